@@ -121,9 +121,7 @@ pub fn to_bytes(words: &[u32]) -> Vec<u8> {
 }
 
 fn malformed(word: usize, message: String) -> Diagnostic {
-    let mut location = Location::default();
-    location.word = Some(word as u32);
-    Diagnostic::error("malformed-binary", message).at(location)
+    Diagnostic::error("malformed-binary", message).at(Location { word: Some(word as u32), ..Location::default() })
 }
 
 /// The iterator of [`Binary::instructions`].
