@@ -1,0 +1,242 @@
+//! The values of constants, and the operations that fold them.
+//!
+//! The table is filled in declaration order, so nothing recurses through the module, and a specialisation constant that
+//! sizes an array is known before the array is.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use spirula_binary::view::{self, List};
+use spirula_binary::{Id, IdMap, Inst, TypeId};
+use spirula_spec::{Decoration, Op};
+
+use crate::scalar::{self, Width};
+use crate::{MAX_TYPE_DEPTH, Module, Section, Type};
+
+/// The most parts that a null or replicated composite is spelled out to.
+const MAX_PARTS: u32 = 1 << 20;
+
+/// Values for specialisation constants: bits by `SpecId`. A boolean is true unless its bits are zero.
+pub type SpecValues = BTreeMap<u32, u64>;
+
+/// The value of a constant, without its type.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Constant {
+    /// A scalar's bits, zero-extended.
+    Bits(u64),
+    /// A composite's parts.
+    Composite(Arc<[Constant]>),
+    /// Zero throughout, for a type that is not a scalar.
+    Null,
+    /// `OpUndef`.
+    Undefined,
+}
+
+impl Constant {
+    /// A scalar's bits.
+    pub fn bits(&self) -> Option<u64> {
+        match *self {
+            Self::Bits(bits) => Some(bits),
+            Self::Null => Some(0),
+            _ => None,
+        }
+    }
+
+    /// One part of a composite.
+    pub fn part(&self, index: u32) -> Option<&Self> {
+        match self {
+            Self::Composite(parts) => parts.get(index as usize),
+            Self::Null | Self::Undefined => Some(self),
+            Self::Bits(_) => None,
+        }
+    }
+}
+
+/// The values of a module's constants.
+#[derive(Clone, Debug, Default)]
+pub struct Constants {
+    /// Each value with how deeply it nests.
+    values: IdMap<(Constant, usize)>,
+}
+
+impl Module {
+    /// The bits of `id`, if it is a scalar constant that specialisation cannot change.
+    pub fn constant_bits(&self, id: Id) -> Option<u64> {
+        self.def_inst(id).filter(|inst| !inst.op().is_spec_constant()).and_then(|inst| self.literal_bits(inst))
+    }
+
+    /// The bits that the declaration of a scalar constant states.
+    pub fn literal_bits(&self, inst: Inst<'_>) -> Option<u64> {
+        let bits = match (inst.op(), inst.arguments()) {
+            (Op::ConstantTrue | Op::SpecConstantTrue, _) => 1,
+            (Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull, _) => 0,
+            (Op::Constant | Op::SpecConstant, &[low]) => low.into(),
+            (Op::Constant | Op::SpecConstant, &[low, high]) => u64::from(high) << 32 | u64::from(low),
+            _ => return None,
+        };
+        Some(self.scalar(inst.result_type()?)?.width.truncate(bits))
+    }
+}
+
+impl Constants {
+    /// The constants that specialisation cannot change.
+    pub fn fixed(module: &Module) -> Self {
+        Self::new(module, None)
+    }
+
+    /// All constants, with `values` for the specialisation constants that it names and defaults for the others.
+    pub fn specialised(module: &Module, values: &SpecValues) -> Self {
+        Self::new(module, Some(values))
+    }
+
+    fn new(module: &Module, values: Option<&SpecValues>) -> Self {
+        let mut constants = Self::default();
+        for inst in module.section(Section::Globals).map(|inst| module.inst(inst)) {
+            let Some(id) = inst.result().filter(|_| values.is_some() || !inst.op().is_spec_constant()) else {
+                continue;
+            };
+            let below = inst.arguments().iter().filter_map(|&word| constants.values.get(Id::new(word)?));
+            let nests = inst.op().name().contains("Composite") || inst.op() == Op::SpecConstantOp;
+            let deepest = if nests { below.map(|entry| entry.1).max().unwrap_or(0) } else { 0 };
+            let depth = deepest + usize::from(nests && inst.op() != Op::SpecConstantOp);
+            if let Some(value) = constants.declared(module, inst, values).filter(|_| depth <= MAX_TYPE_DEPTH) {
+                constants.values.insert(id, (value, depth));
+            }
+        }
+        constants
+    }
+
+    /// The value of `id`, if it is a constant that could be worked out.
+    pub fn get(&self, id: Id) -> Option<&Constant> {
+        self.values.get(id).map(|entry| &entry.0)
+    }
+
+    /// The bits of a scalar constant.
+    pub fn bits(&self, id: Id) -> Option<u64> {
+        self.get(id)?.bits()
+    }
+
+    /// How many parts a composite type has.
+    pub fn part_count(&self, module: &Module, ty: TypeId) -> Option<u32> {
+        match module.ty(ty) {
+            Type::Vector { count, .. } | Type::Matrix { count, .. } => Some(count),
+            Type::Array { length, .. } => self.bits(length?)?.try_into().ok(),
+            Type::Struct(members) => Some(members.words().len() as u32),
+            _ => None,
+        }
+    }
+
+    fn declared(&self, module: &Module, inst: Inst<'_>, values: Option<&SpecValues>) -> Option<Constant> {
+        let ty = inst.result_type()?;
+        if let Some(default) = module.literal_bits(inst) {
+            let spec_id = module.decoration_value(inst.result()?, Decoration::SpecId);
+            let given = spec_id.filter(|_| inst.op().is_spec_constant()).and_then(|id| values?.get(&id));
+            return Some(Constant::Bits(match (given, module.scalar(ty)?.width) {
+                (Some(&bits), Width::Bool) => u64::from(bits != 0),
+                (Some(&bits), width) => width.truncate(bits),
+                (None, _) => default,
+            }));
+        }
+        let (op, arguments) = match inst.op() {
+            Op::ConstantNull => return Some(Constant::Null),
+            Op::Undef => return Some(Constant::Undefined),
+            Op::ConstantComposite | Op::SpecConstantComposite => {
+                let parts = List::new(inst.arguments()).map(|id| self.get(id).cloned());
+                return parts.collect::<Option<_>>().map(Constant::Composite);
+            }
+            Op::ConstantCompositeReplicateEXT | Op::SpecConstantCompositeReplicateEXT => {
+                (Op::CompositeConstructReplicateEXT, inst.arguments())
+            }
+            _ => inst.view::<view::SpecConstantOp>().map(|inner| (inner.opcode, inner.operands))?,
+        };
+        self.evaluate(module, op, ty, arguments, &|id| self.get(id).cloned(), &mut |_| {})
+    }
+
+    /// Folds a core instruction with the result type `ty` and `arguments` after its result, if `value_of` knows its
+    /// operands. Where the specification leaves the result undefined it is the one that [`scalar`] documents, and
+    /// `undefined` is told.
+    pub fn evaluate(
+        &self,
+        module: &Module,
+        op: Op,
+        ty: TypeId,
+        arguments: &[u32],
+        value_of: &dyn Fn(Id) -> Option<Constant>,
+        undefined: &mut dyn FnMut(scalar::Undefined),
+    ) -> Option<Constant> {
+        let id = |index: usize| Id::new(*arguments.get(index)?);
+        let value = |index: usize| value_of(id(index)?);
+        let shape = |index: usize| Some(module.components(module.type_of(id(index)?)?));
+        let (component, count) = module.components(ty);
+        let each = |part: &mut dyn FnMut(u32) -> Option<Constant>| match component == ty {
+            true => part(0),
+            false => (0..count.min(MAX_PARTS)).map(part).collect::<Option<_>>().map(Constant::Composite),
+        };
+        let at = |value: &Constant, index: u32| {
+            if component == ty { Some(value.clone()) } else { value.part(index).cloned() }
+        };
+        match op {
+            Op::CopyObject => value(0),
+            Op::CompositeExtract => {
+                let whole = value(0)?;
+                let part = arguments[1..].iter().try_fold(&whole, |value, &index| value.part(index))?;
+                Some(part.bits().filter(|_| module.scalar(ty).is_some()).map_or_else(|| part.clone(), Constant::Bits))
+            }
+            Op::CompositeInsert => {
+                let path = arguments.get(2..).filter(|path| path.len() <= MAX_TYPE_DEPTH)?;
+                let same_type = module.type_of(id(1)?)? == ty
+                    && path.iter().try_fold(ty, |ty, &index| module.part_type(ty, index)) == module.type_of(id(0)?);
+                self.insert(module, ty, &value(1).filter(|_| same_type)?, path, value(0)?)
+            }
+            Op::CompositeConstructReplicateEXT => {
+                let count = self.part_count(module, ty).filter(|&count| count <= MAX_PARTS)?;
+                Some(Constant::Composite(std::iter::repeat_n(value(0)?, count as usize).collect()))
+            }
+            Op::VectorShuffle => {
+                let (first, second, split) = (value(0)?, value(1)?, shape(0)?.1);
+                each(&mut |n| match *arguments.get(2 + n as usize)? {
+                    u32::MAX => Some(Constant::Undefined),
+                    index if index < split => first.part(index).cloned(),
+                    index => second.part(index - split).cloned(),
+                })
+            }
+            Op::Select => match (value(0)?, value(1)?, value(2)?) {
+                (Constant::Bits(condition), yes, no) => Some(if condition != 0 { yes } else { no }),
+                (condition, yes, no) => each(&mut |n| at(if at(&condition, n)?.bits()? != 0 { &yes } else { &no }, n)),
+            },
+            Op::Bitcast => {
+                let (source, (from, from_count)) = (value(0)?, shape(0)?);
+                let (from, to) = (module.scalar(from)?.width, module.scalar(component)?.width);
+                let byte = |n: u32| {
+                    let part = if from_count == 1 { &source } else { source.part(n / from.bytes())? };
+                    Some(part.bits()? >> (n % from.bytes() * 8) & 0xff)
+                };
+                each(&mut |n| {
+                    let mut bytes = (n * to.bytes()..(n + 1) * to.bytes()).rev();
+                    bytes.try_fold(0, |bits, n| Some(bits << 8 | byte(n)?)).map(Constant::Bits)
+                })
+            }
+            _ => {
+                let (operation, order) = scalar::of_opcode(op)?;
+                let (from, to) = (module.scalar(shape(0)?.0)?.width, module.scalar(component)?.width);
+                let values: Vec<Constant> = order.iter().map(|&index| value(index)).collect::<Option<_>>()?;
+                each(&mut |n| {
+                    let mut bits = [0; 3];
+                    for (bits, value) in bits.iter_mut().zip(&values) {
+                        *bits = at(value, n)?.bits()?;
+                    }
+                    operation.undefined(from, to, bits).into_iter().for_each(&mut *undefined);
+                    operation.evaluate(from, to, bits).map(Constant::Bits)
+                })
+            }
+        }
+    }
+
+    fn insert(&self, module: &Module, ty: TypeId, whole: &Constant, path: &[u32], part: Constant) -> Option<Constant> {
+        let Some((&index, rest)) = path.split_first() else { return Some(part) };
+        let count = self.part_count(module, ty).filter(|&count| index < count && count <= MAX_PARTS)?;
+        let new = self.insert(module, module.part_type(ty, index)?, whole.part(index)?, rest, part)?;
+        let parts = (0..count).map(|n| if n == index { Some(new.clone()) } else { whole.part(n).cloned() });
+        parts.collect::<Option<_>>().map(Constant::Composite)
+    }
+}

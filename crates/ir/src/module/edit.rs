@@ -1,0 +1,308 @@
+//! The editing methods. Each keeps the definitions, annotations and uses right, and drops a graph that it changes.
+
+use std::sync::OnceLock;
+
+use smallvec::SmallVec;
+use spirula_binary::{Decoder, Diagnostic, Encode, Id, Inst, Result, TypeId, encode};
+use spirula_spec::{Op, OperandKind, Version};
+
+use super::{InstId, Module, Node, Position, Section, Use};
+
+/// Where an instruction goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// Before an instruction, with the same parent.
+    Before(InstId),
+    /// After an instruction and all that it holds, with the same parent.
+    After(InstId),
+    /// First in a block or a function.
+    Start(InstId),
+    /// Last in a block or a function.
+    End(InstId),
+    /// Last in a section.
+    Section(Section),
+    /// Outside the tree, where markers are.
+    Marker,
+}
+
+/// Decodes `inst`, and notes the operand kind of each of its words.
+pub(super) fn classify(decoder: &mut Decoder, inst: Inst<'_>, kinds: &mut [OperandKind]) -> Result<()> {
+    for operand in decoder.decode(inst)? {
+        kinds[usize::from(operand.start)..][..usize::from(operand.len)].fill(operand.kind);
+    }
+    Ok(())
+}
+
+impl Module {
+    /// An id that nothing defines yet.
+    pub fn new_id(&mut self) -> Result<Id> {
+        loop {
+            let next = self.header.bound.checked_add(1);
+            let next = next.ok_or_else(|| Diagnostic::error("limit", "the module has run out of ids"))?;
+            let id = Id::new(std::mem::replace(&mut self.header.bound, next));
+            if let Some(id) = id.filter(|&id| self.def(id).is_none()) {
+                return Ok(id);
+            }
+        }
+    }
+
+    /// Sets the SPIR-V version.
+    pub fn set_version(&mut self, version: Version) {
+        self.header.version_word = version.word();
+    }
+
+    /// Adds an instruction with no position. `operands` are all of its words after the opcode.
+    pub fn insert(&mut self, place: Place, op: Op, operands: &dyn Encode) -> Result<InstId> {
+        let start = self.store(op, operands)?;
+        let inst = self.add_node(start, 0);
+        self.link(inst, place);
+        Ok(inst)
+    }
+
+    /// Adds an instruction with a result type and a new result, at the position of `like`.
+    pub fn insert_value(&mut self, place: Place, like: InstId, op: Op, ty: TypeId, rest: impl Encode) -> Result<Id> {
+        let result = self.new_id()?;
+        let inst = self.insert(place, op, &(ty, result, rest))?;
+        self.copy_origin(like, inst);
+        Ok(result)
+    }
+
+    /// The id of a type or a constant with these operands, which is added if there is no undecorated one. `ty` is a
+    /// constant's type, and `rest` the operands after the result.
+    pub fn intern(&mut self, op: Op, ty: Option<TypeId>, rest: impl Encode) -> Result<Id> {
+        let mut key = vec![op.0.into(), ty.map_or(0, TypeId::get)];
+        rest.encode(&mut key);
+        let key_of = |inst: Inst<'_>| {
+            [&[inst.op().0.into(), inst.result_type().map_or(0, TypeId::get)], inst.arguments()].concat()
+        };
+        let plain = |inst: InstId| {
+            let op = self.op(inst);
+            let shareable = op.is_type() || op == Op::Undef || (op.is_constant() && !op.is_spec_constant());
+            let id = self.inst(inst).result().filter(|_| shareable && !self.is_removed(inst))?;
+            self.decorations(id).next().is_none().then_some(id)
+        };
+        let index = || {
+            let globals = Vec::from_iter(self.section(Section::Globals).filter(|&inst| plain(inst).is_some()));
+            globals.into_iter().rev().map(|inst| (key_of(self.inst(inst)), inst)).collect()
+        };
+        let fresh = self.interned.is_none().then(index);
+        let known = fresh.as_ref().or(self.interned.as_ref()).and_then(|index| index.get(&key).copied());
+        let found = known.filter(|&inst| key_of(self.inst(inst)) == key).and_then(plain);
+        self.interned = fresh.or(self.interned.take());
+        if let Some(id) = found {
+            return Ok(id);
+        }
+        let result = self.new_id()?;
+        let inst = self.insert(Place::Section(Section::Globals), op, &(ty, result, &key[2..]))?;
+        self.interned.get_or_insert_default().insert(key, inst);
+        Ok(result)
+    }
+
+    /// Gives an instruction other words. It keeps its place, its position and what it holds.
+    pub fn replace(&mut self, inst: InstId, op: Op, operands: &dyn Encode) -> Result<()> {
+        let start = self.store(op, operands)?;
+        self.unregister(inst);
+        self.nodes[inst.index()].start = start;
+        self.register(inst);
+        Ok(())
+    }
+
+    /// Makes one id operand refer to `id`.
+    pub fn set_use(&mut self, Use { inst, word }: Use, id: Id) {
+        debug_assert!(self.kinds(inst)[word].is_id_use());
+        let slot = self.node(inst).start as usize + word;
+        self.edited = true;
+        if self.is_annotation(inst) {
+            self.unregister(inst);
+            self.words[slot] = id.get();
+            return self.register(inst);
+        }
+        let old = std::mem::replace(&mut self.words[slot], id.get());
+        if let (Some(uses), Some(old)) = (self.uses.get_mut(), Id::new(old)) {
+            uses.remove(old, slot);
+            uses.add(id, inst, slot);
+        }
+        self.drop_cfg(inst);
+    }
+
+    /// Makes every use of `old` a use of `new`, but for the names and decorations that `old` is the target of.
+    pub fn replace_uses(&mut self, old: Id, new: Id) {
+        let uses: SmallVec<[Use; 8]> = self.uses(old).filter(|&used| !self.is_annotation_target(used)).collect();
+        uses.into_iter().for_each(|used| self.set_use(used, new));
+    }
+
+    /// Whether a use only names or decorates the id.
+    pub fn is_annotation_target(&self, used: Use) -> bool {
+        self.is_annotation(used.inst) && (used.word == 1) != self.applies_group(used.inst)
+    }
+
+    /// Moves an instruction, with all that it holds.
+    pub fn move_to(&mut self, inst: InstId, place: Place) {
+        self.edited = true;
+        if place != Place::Before(inst) && place != Place::After(inst) {
+            self.unlink(inst);
+            self.link(inst, place);
+        }
+    }
+
+    /// Removes an instruction, all that it holds, and the names and decorations of their results. Other uses of those
+    /// results are the caller's to remove. Its words can still be read.
+    pub fn remove(&mut self, root: InstId) {
+        self.edited = true;
+        let mut doomed: SmallVec<[InstId; 4]> = self.subtree(root).collect();
+        while let Some(inst) = doomed.pop() {
+            if self.is_removed(inst) {
+                continue;
+            }
+            self.unregister(inst);
+            self.unlink(inst);
+            self.nodes[inst.index()].removed = true;
+            let Some(result) = self.inst(inst).result() else { continue };
+            for annotation in self.annotations.remove(result).unwrap_or_default() {
+                match self.applies_group(annotation) {
+                    true => self.leave_group(annotation, result),
+                    false => doomed.push(annotation),
+                }
+            }
+        }
+    }
+
+    /// Sets an instruction's line and scope.
+    pub fn set_position(&mut self, inst: InstId, position: Position) {
+        self.edited = true;
+        self.nodes[inst.index()].position = position;
+    }
+
+    /// Makes `to` stand for `from` in debug information and in diagnostics.
+    pub fn copy_origin(&mut self, from: InstId, to: InstId) {
+        self.set_position(to, self.position(from));
+        self.nodes[to.index()].at = self.node(from).at;
+    }
+
+    /// Takes `target` out of an `OpGroupDecorate` or `OpGroupMemberDecorate`.
+    fn leave_group(&mut self, inst: InstId, target: Id) {
+        let (op, arguments) = (self.op(inst), self.inst(inst).arguments());
+        let entries = arguments[1..].chunks(if op == Op::GroupDecorate { 1 } else { 2 });
+        let kept: Vec<u32> = entries.filter(|entry| entry[0] != target.get()).flatten().copied().collect();
+        self.replace(inst, op, &(arguments[0], kept)).expect("whole entries were taken from a well-formed list");
+    }
+
+    /// Appends an instruction to the pool if the grammar allows it, and returns where it starts.
+    fn store(&mut self, op: Op, operands: &dyn Encode) -> Result<u32> {
+        let start = self.words.len();
+        self.edited = true;
+        if start > u32::MAX as usize / 2 {
+            return Err(Diagnostic::error("limit", "the edited module is over the limit of 2^31 words"));
+        }
+        encode(&mut self.words, op, operands)?;
+        self.kinds.resize(self.words.len(), OperandKind::LiteralInteger);
+        classify(&mut self.decoder, Inst::new(&self.words[start..], 0), &mut self.kinds[start..])?;
+        Ok(start as u32)
+    }
+
+    pub(super) fn add_node(&mut self, start: u32, at: u32) -> InstId {
+        let inst = InstId::new(self.nodes.len());
+        self.nodes.push(Node { start, at, ..Node::default() });
+        self.register(inst);
+        inst
+    }
+
+    fn applies_group(&self, inst: InstId) -> bool {
+        matches!(self.op(inst), Op::GroupDecorate | Op::GroupMemberDecorate)
+    }
+
+    #[inline]
+    fn is_annotation(&self, inst: InstId) -> bool {
+        matches!(Section::of(self.op(inst)), Some(Section::Names | Section::Annotations))
+    }
+
+    fn annotation_targets(&self, inst: InstId) -> SmallVec<[Id; 2]> {
+        let targets = self.used_ids(inst).filter(|&(word, _)| self.is_annotation_target(Use { inst, word }));
+        targets.map(|(_, id)| id).collect()
+    }
+
+    fn register(&mut self, inst: InstId) {
+        if let Some(result) = self.inst(inst).result() {
+            self.defs.insert(result, inst);
+        }
+        if self.is_annotation(inst) {
+            for target in self.annotation_targets(inst) {
+                let list = self.annotations.get_or_insert_with(target, SmallVec::new);
+                if list.last() != Some(&inst) {
+                    list.push(inst);
+                }
+            }
+        }
+        if self.op(inst) == Op::Function {
+            self.cfgs.insert(inst, OnceLock::new());
+        }
+        self.each_use(inst, |uses, id, slot| uses.add(id, inst, slot));
+        self.drop_cfg(inst);
+    }
+
+    fn unregister(&mut self, inst: InstId) {
+        if let Some(result) = self.inst(inst).result().filter(|&result| self.def(result) == Some(inst)) {
+            self.defs.remove(result);
+        }
+        if self.is_annotation(inst) {
+            for target in self.annotation_targets(inst) {
+                self.annotations.get_mut(target).into_iter().for_each(|list| list.retain(|other| *other != inst));
+            }
+        }
+        self.each_use(inst, |uses, id, slot| uses.remove(id, slot));
+        self.drop_cfg(inst);
+    }
+
+    /// Visits the slots of an instruction's id operands, if the chains have been built.
+    #[inline]
+    fn each_use(&mut self, inst: InstId, mut visit: impl FnMut(&mut super::uses::Uses, Id, usize)) {
+        let span = self.span(inst);
+        let Some(uses) = self.uses.get_mut() else { return };
+        for slot in span.filter(|&slot| self.kinds[slot].is_id_use()) {
+            Id::new(self.words[slot]).into_iter().for_each(|id| visit(uses, id, slot));
+        }
+    }
+
+    #[inline]
+    fn drop_cfg(&mut self, inst: InstId) {
+        let op = self.op(inst);
+        if self.edited && (op.is_terminator() || matches!(op, Op::Label | Op::SelectionMerge | Op::LoopMerge)) {
+            self.function_of(inst).and_then(|function| self.cfgs.get_mut(&function)?.take());
+        }
+    }
+
+    pub(super) fn link(&mut self, inst: InstId, place: Place) {
+        let (parent, previous, next) = match place {
+            Place::Before(next) => (self.node(next).parent, self.previous(next), Some(next)),
+            Place::After(previous) => (self.node(previous).parent, Some(previous), self.next(previous)),
+            Place::Start(parent) => (Some(parent), None, self.node(parent).first),
+            Place::End(parent) => (Some(parent), self.node(parent).last, None),
+            Place::Section(section) => return self.link(inst, Place::End(section.root())),
+            Place::Marker => return,
+        };
+        let node = &mut self.nodes[inst.index()];
+        (node.parent, node.previous, node.next) = (parent, previous, next);
+        self.join(parent.expect("an instruction is placed beside one in the tree"), previous, next, [Some(inst); 2]);
+        self.drop_cfg(inst);
+    }
+
+    fn unlink(&mut self, inst: InstId) {
+        self.drop_cfg(inst);
+        let Node { previous, next, .. } = *self.node(inst);
+        if let Some(parent) = self.nodes[inst.index()].parent.take() {
+            self.join(parent, previous, next, [next, previous]);
+        }
+    }
+
+    /// Points `previous` forward and `next` backward, or the parent's ends where there is no such neighbour.
+    fn join(&mut self, parent: InstId, previous: Option<InstId>, next: Option<InstId>, to: [Option<InstId>; 2]) {
+        match previous {
+            Some(previous) => self.nodes[previous.index()].next = to[0],
+            None => self.nodes[parent.index()].first = to[0],
+        }
+        match next {
+            Some(next) => self.nodes[next.index()].previous = to[1],
+            None => self.nodes[parent.index()].last = to[1],
+        }
+    }
+}

@@ -1,0 +1,366 @@
+//! The module: a tree of instructions over one pool of words.
+//!
+//! Sections hold instructions; a function holds its parameters, blocks and `OpFunctionEnd`; a block is its `OpLabel`
+//! and holds the rest. So moving or removing a block or a function is one operation. The pool starts as the file's own
+//! words, and [`Module::inst`] gives the same zero-copy [`Inst`] that the binary reader does.
+//!
+//! Line and scope instructions (*markers*) are not in the tree. Each instruction has the [`Position`] that they gave
+//! it, which goes where the instruction goes, and writing puts markers back where they are needed.
+//!
+//! Invariant: every analysis is handed out by the module, and its editing methods update or drop it.
+
+mod edit;
+mod read;
+mod uses;
+mod write;
+
+use std::num::NonZeroU32;
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirula_binary::view::{self, View};
+use spirula_binary::{Decoder, Header, Id, IdMap, Inst, TypeId};
+use spirula_spec::{Capability, ExtSet, Op, OperandKind, Version};
+
+pub use edit::Place;
+pub use uses::Use;
+
+use crate::Cfg;
+
+/// An instruction of a [`Module`]. It stays the same through edits, and is never used again after a removal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct InstId(NonZeroU32);
+
+impl InstId {
+    fn new(index: usize) -> Self {
+        Self(NonZeroU32::MIN.saturating_add(index as u32))
+    }
+
+    /// A number below [`Module::inst_limit`], for dense side tables. In a module as read, it ascends in file order.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
+
+/// The parts of a module, in their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs, reason = "they are the specification's")]
+pub enum Section {
+    Capabilities,
+    Extensions,
+    Imports,
+    MemoryModel,
+    EntryPoints,
+    ExecutionModes,
+    /// `OpString` and the `OpSource` family.
+    Sources,
+    Names,
+    Processes,
+    Annotations,
+    /// Types, constants, variables, and extended instructions among them.
+    Globals,
+    /// Functions, and whatever stands between or after them.
+    Functions,
+}
+
+impl Section {
+    const COUNT: usize = Self::Functions as usize + 1;
+
+    /// The section that `op` belongs in, if that is one before the globals.
+    pub fn of(op: Op) -> Option<Self> {
+        Some(match op {
+            Op::Capability | Op::ConditionalCapabilityINTEL => Self::Capabilities,
+            Op::Extension | Op::ConditionalExtensionINTEL => Self::Extensions,
+            Op::ExtInstImport => Self::Imports,
+            Op::MemoryModel | Op::SamplerImageAddressingModeNV => Self::MemoryModel,
+            Op::EntryPoint | Op::ConditionalEntryPointINTEL => Self::EntryPoints,
+            Op::ExecutionMode | Op::ExecutionModeId => Self::ExecutionModes,
+            Op::String | Op::Source | Op::SourceContinued | Op::SourceExtension => Self::Sources,
+            Op::Name | Op::MemberName => Self::Names,
+            Op::ModuleProcessed => Self::Processes,
+            _ if op.class() == Some(spirula_spec::Class::Annotation) => Self::Annotations,
+            _ => return None,
+        })
+    }
+
+    fn root(self) -> InstId {
+        InstId::new(self as usize)
+    }
+}
+
+/// The markers in force at an instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Position {
+    /// An `OpLine` or `DebugLine`.
+    pub line: Option<InstId>,
+    /// A `DebugScope`.
+    pub scope: Option<InstId>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Node {
+    /// Where its words start in the pool.
+    start: u32,
+    /// Where it, or the instruction that it was made from, stood in the file.
+    at: u32,
+    parent: Option<InstId>,
+    previous: Option<InstId>,
+    next: Option<InstId>,
+    first: Option<InstId>,
+    last: Option<InstId>,
+    position: Position,
+    removed: bool,
+}
+
+/// A SPIR-V module that can be queried and edited.
+#[derive(Clone, Debug)]
+pub struct Module {
+    header: Header,
+    words: Vec<u32>,
+    /// The kind of the operand that each word of the pool belongs to.
+    kinds: Vec<OperandKind>,
+    /// The roots of the sections, then the instructions.
+    nodes: Vec<Node>,
+    /// Until the first edit, the pool is the module.
+    edited: bool,
+    decoder: Decoder,
+    defs: IdMap<InstId>,
+    /// The names and decorations that each id is the target of.
+    annotations: IdMap<SmallVec<[InstId; 2]>>,
+    uses: OnceLock<uses::Uses>,
+    cfgs: FxHashMap<InstId, OnceLock<Arc<Cfg>>>,
+    /// Types and constants by their words without the result. An entry is checked before it is believed.
+    interned: Option<FxHashMap<Vec<u32>, InstId>>,
+}
+
+impl Module {
+    /// The header. Its bound grows with each new id.
+    pub fn header(&self) -> Header {
+        self.header
+    }
+
+    /// The SPIR-V version.
+    pub fn version(&self) -> Version {
+        self.header.version()
+    }
+
+    /// A number above every [`InstId::index`].
+    pub fn inst_limit(&self) -> usize {
+        self.nodes.len()
+    }
+
+    #[inline]
+    fn node(&self, inst: InstId) -> &Node {
+        &self.nodes[inst.index()]
+    }
+
+    #[inline]
+    fn span(&self, inst: InstId) -> std::ops::Range<usize> {
+        let start = self.node(inst).start as usize;
+        start..start + (self.words[start] >> 16) as usize
+    }
+
+    /// An instruction's words.
+    #[inline]
+    pub fn inst(&self, inst: InstId) -> Inst<'_> {
+        Inst::new(&self.words[self.span(inst)], self.node(inst).at)
+    }
+
+    /// An instruction's opcode.
+    #[inline]
+    pub fn op(&self, inst: InstId) -> Op {
+        Op(self.words[self.node(inst).start as usize] as u16)
+    }
+
+    /// The operand kind of each word of an instruction. That of word 0 means nothing.
+    #[inline]
+    pub fn kinds(&self, inst: InstId) -> &[OperandKind] {
+        &self.kinds[self.span(inst)]
+    }
+
+    /// The ids that an instruction refers to, its result type among them, each with the index of its word.
+    #[inline]
+    pub fn used_ids(&self, inst: InstId) -> impl Iterator<Item = (usize, Id)> {
+        let words = self.inst(inst).words().iter().zip(self.kinds(inst)).enumerate();
+        words.filter(|(_, (_, kind))| kind.is_id_use()).filter_map(|(index, (&word, _))| Some((index, Id::new(word)?)))
+    }
+
+    /// The markers in force at an instruction.
+    #[inline]
+    pub fn position(&self, inst: InstId) -> Position {
+        self.node(inst).position
+    }
+
+    /// The instruction that defines `id`.
+    #[inline]
+    pub fn def(&self, id: Id) -> Option<InstId> {
+        self.defs.get(id).copied()
+    }
+
+    /// The words of the instruction that defines `id`.
+    #[inline]
+    pub fn def_inst(&self, id: Id) -> Option<Inst<'_>> {
+        Some(self.inst(self.def(id)?))
+    }
+
+    /// The operands of the instruction that defines `id`, if it is a `V`.
+    #[inline]
+    pub fn def_view<'m, V: View<'m>>(&'m self, id: Id) -> Option<V> {
+        self.def_inst(id)?.view()
+    }
+
+    /// The type of a value.
+    #[inline]
+    pub fn type_of(&self, id: Id) -> Option<TypeId> {
+        self.def_inst(id)?.result_type()
+    }
+
+    /// The extended set that `id` imports.
+    #[inline]
+    pub fn ext_set(&self, id: Id) -> Option<ExtSet> {
+        self.decoder.ext_set(id)
+    }
+
+    /// Whether an instruction has been removed.
+    #[inline]
+    pub fn is_removed(&self, inst: InstId) -> bool {
+        self.node(inst).removed
+    }
+
+    /// Whether an instruction is a line or scope marker, and so not in the tree.
+    #[inline]
+    pub fn is_marker(&self, inst: InstId) -> bool {
+        self.node(inst).parent.is_none() && !self.is_removed(inst)
+    }
+
+    /// Every instruction, markers included, in the order of their making: for a module as read, the file's order.
+    pub fn all_insts(&self) -> impl DoubleEndedIterator<Item = InstId> {
+        (Section::COUNT..self.nodes.len()).map(InstId::new).filter(|&inst| !self.is_removed(inst))
+    }
+
+    /// The instruction that starts at word `at` of the file that was read.
+    pub fn inst_at(&self, at: u32) -> Option<InstId> {
+        let found = self.nodes.binary_search_by_key(&at, |node| node.at).ok().filter(|_| !self.edited);
+        found.or_else(|| self.nodes.iter().position(|node| node.at == at)).filter(|_| at != 0).map(InstId::new)
+    }
+
+    /// The block that holds an instruction, or the function that holds a block or a parameter.
+    #[inline]
+    pub fn parent(&self, inst: InstId) -> Option<InstId> {
+        self.node(inst).parent.filter(|parent| parent.index() >= Section::COUNT)
+    }
+
+    /// The function that an instruction is, or is in.
+    pub fn function_of(&self, inst: InstId) -> Option<InstId> {
+        std::iter::successors(Some(inst), |&inst| self.parent(inst)).find(|&inst| self.op(inst) == Op::Function)
+    }
+
+    /// The next instruction with the same parent.
+    #[inline]
+    pub fn next(&self, inst: InstId) -> Option<InstId> {
+        self.node(inst).next
+    }
+
+    /// The previous instruction with the same parent.
+    #[inline]
+    pub fn previous(&self, inst: InstId) -> Option<InstId> {
+        self.node(inst).previous
+    }
+
+    /// What a block or a function holds directly.
+    #[inline]
+    pub fn children(&self, parent: InstId) -> impl Iterator<Item = InstId> + Clone {
+        std::iter::successors(self.node(parent).first, |&inst| self.next(inst))
+    }
+
+    /// An instruction and everything inside it, in order.
+    pub fn subtree(&self, root: InstId) -> impl Iterator<Item = InstId> {
+        let below = self.children(root).flat_map(|child| std::iter::once(child).chain(self.children(child)));
+        std::iter::once(root).chain(below)
+    }
+
+    /// What a section holds directly.
+    pub fn section(&self, section: Section) -> impl Iterator<Item = InstId> + Clone {
+        self.children(section.root())
+    }
+
+    /// The operands of each `V` in a section.
+    pub fn views<'m, V: View<'m>>(&'m self, section: Section) -> impl Iterator<Item = V> {
+        self.section(section).filter_map(|inst| self.inst(inst).view())
+    }
+
+    /// Every instruction but the markers, in the module's order.
+    pub fn insts(&self) -> impl Iterator<Item = InstId> {
+        (0..Section::COUNT).flat_map(|root| self.children(InstId::new(root))).flat_map(|inst| self.subtree(inst))
+    }
+
+    /// The functions, declarations included.
+    pub fn functions(&self) -> impl Iterator<Item = InstId> {
+        self.section(Section::Functions).filter(|&inst| self.op(inst) == Op::Function)
+    }
+
+    /// A function's parameters.
+    pub fn parameters(&self, function: InstId) -> impl Iterator<Item = InstId> {
+        self.children(function).take_while(|&inst| self.op(inst) == Op::FunctionParameter)
+    }
+
+    /// A function's blocks, the entry first.
+    pub fn blocks(&self, function: InstId) -> impl Iterator<Item = InstId> {
+        self.children(function).filter(|&inst| self.op(inst) == Op::Label)
+    }
+
+    /// The instruction that ends a block.
+    #[inline]
+    pub fn terminator(&self, block: InstId) -> Option<InstId> {
+        self.node(block).last.filter(|&inst| self.op(inst).is_terminator())
+    }
+
+    /// A header block's `OpSelectionMerge` or `OpLoopMerge`.
+    pub fn merge_inst(&self, block: InstId) -> Option<InstId> {
+        self.previous(self.terminator(block)?)
+            .filter(|&inst| matches!(self.op(inst), Op::SelectionMerge | Op::LoopMerge))
+    }
+
+    /// The labels that a block branches to, in operand order and with repeats.
+    pub fn targets(&self, block: InstId) -> impl Iterator<Item = Id> {
+        let branch = self.terminator(block).filter(|&inst| self.op(inst).is_branch());
+        branch.into_iter().flat_map(|inst| {
+            let selectors = usize::from(self.op(inst) != Op::Branch);
+            self.used_ids(inst).skip(selectors).map(|(_, label)| label)
+        })
+    }
+
+    /// The literal and the label of each case of an `OpSwitch`.
+    pub fn switch_cases(&self, switch: InstId) -> impl Iterator<Item = (u64, Id)> {
+        let words = self.inst(switch).words();
+        let wide = self.kinds(switch).get(4) == Some(&OperandKind::LiteralContextDependentNumber);
+        self.used_ids(switch).skip(2).map(move |(index, label)| match wide {
+            true => (u64::from(words[index - 1]) << 32 | u64::from(words[index - 2]), label),
+            false => (words[index - 1].into(), label),
+        })
+    }
+
+    /// A function's control-flow graph as it is now. Editing a label, a merge or a terminator makes the next call
+    /// build a new one.
+    pub fn cfg(&self, function: InstId) -> Arc<Cfg> {
+        let build = || Arc::new(Cfg::new(self, function));
+        self.cfgs.get(&function).map_or_else(build, |cached| cached.get_or_init(build).clone())
+    }
+
+    /// The capabilities that the module declares by name.
+    pub fn capabilities(&self) -> impl Iterator<Item = Capability> {
+        self.views::<view::Capability>(Section::Capabilities).map(|declared| declared.capability)
+    }
+
+    /// The module's `OpMemoryModel`.
+    pub fn memory_model(&self) -> Option<view::MemoryModel> {
+        self.views(Section::MemoryModel).next()
+    }
+
+    /// The `OpName`, `OpMemberName` and decorating instructions whose target is `id`.
+    pub fn annotations(&self, id: Id) -> &[InstId] {
+        self.annotations.get(id).map_or(&[], |list| list)
+    }
+}

@@ -1,0 +1,72 @@
+//! Def-use chains: for each id, a doubly linked list through the words of the pool that refer to it.
+//!
+//! They are built on the first question, and from then on each edit relinks just the words that it touches.
+
+use spirula_binary::{Id, IdMap};
+
+use super::{InstId, Module};
+
+/// One operand that refers to an id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Use {
+    /// The instruction.
+    pub inst: InstId,
+    /// The index of the operand's word in it.
+    pub word: usize,
+}
+
+/// Neighbours are indices in the pool; 0, the magic number's, ends a list.
+#[derive(Clone, Copy, Debug, Default)]
+struct Link {
+    owner: Option<InstId>,
+    previous: u32,
+    next: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Uses {
+    heads: IdMap<u32>,
+    links: Vec<Link>,
+}
+
+impl Uses {
+    pub(super) fn add(&mut self, id: Id, owner: InstId, slot: usize) {
+        if slot >= self.links.len() {
+            self.links.resize(slot + 1, Link::default());
+        }
+        let next = self.heads.insert(id, slot as u32).unwrap_or(0);
+        self.links[slot] = Link { owner: Some(owner), previous: 0, next };
+        self.links[next as usize].previous = slot as u32;
+    }
+
+    pub(super) fn remove(&mut self, id: Id, slot: usize) {
+        let Link { previous, next, .. } = self.links[slot];
+        self.links[next as usize].previous = previous;
+        match previous {
+            0 => drop(self.heads.insert(id, next)),
+            _ => self.links[previous as usize].next = next,
+        }
+    }
+}
+
+impl Module {
+    /// Every operand that refers to `id`, in no promised order. Names, decorations and markers are among the users.
+    pub fn uses(&self, id: Id) -> impl Iterator<Item = Use> {
+        let uses = self.uses.get_or_init(|| {
+            let mut uses = Uses { heads: IdMap::default(), links: vec![Link::default(); self.words.len()] };
+            for inst in self.all_insts().rev() {
+                let start = self.node(inst).start as usize;
+                self.used_ids(inst).for_each(|(word, id)| uses.add(id, inst, start + word));
+            }
+            uses
+        });
+        let mut slot = uses.heads.get(id).map_or(0, |&head| head as usize);
+        std::iter::from_fn(move || {
+            let link = uses.links[slot];
+            let inst = link.owner?;
+            let word = slot - self.node(inst).start as usize;
+            slot = link.next as usize;
+            Some(Use { inst, word })
+        })
+    }
+}

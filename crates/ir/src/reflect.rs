@@ -1,0 +1,231 @@
+//! What a module offers and needs: its entry points, the resources that each uses, and its specialisation constants.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use spirula_binary::{Diagnostic, Id, Result, TypeId, view};
+use spirula_spec::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
+
+use crate::{Constants, InstId, Layout, Layouts, Module, Scalar, Section, Type};
+
+/// An entry point.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct EntryPoint {
+    /// Its name.
+    pub name: String,
+    /// Its stage.
+    pub model: ExecutionModel,
+    /// Its function.
+    pub function: Id,
+    /// The variables that it lists.
+    pub interface: Vec<Id>,
+    /// Its execution modes, each with the words of its parameters.
+    pub modes: Vec<(ExecutionMode, Vec<u32>)>,
+    /// Its `OpEntryPoint`.
+    pub inst: InstId,
+}
+
+/// What a [`Resource`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ResourceKind {
+    /// A storage buffer.
+    StorageBuffer,
+    /// A uniform buffer.
+    UniformBuffer,
+    /// The push constants.
+    PushConstants,
+    /// An image, a sampler or another opaque object, by its type's opcode.
+    Opaque(Op),
+}
+
+/// How many descriptors a [`Resource`] has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Count {
+    /// One, and it is not an array.
+    Single,
+    /// An array of this many.
+    Fixed(u32),
+    /// An array whose length the host chooses.
+    Runtime,
+}
+
+/// A variable that the host supplies.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Resource {
+    /// The variable.
+    pub variable: Id,
+    /// Its name, or else its type's.
+    pub name: Option<String>,
+    /// What it is.
+    pub kind: ResourceKind,
+    /// Its descriptor set, which is 0 if it states none.
+    pub set: u32,
+    /// Its binding.
+    pub binding: Option<u32>,
+    /// How many descriptors it has.
+    pub count: Count,
+    /// The layout of one buffer.
+    pub layout: Option<Arc<Layout>>,
+}
+
+/// A specialisation constant that the host can set.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SpecConstant {
+    /// The constant.
+    pub id: Id,
+    /// Its `SpecId`, which others may share.
+    pub spec_id: u32,
+    /// Its name.
+    pub name: Option<String>,
+    /// Its type.
+    pub ty: Scalar,
+    /// The bits that it has unless it is set.
+    pub default: u64,
+}
+
+/// The module's entry points.
+pub fn entry_points(module: &Module) -> Vec<EntryPoint> {
+    let mut modes = rustc_hash::FxHashMap::<u32, Vec<_>>::default();
+    for inst in module.section(Section::ExecutionModes) {
+        if let [function, mode, parameters @ ..] = module.inst(inst).arguments() {
+            modes.entry(*function).or_default().push((ExecutionMode(*mode), parameters.to_vec()));
+        }
+    }
+    let entry_point = |inst| {
+        let view::EntryPoint { execution_model: model, entry_point: function, name, interface } =
+            module.inst(inst).view()?;
+        let modes = modes.get(&function.get()).cloned().unwrap_or_default();
+        Some(EntryPoint { name: name.to_str().into(), model, function, interface: interface.collect(), modes, inst })
+    };
+    module.section(Section::EntryPoints).filter_map(entry_point).collect()
+}
+
+/// The entry point called `name`, or with no name the only one. A compute shader wins over another stage's namesake.
+pub fn entry_point(module: &Module, name: Option<&str>) -> Result<EntryPoint> {
+    let all = entry_points(module);
+    let named = all.iter().filter(|entry| name.map_or(all.len() == 1, |name| entry.name == name));
+    if let Some(entry) = named.min_by_key(|entry| entry.model != ExecutionModel::GLCompute) {
+        return Ok(entry.clone());
+    }
+    let choices = Vec::from_iter(all.iter().map(|entry| format!("`{}` ({})", entry.name, entry.model))).join(", ");
+    Err(match name {
+        _ if all.is_empty() => Diagnostic::error("no-entry-point", "the module has no entry point"),
+        Some(name) => {
+            Diagnostic::usage("no-entry-point", format!("there is no entry point `{name}`; the module has {choices}"))
+        }
+        None => Diagnostic::usage("no-entry-point", format!("the module has several entry points: {choices}")),
+    })
+}
+
+/// The module's specialisation constants that have a `SpecId`.
+pub fn spec_constants(module: &Module) -> Vec<SpecConstant> {
+    let declared = module.section(Section::Globals).map(|inst| module.inst(inst));
+    let describe = |inst: spirula_binary::Inst<'_>| {
+        let (id, ty) = (inst.result()?, module.scalar(inst.result_type()?)?);
+        let (spec_id, name) = (module.decoration_value(id, Decoration::SpecId)?, module.name(id).map(String::from));
+        Some(SpecConstant { id, spec_id, name, ty, default: module.literal_bits(inst)? })
+    };
+    declared.filter(|inst| inst.op().is_spec_constant()).filter_map(describe).collect()
+}
+
+impl EntryPoint {
+    /// The parameters of one of its execution modes.
+    pub fn mode(&self, mode: ExecutionMode) -> Option<&[u32]> {
+        self.modes.iter().find(|stated| stated.0 == mode).map(|stated| &stated.1[..])
+    }
+
+    /// Its workgroup size. A `WorkgroupSize` constant overrides `LocalSize` and `LocalSizeId`.
+    pub fn workgroup_size(&self, module: &Module, constants: &Constants) -> Option<[u32; 3]> {
+        let is_size = |&id: &Id| module.decoration_value(id, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize.0);
+        let globals = module.section(Section::Globals).filter_map(|inst| module.inst(inst).result());
+        let built_in = globals.filter(is_size).find_map(|id| constants.get(id));
+        let axis = |n: usize| match (built_in, self.mode(ExecutionMode::LocalSizeId)) {
+            (Some(size), _) => size.part(n as u32)?.bits()?.try_into().ok(),
+            (_, Some(ids)) => constants.bits(Id::new(*ids.get(n)?)?)?.try_into().ok(),
+            _ => self.mode(ExecutionMode::LocalSize)?.get(n).copied(),
+        };
+        Some([axis(0)?, axis(1)?, axis(2)?])
+    }
+
+    /// Its function and every function that it may call.
+    pub fn functions(&self, module: &Module) -> Vec<InstId> {
+        let mut found = Vec::from_iter(module.def(self.function));
+        let mut seen = FxHashSet::from_iter([self.function]);
+        let mut next = 0;
+        while let Some(&function) = found.get(next) {
+            let calls = module.subtree(function).filter_map(|inst| module.inst(inst).view::<view::FunctionCall>());
+            found.extend(calls.filter(|call| seen.insert(call.function)).filter_map(|call| module.def(call.function)));
+            next += 1;
+        }
+        found
+    }
+
+    /// The module-scope variables that its code refers to, in the order of their declaration.
+    pub fn variables(&self, module: &Module) -> Vec<view::Variable> {
+        let code = self.functions(module).into_iter().flat_map(|function| module.subtree(function));
+        let semantic =
+            code.filter(|&inst| !module.ext_inst(module.inst(inst)).is_some_and(|ext| ext.set.is_debug_info()));
+        let is_global =
+            |&id: &Id| module.def(id).is_some_and(|def| module.op(def) == Op::Variable && module.parent(def).is_none());
+        let mut used: FxHashSet<Id> =
+            semantic.flat_map(|inst| module.used_ids(inst).map(|(_, id)| id)).filter(is_global).collect();
+        let mut variables = Vec::from_iter(module.views::<view::Variable>(Section::Globals));
+        // An initialiser may be the address of an earlier variable.
+        for variable in variables.iter().rev() {
+            used.extend(variable.initializer.filter(|_| used.contains(&variable.result)));
+        }
+        variables.retain(|variable| used.contains(&variable.result));
+        variables
+    }
+
+    /// The resources that its code refers to, in the order of their declaration.
+    pub fn resources(&self, module: &Module, constants: &Constants) -> Result<Vec<Resource>> {
+        let mut layouts = Layouts::new(module, constants);
+        let describe = |variable| Resource::new(module, constants, &mut layouts, &variable).transpose();
+        self.variables(module).into_iter().filter_map(describe).collect()
+    }
+}
+
+impl Resource {
+    /// Describes `variable`, if the host supplies it.
+    pub fn new(
+        module: &Module,
+        constants: &Constants,
+        layouts: &mut Layouts<'_>,
+        variable: &view::Variable,
+    ) -> Result<Option<Self>> {
+        let (id, class) = (variable.result, variable.storage_class);
+        let Some(whole) = module.pointee(variable.result_type) else { return Ok(None) };
+        // An array of structs is an array of descriptors, with `Block` or without; an array of numbers is one buffer.
+        let is_descriptor = |ty: TypeId| matches!(module.ty(ty), Type::Struct(_) | Type::Opaque(_));
+        let (one, count) = match module.ty(whole) {
+            Type::Array { element, length } if is_descriptor(element) && class != StorageClass::PushConstant => {
+                (element, length.and(constants.part_count(module, whole)).map_or(Count::Runtime, Count::Fixed))
+            }
+            _ => (whole, Count::Single),
+        };
+        let kind = match (class, module.ty(one)) {
+            (StorageClass::UniformConstant, Type::Opaque(op)) => ResourceKind::Opaque(op),
+            (StorageClass::StorageBuffer, _) => ResourceKind::StorageBuffer,
+            (StorageClass::Uniform, _) if module.has_decoration(one.id(), Decoration::BufferBlock) => {
+                ResourceKind::StorageBuffer
+            }
+            (StorageClass::Uniform, _) => ResourceKind::UniformBuffer,
+            (StorageClass::PushConstant, _) => ResourceKind::PushConstants,
+            _ => return Ok(None),
+        };
+        Ok(Some(Self {
+            variable: id,
+            name: module.name(id).or_else(|| module.name(one.id())).map(String::from),
+            kind,
+            set: module.decoration_value(id, Decoration::DescriptorSet).unwrap_or(0),
+            binding: module.decoration_value(id, Decoration::Binding),
+            count,
+            layout: if let ResourceKind::Opaque(_) = kind { None } else { Some(layouts.of(one)?) },
+        }))
+    }
+}
