@@ -1,0 +1,137 @@
+//! Splits assembly into tokens, with one token of lookahead.
+//!
+//! Only white space, comments and the punctuation of `OpUnknown(1, 2)` end a token, so `%a=OpTypeVoid` is one token.
+//! The text is bytes, since a string or a comment may be in any encoding.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+/// A word, a string or a punctuation mark. It is empty at the end of the text.
+#[derive(Clone, Copy)]
+pub(super) struct Token<'t> {
+    pub text: &'t [u8],
+    pub start: usize,
+}
+
+impl<'t> Token<'t> {
+    pub fn span(self) -> Range<usize> {
+        self.start..self.start + self.text.len()
+    }
+
+    pub fn is_opcode(self) -> bool {
+        matches!(self.text, [b'O', b'p', b'A'..=b'Z', ..])
+    }
+
+    /// The token, to look up as a name; empty if it is not UTF-8.
+    pub fn name(self) -> &'t str {
+        str::from_utf8(self.text).unwrap_or_default()
+    }
+
+    /// The start of the token, short enough for a message.
+    pub fn excerpt(self) -> Cow<'t, str> {
+        const LONGEST: usize = 60;
+        let text = String::from_utf8_lossy(self.text);
+        match text.char_indices().enumerate().find(|&(n, (_, c))| n == LONGEST || c == '\n' || c == '\r') {
+            Some((_, (end, _))) => format!("{}...", &text[..end]).into(),
+            None => text,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    Word,
+    Space,
+    Comment,
+    Mark,
+    Quote,
+}
+
+static CLASSES: [Class; 256] = {
+    let mut classes = [Class::Word; 256];
+    let mut byte = 0;
+    while byte < 128 {
+        classes[byte] = match byte as u8 {
+            b' ' | b'\t' | b'\r' | b'\n' => Class::Space,
+            b';' => Class::Comment,
+            b'(' | b')' | b',' => Class::Mark,
+            b'"' => Class::Quote,
+            _ => Class::Word,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+#[derive(Clone)]
+pub(super) struct Lexer<'t> {
+    text: &'t [u8],
+    /// The token that [`Lexer::take`] gives next.
+    pub next: Token<'t>,
+    after: Token<'t>,
+    /// Where the token that was taken last ends.
+    pub taken_end: usize,
+}
+
+impl<'t> Lexer<'t> {
+    pub fn new(text: &'t [u8]) -> Self {
+        let next = scan(text, 0);
+        Self { text, next, after: scan(text, next.span().end), taken_end: 0 }
+    }
+
+    #[inline]
+    pub fn take(&mut self) -> Token<'t> {
+        let token = self.next;
+        self.next = self.after;
+        self.after = scan(self.text, self.after.span().end);
+        self.taken_end = token.span().end;
+        token
+    }
+
+    pub fn at_end(&self) -> bool {
+        self.next.text.is_empty()
+    }
+
+    /// Whether the next token cannot be an operand: it starts an instruction, or the text has ended.
+    #[inline]
+    pub fn at_boundary(&self) -> bool {
+        match self.next.text {
+            [] => true,
+            [b'%', ..] => matches!(self.after.text, [b'=']),
+            _ => self.next.is_opcode(),
+        }
+    }
+}
+
+#[inline]
+fn scan(text: &[u8], mut at: usize) -> Token<'_> {
+    let class = |at: usize| text.get(at).map(|&byte| CLASSES[usize::from(byte)]);
+    loop {
+        match class(at) {
+            Some(Class::Space) => at += 1,
+            Some(Class::Comment) => at += text[at..].iter().take_while(|&&byte| !matches!(byte, b'\n' | b'\r')).count(),
+            Some(Class::Mark) => return Token { text: &text[at..=at], start: at },
+            _ => break,
+        }
+    }
+    let start = at;
+    loop {
+        match class(at) {
+            Some(Class::Word) => at += 1,
+            Some(Class::Quote) => at = string_end(text, at).unwrap_or(text.len()),
+            _ => return Token { text: &text[start..at], start },
+        }
+    }
+}
+
+/// The index after the quote that closes the one at `open`.
+pub(super) fn string_end(text: &[u8], open: usize) -> Option<usize> {
+    let mut at = open + 1;
+    loop {
+        at += text.get(at..)?.iter().position(|byte| matches!(byte, b'"' | b'\\'))?;
+        if text[at] == b'"' {
+            return Some(at + 1);
+        }
+        at += 2;
+    }
+}
