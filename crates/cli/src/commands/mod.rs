@@ -1,0 +1,34 @@
+//! The subcommands. Each is a module with clap's `Args` and a `run`, and a row in the table below.
+//!
+//! `run` returns the error that stops it. Warnings, and errors that it goes on after, it gives to the reporter.
+
+use spirula_binary::Result;
+
+use crate::report::Reporter;
+
+mod assemble;
+mod disassemble;
+
+macro_rules! commands {
+    ($($(#[$help:meta])* $name:ident => $module:ident,)*) => {
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($(#[$help])* $name(Box<$module::Args>),)*
+        }
+
+        impl Command {
+            pub fn run(self, reporter: &mut Reporter) -> Result<()> {
+                match self {
+                    $(Self::$name(args) => $module::run(*args, reporter),)*
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    /// Assemble text into a binary module
+    As => assemble,
+    /// Disassemble a binary module
+    Dis => disassemble,
+}

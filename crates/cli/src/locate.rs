@@ -1,0 +1,148 @@
+//! Completes a diagnostic's locations. Whoever finds a fault names a word of the module; this adds the instruction
+//! there, and its file, line and text from the module's debug information or from the assembly that it was made from.
+//!
+//! Nothing is read from the module until the first diagnostic needs it.
+
+use std::collections::HashMap;
+
+use spirula_binary::{Binary, Diagnostic, Id, Inst, Location};
+use spirula_ir::Module;
+use spirula_text::{Printer, SourceMap};
+
+/// The most characters of an instruction that a location shows.
+const MAX_INSTRUCTION_CHARS: usize = 240;
+
+/// Names `file` in each location that has none.
+pub fn in_file(mut diagnostic: Diagnostic, file: &str) -> Diagnostic {
+    for location in &mut diagnostic.locations {
+        location.file.get_or_insert_with(|| file.to_owned());
+    }
+    diagnostic
+}
+
+/// Completes the diagnostics about one module.
+pub struct Locator<'a> {
+    file: &'a str,
+    binary: &'a Binary<'a>,
+    assembly: Option<(&'a [u8], &'a SourceMap)>,
+    index: Option<Index<'a>>,
+}
+
+struct Index<'a> {
+    instructions: Vec<Inst<'a>>,
+    printer: Printer,
+    /// Absent if the module is too broken to read.
+    module: Option<Module>,
+    /// The text that the module carries for each file that was asked for.
+    sources: HashMap<Id, Option<String>>,
+}
+
+impl<'a> Locator<'a> {
+    /// A locator for `binary`, which was read from `file`.
+    pub fn new(file: &'a str, binary: &'a Binary<'a>) -> Self {
+        Self::with_assembly(file, binary, None)
+    }
+
+    /// As [`Locator::new`], for a module that may have been assembled from a text. Then ids go by the text's names,
+    /// and an instruction with no source of its own is shown in the text.
+    pub fn with_assembly(file: &'a str, binary: &'a Binary<'a>, assembly: Option<(&'a [u8], &'a SourceMap)>) -> Self {
+        Self { file, binary, assembly, index: None }
+    }
+
+    /// Fills in what each location lacks, and calls each id such as `%12` by the name that instructions show for it.
+    pub fn complete(&mut self, mut diagnostic: Diagnostic) -> Diagnostic {
+        let index = self.index.get_or_insert_with(|| Index::new(self.binary, self.assembly));
+        let report = &mut *diagnostic;
+        let labels = report.locations.iter_mut().filter_map(|location| location.label.as_mut());
+        for text in labels.chain(report.notes.iter_mut().map(|note| &mut note.text)).chain([&mut report.message]) {
+            *text = with_names(text, &index.printer);
+        }
+        for location in &mut report.locations {
+            let Some(inst) = location.word.and_then(|word| index.instruction_at(word)) else { continue };
+            location.instruction.get_or_insert_with(|| abridge(index.printer.instruction(inst)));
+            if location.line.is_some() {
+                continue;
+            }
+            let in_source = index.source_of(inst);
+            let in_assembly = || self.assembly.and_then(|(text, map)| map.locate(text, inst.at()));
+            if let Some(found) =
+                in_source.clone().filter(|it| it.source_line.is_some()).or_else(in_assembly).or(in_source)
+            {
+                (location.line, location.column, location.length) = (found.line, found.column, found.length);
+                (location.file, location.source_line) = (found.file, found.source_line);
+            }
+        }
+        in_file(diagnostic, self.file)
+    }
+}
+
+impl<'a> Index<'a> {
+    fn new(binary: &'a Binary<'a>, assembly: Option<(&[u8], &SourceMap)>) -> Self {
+        let mut printer = Printer::new(binary);
+        for (id, name) in assembly.into_iter().flat_map(|(text, map)| map.names(text)) {
+            printer.rename(id, name);
+        }
+        let instructions = binary.instructions().flatten().collect();
+        Self { instructions, printer, module: Module::read(binary).ok(), sources: HashMap::new() }
+    }
+
+    fn instruction_at(&self, word: u32) -> Option<Inst<'a>> {
+        let inst = self.instructions[self.instructions.partition_point(|inst| inst.at() <= word).checked_sub(1)?];
+        (((word - inst.at()) as usize) < inst.words().len()).then_some(inst)
+    }
+
+    fn source_of(&mut self, inst: Inst<'_>) -> Option<Location> {
+        let module = self.module.as_ref()?;
+        let place = module.source_line(module.inst_at(inst.at())?)?;
+        let file = module.string(place.file)?;
+        let text = self.sources.entry(place.file).or_insert_with(|| module.source_text(place.file));
+        let mut location = Location::default();
+        location.source_line = text.as_deref().and_then(|text| line_of(text, &file, place.line)).map(str::to_owned);
+        location.line = Some(place.line);
+        location.column = Some(place.column).filter(|&column| column != 0);
+        location.length = place.end_column.checked_sub(place.column).filter(|&length| length != 0);
+        Some(location.in_file(file))
+    }
+}
+
+/// Line `wanted` of `file`, whose `text` may renumber its lines and hold other files with `#line`. glslang puts a
+/// preamble and `#line 1` before the text that it embeds, so the last line with that number is the one.
+fn line_of<'t>(text: &'t str, file: &str, wanted: u32) -> Option<&'t str> {
+    let (mut number, mut in_file, mut found) = (1, true, None);
+    for line in text.trim_start_matches('\u{feff}').lines() {
+        let directive = line.trim_start().strip_prefix("#line ").map(|rest| rest.split_once('"').unwrap_or((rest, "")));
+        match directive.and_then(|(numbers, name)| Some((numbers.split_whitespace().next()?.parse().ok()?, name))) {
+            Some((next, "")) => number = next,
+            Some((next, name)) => (number, in_file) = (next, name.trim_end().strip_suffix('"') == Some(file)),
+            None => {
+                found = if in_file && number == wanted { Some(line) } else { found };
+                number = number.wrapping_add(1);
+            }
+        }
+    }
+    found
+}
+
+/// `text` with each id that stands alone, such as `%12`, called by its name.
+fn with_names(text: &str, printer: &Printer) -> String {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let mut pieces = text.split('%');
+    let mut named = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (word, rest) = piece.split_at(piece.find(|c| !is_word(c)).unwrap_or(piece.len()));
+        match word.parse().ok().and_then(Id::new).filter(|_| !named.ends_with(is_word) && !word.starts_with('0')) {
+            Some(id) => named.extend([&printer.id(id), rest]),
+            None => named.extend(["%", piece]),
+        }
+    }
+    named
+}
+
+/// The start of an instruction that is long or has several lines.
+fn abridge(mut text: String) -> String {
+    let mut characters = text.char_indices().enumerate();
+    if let Some((_, (end, _))) = characters.find(|&(n, (_, c))| n == MAX_INSTRUCTION_CHARS || c == '\n' || c == '\r') {
+        text.replace_range(end.., "...");
+    }
+    text
+}

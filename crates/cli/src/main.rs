@@ -1,0 +1,54 @@
+//! The `spirula` program. Each subcommand is a module of [`commands`]; the other modules are what they share.
+
+mod commands;
+mod hex;
+mod input;
+mod locate;
+mod output;
+mod render;
+mod report;
+mod tool;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::Parser;
+use spirula_binary::Diagnostic;
+
+use report::{MessageFormat, Reporter};
+
+/// Runs, checks and transforms SPIR-V shaders.
+#[derive(Parser)]
+#[command(name = "spirula", bin_name = "spirula", version, propagate_version = true, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+
+    /// How to write diagnostics to standard error
+    #[arg(long, global = true, value_enum, default_value_t, value_name = "FORMAT", display_order = 900)]
+    message_format: MessageFormat,
+}
+
+fn main() -> ExitCode {
+    let arguments = tool::expand(std::env::args_os().collect());
+    let (mut reporter, command) = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => (Reporter::new(cli.message_format), Ok(cli.command)),
+        Err(error) if error.use_stderr() && asks_for_json(&arguments) => {
+            let text = error.to_string();
+            let summary = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            let summary = Vec::from_iter(summary.lines().map(str::trim)).join(" ");
+            (Reporter::new(MessageFormat::Json), Err(Diagnostic::usage("usage", summary)))
+        }
+        Err(error) => error.exit(),
+    };
+    if let Err(error) = command.and_then(|command| command.run(&mut reporter)) {
+        reporter.emit(&error);
+    }
+    reporter.exit_code()
+}
+
+/// Whether a command line that could not be parsed has `--message-format json`.
+fn asks_for_json(arguments: &[OsString]) -> bool {
+    arguments.iter().any(|word| word == "--message-format=json")
+        || arguments.windows(2).any(|pair| pair == ["--message-format", "json"])
+}

@@ -1,0 +1,111 @@
+//! Writing results to a file that the command line names, or to standard output.
+//!
+//! A file is staged beside its place and renamed into it, so it appears whole or not at all and may be the input. A
+//! symbolic link is followed, not replaced. Devices and pipes are written directly, and a reader that has gone away
+//! is no error.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use spirula_binary::{Diagnostic, Result};
+use tempfile::NamedTempFile;
+
+/// The longest chain of symbolic links that is followed; the system reports a longer one.
+const MAX_LINKS: usize = 64;
+
+/// Writes all of `bytes` to `path`, which is standard output if it is `-`.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut output = Output::create(path)?;
+    output.write_all(bytes).map_err(|error| failure(path, error))?;
+    output.finish()
+}
+
+/// The diagnostic for an error in writing to `path`.
+pub fn failure(path: &Path, error: io::Error) -> Diagnostic {
+    let name = if path == Path::new("-") { "to standard output".into() } else { format!("`{}`", path.display()) };
+    Diagnostic::usage("io", format!("cannot write {name}: {error}"))
+}
+
+/// An output that is written piece by piece, with no buffer. A file that is dropped before [`Output::finish`] is
+/// discarded.
+pub struct Output {
+    path: PathBuf,
+    sink: Sink,
+}
+
+enum Sink {
+    Direct(Box<dyn Write>),
+    Staged { file: NamedTempFile, place: PathBuf },
+}
+
+impl Output {
+    /// Starts to write `path`, which is standard output if it is `-`.
+    pub fn create(path: &Path) -> Result<Self> {
+        Ok(Self { sink: open(path).map_err(|error| failure(path, error))?, path: path.to_owned() })
+    }
+
+    /// Whether what is written stays unseen until [`Output::finish`].
+    pub fn is_staged(&self) -> bool {
+        matches!(self.sink, Sink::Staged { .. })
+    }
+
+    /// Puts the file in its place.
+    pub fn finish(mut self) -> Result<()> {
+        let flushed = self.flush();
+        let placed = flushed.and_then(|()| match self.sink {
+            Sink::Direct(_) => Ok(()),
+            Sink::Staged { file, place } => file.persist(place).map(drop).map_err(|failed| failed.error),
+        });
+        placed.map_err(|error| failure(&self.path, error))
+    }
+
+    /// Does `action` on the sink, and gives `done` if nobody reads it any more.
+    fn attempt<T>(&mut self, done: T, action: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
+        let result = match &mut self.sink {
+            Sink::Direct(writer) => action(writer),
+            Sink::Staged { file, .. } => action(file.as_file_mut()),
+        };
+        if result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            self.sink = Sink::Direct(Box::new(io::sink()));
+            return Ok(done);
+        }
+        result
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.attempt(bytes.len(), |writer| writer.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.attempt((), |writer| writer.flush())
+    }
+}
+
+fn open(path: &Path) -> io::Result<Sink> {
+    if path == Path::new("-") {
+        return Ok(Sink::Direct(Box::new(io::stdout())));
+    }
+    // Opening what is there, without emptying it, asks the system whether it may be written and what it is.
+    let existing = match File::options().append(true).open(path) {
+        Ok(file) => Some((file.metadata().ok().filter(fs::Metadata::is_file), file)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        Err(error) => return Err(error),
+    };
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    let mut chain = Vec::from_iter(std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS));
+    // `/dev/stdout` and its kin stand for a file that is already open, which a new one would not replace.
+    let is_descriptor = chain.iter().any(|link| link.starts_with("/dev/fd") || link.starts_with("/proc"));
+    let permissions = match existing {
+        Some((Some(metadata), _)) if !is_descriptor => Some(metadata.permissions()),
+        Some((_, file)) => return Ok(Sink::Direct(Box::new(file))),
+        None => None,
+    };
+    let place = chain.pop().expect("the chain starts with the path");
+    let create = |staged: &Path| File::create_new(staged);
+    let file = tempfile::Builder::new().prefix(".spirula").make_in(place.parent().unwrap_or(&place), create)?;
+    permissions.map_or(Ok(()), |permissions| file.as_file().set_permissions(permissions))?;
+    Ok(Sink::Staged { file, place })
+}
