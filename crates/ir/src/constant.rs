@@ -91,19 +91,26 @@ impl Constants {
 
     fn new(module: &Module, values: Option<&SpecValues>) -> Self {
         let mut constants = Self::default();
-        for inst in module.section(Section::Globals).map(|inst| module.inst(inst)) {
-            let Some(id) = inst.result().filter(|_| values.is_some() || !inst.op().is_spec_constant()) else {
-                continue;
-            };
-            let below = inst.arguments().iter().filter_map(|&word| constants.values.get(Id::new(word)?));
-            let nests = inst.op().name().contains("Composite") || inst.op() == Op::SpecConstantOp;
-            let deepest = if nests { below.map(|entry| entry.1).max().unwrap_or(0) } else { 0 };
-            let depth = deepest + usize::from(nests && inst.op() != Op::SpecConstantOp);
-            if let Some(value) = constants.declared(module, inst, values).filter(|_| depth <= MAX_TYPE_DEPTH) {
-                constants.values.insert(id, (value, depth));
-            }
-        }
+        module.section(Section::Globals).for_each(|inst| constants.enter(module, module.inst(inst), values));
         constants
+    }
+
+    /// Takes in a constant that was declared after the table was made, unless specialisation can change it.
+    pub fn add(&mut self, module: &Module, id: Id) {
+        module.def_inst(id).filter(|_| !self.values.contains(id)).inspect(|&inst| self.enter(module, inst, None));
+    }
+
+    fn enter(&mut self, module: &Module, inst: Inst<'_>, values: Option<&SpecValues>) {
+        let op = inst.op();
+        let wanted = (op.is_constant() || op == Op::Undef) && (values.is_some() || !op.is_spec_constant());
+        let Some(id) = inst.result().filter(|_| wanted) else { return };
+        let below = inst.arguments().iter().filter_map(|&word| self.values.get(Id::new(word)?));
+        let nests = op.name().contains("Composite") || op == Op::SpecConstantOp;
+        let deepest = if nests { below.map(|entry| entry.1).max().unwrap_or(0) } else { 0 };
+        let depth = deepest + usize::from(nests && op != Op::SpecConstantOp);
+        if let Some(value) = self.declared(module, inst, values).filter(|_| depth <= MAX_TYPE_DEPTH) {
+            self.values.insert(id, (value, depth));
+        }
     }
 
     /// The value of `id`, if it is a constant that could be worked out.

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use smallvec::SmallVec;
-use spirula_binary::{Decoder, Diagnostic, Encode, Id, Inst, Result, TypeId, encode};
+use spirula_binary::{Decoder, Diagnostic, Encode, HEADER_WORDS, Header, Id, Inst, Result, TypeId, encode};
 use spirula_spec::{Op, OperandKind, Version};
 
 use super::{InstId, Module, Node, Position, Section, Use};
@@ -33,6 +33,10 @@ pub(super) fn classify(decoder: &mut Decoder, inst: Inst<'_>, kinds: &mut [Opera
     Ok(())
 }
 
+fn is_id(kind: OperandKind) -> bool {
+    kind.is_id_use() || kind == OperandKind::IdResult
+}
+
 impl Module {
     /// An id that nothing defines yet.
     pub fn new_id(&mut self) -> Result<Id> {
@@ -48,6 +52,7 @@ impl Module {
 
     /// Sets the SPIR-V version.
     pub fn set_version(&mut self, version: Version) {
+        self.revision += 1;
         self.header.version_word = version.word();
     }
 
@@ -56,6 +61,7 @@ impl Module {
         let start = self.store(op, operands)?;
         let inst = self.add_node(start, 0);
         self.link(inst, place);
+        self.offer_for_interning(inst);
         Ok(inst)
     }
 
@@ -67,35 +73,33 @@ impl Module {
         Ok(result)
     }
 
-    /// The id of a type or a constant with these operands, which is added if there is no undecorated one. `ty` is a
-    /// constant's type, and `rest` the operands after the result.
-    pub fn intern(&mut self, op: Op, ty: Option<TypeId>, rest: impl Encode) -> Result<Id> {
-        let mut key = vec![op.0.into(), ty.map_or(0, TypeId::get)];
-        rest.encode(&mut key);
-        let key_of = |inst: Inst<'_>| {
-            [&[inst.op().0.into(), inst.result_type().map_or(0, TypeId::get)], inst.arguments()].concat()
-        };
-        let plain = |inst: InstId| {
-            let op = self.op(inst);
-            let shareable = op.is_type() || op == Op::Undef || (op.is_constant() && !op.is_spec_constant());
-            let id = self.inst(inst).result().filter(|_| shareable && !self.is_removed(inst))?;
-            self.decorations(id).next().is_none().then_some(id)
-        };
-        let index = || {
-            let globals = Vec::from_iter(self.section(Section::Globals).filter(|&inst| plain(inst).is_some()));
-            globals.into_iter().rev().map(|inst| (key_of(self.inst(inst)), inst)).collect()
-        };
-        let fresh = self.interned.is_none().then(index);
-        let known = fresh.as_ref().or(self.interned.as_ref()).and_then(|index| index.get(&key).copied());
-        let found = known.filter(|&inst| key_of(self.inst(inst)) == key).and_then(plain);
-        self.interned = fresh.or(self.interned.take());
-        if let Some(id) = found {
-            return Ok(id);
+    /// Adds a copy of one instruction, at its position, in which `rename` has given each id, the result included.
+    pub fn insert_copy(&mut self, place: Place, original: InstId, rename: impl FnMut(Id) -> Id) -> Result<InstId> {
+        let words = self.renamed_operands(original, rename);
+        let copy = self.insert(place, self.op(original), &words.as_slice())?;
+        self.copy_origin(original, copy);
+        Ok(copy)
+    }
+
+    /// Gives every id the number that `rename` has for it, which is asked in the order of the written module. It must
+    /// keep different ids apart. Every [`InstId`] is void afterwards, unless no id changes.
+    pub fn renumber(&mut self, mut rename: impl FnMut(Id) -> Id) -> Result<()> {
+        let written = Self::from_words(&self.to_words())?;
+        let (mut words, mut bound) = (written.words.clone(), 1);
+        for (word, _) in words.iter_mut().zip(&written.kinds).filter(|(_, kind)| is_id(**kind)) {
+            *word = Id::new(*word).map_or(0, |id| rename(id).get());
+            bound = bound.max(word.saturating_add(1));
         }
-        let result = self.new_id()?;
-        let inst = self.insert(Place::Section(Section::Globals), op, &(ty, result, &key[2..]))?;
-        self.interned.get_or_insert_default().insert(key, inst);
-        Ok(result)
+        words[..HEADER_WORDS].copy_from_slice(&Header { bound, ..self.header }.words());
+        if words != written.words {
+            *self = Self { revision: self.revision + 1, ..Self::from_words(&words)? };
+        }
+        Ok(())
+    }
+
+    fn renamed_operands(&self, inst: InstId, mut rename: impl FnMut(Id) -> Id) -> SmallVec<[u32; 12]> {
+        let words = self.inst(inst).words().iter().zip(self.kinds(inst)).skip(1);
+        words.map(|(&word, &kind)| Id::new(word).filter(|_| is_id(kind)).map_or(word, |id| rename(id).get())).collect()
     }
 
     /// Gives an instruction other words. It keeps its place, its position and what it holds.
@@ -104,6 +108,7 @@ impl Module {
         self.unregister(inst);
         self.nodes[inst.index()].start = start;
         self.register(inst);
+        self.offer_for_interning(inst);
         Ok(())
     }
 
@@ -111,7 +116,7 @@ impl Module {
     pub fn set_use(&mut self, Use { inst, word }: Use, id: Id) {
         debug_assert!(self.kinds(inst)[word].is_id_use());
         let slot = self.node(inst).start as usize + word;
-        self.edited = true;
+        self.revision += 1;
         if self.is_annotation(inst) {
             self.unregister(inst);
             self.words[slot] = id.get();
@@ -122,7 +127,11 @@ impl Module {
             uses.remove(old, slot);
             uses.add(id, inst, slot);
         }
-        self.drop_cfg(inst);
+        self.offer_for_interning(inst);
+        // A terminator's first operand is a value, but for that of `OpBranch`.
+        if word > 1 || !self.op(inst).is_terminator() || self.op(inst) == Op::Branch {
+            self.drop_cfg(inst);
+        }
     }
 
     /// Makes every use of `old` a use of `new`, but for the names and decorations that `old` is the target of.
@@ -138,8 +147,8 @@ impl Module {
 
     /// Moves an instruction, with all that it holds.
     pub fn move_to(&mut self, inst: InstId, place: Place) {
-        self.edited = true;
         if place != Place::Before(inst) && place != Place::After(inst) {
+            self.revision += 1;
             self.unlink(inst);
             self.link(inst, place);
         }
@@ -148,7 +157,7 @@ impl Module {
     /// Removes an instruction, all that it holds, and the names and decorations of their results. Other uses of those
     /// results are the caller's to remove. Its words can still be read.
     pub fn remove(&mut self, root: InstId) {
-        self.edited = true;
+        self.revision += 1;
         let mut doomed: SmallVec<[InstId; 4]> = self.subtree(root).collect();
         while let Some(inst) = doomed.pop() {
             if self.is_removed(inst) {
@@ -157,6 +166,9 @@ impl Module {
             self.unregister(inst);
             self.unlink(inst);
             self.nodes[inst.index()].removed = true;
+            if self.op(inst) == Op::Function {
+                self.cfgs.remove(&inst);
+            }
             let Some(result) = self.inst(inst).result() else { continue };
             for annotation in self.annotations.remove(result).unwrap_or_default() {
                 match self.applies_group(annotation) {
@@ -169,7 +181,7 @@ impl Module {
 
     /// Sets an instruction's line and scope.
     pub fn set_position(&mut self, inst: InstId, position: Position) {
-        self.edited = true;
+        self.revision += 1;
         self.nodes[inst.index()].position = position;
     }
 
@@ -190,7 +202,7 @@ impl Module {
     /// Appends an instruction to the pool if the grammar allows it, and returns where it starts.
     fn store(&mut self, op: Op, operands: &dyn Encode) -> Result<u32> {
         let start = self.words.len();
-        self.edited = true;
+        self.revision += 1;
         if start > u32::MAX as usize / 2 {
             return Err(Diagnostic::error("limit", "the edited module is over the limit of 2^31 words"));
         }
@@ -266,7 +278,7 @@ impl Module {
     #[inline]
     fn drop_cfg(&mut self, inst: InstId) {
         let op = self.op(inst);
-        if self.edited && (op.is_terminator() || matches!(op, Op::Label | Op::SelectionMerge | Op::LoopMerge)) {
+        if self.revision != 0 && (op.is_terminator() || matches!(op, Op::Label | Op::SelectionMerge | Op::LoopMerge)) {
             self.function_of(inst).and_then(|function| self.cfgs.get_mut(&function)?.take());
         }
     }

@@ -10,6 +10,7 @@
 //! Invariant: every analysis is handed out by the module, and its editing methods update or drop it.
 
 mod edit;
+mod intern;
 mod read;
 mod uses;
 mod write;
@@ -123,16 +124,15 @@ pub struct Module {
     kinds: Vec<OperandKind>,
     /// The roots of the sections, then the instructions.
     nodes: Vec<Node>,
-    /// Until the first edit, the pool is the module.
-    edited: bool,
+    /// Counts the edits. Until the first, the pool is the module.
+    revision: u64,
     decoder: Decoder,
     defs: IdMap<InstId>,
     /// The names and decorations that each id is the target of.
     annotations: IdMap<SmallVec<[InstId; 2]>>,
     uses: OnceLock<uses::Uses>,
     cfgs: FxHashMap<InstId, OnceLock<Arc<Cfg>>>,
-    /// Types and constants by their words without the result. An entry is checked before it is believed.
-    interned: Option<FxHashMap<Vec<u32>, InstId>>,
+    interned: Option<intern::Index>,
 }
 
 impl Module {
@@ -144,6 +144,11 @@ impl Module {
     /// The SPIR-V version.
     pub fn version(&self) -> Version {
         self.header.version()
+    }
+
+    /// A number that grows with each edit, and is 0 for a module as it was read.
+    pub fn revision(&self) -> u64 {
+        self.revision
     }
 
     /// A number above every [`InstId::index`].
@@ -242,7 +247,7 @@ impl Module {
 
     /// The instruction that starts at word `at` of the file that was read.
     pub fn inst_at(&self, at: u32) -> Option<InstId> {
-        let found = self.nodes.binary_search_by_key(&at, |node| node.at).ok().filter(|_| !self.edited);
+        let found = self.nodes.binary_search_by_key(&at, |node| node.at).ok().filter(|_| self.revision == 0);
         found.or_else(|| self.nodes.iter().position(|node| node.at == at)).filter(|_| at != 0).map(InstId::new)
     }
 

@@ -37,7 +37,7 @@ impl Module {
             words: header.words().to_vec(),
             kinds: vec![OperandKind::LiteralInteger; HEADER_WORDS],
             nodes: vec![Node::default(); Section::COUNT],
-            edited: false,
+            revision: 0,
             decoder: Decoder::default(),
             defs: IdMap::default(),
             annotations: IdMap::default(),

@@ -1,7 +1,7 @@
 //! Writes the tree as a binary, with the markers that its positions need.
 
 use spirula_binary::{HEADER_WORDS, to_bytes};
-use spirula_spec::{Op, ShaderDebugInfoOp as Debug};
+use spirula_spec::{ExtSet, Op, ShaderDebugInfoOp as Debug};
 
 use super::{InstId, Module, Position, Section};
 
@@ -21,7 +21,7 @@ impl Module {
     /// still has its line and scope, and markers that say nothing new are left out.
     pub fn to_words(&self) -> Vec<u32> {
         let mut words = self.header.words().to_vec();
-        if !self.edited {
+        if self.revision == 0 {
             words.extend(&self.words[HEADER_WORDS..]);
             return words;
         }
@@ -57,25 +57,31 @@ impl Output<'_> {
         if wanted == self.position {
             return;
         }
-        let in_block = module.parent(inst).is_some_and(|parent| module.op(parent) == Op::Label);
-        let extended = in_block && !matches!(module.op(inst), Op::Phi | Op::Variable | Op::UntypedVariableKHR);
-        self.position.scope = self.change(self.position.scope, wanted.scope, Debug::DebugNoScope, extended);
-        self.position.line = self.change(self.position.line, wanted.line, Debug::DebugNoLine, extended);
+        self.position.scope = self.change(self.position.scope, wanted.scope, Debug::DebugNoScope, inst);
+        self.position.line = self.change(self.position.line, wanted.line, Debug::DebugNoLine, inst);
     }
 
-    /// Goes from one marker to another, and returns the one that is then in force.
-    fn change(&mut self, from: Option<InstId>, to: Option<InstId>, end: Debug, extended: bool) -> Option<InstId> {
+    /// Whether `marker`, or the one that ends it, may stand before `inst`.
+    fn may_precede(&self, marker: InstId, inst: InstId) -> bool {
+        let module = self.module;
+        let Some(ext) = module.ext_inst(module.inst(marker)) else { return true };
+        let opens_block = matches!(module.op(inst), Op::Phi | Op::Variable | Op::UntypedVariableKHR);
+        module.parent(inst).is_some_and(|parent| module.op(parent) == Op::Label)
+            && !(opens_block && ext.set == ExtSet::ShaderDebugInfo)
+    }
+
+    /// Goes from one marker to another before `inst`, and returns the one that is then in force.
+    fn change(&mut self, from: Option<InstId>, to: Option<InstId>, end: Debug, inst: InstId) -> Option<InstId> {
         let module = self.module;
         let to = to.filter(|&marker| !module.is_removed(marker));
         let arguments = |marker: Option<InstId>| marker.map(|marker| module.inst(marker).arguments());
-        let Some(marker) = to.or(from).filter(|_| arguments(from) != arguments(to)) else { return to };
+        let marker = to.or(from).filter(|&marker| arguments(from) != arguments(to) && self.may_precede(marker, inst));
+        let Some(marker) = marker else { return from };
         let words = module.inst(marker).words();
         let start = self.words.len();
         match (module.op(marker), to) {
-            (Op::Line, Some(_)) => self.words.extend(words),
-            (Op::Line, None) => self.words.push(1 << 16 | u32::from(Op::NoLine.0)),
-            _ if !extended => return from,
             (_, Some(_)) => self.words.extend(words),
+            (Op::Line, None) => self.words.push(1 << 16 | u32::from(Op::NoLine.0)),
             (_, None) => self.words.extend([5 << 16 | u32::from(Op::ExtInst.0), words[1], 0, words[3], end.0]),
         }
         if module.op(marker) != Op::Line && std::mem::replace(&mut self.written[marker.index()], true) {
