@@ -12,6 +12,7 @@ mod layout;
 mod module;
 pub mod reflect;
 pub mod scalar;
+pub mod signature;
 mod types;
 
 pub use cfg::{Cfg, Construct};

@@ -1,0 +1,264 @@
+//! What rules can ask: [`Context`] about the module, and [`Cx`] about one instruction. Each dereferences to the wider.
+
+#![allow(dead_code, reason = "the vocabulary is shared by every family")]
+
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::ops::Deref;
+
+use spirula_binary::view::View;
+use spirula_binary::{Diagnostic, Id, IdMap, Inst, Result, TypeId};
+use spirula_ir::reflect::EntryPoint;
+use spirula_ir::signature::either;
+use spirula_ir::{InstId, Module, Section, Type};
+use spirula_spec::{AddressingModel, Api, Capability, Category, ExecutionModel, MemoryModel, Op, OperandKind, Version};
+
+use crate::Options;
+use crate::calls::Calls;
+use crate::features::Features;
+use crate::report::{Amend, MAX_ERRORS, VUID_NOTE};
+
+/// A module, what it is validated against, and the errors so far.
+pub(crate) struct Context<'m> {
+    pub module: &'m Module,
+    pub options: &'m Options,
+    pub calls: Calls,
+    pub addressing: AddressingModel,
+    pub memory: MemoryModel,
+    features: Features,
+    holders: RefCell<rustc_hash::FxHashMap<&'static str, IdMap<()>>>,
+    errors: RefCell<Vec<Diagnostic>>,
+}
+
+impl<'m> Deref for Context<'m> {
+    type Target = &'m Module;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        &self.module
+    }
+}
+
+impl<'m> Context<'m> {
+    pub fn new(module: &'m Module, options: &'m Options) -> Self {
+        let (addressing, memory) = module
+            .memory_model()
+            .map_or((AddressingModel::Logical, MemoryModel::Simple), |it| (it.addressing_model, it.memory_model));
+        let (calls, features, (holders, errors)) = (Calls::new(module), Features::new(module), Default::default());
+        Self { module, options, calls, addressing, memory, features, holders, errors }
+    }
+
+    /// Whether a capability is declared, by name or by implication.
+    #[inline]
+    pub fn has(&self, capability: Capability) -> bool {
+        self.features.has(capability)
+    }
+
+    pub fn has_any(&self, capabilities: &[Capability]) -> bool {
+        capabilities.iter().any(|&capability| self.has(capability))
+    }
+
+    pub fn has_extension(&self, name: &str) -> bool {
+        self.features.has_extension(name)
+    }
+
+    /// Fails unless one of the capabilities, which `what` needs, is declared.
+    pub fn needs(&self, capabilities: &[Capability], what: impl Display) -> Result<()> {
+        ensure!(self.has_any(capabilities), "capability", "{what} needs the capability {}", either(capabilities));
+        Ok(())
+    }
+
+    #[inline]
+    pub fn is_vulkan(&self) -> bool {
+        self.options.env.api == Api::Vulkan
+    }
+
+    pub fn is_opencl(&self) -> bool {
+        matches!(self.options.env.api, Api::OpenCl | Api::OpenClEmbedded)
+    }
+
+    /// Whether the module's version is 1.`minor` or later.
+    pub fn since(&self, minor: u8) -> bool {
+        self.version() >= Version::new(1, minor)
+    }
+
+    /// The opcode that defines `id`; `OpNop` if nothing does.
+    #[inline]
+    pub fn op_of(&self, id: Id) -> Op {
+        self.type_op(id.as_type())
+    }
+
+    /// The value of a 32-bit integer constant that specialisation cannot change.
+    pub fn constant_u32(&self, id: Id) -> Option<u32> {
+        let is_int32 = matches!(self.ty(self.module.type_of(id)?), Type::Int { bits: 32, .. });
+        self.constant_bits(id).filter(|_| is_int32).map(|bits| bits as u32)
+    }
+
+    /// Whether `ty`, or a type that it holds by value at any depth, is `wanted`. One pass over the types answers for all
+    /// of them, so `wanted` must be the same test whenever `name` is.
+    pub fn holds(&self, ty: TypeId, name: &'static str, wanted: impl Fn(TypeId) -> bool) -> bool {
+        if let Some(holders) = self.holders.borrow().get(name) {
+            return holders.contains(ty.id());
+        }
+        let mut holders = IdMap::default();
+        for inst in self.section(Section::Globals).filter(|&inst| self.op(inst).is_type()) {
+            let by_value = !is!(self.op(inst), Op: TypePointer | TypeFunction);
+            let inside = by_value && self.used_ids(inst).any(|(_, part)| holders.contains(part));
+            if let Some(id) = self.inst(inst).result().filter(|id| inside || wanted(id.as_type())) {
+                holders.insert(id, ());
+            }
+        }
+        self.holders.borrow_mut().entry(name).or_insert(holders).contains(ty.id())
+    }
+
+    /// The context of one instruction.
+    pub fn at(&self, id: InstId) -> Cx<'_> {
+        let function = self.function_of(id).and_then(|function| self.calls.index(self.inst(function).result()?));
+        self.in_function(id, function)
+    }
+
+    #[inline]
+    pub fn in_function(&self, id: InstId, function: Option<u32>) -> Cx<'_> {
+        Cx { context: self, id, inst: self.inst(id), op: self.module.op(id), function }
+    }
+
+    /// Runs a rule about one instruction, keeps its error, and says whether it passed.
+    pub fn check(&self, inst: InstId, rule: impl FnOnce(&Cx<'_>) -> Result<()>) -> bool {
+        self.at(inst).run(rule)
+    }
+
+    /// Keeps an error as it is.
+    #[cold]
+    pub fn report(&self, mut error: Diagnostic) {
+        let mut errors = self.errors.borrow_mut();
+        error.notes.retain(|note| self.is_vulkan() || !note.text.starts_with(VUID_NOTE));
+        if errors.len() <= MAX_ERRORS && !errors.contains(&error) {
+            errors.push(error);
+        }
+    }
+
+    /// Whether further errors would be dropped.
+    pub fn is_full(&self) -> bool {
+        self.errors.borrow().len() > MAX_ERRORS
+    }
+
+    pub fn into_errors(self) -> Vec<Diagnostic> {
+        let mut errors = self.errors.into_inner();
+        errors.sort_by_key(|error| error.locations.first().and_then(|location| location.word));
+        if errors.len() > MAX_ERRORS {
+            errors.truncate(MAX_ERRORS);
+            let last = errors.pop().map(|last| last.note(format!("validation stopped after {MAX_ERRORS} errors")));
+            errors.extend(last);
+        }
+        errors
+    }
+}
+
+/// One instruction under validation.
+#[derive(Clone, Copy)]
+pub(crate) struct Cx<'c> {
+    pub context: &'c Context<'c>,
+    pub id: InstId,
+    pub inst: Inst<'c>,
+    pub op: Op,
+    /// The function that it is in, as an index in [`Calls::functions`].
+    pub function: Option<u32>,
+}
+
+impl<'c> Deref for Cx<'c> {
+    type Target = Context<'c>;
+
+    #[inline]
+    fn deref(&self) -> &Context<'c> {
+        self.context
+    }
+}
+
+impl<'c> Cx<'c> {
+    /// Runs a rule, keeps its error with this instruction as its main place, and says whether it passed.
+    #[inline]
+    pub fn run(&self, rule: impl FnOnce(&Self) -> Result<()>) -> bool {
+        let Err(mut error) = rule(self) else { return true };
+        error.locations.insert(0, self.inst.location());
+        self.report(error);
+        false
+    }
+
+    /// The operands by name. The opcode must be `V`'s.
+    #[inline]
+    pub fn view<V: View<'c>>(&self) -> V {
+        self.inst.view().expect("the decoder has checked the operands of this opcode")
+    }
+
+    /// The id operands after the result type, scopes and semantics among them.
+    #[inline]
+    pub fn ids(&self) -> impl Iterator<Item = Id> + use<'c> {
+        let skipped = usize::from(self.inst.result_type().is_some());
+        self.context.module.used_ids(self.id).skip(skipped).map(|(_, id)| id)
+    }
+
+    /// Each id operand with its word's index and its name in the specification, for core and extended instructions.
+    pub fn named_ids(&self) -> impl Iterator<Item = (usize, &'static str, Id)> + use<'c> {
+        let (words, kinds) = (self.inst.words(), self.context.module.kinds(self.id));
+        let inner = match self.ext_inst(self.inst) {
+            Some(ext) => ext.info().map(|info| (3, info.operands)),
+            None if self.op == Op::SpecConstantOp => Op(words[3] as u16).info().map(|info| (2, &info.operands[2..])),
+            None => None,
+        };
+        let (kept, inner) = inner.unwrap_or((usize::MAX, &[]));
+        let own = self.inst.info().map_or(&[][..], |info| info.operands).iter().take(kept);
+        let is_id = |kind: OperandKind| kind.is_id_use() || kind.info().category == Category::Composite;
+        let mut names = own.chain(inner).filter(move |info| is_id(info.kind));
+        let (mut parameters, mut last) = (Vec::new(), "");
+        (1..words.len()).filter_map(move |index| {
+            let bits = kinds[index].enumerants_in(words[index]).flatten();
+            let ids = |item: &'static spirula_spec::EnumerantInfo| {
+                item.parameters.iter().filter(|info| info.kind.is_id_use()).map(|_| item.name)
+            };
+            parameters.splice(0..0, Vec::from_iter(bits.flat_map(ids)).into_iter().rev());
+            let id = Id::new(words[index]).filter(|_| kinds[index].is_id_use())?;
+            last = parameters.pop().or_else(|| names.next().map(|info| info.name)).unwrap_or(last);
+            Some((index, last, id))
+        })
+    }
+
+    /// The id operand with this name in the specification. It serves a rule for several opcodes; a view is quicker.
+    pub fn operand(&self, name: &str) -> Option<Id> {
+        self.named_ids().find(|operand| operand.1 == name).map(|operand| operand.2)
+    }
+
+    /// The instruction's name; an extended instruction's own.
+    pub fn what(&self) -> &'static str {
+        self.ext_inst(self.inst).map(|ext| ext.name()).filter(|name| !name.is_empty()).unwrap_or(self.op.name())
+    }
+
+    /// One entry point of each execution model that reaches this instruction.
+    pub fn entries(&self) -> impl Iterator<Item = &'c EntryPoint> + use<'c> {
+        let calls = &self.context.calls;
+        self.function.into_iter().flat_map(|function| calls.entries(function))
+    }
+
+    /// Fails if an entry point of another execution model reaches this instruction, which uses `what`.
+    pub fn only_in(&self, models: &[ExecutionModel], what: impl Display) -> Result<()> {
+        match self.entries().find(|entry| !models.contains(&entry.model)) {
+            Some(entry) => {
+                Err(self.reached(entry, format!("{what} is only for the execution model {}", either(models))))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Fails if an entry point that is `barred` reaches this instruction, which then has the `fault`. `barred` runs once
+    /// for each entry point, so it must be the same test whenever `fault` is.
+    pub fn never_from(&self, fault: &'static str, barred: impl Fn(&EntryPoint) -> bool) -> Result<()> {
+        match self.function.and_then(|function| self.calls.entry_in(function, fault, barred)) {
+            Some(entry) => Err(self.reached(entry, format!("{} {fault}", self.what()))),
+            None => Ok(()),
+        }
+    }
+
+    fn reached(&self, entry: &EntryPoint, fault: String) -> Diagnostic {
+        error!("execution-model", "{fault}, but the {} entry point {:?} reaches it", entry.model, entry.name)
+            .related(self.module.inst(entry.inst), "the entry point")
+    }
+}

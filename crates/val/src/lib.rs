@@ -1,0 +1,37 @@
+//! The validator: does a module keep the rules of SPIR-V and of a client API?
+//!
+//! ```
+//! use spirula_ir::Module;
+//! use spirula_spec::Version;
+//! use spirula_val::{Options, validate};
+//!
+//! let errors = validate(&Module::new(Version::LATEST), &Options::default());
+//! assert!(errors.iter().any(|error| error.code == "memory-model"));
+//! ```
+//!
+//! It works in layers. Each instruction's ids are checked first, then its signature, then each family's rules; last come
+//! the rules about the whole module. An instruction that refers to a broken id or type is passed over, and so are the
+//! rules about the whole module if there is any such id, so that one fault gives one error.
+
+#[macro_use]
+mod report;
+mod calls;
+mod context;
+mod features;
+mod options;
+mod rules;
+mod typed;
+
+pub use options::{DescriptorLayout, Limits, Options};
+pub use report::MAX_ERRORS;
+use spirula_binary::Diagnostic;
+use spirula_ir::Module;
+
+/// Every error in a module, in the order of the instructions that they are about; none if it is valid.
+///
+/// The module is taken as its file had it: write and read an edited one first. Messages name ids by number.
+pub fn validate(module: &Module, options: &Options) -> Vec<Diagnostic> {
+    let context = context::Context::new(module, options);
+    rules::check(&context);
+    context.into_errors()
+}

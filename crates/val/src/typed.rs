@@ -1,0 +1,251 @@
+//! A type together with whose it is, so that a failed test can word its own message.
+//!
+//! Every step is total: the pointee of what is no pointer is *no type*, which fits no pattern and equals nothing.
+
+#![allow(dead_code, reason = "the vocabulary is shared by every family")]
+
+use std::fmt;
+
+use spirula_binary::view::View;
+use spirula_binary::{Diagnostic, Id, Result, TypeId};
+use spirula_ir::Type;
+use spirula_ir::signature::{Aspect, Link, Pattern};
+use spirula_spec::{Op, StorageClass};
+
+use crate::context::Cx;
+
+#[derive(Clone, Copy)]
+enum Owner {
+    Result,
+    /// An operand or any other id, and the index of its word if that is known.
+    Id(Id, Option<usize>),
+}
+
+/// The type of the result or of an operand, or a part of that type.
+#[derive(Clone, Copy)]
+pub(crate) struct Typed<'a> {
+    pub ty: Option<TypeId>,
+    cx: &'a Cx<'a>,
+    owner: Owner,
+    /// The parts taken from the owner's type, the latest first.
+    steps: [Aspect; 2],
+}
+
+impl Cx<'_> {
+    #[inline]
+    fn typed(&self, ty: Option<TypeId>, owner: Owner) -> Typed<'_> {
+        Typed { ty, cx: self, owner, steps: [Aspect::Whole; 2] }
+    }
+
+    #[inline]
+    pub fn result_type(&self) -> Typed<'_> {
+        self.typed(self.inst.result_type(), Owner::Result)
+    }
+
+    /// The type of a value.
+    #[inline]
+    pub fn type_of(&self, id: Id) -> Typed<'_> {
+        self.typed(self.module.type_of(id), Owner::Id(id, None))
+    }
+
+    /// The type of the value `id`, which stands in word `word`.
+    #[inline]
+    pub fn type_at(&self, word: usize, id: Id) -> Typed<'_> {
+        self.typed(self.module.type_of(id), Owner::Id(id, Some(word)))
+    }
+
+    /// An operand that is itself a type, or any other type.
+    #[inline]
+    pub fn the_type(&self, ty: TypeId) -> Typed<'_> {
+        self.typed(Some(ty), Owner::Id(ty.id(), None))
+    }
+
+    /// An id in words: by its operand's name too, if it is just one operand of this instruction.
+    pub fn label(&self, id: Id) -> String {
+        self.type_of(id).subject()
+    }
+
+    /// Fails unless `id` comes from a constant instruction, specialisable or not.
+    pub fn must_be_constant(&self, id: Id) -> Result<()> {
+        ensure!(self.op_of(id).is_constant(), "constant-operand", "{} must be a constant", self.label(id));
+        Ok(())
+    }
+}
+
+impl<'a> Typed<'a> {
+    #[inline]
+    pub fn is(self, pattern: Pattern<'_>) -> bool {
+        self.ty.is_some_and(|ty| pattern.matches(self.cx.module, ty))
+    }
+
+    #[inline]
+    pub fn must_be(self, pattern: Pattern<'_>) -> Result<Self> {
+        if self.is(pattern) { Ok(self) } else { Err(self.mismatch(pattern)) }
+    }
+
+    #[inline]
+    pub fn must_equal(self, other: Typed<'_>) -> Result<Self> {
+        if self == other { Ok(self) } else { Err(self.differs(Aspect::Whole, other, Aspect::Whole)) }
+    }
+
+    /// Fails unless one aspect, such as the count or the width, is the same in both.
+    pub fn must_match(self, aspect: Aspect, other: Typed<'_>) -> Result<Self> {
+        self.must_link(Link { own: aspect, other: aspect, slot: 0 }, other)
+    }
+
+    #[inline]
+    pub fn must_link(self, link: Link, other: Typed<'_>) -> Result<Self> {
+        let holds = self.ty.zip(other.ty).is_some_and(|(own, other)| link.holds(self.cx.module, own, other));
+        if holds { Ok(self) } else { Err(self.differs(link.own, other, link.other)) }
+    }
+
+    /// The error that it is not what was `expected`, as in "an image".
+    #[cold]
+    pub fn mismatch(self, expected: impl fmt::Display) -> Diagnostic {
+        self.error(format!("{} must be {expected}, but is {self}", self.subject()))
+    }
+
+    #[cold]
+    fn differs(self, own: Aspect, other: Typed<'_>, theirs: Aspect) -> Diagnostic {
+        let side = |typed: Typed<'_>, aspect: Aspect| {
+            let number = typed.ty.and_then(|ty| aspect.number_in(typed.cx.module, ty));
+            let part = typed.part(aspect);
+            let value = number.map_or_else(|| part.ty.map_or(typed, |_| part).to_string(), |it| it.to_string());
+            let has_type = matches!(part.owner, Owner::Id(id, _) if part.ty != Some(id.as_type()));
+            (
+                format!(
+                    "{}{}",
+                    if has_type && part.steps[0] == Aspect::Whole { "the type of " } else { "" },
+                    part.subject()
+                ),
+                value,
+            )
+        };
+        let ((subject, mut found), (model, mut expected)) = (side(self, own), side(other, theirs));
+        if let (true, Some(a), Some(b)) = (found == expected, self.part(own).ty, other.part(theirs).ty) {
+            (found, expected) = (format!("{found} ({a})"), format!("{expected} ({b})"));
+        }
+        self.error(format!("{subject} must match {model}: expected {expected}, found {found}"))
+    }
+
+    fn error(self, message: String) -> Diagnostic {
+        let rule = if matches!(self.owner, Owner::Result) { "result-type" } else { "operand-type" };
+        Diagnostic::error(rule, format!("in {}, {message}", self.cx.what()))
+    }
+
+    /// Whose type it is, in words.
+    pub fn subject(self) -> String {
+        let owner = match self.owner {
+            Owner::Result => "the result type".to_owned(),
+            Owner::Id(id, word) => {
+                let mut uses = self.cx.named_ids().filter(|it| it.2 == id && word.is_none_or(|word| word == it.0));
+                match (uses.next(), uses.next()) {
+                    (Some((_, name, _)), None) if !name.starts_with("Id") => format!("`{name}` ({id})"),
+                    _ => id.to_string(),
+                }
+            }
+        };
+        self.steps.iter().rev().fold(owner, |whole, step| match step {
+            Aspect::Whole => whole,
+            Aspect::Component => format!("the component type of {whole}"),
+            Aspect::Width => format!("the width of {whole}"),
+            Aspect::Count => format!("the size of {whole}"),
+            Aspect::Rows => format!("the row count of {whole}"),
+            Aspect::Element => format!("the element type of {whole}"),
+            Aspect::Pointee => format!("the pointee of {whole}"),
+            Aspect::Member(index) => format!("member {index} of {whole}"),
+        })
+    }
+
+    #[inline]
+    fn part(self, aspect: Aspect) -> Self {
+        let ty = self.ty.and_then(|ty| aspect.type_in(self.cx.module, ty));
+        match ty == self.ty && ty.is_some() {
+            true => self,
+            false => Self { ty, steps: [aspect, self.steps[0]], ..self },
+        }
+    }
+
+    /// The scalar type of a vector or a matrix, or a scalar itself.
+    pub fn component(self) -> Self {
+        self.part(Aspect::Component)
+    }
+
+    /// The type of each part of an array, a vector or a matrix.
+    pub fn element(self) -> Self {
+        self.part(Aspect::Element)
+    }
+
+    pub fn member(self, index: u32) -> Self {
+        self.part(Aspect::Member(index))
+    }
+
+    pub fn pointee(self) -> Self {
+        self.part(Aspect::Pointee)
+    }
+
+    /// The type inside all levels of arrays.
+    pub fn without_arrays(mut self) -> Self {
+        while is!(self.op(), Op: TypeArray | TypeRuntimeArray) {
+            self = self.element();
+        }
+        self
+    }
+
+    /// 1 for a scalar, or the parts of a vector, a matrix or an array, unless specialisation decides.
+    pub fn count(self) -> Option<u64> {
+        Aspect::Count.number_in(self.cx.module, self.ty?)
+    }
+
+    /// The width of its components; 0 if they are not numbers.
+    pub fn bits(self) -> u32 {
+        self.ty.and_then(|ty| Aspect::Width.number_in(self.cx.module, ty)).unwrap_or(0) as u32
+    }
+
+    /// A pointer's storage class.
+    #[inline]
+    pub fn class(self) -> Option<StorageClass> {
+        match self.declaration() {
+            Type::Pointer { class, .. } => Some(class),
+            _ => None,
+        }
+    }
+
+    /// The opcode that declares it; `OpNop` for no type.
+    #[inline]
+    pub fn op(self) -> Op {
+        self.ty.map_or(Op::Nop, |ty| self.cx.type_op(ty))
+    }
+
+    #[inline]
+    pub fn declaration(self) -> Type<'a> {
+        self.ty.map_or(Type::None, |ty| self.cx.context.module.ty(ty))
+    }
+
+    /// The operands of its declaration, if that is a `V`.
+    pub fn view<V: View<'a>>(self) -> Option<V> {
+        self.cx.context.module.def_view(self.ty?.id())
+    }
+
+    /// The operands of its declaration, which must be a `V`.
+    pub fn must_view<V: View<'a>>(self) -> Result<V> {
+        self.view().ok_or_else(|| self.mismatch(Pattern::Declared(V::OP)))
+    }
+
+    /// See [`Context::holds`](crate::context::Context::holds).
+    pub fn holds(self, name: &'static str, wanted: impl Fn(TypeId) -> bool) -> bool {
+        self.ty.is_some_and(|ty| self.cx.holds(ty, name, wanted))
+    }
+}
+
+impl PartialEq for Typed<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.ty.is_some() && self.ty == other.ty
+    }
+}
+
+impl fmt::Display for Typed<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.ty.map_or_else(|| "without a type".to_owned(), |ty| self.cx.describe_type(ty)))
+    }
+}
