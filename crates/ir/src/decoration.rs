@@ -23,7 +23,7 @@ pub struct Decorated<'m> {
 
 impl Module {
     /// What an instruction states, if it decorates its target directly.
-    fn stated(&self, inst: InstId) -> Option<Decorated<'_>> {
+    pub fn stated(&self, inst: InstId) -> Option<Decorated<'_>> {
         let (member, rest) = match (self.op(inst), self.inst(inst).arguments()) {
             (Op::Decorate | Op::DecorateId | Op::DecorateString, [_, rest @ ..]) => (None, rest),
             (Op::MemberDecorate | Op::MemberDecorateString | Op::MemberDecorateIdEXT, [_, member, rest @ ..]) => {

@@ -153,6 +153,8 @@ impl<'a> Typed<'a> {
             Aspect::Rows => format!("the row count of {whole}"),
             Aspect::Element => format!("the element type of {whole}"),
             Aspect::Pointee => format!("the pointee of {whole}"),
+            Aspect::Image => format!("the image type of {whole}"),
+            Aspect::Texel => format!("the sampled type of {whole}"),
             Aspect::Member(index) => format!("member {index} of {whole}"),
         })
     }
@@ -178,6 +180,16 @@ impl<'a> Typed<'a> {
 
     pub fn member(self, index: u32) -> Self {
         self.part(Aspect::Member(index))
+    }
+
+    /// A sampled image's image type, or any other type itself.
+    pub fn image(self) -> Self {
+        self.part(Aspect::Image)
+    }
+
+    /// An image's sampled type, unless that is void.
+    pub fn texel(self) -> Self {
+        self.part(Aspect::Texel)
     }
 
     pub fn pointee(self) -> Self {

@@ -23,16 +23,22 @@ macro_rules! signatures {
 }
 
 mod arithmetic;
+mod extended;
+mod extension;
+mod group;
+mod image;
 mod pattern;
+mod ray;
 
 pub use pattern::*;
-use spirula_binary::{Id, Inst, TypeId};
-use spirula_spec::{Op, OperandKind};
+use spirula_binary::{Id, Inst, TypeId, view};
+use spirula_spec::{ExtSet, Op, OperandKind, StorageClass};
 
 use crate::{Module, Type};
 
 /// The tables of core instructions.
-const CORE: &[fn(Op) -> Option<&'static Signature>] = &[arithmetic::table];
+const CORE: &[fn(Op) -> Option<&'static Signature>] =
+    &[arithmetic::table, image::table, group::table, ray::table, extension::table];
 
 /// The types that one instruction takes and gives.
 #[derive(Debug)]
@@ -95,6 +101,10 @@ pub enum Aspect {
     Pointee,
     /// A struct's member.
     Member(u32),
+    /// A sampled image's image type, or an image type itself.
+    Image,
+    /// The sampled type of that image, unless it is void.
+    Texel,
 }
 
 impl Aspect {
@@ -109,6 +119,11 @@ impl Aspect {
             Self::Element => module.element_type(ty),
             Self::Pointee => module.pointee(ty),
             Self::Member(index) => module.part_type(ty, index),
+            Self::Image => Some(module.def_view::<view::TypeSampledImage>(ty.id()).map_or(ty, |it| it.image_type)),
+            Self::Texel => {
+                let image: view::TypeImage = module.def_view(Self::Image.type_in(module, ty)?.id())?;
+                Some(image.sampled_type).filter(|&texel| module.type_op(texel) != Op::TypeVoid)
+            }
             Self::Width | Self::Count | Self::Rows => None,
         }
     }
@@ -226,11 +241,6 @@ impl Signature {
     #[inline]
     pub fn of(op: Op) -> Option<&'static Self> {
         CORE.iter().find_map(|table| table(op))
-    }
-
-    /// The signature of an instruction of an extended set.
-    pub fn of_extended(_set: spirula_spec::ExtSet, _opcode: u32) -> Option<&'static Self> {
-        None
     }
 
     /// The term for the plain id operand number `index`.
