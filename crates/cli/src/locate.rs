@@ -49,6 +49,11 @@ impl<'a> Locator<'a> {
         Self { file, binary, assembly, index: None }
     }
 
+    /// What shows the module's ids and instructions by the same names as diagnostics do.
+    pub fn printer(&mut self) -> &Printer {
+        &self.index.get_or_insert_with(|| Index::new(self.binary, self.assembly)).printer
+    }
+
     /// Fills in what each location lacks, and calls each id such as `%12` by the name that instructions show for it.
     pub fn complete(&mut self, mut diagnostic: Diagnostic) -> Diagnostic {
         let index = self.index.get_or_insert_with(|| Index::new(self.binary, self.assembly));

@@ -3,6 +3,7 @@
 mod commands;
 mod hex;
 mod input;
+mod load;
 mod locate;
 mod output;
 mod render;

@@ -7,7 +7,9 @@ use spirula_binary::Result;
 use crate::report::Reporter;
 
 mod assemble;
+mod cfg;
 mod disassemble;
+mod validate;
 
 macro_rules! commands {
     ($($(#[$help:meta])* $name:ident => $module:ident,)*) => {
@@ -31,4 +33,8 @@ commands! {
     As => assemble,
     /// Disassemble a binary module
     Dis => disassemble,
+    /// Check modules against the rules of SPIR-V and of a client API
+    Val => validate,
+    /// Write the control-flow graph in Graphviz's dot language
+    Cfg => cfg,
 }

@@ -1,0 +1,150 @@
+//! `spirula val`, with the flags and defaults of `spirv-val`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use spirula_binary::{Diagnostic, Result};
+use spirula_ir::Module;
+use spirula_spec::TargetEnv;
+use spirula_val::{DescriptorLayout, Limits, Options, validate};
+
+use crate::load;
+use crate::report::Reporter;
+
+/// Files that are validated at once, before their errors are written in order.
+const BATCH: usize = 256;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Modules, as binaries or assembly, or folders to search for .spv files; `-` is standard input
+    #[arg(default_value = "-", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// The environment whose rules apply, such as vulkan1.2, opencl2.0 or spv1.3 [default: spv1.6]
+    #[arg(long, value_name = "ENV")]
+    target_env: Option<TargetEnv>,
+
+    #[command(flatten)]
+    rules: Rules,
+}
+
+/// Defines [`Rules`] from rows of a help text and a field of `Options` or `Limits`, which also names the flag.
+macro_rules! rules {
+    (
+        relax { $($relax_help:literal $relax:ident $(as $relax_flag:literal)?,)* }
+        heap { $($heap_help:literal $heap:ident,)* }
+        limit { $($limit_help:literal $limit:ident as $limit_flag:literal,)* }
+    ) => {
+        /// The flags that relax a rule or move a limit.
+        #[derive(clap::Args)]
+        pub struct Rules {
+            $(
+                #[arg(long $(= $relax_flag)?, help = $relax_help, help_heading = "Relaxed rules")]
+                $relax: bool,
+            )*
+            $(
+                #[arg(long, help = $heap_help, value_name = "SIZE:ALIGN", help_heading = "Descriptor heaps")]
+                $heap: Option<DescriptorLayout>,
+            )*
+            $(
+                #[arg(long = $limit_flag, help = $limit_help)]
+                #[arg(default_value_t = Limits::default().$limit, value_name = "N", help_heading = "Limits")]
+                $limit: u32,
+            )*
+        }
+
+        impl Rules {
+            /// The rules of `env`, as the flags change them.
+            pub fn options(&self, env: TargetEnv) -> Options {
+                let mut options = Options::new(env);
+                $(options.$relax = self.$relax;)*
+                $(options.$heap = self.$heap;)*
+                $(options.limits.$limit = self.$limit;)*
+                options
+            }
+        }
+    };
+}
+
+rules! {
+    relax {
+        "Let variables hold logical pointers, and functions return them" relax_logical_pointer,
+        "Follow VK_KHR_relaxed_block_layout, as Vulkan 1.1 and later do" relax_block_layout,
+        "Follow VK_KHR_uniform_buffer_standard_layout" uniform_buffer_standard_layout,
+        "Follow VK_EXT_scalar_block_layout" scalar_block_layout,
+        "Follow the scalar layout in Workgroup blocks" workgroup_scalar_block_layout,
+        "Do not check offsets and strides in blocks" skip_block_layout,
+        "Let a struct be stored as another with the same members and layout" relax_struct_store,
+        "Allow LocalSizeId before Vulkan 1.3" allow_local_size_id as "allow-localsizeid",
+        "Allow the Offset image operand beyond gathers" allow_offset_texture_operand,
+        "Allow bit-field instructions on integers that are not 32 bits wide in Vulkan" allow_vulkan_32_bit_bitwise,
+        "Allow what HLSL compilers leave for legalisation to mend" before_hlsl_legalization,
+    }
+    heap {
+        "The layout of a buffer's or an acceleration structure's descriptor" buffer_descriptor_layout,
+        "The layout of an image's descriptor" image_descriptor_layout,
+        "The layout of a sampler's descriptor" sampler_descriptor_layout,
+        "The layout of a tensor's descriptor" tensor_descriptor_layout,
+    }
+    limit {
+        "Members of one struct" struct_members as "max-struct-members",
+        "Structs nested in one another" struct_depth as "max-struct-depth",
+        "Variables in Function storage" local_variables as "max-local-variables",
+        "Variables in any other storage" global_variables as "max-global-variables",
+        "Cases of one switch" switch_branches as "max-switch-branches",
+        "Parameters of one function" function_args as "max-function-args",
+        "Selections and loops nested in one another" control_flow_nesting_depth as "max-control-flow-nesting-depth",
+        "Indexes of one access chain" access_chain_indexes as "max-access-chain-indexes",
+        "The header's bound on ids" id_bound as "max-id-bound",
+    }
+}
+
+pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
+    let options = args.rules.options(args.target_env.unwrap_or_default());
+    let errors_in = |path: &PathBuf| {
+        let errors = load::with_binary(path, args.target_env, |binary, locator| {
+            let errors = Module::read(binary).map_or_else(|error| vec![error], |module| validate(&module, &options));
+            errors.into_iter().map(|error| locator.complete(error)).collect()
+        });
+        errors.unwrap_or_else(|error| vec![error])
+    };
+    let mut files = Vec::new();
+    for path in args.paths.iter() {
+        let before = files.len();
+        match path != Path::new("-") && path.is_dir() {
+            true => search(path, &mut files, reporter),
+            false => files.push(path.clone()),
+        }
+        if files.len() == before {
+            reporter.emit(&Diagnostic::warning("no-modules", format!("`{}` holds no .spv file", path.display())));
+        }
+    }
+    for batch in files.chunks(BATCH) {
+        let errors: Vec<Diagnostic> = match batch {
+            [file] => errors_in(file),
+            _ => batch.par_iter().flat_map_iter(errors_in).collect(),
+        };
+        errors.iter().for_each(|error| reporter.emit(error));
+    }
+    Ok(())
+}
+
+/// Adds the `.spv` files under `folder`, by name. Links to folders are not followed, so that the search ends.
+fn search(folder: &Path, files: &mut Vec<PathBuf>, reporter: &mut Reporter) {
+    let mut entries = match fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+        Ok(entries) => entries,
+        Err(error) => {
+            return reporter.emit(&Diagnostic::usage("io", format!("cannot read `{}`: {error}", folder.display())));
+        }
+    };
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        let path = entry.path();
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            search(&path, files, reporter);
+        } else if path.extension().is_some_and(|it| it == "spv") && path.is_file() {
+            files.push(path);
+        }
+    }
+}
