@@ -151,3 +151,41 @@ fn abridge(mut text: String) -> String {
     }
     text
 }
+
+#[cfg(test)]
+mod tests {
+    use spirula_spec::Op;
+    use spirula_text::{AssembleOptions, assemble_mapped};
+
+    use super::*;
+    use crate::render;
+
+    /// A finding about several instructions of `lines.spvasm`, as it is shown for the text or for its binary.
+    fn shown(from_assembly: bool) -> String {
+        let text = include_str!("testdata/lines.spvasm");
+        let (words, map) = assemble_mapped(text, &AssembleOptions::default()).unwrap();
+        let binary = Binary::from_words(words).unwrap();
+        let mut finding = Diagnostic::error("data-race", "%5 is read as %3, 50%3 of the time")
+            .note("an escape \x1b[2J stays text")
+            .help("call `barrier()`");
+        for op in [Op::Load, Op::Store, Op::Undef, Op::Nop, Op::ReturnValue, Op::Function] {
+            let inst = binary.instructions().flatten().find(|inst| inst.op() == op).unwrap();
+            finding = finding.at(inst.location().label(op.name()));
+        }
+        let mut locator = Locator::with_assembly("input", &binary, from_assembly.then_some((text.as_bytes(), &map)));
+        let finding = locator.complete(finding);
+        format!("{}\n{}\n", anstream::adapter::strip_str(&render::human(&finding)), render::json(&finding))
+    }
+
+    #[test]
+    fn a_finding_shows_source_then_assembly_then_disassembly() {
+        let actual = shown(false) + &shown(true);
+        assert!(actual == include_str!("testdata/lines.expected").replace("\r\n", "\n"), "it is now:\n{actual}");
+    }
+
+    #[test]
+    fn line_directives_may_switch_files() {
+        let text = "a\n#line 1 \"inc.h\"\nb\nc\n#line 2 \"main.comp\"\nd\n";
+        assert_eq!([1, 2, 3].map(|line| line_of(text, "main.comp", line)), [Some("a"), Some("d"), None]);
+    }
+}

@@ -39,7 +39,7 @@ pub fn human(diagnostic: &Diagnostic) -> String {
     let (mut unplaced, mut lineless) = (Vec::new(), Vec::new());
     for frame in frames(&diagnostic.locations) {
         let (rank, at) = frame[0];
-        match (source(at), &at.instruction, place(at)) {
+        match (source(at), &at.instruction, place(at).as_deref().map(tame)) {
             (Some(_), ..) => group = group.element(source_frame(&frame)),
             (None, Some(text), place) => {
                 lineless.extend(place.clone());
@@ -48,7 +48,7 @@ pub fn human(diagnostic: &Diagnostic) -> String {
             }
             (None, None, Some(place)) => {
                 let label = at.label.as_ref().map(|label| format!(": {label}")).unwrap_or_default();
-                group = group.element(Origin::path(place + &label));
+                group = group.element(Origin::path(place + &tame(&label)));
             }
             (None, None, None) => unplaced.extend(at.label.as_deref().map(|label| (Level::NOTE, label))),
         }
@@ -57,8 +57,6 @@ pub fn human(diagnostic: &Diagnostic) -> String {
         .notes
         .iter()
         .map(|note| (if note.kind == NoteKind::Help { Level::HELP } else { Level::NOTE }, note.text.as_str()));
-    // Unlike a title, a message is passed on as it is, escape sequences and all.
-    let tame = |text: &str| text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}");
     let notes = unplaced.into_iter().chain(notes).map(|(level, text)| Element::from(level.message(tame(text))));
     let text = Renderer::styled().render(&[group.elements(notes)]);
     // The renderer gives every frame a line and a column, which an instruction does not have.
@@ -96,13 +94,18 @@ fn source_frame<'a>(frame: &[Ranked<'a>]) -> Snippet<'a, Annotation<'a>> {
         annotations.push(annotation(rank, at, start + marked.start..start + marked.end));
     }
     let first = frame[0].1;
-    let path = first.file.as_deref().unwrap_or("<input>");
+    let path = tame(first.file.as_deref().unwrap_or("<input>"));
     Snippet::source(text).path(path).line_start(first.line.unwrap_or(1) as usize).annotations(annotations)
 }
 
 fn annotation(rank: usize, at: &Location, span: Range<usize>) -> Annotation<'_> {
     let kind = if rank == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
-    kind.span(span).label(at.label.as_deref())
+    kind.span(span).label(at.label.as_deref().map(tame))
+}
+
+/// `text` without the control characters that a terminal would obey. The renderer does this only to titles and source.
+fn tame(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 
 fn source(at: &Location) -> Option<(u32, &str)> {
@@ -129,4 +132,36 @@ fn place(at: &Location) -> Option<String> {
         (file, line, _) => file.clone().or(line.map(|line| format!("line {line}"))),
     };
     line.into_iter().chain(at.word.map(|word| format!("word {word}"))).reduce(|line, word| format!("{line}, {word}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_locations_can_be_shown() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let long = "大é\t x".repeat(80);
+        let texts = ["", " ", "a", "  größe\t= 大;  ", "\r", "a\rb\x1b[2J\u{202e}", "e\u{301}\u{200d}", &long];
+        let numbers = [0, 1, 2, 3, 4, 9, 300, 20_000, u32::MAX - 1, u32::MAX];
+        for _ in 0..1500 {
+            let mut diagnostic = Diagnostic::error("code", "message");
+            for _ in 0..rng.usize(..4) {
+                let mut at = Location::default();
+                for text in [&mut at.source_line, &mut at.instruction, &mut at.label] {
+                    *text = texts.get(rng.usize(..=texts.len())).map(|&text| text.to_owned());
+                }
+                for number in [&mut at.word, &mut at.line, &mut at.column, &mut at.length] {
+                    *number = numbers.get(rng.usize(..=numbers.len())).copied();
+                }
+                diagnostic = diagnostic.at(if rng.bool() { at.in_file(texts[rng.usize(4..7)]) } else { at });
+            }
+            assert!(!human(&diagnostic).contains("\x1b[2J"), "{diagnostic:?}");
+            let parsed: serde_json::Value = serde_json::from_str(&json(&diagnostic)).unwrap();
+            assert_eq!(
+                parsed["locations"][0]["label"].as_str(),
+                diagnostic.locations.first().and_then(|at| at.label.as_deref())
+            );
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use spirula_binary::{Result, to_bytes};
+use spirula_binary::Result;
 use spirula_spec::TargetEnv;
 use spirula_text::{AssembleOptions, assemble};
 
@@ -36,7 +36,7 @@ pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
     let mut options = AssembleOptions::default();
     options.target_env = args.target_env;
     options.preserve_numeric_ids = args.preserve_numeric_ids;
-    let words = assemble(input.text()?, &options).map_err(|error| in_file(error, &input.name))?;
-    drop(input);
-    output::write(&args.output, &to_bytes(&words))
+    let mut words = assemble(input.text()?, &options).map_err(|error| in_file(error, &input.name))?;
+    words.iter_mut().for_each(|word| *word = word.to_le());
+    output::write(&args.output, bytemuck::cast_slice(&words))
 }

@@ -14,6 +14,7 @@ mod validate;
 macro_rules! commands {
     ($($(#[$help:meta])* $name:ident => $module:ident,)*) => {
         #[derive(clap::Subcommand)]
+        #[command(defer = true)]
         pub enum Command {
             $($(#[$help])* $name(Box<$module::Args>),)*
         }

@@ -9,7 +9,7 @@ use crate::number;
 #[derive(Default)]
 pub(super) struct Ids<'t> {
     /// Names that are plain decimal numbers, as most are; they need no hashing.
-    numerals: IdMap<u32>,
+    numerals: IdMap<Id>,
     /// Every other name.
     words: FxHashMap<&'t [u8], u32>,
     /// The numbers that names keep for themselves.
@@ -37,7 +37,7 @@ impl<'t> Ids<'t> {
     #[inline]
     fn find(&self, name: &[u8]) -> Option<u32> {
         match numeral(name) {
-            Some(numeral) => self.numerals.get(numeral).copied(),
+            Some(numeral) => self.numerals.get(numeral).map(|id| id.get()),
             None => self.words.get(name).copied(),
         }
     }
@@ -49,9 +49,9 @@ impl<'t> Ids<'t> {
         let id = self.kept.as_ref().and_then(|_| own_number(name)).unwrap_or_else(|| self.fresh());
         self.largest = self.largest.max(id);
         match numeral(name) {
-            Some(numeral) => self.numerals.insert(numeral, id),
-            None => self.words.insert(name, id),
-        };
+            Some(numeral) => _ = self.numerals.insert(numeral, Id::new(id)?),
+            None => _ = self.words.insert(name, id),
+        }
         Some(id)
     }
 
@@ -78,5 +78,9 @@ fn numeral(name: &[u8]) -> Option<Id> {
     if !matches!(name, [b'1'..=b'9', ..]) || name.len() > 9 {
         return None;
     }
-    Id::new(name.iter().try_fold(0, |sum, &byte| byte.is_ascii_digit().then(|| sum * 10 + u32::from(byte - b'0')))?)
+    let mut value = 0;
+    for &byte in name {
+        value = value * 10 + char::from(byte).to_digit(10)?;
+    }
+    Id::new(value)
 }

@@ -14,12 +14,19 @@ pub(super) struct Token<'t> {
 }
 
 impl<'t> Token<'t> {
+    #[inline]
     pub fn span(self) -> Range<usize> {
         self.start..self.start + self.text.len()
     }
 
+    #[inline]
     pub fn is_opcode(self) -> bool {
         matches!(self.text, [b'O', b'p', b'A'..=b'Z', ..])
+    }
+
+    #[inline]
+    pub fn is_raw(self) -> bool {
+        matches!(self.text, [b'!', ..])
     }
 
     /// The token, to look up as a name; empty if it is not UTF-8.
@@ -104,31 +111,58 @@ impl<'t> Lexer<'t> {
 }
 
 #[inline]
-fn scan(text: &[u8], mut at: usize) -> Token<'_> {
+fn scan(text: &[u8], at: usize) -> Token<'_> {
+    let span = find_token(text, at);
+    Token { start: span.start, text: &text[span] }
+}
+
+/// The bytes of the first token from `at` on. Unlike a token, a range is returned in registers.
+fn find_token(text: &[u8], mut at: usize) -> Range<usize> {
     let class = |at: usize| text.get(at).map(|&byte| CLASSES[usize::from(byte)]);
     loop {
         match class(at) {
-            Some(Class::Space) => at += 1,
+            Some(Class::Space) => at += 1 + blanks(&text[at + 1..]),
             Some(Class::Comment) => at += text[at..].iter().take_while(|&&byte| !matches!(byte, b'\n' | b'\r')).count(),
-            Some(Class::Mark) => return Token { text: &text[at..=at], start: at },
+            Some(Class::Mark) => return at..at + 1,
             _ => break,
         }
     }
     let start = at;
     loop {
         match class(at) {
-            Some(Class::Word) => at += 1,
+            Some(Class::Word) => at += 1 + plain(&text[at + 1..]),
             Some(Class::Quote) => at = string_end(text, at).unwrap_or(text.len()),
-            _ => return Token { text: &text[start..at], start },
+            _ => return start..at,
         }
     }
+}
+
+/// How many spaces `text` starts with, up to 16; none near its end. Indents are a quarter of a listing, and counting
+/// them without a loop saves a mispredicted branch on each line.
+#[inline]
+fn blanks(text: &[u8]) -> usize {
+    const SPACES: u128 = u128::from_le_bytes([b' '; 16]);
+    text.first_chunk().map_or(0, |&chunk| (u128::from_le_bytes(chunk) ^ SPACES).trailing_zeros() as usize / 8)
+}
+
+/// How many bytes at the start of `text` surely continue a word, up to 16; none near its end. Every byte that can end
+/// one is `;` or lies below `-`.
+#[inline]
+fn plain(text: &[u8]) -> usize {
+    const ONES: u128 = u128::from_le_bytes([1; 16]);
+    // The lowest byte with its top bit set in the result is the first that is below `limit`.
+    let below = |bytes: u128, limit: u8| bytes.wrapping_sub(ONES * u128::from(limit)) & !bytes & (ONES << 7);
+    text.first_chunk().map_or(0, |&chunk| {
+        let bytes = u128::from_le_bytes(chunk);
+        (below(bytes, b'-') | below(bytes ^ (ONES * u128::from(b';')), 1)).trailing_zeros() as usize / 8
+    })
 }
 
 /// The index after the quote that closes the one at `open`.
 pub(super) fn string_end(text: &[u8], open: usize) -> Option<usize> {
     let mut at = open + 1;
     loop {
-        at += text.get(at..)?.iter().position(|byte| matches!(byte, b'"' | b'\\'))?;
+        at += memchr::memchr2(b'"', b'\\', text.get(at..)?)?;
         if text[at] == b'"' {
             return Some(at + 1);
         }

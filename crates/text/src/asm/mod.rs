@@ -13,7 +13,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use spirula_binary::{
     Diagnostic, HEADER_WORDS, Header, Id, IdMap, Inst, Location, MAX_INSTRUCTION_WORDS, Number, NumberKind, Result,
-    view,
+    TypeId, view,
 };
 use spirula_spec::{ExtSet, FPEncoding, InstructionInfo, Op, OperandInfo, OperandKind, Quantifier, TargetEnv, Version};
 
@@ -51,12 +51,14 @@ struct Assembler<'t> {
     words: Vec<u32>,
     map: Option<&'t mut SourceMap>,
     ids: Ids<'t>,
-    /// The opcodes seen so far, which the version is known to have.
+    /// The names that were looked up so far. The version is known to have these opcodes.
     opcodes: FxHashMap<&'t [u8], &'static InstructionInfo>,
+    enumerants: FxHashMap<(OperandKind, &'t [u8]), u32>,
+    extended: FxHashMap<(ExtSet, &'t [u8]), &'static InstructionInfo>,
     /// Every type; a scalar one with how its literals are read.
     types: IdMap<Option<Number>>,
-    /// The type of each integer value, in case it selects a case.
-    integers: IdMap<Number>,
+    /// The type of each value, in case it selects a case.
+    values: IdMap<TypeId>,
     sets: IdMap<ExtSet>,
     /// The instruction being assembled: its first word's index, its name, and its operands to come, the next last.
     start: usize,
@@ -68,16 +70,21 @@ impl<'t> Assembler<'t> {
     fn new(text: &'t [u8], options: &AssembleOptions, map: Option<&'t mut SourceMap>) -> Self {
         let lexer = Lexer::new(text);
         let stated = || stated_version(&text[..lexer.next.start]);
+        // Room that is never used costs nothing, and growing would copy.
+        let mut words = Vec::with_capacity(HEADER_WORDS + text.len() / 6);
+        words.resize(HEADER_WORDS, 0);
         Self {
             text,
             version: options.target_env.map(|env| env.spirv).or_else(stated).unwrap_or(Version::LATEST),
             ids: if options.preserve_numeric_ids { Ids::preserving(lexer.clone()) } else { Ids::default() },
             lexer,
-            words: vec![0; HEADER_WORDS],
+            words,
             map,
             opcodes: FxHashMap::default(),
+            enumerants: FxHashMap::default(),
+            extended: FxHashMap::default(),
             types: IdMap::default(),
-            integers: IdMap::default(),
+            values: IdMap::default(),
             sets: IdMap::default(),
             start: 0,
             name: "",
@@ -104,7 +111,7 @@ impl<'t> Assembler<'t> {
     }
 
     fn instruction(&mut self) -> Result<()> {
-        if self.lexer.next.text.starts_with(b"!") {
+        if self.lexer.next.is_raw() {
             return self.raw_operands();
         }
         if !self.lexer.at_boundary() {
@@ -135,7 +142,7 @@ impl<'t> Assembler<'t> {
             return Err(self.error(span, message));
         }
         self.words[self.start] = (count as u32) << 16 | info.opcode;
-        self.remember(info).map_err(|message| self.error(span, message))
+        self.remember().map_err(|message| self.error(span, message))
     }
 
     fn opcode(&mut self, token: Token<'t>) -> Result<&'static InstructionInfo> {
@@ -172,7 +179,7 @@ impl<'t> Assembler<'t> {
                     let end = self.lexer.taken_end;
                     return Err(self.error(end..end, format!("{} lacks its operand `{}`", self.name, operand.name)));
                 }
-            } else if self.lexer.next.text.starts_with(b"!") {
+            } else if self.lexer.next.is_raw() {
                 // The grammar no longer applies, except that the result still follows the result type.
                 raw = true;
                 self.raw_operand()?;
@@ -187,8 +194,11 @@ impl<'t> Assembler<'t> {
     }
 
     /// Makes `operands` the next to be expected.
+    #[inline]
     fn expect(&mut self, operands: &[OperandInfo]) {
-        self.expected.extend(operands.iter().rev());
+        for &operand in operands.iter().rev() {
+            self.expected.push(operand);
+        }
     }
 
     /// Reads what follows `OpUnknown`: `(opcode, word count)`, and then a token for each further word.
@@ -214,14 +224,11 @@ impl<'t> Assembler<'t> {
     }
 
     /// Notes what later literals and extended instructions depend on.
-    fn remember(&mut self, info: &InstructionInfo) -> Result<(), String> {
+    fn remember(&mut self) -> Result<(), String> {
         let inst = Inst::new(&self.words[self.start..], 0);
         let Some(result) = inst.result() else { return Ok(()) };
-        if info.has_result_type {
-            let number = inst.result_type().and_then(|ty| *self.types.get(ty.id())?);
-            if let Some(number) = number.filter(|number| !matches!(number.kind, NumberKind::Float(_))) {
-                self.integers.insert(result, number);
-            }
+        if let Some(ty) = inst.result_type() {
+            self.values.insert(result, ty);
         } else if let Some(import) = inst.view::<view::ExtInstImport>() {
             let name = import.name.to_str();
             // A name given as raw words is not the assembler's to judge.

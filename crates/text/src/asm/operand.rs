@@ -1,6 +1,8 @@
 //! Turns one token into the words of one operand.
 
-use spirula_binary::{Diagnostic, Id, Location, Number, Result, is_spec_constant_op};
+use std::borrow::Cow;
+
+use spirula_binary::{Diagnostic, Id, Location, Number, NumberKind, Result, is_spec_constant_op};
 use spirula_spec::{Category, Op, OperandInfo, OperandKind, Quantifier};
 
 use super::Assembler;
@@ -89,10 +91,12 @@ impl<'t> Assembler<'t> {
 
     /// A constant's value or a switch's case. In both, the first operand decides the type.
     fn typed_literal(&mut self, token: Token<'_>) -> Result<()> {
-        let first = self.id_at(1);
-        let (ty, needs) = match self.name {
-            "OpSwitch" => (first.and_then(|id| self.integers.get(id).copied()), "its selector to be an integer"),
-            _ => (first.and_then(|id| *self.types.get(id)?), "its type to be an integer or a float"),
+        let (first, number) = (self.id_at(1), |ty: Id| *self.types.get(ty)?);
+        let (ty, needs) = if self.name == Op::Switch.name() {
+            let ty = first.and_then(|selector| number(self.values.get(selector)?.id()));
+            (ty.filter(|ty| !matches!(ty.kind, NumberKind::Float(_))), "its selector to be an integer")
+        } else {
+            (first.and_then(number), "its type to be an integer or a float")
         };
         let untyped = || format!("this literal has no type: {} needs {needs} that is defined earlier", self.name);
         self.literal(token, ty.ok_or_else(|| self.error(token.span(), untyped()))?)
@@ -103,16 +107,10 @@ impl<'t> Assembler<'t> {
         if string_end(token.text, 0).is_none() || inner.contains(&0) {
             return Err(self.bad_string(token));
         }
-        let mut bytes = inner.iter().copied();
-        let (mut word, mut shift) = (0, 0);
-        while let Some(byte) = bytes.next() {
-            word |= u32::from(if byte == b'\\' { bytes.next().unwrap_or(byte) } else { byte }) << shift;
-            shift = (shift + 8) % 32;
-            if shift == 0 {
-                self.words.push(std::mem::take(&mut word));
-            }
-        }
-        self.words.push(word);
+        let bytes = unescape(inner);
+        let (whole, rest) = bytes.as_chunks();
+        self.words.extend(whole.iter().map(|&word| u32::from_le_bytes(word)));
+        self.words.push(rest.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)));
         Ok(())
     }
 
@@ -129,7 +127,20 @@ impl<'t> Assembler<'t> {
         }
     }
 
-    fn enumerants(&mut self, token: Token<'_>, kind: OperandKind) -> Result<()> {
+    fn enumerants(&mut self, token: Token<'t>, kind: OperandKind) -> Result<()> {
+        let known = self.enumerants.get(&(kind, token.text)).copied();
+        let word = known.map_or_else(|| self.look_up(token, kind), Ok)?;
+        self.words.push(word);
+        let pending = self.expected.len();
+        for item in kind.enumerants_in(word).flatten() {
+            self.expected.extend_from_slice(item.parameters);
+        }
+        self.expected[pending..].reverse();
+        Ok(())
+    }
+
+    /// The value of one name of `kind`, or for a mask of several with `|` between them.
+    fn look_up(&mut self, token: Token<'t>, kind: OperandKind) -> Result<u32> {
         let info = kind.info();
         let (mut word, mut start) = (0, token.start);
         for text in token.text.split(|&byte| byte == b'|' && info.category == Category::BitEnum) {
@@ -141,14 +152,11 @@ impl<'t> Assembler<'t> {
             word |= item.value;
             start += text.len() + 1;
         }
-        self.words.push(word);
-        let pending = self.expected.len();
-        self.expected.extend(kind.enumerants_in(word).flatten().flat_map(|item| item.parameters));
-        self.expected[pending..].reverse();
-        Ok(())
+        self.enumerants.insert((kind, token.text), word);
+        Ok(word)
     }
 
-    fn extended_opcode(&mut self, token: Token<'_>) -> Result<()> {
+    fn extended_opcode(&mut self, token: Token<'t>) -> Result<()> {
         let Some(&set) = self.id_at(3).and_then(|id| self.sets.get(id)) else {
             return Err(self.error(token.span(), "this instruction's set is no earlier OpExtInstImport".into()));
         };
@@ -156,8 +164,9 @@ impl<'t> Assembler<'t> {
         if !set.is_non_semantic() {
             self.expected.clear();
         }
-        match set.instruction_named(token.name()) {
+        match self.extended.get(&(set, token.text)).copied().or_else(|| set.instruction_named(token.name())) {
             Some(info) => {
+                self.extended.insert((set, token.text), info);
                 self.words.push(info.opcode);
                 self.expect(info.operands);
                 Ok(())
@@ -180,4 +189,19 @@ impl<'t> Assembler<'t> {
         self.expect(&info.operands[2..]);
         Ok(())
     }
+}
+
+/// `text` without the backslashes that make the byte after them stand for itself.
+fn unescape(mut text: &[u8]) -> Cow<'_, [u8]> {
+    let mut bytes = Vec::new();
+    while let Some(at) = memchr::memchr(b'\\', text).filter(|at| at + 1 < text.len()) {
+        bytes.extend_from_slice(&text[..at]);
+        bytes.push(text[at + 1]);
+        text = &text[at + 2..];
+    }
+    if bytes.is_empty() {
+        return Cow::Borrowed(text);
+    }
+    bytes.extend_from_slice(text);
+    Cow::Owned(bytes)
 }

@@ -6,8 +6,9 @@ use spirula_spec::{Class, Op};
 use super::DisassembleOptions;
 use super::line::{Line, color};
 
-/// The least column of a comment, and the steps in which a run of them moves right to clear a long line.
+/// A run of comments starts at the first column and moves right in steps to clear long lines, but not beyond the last.
 const FIRST_COLUMN: usize = 52;
+const LAST_COLUMN: usize = 256;
 const COLUMN_STEP: usize = 4;
 
 #[derive(Default)]
@@ -25,7 +26,7 @@ impl Comments {
         let title = match (inst.op(), inst.op().class()) {
             (Op::Function, _) => "Function ",
             (_, Some(Class::Debug)) => "Debug Information",
-            (_, Some(Class::Annotation)) => "Annotations",
+            (op, Some(Class::Annotation)) if op != Op::DecorationGroup => "Annotations",
             (op, _) if op.is_type() => "Types, variables and constants",
             _ => return,
         };
@@ -74,8 +75,9 @@ impl Comments {
         }
         let Some(text) = text.strip_prefix(b",") else { return self.column = 0 };
         let width = width(&line.out[start..]);
-        self.column = self.column.max(FIRST_COLUMN).max(width + 2).next_multiple_of(COLUMN_STEP);
-        line.spaces(self.column - width);
+        let column = self.column.max(FIRST_COLUMN).max(width + 2).next_multiple_of(COLUMN_STEP);
+        self.column = column.min(LAST_COLUMN);
+        line.spaces(column - width);
         line.text(";");
         // A string in a decoration may hold a line break, which would end the comment.
         line.out.extend(text.iter().map(|&byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }));

@@ -1,7 +1,7 @@
 //! The text of one instruction.
 
 use spirula_binary::{Decoder, Id, Inst, Operand, Text};
-use spirula_spec::{Category, Op, OperandKind};
+use spirula_spec::{Category, ExtSet, Op, OperandKind};
 
 use super::names::Names;
 use crate::number::{self, write_integer};
@@ -99,7 +99,8 @@ impl Line<'_> {
             OperandKind::LiteralSpecConstantOpInteger => self.text(&Op(word as u16).name()["Op".len()..]),
             OperandKind::LiteralExtInstInteger => {
                 let set = Id::new(inst.words()[usize::from(operand.start) - 1]).and_then(|id| decoder.ext_set(id));
-                match set.and_then(|set| set.instruction(word)) {
+                // spirv-as does not know the one name in DebugBreak.
+                match set.filter(|&set| set != ExtSet::DebugBreak).and_then(|set| set.instruction(word)) {
                     Some(info) => self.text(info.name),
                     None => write_integer(self.out, word),
                 }
@@ -124,12 +125,13 @@ impl Line<'_> {
     fn string(&mut self, bytes: &[u8]) {
         self.text("\"");
         self.paint(color::STRING);
-        for run in bytes.split_inclusive(|byte| matches!(byte, b'"' | b'\\')) {
-            self.out.extend_from_slice(run);
-            if let [.., b'"' | b'\\'] = run {
-                self.out.insert(self.out.len() - 1, b'\\');
-            }
+        let mut written = 0;
+        for special in memchr::memchr2_iter(b'"', b'\\', bytes) {
+            self.out.extend_from_slice(&bytes[written..special]);
+            self.text("\\");
+            written = special;
         }
+        self.out.extend_from_slice(&bytes[written..]);
         self.paint(color::RESET);
         self.text("\"");
     }
