@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use spirula_binary::{Id, Inst, view};
-use spirula_spec::{ExtSet, InstructionInfo};
+use spirula_spec::{ExtSet, InstructionInfo, ShaderDebugInfoOp as Debug};
 
 use crate::{InstId, Module, Section};
 
@@ -38,7 +38,19 @@ impl<'m> ExtInst<'m> {
 
     /// Where the operand with this name is in `operands`, if it is there.
     pub fn position(self, name: &str) -> Option<usize> {
-        self.info()?.operands.iter().position(|operand| operand.name == name).filter(|&at| at < self.operands.len())
+        let listed = self.info()?.operands.iter().position(|operand| operand.name == name)?;
+        Some(listed + if listed == 0 { 0 } else { self.unlisted() }).filter(|&at| at < self.operands.len())
+    }
+
+    /// How many operands follow the first that the grammar does not list. `NonSemantic.Shader.DebugInfo.200` puts a
+    /// column there in a call and a checksum in a source, and each starts with a number where the grammar has none.
+    fn unlisted(self) -> usize {
+        let count = match (self.set, Debug(self.opcode)) {
+            (ExtSet::ShaderDebugInfo, Debug::DebugInlinedAt) => 1,
+            (ExtSet::ShaderDebugInfo, Debug::DebugSource) => 2,
+            _ => return 0,
+        };
+        self.operands.get(1).and_then(|&word| self.module.constant_bits(Id::new(word)?)).map_or(0, |_| count)
     }
 
     /// The id operand with this name.
@@ -49,7 +61,7 @@ impl<'m> ExtInst<'m> {
     /// The number with this name, whether it is a literal or a constant.
     pub fn number(self, name: &str) -> Option<u32> {
         let at = self.position(name)?;
-        match self.info()?.operands[at].kind.is_id_use() {
+        match self.info()?.operands.iter().any(|operand| operand.name == name && operand.kind.is_id_use()) {
             true => self.module.constant_bits(Id::new(self.operands[at])?).map(|bits| bits as u32),
             false => Some(self.operands[at]),
         }

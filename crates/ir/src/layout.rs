@@ -282,13 +282,14 @@ impl<'m> Layouts<'m> {
             Shape::Sequence { kind, element, count, stride } => {
                 let end = |count: u32| u64::from(count - 1) * u64::from(*stride) + u64::from(element.size);
                 let count_or_none = count.unwrap_or(0);
-                let aligned = if *kind == Sequence::Vector { count_or_none.min(4).next_power_of_two() } else { 1 };
-                (
-                    count.map_or(0, end),
-                    element.align * aligned,
-                    element.leaves.saturating_mul(count_or_none),
-                    element.depth + 1,
-                )
+                // A row-major matrix, whose columns lie a scalar apart, aligns as a row does.
+                let is_row = element.part(0).is_some_and(|(_, scalar)| scalar.size == *stride);
+                let align = match kind {
+                    Sequence::Vector => element.align * count_or_none.min(4).next_power_of_two(),
+                    Sequence::Matrix if is_row => stride * count_or_none.next_power_of_two(),
+                    _ => element.align,
+                };
+                (count.map_or(0, end), align, element.leaves.saturating_mul(count_or_none), element.depth + 1)
             }
             Shape::Struct { members, .. } => {
                 members.iter().fold((0, 1, 0, 0), |so_far, Member { offset, layout, .. }| {

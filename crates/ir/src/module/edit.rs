@@ -92,7 +92,8 @@ impl Module {
         }
         words[..HEADER_WORDS].copy_from_slice(&Header { bound, ..self.header }.words());
         if words != written.words {
-            *self = Self { revision: self.revision + 1, ..Self::from_words(&words)? };
+            let revision = self.revision + 1;
+            *self = Self { revision, whole_at: revision, ..Self::from_words(&words)? };
         }
         Ok(())
     }
@@ -170,6 +171,9 @@ impl Module {
                 self.cfgs.remove(&inst);
             }
             let Some(result) = self.inst(inst).result() else { continue };
+            if self.op(inst) == Op::DecorationGroup {
+                doomed.extend(self.uses(result).map(|used| used.inst).filter(|&user| self.applies_group(user)));
+            }
             for annotation in self.annotations.remove(result).unwrap_or_default() {
                 match self.applies_group(annotation) {
                     true => self.leave_group(annotation, result),

@@ -124,8 +124,10 @@ pub struct Module {
     kinds: Vec<OperandKind>,
     /// The roots of the sections, then the instructions.
     nodes: Vec<Node>,
-    /// Counts the edits. Until the first, the pool is the module.
+    /// Counts the edits.
     revision: u64,
+    /// The revision at which the pool is the module, word for word.
+    whole_at: u64,
     decoder: Decoder,
     defs: IdMap<InstId>,
     /// The names and decorations that each id is the target of.

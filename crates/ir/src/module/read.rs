@@ -38,6 +38,7 @@ impl Module {
             kinds: vec![OperandKind::LiteralInteger; HEADER_WORDS],
             nodes: vec![Node::default(); Section::COUNT],
             revision: 0,
+            whole_at: 0,
             decoder: Decoder::default(),
             defs: IdMap::default(),
             annotations: IdMap::default(),

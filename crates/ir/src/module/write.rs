@@ -21,7 +21,7 @@ impl Module {
     /// still has its line and scope, and markers that say nothing new are left out.
     pub fn to_words(&self) -> Vec<u32> {
         let mut words = self.header.words().to_vec();
-        if self.revision == 0 {
+        if self.revision == self.whole_at {
             words.extend(&self.words[HEADER_WORDS..]);
             return words;
         }

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Float, Function, Visitor, Width, Word, f16_from_f32, f16_to_f32};
+use super::{Float, Function, Visitor, Width, Word, f16_to_f32};
 
 /// Implements one row for one pair of types. `I` and `O` are the operands' and the result's bits.
 macro_rules! implement {
@@ -228,7 +228,7 @@ operations! {
         Round: |a| I::from_real(a.real().round_ties_even());
         /// The nearest half-precision value, or zero with the same sign where that is a denormal.
         Quantize: |a| {
-            let half = f16_from_f32(a.real() as f32);
+            let half = FResize::<I, u16>::apply([a; 3]);
             I::from_real(f16_to_f32(if half & 0x7c00 == 0 { half & 0x8000 } else { half }).into())
         };
         /// The sum.
