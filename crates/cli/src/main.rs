@@ -8,6 +8,7 @@ mod locate;
 mod output;
 mod render;
 mod report;
+mod shader;
 mod tool;
 
 use std::ffi::OsString;

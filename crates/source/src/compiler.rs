@@ -48,8 +48,8 @@ impl Dialect {
                 (format!("-V -D -g --target-env {vulkan} --target-env spirv{spirv} -S {stage} --hlsl-iomap -e"), entry)
             }
             Self::Glslang => (
-                format!("-V -g --target-env {vulkan} --target-env spirv{spirv} -S {stage} -P"),
-                "#extension GL_GOOGLE_include_directive : enable\n",
+                format!("-V -g --target-env {vulkan} --target-env spirv{spirv} -S {stage}"),
+                "-P#extension GL_GOOGLE_include_directive : enable\n",
             ),
             Self::Glslc => {
                 (format!("-g -O0 --target-env={vulkan} --target-spv=spv{spirv} -fshader-stage={stage} -x"), "glsl")

@@ -9,6 +9,7 @@ use crate::report::Reporter;
 mod assemble;
 mod cfg;
 mod disassemble;
+mod reflect;
 mod validate;
 
 macro_rules! commands {
@@ -34,6 +35,8 @@ commands! {
     As => assemble,
     /// Disassemble a binary module
     Dis => disassemble,
+    /// Show a shader's entry points, descriptors, layouts, inputs and outputs
+    Reflect => reflect,
     /// Check modules against the rules of SPIR-V and of a client API
     Val => validate,
     /// Write the control-flow graph in Graphviz's dot language

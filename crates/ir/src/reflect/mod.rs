@@ -1,10 +1,14 @@
 //! What a module offers and needs: its entry points, the resources that each uses, and its specialisation constants.
 
+mod whole;
+
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use spirula_binary::{Diagnostic, Id, Result, TypeId, view};
-use spirula_spec::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
+use spirula_spec::{BuiltIn, Decoration, Dim, ExecutionMode, ExecutionModel, ImageFormat, Op, StorageClass};
+
+pub use whole::{Reflection, Slot, Stage, Variable};
 
 use crate::{Constants, InstId, Layout, Layouts, Module, Scalar, Section, Type};
 
@@ -67,8 +71,34 @@ pub struct Resource {
     pub binding: Option<u32>,
     /// How many descriptors it has.
     pub count: Count,
+    /// The type of one descriptor.
+    pub ty: TypeId,
     /// The layout of one buffer.
     pub layout: Option<Arc<Layout>>,
+    /// The type of an image, with a sampler or without.
+    pub image: Option<Image>,
+    /// Whether its declaration lets the shader read it.
+    pub readable: bool,
+    /// Whether its declaration lets the shader write it.
+    pub writable: bool,
+}
+
+/// The type of an image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Image {
+    /// Its dimensions.
+    pub dim: Dim,
+    /// Whether it has layers.
+    pub arrayed: bool,
+    /// Whether each texel has several samples.
+    pub multisampled: bool,
+    /// Whether it is read and written without a sampler.
+    pub storage: bool,
+    /// Its format, which may be `Unknown`.
+    pub format: ImageFormat,
+    /// What reading it gives.
+    pub scalar: Option<Scalar>,
 }
 
 /// A specialisation constant that the host can set.
@@ -132,6 +162,13 @@ pub fn spec_constants(module: &Module) -> Vec<SpecConstant> {
     declared.filter(|inst| inst.op().is_spec_constant()).filter_map(describe).collect()
 }
 
+/// The constant that is decorated as `WorkgroupSize`.
+fn workgroup_size_constant(module: &Module) -> Option<Id> {
+    let constants = module.section(Section::Globals).filter(|&inst| module.op(inst).is_constant());
+    let mut ids = constants.filter_map(|inst| module.inst(inst).result());
+    ids.find(|&id| module.decoration_value(id, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize.0))
+}
+
 impl EntryPoint {
     /// The parameters of one of its execution modes.
     pub fn mode(&self, mode: ExecutionMode) -> Option<&[u32]> {
@@ -140,15 +177,20 @@ impl EntryPoint {
 
     /// Its workgroup size. A `WorkgroupSize` constant overrides `LocalSize` and `LocalSizeId`.
     pub fn workgroup_size(&self, module: &Module, constants: &Constants) -> Option<[u32; 3]> {
-        let is_size = |&id: &Id| module.decoration_value(id, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize.0);
-        let globals = module.section(Section::Globals).filter_map(|inst| module.inst(inst).result());
-        let built_in = globals.filter(is_size).find_map(|id| constants.get(id));
+        let built_in = workgroup_size_constant(module).and_then(|id| constants.get(id));
         let axis = |n: usize| match (built_in, self.mode(ExecutionMode::LocalSizeId)) {
             (Some(size), _) => size.part(n as u32)?.bits()?.try_into().ok(),
             (_, Some(ids)) => constants.bits(Id::new(*ids.get(n)?)?)?.try_into().ok(),
             _ => self.mode(ExecutionMode::LocalSize)?.get(n).copied(),
         };
         Some([axis(0)?, axis(1)?, axis(2)?])
+    }
+
+    /// The `SpecId` that sets each axis of its workgroup size, where one does so directly.
+    pub fn workgroup_size_ids(&self, module: &Module) -> [Option<u32>; 3] {
+        let built_in = workgroup_size_constant(module).and_then(|id| module.def_inst(id));
+        let axes = built_in.map(|size| size.arguments()).or(self.mode(ExecutionMode::LocalSizeId)).unwrap_or_default();
+        [0, 1, 2].map(|n| module.decoration_value(Id::new(*axes.get(n)?)?, Decoration::SpecId))
     }
 
     /// Its function and every function that it may call.
@@ -198,34 +240,85 @@ impl Resource {
         layouts: &mut Layouts<'_>,
         variable: &view::Variable,
     ) -> Result<Option<Self>> {
-        let (id, class) = (variable.result, variable.storage_class);
-        let Some(whole) = module.pointee(variable.result_type) else { return Ok(None) };
+        let Some(mut resource) = Self::declared(module, constants, variable) else { return Ok(None) };
+        resource.layout = resource.is_buffer().then(|| layouts.of(resource.ty)).transpose()?;
+        Ok(Some(resource))
+    }
+
+    /// All of a description but the layout.
+    fn declared(module: &Module, constants: &Constants, variable: &view::Variable) -> Option<Self> {
+        let (id, class, whole) = (variable.result, variable.storage_class, module.pointee(variable.result_type)?);
         // An array of structs is an array of descriptors, with `Block` or without; an array of numbers is one buffer.
         let is_descriptor = |ty: TypeId| matches!(module.ty(ty), Type::Struct(_) | Type::Opaque(_));
-        let (one, count) = match module.ty(whole) {
+        let (ty, count) = match module.ty(whole) {
             Type::Array { element, length } if is_descriptor(element) && class != StorageClass::PushConstant => {
                 (element, length.and(constants.part_count(module, whole)).map_or(Count::Runtime, Count::Fixed))
             }
             _ => (whole, Count::Single),
         };
-        let kind = match (class, module.ty(one)) {
+        let kind = match (class, module.ty(ty)) {
             (StorageClass::UniformConstant, Type::Opaque(op)) => ResourceKind::Opaque(op),
             (StorageClass::StorageBuffer, _) => ResourceKind::StorageBuffer,
-            (StorageClass::Uniform, _) if module.has_decoration(one.id(), Decoration::BufferBlock) => {
+            (StorageClass::Uniform, _) if module.has_decoration(ty.id(), Decoration::BufferBlock) => {
                 ResourceKind::StorageBuffer
             }
             (StorageClass::Uniform, _) => ResourceKind::UniformBuffer,
             (StorageClass::PushConstant, _) => ResourceKind::PushConstants,
-            _ => return Ok(None),
+            _ => return None,
         };
-        Ok(Some(Self {
+        let sampled = module.def_view::<view::TypeSampledImage>(ty.id());
+        let image = module.def_view::<view::TypeImage>(sampled.map_or(ty, |sampled| sampled.image_type).id());
+        let image = image.map(|image| Image {
+            dim: image.dim,
+            arrayed: image.arrayed != 0,
+            multisampled: image.ms != 0,
+            storage: image.sampled == 2 && image.dim != Dim::SubpassData,
+            format: image.image_format,
+            scalar: module.scalar(image.sampled_type),
+        });
+        let is_storage = kind == ResourceKind::StorageBuffer || image.is_some_and(|image| image.storage);
+        // Compilers put these on the variable or on each member.
+        let denies = |decoration: Decoration| {
+            let members = module.decorations(ty.id()).filter(|one| one.decoration == decoration);
+            let members = FxHashSet::from_iter(members.filter_map(|one| one.member)).len();
+            module.has_decoration(id, decoration)
+                || matches!(module.ty(ty), Type::Struct(all) if members > 0 && members == all.words().len())
+        };
+        Some(Self {
             variable: id,
-            name: module.name(id).or_else(|| module.name(one.id())).map(String::from),
+            name: module.name(id).or_else(|| module.name(ty.id())).map(String::from),
             kind,
             set: module.decoration_value(id, Decoration::DescriptorSet).unwrap_or(0),
             binding: module.decoration_value(id, Decoration::Binding),
             count,
-            layout: if let ResourceKind::Opaque(_) = kind { None } else { Some(layouts.of(one)?) },
-        }))
+            ty,
+            layout: None,
+            image,
+            readable: !denies(Decoration::NonReadable),
+            writable: is_storage && !denies(Decoration::NonWritable),
+        })
+    }
+
+    fn is_buffer(&self) -> bool {
+        !matches!(self.kind, ResourceKind::Opaque(_))
+    }
+
+    /// Vulkan's name for its kind of descriptor, in lower case: `storage buffer`, `combined image sampler`.
+    pub fn kind_name(&self) -> &'static str {
+        match (self.kind, self.image.map(|image| (image.dim, image.storage))) {
+            (ResourceKind::StorageBuffer, _) => "storage buffer",
+            (ResourceKind::UniformBuffer, _) => "uniform buffer",
+            (ResourceKind::PushConstants, _) => "push constants",
+            (_, Some((Dim::Buffer, true))) => "storage texel buffer",
+            (_, Some((Dim::Buffer, false))) => "uniform texel buffer",
+            (_, Some((Dim::SubpassData, _))) => "input attachment",
+            (ResourceKind::Opaque(Op::TypeSampledImage), _) => "combined image sampler",
+            (_, Some((_, true))) => "storage image",
+            (_, Some((_, false))) => "sampled image",
+            (ResourceKind::Opaque(Op::TypeSampler), _) => "sampler",
+            (ResourceKind::Opaque(Op::TypeAccelerationStructureKHR), _) => "acceleration structure",
+            (ResourceKind::Opaque(Op::TypeTensorARM), _) => "tensor",
+            (ResourceKind::Opaque(op), _) => op.name(),
+        }
     }
 }

@@ -1,0 +1,68 @@
+//! The flags that name a shader in any language and say how to compile it.
+
+use std::path::{Path, PathBuf};
+
+use spirula_binary::{Diagnostic, Result};
+use spirula_source::{Options, Shader};
+use spirula_spec::TargetEnv;
+
+use crate::input::Input;
+use crate::locate::Locator;
+
+#[derive(clap::Args)]
+pub struct ShaderArgs {
+    /// A SPIR-V binary, or assembly, WGSL, GLSL, HLSL or Slang; `-` is standard input
+    #[arg(value_name = "SHADER")]
+    pub file: PathBuf,
+
+    /// The entry point, if there are several
+    #[arg(long, value_name = "NAME")]
+    pub entry: Option<String>,
+
+    /// Set a specialisation constant or a WGSL override
+    #[arg(long, value_name = "ID|NAME=VALUE", value_parser = assignment)]
+    spec: Vec<(String, String)>,
+
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = "Compiling")]
+    defines: Vec<String>,
+
+    /// Look for included files here too
+    #[arg(short = 'I', value_name = "FOLDER", help_heading = "Compiling")]
+    includes: Vec<PathBuf>,
+
+    /// What to compile for [default: vulkan1.3]. If it is given, the module must keep that API's rules
+    #[arg(long, value_name = "ENV", help_heading = "Compiling")]
+    target_env: Option<TargetEnv>,
+}
+
+impl ShaderArgs {
+    /// Reads the shader, and compiles it if it is text.
+    pub fn load(&self) -> Result<Shader> {
+        let input = Input::read(&self.file)?;
+        let mut options = Options::default();
+        options.target_env = self.target_env;
+        options.entry.clone_from(&self.entry);
+        options.defines.clone_from(&self.defines);
+        options.includes.clone_from(&self.includes);
+        options.overrides.clone_from(&self.spec);
+        Shader::load(&input.binary()?, Path::new(&input.name), &options)
+    }
+}
+
+/// Splits `KEY=VALUE` at its first `=`.
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("expected a `=` and a value")?;
+    Ok((key.trim().to_owned(), value.trim().to_owned()))
+}
+
+/// What completes the diagnostics about `shader`.
+pub fn locator(shader: &Shader) -> Locator<'_> {
+    let assembly = shader.assembly.as_ref().map(|(text, map)| (text.as_bytes(), map));
+    Locator::with_assembly(&shader.name, &shader.binary, assembly)
+}
+
+/// `diagnostic`, completed from `shader`.
+pub fn located(shader: &Shader, diagnostic: Diagnostic) -> Diagnostic {
+    locator(shader).complete(diagnostic)
+}
