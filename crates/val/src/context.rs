@@ -2,19 +2,22 @@
 
 #![allow(dead_code, reason = "the vocabulary is shared by every family")]
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::fmt::Display;
 use std::ops::Deref;
 
-use spirula_binary::view::View;
+use spirula_binary::view::{self, View};
 use spirula_binary::{Diagnostic, Id, IdMap, Inst, Result, TypeId};
 use spirula_ir::reflect::EntryPoint;
 use spirula_ir::signature::either;
 use spirula_ir::{InstId, Module, Section, Type};
-use spirula_spec::{AddressingModel, Api, Capability, Category, ExecutionModel, MemoryModel, Op, OperandKind, Version};
+use spirula_spec::{
+    AddressingModel, Api, Capability, Category, ExecutionModel, MemoryModel, Op, OperandKind, StorageClass, Version,
+};
 
 use crate::Options;
 use crate::calls::Calls;
+use crate::chain::Chain;
 use crate::features::Features;
 use crate::report::{Amend, MAX_ERRORS, VUID_NOTE};
 
@@ -27,6 +30,7 @@ pub(crate) struct Context<'m> {
     pub memory: MemoryModel,
     features: Features,
     holders: RefCell<rustc_hash::FxHashMap<&'static str, IdMap<()>>>,
+    roots: OnceCell<IdMap<Id>>,
     errors: RefCell<Vec<Diagnostic>>,
 }
 
@@ -44,8 +48,9 @@ impl<'m> Context<'m> {
         let (addressing, memory) = module
             .memory_model()
             .map_or((AddressingModel::Logical, MemoryModel::Simple), |it| (it.addressing_model, it.memory_model));
-        let (calls, features, (holders, errors)) = (Calls::new(module), Features::new(module), Default::default());
-        Self { module, options, calls, addressing, memory, features, holders, errors }
+        let (calls, features, (holders, roots, errors)) =
+            (Calls::new(module), Features::new(module), Default::default());
+        Self { module, options, calls, addressing, memory, features, holders, roots, errors }
     }
 
     /// Whether a capability is declared, by name or by implication.
@@ -92,6 +97,55 @@ impl<'m> Context<'m> {
     pub fn constant_u32(&self, id: Id) -> Option<u32> {
         let is_int32 = matches!(self.ty(self.module.type_of(id)?), Type::Int { bits: 32, .. });
         self.constant_bits(id).filter(|_| is_int32).map(|bits| bits as u32)
+    }
+
+    /// The value of an integer constant that specialisation cannot change, negative if its type and its bits say so.
+    #[inline]
+    pub fn constant_value(&self, id: Id) -> Option<i128> {
+        let inst = self.def_inst(id).filter(|inst| is!(inst.op(), Op: Constant | ConstantNull))?;
+        let Type::Int { bits: bits @ 1..=64, signed } = self.ty(inst.result_type()?) else { return None };
+        let value = inst.arguments().iter().rev().fold(0, |value, &word| value << 32 | u64::from(word)) << (64 - bits);
+        Some(if signed { (value as i64 >> (64 - bits)).into() } else { (value >> (64 - bits)).into() })
+    }
+
+    /// Whether pointers into `class` are logical.
+    #[inline]
+    pub fn addresses_logically(&self, class: StorageClass) -> bool {
+        is!(self.addressing, AddressingModel: Logical | PhysicalStorageBuffer64)
+            && class != StorageClass::PhysicalStorageBuffer
+    }
+
+    /// Whether pointers into `class` are logical, and held to the rules for such.
+    #[inline]
+    pub fn is_logical(&self, class: StorageClass) -> bool {
+        self.addresses_logically(class)
+            && !(self.options.relax_logical_pointer || self.options.before_hlsl_legalization)
+    }
+
+    /// The pointer that `pointer` comes from through access chains and copies.
+    pub fn root(&self, pointer: Id) -> Id {
+        let roots = self.roots.get_or_init(|| {
+            let mut roots = IdMap::default();
+            for inst in self.all_insts().map(|inst| self.inst(inst)) {
+                let copied = inst.view::<view::CopyObject>().map(|it| it.operand);
+                if let Some((id, base)) = inst.result().zip(Chain::of(inst).map(|it| it.base).or(copied)) {
+                    roots.insert(id, roots.get(base).map_or(base, |&root| root));
+                }
+            }
+            roots
+        });
+        roots.get(pointer).map_or(pointer, |&root| root)
+    }
+
+    /// Fails if there are more of `what` than the limit that `--max-FLAG` sets.
+    #[inline]
+    pub fn within(&self, count: usize, limit: u32, what: &str, flag: &str) -> Result<()> {
+        match count <= limit as usize {
+            true => Ok(()),
+            false => {
+                Err(error!("limit", "{count} {what} are over the limit of {limit}").help(format!("see --max-{flag}")))
+            }
+        }
     }
 
     /// Whether `ty`, or a type that it holds by value at any depth, is `wanted`. One pass over the types answers for all
@@ -199,14 +253,16 @@ impl<'c> Cx<'c> {
 
     /// Each id operand with its word's index and its name in the specification, for core and extended instructions.
     pub fn named_ids(&self) -> impl Iterator<Item = (usize, &'static str, Id)> + use<'c> {
-        let (words, kinds) = (self.inst.words(), self.context.module.kinds(self.id));
-        let inner = match self.ext_inst(self.inst) {
+        // Not `self.inst`, which may be the operation inside an `OpSpecConstantOp`.
+        let inst = self.context.module.inst(self.id);
+        let (words, kinds) = (inst.words(), self.context.module.kinds(self.id));
+        let inner = match self.ext_inst(inst) {
             Some(ext) => ext.info().map(|info| (3, info.operands)),
-            None if self.op == Op::SpecConstantOp => Op(words[3] as u16).info().map(|info| (2, &info.operands[2..])),
+            None if inst.op() == Op::SpecConstantOp => Op(words[3] as u16).info().map(|info| (2, &info.operands[2..])),
             None => None,
         };
         let (kept, inner) = inner.unwrap_or((usize::MAX, &[]));
-        let own = self.inst.info().map_or(&[][..], |info| info.operands).iter().take(kept);
+        let own = inst.info().map_or(&[][..], |info| info.operands).iter().take(kept);
         let is_id = |kind: OperandKind| kind.is_id_use() || kind.info().category == Category::Composite;
         let mut names = own.chain(inner).filter(move |info| is_id(info.kind));
         let (mut parameters, mut last) = (Vec::new(), "");

@@ -16,6 +16,7 @@
 #[macro_use]
 mod report;
 mod calls;
+mod chain;
 mod context;
 mod features;
 mod options;

@@ -39,6 +39,11 @@ macro_rules! is {
     ($value:expr, $ty:ident: $($name:ident)|+) => { matches!($value, $($ty::$name)|+) };
 }
 
+/// A slice of some constants of a type: `list!(Capability: Int8 Int16)`.
+macro_rules! list {
+    ($ty:ident: $($name:ident)*) => { &[$($ty::$name),*] as &[$ty] };
+}
+
 /// Adds to an error, or to the error in a result.
 pub(crate) trait Amend: Sized {
     fn amend(self, change: impl FnOnce(Diagnostic) -> Diagnostic) -> Self;

@@ -17,6 +17,8 @@ use crate::context::Cx;
 #[derive(Clone, Copy)]
 enum Owner {
     Result,
+    /// The part of a composite that indexes select.
+    Indexes,
     /// An operand or any other id, and the index of its word if that is known.
     Id(Id, Option<usize>),
 }
@@ -137,6 +139,7 @@ impl<'a> Typed<'a> {
     pub fn subject(self) -> String {
         let owner = match self.owner {
             Owner::Result => "the result type".to_owned(),
+            Owner::Indexes => "the part that the indexes select".to_owned(),
             Owner::Id(id, word) => {
                 let mut uses = self.cx.named_ids().filter(|it| it.2 == id && word.is_none_or(|word| word == it.0));
                 match (uses.next(), uses.next()) {
@@ -194,6 +197,16 @@ impl<'a> Typed<'a> {
 
     pub fn pointee(self) -> Self {
         self.part(Aspect::Pointee)
+    }
+
+    /// The same type, as the one that an instruction's indexes have led to.
+    pub fn reached(self) -> Self {
+        self.cx.typed(self.ty, Owner::Indexes)
+    }
+
+    /// How many parts a composite has, unless specialisation decides.
+    pub fn parts(self) -> Option<u64> {
+        self.cx.part_count(self.ty?)
     }
 
     /// The type inside all levels of arrays.

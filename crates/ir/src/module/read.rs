@@ -135,6 +135,10 @@ impl Module {
                 function
             }
             (_, _, Some(block)) => block,
+            // The older debug sets may declare a parameter before the first block.
+            (Op::ExtInst, Some(function), None) if self.ext_inst(inst).is_some_and(|ext| ext.set.is_debug_info()) => {
+                function
+            }
             (_, Some(_), None) => return misplaced("is inside a function but outside its blocks"),
             (_, None, None) => {
                 cursor.function = (op == Op::Function).then_some(id);

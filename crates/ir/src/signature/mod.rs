@@ -23,6 +23,7 @@ macro_rules! signatures {
 }
 
 mod arithmetic;
+mod data;
 mod extended;
 mod extension;
 mod group;
@@ -38,7 +39,7 @@ use crate::{Module, Type};
 
 /// The tables of core instructions.
 const CORE: &[fn(Op) -> Option<&'static Signature>] =
-    &[arithmetic::table, image::table, group::table, ray::table, extension::table];
+    &[data::table, arithmetic::table, image::table, group::table, ray::table, extension::table];
 
 /// The types that one instruction takes and gives.
 #[derive(Debug)]

@@ -1,42 +1,113 @@
-//! The first layer: every id is defined, before its use where it must be, and is the kind of thing that its use needs.
+//! Every id is defined, before its use where it must be, and is the kind of thing that its use needs.
+//!
+//! Later rules rely on it: an operand that should be a value is never a type, a label or a function.
 
 use super::prelude::*;
 
-/// The ids that no later rule may rely on.
-#[derive(Default)]
-pub(super) struct Broken {
-    ids: IdMap<()>,
-    insts: rustc_hash::FxHashSet<InstId>,
-}
-
-impl Broken {
-    pub fn is_empty(&self) -> bool {
-        self.insts.is_empty()
+pub(super) fn check(cx: &Cx<'_>, forward_pointers: &IdMap<()>) -> Result<()> {
+    let bound = cx.header().bound;
+    if let Some(id) = cx.inst.result() {
+        ensure!(id.get() < bound, "id-bound", "{id} is not below the header's bound of {bound}");
     }
-
-    /// Whether an instruction is broken or refers to what is.
-    #[inline]
-    pub fn touches(&self, cx: &Cx<'_>) -> bool {
-        !self.is_empty() && (self.insts.contains(&cx.id) || cx.used_ids(cx.id).any(|(_, id)| self.ids.contains(id)))
-    }
-}
-
-pub(super) fn check(context: &Context<'_>) -> Broken {
-    let mut broken = Broken::default();
-    super::each_instruction(context, |cx| {
-        if broken.touches(cx) || !cx.run(operands) {
-            broken.insts.insert(cx.id);
-            cx.inst.result().map(|id| broken.ids.insert(id, ()));
-        }
-    });
-    broken
-}
-
-fn operands(cx: &Cx<'_>) -> Result<()> {
-    for (_, id) in cx.used_ids(cx.id) {
+    let (has_result_type, mut looks_ahead) = (cx.inst.result_type().is_some(), false);
+    let first_of_function = cx.function.map(|function| cx.calls.functions[function as usize]);
+    for (word, id) in cx.used_ids(cx.id) {
         let Some(def) = cx.def(id) else { bail!("id-undefined", "{id} is used but never defined") };
-        let forward = def >= cx.id && cx.op.is_type() && cx.op(def) != Op::TypePointer;
-        ensure!(!forward, "id-order", "{id} is used before its definition");
+        let defining = cx.module.op(def);
+        let misuse = |rule: &'static str, fault: &str| {
+            let message = format!("in {}, {} {fault}", cx.what(), cx.type_at(word, id).subject());
+            Err(Diagnostic::error(rule, message).related(cx.module.inst(def), "its definition"))
+        };
+        if def >= cx.id {
+            let is_type = has_result_type && word == 1;
+            if is_type || !(may_look_ahead(cx, word, defining) || cx.op.is_type() && forward_pointers.contains(id)) {
+                return misuse("id-order", "is used before its definition");
+            }
+            looks_ahead = true;
+        }
+        if has_result_type && word == 1 && !defining.is_type() {
+            return misuse("id-kind", "must be a type");
+        }
+        if let Some(fault) = wrong_kind(cx, word, def, has_result_type && word == 1) {
+            return misuse("id-kind", fault);
+        }
+        if let Some(first) = first_of_function.filter(|_| cx.parent(def).is_some()) {
+            let is_ours = first < def && (def < cx.id || cx.function_of(def) == Some(first));
+            if !is_ours {
+                return misuse("id-scope", "belongs to another function");
+            }
+        } else if cx.function.is_none() && cx.parent(def).is_some() && !describes(cx) {
+            return misuse("id-scope", "belongs to a function");
+        }
+    }
+    if cx.op == Op::ExtInstWithForwardRefsKHR {
+        ensure!(set_of(cx).is_some_and(ExtSet::is_non_semantic), "id-order", "{} needs a non-semantic set", cx.op);
+        ensure!(looks_ahead, "id-order", "{} must refer to an id that is defined later", cx.op);
     }
     Ok(())
+}
+
+fn set_of(cx: &Cx<'_>) -> Option<ExtSet> {
+    cx.ext_inst(cx.inst).map(|ext| ext.set)
+}
+
+/// Whether an instruction only says something about its operands, which may then be anything.
+fn describes(cx: &Cx<'_>) -> bool {
+    is!(cx.op, Op: Name | MemberName | Line | Source | EntryPoint | ConditionalEntryPointINTEL)
+        || is!(cx.op, Op: ExecutionMode | ExecutionModeId)
+        || cx.op.class() == Some(Class::Annotation)
+        || set_of(cx).is_some_and(|set| set.is_non_semantic() || set.is_debug_info())
+}
+
+fn may_look_ahead(cx: &Cx<'_>, word: usize, defining: Op) -> bool {
+    match cx.op {
+        Op::Phi | Op::TypeForwardPointer | Op::ExtInstWithForwardRefsKHR | Op::GraphEntryPointARM => true,
+        Op::Source | Op::Line => false,
+        Op::GroupDecorate | Op::GroupMemberDecorate => word != 1,
+        Op::ExtInst => cx.ext_inst(cx.inst).filter(|ext| !ext.set.is_non_semantic()).is_some_and(|ext| {
+            let from = |name| ext.position(name).is_some_and(|first| word >= 5 + first);
+            match ext.name() {
+                "DebugFunction" => from("Function") && !from("Declaration"),
+                "DebugTypeComposite" => from("Members"),
+                _ => false,
+            }
+        }),
+        op => Section::of(op).is_some() || is!(defining, Op: Label | Function),
+    }
+}
+
+/// What is wrong with `def` as the operand in `word`.
+#[inline]
+fn wrong_kind(cx: &Cx<'_>, word: usize, def: InstId, is_result_type: bool) -> Option<&'static str> {
+    let defining = cx.module.op(def);
+    let wants_label = match cx.op {
+        Op::Branch | Op::SelectionMerge | Op::LoopMerge => true,
+        Op::BranchConditional | Op::Switch => word > 1,
+        Op::Phi => word > 2 && word.is_multiple_of(2),
+        _ => false,
+    };
+    let named = |part: &str| cx.named_ids().any(|it| it.0 == word && it.1.to_ascii_lowercase().contains(part));
+    let fault = match defining {
+        _ if wants_label => return (defining != Op::Label).then_some("must be a label"),
+        Op::Function if cx.op == Op::FunctionCall && word == 3 => return None,
+        Op::Function if cx.op != Op::FunctionCall && (named("func") || named("invoke")) => return None,
+        Op::Function => "is a function, not a value",
+        Op::TypeFunction if is!(cx.op, Op: Function | AsmINTEL) && !is_result_type => return None,
+        Op::TypeFunction if cx.op == Op::TypePointer && cx.has(Capability::FunctionPointersINTEL) => return None,
+        Op::TypeFunction => "is a function type, which only a function can have",
+        Op::Label => "is a label, not a value",
+        Op::String if cx.op.is_ext_inst() => return None,
+        Op::ExtInstImport if cx.op.is_ext_inst() && word == 3 => return None,
+        Op::String | Op::ExtInstImport | Op::DecorationGroup => "is not a value",
+        Op::ExtInst | Op::ExtInstWithForwardRefsKHR => {
+            let is_semantic = |inst| cx.ext_inst(inst).is_none_or(|ext| !ext.set.is_non_semantic());
+            let is_used = !is_semantic(cx.module.inst(def)) && is_semantic(cx.inst) && cx.op != Op::Name;
+            return is_used.then_some("comes from a non-semantic instruction, which only its like may use");
+        }
+        _ if is_result_type || !defining.is_type() || cx.op.is_type() => return None,
+        _ if is!(cx.op, Op: TypeForwardPointer | TypeStructContinuedINTEL | SizeOf) => return None,
+        _ if describes(cx) || named("type") || cx.op == Op::UntypedArrayLengthKHR && word == 3 => return None,
+        _ => "is a type, not a value",
+    };
+    (is_result_type || !describes(cx)).then_some(fault)
 }

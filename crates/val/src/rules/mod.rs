@@ -1,19 +1,35 @@
 //! The families of rules, and the order in which they run.
 
+mod atomics;
+mod availability;
+mod composites;
+mod constants;
+mod conversions;
+mod flow;
+mod functions;
 mod ids;
+mod layout;
+mod memory;
+mod narrow;
+mod pointers;
+mod scopes;
 mod signature;
+mod structure;
+mod types;
+mod variables;
 
 use prelude::*;
+use rustc_hash::FxHashSet;
 
 /// What every family uses.
-#[allow(unused_imports, reason = "each family takes what it needs")]
 mod prelude {
-    pub(crate) use spirula_binary::{Id, IdMap, Inst, Result, TypeId, view};
+    pub(crate) use spirula_binary::{Diagnostic, Id, IdMap, Inst, Result, TypeId, view};
     pub(crate) use spirula_ir::reflect::EntryPoint;
     pub(crate) use spirula_ir::signature::*;
     pub(crate) use spirula_ir::{InstId, Section, Type};
     pub(crate) use spirula_spec::*;
 
+    pub(crate) use crate::chain::Chain;
     pub(crate) use crate::context::{Context, Cx};
     pub(crate) use crate::report::Amend;
     pub(crate) use crate::typed::Typed;
@@ -22,41 +38,118 @@ mod prelude {
 /// Rules about one instruction, whose ids are defined, whose types are sound, and which fits its signature.
 const INSTRUCTION_RULES: &[fn(&Cx<'_>) -> Result<()>] = &[
     // The core.
-
+    layout::instruction,
+    availability::instruction,
+    types::instruction,
+    constants::instruction,
+    composites::instruction,
+    conversions::instruction,
+    variables::instruction,
+    memory::instruction,
+    pointers::instruction,
+    atomics::instruction,
+    scopes::instruction,
+    functions::instruction,
+    flow::instruction,
     // Interfaces, images and extensions.
 ];
 
 /// Rules about the whole module, in which every id is defined and every type is sound.
 const MODULE_RULES: &[fn(&Context<'_>)] = &[
     // The core.
-    memory_model,
+    layout::module,
+    variables::module,
+    functions::module,
+    pointers::module,
+    narrow::module,
     // Interfaces, images and extensions.
 ];
 
-fn memory_model(context: &Context<'_>) {
-    if context.memory_model().is_none() {
-        context.report(error!("memory-model", "the module has no OpMemoryModel"));
+pub(crate) fn check(context: &Context<'_>) {
+    if !layout::header(context) {
+        return;
+    }
+    let Some(mut broken) = foundations(context) else { return };
+    let is_whole = broken.insts.is_empty();
+    each_instruction(context, |cx| {
+        // Whoever uses a value of the wrong type would only repeat its error.
+        if !broken.touches(cx) && !instruction(cx) && cx.op != Op::Function {
+            broken.ids.extend(cx.inst.result().filter(|_| cx.inst.result_type().is_some()));
+        }
+    });
+    let functions = (0..context.calls.functions.len() as u32).filter(|function| !broken.functions.contains(function));
+    functions.take_while(|_| !context.is_full()).for_each(|function| flow::function(context, function));
+    if is_whole {
+        MODULE_RULES.iter().filter(|_| !context.is_full()).for_each(|rule| rule(context));
     }
 }
 
-pub(crate) fn check(context: &Context<'_>) {
-    // First the ids of the whole module, since a rule may follow a reference forward.
-    let broken = ids::check(context);
+/// What no later rule may rely on.
+#[derive(Default)]
+struct Broken {
+    ids: FxHashSet<Id>,
+    insts: FxHashSet<InstId>,
+    functions: FxHashSet<u32>,
+}
+
+impl Broken {
+    /// Whether an instruction is broken or refers to what is.
+    #[inline]
+    fn touches(&self, cx: &Cx<'_>) -> bool {
+        !(self.insts.is_empty() && self.ids.is_empty())
+            && (self.insts.contains(&cx.id) || cx.used_ids(cx.id).any(|(_, id)| self.ids.contains(&id)))
+    }
+}
+
+/// Checks the layout, the ids and the types of the whole module, since a rule may follow a reference forward. Gives
+/// nothing if a type that passed leads to one that did not, as it can through a forward pointer.
+fn foundations(context: &Context<'_>) -> Option<Broken> {
+    let (mut broken, mut is_sealed) = (Broken::default(), true);
+    let (mut layout, mut missing, mut types) =
+        (layout::Layout::new(), availability::Missing::default(), types::Types::default());
     each_instruction(context, |cx| {
-        if !broken.touches(cx) && cx.run(signature::check) {
-            for rule in INSTRUCTION_RULES {
-                cx.run(rule);
-            }
+        cx.run(|cx| missing.check(cx));
+        let is_sound = cx.run(|cx| layout.check(cx))
+            && !broken.touches(cx)
+            && cx.run(|cx| ids::check(cx, &types.forward_pointers).and_then(|()| types.check(cx)));
+        if !is_sound {
+            broken.insts.insert(cx.id);
+            broken.ids.extend(cx.inst.result());
+            broken.functions.extend(cx.function);
+            is_sealed &= cx.inst.result().is_none_or(|id| !types.forward_pointers.contains(id));
         }
     });
-    if broken.is_empty() {
-        MODULE_RULES.iter().filter(|_| !context.is_full()).for_each(|rule| rule(context));
+    is_sealed.then_some(broken)
+}
+
+/// Runs the rules about one instruction, and says whether its result has the right type.
+#[inline]
+fn instruction(cx: &Cx<'_>) -> bool {
+    let all_rules = |cx: &Cx<'_>| {
+        INSTRUCTION_RULES.iter().fold(true, |fits, rule| match rule(cx) {
+            Ok(()) => fits,
+            Err(error) => {
+                let is_mistyped = error.code == "result-type";
+                cx.run(|_| Err(error));
+                fits && !is_mistyped
+            }
+        })
+    };
+    let fits = cx.run(signature::check) && all_rules(cx);
+    match cx.inst.words() {
+        // The operation is checked as the instruction that it names, so that it needs no rules of its own.
+        [_, ty, result, opcode, operands @ ..] if fits && cx.op == Op::SpecConstantOp => {
+            let words = [&[*opcode, *ty, *result], operands].concat();
+            let inner = Cx { inst: Inst::new(&words, cx.inst.at()), op: Op(*opcode as u16), ..*cx };
+            Chain::is(inner.op) || all_rules(&inner)
+        }
+        _ => fits,
     }
 }
 
 /// Visits the instructions in the file's order, markers too, until there are errors enough.
 #[inline]
-fn each_instruction(context: &Context<'_>, mut visit: impl FnMut(&Cx<'_>)) {
+fn each_instruction<'c>(context: &'c Context<'c>, mut visit: impl FnMut(&Cx<'c>)) {
     let mut function = None;
     for id in context.all_insts().take_while(|_| !context.is_full()) {
         let mut cx = context.in_function(id, function);

@@ -1,0 +1,74 @@
+//! Types that a module may store and convert but not compute with: 8- and 16-bit numbers that only a storage capability
+//! brings, and floats in other encodings than IEEE 754's.
+
+use super::conversions::encoding;
+use super::prelude::*;
+
+/// Whether `ty` is a scalar that lacks the capability for arithmetic.
+pub(super) fn is_storage_only(context: &Context<'_>, ty: TypeId) -> bool {
+    let (capability, extension) = match context.ty(ty) {
+        Type::Int { bits: 8, .. } => (Capability::Int8, ""),
+        Type::Int { bits: 16, .. } => (Capability::Int16, "SPV_AMD_gpu_shader_int16"),
+        Type::Float { bits: 16, encoding: None } => (Capability::Float16, "SPV_AMD_gpu_shader_half_float"),
+        _ => return false,
+    };
+    context.has(Capability::Shader) && !context.has(capability) && !context.has_extension(extension)
+}
+
+pub(super) fn module(context: &Context<'_>) {
+    let types = context.section(Section::Globals).filter(|&inst| is!(context.op(inst), Op: TypeInt | TypeFloat));
+    let mut types = types.filter_map(|inst| context.inst(inst).result().map(Id::as_type));
+    if types.clone().any(|ty| matches!(context.ty(ty), Type::Float { encoding: Some(_), .. })) {
+        super::each_instruction(context, |cx| _ = cx.run(encoded));
+    }
+    if types.any(|ty| is_storage_only(context, ty)) {
+        let mut narrow = IdMap::default();
+        for ty in context.section(Section::Globals).filter_map(|inst| context.inst(inst).result()) {
+            if context.holds(ty.as_type(), "storage only", |ty| is_storage_only(context, ty)) {
+                narrow.insert(ty, ());
+            }
+        }
+        super::each_instruction(context, |cx| _ = cx.run(|cx| storage_only(cx, &narrow)));
+    }
+}
+
+fn storage_only(cx: &Cx<'_>, narrow: &IdMap<()>) -> Result<()> {
+    let is_narrow = |ty: &Typed<'_>| ty.ty.is_some_and(|ty| narrow.contains(ty.id()));
+    let mut operands = cx.ids().filter(|&id| cx.op_of(id) != Op::Function).map(|id| cx.type_of(id));
+    let is_whole = |ty: &Typed<'_>| is_narrow(ty) && !ty.is(NUMBERS.or_matrix().or_cooperative());
+    let makes = cx.op.is_constant() || is!(cx.op, Op: Undef | Transpose) || cx.op.class() == Some(Class::Composite);
+    let misused = match cx.op {
+        Op::CopyObject | Op::CopyLogical | Op::UConvert | Op::SConvert | Op::FConvert => None,
+        Op::Load => Some(cx.result_type()).filter(is_whole),
+        Op::Store => operands.find(is_whole),
+        Op::CopyMemory => operands.map(Typed::pointee).find(is_narrow),
+        _ if cx.function.is_none() && !makes => None,
+        _ if cx.ext_inst(cx.inst).is_some_and(|ext| ext.set.is_debug_info()) => None,
+        op if makes || op.class() == Some(Class::Conversion) => operands.chain([cx.result_type()]).find(is_narrow),
+        _ => operands.find(is_narrow),
+    };
+    match misused {
+        Some(ty) => Err(error!("storage-only-type", "{} cannot work on {ty}, which may only be stored", cx.what())
+            .help("declare the capability Int8, Int16 or Float16, or convert the value to 32 bits first")),
+        None => Ok(()),
+    }
+}
+
+fn encoded(cx: &Cx<'_>) -> Result<()> {
+    let computes = match cx.op {
+        Op::Select | Op::CooperativeMatrixMulAddKHR | Op::CooperativeMatrixReduceEXT => false,
+        Op::FDot2MixAcc32VALVE | Op::FDot2MixAcc16VALVE | Op::FDot4MixAcc32VALVE => false,
+        Op::Dot if encoding(cx.result_type()) == Some(FPEncoding::BFloat16KHR) => {
+            return cx.needs(&[Capability::BFloat16DotProductKHR], "OpDot of BFloat16KHR");
+        }
+        Op::ExtInst => cx.ext_inst(cx.inst).is_some_and(|ext| is!(ext.set, ExtSet: Glsl | OpenCl)),
+        op => op.class().is_some_and(
+            |class| is!(class, Class: Arithmetic | RelationalAndLogical | Derivative | Atomic | Group | NonUniform),
+        ),
+    };
+    let mut types = cx.ids().map(|id| cx.type_of(id)).chain([cx.result_type()]).filter(|_| computes);
+    match types.find_map(encoding) {
+        Some(encoding) => bail!("float-encoding", "{} cannot work on {encoding}; convert it first", cx.what()),
+        None => Ok(()),
+    }
+}
