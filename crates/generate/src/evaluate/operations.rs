@@ -159,6 +159,7 @@ impl Machine<'_> {
                     Op::GroupNonUniformIMul => 1,
                     Op::GroupNonUniformUMin | Op::GroupNonUniformBitwiseAnd => width.mask(),
                     Op::GroupNonUniformSMax => width.sign_bit(),
+                    Op::GroupNonUniformSMin => width.sign_bit() - 1,
                     _ => 0,
                 };
                 let counts = |&&other: &&usize| match GroupOperation(how) {

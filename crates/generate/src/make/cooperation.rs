@@ -1,5 +1,6 @@
 //! What invocations do together: passing values through workgroup memory, and subgroup operations.
 
+use spirula_ir::ScalarKind;
 use spirula_spec::{GroupOperation, MemorySemantics, Op, Scope, StorageClass};
 
 use super::Maker;
@@ -68,7 +69,10 @@ impl Maker<'_> {
                 self.emit(Op::GroupNonUniformShuffle, ty, (scope, value, last))
             }
             _ => {
-                let op = self.pick(ARITHMETIC);
+                let op = match self.pick(ARITHMETIC) {
+                    Op::GroupNonUniformUMin if scalar.kind == ScalarKind::Signed => Op::GroupNonUniformSMin,
+                    op => op,
+                };
                 let how =
                     self.pick(&[GroupOperation::Reduce, GroupOperation::InclusiveScan, GroupOperation::ExclusiveScan]);
                 self.emit(op, ty, (scope, how, value))
