@@ -19,6 +19,8 @@ use crate::Options;
 use crate::calls::Calls;
 use crate::chain::Chain;
 use crate::features::Features;
+use crate::globals::Declared;
+use crate::marks::Marks;
 use crate::report::{Amend, MAX_ERRORS, VUID_NOTE};
 
 /// A module, what it is validated against, and the errors so far.
@@ -26,11 +28,13 @@ pub(crate) struct Context<'m> {
     pub module: &'m Module,
     pub options: &'m Options,
     pub calls: Calls,
+    pub marks: Marks<'m>,
     pub addressing: AddressingModel,
     pub memory: MemoryModel,
     features: Features,
     holders: RefCell<rustc_hash::FxHashMap<&'static str, IdMap<()>>>,
     roots: OnceCell<IdMap<Id>>,
+    pub(super) used_globals: OnceCell<Vec<Vec<Declared>>>,
     errors: RefCell<Vec<Diagnostic>>,
 }
 
@@ -48,9 +52,21 @@ impl<'m> Context<'m> {
         let (addressing, memory) = module
             .memory_model()
             .map_or((AddressingModel::Logical, MemoryModel::Simple), |it| (it.addressing_model, it.memory_model));
-        let (calls, features, (holders, roots, errors)) =
+        let (calls, features, (holders, roots, used_globals, errors)) =
             (Calls::new(module), Features::new(module), Default::default());
-        Self { module, options, calls, addressing, memory, features, holders, roots, errors }
+        Self {
+            module,
+            options,
+            calls,
+            marks: Marks::new(module),
+            addressing,
+            memory,
+            features,
+            holders,
+            roots,
+            used_globals,
+            errors,
+        }
     }
 
     /// Whether a capability is declared, by name or by implication.

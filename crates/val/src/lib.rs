@@ -19,6 +19,8 @@ mod calls;
 mod chain;
 mod context;
 mod features;
+mod globals;
+mod marks;
 mod options;
 mod rules;
 mod typed;

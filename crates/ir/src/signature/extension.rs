@@ -31,7 +31,8 @@ signatures! { table(Op):
     CooperativeMatrixMulAddNV: MATRIX_NV => [MATRIX_NV.repeated()];
     CooperativeMatrixLengthKHR | CooperativeMatrixLengthNV: UINT32 => [];
     CooperativeMatrixGetCoordinateEXT: INT32.vector_of(2) => [MATRIX, INT32];
-    CooperativeMatrixConvertUseEXT | CooperativeMatrixTransposeNV | CooperativeMatrixReduceEXT:
+    CooperativeMatrixConvertUseEXT | CooperativeMatrixTransposeNV: MATRIX => [MATRIX];
+    CooperativeMatrixReduceEXT:
         MATRIX.with(Component, 0) => [MATRIX];
     CooperativeMatrixPerElementOpEXT: MATRIX => [same(RESULT)];
     CooperativeMatrixLoadTensorNV: MATRIX => [POINTER, same(RESULT), LAYOUT];

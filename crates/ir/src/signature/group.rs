@@ -32,8 +32,8 @@ signatures! { table(Op):
     GroupNonUniformIAdd | GroupNonUniformIMul | GroupNonUniformSMin | GroupNonUniformSMax | GroupNonUniformBitwiseAnd
         | GroupNonUniformBitwiseOr | GroupNonUniformBitwiseXor | GroupIAdd | GroupUMin | GroupSMin | GroupUMax | GroupSMax
         | GroupIMulKHR | GroupBitwiseAndKHR | GroupBitwiseOrKHR | GroupBitwiseXorKHR | GroupIAddNonUniformAMD
-        | GroupUMinNonUniformAMD | GroupSMinNonUniformAMD | GroupUMaxNonUniformAMD | GroupSMaxNonUniformAMD:
-        INTS => [same(RESULT)];
+        | GroupSMinNonUniformAMD | GroupSMaxNonUniformAMD: INTS => [same(RESULT)];
+    GroupUMinNonUniformAMD | GroupUMaxNonUniformAMD: INTS => [INTS.like(RESULT)];
     GroupNonUniformUMin | GroupNonUniformUMax: UINTS => [same(RESULT)];
     GroupNonUniformFAdd | GroupNonUniformFMul | GroupNonUniformFMin | GroupNonUniformFMax | GroupFAdd | GroupFMin
         | GroupFMax | GroupFMulKHR | GroupFAddNonUniformAMD | GroupFMinNonUniformAMD | GroupFMaxNonUniformAMD:

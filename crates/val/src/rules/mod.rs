@@ -2,19 +2,36 @@
 
 mod atomics;
 mod availability;
+mod blocks;
+mod built_ins;
 mod composites;
 mod constants;
 mod conversions;
+mod cooperative;
+mod debug_info;
+mod decorations;
+mod entry_points;
+mod extended;
+mod extensions;
 mod flow;
 mod functions;
+mod graphs;
+mod groups;
+mod heaps;
 mod ids;
+mod image_operands;
+mod images;
+mod interfaces;
 mod layout;
+mod locations;
 mod memory;
 mod narrow;
 mod pointers;
 mod scopes;
 mod signature;
+mod stages;
 mod structure;
+mod tensors;
 mod types;
 mod variables;
 
@@ -52,6 +69,16 @@ const INSTRUCTION_RULES: &[fn(&Cx<'_>) -> Result<()>] = &[
     functions::instruction,
     flow::instruction,
     // Interfaces, images and extensions.
+    decorations::instruction,
+    entry_points::instruction,
+    images::instruction,
+    groups::instruction,
+    stages::instruction,
+    extended::instruction,
+    cooperative::instruction,
+    tensors::instruction,
+    heaps::instruction,
+    extensions::instruction,
 ];
 
 /// Rules about the whole module, in which every id is defined and every type is sound.
@@ -63,6 +90,14 @@ const MODULE_RULES: &[fn(&Context<'_>)] = &[
     pointers::module,
     narrow::module,
     // Interfaces, images and extensions.
+    decorations::module,
+    entry_points::module,
+    interfaces::module,
+    locations::module,
+    built_ins::module,
+    blocks::module,
+    debug_info::module,
+    graphs::module,
 ];
 
 pub(crate) fn check(context: &Context<'_>) {

@@ -1,0 +1,107 @@
+//! Variables of either kind, and which module-scope ones the code of each entry point uses.
+
+use rustc_hash::FxHashSet;
+use spirula_binary::{Id, IdMap, TypeId, view};
+use spirula_ir::reflect::EntryPoint;
+use spirula_ir::{InstId, Section, Type};
+use spirula_spec::{ExecutionModel, Op, StorageClass};
+
+use crate::context::Context;
+
+/// An `OpVariable` or an `OpUntypedVariableKHR`.
+#[derive(Clone, Copy)]
+pub(crate) struct Declared {
+    pub id: Id,
+    pub inst: InstId,
+    pub class: StorageClass,
+    /// What it holds. An untyped variable need not say.
+    pub ty: Option<TypeId>,
+    /// That type without its levels of arrays.
+    pub inner: Option<TypeId>,
+    pub initialised: bool,
+}
+
+impl Context<'_> {
+    /// The variable that `id` is.
+    pub fn declared(&self, id: Id) -> Option<Declared> {
+        let inst = self.def(id)?;
+        let (class, ty, initializer) = match self.inst(inst).view::<view::Variable>() {
+            Some(it) => (it.storage_class, self.pointee(it.result_type), it.initializer),
+            None => {
+                let it: view::UntypedVariableKHR = self.inst(inst).view()?;
+                (it.storage_class, it.data_type, it.initializer)
+            }
+        };
+        let inner = ty.map(|ty| self.innermost(ty));
+        Some(Declared { id, inst, class, ty, inner, initialised: initializer.is_some() })
+    }
+
+    /// The module-scope variables.
+    pub fn globals(&self) -> impl Iterator<Item = Declared> {
+        let is_variable = |&inst: &InstId| is!(self.op(inst), Op: Variable | UntypedVariableKHR);
+        self.section(Section::Globals).filter(is_variable).filter_map(|inst| self.declared(self.inst(inst).result()?))
+    }
+
+    /// The variables that an entry point lists, each once.
+    pub fn listed(&self, entry: &EntryPoint) -> Vec<Declared> {
+        let mut seen = FxHashSet::default();
+        entry.interface.iter().filter(|&&id| seen.insert(id)).filter_map(|&id| self.declared(id)).collect()
+    }
+
+    /// The element type of an array of either kind.
+    pub fn array_element(&self, ty: TypeId) -> Option<TypeId> {
+        match self.ty(ty) {
+            Type::Array { element, .. } => Some(element),
+            _ => None,
+        }
+    }
+
+    /// `ty` without its levels of arrays.
+    pub fn innermost(&self, ty: TypeId) -> TypeId {
+        let earlier = |&ty: &TypeId| self.array_element(ty).filter(|inner| self.def(inner.id()) < self.def(ty.id()));
+        std::iter::successors(Some(ty), earlier).last().unwrap_or(ty)
+    }
+
+    /// For each entry point, the module-scope variables that its functions refer to.
+    pub fn used_globals(&self) -> &[Vec<Declared>] {
+        self.used_globals.get_or_init(|| {
+            let globals = Vec::from_iter(self.globals());
+            let mut indices = IdMap::default();
+            for (index, global) in globals.iter().enumerate() {
+                indices.insert(global.id, index as u32);
+            }
+            // A stamp says who last took a variable or a function, so that none has to clear a set.
+            let mut stamps = vec![usize::MAX; globals.len()];
+            let mut by_function = vec![Vec::new(); self.calls.functions.len()];
+            for (function, &root) in self.calls.functions.iter().enumerate() {
+                for inst in self.subtree(root) {
+                    for index in self.used_ids(inst).filter_map(|(_, id)| indices.get(id)) {
+                        if std::mem::replace(&mut stamps[*index as usize], function) != function {
+                            by_function[function].push(*index as usize);
+                        }
+                    }
+                }
+            }
+            stamps.fill(usize::MAX);
+            let mut visited = vec![usize::MAX; by_function.len()];
+            let of_entry = |(stamp, entry): (usize, &EntryPoint)| {
+                let (mut used, mut pending) = (Vec::new(), Vec::from_iter(self.calls.index(entry.function)));
+                while let Some(function) = pending.pop() {
+                    if std::mem::replace(&mut visited[function as usize], stamp) != stamp {
+                        let fresh = |&&index: &&usize| std::mem::replace(&mut stamps[index], stamp) != stamp;
+                        used.extend(by_function[function as usize].iter().filter(fresh).map(|&index| globals[index]));
+                        pending.extend(self.calls.graph.successors(function));
+                    }
+                }
+                used
+            };
+            self.calls.entry_points.iter().enumerate().map(of_entry).collect()
+        })
+    }
+}
+
+/// The execution models that have workgroups.
+pub(crate) const WORKGROUP_MODELS: &[ExecutionModel] = {
+    use ExecutionModel as M;
+    &[M::GLCompute, M::MeshEXT, M::TaskEXT, M::MeshNV, M::TaskNV]
+};

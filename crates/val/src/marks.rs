@@ -1,0 +1,58 @@
+//! Every decoration of the module, with groups applied, indexed so that a question takes constant time however many
+//! members its target has.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirula_binary::{Id, TypeId};
+use spirula_ir::{Decorated, Module, Section};
+use spirula_spec::{Decoration, Op};
+
+/// Stands in the index for whichever member first has a decoration.
+const SOME_MEMBER: Option<u32> = Some(u32::MAX);
+
+#[derive(Default)]
+pub(crate) struct Marks<'m> {
+    /// Each decoration with its target, which is never a group. Those of one target are together.
+    pub all: Vec<(Id, Decorated<'m>)>,
+    first: FxHashMap<(Id, Option<u32>, Decoration), usize>,
+}
+
+impl<'m> Marks<'m> {
+    pub fn new(module: &'m Module) -> Self {
+        let (mut marks, mut seen) = (Self::default(), FxHashSet::default());
+        let named = module.section(Section::Annotations).flat_map(|inst| module.used_ids(inst)).map(|(_, id)| id);
+        for target in named.filter(|&id| seen.insert(id) && module.type_op(id.as_type()) != Op::DecorationGroup) {
+            for mark in module.decorations(target) {
+                for member in [mark.member, mark.member.and(SOME_MEMBER)] {
+                    marks.first.entry((target, member, mark.decoration)).or_insert(marks.all.len());
+                }
+                marks.all.push((target, mark));
+            }
+        }
+        marks
+    }
+
+    /// The first such decoration of `id`, or of one of its members.
+    pub fn get(&self, id: Id, member: Option<u32>, decoration: Decoration) -> Option<Decorated<'m>> {
+        self.first.get(&(id, member, decoration)).map(|&index| self.all[index].1)
+    }
+
+    /// Whether `id` itself has a decoration.
+    pub fn has(&self, id: Id, decoration: Decoration) -> bool {
+        self.first.contains_key(&(id, None, decoration))
+    }
+
+    /// The first parameter of a decoration of `id`, or of one of its members.
+    pub fn value(&self, id: Id, member: Option<u32>, decoration: Decoration) -> Option<u32> {
+        self.get(id, member, decoration)?.parameters.first().copied()
+    }
+
+    /// Whether any member of `ty` has a decoration.
+    pub fn on_member(&self, ty: TypeId, decoration: Decoration) -> bool {
+        self.first.contains_key(&(ty.id(), SOME_MEMBER, decoration))
+    }
+
+    /// Whether `ty` is a `Block` or a `BufferBlock`.
+    pub fn is_block(&self, ty: TypeId) -> bool {
+        self.has(ty.id(), Decoration::Block) || self.has(ty.id(), Decoration::BufferBlock)
+    }
+}

@@ -1,0 +1,296 @@
+//! `NonSemantic.Shader.DebugInfo` and `OpenCL.DebugInfo.100`.
+//!
+//! The two sets number their instructions alike, and where one has a literal the other has a constant, so one table
+//! gives the operands of both.
+
+use spirula_ir::ExtInst;
+
+use super::extended::{is_number, version_of};
+use super::prelude::*;
+
+use spirula_spec::ShaderDebugInfoOp as Debug;
+
+/// What an id operand must come from.
+#[derive(Clone, Copy)]
+enum Wanted {
+    Anything,
+    Text,
+    Number,
+    /// An integer constant that specialisation may change.
+    Count,
+    /// A size or an offset.
+    Constant,
+    /// An array's length.
+    Length,
+    Index,
+    AnyType,
+    Lexical,
+    /// One of these debug instructions.
+    Of(&'static [Debug]),
+    /// One of these core instructions.
+    Core(&'static [Op]),
+    /// What a global variable describes.
+    Global,
+    /// That, or `DebugInfoNone`.
+    Maybe(&'static Wanted),
+}
+
+use Wanted::*;
+
+const SOURCE: Wanted = Of(&[Debug::DebugSource]);
+const BASIC: Wanted = Of(&[Debug::DebugTypeBasic]);
+const COMPOSITE: Wanted = Of(&[Debug::DebugTypeComposite]);
+const SIGNATURE: Wanted = Of(&[Debug::DebugTypeFunction]);
+const DECLARATION: Wanted = Of(&[Debug::DebugFunctionDeclaration]);
+const LOCAL: Wanted = Of(&[Debug::DebugLocalVariable]);
+const EXPRESSION: Wanted = Of(&[Debug::DebugExpression]);
+const INLINED: Wanted = Of(&[Debug::DebugInlinedAt]);
+const MEMBER: Wanted = Of(&[Debug::DebugTypeMember, Debug::DebugFunction, Debug::DebugTypeInheritance]);
+const PARAMETER: Wanted = Of(&[Debug::DebugTypeTemplateParameter, Debug::DebugTypeTemplateTemplateParameter]);
+const VARIABLE: Wanted = Core(&[Op::Variable, Op::UntypedVariableKHR, Op::FunctionParameter]);
+const FUNCTION: Wanted = Core(&[Op::Function]);
+const N: Wanted = Number;
+
+/// The operands of an instruction, literals included, and how many at the end repeat.
+fn operands_of(op: Debug, opencl: bool) -> (&'static [Wanted], usize) {
+    match op {
+        Debug::DebugCompilationUnit => (&[N, N, SOURCE, N], 0),
+        Debug::DebugSource => (&[Text, Text], 0),
+        Debug::DebugSourceContinued | Debug::DebugStoragePath => (&[Text], 0),
+        Debug::DebugBuildIdentifier => (&[Text, N], 0),
+        Debug::DebugEntryPoint => (&[Of(&[Debug::DebugFunction]), Of(&[Debug::DebugCompilationUnit]), Text, Text], 0),
+        Debug::DebugTypeBasic => (&[Text, Constant, N, N, N], 0),
+        Debug::DebugTypePointer => (&[Maybe(&AnyType), N, N], 0),
+        Debug::DebugTypeQualifier => (&[Maybe(&AnyType), N], 0),
+        Debug::DebugTypeArray => (&[AnyType, Length], 1),
+        Debug::DebugTypeVector => (&[BASIC, N], 0),
+        Debug::DebugTypeMatrix => (&[Of(&[Debug::DebugTypeVector]), N], 0),
+        Debug::DebugTypeVectorIdEXT => (&[BASIC, Count], 0),
+        Debug::DebugTypeCooperativeMatrixKHR => (&[BASIC, Count, Count, Count, Count], 0),
+        Debug::DebugTypedef => (&[Text, AnyType, SOURCE, N, N, Lexical], 0),
+        Debug::DebugTypeFunction => (&[N, AnyType, AnyType], 1),
+        Debug::DebugTypeEnum => (&[Text, Maybe(&AnyType), SOURCE, N, N, Lexical, Constant, N, Constant, Text], 2),
+        Debug::DebugTypeComposite => (&[Text, N, SOURCE, N, N, Lexical, Text, Maybe(&Constant), N, MEMBER], 1),
+        Debug::DebugTypeMember if opencl => {
+            (&[Text, AnyType, SOURCE, N, N, COMPOSITE, Constant, Constant, N, Constant], 0)
+        }
+        Debug::DebugTypeMember => (&[Text, AnyType, SOURCE, N, N, Constant, Constant, N, Constant], 0),
+        Debug::DebugTypeInheritance if opencl => (&[COMPOSITE, COMPOSITE, Constant, Constant, N], 0),
+        Debug::DebugTypeInheritance => (&[COMPOSITE, Constant, Constant, N], 0),
+        Debug::DebugTypeTemplate => (&[Of(&[Debug::DebugTypeComposite, Debug::DebugFunction]), PARAMETER], 1),
+        Debug::DebugTypeTemplateParameter => (&[Text, Maybe(&AnyType), Maybe(&Constant), SOURCE, N, N], 0),
+        Debug::DebugGlobalVariable => {
+            (&[Text, AnyType, SOURCE, N, N, Lexical, Text, Maybe(&Global), N, Of(&[Debug::DebugTypeMember])], 0)
+        }
+        Debug::DebugLocalVariable => (&[Text, AnyType, SOURCE, N, N, Lexical, N, N], 0),
+        Debug::DebugFunctionDeclaration => (&[Text, SIGNATURE, SOURCE, N, N, Lexical, Text, N], 0),
+        Debug::DebugFunction if opencl => {
+            (&[Text, SIGNATURE, SOURCE, N, N, Lexical, Text, N, N, Maybe(&FUNCTION), DECLARATION], 0)
+        }
+        Debug::DebugFunction => (&[Text, SIGNATURE, SOURCE, N, N, Lexical, Text, N, N, DECLARATION], 0),
+        Debug::DebugFunctionDefinition => (&[Of(&[Debug::DebugFunction]), FUNCTION], 0),
+        Debug::DebugLexicalBlock => (&[SOURCE, N, N, Lexical, Text], 0),
+        Debug::DebugScope => (&[Lexical, INLINED], 0),
+        Debug::DebugInlinedAt => (&[N, Lexical, INLINED], 0),
+        Debug::DebugLine => (&[SOURCE, N, N, N, N], 0),
+        Debug::DebugDeclare => (&[LOCAL, VARIABLE, EXPRESSION, Index], 1),
+        Debug::DebugValue => (&[LOCAL, Anything, EXPRESSION, Index], 1),
+        Debug::DebugExpression => (&[Of(&[Debug::DebugOperation])], 1),
+        Debug::DebugOperation => (&[N], 1),
+        _ => (&[], 0),
+    }
+}
+
+impl Wanted {
+    fn fits(self, cx: &Cx<'_>, set: ExtSet, id: Id) -> bool {
+        let Some(def) = cx.def_inst(id) else { return false };
+        let (op, ty) = (def.op(), cx.type_of(id));
+        let debug = || cx.ext_inst(def).filter(|ext| ext.set == set).map(|ext| Debug(ext.opcode));
+        let is = |wanted: &[Debug]| debug().is_some_and(|op| wanted.contains(&op));
+        let variable = || is(&[Debug::DebugGlobalVariable, Debug::DebugLocalVariable]);
+        match self {
+            Anything => true,
+            Text => op == Op::String,
+            Number => is_number(cx, id),
+            Count => op.is_constant() && ty.is(UINT32),
+            Constant => op == Op::Constant,
+            Length if variable() => cx.ext_inst(def).and_then(|it| it.follow("Type")).is_some_and(is_unsigned),
+            Length if set == ExtSet::OpenClDebugInfo => {
+                op == Op::Constant && ty.is(INT.bits(32 | 64)) && cx.constant_bits(id) != Some(0)
+            }
+            Length => op.is_constant() && ty.is(INT.bits(32 | 64)),
+            Index => ty.is(INT) || variable(),
+            AnyType => debug().is_some_and(|op| {
+                (Debug::DebugTypeBasic.0..=Debug::DebugTypeTemplateTemplateParameter.0).contains(&op.0)
+                    || (Debug::DebugTypeMatrix.0..=Debug::DebugTypeCooperativeMatrixKHR.0).contains(&op.0)
+            }),
+            Lexical => is(&[
+                Debug::DebugCompilationUnit,
+                Debug::DebugFunction,
+                Debug::DebugLexicalBlock,
+                Debug::DebugTypeComposite,
+            ]),
+            Of(wanted) => is(wanted),
+            Core(wanted) => wanted.contains(&op),
+            Global => op.is_constant() || cx.declared(id).is_some(),
+            Maybe(wanted) => is(&[Debug::DebugInfoNone]) || wanted.fits(cx, set, id),
+        }
+    }
+
+    fn describe(self) -> String {
+        let name = |op: &Debug| ExtSet::ShaderDebugInfo.instruction(op.0).map_or("", |info| info.name);
+        match self {
+            Anything | Global => "a variable or a constant".into(),
+            Text => "an OpString".into(),
+            Number => "an unsigned 32-bit OpConstant".into(),
+            Count => "an unsigned 32-bit constant".into(),
+            Constant => "an OpConstant".into(),
+            Length => "a 32-bit or 64-bit integer constant, or a debug variable of such an unsigned type".into(),
+            Index => "an integer or a debug variable".into(),
+            AnyType => "a debug type".into(),
+            Lexical => "a lexical scope".into(),
+            Of(wanted) => format!("a {}", either(wanted.iter().map(name))),
+            Core(wanted) => format!("an {}", either(wanted)),
+            Maybe(wanted) => format!("{} or DebugInfoNone", wanted.describe()),
+        }
+    }
+}
+
+/// Whether a debug type is an unsigned integer of 32 or 64 bits.
+fn is_unsigned(ty: ExtInst<'_>) -> bool {
+    const UNSIGNED: u32 = 6;
+    ty.number("Encoding") == Some(UNSIGNED) && matches!(ty.number("Size"), Some(32 | 64))
+}
+
+pub(super) fn module(context: &Context<'_>) {
+    let is_checked = |set: ExtSet| is!(set, ExtSet: ShaderDebugInfo | OpenClDebugInfo);
+    let mut imports = context.views::<view::ExtInstImport<'_>>(Section::Imports);
+    if !imports.any(|import| context.ext_set(import.result).is_some_and(is_checked)) {
+        return;
+    }
+    let sources = Sources::new(context);
+    super::each_instruction(context, |cx| {
+        if let Some(ext) = cx.ext_inst(cx.inst).filter(|ext| is_checked(ext.set)) {
+            cx.run(|cx| operands(cx, ext).and_then(|()| values(cx, ext)).and_then(|()| sources.check(cx, ext)));
+        }
+    });
+}
+
+fn operands(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
+    cx.result_type().must_be(VOID)?;
+    let (op, kinds) = (Debug(ext.opcode), &cx.kinds(cx.id)[5..]);
+    let (fixed, repeats) = operands_of(op, ext.set == ExtSet::OpenClDebugInfo);
+    let wanted = fixed.iter().chain(fixed[fixed.len() - repeats..].iter().cycle());
+    for (index, (&word, wanted)) in ext.operands.iter().zip(wanted).enumerate() {
+        let Some(id) = Id::new(word).filter(|_| kinds[index].is_id_use()) else { continue };
+        let returns_nothing = op == Debug::DebugTypeFunction && index == 1 && cx.op_of(id) == Op::TypeVoid;
+        if !wanted.fits(cx, ext.set, id) && !returns_nothing {
+            bail!(
+                "debug-operand",
+                "in {}, {} must be {}",
+                cx.what(),
+                cx.type_at(5 + index, id).subject(),
+                wanted.describe()
+            );
+        }
+    }
+    Ok(())
+}
+
+/// What the table cannot say.
+fn values(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
+    const UNION: u32 = 2;
+    match Debug(ext.opcode) {
+        Debug::DebugTypeVector | Debug::DebugTypeMatrix => {
+            let count = ext.number("Component Count").or(ext.number("Vector Count")).unwrap_or(1);
+            let most = if ext.set == ExtSet::OpenClDebugInfo && cx.has(Capability::Vector16) { 16 } else { 4 };
+            ensure!((1..=most).contains(&count), "debug-operand", "{} has 1 to {most} parts, not {count}", cx.what());
+        }
+        Debug::DebugTypeEnum => {
+            ensure!(ext.number("Size") != Some(0), "debug-operand", "an enumeration's size cannot be 0")
+        }
+        Debug::DebugTypeInheritance => {
+            let of_union =
+                ["Child", "Parent"].iter().any(|name| ext.follow(name).and_then(|it| it.number("Tag")) == Some(UNION));
+            ensure!(!of_union, "debug-operand", "a union has no part in inheritance");
+        }
+        Debug::DebugTypeVectorIdEXT | Debug::DebugTypeCooperativeMatrixKHR => {
+            let version = cx.ids().next().and_then(|set| version_of(cx, set));
+            ensure!(version != Some(100), "extended-set", "{} needs version 101 of its set", cx.what());
+        }
+        Debug::DebugFunctionDefinition => {
+            let function = cx.function_of(cx.id);
+            let own = function == ext.id("Definition").and_then(|id| cx.def(id));
+            let first = cx.parent(cx.id) == function.and_then(|function| cx.blocks(function).next());
+            ensure!(
+                own && first,
+                "debug-operand",
+                "{} must be in the first block of the function that it names",
+                cx.what()
+            );
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// For each `DebugSource` that has its text, how many columns each line has.
+struct Sources(IdMap<Vec<u32>>);
+
+impl Sources {
+    fn new(context: &Context<'_>) -> Self {
+        let (mut sources, mut current) = (IdMap::<Vec<u32>>::default(), None);
+        for inst in context.section(Section::Globals).map(|inst| context.inst(inst)) {
+            let Some(ext) = context.ext_inst(inst).filter(|ext| ext.set == ExtSet::ShaderDebugInfo) else { continue };
+            match Debug(ext.opcode) {
+                Debug::DebugSource => current = inst.result(),
+                Debug::DebugSourceContinued => {}
+                _ => continue,
+            }
+            let text =
+                ext.id("Text").and_then(|id| context.def_view::<view::String<'_>>(id)).map(|it| it.string.to_bytes());
+            let Some((source, text)) = current.zip(text).filter(|(_, text)| !text.is_empty()) else { continue };
+            // A column may be the one after a line's last character.
+            let lines = sources.get_or_insert_with(source, || vec![1]);
+            let mut carried = lines.pop().unwrap_or(1);
+            lines.extend(
+                text.split(|&byte| byte == b'\n').map(|line| line.len() as u32 + std::mem::replace(&mut carried, 1)),
+            );
+        }
+        Self(sources)
+    }
+
+    /// The place that an instruction names is in its source's text.
+    fn check(&self, cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
+        if ext.set != ExtSet::ShaderDebugInfo {
+            return Ok(());
+        }
+        let (source, places) =
+            if let (Debug::DebugLine, &[source, ref numbers @ ..]) = (Debug(ext.opcode), ext.operands) {
+                let [first, last, from, to] =
+                    [0, 1, 2, 3].map(|n| Id::new(numbers[n]).and_then(|id| cx.constant_bits(id)).unwrap_or(0) as u32);
+                ensure!(first != 0, "debug-position", "lines are counted from 1");
+                ensure!(
+                    (first, from) <= (last, to),
+                    "debug-position",
+                    "the range {first}:{from} to {last}:{to} ends before it starts"
+                );
+                (Id::new(source), [Some((first, from)), Some((last, to))])
+            } else {
+                (ext.id("Source"), [ext.number("Line").zip(ext.number("Column")), None])
+            };
+        let Some(lines) = source.and_then(|source| self.0.get(source)) else { return Ok(()) };
+        for (line, column) in places.into_iter().flatten().filter(|place| place.0 != 0) {
+            let Some(&columns) = lines.get(line as usize - 1) else {
+                bail!("debug-position", "{} names line {line}, but its source has {} lines", cx.what(), lines.len())
+            };
+            ensure!(
+                column <= columns,
+                "debug-position",
+                "{} names column {column}, but line {line} has {columns}",
+                cx.what()
+            );
+        }
+        Ok(())
+    }
+}
