@@ -173,7 +173,9 @@ impl<'m> Context<'m> {
         let mut holders = IdMap::default();
         for inst in self.section(Section::Globals).filter(|&inst| self.op(inst).is_type()) {
             let by_value = !is!(self.op(inst), Op: TypePointer | TypeFunction);
-            let inside = by_value && self.used_ids(inst).any(|(_, part)| holders.contains(part));
+            let is_forward = |part: Id| self.def(part) > Some(inst);
+            let counts = |part: Id| holders.contains(part) || (is_forward(part) && wanted(part.as_type()));
+            let inside = by_value && self.used_ids(inst).any(|(_, part)| counts(part));
             if let Some(id) = self.inst(inst).result().filter(|id| inside || wanted(id.as_type())) {
                 holders.insert(id, ());
             }

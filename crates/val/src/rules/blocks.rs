@@ -332,7 +332,7 @@ impl<'c> Layouts<'c> {
             let Some(offset) = self.offset(ty, member) else {
                 bail!("layout-missing", "member {member} of {ty} needs an Offset")
             };
-            pending.push((part, matrices, (start + offset.unwrap_or(0) % 16) % 16));
+            pending.extend(offset.map(|offset| (part, matrices, (start + offset % 16) % 16)));
             let inner = self.arrays.get(part.id()).map_or(part, |array| array.0);
             if context.type_op(inner) == Op::TypeMatrix {
                 self.matrix(ty, member, inner, matrices)?;

@@ -327,8 +327,11 @@ fn in_stage(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared, mark: Mark) -> 
     let built_in = mark.built_in;
     stored(mark, variable.class, Some(entry.model))?;
     if let (Some(row), Some(ty), None) = (row(built_in), variable.ty, mark.member) {
-        let fits =
-            is_arrayed(entry.model, variable.class) || row.ty.matches(cx.module, ty) || mark.per_primitive().is_some();
+        let is_distance = is!(built_in, B: ClipDistance | CullDistance) && entry.model != M::Fragment;
+        let fits = is_arrayed(entry.model, variable.class)
+            || is_distance
+            || row.ty.matches(cx.module, ty)
+            || mark.per_primitive().is_some();
         ensure!(
             fits,
             "built-in-type" / &mark.vuid(row.type_rule),

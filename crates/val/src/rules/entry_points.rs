@@ -50,7 +50,7 @@ fn models_of(mode: E) -> &'static [M] {
         E::PixelCenterInteger | E::EarlyFragmentTests | E::DepthReplacing | E::RequireFullQuadsKHR => &[M::Fragment],
         E::NonCoherentColorAttachmentReadEXT | E::NonCoherentDepthAttachmentReadEXT => &[M::Fragment],
         E::NonCoherentStencilAttachmentReadEXT | E::NonCoherentTileAttachmentReadQCOM => &[M::Fragment],
-        E::EarlyAndLateFragmentTestsAMD | E::PostDepthCoverage => &[M::Fragment],
+        E::EarlyAndLateFragmentTestsAMD | E::PostDepthCoverage | E::StencilRefReplacingEXT => &[M::Fragment],
         _ if SPACINGS.contains(&mode) || ORDERS.contains(&mode) => TESSELLATION,
         E::PointMode | E::Quads | E::Isolines => TESSELLATION,
         E::Triangles => &[M::Geometry, M::TessellationControl, M::TessellationEvaluation],

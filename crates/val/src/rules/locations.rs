@@ -67,7 +67,8 @@ pub(super) fn module(context: &Context<'_>) {
 fn location_counts(context: &Context<'_>) -> IdMap<u64> {
     let mut counts = IdMap::<u64>::default();
     for id in context.section(Section::Globals).filter_map(|inst| context.inst(inst).result()) {
-        let of = |ty: TypeId| counts.get(ty.id()).copied();
+        // A pointer may be declared after the struct that holds it.
+        let of = |ty: TypeId| counts.get(ty.id()).copied().or((context.type_op(ty) == Op::TypePointer).then_some(1));
         let parts = context.part_count(id.as_type()).unwrap_or(1);
         let count = match context.ty(id.as_type()) {
             Type::Int { .. } | Type::Float { .. } | Type::Bool => Some(1),
