@@ -27,6 +27,7 @@ const EXTENSION_VERSIONS: &[(&str, u8)] = &[
     ("SPV_KHR_vulkan_memory_model", 3),
     ("SPV_QCOM_cooperative_matrix_conversion", 3),
     ("SPV_EXT_mesh_shader", 4),
+    ("SPV_KHR_opacity_micromap", 4),
     ("SPV_EXT_shader_invocation_reorder", 4),
     ("SPV_KHR_workgroup_memory_explicit_layout", 4),
     ("SPV_NV_shader_invocation_reorder", 4),

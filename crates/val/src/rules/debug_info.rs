@@ -68,7 +68,7 @@ fn operands_of(op: Debug, opencl: bool) -> (&'static [Wanted], usize) {
         Debug::DebugTypeVectorIdEXT => (&[BASIC, Count], 0),
         Debug::DebugTypeCooperativeMatrixKHR => (&[BASIC, Count, Count, Count, Count], 0),
         Debug::DebugTypedef => (&[Text, AnyType, SOURCE, N, N, Lexical], 0),
-        Debug::DebugTypeFunction => (&[N, AnyType, AnyType], 1),
+        Debug::DebugTypeFunction => (&[N, Maybe(&AnyType), Maybe(&AnyType)], 1),
         Debug::DebugTypeEnum => (&[Text, Maybe(&AnyType), SOURCE, N, N, Lexical, Constant, N, Constant, Text], 2),
         Debug::DebugTypeComposite => (&[Text, N, SOURCE, N, N, Lexical, Text, Maybe(&Constant), N, MEMBER], 1),
         Debug::DebugTypeMember if opencl => {

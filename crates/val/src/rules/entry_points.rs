@@ -93,6 +93,9 @@ pub(super) fn module(context: &Context<'_>) {
             context.check(entry.inst, |cx| capabilities(cx, entry));
         }
     }
+    for it in context.views::<view::ConditionalEntryPointINTEL<'_>>(Section::EntryPoints) {
+        models.entry(it.entry_point).or_default().push(it.execution_model);
+    }
     let mut stated = FxHashMap::default();
     for inst in context.section(Section::ExecutionModes) {
         context.check(inst, |cx| {

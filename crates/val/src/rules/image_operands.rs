@@ -63,7 +63,7 @@ pub(super) fn check(cx: &Cx<'_>, access: Access, image: &view::TypeImage, texel:
         "image-operand",
         "a multisampled image needs the operand Sample"
     );
-    for set in EXCLUSIVE.iter().filter(|set| set.iter().filter(|&&operand| mask.contains(operand)).count() > 1) {
+    if let Some(set) = EXCLUSIVE.iter().find(|set| set.iter().filter(|&&operand| mask.contains(operand)).count() > 1) {
         bail!("image-operand", "{} can have only one of {}", cx.op, either(*set));
     }
     let operands = view::WithParameters { value: mask, parameters };

@@ -72,7 +72,8 @@ fn execution_scope(cx: &Cx<'_>, scope: Scope) -> Result<()> {
         let vuid = if cx.op == Op::ControlBarrier { "OpControlBarrier-04682" } else { "None-04637" };
         cx.only_in(WITH_WORKGROUPS, "the execution scope Workgroup").vuid(vuid)?;
     }
-    ensure!(is_near || !is_group, "scope", "{} works on a Subgroup or a Workgroup, not on {scope}", cx.op);
+    let fits = !is_group || scope == Scope::Subgroup || (is_near && cx.op == Op::GroupNonUniformRotateKHR);
+    ensure!(fits, "scope", "{} works on a Subgroup, not on {scope}", cx.op);
     Ok(())
 }
 

@@ -215,7 +215,8 @@ fn vulkan_struct(cx: &Cx<'_>, it: view::TypeStruct<'_>) -> Result<()> {
     }
     let has_heaps = cx.has(Capability::DescriptorHeapEXT);
     let is_barred = |ty| match cx.type_op(ty) {
-        Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage => !has_heaps && !cx.has(Capability::BindlessTextureNV),
+        Op::TypeImage | Op::TypeSampler => !has_heaps && !cx.has(Capability::BindlessTextureNV),
+        Op::TypeSampledImage => !cx.has(Capability::BindlessTextureNV),
         Op::TypeAccelerationStructureKHR | Op::TypeBufferEXT | Op::TypeTensorARM => !has_heaps,
         op => is!(op, Op: TypeOpaque | TypeEvent | TypeRayQueryKHR | TypeHitObjectNV | TypeHitObjectEXT),
     };
