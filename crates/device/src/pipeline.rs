@@ -1,0 +1,92 @@
+//! An entry point, made ready to run.
+
+use std::sync::Arc;
+
+use spirula_binary::Result;
+use spirula_ir::reflect::{self, Resource};
+use spirula_ir::{Constants, Module, SpecValues};
+use spirula_lanes::{Backing, Program, Space};
+use spirula_vm::{Code, VectorLevel};
+
+/// What runs a shader.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Engine {
+    /// The vector interpreter.
+    #[default]
+    Vm,
+}
+
+/// How to make a [`Pipeline`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The entry point's name, which a module with several needs.
+    pub entry: Option<String>,
+    /// Values for specialisation constants.
+    pub spec: SpecValues,
+    /// The invocations in a subgroup: a power of two from 4 to 128, and 32 by default.
+    pub subgroup_size: u32,
+    /// What runs it.
+    pub engine: Engine,
+    /// The widest vector instructions to use. The host's widest by default, and never more.
+    pub vector_level: VectorLevel,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (entry, spec, engine) = Default::default();
+        Self { entry, spec, subgroup_size: 32, engine, vector_level: VectorLevel::host() }
+    }
+}
+
+/// A compute shader that has been specialised and lowered.
+#[derive(Debug)]
+pub struct Pipeline {
+    module: Arc<Module>,
+    pub(crate) code: Code,
+}
+
+impl Pipeline {
+    /// Prepares an entry point of a valid module.
+    pub fn new(module: Arc<Module>, options: &Options) -> Result<Self> {
+        let entry = reflect::entry_point(&module, options.entry.as_deref())?;
+        let constants = Constants::specialised(&module, &options.spec);
+        let mut lowering = spirula_lanes::Options::default();
+        lowering.subgroup_size = options.subgroup_size;
+        let program = spirula_lanes::lower(&module, &entry, &constants, &lowering)?;
+        let mut compiling = spirula_vm::Options::default();
+        compiling.vector_level = options.vector_level;
+        Ok(Self { code: Code::new(Arc::new(program), &compiling)?, module })
+    }
+
+    /// The module that it was made from.
+    pub fn module(&self) -> &Arc<Module> {
+        &self.module
+    }
+
+    /// The lane program that it runs.
+    pub fn program(&self) -> &Program {
+        self.code.program()
+    }
+
+    /// The buffers and push constants that its code refers to.
+    pub fn resources(&self) -> &[Resource] {
+        self.program().resources()
+    }
+
+    /// Whether it may write through the entry of [`resources`](Self::resources) with this index.
+    pub fn may_write(&self, resource: usize) -> bool {
+        self.program().regions().iter().any(|region| region.written && region.backing == Backing::Resource(resource))
+    }
+
+    /// Whether it reaches buffers by their device addresses, and so may read or write any.
+    pub fn uses_addresses(&self) -> bool {
+        self.program().code().iter().filter_map(|stmt| stmt.kind.access()).any(|access| access.space == Space::Device)
+    }
+
+    /// The workgroup's size along each axis.
+    pub fn workgroup_size(&self) -> [u32; 3] {
+        self.program().workgroup_size()
+    }
+}

@@ -1,0 +1,15 @@
+//! The lane program, the lowering to it, and its analyses.
+//!
+//! SPIR-V's meaning is written once, in [`lower`]. What comes out is a flat list of scalar operations, each applied to
+//! many invocations (*lanes*) under a mask, which every engine runs and none needs to understand further.
+
+#[macro_use]
+mod build;
+pub mod analysis;
+mod lower;
+mod passes;
+mod print;
+mod program;
+
+pub use lower::{Options, Trace, limits, lower};
+pub use program::*;

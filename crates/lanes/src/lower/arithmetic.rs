@@ -1,0 +1,194 @@
+//! The core instructions of arithmetic, bits, logic and conversion.
+
+use spirula_binary::Result;
+use spirula_ir::scalar::{self, Operation, Width};
+use spirula_spec::{Decoration, FPRoundingMode, Op};
+
+use super::Lowering;
+use crate::build::Builder;
+use crate::{Event, Kind, Value};
+
+/// Each integer dot product: whether its first and second vectors are signed, and whether it accumulates.
+const DOT_PRODUCTS: &[(Op, [bool; 2], bool)] = &[
+    (Op::SDot, [true, true], false),
+    (Op::UDot, [false, false], false),
+    (Op::SUDot, [true, false], false),
+    (Op::SDotAccSat, [true, true], true),
+    (Op::UDotAccSat, [false, false], true),
+    (Op::SUDotAccSat, [true, false], true),
+];
+
+impl Lowering<'_> {
+    pub(super) fn arithmetic(&mut self) -> Result<Vec<Value>> {
+        let (op, arguments) = (self.current().op(), self.current().arguments());
+        if let Some(&(_, signed, accumulates)) = DOT_PRODUCTS.iter().find(|row| row.0 == op) {
+            return self.integer_dot(signed, accumulates);
+        }
+        // Refusals come first, since the operands of an unknown instruction need not be ids.
+        let known = scalar::of_opcode(op).is_some()
+            || self.current().info().is_some_and(|it| it.availability.version.is_some());
+        if !known {
+            return Err(self.unsupported(op));
+        }
+        if op == Op::Select && self.widths(self.result_type()?)?.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ((to, _), operands) = (self.result_shape()?, self.operands(arguments)?);
+        if let Some((operation, order)) = scalar::of_opcode(op) {
+            let operand = |n: usize| operands.get(order[n.min(order.len() - 1)]).map(|leaves| &leaves[..]);
+            let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(operand) else { return Err(self.ill_formed()) };
+            return Ok(self.map([x, y, z], |this, args| this.operation(operation, to, &args[..order.len()])));
+        }
+        macro_rules! each {
+            (|$b:ident, $($operand:ident),*| $body:expr) => {
+                self.map([$(&$operand[..]),*], |this, [$($operand),*]| { let $b = &mut this.b; $body })
+            };
+        }
+        Ok(match (op, &operands[..]) {
+            (Op::Select, [condition, yes, no]) => each!(|b, condition, yes, no| b.select(condition, yes, no)),
+            (Op::Any, [x]) => vec![x.iter().fold(x[0], |any, &x| lane!(self.b, Or(any, x)))],
+            (Op::All, [x]) => vec![x.iter().fold(x[0], |all, &x| lane!(self.b, And(all, x)))],
+            (Op::IsInf, [x]) => each!(|b, x| lane!(b, FEq(FAbs(x), { f64::INFINITY }))),
+            (Op::VectorTimesScalar | Op::MatrixTimesScalar, [x, y]) => each!(|b, x, y| lane!(b, FMul(x, y))),
+            (Op::Dot | Op::OuterProduct | Op::MatrixTimesMatrix, [x, y]) => self.product(op, x, y)?,
+            (Op::VectorTimesMatrix | Op::MatrixTimesVector, [x, y]) => self.product(op, x, y)?,
+            (Op::IAddCarry, [x, y]) => {
+                let carries = each!(|b, x, y| lane!(b, Select(ULt(Add(x, y), x), { b.constant(to, 1) }, 0)));
+                [each!(|b, x, y| lane!(b, Add(x, y))), carries].concat()
+            }
+            (Op::ISubBorrow, [x, y]) => {
+                let borrows = each!(|b, x, y| lane!(b, Select(ULt(x, y), { b.constant(to, 1) }, 0)));
+                [each!(|b, x, y| lane!(b, Sub(x, y))), borrows].concat()
+            }
+            (Op::UMulExtended | Op::SMulExtended, [x, y]) => {
+                let high = if op == Op::UMulExtended { Operation::UMulHigh } else { Operation::SMulHigh };
+                [each!(|b, x, y| lane!(b, Mul(x, y))), each!(|b, x, y| b.apply(high, &[x, y]))].concat()
+            }
+            (Op::BitCount, [x]) => each!(|b, x| {
+                let count = lane!(b, CountOnes(x));
+                b.resize(count, to)
+            }),
+            (Op::BitFieldInsert, [base, insert, offset, count]) => {
+                self.map([base, insert], |this, [base, insert]| this.bit_field(op, base, insert, offset[0], count[0]))
+            }
+            (Op::BitFieldSExtract | Op::BitFieldUExtract, [base, offset, count]) => {
+                self.map([base], |this, [base]| this.bit_field(op, base, base, offset[0], count[0]))
+            }
+            (Op::Bitcast, [x]) => repack(&mut self.b, x, to),
+            (Op::ConvertPtrToU | Op::ConvertUToPtr, [x]) => each!(|b, x| b.resize(x, to)),
+            _ => return Err(self.unsupported(op)),
+        })
+    }
+
+    /// One scalar operation, with what the specification says of its bad cases.
+    fn operation(&mut self, operation: Operation, to: Width, args: &[Value]) -> Value {
+        use Operation::*;
+        let (x, y, from) = (args[0], args[args.len() - 1], self.b.width(args[0]));
+        if let Shl | Shr | Sar = operation {
+            let count = self.b.resize(y, from);
+            let shifted = self.b.compute(operation, to, &[x, count]);
+            return self
+                .undefined_if(shifted, "the shift is by the width or more", |b| lane!(b, ULe({ from.bits() }, y)));
+        }
+        let (result, range) = (self.b.compute(operation, to, args), f64::from(to.bits()).exp2());
+        let outside = |b: &mut Builder, low: f64, high: f64| {
+            let whole = lane!(b, Trunc(x));
+            lane!(b, Not(And(And(FLe(low, whole), FLt(whole, high)), FLt({ f64::NEG_INFINITY }, x))))
+        };
+        match operation {
+            UDiv | URem | SDiv | SRem | SMod if self.options.checked => {
+                let overflows = lane!(self.b, And(Eq(x, { from.sign_bit() }), Eq(y, { from.mask() })));
+                let signed = self.b.truth(!matches!(operation, UDiv | URem));
+                let bad = lane!(self.b, Or(Eq(y, 0), And(overflows, signed)));
+                self.b.effect(Kind::Event(Event::BadDivision), &[bad, y]);
+                result
+            }
+            FRem | FMod => self.undefined_if(result, "the divisor is zero", |b| lane!(b, FEq(y, 0.0))),
+            FToU => self.undefined_if(result, "the integer type cannot hold the value", |b| outside(b, 0.0, range)),
+            FToS => self.undefined_if(result, "the integer type cannot hold the value", |b| {
+                outside(b, -range / 2.0, range / 2.0)
+            }),
+            FResize if to < from => self.directed_rounding(x, result),
+            _ => result,
+        }
+    }
+
+    /// Corrects a narrowing to the nearest, if an `FPRoundingMode` asks for another direction.
+    fn directed_rounding(&mut self, exact: Value, nearest: Value) -> Value {
+        let mode = self.current().result().and_then(|id| self.module.decoration_value(id, Decoration::FPRoundingMode));
+        let b = &mut self.b;
+        let mode = mode.map_or(FPRoundingMode::RTE, FPRoundingMode);
+        if mode == FPRoundingMode::RTE {
+            return nearest;
+        }
+        let back = b.compute(Operation::FResize, b.width(exact), &[nearest]);
+        let too_large = lane!(b, FLt(FAbs(exact), FAbs(back)));
+        let wrong = match mode {
+            FPRoundingMode::RTP => lane!(b, FLt(back, exact)),
+            FPRoundingMode::RTN => lane!(b, FLt(exact, back)),
+            _ => too_large,
+        };
+        lane!(b, Select(wrong, Select(too_large, Sub(nearest, 1), Add(nearest, 1)), nearest))
+    }
+
+    fn bit_field(&mut self, op: Op, base: Value, insert: Value, offset: Value, count: Value) -> Value {
+        let (width, b) = (self.b.width(base), &mut self.b);
+        let (bits, at, len) = (width.bits(), b.resize(offset, width), b.resize(count, width));
+        let (spare, ones) = (lane!(b, Sub(bits, len)), b.constant(width, u64::MAX));
+        let mask = lane!(b, Select(Eq(len, 0), 0, Shr(ones, spare)));
+        let result = match op {
+            Op::BitFieldInsert => lane!(b, Or(And(base, Not(Shl(mask, at))), Shl(And(insert, mask), at))),
+            Op::BitFieldUExtract => lane!(b, And(Shr(base, at), mask)),
+            _ => lane!(b, Select(Eq(len, 0), 0, Sar(Shl(base, Sub(spare, at)), spare))),
+        };
+        self.undefined_if(result, "the field reaches past the last bit", |b| {
+            lane!(b, Or(Or(ULt(bits, offset), ULt(bits, count)), ULt(bits, Add(at, len))))
+        })
+    }
+
+    fn integer_dot(&mut self, signed: [bool; 2], accumulates: bool) -> Result<Vec<Value>> {
+        let ((to, _), mut vectors) = (self.result_shape()?, Vec::new());
+        for (n, signed) in signed.into_iter().enumerate() {
+            let leaves = self.leaves(self.argument(n)?)?;
+            let components = if leaves.len() == 1 { repack(&mut self.b, &leaves, Width::W8) } else { leaves.to_vec() };
+            let extension = if signed { Operation::SResize } else { Operation::UResize };
+            vectors.push(Vec::from_iter(components.into_iter().map(|it| self.b.compute(extension, to, &[it]))));
+        }
+        let zero = self.b.constant(to, 0);
+        let dot = vectors[0].iter().zip(&vectors[1]).fold(zero, |sum, (&x, &y)| lane!(self.b, Add(sum, Mul(x, y))));
+        if !accumulates {
+            return Ok(vec![dot]);
+        }
+        let (accumulator, b) = (self.scalar(self.argument(2)?)?, &mut self.b);
+        let sum = lane!(b, Add(dot, accumulator));
+        Ok(vec![match signed[0] {
+            true => {
+                let overflows = lane!(b, SLt(And(Xor(sum, dot), Xor(sum, accumulator)), 0));
+                lane!(b, Select(overflows, Xor(Sar(dot, { to.bits() - 1 }), { to.sign_bit() - 1 }), sum))
+            }
+            false => lane!(b, Select(ULt(sum, dot), { to.mask() }, sum)),
+        }])
+    }
+}
+
+/// The same bits, lowest first, as scalars of another width. There is at least one leaf.
+pub(super) fn repack(b: &mut Builder, leaves: &[Value], to: Width) -> Vec<Value> {
+    let from = b.width(leaves[0]);
+    if to <= from {
+        let pieces =
+            leaves.iter().flat_map(|&leaf| (0..from.bits()).step_by(to.bits() as usize).map(move |at| (leaf, at)));
+        let cut = |(leaf, at): (Value, u32)| {
+            let low = lane!(b, Shr(leaf, at));
+            b.resize(low, to)
+        };
+        return pieces.map(cut).collect();
+    }
+    let join = |pieces: &[Value]| {
+        let (zero, places) = (b.constant(to, 0), (0..to.bits()).step_by(from.bits() as usize));
+        pieces
+            .iter()
+            .zip(places)
+            .fold(zero, |whole, (&piece, at)| lane!(b, Or(whole, Shl({ b.resize(piece, to) }, at))))
+    };
+    leaves.chunks((to.bits() / from.bits()) as usize).map(join).collect()
+}

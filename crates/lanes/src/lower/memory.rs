@@ -1,0 +1,209 @@
+//! Variables, loads, stores and copies, and their part in the memory model.
+
+use spirula_binary::view::{self, WithParameters};
+use spirula_binary::{Id, Result};
+use spirula_ir::scalar::Width;
+use spirula_ir::{Constant, Shape};
+use spirula_spec::{self as spec, MemoryAccess, Op};
+
+use super::pointer::{Place, Pointer};
+use super::{Lowered, Lowering, leaf_width};
+use crate::{Access, Kind, Scope, Sink, Space, Value};
+
+/// An array with more scalars than this is copied or zeroed by a loop.
+const STRAIGHT_LINE_LEAVES: u32 = 64;
+
+/// An access's allocation, index and guard.
+pub(super) type Operands = [Value; 3];
+
+/// What an instruction's memory operands say.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Qualifiers {
+    volatile: bool,
+    non_private: bool,
+    /// Among whom the access is made available or visible.
+    scope: Option<Scope>,
+}
+
+impl Lowering<'_> {
+    pub(super) fn memory(&mut self) -> Result<Lowered> {
+        let (op, arguments) = (self.current().op(), self.current().arguments());
+        let indexes = |first: usize| arguments.get(first..).unwrap_or_default();
+        match op {
+            Op::Variable => return Ok(self.private_variable(&self.view()?)?.into()),
+            Op::AccessChain | Op::InBoundsAccessChain => {
+                return Ok(self.access_chain(self.argument(0)?, None, indexes(1))?.into());
+            }
+            Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
+                return Ok(self.access_chain(self.argument(0)?, Some(self.argument(1)?), indexes(2))?.into());
+            }
+            Op::Load => {
+                let view::Load { pointer, memory_access, .. } = self.view()?;
+                let pointer = self.pointer(pointer)?;
+                return Ok(self.load(&pointer, self.qualifiers(memory_access)?)?.into());
+            }
+            Op::ArrayLength => return Ok(vec![self.array_length()?].into()),
+            Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff => return Ok(vec![self.compare_pointers(op)?].into()),
+            Op::Store => self.store_instruction()?,
+            Op::CopyMemory => {
+                let view::CopyMemory { target, source, memory_access, memory_access_2 } = self.view()?;
+                let (writing, reading) = (memory_access, memory_access_2.or(memory_access));
+                let (writing, reading) = (self.qualifiers(writing)?, self.qualifiers(reading)?);
+                let (target, source) = (self.pointer(target)?, self.pointer(source)?);
+                self.piecewise([&target, &source], &mut |this, [target, source]| {
+                    let leaves = this.load(source, reading)?;
+                    this.store(target, &leaves, writing)
+                })?;
+            }
+            _ => return Err(self.unsupported(op)),
+        }
+        Ok(Vec::new().into())
+    }
+
+    fn store_instruction(&mut self) -> Result<()> {
+        let view::Store { pointer, object, memory_access } = self.view()?;
+        let (pointer, qualifiers) = (self.pointer(pointer)?, self.qualifiers(memory_access)?);
+        if self.constants.get(object) != Some(&Constant::Null) {
+            let leaves = self.leaves(object)?;
+            return self.store(&pointer, &leaves, qualifiers);
+        }
+        self.piecewise([&pointer], &mut |this, [part]| {
+            let zeros = this.constant(part.layout.ty, &Constant::Null)?;
+            this.store(part, &zeros, qualifiers)
+        })
+    }
+
+    /// Calls `each` for the corresponding parts of what the pointers point to, in a loop where they are many.
+    fn piecewise<const N: usize>(
+        &mut self,
+        pointers: [&Pointer; N],
+        each: &mut dyn FnMut(&mut Self, [&Pointer; N]) -> Result<()>,
+    ) -> Result<()> {
+        let mut parts = |this: &mut Self, part: &dyn Fn(&Pointer) -> Option<Pointer>| {
+            let parts: Vec<_> = pointers.iter().filter_map(|pointer| part(pointer)).collect();
+            let parts: [Pointer; N] = parts.try_into().map_err(|_| this.ill_formed())?;
+            this.piecewise(parts.each_ref(), each)
+        };
+        match &pointers[0].layout.shape {
+            _ if pointers[0].layout.leaves <= STRAIGHT_LINE_LEAVES => each(self, pointers),
+            Shape::Struct { members, .. } => (0..members.len() as u32).try_for_each(|n| {
+                parts(self, &|whole| whole.layout.part(n).map(|(offset, layout)| whole.part(offset, layout)))
+            }),
+            &Shape::Sequence { count: Some(count), .. } => {
+                let (zero, done) = (self.b.word(0), self.b.new_label());
+                let index = self.b.start_loop(&[zero])[0];
+                parts(self, &|whole| whole.element(index, false))?;
+                let next = lane!(self.b, Add(index, 1));
+                let finished = lane!(self.b, Eq(next, count));
+                self.b.jump_if(finished, done, &[]);
+                self.b.repeat(&[next]);
+                self.b.place(done, &[]);
+                Ok(())
+            }
+            _ => Err(self.ill_formed()),
+        }
+    }
+
+    pub(super) fn scope(&self, id: Id) -> Result<Scope> {
+        Ok(match spec::Scope(self.number(id)?) {
+            spec::Scope::Invocation => Scope::Invocation,
+            spec::Scope::Subgroup => Scope::Subgroup,
+            spec::Scope::Workgroup => Scope::Workgroup,
+            spec::Scope::QueueFamily | spec::Scope::Device | spec::Scope::CrossDevice => Scope::Device,
+            scope => return Err(self.unsupported(format!("the scope {scope}"))),
+        })
+    }
+
+    fn qualifiers(&self, operands: Option<WithParameters<'_, MemoryAccess>>) -> Result<Qualifiers> {
+        let Some(operands) = operands else { return Ok(Qualifiers::default()) };
+        let scope = operands.of(MemoryAccess::MakePointerAvailable).or(operands.of(MemoryAccess::MakePointerVisible));
+        Ok(Qualifiers {
+            volatile: operands.value.contains(MemoryAccess::Volatile),
+            non_private: operands.value.contains(MemoryAccess::NonPrivatePointer),
+            scope: scope.and_then(<[u32]>::first).map(|&word| self.scope(self.id(word)?)).transpose()?,
+        })
+    }
+
+    /// An access to the first scalar at a pointer, and its first three operands.
+    pub(super) fn access(&mut self, pointer: &Pointer, qualifiers: Qualifiers) -> Result<(Access, Operands)> {
+        if pointer.is_descriptor_array {
+            return Err(self.invalid("takes a whole array of descriptors"));
+        }
+        let Place { index, scale, guard, is_guarded } = self.place(pointer);
+        let shared = matches!(pointer.space, Space::Workgroup | Space::Buffer | Space::Device);
+        let coherent = pointer.coherent || qualifiers.volatile;
+        let (non_private, coherence) = match self.b.program.vulkan_memory_model {
+            _ if !shared => (false, Scope::Invocation),
+            true => (qualifiers.non_private, qualifiers.scope.unwrap_or(Scope::Invocation)),
+            false => (true, if coherent { Scope::Device } else { Scope::Workgroup }),
+        };
+        let watched = shared && (coherent || coherence == Scope::Device);
+        let observed = self.options.checked && (pointer.space != Space::Private || !is_guarded);
+        let (space, offset) = (pointer.space, pointer.offset);
+        let access = Access { space, scale, offset, non_private, coherence, watched, observed };
+        Ok((access, [pointer.allocation, index, guard]))
+    }
+
+    /// The access to each scalar at a pointer, with its width, and the operands that they share.
+    fn accesses(&mut self, pointer: &Pointer, qualifiers: Qualifiers) -> Result<(Vec<(Access, Width)>, Operands)> {
+        self.value_layout(pointer.layout.ty)?;
+        let (first, operands) = self.access(pointer, qualifiers)?;
+        let mut accesses = Vec::new();
+        pointer.layout.each_leaf(0, &mut |offset, leaf| {
+            accesses.push((Access { offset: first.offset.saturating_add(offset), ..first }, leaf_width(leaf)));
+        });
+        Ok((accesses, operands))
+    }
+
+    fn load(&mut self, pointer: &Pointer, qualifiers: Qualifiers) -> Result<Vec<Value>> {
+        let (accesses, operands) = self.accesses(pointer, qualifiers)?;
+        Ok(accesses.into_iter().map(|(access, width)| self.b.value(Kind::Load(access), width, &operands)).collect())
+    }
+
+    pub(super) fn store(&mut self, pointer: &Pointer, leaves: &[Value], qualifiers: Qualifiers) -> Result<()> {
+        let (accesses, [allocation, index, guard]) = self.accesses(pointer, qualifiers)?;
+        if !accesses.iter().map(|access| access.1).eq(leaves.iter().map(|&leaf| self.b.width(leaf))) {
+            return Err(self.ill_formed());
+        }
+        for ((access, _), &leaf) in accesses.into_iter().zip(leaves) {
+            self.note_write(pointer, leaf)?;
+            self.b.effect(Kind::Store(access), &[allocation, index, guard, leaf]);
+        }
+        Ok(())
+    }
+
+    pub(super) fn note_write(&mut self, pointer: &Pointer, data: Value) -> Result<()> {
+        match pointer.space {
+            Space::Constant => return Err(self.invalid("writes to a uniform buffer or a push constant")),
+            Space::Buffer | Space::Device => self.demand(data, Sink::Output),
+            Space::Private | Space::Workgroup => {}
+        }
+        pointer.region.inspect(|&region| self.b.program.regions[region as usize].written = true);
+        Ok(())
+    }
+
+    fn array_length(&mut self) -> Result<Value> {
+        let (pointer, (width, _)) = (self.pointer(self.argument(0)?)?, self.result_shape()?);
+        let array = pointer.layout.runtime_array().filter(|_| matches!(pointer.space, Space::Buffer | Space::Constant));
+        let (offset, stride) =
+            array.ok_or_else(|| self.invalid("needs a bound buffer that ends in a runtime array"))?;
+        let (size, start) =
+            (self.b.value(Kind::Size, Width::W32, &[pointer.allocation]), pointer.offset.saturating_add(offset));
+        let length = lane!(self.b, UDiv(Sub(UMax(size, start), start), { stride.max(1) }));
+        Ok(self.b.resize(length, width))
+    }
+
+    fn compare_pointers(&mut self, op: Op) -> Result<Value> {
+        let (first, second) = (self.argument(0)?, self.argument(1)?);
+        let (a, b) = (self.scalar(first)?, self.scalar(second)?);
+        Ok(match op {
+            Op::PtrEqual => lane!(self.b, Eq(a, b)),
+            Op::PtrNotEqual => lane!(self.b, Ne(a, b)),
+            _ => {
+                let (stride, (width, _)) = (self.pointer_stride(self.type_of(first)?)?, self.result_shape()?);
+                let elements = lane!(self.b, SDiv(Sub(a, b), stride));
+                self.b.resize(elements, width)
+            }
+        })
+    }
+}

@@ -1,0 +1,233 @@
+//! Tracks undefined values in a checked program, by computing a *shadow* beside each value that may be one.
+//!
+//! A shadow is 0 where the value is defined, and otherwise the number of its [`Origin`](crate::Origin). Shadows are
+//! ordinary values, so they run as vector code, and most fold away. Private and workgroup regions get a shadow region
+//! with a word for each granule, which holds the shadow XOR the region's own number, so that zeros mean "unwritten".
+
+use spirula_ir::scalar::{Operation, Width};
+
+use super::rebuild::Copier;
+use crate::{Access, AtomicOp, Backing, Def, Event, Kind, Program, Space, Span, Stmt, SubgroupOp, Value, Values};
+
+struct Instrumenter {
+    copier: Copier,
+    tainted: Vec<bool>,
+    shadows: Vec<Option<Value>>,
+    /// The shadow of region `n` is region `n + regions`.
+    regions: u32,
+    /// The fewest bytes that any access to tracked memory has, or is aligned to.
+    granule: u32,
+}
+
+fn tracked(kind: Kind) -> Option<Access> {
+    kind.access().filter(|access| matches!(access.space, Space::Private | Space::Workgroup))
+}
+
+pub(super) fn instrument(mut program: Program) -> Program {
+    let alignments = program.code.iter().filter_map(|stmt| {
+        Some(program.access_width(stmt.kind.access().and(Some(stmt))?).bytes() | tracked(stmt.kind)?.offset)
+    });
+    let granule = 1 << alignments.fold(4, |all, one| all | one).trailing_zeros();
+    let regions = program.regions.len() as u32;
+    let mut copier = Copier::new(std::mem::take(&mut program));
+    for region in 0..regions as usize {
+        let grown = |size: u32| size.div_ceil(granule) * 4;
+        let backing = match copier.b.program.regions[region].backing {
+            Backing::Private(size) => Backing::Private(grown(size)),
+            Backing::Workgroup(size) => Backing::Workgroup(grown(size)),
+            _ => Backing::None,
+        };
+        let shadow = copier.b.new_region(backing) as usize;
+        copier.b.program.regions[shadow].escapes = copier.b.program.regions[region].escapes;
+    }
+    let tainted = may_be_undefined(&copier);
+    let mut this = Instrumenter { shadows: vec![None; tainted.len()], tainted, copier, regions, granule };
+    for value in this.copier.old.values() {
+        if let (width, Def::Undefined(origin)) = this.copier.old.values[value.index()] {
+            let zero = this.copier.b.constant(width, 0);
+            this.copier.set(&[value], &[zero]);
+            this.shadows[value.index()] = Some(this.copier.b.word(origin));
+        }
+    }
+    (0..this.copier.old.code.len()).for_each(|at| this.statement(at));
+    this.copier.b.finish()
+}
+
+fn may_be_undefined(Copier { old, outline, .. }: &Copier) -> Vec<bool> {
+    let mut tainted = Vec::from_iter(old.values.iter().map(|(_, def)| matches!(def, Def::Undefined(_))));
+    outline.settle(|at, assume_worst| {
+        let stmt = &old.code[at];
+        let source = matches!(stmt.kind, Kind::Taint(_))
+            || tracked(stmt.kind).is_some()
+            || (assume_worst && stmt.kind == Kind::Loop);
+        let carries = stmt.kind.access().is_none() && stmt.kind != Kind::Loop;
+        let mut changed = false;
+        for (n, result) in stmt.results.iter().enumerate() {
+            let mut inputs = outline.incoming(old, at, n).chain(stmt.args.iter().copied().filter(|_| carries));
+            let now = source || inputs.any(|input| tainted[input.index()]);
+            changed |= now && !std::mem::replace(&mut tainted[result.index()], true);
+        }
+        changed
+    });
+    tainted
+}
+
+impl Instrumenter {
+    fn shadow(&mut self, value: Value) -> Value {
+        self.shadows[value.index()].unwrap_or_else(|| self.copier.b.word(0))
+    }
+
+    fn statement(&mut self, at: usize) {
+        let stmt = self.copier.old.code[at].clone();
+        let args = self.copier.args(&stmt);
+        let shadows: Values = stmt.args.iter().map(|&arg| self.shadow(arg)).collect();
+        let b = &mut self.copier.b;
+        b.site = stmt.site;
+        let shadow = match stmt.kind {
+            Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat => {
+                return self.control(at, &stmt, args, &shadows);
+            }
+            Kind::Demand(sink) => {
+                let undefined = lane!(b, Ne({ shadows[0] }, 0));
+                return b.effect(Kind::Event(Event::Undefined(sink)), &[undefined, shadows[0]]);
+            }
+            Kind::Taint(origin) => {
+                // An operand that is itself undefined is the better explanation.
+                let (own, inherited) = (lane!(b, Select({ args[1] }, origin, 0)), shadows[0]);
+                self.shadows[stmt.results[0].index()] = Some(lane!(b, Select(Eq(inherited, 0), own, inherited)));
+                return self.copier.set(&stmt.results, &args);
+            }
+            Kind::Clear(region) => {
+                b.effect(Kind::Clear(region + self.regions), &[]);
+                None
+            }
+            kind if tracked(kind).is_some() => self.memory(&stmt, &args, &shadows),
+            _ if stmt.results.first().is_some_and(|result| self.tainted[result.index()]) => {
+                Some(self.carried(&stmt, &args, &shadows))
+            }
+            _ => None,
+        };
+        stmt.results.first().into_iter().for_each(|result| self.shadows[result.index()] = shadow);
+        self.copier.copy(at);
+    }
+
+    fn worst(&mut self, shadows: &[Value]) -> Value {
+        let none = self.copier.b.word(0);
+        shadows.iter().fold(none, |worst, &shadow| lane!(self.copier.b, UMax(worst, shadow)))
+    }
+
+    /// The shadow of a result that is computed from its operands.
+    fn carried(&mut self, stmt: &Stmt, args: &[Value], shadows: &[Value]) -> Value {
+        let worst = self.worst(shadows);
+        let b = &mut self.copier.b;
+        let across = |b: &mut crate::build::Builder, op, args: &[Value]| b.value(Kind::Subgroup(op), Width::W32, args);
+        match stmt.kind {
+            Kind::Select => lane!(b, UMax({ shadows[0] }, Select({ args[0] }, { shadows[1] }, { shadows[2] }))),
+            // A defined false decides an "and", and a defined true an "or".
+            Kind::Compute(operation @ (Operation::And | Operation::Or)) if b.width(args[0]) == Width::Bool => {
+                let [first, second] = [0, 1].map(|n| {
+                    let decisive = if operation == Operation::And { lane!(b, Not({ args[n] })) } else { args[n] };
+                    lane!(b, And(decisive, Eq({ shadows[n] }, 0)))
+                });
+                lane!(b, Select(Or(first, second), 0, worst))
+            }
+            Kind::Subgroup(SubgroupOp::First) => across(b, SubgroupOp::First, shadows),
+            Kind::Subgroup(SubgroupOp::Shuffle) => {
+                lane!(b, UMax({ across(b, SubgroupOp::Shuffle, &[shadows[0], args[1]]) }, { shadows[1] }))
+            }
+            Kind::Subgroup(op) => {
+                let span = match op {
+                    SubgroupOp::Combine(_, Span::Exclusive(_)) => Span::Exclusive(0),
+                    SubgroupOp::Combine(_, span) => span,
+                    _ => Span::Cluster(b.program.subgroup_size),
+                };
+                across(b, SubgroupOp::Combine(Operation::UMax, span), shadows)
+            }
+            _ => worst,
+        }
+    }
+
+    /// Does to the shadow region what an access does to its region, and returns the shadow of what it reads.
+    fn memory(&mut self, stmt: &Stmt, args: &[Value], shadows: &[Value]) -> Option<Value> {
+        let (access, granule) = (tracked(stmt.kind)?, self.granule);
+        let (allocation, guard) = (args[Access::ALLOCATION], args[Access::GUARD]);
+        let granules = self.copier.old.access_width(stmt).bytes() / granule;
+        let data = self.worst(&shadows[Access::DATA..]);
+        let key = self.key(allocation);
+        let b = &mut self.copier.b;
+        // A pointer that has been a value has a byte index, and any other steps by whole granules.
+        let (index, steps) = match access.scale % granule {
+            0 => (args[Access::INDEX], access.scale / granule),
+            _ => (lane!(b, UDiv(Mul({ args[Access::INDEX] }, { access.scale }), granule)), 1),
+        };
+        let (region, encoded) = (lane!(b, Add(allocation, { self.regions })), lane!(b, Xor(data, key)));
+        let mut read = b.word(0);
+        for n in 0..granules {
+            let (scale, offset) = (steps.saturating_mul(4), (access.offset / granule + n).saturating_mul(4));
+            let place = Access { scale, offset, ..Access::plain(access.space) };
+            let old = match stmt.kind {
+                Kind::Store(_) | Kind::Atomic(_, AtomicOp::Store, _) => {
+                    b.effect(Kind::Store(place), &[region, index, guard, encoded]);
+                    continue;
+                }
+                Kind::Atomic(_, op @ AtomicOp::Exchange, order) => {
+                    b.value(Kind::Atomic(place, op, order), Width::W32, &[region, index, guard, encoded])
+                }
+                Kind::Atomic(..) => {
+                    let (old, spoils) = (
+                        b.value(Kind::Load(place), Width::W32, &[region, index, guard]),
+                        lane!(b, And(guard, Ne(data, 0))),
+                    );
+                    b.effect(Kind::Store(place), &[region, index, spoils, encoded]);
+                    old
+                }
+                _ => b.value(Kind::Load(place), Width::W32, &[region, index, guard]),
+            };
+            read = lane!(b, UMax(read, Xor(old, key)));
+        }
+        Some(lane!(b, Select(guard, read, 0)))
+    }
+
+    /// What an allocation's shadows are XORed with: its number, or 0 if its zeros count as written.
+    fn key(&mut self, allocation: Value) -> Value {
+        let b = &mut self.copier.b;
+        let zeroed = |region: &crate::Region| region.zeroed;
+        if let Some(known) = b.bits(allocation) {
+            return if b.program.regions.get(known as usize).is_none_or(zeroed) { b.word(0) } else { allocation };
+        }
+        let regions = (0..self.regions).zip(&b.program.regions);
+        let reachable = Vec::from_iter(regions.filter(|(_, region)| region.escapes && region.zeroed).map(|(n, _)| n));
+        reachable.into_iter().fold(allocation, |key, region| lane!(b, Select(Eq(allocation, region), 0, key)))
+    }
+
+    /// Gives a label or a loop one more parameter for each that may be undefined.
+    fn control(&mut self, at: usize, stmt: &Stmt, mut args: Values, shadows: &[Value]) {
+        let copier = &mut self.copier;
+        let (receiver, skipped) = match (stmt.kind, copier.outline.loop_at(at)) {
+            (Kind::Jump(label), _) => (copier.outline.label(label).at, 1),
+            (Kind::Repeat, Some(index)) => (copier.outline.loops[index].start, 0),
+            _ => (at, 0),
+        };
+        let old = copier.old.code[receiver].results.clone();
+        let tainted = Vec::from_iter((0..old.len()).filter(|&n| self.tainted[old[n].index()]));
+        args.extend(tainted.iter().filter_map(|&n| shadows.get(n + skipped).copied()));
+        let parameters = match stmt.kind {
+            Kind::Jump(label) => {
+                let label = copier.label(label);
+                return copier.b.jump_if(args[0], label, &args[1..]);
+            }
+            Kind::Label(label) => {
+                let (label, widths) =
+                    (copier.label(label), [copier.widths(&old), vec![Width::W32; tainted.len()]].concat());
+                copier.b.place(label, &widths)
+            }
+            Kind::Loop => copier.b.start_loop(&args),
+            _ => return copier.b.repeat(&args),
+        };
+        copier.set(&old, &parameters);
+        tainted
+            .iter()
+            .zip(&parameters[old.len()..])
+            .for_each(|(&n, &shadow)| self.shadows[old[n].index()] = Some(shadow));
+    }
+}

@@ -1,0 +1,124 @@
+//! Scalar operations over whole chunks. They are total, so they run for a chunk's inactive lanes too.
+
+use std::marker::PhantomData;
+
+use spirula_ir::scalar::{Function, Operation, Visitor, Width, Word, operations};
+
+use super::kernel;
+use crate::VectorLevel;
+use crate::level::Run;
+use crate::memory::Number;
+use crate::registers::{CHUNK, CHUNKS};
+
+kernel! {
+    Compute<F: Function> |batch, inst| {
+        let (mut file, result, [a, b, c, ..]) = (batch.registers.file(), inst.result, inst.args);
+        if F::In::WIDTH == Width::Bool {
+            // Each row of the truth table gives the lanes that match it.
+            let row = |x: u64, y: u64| (F::apply([x, y, 0].map(F::In::from_bits)).bits() as u32).wrapping_neg();
+            let (x, y, mut out) = (*file.mask(a), *file.mask(b), [0; CHUNKS]);
+            for n in 0..CHUNKS {
+                let (x, y) = (x[n], y[n]);
+                out[n] = (x & y & row(1, 1)) | (x & !y & row(1, 0)) | (!x & y & row(0, 1)) | (!x & !y & row(0, 0));
+            }
+            *file.mask_mut(result) = out;
+        } else {
+            for chunk in result.chunks(batch.active.chunks) {
+                let x = file.get::<F::In>(a, chunk);
+                let y = if F::ARITY > 1 { file.get(b, chunk) } else { x };
+                let z = if F::ARITY > 2 { file.get(c, chunk) } else { x };
+                let mut out = [F::Out::default(); CHUNK];
+                for lane in 0..CHUNK {
+                    out[lane] = F::apply([x[lane], y[lane], z[lane]]);
+                }
+                file.set(result, chunk, out);
+            }
+        }
+    }
+}
+
+/// The lanes of `yes` that `mask` has, and the others of `no`.
+#[inline(always)]
+pub(crate) fn blend<T: Copy>(mask: u32, yes: &[T; CHUNK], no: &[T; CHUNK]) -> [T; CHUNK] {
+    let (yes, mut out) = (*yes, *no);
+    for lane in 0..CHUNK {
+        out[lane] = if mask & 1 << lane != 0 { yes[lane] } else { out[lane] };
+    }
+    out
+}
+
+kernel! {
+    Select<T: Number> |batch, inst| {
+        let (mut file, result, [condition, yes, no, ..]) = (batch.registers.file(), inst.result, inst.args);
+        for chunk in result.chunks(batch.active.chunks) {
+            let out = blend::<T>(file.mask(condition)[chunk % CHUNKS], file.chunk(yes, chunk), file.chunk(no, chunk));
+            file.set(result, chunk, out);
+        }
+    }
+}
+
+/// The kernel for an operation, if it exists at these widths.
+pub(crate) fn operation(level: VectorLevel, operation: Operation, from: Width, to: Width) -> Option<Run> {
+    struct Choose(VectorLevel);
+    impl Visitor for Choose {
+        type Output = Run;
+        fn visit<F: Function>(self) -> Run {
+            self.0.kernel::<Compute<F>>()
+        }
+    }
+    operation.visit(from, to, Choose(level))
+}
+
+/// An operation of two operands, one pair at a time.
+pub(crate) fn scalar(operation: Operation, width: Width) -> fn(u64, u64) -> u64 {
+    struct Choose;
+    impl Visitor for Choose {
+        type Output = fn(u64, u64) -> u64;
+        fn visit<F: Function>(self) -> Self::Output {
+            |a, b| F::apply([a, b, 0].map(F::In::from_bits)).bits()
+        }
+    }
+    operation.visit(width, width, Choose).expect("the lowering checked the width")
+}
+
+/// `Outer(Inner(a, b), c)`, or with `SWAPPED` `Outer(c, Inner(a, b))`. Both round as they would apart.
+struct Fused<Outer, Inner, const SWAPPED: bool>(PhantomData<(Outer, Inner)>);
+
+impl<Outer: Function<In = u32>, Inner: Function<In = u32, Out = u32>, const SWAPPED: bool> Function
+    for Fused<Outer, Inner, SWAPPED>
+{
+    type In = u32;
+    type Out = Outer::Out;
+    const ARITY: usize = 3;
+
+    #[inline(always)]
+    fn apply([a, b, c]: [u32; 3]) -> Outer::Out {
+        let inner = Inner::apply([a, b, 0]);
+        Outer::apply(if SWAPPED { [c, inner, 0] } else { [inner, c, 0] })
+    }
+}
+
+/// The kernel for two 32-bit operations in a row, which saves storing the first's result and loading it again.
+pub(crate) fn fused(level: VectorLevel, outer: Operation, inner: Operation, swapped: bool) -> Option<Run> {
+    let swapped = swapped && !outer.is_commutative();
+    macro_rules! pairs {
+        (@ $outer:ident $swapped:literal [$($inner:ident)*]) => {
+            match inner {
+                $(Operation::$inner => {
+                    Some(level.kernel::<Compute<Fused<operations::$outer<u32>, operations::$inner<u32>, $swapped>>>())
+                })*
+                _ => None,
+            }
+        };
+        ($($($outer:ident($swapped:literal))* => $inners:tt;)*) => {
+            match (outer, swapped) { $($((Operation::$outer, $swapped) => pairs!(@ $outer $swapped $inners),)*)* _ => None }
+        };
+    }
+    pairs! {
+        FAdd(false) FMul(false) FSub(false) FSub(true) => [FAdd FSub FMul FAbs SToF UToF];
+        Add(false) Xor(false) And(false) Or(false) Sub(true) => [Add Sub Xor And Shl Shr Mul Rotate];
+        Rotate(false) Shl(false) Shr(false) Mul(false) => [Add Xor And];
+        SMin(false) => [SMax];
+        FMin(false) => [FMax];
+    }
+}

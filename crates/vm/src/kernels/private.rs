@@ -1,0 +1,63 @@
+//! Aligned words of one private variable. Each word has a row with that word of every lane of a chunk, so an access with
+//! a uniform index is a vector access.
+
+use spirula_lanes::{Access, Kind, Space};
+
+use super::access::{BIAS, offset};
+use super::compute::blend;
+use super::kernel;
+use crate::Allocation;
+use crate::batch::Batch;
+use crate::registers::{Bits, CHUNK, CHUNKS};
+
+/// The rows that hold a private allocation for the first chunk.
+#[inline(always)]
+fn rows(batch: &Batch<'_>, allocation: u32) -> std::ops::Range<usize> {
+    match batch.launch.allocation(Space::Private, allocation) {
+        Allocation::Private { start, len } => start as usize / 4..(start + len) as usize / 4,
+        _ => 0..0,
+    }
+}
+
+kernel! {
+    Words<; const STORES: bool> |batch, inst| {
+        let [allocation, bias] = [Access::ALLOCATION, BIAS].map(|n| batch.registers.file().chunk::<u32>(inst.args[n], 0)[0]);
+        let (rows, pitch) = (rows(batch, allocation), batch.private_row(1, 0));
+        let row = |index: u32| ((offset(index.wrapping_add(bias), inst.index) + u64::from(inst.offset)) / 4).min(1 << 30) as usize;
+        let (mut file, index, data) = (batch.registers.file(), inst.args[Access::INDEX], inst.args[Access::DATA]);
+        for chunk in Bits(batch.active.chunks) {
+            let variable = &mut batch.private[chunk * pitch..][rows.clone()];
+            let mask = batch.active.mask[chunk % CHUNKS] & file.mask(inst.args[Access::GUARD])[chunk % CHUNKS];
+            let (indices, values, mut out) = (file.chunk::<u32>(index, chunk), file.chunk::<u32>(data, chunk), [0; CHUNK]);
+            if index.is_varying() {
+                for lane in Bits(mask) {
+                    match variable.get_mut(row(indices[lane])) {
+                        Some(words) if STORES => words[lane] = values[lane],
+                        Some(words) => out[lane] = words[lane],
+                        None => {}
+                    }
+                }
+            } else if let Some(words) = variable.get_mut(row(indices[0])) {
+                if STORES { *words = blend(mask, values, words) } else { out = blend(mask, words, &out) }
+            }
+            if !STORES {
+                file.set(inst.result, chunk, out);
+            }
+        }
+    }
+}
+
+kernel! {
+    Clear<> |batch, inst| {
+        if let Kind::Clear(region) = batch.stmt(inst).kind
+            && let Allocation::Private { start, len } = batch.launch.allocation(Space::Private, region)
+        {
+            for chunk in Bits(batch.active.chunks) {
+                let (first, mask) = (batch.private_row(chunk, start as usize), batch.active.mask[chunk % CHUNKS]);
+                for words in &mut batch.private[first..][..len.div_ceil(4) as usize] {
+                    *words = blend(mask, &[0; CHUNK], words);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What a dispatch gives every engine: its size, and the memory behind each allocation.
+
+use std::ops::Range;
+
+use spirula_ir::reflect::Count;
+use spirula_lanes::analysis::Placement;
+use spirula_lanes::{Backing, Program, Space};
+
+use crate::Memory;
+
+/// Where an allocation's bytes are.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "the fields are a range of bytes")]
+pub enum Allocation<'a> {
+    /// In each invocation's private memory.
+    Private { start: u32, len: u32 },
+    /// In each workgroup's memory.
+    Workgroup { start: u32, len: u32 },
+    /// In a buffer or a table. The null allocation is an empty one.
+    Host(Memory<'a>),
+}
+
+impl Allocation<'_> {
+    /// How many bytes it has.
+    pub fn size(self) -> u32 {
+        match self {
+            Self::Private { len, .. } | Self::Workgroup { len, .. } => len,
+            Self::Host(memory) => memory.len() as u32,
+        }
+    }
+}
+
+/// One dispatch of a program.
+#[non_exhaustive]
+pub struct Launch<'a> {
+    /// The workgroups along each axis.
+    pub groups: [u32; 3],
+    /// Given each message of `debugPrintfEXT`.
+    pub print: Option<&'a (dyn Fn(&str) + Sync)>,
+    pub(crate) placement: Placement,
+    /// The regions, and then the elements of descriptor arrays.
+    allocations: Vec<Allocation<'a>>,
+    /// For each region that is a descriptor array, its elements' allocations and the length that the shader sees.
+    arrays: Vec<(Range<u32>, u32)>,
+    addressed: &'a [Memory<'a>],
+}
+
+impl<'a> Launch<'a> {
+    /// `resources` has the descriptors of each of the program's. A device address is 2^32 times one more than an index
+    /// into `addressed`, plus an offset.
+    pub fn new(
+        program: &'a Program,
+        groups: [u32; 3],
+        resources: &[Vec<Memory<'a>>],
+        addressed: &'a [Memory<'a>],
+    ) -> Self {
+        let (placement, regions) = (Placement::new(program), program.regions());
+        let mut allocations = vec![Allocation::Host(Memory::default()); regions.len()];
+        let mut arrays = vec![(0..0, 0); regions.len()];
+        for (n, region) in regions.iter().enumerate() {
+            allocations[n] = match region.backing {
+                Backing::None => continue,
+                Backing::Private(len) => Allocation::Private { start: placement.start(n), len },
+                Backing::Workgroup(len) => Allocation::Workgroup { start: placement.start(n), len },
+                Backing::Table(ref bytes) => Allocation::Host(Memory::read_only(bytes)),
+                Backing::Resource(index) => {
+                    let descriptors = resources.get(index).map_or(&[][..], Vec::as_slice);
+                    let (first, bound) = (allocations.len() as u32, descriptors.len() as u32);
+                    arrays[n] = match program.resources()[index].count {
+                        Count::Single => (0..0, 0),
+                        Count::Fixed(count) => (first..first + bound.min(count), count),
+                        Count::Runtime => (first..first + bound, bound),
+                    };
+                    allocations.extend(descriptors.iter().take(arrays[n].0.len()).copied().map(Allocation::Host));
+                    Allocation::Host(descriptors.first().copied().unwrap_or_default())
+                }
+            };
+        }
+        Self { groups, print: None, placement, allocations, arrays, addressed }
+    }
+
+    /// What an access to `space` finds with this allocation operand: nothing, if the allocation is in another space.
+    #[inline(always)]
+    pub fn allocation(&self, space: Space, allocation: u32) -> Allocation<'a> {
+        let found = match (space, self.allocations.get(allocation as usize)) {
+            (Space::Device, _) => {
+                self.addressed.get(allocation.wrapping_sub(1) as usize).copied().map(Allocation::Host)
+            }
+            (Space::Private, Some(&found @ Allocation::Private { .. }))
+            | (Space::Workgroup, Some(&found @ Allocation::Workgroup { .. }))
+            | (Space::Buffer | Space::Constant, Some(&found @ Allocation::Host(_))) => Some(found),
+            _ => None,
+        };
+        found.unwrap_or(Allocation::Host(Memory::default()))
+    }
+
+    /// Every allocation that is not reached by address: the program's regions, then descriptor arrays' elements.
+    pub fn allocations(&self) -> &[Allocation<'a>] {
+        &self.allocations
+    }
+
+    /// The buffers that device addresses reach.
+    pub fn addressed(&self) -> &'a [Memory<'a>] {
+        self.addressed
+    }
+
+    /// The allocations of the bound elements of the descriptor array in a region, and the length that the shader sees.
+    pub fn descriptors(&self, region: u32) -> (Range<u32>, u32) {
+        self.arrays[region as usize].clone()
+    }
+
+    /// The place of the workgroup with this index. They count along x first.
+    pub fn workgroup_id(&self, index: u64) -> [u32; 3] {
+        let [x, y, _] = self.groups.map(u64::from);
+        if index < x { [index as u32, 0, 0] } else { [index % x, index / x % y, index / x / y].map(|it| it as u32) }
+    }
+}
