@@ -87,6 +87,9 @@ fn vulkan_declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
         }
         _ => {}
     }
+    if is!(class, S: Uniform | StorageBuffer | UniformConstant) && !cx.marks.has(id, D::BuiltIn) {
+        cx.run(|cx| bound(cx, variable).vuid("UniformConstant-06677"));
+    }
     let invariant = !is!(class, S: Input | Output) && cx.marks.on_member(inner, D::Invariant);
     ensure!(!invariant, "decoration-storage" / "Invariant-04677", "a struct in {class} storage cannot have Invariant");
     let is_free_vector = |ty| cx.type_op(ty) == Op::TypeVectorIdEXT && cx.part_count(ty).is_none();
@@ -149,17 +152,13 @@ fn list(cx: &Cx<'_>, entry: &EntryPoint) -> Result<()> {
     Ok(())
 }
 
-/// The variables that an entry point uses are listed, and bound.
+/// The variables that an entry point uses are listed.
 fn complete(context: &Context<'_>, entry: &EntryPoint, used: &[Declared]) {
     let listed = FxHashSet::from_iter(&entry.interface);
-    for &variable @ Declared { id, class, inst, .. } in used {
+    for &Declared { id, class, inst, .. } in used {
         if !listed.contains(&id) && class != S::Function && (context.since(4) || is!(class, S: Input | Output)) {
             let error = error!("interface-list", "the entry point {:?} uses {id}, but does not list it", entry.name);
             context.check(entry.inst, |_| Err(error.related(context.inst(inst), "the variable")));
-        }
-        let is_heap = || context.marks.has(id, D::BuiltIn);
-        if context.is_vulkan() && is!(class, S: Uniform | StorageBuffer | UniformConstant) && !is_heap() {
-            context.check(inst, |cx| bound(cx, variable).vuid("UniformConstant-06677"));
         }
     }
 }
