@@ -43,6 +43,9 @@ signatures! { table(Op):
     ImageQuerySize | ImageQuerySizeLod: INTS => [IMAGE, INT32];
     ImageQueryLod: FLOAT.vector_of(2) => [SAMPLED, NUMBERS];
 
+    ConvertUToImageNV: IMAGE => [INTS];
+    ConvertUToSampledImageNV: SAMPLED => [INTS];
+    ConvertUToSamplerNV: Pattern::Declared(Op::TypeSampler) => [INTS];
     ColorAttachmentReadEXT: texel(NUMBERS) => [IMAGE, INT32];
     DepthAttachmentReadEXT: FLOAT32 => [INT32];
     StencilAttachmentReadEXT: INT32 => [INT32];

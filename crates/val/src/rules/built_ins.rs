@@ -214,7 +214,11 @@ pub(super) fn module(context: &Context<'_>) {
     let mut marks = FxHashMap::<Id, Vec<Mark>>::default();
     for &(target, it) in context.marks.all.iter().filter(|(_, it)| it.decoration == D::BuiltIn) {
         let mark = Mark { built_in: B(it.parameters[0]), target, member: it.member, inst: it.inst };
-        if !context.is_vulkan() || context.check(mark.inst, |cx| definition(cx, mark)) {
+        // A decoration that is repeated or on the wrong kind of target has had its error.
+        let is_first = context.marks.get(target, it.member, D::BuiltIn).is_some_and(|first| first.inst == it.inst);
+        let is_placed =
+            it.member.is_some() || context.declared(target).is_some() != (mark.built_in == B::WorkgroupSize);
+        if is_first && is_placed && (!context.is_vulkan() || context.check(mark.inst, |cx| definition(cx, mark))) {
             marks.entry(target).or_default().push(mark);
         }
     }
@@ -269,6 +273,9 @@ fn definition(cx: &Cx<'_>, mark: Mark) -> Result<()> {
     let Mark { built_in, target, member, .. } = mark;
     ensure!(built_in != B::VertexId, "built-in" / "BuiltIn-04668", "Vulkan has VertexIndex, and no VertexId");
     let Some(row) = row(built_in) else { return Ok(()) };
+    if cx.type_of(target).class() == Some(S::Function) {
+        return stored(mark, S::Function, None);
+    }
     let whole_only = built_in.info().is_some_and(|info| info.name.contains("Subgroup") || info.name.contains("Heap"));
     ensure!(member.is_none() || !whole_only, "built-in", "{built_in} cannot be a member of a struct");
     let ty = match member {
@@ -285,7 +292,7 @@ fn definition(cx: &Cx<'_>, mark: Mark) -> Result<()> {
         bail!("built-in-type" / &mark.vuid(rule), "{built_in} must be {}, but is {}", row.ty, cx.describe_type(ty));
     }
     if is!(built_in, B: TessLevelInner | TessLevelOuter) {
-        let patch = member.is_some() || cx.marks.has(target, D::Patch);
+        let patch = cx.marks.get(target, member, D::Patch).is_some();
         ensure!(patch, "built-in" / "TessLevelInner-10880", "{built_in} needs the decoration Patch");
     }
     if built_in == B::WorkgroupSize && cx.calls.entry_points.iter().any(|entry| !COMPUTE.contains(&entry.model)) {

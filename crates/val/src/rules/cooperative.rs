@@ -75,6 +75,7 @@ fn matrix_memory(cx: &Cx<'_>) -> Result<()> {
         CooperativeMatrixLayout::ColumnBlockedInterleavedARM => (columns, rows),
         _ => return Ok(()),
     };
+    cx.needs(&[Capability::CooperativeMatrixLayoutsARM], layout)?;
     let Some(stride) = cx.constant_u32(stride) else { return Ok(()) };
     ensure!(matches!(stride, 1 | 2 | 4), "cooperative-operand", "the stride of {layout} is 1, 2 or 4, not {stride}");
     let block = 128 * stride / matrix.bits().max(1);
@@ -90,6 +91,12 @@ fn matrix_memory(cx: &Cx<'_>) -> Result<()> {
 fn multiply(cx: &Cx<'_>) -> Result<()> {
     let [a, b, c] = [0, 1, 2].map(|index| cx.ids().nth(index).map(|id| shape(cx, cx.type_of(id))).unwrap_or_default());
     let d = shape(cx, cx.result_type());
+    let uses =
+        [(a, Use::MatrixAKHR), (b, Use::MatrixBKHR), (c, Use::MatrixAccumulatorKHR), (d, Use::MatrixAccumulatorKHR)];
+    for (name, (matrix, wanted)) in ["A", "B", "C", "the result"].into_iter().zip(uses) {
+        let usage = matrix.usage.unwrap_or(wanted);
+        ensure!(usage == wanted, "cooperative-shape", "in {}, the use of {name} must be {wanted}, not {usage}", cx.op);
+    }
     agree(cx, "the scopes", &[a.scope, b.scope, c.scope, d.scope])?;
     agree(cx, "the rows of A, C and the result", &[a.rows, c.rows, d.rows])?;
     agree(cx, "the columns of B, C and the result", &[b.columns, c.columns, d.columns])?;

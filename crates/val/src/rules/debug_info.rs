@@ -241,7 +241,7 @@ impl Sources {
     fn new(context: &Context<'_>) -> Self {
         let (mut sources, mut current) = (IdMap::<Vec<u32>>::default(), None);
         for inst in context.section(Section::Globals).map(|inst| context.inst(inst)) {
-            let Some(ext) = context.ext_inst(inst).filter(|ext| ext.set == ExtSet::ShaderDebugInfo) else { continue };
+            let Some(ext) = context.ext_inst(inst).filter(|ext| ext.set.is_debug_info()) else { continue };
             match Debug(ext.opcode) {
                 Debug::DebugSource => current = inst.result(),
                 Debug::DebugSourceContinued => {}
@@ -262,9 +262,6 @@ impl Sources {
 
     /// The place that an instruction names is in its source's text.
     fn check(&self, cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
-        if ext.set != ExtSet::ShaderDebugInfo {
-            return Ok(());
-        }
         let (source, places) =
             if let (Debug::DebugLine, &[source, ref numbers @ ..]) = (Debug(ext.opcode), ext.operands) {
                 let [first, last, from, to] =

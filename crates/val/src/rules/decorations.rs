@@ -56,7 +56,7 @@ fn target_of(decoration: D) -> (Target, bool) {
         D::SpecId => (SPECIALISABLE, false),
         D::NoSignedWrap | D::NoUnsignedWrap => (WRAPPING, false),
         D::CooperativeMatrixTransposeEXT => (Results(MATRIX_CONVERSIONS, "a cooperative matrix's conversion"), false),
-        D::Invariant | D::Location => (VARIABLE, true),
+        D::Invariant | D::Location | D::PerVertexKHR => (VARIABLE, true),
         D::Constant | D::Index | D::Binding | D::DescriptorSet | D::InputAttachmentIndex => (VARIABLE, false),
         D::NoPerspective | D::Flat | D::Patch | D::Centroid | D::Sample | D::Component => (MemoryObject, true),
         D::Restrict | D::Volatile | D::Coherent | D::NonWritable | D::NonReadable => (MemoryObject, true),
@@ -210,7 +210,7 @@ pub(super) fn module(context: &Context<'_>) {
         if mark.member.is_none_or(|member| context.op_of(target) == Op::TypeStruct && exists(member)) {
             context.check(mark.inst, |cx| {
                 // A group may hold more than each of its targets can use.
-                let fits = if is_direct(cx, mark.inst, target) { placed(cx, target, mark) } else { Ok(()) };
+                let fits = if named_by(cx, mark.inst) == Some(target) { placed(cx, target, mark) } else { Ok(()) };
                 let fits = fits.and_then(|()| particular(cx, target, mark));
                 cx.def_inst(target).into_iter().fold(fits, |fits, def| fits.related(def, "the target"))?;
                 alone(cx, target, mark)
@@ -227,9 +227,9 @@ pub(super) fn module(context: &Context<'_>) {
     }
 }
 
-/// Whether `inst` names `target` itself, and not a group.
-fn is_direct(cx: &Cx<'_>, inst: InstId, target: Id) -> bool {
-    cx.inst(inst).arguments()[0] == target.get()
+/// What an annotation names: its target, or a group.
+fn named_by(cx: &Cx<'_>, inst: InstId) -> Option<Id> {
+    cx.used_ids(inst).next().map(|(_, id)| id)
 }
 
 fn is_import(cx: &Cx<'_>, id: Id) -> bool {
@@ -269,7 +269,7 @@ fn alone(cx: &Cx<'_>, target: Id, Decorated { decoration, member, inst, .. }: De
     let repeatable = is!(decoration, D: FuncParamAttr | UserSemantic | UserTypeGOOGLE)
         || is!(decoration, D: CacheControlLoadINTEL | CacheControlStoreINTEL);
     let first = cx.marks.get(target, member, decoration).map_or(inst, |first| first.inst);
-    if first != inst && !repeatable && is_direct(cx, first, target) && is_direct(cx, inst, target) {
+    if first != inst && !repeatable && named_by(cx, first) == named_by(cx, inst) {
         return Err(error!("decoration-repeated", "{} has {decoration} twice", whose()))
             .related(cx.inst(first), "first here");
     }

@@ -113,9 +113,7 @@ pub(super) fn module(context: &Context<'_>) {
         });
     }
     let first_of = |wanted: [M; 2]| entries.iter().find(|entry| wanted.contains(&entry.model));
-    if let (Some(ext), Some(nv), true) =
-        (first_of([M::MeshEXT, M::TaskEXT]), first_of([M::MeshNV, M::TaskNV]), context.is_vulkan())
-    {
+    if let (Some(ext), Some(nv)) = (first_of([M::MeshEXT, M::TaskEXT]), first_of([M::MeshNV, M::TaskNV])) {
         let error =
             error!("entry-point" / "MeshEXT-07102", "one module cannot have both {} and {}", ext.model, nv.model);
         context.check(ext.inst, |_| Err(error.related(context.inst(nv.inst), "the other")));
@@ -163,7 +161,7 @@ fn capabilities(cx: &Cx<'_>, entry: &EntryPoint) -> Result<()> {
     let model = entry.model;
     let barred = cx.is_vulkan() && cx.has(Capability::TileShadingQCOM) && !is!(model, M: Fragment | GLCompute);
     ensure!(!barred, "execution-model" / "TileShadingQCOM-10686", "a {model} entry point cannot have TileShadingQCOM");
-    let barred = cx.is_vulkan() && cx.has(Capability::SplitBarrierEXT) && model != M::GLCompute;
+    let barred = cx.has(Capability::SplitBarrierEXT) && !is!(model, M: GLCompute | Kernel);
     ensure!(!barred, "execution-model" / "SplitBarrierEXT-13552", "a {model} entry point cannot have SplitBarrierEXT");
     Ok(())
 }
@@ -252,7 +250,7 @@ impl Sizes {
     fn check(&self, cx: &Cx<'_>, entry: &EntryPoint) -> Result<()> {
         let literal = entry.mode(E::LocalSize).map(|size| [0, 1, 2].map(|axis| size.get(axis).map(|&n| n.into())));
         let stated = [self.0, literal, entry.mode(E::LocalSizeId).map(|ids| Self::axes(cx, ids))];
-        let needs_one = cx.is_vulkan() && is!(entry.model, M: GLCompute | MeshEXT | TaskEXT);
+        let needs_one = cx.is_vulkan() && crate::globals::WORKGROUP_MODELS.contains(&entry.model);
         ensure!(
             !needs_one || stated.iter().any(Option::is_some) || entry.mode(E::TileShadingRateQCOM).is_some(),
             "workgroup-size" / "None-10685",
@@ -262,7 +260,7 @@ impl Sizes {
         for (index, axes) in stated.into_iter().flatten().enumerate() {
             ensure!(!axes.contains(&Some(0)), "workgroup-size", "the workgroup size cannot be 0 along any axis");
             // The first overrides the others.
-            let ([Some(x), Some(y), Some(z)], true) = (axes, cx.is_vulkan() && index == 0) else { continue };
+            let ([Some(x), Some(y), Some(z)], true) = (axes, index == 0) else { continue };
             let quads = entry.mode(E::DerivativeGroupQuadsKHR).is_none() || (x % 2 == 0 && y % 2 == 0);
             ensure!(
                 quads,

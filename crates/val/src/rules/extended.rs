@@ -105,6 +105,7 @@ fn opencl(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
 fn reflection(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
     /// The first opcode of each version after the first.
     const ADDED: &[u32] = &[25, 26, 34, 36, 41, 42];
+    cx.result_type().must_be(VOID)?;
     let set = cx.ids().next();
     let Some(version) = set.and_then(|set| version_of(cx, set)) else { return Ok(()) };
     let is_kernel = ClspvReflectionOp(ext.opcode) == ClspvReflectionOp::Kernel;

@@ -180,9 +180,6 @@ fn texel_access(cx: &Cx<'_>, access: Access) -> Result<()> {
         }
         Kind::Implicit | Kind::Explicit | Kind::Gather => {
             ensure!(image.ms == 0, "image-kind", "{op} cannot take a multisampled image");
-            if op == Op::ImageSampleExplicitLod && !cx.has(C::Kernel) {
-                cx.type_of(coordinate).must_be(FLOATS)?;
-            }
         }
     }
     if access.projective {

@@ -23,11 +23,8 @@ pub(super) fn module(context: &Context<'_>) {
     for variable in context.globals() {
         context.check(variable.inst, |cx| {
             declaration(cx, variable)?;
-            if cx.is_vulkan() {
-                vulkan_declaration(cx, variable).and_then(|()| tile(cx, variable, &mut tiles))
-            } else {
-                Ok(())
-            }
+            tile(cx, variable, &mut tiles)?;
+            if cx.is_vulkan() { vulkan_declaration(cx, variable) } else { Ok(()) }
         });
     }
     for (entry, used) in context.calls.entry_points.iter().zip(context.used_globals()) {
@@ -47,7 +44,10 @@ pub(super) fn module(context: &Context<'_>) {
 
 fn declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
     let Declared { class, ty: Some(ty), .. } = variable else { return Ok(()) };
-    if class == S::Workgroup && cx.op == Op::UntypedVariableKHR && cx.has(Capability::WorkgroupMemoryExplicitLayoutKHR)
+    if class == S::Workgroup
+        && cx.op == Op::UntypedVariableKHR
+        && !cx.marks.has(variable.id, D::BuiltIn)
+        && cx.has(Capability::WorkgroupMemoryExplicitLayoutKHR)
     {
         ensure!(cx.marks.has(ty.id(), D::Block), "block-missing", "an untyped Workgroup variable must hold a Block");
     }
@@ -113,6 +113,8 @@ fn tile(cx: &Cx<'_>, variable: Declared, locations: &mut FxHashMap<u32, Id>) -> 
     }
     if class == S::TileImageEXT {
         ensure!(dim == Some(Dim::TileImageDataEXT), "tile" / "None-08724", "{class} storage is only for tile images");
+    }
+    if class == S::TileImageEXT && cx.is_vulkan() {
         let Some(location) = cx.marks.value(id, None, D::Location) else {
             bail!("tile" / "TileImageEXT-08723", "the tile image {id} needs a Location")
         };
@@ -228,6 +230,8 @@ fn staged(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared) -> Result<()> {
             "in a {model} entry point, PerPrimitiveEXT is only for an {wanted}"
         );
     }
+    let loose = cx.marks.on_member(inner, D::BuiltIn) && !cx.marks.has(inner.id(), D::Block);
+    ensure!(!loose, "block-missing" / "Location-04919", "{inner} has built-in members, so it needs Block");
     let is_array = cx.array_element(ty).is_some();
     ensure!(is_array || (model, class) != (M::MeshEXT, S::Output), "interface-type", "a mesh output must be an array");
     if !cx.is_vulkan() {

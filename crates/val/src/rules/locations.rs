@@ -108,8 +108,6 @@ impl Slots<'_> {
         let (own, is_input) = (|decoration| cx.marks.value(id, None, decoration), class == StorageClass::Input);
         let is_block = cx.marks.has(inner.id(), D::Block);
         if cx.marks.on_member(inner, D::BuiltIn) || cx.marks.has(id, D::BuiltIn) {
-            let fits = is_block || cx.marks.has(id, D::BuiltIn);
-            ensure!(fits, "location" / "Location-04919", "{inner} has built-in members, so it needs Block");
             return Ok(());
         }
         let blended = model == M::Fragment && !is_input;

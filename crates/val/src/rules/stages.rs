@@ -29,7 +29,7 @@ fn models_of(op: Op) -> &'static [M] {
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::RayQueryInitializeKHR => return ray_flags(cx),
-        Op::Load if cx.has(Capability::MeshShadingEXT) && cx.is_vulkan() => return mesh_read(cx, cx.view()),
+        Op::Load if cx.has(Capability::MeshShadingEXT) => return mesh_read(cx, cx.view()),
         _ => {}
     }
     let models = models_of(cx.op);
