@@ -12,8 +12,11 @@
 
 mod evaluate;
 mod make;
+mod trial;
 
 use fastrand::Rng;
+
+pub use trial::{difference, for_each_seed};
 
 /// What a program may hold. It always may have loops, switches, early exits, calls, composites, and function, private
 /// and buffer memory.

@@ -1,0 +1,32 @@
+//! The engines leave the same bytes as a plain interpreter does, for generated programs.
+//!
+//! `SPIRULA_SEEDS=0..10000` tries more of them.
+
+use spirula_device::{Options, VectorLevel};
+use spirula_generate::{difference, for_each_seed, generate};
+use spirula_ir::Module;
+
+fn check(seed: u64, shape: &spirula_generate::Options) -> Result<(), String> {
+    let program = generate(seed, shape);
+    let mut options = Options::default();
+    options.subgroup_size = 4 << fastrand::Rng::with_seed(seed).u32(..6);
+    let expected = program.evaluate(options.subgroup_size);
+    VectorLevel::available().try_for_each(|level| {
+        options.vector_level = level;
+        let actual = Module::from_words(&program.words).and_then(|module| program.run(module, &options));
+        difference(&actual.map_err(|error| error.to_string())?, &expected).map_err(|why| format!("on {level:?}, {why}"))
+    })
+}
+
+#[test]
+fn small_workgroups_agree() {
+    for_each_seed(60, |seed| check(seed, &spirula_generate::Options::mixed(seed)));
+}
+
+#[test]
+fn workgroups_of_several_batches_agree() {
+    for_each_seed(8, |seed| {
+        let mixed = spirula_generate::Options::mixed(seed);
+        check(seed, &spirula_generate::Options { invocations: 600, statements: 12, barriers: true, ..mixed })
+    });
+}
