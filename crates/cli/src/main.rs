@@ -33,15 +33,17 @@ struct Cli {
 
 fn main() -> ExitCode {
     let arguments = tool::expand(std::env::args_os().collect());
-    let (mut reporter, command) = match Cli::try_parse_from(&arguments) {
-        Ok(cli) => (Reporter::new(cli.message_format), Ok(cli.command)),
-        Err(error) if error.use_stderr() && asks_for_json(&arguments) => {
+    let (mut reporter, command) = match commands::optimise::respell(&arguments).map(Cli::try_parse_from) {
+        Ok(Ok(cli)) => (Reporter::new(cli.message_format), Ok(cli.command)),
+        Err(error) if asks_for_json(&arguments) => (Reporter::new(MessageFormat::Json), Err(error)),
+        Err(error) => (Reporter::new(MessageFormat::Human), Err(error)),
+        Ok(Err(error)) if error.use_stderr() && asks_for_json(&arguments) => {
             let text = error.to_string();
             let summary = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
             let summary = Vec::from_iter(summary.lines().map(str::trim)).join(" ");
             (Reporter::new(MessageFormat::Json), Err(Diagnostic::usage("usage", summary)))
         }
-        Err(error) => error.exit(),
+        Ok(Err(error)) => error.exit(),
     };
     if let Err(error) = command.and_then(|command| command.run(&mut reporter)) {
         reporter.emit(&error);

@@ -9,6 +9,7 @@ use crate::report::Reporter;
 mod assemble;
 mod cfg;
 mod disassemble;
+pub mod optimise;
 mod reflect;
 mod validate;
 
@@ -39,6 +40,8 @@ commands! {
     Reflect => reflect,
     /// Check modules against the rules of SPIR-V and of a client API
     Val => validate,
+    /// Optimise a module, or run single passes on it
+    Opt => optimise,
     /// Write the control-flow graph in Graphviz's dot language
     Cfg => cfg,
 }

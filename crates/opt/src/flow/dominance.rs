@@ -1,0 +1,89 @@
+//! Mends uses that a change of control flow has parted from their definitions.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+use spirula_binary::{Id, Result, view};
+use spirula_ir::{InstId, Place, Section, Use};
+use spirula_spec::{Decoration, Op};
+
+use crate::context::Context;
+use crate::debug::Forgetter;
+use crate::memory::promote_variables;
+
+impl Context<'_> {
+    /// The instruction before which a use needs its value: the user, or for a phi the end of the block that it names.
+    pub fn use_point(&self, used: Use) -> Option<InstId> {
+        if self.op(used.inst) == Op::Phi || self.op(used.inst).is_terminator() {
+            let from = || self.def(Id::new(*self.inst(used.inst).words().get(used.word + 1)?)?);
+            let block = if self.op(used.inst) == Op::Phi { from() } else { self.block_of(used.inst) };
+            return block.filter(|&block| self.op(block) == Op::Label).map(|block| self.body_end(block));
+        }
+        self.block_of(used.inst).map(|_| used.inst)
+    }
+
+    /// Gives a use its own copy of the instruction that it refers to, and returns that.
+    fn recompute(&mut self, used: Use, def: InstId, before: InstId) -> Result<InstId> {
+        let names = FxHashMap::from_iter([(self.id(def), self.new_id()?)]);
+        let copy = self.copy_inst(Place::Before(before), def, &names)?;
+        let result = self.id(copy);
+        self.set_use(used, result);
+        Ok(copy)
+    }
+}
+
+/// Makes every definition dominate its uses again, where new edges lead around it but are never taken on the way to a
+/// use. Data goes through phis. Pointers and handles, which cannot, are computed again.
+pub(super) fn restore_dominance(cx: &mut Context<'_>, function: InstId) -> Result<()> {
+    let cfg = cx.cfg(function);
+    let index = |cx: &Context<'_>, inst: InstId| cfg.index(cx.id(cx.block_of(inst)?));
+    let (mut slots, mut variables) = (FxHashMap::<Id, Id>::default(), Vec::new());
+    let (mut pending, mut copies_left) = (Vec::from_iter(cx.body(function)), cx.inst_limit() * 4);
+    while let Some(inst) = pending.pop() {
+        let parted = |&(word, id): &(usize, Id)| {
+            let blocks = || Some((index(cx, cx.def(id)?)?, index(cx, cx.use_point(Use { inst, word })?)?));
+            blocks().is_some_and(|(def, at)| cfg.dominators().is_reachable(at) && !cfg.dominators().dominates(def, at))
+        };
+        for (word, id) in Vec::from_iter(cx.used_ids(inst).filter(parted)) {
+            let used = Use { inst, word };
+            let (Some(def), Some(ty), Some(before)) = (cx.def(id), cx.type_of(id), cx.use_point(used)) else {
+                continue;
+            };
+            if cx.debug_op(inst).is_some() {
+                Forgetter::default().forget(cx, used, id)?;
+            } else if cx.is_plain_data(ty) || cx.op(def) == Op::Phi || copies_left == 0 {
+                if let Entry::Vacant(entry) = slots.entry(id) {
+                    let slot = cx.add_local(function, ty, None).map(|variable| cx.id(variable))?;
+                    cx.inherit(id, slot, &[Decoration::RelaxedPrecision])?;
+                    let after_phis = cx.block_of(def).filter(|_| cx.op(def) == Op::Phi).map(|it| cx.body_start(it));
+                    cx.add(after_phis.map_or(Place::After(def), Place::Before), def, Op::Store, &(slot, id))?;
+                    entry.insert(slot);
+                    variables.extend(cx.def(slot));
+                }
+                let value = cx.emit(before, Op::Load, ty, slots[&id])?;
+                cx.inherit(id, value, &[Decoration::NonUniform])?;
+                cx.set_use(used, value);
+            } else {
+                copies_left -= 1;
+                pending.push(cx.recompute(used, def, before)?);
+            }
+        }
+    }
+    promote_variables(cx, function, variables)
+}
+
+/// Repeats each `OpSampledImage` where it is used, if that is now in another block, which SPIR-V forbids.
+pub(crate) fn localise_sampled_images(cx: &mut Context<'_>) -> Result<()> {
+    let of_type = cx.views::<view::TypeSampledImage>(Section::Globals).flat_map(|ty| cx.uses(ty.result.id()));
+    for def in Vec::from_iter(of_type.map(|used| used.inst).filter(|&inst| cx.op(inst) == Op::SampledImage)) {
+        let elsewhere = |used: &Use| cx.block_of(used.inst).is_some_and(|block| Some(block) != cx.block_of(def));
+        for used in Vec::from_iter(cx.users(cx.id(def)).filter(elsewhere)) {
+            if cx.debug_op(used.inst).is_some() {
+                cx.remove(used.inst);
+            } else if cx.op(used.inst) != Op::Phi && !cx.op(used.inst).is_terminator() {
+                cx.recompute(used, def, used.inst)?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,34 @@
+//! The optimiser: passes that make a module smaller or faster, specialise it, or prepare it for a driver.
+//!
+//! ```
+//! use spirula_ir::Module;
+//! use spirula_opt::{Optimizer, Pass};
+//! use spirula_spec::Version;
+//!
+//! let mut module = Module::new(Version::LATEST);
+//! let mut optimizer = Optimizer::performance();
+//! optimizer.passes.push(Pass::named("strip-debug")?);
+//! optimizer.passes.push(Pass::new("target-1.3", |module| Ok(module.set_version(Version::new(1, 3)))));
+//! assert!(optimizer.run(&mut module)?);
+//! # Ok::<(), spirula_binary::Diagnostic>(())
+//! ```
+//!
+//! The passes expect a valid module. Every rewrite of arithmetic is exact, unless an instruction's own
+//! `FPFastMathMode` allows more, so a module whose behaviour is defined gives the same bits before and after.
+
+mod catalogue;
+mod context;
+mod dead;
+mod debug;
+mod effect;
+mod flow;
+mod fold;
+mod loops;
+mod manager;
+mod marks;
+mod memory;
+mod module;
+
+pub use catalogue::{Argument, PassInfo};
+pub use manager::{Optimizer, Options, Pass, Step};
+pub use module::specialise;

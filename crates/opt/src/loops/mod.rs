@@ -1,0 +1,38 @@
+//! Passes over structured loops, and the shape that they share.
+
+mod hoist;
+mod unroll;
+
+use spirula_binary::Result;
+use spirula_ir::InstId;
+use spirula_spec::Op;
+
+pub(crate) use hoist::hoist_invariants;
+pub(crate) use unroll::{Unrolling, unroll};
+
+use crate::context::Context;
+use crate::flow::Structure;
+
+/// The headers of the reachable loops, each after the loops inside it.
+fn inner_loops_first(cx: &Context<'_>, flow: &Structure) -> Vec<u32> {
+    let is_loop = |&block: &u32| flow.dominators().is_reachable(block) && cx.is_loop_header(flow.block(block));
+    flow.order.iter().rev().copied().filter(|_| cx.structured).filter(is_loop).collect()
+}
+
+/// The block that alone leads into a loop, and nowhere else. It is added if there is none.
+fn preheader(cx: &mut Context<'_>, header: InstId, latch: InstId) -> Result<InstId> {
+    let entries =
+        Vec::from_iter(cx.entries(header).filter_map(|used| cx.block_of(used.inst)).filter(|&it| it != latch));
+    let is_declared_outside = cx.uses(cx.id(header)).any(|used| {
+        matches!(cx.op(used.inst), Op::SelectionMerge | Op::LoopMerge) && cx.block_of(used.inst) != Some(header)
+    });
+    match entries[..] {
+        [only] if cx.op(cx.end(only)) == Op::Branch && cx.merge_inst(only).is_none() && !is_declared_outside => {
+            Ok(only)
+        }
+        _ => {
+            let own = [cx.id(header), cx.id(latch)];
+            cx.add_landing(header, |from| !own.contains(&from))
+        }
+    }
+}
