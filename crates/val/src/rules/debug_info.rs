@@ -279,12 +279,12 @@ impl Sources {
         let Some(lines) = source.and_then(|source| self.0.get(source)) else { return Ok(()) };
         for (line, column) in places.into_iter().flatten().filter(|place| place.0 != 0) {
             let Some(&columns) = lines.get(line as usize - 1) else {
-                bail!("debug-position", "{} names line {line}, but its source has {} lines", cx.what(), lines.len())
+                bail!("debug-position", "{} names line {line}, but its source ends at line {}", cx.what(), lines.len())
             };
             ensure!(
                 column <= columns,
                 "debug-position",
-                "{} names column {column}, but line {line} has {columns}",
+                "{} names column {column}, but line {line} ends at {columns}",
                 cx.what()
             );
         }

@@ -90,7 +90,7 @@ fn entry_point(cx: &Cx<'_>, inst: view::GraphEntryPointARM<'_>) -> Result<()> {
     ensure!(cx.op_of(inst.graph) == Op::GraphARM, "graph", "{} must be an OpGraphARM", cx.label(inst.graph));
     let ports = cx.type_of(inst.graph).must_view::<view::TypeGraphARM<'_>>()?.in_out_types;
     let (wanted, listed) = (ports.words().len(), inst.interface.words().len());
-    ensure!(listed == wanted, "graph", "the graph has {wanted} inputs and outputs, but {listed} variables are listed");
+    ensure!(listed == wanted, "graph", "the graph has {wanted} inputs and outputs, but the interface lists {listed}");
     for (id, port) in inst.interface.zip(ports) {
         let bound = cx.declared(id).is_some_and(|variable| variable.class == StorageClass::UniformConstant);
         ensure!(bound, "graph", "{id} must be a variable in UniformConstant storage");
@@ -115,7 +115,7 @@ fn port(cx: &Cx<'_>, open: &mut Open) -> Result<()> {
     };
     let ports = if is_input { inputs } else { outputs };
     let Some(ty) = ports.get(index as usize).and_then(|&word| Id::new(word)) else {
-        bail!("graph", "the graph has {} {what}s, and so no {what} {index}", ports.len())
+        bail!("graph", "the graph's type has no {what} {index}")
     };
     let (mut wanted, element) = (cx.the_type(ty.as_type()), indexes.get(1).map(|&id| cx.constant_bits(id)));
     if let Some(element) = element {

@@ -56,6 +56,9 @@ fn declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
 
 fn vulkan_declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
     let Declared { id, class, ty: Some(ty), inner: Some(inner), .. } = variable else { return Ok(()) };
+    if is!(class, S: Uniform | StorageBuffer | UniformConstant) && !cx.marks.has(id, D::BuiltIn) {
+        cx.run(|cx| bound(cx, variable).vuid("UniformConstant-06677"));
+    }
     let is_struct = cx.type_op(inner) == Op::TypeStruct;
     match class {
         S::PushConstant | S::StorageBuffer if is_struct => {
@@ -86,9 +89,6 @@ fn vulkan_declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
             );
         }
         _ => {}
-    }
-    if is!(class, S: Uniform | StorageBuffer | UniformConstant) && !cx.marks.has(id, D::BuiltIn) {
-        cx.run(|cx| bound(cx, variable).vuid("UniformConstant-06677"));
     }
     let invariant = !is!(class, S: Input | Output) && cx.marks.on_member(inner, D::Invariant);
     ensure!(!invariant, "decoration-storage" / "Invariant-04677", "a struct in {class} storage cannot have Invariant");
