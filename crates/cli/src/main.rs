@@ -1,13 +1,16 @@
 //! The `spirula` program. Each subcommand is a module of [`commands`]; the other modules are what they share.
 
 mod commands;
+mod engine;
 mod hex;
 mod input;
 mod load;
 mod locate;
 mod output;
+mod progress;
 mod render;
 mod report;
+mod setup;
 mod shader;
 mod tool;
 

@@ -16,9 +16,7 @@ const MAX_LINKS: usize = 64;
 
 /// Writes all of `bytes` to `path`, which is standard output if it is `-`.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let mut output = Output::create(path)?;
-    output.write_all(bytes).map_err(|error| failure(path, error))?;
-    output.finish()
+    Output::create(path)?.complete(bytes)
 }
 
 /// The diagnostic for an error in writing to `path`.
@@ -48,6 +46,11 @@ impl Output {
     /// Whether what is written stays unseen until [`Output::finish`].
     pub fn is_staged(&self) -> bool {
         matches!(self.sink, Sink::Staged { .. })
+    }
+
+    fn complete(mut self, bytes: &[u8]) -> Result<()> {
+        self.write_all(bytes).map_err(|error| failure(&self.path, error))?;
+        self.finish()
     }
 
     /// Puts the file in its place.
@@ -81,6 +84,28 @@ impl Write for Output {
 
     fn flush(&mut self) -> io::Result<()> {
         self.attempt((), |writer| writer.flush())
+    }
+}
+
+/// An output that is known to be writable, for work that should not be done in vain. Until it is opened nothing is
+/// staged, so an interruption leaves no file behind.
+pub struct Reserved {
+    path: PathBuf,
+    /// A pipe's reader would take its closing for the end.
+    direct: Option<Output>,
+}
+
+impl Reserved {
+    pub fn new(path: &Path) -> Result<Self> {
+        Ok(Self { direct: Some(Output::create(path)?).filter(|output| !output.is_staged()), path: path.to_owned() })
+    }
+
+    pub fn open(self) -> Result<Output> {
+        self.direct.map_or_else(|| Output::create(&self.path), Ok)
+    }
+
+    pub fn write(self, bytes: &[u8]) -> Result<()> {
+        self.open()?.complete(bytes)
     }
 }
 

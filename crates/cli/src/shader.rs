@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use spirula_binary::{Diagnostic, Result};
+use spirula_ir::Module;
 use spirula_source::{Options, Shader};
 use spirula_spec::TargetEnv;
 
 use crate::input::Input;
 use crate::locate::Locator;
+use crate::report::Reporter;
 
 #[derive(clap::Args)]
 pub struct ShaderArgs {
@@ -48,6 +50,15 @@ impl ShaderArgs {
         options.overrides.clone_from(&self.spec);
         Shader::load(&input.binary()?, Path::new(&input.name), &options)
     }
+}
+
+/// The module of `shader`, if it is valid. All errors but the last go to `reporter`.
+pub fn validated(shader: &Shader, reporter: &mut Reporter) -> Result<Module> {
+    shader.validate().map_err(|mut errors| {
+        let (mut locator, last) = (locator(shader), errors.pop().expect("an invalid module has an error"));
+        errors.into_iter().for_each(|error| reporter.emit(&locator.complete(error)));
+        locator.complete(last)
+    })
 }
 
 /// Splits `KEY=VALUE` at its first `=`.

@@ -89,6 +89,16 @@ impl Layout {
         }
     }
 
+    /// The type inside any structs of one nameless member, which compilers wrap a buffer's type in.
+    pub fn unwrapped(&self) -> &Self {
+        match &self.shape {
+            Shape::Struct { members, .. } if members.len() == 1 && members[0].name.is_none() => {
+                members[0].layout.unwrapped()
+            }
+            _ => self,
+        }
+    }
+
     /// The offset and stride of the runtime array that the type is or ends in.
     pub fn runtime_array(&self) -> Option<(u32, u32)> {
         match &self.shape {

@@ -108,9 +108,15 @@ pub(crate) fn compile(text: &str, path: &Path, language: Language, options: &Opt
                 result.map_err(|error| Diagnostic::usage("no-compiler", format!("cannot run `{program}`: {error}")))?
             }
         };
+        let said = rename(&file::text(&[result.stdout, result.stderr].concat()));
         if !result.status.success() || !output.exists() {
-            let said = rename(&file::text(&[result.stdout, result.stderr].concat()));
             return Err(complaint(program, &said, &known, text));
+        }
+        // glslang only warns of this, and makes up a function that does nothing.
+        if said.contains("Entry point not found") {
+            let entry = options.entry.as_deref().unwrap_or("main");
+            let error = Diagnostic::usage("no-entry-point", format!("`{known}` has no function `{entry}`"));
+            return Err(error.help("name the entry point with `--entry NAME`"));
         }
         return rename_strings(&Binary::from_bytes(&file::read(&output)?)?, &rename);
     }

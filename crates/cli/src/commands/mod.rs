@@ -11,6 +11,8 @@ mod cfg;
 mod disassemble;
 pub mod optimise;
 mod reflect;
+mod run;
+mod test;
 mod validate;
 
 macro_rules! commands {
@@ -32,6 +34,10 @@ macro_rules! commands {
 }
 
 commands! {
+    /// Run a compute shader on the CPU
+    Run => run,
+    /// Run AmberScript, VkScript and Talvos command files
+    Test => test,
     /// Assemble text into a binary module
     As => assemble,
     /// Disassemble a binary module

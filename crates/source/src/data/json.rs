@@ -28,7 +28,7 @@ pub(super) fn read(text: &str, layout: Option<&Layout>) -> Result<Data> {
         let message = error.to_string();
         let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
         let error = Diagnostic::error("invalid-data", message).at(Location::span(text.as_bytes(), at..at + 1));
-        return Err(error.note(format!("the shader's type is `{layout:#}`")));
+        return Err(error.note(format!("the shader's type is `{:#}`", layout.unwrapped())));
     }
     Ok(Data { addresses: output.addresses, ..Data::from_bytes(output.bytes) })
 }

@@ -105,6 +105,18 @@ pub enum View<'l> {
     List(Scalar),
 }
 
+impl<'l> View<'l> {
+    /// By `layout` if there is one, or else as a list of `scalar` or of bytes. Behind a pointer to one
+    /// number, `size` bytes that hold more are a list too.
+    pub fn of(layout: Option<&'l Layout>, size: usize, scalar: Option<Scalar>) -> Self {
+        match (layout, layout.and_then(leaf)) {
+            (_, Some(scalar)) if size > scalar.size() => Self::List(scalar),
+            (Some(layout), _) => Self::Layout(layout),
+            (None, _) => Self::List(scalar.unwrap_or(Scalar::U8)),
+        }
+    }
+}
+
 impl Data {
     /// Reads `@FILE`, inline JSON, `TYPE:1,2,3`, `TYPE[N]:RULE` or `&NAME`.
     ///
@@ -115,7 +127,7 @@ impl Data {
             return Self::open(Path::new(path), layout);
         }
         if text.starts_with('&') {
-            return Self::list(Scalar::U64, text);
+            return Self::list(Scalar::U64, text, layout);
         }
         let Some((ty, rest)) = text.split_once(':').filter(|_| !text.starts_with(['[', '{', '"'])) else {
             let is_json = text.starts_with(['[', '{', '"']) || serde_json::from_str::<serde_json::Value>(text).is_ok();
@@ -124,7 +136,7 @@ impl Data {
         let (name, count) = ty.strip_suffix(']').and_then(|ty| ty.split_once('[')).unzip();
         let name = name.unwrap_or(ty);
         let scalar = Scalar::named(name).ok_or_else(|| not_data(format!("`{name}` is not a type")))?;
-        let Some(count) = count else { return Self::list(scalar, rest) };
+        let Some(count) = count else { return Self::list(scalar, rest, layout) };
         let count = Scalar::U64.parse(count.trim()).map_err(|_| not_data(format!("`{count}` is not a length")))?;
         let origin = match rest.trim() {
             "iota" => Origin::Iota(scalar),
@@ -144,7 +156,7 @@ impl Data {
     }
 
     /// Values parted by commas. One may name another type, which holds from there on and starts at its own alignment.
-    fn list(first: Scalar, items: &str) -> Result<Self> {
+    fn list(first: Scalar, items: &str, layout: Option<&Layout>) -> Result<Self> {
         let (mut scalar, mut mixed, mut bytes, mut addresses) = (first, false, Vec::new(), Vec::new());
         for mut item in items.trim_end().trim_end_matches(',').split(',').map(str::trim) {
             if let Some((Some(next), value)) = item.split_once(':').map(|(name, value)| (Scalar::named(name), value)) {
@@ -152,7 +164,8 @@ impl Data {
             }
             let at = bytes.len().next_multiple_of(scalar.size());
             bytes.resize(at + scalar.size(), 0);
-            match Address::parse(item, at, None) {
+            let ty = layout.filter(|_| item.starts_with('&')).and_then(|layout| leaf_at(layout, at.try_into().ok()?));
+            match Address::parse(item, at, ty) {
                 Some(address) if scalar == Scalar::U64 => addresses.push(address),
                 Some(_) => return Err(not_data(format!("the address `{item}` is a u64, not a {scalar}"))),
                 None => scalar.store(&mut bytes, at, scalar.parse(item).map_err(not_data)?),
@@ -257,6 +270,18 @@ fn leaf(layout: &Layout) -> Option<Scalar> {
         Shape::Pointer(_) => Some(Scalar::U64),
         _ => None,
     }
+}
+
+/// The type of the scalar or pointer that starts at byte `at`.
+fn leaf_at(layout: &Layout, at: u32) -> Option<TypeId> {
+    let index = match &layout.shape {
+        Shape::Sequence { stride, .. } => at.checked_div(*stride)?,
+        Shape::Struct { members, .. } => {
+            (0..).zip(members).filter(|(_, member)| member.offset <= at).max_by_key(|(_, member)| member.offset)?.0
+        }
+        _ => return (at == 0).then_some(layout.ty),
+    };
+    layout.part(index).and_then(|(offset, part)| leaf_at(part, at - offset))
 }
 
 /// The one scalar type that `layout` is made of, if there is only one.

@@ -1,4 +1,5 @@
 // requires: glslang
+// mask: word \d+
 // mask: "(id|pointer)": \d+|"uses": [^\]]*\]
 // run: reflect {} --spec WIDTH=3 --spec 7=16
 // run: reflect {} --json

@@ -1,0 +1,78 @@
+//! `spirula run`: one dispatch of a compute shader, with its data on the command line.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use spirula_binary::Result;
+
+use crate::engine::EngineArgs;
+use crate::output::Reserved;
+use crate::progress::Progress;
+use crate::report::Reporter;
+use crate::setup::{DataArgs, Prepared, ResultArgs};
+use crate::shader::{self, ShaderArgs};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    shader: ShaderArgs,
+
+    #[command(flatten)]
+    data: DataArgs,
+
+    #[command(flatten)]
+    results: ResultArgs,
+
+    /// Write the milliseconds of compiling and of each dispatch, as JSON
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+
+    #[command(flatten)]
+    engine: EngineArgs,
+
+    /// Dispatch this many times, each from the same data
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: NonZeroU32,
+
+    /// Only load, validate, specialise and lower the shader; no data is needed
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
+    let milliseconds = |since: Instant| since.elapsed().as_nanos() as f64 / 1e6;
+    let (options, shader) = (args.engine.options()?, args.shader.load()?);
+    let stats = args.stats.as_deref().map(Reserved::new).transpose()?;
+    let start = Instant::now();
+    let prepared = Prepared::new(&shader, args.shader.entry.as_deref(), options, reporter)?;
+    let (compile_ms, mut dispatch_ms) = (milliseconds(start), Vec::new());
+
+    if !args.dry_run {
+        let mut bound = args.data.bind(&prepared, reporter)?;
+        let results = args.results.plan(&bound)?;
+        let mut dispatch = bound.dispatch(args.engine.dispatch());
+        let total = dispatch.groups.iter().fold(args.repeat.get().into(), |all: u64, &n| all.saturating_mul(n.into()));
+        let progress = Progress::new(total, "workgroups");
+        let (print, advance) = (|text: &str| progress.print(text), |count| progress.advance(count));
+        dispatch.print = Some(&print);
+        dispatch.progress = Some(&advance);
+        let mut findings = Vec::new();
+        for turn in 0..args.repeat.get() {
+            if turn > 0 {
+                bound.restore(&prepared.pipeline)?;
+            }
+            let start = Instant::now();
+            let found = prepared.pipeline.dispatch(&mut bound.buffers, &dispatch);
+            dispatch_ms.push(milliseconds(start));
+            // Each turn starts from the same data, and so finds the same.
+            findings = found.map_err(|error| shader::located(&shader, error))?;
+        }
+        drop(progress);
+        let mut locator = shader::locator(&shader);
+        findings.into_iter().for_each(|finding| reporter.emit(&locator.complete(finding)));
+        results.write(&bound)?;
+    }
+    let json = serde_json::json!({"compile_ms": compile_ms, "dispatch_ms": dispatch_ms});
+    stats.map_or(Ok(()), |stats| stats.write(format!("{json}\n").as_bytes()))
+}

@@ -1,0 +1,56 @@
+//! A progress bar on standard error, if that is a terminal and the work turns out to be long.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+/// Work that ends sooner shows no bar.
+const DELAY: Duration = Duration::from_millis(500);
+
+/// The bar goes away when this is dropped.
+pub struct Progress {
+    total: u64,
+    unit: &'static str,
+    done: AtomicU64,
+    /// When to show the bar, if ever.
+    due: Option<Instant>,
+    bar: OnceLock<ProgressBar>,
+}
+
+impl Progress {
+    pub fn new(total: u64, unit: &'static str) -> Self {
+        let due = io::stderr().is_terminal().then(|| Instant::now() + DELAY);
+        Self { total, unit, done: AtomicU64::new(0), due, bar: OnceLock::new() }
+    }
+
+    pub fn advance(&self, count: u64) {
+        let Some(due) = self.due else { return };
+        let done = self.done.fetch_add(count, Ordering::Relaxed) + count;
+        if Instant::now() >= due {
+            let style = || ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} {msg}, {eta} left");
+            let bar = || ProgressBar::new(self.total).with_style(style().expect("it is valid")).with_message(self.unit);
+            self.bar.get_or_init(|| bar().with_elapsed(DELAY)).set_position(done);
+        }
+    }
+
+    /// Writes `text` to standard output above the bar, and ends its line if it does not.
+    pub fn print(&self, text: &str) {
+        // A reader that has gone away does not stop the work.
+        let write = || _ = io::stdout().write_all(format!("{}\n", line(text)).as_bytes());
+        self.bar.get().map_or_else(write, |bar| bar.suspend(write));
+    }
+}
+
+/// `text` without a final line feed.
+pub fn line(text: &str) -> &str {
+    text.strip_suffix('\n').unwrap_or(text)
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.get().inspect(|bar| bar.finish_and_clear());
+    }
+}

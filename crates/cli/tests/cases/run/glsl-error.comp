@@ -1,0 +1,6 @@
+// requires: glslang
+// run: run {}
+#version 450
+void main() {
+    uint x = absent;
+}

@@ -1,0 +1,3 @@
+#ifndef FROM
+#define FROM 1
+#endif
