@@ -97,6 +97,7 @@ impl Decoder {
         self.sets.get(id).copied()
     }
 
+    #[inline]
     fn remember(&mut self, inst: Inst<'_>) -> Result<()> {
         if let (Some(ty), Some(result)) = (inst.result_type(), inst.result()) {
             self.types.insert(result, ty);
@@ -114,6 +115,7 @@ impl Decoder {
         Ok(())
     }
 
+    #[inline]
     fn list(&mut self, inst: Inst<'_>, at: &mut usize, expected: &'static [OperandInfo]) -> Result<()> {
         let end = inst.words().len();
         for info in expected {

@@ -48,21 +48,20 @@ impl<'m> Inst<'m> {
     /// The result type, if the grammar gives it one.
     #[inline]
     pub fn result_type(self) -> Option<TypeId> {
-        self.info().filter(|info| info.has_result_type)?;
-        Some(Id::new(*self.words.get(1)?)?.as_type())
+        Some(Id::new(*self.words.get(1).filter(|_| self.op().has_result_type())?)?.as_type())
     }
 
     /// The id that it defines, if the grammar gives it one.
     #[inline]
     pub fn result(self) -> Option<Id> {
-        let info = self.info().filter(|info| info.has_result)?;
-        Id::new(*self.words.get(1 + usize::from(info.has_result_type))?)
+        let op = Some(self.op()).filter(|op| op.has_result())?;
+        Id::new(*self.words.get(1 + usize::from(op.has_result_type()))?)
     }
 
     /// The words after the opcode, the result type and the result.
     #[inline]
     pub fn arguments(self) -> &'m [u32] {
-        let skipped = self.info().map_or(0, |info| usize::from(info.has_result_type) + usize::from(info.has_result));
+        let skipped = usize::from(self.op().has_result_type()) + usize::from(self.op().has_result());
         self.words.get(1 + skipped..).unwrap_or_default()
     }
 
@@ -90,7 +89,8 @@ pub struct Text<'m>(&'m [u32]);
 impl<'m> Text<'m> {
     /// The string at the start of `words`, unless it has no terminating zero.
     pub fn read(words: &'m [u32]) -> Option<Self> {
-        let last = words.iter().position(|word| word.to_le_bytes().contains(&0))?;
+        // Only a zero byte can borrow into its own clear top bit.
+        let last = words.iter().position(|word| word.wrapping_sub(0x0101_0101) & !word & 0x8080_8080 != 0)?;
         Some(Self(&words[..=last]))
     }
 

@@ -136,6 +136,36 @@ static ROW_OF_OPCODE: [u16; OPCODE_LIMIT] = {
     rows
 };
 
+const HAS_RESULT_TYPE: u8 = 1;
+const HAS_RESULT: u8 = 2;
+const TYPE: u8 = 4;
+const CONSTANT: u8 = 8;
+const SPEC_CONSTANT: u8 = 16;
+
+/// What is asked most of each opcode, so that one load answers it.
+static TRAITS: [(u8, Option<Class>); OPCODE_LIMIT] = {
+    const fn bit(holds: bool, bit: u8) -> u8 {
+        if holds { bit } else { 0 }
+    }
+    const fn starts_with(name: &str, prefix: &str) -> bool {
+        name.len() >= prefix.len() && name.as_bytes().split_at(prefix.len()).0.eq_ignore_ascii_case(prefix.as_bytes())
+    }
+    let mut traits = [(0, None); OPCODE_LIMIT];
+    let mut row = 0;
+    while row < CORE.len() {
+        let InstructionInfo { name, opcode, class, has_result_type, has_result, .. } = CORE[row];
+        let is_spec = starts_with(name, "OpSpecConstant");
+        let bits = bit(has_result_type, HAS_RESULT_TYPE)
+            | bit(has_result, HAS_RESULT)
+            | bit(has_result && starts_with(name, "OpType"), TYPE)
+            | bit(has_result && (is_spec || starts_with(name, "OpConstant")), CONSTANT)
+            | bit(is_spec, SPEC_CONSTANT);
+        traits[opcode as usize] = (bits, Some(class));
+        row += 1;
+    }
+    traits
+};
+
 impl Op {
     /// What the grammar says of this opcode.
     #[inline]
@@ -160,24 +190,44 @@ impl Op {
     }
 
     /// Where the specification lists it.
+    #[inline]
     pub fn class(self) -> Option<Class> {
-        self.info().map(|info| info.class)
+        TRAITS.get(usize::from(self.0))?.1
+    }
+
+    #[inline]
+    fn has_trait(self, bit: u8) -> bool {
+        TRAITS.get(usize::from(self.0)).is_some_and(|traits| traits.0 & bit != 0)
+    }
+
+    /// Whether its first operand is a result type.
+    #[inline]
+    pub fn has_result_type(self) -> bool {
+        self.has_trait(HAS_RESULT_TYPE)
+    }
+
+    /// Whether it defines an id.
+    #[inline]
+    pub fn has_result(self) -> bool {
+        self.has_trait(HAS_RESULT)
     }
 
     /// Whether its result is a type.
+    #[inline]
     pub fn is_type(self) -> bool {
-        self.info().is_some_and(|info| info.has_result && info.name.starts_with("OpType"))
+        self.has_trait(TYPE)
     }
 
     /// Whether its result is a constant, specialisable or not.
+    #[inline]
     pub fn is_constant(self) -> bool {
-        let named = |info: &InstructionInfo| info.name.starts_with("OpConstant") || self.is_spec_constant();
-        self.info().is_some_and(|info| info.has_result && named(info))
+        self.has_trait(CONSTANT)
     }
 
     /// Whether it declares a specialisation constant.
+    #[inline]
     pub fn is_spec_constant(self) -> bool {
-        self.name().starts_with("OpSpecConstant")
+        self.has_trait(SPEC_CONSTANT)
     }
 
     /// Whether it is `OpExtInst` or its form with forward references.
@@ -242,7 +292,8 @@ impl OperandKind {
     /// The enumerant with this value, or for a mask this single bit.
     pub fn enumerant(self, value: u32) -> Option<&'static EnumerantInfo> {
         let all = self.info().enumerants;
-        all.get(all.partition_point(|item| item.value < value)).filter(|item| item.value == value)
+        let fits = |item: &&EnumerantInfo| item.value == value;
+        all.get(value as usize).filter(fits).or_else(|| all.get(all.partition_point(|item| item.value < value)).filter(fits))
     }
 
     /// The enumerant with this name or alias.
@@ -252,6 +303,7 @@ impl OperandKind {
 
     /// The enumerants that `word` stands for, in the order of their parameters: the value itself, or each bit of a
     /// mask from the lowest. One that the grammar lacks comes as its number.
+    #[inline]
     pub fn enumerants_in(self, word: u32) -> impl Iterator<Item = Result<&'static EnumerantInfo, u32>> {
         let mut bits = if self.info().category == Category::BitEnum { word } else { 0 };
         let whole = (self.info().category == Category::ValueEnum).then_some(word);
@@ -293,11 +345,13 @@ impl ExtSet {
     }
 
     /// Whether its instructions can be removed without changing what the module does.
+    #[inline]
     pub fn is_non_semantic(self) -> bool {
-        self.name().starts_with("NonSemantic")
+        SETS.get(self as usize).is_none_or(|row| row.1.starts_with("NonSemantic"))
     }
 
     /// Whether it is one of the three sets that describe source code.
+    #[inline]
     pub fn is_debug_info(self) -> bool {
         matches!(self, Self::DebugInfo | Self::OpenClDebugInfo | Self::ShaderDebugInfo)
     }
@@ -310,7 +364,8 @@ impl ExtSet {
     /// Its instruction with this number.
     pub fn instruction(self, opcode: u32) -> Option<&'static InstructionInfo> {
         let all = self.instructions();
-        all.binary_search_by_key(&opcode, |info| info.opcode).ok().map(|row| &all[row])
+        let dense = all.get(opcode as usize).filter(|info| info.opcode == opcode);
+        dense.or_else(|| all.binary_search_by_key(&opcode, |info| info.opcode).ok().map(|row| &all[row]))
     }
 
     /// Its instruction with this name.

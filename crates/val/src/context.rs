@@ -103,12 +103,6 @@ impl<'m> Context<'m> {
         self.version() >= Version::new(1, minor)
     }
 
-    /// The opcode that defines `id`; `OpNop` if nothing does.
-    #[inline]
-    pub fn op_of(&self, id: Id) -> Op {
-        self.type_op(id.as_type())
-    }
-
     /// The value of a 32-bit integer constant that specialisation cannot change.
     pub fn constant_u32(&self, id: Id) -> Option<u32> {
         let is_int32 = matches!(self.ty(self.module.type_of(id)?), Type::Int { bits: 32, .. });

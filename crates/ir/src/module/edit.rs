@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use spirula_binary::{Decoder, Diagnostic, Encode, HEADER_WORDS, Header, Id, Inst, Result, TypeId, encode};
 use spirula_spec::{Op, OperandKind, Version};
 
-use super::{InstId, Module, Node, Position, Section, Use};
+use super::{Def, InstId, Module, Node, Position, Section, Use};
 
 /// Where an instruction goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +28,10 @@ pub enum Place {
 /// Decodes `inst`, and notes the operand kind of each of its words.
 pub(super) fn classify(decoder: &mut Decoder, inst: Inst<'_>, kinds: &mut [OperandKind]) -> Result<()> {
     for operand in decoder.decode(inst)? {
-        kinds[usize::from(operand.start)..][..usize::from(operand.len)].fill(operand.kind);
+        match operand.len {
+            1 => kinds[usize::from(operand.start)] = operand.kind,
+            len => kinds[usize::from(operand.start)..][..usize::from(len)].fill(operand.kind),
+        }
     }
     Ok(())
 }
@@ -118,10 +121,11 @@ impl Module {
         debug_assert!(self.kinds(inst)[word].is_id_use());
         let slot = self.node(inst).start as usize + word;
         self.revision += 1;
-        if self.is_annotation(inst) {
+        if self.is_annotation(inst) || word == 1 && self.op(inst).has_result_type() {
             self.unregister(inst);
             self.words[slot] = id.get();
-            return self.register(inst);
+            self.register(inst);
+            return self.offer_for_interning(inst);
         }
         let old = std::mem::replace(&mut self.words[slot], id.get());
         if let (Some(uses), Some(old)) = (self.uses.get_mut(), Id::new(old)) {
@@ -239,7 +243,7 @@ impl Module {
 
     fn register(&mut self, inst: InstId) {
         if let Some(result) = self.inst(inst).result() {
-            self.defs.insert(result, inst);
+            self.defs.insert(result, Def { inst, op: self.op(inst), ty: self.inst(inst).result_type() });
         }
         if self.is_annotation(inst) {
             for target in self.annotation_targets(inst) {
@@ -272,7 +276,7 @@ impl Module {
     /// Visits the slots of an instruction's id operands, if the chains have been built.
     #[inline]
     fn each_use(&mut self, inst: InstId, mut visit: impl FnMut(&mut super::uses::Uses, Id, usize)) {
-        let span = self.span(inst);
+        let Some(span) = self.uses.get().map(|_| self.span(inst)) else { return };
         let Some(uses) = self.uses.get_mut() else { return };
         for slot in span.filter(|&slot| self.kinds[slot].is_id_use()) {
             Id::new(self.words[slot]).into_iter().for_each(|id| visit(uses, id, slot));
@@ -287,6 +291,7 @@ impl Module {
         }
     }
 
+    #[inline]
     pub(super) fn link(&mut self, inst: InstId, place: Place) {
         let (parent, previous, next) = match place {
             Place::Before(next) => (self.node(next).parent, self.previous(next), Some(next)),

@@ -70,6 +70,7 @@ impl Section {
     const COUNT: usize = Self::Functions as usize + 1;
 
     /// The section that `op` belongs in, if that is one before the globals.
+    #[inline]
     pub fn of(op: Op) -> Option<Self> {
         Some(match op {
             Op::Capability | Op::ConditionalCapabilityINTEL => Self::Capabilities,
@@ -115,6 +116,14 @@ struct Node {
     removed: bool,
 }
 
+/// What defines an id, with the two things that are asked most of it.
+#[derive(Clone, Copy, Debug)]
+struct Def {
+    inst: InstId,
+    op: Op,
+    ty: Option<TypeId>,
+}
+
 /// A SPIR-V module that can be queried and edited.
 #[derive(Clone, Debug)]
 pub struct Module {
@@ -129,7 +138,7 @@ pub struct Module {
     /// The revision at which the pool is the module, word for word.
     whole_at: u64,
     decoder: Decoder,
-    defs: IdMap<InstId>,
+    defs: IdMap<Def>,
     /// The names and decorations that each id is the target of.
     annotations: IdMap<SmallVec<[InstId; 2]>>,
     uses: OnceLock<uses::Uses>,
@@ -189,9 +198,19 @@ impl Module {
 
     /// The ids that an instruction refers to, its result type among them, each with the index of its word.
     #[inline]
-    pub fn used_ids(&self, inst: InstId) -> impl Iterator<Item = (usize, Id)> {
-        let words = self.inst(inst).words().iter().zip(self.kinds(inst)).enumerate();
-        words.filter(|(_, (_, kind))| kind.is_id_use()).filter_map(|(index, (&word, _))| Some((index, Id::new(word)?)))
+    pub fn used_ids(&self, inst: InstId) -> impl Iterator<Item = (usize, Id)> + Clone {
+        let span = self.span(inst);
+        let (words, kinds, mut index) = (&self.words[span.clone()], &self.kinds[span], 0);
+        std::iter::from_fn(move || {
+            loop {
+                index += 1;
+                if kinds.get(index)?.is_id_use()
+                    && let Some(id) = Id::new(words[index])
+                {
+                    return Some((index, id));
+                }
+            }
+        })
     }
 
     /// The markers in force at an instruction.
@@ -203,7 +222,13 @@ impl Module {
     /// The instruction that defines `id`.
     #[inline]
     pub fn def(&self, id: Id) -> Option<InstId> {
-        self.defs.get(id).copied()
+        self.defs.get(id).map(|def| def.inst)
+    }
+
+    /// The opcode that defines `id`; `OpNop` if nothing does.
+    #[inline]
+    pub fn op_of(&self, id: Id) -> Op {
+        self.defs.get(id).map_or(Op::Nop, |def| def.op)
     }
 
     /// The words of the instruction that defines `id`.
@@ -215,13 +240,13 @@ impl Module {
     /// The operands of the instruction that defines `id`, if it is a `V`.
     #[inline]
     pub fn def_view<'m, V: View<'m>>(&'m self, id: Id) -> Option<V> {
-        self.def_inst(id)?.view()
+        self.inst(self.defs.get(id).filter(|def| def.op == V::OP)?.inst).view()
     }
 
     /// The type of a value.
     #[inline]
     pub fn type_of(&self, id: Id) -> Option<TypeId> {
-        self.def_inst(id)?.result_type()
+        self.defs.get(id)?.ty
     }
 
     /// The extended set that `id` imports.

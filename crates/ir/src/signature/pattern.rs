@@ -118,15 +118,15 @@ impl Pattern<'_> {
     pub fn matches(&self, module: &Module, ty: TypeId) -> bool {
         match self {
             Self::Numeric(numeric) => numeric.matches(module, ty),
+            Self::Declared(op) => module.type_op(ty) == *op,
+            Self::Any => module.type_op(ty).is_type() && module.type_op(ty) != Op::TypeVoid,
             _ => self.matches_other(module, ty),
         }
     }
 
     fn matches_other(&self, module: &Module, ty: TypeId) -> bool {
         match (*self, module.ty(ty)) {
-            (Self::Declared(op), _) => module.type_op(ty) == op,
             (Self::OneOf(choices), _) => choices.iter().any(|choice| choice.matches(module, ty)),
-            (Self::Any, ty) => !matches!(ty, Type::None | Type::Void),
             (Self::Pointer(classes, target), Type::Pointer { class, pointee }) => {
                 (classes.is_empty() || classes.contains(&class))
                     && (matches!(target, Self::Any) || pointee.is_none_or(|pointee| target.matches(module, pointee)))
@@ -227,7 +227,7 @@ impl Module {
     /// The opcode that declares `ty`; `OpNop` if nothing does.
     #[inline]
     pub fn type_op(&self, ty: TypeId) -> Op {
-        self.def(ty.id()).map_or(Op::Nop, |def| self.op(def))
+        self.op_of(ty.id())
     }
 
     /// The type of each part of a vector, a matrix, an array of any kind, a cooperative matrix or a tensor.
