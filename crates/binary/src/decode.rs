@@ -77,6 +77,42 @@ impl Decoder {
         Ok(&self.operands)
     }
 
+    /// As [`Decoder::decode`], but notes just the kind of each word in `kinds`, which is quicker.
+    #[inline]
+    pub fn classify(&mut self, inst: Inst<'_>, kinds: &mut [OperandKind]) -> Result<()> {
+        if self.classify_ids(inst, &mut kinds[..inst.words().len()]).is_some() {
+            return self.remember(inst);
+        }
+        for operand in self.decode(inst)? {
+            match operand.len {
+                1 => kinds[usize::from(operand.start)] = operand.kind,
+                len => kinds[usize::from(operand.start)..][..usize::from(len)].fill(operand.kind),
+            }
+        }
+        Ok(())
+    }
+
+    /// Does so for the commonest instructions: those that are well formed, and hold only ids and plain integers.
+    #[inline]
+    fn classify_ids(&self, inst: Inst<'_>, kinds: &mut [OperandKind]) -> Option<()> {
+        let (words, mut expected, mut at) = (inst.words(), inst.info()?.operands, 1);
+        while let Some(&word) = words.get(at) {
+            let (info, rest) = expected.split_first()?;
+            expected = if info.quantifier == Quantifier::Any { expected } else { rest };
+            match info.kind {
+                kind if word != 0 && (kind.is_id_use() || kind == OperandKind::IdResult) => {}
+                OperandKind::LiteralInteger => {}
+                OperandKind::LiteralExtInstInteger => {
+                    expected = self.ext_set(Id::new(words[at - 1])?)?.instruction(word)?.operands;
+                }
+                _ => return None,
+            }
+            kinds[at] = info.kind;
+            at += 1;
+        }
+        expected.iter().all(|info| info.quantifier != Quantifier::One).then_some(())
+    }
+
     /// The operands of the instruction that was decoded last, for use beside the other methods.
     pub fn operands(&self) -> &[Operand] {
         &self.operands

@@ -36,9 +36,10 @@ impl Cfg {
     pub(crate) fn new(module: &Module, function: InstId) -> Self {
         let blocks: Vec<InstId> = module.blocks(function).collect();
         let labels = blocks.iter().zip(0..).filter_map(|(&block, n)| Some((module.inst(block).result()?, n)));
-        let indices: FxHashMap<Id, u32> = labels.collect();
+        let mut indices = FxHashMap::with_capacity_and_hasher(blocks.len(), Default::default());
+        indices.extend(labels);
         let index = |label: Id| indices.get(&label).copied();
-        let (mut edges, mut last_from) = (Vec::new(), vec![u32::MAX; blocks.len()]);
+        let (mut edges, mut last_from) = (Vec::with_capacity(2 * blocks.len()), vec![u32::MAX; blocks.len()]);
         for (&block, from) in blocks.iter().zip(0..) {
             let new = |&to: &u32| std::mem::replace(&mut last_from[to as usize], from) != from;
             edges.extend(module.targets(block).filter_map(index).filter(new).map(|to| (from, to)));
@@ -52,7 +53,7 @@ impl Cfg {
             Some(Construct { merge: index(merge)?, continue_target })
         };
         let constructs = blocks.iter().map(construct).collect();
-        let forward = Graph::new(blocks.len(), edges.into_iter());
+        let forward = Graph::new(blocks.len(), edges.iter().copied());
         let backward = forward.reversed();
         let (structural, dominators, headers) = Default::default();
         Self { blocks, indices, constructs, forward, backward, structural, dominators, headers }
@@ -82,11 +83,15 @@ impl Cfg {
     /// The branches, and before them an edge from each header to its merge block and its continue target.
     pub fn structural(&self) -> &Graph {
         self.structural.get_or_init(|| {
-            let edges = (0..self.blocks.len() as u32).flat_map(|from| {
-                let declared = self.construct(from).into_iter().flat_map(|it| [Some(it.merge), it.continue_target]);
-                declared.flatten().chain(self.forward.successors(from).iter().rev().copied()).map(move |to| (from, to))
-            });
-            Graph::new(self.blocks.len(), edges)
+            let mut edges = Vec::with_capacity(3 * self.blocks.len());
+            for from in 0..self.blocks.len() as u32 {
+                if let Some(Construct { merge, continue_target }) = self.construct(from) {
+                    edges.push((from, merge));
+                    edges.extend(continue_target.map(|to| (from, to)));
+                }
+                edges.extend(self.forward.successors(from).iter().rev().map(|&to| (from, to)));
+            }
+            Graph::new(self.blocks.len(), edges.iter().copied())
         })
     }
 

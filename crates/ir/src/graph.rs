@@ -16,11 +16,11 @@ impl Graph {
         edges.clone().for_each(|(from, _)| starts[from as usize + 2] += 1);
         (1..starts.len()).for_each(|n| starts[n] += starts[n - 1]);
         let mut targets = vec![0; starts[len + 1] as usize];
-        for (from, to) in edges {
+        edges.for_each(|(from, to)| {
             let next = &mut starts[from as usize + 1];
             targets[*next as usize] = to;
             *next += 1;
-        }
+        });
         starts.pop();
         Self { starts, targets }
     }
@@ -53,7 +53,8 @@ impl Graph {
         let Some(first) = seen.get_mut(root as usize) else { return };
         *first = true;
         enter(root, root);
-        let mut stack = vec![(root, self.successors(root).iter())];
+        let mut stack = Vec::with_capacity(self.node_count());
+        stack.push((root, self.successors(root).iter()));
         while let Some((node, rest)) = stack.last_mut() {
             match rest.find(|&&next| !std::mem::replace(&mut seen[next as usize], true)) {
                 Some(&next) => {
@@ -70,7 +71,7 @@ impl Graph {
 
     /// The nodes that `root` reaches, each before its successors except along back edges.
     pub fn reverse_post_order(&self, root: u32) -> Vec<u32> {
-        let mut order = Vec::new();
+        let mut order = Vec::with_capacity(self.node_count());
         self.search(root, |_, _| {}, |node| order.push(node));
         order.reverse();
         order
@@ -90,7 +91,7 @@ impl Dominators {
     /// The dominators of `graph` from `root`.
     pub fn new(graph: &Graph, root: u32) -> Self {
         let len = graph.node_count();
-        let (mut number, mut nodes, mut idom) = (vec![NONE; len], Vec::new(), Vec::new());
+        let (mut number, mut nodes, mut idom) = (vec![NONE; len], Vec::with_capacity(len), Vec::with_capacity(len));
         let enter = |node: u32, from: u32| {
             number[node as usize] = nodes.len() as u32;
             nodes.push(node);

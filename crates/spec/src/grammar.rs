@@ -180,7 +180,7 @@ impl Op {
     }
 
     /// Every opcode, in ascending order.
-    pub fn all() -> impl Iterator<Item = Self> {
+    pub fn all() -> impl DoubleEndedIterator<Item = Self> {
         CORE.iter().map(|info| Self(info.opcode as u16))
     }
 
@@ -293,7 +293,9 @@ impl OperandKind {
     pub fn enumerant(self, value: u32) -> Option<&'static EnumerantInfo> {
         let all = self.info().enumerants;
         let fits = |item: &&EnumerantInfo| item.value == value;
-        all.get(value as usize).filter(fits).or_else(|| all.get(all.partition_point(|item| item.value < value)).filter(fits))
+        all.get(value as usize)
+            .filter(fits)
+            .or_else(|| all.get(all.partition_point(|item| item.value < value)).filter(fits))
     }
 
     /// The enumerant with this name or alias.

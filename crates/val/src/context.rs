@@ -132,6 +132,14 @@ impl<'m> Context<'m> {
             && !(self.options.relax_logical_pointer || self.options.before_hlsl_legalization)
     }
 
+    /// The type that a variable holds.
+    pub fn data_type(&self, variable: Id) -> Option<TypeId> {
+        match self.op_of(variable) {
+            Op::Variable => self.pointee(self.module.type_of(variable)?),
+            _ => self.def_view::<view::UntypedVariableKHR>(variable)?.data_type,
+        }
+    }
+
     /// The pointer that `pointer` comes from through access chains and copies.
     pub fn root(&self, pointer: Id) -> Id {
         let roots = self.roots.get_or_init(|| {
@@ -204,6 +212,7 @@ impl<'m> Context<'m> {
     }
 
     /// Whether further errors would be dropped.
+    #[inline]
     pub fn is_full(&self) -> bool {
         self.errors.borrow().len() > MAX_ERRORS
     }
@@ -244,10 +253,14 @@ impl<'c> Cx<'c> {
     /// Runs a rule, keeps its error with this instruction as its main place, and says whether it passed.
     #[inline]
     pub fn run(&self, rule: impl FnOnce(&Self) -> Result<()>) -> bool {
-        let Err(mut error) = rule(self) else { return true };
+        rule(self).map_err(|error| self.fail(error)).is_ok()
+    }
+
+    /// Keeps an error, with this instruction as its main place.
+    #[cold]
+    pub fn fail(&self, mut error: Diagnostic) {
         error.locations.insert(0, self.inst.location());
         self.report(error);
-        false
     }
 
     /// The operands by name. The opcode must be `V`'s.
@@ -259,8 +272,8 @@ impl<'c> Cx<'c> {
     /// The id operands after the result type, scopes and semantics among them.
     #[inline]
     pub fn ids(&self) -> impl Iterator<Item = Id> + use<'c> {
-        let skipped = usize::from(self.inst.result_type().is_some());
-        self.context.module.used_ids(self.id).skip(skipped).map(|(_, id)| id)
+        let first = 1 + usize::from(self.op.has_result_type());
+        self.context.module.used_ids(self.id).filter(move |used| used.0 >= first).map(|(_, id)| id)
     }
 
     /// Each id operand with its word's index and its name in the specification, for core and extended instructions.

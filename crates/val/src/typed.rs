@@ -75,12 +75,12 @@ impl Cx<'_> {
 }
 
 impl<'a> Typed<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn is(self, pattern: Pattern<'_>) -> bool {
         self.ty.is_some_and(|ty| pattern.matches(self.cx.module, ty))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn must_be(self, pattern: Pattern<'_>) -> Result<Self> {
         if self.is(pattern) { Ok(self) } else { Err(self.mismatch(pattern)) }
     }
@@ -230,10 +230,8 @@ impl<'a> Typed<'a> {
     /// A pointer's storage class.
     #[inline]
     pub fn class(self) -> Option<StorageClass> {
-        match self.declaration() {
-            Type::Pointer { class, .. } => Some(class),
-            _ => None,
-        }
+        let is_pointer = is!(self.op(), Op: TypePointer | TypeUntypedPointerKHR);
+        Some(StorageClass(self.cx.def_inst(self.ty.filter(|_| is_pointer)?.id())?.arguments()[0]))
     }
 
     /// The opcode that declares it; `OpNop` for no type.

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use smallvec::SmallVec;
-use spirula_binary::{Decoder, Diagnostic, Encode, HEADER_WORDS, Header, Id, Inst, Result, TypeId, encode};
+use spirula_binary::{Diagnostic, Encode, HEADER_WORDS, Header, Id, Inst, Result, TypeId, encode};
 use spirula_spec::{Op, OperandKind, Version};
 
 use super::{Def, InstId, Module, Node, Position, Section, Use};
@@ -23,17 +23,6 @@ pub enum Place {
     Section(Section),
     /// Outside the tree, where markers are.
     Marker,
-}
-
-/// Decodes `inst`, and notes the operand kind of each of its words.
-pub(super) fn classify(decoder: &mut Decoder, inst: Inst<'_>, kinds: &mut [OperandKind]) -> Result<()> {
-    for operand in decoder.decode(inst)? {
-        match operand.len {
-            1 => kinds[usize::from(operand.start)] = operand.kind,
-            len => kinds[usize::from(operand.start)..][..usize::from(len)].fill(operand.kind),
-        }
-    }
-    Ok(())
 }
 
 fn is_id(kind: OperandKind) -> bool {
@@ -216,10 +205,11 @@ impl Module {
         }
         encode(&mut self.words, op, operands)?;
         self.kinds.resize(self.words.len(), OperandKind::LiteralInteger);
-        classify(&mut self.decoder, Inst::new(&self.words[start..], 0), &mut self.kinds[start..])?;
+        self.decoder.classify(Inst::new(&self.words[start..], 0), &mut self.kinds[start..])?;
         Ok(start as u32)
     }
 
+    #[inline]
     pub(super) fn add_node(&mut self, start: u32, at: u32) -> InstId {
         let inst = InstId::new(self.nodes.len());
         self.nodes.push(Node { start, at, ..Node::default() });
@@ -237,13 +227,14 @@ impl Module {
     }
 
     fn annotation_targets(&self, inst: InstId) -> SmallVec<[Id; 2]> {
-        let targets = self.used_ids(inst).filter(|&(word, _)| self.is_annotation_target(Use { inst, word }));
-        targets.map(|(_, id)| id).collect()
+        let (skipped, taken) = if self.applies_group(inst) { (1, usize::MAX) } else { (0, 1) };
+        self.used_ids(inst).skip(skipped).take(taken).map(|(_, id)| id).collect()
     }
 
     fn register(&mut self, inst: InstId) {
-        if let Some(result) = self.inst(inst).result() {
-            self.defs.insert(result, Def { inst, op: self.op(inst), ty: self.inst(inst).result_type() });
+        let words = self.inst(inst);
+        if let Some(result) = words.result() {
+            self.defs.insert(result, Def { inst, op: words.op(), ty: words.result_type() });
         }
         if self.is_annotation(inst) {
             for target in self.annotation_targets(inst) {
@@ -285,8 +276,8 @@ impl Module {
 
     #[inline]
     fn drop_cfg(&mut self, inst: InstId) {
-        let op = self.op(inst);
-        if self.revision != 0 && (op.is_terminator() || matches!(op, Op::Label | Op::SelectionMerge | Op::LoopMerge)) {
+        let shapes_graph = |op: Op| op.is_terminator() || matches!(op, Op::Label | Op::SelectionMerge | Op::LoopMerge);
+        if self.revision != 0 && shapes_graph(self.op(inst)) {
             self.function_of(inst).and_then(|function| self.cfgs.get_mut(&function)?.take());
         }
     }

@@ -199,7 +199,11 @@ impl Module {
     /// The ids that an instruction refers to, its result type among them, each with the index of its word.
     #[inline]
     pub fn used_ids(&self, inst: InstId) -> impl Iterator<Item = (usize, Id)> + Clone {
-        let span = self.span(inst);
+        let mut span = self.span(inst);
+        if span.len() > 16 && self.op(inst).class() == Some(spirula_spec::Class::Debug) {
+            // The rest is a string, which may be a whole source file.
+            span.end = span.start + 4;
+        }
         let (words, kinds, mut index) = (&self.words[span.clone()], &self.kinds[span], 0);
         std::iter::from_fn(move || {
             loop {

@@ -68,7 +68,7 @@ impl Module {
         let mut cursor = Cursor::default();
         for inst in binary.instructions() {
             let inst = inst?;
-            super::edit::classify(&mut module.decoder, inst, &mut module.kinds[inst.at() as usize..])?;
+            module.decoder.classify(inst, &mut module.kinds[inst.at() as usize..])?;
             if let Some((id, first)) = inst.result().and_then(|id| Some((id, module.def_inst(id)?))) {
                 let error = inst.error("id-redefined", format!("{id} is defined twice"));
                 return Err(error.at(first.location().label("first defined here")));

@@ -265,8 +265,10 @@ impl Module {
             Op::SpecConstantOp => (Signature::of(Op(words[3] as u16))?, 4),
             op => (Signature::of(op)?, 1),
         };
-        let operands = words.iter().zip(self.kinds(inst)).enumerate().skip(first);
-        let plain = operands.filter(|(_, (_, kind))| **kind == OperandKind::IdRef);
-        Some((signature, plain.filter_map(|(index, (&word, _))| Some((index, Id::new(word)?)))))
+        let kinds = self.kinds(inst);
+        Some((
+            signature,
+            self.used_ids(inst).filter(move |&(word, _)| word >= first && kinds[word] == OperandKind::IdRef),
+        ))
     }
 }

@@ -41,18 +41,48 @@ const STORAGE_16: &[Capability] = list!(Capability:
     StorageBuffer16BitAccess UniformAndStorageBuffer16BitAccess StoragePushConstant16 StorageInputOutput16
 );
 
-/// What has been found missing, so that each lack is reported at its first use alone.
-#[derive(Default)]
-pub(super) struct Missing(FxHashSet<String>);
+/// What has been checked and found missing, so that each lack is reported at its first use alone.
+pub(super) struct Missing {
+    opcodes: Vec<Seen>,
+    enumerants: FxHashSet<(OperandKind, u32)>,
+    needs: FxHashSet<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Seen {
+    Not,
+    Plain,
+    WithEnumerants,
+}
 
 impl Missing {
+    pub fn new() -> Self {
+        let limit = Op::all().next_back().map_or(0, |last| usize::from(last.0) + 1);
+        Self { opcodes: vec![Seen::Not; limit], enumerants: FxHashSet::default(), needs: FxHashSet::default() }
+    }
+
     #[inline]
     pub fn check(&mut self, cx: &Cx<'_>) -> Result<()> {
         let Some(info) = cx.inst.info() else { return Ok(()) };
-        self.opcode(cx, info)?;
-        for (&word, &kind) in cx.inst.words().iter().zip(cx.kinds(cx.id)).skip(1) {
-            if !kind.is_id_use() && kind != OperandKind::IdResult {
-                kind.enumerants_in(word).flatten().try_for_each(|item| self.enumerant(cx, kind, item))?;
+        let seen = &mut self.opcodes[usize::from(cx.op.0)];
+        if *seen != Seen::Plain {
+            if *seen == Seen::Not {
+                let is_named = |it: &OperandInfo| is!(it.kind.info().category, Category: ValueEnum | BitEnum);
+                *seen = if info.operands.iter().any(is_named) || cx.op.is_ext_inst() {
+                    Seen::WithEnumerants
+                } else {
+                    Seen::Plain
+                };
+                self.opcode(cx, info)?;
+            }
+            for (&word, &kind) in cx.inst.words()[1..].iter().zip(&cx.kinds(cx.id)[1..]) {
+                if !kind.is_id_use()
+                    && kind != OperandKind::LiteralString
+                    && !kind.info().enumerants.is_empty()
+                    && self.enumerants.insert((kind, word))
+                {
+                    kind.enumerants_in(word).flatten().try_for_each(|item| self.enumerant(cx, kind, item))?;
+                }
             }
         }
         Ok(())
@@ -60,7 +90,7 @@ impl Missing {
 
     fn lacks(&mut self, rule: &'static str, what: &str, need: String) -> Result<()> {
         let error = Diagnostic::error(rule, format!("{what} needs {need}"));
-        if self.0.insert(need) { Err(error) } else { Ok(()) }
+        if self.needs.insert(need) { Err(error) } else { Ok(()) }
     }
 
     #[inline]
@@ -118,6 +148,7 @@ impl Missing {
     }
 }
 
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::Capability => capability(cx, cx.view::<view::Capability>().capability),

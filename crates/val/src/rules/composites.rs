@@ -8,6 +8,7 @@ use super::types::SCALAR;
 
 const MAX_INDEXES: usize = 255;
 
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::CompositeConstruct if cx.result_type().is(SCALAR.vector()) => vector(cx),

@@ -3,6 +3,7 @@
 use super::composites;
 use super::prelude::*;
 
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::Constant | Op::SpecConstant => literal(cx, cx.result_type(), cx.inst.arguments()),

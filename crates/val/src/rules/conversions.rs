@@ -5,6 +5,7 @@ use super::prelude::*;
 const CONCRETE: Pattern<'_> =
     Pattern::Pointer(list!(StorageClass: Workgroup CrossWorkgroup Function CodeSectionINTEL), &ANY);
 
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::ConvertFToU | Op::ConvertFToS | Op::ConvertSToF | Op::ConvertUToF => numeric(cx),
@@ -66,7 +67,7 @@ fn numeric(cx: &Cx<'_>) -> Result<()> {
 }
 
 fn cooperative(cx: &Cx<'_>, to: view::TypeCooperativeMatrixKHR, from: view::TypeCooperativeMatrixKHR) -> Result<()> {
-    let swaps = cx.inst.result().is_some_and(|id| cx.has_decoration(id, Decoration::CooperativeMatrixTransposeEXT));
+    let swaps = cx.inst.result().is_some_and(|id| cx.marks.has(id, Decoration::CooperativeMatrixTransposeEXT));
     let (rows, columns) = if swaps { (from.columns, from.rows) } else { (from.rows, from.columns) };
     let usage = |id| cx.constant_u32(id).map(CooperativeMatrixUse);
     let accumulator = Some(CooperativeMatrixUse::MatrixAccumulatorKHR);

@@ -31,6 +31,7 @@ fn agree(cx: &Cx<'_>, what: &str, values: &[Option<u32>]) -> Result<()> {
     }
 }
 
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixStoreKHR => matrix_memory(cx),

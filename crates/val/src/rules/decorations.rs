@@ -112,6 +112,7 @@ const VULKAN_CLASSES: &[(&[D], &[StorageClass], &str)] = {
 pub(super) const INTERPOLATIONS: &[D] = &[D::Flat, D::NoPerspective, D::Sample, D::Centroid];
 
 /// The form of an annotation instruction.
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     let is_group = |id: Id| cx.op_of(id) == Op::DecorationGroup;
     match cx.op {

@@ -122,6 +122,7 @@ pub(super) fn module(context: &Context<'_>) {
 }
 
 /// What the client API asks of `OpMemoryModel`.
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     if cx.op != Op::MemoryModel {
         return Ok(());

@@ -5,13 +5,12 @@ use spirula_ir::ExtInst;
 use super::groups::must_be_size;
 use super::prelude::*;
 
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     if cx.op == Op::ExtInstImport {
         return import(cx, cx.view());
     }
     let Some(ext) = cx.ext_inst(cx.inst) else { return Ok(()) };
-    let forward = cx.op == Op::ExtInstWithForwardRefsKHR;
-    ensure!(!forward || ext.set.is_non_semantic(), "extended-set", "{} is only for non-semantic sets", cx.op);
     match ext.set {
         ExtSet::Glsl => glsl(cx, GlslOp(ext.opcode)),
         ExtSet::OpenCl => opencl(cx, ext),

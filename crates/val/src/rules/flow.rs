@@ -6,6 +6,7 @@ use spirula_ir::Cfg;
 use super::prelude::*;
 use super::{constants, structure};
 
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::BranchConditional => conditional(cx, cx.view()),
@@ -107,7 +108,10 @@ pub(super) fn function(context: &Context<'_>, index: u32) {
             context.in_function(inst, Some(index)).run(|cx| match cx.op {
                 Op::Phi => phi(cx, &cfg, here, &dominates),
                 Op::ExtInstWithForwardRefsKHR => Ok(()),
-                _ => cx.ids().try_for_each(|id| dominates(cx, id, here)),
+                _ => {
+                    let is_elsewhere = |id: &Id| cx.def(*id).is_some_and(|def| entry < def && def < block);
+                    cx.ids().filter(is_elsewhere).try_for_each(|id| dominates(cx, id, here))
+                }
             });
         }
     }

@@ -5,6 +5,7 @@ use spirula_ir::Decorated;
 use super::composites::logically_match;
 use super::prelude::*;
 
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::Function => function(cx, cx.view()),

@@ -7,6 +7,7 @@ pub(super) fn is_descriptor(op: Op) -> bool {
     is!(op, Op: TypeSampler | TypeImage | TypeSampledImage | TypeBufferEXT | TypeAccelerationStructureKHR | TypeTensorARM)
 }
 
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::TypeBufferEXT => {

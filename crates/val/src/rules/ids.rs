@@ -9,35 +9,24 @@ pub(super) fn check(cx: &Cx<'_>, forward_pointers: &IdMap<()>) -> Result<()> {
     if let Some(id) = cx.inst.result() {
         ensure!(id.get() < bound, "id-bound", "{id} is not below the header's bound of {bound}");
     }
-    let (has_result_type, mut looks_ahead) = (cx.inst.result_type().is_some(), false);
-    let first_of_function = cx.function.map(|function| cx.calls.functions[function as usize]);
+    // In the usual case an operand is an earlier global or value of this function, and is what it should be.
+    let first_function = cx.calls.functions.first().map_or(cx.id, |&first| first.min(cx.id));
+    let own_function = cx.function.map_or(cx.id, |function| cx.calls.functions[function as usize]);
+    let has_labels = is!(cx.op, Op: Branch | BranchConditional | Switch | SelectionMerge | LoopMerge | Phi);
+    let is_description = describes(cx);
+    let is_non_semantic = is_description && set_of(cx).is_some_and(ExtSet::is_non_semantic);
+    let mut looks_ahead = false;
     for (word, id) in cx.used_ids(cx.id) {
         let Some(def) = cx.def(id) else { bail!("id-undefined", "{id} is used but never defined") };
-        let defining = cx.module.op(def);
-        let misuse = |rule: &'static str, fault: &str| {
-            let message = format!("in {}, {} {fault}", cx.what(), cx.type_at(word, id).subject());
-            Err(Diagnostic::error(rule, message).related(cx.module.inst(def), "its definition"))
+        let defining = cx.op_of(id);
+        let is_apt = match word {
+            1 if cx.op.has_result_type() => defining.is_type() && defining != Op::TypeFunction,
+            _ if defining.is_ext_inst() => is_non_semantic,
+            _ => is_description || !has_labels && defining.has_result_type() && defining != Op::Function,
         };
-        if def >= cx.id {
-            let is_type = has_result_type && word == 1;
-            if is_type || !(may_look_ahead(cx, word, defining) || cx.op.is_type() && forward_pointers.contains(id)) {
-                return misuse("id-order", "is used before its definition");
-            }
-            looks_ahead = true;
-        }
-        if has_result_type && word == 1 && !defining.is_type() {
-            return misuse("id-kind", "must be a type");
-        }
-        if let Some(fault) = wrong_kind(cx, word, def, has_result_type && word == 1) {
-            return misuse("id-kind", fault);
-        }
-        if let Some(first) = first_of_function.filter(|_| cx.parent(def).is_some()) {
-            let is_ours = first < def && (def < cx.id || cx.function_of(def) == Some(first));
-            if !is_ours {
-                return misuse("id-scope", "belongs to another function");
-            }
-        } else if cx.function.is_none() && cx.parent(def).is_some() && !describes(cx) {
-            return misuse("id-scope", "belongs to a function");
+        if !(is_apt && (def < first_function || own_function < def && def < cx.id)) {
+            operand(cx, word, id, def, forward_pointers)?;
+            looks_ahead |= def >= cx.id;
         }
     }
     if cx.op == Op::ExtInstWithForwardRefsKHR {
@@ -47,11 +36,36 @@ pub(super) fn check(cx: &Cx<'_>, forward_pointers: &IdMap<()>) -> Result<()> {
     Ok(())
 }
 
+#[inline(never)]
+fn operand(cx: &Cx<'_>, word: usize, id: Id, def: InstId, forward_pointers: &IdMap<()>) -> Result<()> {
+    let (defining, is_result_type) = (cx.op_of(id), word == 1 && cx.op.has_result_type());
+    let is_forward_pointer = || cx.op.is_type() && forward_pointers.contains(id);
+    let own_function = cx.function.map(|function| cx.calls.functions[function as usize]);
+    let (rule, fault) = if def >= cx.id
+        && (is_result_type || !(may_look_ahead(cx, word, defining) || is_forward_pointer()))
+    {
+        ("id-order", "is used before its definition")
+    } else if is_result_type && !defining.is_type() {
+        ("id-kind", "must be a type")
+    } else if let Some(fault) = wrong_kind(cx, word, def, is_result_type) {
+        ("id-kind", fault)
+    } else if cx.parent(def).is_none() || cx.function_of(def) == own_function || own_function.is_none() && describes(cx)
+    {
+        return Ok(());
+    } else {
+        ("id-scope", "belongs to another function")
+    };
+    let message = format!("in {}, {} {fault}", cx.what(), cx.type_at(word, id).subject());
+    Err(Diagnostic::error(rule, message).related(cx.module.inst(def), "its definition"))
+}
+
+#[inline]
 fn set_of(cx: &Cx<'_>) -> Option<ExtSet> {
     cx.ext_inst(cx.inst).map(|ext| ext.set)
 }
 
 /// Whether an instruction only says something about its operands, which may then be anything.
+#[inline]
 fn describes(cx: &Cx<'_>) -> bool {
     is!(cx.op, Op: Name | MemberName | Line | Source | EntryPoint | ConditionalEntryPointINTEL)
         || is!(cx.op, Op: ExecutionMode | ExecutionModeId)

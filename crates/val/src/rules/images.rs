@@ -9,6 +9,7 @@ type M = ExecutionModel;
 /// The dimensionalities that have levels of detail.
 pub(super) const MIPMAPPED: &[Dim] = &[Dim::_1D, Dim::_2D, Dim::_3D, Dim::Cube];
 
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::TypeImage => image_type(cx, &cx.view()),

@@ -179,6 +179,7 @@ pub(super) fn header(context: &Context<'_>) -> bool {
 }
 
 /// The instructions of the first sections.
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::Line => {

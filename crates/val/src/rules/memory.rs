@@ -2,8 +2,9 @@
 
 use super::composites::{logically_match, part};
 use super::prelude::*;
-use super::variables::{data_type, stores_narrow};
+use super::variables::stores_narrow;
 
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::Load => load(cx, cx.view())?,
@@ -22,32 +23,32 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::CooperativeMatrixLengthKHR => return length_of(cx, Op::TypeCooperativeMatrixKHR),
         Op::CooperativeMatrixLengthNV => return length_of(cx, Op::TypeCooperativeMatrixNV),
         op if Chain::is(op) => return Chain::of(cx.inst).map_or(Ok(()), |chain| access_chain(cx, chain)),
-        _ if cx.inst.info().is_some_and(|info| info.operands.iter().any(|it| it.kind == OperandKind::MemoryAccess)) => {
-        }
+        op if is!(op.class().unwrap_or(Class::Exclude), Class: Memory | Group | Reserved)
+            && has_memory_operands(op) => {}
         _ => return Ok(()),
     }
     accesses(cx)
+}
+
+fn has_memory_operands(op: Op) -> bool {
+    op.info().is_some_and(|info| info.operands.iter().any(|it| it.kind == OperandKind::MemoryAccess))
 }
 
 fn length_of(cx: &Cx<'_>, op: Op) -> Result<()> {
     cx.ids().try_for_each(|ty| cx.the_type(ty.as_type()).must_be(Pattern::Declared(op)).map(drop))
 }
 
-fn is_block(context: &Context<'_>, ty: TypeId) -> bool {
-    context.has_decoration(ty.id(), Decoration::Block) || context.has_decoration(ty.id(), Decoration::BufferBlock)
-}
-
 pub(super) fn is_block_array(context: &Context<'_>, ty: TypeId) -> bool {
-    matches!(context.ty(ty), Type::Array { element, .. } if is_block(context, element))
+    matches!(context.ty(ty), Type::Array { element, .. } if context.marks.is_block(element))
 }
 
 /// Whether a pointer into Uniform storage comes from a variable that is a `Block`, and so cannot be written.
 fn in_uniform_block(cx: &Cx<'_>, pointer: Id) -> bool {
     let is_uniform = cx.is_vulkan() && cx.type_of(pointer).class() == Some(StorageClass::Uniform);
-    let variable = is_uniform.then(|| data_type(cx, cx.root(pointer))).flatten();
+    let variable = is_uniform.then(|| cx.data_type(cx.root(pointer))).flatten();
     variable
         .and_then(|ty| cx.the_type(ty).without_arrays().ty)
-        .is_some_and(|ty| cx.has_decoration(ty.id(), Decoration::Block))
+        .is_some_and(|ty| cx.marks.has(ty.id(), Decoration::Block))
 }
 
 fn must_be_sized(cx: &Cx<'_>, ty: Typed<'_>) -> Result<()> {
@@ -126,6 +127,9 @@ fn sized_copy(cx: &Cx<'_>, it: view::CopyMemorySized<'_>) -> Result<()> {
 /// The memory operands of any instruction. A copy's first mask is its target's, and the second its source's.
 fn accesses(cx: &Cx<'_>) -> Result<()> {
     let (words, kinds) = (cx.module.inst(cx.id).words(), cx.kinds(cx.id));
+    if cx.addressing != AddressingModel::PhysicalStorageBuffer64 && !kinds.contains(&OperandKind::MemoryAccess) {
+        return Ok(());
+    }
     let mut masks = (1..words.len()).filter(|&at| kinds[at] == OperandKind::MemoryAccess).map(|at| &words[at..]);
     let (first, second) = (masks.next(), masks.next());
     let mut pointers = cx.ids().filter(|&id| cx.type_of(id).class().is_some());
@@ -189,7 +193,7 @@ fn access_chain(cx: &Cx<'_>, chain: Chain<'_>) -> Result<()> {
         if !start.is(ANY) || start.is(POINTER) {
             return Err(start.mismatch("a type other than a pointer"));
         }
-        if let Some(own) = data_type(cx, chain.base).or(base.pointee().ty) {
+        if let Some(own) = cx.data_type(chain.base).or(base.pointee().ty) {
             let fits = own == ty || !(is_block_array(cx, own) || is_block_array(cx, ty));
             ensure!(
                 fits,
@@ -218,7 +222,7 @@ fn access_chain(cx: &Cx<'_>, chain: Chain<'_>) -> Result<()> {
         result.pointee().must_equal(reached.reached())?;
     }
     let Some(element) = chain.element else { return Ok(()) };
-    let is_whole = start.ty.is_some_and(|ty| is_block(cx, ty)) && class != StorageClass::PhysicalStorageBuffer;
+    let is_whole = start.ty.is_some_and(|ty| cx.marks.is_block(ty)) && class != StorageClass::PhysicalStorageBuffer;
     let steps = cx.constant_value(element).is_some_and(|value| value != 0);
     ensure!(!(is_whole && steps), "index", "a pointer to a block cannot step, so {element} must be 0");
     stepping_base(cx, base, class)
@@ -227,7 +231,7 @@ fn access_chain(cx: &Cx<'_>, chain: Chain<'_>) -> Result<()> {
 fn stepping_base(cx: &Cx<'_>, base: Typed<'_>, class: StorageClass) -> Result<()> {
     let is_explicit = is!(class, StorageClass: Uniform | StorageBuffer | PhysicalStorageBuffer | PushConstant)
         || class == StorageClass::Workgroup && cx.has(Capability::WorkgroupMemoryExplicitLayoutKHR);
-    let has = |decoration| base.ty.is_some_and(|ty| cx.has_decoration(ty.id(), decoration));
+    let has = |decoration| base.ty.is_some_and(|ty| cx.marks.has(ty.id(), decoration));
     let has_stride = has(Decoration::ArrayStride) || has(Decoration::ArrayStrideIdEXT);
     let fits = has_stride || !is_explicit || !cx.has(Capability::Shader);
     ensure!(fits, "operand-type", "in {}, the type of the base needs an ArrayStride", cx.op);

@@ -52,44 +52,34 @@ mod prelude {
     pub(crate) use crate::typed::Typed;
 }
 
-/// Rules about one instruction, whose ids are defined, whose types are sound, and which fits its signature.
-const INSTRUCTION_RULES: &[fn(&Cx<'_>) -> Result<()>] = &[
-    // The core.
-    layout::instruction,
-    availability::instruction,
-    types::instruction,
-    constants::instruction,
-    composites::instruction,
-    conversions::instruction,
-    variables::instruction,
-    memory::instruction,
-    pointers::instruction,
-    atomics::instruction,
-    scopes::instruction,
-    functions::instruction,
-    flow::instruction,
-    // Interfaces, images and extensions.
-    decorations::instruction,
-    entry_points::instruction,
-    images::instruction,
-    groups::instruction,
-    stages::instruction,
-    extended::instruction,
-    cooperative::instruction,
-    tensors::instruction,
-    heaps::instruction,
-    extensions::instruction,
-];
+/// Runs the rules about one instruction, whose ids are defined, whose types are sound, and which fits its signature.
+/// Says whether its result has the right type.
+///
+/// Each family starts with a `match` on the opcode. Those are inlined here, since most find nothing to do.
+fn instruction_rules(cx: &Cx<'_>) -> bool {
+    let mut fits = true;
+    macro_rules! families {
+        ($($family:ident)*) => {$(
+            if let Err(error) = $family::instruction(cx) {
+                fits &= error.code != "result-type";
+                cx.fail(error);
+            }
+        )*};
+    }
+    families! {
+        layout availability types constants composites conversions variables memory pointers atomics scopes functions
+        flow decorations entry_points images groups stages extended cooperative tensors heaps extensions
+    }
+    fits
+}
 
 /// Rules about the whole module, in which every id is defined and every type is sound.
 const MODULE_RULES: &[fn(&Context<'_>)] = &[
-    // The core.
     layout::module,
     variables::module,
     functions::module,
     pointers::module,
     narrow::module,
-    // Interfaces, images and extensions.
     decorations::module,
     entry_points::module,
     interfaces::module,
@@ -105,10 +95,12 @@ pub(crate) fn check(context: &Context<'_>) {
         return;
     }
     let Some(mut broken) = foundations(context) else { return };
+    let mut signatures = signature::Passed::default();
     let is_whole = broken.insts.is_empty();
     each_instruction(context, |cx| {
         // Whoever uses a value of the wrong type would only repeat its error.
-        if !broken.touches(cx) && !instruction(cx) && cx.op != Op::Function {
+        let is_mistyped = !(broken.touches(cx) || cx.run(|cx| signatures.check(cx)) && instruction(cx));
+        if is_mistyped && cx.op != Op::Function {
             broken.ids.extend(cx.inst.result().filter(|_| cx.inst.result_type().is_some()));
         }
     });
@@ -141,7 +133,7 @@ impl Broken {
 fn foundations(context: &Context<'_>) -> Option<Broken> {
     let (mut broken, mut is_sealed) = (Broken::default(), true);
     let (mut layout, mut missing, mut types) =
-        (layout::Layout::new(), availability::Missing::default(), types::Types::default());
+        (layout::Layout::new(), availability::Missing::new(), types::Types::default());
     each_instruction(context, |cx| {
         cx.run(|cx| missing.check(cx));
         let is_sound = cx.run(|cx| layout.check(cx))
@@ -157,26 +149,16 @@ fn foundations(context: &Context<'_>) -> Option<Broken> {
     is_sealed.then_some(broken)
 }
 
-/// Runs the rules about one instruction, and says whether its result has the right type.
+/// As [`instruction_rules`], and for the operation inside an `OpSpecConstantOp` too.
 #[inline]
 fn instruction(cx: &Cx<'_>) -> bool {
-    let all_rules = |cx: &Cx<'_>| {
-        INSTRUCTION_RULES.iter().fold(true, |fits, rule| match rule(cx) {
-            Ok(()) => fits,
-            Err(error) => {
-                let is_mistyped = error.code == "result-type";
-                cx.run(|_| Err(error));
-                fits && !is_mistyped
-            }
-        })
-    };
-    let fits = cx.run(signature::check) && all_rules(cx);
+    let fits = instruction_rules(cx);
     match cx.inst.words() {
         // The operation is checked as the instruction that it names, so that it needs no rules of its own.
         [_, ty, result, opcode, operands @ ..] if fits && cx.op == Op::SpecConstantOp => {
             let words = [&[*opcode, *ty, *result], operands].concat();
             let inner = Cx { inst: Inst::new(&words, cx.inst.at()), op: Op(*opcode as u16), ..*cx };
-            Chain::is(inner.op) || all_rules(&inner)
+            Chain::is(inner.op) || instruction_rules(&inner)
         }
         _ => fits,
     }

@@ -33,6 +33,11 @@ pub(super) fn module(context: &Context<'_>) {
 }
 
 fn storage_only(cx: &Cx<'_>, narrow: &IdMap<()>) -> Result<()> {
+    if !cx.used_ids(cx.id).any(|(_, id)| narrow.contains(cx.module.type_of(id).map_or(id, TypeId::id)))
+        && cx.op != Op::CopyMemory
+    {
+        return Ok(());
+    }
     let is_narrow = |ty: &Typed<'_>| ty.ty.is_some_and(|ty| narrow.contains(ty.id()));
     let mut operands = cx.ids().filter(|&id| cx.op_of(id) != Op::Function).map(|id| cx.type_of(id));
     let is_whole = |ty: &Typed<'_>| is_narrow(ty) && !ty.is(NUMBERS.or_matrix().or_cooperative());
@@ -66,8 +71,10 @@ fn encoded(cx: &Cx<'_>) -> Result<()> {
             |class| is!(class, Class: Arithmetic | RelationalAndLogical | Derivative | Atomic | Group | NonUniform),
         ),
     };
-    let mut types = cx.ids().map(|id| cx.type_of(id)).chain([cx.result_type()]).filter(|_| computes);
-    match types.find_map(encoding) {
+    if !computes {
+        return Ok(());
+    }
+    match cx.ids().find_map(|id| encoding(cx.type_of(id))).or_else(|| encoding(cx.result_type())) {
         Some(encoding) => bail!("float-encoding", "{} cannot work on {encoding}; convert it first", cx.what()),
         None => Ok(()),
     }

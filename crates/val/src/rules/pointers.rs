@@ -7,7 +7,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::memory::is_block_array;
 use super::prelude::*;
-use super::variables::data_type;
 
 /// Fails unless a pointer into `class` may be a variable pointer, as `what` needs.
 pub(super) fn must_be_variable(cx: &Cx<'_>, class: StorageClass, what: impl std::fmt::Display) -> Result<()> {
@@ -31,6 +30,7 @@ fn makes_variable_pointer(op: Op) -> bool {
     is!(op, Op: Select | Phi | FunctionCall | Load | ConstantNull | PtrAccessChain | UntypedPtrAccessChainKHR)
 }
 
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     let logical = |ty: Typed<'_>| ty.class().filter(|&class| cx.is_logical(class));
     match cx.op {
@@ -43,7 +43,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         }
         Op::CopyObject | Op::ConditionalCopyObjectINTEL => Ok(()),
         op if Chain::has_element(op) || matches!(op.class(), Some(Class::Composite | Class::Conversion)) => {
-            match cx.ids().map(|id| cx.type_of(id)).chain([cx.result_type()]).find_map(logical) {
+            match cx.ids().find_map(|id| logical(cx.type_of(id))).or_else(|| logical(cx.result_type())) {
                 Some(class) => bail!("logical-pointer", "{op} cannot work on a logical pointer, here into {class}"),
                 None => Ok(()),
             }
@@ -119,7 +119,7 @@ impl Facts {
         let has_matrix = |ty: Typed<'_>| ty.holds("matrices", |ty| cx.type_op(ty) == Op::TypeMatrix);
         if let Some(id) = cx.inst.result().filter(|id| is_variable(id) && cx.result_type().is(POINTER)) {
             let pointee = cx.result_type().pointee();
-            let chosen = cx.ids().filter(|_| is!(cx.op, Op: Select | Phi)).filter_map(|id| data_type(cx, id));
+            let chosen = cx.ids().filter(|_| is!(cx.op, Op: Select | Phi)).filter_map(|id| cx.data_type(id));
             let is_array = chosen.chain(pointee.ty).any(|ty| is_block_array(cx, ty));
             ensure!(!is_array, "variable-pointer", "the variable pointer {id} points to an array of blocks");
             let is_matrix = has_matrix(pointee) || self.in_matrix.contains(&Node::Value(id));

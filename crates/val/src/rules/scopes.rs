@@ -14,9 +14,10 @@ const WITH_WORKGROUPS: &[ExecutionModel] =
 const RAY_STAGES: &[ExecutionModel] =
     list!(ExecutionModel: RayGenerationKHR IntersectionKHR AnyHitKHR ClosestHitKHR MissKHR CallableKHR);
 
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     let kinds = cx.kinds(cx.id);
-    if !kinds.contains(&OperandKind::IdScope) || cx.op.is_type() {
+    if cx.op.class() == Some(Class::Debug) || !kinds.contains(&OperandKind::IdScope) || cx.op.is_type() {
         return Ok(());
     }
     let (mut memory, mut equal) = (None, None);

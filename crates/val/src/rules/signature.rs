@@ -2,8 +2,32 @@
 
 use super::prelude::*;
 
-pub(super) fn check(cx: &Cx<'_>) -> Result<()> {
-    let Some((signature, operands)) = cx.signature(cx.id) else { return Ok(()) };
+/// The combinations of a signature, a result type and up to four operand types that have passed. Most recur often.
+#[derive(Default)]
+pub(super) struct Passed(rustc_hash::FxHashSet<(*const Signature, usize, [Option<TypeId>; 5])>);
+
+impl Passed {
+    #[inline]
+    pub fn check(&mut self, cx: &Cx<'_>) -> Result<()> {
+        let Some((signature, operands)) = cx.signature(cx.id) else { return Ok(()) };
+        let (mut types, mut count) = ([cx.inst.result_type(), None, None, None, None], 0);
+        for (_, id) in operands.clone() {
+            count += 1;
+            types[count.min(4)] = cx.module.type_of(id);
+        }
+        if count <= 4 && self.0.contains(&(signature, count, types)) {
+            return Ok(());
+        }
+        check(cx, signature, operands)?;
+        if count <= 4 && !signature.operands.iter().any(|term| term.constant) {
+            self.0.insert((signature, count, types));
+        }
+        Ok(())
+    }
+}
+
+#[inline(never)]
+fn check(cx: &Cx<'_>, signature: &Signature, operands: impl Iterator<Item = (usize, Id)> + Clone) -> Result<()> {
     let result = cx.result_type();
     if let Some(pattern) = signature.result.pattern {
         result.must_be(pattern)?;

@@ -26,6 +26,7 @@ fn models_of(op: Op) -> &'static [M] {
     }
 }
 
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::RayQueryInitializeKHR => return ray_flags(cx),

@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::TypeTensorARM => declaration(cx, cx.view()),

@@ -152,6 +152,7 @@ fn length(cx: &Cx<'_>, id: Id) -> Result<()> {
 }
 
 /// What a sound type needs of the capabilities and the client API.
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::TypeInt => {

@@ -52,15 +52,7 @@ pub(super) fn stores_narrow(cx: &Cx<'_>, class: StorageClass, bits: u32) -> bool
     narrow_storage(class)[bits as usize / 16].is_some_and(|capability| cx.has(capability))
 }
 
-/// The type that a variable holds.
-pub(super) fn data_type(context: &Context<'_>, variable: Id) -> Option<TypeId> {
-    let inst = context.def_inst(variable)?;
-    match inst.op() {
-        Op::Variable => context.pointee(inst.result_type()?),
-        _ => inst.view::<view::UntypedVariableKHR>()?.data_type,
-    }
-}
-
+#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     if let Some(it) = cx.inst.view::<view::Variable>() {
         variable(cx, it.result, it.storage_class, it.initializer)
@@ -79,7 +71,7 @@ fn variable(cx: &Cx<'_>, id: Id, class: StorageClass, initializer: Option<Id>) -
     }
     let is_allocated = !is!(class, StorageClass: Generic | PhysicalStorageBuffer);
     ensure!(is_allocated, "storage-class", "no variable can be in {class}");
-    let Some(ty) = data_type(cx, id) else { return without_type(cx, id, class) };
+    let Some(ty) = cx.data_type(id) else { return without_type(cx, id, class) };
     let ty = cx.the_type(ty);
     if cx.op == Op::UntypedVariableKHR {
         ty.must_be(ANY)?;
@@ -146,7 +138,7 @@ fn vulkan(cx: &Cx<'_>, class: StorageClass, ty: Typed<'_>) -> Result<()> {
     if last.is_some_and(|last| cx.type_op(last) == Op::TypeRuntimeArray) {
         let is_buffer = is!(class, StorageClass: StorageBuffer | Uniform);
         ensure!(is_buffer, "runtime-array" / UNSIZED, "a variable in {class} cannot end in a runtime array");
-        let has = |decoration| ty.ty.is_some_and(|ty| cx.has_decoration(ty.id(), decoration));
+        let has = |decoration| ty.ty.is_some_and(|ty| cx.marks.has(ty.id(), decoration));
         let is_block = has(Decoration::Block) || class == StorageClass::Uniform && has(Decoration::BufferBlock);
         ensure!(is_block, "runtime-array" / UNSIZED, "{ty} ends in a runtime array, so it must be a block");
     }
@@ -179,8 +171,8 @@ fn contents(cx: &Cx<'_>, id: Id, class: StorageClass, ty: Typed<'_>) -> Result<(
     let is_external = is!(class, StorageClass: Uniform | StorageBuffer | PushConstant | ShaderRecordBufferKHR)
         || is!(class, StorageClass: Input | Output | AtomicCounter | Image);
     let is_built_in = || {
-        let mut owners = [Some(id), ty.without_arrays().ty.map(TypeId::id)].into_iter().flatten();
-        owners.any(|owner| cx.decorations(owner).any(|it| it.decoration == Decoration::BuiltIn))
+        cx.marks.has(id, Decoration::BuiltIn)
+            || ty.without_arrays().ty.is_some_and(|ty| cx.marks.on_member(ty, Decoration::BuiltIn))
     };
     if is_external && ty.holds("booleans", |ty| cx.type_op(ty) == Op::TypeBool) {
         ensure!(
@@ -209,8 +201,7 @@ fn contents(cx: &Cx<'_>, id: Id, class: StorageClass, ty: Typed<'_>) -> Result<(
     }
     for (bits, name) in [(8, "8-bit storage"), (16, "16-bit storage")] {
         if ty.holds(name, |ty| is_storage_only(cx, ty) && cx.the_type(ty).bits() == bits) {
-            let is_buffer =
-                ty.without_arrays().ty.is_some_and(|ty| cx.has_decoration(ty.id(), Decoration::BufferBlock));
+            let is_buffer = ty.without_arrays().ty.is_some_and(|ty| cx.marks.has(ty.id(), Decoration::BufferBlock));
             let as_class =
                 if is_buffer && class == StorageClass::Uniform { StorageClass::StorageBuffer } else { class };
             match narrow_storage(as_class)[bits as usize / 16] {
