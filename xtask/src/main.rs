@@ -7,13 +7,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 const USAGE: &str = "usage:
-  cargo xtask grammar DIR [--check]   generate the tables from the Khronos grammar in DIR, or fail if they are stale";
+  cargo xtask grammar DIR [--check]   generate the tables from the Khronos grammar in DIR, or fail if they are stale
+  cargo xtask bench [ARGS]            time the engines; see `cargo xtask bench --help`";
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["grammar", dir] => grammar::generate(Path::new(dir), false),
         ["grammar", dir, "--check"] => grammar::generate(Path::new(dir), true),
+        ["bench", ref args @ ..] => {
+            let mut cargo = std::process::Command::new(env!("CARGO"));
+            let status =
+                cargo.args(["run", "--quiet", "--release", "--package", "spirula-bench", "--"]).args(args).status()?;
+            std::process::exit(status.code().unwrap_or(1))
+        }
         _ => bail!(USAGE),
     }
 }

@@ -42,13 +42,14 @@ impl Default for Memory<'_> {
 
 impl<'a> Memory<'a> {
     /// The first 2^31 of `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn new(bytes: &'a mut [u8]) -> Self {
         let len = bytes.len().min(1 << 31) as u32;
         Self { start: NonNull::from(bytes).cast(), len, writable: len, bytes: PhantomData }
     }
 
     /// The same, but writes are dropped.
+    #[inline(always)]
     pub fn read_only(bytes: &'a [u8]) -> Self {
         Self {
             start: NonNull::from(bytes).cast(),
@@ -59,21 +60,25 @@ impl<'a> Memory<'a> {
     }
 
     /// How many bytes it has.
+    #[inline(always)]
     pub fn len(self) -> usize {
         self.len as usize
     }
 
     /// Whether it has none.
+    #[inline(always)]
     pub fn is_empty(self) -> bool {
         self.len == 0
     }
 
     /// Its first byte. Views of the same bytes have the same address.
+    #[inline(always)]
     pub fn as_ptr(self) -> *mut u8 {
         self.start.as_ptr()
     }
 
     /// Whether its bytes can be written.
+    #[inline(always)]
     pub fn is_writable(self) -> bool {
         self.writable > 0
     }
@@ -146,7 +151,7 @@ impl<'a> Memory<'a> {
     }
 
     /// The scalar at `offset`. A boolean is four bytes, and true unless they are zero.
-    #[inline]
+    #[inline(always)]
     pub fn load(self, offset: u64, width: Width) -> Option<u64> {
         let offset = offset.min(1 << 32);
         match width {
@@ -159,7 +164,7 @@ impl<'a> Memory<'a> {
     }
 
     /// Writes a scalar, and returns whether its bytes are there.
-    #[inline]
+    #[inline(always)]
     pub fn store(self, offset: u64, width: Width, bits: u64) -> bool {
         let offset = offset.min(1 << 32);
         match width {
@@ -172,7 +177,7 @@ impl<'a> Memory<'a> {
 
     /// Atomically replaces a scalar with what `change` makes of it, if anything, and returns what it was. One that is
     /// not aligned, as Vulkan requires, is changed but not atomically.
-    #[inline]
+    #[inline(always)]
     pub fn update(self, offset: u64, width: Width, change: impl Fn(u64) -> Option<u64>) -> Option<u64> {
         macro_rules! update {
             ($atomic:ty, $ty:ty) => {
@@ -195,7 +200,7 @@ impl<'a> Memory<'a> {
     }
 
     /// The same, for memory that no other thread has.
-    #[inline]
+    #[inline(always)]
     pub fn update_alone(self, offset: u64, width: Width, change: impl Fn(u64) -> Option<u64>) -> Option<u64> {
         self.load(offset, width).inspect(|&old| _ = change(old).map(|new| self.store(offset, width, new)))
     }

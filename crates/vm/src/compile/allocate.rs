@@ -58,15 +58,23 @@ pub(super) fn allocate(facts: &Facts<'_>, plan: &Plan) -> Option<Allocation> {
     let (program, mut lives) = (facts.program, lives(facts, plan));
     let class = |value: Value| (program.width(value) as usize, usize::from(facts.is_varying(value)));
 
-    // A loop's parameter is written at its end, and shares its register with its next value if it is dead by then.
+    // A loop's parameter is written at its end. Once it is dead, its register goes to its next value, and to the values
+    // that pass their registers on to that one.
     let mut sharing = Vec::new();
     for info in facts.outline.loops.iter().rev() {
         for (&parameter, &next) in program.code()[info.start].results.iter().zip(&plan.0[info.end].args) {
             let own = lives[parameter.index()].expect("a parameter has a definition");
-            let is_parameter = facts.outline.definition(next).is_some_and(|at| program.code()[at].kind == Kind::Loop);
-            let follows = |life: &mut Life| own.end < life.start && class(next) == class(parameter) && !is_parameter;
-            if lives[next.index()].take_if(follows).is_some() {
-                sharing.push((next, parameter));
+            let mut take = |value: Value, before: usize| {
+                let at = facts.outline.definition(value).filter(|&at| program.code()[at].kind != Kind::Loop)?;
+                let fits =
+                    |life: &mut Life| own.end < life.start && life.end < before && class(value) == class(parameter);
+                let life = lives[value.index()].take_if(fits)?;
+                sharing.push((value, parameter));
+                Some((at, life.start))
+            };
+            let mut last = take(next, usize::MAX);
+            while let Some((at, start)) = last {
+                last = plan.0[at].args.iter().find_map(|&arg| take(arg, start));
             }
             lives[parameter.index()] = Some(Life { end: 2 * info.end + 1, ..own });
         }

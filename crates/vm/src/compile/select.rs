@@ -36,7 +36,9 @@ impl<'f> Selector<'f> {
             }
             Kind::Input(Input::Workgroup(_)) => Run::plain(input::workgroup),
             Kind::Load(access) | Kind::Store(access) => self.access(stmt, access),
-            Kind::Atomic(..) => Run::plain(atomic::any),
+            Kind::Atomic(..) => {
+                for_width!(program.access_width(stmt), T => Run::plain(atomic::any::<T>), bool => unreachable!("it is refused"))
+            }
             Kind::Clear(_) => level.kernel::<private::Clear>(),
             Kind::Subgroup(_) => for_width!(from(), T => Run::plain(subgroup::any::<T>)),
             _ => Run::plain(input::other),

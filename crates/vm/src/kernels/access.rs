@@ -3,10 +3,10 @@
 //! A chunk is taken in *runs* of lanes. A run whose addresses follow one another is a vector access, one whose addresses
 //! are the same is a broadcast, and any other is a gather or a scatter. Whatever those cannot do goes lane by lane.
 
-use spirula_lanes::Access;
+use spirula_lanes::{Access, Space};
 
 use super::kernel;
-use crate::batch::{Batch, Inst};
+use crate::batch::{Batch, Inst, Lanes};
 use crate::memory::Number;
 use crate::registers::{Bits, CHUNK, CHUNKS, File};
 use crate::{Allocation, Launch, Memory};
@@ -26,31 +26,26 @@ pub(crate) struct Site<'r> {
     launch: &'r Launch<'r>,
     shared: Memory<'r>,
     shared_starts: &'r [u32; CHUNKS],
-    /// The allocation, if it is uniform.
-    fixed: Option<Allocation<'r>>,
+    /// What [`Self::memory`] gives, if that is the same for all chunks.
+    fixed: Option<Memory<'r>>,
 }
 
 impl<'r> Site<'r> {
     #[inline(always)]
-    pub fn new(batch: &'r mut Batch<'_>, inst: &Inst) -> (Self, File<'r>, &'r crate::batch::Lanes) {
+    pub fn new(batch: &'r mut Batch<'_>, inst: &Inst) -> (Self, File<'r>, &'r Lanes) {
         let (file, launch, allocation) = (batch.registers.file(), batch.launch, inst.args[Access::ALLOCATION]);
-        let fixed = (!allocation.is_varying()).then(|| launch.allocation(inst.space, file.chunk(allocation, 0)[0]));
-        let shared = Memory::new(&mut batch.shared);
-        (Self { launch, shared, shared_starts: &batch.shared_starts, fixed }, file, &batch.active)
+        let packed = inst.space == Space::Workgroup && batch.code.shape.workgroups_per_batch > 1;
+        let mut site =
+            Self { launch, shared: Memory::new(&mut batch.shared), shared_starts: &batch.shared_starts, fixed: None };
+        if !allocation.is_varying() && !packed {
+            site.fixed = site.find(inst, file.chunk(allocation, 0)[0], 0);
+        }
+        (site, file, &batch.active)
     }
 
-    /// The bytes from the access's offset on, if the lanes in `mask` agree on the allocation.
     #[inline(always)]
-    pub fn memory(&self, file: &File<'_>, inst: &Inst, chunk: usize, mask: u32) -> Option<Memory<'r>> {
-        let allocation = match self.fixed {
-            Some(allocation) => allocation,
-            None => {
-                let allocations = file.chunk::<u32>(inst.args[Access::ALLOCATION], chunk);
-                let first = allocations[mask.trailing_zeros() as usize % CHUNK];
-                Bits(mask).all(|lane| allocations[lane] == first).then(|| self.launch.allocation(inst.space, first))?
-            }
-        };
-        let memory = match allocation {
+    fn find(&self, inst: &Inst, allocation: u32, chunk: usize) -> Option<Memory<'r>> {
+        let memory = match self.launch.allocation(inst.space, allocation) {
             Allocation::Host(memory) => memory,
             Allocation::Workgroup { start, len } => {
                 let start = u64::from(start + self.shared_starts[chunk % CHUNKS]);
@@ -59,6 +54,22 @@ impl<'r> Site<'r> {
             Allocation::Private { .. } => return None,
         };
         Some(memory.skip(inst.offset))
+    }
+
+    #[inline(never)]
+    fn find_common(&self, inst: &Inst, allocations: &[u32; CHUNK], chunk: usize, mask: u32) -> Option<Memory<'r>> {
+        let first = allocations[mask.trailing_zeros() as usize % CHUNK];
+        let agree = !inst.args[Access::ALLOCATION].is_varying() || Bits(mask).all(|lane| allocations[lane] == first);
+        if agree { self.find(inst, first, chunk) } else { None }
+    }
+
+    /// The bytes from the access's offset on, if the lanes in `mask` agree on the allocation.
+    #[inline(always)]
+    pub fn memory(&self, file: &File<'_>, inst: &Inst, chunk: usize, mask: u32) -> Option<Memory<'r>> {
+        match self.fixed {
+            None => self.find_common(inst, file.chunk(inst.args[Access::ALLOCATION], chunk), chunk, mask),
+            fixed => fixed,
+        }
     }
 }
 
@@ -71,6 +82,14 @@ pub(crate) fn offset(index: u32, scale: u32) -> u64 {
 fn bias(file: &File<'_>, inst: &Inst) -> u32 {
     file.chunk(inst.args[BIAS], 0)[0]
 }
+
+static LANES: [u32; CHUNK] = {
+    let (mut lanes, mut lane) = ([0; CHUNK], 0);
+    while lane < CHUNK {
+        (lanes[lane], lane) = (lane as u32, lane + 1);
+    }
+    lanes
+};
 
 /// One run of a chunk's lanes.
 struct Run<'r, const N: usize> {
@@ -106,9 +125,11 @@ impl<const N: usize> Run<'_, N> {
             if self.indices[N - 1] != first.wrapping_add((N as u32 - 1) * step) {
                 return None;
             }
+            // Hidden from the compiler, which would otherwise treat the first and last lanes apart.
+            let (indices, lanes) = std::hint::black_box((self.indices, &LANES));
             let mut differences = 0;
             for lane in 0..N {
-                differences |= self.indices[lane].wrapping_sub(lane as u32 * step) ^ first;
+                differences |= indices[lane].wrapping_sub(lanes[lane].wrapping_mul(step)) ^ first;
             }
             if differences != 0 {
                 return None;
@@ -173,28 +194,32 @@ kernel! {
 
 kernel! {
     Store<T: Number; const PATTERN: u8, const N: usize> |batch, inst| {
-        let mut chunks = Bits(batch.active.chunks);
-        // Chunks go in order, so that the highest lane wins.
-        while chunks.0 != 0 {
-            let (site, file, active) = Site::new(batch, inst);
-            let bias = bias(&file, inst);
-            let left = chunks.find(#[inline(always)] |&chunk| {
-                let mask = active.mask[chunk % CHUNKS] & file.mask(inst.args[Access::GUARD])[chunk % CHUNKS];
-                let Some(memory) = site.memory(&file, inst, chunk, mask) else { return true };
-                let values = file.chunk::<T>(inst.args[Access::DATA], chunk).as_chunks::<N>().0;
-                let indices = file.chunk::<u32>(inst.args[Access::INDEX], chunk).as_chunks::<N>().0;
-                for (n, (values, indices)) in values.iter().zip(indices).enumerate() {
-                    let run = Run { indices, mask: mask >> (n * N) & Run::<N>::FULL, bias, scale: inst.index };
-                    let whole = run.mask == Run::<N>::FULL
-                        && (run.contiguous::<T>(PATTERN).is_some_and(|start| memory.write(start, *values))
-                            || (PATTERN == pattern::UNKNOWN && memory.scatter(run.biased(), run.scale, values)));
-                    if !whole {
-                        Bits(run.mask).for_each(|lane| _ = memory.write(run.offset(lane), [values[lane % N]]));
+        let ((site, file, active), mut left) = (Site::new(batch, inst), 0);
+        let bias = bias(&file, inst);
+        for chunk in Bits(active.chunks) {
+            let mask = active.mask[chunk % CHUNKS] & file.mask(inst.args[Access::GUARD])[chunk % CHUNKS];
+            let Some(memory) = site.memory(&file, inst, chunk, mask) else {
+                // The chunks stay in order, so that the highest lane wins.
+                left = active.chunks >> chunk << chunk;
+                break;
+            };
+            let values = file.chunk::<T>(inst.args[Access::DATA], chunk).as_chunks::<N>().0;
+            let indices = file.chunk::<u32>(inst.args[Access::INDEX], chunk).as_chunks::<N>().0;
+            for (n, (values, indices)) in values.iter().zip(indices).enumerate() {
+                let run = Run { indices, mask: mask >> (n * N) & Run::<N>::FULL, bias, scale: inst.index };
+                let whole = run.mask == Run::<N>::FULL && match run.contiguous::<T>(PATTERN) {
+                    Some(start) => memory.write(start, *values),
+                    None => PATTERN == pattern::UNKNOWN && memory.scatter(run.biased(), run.scale, values),
+                };
+                if !whole {
+                    for lane in Bits(run.mask) {
+                        memory.write(run.offset(lane), [values[lane % N]]);
                     }
                 }
-                false
-            });
-            left.inspect(|chunk| each_lane(batch, inst, 1 << chunk));
+            }
+        }
+        if left != 0 {
+            each_lane(batch, inst, left);
         }
     }
 }

@@ -15,7 +15,8 @@ kernel! {
         let (mut file, result, [a, b, c, ..]) = (batch.registers.file(), inst.result, inst.args);
         if F::In::WIDTH == Width::Bool {
             // Each row of the truth table gives the lanes that match it.
-            let row = |x: u64, y: u64| (F::apply([x, y, 0].map(F::In::from_bits)).bits() as u32).wrapping_neg();
+            let bit = F::In::from_bits;
+            let row = |x: u64, y: u64| (F::apply([bit(x), bit(y), bit(0)]).bits() as u32).wrapping_neg();
             let (x, y, mut out) = (*file.mask(a), *file.mask(b), [0; CHUNKS]);
             for n in 0..CHUNKS {
                 let (x, y) = (x[n], y[n]);
@@ -37,21 +38,41 @@ kernel! {
     }
 }
 
-/// The lanes of `yes` that `mask` has, and the others of `no`.
-#[inline(always)]
-pub(crate) fn blend<T: Copy>(mask: u32, yes: &[T; CHUNK], no: &[T; CHUNK]) -> [T; CHUNK] {
-    let (yes, mut out) = (*yes, *no);
-    for lane in 0..CHUNK {
-        out[lane] = if mask & 1 << lane != 0 { yes[lane] } else { out[lane] };
+/// Chooses between two chunks by a mask.
+#[derive(Clone, Copy)]
+pub(crate) struct Blender([u32; CHUNK]);
+
+impl Blender {
+    /// Each lane's bit is hidden from the compiler, which would otherwise test each in a way of its own.
+    #[inline(always)]
+    pub fn new() -> Self {
+        static BITS: [u32; CHUNK] = {
+            let (mut bits, mut lane) = ([0; CHUNK], 0);
+            while lane < CHUNK {
+                (bits[lane], lane) = (1 << lane, lane + 1);
+            }
+            bits
+        };
+        Self(*std::hint::black_box(&BITS))
     }
-    out
+
+    /// The lanes of `yes` that `mask` has, and the others of `no`.
+    #[inline(always)]
+    pub fn blend<T: Number>(&self, mask: u32, yes: &[T; CHUNK], no: &[T; CHUNK]) -> [T; CHUNK] {
+        let (yes, mut out) = (*yes, *no);
+        for lane in 0..CHUNK {
+            out[lane] = std::hint::select_unpredictable(mask & self.0[lane] == 0, out[lane], yes[lane]);
+        }
+        out
+    }
 }
 
 kernel! {
     Select<T: Number> |batch, inst| {
         let (mut file, result, [condition, yes, no, ..]) = (batch.registers.file(), inst.result, inst.args);
+        let blender = Blender::new();
         for chunk in result.chunks(batch.active.chunks) {
-            let out = blend::<T>(file.mask(condition)[chunk % CHUNKS], file.chunk(yes, chunk), file.chunk(no, chunk));
+            let out = blender.blend::<T>(file.mask(condition)[chunk % CHUNKS], file.chunk(yes, chunk), file.chunk(no, chunk));
             file.set(result, chunk, out);
         }
     }
@@ -75,7 +96,7 @@ pub(crate) fn scalar(operation: Operation, width: Width) -> fn(u64, u64) -> u64 
     impl Visitor for Choose {
         type Output = fn(u64, u64) -> u64;
         fn visit<F: Function>(self) -> Self::Output {
-            |a, b| F::apply([a, b, 0].map(F::In::from_bits)).bits()
+            |a, b| F::apply([F::In::from_bits(a), F::In::from_bits(b), F::In::default()]).bits()
         }
     }
     operation.visit(width, width, Choose).expect("the lowering checked the width")

@@ -3,7 +3,7 @@
 //! Where all lanes go the same way a jump is a plain branch. Otherwise the lanes that take it leave the mask and wait,
 //! and when none is left the batch goes to the next label where some may be waiting.
 
-use super::compute::blend;
+use super::compute::Blender;
 use super::kernel;
 use crate::batch::{Batch, Inst, Lanes, PAUSE};
 use crate::level::Kernel;
@@ -114,8 +114,9 @@ kernel! {
     /// A copy for the lanes that are taking a jump.
     Pass<T: Number> |batch, inst| {
         let (mut file, result, source) = (batch.registers.file(), inst.result, inst.args[0]);
+        let blender = Blender::new();
         for chunk in Bits(batch.taken.chunks) {
-            let out = blend::<T>(batch.taken.mask[chunk % CHUNKS], file.chunk(source, chunk), file.chunk(result, chunk));
+            let out = blender.blend::<T>(batch.taken.mask[chunk % CHUNKS], file.chunk(source, chunk), file.chunk(result, chunk));
             file.set(result, chunk, out);
         }
     }

@@ -4,7 +4,7 @@
 use spirula_lanes::{Access, Kind, Space};
 
 use super::access::{BIAS, offset};
-use super::compute::blend;
+use super::compute::Blender;
 use super::kernel;
 use crate::Allocation;
 use crate::batch::Batch;
@@ -21,8 +21,9 @@ fn rows(batch: &Batch<'_>, allocation: u32) -> std::ops::Range<usize> {
 
 kernel! {
     Words<; const STORES: bool> |batch, inst| {
-        let [allocation, bias] = [Access::ALLOCATION, BIAS].map(|n| batch.registers.file().chunk::<u32>(inst.args[n], 0)[0]);
-        let (rows, pitch) = (rows(batch, allocation), batch.private_row(1, 0));
+        let mut uniform = |n: usize| batch.registers.file().chunk::<u32>(inst.args[n], 0)[0];
+        let (allocation, bias) = (uniform(Access::ALLOCATION), uniform(BIAS));
+        let (rows, pitch, blender) = (rows(batch, allocation), batch.private_row(1, 0), Blender::new());
         let row = |index: u32| ((offset(index.wrapping_add(bias), inst.index) + u64::from(inst.offset)) / 4).min(1 << 30) as usize;
         let (mut file, index, data) = (batch.registers.file(), inst.args[Access::INDEX], inst.args[Access::DATA]);
         for chunk in Bits(batch.active.chunks) {
@@ -38,7 +39,7 @@ kernel! {
                     }
                 }
             } else if let Some(words) = variable.get_mut(row(indices[0])) {
-                if STORES { *words = blend(mask, values, words) } else { out = blend(mask, words, &out) }
+                if STORES { *words = blender.blend(mask, values, words) } else { out = blender.blend(mask, words, &out) }
             }
             if !STORES {
                 file.set(inst.result, chunk, out);
@@ -49,13 +50,14 @@ kernel! {
 
 kernel! {
     Clear<> |batch, inst| {
+        let blender = Blender::new();
         if let Kind::Clear(region) = batch.stmt(inst).kind
             && let Allocation::Private { start, len } = batch.launch.allocation(Space::Private, region)
         {
             for chunk in Bits(batch.active.chunks) {
                 let (first, mask) = (batch.private_row(chunk, start as usize), batch.active.mask[chunk % CHUNKS]);
                 for words in &mut batch.private[first..][..len.div_ceil(4) as usize] {
-                    *words = blend(mask, &[0; CHUNK], words);
+                    *words = blender.blend(mask, &[0; CHUNK], words);
                 }
             }
         }

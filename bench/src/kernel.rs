@@ -1,0 +1,99 @@
+//! A kernel's source, and the dispatch that its header comments describe.
+//!
+//! ```text
+//! // groups: 64,64,1
+//! // buffer 0: f32 1048576 uniform 0 1     (or `u32 COUNT below N`, or `zero`)
+//! // result: 0 outliers 0.01               (the share of values that rounding may send down another path)
+//! ```
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+#[derive(Clone, Copy)]
+enum Contents {
+    Zero,
+    Below(u64),
+    Uniform(f32, f32),
+}
+
+pub struct Input {
+    pub bytes: usize,
+    is_float: bool,
+    contents: Contents,
+}
+
+pub struct Kernel {
+    pub name: String,
+    pub source: PathBuf,
+    pub groups: [u32; 3],
+    /// The storage buffers of set 0, by binding.
+    pub inputs: Vec<Input>,
+    pub result: usize,
+    outliers: f64,
+}
+
+impl Kernel {
+    pub fn read(source: &Path) -> Result<Self> {
+        let name = source.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let mut kernel =
+            Self { name, source: source.into(), groups: [1; 3], inputs: Vec::new(), result: 0, outliers: 0.0 };
+        for line in std::fs::read_to_string(source)?.lines() {
+            let words = Vec::from_iter(line.split([' ', ',']));
+            kernel.take(&words).with_context(|| format!("{}: {line}", source.display()))?;
+        }
+        ensure!(kernel.result < kernel.inputs.len(), "{}: the result is not a buffer", source.display());
+        Ok(kernel)
+    }
+
+    fn take(&mut self, words: &[&str]) -> Result<()> {
+        match *words {
+            ["//", "groups:", x, y, z] => self.groups = [x.parse()?, y.parse()?, z.parse()?],
+            ["//", "result:", binding] => self.result = binding.parse()?,
+            ["//", "result:", binding, "outliers", share] => {
+                (self.result, self.outliers) = (binding.parse()?, share.parse()?)
+            }
+            ["//", "buffer", _, ty @ ("f32" | "u32"), count, ref rule @ ..] => {
+                let contents = match *rule {
+                    ["zero"] => Contents::Zero,
+                    ["below", end] => Contents::Below(end.parse()?),
+                    ["uniform", low, high] => Contents::Uniform(low.parse()?, high.parse()?),
+                    _ => bail!("the contents are not understood"),
+                };
+                self.inputs.push(Input { bytes: count.parse::<usize>()? * 4, is_float: ty == "f32", contents });
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn compile(&self, module: &Path) -> Result<()> {
+        let mut command = Command::new("glslangValidator");
+        command.args(["--quiet", "-V", "--target-env", "vulkan1.1", "-o"]).args([module, &self.source]);
+        ensure!(command.status().context("cannot run glslangValidator")?.success(), "{} does not compile", self.name);
+        Ok(())
+    }
+
+    /// Gives a buffer its first contents, which are the same each time.
+    pub fn fill(&self, binding: usize, bytes: &mut [u8]) {
+        let mut rng = fastrand::Rng::with_seed(binding as u64);
+        for word in bytes.as_chunks_mut().0 {
+            *word = match self.inputs[binding].contents {
+                Contents::Zero => [0; 4],
+                Contents::Below(end) => (rng.u64(..end) as u32).to_le_bytes(),
+                Contents::Uniform(low, high) => (low + (high - low) * rng.f32()).to_le_bytes(),
+            };
+        }
+    }
+
+    /// Whether two results are the same, floats to three digits.
+    pub fn agrees(&self, got: &[u8], wanted: &[u8]) -> bool {
+        let differs = |&(&a, &b): &(&[u8; 4], &[u8; 4])| {
+            let (x, y) = (f32::from_le_bytes(a), f32::from_le_bytes(b));
+            a != b && !(self.inputs[self.result].is_float && (x - y).abs() <= 1e-3 * y.abs().max(1.0))
+        };
+        let wrong = got.as_chunks().0.iter().zip(wanted.as_chunks().0).filter(differs).count();
+        got.len() == wanted.len() && wrong as f64 <= self.outliers * (got.len() / 4) as f64
+    }
+}

@@ -1,0 +1,90 @@
+//! Times compute kernels on spirula's engines and on Vulkan drivers, and checks that their results agree.
+
+mod kernel;
+mod measure;
+mod report;
+mod vulkan;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+use crate::kernel::Kernel;
+use crate::measure::{Contestant, Figures};
+
+/// Times compute kernels, and prints a Markdown table for each thread count.
+#[derive(Parser)]
+#[command(name = "cargo xtask bench")]
+struct Args {
+    /// GLSL files [default: all in bench/kernels]
+    kernels: Vec<PathBuf>,
+    /// A contestant: ENGINE[/BITS], or NAME=MANIFEST for a Vulkan driver. The others are compared with the first
+    #[arg(long = "on", value_name = "CONTESTANT", default_value = "vm")]
+    contestants: Vec<String>,
+    /// Thread counts; 0 is one for each core
+    #[arg(long, value_delimiter = ',', default_value = "0")]
+    threads: Vec<usize>,
+    /// Processes for each kernel and contestant. They take turns, so that a noisy moment hits all alike
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// Dispatches in each process
+    #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..))]
+    repeat: u32,
+    /// Show processor time over all threads, which other work on the machine disturbs less than elapsed time
+    #[arg(long)]
+    processor_time: bool,
+    /// Draw the first table as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+    #[arg(long, hide = true)]
+    child: Option<PathBuf>,
+}
+
+fn main() -> Result<()> {
+    let mut args = Args::parse();
+    if args.kernels.is_empty() {
+        let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels"))?;
+        args.kernels = files.map(|file| Ok(file?.path())).collect::<Result<_>>()?;
+        args.kernels.sort();
+    }
+    let read = |path: &PathBuf| Kernel::read(&path.canonicalize().with_context(|| path.display().to_string())?);
+    let kernels = args.kernels.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let contestants = Vec::from_iter(args.contestants.iter().cloned().map(Contestant));
+    if let Some(folder) = &args.child {
+        return contestants[0].measure(&kernels[0], folder, args.threads[0], args.repeat);
+    }
+    let time: fn(&Figures) -> f64 = if args.processor_time { |it| it.processor_ms } else { |it| it.best_ms };
+    let mut chart = args.chart.as_ref();
+    for &threads in &args.threads {
+        let count = if threads == 0 { std::thread::available_parallelism()?.get() } else { threads };
+        print!("On {count} thread{}:\n\n{}", if count == 1 { "" } else { "s" }, report::heading(&contestants));
+        let mut rows = Vec::new();
+        for kernel in &kernels {
+            rows.push((kernel.name.clone(), contest(kernel, &contestants, threads, &args)?));
+            print!("{}", report::row(&rows[rows.len() - 1], time));
+        }
+        println!("{}", report::summary(&rows, time));
+        if let Some(path) = chart.take() {
+            std::fs::write(path, report::chart(&contestants, &rows, time)?)?;
+        }
+    }
+    Ok(())
+}
+
+/// Each contestant's best figures.
+fn contest(kernel: &Kernel, contestants: &[Contestant], threads: usize, args: &Args) -> Result<Vec<Figures>> {
+    let (folder, mut best, mut wanted) = (tempfile::tempdir()?, Vec::<Figures>::new(), None);
+    kernel.compile(&folder.path().join("module"))?;
+    for (n, contestant) in (0..args.rounds).flat_map(|_| contestants.iter().enumerate()) {
+        let who = || format!("{} on {}", kernel.name, contestant.name());
+        let figures = contestant.spawn(kernel, folder.path(), threads, args.repeat).with_context(who)?;
+        let result = std::fs::read(folder.path().join("result"))?;
+        ensure!(kernel.agrees(&result, wanted.get_or_insert_with(|| result.clone())), "{} gives another result", who());
+        match best.get_mut(n) {
+            Some(best) => *best = best.best(figures),
+            None => best.push(figures),
+        }
+    }
+    Ok(best)
+}

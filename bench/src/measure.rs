@@ -1,0 +1,150 @@
+//! One contestant on one kernel, in a process of its own so that its memory and its start-up are its alone.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+use spirula_device::{Binding, Buffer, Dispatch, Engine, Options, Pipeline, VectorLevel};
+
+use crate::kernel::Kernel;
+use crate::vulkan::Vulkan;
+
+/// Something that runs a kernel.
+pub trait Device {
+    fn buffer(&mut self, binding: usize) -> &mut [u8];
+    fn compile(&mut self, module: &[u8]) -> Result<()>;
+    fn dispatch(&mut self, groups: [u32; 3]) -> Result<()>;
+}
+
+/// `ENGINE[/BITS]` for spirula, or `NAME=MANIFEST` for a Vulkan driver.
+#[derive(Clone)]
+pub struct Contestant(pub String);
+
+#[derive(Clone, Copy)]
+pub struct Figures {
+    /// From the module's bytes to the end of the first dispatch.
+    pub first_ms: f64,
+    pub best_ms: f64,
+    /// The least processor time of a dispatch, over all threads.
+    pub processor_ms: f64,
+    /// Peak resident memory beyond the buffers; NaN where the system does not say.
+    pub extra_mb: f64,
+}
+
+impl Figures {
+    pub fn best(self, other: Self) -> Self {
+        Self {
+            first_ms: self.first_ms.min(other.first_ms),
+            best_ms: self.best_ms.min(other.best_ms),
+            processor_ms: self.processor_ms.min(other.processor_ms),
+            extra_mb: self.extra_mb.max(other.extra_mb),
+        }
+    }
+}
+
+impl Contestant {
+    pub fn name(&self) -> &str {
+        self.0.split('=').next().unwrap_or_default()
+    }
+
+    pub fn manifest(&self) -> Option<&str> {
+        Some(self.0.split_once('=')?.1)
+    }
+
+    /// Measures in a new process, which leaves the result buffer in `folder`.
+    pub fn spawn(&self, kernel: &Kernel, folder: &Path, threads: usize, repeat: u32) -> Result<Figures> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg("--child").arg(folder).arg(&kernel.source).args(["--on", &self.0]);
+        command.args(["--threads", &threads.to_string(), "--repeat", &repeat.to_string()]);
+        if let Some(manifest) = self.manifest() {
+            command.env("VK_DRIVER_FILES", manifest).env("MESA_SHADER_CACHE_DISABLE", "true");
+            if threads > 0 {
+                // lavapipe reads the first, and SwiftShader the second from its working folder.
+                command.env("LP_NUM_THREADS", threads.to_string());
+            }
+            std::fs::write(folder.join("SwiftShader.ini"), format!("[Processor]\nThreadCount={threads}\n"))?;
+        }
+        let output = command.current_dir(folder).output()?;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        match String::from_utf8(output.stdout)?.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>()?[..]
+        {
+            [first_ms, best_ms, processor_ms, extra_mb] => Ok(Figures { first_ms, best_ms, processor_ms, extra_mb }),
+            _ => bail!("the measuring process printed no figures"),
+        }
+    }
+
+    /// What that process does.
+    pub fn measure(&self, kernel: &Kernel, folder: &Path, threads: usize, repeat: u32) -> Result<()> {
+        let sizes = Vec::from_iter(kernel.inputs.iter().map(|input| input.bytes));
+        let mut device: Box<dyn Device> = match self.manifest() {
+            Some(_) => Box::new(Vulkan::new(&sizes)?),
+            None => Box::new(Spirula::new(&self.0, &sizes, threads)?),
+        };
+        let module = std::fs::read(folder.join("module"))?;
+        let (mut first_ms, mut best_ms, mut processor_ms) = (0.0, f64::INFINITY, f64::INFINITY);
+        for run in 0..repeat {
+            (0..sizes.len()).for_each(|binding| kernel.fill(binding, device.buffer(binding)));
+            let before = Instant::now();
+            if run == 0 {
+                device.compile(&module)?;
+            }
+            let (start, processor) = (Instant::now(), cpu_time::ProcessTime::now());
+            device.dispatch(kernel.groups)?;
+            best_ms = best_ms.min(start.elapsed().as_secs_f64() * 1e3);
+            processor_ms = processor_ms.min(processor.elapsed().as_secs_f64() * 1e3);
+            first_ms = if run == 0 { before.elapsed().as_secs_f64() * 1e3 } else { first_ms };
+        }
+        let extra_mb = (peak_bytes().unwrap_or(f64::NAN) - sizes.iter().sum::<usize>() as f64) / 1e6;
+        println!("{first_ms} {best_ms} {processor_ms} {extra_mb}");
+        Ok(std::fs::write(folder.join("result"), device.buffer(kernel.result))?)
+    }
+}
+
+fn peak_bytes() -> Option<f64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    Some(status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0)
+}
+
+struct Spirula {
+    options: Options,
+    threads: usize,
+    buffers: Vec<Buffer>,
+    pipeline: Option<Pipeline>,
+}
+
+impl Spirula {
+    fn new(name: &str, sizes: &[usize], threads: usize) -> Result<Self> {
+        let (mut options, (engine, bits)) = (Options::default(), name.split_once('/').unwrap_or((name, "")));
+        options.engine = match engine {
+            "vm" => Engine::Vm,
+            _ => bail!("there is no engine `{engine}`"),
+        };
+        if !bits.is_empty() {
+            let level = VectorLevel::available().find(|level| level.bits().to_string() == bits);
+            options.vector_level = level.with_context(|| format!("this processor has no vectors of {bits} bits"))?;
+        }
+        let buffers = sizes.iter().map(|&size| Buffer::new(size as u64)).collect::<Result<_, _>>()?;
+        Ok(Self { options, threads, buffers, pipeline: None })
+    }
+}
+
+impl Device for Spirula {
+    fn buffer(&mut self, binding: usize) -> &mut [u8] {
+        self.buffers[binding].bytes_mut()
+    }
+
+    fn compile(&mut self, module: &[u8]) -> Result<()> {
+        self.pipeline = Some(Pipeline::new(Arc::new(spirula_ir::Module::from_bytes(module)?), &self.options)?);
+        Ok(())
+    }
+
+    fn dispatch(&mut self, groups: [u32; 3]) -> Result<()> {
+        let mut dispatch = Dispatch::new(groups);
+        dispatch.bindings = (0..self.buffers.len()).map(|n| Binding::new(0, n as u32, n)).collect();
+        dispatch.threads = self.threads;
+        let findings = self.pipeline.as_ref().context("nothing is compiled")?.dispatch(&mut self.buffers, &dispatch)?;
+        findings.into_iter().next().map_or(Ok(()), |finding| Err(finding.into()))
+    }
+}
