@@ -62,22 +62,26 @@ impl<'a> Locator<'a> {
         for text in labels.chain(report.notes.iter_mut().map(|note| &mut note.text)).chain([&mut report.message]) {
             *text = with_names(text, &index.printer);
         }
-        for location in &mut report.locations {
-            let Some(inst) = location.word.and_then(|word| index.instruction_at(word)) else { continue };
-            location.instruction.get_or_insert_with(|| abridge(index.printer.instruction(inst)));
-            if location.line.is_some() {
-                continue;
-            }
-            let in_source = index.source_of(inst);
-            let in_assembly = || self.assembly.and_then(|(text, map)| map.locate(text, inst.at()));
-            if let Some(found) =
-                in_source.clone().filter(|it| it.source_line.is_some()).or_else(in_assembly).or(in_source)
-            {
-                (location.line, location.column, location.length) = (found.line, found.column, found.length);
-                (location.file, location.source_line) = (found.file, found.source_line);
-            }
-        }
+        report.locations.iter_mut().for_each(|location| self.fill(location));
         in_file(diagnostic, self.file)
+    }
+
+    /// Fills in the instruction and the line of one location that names a word of this module.
+    pub fn fill(&mut self, location: &mut Location) {
+        let index = self.index.get_or_insert_with(|| Index::new(self.binary, self.assembly));
+        let Some(inst) = location.word.and_then(|word| index.instruction_at(word)) else { return };
+        location.instruction.get_or_insert_with(|| abridge(index.printer.instruction(inst)));
+        if location.line.is_some() {
+            return;
+        }
+        let in_source = index.source_of(inst);
+        let in_assembly =
+            || Some(self.assembly.and_then(|(text, map)| map.locate(text, inst.at()))?.in_file(self.file));
+        if let Some(found) = in_source.clone().filter(|it| it.source_line.is_some()).or_else(in_assembly).or(in_source)
+        {
+            (location.line, location.column, location.length) = (found.line, found.column, found.length);
+            (location.file, location.source_line) = (found.file, found.source_line);
+        }
     }
 }
 

@@ -23,6 +23,7 @@ mod debug;
 mod effect;
 mod flow;
 mod fold;
+mod link;
 mod loops;
 mod manager;
 mod marks;
@@ -30,5 +31,6 @@ mod memory;
 mod module;
 
 pub use catalogue::{Argument, PassInfo};
+pub use link::{LinkOptions, link};
 pub use manager::{Optimizer, Options, Pass, Step};
 pub use module::specialise;

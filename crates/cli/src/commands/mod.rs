@@ -9,6 +9,7 @@ use crate::report::Reporter;
 mod assemble;
 mod cfg;
 mod disassemble;
+mod link;
 pub mod optimise;
 mod reflect;
 mod run;
@@ -42,6 +43,8 @@ commands! {
     As => assemble,
     /// Disassemble a binary module
     Dis => disassemble,
+    /// Link modules into one
+    Link => link,
     /// Show a shader's entry points, descriptors, layouts, inputs and outputs
     Reflect => reflect,
     /// Check modules against the rules of SPIR-V and of a client API
