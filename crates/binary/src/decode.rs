@@ -189,7 +189,7 @@ impl Decoder {
         let rest = &inst.words()[*at..];
         let fail = |why: String| Err(malformed(inst, why));
         let Some(&word) = rest.first() else { return fail(format!("ends before its operand `{name}`")) };
-        match (kind, kind.info().category) {
+        match (kind, kind.category()) {
             (_, Category::Id) => return fail(format!("has 0 for the id `{name}`")),
             (OperandKind::LiteralString, _) => match Text::read(rest) {
                 Some(text) => self.push(at, kind, name, text.words().len()),

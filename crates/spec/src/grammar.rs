@@ -1,8 +1,9 @@
-//! The rows of the generated tables, and how to look them up.
+//! What the grammar says of each instruction, operand kind and enumerant, and how to look it up.
 
 use std::fmt;
 
-use crate::generated::{CORE, GENERATORS, KINDS, OPCODES_BY_NAME, SETS};
+use crate::generated::{CORE, ENUMERANTS, GENERATORS, INSTRUCTIONS, KINDS, OPCODES_BY_NAME, SETS};
+use crate::rows::{self, CONSTANT, HAS_RESULT, HAS_RESULT_TYPE, SPEC_CONSTANT, TYPE};
 use crate::{Capability, Class, ExtSet, OperandKind, Version};
 
 /// A core opcode.
@@ -123,81 +124,39 @@ pub trait Enumerant: Copy {
     }
 }
 
-const OPCODE_LIMIT: usize = CORE[CORE.len() - 1].opcode as usize + 1;
-
-/// Each opcode's row in `CORE`; past the end where there is none.
-static ROW_OF_OPCODE: [u16; OPCODE_LIMIT] = {
-    let mut rows = [u16::MAX; OPCODE_LIMIT];
-    let mut row = 0;
-    while row < CORE.len() {
-        rows[CORE[row].opcode as usize] = row as u16;
-        row += 1;
-    }
-    rows
-};
-
-const HAS_RESULT_TYPE: u8 = 1;
-const HAS_RESULT: u8 = 2;
-const TYPE: u8 = 4;
-const CONSTANT: u8 = 8;
-const SPEC_CONSTANT: u8 = 16;
-
-/// What is asked most of each opcode, so that one load answers it.
-static TRAITS: [(u8, Option<Class>); OPCODE_LIMIT] = {
-    const fn bit(holds: bool, bit: u8) -> u8 {
-        if holds { bit } else { 0 }
-    }
-    const fn starts_with(name: &str, prefix: &str) -> bool {
-        name.len() >= prefix.len() && name.as_bytes().split_at(prefix.len()).0.eq_ignore_ascii_case(prefix.as_bytes())
-    }
-    let mut traits = [(0, None); OPCODE_LIMIT];
-    let mut row = 0;
-    while row < CORE.len() {
-        let InstructionInfo { name, opcode, class, has_result_type, has_result, .. } = CORE[row];
-        let is_spec = starts_with(name, "OpSpecConstant");
-        let bits = bit(has_result_type, HAS_RESULT_TYPE)
-            | bit(has_result, HAS_RESULT)
-            | bit(has_result && starts_with(name, "OpType"), TYPE)
-            | bit(has_result && (is_spec || starts_with(name, "OpConstant")), CONSTANT)
-            | bit(is_spec, SPEC_CONSTANT);
-        traits[opcode as usize] = (bits, Some(class));
-        row += 1;
-    }
-    traits
-};
-
 impl Op {
     /// What the grammar says of this opcode.
     #[inline]
     pub fn info(self) -> Option<&'static InstructionInfo> {
-        CORE.get(usize::from(*ROW_OF_OPCODE.get(usize::from(self.0))?))
+        Some(rows::instruction(rows::opcode(self)?.row.into()))
     }
 
     /// The opcode with this name or alias, such as `OpIAdd`.
     pub fn from_name(name: &str) -> Option<Self> {
-        let row = OPCODES_BY_NAME.binary_search_by_key(&name, |row| row.0).ok()?;
+        let row = OPCODES_BY_NAME.binary_search_by_key(&name, |row| row.0.text()).ok()?;
         Some(Self(OPCODES_BY_NAME[row].1))
     }
 
     /// Every opcode, in ascending order.
     pub fn all() -> impl DoubleEndedIterator<Item = Self> {
-        CORE.iter().map(|info| Self(info.opcode as u16))
+        INSTRUCTIONS[CORE.range()].iter().map(|row| Self(row.opcode as u16))
     }
 
     /// The canonical name, with `Op`; empty for an unknown opcode.
+    #[inline]
     pub fn name(self) -> &'static str {
-        self.info().map_or("", |info| info.name)
+        rows::opcode(self).map_or("", |opcode| INSTRUCTIONS[usize::from(opcode.row)].name.text())
     }
 
     /// Where the specification lists it.
     #[inline]
     pub fn class(self) -> Option<Class> {
-        TRAITS.get(usize::from(self.0))?.1
+        Some(rows::opcode(self)?.class)
     }
 
     #[inline]
     fn has_trait(self, bit: u8) -> bool {
-        TRAITS.get(usize::from(self.0)).is_some_and(|traits| traits.0 & bit != 0)
+        matches!(rows::opcode(self), Some(opcode) if opcode.traits & bit != 0)
     }
 
     /// Whether its first operand is a result type.
@@ -280,7 +239,13 @@ impl OperandKind {
     /// What the grammar says of this kind.
     #[inline]
     pub fn info(self) -> &'static KindInfo {
-        &KINDS[self as usize]
+        rows::operand_kind(self as usize)
+    }
+
+    /// Its family.
+    #[inline]
+    pub fn category(self) -> Category {
+        KINDS[self as usize].category
     }
 
     /// Whether the operand refers to an id that is defined elsewhere. The result is not such an operand.
@@ -291,24 +256,23 @@ impl OperandKind {
 
     /// The enumerant with this value, or for a mask this single bit.
     pub fn enumerant(self, value: u32) -> Option<&'static EnumerantInfo> {
-        let all = self.info().enumerants;
-        let fits = |item: &&EnumerantInfo| item.value == value;
-        all.get(value as usize)
-            .filter(fits)
-            .or_else(|| all.get(all.partition_point(|item| item.value < value)).filter(fits))
+        rows::find(ENUMERANTS, KINDS[self as usize].enumerants, value, |row| row.value).map(rows::enumerant)
     }
 
     /// The enumerant with this name or alias.
     pub fn enumerant_named(self, name: &str) -> Option<&'static EnumerantInfo> {
-        self.info().enumerants.iter().find(|item| item.name == name || item.aliases.contains(&name))
+        let is_named = |&row: &usize| {
+            ENUMERANTS[row].name.text() == name || ENUMERANTS[row].aliases.names().any(|alias| alias == name)
+        };
+        KINDS[self as usize].enumerants.range().find(is_named).map(rows::enumerant)
     }
 
     /// The enumerants that `word` stands for, in the order of their parameters: the value itself, or each bit of a
     /// mask from the lowest. One that the grammar lacks comes as its number.
     #[inline]
     pub fn enumerants_in(self, word: u32) -> impl Iterator<Item = Result<&'static EnumerantInfo, u32>> {
-        let mut bits = if self.info().category == Category::BitEnum { word } else { 0 };
-        let whole = (self.info().category == Category::ValueEnum).then_some(word);
+        let mut bits = if self.category() == Category::BitEnum { word } else { 0 };
+        let whole = (self.category() == Category::ValueEnum).then_some(word);
         let each_bit = std::iter::from_fn(move || {
             let lowest = bits & bits.wrapping_neg();
             bits ^= lowest;
@@ -360,88 +324,23 @@ impl ExtSet {
 
     /// Its instructions, in ascending order.
     pub fn instructions(self) -> &'static [InstructionInfo] {
-        SETS.get(self as usize).map_or(&[], |row| row.2)
+        SETS.get(self as usize).map_or(&[], |_| rows::set(self as usize))
     }
 
     /// Its instruction with this number.
     pub fn instruction(self, opcode: u32) -> Option<&'static InstructionInfo> {
-        let all = self.instructions();
-        let dense = all.get(opcode as usize).filter(|info| info.opcode == opcode);
-        dense.or_else(|| all.binary_search_by_key(&opcode, |info| info.opcode).ok().map(|row| &all[row]))
+        rows::find(INSTRUCTIONS, SETS.get(self as usize)?.2, opcode, |row| row.opcode).map(rows::instruction)
     }
 
     /// Its instruction with this name.
     pub fn instruction_named(self, name: &str) -> Option<&'static InstructionInfo> {
-        self.instructions().iter().find(|info| info.name == name)
+        SETS.get(self as usize)?.2.range().find(|&row| INSTRUCTIONS[row].name.text() == name).map(rows::instruction)
     }
 }
 
 /// The vendor and tool registered for the high half of a module's generator word.
 pub fn generator_name(tool: u16) -> Option<&'static str> {
     GENERATORS.iter().find(|row| row.0 == tool).map(|row| row.1)
-}
-
-/// Short constructors, so that a row of a generated table fits on a line.
-pub(crate) mod rows {
-    use super::*;
-
-    type Str = &'static str;
-
-    pub const fn v(major: u8, minor: u8) -> Option<Version> {
-        Some(Version::new(major, minor))
-    }
-
-    pub const fn one(kind: OperandKind, name: Str) -> OperandInfo {
-        OperandInfo { kind, quantifier: Quantifier::One, name }
-    }
-
-    pub const fn opt(kind: OperandKind, name: Str) -> OperandInfo {
-        OperandInfo { kind, quantifier: Quantifier::Optional, name }
-    }
-
-    pub const fn any(kind: OperandKind, name: Str) -> OperandInfo {
-        OperandInfo { kind, quantifier: Quantifier::Any, name }
-    }
-
-    pub const fn needs(
-        capabilities: &'static [Capability],
-        extensions: &'static [Str],
-        version: Option<Version>,
-        last_version: Option<Version>,
-    ) -> Availability {
-        Availability { capabilities, extensions, version, last_version }
-    }
-
-    pub const fn inst(
-        name: Str,
-        opcode: u32,
-        class: Class,
-        operands: &'static [OperandInfo],
-        availability: Availability,
-    ) -> InstructionInfo {
-        let has_result_type = matches!(operands, [OperandInfo { kind: OperandKind::IdResultType, .. }, ..]);
-        let has_result = has_result_type || matches!(operands, [OperandInfo { kind: OperandKind::IdResult, .. }, ..]);
-        InstructionInfo { name, opcode, class, operands, availability, has_result_type, has_result }
-    }
-
-    pub const fn item(
-        name: Str,
-        aliases: &'static [Str],
-        value: u32,
-        parameters: &'static [OperandInfo],
-        availability: Availability,
-    ) -> EnumerantInfo {
-        EnumerantInfo { name, aliases, value, parameters, availability }
-    }
-
-    pub const fn kind(
-        name: Str,
-        category: Category,
-        bases: &'static [OperandKind],
-        enumerants: &'static [EnumerantInfo],
-    ) -> KindInfo {
-        KindInfo { name, category, bases, enumerants }
-    }
 }
 
 #[cfg(test)]
@@ -453,6 +352,23 @@ mod tests {
         assert!(Op::all().all(|op| Op::from_name(op.name()) == Some(op)));
         assert_eq!(Op::from_name("OpSDotKHR"), Some(Op::SDot));
         assert!(Op(9).info().is_none());
+    }
+
+    #[test]
+    fn a_row_is_described_alike_alone_and_among_its_kin() {
+        for row in super::SETS {
+            for info in row.0.instructions() {
+                let alone = [row.0.instruction(info.opcode), row.0.instruction_named(info.name)];
+                assert_eq!(format!("{alone:?}"), format!("{:?}", [Some(info); 2]));
+            }
+        }
+        for kind in [OperandKind::Capability, OperandKind::Decoration, OperandKind::ImageOperands] {
+            for item in kind.info().enumerants {
+                let alone =
+                    [kind.enumerant(item.value), kind.enumerant_named(item.aliases.last().unwrap_or(&item.name))];
+                assert_eq!(format!("{alone:?}"), format!("{:?}", [Some(item); 2]));
+            }
+        }
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod env;
 #[rustfmt::skip]
 mod generated;
 mod grammar;
+mod rows;
 
 pub use env::{Api, TargetEnv, Version};
 pub use generated::*;

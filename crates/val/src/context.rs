@@ -288,7 +288,7 @@ impl<'c> Cx<'c> {
         };
         let (kept, inner) = inner.unwrap_or((usize::MAX, &[]));
         let own = inst.info().map_or(&[][..], |info| info.operands).iter().take(kept);
-        let is_id = |kind: OperandKind| kind.is_id_use() || kind.info().category == Category::Composite;
+        let is_id = |kind: OperandKind| kind.is_id_use() || kind.category() == Category::Composite;
         let mut names = own.chain(inner).filter(move |info| is_id(info.kind));
         let (mut parameters, mut last) = (Vec::new(), "");
         (1..words.len()).filter_map(move |index| {

@@ -1,5 +1,6 @@
 //! Generates Rust from the Khronos grammar: the tables of `spirula-spec` and the views of `spirula-binary`.
 
+mod rows;
 mod tables;
 mod views;
 

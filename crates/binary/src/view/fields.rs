@@ -94,7 +94,7 @@ fields! {
     [K: Enumerant] WithParameters<'m, K>: |words| {
         let word = u32::take(words)?;
         // An enumerant's parameters may be strings, but they always end the instruction.
-        let len = if K::KIND.info().category == Category::BitEnum { mask_parameters::<K>(word) } else { words.len() };
+        let len = if K::KIND.category() == Category::BitEnum { mask_parameters::<K>(word) } else { words.len() };
         Some(WithParameters { value: K::from_word(word), parameters: words.split_off(..len)? })
     };
 }

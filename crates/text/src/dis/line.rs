@@ -87,7 +87,7 @@ impl Line<'_> {
     /// Writes an operand that is no id. After raw words the assembler no longer knows types, so the rest stay `raw`.
     fn literal(&mut self, inst: Inst<'_>, decoder: &Decoder, operand: Operand, raw: &mut bool) {
         let (word, words) = (operand.word(inst), operand.words(inst));
-        if matches!(operand.kind.info().category, Category::ValueEnum | Category::BitEnum) {
+        if matches!(operand.kind.category(), Category::ValueEnum | Category::BitEnum) {
             return operand.kind.write(word, self).expect("a line takes any write");
         }
         if operand.kind == OperandKind::LiteralString {

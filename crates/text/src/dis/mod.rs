@@ -214,7 +214,7 @@ impl Listing<'_> {
         };
         let is_new_enumerant = || {
             self.decoder.operands().iter().any(|operand| {
-                matches!(operand.kind.info().category, Category::ValueEnum | Category::BitEnum)
+                matches!(operand.kind.category(), Category::ValueEnum | Category::BitEnum)
                     && operand.kind.enumerants_in(operand.word(inst)).any(|item| item.is_err())
             })
         };

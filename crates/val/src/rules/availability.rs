@@ -67,7 +67,7 @@ impl Missing {
         let seen = &mut self.opcodes[usize::from(cx.op.0)];
         if *seen != Seen::Plain {
             if *seen == Seen::Not {
-                let is_named = |it: &OperandInfo| is!(it.kind.info().category, Category: ValueEnum | BitEnum);
+                let is_named = |it: &OperandInfo| is!(it.kind.category(), Category: ValueEnum | BitEnum);
                 *seen = if info.operands.iter().any(is_named) || cx.op.is_ext_inst() {
                     Seen::WithEnumerants
                 } else {
