@@ -1,0 +1,13 @@
+//! SPIR-V's instructions, from assembly to results, against references that are written here from the specifications.
+//!
+//! Operands for which a result is undefined are left out, so every engine must give the reference's value and the
+//! checker must stay silent.
+
+mod atomic;
+mod float;
+mod geometry;
+mod integer;
+mod kernel;
+mod number;
+mod precision;
+mod subgroup;
