@@ -128,7 +128,7 @@ pub(crate) enum Data {
     Series(Element, Value, Value),
     /// The first bytes of a file.
     BinaryFile(PathBuf),
-    /// The numbers in a file.
+    /// All the numbers in a file, even beyond the size.
     TextFile(Element, PathBuf),
 }
 

@@ -14,12 +14,7 @@ use crate::lexer::Lexer;
 
 /// Sets `size` bytes of `buffer` from `offset`. Files are looked for in `folder`.
 pub(crate) fn write(buffer: &mut Buffer, offset: u64, size: u64, data: &Data, folder: &Path) -> Result<()> {
-    let end = offset.saturating_add(size);
-    if end > buffer.bytes().len() as u64 {
-        let old = std::mem::replace(buffer, Buffer::new(end)?);
-        buffer.bytes_mut()[..old.bytes().len()].copy_from_slice(old.bytes());
-    }
-    let bytes = &mut buffer.bytes_mut()[offset as usize..end as usize];
+    let bytes = part(buffer, offset, size)?;
     match data {
         Data::Keep => {}
         Data::Values(element, values) => store(bytes, element, values),
@@ -41,7 +36,8 @@ pub(crate) fn write(buffer: &mut Buffer, offset: u64, size: u64, data: &Data, fo
             let mut source = File::open(&path).map_err(unreadable)?;
             let length = source.metadata().map_err(unreadable)?.len();
             if length < size {
-                return Err(misfit(&path, length, size));
+                let message = format!("`{}` gives {length} bytes to a buffer of {size}", path.display());
+                return Err(Diagnostic::error("invalid-data", message));
             }
             source.read_exact(bytes).map_err(unreadable)?;
         }
@@ -49,10 +45,7 @@ pub(crate) fn write(buffer: &mut Buffer, offset: u64, size: u64, data: &Data, fo
             let path = folder.join(name);
             let values = Lexer::new(&file::text(&file::read(&path)?)).data(element, None);
             let values = values.map_err(|error| file::name(error, &path))?;
-            if element.bytes_for(values.len()) > size {
-                return Err(misfit(&path, element.bytes_for(values.len()), size));
-            }
-            store(bytes, element, &values);
+            store(part(buffer, offset, element.bytes_for(values.len()))?, element, &values);
         }
     }
     Ok(())
@@ -65,6 +58,12 @@ fn store(bytes: &mut [u8], element: &Element, values: &[u64]) {
         .for_each(|(field, &bits)| field.scalar.store(bytes, field.offset as usize, bits));
 }
 
-fn misfit(path: &Path, length: u64, size: u64) -> Diagnostic {
-    Diagnostic::error("invalid-data", format!("`{}` gives {length} bytes to a buffer of {size}", path.display()))
+/// `size` bytes from `offset`, which the buffer grows to hold.
+fn part(buffer: &mut Buffer, offset: u64, size: u64) -> Result<&mut [u8]> {
+    let end = offset.saturating_add(size);
+    if end > buffer.bytes().len() as u64 {
+        let old = std::mem::replace(buffer, Buffer::new(end)?);
+        buffer.bytes_mut()[..old.bytes().len()].copy_from_slice(old.bytes());
+    }
+    Ok(&mut buffer.bytes_mut()[offset as usize..end as usize])
 }

@@ -13,6 +13,8 @@ use std::{fs, thread};
 use anstream::{AutoStream, ColorChoice};
 use clap::builder::styling::AnsiColor;
 use spirula_binary::{Diagnostic, Fault, Result, Severity};
+use spirula_ir::Module;
+use spirula_opt::Optimizer;
 use spirula_script::{Host, Options, Script};
 use spirula_source::{Shader, file};
 use spirula_spec::TargetEnv;
@@ -37,6 +39,10 @@ pub struct Args {
     #[arg(long, value_name = "ENV")]
     target_env: Option<TargetEnv>,
 
+    /// Run each shader as `opt -O` leaves it
+    #[arg(long)]
+    optimize: bool,
+
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -46,7 +52,6 @@ pub struct Args {
 }
 
 /// What came of one script.
-#[derive(Default)]
 struct Outcome {
     name: String,
     /// What it printed, unless that was shown at once.
@@ -75,12 +80,28 @@ fn rank(fault: Fault) -> u8 {
     }
 }
 
-impl Host for Outcome {
+/// The host of one script.
+struct Runner {
+    optimize: bool,
+    diagnostics: Vec<Diagnostic>,
+}
+
+impl Host for Runner {
     fn report(&mut self, diagnostic: Diagnostic, shader: Option<&Shader>) {
         self.diagnostics.push(match shader {
             Some(shader) => shader::located(shader, diagnostic),
             None => diagnostic,
         });
+    }
+
+    fn transform(&mut self, mut module: Module) -> Result<Module> {
+        if self.optimize {
+            let mut optimizer = Optimizer::performance();
+            // A Talvos file may only set the constants that its module has.
+            optimizer.options.preserve_spec_constants = true;
+            optimizer.run(&mut module)?;
+        }
+        Ok(module)
     }
 }
 
@@ -95,7 +116,7 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     progress.print(&format!("running {} script{}", paths.len(), if paths.len() == 1 { "" } else { "s" }));
     let threads = args.engine.threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     let live = (paths.len() == 1 && junit.is_none()).then_some(&progress);
-    let perform = |path: &Path| perform(path, &options, live);
+    let perform = |path: &Path| perform(path, &options, args.optimize, live);
     let outcomes = in_parallel(&paths, threads, &perform, &|outcome| {
         progress.print(&format!("{}test {} ... {}", outcome.output, outcome.name, verdict(outcome.fault())));
         progress.advance(1);
@@ -145,7 +166,7 @@ fn scripts(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 }
 
 /// Runs one script. What it prints goes straight to `live`, if there is one.
-fn perform(path: &Path, options: &Options<'_>, live: Option<&Progress>) -> Outcome {
+fn perform(path: &Path, options: &Options<'_>, optimize: bool, live: Option<&Progress>) -> Outcome {
     let (start, output) = (Instant::now(), Mutex::new(String::new()));
     let print = |text: &str| match live {
         Some(live) => live.print(text),
@@ -153,12 +174,13 @@ fn perform(path: &Path, options: &Options<'_>, live: Option<&Progress>) -> Outco
     };
     let mut options = options.clone();
     options.dispatch.print = Some(&print);
-    let mut outcome = Outcome { name: path.display().to_string(), ..Outcome::default() };
+    let mut runner = Runner { optimize, diagnostics: Vec::new() };
     match Input::read(path).and_then(|input| Script::parse(&input.text()?, input.name.as_ref())) {
-        Ok(script) => script.run(&options, &mut outcome),
-        Err(error) => outcome.diagnostics.push(error),
+        Ok(script) => script.run(&options, &mut runner),
+        Err(error) => runner.diagnostics.push(error),
     }
-    Outcome { output: output.into_inner().expect("no thread panics"), time: start.elapsed(), ..outcome }
+    let (name, output) = (path.display().to_string(), output.into_inner().expect("no thread panics"));
+    Outcome { name, output, diagnostics: runner.diagnostics, time: start.elapsed() }
 }
 
 /// Each path's outcome, which is also given to `show` as soon as those before it have been.
