@@ -50,7 +50,8 @@ impl Script {
     /// It is an AmberScript if it starts with `#!amber`, a Talvos file if its name ends in `.tcf`, and otherwise a
     /// VkScript.
     pub fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
-        let text = file::text(bytes).into_owned();
+        // A lone carriage return ends a line too, or the first comment would swallow the script.
+        let text = file::text(bytes).replace("\r\n", "\n").replace('\r', "\n");
         let parse = match file::extension(path).as_str() {
             _ if text.trim_start().starts_with("#!amber") => amber::parse,
             "tcf" => talvos::parse,

@@ -40,6 +40,9 @@ pub(crate) fn parse(text: &str) -> Result<Program> {
         tolerances: Vec::new(),
     };
     parser.setup.push((0..0, Setting::Entry("main".to_owned())));
+    if parser.words.clone().next_word().is_none() {
+        return Err(parser.words.error("the script is empty"));
+    }
     while let Some(word) = parser.words.next_word() {
         if !word.starts_with('[') {
             let error = parser.words.unexpected("a VkScript section such as `[test]`");

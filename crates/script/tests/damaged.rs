@@ -41,6 +41,13 @@ fn editors_change_nothing() {
 }
 
 #[test]
+fn no_script_passes_by_being_unread() {
+    let failures = run("a.amber", b"#!amber\rBUFFER b DATA_TYPE int8 DATA 1 END\rEXPECT b IDX 0 EQ 2\r");
+    assert_eq!(failures[0].locations[0].line, Some(3));
+    assert_eq!(run("a.amber", b"")[0].message, "the script is empty");
+}
+
+#[test]
 fn damage_is_reported_with_its_place() {
     const ODD: [&str; 12] = ["", "\n", "\\", "\"", "#", "é", "0", "-1", "nan", "1e99", "0x10000000000000000", "END"];
     let (mut rng, mut failures) = (fastrand::Rng::with_seed(1), 0);

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use spirula_binary::{Binary, Diagnostic, Result};
+use spirula_binary::{Binary, Diagnostic, Location, Result};
 use spirula_ir::{Module, SpecValues};
 use spirula_spec::{Api, TargetEnv, Version};
 use spirula_text::{AssembleOptions, SourceMap, assemble_mapped};
@@ -111,6 +111,11 @@ impl Shader {
 
     fn compile(bytes: &[u8], path: &Path, options: &Options) -> Result<Self> {
         let text = (!Binary::has_magic(bytes)).then(|| file::text(bytes));
+        let is_named_as_text = Language::of(path, "").is_some();
+        if let Some((text, at)) = text.as_ref().filter(|_| is_named_as_text).and_then(|it| Some((it, it.find('\0')?))) {
+            let error = Diagnostic::error("not-text", "the shader holds a zero byte");
+            return Err(error.at(Location::span(text.as_bytes(), at..at + 1)).help("save it as UTF-8"));
+        }
         let text = text.filter(|text| !text.contains('\0') && !text.is_empty());
         let language = text.as_ref().and_then(|text| options.language.or_else(|| Language::of(path, text)));
         let is_text = text.is_some() && file::extension(path) != "spv";

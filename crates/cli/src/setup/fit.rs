@@ -24,10 +24,7 @@ pub fn judge(data: &Data, views: &[&Resource]) -> Option<Diagnostic> {
         let message = format!("{} needs {} bytes, but is given {}", Called(resource), layout.size, data.size());
         return Some(advise(Diagnostic::usage("wrong-size", message), resource));
     }
-    let warnings = typed().map(|(resource, layout)| {
-        let warning = other_type(data, resource, layout).or_else(|| ragged(data, resource, layout))?;
-        Some(advise(warning, resource))
-    });
+    let warnings = typed().map(|(it, layout)| other_type(data, it, layout).or_else(|| ragged(data, it, layout)));
     warnings.collect::<Option<Vec<_>>>()?.into_iter().next()
 }
 
@@ -36,8 +33,9 @@ fn other_type(data: &Data, resource: &Resource, layout: &Layout) -> Option<Diagn
     let (given, declared) = (data.scalar()?, sole_scalar(layout)?);
     let has_float = [given, declared].iter().any(|scalar| scalar.kind() == ScalarKind::Float);
     let message = format!("{} holds {declared}, but is given the bits of {given}", Called(resource));
-    (given != declared && has_float && given != Scalar::U8 && !data.is_zero())
-        .then(|| Diagnostic::warning("wrong-type", message))
+    (given != declared && has_float && given != Scalar::U8 && !data.is_zero()).then(|| {
+        Diagnostic::warning("wrong-type", message).help(format!("nothing is converted, so give it {declared} values"))
+    })
 }
 
 /// A runtime array should end after an element, or in its padding.
@@ -48,7 +46,7 @@ fn ragged(data: &Data, resource: &Resource, layout: &Layout) -> Option<Diagnosti
     let (called, size) = (Called(resource), data.size());
     let message =
         format!("the {size} bytes of {called} end inside an element: it has a `{element}` every {stride} bytes");
-    (1..element.size.into()).contains(&left).then(|| Diagnostic::warning("wrong-size", message))
+    (1..element.size.into()).contains(&left).then(|| advise(Diagnostic::warning("wrong-size", message), resource))
 }
 
 /// What a struct ends in, at any depth.

@@ -28,6 +28,11 @@ pub(super) fn read(text: &str, layout: Option<&Layout>) -> Result<Data> {
         let message = error.to_string();
         let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
         let error = Diagnostic::error("invalid-data", message).at(Location::span(text.as_bytes(), at..at + 1));
+        // Python writes these, though JSON has no such words.
+        let is_special = text.get(at..).is_some_and(|rest| rest.starts_with("NaN") || rest.starts_with("Infinity"));
+        if is_special {
+            return Err(error.help(r#"write it as a string: "nan", "inf" or "-inf""#));
+        }
         return Err(error.note(format!("the shader's type is `{:#}`", layout.unwrapped())));
     }
     Ok(Data { addresses: output.addresses, ..Data::from_bytes(output.bytes) })

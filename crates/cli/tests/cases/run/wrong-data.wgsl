@@ -4,6 +4,7 @@
 // run: run {} --buffer points=f64:1,2 --buffer 'settings=u32[8]:0'
 // run: run {} --buffer 'settings={"count": 1, "shift": [1, 2]}'
 // run: run {} --buffer 'settings={"count": -1}'
+// run: run {} --buffer 'points=[[1, -Infinity, 3]]'
 // run: run {} --buffer settings=@broken.json
 // run: run {} --buffer settings=@absent.npy
 // run: run {} --buffer pionts=f32:1
