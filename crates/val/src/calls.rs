@@ -44,6 +44,13 @@ impl Calls {
         calls
     }
 
+    /// At most one function, which calls none and which no entry point reaches.
+    pub fn alone(function: Option<InstId>) -> Self {
+        let (entry_points, indices, by_model, by_group) = Default::default();
+        let (functions, graph) = (Vec::from_iter(function), Graph::new(1, std::iter::empty()));
+        Self { entry_points, functions, graph, indices, by_model, by_group }
+    }
+
     /// The index of the function with this id.
     pub fn index(&self, function: Id) -> Option<u32> {
         self.indices.get(function).copied()

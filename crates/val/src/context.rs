@@ -31,6 +31,9 @@ pub(crate) struct Context<'m> {
     pub marks: Marks<'m>,
     pub addressing: AddressingModel,
     pub memory: MemoryModel,
+    /// Whether it serves one instruction alone, and so answers no question that takes a pass over the module.
+    pub is_local: bool,
+    pub lacks: RefCell<crate::Lacks>,
     features: Features,
     holders: RefCell<rustc_hash::FxHashMap<&'static str, IdMap<()>>>,
     roots: OnceCell<IdMap<Id>>,
@@ -49,16 +52,26 @@ impl<'m> Deref for Context<'m> {
 
 impl<'m> Context<'m> {
     pub fn new(module: &'m Module, options: &'m Options) -> Self {
+        Self::with(module, options, Calls::new(module), Marks::new(module), false)
+    }
+
+    /// The context of one instruction of `function`, in a module that may be unfinished.
+    pub fn local(module: &'m Module, options: &'m Options, function: Option<InstId>) -> Self {
+        Self::with(module, options, Calls::alone(function), Marks::unindexed(module), true)
+    }
+
+    fn with(module: &'m Module, options: &'m Options, calls: Calls, marks: Marks<'m>, is_local: bool) -> Self {
         let (addressing, memory) = module
             .memory_model()
             .map_or((AddressingModel::Logical, MemoryModel::Simple), |it| (it.addressing_model, it.memory_model));
-        let (calls, features, (holders, roots, used_globals, errors)) =
-            (Calls::new(module), Features::new(module), Default::default());
+        let (features, (lacks, holders, roots, used_globals, errors)) = (Features::new(module), Default::default());
         Self {
             module,
             options,
             calls,
-            marks: Marks::new(module),
+            marks,
+            is_local,
+            lacks,
             addressing,
             memory,
             features,
@@ -85,8 +98,11 @@ impl<'m> Context<'m> {
 
     /// Fails unless one of the capabilities, which `what` needs, is declared.
     pub fn needs(&self, capabilities: &[Capability], what: impl Display) -> Result<()> {
-        ensure!(self.has_any(capabilities), "capability", "{what} needs the capability {}", either(capabilities));
-        Ok(())
+        if self.has_any(capabilities) || self.is_local {
+            return Ok(());
+        }
+        self.lacks.borrow_mut().capabilities.push(capabilities.to_vec());
+        bail!("capability", "{what} needs the capability {}", either(capabilities))
     }
 
     #[inline]
@@ -142,6 +158,9 @@ impl<'m> Context<'m> {
 
     /// The pointer that `pointer` comes from through access chains and copies.
     pub fn root(&self, pointer: Id) -> Id {
+        if self.is_local {
+            return pointer;
+        }
         let roots = self.roots.get_or_init(|| {
             let mut roots = IdMap::default();
             for inst in self.all_insts().map(|inst| self.inst(inst)) {
@@ -169,6 +188,9 @@ impl<'m> Context<'m> {
     /// Whether `ty`, or a type that it holds by value at any depth, is `wanted`. One pass over the types answers for all
     /// of them, so `wanted` must be the same test whenever `name` is.
     pub fn holds(&self, ty: TypeId, name: &'static str, wanted: impl Fn(TypeId) -> bool) -> bool {
+        if self.is_local {
+            return wanted(ty);
+        }
         if let Some(holders) = self.holders.borrow().get(name) {
             return holders.contains(ty.id());
         }

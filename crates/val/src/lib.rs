@@ -27,8 +27,11 @@ mod typed;
 
 pub use options::{DescriptorLayout, Limits, Options};
 pub use report::MAX_ERRORS;
+#[doc(hidden)]
+pub use rules::alone::{check_instruction, check_operands};
 use spirula_binary::Diagnostic;
 use spirula_ir::Module;
+use spirula_spec::{Availability, Capability};
 
 /// Every error in a module, in the order of the instructions that they are about; none if it is valid.
 ///
@@ -37,4 +40,23 @@ pub fn validate(module: &Module, options: &Options) -> Vec<Diagnostic> {
     let context = context::Context::new(module, options);
     rules::check(&context);
     context.into_errors()
+}
+
+/// What a module lacks, for a builder to add.
+#[doc(hidden)]
+#[derive(Debug, Default)]
+pub struct Lacks {
+    /// Lists of capabilities, of each of which the module needs one.
+    pub capabilities: Vec<Vec<Capability>>,
+    /// What it uses that needs a later version or an extension.
+    pub features: Vec<&'static Availability>,
+}
+
+/// As [`validate`], with what would mend some of the errors. Mending them may bring further lacks to light.
+#[doc(hidden)]
+pub fn validate_with_lacks(module: &Module, options: &Options) -> (Vec<Diagnostic>, Lacks) {
+    let context = context::Context::new(module, options);
+    rules::check(&context);
+    let lacks = context.lacks.take();
+    (context.into_errors(), lacks)
 }

@@ -14,6 +14,8 @@ pub(crate) struct Marks<'m> {
     /// Each decoration with its target, which is never a group. Those of one target are together.
     pub all: Vec<(Id, Decorated<'m>)>,
     first: FxHashMap<(Id, Option<u32>, Decoration), usize>,
+    /// The module to search, if there is no index.
+    unindexed: Option<&'m Module>,
 }
 
 impl<'m> Marks<'m> {
@@ -31,14 +33,24 @@ impl<'m> Marks<'m> {
         marks
     }
 
+    /// For a few questions, each of which then reads its target's annotations.
+    pub fn unindexed(module: &'m Module) -> Self {
+        Self { unindexed: Some(module), ..Self::default() }
+    }
+
     /// The first such decoration of `id`, or of one of its members.
     pub fn get(&self, id: Id, member: Option<u32>, decoration: Decoration) -> Option<Decorated<'m>> {
-        self.first.get(&(id, member, decoration)).map(|&index| self.all[index].1)
+        let Some(module) = self.unindexed else {
+            return self.first.get(&(id, member, decoration)).map(|&index| self.all[index].1);
+        };
+        module
+            .decorations(id)
+            .find(|it| it.decoration == decoration && [it.member, it.member.and(SOME_MEMBER)].contains(&member))
     }
 
     /// Whether `id` itself has a decoration.
     pub fn has(&self, id: Id, decoration: Decoration) -> bool {
-        self.first.contains_key(&(id, None, decoration))
+        self.get(id, None, decoration).is_some()
     }
 
     /// The first parameter of a decoration of `id`, or of one of its members.
@@ -48,7 +60,7 @@ impl<'m> Marks<'m> {
 
     /// Whether any member of `ty` has a decoration.
     pub fn on_member(&self, ty: TypeId, decoration: Decoration) -> bool {
-        self.first.contains_key(&(ty.id(), SOME_MEMBER, decoration))
+        self.get(ty.id(), SOME_MEMBER, decoration).is_some()
     }
 
     /// Whether `ty` is a `Block` or a `BufferBlock`.

@@ -1,5 +1,7 @@
-//! Generates Rust from the Khronos grammar: the tables of `spirula-spec` and the views of `spirula-binary`.
+//! Generates Rust from the Khronos grammar: the tables of `spirula-spec`, the views of `spirula-binary`
+//! and the methods of `spirula-build`.
 
+mod methods;
 mod rows;
 mod tables;
 mod views;
@@ -89,6 +91,7 @@ pub fn generate(dir: &Path, check: bool) -> Result<()> {
     let files = [
         ("crates/spec/src/generated.rs", tables::generate(&core, &sets, &read("spir-v.xml")?)?),
         ("crates/binary/src/view/generated.rs", views::generate(&core)?),
+        ("crates/build/src/generated.rs", methods::generate(&core, &sets)?),
     ];
     for (file, code) in files {
         let (path, code) = (crate::root().join(file), format!("{BANNER}{code}"));

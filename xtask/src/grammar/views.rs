@@ -64,20 +64,26 @@ pub fn generate(core: &Grammar) -> Result<String> {
     Ok(out)
 }
 
-fn field_name(operand: &Value) -> String {
+/// Whether some value of an operand kind brings operands of its own.
+pub fn has_parameters(core: &Grammar, kind: &str) -> bool {
+    let kind = core.kinds().iter().filter(|other| other["kind"] == kind);
+    kind.flat_map(|kind| list(kind, "enumerants")).any(|item| !list(item, "parameters").is_empty())
+}
+
+pub fn is_type_operand(operand: &Value) -> bool {
+    TYPE_OPERANDS.contains(&text(operand, "name"))
+}
+
+pub fn field_name(operand: &Value) -> String {
     let name = operand["name"].as_str().unwrap_or(text(operand, "kind").trim_start_matches("Id"));
     RENAMED.iter().find(|(long, _)| *long == name).map_or_else(|| name.to_snake_case(), |(_, short)| (*short).into())
 }
 
 fn field_type(core: &Grammar, inst: &str, operand: &Value) -> String {
-    let has_parameters = |kind: &str| {
-        let kind = core.kinds().iter().filter(|other| other["kind"] == kind);
-        kind.flat_map(|kind| list(kind, "enumerants")).any(|item| !list(item, "parameters").is_empty())
-    };
     let one = match text(operand, "kind") {
         "IdResultType" => "TypeId".to_owned(),
         "IdResult" if inst.starts_with("Type") => "TypeId".to_owned(),
-        "IdRef" if TYPE_OPERANDS.contains(&text(operand, "name")) => "TypeId".to_owned(),
+        "IdRef" if is_type_operand(operand) => "TypeId".to_owned(),
         kind if kind.starts_with("Id") => "Id".to_owned(),
         "LiteralString" => "Text<'m>".to_owned(),
         "LiteralSpecConstantOpInteger" => "Op".to_owned(),
@@ -86,7 +92,7 @@ fn field_type(core: &Grammar, inst: &str, operand: &Value) -> String {
         kind if kind.starts_with("Literal") => "u32".to_owned(),
         "PairIdRefLiteralInteger" => "(Id, u32)".to_owned(),
         "PairIdRefIdRef" => "(Id, Id)".to_owned(),
-        kind if has_parameters(kind) => format!("WithParameters<'m, spec::{kind}>"),
+        kind if has_parameters(core, kind) => format!("WithParameters<'m, spec::{kind}>"),
         kind => format!("spec::{kind}"),
     };
     match text(operand, "quantifier") {

@@ -1,6 +1,6 @@
 //! `GLSL.std.450`, `OpenCL.std`, and the other extended sets that compute.
 
-use spirula_spec::{AmdTrinaryMinMaxOp, GlslOp, OpenClOp};
+use spirula_spec::{AmdGcnShaderOp, AmdShaderBallotOp, AmdTrinaryMinMaxOp, AmdVertexParameterOp, GlslOp, OpenClOp};
 
 use super::Aspect::*;
 use super::*;
@@ -95,6 +95,22 @@ signatures! { trinary(AmdTrinaryMinMaxOp):
     UMin3AMD | UMax3AMD | UMid3AMD | SMin3AMD | SMax3AMD | SMid3AMD: INTS => [INTS.like(RESULT).repeated()];
 }
 
+signatures! { gcn(AmdGcnShaderOp):
+    CubeFaceIndexAMD: FLOAT32 => [FLOAT32.vector_of(3)];
+    CubeFaceCoordAMD: FLOAT32.vector_of(2) => [FLOAT32.vector_of(3)];
+    TimeAMD: INT.bits(64) => [];
+}
+
+signatures! { ballot(AmdShaderBallotOp):
+    SwizzleInvocationsAMD | SwizzleInvocationsMaskedAMD: ANY => [same(RESULT), INT.vector()];
+    WriteInvocationAMD: ANY => [same(RESULT), same(RESULT), INT];
+    MbcntAMD: INT32 => [INT];
+}
+
+signatures! { vertex_parameter(AmdVertexParameterOp):
+    InterpolateAtVertexAMD: NUMBERS => [INTERPOLANT, INT];
+}
+
 impl Signature {
     /// The signature of an instruction of an extended set.
     pub fn of_extended(set: ExtSet, opcode: u32) -> Option<&'static Self> {
@@ -102,6 +118,9 @@ impl Signature {
             ExtSet::Glsl => glsl(GlslOp(opcode)),
             ExtSet::OpenCl => opencl(OpenClOp(opcode)),
             ExtSet::AmdTrinaryMinMax => trinary(AmdTrinaryMinMaxOp(opcode)),
+            ExtSet::AmdGcnShader => gcn(AmdGcnShaderOp(opcode)),
+            ExtSet::AmdShaderBallot => ballot(AmdShaderBallotOp(opcode)),
+            ExtSet::AmdVertexParameter => vertex_parameter(AmdVertexParameterOp(opcode)),
             _ => None,
         }
     }

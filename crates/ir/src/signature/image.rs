@@ -49,10 +49,13 @@ signatures! { table(Op):
     ColorAttachmentReadEXT: texel(NUMBERS) => [IMAGE, INT32];
     DepthAttachmentReadEXT: FLOAT32 => [INT32];
     StencilAttachmentReadEXT: INT32 => [INT32];
-    ImageSampleWeightedQCOM: NUMBERS => [SAMPLED, FLOATS, SAMPLED];
-    ImageBoxFilterQCOM: NUMBERS => [SAMPLED, FLOATS, FLOATS];
+    FragmentMaskFetchAMD: INT32 => [NONE, INTS];
+    FragmentFetchAMD: texel(FOUR) => [ANY, INTS, INT];
+    ImageSampleWeightedQCOM: texel(NUMBERS) => [SAMPLED, FLOATS, SAMPLED];
+    ImageBoxFilterQCOM: texel(NUMBERS) => [SAMPLED, FLOATS, FLOATS];
     ImageBlockMatchSSDQCOM | ImageBlockMatchSADQCOM | ImageBlockMatchWindowSSDQCOM | ImageBlockMatchWindowSADQCOM
-        | ImageBlockMatchGatherSSDQCOM | ImageBlockMatchGatherSADQCOM: NUMBERS => [SAMPLED, INTS, SAMPLED, INTS, INTS];
+        | ImageBlockMatchGatherSSDQCOM | ImageBlockMatchGatherSADQCOM:
+        texel(NUMBERS) => [SAMPLED, INTS, SAMPLED, INTS, INTS];
 
     DPdx | DPdy | Fwidth | DPdxFine | DPdyFine | FwidthFine | DPdxCoarse | DPdyCoarse | FwidthCoarse:
         FLOATS => [same(RESULT)];

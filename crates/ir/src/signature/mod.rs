@@ -28,6 +28,7 @@ mod extended;
 mod extension;
 mod group;
 mod image;
+mod infer;
 mod pattern;
 mod ray;
 

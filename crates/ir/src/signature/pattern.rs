@@ -144,6 +144,32 @@ impl Pattern<'_> {
 }
 
 impl Numeric {
+    /// The set of its components.
+    pub(super) fn scalar(self) -> Pattern<'static> {
+        Pattern::Numeric(Self { shapes: SCALAR, ..self })
+    }
+
+    pub(super) fn is_matrix(self) -> bool {
+        self.shapes == MATRIX
+    }
+
+    /// The declaration of its component, if that is of one kind, with `width` or else the usual one that it allows.
+    pub(super) fn sole_scalar(self, width: Option<u32>) -> Option<(Op, Vec<u32>)> {
+        let width = width.unwrap_or(if self.widths.is_power_of_two() { self.widths } else { 32 });
+        match self.kinds {
+            BOOLEAN => Some((Op::TypeBool, vec![])),
+            FLOATING => Some((Op::TypeFloat, vec![width])),
+            kinds if kinds & (BOOLEAN | FLOATING) == 0 => Some((Op::TypeInt, vec![width, (kinds == SIGNED).into()])),
+            _ => None,
+        }
+    }
+
+    /// Its columns, and its components or rows, where it allows just one number of them.
+    pub(super) fn sole_size(self) -> (Option<u32>, Option<u32>) {
+        let listed = (self.shapes & SCALAR == 0 && self.counts.is_power_of_two()).then(|| self.counts.ilog2());
+        (Some(self.columns).filter(|&columns| columns != 0), if self.shapes == SCALAR { Some(1) } else { listed })
+    }
+
     fn matches(&self, module: &Module, ty: TypeId) -> bool {
         let declaration = |word: u32| Id::new(word).and_then(|id| module.def_inst(id)).map(|it| (it.op(), it.words()));
         let fits = |count: u64| self.counts == 0 || (count < 32 && self.counts >> count & 1 != 0);

@@ -97,12 +97,15 @@ impl Missing {
     fn capabilities(&mut self, cx: &Cx<'_>, what: &str, any: &[Capability]) -> Result<()> {
         match any.is_empty() || cx.has_any(any) {
             true => Ok(()),
-            false => self.lacks("capability", what, format!("the capability {}", either(any))),
+            false => {
+                cx.lacks.borrow_mut().capabilities.push(any.to_vec());
+                self.lacks("capability", what, format!("the capability {}", either(any)))
+            }
         }
     }
 
     #[inline]
-    fn opcode(&mut self, cx: &Cx<'_>, info: &InstructionInfo) -> Result<()> {
+    fn opcode(&mut self, cx: &Cx<'_>, info: &'static InstructionInfo) -> Result<()> {
         let needs = &info.availability;
         let is_reserved = is!(cx.op, Op: ImageSparseSampleProjImplicitLod | ImageSparseSampleProjExplicitLod)
             || is!(cx.op, Op: ImageSparseSampleProjDrefImplicitLod | ImageSparseSampleProjDrefExplicitLod);
@@ -116,7 +119,7 @@ impl Missing {
         self.version(cx, info.name, needs, is_vouched)
     }
 
-    fn enumerant(&mut self, cx: &Cx<'_>, kind: OperandKind, item: &EnumerantInfo) -> Result<()> {
+    fn enumerant(&mut self, cx: &Cx<'_>, kind: OperandKind, item: &'static EnumerantInfo) -> Result<()> {
         let capabilities = match kind {
             // Those of a capability are the ones that it implies.
             OperandKind::Capability => &[],
@@ -133,7 +136,7 @@ impl Missing {
     }
 
     #[inline]
-    fn version(&mut self, cx: &Cx<'_>, what: &str, needs: &Availability, is_vouched: bool) -> Result<()> {
+    fn version(&mut self, cx: &Cx<'_>, what: &str, needs: &'static Availability, is_vouched: bool) -> Result<()> {
         let version = cx.version();
         if let Some(last) = needs.last_version.filter(|&last| last < version) {
             return self.lacks("version", what, format!("SPIR-V {last} or earlier, but the module is {version}"));
@@ -142,6 +145,7 @@ impl Missing {
         if is_core || is_vouched || needs.extensions.iter().any(|name| cx.has_extension(name)) {
             return Ok(());
         }
+        cx.lacks.borrow_mut().features.push(needs);
         let extensions = needs.extensions.iter().map(|name| format!("the extension {name}"));
         let ways = either(needs.version.map(|first| format!("SPIR-V {first}")).into_iter().chain(extensions));
         self.lacks(if needs.extensions.is_empty() { "version" } else { "extension" }, what, ways)

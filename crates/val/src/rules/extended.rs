@@ -127,7 +127,7 @@ fn reflection(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
         };
         ensure!(fits, "extended-operand", "in {}, `{name}` ({id}) must be {wanted}", cx.what());
     }
-    if let (true, Some(function), Some(name)) = (is_kernel, ext.id("Kernel"), ext.string("Name")) {
+    if let (true, Some(function), Some(name)) = (is_kernel && !cx.is_local, ext.id("Kernel"), ext.string("Name")) {
         let entries = cx.calls.entry_points.iter().filter(|entry| entry.function == function);
         let fits = entries.clone().any(|entry| entry.name == name)
             && entries.clone().all(|it| it.model == ExecutionModel::GLCompute);

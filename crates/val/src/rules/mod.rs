@@ -1,5 +1,6 @@
 //! The families of rules, and the order in which they run.
 
+pub(crate) mod alone;
 mod atomics;
 mod availability;
 mod blocks;
