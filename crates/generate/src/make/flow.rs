@@ -4,15 +4,14 @@
 //! uniform, and nothing leaves it from where the workgroup has split.
 
 use spirula_binary::{Id, TypeId};
-use spirula_ir::{Scalar, ScalarKind};
-use spirula_spec::{LoopControl, Op, SelectionControl, StorageClass};
+use spirula_spec::{Op, SelectionControl, StorageClass};
 
+use super::Maker;
+use super::loops::MAX_TRIPS;
 use super::types::{BOOL, literal};
 use super::values::is_integer;
-use super::{Maker, WELL_FORMED};
 
 const MAX_DEPTH: u32 = 5;
-const MAX_TRIPS: u32 = 4;
 /// The most times that loops repeat a statement, and the most statements that a call in them runs in all.
 const MAX_REPEATS: u32 = 32;
 const MAX_CALL_COST: u32 = 200;
@@ -24,6 +23,8 @@ pub(super) struct Context {
     pub converged: bool,
     /// Maximal reconvergence says which invocations of a subgroup are here together.
     pub tangled: bool,
+    /// No break, continue or return may stand here.
+    pub sealed: bool,
     /// How many constructs enclose this place, and how often their loops may repeat it.
     pub depth: u32,
     pub repeats: u32,
@@ -31,12 +32,12 @@ pub(super) struct Context {
 
 impl Default for Context {
     fn default() -> Self {
-        Self { converged: false, tangled: false, depth: 0, repeats: 1 }
+        Self { converged: false, tangled: false, sealed: false, depth: 0, repeats: 1 }
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub(super) enum Kind {
     Caller,
     /// Reached only from the ends of a construct's own arms.
     Join,
@@ -50,14 +51,17 @@ pub(super) struct Target {
     kind: Kind,
     label: Option<Id>,
     pub converged: bool,
-    types: Vec<TypeId>,
+    pub types: Vec<TypeId>,
     /// Each block that leaves to it, with a value for each type.
     edges: Vec<(Id, Vec<Id>)>,
+    /// The values in view at the last of them.
+    in_view: Vec<Id>,
 }
 
 impl Target {
     pub fn caller(result: Option<TypeId>, Context { converged, .. }: Context) -> Self {
-        Self { kind: Kind::Caller, label: None, converged, types: Vec::from_iter(result), edges: Vec::new() }
+        let (edges, in_view) = Default::default();
+        Self { kind: Kind::Caller, label: None, converged, types: Vec::from_iter(result), edges, in_view }
     }
 }
 
@@ -74,8 +78,17 @@ impl Maker<'_> {
         }
     }
 
+    /// Perhaps adds a statement that does not leave its construct, nor its block unless it `may_branch`.
+    pub(super) fn aside(&mut self, may_branch: bool) {
+        let context = self.context;
+        self.context = Context { sealed: true, depth: if may_branch { context.depth } else { MAX_DEPTH }, ..context };
+        let count = self.rng.u32(..4) / 2;
+        self.statements(count);
+        self.context = context;
+    }
+
     fn statement(&mut self) {
-        let (Context { converged, tangled, depth, repeats }, ty) = (self.context, self.any_type());
+        let (Context { converged, tangled, depth, repeats, .. }, ty) = (self.context, self.any_type());
         let nests = depth < MAX_DEPTH;
         match self.rng.u8(..28) {
             0..=3 if nests => self.selection(),
@@ -100,13 +113,13 @@ impl Maker<'_> {
     }
 
     /// Enters a construct.
-    fn nest(&mut self) {
+    pub(super) fn nest(&mut self) {
         self.context.depth += 1;
         self.context.converged &= !self.options.divergent || self.one_in(2);
     }
 
     /// A value on which control flow may depend here.
-    fn deciding(&mut self, make: impl FnOnce(&mut Self) -> Id) -> Id {
+    pub(super) fn deciding(&mut self, make: impl FnOnce(&mut Self) -> Id) -> Id {
         self.only_uniform = self.context.converged || self.one_in(6);
         let value = make(self);
         self.only_uniform = false;
@@ -119,23 +132,18 @@ impl Maker<'_> {
     }
 
     /// Adds a target with phis of some types, and returns its index and label.
-    fn target(&mut self, kind: Kind) -> (usize, Id) {
+    pub(super) fn target(&mut self, kind: Kind) -> (usize, Id) {
         let (label, types) = (self.new_id(), Vec::from_iter((0..self.rng.u8(..3)).map(|_| self.any_type())));
-        self.targets.push(Target {
-            kind,
-            label: Some(label),
-            converged: self.context.converged,
-            types,
-            edges: Vec::new(),
-        });
+        self.targets.push(Target { kind, label: Some(label), types, ..Target::caller(None, self.context) });
         (self.targets.len() - 1, label)
     }
 
     /// Notes that the block being filled will branch to a target, and makes the values that it hands over.
-    fn edge(&mut self, target: usize) -> Vec<Id> {
+    pub(super) fn edge(&mut self, target: usize) -> Vec<Id> {
         let values = Vec::from_iter(self.targets[target].types.clone().into_iter().map(|ty| self.value(ty, 1)));
         let label = self.label();
         self.targets[target].edges.push((label, values.clone()));
+        self.targets[target].in_view.clone_from(&self.values);
         values
     }
 
@@ -148,16 +156,19 @@ impl Maker<'_> {
     }
 
     /// Starts the innermost target's block, and returns its phis; nothing if no block goes there.
-    fn arrive(&mut self) -> Option<Vec<Id>> {
-        let Target { label, types, edges, .. } = self.targets.pop()?;
+    pub(super) fn arrive(&mut self) -> Option<Vec<Id>> {
+        let Target { label, types, edges, in_view, .. } = self.targets.pop()?;
         self.begin(label?);
         edges.first()?;
+        if edges.len() == 1 {
+            self.values = in_view;
+        }
         let phi =
             |(n, ty)| self.emit(Op::Phi, ty, Vec::from_iter(edges.iter().map(|(from, values)| (values[n], *from))));
         Some(types.into_iter().enumerate().map(phi).collect())
     }
 
-    fn merge(&mut self) {
+    pub(super) fn merge(&mut self) {
         match self.arrive() {
             Some(phis) => phis.into_iter().for_each(|phi| self.observe(phi)),
             None => _ = self.push(Op::Unreachable, ()),
@@ -170,11 +181,11 @@ impl Maker<'_> {
         let (loop_merge, switch) = (last(Kind::LoopMerge), last(Kind::SwitchMerge));
         let exits = [Some(0), loop_merge, last(Kind::Continue), switch.filter(|_| switch > loop_merge)];
         let exits = exits.into_iter().flatten().filter(|&exit| self.context.converged || !self.targets[exit].converged);
-        self.rng.choice(Vec::from_iter(exits))
+        self.rng.choice(Vec::from_iter(exits.filter(|_| !self.context.sealed)))
     }
 
     /// Fills a block and what it leads to, which may leave early and otherwise goes to `next`.
-    fn arm(&mut self, label: Id, next: usize, exits_one_in: u32) {
+    pub(super) fn arm(&mut self, label: Id, next: usize, exits_one_in: u32) {
         self.scoped(|this| {
             this.begin(label);
             let count = this.rng.u32(..5);
@@ -233,9 +244,11 @@ impl Maker<'_> {
             let named = &arms[..arms.len() - usize::from(default.is_some())];
             let mut numbers = Vec::from_iter(0..8);
             this.rng.shuffle(&mut numbers);
-            let labels = Vec::from_iter(named.iter().flat_map(|&label| vec![label; this.rng.usize(1..=2)]));
+            let mut labels = Vec::from_iter(named.iter().flat_map(|&label| vec![label; this.rng.usize(1..=2)]));
+            let skips = this.one_in(4);
+            labels.extend(skips.then_some(merge));
             let cases = numbers.iter().zip(labels).map(|(&n, label)| (literal(scalar, least.wrapping_add(n)), label));
-            if default.is_none() {
+            if default.is_none() || skips {
                 this.edge(target);
             }
             this.push(Op::SelectionMerge, (merge, SelectionControl::None));
@@ -251,104 +264,6 @@ impl Maker<'_> {
             }
         });
         self.merge();
-    }
-
-    /// A counted loop, with its test in its header, in a block after that, or at its end.
-    fn repetition(&mut self) {
-        let phis = self.scoped(|this| {
-            this.nest();
-            this.context.repeats *= MAX_TRIPS;
-            let counter = this.counter();
-            let (exit, merge) = this.target(Kind::LoopMerge);
-            let (next, latch) = this.target(Kind::Continue);
-            let mut carried = Vec::from_iter(this.targets[next].types.clone().into_iter().map(|ty| this.value(ty, 1)));
-            carried.extend(counter.variable.is_none().then_some(counter.start));
-            let (before, [header, body]) = (this.label(), [(); 2].map(|()| this.new_id()));
-            this.push(Op::Branch, header);
-            this.begin(header);
-            let phis =
-                Vec::from_iter(carried.iter().map(|&first| this.emit(Op::Phi, this.type_of(first), (first, before))));
-            let count = counter.variable.map_or_else(|| phis[phis.len() - 1], |variable| this.load(variable));
-            this.uniform.extend(this.context.converged.then_some(count));
-
-            let control =
-                this.pick(&[LoopControl::None, LoopControl::Unroll, LoopControl::Unroll, LoopControl::DontUnroll]);
-            let style = this.rng.u8(..3);
-            if style > 0 {
-                let first = if style == 1 { this.new_id() } else { body };
-                this.push(Op::LoopMerge, (merge, latch, control));
-                this.push(Op::Branch, first);
-                (style == 1).then(|| this.begin(first));
-            }
-            if style < 2 {
-                let test = this.test(&counter, count, exit, body);
-                (style == 0).then(|| this.push(Op::LoopMerge, (merge, latch, control)));
-                this.push(Op::BranchConditional, test);
-            }
-            this.arm(body, next, 12);
-
-            let mut again =
-                this.arrive().unwrap_or_else(|| phis[..phis.len() - usize::from(counter.variable.is_none())].into());
-            let stepped = this.with_constant(Op::IAdd, count, counter.step);
-            match counter.variable {
-                Some(variable) => _ = this.push(Op::Store, (variable, stepped)),
-                None => again.push(stepped),
-            }
-            if style < 2 {
-                this.push(Op::Branch, header);
-            } else {
-                let test = this.test(&counter, stepped, exit, header);
-                this.push(Op::BranchConditional, test);
-            }
-            for ((&phi, first), again) in phis.iter().zip(carried).zip(again) {
-                let (inst, ty) = (this.module.def(phi).expect("it was emitted"), this.type_of(phi));
-                this.module.replace(inst, Op::Phi, &(ty, phi, first, before, again, latch)).expect(WELL_FORMED);
-                this.uniform.remove(&phi);
-            }
-            phis
-        });
-        // The header's values outlive the loop, each as it was when the invocation left.
-        self.values.extend(&phis);
-        self.merge();
-        phis.into_iter().take(1).for_each(|phi| self.observe(phi));
-    }
-
-    fn counter(&mut self) -> Counter {
-        let scalar = self.any_scalar(is_integer);
-        let (first, step) = (self.rng.u64(10..14), self.pick(&[1, 1, 2, u64::MAX]));
-        let start = self.splat(scalar, 1, first);
-        let end = if self.one_in(2) {
-            let trips = self.rng.u64(1..=MAX_TRIPS.into());
-            self.splat(scalar, 1, first.wrapping_add(trips.wrapping_mul(step)))
-        } else {
-            let more = self.deciding(|this| this.index(MAX_TRIPS));
-            let more = self.convert(more, scalar);
-            let distance = self.with_constant(Op::IMul, more, step);
-            self.with_constant(Op::IAdd, distance, first.wrapping_add(step))
-        };
-        let variable = self.one_in(2).then(|| {
-            let variable = self.variable(self.type_of(start), None);
-            self.push(Op::Store, (variable, start));
-            variable
-        });
-        Counter { scalar, start, step, end, variable }
-    }
-
-    /// The operands of a branch that goes to `onward` while `count` has not reached the end, and otherwise to `exit`.
-    fn test(&mut self, counter: &Counter, count: Id, exit: usize, onward: Id) -> (Id, [Option<Id>; 2]) {
-        let tests = match (counter.scalar.kind == ScalarKind::Signed, counter.step == u64::MAX) {
-            _ if self.one_in(4) => [Op::INotEqual, Op::IEqual],
-            (true, false) => [Op::SLessThan, Op::SGreaterThanEqual],
-            (true, true) => [Op::SGreaterThan, Op::SLessThanEqual],
-            (false, false) => [Op::ULessThan, Op::UGreaterThanEqual],
-            (false, true) => [Op::UGreaterThan, Op::ULessThanEqual],
-        };
-        let (bool, inverted) = (self.numeric(BOOL, 1), usize::from(self.one_in(4)));
-        let condition = self.emit(tests[inverted], bool, (count, counter.end));
-        let mut labels = [Some(onward), self.targets[exit].label];
-        labels.rotate_left(inverted);
-        self.edge(exit);
-        (condition, labels)
     }
 
     /// Calls a function, if it can run here.
@@ -384,14 +299,4 @@ impl Maker<'_> {
             }
         }
     }
-}
-
-/// What a loop counts with. It reaches `end` in 1 to [`MAX_TRIPS`] steps.
-struct Counter {
-    scalar: Scalar,
-    start: Id,
-    step: u64,
-    end: Id,
-    /// Where it is kept, unless that is a phi.
-    variable: Option<Id>,
 }

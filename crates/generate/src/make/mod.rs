@@ -5,6 +5,7 @@
 
 mod cooperation;
 mod flow;
+mod loops;
 mod memory;
 mod types;
 mod values;

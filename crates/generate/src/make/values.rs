@@ -12,6 +12,9 @@ macro_rules! ops {
     ($set:ident: $($name:ident)*) => { &[$($set::$name),*] };
 }
 
+const INTEGER_ARITHMETIC: &[Op] = ops!(Op: IAdd IAdd ISub IMul BitwiseAnd BitwiseOr BitwiseXor);
+const FLOAT_ARITHMETIC: &[Op] = ops!(Op: FAdd FAdd FSub FMul FMul FDiv);
+const LOGIC: &[Op] = ops!(Op: LogicalAnd LogicalOr LogicalEqual LogicalNotEqual);
 const INTEGER_COMPARISONS: &[Op] = ops!(Op: IEqual INotEqual ULessThan ULessThanEqual UGreaterThan UGreaterThanEqual
     SLessThan SLessThanEqual SGreaterThan SGreaterThanEqual);
 const FLOAT_COMPARISONS: &[Op] = ops!(Op: FOrdEqual FOrdNotEqual FOrdLessThan FOrdLessThanEqual FOrdGreaterThan
@@ -125,7 +128,7 @@ impl Maker<'_> {
     }
 
     fn composite(&mut self, ty: TypeId, depth: u32) -> Id {
-        match (self.rng.u8(..6), self.as_numeric(ty), self.module.ty(ty)) {
+        match (self.rng.u8(..7), self.as_numeric(ty), self.module.ty(ty)) {
             (0, Some((scalar, count)), _) => {
                 let other = self.rng.u32(2..=4);
                 let sources = [count, other].map(|count| self.numeric_value(scalar, count, depth));
@@ -148,6 +151,20 @@ impl Maker<'_> {
                 let source = self.value(transposed, depth);
                 self.emit(Op::Transpose, ty, source)
             }
+            (6, ..) => {
+                // Each part is put into a value that has none at first.
+                let (mut parts, undefined) =
+                    (Vec::from_iter(self.parts(ty).into_iter().zip(0u32..)), self.intern(Op::Undef, ty, ()));
+                self.rng.shuffle(&mut parts);
+                let parts = Vec::from_iter(parts.into_iter().map(|(part, index)| (self.value(part, depth / 2), index)));
+                let whole = self.scoped(|this| {
+                    parts.into_iter().fold(undefined, |whole, (part, index)| {
+                        this.emit(Op::CompositeInsert, ty, (part, whole, index))
+                    })
+                });
+                self.values.push(whole);
+                whole
+            }
             (3, ..) => {
                 let parts = Vec::from_iter(self.parts(ty).into_iter().map(|part| self.value(part, depth / 2)));
                 self.emit(Op::CompositeConstruct, ty, parts)
@@ -164,6 +181,19 @@ impl Maker<'_> {
     fn apply<const N: usize>(&mut self, ops: &[Op], ty: TypeId, from: TypeId, depth: u32) -> Id {
         let (op, operands) = (self.pick(ops), self.several::<N>(from, depth));
         self.emit(op, ty, operands)
+    }
+
+    /// Two or three of `ops` on a few values and constants, as the patterns of algebraic rules have them.
+    fn with_repeats(&mut self, ops: &[Op], ty: TypeId, depth: u32) -> Id {
+        let mut pool = vec![self.value(ty, depth), self.leaf(ty), self.any_constant(ty), self.any_constant(ty)];
+        let mut last = pool[0];
+        for _ in 0..self.rng.u8(2..=3) {
+            let (op, mut operands) = (self.pick(ops), [last, self.pick(&pool)]);
+            self.rng.shuffle(&mut operands);
+            last = self.emit(op, ty, operands);
+            pool.push(last);
+        }
+        last
     }
 
     fn apply_glsl<const N: usize>(&mut self, ops: &[GlslOp], ty: TypeId, depth: u32) -> Id {
@@ -221,7 +251,8 @@ impl Maker<'_> {
                 let halves = self.numeric_value(half, count * 2, depth);
                 self.emit(Op::Bitcast, ty, halves)
             }
-            _ => self.apply::<2>(ops!(Op: IAdd IAdd ISub IMul BitwiseAnd BitwiseOr BitwiseXor), ty, ty, depth),
+            9..=12 => self.with_repeats(INTEGER_ARITHMETIC, ty, depth),
+            _ => self.apply::<2>(INTEGER_ARITHMETIC, ty, ty, depth),
         }
     }
 
@@ -249,7 +280,8 @@ impl Maker<'_> {
                 let operands = (self.value(ty, depth), self.numeric_value(scalar, 1, depth));
                 self.emit(Op::VectorTimesScalar, ty, operands)
             }
-            _ => self.apply::<2>(ops!(Op: FAdd FAdd FSub FMul FMul FDiv), ty, ty, depth),
+            (7..=9, _) => self.with_repeats(FLOAT_ARITHMETIC, ty, depth),
+            _ => self.apply::<2>(FLOAT_ARITHMETIC, ty, ty, depth),
         }
     }
 
@@ -258,7 +290,8 @@ impl Maker<'_> {
         let from = self.numeric(scalar, count);
         match (self.rng.u8(..12), scalar.kind) {
             (0, _) => self.apply::<1>(ops!(Op: LogicalNot), ty, ty, depth),
-            (1 | 2, _) => self.apply::<2>(ops!(Op: LogicalAnd LogicalOr LogicalEqual LogicalNotEqual), ty, ty, depth),
+            (1, _) => self.apply::<2>(LOGIC, ty, ty, depth),
+            (2, _) => self.with_repeats(LOGIC, ty, depth),
             (3, _) if count == 1 => {
                 let count = self.rng.u32(2..=4);
                 let vector = self.numeric(BOOL, count);
