@@ -4,7 +4,8 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use spirula_binary::Result;
+use spirula_binary::{Diagnostic, Result};
+use spirula_script::Script;
 
 use crate::engine::EngineArgs;
 use crate::output::Reserved;
@@ -41,6 +42,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
+    if Script::has_extension(&args.shader.file) {
+        let error = Diagnostic::usage("usage", format!("`{}` is a script, not a shader", args.shader.file.display()));
+        return Err(error.help("`spirula test` runs scripts"));
+    }
     let milliseconds = |since: Instant| since.elapsed().as_nanos() as f64 / 1e6;
     let (options, shader) = (args.engine.options()?, args.shader.load()?);
     let stats = args.stats.as_deref().map(Reserved::new).transpose()?;
