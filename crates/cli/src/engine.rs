@@ -5,15 +5,17 @@ use std::num::NonZeroUsize;
 use spirula_binary::{Diagnostic, Result};
 use spirula_device::{Dispatch, Engine, Options};
 
+use crate::checks::CheckArgs;
+
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum EngineName {
-    /// The vector interpreter
+    /// The vector interpreter, with the checker watching for races and other faults
     #[default]
+    Check,
+    /// The vector interpreter
     Vm,
     /// The quickest engine that this machine has
     Fast,
-    #[value(hide = true)]
-    Check,
     #[value(hide = true)]
     Jit,
 }
@@ -32,6 +34,9 @@ pub struct EngineArgs {
     /// The most threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
+
+    #[command(flatten)]
+    checks: CheckArgs,
 }
 
 impl EngineArgs {
@@ -42,9 +47,10 @@ impl EngineArgs {
         options.subgroup_size = self.subgroup_size;
         options.engine = match self.engine {
             EngineName::Vm | EngineName::Fast => Engine::Vm,
-            EngineName::Check => return Err(missing("check")),
+            EngineName::Check => Engine::Check,
             EngineName::Jit => return Err(missing("jit")),
         };
+        self.checks.apply(&mut options)?;
         Ok(options)
     }
 

@@ -1,5 +1,6 @@
 //! The `spirula` program. Each subcommand is a module of [`commands`]; the other modules are what they share.
 
+mod checks;
 mod commands;
 mod engine;
 mod hex;

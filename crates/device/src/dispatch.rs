@@ -4,7 +4,7 @@ use spirula_binary::{Diagnostic, Result};
 use spirula_ir::reflect::{Count, Resource, ResourceKind};
 use spirula_vm::{Launch, Memory};
 
-use crate::{Buffer, Pipeline, limits, work};
+use crate::{Buffer, Pipeline, limits, sweep, work};
 
 /// What one descriptor refers to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,11 +60,30 @@ impl Pipeline {
     /// Runs the shader to its end, and returns what the engine found wrong with it. It can reach each of `buffers` by
     /// [`Buffer::address`], bound or not.
     pub fn dispatch(&self, buffers: &mut [Buffer], dispatch: &Dispatch<'_>) -> Result<Vec<Diagnostic>> {
+        if self.options.checks.sweep_sizes || self.options.checks.sweep_schedules {
+            return sweep::run(self, buffers, dispatch);
+        }
+        self.launch(buffers, dispatch, |launch| {
+            if self.keeps_order() {
+                return self.run_in_order(launch, dispatch, &mut ());
+            }
+            work::run(&self.code, launch, launch.workgroups(), dispatch);
+            Vec::new()
+        })
+    }
+
+    /// Binds the buffers, and leaves it to `run` to run the [code](Self::code).
+    pub fn launch<R>(
+        &self,
+        buffers: &mut [Buffer],
+        dispatch: &Dispatch<'_>,
+        run: impl FnOnce(&Launch<'_>) -> R,
+    ) -> Result<R> {
         let total = dispatch.groups.iter().try_fold(1u64, |total, &count| total.checked_mul(count.into()));
-        let Some(total) = total.filter(|&total| total <= limits::WORKGROUPS) else {
+        if total.is_none_or(|total| total > limits::WORKGROUPS) {
             let [x, y, z] = dispatch.groups;
             return Err(Diagnostic::error("limit", format!("{x} x {y} x {z} workgroups are over the limit of 2^48")));
-        };
+        }
         let mut push_constants = dispatch.push_constants.clone();
         let push_constants = Memory::new(&mut push_constants);
         let buffers = Vec::from_iter(buffers.iter_mut().map(|buffer| Memory::new(buffer.bytes_mut())));
@@ -75,8 +94,7 @@ impl Pipeline {
         let resources = resources.collect::<Result<Vec<_>>>()?;
         let mut launch = Launch::new(self.program(), dispatch.groups, &resources, &buffers);
         launch.print = dispatch.print;
-        work::run(&self.code, &launch, total, dispatch);
-        Ok(Vec::new())
+        Ok(run(&launch))
     }
 }
 

@@ -8,12 +8,16 @@ use spirula_ir::{Constants, Module, SpecValues};
 use spirula_lanes::{Backing, Program, Space};
 use spirula_vm::{Code, VectorLevel};
 
+use crate::{Checks, Schedule};
+
 /// What runs a shader.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Engine {
-    /// The vector interpreter.
+    /// The vector interpreter, with the checker watching.
     #[default]
+    Check,
+    /// The vector interpreter.
     Vm,
 }
 
@@ -31,12 +35,16 @@ pub struct Options {
     pub engine: Engine,
     /// The widest vector instructions to use. The host's widest by default, and never more.
     pub vector_level: VectorLevel,
+    /// What to look for.
+    pub checks: Checks,
+    /// Who runs when.
+    pub schedule: Schedule,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        let (entry, spec, engine) = Default::default();
-        Self { entry, spec, subgroup_size: 32, engine, vector_level: VectorLevel::host() }
+        let (entry, spec, engine, checks, schedule) = Default::default();
+        Self { entry, spec, subgroup_size: 32, engine, vector_level: VectorLevel::host(), checks, schedule }
     }
 }
 
@@ -44,6 +52,7 @@ impl Default for Options {
 #[derive(Debug)]
 pub struct Pipeline {
     module: Arc<Module>,
+    pub(crate) options: Options,
     pub(crate) code: Code,
 }
 
@@ -54,10 +63,13 @@ impl Pipeline {
         let constants = Constants::specialised(&module, &options.spec);
         let mut lowering = spirula_lanes::Options::default();
         lowering.subgroup_size = options.subgroup_size;
+        lowering.checked = options.engine == Engine::Check;
+        (lowering.max_steps, lowering.trace) = (options.checks.max_steps, options.checks.trace);
         let program = spirula_lanes::lower(&module, &entry, &constants, &lowering)?;
         let mut compiling = spirula_vm::Options::default();
         compiling.vector_level = options.vector_level;
-        Ok(Self { code: Code::new(Arc::new(program), &compiling)?, module })
+        compiling.by_subgroup = options.schedule.subgroups.is_some();
+        Ok(Self { code: Code::new(Arc::new(program), &compiling)?, module, options: options.clone() })
     }
 
     /// The module that it was made from.

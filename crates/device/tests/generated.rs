@@ -2,7 +2,7 @@
 //!
 //! `SPIRULA_SEEDS=0..10000` tries more of them.
 
-use spirula_device::{Options, VectorLevel};
+use spirula_device::{Engine, Options, VectorLevel};
 use spirula_generate::{difference, for_each_seed, generate};
 use spirula_ir::Module;
 
@@ -11,10 +11,13 @@ fn check(seed: u64, shape: &spirula_generate::Options) -> Result<(), String> {
     let mut options = Options::default();
     options.subgroup_size = 4 << fastrand::Rng::with_seed(seed).u32(..6);
     let expected = program.evaluate(options.subgroup_size);
-    VectorLevel::available().try_for_each(|level| {
-        options.vector_level = level;
+    // The programs are free of faults, so a finding of the checker's is an error too.
+    let engines = VectorLevel::available().map(|level| (Engine::Vm, level));
+    engines.chain([(Engine::Check, VectorLevel::host())]).try_for_each(|(engine, level)| {
+        (options.engine, options.vector_level) = (engine, level);
         let actual = Module::from_words(&program.words).and_then(|module| program.run(module, &options));
-        difference(&actual.map_err(|error| error.to_string())?, &expected).map_err(|why| format!("on {level:?}, {why}"))
+        difference(&actual.map_err(|error| error.to_string())?, &expected)
+            .map_err(|why| format!("on {engine:?} at {level:?}, {why}"))
     })
 }
 

@@ -12,7 +12,7 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use spirula_binary::Id;
+use spirula_binary::{Id, TypeId};
 use spirula_ir::reflect::Resource;
 use spirula_ir::scalar::{Operation, Width};
 use spirula_ir::{InstId, Layout, Scalar};
@@ -261,6 +261,12 @@ pub enum Event {
         allocation: u32,
         /// Whether the index's type has a sign.
         signed: bool,
+        /// The array's type, unless the index counts bytes.
+        array: Option<TypeId>,
+        /// The array starts at the fourth operand times this, plus `offset`.
+        scale: u32,
+        /// See `scale`.
+        offset: u32,
     },
     /// The second operand is a divisor that is zero, or -1 under the least integer.
     BadDivision,
@@ -391,6 +397,8 @@ pub struct Program {
     pub(crate) subgroup_size: u32,
     pub(crate) checked: bool,
     pub(crate) vulkan_memory_model: bool,
+    /// In a checked program, the first shadow region, and the bytes that one word of a shadow stands for.
+    pub(crate) shadows: Option<(u32, u32)>,
 }
 
 impl Program {
@@ -441,6 +449,14 @@ impl Program {
     pub fn origin(&self, number: u32) -> Origin {
         let listed = number.checked_sub(Self::FIRST_LISTED_ORIGIN).and_then(|index| self.origins.get(index as usize));
         listed.copied().unwrap_or(Origin::Variable(number))
+    }
+
+    /// Where a checked program notes whether a byte of private or workgroup memory is defined: an allocation in the same
+    /// space, the offset of a word in it, and what that word holds if the byte is.
+    pub fn shadow(&self, region: u32, offset: u64) -> Option<(u32, u64, u32)> {
+        let (first, granule) = self.shadows.filter(|&(first, _)| region < first)?;
+        let defined = if self.regions[region as usize].zeroed { 0 } else { region };
+        Some((first + region, offset / u64::from(granule) * 4, defined))
     }
 
     /// The formats of [`Kind::Print`].

@@ -223,6 +223,7 @@ impl Run<'_> {
         let mut options = self.options.pipeline.clone();
         (options.entry, options.spec) = (stage.entry.clone(), stage.spec.clone());
         options.subgroup_size = stage.subgroup_size.unwrap_or(options.subgroup_size);
+        options.checks.sweep_sizes &= stage.subgroup_size.is_none();
         let pipeline = Rc::new(Pipeline::new(loaded.module.clone(), &options)?);
         Ok(self.pipelines.entry(stage).or_insert(pipeline).clone())
     }

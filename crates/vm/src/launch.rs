@@ -109,6 +109,11 @@ impl<'a> Launch<'a> {
         self.arrays[region as usize].clone()
     }
 
+    /// How many workgroups there are.
+    pub fn workgroups(&self) -> u64 {
+        self.groups.iter().fold(1, |all: u64, &axis| all.saturating_mul(axis.into()))
+    }
+
     /// The place of the workgroup with this index. They count along x first.
     pub fn workgroup_id(&self, index: u64) -> [u32; 3] {
         let [x, y, _] = self.groups.map(u64::from);

@@ -19,6 +19,6 @@ pub use compile::{Code, Options};
 pub use launch::{Allocation, Launch};
 pub use level::{FloatMode, VectorLevel};
 pub use memory::Memory;
-pub use observer::{Arrival, Flow, Observer, Step, Target, Workgroup};
+pub use observer::{Arrival, Chunk, Flow, Observer, Step, Target, Workgroup};
 pub use print::format_message;
-pub use worker::Worker;
+pub use worker::{Group, State, Worker};

@@ -1,16 +1,16 @@
 //! Hooks for watching a checked program run. A program that was not lowered as checked calls none of those that take a
 //! [`Step`], and so pays nothing for them.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use spirula_ir::scalar::Width;
 use spirula_lanes::{Access, Barrier, Event, Program, SiteId, Space, Stmt};
 
 use crate::Launch;
 use crate::batch::Batch;
-use crate::registers::{Mask, Reg, lanes_of};
+use crate::registers::{Bits, CHUNK, Mask, Reg, chunks_of, lanes_of};
 
-/// Whether the dispatch goes on.
+/// Whether the dispatch goes on. A [`Group`](crate::Group) that is run by hand can be resumed after a break.
 pub type Flow = ControlFlow<()>;
 
 /// A workgroup of a dispatch.
@@ -42,11 +42,28 @@ pub struct Arrival {
 /// Watches a dispatch. Several workgroups are under way at once only if one may be waiting for another.
 #[allow(unused_variables)]
 pub trait Observer {
-    /// A workgroup's invocations are about to start.
+    /// A dispatch is about to start.
+    fn dispatch_start(&mut self, launch: &Launch<'_>) {}
+
+    /// It has ended, or has been stopped.
+    fn dispatch_end(&mut self) {}
+
+    /// A workgroup is about to start.
     fn workgroup_start(&mut self, workgroup: Workgroup) {}
 
-    /// They have all ended.
+    /// All of its invocations have ended.
     fn workgroup_end(&mut self, workgroup: Workgroup) {}
+
+    /// The invocations with these values of `LocalInvocationIndex` are about to start.
+    fn invocations_start(&mut self, workgroup: Workgroup, invocations: Range<u32>) {}
+
+    /// They will run no more.
+    fn invocations_end(&mut self, workgroup: Workgroup, invocations: Range<u32>) {}
+
+    /// The instruction at the step's site is about to run, in a program lowered with a [trace](spirula_lanes::Trace).
+    fn instruction(&mut self, step: &Step<'_>) -> Flow {
+        Flow::Continue(())
+    }
 
     /// A load or a store is about to happen, or an atomic just has.
     fn access(&mut self, step: &Step<'_>, access: Access) -> Flow {
@@ -64,9 +81,69 @@ pub trait Observer {
     /// A workgroup can go no further, because its invocations do not all wait at one barrier. The dispatch stops.
     fn barrier_diverged(&mut self, workgroup: Workgroup, arrivals: &[Arrival]) {}
 
-    /// The program raised an event for these lanes.
+    /// The program raised any other event for these lanes.
     fn event(&mut self, step: &Step<'_>, event: Event) -> Flow {
         Flow::Continue(())
+    }
+}
+
+macro_rules! tell_both {
+    ($($hook:ident($($name:ident: $ty:ty),*);)* ; $($stopper:ident($($arg:ident: $arg_ty:ty),*);)*) => {
+        $(fn $hook(&mut self, $($name: $ty),*) {
+            self.0.$hook($(Clone::clone(&$name)),*);
+            self.1.$hook($($name),*);
+        })*
+        $(fn $stopper(&mut self, $($arg: $arg_ty),*) -> Flow {
+            let first = self.0.$stopper($($arg),*);
+            self.1.$stopper($($arg),*)?;
+            first
+        })*
+    };
+}
+
+/// Two observers hear everything in turn, and either may stop the dispatch.
+impl<A: Observer + ?Sized, B: Observer + ?Sized> Observer for (&mut A, &mut B) {
+    tell_both! {
+        dispatch_start(launch: &Launch<'_>);
+        dispatch_end();
+        workgroup_start(workgroup: Workgroup);
+        workgroup_end(workgroup: Workgroup);
+        invocations_start(workgroup: Workgroup, invocations: Range<u32>);
+        invocations_end(workgroup: Workgroup, invocations: Range<u32>);
+        barrier_passed(workgroup: Workgroup, barrier: Barrier);
+        barrier_diverged(workgroup: Workgroup, arrivals: &[Arrival]);
+        ;
+        instruction(step: &Step<'_>);
+        access(step: &Step<'_>, access: Access);
+        barrier(step: &Step<'_>, barrier: Barrier);
+        event(step: &Step<'_>, event: Event);
+    }
+}
+
+/// It watches nothing.
+impl Observer for () {}
+
+/// Some of 32 neighbouring invocations.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Chunk {
+    /// The invocation that bit 0 stands for.
+    pub first: u32,
+    /// A bit for each that takes part.
+    pub mask: u32,
+}
+
+impl Chunk {
+    /// The positions of the bits, from the lowest.
+    #[inline]
+    pub fn lanes(self) -> impl Iterator<Item = usize> + Clone {
+        Bits(self.mask)
+    }
+
+    /// Those of them that `mask` has too.
+    #[inline]
+    pub fn only(self, mask: u32) -> Self {
+        Self { mask: self.mask & mask, ..self }
     }
 }
 
@@ -93,26 +170,31 @@ pub struct Step<'s> {
 
 impl<'s> Step<'s> {
     /// The program.
+    #[inline]
     pub fn program(&self) -> &'s Program {
         self.batch.code.program()
     }
 
     /// The dispatch.
+    #[inline]
     pub fn launch(&self) -> &'s Launch<'s> {
         self.batch.launch
     }
 
     /// The statement's position in the program.
+    #[inline]
     pub fn position(&self) -> usize {
         self.at
     }
 
     /// The statement.
+    #[inline]
     pub fn stmt(&self) -> &'s Stmt {
         &self.program().code()[self.at]
     }
 
     /// The workgroup.
+    #[inline]
     pub fn workgroup(&self) -> Workgroup {
         self.workgroup
     }
@@ -122,6 +204,38 @@ impl<'s> Step<'s> {
         lanes_of(&self.lanes).map(|lane| (self.batch.first + lane) as u32)
     }
 
+    /// Whether an invocation of the workgroup takes part.
+    pub fn includes(&self, invocation: u32) -> bool {
+        let lane = (invocation as usize).wrapping_sub(self.batch.first);
+        self.lanes.get(lane / CHUNK).is_some_and(|mask| mask >> (lane % CHUNK) & 1 != 0)
+    }
+
+    /// How many take part.
+    pub fn count(&self) -> u32 {
+        self.lanes.iter().map(|mask| mask.count_ones()).sum()
+    }
+
+    /// The same invocations, 32 at a time. No chunk is empty.
+    #[inline]
+    pub fn chunks(&self) -> impl Iterator<Item = Chunk> {
+        let chunk = |n: usize| Chunk { first: (self.batch.first + n * CHUNK) as u32, mask: self.lanes[n] };
+        Bits(chunks_of(&self.lanes)).map(chunk)
+    }
+
+    /// A 32-bit operand, such as an access's allocation or index, for every lane of a chunk. What it holds for those that
+    /// take no part means nothing.
+    #[inline]
+    pub fn words(&self, operand: usize, chunk: Chunk) -> &'s [u32; 32] {
+        self.batch.registers.words(self.registers[operand], self.lane(chunk.first) / CHUNK)
+    }
+
+    /// Whether an operand is known to be the same for all.
+    #[inline]
+    pub fn is_uniform(&self, operand: usize) -> bool {
+        !self.registers[operand].is_varying()
+    }
+
+    #[inline]
     fn lane(&self, invocation: u32) -> usize {
         invocation as usize - self.batch.first
     }

@@ -122,6 +122,15 @@ impl Registers {
         File { start: self.0.as_mut_ptr().cast(), len: size_of_val(&*self.0), registers: Default::default() }
     }
 
+    /// One chunk of a 32-bit value.
+    #[inline]
+    pub fn words(&self, reg: Reg, chunk: usize) -> &[u32; CHUNK] {
+        let start = (reg.offset as usize + ((chunk * CHUNK * 4) & reg.varying as usize)) / size_of::<Line>();
+        let lines = &self.0[start..start + CHUNK * 4 / size_of::<Line>()];
+        // SAFETY: the lines have as many bytes as a chunk and are aligned, and any bits are numbers.
+        unsafe { &*lines.as_ptr().cast() }
+    }
+
     /// One lane's bits.
     #[inline]
     pub fn bits(&self, reg: Reg, width: Width, lane: usize) -> u64 {

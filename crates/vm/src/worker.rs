@@ -5,25 +5,32 @@
 
 use std::ops::Range;
 
-use spirula_lanes::{Access, Barrier, Kind, Scope};
+use spirula_ir::scalar::Width;
+use spirula_lanes::{Access, Barrier, Event, Kind, Scope, Space};
 
 use crate::batch::{Batch, Inst, Lanes};
 use crate::kernels::control::chosen;
-use crate::registers::lanes_of;
-use crate::{Arrival, Code, FloatMode, Flow, Launch, Observer, Step, Workgroup, format_message};
+use crate::registers::{Mask, lanes_of};
+use crate::{Allocation, Arrival, Code, FloatMode, Flow, Launch, Memory, Observer, Step, Workgroup, format_message};
 
-/// The turns that every workgroup here has without ending, before another starts.
-const PATIENCE: u32 = 256;
+/// The turns that are taken with no workgroup ending, before another starts.
+const PATIENCE: usize = 256;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
+/// What a batch can do next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// It can run.
     Ready,
+    /// It waits for the rest of its workgroup.
     AtBarrier,
+    /// Nothing.
     Ended,
 }
 
 /// The batches that share workgroup memory: all of one workgroup's, or the one that several are packed into.
-struct Group<'a> {
+///
+/// A debugger runs one by hand. Where the code runs [by subgroup](crate::Options::by_subgroup), a batch is a subgroup.
+pub struct Group<'a> {
     batches: Vec<(Batch<'a>, State)>,
     shared: Vec<u8>,
     /// The first of its workgroups.
@@ -42,9 +49,6 @@ pub struct Worker<'a> {
     idle: Vec<Group<'a>>,
 }
 
-struct Unobserved;
-impl Observer for Unobserved {}
-
 impl<'a> Worker<'a> {
     /// `launch` must be for the code's program.
     pub fn new(code: &'a Code, launch: &'a Launch<'a>) -> Self {
@@ -54,8 +58,15 @@ impl<'a> Worker<'a> {
     /// Runs the workgroups with the indices in `shares`, and takes the next share only when it needs more. It stops
     /// early if the observer says so, or a barrier of a checked program diverges.
     pub fn run(&mut self, shares: &mut dyn Iterator<Item = Range<u64>>, observer: Option<&mut dyn Observer>) -> Flow {
-        let (_mode, mut unobserved) = (FloatMode::standard(), Unobserved);
+        let (_mode, mut unobserved) = (FloatMode::standard(), ());
         let observer = observer.map_or(&mut unobserved as &mut dyn Observer, |observer| observer);
+        observer.dispatch_start(self.launch);
+        let flow = self.take_turns(shares, observer);
+        observer.dispatch_end();
+        flow
+    }
+
+    fn take_turns(&mut self, shares: &mut dyn Iterator<Item = Range<u64>>, observer: &mut dyn Observer) -> Flow {
         let size = self.code.shape.workgroups_per_batch;
         let mut work =
             shares.flat_map(|share| share.clone().step_by(size).map(move |it| it..share.end.min(it + size as u64)));
@@ -63,27 +74,38 @@ impl<'a> Worker<'a> {
         loop {
             if running.is_empty() || turns >= PATIENCE {
                 match work.next() {
-                    Some(workgroups) => running.push(self.start(workgroups, observer)),
+                    Some(workgroups) => running.push(self.start_all(workgroups, observer)),
                     None if running.is_empty() => return Flow::Continue(()),
                     None => std::thread::yield_now(),
                 }
                 turns = 0;
             }
-            let mut index = 0;
-            turns += 1;
-            while let Some(group) = running.get_mut(index) {
-                if !group.advance(&self.order, observer)? {
-                    index += 1;
-                    continue;
+            // The oldest has as many turns as the rest together, so that if all wait for ever it meets its step limit.
+            let count = running.len();
+            turns += count;
+            for index in std::iter::repeat_n(0, count - 1).chain(0..count) {
+                if let Some(group) = running.get_mut(index)
+                    && group.advance(&self.order, observer)?
+                {
+                    self.end(running.remove(index), observer);
+                    turns = 0;
                 }
-                observer.workgroup_end(group.workgroup);
-                self.idle.push(running.remove(index));
-                turns = 0;
             }
         }
     }
 
-    fn start(&mut self, workgroups: Range<u64>, observer: &mut dyn Observer) -> Group<'a> {
+    /// Starts the workgroup with this index, for the caller to run and then [end](Self::end).
+    pub fn start(&mut self, workgroup: u64, observer: &mut dyn Observer) -> Group<'a> {
+        self.start_all(workgroup..workgroup + 1, observer)
+    }
+
+    /// Takes back a group whose batches have all ended.
+    pub fn end(&mut self, group: Group<'a>, observer: &mut dyn Observer) {
+        observer.workgroup_end(group.workgroup);
+        self.idle.push(group);
+    }
+
+    fn start_all(&mut self, workgroups: Range<u64>, observer: &mut dyn Observer) -> Group<'a> {
         let (code, launch, shape) = (self.code, self.launch, self.code.shape);
         let workgroup = Workgroup { index: workgroups.start, id: launch.workgroup_id(workgroups.start) };
         let mut group = self.idle.pop().unwrap_or_else(|| {
@@ -98,51 +120,77 @@ impl<'a> Worker<'a> {
         });
         group.workgroup = workgroup;
         group.shared.fill(0);
+        observer.workgroup_start(workgroup);
         for (batch, state) in &mut group.batches {
             batch.restart(workgroups.clone());
             *state = State::Ready;
+            observer.invocations_start(workgroup, invocations(batch));
         }
-        observer.workgroup_start(workgroup);
         group
     }
 }
 
+fn invocations(batch: &Batch<'_>) -> Range<u32> {
+    batch.first as u32..batch.code.program().invocations().min((batch.first + batch.code.shape.pitch) as u32)
+}
+
 impl Group<'_> {
+    /// The state of each batch.
+    pub fn states(&self) -> impl Iterator<Item = State> + Clone {
+        self.batches.iter().map(|batch| batch.1)
+    }
+
+    /// Runs a batch, if it is ready, until it ends, reaches a barrier, gives up its turn or is stopped by the observer.
+    /// The caller sets the [`FloatMode`].
+    pub fn resume(&mut self, batch: usize, observer: &mut dyn Observer) -> Flow {
+        let Some((batch, state @ State::Ready)) = self.batches.get_mut(batch) else { return Flow::Continue(()) };
+        std::mem::swap(&mut batch.shared, &mut self.shared);
+        let outcome = turn(batch, self.workgroup, &mut self.arrivals, observer);
+        std::mem::swap(&mut batch.shared, &mut self.shared);
+        *state = outcome?;
+        if *state == State::Ended {
+            observer.invocations_end(self.workgroup, invocations(batch));
+        }
+        Flow::Continue(())
+    }
+
+    /// Once no batch is ready, lets those at a barrier go on. In a checked program it breaks if the barrier diverges.
+    pub fn pass_barrier(&mut self, observer: &mut dyn Observer) -> Flow {
+        if let Some(first) = self.arrivals.first() {
+            let program = self.batches[0].0.code.program();
+            let (Kind::Barrier(barrier), true) = (program.code()[first.at].kind, first.count == program.invocations())
+            else {
+                observer.barrier_diverged(self.workgroup, &self.arrivals);
+                return Flow::Break(());
+            };
+            observer.barrier_passed(self.workgroup, barrier);
+            self.arrivals.clear();
+        }
+        self.batches.iter_mut().filter(|batch| batch.1 == State::AtBarrier).for_each(|batch| batch.1 = State::Ready);
+        Flow::Continue(())
+    }
+
+    /// What an invocation of its first workgroup would read from memory now.
+    pub fn read(&self, space: Space, allocation: u32, offset: u64, width: Width, invocation: u32) -> Option<u64> {
+        let (batch, _) = self.batches.iter().find(|(batch, _)| invocations(batch).contains(&invocation))?;
+        match batch.launch.allocation(space, allocation) {
+            Allocation::Workgroup { start, len } => {
+                Memory::read_only(&self.shared[start as usize..][..len as usize]).load(offset, width)
+            }
+            other => batch.read(other, invocation as usize - batch.first, offset, width),
+        }
+    }
+
     /// Runs until all have ended, which it returns, or until some are waiting.
     fn advance(&mut self, order: &[usize], observer: &mut dyn Observer) -> std::ops::ControlFlow<(), bool> {
         loop {
-            for &index in order {
-                let Some((batch, state @ State::Ready)) = self.batches.get_mut(index) else { continue };
-                std::mem::swap(&mut batch.shared, &mut self.shared);
-                let outcome = turn(batch, self.workgroup, &mut self.arrivals, observer);
-                std::mem::swap(&mut batch.shared, &mut self.shared);
-                *state = outcome?;
-            }
-            let any = |state: State| self.batches.iter().any(|batch| batch.1 == state);
-            let (ready, at_barrier) = (any(State::Ready), any(State::AtBarrier));
-            if !ready && !self.arrivals.is_empty() {
+            order.iter().try_for_each(|&batch| self.resume(batch, observer))?;
+            let [ready, at_barrier] = [State::Ready, State::AtBarrier].map(|state| self.states().any(|it| it == state));
+            if !ready {
                 self.pass_barrier(observer)?;
             }
             if ready || !at_barrier {
                 return std::ops::ControlFlow::Continue(!ready);
-            }
-            self.batches
-                .iter_mut()
-                .filter(|batch| batch.1 == State::AtBarrier)
-                .for_each(|batch| batch.1 = State::Ready);
-        }
-    }
-
-    fn pass_barrier(&mut self, observer: &mut dyn Observer) -> Flow {
-        let (program, arrivals) = (self.batches[0].0.code.program(), std::mem::take(&mut self.arrivals));
-        match (program.code()[arrivals[0].at].kind, arrivals[0].count == program.invocations()) {
-            (Kind::Barrier(barrier), true) => {
-                observer.barrier_passed(self.workgroup, barrier);
-                Flow::Continue(())
-            }
-            _ => {
-                observer.barrier_diverged(self.workgroup, &arrivals);
-                Flow::Break(())
             }
         }
     }
@@ -168,6 +216,7 @@ fn turn(
         let step =
             Step { batch, at: inst.at as usize, registers: &code.operands[inst.index as usize], lanes, workgroup };
         match kind {
+            Kind::Event(Event::Instruction) => observer.instruction(&step)?,
             Kind::Event(event) => observer.event(&step, event)?,
             Kind::Print(format) => print(&step, format),
             Kind::Barrier(barrier @ Barrier { execution: Scope::Workgroup, .. }) => {
@@ -180,6 +229,7 @@ fn turn(
                 (batch.active, batch.next) = (Lanes::default(), inst.target as usize);
             }
             Kind::Barrier(barrier) => observer.barrier(&step, barrier)?,
+            _ if lanes == Mask::default() => {}
             _ => kind.access().map_or(Flow::Continue(()), |access| observer.access(&step, access))?,
         }
     }
@@ -187,8 +237,7 @@ fn turn(
 }
 
 fn arrive(step: &Step<'_>, arrivals: &mut Vec<Arrival>) {
-    let (first, count) =
-        (step.invocations().next().unwrap_or(0), step.lanes.iter().map(|mask| mask.count_ones()).sum());
+    let (first, count) = (step.invocations().next().unwrap_or(0), step.count());
     let iterations = Vec::from_iter((0..step.stmt().args.len()).map(|n| step.operand(n, first)));
     match arrivals.iter_mut().find(|it| it.at == step.at && it.iterations == iterations) {
         Some(same) => (same.first, same.count) = (same.first.min(first), same.count + count),

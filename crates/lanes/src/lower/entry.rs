@@ -7,7 +7,7 @@ use spirula_ir::{Constant, Constants, Module, ScalarKind, Shape};
 use spirula_spec::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, StorageClass};
 
 use super::pointer::Pointer;
-use super::{Lowering, limits};
+use super::{Lowering, Trace, limits};
 use crate::{Backing, Input, Kind, Program, Space, Value};
 
 /// The modes that ask for nothing but what spirula does anyway.
@@ -144,6 +144,8 @@ impl Lowering<'_> {
             let it = &mut self.b.program.regions[region as usize];
             (it.variable, it.layout) = (Some(variable.result), Some(layout.clone()));
             it.zeroed = matches!(initializer, Some((_, Some(Constant::Null))));
+            // A debugger may read it, even if the shader never does.
+            it.escapes = self.options.checked && self.options.trace == Trace::Values;
             region
         });
         self.b.effect(Kind::Clear(region), &[]);

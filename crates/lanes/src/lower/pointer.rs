@@ -29,6 +29,8 @@ struct Term {
     /// Whether the array is the whole allocation.
     is_whole: bool,
     signed: bool,
+    /// The array's type, and its offset if the indices before are zero.
+    array: Option<(TypeId, u32)>,
 }
 
 #[derive(Clone)]
@@ -68,13 +70,15 @@ impl Pointer {
     pub fn element(&self, index: Value, signed: bool) -> Option<Self> {
         let Shape::Sequence { ref element, count, stride, .. } = self.layout.shape else { return None };
         let mut part = self.part(0, element);
-        part.terms.push(Term { index, stride, count, is_whole: self.is_whole, signed });
+        let array = Some((self.layout.ty, self.offset));
+        part.terms.push(Term { index, stride, count, is_whole: self.is_whole, signed, array });
         Some(part)
     }
 
     /// Replaces the offset with a signed number of bytes.
     fn set_offset(&mut self, bytes: Value) {
-        self.terms = [Term { index: bytes, stride: 1, count: None, is_whole: false, signed: true }][..].into();
+        let term = Term { index: bytes, stride: 1, count: None, is_whole: false, signed: true, array: None };
+        self.terms = [term][..].into();
         (self.offset, self.is_whole) = (0, false);
     }
 }
@@ -221,18 +225,21 @@ impl Lowering<'_> {
         let is_guarded = pointer.region.is_some() && pointer.terms.iter().all(|term| term.count.is_some());
         let mut place = Place { index: self.b.word(0), scale, guard: self.b.truth(true), is_guarded };
         self.demand(pointer.allocation, Sink::Address);
-        for &Term { index, stride, count, is_whole, signed } in &pointer.terms {
+        for &Term { index, stride, count, is_whole, signed, array } in &pointer.terms {
             self.demand(index, Sink::Address);
             // The access itself checks its allocation's end, which is enough for an index that cannot overflow.
             let alone = pointer.terms.len() == 1 && self.b.width(index) == Width::W32;
             if !alone || (count.is_some() && (self.options.checked || !is_whole)) {
                 let inside = lane!(self.b, ULt(index, { count.unwrap_or(END / stride.max(1)) }));
-                place.guard = lane!(self.b, And({ place.guard }, inside));
                 if self.options.checked {
-                    let event = Event::IndexOutOfBounds { allocation: pointer.region.unwrap_or(0), signed };
-                    let args = [lane!(self.b, Not(inside)), index, self.b.word(count.unwrap_or(0))];
+                    let (allocation, (array, offset)) = (pointer.region.unwrap_or(0), array.unzip());
+                    let event =
+                        Event::IndexOutOfBounds { allocation, signed, array, scale, offset: offset.unwrap_or(0) };
+                    let outside = lane!(self.b, And({ place.guard }, Not(inside)));
+                    let args = [outside, index, self.b.word(count.unwrap_or(0)), place.index];
                     self.b.effect(Kind::Event(event), &args);
                 }
+                place.guard = lane!(self.b, And({ place.guard }, inside));
             }
             let index = self.b.resize(index, Width::W32);
             place.index = lane!(self.b, Add({ place.index }, Mul(index, { stride / scale })));

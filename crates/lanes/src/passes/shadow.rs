@@ -29,7 +29,8 @@ pub(super) fn instrument(mut program: Program) -> Program {
     });
     let granule = 1 << alignments.fold(4, |all, one| all | one).trailing_zeros();
     let regions = program.regions.len() as u32;
-    let mut copier = Copier::new(std::mem::take(&mut program));
+    program.shadows = Some((regions, granule));
+    let mut copier = Copier::new(program);
     for region in 0..regions as usize {
         let grown = |size: u32| size.div_ceil(granule) * 4;
         let backing = match copier.b.program.regions[region].backing {
@@ -123,10 +124,15 @@ impl Instrumenter {
         let across = |b: &mut crate::build::Builder, op, args: &[Value]| b.value(Kind::Subgroup(op), Width::W32, args);
         match stmt.kind {
             Kind::Select => lane!(b, UMax({ shadows[0] }, Select({ args[0] }, { shadows[1] }, { shadows[2] }))),
-            // A defined false decides an "and", and a defined true an "or".
-            Kind::Compute(operation @ (Operation::And | Operation::Or)) if b.width(args[0]) == Width::Bool => {
+            // A defined zero decides an "and" or an integer product, and all ones an "or".
+            Kind::Compute(operation @ (Operation::And | Operation::Mul | Operation::Or)) => {
                 let [first, second] = [0, 1].map(|n| {
-                    let decisive = if operation == Operation::And { lane!(b, Not({ args[n] })) } else { args[n] };
+                    let decisive = match (b.width(args[n]), operation) {
+                        (Width::Bool, Operation::Or) => args[n],
+                        (Width::Bool, _) => lane!(b, Not({ args[n] })),
+                        (width, Operation::Or) => lane!(b, Eq({ args[n] }, { width.mask() })),
+                        _ => lane!(b, Eq({ args[n] }, 0)),
+                    };
                     lane!(b, And(decisive, Eq({ shadows[n] }, 0)))
                 });
                 lane!(b, Select(Or(first, second), 0, worst))

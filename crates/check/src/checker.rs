@@ -1,0 +1,133 @@
+//! The observer that finds faults.
+
+use spirula_binary::Diagnostic;
+use spirula_ir::Module;
+use spirula_lanes::{Access, Barrier, Event, Program, Scope};
+use spirula_vm::{Arrival, Flow, Launch, Observer, Step, Workgroup};
+
+use crate::findings::{Findings, Key};
+use crate::names::{Invocation, Names};
+use crate::race::Detector;
+use crate::{FindingKind, Policy, bounds};
+
+/// Watches a dispatch for races, bad accesses, undefined values and the other [kinds](FindingKind) of fault.
+pub struct Checker<'a> {
+    names: Names<'a>,
+    findings: Findings,
+    races: Detector<'a>,
+    /// Whether a descriptor's index has been out of bounds, which makes a null pointer that needs no word of its own.
+    has_bad_descriptor: bool,
+}
+
+impl<'a> Checker<'a> {
+    /// `program` must have been lowered from `module` as checked, and `launch` must be a dispatch of it.
+    pub fn new(module: &'a Module, program: &'a Program, launch: &'a Launch<'a>, policy: &Policy) -> Self {
+        let names = Names { module, program, launch };
+        Self { names, findings: Findings::new(policy.clone()), races: Detector::new(names), has_bad_descriptor: false }
+    }
+
+    /// What has been found so far, from the earliest, without the counts of repeats.
+    pub fn findings(&self) -> impl ExactSizeIterator<Item = &Diagnostic> {
+        self.findings.list()
+    }
+
+    /// All that was found. A location has only its word in the module and its label.
+    pub fn finish(mut self) -> Vec<Diagnostic> {
+        self.races.finish(&mut self.findings);
+        self.findings.finish()
+    }
+
+    fn add(&mut self, kind: FindingKind, step: &Step<'_>, count: u32, word: impl FnOnce(Names<'a>) -> Diagnostic) {
+        let (names, inst) = (self.names, self.names.inst(step.stmt().site));
+        self.findings.add(Key::new(kind, inst, inst), count, |_| word(names));
+    }
+}
+
+impl Observer for Checker<'_> {
+    fn workgroup_start(&mut self, workgroup: Workgroup) {
+        self.races.start(workgroup.index);
+    }
+
+    fn workgroup_end(&mut self, workgroup: Workgroup) {
+        self.races.end(workgroup.index);
+    }
+
+    fn access(&mut self, step: &Step<'_>, access: Access) -> Flow {
+        let (bytes, is_tracked) = (step.program().access_width(step.stmt()).bytes(), self.races.tracks(step));
+        let one_allocation = step.is_uniform(Access::ALLOCATION);
+        let mut known = None;
+        for mut chunk in step.chunks() {
+            let (allocations, indices) = (step.words(Access::ALLOCATION, chunk), step.words(Access::INDEX, chunk));
+            while let Some(lane) = chunk.lanes().next() {
+                let allocation = allocations[lane];
+                let same = |mask, lane: usize| mask | u32::from(allocations[lane] == allocation) << lane;
+                let part = if one_allocation { chunk } else { chunk.only(chunk.lanes().fold(0, same)) };
+                chunk = chunk.only(!part.mask);
+                let count = match known {
+                    Some((last, count)) if last == allocation => count,
+                    _ => bounds::index_count(access, bytes, step.launch().allocation(access.space, allocation).size()),
+                };
+                known = Some((allocation, count));
+                let outside = bounds::outside(indices, count, part);
+                if outside != 0 && !(allocation == 0 && self.has_bad_descriptor) {
+                    let first = part.first + outside.trailing_zeros();
+                    let word = |names: Names<'_>| names.access_out_of_bounds(step, access, first);
+                    self.add(FindingKind::OutOfBounds, step, outside.count_ones(), word);
+                } else if !is_tracked && one_allocation && step.is_uniform(Access::INDEX) {
+                    return Flow::Continue(());
+                }
+                if is_tracked {
+                    self.races.access(step, allocation, part.only(!outside), &mut self.findings);
+                }
+            }
+        }
+        Flow::Continue(())
+    }
+
+    fn barrier(&mut self, step: &Step<'_>, barrier: Barrier) -> Flow {
+        if barrier.execution < Scope::Workgroup {
+            self.races.partial_barrier(step, barrier);
+        }
+        Flow::Continue(())
+    }
+
+    fn barrier_passed(&mut self, workgroup: Workgroup, barrier: Barrier) {
+        self.races.workgroup_barrier(workgroup.index, barrier);
+    }
+
+    fn barrier_diverged(&mut self, workgroup: Workgroup, arrivals: &[Arrival]) {
+        let (names, inst) = (self.names, self.names.inst(arrivals[0].site));
+        let key = Key::new(FindingKind::DivergentBarrier, inst, inst);
+        self.findings.add(key, 1, |_| names.divergent_barrier(workgroup, arrivals));
+    }
+
+    fn event(&mut self, step: &Step<'_>, event: Event) -> Flow {
+        match event {
+            Event::IndexOutOfBounds { .. } | Event::DescriptorOutOfBounds { .. } => {
+                self.has_bad_descriptor |= matches!(event, Event::DescriptorOutOfBounds { .. });
+                self.add(FindingKind::OutOfBounds, step, step.count(), |names| names.index_out_of_bounds(step, event));
+            }
+            Event::BadDivision => self.add(FindingKind::DivisionByZero, step, step.count(), |it| it.bad_division(step)),
+            Event::Undefined(sink) => {
+                let (names, inst) = (self.names, self.names.inst(step.stmt().site));
+                for local in step.invocations() {
+                    let origin = names.program.origin(step.operand(1, local) as u32);
+                    let ((kind, source), who) =
+                        (names.origin(origin), Invocation { local, workgroup: step.workgroup().index });
+                    let key = Key::new(kind, inst, source.unwrap_or(inst));
+                    self.findings.add(key, 1, |_| names.undefined(step, who, sink, origin));
+                }
+            }
+            Event::Unreachable => {
+                self.add(FindingKind::Unreachable, step, 1, |names| names.unreachable(step));
+                return Flow::Break(());
+            }
+            Event::StepLimit => {
+                self.add(FindingKind::StepLimit, step, 1, |names| names.step_limit(step));
+                return Flow::Break(());
+            }
+            _ => {}
+        }
+        Flow::Continue(())
+    }
+}

@@ -1,0 +1,16 @@
+//! The checker, the profiler and the debugger, as [observers](spirula_vm::Observer) of the VM.
+//!
+//! Each watches one dispatch of a program that was lowered as checked, on one thread.
+
+mod bounds;
+mod checker;
+mod faults;
+mod findings;
+mod kind;
+mod names;
+mod outputs;
+mod race;
+
+pub use checker::Checker;
+pub use kind::{FindingKind, Policy};
+pub use outputs::Outputs;

@@ -1,0 +1,77 @@
+//! Dispatches that run on one thread and in a known order: under the checker, another observer, or a schedule.
+
+use spirula_binary::{Diagnostic, Result};
+use spirula_check::{Checker, Policy};
+use spirula_lanes::Trace;
+use spirula_vm::{Code, Launch, Observer, Worker};
+
+use crate::{Buffer, Dispatch, Engine, Pipeline};
+
+/// What to look for in a dispatch.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Checks {
+    /// The findings to leave out, or to make errors.
+    pub policy: Policy,
+    /// How many instructions an invocation may run under [`Engine::Check`]; 10 million by default.
+    pub max_steps: u64,
+    /// What [`Engine::Check`] tells an observer beside accesses, barriers and faults.
+    pub trace: Trace,
+    /// Whether each dispatch also runs at every other subgroup size, and must give the same results.
+    pub sweep_sizes: bool,
+    /// The same for other orders of subgroups and workgroups.
+    pub sweep_schedules: bool,
+}
+
+impl Default for Checks {
+    fn default() -> Self {
+        let (policy, trace, sweep_sizes, sweep_schedules) = Default::default();
+        Self { policy, max_steps: spirula_lanes::Options::default().max_steps, trace, sweep_sizes, sweep_schedules }
+    }
+}
+
+impl Pipeline {
+    /// As [`dispatch`](Self::dispatch), on one thread and with no sweep, while `observer` watches. Only
+    /// [`Engine::Check`] shows it more than the starts and ends of things.
+    pub fn observe(
+        &self,
+        buffers: &mut [Buffer],
+        dispatch: &Dispatch<'_>,
+        observer: &mut dyn Observer,
+    ) -> Result<Vec<Diagnostic>> {
+        self.launch(buffers, dispatch, |launch| self.run_in_order(launch, dispatch, observer))
+    }
+
+    /// The program as the VM runs it.
+    pub fn code(&self) -> &Code {
+        &self.code
+    }
+
+    /// Whether a dispatch must run by [`run_in_order`](Self::run_in_order).
+    pub(crate) fn keeps_order(&self) -> bool {
+        self.options.engine == Engine::Check || self.options.schedule != Default::default()
+    }
+
+    pub(crate) fn run_in_order(
+        &self,
+        launch: &Launch<'_>,
+        dispatch: &Dispatch<'_>,
+        observer: &mut (impl Observer + ?Sized),
+    ) -> Vec<Diagnostic> {
+        let (schedule, mut worker) = (self.options.schedule, Worker::new(&self.code, launch));
+        let order = schedule.subgroups.unwrap_or_default().of(worker.order.len() as u64);
+        worker.order = order.map(|batch| batch as usize).collect();
+        let workgroups = schedule.workgroups.of_workgroups(launch.workgroups(), self.code.may_wait());
+        let mut shares = workgroups.map(|index| {
+            dispatch.progress.inspect(|progress| progress(1));
+            index..index + 1
+        });
+        if self.options.engine != Engine::Check {
+            _ = worker.run(&mut shares, Some(&mut (&mut (), observer)));
+            return Vec::new();
+        }
+        let mut checker = Checker::new(self.module(), self.program(), launch, &self.options.checks.policy);
+        _ = worker.run(&mut shares, Some(&mut (&mut checker, observer)));
+        checker.finish()
+    }
+}
