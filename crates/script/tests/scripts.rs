@@ -12,7 +12,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use spirula_device::Engine;
 use spirula_script::{Options, Script};
 
-const ENGINES: &[Engine] = &[Engine::Vm];
+const ENGINES: &[Engine] = &[Engine::Check, Engine::Vm];
 
 fn main() {
     let has_glslang = ["glslang", "glslangValidator"].iter().any(|tool| Command::new(tool).arg("-v").output().is_ok());
