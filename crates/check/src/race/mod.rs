@@ -205,7 +205,7 @@ impl<'a> Detector<'a> {
         let unequal = if let AtomicOp::CompareExchange(unequal) = op { unequal } else { semantics };
         let (live, indices, mut mattered) = (&mut self.live[0], step.words(Access::INDEX, chunk), false);
         for (order, published) in live.orders.iter_mut().zip(&mut self.published) {
-            if order.ignores(site.scope(), semantics | unequal, published) {
+            if order.ignores(site.scope(), semantics | unequal, op != AtomicOp::Store, published) {
                 continue;
             }
             mattered = true;

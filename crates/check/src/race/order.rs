@@ -92,12 +92,21 @@ struct Agent {
 }
 
 impl Agent {
-    fn release(&mut self, effect: Effect, levels: Range<usize>, now: Time) -> Release {
+    fn make_available(&mut self, effect: Effect, levels: Range<usize>, now: Time) {
         for level in levels.filter(|_| effect.available) {
             self.known.make_available(level);
             self.available[level] = now;
         }
+    }
+
+    fn release(&self, now: Time) -> Release {
         Release { known: self.known.clone(), time: now, available: self.available }
+    }
+
+    /// Acquires what is pending below a level, and then releases. A barrier that does both passes on what it acquires.
+    fn fence(&mut self, acquired: usize, released: Range<usize>, now: Time) {
+        (0..acquired).for_each(|level| self.known.add(&std::mem::take(&mut self.pending[level])));
+        released.for_each(|level| self.released[level] = Some(self.release(now)));
     }
 
     fn make_visible(&mut self, effect: Effect, levels: Range<usize>) {
@@ -207,13 +216,16 @@ impl Order {
         if is_whole && suffices && rules.widest < Scope::Device {
             return self.restart(self.first >> rules.local_bits, now);
         }
+        let (mut to_all, carried) = (Knowledge::default(), rules.levels(barrier.execution));
+        // In the older models a control barrier acquires whatever it carries.
+        let acquired = (if effect.acquire { levels.end } else { 0 }).max(if rules.legacy { carried.end } else { 0 });
+        let released = if effect.release { levels.clone() } else { 0..0 };
         for part in parts.iter().filter(|_| effect.release) {
             self.agents.update(part.clone(), |agent| {
-                let release = agent.release(effect, levels.clone(), now);
-                levels.clone().for_each(|level| agent.released[level] = Some(release.clone()));
+                agent.make_available(effect, levels.clone(), now);
+                agent.fence(acquired, released.clone(), now);
             });
         }
-        let (mut to_all, carried) = (Knowledge::default(), rules.levels(barrier.execution));
         if is_whole {
             for first in self.agents.all().step_by(rules.subgroup_size as usize).filter(|_| carried.contains(&SUBGROUP))
             {
@@ -224,11 +236,9 @@ impl Order {
         } else if carried.contains(&SUBGROUP) {
             self.carry(parts, SUBGROUP);
         }
-        // In the older models a control barrier acquires whatever it carries.
-        let acquired = (if effect.acquire { levels.end } else { 0 }).max(if rules.legacy { carried.end } else { 0 });
         for part in parts.iter().filter(|_| acquired > 0) {
             self.agents.update(part.clone(), |agent| {
-                (0..acquired).for_each(|level| agent.known.add(&std::mem::take(&mut agent.pending[level])));
+                agent.fence(acquired, released.clone(), now);
                 agent.make_visible(effect, levels.clone());
                 if is_whole {
                     // All whom these could reach have them now.
@@ -244,11 +254,11 @@ impl Order {
     }
 
     /// Whether an atomic with these semantics, at this scope, could do nothing to this class for any invocation.
-    pub fn ignores(&self, scope: Scope, semantics: Semantics, published: &Published) -> bool {
+    pub fn ignores(&self, scope: Scope, semantics: Semantics, reads: bool, published: &Published) -> bool {
         let (mut levels, effect) = (self.rules.levels(scope), self.rules.effect(semantics, false));
         let finds_nothing = self.carried.is_empty()
             && published.everything.is_none()
-            && (published.carried.is_empty() || !levels.contains(&DEVICE));
+            && (published.carried.is_empty() || (reads && !levels.contains(&DEVICE)));
         let has_nothing = |agent: &Agent| levels.all(|level| agent.released[level].is_none());
         self.rules.widest == Scope::Invocation
             || (finds_nothing && !effect.release && !effect.visible && self.agents.common().is_some_and(has_nothing))
@@ -280,7 +290,10 @@ impl Order {
                 if rules.narrowest == SUBGROUP { rules.invocations.div_ceil(rules.subgroup_size) } else { 0 };
             (0..subgroups).map(Some).chain([None]).for_each(|subgroup| _ = self.carried.remove(&(location, subgroup)));
         }
-        let own = (writes && effect.release).then(|| agent.release(effect, levels.clone(), now));
+        let own = (writes && effect.release).then(|| {
+            agent.make_available(effect, levels.clone(), now);
+            agent.release(now)
+        });
         for level in levels.filter(|_| writes && published.everything.is_none()) {
             let Some(release) = own.as_ref().or(agent.released[level].as_ref()) else { continue };
             let message = self.message(release, local..local + 1, level);

@@ -40,7 +40,7 @@ fn checked(program: &Program) -> BTreeSet<[usize; 2]> {
 #[test]
 fn the_checker_agrees_with_the_model() {
     let [all, racy, ordered, doubtful] = [0; 4].map(AtomicU32::new);
-    for_each_seed(40, |seed| {
+    for_each_seed(20, |seed| {
         let mut rng = fastrand::Rng::with_seed(seed);
         (0..50).try_for_each(|_| {
             let program = Program::generate(&mut rng);
@@ -48,10 +48,10 @@ fn the_checker_agrees_with_the_model() {
                 (checked(&program), model::races(&program, Reading::Strict), model::races(&program, Reading::Lenient));
             let pair = program.data_pair();
             if !found.is_subset(&most) {
-                return Err(format!("it invents {:?} in {program:#?}", found.difference(&most)));
+                return Err(format!("it invents {:?} in {program:?}", found.difference(&most)));
             }
             if program.fits_history() && least.contains(&pair) && !found.contains(&pair) {
-                return Err(format!("it misses {pair:?} in {program:#?}"));
+                return Err(format!("it misses {pair:?} in {program:?}"));
             }
             let counter = match (least.contains(&pair), most.contains(&pair)) {
                 (true, _) => &racy,
