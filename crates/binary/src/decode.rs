@@ -133,8 +133,9 @@ impl Decoder {
         self.sets.get(id).copied()
     }
 
+    /// Takes note of what later instructions need to know of one that is well formed. Decoding does so too.
     #[inline]
-    fn remember(&mut self, inst: Inst<'_>) -> Result<()> {
+    pub fn remember(&mut self, inst: Inst<'_>) -> Result<()> {
         if let (Some(ty), Some(result)) = (inst.result_type(), inst.result()) {
             self.types.insert(result, ty);
         } else if let Some(int) = inst.view::<view::TypeInt>() {

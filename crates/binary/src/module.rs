@@ -117,7 +117,7 @@ impl<'b> Binary<'b> {
 
 /// A module's words as the bytes of a little-endian file.
 pub fn to_bytes(words: &[u32]) -> Vec<u8> {
-    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+    Vec::from_iter(words.iter().map(|word| word.to_le_bytes())).into_flattened()
 }
 
 fn malformed(word: usize, message: String) -> Diagnostic {

@@ -28,6 +28,7 @@ pub struct Cfg {
     forward: Graph,
     backward: Graph,
     structural: OnceLock<Graph>,
+    order: OnceLock<Vec<u32>>,
     dominators: OnceLock<Dominators>,
     headers: OnceLock<Vec<Option<u32>>>,
 }
@@ -55,8 +56,8 @@ impl Cfg {
         let constructs = blocks.iter().map(construct).collect();
         let forward = Graph::new(blocks.len(), edges.iter().copied());
         let backward = forward.reversed();
-        let (structural, dominators, headers) = Default::default();
-        Self { blocks, indices, constructs, forward, backward, structural, dominators, headers }
+        let (structural, order, dominators, headers) = Default::default();
+        Self { blocks, indices, constructs, forward, backward, structural, order, dominators, headers }
     }
 
     /// Each block's `OpLabel`.
@@ -93,6 +94,11 @@ impl Cfg {
             }
             Graph::new(self.blocks.len(), edges.iter().copied())
         })
+    }
+
+    /// The reachable blocks, each before its successors except along back edges.
+    pub fn reverse_post_order(&self) -> &[u32] {
+        self.order.get_or_init(|| self.forward.reverse_post_order(0))
     }
 
     /// The dominators along branches.

@@ -7,9 +7,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use spirula_binary::view::{self, List};
-use spirula_binary::{Id, IdMap, Inst, TypeId};
+use spirula_binary::{Id, Inst, TypeId};
 use spirula_spec::{Decoration, Op};
 
+use crate::few::FewIdMap;
 use crate::scalar::{self, Width};
 use crate::{MAX_TYPE_DEPTH, Module, Section, Type};
 
@@ -34,6 +35,7 @@ pub enum Constant {
 
 impl Constant {
     /// A scalar's bits.
+    #[inline]
     pub fn bits(&self) -> Option<u64> {
         match *self {
             Self::Bits(bits) => Some(bits),
@@ -56,7 +58,7 @@ impl Constant {
 #[derive(Clone, Debug, Default)]
 pub struct Constants {
     /// Each value with how deeply it nests.
-    values: IdMap<(Constant, usize)>,
+    values: FewIdMap<(Constant, usize)>,
 }
 
 impl Module {
@@ -97,7 +99,7 @@ impl Constants {
 
     /// Takes in a constant that was declared after the table was made, unless specialisation can change it.
     pub fn add(&mut self, module: &Module, id: Id) {
-        module.def_inst(id).filter(|_| !self.values.contains(id)).inspect(|&inst| self.enter(module, inst, None));
+        module.def_inst(id).filter(|_| self.values.get(id).is_none()).inspect(|&inst| self.enter(module, inst, None));
     }
 
     fn enter(&mut self, module: &Module, inst: Inst<'_>, values: Option<&SpecValues>) {
@@ -109,16 +111,18 @@ impl Constants {
         let deepest = if nests { below.map(|entry| entry.1).max().unwrap_or(0) } else { 0 };
         let depth = deepest + usize::from(nests && op != Op::SpecConstantOp);
         if let Some(value) = self.declared(module, inst, values).filter(|_| depth <= MAX_TYPE_DEPTH) {
-            self.values.insert(id, (value, depth));
+            self.values.get_or_insert_with(id, || (value, depth));
         }
     }
 
     /// The value of `id`, if it is a constant that could be worked out.
+    #[inline]
     pub fn get(&self, id: Id) -> Option<&Constant> {
         self.values.get(id).map(|entry| &entry.0)
     }
 
     /// The bits of a scalar constant.
+    #[inline]
     pub fn bits(&self, id: Id) -> Option<u64> {
         self.get(id)?.bits()
     }

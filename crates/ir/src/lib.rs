@@ -7,6 +7,7 @@ mod cfg;
 mod constant;
 mod debug;
 mod decoration;
+mod few;
 mod graph;
 mod layout;
 mod module;

@@ -137,11 +137,9 @@ impl Module {
     }
 
     /// A vector's component type and count, or any other type and 1.
+    #[inline]
     pub fn components(&self, ty: TypeId) -> (TypeId, u32) {
-        match self.ty(ty) {
-            Type::Vector { component, count } => (component, count),
-            _ => (ty, 1),
-        }
+        self.def_view::<view::TypeVector>(ty.id()).map_or((ty, 1), |it| (it.component_type, it.component_count))
     }
 
     /// What a typed pointer points to.

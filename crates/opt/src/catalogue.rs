@@ -6,6 +6,7 @@ use std::sync::Arc;
 use spirula_binary::{Diagnostic, Result};
 use spirula_ir::InstId;
 
+use crate::adapt::{self, Splitting};
 use crate::context::Context;
 use crate::dead::{self, Sweep};
 use crate::flow::{self, Inlining};
@@ -37,6 +38,7 @@ pub struct PassInfo {
     name: &'static str,
     summary: &'static str,
     kind: Kind,
+    keeps_results: bool,
 }
 
 impl PassInfo {
@@ -48,6 +50,12 @@ impl PassInfo {
     /// What it does, in one line.
     pub fn summary(&self) -> &'static str {
         self.summary
+    }
+
+    /// Whether a module gives the same results from the same bindings afterwards. The other passes change its
+    /// precision, its bindings or its constants, or mend a module that is not yet legal.
+    pub fn keeps_results(&self) -> bool {
+        self.keeps_results
     }
 
     /// Its argument, if it takes one.
@@ -93,8 +101,11 @@ fn number<T: FromStr>(text: &str) -> Result<T> {
 }
 
 macro_rules! passes {
-    ($($name:literal $summary:literal $kind:expr;)*) => {
-        &[$(PassInfo { name: $name, summary: $summary, kind: $kind }),*]
+    ($($name:literal $summary:literal $kind:expr;)* otherwise: $($other:literal $its_summary:literal $its_kind:expr;)*) => {
+        &[
+            $(PassInfo { name: $name, summary: $summary, kind: $kind, keeps_results: true },)*
+            $(PassInfo { name: $other, summary: $its_summary, kind: $its_kind, keeps_results: false },)*
+        ]
     };
 }
 
@@ -104,7 +115,10 @@ const fn with(name: &'static str, default: Option<&'static str>, make: fn(&str) 
 
 use Kind::{Functions, Module};
 
+/// Those before `otherwise` keep results.
 pub(crate) static PASSES: &[PassInfo] = passes! {
+    "canonicalize-ids" "Number ids by what they are, so that similar modules compress well together"
+        Module(module::canonicalise_ids);
     "ccp" "Propagate constants through phis and through branches that cannot be taken"
         Functions(fold::propagate_constants);
     "cfg-cleanup" "Remove unreachable blocks"
@@ -126,9 +140,11 @@ pub(crate) static PASSES: &[PassInfo] = passes! {
     "eliminate-dead-const" "Remove unused constants"
         Module(|cx| dead::remove_dead_globals(cx, Sweep::Constants));
     "eliminate-dead-functions" "Remove the functions that no entry point or export calls"
-        Module(|cx| dead::remove_dead_globals(cx, Sweep::Functions));
+        Module(dead::remove_dead_functions);
     "eliminate-dead-inserts" "Remove inserts of parts that nothing reads; as vector-dce"
         Functions(dead::remove_dead_components);
+    "eliminate-dead-members" "Remove the members of structs that nothing accesses; the others keep their offsets"
+        Module(dead::remove_dead_members);
     "eliminate-dead-variables" "Remove unused global variables"
         Module(|cx| dead::remove_dead_globals(cx, Sweep::Variables));
     "eliminate-insert-extract" "Take a part from where it was inserted; as simplify-instructions"
@@ -153,14 +169,25 @@ pub(crate) static PASSES: &[PassInfo] = passes! {
         Module(|cx| flow::inline(cx, Inlining::Opaque));
     "inline-for-size" "Inline the functions that are small or called once"
         Module(|cx| flow::inline(cx, Inlining::Size));
+    "inline-for-speed" "Inline every call, but for large functions that are exported and those marked DontInline"
+        Module(|cx| flow::inline(cx, Inlining::Speed));
     "local-redundancy-elimination" "Compute each value once in a block"
         Functions(|cx, it| memory::eliminate_redundancy(cx, it, Reach::Block));
     "loop-invariant-code-motion" "Compute before a loop what is the same in each round"
         Functions(loops::hoist_invariants);
+    "loop-peeling" "Run a loop's first rounds before it, if a branch then goes one way in all the others"
+        Functions(loops::peel);
     "loop-unroll" "Unroll the loops marked Unroll whose count of rounds is a constant"
         Functions(|cx, it| loops::unroll(cx, it, Unrolling::Marked));
+    "loop-unroll-partial" "Repeat the body of each loop marked Unroll this many times in a round"
+        with("FACTOR", None, |text| {
+            let factor = number::<std::num::NonZeroUsize>(text)?;
+            on_functions(move |cx, it| loops::unroll_partly(cx, it, factor.get()))
+        });
     "loop-unroll-trivial" "Unroll the loops whose body runs at most once"
         Functions(|cx, it| loops::unroll(cx, it, Unrolling::Trivial));
+    "loop-unswitch" "Take a branch on what a loop does not change once, between two copies of the loop"
+        Functions(loops::unswitch);
     "merge-blocks" "Join a block with a successor that nothing else leads to"
         Functions(flow::merge_blocks);
     "merge-return" "Give each function one return"
@@ -174,6 +201,8 @@ pub(crate) static PASSES: &[PassInfo] = passes! {
         });
     "redundancy-elimination" "Compute each value once in a function, and forward stores to loads"
         Functions(|cx, it| memory::eliminate_redundancy(cx, it, Reach::Function));
+    "remove-dont-inline" "Let the functions marked DontInline be inlined"
+        Functions(adapt::allow_inlining);
     "remove-duplicates" "Merge equal types, constants, decorations, capabilities, extensions and imports"
         Module(module::remove_duplicates);
     "remove-unused-interface-variables" "Take the variables that an entry point does not use out of its interface"
@@ -182,11 +211,6 @@ pub(crate) static PASSES: &[PassInfo] = passes! {
         with("PARTS", Some("100"), |text| {
             let limit = number(text)?;
             on_functions(move |cx, it| memory::split_aggregates(cx, it, limit))
-        });
-    "set-spec-const-default-value" "Set the defaults of specialisation constants, as in \"200:0x11 201:3.14\""
-        with("ID:VALUE...", None, |text| {
-            let defaults = module::parse_defaults(text)?;
-            on_module(move |cx| module::set_default_text(cx, &defaults))
         });
     "simplify-instructions" "Fold constants, and apply the algebraic rules"
         Functions(fold::simplify);
@@ -200,12 +224,62 @@ pub(crate) static PASSES: &[PassInfo] = passes! {
         Module(module::strip_non_semantic);
     "strip-reflect" "As strip-nonsemantic"
         Module(module::strip_non_semantic);
+    "trim-capabilities" "Remove capabilities and extensions that the module does not need"
+        Module(adapt::trim_capabilities);
     "unify-const" "Merge equal constants"
         Module(module::unify_constants);
     "vector-dce" "Stop computing the components of vectors that nothing reads"
         Functions(dead::remove_dead_components);
+    "workaround-1209" "Replace OpUnreachable in a loop by a break, for drivers that mishandle it"
+        Functions(adapt::break_for_unreachable);
     "wrap-opkill" "Move OpKill into a function of its own, where that lets its function be inlined"
         Module(flow::wrap_kills);
+    otherwise:
+    "convert-relaxed-to-half" "Compute RelaxedPrecision scalars and vectors in 16 bits"
+        Module(adapt::relaxed_to_half);
+    "descriptor-array-scalar-replacement" "As descriptor-scalar-replacement, for arrays alone"
+        Module(|cx| adapt::split_descriptors(cx, Splitting::Arrays));
+    "descriptor-composite-scalar-replacement" "As descriptor-scalar-replacement, for structs alone"
+        Module(|cx| adapt::split_descriptors(cx, Splitting::Structs));
+    "descriptor-scalar-replacement" "Give element i of the descriptors at binding b a variable with binding b + i"
+        Module(|cx| adapt::split_descriptors(cx, Splitting::Both));
+    "eliminate-dead-input-components" "Shorten a vertex or fragment shader's input arrays to the last element read"
+        Module(dead::shorten_input_arrays);
+    "fix-func-call-param" "Pass a variable, copied in and out, in place of an access chain"
+        Functions(adapt::fix_call_arguments);
+    "fix-storage-class" "Give each pointer the storage class of its variable"
+        Module(adapt::fix_storage_classes);
+    "graphics-robust-access" "Clamp every index of an access chain to its bounds"
+        Module(adapt::clamp_indexes);
+    "interp-fixup" "Give InterpolateAt instructions the pointer to an input, where they have its value"
+        Functions(adapt::fix_interpolants);
+    "legalize-multidim-array" "Make an array of arrays of descriptors one array"
+        Module(adapt::flatten_descriptor_arrays);
+    "modify-maximal-reconvergence" "Give every entry point the mode MaximallyReconvergesKHR, or take it away"
+        with("add|remove", None, |text| match text {
+            "add" => on_module(|cx| adapt::set_maximal_reconvergence(cx, true)),
+            "remove" => on_module(|cx| adapt::set_maximal_reconvergence(cx, false)),
+            _ => Err(Diagnostic::usage("usage", format!("`{text}` is neither `add` nor `remove`"))),
+        });
+    "relax-float-ops" "Mark all 32-bit float operations RelaxedPrecision"
+        Functions(adapt::relax_floats);
+    "replace-desc-array-access-using-var-index" "Replace a run-time index into descriptors by a switch"
+        Module(adapt::switch_on_descriptor_index);
+    "set-spec-const-default-value" "Set the defaults of specialisation constants, as in \"200:0x11 201:3.14\""
+        with("ID:VALUE...", None, |text| {
+            let defaults = module::parse_defaults(text)?;
+            on_module(move |cx| module::set_default_text(cx, &defaults))
+        });
+    "spread-volatile-semantics" "Make volatile the built-ins that may change while an invocation runs"
+        Module(adapt::spread_volatile);
+    "switch-descriptorset" "Move the descriptors of one set to another"
+        with("FROM:TO", None, |text| {
+            let (from, to) = text.split_once(':').ok_or_else(|| Diagnostic::usage("usage", format!("`{text}` is not FROM:TO")))?;
+            let (from, to) = (number(from)?, number(to)?);
+            on_module(move |cx| adapt::switch_descriptor_set(cx, from, to))
+        });
+    "upgrade-memory-model" "Change from the GLSL450 memory model to Vulkan's"
+        Module(adapt::upgrade_memory_model);
 };
 
 pub(crate) static UNSUPPORTED: &[&str] = &[
@@ -213,7 +287,10 @@ pub(crate) static UNSUPPORTED: &[&str] = &[
     "convert-to-sampled-image",
     "loop-fission",
     "loop-fusion",
+    "loop-peeling-threshold",
     "replace-invalid-opcode",
+    "resolve-binding-conflicts",
+    "split-combined-image-sampler",
     "struct-packing",
 ];
 
@@ -228,14 +305,14 @@ const TIDY: &str = "redundancy-elimination vector-dce eliminate-dead-code reduce
     simplify-instructions eliminate-dead-branches merge-blocks redundancy-elimination simplify-instructions
     eliminate-dead-code-aggressive merge-blocks";
 
-pub(crate) const PERFORMANCE: &[&str] =
-    &[PREPARE, "inline-entry-points-exhaustive", TO_VALUES, "loop-unroll", TO_VALUES_AGAIN, TIDY];
+pub(crate) const PERFORMANCE: &[&str] = &[PREPARE, "inline-for-speed", TO_VALUES, "loop-unroll", TO_VALUES_AGAIN, TIDY];
 pub(crate) const SIZE: &[&str] = &[PREPARE, "inline-for-size", TO_VALUES, "loop-unroll-trivial", TO_VALUES_AGAIN, TIDY];
 pub(crate) const LEGALIZATION: &[&str] = &[
     PREPARE,
-    "inline-entry-points-exhaustive",
+    "inline-entry-points-exhaustive eliminate-dead-functions fix-storage-class",
     TO_VALUES,
-    "loop-unroll",
+    "fix-storage-class loop-unroll",
     TO_VALUES_AGAIN,
-    "vector-dce reduce-load-size eliminate-dead-code-aggressive",
+    "fix-storage-class vector-dce reduce-load-size simplify-instructions interp-fixup eliminate-dead-code",
+    "legalize-multidim-array eliminate-dead-code-aggressive remove-unused-interface-variables",
 ];

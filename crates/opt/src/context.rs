@@ -250,7 +250,7 @@ impl<'m> Context<'m> {
     }
 
     pub fn is_undef(&self, id: Id) -> bool {
-        self.def(id).is_some_and(|def| self.op(def) == Op::Undef)
+        self.op_of(id) == Op::Undef
     }
 
     pub fn uint(&mut self, value: u32) -> Result<Id> {

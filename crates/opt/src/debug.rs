@@ -11,7 +11,7 @@ use spirula_spec::{ExtSet, Op, ShaderDebugInfoOp as Debug};
 use crate::context::Context;
 
 /// The word of an extended instruction at which its own operands start.
-const FIRST_OPERAND_WORD: usize = 5;
+pub(crate) const FIRST_OPERAND_WORD: usize = 5;
 /// The word of `DebugDeclare` or `DebugValue` that has the variable or the value.
 const DESCRIBED_WORD: usize = FIRST_OPERAND_WORD + 1;
 /// The longest inlined-at chain that is followed.

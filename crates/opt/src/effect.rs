@@ -53,10 +53,11 @@ impl Context<'_> {
 
     /// Arithmetic on anything but ordinary data, such as a cooperative matrix, may involve other invocations.
     fn value_effect(&self, inst: InstId) -> Effect {
-        match self.inst(inst).result_type().map(|ty| self.ty(ty)) {
-            Some(Type::Opaque(_)) => Effect::Pinned,
-            Some(Type::Pointer { .. }) => Effect::Guarded,
-            Some(_) => Effect::None,
+        match self.inst(inst).result_type().map(|ty| self.type_op(ty)) {
+            Some(Op::TypeBool | Op::TypeInt | Op::TypeFloat | Op::TypeVector | Op::TypeMatrix) => Effect::None,
+            Some(Op::TypeArray | Op::TypeStruct | Op::TypeVoid) => Effect::None,
+            Some(Op::TypePointer | Op::TypeUntypedPointerKHR) => Effect::Guarded,
+            Some(_) => Effect::Pinned,
             None => Effect::Any,
         }
     }
@@ -96,7 +97,7 @@ impl Context<'_> {
 }
 
 /// Whether `op` makes a pointer into the object that another points into.
-pub(crate) fn is_access_chain(op: Op) -> bool {
+fn is_access_chain(op: Op) -> bool {
     matches!(op, Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain | Op::InBoundsPtrAccessChain)
         || matches!(op, Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR)
         || matches!(op, Op::UntypedPtrAccessChainKHR | Op::UntypedInBoundsPtrAccessChainKHR)

@@ -16,6 +16,7 @@
 //! The passes expect a valid module. Every rewrite of arithmetic is exact, unless an instruction's own
 //! `FPFastMathMode` allows more, so a module whose behaviour is defined gives the same bits before and after.
 
+mod adapt;
 mod catalogue;
 mod context;
 mod dead;

@@ -61,7 +61,7 @@ impl Pass {
         Self { name: name.into(), action: Arc::new(action) }
     }
 
-    /// Every built-in pass, in the order of their names.
+    /// Every built-in pass.
     pub fn all() -> &'static [PassInfo] {
         catalogue::PASSES
     }

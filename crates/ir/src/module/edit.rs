@@ -66,9 +66,17 @@ impl Module {
     }
 
     /// Adds a copy of one instruction, at its position, in which `rename` has given each id, the result included.
-    pub fn insert_copy(&mut self, place: Place, original: InstId, rename: impl FnMut(Id) -> Id) -> Result<InstId> {
-        let words = self.renamed_operands(original, rename);
-        let copy = self.insert(place, self.op(original), &words.as_slice())?;
+    pub fn insert_copy(&mut self, place: Place, original: InstId, mut rename: impl FnMut(Id) -> Id) -> Result<InstId> {
+        let (span, start) = (self.span(original), self.make_room()?);
+        self.words.extend_from_within(span.clone());
+        self.kinds.extend_from_within(span);
+        for (word, _) in self.words[start..].iter_mut().zip(&self.kinds[start..]).skip(1).filter(|it| is_id(*it.1)) {
+            *word = Id::new(*word).map_or(0, |id| rename(id).get());
+        }
+        self.decoder.remember(Inst::new(&self.words[start..], 0))?;
+        let copy = self.add_node(start as u32, 0);
+        self.link(copy, place);
+        self.offer_for_interning(copy);
         self.copy_origin(original, copy);
         Ok(copy)
     }
@@ -88,11 +96,6 @@ impl Module {
             *self = Self { revision, whole_at: revision, ..Self::from_words(&words)? };
         }
         Ok(())
-    }
-
-    fn renamed_operands(&self, inst: InstId, mut rename: impl FnMut(Id) -> Id) -> SmallVec<[u32; 12]> {
-        let words = self.inst(inst).words().iter().zip(self.kinds(inst)).skip(1);
-        words.map(|(&word, &kind)| Id::new(word).filter(|_| is_id(kind)).map_or(word, |id| rename(id).get())).collect()
     }
 
     /// Gives an instruction other words. It keeps its place, its position and what it holds.
@@ -152,7 +155,11 @@ impl Module {
     /// results are the caller's to remove. Its words can still be read.
     pub fn remove(&mut self, root: InstId) {
         self.revision += 1;
-        let mut doomed: SmallVec<[InstId; 4]> = self.subtree(root).collect();
+        let mut doomed = SmallVec::<[InstId; 4]>::new();
+        match self.node(root).first {
+            Some(_) => doomed.extend(self.subtree(root)),
+            None => doomed.push(root),
+        }
         while let Some(inst) = doomed.pop() {
             if self.is_removed(inst) {
                 continue;
@@ -167,7 +174,7 @@ impl Module {
             if self.op(inst) == Op::DecorationGroup {
                 doomed.extend(self.uses(result).map(|used| used.inst).filter(|&user| self.applies_group(user)));
             }
-            for annotation in self.annotations.remove(result).unwrap_or_default() {
+            for annotation in self.annotations.get_mut(result).map(std::mem::take).unwrap_or_default() {
                 match self.applies_group(annotation) {
                     true => self.leave_group(annotation, result),
                     false => doomed.push(annotation),
@@ -196,13 +203,18 @@ impl Module {
         self.replace(inst, op, &(arguments[0], kept)).expect("whole entries were taken from a well-formed list");
     }
 
+    /// Begins the edit that adds an instruction's words to the pool, and returns where they will start.
+    fn make_room(&mut self) -> Result<usize> {
+        self.revision += 1;
+        match self.words.len() {
+            start if start <= u32::MAX as usize / 2 => Ok(start),
+            _ => Err(Diagnostic::error("limit", "the edited module is over the limit of 2^31 words")),
+        }
+    }
+
     /// Appends an instruction to the pool if the grammar allows it, and returns where it starts.
     fn store(&mut self, op: Op, operands: &dyn Encode) -> Result<u32> {
-        let start = self.words.len();
-        self.revision += 1;
-        if start > u32::MAX as usize / 2 {
-            return Err(Diagnostic::error("limit", "the edited module is over the limit of 2^31 words"));
-        }
+        let start = self.make_room()?;
         encode(&mut self.words, op, operands)?;
         self.kinds.resize(self.words.len(), OperandKind::LiteralInteger);
         self.decoder.classify(Inst::new(&self.words[start..], 0), &mut self.kinds[start..])?;
@@ -295,11 +307,20 @@ impl Module {
         let node = &mut self.nodes[inst.index()];
         (node.parent, node.previous, node.next) = (parent, previous, next);
         self.join(parent.expect("an instruction is placed beside one in the tree"), previous, next, [Some(inst); 2]);
-        self.drop_cfg(inst);
+        self.drop_cfg_around(inst);
+    }
+
+    /// Any instruction can part a merge from its branch, or a terminator from the end of its block.
+    #[inline]
+    fn drop_cfg_around(&mut self, inst: InstId) {
+        if self.revision != 0 {
+            self.drop_cfg(inst);
+            self.previous(inst).into_iter().for_each(|previous| self.drop_cfg(previous));
+        }
     }
 
     fn unlink(&mut self, inst: InstId) {
-        self.drop_cfg(inst);
+        self.drop_cfg_around(inst);
         let Node { previous, next, .. } = *self.node(inst);
         if let Some(parent) = self.nodes[inst.index()].parent.take() {
             self.join(parent, previous, next, [next, previous]);

@@ -28,6 +28,7 @@ pub use edit::Place;
 pub use uses::Use;
 
 use crate::Cfg;
+use crate::few::FewIdMap;
 
 /// An instruction of a [`Module`]. It stays the same through edits, and is never used again after a removal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -140,7 +141,7 @@ pub struct Module {
     decoder: Decoder,
     defs: IdMap<Def>,
     /// The names and decorations that each id is the target of.
-    annotations: IdMap<SmallVec<[InstId; 2]>>,
+    annotations: FewIdMap<SmallVec<[InstId; 2]>>,
     uses: OnceLock<uses::Uses>,
     cfgs: FxHashMap<InstId, OnceLock<Arc<Cfg>>>,
     interned: Option<intern::Index>,
@@ -220,7 +221,9 @@ impl Module {
     /// The markers in force at an instruction.
     #[inline]
     pub fn position(&self, inst: InstId) -> Position {
-        self.node(inst).position
+        let Position { line, scope } = self.node(inst).position;
+        let stands = |marker: &InstId| !self.is_removed(*marker);
+        Position { line: line.filter(stands), scope: scope.filter(stands) }
     }
 
     /// The instruction that defines `id`.
@@ -354,6 +357,7 @@ impl Module {
     }
 
     /// A header block's `OpSelectionMerge` or `OpLoopMerge`.
+    #[inline]
     pub fn merge_inst(&self, block: InstId) -> Option<InstId> {
         self.previous(self.terminator(block)?)
             .filter(|&inst| matches!(self.op(inst), Op::SelectionMerge | Op::LoopMerge))
@@ -396,6 +400,7 @@ impl Module {
     }
 
     /// The `OpName`, `OpMemberName` and decorating instructions whose target is `id`.
+    #[inline]
     pub fn annotations(&self, id: Id) -> &[InstId] {
         self.annotations.get(id).map_or(&[], |list| list)
     }

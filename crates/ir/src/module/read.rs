@@ -10,6 +10,8 @@ use spirula_spec::{ExtSet, Op, OperandKind, ShaderDebugInfoOp as Debug, Version}
 
 use super::{InstId, Module, Node, Place, Position, Section};
 
+const MAX_SPARE_WORDS: usize = 1 << 20;
+
 /// What a marker does to the position.
 #[derive(Clone, Copy)]
 enum Marker {
@@ -41,7 +43,7 @@ impl Module {
             whole_at: 0,
             decoder: Decoder::default(),
             defs: IdMap::default(),
-            annotations: IdMap::default(),
+            annotations: Default::default(),
             uses: OnceLock::new(),
             cfgs: Default::default(),
             interned: None,
@@ -62,9 +64,12 @@ impl Module {
     pub fn read(binary: &Binary<'_>) -> Result<Self> {
         let mut module = Self::new(binary.header().version());
         module.header = binary.header();
-        module.words = binary.words().to_vec();
+        // Room for edits costs nothing until it is written to, and saves copying the pool as it grows.
+        let room = binary.words().len() + (4 * binary.words().len()).min(MAX_SPARE_WORDS);
+        (module.words, module.kinds) = (Vec::with_capacity(room), Vec::with_capacity(room));
+        module.words.extend(binary.words());
         module.kinds.resize(module.words.len(), OperandKind::LiteralInteger);
-        module.nodes.reserve(module.words.len() / 4);
+        module.nodes.reserve(room / 4);
         let mut cursor = Cursor::default();
         for inst in binary.instructions() {
             let inst = inst?;

@@ -15,6 +15,9 @@ pub struct Use {
     pub word: usize,
 }
 
+/// How many links are added at a time.
+const GROWTH: usize = 256;
+
 /// Neighbours are indices in the pool; 0, the magic number's, ends a list.
 #[derive(Clone, Copy, Debug, Default)]
 struct Link {
@@ -30,15 +33,17 @@ pub(super) struct Uses {
 }
 
 impl Uses {
+    #[inline]
     pub(super) fn add(&mut self, id: Id, owner: InstId, slot: usize) {
         if slot >= self.links.len() {
-            self.links.resize(slot + 1, Link::default());
+            self.links.resize(slot + GROWTH, Link::default());
         }
         let next = self.heads.insert(id, slot as u32).unwrap_or(0);
         self.links[slot] = Link { owner: Some(owner), previous: 0, next };
         self.links[next as usize].previous = slot as u32;
     }
 
+    #[inline]
     pub(super) fn remove(&mut self, id: Id, slot: usize) {
         let Link { previous, next, .. } = self.links[slot];
         self.links[next as usize].previous = previous;
@@ -53,7 +58,8 @@ impl Module {
     /// Every operand that refers to `id`, in no promised order. Names, decorations and markers are among the users.
     pub fn uses(&self, id: Id) -> impl Iterator<Item = Use> {
         let uses = self.uses.get_or_init(|| {
-            let mut uses = Uses { heads: IdMap::default(), links: vec![Link::default(); self.words.len()] };
+            let mut uses = Uses { heads: IdMap::default(), links: Vec::with_capacity(self.words.capacity()) };
+            uses.links.resize(self.words.len(), Link::default());
             for inst in self.all_insts().rev() {
                 let start = self.node(inst).start as usize;
                 self.used_ids(inst).for_each(|(word, id)| uses.add(id, inst, start + word));

@@ -73,7 +73,6 @@ impl Output<'_> {
     /// Goes from one marker to another before `inst`, and returns the one that is then in force.
     fn change(&mut self, from: Option<InstId>, to: Option<InstId>, end: Debug, inst: InstId) -> Option<InstId> {
         let module = self.module;
-        let to = to.filter(|&marker| !module.is_removed(marker));
         let arguments = |marker: Option<InstId>| marker.map(|marker| module.inst(marker).arguments());
         let marker = to.or(from).filter(|&marker| arguments(from) != arguments(to) && self.may_precede(marker, inst));
         let Some(marker) = marker else { return from };

@@ -4,7 +4,8 @@
 //! constructs, phis and arithmetic on components. Any other use wants all, a `DebugValue` too, so that a debugger
 //! is never shown a wrong part. Dead code elimination then does the rest.
 
-use spirula_binary::{Id, IdMap, Result, view};
+use rustc_hash::FxHashMap;
+use spirula_binary::{Id, Result, view};
 use spirula_ir::{InstId, Type, Use, scalar};
 use spirula_spec::Op;
 
@@ -60,7 +61,7 @@ fn demands(cx: &Context<'_>, inst: InstId, mask: u64, mut want: impl FnMut(usize
 }
 
 pub(crate) fn remove_dead_components(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    let (mut masks, mut transparent) = (IdMap::<u64>::default(), Vec::new());
+    let (mut masks, mut transparent) = (FxHashMap::<Id, u64>::default(), Vec::new());
     for inst in cx.body(function).filter(|&inst| is_transparent(cx, inst)) {
         transparent.push(inst);
         masks.insert(cx.id(inst), 0);
@@ -69,7 +70,7 @@ pub(crate) fn remove_dead_components(cx: &mut Context<'_>, function: InstId) -> 
     for &inst in &transparent {
         let users = cx.users(cx.id(inst)).map(|used| match cx.view::<view::CompositeExtract>(used.inst) {
             Some(mut extract) => extract.indexes.next().map_or(ALL, bit),
-            None if cx.inst(used.inst).result().is_some_and(|user| masks.contains(user)) => 0,
+            None if cx.inst(used.inst).result().is_some_and(|user| masks.contains_key(&user)) => 0,
             None => ALL,
         });
         let mask = users.fold(0, |all, mask| all | mask);
@@ -77,8 +78,8 @@ pub(crate) fn remove_dead_components(cx: &mut Context<'_>, function: InstId) -> 
         pending.extend((mask != 0).then_some(inst));
     }
     while let Some(inst) = pending.pop() {
-        demands(cx, inst, masks.get(cx.id(inst)).copied().unwrap_or(ALL), |_, id, wanted| {
-            if let Some(mask) = masks.get_mut(id).filter(|mask| **mask | wanted != **mask) {
+        demands(cx, inst, masks.get(&cx.id(inst)).copied().unwrap_or(ALL), |_, id, wanted| {
+            if let Some(mask) = masks.get_mut(&id).filter(|mask| **mask | wanted != **mask) {
                 *mask |= wanted;
                 pending.extend(cx.def(id));
             }
@@ -86,7 +87,7 @@ pub(crate) fn remove_dead_components(cx: &mut Context<'_>, function: InstId) -> 
     }
     for inst in transparent {
         let (result, mut unwanted) = (cx.id(inst), Vec::new());
-        let mask = masks.get(result).copied().unwrap_or(ALL);
+        let mask = masks.get(&result).copied().unwrap_or(ALL);
         demands(cx, inst, mask, |word, id, wanted| unwanted.extend((wanted == 0).then_some((word, id))));
         unwanted.retain(|&(_, id)| cx.is_local(id) && cx.type_of(id).is_some_and(|ty| cx.is_plain_data(ty)));
         if mask == 0 {

@@ -5,8 +5,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Id, Result, view};
-use spirula_ir::{InstId, Section, Use};
-use spirula_spec::{Class, Decoration, Op, ShaderDebugInfoOp as Debug, StorageClass};
+use spirula_ir::{Decorated, Graph, InstId, Section, Use};
+use spirula_spec::{BuiltIn, Class, Decoration, LinkageType, Op, ShaderDebugInfoOp as Debug, StorageClass};
 
 use crate::context::Context;
 use crate::debug::Forgetter;
@@ -18,7 +18,6 @@ const FUNCTION_WORD: usize = 2;
 /// What may be removed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sweep {
-    Functions,
     Variables,
     Constants,
     All,
@@ -66,11 +65,31 @@ pub(crate) fn remove_dead_globals(cx: &mut Context<'_>, sweep: Sweep) -> Result<
     Ok(())
 }
 
+/// Removes the functions that nothing leads to. It looks only at their uses, and at no other instruction.
+pub(crate) fn remove_dead_functions(cx: &mut Context<'_>) -> Result<()> {
+    let functions = Vec::from_iter(cx.functions());
+    let numbers: FxHashMap<InstId, u32> = functions.iter().copied().zip(1..).collect();
+    let mut edges = Vec::new();
+    for (&function, number) in functions.iter().zip(1..) {
+        let callers = cx.real_users(cx.id(function)).map(|used| cx.function_of(used.inst).map_or(0, |it| numbers[&it]));
+        edges.extend(callers.chain(is_root(cx, function, Sweep::All).then_some(0)).map(|caller| (caller, number)));
+    }
+    let mut live = vec![false; functions.len() + 1];
+    Graph::new(live.len(), edges.into_iter()).search(0, |function, _| live[function as usize] = true, |_| {});
+    let dead = Vec::from_iter(functions.into_iter().zip(&live[1..]).filter(|it| !it.1).map(|it| it.0));
+    dead.iter().for_each(|&function| cx.remove(function));
+    let mut forgetter = Forgetter::default();
+    for id in Vec::from_iter(dead.into_iter().map(|function| cx.id(function))) {
+        Vec::from_iter(cx.uses(id)).into_iter().try_for_each(|used| forgetter.forget(cx, used, id))?;
+    }
+    Ok(())
+}
+
 fn is_root(cx: &Context<'_>, inst: InstId, sweep: Sweep) -> bool {
     let op = cx.op(inst);
     let kind = match op {
         Op::TypeForwardPointer => return false,
-        Op::Function => Sweep::Functions,
+        Op::Function => Sweep::All,
         Op::Variable | Op::UntypedVariableKHR => Sweep::Variables,
         Op::Undef => Sweep::Constants,
         // These say nothing unless something refers to them.
@@ -80,8 +99,8 @@ fn is_root(cx: &Context<'_>, inst: InstId, sweep: Sweep) -> bool {
         _ if op.class() == Some(Class::TypeDeclaration) => Sweep::All,
         _ => return true,
     };
-    let keeps = |one: spirula_ir::Decorated<'_>| match one.decoration {
-        Decoration::LinkageAttributes => one.parameters.last() != Some(&spirula_spec::LinkageType::Import.0),
+    let keeps = |one: Decorated<'_>| match one.decoration {
+        Decoration::LinkageAttributes => one.parameters.last() != Some(&LinkageType::Import.0),
         Decoration::BuiltIn => kind == Sweep::Constants,
         Decoration::SpecId => cx.options.preserve_spec_constants,
         Decoration::Binding | Decoration::DescriptorSet => cx.options.preserve_bindings,
@@ -135,7 +154,6 @@ impl Tracer {
 
 /// Whether declaring an input has an effect even if it is not read: these make a fragment shader run for each sample.
 fn affects_pipeline(cx: &Context<'_>, variable: Id) -> bool {
-    use spirula_spec::BuiltIn;
     let built_in = cx.decoration_value(variable, Decoration::BuiltIn).map(BuiltIn);
     cx.has_decoration(variable, Decoration::Sample)
         || matches!(built_in, Some(BuiltIn::SampleId | BuiltIn::SamplePosition))

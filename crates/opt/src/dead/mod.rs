@@ -3,11 +3,13 @@
 mod code;
 mod components;
 mod globals;
+mod members;
 
 use spirula_binary::Result;
 
 pub(crate) use components::remove_dead_components;
-pub(crate) use globals::{Sweep, remove_dead_globals, remove_unused_interface};
+pub(crate) use globals::{Sweep, remove_dead_functions, remove_dead_globals, remove_unused_interface};
+pub(crate) use members::{remove_dead_members, shorten_input_arrays};
 
 use crate::context::Context;
 

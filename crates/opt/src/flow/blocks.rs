@@ -11,8 +11,7 @@ use crate::effect::Effect;
 pub(crate) fn merge_blocks(cx: &mut Context<'_>, function: InstId) -> Result<()> {
     remove_unreachable(cx, function)?;
     let cfg = cx.cfg(function);
-    let reachable = cfg.structured_order().into_iter().filter(|&block| cfg.dominators().is_reachable(block));
-    for block in reachable.map(|block| cfg.blocks()[block as usize]) {
+    for block in cfg.reverse_post_order().iter().map(|&block| cfg.blocks()[block as usize]) {
         if !cx.is_removed(block) {
             while let Some(next) = joinable_successor(cx, block).filter(|&next| next != cfg.blocks()[0]) {
                 join(cx, block, next)?;

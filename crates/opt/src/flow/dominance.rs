@@ -9,6 +9,7 @@ use spirula_spec::{Decoration, Op};
 
 use crate::context::Context;
 use crate::debug::Forgetter;
+use crate::effect::Effect;
 use crate::memory::promote_variables;
 
 impl Context<'_> {
@@ -32,12 +33,48 @@ impl Context<'_> {
     }
 }
 
+/// Carries values to their uses through variables, which promotion then turns into the phis that they need.
+pub(crate) struct Spiller {
+    function: InstId,
+    slots: FxHashMap<Id, Id>,
+    variables: Vec<InstId>,
+}
+
+impl Spiller {
+    pub fn new(function: InstId) -> Self {
+        Self { function, slots: FxHashMap::default(), variables: Vec::new() }
+    }
+
+    /// Makes a use of the result of `def` load it. A debug instruction forgets it instead.
+    pub fn spill(&mut self, cx: &mut Context<'_>, def: InstId, used: Use) -> Result<()> {
+        let Some(((ty, id), before)) = cx.typed_result(def).zip(cx.use_point(used)) else { return Ok(()) };
+        if cx.debug_op(used.inst).is_some() {
+            return Forgetter::default().forget(cx, used, id);
+        }
+        if let Entry::Vacant(entry) = self.slots.entry(id) {
+            let variable = cx.add_local(self.function, ty, None)?;
+            let slot = *entry.insert(cx.id(variable));
+            cx.inherit(id, slot, &[Decoration::RelaxedPrecision])?;
+            let after_phis = cx.block_of(def).filter(|_| cx.op(def) == Op::Phi).map(|block| cx.body_start(block));
+            cx.add(after_phis.map_or(Place::After(def), Place::Before), def, Op::Store, &(slot, id))?;
+            self.variables.push(variable);
+        }
+        let value = cx.emit(before, Op::Load, ty, self.slots[&id])?;
+        cx.inherit(id, value, &[Decoration::NonUniform])?;
+        cx.set_use(used, value);
+        Ok(())
+    }
+
+    pub fn promote(self, cx: &mut Context<'_>) -> Result<()> {
+        promote_variables(cx, self.function, self.variables)
+    }
+}
+
 /// Makes every definition dominate its uses again, where new edges lead around it but are never taken on the way to a
 /// use. Data goes through phis. Pointers and handles, which cannot, are computed again.
-pub(super) fn restore_dominance(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    let cfg = cx.cfg(function);
+pub(crate) fn restore_dominance(cx: &mut Context<'_>, function: InstId) -> Result<()> {
+    let (cfg, mut spiller) = (cx.cfg(function), Spiller::new(function));
     let index = |cx: &Context<'_>, inst: InstId| cfg.index(cx.id(cx.block_of(inst)?));
-    let (mut slots, mut variables) = (FxHashMap::<Id, Id>::default(), Vec::new());
     let (mut pending, mut copies_left) = (Vec::from_iter(cx.body(function)), cx.inst_limit() * 4);
     while let Some(inst) = pending.pop() {
         let parted = |&(word, id): &(usize, Id)| {
@@ -49,27 +86,17 @@ pub(super) fn restore_dominance(cx: &mut Context<'_>, function: InstId) -> Resul
             let (Some(def), Some(ty), Some(before)) = (cx.def(id), cx.type_of(id), cx.use_point(used)) else {
                 continue;
             };
-            if cx.debug_op(inst).is_some() {
-                Forgetter::default().forget(cx, used, id)?;
-            } else if cx.is_plain_data(ty) || cx.op(def) == Op::Phi || copies_left == 0 {
-                if let Entry::Vacant(entry) = slots.entry(id) {
-                    let slot = cx.add_local(function, ty, None).map(|variable| cx.id(variable))?;
-                    cx.inherit(id, slot, &[Decoration::RelaxedPrecision])?;
-                    let after_phis = cx.block_of(def).filter(|_| cx.op(def) == Op::Phi).map(|it| cx.body_start(it));
-                    cx.add(after_phis.map_or(Place::After(def), Place::Before), def, Op::Store, &(slot, id))?;
-                    entry.insert(slot);
-                    variables.extend(cx.def(slot));
-                }
-                let value = cx.emit(before, Op::Load, ty, slots[&id])?;
-                cx.inherit(id, value, &[Decoration::NonUniform])?;
-                cx.set_use(used, value);
+            let repeats = matches!(cx.effect(def), Effect::None | Effect::Guarded | Effect::Reads)
+                || cx.op(def) == Op::SampledImage;
+            if cx.is_plain_data(ty) || !repeats || cx.debug_op(inst).is_some() || copies_left == 0 {
+                spiller.spill(cx, def, used)?;
             } else {
                 copies_left -= 1;
                 pending.push(cx.recompute(used, def, before)?);
             }
         }
     }
-    promote_variables(cx, function, variables)
+    spiller.promote(cx)
 }
 
 /// Repeats each `OpSampledImage` where it is used, if that is now in another block, which SPIR-V forbids.

@@ -22,6 +22,8 @@ const SMALL: usize = 12;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Inlining {
     All,
+    /// All but those of large functions that are exported, and so would be there twice.
+    Speed,
     /// Those of functions that are small or called once, and those that pass or return handles.
     Size,
     /// Those that pass or return handles, such as images.
@@ -97,6 +99,7 @@ fn choose(cx: &Context<'_>, which: Inlining) -> Result<(Vec<InstId>, Vec<InstId>
         let function = functions[number - 1];
         let wanted = match which {
             Inlining::All => true,
+            Inlining::Speed => !is_root[number] || sizes[number] <= SMALL,
             Inlining::Size => counts[number] == 1 || sizes[number] <= SMALL || passes_handles(cx, function),
             Inlining::Opaque => passes_handles(cx, function),
         };
@@ -130,7 +133,9 @@ fn may_inline(cx: &Context<'_>, function: InstId) -> bool {
 
 fn passes_handles(cx: &Context<'_>, function: InstId) -> bool {
     let mut types = cx.parameters(function).chain([function]).filter_map(|inst| cx.inst(inst).result_type());
-    types.any(|ty| !matches!(cx.ty(ty), Type::Void) && !cx.is_plain_data(cx.pointee(ty).unwrap_or(ty)))
+    let is_handle =
+        |ty| !matches!(cx.ty(ty), Type::Void) && cx.scalar(cx.components(ty).0).is_none() && !cx.is_plain_data(ty);
+    types.any(|ty| is_handle(cx.pointee(ty).unwrap_or(ty)))
 }
 
 /// Moves calls out of loop headers, whose merge instruction must stay in the block that the back edge leads to.
@@ -204,7 +209,8 @@ fn splice(
         let argument = names.get(&parameter).copied().filter(|&argument| cx.is_local(argument));
         argument.into_iter().try_for_each(|argument| cx.inherit(parameter, argument, &[Decoration::NonUniform]))?;
     }
-    cx.name_copies(blocks, &mut names)?;
+    let body = Vec::from_iter(blocks.iter().flat_map(|&block| cx.subtree(block)));
+    cx.name_copies(&body, &mut names)?;
     names.insert(cx.id(blocks[0]), cx.id(block));
 
     // The callee's entry block goes on in the caller's block. A callee that has no other goes before the call.

@@ -52,6 +52,9 @@ impl Context<'_> {
 }
 
 pub(super) fn calls_in_continue_constructs(cx: &Context<'_>, function: InstId) -> Vec<InstId> {
+    if !cx.blocks(function).any(|block| cx.is_loop_header(block)) {
+        return Vec::new();
+    }
     let flow = Structure::new(cx, function);
     let continuing = flow.order.iter().filter(|&&block| flow.nest(block).continuing.is_some());
     continuing.flat_map(|&block| cx.children(flow.block(block))).filter(|&it| cx.op(it) == Op::FunctionCall).collect()

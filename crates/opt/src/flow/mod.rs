@@ -16,10 +16,10 @@ use spirula_ir::{Cfg, InstId, Place, Use};
 use spirula_spec::Op;
 
 pub(crate) use blocks::merge_blocks;
-pub(crate) use dominance::localise_sampled_images;
+pub(crate) use dominance::{Spiller, localise_sampled_images, restore_dominance};
 pub(crate) use inline::{Inlining, inline};
 pub(crate) use kill::wrap_kills;
-pub(crate) use prune::{fold_branches, remove_unreachable};
+pub(crate) use prune::{fold_branches, remove_unreachable, repair_phis};
 pub(crate) use returns::merge_returns;
 pub(crate) use select::convert_ifs;
 pub(crate) use structure::Structure;
@@ -30,7 +30,7 @@ use crate::context::Context;
 pub(crate) type Incoming = SmallVec<[(Id, Id); 4]>;
 
 /// The word of `OpLoopMerge` that has the continue target.
-pub(crate) const CONTINUE_WORD: usize = 2;
+const CONTINUE_WORD: usize = 2;
 
 impl Context<'_> {
     /// The phis and variables that open a block. Debug instructions may stand among them.
@@ -81,6 +81,11 @@ impl Context<'_> {
 
     pub fn incoming(&self, phi: InstId) -> Incoming {
         view::List::new(self.inst(phi).arguments()).collect()
+    }
+
+    /// What a phi takes from the block with this label.
+    pub fn value_from(&self, phi: InstId, label: Id) -> Option<Id> {
+        view::List::<(Id, Id)>::new(self.inst(phi).arguments()).find(|entry| entry.1 == label).map(|entry| entry.0)
     }
 
     pub fn set_incoming(&mut self, phi: InstId, incoming: &[(Id, Id)]) -> Result<()> {
@@ -197,12 +202,13 @@ impl Context<'_> {
         }
     }
 
-    /// Gives each result in `blocks`, and each label, a new id in `names`.
-    pub fn name_copies(&mut self, blocks: &[InstId], names: &mut FxHashMap<Id, Id>) -> Result<()> {
-        for old in
-            Vec::from_iter(blocks.iter().flat_map(|&it| self.subtree(it)).filter_map(|it| self.inst(it).result()))
-        {
-            names.insert(old, self.new_id()?);
+    /// Gives the result of each instruction a new id in `names`.
+    pub fn name_copies(&mut self, insts: &[InstId], names: &mut FxHashMap<Id, Id>) -> Result<()> {
+        names.reserve(insts.len().saturating_sub(names.len()));
+        for &inst in insts {
+            if let Some(old) = self.inst(inst).result() {
+                names.insert(old, self.new_id()?);
+            }
         }
         Ok(())
     }

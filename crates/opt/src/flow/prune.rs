@@ -13,16 +13,27 @@ use crate::context::Context;
 
 /// Folds constant branches, and removes unreachable blocks.
 pub(crate) fn fold_branches(cx: &mut Context<'_>, function: InstId) -> Result<()> {
+    let is_decided = |block: InstId| {
+        let has_one_way = || cx.targets(block).min() == cx.targets(block).max();
+        cx.selector(cx.end(block)).is_some_and(|selector| cx.constants.get(selector).is_some() || has_one_way())
+    };
+    if !cx.blocks(function).any(is_decided) && is_all_reachable(cx, function) {
+        return Ok(());
+    }
     Pruner::new(cx, function, true).run(cx, function, true)
 }
 
 /// Removes unreachable blocks, and empties those that must stay.
 pub(crate) fn remove_unreachable(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    let cfg = cx.cfg(function);
-    match (0..cfg.blocks().len() as u32).all(|block| cfg.dominators().is_reachable(block)) {
+    match is_all_reachable(cx, function) {
         true => Ok(()),
         false => Pruner::new(cx, function, false).run(cx, function, false),
     }
+}
+
+fn is_all_reachable(cx: &Context<'_>, function: InstId) -> bool {
+    let cfg = cx.cfg(function);
+    cfg.reverse_post_order().len() == cfg.blocks().len()
 }
 
 impl Context<'_> {
@@ -213,7 +224,7 @@ impl Pruner {
 }
 
 /// Gives every phi one entry for each predecessor.
-pub(super) fn repair_phis(cx: &mut Context<'_>, function: InstId) -> Result<()> {
+pub(crate) fn repair_phis(cx: &mut Context<'_>, function: InstId) -> Result<()> {
     let cfg = cx.cfg(function);
     let mut wanted = vec![false; cfg.blocks().len()];
     for (&inst, block) in cfg.blocks().iter().zip(0..) {

@@ -68,7 +68,7 @@ impl Context<'_> {
             }
             Op::Any | Op::All => {
                 let set = (0..from?.1).map(|n| bits(&first_value, n)).sum::<Option<u64>>()?;
-                Some(Constant::Bits(u64::from(if op == Op::Any { set > 0 } else { set == from?.1.into() })))
+                Some(Constant::Bits(u64::from(if op == Op::Any { set > 0 } else { set == u64::from(from?.1) })))
             }
             Op::BitCount => each(&|n| Some(bits(&first_value, n)?.count_ones().into())),
             Op::CompositeConstruct => {

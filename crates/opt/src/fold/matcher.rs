@@ -40,7 +40,7 @@ pub(super) struct Facts {
 }
 
 pub(super) struct Rule {
-    #[allow(dead_code, reason = "the tests name a rule that fails")]
+    #[cfg_attr(not(test), expect(dead_code, reason = "the tests name a rule that fails"))]
     pub name: &'static str,
     pub op: Op,
     pub operands: &'static [Term],
@@ -69,8 +69,26 @@ struct Binding {
 }
 
 pub(super) fn apply_first(cx: &mut Context<'_>, inst: InstId, rules: &[Rule]) -> Result<Option<Rewrite>> {
+    if rules.is_empty() {
+        return Ok(None);
+    }
     let op = cx.op(inst);
-    for rule in rules.iter().filter(|rule| rule.op == op) {
+    let mut operands = cx.inst(inst).arguments().iter().map(|&word| Id::new(word).map_or(Op::Nop, |id| cx.op_of(id)));
+    let made_by = [(); 3].map(|()| operands.next().unwrap_or(Op::Nop));
+    let has_constant = made_by.iter().any(|op| op.is_constant());
+    let has_twins = matches!(cx.inst(inst).arguments(), [.., a, b] if a == b);
+    // Most rules fail on the opcodes of the operands, in whatever order.
+    let may_match = |rule: &&Rule| {
+        let is_there = |term: &Term| match term {
+            Term::Any(_) => true,
+            Term::Apply(op, _) => made_by.contains(op),
+            _ => has_constant,
+        };
+        rule.op == op
+            && rule.operands.iter().all(is_there)
+            && (has_twins || !matches!(rule.operands, [Term::Any(0), Term::Any(0)]))
+    };
+    for rule in rules.iter().filter(may_match) {
         let (mut swaps, mut orders) = (0, 1);
         while swaps < orders {
             let mut binding = Binding { swaps, ..Binding::default() };
@@ -110,15 +128,18 @@ impl Binding {
         };
         match *term {
             Term::Any(slot) => *self.values[slot].get_or_insert(id) == id,
-            Term::Constant(slot) => all(&|_, _| true) && *self.constants[slot].get_or_insert(id) == id,
+            Term::Constant(slot) => {
+                (matches!(cx.constants.get(id), Some(Constant::Bits(_))) || all(&|_, _| true))
+                    && *self.constants[slot].get_or_insert(id) == id
+            }
             Term::Number(number) => all(&|it, bits| it.kind != ScalarKind::Bool && bits == number_bits(it, number)),
-            Term::Truth(truth) => all(&|it, bits| it.kind == ScalarKind::Bool && bits == truth.into()),
+            Term::Truth(truth) => all(&|it, bits| it.kind == ScalarKind::Bool && bits == u64::from(truth)),
             Term::Computed(_) => false,
-            Term::Apply(op, terms) => cx.def(id).filter(|&def| cx.op(def) == op).is_some_and(|def| {
-                self.is_precise |= !cx.has_decoration(id, Decoration::RelaxedPrecision);
-                cx.has_plain_meaning(def)
-                    && !cx.has_decoration(id, Decoration::NoContraction)
-                    && self.operands(cx, def, terms)
+            Term::Apply(op, terms) => cx.def(id).filter(|_| cx.op_of(id) == op).is_some_and(|def| {
+                let is_bare = cx.annotations(id).is_empty();
+                self.is_precise |= is_bare || !cx.has_decoration(id, Decoration::RelaxedPrecision);
+                self.operands(cx, def, terms)
+                    && (is_bare || (cx.has_plain_meaning(def) && !cx.has_decoration(id, Decoration::NoContraction)))
             }),
         }
     }

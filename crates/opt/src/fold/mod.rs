@@ -8,6 +8,8 @@ mod evaluate;
 mod matcher;
 mod propagate;
 mod rules;
+#[cfg(test)]
+mod tests;
 mod vector;
 
 use smallvec::SmallVec;
@@ -54,7 +56,7 @@ fn rewrite_all(
     rewrite: impl Fn(&mut Context<'_>, &Cfg, InstId) -> Result<Option<Rewrite>>,
 ) -> Result<()> {
     let cfg = cx.cfg(function);
-    let blocks = cfg.forward().reverse_post_order(0).into_iter().map(|block| cfg.blocks()[block as usize]);
+    let blocks = cfg.reverse_post_order().iter().map(|&block| cfg.blocks()[block as usize]);
     let mut pending = Vec::from_iter(blocks.flat_map(|block| cx.children(block)));
     pending.reverse();
     let mut unvisited = cx.take_marks();
@@ -100,11 +102,13 @@ fn simpler(cx: &mut Context<'_>, cfg: &Cfg, inst: InstId) -> Result<Option<Rewri
         _ => {}
     }
     let Some((ty, result)) = cx.typed_result(inst).filter(|_| cx.has_plain_meaning(inst)) else { return Ok(None) };
-    if let Some(value) = cx.evaluate(inst, &|id| cx.constants.get(id).cloned()) {
+    let first = cx.operands(inst).next();
+    if (op == Op::ExtInst || first.is_some_and(|first| cx.constants.get(first).is_some()))
+        && let Some(value) = cx.evaluate(inst, &|id| cx.constants.get(id).cloned())
+    {
         return cx.constant(ty, &value).map(|id| Some(Rewrite::Value(id)));
     }
     skip_sign_casts(cx, inst);
-    let first = cx.operands(inst).next();
     let same_type = first.filter(|&first| cx.type_of(first) == Some(ty));
     Ok(match op {
         Op::Undef if cx.is_plain_data(ty) => Some(Rewrite::Value(cx.undef(ty)?)),
@@ -164,7 +168,7 @@ fn skip_sign_casts(cx: &mut Context<'_>, inst: InstId) {
         let cast = cx.def_view::<view::Bitcast>(id).filter(|_| cx.decorations(id).next().is_none())?;
         cx.differ_in_sign(cast.result_type, cx.type_of(cast.operand)?).then_some((word, cast.operand))
     };
-    if takes_either {
+    if takes_either && cx.operands(inst).any(|id| cx.op_of(id) == Op::Bitcast) {
         let casts: SmallVec<[(usize, Id); 2]> = cx.used_ids(inst).skip(1).filter_map(uncast).collect();
         casts.into_iter().for_each(|(word, id)| cx.set_use(Use { inst, word }, id));
     }

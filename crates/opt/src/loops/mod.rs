@@ -1,17 +1,43 @@
 //! Passes over structured loops, and the shape that they share.
 
+mod counted;
 mod hoist;
 mod unroll;
+mod unswitch;
 
 use spirula_binary::Result;
 use spirula_ir::InstId;
 use spirula_spec::Op;
 
 pub(crate) use hoist::hoist_invariants;
-pub(crate) use unroll::{Unrolling, unroll};
+pub(crate) use unroll::{Unrolling, peel, unroll, unroll_partly};
+pub(crate) use unswitch::unswitch;
 
 use crate::context::Context;
-use crate::flow::Structure;
+use crate::flow::{Structure, remove_unreachable};
+
+/// The word of a conditional branch that has its condition.
+const SELECTOR_WORD: usize = 1;
+
+/// Offers each loop to `change`, inner ones first, and says whether it changed any. A loop around one that has changed
+/// is passed over, since the structure no longer describes it.
+fn sweep(
+    cx: &mut Context<'_>,
+    function: InstId,
+    mut change: impl FnMut(&mut Context<'_>, &Structure, u32) -> Result<bool>,
+) -> Result<bool> {
+    if !cx.blocks(function).any(|block| cx.is_loop_header(block)) {
+        return Ok(false);
+    }
+    remove_unreachable(cx, function)?;
+    let (flow, mut changed) = (Structure::new(cx, function), None);
+    for header in inner_loops_first(cx, &flow) {
+        if !changed.is_some_and(|inner| flow.holds(header, inner)) && change(cx, &flow, header)? {
+            changed = Some(header);
+        }
+    }
+    Ok(changed.is_some())
+}
 
 /// The headers of the reachable loops, each after the loops inside it.
 fn inner_loops_first(cx: &Context<'_>, flow: &Structure) -> Vec<u32> {

@@ -2,11 +2,10 @@
 
 use smallvec::SmallVec;
 use spirula_binary::{Id, Result, TypeId, view};
-use spirula_ir::{Cfg, InstId, Place, Type, Use};
+use spirula_ir::{Cfg, InstId, Type, Use};
 use spirula_spec::{Decoration, Op, StorageClass};
 
-use super::private::TYPE_WORD;
-use super::{Accesses, BASE_WORD, Region, Sharing};
+use super::{Accesses, BASE_WORD, Region, Sharing, TYPE_WORD};
 use crate::context::Context;
 
 /// How many nested constructs and extracts are looked through for the memory that a value was copied from.
@@ -190,48 +189,49 @@ impl Context<'_> {
     }
 }
 
-/// Replaces the load of a struct or an array by loads of its parts, if less than the share `threshold` of them is used.
 pub(crate) fn reduce_loads(cx: &mut Context<'_>, function: InstId, threshold: f64) -> Result<()> {
     let mut loads = Vec::from_iter(cx.body(function).filter(|&inst| cx.op(inst) == Op::Load));
     while let Some(load) = loads.pop() {
-        let Some(view::Load { result_type, result, pointer, memory_access: None }) = cx.view(load) else { continue };
-        if !matches!(cx.ty(result_type), Type::Struct(_) | Type::Array { .. }) {
-            continue;
-        }
-        let class = cx.class_of(pointer).filter(|_| cx.pointee_of(pointer).is_some());
-        let Some(class) = class.filter(|_| cx.sharing(load) == Sharing::Ordinary) else { continue };
+        loads.extend(load_parts(cx, load, threshold)?);
+    }
+    Ok(())
+}
+
+/// Replaces the load of a struct or an array by loads of its parts, and returns those, if it is only extracted from and
+/// less than the share `threshold` of its parts is used.
+pub(crate) fn load_parts(cx: &mut Context<'_>, load: InstId, threshold: f64) -> Result<Vec<InstId>> {
+    let plan = || {
+        let view::Load { result_type, result, pointer, memory_access: None } = cx.view(load)? else { return None };
+        let is_aggregate = matches!(cx.ty(result_type), Type::Struct(_) | Type::Array { .. });
+        cx.pointee_of(pointer).filter(|_| is_aggregate && cx.sharing(load) == Sharing::Ordinary)?;
         let first_index = |used: Use| {
             let extract = cx.view::<view::CompositeExtract>(used.inst).filter(|_| used.word == BASE_WORD)?;
             Some((*extract.indexes.words().first()?, used.inst))
         };
-        let Some(mut extracts) = cx.users(result).map(first_index).collect::<Option<Vec<_>>>() else { continue };
-        extracts.sort_unstable();
-        let groups = Vec::from_iter(extracts.chunk_by(|a, b| a.0 == b.0));
-        let count = cx.constants.part_count(cx, result_type).unwrap_or(u32::MAX);
-        if groups.len() as f64 >= threshold * f64::from(count) {
-            continue;
-        }
-        for group in groups {
-            let Some(ty) = cx.part_type(result_type, group[0].0) else { continue };
-            let chain = point_at(cx, load, pointer, class, ty, &[group[0].0])?;
-            let id = cx.new_id()?;
-            loads.push(cx.add(Place::Before(load), load, Op::Load, &(ty, id, chain))?);
-            cx.inherit(result, id, &[Decoration::NonUniform])?;
-            for &(_, extract) in group {
-                match (cx.inst(extract).arguments()[2..].to_vec(), cx.typed_result(extract)) {
-                    (rest, Some(typed)) if !rest.is_empty() => {
-                        cx.replace(extract, Op::CompositeExtract, &(typed, id, rest))?
-                    }
-                    _ => {
-                        cx.inherit(cx.id(extract), id, &[Decoration::RelaxedPrecision])?;
-                        cx.substitute(extract, id)?;
-                    }
+        let extracts = cx.users(result).map(first_index).collect::<Option<Vec<_>>>()?;
+        Some((result_type, result, pointer, cx.class_of(pointer)?, extracts))
+    };
+    let Some((whole, result, pointer, class, mut extracts)) = plan() else { return Ok(Vec::new()) };
+    extracts.sort_unstable();
+    let (groups, mut loads) = (Vec::from_iter(extracts.chunk_by(|a, b| a.0 == b.0)), Vec::new());
+    if groups.len() as f64 >= threshold * f64::from(cx.constants.part_count(cx, whole).unwrap_or(u32::MAX)) {
+        return Ok(loads);
+    }
+    for group in groups {
+        let ty = cx.part_type(whole, group[0].0).unwrap_or(whole);
+        let chain = point_at(cx, load, pointer, class, ty, &[group[0].0])?;
+        let id = cx.emit(load, Op::Load, ty, chain)?;
+        loads.extend(cx.def(id));
+        cx.inherit(result, id, &[Decoration::NonUniform])?;
+        for &(_, extract) in group {
+            match (cx.inst(extract).arguments()[2..].to_vec(), cx.typed_result(extract)) {
+                (rest, Some(typed)) if !rest.is_empty() => {
+                    cx.replace(extract, Op::CompositeExtract, &(typed, id, rest))?
                 }
+                _ => cx.substitute(extract, id)?,
             }
         }
-        if cx.users(result).next().is_none() {
-            cx.remove(load);
-        }
     }
-    Ok(())
+    cx.remove(load);
+    Ok(loads)
 }

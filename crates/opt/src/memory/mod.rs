@@ -10,22 +10,23 @@ mod split;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use spirula_binary::{Id, Result, TypeId, view};
-use spirula_ir::{InstId, Module, Place, Section, Type, Use};
+use spirula_ir::{Decorated, InstId, Module, Place, Section, Type, Use};
 use spirula_spec::{BuiltIn, Capability, Decoration, MemoryAccess, Op, OperandKind, StorageClass};
 
-pub(crate) use arrays::{propagate_copies, reduce_loads};
+pub(crate) use arrays::{load_parts, propagate_copies, reduce_loads};
 pub(crate) use private::localise_private_variables;
 pub(crate) use promote::{promote, promote_variables};
 pub(crate) use redundancy::{Reach, eliminate_redundancy};
 pub(crate) use split::split_aggregates;
 
 use crate::context::Context;
-use crate::effect::is_access_chain;
 
 /// The most access chains that are followed from a pointer to its variable.
 const MAX_CHAINS: usize = 64;
 /// The word of `OpStore` and `OpCopyMemory` that has the pointer written through.
 const TARGET_WORD: usize = 1;
+/// The word of an instruction that has its result type.
+pub(crate) const TYPE_WORD: usize = 1;
 /// The word of an access chain that has its base.
 pub(crate) const BASE_WORD: usize = 3;
 
@@ -40,11 +41,13 @@ pub(crate) enum Sharing {
     Volatile,
 }
 
-/// Where a module has `Volatile` and `Coherent` decorations.
+/// Where a module has `Volatile` and `Coherent` decorations, and whether it copies memory.
 #[derive(Default)]
 pub(crate) struct Qualifiers {
     /// The strongest anywhere.
     pub strongest: Sharing,
+    /// No pass adds an `OpCopyMemory`, so few modules are searched for one.
+    has_copies: bool,
     /// The types that have such a member, at any depth.
     volatile: FxHashSet<Id>,
     coherent: FxHashSet<Id>,
@@ -52,7 +55,8 @@ pub(crate) struct Qualifiers {
 
 impl Qualifiers {
     pub fn new(module: &Module) -> Self {
-        let mut found = Self::default();
+        let mut found =
+            Self { has_copies: module.all_insts().any(|inst| module.op(inst) == Op::CopyMemory), ..Self::default() };
         let targets = module.section(Section::Annotations).filter_map(|inst| module.used_ids(inst).next());
         let targets = FxHashSet::from_iter(targets.map(|(_, target)| target));
         found.strongest = targets.into_iter().map(|target| declared_sharing(module, target)).max().unwrap_or_default();
@@ -72,7 +76,8 @@ impl Qualifiers {
         found
     }
 
-    fn of_type(&self, ty: Id) -> Sharing {
+    /// The strongest sharing of any member of a type, at any depth.
+    pub fn of_type(&self, ty: Id) -> Sharing {
         match (self.volatile.contains(&ty), self.coherent.contains(&ty)) {
             (true, _) => Sharing::Volatile,
             (_, true) => Sharing::Coherent,
@@ -81,13 +86,19 @@ impl Qualifiers {
     }
 }
 
+impl Sharing {
+    pub fn strongest<'m>(decorations: impl Iterator<Item = Decorated<'m>>) -> Self {
+        let each = decorations.map(|one| match one.decoration {
+            Decoration::Volatile => Self::Volatile,
+            Decoration::Coherent => Self::Coherent,
+            _ => Self::Ordinary,
+        });
+        each.max().unwrap_or_default()
+    }
+}
+
 fn declared_sharing(module: &Module, id: Id) -> Sharing {
-    let sharing = module.decorations(id).map(|one| match one.decoration {
-        Decoration::Volatile => Sharing::Volatile,
-        Decoration::Coherent => Sharing::Coherent,
-        _ => Sharing::Ordinary,
-    });
-    sharing.max().unwrap_or_default()
+    Sharing::strongest(module.decorations(id))
 }
 
 /// The memory that a pointer may point into. Different regions do not overlap, but for [`Region::Unknown`].
@@ -239,29 +250,29 @@ impl Context<'_> {
         self.constants.bits(index).filter(|&bits| bits < count.into()).map(|bits| bits as u32)
     }
 
-    /// Turns each `OpCopyMemory` from or to a function's variable into a load and a store, which passes understand.
+    /// Turns each plain `OpCopyMemory` from or to a local variable into a load and a store, which passes understand.
     fn expand_copies(&mut self, function: InstId) -> Result<()> {
-        let mut pointers = Vec::from_iter(self.locals(function).into_iter().map(|variable| self.id(variable)));
-        let mut copies = Vec::new();
-        while let Some(pointer) = pointers.pop() {
-            for used in self.uses(pointer) {
-                match self.op(used.inst) {
-                    Op::CopyMemory => copies.push(used.inst),
-                    op if is_access_chain(op) && used.word == BASE_WORD => pointers.push(self.id(used.inst)),
-                    _ => {}
-                }
-            }
+        if !self.qualifiers.has_copies {
+            return Ok(());
         }
-        for copy in copies {
-            let Some(view::CopyMemory { target, source, memory_access: None, .. }) = self.view(copy) else { continue };
-            let ty = self.pointee_of(source).filter(|&ty| self.pointee_of(target) == Some(ty));
-            let is_physical = |pointer| self.class_of(pointer) == Some(StorageClass::PhysicalStorageBuffer);
-            if let Some(ty) = ty.filter(|_| !is_physical(target) && !is_physical(source)) {
-                let value = self.emit(copy, Op::Load, ty, source)?;
-                self.replace(copy, Op::Store, &(target, value))?;
-            }
-        }
-        Ok(())
+        let is_own = |id| matches!(self.class_of(id), Some(StorageClass::Function | StorageClass::Private));
+        let is_plain = |&inst: &InstId| {
+            let copy = self.view::<view::CopyMemory>(inst).filter(|copy| copy.memory_access.is_none());
+            copy.is_some_and(|copy| is_own(copy.target) || is_own(copy.source))
+        };
+        Vec::from_iter(self.body(function).filter(is_plain)).into_iter().try_for_each(|copy| self.expand_copy(copy))
+    }
+
+    /// Turns an `OpCopyMemory` between typed pointers into a load and a store, each with its memory operands.
+    pub fn expand_copy(&mut self, copy: InstId) -> Result<()> {
+        let Some(view::CopyMemory { target, source, memory_access, memory_access_2 }) = self.view(copy) else {
+            return Ok(());
+        };
+        let Some(ty) = self.pointee_of(source).filter(|&ty| self.pointee_of(target) == Some(ty)) else { return Ok(()) };
+        let [writing, reading] = [memory_access, memory_access_2.or(memory_access)]
+            .map(|it| it.map(|it| (it.value, it.parameters.to_vec())));
+        let value = self.emit(copy, Op::Load, ty, (source, reading))?;
+        self.replace(copy, Op::Store, &(target, value, writing))
     }
 
     /// Adds a variable to the start of a function.

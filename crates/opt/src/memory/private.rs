@@ -6,13 +6,11 @@ use spirula_binary::{Result, view};
 use spirula_ir::{InstId, Place, Use};
 use spirula_spec::{Decoration, Op, ShaderDebugInfoOp as Debug, StorageClass};
 
-use super::Accesses;
+use super::{Accesses, TYPE_WORD};
 use crate::context::Context;
 use crate::debug::Forgetter;
 use crate::flow::Structure;
 
-/// The word of an instruction that has its result type.
-pub(crate) const TYPE_WORD: usize = 1;
 /// The longest chain of calls that is followed up to an entry point.
 const MAX_CALLERS: usize = 64;
 

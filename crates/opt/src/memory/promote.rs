@@ -7,7 +7,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirula_binary::{Id, IdMap, Result, TypeId, view};
+use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{Cfg, InstId, Place, Type};
 use spirula_spec::{Decoration, Op, ShaderDebugInfoOp as Debug};
 
@@ -53,7 +53,7 @@ struct Meeting {
 #[derive(Default)]
 struct Promoter {
     slots: Vec<Slot>,
-    parts: IdMap<Part>,
+    parts: FxHashMap<Id, Part>,
     meetings: Vec<Meeting>,
     /// The meetings that have been read, and still lack their phi instruction.
     wanted: Vec<u32>,
@@ -107,7 +107,7 @@ impl Promoter {
         }
         self.parts.insert(id, Part { slot, ty, path: SmallVec::new(), picked_by: None });
         if accesses.chains.iter().try_for_each(|&chain| self.follow(cx, chain)).is_none() {
-            accesses.chains.iter().chain([&variable]).for_each(|&inst| drop(self.parts.remove(cx.id(inst))));
+            accesses.chains.iter().chain([&variable]).for_each(|&inst| drop(self.parts.remove(&cx.id(inst))));
             return None;
         }
         self.slots.push(Slot { variable, ty, plain, accesses, history: Vec::new() });
@@ -116,7 +116,7 @@ impl Promoter {
 
     fn follow(&mut self, cx: &Context<'_>, chain: InstId) -> Option<()> {
         let mut operands = cx.operands(chain);
-        let mut part = self.parts.get(operands.next()?).filter(|base| base.picked_by.is_none())?.clone();
+        let mut part = self.parts.get(&operands.next()?).filter(|base| base.picked_by.is_none())?.clone();
         for index in operands {
             match cx.constant_index(part.ty, index) {
                 _ if part.picked_by.is_some() => return None,
@@ -162,7 +162,7 @@ impl Promoter {
                     Op::ExtInst if cx.debug_op(inst) == Some(Debug::DebugDeclare) => cx.described(inst),
                     _ => None,
                 };
-                let Some(part) = pointer.and_then(|pointer| self.parts.get(pointer)).cloned() else { continue };
+                let Some(part) = pointer.and_then(|pointer| self.parts.get(&pointer)).cloned() else { continue };
                 let before = current.get(part.slot);
                 match cx.op(inst) {
                     Op::Load => self.load(cx, inst, &part, before)?,

@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirula_binary::{Id, Result};
+use spirula_binary::{Id, Result, view};
 use spirula_ir::{InstId, Place, Section};
 use spirula_spec::{Class, Decoration, Op};
 
@@ -18,6 +18,14 @@ pub(crate) fn remove_duplicates(cx: &mut Context<'_>) -> Result<()> {
     merge_equal(cx, Section::Globals, |cx, inst| {
         (cx.op(inst).is_type() && !is_forward(cx, inst)) || is_constant(cx, inst)
     });
+    // A copy between two types that have become one is a plain copy.
+    let is_plain = |&inst: &InstId| {
+        cx.view::<view::CopyLogical>(inst).is_some_and(|it| cx.type_of(it.operand) == Some(it.result_type))
+    };
+    for copy in Vec::from_iter(cx.insts().filter(is_plain)) {
+        let operands = cx.inst(copy).words()[1..].to_vec();
+        cx.replace(copy, Op::CopyObject, &operands)?;
+    }
     for section in [Section::Capabilities, Section::Extensions, Section::Annotations] {
         let mut seen = FxHashSet::default();
         let repeated = Vec::from_iter(cx.section(section).filter(|&inst| !seen.insert(cx.inst(inst).words())));

@@ -1,6 +1,6 @@
 //! Removes what a driver does not need: debug information, and what is there for reflection and for other tools.
 
-use spirula_binary::{Result, view};
+use spirula_binary::Result;
 use spirula_ir::{InstId, Section};
 use spirula_spec::{Decoration, ExtSet, Op};
 
@@ -55,18 +55,5 @@ fn remove_sets(cx: &mut Context<'_>, unwanted: fn(ExtSet) -> bool) {
     if !cx.section(Section::Imports).any(|inst| is_set(cx, inst, ExtSet::is_non_semantic)) {
         cx.remove_extension("SPV_KHR_non_semantic_info");
         cx.remove_extension("SPV_KHR_relaxed_extended_instruction");
-    }
-}
-
-impl Context<'_> {
-    fn extension(&self, name: &str) -> Option<InstId> {
-        let declares = |&inst: &InstId| self.view::<view::Extension>(inst).is_some_and(|it| it.name.to_str() == name);
-        self.section(Section::Extensions).find(declares)
-    }
-
-    pub fn remove_extension(&mut self, name: &str) {
-        while let Some(inst) = self.extension(name) {
-            self.remove(inst);
-        }
     }
 }

@@ -139,3 +139,17 @@ fn configured(path: &Path) -> Result<Vec<OsString>> {
     }
     Ok(words)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_pass_has_a_golden_test() {
+        let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/opt");
+        for name in Pass::all().iter().map(|info| info.name()) {
+            let case = std::fs::read_to_string(cases.join(name).with_extension("spvasm")).unwrap_or_default();
+            assert!(case.contains(&format!(" --{name}")), "no golden test runs --{name}");
+        }
+    }
+}

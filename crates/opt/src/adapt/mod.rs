@@ -1,0 +1,89 @@
+//! Passes that fit a module to a driver, an API or a pipeline layout. None is there to make it smaller or faster.
+
+mod capabilities;
+mod descriptors;
+mod indexing;
+mod legalise;
+mod memory_model;
+mod precision;
+mod robust;
+
+use spirula_binary::{Diagnostic, Result, view};
+use spirula_ir::{InstId, Place, Section};
+use spirula_spec::{Decoration, ExecutionMode, FunctionControl, Op};
+
+pub(crate) use capabilities::trim_capabilities;
+pub(crate) use descriptors::{Splitting, flatten_descriptor_arrays, retype, split_descriptors};
+pub(crate) use indexing::switch_on_descriptor_index;
+pub(crate) use legalise::{fix_call_arguments, fix_interpolants, fix_storage_classes};
+pub(crate) use memory_model::{spread_volatile, upgrade_memory_model};
+pub(crate) use precision::{relax_floats, relaxed_to_half};
+pub(crate) use robust::clamp_indexes;
+
+use crate::context::Context;
+use crate::flow::{Structure, repair_phis, restore_dominance};
+
+pub(crate) fn switch_descriptor_set(cx: &mut Context<'_>, from: u32, to: u32) -> Result<()> {
+    for inst in Vec::from_iter(cx.section(Section::Annotations)) {
+        if let Some(view::Decorate { target, decoration }) = cx.view(inst)
+            && (decoration.value, decoration.parameters) == (Decoration::DescriptorSet, &[from])
+        {
+            cx.replace(inst, Op::Decorate, &(target, Decoration::DescriptorSet, to))?;
+        }
+    }
+    Ok(())
+}
+
+/// Gives every entry point the mode `MaximallyReconvergesKHR`, or takes it from them.
+pub(crate) fn set_maximal_reconvergence(cx: &mut Context<'_>, wanted: bool) -> Result<()> {
+    const EXTENSION: &str = "SPV_KHR_maximal_reconvergence";
+    const MODE: ExecutionMode = ExecutionMode::MaximallyReconvergesKHR;
+    let declared = |cx: &Context<'_>, inst| {
+        cx.view::<view::ExecutionMode>(inst).filter(|it| it.mode.value == MODE).map(|it| it.entry_point)
+    };
+    if !wanted {
+        let modes = Vec::from_iter(cx.section(Section::ExecutionModes).filter(|&inst| declared(cx, inst).is_some()));
+        modes.into_iter().for_each(|inst| cx.remove(inst));
+        cx.remove_extension(EXTENSION);
+        return Ok(());
+    }
+    if !cx.structured {
+        return Err(Diagnostic::unsupported("maximal reconvergence needs the Shader capability"));
+    }
+    for function in Vec::from_iter(cx.views::<view::EntryPoint>(Section::EntryPoints).map(|it| it.entry_point)) {
+        if !cx.uses(function).any(|used| declared(cx, used.inst).is_some()) {
+            cx.insert(Place::Section(Section::ExecutionModes), Op::ExecutionMode, &(function, MODE))?;
+        }
+        cx.add_extension(EXTENSION)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn allow_inlining(cx: &mut Context<'_>, function: InstId) -> Result<()> {
+    let Some(view::Function { result_type, result, function_control, function_type }) = cx.view(function) else {
+        return Ok(());
+    };
+    match FunctionControl(function_control.0 & !FunctionControl::DontInline.0) {
+        control if control == function_control => Ok(()),
+        control => cx.replace(function, Op::Function, &(result_type, result, control, function_type)),
+    }
+}
+
+/// Some drivers mishandle `OpUnreachable` inside a loop, so there it becomes a `break`.
+pub(crate) fn break_for_unreachable(cx: &mut Context<'_>, function: InstId) -> Result<()> {
+    let (flow, before) = (Structure::new(cx, function), cx.revision());
+    for &block in &flow.order {
+        let (end, nest) = (cx.end(flow.block(block)), flow.nest(block));
+        let around = nest.in_loop.filter(|_| nest.continuing != nest.in_loop).and_then(|it| flow.construct(it));
+        if let Some(around) = around.filter(|_| cx.op(end) == Op::Unreachable) {
+            let merge = cx.id(flow.block(around.merge));
+            cx.replace(end, Op::Branch, &merge)?;
+        }
+    }
+    if cx.revision() != before {
+        repair_phis(cx, function)?;
+        cx.sort_blocks(function);
+        restore_dominance(cx, function)?;
+    }
+    Ok(())
+}
