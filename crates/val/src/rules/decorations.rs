@@ -329,8 +329,8 @@ fn accessible(cx: &Cx<'_>, target: Id, decoration: D) -> Result<()> {
     let fits = match pointer.class() {
         _ if cx.op_of(target) == Op::RawAccessChainNV => true,
         Some(StorageClass::Uniform) if cx.op_of(target) == Op::BufferPointerEXT => decoration == D::NonReadable,
-        Some(StorageClass::StorageBuffer) => true,
-        Some(StorageClass::Uniform) => held.is_none_or(|held| cx.marks.is_block(held)),
+        Some(StorageClass::StorageBuffer) if !is_variable => true,
+        Some(StorageClass::Uniform | StorageClass::StorageBuffer) => held.is_none_or(|held| cx.marks.is_block(held)),
         Some(StorageClass::Private | StorageClass::Function) if is_variable && locals_too => true,
         _ => held.is_none_or(|held| match cx.def_view::<view::TypeImage>(held.id()) {
             Some(image) => image.sampled == 2,

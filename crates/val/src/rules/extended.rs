@@ -15,6 +15,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         ExtSet::Glsl => glsl(cx, GlslOp(ext.opcode)),
         ExtSet::OpenCl => opencl(cx, ext),
         ExtSet::ClspvReflection => reflection(cx, ext),
+        ExtSet::DebugPrintf | ExtSet::DebugBreak => cx.result_type().must_be(VOID).map(drop),
         _ => Ok(()),
     }
 }
