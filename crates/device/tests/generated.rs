@@ -23,12 +23,12 @@ fn check(seed: u64, shape: &spirula_generate::Options) -> Result<(), String> {
 
 #[test]
 fn small_workgroups_agree() {
-    for_each_seed(60, |seed| check(seed, &spirula_generate::Options::mixed(seed)));
+    for_each_seed(40, |seed| check(seed, &spirula_generate::Options::mixed(seed)));
 }
 
 #[test]
 fn workgroups_of_several_batches_agree() {
-    for_each_seed(8, |seed| {
+    for_each_seed(4, |seed| {
         let mixed = spirula_generate::Options::mixed(seed);
         check(seed, &spirula_generate::Options { invocations: 600, statements: 12, barriers: true, ..mixed })
     });

@@ -12,7 +12,7 @@ use spirula_ir::reflect::{Count, Resource, ResourceKind};
 use spirula_source::{Data, View};
 
 use super::slot::{Called, Place, Slots};
-use super::{Prepared, fit};
+use super::{Prepared, fit, invent};
 use crate::input::Input;
 use crate::locate::in_file;
 use crate::report::Reporter;
@@ -70,11 +70,26 @@ pub struct Bound {
 impl DataArgs {
     /// Makes and fills the buffers, if they are all that `prepared` needs.
     pub fn bind(&self, prepared: &Prepared, reporter: &mut Reporter) -> Result<Bound> {
+        self.make(prepared, reporter, false)
+    }
+
+    /// As [`DataArgs::bind`], with seeded data for whatever the flags leave out.
+    pub fn bind_or_invent(&self, prepared: &Prepared, reporter: &mut Reporter) -> Result<Bound> {
+        self.make(prepared, reporter, true)
+    }
+
+    fn make(&self, prepared: &Prepared, reporter: &mut Reporter, invents: bool) -> Result<Bound> {
         let (slots, resources) = (Slots::new(prepared), prepared.pipeline.resources());
         let block = resources.iter().find(|resource| resource.kind == ResourceKind::PushConstants);
         let layout = block.and_then(|block| block.layout.as_deref());
-        let push = self.push.as_ref().map(|text| parse(text, layout, u64::MAX, "--push")).transpose()?;
-        let given = self.read(&slots, push.as_ref())?;
+        let mut push = self.push.as_ref().map(|text| parse(text, layout, u64::MAX, "--push")).transpose()?;
+        let mut given = self.read(&slots, push.as_ref())?;
+        if invents {
+            self.invent(&prepared.pipeline, &mut given)?;
+            if push.is_none() {
+                push = layout.map(|layout| invent::contents(&[layout], 0, u64::MAX)).transpose()?;
+            }
+        }
 
         let mut remarks = survey(resources, &given, push.as_ref());
         remarks.sort_by_key(|remark| remark.severity);
@@ -91,6 +106,33 @@ impl DataArgs {
             bound.push_constants = bytes.bytes().to_vec();
         }
         Ok(bound)
+    }
+
+    /// Adds a buffer for each descriptor of a variable that has none. An array of no fixed length gets a few.
+    fn invent(&self, pipeline: &Pipeline, given: &mut Vec<Given>) -> Result<()> {
+        let counts = self.groups.into_iter().chain(pipeline.workgroup_size());
+        let invocations = counts.fold(1, |all: u64, count| all.saturating_mul(count.into()));
+        for resource in pipeline.resources() {
+            let is_new = |_: &u32| !given.iter().any(|it| it.place.belongs_to(resource));
+            let Some(binding) = resource.binding.filter(is_new).filter(|_| resource.layout.is_some()) else { continue };
+            let views =
+                pipeline.resources().iter().filter(|it| (it.set, it.binding) == (resource.set, resource.binding));
+            let layouts = Vec::from_iter(views.filter_map(|it| it.layout.as_deref()));
+            let count = match resource.count {
+                Count::Single => 1,
+                Count::Fixed(count) => count.min(invent::MAX_DESCRIPTORS),
+                Count::Runtime => invent::MAX_DESCRIPTORS,
+            };
+            for element in 0..count {
+                let data = invent::contents(&layouts, invocations, given.len() as u64)?;
+                given.push(Given {
+                    place: Place::Descriptor([resource.set, binding, element]),
+                    layout: resource.layout.clone(),
+                    data,
+                });
+            }
+        }
+        Ok(())
     }
 
     /// Reads each `--buffer`. One with a name of its own takes its type from the first pointer to it, so it waits
@@ -206,6 +248,18 @@ impl Bound {
         let address = |name: &str| address(&self.slots, &self.given, name);
         let mut chosen = self.given.iter().zip(&mut self.buffers).filter(|(given, _)| wanted(given));
         chosen.try_for_each(|(given, buffer)| given.data.fill(buffer.bytes_mut(), &address))
+    }
+
+    /// What messages call one of the buffers, and the shader's type for it.
+    pub fn describe(&self, index: usize) -> (String, Option<&Layout>) {
+        let Given { place, layout, .. } = &self.given[index];
+        let name = match (place, self.slots.reflection.resources.iter().find(|it| place.belongs_to(it))) {
+            (Place::Free(name), _) => format!("`{name}`"),
+            (Place::Descriptor([set, binding, _]), None) => format!("the buffer at {set}:{binding}"),
+            (_, Some(resource)) if resource.count == Count::Single => Called(resource).to_string(),
+            (Place::Descriptor([.., element]), Some(resource)) => format!("element {element} of {}", Called(resource)),
+        };
+        (name, layout.as_deref())
     }
 
     /// The buffer that `slot` names.

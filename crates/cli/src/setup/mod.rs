@@ -4,6 +4,7 @@
 
 mod data;
 mod fit;
+mod invent;
 mod results;
 mod slot;
 

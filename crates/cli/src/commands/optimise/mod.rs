@@ -1,6 +1,7 @@
 //! `spirula opt`, with the flags of `spirv-opt`.
 
 mod flags;
+mod verify;
 mod watch;
 
 use std::path::PathBuf;
@@ -23,8 +24,8 @@ pub struct Args {
     file: PathBuf,
 
     /// Where to write the result; `-` is standard output
-    #[arg(short, value_name = "FILE")]
-    output: PathBuf,
+    #[arg(short, value_name = "FILE", required_unless_present = "verify")]
+    output: Option<PathBuf>,
 
     /// The environment whose rules the module keeps, such as vulkan1.2 [default: spv1.6]
     #[arg(long, value_name = "ENV")]
@@ -59,6 +60,9 @@ pub struct Args {
     time_report: bool,
 
     #[command(flatten)]
+    verification: verify::VerifyArgs,
+
+    #[command(flatten)]
     passes: flags::Passes,
 
     #[command(flatten)]
@@ -81,12 +85,16 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
             errors.into_iter().for_each(|error| reporter.emit(&locator.complete(error)));
             return Err(locator.complete(last));
         }
+        let mut verifier = verify::Verifier::start(&args.verification, binary, locator, reporter)?;
         let mut watch = watch::Watch::start(&optimizer, &module, args.print_all, args.time_report)?;
         let mut invalid = None;
         let outcome = optimizer.run_observed(&mut module, |step| {
             watch.after(step)?;
             if args.validate_after_all && step.changed {
                 invalid = first_error(step.module, &rules, step.pass.name())?;
+            }
+            if let (None, Some(verifier)) = (&invalid, &mut verifier) {
+                invalid = verifier.check(step, reporter).err();
             }
             watch.resume();
             invalid.clone().map_or(Ok(()), Err)
@@ -95,7 +103,7 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
         Ok(module.to_bytes())
     };
     let bytes = load::with_binary(&args.file, args.target_env, optimise)??;
-    output::write(&args.output, &bytes)
+    args.output.map_or(Ok(()), |path| output::write(&path, &bytes))
 }
 
 /// What is wrong with the module that a pass has left, if anything is.
