@@ -387,6 +387,8 @@ pub struct Format {
 pub struct Program {
     pub(crate) code: Vec<Stmt>,
     pub(crate) values: Vec<(Width, Def)>,
+    /// For each value, a number that it cannot exceed.
+    pub(crate) bounds: Vec<u64>,
     pub(crate) label_count: u32,
     pub(crate) regions: Vec<Region>,
     pub(crate) resources: Vec<Resource>,
@@ -428,6 +430,11 @@ impl Program {
             Def::Constant(bits) => Some(bits),
             _ => None,
         }
+    }
+
+    /// A number that no invocation's value exceeds, unsigned. It follows from the operations alone, not from any branch.
+    pub fn upper_bound(&self, value: Value) -> u64 {
+        self.bounds.get(value.index()).copied().unwrap_or(self.width(value).mask())
     }
 
     /// The variables in memory, by allocation. Those of descriptor arrays' elements are the engine's, and come after.

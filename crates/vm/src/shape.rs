@@ -3,7 +3,7 @@
 //! Small workgroups share a batch, and a large one takes several. Where invocations work together, each workgroup starts
 //! on a chunk and a subgroup of its own, so that a chunk has one workgroup's memory and a subgroup is a run of lanes.
 
-use spirula_lanes::analysis::{Level, Placement};
+use spirula_lanes::analysis::{Level, Placement, Runs};
 use spirula_lanes::{Kind, Program};
 
 use crate::registers::{CHUNK, CHUNKS, Mask};
@@ -53,6 +53,14 @@ impl Shape {
     /// The widest level at which a value is still the same in all of a batch's lanes.
     pub fn uniform(self) -> Level {
         if self.workgroups_per_batch == 1 { Level::Workgroup } else { Level::Dispatch }
+    }
+
+    /// The runs that a chunk is taken in.
+    pub fn runs(self, program: &Program) -> Runs {
+        let most = if self.batches_per_workgroup > 1 { self.pitch.min(CHUNK) } else { CHUNK } as u32;
+        let within = Runs::new(program, most, Level::Workgroup);
+        let aligned = self.workgroups_per_batch == 1 || self.pitch.is_multiple_of(within.len as usize);
+        if aligned { within } else { Runs { len: most, level: Level::Dispatch } }
     }
 
     /// The lanes of a batch that starts at the invocation `first`, and has this many workgroups.

@@ -8,6 +8,6 @@ mod waits;
 
 pub use outline::{LabelInfo, LoopInfo, Outline};
 pub use placement::Placement;
-pub use stride::{Stride, Strides};
+pub use stride::{Pattern, Runs, Strides};
 pub use uniformity::{Level, Uniformity};
 pub use waits::waiting_loops;

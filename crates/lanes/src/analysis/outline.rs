@@ -104,6 +104,13 @@ impl Outline {
         self.definitions[value.index()].map(|at| at as usize)
     }
 
+    /// The end of the outermost loop that reads a value at a position, again and again, without defining it.
+    pub fn rereading_loop_end(&self, definition: usize, at: usize) -> Option<usize> {
+        // A loop's first values are read before it starts.
+        let around = self.loops_around(at).filter(|info| info.start != at);
+        around.take_while(|info| info.start > definition).last().map(|info| info.end)
+    }
+
     /// What the parameter with index `n` of the label or loop at a position may be given.
     pub fn incoming<'a>(&'a self, program: &'a Program, at: usize, n: usize) -> impl Iterator<Item = Value> + 'a {
         let (jumps, ends) = match (program.code[at].kind, self.loop_at(at)) {

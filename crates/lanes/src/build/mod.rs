@@ -86,6 +86,7 @@ impl Builder {
                 self.program.code.extend([stmt].into_iter().chain(stores));
             }
         }
+        self.program.bounds = self.facts.iter().map(|facts| facts.max).collect();
         self.program
     }
 

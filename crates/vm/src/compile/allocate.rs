@@ -37,9 +37,7 @@ fn lives(facts: &Facts<'_>, plan: &Plan) -> Vec<Option<Life>> {
                 lives[arg.index()] = Some(Life { start: 0, end: usize::MAX });
                 continue;
             };
-            // A loop's first values are read before it starts.
-            let around = outline.loops_around(at).skip(usize::from(stmt.kind == Kind::Loop));
-            let last = around.take_while(|it| it.start > definition).last().map_or(2 * at, |it| 2 * it.end + 1);
+            let last = outline.rereading_loop_end(definition, at).map_or(2 * at, |end| 2 * end + 1);
             lives[arg.index()].iter_mut().for_each(|life| life.end = life.end.max(last));
         }
         let life = match stmt.kind {

@@ -8,7 +8,6 @@ use spirula_lanes::{Access, Input, Kind, Label, Scope, Space, Stmt, Value};
 use super::Facts;
 use super::allocate::Allocation;
 use super::plan::{Plan, Step, When};
-use super::select::Selector;
 use crate::batch::Inst;
 use crate::kernels::control::*;
 use crate::kernels::{access, input};
@@ -26,7 +25,6 @@ pub(super) struct Emitted {
 struct Emitter<'f> {
     facts: &'f Facts<'f>,
     allocation: &'f Allocation,
-    selector: Selector<'f>,
     out: Emitted,
     /// The position of the statement being emitted.
     at: usize,
@@ -40,9 +38,9 @@ struct Emitter<'f> {
 
 pub(super) fn emit(facts: &Facts<'_>, plan: &Plan, allocation: &Allocation) -> Emitted {
     let (program, code) = (facts.program, facts.program.code());
-    let (selector, entries, starts) = (Selector::new(facts), vec![0; code.len()], vec![0; code.len() + 1]);
+    let (entries, starts) = (vec![0; code.len()], vec![0; code.len() + 1]);
     let mut e =
-        Emitter { facts, allocation, selector, out: Emitted::default(), at: 0, open: BTreeSet::new(), entries, starts };
+        Emitter { facts, allocation, out: Emitted::default(), at: 0, open: BTreeSet::new(), entries, starts };
     for (value, bits) in program.values().filter_map(|value| Some((value, program.constant(value)?))) {
         if let Some(result) = allocation.registers[value.index()] {
             let inst = e.push(for_width!(program.width(value), T => Run::plain(input::constant::<T>)), &[]);
@@ -142,7 +140,7 @@ impl Emitter<'_> {
         if observed && !is_atomic {
             self.pause::<Pause>(stmt);
         }
-        let run = step.fused.unwrap_or_else(|| self.selector.kernel(stmt));
+        let run = step.fused.unwrap_or_else(|| self.facts.kernel(stmt));
         let [result, bias] = [stmt.results.first().copied(), step.bias].map(|value| value.map(|it| self.register(it)));
         let inst = self.push(run, &step.args);
         inst.result = result.unwrap_or_default();

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use spirula_binary::{Diagnostic, Result};
 use spirula_lanes::Program;
-use spirula_lanes::analysis::{Outline, Strides, Uniformity, waiting_loops};
+use spirula_lanes::analysis::{Outline, Runs, Strides, Uniformity, waiting_loops};
 
 use crate::VectorLevel;
 use crate::batch::Inst;
@@ -56,6 +56,7 @@ struct Facts<'p> {
     program: &'p Program,
     outline: Outline,
     uniformity: Uniformity,
+    runs: Runs,
     strides: Strides,
     waits: Vec<bool>,
     shape: Shape,
@@ -73,10 +74,11 @@ impl Code {
     pub fn new(program: Arc<Program>, options: &Options) -> Result<Self> {
         let outline = Outline::new(&program);
         let (uniformity, waits) = (Uniformity::new(&program, &outline), waiting_loops(&program, &outline));
-        let (strides, may_wait) = (Strides::new(&program, &outline, &uniformity), waits.contains(&true));
+        let may_wait = waits.contains(&true);
         let shape = Shape::new(&program, options.by_subgroup || may_wait);
-        let facts =
-            Facts { program: &program, outline, uniformity, strides, waits, shape, level: options.vector_level };
+        let (runs, level) = (shape.runs(&program), options.vector_level);
+        let strides = Strides::new(&program, &outline, &uniformity, runs);
+        let facts = Facts { program: &program, outline, uniformity, runs, strides, waits, shape, level };
         let plan = plan::Plan::new(&facts);
         let fits = |it: &allocate::Allocation| it.slots.bytes() * shape.batches_per_workgroup <= REGISTER_BYTES;
         let allocation = allocate::allocate(&facts, &plan).filter(fits);

@@ -1,0 +1,315 @@
+//! Loads and stores of buffers and workgroup memory.
+//!
+//! Neighbouring accesses with one index, such as a vector's components, are emitted together. Where the index has a
+//! pattern, one scalar test for each run shows that all its bytes are in bounds, and they move through
+//! [windows](super::windows). Otherwise, or if the test fails, each lane is checked and they are gathered or scattered.
+
+use spirula_ir::scalar::Width;
+use spirula_lanes::analysis::Pattern;
+use spirula_lanes::{Access, Backing, Kind, Space, Stmt, Value};
+
+use super::windows::Windows;
+use super::{Emitter, element};
+use crate::environment;
+use crate::facts::Held;
+use crate::text::{BOOL, Element, LONG, Odds, Text, Val, WORD};
+
+/// The most accesses that are emitted together, and the most bytes between their offsets.
+const GROUP: usize = 8;
+const GROUP_BYTES: u32 = 64;
+
+/// An allocation. Both parts are vectors if it differs from lane to lane.
+pub(super) struct Extent {
+    /// Its first byte; for private memory, that byte's number.
+    pub start: Val,
+    pub size: Val,
+    /// Its size, if the program fixes that.
+    pub fixed_size: Option<u32>,
+}
+
+/// Accesses that differ only in their offsets and their data.
+struct Group<'g> {
+    stmts: &'g [Stmt],
+    access: Access,
+    offsets: Vec<u32>,
+    element: Element,
+    extent: Extent,
+    /// The active lanes whose guard is true, or `None` for all.
+    mask: Option<Val>,
+    /// For stores, what each writes.
+    data: Vec<Val>,
+}
+
+/// The type that holds a scalar in memory.
+pub(super) fn stored(width: Width) -> Element {
+    if width == Width::Bool { WORD } else { element(width) }
+}
+
+/// Reads for the lanes in `valid`, and gives the others zero.
+pub(super) fn gather(t: &mut Text, pointers: &Val, valid: &Val, element: Element, has_masks: bool) -> Val {
+    let (ty, one) = (pointers.ty.of(element), WORD.scalar().int(1));
+    let name = format!("masked.gather.{}.{}", ty.suffix(), pointers.ty.suffix());
+    // Without mask registers LLVM would branch for each lane.
+    let (pointers, mask) = if has_masks { (pointers.clone(), valid.clone()) } else { (or_spare(t, pointers, valid), valid.ty.int(1)) };
+    t.intrinsic(Some(ty), &name, &[&pointers, &one, &mask, &ty.int(0)]).expect("it has a result")
+}
+
+/// Writes for the lanes in `valid`, from the lowest.
+pub(super) fn scatter(t: &mut Text, pointers: &Val, valid: &Val, values: &Val, has_masks: bool) {
+    let (name, one) = (format!("masked.scatter.{}.{}", values.ty.suffix(), pointers.ty.suffix()), WORD.scalar().int(1));
+    let (pointers, mask) = if has_masks { (pointers.clone(), valid.clone()) } else { (or_spare(t, pointers, valid), valid.ty.int(1)) };
+    t.intrinsic(None, &name, &[values, &pointers, &one, &mask]);
+}
+
+/// The pointers where they are valid, and elsewhere that of a new word, which is zero until it is written.
+fn or_spare(t: &mut Text, pointers: &Val, valid: &Val) -> Val {
+    let spare = t.variable(LONG.scalar());
+    t.select(valid, pointers, &spare)
+}
+
+impl Emitter<'_> {
+    pub(super) fn extent(&mut self, space: Space, allocation: Value, writes: bool) -> Extent {
+        let (program, size_at) = (self.facts.program, if writes { 12 } else { 8 });
+        let region = program.constant(allocation).filter(|_| space != Space::Device).map(|region| region as usize);
+        let backing = region.and_then(|region| Some((region, &program.regions().get(region)?.backing)));
+        let (entry, fixed_size) = match (backing, space) {
+            (Some((region, &Backing::Private(size))), Space::Private) | (Some((region, &Backing::Workgroup(size))), Space::Workgroup) => {
+                let start = LONG.scalar().int(self.facts.placement.start(region).into());
+                let start = if space == Space::Workgroup { self.t.offset(&self.shared, &start) } else { start };
+                return Extent { start, size: WORD.scalar().int(size.into()), fixed_size: Some(size) };
+            }
+            (Some((region, backing)), Space::Buffer | Space::Constant) => {
+                let size = if let (Backing::Table(bytes), false) = (backing, writes) { Some(bytes.len() as u32) } else { None };
+                (LONG.scalar().int(environment::region(program, region) * 8), size)
+            }
+            _ => {
+                let [first, last] = [0, 1].map(|n| self.environment_word(environment::table(space) + n, WORD));
+                let allocation = self.get(allocation);
+                let last = self.t.splat(&last, allocation.ty.lanes);
+                let index = self.t.function("umin", &[&allocation, &last]);
+                let word = self.t.binary("shl", &index, 1);
+                let word = self.t.binary("add", &word, &first);
+                (self.t.binary("shl", &word, 3), None)
+            }
+        };
+        let entry = self.t.offset(&self.environment, &entry);
+        let mut field = |at: u64, element: Element| match self.t.offset(&entry, at) {
+            pointer if pointer.ty.lanes.is_none() => self.t.load_fixed(element.scalar(), &pointer),
+            pointers => gather(&mut self.t, &pointers, &pointers.ty.of(BOOL).int(1), element, true),
+        };
+        let is_host = !matches!(space, Space::Private | Space::Workgroup);
+        let (start, size) = (field(0, if is_host { Element::Pointer } else { LONG }), field(size_at, WORD));
+        Extent { start: if space == Space::Workgroup { self.t.offset(&self.shared, &start) } else { start }, size, fixed_size }
+    }
+
+    /// How many indices leave the bytes up to `end`, past the index's own, inside the allocation.
+    pub(super) fn index_count(&mut self, extent: &Extent, scale: u32, end: u64) -> Val {
+        let Some(end) = u32::try_from(end).ok().filter(|&end| end <= 1 << 31) else { return extent.size.ty.int(0) };
+        let (fits, room) = (self.t.compare("uge", &extent.size, u64::from(end)), self.t.binary("sub", &extent.size, u64::from(end)));
+        let last = self.t.binary("udiv", &room, u64::from(scale));
+        let count = self.t.binary("add", &last, 1);
+        self.t.select(&fits, &count, 0)
+    }
+
+    /// An access's guard, or `None` if it is always true.
+    pub(super) fn guard(&mut self, stmt: &Stmt) -> Option<Val> {
+        (self.facts.program.constant(stmt.args[Access::GUARD]) != Some(1)).then(|| self.get(stmt.args[Access::GUARD]))
+    }
+
+    /// The address for each index, and whether it is in bounds and its lane is in `mask`.
+    pub(super) fn addresses(&mut self, extent: &Extent, access: Access, element: Element, index: &Val, mask: Option<Val>) -> (Val, Val) {
+        let count = self.index_count(extent, access.scale, u64::from(access.offset) + u64::from(element.bits() / 8));
+        let inside = self.t.compare("ult", index, &count);
+        let (start, bytes) = (self.t.offset(&extent.start, u64::from(access.offset)), self.t.binary("mul", index, u64::from(access.scale)));
+        (self.t.offset(&start, &bytes), self.t.both(Some(inside), mask).expect("there is a condition"))
+    }
+
+    /// Emits the load or store that `code` starts with, and those after it that can go with it. Returns how many.
+    pub(super) fn accesses(&mut self, code: &[Stmt]) -> usize {
+        let (program, first) = (self.facts.program, &code[0]);
+        let (access, width, stores) = (first.kind.access().expect("it is an access"), program.access_width(first), first.results.is_empty());
+        let mut offsets = Vec::new();
+        for stmt in code.iter().take(GROUP) {
+            let (Kind::Load(other) | Kind::Store(other)) = stmt.kind else { break };
+            let alike = Access { offset: access.offset, ..other } == access && stmt.results.len() == first.results.len();
+            let follows = offsets.last().is_none_or(|&last| other.offset > last && other.offset - access.offset < GROUP_BYTES);
+            if !(alike && follows && stmt.args[..Access::DATA] == first.args[..Access::DATA] && program.access_width(stmt) == width) {
+                break;
+            }
+            offsets.push(other.offset);
+        }
+        if access.watched {
+            // Another thread may have written it since it was last read.
+            self.t.line(format_args!(r#"fence syncscope("singlethread") seq_cst"#));
+        }
+        let (stmts, element) = (&code[..offsets.len()], stored(width));
+        let (extent, guard) = (self.extent(access.space, first.args[Access::ALLOCATION], stores), self.guard(first));
+        let is_uniform = !stores && self.facts.held(first.results[0]) == Held::Uniform;
+        let active = if is_uniform { None } else { self.active() };
+        let mask = self.t.both(active, guard.clone()).map(|mask| self.t.splat(&mask, (!is_uniform).then_some(self.facts.gangs.lanes)));
+        let data = Vec::from_iter(stmts.iter().filter(|_| stores).map(|stmt| self.vector(stmt.args[Access::DATA])));
+        let data = data.iter().map(|value| self.t.cast("zext", value, element)).collect();
+        let group = Group { stmts, access, offsets, element, extent, mask, data };
+        let values = if is_uniform { self.uniform_loads(&group) } else { self.varying(&group) };
+        for (stmt, value) in stmts.iter().zip(values) {
+            let value = guard.as_ref().map_or(value.clone(), |guard| self.t.select(guard, &value, 0));
+            let value = if width == Width::Bool { self.t.compare("ne", &value, 0) } else { value };
+            self.set(stmt.results[0], &value);
+        }
+        stmts.len()
+    }
+
+    /// Whether all of a group's bytes are in bounds at any index that any lane can have.
+    fn always_fits(&self, group: &Group<'_>) -> bool {
+        let greatest = self.facts.program.upper_bound(group.stmts[0].args[Access::INDEX]);
+        let fits = |size: u32| greatest * u64::from(group.access.scale) + group.end() <= size.into();
+        self.facts.gangs_are_full() && group.extent.fixed_size.is_some_and(fits)
+    }
+
+    fn uniform_loads(&mut self, group: &Group<'_>) -> Vec<Val> {
+        let (index, fits) = (self.get(group.stmts[0].args[Access::INDEX]), self.always_fits(group));
+        let load = |this: &mut Self, checked: bool| {
+            let each = |&offset: &u32| {
+                let (pointer, valid) = this.addresses(&group.extent, Access { offset, ..group.access }, group.element, &index, None);
+                let pointer = if checked { or_spare(&mut this.t, &pointer, &valid) } else { pointer };
+                this.t.load(group.element.scalar(), &pointer)
+            };
+            Vec::from_iter(group.offsets.iter().map(each))
+        };
+        if fits || group.offsets.len() == 1 {
+            return load(self, !fits);
+        }
+        let count = self.index_count(&group.extent, group.access.scale, group.end());
+        let inside = self.t.compare("ult", &index, &count);
+        self.either(&inside, Odds::Likely, |this| load(this, false), |this| load(this, true))
+    }
+
+    /// What one of two pieces of code gives.
+    pub(super) fn either(
+        &mut self,
+        condition: &Val,
+        odds: Odds,
+        yes: impl FnOnce(&mut Self) -> Vec<Val>,
+        no: impl FnOnce(&mut Self) -> Vec<Val>,
+    ) -> Vec<Val> {
+        let (otherwise, after) = (self.t.new_block(), self.t.new_block());
+        self.t.unless(condition, otherwise, odds);
+        let values = yes(self);
+        let variables = Vec::from_iter(values.iter().map(|value| self.t.scratch(value.ty)));
+        variables.iter().zip(&values).for_each(|(variable, value)| self.t.store(variable, value));
+        self.t.jump(after);
+        self.t.start(otherwise);
+        variables.iter().zip(no(self)).for_each(|(variable, value)| self.t.store(variable, &value));
+        self.t.enter(after);
+        variables.iter().zip(&values).map(|(variable, value)| self.t.load(value.ty, variable)).collect()
+    }
+
+    fn varying(&mut self, group: &Group<'_>) -> Vec<Val> {
+        let (facts, index) = (self.facts, group.stmts[0].args[Access::INDEX]);
+        let pattern = facts.strides.of(index).filter(|_| group.extent.size.ty.lanes.is_none());
+        let windows = pattern.and_then(|pattern| Some((pattern, Windows::new(facts, pattern, group.access.scale, &group.offsets, group.element, !group.data.is_empty())?)));
+        let Some((pattern, windows)) = windows else { return self.each_lane(group, true) };
+        let firsts = self.firsts(index);
+        let through_windows = |this: &mut Self| {
+            let start = |first: &Val| {
+                // The first lane's index may be below zero, if others' are.
+                let first = this.t.cast("sext", first, LONG);
+                let bytes = this.t.binary("mul", &first, u64::from(group.access.scale));
+                this.t.offset(&group.extent.start, &bytes)
+            };
+            let starts = Vec::from_iter(firsts.iter().map(start));
+            if group.data.is_empty() {
+                return windows.load(&mut this.t, &starts);
+            }
+            this.store_windows(&windows, &starts, group);
+            Vec::new()
+        };
+        let inside = (!self.always_fits(group)).then(|| self.runs_inside(group, pattern, &firsts));
+        let as_guessed = (!pattern.is_exact()).then(|| {
+            let steps = Val::ints(WORD, pattern.steps().map(i64::from));
+            let runs = Vec::from_iter(firsts.iter().map(|first| self.t.binary("add", first, &steps)));
+            let (guess, actual) = (self.t.concatenate(&runs), self.vector(index));
+            let same = self.t.compare("eq", &guess, &actual);
+            self.t.all(&same)
+        });
+        match self.t.both(inside, as_guessed) {
+            Some(fits) => self.either(&fits, Odds::Likely, through_windows, |this| this.each_lane(group, false)),
+            None => through_windows(self),
+        }
+    }
+
+    fn store_windows(&mut self, windows: &Windows, starts: &[Val], group: &Group<'_>) {
+        let alone = group.access.space == Space::Workgroup;
+        let store = |this: &mut Self, mask: Option<&Val>| {
+            windows.store(&mut this.t, starts, &group.data, mask, alone);
+            Vec::new()
+        };
+        match &group.mask {
+            // A masked store is slow on a processor with no mask registers.
+            Some(mask) if !alone && !self.facts.has_mask_registers() => {
+                let all = self.t.all(mask);
+                self.either(&all, Odds::Unknown, |this| store(this, None), |this| store(this, Some(mask)))
+            }
+            mask => store(self, mask.as_ref()),
+        };
+    }
+
+    /// Whether every lane's bytes are in bounds, if the indices follow the pattern.
+    fn runs_inside(&mut self, group: &Group<'_>, pattern: &Pattern, firsts: &[Val]) -> Val {
+        let (least, greatest) = (pattern.steps().min().unwrap_or(0), pattern.steps().max().unwrap_or(0));
+        let span = u64::from(greatest.abs_diff(least)) * u64::from(group.access.scale);
+        let count = self.index_count(&group.extent, group.access.scale, span + group.end());
+        firsts.iter().fold(BOOL.scalar().int(1), |all, first| {
+            let lowest = self.t.binary("add", first, least as u64);
+            let inside = self.t.compare("ult", &lowest, &count);
+            self.t.binary("and", &all, &inside)
+        })
+    }
+
+    /// Gathers or scatters. If that is `usual` it is done in place; if not, it may be left to a function.
+    fn each_lane(&mut self, group: &Group<'_>, usual: bool) -> Vec<Val> {
+        let (index, has_masks) = (self.vector(group.stmts[0].args[Access::INDEX]), self.facts.has_mask_registers());
+        let in_place = usual || (has_masks && group.element.bits() >= 32);
+        let each = |(n, &offset): (usize, &u32)| {
+            let (pointers, valid) = self.addresses(&group.extent, Access { offset, ..group.access }, group.element, &index, group.mask.clone());
+            let data = group.data.get(n);
+            if in_place {
+                data.inspect(|data| scatter(&mut self.t, &pointers, &valid, data, has_masks));
+                return data.is_none().then(|| gather(&mut self.t, &pointers, &valid, group.element, has_masks));
+            }
+            self.helpers.insert((data.is_some(), group.element));
+            let (ty, valid) = (pointers.ty.of(group.element), self.t.mask_bits(&valid));
+            let args = Vec::from_iter([&pointers, &valid].into_iter().chain(data));
+            self.t.call(data.is_none().then_some(ty), &helper_name(data.is_some(), group.element), &args)
+        };
+        group.offsets.iter().enumerate().filter_map(each).collect()
+    }
+
+    pub(super) fn define_helpers(&mut self) {
+        let (t, lanes) = (&mut self.t, self.facts.gangs.lanes);
+        for &(stores, element) in &self.helpers {
+            let (pointers, bits) = (Val::new(Element::Pointer.vector(lanes), "%pointers"), Val::new(Element::Int(lanes as u32).scalar(), "%valid"));
+            let (values, valid, name) = (Val::new(element.vector(lanes), "%values"), t.bitcast(&bits, BOOL.vector(lanes)), helper_name(stores, element));
+            if stores {
+                scatter(t, &pointers, &valid, &values, false);
+                t.line(format_args!("ret void"));
+                t.define(&format!("internal void {name}({pointers}, {bits}, {values}) noinline cold"));
+            } else {
+                let found = gather(t, &pointers, &valid, element, false);
+                t.line(format_args!("ret {found}"));
+                t.define(&format!("internal {} {name}({pointers}, {bits}) noinline cold", found.ty));
+            }
+        }
+    }
+}
+
+fn helper_name(stores: bool, element: Element) -> String {
+    format!("@{}{}", if stores { "scatter" } else { "gather" }, element.bits())
+}
+
+impl Group<'_> {
+    /// The byte after its last, at index 0.
+    fn end(&self) -> u64 {
+        u64::from(self.offsets[self.offsets.len() - 1]) + u64::from(self.element.bits() / 8)
+    }
+}

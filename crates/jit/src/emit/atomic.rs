@@ -1,0 +1,148 @@
+//! Atomics, for one lane after another. Lanes that add to one address, or otherwise combine, do so once for them all.
+
+use spirula_ir::scalar::{Operation, Width};
+use spirula_lanes::{Access, AtomicOp, Space, Span, Stmt};
+
+use super::subgroup::identity;
+use super::{Emitter, element};
+use crate::text::{BOOL, Element, LONG, Odds, Val, WORD};
+
+/// The operations that `atomicrmw` has.
+const NATIVE: &[(Operation, &str)] = &[
+    (Operation::Add, "add"),
+    (Operation::Sub, "sub"),
+    (Operation::And, "and"),
+    (Operation::Or, "or"),
+    (Operation::Xor, "xor"),
+    (Operation::SMin, "min"),
+    (Operation::SMax, "max"),
+    (Operation::UMin, "umin"),
+    (Operation::UMax, "umax"),
+];
+
+#[derive(Clone, Copy)]
+struct Atomic {
+    op: AtomicOp,
+    width: Width,
+    /// Whether other threads have the memory.
+    shared: bool,
+}
+
+impl Emitter<'_> {
+    pub(super) fn atomic(&mut self, stmt: &Stmt, access: Access, op: AtomicOp) {
+        let (width, lanes) = (self.facts.program.access_width(stmt), self.lanes());
+        let atomic = Atomic { op, width, shared: access.space != Space::Workgroup };
+        let extent = self.extent(access.space, stmt.args[Access::ALLOCATION], op != AtomicOp::Load);
+        let (index, active, guard) = (self.get(stmt.args[Access::INDEX]), self.active(), self.guard(stmt));
+        let mask = self.t.both(active, guard);
+        let (pointers, valid) = self.addresses(&extent, access, element(width), &index, mask);
+        let (valid, ty) = (self.t.splat(&valid, Some(lanes)), element(width).vector(lanes));
+        let old = match op {
+            AtomicOp::Apply(operation) if pointers.ty.lanes.is_none() && NATIVE.iter().any(|row| row.0 == operation) => {
+                let (among, data) = (if operation == Operation::Sub { Operation::Add } else { operation }, self.vector(stmt.args[Access::DATA]));
+                let spans = [Span::Cluster(lanes as u32), Span::Exclusive(identity(among, width))];
+                let [total, before] = spans.map(|span| self.across(among, span, lanes, width, &data, Some(&valid)));
+                let (total, any) = (self.t.extract(&total, 0), self.t.any(&valid));
+                let nothing = |_: &mut Self| vec![total.ty.int(0)];
+                let old = self.either(&any, Odds::Unknown, |this| vec![this.one_atomic(atomic, &pointers, std::slice::from_ref(&total))], nothing);
+                let old = self.t.splat(&old[0], Some(lanes));
+                self.combine(operation, width, &old, &before)
+            }
+            _ => {
+                let data = Vec::from_iter(stmt.args[Access::DATA..].iter().map(|&arg| self.get(arg)));
+                let (bytes, results) = (self.t.binary("mul", &index, u64::from(access.scale)), self.t.variable(ty));
+                let start = self.t.offset(&extent.start, u64::from(access.offset));
+                                self.for_each_lane(&valid, &[&[start, bytes][..], &data].concat(), |this, lane, operands| {
+                    let pointer = this.t.offset(&operands[0], &operands[1]);
+                    let old = this.one_atomic(atomic, &pointer, &operands[2..]);
+                    let slot = this.lane_address(&results, ty.element, lane);
+                    this.t.store(&slot, &old);
+                });
+                self.t.load(ty, &results)
+            }
+        };
+        if let Some(&result) = stmt.results.first() {
+            let old = self.t.select(&valid, &old, 0);
+            self.set(result, &old);
+        }
+    }
+
+    fn lane_address(&mut self, vector: &Val, element: Element, lane: &Val) -> Val {
+        let bytes = self.t.binary("mul", lane, u64::from(element.bits() / 8));
+        self.t.offset(vector, &bytes)
+    }
+
+    /// A loop over the lanes of a mask, from the lowest. `body` is given the lane and its part of each of `values`.
+    fn for_each_lane(&mut self, mask: &Val, values: &[Val], body: impl FnOnce(&mut Self, &Val, &[Val])) {
+        let spill = |value: &Val| value.ty.lanes.map(|_| self.t.scratch(value.ty)).inspect(|it| self.t.store(it, value));
+        let (spilled, bits) = (Vec::from_iter(values.iter().map(spill)), self.t.mask_bits(mask));
+        let (left, top, after) = (self.t.scratch(bits.ty), self.t.new_block(), self.t.new_block());
+        self.t.store(&left, &bits);
+        self.t.enter(top);
+        let bits = self.t.load(bits.ty, &left);
+        let any = self.t.compare("ne", &bits, 0);
+        self.t.unless(&any, after, Odds::Unknown);
+        let (lane, below) = (self.t.function("cttz", &[&bits, &BOOL.scalar().int(0)]), self.t.binary("sub", &bits, 1));
+        let (lane, rest) = (self.t.resize("zext", &lane, LONG), self.t.binary("and", &bits, &below));
+        self.t.store(&left, &rest);
+        let part = |(value, spilled): (&Val, &Option<Val>)| {
+            let Some(spilled) = spilled else { return value.clone() };
+            let pointer = self.lane_address(spilled, value.ty.element, &lane);
+            self.t.load(value.ty.element.scalar(), &pointer)
+        };
+        let parts = Vec::from_iter(values.iter().zip(&spilled).map(part));
+        body(self, &lane, &parts);
+        self.t.jump(top);
+        self.t.start(after);
+    }
+
+    /// What an atomic leaves in memory.
+    fn changed(&mut self, Atomic { op, width, .. }: Atomic, old: &Val, data: &[Val]) -> Option<Val> {
+        Some(match op {
+            AtomicOp::Load => return None,
+            AtomicOp::Store | AtomicOp::Exchange => data[0].clone(),
+            AtomicOp::Apply(operation) => self.combine(operation, width, old, &data[0]),
+            AtomicOp::CompareExchange(_) => {
+                let expected = self.t.compare("eq", old, &data[1]);
+                self.t.select(&expected, &data[0], old)
+            }
+        })
+    }
+
+    /// Returns the value that was in memory. One that is not aligned, as Vulkan requires, is changed but not atomically.
+    fn one_atomic(&mut self, atomic: Atomic, pointer: &Val, data: &[Val]) -> Val {
+        let plainly = |this: &mut Self| {
+            let old = this.t.load(element(atomic.width).scalar(), pointer);
+            this.changed(atomic, &old, data).inspect(|new| this.t.store(pointer, new));
+            vec![old]
+        };
+        if !atomic.shared {
+            return plainly(self).swap_remove(0);
+        }
+        let address = self.t.cast("ptrtoint", pointer, WORD);
+        let excess = self.t.binary("and", &address, u64::from(atomic.width.bytes() - 1));
+        let aligned = self.t.compare("eq", &excess, 0);
+        self.either(&aligned, Odds::Likely, |this| vec![this.processor_atomic(atomic, pointer, data)], plainly).swap_remove(0)
+    }
+
+    fn processor_atomic(&mut self, atomic: Atomic, pointer: &Val, data: &[Val]) -> Val {
+        let (ty, align) = (element(atomic.width).scalar(), atomic.width.bytes());
+        let native = match atomic.op {
+            AtomicOp::Store | AtomicOp::Exchange => Some("xchg"),
+            AtomicOp::Apply(operation) => NATIVE.iter().find(|row| row.0 == operation).map(|row| row.1),
+            _ => None,
+        };
+        if let Some(name) = native {
+            return self.t.instruction(ty, format_args!("atomicrmw {name} {pointer}, {} seq_cst, align {align}", data[0]));
+        }
+        let (top, after) = (self.t.new_block(), self.t.new_block());
+        self.t.enter(top);
+        let old = self.t.instruction(ty, format_args!("load atomic {ty}, {pointer} seq_cst, align {align}"));
+        if let Some(new) = self.changed(atomic, &old, data) {
+            let done = self.t.compare_exchange(pointer, &old, &new);
+            self.t.branch(&done, after, top, Odds::Likely);
+            self.t.start(after);
+        }
+        old
+    }
+}

@@ -1,0 +1,88 @@
+//! Private memory. Each word has a row with that word of every lane, so an access at a uniform index is a vector access.
+
+use spirula_ir::scalar::Width;
+use spirula_lanes::{Access, Backing, Space, Stmt};
+
+use super::access::{gather, scatter, stored};
+use super::{Emitter, PRIVATE_START};
+use crate::text::{Element, LONG, Odds, Val, WORD};
+
+impl Emitter<'_> {
+    fn private_memory(&mut self) -> Val {
+        self.t.offset(&self.frame, PRIVATE_START as u64)
+    }
+
+    /// Writes a row for the lanes in `mask`, or for all.
+    fn write_row(&mut self, row: &Val, values: &Val, mask: Option<&Val>) {
+        let old = mask.map(|mask| (mask, self.t.load(values.ty, row)));
+        let new = old.map_or(values.clone(), |(mask, old)| self.t.select(mask, values, &old));
+        self.t.store(row, &new);
+    }
+
+    pub(super) fn private_access(&mut self, stmt: &Stmt, access: Access) {
+        let (program, lanes) = (self.facts.program, self.lanes());
+        let (width, has_masks) = (program.access_width(stmt), self.facts.has_mask_registers());
+        let (extent, whole) = (self.extent(Space::Private, stmt.args[Access::ALLOCATION], false), stored(width));
+        let (index, guard) = (self.get(stmt.args[Access::INDEX]), self.guard(stmt));
+        let count = self.index_count(&extent, access.scale, u64::from(access.offset) + u64::from(width.bytes()));
+        let (inside, bytes) = (self.t.compare("ult", &index, &count), self.t.binary("mul", &index, u64::from(access.scale)));
+        let (bytes, start) = (self.t.binary("add", &bytes, u64::from(access.offset)), self.t.cast("trunc", &extent.start, WORD));
+        // An index that is out of bounds goes to the first word instead, and does nothing there.
+        let first = self.t.binary("add", &bytes, &start);
+        let first = self.t.select(&inside, &first, 0);
+        let data = stmt.args.get(Access::DATA).map(|&data| self.vector(data)).map(|data| self.t.cast("zext", &data, whole));
+        let active = if data.is_some() { self.active() } else { None };
+        let mask = self.t.both(active, guard);
+        let valid = self.t.both(Some(inside), mask).expect("there is a condition");
+        let valid = self.t.splat(&valid, Some(lanes));
+
+        // The scalar moves in pieces that each lie within a word.
+        let scale = if program.constant(stmt.args[Access::INDEX]) == Some(0) { 0 } else { access.scale };
+        let size = 1 << (4 | width.bytes() | scale | access.offset).trailing_zeros();
+        let (piece, memory, mut loaded) = (Element::Int(8 * size), self.private_memory(), whole.vector(lanes).int(0));
+        for at in (0..u64::from(width.bytes())).step_by(size as usize) {
+            let byte = self.t.binary("add", &first, at);
+            let (word, within) = (self.t.binary("and", &byte, !3), self.t.binary("and", &byte, 3));
+            let row = self.t.binary("mul", &word, lanes as u64);
+            let row = self.t.binary("add", &row, &within);
+            let is_row = size == 4 && row.ty.lanes.is_none() && self.facts.placement.private_bytes > 0;
+            let offsets = if is_row { row } else { self.t.binary("add", &row, &Val::ints(WORD, (0..lanes as i64).map(|lane| 4 * lane))) };
+            let pointers = self.t.offset(&memory, &offsets);
+            if let Some(data) = &data {
+                let part = self.t.binary("lshr", data, 8 * at);
+                let part = self.t.cast("trunc", &part, piece);
+                match is_row {
+                    true => self.write_row(&pointers, &part, Some(&valid)),
+                    false => scatter(&mut self.t, &pointers, &valid, &part, has_masks),
+                }
+                continue;
+            }
+            let part = if is_row { self.t.load(piece.vector(lanes), &pointers) } else { gather(&mut self.t, &pointers, &valid, piece, has_masks) };
+            let part = self.t.select(&valid, &part, 0);
+            let part = self.t.cast("zext", &part, whole);
+            let part = self.t.binary("shl", &part, 8 * at);
+            loaded = self.t.binary("or", &loaded, &part);
+        }
+        if let Some(&result) = stmt.results.first() {
+            let value = if width == Width::Bool { self.t.compare("ne", &loaded, 0) } else { loaded };
+            self.set(result, &value);
+        }
+    }
+
+    pub(super) fn clear(&mut self, region: u32) {
+        let Backing::Private(size @ 1..) = self.facts.program.regions()[region as usize].backing else { return };
+        let (zeros, start) = (WORD.vector(self.lanes()).int(0), self.facts.placement.start(region as usize));
+        let [first, end] = [start, start + size.next_multiple_of(4)].map(|byte| u64::from(byte) * self.lanes() as u64);
+        let (mask, memory, offset) = (self.active(), self.private_memory(), self.t.scratch(LONG.scalar()));
+        let (top, after) = (self.t.new_block(), self.t.new_block());
+        self.t.store(&offset, &LONG.scalar().int(first));
+        self.t.enter(top);
+        let at = self.t.load(LONG.scalar(), &offset);
+        let (row, next) = (self.t.offset(&memory, &at), self.t.binary("add", &at, zeros.ty.bytes() as u64));
+        self.write_row(&row, &zeros, mask.as_ref());
+        self.t.store(&offset, &next);
+        let more = self.t.compare("ult", &next, end);
+        self.t.branch(&more, top, after, Odds::Unknown);
+        self.t.start(after);
+    }
+}

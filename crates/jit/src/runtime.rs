@@ -1,0 +1,223 @@
+//! Compiles, and calls what was compiled.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use spirula_binary::{Diagnostic, Result};
+use spirula_lanes::Program;
+use spirula_llvm::{Executable, Library, Target};
+use spirula_vm::{FloatMode, Launch, VectorLevel, format_message};
+
+use crate::emit::{self, Frames, state};
+use crate::environment;
+use crate::facts::{Facts, Gangs};
+
+/// The lane program has done most of what a longer pipeline would, and compile time counts.
+const PASSES: &str = "function(sroa,early-cse<memssa>,instsimplify,simplifycfg,loop-mssa(licm),adce)";
+
+/// The most statements, and bytes of a gang's values at one time, that are compiled. The latter may go on the stack.
+const STATEMENTS: usize = 250_000;
+const LIVE_BYTES: usize = 256 << 10;
+
+/// The turns that are taken with no workgroup ending, before another starts.
+const PATIENCE: usize = 256;
+
+/// Runs one workgroup's gangs until they end, or if they may wait, for one turn each.
+///
+/// `ids` has, for each axis and each packed workgroup, its place; and then how many of them there are.
+type Entry = unsafe extern "C" fn(environment: *const u64, ids: *const u32, shared: *mut Line, frames: *mut Line);
+
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct Line([u32; 16]);
+
+fn lines(bytes: usize) -> Vec<Line> {
+    vec![Line([0; 16]); bytes.div_ceil(size_of::<Line>())]
+}
+
+/// A program as LLVM IR.
+pub struct Source {
+    program: Arc<Program>,
+    level: VectorLevel,
+    ir: String,
+    gangs: Gangs,
+    frames: Frames,
+    shared_bytes: usize,
+    may_wait: bool,
+}
+
+impl Source {
+    /// Translates a program that is not checked, for vectors no wider than `level`.
+    pub fn new(program: Arc<Program>, level: VectorLevel) -> Result<Self> {
+        let refuse = |what: String| Diagnostic::unsupported(format!("the JIT does not compile {what}")).help("use the VM");
+        if program.is_checked() {
+            return Err(refuse("a checked program".into()));
+        }
+        if program.code().len() > STATEMENTS {
+            return Err(refuse(format!("more than {STATEMENTS} operations")));
+        }
+        let level = level.min(VectorLevel::host());
+        let facts = Facts::new(&program, level);
+        let bytes = |value| program.width(value).bytes() as usize * facts.gangs.lanes;
+        if crate::lives::most_at_once(&program, &facts.outline, bytes) > LIVE_BYTES {
+            return Err(refuse(format!("more than {LIVE_BYTES} bytes of values at one time")));
+        }
+        let ((ir, frames), gangs) = (emit::module(&facts), facts.gangs);
+        let (shared_bytes, may_wait) = (facts.placement.workgroup_bytes as usize, facts.may_wait());
+        Ok(Self { program, level, ir, gangs, frames, shared_bytes, may_wait })
+    }
+
+    /// The module's text.
+    pub fn ir(&self) -> &str {
+        &self.ir
+    }
+
+    fn target(&self) -> Target<'static> {
+        let processor = match self.level {
+            level if level == VectorLevel::host() => None,
+            VectorLevel::Avx2 => Some("x86-64-v3"),
+            _ => Some("x86-64"),
+        };
+        Target { processor, passes: PASSES }
+    }
+
+    /// What it compiles to, for tuning.
+    pub fn assembly(&self) -> Result<String> {
+        Library::get()?.assembly(&self.ir, self.target())
+    }
+
+    /// Compiles it with the libLLVM that [`Library::get`] loads.
+    pub fn compile(mut self) -> Result<Code> {
+        if let Ok(path) = std::env::var("JIT_DUMP") {
+            std::fs::write(format!("{path}.lanes"), self.program.to_string()).unwrap();
+            std::fs::write(format!("{path}.ll"), &self.ir).unwrap();
+            std::fs::write(format!("{path}.s"), self.assembly()?).unwrap();
+        }
+        let executable = Library::get()?.compile(&std::mem::take(&mut self.ir), self.target(), emit::ENTRY)?;
+        // SAFETY: the emitter gave the function this signature.
+        let entry = unsafe { std::mem::transmute::<*const (), Entry>(std::ptr::with_exposed_provenance(executable.address())) };
+        Ok(Code { source: self, entry, _executable: executable })
+    }
+}
+
+/// A program as native code.
+pub struct Code {
+    source: Source,
+    entry: Entry,
+    _executable: Executable,
+}
+
+impl Code {
+    /// How many workgroups run side by side. A share of work is best a multiple of it.
+    pub fn workgroups_per_gang(&self) -> u32 {
+        self.source.gangs.packed as u32
+    }
+}
+
+/// A workgroup that is under way, or several that are packed together.
+struct Group {
+    ids: Vec<u32>,
+    shared: Vec<Line>,
+    frames: Vec<Line>,
+}
+
+/// One thread's share of a dispatch.
+pub struct Worker<'a> {
+    code: &'a Code,
+    launch: &'a Launch<'a>,
+    environment: Vec<u64>,
+    idle: Vec<Group>,
+}
+
+impl<'a> Worker<'a> {
+    /// # Panics
+    ///
+    /// If `launch` is for another program than the code.
+    pub fn new(code: &'a Code, launch: &'a Launch<'a>) -> Self {
+        assert!(std::ptr::eq(launch.program(), &*code.source.program));
+        Self { code, launch, environment: environment::build(launch), idle: Vec::new() }
+    }
+
+    /// Runs the workgroups with the indices in `shares`, and takes the next share only when it needs more.
+    pub fn run(&mut self, shares: &mut dyn Iterator<Item = Range<u64>>) {
+        let (_mode, size, launch) = (FloatMode::standard(), self.code.source.gangs.packed, self.launch);
+        let work = shares.flat_map(|share| share.clone().step_by(size).map(move |it| it..share.end.min(it + size as u64)));
+        let mut work = work.take_while(|_| !launch.is_cancelled());
+        if !self.code.source.may_wait {
+            let mut group = self.new_group();
+            return work.for_each(|workgroups| {
+                self.start(&mut group, workgroups);
+                self.call(&mut group);
+            });
+        }
+        let (mut running, mut turns) = (Vec::<Group>::new(), 0);
+        while !launch.is_cancelled() {
+            if running.is_empty() || turns >= PATIENCE {
+                match work.next() {
+                    Some(workgroups) => {
+                        let mut group = self.idle.pop().unwrap_or_else(|| self.new_group());
+                        self.start(&mut group, workgroups);
+                        running.push(group);
+                    }
+                    None if running.is_empty() => return,
+                    None => std::thread::yield_now(),
+                }
+                turns = 0;
+            }
+            let ended = Vec::from_iter(running.extract_if(.., |group| self.take_turn(group)));
+            turns = if ended.is_empty() { turns + 1 } else { 0 };
+            self.idle.extend(ended);
+        }
+    }
+
+    fn new_group(&self) -> Group {
+        let Source { gangs, frames, shared_bytes, .. } = self.code.source;
+        Group { ids: vec![0; 3 * gangs.packed + 1], shared: lines(shared_bytes), frames: lines(frames.bytes * frames.count) }
+    }
+
+    /// The word of each gang's frame that says where it goes on.
+    fn states<'g>(&self, group: &'g mut Group) -> impl Iterator<Item = &'g mut u32> + use<'g> {
+        group.frames.iter_mut().step_by(self.code.source.frames.bytes / size_of::<Line>()).map(|line| &mut line.0[0])
+    }
+
+    #[inline]
+    fn start(&self, group: &mut Group, workgroups: Range<u64>) {
+        let packed = self.code.source.gangs.packed;
+        group.ids[3 * packed] = (workgroups.end - workgroups.start) as u32;
+        for (slot, index) in workgroups.enumerate() {
+            (0..3).zip(self.launch.workgroup_id(index)).for_each(|(axis, id)| group.ids[axis * packed + slot] = id);
+        }
+        group.shared.fill(Line([0; 16]));
+        self.states(group).for_each(|it| *it = state::START);
+    }
+
+    #[inline]
+    fn call(&self, group: &mut Group) {
+        // SAFETY: the memory has the sizes that the code was emitted for, and the environment describes memory that the
+        // launch borrows. The code checks every access that it cannot prove to be in bounds.
+        unsafe { (self.code.entry)(self.environment.as_ptr(), group.ids.as_ptr(), group.shared.as_mut_ptr(), group.frames.as_mut_ptr()) }
+    }
+
+    /// Returns whether the workgroup has ended.
+    fn take_turn(&self, group: &mut Group) -> bool {
+        self.call(group);
+        if self.states(group).all(|it| *it & state::AT_BARRIER != 0 || *it == state::ENDED) {
+            self.states(group).for_each(|it| *it &= !state::AT_BARRIER);
+        }
+        self.states(group).all(|it| *it == state::ENDED)
+    }
+}
+
+/// What compiled code calls for `debugPrintfEXT`. `words` has a row of `lanes` for the mask, and one for each scalar.
+pub(crate) unsafe extern "C" fn print(environment: *const u64, format: u32, lanes: u32, words: *const u64) {
+    // SAFETY: the environment is the one that `environment::build` made, whose launch outlives the call.
+    let launch: &Launch<'_> = unsafe { &*std::ptr::with_exposed_provenance(*environment.add(environment::LAUNCH as usize) as usize) };
+    let (format, lanes) = (&launch.program().formats()[format as usize], lanes as usize);
+    let rows = 1 + format.arguments.iter().map(|&(_, count)| count as usize).sum::<usize>();
+    // SAFETY: the emitter stored that many rows.
+    let words = unsafe { std::slice::from_raw_parts(words, rows * lanes) };
+    for (lane, sink) in (0..lanes).filter(|&lane| words[lane] != 0).filter_map(|lane| Some((lane, launch.print?))) {
+        sink(&format_message(format, &Vec::from_iter((1..rows).map(|row| words[row * lanes + lane]))));
+    }
+}

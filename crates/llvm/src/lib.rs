@@ -1,0 +1,11 @@
+//! Finds a libLLVM, version 15 or later, and loads it at run time, so that nothing links LLVM at build time.
+
+mod api;
+mod compile;
+mod exit;
+mod find;
+
+pub use api::Library;
+pub use compile::{Executable, Target};
+pub use exit::is_busy;
+pub use find::find;
