@@ -37,6 +37,9 @@ struct Args {
     /// Draw the first table as SVG
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
+    /// Write each kernel's lane program, LLVM IR and assembly to this folder, and time nothing
+    #[arg(long, value_name = "FOLDER")]
+    emit: Option<PathBuf>,
     #[arg(long, hide = true)]
     child: Option<PathBuf>,
 }
@@ -53,6 +56,9 @@ fn main() -> Result<()> {
     let contestants = Vec::from_iter(args.contestants.iter().cloned().map(Contestant));
     if let Some(folder) = &args.child {
         return contestants[0].measure(&kernels[0], folder, args.threads[0], args.repeat);
+    }
+    if let Some(folder) = &args.emit {
+        return kernels.iter().try_for_each(|kernel| contestants[0].emit(kernel, folder));
     }
     let time: fn(&Figures) -> f64 = if args.processor_time { |it| it.processor_ms } else { |it| it.best_ms };
     let mut chart = args.chart.as_ref();

@@ -75,6 +75,19 @@ impl Contestant {
         }
     }
 
+    /// Writes what the kernel is compiled to, at each stage.
+    pub fn emit(&self, kernel: &Kernel, folder: &Path) -> Result<()> {
+        let (file, mut device) =
+            (|extension| folder.join(&kernel.name).with_extension(extension), Spirula::new(&self.0, &[], 0)?);
+        kernel.compile(&file("spv"))?;
+        device.compile(&std::fs::read(file("spv"))?)?;
+        let program = device.pipeline.context("nothing is compiled")?.code().program().clone();
+        std::fs::write(file("lanes"), program.to_string())?;
+        let source = spirula_jit::Source::new(program, device.options.vector_level)?;
+        std::fs::write(file("ll"), source.ir())?;
+        Ok(std::fs::write(file("s"), source.assembly()?)?)
+    }
+
     /// What that process does.
     pub fn measure(&self, kernel: &Kernel, folder: &Path, threads: usize, repeat: u32) -> Result<()> {
         let sizes = Vec::from_iter(kernel.inputs.iter().map(|input| input.bytes));
@@ -118,7 +131,10 @@ impl Spirula {
     fn new(name: &str, sizes: &[usize], threads: usize) -> Result<Self> {
         let (mut options, (engine, bits)) = (Options::default(), name.split_once('/').unwrap_or((name, "")));
         options.engine = match engine {
+            "check" => Engine::Check,
             "vm" => Engine::Vm,
+            "jit" => Engine::Jit,
+            "fast" => Engine::Fast,
             _ => bail!("there is no engine `{engine}`"),
         };
         if !bits.is_empty() {

@@ -2,8 +2,8 @@
 
 use std::num::NonZeroUsize;
 
-use spirula_binary::{Diagnostic, Result};
-use spirula_device::{Dispatch, Engine, Options};
+use spirula_binary::Result;
+use spirula_device::{Dispatch, Engine, Options, VectorLevel};
 
 use crate::checks::CheckArgs;
 
@@ -14,9 +14,9 @@ enum EngineName {
     Check,
     /// The vector interpreter
     Vm,
-    /// The quickest engine that this machine has
+    /// The vector interpreter until native code is worth compiling and is ready
     Fast,
-    #[value(hide = true)]
+    /// Native code, compiled through a libLLVM
     Jit,
 }
 
@@ -35,6 +35,10 @@ pub struct EngineArgs {
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
 
+    /// The widest vectors to use: 128, 256 or 512 bits [default: the processor's widest]
+    #[arg(long, value_name = "BITS", value_parser = vector_level)]
+    vector_bits: Option<VectorLevel>,
+
     #[command(flatten)]
     checks: CheckArgs,
 }
@@ -42,13 +46,14 @@ pub struct EngineArgs {
 impl EngineArgs {
     /// What each pipeline starts from.
     pub fn options(&self) -> Result<Options> {
-        let missing = |name: &str| Diagnostic::unsupported(format!("this spirula has no engine `{name}`"));
         let mut options = Options::default();
         options.subgroup_size = self.subgroup_size;
+        options.vector_level = self.vector_bits.unwrap_or(options.vector_level);
         options.engine = match self.engine {
-            EngineName::Vm | EngineName::Fast => Engine::Vm,
+            EngineName::Vm => Engine::Vm,
+            EngineName::Fast => Engine::Fast,
             EngineName::Check => Engine::Check,
-            EngineName::Jit => return Err(missing("jit")),
+            EngineName::Jit => Engine::Jit,
         };
         self.checks.apply(&mut options)?;
         Ok(options)
@@ -65,4 +70,20 @@ impl EngineArgs {
 fn subgroup_size(text: &str) -> Result<u32, &'static str> {
     let size = text.parse().ok().filter(|size: &u32| size.is_power_of_two() && (4..=128).contains(size));
     size.ok_or("expected 4, 8, 16, 32, 64 or 128")
+}
+
+fn vector_level(text: &str) -> Result<VectorLevel, &'static str> {
+    let bits = text.parse().ok().filter(|bits: &u32| [128, 256, 512].contains(bits));
+    bits.and_then(|bits| VectorLevel::available().filter(|level| level.bits() <= bits).max())
+        .ok_or("expected 128, 256 or 512")
+}
+
+/// What `--version --verbose` adds: what the engines have to work with on this machine.
+pub fn describe() -> String {
+    let level = VectorLevel::host();
+    let llvm = match spirula_llvm::Library::get() {
+        Ok(library) => format!("{} ({})", library.version(), library.path().display()),
+        Err(error) => format!("none: {error}"),
+    };
+    format!("vectors: {level} ({} bits)\nLLVM: {llvm}\n", level.bits())
 }

@@ -3,6 +3,7 @@
 mod checks;
 mod commands;
 mod engine;
+mod exit;
 mod hex;
 mod input;
 mod load;
@@ -16,6 +17,7 @@ mod shader;
 mod tool;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -37,6 +39,10 @@ struct Cli {
 
 fn main() -> ExitCode {
     let arguments = tool::expand(std::env::args_os().collect());
+    if asks_for_verbose_version(&arguments) {
+        _ = write!(std::io::stdout(), "spirula {}\n{}", env!("CARGO_PKG_VERSION"), engine::describe());
+        return ExitCode::SUCCESS;
+    }
     let (mut reporter, command) = match commands::optimise::respell(&arguments).map(Cli::try_parse_from) {
         Ok(Ok(cli)) => (Reporter::new(cli.message_format), Ok(cli.command)),
         Err(error) if asks_for_json(&arguments) => (Reporter::new(MessageFormat::Json), Err(error)),
@@ -52,7 +58,12 @@ fn main() -> ExitCode {
     if let Err(error) = command.and_then(|command| command.run(&mut reporter)) {
         reporter.emit(&error);
     }
-    reporter.exit_code()
+    exit::leave(reporter.exit_code())
+}
+
+fn asks_for_verbose_version(arguments: &[OsString]) -> bool {
+    let has = |names: [&str; 2]| arguments.iter().skip(1).any(|word| names.iter().any(|name| word == name));
+    arguments.len() == 3 && has(["--version", "-V"]) && has(["--verbose", "-v"])
 }
 
 /// Whether a command line that could not be parsed has `--message-format json`.

@@ -1,7 +1,6 @@
 //! Diagnostics on their way to standard error, and the exit status that they add up to.
 
 use std::io::Write;
-use std::process::ExitCode;
 
 use spirula_binary::{Diagnostic, Fault, Severity};
 
@@ -44,12 +43,12 @@ impl Reporter {
         self.failure.get_or_insert(fault);
     }
 
-    pub fn exit_code(&self) -> ExitCode {
-        ExitCode::from(match self.failure {
+    pub fn exit_code(&self) -> u8 {
+        match self.failure {
             None => 0,
             Some(Fault::Usage) => 2,
             Some(Fault::Unsupported) => 3,
             Some(_) => 1,
-        })
+        }
     }
 }

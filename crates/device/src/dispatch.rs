@@ -1,5 +1,7 @@
 //! Binds buffers to a pipeline's resources, and runs it.
 
+use std::sync::atomic::AtomicBool;
+
 use spirula_binary::{Diagnostic, Result};
 use spirula_ir::reflect::{Count, Resource, ResourceKind};
 use spirula_vm::{Launch, Memory};
@@ -47,6 +49,8 @@ pub struct Dispatch<'a> {
     pub print: Option<&'a (dyn Fn(&str) + Sync)>,
     /// Told often, from any thread, how many more workgroups have ended.
     pub progress: Option<&'a (dyn Fn(u64) + Sync)>,
+    /// Once this is set, the dispatch soon stops and fails, even in an endless loop.
+    pub cancel: Option<&'a AtomicBool>,
 }
 
 impl Dispatch<'_> {
@@ -67,8 +71,8 @@ impl Pipeline {
             if self.keeps_order() {
                 return self.run_in_order(launch, dispatch, &mut ());
             }
-            work::run(&self.code, launch, launch.workgroups(), dispatch);
-            Vec::new()
+            work::run(&self.code, self.native.as_ref(), launch, dispatch);
+            self.native.iter().filter_map(|native| native.warning()).collect()
         })
     }
 
@@ -94,7 +98,13 @@ impl Pipeline {
         let resources = resources.collect::<Result<Vec<_>>>()?;
         let mut launch = Launch::new(self.program(), dispatch.groups, &resources, &buffers);
         launch.print = dispatch.print;
-        Ok(run(&launch))
+        launch.cancel = dispatch.cancel.unwrap_or(launch.cancel);
+        let result = run(&launch);
+        if launch.is_cancelled() {
+            Err(Diagnostic::usage("cancelled", "the dispatch was cancelled"))
+        } else {
+            Ok(result)
+        }
     }
 }
 

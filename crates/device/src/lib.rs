@@ -3,6 +3,7 @@
 mod buffer;
 mod checking;
 mod dispatch;
+mod native;
 mod pipeline;
 mod schedule;
 mod sweep;
@@ -11,6 +12,7 @@ mod work;
 pub use buffer::Buffer;
 pub use checking::Checks;
 pub use dispatch::{Binding, Dispatch};
+pub use native::is_compiling;
 pub use pipeline::{Engine, Options, Pipeline};
 pub use schedule::{Order, Schedule};
 pub use spirula_check::{FindingKind, Policy};

@@ -8,6 +8,7 @@ use spirula_ir::{Constants, Module, SpecValues};
 use spirula_lanes::{Backing, Program, Space};
 use spirula_vm::{Code, VectorLevel};
 
+use crate::native::Native;
 use crate::{Checks, Schedule};
 
 /// What runs a shader.
@@ -19,6 +20,10 @@ pub enum Engine {
     Check,
     /// The vector interpreter.
     Vm,
+    /// Native code, compiled through a libLLVM when the pipeline is made.
+    Jit,
+    /// The vector interpreter at first, and native code once that is worth compiling and has been, in the background.
+    Fast,
 }
 
 /// How to make a [`Pipeline`].
@@ -54,6 +59,7 @@ pub struct Pipeline {
     module: Arc<Module>,
     pub(crate) options: Options,
     pub(crate) code: Code,
+    pub(crate) native: Option<Native>,
 }
 
 impl Pipeline {
@@ -65,11 +71,16 @@ impl Pipeline {
         lowering.subgroup_size = options.subgroup_size;
         lowering.checked = options.engine == Engine::Check;
         (lowering.max_steps, lowering.trace) = (options.checks.max_steps, options.checks.trace);
-        let program = spirula_lanes::lower(&module, &entry, &constants, &lowering)?;
+        let program = Arc::new(spirula_lanes::lower(&module, &entry, &constants, &lowering)?);
+        let native = match options.engine {
+            Engine::Jit => Some(Native::now(program.clone(), options.vector_level)?),
+            Engine::Fast => Some(Native::later(program.clone(), options.vector_level)),
+            Engine::Check | Engine::Vm => None,
+        };
         let mut compiling = spirula_vm::Options::default();
         compiling.vector_level = options.vector_level;
         compiling.by_subgroup = options.schedule.subgroups.is_some();
-        Ok(Self { code: Code::new(Arc::new(program), &compiling)?, module, options: options.clone() })
+        Ok(Self { code: Code::new(program, &compiling)?, native, module, options: options.clone() })
     }
 
     /// The module that it was made from.

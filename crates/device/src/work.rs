@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use spirula_vm::{Code, Launch, Worker};
 
 use crate::Dispatch;
+use crate::native::Native;
 
 /// The most invocations that a thread takes at once: enough for long runs of memory, few enough to end together.
 const SHARE: u64 = 16_384;
@@ -22,17 +24,22 @@ struct Queue {
 }
 
 impl Queue {
+    fn left(&self) -> u64 {
+        self.total.saturating_sub(self.next.load(Ordering::Relaxed))
+    }
+
     /// Shares shrink toward the end.
     fn take(&self) -> Option<Range<u64>> {
-        let left = self.total.saturating_sub(self.next.load(Ordering::Relaxed));
-        let count = (left / self.grain / (4 * self.threads)).clamp(1, self.most) * self.grain;
+        let count = (self.left() / self.grain / (4 * self.threads)).clamp(1, self.most) * self.grain;
         let start = self.next.fetch_add(count, Ordering::Relaxed);
         (start < self.total).then(|| start..self.total.min(start + count))
     }
 }
 
-pub(crate) fn run(code: &Code, launch: &Launch<'_>, total: u64, dispatch: &Dispatch<'_>) {
-    let grain = u64::from(code.workgroups_per_batch());
+/// Runs a dispatch on the VM, on native code, or on the one until the other is ready.
+pub(crate) fn run(code: &Code, native: Option<&Native>, launch: &Launch<'_>, dispatch: &Dispatch<'_>) {
+    let (total, compiled) = (launch.workgroups(), native.and_then(Native::code));
+    let grain = u64::from(compiled.map_or(code.workgroups_per_batch(), |it| it.workgroups_per_gang()));
     let threads = match (total.div_ceil(grain), dispatch.threads) {
         (0, _) => return,
         (1, _) => 1,
@@ -43,14 +50,18 @@ pub(crate) fn run(code: &Code, launch: &Launch<'_>, total: u64, dispatch: &Dispa
     let most = if code.may_wait() { 1 } else { SHARE.div_ceil(grain * u64::from(code.program().invocations())) };
     let queue = Queue { next: AtomicU64::new(0), total, grain, most, threads };
     let work = || {
-        let mut taken = 0;
-        let mut shares = std::iter::from_fn(|| {
-            dispatch.progress.filter(|_| taken > 0).inspect(|progress| progress(taken));
-            let share = queue.take();
-            taken = share.as_ref().map_or(0, |share| share.end - share.start);
-            share
-        });
-        _ = Worker::new(code, launch).run(&mut shares, None);
+        let mut shares = Shares { queue: &queue, launch, dispatch, taken: 0, timed: None };
+        if compiled.is_none() {
+            // Workgroups that wait for each other stay on one engine, since it must go on starting new ones.
+            let switches = || !code.may_wait() && native.and_then(Native::code).is_some();
+            shares.timed = native.map(|native| (native, Instant::now()));
+            _ = Worker::new(code, launch)
+                .run(&mut std::iter::from_fn(|| if switches() { None } else { shares.next() }), None);
+            shares.timed = None;
+        }
+        if let Some(compiled) = native.and_then(Native::code) {
+            spirula_jit::Worker::new(compiled, launch).run(&mut shares);
+        }
     };
     if threads == 1 {
         return work();
@@ -59,4 +70,31 @@ pub(crate) fn run(code: &Code, launch: &Launch<'_>, total: u64, dispatch: &Dispa
         (1..threads).for_each(|_| scope.spawn(|_| work()));
         work();
     });
+}
+
+/// One thread's shares. Asking for one says that the last is done.
+struct Shares<'s> {
+    queue: &'s Queue,
+    launch: &'s Launch<'s>,
+    dispatch: &'s Dispatch<'s>,
+    taken: u64,
+    /// Who is told how long the VM takes, and when the last share started.
+    timed: Option<(&'s Native, Instant)>,
+}
+
+impl Iterator for Shares<'_> {
+    type Item = Range<u64>;
+
+    fn next(&mut self) -> Option<Range<u64>> {
+        if self.taken > 0 {
+            self.dispatch.progress.inspect(|progress| progress(self.taken));
+            if let Some((native, since)) = &mut self.timed {
+                let spent = std::mem::replace(since, Instant::now()).elapsed();
+                native.note_work(spent, spent * (self.queue.left() / self.taken).min(1 << 20) as u32);
+            }
+        }
+        let share = self.queue.take().filter(|_| !self.launch.is_cancelled());
+        self.taken = share.as_ref().map_or(0, |share| share.end - share.start);
+        share
+    }
 }

@@ -2,6 +2,8 @@
 //!
 //! `SPIRULA_SEEDS=0..10000` tries more of them.
 
+mod support;
+
 use spirula_device::{Engine, Options, VectorLevel};
 use spirula_generate::{difference, for_each_seed, generate};
 use spirula_ir::Module;
@@ -12,7 +14,7 @@ fn check(seed: u64, shape: &spirula_generate::Options) -> Result<(), String> {
     options.subgroup_size = 4 << fastrand::Rng::with_seed(seed).u32(..6);
     let expected = program.evaluate(options.subgroup_size);
     // The programs are free of faults, so a finding of the checker's is an error too.
-    let engines = VectorLevel::available().map(|level| (Engine::Vm, level));
+    let engines = support::unchecked_engines();
     engines.chain([(Engine::Check, VectorLevel::host())]).try_for_each(|(engine, level)| {
         (options.engine, options.vector_level) = (engine, level);
         let actual = Module::from_words(&program.words).and_then(|module| program.run(module, &options));

@@ -36,11 +36,13 @@ pub(crate) fn build(launch: &Launch<'_>) -> Vec<u64> {
     let program = launch.program();
     let mut words = vec![0; region(program, 0) as usize];
     let addresses = [launch.cancel.as_ptr().expose_provenance(), (&raw const *launch).expose_provenance()];
-    words[..TABLES as usize].copy_from_slice(&[&addresses.map(|it| it as u64)[..], &launch.groups.map(u64::from)].concat());
+    words[..TABLES as usize]
+        .copy_from_slice(&[&addresses.map(|it| it as u64)[..], &launch.groups.map(u64::from)].concat());
     for (n, region) in (0..).zip(program.regions()) {
         if let Backing::Resource(resource) = region.backing {
             let (bound, length) = launch.descriptors(n);
-            words[descriptors(resource) as usize..][..3].copy_from_slice(&[bound.start, bound.end - bound.start, length].map(u64::from));
+            words[descriptors(resource) as usize..][..3]
+                .copy_from_slice(&[bound.start, bound.end - bound.start, length].map(u64::from));
         }
     }
     for space in SPACES {
@@ -51,7 +53,9 @@ pub(crate) fn build(launch: &Launch<'_>) -> Vec<u64> {
             let (start, size, writable) = match launch.allocation(space, allocation) {
                 Allocation::Private { start, len } | Allocation::Workgroup { start, len } => (start.into(), len, true),
                 Allocation::Host(memory) if memory.is_empty() => (0, 0, false),
-                Allocation::Host(memory) => (memory.as_ptr().expose_provenance() as u64, memory.len() as u32, memory.is_writable()),
+                Allocation::Host(memory) => {
+                    (memory.as_ptr().expose_provenance() as u64, memory.len() as u32, memory.is_writable())
+                }
             };
             words.extend([start, u64::from(size) | u64::from(if writable { size } else { 0 }) << 32]);
         }

@@ -55,7 +55,7 @@ impl<'p> Facts<'p> {
         };
         let registers = if level == VectorLevel::Avx512 || cfg!(target_arch = "aarch64") { 32 } else { 16 };
         let vectors = if 2 * lives::most_at_once(program, &outline, words) <= registers { 2 } else { 1 };
-        let wanted = std::env::var("JIT_K").map_or(native * vectors, |k| native * k.parse::<usize>().unwrap());
+        let wanted = native * vectors;
 
         let in_subgroups = program.code().iter().any(|stmt| {
             matches!(stmt.kind, Kind::Subgroup(_) | Kind::Barrier(Barrier { execution: Scope::Subgroup, .. }))
@@ -64,7 +64,9 @@ impl<'p> Facts<'p> {
         let alone = !in_subgroups && !may_wait && placement.workgroup_bytes == 0;
         let whole = invocations.next_power_of_two();
         let gangs = match () {
-            _ if alone && invocations == whole && whole < native => Gangs { lanes: wanted, count: 1, packed: wanted / whole },
+            _ if alone && invocations == whole && whole < native => {
+                Gangs { lanes: wanted, count: 1, packed: wanted / whole }
+            }
             _ => {
                 // A subgroup is in one gang, and one that may wait for another is not in the same gang as that.
                 let lanes = if may_wait || (in_subgroups && wanted <= subgroup) { subgroup } else { wanted };

@@ -27,7 +27,8 @@ pub(crate) fn lives(program: &Program, outline: &Outline) -> Vec<Option<RangeInc
     for (at, stmt) in program.code().iter().enumerate() {
         for &arg in &stmt.args {
             if let (Some(definition), Some(life)) = (outline.definition(arg), &mut lives[arg.index()]) {
-                let (life, end): (&mut RangeInclusive<usize>, _) = (life, outline.rereading_loop_end(definition, at).unwrap_or(at));
+                let (life, end): (&mut RangeInclusive<usize>, _) =
+                    (life, outline.rereading_loop_end(definition, at).unwrap_or(at));
                 *life = *life.start()..=end.max(*life.end());
             }
         }
@@ -44,7 +45,8 @@ pub(crate) fn lives(program: &Program, outline: &Outline) -> Vec<Option<RangeInc
 /// The greatest total `weight` of the values that are alive at one position.
 pub(crate) fn most_at_once(program: &Program, outline: &Outline, weight: impl Fn(Value) -> usize) -> usize {
     let mut changes = vec![0; program.code().len()];
-    for (value, life) in program.values().zip(lives(program, outline)).filter_map(|(value, life)| Some((value, life?))) {
+    for (value, life) in program.values().zip(lives(program, outline)).filter_map(|(value, life)| Some((value, life?)))
+    {
         changes[*life.start()] += weight(value) as isize;
         changes[*life.end()] -= weight(value) as isize;
     }

@@ -50,7 +50,8 @@ pub struct Source {
 impl Source {
     /// Translates a program that is not checked, for vectors no wider than `level`.
     pub fn new(program: Arc<Program>, level: VectorLevel) -> Result<Self> {
-        let refuse = |what: String| Diagnostic::unsupported(format!("the JIT does not compile {what}")).help("use the VM");
+        let refuse =
+            |what: String| Diagnostic::unsupported(format!("the JIT does not compile {what}")).help("use the VM");
         if program.is_checked() {
             return Err(refuse("a checked program".into()));
         }
@@ -89,14 +90,10 @@ impl Source {
 
     /// Compiles it with the libLLVM that [`Library::get`] loads.
     pub fn compile(mut self) -> Result<Code> {
-        if let Ok(path) = std::env::var("JIT_DUMP") {
-            std::fs::write(format!("{path}.lanes"), self.program.to_string()).unwrap();
-            std::fs::write(format!("{path}.ll"), &self.ir).unwrap();
-            std::fs::write(format!("{path}.s"), self.assembly()?).unwrap();
-        }
         let executable = Library::get()?.compile(&std::mem::take(&mut self.ir), self.target(), emit::ENTRY)?;
         // SAFETY: the emitter gave the function this signature.
-        let entry = unsafe { std::mem::transmute::<*const (), Entry>(std::ptr::with_exposed_provenance(executable.address())) };
+        let entry =
+            unsafe { std::mem::transmute::<*const (), Entry>(std::ptr::with_exposed_provenance(executable.address())) };
         Ok(Code { source: self, entry, _executable: executable })
     }
 }
@@ -142,7 +139,8 @@ impl<'a> Worker<'a> {
     /// Runs the workgroups with the indices in `shares`, and takes the next share only when it needs more.
     pub fn run(&mut self, shares: &mut dyn Iterator<Item = Range<u64>>) {
         let (_mode, size, launch) = (FloatMode::standard(), self.code.source.gangs.packed, self.launch);
-        let work = shares.flat_map(|share| share.clone().step_by(size).map(move |it| it..share.end.min(it + size as u64)));
+        let work =
+            shares.flat_map(|share| share.clone().step_by(size).map(move |it| it..share.end.min(it + size as u64)));
         let mut work = work.take_while(|_| !launch.is_cancelled());
         if !self.code.source.may_wait {
             let mut group = self.new_group();
@@ -173,7 +171,11 @@ impl<'a> Worker<'a> {
 
     fn new_group(&self) -> Group {
         let Source { gangs, frames, shared_bytes, .. } = self.code.source;
-        Group { ids: vec![0; 3 * gangs.packed + 1], shared: lines(shared_bytes), frames: lines(frames.bytes * frames.count) }
+        Group {
+            ids: vec![0; 3 * gangs.packed + 1],
+            shared: lines(shared_bytes),
+            frames: lines(frames.bytes * frames.count),
+        }
     }
 
     /// The word of each gang's frame that says where it goes on.
@@ -196,7 +198,14 @@ impl<'a> Worker<'a> {
     fn call(&self, group: &mut Group) {
         // SAFETY: the memory has the sizes that the code was emitted for, and the environment describes memory that the
         // launch borrows. The code checks every access that it cannot prove to be in bounds.
-        unsafe { (self.code.entry)(self.environment.as_ptr(), group.ids.as_ptr(), group.shared.as_mut_ptr(), group.frames.as_mut_ptr()) }
+        unsafe {
+            (self.code.entry)(
+                self.environment.as_ptr(),
+                group.ids.as_ptr(),
+                group.shared.as_mut_ptr(),
+                group.frames.as_mut_ptr(),
+            )
+        }
     }
 
     /// Returns whether the workgroup has ended.
@@ -212,7 +221,8 @@ impl<'a> Worker<'a> {
 /// What compiled code calls for `debugPrintfEXT`. `words` has a row of `lanes` for the mask, and one for each scalar.
 pub(crate) unsafe extern "C" fn print(environment: *const u64, format: u32, lanes: u32, words: *const u64) {
     // SAFETY: the environment is the one that `environment::build` made, whose launch outlives the call.
-    let launch: &Launch<'_> = unsafe { &*std::ptr::with_exposed_provenance(*environment.add(environment::LAUNCH as usize) as usize) };
+    let launch: &Launch<'_> =
+        unsafe { &*std::ptr::with_exposed_provenance(*environment.add(environment::LAUNCH as usize) as usize) };
     let (format, lanes) = (&launch.program().formats()[format as usize], lanes as usize);
     let rows = 1 + format.arguments.iter().map(|&(_, count)| count as usize).sum::<usize>();
     // SAFETY: the emitter stored that many rows.

@@ -260,7 +260,8 @@ impl Text {
     /// Calls an intrinsic by its full name, without the `llvm.`.
     pub fn intrinsic(&mut self, result: Option<Type>, name: &str, args: &[&Val]) -> Option<Val> {
         let types = Vec::from_iter(args.iter().map(|arg| arg.ty.to_string())).join(", ");
-        self.declarations.insert(format!("declare {} @llvm.{name}({types})", result.map_or("void".into(), |ty| ty.to_string())));
+        self.declarations
+            .insert(format!("declare {} @llvm.{name}({types})", result.map_or("void".into(), |ty| ty.to_string())));
         self.call(result, &format!("@llvm.{name}"), args)
     }
 
@@ -278,7 +279,11 @@ impl Text {
 
     /// Some lanes of a vector; a scalar as it is.
     pub fn slice(&mut self, value: &Val, start: usize, len: usize) -> Val {
-        if value.ty.lanes.is_none_or(|lanes| lanes == len) { value.clone() } else { self.shuffle(value, value, start..start + len) }
+        if value.ty.lanes.is_none_or(|lanes| lanes == len) {
+            value.clone()
+        } else {
+            self.shuffle(value, value, start..start + len)
+        }
     }
 
     /// Joins vectors of one length. Their number is a power of two.
@@ -342,7 +347,10 @@ impl Text {
 
     /// Atomically replaces `old` with `new`, and gives whether it was there.
     pub fn compare_exchange(&mut self, pointer: &Val, old: &Val, new: &Val) -> Val {
-        let pair = self.instruction(old.ty, format_args!("cmpxchg {pointer}, {old}, {new} seq_cst seq_cst, align {}", old.ty.bytes()));
+        let pair = self.instruction(
+            old.ty,
+            format_args!("cmpxchg {pointer}, {old}, {new} seq_cst seq_cst, align {}", old.ty.bytes()),
+        );
         self.instruction(BOOL.scalar(), format_args!("extractvalue {{ {}, i1 }} {}, 1", old.ty, pair.name))
     }
 
@@ -393,7 +401,8 @@ impl Text {
     }
 
     pub fn switch(&mut self, value: &Val, default: Block, cases: impl IntoIterator<Item = (u32, Block)>) {
-        let cases = String::from_iter(cases.into_iter().map(|(case, block)| format!(" i32 {case}, label %b{}", block.0)));
+        let cases =
+            String::from_iter(cases.into_iter().map(|(case, block)| format!(" i32 {case}, label %b{}", block.0)));
         self.line(format_args!("switch {value}, label %b{} [{cases} ]", default.0));
     }
 }

@@ -157,6 +157,11 @@ impl Access {
     /// The index of the value to store or combine.
     pub const DATA: usize = 3;
 
+    /// The same access at another offset.
+    pub fn at(self, offset: u32) -> Self {
+        Self { offset, ..self }
+    }
+
     pub(crate) fn plain(space: Space) -> Self {
         let coherence = Scope::Invocation;
         Self { space, scale: 1, offset: 0, non_private: false, coherence, watched: false, observed: false }

@@ -83,7 +83,8 @@ impl Library {
         let architecture = if cfg!(target_arch = "aarch64") { "AArch64" } else { "X86" };
         // SAFETY: the user or the system put this library here as a libLLVM, and the signatures are those of its headers.
         unsafe {
-            let library = std::mem::ManuallyDrop::new(libloading::Library::new(path).map_err(|error| unusable(&error))?);
+            let library =
+                std::mem::ManuallyDrop::new(libloading::Library::new(path).map_err(|error| unusable(&error))?);
             let mut version = [OLDEST, 0, 0];
             match library.get::<unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint)>(b"LLVMGetVersion") {
                 Ok(get) => get(&raw mut version[0], &raw mut version[1], &raw mut version[2]),

@@ -111,16 +111,28 @@ impl Library {
         unsafe {
             let triple = (api.LLVMOrcLLJITGetTripleString)(executable.jit);
             // An old LLVM calls a new processor "generic", so the features go with the name.
-            let host = || (self.take_message((api.LLVMGetHostCPUName)()), self.take_message((api.LLVMGetHostCPUFeatures)()));
+            let host =
+                || (self.take_message((api.LLVMGetHostCPUName)()), self.take_message((api.LLVMGetHostCPUFeatures)()));
             let (name, features) = target.processor.map_or_else(|| step(host), |name| (name.into(), String::new()));
             let (name, features, passes) = (c_string(name)?, c_string(features)?, c_string(target.passes.into())?);
             self.attempt(|message| (api.LLVMGetTargetFromTriple)(triple, &raw mut backend, message))?;
             let (level, relocation, model) = (OPTIMISE_BY_DEFAULT, POSITION_INDEPENDENT, SMALL_CODE_MODEL);
-            let machine = step(|| (api.LLVMCreateTargetMachine)(backend, triple, name.as_ptr(), features.as_ptr(), level, relocation, model));
+            let machine = step(|| {
+                (api.LLVMCreateTargetMachine)(
+                    backend,
+                    triple,
+                    name.as_ptr(),
+                    features.as_ptr(),
+                    level,
+                    relocation,
+                    model,
+                )
+            });
             let machine = Owned(machine, api.LLVMDisposeTargetMachine);
             let context = Owned(step(|| (api.LLVMContextCreate)()), api.LLVMContextDispose);
             self.attempt(|message| {
-                let text = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(ir.as_ptr().cast(), ir.len(), c"shader".as_ptr());
+                let text =
+                    (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(ir.as_ptr().cast(), ir.len(), c"shader".as_ptr());
                 (api.LLVMParseIRInContext)(context.0, text, &raw mut module, message)
             })?;
             if cfg!(debug_assertions) {
@@ -133,7 +145,9 @@ impl Library {
                 (api.LLVMSetModuleDataLayout)(module, layout.0);
                 self.check((api.LLVMRunPasses)(module, passes.as_ptr(), machine.0, options.0))
             })?;
-            self.attempt(|message| (api.LLVMTargetMachineEmitToMemoryBuffer)(machine.0, module, file_type, message, &raw mut output))?;
+            self.attempt(|message| {
+                (api.LLVMTargetMachineEmitToMemoryBuffer)(machine.0, module, file_type, message, &raw mut output)
+            })?;
         }
         Ok(output)
     }
@@ -155,7 +169,9 @@ impl Library {
         let api = &self.api;
         let buffer = Owned(self.emit(&self.new_executable()?, ir, target, ASSEMBLY_FILE)?, api.LLVMDisposeMemoryBuffer);
         // SAFETY: the buffer has that many bytes, and outlives the slice.
-        let bytes = unsafe { std::slice::from_raw_parts((api.LLVMGetBufferStart)(buffer.0).cast(), (api.LLVMGetBufferSize)(buffer.0)) };
+        let bytes = unsafe {
+            std::slice::from_raw_parts((api.LLVMGetBufferStart)(buffer.0).cast(), (api.LLVMGetBufferSize)(buffer.0))
+        };
         Ok(String::from_utf8_lossy(bytes).into_owned())
     }
 }

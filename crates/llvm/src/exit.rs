@@ -10,11 +10,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 static BUSY: AtomicUsize = AtomicUsize::new(0);
 static EXITING: AtomicBool = AtomicBool::new(false);
 
-/// Whether a thread is inside LLVM. A program that would rather not wait for it can leave through `_exit`.
-pub fn is_busy() -> bool {
-    BUSY.load(SeqCst) > 0
-}
-
 /// Runs one step inside LLVM, unless the process is exiting: then it never returns.
 pub(crate) fn step<T>(step: impl FnOnce() -> T) -> T {
     // LLVM registers more destructors the first time that it takes each path.
@@ -41,7 +36,7 @@ pub(crate) fn step<T>(step: impl FnOnce() -> T) -> T {
 extern "C" fn hold() {
     EXITING.store(true, SeqCst);
     // Windows has ended the other threads by now.
-    while is_busy() && !cfg!(windows) {
+    while BUSY.load(SeqCst) > 0 && !cfg!(windows) {
         std::thread::sleep(std::time::Duration::from_micros(200));
     }
 }

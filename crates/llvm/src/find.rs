@@ -26,9 +26,8 @@ pub fn find() -> Result<&'static Path> {
     static FOUND: OnceLock<Result<PathBuf>> = OnceLock::new();
     let search = || match env::var_os("SPIRULA_LLVM").filter(|path| !path.is_empty()).map(PathBuf::from) {
         Some(file) if file.is_file() => Ok(file),
-        Some(path) => {
-            newest([path.clone()]).ok_or_else(|| missing(format!("SPIRULA_LLVM is `{}`, where there is no libLLVM", path.display())))
-        }
+        Some(path) => newest([path.clone()])
+            .ok_or_else(|| missing(format!("SPIRULA_LLVM is `{}`, where there is no libLLVM", path.display()))),
         None => newest(folders()).ok_or_else(|| missing(format!("no libLLVM of version {OLDEST} or later was found"))),
     };
     FOUND.get_or_init(search).as_deref().map_err(Diagnostic::clone)
@@ -54,7 +53,8 @@ fn folders() -> Vec<PathBuf> {
 /// The major version in a library's name. One that states none is taken for the oldest, until it is loaded.
 fn version(name: &str) -> Option<u32> {
     let rest = name.strip_prefix("libLLVM").or_else(|| name.strip_prefix("LLVM-C"))?;
-    let is_library = rest.starts_with(['.', '-']) && [".so", ".dylib", ".dll"].iter().any(|suffix| rest.contains(suffix));
+    let is_library =
+        rest.starts_with(['.', '-']) && [".so", ".dylib", ".dll"].iter().any(|suffix| rest.contains(suffix));
     let number = rest.split(|it: char| !it.is_ascii_digit()).find_map(|digits| digits.parse().ok());
     is_library.then_some(number.unwrap_or(OLDEST))
 }
@@ -62,7 +62,8 @@ fn version(name: &str) -> Option<u32> {
 fn newest(folders: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
     let files = folders.into_iter().flat_map(|folder| entries(&folder));
     let named = files.filter_map(|file| Some((version(file.file_name().to_str()?)?, file.path())));
-    let usable = named.filter(|(version, path)| *version >= OLDEST && path.metadata().is_ok_and(|it| it.len() >= SMALLEST_LIBRARY));
+    let usable = named
+        .filter(|(version, path)| *version >= OLDEST && path.metadata().is_ok_and(|it| it.len() >= SMALLEST_LIBRARY));
     usable.max().map(|(_, path)| path)
 }
 

@@ -7,5 +7,4 @@ mod find;
 
 pub use api::Library;
 pub use compile::{Executable, Target};
-pub use exit::is_busy;
 pub use find::find;

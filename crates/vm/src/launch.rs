@@ -1,6 +1,7 @@
 //! What a dispatch gives every engine: its size, and the memory behind each allocation.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use spirula_ir::reflect::Count;
 use spirula_lanes::analysis::Placement;
@@ -37,6 +38,9 @@ pub struct Launch<'a> {
     pub groups: [u32; 3],
     /// Given each message of `debugPrintfEXT`.
     pub print: Option<&'a (dyn Fn(&str) + Sync)>,
+    /// Once this is set, workers stop at the end of a loop's iteration or of a workgroup.
+    pub cancel: &'a AtomicBool,
+    program: &'a Program,
     pub(crate) placement: Placement,
     /// The regions, and then the elements of descriptor arrays.
     allocations: Vec<Allocation<'a>>,
@@ -76,7 +80,19 @@ impl<'a> Launch<'a> {
                 }
             };
         }
-        Self { groups, print: None, placement, allocations, arrays, addressed }
+        static NEVER: AtomicBool = AtomicBool::new(false);
+        Self { groups, print: None, cancel: &NEVER, program, placement, allocations, arrays, addressed }
+    }
+
+    /// The program that it is for.
+    pub fn program(&self) -> &'a Program {
+        self.program
+    }
+
+    /// Whether workers should stop.
+    #[inline(always)]
+    pub fn is_cancelled(&self) -> bool {
+        self.cancel.load(Ordering::Relaxed)
     }
 
     /// What an access to `space` finds with this allocation operand: nothing, if the allocation is in another space.

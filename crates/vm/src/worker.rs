@@ -72,6 +72,9 @@ impl<'a> Worker<'a> {
             shares.flat_map(|share| share.clone().step_by(size).map(move |it| it..share.end.min(it + size as u64)));
         let (mut running, mut turns) = (Vec::<Group<'a>>::new(), 0);
         loop {
+            if self.launch.is_cancelled() {
+                return Flow::Break(());
+            }
             if running.is_empty() || turns >= PATIENCE {
                 match work.next() {
                     Some(workgroups) => running.push(self.start_all(workgroups, observer)),

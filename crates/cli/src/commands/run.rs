@@ -70,8 +70,9 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
             let start = Instant::now();
             let found = prepared.pipeline.dispatch(&mut bound.buffers, &dispatch);
             dispatch_ms.push(milliseconds(start));
-            // Each turn starts from the same data, and so finds the same.
-            findings = found.map_err(|error| shader::located(&shader, error))?;
+            // Each turn starts from the same data, and so finds the same; but the JIT's absence is told only once.
+            let found = found.map_err(|error| shader::located(&shader, error))?;
+            findings = if found.is_empty() { findings } else { found };
         }
         drop(progress);
         let mut locator = shader::locator(&shader);

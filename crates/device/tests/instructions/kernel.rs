@@ -9,12 +9,10 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use spirula_binary::Binary;
-use spirula_device::{Binding, Buffer, Dispatch, Engine, Options, Pipeline};
+use spirula_device::{Binding, Buffer, Dispatch, Engine, Options, Pipeline, VectorLevel};
 use spirula_ir::Module;
 
 use crate::number::FLOATS;
-
-const ENGINES: &[Engine] = &[Engine::Vm];
 
 /// How many rows also run with some or all of their operands as constants.
 const CONSTANT_ROWS: usize = 10;
@@ -122,9 +120,9 @@ impl Kernel {
         let module = Arc::new(Module::read(&Binary::from_words(words).unwrap()).unwrap());
         assert_eq!(spirula_val::validate(&module, &Default::default()), [], "{}\n{}", self.signature, self.body);
         let (results, groups) = (scalars(&self.types()[1]), rows.len() / self.local_size);
-        let run = |&engine: &Engine| {
+        let run = |(engine, level)| {
             let mut options = Options::default();
-            (options.engine, options.subgroup_size) = (engine, self.subgroup_size);
+            (options.engine, options.vector_level, options.subgroup_size) = (engine, level, self.subgroup_size);
             let pipeline =
                 Pipeline::new(module.clone(), &options).unwrap_or_else(|error| panic!("{error}\n{}", self.body));
             let input = Vec::from_iter(rows.iter().flatten().flat_map(|bits| bits.to_le_bytes()));
@@ -140,9 +138,14 @@ impl Kernel {
                 float.map_or(bits, |float| float.encode(float.decode(bits)))
             }))
         };
-        let all = Vec::from_iter(ENGINES.iter().map(run));
-        assert!(all.iter().all(|one| *one == all[0]), "the engines differ on {}\n{}", self.signature, self.body);
-        all[0].chunks(results.len()).map(<[_]>::to_vec).collect()
+        let checked = run((Engine::Check, VectorLevel::host()));
+        // Compiling takes long, so each module takes the JIT at one of the levels.
+        let levels = Vec::from_iter(VectorLevel::available());
+        let chosen = |&(engine, level): &_| engine != Engine::Jit || level == levels[text.len() % levels.len()];
+        for engine in crate::support::unchecked_engines().filter(chosen) {
+            assert!(run(engine) == checked, "{engine:?} differs on {}\n{}", self.signature, self.body);
+        }
+        checked.chunks(results.len()).map(<[_]>::to_vec).collect()
     }
 
     /// The function that turns 64-bit words into the operands, runs the body, and stores the results of call `%call`.

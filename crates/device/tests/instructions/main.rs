@@ -11,3 +11,5 @@ mod kernel;
 mod number;
 mod precision;
 mod subgroup;
+#[path = "../support/mod.rs"]
+mod support;

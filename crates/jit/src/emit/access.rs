@@ -50,14 +50,16 @@ pub(super) fn gather(t: &mut Text, pointers: &Val, valid: &Val, element: Element
     let (ty, one) = (pointers.ty.of(element), WORD.scalar().int(1));
     let name = format!("masked.gather.{}.{}", ty.suffix(), pointers.ty.suffix());
     // Without mask registers LLVM would branch for each lane.
-    let (pointers, mask) = if has_masks { (pointers.clone(), valid.clone()) } else { (or_spare(t, pointers, valid), valid.ty.int(1)) };
+    let (pointers, mask) =
+        if has_masks { (pointers.clone(), valid.clone()) } else { (or_spare(t, pointers, valid), valid.ty.int(1)) };
     t.intrinsic(Some(ty), &name, &[&pointers, &one, &mask, &ty.int(0)]).expect("it has a result")
 }
 
 /// Writes for the lanes in `valid`, from the lowest.
 pub(super) fn scatter(t: &mut Text, pointers: &Val, valid: &Val, values: &Val, has_masks: bool) {
     let (name, one) = (format!("masked.scatter.{}.{}", values.ty.suffix(), pointers.ty.suffix()), WORD.scalar().int(1));
-    let (pointers, mask) = if has_masks { (pointers.clone(), valid.clone()) } else { (or_spare(t, pointers, valid), valid.ty.int(1)) };
+    let (pointers, mask) =
+        if has_masks { (pointers.clone(), valid.clone()) } else { (or_spare(t, pointers, valid), valid.ty.int(1)) };
     t.intrinsic(None, &name, &[values, &pointers, &one, &mask]);
 }
 
@@ -73,13 +75,18 @@ impl Emitter<'_> {
         let region = program.constant(allocation).filter(|_| space != Space::Device).map(|region| region as usize);
         let backing = region.and_then(|region| Some((region, &program.regions().get(region)?.backing)));
         let (entry, fixed_size) = match (backing, space) {
-            (Some((region, &Backing::Private(size))), Space::Private) | (Some((region, &Backing::Workgroup(size))), Space::Workgroup) => {
+            (Some((region, &Backing::Private(size))), Space::Private)
+            | (Some((region, &Backing::Workgroup(size))), Space::Workgroup) => {
                 let start = LONG.scalar().int(self.facts.placement.start(region).into());
                 let start = if space == Space::Workgroup { self.t.offset(&self.shared, &start) } else { start };
                 return Extent { start, size: WORD.scalar().int(size.into()), fixed_size: Some(size) };
             }
             (Some((region, backing)), Space::Buffer | Space::Constant) => {
-                let size = if let (Backing::Table(bytes), false) = (backing, writes) { Some(bytes.len() as u32) } else { None };
+                let size = if let (Backing::Table(bytes), false) = (backing, writes) {
+                    Some(bytes.len() as u32)
+                } else {
+                    None
+                };
                 (LONG.scalar().int(environment::region(program, region) * 8), size)
             }
             _ => {
@@ -99,13 +106,18 @@ impl Emitter<'_> {
         };
         let is_host = !matches!(space, Space::Private | Space::Workgroup);
         let (start, size) = (field(0, if is_host { Element::Pointer } else { LONG }), field(size_at, WORD));
-        Extent { start: if space == Space::Workgroup { self.t.offset(&self.shared, &start) } else { start }, size, fixed_size }
+        Extent {
+            start: if space == Space::Workgroup { self.t.offset(&self.shared, &start) } else { start },
+            size,
+            fixed_size,
+        }
     }
 
     /// How many indices leave the bytes up to `end`, past the index's own, inside the allocation.
     pub(super) fn index_count(&mut self, extent: &Extent, scale: u32, end: u64) -> Val {
         let Some(end) = u32::try_from(end).ok().filter(|&end| end <= 1 << 31) else { return extent.size.ty.int(0) };
-        let (fits, room) = (self.t.compare("uge", &extent.size, u64::from(end)), self.t.binary("sub", &extent.size, u64::from(end)));
+        let (fits, room) =
+            (self.t.compare("uge", &extent.size, u64::from(end)), self.t.binary("sub", &extent.size, u64::from(end)));
         let last = self.t.binary("udiv", &room, u64::from(scale));
         let count = self.t.binary("add", &last, 1);
         self.t.select(&fits, &count, 0)
@@ -117,23 +129,39 @@ impl Emitter<'_> {
     }
 
     /// The address for each index, and whether it is in bounds and its lane is in `mask`.
-    pub(super) fn addresses(&mut self, extent: &Extent, access: Access, element: Element, index: &Val, mask: Option<Val>) -> (Val, Val) {
+    pub(super) fn addresses(
+        &mut self,
+        extent: &Extent,
+        access: Access,
+        element: Element,
+        index: &Val,
+        mask: Option<Val>,
+    ) -> (Val, Val) {
         let count = self.index_count(extent, access.scale, u64::from(access.offset) + u64::from(element.bits() / 8));
         let inside = self.t.compare("ult", index, &count);
-        let (start, bytes) = (self.t.offset(&extent.start, u64::from(access.offset)), self.t.binary("mul", index, u64::from(access.scale)));
+        let (start, bytes) = (
+            self.t.offset(&extent.start, u64::from(access.offset)),
+            self.t.binary("mul", index, u64::from(access.scale)),
+        );
         (self.t.offset(&start, &bytes), self.t.both(Some(inside), mask).expect("there is a condition"))
     }
 
     /// Emits the load or store that `code` starts with, and those after it that can go with it. Returns how many.
     pub(super) fn accesses(&mut self, code: &[Stmt]) -> usize {
         let (program, first) = (self.facts.program, &code[0]);
-        let (access, width, stores) = (first.kind.access().expect("it is an access"), program.access_width(first), first.results.is_empty());
+        let (access, width, stores) =
+            (first.kind.access().expect("it is an access"), program.access_width(first), first.results.is_empty());
         let mut offsets = Vec::new();
         for stmt in code.iter().take(GROUP) {
             let (Kind::Load(other) | Kind::Store(other)) = stmt.kind else { break };
-            let alike = Access { offset: access.offset, ..other } == access && stmt.results.len() == first.results.len();
-            let follows = offsets.last().is_none_or(|&last| other.offset > last && other.offset - access.offset < GROUP_BYTES);
-            if !(alike && follows && stmt.args[..Access::DATA] == first.args[..Access::DATA] && program.access_width(stmt) == width) {
+            let alike = other.at(access.offset) == access && stmt.results.len() == first.results.len();
+            let follows =
+                offsets.last().is_none_or(|&last| other.offset > last && other.offset - access.offset < GROUP_BYTES);
+            if !(alike
+                && follows
+                && stmt.args[..Access::DATA] == first.args[..Access::DATA]
+                && program.access_width(stmt) == width)
+            {
                 break;
             }
             offsets.push(other.offset);
@@ -146,7 +174,10 @@ impl Emitter<'_> {
         let (extent, guard) = (self.extent(access.space, first.args[Access::ALLOCATION], stores), self.guard(first));
         let is_uniform = !stores && self.facts.held(first.results[0]) == Held::Uniform;
         let active = if is_uniform { None } else { self.active() };
-        let mask = self.t.both(active, guard.clone()).map(|mask| self.t.splat(&mask, (!is_uniform).then_some(self.facts.gangs.lanes)));
+        let mask = self
+            .t
+            .both(active, guard.clone())
+            .map(|mask| self.t.splat(&mask, (!is_uniform).then_some(self.facts.gangs.lanes)));
         let data = Vec::from_iter(stmts.iter().filter(|_| stores).map(|stmt| self.vector(stmt.args[Access::DATA])));
         let data = data.iter().map(|value| self.t.cast("zext", value, element)).collect();
         let group = Group { stmts, access, offsets, element, extent, mask, data };
@@ -170,7 +201,8 @@ impl Emitter<'_> {
         let (index, fits) = (self.get(group.stmts[0].args[Access::INDEX]), self.always_fits(group));
         let load = |this: &mut Self, checked: bool| {
             let each = |&offset: &u32| {
-                let (pointer, valid) = this.addresses(&group.extent, Access { offset, ..group.access }, group.element, &index, None);
+                let (pointer, valid) =
+                    this.addresses(&group.extent, group.access.at(offset), group.element, &index, None);
                 let pointer = if checked { or_spare(&mut this.t, &pointer, &valid) } else { pointer };
                 this.t.load(group.element.scalar(), &pointer)
             };
@@ -207,7 +239,19 @@ impl Emitter<'_> {
     fn varying(&mut self, group: &Group<'_>) -> Vec<Val> {
         let (facts, index) = (self.facts, group.stmts[0].args[Access::INDEX]);
         let pattern = facts.strides.of(index).filter(|_| group.extent.size.ty.lanes.is_none());
-        let windows = pattern.and_then(|pattern| Some((pattern, Windows::new(facts, pattern, group.access.scale, &group.offsets, group.element, !group.data.is_empty())?)));
+        let windows = pattern.and_then(|pattern| {
+            Some((
+                pattern,
+                Windows::new(
+                    facts,
+                    pattern,
+                    group.access.scale,
+                    &group.offsets,
+                    group.element,
+                    !group.data.is_empty(),
+                )?,
+            ))
+        });
         let Some((pattern, windows)) = windows else { return self.each_lane(group, true) };
         let firsts = self.firsts(index);
         let through_windows = |this: &mut Self| {
@@ -271,7 +315,8 @@ impl Emitter<'_> {
         let (index, has_masks) = (self.vector(group.stmts[0].args[Access::INDEX]), self.facts.has_mask_registers());
         let in_place = usual || (has_masks && group.element.bits() >= 32);
         let each = |(n, &offset): (usize, &u32)| {
-            let (pointers, valid) = self.addresses(&group.extent, Access { offset, ..group.access }, group.element, &index, group.mask.clone());
+            let (pointers, valid) =
+                self.addresses(&group.extent, group.access.at(offset), group.element, &index, group.mask.clone());
             let data = group.data.get(n);
             if in_place {
                 data.inspect(|data| scatter(&mut self.t, &pointers, &valid, data, has_masks));
@@ -288,8 +333,15 @@ impl Emitter<'_> {
     pub(super) fn define_helpers(&mut self) {
         let (t, lanes) = (&mut self.t, self.facts.gangs.lanes);
         for &(stores, element) in &self.helpers {
-            let (pointers, bits) = (Val::new(Element::Pointer.vector(lanes), "%pointers"), Val::new(Element::Int(lanes as u32).scalar(), "%valid"));
-            let (values, valid, name) = (Val::new(element.vector(lanes), "%values"), t.bitcast(&bits, BOOL.vector(lanes)), helper_name(stores, element));
+            let (pointers, bits) = (
+                Val::new(Element::Pointer.vector(lanes), "%pointers"),
+                Val::new(Element::Int(lanes as u32).scalar(), "%valid"),
+            );
+            let (values, valid, name) = (
+                Val::new(element.vector(lanes), "%values"),
+                t.bitcast(&bits, BOOL.vector(lanes)),
+                helper_name(stores, element),
+            );
             if stores {
                 scatter(t, &pointers, &valid, &values, false);
                 t.line(format_args!("ret void"));

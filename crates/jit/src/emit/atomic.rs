@@ -38,13 +38,23 @@ impl Emitter<'_> {
         let (pointers, valid) = self.addresses(&extent, access, element(width), &index, mask);
         let (valid, ty) = (self.t.splat(&valid, Some(lanes)), element(width).vector(lanes));
         let old = match op {
-            AtomicOp::Apply(operation) if pointers.ty.lanes.is_none() && NATIVE.iter().any(|row| row.0 == operation) => {
-                let (among, data) = (if operation == Operation::Sub { Operation::Add } else { operation }, self.vector(stmt.args[Access::DATA]));
+            AtomicOp::Apply(operation)
+                if pointers.ty.lanes.is_none() && NATIVE.iter().any(|row| row.0 == operation) =>
+            {
+                let (among, data) = (
+                    if operation == Operation::Sub { Operation::Add } else { operation },
+                    self.vector(stmt.args[Access::DATA]),
+                );
                 let spans = [Span::Cluster(lanes as u32), Span::Exclusive(identity(among, width))];
                 let [total, before] = spans.map(|span| self.across(among, span, lanes, width, &data, Some(&valid)));
                 let (total, any) = (self.t.extract(&total, 0), self.t.any(&valid));
                 let nothing = |_: &mut Self| vec![total.ty.int(0)];
-                let old = self.either(&any, Odds::Unknown, |this| vec![this.one_atomic(atomic, &pointers, std::slice::from_ref(&total))], nothing);
+                let old = self.either(
+                    &any,
+                    Odds::Unknown,
+                    |this| vec![this.one_atomic(atomic, &pointers, std::slice::from_ref(&total))],
+                    nothing,
+                );
                 let old = self.t.splat(&old[0], Some(lanes));
                 self.combine(operation, width, &old, &before)
             }
@@ -52,7 +62,7 @@ impl Emitter<'_> {
                 let data = Vec::from_iter(stmt.args[Access::DATA..].iter().map(|&arg| self.get(arg)));
                 let (bytes, results) = (self.t.binary("mul", &index, u64::from(access.scale)), self.t.variable(ty));
                 let start = self.t.offset(&extent.start, u64::from(access.offset));
-                                self.for_each_lane(&valid, &[&[start, bytes][..], &data].concat(), |this, lane, operands| {
+                self.for_each_lane(&valid, &[&[start, bytes][..], &data].concat(), |this, lane, operands| {
                     let pointer = this.t.offset(&operands[0], &operands[1]);
                     let old = this.one_atomic(atomic, &pointer, &operands[2..]);
                     let slot = this.lane_address(&results, ty.element, lane);
@@ -74,7 +84,8 @@ impl Emitter<'_> {
 
     /// A loop over the lanes of a mask, from the lowest. `body` is given the lane and its part of each of `values`.
     fn for_each_lane(&mut self, mask: &Val, values: &[Val], body: impl FnOnce(&mut Self, &Val, &[Val])) {
-        let spill = |value: &Val| value.ty.lanes.map(|_| self.t.scratch(value.ty)).inspect(|it| self.t.store(it, value));
+        let spill =
+            |value: &Val| value.ty.lanes.map(|_| self.t.scratch(value.ty)).inspect(|it| self.t.store(it, value));
         let (spilled, bits) = (Vec::from_iter(values.iter().map(spill)), self.t.mask_bits(mask));
         let (left, top, after) = (self.t.scratch(bits.ty), self.t.new_block(), self.t.new_block());
         self.t.store(&left, &bits);
@@ -122,7 +133,8 @@ impl Emitter<'_> {
         let address = self.t.cast("ptrtoint", pointer, WORD);
         let excess = self.t.binary("and", &address, u64::from(atomic.width.bytes() - 1));
         let aligned = self.t.compare("eq", &excess, 0);
-        self.either(&aligned, Odds::Likely, |this| vec![this.processor_atomic(atomic, pointer, data)], plainly).swap_remove(0)
+        self.either(&aligned, Odds::Likely, |this| vec![this.processor_atomic(atomic, pointer, data)], plainly)
+            .swap_remove(0)
     }
 
     fn processor_atomic(&mut self, atomic: Atomic, pointer: &Val, data: &[Val]) -> Val {
@@ -133,7 +145,9 @@ impl Emitter<'_> {
             _ => None,
         };
         if let Some(name) = native {
-            return self.t.instruction(ty, format_args!("atomicrmw {name} {pointer}, {} seq_cst, align {align}", data[0]));
+            return self
+                .t
+                .instruction(ty, format_args!("atomicrmw {name} {pointer}, {} seq_cst, align {align}", data[0]));
         }
         let (top, after) = (self.t.new_block(), self.t.new_block());
         self.t.enter(top);

@@ -46,9 +46,21 @@ impl Control {
                 fresh.entry(starts[at]).or_default().push(at);
             }
         }
-        let resumptions = suspensions.iter().zip(state::ENDED + 1..).map(|(&at, number)| (at, (number, t.new_block()))).collect();
+        let resumptions =
+            suspensions.iter().zip(state::ENDED + 1..).map(|(&at, number)| (at, (number, t.new_block()))).collect();
         let ([end, next, stop], at_barrier) = ([(); 3].map(|()| t.new_block()), t.variable(BOOL.scalar()));
-        Self { blocks, resumptions, end, next, stop, fresh, open: BTreeSet::new(), waiting: BTreeMap::new(), active: None, at_barrier }
+        Self {
+            blocks,
+            resumptions,
+            end,
+            next,
+            stop,
+            fresh,
+            open: BTreeSet::new(),
+            waiting: BTreeMap::new(),
+            active: None,
+            at_barrier,
+        }
     }
 }
 
@@ -59,7 +71,11 @@ impl Emitter<'_> {
         self.control.active = Some(self.new_home(ty, usize::MAX, 0));
         if !self.suspensions.is_empty() {
             let (start, state) = (self.t.new_block(), self.t.load(WORD.scalar(), &self.frame));
-            self.t.switch(&state, self.control.next, self.control.resumptions.values().copied().chain([(state::START, start)]));
+            self.t.switch(
+                &state,
+                self.control.next,
+                self.control.resumptions.values().copied().chain([(state::START, start)]),
+            );
             self.t.start(start);
         }
     }
@@ -101,7 +117,8 @@ impl Emitter<'_> {
     pub(super) fn open_labels(&mut self, at: usize) {
         for label in self.control.fresh.remove(&at).unwrap_or_default() {
             let waiting = self.new_home(BOOL.vector(self.lanes()), at, label);
-            let parameters = self.facts.program.code()[label].results.iter().flat_map(|it| self.homes[it.index()].clone());
+            let parameters =
+                self.facts.program.code()[label].results.iter().flat_map(|it| self.homes[it.index()].clone());
             for home in Vec::from_iter(parameters.chain([waiting.clone()])) {
                 self.write(&home, &home.ty.int(0));
             }
@@ -175,12 +192,14 @@ impl Emitter<'_> {
 
     /// Gives parameters their values in all lanes, as if at once.
     fn pass(&mut self, parameters: &[Value], args: &[Value]) {
-        let values = Vec::from_iter(parameters.iter().zip(args).map(|(&parameter, &arg)| self.held_like(arg, parameter)));
+        let values =
+            Vec::from_iter(parameters.iter().zip(args).map(|(&parameter, &arg)| self.held_like(arg, parameter)));
         parameters.iter().zip(values).for_each(|(&parameter, parts)| self.set_parts(parameter, parts));
     }
 
     fn parting_jump(&mut self, at: usize, label: Label, stmt: &Stmt) {
-        let (target, always) = (self.facts.outline.label(label).at, self.facts.program.constant(stmt.args[0]).is_some());
+        let (target, always) =
+            (self.facts.outline.label(label).at, self.facts.program.constant(stmt.args[0]).is_some());
         let (active, condition) = (self.active(), self.vector(stmt.args[0]));
         let taken = self.t.both(active.clone(), Some(condition.clone())).expect("there is a condition");
         for (parameter, &arg) in self.facts.program.code()[target].results.iter().zip(&stmt.args[1..]) {
@@ -228,7 +247,9 @@ impl Emitter<'_> {
         for stmt in code[at + 1..].iter().take(WORTH_SKIPPING) {
             match stmt.kind {
                 Kind::Compute(_) | Kind::Select => {}
-                Kind::Jump(label) if facts.parts_lanes(label) => return trusted || facts.program.constant(stmt.args[0]).is_some(),
+                Kind::Jump(label) if facts.parts_lanes(label) => {
+                    return trusted || facts.program.constant(stmt.args[0]).is_some();
+                }
                 Kind::Load(access) if trusted && access.space == Space::Constant => {}
                 _ => return false,
             }

@@ -13,7 +13,8 @@ const SINGLE: Element = Element::Float(32);
 const DOUBLE: Element = Element::Float(64);
 
 const INSTRUCTIONS: &[(Operation, &str)] = &[(FAdd, "fadd"), (FSub, "fsub"), (FMul, "fmul"), (FDiv, "fdiv")];
-const INTRINSICS: &[(Operation, &str)] = &[(Sqrt, "sqrt"), (Floor, "floor"), (Ceil, "ceil"), (Trunc, "trunc"), (Round, "roundeven")];
+const INTRINSICS: &[(Operation, &str)] =
+    &[(Sqrt, "sqrt"), (Floor, "floor"), (Ceil, "ceil"), (Trunc, "trunc"), (Round, "roundeven")];
 const COMPARISONS: &[(Operation, &str)] = &[
     (FEq, "oeq"),
     (FNe, "one"),
@@ -60,14 +61,19 @@ impl Use<'_> {
             FNeg => return t.binary("xor", a, sign),
             FAbs => return t.binary("and", a, sign - 1),
             UToF | SToF => {
-                let real = t.cast(if self.operation == UToF { "uitofp" } else { "sitofp" }, a, Element::Float(self.to.bits().max(32)));
+                let real = t.cast(
+                    if self.operation == UToF { "uitofp" } else { "sitofp" },
+                    a,
+                    Element::Float(self.to.bits().max(32)),
+                );
                 return self.bits(t, &real, self.to);
             }
             _ => {}
         }
         let reals = Vec::from_iter(self.args.iter().map(|arg| self.real(t, arg)));
         let (x, y) = (&reals[0], &reals[reals.len() - 1]);
-        let name = |table: &[(Operation, &'static str)]| table.iter().find(|row| row.0 == self.operation).map(|row| row.1);
+        let name =
+            |table: &[(Operation, &'static str)]| table.iter().find(|row| row.0 == self.operation).map(|row| row.1);
         let result = match (self.operation, name(INSTRUCTIONS), name(INTRINSICS), name(COMPARISONS)) {
             (_, Some(opcode), ..) => t.binary(opcode, x, y),
             (_, _, Some(intrinsic), _) => t.function(intrinsic, &[x]),
@@ -137,7 +143,8 @@ impl Use<'_> {
     }
 
     fn extreme(&self, t: &mut Text, [a, b]: [&Val; 2], [x, y]: [&Val; 2]) -> Val {
-        let (wins, tie, winning_zero) = if self.operation == FMin { ("olt", "or", self.to.sign_bit()) } else { ("ogt", "and", 0) };
+        let (wins, tie, winning_zero) =
+            if self.operation == FMin { ("olt", "or", self.to.sign_bit()) } else { ("ogt", "and", 0) };
         let first_wins = t.compare(wins, x, y);
         // Against a number that no zero beats on a tie, one comparison is enough.
         if self.constant.is_some_and(|bits| bits == winning_zero || self.to.to_f64(bits).abs() > 0.0) {
@@ -171,7 +178,8 @@ fn round_to_odd(t: &mut Text, double: &Val) -> Val {
     let near = t.cast("fptrunc", double, SINGLE);
     let back = t.cast("fpext", &near, DOUBLE);
     let [got, exact] = [&back, double].map(|it| t.function("fabs", &[it]));
-    let [too_large, inexact] = [t.compare("ogt", &got, &exact), t.compare("une", &back, double)].map(|it| t.cast("zext", &it, WORD));
+    let [too_large, inexact] =
+        [t.compare("ogt", &got, &exact), t.compare("une", &back, double)].map(|it| t.cast("zext", &it, WORD));
     let bits = t.cast("bitcast", &near, WORD);
     let toward_zero = t.binary("sub", &bits, &too_large);
     let sticky = t.binary("or", &toward_zero, &inexact);

@@ -51,7 +51,11 @@ impl Emitter<'_> {
                 let (packed, each) = (facts.gangs.packed, facts.program.invocations() as usize);
                 let pointer = self.t.offset(&self.ids, u64::from(axis) * packed as u64 * 4);
                 let ids = self.t.load_fixed(if packed > 1 { WORD.vector(packed) } else { WORD.scalar() }, &pointer);
-                if packed > 1 { self.t.shuffle(&ids, &ids, (0..facts.gangs.lanes).map(|lane| lane / each)) } else { ids }
+                if packed > 1 {
+                    self.t.shuffle(&ids, &ids, (0..facts.gangs.lanes).map(|lane| lane / each))
+                } else {
+                    ids
+                }
             }
             Kind::Input(input) if facts.held(result) == Held::Vector => {
                 let lanes = self.lane_numbers();
@@ -70,7 +74,8 @@ impl Emitter<'_> {
             Kind::Descriptor(region) => {
                 let [first, bound] = [0, 1].map(|n| self.environment_word(descriptors(region) + n, WORD));
                 let index = self.get(stmt.args[0]);
-                let (exists, allocation) = (self.t.compare("ult", &index, &bound), self.t.binary("add", &index, &first));
+                let (exists, allocation) =
+                    (self.t.compare("ult", &index, &bound), self.t.binary("add", &index, &first));
                 self.t.select(&exists, &allocation, 0)
             }
             Kind::Descriptors(region) => self.environment_word(descriptors(region) + 2, WORD),

@@ -82,7 +82,8 @@ fn element(width: Width) -> Element {
 
 pub(crate) fn module(facts: &Facts<'_>) -> (String, Frames) {
     let (mut t, code) = (Text::default(), facts.program.code());
-    let [environment, ids, shared, frames] = ["%environment", "%ids", "%shared", "%frames"].map(|name| Val::new(Element::Pointer.scalar(), name));
+    let [environment, ids, shared, frames] =
+        ["%environment", "%ids", "%shared", "%frames"].map(|name| Val::new(Element::Pointer.scalar(), name));
     let suspensions = Vec::from_iter((0..code.len()).filter(|&at| facts.suspends(at)));
     let frame_count = if suspensions.is_empty() { 1 } else { facts.gangs.count };
 
@@ -97,7 +98,21 @@ pub(crate) fn module(facts: &Facts<'_>) -> (String, Frames) {
     let frame_bytes = PRIVATE_START + facts.placement.private_bytes as usize * facts.gangs.lanes;
     let control = control::Control::new(&mut t, facts, &suspensions);
     let (homes, known, helpers) = Default::default();
-    let mut e = Emitter { facts, t, environment, ids, shared, gang, frame, frame_bytes, suspensions, homes, known, control, helpers };
+    let mut e = Emitter {
+        facts,
+        t,
+        environment,
+        ids,
+        shared,
+        gang,
+        frame,
+        frame_bytes,
+        suspensions,
+        homes,
+        known,
+        control,
+        helpers,
+    };
     e.give_homes();
     e.start_gang();
     let mut at = 0;
@@ -161,10 +176,12 @@ impl<'f> Emitter<'f> {
 
     fn give_homes(&mut self) {
         let (facts, program) = (self.facts, self.facts.program);
-        let is_control = |at: usize| matches!(program.code()[at].kind, Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat);
+        let is_control =
+            |at: usize| matches!(program.code()[at].kind, Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat);
         let ends = Vec::from_iter((0..program.code().len()).filter(|&at| is_control(at) || facts.suspends(at)));
         for (value, life) in program.values().zip(lives::lives(program, &facts.outline)) {
-            let stretch_end = |start: usize| ends.get(ends.partition_point(|&at| at < start)).copied().unwrap_or(usize::MAX);
+            let stretch_end =
+                |start: usize| ends.get(ends.partition_point(|&at| at < start)).copied().unwrap_or(usize::MAX);
             let life = life.filter(|life| is_control(*life.start()) || stretch_end(*life.start()) < *life.end());
             let (ty, count) = match (element(program.width(value)), facts.held(value)) {
                 (element, Held::Uniform) => (element.scalar(), 1),
@@ -231,7 +248,9 @@ impl<'f> Emitter<'f> {
         let len = u64::from(self.facts.runs.len);
         let parts = match self.facts.held(value) {
             Held::Uniform => vec![self.t.extract(computed, 0)],
-            Held::Runs(_) => (0..self.facts.run_count() as u64).map(|run| self.t.extract(computed, run * len)).collect(),
+            Held::Runs(_) => {
+                (0..self.facts.run_count() as u64).map(|run| self.t.extract(computed, run * len)).collect()
+            }
             Held::Vector => vec![self.t.splat(computed, Some(self.facts.gangs.lanes))],
         };
         self.set_parts(value, parts);
@@ -251,7 +270,9 @@ impl<'f> Emitter<'f> {
         match stmt.kind {
             Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat | Kind::Barrier(_) => self.control(at, stmt),
             Kind::Compute(_) | Kind::Select => self.compute(stmt),
-            Kind::Load(access) | Kind::Store(access) if access.space == Space::Private => self.private_access(stmt, access),
+            Kind::Load(access) | Kind::Store(access) if access.space == Space::Private => {
+                self.private_access(stmt, access)
+            }
             Kind::Load(_) | Kind::Store(_) => return self.accesses(&code[at..]),
             Kind::Atomic(access, op, _) => self.atomic(stmt, access, op),
             Kind::Clear(region) => self.clear(region),
@@ -278,7 +299,8 @@ impl<'f> Emitter<'f> {
     /// Ends the function if the dispatch has been cancelled.
     fn check_cancel(&mut self, stop: Block) {
         let flag = self.environment_word(environment::CANCEL, Element::Pointer);
-        let flag = self.t.instruction(Element::Int(8).scalar(), format_args!("load atomic i8, {flag} monotonic, align 1"));
+        let flag =
+            self.t.instruction(Element::Int(8).scalar(), format_args!("load atomic i8, {flag} monotonic, align 1"));
         let goes_on = self.t.compare("eq", &flag, 0);
         self.t.unless(&goes_on, stop, crate::text::Odds::Likely);
     }

@@ -96,7 +96,8 @@ impl Use<'_> {
         if self.constant.is_some_and(|divisor| divisor != 0 && !(signed && divisor == ones)) {
             return t.binary(if signed { "sdiv" } else { "udiv" }, a, b);
         }
-        let [dividend, divisor] = [a, b].map(|it| if signed { t.function("abs", &[it, &BOOL.scalar().int(0)]) } else { it.clone() });
+        let [dividend, divisor] =
+            [a, b].map(|it| if signed { t.function("abs", &[it, &BOOL.scalar().int(0)]) } else { it.clone() });
         let divisor = t.function("umax", &[&divisor, &b.ty.int(1)]);
         // No processor divides vectors of integers, but up to 32 bits a double does it exactly.
         let mut quotient = if a.ty.lanes.is_some() && self.to <= Width::W32 {

@@ -25,12 +25,15 @@ impl Emitter<'_> {
         let (extent, whole) = (self.extent(Space::Private, stmt.args[Access::ALLOCATION], false), stored(width));
         let (index, guard) = (self.get(stmt.args[Access::INDEX]), self.guard(stmt));
         let count = self.index_count(&extent, access.scale, u64::from(access.offset) + u64::from(width.bytes()));
-        let (inside, bytes) = (self.t.compare("ult", &index, &count), self.t.binary("mul", &index, u64::from(access.scale)));
-        let (bytes, start) = (self.t.binary("add", &bytes, u64::from(access.offset)), self.t.cast("trunc", &extent.start, WORD));
+        let (inside, bytes) =
+            (self.t.compare("ult", &index, &count), self.t.binary("mul", &index, u64::from(access.scale)));
+        let (bytes, start) =
+            (self.t.binary("add", &bytes, u64::from(access.offset)), self.t.cast("trunc", &extent.start, WORD));
         // An index that is out of bounds goes to the first word instead, and does nothing there.
         let first = self.t.binary("add", &bytes, &start);
         let first = self.t.select(&inside, &first, 0);
-        let data = stmt.args.get(Access::DATA).map(|&data| self.vector(data)).map(|data| self.t.cast("zext", &data, whole));
+        let data =
+            stmt.args.get(Access::DATA).map(|&data| self.vector(data)).map(|data| self.t.cast("zext", &data, whole));
         let active = if data.is_some() { self.active() } else { None };
         let mask = self.t.both(active, guard);
         let valid = self.t.both(Some(inside), mask).expect("there is a condition");
@@ -46,7 +49,11 @@ impl Emitter<'_> {
             let row = self.t.binary("mul", &word, lanes as u64);
             let row = self.t.binary("add", &row, &within);
             let is_row = size == 4 && row.ty.lanes.is_none() && self.facts.placement.private_bytes > 0;
-            let offsets = if is_row { row } else { self.t.binary("add", &row, &Val::ints(WORD, (0..lanes as i64).map(|lane| 4 * lane))) };
+            let offsets = if is_row {
+                row
+            } else {
+                self.t.binary("add", &row, &Val::ints(WORD, (0..lanes as i64).map(|lane| 4 * lane)))
+            };
             let pointers = self.t.offset(&memory, &offsets);
             if let Some(data) = &data {
                 let part = self.t.binary("lshr", data, 8 * at);
@@ -57,7 +64,11 @@ impl Emitter<'_> {
                 }
                 continue;
             }
-            let part = if is_row { self.t.load(piece.vector(lanes), &pointers) } else { gather(&mut self.t, &pointers, &valid, piece, has_masks) };
+            let part = if is_row {
+                self.t.load(piece.vector(lanes), &pointers)
+            } else {
+                gather(&mut self.t, &pointers, &valid, piece, has_masks)
+            };
             let part = self.t.select(&valid, &part, 0);
             let part = self.t.cast("zext", &part, whole);
             let part = self.t.binary("shl", &part, 8 * at);

@@ -43,8 +43,10 @@ impl Emitter<'_> {
                 this.t.extract(&value, &lane)
             }),
             SubgroupOp::Shuffle => {
-                let (source, value) = (self.get(stmt.args[1]), active.map_or(value.clone(), |active| self.t.select(&active, &value, 0)));
-                let (exists, within) = (self.t.compare("ult", &source, size as u64), self.t.binary("and", &source, size as u64 - 1));
+                let (source, value) =
+                    (self.get(stmt.args[1]), active.map_or(value.clone(), |active| self.t.select(&active, &value, 0)));
+                let (exists, within) =
+                    (self.t.compare("ult", &source, size as u64), self.t.binary("and", &source, size as u64 - 1));
                 let pick = |this: &mut Self, lane: usize| {
                     let source = this.t.extract(&within, lane as u64);
                     let source = this.t.binary("or", &source, (lane - lane % size) as u64);
@@ -78,11 +80,20 @@ impl Emitter<'_> {
     }
 
     /// Combines the lanes in `mask`, in groups of `size` unless the span has its own.
-    pub(super) fn across(&mut self, operation: Operation, span: Span, size: usize, width: Width, value: &Val, mask: Option<&Val>) -> Val {
+    pub(super) fn across(
+        &mut self,
+        operation: Operation,
+        span: Span,
+        size: usize,
+        width: Width,
+        value: &Val,
+        mask: Option<&Val>,
+    ) -> Val {
         let (lanes, size) = (self.lanes(), if let Span::Cluster(size) = span { size as usize } else { size });
         let neutral = value.ty.int(identity(operation, width));
         let mut totals = mask.map_or(value.clone(), |mask| self.t.select(mask, value, &neutral));
-        let earlier = |distance: usize| (0..lanes).map(move |lane| if lane % size >= distance { lane - distance } else { lanes });
+        let earlier =
+            |distance: usize| (0..lanes).map(move |lane| if lane % size >= distance { lane - distance } else { lanes });
         if matches!(operation, Operation::FAdd | Operation::FMul) {
             totals = self.in_order(operation, size, width, &totals);
         } else {
@@ -97,10 +108,13 @@ impl Emitter<'_> {
         match span {
             Span::Cluster(_) => self.t.shuffle(&totals, &totals, (0..lanes).map(|lane| lane | (size - 1))),
             Span::Inclusive => totals,
-            Span::Exclusive(first) if first == identity(operation, width) => self.t.shuffle(&totals, &neutral, earlier(1)),
+            Span::Exclusive(first) if first == identity(operation, width) => {
+                self.t.shuffle(&totals, &neutral, earlier(1))
+            }
             Span::Exclusive(first) => {
                 let (before, all) = (self.t.shuffle(&totals, &neutral, earlier(1)), BOOL.vector(lanes).int(1));
-                let follows = self.across(Operation::Or, Span::Exclusive(0), size, Width::Bool, mask.unwrap_or(&all), None);
+                let follows =
+                    self.across(Operation::Or, Span::Exclusive(0), size, Width::Bool, mask.unwrap_or(&all), None);
                 self.t.select(&follows, &before, first)
             }
         }
@@ -111,7 +125,9 @@ impl Emitter<'_> {
         let (mut totals, mut total) = (values.clone(), None);
         for lane in 0..self.lanes() {
             let own = self.t.extract(values, lane as u64);
-            let new = total.filter(|_| lane % size != 0).map_or(own.clone(), |total| self.combine(operation, width, &total, &own));
+            let new = total
+                .filter(|_| lane % size != 0)
+                .map_or(own.clone(), |total| self.combine(operation, width, &total, &own));
             totals = self.t.insert(&totals, &new, lane);
             total = Some(new);
         }

@@ -28,7 +28,14 @@ pub(super) struct Windows {
 
 impl Windows {
     /// The windows for accesses at these offsets, unless a gather or a scatter is better.
-    pub fn new(facts: &Facts<'_>, pattern: &Pattern, scale: u32, offsets: &[u32], element: Element, stores: bool) -> Option<Self> {
+    pub fn new(
+        facts: &Facts<'_>,
+        pattern: &Pattern,
+        scale: u32,
+        offsets: &[u32],
+        element: Element,
+        stores: bool,
+    ) -> Option<Self> {
         let (size, displacement) = (i64::from(element.bits() / 8), i64::from(offsets[0]));
         let place = |offset: u32, step: i32| {
             let bytes = i64::from(step) * i64::from(scale) + i64::from(offset) - displacement;
@@ -44,7 +51,8 @@ impl Windows {
         let piece = run.min(facts.native_lanes());
         let cover = |len: usize| {
             let windows = |first: usize| {
-                let (wanted, mut starts) = (BTreeSet::from_iter(places.iter().flat_map(|it| &it[first..first + piece])), Vec::<i64>::new());
+                let (wanted, mut starts) =
+                    (BTreeSet::from_iter(places.iter().flat_map(|it| &it[first..first + piece])), Vec::<i64>::new());
                 for &place in wanted {
                     if starts.last().is_none_or(|&start| place >= start + len as i64) {
                         starts.push(place.min(highest + 1 - len as i64));
@@ -71,11 +79,17 @@ impl Windows {
     /// `runs` has the address of each run's first index. Returns a vector for each access.
     pub fn load(&self, t: &mut Text, runs: &[Val]) -> Vec<Val> {
         let mut pieces = vec![Vec::new(); self.places.len()];
-        for (run, (n, starts)) in runs.iter().flat_map(|run| self.starts.iter().enumerate().map(move |piece| (run, piece))) {
+        for (run, (n, starts)) in
+            runs.iter().flat_map(|run| self.starts.iter().enumerate().map(move |piece| (run, piece)))
+        {
             let mut load = |&start: &i64| {
                 let pointer = self.address(t, run, start);
                 let window = t.load(self.element.vector(self.len), &pointer);
-                if self.len == self.piece { window } else { t.shuffle(&window, &window, (0..self.piece).map(|lane| lane % self.len)) }
+                if self.len == self.piece {
+                    window
+                } else {
+                    t.shuffle(&window, &window, (0..self.piece).map(|lane| lane % self.len))
+                }
             };
             let windows = Vec::from_iter(starts.iter().map(&mut load));
             for (places, pieces) in self.places.iter().zip(&mut pieces) {
@@ -83,7 +97,11 @@ impl Windows {
                     let window = starts.iter().position(|&start| place < start + self.len as i64)?;
                     Some((window, (place - starts[window]) as usize))
                 };
-                pieces.push(collect(t, &windows, &Vec::from_iter(places[n * self.piece..][..self.piece].iter().map(source))));
+                pieces.push(collect(
+                    t,
+                    &windows,
+                    &Vec::from_iter(places[n * self.piece..][..self.piece].iter().map(source)),
+                ));
             }
         }
         pieces.iter().map(|pieces| t.concatenate(pieces)).collect()
@@ -92,18 +110,28 @@ impl Windows {
     /// `alone` says that no other thread has the memory, so that what is not to change can be written back.
     pub fn store(&self, t: &mut Text, runs: &[Val], data: &[Val], mask: Option<&Val>, alone: bool) {
         let pieces = runs.iter().flat_map(|run| self.starts.iter().enumerate().map(move |piece| (run, piece)));
+        // The mask is shuffled at the data's width: LLVM 22 and 23 miscompile some shuffles of bits with zeros.
+        let mask = mask.map(|mask| t.cast("sext", mask, self.element));
         for (index, (run, (n, starts))) in pieces.enumerate() {
             let values = Vec::from_iter(data.iter().map(|value| t.slice(value, index * self.piece, self.piece)));
-            let lanes = mask.map(|mask| t.slice(mask, index * self.piece, self.piece));
+            let lanes = mask.as_ref().map(|mask| t.slice(mask, index * self.piece, self.piece));
             for &start in starts {
                 let source = |place: i64| {
                     let mut accesses = self.places.iter().enumerate();
-                    accesses.find_map(|(access, places)| Some((access, places[n * self.piece..][..self.piece].iter().position(|&it| it == place)?)))
+                    accesses.find_map(|(access, places)| {
+                        Some((access, places[n * self.piece..][..self.piece].iter().position(|&it| it == place)?))
+                    })
                 };
                 let mut sources = Vec::from_iter((start..start + self.len as i64).map(source));
                 let written = match &lanes {
-                    Some(lanes) => Some(t.shuffle(lanes, &lanes.ty.int(0), sources.iter().map(|it| it.map_or(self.piece, |it| it.1)))),
-                    None => sources.contains(&None).then(|| Val::ints(BOOL, sources.iter().map(|it| it.is_some().into()))),
+                    Some(lanes) => {
+                        let from = sources.iter().map(|it| it.map_or(self.piece, |it| it.1));
+                        let moved = t.shuffle(lanes, &lanes.ty.int(0), from);
+                        Some(t.compare("slt", &moved, 0))
+                    }
+                    None => {
+                        sources.contains(&None).then(|| Val::ints(BOOL, sources.iter().map(|it| it.is_some().into())))
+                    }
                 };
                 sources.resize(self.piece, None);
                 let (window, pointer) = (collect(t, &values, &sources), self.address(t, run, start));
@@ -130,9 +158,14 @@ fn collect(t: &mut Text, vectors: &[Val], sources: &[Option<(usize, usize)>]) ->
     let (len, used) = (sources.len(), BTreeSet::from_iter(sources.iter().flatten().map(|source| source.0)));
     let first = used.first().copied().unwrap_or(0);
     let lane_in = |vector: usize, lane: usize| sources[lane].filter(|source| source.0 == vector).map(|source| source.1);
-    let mut result = t.shuffle(&vectors[first], &vectors[first], (0..len).map(|lane| lane_in(first, lane).unwrap_or(lane)));
+    let mut result =
+        t.shuffle(&vectors[first], &vectors[first], (0..len).map(|lane| lane_in(first, lane).unwrap_or(lane)));
     for &vector in used.iter().skip(1) {
-        result = t.shuffle(&result, &vectors[vector], (0..len).map(|lane| lane_in(vector, lane).map_or(lane, |it| len + it)));
+        result = t.shuffle(
+            &result,
+            &vectors[vector],
+            (0..len).map(|lane| lane_in(vector, lane).map_or(lane, |it| len + it)),
+        );
     }
     result
 }

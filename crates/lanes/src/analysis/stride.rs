@@ -58,7 +58,11 @@ impl Pattern {
     }
 
     fn map(&self, zeros: u32, each: impl Fn(u32) -> u32) -> Self {
-        Self { offsets: self.offsets.iter().map(|&offset| each(offset)).collect(), zeros: zeros.min(32), exact: self.exact }
+        Self {
+            offsets: self.offsets.iter().map(|&offset| each(offset)).collect(),
+            zeros: zeros.min(32),
+            exact: self.exact,
+        }
     }
 
     fn likely(&self) -> Self {
@@ -94,7 +98,9 @@ impl Strides {
         outline.settle(|at, assume_worst| {
             let (stmt, mut changed) = (&program.code[at], false);
             for (n, &result) in stmt.results.iter().enumerate().filter(|(_, it)| program.width(**it) == Width::W32) {
-                let met = || outline.incoming(program, at, n).map(|it| this.known[it.index()].clone()).fold(Known::NotYet, meet);
+                let met = || {
+                    outline.incoming(program, at, n).map(|it| this.known[it.index()].clone()).fold(Known::NotYet, meet)
+                };
                 let known = match stmt.kind {
                     Kind::Loop if assume_worst => Known::Uneven,
                     Kind::Label(label) if uniformity.at(label) > runs.level => match met() {
@@ -107,7 +113,8 @@ impl Strides {
                 let known = match meet(known, this.known[result.index()].clone()) {
                     Known::Uneven if uniformity.of(result) <= runs.level => Known::Even(flat.clone()),
                     Known::Even(it) if uniformity.of(result) <= runs.level => {
-                        let zeros = if it.exact && it.is_flat() { it.zeros.min(it.offsets[0].trailing_zeros()) } else { 0 };
+                        let zeros =
+                            if it.exact && it.is_flat() { it.zeros.min(it.offsets[0].trailing_zeros()) } else { 0 };
                         Known::Even(Pattern { zeros, ..flat.clone() })
                     }
                     known => known,
@@ -128,7 +135,9 @@ impl Strides {
                 self.binary(operation, operand(0)?, operand(1)?, program.constant(stmt.args[1]).map(|bits| bits as u32))
             }
             Kind::Select => [1, 2].into_iter().filter_map(operand).find(|it| !it.is_flat()).map(Pattern::likely),
-            Kind::Load(access) if access.space != Space::Private => operand(1).filter(|it| it.is_flat()).map(|_| self.flat.likely()),
+            Kind::Load(access) if access.space != Space::Private => {
+                operand(1).filter(|it| it.is_flat()).map(|_| self.flat.likely())
+            }
             _ => None,
         }
     }

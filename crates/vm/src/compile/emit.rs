@@ -39,8 +39,7 @@ struct Emitter<'f> {
 pub(super) fn emit(facts: &Facts<'_>, plan: &Plan, allocation: &Allocation) -> Emitted {
     let (program, code) = (facts.program, facts.program.code());
     let (entries, starts) = (vec![0; code.len()], vec![0; code.len() + 1]);
-    let mut e =
-        Emitter { facts, allocation, out: Emitted::default(), at: 0, open: BTreeSet::new(), entries, starts };
+    let mut e = Emitter { facts, allocation, out: Emitted::default(), at: 0, open: BTreeSet::new(), entries, starts };
     for (value, bits) in program.values().filter_map(|value| Some((value, program.constant(value)?))) {
         if let Some(result) = allocation.registers[value.index()] {
             let inst = e.push(for_width!(program.width(value), T => Run::plain(input::constant::<T>)), &[]);
@@ -116,7 +115,7 @@ impl Emitter<'_> {
                 if facts.waits[index] {
                     self.kernel::<Pause>(&[]);
                 }
-                self.kernel::<Goto>(&[]).target = start as u32 + 1;
+                self.kernel::<Again>(&[]).target = start as u32 + 1;
             }
             (Kind::Barrier(barrier), _) => {
                 if barrier.memory == Scope::Device {

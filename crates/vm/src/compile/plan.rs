@@ -50,7 +50,12 @@ impl Plan {
             let varying = same && facts.is_varying(stmt.results[0]);
             kept += usize::from(varying);
             let when = if same && (!varying || kept <= KEPT_VALUES) { When::Once } else { When::InPlace };
-            plan.0.push(Step { when, args: stmt.args.clone(), bias: None, fused: None });
+            let mut args = stmt.args.clone();
+            // Kernels are quickest with their uniform operands last.
+            if matches!(stmt.kind, Kind::Compute(it) if it.is_commutative()) && !facts.is_varying(args[0]) {
+                args.swap(0, 1);
+            }
+            plan.0.push(Step { when, args, bias: None, fused: None });
             stmt.args.iter().for_each(|arg| uses[arg.index()] += 1);
         }
         let mut segment = 0;
@@ -93,14 +98,15 @@ impl Plan {
     fn fuse(&mut self, facts: &Facts<'_>, outer: Operation, segment: std::ops::Range<usize>, uses: &[u32]) {
         let args = self.0[segment.end].args.clone();
         let candidate = |side: usize| {
-            let (at, inner, stmt) = self.source(facts, args[side]).filter(|it| segment.contains(&it.0))?;
+            let (at, inner, _) = self.source(facts, args[side]).filter(|it| segment.contains(&it.0))?;
             let alone = uses[args[side].index()] == 1 && args.len() == 2;
-            Some((at, side, stmt, compute::fused(facts.level, outer, inner, side == 1).filter(|_| alone)?))
+            Some((at, side, compute::fused(facts.level, outer, inner, side == 1).filter(|_| alone)?))
         };
-        let Some((at, side, inner, run)) = (0..args.len()).filter_map(candidate).max_by_key(|it| it.0) else { return };
+        let Some((at, side, run)) = (0..args.len()).filter_map(candidate).max_by_key(|it| it.0) else { return };
         self.0[at].when = When::Never;
+        let inner = self.0[at].args.clone();
         let step = &mut self.0[segment.end];
-        step.args = [inner.args[0], inner.args[inner.args.len() - 1], args[1 - side]][..].into();
+        step.args = [inner[0], inner[inner.len() - 1], args[1 - side]][..].into();
         step.fused = Some(run);
     }
 }

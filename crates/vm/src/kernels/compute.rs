@@ -8,7 +8,7 @@ use super::kernel;
 use crate::VectorLevel;
 use crate::level::Run;
 use crate::memory::Number;
-use crate::registers::{CHUNK, CHUNKS};
+use crate::registers::{Bits, CHUNK, CHUNKS, File, Reg};
 
 kernel! {
     Compute<F: Function> |batch, inst| {
@@ -24,17 +24,38 @@ kernel! {
             }
             *file.mask_mut(result) = out;
         } else {
-            for chunk in result.chunks(batch.active.chunks) {
-                let x = file.get::<F::In>(a, chunk);
-                let y = if F::ARITY > 1 { file.get(b, chunk) } else { x };
-                let z = if F::ARITY > 2 { file.get(c, chunk) } else { x };
-                let mut out = [F::Out::default(); CHUNK];
-                for lane in 0..CHUNK {
-                    out[lane] = F::apply([x[lane], y[lane], z[lane]]);
-                }
-                file.set(result, chunk, out);
+            // A uniform word stays in a processor register for all the chunks.
+            let fixed = |operand: usize| F::In::WIDTH == Width::W32 && F::ARITY > operand && !inst.args[operand].is_varying();
+            let (chunks, operands) = (result.chunks(batch.active.chunks), [a, b, c]);
+            match (fixed(1), fixed(2)) {
+                (false, false) => each_chunk::<F, false, false>(&mut file, chunks, result, operands),
+                (false, true) => each_chunk::<F, false, true>(&mut file, chunks, result, operands),
+                (true, false) => each_chunk::<F, true, false>(&mut file, chunks, result, operands),
+                (true, true) => each_chunk::<F, true, true>(&mut file, chunks, result, operands),
             }
         }
+    }
+}
+
+/// `B` and `C` say whether the second and third operands are uniform.
+#[inline(always)]
+fn each_chunk<F: Function, const B: bool, const C: bool>(
+    file: &mut File<'_>,
+    chunks: Bits,
+    result: Reg,
+    [a, b, c]: [Reg; 3],
+) {
+    let first = |reg: Reg| [file.get::<F::In>(reg, 0)[0]; CHUNK];
+    let (uniform_b, uniform_c) = (first(if B { b } else { a }), first(if C { c } else { a }));
+    for chunk in chunks {
+        let x = file.get::<F::In>(a, chunk);
+        let y = if B || F::ARITY < 2 { uniform_b } else { file.get(b, chunk) };
+        let z = if C || F::ARITY < 3 { uniform_c } else { file.get(c, chunk) };
+        let mut out = [F::Out::default(); CHUNK];
+        for lane in 0..CHUNK {
+            out[lane] = F::apply([x[lane], y[lane], z[lane]]);
+        }
+        file.set(result, chunk, out);
     }
 }
 

@@ -48,6 +48,9 @@ macro_rules! branches {
 branches! {
     Goto |_batch, inst, _next| { inst.target as usize }
 
+    /// The branch back to a loop's top. A cancelled batch goes past its last instruction instead.
+    Again |batch, inst, _next| { if batch.launch.is_cancelled() { PAUSE - 1 } else { inst.target as usize } }
+
     /// A branch on a uniform condition.
     GotoIf |batch, inst, next| { if batch.registers.file().mask(inst.args[0])[0] != 0 { inst.target as usize } else { next } }
 
