@@ -86,11 +86,11 @@ impl Iterator for Shares<'_> {
     type Item = Range<u64>;
 
     fn next(&mut self) -> Option<Range<u64>> {
-        if self.taken > 0 {
+        if let Some(shares_left) = self.queue.left().checked_div(self.taken) {
             self.dispatch.progress.inspect(|progress| progress(self.taken));
             if let Some((native, since)) = &mut self.timed {
                 let spent = std::mem::replace(since, Instant::now()).elapsed();
-                native.note_work(spent, spent * (self.queue.left() / self.taken).min(1 << 20) as u32);
+                native.note_work(spent, spent * shares_left.min(1 << 20) as u32);
             }
         }
         let share = self.queue.take().filter(|_| !self.launch.is_cancelled());

@@ -2,10 +2,13 @@
 
 use spirula_ir::scalar::Width;
 use spirula_lanes::analysis::{Level, Outline, Pattern, Placement, Runs, Strides, Uniformity, waiting_loops};
-use spirula_lanes::{Barrier, Kind, Label, Program, Scope, Value};
+use spirula_lanes::{Barrier, Input, Kind, Label, Program, Scope, Value};
 use spirula_vm::VectorLevel;
 
 use crate::lives;
+
+/// More lanes than this lose more to divergence than they gain.
+const WIDEST: usize = 32;
 
 /// How invocations are dealt into gangs.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +41,8 @@ pub(crate) struct Facts<'p> {
     pub level: VectorLevel,
     pub gangs: Gangs,
     pub runs: Runs,
+    /// See [`known_firsts`].
+    firsts: Vec<Option<Vec<u32>>>,
 }
 
 impl<'p> Facts<'p> {
@@ -54,8 +59,9 @@ impl<'p> Facts<'p> {
             width => (width as usize).saturating_sub(Width::W16 as usize).max(usize::from(width != Width::Bool)),
         };
         let registers = if level == VectorLevel::Avx512 || cfg!(target_arch = "aarch64") { 32 } else { 16 };
-        let vectors = if 2 * lives::most_at_once(program, &outline, words) <= registers { 2 } else { 1 };
-        let wanted = native * vectors;
+        let pressure = lives::most_at_once(program, &outline, words);
+        let vectors = [4, 2].into_iter().find(|vectors| vectors * pressure <= registers && vectors * native <= WIDEST);
+        let wanted = native * vectors.unwrap_or(1);
 
         let in_subgroups = program.code().iter().any(|stmt| {
             matches!(stmt.kind, Kind::Subgroup(_) | Kind::Barrier(Barrier { execution: Scope::Subgroup, .. }))
@@ -81,7 +87,22 @@ impl<'p> Facts<'p> {
         };
         let runs = Runs::new(program, gangs.lanes as u32, uniform);
         let strides = Strides::new(program, &outline, &uniformity, runs);
-        Self { program, outline, uniformity, strides, placement, waits, level, gangs, runs }
+        let firsts = if gangs.packed == 1 { known_firsts(program, gangs, runs) } else { Vec::new() };
+        Self { program, outline, uniformity, strides, placement, waits, level, gangs, runs, firsts }
+    }
+
+    /// A number that no lane's value exceeds, unsigned, whether the lane is active or not.
+    pub fn upper_bound(&self, value: Value) -> u64 {
+        let firsts = self.firsts.get(value.index()).and_then(Option::as_deref);
+        match (firsts, self.held(value)) {
+            (Some(firsts), Held::Uniform) => firsts.iter().copied().max().unwrap_or(0).into(),
+            (Some(firsts), Held::Runs(pattern)) => {
+                let lanes = firsts.iter().flat_map(|first| pattern.steps().map(|step| first.wrapping_add_signed(step)));
+                lanes.max().unwrap_or(0).into()
+            }
+            _ if self.gangs_are_full() => self.program.upper_bound(value),
+            _ => self.program.width(value).mask(),
+        }
     }
 
     pub fn held(&self, value: Value) -> Held<'_> {
@@ -128,4 +149,46 @@ impl<'p> Facts<'p> {
     pub fn has_mask_registers(&self) -> bool {
         self.level == VectorLevel::Avx512
     }
+}
+
+/// For each word that depends only on the invocation's place in its workgroup, its value in the first lane of each run.
+fn known_firsts(program: &Program, gangs: Gangs, runs: Runs) -> Vec<Option<Vec<u32>>> {
+    let lanes = (0..(gangs.lanes * gangs.count) as u32).step_by(runs.len as usize);
+    let mut known: Vec<Option<Vec<u32>>> = vec![None; program.values().len()];
+    for stmt in program
+        .code()
+        .iter()
+        .filter(|stmt| stmt.args.iter().chain(&stmt.results).all(|&it| program.width(it) == Width::W32))
+    {
+        let operand = |n: usize, run: usize| {
+            let arg = *stmt.args.get(n).or(stmt.args.first())?;
+            program.constant(arg).or_else(|| Some(known[arg.index()].as_ref()?[run].into()))
+        };
+        let first = |(run, lane): (usize, u32)| match stmt.kind {
+            Kind::Input(input @ (Input::Local(_) | Input::Subgroup)) => {
+                let (step, modulus) = place_of_lane(program, gangs, input);
+                Some(modulus.map_or(lane / step, |modulus| lane / step % modulus))
+            }
+            Kind::Compute(operation) => Some(operation.evaluate(
+                Width::W32,
+                Width::W32,
+                [operand(0, run)?, operand(1, run)?, operand(2, run)?],
+            )? as u32),
+            _ => None,
+        };
+        if let Some(firsts) = lanes.clone().enumerate().map(first).collect() {
+            known[stmt.results[0].index()] = Some(firsts);
+        }
+    }
+    known
+}
+
+/// What to divide a lane's number by, and then perhaps to take it modulo, for a part of its place in the workgroup.
+pub(crate) fn place_of_lane(program: &Program, gangs: Gangs, input: Input) -> (u32, Option<u32>) {
+    let size = program.workgroup_size();
+    let (step, count) = match input {
+        Input::Local(axis) => (size[..axis.into()].iter().product(), size[usize::from(axis)]),
+        _ => (program.subgroup_size(), program.invocations().div_ceil(program.subgroup_size())),
+    };
+    (step, (step * count < program.invocations() || gangs.packed > 1).then_some(count))
 }

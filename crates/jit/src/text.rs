@@ -354,6 +354,14 @@ impl Text {
         self.instruction(BOOL.scalar(), format_args!("extractvalue {{ {}, i1 }} {}, 1", old.ty, pair.name))
     }
 
+    /// Writes the lanes in `mask`, and the others back as they were. The load is volatile so that LLVM does not make a
+    /// masked store of it, which is slow on some processors and cannot be forwarded to the next load.
+    pub fn blend_into(&mut self, pointer: &Val, mask: &Val, values: &Val) {
+        let old = self.instruction(values.ty, format_args!("load volatile {}, {pointer}, align 1", values.ty));
+        let new = self.select(mask, values, &old);
+        self.store(pointer, &new);
+    }
+
     /// The address of a new variable, which starts as zero.
     pub fn variable(&mut self, ty: Type) -> Val {
         let pointer = self.scratch(ty);

@@ -20,7 +20,7 @@ use program::{Program, SUBGROUP_SIZE, WORKGROUPS};
 
 /// The pairs of operations that the checker finds a race between. Each is on the line of its index plus 1.
 fn checked(program: &Program) -> BTreeSet<[usize; 2]> {
-    let words = spirula_text::assemble(&program.assembly(), &Default::default()).unwrap();
+    let words = spirula_text::assemble(program.assembly(), &Default::default()).unwrap();
     let module = Arc::new(Module::from_words(&words).unwrap());
     let mut options = Options::default();
     options.subgroup_size = SUBGROUP_SIZE;

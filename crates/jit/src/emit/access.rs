@@ -192,9 +192,9 @@ impl Emitter<'_> {
 
     /// Whether all of a group's bytes are in bounds at any index that any lane can have.
     fn always_fits(&self, group: &Group<'_>) -> bool {
-        let greatest = self.facts.program.upper_bound(group.stmts[0].args[Access::INDEX]);
+        let greatest = self.facts.upper_bound(group.stmts[0].args[Access::INDEX]);
         let fits = |size: u32| greatest * u64::from(group.access.scale) + group.end() <= size.into();
-        self.facts.gangs_are_full() && group.extent.fixed_size.is_some_and(fits)
+        group.extent.fixed_size.is_some_and(fits)
     }
 
     fn uniform_loads(&mut self, group: &Group<'_>) -> Vec<Val> {
@@ -283,14 +283,14 @@ impl Emitter<'_> {
     }
 
     fn store_windows(&mut self, windows: &Windows, starts: &[Val], group: &Group<'_>) {
-        let alone = group.access.space == Space::Workgroup;
+        // A masked store is slow on a processor with no mask registers.
+        let (avoid_masks, alone) = (!self.facts.has_mask_registers(), group.access.space == Space::Workgroup);
         let store = |this: &mut Self, mask: Option<&Val>| {
-            windows.store(&mut this.t, starts, &group.data, mask, alone);
+            windows.store(&mut this.t, starts, &group.data, mask, avoid_masks && alone);
             Vec::new()
         };
         match &group.mask {
-            // A masked store is slow on a processor with no mask registers.
-            Some(mask) if !alone && !self.facts.has_mask_registers() => {
+            Some(mask) if avoid_masks && !alone => {
                 let all = self.t.all(mask);
                 self.either(&all, Odds::Unknown, |this| store(this, None), |this| store(this, Some(mask)))
             }

@@ -20,6 +20,9 @@ const NATIVE: &[(Operation, &str)] = &[
     (Operation::UMax, "umax"),
 ];
 
+/// The lanes in each iteration of an unrolled loop. No gang has fewer.
+const UNROLLED: u64 = 4;
+
 #[derive(Clone, Copy)]
 struct Atomic {
     op: AtomicOp,
@@ -61,13 +64,21 @@ impl Emitter<'_> {
             _ => {
                 let data = Vec::from_iter(stmt.args[Access::DATA..].iter().map(|&arg| self.get(arg)));
                 let (bytes, results) = (self.t.binary("mul", &index, u64::from(access.scale)), self.t.variable(ty));
+                let is_used = stmt.results.iter().any(|result| self.used[result.index()]);
                 let start = self.t.offset(&extent.start, u64::from(access.offset));
-                self.for_each_lane(&valid, &[&[start, bytes][..], &data].concat(), |this, lane, operands| {
-                    let pointer = this.t.offset(&operands[0], &operands[1]);
-                    let old = this.one_atomic(atomic, &pointer, &operands[2..]);
-                    let slot = this.lane_address(&results, ty.element, lane);
-                    this.t.store(&slot, &old);
-                });
+                self.for_each_lane(
+                    &valid,
+                    !atomic.shared,
+                    &[&[start, bytes][..], &data].concat(),
+                    |this, lane, operands| {
+                        let pointer = this.t.offset(&operands[0], &operands[1]);
+                        let old = this.one_atomic(atomic, &pointer, &operands[2..]);
+                        if is_used {
+                            let slot = this.lane_address(&results, ty.element, lane);
+                            this.t.store(&slot, &old);
+                        }
+                    },
+                );
                 self.t.load(ty, &results)
             }
         };
@@ -77,33 +88,57 @@ impl Emitter<'_> {
         }
     }
 
-    fn lane_address(&mut self, vector: &Val, element: Element, lane: &Val) -> Val {
+    pub(super) fn lane_address(&mut self, vector: &Val, element: Element, lane: &Val) -> Val {
         let bytes = self.t.binary("mul", lane, u64::from(element.bits() / 8));
         self.t.offset(vector, &bytes)
     }
 
     /// A loop over the lanes of a mask, from the lowest. `body` is given the lane and its part of each of `values`.
-    fn for_each_lane(&mut self, mask: &Val, values: &[Val], body: impl FnOnce(&mut Self, &Val, &[Val])) {
+    /// With `unrolled` a full mask has a loop of its own, which is worth it for a short body.
+    fn for_each_lane(&mut self, mask: &Val, unrolled: bool, values: &[Val], body: impl Fn(&mut Self, &Val, &[Val])) {
         let spill =
             |value: &Val| value.ty.lanes.map(|_| self.t.scratch(value.ty)).inspect(|it| self.t.store(it, value));
         let (spilled, bits) = (Vec::from_iter(values.iter().map(spill)), self.t.mask_bits(mask));
-        let (left, top, after) = (self.t.scratch(bits.ty), self.t.new_block(), self.t.new_block());
+        let turn = |this: &mut Self, lane: &Val| {
+            let part = |(value, spilled): (&Val, &Option<Val>)| {
+                let Some(spilled) = spilled else { return value.clone() };
+                let pointer = this.lane_address(spilled, value.ty.element, lane);
+                // Volatile, or LLVM would take each lane out of the vector register, which is slower.
+                let ty = value.ty.element.scalar();
+                this.t.instruction(ty, format_args!("load volatile {ty}, {pointer}, align 1"))
+            };
+            let parts = Vec::from_iter(values.iter().zip(&spilled).map(part));
+            body(this, lane, &parts);
+        };
+        let [left, next] = [bits.ty, LONG.scalar()].map(|ty| self.t.scratch(ty));
+        let [each, some, after] = [(); 3].map(|()| self.t.new_block());
         self.t.store(&left, &bits);
-        self.t.enter(top);
+        if unrolled {
+            self.t.store(&next, &LONG.scalar().int(0));
+            let all = self.t.all(mask);
+            self.t.branch(&all, each, some, Odds::Unknown);
+            self.t.start(each);
+            let first = self.t.load(LONG.scalar(), &next);
+            for n in 0..UNROLLED {
+                let lane = self.t.binary("add", &first, n);
+                turn(self, &lane);
+            }
+            let following = self.t.binary("add", &first, UNROLLED);
+            self.t.store(&next, &following);
+            let more = self.t.compare("ult", &following, mask.lanes() as u64);
+            self.t.branch(&more, each, after, Odds::Unknown);
+        } else {
+            self.t.jump(some);
+        }
+        self.t.start(some);
         let bits = self.t.load(bits.ty, &left);
         let any = self.t.compare("ne", &bits, 0);
         self.t.unless(&any, after, Odds::Unknown);
         let (lane, below) = (self.t.function("cttz", &[&bits, &BOOL.scalar().int(0)]), self.t.binary("sub", &bits, 1));
         let (lane, rest) = (self.t.resize("zext", &lane, LONG), self.t.binary("and", &bits, &below));
         self.t.store(&left, &rest);
-        let part = |(value, spilled): (&Val, &Option<Val>)| {
-            let Some(spilled) = spilled else { return value.clone() };
-            let pointer = self.lane_address(spilled, value.ty.element, &lane);
-            self.t.load(value.ty.element.scalar(), &pointer)
-        };
-        let parts = Vec::from_iter(values.iter().zip(&spilled).map(part));
-        body(self, &lane, &parts);
-        self.t.jump(top);
+        turn(self, &lane);
+        self.t.jump(some);
         self.t.start(after);
     }
 

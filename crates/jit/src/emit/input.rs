@@ -4,7 +4,7 @@ use spirula_lanes::{Backing, Input, Kind, Space, Stmt};
 
 use super::Emitter;
 use crate::environment;
-use crate::facts::Held;
+use crate::facts::{Held, place_of_lane};
 use crate::text::{Val, WORD};
 
 impl Emitter<'_> {
@@ -26,17 +26,9 @@ impl Emitter<'_> {
 
     /// A part of the place of the lanes with these numbers.
     fn place(&mut self, input: Input, lanes: &Val) -> Val {
-        let program = self.facts.program;
-        let (step, count) = match input {
-            Input::Local(axis) => {
-                let (size, axis) = (program.workgroup_size(), usize::from(axis));
-                (size[..axis].iter().product(), size[axis])
-            }
-            _ => (program.subgroup_size(), program.invocations().div_ceil(program.subgroup_size())),
-        };
+        let (step, modulus) = place_of_lane(self.facts.program, self.facts.gangs, input);
         let steps = self.t.binary("udiv", lanes, u64::from(step));
-        let wraps = step * count < program.invocations() || self.facts.gangs.packed > 1;
-        if wraps { self.t.binary("urem", &steps, u64::from(count)) } else { steps }
+        modulus.map_or(steps.clone(), |modulus| self.t.binary("urem", &steps, u64::from(modulus)))
     }
 
     pub(super) fn input(&mut self, stmt: &Stmt) {

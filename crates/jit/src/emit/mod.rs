@@ -69,6 +69,8 @@ struct Emitter<'f> {
     suspensions: Vec<usize>,
     /// By value, a home for each of its parts, if it needs any.
     homes: Vec<Vec<Home>>,
+    /// By value, whether anything reads it.
+    used: Vec<bool>,
     /// The parts of the values that this stretch has seen.
     known: BTreeMap<Value, Vec<Val>>,
     control: control::Control,
@@ -97,7 +99,7 @@ pub(crate) fn module(facts: &Facts<'_>) -> (String, Frames) {
     let frame = t.offset(&frames, &frame);
     let frame_bytes = PRIVATE_START + facts.placement.private_bytes as usize * facts.gangs.lanes;
     let control = control::Control::new(&mut t, facts, &suspensions);
-    let (homes, known, helpers) = Default::default();
+    let (homes, used, known, helpers) = Default::default();
     let mut e = Emitter {
         facts,
         t,
@@ -109,6 +111,7 @@ pub(crate) fn module(facts: &Facts<'_>) -> (String, Frames) {
         frame_bytes,
         suspensions,
         homes,
+        used,
         known,
         control,
         helpers,
@@ -180,6 +183,7 @@ impl<'f> Emitter<'f> {
             |at: usize| matches!(program.code()[at].kind, Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat);
         let ends = Vec::from_iter((0..program.code().len()).filter(|&at| is_control(at) || facts.suspends(at)));
         for (value, life) in program.values().zip(lives::lives(program, &facts.outline)) {
+            self.used.push(life.as_ref().is_some_and(|life| life.start() < life.end()));
             let stretch_end =
                 |start: usize| ends.get(ends.partition_point(|&at| at < start)).copied().unwrap_or(usize::MAX);
             let life = life.filter(|life| is_control(*life.start()) || stretch_end(*life.start()) < *life.end());

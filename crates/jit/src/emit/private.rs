@@ -12,13 +12,6 @@ impl Emitter<'_> {
         self.t.offset(&self.frame, PRIVATE_START as u64)
     }
 
-    /// Writes a row for the lanes in `mask`, or for all.
-    fn write_row(&mut self, row: &Val, values: &Val, mask: Option<&Val>) {
-        let old = mask.map(|mask| (mask, self.t.load(values.ty, row)));
-        let new = old.map_or(values.clone(), |(mask, old)| self.t.select(mask, values, &old));
-        self.t.store(row, &new);
-    }
-
     pub(super) fn private_access(&mut self, stmt: &Stmt, access: Access) {
         let (program, lanes) = (self.facts.program, self.lanes());
         let (width, has_masks) = (program.access_width(stmt), self.facts.has_mask_registers());
@@ -59,7 +52,7 @@ impl Emitter<'_> {
                 let part = self.t.binary("lshr", data, 8 * at);
                 let part = self.t.cast("trunc", &part, piece);
                 match is_row {
-                    true => self.write_row(&pointers, &part, Some(&valid)),
+                    true => self.t.blend_into(&pointers, &valid, &part),
                     false => scatter(&mut self.t, &pointers, &valid, &part, has_masks),
                 }
                 continue;
@@ -90,7 +83,10 @@ impl Emitter<'_> {
         self.t.enter(top);
         let at = self.t.load(LONG.scalar(), &offset);
         let (row, next) = (self.t.offset(&memory, &at), self.t.binary("add", &at, zeros.ty.bytes() as u64));
-        self.write_row(&row, &zeros, mask.as_ref());
+        match &mask {
+            Some(mask) => self.t.blend_into(&row, mask, &zeros),
+            None => self.t.store(&row, &zeros),
+        }
         self.t.store(&offset, &next);
         let more = self.t.compare("ult", &next, end);
         self.t.branch(&more, top, after, Odds::Unknown);

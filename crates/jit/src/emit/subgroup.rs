@@ -1,10 +1,12 @@
 //! Operations across a subgroup, as shuffles within the gang, which holds one subgroup or several.
 
 use spirula_ir::scalar::{Operation, Width};
-use spirula_lanes::{Span, Stmt, SubgroupOp};
+use spirula_lanes::analysis::Pattern;
+use spirula_lanes::{Span, Stmt, SubgroupOp, Value};
 
 use super::Emitter;
-use crate::text::{BOOL, Val, WORD};
+use super::access::gather;
+use crate::text::{BOOL, Element, Val, WORD};
 
 /// The bits that leave any other operand of an operation as it is.
 pub(super) fn identity(operation: Operation, width: Width) -> u64 {
@@ -21,7 +23,7 @@ pub(super) fn identity(operation: Operation, width: Width) -> u64 {
 
 impl Emitter<'_> {
     pub(super) fn subgroup(&mut self, stmt: &Stmt, op: SubgroupOp) {
-        let (size, lanes) = (self.facts.program.subgroup_size() as usize, self.lanes());
+        let size = self.facts.program.subgroup_size() as usize;
         let (value, active) = (self.vector(stmt.args[0]), self.active());
         let result = match op {
             SubgroupOp::Ballot(word) => {
@@ -43,29 +45,46 @@ impl Emitter<'_> {
                 this.t.extract(&value, &lane)
             }),
             SubgroupOp::Shuffle => {
-                let (source, value) =
-                    (self.get(stmt.args[1]), active.map_or(value.clone(), |active| self.t.select(&active, &value, 0)));
-                let (exists, within) =
-                    (self.t.compare("ult", &source, size as u64), self.t.binary("and", &source, size as u64 - 1));
-                let pick = |this: &mut Self, lane: usize| {
-                    let source = this.t.extract(&within, lane as u64);
-                    let source = this.t.binary("or", &source, (lane - lane % size) as u64);
-                    this.t.extract(&value, &source)
-                };
-                let moved = match source.ty.lanes {
-                    None => self.each_subgroup(pick),
-                    Some(_) => (0..lanes).fold(value.ty.int(0), |moved, lane| {
-                        let picked = pick(self, lane);
-                        self.t.insert(&moved, &picked, lane)
-                    }),
-                };
-                self.t.select(&exists, &moved, 0)
+                let value = active.map_or(value.clone(), |active| self.t.select(&active, &value, 0));
+                self.shuffle(&value, stmt.args[1])
             }
             SubgroupOp::Combine(operation, span) => {
                 self.across(operation, span, size, self.facts.program.width(stmt.args[0]), &value, active.as_ref())
             }
         };
         self.set(stmt.results[0], &result);
+    }
+
+    fn shuffle(&mut self, value: &Val, source: Value) -> Val {
+        let (size, lanes) = (self.facts.program.subgroup_size() as usize, self.lanes());
+        // Booleans move as words, which can be gathered, and whose shuffles with zeros LLVM gets right.
+        if value.ty.element == BOOL {
+            let words = self.t.cast("sext", value, WORD);
+            let moved = self.shuffle(&words, source);
+            return self.t.compare("slt", &moved, 0);
+        }
+        if let Some(sources) = self.facts.strides.of(source).and_then(Pattern::constants) {
+            let from = |(lane, &source): (usize, &u32)| {
+                if source < size as u32 { lane - lane % size + source as usize } else { lanes }
+            };
+            return self.t.shuffle(value, &value.ty.int(0), (0..lanes).zip(sources.iter().cycle()).map(from));
+        }
+        let source = self.get(source);
+        let (exists, within) =
+            (self.t.compare("ult", &source, size as u64), self.t.binary("and", &source, size as u64 - 1));
+        let moved = if source.ty.lanes.is_none() {
+            self.each_subgroup(|this, first| {
+                let lane = this.t.binary("or", &within, first as u64);
+                this.t.extract(value, &lane)
+            })
+        } else {
+            let firsts = Val::ints(WORD, (0..lanes).map(|lane| (lane - lane % size) as i64));
+            let (spilled, lane) = (self.t.scratch(value.ty), self.t.binary("or", &within, &firsts));
+            self.t.store(&spilled, value);
+            let pointers = self.lane_address(&spilled, value.ty.element, &lane);
+            gather(&mut self.t, &pointers, &BOOL.vector(lanes).int(1), value.ty.element, true)
+        };
+        self.t.select(&exists, &moved, 0)
     }
 
     /// A scalar for each subgroup, from the number of its first lane, in all its lanes.
@@ -90,6 +109,14 @@ impl Emitter<'_> {
         mask: Option<&Val>,
     ) -> Val {
         let (lanes, size) = (self.lanes(), if let Span::Cluster(size) = span { size as usize } else { size });
+        if width == Width::Bool {
+            let (bytes, span) = (
+                self.t.cast("sext", value, Element::Int(8)),
+                if span == Span::Exclusive(1) { Span::Exclusive(0xff) } else { span },
+            );
+            let totals = self.across(operation, span, size, Width::W8, &bytes, mask);
+            return self.t.compare("slt", &totals, 0);
+        }
         let neutral = value.ty.int(identity(operation, width));
         let mut totals = mask.map_or(value.clone(), |mask| self.t.select(mask, value, &neutral));
         let earlier =

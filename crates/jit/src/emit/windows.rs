@@ -107,8 +107,8 @@ impl Windows {
         pieces.iter().map(|pieces| t.concatenate(pieces)).collect()
     }
 
-    /// `alone` says that no other thread has the memory, so that what is not to change can be written back.
-    pub fn store(&self, t: &mut Text, runs: &[Val], data: &[Val], mask: Option<&Val>, alone: bool) {
+    /// With `blend`, what is not to change is written back as it was, so no other thread may have the memory.
+    pub fn store(&self, t: &mut Text, runs: &[Val], data: &[Val], mask: Option<&Val>, blend: bool) {
         let pieces = runs.iter().flat_map(|run| self.starts.iter().enumerate().map(move |piece| (run, piece)));
         // The mask is shuffled at the data's width: LLVM 22 and 23 miscompile some shuffles of bits with zeros.
         let mask = mask.map(|mask| t.cast("sext", mask, self.element));
@@ -138,11 +138,7 @@ impl Windows {
                 let window = t.slice(&window, 0, self.len);
                 match written {
                     None => t.store(&pointer, &window),
-                    Some(written) if alone => {
-                        let old = t.load(window.ty, &pointer);
-                        let new = t.select(&written, &window, &old);
-                        t.store(&pointer, &new);
-                    }
+                    Some(written) if blend => t.blend_into(&pointer, &written, &window),
                     Some(written) => {
                         let name = format!("masked.store.{}.p0", window.ty.suffix());
                         t.intrinsic(None, &name, &[&window, &pointer, &WORD.scalar().int(1), &written]);

@@ -52,6 +52,11 @@ impl Pattern {
         self.offsets.iter().map(|offset| offset.wrapping_sub(self.offsets[0]) as i32)
     }
 
+    /// Each lane's value, if there is no base to add.
+    pub fn constants(&self) -> Option<&[u32]> {
+        (self.exact && self.zeros == 32).then_some(&self.offsets)
+    }
+
     /// Whether all lanes have the same.
     pub fn is_flat(&self) -> bool {
         self.steps().all(|step| step == 0)
@@ -154,6 +159,7 @@ impl Strides {
         let apart = a.offsets.iter().all(|&offset| offset <= low);
         let base = |bits: u32| (bits & !low).trailing_zeros();
         Some(match (operation, constant) {
+            (Add, Some(term)) if a.zeros == 32 => a.map(32, |it| it.wrapping_add(term)),
             (Add, _) => combine(u32::wrapping_add),
             (Sub, _) => combine(u32::wrapping_sub),
             (Mul, Some(factor)) => a.map(a.zeros + factor.trailing_zeros(), |it| it.wrapping_mul(factor)),
