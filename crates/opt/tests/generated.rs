@@ -8,10 +8,11 @@ use spirula_generate::{Options, Program, difference, for_each_seed, generate};
 use spirula_ir::Module;
 use spirula_opt::{Optimizer, Pass};
 
-/// The passes that need no argument.
+/// The passes that keep results.
 fn passes() -> Vec<Pass> {
     let usable = Pass::all().iter().filter(|info| info.argument().is_none_or(|argument| argument.default.is_some()));
-    usable.map(|info| Pass::named(info.name()).unwrap()).collect()
+    let names = usable.filter(|info| info.keeps_results()).map(|info| info.name()).chain(["loop-unroll-partial=2"]);
+    names.map(|name| Pass::named(name).unwrap()).collect()
 }
 
 struct Trial {

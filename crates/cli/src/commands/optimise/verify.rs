@@ -5,7 +5,7 @@ use std::sync::Arc;
 use spirula_binary::{Binary, Diagnostic, Result, Severity, to_bytes};
 use spirula_device::{Options, Pipeline};
 use spirula_ir::{Layout, Module, ScalarKind, Sequence, Shape, reflect};
-use spirula_opt::Step;
+use spirula_opt::{Pass, Step};
 use spirula_source::{Scalar, Shader};
 use spirula_spec::ExecutionModel;
 
@@ -132,7 +132,7 @@ impl<'a> Verifier<'a> {
         };
         let module = Arc::new(Module::from_words(&step.module.to_words()).map_err(cannot_run)?);
         let drops_given_values = name == "freeze-spec-const" && !self.options.spec.is_empty();
-        if drops_given_values || name == "set-spec-const-default-value" {
+        if drops_given_values || Pass::all().iter().any(|info| info.name() == name && !info.keeps_results()) {
             return self.take_as_right(module, reporter).map(drop).map_err(cannot_run);
         }
         let mut subjects = std::mem::take(&mut self.subjects);
