@@ -108,6 +108,11 @@ impl Pipeline {
         self.program().code().iter().filter_map(|stmt| stmt.kind.access()).any(|access| access.space == Space::Device)
     }
 
+    /// Whether its next dispatch will run as native code.
+    pub fn is_native(&self) -> bool {
+        self.native.as_ref().is_some_and(|native| native.code().is_some())
+    }
+
     /// The workgroup's size along each axis.
     pub fn workgroup_size(&self) -> [u32; 3] {
         self.program().workgroup_size()
