@@ -84,6 +84,10 @@ impl Native {
         }
     }
 
+    pub fn is_compiling(&self) -> bool {
+        self.started.load(Relaxed) && self.outcome.get().is_none()
+    }
+
     pub fn code(&self) -> Option<&Code> {
         self.outcome.get()?.as_ref().ok()
     }

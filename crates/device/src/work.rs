@@ -46,6 +46,9 @@ pub(crate) fn run(code: &Code, native: Option<&Native>, launch: &Launch<'_>, dis
         (batches, 0) => batches.min(rayon::current_num_threads() as u64),
         (batches, threads) => batches.min(threads as u64),
     };
+    // A pipeline that is dispatched again while it compiles gains most from the compiler having a core to itself.
+    let crowded = threads > 1 && threads >= rayon::current_num_threads() as u64;
+    let threads = threads - u64::from(crowded && native.is_some_and(Native::is_compiling));
     // A workgroup that others may wait for must not sit behind them in some thread's share.
     let most = if code.may_wait() { 1 } else { SHARE.div_ceil(grain * u64::from(code.program().invocations())) };
     let queue = Queue { next: AtomicU64::new(0), total, grain, most, threads };

@@ -12,8 +12,6 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use spirula_device::Engine;
 use spirula_script::{Options, Script};
 
-const ENGINES: &[Engine] = &[Engine::Check, Engine::Vm];
-
 fn main() {
     let has_glslang = ["glslang", "glslangValidator"].iter().any(|tool| Command::new(tool).arg("-v").output().is_ok());
     let may_skip = !has_glslang && env::var_os("SPIRULA_REQUIRE_TOOLS").is_none();
@@ -23,12 +21,20 @@ fn main() {
         let trial = Trial::test(path.file_name().unwrap().to_string_lossy().into_owned(), move || check(&path));
         trial.with_kind(if skipped { "glslang is not on PATH" } else { "" }).with_ignored_flag(skipped)
     });
+    if !has_llvm() {
+        eprintln!("skipped the JIT: no libLLVM was found");
+    }
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
+}
+
+fn has_llvm() -> bool {
+    spirula_llvm::find().is_ok() || env::var_os("SPIRULA_REQUIRE_TOOLS").is_some()
 }
 
 fn check(path: &Path) -> Result<(), Failed> {
     let script = Script::parse(&fs::read(path)?, path)?;
-    for (&engine, (threads, size)) in ENGINES.iter().flat_map(|it| [(1, 4), (0, 32), (1, 128)].map(|how| (it, how))) {
+    let engines = [Engine::Check, Engine::Vm].into_iter().chain(has_llvm().then_some(Engine::Jit));
+    for (engine, (threads, size)) in engines.flat_map(|it| [(1, 4), (0, 32), (1, 128)].map(|how| (it, how))) {
         let (mut options, mut reported) = (Options::default(), Vec::new());
         (options.pipeline.engine, options.pipeline.subgroup_size, options.dispatch.threads) = (engine, size, threads);
         script.run(&options, &mut reported);

@@ -252,7 +252,7 @@ impl Emitter<'_> {
                 )?,
             ))
         });
-        let Some((pattern, windows)) = windows else { return self.each_lane(group, true) };
+        let Some((pattern, windows)) = windows else { return self.gather_or_scatter(group) };
         let firsts = self.firsts(index);
         let through_windows = |this: &mut Self| {
             let start = |first: &Val| {
@@ -277,7 +277,7 @@ impl Emitter<'_> {
             self.t.all(&same)
         });
         match self.t.both(inside, as_guessed) {
-            Some(fits) => self.either(&fits, Odds::Likely, through_windows, |this| this.each_lane(group, false)),
+            Some(fits) => self.either(&fits, Odds::Likely, through_windows, |this| this.call_helper(group)),
             None => through_windows(self),
         }
     }
@@ -310,52 +310,68 @@ impl Emitter<'_> {
         })
     }
 
-    /// Gathers or scatters. If that is `usual` it is done in place; if not, it may be left to a function.
-    fn each_lane(&mut self, group: &Group<'_>, usual: bool) -> Vec<Val> {
+    fn gather_or_scatter(&mut self, group: &Group<'_>) -> Vec<Val> {
         let (index, has_masks) = (self.vector(group.stmts[0].args[Access::INDEX]), self.facts.has_mask_registers());
-        let in_place = usual || (has_masks && group.element.bits() >= 32);
         let each = |(n, &offset): (usize, &u32)| {
             let (pointers, valid) =
                 self.addresses(&group.extent, group.access.at(offset), group.element, &index, group.mask.clone());
-            let data = group.data.get(n);
-            if in_place {
-                data.inspect(|data| scatter(&mut self.t, &pointers, &valid, data, has_masks));
-                return data.is_none().then(|| gather(&mut self.t, &pointers, &valid, group.element, has_masks));
-            }
-            self.helpers.insert((data.is_some(), group.element));
-            let (ty, valid) = (pointers.ty.of(group.element), self.t.mask_bits(&valid));
-            let args = Vec::from_iter([&pointers, &valid].into_iter().chain(data));
-            self.t.call(data.is_none().then_some(ty), &helper_name(data.is_some(), group.element), &args)
+            let data = group.data.get(n).inspect(|data| scatter(&mut self.t, &pointers, &valid, data, has_masks));
+            data.is_none().then(|| gather(&mut self.t, &pointers, &valid, group.element, has_masks))
+        };
+        group.offsets.iter().enumerate().filter_map(each).collect()
+    }
+
+    /// The same where it is rare, by calling a function: in place, these would be most of what LLVM has to compile.
+    fn call_helper(&mut self, group: &Group<'_>) -> Vec<Val> {
+        let (index, helper) =
+            (self.vector(group.stmts[0].args[Access::INDEX]), (!group.data.is_empty(), group.element));
+        let mask = group
+            .mask
+            .as_ref()
+            .map_or_else(|| Element::Int(index.lanes() as u32).scalar().int(u64::MAX), |mask| self.t.mask_bits(mask));
+        self.helpers.insert(helper);
+        let each = |(n, &offset): (usize, &u32)| {
+            let [scale, offset] = [group.access.scale, offset].map(|number| WORD.scalar().int(number.into()));
+            let args = Vec::from_iter(
+                [&group.extent.start, &group.extent.size, &scale, &offset, &mask, &index]
+                    .into_iter()
+                    .chain(group.data.get(n)),
+            );
+            self.t.call(group.data.is_empty().then_some(index.ty.of(group.element)), &helper_name(helper), &args)
         };
         group.offsets.iter().enumerate().filter_map(each).collect()
     }
 
     pub(super) fn define_helpers(&mut self) {
-        let (t, lanes) = (&mut self.t, self.facts.gangs.lanes);
+        let (t, lanes, has_masks) = (&mut self.t, self.facts.gangs.lanes, self.facts.has_mask_registers());
         for &(stores, element) in &self.helpers {
-            let (pointers, bits) = (
-                Val::new(Element::Pointer.vector(lanes), "%pointers"),
-                Val::new(Element::Int(lanes as u32).scalar(), "%valid"),
-            );
-            let (values, valid, name) = (
-                Val::new(element.vector(lanes), "%values"),
-                t.bitcast(&bits, BOOL.vector(lanes)),
-                helper_name(stores, element),
-            );
+            let (word, bits) = (WORD.scalar(), Element::Int(lanes as u32).scalar());
+            let types = [Element::Pointer.scalar(), word, word, word, bits, WORD.vector(lanes), element.vector(lanes)];
+            let parameters: [Val; 7] = std::array::from_fn(|n| Val::new(types[n], format!("%p{n}")));
+            let [start, size, scale, offset, mask, index, data] = &parameters;
+            let [size, step, offset] = [size, scale, offset].map(|it| t.cast("zext", it, LONG));
+            let end = t.binary("add", &offset, u64::from(element.bits() / 8));
+            let (fits, room) = (t.compare("uge", &size, &end), t.binary("sub", &size, &end));
+            let last = t.binary("udiv", &room, &step);
+            let (last, mask) = (t.cast("trunc", &last, WORD), t.bitcast(mask, BOOL.vector(lanes)));
+            let (inside, mask) = (t.compare("ule", index, &last), t.binary("and", &mask, &fits));
+            let (valid, start, bytes) =
+                (t.binary("and", &inside, &mask), t.offset(start, &offset), t.binary("mul", index, scale));
+            let pointers = t.offset(&start, &bytes);
+            let list = Vec::from_iter(parameters[..6 + usize::from(stores)].iter().map(Val::to_string)).join(", ");
+            let found = (!stores).then(|| gather(t, &pointers, &valid, element, has_masks));
             if stores {
-                scatter(t, &pointers, &valid, &values, false);
-                t.line(format_args!("ret void"));
-                t.define(&format!("internal void {name}({pointers}, {bits}, {values}) noinline cold"));
-            } else {
-                let found = gather(t, &pointers, &valid, element, false);
-                t.line(format_args!("ret {found}"));
-                t.define(&format!("internal {} {name}({pointers}, {bits}) noinline cold", found.ty));
+                scatter(t, &pointers, &valid, data, has_masks);
             }
+            let (result, returned) =
+                found.map_or(("void".into(), "void".into()), |it| (it.ty.to_string(), it.to_string()));
+            t.line(format_args!("ret {returned}"));
+            t.define(&format!("internal {result} {}({list}) noinline", helper_name((stores, element))));
         }
     }
 }
 
-fn helper_name(stores: bool, element: Element) -> String {
+fn helper_name((stores, element): (bool, Element)) -> String {
     format!("@{}{}", if stores { "scatter" } else { "gather" }, element.bits())
 }
 

@@ -96,6 +96,8 @@ struct Run<'r, const N: usize> {
     indices: &'r [u32; N],
     /// Its lanes that take part, of which there is at least one.
     mask: u32,
+    /// Each lane's number, hidden from the compiler, which would otherwise treat the first lane apart from the rest.
+    numbers: &'r [u32; CHUNK],
     bias: u32,
     scale: u32,
 }
@@ -122,14 +124,9 @@ impl<const N: usize> Run<'_, N> {
         let lane = if known { self.mask.trailing_zeros() % N as u32 } else { 0 };
         let first = self.indices[lane as usize].wrapping_sub(lane * step);
         if !known {
-            if self.indices[N - 1] != first.wrapping_add((N as u32 - 1) * step) {
-                return None;
-            }
-            // Hidden from the compiler, which would otherwise treat the first and last lanes apart.
-            let (indices, lanes) = std::hint::black_box((self.indices, &LANES));
             let mut differences = 0;
             for lane in 0..N {
-                differences |= indices[lane].wrapping_sub(lanes[lane].wrapping_mul(step)) ^ first;
+                differences |= self.indices[lane].wrapping_sub(self.numbers[lane].wrapping_mul(step)) ^ first;
             }
             if differences != 0 {
                 return None;
@@ -159,7 +156,7 @@ impl<const N: usize> Run<'_, N> {
 kernel! {
     Load<T: Number; const PATTERN: u8, const N: usize> |batch, inst| {
         let ((site, mut file, active), mut left) = (Site::new(batch, inst), 0);
-        let bias = bias(&file, inst);
+        let (bias, numbers) = (bias(&file, inst), std::hint::black_box(&LANES));
         for chunk in Bits(active.chunks) {
             let mask = active.mask[chunk % CHUNKS];
             let guarded = file.mask(inst.args[Access::GUARD])[chunk % CHUNKS] & mask;
@@ -169,11 +166,12 @@ kernel! {
             };
             let (out, indices) = file.chunk_and::<T, u32>(inst.result, inst.args[Access::INDEX], chunk);
             for (n, (out, indices)) in out.as_chunks_mut::<N>().0.iter_mut().zip(indices.as_chunks::<N>().0).enumerate() {
-                let run = Run { indices, mask: mask >> (n * N) & Run::<N>::FULL, bias, scale: inst.index };
+                let run = Run { indices, mask: mask >> (n * N) & Run::<N>::FULL, numbers, bias, scale: inst.index };
                 if N < CHUNK && run.mask == 0 {
                     continue;
                 }
-                let same = || run.start(0, PATTERN == pattern::BROADCAST).filter(|_| PATTERN != pattern::CONTIGUOUS);
+                let may_be_same = PATTERN == pattern::BROADCAST || (PATTERN == pattern::UNKNOWN && run.indices[0] == run.indices[N - 1]);
+                let same = || if may_be_same { run.start(0, PATTERN == pattern::BROADCAST) } else { None };
                 if let Some(values) = run.contiguous::<T>(PATTERN).and_then(|start| memory.read(start)) {
                     *out = values;
                 } else if let Some([value]) = same().and_then(|start| memory.read(start)) {
@@ -195,7 +193,7 @@ kernel! {
 kernel! {
     Store<T: Number; const PATTERN: u8, const N: usize> |batch, inst| {
         let ((site, file, active), mut left) = (Site::new(batch, inst), 0);
-        let bias = bias(&file, inst);
+        let (bias, numbers) = (bias(&file, inst), std::hint::black_box(&LANES));
         for chunk in Bits(active.chunks) {
             let mask = active.mask[chunk % CHUNKS] & file.mask(inst.args[Access::GUARD])[chunk % CHUNKS];
             let Some(memory) = site.memory(&file, inst, chunk, mask) else {
@@ -206,7 +204,7 @@ kernel! {
             let values = file.chunk::<T>(inst.args[Access::DATA], chunk).as_chunks::<N>().0;
             let indices = file.chunk::<u32>(inst.args[Access::INDEX], chunk).as_chunks::<N>().0;
             for (n, (values, indices)) in values.iter().zip(indices).enumerate() {
-                let run = Run { indices, mask: mask >> (n * N) & Run::<N>::FULL, bias, scale: inst.index };
+                let run = Run { indices, mask: mask >> (n * N) & Run::<N>::FULL, numbers, bias, scale: inst.index };
                 let whole = run.mask == Run::<N>::FULL && match run.contiguous::<T>(PATTERN) {
                     Some(start) => memory.write(start, *values),
                     None => PATTERN == pattern::UNKNOWN && memory.scatter(run.biased(), run.scale, values),
