@@ -135,9 +135,7 @@ impl Library {
                     (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(ir.as_ptr().cast(), ir.len(), c"shader".as_ptr());
                 (api.LLVMParseIRInContext)(context.0, text, &raw mut module, message)
             })?;
-            if cfg!(debug_assertions) {
-                self.attempt(|message| (api.LLVMVerifyModule)(module, RETURN_STATUS, message))?;
-            }
+            self.attempt(|message| (api.LLVMVerifyModule)(module, RETURN_STATUS, message))?;
             let layout = Owned(step(|| (api.LLVMCreateTargetDataLayout)(machine.0)), api.LLVMDisposeTargetData);
             let options = Owned(step(|| (api.LLVMCreatePassBuilderOptions)()), api.LLVMDisposePassBuilderOptions);
             step(|| {
