@@ -72,6 +72,7 @@ pub(super) fn function(context: &Context<'_>, index: u32) {
     let cfg = context.cfg(function);
     let (blocks, dominators) = (cfg.blocks(), cfg.dominators());
     let Some(&entry) = blocks.first() else { return };
+    let second = blocks.get(1).map_or(entry, |&second| second);
     let label = |block: u32| structure::label(context, &cfg, block);
     if let Some(branch) =
         cfg.backward().successors(0).first().and_then(|&from| context.terminator(blocks[from as usize]))
@@ -109,7 +110,8 @@ pub(super) fn function(context: &Context<'_>, index: u32) {
                 Op::Phi => phi(cx, &cfg, here, &dominates),
                 Op::ExtInstWithForwardRefsKHR => Ok(()),
                 _ => {
-                    let is_elsewhere = |id: &Id| cx.def(*id).is_some_and(|def| entry < def && def < block);
+                    // The first block dominates all, and has the variables.
+                    let is_elsewhere = |id: &Id| cx.def(*id).is_some_and(|def| second <= def && def < block);
                     cx.ids().filter(is_elsewhere).try_for_each(|id| dominates(cx, id, here))
                 }
             });

@@ -23,21 +23,27 @@ pub(super) fn module(context: &Context<'_>) {
     }
     if types.any(|ty| is_storage_only(context, ty)) {
         let mut narrow = IdMap::default();
-        for ty in context.section(Section::Globals).filter_map(|inst| context.inst(inst).result()) {
+        let types = context.section(Section::Globals).filter(|&inst| context.op(inst).is_type());
+        for ty in types.filter_map(|inst| context.inst(inst).result()) {
             if context.holds(ty.as_type(), "storage only", |ty| is_storage_only(context, ty)) {
                 narrow.insert(ty, ());
             }
         }
-        super::each_instruction(context, |cx| _ = cx.run(|cx| storage_only(cx, &narrow)));
+        // Only an instruction with such a type, or with a value of one, among its words needs a closer look.
+        let mut suspects = narrow.clone();
+        for inst in context.all_insts() {
+            let (is_suspect, words) = (|id: &u32| Id::new(*id).is_some_and(|id| suspects.contains(id)), context.inst(inst));
+            if is!(words.op(), Op: CopyMemory | Phi) || words.words().iter().any(is_suspect) {
+                context.check(inst, |cx| storage_only(cx, &narrow));
+                if let (Some(id), true) = (words.result(), words.result_type().is_some_and(|ty| narrow.contains(ty.id()))) {
+                    suspects.insert(id, ());
+                }
+            }
+        }
     }
 }
 
 fn storage_only(cx: &Cx<'_>, narrow: &IdMap<()>) -> Result<()> {
-    if !cx.used_ids(cx.id).any(|(_, id)| narrow.contains(cx.module.type_of(id).map_or(id, TypeId::id)))
-        && cx.op != Op::CopyMemory
-    {
-        return Ok(());
-    }
     let is_narrow = |ty: &Typed<'_>| ty.ty.is_some_and(|ty| narrow.contains(ty.id()));
     let mut operands = cx.ids().filter(|&id| cx.op_of(id) != Op::Function).map(|id| cx.type_of(id));
     let is_whole = |ty: &Typed<'_>| is_narrow(ty) && !ty.is(NUMBERS.or_matrix().or_cooperative());

@@ -147,7 +147,8 @@ fn vulkan(cx: &Cx<'_>, class: StorageClass, ty: Typed<'_>) -> Result<()> {
 
 fn pointers(cx: &Cx<'_>, class: StorageClass, ty: Typed<'_>) -> Result<()> {
     let target = |ty| cx.the_type(ty).class().filter(|&target| cx.is_logical(target));
-    if !ty.holds("logical pointers", |ty| target(ty).is_some()) {
+    let may_hold = is!(ty.op(), Op: TypePointer | TypeUntypedPointerKHR | TypeStruct | TypeArray | TypeRuntimeArray);
+    if !may_hold || !ty.holds("logical pointers", |ty| target(ty).is_some()) {
         return Ok(());
     }
     let is_fixed = |ty| target(ty).is_some_and(|target| !is!(target, StorageClass: StorageBuffer | Workgroup));
@@ -165,7 +166,8 @@ fn pointers(cx: &Cx<'_>, class: StorageClass, ty: Typed<'_>) -> Result<()> {
 }
 
 fn contents(cx: &Cx<'_>, id: Id, class: StorageClass, ty: Typed<'_>) -> Result<()> {
-    if is!(class, StorageClass: Function | Private) && ty.is(NUMBER.bits(32 | 64).or(BOOL).or_vector()) {
+    let is_plain = ty.is(NUMBER.bits(32 | 64).or(BOOL).or_vector());
+    if is!(class, StorageClass: Function | Private) && is_plain {
         return Ok(());
     }
     let is_external = is!(class, StorageClass: Uniform | StorageBuffer | PushConstant | ShaderRecordBufferKHR)
@@ -217,7 +219,9 @@ pub(super) fn module(context: &Context<'_>) {
     let (mut counts, mut classes) = ([0; 2], Vec::new());
     let limits = context.options.limits;
     let rows = [(limits.global_variables, "global variables"), (limits.local_variables, "local variables")];
-    for inst in context.all_insts().filter(|&inst| is!(context.op(inst), Op: Variable | UntypedVariableKHR)) {
+    let first_blocks = context.functions().filter_map(|function| context.blocks(function).next());
+    let insts = context.section(Section::Globals).chain(first_blocks.flat_map(|block| context.children(block)));
+    for inst in insts.filter(|&inst| is!(context.op(inst), Op: Variable | UntypedVariableKHR)) {
         let class = StorageClass(context.inst(inst).arguments()[0]);
         let row = usize::from(class == StorageClass::Function);
         counts[row] += 1;
