@@ -141,7 +141,11 @@ impl<T> IdMap<T> {
         const SLOTS_PER_ENTRY: usize = 16;
         if index < ALWAYS_DENSE + SLOTS_PER_ENTRY * self.inserted {
             // Untouched slots cost no memory. Strays are searched at each growth, so with any it must be rare.
-            let len = if self.sparse.is_empty() { (index + 1).next_multiple_of(256) } else { (index + 1).next_power_of_two() };
+            let len = if self.sparse.is_empty() {
+                (index + 1).next_multiple_of(256)
+            } else {
+                (index + 1).next_power_of_two()
+            };
             self.dense.resize_with(len, || None);
             for (id, value) in self.sparse.extract_if(|id, _| (id.get() as usize) < len) {
                 self.dense[id.get() as usize] = Some(value);

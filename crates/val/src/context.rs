@@ -1,7 +1,5 @@
 //! What rules can ask: [`Context`] about the module, and [`Cx`] about one instruction. Each dereferences to the wider.
 
-#![allow(dead_code, reason = "the vocabulary is shared by every family")]
-
 use std::cell::{OnceCell, RefCell};
 use std::fmt::Display;
 use std::ops::Deref;
@@ -37,6 +35,7 @@ pub(crate) struct Context<'m> {
     features: Features,
     holders: RefCell<rustc_hash::FxHashMap<&'static str, IdMap<()>>>,
     roots: OnceCell<IdMap<Id>>,
+    pub(super) innermost: OnceCell<IdMap<TypeId>>,
     pub(super) used_globals: OnceCell<Vec<Vec<Declared>>>,
     errors: RefCell<Vec<Diagnostic>>,
 }
@@ -64,7 +63,7 @@ impl<'m> Context<'m> {
         let (addressing, memory) = module
             .memory_model()
             .map_or((AddressingModel::Logical, MemoryModel::Simple), |it| (it.addressing_model, it.memory_model));
-        let (features, (lacks, holders, roots, used_globals, errors)) = (Features::new(module), Default::default());
+        let (features, (lacks, holders, roots, innermost, used_globals, errors)) = (Features::new(module), Default::default());
         Self {
             module,
             options,
@@ -77,6 +76,7 @@ impl<'m> Context<'m> {
             features,
             holders,
             roots,
+            innermost,
             used_globals,
             errors,
         }

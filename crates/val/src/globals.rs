@@ -8,6 +8,9 @@ use spirula_spec::{ExecutionModel, Op, StorageClass};
 
 use crate::context::Context;
 
+/// The most calls and uses of global variables, summed over the entry points that reach them.
+const MAX_REACH: usize = 1 << 22;
+
 /// An `OpVariable` or an `OpUntypedVariableKHR`.
 #[derive(Clone, Copy)]
 pub(crate) struct Declared {
@@ -58,8 +61,18 @@ impl Context<'_> {
 
     /// `ty` without its levels of arrays.
     pub fn innermost(&self, ty: TypeId) -> TypeId {
-        let earlier = |&ty: &TypeId| self.array_element(ty).filter(|inner| self.def(inner.id()) < self.def(ty.id()));
-        std::iter::successors(Some(ty), earlier).last().unwrap_or(ty)
+        let all = self.innermost.get_or_init(|| {
+            let mut all = IdMap::default();
+            let arrays =
+                self.section(Section::Globals).filter(|&inst| is!(self.op(inst), Op: TypeArray | TypeRuntimeArray));
+            for array in arrays.filter_map(|inst| self.inst(inst).result()) {
+                if let Some(element) = self.array_element(array.as_type()) {
+                    all.insert(array, all.get(element.id()).map_or(element, |&inner| inner));
+                }
+            }
+            all
+        });
+        all.get(ty.id()).map_or(ty, |&inner| inner)
     }
 
     /// For each entry point, the module-scope variables that its functions refer to.
@@ -84,18 +97,24 @@ impl Context<'_> {
             }
             stamps.fill(usize::MAX);
             let mut visited = vec![usize::MAX; by_function.len()];
+            let mut work = 0;
             let of_entry = |(stamp, entry): (usize, &EntryPoint)| {
                 let (mut used, mut pending) = (Vec::new(), Vec::from_iter(self.calls.index(entry.function)));
-                while let Some(function) = pending.pop() {
+                while let Some(function) = pending.pop().filter(|_| work <= MAX_REACH) {
                     if std::mem::replace(&mut visited[function as usize], stamp) != stamp {
                         let fresh = |&&index: &&usize| std::mem::replace(&mut stamps[index], stamp) != stamp;
                         used.extend(by_function[function as usize].iter().filter(fresh).map(|&index| globals[index]));
                         pending.extend(self.calls.graph.successors(function));
+                        work += by_function[function as usize].len() + self.calls.graph.successors(function).len();
                     }
                 }
                 used
             };
-            self.calls.entry_points.iter().enumerate().map(of_entry).collect()
+            let used = self.calls.entry_points.iter().enumerate().map(of_entry).collect();
+            if work > MAX_REACH {
+                self.report(error!("limit", "the entry points together reach over {MAX_REACH} calls and variables"));
+            }
+            used
         })
     }
 }

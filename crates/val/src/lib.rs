@@ -9,9 +9,10 @@
 //! assert!(errors.iter().any(|error| error.code == "memory-model"));
 //! ```
 //!
-//! It works in layers. Each instruction's ids are checked first, then its signature, then each family's rules; last come
-//! the rules about the whole module. An instruction that refers to a broken id or type is passed over, and so are the
-//! rules about the whole module if there is any such id, so that one fault gives one error.
+//! It works in layers. The first checks each instruction's place, its ids and the types; the second its signature and
+//! then each family's rules; the third the control flow of each function; the last the whole module. What refers to a
+//! broken id or type, or to a value of the wrong type, is passed over, and so is the last layer if the first found
+//! anything broken. So one fault gives one error.
 
 #[macro_use]
 mod report;
@@ -35,8 +36,16 @@ use spirula_spec::{Availability, Capability};
 
 /// Every error in a module, in the order of the instructions that they are about; none if it is valid.
 ///
-/// The module is taken as its file had it: write and read an edited one first. Messages name ids by number.
+/// Messages name ids by number. Locations are words of the module as it was read or, after an edit, as it would be
+/// written.
 pub fn validate(module: &Module, options: &Options) -> Vec<Diagnostic> {
+    // The rules rely on the instructions' being numbered in the file's order.
+    if module.revision() != 0 {
+        return Module::from_words(&module.to_words()).map_or_else(|error| vec![error], |it| validate(&it, options));
+    }
+    if let Err(error) = marks::Marks::check_size(module) {
+        return vec![error];
+    }
     let context = context::Context::new(module, options);
     rules::check(&context);
     context.into_errors()

@@ -9,6 +9,8 @@ use spirula_spec::{Decoration, Op};
 /// Stands in the index for whichever member first has a decoration.
 const SOME_MEMBER: Option<u32> = Some(u32::MAX);
 
+const MAX_FROM_GROUPS: usize = 1 << 20;
+
 #[derive(Default)]
 pub(crate) struct Marks<'m> {
     /// Each decoration with its target, which is never a group. Those of one target are together.
@@ -19,6 +21,23 @@ pub(crate) struct Marks<'m> {
 }
 
 impl<'m> Marks<'m> {
+    /// Fails if decoration groups, which multiply their decorations by their targets, stand for too many.
+    pub fn check_size(module: &Module) -> spirula_binary::Result<()> {
+        let mut count = 0;
+        for inst in module
+            .section(Section::Annotations)
+            .filter(|&it| is!(module.op(it), Op: GroupDecorate | GroupMemberDecorate))
+        {
+            let mut ids = module.used_ids(inst);
+            count += ids.next().map_or(0, |(_, group)| module.annotations(group).len()).saturating_mul(ids.count());
+            if count > MAX_FROM_GROUPS {
+                let message = format!("decoration groups apply over {MAX_FROM_GROUPS} decorations");
+                return Err(module.inst(inst).error("limit", message));
+            }
+        }
+        Ok(())
+    }
+
     pub fn new(module: &'m Module) -> Self {
         let (mut marks, mut seen) = (Self::default(), FxHashSet::default());
         let named = module.section(Section::Annotations).flat_map(|inst| module.used_ids(inst)).map(|(_, id)| id);

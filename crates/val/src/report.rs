@@ -1,7 +1,5 @@
 //! How a rule fails.
 
-#![allow(dead_code, reason = "the vocabulary is shared by every family")]
-
 use spirula_binary::{Diagnostic, Inst, Result};
 
 /// The most errors that one module gets; a note on the last says that there are more.

@@ -2,8 +2,6 @@
 //!
 //! Every step is total: the pointee of what is no pointer is *no type*, which fits no pattern and equals nothing.
 
-#![allow(dead_code, reason = "the vocabulary is shared by every family")]
-
 use std::fmt;
 
 use spirula_binary::view::View;
@@ -190,11 +188,6 @@ impl<'a> Typed<'a> {
         self.part(Aspect::Image)
     }
 
-    /// An image's sampled type, unless that is void.
-    pub fn texel(self) -> Self {
-        self.part(Aspect::Texel)
-    }
-
     pub fn pointee(self) -> Self {
         self.part(Aspect::Pointee)
     }
@@ -210,11 +203,11 @@ impl<'a> Typed<'a> {
     }
 
     /// The type inside all levels of arrays.
-    pub fn without_arrays(mut self) -> Self {
-        while is!(self.op(), Op: TypeArray | TypeRuntimeArray) {
-            self = self.element();
+    pub fn without_arrays(self) -> Self {
+        match self.ty.map(|ty| self.cx.innermost(ty)) {
+            ty if ty == self.ty => self,
+            ty => Self { ty, ..self.element() },
         }
-        self
     }
 
     /// 1 for a scalar, or the parts of a vector, a matrix or an array, unless specialisation decides.

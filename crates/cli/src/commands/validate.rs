@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use spirula_binary::{Diagnostic, Result};
+use spirula_binary::{Diagnostic, Location, Result};
 use spirula_ir::Module;
 use spirula_spec::TargetEnv;
 use spirula_val::{DescriptorLayout, Limits, Options, validate};
@@ -105,7 +105,9 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     let errors_in = |path: &PathBuf| {
         let errors = load::with_binary(path, args.target_env, |binary, locator| {
             let errors = Module::read(binary).map_or_else(|error| vec![error], |module| validate(&module, &options));
-            errors.into_iter().map(|error| locator.complete(error)).collect()
+            // An error about a whole module must still say which one.
+            let placed = |error: Diagnostic| if error.locations.is_empty() { error.at(Location::default()) } else { error };
+            errors.into_iter().map(|error| locator.complete(placed(error))).collect()
         });
         errors.unwrap_or_else(|error| vec![error])
     };

@@ -79,7 +79,7 @@ impl Missing {
             let end = if cx.op == Op::Source { 2 } else { usize::MAX };
             for (&word, &kind) in cx.inst.words().iter().zip(cx.kinds(cx.id)).take(end).skip(1) {
                 if !kind.is_id_use()
- && kind != OperandKind::IdResult
+                    && kind != OperandKind::IdResult
                     && kind != OperandKind::LiteralString
                     && !kind.info().enumerants.is_empty()
                     && self.enumerants.insert((kind, word))

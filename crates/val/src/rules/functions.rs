@@ -56,7 +56,7 @@ fn call(cx: &Cx<'_>, it: view::FunctionCall<'_>) -> Result<()> {
     cx.result_type().must_equal(cx.the_type(ty.return_type))?;
     let (expected, found) = (ty.parameter_types.words().len(), it.arguments.words().len());
     ensure!(expected == found, "operand-count", "{} takes {expected} arguments, but gets {found}", it.function);
-    let declared = cx.def(it.function).map_or(0, |function| cx.parameters(function).count());
+    let declared = cx.def(it.function).map_or(0, |function| cx.parameters(function).take(found).count());
     ensure!(declared >= found, "operand-count", "{} declares {declared} of its {found} parameters", it.function);
     for (index, (id, parameter)) in it.arguments.zip(ty.parameter_types).enumerate() {
         let (argument, parameter) = (cx.type_of(id), cx.the_type(parameter));

@@ -104,7 +104,9 @@ fn wrong_kind(cx: &Cx<'_>, word: usize, def: InstId, is_result_type: bool) -> Op
     let fault = match defining {
         _ if wants_label => return (defining != Op::Label).then_some("must be a label"),
         Op::Function if cx.op == Op::FunctionCall && word == 3 => return None,
-        Op::Function if cx.op != Op::FunctionCall && (named("func") || named("invoke")) => return None,
+        Op::Function if cx.op != Op::FunctionCall && (describes(cx) || named("func") || named("invoke")) => {
+            return None;
+        }
         Op::Function => "is a function, not a value",
         Op::TypeFunction if is!(cx.op, Op: Function | AsmINTEL) && !is_result_type => return None,
         Op::TypeFunction if cx.op == Op::TypePointer && cx.has(Capability::FunctionPointersINTEL) => return None,

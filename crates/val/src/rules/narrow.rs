@@ -32,10 +32,13 @@ pub(super) fn module(context: &Context<'_>) {
         // Only an instruction with such a type, or with a value of one, among its words needs a closer look.
         let mut suspects = narrow.clone();
         for inst in context.all_insts() {
-            let (is_suspect, words) = (|id: &u32| Id::new(*id).is_some_and(|id| suspects.contains(id)), context.inst(inst));
+            let (is_suspect, words) =
+                (|id: &u32| Id::new(*id).is_some_and(|id| suspects.contains(id)), context.inst(inst));
             if is!(words.op(), Op: CopyMemory | Phi) || words.words().iter().any(is_suspect) {
                 context.check(inst, |cx| storage_only(cx, &narrow));
-                if let (Some(id), true) = (words.result(), words.result_type().is_some_and(|ty| narrow.contains(ty.id()))) {
+                if let (Some(id), true) =
+                    (words.result(), words.result_type().is_some_and(|ty| narrow.contains(ty.id())))
+                {
                     suspects.insert(id, ());
                 }
             }

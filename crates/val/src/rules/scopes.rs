@@ -105,6 +105,11 @@ fn memory_scope(cx: &Cx<'_>, scope: Scope) -> Result<()> {
     }
 }
 
+/// Vulkan's rules for semantics and scopes come with its memory model, whatever the client API.
+pub(super) fn has_vulkan_rules(cx: &Cx<'_>) -> bool {
+    cx.is_vulkan() || cx.memory == MemoryModel::Vulkan
+}
+
 fn semantics(cx: &Cx<'_>, own: Semantics, scope: Option<Scope>) -> Result<()> {
     // glslang names atomic counters in every `memoryBarrier()`, whether or not the module can have any.
     for bit in OperandKind::MemorySemantics.enumerants_in(own.0 & !Semantics::AtomicCounterMemory.0).flatten() {
@@ -112,7 +117,7 @@ fn semantics(cx: &Cx<'_>, own: Semantics, scope: Option<Scope>) -> Result<()> {
             cx.needs(bit.availability.capabilities, bit.name)?;
         }
     }
-    let (order, is_vulkan) = (own.0 & ORDERS, cx.is_vulkan());
+    let (order, is_vulkan) = (own.0 & ORDERS, has_vulkan_rules(cx));
     let is_total = own.contains(Semantics::SequentiallyConsistent);
     let has_storage = own.0 & VULKAN_STORAGE != 0;
     let only = |op: Op, order_allowed: Semantics| cx.op == op && order & !order_allowed.0 != 0;
@@ -120,13 +125,13 @@ fn semantics(cx: &Cx<'_>, own: Semantics, scope: Option<Scope>) -> Result<()> {
     #[rustfmt::skip]
     let faults = [
         (order.count_ones() > 1, true, "MemorySemantics-10865", "have more than one memory order"),
-        (is_total, cx.memory == MemoryModel::Vulkan, "MemorySemantics-10866", "are sequentially consistent, which Vulkan lacks"),
+        (is_total, false, "MemorySemantics-10866", "are sequentially consistent, which Vulkan lacks"),
         (is!(cx.op, Op: AtomicStore | AtomicFlagClear) && own.intersects(ACQUIRES), true, "MemorySemantics-10867", "acquire, which a store cannot"),
         (cx.op == Op::AtomicLoad && own.intersects(RELEASES), true, "MemorySemantics-10868", "release, which a load cannot"),
         (only(Op::ControlBarrierArriveEXT, Semantics::Release), false, "MemorySemantics-13556", "do more than release"),
         (only(Op::ControlBarrierWaitEXT, Semantics::Acquire), false, "MemorySemantics-13557", "do more than acquire"),
         (cx.op == Op::MemoryBarrier && order == 0, false, "MemorySemantics-10869", "have no memory order"),
-        (scope == Some(Scope::Invocation) && order != 0, false, "None-04641", "must be relaxed at the scope Invocation"),
+        (scope == Some(Scope::Invocation) && order != 0 && cx.is_vulkan(), false, "None-04641", "must be relaxed at the scope Invocation"),
         (order != 0 && !has_storage, false, "MemorySemantics-10870", "have a memory order but no storage of Vulkan's"),
         (order == 0 && has_storage, false, "MemorySemantics-10871", "name storage but no memory order"),
         (own.contains(Semantics::MakeAvailable) && !own.intersects(RELEASES), true, "MemorySemantics-10872", "make available but do not release"),
@@ -145,8 +150,8 @@ fn unequal(cx: &Cx<'_>, own: Semantics, equal: Semantics) -> Result<()> {
     let is_stronger = extra.contains(total) || own.contains(Semantics::Acquire) && equal.0 & ORDERS == 0;
     let (number, fault) = match () {
         _ if own.intersects(RELEASES) => (10875, "release"),
-        _ if is_stronger && cx.is_vulkan() => (10876, "have a stronger order than"),
-        _ if extra.0 & VULKAN_STORAGE != 0 && cx.is_vulkan() => (10877, "name storage beyond"),
+        _ if is_stronger && has_vulkan_rules(cx) => (10876, "have a stronger order than"),
+        _ if extra.0 & VULKAN_STORAGE != 0 && has_vulkan_rules(cx) => (10877, "name storage beyond"),
         _ if extra.contains(Semantics::MakeVisible) => (10878, "make visible unlike"),
         _ if (own.0 ^ equal.0) & Semantics::Volatile.0 != 0 => (10879, "differ in Volatile from"),
         _ => return Ok(()),

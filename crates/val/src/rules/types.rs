@@ -260,7 +260,9 @@ fn cooperative_matrix(cx: &Cx<'_>) -> Result<()> {
         _ => {}
     }
     let Some(scope) = cx.constant_u32(scope).map(Scope) else { return Ok(()) };
-    let fits = is!(scope, Scope: Workgroup | Subgroup) || !cx.is_vulkan() || cx.op != Op::TypeCooperativeMatrixKHR;
+    let fits = is!(scope, Scope: Workgroup | Subgroup)
+        || !super::scopes::has_vulkan_rules(cx)
+        || cx.op != Op::TypeCooperativeMatrixKHR;
     ensure!(fits, "scope" / "Scope-12243", "the scope must be Workgroup or Subgroup, but is {scope}");
     // The size of such a matrix depends on that of the workgroup.
     let sizes = cx.section(Section::ExecutionModes).filter(|_| scope == Scope::Workgroup);

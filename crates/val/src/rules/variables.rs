@@ -3,7 +3,7 @@
 use super::narrow::is_storage_only;
 use super::prelude::*;
 
-/// The storage classes that only some stages have, with Vulkan's rule. The first two are free outside Vulkan.
+/// The storage classes that only some stages have, with Vulkan's rule. The first three are free outside Vulkan.
 const STAGES: &[(StorageClass, &str, &[ExecutionModel])] = {
     macro_rules! rows {
         ($($class:ident $vuid:literal: $($model:ident)*;)*) => {
@@ -187,7 +187,7 @@ fn contents(cx: &Cx<'_>, id: Id, class: StorageClass, ty: Typed<'_>) -> Result<(
     if !is!(class, StorageClass: Function | Private) {
         let is_private = |ty| match cx.ty(ty) {
             Type::Float { bits, .. } => bits < 8,
-            Type::Opaque(Op::TypeVectorIdEXT) => !cx.has(Capability::LongVectorEXT),
+            Type::Opaque(Op::TypeVectorIdEXT) => cx.is_vulkan() && !cx.has(Capability::LongVectorEXT),
             _ => is!(cx.type_op(ty), Op: TypeCooperativeMatrixKHR | TypeCooperativeMatrixNV),
         };
         ensure!(
@@ -233,7 +233,7 @@ pub(super) fn module(context: &Context<'_>) {
             classes.push(class);
         }
     }
-    for &(class, vuid, models) in &STAGES[if context.is_vulkan() { 0 } else { 2 }..] {
+    for &(class, vuid, models) in &STAGES[if context.is_vulkan() { 0 } else { 3 }..] {
         if classes.contains(&class) && context.calls.entry_points.iter().any(|entry| !models.contains(&entry.model)) {
             let mut is_reported = false;
             super::each_instruction(context, |cx| {
