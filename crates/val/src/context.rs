@@ -63,7 +63,8 @@ impl<'m> Context<'m> {
         let (addressing, memory) = module
             .memory_model()
             .map_or((AddressingModel::Logical, MemoryModel::Simple), |it| (it.addressing_model, it.memory_model));
-        let (features, (lacks, holders, roots, innermost, used_globals, errors)) = (Features::new(module), Default::default());
+        let (features, (lacks, holders, roots, innermost, used_globals, errors)) =
+            (Features::new(module), Default::default());
         Self {
             module,
             options,

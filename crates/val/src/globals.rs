@@ -61,6 +61,11 @@ impl Context<'_> {
 
     /// `ty` without its levels of arrays.
     pub fn innermost(&self, ty: TypeId) -> TypeId {
+        let inner = self.array_element(ty).unwrap_or(ty);
+        if self.array_element(inner).is_none() {
+            return inner;
+        }
+        // Arrays may nest without limit, so one pass answers for all that do.
         let all = self.innermost.get_or_init(|| {
             let mut all = IdMap::default();
             let arrays =

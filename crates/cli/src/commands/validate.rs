@@ -106,7 +106,8 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
         let errors = load::with_binary(path, args.target_env, |binary, locator| {
             let errors = Module::read(binary).map_or_else(|error| vec![error], |module| validate(&module, &options));
             // An error about a whole module must still say which one.
-            let placed = |error: Diagnostic| if error.locations.is_empty() { error.at(Location::default()) } else { error };
+            let placed =
+                |error: Diagnostic| if error.locations.is_empty() { error.at(Location::default()) } else { error };
             errors.into_iter().map(|error| locator.complete(placed(error))).collect()
         });
         errors.unwrap_or_else(|error| vec![error])
