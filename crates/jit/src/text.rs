@@ -159,6 +159,7 @@ pub(crate) struct Text {
     /// The start of the function's first block, which has its variables.
     entry: String,
     body: String,
+    spares: [Option<Val>; 2],
     names: u32,
 }
 
@@ -180,6 +181,7 @@ impl Text {
 
     /// Ends the function that is being written. `header` is what goes between `define` and its body.
     pub fn define(&mut self, header: &str) {
+        self.spares = Default::default();
         let (entry, body) = (std::mem::take(&mut self.entry), std::mem::take(&mut self.body));
         _ = writeln!(self.functions, "define {header} #0 {{\n{entry}{body}}}");
     }
@@ -369,7 +371,13 @@ impl Text {
         pointer
     }
 
-    /// The same, for one that is always written before it is read.
+    /// The function's word for reads that go nowhere, which is zero, or its word for such writes.
+    pub fn spare(&mut self, writes: bool) -> Val {
+        let spare = self.spares[usize::from(writes)].take().unwrap_or_else(|| self.variable(LONG.scalar()));
+        self.spares[usize::from(writes)].insert(spare).clone()
+    }
+
+    /// The address of a variable that is always written before it is read.
     pub fn scratch(&mut self, ty: Type) -> Val {
         let pointer = self.fresh(Element::Pointer.scalar());
         _ = writeln!(self.entry, "  {} = alloca {ty}, align {}", pointer.name, ty.bytes().min(64));

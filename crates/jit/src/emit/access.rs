@@ -50,22 +50,28 @@ pub(super) fn gather(t: &mut Text, pointers: &Val, valid: &Val, element: Element
     let (ty, one) = (pointers.ty.of(element), WORD.scalar().int(1));
     let name = format!("masked.gather.{}.{}", ty.suffix(), pointers.ty.suffix());
     // Without mask registers LLVM would branch for each lane.
-    let (pointers, mask) =
-        if has_masks { (pointers.clone(), valid.clone()) } else { (or_spare(t, pointers, valid), valid.ty.int(1)) };
+    let (pointers, mask) = if has_masks {
+        (pointers.clone(), valid.clone())
+    } else {
+        (or_spare(t, pointers, valid, false), valid.ty.int(1))
+    };
     t.intrinsic(Some(ty), &name, &[&pointers, &one, &mask, &ty.int(0)]).expect("it has a result")
 }
 
 /// Writes for the lanes in `valid`, from the lowest.
 pub(super) fn scatter(t: &mut Text, pointers: &Val, valid: &Val, values: &Val, has_masks: bool) {
     let (name, one) = (format!("masked.scatter.{}.{}", values.ty.suffix(), pointers.ty.suffix()), WORD.scalar().int(1));
-    let (pointers, mask) =
-        if has_masks { (pointers.clone(), valid.clone()) } else { (or_spare(t, pointers, valid), valid.ty.int(1)) };
+    let (pointers, mask) = if has_masks {
+        (pointers.clone(), valid.clone())
+    } else {
+        (or_spare(t, pointers, valid, true), valid.ty.int(1))
+    };
     t.intrinsic(None, &name, &[values, &pointers, &one, &mask]);
 }
 
-/// The pointers where they are valid, and elsewhere that of a new word, which is zero until it is written.
-fn or_spare(t: &mut Text, pointers: &Val, valid: &Val) -> Val {
-    let spare = t.variable(LONG.scalar());
+/// The pointers where they are valid, and elsewhere that of a word of zeros, or of one that is never read.
+fn or_spare(t: &mut Text, pointers: &Val, valid: &Val, writes: bool) -> Val {
+    let spare = t.spare(writes);
     t.select(valid, pointers, &spare)
 }
 
@@ -172,16 +178,21 @@ impl Emitter<'_> {
         }
         let (stmts, element) = (&code[..offsets.len()], stored(width));
         let (extent, guard) = (self.extent(access.space, first.args[Access::ALLOCATION], stores), self.guard(first));
-        let is_uniform = !stores && self.facts.held(first.results[0]) == Held::Uniform;
-        let active = if is_uniform { None } else { self.active() };
-        let mask = self
-            .t
-            .both(active, guard.clone())
-            .map(|mask| self.t.splat(&mask, (!is_uniform).then_some(self.facts.gangs.lanes)));
-        let data = Vec::from_iter(stmts.iter().filter(|_| stores).map(|stmt| self.vector(stmt.args[Access::DATA])));
-        let data = data.iter().map(|value| self.t.cast("zext", value, element)).collect();
+        let is_uniform = first.args[..Access::GUARD].iter().all(|&arg| self.facts.held(arg) == Held::Uniform);
+        let active = self.active();
+        let mask = self.t.both(active, guard.clone()).map(|mask| self.t.splat(&mask, Some(self.facts.gangs.lanes)));
+        let datum = |stmt: &Stmt| {
+            let value =
+                if is_uniform { self.get(stmt.args[Access::DATA]) } else { self.vector(stmt.args[Access::DATA]) };
+            self.t.cast("zext", &value, element)
+        };
+        let data = stmts.iter().filter(|_| stores).map(datum).collect();
         let group = Group { stmts, access, offsets, element, extent, mask, data };
-        let values = if is_uniform { self.uniform_loads(&group) } else { self.varying(&group) };
+        let values = match is_uniform {
+            true if stores => self.uniform_stores(&group),
+            true => self.uniform_loads(&group),
+            false => self.varying(&group),
+        };
         for (stmt, value) in stmts.iter().zip(values) {
             let value = guard.as_ref().map_or(value.clone(), |guard| self.t.select(guard, &value, 0));
             let value = if width == Width::Bool { self.t.compare("ne", &value, 0) } else { value };
@@ -203,7 +214,7 @@ impl Emitter<'_> {
             let each = |&offset: &u32| {
                 let (pointer, valid) =
                     this.addresses(&group.extent, group.access.at(offset), group.element, &index, None);
-                let pointer = if checked { or_spare(&mut this.t, &pointer, &valid) } else { pointer };
+                let pointer = if checked { or_spare(&mut this.t, &pointer, &valid, false) } else { pointer };
                 this.t.load(group.element.scalar(), &pointer)
             };
             Vec::from_iter(group.offsets.iter().map(each))
@@ -214,6 +225,30 @@ impl Emitter<'_> {
         let count = self.index_count(&group.extent, group.access.scale, group.end());
         let inside = self.t.compare("ult", &index, &count);
         self.either(&inside, Odds::Likely, |this| load(this, false), |this| load(this, true))
+    }
+
+    /// Only the highest lane's stores are made, since they would overwrite the others'.
+    fn uniform_stores(&mut self, group: &Group<'_>) -> Vec<Val> {
+        let (index, fits, after) =
+            (self.get(group.stmts[0].args[Access::INDEX]), self.always_fits(group), self.t.new_block());
+        let mut highest = WORD.scalar().int(self.lanes() as u64 - 1);
+        if let Some(mask) = &group.mask {
+            let (any, bits) = (self.t.any(mask), self.t.mask_bits(mask));
+            self.t.unless(&any, after, Odds::Unknown);
+            let above = self.t.function("ctlz", &[&bits, &BOOL.scalar().int(0)]);
+            let above = self.t.resize("zext", &above, WORD);
+            highest = self.t.binary("sub", &highest, &above);
+        }
+        for (&offset, data) in group.offsets.iter().zip(&group.data) {
+            let (pointer, valid) = self.addresses(&group.extent, group.access.at(offset), group.element, &index, None);
+            let (pointer, value) = (
+                if fits { pointer } else { or_spare(&mut self.t, &pointer, &valid, true) },
+                self.t.extract(data, &highest),
+            );
+            self.t.store(&pointer, &value);
+        }
+        self.t.enter(after);
+        Vec::new()
     }
 
     /// What one of two pieces of code gives.

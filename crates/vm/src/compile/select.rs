@@ -46,6 +46,10 @@ impl Facts<'_> {
         if !stores && !self.is_varying(stmt.results[0]) {
             return for_width!(width, T => level.kernel::<LoadOnce<T>>(), bool => any);
         }
+        let one_memory = access.space != Space::Workgroup || self.shape.workgroups_per_batch == 1;
+        if stores && one_memory && !stmt.args[..Access::DATA].iter().any(|&arg| self.is_varying(arg)) {
+            return for_width!(width, T => Run::plain(access::store_once::<T>), bool => any);
+        }
         macro_rules! kernel {
             ($ty:ty, $pattern:ident, $run:expr) => {
                 match stores {

@@ -233,6 +233,17 @@ kernel! {
     }
 }
 
+/// A store to one place, which only the highest lane need make.
+pub(crate) fn store_once<T: Number>(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
+    let (site, file, active) = Site::new(batch, inst);
+    let chunk = active.chunks.ilog2() as usize;
+    let value = file.chunk::<T>(inst.args[Access::DATA], chunk)[active.mask[chunk].ilog2() as usize];
+    let at = offset(file.chunk::<u32>(inst.args[Access::INDEX], 0)[0].wrapping_add(bias(&file, inst)), inst.index);
+    let memory = site.memory(&file, inst, 0, 1).filter(|_| file.mask(inst.args[Access::GUARD])[0] != 0);
+    memory.inspect(|memory| _ = memory.write(at, [value]));
+    next
+}
+
 /// Any load or store.
 pub(crate) fn any(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
     each_lane(batch, inst, batch.active.chunks);
