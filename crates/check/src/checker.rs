@@ -17,13 +17,16 @@ pub struct Checker<'a> {
     races: Detector<'a>,
     /// Whether a descriptor's index has been out of bounds, which makes a null pointer that needs no word of its own.
     has_bad_descriptor: bool,
+    /// Whether it breaks at every new finding, for a debugger.
+    pub(crate) pauses: bool,
 }
 
 impl<'a> Checker<'a> {
     /// `program` must have been lowered from `module` as checked, and `launch` must be a dispatch of it.
     pub fn new(module: &'a Module, program: &'a Program, launch: &'a Launch<'a>, policy: &Policy) -> Self {
         let names = Names { module, program, launch };
-        Self { names, findings: Findings::new(policy.clone()), races: Detector::new(names), has_bad_descriptor: false }
+        let (findings, races) = (Findings::new(policy.clone()), Detector::new(names));
+        Self { names, findings, races, has_bad_descriptor: false, pauses: false }
     }
 
     /// What has been found so far, from the earliest, without the counts of repeats.
@@ -37,9 +40,21 @@ impl<'a> Checker<'a> {
         self.findings.finish()
     }
 
-    fn add(&mut self, kind: FindingKind, step: &Step<'_>, count: u32, word: impl FnOnce(Names<'a>) -> Diagnostic) {
-        let (names, inst) = (self.names, self.names.inst(step.stmt().site));
-        self.findings.add(Key::new(kind, inst, inst), count, |_| word(names));
+    /// The local index of the invocation that made the last finding.
+    pub(crate) fn culprit(&self) -> u32 {
+        self.findings.culprit
+    }
+
+    /// Notes a finding that all of a step's invocations make.
+    fn add(&mut self, kind: FindingKind, step: &Step<'_>, word: impl FnOnce(Names<'a>) -> Diagnostic) {
+        let (names, inst, count) =
+            (self.names, self.names.inst(step.stmt().site), if kind.stops() { 1 } else { step.count() });
+        self.findings.add(Key::new(kind, inst, inst), Invocation::first_of(step).local, count, |_| word(names));
+    }
+
+    /// Whether to go on, if there were `before` findings before this step.
+    fn flow(&self, before: usize) -> Flow {
+        if self.pauses && self.findings().len() > before { Flow::Break(()) } else { Flow::Continue(()) }
     }
 }
 
@@ -55,7 +70,7 @@ impl Observer for Checker<'_> {
     fn access(&mut self, step: &Step<'_>, access: Access) -> Flow {
         let (bytes, is_tracked) = (step.program().access_width(step.stmt()).bytes(), self.races.tracks(step));
         let one_allocation = step.is_uniform(Access::ALLOCATION);
-        let mut known = None;
+        let (mut known, before) = (None, self.findings().len());
         for mut chunk in step.chunks() {
             let (allocations, indices) = (step.words(Access::ALLOCATION, chunk), step.words(Access::INDEX, chunk));
             while let Some(lane) = chunk.lanes().next() {
@@ -70,9 +85,11 @@ impl Observer for Checker<'_> {
                 known = Some((allocation, count));
                 let outside = bounds::outside(indices, count, part);
                 if outside != 0 && !(allocation == 0 && self.has_bad_descriptor) {
-                    let first = part.first + outside.trailing_zeros();
-                    let word = |names: Names<'_>| names.access_out_of_bounds(step, access, first);
-                    self.add(FindingKind::OutOfBounds, step, outside.count_ones(), word);
+                    let (names, first) = (self.names, part.first + outside.trailing_zeros());
+                    let key =
+                        Key::new(FindingKind::OutOfBounds, names.inst(step.stmt().site), names.inst(step.stmt().site));
+                    self.findings
+                        .add(key, first, outside.count_ones(), |_| names.access_out_of_bounds(step, access, first));
                 } else if !is_tracked && one_allocation && step.is_uniform(Access::INDEX) {
                     return Flow::Continue(());
                 }
@@ -81,7 +98,7 @@ impl Observer for Checker<'_> {
                 }
             }
         }
-        Flow::Continue(())
+        self.flow(before)
     }
 
     fn barrier(&mut self, step: &Step<'_>, barrier: Barrier) -> Flow {
@@ -98,16 +115,17 @@ impl Observer for Checker<'_> {
     fn barrier_diverged(&mut self, workgroup: Workgroup, arrivals: &[Arrival]) {
         let (names, inst) = (self.names, self.names.inst(arrivals[0].site));
         let key = Key::new(FindingKind::DivergentBarrier, inst, inst);
-        self.findings.add(key, 1, |_| names.divergent_barrier(workgroup, arrivals));
+        self.findings.add(key, arrivals[0].first, 1, |_| names.divergent_barrier(workgroup, arrivals));
     }
 
     fn event(&mut self, step: &Step<'_>, event: Event) -> Flow {
+        let before = self.findings().len();
         match event {
             Event::IndexOutOfBounds { .. } | Event::DescriptorOutOfBounds { .. } => {
                 self.has_bad_descriptor |= matches!(event, Event::DescriptorOutOfBounds { .. });
-                self.add(FindingKind::OutOfBounds, step, step.count(), |names| names.index_out_of_bounds(step, event));
+                self.add(FindingKind::OutOfBounds, step, |names| names.index_out_of_bounds(step, event));
             }
-            Event::BadDivision => self.add(FindingKind::DivisionByZero, step, step.count(), |it| it.bad_division(step)),
+            Event::BadDivision => self.add(FindingKind::DivisionByZero, step, |it| it.bad_division(step)),
             Event::Undefined(sink) => {
                 let (names, inst) = (self.names, self.names.inst(step.stmt().site));
                 for local in step.invocations() {
@@ -115,19 +133,19 @@ impl Observer for Checker<'_> {
                     let ((kind, source), who) =
                         (names.origin(origin), Invocation { local, workgroup: step.workgroup().index });
                     let key = Key::new(kind, inst, source.unwrap_or(inst));
-                    self.findings.add(key, 1, |_| names.undefined(step, who, sink, origin));
+                    self.findings.add(key, local, 1, |_| names.undefined(step, who, sink, origin));
                 }
             }
             Event::Unreachable => {
-                self.add(FindingKind::Unreachable, step, 1, |names| names.unreachable(step));
+                self.add(FindingKind::Unreachable, step, |names| names.unreachable(step));
                 return Flow::Break(());
             }
             Event::StepLimit => {
-                self.add(FindingKind::StepLimit, step, 1, |names| names.step_limit(step));
+                self.add(FindingKind::StepLimit, step, |names| names.step_limit(step));
                 return Flow::Break(());
             }
             _ => {}
         }
-        Flow::Continue(())
+        self.flow(before)
     }
 }

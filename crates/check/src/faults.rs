@@ -119,7 +119,7 @@ impl Names<'_> {
                 0 => format!("{first} waits"),
                 more => format!("{first} and {more} more wait"),
             };
-            let twice = arrivals.iter().filter(|other| other.at == arrival.at).count() > 1;
+            let twice = arrivals.iter().filter(|other| other.site == arrival.site).count() > 1;
             let counts = Vec::from_iter(arrival.iterations.iter().map(|count| (count + 1).to_string()));
             let when =
                 if twice { format!(", in iteration {}", counts.join(" and inside that ")) } else { String::new() };

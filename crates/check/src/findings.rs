@@ -34,19 +34,22 @@ pub(crate) struct Findings {
     list: Vec<Finding>,
     /// Each finding's place in the list, unless there were too many of its kind.
     places: FxHashMap<Key, Option<usize>>,
+    /// The local index of the invocation that made the last in the list.
+    pub culprit: u32,
 }
 
 impl Findings {
     pub fn new(policy: Policy) -> Self {
-        Self { policy, list: Vec::new(), places: FxHashMap::default() }
+        Self { policy, list: Vec::new(), places: FxHashMap::default(), culprit: 0 }
     }
 
-    /// Notes `count` more cases of a finding, and words it if it is new.
-    pub fn add(&mut self, key: Key, count: u32, word: impl FnOnce(FindingKind) -> Diagnostic) {
-        let Self { policy, list, places } = self;
+    /// Notes `count` more cases of a finding, and words it if it is new. `local` is the invocation of the first.
+    pub fn add(&mut self, key: Key, local: u32, count: u32, word: impl FnOnce(FindingKind) -> Diagnostic) {
+        let Self { policy, list, places, culprit } = self;
         let place = places.entry(key).or_insert_with(|| {
             let has_room = list.iter().filter(|it| it.key.kind == key.kind).count() < MOST_OF_A_KIND;
             list.push(Finding { key, diagnostic: has_room.then(|| policy.judge(word(key.kind)))??, count: 0 });
+            *culprit = local;
             Some(list.len() - 1)
         });
         place.inspect(|&place| list[place].count += u64::from(count));

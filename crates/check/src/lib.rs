@@ -4,13 +4,16 @@
 
 mod bounds;
 mod checker;
+pub mod debug;
 mod faults;
 mod findings;
 mod kind;
 mod names;
 mod outputs;
+mod profile;
 mod race;
 
 pub use checker::Checker;
 pub use kind::{FindingKind, Policy};
 pub use outputs::Outputs;
+pub use profile::{Counts, Profiler};

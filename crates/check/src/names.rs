@@ -179,11 +179,12 @@ impl<'a> Names<'a> {
         diagnostic
     }
 
-    /// An instruction's opcode and ids.
+    /// An instruction's opcode and ids, without its memory operands.
     pub fn instruction(self, id: InstId) -> String {
         let (inst, kinds) = (self.module.inst(id), self.module.kinds(id));
         let mut text = inst.result().map_or_else(String::new, |result| format!("{result} = ")) + inst.op().name();
-        for (&word, kind) in inst.words().iter().zip(kinds).skip(1) {
+        let before_mask = inst.words().iter().zip(kinds).skip(1).take_while(|it| *it.1 != OperandKind::MemoryAccess);
+        for (&word, kind) in before_mask {
             if kind.is_id_use() || *kind == OperandKind::IdResultType {
                 _ = write!(text, " %{word}");
             }

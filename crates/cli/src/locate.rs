@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use spirula_binary::{Binary, Diagnostic, Id, Inst, Location};
+use spirula_binary::{Binary, Diagnostic, Id, Inst, Location, view};
 use spirula_ir::Module;
 use spirula_text::{Printer, SourceMap};
 
@@ -66,6 +66,22 @@ impl<'a> Locator<'a> {
         in_file(diagnostic, self.file)
     }
 
+    /// All that is known of the instruction at a word.
+    pub fn locate(&mut self, word: u32) -> Location {
+        let mut location = Location::word(word);
+        self.fill(&mut location);
+        location.file.get_or_insert_with(|| self.file.to_owned());
+        location
+    }
+
+    /// A line of the file that an `OpString` names, if the module carries its text.
+    pub fn source_line(&mut self, file: Id, line: u32) -> Option<String> {
+        let index = self.index.get_or_insert_with(|| Index::new(self.binary, self.assembly));
+        let module = index.module.as_ref()?;
+        let text = index.sources.entry(file).or_insert_with(|| module.source_text(file));
+        line_of(text.as_deref()?, &module.string(file)?, line).map(str::to_owned)
+    }
+
     /// Fills in the instruction and the line of one location that names a word of this module.
     pub fn fill(&mut self, location: &mut Location) {
         let index = self.index.get_or_insert_with(|| Index::new(self.binary, self.assembly));
@@ -74,7 +90,7 @@ impl<'a> Locator<'a> {
         if location.line.is_some() {
             return;
         }
-        let in_source = index.source_of(inst);
+        let in_source = index.declaration_of(inst).or_else(|| index.source_of(inst));
         let in_assembly =
             || Some(self.assembly.and_then(|(text, map)| map.locate(text, inst.at()))?.in_file(self.file));
         if let Some(found) = in_source.clone().filter(|it| it.source_line.is_some()).or_else(in_assembly).or(in_source)
@@ -100,6 +116,26 @@ impl<'a> Index<'a> {
         (((word - inst.at()) as usize) < inst.words().len()).then_some(inst)
     }
 
+    /// Compilers give a variable its function's line, or none. So this finds where its name first stands after that.
+    fn declaration_of(&mut self, inst: Inst<'_>) -> Option<Location> {
+        let (module, variable) = (self.module.as_ref()?, inst.view::<view::Variable>()?);
+        let name = module.name(variable.result).filter(|name| !name.is_empty())?;
+        let own = module.source_line(module.def(variable.result)?);
+        let file = own.or_else(|| module.insts().find_map(|inst| module.source_line(inst)))?.file;
+        let (path, text) = (module.string(file)?, self.sources.entry(file).or_insert_with(|| module.source_text(file)));
+        let is_word = |c: char| c.is_alphanumeric() || c == '_';
+        let mut lines = lines_of(text.as_deref()?, &path).filter(|line| own.is_none_or(|own| line.0 >= own.line));
+        lines.find_map(|(number, line)| {
+            let code = line.split("//").next().filter(|code| !code.trim_start().starts_with(['*', '/', '#']))?;
+            let is_alone =
+                |&at: &usize| !code[..at].ends_with(is_word) && !code[at + name.len()..].starts_with(is_word);
+            let start = code.match_indices(&*name).map(|(at, _)| at).find(is_alone)?;
+            let mut location = Location::span(line.as_bytes(), start..start + name.len()).in_file(&*path);
+            location.line = Some(number);
+            Some(location)
+        })
+    }
+
     fn source_of(&mut self, inst: Inst<'_>) -> Option<Location> {
         let module = self.module.as_ref()?;
         let place = module.source_line(module.inst_at(inst.at())?)?;
@@ -114,22 +150,27 @@ impl<'a> Index<'a> {
     }
 }
 
-/// Line `wanted` of `file`, whose `text` may renumber its lines and hold other files with `#line`. glslang puts a
-/// preamble and `#line 1` before the text that it embeds, so the last line with that number is the one.
-fn line_of<'t>(text: &'t str, file: &str, wanted: u32) -> Option<&'t str> {
-    let (mut number, mut in_file, mut found) = (1, true, None);
-    for line in text.trim_start_matches('\u{feff}').lines() {
+/// The lines of `file` with their numbers. Its `text` may renumber them and hold other files with `#line`.
+fn lines_of<'t>(text: &'t str, file: &str) -> impl Iterator<Item = (u32, &'t str)> {
+    let (mut number, mut in_file) = (1u32, true);
+    text.trim_start_matches('\u{feff}').lines().filter_map(move |line| {
         let directive = line.trim_start().strip_prefix("#line ").map(|rest| rest.split_once('"').unwrap_or((rest, "")));
         match directive.and_then(|(numbers, name)| Some((numbers.split_whitespace().next()?.parse().ok()?, name))) {
             Some((next, "")) => number = next,
             Some((next, name)) => (number, in_file) = (next, name.trim_end().strip_suffix('"') == Some(file)),
             None => {
-                found = if in_file && number == wanted { Some(line) } else { found };
                 number = number.wrapping_add(1);
+                return in_file.then_some((number.wrapping_sub(1), line));
             }
         }
-    }
-    found
+        None
+    })
+}
+
+/// Line `wanted` of `file`. glslang puts a preamble and `#line 1` before the text that it embeds, so the last line with
+/// that number is the one.
+fn line_of<'t>(text: &'t str, file: &str, wanted: u32) -> Option<&'t str> {
+    lines_of(text, file).filter(|line| line.0 == wanted).last().map(|line| line.1)
 }
 
 /// `text` with each id that stands alone, such as `%12`, called by its name.

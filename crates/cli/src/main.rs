@@ -9,6 +9,7 @@ mod input;
 mod load;
 mod locate;
 mod output;
+mod profile;
 mod progress;
 mod render;
 mod report;

@@ -104,7 +104,7 @@ fn annotation(rank: usize, at: &Location, span: Range<usize>) -> Annotation<'_> 
 }
 
 /// `text` without the control characters that a terminal would obey. The renderer does this only to titles and source.
-fn tame(text: &str) -> String {
+pub fn tame(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 

@@ -35,10 +35,15 @@ pub struct ShaderArgs {
 
     /// What to compile for [default: vulkan1.3]. If it is given, the module must keep that API's rules
     #[arg(long, value_name = "ENV", help_heading = "Compiling")]
-    target_env: Option<TargetEnv>,
+    pub target_env: Option<TargetEnv>,
 }
 
 impl ShaderArgs {
+    /// Whether any flag says what to make of the shader's own code.
+    pub fn is_configured(&self) -> bool {
+        self.entry.is_some() || !self.spec.is_empty() || !self.defines.is_empty() || !self.includes.is_empty()
+    }
+
     /// Reads the shader, and compiles it if it is text.
     pub fn load(&self) -> Result<Shader> {
         let input = Input::read(&self.file)?;

@@ -5,7 +5,7 @@ use spirula_check::{Checker, Policy};
 use spirula_lanes::Trace;
 use spirula_vm::{Code, Launch, Observer, Worker};
 
-use crate::{Buffer, Dispatch, Engine, Pipeline};
+use crate::{Buffer, Dispatch, Engine, Options, Pipeline};
 
 /// What to look for in a dispatch.
 #[derive(Clone, Debug)]
@@ -40,6 +40,11 @@ impl Pipeline {
         observer: &mut dyn Observer,
     ) -> Result<Vec<Diagnostic>> {
         self.launch(buffers, dispatch, |launch| self.run_in_order(launch, dispatch, observer))
+    }
+
+    /// What it was made with.
+    pub fn options(&self) -> &Options {
+        &self.options
     }
 
     /// The program as the VM runs it.

@@ -70,10 +70,8 @@ impl Packing {
     /// The same, as a number from 0 to 3.
     #[inline]
     pub fn distance(self, a: Record, b: Record) -> usize {
-        [self.agent_shift, self.subgroup_shift, self.workgroup_shift]
-            .map(|shift| usize::from((a ^ b) >> shift != 0))
-            .iter()
-            .sum()
+        let differ = |shift: u32| usize::from(a ^ b >= 1 << shift);
+        differ(self.agent_shift) + differ(self.subgroup_shift) + differ(self.workgroup_shift)
     }
 
     /// A quick test for the records that are no access, or are those of the workgroup from `first` up to `time`.

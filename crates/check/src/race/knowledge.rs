@@ -107,11 +107,10 @@ impl Knowledge {
         self.set(Needs::BOTH.layer(level), |layers| layers[Needs::AVAILABLE.layer(level)].clone());
     }
 
-    /// What of it counts for any agent of a scope: availability that reaches as far, and visibility from further out.
+    /// What of it counts for any agent of a scope: all but visibility from no further out than that.
     pub fn shared_at(mut self, level: usize) -> Self {
         for domain in 0..=level {
-            let lost = [Needs::VISIBLE, Needs::BOTH].into_iter().chain((domain < level).then_some(Needs::AVAILABLE));
-            lost.for_each(|needs| self.set(needs.layer(domain), |_| Clock::default()));
+            [Needs::VISIBLE, Needs::BOTH].into_iter().for_each(|it| self.set(it.layer(domain), |_| Clock::default()));
         }
         self
     }

@@ -135,7 +135,7 @@ impl<'a> Detector<'a> {
     pub fn finish(&self, findings: &mut Findings) {
         if self.has_lost || self.history.has_lost {
             let entry = self.names.inst(Default::default());
-            findings.add(Key::new(FindingKind::HistoryDropped, entry, entry), 1, report::history_dropped);
+            findings.add(Key::new(FindingKind::HistoryDropped, entry, entry), 0, 1, report::history_dropped);
         }
     }
 
@@ -216,7 +216,8 @@ impl<'a> Detector<'a> {
                 );
                 let (reads, writes) = (op != AtomicOp::Store, op != AtomicOp::Load && !fails);
                 let semantics = if fails { unequal } else { semantics };
-                let atomic = Atomic { location, scope: site.scope(), semantics, reads, writes };
+                let atomic =
+                    Atomic { location, scope: site.scope(), domain: access.coherence, semantics, reads, writes };
                 order.atomic(chunk.first + lane as u32, atomic, published, live.now);
             }
         }
@@ -259,9 +260,10 @@ impl<'a> Detector<'a> {
                 1.. if order.is_informed && happens_before(order, packing, record, later, local) => 0,
                 distance => distance,
             };
-            for granule in start >> shift..((start + bytes - 1) >> shift) + 1 {
+            for granule in (start >> shift)..((start + bytes - 1) >> shift) + 1 {
                 let cell = history.cell(view.memory, granule as usize, len, granules);
-                for (&earlier, place) in cell[conflicts.clone()].iter().zip(conflicts.start..) {
+                for place in conflicts.clone() {
+                    let earlier = cell[place];
                     if !is_settled(earlier) && packing.agent(earlier ^ later) != 0 {
                         let bytes = start.max(granule << shift)..(start + bytes).min((granule + 1) << shift);
                         let earlier_action = form.action(place);
@@ -269,7 +271,8 @@ impl<'a> Detector<'a> {
                     }
                 }
                 if action == Action::Write {
-                    cell.iter_mut().enumerate().for_each(|(n, record)| *record = if n == place { later } else { 0 });
+                    cell.fill(0);
+                    cell[place] = later;
                 } else if let [latest, furthest, ..] = &mut cell[place..] {
                     let previous = std::mem::replace(latest, later);
                     if distance(previous) >= distance(*furthest) {
@@ -293,7 +296,7 @@ impl<'a> Detector<'a> {
         let [first, second] = [&earlier, &later].map(|it| names.inst(names.program.code()[it.site.position].site));
         let crosses_barrier = self.packing.time(suspect.earlier) <= self.live[0].last_barrier;
         let race = Race { earlier, later, common, cause, crosses_barrier, allocation, bytes };
-        findings.add(Key::new(kind, first, second), 1, |kind| race.diagnostic(kind, names));
+        findings.add(Key::new(kind, first, second), race.later.who.local, 1, |kind| race.diagnostic(kind, names));
     }
 
     fn touch(&self, record: Record, action: Action) -> Touch {

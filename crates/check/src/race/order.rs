@@ -121,7 +121,10 @@ pub(super) type Location = (u32, u32);
 #[derive(Clone, Copy)]
 pub(super) struct Atomic {
     pub location: Location,
+    /// Its scope, as far as its memory is shared.
     pub scope: Scope,
+    /// Its own scope, which is where it makes writes available or visible.
+    pub domain: Scope,
     pub semantics: Semantics,
     pub reads: bool,
     pub writes: bool,
@@ -281,7 +284,7 @@ impl Order {
             }
         }
         if reads && effect.acquire {
-            agent.make_visible(effect, levels.clone());
+            agent.make_visible(effect, rules.levels(atomic.domain));
         }
         if writes && !reads {
             // A store ends every release sequence.
@@ -291,7 +294,7 @@ impl Order {
             (0..subgroups).map(Some).chain([None]).for_each(|subgroup| _ = self.carried.remove(&(location, subgroup)));
         }
         let own = (writes && effect.release).then(|| {
-            agent.make_available(effect, levels.clone(), now);
+            agent.make_available(effect, rules.levels(atomic.domain), now);
             agent.release(now)
         });
         for level in levels.filter(|_| writes && published.everything.is_none()) {

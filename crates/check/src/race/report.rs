@@ -132,7 +132,7 @@ impl Race {
             ),
             (Cause::Unordered, Scope::Device) => (
                 "no barrier orders one workgroup with another; only a release and an acquire through an atomic do",
-                "use atomics for both accesses, write to a second buffer, or split the work into two dispatches",
+                "use atomics for both accesses, release after (1) and acquire before (2), or use two dispatches",
             ),
             (Cause::Unordered, _) if self.crosses_barrier => {
                 let note = match space {

@@ -8,7 +8,9 @@ use crate::report::Reporter;
 
 mod assemble;
 mod cfg;
+mod debug;
 mod disassemble;
+mod explain;
 mod link;
 pub mod optimise;
 mod reflect;
@@ -39,6 +41,10 @@ commands! {
     Run => run,
     /// Run AmberScript, VkScript and Talvos command files
     Test => test,
+    /// Step through a compute shader or a script
+    Debug => debug,
+    /// Explain a finding of the checker, with an example and its fix
+    Explain => explain,
     /// Assemble text into a binary module
     As => assemble,
     /// Disassemble a binary module

@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use spirula_binary::{Diagnostic, Result};
+use spirula_check::Profiler;
+use spirula_device::{Engine, Trace};
 use spirula_script::Script;
 
 use crate::engine::EngineArgs;
-use crate::output::Reserved;
+use crate::output::{self, Reserved};
+use crate::profile;
 use crate::progress::Progress;
 use crate::report::Reporter;
 use crate::setup::{DataArgs, Prepared, ResultArgs};
@@ -36,6 +39,10 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value = "1")]
     repeat: NonZeroU32,
 
+    /// Show for each source line its executions, the share of lanes active and the bytes moved
+    #[arg(long, conflicts_with_all = ["sweep", "dry_run"])]
+    profile: bool,
+
     /// Only load, validate, specialise and lower the shader; no data is needed
     #[arg(long)]
     dry_run: bool,
@@ -47,7 +54,11 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
         return Err(error.help("`spirula test` runs scripts"));
     }
     let milliseconds = |since: Instant| since.elapsed().as_nanos() as f64 / 1e6;
-    let (options, shader) = (args.engine.options()?, args.shader.load()?);
+    let (mut options, shader) = (args.engine.options()?, args.shader.load()?);
+    if args.profile && options.engine != Engine::Check {
+        return Err(Diagnostic::usage("usage", "only `--engine check` counts instructions for `--profile`"));
+    }
+    options.checks.trace = if args.profile { Trace::Instructions } else { Trace::None };
     let stats = args.stats.as_deref().map(Reserved::new).transpose()?;
     let start = Instant::now();
     let prepared = Prepared::new(&shader, args.shader.entry.as_deref(), options, reporter)?;
@@ -62,13 +73,17 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
         let (print, advance) = (|text: &str| progress.print(text), |count| progress.advance(count));
         dispatch.print = Some(&print);
         dispatch.progress = Some(&advance);
-        let mut findings = Vec::new();
+        let (mut findings, mut profiler) = (Vec::new(), None);
         for turn in 0..args.repeat.get() {
             if turn > 0 {
                 bound.restore(&prepared.pipeline)?;
             }
             let start = Instant::now();
-            let found = prepared.pipeline.dispatch(&mut bound.buffers, &dispatch);
+            profiler = args.profile.then(|| Profiler::new(prepared.pipeline.program()));
+            let found = match &mut profiler {
+                Some(profiler) => prepared.pipeline.observe(&mut bound.buffers, &dispatch, profiler),
+                None => prepared.pipeline.dispatch(&mut bound.buffers, &dispatch),
+            };
             dispatch_ms.push(milliseconds(start));
             // Each turn starts from the same data, and so finds the same; but the JIT's absence is told only once.
             let found = found.map_err(|error| shader::located(&shader, error))?;
@@ -78,6 +93,10 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
         let mut locator = shader::locator(&shader);
         findings.into_iter().for_each(|finding| reporter.emit(&locator.complete(finding)));
         results.write(&bound)?;
+        if let Some(profiler) = profiler {
+            let table = profile::table(profiler, prepared.pipeline.module(), &mut locator);
+            output::write("-".as_ref(), table.as_bytes())?;
+        }
     }
     let json = serde_json::json!({"compile_ms": compile_ms, "dispatch_ms": dispatch_ms});
     stats.map_or(Ok(()), |stats| stats.write(format!("{json}\n").as_bytes()))

@@ -68,6 +68,11 @@ pub struct Bound {
 }
 
 impl DataArgs {
+    /// Whether any of these flags has been used.
+    pub fn is_given(&self) -> bool {
+        self.groups != [1; 3] || !self.buffer.is_empty() || self.push.is_some()
+    }
+
     /// Makes and fills the buffers, if they are all that `prepared` needs.
     pub fn bind(&self, prepared: &Prepared, reporter: &mut Reporter) -> Result<Bound> {
         self.make(prepared, reporter, false)

@@ -30,6 +30,11 @@ pub struct Results {
 }
 
 impl ResultArgs {
+    /// Whether any of these flags has been used.
+    pub fn is_given(&self) -> bool {
+        !self.print.is_empty() || !self.save.is_empty()
+    }
+
     /// Finds a wrong slot or file before the work is done, not after.
     pub fn plan(&self, bound: &Bound) -> Result<Results> {
         let prints = self.print.iter().map(|slot| Ok((slot.clone(), bound.select(slot)?)));

@@ -41,7 +41,8 @@ fn checked(program: &Program) -> BTreeSet<[usize; 2]> {
 fn the_checker_agrees_with_the_model() {
     let [all, racy, ordered, doubtful] = [0; 4].map(AtomicU32::new);
     for_each_seed(20, |seed| {
-        let mut rng = fastrand::Rng::with_seed(seed);
+        // The first few stand for seeds that reach rare chains of availability operations.
+        let mut rng = fastrand::Rng::with_seed([176, 221, 236, 309].get(seed as usize).map_or(seed, |&rare| rare));
         (0..50).try_for_each(|_| {
             let program = Program::generate(&mut rng);
             let (found, most, least) =

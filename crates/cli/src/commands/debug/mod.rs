@@ -1,0 +1,146 @@
+//! `spirula debug`: a shader with the flags of `run`, or each dispatch of a script, under the debugger.
+
+mod prompt;
+
+use std::path::Path;
+
+use spirula_binary::{Diagnostic, Id, Location, Result};
+use spirula_check::debug::{Console, Debugger, Ending, Target};
+use spirula_device::{Buffer, Dispatch, Engine, Order, Pipeline, Trace};
+use spirula_ir::Constants;
+use spirula_script::{Host, Script};
+use spirula_source::Shader;
+
+use self::prompt::Prompt;
+use crate::engine::EngineArgs;
+use crate::input::Input;
+use crate::locate::Locator;
+use crate::progress::Progress;
+use crate::render::tame;
+use crate::report::Reporter;
+use crate::setup::{DataArgs, Prepared, ResultArgs};
+use crate::shader::{self, ShaderArgs};
+
+#[derive(clap::Args)]
+#[command(after_help = "SHADER may also be a script, as for `spirula test`. At the prompt, `help` lists the commands.")]
+pub struct Args {
+    #[command(flatten)]
+    shader: ShaderArgs,
+
+    #[command(flatten)]
+    data: DataArgs,
+
+    #[command(flatten)]
+    results: ResultArgs,
+
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
+    let mut options = args.engine.options()?;
+    let refuse = |why: &str| Err(Diagnostic::usage("usage", why));
+    if options.engine != Engine::Check || options.checks.sweep_schedules || options.schedule != Default::default() {
+        return refuse("the debugger runs on `--engine check`, with no sweep; `switch` chooses who runs next");
+    }
+    if args.shader.file == Path::new("-") {
+        return refuse("the debugger takes its commands from standard input, so the shader must be a file");
+    }
+    (options.checks.trace, options.schedule.subgroups) = (Trace::Values, Some(Order::Ascending));
+    let mut debugger = Debugger::default();
+    debugger.policy = options.checks.policy.clone();
+    let print = |text: &str| Progress::new(0, "").print(text);
+    let mut dispatch = args.engine.dispatch();
+    dispatch.print = Some(&print);
+    let mut host = Debugging { debugger, prompt: Prompt::new(), reporter, has_quit: false };
+
+    if Script::has_extension(&args.shader.file) {
+        if args.data.is_given() || args.results.is_given() || args.shader.is_configured() {
+            return refuse("a script sets its own entry points, sizes and data, and shows its own results");
+        }
+        let input = Input::read(&args.shader.file)?;
+        let mut settings = spirula_script::Options::default();
+        (settings.target_env, settings.pipeline, settings.dispatch) = (args.shader.target_env, options, dispatch);
+        Script::parse(&input.text()?, input.name.as_ref())?.run(&settings, &mut host);
+        return Ok(());
+    }
+    let shader = args.shader.load()?;
+    let prepared = Prepared::new(&shader, args.shader.entry.as_deref(), options, host.reporter)?;
+    let mut bound = args.data.bind(&prepared, host.reporter)?;
+    let (results, dispatch) = (args.results.plan(&bound)?, bound.dispatch(dispatch));
+    host.debugger.lingers = true;
+    match host.dispatch(&shader, &prepared.pipeline, &mut bound.buffers, &dispatch) {
+        Err(_) if host.has_quit => Ok(()),
+        Err(error) => Err(shader::located(&shader, error)),
+        Ok(_) => results.write(&bound),
+    }
+}
+
+struct Debugging<'r> {
+    debugger: Debugger,
+    prompt: Prompt,
+    reporter: &'r mut Reporter,
+    has_quit: bool,
+}
+
+impl Host for Debugging<'_> {
+    fn report(&mut self, diagnostic: Diagnostic, shader: Option<&Shader>) {
+        if !self.has_quit {
+            self.reporter.emit(&shader.into_iter().fold(diagnostic, |it, shader| shader::located(shader, it)));
+        }
+    }
+
+    /// Findings are reported as they come. Quitting is an error that is not.
+    fn dispatch(
+        &mut self,
+        shader: &Shader,
+        pipeline: &Pipeline,
+        buffers: &mut [Buffer],
+        dispatch: &Dispatch<'_>,
+    ) -> Result<Vec<Diagnostic>> {
+        let constants = Constants::specialised(pipeline.module(), &pipeline.options().spec);
+        let mut terminal =
+            Terminal { prompt: &mut self.prompt, reporter: self.reporter, locator: shader::locator(shader) };
+        let ending = pipeline.launch(buffers, dispatch, |launch| {
+            self.debugger.run(Target::new(pipeline.module(), &constants, pipeline.code(), launch), &mut terminal)
+        })?;
+        self.has_quit = ending == Ending::Quit;
+        if self.has_quit { Err(Diagnostic::error("quit", "the user has quit")) } else { Ok(Vec::new()) }
+    }
+}
+
+struct Terminal<'t> {
+    prompt: &'t mut Prompt,
+    reporter: &'t mut Reporter,
+    locator: Locator<'t>,
+}
+
+impl Console for Terminal<'_> {
+    fn command(&mut self, names: &[String]) -> Option<String> {
+        self.prompt.read(names)
+    }
+
+    fn say(&mut self, text: &str) {
+        Progress::new(0, "").print(&tame(text));
+    }
+
+    fn refuse(&mut self, why: &str) {
+        self.say(&format!("error: {why}"));
+    }
+
+    fn report(&mut self, finding: Diagnostic) {
+        self.reporter.emit(&self.locator.complete(finding));
+    }
+
+    fn locate(&mut self, word: u32) -> Location {
+        self.locator.locate(word)
+    }
+
+    fn source_line(&mut self, file: Id, line: u32) -> Option<String> {
+        self.locator.source_line(file, line)
+    }
+
+    fn id(&mut self, id: Id) -> String {
+        self.locator.printer().id(id)
+    }
+}
