@@ -291,7 +291,8 @@ impl Shader<'_> {
 #[test]
 fn rules_apply_and_keep_results_on_the_vm() {
     const MAX_PATTERNS: usize = 8;
-    let mut rng = Rng::with_seed(1);
+    let (mut rng, mut on_vm) = (Rng::with_seed(1), spirula_device::Options::default());
+    on_vm.engine = spirula_device::Engine::Vm;
     for it in Instance::all() {
         let count = if it.rule.op == Op::VectorTimesScalar { 2 } else { rng.usize(1..=2) };
         let mut constants = Vec::from_iter(it.choices(CONSTANTS..6).into_iter().filter(|values| it.admits(values)));
@@ -320,7 +321,7 @@ fn rules_apply_and_keep_results_on_the_vm() {
         };
         let buffers = vec![column(0), column(1), column(2), vec![0; groups * 64 * count * patterns * 8]];
         let program = Program { words: Vec::new(), groups: [groups as u32, 1, 1], buffers };
-        let [before, after] = [before, after].map(|module| program.run(module, &Default::default()).unwrap().remove(3));
+        let [before, after] = [before, after].map(|module| program.run(module, &on_vm).unwrap().remove(3));
         for (&before, &after) in before.as_chunks().0.iter().zip(after.as_chunks().0) {
             let [before, after] = [before, after].map(u64::from_le_bytes);
             assert!(it.agree(before, after), "{name} gives {after:#x} for {before:#x}");
