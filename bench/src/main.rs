@@ -3,6 +3,7 @@
 mod kernel;
 mod measure;
 mod report;
+mod tools;
 mod vulkan;
 
 use std::path::PathBuf;
@@ -17,8 +18,8 @@ use crate::measure::{Contestant, Figures};
 #[derive(Parser)]
 #[command(name = "cargo xtask bench")]
 struct Args {
-    /// GLSL files [default: all in bench/kernels]
-    kernels: Vec<PathBuf>,
+    /// GLSL files [default: all in bench/kernels]; or with --tools, modules
+    files: Vec<PathBuf>,
     /// A contestant: ENGINE[/BITS], or NAME=MANIFEST for a Vulkan driver. The others are compared with the first
     #[arg(long = "on", value_name = "CONTESTANT", default_value = "vm")]
     contestants: Vec<String>,
@@ -40,19 +41,25 @@ struct Args {
     /// Write each kernel's lane program, LLVM IR and assembly to this folder, and time nothing
     #[arg(long, value_name = "FOLDER")]
     emit: Option<PathBuf>,
+    /// Time this spirula program's as, dis, val and opt -O on the modules instead, beside SPIRV-Tools' on PATH
+    #[arg(long, value_name = "PROGRAM", requires = "files")]
+    tools: Option<PathBuf>,
     #[arg(long, hide = true)]
     child: Option<PathBuf>,
 }
 
 fn main() -> Result<()> {
     let mut args = Args::parse();
-    if args.kernels.is_empty() {
+    if let Some(spirula) = &args.tools {
+        return tools::compare(spirula, &args.files, args.rounds);
+    }
+    if args.files.is_empty() {
         let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels"))?;
-        args.kernels = files.map(|file| Ok(file?.path())).collect::<Result<_>>()?;
-        args.kernels.sort();
+        args.files = files.map(|file| Ok(file?.path())).collect::<Result<_>>()?;
+        args.files.sort();
     }
     let read = |path: &PathBuf| Kernel::read(&path.canonicalize().with_context(|| path.display().to_string())?);
-    let kernels = args.kernels.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let kernels = args.files.iter().map(read).collect::<Result<Vec<_>>>()?;
     let contestants = Vec::from_iter(args.contestants.iter().cloned().map(Contestant));
     if let Some(folder) = &args.child {
         return contestants[0].measure(&kernels[0], folder, args.threads[0], args.repeat);
