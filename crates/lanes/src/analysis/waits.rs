@@ -4,15 +4,17 @@
 //! jumps. A value that goes to private or workgroup memory is not followed there, but assumed to.
 
 use super::Outline;
-use crate::{Kind, Program, Space};
+use crate::{Kind, Program, Space, Stmt};
 
 /// For each loop of the outline, whether it may wait.
 pub fn waiting_loops(program: &Program, outline: &Outline) -> Vec<bool> {
     // For each value, the position of the latest watched read that it depends on.
     let mut reads: Vec<Option<usize>> = vec![None; program.values.len()];
-    outline.settle(|at, _| {
+    let is_watched = |stmt: &Stmt| stmt.kind.access().is_some_and(|access| access.watched);
+    let last = program.code.iter().rposition(is_watched);
+    outline.settle(|at, assume_worst| {
         let stmt = &program.code[at];
-        let own = stmt.kind.access().filter(|access| access.watched).map(|_| at);
+        let own = if assume_worst && stmt.kind == Kind::Loop { last } else { is_watched(stmt).then_some(at) };
         let mut changed = false;
         for (n, result) in stmt.results.iter().enumerate() {
             let sources = outline.incoming(program, at, n).chain(stmt.args.iter().copied());

@@ -129,7 +129,7 @@ impl Lowering<'_> {
         if pointer.is_descriptor_array {
             return Err(self.invalid("takes a whole array of descriptors"));
         }
-        let Place { index, scale, guard, is_guarded } = self.place(pointer);
+        let Place { index, scale, offset, guard, is_guarded } = self.place(pointer);
         let shared = matches!(pointer.space, Space::Workgroup | Space::Buffer | Space::Device);
         let coherent = pointer.coherent || qualifiers.volatile;
         let (non_private, coherence) = match self.b.program.vulkan_memory_model {
@@ -137,10 +137,10 @@ impl Lowering<'_> {
             true => (qualifiers.non_private, qualifiers.scope.unwrap_or(Scope::Invocation)),
             false => (true, if coherent { Scope::Device } else { Scope::Workgroup }),
         };
-        let watched = shared && (coherent || coherence == Scope::Device);
+        // Compilers make every access to workgroup memory visible, so only on a buffer does that tell of a wait.
+        let watched = shared && (coherent || (qualifiers.scope.is_some() && pointer.space != Space::Workgroup));
         let observed = self.options.checked && (pointer.space != Space::Private || !is_guarded);
-        let (space, offset) = (pointer.space, pointer.offset);
-        let access = Access { space, scale, offset, non_private, coherence, watched, observed };
+        let access = Access { space: pointer.space, scale, offset, non_private, coherence, watched, observed };
         Ok((access, [pointer.allocation, index, guard]))
     }
 

@@ -29,7 +29,7 @@ struct Term {
     /// Whether the array is the whole allocation.
     is_whole: bool,
     signed: bool,
-    /// The array's type, and its offset if the indices before are zero.
+    /// The array's type, and its offset if the indices before are zero. A term with none is a signed number of bytes.
     array: Option<(TypeId, u32)>,
 }
 
@@ -55,6 +55,7 @@ pub(super) struct Pointer {
 pub(super) struct Place {
     pub index: Value,
     pub scale: u32,
+    pub offset: u32,
     pub guard: Value,
     /// Whether a true guard is enough to show that the bytes exist.
     pub is_guarded: bool,
@@ -223,14 +224,19 @@ impl Lowering<'_> {
     pub(super) fn place(&mut self, pointer: &Pointer) -> Place {
         let scale = pointer.terms.iter().fold(0, |scale, term| greatest_common_divisor(term.stride, scale)).max(1);
         let is_guarded = pointer.region.is_some() && pointer.terms.iter().all(|term| term.count.is_some());
-        let mut place = Place { index: self.b.word(0), scale, guard: self.b.truth(true), is_guarded };
+        let mut place =
+            Place { index: self.b.word(0), scale, offset: pointer.offset, guard: self.b.truth(true), is_guarded };
         self.demand(pointer.allocation, Sink::Address);
         for &Term { index, stride, count, is_whole, signed, array } in &pointer.terms {
             self.demand(index, Sink::Address);
             // The access itself checks its allocation's end, which is enough for an index that cannot overflow.
-            let alone = pointer.terms.len() == 1 && self.b.width(index) == Width::W32;
+            // A number of bytes may be below zero, and the rest of the sum bring it back.
+            let alone = (pointer.terms.len() == 1 || array.is_none()) && self.b.width(index) == Width::W32;
             if !alone || (count.is_some() && (self.options.checked || !is_whole)) {
-                let inside = lane!(self.b, ULt(index, { count.unwrap_or(END / stride.max(1)) }));
+                let inside = match array {
+                    Some(_) => lane!(self.b, ULt(index, { count.unwrap_or(END / stride.max(1)) })),
+                    None => lane!(self.b, ULt(Add(index, END), { 1u64 << 32 })),
+                };
                 if self.options.checked {
                     let (allocation, (array, offset)) = (pointer.region.unwrap_or(0), array.unzip());
                     let event =
@@ -243,6 +249,9 @@ impl Lowering<'_> {
             }
             let index = self.b.resize(index, Width::W32);
             place.index = lane!(self.b, Add({ place.index }, Mul(index, { stride / scale })));
+        }
+        if pointer.terms.first().is_some_and(|term| term.array.is_none()) && pointer.offset < END {
+            (place.index, place.offset) = (lane!(self.b, Add({ place.index }, { pointer.offset })), 0);
         }
         place
     }

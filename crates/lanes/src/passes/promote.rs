@@ -21,6 +21,8 @@ struct Slot {
     unwritten: Value,
     /// The positions that write or clear it.
     writes: Vec<usize>,
+    /// Whether it is ever read with a jump or a label since its last write. If not, it needs no parameters.
+    travels: bool,
 }
 
 /// The slots, and for each promoted region those at each offset.
@@ -72,14 +74,24 @@ impl Slots {
             let slot = |(offset, width)| {
                 let unwritten =
                     program.new_value(width, if tracked { Def::Undefined(region as u32) } else { Def::Constant(0) });
-                slots.all.push(Slot { width, unwritten, writes: Vec::new() });
+                slots.all.push(Slot { width, unwritten, writes: Vec::new(), travels: false });
                 (offset, slots.all.len() - 1)
             };
             slots.by_region.push(scalars.map(|scalars| scalars.into_iter().map(slot).collect()));
         }
-        for (at, stmt) in program.code.iter().enumerate().filter(|(_, stmt)| !matches!(stmt.kind, Kind::Load(_))) {
+        let mut stretch = 0;
+        for (at, stmt) in program.code.iter().enumerate() {
+            stretch = if matches!(stmt.kind, Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat) {
+                at
+            } else {
+                stretch
+            };
             for slot in slots.touched(program, stmt).unwrap_or_default() {
-                slots.all[slot].writes.push(at);
+                let slot = &mut slots.all[slot];
+                match stmt.kind {
+                    Kind::Load(_) => slot.travels |= slot.writes.last().is_none_or(|&write| write < stretch),
+                    _ => slot.writes.push(at),
+                }
             }
         }
         slots
@@ -157,7 +169,7 @@ fn place_parameters(slots: &Slots, outline: &Outline, segments: &Segments) -> Ve
     let frontiers = segments.dominators.frontiers(&segments.graph.reversed());
     let mut merges = vec![Vec::new(); segments.graph.node_count()];
     let (mut seen, mut seen_loop) = (vec![usize::MAX; merges.len()], vec![usize::MAX; outline.loops.len()]);
-    for (slot, Slot { writes, .. }) in slots.all.iter().enumerate() {
+    for (slot, Slot { writes, .. }) in slots.all.iter().enumerate().filter(|(_, slot)| slot.travels) {
         let mut work = writes.clone();
         while let Some(at) = work.pop() {
             let segment = segments.of[at];
