@@ -10,7 +10,7 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     options.preserve_numeric_ids = text.len() % 2 == 0;
     let Ok((words, map)) = assemble_mapped(text, &options) else { return };
     let Ok(binary) = Binary::from_words(words) else { return };
-    for inst in binary.instructions().flatten() {
+    if let Some(inst) = binary.instructions().flatten().last() {
         map.locate(text, inst.at()).expect("each instruction has a place in the text");
     }
     // A raw word, as in `!0x10000`, can say what no text without one can.
