@@ -55,9 +55,10 @@ impl Uniformity {
                 }
                 _ => {}
             }
+            let own = this.own_level(stmt, assume_worst);
             for (n, result) in stmt.results.iter().enumerate() {
                 let incoming = outline.incoming(program, at, n).map(|value| this.of(value));
-                let level = incoming.fold(this.own_level(stmt, assume_worst), Level::max);
+                let level = incoming.fold(own, Level::max);
                 changed |= raise(&mut this.values[result.index()], level);
             }
             changed

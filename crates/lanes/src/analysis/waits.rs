@@ -17,7 +17,8 @@ pub fn waiting_loops(program: &Program, outline: &Outline) -> Vec<bool> {
         let own = if assume_worst && stmt.kind == Kind::Loop { last } else { is_watched(stmt).then_some(at) };
         let mut changed = false;
         for (n, result) in stmt.results.iter().enumerate() {
-            let sources = outline.incoming(program, at, n).chain(stmt.args.iter().copied());
+            let operands = if stmt.kind == Kind::Loop { &[][..] } else { &stmt.args };
+            let sources = outline.incoming(program, at, n).chain(operands.iter().copied());
             let latest = sources.map(|source| reads[source.index()]).fold(own, Option::max);
             changed |= std::mem::replace(&mut reads[result.index()], latest) != latest;
         }

@@ -1,6 +1,6 @@
 //! Writes the instructions, and turns jumps into branches, changes of mask and copies.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use spirula_ir::scalar::Width;
 use spirula_lanes::{Access, Input, Kind, Label, Scope, Space, Stmt, Value};
@@ -194,16 +194,32 @@ impl Emitter<'_> {
     fn copies(&mut self, parameters: &[Value], args: &[Value]) {
         let pair =
             |(&to, &from): (&Value, &Value)| (self.register(to), self.register(from), self.facts.program.width(to));
-        let mut left = Vec::from_iter(parameters.iter().zip(args).map(pair).filter(|(to, from, _)| to != from));
-        while let Some(&(to, _, width)) = left.first() {
-            let sources = std::collections::HashSet::<Reg>::from_iter(left.iter().map(|copy| copy.1));
-            let ready = Vec::from_iter(left.extract_if(.., |copy| !sources.contains(&copy.0)));
-            if ready.is_empty() {
-                let spare = self.allocation.spare[width as usize][usize::from(to.is_varying())];
-                self.copy(spare, to, width);
-                left.iter_mut().filter(|copy| copy.1 == to).for_each(|copy| copy.1 = spare);
+        let copies = Vec::from_iter(parameters.iter().zip(args).map(pair).filter(|(to, from, _)| to != from));
+        let (mut left, mut readers) = (HashMap::<Reg, (Reg, Width)>::new(), HashMap::<Reg, usize>::new());
+        for &(to, from, width) in &copies {
+            left.insert(to, (from, width));
+            *readers.entry(from).or_default() += 1;
+        }
+        // A register is written once nothing more is to read it, which may free its own source in turn.
+        for &(mut to, ..) in &copies {
+            while readers.get(&to).is_none_or(|&count| count == 0)
+                && let Some((from, width)) = left.remove(&to)
+            {
+                self.copy(to, from, width);
+                readers.entry(from).and_modify(|count| *count -= 1);
+                to = from;
             }
-            ready.into_iter().for_each(|(to, from, width)| self.copy(to, from, width));
+        }
+        // What is left is cycles.
+        for &(first, _, width) in &copies {
+            let (spare, mut to) = (self.allocation.spare[width as usize][usize::from(first.is_varying())], first);
+            if left.contains_key(&first) {
+                self.copy(spare, first, width);
+            }
+            while let Some((from, _)) = left.remove(&to) {
+                self.copy(to, if from == first { spare } else { from }, width);
+                to = from;
+            }
         }
     }
 
