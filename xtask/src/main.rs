@@ -1,5 +1,6 @@
 //! Development tasks: `cargo xtask TASK`.
 
+mod api;
 mod grammar;
 
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use anyhow::{Result, bail};
 
 const USAGE: &str = "usage:
   cargo xtask grammar DIR [--check]   generate the tables from the Khronos grammar in DIR, or fail if they are stale
+  cargo xtask api [--check]           list the public API of the spirula crate, or fail if it has changed
   cargo xtask bench [ARGS]            time the engines; see `cargo xtask bench --help`";
 
 fn main() -> Result<()> {
@@ -15,6 +17,8 @@ fn main() -> Result<()> {
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["grammar", dir] => grammar::generate(Path::new(dir), false),
         ["grammar", dir, "--check"] => grammar::generate(Path::new(dir), true),
+        ["api"] => api::list(false),
+        ["api", "--check"] => api::list(true),
         ["bench", ref args @ ..] => {
             let mut cargo = std::process::Command::new(env!("CARGO"));
             let status =

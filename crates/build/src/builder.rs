@@ -63,6 +63,7 @@ impl Builder {
     }
 
     /// Adds to an existing module, whose types and constants are shared and whose ids stay as they are.
+    #[doc(hidden)]
     pub fn open(mut module: Module, env: TargetEnv) -> Result<Self> {
         let (floor, scratch) = (module.version(), module.new_id()?);
         // Until the end, whatever the environment can have is allowed.
@@ -123,6 +124,7 @@ impl Builder {
     }
 
     /// The module as it stands, for questions about its types and values. Let go of it before adding anything.
+    #[doc(hidden)]
     pub fn module(&self) -> Ref<'_, Module> {
         Ref::map(self.state.borrow(), |state| &state.module)
     }

@@ -7,11 +7,9 @@ mod exit;
 mod hex;
 mod input;
 mod load;
-mod locate;
 mod output;
 mod profile;
 mod progress;
-mod render;
 mod report;
 mod setup;
 mod shader;
@@ -23,6 +21,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use spirula_binary::Diagnostic;
+use spirula_report::{locate, render};
 
 use report::{MessageFormat, Reporter};
 

@@ -133,3 +133,17 @@ mod unix {
         assert_eq!(fs::read(log).unwrap(), [b"before", &module[..]].concat());
     }
 }
+
+#[test]
+fn completions_and_manual_pages_know_each_commands_flags() {
+    let folder = tempfile::tempdir().unwrap();
+    let text = |arguments: &str| String::from_utf8(succeed(folder.path(), arguments)).unwrap();
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        assert!(text(&format!("completions {shell}")).contains("subgroup-size"), "{shell}");
+    }
+    assert!(text("manual").contains(r"spirula\-run(1)"));
+    assert!(text("manual run").contains(r"\-\-subgroup\-size"));
+    assert_eq!(text("manual --into man1"), "");
+    assert_eq!(fs::read_to_string(folder.path().join("man1/spirula-val.1")).unwrap(), text("manual val"));
+    assert_eq!(run(folder.path(), "manual walk").status.code(), Some(2));
+}

@@ -127,6 +127,7 @@ pub trait Enumerant: Copy {
 impl Op {
     /// What the grammar says of this opcode.
     #[inline]
+    #[doc(hidden)]
     pub fn info(self) -> Option<&'static InstructionInfo> {
         Some(rows::instruction(rows::opcode(self)?.row.into()))
     }
@@ -150,6 +151,7 @@ impl Op {
 
     /// Where the specification lists it.
     #[inline]
+    #[doc(hidden)]
     pub fn class(self) -> Option<Class> {
         Some(rows::opcode(self)?.class)
     }

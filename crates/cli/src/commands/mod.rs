@@ -8,10 +8,12 @@ use crate::report::Reporter;
 
 mod assemble;
 mod cfg;
+mod completions;
 mod debug;
 mod disassemble;
 mod explain;
 mod link;
+mod manual;
 pub mod optimise;
 mod reflect;
 mod run;
@@ -59,4 +61,8 @@ commands! {
     Opt => optimise,
     /// Write the control-flow graph in Graphviz's dot language
     Cfg => cfg,
+    /// Write the completion script for a shell
+    Completions => completions,
+    /// Write the manual pages
+    Manual => manual,
 }

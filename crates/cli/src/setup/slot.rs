@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use spirula_binary::{Diagnostic, Result};
+use spirula_ir::Layout;
 use spirula_ir::reflect::{Count, Reflection, Resource, ResourceKind};
-use spirula_ir::{Layout, Shape};
 
 use super::Prepared;
 
@@ -55,7 +55,7 @@ impl Slots {
             Some((set, binding)) => all().find(|it| (it.set, it.binding) == (set, Some(binding))),
             None => all()
                 .find(|it| it.name.as_deref() == Some(name))
-                .or_else(|| all().find(|it| by_other_name(it, name).is_some())),
+                .or_else(|| all().find(|it| it.aliased_layout(name).is_some())),
         };
         let Some(resource) = resource else {
             // An optimiser may have removed the variable that a slot is meant for.
@@ -73,7 +73,7 @@ impl Slots {
             }
             _ => {
                 let slot = [resource.set, resource.binding.unwrap_or(0), element.unwrap_or(0)];
-                let other = by_other_name(resource, name).filter(|_| resource.name.as_deref() != Some(name));
+                let other = resource.aliased_layout(name).filter(|_| resource.name.as_deref() != Some(name));
                 Ok((Place::Descriptor(slot), other.or(resource.layout.as_ref()).cloned()))
             }
         }
@@ -84,16 +84,6 @@ impl Slots {
         let names = Vec::from_iter(self.reflection.resources.iter().map(|it| Called(it).to_string())).join(", ");
         let error = Diagnostic::usage("invalid-slot", format!("the shader has no buffer `{name}`"));
         error.note(if names.is_empty() { "it has none".to_owned() } else { format!("it has {names}") })
-    }
-}
-
-/// A block also goes by its type's name, and by its member's if it has only one. This is the type under that name.
-fn by_other_name<'r>(resource: &'r Resource, wanted: &str) -> Option<&'r Arc<Layout>> {
-    let layout = resource.layout.as_ref()?;
-    let Shape::Struct { name, members } = &layout.shape else { return None };
-    match &members[..] {
-        [only] if only.name.as_deref() == Some(wanted) && only.offset == 0 => Some(&only.layout),
-        _ => Some(layout).filter(|_| name.as_deref() == Some(wanted)),
     }
 }
 

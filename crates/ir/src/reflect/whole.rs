@@ -88,6 +88,7 @@ impl Slot {
 
 impl Reflection {
     /// Describes `module`, with `values` for the specialisation constants that it names and defaults for the others.
+    #[doc(hidden)]
     pub fn new(module: &Module, values: &SpecValues) -> Self {
         let constants = Constants::specialised(module, values);
         let (mut layouts, mut warnings) = (Layouts::new(module, &constants), Vec::new());

@@ -28,7 +28,7 @@ fn element(fault: Fault) -> &'static str {
 }
 
 fn case(outcome: &Outcome) -> String {
-    let texts = outcome.diagnostics.iter().map(|it| anstream::adapter::strip_str(&render::human(it)).to_string());
+    let texts = outcome.diagnostics.iter().map(render::plain);
     let (texts, mut inside) = (escape(&Vec::from_iter(texts).join("\n\n")), String::new());
     match outcome.error() {
         Some(error) => {

@@ -3,14 +3,16 @@
 use std::ops::Range;
 
 use annotate_snippets::{Annotation, AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
-use serde_json::json;
 use spirula_binary::{Diagnostic, Location, NoteKind, Severity};
 
 /// Lines of one file that lie further apart than this get a frame each.
 const MAX_GAP: u32 = 10_000;
 
 /// The diagnostic as JSON, with no newline. Advice is a note that starts with `help: `.
+#[cfg(any(test, feature = "json"))]
 pub fn json(diagnostic: &Diagnostic) -> String {
+    use serde_json::json;
+
     let locations = diagnostic.locations.iter().map(|at| {
         json!({
             "file": at.file, "line": at.line, "column": at.column, "instruction": at.instruction, "label": at.label,
@@ -34,6 +36,15 @@ pub fn json(diagnostic: &Diagnostic) -> String {
 
 /// The diagnostic with its lines marked, in colour, with no final newline.
 pub fn human(diagnostic: &Diagnostic) -> String {
+    draw(diagnostic, &Renderer::styled())
+}
+
+/// As [`human`], with no colour.
+pub fn plain(diagnostic: &Diagnostic) -> String {
+    draw(diagnostic, &Renderer::plain())
+}
+
+fn draw(diagnostic: &Diagnostic, renderer: &Renderer) -> String {
     let level = if diagnostic.severity == Severity::Warning { Level::WARNING } else { Level::ERROR };
     let mut group = Group::with_title(level.primary_title(&diagnostic.message).id(&*diagnostic.code));
     let (mut unplaced, mut lineless) = (Vec::new(), Vec::new());
@@ -58,7 +69,7 @@ pub fn human(diagnostic: &Diagnostic) -> String {
         .iter()
         .map(|note| (if note.kind == NoteKind::Help { Level::HELP } else { Level::NOTE }, note.text.as_str()));
     let notes = unplaced.into_iter().chain(notes).map(|(level, text)| Element::from(level.message(tame(text))));
-    let text = Renderer::styled().render(&[group.elements(notes)]);
+    let text = renderer.render(&[group.elements(notes)]);
     // The renderer gives every frame a line and a column, which an instruction does not have.
     lineless.iter().fold(text, |text, place| text.replace(&format!("{place}:1:1\n"), &format!("{place}\n")))
 }

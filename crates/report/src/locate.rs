@@ -219,7 +219,7 @@ mod tests {
         }
         let mut locator = Locator::with_assembly("input", &binary, from_assembly.then_some((text.as_bytes(), &map)));
         let finding = locator.complete(finding);
-        format!("{}\n{}\n", anstream::adapter::strip_str(&render::human(&finding)), render::json(&finding))
+        format!("{}\n{}\n", render::plain(&finding), render::json(&finding))
     }
 
     #[test]

@@ -1,0 +1,30 @@
+//! An observer that adds up the bytes that each line of a shader moves, for each variable.
+
+use std::collections::BTreeMap;
+
+use spirula::Shader;
+use spirula::run::{Access, Observer};
+
+#[derive(Default)]
+struct Traffic(BTreeMap<(u32, String), u32>);
+
+impl Observer for Traffic {
+    fn access(&mut self, access: &Access<'_>) {
+        if let (Some(line), Some(variable)) = (access.line, access.variable) {
+            *self.0.entry((line, variable.to_owned())).or_default() += access.size;
+        }
+    }
+}
+
+fn main() -> spirula::Result<()> {
+    let shader = Shader::compile("sum.wgsl", include_str!("shaders/sum.wgsl"))?;
+    let (numbers, mut total, mut traffic) = (Vec::from_iter(1..=64u32), [0u32], Traffic::default());
+    shader.dispatch([1, 1, 1]).input("numbers", &numbers).bind("total", &mut total).observe(&mut traffic).run()?;
+    for ((line, variable), bytes) in &traffic.0 {
+        println!("line {line}: {bytes:4} bytes of `{variable}`");
+    }
+    assert_eq!(total, [2080]);
+    // Each of the 63 additions reads two numbers and writes one.
+    assert_eq!(traffic.0[&(14, "tile".to_owned())], 63 * 3 * 4);
+    Ok(())
+}

@@ -1,0 +1,152 @@
+//! One run of a shader on borrowed slices.
+
+use bytemuck::Pod;
+use spirula_binary::{Diagnostic, Severity};
+use spirula_device::{Binding, Buffer, FindingKind};
+use spirula_ir::reflect::{Count, Resource, ResourceKind};
+
+use super::fit::{self, Host};
+use super::observer::{Adapter, Observer};
+use crate::{Error, Result, Shader};
+
+/// A run of a [`Shader`] that is being set up. Mistakes in it are reported by [`run`](Self::run).
+///
+/// A slot is a buffer's name or `SET:BINDING`, with `[i]` after it for an element of a descriptor array. Data is any
+/// [`Pod`] type that is as large as the shader's own, or `u8` for raw bytes. Dispatches share a buffer by binding the
+/// same slice in turn.
+#[must_use = "nothing happens until `run` is called"]
+pub struct Dispatch<'a> {
+    shader: &'a Shader,
+    groups: [u32; 3],
+    bindings: Vec<Binding>,
+    /// The data for each binding.
+    data: Vec<Data<'a>>,
+    push_constants: Option<&'a [u8]>,
+    observer: Option<&'a mut dyn Observer>,
+    errors: Vec<Diagnostic>,
+}
+
+enum Data<'a> {
+    Input(&'a [u8]),
+    Shared(&'a mut [u8]),
+}
+
+impl<'a> Dispatch<'a> {
+    pub(super) fn new(shader: &'a Shader, groups: [u32; 3]) -> Self {
+        let (bindings, data, errors) = Default::default();
+        Self { shader, groups, bindings, data, push_constants: None, observer: None, errors }
+    }
+
+    /// Binds a buffer that starts as `data`, and whose results are in `data` afterwards.
+    pub fn bind<T: Pod>(self, slot: &str, data: &'a mut [T]) -> Self {
+        self.with(slot, &Host::of(data), Data::Shared(bytemuck::cast_slice_mut(data)))
+    }
+
+    /// Binds a copy of `data`: a uniform buffer, or a storage buffer whose results are not wanted.
+    pub fn input<T: Pod>(self, slot: &str, data: &'a [T]) -> Self {
+        self.with(slot, &Host::of(data), Data::Input(bytemuck::cast_slice(data)))
+    }
+
+    /// Sets the push constants.
+    pub fn push<T: Pod>(mut self, value: &'a T) -> Self {
+        let host = Host::of(std::slice::from_ref(value));
+        self.errors.extend(match self.shader.resources.iter().find(|it| it.kind == ResourceKind::PushConstants) {
+            Some(resource) => fit::check(&host, resource).err(),
+            None => Some(Diagnostic::usage("invalid-slot", "the shader has no push constants")),
+        });
+        self.push_constants = Some(bytemuck::bytes_of(value));
+        self
+    }
+
+    /// Lets `observer` watch. The dispatch then runs once, with no sweep.
+    pub fn observe(mut self, observer: &'a mut dyn Observer) -> Self {
+        self.observer = Some(observer);
+        self
+    }
+
+    /// Runs the shader to its end, and fails with every finding, warnings too. Even then the slices hold its results.
+    pub fn run(mut self) -> Result<()> {
+        let pipeline = &self.shader.pipeline;
+        if self.push_constants.is_none() && pipeline.resources().iter().any(|it| it.kind == ResourceKind::PushConstants)
+        {
+            self.errors.push(Diagnostic::usage("missing-data", "the shader's push constants are not set"));
+        }
+        if self.observer.is_some() && !pipeline.program().is_checked() {
+            self.errors.push(Diagnostic::usage("usage", "an observer needs `Engine::Check`"));
+        }
+        if !self.errors.is_empty() {
+            return Err(Error(self.errors));
+        }
+        let copies = self.data.iter().map(|data| match data {
+            Data::Input(bytes) => Buffer::from_bytes(bytes),
+            Data::Shared(bytes) => Buffer::from_bytes(bytes),
+        });
+        let mut buffers = copies.collect::<Result<Vec<_>, _>>()?;
+        let print = |text: &str| println!("{}", text.trim_end_matches('\n'));
+        let mut dispatch = spirula_device::Dispatch::new(self.groups);
+        dispatch.bindings = self.bindings;
+        dispatch.push_constants = self.push_constants.unwrap_or_default().to_vec();
+        dispatch.print = Some(&print);
+        let outcome = match self.observer {
+            Some(observer) => pipeline.observe(&mut buffers, &dispatch, &mut Adapter::new(pipeline, observer)),
+            None => pipeline.dispatch(&mut buffers, &dispatch),
+        };
+        let mut findings = outcome.map_err(|error| self.shader.located(vec![error]))?;
+        for (data, buffer) in self.data.into_iter().zip(&buffers) {
+            if let Data::Shared(bytes) = data {
+                bytes.copy_from_slice(buffer.bytes());
+            }
+        }
+        // A warning about the engine, such as that it found no libLLVM, is not the shader's fault.
+        findings.retain(|it| it.severity == Severity::Error || FindingKind::from_code(&it.code).is_some());
+        if findings.is_empty() { Ok(()) } else { Err(self.shader.located(findings)) }
+    }
+
+    fn with(mut self, slot: &str, host: &Host, data: Data<'a>) -> Self {
+        match self.binding(slot, host) {
+            Ok(binding) => {
+                self.bindings.push(binding);
+                self.data.push(data);
+            }
+            Err(error) => self.errors.push(error),
+        }
+        self
+    }
+
+    fn binding(&self, slot: &str, host: &Host) -> Result<Binding, Diagnostic> {
+        let wrong = |why: String| Diagnostic::usage("invalid-slot", why);
+        let indexed = slot.strip_suffix(']').and_then(|slot| slot.rsplit_once('['));
+        let (name, element) = indexed.and_then(|(name, index)| Some((name, index.parse::<u32>().ok()?))).unzip();
+        let (name, resource) = (name.unwrap_or(slot), self.find(name.unwrap_or(slot))?);
+        let mut binding = Binding::new(resource.set, resource.binding.unwrap_or(0), self.data.len());
+        binding.element = match (resource.count, element) {
+            (Count::Single, None) => 0,
+            (Count::Single, Some(_)) => return Err(wrong(format!("`{name}` is not an array of buffers"))),
+            (_, None) => return Err(wrong(format!("`{name}` is an array of buffers: name one, as in `{name}[0]`"))),
+            (Count::Fixed(count), Some(element)) if element >= count => {
+                return Err(wrong(format!("`{name}` has {count} buffers, so there is no `{slot}`")));
+            }
+            (_, Some(element)) => element,
+        };
+        let place = |it: &Binding| (it.set, it.binding, it.element);
+        if self.bindings.iter().any(|other| place(other) == place(&binding)) {
+            return Err(wrong(format!("`{slot}` is bound twice")));
+        }
+        fit::check(host, resource).map(|()| binding)
+    }
+
+    fn find(&self, name: &str) -> Result<&'a Resource, Diagnostic> {
+        let buffers = self.shader.resources.iter().filter(|it| it.layout.is_some() && it.binding.is_some());
+        let numbers = |it: &Resource| format!("{}:{}", it.set, it.binding.unwrap_or(0));
+        let found = buffers.clone().find(|it| it.name.as_deref() == Some(name) || numbers(it) == name);
+        found.or_else(|| buffers.clone().find(|it| it.aliased_layout(name).is_some())).ok_or_else(|| {
+            let names =
+                Vec::from_iter(buffers.map(|it| format!("`{}`", it.name.clone().unwrap_or_else(|| numbers(it)))));
+            Diagnostic::usage("invalid-slot", format!("the shader has no buffer `{name}`")).note(if names.is_empty() {
+                "it has none".to_owned()
+            } else {
+                format!("it has {}", names.join(", "))
+            })
+        })
+    }
+}

@@ -1,0 +1,11 @@
+//! Running a [`Shader`](crate::Shader): how it is prepared, its dispatches, and watching them.
+
+mod dispatch;
+mod fit;
+mod observer;
+pub(crate) mod shader;
+
+pub use dispatch::Dispatch;
+pub use observer::{Access, AccessKind, Memory, Observer};
+pub use shader::Options;
+pub use spirula_device::Engine;

@@ -1,0 +1,152 @@
+//! Watching a dispatch, one invocation at a time. The VM's own hooks take many at once, and are not a promise.
+
+use spirula_device::Pipeline;
+use spirula_ir::Module;
+use spirula_lanes::{Barrier, Kind, Space};
+use spirula_vm::{Flow, Launch, Step, Workgroup};
+
+/// Watches a [`Dispatch`](super::Dispatch). Workgroups go by their `WorkgroupId`, and start in ascending order.
+///
+/// ```
+/// use spirula::run::{Access, AccessKind, Memory, Observer};
+///
+/// struct Stores(usize);
+///
+/// impl Observer for Stores {
+///     fn access(&mut self, access: &Access<'_>) {
+///         self.0 += usize::from(access.kind == AccessKind::Store && access.memory == Memory::Buffer);
+///     }
+/// }
+///
+/// let (shader, mut stores) = (spirula::Shader::load("examples/shaders/scale.spvasm")?, Stores(0));
+/// shader.dispatch([2, 1, 1]).bind("numbers", &mut [1u32; 8]).observe(&mut stores).run()?;
+/// assert_eq!(stores.0, 8);
+/// # Ok::<(), spirula::Error>(())
+/// ```
+#[allow(unused_variables)]
+pub trait Observer {
+    /// A workgroup is about to start.
+    fn workgroup_start(&mut self, workgroup: [u32; 3]) {}
+
+    /// All of its invocations have ended.
+    fn workgroup_end(&mut self, workgroup: [u32; 3]) {}
+
+    /// All of a workgroup has reached one control barrier, and goes on from it.
+    fn barrier(&mut self, workgroup: [u32; 3]) {}
+
+    /// An invocation touches one scalar in a buffer or in workgroup memory.
+    fn access(&mut self, access: &Access<'_>) {}
+}
+
+/// What an [`Access`] does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AccessKind {
+    /// It reads.
+    Load,
+    /// It writes.
+    Store,
+    /// It is an atomic operation.
+    Atomic,
+}
+
+/// Where an [`Access`] goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Memory {
+    /// A storage buffer, a uniform buffer or the push constants.
+    Buffer,
+    /// The workgroup's own.
+    Workgroup,
+}
+
+/// One invocation's access to one scalar.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Access<'a> {
+    /// What it does.
+    pub kind: AccessKind,
+    /// Where it goes.
+    pub memory: Memory,
+    /// The variable's name, if the module has one.
+    pub variable: Option<&'a str>,
+    /// The first byte, from the start of the variable.
+    pub offset: u64,
+    /// How many bytes.
+    pub size: u32,
+    /// The invocation's `WorkgroupId`.
+    pub workgroup: [u32; 3],
+    /// Its `LocalInvocationIndex`.
+    pub invocation: u32,
+    /// The source line, if the module has lines.
+    pub line: Option<u32>,
+}
+
+/// Tells an [`Observer`] what the VM tells it.
+pub(super) struct Adapter<'a> {
+    module: &'a Module,
+    observer: &'a mut dyn Observer,
+    /// For each allocation that is shown, its variable's name.
+    shown: Vec<Option<Option<String>>>,
+}
+
+impl<'a> Adapter<'a> {
+    pub fn new(pipeline: &'a Pipeline, observer: &'a mut dyn Observer) -> Self {
+        Self { module: pipeline.module(), observer, shown: Vec::new() }
+    }
+}
+
+impl spirula_vm::Observer for Adapter<'_> {
+    fn dispatch_start(&mut self, launch: &Launch<'_>) {
+        use spirula_lanes::Backing;
+
+        self.shown = vec![None; launch.allocations().len()];
+        for (index, region) in launch.program().regions().iter().enumerate() {
+            match region.backing {
+                Backing::Workgroup(_) => {
+                    self.shown[index] = Some(region.variable.and_then(|id| self.module.name(id)).map(String::from));
+                }
+                Backing::Resource(resource) => {
+                    for allocation in launch.descriptors(index as u32).0.chain([index as u32]) {
+                        self.shown[allocation as usize] = Some(launch.program().resources()[resource].name.clone());
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn workgroup_start(&mut self, workgroup: Workgroup) {
+        self.observer.workgroup_start(workgroup.id);
+    }
+
+    fn workgroup_end(&mut self, workgroup: Workgroup) {
+        self.observer.workgroup_end(workgroup.id);
+    }
+
+    fn barrier_passed(&mut self, workgroup: Workgroup, _: Barrier) {
+        self.observer.barrier(workgroup.id);
+    }
+
+    fn access(&mut self, step: &Step<'_>, access: spirula_lanes::Access) -> Flow {
+        let (program, stmt, workgroup) = (step.program(), step.stmt(), step.workgroup().id);
+        let kind = match stmt.kind {
+            Kind::Load(_) => AccessKind::Load,
+            Kind::Store(_) => AccessKind::Store,
+            _ => AccessKind::Atomic,
+        };
+        let memory = if access.space == Space::Workgroup { Memory::Workgroup } else { Memory::Buffer };
+        let line = self.module.source_line(program.site(stmt.site).inst).map(|place| place.line);
+        let size = program.access_width(stmt).bytes();
+        for invocation in step.invocations() {
+            let spirula_vm::Target { allocation, offset, .. } = step.target(access, invocation);
+            let variable = match self.shown.get(allocation as usize) {
+                _ if access.space == Space::Device => None,
+                Some(Some(name)) => name.as_deref(),
+                _ => continue,
+            };
+            self.observer.access(&Access { kind, memory, variable, offset, size, workgroup, invocation, line });
+        }
+        Flow::Continue(())
+    }
+}

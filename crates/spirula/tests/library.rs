@@ -1,0 +1,175 @@
+//! What the examples leave out: the errors, and the rest of the toolchain.
+
+use spirula::opt::{Optimizer, Pass};
+use spirula::run::{Engine, Options};
+use spirula::spirv::{Capability, Op};
+use spirula::{Result, Shader};
+
+fn assemble(text: &str) -> Vec<u32> {
+    spirula::assemble(text, &Default::default()).unwrap()
+}
+
+fn scale() -> Vec<u32> {
+    assemble(include_str!("../examples/shaders/scale.spvasm"))
+}
+
+fn scaled(words: &[u32]) -> [u32; 4] {
+    let mut numbers = [1, 2, 3, 4];
+    Shader::from_words(words).unwrap().dispatch([1, 1, 1]).bind("0:0", &mut numbers).run().unwrap();
+    numbers
+}
+
+/// The first error's code, or `ok`.
+fn code<T>(result: Result<T>) -> String {
+    result.map_or_else(|error| error.diagnostics()[0].code.to_string(), |_| "ok".to_owned())
+}
+
+#[test]
+fn a_type_of_the_wrong_size_shows_both_layouts() {
+    let shader = Shader::load("examples/shaders/fall.wgsl").unwrap();
+    let error = shader.dispatch([1, 1, 1]).bind("particles", &mut [[0f32; 7]; 8]).run().unwrap_err();
+    let text = error.to_string();
+    for wanted in [
+        "`particles` has an element every 32 bytes, but `[f32; 7]` takes 28",
+        "the host has 8 of `[f32; 7]`: 28 bytes each, aligned to 4",
+        "each `Particle` takes 28 bytes, and they are 32 apart",
+        "16..28  velocity: vec3<f32>",
+    ] {
+        assert!(text.contains(wanted), "{text}");
+    }
+    assert!(format!("{error:?}").contains(&text));
+}
+
+#[test]
+fn data_must_fit_the_shaders_type() {
+    fn bind<T: bytemuck::Pod>(ty: &str, data: &[T]) -> String {
+        let source = format!(
+            "struct Counted {{ count: u32, items: array<u32> }} struct Pair {{ a: f32, b: vec2f }}
+             @group(0) @binding(0) var<storage> data: {ty};
+             @compute @workgroup_size(1) fn main() {{ _ = &data; }}"
+        );
+        code(Shader::compile("a.wgsl", source).unwrap().dispatch([1, 1, 1]).input("data", data).run())
+    }
+    assert_eq!(bind("array<vec3f>", &[[0f32; 4]; 3]), "ok");
+    assert_eq!(bind("array<vec3f>", &[[0f32; 3]; 4]), "layout-mismatch");
+    assert_eq!(bind("array<vec3f>", &[0u8; 48]), "ok");
+    assert_eq!(bind("array<f32>", &[0f64; 1]), "layout-mismatch");
+    assert_eq!(bind("array<f32>", &[0u32; 2]), "layout-mismatch");
+    assert_eq!(bind("array<u32, 4>", &[0u32; 3]), "wrong-size");
+    assert_eq!(bind("array<u32, 4>", &[[0u32; 4]]), "ok");
+    assert_eq!(bind("Counted", &[0u32; 5]), "ok");
+    assert_eq!(bind("Counted", &[[0u32; 5]]), "ok");
+    assert_eq!(bind("Counted", &[0u64; 5]), "layout-mismatch");
+    assert_eq!(bind("Pair", &[0f32; 4]), "ok");
+    assert_eq!(bind("Pair", &[[0f32; 3]]), "layout-mismatch");
+    assert_eq!(bind("f32", &[0f64]), "layout-mismatch");
+    assert_eq!(bind("f32", &[()]), "layout-mismatch");
+}
+
+#[test]
+fn mistakes_in_a_dispatch_are_named() {
+    let shader = Shader::from_words(&scale()).unwrap();
+    let (dispatch, data) = (|| shader.dispatch([1, 1, 1]), [0u32; 4]);
+    assert!(dispatch().input("number", &data).run().unwrap_err().to_string().contains("it has `numbers`"));
+    assert_eq!(code(dispatch().input("numbers[1]", &data).run()), "invalid-slot");
+    assert_eq!(code(dispatch().input("numbers", &data).input("0:0", &data).run()), "invalid-slot");
+    assert_eq!(code(dispatch().input("numbers", &data).push(&1u32).run()), "invalid-slot");
+    assert_eq!(code(dispatch().run()), "invalid-binding");
+}
+
+#[test]
+fn options_decide_what_is_found() {
+    let past_the_end = |options: Options| {
+        let shader = options.load("examples/shaders/scale.spvasm")?;
+        shader.dispatch([2, 1, 1]).bind("numbers", &mut [0u32; 4]).run()
+    };
+    assert!(past_the_end(Options::new()).unwrap_err().to_string().contains("%number = OpLoad %uint %pointer"));
+    assert_eq!(code(past_the_end(Options::new().allow("out-of-bounds"))), "ok");
+    assert_eq!(code(past_the_end(Options::new().engine(Engine::Vm))), "ok");
+    assert_eq!(code(past_the_end(Options::new().allow("step-limit"))), "usage");
+    assert_eq!(code(past_the_end(Options::new().subgroup_size(0))), "usage");
+    assert_eq!(code(past_the_end(Options::new().entry("other"))), "no-entry-point");
+}
+
+#[test]
+fn push_constants_reach_a_built_shader() -> Result<()> {
+    let b = spirula::build::Builder::new(spirula::target_env("vulkan1.1")?)?;
+    let (output, pushed) = (b.storage_buffer(0, 0, b.ty::<[u32]>()?)?, b.push_constants(b.ty::<(u32, u32)>()?)?);
+    b.compute("main", [1, 1, 1], || {
+        b.store(b.access_chain(output, (0, 0))?, b.load(b.access_chain(pushed, (0, 1))?)?)
+    })?;
+    let (shader, mut output) = (Shader::from_words(&b.finish()?)?, [0u32]);
+    assert_eq!(code(shader.dispatch([1, 1, 1]).bind("0:0", &mut output).run()), "missing-data");
+    shader.dispatch([1, 1, 1]).bind("0:0", &mut output).push(&[5u32, 7]).run()?;
+    assert_eq!(output, [7]);
+    Ok(())
+}
+
+#[test]
+fn a_builder_adds_to_a_module() -> Result<()> {
+    let b = spirula::build::open(&scale(), spirula::target_env("vulkan1.1")?)?;
+    b.compute("second", [2, 1, 1], || Ok(()))?;
+    let stages = spirula::reflect(&b.finish()?, &[])?.stages;
+    assert_eq!(Vec::from_iter(stages.iter().map(|stage| &*stage.entry.name)), ["main", "second"]);
+    Ok(())
+}
+
+#[test]
+fn specialising_fixes_a_constant() {
+    let words = spirula::specialize(&scale(), &[(0, 100)]).unwrap();
+    assert_eq!(scaled(&words), [108, 116, 124, 132]);
+    assert!(spirula::reflect(&words, &[]).unwrap().spec_constants.is_empty());
+    assert_eq!(code(spirula::specialize(&scale(), &[(9, 1)])), "invalid-spec");
+}
+
+#[test]
+fn linking_resolves_imports_and_shows_those_that_it_cannot() {
+    let module = |kind: &str| {
+        assemble(&format!(
+            "OpCapability Shader OpCapability Linkage OpMemoryModel Logical GLSL450
+             OpDecorate %v LinkageAttributes \"v\" {kind}
+             %f = OpTypeFloat 32 %p = OpTypePointer Private %f %v = OpVariable %p Private"
+        ))
+    };
+    let (import, export) = (module("Import"), module("Export"));
+    let linked = spirula::link(&[("a", &import), ("b", &export)], &Default::default()).unwrap();
+    assert_eq!(spirula::disassemble(&linked, &Default::default()).unwrap().matches("OpVariable").count(), 1);
+    let error = spirula::link(&[("a", &import)], &Default::default()).unwrap_err();
+    let place = &error.diagnostics()[0].locations[0];
+    assert!(place.file.as_deref() == Some("a") && place.instruction.is_some(), "{error}");
+}
+
+#[test]
+fn a_pass_inserts_and_replaces_and_is_held_to_validity() {
+    let run = |pass: Pass| {
+        let mut optimizer = Optimizer::default();
+        optimizer.passes.push(pass);
+        spirula::optimize(&scale(), &optimizer)
+    };
+    let doubling = Pass::new("double", |module| {
+        let store = module.instructions().into_iter().find(|it| it.op == Op::Store).unwrap();
+        let value = module.definition(store.id(1).unwrap()).unwrap();
+        assert_eq!(module.users(value.result.unwrap())[0].op, Op::Store);
+        let twice = module.insert_before(&store, Op::IAdd, value.result_type, &[store.operands[1]; 2])?;
+        module.add(Op::Capability, &[Capability::Int64.0])?;
+        module.replace(&store, Op::Store, &[store.operands[0], twice.result.unwrap().get()])
+    });
+    assert_eq!(scaled(&run(doubling).unwrap()), [16, 32, 48, 64]);
+    let removing = |times: usize| {
+        Pass::new("remove", move |module| {
+            let product = module.instructions().into_iter().find(|it| it.op == Op::IMul).unwrap();
+            (0..times).try_for_each(|_| module.remove(&product))
+        })
+    };
+    assert!(run(removing(1)).unwrap_err().to_string().contains("valid before the passes ran"));
+    assert_eq!(code(run(removing(2))), "pass");
+}
+
+#[test]
+fn every_prefix_of_a_module_is_refused() {
+    let words = scale();
+    for cut in (0..words.len()).map(|length| &words[..length]) {
+        assert!(!spirula::validate(cut, &Default::default()).unwrap_err().to_string().is_empty());
+        assert!(spirula::optimize(cut, &Optimizer::size()).is_err() && Shader::from_words(cut).is_err());
+    }
+}
