@@ -103,3 +103,32 @@ fn a_pipeline_can_be_dropped_while_it_compiles() {
         }
     }
 }
+
+#[test]
+fn many_prints_do_not_overflow_the_stack() {
+    let operands = " %one".repeat(15);
+    let prints =
+        String::from_iter((0..150).map(|n| format!("%p{n} = OpExtInst %void %set DebugPrintf %text{operands}\n")));
+    let text = format!(
+        "OpCapability Shader\n%set = OpExtInstImport \"NonSemantic.DebugPrintf\"\nOpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %main \"main\"\nOpExecutionMode %main LocalSize 1 1 1\n%text = OpString \"%u\"
+        %void = OpTypeVoid\n%entry = OpTypeFunction %void\n%u32 = OpTypeInt 32 0\n%one = OpConstant %u32 1
+        %main = OpFunction %void None %entry\n%start = OpLabel\n{prints}OpReturn\nOpFunctionEnd"
+    );
+    let module = Arc::new(Module::from_words(&spirula_text::assemble(text, &Default::default()).unwrap()).unwrap());
+    for (engine, _) in support::unchecked_engines().filter(|&(_, level)| level == VectorLevel::host()) {
+        let (mut options, printed) = (Options::default(), std::sync::Mutex::new(String::new()));
+        options.engine = engine;
+        let (pipeline, print) =
+            (Pipeline::new(module.clone(), &options).unwrap(), |text: &str| *printed.lock().unwrap() += text);
+        std::thread::scope(|scope| {
+            let run = || {
+                let mut dispatch = Dispatch::new([1; 3]);
+                dispatch.print = Some(&print);
+                pipeline.dispatch(&mut [], &dispatch).unwrap()
+            };
+            std::thread::Builder::new().stack_size(128 << 10).spawn_scoped(scope, run).unwrap();
+        });
+        assert_eq!(*printed.lock().unwrap(), "1".repeat(150));
+    }
+}

@@ -19,6 +19,8 @@ const PASSES: &str = "function(sroa,early-cse<memssa>,instsimplify,simplifycfg,l
 /// The most statements, and bytes of a gang's values at one time, that are compiled. The latter may go on the stack.
 const STATEMENTS: usize = 250_000;
 const LIVE_BYTES: usize = 256 << 10;
+/// The most bytes of frames for a workgroup.
+const FRAME_BYTES: usize = 1 << 30;
 
 /// The turns that are taken with no workgroup ending, before another starts.
 const PATIENCE: usize = 256;
@@ -65,6 +67,11 @@ impl Source {
             return Err(refuse(format!("more than {LIVE_BYTES} bytes of values at one time")));
         }
         let ((ir, frames), gangs) = (emit::module(&facts), facts.gangs);
+        if frames.stack_bytes > LIVE_BYTES || frames.bytes * frames.count > FRAME_BYTES {
+            return Err(refuse(
+                "a shader that keeps this much across its barriers, or prints this much at once".into(),
+            ));
+        }
         let (shared_bytes, may_wait) = (facts.placement.workgroup_bytes as usize, facts.may_wait());
         Ok(Self { program, level, ir, gangs, frames, shared_bytes, may_wait })
     }

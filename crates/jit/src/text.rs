@@ -2,7 +2,7 @@
 //!
 //! Variables are stack slots, which LLVM turns into registers. Nothing here ever writes `undef` or `poison`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Write};
 use std::rc::Rc;
 
@@ -159,7 +159,7 @@ pub(crate) struct Text {
     /// The start of the function's first block, which has its variables.
     entry: String,
     body: String,
-    spares: [Option<Val>; 2],
+    buffers: BTreeMap<(Type, usize), Val>,
     names: u32,
 }
 
@@ -181,7 +181,7 @@ impl Text {
 
     /// Ends the function that is being written. `header` is what goes between `define` and its body.
     pub fn define(&mut self, header: &str) {
-        self.spares = Default::default();
+        self.buffers.clear();
         let (entry, body) = (std::mem::take(&mut self.entry), std::mem::take(&mut self.body));
         _ = writeln!(self.functions, "define {header} #0 {{\n{entry}{body}}}");
     }
@@ -371,10 +371,15 @@ impl Text {
         pointer
     }
 
-    /// The function's word for reads that go nowhere, which is zero, or its word for such writes.
-    pub fn spare(&mut self, writes: bool) -> Val {
-        let spare = self.spares[usize::from(writes)].take().unwrap_or_else(|| self.variable(LONG.scalar()));
-        self.spares[usize::from(writes)].insert(spare).clone()
+    /// Stack memory for one statement to index into, which later ones use again. Those with another `number` are apart.
+    pub fn buffer(&mut self, ty: Type, number: usize) -> Val {
+        let buffer = self.buffers.remove(&(ty, number)).unwrap_or_else(|| self.variable(ty));
+        self.buffers.entry((ty, number)).or_insert(buffer).clone()
+    }
+
+    /// The bytes of the function's buffers.
+    pub fn buffer_bytes(&self) -> usize {
+        self.buffers.keys().map(|(ty, _)| ty.bytes()).sum()
     }
 
     /// The address of a variable that is always written before it is read.

@@ -15,6 +15,9 @@ use crate::{Allocation, Arrival, Code, FloatMode, Flow, Launch, Memory, Observer
 
 /// The turns that are taken with no workgroup ending, before another starts.
 const PATIENCE: usize = 256;
+/// With more workgroups than this under way a whole round counts as one turn, so that a loop that is only long, and not
+/// waiting, does not start them all.
+const EAGER: usize = 64;
 
 /// What a batch can do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,7 +88,7 @@ impl<'a> Worker<'a> {
             }
             // The oldest has as many turns as the rest together, so that if all wait for ever it meets its step limit.
             let count = running.len();
-            turns += count;
+            turns += if count <= EAGER { count } else { 1 };
             for index in std::iter::repeat_n(0, count - 1).chain(0..count) {
                 if let Some(group) = running.get_mut(index)
                     && group.advance(&self.order, observer)?

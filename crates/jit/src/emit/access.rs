@@ -71,7 +71,7 @@ pub(super) fn scatter(t: &mut Text, pointers: &Val, valid: &Val, values: &Val, h
 
 /// The pointers where they are valid, and elsewhere that of a word of zeros, or of one that is never read.
 fn or_spare(t: &mut Text, pointers: &Val, valid: &Val, writes: bool) -> Val {
-    let spare = t.spare(writes);
+    let spare = t.buffer(LONG.scalar(), writes.into());
     t.select(valid, pointers, &spare)
 }
 

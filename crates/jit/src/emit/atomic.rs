@@ -63,7 +63,7 @@ impl Emitter<'_> {
             }
             _ => {
                 let data = Vec::from_iter(stmt.args[Access::DATA..].iter().map(|&arg| self.get(arg)));
-                let (bytes, results) = (self.t.binary("mul", &index, u64::from(access.scale)), self.t.variable(ty));
+                let (bytes, results) = (self.t.binary("mul", &index, u64::from(access.scale)), self.t.buffer(ty, 0));
                 let is_used = stmt.results.iter().any(|result| self.used[result.index()]);
                 let start = self.t.offset(&extent.start, u64::from(access.offset));
                 self.for_each_lane(
@@ -96,9 +96,10 @@ impl Emitter<'_> {
     /// A loop over the lanes of a mask, from the lowest. `body` is given the lane and its part of each of `values`.
     /// With `unrolled` a full mask has a loop of its own, which is worth it for a short body.
     fn for_each_lane(&mut self, mask: &Val, unrolled: bool, values: &[Val], body: impl Fn(&mut Self, &Val, &[Val])) {
-        let spill =
-            |value: &Val| value.ty.lanes.map(|_| self.t.scratch(value.ty)).inspect(|it| self.t.store(it, value));
-        let (spilled, bits) = (Vec::from_iter(values.iter().map(spill)), self.t.mask_bits(mask));
+        let spill = |(value, n): (&Val, usize)| {
+            value.ty.lanes.map(|_| self.t.buffer(value.ty, n)).inspect(|it| self.t.store(it, value))
+        };
+        let (spilled, bits) = (Vec::from_iter(values.iter().zip(1..).map(spill)), self.t.mask_bits(mask));
         let turn = |this: &mut Self, lane: &Val| {
             let part = |(value, spilled): (&Val, &Option<Val>)| {
                 let Some(spilled) = spilled else { return value.clone() };

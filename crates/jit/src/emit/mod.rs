@@ -38,6 +38,8 @@ pub(crate) mod state {
 pub(crate) struct Frames {
     pub count: usize,
     pub bytes: usize,
+    /// What the function has on the stack, beside the values that do not fit in registers.
+    pub stack_bytes: usize,
 }
 
 /// A frame has its state, then private memory, then homes.
@@ -123,12 +125,12 @@ pub(crate) fn module(facts: &Facts<'_>) -> (String, Frames) {
         at += e.statement(at);
     }
     e.end_gang(&counter, top);
-    let name = ENTRY.to_string_lossy();
+    let (name, stack_bytes) = (ENTRY.to_string_lossy(), e.t.buffer_bytes());
     e.t.define(&format!("void @{name}(ptr noalias %environment, ptr noalias %ids, ptr noalias align 64 %shared, ptr noalias align 64 %frames)"));
     e.define_helpers();
     float::define_library(&mut e.t, facts.level);
     let bytes = e.frame_bytes.next_multiple_of(64);
-    (e.t.finish().replacen("FRAME_BYTES", &bytes.to_string(), 1), Frames { count: frame_count, bytes })
+    (e.t.finish().replacen("FRAME_BYTES", &bytes.to_string(), 1), Frames { count: frame_count, bytes, stack_bytes })
 }
 
 impl<'f> Emitter<'f> {
@@ -289,7 +291,7 @@ impl<'f> Emitter<'f> {
 
     fn print(&mut self, stmt: &Stmt, format: u32) {
         let (row, mask) = (LONG.vector(self.lanes()), self.active_vector());
-        let words = self.t.scratch(LONG.vector(self.lanes() * (stmt.args.len() + 1)));
+        let words = self.t.buffer(LONG.vector(self.lanes() * (stmt.args.len() + 1).next_power_of_two()), 0);
         let values = Vec::from_iter([mask].into_iter().chain(stmt.args.iter().map(|&arg| self.vector(arg))));
         for (n, value) in values.iter().enumerate() {
             let (pointer, wide) = (self.t.offset(&words, (n * row.bytes()) as u64), self.t.cast("zext", value, LONG));

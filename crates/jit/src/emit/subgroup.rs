@@ -79,7 +79,7 @@ impl Emitter<'_> {
             })
         } else {
             let firsts = Val::ints(WORD, (0..lanes).map(|lane| (lane - lane % size) as i64));
-            let (spilled, lane) = (self.t.scratch(value.ty), self.t.binary("or", &within, &firsts));
+            let (spilled, lane) = (self.t.buffer(value.ty, 0), self.t.binary("or", &within, &firsts));
             self.t.store(&spilled, value);
             let pointers = self.lane_address(&spilled, value.ty.element, &lane);
             gather(&mut self.t, &pointers, &BOOL.vector(lanes).int(1), value.ty.element, true)

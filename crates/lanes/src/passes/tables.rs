@@ -5,7 +5,7 @@
 use super::promote::{constant_offset, has_wild_access};
 use super::segments::Segments;
 use crate::analysis::Outline;
-use crate::{Access, Backing, Kind, Program, Space};
+use crate::{Access, Backing, Kind, Program, Space, limits};
 
 pub(super) fn find(program: &mut Program) {
     let mut positions = vec![Vec::new(); program.regions.len()];
@@ -17,7 +17,7 @@ pub(super) fn find(program: &mut Program) {
     let (wild, mut segments) = (has_wild_access(program), None);
     let mut dropped = vec![false; program.code.len()];
     for (region, positions) in positions.iter().enumerate() {
-        let Backing::Private(size) = program.regions[region].backing else { continue };
+        let Backing::Private(size @ ..=limits::PRIVATE_BYTES) = program.regions[region].backing else { continue };
         let segments = segments.get_or_insert_with(|| Segments::new(program, &Outline::new(program)));
         let table = (!wild || !program.regions[region].escapes).then(|| contents(program, segments, size, positions));
         let Some(table) = table.flatten() else { continue };
