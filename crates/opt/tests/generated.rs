@@ -4,6 +4,7 @@
 
 use fastrand::Rng;
 use spirula_binary::Diagnostic;
+use spirula_device::Engine;
 use spirula_generate::{Options, Program, difference, for_each_seed, generate};
 use spirula_ir::Module;
 use spirula_opt::{Optimizer, Pass};
@@ -25,6 +26,8 @@ impl Trial {
     fn new(seed: u64) -> Self {
         let (program, mut options) = (generate(seed, &Options::mixed(seed)), spirula_device::Options::default());
         options.subgroup_size = 4 << (seed % 3);
+        // The checker also sees whether a pass has made something undefined, but takes longer.
+        options.engine = if seed.is_multiple_of(8) { Engine::Check } else { Engine::Vm };
         let expected = program.run(Module::from_words(&program.words).unwrap(), &options).unwrap();
         Self { program, options, expected }
     }

@@ -15,6 +15,9 @@ use crate::report::Reporter;
 use crate::setup::{Bound, DataArgs, Prepared};
 use crate::shader::assignment;
 
+/// The findings after which there are no results to compare.
+const ENDS_THE_RUN: &[&str] = &["step-limit", "divergent-barrier", "unreachable"];
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Verifying", mut_group("DataArgs", |data| data.requires("verify")))]
 pub struct VerifyArgs {
@@ -115,7 +118,11 @@ impl<'a> Verifier<'a> {
     fn dispatch(&self, pipeline: &Pipeline, bound: &mut Bound) -> Result<Vec<Diagnostic>> {
         let mut dispatch = bound.dispatch(self.args.engine.dispatch());
         dispatch.threads = dispatch.threads.max(1);
-        pipeline.dispatch(&mut bound.buffers, &dispatch)
+        let findings = pipeline.dispatch(&mut bound.buffers, &dispatch)?;
+        match findings.iter().find(|finding| ENDS_THE_RUN.contains(&&*finding.code)) {
+            Some(end) => Err(end.clone().note("`--verify` needs data with which the shader runs to its end")),
+            None => Ok(findings),
+        }
     }
 
     /// Fails if the module that a pass has left gives other results than the one before it.
