@@ -132,3 +132,22 @@ fn many_prints_do_not_overflow_the_stack() {
         assert_eq!(*printed.lock().unwrap(), "1".repeat(150));
     }
 }
+
+/// The test runs itself again, and each such process exits a little later into a compilation.
+#[test]
+fn a_process_can_exit_while_it_compiles() {
+    const DELAY: &str = "SPIRULA_TEST_EXIT_AFTER_MS";
+    if let Ok(delay) = std::env::var(DELAY) {
+        let (pipeline, mut buffers) = (pipeline(Engine::Fast, VectorLevel::host(), false), [Buffer::new(256).unwrap()]);
+        while !spirula_device::is_compiling() && !pipeline.is_native() {
+            pipeline.dispatch(&mut buffers, &dispatch(1, 1000)).unwrap();
+        }
+        std::thread::sleep(std::time::Duration::from_millis(delay.parse().unwrap()));
+        std::process::exit(7);
+    }
+    for delay in (20..if has_jit() { 44 } else { 0 }).step_by(2) {
+        let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = again.arg("a_process_can_exit").env(DELAY, delay.to_string()).output().unwrap();
+        assert_eq!(output.status.code(), Some(7), "after {delay} ms: {}", output.status);
+    }
+}

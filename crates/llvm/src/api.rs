@@ -93,6 +93,9 @@ impl Library {
                 Err(_) => return Err(unusable(&format!("it is not a libLLVM of version {OLDEST} or later"))),
             }
             let api = Functions::new(&library).map_err(|error| unusable(&error))?;
+            #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+            crate::destructors::forgo(api.LLVMContextCreate as *const c_void);
+            crate::exit::guard();
             for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter"] {
                 let name = format!("LLVMInitialize{architecture}{part}");
                 library.get::<unsafe extern "C" fn()>(name.as_bytes()).map_err(|error| unusable(&error))?();

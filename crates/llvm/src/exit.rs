@@ -10,9 +10,13 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 static BUSY: AtomicUsize = AtomicUsize::new(0);
 static EXITING: AtomicBool = AtomicBool::new(false);
 
+thread_local! {
+    static INSIDE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
 /// Runs one step inside LLVM, unless the process is exiting: then it never returns.
 pub(crate) fn step<T>(step: impl FnOnce() -> T) -> T {
-    // LLVM registers more destructors the first time that it takes each path.
+    // Where it cannot be stopped, LLVM registers more destructors the first time that it takes each path.
     const REGISTRATIONS: usize = 32;
     static STEPS: AtomicUsize = AtomicUsize::new(0);
     BUSY.fetch_add(1, SeqCst);
@@ -23,20 +27,27 @@ pub(crate) fn step<T>(step: impl FnOnce() -> T) -> T {
         }
     }
     if STEPS.fetch_add(1, SeqCst) < REGISTRATIONS {
-        unsafe extern "C" {
-            safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
-        }
-        atexit(hold);
+        guard();
     }
+    INSIDE.set(true);
     let result = step();
+    INSIDE.set(false);
     BUSY.fetch_sub(1, SeqCst);
     result
 }
 
+/// Puts the handler ahead of every destructor so far.
+pub(crate) fn guard() {
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
+    }
+    atexit(hold);
+}
+
 extern "C" fn hold() {
     EXITING.store(true, SeqCst);
-    // Windows has ended the other threads by now.
-    while BUSY.load(SeqCst) > 0 && !cfg!(windows) {
+    // LLVM itself calls `exit` after a fatal error, and Windows has ended the other threads by now.
+    while BUSY.load(SeqCst) > 0 && !INSIDE.get() && !cfg!(windows) {
         std::thread::sleep(std::time::Duration::from_micros(200));
     }
 }

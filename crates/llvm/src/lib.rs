@@ -2,6 +2,8 @@
 
 mod api;
 mod compile;
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+mod destructors;
 mod exit;
 mod find;
 
