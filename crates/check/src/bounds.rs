@@ -1,8 +1,9 @@
 //! Accesses that leave their allocations, and indices that leave their arrays.
 
-use spirula_binary::Diagnostic;
+use spirula_binary::{Diagnostic, Severity};
 use spirula_ir::Shape;
-use spirula_lanes::{Access, AtomicOp, Event, Kind, Space};
+use spirula_ir::reflect::ResourceKind;
+use spirula_lanes::{Access, AtomicOp, Backing, Event, Kind, Space};
 use spirula_spec::Op;
 use spirula_vm::{Chunk, Step};
 
@@ -31,7 +32,31 @@ fn signed(index: u64, bits: u32, signed: bool) -> i128 {
     if signed { ((index << (64 - bits)) as i64 >> (64 - bits)).into() } else { index.into() }
 }
 
+/// A finding, as a warning if robust access defines what it does.
+pub(crate) fn excused(mut finding: Diagnostic, is_robust: bool) -> Diagnostic {
+    if !is_robust {
+        return finding;
+    }
+    finding.severity = Severity::Warning;
+    finding.note("robust access is enabled, so this is defined")
+}
+
 impl Names<'_> {
+    /// Whether an allocation is what a descriptor refers to.
+    pub fn is_descriptor(self, space: Space, allocation: u32) -> bool {
+        let region = self.region(allocation).filter(|_| space != Space::Device);
+        region.is_some_and(|(region, _)| match self.program.regions()[region as usize].backing {
+            Backing::Resource(index) => self.program.resources()[index].kind != ResourceKind::PushConstants,
+            _ => false,
+        })
+    }
+
+    /// Whether an index is beyond a descriptor's range, and not beyond a length that the shader states.
+    pub fn leaves_only_descriptor(self, step: &Step<'_>, event: Event) -> bool {
+        let Event::IndexOutOfBounds { allocation, .. } = event else { return false };
+        step.operand(2, Invocation::first_of(step).local) == 0 && self.is_descriptor(Space::Buffer, allocation)
+    }
+
     fn out_of_bounds(self, step: &Step<'_>, who: Invocation, message: String, what: &str) -> Diagnostic {
         let verb = match (step.stmt().kind, self.module.op(self.inst(step.stmt().site))) {
             (Kind::Load(_) | Kind::Atomic(_, AtomicOp::Load, _), _) | (_, Op::Load | Op::AtomicLoad) => "read",

@@ -17,6 +17,7 @@ pub struct Checker<'a> {
     races: Detector<'a>,
     /// Whether a descriptor's index has been out of bounds, which makes a null pointer that needs no word of its own.
     has_bad_descriptor: bool,
+    robust_buffers: bool,
     /// Whether it breaks at every new finding, for a debugger.
     pub(crate) pauses: bool,
 }
@@ -26,7 +27,7 @@ impl<'a> Checker<'a> {
     pub fn new(module: &'a Module, program: &'a Program, launch: &'a Launch<'a>, policy: &Policy) -> Self {
         let names = Names { module, program, launch };
         let (findings, races) = (Findings::new(policy.clone()), Detector::new(names));
-        Self { names, findings, races, has_bad_descriptor: false, pauses: false }
+        Self { names, findings, races, has_bad_descriptor: false, robust_buffers: policy.robust_buffers, pauses: false }
     }
 
     /// What has been found so far, from the earliest, without the counts of repeats.
@@ -88,8 +89,9 @@ impl Observer for Checker<'_> {
                     let (names, first) = (self.names, part.first + outside.trailing_zeros());
                     let key =
                         Key::new(FindingKind::OutOfBounds, names.inst(step.stmt().site), names.inst(step.stmt().site));
-                    self.findings
-                        .add(key, first, outside.count_ones(), |_| names.access_out_of_bounds(step, access, first));
+                    let is_robust = self.robust_buffers && names.is_descriptor(access.space, allocation);
+                    let word = |_| bounds::excused(names.access_out_of_bounds(step, access, first), is_robust);
+                    self.findings.add(key, first, outside.count_ones(), word);
                 } else if !is_tracked && one_allocation && step.is_uniform(Access::INDEX) {
                     return Flow::Continue(());
                 }
@@ -123,7 +125,9 @@ impl Observer for Checker<'_> {
         match event {
             Event::IndexOutOfBounds { .. } | Event::DescriptorOutOfBounds { .. } => {
                 self.has_bad_descriptor |= matches!(event, Event::DescriptorOutOfBounds { .. });
-                self.add(FindingKind::OutOfBounds, step, |names| names.index_out_of_bounds(step, event));
+                let is_robust = self.robust_buffers && self.names.leaves_only_descriptor(step, event);
+                let word = |names: Names<'_>| bounds::excused(names.index_out_of_bounds(step, event), is_robust);
+                self.add(FindingKind::OutOfBounds, step, word);
             }
             Event::BadDivision => self.add(FindingKind::DivisionByZero, step, |it| it.bad_division(step)),
             Event::Undefined(sink) => {

@@ -39,6 +39,8 @@ impl Binding {
 pub struct Dispatch<'a> {
     /// The workgroups along each axis.
     pub groups: [u32; 3],
+    /// The id of the first workgroup.
+    pub base: [u32; 3],
     /// The descriptors. The last for a slot counts, and those that the shader does not use are ignored.
     pub bindings: Vec<Binding>,
     /// The push constants.
@@ -90,14 +92,14 @@ impl Pipeline {
         }
         let mut push_constants = dispatch.push_constants.clone();
         let push_constants = Memory::new(&mut push_constants);
-        let buffers = Vec::from_iter(buffers.iter_mut().map(|buffer| Memory::new(buffer.bytes_mut())));
+        let buffers = Vec::from_iter(buffers.iter_mut().map(Buffer::memory));
         let resources = self.resources().iter().map(|resource| match resource.kind {
             ResourceKind::PushConstants => Ok(vec![push_constants]),
             _ => descriptors(resource, &dispatch.bindings, &buffers),
         });
         let resources = resources.collect::<Result<Vec<_>>>()?;
         let mut launch = Launch::new(self.program(), dispatch.groups, &resources, &buffers);
-        launch.print = dispatch.print;
+        (launch.base, launch.print) = (dispatch.base, dispatch.print);
         launch.cancel = dispatch.cancel.unwrap_or(launch.cancel);
         let result = run(&launch);
         if launch.is_cancelled() {

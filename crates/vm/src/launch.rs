@@ -36,6 +36,8 @@ impl Allocation<'_> {
 pub struct Launch<'a> {
     /// The workgroups along each axis.
     pub groups: [u32; 3],
+    /// The id of the first workgroup.
+    pub base: [u32; 3],
     /// Given each message of `debugPrintfEXT`.
     pub print: Option<&'a (dyn Fn(&str) + Sync)>,
     /// Once this is set, workers stop at the end of a loop's iteration or of a workgroup.
@@ -81,7 +83,7 @@ impl<'a> Launch<'a> {
             };
         }
         static NEVER: AtomicBool = AtomicBool::new(false);
-        Self { groups, print: None, cancel: &NEVER, program, placement, allocations, arrays, addressed }
+        Self { groups, base: [0; 3], print: None, cancel: &NEVER, program, placement, allocations, arrays, addressed }
     }
 
     /// The program that it is for.
@@ -133,6 +135,7 @@ impl<'a> Launch<'a> {
     /// The place of the workgroup with this index. They count along x first.
     pub fn workgroup_id(&self, index: u64) -> [u32; 3] {
         let [x, y, _] = self.groups.map(u64::from);
-        if index < x { [index as u32, 0, 0] } else { [index % x, index / x % y, index / x / y].map(|it| it as u32) }
+        let place = if index < x { [index, 0, 0] } else { [index % x, index / x % y, index / x / y] };
+        [0, 1, 2].map(|axis| self.base[axis].wrapping_add(place[axis] as u32))
     }
 }

@@ -48,7 +48,18 @@ impl<'a> Memory<'a> {
         Self { start: NonNull::from(bytes).cast(), len, writable: len, bytes: PhantomData }
     }
 
-    /// The same, but writes are dropped.
+    /// The first 2^31 of the `len` bytes from `start`, which other views may have too.
+    ///
+    /// # Safety
+    ///
+    /// The bytes must be writable for as long as the view lives, with no reference to them in use.
+    #[inline(always)]
+    pub unsafe fn from_raw_parts(start: NonNull<u8>, len: usize) -> Self {
+        let len = len.min(1 << 31) as u32;
+        Self { start, len, writable: len, bytes: PhantomData }
+    }
+
+    /// The first 2^31 of `bytes`, with writes dropped.
     #[inline(always)]
     pub fn read_only(bytes: &'a [u8]) -> Self {
         Self {

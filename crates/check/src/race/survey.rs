@@ -184,8 +184,10 @@ impl Site {
 fn views(program: &Program, launch: &Launch<'_>) -> (Vec<Option<View>>, Vec<u32>) {
     let mut sizes = Vec::from_iter(launch.addressed().iter().map(|buffer| buffer.len() as u32));
     let buffers = launch.addressed().iter().enumerate().filter(|(_, buffer)| !buffer.is_empty());
-    let mut starts = Vec::from_iter(buffers.map(|(memory, buffer)| (buffer.as_ptr().addr(), memory)));
+    let mut starts = Vec::from_iter(buffers.map(|(memory, buffer)| (buffer.as_ptr().addr(), !buffer.len(), memory)));
     starts.sort_unstable();
+    // Where buffers are aliases, one that lies inside another is part of it.
+    starts.dedup_by(|later, earlier| later.0 + !later.1 <= earlier.0 + !earlier.1);
     let view = |(allocation, found): (usize, &Allocation<'_>)| match *found {
         Allocation::Workgroup { len, .. } => {
             let region = &program.regions()[allocation];
@@ -196,8 +198,9 @@ fn views(program: &Program, launch: &Launch<'_>) -> (Vec<Option<View>>, Vec<u32>
         }
         Allocation::Host(bytes) => {
             let address = bytes.as_ptr().addr();
-            let (first, memory) = starts[starts.partition_point(|start| start.0 <= address).checked_sub(1)?];
-            (address - first < sizes[memory] as usize).then(|| View { memory, start: (address - first) as u32 })
+            let &(first, _, memory) = starts[..starts.partition_point(|start| start.0 <= address)].last()?;
+            let start = address - first;
+            (start + bytes.len() <= sizes[memory] as usize).then_some(View { memory, start: start as u32 })
         }
         Allocation::Private { .. } => None,
     };
