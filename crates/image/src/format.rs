@@ -1,0 +1,171 @@
+//! Vulkan's uncompressed formats. A format's name says where its channels are, so the table holds little but names.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use crate::Numeric::{self, *};
+use crate::{Channel, Texel};
+
+const OF_8: &[Numeric] = &[Unorm, Snorm, Uscaled, Sscaled, Uint, Sint, Srgb];
+const OF_10: &[Numeric] = &[Unorm, Snorm, Uscaled, Sscaled, Uint, Sint];
+const OF_16: &[Numeric] = &[Unorm, Snorm, Uscaled, Sscaled, Uint, Sint, Sfloat];
+const WIDE: &[Numeric] = &[Uint, Sint, Sfloat];
+
+/// Vulkan's number for a row's first format, and the row's names, with `*` for each of its numeric formats in turn.
+#[rustfmt::skip]
+const ROWS: &[(u32, &str, &[Numeric])] = &[
+    (1, "R4G4_*_PACK8 R4G4B4A4_*_PACK16 B4G4R4A4_*_PACK16 R5G6B5_*_PACK16 B5G6R5_*_PACK16", &[Unorm]),
+    (6, "R5G5B5A1_*_PACK16 B5G5R5A1_*_PACK16 A1R5G5B5_*_PACK16", &[Unorm]),
+    (9, "R8_* R8G8_* R8G8B8_* B8G8R8_* R8G8B8A8_* B8G8R8A8_* A8B8G8R8_*_PACK32", OF_8),
+    (58, "A2R10G10B10_*_PACK32 A2B10G10R10_*_PACK32", OF_10),
+    (70, "R16_* R16G16_* R16G16B16_* R16G16B16A16_*", OF_16),
+    (98, "R32_* R32G32_* R32G32B32_* R32G32B32A32_* R64_* R64G64_* R64G64B64_* R64G64B64A64_*", WIDE),
+    (122, "B10G11R11_*_PACK32 E5B9G9R9_*_PACK32", &[Ufloat]),
+    (124, "D16_* X8_D24_*_PACK32", &[Unorm]),
+    (126, "D32_*", &[Sfloat]),
+    (127, "S8_*", &[Uint]),
+    (128, "D16_*_S8_UINT D24_*_S8_UINT", &[Unorm]),
+    (130, "D32_*_S8_UINT", &[Sfloat]),
+    (1_000_340_000, "A4R4G4B4_*_PACK16 A4B4G4R4_*_PACK16", &[Unorm]),
+    (1_000_470_000, "A1B5G5R5_*_PACK16 A8_*", &[Unorm]),
+];
+
+struct Entry {
+    number: u32,
+    name: String,
+    /// By [`Aspect`].
+    texels: [Option<Texel>; 3],
+}
+
+static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+    let row = |&(first, patterns, numerics): &'static (u32, &str, &[Numeric])| {
+        let formats = patterns.split(' ').flat_map(move |pattern| numerics.iter().map(move |&it| (pattern, it)));
+        formats.zip(first..).map(|((pattern, numeric), number)| {
+            let name = pattern.replace('*', &format!("{numeric:?}").to_uppercase());
+            Entry { number, name, texels: texels(pattern, numeric) }
+        })
+    };
+    ROWS.iter().flat_map(row).collect()
+});
+
+/// A name lists its channels from the first byte, or if it is packed, from the highest bit.
+fn texels(pattern: &str, numeric: Numeric) -> [Option<Texel>; 3] {
+    let words = pattern.split('_').filter(|word| !word.starts_with("PACK")).flat_map(|word| {
+        let sizes = word.split(char::is_alphabetic).filter_map(|digits| digits.parse::<u32>().ok());
+        word.chars().filter(char::is_ascii_alphabetic).zip(sizes)
+    });
+    let mut fields = Vec::from_iter(words);
+    if pattern.contains("PACK") {
+        fields.reverse();
+    }
+    let bytes = fields.iter().map(|field| field.1).sum::<u32>() / 8;
+    // Depth beside stencil is padded, so that it is aligned in every texel.
+    let bytes = if pattern.starts_with('D') { bytes.next_power_of_two() } else { bytes };
+    let (mut texels, mut offset) = ([None::<Texel>; 3], 0);
+    for (letter, bits) in fields {
+        let (aspect, component, numeric) = match letter {
+            'D' => (Aspect::Depth, Some(0), numeric),
+            'S' => (Aspect::Stencil, Some(0), Uint),
+            'A' if numeric == Srgb => (Aspect::Color, Some(3), Unorm),
+            _ => (Aspect::Color, "RGBA".find(letter), numeric),
+        };
+        if let Some(component) = component {
+            let empty = Texel { bytes, channels: [None; 4], shares_exponent: pattern.starts_with('E') };
+            texels[aspect as usize].get_or_insert(empty).channels[component] = Some(Channel { offset, bits, numeric });
+        }
+        offset += bits;
+    }
+    texels
+}
+
+crate::choices! {
+    /// The part of a texel that is read or written.
+    Aspect { Color, Depth, Stencil }
+}
+
+/// An uncompressed colour, depth or stencil format.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Format(u8);
+
+#[allow(missing_docs, reason = "Vulkan defines them")]
+impl Format {
+    pub const R8G8B8A8_UNORM: Self = Self(36);
+    pub const R8G8B8A8_SRGB: Self = Self(42);
+    pub const B8G8R8A8_UNORM: Self = Self(43);
+    pub const R32G32B32A32_SFLOAT: Self = Self(108);
+    pub const D32_SFLOAT: Self = Self(125);
+}
+
+impl Format {
+    /// Every format.
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        (0..ENTRIES.len() as u8).map(Self)
+    }
+
+    /// The one with this `VkFormat`.
+    pub fn from_number(number: u32) -> Option<Self> {
+        ENTRIES.binary_search_by_key(&number, |entry| entry.number).ok().map(|index| Self(index as u8))
+    }
+
+    /// The one that Vulkan calls this, without `VK_FORMAT_` and in either case.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::all().find(|format| format.name().eq_ignore_ascii_case(name))
+    }
+
+    fn entry(self) -> &'static Entry {
+        &ENTRIES[usize::from(self.0)]
+    }
+
+    /// Its `VkFormat`.
+    pub fn number(self) -> u32 {
+        self.entry().number
+    }
+
+    /// Its place among [all](Self::all).
+    pub fn index(self) -> u8 {
+        self.0
+    }
+
+    /// Its name, such as `R8G8B8A8_UNORM`.
+    pub fn name(self) -> &'static str {
+        &self.entry().name
+    }
+
+    /// The channels of one aspect, if it has that. Depth and stencil are each the first component of theirs.
+    pub fn aspect(self, aspect: Aspect) -> Option<&'static Texel> {
+        self.entry().texels[aspect as usize].as_ref()
+    }
+
+    /// Colour, or else depth, or else stencil.
+    pub fn first_aspect(self) -> Aspect {
+        [Aspect::Color, Aspect::Depth].into_iter().find(|&it| self.aspect(it).is_some()).unwrap_or(Aspect::Stencil)
+    }
+
+    /// The channels of its first aspect.
+    pub fn texel(self) -> &'static Texel {
+        self.aspect(self.first_aspect()).expect("every format has an aspect")
+    }
+
+    /// The bytes from one texel to the next. Depth and stencil lie side by side, in 4 or 8.
+    pub fn bytes(self) -> u32 {
+        self.texel().bytes
+    }
+}
+
+impl Default for Format {
+    fn default() -> Self {
+        Self::R8G8B8A8_UNORM
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl fmt::Debug for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

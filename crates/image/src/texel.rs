@@ -1,0 +1,169 @@
+//! A texel's channels, and their conversion to and from numbers.
+
+use half::f16;
+
+/// Red, green, blue and alpha. An integer is its own value, which is exact up to 2^53.
+pub type Color = [f64; 4];
+
+crate::choices! {
+    /// What a channel's bits mean.
+    Numeric { Unorm, Snorm, Uscaled, Sscaled, Uint, Sint, Srgb, Ufloat, Sfloat }
+}
+
+impl Numeric {
+    /// Whether a shader sees it as an integer.
+    pub fn is_integer(self) -> bool {
+        matches!(self, Self::Uint | Self::Sint)
+    }
+
+    /// Whether its bits are an integer in two's complement.
+    pub fn has_sign(self) -> bool {
+        matches!(self, Self::Snorm | Self::Sscaled | Self::Sint)
+    }
+
+    /// The least value of a normalised number, whose greatest is 1.
+    pub fn least_normalised(self) -> Option<f64> {
+        match self {
+            Self::Unorm | Self::Srgb => Some(0.0),
+            Self::Snorm => Some(-1.0),
+            _ => None,
+        }
+    }
+}
+
+/// One component of a texel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Channel {
+    /// Its lowest bit, counting through the texel's bytes from the lowest bit of the first.
+    pub offset: u32,
+    /// How many bits it has.
+    pub bits: u32,
+    /// What they mean.
+    pub numeric: Numeric,
+}
+
+impl Channel {
+    /// All of its bits, at the low end of a word.
+    pub fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.bits)
+    }
+
+    /// The greatest integer that its bits can be.
+    pub fn greatest(self) -> u64 {
+        self.mask() >> u32::from(self.numeric.has_sign())
+    }
+
+    fn bytes(self) -> std::ops::Range<usize> {
+        self.offset as usize / 8..(self.offset + self.bits).div_ceil(8) as usize
+    }
+
+    fn word(self, texel: &[u8]) -> u64 {
+        texel[self.bytes()].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+    }
+
+    /// Its bits in a texel.
+    pub fn get(self, texel: &[u8]) -> u64 {
+        self.word(texel) >> (self.offset % 8) & self.mask()
+    }
+
+    /// Changes its bits, and leaves the texel's others.
+    pub fn set(self, texel: &mut [u8], bits: u64) {
+        let word = self.word(texel) ^ (self.get(texel) ^ bits & self.mask()) << (self.offset % 8);
+        texel[self.bytes()].copy_from_slice(&word.to_le_bytes()[..self.bytes().len()]);
+    }
+
+    /// The number that some bits stand for.
+    pub fn decode(self, bits: u64) -> f64 {
+        let (spare, scale) = (64 - self.bits, self.greatest() as f64);
+        let whole = if self.numeric.has_sign() { ((bits << spare) as i64 >> spare) as f64 } else { bits as f64 };
+        match (self.numeric, self.bits) {
+            (Numeric::Unorm | Numeric::Snorm, _) => (whole / scale).max(-1.0),
+            (Numeric::Srgb, _) if whole / scale <= 0.04045 => whole / scale / 12.92,
+            (Numeric::Srgb, _) => ((whole / scale + 0.055) / 1.055).powf(2.4),
+            // A small float is a half with no sign and a shorter fraction.
+            (Numeric::Ufloat, _) => f16::from_bits((bits << (15 - self.bits)) as u16).to_f64(),
+            (Numeric::Sfloat, 16) => f16::from_bits(bits as u16).to_f64(),
+            (Numeric::Sfloat, 32) => f32::from_bits(bits as u32).into(),
+            (Numeric::Sfloat, _) => f64::from_bits(bits),
+            _ => whole,
+        }
+    }
+
+    /// The bits for the nearest number that it can hold. A small unsigned float is cut from the nearest half.
+    pub fn encode(self, value: f64) -> u64 {
+        let scale = self.greatest() as f64;
+        let whole = match (self.numeric, self.bits) {
+            (Numeric::Unorm | Numeric::Snorm, _) => value.clamp(-1.0, 1.0) * scale,
+            (Numeric::Srgb, _) if value <= 0.0031308 => value * 12.92 * scale,
+            (Numeric::Srgb, _) => (1.055 * value.powf(1.0 / 2.4) - 0.055) * scale,
+            (Numeric::Ufloat, _) if value.is_nan() => return self.mask(),
+            (Numeric::Ufloat, _) => {
+                let value = if value == f64::INFINITY { value } else { value.clamp(0.0, f16::MAX.into()).abs() };
+                return u64::from(f16::from_f64(value).to_bits()) >> (15 - self.bits);
+            }
+            (Numeric::Sfloat, 16) => return f16::from_f64(value).to_bits().into(),
+            (Numeric::Sfloat, 32) => return (value as f32).to_bits().into(),
+            (Numeric::Sfloat, _) => return value.to_bits(),
+            _ => value,
+        };
+        let greatest = i128::from(self.greatest());
+        let least = if self.numeric.has_sign() { -greatest - 1 } else { 0 };
+        (whole.round_ties_even() as i128).clamp(least, greatest) as u64 & self.mask()
+    }
+}
+
+/// The channels of one aspect of a format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Texel {
+    /// The bytes of the whole texel.
+    pub bytes: u32,
+    /// Red, green, blue and alpha.
+    pub channels: [Option<Channel>; 4],
+    /// Whether the channels are fractions, under the one [exponent](Self::EXPONENT).
+    pub shares_exponent: bool,
+}
+
+impl Texel {
+    /// The shared exponent.
+    pub const EXPONENT: Channel = Channel { offset: 27, bits: 5, numeric: Numeric::Uint };
+    /// A fraction counts in units of two to the power of the shared exponent less this.
+    pub const EXPONENT_BIAS: u32 = 24;
+    /// The greatest number under a shared exponent.
+    pub const GREATEST_SHARED: f64 = 65408.0;
+
+    /// Its first channel.
+    pub fn first(&self) -> Channel {
+        self.channels.into_iter().flatten().next().expect("every aspect has a channel")
+    }
+
+    /// What its channels' bits mean, the alpha of an sRGB format aside.
+    pub fn numeric(&self) -> Numeric {
+        self.first().numeric
+    }
+
+    /// The numbers in a texel's bytes. A missing colour is 0, and a missing alpha 1.
+    pub fn decode(&self, texel: &[u8]) -> Color {
+        let unit = || (Self::EXPONENT.get(texel) as f64 - f64::from(Self::EXPONENT_BIAS)).exp2();
+        std::array::from_fn(|n| match self.channels[n] {
+            Some(channel) if self.shares_exponent => channel.get(texel) as f64 * unit(),
+            Some(channel) => channel.decode(channel.get(texel)),
+            None => f64::from(n == 3),
+        })
+    }
+
+    /// Writes the nearest numbers to `color`, and leaves the bits of any other aspect.
+    pub fn encode(&self, color: Color, texel: &mut [u8]) {
+        let channels = self.channels.iter().zip(color).filter_map(|(channel, value)| Some(((*channel)?, value)));
+        if !self.shares_exponent {
+            return channels.for_each(|(channel, value)| channel.set(texel, channel.encode(value)));
+        }
+        let fraction = |value: f64, exponent: u32| {
+            let unit = (f64::from(exponent) - f64::from(Self::EXPONENT_BIAS)).exp2();
+            (value.clamp(0.0, Self::GREATEST_SHARED) / unit + 0.5) as u64
+        };
+        let fits = |&exponent: &u32| channels.clone().all(|(channel, it)| fraction(it, exponent) <= channel.mask());
+        let exponent = (0..31).find(fits).unwrap_or(31);
+        channels.clone().for_each(|(channel, value)| channel.set(texel, fraction(value, exponent)));
+        Self::EXPONENT.set(texel, exponent.into());
+    }
+}

@@ -1,0 +1,18 @@
+//! Primitive assembly, clipping and rasterisation, and the state of the fragment operations. It knows no shader.
+//!
+//! [`assemble`] lists the vertices to shade. A [`Rasterizer`] clips the primitives, turns them all into triangles on a
+//! grid of 1/256 pixel, and lists for one tile at a time the blocks of 4x4 pixels that each covers. Interpolation, depth,
+//! stencil and blending then run as part of the fragment shader's code, which the lowering builds from [`Operations`].
+
+mod assembly;
+mod clip;
+mod cover;
+mod fragments;
+mod setup;
+mod state;
+
+pub use assembly::{Assembled, Batch, assemble};
+pub use clip::{MAX_DISTANCES, VertexLayout};
+pub use fragments::{BLOCK_LANES, Fragments, Plane, Primitive, Span, lane_offset, sample_positions};
+pub use setup::{Bins, MAX_WIDTH, Rasterizer};
+pub use state::*;
