@@ -78,7 +78,6 @@ impl Decoder {
     }
 
     /// As [`Decoder::decode`], but notes just the kind of each word in `kinds`, which is quicker.
-    #[inline]
     pub fn classify(&mut self, inst: Inst<'_>, kinds: &mut [OperandKind]) -> Result<()> {
         if self.classify_ids(inst, &mut kinds[..inst.words().len()]).is_some() {
             return self.remember(inst);
@@ -128,13 +127,11 @@ impl Decoder {
     }
 
     /// The extended set that `id` imports.
-    #[inline]
     pub fn ext_set(&self, id: Id) -> Option<ExtSet> {
         self.sets.get(id).copied()
     }
 
     /// Takes note of what later instructions need to know of one that is well formed. Decoding does so too.
-    #[inline]
     pub fn remember(&mut self, inst: Inst<'_>) -> Result<()> {
         if let (Some(ty), Some(result)) = (inst.result_type(), inst.result()) {
             self.types.insert(result, ty);
@@ -229,7 +226,7 @@ impl Decoder {
                 for item in kind.enumerants_in(word) {
                     match item {
                         Ok(item) => self.list(inst, at, item.parameters)?,
-                        Err(value) => return fail(format!("has {value}, which is no {}", kind.info().name)),
+                        Err(value) => return fail(format!("has {value}, which is no {}", kind.name())),
                     }
                 }
             }

@@ -132,29 +132,26 @@ impl Diagnostic {
     /// An error in the input.
     #[cold]
     pub fn error(code: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
-        let (severity, fault, code, message) = (Severity::Error, Fault::Input, code.into(), message.into());
-        Self(Box::new(Report { severity, fault, code, message, locations: Vec::new(), notes: Vec::new() }))
+        Self::new(Severity::Error, Fault::Input, code.into(), message.into())
     }
 
     /// Something in the input that deserves a look, though the work succeeds.
     pub fn warning(code: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
-        let mut warning = Self::error(code, message);
-        warning.severity = Severity::Warning;
-        warning
+        Self::new(Severity::Warning, Fault::Input, code.into(), message.into())
     }
 
     /// An error in the request, or a file or compiler that cannot be found.
     pub fn usage(code: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
-        let mut error = Self::error(code, message);
-        error.fault = Fault::Usage;
-        error
+        Self::new(Severity::Error, Fault::Usage, code.into(), message.into())
     }
 
     /// A refusal of valid input. The message names what is missing.
     pub fn unsupported(message: impl Into<String>) -> Self {
-        let mut error = Self::error("unsupported", message);
-        error.fault = Fault::Unsupported;
-        error
+        Self::new(Severity::Error, Fault::Unsupported, "unsupported".into(), message.into())
+    }
+
+    fn new(severity: Severity, fault: Fault, code: Cow<'static, str>, message: String) -> Self {
+        Self(Box::new(Report { severity, fault, code, message, locations: Vec::new(), notes: Vec::new() }))
     }
 
     /// Adds a place.
@@ -164,14 +161,17 @@ impl Diagnostic {
     }
 
     /// Adds a detail.
-    pub fn note(mut self, text: impl Into<String>) -> Self {
-        self.notes.push(Note { kind: NoteKind::Note, text: text.into() });
-        self
+    pub fn note(self, text: impl Into<String>) -> Self {
+        self.with(NoteKind::Note, text.into())
     }
 
     /// Adds advice.
-    pub fn help(mut self, text: impl Into<String>) -> Self {
-        self.notes.push(Note { kind: NoteKind::Help, text: text.into() });
+    pub fn help(self, text: impl Into<String>) -> Self {
+        self.with(NoteKind::Help, text.into())
+    }
+
+    fn with(mut self, kind: NoteKind, text: String) -> Self {
+        self.notes.push(Note { kind, text });
         self
     }
 }

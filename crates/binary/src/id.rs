@@ -69,13 +69,14 @@ print_with_percent!(Display for Id, Debug for Id, Display for TypeId, Debug for 
 #[derive(Clone, Debug)]
 pub struct IdMap<T> {
     dense: Vec<Option<T>>,
-    sparse: FxHashMap<Id, T>,
+    sparse: Vec<Option<T>>,
+    strays: Strays,
     inserted: usize,
 }
 
 impl<T> Default for IdMap<T> {
     fn default() -> Self {
-        Self { dense: Vec::new(), sparse: FxHashMap::default(), inserted: 0 }
+        Self { dense: Vec::new(), sparse: Vec::new(), strays: Strays::default(), inserted: 0 }
     }
 }
 
@@ -85,17 +86,14 @@ impl<T> IdMap<T> {
     pub fn get(&self, id: Id) -> Option<&T> {
         match self.dense.get(id.get() as usize) {
             Some(slot) => slot.as_ref(),
-            None => self.sparse.get(&id),
+            None => self.sparse.get(self.strays.find(id))?.as_ref(),
         }
     }
 
     /// The value for `id`, to change.
     #[inline]
     pub fn get_mut(&mut self, id: Id) -> Option<&mut T> {
-        match self.dense.get_mut(id.get() as usize) {
-            Some(slot) => slot.as_mut(),
-            None => self.sparse.get_mut(&id),
-        }
+        self.slot(id)?.as_mut()
     }
 
     /// Whether `id` has a value.
@@ -107,14 +105,10 @@ impl<T> IdMap<T> {
     /// Sets the value for `id`, and returns the one that it had.
     #[inline]
     pub fn insert(&mut self, id: Id, value: T) -> Option<T> {
-        let index = id.get() as usize;
         self.inserted += 1;
-        if index >= self.dense.len() {
-            self.try_to_cover(index);
-        }
-        match self.dense.get_mut(index) {
+        match self.dense.get_mut(id.get() as usize) {
             Some(slot) => slot.replace(value),
-            None => self.sparse.insert(id, value),
+            None => self.make_slot(id).replace(value),
         }
     }
 
@@ -129,28 +123,57 @@ impl<T> IdMap<T> {
     /// Takes the value for `id` out.
     #[inline]
     pub fn remove(&mut self, id: Id) -> Option<T> {
-        match self.dense.get_mut(id.get() as usize) {
-            Some(slot) => slot.take(),
-            None => self.sparse.remove(&id),
-        }
+        self.slot(id)?.take()
     }
 
+    #[inline]
+    fn slot(&mut self, id: Id) -> Option<&mut Option<T>> {
+        self.dense.get_mut(id.get() as usize).or_else(|| self.sparse.get_mut(self.strays.find(id)))
+    }
+
+    /// The slot for an id beyond the array, which grows if enough has been inserted.
     #[cold]
-    fn try_to_cover(&mut self, index: usize) {
+    #[inline(never)]
+    fn make_slot(&mut self, id: Id) -> &mut Option<T> {
         const ALWAYS_DENSE: usize = 1 << 14;
         const SLOTS_PER_ENTRY: usize = 16;
-        if index < ALWAYS_DENSE + SLOTS_PER_ENTRY * self.inserted {
-            // Untouched slots cost no memory. Strays are searched at each growth, so with any it must be rare.
-            let len = if self.sparse.is_empty() {
-                (index + 1).next_multiple_of(256)
-            } else {
-                (index + 1).next_power_of_two()
-            };
-            self.dense.resize_with(len, || None);
-            for (id, value) in self.sparse.extract_if(|id, _| (id.get() as usize) < len) {
-                self.dense[id.get() as usize] = Some(value);
+        let index = id.get() as usize;
+        if index >= ALWAYS_DENSE + SLOTS_PER_ENTRY * self.inserted {
+            let place = self.strays.find_or_add(id, self.sparse.len());
+            if place == self.sparse.len() {
+                self.sparse.push(None);
             }
+            return &mut self.sparse[place];
         }
+        // Untouched slots cost no memory. Strays are searched at each growth, so with any it must be rare.
+        let len =
+            if self.sparse.is_empty() { (index + 1).next_multiple_of(256) } else { (index + 1).next_power_of_two() };
+        self.dense.resize_with(len, || None);
+        for (id, place) in self.strays.take_below(len) {
+            std::mem::swap(&mut self.dense[id.get() as usize], &mut self.sparse[place as usize]);
+        }
+        &mut self.dense[index]
+    }
+}
+
+/// Where each stray's value is. It knows nothing of the values, so that one copy of the hash map's code serves all.
+#[derive(Clone, Debug, Default)]
+struct Strays(FxHashMap<Id, u32>);
+
+impl Strays {
+    /// The place of `id`, or else one beyond any.
+    #[cold]
+    #[inline(never)]
+    fn find(&self, id: Id) -> usize {
+        self.0.get(&id).map_or(usize::MAX, |&place| place as usize)
+    }
+
+    fn find_or_add(&mut self, id: Id, place: usize) -> usize {
+        *self.0.entry(id).or_insert(place as u32) as usize
+    }
+
+    fn take_below(&mut self, limit: usize) -> Vec<(Id, u32)> {
+        self.0.extract_if(|id, _| (id.get() as usize) < limit).collect()
     }
 }
 
@@ -169,6 +192,6 @@ mod tests {
             map.insert(id(n), n);
         }
         assert_eq!((map.get(id(u32::MAX)), map.get(id(50_000)), map.get(id(50_001))), (Some(&0), Some(&1), None));
-        assert_eq!(map.sparse.len(), 1);
+        assert_eq!(map.strays.0.len(), 1);
     }
 }

@@ -28,7 +28,6 @@ impl<'m> Inst<'m> {
     }
 
     /// What the grammar says of the opcode.
-    #[inline]
     pub fn info(self) -> Option<&'static InstructionInfo> {
         self.op().info()
     }
@@ -46,20 +45,17 @@ impl<'m> Inst<'m> {
     }
 
     /// The result type, if the grammar gives it one.
-    #[inline]
     pub fn result_type(self) -> Option<TypeId> {
         Some(Id::new(*self.words.get(1).filter(|_| self.op().has_result_type())?)?.as_type())
     }
 
     /// The id that it defines, if the grammar gives it one.
-    #[inline]
     pub fn result(self) -> Option<Id> {
         let op = Some(self.op()).filter(|op| op.has_result())?;
         Id::new(*self.words.get(1 + usize::from(op.has_result_type()))?)
     }
 
     /// The words after the opcode, the result type and the result.
-    #[inline]
     pub fn arguments(self) -> &'m [u32] {
         let skipped = usize::from(self.op().has_result_type()) + usize::from(self.op().has_result());
         self.words.get(1 + skipped..).unwrap_or_default()
@@ -90,7 +86,11 @@ impl<'m> Text<'m> {
     /// The string at the start of `words`, unless it has no terminating zero.
     pub fn read(words: &'m [u32]) -> Option<Self> {
         // Only a zero byte can borrow into its own clear top bit.
-        let last = words.iter().position(|word| word.wrapping_sub(0x0101_0101) & !word & 0x8080_8080 != 0)?;
+        let zeros = |word: &u32| word.wrapping_sub(0x0101_0101) & !word & 0x8080_8080;
+        // A string may be a whole source file, so most of it is passed over many words at a time.
+        let is_clear = |block: &&[u32; 16]| block.iter().fold(0, |any, word| any | zeros(word)) == 0;
+        let clear = 16 * words.as_chunks().0.iter().take_while(is_clear).count();
+        let last = clear + words[clear..].iter().position(|word| zeros(word) != 0)?;
         Some(Self(&words[..=last]))
     }
 

@@ -19,6 +19,7 @@ mod diagnostic;
 mod id;
 mod inst;
 mod module;
+mod sort;
 pub mod view;
 mod write;
 
@@ -27,4 +28,5 @@ pub use diagnostic::{Diagnostic, Fault, Location, Note, NoteKind, Report, Result
 pub use id::{Id, IdMap, TypeId};
 pub use inst::{Inst, Text};
 pub use module::{Binary, HEADER_WORDS, Header, Instructions, MAX_BYTES, to_bytes};
+pub use sort::{sort_by, sort_by_key};
 pub use write::{Encode, MAX_INSTRUCTION_WORDS, Writer, encode};

@@ -16,7 +16,6 @@ pub trait Encode {
 macro_rules! encode_as {
     ($($ty:ty: |$this:ident, $out:ident| $body:expr;)*) => {$(
         impl Encode for $ty {
-            #[inline]
             fn encode(&self, $out: &mut Vec<u32>) {
                 let $this = self;
                 $body
@@ -39,8 +38,22 @@ encode_as! {
     };
 }
 
+#[doc(hidden)]
+impl Encode for &dyn Encode {
+    fn encode(&self, out: &mut Vec<u32>) {
+        (**self).encode(out);
+    }
+}
+
 macro_rules! encode_enumerants {
-    ($($name:ident)*) => { encode_as! { $(spirula_spec::$name: |value, out| out.push(value.word());)* } };
+    ($($name:ident)*) => {$(
+        impl Encode for spirula_spec::$name {
+            #[inline]
+            fn encode(&self, out: &mut Vec<u32>) {
+                self.word().encode(out);
+            }
+        }
+    )*};
 }
 spirula_spec::with_enumerant_types!(encode_enumerants);
 

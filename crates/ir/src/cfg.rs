@@ -34,7 +34,8 @@ pub struct Cfg {
 }
 
 impl Cfg {
-    pub(crate) fn new(module: &Module, function: InstId) -> Self {
+    /// The graph of a function as it is now, for one use. [`Module::cfg`] keeps it for the next.
+    pub fn new(module: &Module, function: InstId) -> Self {
         let blocks: Vec<InstId> = module.blocks(function).collect();
         let labels = blocks.iter().zip(0..).filter_map(|(&block, n)| Some((module.inst(block).result()?, n)));
         let mut indices = FxHashMap::with_capacity_and_hasher(blocks.len(), Default::default());
@@ -66,7 +67,6 @@ impl Cfg {
     }
 
     /// The index of the block with this label.
-    #[inline]
     pub fn index(&self, label: Id) -> Option<u32> {
         self.indices.get(&label).copied()
     }

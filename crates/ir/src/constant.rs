@@ -116,13 +116,11 @@ impl Constants {
     }
 
     /// The value of `id`, if it is a constant that could be worked out.
-    #[inline]
     pub fn get(&self, id: Id) -> Option<&Constant> {
         self.values.get(id).map(|entry| &entry.0)
     }
 
     /// The bits of a scalar constant.
-    #[inline]
     pub fn bits(&self, id: Id) -> Option<u64> {
         self.get(id)?.bits()
     }

@@ -109,7 +109,6 @@ pub struct Frame<'m> {
 
 impl Module {
     /// `inst` as an instruction of an extended set.
-    #[inline]
     pub fn ext_inst<'m>(&'m self, inst: Inst<'m>) -> Option<ExtInst<'m>> {
         let [set, opcode, operands @ ..] = Some(inst).filter(|inst| inst.op().is_ext_inst())?.arguments() else {
             return None;

@@ -21,6 +21,44 @@ pub struct Decorated<'m> {
     pub inst: InstId,
 }
 
+struct Decorations<'m> {
+    module: &'m Module,
+    id: Id,
+    annotations: &'m [InstId],
+    /// The annotations of the group that is being applied, and the targets that it is still to be applied to.
+    group: &'m [InstId],
+    members: List<'m, (Id, u32)>,
+    /// The member that it is being applied to, and its annotations that are left for that.
+    member: Option<u32>,
+    applied: &'m [InstId],
+}
+
+impl<'m> Iterator for Decorations<'m> {
+    type Item = Decorated<'m>;
+
+    fn next(&mut self) -> Option<Decorated<'m>> {
+        let module = self.module;
+        loop {
+            if let Some(&inst) = self.applied.split_off_first() {
+                if let Some(one) = module.stated(inst) {
+                    return Some(Decorated { member: self.member.or(one.member), ..one });
+                }
+            } else if let Some((_, member)) = self.members.find(|entry| entry.0 == self.id) {
+                (self.member, self.applied) = (Some(member), self.group);
+            } else {
+                let inst = *self.annotations.split_off_first()?;
+                if let Some(one) = module.stated(inst) {
+                    return Some(one);
+                } else if let Some(whole) = module.inst(inst).view::<view::GroupDecorate>() {
+                    (self.member, self.applied) = (None, module.annotations(whole.decoration_group));
+                } else if let Some(parts) = module.inst(inst).view::<view::GroupMemberDecorate>() {
+                    (self.group, self.members) = (module.annotations(parts.decoration_group), parts.targets);
+                }
+            }
+        }
+    }
+}
+
 impl Module {
     /// What an instruction states, if it decorates its target directly.
     pub fn stated(&self, inst: InstId) -> Option<Decorated<'_>> {
@@ -35,27 +73,10 @@ impl Module {
         Some(Decorated { decoration: value, parameters, member, inst })
     }
 
-    /// What an instruction that applies a group gives to `target` and its members.
-    fn stated_by_group(&self, inst: InstId, target: Id) -> Vec<Decorated<'_>> {
-        let inst = self.inst(inst);
-        let (group, members) = match (inst.view::<view::GroupDecorate>(), inst.view::<view::GroupMemberDecorate>()) {
-            (Some(whole), _) => (whole.decoration_group, vec![None]),
-            (_, Some(parts)) => {
-                let members = parts.targets.filter(|entry| entry.0 == target).map(|entry| Some(entry.1));
-                (parts.decoration_group, members.collect())
-            }
-            _ => return Vec::new(),
-        };
-        let stated = self.annotations(group).iter().filter_map(|&inst| self.stated(inst));
-        stated
-            .flat_map(|one| members.iter().map(move |&member| Decorated { member: member.or(one.member), ..one }))
-            .collect()
-    }
-
     /// Every decoration of `id` and of its members.
     pub fn decorations(&self, id: Id) -> impl Iterator<Item = Decorated<'_>> {
-        let annotations = self.annotations(id).iter();
-        annotations.flat_map(move |&inst| self.stated(inst).into_iter().chain(self.stated_by_group(inst, id)))
+        let (annotations, members) = (self.annotations(id), List::new(&[]));
+        Decorations { module: self, id, annotations, group: &[], members, member: None, applied: &[] }
     }
 
     /// The parameters of a decoration that `id` itself has.

@@ -31,7 +31,6 @@ impl Graph {
     }
 
     /// Where a node's edges lead.
-    #[inline]
     pub fn successors(&self, node: u32) -> &[u32] {
         &self.targets[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
     }
@@ -53,18 +52,20 @@ impl Graph {
         let Some(first) = seen.get_mut(root as usize) else { return };
         *first = true;
         enter(root, root);
+        // Each node on the path, with the index of its next edge.
         let mut stack = Vec::with_capacity(self.node_count());
-        stack.push((root, self.successors(root).iter()));
-        while let Some((node, rest)) = stack.last_mut() {
-            match rest.find(|&&next| !std::mem::replace(&mut seen[next as usize], true)) {
-                Some(&next) => {
-                    enter(next, *node);
-                    stack.push((next, self.successors(next).iter()));
-                }
-                None => {
-                    leave(*node);
-                    stack.pop();
-                }
+        stack.push((root, self.starts[root as usize]));
+        while let Some((node, edge)) = stack.last_mut() {
+            if *edge == self.starts[*node as usize + 1] {
+                leave(*node);
+                stack.pop();
+                continue;
+            }
+            let next = self.targets[*edge as usize];
+            *edge += 1;
+            if !std::mem::replace(&mut seen[next as usize], true) {
+                enter(next, *node);
+                stack.push((next, self.starts[next as usize]));
             }
         }
     }
@@ -90,43 +91,7 @@ pub struct Dominators {
 impl Dominators {
     /// The dominators of `graph` from `root`.
     pub fn new(graph: &Graph, root: u32) -> Self {
-        let len = graph.node_count();
-        let (mut number, mut nodes, mut idom) = (vec![NONE; len], Vec::with_capacity(len), Vec::with_capacity(len));
-        let enter = |node: u32, from: u32| {
-            number[node as usize] = nodes.len() as u32;
-            nodes.push(node);
-            idom.push(number[from as usize] as usize);
-        };
-        graph.search(root, enter, |_| {});
-
-        // From here on nodes go by their numbers. `least` is the least semidominator on the way up to `ancestor`.
-        let predecessors = graph.reversed();
-        let mut semi = Vec::from_iter(0..nodes.len());
-        let (mut ancestor, mut least, mut path) = (idom.clone(), semi.clone(), Vec::new());
-        for node in (1..nodes.len()).rev() {
-            for from in predecessors.successors(nodes[node]).iter().map(|&from| number[from as usize]) {
-                let Some(from) = (from != NONE).then_some(from as usize) else { continue };
-                let mut top = from;
-                while ancestor[top] > node {
-                    path.push(top);
-                    top = ancestor[top];
-                }
-                while let Some(below) = path.pop() {
-                    least[below] = least[below].min(least[ancestor[below]]);
-                    ancestor[below] = ancestor[ancestor[below]];
-                }
-                semi[node] = semi[node].min(least[from]);
-            }
-            least[node] = semi[node];
-        }
-        let mut parents = vec![NONE; len];
-        for node in 1..nodes.len() {
-            while idom[node] > semi[node] {
-                idom[node] = idom[idom[node]];
-            }
-            parents[nodes[node] as usize] = nodes[idom[node]];
-        }
-
+        let (len, parents) = (graph.node_count(), immediate_dominators(graph, root));
         let tree =
             Graph::new(len, (0..len as u32).map(|node| (parents[node as usize], node)).filter(|edge| edge.0 != NONE));
         let (clock, mut entered, mut left) = (std::cell::Cell::new(0), vec![NONE; len], vec![0; len]);
@@ -151,7 +116,6 @@ impl Dominators {
     }
 
     /// Whether both are reachable, and every path to `node` passes `above`. A node dominates itself.
-    #[inline]
     pub fn dominates(&self, above: u32, node: u32) -> bool {
         let (outer, inner) = (self.spans[above as usize], self.spans[node as usize]);
         inner.0 != NONE && outer.0 <= inner.0 && inner.1 <= outer.1
@@ -169,6 +133,57 @@ impl Dominators {
         }
         Graph::new(self.parents.len(), edges.into_iter())
     }
+}
+
+/// Each node's immediate dominator; `NONE` for the root and for what it does not reach.
+fn immediate_dominators(graph: &Graph, root: u32) -> Vec<u32> {
+    /// A node, by its number in a depth-first search. `least` is the least semidominator on the way up to `ancestor`.
+    #[derive(Clone, Copy)]
+    struct Found {
+        node: u32,
+        idom: u32,
+        semi: u32,
+        ancestor: u32,
+        least: u32,
+    }
+
+    let len = graph.node_count();
+    let (mut numbers, mut found) = (vec![NONE; len], Vec::with_capacity(len));
+    let enter = |node: u32, from: u32| {
+        let own = found.len() as u32;
+        numbers[node as usize] = own;
+        let parent = numbers[from as usize];
+        found.push(Found { node, idom: parent, semi: own, ancestor: parent, least: own });
+    };
+    graph.search(root, enter, |_| {});
+
+    let (predecessors, mut path) = (graph.reversed(), Vec::new());
+    for own in (1..found.len()).rev() {
+        for &from in predecessors.successors(found[own].node) {
+            let Some(from) = Some(numbers[from as usize]).filter(|&from| from != NONE) else { continue };
+            let mut top = from;
+            while found[top as usize].ancestor as usize > own {
+                path.push(top);
+                top = found[top as usize].ancestor;
+            }
+            while let Some(below) = path.pop() {
+                let above = found[found[below as usize].ancestor as usize];
+                let below = &mut found[below as usize];
+                (below.least, below.ancestor) = (below.least.min(above.least), above.ancestor);
+            }
+            found[own].semi = found[own].semi.min(found[from as usize].least);
+        }
+        found[own].least = found[own].semi;
+    }
+    let mut parents = numbers;
+    parents.fill(NONE);
+    for own in 1..found.len() {
+        while found[own].idom > found[own].semi {
+            found[own].idom = found[found[own].idom as usize].idom;
+        }
+        parents[found[own].node as usize] = found[found[own].idom as usize].node;
+    }
+    parents
 }
 
 #[cfg(test)]

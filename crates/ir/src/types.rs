@@ -87,7 +87,6 @@ impl fmt::Display for Scalar {
 
 impl Module {
     /// What `ty` declares.
-    #[inline]
     pub fn ty(&self, ty: TypeId) -> Type<'_> {
         self.read_type(ty).unwrap_or(Type::None)
     }
@@ -137,7 +136,6 @@ impl Module {
     }
 
     /// A vector's component type and count, or any other type and 1.
-    #[inline]
     pub fn components(&self, ty: TypeId) -> (TypeId, u32) {
         self.def_view::<view::TypeVector>(ty.id()).map_or((ty, 1), |it| (it.component_type, it.component_count))
     }

@@ -1,4 +1,6 @@
 //! Diagnostics as their readers see them: [`locate`] adds instructions and source lines, and [`render`] makes text.
 
+#[cfg(any(test, feature = "frames"))]
+mod frames;
 pub mod locate;
 pub mod render;

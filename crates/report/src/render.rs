@@ -1,12 +1,9 @@
-//! A diagnostic as text: in the manner of rustc for people, or as one line of JSON for programs.
+//! A diagnostic as text: for people, or as one line of JSON for programs.
 
-use std::ops::Range;
-
-use annotate_snippets::{Annotation, AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use spirula_binary::{Diagnostic, Location, NoteKind, Severity};
 
-/// Lines of one file that lie further apart than this get a frame each.
-const MAX_GAP: u32 = 10_000;
+#[cfg(any(test, feature = "frames"))]
+pub use crate::frames::{human, plain};
 
 /// The diagnostic as JSON, with no newline. Advice is a note that starts with `help: `.
 #[cfg(any(test, feature = "json"))]
@@ -34,84 +31,24 @@ pub fn json(diagnostic: &Diagnostic) -> String {
     object.to_string().replace('\x7f', "\\u007f")
 }
 
-/// The diagnostic with its lines marked, in colour, with no final newline.
-pub fn human(diagnostic: &Diagnostic) -> String {
-    draw(diagnostic, &Renderer::styled())
-}
-
-/// As [`human`], with no colour.
-pub fn plain(diagnostic: &Diagnostic) -> String {
-    draw(diagnostic, &Renderer::plain())
-}
-
-fn draw(diagnostic: &Diagnostic, renderer: &Renderer) -> String {
-    let level = if diagnostic.severity == Severity::Warning { Level::WARNING } else { Level::ERROR };
-    let mut group = Group::with_title(level.primary_title(&diagnostic.message).id(&*diagnostic.code));
-    let (mut unplaced, mut lineless) = (Vec::new(), Vec::new());
-    for frame in frames(&diagnostic.locations) {
-        let (rank, at) = frame[0];
-        match (source(at), &at.instruction, place(at).as_deref().map(tame)) {
-            (Some(_), ..) => group = group.element(source_frame(&frame)),
-            (None, Some(text), place) => {
-                lineless.extend(place.clone());
-                let snippet = Snippet::source(text).path(place).line_numbering(false);
-                group = group.element(snippet.annotation(annotation(rank, at, 0..text.len())));
-            }
-            (None, None, Some(place)) => {
-                let label = at.label.as_ref().map(|label| format!(": {label}")).unwrap_or_default();
-                group = group.element(Origin::path(place + &tame(&label)));
-            }
-            (None, None, None) => unplaced.extend(at.label.as_deref().map(|label| (Level::NOTE, label))),
+/// The diagnostic with each place's line unmarked, for a build that does without the frames. It has no final newline.
+pub fn brief(diagnostic: &Diagnostic) -> String {
+    let severity = if diagnostic.severity == Severity::Warning { "warning" } else { "error" };
+    let mut text = format!("{severity}[{}]: {}", diagnostic.code, diagnostic.message);
+    for at in &diagnostic.locations {
+        match (place(at), &at.label) {
+            (Some(place), Some(label)) => text += &format!("\n --> {place}: {label}"),
+            (place, label) => text.extend(place.as_ref().or(label.as_ref()).map(|it| format!("\n --> {it}"))),
+        }
+        if let Some(line) = at.source_line.as_ref().or(at.instruction.as_ref()) {
+            text += &format!("\n  | {}", line.trim());
         }
     }
-    let notes = diagnostic
-        .notes
-        .iter()
-        .map(|note| (if note.kind == NoteKind::Help { Level::HELP } else { Level::NOTE }, note.text.as_str()));
-    let notes = unplaced.into_iter().chain(notes).map(|(level, text)| Element::from(level.message(tame(text))));
-    let text = renderer.render(&[group.elements(notes)]);
-    // The renderer gives every frame a line and a column, which an instruction does not have.
-    lineless.iter().fold(text, |text, place| text.replace(&format!("{place}:1:1\n"), &format!("{place}\n")))
-}
-
-/// A location, and its index among those of its diagnostic.
-type Ranked<'a> = (usize, &'a Location);
-
-/// Groups the locations that can share a frame. The main one's frame comes first.
-fn frames(locations: &[Location]) -> Vec<Vec<Ranked<'_>>> {
-    let mut sorted = Vec::from_iter(locations.iter().enumerate());
-    sorted.sort_by_key(|(_, at)| (&at.file, source(at)));
-    // A gap of one line would be shown as that line, whose text is not known.
-    let share = |(_, a): &Ranked<'_>, (_, b): &Ranked<'_>| match (source(a), source(b)) {
-        (Some(above), Some(below)) if a.file == b.file => above == below || matches!(below.0 - above.0, 1 | 3..MAX_GAP),
-        _ => false,
-    };
-    let mut frames = Vec::from_iter(sorted.chunk_by(share).map(<[_]>::to_vec));
-    frames.sort_by_key(|frame| frame.iter().map(|&(rank, _)| rank).min());
-    frames
-}
-
-/// Lays the known lines out at their own distances. The blank ones between them are folded away.
-fn source_frame<'a>(frame: &[Ranked<'a>]) -> Snippet<'a, Annotation<'a>> {
-    let (mut text, mut annotations, mut last) = (String::new(), Vec::new(), None);
-    for &(rank, at) in frame {
-        let Some((number, line)) = source(at) else { continue };
-        if last != Some(number) {
-            text.extend(std::iter::repeat_n('\n', (number - last.unwrap_or(number)) as usize));
-            text.push_str(line);
-            last = Some(number);
-        }
-        let (start, marked) = (text.len() - line.len(), marked(at, line));
-        annotations.push(annotation(rank, at, start + marked.start..start + marked.end));
+    for note in &diagnostic.notes {
+        let kind = if note.kind == NoteKind::Help { "help" } else { "note" };
+        text += &format!("\n  = {kind}: {}", note.text.replace('\n', "\n          "));
     }
-    let first = frame[0].1;
-    let path = tame(first.file.as_deref().unwrap_or("<input>"));
-    Snippet::source(text).path(path).line_start(first.line.unwrap_or(1) as usize).annotations(annotations)
-}
-
-fn annotation(rank: usize, at: &Location, span: Range<usize>) -> Annotation<'_> {
-    let kind = if rank == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
-    kind.span(span).label(at.label.as_deref().map(tame))
+    tame(&text)
 }
 
 /// `text` without the control characters that a terminal would obey. The renderer does this only to titles and source.
@@ -119,24 +56,8 @@ pub fn tame(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 
-fn source(at: &Location) -> Option<(u32, &str)> {
-    at.line.zip(at.source_line.as_deref())
-}
-
-/// The bytes of `line` to mark: as many as the location says, or else the word at its column, or else all the code.
-fn marked(at: &Location, line: &str) -> Range<usize> {
-    let skip =
-        |from: usize, count: u32| line[from..].char_indices().nth(count as usize).map_or(line.len(), |it| from + it.0);
-    let Some(column) = at.column else {
-        return line.trim_end().len() - line.trim().len()..line.trim_end().len();
-    };
-    let start = skip(0, column.saturating_sub(1));
-    let word = || line[start..].chars().take_while(|&c| c.is_alphanumeric() || c == '_').count().max(1) as u32;
-    start..skip(start, at.length.unwrap_or_else(word))
-}
-
 /// Where a location with no source text is: `scan.comp:13, word 57`, or as much of that as is known.
-fn place(at: &Location) -> Option<String> {
+pub(crate) fn place(at: &Location) -> Option<String> {
     let line = match (&at.file, at.line, at.column) {
         (Some(file), Some(line), Some(column)) => Some(format!("{file}:{line}:{column}")),
         (Some(file), Some(line), None) => Some(format!("{file}:{line}")),
@@ -148,6 +69,22 @@ fn place(at: &Location) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_brief_report_has_the_places_and_the_notes() {
+        let mut other = Location::word(7).label("its definition");
+        other.instruction = Some("%1 = OpTypeVoid".to_owned());
+        let main = Location::span(b"a\n  b = 1;", 4..5).in_file("x.comp");
+        let wanted = [
+            "error[code]: message",
+            " --> x.comp:2:3",
+            "  | b = 1;",
+            " --> word 7: its definition",
+            "  | %1 = OpTypeVoid",
+            "  = help: mend it",
+        ];
+        assert_eq!(brief(&Diagnostic::error("code", "message").at(main).at(other).help("mend it")), wanted.join("\n"));
+    }
 
     #[test]
     fn any_locations_can_be_shown() {
@@ -167,7 +104,7 @@ mod tests {
                 }
                 diagnostic = diagnostic.at(if rng.bool() { at.in_file(texts[rng.usize(4..7)]) } else { at });
             }
-            assert!(!human(&diagnostic).contains("\x1b[2J"), "{diagnostic:?}");
+            assert!(!(human(&diagnostic) + &brief(&diagnostic)).contains("\x1b[2J"), "{diagnostic:?}");
             let parsed: serde_json::Value = serde_json::from_str(&json(&diagnostic)).unwrap();
             assert_eq!(
                 parsed["locations"][0]["label"].as_str(),

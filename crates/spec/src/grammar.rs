@@ -126,7 +126,6 @@ pub trait Enumerant: Copy {
 
 impl Op {
     /// What the grammar says of this opcode.
-    #[inline]
     #[doc(hidden)]
     pub fn info(self) -> Option<&'static InstructionInfo> {
         Some(rows::instruction(rows::opcode(self)?.row.into()))
@@ -144,7 +143,6 @@ impl Op {
     }
 
     /// The canonical name, with `Op`; empty for an unknown opcode.
-    #[inline]
     pub fn name(self) -> &'static str {
         rows::opcode(self).map_or("", |opcode| INSTRUCTIONS[usize::from(opcode.row)].name.text())
     }
@@ -238,10 +236,14 @@ impl fmt::Debug for Op {
 }
 
 impl OperandKind {
-    /// What the grammar says of this kind.
-    #[inline]
+    /// What the grammar says of this kind. The first call describes all its enumerants, which may be hundreds.
     pub fn info(self) -> &'static KindInfo {
         rows::operand_kind(self as usize)
+    }
+
+    /// Its name in its grammar.
+    pub fn name(self) -> &'static str {
+        KINDS[self as usize].name.text()
     }
 
     /// Its family.
@@ -313,7 +315,6 @@ impl ExtSet {
     }
 
     /// Whether its instructions can be removed without changing what the module does.
-    #[inline]
     pub fn is_non_semantic(self) -> bool {
         SETS.get(self as usize).is_none_or(|row| row.1.starts_with("NonSemantic"))
     }

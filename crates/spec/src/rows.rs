@@ -65,7 +65,7 @@ pub struct EnumerantRow {
 }
 
 pub struct KindRow {
-    name: Span,
+    pub name: Span,
     pub category: Category,
     bases: Option<[OperandKind; 2]>,
     pub enumerants: Span,

@@ -3,7 +3,10 @@
 use std::fmt;
 
 use spirula_binary::Diagnostic;
-use spirula_report::render;
+#[cfg(not(feature = "frames"))]
+use spirula_report::render::brief as render;
+#[cfg(feature = "frames")]
+use spirula_report::render::plain as render;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -30,7 +33,7 @@ impl From<Diagnostic> for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.0.iter().map(render::plain)).join("\n\n"))
+        f.write_str(&Vec::from_iter(self.0.iter().map(render)).join("\n\n"))
     }
 }
 

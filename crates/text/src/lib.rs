@@ -17,6 +17,7 @@
 mod asm;
 mod dis;
 mod number;
+mod quote;
 
 pub use asm::{AssembleOptions, SourceMap, assemble, assemble_mapped};
 pub use dis::{DisassembleOptions, Printer, disassemble, disassemble_to};

@@ -39,8 +39,10 @@ impl Calls {
         let graph = Graph::new(functions.len(), edges.into_iter());
         let (entry_points, by_model, by_group) = (reflect::entry_points(module), Vec::new(), RefCell::default());
         let mut calls = Self { entry_points, functions, graph, indices, by_model, by_group };
-        let models = std::collections::BTreeSet::from_iter(calls.entry_points.iter().map(|entry| entry.model));
-        calls.by_model = models.into_iter().map(|model| calls.search(|entry| entry.model == model)).collect();
+        let mut models = Vec::from_iter(calls.entry_points.iter().map(|entry| entry.model));
+        spirula_binary::sort_by(&mut models, Ord::cmp);
+        models.dedup();
+        calls.by_model = models.into_iter().map(|model| calls.search(&|entry| entry.model == model)).collect();
         calls
     }
 
@@ -56,7 +58,7 @@ impl Calls {
         self.indices.get(function).copied()
     }
 
-    fn search(&self, in_group: impl Fn(&EntryPoint) -> bool) -> Witnesses {
+    fn search(&self, in_group: &dyn Fn(&EntryPoint) -> bool) -> Witnesses {
         let mut witnesses = vec![None; self.functions.len()];
         for (entry, index) in self.entry_points.iter().zip(0..).filter(|(entry, _)| in_group(entry)) {
             let mut pending = Vec::from_iter(self.index(entry.function));
@@ -82,7 +84,7 @@ impl Calls {
         &self,
         function: u32,
         group: &'static str,
-        in_group: impl Fn(&EntryPoint) -> bool,
+        in_group: &dyn Fn(&EntryPoint) -> bool,
     ) -> Option<&EntryPoint> {
         let mut groups = self.by_group.borrow_mut();
         let witnesses = groups.entry(group).or_insert_with(|| self.search(in_group));

@@ -89,16 +89,23 @@ impl<'m> Context<'m> {
         self.features.has(capability)
     }
 
+    #[inline(never)]
     pub fn has_any(&self, capabilities: &[Capability]) -> bool {
         capabilities.iter().any(|&capability| self.has(capability))
     }
 
+    #[inline(never)]
     pub fn has_extension(&self, name: &str) -> bool {
         self.features.has_extension(name)
     }
 
     /// Fails unless one of the capabilities, which `what` needs, is declared.
     pub fn needs(&self, capabilities: &[Capability], what: impl Display) -> Result<()> {
+        self.needs_for(capabilities, &what)
+    }
+
+    #[inline(never)]
+    fn needs_for(&self, capabilities: &[Capability], what: &dyn Display) -> Result<()> {
         if self.has_any(capabilities) || self.is_local {
             return Ok(());
         }
@@ -121,13 +128,14 @@ impl<'m> Context<'m> {
     }
 
     /// The value of a 32-bit integer constant that specialisation cannot change.
+    #[inline(never)]
     pub fn constant_u32(&self, id: Id) -> Option<u32> {
         let is_int32 = matches!(self.ty(self.module.type_of(id)?), Type::Int { bits: 32, .. });
         self.constant_bits(id).filter(|_| is_int32).map(|bits| bits as u32)
     }
 
     /// The value of an integer constant that specialisation cannot change, negative if its type and its bits say so.
-    #[inline]
+    #[inline(never)]
     pub fn constant_value(&self, id: Id) -> Option<i128> {
         let inst = self.def_inst(id).filter(|inst| is!(inst.op(), Op: Constant | ConstantNull))?;
         let Type::Int { bits: bits @ 1..=64, signed } = self.ty(inst.result_type()?) else { return None };
@@ -176,7 +184,7 @@ impl<'m> Context<'m> {
     }
 
     /// Fails if there are more of `what` than the limit that `--max-FLAG` sets.
-    #[inline]
+    #[inline(never)]
     pub fn within(&self, count: usize, limit: u32, what: &str, flag: &str) -> Result<()> {
         match count <= limit as usize {
             true => Ok(()),
@@ -189,6 +197,10 @@ impl<'m> Context<'m> {
     /// Whether `ty`, or a type that it holds by value at any depth, is `wanted`. One pass over the types answers for all
     /// of them, so `wanted` must be the same test whenever `name` is.
     pub fn holds(&self, ty: TypeId, name: &'static str, wanted: impl Fn(TypeId) -> bool) -> bool {
+        self.holds_any(ty, name, &wanted)
+    }
+
+    fn holds_any(&self, ty: TypeId, name: &'static str, wanted: &dyn Fn(TypeId) -> bool) -> bool {
         if self.is_local {
             return wanted(ty);
         }
@@ -209,6 +221,7 @@ impl<'m> Context<'m> {
     }
 
     /// The context of one instruction.
+    #[inline(never)]
     pub fn at(&self, id: InstId) -> Cx<'_> {
         let function = self.function_of(id).and_then(|function| self.calls.index(self.inst(function).result()?));
         self.in_function(id, function)
@@ -242,7 +255,7 @@ impl<'m> Context<'m> {
 
     pub fn into_errors(self) -> Vec<Diagnostic> {
         let mut errors = self.errors.into_inner();
-        errors.sort_by_key(|error| error.locations.first().and_then(|location| location.word));
+        spirula_binary::sort_by_key(&mut errors, |error| error.locations.first().and_then(|location| location.word));
         if errors.len() > MAX_ERRORS {
             errors.truncate(MAX_ERRORS);
             let last = errors.pop().map(|last| last.note(format!("validation stopped after {MAX_ERRORS} errors")));
@@ -281,6 +294,7 @@ impl<'c> Cx<'c> {
 
     /// Keeps an error, with this instruction as its main place.
     #[cold]
+    #[inline(never)]
     pub fn fail(&self, mut error: Diagnostic) {
         error.locations.insert(0, self.inst.location());
         self.report(error);
@@ -332,6 +346,7 @@ impl<'c> Cx<'c> {
     }
 
     /// The instruction's name; an extended instruction's own.
+    #[inline(never)]
     pub fn what(&self) -> &'static str {
         self.ext_inst(self.inst).map(|ext| ext.name()).filter(|name| !name.is_empty()).unwrap_or(self.op.name())
     }
@@ -344,6 +359,11 @@ impl<'c> Cx<'c> {
 
     /// Fails if an entry point of another execution model reaches this instruction, which uses `what`.
     pub fn only_in(&self, models: &[ExecutionModel], what: impl Display) -> Result<()> {
+        self.only_in_for(models, &what)
+    }
+
+    #[inline(never)]
+    fn only_in_for(&self, models: &[ExecutionModel], what: &dyn Display) -> Result<()> {
         match self.entries().find(|entry| !models.contains(&entry.model)) {
             Some(entry) => {
                 Err(self.reached(entry, format!("{what} is only for the execution model {}", either(models))))
@@ -355,6 +375,11 @@ impl<'c> Cx<'c> {
     /// Fails if an entry point that is `barred` reaches this instruction, which then has the `fault`. `barred` runs once
     /// for each entry point, so it must be the same test whenever `fault` is.
     pub fn never_from(&self, fault: &'static str, barred: impl Fn(&EntryPoint) -> bool) -> Result<()> {
+        self.never_from_any(fault, &barred)
+    }
+
+    #[inline(never)]
+    fn never_from_any(&self, fault: &'static str, barred: &dyn Fn(&EntryPoint) -> bool) -> Result<()> {
         match self.function.and_then(|function| self.calls.entry_in(function, fault, barred)) {
             Some(entry) => Err(self.reached(entry, format!("{} {fault}", self.what()))),
             None => Ok(()),

@@ -58,6 +58,7 @@ impl<'m> Marks<'m> {
     }
 
     /// The first such decoration of `id`, or of one of its members.
+    #[inline(never)]
     pub fn get(&self, id: Id, member: Option<u32>, decoration: Decoration) -> Option<Decorated<'m>> {
         let Some(module) = self.unindexed else {
             return self.first.get(&(id, member, decoration)).map(|&index| self.all[index].1);
@@ -68,21 +69,25 @@ impl<'m> Marks<'m> {
     }
 
     /// Whether `id` itself has a decoration.
+    #[inline(never)]
     pub fn has(&self, id: Id, decoration: Decoration) -> bool {
         self.get(id, None, decoration).is_some()
     }
 
     /// The first parameter of a decoration of `id`, or of one of its members.
+    #[inline(never)]
     pub fn value(&self, id: Id, member: Option<u32>, decoration: Decoration) -> Option<u32> {
         self.get(id, member, decoration)?.parameters.first().copied()
     }
 
     /// Whether any member of `ty` has a decoration.
+    #[inline(never)]
     pub fn on_member(&self, ty: TypeId, decoration: Decoration) -> bool {
         self.get(ty.id(), SOME_MEMBER, decoration).is_some()
     }
 
     /// Whether `ty` is a `Block` or a `BufferBlock`.
+    #[inline(never)]
     pub fn is_block(&self, ty: TypeId) -> bool {
         self.has(ty.id(), Decoration::Block) || self.has(ty.id(), Decoration::BufferBlock)
     }

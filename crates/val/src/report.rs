@@ -1,5 +1,7 @@
 //! How a rule fails.
 
+use std::fmt;
+
 use spirula_binary::{Diagnostic, Inst, Result};
 
 /// The most errors that one module gets; a note on the last says that there are more.
@@ -11,7 +13,7 @@ pub(crate) const VUID_NOTE: &str = "Vulkan's rule is VUID-";
 /// An error: `error!("rule-name", "message {x}")`, or with a VUID `error!("rule-name" / "None-04636", "...")`.
 macro_rules! error {
     ($rule:literal $(/ $vuid:expr)?, $($message:tt)+) => {{
-        let error = spirula_binary::Diagnostic::error($rule, format!($($message)+));
+        let error = $crate::report::error($rule, format_args!($($message)+));
         $(let error = $crate::report::Amend::vuid(error, $vuid);)?
         error
     }};
@@ -49,16 +51,34 @@ pub(crate) trait Amend: Sized {
     /// Names Vulkan's rule, without `VUID-`, and for a standalone rule without `StandaloneSpirv-` too. The name is shown
     /// only where the target is Vulkan.
     fn vuid(self, vuid: &str) -> Self {
-        self.amend(|error| {
-            let family = if vuid.matches('-').count() == 1 { "StandaloneSpirv-" } else { "" };
-            error.note(format!("{VUID_NOTE}{family}{vuid}"))
-        })
+        self.amend(|error| with_vuid(error, vuid))
     }
 
     /// Adds another instruction that is involved.
     fn related(self, inst: Inst<'_>, label: &str) -> Self {
-        self.amend(|error| error.at(inst.location().label(label)))
+        self.amend(|error| with_related(error, inst, label))
     }
+}
+
+// There are a thousand ways to fail, so each must cost no more code than a call.
+
+#[cold]
+#[inline(never)]
+pub(crate) fn error(rule: &'static str, message: fmt::Arguments<'_>) -> Diagnostic {
+    Diagnostic::error(rule, message.to_string())
+}
+
+#[cold]
+#[inline(never)]
+fn with_vuid(error: Diagnostic, vuid: &str) -> Diagnostic {
+    let family = if vuid.matches('-').count() == 1 { "StandaloneSpirv-" } else { "" };
+    error.note(format!("{VUID_NOTE}{family}{vuid}"))
+}
+
+#[cold]
+#[inline(never)]
+fn with_related(error: Diagnostic, inst: Inst<'_>, label: &str) -> Diagnostic {
+    error.at(inst.location().label(label))
 }
 
 impl Amend for Diagnostic {

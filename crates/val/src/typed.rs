@@ -37,13 +37,13 @@ impl Cx<'_> {
         Typed { ty, cx: self, owner, steps: [Aspect::Whole; 2] }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn result_type(&self) -> Typed<'_> {
         self.typed(self.inst.result_type(), Owner::Result)
     }
 
     /// The type of a value.
-    #[inline]
+    #[inline(never)]
     pub fn type_of(&self, id: Id) -> Typed<'_> {
         self.typed(self.module.type_of(id), Owner::Id(id, None))
     }
@@ -61,11 +61,13 @@ impl Cx<'_> {
     }
 
     /// An id in words: by its operand's name too, if it is just one operand of this instruction.
+    #[inline(never)]
     pub fn label(&self, id: Id) -> String {
         self.type_of(id).subject()
     }
 
     /// Fails unless `id` comes from a constant instruction, specialisable or not.
+    #[inline(never)]
     pub fn must_be_constant(&self, id: Id) -> Result<()> {
         ensure!(self.op_of(id).is_constant(), "constant-operand", "{} must be a constant", self.label(id));
         Ok(())
@@ -73,27 +75,28 @@ impl Cx<'_> {
 }
 
 impl<'a> Typed<'a> {
-    #[inline(always)]
+    #[inline(never)]
     pub fn is(self, pattern: Pattern<'_>) -> bool {
         self.ty.is_some_and(|ty| pattern.matches(self.cx.module, ty))
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn must_be(self, pattern: Pattern<'_>) -> Result<Self> {
         if self.is(pattern) { Ok(self) } else { Err(self.mismatch(pattern)) }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn must_equal(self, other: Typed<'_>) -> Result<Self> {
         if self == other { Ok(self) } else { Err(self.differs(Aspect::Whole, other, Aspect::Whole)) }
     }
 
     /// Fails unless one aspect, such as the count or the width, is the same in both.
+    #[inline(never)]
     pub fn must_match(self, aspect: Aspect, other: Typed<'_>) -> Result<Self> {
         self.must_link(Link { own: aspect, other: aspect, slot: 0 }, other)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn must_link(self, link: Link, other: Typed<'_>) -> Result<Self> {
         let holds = self.ty.zip(other.ty).is_some_and(|(own, other)| link.holds(self.cx.module, own, other));
         if holds { Ok(self) } else { Err(self.differs(link.own, other, link.other)) }
@@ -102,6 +105,11 @@ impl<'a> Typed<'a> {
     /// The error that it is not what was `expected`, as in "an image".
     #[cold]
     pub fn mismatch(self, expected: impl fmt::Display) -> Diagnostic {
+        self.is_not(&expected)
+    }
+
+    #[inline(never)]
+    fn is_not(self, expected: &dyn fmt::Display) -> Diagnostic {
         self.error(format!("{} must be {expected}, but is {self}", self.subject()))
     }
 
@@ -160,7 +168,7 @@ impl<'a> Typed<'a> {
         })
     }
 
-    #[inline]
+    #[inline(never)]
     fn part(self, aspect: Aspect) -> Self {
         let ty = self.ty.and_then(|ty| aspect.type_in(self.cx.module, ty));
         match ty == self.ty && ty.is_some() {
@@ -203,6 +211,7 @@ impl<'a> Typed<'a> {
     }
 
     /// The type inside all levels of arrays.
+    #[inline(never)]
     pub fn without_arrays(self) -> Self {
         match self.ty.map(|ty| self.cx.innermost(ty)) {
             ty if ty == self.ty => self,
@@ -211,29 +220,30 @@ impl<'a> Typed<'a> {
     }
 
     /// 1 for a scalar, or the parts of a vector, a matrix or an array, unless specialisation decides.
+    #[inline(never)]
     pub fn count(self) -> Option<u64> {
         Aspect::Count.number_in(self.cx.module, self.ty?)
     }
 
     /// The width of its components; 0 if they are not numbers.
+    #[inline(never)]
     pub fn bits(self) -> u32 {
         self.ty.and_then(|ty| Aspect::Width.number_in(self.cx.module, ty)).unwrap_or(0) as u32
     }
 
     /// A pointer's storage class.
-    #[inline]
+    #[inline(never)]
     pub fn class(self) -> Option<StorageClass> {
         let is_pointer = is!(self.op(), Op: TypePointer | TypeUntypedPointerKHR);
         Some(StorageClass(self.cx.def_inst(self.ty.filter(|_| is_pointer)?.id())?.arguments()[0]))
     }
 
     /// The opcode that declares it; `OpNop` for no type.
-    #[inline]
+    #[inline(never)]
     pub fn op(self) -> Op {
         self.ty.map_or(Op::Nop, |ty| self.cx.type_op(ty))
     }
 
-    #[inline]
     pub fn declaration(self) -> Type<'a> {
         self.ty.map_or(Type::None, |ty| self.cx.context.module.ty(ty))
     }

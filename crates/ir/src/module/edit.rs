@@ -8,6 +8,8 @@ use spirula_spec::{Op, OperandKind, Version};
 
 use super::{Def, InstId, Module, Node, Position, Section, Use};
 
+const MAX_SPARE_WORDS: usize = 1 << 20;
+
 /// Where an instruction goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
@@ -59,6 +61,10 @@ impl Module {
 
     /// Adds an instruction with a result type and a new result, at the position of `like`.
     pub fn insert_value(&mut self, place: Place, like: InstId, op: Op, ty: TypeId, rest: impl Encode) -> Result<Id> {
+        self.insert_encoded(place, like, op, ty, &rest)
+    }
+
+    fn insert_encoded(&mut self, place: Place, like: InstId, op: Op, ty: TypeId, rest: &dyn Encode) -> Result<Id> {
         let result = self.new_id()?;
         let inst = self.insert(place, op, &(ty, result, rest))?;
         self.copy_origin(like, inst);
@@ -67,6 +73,10 @@ impl Module {
 
     /// Adds a copy of one instruction, at its position, in which `rename` has given each id, the result included.
     pub fn insert_copy(&mut self, place: Place, original: InstId, mut rename: impl FnMut(Id) -> Id) -> Result<InstId> {
+        self.insert_renamed(place, original, &mut rename)
+    }
+
+    fn insert_renamed(&mut self, place: Place, original: InstId, rename: &mut dyn FnMut(Id) -> Id) -> Result<InstId> {
         let (span, start) = (self.span(original), self.make_room()?);
         self.words.extend_from_within(span.clone());
         self.kinds.extend_from_within(span);
@@ -84,6 +94,10 @@ impl Module {
     /// Gives every id the number that `rename` has for it, which is asked in the order of the written module. It must
     /// keep different ids apart. Every [`InstId`] is void afterwards, unless no id changes.
     pub fn renumber(&mut self, mut rename: impl FnMut(Id) -> Id) -> Result<()> {
+        self.rename_all(&mut rename)
+    }
+
+    fn rename_all(&mut self, rename: &mut dyn FnMut(Id) -> Id) -> Result<()> {
         let written = Self::from_words(&self.to_words())?;
         let (mut words, mut bound) = (written.words.clone(), 1);
         for (word, _) in words.iter_mut().zip(&written.kinds).filter(|(_, kind)| is_id(**kind)) {
@@ -203,9 +217,20 @@ impl Module {
         self.replace(inst, op, &(arguments[0], kept)).expect("whole entries were taken from a well-formed list");
     }
 
+    /// The pool's length with room for edits, which costs nothing until it is written to, and saves copying as it grows.
+    pub(super) fn roomy_len(&self) -> usize {
+        self.words.len() + (4 * self.words.len()).min(MAX_SPARE_WORDS)
+    }
+
     /// Begins the edit that adds an instruction's words to the pool, and returns where they will start.
     fn make_room(&mut self) -> Result<usize> {
         self.revision += 1;
+        if self.words.len() == self.words.capacity() {
+            let spare = self.roomy_len() - self.words.len();
+            self.words.reserve(spare);
+            self.kinds.reserve(spare);
+            self.nodes.reserve(spare / 4);
+        }
         match self.words.len() {
             start if start <= u32::MAX as usize / 2 => Ok(start),
             _ => Err(Diagnostic::error("limit", "the edited module is over the limit of 2^31 words")),

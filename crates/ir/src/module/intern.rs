@@ -15,6 +15,10 @@ impl Module {
     /// The id of a type or a constant with these operands, which is added if there is no undecorated one. `ty` is a
     /// constant's type, and `rest` the operands after the result.
     pub fn intern(&mut self, op: Op, ty: Option<TypeId>, rest: impl Encode) -> Result<Id> {
+        self.intern_encoded(op, ty, &rest)
+    }
+
+    fn intern_encoded(&mut self, op: Op, ty: Option<TypeId>, rest: &dyn Encode) -> Result<Id> {
         if self.interned.is_none() {
             self.interned = Some(Index::default());
             Vec::from_iter(self.section(Section::Globals)).into_iter().for_each(|inst| self.offer_for_interning(inst));
@@ -30,7 +34,6 @@ impl Module {
     }
 
     /// Enters an instruction in the index, if there is one and it has no equal there.
-    #[inline]
     pub(super) fn offer_for_interning(&mut self, inst: InstId) {
         if self.interned.is_some() && self.shareable(inst).is_some() {
             let declaration = self.inst(inst);
@@ -51,7 +54,6 @@ impl Module {
     }
 
     /// The result of a global that any other with the same operands could stand for.
-    #[inline]
     fn shareable(&self, inst: InstId) -> Option<Id> {
         self.node(inst).parent.filter(|&parent| parent == Section::Globals.root())?;
         let op = self.op(inst);

@@ -7,12 +7,16 @@
 //! Line and scope instructions (*markers*) are not in the tree. Each instruction has the [`Position`] that they gave
 //! it, which goes where the instruction goes, and writing puts markers back where they are needed.
 //!
+//! The accessors are not marked `#[inline]`. They have thousands of callers, and a copy in each doubles the time to
+//! build the validator and the optimiser; link-time optimisation still inlines them in the program.
+//!
 //! Invariant: every analysis is handed out by the module, and its editing methods update or drop it.
 
 mod edit;
 mod intern;
 mod read;
 mod uses;
+mod walk;
 mod write;
 
 use std::num::NonZeroU32;
@@ -71,7 +75,6 @@ impl Section {
     const COUNT: usize = Self::Functions as usize + 1;
 
     /// The section that `op` belongs in, if that is one before the globals.
-    #[inline]
     pub fn of(op: Op) -> Option<Self> {
         Some(match op {
             Op::Capability | Op::ConditionalCapabilityINTEL => Self::Capabilities,
@@ -180,46 +183,21 @@ impl Module {
     }
 
     /// An instruction's words.
-    #[inline]
     pub fn inst(&self, inst: InstId) -> Inst<'_> {
         Inst::new(&self.words[self.span(inst)], self.node(inst).at)
     }
 
     /// An instruction's opcode.
-    #[inline]
     pub fn op(&self, inst: InstId) -> Op {
         Op(self.words[self.node(inst).start as usize] as u16)
     }
 
     /// The operand kind of each word of an instruction. That of word 0 means nothing.
-    #[inline]
     pub fn kinds(&self, inst: InstId) -> &[OperandKind] {
         &self.kinds[self.span(inst)]
     }
 
-    /// The ids that an instruction refers to, its result type among them, each with the index of its word.
-    #[inline]
-    pub fn used_ids(&self, inst: InstId) -> impl Iterator<Item = (usize, Id)> + Clone {
-        let mut span = self.span(inst);
-        if span.len() > 16 && self.op(inst).class() == Some(spirula_spec::Class::Debug) {
-            // The rest is a string, which may be a whole source file.
-            span.end = span.start + 4;
-        }
-        let (words, kinds, mut index) = (&self.words[span.clone()], &self.kinds[span], 0);
-        std::iter::from_fn(move || {
-            loop {
-                index += 1;
-                if kinds.get(index)?.is_id_use()
-                    && let Some(id) = Id::new(words[index])
-                {
-                    return Some((index, id));
-                }
-            }
-        })
-    }
-
     /// The markers in force at an instruction.
-    #[inline]
     pub fn position(&self, inst: InstId) -> Position {
         let Position { line, scope } = self.node(inst).position;
         let stands = |marker: &InstId| !self.is_removed(*marker);
@@ -227,19 +205,16 @@ impl Module {
     }
 
     /// The instruction that defines `id`.
-    #[inline]
     pub fn def(&self, id: Id) -> Option<InstId> {
         self.defs.get(id).map(|def| def.inst)
     }
 
     /// The opcode that defines `id`; `OpNop` if nothing does.
-    #[inline]
     pub fn op_of(&self, id: Id) -> Op {
         self.defs.get(id).map_or(Op::Nop, |def| def.op)
     }
 
     /// The words of the instruction that defines `id`.
-    #[inline]
     pub fn def_inst(&self, id: Id) -> Option<Inst<'_>> {
         Some(self.inst(self.def(id)?))
     }
@@ -247,36 +222,31 @@ impl Module {
     /// The operands of the instruction that defines `id`, if it is a `V`.
     #[inline]
     pub fn def_view<'m, V: View<'m>>(&'m self, id: Id) -> Option<V> {
-        self.inst(self.defs.get(id).filter(|def| def.op == V::OP)?.inst).view()
+        V::read(self.operands_of(id, V::OP)?)
+    }
+
+    fn operands_of(&self, id: Id, op: Op) -> Option<&[u32]> {
+        self.inst(self.defs.get(id).filter(|def| def.op == op)?.inst).words().get(1..)
     }
 
     /// The type of a value.
-    #[inline]
     pub fn type_of(&self, id: Id) -> Option<TypeId> {
         self.defs.get(id)?.ty
     }
 
     /// The extended set that `id` imports.
-    #[inline]
     pub fn ext_set(&self, id: Id) -> Option<ExtSet> {
         self.decoder.ext_set(id)
     }
 
     /// Whether an instruction has been removed.
-    #[inline]
     pub fn is_removed(&self, inst: InstId) -> bool {
         self.node(inst).removed
     }
 
     /// Whether an instruction is a line or scope marker, and so not in the tree.
-    #[inline]
     pub fn is_marker(&self, inst: InstId) -> bool {
         self.node(inst).parent.is_none() && !self.is_removed(inst)
-    }
-
-    /// Every instruction, markers included, in the order of their making: for a module as read, the file's order.
-    pub fn all_insts(&self) -> impl DoubleEndedIterator<Item = InstId> {
-        (Section::COUNT..self.nodes.len()).map(InstId::new).filter(|&inst| !self.is_removed(inst))
     }
 
     /// The instruction that starts at word `at` of the file that was read.
@@ -286,7 +256,6 @@ impl Module {
     }
 
     /// The block that holds an instruction, or the function that holds a block or a parameter.
-    #[inline]
     pub fn parent(&self, inst: InstId) -> Option<InstId> {
         self.node(inst).parent.filter(|parent| parent.index() >= Section::COUNT)
     }
@@ -297,32 +266,13 @@ impl Module {
     }
 
     /// The next instruction with the same parent.
-    #[inline]
     pub fn next(&self, inst: InstId) -> Option<InstId> {
         self.node(inst).next
     }
 
     /// The previous instruction with the same parent.
-    #[inline]
     pub fn previous(&self, inst: InstId) -> Option<InstId> {
         self.node(inst).previous
-    }
-
-    /// What a block or a function holds directly.
-    #[inline]
-    pub fn children(&self, parent: InstId) -> impl Iterator<Item = InstId> + Clone {
-        std::iter::successors(self.node(parent).first, |&inst| self.next(inst))
-    }
-
-    /// An instruction and everything inside it, in order.
-    pub fn subtree(&self, root: InstId) -> impl Iterator<Item = InstId> {
-        let below = self.children(root).flat_map(|child| std::iter::once(child).chain(self.children(child)));
-        std::iter::once(root).chain(below)
-    }
-
-    /// What a section holds directly.
-    pub fn section(&self, section: Section) -> impl Iterator<Item = InstId> + Clone {
-        self.children(section.root())
     }
 
     /// The operands of each `V` in a section.
@@ -330,46 +280,15 @@ impl Module {
         self.section(section).filter_map(|inst| self.inst(inst).view())
     }
 
-    /// Every instruction but the markers, in the module's order.
-    pub fn insts(&self) -> impl Iterator<Item = InstId> {
-        (0..Section::COUNT).flat_map(|root| self.children(InstId::new(root))).flat_map(|inst| self.subtree(inst))
-    }
-
-    /// The functions, declarations included.
-    pub fn functions(&self) -> impl Iterator<Item = InstId> {
-        self.section(Section::Functions).filter(|&inst| self.op(inst) == Op::Function)
-    }
-
-    /// A function's parameters.
-    pub fn parameters(&self, function: InstId) -> impl Iterator<Item = InstId> {
-        self.children(function).take_while(|&inst| self.op(inst) == Op::FunctionParameter)
-    }
-
-    /// A function's blocks, the entry first.
-    pub fn blocks(&self, function: InstId) -> impl Iterator<Item = InstId> {
-        self.children(function).filter(|&inst| self.op(inst) == Op::Label)
-    }
-
     /// The instruction that ends a block.
-    #[inline]
     pub fn terminator(&self, block: InstId) -> Option<InstId> {
         self.node(block).last.filter(|&inst| self.op(inst).is_terminator())
     }
 
     /// A header block's `OpSelectionMerge` or `OpLoopMerge`.
-    #[inline]
     pub fn merge_inst(&self, block: InstId) -> Option<InstId> {
         self.previous(self.terminator(block)?)
             .filter(|&inst| matches!(self.op(inst), Op::SelectionMerge | Op::LoopMerge))
-    }
-
-    /// The labels that a block branches to, in operand order and with repeats.
-    pub fn targets(&self, block: InstId) -> impl Iterator<Item = Id> {
-        let branch = self.terminator(block).filter(|&inst| self.op(inst).is_branch());
-        branch.into_iter().flat_map(|inst| {
-            let selectors = usize::from(self.op(inst) != Op::Branch);
-            self.used_ids(inst).skip(selectors).map(|(_, label)| label)
-        })
     }
 
     /// The literal and the label of each case of an `OpSwitch`.
@@ -400,7 +319,6 @@ impl Module {
     }
 
     /// The `OpName`, `OpMemberName` and decorating instructions whose target is `id`.
-    #[inline]
     pub fn annotations(&self, id: Id) -> &[InstId] {
         self.annotations.get(id).map_or(&[], |list| list)
     }

@@ -10,8 +10,6 @@ use spirula_spec::{ExtSet, Op, OperandKind, ShaderDebugInfoOp as Debug, Version}
 
 use super::{InstId, Module, Node, Place, Position, Section};
 
-const MAX_SPARE_WORDS: usize = 1 << 20;
-
 /// What a marker does to the position.
 #[derive(Clone, Copy)]
 enum Marker {
@@ -64,12 +62,9 @@ impl Module {
     pub fn read(binary: &Binary<'_>) -> Result<Self> {
         let mut module = Self::new(binary.header().version());
         module.header = binary.header();
-        // Room for edits costs nothing until it is written to, and saves copying the pool as it grows.
-        let room = binary.words().len() + (4 * binary.words().len()).min(MAX_SPARE_WORDS);
-        (module.words, module.kinds) = (Vec::with_capacity(room), Vec::with_capacity(room));
-        module.words.extend(binary.words());
+        module.words = binary.words().to_vec();
         module.kinds.resize(module.words.len(), OperandKind::LiteralInteger);
-        module.nodes.reserve(room / 4);
+        module.nodes.reserve_exact(binary.instructions().count());
         let mut cursor = Cursor::default();
         for inst in binary.instructions() {
             let inst = inst?;

@@ -58,7 +58,7 @@ impl Module {
     /// Every operand that refers to `id`, in no promised order. Names, decorations and markers are among the users.
     pub fn uses(&self, id: Id) -> impl Iterator<Item = Use> {
         let uses = self.uses.get_or_init(|| {
-            let mut uses = Uses { heads: IdMap::default(), links: Vec::with_capacity(self.words.capacity()) };
+            let mut uses = Uses { heads: IdMap::default(), links: Vec::with_capacity(self.roomy_len()) };
             uses.links.resize(self.words.len(), Link::default());
             for inst in self.all_insts().rev() {
                 let start = self.node(inst).start as usize;
@@ -66,13 +66,23 @@ impl Module {
             }
             uses
         });
-        let mut slot = uses.heads.get(id).map_or(0, |&head| head as usize);
-        std::iter::from_fn(move || {
-            let link = uses.links[slot];
-            let inst = link.owner?;
-            let word = slot - self.node(inst).start as usize;
-            slot = link.next as usize;
-            Some(Use { inst, word })
-        })
+        Chain { module: self, uses, slot: uses.heads.get(id).map_or(0, |&head| head as usize) }
+    }
+}
+
+struct Chain<'m> {
+    module: &'m Module,
+    uses: &'m Uses,
+    slot: usize,
+}
+
+impl Iterator for Chain<'_> {
+    type Item = Use;
+
+    fn next(&mut self) -> Option<Use> {
+        let link = self.uses.links[self.slot];
+        let inst = link.owner?;
+        let slot = std::mem::replace(&mut self.slot, link.next as usize);
+        Some(Use { inst, word: slot - self.module.node(inst).start as usize })
     }
 }

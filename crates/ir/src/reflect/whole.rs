@@ -161,7 +161,7 @@ impl Stage {
             Some(if is_block { end.max(size) } else { end.next_multiple_of(layout.align.into()) + size })
         });
         let mut uses = Vec::from_iter(uses);
-        uses.sort();
+        spirula_binary::sort_by(&mut uses, Id::cmp);
         let (workgroup_size, workgroup_size_ids) =
             (entry.workgroup_size(module, constants), entry.workgroup_size_ids(module));
         Self { entry, workgroup_size, workgroup_size_ids, workgroup_memory, uses }

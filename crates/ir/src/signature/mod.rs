@@ -9,7 +9,6 @@
 /// Defines a function from an opcode to its signature. A row is `Name | Name: RESULT => [TERM, ...];`.
 macro_rules! signatures {
     ($function:ident($opcode:ident): $($($name:ident)|+: $result:expr => [$($operand:expr),* $(,)?];)*) => {
-        #[inline]
         pub(super) fn $function(opcode: $opcode) -> Option<&'static Signature> {
             Some(match opcode {
                 $($($opcode::$name)|+ => {
@@ -147,7 +146,6 @@ impl Aspect {
 
 impl Link {
     /// Whether the link holds between a term of type `own` and one of type `other`.
-    #[inline]
     pub fn holds(self, module: &Module, own: TypeId, other: TypeId) -> bool {
         fn agree<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
             a.zip(b).is_none_or(|(a, b)| a == b)
@@ -240,7 +238,6 @@ pub const fn pointer_to(slot: Slot) -> Term {
 
 impl Signature {
     /// The signature of a core instruction.
-    #[inline]
     pub fn of(op: Op) -> Option<&'static Self> {
         CORE.iter().find_map(|table| table(op))
     }
@@ -255,7 +252,6 @@ impl Signature {
 impl Module {
     /// The signature of an instruction, and the operands that its terms stand for, each with the index of its word.
     /// `OpSpecConstantOp` has the signature of the operation that it names.
-    #[inline]
     pub fn signature(
         &self,
         inst: crate::InstId,

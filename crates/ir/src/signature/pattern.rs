@@ -114,7 +114,6 @@ impl Pattern<'_> {
     }
 
     /// Whether `ty` is in the set. A length that specialisation decides fits any.
-    #[inline]
     pub fn matches(&self, module: &Module, ty: TypeId) -> bool {
         match self {
             Self::Numeric(numeric) => numeric.matches(module, ty),
@@ -203,7 +202,18 @@ impl Numeric {
 
 /// `a, b or c`.
 pub fn either<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
-    let mut items = Vec::from_iter(items.into_iter().map(|item| item.to_string()));
+    let mut words = Vec::new();
+    for item in items {
+        push_word(&mut words, &item);
+    }
+    join_with_or(words)
+}
+
+fn push_word(words: &mut Vec<String>, item: &dyn fmt::Display) {
+    words.push(item.to_string());
+}
+
+fn join_with_or(mut items: Vec<String>) -> String {
     match items.pop() {
         Some(last) if !items.is_empty() => format!("{} or {last}", items.join(", ")),
         last => last.unwrap_or_default(),
@@ -251,13 +261,11 @@ impl fmt::Display for Pattern<'_> {
 
 impl Module {
     /// The opcode that declares `ty`; `OpNop` if nothing does.
-    #[inline]
     pub fn type_op(&self, ty: TypeId) -> Op {
         self.op_of(ty.id())
     }
 
     /// The type of each part of a vector, a matrix, an array of any kind, a cooperative matrix or a tensor.
-    #[inline]
     pub fn element_type(&self, ty: TypeId) -> Option<TypeId> {
         let inst = self.def_inst(ty.id())?;
         match inst.op() {

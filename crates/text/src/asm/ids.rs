@@ -29,26 +29,25 @@ impl<'t> Ids<'t> {
     }
 
     /// The number for `name`, which has no `%`, unless it is not fit to be a name.
-    #[inline]
+    #[inline(never)]
     pub fn number(&mut self, name: &'t [u8]) -> Option<u32> {
-        self.find(name).or_else(|| self.add(name))
-    }
-
-    #[inline]
-    fn find(&self, name: &[u8]) -> Option<u32> {
-        match numeral(name) {
+        let numeral = numeral(name);
+        let known = match numeral {
             Some(numeral) => self.numerals.get(numeral).map(|id| id.get()),
             None => self.words.get(name).copied(),
-        }
+        };
+        known.or_else(|| self.add(name, numeral))
     }
 
-    fn add(&mut self, name: &'t [u8]) -> Option<u32> {
-        if name.is_empty() || !name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+    #[inline(never)]
+    fn add(&mut self, name: &'t [u8], numeral: Option<Id>) -> Option<u32> {
+        let is_word = || !name.is_empty() && name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        if numeral.is_none() && !is_word() {
             return None;
         }
         let id = self.kept.as_ref().and_then(|_| own_number(name)).unwrap_or_else(|| self.fresh());
         self.largest = self.largest.max(id);
-        match numeral(name) {
+        match numeral {
             Some(numeral) => _ = self.numerals.insert(numeral, Id::new(id)?),
             None => _ = self.words.insert(name, id),
         }

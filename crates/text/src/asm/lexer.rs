@@ -6,6 +6,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::quote::find_special;
+
 /// A word, a string or a punctuation mark. It is empty at the end of the text.
 #[derive(Clone, Copy)]
 pub(super) struct Token<'t> {
@@ -75,24 +77,31 @@ pub(super) struct Lexer<'t> {
     text: &'t [u8],
     /// The token that [`Lexer::take`] gives next.
     pub next: Token<'t>,
-    after: Token<'t>,
+    /// Where the token after that starts.
+    after: usize,
     /// Where the token that was taken last ends.
     pub taken_end: usize,
 }
 
 impl<'t> Lexer<'t> {
     pub fn new(text: &'t [u8]) -> Self {
-        let next = scan(text, 0);
-        Self { text, next, after: scan(text, next.span().end), taken_end: 0 }
+        let mut lexer = Self { text, next: Token { text: &[], start: 0 }, after: gap_end(text, 0), taken_end: 0 };
+        lexer.take();
+        lexer
     }
 
     #[inline]
     pub fn take(&mut self) -> Token<'t> {
         let token = self.next;
-        self.next = self.after;
-        self.after = scan(self.text, self.after.span().end);
-        self.taken_end = token.span().end;
+        self.advance();
         token
+    }
+
+    fn advance(&mut self) {
+        let (start, end) = (self.after, token_end(self.text, self.after));
+        self.taken_end = self.next.span().end;
+        self.next = Token { text: &self.text[start..end], start };
+        self.after = gap_end(self.text, end);
     }
 
     pub fn at_end(&self) -> bool {
@@ -104,35 +113,49 @@ impl<'t> Lexer<'t> {
     pub fn at_boundary(&self) -> bool {
         match self.next.text {
             [] => true,
-            [b'%', ..] => matches!(self.after.text, [b'=']),
+            [b'%', ..] => self.text.get(self.after) == Some(&b'=') && !continues(self.text, self.after + 1),
             _ => self.next.is_opcode(),
         }
     }
 }
 
 #[inline]
-fn scan(text: &[u8], at: usize) -> Token<'_> {
-    let span = find_token(text, at);
-    Token { start: span.start, text: &text[span] }
+fn class(text: &[u8], at: usize) -> Option<Class> {
+    text.get(at).map(|&byte| CLASSES[usize::from(byte)])
 }
 
-/// The bytes of the first token from `at` on. Unlike a token, a range is returned in registers.
-fn find_token(text: &[u8], mut at: usize) -> Range<usize> {
-    let class = |at: usize| text.get(at).map(|&byte| CLASSES[usize::from(byte)]);
+/// Whether the byte at `at` belongs to the word before it.
+#[inline]
+fn continues(text: &[u8], at: usize) -> bool {
+    matches!(class(text, at), Some(Class::Word | Class::Quote))
+}
+
+/// Where the white space and comments from `at` on end.
+#[inline(always)]
+fn gap_end(text: &[u8], mut at: usize) -> usize {
+    if text.get(at) == Some(&b' ') && continues(text, at + 1) {
+        return at + 1;
+    }
     loop {
-        match class(at) {
+        match class(text, at) {
             Some(Class::Space) => at += 1 + blanks(&text[at + 1..]),
             Some(Class::Comment) => at += text[at..].iter().take_while(|&&byte| !matches!(byte, b'\n' | b'\r')).count(),
-            Some(Class::Mark) => return at..at + 1,
-            _ => break,
+            _ => return at,
         }
     }
-    let start = at;
+}
+
+/// Where the token that starts at `start` ends.
+#[inline(always)]
+fn token_end(text: &[u8], start: usize) -> usize {
+    let mut at = start;
     loop {
-        match class(at) {
+        match class(text, at) {
             Some(Class::Word) => at += 1 + plain(&text[at + 1..]),
+            Some(Class::Space) => return at,
             Some(Class::Quote) => at = string_end(text, at).unwrap_or(text.len()),
-            _ => return start..at,
+            Some(Class::Mark) if at == start => return at + 1,
+            _ => return at,
         }
     }
 }
@@ -162,7 +185,7 @@ fn plain(text: &[u8]) -> usize {
 pub(super) fn string_end(text: &[u8], open: usize) -> Option<usize> {
     let mut at = open + 1;
     loop {
-        at += memchr::memchr2(b'"', b'\\', text.get(at..)?)?;
+        at += find_special(text.get(at..)?)?;
         if text[at] == b'"' {
             return Some(at + 1);
         }

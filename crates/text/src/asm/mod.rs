@@ -7,6 +7,7 @@ mod ids;
 mod lexer;
 mod map;
 mod operand;
+mod suggest;
 
 use std::ops::Range;
 
@@ -21,6 +22,7 @@ use crate::number;
 use ids::Ids;
 use lexer::{Lexer, Token};
 pub use map::SourceMap;
+use suggest::nearest;
 
 /// The choices of [`assemble`].
 #[derive(Clone, Debug, Default)]
@@ -60,9 +62,11 @@ struct Assembler<'t> {
     /// The type of each value, in case it selects a case.
     values: IdMap<TypeId>,
     sets: IdMap<ExtSet>,
-    /// The instruction being assembled: its first word's index, its name, and its operands to come, the next last.
+    /// The instruction being assembled: its first word's index, its name, and the operands that its row still lists.
     start: usize,
     name: &'static str,
+    listed: &'static [OperandInfo],
+    /// What its operands have brought with them, which comes before the rest of those, the next last.
     expected: Vec<OperandInfo>,
 }
 
@@ -88,6 +92,7 @@ impl<'t> Assembler<'t> {
             sets: IdMap::default(),
             start: 0,
             name: "",
+            listed: &[],
             expected: Vec::new(),
         }
     }
@@ -167,9 +172,9 @@ impl<'t> Assembler<'t> {
 
     fn operands(&mut self, info: &'static InstructionInfo, mut result: Option<Token<'t>>) -> Result<()> {
         self.expected.clear();
-        self.expect(info.operands);
+        self.listed = info.operands;
         let mut raw = false;
-        while let Some(operand) = self.expected.pop() {
+        while let Some(operand) = self.expected.pop().or_else(|| self.listed.split_off_first().copied()) {
             if operand.kind == OperandKind::IdResult {
                 result.take().map_or(Ok(()), |result| self.id(result, "Result"))?;
             } else if raw {
@@ -274,12 +279,10 @@ impl<'t> Assembler<'t> {
 
     /// The error for a token that is none of `names`, with the nearest of them.
     #[cold]
-    fn unknown_name<'n>(&self, token: Token<'_>, wanted: &str, names: impl Iterator<Item = &'n str>) -> Diagnostic {
+    fn unknown_name<'n>(&self, token: Token<'_>, wanted: &str, mut names: impl Iterator<Item = &'n str>) -> Diagnostic {
         let error = self.unexpected(token, wanted);
-        let given = token.excerpt().to_lowercase();
-        let nearest = names.map(|name| (strsim::osa_distance(&given, &name.to_lowercase()), name)).min();
-        match nearest.filter(|&(distance, _)| distance <= given.len().div_ceil(4)) {
-            Some((_, name)) => error.help(format!("did you mean `{name}`?")),
+        match nearest(&token.excerpt(), &mut names) {
+            Some(name) => error.help(format!("did you mean `{name}`?")),
             None => error,
         }
     }

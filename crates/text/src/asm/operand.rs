@@ -8,25 +8,35 @@ use spirula_spec::{Category, Op, OperandInfo, OperandKind, Quantifier};
 use super::Assembler;
 use super::lexer::{Token, string_end};
 use crate::number::{self, F32, I32, U32};
+use crate::quote::find_special;
 
 impl<'t> Assembler<'t> {
     /// Reads the operand that the grammar expects, and makes whatever it brings with it the next to be expected.
     #[inline]
     pub(super) fn operand(&mut self, operand: OperandInfo) -> Result<()> {
-        let kind = operand.kind.info();
-        if kind.category == Category::Composite {
+        if operand.kind.is_id_use() {
+            let token = self.lexer.take();
+            return self.id(token, operand.name);
+        }
+        self.other_operand(operand)
+    }
+
+    #[inline(never)]
+    fn other_operand(&mut self, operand: OperandInfo) -> Result<()> {
+        let category = operand.kind.category();
+        if category == Category::Composite {
             let halves = match operand.kind {
                 OperandKind::PairLiteralIntegerIdRef => {
                     &[OperandKind::LiteralContextDependentNumber, OperandKind::IdRef]
                 }
-                _ => kind.bases,
+                kind => kind.info().bases,
             };
             let half = |&kind| OperandInfo { kind, quantifier: Quantifier::One, ..operand };
             self.expected.extend(halves.iter().rev().map(half));
             return Ok(());
         }
         let token = self.lexer.take();
-        match (operand.kind, kind.category) {
+        match (operand.kind, category) {
             (_, Category::Id) => self.id(token, operand.name),
             (_, Category::ValueEnum | Category::BitEnum) => self.enumerants(token, operand.kind),
             (OperandKind::LiteralString, _) => self.string(token),
@@ -62,19 +72,24 @@ impl<'t> Assembler<'t> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn id(&mut self, token: Token<'t>, operand: &str) -> Result<()> {
-        let [b'%', name @ ..] = token.text else {
-            return Err(self.unexpected(token, &format!("an id for `{operand}` of {}", self.name)));
-        };
-        let Some(word) = self.ids.number(name) else {
-            return Err(self.unexpected(token, "an id").note("an id is `%` and then ASCII letters, digits and `_`"));
+        let Some(word) = token.text.strip_prefix(b"%").and_then(|name| self.ids.number(name)) else {
+            return Err(self.bad_id(token, operand));
         };
         if let (Some(map), Some(id)) = (&mut self.map, Id::new(word)) {
             map.names.entry(id).or_insert(token.start + 1..token.span().end);
         }
         self.words.push(word);
         Ok(())
+    }
+
+    #[cold]
+    fn bad_id(&self, token: Token<'_>, operand: &str) -> Diagnostic {
+        match token.text {
+            [b'%', ..] => self.unexpected(token, "an id").note("an id is `%` and then ASCII letters, digits and `_`"),
+            _ => self.unexpected(token, &format!("an id for `{operand}` of {}", self.name)),
+        }
     }
 
     pub(super) fn number(&self, token: Token<'_>, ty: Number) -> Result<u64> {
@@ -141,13 +156,12 @@ impl<'t> Assembler<'t> {
 
     /// The value of one name of `kind`, or for a mask of several with `|` between them.
     fn look_up(&mut self, token: Token<'t>, kind: OperandKind) -> Result<u32> {
-        let info = kind.info();
         let (mut word, mut start) = (0, token.start);
-        for text in token.text.split(|&byte| byte == b'|' && info.category == Category::BitEnum) {
+        for text in token.text.split(|&byte| byte == b'|' && kind.category() == Category::BitEnum) {
             let part = if text.is_empty() { token } else { Token { text, start } };
             let Some(item) = kind.enumerant_named(part.name()) else {
-                let names = info.enumerants.iter().map(|item| item.name);
-                return Err(self.unknown_name(part, &format!("a name of kind {}", info.name), names));
+                let names = kind.info().enumerants.iter().map(|item| item.name);
+                return Err(self.unknown_name(part, &format!("a name of kind {}", kind.name()), names));
             };
             word |= item.value;
             start += text.len() + 1;
@@ -163,6 +177,7 @@ impl<'t> Assembler<'t> {
         // Any number of ids may follow an instruction of a non-semantic set, which is what is expected already.
         if !set.is_non_semantic() {
             self.expected.clear();
+            self.listed = &[];
         }
         match self.extended.get(&(set, token.text)).copied().or_else(|| set.instruction_named(token.name())) {
             Some(info) => {
@@ -194,10 +209,12 @@ impl<'t> Assembler<'t> {
 /// `text` without the backslashes that make the byte after them stand for itself.
 fn unescape(mut text: &[u8]) -> Cow<'_, [u8]> {
     let mut bytes = Vec::new();
-    while let Some(at) = memchr::memchr(b'\\', text).filter(|at| at + 1 < text.len()) {
+    while let Some(at) = find_special(text) {
+        let escapes = usize::from(text[at] == b'\\' && at + 1 < text.len());
+        bytes.reserve(text.len());
         bytes.extend_from_slice(&text[..at]);
-        bytes.push(text[at + 1]);
-        text = &text[at + 2..];
+        bytes.push(text[at + escapes]);
+        text = &text[at + escapes + 1..];
     }
     if bytes.is_empty() {
         return Cow::Borrowed(text);

@@ -5,6 +5,7 @@ use spirula_spec::{Category, ExtSet, Op, OperandKind};
 
 use super::names::Names;
 use crate::number::{self, write_integer};
+use crate::quote::find_special;
 
 /// The terminal's escape sequences, for what each of them marks.
 pub(super) mod color {
@@ -122,16 +123,15 @@ impl Line<'_> {
         }
     }
 
-    fn string(&mut self, bytes: &[u8]) {
+    fn string(&mut self, mut bytes: &[u8]) {
         self.text("\"");
         self.paint(color::STRING);
-        let mut written = 0;
-        for special in memchr::memchr2_iter(b'"', b'\\', bytes) {
-            self.out.extend_from_slice(&bytes[written..special]);
-            self.text("\\");
-            written = special;
+        while let Some(at) = find_special(bytes) {
+            self.out.extend_from_slice(&bytes[..at]);
+            self.out.extend_from_slice(&[b'\\', bytes[at]]);
+            bytes = &bytes[at + 1..];
         }
-        self.out.extend_from_slice(&bytes[written..]);
+        self.out.extend_from_slice(bytes);
         self.paint(color::RESET);
         self.text("\"");
     }

@@ -17,13 +17,7 @@ pub fn check_instruction(module: &spirula_ir::Module, inst: InstId) -> Result<()
         ids::check(cx, &IdMap::default())?;
         types::Types::default().check(cx)?;
         signature::Passed::default().check(cx)?;
-        macro_rules! families {
-            ($($family:ident)*) => { $($family::instruction(cx)?;)* };
-        }
-        families! {
-            types constants composites conversions memory atomics scopes functions flow decorations images groups
-            extended cooperative tensors heaps extensions
-        }
+        instruction_rules(cx);
         Ok(())
     });
     context.into_errors().into_iter().next().map_or(Ok(()), Err)

@@ -78,12 +78,7 @@ impl Missing {
             // No enumerant follows the text of `OpSource`, which may be long.
             let end = if cx.op == Op::Source { 2 } else { usize::MAX };
             for (&word, &kind) in cx.inst.words().iter().zip(cx.kinds(cx.id)).take(end).skip(1) {
-                if !kind.is_id_use()
-                    && kind != OperandKind::IdResult
-                    && kind != OperandKind::LiteralString
-                    && !kind.info().enumerants.is_empty()
-                    && self.enumerants.insert((kind, word))
-                {
+                if is!(kind.category(), Category: ValueEnum | BitEnum) && self.enumerants.insert((kind, word)) {
                     kind.enumerants_in(word).flatten().try_for_each(|item| self.enumerant(cx, kind, item))?;
                 }
             }

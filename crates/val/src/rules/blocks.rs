@@ -339,7 +339,7 @@ impl<'c> Layouts<'c> {
             }
             placed.extend(offset.map(|offset| (offset, member, part, matrices)));
         }
-        placed.sort_by_key(|member| member.0);
+        spirula_binary::sort_by_key(&mut placed, |member| member.0);
         let relaxed = context.options.relax_block_layout || context.options.env.api_version >= Version::new(1, 1);
         let padded = self.alignment != Alignment::Scalar;
         let mut previous: Option<(u32, u64, Op)> = None;

@@ -33,7 +33,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
 /// Whether an entry point with maximal reconvergence reaches a function.
 pub(super) fn reconverges(context: &Context<'_>, function: Option<u32>) -> bool {
     let is_maximal = |entry: &EntryPoint| entry.modes.iter().any(|it| it.0 == ExecutionMode::MaximallyReconvergesKHR);
-    function.is_some_and(|function| context.calls.entry_in(function, "maximal reconvergence", is_maximal).is_some())
+    function.is_some_and(|function| context.calls.entry_in(function, "maximal reconvergence", &is_maximal).is_some())
 }
 
 fn conditional(cx: &Cx<'_>, it: view::BranchConditional<'_>) -> Result<()> {
@@ -69,7 +69,7 @@ fn loop_merge(cx: &Cx<'_>, it: view::LoopMerge<'_>) -> Result<()> {
 /// The rules about one whole function, whose ids are all sound.
 pub(super) fn function(context: &Context<'_>, index: u32) {
     let function = context.calls.functions[index as usize];
-    let cfg = context.cfg(function);
+    let cfg = Cfg::new(context, function);
     let (blocks, dominators) = (cfg.blocks(), cfg.dominators());
     let Some(&entry) = blocks.first() else { return };
     let second = blocks.get(1).map_or(entry, |&second| second);

@@ -58,18 +58,19 @@ mod prelude {
 ///
 /// Each family starts with a `match` on the opcode. Those are inlined here, since most find nothing to do.
 fn instruction_rules(cx: &Cx<'_>) -> bool {
-    let mut fits = true;
+    let (mut fits, whole) = (true, !cx.is_local);
     macro_rules! families {
-        ($($family:ident)*) => {$(
-            if let Err(error) = $family::instruction(cx) {
+        ($($family:ident $(if $applies:ident)?),*) => {$(
+            if $($applies &&)? let Err(error) = $family::instruction(cx) {
                 fits &= error.code != "result-type";
                 cx.fail(error);
             }
         )*};
     }
     families! {
-        layout availability types constants composites conversions variables memory pointers atomics scopes functions
-        flow decorations entry_points images groups stages extended cooperative tensors heaps extensions
+        layout if whole, availability if whole, types, constants, composites, conversions, variables if whole, memory,
+        pointers if whole, atomics, scopes, functions, flow, decorations, entry_points if whole, images, groups,
+        stages if whole, extended, cooperative, tensors, heaps, extensions
     }
     fits
 }
