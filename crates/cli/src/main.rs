@@ -4,6 +4,8 @@ mod checks;
 mod commands;
 mod engine;
 mod exit;
+#[cfg(target_os = "linux")]
+mod heap;
 mod hex;
 mod input;
 mod load;
@@ -38,6 +40,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    heap::start();
     let arguments = tool::expand(std::env::args_os().collect());
     if asks_for_verbose_version(&arguments) {
         _ = write!(std::io::stdout(), "spirula {}\n{}", env!("CARGO_PKG_VERSION"), engine::describe());
