@@ -57,10 +57,11 @@ impl Names<'_> {
         step.operand(2, Invocation::first_of(step).local) == 0 && self.is_descriptor(Space::Buffer, allocation)
     }
 
-    fn out_of_bounds(self, step: &Step<'_>, who: Invocation, message: String, what: &str) -> Diagnostic {
+    pub fn out_of_bounds(self, step: &Step<'_>, who: Invocation, message: String, what: &str) -> Diagnostic {
         let verb = match (step.stmt().kind, self.module.op(self.inst(step.stmt().site))) {
-            (Kind::Load(_) | Kind::Atomic(_, AtomicOp::Load, _), _) | (_, Op::Load | Op::AtomicLoad) => "read",
-            (Kind::Store(_), _) | (_, Op::Store | Op::AtomicStore) => "wrote",
+            (Kind::Load(_) | Kind::Atomic(_, AtomicOp::Load, _), _)
+            | (_, Op::Load | Op::AtomicLoad | Op::ImageRead | Op::ImageFetch) => "read",
+            (Kind::Store(_), _) | (_, Op::Store | Op::AtomicStore | Op::ImageWrite) => "wrote",
             _ => "accessed",
         };
         let label = format!("{} {verb} {what} here", self.invocation(who));

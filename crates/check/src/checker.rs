@@ -18,6 +18,7 @@ pub struct Checker<'a> {
     /// Whether a descriptor's index has been out of bounds, which makes a null pointer that needs no word of its own.
     has_bad_descriptor: bool,
     robust_buffers: bool,
+    robust_images: bool,
     /// Whether it breaks at every new finding, for a debugger.
     pub(crate) pauses: bool,
 }
@@ -27,7 +28,15 @@ impl<'a> Checker<'a> {
     pub fn new(module: &'a Module, program: &'a Program, launch: &'a Launch<'a>, policy: &Policy) -> Self {
         let names = Names { module, program, launch };
         let (findings, races) = (Findings::new(policy.clone()), Detector::new(names));
-        Self { names, findings, races, has_bad_descriptor: false, robust_buffers: policy.robust_buffers, pauses: false }
+        Self {
+            names,
+            findings,
+            races,
+            has_bad_descriptor: false,
+            robust_buffers: policy.robust_buffers,
+            robust_images: policy.robust_images,
+            pauses: false,
+        }
     }
 
     /// What has been found so far, from the earliest, without the counts of repeats.
@@ -69,6 +78,7 @@ impl Observer for Checker<'_> {
     }
 
     fn access(&mut self, step: &Step<'_>, access: Access) -> Flow {
+        let Some(step) = &step.without_helpers() else { return Flow::Continue(()) };
         let (bytes, is_tracked) = (step.program().access_width(step.stmt()).bytes(), self.races.tracks(step));
         let one_allocation = step.is_uniform(Access::ALLOCATION);
         let (mut known, before) = (None, self.findings().len());
@@ -121,8 +131,29 @@ impl Observer for Checker<'_> {
     }
 
     fn event(&mut self, step: &Step<'_>, event: Event) -> Flow {
-        let before = self.findings().len();
+        let (before, real) = (self.findings().len(), step.without_helpers());
+        // A helper works on values from beyond its primitive's edge, and only a loop that it never leaves matters.
+        let Some(step) = real.as_ref().or((event == Event::StepLimit).then_some(step)) else {
+            return Flow::Continue(());
+        };
         match event {
+            Event::TexelOutOfBounds { .. }
+                if self.has_bad_descriptor && step.operand(1, Invocation::first_of(step).local) == 0 => {}
+            Event::TexelOutOfBounds { axes, layered } => {
+                let is_robust = self.robust_images;
+                let word = |names: Names<'_>| {
+                    bounds::excused(names.texel_out_of_bounds(step, axes.into(), layered), is_robust)
+                };
+                self.add(FindingKind::OutOfBounds, step, word);
+            }
+            Event::AttributeOutOfBounds { location } => {
+                let is_robust = self.robust_buffers;
+                let word = |names: Names<'_>| bounds::excused(names.attribute_out_of_bounds(step, location), is_robust);
+                self.add(FindingKind::OutOfBounds, step, word);
+            }
+            Event::DivergentDerivative => {
+                self.add(FindingKind::DivergentDerivative, step, |it| it.divergent_derivative(step))
+            }
             Event::IndexOutOfBounds { .. } | Event::DescriptorOutOfBounds { .. } => {
                 self.has_bad_descriptor |= matches!(event, Event::DescriptorOutOfBounds { .. });
                 let is_robust = self.robust_buffers && self.names.leaves_only_descriptor(step, event);

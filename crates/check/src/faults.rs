@@ -12,7 +12,7 @@ use crate::names::{Invocation, Names, counted};
 
 impl Names<'_> {
     /// A diagnostic at a step, whose label starts with the invocation.
-    fn about(self, kind: FindingKind, message: String, step: &Step<'_>, who: Invocation, did: &str) -> Diagnostic {
+    pub fn about(self, kind: FindingKind, message: String, step: &Step<'_>, who: Invocation, did: &str) -> Diagnostic {
         let label = format!("{} {did}", self.invocation(who));
         self.introduce(self.at(kind.diagnostic(message), step.stmt().site, label, "that"), who)
     }
@@ -33,6 +33,8 @@ impl Names<'_> {
         let (harm, did) = match sink {
             Sink::Branch => ("decides a branch", "branched on it here"),
             Sink::Address => ("is used in an address", "made an address from it here"),
+            Sink::Image => ("is written to an image", "wrote it here"),
+            Sink::Stage => ("reaches an output", "ended with it in the output that is set here"),
             _ => ("is written to a buffer", "wrote it here"),
         };
         let about = |subject: String| self.about(self.origin(origin).0, format!("{subject} {harm}"), step, who, did);

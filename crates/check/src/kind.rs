@@ -36,6 +36,8 @@ kinds! {
     DivisionByZero "division-by-zero" Error,
     /// Only some of a workgroup reaches a barrier.
     DivergentBarrier "divergent-barrier" Error,
+    /// A derivative, or a sample at an implicit level, lacks a neighbour in its quad.
+    DivergentDerivative "divergent-derivative" Error,
     /// `OpUnreachable` runs.
     Unreachable "unreachable" Error,
     /// An invocation runs for too long.

@@ -12,6 +12,7 @@ mod names;
 mod outputs;
 mod profile;
 mod race;
+mod texels;
 
 pub use checker::Checker;
 pub use kind::{FindingKind, Policy};

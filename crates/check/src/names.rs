@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use spirula_binary::{Diagnostic, Id, Location, TypeId, view};
 use spirula_ir::{InstId, Layout, Member, Module, Section, Sequence, Shape};
-use spirula_lanes::{Backing, Program, SiteId, Space};
+use spirula_lanes::{Access, Backing, Program, SiteId, Space};
 use spirula_spec::{OperandKind, SourceLanguage};
-use spirula_vm::{Launch, Step};
+use spirula_vm::{Launch, Step, Who};
 
 /// One invocation of a dispatch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,23 +25,33 @@ impl Invocation {
     }
 }
 
-/// How a language spells a control barrier that orders workgroup memory, and one that orders buffers.
-const BARRIERS: &[(SourceLanguage, [&str; 2])] = &[
+/// How a language spells a control barrier that orders workgroup memory, one that orders buffers, and one for images.
+const BARRIERS: &[(SourceLanguage, [&str; 3])] = &[
     (SourceLanguage::GLSL, GLSL_BARRIERS),
     (SourceLanguage::ESSL, GLSL_BARRIERS),
     (SourceLanguage::HLSL, HLSL_BARRIERS),
     (SourceLanguage::Slang, HLSL_BARRIERS),
-    (SourceLanguage::WGSL, ["`workgroupBarrier()`", "`storageBarrier()`"]),
+    (SourceLanguage::WGSL, ["`workgroupBarrier()`", "`storageBarrier()`", "`textureBarrier()`"]),
     (
         SourceLanguage::Rust,
-        ["`workgroup_memory_barrier_with_group_sync()`", "`device_memory_barrier_with_group_sync()`"],
+        [
+            "`workgroup_memory_barrier_with_group_sync()`",
+            "`device_memory_barrier_with_group_sync()`",
+            "`all_memory_barrier_with_group_sync()`",
+        ],
     ),
 ];
-const GLSL_BARRIERS: [&str; 2] = ["`barrier()`", "`memoryBarrierBuffer(); barrier();`"];
-const HLSL_BARRIERS: [&str; 2] = ["`GroupMemoryBarrierWithGroupSync()`", "`DeviceMemoryBarrierWithGroupSync()`"];
-const SPIRV_BARRIERS: [&str; 2] = [
+const GLSL_BARRIERS: [&str; 3] =
+    ["`barrier()`", "`memoryBarrierBuffer(); barrier();`", "`memoryBarrierImage(); barrier();`"];
+const HLSL_BARRIERS: [&str; 3] = [
+    "`GroupMemoryBarrierWithGroupSync()`",
+    "`DeviceMemoryBarrierWithGroupSync()`",
+    "`DeviceMemoryBarrierWithGroupSync()`",
+];
+const SPIRV_BARRIERS: [&str; 3] = [
     "an `OpControlBarrier` with `AcquireRelease|WorkgroupMemory`",
     "an `OpControlBarrier` with `AcquireRelease|UniformMemory`",
+    "an `OpControlBarrier` with `AcquireRelease|ImageMemory`",
 ];
 
 /// How far into a variable a path goes.
@@ -139,9 +149,10 @@ impl<'a> Names<'a> {
         [0, 1, 2].map(|axis| u64::from(workgroup[axis]) * u64::from(size[axis]) + u64::from(local[axis]))
     }
 
-    /// `invocation (1, 0, 0)`.
+    /// `invocation (1, 0, 0)`, `vertex 3` or `pixel (1, 0)`.
     pub fn invocation(self, who: Invocation) -> String {
-        format!("invocation {}", triple(self.global_id(who)))
+        let drawn = self.launch.who(who.workgroup, who.local);
+        drawn.map_or_else(|| format!("invocation {}", triple(self.global_id(who))), |it| it.to_string())
     }
 
     /// `workgroup (1, 0, 0)`.
@@ -149,10 +160,14 @@ impl<'a> Names<'a> {
         format!("workgroup {}", triple(self.launch.workgroup_id(index)))
     }
 
-    /// Says where in its workgroup an invocation is, unless its global id says as much.
+    /// Says where in its workgroup an invocation is, unless its global id says as much; or which primitive it is of.
     pub fn introduce(self, diagnostic: Diagnostic, who: Invocation) -> Diagnostic {
-        if who.workgroup == 0 {
-            return diagnostic;
+        match self.launch.who(who.workgroup, who.local) {
+            Some(Who::Fragment { primitive, .. }) => {
+                return diagnostic.note(format!("the fragment is of primitive {primitive}"));
+            }
+            None if who.workgroup > 0 => {}
+            _ => return diagnostic,
         }
         let (local, workgroup) = (triple(self.program.local_id(who.local)), self.workgroup(who.workgroup));
         diagnostic.note(format!("{} has the local id {local} in {workgroup}", self.invocation(who)))
@@ -242,6 +257,9 @@ impl<'a> Names<'a> {
             return "memory behind a pointer".into();
         };
         let root = self.root(region) + &element.map_or_else(String::new, |element| format!("[{element}]"));
+        if self.is_image(space, allocation) {
+            return format!("{} of `{root}`", self.texel(allocation, offset).unwrap_or_else(|| "a texel".into()));
+        }
         match descend(root, layout, offset, depth) {
             path if path.is_empty() => self.whole(region),
             path => format!("`{path}`"),
@@ -257,7 +275,8 @@ impl<'a> Names<'a> {
         match self.program.regions()[region as usize].backing {
             Backing::Resource(index) => match &self.program.resources()[index] {
                 resource @ spirula_ir::reflect::Resource { binding: Some(binding), .. } => {
-                    format!("the buffer {} at {}:{binding}{element}", self.whole(region), resource.set)
+                    let kind = if resource.image.is_some() { "image" } else { "buffer" };
+                    format!("the {kind} {} at {}:{binding}{element}", self.whole(region), resource.set)
                 }
                 _ => "the push constants".into(),
             },
@@ -275,13 +294,16 @@ impl<'a> Names<'a> {
         self.module.views::<view::Source>(Section::Sources).next().map(|source| source.source_language)
     }
 
-    /// The control barrier that orders accesses to `space`, in the module's source language.
-    pub fn barrier(self, space: Space) -> &'static str {
+    /// The control barrier that orders accesses like this one, in the module's source language.
+    pub fn barrier(self, access: Access) -> &'static str {
         let row = BARRIERS.iter().find(|row| Some(row.0) == self.language()).map_or(SPIRV_BARRIERS, |row| row.1);
-        match (space, self.program.has_vulkan_memory_model()) {
+        match (access.space, self.program.has_vulkan_memory_model()) {
             (Space::Workgroup, _) => row[0],
+            (_, true) if row == GLSL_BARRIERS && access.is_texel => {
+                "a `controlBarrier` with `gl_StorageSemanticsImage`"
+            }
             (_, true) if row == GLSL_BARRIERS => "a `controlBarrier` with `gl_StorageSemanticsBuffer`",
-            _ => row[1],
+            _ => row[1 + usize::from(access.is_texel)],
         }
     }
 }

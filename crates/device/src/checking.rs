@@ -39,7 +39,8 @@ impl Pipeline {
         dispatch: &Dispatch<'_>,
         observer: &mut dyn Observer,
     ) -> Result<Vec<Diagnostic>> {
-        self.launch(buffers, dispatch, |launch| self.run_in_order(launch, dispatch, observer))
+        let this = self.specialised(&dispatch.bindings)?;
+        this.launch(buffers, dispatch, |launch| this.run_in_order(launch, dispatch, observer))
     }
 
     /// What it was made with.
@@ -66,7 +67,9 @@ impl Pipeline {
         let (schedule, mut worker) = (self.options.schedule, Worker::new(&self.code, launch));
         let order = schedule.subgroups.unwrap_or_default().of(worker.order.len() as u64);
         worker.order = order.map(|batch| batch as usize).collect();
-        let workgroups = schedule.workgroups.of_workgroups(launch.workgroups(), self.code.may_wait());
+        // Fragments that overlap must keep the order of their primitives.
+        let order = if self.program().is_graphics() { Default::default() } else { schedule.workgroups };
+        let workgroups = order.of_workgroups(launch.workgroups(), self.code.may_wait());
         let mut shares = workgroups.map(|index| {
             dispatch.progress.inspect(|progress| progress(1));
             index..index + 1

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use spirula_binary::Result;
-use spirula_ir::reflect::{self, Resource};
+use spirula_ir::reflect::{self, Resource, ResourceKind};
 use spirula_ir::{Constants, Module, SpecValues};
-use spirula_lanes::{Backing, Program, Space};
+use spirula_lanes::{Backing, Program, Space, State};
+use spirula_spec::ExecutionModel;
 use spirula_vm::{Code, VectorLevel};
 
 use crate::native::Native;
+use crate::variant::Variants;
 use crate::{Checks, Schedule};
 
 /// What runs a shader.
@@ -32,6 +34,8 @@ pub enum Engine {
 pub struct Options {
     /// The entry point's name, which a module with several needs.
     pub entry: Option<String>,
+    /// Its stage, where only that tells it from others.
+    pub stage: Option<ExecutionModel>,
     /// Values for specialisation constants.
     pub spec: SpecValues,
     /// The invocations in a subgroup: a power of two from 4 to 128, and 32 by default.
@@ -49,30 +53,53 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let (entry, spec, engine, checks, schedule) = Default::default();
-        Self { entry, spec, subgroup_size: 32, engine, vector_level: VectorLevel::host(), checks, schedule }
+        Self {
+            entry,
+            stage: None,
+            spec,
+            subgroup_size: 32,
+            engine,
+            vector_level: VectorLevel::host(),
+            checks,
+            schedule,
+        }
     }
 }
 
-/// A compute shader that has been specialised and lowered.
+/// A shader that has been specialised and lowered.
 #[derive(Debug)]
 pub struct Pipeline {
     module: Arc<Module>,
     pub(crate) options: Options,
     pub(crate) code: Code,
     pub(crate) native: Option<Native>,
+    /// What it was lowered for, if it is a variant of another.
+    pub(crate) state: Option<State>,
+    pub(crate) variants: Variants,
 }
 
 impl Pipeline {
     /// Prepares an entry point of a valid module.
     pub fn new(module: Arc<Module>, options: &Options) -> Result<Self> {
-        let entry = reflect::entry_point(&module, options.entry.as_deref())?;
+        Self::with_state(module, options, None)
+    }
+
+    pub(crate) fn with_state(module: Arc<Module>, options: &Options, state: Option<State>) -> Result<Self> {
+        let entry = match options.stage {
+            Some(stage) => reflect::stage_entry_point(&module, options.entry.as_deref(), stage)?,
+            None => reflect::entry_point(&module, options.entry.as_deref())?,
+        };
         let constants = Constants::specialised(&module, &options.spec);
         let mut lowering = spirula_lanes::Options::default();
         lowering.subgroup_size = options.subgroup_size;
         lowering.checked = options.engine == Engine::Check;
         (lowering.max_steps, lowering.trace) = (options.checks.max_steps, options.checks.trace);
+        lowering.state = state.clone().unwrap_or_default();
         let program = Arc::new(spirula_lanes::lower(&module, &entry, &constants, &lowering)?);
+        let has_images = program.resources().iter().any(|it| matches!(it.kind, ResourceKind::Opaque(_)));
         let native = match options.engine {
+            // Only its variants will ever run.
+            _ if state.is_none() && (has_images || program.is_graphics()) => None,
             Engine::Jit => Some(Native::now(program.clone(), options.vector_level)?),
             Engine::Fast => Some(Native::later(program.clone(), options.vector_level)),
             Engine::Check | Engine::Vm => None,
@@ -80,7 +107,14 @@ impl Pipeline {
         let mut compiling = spirula_vm::Options::default();
         compiling.vector_level = options.vector_level;
         compiling.by_subgroup = options.schedule.subgroups.is_some();
-        Ok(Self { code: Code::new(program, &compiling)?, native, module, options: options.clone() })
+        Ok(Self {
+            code: Code::new(program, &compiling)?,
+            native,
+            module,
+            options: options.clone(),
+            state,
+            variants: Variants::default(),
+        })
     }
 
     /// The module that it was made from.
@@ -88,12 +122,17 @@ impl Pipeline {
         &self.module
     }
 
+    /// Its stage.
+    pub fn model(&self) -> ExecutionModel {
+        self.program().model()
+    }
+
     /// The lane program that it runs.
     pub fn program(&self) -> &Program {
         self.code.program()
     }
 
-    /// The buffers and push constants that its code refers to.
+    /// The buffers, images, samplers and push constants that its code refers to.
     pub fn resources(&self) -> &[Resource] {
         self.program().resources()
     }

@@ -59,6 +59,12 @@ fn was_stopped(findings: &[Diagnostic]) -> bool {
     findings.iter().filter_map(|finding| FindingKind::from_code(&finding.code)).any(FindingKind::stops)
 }
 
+/// Whether two findings are of one kind, at the same instructions.
+pub(crate) fn is_same(a: &Diagnostic, b: &Diagnostic) -> bool {
+    let words = |it: &Diagnostic| std::collections::BTreeSet::from_iter(it.locations.iter().map(|at| at.word));
+    a.code == b.code && words(a) == words(b)
+}
+
 /// Leaves in `buffers` what the pipeline's own settings give.
 pub(crate) fn run(pipeline: &Pipeline, buffers: &mut [Buffer], dispatch: &Dispatch<'_>) -> Result<Vec<Diagnostic>> {
     let first = copies(buffers)?;
@@ -78,9 +84,7 @@ pub(crate) fn run(pipeline: &Pipeline, buffers: &mut [Buffer], dispatch: &Dispat
                 findings.extend(difference.map(reproduce).and_then(|it| options.checks.policy.judge(it)));
             }
             for finding in found {
-                let words =
-                    |it: &Diagnostic| std::collections::BTreeSet::from_iter(it.locations.iter().map(|at| at.word));
-                if !findings.iter().any(|known| known.code == finding.code && words(known) == words(&finding)) {
+                if !findings.iter().any(|known| is_same(known, &finding)) {
                     findings.push(reproduce(finding));
                 }
             }

@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use spirula_vm::{Code, Launch, Worker};
+use spirula_binary::Diagnostic;
+use spirula_vm::{Launch, Worker};
 
-use crate::Dispatch;
 use crate::native::Native;
+use crate::{Dispatch, Pipeline};
 
 /// The most invocations that a thread takes at once: enough for long runs of memory, few enough to end together.
 const SHARE: u64 = 16_384;
@@ -36,16 +37,33 @@ impl Queue {
     }
 }
 
-/// Runs a dispatch on the VM, on native code, or on the one until the other is ready.
-pub(crate) fn run(code: &Code, native: Option<&Native>, launch: &Launch<'_>, dispatch: &Dispatch<'_>) {
+/// The threads to use for so many pieces of work, when `wanted` is the most, or 0 for one on each core.
+pub(crate) fn threads(pieces: u64, wanted: usize) -> u64 {
+    match (pieces, wanted) {
+        (0 | 1, _) => pieces,
+        (_, 0) => pieces.min(rayon::current_num_threads() as u64),
+        _ => pieces.min(wanted as u64),
+    }
+}
+
+/// Runs `work` on so many threads at once, of which this is one.
+pub(crate) fn on_threads(threads: u64, work: impl Fn() + Sync) {
+    match threads {
+        0 => {}
+        1 => work(),
+        _ => rayon::in_place_scope(|scope| {
+            (1..threads).for_each(|_| scope.spawn(|_| work()));
+            work();
+        }),
+    }
+}
+
+/// Runs a dispatch on the VM, on native code, or on the one until the other is ready. It may have a warning.
+pub(crate) fn run(pipeline: &Pipeline, launch: &Launch<'_>, dispatch: &Dispatch<'_>) -> Vec<Diagnostic> {
+    let (code, native) = (&pipeline.code, pipeline.native.as_ref());
     let (total, compiled) = (launch.workgroups(), native.and_then(Native::code));
     let grain = u64::from(compiled.map_or(code.workgroups_per_batch(), |it| it.workgroups_per_gang()));
-    let threads = match (total.div_ceil(grain), dispatch.threads) {
-        (0, _) => return,
-        (1, _) => 1,
-        (batches, 0) => batches.min(rayon::current_num_threads() as u64),
-        (batches, threads) => batches.min(threads as u64),
-    };
+    let threads = threads(total.div_ceil(grain), dispatch.threads);
     // A pipeline that is dispatched again while it compiles gains most from the compiler having a core to itself.
     let crowded = threads > 1 && threads >= rayon::current_num_threads() as u64;
     let threads = threads - u64::from(crowded && native.is_some_and(Native::is_compiling));
@@ -66,13 +84,8 @@ pub(crate) fn run(code: &Code, native: Option<&Native>, launch: &Launch<'_>, dis
             spirula_jit::Worker::new(compiled, launch).run(&mut shares);
         }
     };
-    if threads == 1 {
-        return work();
-    }
-    rayon::in_place_scope(|scope| {
-        (1..threads).for_each(|_| scope.spawn(|_| work()));
-        work();
-    });
+    on_threads(threads, work);
+    native.and_then(Native::warning).into_iter().collect()
 }
 
 /// One thread's shares. Asking for one says that the last is done.

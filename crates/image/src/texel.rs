@@ -99,9 +99,9 @@ impl Channel {
             (Numeric::Ufloat, _) if value.is_nan() => return self.mask(),
             (Numeric::Ufloat, _) => {
                 let value = if value == f64::INFINITY { value } else { value.clamp(0.0, f16::MAX.into()).abs() };
-                return u64::from(f16::from_f64(value).to_bits()) >> (15 - self.bits);
+                return u64::from(f16::from_f32(value as f32).to_bits()) >> (15 - self.bits);
             }
-            (Numeric::Sfloat, 16) => return f16::from_f64(value).to_bits().into(),
+            (Numeric::Sfloat, 16) => return f16::from_f32(value as f32).to_bits().into(),
             (Numeric::Sfloat, 32) => return (value as f32).to_bits().into(),
             (Numeric::Sfloat, _) => return value.to_bits(),
             _ => value,

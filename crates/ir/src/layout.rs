@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use spirula_binary::{Diagnostic, Location, Result, TypeId};
-use spirula_spec::{Decoration, StorageClass};
+use spirula_spec::{Decoration, Op, StorageClass};
 
 use crate::{Constants, MAX_TYPE_DEPTH, Module, Scalar, Type};
 
@@ -32,7 +32,7 @@ pub struct Layout {
 /// What a [`Layout`] is made of.
 #[derive(Debug)]
 pub enum Shape {
-    /// A scalar. A boolean takes four bytes.
+    /// A scalar. A boolean takes four bytes, and an image or a sampler is a handle of eight.
     Scalar(Scalar),
     /// A pointer, which takes eight bytes.
     Pointer(StorageClass),
@@ -254,6 +254,9 @@ impl<'m> Layouts<'m> {
             Type::Struct(members) => self.members(ty, members.collect(), depth),
             Type::Float { encoding: Some(encoding), .. } => refuse(format!("the float encoding {encoding}")),
             Type::Int { bits, .. } | Type::Float { bits, .. } => refuse(format!("a number of {bits} bits")),
+            Type::Opaque(Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage) => {
+                Ok(Shape::Scalar(Scalar { kind: crate::ScalarKind::Unsigned, width: crate::scalar::Width::W64 }))
+            }
             Type::Opaque(op) => refuse(op.to_string()),
             _ => Err(self.invalid(ty, "is not one that a value can have")),
         }

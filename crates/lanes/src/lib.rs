@@ -10,6 +10,8 @@ mod lower;
 mod passes;
 mod print;
 mod program;
+mod state;
 
 pub use lower::{Options, Trace, limits, lower};
 pub use program::*;
+pub use state::*;

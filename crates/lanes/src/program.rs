@@ -13,10 +13,13 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use spirula_binary::{Id, TypeId};
+use spirula_image::SamplerModes;
 use spirula_ir::reflect::Resource;
 use spirula_ir::scalar::{Operation, Width};
 use spirula_ir::{InstId, Layout, Scalar};
-use spirula_spec::MemorySemantics;
+use spirula_spec::{ExecutionModel, MemorySemantics};
+
+use crate::{Fixture, Interface};
 
 macro_rules! indices {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -90,6 +93,10 @@ pub enum Backing {
     Resource(usize),
     /// A table of constants.
     Table(Vec<u8>),
+    /// What the host supplies to the lowering's own code.
+    Fixture(Fixture),
+    /// A sampler that the module spells out. It has no bytes, but it has a [`Descriptor`](crate::Descriptor).
+    Sampler(SamplerModes),
 }
 
 /// A variable in memory. Its index in [`Program::regions`] is its *allocation*, and 0 is null.
@@ -145,6 +152,8 @@ pub struct Access {
     pub watched: bool,
     /// Whether it is the shader's own, in a checked program, and so is shown to the observer.
     pub observed: bool,
+    /// Whether it is to a storage image, which barriers order apart from buffers.
+    pub is_texel: bool,
 }
 
 impl Access {
@@ -164,7 +173,16 @@ impl Access {
 
     pub(crate) fn plain(space: Space) -> Self {
         let coherence = Scope::Invocation;
-        Self { space, scale: 1, offset: 0, non_private: false, coherence, watched: false, observed: false }
+        Self {
+            space,
+            scale: 1,
+            offset: 0,
+            non_private: false,
+            coherence,
+            watched: false,
+            observed: false,
+            is_texel: false,
+        }
     }
 }
 
@@ -242,6 +260,10 @@ pub enum Sink {
     Address,
     /// It is written to a buffer.
     Output,
+    /// It is written to an image.
+    Image,
+    /// It is an output of a vertex or a fragment shader, which the next stage takes.
+    Stage,
 }
 
 /// Something for the observer. Its first operand says for which lanes.
@@ -273,6 +295,21 @@ pub enum Event {
         /// See `scale`.
         offset: u32,
     },
+    /// A texel is not in the image whose allocation is the second operand. The next five are its column, row, slice or
+    /// layer, level and sample, and the last five how many of each there are.
+    TexelOutOfBounds {
+        /// How many of the first three are axes.
+        axes: u8,
+        /// Whether the third is a layer.
+        layered: bool,
+    },
+    /// The second operand is not below the third, the number of elements of a vertex shader's input.
+    AttributeOutOfBounds {
+        /// The input's location.
+        location: u32,
+    },
+    /// A derivative is taken without the neighbour along the axis in the second operand.
+    DivergentDerivative,
     /// The second operand is a divisor that is zero, or -1 under the least integer.
     BadDivision,
     /// `OpUnreachable` runs.
@@ -400,6 +437,8 @@ pub struct Program {
     pub(crate) sites: Vec<Site>,
     pub(crate) origins: Vec<Origin>,
     pub(crate) formats: Vec<Format>,
+    pub(crate) model: Option<ExecutionModel>,
+    pub(crate) interface: Interface,
     pub(crate) workgroup_size: [u32; 3],
     pub(crate) subgroup_size: u32,
     pub(crate) checked: bool,
@@ -474,6 +513,21 @@ impl Program {
     /// The formats of [`Kind::Print`].
     pub fn formats(&self) -> &[Format] {
         &self.formats
+    }
+
+    /// Its stage.
+    pub fn model(&self) -> ExecutionModel {
+        self.model.unwrap_or(ExecutionModel::GLCompute)
+    }
+
+    /// Whether it is a stage of a draw.
+    pub fn is_graphics(&self) -> bool {
+        matches!(self.model(), ExecutionModel::Vertex | ExecutionModel::Fragment)
+    }
+
+    /// What it needs of the stages around it, if so. Unless it is checked, a fragment program takes spans of any length.
+    pub fn interface(&self) -> &Interface {
+        &self.interface
     }
 
     /// The workgroup's size along each axis.

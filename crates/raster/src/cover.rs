@@ -82,7 +82,7 @@ impl Rasterizer<'_> {
     pub fn fragments(&self) -> Fragments {
         let (spans, masks, primitives) = Default::default();
         let masks_per_block = if self.per_sample { 1 } else { self.positions.len() };
-        Fragments { spans, masks, primitives, joins_blocks: false, masks_per_block }
+        Fragments { spans, masks, primitives, joins_blocks: false, per_sample: self.per_sample, masks_per_block }
     }
 
     /// The column and the row of each tile in a row that some triangle touches.

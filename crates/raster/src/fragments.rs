@@ -73,6 +73,7 @@ pub struct Fragments {
     pub primitives: Vec<Primitive>,
     /// Whether a span may have more than one block.
     pub joins_blocks: bool,
+    pub(crate) per_sample: bool,
     pub(crate) masks_per_block: usize,
 }
 

@@ -8,11 +8,13 @@ mod assembly;
 mod clip;
 mod cover;
 mod fragments;
+mod roster;
 mod setup;
 mod state;
 
 pub use assembly::{Assembled, Batch, assemble};
 pub use clip::{MAX_DISTANCES, VertexLayout};
 pub use fragments::{BLOCK_LANES, Fragments, Plane, Primitive, Span, lane_offset, sample_positions};
+pub use roster::{Roster, VERTEX_LANES, Who};
 pub use setup::{Bins, MAX_WIDTH, Rasterizer};
 pub use state::*;

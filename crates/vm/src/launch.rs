@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use spirula_ir::reflect::Count;
 use spirula_lanes::analysis::Placement;
-use spirula_lanes::{Backing, Program, Space};
+use spirula_lanes::{Backing, Fixture, Program, Space};
+use spirula_raster::{Roster, Who};
 
 use crate::Memory;
 
@@ -42,6 +43,8 @@ pub struct Launch<'a> {
     pub print: Option<&'a (dyn Fn(&str) + Sync)>,
     /// Once this is set, workers stop at the end of a loop's iteration or of a workgroup.
     pub cancel: &'a AtomicBool,
+    /// What its lanes stand for, in a draw that is run in order.
+    pub roster: Option<Roster<'a>>,
     program: &'a Program,
     pub(crate) placement: Placement,
     /// The regions, and then the elements of descriptor arrays.
@@ -65,7 +68,7 @@ impl<'a> Launch<'a> {
         let mut arrays = vec![(0..0, 0); regions.len()];
         for (n, region) in regions.iter().enumerate() {
             allocations[n] = match region.backing {
-                Backing::None => continue,
+                Backing::None | Backing::Fixture(_) | Backing::Sampler(_) => continue,
                 Backing::Private(len) => Allocation::Private { start: placement.start(n), len },
                 Backing::Workgroup(len) => Allocation::Workgroup { start: placement.start(n), len },
                 Backing::Table(ref bytes) => Allocation::Host(Memory::read_only(bytes)),
@@ -83,7 +86,32 @@ impl<'a> Launch<'a> {
             };
         }
         static NEVER: AtomicBool = AtomicBool::new(false);
-        Self { groups, base: [0; 3], print: None, cancel: &NEVER, program, placement, allocations, arrays, addressed }
+        Self {
+            groups,
+            base: [0; 3],
+            print: None,
+            cancel: &NEVER,
+            roster: None,
+            program,
+            placement,
+            allocations,
+            arrays,
+            addressed,
+        }
+    }
+
+    /// Gives each of the program's fixtures its memory. Until then they are empty.
+    pub fn supply(&mut self, memory: impl Fn(Fixture) -> Memory<'a>) {
+        for (allocation, region) in self.allocations.iter_mut().zip(self.program.regions()) {
+            if let Backing::Fixture(fixture) = region.backing {
+                *allocation = Allocation::Host(memory(fixture));
+            }
+        }
+    }
+
+    /// The vertex or the pixel that an invocation of a workgroup stands for, if it has a [roster](Self::roster).
+    pub fn who(&self, workgroup: u64, invocation: u32) -> Option<Who> {
+        self.roster.map(|roster| roster.who(workgroup, invocation))
     }
 
     /// The program that it is for.

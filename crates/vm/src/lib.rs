@@ -21,4 +21,5 @@ pub use level::{FloatMode, VectorLevel};
 pub use memory::Memory;
 pub use observer::{Arrival, Chunk, Flow, Observer, Step, Target, Workgroup};
 pub use print::format_message;
+pub use spirula_raster::Who;
 pub use worker::{Group, State, Worker};

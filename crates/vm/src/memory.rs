@@ -128,6 +128,12 @@ impl<'a> Memory<'a> {
         self.at::<[T; N]>(offset, self.writable).map(|at| unsafe { at.write_unaligned(values) }).is_some()
     }
 
+    /// Replaces its first bytes, as many as it has.
+    pub fn overwrite(self, bytes: &[u8]) {
+        // SAFETY: no more bytes are copied than either has, and these are writable.
+        unsafe { std::ptr::copy(bytes.as_ptr(), self.as_ptr(), bytes.len().min(self.writable as usize)) }
+    }
+
     /// The byte offsets of `indices`, if a `T` at each is among the first `len` bytes.
     #[inline(always)]
     fn offsets<T, const N: usize>(self, mut indices: [u32; N], scale: u32, len: u32) -> Option<[u32; N]> {

@@ -210,6 +210,16 @@ impl<'s> Step<'s> {
         self.lanes.get(lane / CHUNK).is_some_and(|mask| mask >> (lane % CHUNK) & 1 != 0)
     }
 
+    /// The same step without the helper invocations of a fragment shader, unless that leaves none.
+    #[inline]
+    pub fn without_helpers(&self) -> Option<Self> {
+        let mut lanes = self.lanes;
+        if let Some(roster) = self.launch().roster {
+            lanes[0] &= !roster.helpers(self.workgroup.index).checked_shr(self.batch.first as u32).unwrap_or(0);
+        }
+        (lanes != Mask::default()).then_some(Self { lanes, ..*self })
+    }
+
     /// How many take part.
     pub fn count(&self) -> u32 {
         self.lanes.iter().map(|mask| mask.count_ones()).sum()

@@ -1,7 +1,7 @@
 //! How invocations are dealt into batches.
 //!
 //! Small workgroups share a batch, and a large one takes several. Where invocations work together, each workgroup starts
-//! on a chunk and a subgroup of its own, so that a chunk has one workgroup's memory and a subgroup is a run of lanes.
+//! on a chunk or a subgroup of its own, so that a chunk has one workgroup's memory and a subgroup is a run of lanes.
 
 use spirula_lanes::analysis::{Level, Placement, Runs};
 use spirula_lanes::{Kind, Program};
@@ -36,11 +36,9 @@ impl Shape {
             };
         }
         let placement = Placement::new(program);
-        let pitch = match program.code().iter().any(|stmt| matches!(stmt.kind, Kind::Subgroup(_))) {
-            true => invocations.next_multiple_of(CHUNK.max(subgroup)),
-            false if placement.workgroup_bytes > 0 => invocations.next_multiple_of(CHUNK),
-            false => invocations,
-        };
+        let in_subgroups = program.code().iter().any(|stmt| matches!(stmt.kind, Kind::Subgroup(_)));
+        let aligned = [(in_subgroups, subgroup), (placement.workgroup_bytes > 0, CHUNK)];
+        let pitch = aligned.iter().filter(|it| it.0).fold(invocations, |pitch, it| pitch.next_multiple_of(it.1));
         let bytes = placement.workgroup_bytes as usize + placement.private_bytes as usize * pitch;
         let fit = if program.is_checked() { 1 } else { (LANES / pitch).min(PACKED_BYTES / bytes.max(1)) };
         Self { invocations, pitch, workgroups_per_batch: fit.max(1), batches_per_workgroup: 1 }
@@ -57,7 +55,9 @@ impl Shape {
 
     /// The runs that a chunk is taken in.
     pub fn runs(self, program: &Program) -> Runs {
-        let most = if self.batches_per_workgroup > 1 { self.pitch.min(CHUNK) } else { CHUNK } as u32;
+        // Neighbouring blocks of fragments have little in common.
+        let most =
+            if self.batches_per_workgroup > 1 || program.is_graphics() { self.pitch.min(CHUNK) } else { CHUNK } as u32;
         let within = Runs::new(program, most, Level::Workgroup);
         let aligned = self.workgroups_per_batch == 1 || self.pitch.is_multiple_of(within.len as usize);
         if aligned { within } else { Runs { len: most, level: Level::Dispatch } }

@@ -243,7 +243,7 @@ impl<'a> Detector<'a> {
     /// Puts accesses into their cells, and lists as suspects the records there that they may race with.
     fn remember(&mut self, step: &Step<'_>, number: usize, action: Action, view: View, chunk: Chunk) {
         let (Site { access, bytes, .. }, memory) = (self.survey.sites[number], &self.survey.memories[view.memory]);
-        let (Some(form), packing, class) = (memory.form, self.packing, class_of(access.space)) else { return };
+        let (Some(form), packing, class) = (memory.form, self.packing, class_of(access)) else { return };
         let Live { index, now, orders, history, .. } = &mut self.live[0];
         let history = if CLASSES[class].1 == Scope::Workgroup { history } else { &mut self.history };
         let (order, first) = (&orders[class], *index << self.survey.rules[class].local_bits);
@@ -317,7 +317,7 @@ impl<'a> Detector<'a> {
             return None;
         }
         let (class, agent, time) =
-            (class_of(y.space), self.packing.agent(suspect.earlier), self.packing.time(suspect.earlier));
+            (class_of(y), self.packing.agent(suspect.earlier), self.packing.time(suspect.earlier));
         let order = &self.live[0].orders[class];
         let known = |needs| order.known(later.who.local, agent, needs, common);
         let (ordered, writes) = (known(Needs::default()), earlier.action.writes());

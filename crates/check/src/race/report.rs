@@ -5,6 +5,8 @@ use std::ops::Range;
 use spirula_binary::Diagnostic;
 use spirula_lanes::{Scope, Space};
 
+use spirula_vm::Who;
+
 use super::history::Action;
 use super::survey::Site;
 use crate::FindingKind;
@@ -77,10 +79,13 @@ impl Race {
             );
         }
         let [one, other] = [earlier, later].map(|touch| names.workgroup(touch.who.workgroup));
-        let who = if self.common == Scope::Device {
-            format!("(1) is in {one} and (2) in {other}")
-        } else {
-            format!("both are in {one}")
+        let who = match [earlier, later].map(|touch| names.launch.who(touch.who.workgroup, touch.who.local)) {
+            [Some(Who::Fragment { primitive: first, .. }), Some(Who::Fragment { primitive: second, .. })] => {
+                format!("(1) is of primitive {first} and (2) of primitive {second}")
+            }
+            [Some(_), _] => "both are in one draw".into(),
+            _ if self.common == Scope::Device => format!("(1) is in {one} and (2) in {other}"),
+            _ => format!("both are in {one}"),
         };
         let memory = names.memory(space, self.allocation);
         diagnostic =
@@ -105,7 +110,7 @@ impl Race {
     /// What else the reader should know, and what to try.
     fn advice(&self, names: Names<'_>, is_one_site: bool) -> (Option<&'static str>, String) {
         let (space, is_legacy) = (self.later.site.access.space, !names.program.has_vulkan_memory_model());
-        let barrier = names.barrier(space);
+        let barrier = names.barrier(self.later.site.access);
         let (note, help) = match (self.cause, self.common) {
             (Cause::NarrowAtomic, _) => (
                 "atomics are only ordered with each other if each one's scope holds the other's invocation",
@@ -130,6 +135,10 @@ impl Race {
                 "(1) happens before (2), but is not made visible from a scope that holds both invocations",
                 "give the read `MakePointerVisible`, or the acquire `MakeVisible`, at such a scope",
             ),
+            (Cause::Unordered, _) if names.program.is_graphics() => (
+                "a draw's invocations run in no order, even those at one pixel; only its attachments are written in order",
+                "give each invocation its own element, or use atomics for both accesses",
+            ),
             (Cause::Unordered, Scope::Device) => (
                 "no barrier orders one workgroup with another; only a release and an acquire through an atomic do",
                 "use atomics for both accesses, release after (1) and acquire before (2), or use two dispatches",
@@ -137,6 +146,9 @@ impl Race {
             (Cause::Unordered, _) if self.crosses_barrier => {
                 let note = match space {
                     Space::Workgroup => "a barrier lies between them, but it does not order workgroup memory for both",
+                    _ if self.later.site.access.is_texel => {
+                        "a barrier lies between them, but it does not order image memory for both"
+                    }
                     _ => "a barrier lies between them, but it does not order buffer memory for both",
                 };
                 return (Some(note), format!("make it {barrier}"));

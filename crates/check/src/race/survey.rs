@@ -12,12 +12,15 @@ use super::knowledge::{Needs, SUBGROUP, WORKGROUP};
 use super::order::Rules;
 
 /// The classes of storage that barriers order apart, each with its bit and the scope that its memories are shared in.
-pub(super) const CLASSES: [(MemorySemantics, Scope); 2] =
-    [(MemorySemantics::WorkgroupMemory, Scope::Workgroup), (MemorySemantics::UniformMemory, Scope::Device)];
+pub(super) const CLASSES: [(MemorySemantics, Scope); 3] = [
+    (MemorySemantics::WorkgroupMemory, Scope::Workgroup),
+    (MemorySemantics::UniformMemory, Scope::Device),
+    (MemorySemantics::ImageMemory, Scope::Device),
+];
 
-/// The row of [`CLASSES`] for a space.
-pub(super) fn class_of(space: Space) -> usize {
-    usize::from(space != Space::Workgroup)
+/// The row of [`CLASSES`] for an access.
+pub(super) fn class_of(access: Access) -> usize {
+    usize::from(access.space != Space::Workgroup) + usize::from(access.is_texel)
 }
 
 /// The bits that tell `count` things apart.
@@ -85,7 +88,7 @@ impl Uses {
         self.has_private |= !access.non_private;
         if action.is_atomic() {
             self.atomic_sizes |= bytes;
-            self.has_narrow_atomic |= access.coherence < CLASSES[class_of(access.space)].1;
+            self.has_narrow_atomic |= access.coherence < CLASSES[class_of(access)].1;
         }
     }
 
@@ -141,7 +144,7 @@ impl Survey {
             let mut views = allocations.filter_map(|allocation| survey.view(site.access.space, allocation));
             let may_race = views.any(|view| survey.memories[view.memory].form.is_some());
             if may_race {
-                let class = class_of(site.access.space);
+                let class = class_of(site.access);
                 let rules = &mut survey.rules[class];
                 rules.widest = if crosses { CLASSES[class].1 } else { Scope::Workgroup };
                 if site.access.non_private && site.access.coherence < Scope::Workgroup {
@@ -176,7 +179,7 @@ impl Survey {
 impl Site {
     /// An atomic's scope, as far as its memory is shared.
     pub fn scope(&self) -> Scope {
-        self.access.coherence.min(CLASSES[class_of(self.access.space)].1)
+        self.access.coherence.min(CLASSES[class_of(self.access)].1)
     }
 }
 

@@ -137,7 +137,20 @@ pub fn entry_points(module: &Module) -> Vec<EntryPoint> {
 
 /// The entry point called `name`, or with no name the only one. A compute shader wins over another stage's namesake.
 pub fn entry_point(module: &Module, name: Option<&str>) -> Result<EntryPoint> {
-    let all = entry_points(module);
+    choose_entry_point(entry_points(module), name)
+}
+
+/// The same among those of one stage.
+pub fn stage_entry_point(module: &Module, name: Option<&str>, model: ExecutionModel) -> Result<EntryPoint> {
+    match Vec::from_iter(entry_points(module).into_iter().filter(|entry| entry.model == model)) {
+        all if all.is_empty() => {
+            Err(Diagnostic::error("no-entry-point", format!("the module has no {model} entry point")))
+        }
+        all => choose_entry_point(all, name),
+    }
+}
+
+fn choose_entry_point(all: Vec<EntryPoint>, name: Option<&str>) -> Result<EntryPoint> {
     let named = all.iter().filter(|entry| name.map_or(all.len() == 1, |name| entry.name == name));
     if let Some(entry) = named.min_by_key(|entry| entry.model != ExecutionModel::GLCompute) {
         return Ok(entry.clone());

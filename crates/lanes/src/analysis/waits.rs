@@ -8,6 +8,10 @@ use crate::{Kind, Program, Space, Stmt};
 
 /// For each loop of the outline, whether it may wait.
 pub fn waiting_loops(program: &Program, outline: &Outline) -> Vec<bool> {
+    // Nothing promises that one vertex or fragment runs while another waits, and fragments must end in order.
+    if program.is_graphics() {
+        return vec![false; outline.loops.len()];
+    }
     // For each value, the position of the latest watched read that it depends on.
     let mut reads: Vec<Option<usize>> = vec![None; program.values.len()];
     let is_watched = |stmt: &Stmt| stmt.kind.access().is_some_and(|access| access.watched);

@@ -79,9 +79,12 @@ impl Lowering<'_> {
             return Err(self.ill_formed());
         }
         data.iter().try_for_each(|&value| self.note_write(&pointer, value))?;
-        let (access, operands) = self.access(&pointer, Default::default())?;
+        let (access, mut operands) = self.access(&pointer, Default::default())?;
         if pointer.space == Space::Private {
             return Ok(self.private_atomic(access, operands, kind, width, &data));
+        }
+        if kind != AtomicOp::Load {
+            operands[Access::GUARD] = self.unless_helper(operands[Access::GUARD]);
         }
         let access = Access { non_private: true, coherence: self.scope(self.argument(1)?)?, watched: true, ..access };
         let statement = Kind::Atomic(access, kind, self.semantics(2)?);

@@ -11,7 +11,7 @@ use crate::Value;
 use crate::build::Builder;
 
 /// Adding this rounds a float below 2^22 to a whole number, and leaves that in the sum's low bits.
-const ROUNDER: f64 = (3 << 22) as f64;
+pub const ROUNDER: f64 = (3 << 22) as f64;
 const ONE: u32 = 1f32.to_bits();
 const SIGN: u32 = 1 << 31;
 
@@ -36,7 +36,7 @@ fn split(constant: f64) -> (f64, f64) {
     (high, constant - high)
 }
 
-fn polynomial(b: &mut Builder, x: Value, coefficients: &[f64]) -> Value {
+pub fn polynomial(b: &mut Builder, x: Value, coefficients: &[f64]) -> Value {
     let highest = b.float(Width::W32, coefficients[coefficients.len() - 1]);
     coefficients.iter().rev().skip(1).fold(highest, |sum, &coefficient| lane!(b, Fma(sum, x, coefficient)))
 }

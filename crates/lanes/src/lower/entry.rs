@@ -7,7 +7,7 @@ use spirula_ir::{Constant, Constants, Module, ScalarKind, Shape};
 use spirula_spec::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, StorageClass};
 
 use super::pointer::Pointer;
-use super::{Lowering, Trace, limits};
+use super::{Lowering, Trace, graphics, limits};
 use crate::{Backing, Input, Kind, Program, Space, Value};
 
 /// The modes that ask for nothing but what spirula does anyway.
@@ -25,16 +25,24 @@ const HONOURED_MODES: &[ExecutionMode] = &[
 ];
 
 /// The workgroup's size, if the entry point is one that can be lowered.
-pub(super) fn workgroup_size(module: &Module, entry: &EntryPoint, constants: &Constants) -> Result<[u32; 3]> {
+pub(super) fn workgroup_size(
+    module: &Module,
+    entry: &EntryPoint,
+    constants: &Constants,
+    model: ExecutionModel,
+) -> Result<[u32; 3]> {
     let inst = module.inst(entry.inst);
     let refuse = |what: String| Err(Diagnostic::unsupported(format!("{what} is not supported")).at(inst.location()));
-    if entry.model != ExecutionModel::GLCompute {
+    let fixed = graphics::workgroup_size(model);
+    if entry.model != ExecutionModel::GLCompute && fixed.is_none() {
         return refuse(format!("the {} execution model", entry.model));
     }
-    if let Some((mode, _)) = entry.modes.iter().find(|(mode, _)| !HONOURED_MODES.contains(mode)) {
+    if let Some((mode, _)) =
+        entry.modes.iter().find(|(mode, _)| !HONOURED_MODES.contains(mode) && !graphics::MODES.contains(mode))
+    {
         return refuse(format!("the execution mode {mode}"));
     }
-    let size = entry.workgroup_size(module, constants).unwrap_or([1; 3]);
+    let size = fixed.or(entry.workgroup_size(module, constants)).unwrap_or([1; 3]);
     let ([x, y, z], limit) = (size, limits::INVOCATIONS);
     match size.iter().fold(1u32, |total, &axis| total.saturating_mul(axis)) {
         0 => Err(inst.error("invalid-workgroup-size", format!("a workgroup of {x} x {y} x {z} has no invocations"))),
@@ -90,13 +98,14 @@ impl Lowering<'_> {
         let layout = self.layouts.of(ty)?;
         match variable.storage_class {
             StorageClass::Private => self.private_variable(variable),
+            StorageClass::Input | StorageClass::Output if self.b.program.is_graphics() => self.port(variable),
             StorageClass::Input => {
                 let pointer = self.private_variable(variable)?;
                 let leaves = self.built_in(variable.result, &pointer)?;
                 self.store(&pointer, &leaves, Default::default())?;
                 Ok(pointer)
             }
-            StorageClass::Workgroup => {
+            StorageClass::Workgroup if !self.b.program.is_graphics() => {
                 let is_block = self.module.has_decoration(ty.id(), Decoration::Block);
                 let region = blocks.filter(|_| is_block).unwrap_or_else(|| self.b.new_region(Backing::Workgroup(0)));
                 *blocks = blocks.or(is_block.then_some(region));
@@ -117,14 +126,14 @@ impl Lowering<'_> {
     fn resource(&mut self, resource: Resource) -> Result<Pointer> {
         let space = match resource.kind {
             ResourceKind::StorageBuffer => Space::Buffer,
-            ResourceKind::Opaque(op) => return Err(self.unsupported(op)),
             _ => Space::Constant,
         };
         if resource.binding.is_none() && resource.kind != ResourceKind::PushConstants {
-            let name = resource.name.map_or_else(|| resource.variable.to_string(), |name| format!("`{name}`"));
-            return Err(self.current().error("no-binding", format!("the buffer {name} has no Binding decoration")));
+            let name = resource.name.as_ref().map_or_else(|| resource.variable.to_string(), |name| format!("`{name}`"));
+            let kind = if resource.layout.is_some() { "buffer" } else { resource.kind_name() };
+            return Err(self.current().error("no-binding", format!("the {kind} {name} has no Binding decoration")));
         }
-        let layout = resource.layout.clone().ok_or_else(|| self.ill_formed())?;
+        let layout = self.layouts.of(resource.ty)?;
         let region = self.b.new_region(Backing::Resource(self.b.program.resources.len()));
         let it = &mut self.b.program.regions[region as usize];
         (it.variable, it.layout) = (Some(resource.variable), Some(layout.clone()));
@@ -181,7 +190,7 @@ impl Lowering<'_> {
         lane!(self.b, And(index, last))
     }
 
-    fn built_in(&mut self, variable: Id, pointer: &Pointer) -> Result<Vec<Value>> {
+    pub(super) fn built_in(&mut self, variable: Id, pointer: &Pointer) -> Result<Vec<Value>> {
         let Some(built_in) = self.module.decoration_value(variable, Decoration::BuiltIn).map(BuiltIn) else {
             return Err(self.invalid("is an input of a compute shader, but not a built-in"));
         };

@@ -232,7 +232,8 @@ impl Lowering<'_> {
                 let zeros = Vec::from_iter(body.returns.iter().map(|&width| self.b.constant(width, 0)));
                 self.b.jump(body.exit, &zeros);
             }
-            op => return Err(self.unsupported(format!("{op} in a compute shader"))),
+            op @ (Op::Kill | Op::TerminateInvocation) => _ = self.helper_instruction(op)?,
+            op => return Err(self.unsupported(op)),
         }
         if self.b.ill_formed { Err(self.ill_formed()) } else { Ok(()) }
     }

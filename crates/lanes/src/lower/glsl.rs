@@ -107,6 +107,9 @@ pub(super) fn lowest_bit(b: &mut Builder, x: Value) -> Value {
 
 impl Lowering<'_> {
     pub(super) fn glsl(&mut self, op: GlslOp, name: &str, words: &[u32]) -> Result<Vec<Value>> {
+        if let GlslOp::InterpolateAtCentroid | GlslOp::InterpolateAtSample | GlslOp::InterpolateAtOffset = op {
+            return self.interpolate_at(op, words);
+        }
         let (to, count) = self.result_shape()?;
         if to == Width::W64 && (row(ELEMENTARY, op).is_some() || matches!(op, GlslOp::Pow | GlslOp::Atan2)) {
             return Err(self.unsupported(format!("{name} of a 64-bit float")));

@@ -14,6 +14,8 @@ pub const PRIVATE_BYTES_IN_WORKGROUP: u64 = 256 << 20;
 pub const BUFFER_BYTES: u64 = 1 << 31;
 /// Elements of a descriptor array.
 pub const DESCRIPTORS: u32 = 1 << 20;
+/// Locations of inputs, or of outputs.
+pub const LOCATIONS: u32 = 256;
 /// Scalars in one value.
 pub const SCALARS_IN_VALUE: u32 = 1 << 18;
 /// Calls inside one another.

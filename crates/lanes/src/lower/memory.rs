@@ -6,6 +6,7 @@ use spirula_ir::scalar::Width;
 use spirula_ir::{Constant, Shape};
 use spirula_spec::{self as spec, MemoryAccess, Op};
 
+use super::image::Handle;
 use super::pointer::{Place, Pointer};
 use super::{Lowered, Lowering, leaf_width};
 use crate::{Access, Kind, Scope, Sink, Space, Value};
@@ -19,10 +20,10 @@ pub(super) type Operands = [Value; 3];
 /// What an instruction's memory operands say.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Qualifiers {
-    volatile: bool,
-    non_private: bool,
+    pub volatile: bool,
+    pub non_private: bool,
     /// Among whom the access is made available or visible.
-    scope: Option<Scope>,
+    pub scope: Option<Scope>,
 }
 
 impl Lowering<'_> {
@@ -130,18 +131,25 @@ impl Lowering<'_> {
             return Err(self.invalid("takes a whole array of descriptors"));
         }
         let Place { index, scale, offset, guard, is_guarded } = self.place(pointer);
-        let shared = matches!(pointer.space, Space::Workgroup | Space::Buffer | Space::Device);
-        let coherent = pointer.coherent || qualifiers.volatile;
+        let (observed, is_texel) =
+            (self.options.checked && (pointer.space != Space::Private || !is_guarded), pointer.texel.is_some());
+        let access =
+            Access { scale, offset, observed, is_texel, ..self.qualified(pointer.space, pointer.coherent, qualifiers) };
+        Ok((access, [pointer.allocation, index, guard]))
+    }
+
+    /// An access with its part in the memory model. `coherent` is whether its variable is declared so.
+    pub(super) fn qualified(&self, space: Space, coherent: bool, qualifiers: Qualifiers) -> Access {
+        let shared = matches!(space, Space::Workgroup | Space::Buffer | Space::Device);
+        let coherent = coherent || qualifiers.volatile;
         let (non_private, coherence) = match self.b.program.vulkan_memory_model {
             _ if !shared => (false, Scope::Invocation),
             true => (qualifiers.non_private, qualifiers.scope.unwrap_or(Scope::Invocation)),
             false => (true, if coherent { Scope::Device } else { Scope::Workgroup }),
         };
         // Compilers make every access to workgroup memory visible, so only on a buffer does that tell of a wait.
-        let watched = shared && (coherent || (qualifiers.scope.is_some() && pointer.space != Space::Workgroup));
-        let observed = self.options.checked && (pointer.space != Space::Private || !is_guarded);
-        let access = Access { space: pointer.space, scale, offset, non_private, coherence, watched, observed };
-        Ok((access, [pointer.allocation, index, guard]))
+        let watched = shared && (coherent || (qualifiers.scope.is_some() && space != Space::Workgroup));
+        Access { non_private, coherence, watched, ..Access::plain(space) }
     }
 
     /// The access to each scalar at a pointer, with its width, and the operands that they share.
@@ -155,7 +163,10 @@ impl Lowering<'_> {
         Ok((accesses, operands))
     }
 
-    fn load(&mut self, pointer: &Pointer, qualifiers: Qualifiers) -> Result<Vec<Value>> {
+    pub(super) fn load(&mut self, pointer: &Pointer, qualifiers: Qualifiers) -> Result<Vec<Value>> {
+        if pointer.space == Space::Constant && !pointer.is_descriptor_array && self.is_opaque(pointer.layout.ty) {
+            return Ok(vec![self.opaque([Handle { allocation: pointer.allocation, region: pointer.region }; 2])]);
+        }
         let (accesses, operands) = self.accesses(pointer, qualifiers)?;
         Ok(accesses.into_iter().map(|(access, width)| self.b.value(Kind::Load(access), width, &operands)).collect())
     }
@@ -165,6 +176,7 @@ impl Lowering<'_> {
         if !accesses.iter().map(|access| access.1).eq(leaves.iter().map(|&leaf| self.b.width(leaf))) {
             return Err(self.ill_formed());
         }
+        let guard = if pointer.space == Space::Private { guard } else { self.unless_helper(guard) };
         for ((access, _), &leaf) in accesses.into_iter().zip(leaves) {
             self.note_write(pointer, leaf)?;
             self.b.effect(Kind::Store(access), &[allocation, index, guard, leaf]);
@@ -175,7 +187,7 @@ impl Lowering<'_> {
     pub(super) fn note_write(&mut self, pointer: &Pointer, data: Value) -> Result<()> {
         match pointer.space {
             Space::Constant => return Err(self.invalid("writes to a uniform buffer or a push constant")),
-            Space::Buffer | Space::Device => self.demand(data, Sink::Output),
+            Space::Buffer | Space::Device => self.demand(data, pointer.texel.map_or(Sink::Output, |_| Sink::Image)),
             Space::Private | Space::Workgroup => {}
         }
         pointer.region.inspect(|&region| self.b.program.regions[region as usize].written = true);

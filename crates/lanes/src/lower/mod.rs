@@ -5,6 +5,9 @@
 //!
 //! The module should be valid. One that is not gets an error here, or runs with some result, but causes no panic.
 
+#[macro_use]
+mod fixture;
+
 mod arithmetic;
 mod atomic;
 mod composite;
@@ -12,6 +15,8 @@ mod elementary;
 mod entry;
 mod flow;
 mod glsl;
+mod graphics;
+mod image;
 pub mod limits;
 mod matrix;
 mod memory;
@@ -21,6 +26,7 @@ mod subgroup;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use spirula_binary::{Diagnostic, Id, IdMap, Inst, Result, TypeId};
 use spirula_ir::reflect::EntryPoint;
 use spirula_ir::scalar::Width;
@@ -29,7 +35,7 @@ use spirula_spec::{Class, ExtSet, GlslOp, MemoryModel, Op};
 
 use self::pointer::Pointer;
 use crate::build::{Builder, Temporary};
-use crate::{Backing, Def, Event, Format, Kind, Origin, Program, Sink, Site, SiteId, Value, passes};
+use crate::{Backing, Def, Event, Fixture, Format, Kind, Origin, Program, Sink, Site, SiteId, State, Value, passes};
 
 /// How much of its progress a checked program tells the observer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,22 +62,28 @@ pub struct Options {
     pub max_steps: u64,
     /// What else a checked program tells.
     pub trace: Trace,
+    /// The images, samplers and fixed-function state to lower for.
+    pub state: State,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { subgroup_size: 32, checked: false, max_steps: 10_000_000, trace: Trace::None }
+        Self { subgroup_size: 32, checked: false, max_steps: 10_000_000, trace: Trace::None, state: State::default() }
     }
 }
 
-/// Lowers a compute entry point, with the given values for the module's constants.
+/// Lowers an entry point, with the given values for the module's constants.
 pub fn lower(module: &Module, entry: &EntryPoint, constants: &Constants, options: &Options) -> Result<Program> {
     let size = options.subgroup_size;
     if !size.is_power_of_two() || !(4..=128).contains(&size) {
         return Err(Diagnostic::usage("subgroup-size", format!("{size} is not a power of two from 4 to 128")));
     }
+    let model = graphics::model(entry, options);
+    let size = graphics::subgroup_size(module, model).unwrap_or(size);
+    let options = &Options { subgroup_size: size, ..options.clone() };
     let program = Program {
-        workgroup_size: entry::workgroup_size(module, entry, constants)?,
+        model: Some(model),
+        workgroup_size: entry::workgroup_size(module, entry, constants, model)?,
         subgroup_size: size,
         checked: options.checked,
         vulkan_memory_model: module.memory_model().is_some_and(|it| it.memory_model == MemoryModel::Vulkan),
@@ -83,10 +95,28 @@ pub fn lower(module: &Module, entry: &EntryPoint, constants: &Constants, options
     let steps = options.checked.then(|| b.temporary(if options.max_steps < 1 << 31 { Width::W32 } else { Width::W64 }));
     let layouts = Layouts::new(module, constants);
     let (values, variables, calls, iterations) = Default::default();
-    let mut lowering =
-        Lowering { module, constants, layouts, options, b, values, variables, calls, iterations, steps, size: 0 };
-    lowering.entry_point(entry)?;
-    let program = passes::optimise(lowering.b.finish(), options.checked && options.trace == Trace::Values);
+    let (fixtures, handles, outputs, fragment) = Default::default();
+    let mut lowering = Lowering {
+        module,
+        constants,
+        layouts,
+        options,
+        b,
+        values,
+        variables,
+        calls,
+        iterations,
+        steps,
+        size: 0,
+        fixtures,
+        handles,
+        outputs,
+        fragment,
+    };
+    lowering.literal_samplers();
+    if lowering.b.program.is_graphics() { lowering.graphics(entry) } else { lowering.entry_point(entry) }?;
+    let mut program = passes::optimise(lowering.b.finish(), options.checked && options.trace == Trace::Values);
+    graphics::drop_unread_varyings(&mut program);
     entry::check_memory(&program).map_err(|error| error.at(module.inst(entry.inst).location()))?;
     Ok(program)
 }
@@ -130,6 +160,12 @@ struct Lowering<'m> {
     steps: Option<Temporary>,
     /// What has been spent of [`limits::INLINED_SIZE`].
     size: usize,
+    /// The region of each fixture that is used.
+    fixtures: FxHashMap<Fixture, u32>,
+    /// The image and the sampler in each value that is known to hold them.
+    handles: FxHashMap<Value, [image::Handle; 2]>,
+    outputs: Vec<graphics::Port>,
+    fragment: Option<graphics::Fragment>,
 }
 
 impl<'m> Lowering<'m> {
@@ -180,6 +216,9 @@ impl<'m> Lowering<'m> {
             (op, _) if op.is_ext_inst() => self.extended()?,
             (Op::Undef, _) => self.constant(self.result_type()?, &Constant::Undefined)?.into(),
             (Op::CopyObject | Op::CopyLogical | Op::ExpectKHR, _) => self.value(self.argument(0)?)?,
+            (Op::ImageTexelPointer, _) | (_, Some(Class::Image)) => self.image()?,
+            (op @ (Op::DemoteToHelperInvocation | Op::IsHelperInvocationEXT), _) => self.helper_instruction(op)?.into(),
+            (_, Some(Class::Derivative)) => self.derivative()?.into(),
             (_, Some(Class::Memory)) => self.memory()?,
             (_, Some(Class::Atomic | Class::Barrier)) => self.synchronisation()?.into(),
             (_, Some(Class::NonUniform | Class::Group)) => self.subgroup()?.into(),
@@ -229,7 +268,11 @@ impl<'m> Lowering<'m> {
             leaves.extend_from_slice(&scalars);
         }
         self.b.program.formats.push(Format { text, arguments: types });
-        self.b.effect(Kind::Print(self.b.program.formats.len() as u32 - 1), &leaves);
+        let (print, prints) = (Kind::Print(self.b.program.formats.len() as u32 - 1), self.is_real());
+        self.only_if(prints, &[], |this| {
+            this.b.effect(print, &leaves);
+            Vec::new()
+        });
         Ok(Vec::new().into())
     }
 
@@ -384,6 +427,9 @@ impl<'m> Lowering<'m> {
     /// Notes that an undefined `value` would do harm here.
     fn demand(&mut self, value: Value, sink: Sink) {
         if self.options.checked {
+            // A helper invocation writes nothing.
+            let harms = if matches!(sink, Sink::Output | Sink::Image) { self.is_real() } else { self.b.truth(true) };
+            let value = lane!(self.b, Select(harms, value, 0));
             self.b.effect(Kind::Demand(sink), &[value]);
         }
     }

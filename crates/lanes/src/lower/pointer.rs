@@ -48,6 +48,8 @@ pub(super) struct Pointer {
     pub is_whole: bool,
     /// Whether the variable or a member on the way is `Coherent` or `Volatile`.
     pub coherent: bool,
+    /// If it points to a texel, whether that exists.
+    pub texel: Option<Value>,
 }
 
 /// What an access needs of a pointer, beside its allocation and offset.
@@ -76,6 +78,19 @@ impl Pointer {
         Some(part)
     }
 
+    /// A texel of the image that this points to.
+    pub fn texel(&self, layout: Arc<Layout>, index: Value, exists: Value) -> Self {
+        let term = Term {
+            index,
+            stride: layout.size,
+            count: None,
+            is_whole: true,
+            signed: false,
+            array: Some((layout.ty, 0)),
+        };
+        Self { space: Space::Buffer, terms: [term][..].into(), layout, texel: Some(exists), ..self.clone() }
+    }
+
     /// Replaces the offset with a signed number of bytes.
     fn set_offset(&mut self, bytes: Value) {
         let term = Term { index: bytes, stride: 1, count: None, is_whole: false, signed: true, array: None };
@@ -90,8 +105,8 @@ fn greatest_common_divisor(a: u32, b: u32) -> u32 {
 
 impl Lowering<'_> {
     fn new_pointer(space: Space, allocation: Value, layout: Arc<Layout>) -> Pointer {
-        let (region, terms, offset, is_descriptor_array, is_whole, coherent) = Default::default();
-        Pointer { space, allocation, region, terms, offset, layout, is_descriptor_array, is_whole, coherent }
+        let (region, terms, offset, is_descriptor_array, is_whole, coherent, texel) = Default::default();
+        Pointer { space, allocation, region, terms, offset, layout, is_descriptor_array, is_whole, coherent, texel }
     }
 
     pub(super) fn pointer_to_region(
@@ -123,7 +138,9 @@ impl Lowering<'_> {
         let (address, ty) = (self.scalar(id)?, self.type_of(id)?);
         let Type::Pointer { class, pointee: Some(pointee) } = self.module.ty(ty) else { return Err(self.ill_formed()) };
         let space = match class {
-            StorageClass::Function | StorageClass::Private | StorageClass::Input => Space::Private,
+            StorageClass::Function | StorageClass::Private | StorageClass::Input | StorageClass::Output => {
+                Space::Private
+            }
             StorageClass::Workgroup => Space::Workgroup,
             StorageClass::StorageBuffer | StorageClass::Uniform | StorageClass::PushConstant => Space::Buffer,
             StorageClass::PhysicalStorageBuffer => Space::Device,
@@ -224,8 +241,8 @@ impl Lowering<'_> {
     pub(super) fn place(&mut self, pointer: &Pointer) -> Place {
         let scale = pointer.terms.iter().fold(0, |scale, term| greatest_common_divisor(term.stride, scale)).max(1);
         let is_guarded = pointer.region.is_some() && pointer.terms.iter().all(|term| term.count.is_some());
-        let mut place =
-            Place { index: self.b.word(0), scale, offset: pointer.offset, guard: self.b.truth(true), is_guarded };
+        let guard = pointer.texel.unwrap_or(self.b.truth(true));
+        let mut place = Place { index: self.b.word(0), scale, offset: pointer.offset, guard, is_guarded };
         self.demand(pointer.allocation, Sink::Address);
         for &Term { index, stride, count, is_whole, signed, array } in &pointer.terms {
             self.demand(index, Sink::Address);
