@@ -37,7 +37,7 @@ impl Cfg {
     /// The graph of a function as it is now, for one use. [`Module::cfg`] keeps it for the next.
     pub fn new(module: &Module, function: InstId) -> Self {
         let blocks: Vec<InstId> = module.blocks(function).collect();
-        let labels = blocks.iter().zip(0..).filter_map(|(&block, n)| Some((module.inst(block).result()?, n)));
+        let labels = blocks.iter().zip(0..).filter_map(|(&block, n)| Some((module.result(block)?, n)));
         let mut indices = FxHashMap::with_capacity_and_hasher(blocks.len(), Default::default());
         indices.extend(labels);
         let index = |label: Id| indices.get(&label).copied();

@@ -22,5 +22,5 @@ pub use debug::{ExtInst, Frame, SourceLine};
 pub use decoration::Decorated;
 pub use graph::{Dominators, Graph};
 pub use layout::{Layout, Layouts, Member, Sequence, Shape};
-pub use module::{InstId, Module, Place, Position, Section, Use};
+pub use module::{Change, InstId, Module, Place, Position, Section, Use};
 pub use types::{MAX_TYPE_DEPTH, Scalar, ScalarKind, Type};

@@ -301,7 +301,7 @@ const TO_VALUES: &str = "eliminate-dead-functions private-to-local scalar-replac
 /// Unrolling and folding make indexes constant, and so more variables can become values.
 const TO_VALUES_AGAIN: &str = "eliminate-dead-code copy-propagate-arrays scalar-replacement=0 ssa-rewrite
     simplify-instructions eliminate-dead-branches";
-const TIDY: &str = "redundancy-elimination vector-dce eliminate-dead-code reduce-load-size merge-blocks if-conversion
+const TIDY: &str = "redundancy-elimination vector-dce reduce-load-size merge-blocks if-conversion
     simplify-instructions eliminate-dead-branches merge-blocks redundancy-elimination simplify-instructions
     eliminate-dead-code-aggressive merge-blocks";
 

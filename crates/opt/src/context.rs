@@ -2,6 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use spirula_binary::{Diagnostic, Encode, Id, Result, TypeId, view};
 use spirula_ir::{Constant, Constants, Decorated, InstId, Module, Place, Scalar, ScalarKind, Section, Type, Use};
@@ -24,6 +25,8 @@ pub(crate) struct Context<'m> {
     pub structured: bool,
     /// Whether floats round to nearest and keep their denormals, as far as the module says.
     pub default_floats: bool,
+    /// The functions that have been simplified since a constant last changed. Only their edits need another look.
+    pub simplified: FxHashSet<InstId>,
     capabilities: Vec<Capability>,
     size_as_read: usize,
     marks: Marks,
@@ -47,7 +50,7 @@ impl DerefMut for Context<'_> {
 
 impl<'m> Context<'m> {
     pub fn new(module: &'m mut Module, options: &'m Options) -> Self {
-        let (constants, qualifiers, capabilities, marks) = Default::default();
+        let (constants, qualifiers, simplified, capabilities, marks) = Default::default();
         let size_as_read = module.inst_limit();
         let mut cx = Self {
             module,
@@ -56,6 +59,7 @@ impl<'m> Context<'m> {
             qualifiers,
             structured: true,
             default_floats: true,
+            simplified,
             capabilities,
             size_as_read,
             marks,
@@ -67,6 +71,7 @@ impl<'m> Context<'m> {
     /// Works out again what is known of the globals, after a pass that changes their ids or their meaning.
     pub fn reread_globals(&mut self) {
         self.capabilities = with_implied(self.module.capabilities().collect());
+        self.simplified.clear();
         self.structured = self.has(Capability::Shader);
         self.default_floats = !self.module.views::<view::ExecutionMode>(Section::ExecutionModes).any(|declared| {
             let mode = declared.mode.value;
@@ -103,7 +108,7 @@ impl<'m> Context<'m> {
     /// The result of an instruction whose opcode has one, such as a block or a function.
     #[inline]
     pub fn id(&self, inst: InstId) -> Id {
-        self.inst(inst).result().expect("the opcode has a result, and the decoder refuses the id 0")
+        self.result(inst).expect("the opcode has a result, and the decoder refuses the id 0")
     }
 
     /// An instruction's result type and result.
@@ -116,7 +121,7 @@ impl<'m> Context<'m> {
     /// An instruction's operands by name, if it is a `V`.
     #[inline]
     pub fn view<'s, V: view::View<'s>>(&'s self, inst: InstId) -> Option<V> {
-        self.inst(inst).view()
+        if self.op(inst) == V::OP { self.inst(inst).view() } else { None }
     }
 
     /// The ids among the operands that follow an instruction's result.

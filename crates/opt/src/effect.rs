@@ -3,8 +3,8 @@
 //! The answer comes from the grammar's classes and a few exceptions. What is not known here is [`Effect::Any`].
 
 use spirula_binary::view;
-use spirula_ir::{InstId, Type};
-use spirula_spec::{Class, ExtSet, GlslOp, ImageOperands, Op, OperandKind};
+use spirula_ir::{Decorated, InstId, Type};
+use spirula_spec::{Class, Decoration, ExtSet, GlslOp, ImageOperands, Op, OperandKind};
 
 use crate::context::Context;
 use crate::memory::Sharing;
@@ -35,11 +35,17 @@ impl Context<'_> {
             Op::ExtInst | Op::ExtInstWithForwardRefsKHR => self.extended_effect(inst),
             Op::Undef | Op::Nop | Op::CooperativeMatrixLengthKHR | Op::CooperativeMatrixLengthNV => Effect::None,
             Op::UDiv | Op::UMod | Op::SDiv | Op::SRem | Op::SMod => Effect::Guarded,
-            Op::VectorExtractDynamic | Op::VectorInsertDynamic => Effect::Guarded,
+            Op::VectorExtractDynamic | Op::VectorInsertDynamic | Op::ExtractSubArrayQCOM => Effect::Guarded,
+            Op::ConvertFToS | Op::ConvertFToU | Op::BitcastExtractEXT => self.value_effect(inst).max(Effect::Guarded),
+            Op::IAdd | Op::ISub | Op::IMul | Op::SNegate | Op::ShiftLeftLogical if self.must_not_wrap(inst) => {
+                self.value_effect(inst).max(Effect::Guarded)
+            }
             Op::ArrayLength | Op::UntypedArrayLengthKHR | Op::ImageTexelPointer => Effect::Guarded,
             Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff => Effect::Guarded,
             Op::Phi | Op::Variable | Op::UntypedVariableKHR | Op::SampledImage => Effect::Pinned,
-            Op::CooperativeMatrixMulAddKHR | Op::CooperativeMatrixMulAddNV => Effect::Pinned,
+            Op::CooperativeMatrixMulAddKHR | Op::CooperativeMatrixMulAddNV | Op::CompositeExtractCoopMatQCOM => {
+                Effect::Pinned
+            }
             _ if is_access_chain(op) => Effect::Guarded,
             _ => match op.class() {
                 Some(Class::Arithmetic | Class::Bit | Class::RelationalAndLogical)
@@ -49,6 +55,13 @@ impl Context<'_> {
                 _ => Effect::Any,
             },
         }
+    }
+
+    /// Whether an overflow is undefined behaviour.
+    fn must_not_wrap(&self, inst: InstId) -> bool {
+        let promises =
+            |one: Decorated<'_>| matches!(one.decoration, Decoration::NoSignedWrap | Decoration::NoUnsignedWrap);
+        !self.annotations(self.id(inst)).is_empty() && self.decorations(self.id(inst)).any(promises)
     }
 
     /// Arithmetic on anything but ordinary data, such as a cooperative matrix, may involve other invocations.
@@ -89,7 +102,7 @@ impl Context<'_> {
             (ExtSet::Glsl | ExtSet::OpenCl | ExtSet::AmdTrinaryMinMax, _)
                 if !view::List::new(ext.operands).any(is_pointer) =>
             {
-                self.value_effect(inst)
+                self.value_effect(inst).max(if self.must_not_wrap(inst) { Effect::Guarded } else { Effect::None })
             }
             _ => Effect::Any,
         }

@@ -41,6 +41,7 @@ fn audit_ids(module: &Module) {
     let mut defs = BTreeMap::new();
     let (mut uses, mut annotations) = (BTreeMap::<Id, Vec<_>>::new(), BTreeMap::<Id, Vec<_>>::new());
     for inst in module.all_insts() {
+        assert_eq!((module.op(inst), module.result(inst)), (module.inst(inst).op(), module.inst(inst).result()));
         defs.extend(module.inst(inst).result().map(|id| (id, inst)));
         for (word, id) in module.used_ids(inst) {
             uses.entry(id).or_default().push((inst, word));

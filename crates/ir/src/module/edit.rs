@@ -4,9 +4,9 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 use spirula_binary::{Diagnostic, Encode, HEADER_WORDS, Header, Id, Inst, Result, TypeId, encode};
-use spirula_spec::{Op, OperandKind, Version};
+use spirula_spec::{Class, Op, OperandKind, Version};
 
-use super::{Def, InstId, Module, Node, Position, Section, Use};
+use super::{Change, Def, InstId, Module, Node, Origin, Position, Section, Use};
 
 const MAX_SPARE_WORDS: usize = 1 << 20;
 
@@ -117,6 +117,7 @@ impl Module {
         let start = self.store(op, operands)?;
         self.unregister(inst);
         self.nodes[inst.index()].start = start;
+        self.note_edit(inst);
         self.register(inst);
         self.offer_for_interning(inst);
         Ok(())
@@ -127,6 +128,7 @@ impl Module {
         debug_assert!(self.kinds(inst)[word].is_id_use());
         let slot = self.node(inst).start as usize + word;
         self.revision += 1;
+        self.note_edit(inst);
         if self.is_annotation(inst) || word == 1 && self.op(inst).has_result_type() {
             self.unregister(inst);
             self.words[slot] = id.get();
@@ -143,6 +145,17 @@ impl Module {
         if word > 1 || !self.op(inst).is_terminator() || self.op(inst) == Op::Branch {
             self.drop_cfg(inst);
         }
+    }
+
+    /// Tells what has happened to an instruction since the last such question, so that a pass which runs again can
+    /// pass over what it has seen.
+    pub fn take_change(&mut self, inst: InstId) -> Change {
+        std::mem::replace(&mut self.nodes[inst.index()].change, Change::None)
+    }
+
+    fn note_edit(&mut self, inst: InstId) {
+        let change = &mut self.nodes[inst.index()].change;
+        *change = Change::Edited.max(*change);
     }
 
     /// Makes every use of `old` a use of `new`, but for the names and decorations that `old` is the target of.
@@ -184,7 +197,7 @@ impl Module {
             if self.op(inst) == Op::Function {
                 self.cfgs.remove(&inst);
             }
-            let Some(result) = self.inst(inst).result() else { continue };
+            let Some(result) = self.result(inst) else { continue };
             if self.op(inst) == Op::DecorationGroup {
                 doomed.extend(self.uses(result).map(|used| used.inst).filter(|&user| self.applies_group(user)));
             }
@@ -200,13 +213,13 @@ impl Module {
     /// Sets an instruction's line and scope.
     pub fn set_position(&mut self, inst: InstId, position: Position) {
         self.revision += 1;
-        self.nodes[inst.index()].position = position;
+        self.origins[inst.index()].position = position;
     }
 
     /// Makes `to` stand for `from` in debug information and in diagnostics.
     pub fn copy_origin(&mut self, from: InstId, to: InstId) {
         self.set_position(to, self.position(from));
-        self.nodes[to.index()].at = self.node(from).at;
+        self.origins[to.index()].at = self.origins[from.index()].at;
     }
 
     /// Takes `target` out of an `OpGroupDecorate` or `OpGroupMemberDecorate`.
@@ -230,6 +243,7 @@ impl Module {
             self.words.reserve(spare);
             self.kinds.reserve(spare);
             self.nodes.reserve(spare / 4);
+            self.origins.reserve(spare / 4);
         }
         match self.words.len() {
             start if start <= u32::MAX as usize / 2 => Ok(start),
@@ -249,7 +263,8 @@ impl Module {
     #[inline]
     pub(super) fn add_node(&mut self, start: u32, at: u32) -> InstId {
         let inst = InstId::new(self.nodes.len());
-        self.nodes.push(Node { start, at, ..Node::default() });
+        self.nodes.push(Node { start, ..Node::default() });
+        self.origins.push(Origin { at, ..Origin::default() });
         self.register(inst);
         inst
     }
@@ -260,7 +275,8 @@ impl Module {
 
     #[inline]
     fn is_annotation(&self, inst: InstId) -> bool {
-        matches!(Section::of(self.op(inst)), Some(Section::Names | Section::Annotations))
+        let op = self.op(inst);
+        matches!(op, Op::Name | Op::MemberName) || op.class() == Some(Class::Annotation)
     }
 
     fn annotation_targets(&self, inst: InstId) -> SmallVec<[Id; 2]> {
@@ -270,8 +286,11 @@ impl Module {
 
     fn register(&mut self, inst: InstId) {
         let words = self.inst(inst);
-        if let Some(result) = words.result() {
-            self.defs.insert(result, Def { inst, op: words.op(), ty: words.result_type() });
+        let (op, ty, result) = (words.op(), words.result_type(), words.result());
+        let node = &mut self.nodes[inst.index()];
+        (node.op, node.result) = (op, result);
+        if let Some(result) = result {
+            self.defs.insert(result, Def { inst, op, ty });
         }
         if self.is_annotation(inst) {
             for target in self.annotation_targets(inst) {
@@ -289,7 +308,7 @@ impl Module {
     }
 
     fn unregister(&mut self, inst: InstId) {
-        if let Some(result) = self.inst(inst).result().filter(|&result| self.def(result) == Some(inst)) {
+        if let Some(result) = self.result(inst).filter(|&result| self.def(result) == Some(inst)) {
             self.defs.remove(result);
         }
         if self.is_annotation(inst) {

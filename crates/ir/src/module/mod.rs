@@ -105,19 +105,47 @@ pub struct Position {
     pub scope: Option<InstId>,
 }
 
-#[derive(Clone, Debug, Default)]
+/// What has happened to an instruction's words since [`Module::take_change`] was last asked about it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Change {
+    /// Nothing.
+    None,
+    /// It has another opcode or other operands.
+    Edited,
+    /// It has not been asked about yet.
+    #[default]
+    New,
+}
+
+/// All that a walk of the tree needs, so that one which only looks for opcodes does not touch the pool.
+#[derive(Clone, Debug)]
 struct Node {
     /// Where its words start in the pool.
     start: u32,
-    /// Where it, or the instruction that it was made from, stood in the file.
-    at: u32,
+    op: Op,
+    removed: bool,
+    change: Change,
+    result: Option<Id>,
     parent: Option<InstId>,
     previous: Option<InstId>,
     next: Option<InstId>,
     first: Option<InstId>,
     last: Option<InstId>,
+}
+
+impl Default for Node {
+    fn default() -> Self {
+        let (start, removed, change, result, parent, previous, next, first, last) = Default::default();
+        Self { start, op: Op::Nop, removed, change, result, parent, previous, next, first, last }
+    }
+}
+
+/// Where an instruction comes from.
+#[derive(Clone, Copy, Debug, Default)]
+struct Origin {
+    /// Where it, or the instruction that it was made from, stood in the file.
+    at: u32,
     position: Position,
-    removed: bool,
 }
 
 /// What defines an id, with the two things that are asked most of it.
@@ -137,6 +165,8 @@ pub struct Module {
     kinds: Vec<OperandKind>,
     /// The roots of the sections, then the instructions.
     nodes: Vec<Node>,
+    /// One for each node.
+    origins: Vec<Origin>,
     /// Counts the edits.
     revision: u64,
     /// The revision at which the pool is the module, word for word.
@@ -184,12 +214,17 @@ impl Module {
 
     /// An instruction's words.
     pub fn inst(&self, inst: InstId) -> Inst<'_> {
-        Inst::new(&self.words[self.span(inst)], self.node(inst).at)
+        Inst::new(&self.words[self.span(inst)], self.origins[inst.index()].at)
     }
 
     /// An instruction's opcode.
     pub fn op(&self, inst: InstId) -> Op {
-        Op(self.words[self.node(inst).start as usize] as u16)
+        self.node(inst).op
+    }
+
+    /// The id that an instruction defines.
+    pub fn result(&self, inst: InstId) -> Option<Id> {
+        self.node(inst).result
     }
 
     /// The operand kind of each word of an instruction. That of word 0 means nothing.
@@ -199,7 +234,7 @@ impl Module {
 
     /// The markers in force at an instruction.
     pub fn position(&self, inst: InstId) -> Position {
-        let Position { line, scope } = self.node(inst).position;
+        let Position { line, scope } = self.origins[inst.index()].position;
         let stands = |marker: &InstId| !self.is_removed(*marker);
         Position { line: line.filter(stands), scope: scope.filter(stands) }
     }
@@ -251,8 +286,8 @@ impl Module {
 
     /// The instruction that starts at word `at` of the file that was read.
     pub fn inst_at(&self, at: u32) -> Option<InstId> {
-        let found = self.nodes.binary_search_by_key(&at, |node| node.at).ok().filter(|_| self.revision == 0);
-        found.or_else(|| self.nodes.iter().position(|node| node.at == at)).filter(|_| at != 0).map(InstId::new)
+        let found = self.origins.binary_search_by_key(&at, |origin| origin.at).ok().filter(|_| self.revision == 0);
+        found.or_else(|| self.origins.iter().position(|origin| origin.at == at)).filter(|_| at != 0).map(InstId::new)
     }
 
     /// The block that holds an instruction, or the function that holds a block or a parameter.

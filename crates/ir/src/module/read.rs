@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use spirula_binary::{Binary, Decoder, HEADER_WORDS, Header, IdMap, Inst, Result, view};
 use spirula_spec::{ExtSet, Op, OperandKind, ShaderDebugInfoOp as Debug, Version};
 
-use super::{InstId, Module, Node, Place, Position, Section};
+use super::{InstId, Module, Node, Origin, Place, Position, Section};
 
 /// What a marker does to the position.
 #[derive(Clone, Copy)]
@@ -37,6 +37,7 @@ impl Module {
             words: header.words().to_vec(),
             kinds: vec![OperandKind::LiteralInteger; HEADER_WORDS],
             nodes: vec![Node::default(); Section::COUNT],
+            origins: vec![Origin::default(); Section::COUNT],
             revision: 0,
             whole_at: 0,
             decoder: Decoder::default(),
@@ -65,6 +66,7 @@ impl Module {
         module.words = binary.words().to_vec();
         module.kinds.resize(module.words.len(), OperandKind::LiteralInteger);
         module.nodes.reserve_exact(binary.instructions().count());
+        module.origins.reserve_exact(module.nodes.capacity() - Section::COUNT);
         let mut cursor = Cursor::default();
         for inst in binary.instructions() {
             let inst = inst?;
@@ -112,7 +114,7 @@ impl Module {
             }
             return Ok(());
         }
-        self.nodes[id.index()].position = cursor.position;
+        self.origins[id.index()].position = cursor.position;
         let misplaced = |why: &str| Err(inst.error("layout", format!("{op} {why}")));
         let parent = match (op, cursor.function, cursor.block) {
             (Op::Function, Some(_), _) => return misplaced("comes before the end of the previous function"),

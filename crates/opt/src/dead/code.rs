@@ -116,17 +116,20 @@ impl Liveness {
         }
         let Some(label) = cx.block_of(inst) else { return };
         self.need(label);
-        for def in cx.operands(inst).filter_map(|id| cx.def(id)).filter(|&def| cx.parent(def).is_some()) {
-            match cx.op(def) {
-                Op::Label if op == Op::Phi => self.need(cx.end(def)),
-                Op::Label => {}
-                _ => self.need(def),
+        for id in cx.operands(inst) {
+            match (cx.def(id), cx.op_of(id)) {
+                (Some(def), Op::Label) if op == Op::Phi => self.need(cx.end(def)),
+                (None, _) | (_, Op::Label | Op::Constant) => {}
+                (Some(def), _) if cx.parent(def).is_some() => self.need(def),
+                _ => {}
             }
         }
         if op == Op::Variable {
             self.stores.remove(&inst).into_iter().flatten().for_each(|store| self.need(store));
-        } else if let Some(merge) = cx.merge_inst(label).filter(|_| op.is_branch()) {
-            self.need(merge);
+        } else if op.is_branch()
+            && let Some(merge) = cx.merge_inst(label)
+        {
+            self.live.mark(merge);
             self.flow.index(cx.id(label)).inspect(|&header| self.keep_construct(cx, header));
         }
     }

@@ -128,7 +128,7 @@ impl Tracer {
                     self.need(def);
                 }
             }
-            let annotations = cx.inst(inst).result().map_or(&[][..], |result| cx.annotations(result));
+            let annotations = cx.result(inst).map_or(&[][..], |result| cx.annotations(result));
             for &annotation in annotations.iter().filter(|&&it| !matches!(cx.op(it), Op::Name | Op::Decorate)) {
                 let parameters = cx
                     .used_ids(annotation)

@@ -206,8 +206,8 @@ fn splice(
     let parameters = cx.parameters(callee).map(|parameter| cx.id(parameter));
     let mut names: FxHashMap<Id, Id> = parameters.zip(cx.operands(call).skip(1)).collect();
     for parameter in Vec::from_iter(cx.parameters(callee).map(|parameter| cx.id(parameter))) {
-        let argument = names.get(&parameter).copied().filter(|&argument| cx.is_local(argument));
-        argument.into_iter().try_for_each(|argument| cx.inherit(parameter, argument, &[Decoration::NonUniform]))?;
+        let argument = names.get(&parameter).copied();
+        argument.into_iter().try_for_each(|argument| keep_qualifiers(cx, parameter, argument))?;
     }
     let body = Vec::from_iter(blocks.iter().flat_map(|&block| cx.subtree(block)));
     cx.name_copies(&body, &mut names)?;
@@ -256,6 +256,16 @@ fn splice(
         None => cx.undef(ty).and_then(|undef| cx.substitute(call, undef))?,
     }
     Ok(calls)
+}
+
+/// Gives an argument the decorations of its parameter that say how it must be accessed.
+fn keep_qualifiers(cx: &mut Context<'_>, parameter: Id, argument: Id) -> Result<()> {
+    if cx.is_local(argument) {
+        cx.inherit(parameter, argument, &[Decoration::NonUniform])?;
+    }
+    let declaration = cx.root(argument).or_else(|| cx.def(argument).filter(|&it| cx.op(it) == Op::FunctionParameter));
+    let Some(memory) = declaration.map(|declaration| cx.id(declaration)) else { return Ok(()) };
+    cx.inherit(parameter, memory, &[Decoration::Volatile, Decoration::Coherent])
 }
 
 fn copy_name(cx: &mut Context<'_>, from: InstId, to: InstId) -> Result<()> {

@@ -104,15 +104,16 @@ impl Context<'_> {
         let (result, mut sole, mut undefined) = (self.id(phi), None, None);
         for (value, _) in view::List::<(Id, Id)>::new(self.inst(phi).arguments()) {
             if self.is_undef(value) {
-                undefined = Some(value);
+                // One in a block is not at hand everywhere.
+                undefined = undefined.filter(|&other| !self.is_local(other)).or(Some(value));
             } else if value != result && *sole.get_or_insert(value) != value {
                 return None;
             }
         }
-        let Some(value) = sole else { return undefined };
-        let Some(above) = self.block_of(self.def(value)?) else { return sole };
+        let value = sole.or(undefined)?;
+        let Some(above) = self.block_of(self.def(value)?) else { return Some(value) };
         let (above, below) = (cfg.index(self.id(above))?, cfg.index(self.id(self.block_of(phi)?))?);
-        sole.filter(|_| above != below && cfg.dominators().dominates(above, below))
+        Some(value).filter(|_| above != below && cfg.dominators().dominates(above, below))
     }
 
     /// Adds a phi to a block, which may still be empty.
@@ -206,7 +207,7 @@ impl Context<'_> {
     pub fn name_copies(&mut self, insts: &[InstId], names: &mut FxHashMap<Id, Id>) -> Result<()> {
         names.reserve(insts.len().saturating_sub(names.len()));
         for &inst in insts {
-            if let Some(old) = self.inst(inst).result() {
+            if let Some(old) = self.result(inst) {
                 names.insert(old, self.new_id()?);
             }
         }
@@ -216,7 +217,7 @@ impl Context<'_> {
     /// Copies one instruction with its decorations, changing ids as `names` says.
     pub fn copy_inst(&mut self, place: Place, inst: InstId, names: &FxHashMap<Id, Id>) -> Result<InstId> {
         let copy = self.insert_copy(place, inst, |id| names.get(&id).copied().unwrap_or(id))?;
-        if let Some((old, new)) = self.inst(inst).result().zip(self.inst(copy).result()) {
+        if let Some((old, new)) = self.result(inst).zip(self.result(copy)) {
             self.copy_decorations(old, new, |_| true)?;
         }
         Ok(copy)

@@ -13,11 +13,13 @@ use crate::context::Context;
 
 /// Folds constant branches, and removes unreachable blocks.
 pub(crate) fn fold_branches(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    let is_decided = |block: InstId| {
-        let has_one_way = || cx.targets(block).min() == cx.targets(block).max();
-        cx.selector(cx.end(block)).is_some_and(|selector| cx.constants.get(selector).is_some() || has_one_way())
+    let cfg = cx.cfg(function);
+    let is_decided = |(&inst, block): (&InstId, u32)| match cfg.forward().successors(block) {
+        [] => false,
+        [_] => cx.op(cx.end(inst)) != Op::Branch,
+        _ => cx.selector(cx.end(inst)).is_some_and(|selector| cx.constants.get(selector).is_some()),
     };
-    if !cx.blocks(function).any(is_decided) && is_all_reachable(cx, function) {
+    if !cfg.blocks().iter().zip(0..).any(is_decided) && is_all_reachable(cx, function) {
         return Ok(());
     }
     Pruner::new(cx, function, true).run(cx, function, true)
@@ -52,7 +54,7 @@ impl Context<'_> {
 
     /// The value that a conditional branch or a switch decides by.
     pub fn selector(&self, branch: InstId) -> Option<Id> {
-        self.operands(branch).next().filter(|_| matches!(self.op(branch), Op::BranchConditional | Op::Switch))
+        matches!(self.op(branch), Op::BranchConditional | Op::Switch).then(|| Id::new(self.inst(branch).words()[1]))?
     }
 }
 

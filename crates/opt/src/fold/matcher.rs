@@ -66,6 +66,8 @@ struct Binding {
     commutative: u32,
     /// Whether an inner operation lacks `RelaxedPrecision`.
     is_precise: bool,
+    /// The `FPFastMathMode` of the outermost operation.
+    mode: Option<u32>,
 }
 
 pub(super) fn apply_first(cx: &mut Context<'_>, inst: InstId, rules: &[Rule]) -> Result<Option<Rewrite>> {
@@ -91,7 +93,7 @@ pub(super) fn apply_first(cx: &mut Context<'_>, inst: InstId, rules: &[Rule]) ->
     for rule in rules.iter().filter(may_match) {
         let (mut swaps, mut orders) = (0, 1);
         while swaps < orders {
-            let mut binding = Binding { swaps, ..Binding::default() };
+            let mut binding = Binding { swaps, mode: fast_math_mode(cx, cx.id(inst)), ..Binding::default() };
             if binding.operands(cx, inst, rule.operands)
                 && let Some(rewrite) = binding.replace(cx, inst, rule)?
             {
@@ -101,6 +103,10 @@ pub(super) fn apply_first(cx: &mut Context<'_>, inst: InstId, rules: &[Rule]) ->
         }
     }
     Ok(None)
+}
+
+fn fast_math_mode(cx: &Context<'_>, id: Id) -> Option<u32> {
+    if cx.annotations(id).is_empty() { None } else { cx.decoration_value(id, Decoration::FPFastMathMode) }
 }
 
 fn component(cx: &Context<'_>, id: Id, index: u32) -> Option<u64> {
@@ -138,7 +144,9 @@ impl Binding {
             Term::Apply(op, terms) => cx.def(id).filter(|_| cx.op_of(id) == op).is_some_and(|def| {
                 let is_bare = cx.annotations(id).is_empty();
                 self.is_precise |= is_bare || !cx.has_decoration(id, Decoration::RelaxedPrecision);
+                // What the inner operation computes comes under the outer one's mode. A negation is exact in any.
                 self.operands(cx, def, terms)
+                    && (op == Op::FNegate || fast_math_mode(cx, id) == self.mode)
                     && (is_bare || (cx.has_plain_meaning(def) && !cx.has_decoration(id, Decoration::NoContraction)))
             }),
         }
@@ -158,7 +166,7 @@ impl Binding {
         if is_float && (!cx.default_floats || cx.has_decoration(result, Decoration::NoContraction)) {
             return Ok(None);
         }
-        let liberties = FPFastMathMode(cx.decoration_value(result, Decoration::FPFastMathMode).unwrap_or(0));
+        let liberties = FPFastMathMode(self.mode.unwrap_or(0));
         let facts = |n| {
             let constants = self.constants.map(|id| id.and_then(|id| component(cx, id, n)).unwrap_or(0));
             Facts { width: scalar.width, constants, liberties }

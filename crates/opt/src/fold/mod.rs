@@ -1,7 +1,7 @@
 //! Simplifies instructions one at a time, each into a value that exists or into one other instruction.
 //!
 //! So no step makes a function larger. Blocks are taken in reverse post-order, which shows each instruction operands
-//! that are simple already, and only the users of what has changed are looked at again.
+//! that are simple already, and only the users of what has changed are looked at again, in this run and in the next.
 
 mod composite;
 mod evaluate;
@@ -14,7 +14,7 @@ mod vector;
 
 use smallvec::SmallVec;
 use spirula_binary::{Id, Result, view};
-use spirula_ir::{Cfg, InstId, ScalarKind, Use};
+use spirula_ir::{Cfg, Change, InstId, ScalarKind, Use};
 use spirula_spec::{Decoration, Op, StorageClass};
 
 pub(crate) use propagate::propagate_constants;
@@ -34,35 +34,65 @@ enum Rewrite {
     Inst(Op, Words),
 }
 
+type Rewriter<'r> = dyn Fn(&mut Context<'_>, &Cfg, InstId) -> Result<Option<Rewrite>> + 'r;
+
 fn inst(op: Op, words: impl IntoIterator<Item = u32>) -> Option<Rewrite> {
     Some(Rewrite::Inst(op, words.into_iter().collect()))
 }
 
 pub(crate) fn simplify(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    rewrite_all(cx, function, simpler)
+    let is_first = cx.simplified.insert(function);
+    let mut wanted = cx.take_marks();
+    let mut pending = in_order(cx, function);
+    // An instruction needs another look if it or an operand has changed, and a phi also if the graph has. The parts of
+    // composites are traced through any number of instructions.
+    pending.retain(|&inst| {
+        let (change, op) = (cx.take_change(inst), cx.op(inst));
+        if is_first || change == Change::New {
+            return true;
+        }
+        let is_traced =
+            matches!(op, Op::CompositeExtract | Op::CompositeInsert | Op::CompositeConstruct | Op::VectorShuffle);
+        if let Some(result) = cx.result(inst).filter(|_| change == Change::Edited || (is_traced && wanted.has(inst))) {
+            cx.uses(result).for_each(|used| wanted.mark(used.inst));
+        }
+        change == Change::Edited || op == Op::Phi || wanted.has(inst)
+    });
+    cx.return_marks(wanted);
+    rewrite_each(cx, function, pending, &simpler)
 }
 
 pub(crate) fn combine_access_chains(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    rewrite_all(cx, function, |cx, _, inst| composite::access_chain(cx, inst))
+    rewrite_each(cx, function, in_order(cx, function), &|cx, _, inst| composite::access_chain(cx, inst))
 }
 
 pub(crate) fn reduce_strength(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    rewrite_all(cx, function, |cx, _, inst| matcher::apply_first(cx, inst, rules::CHEAPER))
+    rewrite_each(cx, function, in_order(cx, function), &|cx, _, inst| matcher::apply_first(cx, inst, rules::CHEAPER))
 }
 
-fn rewrite_all(
+/// The reachable instructions that may become simpler, each after its operands but for those of a phi.
+fn in_order(cx: &Context<'_>, function: InstId) -> Vec<InstId> {
+    let (cfg, mut order) = (cx.cfg(function), Vec::new());
+    let may_change = |&inst: &InstId| !matches!(cx.op(inst), Op::Branch | Op::SelectionMerge | Op::LoopMerge);
+    for &block in cfg.reverse_post_order() {
+        order.extend(cx.children(cfg.blocks()[block as usize]).filter(may_change));
+    }
+    order
+}
+
+/// Rewrites `pending`, and then the users of what has changed.
+fn rewrite_each(
     cx: &mut Context<'_>,
     function: InstId,
-    rewrite: impl Fn(&mut Context<'_>, &Cfg, InstId) -> Result<Option<Rewrite>>,
+    mut pending: Vec<InstId>,
+    rewrite: &Rewriter<'_>,
 ) -> Result<()> {
     let cfg = cx.cfg(function);
-    let blocks = cfg.reverse_post_order().iter().map(|&block| cfg.blocks()[block as usize]);
-    let mut pending = Vec::from_iter(blocks.flat_map(|block| cx.children(block)));
     pending.reverse();
     let mut unvisited = cx.take_marks();
     pending.iter().for_each(|&inst| unvisited.mark(inst));
     let mut again = Vec::new();
-    for _ in 0..pending.len() * MAX_VISITS {
+    for _ in 0..cx.inst_limit().saturating_mul(MAX_VISITS) {
         let Some(inst) = pending.pop().or_else(|| again.pop()) else { break };
         unvisited.unmark(inst);
         let Some(new) = (if cx.is_removed(inst) { None } else { rewrite(cx, &cfg, inst)? }) else { continue };

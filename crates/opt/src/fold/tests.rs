@@ -235,7 +235,9 @@ impl Shader<'_> {
             self.term(term, operand_kind(op, n, kind), inputs, constants)
         });
         let operands = Vec::from_iter(operands).join(" ");
-        self.define(false, format!("{op} {} {operands}", self.ty(kind, self.count)))
+        let value = self.define(false, format!("{op} {} {operands}", self.ty(kind, self.count)));
+        self.decorations += &format!("OpDecorate {value} FPFastMathMode NotNaN|NotInf|NSZ\n").repeat(it.is_fast.into());
+        value
     }
 
     fn build(mut self, constants: &[Values]) -> Module {
@@ -249,8 +251,6 @@ impl Shader<'_> {
         let mut place = self.define(false, "OpIMul %u32x1 %index %patterns".into());
         for constants in constants.chunks(count) {
             let value = self.term(&it.pattern(), it.kind, &inputs, constants);
-            self.decorations +=
-                &format!("OpDecorate {value} FPFastMathMode NotNaN|NotInf|NSZ\n").repeat(it.is_fast.into());
             let value = self.convert(value, it.kind, false);
             let pointer = self.define(false, format!("OpAccessChain %element %buffer3 %zero {place}"));
             self.body += &format!("OpStore {pointer} {value}\n");
@@ -308,7 +308,9 @@ fn rules_apply_and_keep_results_on_the_vm() {
             let rewrite = apply_first(cx, inst, std::slice::from_ref(it.rule))?;
             Ok(rewrite.inspect(|_| applied.set(applied.get() + 1)))
         };
-        super::rewrite_all(&mut Context::new(&mut after, &options), function, only).unwrap();
+        let mut cx = Context::new(&mut after, &options);
+        let order = super::in_order(&cx, function);
+        super::rewrite_each(&mut cx, function, order, &only).unwrap();
         let name = format!("{} on {count} of {:?}", it.rule.name, it.width);
         assert!(applied.get() >= patterns, "{name} does not apply");
         let after = Module::from_words(&after.to_words()).unwrap();

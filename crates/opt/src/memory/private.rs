@@ -41,12 +41,14 @@ fn sole_function(cx: &Context<'_>, Accesses { loads, stores, chains, .. }: &Acce
 fn runs_once(cx: &Context<'_>, mut function: InstId) -> bool {
     for _ in 0..MAX_CALLERS {
         let id = cx.id(function);
-        let mut calls = cx.uses(id).filter(|used| cx.op(used.inst) == Op::FunctionCall).map(|used| used.inst);
+        let names_it = |op| matches!(op, Op::EntryPoint | Op::ExecutionMode | Op::ExecutionModeId);
+        // Any user but a call, such as an operation on each element of a matrix, may run it any number of times.
+        let mut calls = cx.real_users(id).map(|used| used.inst).filter(|&user| !names_it(cx.op(user)));
         let is_entry = cx.uses(id).any(|used| cx.op(used.inst) == Op::EntryPoint);
         let call = match (calls.next(), calls.next()) {
             _ if cx.has_decoration(id, Decoration::LinkageAttributes) => return false,
             (None, _) => return true,
-            (Some(call), None) if !is_entry && cx.structured => call,
+            (Some(call), None) if !is_entry && cx.structured && cx.callee(call) == Some(function) => call,
             _ => return false,
         };
         let Some((block, caller)) = cx.block_of(call).zip(cx.function_of(call)) else { return false };

@@ -7,7 +7,6 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use smallvec::SmallVec;
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{Cfg, InstId, scalar};
 use spirula_spec::{Op, StorageClass};
@@ -31,8 +30,21 @@ pub(crate) enum Reach {
     Function,
 }
 
-/// The opcode, the type and the operands of an instruction, and then the state that its result depends on.
-type Key = SmallVec<[u32; 12]>;
+/// What decides an instruction's result.
+#[derive(PartialEq, Hash)]
+struct Key<'m> {
+    /// The word with its opcode, its type, its first two operands, and the state that it depends on.
+    head: [u32; 5],
+    rest: &'m [u32],
+}
+
+impl Key<'_> {
+    /// Keys whose digests are the same by chance only lose a reuse.
+    fn digest(&self) -> u32 {
+        let hash = FxBuildHasher.hash_one(self);
+        (hash ^ hash >> 32) as u32
+    }
+}
 
 struct Available {
     /// The instruction that computes it, or the store that wrote it.
@@ -50,8 +62,8 @@ struct Numbering<'c> {
     writes: FxHashMap<InstId, u32>,
     versions: Scoped<u32>,
     clock: u32,
-    /// By the hash of their keys.
-    available: FxHashMap<u64, Available>,
+    /// By the digests of their keys.
+    available: FxHashMap<u32, Available>,
     /// The stores of this block that nothing has read yet, by their pointers, each with the time that it was met.
     unread: FxHashMap<Id, (InstId, u32)>,
     /// When each key was last read.
@@ -74,7 +86,7 @@ pub(crate) fn eliminate_redundancy(cx: &mut Context<'_>, function: InstId, reach
     let (mut writes, mut size) = (Vec::new(), 0);
     for (&inst, block) in cfg.blocks().iter().zip(0..) {
         for inst in cx.children(inst) {
-            size += 1;
+            size += usize::from(cx.result(inst).is_some());
             if let Some(key) = numbering.written(cx, inst) {
                 writes.extend([(key, block), (ANY_WRITE, block)]);
                 numbering.writes.insert(inst, key);
@@ -98,20 +110,21 @@ pub(crate) fn eliminate_redundancy(cx: &mut Context<'_>, function: InstId, reach
     Ok(())
 }
 
-fn key(cx: &Context<'_>, inst: InstId, state: u32) -> Key {
-    let mut key = Key::new();
-    if let Some(store) = cx.view::<view::Store>(inst) {
-        key.extend([Op::Load.0.into(), cx.type_of(store.object).map_or(0, |ty| ty.get()), store.pointer.get()]);
-    } else {
-        let (op, inst) = (cx.op(inst), cx.inst(inst));
-        key.extend([op.0.into(), inst.words()[1]]);
-        key.extend_from_slice(if op == Op::Load { &inst.arguments()[..1] } else { inst.arguments() });
-        if key.len() == 4 && key[2] > key[3] && scalar::of_opcode(op).is_some_and(|it| it.0.is_commutative()) {
-            key.swap(2, 3);
+fn key<'m>(cx: &'m Context<'_>, inst: InstId, state: u32) -> Key<'m> {
+    let load = |ty: u32, pointer: u32| Key { head: [Op::Load.0.into(), ty, pointer, 0, state], rest: &[] };
+    match (cx.op(inst), cx.inst(inst).words()) {
+        (Op::Store, &[_, pointer, object, ..]) => {
+            load(Id::new(object).and_then(|object| cx.type_of(object)).map_or(0, |ty| ty.get()), pointer)
+        }
+        (Op::Load, &[_, ty, _, pointer, ..]) => load(ty, pointer),
+        (op, &[opcode, ty, _, a, b]) if a > b && scalar::of_opcode(op).is_some_and(|it| it.0.is_commutative()) => {
+            Key { head: [opcode, ty, b, a, state], rest: &[] }
+        }
+        (_, words) => {
+            let word = |index: usize| words.get(index).copied().unwrap_or(0);
+            Key { head: [word(0), word(1), word(3), word(4), state], rest: words.get(5..).unwrap_or_default() }
         }
     }
-    key.push(state);
-    key
 }
 
 impl Numbering<'_> {
@@ -155,6 +168,9 @@ impl Numbering<'_> {
     }
 
     fn visit(&mut self, cx: &mut Context<'_>, inst: InstId, block: u32) -> Result<()> {
+        if cx.op(inst).is_branch() || matches!(cx.op(inst), Op::SelectionMerge | Op::LoopMerge) {
+            return Ok(());
+        }
         let (state, reach) = match (cx.op(inst), cx.effect(inst)) {
             (Op::Variable | Op::UntypedVariableKHR | Op::Nop, _) | (_, Effect::Debug) => return Ok(()),
             (_, Effect::None | Effect::Guarded) => (0, self.reach),
@@ -174,7 +190,7 @@ impl Numbering<'_> {
             }
         };
         let wanted = key(cx, inst, state);
-        let (hash, result) = (FxBuildHasher.hash_one(&wanted), cx.id(inst));
+        let (hash, result) = (wanted.digest(), cx.id(inst));
         let known = self.available.get(&hash).filter(|known| {
             let in_reach = known.block == block || (reach == Reach::Function && self.dominates(known.block, block));
             in_reach && key(cx, known.inst, known.state) == wanted
@@ -214,6 +230,6 @@ impl Numbering<'_> {
             cx.remove(earlier);
         }
         let state = self.source(cx, pointer).map_or(0, |source| self.state(source));
-        self.available.insert(FxBuildHasher.hash_one(key(cx, inst, state)), Available { inst, block, state });
+        self.available.insert(key(cx, inst, state).digest(), Available { inst, block, state });
     }
 }

@@ -75,6 +75,10 @@ fn merge_equal(cx: &mut Context<'_>, section: Section, is_candidate: impl Fn(&Co
 pub(crate) fn flatten_decorations(cx: &mut Context<'_>) -> Result<()> {
     let with_op =
         |cx: &Context<'_>, op| Vec::from_iter(cx.section(Section::Annotations).filter(|&inst| cx.op(inst) == op));
+    // Two groups may give the same decoration, which an id may not be given twice.
+    let mut seen = FxHashSet::from_iter(
+        cx.section(Section::Annotations).map(|inst| (cx.op(inst), cx.inst(inst).arguments().to_vec())),
+    );
     for (applying, words) in [(Op::GroupDecorate, 1), (Op::GroupMemberDecorate, 2)] {
         for inst in with_op(cx, applying) {
             let arguments = cx.inst(inst).arguments().to_vec();
@@ -90,7 +94,9 @@ pub(crate) fn flatten_decorations(cx: &mut Context<'_>) -> Result<()> {
                     (Op::GroupMemberDecorate, Op::DecorateId) => Op::MemberDecorateIdEXT,
                     (_, op) => op,
                 };
-                cx.insert(Place::Before(inst), op, &(target, rest))?;
+                if seen.insert((op, [target, rest].concat())) {
+                    cx.insert(Place::Before(inst), op, &(target, rest))?;
+                }
             }
             cx.remove(inst);
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use spirula_binary::{Diagnostic, Id, Number, NumberKind, Result, TypeId, view};
-use spirula_ir::{Constant, InstId, Module, Place, Section, SpecValues, Type};
+use spirula_ir::{Constant, InstId, Module, Place, Section, SpecValues, Type, scalar};
 use spirula_spec::{Decoration, Op};
 
 use crate::Options;
@@ -141,6 +141,7 @@ fn change_opcode(cx: &mut Context<'_>, inst: InstId, op: Op) -> Result<()> {
     let operands = cx.inst(inst).words()[1..].to_vec();
     cx.replace(inst, op, &operands)?;
     cx.note_constant(cx.id(inst));
+    cx.simplified.clear();
     Ok(())
 }
 
@@ -162,15 +163,25 @@ pub(crate) fn fold_spec_operations(cx: &mut Context<'_>) -> Result<()> {
         let Some(view::SpecConstantOp { result_type, result, opcode, operands }) = cx.view(inst) else { continue };
         let (known, mut defined) = (|id| cx.constants.get(id).cloned(), true);
         let value = cx.constants.evaluate(cx, opcode, result_type, operands, &known, &mut |_| defined = false);
-        let computes_floats = opcode == Op::FConvert && !cx.default_floats;
-        let is_wanted = |value: &Constant| defined && !computes_floats && can_declare(cx, result_type, value);
+        let is_wanted =
+            |value: &Constant| defined && computes_by_default(cx, inst, opcode) && can_declare(cx, result_type, value);
         if let Some(value) = value.filter(is_wanted) {
             let (op, words) = declaration(cx, inst, result_type, &value)?;
             cx.replace(inst, op, &(result_type, result, words))?;
             cx.note_constant(result);
+            cx.simplified.clear();
         }
     }
     Ok(())
+}
+
+/// Whether neither the module's float controls nor a decoration bears on the result of an `OpSpecConstantOp`.
+fn computes_by_default(cx: &Context<'_>, inst: InstId, opcode: Op) -> bool {
+    let is_float = |id| cx.type_of(id).is_some_and(|ty| cx.type_op(cx.components(ty).0) == Op::TypeFloat);
+    let has_floats = scalar::of_opcode(opcode).is_some() && cx.operands(inst).chain([cx.id(inst)]).any(is_float);
+    let converts_otherwise =
+        [Decoration::FPRoundingMode, Decoration::SaturatedConversion].map(|it| cx.has_decoration(cx.id(inst), it));
+    (cx.default_floats || !has_floats) && converts_otherwise == [false; 2]
 }
 
 fn can_declare(cx: &Context<'_>, ty: TypeId, value: &Constant) -> bool {
