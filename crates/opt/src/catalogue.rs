@@ -100,6 +100,14 @@ fn number<T: FromStr>(text: &str) -> Result<T> {
     number.ok_or_else(|| Diagnostic::usage("usage", format!("`{text}` is not a number that the pass can take")))
 }
 
+fn halves<'t>(text: &'t str, form: &str) -> Result<(&'t str, &'t str)> {
+    text.rsplit_once(':').ok_or_else(|| Diagnostic::usage("usage", format!("`{text}` is not {form}")))
+}
+
+fn pair(text: &str, form: &str) -> Result<(u32, u32)> {
+    halves(text, form).and_then(|(first, second)| Ok((number(first)?, number(second)?)))
+}
+
 macro_rules! passes {
     ($($name:literal $summary:literal $kind:expr;)* otherwise: $($other:literal $its_summary:literal $its_kind:expr;)*) => {
         &[
@@ -175,8 +183,11 @@ pub(crate) static PASSES: &[PassInfo] = passes! {
         Functions(|cx, it| memory::eliminate_redundancy(cx, it, Reach::Block));
     "loop-invariant-code-motion" "Compute before a loop what is the same in each round"
         Functions(loops::hoist_invariants);
-    "loop-peeling" "Run a loop's first rounds before it, if a branch then goes one way in all the others"
-        Functions(loops::peel);
+    "loop-peeling" "Run a loop's first rounds before it, in at most this many instructions, if a branch then goes one way"
+        with("SIZE", Some("1000"), |text| {
+            let most = number::<std::num::NonZeroUsize>(text)?;
+            on_functions(move |cx, it| loops::peel(cx, it, most.get()))
+        });
     "loop-unroll" "Unroll the loops marked Unroll whose count of rounds is a constant"
         Functions(|cx, it| loops::unroll(cx, it, Unrolling::Marked));
     "loop-unroll-partial" "Repeat the body of each loop marked Unroll this many times in a round"
@@ -235,8 +246,15 @@ pub(crate) static PASSES: &[PassInfo] = passes! {
     "wrap-opkill" "Move OpKill into a function of its own, where that lets its function be inlined"
         Module(flow::wrap_kills);
     otherwise:
+    "amd-ext-to-khr" "Replace AMD's ballot, GCN and trinary instructions by standard ones"
+        Module(adapt::replace_amd_extensions);
     "convert-relaxed-to-half" "Compute RelaxedPrecision scalars and vectors in 16 bits"
         Module(adapt::relaxed_to_half);
+    "convert-to-sampled-image" "Make the image and the sampler at each of these bindings one combined descriptor"
+        with("SET:BINDING...", None, |text| {
+            let slots = text.split_whitespace().map(|it| pair(it, "SET:BINDING")).collect::<Result<Vec<_>>>()?;
+            on_module(move |cx| adapt::combine_samplers(cx, &slots))
+        });
     "descriptor-array-scalar-replacement" "As descriptor-scalar-replacement, for arrays alone"
         Module(|cx| adapt::split_descriptors(cx, Splitting::Arrays));
     "descriptor-composite-scalar-replacement" "As descriptor-scalar-replacement, for structs alone"
@@ -265,34 +283,35 @@ pub(crate) static PASSES: &[PassInfo] = passes! {
         Functions(adapt::relax_floats);
     "replace-desc-array-access-using-var-index" "Replace a run-time index into descriptors by a switch"
         Module(adapt::switch_on_descriptor_index);
+    "replace-invalid-opcode" "Replace derivatives by zero, and remove barriers, in the stages that may not have them"
+        Module(adapt::replace_invalid_opcodes);
+    "resolve-binding-conflicts" "Raise bindings until no entry point uses two variables at one; a sampler gives way"
+        Module(adapt::resolve_binding_conflicts);
     "set-spec-const-default-value" "Set the defaults of specialisation constants, as in \"200:0x11 201:3.14\""
         with("ID:VALUE...", None, |text| {
             let defaults = module::parse_defaults(text)?;
             on_module(move |cx| module::set_default_text(cx, &defaults))
         });
+    "split-combined-image-sampler" "Make each combined descriptor an image and a sampler, both at its binding"
+        Module(adapt::split_samplers);
     "spread-volatile-semantics" "Make volatile the built-ins that may change while an invocation runs"
         Module(adapt::spread_volatile);
+    "struct-packing" "Give a struct the offsets of the rule std140, std430, scalar or hlslCbuffer"
+        with("NAME:RULE", None, |text| {
+            let (name, rule) = halves(text, "NAME:RULE")?;
+            let (name, rule) = (name.to_owned(), rule.parse()?);
+            on_module(move |cx| adapt::pack_struct(cx, &name, rule))
+        });
     "switch-descriptorset" "Move the descriptors of one set to another"
         with("FROM:TO", None, |text| {
-            let (from, to) = text.split_once(':').ok_or_else(|| Diagnostic::usage("usage", format!("`{text}` is not FROM:TO")))?;
-            let (from, to) = (number(from)?, number(to)?);
+            let (from, to) = pair(text, "FROM:TO")?;
             on_module(move |cx| adapt::switch_descriptor_set(cx, from, to))
         });
     "upgrade-memory-model" "Change from the GLSL450 memory model to Vulkan's"
         Module(adapt::upgrade_memory_model);
 };
 
-pub(crate) static UNSUPPORTED: &[&str] = &[
-    "amd-ext-to-khr",
-    "convert-to-sampled-image",
-    "loop-fission",
-    "loop-fusion",
-    "loop-peeling-threshold",
-    "replace-invalid-opcode",
-    "resolve-binding-conflicts",
-    "split-combined-image-sampler",
-    "struct-packing",
-];
+pub(crate) static UNSUPPORTED: &[&str] = &["loop-fission", "loop-fusion"];
 
 /// Each function is made small before it is copied.
 const PREPARE: &str = "eliminate-dead-functions wrap-opkill ssa-rewrite eliminate-dead-branches";

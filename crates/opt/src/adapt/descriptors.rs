@@ -50,7 +50,7 @@ impl Context<'_> {
     }
 
     /// The error for a use that keeps a variable from being reshaped.
-    fn cannot(&self, verb: &str, variable: InstId, user: InstId, why: &str) -> Diagnostic {
+    pub(super) fn cannot(&self, verb: &str, variable: InstId, user: InstId, why: &str) -> Diagnostic {
         let error = self.inst(user).error("descriptor", format!("cannot {verb} {}, since {why}", self.id(variable)));
         error.at(self.inst(variable).location().label("declared here"))
     }
@@ -172,7 +172,12 @@ pub(crate) fn retype(
 ) -> Result<()> {
     let length = cx.uint(length)?;
     let array = cx.make_type(Op::TypeArray, (element, length))?;
-    let (pointer, id) = (cx.pointer_type(class, array)?, cx.id(variable));
+    set_type(cx, variable, class, array)
+}
+
+/// Makes a global variable one of type `ty`.
+pub(super) fn set_type(cx: &mut Context<'_>, variable: InstId, class: StorageClass, ty: TypeId) -> Result<()> {
+    let (pointer, id) = (cx.pointer_type(class, ty)?, cx.id(variable));
     // The variable goes after its new type, and so does what describes it.
     let described =
         cx.users(id).map(|used| used.inst).filter(|&user| cx.parent(user).is_none() && cx.debug_op(user).is_some());

@@ -1,38 +1,37 @@
 //! Passes that fit a module to a driver, an API or a pipeline layout. None is there to make it smaller or faster.
 
+mod amd;
+mod bindings;
 mod capabilities;
 mod descriptors;
 mod indexing;
 mod legalise;
 mod memory_model;
+mod packing;
 mod precision;
 mod robust;
+mod samplers;
+mod stages;
 
 use spirula_binary::{Diagnostic, Result, view};
 use spirula_ir::{InstId, Place, Section};
-use spirula_spec::{Decoration, ExecutionMode, FunctionControl, Op};
+use spirula_spec::{ExecutionMode, FunctionControl, Op};
 
+pub(crate) use amd::replace_amd_extensions;
+pub(crate) use bindings::{resolve_binding_conflicts, switch_descriptor_set};
 pub(crate) use capabilities::trim_capabilities;
 pub(crate) use descriptors::{Splitting, flatten_descriptor_arrays, retype, split_descriptors};
 pub(crate) use indexing::switch_on_descriptor_index;
 pub(crate) use legalise::{fix_call_arguments, fix_interpolants, fix_storage_classes};
 pub(crate) use memory_model::{spread_volatile, upgrade_memory_model};
+pub(crate) use packing::pack_struct;
 pub(crate) use precision::{relax_floats, relaxed_to_half};
 pub(crate) use robust::clamp_indexes;
+pub(crate) use samplers::{combine_samplers, split_samplers};
+pub(crate) use stages::replace_invalid_opcodes;
 
 use crate::context::Context;
 use crate::flow::{Structure, repair_phis, restore_dominance};
-
-pub(crate) fn switch_descriptor_set(cx: &mut Context<'_>, from: u32, to: u32) -> Result<()> {
-    for inst in Vec::from_iter(cx.section(Section::Annotations)) {
-        if let Some(view::Decorate { target, decoration }) = cx.view(inst)
-            && (decoration.value, decoration.parameters) == (Decoration::DescriptorSet, &[from])
-        {
-            cx.replace(inst, Op::Decorate, &(target, Decoration::DescriptorSet, to))?;
-        }
-    }
-    Ok(())
-}
 
 /// Gives every entry point the mode `MaximallyReconvergesKHR`, or takes it from them.
 pub(crate) fn set_maximal_reconvergence(cx: &mut Context<'_>, wanted: bool) -> Result<()> {

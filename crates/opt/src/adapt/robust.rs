@@ -92,7 +92,7 @@ fn clamp(cx: &mut Context<'_>, chain: InstId, index: Id, count: Id) -> Result<Id
 
 impl Context<'_> {
     /// The import of GLSL.std.450, which is added if there is none.
-    fn glsl(&mut self) -> Result<Id> {
+    pub(super) fn glsl(&mut self) -> Result<Id> {
         let known =
             self.section(Section::Imports).map(|it| self.id(it)).find(|&id| self.ext_set(id) == Some(ExtSet::Glsl));
         if let Some(id) = known {

@@ -18,9 +18,8 @@ const MAX_ROUNDS: usize = 4096;
 const MAX_UNROLLED: usize = 1 << 16;
 /// The most rounds of a loop that is unrolled in part.
 const MAX_COUNTED: usize = 1 << 16;
-/// The most rounds that are peeled off to be rid of a branch, and the most instructions that this may add.
+/// The most rounds that are peeled off to be rid of a branch.
 const MAX_PEELED_ROUNDS: usize = 4;
-const MAX_PEELED: usize = 1000;
 
 /// Which loops to unroll.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,8 +88,9 @@ fn split_back_edge(cx: &mut Context<'_>, latch: InstId, header: InstId) -> Resul
     cx.add_branch(block, end, target).map(|_| block)
 }
 
-/// Runs the first few rounds before a loop, if a branch in it then goes the same way in all the others.
-pub(crate) fn peel(cx: &mut Context<'_>, function: InstId) -> Result<()> {
+/// Runs the first few rounds before a loop, if a branch in it then goes the same way in all the others, and they
+/// have at most `most` instructions.
+pub(crate) fn peel(cx: &mut Context<'_>, function: InstId, most: usize) -> Result<()> {
     let mut peel_one = |cx: &mut Context<'_>, counted: Counted<'_>| {
         let Some(rounds) = counted.rounds(cx, MAX_ROUNDS) else { return Ok(false) };
         let settles = |branch: InstId| {
@@ -100,7 +100,7 @@ pub(crate) fn peel(cx: &mut Context<'_>, function: InstId) -> Result<()> {
             let values = Vec::from_iter(counted.values(cx, condition)?.take(runs));
             let &last = values.last().filter(|_| values.len() == runs)?;
             let first = values.iter().rposition(|&value| value != last)? + 1;
-            (first <= MAX_PEELED_ROUNDS && first * counted.size(cx) <= MAX_PEELED).then_some((first, branch, last))
+            (first <= MAX_PEELED_ROUNDS && first * counted.size(cx) <= most).then_some((first, branch, last))
         };
         let Some((first, branch, value)) = counted.blocks().filter_map(|block| settles(cx.end(block))).min() else {
             return Ok(false);

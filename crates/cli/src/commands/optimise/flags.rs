@@ -1,6 +1,7 @@
 //! The flags that name passes. They come from the optimiser's own list, and count in the order that they are given in.
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::Path;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
@@ -10,6 +11,8 @@ use spirula_opt::{Optimizer, Pass};
 use crate::input::Input;
 
 const LEGALIZE: &str = "legalize-hlsl";
+const PEELING: &str = "loop-peeling";
+const PEELING_THRESHOLD: &str = "loop-peeling-threshold";
 /// The value of a flag that was given none. No argument can hold a zero byte.
 const NO_VALUE: &str = "\0";
 
@@ -61,8 +64,10 @@ impl clap::Args for Passes {
             }
         });
         let refused = Pass::unsupported().iter().map(|name| flag(name).num_args(0..=1).require_equals(true).hide(true));
+        let threshold = Arg::new(PEELING_THRESHOLD).long(PEELING_THRESHOLD).value_name("SIZE").help_heading("Passes");
+        let threshold = threshold.value_parser(clap::value_parser!(NonZeroUsize)).help("The default of --loop-peeling");
         let more = "Passes run in the order of their flags. -Oconfig=FILE stands for the flags in FILE.";
-        command.args(recipes.chain(passes).chain(refused)).after_help(more)
+        command.args(recipes.chain(passes).chain([threshold]).chain(refused)).after_help(more)
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -80,6 +85,9 @@ impl clap::FromArgMatches for Passes {
             given.extend(places.map(|(at, value)| (at, (name, Some(value.clone()).filter(|it| it != NO_VALUE)))));
         }
         given.sort();
+        for (_, (_, size)) in given.iter_mut().filter(|(_, flag)| *flag == (PEELING, None)) {
+            *size = matches.get_one::<NonZeroUsize>(PEELING_THRESHOLD).map(ToString::to_string);
+        }
         Ok(Self(given.into_iter().map(|(_, flag)| flag).collect()))
     }
 

@@ -100,7 +100,13 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
             invalid.clone().map_or(Ok(()), Err)
         });
         outcome.map_err(|error| invalid.unwrap_or_else(|| locator.complete(error)))?;
-        Ok(module.to_bytes())
+        let version = module.version();
+        match args.target_env.filter(|env| version > env.spirv.max(binary.header().version())) {
+            Some(env) => {
+                Err(Diagnostic::error("version", format!("the result needs SPIR-V {version}, which {env} lacks")))
+            }
+            None => Ok(module.to_bytes()),
+        }
     };
     let bytes = load::with_binary(&args.file, args.target_env, optimise)??;
     args.output.map_or(Ok(()), |path| output::write(&path, &bytes))
