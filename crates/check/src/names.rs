@@ -257,8 +257,8 @@ impl<'a> Names<'a> {
             return "memory behind a pointer".into();
         };
         let root = self.root(region) + &element.map_or_else(String::new, |element| format!("[{element}]"));
-        if self.is_image(space, allocation) {
-            return format!("{} of `{root}`", self.texel(allocation, offset).unwrap_or_else(|| "a texel".into()));
+        if let Some(image) = self.image(space, allocation) {
+            return format!("{} of `{root}`", Self::texel(&image, offset).unwrap_or_else(|| "a texel".into()));
         }
         match descend(root, layout, offset, depth) {
             path if path.is_empty() => self.whole(region),

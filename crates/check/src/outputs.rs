@@ -1,6 +1,7 @@
 //! Compares the buffers that two runs of a dispatch leave, by the shader's own types.
 
 use spirula_binary::Diagnostic;
+use spirula_image::Texel;
 use spirula_ir::scalar::Width;
 use spirula_ir::{Layout, Module, Scalar, ScalarKind, Shape};
 use spirula_lanes::{Kind, Program, Space};
@@ -27,12 +28,15 @@ struct View<'a> {
     start: u64,
     bytes: Memory<'a>,
     layout: &'a Layout,
+    /// The channels, if it is an image.
+    texel: Option<&'static Texel>,
     is_written: bool,
 }
 
 impl View<'_> {
     /// The offset and type of the scalar that holds a byte.
     fn scalar(&self, offset: u64) -> Option<(u64, Scalar)> {
+        self.texel.is_none().then_some(())?;
         let (leaf, within) = locate(self.layout, offset, Depth::Scalar, &mut |_| {});
         let Shape::Scalar(scalar) = leaf.shape else { return None };
         (within < leaf.size.into()).then_some((offset - within, scalar))
@@ -65,6 +69,7 @@ impl<'a> Outputs<'a> {
                 start,
                 bytes,
                 layout,
+                texel: names.image(Space::Buffer, allocation).and_then(|image| image.texel()),
                 is_written,
             })
         };
@@ -81,6 +86,25 @@ impl<'a> Outputs<'a> {
         (a.is_nan() && b.is_nan()) || a == b || (a - b).abs() <= tolerance
     }
 
+    /// The two texels that start at a byte, if they differ by more than rounding.
+    fn texel_difference(&self, texel: &Texel, images: [Memory<'_>; 2], start: u64) -> Option<[String; 2]> {
+        let bytes = images.map(|it| {
+            Vec::from_iter((start..start + u64::from(texel.bytes)).map(|at| it.load(at, Width::W8).unwrap_or(0) as u8))
+        });
+        let differs = texel.channels.iter().flatten().any(|channel| {
+            let bits = bytes.each_ref().map(|bytes| channel.get(bytes));
+            match Width::from_bits(channel.bits).filter(|_| channel.numeric == spirula_image::Numeric::Sfloat) {
+                Some(width) => !self.are_close(width, bits),
+                None => {
+                    // With its sign flipped, a signed number is in the order of its bits.
+                    let [a, b] = bits.map(|bits| bits ^ channel.mask() ^ channel.greatest());
+                    a.abs_diff(b) > u64::from(!channel.numeric.is_integer())
+                }
+            }
+        });
+        differs.then(|| bytes.map(|bytes| format!("{:?}", texel.decode(&bytes).map(|it| it as f32))))
+    }
+
     /// A finding of `kind` at the first element in which `others` differ by more than rounding. `flags` are what they
     /// were run with.
     pub fn difference(&self, others: &[&[u8]], kind: FindingKind, flags: &str) -> Option<Diagnostic> {
@@ -90,6 +114,15 @@ impl<'a> Outputs<'a> {
             while let Some(at) = first_difference(ours, theirs, next) {
                 let holds =
                     |view: &&View<'_>| view.buffer == buffer && at.wrapping_sub(view.start) < view.bytes.len() as u64;
+                if let Some((view, texel)) = self.views.iter().filter(holds).find_map(|it| Some((it, it.texel?))) {
+                    let start = at - (at - view.start) % u64::from(texel.bytes);
+                    next = start + u64::from(texel.bytes);
+                    if let Some(shown) = self.texel_difference(texel, [ours, theirs], start) {
+                        count += 1;
+                        first.get_or_insert((Space::Buffer, view.allocation, start - view.start, shown));
+                    }
+                    continue;
+                }
                 let typed =
                     self.views.iter().filter(holds).find_map(|view| Some((view, view.scalar(at - view.start)?)));
                 let (start, scalar) = typed.map_or_else(|| self.untyped(at), |(view, it)| (view.start + it.0, it.1));
@@ -99,17 +132,15 @@ impl<'a> Outputs<'a> {
                     continue;
                 }
                 count += 1;
-                first.get_or_insert(match typed {
-                    Some((view, (offset, _))) => (Space::Buffer, view.allocation, offset, scalar, bits),
-                    None => (Space::Device, buffer as u32 + 1, start, scalar, bits),
+                let shown = || bits.map(|bits| spirula_source::Scalar::from(scalar).show(bits));
+                first.get_or_insert_with(|| match typed {
+                    Some((view, (offset, _))) => (Space::Buffer, view.allocation, offset, shown()),
+                    None => (Space::Device, buffer as u32 + 1, start, shown()),
                 });
             }
         }
-        let (space, allocation, offset, scalar, bits) = first?;
-        let (part, [ours, theirs]) = (
-            self.names.part(space, allocation, offset, Depth::Scalar),
-            bits.map(|bits| spirula_source::Scalar::from(scalar).show(bits)),
-        );
+        let (space, allocation, offset, [ours, theirs]) = first?;
+        let part = self.names.part(space, allocation, offset, Depth::Scalar);
         let (cause, help) = match kind {
             FindingKind::SubgroupSizeDependent => {
                 ("the subgroup size", "use the subgroup size that the shader is given, or require one from the API")

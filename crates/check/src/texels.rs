@@ -1,10 +1,9 @@
 //! The wording of what goes wrong with images and in the stages of a draw.
 
 use spirula_binary::Diagnostic;
-use spirula_ir::reflect::ResourceKind;
 use spirula_ir::scalar::Width;
-use spirula_lanes::{Backing, Descriptor, Fixture, Space};
-use spirula_vm::Step;
+use spirula_lanes::{Backing, Descriptor, Fixture, Region, Space};
+use spirula_vm::{Allocation, Step};
 
 use crate::FindingKind;
 use crate::names::{Invocation, Names, counted};
@@ -20,33 +19,24 @@ fn tuple<T: ToString>(numbers: &[T]) -> String {
 }
 
 impl Names<'_> {
-    /// Whether an allocation is an image's.
-    pub fn is_image(self, space: Space, allocation: u32) -> bool {
-        let region = self.region(allocation).filter(|_| space != Space::Device);
-        region.is_some_and(|(region, _)| match self.program.regions()[region as usize].backing {
-            Backing::Resource(index) => matches!(self.program.resources()[index].kind, ResourceKind::Opaque(_)),
-            _ => false,
-        })
+    /// The record of an allocation that is an image.
+    pub fn image(self, space: Space, allocation: u32) -> Option<Descriptor> {
+        let is_table = |region: &Region| region.backing == Backing::Fixture(Fixture::Descriptors);
+        let table = self.program.regions().iter().position(is_table).filter(|_| space != Space::Device)?;
+        let Allocation::Host(table) = self.launch.allocation(Space::Constant, table as u32) else { return None };
+        let mut record = Descriptor::default();
+        let start = u64::from(allocation) * size_of::<Descriptor>() as u64;
+        for (byte, at) in bytemuck::bytes_of_mut(&mut record).iter_mut().zip(start..) {
+            *byte = table.load(at, Width::W8)? as u8;
+        }
+        record.texel().map(|_| record)
     }
 
     /// The texel at a byte of an image, within the first level of its view: `texel (1, 2)`.
-    pub fn texel(self, allocation: u32, offset: u64) -> Option<String> {
-        let regions = self.program.regions().iter();
-        let table = regions.clone().position(|region| region.backing == Backing::Fixture(Fixture::Descriptors))?;
-        let spirula_vm::Allocation::Host(table) = self.launch.allocation(Space::Constant, table as u32) else {
-            return None;
-        };
-        let word = |field: usize, n: usize| {
-            table.load((allocation as usize * size_of::<Descriptor>() + field + 4 * n) as u64, Width::W32)
-        };
-        macro_rules! field {
-            ($name:ident, $n:expr) => {
-                word(std::mem::offset_of!(Descriptor, $name), $n)?
-            };
-        }
-        let ([width, height], samples) = ([field!(extent, 0), field!(extent, 1)], field!(samples, 0));
-        let index = offset.checked_div(field!(texel_bytes, 0))?.checked_sub(field!(starts, 0))?;
-        let (row, planes) = (index.checked_div(width)?, field!(extent, 2).max(field!(layers, 0)));
+    pub fn texel(image: &Descriptor, offset: u64) -> Option<String> {
+        let ([width, height, depth], samples) = (image.extent.map(u64::from), u64::from(image.samples));
+        let index = (offset / u64::from(image.texel()?.bytes)).checked_sub(image.starts[0].into())?;
+        let (row, planes) = (index.checked_div(width)?, depth.max(image.layers.into()));
         let at = [index % width, row % height, row / height / samples];
         let sample = if samples > 1 { format!("sample {} of ", row / height % samples) } else { String::new() };
         Some(format!("{sample}texel {}", tuple(&at[..if planes > 1 { 3 } else { 1 + usize::from(height > 1) }])))

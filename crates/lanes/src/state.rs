@@ -46,10 +46,10 @@ impl Texture {
         self.format.aspect(self.aspect).unwrap_or(self.format.texel())
     }
 
-    /// A number that no other has.
+    /// A number that no other has, with the format in its first byte and the aspect in its second.
     pub(crate) fn code(self) -> u32 {
-        let low = u32::from(self.format.index()) << 3 | (self.aspect as u32) << 1 | u32::from(self.has_levels);
-        self.swizzle.iter().fold(low, |code, &swizzle| code * Swizzle::ALL.len() as u32 + swizzle as u32)
+        let rest = self.swizzle.iter().fold(u32::from(self.has_levels), |code, &swizzle| code << 3 | swizzle as u32);
+        rest << 16 | (self.aspect as u32) << 8 | u32::from(self.format.index())
     }
 }
 
@@ -182,8 +182,6 @@ pub struct Parameters {
 #[repr(C)]
 pub struct Descriptor {
     pub(crate) texture: u32,
-    /// The bytes in a texel.
-    pub texel_bytes: u32,
     /// The width, height and depth of the view's first level.
     pub extent: [u32; 3],
     /// Its layers.
@@ -221,11 +219,11 @@ impl Descriptor {
     pub fn new(view: Option<&View>, sampler: Option<&Sampler>) -> Self {
         let mut it = Self::default();
         if let Some(view) = view {
-            (it.texture, it.texel_bytes) = (Texture::new(view).code(), view.image.format.bytes());
+            it.texture = Texture::new(view).code();
             (it.extent, it.layers, it.levels, it.samples) =
                 (view.extent(), view.layers, view.levels, view.image.samples);
             for (start, level) in it.starts.iter_mut().zip(0..view.levels) {
-                *start = (view.offset(level) / u64::from(it.texel_bytes)) as u32;
+                *start = (view.offset(level) / u64::from(view.image.format.bytes())) as u32;
             }
         }
         if let Some(sampler) = sampler {
@@ -233,5 +231,11 @@ impl Descriptor {
             (it.lod_range, it.border) = ([sampler.min_lod, sampler.max_lod], sampler.border);
         }
         it
+    }
+
+    /// The channels of its view, if it has one.
+    pub fn texel(&self) -> Option<&'static Texel> {
+        let [format, aspect, ..] = self.texture.to_le_bytes();
+        Format::all().nth(format.into()).filter(|_| self.levels > 0)?.aspect(Aspect::from_number(aspect.into())?)
     }
 }

@@ -18,7 +18,8 @@ macro_rules! pages {
 
 pages! {
     "data-race" "same-value-race" "out-of-bounds" "uninitialized" "undefined-result" "division-by-zero"
-    "divergent-barrier" "unreachable" "step-limit" "subgroup-size-dependent" "schedule-dependent" "history-dropped"
+    "divergent-barrier"
+    "divergent-derivative" "unreachable" "step-limit" "subgroup-size-dependent" "schedule-dependent" "history-dropped"
 }
 
 #[derive(clap::Args)]
