@@ -95,7 +95,15 @@ impl Names<'_> {
                 ("an array behind a pointer".into(), index(signed))
             }
             _ => {
-                let message = format!("a pointer is {} bytes from the start of its allocation", index(true));
+                let message = match self.program.kernel().map(|_| step.operand(3, who.local) as u32) {
+                    Some(0) => "a pointer is null, or is made from a null one".into(),
+                    Some(allocation) if self.region(allocation).is_some() => {
+                        let (memory, side) = (self.memory(Space::Buffer, allocation), ["after", "before"]);
+                        let bytes = counted(index(true).unsigned_abs() as u64, "byte");
+                        format!("a pointer is {bytes} {} the start of {memory}", side[usize::from(index(true) < 0)])
+                    }
+                    _ => format!("a pointer is {} bytes from the start of its allocation", index(true)),
+                };
                 return self.out_of_bounds(step, who, message, "through it");
             }
         };
@@ -124,6 +132,7 @@ impl Names<'_> {
                 (Space::Device, 1..) => format!("{address} is outside {memory}, which has {}", counted(size, "byte")),
                 (Space::Device, 0) if allocation == 0 => format!("{address} is null, or is made from a null one"),
                 (Space::Device, 0) => format!("{address} is in no buffer"),
+                _ if self.program.kernel().is_some() => "the pointer is not to anything in its address space".into(),
                 _ => "the pointer is null, or its descriptor is not bound".into(),
             };
             return self.out_of_bounds(step, who, message, "through it");
@@ -133,6 +142,9 @@ impl Names<'_> {
         let Some((offset, stride)) = array.map(|(offset, stride)| (u64::from(offset), u64::from(stride.max(1)))) else {
             let part = self.part(space, allocation, start, Depth::Scalar);
             let diagnostic = match (space, &layout.shape) {
+                _ if self.program.kernel().is_some() => {
+                    self.out_of_bounds(step, who, format!("an access is outside {memory}"), "outside it")
+                }
                 (Space::Private | Space::Workgroup, _) | (_, Shape::Scalar(_)) => {
                     self.out_of_bounds(step, who, format!("an access is outside {memory}"), "outside it")
                 }
@@ -146,7 +158,12 @@ impl Names<'_> {
             (self.part(space, allocation, start, Depth::RuntimeArray), u64::from(size).saturating_sub(offset));
         let diagnostic = self.bad_index(step, who, ((start - offset) / stride).into(), &array, room / stride);
         diagnostic.note(bytes).help(format!(
-            "test the index against the length, or bind a larger buffer; the shader's elements are {} apart",
+            "test the index against the length, or {} elements are {} apart",
+            if self.program.kernel().is_some() {
+                "give more; the kernel's"
+            } else {
+                "bind a larger buffer; the shader's"
+            },
             counted(stride, "byte")
         ))
     }

@@ -41,6 +41,8 @@ const BARRIERS: &[(SourceLanguage, [&str; 3])] = &[
         ],
     ),
 ];
+const OPENCL_BARRIERS: [&str; 3] =
+    ["`barrier(CLK_LOCAL_MEM_FENCE)`", "`barrier(CLK_GLOBAL_MEM_FENCE)`", "`barrier(CLK_IMAGE_MEM_FENCE)`"];
 const GLSL_BARRIERS: [&str; 3] =
     ["`barrier()`", "`memoryBarrierBuffer(); barrier();`", "`memoryBarrierImage(); barrier();`"];
 const HLSL_BARRIERS: [&str; 3] = [
@@ -232,7 +234,11 @@ impl<'a> Names<'a> {
         let (Some(variable), Some(layout)) = (self.variable(region), self.layout(region)) else { return String::new() };
         let has_names =
             matches!(&layout.shape, Shape::Struct { members, .. } if members.iter().all(|it| it.name.is_some()));
-        match self.module.name(variable) {
+        match if self.program.kernel().is_some() {
+            self.module.source_name(variable)
+        } else {
+            self.module.name(variable)
+        } {
             Some(name) if !name.is_empty() => name.into_owned(),
             _ if has_names && self.launch.descriptors(region).1 == 0 => String::new(),
             _ => variable.to_string(),
@@ -272,7 +278,12 @@ impl<'a> Names<'a> {
             return format!("the buffer at the address {:#x}", u64::from(allocation) << 32);
         };
         let element = element.map_or_else(String::new, |element| format!("[{element}]"));
+        let arguments = self.program.kernel().map(|kernel| &kernel.arguments);
+        if let Some(argument) = arguments.into_iter().flatten().find(|it| Some(it.id) == self.variable(region)) {
+            return argument.to_string();
+        }
         match self.program.regions()[region as usize].backing {
+            Backing::Resource(_) if arguments.is_some() => format!("the global variable {}", self.whole(region)),
             Backing::Resource(index) => match &self.program.resources()[index] {
                 resource @ spirula_ir::reflect::Resource { binding: Some(binding), .. } => {
                     let kind = if resource.image.is_some() { "image" } else { "buffer" };
@@ -297,6 +308,7 @@ impl<'a> Names<'a> {
     /// The control barrier that orders accesses like this one, in the module's source language.
     pub fn barrier(self, access: Access) -> &'static str {
         let row = BARRIERS.iter().find(|row| Some(row.0) == self.language()).map_or(SPIRV_BARRIERS, |row| row.1);
+        let row = if self.program.kernel().is_some() { OPENCL_BARRIERS } else { row };
         match (access.space, self.program.has_vulkan_memory_model()) {
             (Space::Workgroup, _) => row[0],
             (_, true) if row == GLSL_BARRIERS && access.is_texel => {

@@ -38,8 +38,13 @@ impl Progress {
 
     /// Writes `text` to standard output above the bar, and ends its line if it does not.
     pub fn print(&self, text: &str) {
+        self.write(&format!("{}\n", line(text)));
+    }
+
+    /// The same, with the text as it is.
+    pub fn write(&self, text: &str) {
         // A reader that has gone away does not stop the work.
-        let write = || _ = io::stdout().write_all(format!("{}\n", line(text)).as_bytes());
+        let write = || _ = io::stdout().write_all(text.as_bytes());
         self.bar.get().map_or_else(write, |bar| bar.suspend(write));
     }
 }

@@ -78,8 +78,12 @@ impl Pipeline {
             ));
         }
         debug_assert!(std::ptr::eq(self, &*self.specialised(&dispatch.bindings)?));
-        let buffers = Vec::from_iter(buffers.iter_mut().map(Buffer::memory));
-        let bindings = Bindings::new(self.program(), dispatch, &buffers, |_| None)?;
+        let (given, mut variables) = (buffers.len(), self.kernel_variables(buffers, dispatch)?);
+        let buffers = Vec::from_iter(buffers.iter_mut().chain(&mut variables).map(Buffer::memory));
+        let mut variables = buffers[given..].iter().copied();
+        let bindings = Bindings::new(self.program(), dispatch, &buffers, |it| {
+            it.binding.map_or_else(|| variables.next(), |_| None)
+        })?;
         let mut launch = bindings.launch(dispatch.groups, |_| Memory::default());
         launch.base = dispatch.base;
         let result = run(&launch);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use spirula_binary::Result;
 use spirula_ir::reflect::{self, Resource, ResourceKind};
 use spirula_ir::{Constants, Module, SpecValues};
-use spirula_lanes::{Backing, Program, Space, State};
+use spirula_lanes::{Backing, KernelOptions, Program, Space, State};
 use spirula_spec::ExecutionModel;
 use spirula_vm::{Code, VectorLevel};
 
@@ -48,11 +48,13 @@ pub struct Options {
     pub checks: Checks,
     /// Who runs when.
     pub schedule: Schedule,
+    /// The sizes that a kernel is launched with.
+    pub kernel: KernelOptions,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        let (entry, spec, engine, checks, schedule) = Default::default();
+        let (entry, spec, engine, checks, schedule, kernel) = Default::default();
         Self {
             entry,
             stage: None,
@@ -62,6 +64,7 @@ impl Default for Options {
             vector_level: VectorLevel::host(),
             checks,
             schedule,
+            kernel,
         }
     }
 }
@@ -92,6 +95,7 @@ impl Pipeline {
         let constants = Constants::specialised(&module, &options.spec);
         let mut lowering = spirula_lanes::Options::default();
         lowering.subgroup_size = options.subgroup_size;
+        lowering.kernel.clone_from(&options.kernel);
         lowering.checked = options.engine == Engine::Check;
         (lowering.max_steps, lowering.trace) = (options.checks.max_steps, options.checks.trace);
         lowering.state = state.clone().unwrap_or_default();

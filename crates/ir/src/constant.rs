@@ -147,6 +147,12 @@ impl Constants {
             }));
         }
         let (op, arguments) = match inst.op() {
+            // A bfloat16 is known only once the module is specialised to run. Nothing folds it.
+            Op::Constant | Op::SpecConstant if values.is_some() && module.is_bfloat16(ty) => {
+                let given = module.decoration_value(inst.result()?, Decoration::SpecId).and_then(|id| values?.get(&id));
+                let bits = given.copied().unwrap_or((*inst.arguments().first()?).into());
+                return Some(Constant::Bits(Width::W16.truncate(bits)));
+            }
             Op::ConstantNull => return Some(Constant::Null),
             Op::Undef => return Some(Constant::Undefined),
             Op::ConstantComposite | Op::SpecConstantComposite => {

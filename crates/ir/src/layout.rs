@@ -2,15 +2,18 @@
 //!
 //! `Offset`, `ArrayStride`, `MatrixStride` and `RowMajor` are followed where they stand, and std430 fills in where
 //! they do not. A matrix's layout comes from the member that holds it, so one type can have several layouts.
+//!
+//! A kernel's types are laid out as OpenCL C's are, and their sizes include the padding at their ends.
 
 use std::fmt;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use spirula_binary::{Diagnostic, Location, Result, TypeId};
-use spirula_spec::{Decoration, Op, StorageClass};
+use spirula_binary::{Diagnostic, Location, Result, TypeId, view};
+use spirula_spec::{AddressingModel, Decoration, FPEncoding, MemoryModel, Op, StorageClass};
 
-use crate::{Constants, MAX_TYPE_DEPTH, Module, Scalar, Type};
+use crate::scalar::Width;
+use crate::{Constants, MAX_TYPE_DEPTH, Module, Scalar, ScalarKind, Type};
 
 /// A type in memory.
 #[derive(Debug)]
@@ -22,7 +25,7 @@ pub struct Layout {
     pub size: u32,
     /// Its alignment under std430.
     pub align: u32,
-    /// How many scalars and pointers it holds, up to `u32::MAX`.
+    /// How many scalars and pointers it holds, up to `u32::MAX`. A kernel's pointer counts once for each word.
     pub leaves: u32,
     /// Its parts.
     pub shape: Shape,
@@ -32,9 +35,9 @@ pub struct Layout {
 /// What a [`Layout`] is made of.
 #[derive(Debug)]
 pub enum Shape {
-    /// A scalar. A boolean takes four bytes, and an image or a sampler is a handle of eight.
+    /// A scalar. A boolean takes four bytes, an image or a sampler is a handle of eight, and a bfloat16 is its bits.
     Scalar(Scalar),
-    /// A pointer, which takes eight bytes.
+    /// A pointer, which takes eight bytes unless a kernel's addresses have 32 bits.
     Pointer(StorageClass),
     /// Parts of one type, evenly spaced.
     Sequence {
@@ -124,6 +127,28 @@ impl Layout {
             }
         }
     }
+
+    /// The same with the offset and width of each of its [`leaves`](Self::leaves).
+    #[doc(hidden)]
+    pub fn each_scalar(&self, offset: u32, visit: &mut dyn FnMut(u32, Width)) {
+        self.each_leaf(offset, &mut |offset, leaf| match leaf.shape {
+            Shape::Scalar(scalar) => visit(offset, scalar.width),
+            _ if leaf.size / leaf.leaves == 8 => visit(offset, Width::W64),
+            _ => (0..leaf.leaves).for_each(|n| visit(offset + 4 * n, Width::W32)),
+        });
+    }
+}
+
+impl Module {
+    /// The width of an address, if this is a module of kernels.
+    #[doc(hidden)]
+    pub fn pointer_width(&self) -> Option<Width> {
+        match self.memory_model().filter(|it| it.memory_model == MemoryModel::OpenCL)?.addressing_model {
+            AddressingModel::Physical32 => Some(Width::W32),
+            AddressingModel::Physical64 => Some(Width::W64),
+            _ => None,
+        }
+    }
 }
 
 /// The type as a reader would write it: `vec3<f32>`, `array<u32, 64>`, `Particle`. With `{:#}` a struct shows its
@@ -168,17 +193,28 @@ pub struct Layouts<'m> {
     module: &'m Module,
     constants: &'m Constants,
     known: FxHashMap<(TypeId, Matrices), Arc<Layout>>,
+    /// See [`Module::pointer_width`].
+    kernel: Option<Width>,
+    /// The invocations that share a cooperative matrix, each of which has an array of its part; 32 at first.
+    pub subgroup_size: u32,
 }
 
 impl<'m> Layouts<'m> {
     /// Layouts for `module`, whose arrays have the lengths in `constants`.
     pub fn new(module: &'m Module, constants: &'m Constants) -> Self {
-        Self { module, constants, known: FxHashMap::default() }
+        Self { module, constants, known: FxHashMap::default(), kernel: module.pointer_width(), subgroup_size: 32 }
     }
 
     /// The layout of `ty`. Fails if it holds something that has none, is nested too deeply, or reaches 2 GiB.
     pub fn of(&mut self, ty: TypeId) -> Result<Arc<Layout>> {
         self.get(ty, Matrices::default(), 0)
+    }
+
+    /// The memory behind a kernel's pointer, as a runtime array. It goes by the pointer's type.
+    pub(crate) fn behind(&mut self, pointer: TypeId) -> Result<Arc<Layout>> {
+        let element =
+            self.of(self.module.pointee(pointer).ok_or_else(|| self.invalid(pointer, "has no pointee"))?)?;
+        self.measure(pointer, Shape::Sequence { kind: Sequence::Array, stride: element.size, element, count: None })
     }
 
     fn get(&mut self, ty: TypeId, matrices: Matrices, depth: usize) -> Result<Arc<Layout>> {
@@ -210,7 +246,24 @@ impl<'m> Layouts<'m> {
         if let Some(scalar) = self.module.scalar(ty) {
             return Ok(Shape::Scalar(scalar));
         }
+        let bits = |width| Ok(Shape::Scalar(Scalar { kind: ScalarKind::Unsigned, width }));
         match self.module.ty(ty) {
+            Type::Vector { component, .. } if self.kernel.is_some() && self.module.pointee(component).is_some() => {
+                refuse("a vector of pointers".into())
+            }
+            Type::Opaque(Op::TypeEvent) => self.kernel.map_or_else(|| refuse(Op::TypeEvent.to_string()), bits),
+            Type::Opaque(Op::TypeOpaque) if self.kernel.is_some() => self.members(ty, Vec::new(), depth),
+            Type::Opaque(Op::TypeCooperativeMatrixKHR) => {
+                let matrix = self.module.def_view::<view::TypeCooperativeMatrixKHR>(ty.id());
+                let matrix = matrix.ok_or_else(|| self.invalid(ty, "is cut short"))?;
+                let [rows, columns] = [matrix.rows, matrix.columns].map(|id| self.constants.bits(id).unwrap_or(0));
+                let count = rows.saturating_mul(columns).div_ceil(self.subgroup_size.into()).try_into().ok();
+                let count = count.filter(|&count| count > 0).ok_or_else(|| self.invalid(ty, "has no usable size"))?;
+                let element = self.get(matrix.component_type, Matrices::default(), depth)?;
+                let stride = element.size;
+                sequence(Sequence::Array, element, Some(count), stride)
+            }
+            Type::Float { bits: 16, encoding: Some(FPEncoding::BFloat16KHR) } => bits(Width::W16),
             Type::Pointer { class, .. } => Ok(Shape::Pointer(class)),
             Type::Vector { component, count: count @ 1.. }
                 if matches!(
@@ -276,10 +329,11 @@ impl<'m> Layouts<'m> {
         for (n, name) in self.module.member_names(ty) {
             stated.get_mut(n as usize).into_iter().for_each(|member| member.0 = Some(name.to_string()));
         }
-        let (mut members, mut end) = (Vec::new(), 0u32);
+        let (mut members, mut end, is_packed) = (Vec::new(), 0u32, self.is_packed(ty));
         for (ty, (name, offset, matrices)) in types.into_iter().zip(stated) {
             let layout = self.get(ty, matrices, depth)?;
-            let offset = offset.or(end.checked_next_multiple_of(layout.align)).unwrap_or(u32::MAX);
+            let offset =
+                offset.or(end.checked_next_multiple_of(if is_packed { 1 } else { layout.align })).unwrap_or(u32::MAX);
             // Only a vector lets the next member into its padding.
             let vector = matches!(layout.shape, Shape::Sequence { kind: Sequence::Vector, .. });
             end = offset.saturating_add(if vector { layout.size } else { layout.size.next_multiple_of(layout.align) });
@@ -288,16 +342,25 @@ impl<'m> Layouts<'m> {
         Ok(Shape::Struct { name: self.module.name(ty.id()).map(String::from), members })
     }
 
+    fn is_packed(&self, ty: TypeId) -> bool {
+        self.kernel.is_some() && self.module.has_decoration(ty.id(), Decoration::CPacked)
+    }
+
     fn measure(&self, ty: TypeId, shape: Shape) -> Result<Arc<Layout>> {
         let (size, align, leaves, depth): (u64, u32, u32, usize) = match &shape {
             Shape::Scalar(scalar) => (scalar.width.bytes().into(), scalar.width.bytes(), 1, 0),
-            Shape::Pointer(_) => (8, 8, 1, 0),
+            Shape::Pointer(_) => {
+                self.kernel.map_or((8, 8, 1, 0), |it| (it.bytes().into(), it.bytes(), it.bytes() / 4, 0))
+            }
             Shape::Sequence { kind, element, count, stride } => {
                 let end = |count: u32| u64::from(count - 1) * u64::from(*stride) + u64::from(element.size);
                 let count_or_none = count.unwrap_or(0);
                 // A row-major matrix, whose columns lie a scalar apart, aligns as a row does.
                 let is_row = element.part(0).is_some_and(|(_, scalar)| scalar.size == *stride);
                 let align = match kind {
+                    Sequence::Vector if self.kernel.is_some() => {
+                        element.align * count_or_none.min(16).next_power_of_two()
+                    }
                     Sequence::Vector => element.align * count_or_none.min(4).next_power_of_two(),
                     Sequence::Matrix if is_row => stride * count_or_none.next_power_of_two(),
                     _ => element.align,
@@ -312,6 +375,8 @@ impl<'m> Layouts<'m> {
                 })
             }
         };
+        let align = if self.is_packed(ty) { 1 } else { align };
+        let size = if self.kernel.is_some() { size.next_multiple_of(align.into()) } else { size };
         if size > i32::MAX as u64 {
             let message = format!("the type {ty} takes {size} bytes, over the limit of 2 GiB");
             return Err(Diagnostic::error("limit", message).at(self.place(ty)));

@@ -9,6 +9,7 @@ mod debug;
 mod decoration;
 mod few;
 mod graph;
+pub mod kernel;
 mod layout;
 mod module;
 pub mod reflect;

@@ -135,6 +135,12 @@ impl Module {
         Some(Scalar { kind, width: Width::from_bits(bits)? })
     }
 
+    /// Whether `ty` is the 16-bit float that has a 32-bit one's exponent.
+    #[doc(hidden)]
+    pub fn is_bfloat16(&self, ty: TypeId) -> bool {
+        matches!(self.ty(ty), Type::Float { bits: 16, encoding: Some(FPEncoding::BFloat16KHR) })
+    }
+
     /// A vector's component type and count, or any other type and 1.
     pub fn components(&self, ty: TypeId) -> (TypeId, u32) {
         self.def_view::<view::TypeVector>(ty.id()).map_or((ty, 1), |it| (it.component_type, it.component_count))

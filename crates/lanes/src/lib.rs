@@ -6,12 +6,14 @@
 #[macro_use]
 mod build;
 pub mod analysis;
+mod kernel;
 mod lower;
 mod passes;
 mod print;
 mod program;
 mod state;
 
-pub use lower::{Options, Trace, limits, lower};
+pub use kernel::Kernel;
+pub use lower::{KernelOptions, Options, Trace, limits, lower};
 pub use program::*;
 pub use state::*;

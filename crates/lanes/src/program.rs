@@ -288,7 +288,7 @@ pub enum Event {
         allocation: u32,
         /// Whether the index's type has a sign.
         signed: bool,
-        /// The array's type, unless the index counts bytes.
+        /// The array's type. With none the index counts bytes, and in a kernel the fourth operand is the allocation.
         array: Option<TypeId>,
         /// The array starts at the fourth operand times this, plus `offset`.
         scale: u32,
@@ -414,7 +414,10 @@ pub struct Stmt {
     pub site: SiteId,
 }
 
-/// A call of `debugPrintfEXT`.
+/// A kernel's constants, each with its address.
+pub type Strings = Arc<[(u64, Vec<u8>)]>;
+
+/// A call of `debugPrintfEXT`, or of a kernel's `printf`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Format {
@@ -422,6 +425,8 @@ pub struct Format {
     pub text: String,
     /// Each argument's component type and count.
     pub arguments: Vec<(Scalar, u32)>,
+    /// In a kernel, where strings are. There is then no `text`, and the first argument is its address.
+    pub strings: Option<Strings>,
 }
 
 /// A shader, lowered. It comes only from [`lower`](crate::lower()).
@@ -443,6 +448,7 @@ pub struct Program {
     pub(crate) subgroup_size: u32,
     pub(crate) checked: bool,
     pub(crate) vulkan_memory_model: bool,
+    pub(crate) kernel: Option<crate::Kernel>,
     /// In a checked program, the first shadow region, and the bytes that one word of a shadow stands for.
     pub(crate) shadows: Option<(u32, u32)>,
 }
@@ -559,6 +565,11 @@ impl Program {
     /// Whether the module declares the Vulkan memory model, and not an older one.
     pub fn has_vulkan_memory_model(&self) -> bool {
         self.vulkan_memory_model
+    }
+
+    /// Its arguments and addresses, if it was lowered from a kernel.
+    pub fn kernel(&self) -> Option<&crate::Kernel> {
+        self.kernel.as_ref()
     }
 
     pub(crate) fn new_value(&mut self, width: Width, def: Def) -> Value {

@@ -45,18 +45,19 @@ fn space_of(class: StorageClass) -> Space {
     }
 }
 
-/// The allocation and the offset that a pointer's bits stand for.
-fn split_address(address: u64) -> (u32, u64) {
-    ((address >> 32) as u32, address & 0xffff_ffff)
-}
-
 fn leaf_width(leaf: &Layout) -> Width {
-    if let Shape::Scalar(scalar) = leaf.shape { scalar.width } else { Width::W64 }
+    if let Shape::Scalar(scalar) = leaf.shape {
+        scalar.width
+    } else if leaf.size == 4 {
+        Width::W32
+    } else {
+        Width::W64
+    }
 }
 
 fn add_leaves(layout: &Layout, constant: Option<&Constant>, leaves: &mut Vec<u64>) {
     if matches!(layout.shape, Shape::Scalar(_) | Shape::Pointer(_)) {
-        return leaves.push(constant.and_then(Constant::bits).unwrap_or(0));
+        return leaves.extend((0..layout.leaves).map(|_| constant.and_then(Constant::bits).unwrap_or(0)));
     }
     for (n, (_, part)) in (0..).map_while(|n| Some((n, layout.part(n)?))) {
         add_leaves(part, constant.and_then(|it| it.part(n)), leaves);
@@ -64,6 +65,20 @@ fn add_leaves(layout: &Layout, constant: Option<&Constant>, leaves: &mut Vec<u64
 }
 
 impl Session<'_> {
+    /// The memory, the allocation and the offset that a pointer's bits stand for.
+    fn split_address(&self, class: StorageClass, address: u64) -> (Space, u32, u64) {
+        let Some(kernel) = self.names.program.kernel() else {
+            return (space_of(class), (address >> 32) as u32, address & 0xffff_ffff);
+        };
+        let (allocation, offset) = kernel.locate(address);
+        let space = match self.names.launch.allocations().get(allocation as usize) {
+            Some(Allocation::Private { .. }) => Space::Private,
+            Some(Allocation::Workgroup { .. }) => Space::Workgroup,
+            _ => Space::Buffer,
+        };
+        (space, allocation, (offset as u32).into())
+    }
+
     /// The id that instructions show as `text`, or else the one with that number.
     pub fn find_id(&mut self, text: &str) -> Answer<Id> {
         let module = self.names.module;
@@ -135,10 +150,11 @@ impl Session<'_> {
         self.object(constant.ok_or_else(|| format!("nothing here is called `{name}`"))?, who)
     }
 
-    /// What a name in a function stands for. A parameter that is a pointer stands for what it points to.
+    /// What a name in a function stands for. A shader's parameter that is a pointer stands for what it points to.
     pub fn local(&mut self, id: Id, who: Invocation) -> Answer<Object> {
         let (module, object) = (self.names.module, self.object(id, who)?);
         let is_reference = matches!(object.layout.shape, Shape::Pointer(class) if space_of(class) != Space::Device);
+        let is_reference = is_reference && (self.names.program.kernel().is_none() || module.is_by_value(id));
         let is_variable = module.def_inst(id).is_some_and(|inst| inst.op() == Op::Variable);
         if is_reference && !is_variable { self.dereference(&object, who) } else { Ok(object) }
     }
@@ -188,7 +204,7 @@ impl Session<'_> {
         }
         let (mut bytes, mut leaves) = (vec![0; layout.size as usize], leaves.into_iter());
         let memory = Memory::new(&mut bytes);
-        layout.each_leaf(0, &mut |at, leaf| _ = memory.store(at.into(), leaf_width(leaf), leaves.next().unwrap_or(0)));
+        layout.each_scalar(0, &mut |at, width| _ = memory.store(at.into(), width, leaves.next().unwrap_or(0)));
         Ok(Object { storage: Storage::Bytes(bytes), offset: 0, layout })
     }
 
@@ -196,10 +212,11 @@ impl Session<'_> {
         let Type::Pointer { class, pointee: Some(pointee) } = self.names.module.ty(pointer.layout.ty) else {
             return Err(format!("a {} is not a pointer", pointer.layout));
         };
-        let address =
-            self.read(&pointer.storage, pointer.offset, Width::W64, who).ok_or("the pointer cannot be read")?;
-        let (allocation, offset) = split_address(address);
-        Ok(Object { storage: Storage::Memory(space_of(class), allocation), offset, layout: self.layout(pointee)? })
+        let address = self
+            .read(&pointer.storage, pointer.offset, leaf_width(&pointer.layout), who)
+            .ok_or("the pointer cannot be read")?;
+        let (space, allocation, offset) = self.split_address(class, address);
+        Ok(Object { storage: Storage::Memory(space, allocation), offset, layout: self.layout(pointee)? })
     }
 
     pub fn evaluate(&mut self, text: &str, who: Invocation) -> Answer<Object> {
@@ -216,7 +233,8 @@ impl Session<'_> {
         };
         while !rest.is_empty() {
             object = object.unwrapped();
-            if let Shape::Pointer(_) = object.layout.shape {
+            let is_pointer = matches!(object.layout.shape, Shape::Pointer(_));
+            if is_pointer {
                 object = self.dereference(&object, who)?.unwrapped();
             }
             if let Some(tail) = rest.strip_prefix('.') {
@@ -229,6 +247,12 @@ impl Session<'_> {
                 rest.strip_prefix('[').and_then(|tail| tail.split_once(']')).filter(|it| !it.0.contains('['));
             let (index, tail) = brackets.ok_or_else(|| format!("expected `.member` or `[index]` at `{rest}`"))?;
             let index = index.trim().parse().or_else(|_| self.integer(index, who))?;
+            // A kernel's pointer is to the first of any number of objects.
+            if is_pointer && self.names.program.kernel().is_some() {
+                let offset = index.saturating_mul(object.layout.size.into()).saturating_add(object.offset);
+                (object.offset, rest) = (offset.min(u32::MAX.into()), tail);
+                continue;
+            }
             (object, rest) = (self.element(&object, index)?, tail);
         }
         Ok(object)
@@ -339,14 +363,12 @@ impl Session<'_> {
     }
 
     fn pointer(&self, layout: &Layout, bits: u64) -> String {
-        match (self.names.module.ty(layout.ty), split_address(bits)) {
-            (Type::Pointer { class, pointee: Some(pointee) }, (allocation @ 1.., offset))
-                if space_of(class) != Space::Device =>
-            {
-                format!(
-                    "&{}",
-                    self.names.part(space_of(class), allocation, offset, Depth::Part(pointee)).trim_matches('`')
-                )
+        let Type::Pointer { class, pointee: Some(pointee) } = self.names.module.ty(layout.ty) else {
+            return format!("{bits:#x}");
+        };
+        match self.split_address(class, bits) {
+            (space, allocation @ 1.., offset) if space != Space::Device => {
+                format!("&{}", self.names.part(space, allocation, offset, Depth::Part(pointee)).trim_matches('`'))
             }
             _ => format!("{bits:#x}"),
         }

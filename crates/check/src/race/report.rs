@@ -101,10 +101,11 @@ impl Race {
                 .help("let one invocation store the value, or store it atomically");
         }
         let (note, help) = self.advice(names, first == second);
-        note.into_iter()
-            .fold(diagnostic, Diagnostic::note)
-            .help(help)
-            .help("the rule is in the Vulkan specification, \"Memory Model\", section \"Data Race\"")
+        let rule = match names.program.kernel() {
+            Some(_) => "the rule is in the OpenCL specification, section \"Memory Ordering Rules\"",
+            None => "the rule is in the Vulkan specification, \"Memory Model\", section \"Data Race\"",
+        };
+        note.into_iter().fold(diagnostic, Diagnostic::note).help(help).help(rule)
     }
 
     /// What else the reader should know, and what to try.

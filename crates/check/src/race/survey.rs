@@ -223,7 +223,7 @@ fn first_rules(program: &Program, storage: MemorySemantics, workgroups: u64) -> 
         narrowest: if program.code().iter().any(names_subgroup) { SUBGROUP } else { WORKGROUP },
         widest: Scope::Invocation,
         needs: Needs::default(),
-        legacy: !program.has_vulkan_memory_model(),
+        legacy: !program.has_vulkan_memory_model() && program.kernel().is_none(),
         invocations,
         subgroup_size: program.subgroup_size(),
         local_bits,

@@ -1,4 +1,4 @@
-//! `spirula run`: one dispatch of a compute shader, with its data on the command line.
+//! `spirula run`: one dispatch of a compute shader or a kernel, with its data on the command line.
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -59,6 +59,7 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
         return Err(Diagnostic::usage("usage", "only `--engine check` counts instructions for `--profile`"));
     }
     options.checks.trace = if args.profile { Trace::Instructions } else { Trace::None };
+    options.kernel = args.data.kernel.options();
     let stats = args.stats.as_deref().map(Reserved::new).transpose()?;
     let start = Instant::now();
     let prepared = Prepared::new(&shader, args.shader.entry.as_deref(), options, reporter)?;
@@ -70,7 +71,9 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
         let mut dispatch = bound.dispatch(args.engine.dispatch());
         let total = dispatch.groups.iter().fold(args.repeat.get().into(), |all: u64, &n| all.saturating_mul(n.into()));
         let progress = Progress::new(total, "workgroups");
-        let (print, advance) = (|text: &str| progress.print(text), |count| progress.advance(count));
+        let is_kernel = prepared.pipeline.program().kernel().is_some();
+        let print = |text: &str| if is_kernel { progress.write(text) } else { progress.print(text) };
+        let advance = |count| progress.advance(count);
         dispatch.print = Some(&print);
         dispatch.progress = Some(&advance);
         let (mut findings, mut profiler) = (Vec::new(), None);

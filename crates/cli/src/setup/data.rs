@@ -11,6 +11,7 @@ use spirula_ir::Layout;
 use spirula_ir::reflect::{Count, Resource, ResourceKind};
 use spirula_source::{Data, View};
 
+use super::kernel::KernelArgs;
 use super::slot::{Called, Place, Slots};
 use super::{Prepared, fit, invent};
 use crate::input::Input;
@@ -20,6 +21,7 @@ use crate::shader::assignment;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Data", after_help = DATA_HELP)]
+#[group(args = ["groups", "buffer", "push", "global", "local", "global_offset", "arg"])]
 pub struct DataArgs {
     /// The workgroups along each axis
     #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1", value_parser = groups)]
@@ -32,6 +34,9 @@ pub struct DataArgs {
     /// The push constants
     #[arg(long, value_name = "DATA", allow_hyphen_values = true)]
     push: Option<String>,
+
+    #[command(flatten)]
+    pub kernel: KernelArgs,
 }
 
 const DATA_HELP: &str = "\
@@ -50,11 +55,11 @@ fn groups(text: &str) -> Result<[u32; 3], &'static str> {
     Ok([0, 1, 2].map(|axis| counts.get(axis).copied().unwrap_or(1)))
 }
 
-/// One `--buffer`.
-struct Given {
-    place: Place,
-    layout: Option<Arc<Layout>>,
-    data: Data,
+/// One `--buffer` or `--arg`.
+pub(super) struct Given {
+    pub place: Place,
+    pub layout: Option<Arc<Layout>>,
+    pub data: Data,
 }
 
 /// The memory of a dispatch.
@@ -65,11 +70,17 @@ pub struct Bound {
     slots: Slots,
     groups: [u32; 3],
     push_constants: Vec<u8>,
+    /// In a kernel, the address of each buffer.
+    addresses: Option<Vec<u64>>,
 }
 
 impl DataArgs {
     /// Whether any of these flags has been used.
     pub fn is_given(&self) -> bool {
+        self.kernel.is_given() || self.is_for_shader()
+    }
+
+    fn is_for_shader(&self) -> bool {
         self.groups != [1; 3] || !self.buffer.is_empty() || self.push.is_some()
     }
 
@@ -85,6 +96,12 @@ impl DataArgs {
 
     fn make(&self, prepared: &Prepared, reporter: &mut Reporter, invents: bool) -> Result<Bound> {
         let (slots, resources) = (Slots::new(prepared), prepared.pipeline.resources());
+        if let Some(launch) = self.kernel.read(&prepared.pipeline, self.is_for_shader(), invents, reporter)? {
+            let (groups, given, addresses) = (launch.groups, launch.given, Some(launch.addresses));
+            let buffers = given.iter().map(|it| Buffer::new(it.data.size())).collect::<Result<_>>()?;
+            let mut bound = Bound { buffers, given, slots, groups, push_constants: Vec::new(), addresses };
+            return bound.fill(|it| !it.data.is_zero()).map(|()| bound);
+        }
         let block = resources.iter().find(|resource| resource.kind == ResourceKind::PushConstants);
         let layout = block.and_then(|block| block.layout.as_deref());
         let mut push = self.push.as_ref().map(|text| parse(text, layout, u64::MAX, "--push")).transpose()?;
@@ -103,7 +120,8 @@ impl DataArgs {
         last_error.map_or(Ok(()), Err)?;
 
         let buffers = given.iter().map(|it| Buffer::new(it.data.size())).collect::<Result<_>>()?;
-        let mut bound = Bound { buffers, given, slots, groups: self.groups, push_constants: Vec::new() };
+        let mut bound =
+            Bound { buffers, given, slots, groups: self.groups, push_constants: Vec::new(), addresses: None };
         bound.fill(|it| !it.data.is_zero())?;
         if let Some(push) = push {
             let mut bytes = Buffer::new(push.size())?;
@@ -170,7 +188,7 @@ impl DataArgs {
     }
 }
 
-fn parse(text: &str, layout: Option<&Layout>, seed: u64, flag: &str) -> Result<Data> {
+pub(super) fn parse(text: &str, layout: Option<&Layout>, seed: u64, flag: &str) -> Result<Data> {
     if text == "@-" {
         return Ok(Data::from_bytes(Input::read(Path::new("-"))?.bytes));
     }
@@ -250,7 +268,10 @@ impl Bound {
     }
 
     fn fill(&mut self, wanted: impl Fn(&Given) -> bool) -> Result<()> {
-        let address = |name: &str| address(&self.slots, &self.given, name);
+        let address = |name: &str| match &self.addresses {
+            Some(addresses) => Ok(addresses[find(&self.slots, &self.given, name)?.0]),
+            None => address(&self.slots, &self.given, name),
+        };
         let mut chosen = self.given.iter().zip(&mut self.buffers).filter(|(given, _)| wanted(given));
         chosen.try_for_each(|(given, buffer)| given.data.fill(buffer.bytes_mut(), &address))
     }
@@ -259,6 +280,7 @@ impl Bound {
     pub fn describe(&self, index: usize) -> (String, Option<&Layout>) {
         let Given { place, layout, .. } = &self.given[index];
         let name = match (place, self.slots.reflection.resources.iter().find(|it| place.belongs_to(it))) {
+            (Place::Descriptor([_, index, _]), _) if self.addresses.is_some() => format!("argument {index}"),
             (Place::Free(name), _) => format!("`{name}`"),
             (Place::Descriptor([set, binding, _]), None) => format!("the buffer at {set}:{binding}"),
             (_, Some(resource)) if resource.count == Count::Single => Called(resource).to_string(),

@@ -5,6 +5,7 @@
 mod data;
 mod fit;
 mod invent;
+mod kernel;
 mod results;
 mod slot;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use spirula_binary::{Diagnostic, Result};
 use spirula_ir::Layout;
+use spirula_ir::kernel::{Argument, ArgumentKind};
 use spirula_ir::reflect::{Count, Reflection, Resource, ResourceKind};
 
 use super::Prepared;
@@ -28,6 +29,8 @@ impl Place {
 /// The buffers that a module declares, whether or not the entry point uses them.
 pub struct Slots {
     pub reflection: Reflection,
+    /// A kernel's are these instead, and go by their names or their indices.
+    arguments: Option<Vec<Argument>>,
 }
 
 impl Slots {
@@ -39,12 +42,23 @@ impl Slots {
         let is_used =
             |resource: &Resource| prepared.pipeline.resources().iter().any(|it| it.variable == resource.variable);
         reflection.resources.sort_by_cached_key(|resource| !is_used(resource));
-        Self { reflection }
+        Self { reflection, arguments: prepared.pipeline.program().kernel().map(|kernel| kernel.arguments.clone()) }
     }
 
     /// The place that `text` names, and the shader's type for it.
     pub fn find(&self, text: &str) -> Result<(Place, Option<Arc<Layout>>)> {
         let wrong = |why: String| Diagnostic::usage("invalid-slot", why);
+        if let Some(arguments) = &self.arguments {
+            return match arguments.iter().find(|it| it.name.as_deref() == Some(text) || text.parse() == Ok(it.index)) {
+                Some(it) if it.kind == ArgumentKind::Local => {
+                    Err(wrong(format!("{it} is local memory, which does not last")))
+                }
+                Some(it) => Ok((Place::Descriptor([0, it.index, 0]), None)),
+                None => {
+                    Err(wrong(format!("the kernel has no argument `{text}`")).note(super::kernel::listing(arguments)))
+                }
+            };
+        }
         let (name, index) = text.strip_suffix(']').and_then(|text| text.rsplit_once('[')).unzip();
         let name = name.unwrap_or(text);
         let element = index.map(|index| index.trim().parse::<u32>()).transpose();

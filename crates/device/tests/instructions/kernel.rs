@@ -24,6 +24,7 @@ const CAPABILITIES: &str = "Shader Int8 Int16 Int64 Float16 Float64 Int64Atomics
     GroupNonUniformRotateKHR SubgroupBallotKHR SubgroupVoteKHR";
 const EXTENSIONS: &str = "EXT_shader_atomic_float_add EXT_shader_atomic_float16_add EXT_shader_atomic_float_min_max \
     KHR_subgroup_rotate KHR_shader_ballot KHR_subgroup_vote";
+const KERNEL_CAPABILITIES: &str = "Kernel Addresses Int8 Int16 Int64 Float16 Float64 Groups";
 const SCALARS: &str = "bool u8 u16 u32 u64 i8 i16 i32 i64 f16 f32 f64";
 
 pub type Row = Vec<u64>;
@@ -38,6 +39,10 @@ pub struct Kernel {
     pub subgroup_size: u32,
     /// The bytes of a third buffer, at binding 2.
     pub scratch: u64,
+    /// Whether the module has a kernel and OpenCL.std. Its integers' types must then be the unsigned ones.
+    pub is_opencl: bool,
+    /// Execution modes, a line each.
+    pub modes: String,
 }
 
 /// A type's scalar and its number of components.
@@ -75,6 +80,11 @@ impl Kernel {
             _ => (format!("%r = {call}{operands}"), String::new()),
         };
         kernel
+    }
+
+    /// The same in a kernel, where another name is one of OpenCL.std.
+    pub fn opencl(name: &str, signature: impl Into<String>) -> Self {
+        Self { is_opencl: true, ..Self::instruction(name, signature) }
     }
 
     fn types(&self) -> [Vec<&str>; 2] {
@@ -153,7 +163,10 @@ impl Kernel {
         let [operands, results] = self.types();
         let (count, outputs) = (scalars(&operands).len(), scalars(&results).len());
         let mut text = "%apply = OpFunction %void None %apply_type\n%call = OpFunctionParameter %u32\n".to_owned();
-        text += &(each(count, |n| format!("%word{n} = OpFunctionParameter %u64\n")) + "%entry = OpLabel\n");
+        text += &each(count, |n| format!("%word{n} = OpFunctionParameter %u64\n"));
+        text += if self.is_opencl { "%out = OpFunctionParameter %block_pointer\n" } else { "" };
+        text += "%entry = OpLabel\n";
+        let out = if self.is_opencl { "%out" } else { "%global_out" };
         for (n, scalar) in scalars(&operands).into_iter().enumerate() {
             let (bits, narrow) = (&scalar[1..], if scalar.ends_with("64") { "OpCopyObject" } else { "OpUConvert" });
             text += &match scalar {
@@ -181,26 +194,33 @@ impl Kernel {
                 _ => format!("%raw{n} = OpBitcast %u{bits} %out{n}\n%wide{n} = {widen} %u64 %raw{n}\n"),
             };
             text += &format!("%at{n} = OpIAdd %u32 %first %u32_{n}\n");
-            text +=
-                &format!("%to{n} = OpAccessChain %word_pointer %global_out %u32_0 %at{n}\nOpStore %to{n} %wide{n}\n");
+            text += &format!("%to{n} = OpAccessChain %word_pointer {out} %u32_0 %at{n}\nOpStore %to{n} %wide{n}\n");
         }
         text + "OpReturn\nOpFunctionEnd\n"
     }
 
     fn main(&self, rows: &[Row], constant_rows: usize) -> String {
         let (count, size) = (rows[0].len(), self.local_size);
+        let (input, output, parameters) = match self.is_opencl {
+            true => (
+                "%in",
+                " %results",
+                "%in = OpFunctionParameter %block_pointer\n%results = OpFunctionParameter %block_pointer\n",
+            ),
+            false => ("%global_in", "", ""),
+        };
         let call = |name: &str, call: &str, row: &str, constant: &dyn Fn(usize) -> Option<u64>| {
             let word = |n| match constant(n) {
                 Some(bits) => format!("%{name}_word{n} = OpCopyObject %u64 %u64_{bits}\n"),
                 None => {
                     format!("%{name}_at{n} = OpIAdd %u32 %{name}_start %u32_{n}\n")
-                        + &format!("%{name}_from{n} = OpAccessChain %word_pointer %global_in %u32_0 %{name}_at{n}\n")
+                        + &format!("%{name}_from{n} = OpAccessChain %word_pointer {input} %u32_0 %{name}_at{n}\n")
                         + &format!("%{name}_word{n} = OpLoad %u64 %{name}_from{n}\n")
                 }
             };
             let (words, arguments) = (each(count, word), each(count, |n| format!(" %{name}_word{n}")));
             format!("%{name}_start = OpIMul %u32 {row} %u32_{count}\n{words}")
-                + &format!("%{name} = OpFunctionCall %void %apply {call}{arguments}\n")
+                + &format!("%{name} = OpFunctionCall %void %apply {call}{arguments}{output}\n")
         };
         let only_if_zero = |name: &str, value: &str, code: String| {
             format!("%{name} = OpIEqual %bool {value} %u32_0\nOpSelectionMerge %{name}_end None\n")
@@ -208,7 +228,7 @@ impl Kernel {
                 + &format!("OpBranch %{name}_end\n%{name}_end = OpLabel\n")
         };
         let mut text = format!(
-            "%main = OpFunction %void None %main_type\n%start = OpLabel
+            "%main = OpFunction %void None %main_type\n{parameters}%start = OpLabel
             %lane = OpLoad %u32 %global_lane\n%groups = OpLoad %v3u32 %global_group
             %group = OpCompositeExtract %u32 %groups 0\n%before = OpIMul %u32 %group %u32_{size}
             %index = OpIAdd %u32 %before %lane\n%after = OpIAdd %u32 %group %u32_{}\n",
@@ -230,39 +250,63 @@ impl Kernel {
 
     fn module(&self, rows: &[Row], constant_rows: usize) -> String {
         let (decorations, declarations) = self.declarations.split_once("\n\n").unwrap_or_default();
+        let (buffers, pointer) = match self.is_opencl {
+            true => (
+                "%words = OpTypeArray %u64 %u32_1\n%block = OpTypeStruct %words
+                %block_pointer = OpTypePointer CrossWorkgroup %block\n%word_pointer = OpTypePointer CrossWorkgroup %u64",
+                " %block_pointer",
+            ),
+            false => (
+                "%words = OpTypeRuntimeArray %u64\n%block = OpTypeStruct %words
+                %block_pointer = OpTypePointer StorageBuffer %block\n%word_pointer = OpTypePointer StorageBuffer %u64
+                %global_in = OpVariable %block_pointer StorageBuffer
+                %global_out = OpVariable %block_pointer StorageBuffer",
+                "",
+            ),
+        };
         let rest = format!(
-            "%words = OpTypeRuntimeArray %u64\n%block = OpTypeStruct %words
-            %block_pointer = OpTypePointer StorageBuffer %block\n%word_pointer = OpTypePointer StorageBuffer %u64
-            %global_in = OpVariable %block_pointer StorageBuffer\n%global_out = OpVariable %block_pointer StorageBuffer
+            "{buffers}
             %scalar_input = OpTypePointer Input %u32\n%vector_input = OpTypePointer Input %v3u32
             %global_lane = OpVariable %scalar_input Input\n%global_group = OpVariable %vector_input Input
-            %main_type = OpTypeFunction %void\n%apply_type = OpTypeFunction %void %u32{}\n{declarations}\n{}{}",
+            %main_type = OpTypeFunction %void{pointer}{pointer}
+            %apply_type = OpTypeFunction %void %u32{}{pointer}\n{declarations}\n{}{}",
             " %u64".repeat(rows[0].len()),
             self.function(),
             self.main(rows, constant_rows),
         );
         let names = BTreeSet::from_iter(rest.split_whitespace().filter_map(|word| word.strip_prefix('%')));
         let globals = String::from_iter(names.iter().filter(|it| it.starts_with("global")).map(|it| format!(" %{it}")));
-        let mut text = String::from_iter(CAPABILITIES.split(' ').map(|name| format!("OpCapability {name}\n")));
-        text.extend(EXTENSIONS.split(' ').map(|name| format!("OpExtension \"SPV_{name}\"\n")));
+        let (capabilities, extensions, model, layout) = match self.is_opencl {
+            true => {
+                (KERNEL_CAPABILITIES, "", "\"OpenCL.std\"\nOpMemoryModel Physical32 OpenCL\nOpEntryPoint Kernel", "")
+            }
+            false => (
+                CAPABILITIES,
+                EXTENSIONS,
+                "\"GLSL.std.450\"\nOpMemoryModel Logical GLSL450\nOpEntryPoint GLCompute",
+                "OpDecorate %words ArrayStride 8\nOpMemberDecorate %block 0 Offset 0\nOpDecorate %block Block
+                OpDecorate %global_in DescriptorSet 0\nOpDecorate %global_in Binding 0
+                OpDecorate %global_out DescriptorSet 0\nOpDecorate %global_out Binding 1",
+            ),
+        };
+        let mut text = String::from_iter(capabilities.split(' ').map(|name| format!("OpCapability {name}\n")));
+        text.extend(extensions.split_whitespace().map(|name| format!("OpExtension \"SPV_{name}\"\n")));
         text += &format!(
-            "%glsl = OpExtInstImport \"GLSL.std.450\"\nOpMemoryModel Logical GLSL450
-            OpEntryPoint GLCompute %main \"main\"{globals}\nOpExecutionMode %main LocalSize {} 1 1
-            OpDecorate %words ArrayStride 8\nOpMemberDecorate %block 0 Offset 0\nOpDecorate %block Block
-            OpDecorate %global_in DescriptorSet 0\nOpDecorate %global_in Binding 0
-            OpDecorate %global_out DescriptorSet 0\nOpDecorate %global_out Binding 1
+            "%glsl = OpExtInstImport {model} %main \"main\"{globals}\nOpExecutionMode %main LocalSize {} 1 1\n{}\n{layout}
             OpDecorate %global_lane BuiltIn LocalInvocationIndex\nOpDecorate %global_group BuiltIn WorkgroupId
             {decorations}\n%void = OpTypeVoid\n",
-            self.local_size
+            self.local_size, self.modes
         );
-        for scalar in SCALARS.split(' ') {
+        for scalar in SCALARS.split(' ').filter(|scalar| !self.is_opencl || !scalar.starts_with('i')) {
             text += &match scalar.split_at(1) {
                 ("b", _) => "%bool = OpTypeBool\n".to_owned(),
                 ("f", bits) => format!("%{scalar} = OpTypeFloat {bits}\n"),
                 (sign, bits) => format!("%{scalar} = OpTypeInt {bits} {}\n", u8::from(sign == "i")),
             };
             text.extend((2..=4).map(|n| format!("%v{n}{scalar} = OpTypeVector %{scalar} {n}\n")));
-            let shapes = (2..=4).flat_map(|c| (2..=4).map(move |r| (c, r))).filter(|_| scalar.starts_with('f'));
+            let shapes = (2..=4)
+                .flat_map(|c| (2..=4).map(move |r| (c, r)))
+                .filter(|_| scalar.starts_with('f') && !self.is_opencl);
             text.extend(shapes.map(|(c, r)| format!("%m{c}x{r}{scalar} = OpTypeMatrix %v{r}{scalar} {c}\n")));
             let values = names.iter().filter_map(|name| name.strip_prefix(scalar)?.strip_prefix('_'));
             text.extend(values.map(|value| format!("%{scalar}_{value} = OpConstant %{scalar} {value}\n")));

@@ -4,11 +4,13 @@
 //! checker must stay silent.
 
 mod atomic;
+mod conversion;
 mod float;
 mod geometry;
 mod integer;
 mod kernel;
 mod number;
+mod opencl;
 mod precision;
 mod subgroup;
 #[path = "../support/mod.rs"]

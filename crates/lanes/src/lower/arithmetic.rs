@@ -2,9 +2,9 @@
 
 use spirula_binary::Result;
 use spirula_ir::scalar::{self, Operation, Width};
-use spirula_spec::{Decoration, FPRoundingMode, Op};
+use spirula_spec::{Class, Op};
 
-use super::Lowering;
+use super::{Lowering, kernel};
 use crate::build::Builder;
 use crate::{Event, Kind, Value};
 
@@ -20,7 +20,11 @@ const DOT_PRODUCTS: &[(Op, [bool; 2], bool)] = &[
 
 impl Lowering<'_> {
     pub(super) fn arithmetic(&mut self) -> Result<Vec<Value>> {
-        let (op, arguments) = (self.current().op(), self.current().arguments());
+        self.arithmetic_of(self.current().op(), self.current().arguments())
+    }
+
+    /// The same for an operation that may be inside a constant.
+    pub(super) fn arithmetic_of(&mut self, op: Op, arguments: &[u32]) -> Result<Vec<Value>> {
         if let Some(&(_, signed, accumulates)) = DOT_PRODUCTS.iter().find(|row| row.0 == op) {
             return self.integer_dot(signed, accumulates);
         }
@@ -34,6 +38,11 @@ impl Lowering<'_> {
             return Ok(Vec::new());
         }
         let ((to, _), operands) = (self.result_shape()?, self.operands(arguments)?);
+        if let (Some(Class::Conversion), [x]) = (op.class(), &operands[..])
+            && let Some(leaves) = x.iter().map(|&x| self.conversion(op, x, to)).collect()
+        {
+            return Ok(leaves);
+        }
         if let Some((operation, order)) = scalar::of_opcode(op) {
             let operand = |n: usize| operands.get(order[n.min(order.len() - 1)]).map(|leaves| &leaves[..]);
             let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(operand) else { return Err(self.ill_formed()) };
@@ -49,6 +58,13 @@ impl Lowering<'_> {
             (Op::Any, [x]) => vec![x.iter().fold(x[0], |any, &x| lane!(self.b, Or(any, x)))],
             (Op::All, [x]) => vec![x.iter().fold(x[0], |all, &x| lane!(self.b, And(all, x)))],
             (Op::IsInf, [x]) => each!(|b, x| lane!(b, FEq(FAbs(x), { f64::INFINITY }))),
+            (Op::IsFinite, [x]) => each!(|b, x| kernel::is_finite(b, x)),
+            (Op::IsNormal, [x]) => each!(|b, x| {
+                let infinity = b.width(x).round(f64::INFINITY);
+                lane!(b, And(Ne(And(x, infinity), 0), Ne(And(x, infinity), infinity)))
+            }),
+            (Op::SignBitSet, [x]) => each!(|b, x| lane!(b, SLt(x, 0))),
+            (Op::Ordered, [x, y]) => each!(|b, x, y| lane!(b, Not(Unordered(x, y)))),
             (Op::VectorTimesScalar | Op::MatrixTimesScalar, [x, y]) => each!(|b, x, y| lane!(b, FMul(x, y))),
             (Op::Dot | Op::OuterProduct | Op::MatrixTimesMatrix, [x, y]) => self.product(op, x, y)?,
             (Op::VectorTimesMatrix | Op::MatrixTimesVector, [x, y]) => self.product(op, x, y)?,
@@ -90,11 +106,7 @@ impl Lowering<'_> {
             return self
                 .undefined_if(shifted, "the shift is by the width or more", |b| lane!(b, ULe({ from.bits() }, y)));
         }
-        let (result, range) = (self.b.compute(operation, to, args), f64::from(to.bits()).exp2());
-        let outside = |b: &mut Builder, low: f64, high: f64| {
-            let whole = lane!(b, Trunc(x));
-            lane!(b, Not(And(And(FLe(low, whole), FLt(whole, high)), FLt({ f64::NEG_INFINITY }, x))))
-        };
+        let result = self.b.compute(operation, to, args);
         match operation {
             UDiv | URem | SDiv | SRem | SMod if self.options.checked => {
                 let overflows = lane!(self.b, And(Eq(x, { from.sign_bit() }), Eq(y, { from.mask() })));
@@ -103,32 +115,16 @@ impl Lowering<'_> {
                 self.b.effect(Kind::Event(Event::BadDivision), &[bad, y]);
                 result
             }
+            // A kernel's are exact, where Vulkan gives a formula.
+            FRem if self.is_kernel() => kernel::remainder(&mut self.b, x, y),
+            FMod if self.is_kernel() => {
+                let (rest, b) = (kernel::remainder(&mut self.b, x, y), &mut self.b);
+                let zero = lane!(b, And(y, { from.sign_bit() }));
+                lane!(b, Select(FEq(rest, 0.0), zero, Select(SLt(Xor(rest, y), 0), FAdd(rest, y), rest)))
+            }
             FRem | FMod => self.undefined_if(result, "the divisor is zero", |b| lane!(b, FEq(y, 0.0))),
-            FToU => self.undefined_if(result, "the integer type cannot hold the value", |b| outside(b, 0.0, range)),
-            FToS => self.undefined_if(result, "the integer type cannot hold the value", |b| {
-                outside(b, -range / 2.0, range / 2.0)
-            }),
-            FResize if to < from => self.directed_rounding(x, result),
             _ => result,
         }
-    }
-
-    /// Corrects a narrowing to the nearest, if an `FPRoundingMode` asks for another direction.
-    fn directed_rounding(&mut self, exact: Value, nearest: Value) -> Value {
-        let mode = self.current().result().and_then(|id| self.module.decoration_value(id, Decoration::FPRoundingMode));
-        let b = &mut self.b;
-        let mode = mode.map_or(FPRoundingMode::RTE, FPRoundingMode);
-        if mode == FPRoundingMode::RTE {
-            return nearest;
-        }
-        let back = b.compute(Operation::FResize, b.width(exact), &[nearest]);
-        let too_large = lane!(b, FLt(FAbs(exact), FAbs(back)));
-        let wrong = match mode {
-            FPRoundingMode::RTP => lane!(b, FLt(back, exact)),
-            FPRoundingMode::RTN => lane!(b, FLt(exact, back)),
-            _ => too_large,
-        };
-        lane!(b, Select(wrong, Select(too_large, Sub(nearest, 1), Add(nearest, 1)), nearest))
     }
 
     fn bit_field(&mut self, op: Op, base: Value, insert: Value, offset: Value, count: Value) -> Value {

@@ -6,6 +6,7 @@ use spirula_ir::scalar::{Operation, Width};
 use spirula_spec::{MemorySemantics, Op};
 
 use super::Lowering;
+use super::pointer::Pointer;
 use crate::{Access, AtomicOp, Barrier, Kind, Scope, Space, Value};
 
 /// The atomics that combine memory with their last operand.
@@ -26,6 +27,9 @@ const COMBINATIONS: &[(Op, Operation)] = &[
     (Op::AtomicFMaxEXT, Operation::FMax),
 ];
 
+/// Acquire, release, both, and sequential consistency.
+const ORDERINGS: MemorySemantics = MemorySemantics(0x1e);
+
 impl Lowering<'_> {
     pub(super) fn synchronisation(&mut self) -> Result<Vec<Value>> {
         let (execution, first) = match self.current().op() {
@@ -36,22 +40,39 @@ impl Lowering<'_> {
         if execution == Scope::Device {
             return Err(self.unsupported("a control barrier wider than a workgroup"));
         }
-        let barrier =
-            Barrier { execution, memory: self.scope(self.argument(first)?)?, semantics: self.semantics(first + 1)? };
-        let counted = self.iterations.iter().filter(|_| execution == Scope::Workgroup);
-        let iterations = Vec::from_iter(counted.map(|&count| self.b.read(count)));
-        self.b.effect(Kind::Barrier(barrier), &iterations);
+        let (memory, mut semantics) = (self.scope(self.argument(first)?)?, self.semantics(first + 1)?);
+        // Early translators named a barrier's storage, and no ordering.
+        if self.is_kernel() && execution != Scope::Invocation && !semantics.intersects(ORDERINGS) {
+            semantics = semantics | MemorySemantics::AcquireRelease;
+        }
+        self.barrier(Barrier { execution, memory, semantics });
         Ok(Vec::new())
     }
 
+    pub(super) fn barrier(&mut self, barrier: Barrier) {
+        let counted = self.iterations.iter().filter(|_| barrier.execution == Scope::Workgroup);
+        let iterations = Vec::from_iter(counted.map(|&count| self.b.read(count)));
+        self.b.effect(Kind::Barrier(barrier), &iterations);
+    }
+
+    /// A kernel's global memory goes by the name of a shader's buffers.
     fn semantics(&self, argument: usize) -> Result<MemorySemantics> {
-        self.number(self.argument(argument)?).map(MemorySemantics)
+        use MemorySemantics as Semantics;
+        let id = self.argument(argument)?;
+        let stated = match self.number(id) {
+            stated if !self.is_kernel() => return stated.map(Semantics),
+            Ok(stated) => Semantics(stated),
+            Err(_) => Semantics::AcquireRelease | Semantics::WorkgroupMemory | Semantics::CrossWorkgroupMemory,
+        };
+        Ok(if stated.contains(Semantics::CrossWorkgroupMemory) { stated | Semantics::UniformMemory } else { stated })
     }
 
     fn atomic(&mut self, op: Op) -> Result<Vec<Value>> {
         let (kind, data) = match op {
             Op::AtomicLoad => (AtomicOp::Load, 3..3),
             Op::AtomicStore => (AtomicOp::Store, 3..4),
+            Op::AtomicFlagTestAndSet => (AtomicOp::Exchange, 3..3),
+            Op::AtomicFlagClear => (AtomicOp::Store, 3..3),
             Op::AtomicExchange => (AtomicOp::Exchange, 3..4),
             Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => {
                 (AtomicOp::CompareExchange(self.semantics(3)?), 4..6)
@@ -72,24 +93,44 @@ impl Lowering<'_> {
         };
         let mut data = data.map(|index| self.scalar(self.argument(index)?)).collect::<Result<Vec<_>>>()?;
         if data.is_empty() && kind != AtomicOp::Load {
-            data.push(self.b.constant(width, 1));
+            data.push(self.b.constant(width, (op != Op::AtomicFlagClear).into()));
         }
         let exists = if let AtomicOp::Apply(it) = kind { it.evaluate(width, width, [0; 3]).is_some() } else { true };
         if !exists || data.iter().any(|&value| self.b.width(value) != width) {
             return Err(self.ill_formed());
         }
-        data.iter().try_for_each(|&value| self.note_write(&pointer, value))?;
-        let (access, mut operands) = self.access(&pointer, Default::default())?;
+        let mut apply = |this: &mut Self, pointer: &Pointer| this.atomic_at(pointer, kind, width, &data);
+        let old = if pointer.is_generic { self.in_each_space(&pointer, &mut apply) } else { apply(self, &pointer) }?;
+        Ok(if op == Op::AtomicFlagTestAndSet { vec![lane!(self.b, Ne({ old[0] }, 0))] } else { old })
+    }
+
+    fn atomic_at(&mut self, pointer: &Pointer, kind: AtomicOp, width: Width, data: &[Value]) -> Result<Vec<Value>> {
+        data.iter().try_for_each(|&value| self.note_write(pointer, value))?;
+        let (access, mut operands) = self.access(pointer, Default::default())?;
         if pointer.space == Space::Private {
-            return Ok(self.private_atomic(access, operands, kind, width, &data));
+            return Ok(self.private_atomic(access, operands, kind, width, data));
         }
         if kind != AtomicOp::Load {
             operands[Access::GUARD] = self.unless_helper(operands[Access::GUARD]);
         }
-        let access = Access { non_private: true, coherence: self.scope(self.argument(1)?)?, watched: true, ..access };
-        let statement = Kind::Atomic(access, kind, self.semantics(2)?);
+        let (mut coherence, mut semantics, mut kind) = (self.scope(self.argument(1)?)?, self.semantics(2)?, kind);
+        if self.is_kernel() {
+            // llvm-spirv gives OpenCL 1.2's atomics, which are relaxed and for the whole device, the scope Workgroup.
+            if coherence == Scope::Workgroup && !semantics.intersects(ORDERINGS) {
+                coherence = Scope::Device;
+            }
+            // An atomic orders the memory that it is in, whether it says so or not.
+            let is_local = pointer.space == Space::Workgroup;
+            let own = if is_local { MemorySemantics::WorkgroupMemory } else { MemorySemantics::UniformMemory };
+            semantics = semantics | own;
+            if let AtomicOp::CompareExchange(unequal) = &mut kind {
+                *unequal = *unequal | own;
+            }
+        }
+        let access = Access { non_private: true, coherence, watched: true, ..access };
+        let statement = Kind::Atomic(access, kind, semantics);
         let result = (kind != AtomicOp::Store).then_some(width);
-        Ok(Vec::from_iter(self.b.statement(statement, result, &[&operands[..], &data].concat())))
+        Ok(Vec::from_iter(self.b.statement(statement, result, &[&operands[..], data].concat())))
     }
 
     /// No other invocation can get between a read and a write of private memory.

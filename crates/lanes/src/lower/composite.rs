@@ -40,7 +40,9 @@ impl Lowering<'_> {
                 let view::VectorShuffle { vector_1, vector_2, components, .. } = self.view()?;
                 let (both, (width, _)) =
                     ([self.leaves(vector_1)?, self.leaves(vector_2)?].concat(), self.result_shape()?);
-                components.map(|n| both.get(n as usize).copied().unwrap_or_else(|| self.undefined(width))).collect()
+                // A kernel's compiler stores a vector of three as one of four.
+                let mut none = || if self.is_kernel() { self.b.constant(width, 0) } else { self.undefined(width) };
+                components.map(|n| both.get(n as usize).copied().unwrap_or_else(&mut none)).collect()
             }
             op => return self.dynamic_composite(op),
         })

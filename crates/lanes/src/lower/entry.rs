@@ -7,7 +7,7 @@ use spirula_ir::{Constant, Constants, Module, ScalarKind, Shape};
 use spirula_spec::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, StorageClass};
 
 use super::pointer::Pointer;
-use super::{Lowering, Trace, graphics, limits};
+use super::{Lowering, Options, Trace, graphics, limits};
 use crate::{Backing, Input, Kind, Program, Space, Value};
 
 /// The modes that ask for nothing but what spirula does anyway.
@@ -16,6 +16,9 @@ const HONOURED_MODES: &[ExecutionMode] = &[
     ExecutionMode::LocalSizeId,
     ExecutionMode::LocalSizeHint,
     ExecutionMode::LocalSizeHintId,
+    ExecutionMode::VecTypeHint,
+    ExecutionMode::ContractionOff,
+    ExecutionMode::SubgroupSize,
     ExecutionMode::DenormPreserve,
     ExecutionMode::SignedZeroInfNanPreserve,
     ExecutionMode::RoundingModeRTE,
@@ -30,11 +33,16 @@ pub(super) fn workgroup_size(
     entry: &EntryPoint,
     constants: &Constants,
     model: ExecutionModel,
+    options: &Options,
 ) -> Result<[u32; 3]> {
     let inst = module.inst(entry.inst);
     let refuse = |what: String| Err(Diagnostic::unsupported(format!("{what} is not supported")).at(inst.location()));
+    let is_kernel = entry.model == ExecutionModel::Kernel;
+    if is_kernel != module.pointer_width().is_some() {
+        return refuse(format!("the {} execution model with this addressing and memory model", entry.model));
+    }
     let fixed = graphics::workgroup_size(model);
-    if entry.model != ExecutionModel::GLCompute && fixed.is_none() {
+    if entry.model != ExecutionModel::GLCompute && !is_kernel && fixed.is_none() {
         return refuse(format!("the {} execution model", entry.model));
     }
     if let Some((mode, _)) =
@@ -42,7 +50,8 @@ pub(super) fn workgroup_size(
     {
         return refuse(format!("the execution mode {mode}"));
     }
-    let size = fixed.or(entry.workgroup_size(module, constants)).unwrap_or([1; 3]);
+    let size = fixed.or(entry.workgroup_size(module, constants));
+    let size = if is_kernel { options.kernel.size(&entry.name, size)? } else { size.unwrap_or([1; 3]) };
     let ([x, y, z], limit) = (size, limits::INVOCATIONS);
     match size.iter().fold(1u32, |total, &axis| total.saturating_mul(axis)) {
         0 => Err(inst.error("invalid-workgroup-size", format!("a workgroup of {x} x {y} x {z} has no invocations"))),
@@ -79,6 +88,9 @@ pub(super) fn check_memory(program: &Program) -> Result<()> {
 
 impl Lowering<'_> {
     pub(super) fn entry_point(&mut self, entry: &EntryPoint) -> Result<()> {
+        if self.is_kernel() {
+            return self.kernel_entry_point(entry);
+        }
         let mut blocks = None;
         for variable in entry.variables(self.module) {
             self.enter(self.module.def(variable.result).ok_or_else(|| self.ill_formed())?);
@@ -90,7 +102,7 @@ impl Lowering<'_> {
     }
 
     /// `blocks` is the region that all workgroup variables with an explicit layout share.
-    fn global(&mut self, variable: &view::Variable, blocks: &mut Option<u32>) -> Result<Pointer> {
+    pub(super) fn global(&mut self, variable: &view::Variable, blocks: &mut Option<u32>) -> Result<Pointer> {
         if let Some(resource) = Resource::new(self.module, self.constants, &mut self.layouts, variable)? {
             return self.resource(resource);
         }
@@ -166,7 +178,7 @@ impl Lowering<'_> {
         Ok(pointer)
     }
 
-    fn input(&mut self, input: Input) -> Value {
+    pub(super) fn input(&mut self, input: Input) -> Value {
         let program = &self.b.program;
         match input {
             Input::Local(axis) if program.workgroup_size[usize::from(axis)] == 1 => self.b.word(0),
@@ -175,12 +187,12 @@ impl Lowering<'_> {
         }
     }
 
-    fn local_index(&mut self) -> Value {
+    pub(super) fn local_index(&mut self) -> Value {
         let ([x, y, z], [width, height, _]) = (self.axes(Input::Local), self.b.program.workgroup_size);
         lane!(self.b, Add(Mul(Add(Mul(z, height), y), width), x))
     }
 
-    fn axes(&mut self, input: fn(u8) -> Input) -> [Value; 3] {
+    pub(super) fn axes(&mut self, input: fn(u8) -> Input) -> [Value; 3] {
         [0, 1, 2].map(|axis| self.input(input(axis)))
     }
 

@@ -2,7 +2,11 @@
 //!
 //! Blocks are laid out in structured order. A loop is a header and everything up to the last block that branches back
 //! to it; those branches go forward to a latch instead. Each `OpPhi` is a temporary that its predecessors write.
+//!
+//! A kernel declares no structure, and may branch into the middle of a loop. Such a branch notes where it is going and
+//! goes to the loop's top, which sends it on.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use spirula_binary::{Id, Result, view};
@@ -10,6 +14,7 @@ use spirula_ir::scalar::Width;
 use spirula_ir::{Cfg, InstId};
 use spirula_spec::{ExtSet, Op};
 
+use super::order::nested_order;
 use super::{Lowered, Lowering, Trace, limits};
 use crate::build::Temporary;
 use crate::{Event, Kind, Label, Sink, SiteId, Value};
@@ -28,6 +33,10 @@ struct Block {
     phis: Vec<Vec<Temporary>>,
     /// What it gives to `OpPhi`s: the value, their block, and their index there.
     gives: Vec<(Id, u32, usize)>,
+    /// If it heads a loop: each block inside that a branch from outside goes to, and the label of the next step there.
+    entries: BTreeMap<u32, Label>,
+    /// Whether it is such a block.
+    is_side_entry: bool,
 }
 
 /// One inlined copy of a function.
@@ -36,6 +45,9 @@ struct Body {
     blocks: Vec<Block>,
     exit: Label,
     returns: Vec<Width>,
+    order: Vec<u32>,
+    /// If a loop is entered in its middle, the block that a lane is on its way to; 0 for none.
+    destination: Option<Temporary>,
 }
 
 impl Lowering<'_> {
@@ -64,21 +76,27 @@ impl Lowering<'_> {
         self.calls.push((function, caller));
         for (parameter, argument) in module.parameters(function).zip(arguments) {
             self.enter(parameter);
-            self.define(module.inst(parameter), argument)?;
+            let value = self.passed(argument)?;
+            self.define(module.inst(parameter), value)?;
         }
         self.enter(function);
-        let (body, order) = self.plan(function)?;
-        self.blocks(&body, &order)?;
+        let body = self.plan(function)?;
+        self.note_destination(&body, None);
+        self.blocks(&body)?;
         self.calls.pop();
         self.b.site = site;
         Ok(self.b.place(body.exit, &body.returns).into_vec().into())
     }
 
     /// Orders a function's blocks, and finds its loops and `OpPhi`s.
-    fn plan(&mut self, function: InstId) -> Result<(Body, Vec<u32>)> {
+    fn plan(&mut self, function: InstId) -> Result<Body> {
         let (module, cfg) = (self.module, self.module.cfg(function));
-        let order = cfg.structured_order();
-        self.spend(cfg.blocks().len())?;
+        let mut budget = limits::INLINED_SIZE;
+        let order = if self.is_kernel() { nested_order(&cfg, &mut budget) } else { Some(cfg.structured_order()) };
+        self.spend(
+            cfg.blocks().len() + order.as_ref().map_or(limits::INLINED_SIZE, |_| limits::INLINED_SIZE - budget),
+        )?;
+        let order = order.unwrap_or_default();
         let mut blocks = vec![Block::default(); cfg.blocks().len()];
         for (rank, &block) in order.iter().enumerate() {
             (blocks[block as usize].rank, blocks[block as usize].label) = (rank, self.b.new_label());
@@ -108,13 +126,36 @@ impl Lowering<'_> {
             open.extend(blocks[block as usize].latch.map(|(_, end)| (rank, end)));
             while open.pop_if(|&mut (_, end)| end <= rank).is_some() {}
         }
+        let mut destination = None;
+        for (rank, &from) in order.iter().enumerate() {
+            for &to in cfg.forward().successors(from) {
+                let mut inner = to as usize;
+                while blocks[inner].inside > rank {
+                    self.spend(1)?;
+                    let (label, header) = (blocks[inner].label, order[blocks[inner].inside] as usize);
+                    blocks[header].entries.insert(to, label);
+                    (blocks[to as usize].is_side_entry, inner) = (true, header);
+                    destination.get_or_insert_with(|| self.b.temporary(Width::W32));
+                }
+            }
+        }
+        if destination.is_some() && !self.is_kernel() {
+            return Err(self.unsupported("a branch into the middle of a loop"));
+        }
         let returns = self.widths(self.result_type()?)?;
-        Ok((Body { cfg, blocks, exit: self.b.new_label(), returns }, order))
+        Ok(Body { cfg, blocks, exit: self.b.new_label(), returns, order, destination })
     }
 
-    fn blocks(&mut self, body: &Body, order: &[u32]) -> Result<()> {
+    /// Notes that the lanes with a true condition are on their way to a block, and that the others are not.
+    fn note_destination(&mut self, body: &Body, going: Option<(Value, u32)>) {
+        let (Some(destination), none) = (body.destination, self.b.word(0)) else { return };
+        let block = going.map_or(none, |(condition, block)| lane!(self.b, Select(condition, block, none)));
+        self.b.write(destination, block);
+    }
+
+    fn blocks(&mut self, body: &Body) -> Result<()> {
         let mut open = Vec::<(u32, Label, usize)>::new();
-        for (rank, &index) in order.iter().enumerate() {
+        for (rank, &index) in body.order.iter().enumerate() {
             let block = &body.blocks[index as usize];
             if rank > 0 {
                 self.b.place(block.label, &[]);
@@ -122,6 +163,13 @@ impl Lowering<'_> {
             if let Some((latch, end)) = block.latch {
                 self.start_loop();
                 open.push((index, latch, end));
+            }
+            for ((&entry, &next), destination) in block.entries.iter().zip(body.destination.iter().cycle()) {
+                let is_going = lane!(self.b, Eq({ self.b.read(*destination) }, entry));
+                self.b.jump_if(is_going, next, &[]);
+            }
+            if block.is_side_entry {
+                self.note_destination(body, None);
             }
             if self.b.is_reachable() {
                 self.block(body, index)?;
@@ -240,12 +288,12 @@ impl Lowering<'_> {
 
     fn branch(&mut self, body: &Body, from: u32, condition: Value, target: Id) -> Result<()> {
         let to = body.cfg.index(target).ok_or_else(|| self.invalid("goes to something that is not a block"))?;
-        let (from, to) = (&body.blocks[from as usize], &body.blocks[to as usize]);
-        let label = match to.latch {
-            Some((latch, _)) if to.rank <= from.rank => latch,
-            _ if to.inside <= from.rank => to.label,
-            _ => return Err(self.unsupported("a branch into the middle of a loop")),
-        };
+        let (from, mut next) = (&body.blocks[from as usize], &body.blocks[to as usize]);
+        while next.inside > from.rank {
+            self.note_destination(body, Some((condition, to)));
+            next = &body.blocks[body.order[next.inside] as usize];
+        }
+        let label = next.latch.filter(|_| next.rank <= from.rank).map_or(next.label, |(latch, _)| latch);
         self.b.jump_if(condition, label, &[]);
         Ok(())
     }

@@ -74,12 +74,12 @@ fn row<T: Copy>(table: &[(GlslOp, T)], op: GlslOp) -> Option<T> {
     table.iter().find(|row| row.0 == op).map(|row| row.1)
 }
 
-fn convert(b: &mut Builder, x: Value, to: Width) -> Value {
+pub(super) fn convert(b: &mut Builder, x: Value, to: Width) -> Value {
     b.compute(Operation::FResize, to, &[x])
 }
 
 /// Applies a function that has no half-precision form of its own.
-fn widened<const N: usize>(
+pub(super) fn widened<const N: usize>(
     b: &mut Builder,
     args: [Value; N],
     f: impl FnOnce(&mut Builder, [Value; N]) -> Value,

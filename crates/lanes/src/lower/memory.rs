@@ -2,13 +2,14 @@
 
 use spirula_binary::view::{self, WithParameters};
 use spirula_binary::{Id, Result};
-use spirula_ir::scalar::Width;
+use spirula_ir::scalar::{Operation, Width};
 use spirula_ir::{Constant, Shape};
 use spirula_spec::{self as spec, MemoryAccess, Op};
 
+use super::arithmetic::repack;
 use super::image::Handle;
 use super::pointer::{Place, Pointer};
-use super::{Lowered, Lowering, leaf_width};
+use super::{Lowered, Lowering};
 use crate::{Access, Kind, Scope, Sink, Space, Value};
 
 /// An array with more scalars than this is copied or zeroed by a loop.
@@ -24,6 +25,8 @@ pub(super) struct Qualifiers {
     pub non_private: bool,
     /// Among whom the access is made available or visible.
     pub scope: Option<Scope>,
+    /// What the address is a multiple of.
+    pub aligned: Option<u32>,
 }
 
 impl Lowering<'_> {
@@ -46,6 +49,7 @@ impl Lowering<'_> {
             Op::ArrayLength => return Ok(vec![self.array_length()?].into()),
             Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff => return Ok(vec![self.compare_pointers(op)?].into()),
             Op::Store => self.store_instruction()?,
+            Op::CopyMemorySized if self.is_kernel() => self.copy_memory_sized()?,
             Op::CopyMemory => {
                 let view::CopyMemory { target, source, memory_access, memory_access_2 } = self.view()?;
                 let (writing, reading) = (memory_access, memory_access_2.or(memory_access));
@@ -106,6 +110,10 @@ impl Lowering<'_> {
     }
 
     pub(super) fn scope(&self, id: Id) -> Result<Scope> {
+        // An unoptimised kernel works out its scopes and semantics as it runs. The strongest stand in for those.
+        if self.is_kernel() && self.constants.get(id).is_none() {
+            return Ok(Scope::Device);
+        }
         Ok(match spec::Scope(self.number(id)?) {
             spec::Scope::Invocation => Scope::Invocation,
             spec::Scope::Subgroup => Scope::Subgroup,
@@ -115,13 +123,14 @@ impl Lowering<'_> {
         })
     }
 
-    fn qualifiers(&self, operands: Option<WithParameters<'_, MemoryAccess>>) -> Result<Qualifiers> {
+    pub(super) fn qualifiers(&self, operands: Option<WithParameters<'_, MemoryAccess>>) -> Result<Qualifiers> {
         let Some(operands) = operands else { return Ok(Qualifiers::default()) };
         let scope = operands.of(MemoryAccess::MakePointerAvailable).or(operands.of(MemoryAccess::MakePointerVisible));
         Ok(Qualifiers {
             volatile: operands.value.contains(MemoryAccess::Volatile),
             non_private: operands.value.contains(MemoryAccess::NonPrivatePointer),
             scope: scope.and_then(<[u32]>::first).map(|&word| self.scope(self.id(word)?)).transpose()?,
+            aligned: operands.of(MemoryAccess::Aligned).and_then(<[u32]>::first).copied(),
         })
     }
 
@@ -144,6 +153,7 @@ impl Lowering<'_> {
         let coherent = coherent || qualifiers.volatile;
         let (non_private, coherence) = match self.b.program.vulkan_memory_model {
             _ if !shared => (false, Scope::Invocation),
+            _ if self.is_kernel() => (true, Scope::Device),
             true => (qualifiers.non_private, qualifiers.scope.unwrap_or(Scope::Invocation)),
             false => (true, if coherent { Scope::Device } else { Scope::Workgroup }),
         };
@@ -157,22 +167,55 @@ impl Lowering<'_> {
         self.value_layout(pointer.layout.ty)?;
         let (first, operands) = self.access(pointer, qualifiers)?;
         let mut accesses = Vec::new();
-        pointer.layout.each_leaf(0, &mut |offset, leaf| {
-            accesses.push((Access { offset: first.offset.saturating_add(offset), ..first }, leaf_width(leaf)));
+        // A kernel's scalar that may be out of line, as in a packed struct, goes in pieces that are not.
+        let implied = first.offset | if first.scale > 1 { first.scale } else { 0 };
+        let aligned = self.is_kernel().then(|| qualifiers.aligned.unwrap_or(implied));
+        pointer.layout.each_scalar(0, &mut |offset, width| {
+            let most = aligned.and_then(|it| Width::from_bits(8 << (it | offset | 8).trailing_zeros()));
+            let (piece, start) = (most.map_or(width, |most| most.min(width)), first.offset.saturating_add(offset));
+            let starts = (0..width.bytes()).step_by(piece.bytes() as usize).map(|at| start.saturating_add(at));
+            accesses.extend(starts.map(|start| (first.at(start), piece)));
         });
         Ok((accesses, operands))
     }
 
     pub(super) fn load(&mut self, pointer: &Pointer, qualifiers: Qualifiers) -> Result<Vec<Value>> {
-        if pointer.space == Space::Constant && !pointer.is_descriptor_array && self.is_opaque(pointer.layout.ty) {
+        if !self.is_kernel()
+            && pointer.space == Space::Constant
+            && !pointer.is_descriptor_array
+            && self.is_opaque(pointer.layout.ty)
+        {
             return Ok(vec![self.opaque([Handle { allocation: pointer.allocation, region: pointer.region }; 2])]);
         }
+        if pointer.is_generic {
+            return self.in_each_space(pointer, &mut |this, pointer| this.load(pointer, qualifiers));
+        }
         let (accesses, operands) = self.accesses(pointer, qualifiers)?;
-        Ok(accesses.into_iter().map(|(access, width)| self.b.value(Kind::Load(access), width, &operands)).collect())
+        let pieces =
+            Vec::from_iter(accesses.into_iter().map(|(at, width)| self.b.value(Kind::Load(at), width, &operands)));
+        if pieces.len() == pointer.layout.leaves as usize {
+            return Ok(pieces);
+        }
+        let (mut rest, mut leaves) = (&pieces[..], Vec::new());
+        pointer.layout.each_scalar(0, &mut |_, width| {
+            let own;
+            (own, rest) = rest.split_at((width.bytes() / self.b.width(rest[0]).bytes()) as usize);
+            leaves.extend(if own.len() == 1 { own.into() } else { repack(&mut self.b, own, width) });
+        });
+        Ok(leaves)
     }
 
     pub(super) fn store(&mut self, pointer: &Pointer, leaves: &[Value], qualifiers: Qualifiers) -> Result<()> {
-        let (accesses, [allocation, index, guard]) = self.accesses(pointer, qualifiers)?;
+        if pointer.is_generic {
+            let mut store = |this: &mut Self, at: &Pointer| this.store(at, leaves, qualifiers).map(|()| Vec::new());
+            return self.in_each_space(pointer, &mut store).map(drop);
+        }
+        let ((accesses, [allocation, index, guard]), mut pieces) = (self.accesses(pointer, qualifiers)?, Vec::new());
+        for &leaf in leaves.iter().filter(|_| accesses.len() > leaves.len()) {
+            let width = accesses.get(pieces.len()).map_or(Width::W64, |access| access.1);
+            pieces.extend(if width < self.b.width(leaf) { repack(&mut self.b, &[leaf], width) } else { vec![leaf] });
+        }
+        let leaves = if pieces.is_empty() { leaves } else { &pieces };
         if !accesses.iter().map(|access| access.1).eq(leaves.iter().map(|&leaf| self.b.width(leaf))) {
             return Err(self.ill_formed());
         }
@@ -208,13 +251,18 @@ impl Lowering<'_> {
     fn compare_pointers(&mut self, op: Op) -> Result<Value> {
         let (first, second) = (self.argument(0)?, self.argument(1)?);
         let (a, b) = (self.scalar(first)?, self.scalar(second)?);
+        self.compare_addresses(op, first, a, b)
+    }
+
+    /// `first` is the pointer whose address is `a`.
+    pub(super) fn compare_addresses(&mut self, op: Op, first: Id, a: Value, b: Value) -> Result<Value> {
         Ok(match op {
             Op::PtrEqual => lane!(self.b, Eq(a, b)),
             Op::PtrNotEqual => lane!(self.b, Ne(a, b)),
             _ => {
                 let (stride, (width, _)) = (self.pointer_stride(self.type_of(first)?)?, self.result_shape()?);
                 let elements = lane!(self.b, SDiv(Sub(a, b), stride));
-                self.b.resize(elements, width)
+                self.b.compute(Operation::SResize, width, &[elements])
             }
         })
     }

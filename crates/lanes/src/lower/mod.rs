@@ -11,15 +11,20 @@ mod fixture;
 mod arithmetic;
 mod atomic;
 mod composite;
+mod controls;
+mod conversion;
 mod elementary;
 mod entry;
 mod flow;
 mod glsl;
 mod graphics;
+mod group;
 mod image;
+mod kernel;
 pub mod limits;
 mod matrix;
 mod memory;
+mod order;
 mod pointer;
 mod subgroup;
 
@@ -31,8 +36,11 @@ use spirula_binary::{Diagnostic, Id, IdMap, Inst, Result, TypeId};
 use spirula_ir::reflect::EntryPoint;
 use spirula_ir::scalar::Width;
 use spirula_ir::{Constant, Constants, InstId, Layout, Layouts, Module, Scalar, Shape};
-use spirula_spec::{Class, ExtSet, GlslOp, MemoryModel, Op};
+use spirula_spec::{
+    AmdShaderBallotOp, AmdTrinaryMinMaxOp, Class, ExecutionModel, ExtSet, GlslOp, MemoryModel, Op, OpenClOp,
+};
 
+pub use self::kernel::KernelOptions;
 use self::pointer::Pointer;
 use crate::build::{Builder, Temporary};
 use crate::{Backing, Def, Event, Fixture, Format, Kind, Origin, Program, Sink, Site, SiteId, State, Value, passes};
@@ -64,17 +72,26 @@ pub struct Options {
     pub trace: Trace,
     /// The images, samplers and fixed-function state to lower for.
     pub state: State,
+    /// How a kernel is launched.
+    pub kernel: KernelOptions,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { subgroup_size: 32, checked: false, max_steps: 10_000_000, trace: Trace::None, state: State::default() }
+        Self {
+            subgroup_size: 32,
+            checked: false,
+            max_steps: 10_000_000,
+            trace: Trace::None,
+            state: State::default(),
+            kernel: Default::default(),
+        }
     }
 }
 
 /// Lowers an entry point, with the given values for the module's constants.
 pub fn lower(module: &Module, entry: &EntryPoint, constants: &Constants, options: &Options) -> Result<Program> {
-    let size = options.subgroup_size;
+    let size = kernel::required_subgroup_size(entry).unwrap_or(options.subgroup_size);
     if !size.is_power_of_two() || !(4..=128).contains(&size) {
         return Err(Diagnostic::usage("subgroup-size", format!("{size} is not a power of two from 4 to 128")));
     }
@@ -83,7 +100,8 @@ pub fn lower(module: &Module, entry: &EntryPoint, constants: &Constants, options
     let options = &Options { subgroup_size: size, ..options.clone() };
     let program = Program {
         model: Some(model),
-        workgroup_size: entry::workgroup_size(module, entry, constants, model)?,
+        workgroup_size: entry::workgroup_size(module, entry, constants, model, options)?,
+        kernel: (entry.model == ExecutionModel::Kernel).then(Default::default),
         subgroup_size: size,
         checked: options.checked,
         vulkan_memory_model: module.memory_model().is_some_and(|it| it.memory_model == MemoryModel::Vulkan),
@@ -93,8 +111,9 @@ pub fn lower(module: &Module, entry: &EntryPoint, constants: &Constants, options
     let mut b = Builder::new(program);
     b.new_region(Backing::None);
     let steps = options.checked.then(|| b.temporary(if options.max_steps < 1 << 31 { Width::W32 } else { Width::W64 }));
-    let layouts = Layouts::new(module, constants);
-    let (values, variables, calls, iterations) = Default::default();
+    let mut layouts = Layouts::new(module, constants);
+    layouts.subgroup_size = size;
+    let (values, variables, calls, iterations, addresses, scratch) = Default::default();
     let (fixtures, handles, outputs, fragment) = Default::default();
     let mut lowering = Lowering {
         module,
@@ -108,6 +127,8 @@ pub fn lower(module: &Module, entry: &EntryPoint, constants: &Constants, options
         iterations,
         steps,
         size: 0,
+        addresses,
+        scratch,
         fixtures,
         handles,
         outputs,
@@ -121,7 +142,7 @@ pub fn lower(module: &Module, entry: &EntryPoint, constants: &Constants, options
     Ok(program)
 }
 
-/// The scalars of a value, in the order of their indices. A pointer among them is its 64-bit address.
+/// The scalars of a value, in the order of their indices. A pointer among them is its address.
 type Leaves = Rc<[Value]>;
 
 /// What an id stands for.
@@ -166,6 +187,9 @@ struct Lowering<'m> {
     handles: FxHashMap<Value, [image::Handle; 2]>,
     outputs: Vec<graphics::Port>,
     fragment: Option<graphics::Fragment>,
+    addresses: kernel::Addresses,
+    /// See [`Self::scratch`].
+    scratch: [Option<u32>; 2],
 }
 
 impl<'m> Lowering<'m> {
@@ -211,17 +235,24 @@ impl<'m> Lowering<'m> {
     /// Lowers one instruction that does not end a block.
     fn instruction(&mut self, id: InstId) -> Result<()> {
         let inst = self.module.inst(id);
+        if self.is_kernel()
+            && let Some(result) = self.pointer_operation(inst.op(), inst.arguments())?
+        {
+            return self.define(inst, result);
+        }
         let result = match (inst.op(), inst.op().class()) {
             (Op::FunctionCall, _) => self.call()?,
             (op, _) if op.is_ext_inst() => self.extended()?,
             (Op::Undef, _) => self.constant(self.result_type()?, &Constant::Undefined)?.into(),
-            (Op::CopyObject | Op::CopyLogical | Op::ExpectKHR, _) => self.value(self.argument(0)?)?,
+            (Op::CopyObject | Op::CopyLogical | Op::ExpectKHR | Op::ArithmeticFenceEXT, _) => {
+                self.value(self.argument(0)?)?
+            }
             (Op::ImageTexelPointer, _) | (_, Some(Class::Image)) => self.image()?,
             (op @ (Op::DemoteToHelperInvocation | Op::IsHelperInvocationEXT), _) => self.helper_instruction(op)?.into(),
             (_, Some(Class::Derivative)) => self.derivative()?.into(),
             (_, Some(Class::Memory)) => self.memory()?,
             (_, Some(Class::Atomic | Class::Barrier)) => self.synchronisation()?.into(),
-            (_, Some(Class::NonUniform | Class::Group)) => self.subgroup()?.into(),
+            (_, Some(Class::NonUniform | Class::Group)) => self.group()?.into(),
             (_, Some(Class::Composite)) => self.composite()?.into(),
             (_, Some(Class::Arithmetic | Class::Bit | Class::RelationalAndLogical | Class::Conversion)) => {
                 self.arithmetic()?.into()
@@ -254,6 +285,9 @@ impl<'m> Lowering<'m> {
         let ext = self.module.ext_inst(self.current()).ok_or_else(|| self.ill_formed())?;
         match (ext.set, ext.operands) {
             (ExtSet::Glsl, operands) => Ok(self.glsl(GlslOp(ext.opcode), ext.name(), operands)?.into()),
+            (ExtSet::OpenCl, operands) => Ok(self.opencl(OpenClOp(ext.opcode), ext.name(), operands)?.into()),
+            (ExtSet::AmdShaderBallot, operands) => Ok(self.amd_ballot(AmdShaderBallotOp(ext.opcode), operands)?.into()),
+            (ExtSet::AmdTrinaryMinMax, words) => Ok(self.amd_trinary(AmdTrinaryMinMaxOp(ext.opcode), words)?.into()),
             (ExtSet::DebugPrintf, [format, arguments @ ..]) => self.print(*format, arguments),
             (set, _) => Err(self.unsupported(format!("{} of {}", ext.name(), set.name()))),
         }
@@ -267,7 +301,7 @@ impl<'m> Lowering<'m> {
             types.push((self.scalar_of(self.id(word)?)?, scalars.len() as u32));
             leaves.extend_from_slice(&scalars);
         }
-        self.b.program.formats.push(Format { text, arguments: types });
+        self.b.program.formats.push(Format { text, arguments: types, strings: None });
         let (print, prints) = (Kind::Print(self.b.program.formats.len() as u32 - 1), self.is_real());
         self.only_if(prints, &[], |this| {
             this.b.effect(print, &leaves);
@@ -307,7 +341,7 @@ impl<'m> Lowering<'m> {
     fn widths(&mut self, ty: TypeId) -> Result<Vec<Width>> {
         let mut widths = Vec::new();
         if !matches!(self.module.ty(ty), spirula_ir::Type::Void) {
-            self.value_layout(ty)?.each_leaf(0, &mut |_, leaf| widths.push(leaf_width(leaf)));
+            self.value_layout(ty)?.each_scalar(0, &mut |_, width| widths.push(width));
         }
         Ok(widths)
     }
@@ -349,6 +383,7 @@ impl<'m> Lowering<'m> {
     fn leaves(&mut self, id: Id) -> Result<Leaves> {
         Ok(match self.value(id)? {
             Lowered::Leaves(leaves) => leaves,
+            Lowered::Pointer(pointer) if self.is_kernel() => self.physical_address(&pointer).into(),
             Lowered::Pointer(pointer) => Rc::new([self.address(&pointer)]),
         })
     }
@@ -380,14 +415,17 @@ impl<'m> Lowering<'m> {
         match (&layout.shape, constant) {
             _ if layout.leaves == 0 => {}
             (Shape::Scalar(_) | Shape::Pointer(_), Constant::Undefined) => {
-                leaves.push(self.undefined(leaf_width(layout)))
+                layout.each_scalar(0, &mut |_, width| leaves.push(self.undefined(width)))
             }
             (Shape::Scalar(_) | Shape::Pointer(_), _) => {
-                leaves.push(self.b.constant(leaf_width(layout), constant.bits()?))
+                let bits = constant.bits()?;
+                layout.each_scalar(0, &mut |_, width| leaves.push(self.b.constant(width, bits)))
             }
             _ => {
                 for (n, (_, part)) in (0..).map_while(|n| Some((n, layout.part(n)?))) {
-                    self.add_constant(part, constant.part(n)?, leaves)?;
+                    // A kernel's compiler pads with undefined parts, computes with them and stores them.
+                    let given = Some(constant.part(n)?).filter(|&it| !self.is_kernel() || *it != Constant::Undefined);
+                    self.add_constant(part, given.unwrap_or(&Constant::Null), leaves)?;
                 }
             }
         }
@@ -443,9 +481,4 @@ impl<'m> Lowering<'m> {
         let count = operands.iter().map(|leaves| leaves.len()).max().unwrap_or(0);
         (0..count).map(|n| each(self, operands.map(|leaves| leaves[n % leaves.len()]))).collect()
     }
-}
-
-/// The width of a scalar or a pointer.
-fn leaf_width(leaf: &Layout) -> Width {
-    if let Shape::Scalar(scalar) = leaf.shape { scalar.width } else { Width::W64 }
 }

@@ -16,14 +16,14 @@ use super::{Lowered, Lowering};
 use crate::{Event, Kind, Sink, Space, Value};
 
 /// No allocation has a byte at this offset.
-const END: u32 = 1 << 31;
+pub(super) const END: u32 = 1 << 31;
 
 /// An index times a stride.
 #[derive(Clone, Copy)]
-struct Term {
+pub(super) struct Term {
     /// Of 32 or 64 bits.
-    index: Value,
-    stride: u32,
+    pub index: Value,
+    pub stride: u32,
     /// The array's length, if the type gives it.
     count: Option<u32>,
     /// Whether the array is the whole allocation.
@@ -39,7 +39,7 @@ pub(super) struct Pointer {
     pub allocation: Value,
     /// The region, or its descriptor array, if that is known.
     pub region: Option<u32>,
-    terms: SmallVec<[Term; 2]>,
+    pub terms: SmallVec<[Term; 2]>,
     pub offset: u32,
     /// What it points to; or, to an array of descriptors, each of them.
     pub layout: Arc<Layout>,
@@ -50,6 +50,8 @@ pub(super) struct Pointer {
     pub coherent: bool,
     /// If it points to a texel, whether that exists.
     pub texel: Option<Value>,
+    /// Whether it is a kernel's, and may be in any space.
+    pub is_generic: bool,
 }
 
 /// What an access needs of a pointer, beside its allocation and offset.
@@ -61,6 +63,13 @@ pub(super) struct Place {
     pub guard: Value,
     /// Whether a true guard is enough to show that the bytes exist.
     pub is_guarded: bool,
+}
+
+impl Term {
+    /// A signed number of strides, which no array bounds.
+    pub fn free(index: Value, stride: u32) -> Self {
+        Self { index, stride, count: None, is_whole: false, signed: true, array: None }
+    }
 }
 
 impl Pointer {
@@ -93,20 +102,31 @@ impl Pointer {
 
     /// Replaces the offset with a signed number of bytes.
     fn set_offset(&mut self, bytes: Value) {
-        let term = Term { index: bytes, stride: 1, count: None, is_whole: false, signed: true, array: None };
-        self.terms = [term][..].into();
+        self.terms = [Term::free(bytes, 1)][..].into();
         (self.offset, self.is_whole) = (0, false);
     }
 }
 
-fn greatest_common_divisor(a: u32, b: u32) -> u32 {
+pub(super) fn greatest_common_divisor(a: u32, b: u32) -> u32 {
     if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }
 
 impl Lowering<'_> {
-    fn new_pointer(space: Space, allocation: Value, layout: Arc<Layout>) -> Pointer {
-        let (region, terms, offset, is_descriptor_array, is_whole, coherent, texel) = Default::default();
-        Pointer { space, allocation, region, terms, offset, layout, is_descriptor_array, is_whole, coherent, texel }
+    pub(super) fn new_pointer(space: Space, allocation: Value, layout: Arc<Layout>) -> Pointer {
+        let (region, terms, offset, is_descriptor_array, is_whole, coherent, texel, is_generic) = Default::default();
+        Pointer {
+            space,
+            allocation,
+            region,
+            terms,
+            offset,
+            layout,
+            is_descriptor_array,
+            is_whole,
+            coherent,
+            texel,
+            is_generic,
+        }
     }
 
     pub(super) fn pointer_to_region(
@@ -134,6 +154,10 @@ impl Lowering<'_> {
     pub(super) fn pointer(&mut self, id: Id) -> Result<Rc<Pointer>> {
         if let Lowered::Pointer(pointer) = self.value(id)? {
             return Ok(pointer);
+        }
+        if self.is_kernel() {
+            let leaves = self.leaves(id)?;
+            return self.physical_pointer(&leaves, self.type_of(id)?).map(Rc::new);
         }
         let (address, ty) = (self.scalar(id)?, self.type_of(id)?);
         let Type::Pointer { class, pointee: Some(pointee) } = self.module.ty(ty) else { return Err(self.ill_formed()) };
@@ -239,6 +263,9 @@ impl Lowering<'_> {
 
     /// Works out where an access goes, and in a checked program reports indices that leave their arrays.
     pub(super) fn place(&mut self, pointer: &Pointer) -> Place {
+        if self.is_kernel() {
+            return self.physical_place(pointer);
+        }
         let scale = pointer.terms.iter().fold(0, |scale, term| greatest_common_divisor(term.stride, scale)).max(1);
         let is_guarded = pointer.region.is_some() && pointer.terms.iter().all(|term| term.count.is_some());
         let guard = pointer.texel.unwrap_or(self.b.truth(true));

@@ -12,7 +12,7 @@ use crate::{Kind, Scope, Span, SubgroupOp, Value};
 /// The identity of an operation at a width.
 type Identity = fn(Width) -> u64;
 
-const COMBINATIONS: &[(Op, Operation, Identity)] = &[
+pub(super) const COMBINATIONS: &[(Op, Operation, Identity)] = &[
     (Op::GroupNonUniformIAdd, Operation::Add, |_| 0),
     (Op::GroupNonUniformFAdd, Operation::FAdd, |_| 0),
     (Op::GroupNonUniformIMul, Operation::Mul, |_| 1),
@@ -54,6 +54,11 @@ impl Lowering<'_> {
             None if self.scope(self.argument(0)?)? == Scope::Subgroup => (op, &arguments[1..]),
             None => return Err(self.unsupported(format!("{op} at a scope other than Subgroup"))),
         };
+        self.subgroup_operation(op, words)
+    }
+
+    /// A non-uniform instruction, whose operands after its scope are `words`.
+    pub(super) fn subgroup_operation(&mut self, op: Op, words: &[u32]) -> Result<Vec<Value>> {
         if let (Some(&(_, operation, identity)), [kind, value, rest @ ..]) =
             (COMBINATIONS.iter().find(|it| it.0 == op), words)
         {
@@ -125,7 +130,7 @@ impl Lowering<'_> {
         })
     }
 
-    fn across(&mut self, op: SubgroupOp, args: &[Value]) -> Value {
+    pub(super) fn across(&mut self, op: SubgroupOp, args: &[Value]) -> Value {
         self.b.value(Kind::Subgroup(op), self.b.width(args[0]), args)
     }
 
@@ -163,7 +168,7 @@ impl Lowering<'_> {
     }
 
     /// The bits of a mask that are below a lane.
-    fn bits_below(&mut self, mask: &[Value], end: Value) -> Vec<Value> {
+    pub(super) fn bits_below(&mut self, mask: &[Value], end: Value) -> Vec<Value> {
         let zero = self.b.word(0);
         let below = self.lane_mask(zero, end);
         self.map([mask, &below], |this, [word, below]| lane!(this.b, And(word, below)))

@@ -1,5 +1,6 @@
 //! Exact passes over the lane program. None moves, adds or drops an access that another invocation could notice.
 
+mod addresses;
 mod hoist;
 mod promote;
 mod prune;
@@ -20,6 +21,9 @@ pub(crate) fn optimise(mut program: Program, keep_variables: bool) -> Program {
     prune::prune(&mut program);
     program = rebuild::rebuild(program, &[]);
     for _ in 0..if keep_variables { 0 } else { MAX_ROUNDS } {
+        if program.kernel.is_some() {
+            addresses::propagate_constants(&mut program);
+        }
         let counts = unroll::plan(&program);
         program = rebuild::rebuild(program, &counts);
         let promoted = promote::promote(&mut program, false);
@@ -29,6 +33,11 @@ pub(crate) fn optimise(mut program: Program, keep_variables: bool) -> Program {
         } else if counts.iter().all(|&count| count == 0) {
             break;
         }
+    }
+    if program.kernel.is_some() {
+        addresses::narrow(&mut program);
+        prune::prune(&mut program);
+        program = addresses::count_in_words(program);
     }
     if program.checked {
         program = shadow::instrument(program);

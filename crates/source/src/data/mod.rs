@@ -267,7 +267,7 @@ fn not_data(message: String) -> Diagnostic {
 fn leaf(layout: &Layout) -> Option<Scalar> {
     match layout.shape {
         Shape::Scalar(scalar) => Some(scalar.into()),
-        Shape::Pointer(_) => Some(Scalar::U64),
+        Shape::Pointer(_) => Some(if layout.size == 4 { Scalar::U32 } else { Scalar::U64 }),
         _ => None,
     }
 }

@@ -67,7 +67,9 @@ impl Writer<'_> {
                     this.value(&members[index].layout, at + members[index].offset as usize)
                 })
             }
-            Shape::Pointer(_) => self.word(&format!("{:#x}", Scalar::U64.load(self.bytes, at).unwrap_or(0))),
+            Shape::Pointer(_) => {
+                self.word(&format!("{:#x}", leaf(layout).and_then(|it| it.load(self.bytes, at)).unwrap_or(0)))
+            }
             &Shape::Scalar(scalar) => self.scalar(scalar.into(), at),
         }
     }

@@ -47,6 +47,7 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
         return refuse("the debugger takes its commands from standard input, so the shader must be a file");
     }
     (options.checks.trace, options.schedule.subgroups) = (Trace::Values, Some(Order::Ascending));
+    options.kernel = args.data.kernel.options();
     let mut debugger = Debugger::default();
     debugger.policy = options.checks.policy.clone();
     let print = |text: &str| Progress::new(0, "").print(text);

@@ -68,6 +68,7 @@ impl<'a> Verifier<'a> {
             return Ok(None);
         }
         let (module, mut options) = (Module::read(binary)?, args.engine.options()?);
+        options.kernel = args.data.kernel.options();
         let mut overrides = spirula_source::Options::default();
         overrides.overrides.clone_from(&args.spec);
         options.spec = Shader::load(&to_bytes(binary.words()), "".as_ref(), &overrides)?.spec_values(&module)?;
@@ -83,9 +84,9 @@ impl<'a> Verifier<'a> {
             Some(name) => vec![reflect::entry_point(&module, Some(name))?],
             None => reflect::entry_points(&module),
         };
-        entries.retain(|entry| entry.model == ExecutionModel::GLCompute);
+        entries.retain(|entry| matches!(entry.model, ExecutionModel::GLCompute | ExecutionModel::Kernel));
         if entries.is_empty() {
-            return Err(Diagnostic::unsupported("`--verify` runs compute shaders, and was given none"));
+            return Err(Diagnostic::unsupported("`--verify` runs compute shaders and kernels, and was given none"));
         }
         let (mut subjects, mut warnings) = (Vec::new(), Vec::new());
         for entry in entries.into_iter().map(|entry| entry.name) {

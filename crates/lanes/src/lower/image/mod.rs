@@ -189,6 +189,7 @@ impl<'m> Lowering<'m> {
             volatile: optional.value.contains(ImageOperands::VolatileTexel),
             non_private: optional.value.contains(ImageOperands::NonPrivateTexel),
             scope: scope.and_then(<[u32]>::first).map(|&word| self.scope(self.id(word)?)).transpose()?,
+            aligned: None,
         };
         let coherent = self.any_region_is(image, [Decoration::Coherent, Decoration::Volatile]);
         Ok(Access {
