@@ -129,6 +129,19 @@ impl Emitter<'_> {
         self.t.select(&fits, &count, 0)
     }
 
+    /// Whether the bytes up to `end`, past an index's own, are inside the allocation.
+    fn is_inside(&mut self, extent: &Extent, index: &Val, scale: u32, end: u64) -> Val {
+        if index.ty.lanes.is_some() || extent.size.ty.lanes.is_some() {
+            let count = self.index_count(extent, scale, end);
+            return self.t.compare("ult", index, &count);
+        }
+        // A scalar has room for the whole product, which saves dividing for each offset.
+        let [index, size] = [index, &extent.size].map(|it| self.t.cast("zext", it, LONG));
+        let (bytes, last) =
+            (self.t.binary("mul", &index, u64::from(scale.min(1 << 31))), self.t.binary("sub", &size, end));
+        self.t.compare("sle", &bytes, &last)
+    }
+
     /// An access's guard, or `None` if it is always true.
     pub(super) fn guard(&mut self, stmt: &Stmt) -> Option<Val> {
         (self.facts.program.constant(stmt.args[Access::GUARD]) != Some(1)).then(|| self.get(stmt.args[Access::GUARD]))
@@ -143,8 +156,8 @@ impl Emitter<'_> {
         index: &Val,
         mask: Option<Val>,
     ) -> (Val, Val) {
-        let count = self.index_count(extent, access.scale, u64::from(access.offset) + u64::from(element.bits() / 8));
-        let inside = self.t.compare("ult", index, &count);
+        let inside =
+            self.is_inside(extent, index, access.scale, u64::from(access.offset) + u64::from(element.bits() / 8));
         let (start, bytes) = (
             self.t.offset(&extent.start, u64::from(access.offset)),
             self.t.binary("mul", index, u64::from(access.scale)),
@@ -222,8 +235,7 @@ impl Emitter<'_> {
         if fits || group.offsets.len() == 1 {
             return load(self, !fits);
         }
-        let count = self.index_count(&group.extent, group.access.scale, group.end());
-        let inside = self.t.compare("ult", &index, &count);
+        let inside = self.is_inside(&group.extent, &index, group.access.scale, group.end());
         self.either(&inside, Odds::Likely, |this| load(this, false), |this| load(this, true))
     }
 

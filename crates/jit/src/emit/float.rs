@@ -53,6 +53,17 @@ pub(super) fn define_library(t: &mut Text, level: VectorLevel) {
     }
 }
 
+/// A selection between the bits of two floats, spelt so that LLVM sees a minimum or a maximum in it.
+pub(super) fn select(t: &mut Text, condition: &Val, yes: &Val, no: &Val) -> Val {
+    let bits = yes.ty.element.bits();
+    if bits < 32 {
+        return t.select(condition, yes, no);
+    }
+    let [yes, no] = [yes, no].map(|it| t.cast("bitcast", it, Element::Float(bits)));
+    let chosen = t.select(condition, &yes, &no);
+    t.cast("bitcast", &chosen, Element::Int(bits))
+}
+
 impl Use<'_> {
     pub(super) fn float(&self, t: &mut Text) -> Val {
         let (a, b) = (&self.args[0], &self.args[self.args.len() - 1]);
@@ -148,7 +159,7 @@ impl Use<'_> {
         let first_wins = t.compare(wins, x, y);
         // Against a number that no zero beats on a tie, one comparison is enough.
         if self.constant.is_some_and(|bits| bits == winning_zero || self.to.to_f64(bits).abs() > 0.0) {
-            return t.select(&first_wins, a, b);
+            return select(t, &first_wins, a, b);
         }
         let second_is_nan = t.compare("uno", y, y);
         let (equal, merged) = (t.compare("oeq", x, y), t.binary(tie, a, b));

@@ -136,11 +136,24 @@ impl Emitter<'_> {
         Use { operation, to, args: &[a.clone(), b.clone()], constant: None, level: self.facts.level }.emit(&mut self.t)
     }
 
+    /// Whether a selection is between the floats that its condition compares.
+    fn picks_a_compared_float(&self, stmt: &Stmt) -> bool {
+        let test = self.facts.outline.definition(stmt.args[0]).map(|at| &self.facts.program.code()[at]);
+        test.is_some_and(|test| {
+            test.kind == Kind::Compute(FLt) && test.args.iter().all(|it| stmt.args[1..].contains(it))
+        })
+    }
+
     pub(super) fn compute(&mut self, stmt: &Stmt) {
         let (program, result) = (self.facts.program, stmt.results[0]);
         let Kind::Compute(operation) = stmt.kind else {
             let (condition, [yes, no]) = (self.get(stmt.args[0]), [1, 2].map(|n| self.held_like(stmt.args[n], result)));
-            let chosen = yes.iter().zip(&no).map(|(yes, no)| self.t.select(&condition, yes, no)).collect();
+            let choose = if self.picks_a_compared_float(stmt) {
+                super::float::select
+            } else {
+                |t: &mut Text, it: &Val, yes: &Val, no: &Val| t.select(it, yes, no)
+            };
+            let chosen = yes.iter().zip(&no).map(|(yes, no)| choose(&mut self.t, &condition, yes, no)).collect();
             return self.set_parts(result, chosen);
         };
         let operands = Vec::from_iter(stmt.args.iter().map(|&arg| self.held_like(arg, result)));

@@ -68,6 +68,11 @@ impl Windows {
             len = piece.min(1 << places.len().ilog2()).min(len);
             len = if cover(len).iter().all(|starts| starts.len() <= piece) && !stores { len } else { 1 };
         }
+        // A window that reached into the next access's scalars would make that wait until this one's store is done.
+        let count = |len: usize| cover(len).iter().map(Vec::len).sum::<usize>();
+        while len > 2 && count(len / 2) == count(len) {
+            len /= 2;
+        }
         let starts = cover(len);
         (!stores || len > 1).then_some(Self { element, places, displacement, piece, len, starts })
     }

@@ -1,11 +1,11 @@
 //! Chooses the kernel for each statement that is not one of control.
 
-use spirula_ir::scalar::Width;
-use spirula_lanes::{Access, Input, Kind, Space, Stmt};
+use spirula_ir::scalar::{Operation, Width};
+use spirula_lanes::{Access, Input, Kind, Space, Span, Stmt, SubgroupOp};
 
 use super::Facts;
 use crate::kernels::access::{self, Load, LoadOnce, Store, pattern};
-use crate::kernels::{atomic, compute, input, private, subgroup};
+use crate::kernels::{atomic, compute, input, private, quad, subgroup};
 use crate::level::Run;
 use crate::registers::for_width;
 
@@ -26,8 +26,29 @@ impl Facts<'_> {
                 for_width!(program.access_width(stmt), T => Run::plain(atomic::any::<T>), bool => unreachable!("it is refused"))
             }
             Kind::Clear(_) => level.kernel::<private::Clear>(),
-            Kind::Subgroup(_) => for_width!(from(), T => Run::plain(subgroup::any::<T>)),
+            Kind::Subgroup(op) => {
+                self.within_quad(stmt, op).unwrap_or_else(|| for_width!(from(), T => Run::plain(subgroup::any::<T>)))
+            }
             _ => Run::plain(input::other),
+        }
+    }
+
+    fn within_quad(&self, stmt: &Stmt, op: SubgroupOp) -> Option<Run> {
+        let (level, width) = (self.level, self.program.width(stmt.args[0]));
+        if (op, width) == (SubgroupOp::Combine(Operation::Or, Span::Cluster(4)), Width::Bool) {
+            return Some(level.kernel::<quad::Any>());
+        }
+        let sources = self.strides.of(*stmt.args.get(1)?)?.constants()?;
+        let is_swap =
+            (0..).zip(sources).all(|(lane, &source)| source == (lane % self.program.subgroup_size()) ^ sources[0]);
+        let is_whole = sources.len() as u32 >= self.program.subgroup_size().min(self.program.invocations());
+        match (sources[0], width) {
+            _ if !is_swap || !is_whole => None,
+            (1, Width::W32) => Some(level.kernel::<quad::SwapWords<1>>()),
+            (2, Width::W32) => Some(level.kernel::<quad::SwapWords<2>>()),
+            (1, Width::Bool) => Some(level.kernel::<quad::SwapTruths<1>>()),
+            (2, Width::Bool) => Some(level.kernel::<quad::SwapTruths<2>>()),
+            _ => None,
         }
     }
 

@@ -10,6 +10,7 @@ pub(crate) mod compute;
 pub(crate) mod control;
 pub(crate) mod input;
 pub(crate) mod private;
+pub(crate) mod quad;
 pub(crate) mod subgroup;
 
 /// Declares a [`Kernel`](crate::level::Kernel) that always goes on to the next instruction.
