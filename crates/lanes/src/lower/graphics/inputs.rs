@@ -126,7 +126,8 @@ impl Lowering<'_> {
             (BuiltIn::PrimitiveId, 0) => field!(self, Primitives, Primitive[primitive].id),
             (BuiltIn::HelperInvocation, 0) => self.is_helper(),
             (BuiltIn::Layer | BuiltIn::ViewportIndex | BuiltIn::SampleMask, _) => self.b.word(0),
-            _ => return Err(self.unsupported(format!("the built-in {built_in}, of this type, in a fragment shader"))),
+            (_, 0) => return Err(self.unsupported(format!("the built-in {built_in} in a fragment shader"))),
+            _ => return Err(self.current().error("invalid-built-in", format!("the built-in {built_in} has only {n} components"))),
         })
     }
 
