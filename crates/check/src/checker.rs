@@ -151,6 +151,9 @@ impl Observer for Checker<'_> {
                 let word = |names: Names<'_>| bounds::excused(names.attribute_out_of_bounds(step, location), is_robust);
                 self.add(FindingKind::OutOfBounds, step, word);
             }
+            Event::MissingOutput(varying) => {
+                self.add(FindingKind::Uninitialized, step, |it| it.missing_output(step, varying))
+            }
             Event::DivergentDerivative => {
                 self.add(FindingKind::DivergentDerivative, step, |it| it.divergent_derivative(step))
             }

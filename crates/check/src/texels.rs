@@ -2,7 +2,7 @@
 
 use spirula_binary::Diagnostic;
 use spirula_ir::scalar::Width;
-use spirula_lanes::{Backing, Descriptor, Fixture, Region, Space};
+use spirula_lanes::{Backing, Descriptor, Fixture, Region, Space, Varying};
 use spirula_vm::{Allocation, Step};
 
 use crate::FindingKind;
@@ -74,6 +74,19 @@ impl Names<'_> {
         );
         self.about(FindingKind::OutOfBounds, message, step, who, "read this input")
             .help("bind a larger vertex buffer, or look for a wrong index, offset or stride")
+    }
+
+    pub fn missing_output(self, step: &Step<'_>, varying: Option<Varying>) -> Diagnostic {
+        let (what, reader) = match varying {
+            None => ("its position".into(), "rasteriser"),
+            Some(Varying::Located(word)) => {
+                (format!("component {} at location {}", word % 4, word / 4), "fragment shader")
+            }
+            Some(Varying::Clip(n)) => (format!("clip distance {n}"), "fragment shader"),
+            Some(Varying::Cull(n)) => (format!("cull distance {n}"), "fragment shader"),
+        };
+        let message = format!("the vertex shader never writes {what}, which the {reader} reads");
+        self.about(FindingKind::Uninitialized, message, step, Invocation::first_of(step), "ran this entry point")
     }
 
     pub fn divergent_derivative(self, step: &Step<'_>) -> Diagnostic {

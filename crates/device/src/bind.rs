@@ -71,12 +71,17 @@ fn elements(resource: &Resource, bindings: &[Binding]) -> Result<Vec<Option<Bind
     let has_sampler = matches!(resource.kind, ResourceKind::Opaque(Op::TypeSampler | Op::TypeSampledImage))
         && resource.image.is_none_or(|image| image.dim != Dim::Buffer);
     let mut found = Vec::new();
-    let in_slot = bindings.iter().filter(|it| (it.set, Some(it.binding)) == (resource.set, resource.binding) && it.element < count);
+    let in_slot = bindings
+        .iter()
+        .filter(|it| (it.set, Some(it.binding)) == (resource.set, resource.binding) && it.element < count);
     // An image and a sampler that share a slot may be given apart.
     let has_image = |it: &&Binding| it.view.is_some() || resource.image.is_none();
-    for &binding @ Binding { element, view, sampler, .. } in in_slot.clone().filter(has_image).filter(|it| it.sampler.is_some() || !has_sampler) {
+    for &binding @ Binding { element, view, sampler, .. } in
+        in_slot.clone().filter(has_image).filter(|it| it.sampler.is_some() || !has_sampler)
+    {
         if element >= limits::DESCRIPTORS {
-            let message = format!("element {element} of {} is over the limit of {}", slot(resource), limits::DESCRIPTORS);
+            let message =
+                format!("element {element} of {} is over the limit of {}", slot(resource), limits::DESCRIPTORS);
             return Err(Diagnostic::error("limit", message));
         }
         let (view, sampler) = (resource.image.and(view), sampler.filter(|_| has_sampler));
@@ -85,7 +90,8 @@ fn elements(resource: &Resource, bindings: &[Binding]) -> Result<Vec<Option<Bind
         found[element as usize] = Some(Binding { view, sampler, ..binding });
     }
     if found.is_empty() {
-        let what = in_slot.clone().next().map_or("nothing", |it| if has_image(&it) { "no sampler" } else { "no image" });
+        let what =
+            in_slot.clone().next().map_or("nothing", |it| if has_image(&it) { "no sampler" } else { "no image" });
         let name = resource.name.as_ref().map_or_else(String::new, |name| format!("`{name}` at "));
         return Err(invalid(format!("{what} is bound to {name}{}", slot(resource))));
     }

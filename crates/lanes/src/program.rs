@@ -19,7 +19,7 @@ use spirula_ir::scalar::{Operation, Width};
 use spirula_ir::{InstId, Layout, Scalar};
 use spirula_spec::{ExecutionModel, MemorySemantics};
 
-use crate::{Fixture, Interface};
+use crate::{Fixture, Interface, Varying};
 
 macro_rules! indices {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -308,6 +308,8 @@ pub enum Event {
         /// The input's location.
         location: u32,
     },
+    /// A vertex shader has no output for a word that the fragment shader reads; or, with `None`, no position.
+    MissingOutput(Option<Varying>),
     /// A derivative is taken without the neighbour along the axis in the second operand.
     DivergentDerivative,
     /// The second operand is a divisor that is zero, or -1 under the least integer.

@@ -127,7 +127,11 @@ impl Lowering<'_> {
             (BuiltIn::HelperInvocation, 0) => self.is_helper(),
             (BuiltIn::Layer | BuiltIn::ViewportIndex | BuiltIn::SampleMask, _) => self.b.word(0),
             (_, 0) => return Err(self.unsupported(format!("the built-in {built_in} in a fragment shader"))),
-            _ => return Err(self.current().error("invalid-built-in", format!("the built-in {built_in} has only {n} components"))),
+            _ => {
+                return Err(self
+                    .current()
+                    .error("invalid-built-in", format!("the built-in {built_in} has only {n} components")));
+            }
         })
     }
 

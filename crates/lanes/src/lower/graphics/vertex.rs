@@ -11,7 +11,7 @@ use super::{Output, Slot};
 use crate::lower::Lowering;
 use crate::lower::arithmetic::repack;
 use crate::lower::image::texel;
-use crate::{Access, Event, Fixture, Input, Kind, Parameters, Sink, Space, Value, Varying};
+use crate::{Access, Event, Fixture, Input, Kind, Parameters, Space, Value, Varying};
 
 pub(super) const POSITION_WORDS: u32 = 4;
 /// The bytes of a vertex's index and instance.
@@ -64,19 +64,18 @@ impl Lowering<'_> {
         }
         let size = of(BuiltIn::PointSize).pop().filter(|_| self.options.state.vertex.draws_points);
         let position = of(BuiltIn::Position);
-        let mut words =
-            Vec::from_iter((0..POSITION_WORDS as usize).map(|n| self.output_word(position.get(n).copied(), 0)));
+        let position = |n: usize| position.get(n).map(|&output| (output, 0));
+        let mut words = Vec::from_iter((0..POSITION_WORDS as usize).map(|n| self.needed_word(None, position(n))));
         let sources = outputs
             .iter()
             .flat_map(|it| (0..it.slot.words()).filter_map(move |n| Some((it.slot.varying(n)?, (it, n)))));
         let sources = rustc_hash::FxHashMap::from_iter(sources);
-        for varying in varyings {
-            let (output, n) = varying.and_then(|varying| sources.get(&varying).copied()).unzip();
-            words.push(if varying.is_some() { self.output_word(output, n.unwrap_or(0)) } else { self.b.word(0) });
+        for &varying in varyings {
+            words.push(varying.map_or(self.b.word(0), |it| self.needed_word(varying, sources.get(&it).copied())));
         }
         let [size, clip, cull] = [Vec::from_iter(size), clip, cull].map(|outputs| {
             let start = words.len() as u32;
-            words.extend(outputs.into_iter().map(|output| self.output_word(Some(output), 0)));
+            words.extend(outputs.into_iter().map(|output| self.output_word(*output, 0)));
             start..words.len() as u32
         });
         self.b.program.interface.layout =
@@ -84,13 +83,14 @@ impl Lowering<'_> {
         Ok(words)
     }
 
-    /// One word of an output that a later stage reads, which the shader may not even have.
-    fn output_word(&mut self, output: Option<&Output>, word: u32) -> Value {
-        let Some(&output) = output else {
-            let missing = self.undefined(Width::W32);
-            self.demand(missing, Sink::Stage);
-            return missing;
-        };
+    /// A word that a later stage reads, from the output that has it. If none does, it is zero.
+    fn needed_word(&mut self, varying: Option<Varying>, source: Option<(&Output, u32)>) -> Value {
+        let is_missing = self.b.truth(source.is_none() && self.options.checked);
+        self.b.effect(Kind::Event(Event::MissingOutput(varying)), &[is_missing]);
+        source.map_or(self.b.word(0), |(&output, word)| self.output_word(output, word))
+    }
+
+    fn output_word(&mut self, output: Output, word: u32) -> Value {
         let always = self.b.truth(true);
         match (self.consume(output, always), output.slot.ty.width) {
             (value, Width::W64) => repack(&mut self.b, &[value], Width::W32)[word as usize],
