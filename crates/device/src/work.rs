@@ -71,7 +71,7 @@ pub(crate) fn run(pipeline: &Pipeline, launch: &Launch<'_>, dispatch: &Dispatch<
     let most = if code.may_wait() { 1 } else { SHARE.div_ceil(grain * u64::from(code.program().invocations())) };
     let queue = Queue { next: AtomicU64::new(0), total, grain, most, threads };
     let work = || {
-        let mut shares = Shares { queue: &queue, launch, dispatch, taken: 0, timed: None };
+        let mut shares = Shares { queue: &queue, dispatch, taken: 0, timed: None };
         if compiled.is_none() {
             // Workgroups that wait for each other stay on one engine, since it must go on starting new ones.
             let switches = || !code.may_wait() && native.and_then(Native::code).is_some();
@@ -91,7 +91,6 @@ pub(crate) fn run(pipeline: &Pipeline, launch: &Launch<'_>, dispatch: &Dispatch<
 /// One thread's shares. Asking for one says that the last is done.
 struct Shares<'s> {
     queue: &'s Queue,
-    launch: &'s Launch<'s>,
     dispatch: &'s Dispatch<'s>,
     taken: u64,
     /// Who is told how long the VM takes, and when the last share started.
@@ -109,7 +108,7 @@ impl Iterator for Shares<'_> {
                 native.note_work(spent, spent * shares_left.min(1 << 20) as u32);
             }
         }
-        let share = self.queue.take().filter(|_| !self.launch.is_cancelled());
+        let share = self.queue.take();
         self.taken = share.as_ref().map_or(0, |share| share.end - share.start);
         share
     }

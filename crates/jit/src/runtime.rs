@@ -1,13 +1,13 @@
 //! Compiles, and calls what was compiled.
 #![allow(unsafe_code)]
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use spirula_binary::{Diagnostic, Result};
 use spirula_lanes::Program;
 use spirula_llvm::{Executable, Library, Target};
-use spirula_vm::{FloatMode, Launch, VectorLevel, format_message};
+use spirula_vm::{FloatMode, Launch, VectorLevel, format_message, turns};
 
 use crate::emit::{self, Frames, state};
 use crate::environment;
@@ -21,9 +21,6 @@ const STATEMENTS: usize = 250_000;
 const LIVE_BYTES: usize = 256 << 10;
 /// The most bytes of frames for a workgroup.
 const FRAME_BYTES: usize = 1 << 30;
-
-/// The turns that are taken with no workgroup ending, before another starts.
-const PATIENCE: usize = 256;
 
 /// Runs one workgroup's gangs until they end, or if they may wait, for one turn each.
 ///
@@ -120,7 +117,7 @@ impl Code {
 }
 
 /// A workgroup that is under way, or several that are packed together.
-struct Group {
+pub struct Group {
     ids: Vec<u32>,
     shared: Vec<Line>,
     frames: Vec<Line>,
@@ -145,44 +142,27 @@ impl<'a> Worker<'a> {
 
     /// Runs the workgroups with the indices in `shares`, and takes the next share only when it needs more.
     pub fn run(&mut self, shares: &mut dyn Iterator<Item = Range<u64>>) {
-        let (_mode, size, launch) = (FloatMode::standard(), self.code.source.gangs.packed, self.launch);
-        let work =
-            shares.flat_map(|share| share.clone().step_by(size).map(move |it| it..share.end.min(it + size as u64)));
-        let mut work = work.take_while(|_| !launch.is_cancelled());
-        if !self.code.source.may_wait {
-            let mut group = self.new_group();
-            return work.for_each(|workgroups| {
-                self.start(&mut group, workgroups);
-                self.call(&mut group);
-            });
+        let (_mode, launch) = (FloatMode::standard(), self.launch);
+        let groups = turns::groups_of(shares, self.code.source.gangs.packed, launch);
+        if self.code.source.may_wait {
+            _ = turns::take_turns(self, groups, launch);
+            return;
         }
-        let (mut running, mut turns) = (Vec::<Group>::new(), 0);
-        while !launch.is_cancelled() {
-            if running.is_empty() || turns >= PATIENCE {
-                match work.next() {
-                    Some(workgroups) => {
-                        let mut group = self.idle.pop().unwrap_or_else(|| self.new_group());
-                        self.start(&mut group, workgroups);
-                        running.push(group);
-                    }
-                    None if running.is_empty() => return,
-                    None => std::thread::yield_now(),
-                }
-                turns = 0;
-            }
-            let ended = Vec::from_iter(running.extract_if(.., |group| self.take_turn(group)));
-            turns = if ended.is_empty() { turns + 1 } else { 0 };
-            self.idle.extend(ended);
-        }
+        let mut group = self.new_group();
+        groups.for_each(|workgroups| {
+            self.restart(&mut group, workgroups);
+            self.call(&mut group);
+        });
+        self.idle.push(group);
     }
 
-    fn new_group(&self) -> Group {
+    fn new_group(&mut self) -> Group {
         let Source { gangs, frames, shared_bytes, .. } = self.code.source;
-        Group {
+        self.idle.pop().unwrap_or_else(|| Group {
             ids: vec![0; 3 * gangs.packed + 1],
             shared: lines(shared_bytes),
             frames: lines(frames.bytes * frames.count),
-        }
+        })
     }
 
     /// The word of each gang's frame that says where it goes on.
@@ -191,7 +171,7 @@ impl<'a> Worker<'a> {
     }
 
     #[inline]
-    fn start(&self, group: &mut Group, workgroups: Range<u64>) {
+    fn restart(&self, group: &mut Group, workgroups: Range<u64>) {
         let packed = self.code.source.gangs.packed;
         group.ids[3 * packed] = (workgroups.end - workgroups.start) as u32;
         for (slot, index) in workgroups.enumerate() {
@@ -214,14 +194,27 @@ impl<'a> Worker<'a> {
             )
         }
     }
+}
 
-    /// Returns whether the workgroup has ended.
-    fn take_turn(&self, group: &mut Group) -> bool {
+impl turns::Turns for Worker<'_> {
+    type Group = Group;
+
+    fn start(&mut self, workgroups: Range<u64>) -> Group {
+        let mut group = self.new_group();
+        self.restart(&mut group, workgroups);
+        group
+    }
+
+    fn advance(&mut self, group: &mut Group) -> ControlFlow<(), bool> {
         self.call(group);
         if self.states(group).all(|it| *it & state::AT_BARRIER != 0 || *it == state::ENDED) {
             self.states(group).for_each(|it| *it &= !state::AT_BARRIER);
         }
-        self.states(group).all(|it| *it == state::ENDED)
+        ControlFlow::Continue(self.states(group).all(|it| *it == state::ENDED))
+    }
+
+    fn end(&mut self, group: Group) {
+        self.idle.push(group);
     }
 }
 

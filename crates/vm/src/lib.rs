@@ -13,6 +13,7 @@ mod observer;
 mod print;
 mod registers;
 mod shape;
+pub mod turns;
 mod worker;
 
 pub use compile::{Code, Options};

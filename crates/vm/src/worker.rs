@@ -1,7 +1,4 @@
-//! Runs workgroups on one thread.
-//!
-//! The batches of a workgroup take turns from barrier to barrier. A loop that may be waiting gives up its turn at each
-//! iteration, and if that goes on for long, another workgroup starts beside it.
+//! Runs workgroups on one thread. The batches of a workgroup take turns from barrier to barrier.
 
 use std::ops::Range;
 
@@ -11,13 +8,8 @@ use spirula_lanes::{Access, Barrier, Event, Kind, Scope, Space};
 use crate::batch::{Batch, Inst, Lanes};
 use crate::kernels::control::chosen;
 use crate::registers::{Mask, lanes_of};
+use crate::turns::{Turns, groups_of, take_turns};
 use crate::{Allocation, Arrival, Code, FloatMode, Flow, Launch, Memory, Observer, Step, Workgroup, format_message};
-
-/// The turns that are taken with no workgroup ending, before another starts.
-const PATIENCE: usize = 256;
-/// With more workgroups than this under way a whole round counts as one turn, so that a loop that is only long, and not
-/// waiting, does not start them all.
-const EAGER: usize = 64;
 
 /// What a batch can do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,40 +56,10 @@ impl<'a> Worker<'a> {
         let (_mode, mut unobserved) = (FloatMode::standard(), ());
         let observer = observer.map_or(&mut unobserved as &mut dyn Observer, |observer| observer);
         observer.dispatch_start(self.launch);
-        let flow = self.take_turns(shares, observer);
+        let (launch, size) = (self.launch, self.code.shape.workgroups_per_batch);
+        let flow = take_turns(&mut (self, &mut *observer), groups_of(shares, size, launch), launch);
         observer.dispatch_end();
         flow
-    }
-
-    fn take_turns(&mut self, shares: &mut dyn Iterator<Item = Range<u64>>, observer: &mut dyn Observer) -> Flow {
-        let size = self.code.shape.workgroups_per_batch;
-        let mut work =
-            shares.flat_map(|share| share.clone().step_by(size).map(move |it| it..share.end.min(it + size as u64)));
-        let (mut running, mut turns) = (Vec::<Group<'a>>::new(), 0);
-        loop {
-            if self.launch.is_cancelled() {
-                return Flow::Break(());
-            }
-            if running.is_empty() || turns >= PATIENCE {
-                match work.next() {
-                    Some(workgroups) => running.push(self.start_all(workgroups, observer)),
-                    None if running.is_empty() => return Flow::Continue(()),
-                    None => std::thread::yield_now(),
-                }
-                turns = 0;
-            }
-            // The oldest has as many turns as the rest together, so that if all wait for ever it meets its step limit.
-            let count = running.len();
-            turns += if count <= EAGER { count } else { 1 };
-            for index in std::iter::repeat_n(0, count - 1).chain(0..count) {
-                if let Some(group) = running.get_mut(index)
-                    && group.advance(&self.order, observer)?
-                {
-                    self.end(running.remove(index), observer);
-                    turns = 0;
-                }
-            }
-        }
     }
 
     /// Starts the workgroup with this index, for the caller to run and then [end](Self::end).
@@ -133,6 +95,22 @@ impl<'a> Worker<'a> {
             observer.invocations_start(workgroup, invocations(batch));
         }
         group
+    }
+}
+
+impl<'a> Turns for (&mut Worker<'a>, &mut (dyn Observer + '_)) {
+    type Group = Group<'a>;
+
+    fn start(&mut self, workgroups: Range<u64>) -> Group<'a> {
+        self.0.start_all(workgroups, self.1)
+    }
+
+    fn advance(&mut self, group: &mut Group<'a>) -> std::ops::ControlFlow<(), bool> {
+        group.advance(&self.0.order, self.1)
+    }
+
+    fn end(&mut self, group: Group<'a>) {
+        self.0.end(group, self.1);
     }
 }
 
