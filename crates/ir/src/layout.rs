@@ -102,6 +102,13 @@ impl Layout {
         }
     }
 
+    /// A matrix's `MatrixStride`, and whether that parts its rows rather than its columns.
+    pub fn matrix_stride(&self) -> Option<(u32, bool)> {
+        let Shape::Sequence { kind: Sequence::Matrix, element: column, stride, .. } = &self.shape else { return None };
+        let Shape::Sequence { element: scalar, stride: step, .. } = &column.shape else { return None };
+        Some(if *step == scalar.size { (*stride, false) } else { (*step, true) })
+    }
+
     /// The offset and stride of the runtime array that the type is or ends in.
     pub fn runtime_array(&self) -> Option<(u32, u32)> {
         match &self.shape {

@@ -49,7 +49,7 @@ fn translate(text: &str, name: &str, options: &Options) -> Result<Vec<u32>> {
         error => Diagnostic::error("compile", format!("with these overrides: {error}")),
     })?;
 
-    let Version { major, minor } = options.compiled_env().spirv;
+    let Version { major, minor, .. } = options.compiled_env().spirv;
     let unchecked = BoundsCheckPolicy::Unchecked;
     let settings = spv::Options {
         lang_version: (major, minor),

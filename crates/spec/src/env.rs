@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 /// A version of SPIR-V or of a client API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub struct Version {
     /// The number before the dot.
     pub major: u8,

@@ -39,6 +39,8 @@ pub mod build;
 mod error;
 #[cfg(feature = "toolchain")]
 pub mod opt;
+#[cfg(feature = "toolchain")]
+pub mod reflection;
 #[cfg(feature = "run")]
 pub mod run;
 #[cfg(feature = "toolchain")]
@@ -68,16 +70,6 @@ pub mod spirv {
         RawAccessChainOperands, SamplerAddressingMode, SamplerFilterMode, Scope, SelectionControl, SourceLanguage,
         StorageClass, TargetEnv, TensorAddressingOperands, TensorOperands, Version,
     };
-}
-
-/// What [`reflect()`] finds: entry points, descriptors, layouts, inputs and outputs.
-#[cfg(feature = "toolchain")]
-pub mod reflection {
-    pub use spirula_ir::reflect::{
-        Count, EntryPoint, Image, Reflection, Resource, ResourceKind, Slot, SpecConstant, Stage, Variable,
-    };
-    pub use spirula_ir::scalar::Width;
-    pub use spirula_ir::{Layout, Member, Scalar, ScalarKind, Sequence, Shape};
 }
 
 /// The target environment with the name that `--target-env` knows, such as `vulkan1.3`, `opencl2.1` or `spv1.6`.

@@ -1,7 +1,7 @@
 //! The toolchain, as functions from words to words.
 
 use spirula_binary::{Binary, Diagnostic};
-use spirula_ir::reflect::{self, Reflection};
+use spirula_ir::reflect;
 use spirula_ir::{Module, SpecValues};
 pub use spirula_opt::LinkOptions;
 use spirula_report::locate::Locator;
@@ -10,6 +10,7 @@ pub use spirula_text::{AssembleOptions, DisassembleOptions};
 pub use spirula_val::{DescriptorLayout, Limits, Options as ValidateOptions};
 
 use crate::opt::Optimizer;
+use crate::reflection::{self, Reflection};
 use crate::{Error, Result};
 
 /// What reports call a module that has no file.
@@ -98,14 +99,15 @@ pub fn link(modules: &[(&str, &[u32])], options: &LinkOptions) -> Result<Vec<u32
 /// ```
 /// # let words = spirula::assemble(include_str!("../examples/shaders/scale.spvasm"), &Default::default())?;
 /// let reflection = spirula::reflect(&words, &[])?;
-/// assert_eq!(reflection.stages[0].workgroup_size, Some([4, 1, 1]));
-/// let buffer = &reflection.resources[0];
+/// assert_eq!(reflection.entry_points[0].workgroup_size, Some([4, 1, 1]));
+/// let buffer = &reflection.descriptors[0];
 /// assert_eq!((buffer.name.as_deref(), buffer.set, buffer.binding), (Some("numbers"), 0, Some(0)));
+/// assert_eq!(buffer.kind, Some(spirula::reflection::DescriptorKind::StorageBuffer));
 /// # Ok::<(), spirula::Error>(())
 /// ```
 pub fn reflect(words: &[u32], values: &[(u32, u64)]) -> Result<Reflection> {
     let module = read(words)?;
-    Ok(Reflection::new(&module, &spec_values(&module, values)?))
+    Ok(reflection::describe(reflect::Reflection::new(&module, &spec_values(&module, values)?)))
 }
 
 /// The rules that the passes rely on, and no more.

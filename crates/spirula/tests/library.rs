@@ -1,8 +1,9 @@
 //! What the examples leave out: the errors, and the rest of the toolchain.
 
 use spirula::opt::{Optimizer, Pass};
-use spirula::run::{Engine, Options};
-use spirula::spirv::{Capability, Op};
+use spirula::reflection::{DescriptorKind, Scalar, Shape};
+use spirula::run::{Engine, Options, address};
+use spirula::spirv::{Capability, Dim, Op};
 use spirula::{Result, Shader};
 
 fn assemble(text: &str) -> Vec<u32> {
@@ -106,11 +107,81 @@ fn push_constants_reach_a_built_shader() -> Result<()> {
 }
 
 #[test]
+fn buffers_are_reached_by_their_addresses() -> Result<()> {
+    // It follows the pushed pointer to a second one, and copies what that points to into the bound buffer and back.
+    let shader = Shader::compile(
+        "follow.spvasm",
+        r#"OpCapability Shader OpCapability PhysicalStorageBufferAddresses
+        OpMemoryModel PhysicalStorageBuffer64 GLSL450
+        OpEntryPoint GLCompute %main "main" %pushed %out OpExecutionMode %main LocalSize 1 1 1
+        OpDecorate %Pushed Block OpMemberDecorate %Pushed 0 Offset 0
+        OpDecorate %Out Block OpMemberDecorate %Out 0 Offset 0 OpDecorate %out DescriptorSet 0 OpDecorate %out Binding 0
+        %void = OpTypeVoid %fn = OpTypeFunction %void %uint = OpTypeInt 32 0 %zero = OpConstant %uint 0
+        %near = OpTypePointer PhysicalStorageBuffer %uint %far = OpTypePointer PhysicalStorageBuffer %near
+        %Pushed = OpTypeStruct %far %pPushed = OpTypePointer PushConstant %Pushed %pFar = OpTypePointer PushConstant %far
+        %Out = OpTypeStruct %uint %pOut = OpTypePointer StorageBuffer %Out %pUint = OpTypePointer StorageBuffer %uint
+        %pushed = OpVariable %pPushed PushConstant %out = OpVariable %pOut StorageBuffer
+        %main = OpFunction %void None %fn %entry = OpLabel
+        %a = OpAccessChain %pFar %pushed %zero %b = OpLoad %far %a %c = OpLoad %near %b Aligned 8
+        %value = OpLoad %uint %c Aligned 4 OpStore %c %zero Aligned 4
+        %d = OpAccessChain %pUint %out %zero OpStore %d %value OpReturn OpFunctionEnd"#,
+    )?;
+    let (root, mut numbers, mut out) = (address(0), [5u32, 6, 7], [0u32]);
+    let mut follow = |target: u64| {
+        let mut link = [target];
+        let dispatch = shader.dispatch([1, 1, 1]).bind("0:0", &mut out).push(&root);
+        code(dispatch.addressed(0, &mut link).addressed(9, &mut numbers).run())
+    };
+    assert_eq!([address(1), address(10), address(9) + 12].map(&mut follow), ["out-of-bounds"; 3]);
+    assert_eq!(follow(address(9) + 4), "ok");
+    assert_eq!((numbers, out), ([5, 0, 7], [6]));
+    let twice = shader.dispatch([1, 1, 1]).addressed(3, &mut out).addressed(3, &mut numbers);
+    assert_eq!(code(twice.run()), "invalid-slot");
+    Ok(())
+}
+
+#[test]
+fn reflection_gives_kinds_counts_and_layouts() -> Result<()> {
+    let words = assemble(
+        r#"OpCapability Shader OpMemoryModel Logical GLSL450 OpEntryPoint Fragment %main "main" %colour
+        OpExecutionMode %main OriginUpperLeft OpName %Scene "Scene" OpMemberName %Scene 1 "weights"
+        OpDecorate %Scene Block OpMemberDecorate %Scene 0 Offset 0 OpMemberDecorate %Scene 0 RowMajor
+        OpMemberDecorate %Scene 0 MatrixStride 16 OpMemberDecorate %Scene 1 Offset 48 OpDecorate %weights ArrayStride 16
+        OpDecorate %scene DescriptorSet 1 OpDecorate %scene Binding 2 OpDecorate %textures Binding 3
+        OpDecorate %colour Location 4 OpDecorate %count SpecId 7
+        %void = OpTypeVoid %fn = OpTypeFunction %void %float = OpTypeFloat 32 %int = OpTypeInt 32 1
+        %count = OpSpecConstant %int 2 %vec3 = OpTypeVector %float 3 %mat = OpTypeMatrix %vec3 2
+        %weights = OpTypeArray %float %count %Scene = OpTypeStruct %mat %weights
+        %image = OpTypeImage %float Cube 0 0 0 1 Unknown %texture = OpTypeSampledImage %image
+        %Textures = OpTypeArray %texture %count %pTextures = OpTypePointer UniformConstant %Textures
+        %pScene = OpTypePointer Uniform %Scene %pPushed = OpTypePointer PushConstant %Scene %pOut = OpTypePointer Output %vec3
+        %scene = OpVariable %pScene Uniform %textures = OpVariable %pTextures UniformConstant
+        %pushed = OpVariable %pPushed PushConstant %colour = OpVariable %pOut Output
+        %main = OpFunction %void None %fn %entry = OpLabel %all = OpLoad %Scene %scene OpReturn OpFunctionEnd"#,
+    );
+    let all = spirula::reflect(&words, &[(7, 5)])?;
+    let [scene, textures] = &all.descriptors[..] else { panic!("{all:?}") };
+    assert_eq!((scene.set, scene.binding, scene.kind), (1, Some(2), Some(DescriptorKind::UniformBuffer)));
+    assert_eq!((textures.kind, textures.count), (Some(DescriptorKind::CombinedImageSampler), Some(5)));
+    assert_eq!(textures.image.map(|image| (image.dim, image.scalar)), Some((Dim::Cube, Some(Scalar::F32))));
+    assert_eq!(all.entry_points[0].uses, [all.outputs[0].id, scene.id]);
+    assert_eq!((all.outputs[0].slot.location, all.push_constants.len(), all.inputs.len()), (Some(4), 1, 0));
+    assert_eq!((all.spec_constants[0].scalar, all.spec_constants[0].default), (Scalar::I32, 2));
+    let layout = scene.layout.as_deref().unwrap();
+    let Shape::Struct(members) = &layout.shape else { panic!("{layout:?}") };
+    assert_eq!((&*layout.name, layout.size, &*members[0].layout.name), ("Scene", 116, "mat2x3<f32>"));
+    assert!(matches!(members[0].layout.shape, Shape::Matrix { columns: 2, rows: 3, stride: 16, row_major: true, .. }));
+    assert!(matches!(members[1].layout.shape, Shape::Array { count: Some(5), stride: 16, .. }));
+    assert_eq!((members[1].name.as_deref(), members[1].offset), (Some("weights"), 48));
+    Ok(())
+}
+
+#[test]
 fn a_builder_adds_to_a_module() -> Result<()> {
     let b = spirula::build::open(&scale(), spirula::target_env("vulkan1.1")?)?;
     b.compute("second", [2, 1, 1], || Ok(()))?;
-    let stages = spirula::reflect(&b.finish()?, &[])?.stages;
-    assert_eq!(Vec::from_iter(stages.iter().map(|stage| &*stage.entry.name)), ["main", "second"]);
+    let entries = spirula::reflect(&b.finish()?, &[])?.entry_points;
+    assert_eq!(Vec::from_iter(entries.iter().map(|entry| &*entry.name)), ["main", "second"]);
     Ok(())
 }
 

@@ -52,10 +52,15 @@ impl Options {
 /// The bytes that one descriptor takes in a heap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DescriptorLayout {
-    /// Its size.
-    pub size: u32,
-    /// Its alignment.
-    pub align: u32,
+    pub(crate) size: u32,
+    pub(crate) align: u32,
+}
+
+impl DescriptorLayout {
+    /// The layout, if `size` is above 0 and `align` is a power of two.
+    pub fn new(size: u32, align: u32) -> Option<Self> {
+        (size > 0 && align.is_power_of_two()).then_some(Self { size, align })
+    }
 }
 
 impl std::str::FromStr for DescriptorLayout {
@@ -63,8 +68,7 @@ impl std::str::FromStr for DescriptorLayout {
 
     /// Reads `SIZE:ALIGN`.
     fn from_str(text: &str) -> Result<Self, String> {
-        let read = |(size, align): (&str, &str)| Some(Self { size: size.parse().ok()?, align: align.parse().ok()? });
-        let layout = text.split_once(':').and_then(read).filter(|it| it.size > 0 && it.align.is_power_of_two());
+        let layout = text.split_once(':').and_then(|(size, align)| Self::new(size.parse().ok()?, align.parse().ok()?));
         layout.ok_or_else(|| "expected SIZE:ALIGN, with a size above 0 and an alignment that is a power of two".into())
     }
 }

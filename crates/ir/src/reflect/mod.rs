@@ -27,7 +27,6 @@ pub struct EntryPoint {
     /// Its execution modes, each with the words of its parameters.
     pub modes: Vec<(ExecutionMode, Vec<u32>)>,
     /// Its `OpEntryPoint`.
-    #[doc(hidden)]
     pub inst: InstId,
 }
 
@@ -190,7 +189,6 @@ impl EntryPoint {
     }
 
     /// Its workgroup size. A `WorkgroupSize` constant overrides `LocalSize` and `LocalSizeId`.
-    #[doc(hidden)]
     pub fn workgroup_size(&self, module: &Module, constants: &Constants) -> Option<[u32; 3]> {
         let built_in = workgroup_size_constant(module).and_then(|id| constants.get(id));
         let axis = |n: usize| match (built_in, self.mode(ExecutionMode::LocalSizeId)) {
@@ -202,7 +200,6 @@ impl EntryPoint {
     }
 
     /// The `SpecId` that sets each axis of its workgroup size, where one does so directly.
-    #[doc(hidden)]
     pub fn workgroup_size_ids(&self, module: &Module) -> [Option<u32>; 3] {
         let built_in = workgroup_size_constant(module).and_then(|id| module.def_inst(id));
         let axes = built_in.map(|size| size.arguments()).or(self.mode(ExecutionMode::LocalSizeId)).unwrap_or_default();
@@ -210,7 +207,6 @@ impl EntryPoint {
     }
 
     /// Its function and every function that it may call.
-    #[doc(hidden)]
     pub fn functions(&self, module: &Module) -> Vec<InstId> {
         let mut found = Vec::from_iter(module.def(self.function));
         let mut seen = FxHashSet::from_iter([self.function]);
@@ -224,7 +220,6 @@ impl EntryPoint {
     }
 
     /// The module-scope variables that its code refers to, in the order of their declaration.
-    #[doc(hidden)]
     pub fn variables(&self, module: &Module) -> Vec<view::Variable> {
         let code = self.functions(module).into_iter().flat_map(|function| module.subtree(function));
         let semantic =
@@ -243,7 +238,6 @@ impl EntryPoint {
     }
 
     /// The resources that its code refers to, in the order of their declaration.
-    #[doc(hidden)]
     pub fn resources(&self, module: &Module, constants: &Constants) -> Result<Vec<Resource>> {
         let mut layouts = Layouts::new(module, constants);
         let describe = |variable| Resource::new(module, constants, &mut layouts, &variable).transpose();
@@ -253,7 +247,6 @@ impl EntryPoint {
 
 impl Resource {
     /// A block also goes by its type's name, and by its member's if it has only one. This is the type under that name.
-    #[doc(hidden)]
     pub fn aliased_layout(&self, wanted: &str) -> Option<&Arc<Layout>> {
         let layout = self.layout.as_ref()?;
         let Shape::Struct { name, members } = &layout.shape else { return None };
@@ -264,7 +257,6 @@ impl Resource {
     }
 
     /// Describes `variable`, if the host supplies it.
-    #[doc(hidden)]
     pub fn new(
         module: &Module,
         constants: &Constants,

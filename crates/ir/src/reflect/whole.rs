@@ -88,7 +88,6 @@ impl Slot {
 
 impl Reflection {
     /// Describes `module`, with `values` for the specialisation constants that it names and defaults for the others.
-    #[doc(hidden)]
     pub fn new(module: &Module, values: &SpecValues) -> Self {
         let constants = Constants::specialised(module, values);
         let (mut layouts, mut warnings) = (Layouts::new(module, &constants), Vec::new());
@@ -161,7 +160,7 @@ impl Stage {
             Some(if is_block { end.max(size) } else { end.next_multiple_of(layout.align.into()) + size })
         });
         let mut uses = Vec::from_iter(uses);
-        spirula_binary::sort_by(&mut uses, Id::cmp);
+        spirula_binary::lean::sort_by(&mut uses, Id::cmp);
         let (workgroup_size, workgroup_size_ids) =
             (entry.workgroup_size(module, constants), entry.workgroup_size_ids(module));
         Self { entry, workgroup_size, workgroup_size_ids, workgroup_memory, uses }

@@ -21,9 +21,17 @@ pub struct Dispatch<'a> {
     bindings: Vec<Binding>,
     /// The data for each binding.
     data: Vec<Data<'a>>,
+    /// The data at each [`address`].
+    addressed: Vec<Option<Data<'a>>>,
     push_constants: Option<&'a [u8]>,
     observer: Option<&'a mut dyn Observer>,
     errors: Vec<Diagnostic>,
+}
+
+/// The device address of the buffer that [`Dispatch::addressed`] is given with this number. It is the same in every
+/// dispatch, so buffers can hold each other's addresses. Add a byte offset to point inside.
+pub fn address(number: u8) -> u64 {
+    Buffer::address(number.into())
 }
 
 enum Data<'a> {
@@ -33,8 +41,8 @@ enum Data<'a> {
 
 impl<'a> Dispatch<'a> {
     pub(super) fn new(shader: &'a Shader, groups: [u32; 3]) -> Self {
-        let (bindings, data, errors) = Default::default();
-        Self { shader, groups, bindings, data, push_constants: None, observer: None, errors }
+        let (bindings, data, addressed, errors) = Default::default();
+        Self { shader, groups, bindings, data, addressed, push_constants: None, observer: None, errors }
     }
 
     /// Binds a buffer that starts as `data`, and whose results are in `data` afterwards.
@@ -45,6 +53,16 @@ impl<'a> Dispatch<'a> {
     /// Binds a copy of `data`: a uniform buffer, or a storage buffer whose results are not wanted.
     pub fn input<T: Pod>(self, slot: &str, data: &'a [T]) -> Self {
         self.with(slot, &Host::of(data), Data::Input(bytemuck::cast_slice(data)))
+    }
+
+    /// Gives the shader a buffer at [`address(number)`](address), whose results are in `data` afterwards. A pointer may
+    /// have any type, so `T` is taken on trust.
+    pub fn addressed<T: Pod>(mut self, number: u8, data: &'a mut [T]) -> Self {
+        self.addressed.resize_with(usize::from(u8::MAX) + 1, || None);
+        if self.addressed[usize::from(number)].replace(Data::Shared(bytemuck::cast_slice_mut(data))).is_some() {
+            self.errors.push(Diagnostic::usage("invalid-slot", format!("address {number} is given twice")));
+        }
+        self
     }
 
     /// Sets the push constants.
@@ -77,9 +95,16 @@ impl<'a> Dispatch<'a> {
         if !self.errors.is_empty() {
             return Err(Error(self.errors));
         }
-        let copies = self.data.iter().map(|data| match data {
-            Data::Input(bytes) => Buffer::from_bytes(bytes),
-            Data::Shared(bytes) => Buffer::from_bytes(bytes),
+        // Every number keeps its place, so that the address of one that was not given leads to no other buffer.
+        if pipeline.uses_addresses() {
+            self.addressed.resize_with(usize::from(u8::MAX) + 1, || None);
+        }
+        self.bindings.iter_mut().for_each(|binding| binding.buffer += self.addressed.len());
+        let data = Vec::from_iter(self.addressed.into_iter().chain(self.data.into_iter().map(Some)));
+        let copies = data.iter().map(|data| match data {
+            Some(Data::Input(bytes)) => Buffer::from_bytes(bytes),
+            Some(Data::Shared(bytes)) => Buffer::from_bytes(bytes),
+            None => Ok(Buffer::default()),
         });
         let mut buffers = copies.collect::<Result<Vec<_>, _>>()?;
         let print = |text: &str| println!("{}", text.trim_end_matches('\n'));
@@ -92,8 +117,8 @@ impl<'a> Dispatch<'a> {
             None => pipeline.dispatch(&mut buffers, &dispatch),
         };
         let mut findings = outcome.map_err(|error| self.shader.located(vec![error]))?;
-        for (data, buffer) in self.data.into_iter().zip(&buffers) {
-            if let Data::Shared(bytes) = data {
+        for (data, buffer) in data.into_iter().zip(&buffers) {
+            if let Some(Data::Shared(bytes)) = data {
                 bytes.copy_from_slice(buffer.bytes());
             }
         }

@@ -5,7 +5,7 @@ mod fit;
 mod observer;
 pub(crate) mod shader;
 
-pub use dispatch::Dispatch;
+pub use dispatch::{Dispatch, address};
 pub use observer::{Access, AccessKind, Memory, Observer};
 pub use shader::Options;
 pub use spirula_device::Engine;

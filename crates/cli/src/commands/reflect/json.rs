@@ -5,7 +5,7 @@ use spirula_ir::reflect::{Count, Reflection, Resource, ResourceKind, Slot, SpecC
 use spirula_ir::{Layout, Module, Sequence, Shape};
 use spirula_spec::StorageClass;
 
-use super::{access, default_value, host_layouts, matrix, structs, users};
+use super::{access, default_value, host_layouts, structs, users};
 
 pub fn whole(module: &Module, all: &Reflection) -> Value {
     let resources = |push: bool| {
@@ -103,7 +103,7 @@ fn ty(layout: &Layout) -> Value {
         Shape::Struct { .. } => "struct",
     };
     let mut object = json!({"id": layout.ty.id().get(), "kind": kind, "name": layout.to_string(), "size": layout.size});
-    if let Some((stride, row_major)) = matrix(layout) {
+    if let Some((stride, row_major)) = layout.matrix_stride() {
         (object["stride"], object["row_major"]) = (stride.into(), row_major.into());
     } else if let Shape::Sequence { kind: Sequence::Array, element, count, stride } = &layout.shape {
         (object["count"], object["stride"], object["element"]) = ((*count).into(), (*stride).into(), ty(element));

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use spirula_binary::{Id, Result};
 use spirula_ir::reflect::{self, Reflection, Resource, SpecConstant};
-use spirula_ir::{Layout, Module, ScalarKind, Sequence, Shape};
+use spirula_ir::{Layout, Module, ScalarKind, Shape};
 use spirula_source::Scalar;
 
 use crate::output;
@@ -70,13 +70,6 @@ fn default_value(constant: &SpecConstant) -> String {
         ScalarKind::Bool => (constant.default != 0).to_string(),
         _ => Scalar::from(constant.ty).show(constant.default),
     }
-}
-
-/// A matrix's `MatrixStride`, and whether it is row-major.
-fn matrix(layout: &Layout) -> Option<(u32, bool)> {
-    let Shape::Sequence { kind: Sequence::Matrix, element: column, stride, .. } = &layout.shape else { return None };
-    let Shape::Sequence { element: scalar, stride: step, .. } = &column.shape else { return None };
-    Some(if *step == scalar.size { (*stride, false) } else { (*step, true) })
 }
 
 /// Every struct inside `roots`, each once, an outer one before its members' own.

@@ -7,7 +7,7 @@ use spirula_ir::reflect::{Count, Image, Reflection, Resource, ResourceKind, Slot
 use spirula_ir::{Layout, Sequence, Shape};
 use spirula_spec::{ImageFormat, StorageClass};
 
-use super::{access, default_value, host_layouts, matrix, structs, users};
+use super::{access, default_value, host_layouts, structs, users};
 
 pub fn whole(all: &Reflection) -> String {
     let used_by = |id: Id| match users(all, id) {
@@ -89,7 +89,9 @@ fn structure(layout: &Layout) -> Option<String> {
         let (arrays, element) = arrays(inner);
         strides.extend(arrays.iter().map(u32::to_string));
         strides.extend(
-            matrix(element).map(|(stride, by_row)| format!("{stride} per {}", if by_row { "row" } else { "column" })),
+            element
+                .matrix_stride()
+                .map(|(stride, by_row)| format!("{stride} per {}", if by_row { "row" } else { "column" })),
         );
         let bytes = optional(inner.runtime_array().is_none().then_some(inner.size));
         [member.offset.to_string(), bytes, optional(member.name.as_ref()), ty(inner), strides.join(", ")]
