@@ -132,10 +132,23 @@ impl Decoder {
     }
 
     /// Takes note of what later instructions need to know of one that is well formed. Decoding does so too.
+    #[inline]
     pub fn remember(&mut self, inst: Inst<'_>) -> Result<()> {
-        if let (Some(ty), Some(result)) = (inst.result_type(), inst.result()) {
-            self.types.insert(result, ty);
-        } else if let Some(int) = inst.view::<view::TypeInt>() {
+        match *inst.words() {
+            [_, ty, result, ..] if inst.op().has_result_type() => {
+                if let Some((ty, result)) = Id::new(ty).zip(Id::new(result)) {
+                    self.types.insert(result, ty.as_type());
+                }
+                Ok(())
+            }
+            _ if matches!(inst.op(), Op::TypeInt | Op::TypeFloat | Op::ExtInstImport) => self.remember_declared(inst),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline(never)]
+    fn remember_declared(&mut self, inst: Inst<'_>) -> Result<()> {
+        if let Some(int) = inst.view::<view::TypeInt>() {
             let kind = if int.signedness == 0 { NumberKind::Unsigned } else { NumberKind::Signed };
             self.numbers.insert(int.result.id(), Number { kind, bits: int.width });
         } else if let Some(float) = inst.view::<view::TypeFloat>() {

@@ -18,8 +18,8 @@ mod decode;
 mod diagnostic;
 mod id;
 mod inst;
+pub mod lean;
 mod module;
-mod sort;
 pub mod view;
 mod write;
 
@@ -28,5 +28,4 @@ pub use diagnostic::{Diagnostic, Fault, Location, Note, NoteKind, Report, Result
 pub use id::{Id, IdMap, TypeId};
 pub use inst::{Inst, Text};
 pub use module::{Binary, HEADER_WORDS, Header, Instructions, MAX_BYTES, to_bytes};
-pub use sort::{sort_by, sort_by_key};
 pub use write::{Encode, MAX_INSTRUCTION_WORDS, Writer, encode};

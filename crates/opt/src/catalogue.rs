@@ -92,7 +92,12 @@ fn on_module(run: impl Fn(&mut Context<'_>) -> Result<()> + Send + Sync + 'stati
 }
 
 fn on_functions(run: impl Fn(&mut Context<'_>, InstId) -> Result<()> + Send + Sync + 'static) -> Result<Action> {
-    on_module(move |cx| cx.defined_functions().into_iter().try_for_each(|function| run(cx, function)))
+    on_module(move |cx| each_function(cx, &run))
+}
+
+#[inline(never)]
+fn each_function(cx: &mut Context<'_>, run: &dyn Fn(&mut Context<'_>, InstId) -> Result<()>) -> Result<()> {
+    cx.defined_functions().into_iter().try_for_each(|function| run(cx, function))
 }
 
 fn number<T: FromStr>(text: &str) -> Result<T> {

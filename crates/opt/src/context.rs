@@ -2,8 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
+use spirula_binary::lean::{Set, sort_by, stepwise, vec_of};
 use spirula_binary::{Diagnostic, Encode, Id, Result, TypeId, view};
 use spirula_ir::{Constant, Constants, Decorated, InstId, Module, Place, Scalar, ScalarKind, Section, Type, Use};
 use spirula_spec::{AddressingModel, Capability, Decoration, ExecutionMode, Op, StorageClass};
@@ -26,7 +26,7 @@ pub(crate) struct Context<'m> {
     /// Whether floats round to nearest and keep their denormals, as far as the module says.
     pub default_floats: bool,
     /// The functions that have been simplified since a constant last changed. Only their edits need another look.
-    pub simplified: FxHashSet<InstId>,
+    pub simplified: Set<InstId>,
     capabilities: Vec<Capability>,
     size_as_read: usize,
     marks: Marks,
@@ -128,17 +128,17 @@ impl<'m> Context<'m> {
     #[inline]
     pub fn operands(&self, inst: InstId) -> impl Iterator<Item = Id> {
         let typed = self.inst(inst).result_type().is_some();
-        self.used_ids(inst).skip(usize::from(typed)).map(|(_, id)| id)
+        stepwise(self.used_ids(inst).skip(usize::from(typed)).map(|(_, id)| id))
     }
 
     /// The uses of `id` that do more than name or decorate it.
     pub fn users(&self, id: Id) -> impl Iterator<Item = Use> {
-        self.uses(id).filter(|&used| !self.is_annotation_target(used))
+        stepwise(self.uses(id).filter(|&used| !self.is_annotation_target(used)))
     }
 
     /// The uses of `id` that bear on what the module does.
     pub fn real_users(&self, id: Id) -> impl Iterator<Item = Use> {
-        self.users(id).filter(|used| self.debug_op(used.inst).is_none())
+        stepwise(self.users(id).filter(|used| self.debug_op(used.inst).is_none()))
     }
 
     /// The functions that have blocks.
@@ -148,7 +148,7 @@ impl<'m> Context<'m> {
 
     /// The instructions of a function's blocks, without the labels.
     pub fn body(&self, function: InstId) -> impl Iterator<Item = InstId> {
-        self.blocks(function).flat_map(|block| self.children(block))
+        stepwise(self.blocks(function).flat_map(|block| self.children(block)))
     }
 
     /// Adds a value before `before`, at its source position.
@@ -221,8 +221,8 @@ impl<'m> Context<'m> {
     /// Whether two ids have the same decorations, their members' included.
     pub fn same_decorations(&self, a: Id, b: Id) -> bool {
         let sorted = |id: Id| {
-            let mut all = Vec::from_iter(self.decorations(id).map(|one| (one.member, one.decoration, one.parameters)));
-            all.sort_unstable();
+            let mut all = vec_of(self.decorations(id).map(|one| (one.member, one.decoration, one.parameters)));
+            sort_by(&mut all, Ord::cmp);
             all.dedup();
             all
         };
@@ -330,7 +330,7 @@ impl<'m> Context<'m> {
 }
 
 /// The opcode and the literal that declare a scalar constant.
-pub(crate) fn literal(scalar: Scalar, bits: u64) -> (Op, SmallVec<[u32; 2]>) {
+pub(crate) fn literal(scalar: Scalar, bits: u64) -> (Op, SmallVec<[u32; 4]>) {
     let wide = if scalar.kind == ScalarKind::Signed { scalar.width.signed(bits) as u64 } else { bits };
     let words = [wide as u32, (wide >> 32) as u32];
     match scalar.kind {

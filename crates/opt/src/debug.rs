@@ -2,8 +2,8 @@
 //!
 //! The three debug-information sets number the instructions used here alike.
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use spirula_binary::lean::{Map, vec_of};
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{InstId, Place, Section, Use};
 use spirula_spec::{ExtSet, Op, ShaderDebugInfoOp as Debug};
@@ -130,7 +130,7 @@ impl Context<'_> {
 #[derive(Default)]
 pub(crate) struct Forgetter {
     /// Each import's `DebugInfoNone`, which stands before all else of that set.
-    nones: FxHashMap<Id, Id>,
+    nones: Map<Id, Id>,
 }
 
 impl Forgetter {
@@ -173,13 +173,13 @@ impl Forgetter {
 pub(crate) struct InlinedScopes {
     call: InstId,
     /// For each chain in the callee, that chain with the call at its end.
-    chains: FxHashMap<Option<Id>, Id>,
-    markers: FxHashMap<(u32, Option<Id>), InstId>,
+    chains: Map<Option<Id>, Id>,
+    markers: Map<(u32, Option<Id>), InstId>,
 }
 
 impl InlinedScopes {
     pub fn new(call: InstId) -> Self {
-        Self { call, chains: FxHashMap::default(), markers: FxHashMap::default() }
+        Self { call, chains: Map::default(), markers: Map::default() }
     }
 
     /// Puts a copy of one of the callee's instructions in the inlined form of its scope.
@@ -218,7 +218,7 @@ impl InlinedScopes {
         }
         let mut outer = self.chains.get(&next).copied().unwrap_or(self.chains[&None]);
         for link in links.into_iter().rev() {
-            let operands = Vec::from_iter(cx.debug_operands(link).iter().copied().take(2).chain([outer.get()]));
+            let operands = vec_of(cx.debug_operands(link).iter().copied().take(2).chain([outer.get()]));
             let copy = cx.add_debug(globals, set, Debug::DebugInlinedAt, &operands)?;
             outer = cx.id(copy);
             self.chains.insert(Some(cx.id(link)), outer);

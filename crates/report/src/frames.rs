@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use annotate_snippets::{Annotation, AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
-use spirula_binary::{Diagnostic, Location, NoteKind, Severity, sort_by_key};
+use spirula_binary::lean::sort_by_key;
+use spirula_binary::{Diagnostic, Location, NoteKind, Severity};
 
 use crate::render::{place, tame};
 

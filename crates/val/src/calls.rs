@@ -5,10 +5,11 @@
 
 use std::cell::RefCell;
 
-use rustc_hash::FxHashMap;
+use spirula_binary::lean::{Map, sort_by, vec_of};
 use spirula_binary::{Id, IdMap, view};
 use spirula_ir::reflect::{self, EntryPoint};
 use spirula_ir::{Graph, InstId, Module};
+use spirula_spec::Op;
 
 /// For each function, the index of an entry point that reaches it.
 type Witnesses = Vec<Option<u32>>;
@@ -21,26 +22,28 @@ pub(crate) struct Calls {
     pub graph: Graph,
     indices: IdMap<u32>,
     by_model: Vec<Witnesses>,
-    by_group: RefCell<FxHashMap<&'static str, Witnesses>>,
+    by_group: RefCell<Map<&'static str, Witnesses>>,
 }
 
 impl Calls {
     pub fn new(module: &Module) -> Self {
-        let functions = Vec::from_iter(module.functions());
+        let functions = vec_of(module.functions());
         let mut indices = IdMap::default();
         for (id, index) in functions.iter().filter_map(|&function| module.inst(function).result()).zip(0..) {
             indices.insert(id, index);
         }
         let mut edges = Vec::new();
-        for (&function, caller) in functions.iter().zip(0..) {
-            let calls = module.subtree(function).filter_map(|inst| module.inst(inst).view::<view::FunctionCall>());
-            calls.for_each(|call| edges.extend(indices.get(call.function).map(|&callee| (caller, callee))));
+        for call in module.all_insts().filter(|&inst| module.op(inst) == Op::FunctionCall) {
+            let caller = module.function_of(call).and_then(|function| module.inst(function).result());
+            let callee = module.inst(call).view::<view::FunctionCall>().map(|call| call.function);
+            let index = |function: Option<Id>| indices.get(function?).copied();
+            edges.extend(index(caller).zip(index(callee)));
         }
         let graph = Graph::new(functions.len(), edges.into_iter());
         let (entry_points, by_model, by_group) = (reflect::entry_points(module), Vec::new(), RefCell::default());
         let mut calls = Self { entry_points, functions, graph, indices, by_model, by_group };
         let mut models = Vec::from_iter(calls.entry_points.iter().map(|entry| entry.model));
-        spirula_binary::sort_by(&mut models, Ord::cmp);
+        sort_by(&mut models, Ord::cmp);
         models.dedup();
         calls.by_model = models.into_iter().map(|model| calls.search(&|entry| entry.model == model)).collect();
         calls

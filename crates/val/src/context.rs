@@ -4,6 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::fmt::Display;
 use std::ops::Deref;
 
+use spirula_binary::lean::{Map, sort_by_key, stepwise, vec_of};
 use spirula_binary::view::{self, View};
 use spirula_binary::{Diagnostic, Id, IdMap, Inst, Result, TypeId};
 use spirula_ir::reflect::EntryPoint;
@@ -33,7 +34,7 @@ pub(crate) struct Context<'m> {
     pub is_local: bool,
     pub lacks: RefCell<crate::Lacks>,
     features: Features,
-    holders: RefCell<rustc_hash::FxHashMap<&'static str, IdMap<()>>>,
+    holders: RefCell<Map<&'static str, IdMap<()>>>,
     roots: OnceCell<IdMap<Id>>,
     pub(super) innermost: OnceCell<IdMap<TypeId>>,
     pub(super) used_globals: OnceCell<Vec<Vec<Declared>>>,
@@ -255,7 +256,7 @@ impl<'m> Context<'m> {
 
     pub fn into_errors(self) -> Vec<Diagnostic> {
         let mut errors = self.errors.into_inner();
-        spirula_binary::sort_by_key(&mut errors, |error| error.locations.first().and_then(|location| location.word));
+        sort_by_key(&mut errors, |error| error.locations.first().and_then(|location| location.word));
         if errors.len() > MAX_ERRORS {
             errors.truncate(MAX_ERRORS);
             let last = errors.pop().map(|last| last.note(format!("validation stopped after {MAX_ERRORS} errors")));
@@ -310,7 +311,7 @@ impl<'c> Cx<'c> {
     #[inline]
     pub fn ids(&self) -> impl Iterator<Item = Id> + use<'c> {
         let first = 1 + usize::from(self.op.has_result_type());
-        self.context.module.used_ids(self.id).filter(move |used| used.0 >= first).map(|(_, id)| id)
+        stepwise(self.context.module.used_ids(self.id).filter(move |used| used.0 >= first).map(|(_, id)| id))
     }
 
     /// Each id operand with its word's index and its name in the specification, for core and extended instructions.
@@ -328,16 +329,16 @@ impl<'c> Cx<'c> {
         let is_id = |kind: OperandKind| kind.is_id_use() || kind.category() == Category::Composite;
         let mut names = own.chain(inner).filter(move |info| is_id(info.kind));
         let (mut parameters, mut last) = (Vec::new(), "");
-        (1..words.len()).filter_map(move |index| {
+        stepwise((1..words.len()).filter_map(move |index| {
             let bits = kinds[index].enumerants_in(words[index]).flatten();
             let ids = |item: &'static spirula_spec::EnumerantInfo| {
                 item.parameters.iter().filter(|info| info.kind.is_id_use()).map(|_| item.name)
             };
-            parameters.splice(0..0, Vec::from_iter(bits.flat_map(ids)).into_iter().rev());
+            parameters.splice(0..0, vec_of(bits.flat_map(ids)).into_iter().rev());
             let id = Id::new(words[index]).filter(|_| kinds[index].is_id_use())?;
             last = parameters.pop().or_else(|| names.next().map(|info| info.name)).unwrap_or(last);
             Some((index, last, id))
-        })
+        }))
     }
 
     /// The id operand with this name in the specification. It serves a rule for several opcodes; a view is quicker.
@@ -354,7 +355,7 @@ impl<'c> Cx<'c> {
     /// One entry point of each execution model that reaches this instruction.
     pub fn entries(&self) -> impl Iterator<Item = &'c EntryPoint> + use<'c> {
         let calls = &self.context.calls;
-        self.function.into_iter().flat_map(|function| calls.entries(function))
+        stepwise(self.function.into_iter().flat_map(|function| calls.entries(function)))
     }
 
     /// Fails if an entry point of another execution model reaches this instruction, which uses `what`.

@@ -1,14 +1,14 @@
 //! The capabilities and extensions that a module declares.
 
-use rustc_hash::FxHashSet;
 use spirula_binary::Text;
+use spirula_binary::lean::{Set, vec_of};
 use spirula_ir::{Module, Section};
 use spirula_spec::{Capability, Enumerant};
 
 /// Capabilities are closed under implication.
 pub(crate) struct Features {
     capabilities: Vec<u64>,
-    extensions: FxHashSet<String>,
+    extensions: Set<String>,
 }
 
 impl Features {
@@ -17,7 +17,7 @@ impl Features {
         let operands = |inst| &module.inst(inst).arguments()[module.used_ids(inst).count()..];
         let names = module.section(Section::Extensions).filter_map(|inst| Text::read(operands(inst)));
         let mut features = Self { capabilities: Vec::new(), extensions: names.map(|it| it.to_str().into()).collect() };
-        let mut pending = Vec::from_iter(module.section(Section::Capabilities).map(|it| Capability(operands(it)[0])));
+        let mut pending = vec_of(module.section(Section::Capabilities).map(|it| Capability(operands(it)[0])));
         while let Some(capability) = pending.pop() {
             let Some(info) = capability.info().filter(|_| !features.has(capability)) else { continue };
             let word = capability.0 as usize / 64;

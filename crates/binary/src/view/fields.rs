@@ -8,6 +8,7 @@ use spirula_spec::{Category, Enumerant};
 pub(super) use crate::{Id, Text, TypeId};
 
 /// Something that can be read from the front of an instruction's remaining words.
+#[doc(hidden)]
 pub trait Field<'m>: Sized {
     /// Reads it and advances `words`.
     fn take(words: &mut &'m [u32]) -> Option<Self>;

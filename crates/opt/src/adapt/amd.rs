@@ -1,5 +1,6 @@
 //! Replaces the instructions of `SPV_AMD_shader_trinary_minmax`, `SPV_AMD_gcn_shader` and `SPV_AMD_shader_ballot`.
 
+use spirula_binary::lean::vec_of;
 use spirula_binary::{Diagnostic, Encode, Id, Result, TypeId, view};
 use spirula_ir::{Constant, InstId, Section};
 use spirula_spec::{AmdGcnShaderOp, AmdShaderBallotOp, Capability, ExtSet, GlslOp, GroupOperation, Op, Scope, Version};
@@ -27,7 +28,7 @@ const ORDERINGS: [[GlslOp; 3]; 3] = [
 ];
 
 pub(crate) fn replace_amd_extensions(cx: &mut Context<'_>) -> Result<()> {
-    for inst in Vec::from_iter(cx.functions().flat_map(|function| cx.body(function))) {
+    for inst in vec_of(cx.functions().flat_map(|function| cx.body(function))) {
         let Some((ty, _)) = cx.typed_result(inst) else { continue };
         let ext = cx.ext_inst(cx.inst(inst)).filter(|ext| SETS.contains(&ext.set));
         let ext = ext.map(|ext| (ext.set, ext.opcode, Vec::from_iter(view::List::<Id>::new(ext.operands))));
@@ -43,14 +44,14 @@ pub(crate) fn replace_amd_extensions(cx: &mut Context<'_>) -> Result<()> {
         }
     }
     let is_amd = |&import: &InstId| cx.ext_set(cx.id(import)).is_some_and(|set| SETS.contains(&set));
-    Vec::from_iter(cx.section(Section::Imports).filter(is_amd)).into_iter().for_each(|import| cx.remove(import));
+    vec_of(cx.section(Section::Imports).filter(is_amd)).into_iter().for_each(|import| cx.remove(import));
     SETS.into_iter().for_each(|set| cx.remove_extension(set.name()));
     // Vulkan allows this capability only with AMD's extension.
     let needs_groups =
         |inst| cx.op(inst).info().is_some_and(|it| it.availability.capabilities.contains(&Capability::Groups));
     let is_groups = |&inst: &InstId| cx.inst(inst).arguments() == [Capability::Groups.0];
     if !cx.insts().any(needs_groups) {
-        Vec::from_iter(cx.section(Section::Capabilities).filter(is_groups)).into_iter().for_each(|it| cx.remove(it));
+        vec_of(cx.section(Section::Capabilities).filter(is_groups)).into_iter().for_each(|it| cx.remove(it));
         cx.reread_globals();
     }
     Ok(())

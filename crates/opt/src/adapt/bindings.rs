@@ -1,14 +1,14 @@
 //! Moves descriptors to other sets and bindings.
 
-use rustc_hash::FxHashMap;
-use spirula_binary::{Diagnostic, Result, sort_by_key, view};
+use spirula_binary::lean::{Map, sort_by_key, vec_of};
+use spirula_binary::{Diagnostic, Result, view};
 use spirula_ir::{InstId, Place, Section};
 use spirula_spec::{Decoration, Op};
 
 use crate::context::Context;
 
 pub(crate) fn switch_descriptor_set(cx: &mut Context<'_>, from: u32, to: u32) -> Result<()> {
-    for inst in Vec::from_iter(cx.section(Section::Annotations)) {
+    for inst in vec_of(cx.section(Section::Annotations)) {
         if let Some(view::Decorate { target, decoration }) = cx.view(inst)
             && (decoration.value, decoration.parameters) == (Decoration::DescriptorSet, &[from])
         {
@@ -25,15 +25,15 @@ pub(crate) fn resolve_binding_conflicts(cx: &mut Context<'_>) -> Result<()> {
     }
     let entries = cx.views::<view::EntryPoint>(Section::EntryPoints).map(|entry| entry.entry_point);
     let exports = cx.functions().map(|it| cx.id(it)).filter(|&id| cx.has_decoration(id, Decoration::LinkageAttributes));
-    let used = Vec::from_iter(entries.chain(exports).map(|function| cx.globals_used_by(function)));
+    let used = vec_of(entries.chain(exports).map(|function| cx.globals_used_by(function)));
     let describe = |variable| {
         let is_sampler = cx.type_op(cx.innermost_element(cx.descriptor_type(variable)?)) == Op::TypeSampler;
         cx.slot(variable).map(|slot| (slot, is_sampler, variable))
     };
-    let mut descriptors = Vec::from_iter(cx.global_variables().into_iter().filter_map(describe));
+    let mut descriptors = vec_of(cx.global_variables().into_iter().filter_map(describe));
     sort_by_key(&mut descriptors, |&(slot, is_sampler, _)| (slot, is_sampler));
     // For an entry point and a set, the binding above those that it has been given.
-    let mut free = FxHashMap::<(usize, u32), u64>::default();
+    let mut free = Map::<(usize, u32), u64>::default();
     for ((set, old), _, variable) in descriptors {
         let id = cx.id(variable);
         let entries = || (0..used.len()).filter(|&entry| used[entry].contains(&id)).map(|entry| (entry, set));

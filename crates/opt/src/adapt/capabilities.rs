@@ -3,7 +3,7 @@
 //! The grammar says what most instructions and operands need, but not all. So only the capabilities listed here are
 //! ever removed: those that the grammar tells the whole story of, and those with a test for the rest of it.
 
-use rustc_hash::FxHashSet;
+use spirula_binary::lean::{Set, vec_of};
 use spirula_binary::{Result, view};
 use spirula_ir::{Place, Section, Type};
 use spirula_spec::{Availability, Capability, Class, Enumerant, ImageFormat, Op, StorageClass};
@@ -25,7 +25,7 @@ const BY_GRAMMAR: &[Capability] = capabilities! {
 };
 
 /// Whether the module needs a capability for a reason that the grammar lacks; `None` if that cannot be told.
-fn is_needed_beyond_grammar(cx: &Context<'_>, capability: Capability, ops: &FxHashSet<Op>) -> Option<bool> {
+fn is_needed_beyond_grammar(cx: &Context<'_>, capability: Capability, ops: &Set<Op>) -> Option<bool> {
     use Capability as C;
     let types = || cx.section(Section::Globals).filter_map(|inst| cx.inst(inst).result()).map(|id| cx.ty(id.as_type()));
     let int = |width| types().any(|ty| matches!(ty, Type::Int { bits, .. } if bits == width));
@@ -65,12 +65,11 @@ fn is_needed_beyond_grammar(cx: &Context<'_>, capability: Capability, ops: &FxHa
 }
 
 pub(crate) fn trim_capabilities(cx: &mut Context<'_>) -> Result<()> {
-    let (mut ops, mut mentioned, mut extensions): (FxHashSet<Op>, FxHashSet<Capability>, FxHashSet<&str>) =
-        Default::default();
+    let (mut ops, mut mentioned, mut extensions): (Set<Op>, Set<Capability>, Set<&str>) = Default::default();
     for inst in cx.insts().filter(|&inst| cx.op(inst) != Op::Capability) {
         let mut note = |needs: &Availability| {
-            mentioned.extend(needs.capabilities);
-            extensions.extend(needs.extensions);
+            mentioned.extend(needs.capabilities.iter().copied());
+            extensions.extend(needs.extensions.iter().copied());
         };
         ops.insert(cx.op(inst));
         let extended = cx.ext_inst(cx.inst(inst)).and_then(|ext| ext.info());
@@ -90,9 +89,9 @@ pub(crate) fn trim_capabilities(cx: &mut Context<'_>) -> Result<()> {
             added.push(implied);
         }
     }
-    extensions.extend(with_implied(kept).iter().flat_map(extensions_of));
+    extensions.extend(with_implied(kept).iter().flat_map(extensions_of).copied());
     let is_trimmed = |&inst: &_| cx.view::<view::Capability>(inst).is_some_and(|it| trimmed.contains(&it.capability));
-    Vec::from_iter(cx.section(Section::Capabilities).filter(is_trimmed)).into_iter().for_each(|inst| cx.remove(inst));
+    vec_of(cx.section(Section::Capabilities).filter(is_trimmed)).into_iter().for_each(|inst| cx.remove(inst));
     for capability in added {
         cx.insert(Place::Section(Section::Capabilities), Op::Capability, &capability)?;
     }

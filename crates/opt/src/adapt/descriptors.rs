@@ -1,7 +1,6 @@
 //! Reshapes aggregates of descriptors: one variable for each element, or one dimension for several.
 
-use std::collections::BTreeMap;
-
+use spirula_binary::lean::{Map, vec_of};
 use spirula_binary::{Diagnostic, Id, Result, TypeId, view};
 use spirula_ir::{InstId, Place, Section, Type, Use};
 use spirula_spec::{Decoration, Op, StorageClass};
@@ -73,12 +72,12 @@ pub(crate) fn split_descriptors(cx: &mut Context<'_>, which: Splitting) -> Resul
 
 fn split(cx: &mut Context<'_>, variable: InstId, ty: TypeId, forgetter: &mut Forgetter) -> Result<Vec<InstId>> {
     let id = cx.id(variable);
-    for load in Vec::from_iter(cx.users(id).map(|used| used.inst).filter(|&user| cx.op(user) == Op::Load)) {
+    for load in vec_of(cx.users(id).map(|used| used.inst).filter(|&user| cx.op(user) == Op::Load)) {
         load_parts(cx, load, f64::INFINITY)?;
     }
-    let mut parts = BTreeMap::new();
-    for used @ Use { inst, word } in Vec::from_iter(cx.users(id)) {
-        let indexes = Vec::from_iter(cx.operands(inst).skip(1));
+    let mut parts = Map::default();
+    for used @ Use { inst, word } in vec_of(cx.users(id)) {
+        let indexes = vec_of(cx.operands(inst).skip(1));
         let index = match (cx.op(inst), word) {
             (Op::AccessChain | Op::InBoundsAccessChain, BASE_WORD) => {
                 indexes.first().and_then(|&it| cx.constant_index(ty, it))
@@ -104,13 +103,14 @@ fn split(cx: &mut Context<'_>, variable: InstId, ty: TypeId, forgetter: &mut For
             rest => cx.replace(inst, op, &(typed, part, rest))?,
         }
     }
-    cx.edit_interfaces(|cx, _, variables| {
+    let parts = Vec::from_iter(parts.into_sorted().into_iter().map(|entry| entry.1));
+    cx.edit_interfaces(&|cx, _, variables| {
         if let Some(at) = variables.iter().position(|&listed| listed == id) {
-            variables.splice(at..=at, parts.values().map(|&part| cx.id(part)));
+            variables.splice(at..=at, parts.iter().map(|&part| cx.id(part)));
         }
     })?;
     cx.remove(variable);
-    Ok(parts.into_values().collect())
+    Ok(parts)
 }
 
 fn add_part(cx: &mut Context<'_>, variable: InstId, ty: TypeId, index: u32) -> Result<InstId> {
@@ -151,7 +151,7 @@ pub(crate) fn flatten_descriptor_arrays(cx: &mut Context<'_>) -> Result<()> {
             lengths.push(length.unwrap_or(0));
         }
         let chains = cx.real_users(cx.id(variable)).map(|used| used.inst).filter(|&user| cx.op(user) != Op::EntryPoint);
-        let chains = Vec::from_iter(chains);
+        let chains = vec_of(chains);
         let is_full =
             |&chain: &InstId| cx.view::<view::AccessChain>(chain).is_some_and(|it| it.indexes.count() >= lengths.len());
         if let Some(total) = total.filter(|_| lengths.len() > 1 && chains.iter().all(is_full)) {
@@ -181,7 +181,7 @@ pub(super) fn set_type(cx: &mut Context<'_>, variable: InstId, class: StorageCla
     // The variable goes after its new type, and so does what describes it.
     let described =
         cx.users(id).map(|used| used.inst).filter(|&user| cx.parent(user).is_none() && cx.debug_op(user).is_some());
-    let moved = Vec::from_iter([variable].into_iter().chain(described));
+    let moved = vec_of([variable].into_iter().chain(described));
     moved.into_iter().for_each(|inst| cx.move_to(inst, Place::Section(Section::Globals)));
     cx.replace(variable, Op::Variable, &(pointer, id, class))
 }

@@ -3,7 +3,7 @@
 //! Each instruction that at last uses the descriptor, to sample or to load say, is repeated in a case for each
 //! element, with the access chains and handles that lead to it. An index out of range gives zero.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use spirula_binary::lean::{Map, Set, vec_of};
 use spirula_binary::{Id, Result};
 use spirula_ir::{InstId, Place, Type, Use};
 use spirula_spec::{Op, SelectionControl};
@@ -22,7 +22,7 @@ pub(crate) fn switch_on_descriptor_index(cx: &mut Context<'_>) -> Result<()> {
         };
         let Some(count) = cx.constants.part_count(cx, ty) else { continue };
         let chains = cx.users(cx.id(variable)).map(|used| used.inst).filter(|&user| cx.op(user) == Op::AccessChain);
-        for chain in Vec::from_iter(chains) {
+        for chain in vec_of(chains) {
             let Some(index) = cx.operands(chain).nth(1).filter(|&index| cx.constants.get(index).is_none()) else {
                 continue;
             };
@@ -33,7 +33,7 @@ pub(crate) fn switch_on_descriptor_index(cx: &mut Context<'_>) -> Result<()> {
             };
             ends.into_iter().try_for_each(|end| add_switch(cx, index, count, &steps, end))?;
             for step in steps.into_iter().rev() {
-                Vec::from_iter(cx.users(cx.id(step))).into_iter().for_each(|debug| cx.remove(debug.inst));
+                vec_of(cx.users(cx.id(step))).into_iter().for_each(|debug| cx.remove(debug.inst));
                 cx.remove(step);
             }
             cx.check_size()?;
@@ -44,7 +44,7 @@ pub(crate) fn switch_on_descriptor_index(cx: &mut Context<'_>) -> Result<()> {
 
 /// The pointers and handles that come from `chain`, each after its operands, and the instructions that end their ways.
 fn follow(cx: &Context<'_>, chain: InstId) -> Option<(Vec<InstId>, Vec<InstId>)> {
-    let (mut steps, mut ends, mut seen, mut visited) = (vec![chain], Vec::new(), FxHashSet::default(), 0);
+    let (mut steps, mut ends, mut seen, mut visited) = (vec![chain], Vec::new(), Set::default(), 0);
     while let Some(&step) = steps.get(visited) {
         for user in cx.real_users(cx.id(step)).map(|used| used.inst).filter(|&user| seen.insert(user)) {
             let ty = cx.inst(user).result_type().map(|ty| cx.ty(ty));
@@ -82,7 +82,7 @@ fn add_switch(cx: &mut Context<'_>, index: Id, count: u32, steps: &[InstId], end
     let (label, result) = (cx.id(merge), cx.typed_result(end).filter(|it| !matches!(cx.ty(it.0), Type::Void)));
     let (mut cases, mut incoming) = (Vec::new(), Incoming::new());
     for element in 0..count {
-        let (case, mut names) = (cx.add_block(Place::Before(merge))?, FxHashMap::default());
+        let (case, mut names) = (cx.add_block(Place::Before(merge))?, Map::default());
         for &inst in needed.iter().rev() {
             names.extend(cx.inst(inst).result().zip(Some(cx.new_id()?)));
             let copy = cx.copy_inst(Place::End(case), inst, &names)?;

@@ -1,5 +1,6 @@
 //! Mends what HLSL compilers leave for later: pointers of the wrong storage class, and operands of the wrong kind.
 
+use spirula_binary::lean::{Set, vec_of};
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{InstId, Place, Use};
 use spirula_spec::{ExtSet, GlslOp, Op, StorageClass};
@@ -11,11 +12,11 @@ use crate::memory::{BASE_WORD, TYPE_WORD};
 /// Gives each pointer that comes from a variable that variable's storage class.
 pub(crate) fn fix_storage_classes(cx: &mut Context<'_>) -> Result<()> {
     let locals = cx.defined_functions().into_iter().flat_map(|function| cx.locals(function));
-    let mut pending = Vec::from_iter(cx.global_variables().into_iter().chain(locals).map(|variable| cx.id(variable)));
-    let mut seen = rustc_hash::FxHashSet::default();
+    let mut pending = vec_of(cx.global_variables().into_iter().chain(locals).map(|variable| cx.id(variable)));
+    let mut seen = Set::default();
     while let Some(pointer) = pending.pop() {
         let Some(class) = cx.class_of(pointer) else { continue };
-        for Use { inst, word } in Vec::from_iter(cx.users(pointer)) {
+        for Use { inst, word } in vec_of(cx.users(pointer)) {
             match cx.op(inst) {
                 Op::AccessChain | Op::InBoundsAccessChain if word == BASE_WORD => cx.retype_chain(inst)?,
                 Op::CopyObject | Op::Select | Op::Phi | Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
@@ -41,7 +42,7 @@ pub(crate) fn fix_interpolants(cx: &mut Context<'_>, function: InstId) -> Result
         let load = cx.def_view::<view::Load>(Id::new(*ext.operands.first().filter(|_| interpolates)?)?)?;
         (cx.class_of(load.pointer) == Some(StorageClass::Input)).then_some((inst, load.pointer))
     };
-    for (inst, pointer) in Vec::from_iter(cx.body(function).filter_map(input)) {
+    for (inst, pointer) in vec_of(cx.body(function).filter_map(input)) {
         cx.set_use(Use { inst, word: FIRST_OPERAND_WORD }, pointer);
     }
     Ok(())
@@ -49,9 +50,9 @@ pub(crate) fn fix_interpolants(cx: &mut Context<'_>, function: InstId) -> Result
 
 /// Passes a variable, copied in and out, in place of an access chain into a function's variable.
 pub(crate) fn fix_call_arguments(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    for call in Vec::from_iter(cx.body(function).filter(|&inst| cx.op(inst) == Op::FunctionCall)) {
+    for call in vec_of(cx.body(function).filter(|&inst| cx.op(inst) == Op::FunctionCall)) {
         let is_chain = |id| cx.op_of(id) == Op::AccessChain && cx.class_of(id) == Some(StorageClass::Function);
-        for (word, chain) in Vec::from_iter(cx.used_ids(call).filter(|&(_, id)| is_chain(id))) {
+        for (word, chain) in vec_of(cx.used_ids(call).filter(|&(_, id)| is_chain(id))) {
             let Some((ty, after)) = cx.pointee_of(chain).zip(cx.next(call)) else { continue };
             let variable = cx.add_local(function, ty, None).map(|variable| cx.id(variable))?;
             for (before, from, to) in [(call, chain, variable), (after, variable, chain)] {

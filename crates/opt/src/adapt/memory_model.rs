@@ -1,6 +1,6 @@
 //! Moves `Coherent` and `Volatile` from declarations to accesses, as the Vulkan memory model has them.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use spirula_binary::lean::{Map, Set, vec_of};
 use spirula_binary::{Diagnostic, Id, Result, view};
 use spirula_ir::{InstId, Section, Type, Use};
 use spirula_spec::{
@@ -50,12 +50,12 @@ fn add_flags(cx: &mut Context<'_>, inst: InstId, kind: OperandKind, bits: u32, s
 }
 
 /// The sharing of each pointer and image that comes from a decorated variable, parameter or member.
-fn trace_sharing(cx: &Context<'_>) -> FxHashMap<Id, Sharing> {
+fn trace_sharing(cx: &Context<'_>) -> Map<Id, Sharing> {
     let is_handle =
         |id: Id| cx.type_of(id).is_some_and(|ty| matches!(cx.ty(ty), Type::Pointer { .. } | Type::Opaque(_)));
     let handles = cx.insts().filter_map(|inst| cx.inst(inst).result()).filter(|&id| is_handle(id));
     let mut pending = Vec::from_iter(handles.map(|id| (id, own_sharing(cx, id))));
-    let mut found = FxHashMap::default();
+    let mut found = Map::default();
     while let Some((id, sharing)) = pending.pop() {
         if sharing <= found.get(&id).copied().unwrap_or_default() {
             continue;
@@ -105,13 +105,13 @@ pub(crate) fn upgrade_memory_model(cx: &mut Context<'_>) -> Result<()> {
         return Err(Diagnostic::error("version", message));
     }
     crate::module::flatten_decorations(cx)?;
-    for copy in Vec::from_iter(cx.insts().filter(|&inst| cx.op(inst) == Op::CopyMemory)) {
+    for copy in vec_of(cx.insts().filter(|&inst| cx.op(inst) == Op::CopyMemory)) {
         cx.expand_copy(copy)?;
     }
     let (traced, controls) =
-        (trace_sharing(cx), functions_of(cx, |model| model == ExecutionModel::TessellationControl));
+        (trace_sharing(cx), functions_of(cx, &|model| model == ExecutionModel::TessellationControl));
     for function in cx.defined_functions() {
-        for inst in Vec::from_iter(cx.body(function)) {
+        for inst in vec_of(cx.body(function)) {
             upgrade_access(cx, inst, &traced)?;
             upgrade_operands(cx, inst, &traced, controls.contains(&cx.id(function)))?;
         }
@@ -121,7 +121,7 @@ pub(crate) fn upgrade_memory_model(cx: &mut Context<'_>) -> Result<()> {
         matches!(cx.op(inst), Op::Decorate | Op::MemberDecorate)
             && matches!(decoration.copied().map(Decoration), Some(Decoration::Coherent | Decoration::Volatile))
     };
-    Vec::from_iter(cx.section(Section::Annotations).filter(qualifies)).into_iter().for_each(|inst| cx.remove(inst));
+    vec_of(cx.section(Section::Annotations).filter(qualifies)).into_iter().for_each(|inst| cx.remove(inst));
     cx.replace(declaration, Op::MemoryModel, &(model.addressing_model, MemoryModel::Vulkan))?;
     if cx.version() < Version::new(1, 5) {
         cx.add_extension("SPV_KHR_vulkan_memory_model")?;
@@ -131,7 +131,7 @@ pub(crate) fn upgrade_memory_model(cx: &mut Context<'_>) -> Result<()> {
     Ok(())
 }
 
-fn upgrade_access(cx: &mut Context<'_>, inst: InstId, traced: &FxHashMap<Id, Sharing>) -> Result<()> {
+fn upgrade_access(cx: &mut Context<'_>, inst: InstId, traced: &Map<Id, Sharing>) -> Result<()> {
     let (flags, bit) = match cx.op(inst) {
         Op::Load | Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixLoadNV => (POINTER, POINTER.visible),
         Op::Store | Op::CooperativeMatrixStoreKHR | Op::CooperativeMatrixStoreNV => (POINTER, POINTER.available),
@@ -157,12 +157,7 @@ fn upgrade_access(cx: &mut Context<'_>, inst: InstId, traced: &FxHashMap<Id, Sha
 }
 
 /// The old `Device` scope is the new `QueueFamily`, and semantics say what used to be implied.
-fn upgrade_operands(
-    cx: &mut Context<'_>,
-    inst: InstId,
-    traced: &FxHashMap<Id, Sharing>,
-    in_control: bool,
-) -> Result<()> {
+fn upgrade_operands(cx: &mut Context<'_>, inst: InstId, traced: &Map<Id, Sharing>, in_control: bool) -> Result<()> {
     use MemorySemantics as S;
     let op = cx.op(inst);
     if op.class() != Some(Class::Atomic) && !op.name().starts_with("OpAtomic") && op.class() != Some(Class::Barrier) {
@@ -172,7 +167,7 @@ fn upgrade_operands(
     let orders_outputs = in_control && op == Op::ControlBarrier;
     let memory_scope = cx.used_ids(inst).filter(|&(word, _)| cx.kinds(inst)[word] == OperandKind::IdScope).last();
     let is_alone = memory_scope.and_then(|(_, scope)| cx.constants.bits(scope)) == Some(Scope::Invocation.0.into());
-    for (word, id) in Vec::from_iter(cx.used_ids(inst)) {
+    for (word, id) in vec_of(cx.used_ids(inst)) {
         let Some(old) = cx.constants.bits(id).map(|bits| bits as u32) else { continue };
         let new = match cx.kinds(inst)[word] {
             OperandKind::IdScope if old == Scope::Device.0 => Scope::QueueFamily.0,
@@ -209,7 +204,7 @@ fn upgrade_operands(
 }
 
 /// The functions and variables that the entry points of some stages use.
-fn functions_of(cx: &Context<'_>, wanted: impl Fn(ExecutionModel) -> bool) -> FxHashSet<Id> {
+fn functions_of(cx: &Context<'_>, wanted: &dyn Fn(ExecutionModel) -> bool) -> Set<Id> {
     let entries = cx.views::<view::EntryPoint>(Section::EntryPoints).filter(|entry| wanted(entry.execution_model));
     entries.flat_map(|entry| cx.globals_used_by(entry.entry_point)).collect()
 }
@@ -217,11 +212,11 @@ fn functions_of(cx: &Context<'_>, wanted: impl Fn(ExecutionModel) -> bool) -> Fx
 /// Makes the built-ins volatile that may change while an invocation runs, where Vulkan demands that they are.
 pub(crate) fn spread_volatile(cx: &mut Context<'_>) -> Result<()> {
     use ExecutionModel as M;
-    let tracing = functions_of(cx, |it| {
+    let tracing = functions_of(cx, &|it| {
         matches!(it, M::RayGenerationKHR | M::ClosestHitKHR | M::MissKHR | M::IntersectionKHR | M::CallableKHR)
     });
-    let intersecting = functions_of(cx, |model| model == M::IntersectionKHR);
-    let fragment = functions_of(cx, |model| model == M::Fragment && cx.version() >= Version::new(1, 6));
+    let intersecting = functions_of(cx, &|model| model == M::IntersectionKHR);
+    let fragment = functions_of(cx, &|model| model == M::Fragment && cx.version() >= Version::new(1, 6));
     let on_accesses = cx.memory_model().is_some_and(|model| model.memory_model == MemoryModel::Vulkan);
     for variable in cx.global_variables() {
         let id = cx.id(variable);
@@ -237,7 +232,7 @@ pub(crate) fn spread_volatile(cx: &mut Context<'_>) -> Result<()> {
             let functions = cx.defined_functions().into_iter().filter(|&function| users.contains(&cx.id(function)));
             let reads =
                 |&inst: &InstId| cx.view::<view::Load>(inst).is_some_and(|it| cx.root(it.pointer) == Some(variable));
-            for load in Vec::from_iter(functions.flat_map(|function| cx.body(function)).filter(reads)) {
+            for load in vec_of(functions.flat_map(|function| cx.body(function)).filter(reads)) {
                 add_flags(cx, load, POINTER.kind, POINTER.volatile, None)?;
             }
         }

@@ -13,6 +13,7 @@ mod robust;
 mod samplers;
 mod stages;
 
+use spirula_binary::lean::vec_of;
 use spirula_binary::{Diagnostic, Result, view};
 use spirula_ir::{InstId, Place, Section};
 use spirula_spec::{ExecutionMode, FunctionControl, Op};
@@ -41,7 +42,7 @@ pub(crate) fn set_maximal_reconvergence(cx: &mut Context<'_>, wanted: bool) -> R
         cx.view::<view::ExecutionMode>(inst).filter(|it| it.mode.value == MODE).map(|it| it.entry_point)
     };
     if !wanted {
-        let modes = Vec::from_iter(cx.section(Section::ExecutionModes).filter(|&inst| declared(cx, inst).is_some()));
+        let modes = vec_of(cx.section(Section::ExecutionModes).filter(|&inst| declared(cx, inst).is_some()));
         modes.into_iter().for_each(|inst| cx.remove(inst));
         cx.remove_extension(EXTENSION);
         return Ok(());

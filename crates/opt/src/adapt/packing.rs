@@ -5,7 +5,7 @@
 
 use std::str::FromStr;
 
-use rustc_hash::FxHashSet;
+use spirula_binary::lean::{Set, vec_of};
 use spirula_binary::{Diagnostic, Result, TypeId};
 use spirula_ir::{Constants, Layout, Layouts, Section, Sequence, Shape, SpecValues};
 use spirula_spec::{Decoration, Op};
@@ -43,7 +43,7 @@ fn is_aggregate(layout: &Layout) -> bool {
 }
 
 fn widest_scalar(layout: &Layout) -> u32 {
-    let (mut pending, mut seen, mut widest) = (vec![layout], FxHashSet::default(), 1);
+    let (mut pending, mut seen, mut widest) = (vec![layout], Set::default(), 1);
     while let Some(layout) = pending.pop() {
         match &layout.shape {
             _ if !seen.insert(layout.ty) => {}
@@ -94,7 +94,7 @@ impl Rule {
 
 pub(crate) fn pack_struct(cx: &mut Context<'_>, name: &str, rule: Rule) -> Result<()> {
     let structs = cx.section(Section::Globals).filter(|&inst| cx.op(inst) == Op::TypeStruct).map(|inst| cx.id(inst));
-    let named = Vec::from_iter(structs.filter(|&id| cx.name(id).is_some_and(|own| own == name)));
+    let named = vec_of(structs.filter(|&id| cx.name(id).is_some_and(|own| own == name)));
     if named.is_empty() {
         return Err(Diagnostic::error("no-such-struct", format!("no struct has the name `{name}`")));
     }

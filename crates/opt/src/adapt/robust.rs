@@ -1,5 +1,6 @@
 //! Clamps the indexes of access chains, so that no access leaves its vector, matrix, array or buffer.
 
+use spirula_binary::lean::vec_of;
 use spirula_binary::{Diagnostic, Id, Result, TypeId};
 use spirula_ir::{Constant, InstId, Place, Section, Type, Use};
 use spirula_spec::{AddressingModel, Capability, Decoration, ExtSet, GlslOp, Op};
@@ -20,13 +21,13 @@ pub(crate) fn clamp_indexes(cx: &mut Context<'_>) -> Result<()> {
         // The length of a runtime array is asked of its struct, which one chain from the variable passes.
         crate::fold::combine_access_chains(cx, function)?;
         let chains = cx.body(function).filter(|&inst| matches!(cx.op(inst), Op::AccessChain | Op::InBoundsAccessChain));
-        Vec::from_iter(chains).into_iter().try_for_each(|chain| clamp_chain(cx, chain))?;
+        vec_of(chains).into_iter().try_for_each(|chain| clamp_chain(cx, chain))?;
     }
     Ok(())
 }
 
 fn clamp_chain(cx: &mut Context<'_>, chain: InstId) -> Result<()> {
-    let mut operands = Vec::from_iter(cx.operands(chain));
+    let mut operands = vec_of(cx.operands(chain));
     let (mut outer, mut ty) = (None, cx.pointee_of(operands[0]));
     for at in 1..operands.len() {
         let (Some(whole), index) = (ty, operands[at]) else { break };

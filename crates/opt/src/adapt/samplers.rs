@@ -1,6 +1,6 @@
 //! Splits combined descriptors into images and samplers, and joins images and samplers into combined ones.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use spirula_binary::lean::{Map, Set, vec_of};
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{InstId, Place, Section, Type, Use};
 use spirula_spec::{Decoration, Dim, Op, StorageClass};
@@ -45,9 +45,9 @@ pub(crate) fn split_samplers(cx: &mut Context<'_>) -> Result<()> {
     for variable in cx.global_variables() {
         splitter.double(cx, variable, Place::Section(Section::Globals))?;
     }
-    for function in Vec::from_iter(cx.functions()) {
+    for function in vec_of(cx.functions()) {
         splitter.split_parameters(cx, function)?;
-        Vec::from_iter(cx.body(function)).into_iter().try_for_each(|inst| splitter.visit(cx, inst))?;
+        vec_of(cx.body(function)).into_iter().try_for_each(|inst| splitter.visit(cx, inst))?;
     }
     splitter.finish(cx)
 }
@@ -55,7 +55,7 @@ pub(crate) fn split_samplers(cx: &mut Context<'_>) -> Result<()> {
 #[derive(Default)]
 struct Splitter {
     /// The image and the sampler that stand for an id.
-    halves: FxHashMap<Id, [Id; 2]>,
+    halves: Map<Id, [Id; 2]>,
     /// The instructions that have been made two, each after its operands.
     doubled: Vec<InstId>,
 }
@@ -84,14 +84,14 @@ impl Splitter {
 
     fn split_parameters(&mut self, cx: &mut Context<'_>, function: InstId) -> Result<()> {
         let before = self.doubled.len();
-        for parameter in Vec::from_iter(cx.parameters(function)) {
+        for parameter in vec_of(cx.parameters(function)) {
             self.double(cx, parameter, Place::Before(parameter))?;
         }
         let Some(declared) = cx.view::<view::Function>(function).filter(|_| self.doubled.len() > before) else {
             return Ok(());
         };
         let kept = cx.parameters(function).filter(|parameter| !self.doubled[before..].contains(parameter));
-        let types = Vec::from_iter(kept.filter_map(|parameter| cx.inst(parameter).result_type()));
+        let types = vec_of(kept.filter_map(|parameter| cx.inst(parameter).result_type()));
         let ty = cx.make_type(Op::TypeFunction, (declared.result_type, types))?;
         cx.replace(function, Op::Function, &(declared.result_type, declared.result, declared.function_control, ty))
     }
@@ -130,14 +130,14 @@ impl Splitter {
 
     /// Combines the halves before each use that is left, and removes what has been made two, with its types.
     fn finish(self, cx: &mut Context<'_>) -> Result<()> {
-        cx.edit_interfaces(|_, _, variables| {
+        cx.edit_interfaces(&|_, _, variables| {
             let halves = |id: &Id| self.halves.get(id).map_or(vec![*id], |halves| halves.to_vec());
             *variables = variables.iter().flat_map(halves).collect();
         })?;
         let mut forgetter = Forgetter::default();
         for &inst in self.doubled.iter().rev() {
             let Some((ty, id)) = cx.typed_result(inst) else { continue };
-            for used in Vec::from_iter(cx.users(id)) {
+            for used in vec_of(cx.users(id)) {
                 let samples = cx.op(used.inst).name().starts_with("OpImage") && cx.type_op(ty) == Op::TypeSampledImage;
                 if samples {
                     let combined = cx.emit(used.inst, Op::SampledImage, ty, self.halves[&id])?;
@@ -171,11 +171,11 @@ pub(crate) fn combine_samplers(cx: &mut Context<'_>, slots: &[(u32, u32)]) -> Re
             cx.slot(variable).is_some_and(|slot| slots.contains(&slot))
                 && cx.descriptor_type(variable).is_some_and(holds)
         };
-        Vec::from_iter(cx.global_variables().into_iter().filter(is_wanted))
+        vec_of(cx.global_variables().into_iter().filter(is_wanted))
     };
     let (images, samplers) = (holding(cx, Op::TypeImage), holding(cx, Op::TypeSampler));
     images.into_iter().try_for_each(|image| combine(cx, image))?;
-    let (mut forgetter, mut removed) = (Forgetter::default(), FxHashSet::default());
+    let (mut forgetter, mut removed) = (Forgetter::default(), Set::default());
     for sampler in samplers {
         for inst in derived(cx, sampler).into_iter().rev() {
             let id = cx.id(inst);
@@ -217,7 +217,7 @@ struct Descriptor {
 fn source(cx: &Context<'_>, handle: Id) -> Option<Descriptor> {
     let (mut def, mut indexes) = (cx.def(handle)?, Vec::new());
     for _ in 0..MAX_DEPTH {
-        let mut operands = Vec::from_iter(cx.operands(def));
+        let mut operands = vec_of(cx.operands(def));
         match cx.op(def) {
             Op::Variable => return Some(Descriptor { slot: cx.slot(def)?, indexes }),
             Op::AccessChain | Op::InBoundsAccessChain => {
@@ -239,14 +239,14 @@ fn combine(cx: &mut Context<'_>, variable: InstId) -> Result<()> {
         return Err(cx.cannot("combine", variable, variable, "no sampler can be used with its image"));
     }
     let (handle, all) = (cx.make_type(Op::TypeSampledImage, image)?, derived(cx, variable));
-    let own = FxHashSet::from_iter(all.iter().copied());
+    let own = Set::from_iter(all.iter().copied());
     let must_be_loaded = [Decoration::BlockMatchTextureQCOM, Decoration::WeightTextureQCOM]
         .iter()
         .any(|&it| cx.has_decoration(cx.id(variable), it));
     for inst in all {
         let Some((ty, id)) = cx.typed_result(inst) else { continue };
         let is_outside = |used: &Use| !own.contains(&used.inst) && cx.op(used.inst) != Op::EntryPoint;
-        let uses = Vec::from_iter(cx.users(id).filter(is_outside));
+        let uses = vec_of(cx.users(id).filter(is_outside));
         if let Some(used) = uses.iter().find(|used| ty != image && cx.debug_op(used.inst).is_none()) {
             let error = cx.cannot("combine", variable, used.inst, "it is used other than by loading an image");
             return Err(error.help("--inline-entry-points-opaque inlines the calls that pass it"));

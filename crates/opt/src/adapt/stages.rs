@@ -1,6 +1,6 @@
 //! Takes out the instructions that a stage may not have, which code shared between stages leaves on paths never taken.
 
-use rustc_hash::FxHashSet;
+use spirula_binary::lean::{Set, vec_of};
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{Constant, Section};
 use spirula_spec::{Class, ExecutionMode, ExecutionModel, Op, Version};
@@ -11,7 +11,7 @@ use crate::context::Context;
 pub(crate) fn replace_invalid_opcodes(cx: &mut Context<'_>) -> Result<()> {
     use ExecutionModel as M;
     // The functions that any entry point reaches, and those that one with derivatives or with barriers does.
-    let [mut reached, mut deriving, mut waiting]: [FxHashSet<Id>; 3] = Default::default();
+    let [mut reached, mut deriving, mut waiting]: [Set<Id>; 3] = Default::default();
     for entry in cx.views::<view::EntryPoint>(Section::EntryPoints) {
         let (model, used) = (entry.execution_model, cx.globals_used_by(entry.entry_point));
         let has_quads = cx.views::<view::ExecutionMode>(Section::ExecutionModes).any(|it| {
@@ -22,18 +22,18 @@ pub(crate) fn replace_invalid_opcodes(cx: &mut Context<'_>) -> Result<()> {
                 )
         });
         if model == M::Fragment || has_quads {
-            deriving.extend(&used);
+            deriving.extend(used.iter().copied());
         }
         let has_workgroups = matches!(model, M::TessellationControl | M::GLCompute | M::Kernel)
             || matches!(model, M::TaskNV | M::MeshNV | M::TaskEXT | M::MeshEXT);
         if has_workgroups || cx.version() >= Version::new(1, 3) {
-            waiting.extend(&used);
+            waiting.extend(used.iter().copied());
         }
-        reached.extend(&used);
+        reached.extend(used.iter().copied());
     }
     for function in cx.defined_functions() {
         let id = cx.id(function);
-        for inst in Vec::from_iter(cx.body(function).filter(|_| reached.contains(&id))) {
+        for inst in vec_of(cx.body(function).filter(|_| reached.contains(&id))) {
             match (cx.op(inst), cx.inst(inst).result_type()) {
                 (Op::ControlBarrier, _) if !waiting.contains(&id) => cx.remove(inst),
                 (op, Some(ty)) if needs_derivatives(op) && !deriving.contains(&id) => {

@@ -5,9 +5,9 @@
 //! construct becomes a branch to its merge block. Loops are taken to end, as Vulkan demands, unless they have no exit or
 //! read coherent memory. Debug instructions keep nothing alive.
 
-use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirula_binary::Result;
+use spirula_binary::lean::{Map, Set};
 use spirula_ir::{Graph, InstId, Use};
 use spirula_spec::{Decoration, Op, StorageClass};
 
@@ -19,7 +19,7 @@ use crate::marks::Marks;
 use crate::memory::{Region, Sharing};
 
 /// The private and workgroup variables that are only stored to.
-pub(super) fn unread_globals(cx: &Context<'_>) -> FxHashSet<InstId> {
+pub(super) fn unread_globals(cx: &Context<'_>) -> Set<InstId> {
     let is_unread = |&variable: &InstId| {
         let id = cx.id(variable);
         matches!(cx.class_of(id), Some(StorageClass::Private | StorageClass::Workgroup))
@@ -36,16 +36,15 @@ struct Liveness {
     members: Graph,
     live: Marks,
     pending: Vec<InstId>,
-    stores: FxHashMap<InstId, SmallVec<[InstId; 4]>>,
+    stores: Map<InstId, SmallVec<[InstId; 4]>>,
 }
 
-pub(super) fn remove_dead_code(cx: &mut Context<'_>, function: InstId, unread: &FxHashSet<InstId>) -> Result<()> {
+pub(super) fn remove_dead_code(cx: &mut Context<'_>, function: InstId, unread: &Set<InstId>) -> Result<()> {
     remove_unreachable(cx, function)?;
     let flow = Structure::new(cx, function);
     let members = flow.order.iter().filter_map(|&block| Some((flow.nest(block).header?, block)));
     let members = Graph::new(flow.blocks().len(), members);
-    let mut liveness =
-        Liveness { flow, members, live: cx.take_marks(), pending: Vec::new(), stores: FxHashMap::default() };
+    let mut liveness = Liveness { flow, members, live: cx.take_marks(), pending: Vec::new(), stores: Map::default() };
     liveness.find_roots(cx, unread);
     while let Some(inst) = liveness.pending.pop() {
         liveness.trace(cx, inst);
@@ -67,7 +66,7 @@ impl Liveness {
         self.need(cx.end(self.flow.block(block)));
     }
 
-    fn find_roots(&mut self, cx: &Context<'_>, unread: &FxHashSet<InstId>) {
+    fn find_roots(&mut self, cx: &Context<'_>, unread: &Set<InstId>) {
         for block in 0..self.flow.blocks().len() as u32 {
             let label = self.flow.block(block);
             let stays = match self.flow.construct(block).filter(|_| cx.structured) {
@@ -162,7 +161,7 @@ impl Liveness {
                 cx.def(id)
                     .is_some_and(|def| cx.block_of(def).is_some() && !self.live.has(def) && cx.debug_op(def).is_none())
             };
-            let lost: SmallVec<[_; 1]> = cx.used_ids(inst).filter(is_dead).collect();
+            let lost: Vec<_> = cx.used_ids(inst).filter(is_dead).collect();
             lost.into_iter().try_for_each(|(word, id)| forgetter.forget(cx, Use { inst, word }, id))?;
         }
         dead.into_iter().for_each(|inst| cx.remove(inst));

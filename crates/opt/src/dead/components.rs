@@ -4,7 +4,7 @@
 //! constructs, phis and arithmetic on components. Any other use wants all, a `DebugValue` too, so that a debugger
 //! is never shown a wrong part. Dead code elimination then does the rest.
 
-use rustc_hash::FxHashMap;
+use spirula_binary::lean::Map;
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{InstId, Type, Use, scalar};
 use spirula_spec::Op;
@@ -33,7 +33,7 @@ fn is_transparent(cx: &Context<'_>, inst: InstId) -> bool {
 }
 
 /// Tells `want` the parts of each operand, by its word, that an instruction needs for the parts `mask` of its result.
-fn demands(cx: &Context<'_>, inst: InstId, mask: u64, mut want: impl FnMut(usize, Id, u64)) {
+fn demands(cx: &Context<'_>, inst: InstId, mask: u64, want: &mut dyn FnMut(usize, Id, u64)) {
     let width = |id: Id| cx.type_of(id).map_or(1, |ty| cx.components(ty).1);
     let whole = |wanted: bool| if wanted { ALL } else { 0 };
     let arguments = cx.inst(inst).arguments();
@@ -61,7 +61,7 @@ fn demands(cx: &Context<'_>, inst: InstId, mask: u64, mut want: impl FnMut(usize
 }
 
 pub(crate) fn remove_dead_components(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    let (mut masks, mut transparent) = (FxHashMap::<Id, u64>::default(), Vec::new());
+    let (mut masks, mut transparent) = (Map::<Id, u64>::default(), Vec::new());
     for inst in cx.body(function).filter(|&inst| is_transparent(cx, inst)) {
         transparent.push(inst);
         masks.insert(cx.id(inst), 0);
@@ -78,7 +78,7 @@ pub(crate) fn remove_dead_components(cx: &mut Context<'_>, function: InstId) -> 
         pending.extend((mask != 0).then_some(inst));
     }
     while let Some(inst) = pending.pop() {
-        demands(cx, inst, masks.get(&cx.id(inst)).copied().unwrap_or(ALL), |_, id, wanted| {
+        demands(cx, inst, masks.get(&cx.id(inst)).copied().unwrap_or(ALL), &mut |_, id, wanted| {
             if let Some(mask) = masks.get_mut(&id).filter(|mask| **mask | wanted != **mask) {
                 *mask |= wanted;
                 pending.extend(cx.def(id));
@@ -88,7 +88,7 @@ pub(crate) fn remove_dead_components(cx: &mut Context<'_>, function: InstId) -> 
     for inst in transparent {
         let (result, mut unwanted) = (cx.id(inst), Vec::new());
         let mask = masks.get(&result).copied().unwrap_or(ALL);
-        demands(cx, inst, mask, |word, id, wanted| unwanted.extend((wanted == 0).then_some((word, id))));
+        demands(cx, inst, mask, &mut |word, id, wanted| unwanted.extend((wanted == 0).then_some((word, id))));
         unwanted.retain(|&(_, id)| cx.is_local(id) && cx.type_of(id).is_some_and(|ty| cx.is_plain_data(ty)));
         if mask == 0 {
             continue;

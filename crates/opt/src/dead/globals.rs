@@ -3,7 +3,7 @@
 //! Names, decorations and debug information keep nothing of the program alive. Nor does an entry point's interface,
 //! except for its outputs, which the next stage may read.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use spirula_binary::lean::{Map, Set, vec_of};
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{Decorated, Graph, InstId, Section, Use};
 use spirula_spec::{BuiltIn, Class, Decoration, LinkageType, Op, ShaderDebugInfoOp as Debug, StorageClass};
@@ -31,7 +31,7 @@ struct Tracer {
 
 pub(crate) fn remove_dead_globals(cx: &mut Context<'_>, sweep: Sweep) -> Result<()> {
     let mut tracer = Tracer { sweep, live: cx.take_marks(), pending: Vec::new() };
-    let declarations = Vec::from_iter(cx.section(Section::Globals).chain(cx.section(Section::Functions)));
+    let declarations = vec_of(cx.section(Section::Globals).chain(cx.section(Section::Functions)));
     let roots = declarations.iter().copied().filter(|&inst| is_root(cx, inst, sweep));
     let heading = [Section::Capabilities, Section::Extensions, Section::EntryPoints, Section::ExecutionModes];
     for root in roots.chain(heading.into_iter().flat_map(|section| cx.section(section))) {
@@ -49,7 +49,7 @@ pub(crate) fn remove_dead_globals(cx: &mut Context<'_>, sweep: Sweep) -> Result<
         Some(forward) => !is_live(cx, forward.pointer_type.id()),
         None => !live.has(inst),
     };
-    let dead = Vec::from_iter(declarations.into_iter().filter(is_dead));
+    let dead = vec_of(declarations.into_iter().filter(is_dead));
     let mut forgetter = Forgetter::default();
     for &inst in &dead {
         let Some(id) = cx.inst(inst).result() else { continue };
@@ -58,7 +58,7 @@ pub(crate) fn remove_dead_globals(cx: &mut Context<'_>, sweep: Sweep) -> Result<
             live.has(owner) && cx.debug_op(used.inst).is_some()
         };
         let described = matches!(cx.op(inst), Op::Function | Op::Variable).then(|| cx.uses(id).filter(is_left));
-        Vec::from_iter(described.into_iter().flatten()).into_iter().try_for_each(|it| forgetter.forget(cx, it, id))?;
+        vec_of(described.into_iter().flatten()).into_iter().try_for_each(|it| forgetter.forget(cx, it, id))?;
     }
     dead.into_iter().for_each(|inst| cx.remove(inst));
     cx.return_marks(live);
@@ -67,8 +67,8 @@ pub(crate) fn remove_dead_globals(cx: &mut Context<'_>, sweep: Sweep) -> Result<
 
 /// Removes the functions that nothing leads to. It looks only at their uses, and at no other instruction.
 pub(crate) fn remove_dead_functions(cx: &mut Context<'_>) -> Result<()> {
-    let functions = Vec::from_iter(cx.functions());
-    let numbers: FxHashMap<InstId, u32> = functions.iter().copied().zip(1..).collect();
+    let functions = vec_of(cx.functions());
+    let numbers: Map<InstId, u32> = functions.iter().copied().zip(1..).collect();
     let mut edges = Vec::new();
     for (&function, number) in functions.iter().zip(1..) {
         let callers = cx.real_users(cx.id(function)).map(|used| cx.function_of(used.inst).map_or(0, |it| numbers[&it]));
@@ -76,11 +76,11 @@ pub(crate) fn remove_dead_functions(cx: &mut Context<'_>) -> Result<()> {
     }
     let mut live = vec![false; functions.len() + 1];
     Graph::new(live.len(), edges.into_iter()).search(0, |function, _| live[function as usize] = true, |_| {});
-    let dead = Vec::from_iter(functions.into_iter().zip(&live[1..]).filter(|it| !it.1).map(|it| it.0));
+    let dead = vec_of(functions.into_iter().zip(&live[1..]).filter(|it| !it.1).map(|it| it.0));
     dead.iter().for_each(|&function| cx.remove(function));
     let mut forgetter = Forgetter::default();
     for id in Vec::from_iter(dead.into_iter().map(|function| cx.id(function))) {
-        Vec::from_iter(cx.uses(id)).into_iter().try_for_each(|used| forgetter.forget(cx, used, id))?;
+        vec_of(cx.uses(id)).into_iter().try_for_each(|used| forgetter.forget(cx, used, id))?;
     }
     Ok(())
 }
@@ -165,14 +165,14 @@ pub(crate) fn remove_unused_interface(cx: &mut Context<'_>) -> Result<()> {
         return Ok(());
     }
     let functions = cx.views::<view::EntryPoint>(Section::EntryPoints).map(|entry| entry.entry_point);
-    let used = FxHashMap::from_iter(functions.map(|function| (function, cx.globals_used_by(function))));
+    let used = Map::from_iter(functions.map(|function| (function, cx.globals_used_by(function))));
     cx.retain_interface(|_, function, variable| used[&function].contains(&variable))
 }
 
 impl Context<'_> {
     /// The functions and the global variables that a function uses, itself or through others. It is among them.
-    pub fn globals_used_by(&self, function: Id) -> FxHashSet<Id> {
-        let (mut used, mut pending) = (FxHashSet::from_iter([function]), Vec::from_iter(self.def(function)));
+    pub fn globals_used_by(&self, function: Id) -> Set<Id> {
+        let (mut used, mut pending) = (Set::from_iter([function]), Vec::from_iter(self.def(function)));
         while let Some(root) = pending.pop() {
             for inst in self.subtree(root).filter(|&inst| self.debug_op(inst).is_none()) {
                 let defs = self.operands(inst).filter_map(|id| self.def(id)).filter(|&def| self.parent(def).is_none());
@@ -186,12 +186,12 @@ impl Context<'_> {
 
     /// Keeps in each interface the variables that `keep` accepts, which is given the entry point's function too.
     pub fn retain_interface(&mut self, keep: impl Fn(&Self, Id, Id) -> bool) -> Result<()> {
-        self.edit_interfaces(|cx, function, variables| variables.retain(|&variable| keep(cx, function, variable)))
+        self.edit_interfaces(&|cx, function, variables| variables.retain(|&variable| keep(cx, function, variable)))
     }
 
     /// Lets `edit` change each interface, and gives it the entry point's function too.
-    pub fn edit_interfaces(&mut self, edit: impl Fn(&Self, Id, &mut Vec<Id>)) -> Result<()> {
-        for inst in Vec::from_iter(self.section(Section::EntryPoints)) {
+    pub fn edit_interfaces(&mut self, edit: &dyn Fn(&Self, Id, &mut Vec<Id>)) -> Result<()> {
+        for inst in vec_of(self.section(Section::EntryPoints)) {
             let Some(entry) = self.view::<view::EntryPoint>(inst) else { continue };
             let mut variables = Vec::from_iter(entry.interface.clone());
             edit(self, entry.entry_point, &mut variables);

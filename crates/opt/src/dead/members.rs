@@ -1,8 +1,6 @@
 //! Removes the members of structs, and the last elements of input arrays, that no access chain leads to.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use rustc_hash::FxHashSet;
+use spirula_binary::lean::{Map, Set, sort_by, vec_of};
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{InstId, Section, Type, Use};
 use spirula_spec::{Decoration, ExecutionModel, Op, StorageClass};
@@ -18,16 +16,21 @@ const MEMBER_WORD: usize = 4;
 pub(crate) fn remove_dead_members(cx: &mut Context<'_>) -> Result<()> {
     let whole = types_used_whole(cx);
     let structs = cx.views::<view::TypeStruct>(Section::Globals).map(|it| it.result).filter(|it| !whole.contains(it));
-    let mut used: BTreeMap<TypeId, BTreeSet<u32>> = structs.map(|ty| (ty, BTreeSet::new())).collect();
-    let selections = Vec::from_iter(cx.insts().flat_map(|inst| selections(cx, inst)));
+    let mut used: Map<TypeId, Vec<u32>> = structs.map(|ty| (ty, Vec::new())).collect();
+    let selections = vec_of(cx.insts().flat_map(|inst| selections(cx, inst)));
     for &(_, ty, member) in &selections {
-        used.entry(ty).and_modify(|members| _ = members.insert(member));
+        used.get_mut(&ty).into_iter().for_each(|members| members.push(member));
     }
-    // A block may not be empty.
-    used.values_mut().filter(|members| members.is_empty()).for_each(|members| _ = members.insert(0));
-    used.retain(|&ty, members| cx.constants.part_count(cx, ty) > Some(members.len() as u32));
-    let kept: BTreeMap<TypeId, Vec<u32>> =
-        used.into_iter().map(|(ty, members)| (ty, Vec::from_iter(members))).collect();
+    let mut kept = Map::default();
+    for (ty, mut members) in used {
+        // A block may not be empty.
+        members.resize(members.len().max(1), 0);
+        sort_by(&mut members, Ord::cmp);
+        members.dedup();
+        if cx.constants.part_count(cx, ty) > Some(members.len() as u32) {
+            kept.insert(ty, members);
+        }
+    }
     let renumbered = |ty: TypeId, member: u32| kept.get(&ty)?.binary_search(&member).ok().map(|new| new as u32);
     for (used, ty, member) in selections {
         match renumbered(ty, member).filter(|&new| new != member) {
@@ -36,7 +39,7 @@ pub(crate) fn remove_dead_members(cx: &mut Context<'_>) -> Result<()> {
             None => {}
         }
     }
-    for (&ty, members) in &kept {
+    for (&ty, members) in kept.iter() {
         for inst in cx.annotations(ty.id()).to_vec() {
             if cx.op(inst).name().starts_with("OpMember") {
                 match renumbered(ty, cx.inst(inst).arguments()[1]) {
@@ -45,7 +48,7 @@ pub(crate) fn remove_dead_members(cx: &mut Context<'_>) -> Result<()> {
                 }
             }
         }
-        let members = Vec::from_iter(members.iter().filter_map(|&member| cx.part_type(ty, member)));
+        let members = vec_of(members.iter().filter_map(|&member| cx.part_type(ty, member)));
         cx.def(ty.id()).into_iter().try_for_each(|def| cx.replace(def, Op::TypeStruct, &(ty, &members)))?;
     }
     Ok(())
@@ -76,7 +79,7 @@ fn selections(cx: &Context<'_>, inst: InstId) -> Vec<(Use, TypeId, u32)> {
 }
 
 /// The aggregates that there are values of, or whose shape something outside the module relies on, and their parts.
-fn types_used_whole(cx: &Context<'_>) -> FxHashSet<TypeId> {
+fn types_used_whole(cx: &Context<'_>) -> Set<TypeId> {
     let only_indexed = |pointer: Id| {
         let indexes = |used: Use| {
             matches!(cx.op(used.inst), Op::AccessChain | Op::InBoundsAccessChain | Op::ArrayLength | Op::EntryPoint)
@@ -102,8 +105,8 @@ fn types_used_whole(cx: &Context<'_>) -> FxHashSet<TypeId> {
         Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray => true,
         _ => cx.is_annotation_target(used) || cx.view(used.inst).is_some_and(is_narrow_pointer),
     };
-    let mut whole = FxHashSet::default();
-    for inst in Vec::from_iter(cx.section(Section::Globals)).into_iter().rev() {
+    let mut whole = Set::default();
+    for inst in vec_of(cx.section(Section::Globals)).into_iter().rev() {
         if matches!(cx.op(inst), Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray) {
             let id = cx.id(inst);
             if whole.contains(&id.as_type()) || !cx.uses(id).all(is_narrow) {

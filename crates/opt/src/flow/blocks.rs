@@ -1,5 +1,6 @@
 //! Joins a block with a successor that nothing else leads to, and skips blocks that only branch on.
 
+use spirula_binary::lean::vec_of;
 use spirula_binary::{Result, view};
 use spirula_ir::{InstId, Place, Use};
 use spirula_spec::Op;
@@ -70,7 +71,7 @@ fn join(cx: &mut Context<'_>, block: InstId, next: InstId) -> Result<()> {
     }
     let (merge, branch) = (cx.merge_inst(block), cx.end(block));
     cx.remove(branch);
-    Vec::from_iter(cx.children(next)).into_iter().for_each(|inst| cx.move_to(inst, Place::End(block)));
+    vec_of(cx.children(next)).into_iter().for_each(|inst| cx.move_to(inst, Place::End(block)));
     let (end, old, new) = (cx.end(block), cx.id(next), cx.id(block));
     merge.into_iter().for_each(|merge| cx.move_to(merge, Place::Before(end)));
     cx.replace_uses(old, new);

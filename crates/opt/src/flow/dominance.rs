@@ -1,8 +1,6 @@
 //! Mends uses that a change of control flow has parted from their definitions.
 
-use std::collections::hash_map::Entry;
-
-use rustc_hash::FxHashMap;
+use spirula_binary::lean::{Map, vec_of};
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{InstId, Place, Section, Use};
 use spirula_spec::{Decoration, Op};
@@ -25,7 +23,7 @@ impl Context<'_> {
 
     /// Gives a use its own copy of the instruction that it refers to, and returns that.
     fn recompute(&mut self, used: Use, def: InstId, before: InstId) -> Result<InstId> {
-        let names = FxHashMap::from_iter([(self.id(def), self.new_id()?)]);
+        let names = Map::from_iter([(self.id(def), self.new_id()?)]);
         let copy = self.copy_inst(Place::Before(before), def, &names)?;
         let result = self.id(copy);
         self.set_use(used, result);
@@ -36,13 +34,13 @@ impl Context<'_> {
 /// Carries values to their uses through variables, which promotion then turns into the phis that they need.
 pub(crate) struct Spiller {
     function: InstId,
-    slots: FxHashMap<Id, Id>,
+    slots: Map<Id, Id>,
     variables: Vec<InstId>,
 }
 
 impl Spiller {
     pub fn new(function: InstId) -> Self {
-        Self { function, slots: FxHashMap::default(), variables: Vec::new() }
+        Self { function, slots: Map::default(), variables: Vec::new() }
     }
 
     /// Makes a use of the result of `def` load it. A debug instruction forgets it instead.
@@ -51,9 +49,9 @@ impl Spiller {
         if cx.debug_op(used.inst).is_some() {
             return Forgetter::default().forget(cx, used, id);
         }
-        if let Entry::Vacant(entry) = self.slots.entry(id) {
+        if !self.slots.contains_key(&id) {
             let variable = cx.add_local(self.function, ty, None)?;
-            let slot = *entry.insert(cx.id(variable));
+            let slot = *self.slots.entry(id).or_insert(cx.id(variable));
             cx.inherit(id, slot, &[Decoration::RelaxedPrecision])?;
             let after_phis = cx.block_of(def).filter(|_| cx.op(def) == Op::Phi).map(|block| cx.body_start(block));
             cx.add(after_phis.map_or(Place::After(def), Place::Before), def, Op::Store, &(slot, id))?;
@@ -75,13 +73,13 @@ impl Spiller {
 pub(crate) fn restore_dominance(cx: &mut Context<'_>, function: InstId) -> Result<()> {
     let (cfg, mut spiller) = (cx.cfg(function), Spiller::new(function));
     let index = |cx: &Context<'_>, inst: InstId| cfg.index(cx.id(cx.block_of(inst)?));
-    let (mut pending, mut copies_left) = (Vec::from_iter(cx.body(function)), cx.inst_limit() * 4);
+    let (mut pending, mut copies_left) = (vec_of(cx.body(function)), cx.inst_limit() * 4);
     while let Some(inst) = pending.pop() {
         let parted = |&(word, id): &(usize, Id)| {
             let blocks = || Some((index(cx, cx.def(id)?)?, index(cx, cx.use_point(Use { inst, word })?)?));
             blocks().is_some_and(|(def, at)| cfg.dominators().is_reachable(at) && !cfg.dominators().dominates(def, at))
         };
-        for (word, id) in Vec::from_iter(cx.used_ids(inst).filter(parted)) {
+        for (word, id) in vec_of(cx.used_ids(inst).filter(parted)) {
             let used = Use { inst, word };
             let (Some(def), Some(ty), Some(before)) = (cx.def(id), cx.type_of(id), cx.use_point(used)) else {
                 continue;
@@ -102,9 +100,9 @@ pub(crate) fn restore_dominance(cx: &mut Context<'_>, function: InstId) -> Resul
 /// Repeats each `OpSampledImage` where it is used, if that is now in another block, which SPIR-V forbids.
 pub(crate) fn localise_sampled_images(cx: &mut Context<'_>) -> Result<()> {
     let of_type = cx.views::<view::TypeSampledImage>(Section::Globals).flat_map(|ty| cx.uses(ty.result.id()));
-    for def in Vec::from_iter(of_type.map(|used| used.inst).filter(|&inst| cx.op(inst) == Op::SampledImage)) {
+    for def in vec_of(of_type.map(|used| used.inst).filter(|&inst| cx.op(inst) == Op::SampledImage)) {
         let elsewhere = |used: &Use| cx.block_of(used.inst).is_some_and(|block| Some(block) != cx.block_of(def));
-        for used in Vec::from_iter(cx.users(cx.id(def)).filter(elsewhere)) {
+        for used in vec_of(cx.users(cx.id(def)).filter(elsewhere)) {
             if cx.debug_op(used.inst).is_some() {
                 cx.remove(used.inst);
             } else if cx.op(used.inst) != Op::Phi && !cx.op(used.inst).is_terminator() {

@@ -4,7 +4,7 @@
 //! result. A block's calls are taken last first, so that no instruction moves twice. These stay calls: functions marked
 //! `DontInline`, recursive ones, those with a `ByVal` parameter, and in a continue construct those that may not return.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use spirula_binary::lean::{Map, Set, sort_by, vec_of};
 use spirula_binary::{Diagnostic, Id, Result, view};
 use spirula_ir::{Graph, InstId, Place, Section, Type};
 use spirula_spec::{Decoration, FunctionControl, FunctionParameterAttribute, Op, ShaderDebugInfoOp as Debug};
@@ -38,14 +38,14 @@ struct Callee {
 }
 
 struct Inliner {
-    callees: FxHashMap<InstId, Callee>,
+    callees: Map<InstId, Callee>,
     /// The calls that are in a continue construct.
-    continuing: FxHashSet<InstId>,
+    continuing: Set<InstId>,
 }
 
 pub(crate) fn inline(cx: &mut Context<'_>, which: Inlining) -> Result<()> {
     let (kept, chosen) = choose(cx, which)?;
-    let mut inliner = Inliner { callees: FxHashMap::default(), continuing: FxHashSet::default() };
+    let mut inliner = Inliner { callees: Map::default(), continuing: Set::default() };
     for &function in &chosen {
         remove_unreachable(cx, function)?;
         merge_returns(cx, function)?;
@@ -58,7 +58,7 @@ pub(crate) fn inline(cx: &mut Context<'_>, which: Inlining) -> Result<()> {
     for function in chosen.into_iter().filter(|&function| has_single_return(cx, function)) {
         inliner.callees.insert(function, Callee::new(cx, function));
     }
-    let mut done = FxHashSet::default();
+    let mut done = Set::default();
     while let Some(function) = pending.pop() {
         if done.insert(function) {
             pending.extend(inliner.expand(cx, function)?);
@@ -70,7 +70,7 @@ pub(crate) fn inline(cx: &mut Context<'_>, which: Inlining) -> Result<()> {
 /// The functions in use that must stay, and those to inline, each in a fixed order.
 fn choose(cx: &Context<'_>, which: Inlining) -> Result<(Vec<InstId>, Vec<InstId>)> {
     let functions = cx.defined_functions();
-    let numbers: FxHashMap<InstId, u32> = functions.iter().copied().zip(1..).collect();
+    let numbers: Map<InstId, u32> = functions.iter().copied().zip(1..).collect();
     let (mut edges, mut sizes) = (Vec::new(), vec![0]);
     let mut is_root = vec![false; functions.len() + 1];
     for (&function, number) in functions.iter().zip(1..) {
@@ -116,7 +116,7 @@ fn choose(cx: &Context<'_>, which: Inlining) -> Result<(Vec<InstId>, Vec<InstId>
             format!("inlining would make the module larger than the limit of {MAX_INSTRUCTIONS} instructions");
         return Err(Diagnostic::error("limit", message).help("-Os inlines only what is small or called once"));
     }
-    chosen.sort_unstable();
+    sort_by(&mut chosen, Ord::cmp);
     Ok((kept, chosen))
 }
 
@@ -141,8 +141,7 @@ fn passes_handles(cx: &Context<'_>, function: InstId) -> bool {
 /// Moves calls out of loop headers, whose merge instruction must stay in the block that the back edge leads to.
 fn prepare_loop_headers(cx: &mut Context<'_>, function: InstId, chosen: &[InstId]) -> Result<()> {
     let is_chosen = |inst| cx.callee(inst).is_some_and(|callee| chosen.binary_search(&callee).is_ok());
-    let headers =
-        Vec::from_iter(cx.blocks(function).filter(|&it| cx.is_loop_header(it) && cx.children(it).any(is_chosen)));
+    let headers = vec_of(cx.blocks(function).filter(|&it| cx.is_loop_header(it) && cx.children(it).any(is_chosen)));
     if !headers.is_empty() {
         let flow = Structure::new(cx, function);
         for header in headers {
@@ -155,7 +154,7 @@ fn prepare_loop_headers(cx: &mut Context<'_>, function: InstId, chosen: &[InstId
 
 impl Callee {
     fn new(cx: &Context<'_>, function: InstId) -> Self {
-        let blocks = Vec::from_iter(cx.blocks(function));
+        let blocks = vec_of(cx.blocks(function));
         let always_returns = blocks.iter().map(|&block| cx.op(cx.end(block))).all(|op| op.is_branch() || is_return(op));
         Self { blocks, always_returns }
     }
@@ -165,8 +164,7 @@ impl Inliner {
     /// Inlines into one function, and returns the functions that it still calls.
     fn expand(&mut self, cx: &mut Context<'_>, function: InstId) -> Result<Vec<InstId>> {
         let Some(entry) = cx.blocks(function).next() else { return Ok(Vec::new()) };
-        let (mut calls, mut left) =
-            (Vec::from_iter(cx.body(function).filter(|&it| cx.op(it) == Op::FunctionCall)), Vec::new());
+        let (mut calls, mut left) = (vec_of(cx.body(function).filter(|&it| cx.op(it) == Op::FunctionCall)), Vec::new());
         let before = cx.revision();
         let definition = cx.children(entry).find(|&inst| cx.debug_op(inst) == Some(Debug::DebugFunctionDefinition));
         while let Some(call) = calls.pop() {
@@ -188,7 +186,7 @@ impl Inliner {
             let moved = definition.filter(|&inst| cx.parent(inst) != Some(entry));
             moved.into_iter().for_each(|inst| cx.move_to(inst, Place::Before(end)));
             remove_unreachable(cx, function)?;
-            self.callees.entry(function).and_modify(|callee| *callee = Callee::new(cx, function));
+            self.callees.get_mut(&function).into_iter().for_each(|callee| *callee = Callee::new(cx, function));
         }
         Ok(left)
     }
@@ -204,12 +202,12 @@ fn splice(
 ) -> Result<Vec<(InstId, InstId)>> {
     let (Some(block), Some((ty, _))) = (cx.block_of(call), cx.typed_result(call)) else { return Ok(Vec::new()) };
     let parameters = cx.parameters(callee).map(|parameter| cx.id(parameter));
-    let mut names: FxHashMap<Id, Id> = parameters.zip(cx.operands(call).skip(1)).collect();
-    for parameter in Vec::from_iter(cx.parameters(callee).map(|parameter| cx.id(parameter))) {
+    let mut names: Map<Id, Id> = parameters.zip(cx.operands(call).skip(1)).collect();
+    for parameter in vec_of(cx.parameters(callee).map(|parameter| cx.id(parameter))) {
         let argument = names.get(&parameter).copied();
         argument.into_iter().try_for_each(|argument| keep_qualifiers(cx, parameter, argument))?;
     }
-    let body = Vec::from_iter(blocks.iter().flat_map(|&block| cx.subtree(block)));
+    let body = vec_of(blocks.iter().flat_map(|&block| cx.subtree(block)));
     cx.name_copies(&body, &mut names)?;
     names.insert(cx.id(blocks[0]), cx.id(block));
 
@@ -224,7 +222,7 @@ fn splice(
             true => first_place,
             false => Place::End(cx.copy_inst(Place::Before(tail), original, &names)?),
         };
-        for inst in Vec::from_iter(cx.children(original)) {
+        for inst in vec_of(cx.children(original)) {
             let copy = match cx.op(inst) {
                 Op::ExtInst if cx.debug_op(inst) == Some(Debug::DebugFunctionDefinition) => continue,
                 Op::Return | Op::ReturnValue => {

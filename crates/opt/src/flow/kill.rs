@@ -1,8 +1,6 @@
 //! Lets functions that end the invocation be inlined into continue constructs, where no block may end it.
 
-use std::collections::hash_map::Entry;
-
-use rustc_hash::{FxHashMap, FxHashSet};
+use spirula_binary::lean::{Map, Set, vec_of};
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{InstId, Place, Section, Type};
 use spirula_spec::{FunctionControl, Op};
@@ -17,7 +15,7 @@ pub(crate) fn wrap_kills(cx: &mut Context<'_>) -> Result<()> {
     for function in cx.defined_functions() {
         pending.extend(calls_in_continue_constructs(cx, function).into_iter().filter_map(|call| cx.callee(call)));
     }
-    let (mut seen, mut wrappers) = (FxHashSet::default(), FxHashMap::<Op, Id>::default());
+    let (mut seen, mut wrappers) = (Set::default(), Map::<Op, Id>::default());
     while let Some(function) = pending.pop() {
         let Some(ty) = cx.inst(function).result_type().filter(|_| seen.insert(function)) else { continue };
         pending.extend(cx.body(function).filter_map(|inst| cx.callee(inst)));
@@ -25,11 +23,11 @@ pub(crate) fn wrap_kills(cx: &mut Context<'_>) -> Result<()> {
         if cx.body(function).nth(1).is_none() || !(is_void || cx.is_plain_data(ty)) {
             continue;
         }
-        for end in Vec::from_iter(cx.blocks(function).map(|block| cx.end(block))) {
+        for end in vec_of(cx.blocks(function).map(|block| cx.end(block))) {
             let op = cx.op(end);
             if matches!(op, Op::Kill | Op::TerminateInvocation) {
-                if let Entry::Vacant(entry) = wrappers.entry(op) {
-                    entry.insert(add_wrapper(cx, op)?);
+                if !wrappers.contains_key(&op) {
+                    wrappers.insert(op, add_wrapper(cx, op)?);
                 }
                 let void = cx.make_type(Op::TypeVoid, ())?;
                 cx.emit(end, Op::FunctionCall, void, wrappers[&op])?;

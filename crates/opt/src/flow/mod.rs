@@ -9,8 +9,8 @@ mod returns;
 mod select;
 mod structure;
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use spirula_binary::lean::{Map, stepwise, vec_of};
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{Cfg, InstId, Place, Use};
 use spirula_spec::Op;
@@ -36,7 +36,9 @@ impl Context<'_> {
     /// The phis and variables that open a block. Debug instructions may stand among them.
     pub fn opening(&self, block: InstId) -> impl Iterator<Item = InstId> {
         let opens = |inst: &InstId| matches!(self.op(*inst), Op::Phi | Op::Variable | Op::UntypedVariableKHR);
-        self.children(block).take_while(move |inst| opens(inst) || self.debug_op(*inst).is_some()).filter(opens)
+        stepwise(
+            self.children(block).take_while(move |inst| opens(inst) || self.debug_op(*inst).is_some()).filter(opens),
+        )
     }
 
     pub fn phis(&self, block: InstId) -> SmallVec<[InstId; 4]> {
@@ -134,7 +136,7 @@ impl Context<'_> {
 
     /// Makes the phis that name the block `old` name `new`.
     pub fn rename_predecessor(&mut self, old: Id, new: Id) {
-        let in_phis: SmallVec<[Use; 8]> = self.uses(old).filter(|used| self.op(used.inst) == Op::Phi).collect();
+        let in_phis: Vec<Use> = self.uses(old).filter(|used| self.op(used.inst) == Op::Phi).collect();
         in_phis.into_iter().for_each(|used| self.set_use(used, new));
     }
 
@@ -170,13 +172,13 @@ impl Context<'_> {
 
     /// Puts a block with only phis before `old`. It takes the place of `old` in the branches and merge instructions of
     /// the blocks that `inside` accepts.
-    pub fn add_landing(&mut self, old: InstId, inside: impl Fn(Id) -> bool) -> Result<InstId> {
+    pub fn add_landing(&mut self, old: InstId, inside: &dyn Fn(Id) -> bool) -> Result<InstId> {
         let new = self.add_block(Place::Before(old))?;
         let label = self.id(new);
         let moves = |used: &Use| {
             self.op(used.inst) != Op::Phi && self.block_of(used.inst).is_some_and(|from| inside(self.id(from)))
         };
-        for used in Vec::from_iter(self.uses(self.id(old)).filter(moves)) {
+        for used in vec_of(self.uses(self.id(old)).filter(moves)) {
             self.set_use(used, label);
         }
         for phi in self.phis(old) {
@@ -204,7 +206,7 @@ impl Context<'_> {
     }
 
     /// Gives the result of each instruction a new id in `names`.
-    pub fn name_copies(&mut self, insts: &[InstId], names: &mut FxHashMap<Id, Id>) -> Result<()> {
+    pub fn name_copies(&mut self, insts: &[InstId], names: &mut Map<Id, Id>) -> Result<()> {
         names.reserve(insts.len().saturating_sub(names.len()));
         for &inst in insts {
             if let Some(old) = self.result(inst) {
@@ -215,7 +217,7 @@ impl Context<'_> {
     }
 
     /// Copies one instruction with its decorations, changing ids as `names` says.
-    pub fn copy_inst(&mut self, place: Place, inst: InstId, names: &FxHashMap<Id, Id>) -> Result<InstId> {
+    pub fn copy_inst(&mut self, place: Place, inst: InstId, names: &Map<Id, Id>) -> Result<InstId> {
         let copy = self.insert_copy(place, inst, |id| names.get(&id).copied().unwrap_or(id))?;
         if let Some((old, new)) = self.result(inst).zip(self.result(copy)) {
             self.copy_decorations(old, new, |_| true)?;

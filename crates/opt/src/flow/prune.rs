@@ -4,6 +4,7 @@
 //! is left takes over its merge block. One that is broken out of from a nested construct has to stay. An unreachable
 //! block that a header still names becomes a stub.
 
+use spirula_binary::lean::vec_of;
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{Graph, InstId, Place};
 use spirula_spec::{Op, SelectionControl};
@@ -194,7 +195,7 @@ impl Pruner {
         let mut stubs: Vec<Option<Option<u32>>> = vec![None; self.live.len()];
         for block in (0..self.live.len() as u32).filter(|&block| self.live[block as usize]) {
             let Some(merge) = cx.merge_inst(self.flow.block(block)) else { continue };
-            let named = Vec::from_iter(cx.operands(merge).filter_map(|label| self.flow.index(label)));
+            let named = vec_of(cx.operands(merge).filter_map(|label| self.flow.index(label)));
             for (n, &dead) in named.iter().enumerate().filter(|(_, named)| !self.live[**named as usize]) {
                 stubs[dead as usize] = Some(if n == 0 { self.way_on(dead) } else { Some(block) });
                 if !cx.structured {
@@ -210,7 +211,7 @@ impl Pruner {
             };
             let (end, label) = (cx.end(inst), target.map(|target| cx.id(self.flow.block(target))));
             let op = if label.is_some() { Op::Branch } else { Op::Unreachable };
-            Vec::from_iter(cx.children(inst).filter(|&it| it != end)).into_iter().for_each(|it| cx.remove(it));
+            vec_of(cx.children(inst).filter(|&it| it != end)).into_iter().for_each(|it| cx.remove(it));
             if cx.op(end) != op || cx.targets(inst).next() != label {
                 cx.replace(end, op, &label)?;
             }

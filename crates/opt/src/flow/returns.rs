@@ -3,7 +3,7 @@
 //! A structured body goes into a switch with one case, and a return becomes a break. From a nested loop or switch it
 //! breaks one level at a time: each such construct gets a new merge block, whose phis say whether to go on breaking.
 
-use rustc_hash::FxHashMap;
+use spirula_binary::lean::Map;
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{InstId, Place, Type, Use};
 use spirula_spec::{Decoration, Op, SelectionControl, ShaderDebugInfoOp as Debug};
@@ -39,7 +39,7 @@ pub(crate) fn merge_returns(cx: &mut Context<'_>, function: InstId) -> Result<()
     let exit = cx.add_block(Place::After(last))?;
     let exit_label = cx.id(exit);
 
-    let mut escapes: FxHashMap<Option<u32>, Vec<Escape>> = FxHashMap::default();
+    let mut escapes: Map<Option<u32>, Vec<Escape>> = Map::default();
     for &block in flow.order.iter().rev() {
         let (inst, outer) = (flow.block(block), flow.nest(block).breakable);
         let end = cx.end(inst);
@@ -99,7 +99,7 @@ fn pass_on(
     let (old, old_label) = (flow.block(merge), cx.id(flow.block(merge)));
     // If the merge block heads a loop, its back edge stays. No such edge is one that this pass has added.
     let inside = |from: Id| flow.index(from).is_none_or(|from| flow.rank(from) < flow.rank(merge));
-    let landing = cx.add_landing(old, inside)?;
+    let landing = cx.add_landing(old, &inside)?;
     let (yes, no, boolean) = (cx.boolean(true)?, cx.boolean(false)?, cx.make_type(Op::TypeBool, ())?);
     let from = |used: Use| cx.block_of(used.inst).map(|block| cx.id(block));
     let mut flags: Incoming = cx.entries(landing).filter_map(from).map(|label| (no, label)).collect();

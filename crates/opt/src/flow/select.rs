@@ -1,6 +1,7 @@
 //! If-conversion: a selection whose arms only compute a little becomes straight code and `OpSelect`.
 
 use smallvec::SmallVec;
+use spirula_binary::lean::vec_of;
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{InstId, Place, Type};
 use spirula_spec::{Decoration, Op, SelectionControl, Version};
@@ -16,7 +17,7 @@ const FLATTEN_BUDGET: usize = 64;
 const EXTENDED_COST: usize = 3;
 
 /// The blocks of one arm, which follow each other without a choice.
-type Arm = SmallVec<[InstId; 2]>;
+type Arm = SmallVec<[InstId; 4]>;
 
 struct Diamond {
     condition: Id,
@@ -81,7 +82,7 @@ fn flatten(cx: &mut Context<'_>, header: InstId, Diamond { condition, arms, merg
     let from_true = cx.id(arms[0].last().copied().unwrap_or(header));
     for &block in arms.iter().flatten() {
         // What a debug instruction says holds in its arm only.
-        for inst in Vec::from_iter(cx.children(block).filter(|&inst| cx.effect(inst) == Effect::None)) {
+        for inst in vec_of(cx.children(block).filter(|&inst| cx.effect(inst) == Effect::None)) {
             cx.move_to(inst, Place::Before(declaration));
         }
         cx.remove(block);

@@ -199,7 +199,7 @@ fn skip_sign_casts(cx: &mut Context<'_>, inst: InstId) {
         cx.differ_in_sign(cast.result_type, cx.type_of(cast.operand)?).then_some((word, cast.operand))
     };
     if takes_either && cx.operands(inst).any(|id| cx.op_of(id) == Op::Bitcast) {
-        let casts: SmallVec<[(usize, Id); 2]> = cx.used_ids(inst).skip(1).filter_map(uncast).collect();
+        let casts: Vec<(usize, Id)> = cx.used_ids(inst).skip(1).filter_map(uncast).collect();
         casts.into_iter().for_each(|(word, id)| cx.set_use(Use { inst, word }, id));
     }
 }

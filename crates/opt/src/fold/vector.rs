@@ -113,7 +113,7 @@ fn shuffle(cx: &mut Context<'_>, ty: TypeId, lanes: &[Lane]) -> Result<Option<Re
 
 /// A construct from whole vectors and scalars.
 fn construct(cx: &mut Context<'_>, ty: TypeId, mut lanes: &[Lane]) -> Result<Option<Rewrite>> {
-    let mut parts = SmallVec::<[std::result::Result<Id, Constant>; 4]>::new();
+    let mut parts = Vec::<std::result::Result<Id, Constant>>::new();
     while let Some(lane) = lanes.first() {
         let count = lane.within.and_then(|(vector, _)| cx.type_of(vector)).map_or(1, |ty| cx.components(ty).1);
         let (part, taken) = match (&lane.constant, whole_vector(cx, lanes, count), lane.scalar) {
@@ -132,7 +132,7 @@ fn construct(cx: &mut Context<'_>, ty: TypeId, mut lanes: &[Lane]) -> Result<Opt
 
 /// A dynamic extract or insert whose index is a constant.
 pub(super) fn fix_index(cx: &Context<'_>, dynamic: InstId) -> Option<Rewrite> {
-    let operands: SmallVec<[Id; 3]> = cx.operands(dynamic).collect();
+    let operands: SmallVec<[Id; 4]> = cx.operands(dynamic).collect();
     let index = cx.constant_index(cx.type_of(*operands.first()?)?, *operands.last()?)?;
     match operands[..] {
         [vector, _] => inst(Op::CompositeExtract, [vector.get(), index]),

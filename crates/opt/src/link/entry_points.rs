@@ -1,6 +1,6 @@
 //! Keeps each entry point what it was: its own name, its own workgroup size, and an interface that lists all it uses.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use spirula_binary::lean::{Map, Set, vec_of};
 use spirula_binary::{Diagnostic, Id, Result, view};
 use spirula_ir::{Constants, InstId, Place, Section, reflect};
 use spirula_spec::{BuiltIn, Decoration, ExecutionMode, ExecutionModel as Model, Op, StorageClass, Version};
@@ -12,7 +12,7 @@ const HAVE_WORKGROUPS: &[Model] =
 
 impl Linker<'_> {
     pub(super) fn check_entry_points(&mut self) {
-        let mut known = FxHashMap::default();
+        let mut known = Map::default();
         for entry in reflect::entry_points(&self.module) {
             if let Some(other) = known.insert((entry.model, entry.name.clone()), entry.inst) {
                 let message = format!("there are two {} entry points called {:?}", entry.model, entry.name);
@@ -36,13 +36,13 @@ impl Linker<'_> {
         let mut entries = reflect::entry_points(module);
         entries.retain(|entry| HAVE_WORKGROUPS.contains(&entry.model));
         let involved = sizes.iter().map(|size| size.1).chain(entries.iter().map(|entry| entry.inst));
-        if sizes.is_empty() || FxHashSet::from_iter(involved.map(|inst| self.input_of(inst))).len() == 1 {
+        if sizes.is_empty() || Set::from_iter(involved.map(|inst| self.input_of(inst))).len() == 1 {
             return Ok(false);
         }
         let constants = Constants::fixed(module);
         for (id, constant, decoration) in sizes {
             let own = entries.iter().filter(|entry| self.input_of(entry.inst) == self.input_of(constant));
-            for function in FxHashSet::from_iter(own.map(|entry| entry.function)) {
+            for function in Set::from_iter(own.map(|entry| entry.function)) {
                 self.set_workgroup_size(function, id, constant, &constants)?;
             }
             self.module.remove(decoration);
@@ -70,7 +70,7 @@ impl Linker<'_> {
             let sizes = [ExecutionMode::LocalSize, ExecutionMode::LocalSizeId];
             sizes.iter().any(|mode| module.inst(inst).arguments().starts_with(&[function.get(), mode.0]))
         };
-        Vec::from_iter(module.section(Section::ExecutionModes).filter(is_size))
+        vec_of(module.section(Section::ExecutionModes).filter(is_size))
             .into_iter()
             .for_each(|inst| module.remove(inst));
         module.insert(Place::Section(Section::ExecutionModes), op, &(function, mode, operands)).map(drop)
@@ -84,8 +84,8 @@ impl Linker<'_> {
                     || matches!(variable.storage_class, StorageClass::Input | StorageClass::Output)
             };
             let used = entry.variables(module).into_iter().filter(is_listed).map(|variable| variable.result);
-            let mut seen = FxHashSet::default();
-            let interface = Vec::from_iter(entry.interface.iter().copied().chain(used).filter(|&id| seen.insert(id)));
+            let mut seen = Set::default();
+            let interface = vec_of(entry.interface.iter().copied().chain(used).filter(|&id| seen.insert(id)));
             let words = module.inst(entry.inst).arguments();
             let head = words[..words.len() - entry.interface.len()].to_vec();
             module.replace(entry.inst, Op::EntryPoint, &(head, interface))?;

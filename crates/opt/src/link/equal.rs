@@ -3,7 +3,7 @@
 //! Two are equal if their operands and decorations are; names do not count. Types may refer to themselves through
 //! pointers, so all pointers start out equal, and each round tells apart those whose pointees the last round did.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use spirula_binary::lean::{Map, Set, sort_by, stepwise, vec_of};
 use spirula_binary::{Diagnostic, Id, IdMap, Result, view};
 use spirula_ir::{Decorated, InstId, MAX_TYPE_DEPTH, Module, Section};
 use spirula_spec::{Decoration, Op, OperandKind, StorageClass};
@@ -15,7 +15,9 @@ use super::substitute;
 pub(super) struct Classes(IdMap<Id>);
 
 fn declarations(module: &Module) -> impl Iterator<Item = InstId> {
-    [Section::Imports, Section::Sources, Section::Globals].into_iter().flat_map(|section| module.section(section))
+    stepwise(
+        [Section::Imports, Section::Sources, Section::Globals].into_iter().flat_map(|section| module.section(section)),
+    )
 }
 
 /// The result of an instruction that any equal one could stand for.
@@ -51,18 +53,18 @@ fn decorations(module: &Module, id: Id, class: &dyn Fn(Id) -> u32) -> Vec<Decora
     let key = |Decorated { decoration, parameters, member, inst }| {
         (member, decoration, canonical(module, inst, module.inst(inst).words().len() - parameters.len(), class))
     };
-    let mut keys = Vec::from_iter(module.decorations(id).map(key));
-    keys.sort();
+    let mut keys = vec_of(module.decorations(id).map(key));
+    sort_by(&mut keys, Ord::cmp);
     keys.dedup();
     keys
 }
 
 impl Classes {
     pub fn new(module: &Module) -> Result<Self> {
-        let candidates = Vec::from_iter(declarations(module).filter_map(|inst| Some((inst, shareable(module, inst)?))));
+        let candidates = vec_of(declarations(module).filter_map(|inst| Some((inst, shareable(module, inst)?))));
         let (mut last, mut count) = (Self::default(), 0);
         for _ in 0..=MAX_TYPE_DEPTH {
-            let (mut classes, mut firsts) = (Self::default(), FxHashMap::default());
+            let (mut classes, mut firsts) = (Self::default(), Map::default());
             for &(inst, result) in &candidates {
                 let class = |id: Id| match is_pointer(module, id) {
                     true => last.0.get(id).map_or(0, |first| first.get()),
@@ -108,13 +110,13 @@ impl Classes {
 
     /// Leaves one of each capability, extension, memory model and class of declarations.
     pub fn merge(&self, module: &mut Module) -> Result<()> {
-        let mut seen = FxHashSet::default();
+        let mut seen = Set::default();
         let sections = [Section::Capabilities, Section::Extensions, Section::MemoryModel];
         let stated = sections.into_iter().flat_map(|section| module.section(section));
-        let repeats = Vec::from_iter(stated.filter(|&inst| !seen.insert(module.inst(inst).words())));
+        let repeats = vec_of(stated.filter(|&inst| !seen.insert(module.inst(inst).words())));
         repeats.into_iter().for_each(|inst| module.remove(inst));
 
-        let mut declared = FxHashSet::default();
+        let mut declared = Set::default();
         for inst in Vec::from_iter(declarations(module)) {
             if let Some(forward) = module.inst(inst).view::<view::TypeForwardPointer>() {
                 if !declared.insert(self.of(forward.pointer_type.id())) {
@@ -129,7 +131,7 @@ impl Classes {
         }
 
         // A logical copy needs two different types.
-        for inst in Vec::from_iter(module.insts().filter(|&inst| module.op(inst) == Op::CopyLogical)) {
+        for inst in vec_of(module.insts().filter(|&inst| module.op(inst) == Op::CopyLogical)) {
             let copy = module.inst(inst).view::<view::CopyLogical>();
             if let Some(copy) = copy.filter(|copy| module.type_of(copy.operand) == Some(copy.result_type)) {
                 module.replace(inst, Op::CopyObject, &(copy.result_type, copy.result, copy.operand))?;

@@ -2,7 +2,7 @@
 //!
 //! The count is found by running the loop's test on constants, so any induction will do.
 
-use rustc_hash::FxHashMap;
+use spirula_binary::lean::{Map, vec_of};
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{Constant, InstId, Place};
 use spirula_spec::{LoopControl, Op, SelectionControl};
@@ -103,7 +103,7 @@ impl<'f> Counted<'f> {
     pub fn values(&self, cx: &Context<'_>, scalar: Id) -> Option<impl Iterator<Item = u64>> {
         let block = |def: InstId| cx.block_of(def).and_then(|block| self.flow.index(cx.id(block)));
         // What it depends on: phis of the header, and instructions, each after its operands.
-        let (mut known, mut phis, mut steps) = (FxHashMap::<Id, Constant>::default(), Vec::new(), Vec::new());
+        let (mut known, mut phis, mut steps) = (Map::<Id, Constant>::default(), Vec::new(), Vec::new());
         let (mut pending, mut later) = (vec![(scalar, false)], Vec::new());
         for _ in 0..8 * MAX_TEST {
             let Some((id, is_ready)) = pending.pop().or_else(|| later.pop()) else { break };
@@ -125,7 +125,7 @@ impl<'f> Counted<'f> {
                 pending.extend(cx.operands(def).filter(|&id| cx.type_of(id).is_some()).map(|id| (id, false)));
             }
         }
-        let value = |known: &FxHashMap<Id, Constant>, id: Id| known.get(&id).or_else(|| cx.constants.get(id)).cloned();
+        let value = |known: &Map<Id, Constant>, id: Id| known.get(&id).or_else(|| cx.constants.get(id)).cloned();
         Some(std::iter::from_fn(move || {
             for &step in &steps {
                 match cx.evaluate(step, &|id| value(&known, id)) {
@@ -153,10 +153,10 @@ impl<'f> Counted<'f> {
         let is_copied = |&inst: &InstId| {
             Some(inst) != declaration && !(cx.op(inst) == Op::Phi && cx.parent(inst) == Some(self.header))
         };
-        let body = Vec::from_iter(self.blocks().flat_map(|block| cx.subtree(block)).filter(is_copied));
+        let body = vec_of(self.blocks().flat_map(|block| cx.subtree(block)).filter(is_copied));
         let mut values =
             Vec::from_iter(self.phis.iter().map(|&(phi, next)| cx.value_from(phi, source).unwrap_or(next)));
-        let (mut names, back_edge) = (FxHashMap::default(), cx.end(self.latch));
+        let (mut names, back_edge) = (Map::default(), cx.end(self.latch));
         for _ in 0..rounds {
             cx.name_copies(&body, &mut names)?;
             names.extend(self.phis.iter().zip(&values).map(|(phi, &value)| (cx.id(phi.0), value)));

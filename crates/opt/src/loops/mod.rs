@@ -6,6 +6,7 @@ mod unroll;
 mod unswitch;
 
 use spirula_binary::Result;
+use spirula_binary::lean::vec_of;
 use spirula_ir::InstId;
 use spirula_spec::Op;
 
@@ -24,7 +25,7 @@ const SELECTOR_WORD: usize = 1;
 fn sweep(
     cx: &mut Context<'_>,
     function: InstId,
-    mut change: impl FnMut(&mut Context<'_>, &Structure, u32) -> Result<bool>,
+    change: &mut dyn FnMut(&mut Context<'_>, &Structure, u32) -> Result<bool>,
 ) -> Result<bool> {
     if !cx.blocks(function).any(|block| cx.is_loop_header(block)) {
         return Ok(false);
@@ -47,8 +48,7 @@ fn inner_loops_first(cx: &Context<'_>, flow: &Structure) -> Vec<u32> {
 
 /// The block that alone leads into a loop, and nowhere else. It is added if there is none.
 fn preheader(cx: &mut Context<'_>, header: InstId, latch: InstId) -> Result<InstId> {
-    let entries =
-        Vec::from_iter(cx.entries(header).filter_map(|used| cx.block_of(used.inst)).filter(|&it| it != latch));
+    let entries = vec_of(cx.entries(header).filter_map(|used| cx.block_of(used.inst)).filter(|&it| it != latch));
     let is_declared_outside = cx.uses(cx.id(header)).any(|used| {
         matches!(cx.op(used.inst), Op::SelectionMerge | Op::LoopMerge) && cx.block_of(used.inst) != Some(header)
     });
@@ -58,7 +58,7 @@ fn preheader(cx: &mut Context<'_>, header: InstId, latch: InstId) -> Result<Inst
         }
         _ => {
             let own = [cx.id(header), cx.id(latch)];
-            cx.add_landing(header, |from| !own.contains(&from))
+            cx.add_landing(header, &|from| !own.contains(&from))
         }
     }
 }

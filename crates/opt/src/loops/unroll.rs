@@ -3,6 +3,7 @@
 //! To unroll a loop in full, each round but the last becomes a copy of the body before it. The loop itself stays as the
 //! last round, which leaves at the test, so the code after it needs no change; folding branches then takes it away.
 
+use spirula_binary::lean::vec_of;
 use spirula_binary::{Result, view};
 use spirula_ir::{InstId, Place, Use};
 use spirula_spec::{LoopControl, Op};
@@ -83,7 +84,7 @@ fn split_back_edge(cx: &mut Context<'_>, latch: InstId, header: InstId) -> Resul
     let (block, end) = (cx.add_block(Place::After(latch))?, cx.end(latch));
     let (from, label, target) = (cx.id(latch), cx.id(block), cx.id(header));
     let in_phis = cx.uses(from).filter(|used| cx.op(used.inst) == Op::Phi && cx.parent(used.inst) == Some(header));
-    let edges = Vec::from_iter(cx.entries(header).filter(|used| used.inst == end).chain(in_phis));
+    let edges = vec_of(cx.entries(header).filter(|used| used.inst == end).chain(in_phis));
     edges.into_iter().for_each(|used| cx.set_use(used, label));
     cx.add_branch(block, end, target).map(|_| block)
 }
@@ -122,5 +123,5 @@ fn each_counted(
     function: InstId,
     change: &mut impl FnMut(&mut Context<'_>, Counted<'_>) -> Result<bool>,
 ) -> Result<bool> {
-    sweep(cx, function, |cx, flow, header| Counted::new(cx, flow, header).map_or(Ok(false), |it| change(cx, it)))
+    sweep(cx, function, &mut |cx, flow, header| Counted::new(cx, flow, header).map_or(Ok(false), |it| change(cx, it)))
 }

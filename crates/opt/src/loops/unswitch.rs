@@ -3,7 +3,7 @@
 //! Invocations that differ on the value would then be in different copies. So a loop stays as it is if it has a call, a
 //! barrier, a derivative, or anything else that may depend on who runs it together.
 
-use rustc_hash::FxHashMap;
+use spirula_binary::lean::{Map, vec_of};
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{InstId, Place, Use};
 use spirula_spec::{Op, SelectionControl};
@@ -20,7 +20,7 @@ const MAX_SWEEPS: usize = 3;
 pub(crate) fn unswitch(cx: &mut Context<'_>, function: InstId) -> Result<()> {
     for _ in 0..MAX_SWEEPS {
         let mut spiller = Spiller::new(function);
-        let changed = sweep(cx, function, |cx, flow, header| match invariant_branch(cx, flow, header) {
+        let changed = sweep(cx, function, &mut |cx, flow, header| match invariant_branch(cx, flow, header) {
             Some((branch, condition)) => split(cx, flow, header, branch, condition, &mut spiller).map(|()| true),
             None => Ok(false),
         })?;
@@ -74,21 +74,21 @@ fn split(
     let Some(after) = cx.merge_inst(flow.block(header)).and_then(|it| cx.def(cx.operands(it).next()?)) else {
         return Ok(());
     };
-    let own_merge = cx.add_landing(after, |from| labels.contains(&from))?;
+    let own_merge = cx.add_landing(after, &|from| labels.contains(&from))?;
     let own_label = cx.id(own_merge);
-    let join = cx.add_landing(after, |from| from == own_label)?;
+    let join = cx.add_landing(after, &|from| from == own_label)?;
     for phi in cx.phis(join) {
         cx.incoming(phi).first().into_iter().try_for_each(|&(value, _)| cx.substitute(phi, value))?;
     }
     blocks.push(own_merge);
-    for def in Vec::from_iter(blocks.iter().flat_map(|&block| cx.children(block))) {
+    for def in vec_of(blocks.iter().flat_map(|&block| cx.children(block))) {
         let is_outside = |used: &Use| cx.block_of(used.inst).is_some_and(|block| !blocks.contains(&block));
-        let outside = Vec::from_iter(cx.inst(def).result().into_iter().flat_map(|id| cx.users(id)).filter(is_outside));
+        let outside = vec_of(cx.inst(def).result().into_iter().flat_map(|id| cx.users(id)).filter(is_outside));
         outside.into_iter().try_for_each(|used| spiller.spill(cx, def, used))?;
     }
 
-    let body = Vec::from_iter(blocks.iter().flat_map(|&block| cx.subtree(block)));
-    let (mut names, mut block) = (FxHashMap::default(), join);
+    let body = vec_of(blocks.iter().flat_map(|&block| cx.subtree(block)));
+    let (mut names, mut block) = (Map::default(), join);
     cx.name_copies(&body, &mut names)?;
     let (yes, no) = (cx.boolean(true)?, cx.boolean(false)?);
     for inst in body {

@@ -1,6 +1,7 @@
 //! Avoids copying aggregates: reads an array where it came from, and loads only the parts of one that are used.
 
 use smallvec::SmallVec;
+use spirula_binary::lean::{Map, sort_by, vec_of};
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{Cfg, InstId, Type, Use};
 use spirula_spec::{Decoration, Op, StorageClass};
@@ -23,7 +24,7 @@ struct Source {
 pub(crate) fn propagate_copies(cx: &mut Context<'_>, function: InstId) -> Result<()> {
     cx.expand_copies(function)?;
     let cfg = cx.cfg(function);
-    let mut tables = rustc_hash::FxHashMap::default();
+    let mut tables = Map::default();
     for variable in cx.locals(function) {
         let Some(view::Variable { result_type, result, initializer, .. }) = cx.view(variable) else { continue };
         let Some((accesses, store, object)) = sole_store(cx, variable).filter(|_| initializer.is_none()) else {
@@ -190,7 +191,7 @@ impl Context<'_> {
 }
 
 pub(crate) fn reduce_loads(cx: &mut Context<'_>, function: InstId, threshold: f64) -> Result<()> {
-    let mut loads = Vec::from_iter(cx.body(function).filter(|&inst| cx.op(inst) == Op::Load));
+    let mut loads = vec_of(cx.body(function).filter(|&inst| cx.op(inst) == Op::Load));
     while let Some(load) = loads.pop() {
         loads.extend(load_parts(cx, load, threshold)?);
     }
@@ -212,7 +213,7 @@ pub(crate) fn load_parts(cx: &mut Context<'_>, load: InstId, threshold: f64) -> 
         Some((result_type, result, pointer, cx.class_of(pointer)?, extracts))
     };
     let Some((whole, result, pointer, class, mut extracts)) = plan() else { return Ok(Vec::new()) };
-    extracts.sort_unstable();
+    sort_by(&mut extracts, Ord::cmp);
     let (groups, mut loads) = (Vec::from_iter(extracts.chunk_by(|a, b| a.0 == b.0)), Vec::new());
     if groups.len() as f64 >= threshold * f64::from(cx.constants.part_count(cx, whole).unwrap_or(u32::MAX)) {
         return Ok(loads);

@@ -7,8 +7,8 @@ mod reaching;
 mod redundancy;
 mod split;
 
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
+use spirula_binary::lean::{Set, vec_of};
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{Decorated, InstId, Module, Place, Section, Type, Use};
 use spirula_spec::{BuiltIn, Capability, Decoration, MemoryAccess, Op, OperandKind, StorageClass};
@@ -49,8 +49,8 @@ pub(crate) struct Qualifiers {
     /// No pass adds an `OpCopyMemory`, so few modules are searched for one.
     has_copies: bool,
     /// The types that have such a member, at any depth.
-    volatile: FxHashSet<Id>,
-    coherent: FxHashSet<Id>,
+    volatile: Set<Id>,
+    coherent: Set<Id>,
 }
 
 impl Qualifiers {
@@ -58,7 +58,7 @@ impl Qualifiers {
         let mut found =
             Self { has_copies: module.all_insts().any(|inst| module.op(inst) == Op::CopyMemory), ..Self::default() };
         let targets = module.section(Section::Annotations).filter_map(|inst| module.used_ids(inst).next());
-        let targets = FxHashSet::from_iter(targets.map(|(_, target)| target));
+        let targets = Set::from_iter(targets.map(|(_, target)| target));
         found.strongest = targets.into_iter().map(|target| declared_sharing(module, target)).max().unwrap_or_default();
         let aggregates = module.section(Section::Globals).filter(|_| found.strongest != Sharing::Ordinary);
         for inst in Vec::from_iter(aggregates) {
@@ -120,7 +120,7 @@ pub(crate) struct Accesses {
     pub stores: SmallVec<[InstId; 4]>,
     /// Each after the one that is its base.
     pub chains: SmallVec<[InstId; 4]>,
-    pub debug: SmallVec<[Use; 1]>,
+    pub debug: Vec<Use>,
 }
 
 impl Context<'_> {
@@ -260,7 +260,7 @@ impl Context<'_> {
             let copy = self.view::<view::CopyMemory>(inst).filter(|copy| copy.memory_access.is_none());
             copy.is_some_and(|copy| is_own(copy.target) || is_own(copy.source))
         };
-        Vec::from_iter(self.body(function).filter(is_plain)).into_iter().try_for_each(|copy| self.expand_copy(copy))
+        vec_of(self.body(function).filter(is_plain)).into_iter().try_for_each(|copy| self.expand_copy(copy))
     }
 
     /// Turns an `OpCopyMemory` between typed pointers into a load and a store, each with its memory operands.

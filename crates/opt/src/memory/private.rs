@@ -2,6 +2,7 @@
 //!
 //! A private variable keeps its value from call to call, so the function must run at most once in an invocation.
 
+use spirula_binary::lean::{Map, Set};
 use spirula_binary::{Result, view};
 use spirula_ir::{InstId, Place, Use};
 use spirula_spec::{Decoration, Op, ShaderDebugInfoOp as Debug, StorageClass};
@@ -15,7 +16,7 @@ use crate::flow::Structure;
 const MAX_CALLERS: usize = 64;
 
 pub(crate) fn localise_private_variables(cx: &mut Context<'_>) -> Result<()> {
-    let (mut once, mut moved) = (rustc_hash::FxHashMap::default(), rustc_hash::FxHashSet::default());
+    let (mut once, mut moved) = (Map::default(), Set::default());
     let mut forgetter = Forgetter::default();
     for variable in cx.global_variables() {
         let id = cx.id(variable);

@@ -6,7 +6,8 @@
 
 use std::hash::BuildHasher;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
+use spirula_binary::lean::Map;
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{Cfg, InstId, scalar};
 use spirula_spec::{Op, StorageClass};
@@ -57,15 +58,15 @@ struct Numbering<'c> {
     cfg: &'c Cfg,
     reach: Reach,
     /// For each variable that the function stores to its key, and whether anything but its own stores can write to it.
-    variables: FxHashMap<InstId, (u32, bool)>,
+    variables: Map<InstId, (u32, bool)>,
     /// The key that each instruction wrote to before any pointer was replaced.
-    writes: FxHashMap<InstId, u32>,
+    writes: Map<InstId, u32>,
     versions: Scoped<u32>,
     clock: u32,
     /// By the digests of their keys.
-    available: FxHashMap<u32, Available>,
+    available: Map<u32, Available>,
     /// The stores of this block that nothing has read yet, by their pointers, each with the time that it was met.
-    unread: FxHashMap<Id, (InstId, u32)>,
+    unread: Map<Id, (InstId, u32)>,
     /// When each key was last read.
     read_at: Vec<u32>,
 }
@@ -75,12 +76,12 @@ pub(crate) fn eliminate_redundancy(cx: &mut Context<'_>, function: InstId, reach
     let mut numbering = Numbering {
         cfg: &cfg,
         reach,
-        variables: FxHashMap::default(),
-        writes: FxHashMap::default(),
+        variables: Map::default(),
+        writes: Map::default(),
         versions: Scoped::new(Vec::new()),
         clock: 0,
-        available: FxHashMap::default(),
-        unread: FxHashMap::default(),
+        available: Map::default(),
+        unread: Map::default(),
         read_at: Vec::new(),
     };
     let (mut writes, mut size) = (Vec::new(), 0);
@@ -100,7 +101,7 @@ pub(crate) fn eliminate_redundancy(cx: &mut Context<'_>, function: InstId, reach
     for block in dominator_order(&cfg) {
         numbering.versions.enter(&cfg, block, |_, _| {});
         meeting_points.successors(block).iter().for_each(|&key| numbering.renew(key));
-        numbering.unread = FxHashMap::default();
+        numbering.unread = Map::default();
         let mut next = cx.children(cfg.blocks()[block as usize]).next();
         while let Some(inst) = next {
             next = cx.next(inst);

@@ -3,8 +3,7 @@
 //! A part that nothing touches gets none. A variable that is only ever loaded and stored whole is left for promotion,
 //! unless it holds a handle.
 
-use std::collections::BTreeMap;
-
+use spirula_binary::lean::{Map, vec_of};
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{InstId, Place, Type, Use};
 use spirula_spec::{Decoration, Op, StorageClass};
@@ -21,7 +20,7 @@ struct Aggregate {
     variable: InstId,
     ty: TypeId,
     count: u32,
-    parts: BTreeMap<u32, InstId>,
+    parts: Map<u32, InstId>,
 }
 
 /// Splits the aggregates of at most `limit` parts; 0 is no limit.
@@ -32,7 +31,7 @@ pub(crate) fn split_aggregates(cx: &mut Context<'_>, function: InstId, limit: u3
         if let Some((mut aggregate, users)) = Aggregate::admit(cx, function, variable, limit) {
             aggregate.split(cx, users)?;
             cx.check_size()?;
-            pending.extend(aggregate.parts.into_values());
+            pending.extend(aggregate.parts.into_sorted().into_iter().map(|entry| entry.1));
         }
     }
     Ok(())
@@ -44,7 +43,7 @@ impl Aggregate {
             cx.pointee_of(cx.id(variable)).filter(|&ty| matches!(cx.ty(ty), Type::Struct(_) | Type::Array { .. }))?;
         let count = cx.constants.part_count(cx, ty).filter(|&count| limit == 0 || count <= limit)?;
         let initialiser = cx.operands(variable).next().and_then(|id| cx.def(id)).map(|def| cx.op(def));
-        let (users, mut indexed) = (Vec::from_iter(cx.users(cx.id(variable))), false);
+        let (users, mut indexed) = (vec_of(cx.users(cx.id(variable))), false);
         let mut is_simple = |used: &Use| match (cx.op(used.inst), used.word) {
             (Op::AccessChain | Op::InBoundsAccessChain, BASE_WORD) => {
                 indexed = true;
@@ -60,7 +59,7 @@ impl Aggregate {
             && matches!(initialiser, None | Some(Op::ConstantComposite | Op::SpecConstantComposite | Op::ConstantNull))
             && !cx.has_decoration(cx.id(variable), Decoration::Volatile)
             && !cx.qualifiers.volatile.contains(&ty.id());
-        splits.then(|| (Self { function, variable, ty, count, parts: BTreeMap::new() }, users))
+        splits.then(|| (Self { function, variable, ty, count, parts: Map::default() }, users))
     }
 
     fn split(&mut self, cx: &mut Context<'_>, users: Vec<Use>) -> Result<()> {
@@ -74,7 +73,7 @@ impl Aggregate {
             }
         }
         for declare in declares {
-            for (&index, &part) in &self.parts {
+            for (index, part) in self.parts.clone().into_sorted() {
                 cx.declare_part(declare, index, cx.id(part))?;
             }
             cx.remove(declare);
@@ -111,7 +110,7 @@ impl Aggregate {
     }
 
     fn index(&mut self, cx: &mut Context<'_>, chain: InstId) -> Result<()> {
-        let indexes = Vec::from_iter(cx.operands(chain).skip(1));
+        let indexes = vec_of(cx.operands(chain).skip(1));
         let Some((index, (ty, result))) = cx.constant_index(self.ty, indexes[0]).zip(cx.typed_result(chain)) else {
             return Ok(());
         };

@@ -1,8 +1,6 @@
 //! Says each thing once: merges equal declarations, and spells out decoration groups.
 
-use std::collections::hash_map::Entry;
-
-use rustc_hash::{FxHashMap, FxHashSet};
+use spirula_binary::lean::{Map, Set, sort_by, vec_of};
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{InstId, Place, Section};
 use spirula_spec::{Class, Decoration, Op};
@@ -11,31 +9,31 @@ use crate::context::Context;
 
 /// Merges equal capabilities, extensions, imports, types and decorations.
 pub(crate) fn remove_duplicates(cx: &mut Context<'_>) -> Result<()> {
-    merge_equal(cx, Section::Imports, |_, _| true);
+    merge_equal(cx, Section::Imports, &|_, _| true);
     // A pointer that is declared ahead is part of a cycle, which comparing one declaration at a time cannot see into.
     let is_forward =
         |cx: &Context<'_>, inst| cx.uses(cx.id(inst)).any(|used| cx.op(used.inst) == Op::TypeForwardPointer);
-    merge_equal(cx, Section::Globals, |cx, inst| {
+    merge_equal(cx, Section::Globals, &|cx, inst| {
         (cx.op(inst).is_type() && !is_forward(cx, inst)) || is_constant(cx, inst)
     });
     // A copy between two types that have become one is a plain copy.
     let is_plain = |&inst: &InstId| {
         cx.view::<view::CopyLogical>(inst).is_some_and(|it| cx.type_of(it.operand) == Some(it.result_type))
     };
-    for copy in Vec::from_iter(cx.insts().filter(is_plain)) {
+    for copy in vec_of(cx.insts().filter(is_plain)) {
         let operands = cx.inst(copy).words()[1..].to_vec();
         cx.replace(copy, Op::CopyObject, &operands)?;
     }
     for section in [Section::Capabilities, Section::Extensions, Section::Annotations] {
-        let mut seen = FxHashSet::default();
-        let repeated = Vec::from_iter(cx.section(section).filter(|&inst| !seen.insert(cx.inst(inst).words())));
+        let mut seen = Set::default();
+        let repeated = vec_of(cx.section(section).filter(|&inst| !seen.insert(cx.inst(inst).words())));
         repeated.into_iter().for_each(|inst| cx.remove(inst));
     }
     Ok(())
 }
 
 pub(crate) fn unify_constants(cx: &mut Context<'_>) -> Result<()> {
-    merge_equal(cx, Section::Globals, is_constant);
+    merge_equal(cx, Section::Globals, &is_constant);
     Ok(())
 }
 
@@ -47,38 +45,34 @@ fn is_constant(cx: &Context<'_>, inst: InstId) -> bool {
 }
 
 /// Replaces each candidate by an earlier one with the same operands and decorations.
-fn merge_equal(cx: &mut Context<'_>, section: Section, is_candidate: impl Fn(&Context<'_>, InstId) -> bool) {
-    let mut firsts = FxHashMap::<Vec<u32>, Id>::default();
-    for inst in Vec::from_iter(cx.section(section)) {
+fn merge_equal(cx: &mut Context<'_>, section: Section, is_candidate: &dyn Fn(&Context<'_>, InstId) -> bool) {
+    let mut firsts = Map::<Vec<u32>, Id>::default();
+    for inst in vec_of(cx.section(section)) {
         let is_continued = cx.next(inst).is_some_and(|next| cx.op(next).name().ends_with("ContinuedINTEL"));
         let declared = cx.inst(inst);
         let Some(id) = declared.result().filter(|_| !is_continued && is_candidate(cx, inst)) else { continue };
-        let mut decorations = Vec::from_iter(cx.decorations(id).map(|it| (it.member, it.decoration, it.parameters)));
-        decorations.sort_unstable();
+        let mut decorations = vec_of(cx.decorations(id).map(|it| (it.member, it.decoration, it.parameters)));
+        sort_by(&mut decorations, Ord::cmp);
         decorations.dedup();
         let mut key = vec![declared.words()[0], declared.result_type().map_or(0, |ty| ty.get())];
         key.extend(declared.arguments());
         for (member, decoration, parameters) in decorations {
             key.extend([member.unwrap_or(u32::MAX), decoration.0].iter().chain(parameters));
         }
-        match firsts.entry(key) {
-            Entry::Vacant(entry) => drop(entry.insert(id)),
-            Entry::Occupied(first) => {
-                cx.replace_uses(id, *first.get());
-                cx.remove(inst);
-            }
+        let first = *firsts.entry(key).or_insert(id);
+        if first != id {
+            cx.replace_uses(id, first);
+            cx.remove(inst);
         }
     }
 }
 
 /// Replaces decoration groups by the decorations that they give.
 pub(crate) fn flatten_decorations(cx: &mut Context<'_>) -> Result<()> {
-    let with_op =
-        |cx: &Context<'_>, op| Vec::from_iter(cx.section(Section::Annotations).filter(|&inst| cx.op(inst) == op));
+    let with_op = |cx: &Context<'_>, op| vec_of(cx.section(Section::Annotations).filter(|&inst| cx.op(inst) == op));
     // Two groups may give the same decoration, which an id may not be given twice.
-    let mut seen = FxHashSet::from_iter(
-        cx.section(Section::Annotations).map(|inst| (cx.op(inst), cx.inst(inst).arguments().to_vec())),
-    );
+    let mut seen =
+        Set::from_iter(cx.section(Section::Annotations).map(|inst| (cx.op(inst), cx.inst(inst).arguments().to_vec())));
     for (applying, words) in [(Op::GroupDecorate, 1), (Op::GroupMemberDecorate, 2)] {
         for inst in with_op(cx, applying) {
             let arguments = cx.inst(inst).arguments().to_vec();

@@ -1,6 +1,6 @@
 //! Renumbers ids: without gaps, or so that like things in different modules get like numbers.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use spirula_binary::lean::{Map, Set};
 use spirula_binary::{Id, IdMap, Result};
 use spirula_ir::InstId;
 
@@ -52,7 +52,7 @@ pub(crate) fn canonicalise_ids(cx: &mut Context<'_>) -> Result<()> {
         hashes.insert(id, value);
     }
     let range = (2 * cx.inst_limit()).next_power_of_two().clamp(RANGE, 1 << 31) as u32;
-    let (mut names, mut taken, mut tries) = (IdMap::default(), FxHashSet::default(), FxHashMap::<u32, u32>::default());
+    let (mut names, mut taken, mut tries) = (IdMap::default(), Set::default(), Map::<u32, u32>::default());
     cx.renumber(|id| {
         *names.get_or_insert_with(id, || {
             let value = hashes.get(id).copied().unwrap_or(0);

@@ -1,7 +1,6 @@
 //! Specialisation constants: setting their defaults, freezing them, and folding what is computed from them.
 
-use std::collections::BTreeMap;
-
+use spirula_binary::lean::{Map, vec_of};
 use spirula_binary::{Diagnostic, Id, Number, NumberKind, Result, TypeId, view};
 use spirula_ir::{Constant, InstId, Module, Place, Section, SpecValues, Type, scalar};
 use spirula_spec::{Decoration, Op};
@@ -13,7 +12,7 @@ use crate::context::Context;
 const MAX_PARTS: u32 = 4096;
 
 /// For each `SpecId`, the whole entry and the value in it.
-pub(crate) type TextDefaults = BTreeMap<u32, (String, String)>;
+pub(crate) type TextDefaults = Map<u32, (String, String)>;
 
 /// Gives the specialisation constants `values`, or their defaults where it has none, and makes them and all that is
 /// computed from them ordinary constants.
@@ -27,7 +26,7 @@ pub fn specialise(module: &mut Module, values: &SpecValues) -> Result<()> {
 
 /// Reads entries of the form `ID:VALUE`, with blanks between them.
 pub(crate) fn parse_defaults(text: &str) -> Result<TextDefaults> {
-    let mut defaults = TextDefaults::new();
+    let mut defaults = TextDefaults::default();
     for entry in text.split([' ', '\t', '\n', '\r', '\x0c', '\x0b']).filter(|entry| !entry.is_empty()) {
         let error = |why: String| Diagnostic::usage("spec-constant", format!("the entry `{entry}` {why}"));
         let parts = entry.split_once(':').filter(|(id, value)| !id.is_empty() && !value.is_empty());
@@ -54,7 +53,7 @@ fn number_type(cx: &Context<'_>, ty: TypeId) -> Option<Number> {
 }
 
 pub(crate) fn set_default_text(cx: &mut Context<'_>, defaults: &TextDefaults) -> Result<()> {
-    set_defaults(cx, |id, number| {
+    set_defaults(cx, &|id, number| {
         let Some((entry, text)) = defaults.get(&id) else { return Ok(None) };
         let bits = match (number, text.as_str()) {
             (Some(number), _) => spirula_text::parse_number(text, number).map_err(|error| error.message.clone()),
@@ -68,7 +67,7 @@ pub(crate) fn set_default_text(cx: &mut Context<'_>, defaults: &TextDefaults) ->
 
 /// Sets defaults from bit patterns, which may be extended with zeros or with their sign.
 pub(crate) fn set_default_bits(cx: &mut Context<'_>, values: &SpecValues) -> Result<()> {
-    set_defaults(cx, |id, number| {
+    set_defaults(cx, &|id, number| {
         let Some(&bits) = values.get(&id) else { return Ok(None) };
         let width = number.map_or(64, |number| number.bits.clamp(1, 64));
         match bits.checked_shr(width).unwrap_or(0) == 0 || bits as i64 >> (width - 1) == -1 {
@@ -81,8 +80,8 @@ pub(crate) fn set_default_bits(cx: &mut Context<'_>, values: &SpecValues) -> Res
     })
 }
 
-fn set_defaults(cx: &mut Context<'_>, value: impl Fn(u32, Option<Number>) -> Result<Option<u64>>) -> Result<()> {
-    for inst in Vec::from_iter(cx.section(Section::Globals).filter(|&inst| frozen(cx.op(inst)).is_some())) {
+fn set_defaults(cx: &mut Context<'_>, value: &dyn Fn(u32, Option<Number>) -> Result<Option<u64>>) -> Result<()> {
+    for inst in vec_of(cx.section(Section::Globals).filter(|&inst| frozen(cx.op(inst)).is_some())) {
         let Some((ty, result)) = cx.typed_result(inst) else { continue };
         let (Some(id), number) = (cx.decoration_value(result, Decoration::SpecId), number_type(cx, ty)) else {
             continue;
@@ -125,7 +124,7 @@ pub(crate) fn freeze(cx: &mut Context<'_>) -> Result<()> {
     if cx.section(Section::Annotations).any(|inst| cx.op(inst) == Op::DecorationGroup) {
         super::flatten_decorations(cx)?;
     }
-    for inst in Vec::from_iter(cx.section(Section::Globals)) {
+    for inst in vec_of(cx.section(Section::Globals)) {
         if let Some(op) = frozen(cx.op(inst)) {
             let id = cx.id(inst);
             cx.undecorate(id, |decoration| decoration == Decoration::SpecId);
@@ -158,7 +157,7 @@ fn freeze_composite(cx: &mut Context<'_>, inst: InstId) -> Result<()> {
 
 /// Makes each `OpSpecConstantOp` and `OpSpecConstantComposite` of ordinary constants an ordinary constant.
 pub(crate) fn fold_spec_operations(cx: &mut Context<'_>) -> Result<()> {
-    for inst in Vec::from_iter(cx.section(Section::Globals)) {
+    for inst in vec_of(cx.section(Section::Globals)) {
         freeze_composite(cx, inst)?;
         let Some(view::SpecConstantOp { result_type, result, opcode, operands }) = cx.view(inst) else { continue };
         let (known, mut defined) = (|id| cx.constants.get(id).cloned(), true);

@@ -1,6 +1,7 @@
 //! Removes what a driver does not need: debug information, and what is there for reflection and for other tools.
 
 use spirula_binary::Result;
+use spirula_binary::lean::vec_of;
 use spirula_ir::{InstId, Section};
 use spirula_spec::{Decoration, ExtSet, Op};
 
@@ -14,7 +15,7 @@ pub(crate) fn strip_debug(cx: &mut Context<'_>) -> Result<()> {
         Op::String => false,
         op => matches!(Section::of(op), Some(Section::Sources | Section::Names | Section::Processes)),
     };
-    Vec::from_iter(cx.all_insts().filter(is_debug)).into_iter().for_each(|inst| cx.remove(inst));
+    vec_of(cx.all_insts().filter(is_debug)).into_iter().for_each(|inst| cx.remove(inst));
     // What is left may be the format of a `printf`.
     let unused = cx.section(Section::Sources).filter(|&inst| cx.users(cx.id(inst)).next().is_none());
     Vec::from_iter(unused).into_iter().for_each(|inst| cx.remove(inst));
@@ -33,7 +34,7 @@ pub(crate) fn strip_non_semantic(cx: &mut Context<'_>) -> Result<()> {
         let decoration = Decoration(cx.inst(inst).arguments()[position]);
         matches!(decoration, Decoration::UserSemantic | Decoration::CounterBuffer | Decoration::UserTypeGOOGLE)
     };
-    Vec::from_iter(cx.section(Section::Annotations).filter(reflects)).into_iter().for_each(|inst| cx.remove(inst));
+    vec_of(cx.section(Section::Annotations).filter(reflects)).into_iter().for_each(|inst| cx.remove(inst));
     let has_strings = |inst| matches!(cx.op(inst), Op::DecorateString | Op::MemberDecorateString);
     if !cx.section(Section::Annotations).any(has_strings) {
         cx.remove_extension("SPV_GOOGLE_decorate_string");
@@ -45,7 +46,7 @@ pub(crate) fn strip_non_semantic(cx: &mut Context<'_>) -> Result<()> {
 /// Removes the imports that `unwanted` accepts, their instructions, and the non-semantic ones that refer to those.
 fn remove_sets(cx: &mut Context<'_>, unwanted: fn(ExtSet) -> bool) {
     let is_set = |cx: &Context<'_>, inst, test: fn(ExtSet) -> bool| cx.ext_set(cx.id(inst)).is_some_and(test);
-    let mut pending = Vec::from_iter(cx.section(Section::Imports).filter(|&inst| is_set(cx, inst, unwanted)));
+    let mut pending = vec_of(cx.section(Section::Imports).filter(|&inst| is_set(cx, inst, unwanted)));
     while let Some(inst) = pending.pop() {
         if !cx.is_removed(inst) {
             cx.remove(inst);

@@ -55,7 +55,7 @@ pub(super) fn arrange(body: &[Inst<'_>], decoder: &mut Decoder, reorder: bool) -
     }
     if reorder {
         let mut ranked: Vec<_> = finished.into_iter().zip(blocks).collect();
-        spirula_binary::sort_by_key(&mut ranked, |&(finished, _)| std::cmp::Reverse(finished));
+        spirula_binary::lean::sort_by_key(&mut ranked, |&(finished, _)| std::cmp::Reverse(finished));
         blocks = ranked.into_iter().map(|(_, block)| block).collect();
     }
     blocks

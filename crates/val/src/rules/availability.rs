@@ -1,8 +1,6 @@
 //! The capabilities, extensions and versions that instructions and enumerants need, as the grammar states them, and the
 //! capabilities that each client API takes.
 
-use rustc_hash::FxHashSet;
-
 use super::prelude::*;
 
 /// Capabilities that no version of Vulkan has, unless an extension brings them.
@@ -44,8 +42,8 @@ const STORAGE_16: &[Capability] = list!(Capability:
 /// What has been checked and found missing, so that each lack is reported at its first use alone.
 pub(super) struct Missing {
     opcodes: Vec<Seen>,
-    enumerants: FxHashSet<(OperandKind, u32)>,
-    needs: FxHashSet<String>,
+    enumerants: Set<(OperandKind, u32)>,
+    needs: Set<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,7 +56,7 @@ enum Seen {
 impl Missing {
     pub fn new() -> Self {
         let limit = Op::all().next_back().map_or(0, |last| usize::from(last.0) + 1);
-        Self { opcodes: vec![Seen::Not; limit], enumerants: FxHashSet::default(), needs: FxHashSet::default() }
+        Self { opcodes: vec![Seen::Not; limit], enumerants: Set::default(), needs: Set::default() }
     }
 
     #[inline]

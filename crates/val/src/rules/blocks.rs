@@ -3,8 +3,6 @@
 //! Sizes and alignments are worked out in declaration order, and a type is visited once for each set of rules and each
 //! offset modulo 16, so nothing recurses and no array is walked to its end.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
 use super::prelude::*;
 use crate::DescriptorLayout;
 
@@ -42,9 +40,9 @@ struct Layouts<'c> {
     structs: IdMap<Extent>,
     /// For an array: the type inside all its levels, and where the last one of those starts.
     arrays: IdMap<(TypeId, u64)>,
-    seen: FxHashSet<Visit>,
+    seen: Set<Visit>,
     /// The types that have had their error.
-    failed: FxHashSet<TypeId>,
+    failed: Set<TypeId>,
 }
 
 pub(super) fn module(context: &Context<'_>) {
@@ -54,7 +52,7 @@ pub(super) fn module(context: &Context<'_>) {
     if !context.is_vulkan() {
         return;
     }
-    let mut layouts = FxHashMap::default();
+    let mut layouts = Map::default();
     let physical = context.addressing == AddressingModel::PhysicalStorageBuffer64;
     let indirect = physical || context.has(Capability::UntypedPointersKHR);
     for inst in context.all_insts() {
@@ -339,7 +337,7 @@ impl<'c> Layouts<'c> {
             }
             placed.extend(offset.map(|offset| (offset, member, part, matrices)));
         }
-        spirula_binary::sort_by_key(&mut placed, |member| member.0);
+        sort_by_key(&mut placed, |member| member.0);
         let relaxed = context.options.relax_block_layout || context.options.env.api_version >= Version::new(1, 1);
         let padded = self.alignment != Alignment::Scalar;
         let mut previous: Option<(u32, u64, Op)> = None;

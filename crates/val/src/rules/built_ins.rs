@@ -1,7 +1,5 @@
 //! Built-in variables: for each, its type and the stages that may read or write it, as Vulkan lists them.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
 use super::locations::is_arrayed;
 use super::prelude::*;
 use crate::globals::{Declared, WORKGROUP_MODELS};
@@ -211,7 +209,7 @@ impl Mark {
 }
 
 pub(super) fn module(context: &Context<'_>) {
-    let mut marks = FxHashMap::<Id, Vec<Mark>>::default();
+    let mut marks = Map::<Id, Vec<Mark>>::default();
     for &(target, it) in context.marks.all.iter().filter(|(_, it)| it.decoration == D::BuiltIn) {
         let mark = Mark { built_in: B(it.parameters[0]), target, member: it.member, inst: it.inst };
         // A decoration that is repeated or on the wrong kind of target has had its error.
@@ -229,7 +227,7 @@ pub(super) fn module(context: &Context<'_>) {
         let members = variable.inner.and_then(|ty| marks.get(&ty.id()));
         marks.get(&variable.id).into_iter().chain(members).flatten().copied()
     };
-    let mut misplaced = FxHashSet::default();
+    let mut misplaced = Set::default();
     for variable in context.globals().filter(|_| context.is_vulkan()) {
         if !context
             .check(variable.inst, |_| marks_of(&variable).try_for_each(|mark| stored(mark, variable.class, None)))
@@ -397,7 +395,7 @@ fn in_mesh(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared, mark: Mark) -> R
 
 /// An interface has one block of built-ins in each direction, and in Vulkan each built-in once.
 fn once_each(cx: &Cx<'_>, listed: impl Iterator<Item = (Declared, Mark)>) -> Result<()> {
-    let (mut blocks, mut built_ins) = (FxHashMap::default(), FxHashMap::default());
+    let (mut blocks, mut built_ins) = (Map::default(), Map::default());
     for (Declared { id, class, ty, inner, .. }, mark) in listed.filter(|(it, _)| is!(it.class, S: Input | Output)) {
         let first = if mark.member.is_some() && ty == inner { *blocks.entry(class).or_insert(id) } else { id };
         ensure!(first == id, "built-in-block", "{first} and {id} are both {class} blocks of built-ins");

@@ -1,6 +1,5 @@
 //! Building composites and taking them apart, copies, and selection.
 
-use rustc_hash::FxHashSet;
 use spirula_binary::view::List;
 
 use super::prelude::*;
@@ -131,7 +130,7 @@ fn select(cx: &Cx<'_>, it: view::Select) -> Result<()> {
 /// Whether two types are the same, or are arrays or structs of such, each pair of which is also `alike`.
 pub(super) fn logically_match(cx: &Cx<'_>, a: Typed<'_>, b: Typed<'_>, alike: impl Fn(Id, Id) -> bool) -> bool {
     let Some(first) = a.ty.zip(b.ty) else { return false };
-    let (mut pending, mut seen) = (vec![first], FxHashSet::default());
+    let (mut pending, mut seen) = (vec![first], Set::default());
     while let Some((a, b)) = pending.pop() {
         if a == b || !seen.insert((a, b)) {
             continue;

@@ -133,7 +133,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::GroupDecorate => {
             let view::GroupDecorate { decoration_group: group, targets } = cx.view();
             ensure!(is_group(group), "decoration-group", "{group} is not a decoration group");
-            let mut seen = rustc_hash::FxHashSet::default();
+            let mut seen = Set::default();
             for target in targets {
                 ensure!(!is_group(target), "decoration-group", "a group cannot be applied to the group {target}");
                 ensure!(seen.insert(target), "decoration-group", "{target} is a target twice");

@@ -1,7 +1,5 @@
 //! Entry points, their execution modes, and the memory model that the client API wants.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
 use super::prelude::*;
 
 use spirula_spec::ExecutionMode as E;
@@ -76,9 +74,9 @@ fn is_per_type(mode: E) -> bool {
 
 pub(super) fn module(context: &Context<'_>) {
     let entries = &context.calls.entry_points;
-    let mut models = FxHashMap::<Id, Vec<M>>::default();
-    let mut names = FxHashMap::default();
-    let called = FxHashSet::from_iter(context.calls.graph.edges().map(|(_, callee)| callee));
+    let mut models = Map::<Id, Vec<M>>::default();
+    let mut names = Map::default();
+    let called = Set::from_iter(context.calls.graph.edges().map(|(_, callee)| callee));
     let sizes = Sizes::new(context);
     for entry in entries {
         let known = models.entry(entry.function).or_default();
@@ -96,7 +94,7 @@ pub(super) fn module(context: &Context<'_>) {
     for it in context.views::<view::ConditionalEntryPointINTEL<'_>>(Section::EntryPoints) {
         models.entry(it.entry_point).or_default().push(it.execution_model);
     }
-    let mut stated = FxHashMap::default();
+    let mut stated = Map::default();
     for inst in context.section(Section::ExecutionModes) {
         context.check(inst, |cx| {
             let &[_, mode, ref parameters @ ..] = context.inst(inst).arguments() else { return Ok(()) };
@@ -141,7 +139,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     Ok(())
 }
 
-fn function(cx: &Cx<'_>, entry: &EntryPoint, called: &FxHashSet<u32>) -> Result<()> {
+fn function(cx: &Cx<'_>, entry: &EntryPoint, called: &Set<u32>) -> Result<()> {
     let id = entry.function;
     let Some(index) = cx.calls.index(id) else { bail!("entry-point", "the entry point {id} is not a function") };
     let returned = cx.type_of(id);
@@ -196,7 +194,7 @@ fn one_mode(cx: &Cx<'_>, mode: E, parameters: &[u32], models: &[M]) -> Result<()
             _ => error,
         });
     }
-    let ids = Vec::from_iter(cx.ids().skip(1));
+    let ids = vec_of(cx.ids().skip(1));
     match (mode, &ids[..]) {
         (E::FPFastMathDefault, &[ty, flags]) => {
             cx.the_type(ty.as_type()).must_be(FLOAT)?;

@@ -1,6 +1,5 @@
 //! Branches, the order of blocks, phis, and the rule that a definition dominates its uses.
 
-use rustc_hash::FxHashSet;
 use spirula_ir::Cfg;
 
 use super::prelude::*;
@@ -123,7 +122,7 @@ pub(super) fn function(context: &Context<'_>, index: u32) {
 }
 
 fn phi(cx: &Cx<'_>, cfg: &Cfg, block: u32, dominates: &dyn Fn(&Cx<'_>, Id, u32) -> Result<()>) -> Result<()> {
-    let (predecessors, mut seen) = (cfg.backward().successors(block), FxHashSet::default());
+    let (predecessors, mut seen) = (cfg.backward().successors(block), Set::default());
     for (value, parent) in cx.view::<view::Phi>().incoming {
         let Some(from) = cfg.index(parent).filter(|from| predecessors.binary_search(from).is_ok()) else {
             bail!("phi", "{parent} does not branch to the block of this OpPhi");

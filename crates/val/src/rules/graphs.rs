@@ -1,6 +1,5 @@
 //! Data graphs: their types, their entry points, the order inside a definition, and their debug information.
 
-use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_ir::ExtInst;
 
 use super::prelude::*;
@@ -11,15 +10,15 @@ struct Open {
     /// The last instruction that had a meaning.
     previous: Op,
     /// The inputs and outputs that are taken: whole, and by element.
-    ports: FxHashMap<(Op, u64), FxHashSet<Option<u64>>>,
+    ports: Map<(Op, u64), Set<Option<u64>>>,
 }
 
 pub(super) fn module(context: &Context<'_>) {
     if !context.has(Capability::GraphARM) {
         return;
     }
-    let (mut open, mut owners) = (None::<Open>, FxHashMap::default());
-    let (mut constants, mut names) = (FxHashSet::default(), FxHashSet::default());
+    let (mut open, mut owners) = (None::<Open>, Map::default());
+    let (mut constants, mut names) = (Set::default(), Set::default());
     super::each_instruction(context, |cx| {
         owners.extend(open.as_ref().map(|open| (cx.id, open.graph)));
         cx.run(|cx| order(cx, &mut open));
@@ -58,7 +57,7 @@ fn order(cx: &Cx<'_>, open: &mut Option<Open>) -> Result<()> {
     }
     let previous = open.as_mut().map(|open| std::mem::replace(&mut open.previous, op));
     match op {
-        Op::GraphARM => *open = Some(Open { graph: cx.id, previous: op, ports: FxHashMap::default() }),
+        Op::GraphARM => *open = Some(Open { graph: cx.id, previous: op, ports: Map::default() }),
         Op::GraphEndARM => *open = None,
         _ => {}
     }
@@ -104,7 +103,7 @@ fn port(cx: &Cx<'_>, open: &mut Open) -> Result<()> {
     let is_input = cx.op == Op::GraphInputARM;
     let (what, vuid) =
         if is_input { ("input", "OpGraphInputARM-09931") } else { ("output", "OpGraphSetOutputARM-09932") };
-    let indexes = Vec::from_iter(cx.ids().skip(usize::from(!is_input)));
+    let indexes = vec_of(cx.ids().skip(usize::from(!is_input)));
     if cx.is_vulkan() {
         indexes.iter().try_for_each(|&id| cx.must_be_constant(id)).vuid(vuid)?;
     }
@@ -135,7 +134,7 @@ fn port(cx: &Cx<'_>, open: &mut Open) -> Result<()> {
 }
 
 /// `owners` has the graph of each instruction so far.
-fn debug(cx: &Cx<'_>, ext: ExtInst<'_>, owners: &FxHashMap<InstId, InstId>) -> Result<()> {
+fn debug(cx: &Cx<'_>, ext: ExtInst<'_>, owners: &Map<InstId, InstId>) -> Result<()> {
     cx.result_type().must_be(VOID)?;
     let described = ext.follow("DebugGraph").filter(|it| it.set == ext.set).and_then(|it| cx.def(it.id("Graph")?));
     for (_, name, id) in cx.named_ids().skip(2) {

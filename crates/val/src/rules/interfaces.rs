@@ -1,7 +1,5 @@
 //! The variables through which a module meets the pipeline and the host, and each entry point's list of them.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
 use super::decorations::INTERPOLATIONS;
 use super::prelude::*;
 use crate::globals::Declared;
@@ -19,7 +17,7 @@ const SINGLE: &[(S, &str)] = &[
 ];
 
 pub(super) fn module(context: &Context<'_>) {
-    let mut tiles = FxHashMap::default();
+    let mut tiles = Map::default();
     for variable in context.globals() {
         context.check(variable.inst, |cx| {
             declaration(cx, variable)?;
@@ -104,7 +102,7 @@ fn vulkan_declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
 }
 
 /// Tile images and tile attachments. `locations` has the tile images so far.
-fn tile(cx: &Cx<'_>, variable: Declared, locations: &mut FxHashMap<u32, Id>) -> Result<()> {
+fn tile(cx: &Cx<'_>, variable: Declared, locations: &mut Map<u32, Id>) -> Result<()> {
     let Declared { id, class, inner, .. } = variable;
     let dim = inner.and_then(|ty| cx.def_view::<view::TypeImage>(ty.id())).map(|image| image.dim);
     if class == S::TileAttachmentQCOM {
@@ -134,7 +132,7 @@ fn bound(cx: &Cx<'_>, Declared { id, class, .. }: Declared) -> Result<()> {
 
 /// What an `OpEntryPoint` may list.
 fn list(cx: &Cx<'_>, entry: &EntryPoint) -> Result<()> {
-    let mut seen = FxHashSet::default();
+    let mut seen = Set::default();
     for &id in &entry.interface {
         let Some(Declared { class, .. }) = cx.declared(id) else {
             bail!("interface-list", "an interface lists variables, but {id} is an {}", cx.op_of(id))
@@ -156,7 +154,7 @@ fn list(cx: &Cx<'_>, entry: &EntryPoint) -> Result<()> {
 
 /// The variables that an entry point uses are listed.
 fn complete(context: &Context<'_>, entry: &EntryPoint, used: &[Declared]) {
-    let listed = FxHashSet::from_iter(&entry.interface);
+    let listed = Set::from_iter(&entry.interface);
     for &Declared { id, class, inst, .. } in used {
         if !listed.contains(&id) && class != S::Function && (context.since(4) || is!(class, S: Input | Output)) {
             let error = error!("interface-list", "the entry point {:?} uses {id}, but does not list it", entry.name);

@@ -1,7 +1,5 @@
 //! Vulkan's assignment of inputs and outputs to locations and components.
 
-use rustc_hash::FxHashMap;
-
 use super::prelude::*;
 use crate::globals::Declared;
 
@@ -55,8 +53,7 @@ pub(super) fn module(context: &Context<'_>) {
     };
     let mut sizes = None;
     for entry in context.calls.entry_points.iter().filter(in_pipeline) {
-        let mut slots =
-            Slots { sizes: sizes.get_or_insert_with(|| location_counts(context)), taken: FxHashMap::default() };
+        let mut slots = Slots { sizes: sizes.get_or_insert_with(|| location_counts(context)), taken: Map::default() };
         for variable in context.listed(entry).into_iter().filter(|it| is!(it.class, StorageClass: Input | Output)) {
             context.check(variable.inst, |cx| slots.variable(cx, entry.model, variable));
         }
@@ -99,7 +96,7 @@ type Space = (StorageClass, bool, u32);
 /// The components of one entry point's interface, and which variable has each.
 struct Slots<'s> {
     sizes: &'s IdMap<u64>,
-    taken: FxHashMap<(Space, u64), Declared>,
+    taken: Map<(Space, u64), Declared>,
 }
 
 impl Slots<'_> {

@@ -69,7 +69,7 @@ fn store(cx: &Cx<'_>, it: view::Store<'_>) -> Result<()> {
     super::pointers::must_be_usable(cx, it.pointer)?;
     let offsets = |id| {
         let offsets = cx.decorations(id).filter(|it| it.decoration == Decoration::Offset);
-        rustc_hash::FxHashMap::from_iter(offsets.filter_map(|it| Some((it.member?, *it.parameters.first()?))))
+        Map::from_iter(offsets.filter_map(|it| Some((it.member?, *it.parameters.first()?))))
     };
     let same_layout = |a, b| {
         let (ours, theirs) = (offsets(a), offsets(b));

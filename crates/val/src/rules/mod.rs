@@ -37,10 +37,10 @@ mod types;
 mod variables;
 
 use prelude::*;
-use rustc_hash::FxHashSet;
 
 /// What every family uses.
 mod prelude {
+    pub(crate) use spirula_binary::lean::{Map, Set, sort_by_key, vec_of};
     pub(crate) use spirula_binary::{Diagnostic, Id, IdMap, Inst, Result, TypeId, view};
     pub(crate) use spirula_ir::reflect::EntryPoint;
     pub(crate) use spirula_ir::signature::*;
@@ -116,9 +116,9 @@ pub(crate) fn check(context: &Context<'_>) {
 /// What no later rule may rely on.
 #[derive(Default)]
 struct Broken {
-    ids: FxHashSet<Id>,
-    insts: FxHashSet<InstId>,
-    functions: FxHashSet<u32>,
+    ids: Set<Id>,
+    insts: Set<InstId>,
+    functions: Set<u32>,
 }
 
 impl Broken {

@@ -31,7 +31,7 @@ pub(super) fn module(context: &Context<'_>) {
         }
         // Only an instruction with such a type, or with a value of one, among its words needs a closer look.
         let mut suspects = narrow.clone();
-        for inst in context.all_insts() {
+        for inst in context.all_insts().filter(|&inst| context.op(inst).class() != Some(Class::Debug)) {
             let (is_suspect, words) =
                 (|id: &u32| Id::new(*id).is_some_and(|id| suspects.contains(id)), context.inst(inst));
             if is!(words.op(), Op: CopyMemory | Phi) || words.words().iter().any(is_suspect) {

@@ -4,7 +4,7 @@ use super::prelude::*;
 
 /// The combinations of a signature, a result type and up to four operand types that have passed. Most recur often.
 #[derive(Default)]
-pub(super) struct Passed(rustc_hash::FxHashSet<(*const Signature, usize, [Option<TypeId>; 5])>);
+pub(super) struct Passed(Set<(*const Signature, usize, [Option<TypeId>; 5])>);
 
 impl Passed {
     #[inline]

@@ -7,7 +7,6 @@
 //!
 //! A function gets one error at most, since its constructs mean little after the first.
 
-use rustc_hash::FxHashMap;
 use spirula_ir::{Cfg, Dominators};
 
 use super::prelude::*;
@@ -197,8 +196,8 @@ impl Structure<'_> {
     fn branches(&self, order: &[u32]) -> Result<()> {
         // Blocks where control flow has been declared to meet, or that a selection has already chosen.
         let mut is_announced = vec![false; self.places.len()];
-        let mut falls = FxHashMap::<u32, u32>::default();
-        let mut landings = FxHashMap::<u32, u32>::default();
+        let mut falls = Map::<u32, u32>::default();
+        let mut landings = Map::<u32, u32>::default();
         for &from in order {
             let (targets, own) = (self.cfg.forward().successors(from), self.constructs[self.places[from as usize].1]);
             let declared = [self.merge(from), self.continue_target(from)];
@@ -282,9 +281,9 @@ impl Structure<'_> {
     }
 
     /// A case that falls through comes just before the one that it falls to, unless that is only the default.
-    fn case_order(&self, header: u32, falls: &FxHashMap<u32, u32>) -> Result<()> {
+    fn case_order(&self, header: u32, falls: &Map<u32, u32>) -> Result<()> {
         let targets = self.context.targets(self.cfg.blocks()[header as usize]);
-        let mut targets = Vec::from_iter(targets.filter_map(|label| self.cfg.index(label)));
+        let mut targets = vec_of(targets.filter_map(|label| self.cfg.index(label)));
         let default = targets.remove(0);
         let is_listed = targets.contains(&default);
         targets.dedup();

@@ -1,7 +1,5 @@
 //! Type declarations. A type that fails here is broken: nothing that refers to it is checked.
 
-use rustc_hash::FxHashMap;
-
 use super::prelude::*;
 
 pub(super) const SCALAR: Pattern<'_> = NUMBER.or(BOOL);
@@ -10,7 +8,7 @@ pub(super) const SCALAR: Pattern<'_> = NUMBER.or(BOOL);
 #[derive(Default)]
 pub(super) struct Types<'m> {
     pub forward_pointers: IdMap<()>,
-    declared: FxHashMap<(Op, &'m [u32]), InstId>,
+    declared: Map<(Op, &'m [u32]), InstId>,
     struct_depths: IdMap<u32>,
 }
 

@@ -1,5 +1,4 @@
-//! A stable sort whose code is shared. The standard one is compiled anew for each type and key, and each copy adds a
-//! third of a second to a release build.
+//! A stable sort, of which only the comparison is compiled for each type and key.
 
 use std::cmp::Ordering;
 
