@@ -1,4 +1,4 @@
-//! Splits assembly into tokens, with one token of lookahead.
+//! Splits assembly into tokens, each when it is asked for.
 //!
 //! Only white space, comments and the punctuation of `OpUnknown(1, 2)` end a token, so `%a=OpTypeVoid` is one token.
 //! The text is bytes, since a string or a comment may be in any encoding.
@@ -19,16 +19,6 @@ impl<'t> Token<'t> {
     #[inline]
     pub fn span(self) -> Range<usize> {
         self.start..self.start + self.text.len()
-    }
-
-    #[inline]
-    pub fn is_opcode(self) -> bool {
-        matches!(self.text, [b'O', b'p', b'A'..=b'Z', ..])
-    }
-
-    #[inline]
-    pub fn is_raw(self) -> bool {
-        matches!(self.text, [b'!', ..])
     }
 
     /// The token, to look up as a name; empty if it is not UTF-8.
@@ -75,86 +65,139 @@ static CLASSES: [Class; 256] = {
 #[derive(Clone)]
 pub(super) struct Lexer<'t> {
     text: &'t [u8],
-    /// The token that [`Lexer::take`] gives next.
-    pub next: Token<'t>,
-    /// Where the token after that starts.
-    after: usize,
+    /// Where the next token starts.
+    pub at: usize,
     /// Where the token that was taken last ends.
     pub taken_end: usize,
 }
 
 impl<'t> Lexer<'t> {
     pub fn new(text: &'t [u8]) -> Self {
-        let mut lexer = Self { text, next: Token { text: &[], start: 0 }, after: gap_end(text, 0), taken_end: 0 };
-        lexer.take();
-        lexer
+        Self { text, at: gap_end(text, 0), taken_end: 0 }
     }
 
-    #[inline]
+    /// The next token.
+    pub fn peek(&self) -> Token<'t> {
+        self.clone().take()
+    }
+
+    #[inline(never)]
     pub fn take(&mut self) -> Token<'t> {
-        let token = self.next;
-        self.advance();
-        token
+        let end = token_end(self.text, self.at);
+        self.take_up_to(end, gap_end(self.text, end))
     }
 
-    fn advance(&mut self) {
-        let (start, end) = (self.after, token_end(self.text, self.after));
-        self.taken_end = self.next.span().end;
-        self.next = Token { text: &self.text[start..end], start };
-        self.after = gap_end(self.text, end);
+    /// The next token, if it starts with `%` and is an operand: no `=` follows it.
+    #[inline(always)]
+    pub fn take_use(&mut self) -> Option<Token<'t>> {
+        let (end, next) = self.id_ends().filter(|&(_, next)| !is_equals(self.text, next))?;
+        Some(self.take_up_to(end, next))
+    }
+
+    /// The next token and the `=` after it, if it is a result.
+    #[inline(always)]
+    pub fn take_result(&mut self) -> Option<Token<'t>> {
+        let (end, equals) = self.id_ends().filter(|&(_, next)| is_equals(self.text, next))?;
+        let result = self.take_up_to(end, gap_end(self.text, equals + 1));
+        self.taken_end = equals + 1;
+        Some(result)
+    }
+
+    /// If the next token starts with `%`, where it ends and where the one after it starts.
+    #[inline(always)]
+    fn id_ends(&self) -> Option<(usize, usize)> {
+        let end = (self.text.get(self.at) == Some(&b'%')).then(|| word_end(self.text, self.at + 1))?;
+        Some((end, gap_end(self.text, end)))
+    }
+
+    #[inline(always)]
+    fn take_up_to(&mut self, end: usize, next: usize) -> Token<'t> {
+        let start = std::mem::replace(&mut self.at, next);
+        self.taken_end = end;
+        Token { text: &self.text[start..end], start }
     }
 
     pub fn at_end(&self) -> bool {
-        self.next.text.is_empty()
+        self.at == self.text.len()
+    }
+
+    pub fn at_opcode(&self) -> bool {
+        matches!(self.text[self.at..], [b'O', b'p', b'A'..=b'Z', ..])
+    }
+
+    pub fn at_raw_word(&self) -> bool {
+        self.text.get(self.at) == Some(&b'!')
     }
 
     /// Whether the next token cannot be an operand: it starts an instruction, or the text has ended.
-    #[inline]
     pub fn at_boundary(&self) -> bool {
-        match self.next.text {
-            [] => true,
-            [b'%', ..] => self.text.get(self.after) == Some(&b'=') && !continues(self.text, self.after + 1),
-            _ => self.next.is_opcode(),
-        }
+        self.id_ends().map_or_else(|| self.at_end() || self.at_opcode(), |(_, next)| is_equals(self.text, next))
     }
 }
 
-#[inline]
+#[inline(always)]
 fn class(text: &[u8], at: usize) -> Option<Class> {
     text.get(at).map(|&byte| CLASSES[usize::from(byte)])
 }
 
-/// Whether the byte at `at` belongs to the word before it.
-#[inline]
-fn continues(text: &[u8], at: usize) -> bool {
-    matches!(class(text, at), Some(Class::Word | Class::Quote))
+/// Whether the token at `at` is a lone `=`.
+#[inline(always)]
+fn is_equals(text: &[u8], at: usize) -> bool {
+    text.get(at) == Some(&b'=') && !matches!(class(text, at + 1), Some(Class::Word | Class::Quote))
 }
 
 /// Where the white space and comments from `at` on end.
 #[inline(always)]
-fn gap_end(text: &[u8], mut at: usize) -> usize {
-    if text.get(at) == Some(&b' ') && continues(text, at + 1) {
-        return at + 1;
+fn gap_end(text: &[u8], at: usize) -> usize {
+    match text[at..] {
+        [b' ', next, ..] if CLASSES[usize::from(next)] == Class::Word => at + 1,
+        _ => long_gap_end(text, at),
     }
+}
+
+#[inline(never)]
+fn long_gap_end(text: &[u8], mut at: usize) -> usize {
     loop {
-        match class(text, at) {
-            Some(Class::Space) => at += 1 + blanks(&text[at + 1..]),
-            Some(Class::Comment) => at += text[at..].iter().take_while(|&&byte| !matches!(byte, b'\n' | b'\r')).count(),
-            _ => return at,
+        while class(text, at) == Some(Class::Space) {
+            at += 1 + blanks(&text[at + 1..]);
         }
+        if class(text, at) != Some(Class::Comment) {
+            return at;
+        }
+        at += text[at..].iter().take_while(|&&byte| !matches!(byte, b'\n' | b'\r')).count();
     }
 }
 
 /// Where the token that starts at `start` ends.
 #[inline(always)]
 fn token_end(text: &[u8], start: usize) -> usize {
-    let mut at = start;
+    if class(text, start) == Some(Class::Mark) { start + 1 } else { word_end(text, start) }
+}
+
+/// Where the word that goes on at `at` ends. It is read eight bytes at a time as long as it holds nothing unusual.
+#[inline(always)]
+fn word_end(text: &[u8], mut at: usize) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    // The lowest byte with its top bit set in the result is the first that is below `limit`.
+    let below = |bytes: u64, limit: u8| bytes.wrapping_sub(ONES * u64::from(limit)) & !bytes & (ONES << 7);
+    while let Some(bytes) = text[at..].first_chunk().map(|&chunk| u64::from_le_bytes(chunk)) {
+        // Every byte that can end a word is `;` or lies below `-`.
+        let stops = below(bytes, b'-') | below(bytes ^ (ONES * u64::from(b';')), 1);
+        if stops != 0 {
+            at += stops.trailing_zeros() as usize / 8;
+            break;
+        }
+        at += 8;
+    }
+    if class(text, at) == Some(Class::Space) { at } else { unusual_word_end(text, at) }
+}
+
+#[inline(never)]
+fn unusual_word_end(text: &[u8], mut at: usize) -> usize {
     loop {
         match class(text, at) {
-            Some(Class::Word) => at += 1 + plain(&text[at + 1..]),
-            Some(Class::Space) => return at,
+            Some(Class::Word) => at += 1,
             Some(Class::Quote) => at = string_end(text, at).unwrap_or(text.len()),
-            Some(Class::Mark) if at == start => return at + 1,
             _ => return at,
         }
     }
@@ -162,23 +205,10 @@ fn token_end(text: &[u8], start: usize) -> usize {
 
 /// How many spaces `text` starts with, up to 16; none near its end. Indents are a quarter of a listing, and counting
 /// them without a loop saves a mispredicted branch on each line.
-#[inline]
+#[inline(always)]
 fn blanks(text: &[u8]) -> usize {
     const SPACES: u128 = u128::from_le_bytes([b' '; 16]);
     text.first_chunk().map_or(0, |&chunk| (u128::from_le_bytes(chunk) ^ SPACES).trailing_zeros() as usize / 8)
-}
-
-/// How many bytes at the start of `text` surely continue a word, up to 16; none near its end. Every byte that can end
-/// one is `;` or lies below `-`.
-#[inline]
-fn plain(text: &[u8]) -> usize {
-    const ONES: u128 = u128::from_le_bytes([1; 16]);
-    // The lowest byte with its top bit set in the result is the first that is below `limit`.
-    let below = |bytes: u128, limit: u8| bytes.wrapping_sub(ONES * u128::from(limit)) & !bytes & (ONES << 7);
-    text.first_chunk().map_or(0, |&chunk| {
-        let bytes = u128::from_le_bytes(chunk);
-        (below(bytes, b'-') | below(bytes ^ (ONES * u128::from(b';')), 1)).trailing_zeros() as usize / 8
-    })
 }
 
 /// The index after the quote that closes the one at `open`.

@@ -73,7 +73,7 @@ struct Assembler<'t> {
 impl<'t> Assembler<'t> {
     fn new(text: &'t [u8], options: &AssembleOptions, map: Option<&'t mut SourceMap>) -> Self {
         let lexer = Lexer::new(text);
-        let stated = || stated_version(&text[..lexer.next.start]);
+        let stated = || stated_version(&text[..lexer.at]);
         // Room that is never used costs nothing, and growing would copy.
         let mut words = Vec::with_capacity(HEADER_WORDS + text.len() / 6);
         words.resize(HEADER_WORDS, 0);
@@ -102,7 +102,7 @@ impl<'t> Assembler<'t> {
             return Err(self.error(0..0, "the assembly text is empty".into()));
         }
         while !self.lexer.at_end() {
-            let first = self.lexer.next.start;
+            let first = self.lexer.at;
             self.start = self.words.len();
             self.instruction()?;
             if let Some(map) = &mut self.map {
@@ -116,13 +116,13 @@ impl<'t> Assembler<'t> {
     }
 
     fn instruction(&mut self) -> Result<()> {
-        if self.lexer.next.is_raw() {
+        if self.lexer.at_raw_word() {
             return self.raw_operands();
         }
-        if !self.lexer.at_boundary() {
-            return Err(self.stray(self.lexer.next));
+        let result = self.lexer.take_result();
+        if result.is_none() && !self.lexer.at_opcode() {
+            return Err(self.stray(self.lexer.peek()));
         }
-        let result = (!self.lexer.next.is_opcode()).then(|| (self.lexer.take(), self.lexer.take()).0);
         let opcode = self.lexer.take();
         if opcode.text == b"OpUnknown" && result.is_none() {
             return self.unknown_instruction();
@@ -173,18 +173,32 @@ impl<'t> Assembler<'t> {
     fn operands(&mut self, info: &'static InstructionInfo, mut result: Option<Token<'t>>) -> Result<()> {
         self.expected.clear();
         self.listed = info.operands;
+        // Most instructions start with ids that each stand once, and need none of what follows.
+        while let Some(operand) = self.listed.first().filter(|operand| operand.quantifier == Quantifier::One) {
+            let token = match operand.kind {
+                OperandKind::IdResult => result.take(),
+                kind if kind.is_id_use() => self.lexer.take_use(),
+                _ => None,
+            };
+            let Some(token) = token else { break };
+            self.id(token, operand.name)?;
+            self.listed = &self.listed[1..];
+        }
         let mut raw = false;
         while let Some(operand) = self.expected.pop().or_else(|| self.listed.split_off_first().copied()) {
             if operand.kind == OperandKind::IdResult {
                 result.take().map_or(Ok(()), |result| self.id(result, "Result"))?;
             } else if raw {
                 return self.raw_operands();
+            } else if let Some(token) = operand.kind.is_id_use().then(|| self.lexer.take_use()).flatten() {
+                self.expected.extend((operand.quantifier == Quantifier::Any).then_some(operand));
+                self.id(token, operand.name)?;
             } else if self.lexer.at_boundary() {
                 if operand.quantifier == Quantifier::One {
                     let end = self.lexer.taken_end;
                     return Err(self.error(end..end, format!("{} lacks its operand `{}`", self.name, operand.name)));
                 }
-            } else if self.lexer.next.is_raw() {
+            } else if self.lexer.at_raw_word() {
                 // The grammar no longer applies, except that the result still follows the result type.
                 raw = true;
                 self.raw_operand()?;

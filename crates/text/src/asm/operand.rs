@@ -12,17 +12,8 @@ use crate::quote::find_special;
 
 impl<'t> Assembler<'t> {
     /// Reads the operand that the grammar expects, and makes whatever it brings with it the next to be expected.
-    #[inline]
-    pub(super) fn operand(&mut self, operand: OperandInfo) -> Result<()> {
-        if operand.kind.is_id_use() {
-            let token = self.lexer.take();
-            return self.id(token, operand.name);
-        }
-        self.other_operand(operand)
-    }
-
     #[inline(never)]
-    fn other_operand(&mut self, operand: OperandInfo) -> Result<()> {
+    pub(super) fn operand(&mut self, operand: OperandInfo) -> Result<()> {
         let category = operand.kind.category();
         if category == Category::Composite {
             let halves = match operand.kind {

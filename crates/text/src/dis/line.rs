@@ -32,7 +32,17 @@ impl Line<'_> {
 
     #[inline]
     pub fn spaces(&mut self, count: usize) {
-        self.out.resize(self.out.len() + count, b' ');
+        // A copy of a fixed length needs no call.
+        const FEW: usize = 16;
+        let end = self.out.len() + count;
+        match count {
+            0 => {}
+            1..=FEW => {
+                self.out.extend_from_slice(&[b' '; FEW]);
+                self.out.truncate(end);
+            }
+            _ => self.out.resize(end, b' '),
+        }
     }
 
     #[inline]
@@ -59,7 +69,7 @@ impl Line<'_> {
             self.spaces(indent);
         }
         self.spaces(nesting);
-        self.text(inst.op().name());
+        self.text(inst.info().map_or("", |info| info.name));
         self.operands(inst, decoder, decoder.operands());
     }
 
