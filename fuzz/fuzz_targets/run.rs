@@ -1,10 +1,10 @@
-//! What the validator accepts is run or refused by name. A module with a loop is only prepared, since it need not end.
+//! What the validator accepts is run or refused by name. What the checker finds no fault in ends on the VM too.
 
 #![no_main]
 
 use std::sync::Arc;
 
-use spirula_device::{Binding, Buffer, Dispatch, Options, Pipeline};
+use spirula_device::{Binding, Buffer, Dispatch, Engine, Options, Pipeline};
 use spirula_ir::Module;
 
 const BUFFERS: usize = 8;
@@ -18,16 +18,18 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if !spirula_val::validate(&module, &spirula_val::Options::default()).is_empty() {
         return;
     }
-    let loops = module.functions().any(|function| module.cfg(function).forward().edges().any(|(from, to)| to <= from));
-    let mut options = Options::default();
-    options.subgroup_size = 4 << (module.header().generator % 6);
-    let Ok(pipeline) = Pipeline::new(Arc::new(module), &options) else { return };
-    if !loops {
+    let (module, mut options) = (Arc::new(module), Options::default());
+    (options.subgroup_size, options.checks.max_steps) = (4 << (module.header().generator % 6), 2000);
+    for engine in [Engine::Check, Engine::Vm] {
+        options.engine = engine;
+        let Ok(pipeline) = Pipeline::new(module.clone(), &options) else { return };
         let contents = Vec::from_iter(bytes.iter().copied().cycle().take(1024));
         let mut buffers = Vec::from_iter((0..BUFFERS).map(|_| Buffer::from_bytes(&contents).expect("1 KiB is there")));
         let mut dispatch = Dispatch::new([2, 1, 1]);
         dispatch.bindings = (0..BUFFERS).map(|index| Binding::new(0, index as u32, index)).collect();
         (dispatch.push_constants, dispatch.threads) = (contents[..256].to_vec(), 1);
-        _ = pipeline.dispatch(&mut buffers, &dispatch);
+        if !pipeline.dispatch(&mut buffers, &dispatch).is_ok_and(|findings| findings.is_empty()) {
+            return;
+        }
     }
 });

@@ -2,6 +2,7 @@
 
 mod api;
 mod grammar;
+mod package;
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use anyhow::{Result, bail};
 const USAGE: &str = "usage:
   cargo xtask grammar DIR [--check]   generate the tables from the Khronos grammar in DIR, or fail if they are stale
   cargo xtask api [--check]           list the public API of the spirula crate, or fail if it has changed
+  cargo xtask package                 package every crate, and install the program from those and from git
   cargo xtask bench [ARGS]            time the engines; see `cargo xtask bench --help`";
 
 fn main() -> Result<()> {
@@ -19,6 +21,7 @@ fn main() -> Result<()> {
         ["grammar", dir, "--check"] => grammar::generate(Path::new(dir), true),
         ["api"] => api::list(false),
         ["api", "--check"] => api::list(true),
+        ["package"] => package::check(),
         ["bench", ref args @ ..] => {
             let mut cargo = std::process::Command::new(env!("CARGO"));
             let status =

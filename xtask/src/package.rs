@@ -1,0 +1,89 @@
+//! The check that spirula can be had in each way that the manual names: from a repository, and from packaged crates.
+//!
+//! All the builds share the workspace's target folder and are not optimised, so that the dependencies are built once.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+pub fn check() -> Result<()> {
+    let (root, scratch) = (std::path::absolute(crate::root())?, tempfile::tempdir()?);
+    let metadata: Value =
+        serde_json::from_str(&output(cargo(&root).args(["metadata", "--no-deps", "--format-version=1"]))?)?;
+    let text = |value: &Value| value.as_str().map(str::to_owned).context("cargo's metadata has another form");
+    let (root, target) = (text(&metadata["workspace_root"])?, text(&metadata["target_directory"])?);
+    let (root, target) = (Path::new(&root), Path::new(&target));
+    let packages = metadata["packages"].as_array().into_iter().flatten();
+    let published = Vec::from_iter(packages.filter(|package| package["publish"].is_null()));
+
+    // Cargo builds each crate from its archive, and leaves that unpacked.
+    let (mut package, mut from_crates) = (cargo(root), install(scratch.path(), "crates", target));
+    package.args(["package", "--locked"]);
+    for it in published {
+        let name = text(&it["name"])?;
+        let unpacked = target.join("package").join(format!("{name}-{}", text(&it["version"])?));
+        package.args(["--package", &name]);
+        match &*name {
+            "spirula-cli" => from_crates.arg("--path").arg(unpacked),
+            "spirula" | "spirula-build" => continue,
+            _ => from_crates.arg("--config").arg(format!("patch.crates-io.{name}.path={unpacked:?}")),
+        };
+    }
+    output(&mut package)?;
+    output(&mut from_crates)?;
+    run_readme(root, &scratch.path().join("crates"))?;
+
+    let commit = output(Command::new("git").args(["rev-parse", "HEAD"]).current_dir(root))?;
+    let url = format!("file:///{}", root.to_string_lossy().replace('\\', "/").trim_start_matches('/'));
+    let mut from_git = install(scratch.path(), "git", target);
+    output(from_git.args(["--locked", "--git", &url, "--rev", commit.trim(), "spirula-cli"]))?;
+    run_readme(root, &scratch.path().join("git"))?;
+    println!("Every crate builds from its archive. The program installs from them and from git, and runs the README.");
+    Ok(())
+}
+
+fn cargo(folder: &Path) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    // A packaged crate has none of the workspace's profiles.
+    cargo.current_dir(folder).env("CARGO_PROFILE_DEV_DEBUG", "false");
+    cargo
+}
+
+fn install(scratch: &Path, into: &str, target: &Path) -> Command {
+    let mut cargo = cargo(scratch);
+    cargo.args(["install", "--debug", "--root", into, "--target-dir"]).arg(target);
+    cargo
+}
+
+/// What a command that must succeed prints. Its errors are shown as they come.
+fn output(command: &mut Command) -> Result<String> {
+    let output = command.stderr(std::process::Stdio::inherit()).output()?;
+    ensure!(output.status.success(), "{command:?} failed");
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Runs the README's first command in `installed`, with a copy of its shader, and demands the output that follows it.
+fn run_readme(root: &Path, installed: &Path) -> Result<()> {
+    let readme = fs::read_to_string(root.join("README.md"))?;
+    let example = || {
+        let (command, rest) = readme.split_once("cargo run --release -- ")?.1.split_once('\n')?;
+        Some((Vec::from_iter(command.split_whitespace()), rest.split_once("```text\n")?.1.split_once("```")?.0))
+    };
+    let (words, shown) = example().context("the README has no command with its output")?;
+    for file in words.iter().filter(|word| word.starts_with("examples/")) {
+        fs::create_dir_all(installed.join("examples"))?;
+        fs::copy(root.join(file), installed.join(file))?;
+    }
+    let mut program = Command::new(installed.join("bin/spirula"));
+    let output = program
+        .args(words.iter().map(|word| word.trim_matches('\'')))
+        .current_dir(installed)
+        .env("NO_COLOR", "1")
+        .output()?;
+    let printed = String::from_utf8([output.stderr, output.stdout].concat())?;
+    ensure!(printed.trim() == shown.trim(), "{program:?} does not print what the README shows, but:\n{printed}");
+    Ok(())
+}
