@@ -1,6 +1,7 @@
 //! Development tasks: `cargo xtask TASK`.
 
 mod api;
+mod dist;
 mod grammar;
 mod package;
 
@@ -12,6 +13,7 @@ const USAGE: &str = "usage:
   cargo xtask grammar DIR [--check]   generate the tables from the Khronos grammar in DIR, or fail if they are stale
   cargo xtask api [--check]           list the public API of the spirula crate, or fail if it has changed
   cargo xtask package                 package every crate, and install the program from those and from git
+  cargo xtask dist [--profile NAME]   make an archive with the program and the Vulkan driver, in target/dist
   cargo xtask bench [ARGS]            time the engines; see `cargo xtask bench --help`";
 
 fn main() -> Result<()> {
@@ -22,6 +24,8 @@ fn main() -> Result<()> {
         ["api"] => api::list(false),
         ["api", "--check"] => api::list(true),
         ["package"] => package::check(),
+        ["dist"] => dist::make("release"),
+        ["dist", "--profile", profile] => dist::make(profile),
         ["bench", ref args @ ..] => {
             let mut cargo = std::process::Command::new(env!("CARGO"));
             let status =

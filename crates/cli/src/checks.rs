@@ -35,10 +35,7 @@ pub struct CheckArgs {
 impl CheckArgs {
     /// `options` has its engine already.
     pub fn apply(&self, options: &mut Options) -> Result<()> {
-        if let Some(kind) = self.allow.iter().find(|kind| kind.stops()) {
-            let error = Diagnostic::usage("usage", format!("`{kind}` cannot be allowed, since a dispatch stops at it"));
-            return Err(if *kind == FindingKind::StepLimit { error.help("raise `--max-steps`") } else { error });
-        }
+        can_allow(&self.allow)?;
         if self.max_steps.is_some() && options.engine != Engine::Check {
             return Err(Diagnostic::usage("usage", "only `--engine check` counts steps for `--max-steps`"));
         }
@@ -50,6 +47,15 @@ impl CheckArgs {
         options.schedule.workgroups = self.workgroup_order.unwrap_or_default();
         Ok(())
     }
+}
+
+/// Refuses the findings that a dispatch cannot go on after.
+pub fn can_allow(kinds: &[FindingKind]) -> Result<()> {
+    if let Some(kind) = kinds.iter().find(|kind| kind.stops()) {
+        let error = Diagnostic::usage("usage", format!("`{kind}` cannot be allowed, since a dispatch stops at it"));
+        return Err(if *kind == FindingKind::StepLimit { error.help("raise `--max-steps`") } else { error });
+    }
+    Ok(())
 }
 
 /// Reads a finding's code.

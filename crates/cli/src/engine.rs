@@ -8,7 +8,7 @@ use spirula_device::{Dispatch, Engine, Options, VectorLevel};
 use crate::checks::CheckArgs;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum EngineName {
+pub enum EngineName {
     /// The vector interpreter, with the checker watching for races and other faults
     #[default]
     Check,
@@ -67,7 +67,7 @@ impl EngineArgs {
     }
 }
 
-fn subgroup_size(text: &str) -> Result<u32, &'static str> {
+pub fn subgroup_size(text: &str) -> Result<u32, &'static str> {
     let size = text.parse().ok().filter(|size: &u32| size.is_power_of_two() && (4..=128).contains(size));
     size.ok_or("expected 4, 8, 16, 32, 64 or 128")
 }

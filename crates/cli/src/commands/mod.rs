@@ -19,6 +19,7 @@ mod reflect;
 mod run;
 mod test;
 mod validate;
+mod vulkan;
 
 macro_rules! commands {
     ($($(#[$help:meta])* $name:ident => $module:ident,)*) => {
@@ -45,6 +46,8 @@ commands! {
     Test => test,
     /// Step through a compute shader or a script
     Debug => debug,
+    /// Run a Vulkan program on spirula's driver, and check its shaders
+    Vulkan => vulkan,
     /// Explain a finding of the checker, with an example and its fix
     Explain => explain,
     /// Assemble text into a binary module
