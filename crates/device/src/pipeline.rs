@@ -92,7 +92,7 @@ impl Pipeline {
             Some(stage) => reflect::stage_entry_point(&module, options.entry.as_deref(), stage)?,
             None => reflect::entry_point(&module, options.entry.as_deref())?,
         };
-        let constants = Constants::specialised(&module, &options.spec);
+        let constants = Constants::for_subgroups(&module, &options.spec, options.subgroup_size);
         let mut lowering = spirula_lanes::Options::default();
         lowering.subgroup_size = options.subgroup_size;
         lowering.kernel.clone_from(&options.kernel);

@@ -59,6 +59,8 @@ impl Constant {
 pub struct Constants {
     /// Each value with how deeply it nests.
     values: FewIdMap<(Constant, usize)>,
+    /// The invocations that share a cooperative matrix, if that is known.
+    pub(crate) subgroup_size: Option<u32>,
 }
 
 impl Module {
@@ -83,16 +85,28 @@ impl Module {
 impl Constants {
     /// The constants that specialisation cannot change.
     pub fn fixed(module: &Module) -> Self {
-        Self::new(module, None)
+        Self::new(module, None, None)
     }
 
     /// All constants, with `values` for the specialisation constants that it names and defaults for the others.
     pub fn specialised(module: &Module, values: &SpecValues) -> Self {
-        Self::new(module, Some(values))
+        Self::new(module, Some(values), None)
     }
 
-    fn new(module: &Module, values: Option<&SpecValues>) -> Self {
-        let mut constants = Self::default();
+    /// The same for a run in subgroups of a size, which decides each invocation's share of a cooperative matrix.
+    #[doc(hidden)]
+    pub fn for_subgroups(module: &Module, values: &SpecValues, size: u32) -> Self {
+        Self::new(module, Some(values), Some(size))
+    }
+
+    /// The components of a cooperative matrix that one invocation has, in a subgroup of a size.
+    pub(crate) fn share(&self, module: &Module, ty: Id, size: u32) -> Option<u32> {
+        let matrix = module.def_view::<view::TypeCooperativeMatrixKHR>(ty)?;
+        self.bits(matrix.rows)?.checked_mul(self.bits(matrix.columns)?)?.div_ceil(size.max(1).into()).try_into().ok()
+    }
+
+    fn new(module: &Module, values: Option<&SpecValues>, subgroup_size: Option<u32>) -> Self {
+        let mut constants = Self { subgroup_size, ..Self::default() };
         module.section(Section::Globals).for_each(|inst| constants.enter(module, module.inst(inst), values));
         constants
     }
@@ -203,7 +217,14 @@ impl Constants {
                     && path.iter().try_fold(ty, |ty, &index| module.part_type(ty, index)) == module.type_of(id(0)?);
                 self.insert(module, ty, &value(1).filter(|_| same_type)?, path, value(0)?)
             }
+            Op::CooperativeMatrixLengthKHR => {
+                Some(Constant::Bits(self.share(module, id(0)?, self.subgroup_size?)?.into()))
+            }
             Op::CompositeConstructReplicateEXT => {
+                // A cooperative matrix's constant has one part, which stands for all.
+                if self.subgroup_size.is_some() && module.op_of(ty.id()) == Op::TypeCooperativeMatrixKHR {
+                    return Some(Constant::Composite([value(0)?].into()));
+                }
                 let count = self.part_count(module, ty).filter(|&count| count <= MAX_PARTS)?;
                 Some(Constant::Composite(std::iter::repeat_n(value(0)?, count as usize).collect()))
             }

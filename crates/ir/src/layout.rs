@@ -202,14 +202,12 @@ pub struct Layouts<'m> {
     known: FxHashMap<(TypeId, Matrices), Arc<Layout>>,
     /// See [`Module::pointer_width`].
     kernel: Option<Width>,
-    /// The invocations that share a cooperative matrix, each of which has an array of its part; 32 at first.
-    pub subgroup_size: u32,
 }
 
 impl<'m> Layouts<'m> {
     /// Layouts for `module`, whose arrays have the lengths in `constants`.
     pub fn new(module: &'m Module, constants: &'m Constants) -> Self {
-        Self { module, constants, known: FxHashMap::default(), kernel: module.pointer_width(), subgroup_size: 32 }
+        Self { module, constants, known: FxHashMap::default(), kernel: module.pointer_width() }
     }
 
     /// The layout of `ty`. Fails if it holds something that has none, is nested too deeply, or reaches 2 GiB.
@@ -263,8 +261,8 @@ impl<'m> Layouts<'m> {
             Type::Opaque(Op::TypeCooperativeMatrixKHR) => {
                 let matrix = self.module.def_view::<view::TypeCooperativeMatrixKHR>(ty.id());
                 let matrix = matrix.ok_or_else(|| self.invalid(ty, "is cut short"))?;
-                let [rows, columns] = [matrix.rows, matrix.columns].map(|id| self.constants.bits(id).unwrap_or(0));
-                let count = rows.saturating_mul(columns).div_ceil(self.subgroup_size.into()).try_into().ok();
+                // Each invocation has an array of its share.
+                let count = self.constants.share(self.module, ty.id(), self.constants.subgroup_size.unwrap_or(32));
                 let count = count.filter(|&count| count > 0).ok_or_else(|| self.invalid(ty, "has no usable size"))?;
                 let element = self.get(matrix.component_type, Matrices::default(), depth)?;
                 let stride = element.size;

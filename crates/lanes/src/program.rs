@@ -451,6 +451,8 @@ pub struct Program {
     pub(crate) checked: bool,
     pub(crate) vulkan_memory_model: bool,
     pub(crate) kernel: Option<crate::Kernel>,
+    /// The sites whose loops are not to be unrolled, ascending.
+    pub(crate) rolled: Vec<SiteId>,
     /// In a checked program, the first shadow region, and the bytes that one word of a shadow stands for.
     pub(crate) shadows: Option<(u32, u32)>,
 }

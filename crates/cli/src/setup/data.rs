@@ -72,6 +72,8 @@ pub struct Bound {
     push_constants: Vec<u8>,
     /// In a kernel, the address of each buffer.
     addresses: Option<Vec<u64>>,
+    /// The bindings of a kernel's images and samplers.
+    opaque: Vec<Binding>,
 }
 
 impl DataArgs {
@@ -99,7 +101,8 @@ impl DataArgs {
         if let Some(launch) = self.kernel.read(&prepared.pipeline, self.is_for_shader(), invents, reporter)? {
             let (groups, given, addresses) = (launch.groups, launch.given, Some(launch.addresses));
             let buffers = given.iter().map(|it| Buffer::new(it.data.size())).collect::<Result<_>>()?;
-            let mut bound = Bound { buffers, given, slots, groups, push_constants: Vec::new(), addresses };
+            let mut bound =
+                Bound { buffers, given, slots, groups, push_constants: Vec::new(), addresses, opaque: launch.opaque };
             return bound.fill(|it| !it.data.is_zero()).map(|()| bound);
         }
         let block = resources.iter().find(|resource| resource.kind == ResourceKind::PushConstants);
@@ -120,8 +123,15 @@ impl DataArgs {
         last_error.map_or(Ok(()), Err)?;
 
         let buffers = given.iter().map(|it| Buffer::new(it.data.size())).collect::<Result<_>>()?;
-        let mut bound =
-            Bound { buffers, given, slots, groups: self.groups, push_constants: Vec::new(), addresses: None };
+        let mut bound = Bound {
+            buffers,
+            given,
+            slots,
+            groups: self.groups,
+            push_constants: Vec::new(),
+            addresses: None,
+            opaque: Vec::new(),
+        };
         bound.fill(|it| !it.data.is_zero())?;
         if let Some(push) = push {
             let mut bytes = Buffer::new(push.size())?;
@@ -251,6 +261,9 @@ impl Bound {
     pub fn dispatch<'a>(&self, mut base: Dispatch<'a>) -> Dispatch<'a> {
         let bindings = self.given.iter().enumerate().filter_map(|(buffer, given)| {
             let Place::Descriptor([set, binding, element]) = given.place else { return None };
+            if let Some(&opaque) = self.opaque.iter().find(|it| it.buffer == buffer) {
+                return Some(opaque);
+            }
             let mut binding = Binding::new(set, binding, buffer);
             binding.element = element;
             Some(binding)

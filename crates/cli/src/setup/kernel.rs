@@ -1,14 +1,14 @@
 //! The flags that launch a kernel: its sizes and its arguments.
 
 use spirula_binary::{Diagnostic, Result};
-use spirula_device::{Buffer, KernelOptions, Pipeline};
+use spirula_device::{Binding, Buffer, KernelOptions, Pipeline};
 use spirula_ir::kernel::{Argument, ArgumentKind};
 use spirula_ir::{Layout, Sequence, Shape};
 use spirula_source::{Data, Scalar, ScalarKind, sole_scalar};
 
 use super::data::{Given, parse};
-use super::invent;
 use super::slot::Place;
+use super::{invent, opaque};
 use crate::report::Reporter;
 
 /// The most work-items in a work-group whose size is left to spirula.
@@ -29,7 +29,8 @@ pub struct KernelArgs {
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     global_offset: Option<Sizes>,
 
-    /// The next argument; `local:BYTES` for a pointer to local memory. Its SLOT is its name, or its index from 0
+    /// The next argument; or `local:BYTES`, `image:FORMAT:SIZE[=DATA]` or `sampler:SETTINGS`. Its SLOT is its name, or
+    /// its index from 0
     #[arg(long, value_name = "DATA", allow_hyphen_values = true)]
     arg: Vec<String>,
 }
@@ -55,6 +56,33 @@ pub(super) struct Launch {
     /// The arguments that are not local memory, and the address of each.
     pub given: Vec<Given>,
     pub addresses: Vec<u64>,
+    /// The bindings of those that are images or samplers.
+    pub opaque: Vec<Binding>,
+}
+
+impl Launch {
+    /// Adds an argument if it is an image or a sampler, and says whether it was. With no text it gets its example.
+    fn add_opaque(&mut self, argument: &Argument, text: Option<&str>) -> Result<bool> {
+        let (example, mut binding) = (example(argument), Binding::new(0, argument.index, self.given.len()));
+        let text = text.unwrap_or(example.trim_start_matches("--arg "));
+        let data = match argument.kind {
+            ArgumentKind::Image(ty) => opaque::image(text, ty, argument.index.into()).map(|(view, data)| {
+                binding.view = Some(view);
+                data
+            }),
+            ArgumentKind::Sampler => opaque::sampler(text).map(|sampler| {
+                binding.sampler = Some(sampler);
+                Data::from_bytes(Vec::new())
+            }),
+            _ => return Ok(false),
+        };
+        let data =
+            data.map_err(|error| error.help(format!("{}, and takes something like `{example}`", describe(argument))))?;
+        self.given.push(Given { place: Place::Descriptor([0, argument.index, 0]), layout: None, data });
+        self.addresses.push(0);
+        self.opaque.push(binding);
+        Ok(true)
+    }
 }
 
 fn local_bytes(text: &str) -> Option<Option<u32>> {
@@ -71,6 +99,8 @@ fn describe(argument: &Argument) -> String {
         ArgumentKind::Global => "global",
         ArgumentKind::Constant => "constant",
         ArgumentKind::Local => "local",
+        ArgumentKind::Image(_) => return format!("{argument} is an image"),
+        ArgumentKind::Sampler => return format!("{argument} is a sampler"),
         _ => return format!("{argument} is a `{:#}`", argument.layout),
     };
     format!("{argument} points to {space} `{:#}`", element(argument))
@@ -87,6 +117,8 @@ fn example(argument: &Argument) -> String {
     let (scalar, bytes) = (sole_scalar(layout).unwrap_or(Scalar::U8), u64::from(layout.size.max(1)) * count);
     match (argument.kind, bytes / scalar.size() as u64) {
         (ArgumentKind::Local, _) => format!("--arg local:{bytes}"),
+        (ArgumentKind::Image(ty), _) => format!("--arg {}", opaque::example(ty)),
+        (ArgumentKind::Sampler, _) => "--arg sampler:nearest,clamp_to_edge".into(),
         (_, 1) => format!("--arg {scalar}:0"),
         (_, count) => format!("--arg '{scalar}[{count}]:0'"),
     }
@@ -145,14 +177,21 @@ impl KernelArgs {
             let rest = Vec::from_iter(kernel.arguments.iter().skip(count).map(example)).join(" ");
             return Err(if rest.is_empty() { error } else { error.help(format!("`{rest}` gives the rest zeros")) });
         }
-        let mut launch =
-            Launch { groups: self.groups(pipeline.workgroup_size())?, given: Vec::new(), addresses: Vec::new() };
+        let mut launch = Launch {
+            groups: self.groups(pipeline.workgroup_size())?,
+            given: Vec::new(),
+            addresses: Vec::new(),
+            opaque: Vec::new(),
+        };
         let items = launch
             .groups
             .iter()
             .fold(pipeline.program().invocations().into(), |all: u64, &n| all.saturating_mul(n.into()));
         for argument in &kernel.arguments {
             let text = self.arg.get(argument.index as usize);
+            if launch.add_opaque(argument, text.map(|text| text.trim()))? {
+                continue;
+            }
             let data = match (text, text.and_then(|text| local_bytes(text)), argument.kind == ArgumentKind::Local) {
                 (_, Some(Some(_)), true) => continue,
                 (Some(text), None, false) => read_argument(argument, text)?,

@@ -6,6 +6,7 @@ mod data;
 mod fit;
 mod invent;
 mod kernel;
+mod opaque;
 mod results;
 mod slot;
 

@@ -24,7 +24,7 @@ const CAPABILITIES: &str = "Shader Int8 Int16 Int64 Float16 Float64 Int64Atomics
     GroupNonUniformRotateKHR SubgroupBallotKHR SubgroupVoteKHR";
 const EXTENSIONS: &str = "EXT_shader_atomic_float_add EXT_shader_atomic_float16_add EXT_shader_atomic_float_min_max \
     KHR_subgroup_rotate KHR_shader_ballot KHR_subgroup_vote";
-const KERNEL_CAPABILITIES: &str = "Kernel Addresses Int8 Int16 Int64 Float16 Float64 Groups";
+const KERNEL_CAPABILITIES: &str = "Kernel Addresses Int8 Int16 Int64 Float16 Float64 Groups GenericPointer";
 const SCALARS: &str = "bool u8 u16 u32 u64 i8 i16 i32 i64 f16 f32 f64";
 
 pub type Row = Vec<u64>;
@@ -41,8 +41,17 @@ pub struct Kernel {
     pub scratch: u64,
     /// Whether the module has a kernel and OpenCL.std. Its integers' types must then be the unsigned ones.
     pub is_opencl: bool,
-    /// Execution modes, a line each.
+    /// Whether a kernel's addresses have 64 bits, and not 32.
+    pub is_wide: bool,
+    /// More capabilities and extensions, instruction sets, and execution modes: a line each.
+    pub needs: String,
+    pub imports: String,
     pub modes: String,
+    /// The function's variables, and other functions.
+    pub locals: String,
+    pub functions: String,
+    /// The code of the one finding that the checker must make.
+    pub finding: Option<&'static str>,
 }
 
 /// A type's scalar and its number of components.
@@ -140,7 +149,10 @@ impl Kernel {
             let mut buffers = [Buffer::from_bytes(&input), output, Buffer::new(self.scratch)].map(Result::unwrap);
             let mut dispatch = Dispatch::new([groups as u32, 1, 1]);
             dispatch.bindings = (0..3).map(|index| Binding::new(0, index, index as usize)).collect();
-            assert_eq!(pipeline.dispatch(&mut buffers, &dispatch).unwrap(), [], "{}\n{}", self.signature, self.body);
+            let findings = pipeline.dispatch(&mut buffers, &dispatch).unwrap();
+            let codes = BTreeSet::from_iter(findings.iter().map(|finding| &*finding.code));
+            let wanted = self.finding.filter(|_| engine == Engine::Check);
+            assert!(codes.into_iter().eq(wanted), "{findings:?}\n{}\n{}", self.signature, self.body);
             let words = buffers[1].bytes().as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes));
             // A NaN's sign and payload may be anything.
             Vec::from_iter(words.zip(results.iter().cycle()).map(|(bits, scalar)| {
@@ -165,7 +177,7 @@ impl Kernel {
         let mut text = "%apply = OpFunction %void None %apply_type\n%call = OpFunctionParameter %u32\n".to_owned();
         text += &each(count, |n| format!("%word{n} = OpFunctionParameter %u64\n"));
         text += if self.is_opencl { "%out = OpFunctionParameter %block_pointer\n" } else { "" };
-        text += "%entry = OpLabel\n";
+        text += &format!("%entry = OpLabel\n{}\n", self.locals);
         let out = if self.is_opencl { "%out" } else { "%global_out" };
         for (n, scalar) in scalars(&operands).into_iter().enumerate() {
             let (bits, narrow) = (&scalar[1..], if scalar.ends_with("64") { "OpCopyObject" } else { "OpUConvert" });
@@ -196,7 +208,7 @@ impl Kernel {
             text += &format!("%at{n} = OpIAdd %u32 %first %u32_{n}\n");
             text += &format!("%to{n} = OpAccessChain %word_pointer {out} %u32_0 %at{n}\nOpStore %to{n} %wide{n}\n");
         }
-        text + "OpReturn\nOpFunctionEnd\n"
+        text + "OpReturn\nOpFunctionEnd\n" + &self.functions + "\n"
     }
 
     fn main(&self, rows: &[Row], constant_rows: usize) -> String {
@@ -274,7 +286,9 @@ impl Kernel {
             self.function(),
             self.main(rows, constant_rows),
         );
-        let names = BTreeSet::from_iter(rest.split_whitespace().filter_map(|word| word.strip_prefix('%')));
+        let names = BTreeSet::from_iter(
+            rest.split_whitespace().chain(self.modes.split(' ')).filter_map(|word| word.strip_prefix('%')),
+        );
         let globals = String::from_iter(names.iter().filter(|it| it.starts_with("global")).map(|it| format!(" %{it}")));
         let (capabilities, extensions, model, layout) = match self.is_opencl {
             true => {
@@ -290,12 +304,14 @@ impl Kernel {
             ),
         };
         let mut text = String::from_iter(capabilities.split(' ').map(|name| format!("OpCapability {name}\n")));
+        text += &self.needs;
+        let model = model.replace("32", if self.is_wide { "64" } else { "32" });
         text.extend(extensions.split_whitespace().map(|name| format!("OpExtension \"SPV_{name}\"\n")));
         text += &format!(
-            "%glsl = OpExtInstImport {model} %main \"main\"{globals}\nOpExecutionMode %main LocalSize {} 1 1\n{}\n{layout}
+            "{}%glsl = OpExtInstImport {model} %main \"main\"{globals}\nOpExecutionMode %main LocalSize {} 1 1\n{}\n{layout}
             OpDecorate %global_lane BuiltIn LocalInvocationIndex\nOpDecorate %global_group BuiltIn WorkgroupId
             {decorations}\n%void = OpTypeVoid\n",
-            self.local_size, self.modes
+            self.imports, self.local_size, self.modes
         );
         for scalar in SCALARS.split(' ').filter(|scalar| !self.is_opencl || !scalar.starts_with('i')) {
             text += &match scalar.split_at(1) {

@@ -4,14 +4,18 @@
 //! checker must stay silent.
 
 mod atomic;
+mod controls;
 mod conversion;
+mod cooperative;
 mod float;
 mod geometry;
 mod integer;
 mod kernel;
 mod number;
 mod opencl;
+mod physical;
 mod precision;
 mod subgroup;
 #[path = "../support/mod.rs"]
 mod support;
+mod vendors;

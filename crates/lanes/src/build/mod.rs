@@ -21,11 +21,13 @@ macro_rules! lane {
 
 mod control;
 mod fold;
+mod rounding;
 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use spirula_ir::scalar::{Operation, Width};
 
+pub(crate) use self::rounding::Widths;
 use crate::{Access, Backing, Def, Kind, Program, Region, SiteId, Space, Stmt, Value, Values};
 
 /// An operand of [`lane!`].
@@ -64,6 +66,8 @@ pub(crate) struct Builder {
     pub site: SiteId,
     /// Set when operands do not fit their operation, which only an invalid module can cause.
     pub ill_formed: bool,
+    /// The floats whose sums, products and narrowings round toward zero for now.
+    pub toward_zero: Widths,
     facts: Vec<Facts>,
     leaves: FxHashMap<(Width, Def), Value>,
     numbered: FxHashMap<(Kind, Width, Values), Value>,
@@ -75,8 +79,18 @@ pub(crate) struct Builder {
 impl Builder {
     /// Continues `program`, which has no code and no values yet.
     pub fn new(program: Program) -> Self {
-        let (facts, leaves, numbered, control, spills) = Default::default();
-        Self { program, site: SiteId::default(), ill_formed: false, facts, leaves, numbered, control, spills }
+        let (facts, leaves, numbered, control, spills, toward_zero) = Default::default();
+        Self {
+            program,
+            site: SiteId::default(),
+            ill_formed: false,
+            toward_zero,
+            facts,
+            leaves,
+            numbered,
+            control,
+            spills,
+        }
     }
 
     pub fn finish(mut self) -> Program {
@@ -162,6 +176,9 @@ impl Builder {
         let bits = std::array::from_fn(|n| args.get(n).and_then(|&arg| self.bits(arg)).unwrap_or(0));
         let fits = args.len() == operation.arity() && args.iter().all(|&arg| self.width(arg) == from);
         let Some(result) = operation.evaluate(from, to, bits).filter(|_| fits) else { return self.give_up(to) };
+        if let Some(rounded) = self.rounded_toward_zero(operation, to, args) {
+            return rounded;
+        }
         if args.iter().all(|&arg| self.bits(arg).is_some()) {
             return self.constant(to, result);
         }

@@ -155,16 +155,23 @@ impl Lowering<'_> {
         if !accumulates {
             return Ok(vec![dot]);
         }
-        let (accumulator, b) = (self.scalar(self.argument(2)?)?, &mut self.b);
-        let sum = lane!(b, Add(dot, accumulator));
-        Ok(vec![match signed[0] {
-            true => {
-                let overflows = lane!(b, SLt(And(Xor(sum, dot), Xor(sum, accumulator)), 0));
-                lane!(b, Select(overflows, Xor(Sar(dot, { to.bits() - 1 }), { to.sign_bit() - 1 }), sum))
-            }
-            false => lane!(b, Select(ULt(sum, dot), { to.mask() }, sum)),
-        }])
+        let accumulator = self.scalar(self.argument(2)?)?;
+        Ok(vec![saturated_sum(&mut self.b, [dot, accumulator], signed[0])])
     }
+}
+
+/// The end of the signed range that has the sign of `x`.
+pub(super) fn extreme(b: &mut Builder, x: Value) -> Value {
+    let width = b.width(x);
+    lane!(b, Xor(Sar(x, { width.bits() - 1 }), { width.sign_bit() - 1 }))
+}
+
+pub(super) fn saturated_sum(b: &mut Builder, [x, y]: [Value; 2], signed: bool) -> Value {
+    if !signed {
+        return lane!(b, Add(x, UMin(y, Not(x))));
+    }
+    let sum = lane!(b, Add(x, y));
+    lane!(b, Select(SLt(And(Xor(sum, x), Xor(sum, y)), 0), { extreme(b, x) }, sum))
 }
 
 /// The same bits, lowest first, as scalars of another width. There is at least one leaf.

@@ -14,12 +14,12 @@ const OUTSIDE_VECTOR: &str = "the index is outside the vector";
 impl Lowering<'_> {
     pub(super) fn composite(&mut self) -> Result<Vec<Value>> {
         Ok(match self.current().op() {
-            Op::CompositeConstruct => {
+            Op::CompositeConstruct if !self.is_cooperative(self.result_type()?) => {
                 let (parts, count) = (self.view::<view::CompositeConstruct>()?.constituents, self.leaf_count()?);
                 let parts = parts.map(|part| self.leaves(part)).collect::<Result<Vec<_>>>()?;
                 parts.iter().flat_map(|part| part.iter().copied()).take(count + 1).collect()
             }
-            Op::CompositeConstructReplicateEXT => {
+            Op::CompositeConstruct | Op::CompositeConstructReplicateEXT => {
                 let (part, count) = (self.leaves(self.argument(0)?)?, self.leaf_count()?);
                 part.iter().copied().cycle().take(count).collect()
             }

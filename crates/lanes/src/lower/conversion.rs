@@ -7,26 +7,6 @@ use super::Lowering;
 use crate::Value;
 use crate::build::Builder;
 
-/// Corrects a rounding to the nearest, given whether that made the magnitude greater or less.
-fn directed(b: &mut Builder, nearest: Value, [greater, less]: [Value; 2], mode: FPRoundingMode) -> Value {
-    let outward = match mode {
-        FPRoundingMode::RTP => lane!(b, SLe(0, nearest)),
-        FPRoundingMode::RTN => lane!(b, SLt(nearest, 0)),
-        _ => b.truth(false),
-    };
-    let inward = lane!(b, Select(And(greater, Not(outward)), Sub(nearest, 1), nearest));
-    lane!(b, Select(And(less, outward), Add(nearest, 1), inward))
-}
-
-/// A float at another width.
-pub(super) fn narrowed(b: &mut Builder, x: Value, to: Width, mode: Option<FPRoundingMode>) -> Value {
-    let (nearest, from) = (b.compute(Operation::FResize, to, &[x]), b.width(x));
-    let Some(mode) = mode.filter(|&mode| mode != FPRoundingMode::RTE && to < from) else { return nearest };
-    let back = b.compute(Operation::FResize, from, &[nearest]);
-    let change = [lane!(b, FLt(FAbs(x), FAbs(back))), lane!(b, FLt(FAbs(back), FAbs(x)))];
-    directed(b, nearest, change, mode)
-}
-
 /// An integer as a float.
 pub(super) fn from_integer(b: &mut Builder, x: Value, signed: bool, to: Width, mode: Option<FPRoundingMode>) -> Value {
     let (nearest, from) = (b.compute(if signed { Operation::SToF } else { Operation::UToF }, to, &[x]), b.width(x));
@@ -34,7 +14,7 @@ pub(super) fn from_integer(b: &mut Builder, x: Value, signed: bool, to: Width, m
     let (exact, rounded) = (if signed { lane!(b, Abs(x)) } else { x }, lane!(b, FAbs(nearest)));
     let (back, beyond) = (b.compute(Operation::FToU, from, &[rounded]), f64::from(from.bits()).exp2());
     let change = [lane!(b, Or(ULt(exact, back), FLe(beyond, rounded))), lane!(b, ULt(back, exact))];
-    directed(b, nearest, change, mode)
+    b.directed(nearest, change, mode)
 }
 
 /// An integer at another width, or the nearest that fits. `signed` is of the operand and of the result.
@@ -62,9 +42,10 @@ impl Lowering<'_> {
             this.current().result().is_some_and(|id| this.module.has_decoration(id, Decoration::SaturatedConversion))
         };
         let (mode, saturates, b) = (self.rounding(), saturates(self), &mut self.b);
+        let to_float = mode.or(self.controls.toward_zero.has(to).then_some(FPRoundingMode::RTZ));
         Some(match op {
-            Op::FConvert => narrowed(b, x, to, mode),
-            Op::ConvertUToF | Op::ConvertSToF => from_integer(b, x, op == Op::ConvertSToF, to, mode),
+            Op::FConvert => b.narrowed(x, to, to_float),
+            Op::ConvertUToF | Op::ConvertSToF => from_integer(b, x, op == Op::ConvertSToF, to, to_float),
             Op::SatConvertSToU => saturated(b, x, [true, false], to),
             Op::SatConvertUToS => saturated(b, x, [false, true], to),
             Op::UConvert | Op::SConvert if saturates => saturated(b, x, [op == Op::SConvert; 2], to),

@@ -10,7 +10,7 @@ use super::pointer::Pointer;
 use super::{Lowering, Options, Trace, graphics, limits};
 use crate::{Backing, Input, Kind, Program, Space, Value};
 
-/// The modes that ask for nothing but what spirula does anyway.
+/// The modes that are followed, most of them by doing what spirula does anyway.
 const HONOURED_MODES: &[ExecutionMode] = &[
     ExecutionMode::LocalSize,
     ExecutionMode::LocalSizeId,
@@ -20,6 +20,8 @@ const HONOURED_MODES: &[ExecutionMode] = &[
     ExecutionMode::ContractionOff,
     ExecutionMode::SubgroupSize,
     ExecutionMode::DenormPreserve,
+    ExecutionMode::DenormFlushToZero,
+    ExecutionMode::RoundingModeRTZ,
     ExecutionMode::SignedZeroInfNanPreserve,
     ExecutionMode::RoundingModeRTE,
     ExecutionMode::FPFastMathDefault,

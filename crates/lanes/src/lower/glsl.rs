@@ -8,7 +8,7 @@ use spirula_spec::GlslOp;
 
 use super::arithmetic::repack;
 use super::matrix::dot;
-use super::{Leaves, Lowering, elementary};
+use super::{Leaves, Lowering, controls, elementary};
 use crate::Value;
 use crate::build::Builder;
 
@@ -74,6 +74,10 @@ fn row<T: Copy>(table: &[(GlslOp, T)], op: GlslOp) -> Option<T> {
     table.iter().find(|row| row.0 == op).map(|row| row.1)
 }
 
+pub(super) fn is_elementary(op: GlslOp) -> bool {
+    row(ELEMENTARY, op).is_some() || matches!(op, GlslOp::Pow | GlslOp::Atan2)
+}
+
 pub(super) fn convert(b: &mut Builder, x: Value, to: Width) -> Value {
     b.compute(Operation::FResize, to, &[x])
 }
@@ -111,7 +115,7 @@ impl Lowering<'_> {
             return self.interpolate_at(op, words);
         }
         let (to, count) = self.result_shape()?;
-        if to == Width::W64 && (row(ELEMENTARY, op).is_some() || matches!(op, GlslOp::Pow | GlslOp::Atan2)) {
+        if to == Width::W64 && is_elementary(op) {
             return Err(self.unsupported(format!("{name} of a 64-bit float")));
         }
         let (op, words, pointer) = match (op, words) {
@@ -239,7 +243,11 @@ impl Lowering<'_> {
             }
             (GlslOp::UnpackHalf2x16, [x]) => {
                 let halves = repack(&mut self.b, x, Width::W16);
-                each!(|b, halves| convert(b, halves, to))
+                let flushes = self.controls.flushed.has(Width::W16) || self.controls.flushed.has(to);
+                each!(|b, halves| {
+                    let half = if flushes { controls::flushed(b, halves) } else { halves };
+                    convert(b, half, to)
+                })
             }
             _ => return None,
         })

@@ -10,9 +10,11 @@ mod fixture;
 
 mod arithmetic;
 mod atomic;
+mod bfloat;
 mod composite;
 mod controls;
 mod conversion;
+mod cooperative;
 mod elementary;
 mod entry;
 mod flow;
@@ -111,8 +113,7 @@ pub fn lower(module: &Module, entry: &EntryPoint, constants: &Constants, options
     let mut b = Builder::new(program);
     b.new_region(Backing::None);
     let steps = options.checked.then(|| b.temporary(if options.max_steps < 1 << 31 { Width::W32 } else { Width::W64 }));
-    let mut layouts = Layouts::new(module, constants);
-    layouts.subgroup_size = size;
+    let layouts = Layouts::new(module, constants);
     let (values, variables, calls, iterations, addresses, scratch) = Default::default();
     let (fixtures, handles, outputs, fragment) = Default::default();
     let mut lowering = Lowering {
@@ -127,6 +128,7 @@ pub fn lower(module: &Module, entry: &EntryPoint, constants: &Constants, options
         iterations,
         steps,
         size: 0,
+        controls: controls::Controls::new(module, entry, constants),
         addresses,
         scratch,
         fixtures,
@@ -135,6 +137,7 @@ pub fn lower(module: &Module, entry: &EntryPoint, constants: &Constants, options
         fragment,
     };
     lowering.literal_samplers();
+    lowering.check_constants()?;
     if lowering.b.program.is_graphics() { lowering.graphics(entry) } else { lowering.entry_point(entry) }?;
     let mut program = passes::optimise(lowering.b.finish(), options.checked && options.trace == Trace::Values);
     graphics::drop_unread_varyings(&mut program);
@@ -187,6 +190,7 @@ struct Lowering<'m> {
     handles: FxHashMap<Value, [image::Handle; 2]>,
     outputs: Vec<graphics::Port>,
     fragment: Option<graphics::Fragment>,
+    controls: controls::Controls,
     addresses: kernel::Addresses,
     /// See [`Self::scratch`].
     scratch: [Option<u32>; 2],
@@ -235,12 +239,22 @@ impl<'m> Lowering<'m> {
     /// Lowers one instruction that does not end a block.
     fn instruction(&mut self, id: InstId) -> Result<()> {
         let inst = self.module.inst(id);
+        let result = self.controlled(|this| this.result(inst))?;
+        self.define(inst, result)
+    }
+
+    fn result(&mut self, inst: Inst<'m>) -> Result<Lowered> {
+        if self.controls.has_bfloats
+            && let Some(leaves) = self.bfloat()?
+        {
+            return Ok(leaves.into());
+        }
         if self.is_kernel()
             && let Some(result) = self.pointer_operation(inst.op(), inst.arguments())?
         {
-            return self.define(inst, result);
+            return Ok(result);
         }
-        let result = match (inst.op(), inst.op().class()) {
+        Ok(match (inst.op(), inst.op().class()) {
             (Op::FunctionCall, _) => self.call()?,
             (op, _) if op.is_ext_inst() => self.extended()?,
             (Op::Undef, _) => self.constant(self.result_type()?, &Constant::Undefined)?.into(),
@@ -249,6 +263,7 @@ impl<'m> Lowering<'m> {
             }
             (Op::ImageTexelPointer, _) | (_, Some(Class::Image)) => self.image()?,
             (op @ (Op::DemoteToHelperInvocation | Op::IsHelperInvocationEXT), _) => self.helper_instruction(op)?.into(),
+            (op, _) if cooperative::INSTRUCTIONS.contains(&op) => self.cooperative(op)?.into(),
             (_, Some(Class::Derivative)) => self.derivative()?.into(),
             (_, Some(Class::Memory)) => self.memory()?,
             (_, Some(Class::Atomic | Class::Barrier)) => self.synchronisation()?.into(),
@@ -258,8 +273,7 @@ impl<'m> Lowering<'m> {
                 self.arithmetic()?.into()
             }
             (op, _) => return Err(self.unsupported(op)),
-        };
-        self.define(inst, result)
+        })
     }
 
     /// Gives an instruction's result its value, which must have the scalars that its type has.
@@ -424,7 +438,8 @@ impl<'m> Lowering<'m> {
             _ => {
                 for (n, (_, part)) in (0..).map_while(|n| Some((n, layout.part(n)?))) {
                     // A kernel's compiler pads with undefined parts, computes with them and stores them.
-                    let given = Some(constant.part(n)?).filter(|&it| !self.is_kernel() || *it != Constant::Undefined);
+                    let given = constant.part(if self.is_cooperative(layout.ty) { 0 } else { n })?;
+                    let given = Some(given).filter(|&it| !self.is_kernel() || *it != Constant::Undefined);
                     self.add_constant(part, given.unwrap_or(&Constant::Null), leaves)?;
                 }
             }

@@ -134,7 +134,7 @@ impl Lowering<'_> {
         self.b.value(Kind::Subgroup(op), self.b.width(args[0]), args)
     }
 
-    fn ballot(&mut self, condition: Value) -> Vec<Value> {
+    pub(super) fn ballot(&mut self, condition: Value) -> Vec<Value> {
         self.b.ill_formed |= self.b.width(condition) != Width::Bool;
         let word = |n: u8| match u32::from(n) * 32 < self.options.subgroup_size {
             true => self.b.value(Kind::Subgroup(SubgroupOp::Ballot(n)), Width::W32, &[condition]),

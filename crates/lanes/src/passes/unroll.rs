@@ -23,7 +23,7 @@ pub(super) fn plan(program: &Program) -> Vec<usize> {
     };
     for (index, info) in outline.loops.iter().enumerate().rev() {
         let body = &program.code[info.start..info.end];
-        if !blocked[index] && body.len() <= WORTHWHILE {
+        if !blocked[index] && body.len() <= WORTHWHILE && program.rolled.binary_search(&body[0].site).is_err() {
             let budget = if body.iter().any(indexes_array) { WORTHWHILE } else { SMALL };
             counts[index] = count(program, &outline, info, budget.min(room) / body.len()).unwrap_or(0);
             room = room.saturating_sub(counts[index] * body.len());

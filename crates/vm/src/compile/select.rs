@@ -90,13 +90,15 @@ impl Facts<'_> {
             return for_width!(width, T => kernel!(T, UNKNOWN, 16), bool => any);
         }
         let run = self.runs.len as usize;
+        // The longest part of a run in each of which the index goes up evenly.
         let steps_by = |step: i32| {
-            let known = self.strides.of(index).filter(|pattern| pattern.is_exact() && run >= 8);
-            known.is_some_and(|pattern| pattern.steps().eq((0..run as i32).map(|lane| lane * step)))
+            let steps = Vec::from_iter(self.strides.of(index).filter(|pattern| pattern.is_exact())?.steps());
+            let is_even = |part: &[i32]| part.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) == step);
+            [32, 16, 8].into_iter().find(|&len| len <= run && steps.chunks(len).all(is_even))
         };
-        match () {
-            _ if steps_by(1) && access.scale == 4 => kernel!(CONTIGUOUS, run),
-            _ if steps_by(0) && !stores => kernel!(BROADCAST, run),
+        match (steps_by(1).filter(|_| access.scale == 4), steps_by(0).filter(|_| !stores)) {
+            (Some(len), _) => kernel!(CONTIGUOUS, len),
+            (_, Some(len)) => kernel!(BROADCAST, len),
             _ => kernel!(UNKNOWN, run),
         }
     }

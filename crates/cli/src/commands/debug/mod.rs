@@ -99,7 +99,8 @@ impl Host for Debugging<'_> {
         buffers: &mut [Buffer],
         dispatch: &Dispatch<'_>,
     ) -> Result<Vec<Diagnostic>> {
-        let constants = Constants::specialised(pipeline.module(), &pipeline.options().spec);
+        let options = pipeline.options();
+        let constants = Constants::for_subgroups(pipeline.module(), &options.spec, options.subgroup_size);
         let mut terminal =
             Terminal { prompt: &mut self.prompt, reporter: self.reporter, locator: shader::locator(shader) };
         let ending = pipeline.launch(buffers, dispatch, |launch| {

@@ -1,5 +1,6 @@
 //! Image instructions: their operands, the queries, and accesses by integer coordinates.
 
+mod channels;
 mod cube;
 mod filter;
 mod handle;
@@ -62,6 +63,7 @@ impl<'m> Lowering<'m> {
             Op::ImageQuerySize | Op::ImageQuerySizeLod | Op::ImageQueryLevels | Op::ImageQuerySamples => {
                 self.query(op)?
             }
+            Op::ImageQueryFormat | Op::ImageQueryOrder => self.query_channels(op)?,
             _ => self.sample(op)?,
         }
         .into())

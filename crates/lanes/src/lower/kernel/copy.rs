@@ -69,7 +69,12 @@ impl<'m> Lowering<'m> {
             let count = self.b.word(size / width.bytes());
             return self.copy_loop(ends, count, width, qualifiers);
         }
-        scalars.retain(|&(offset, width)| (offset | align).is_multiple_of(width.bytes()));
+        let mut end = 0;
+        scalars.retain(|&(offset, width)| {
+            let is_whole = offset >= end && (offset | align).is_multiple_of(width.bytes());
+            end = end.max(offset + width.bytes());
+            is_whole
+        });
         let mut scalars = scalars.into_iter().peekable();
         while at < size {
             let gap = scalars.peek().map_or(size, |next| next.0) - at;

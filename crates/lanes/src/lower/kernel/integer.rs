@@ -3,14 +3,9 @@
 use spirula_ir::scalar::{Operation, Width};
 use spirula_spec::OpenClOp as Cl;
 
+use super::super::arithmetic::{extreme, saturated_sum};
 use crate::Value;
 use crate::build::Builder;
-
-/// The end of the signed range that has the sign of `x`.
-fn extreme(b: &mut Builder, x: Value) -> Value {
-    let width = b.width(x);
-    lane!(b, Xor(Sar(x, { width.bits() - 1 }), { width.sign_bit() - 1 }))
-}
 
 /// `x * y + z`, saturated, from the two halves of the exact sum.
 fn saturated_multiply_add(b: &mut Builder, [x, y, z]: [Value; 3], signed: bool) -> Value {
@@ -29,12 +24,8 @@ pub(super) fn apply(b: &mut Builder, op: Cl, to: Width, [x, y, z]: [Value; 3]) -
         Cl::u_abs => x,
         Cl::s_abs_diff => lane!(b, Sub(SMax(x, y), SMin(x, y))),
         Cl::u_abs_diff => lane!(b, Sub(UMax(x, y), UMin(x, y))),
-        Cl::u_add_sat => lane!(b, Add(x, UMin(y, Not(x)))),
+        Cl::u_add_sat | Cl::s_add_sat => saturated_sum(b, [x, y], op == Cl::s_add_sat),
         Cl::u_sub_sat => lane!(b, Sub(UMax(x, y), y)),
-        Cl::s_add_sat => {
-            let sum = lane!(b, Add(x, y));
-            lane!(b, Select(SLt(And(Xor(sum, x), Xor(sum, y)), 0), { extreme(b, x) }, sum))
-        }
         Cl::s_sub_sat => {
             let difference = lane!(b, Sub(x, y));
             lane!(b, Select(SLt(And(Xor(x, y), Xor(difference, x)), 0), { extreme(b, x) }, difference))

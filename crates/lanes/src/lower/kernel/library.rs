@@ -9,7 +9,7 @@ use spirula_spec::{FPRoundingMode, OpenClOp as Cl};
 
 use super::super::glsl::{convert, widened};
 use super::super::pointer::Pointer;
-use super::super::{Leaves, Lowering, conversion, elementary};
+use super::super::{Leaves, Lowering, elementary};
 use super::precise::{LOG_OF_2, LOG_OF_10, Math, TO_BASE_2, TO_BASE_10};
 use super::{exact, integer};
 use crate::build::Builder;
@@ -254,7 +254,7 @@ impl Lowering<'_> {
         let &[data, offset, base, ref mode @ ..] = words else { return Err(self.ill_formed()) };
         let (leaves, mode) = (self.leaves(self.id(data)?)?, mode.first().copied().map(FPRoundingMode));
         for (pointer, &leaf) in self.vector_at(op, offset, base, leaves.len())?.iter().zip(leaves.iter()) {
-            let leaf = if op == Cl::vstoren { leaf } else { conversion::narrowed(&mut self.b, leaf, Width::W16, mode) };
+            let leaf = if op == Cl::vstoren { leaf } else { self.b.narrowed(leaf, Width::W16, mode) };
             self.store(pointer, &[leaf], Default::default())?;
         }
         Ok(())

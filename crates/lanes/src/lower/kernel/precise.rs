@@ -89,8 +89,9 @@ impl Math<'_> {
     }
 
     fn exact_sum(&mut self, x: Value, y: Value) -> Pair {
-        let (high, low) = super::super::controls::exact_sum(self, x, y);
-        Pair { high, low }
+        let high = lane!(self, FAdd(x, y));
+        let from_y = lane!(self, FSub(high, x));
+        Pair { high, low: lane!(self, FAdd(FSub(x, FSub(high, from_y)), FSub(y, from_y))) }
     }
 
     pub fn add(&mut self, x: Pair, y: Pair) -> Pair {
