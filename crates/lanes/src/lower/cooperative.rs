@@ -13,7 +13,7 @@ use spirula_ir::ScalarKind;
 use spirula_ir::scalar::{Operation, Width};
 use spirula_spec::{CooperativeMatrixLayout, CooperativeMatrixOperands as Operands, MemoryAccess, Op};
 
-use super::arithmetic::saturated_sum;
+use super::arithmetic::{repack, saturated_sum};
 use super::pointer::greatest_common_divisor;
 use super::{Lowering, bfloat, limits};
 use crate::{Access, Kind, Scope, Sink, Space, SubgroupOp, Value};
@@ -25,7 +25,7 @@ pub(super) const INSTRUCTIONS: [Op; 4] = [
     Op::CooperativeMatrixLengthKHR,
 ];
 
-/// The steps of a sum that are taken together, for one row after another. More would not stay in registers.
+/// The steps of a sum in each turn of its loop.
 const BLOCK: u32 = 4;
 
 /// How one type of matrix is shared out.
@@ -160,8 +160,13 @@ impl Lowering<'_> {
         let stored = self.at_corner(Stored { access, operands, steps }, matrix.corner);
         let places = Vec::from_iter(matrix.places().map(|place| self.component_at(&stored, place)));
         if !stores {
-            let leaves =
-                Vec::from_iter(places.iter().map(|(access, at)| self.b.value(Kind::Load(*access), matrix.width, at)));
+            // Down a column in memory, narrow components are quicker to read by the word. The checker tells them apart.
+            let is_packed =
+                self.b.bits(steps[0]) == Some((bytes / unit).into()) && (matrix.run * bytes).is_multiple_of(4);
+            let width = if is_packed && !self.options.checked { matrix.width.max(Width::W32) } else { matrix.width };
+            let places = places.iter().step_by((width.bytes() / bytes) as usize);
+            let words = Vec::from_iter(places.map(|(access, at)| self.b.value(Kind::Load(*access), width, at)));
+            let leaves = repack(&mut self.b, &words, matrix.width);
             return Ok(self.if_together(&leaves, &shared));
         }
         let leaves = self.leaves(self.argument(1)?)?;
@@ -224,21 +229,17 @@ impl Lowering<'_> {
         // This changes nothing, but shows the engines that every read is in bounds.
         let step = lane!(self.b, UMin(counter, { depth - block }));
         let (a, b) = (self.at_corner(a, [zero, step]), self.at_corner(b, [step, zero]));
-        let read = |this: &mut Self, stored: &Stored, place: &dyn Fn(u32) -> [u32; 2]| {
-            Vec::from_iter((0..block).map(|n| {
-                let (access, operands) = this.component_at(stored, place(n));
-                this.b.value(Kind::Load(access), width, &operands)
-            }))
+        let read = |this: &mut Self, stored: &Stored, place| {
+            let (access, operands) = this.component_at(stored, place);
+            this.b.value(Kind::Load(access), width, &operands)
         };
-        let mut of_b = Vec::new();
-        for (sum, [row, column]) in state.iter_mut().zip(c.places()) {
-            if row == 0 {
-                of_b = read(self, &b, &|n| [n, column]);
+        for n in 0..block {
+            let mut y = zero;
+            for (sum, [row, column]) in state.iter_mut().zip(c.places()) {
+                y = if row == 0 { read(self, &b, [n, column]) } else { y };
+                let (x, old) = (read(self, &a, [row, n]), *sum);
+                *sum = if is_float { lane!(self.b, Fma(x, y, old)) } else { lane!(self.b, Add(Mul(x, y), old)) };
             }
-            *sum = read(self, &a, &|n| [row, n]).into_iter().zip(&of_b).fold(*sum, |sum, (x, &y)| match is_float {
-                true => lane!(self.b, Fma(x, y, sum)),
-                false => lane!(self.b, Add(Mul(x, y), sum)),
-            });
         }
         let next = lane!(self.b, Add(counter, block));
         let finished = lane!(self.b, Eq(next, depth));
