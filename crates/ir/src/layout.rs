@@ -8,7 +8,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use spirula_binary::lean::Map;
 use spirula_binary::{Diagnostic, Location, Result, TypeId, view};
 use spirula_spec::{AddressingModel, Decoration, FPEncoding, MemoryModel, Op, StorageClass};
 
@@ -199,7 +199,7 @@ struct Matrices {
 pub struct Layouts<'m> {
     module: &'m Module,
     constants: &'m Constants,
-    known: FxHashMap<(TypeId, Matrices), Arc<Layout>>,
+    known: Map<(TypeId, Matrices), Arc<Layout>>,
     /// See [`Module::pointer_width`].
     kernel: Option<Width>,
 }
@@ -207,7 +207,7 @@ pub struct Layouts<'m> {
 impl<'m> Layouts<'m> {
     /// Layouts for `module`, whose arrays have the lengths in `constants`.
     pub fn new(module: &'m Module, constants: &'m Constants) -> Self {
-        Self { module, constants, known: FxHashMap::default(), kernel: module.pointer_width() }
+        Self { module, constants, known: Map::default(), kernel: module.pointer_width() }
     }
 
     /// The layout of `ty`. Fails if it holds something that has none, is nested too deeply, or reaches 2 GiB.

@@ -128,11 +128,14 @@ fn valid(words: &[u32], options: &ValidateOptions) -> Result<Module> {
 }
 
 fn spec_values(module: &Module, values: &[(u32, u64)]) -> Result<SpecValues> {
-    let declared = reflect::spec_constants(module);
-    match values.iter().find(|value| declared.iter().all(|constant| constant.spec_id != value.0)) {
-        Some((id, _)) => Err(Diagnostic::usage("invalid-spec", format!("no constant has the `SpecId` {id}")).into()),
-        None => Ok(values.iter().copied().collect()),
+    let (declared, mut known) = (reflect::spec_constants(module), SpecValues::new());
+    for &(id, bits) in values {
+        if declared.iter().all(|constant| constant.spec_id != id) {
+            return Err(Diagnostic::usage("invalid-spec", format!("no constant has the `SpecId` {id}")).into());
+        }
+        known.insert(id, bits);
     }
+    Ok(known)
 }
 
 /// `errors` with the instructions and source lines that `words` has for them.

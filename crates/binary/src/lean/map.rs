@@ -131,6 +131,7 @@ impl<K, V> Map<K, V> {
 
 impl<K: Hash + Eq, V> Map<K, V> {
     /// The key's slot and the index of its entry; or else its hash.
+    #[inline(never)]
     fn find<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Result<(usize, usize), u32>
     where
         K: Borrow<Q>,
@@ -139,7 +140,8 @@ impl<K: Hash + Eq, V> Map<K, V> {
         let mut at = hash as usize;
         loop {
             at = self.table.probe(at, hash);
-            let entry = self.table.0.get(at).filter(|slot| slot.hash != 0).ok_or(hash)?.entry as usize;
+            let Some(&Slot { hash: 1.., entry }) = self.table.0.get(at) else { return Err(hash) };
+            let entry = entry as usize;
             if self.entries[entry].0.borrow() == key {
                 return Ok((at, entry));
             }
@@ -151,7 +153,8 @@ impl<K: Hash + Eq, V> Map<K, V> {
     where
         K: Borrow<Q>,
     {
-        Some(&self.entries.get(self.find(key).ok()?.1)?.1)
+        let Ok((_, entry)) = self.find(key) else { return None };
+        Some(&self.entries[entry].1)
     }
 
     pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
@@ -159,7 +162,10 @@ impl<K: Hash + Eq, V> Map<K, V> {
         Some(&mut self.entries.get_mut(entry)?.1)
     }
 
-    pub fn contains_key(&self, key: &K) -> bool {
+    pub fn contains_key<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> bool
+    where
+        K: Borrow<Q>,
+    {
         self.find(key).is_ok()
     }
 

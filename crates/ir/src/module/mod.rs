@@ -22,8 +22,8 @@ mod write;
 use std::num::NonZeroU32;
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use spirula_binary::lean::Map;
 use spirula_binary::view::{self, View};
 use spirula_binary::{Decoder, Header, Id, IdMap, Inst, TypeId};
 use spirula_spec::{Capability, ExtSet, Op, OperandKind, Version};
@@ -176,7 +176,7 @@ pub struct Module {
     /// The names and decorations that each id is the target of.
     annotations: FewIdMap<SmallVec<[InstId; 2]>>,
     uses: OnceLock<uses::Uses>,
-    cfgs: FxHashMap<InstId, OnceLock<Arc<Cfg>>>,
+    cfgs: Map<InstId, OnceLock<Arc<Cfg>>>,
     interned: Option<intern::Index>,
 }
 

@@ -4,7 +4,7 @@ mod whole;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use spirula_binary::lean::{Map, Set};
 use spirula_binary::{Diagnostic, Id, Result, TypeId, view};
 use spirula_spec::{BuiltIn, Decoration, Dim, ExecutionMode, ExecutionModel, ImageFormat, Op, StorageClass};
 
@@ -119,7 +119,7 @@ pub struct SpecConstant {
 
 /// The module's entry points.
 pub fn entry_points(module: &Module) -> Vec<EntryPoint> {
-    let mut modes = rustc_hash::FxHashMap::<u32, Vec<_>>::default();
+    let mut modes = Map::<u32, Vec<_>>::default();
     for inst in module.section(Section::ExecutionModes) {
         if let [function, mode, parameters @ ..] = module.inst(inst).arguments() {
             modes.entry(*function).or_default().push((ExecutionMode(*mode), parameters.to_vec()));
@@ -209,7 +209,7 @@ impl EntryPoint {
     /// Its function and every function that it may call.
     pub fn functions(&self, module: &Module) -> Vec<InstId> {
         let mut found = Vec::from_iter(module.def(self.function));
-        let mut seen = FxHashSet::from_iter([self.function]);
+        let mut seen = Set::from_iter([self.function]);
         let mut next = 0;
         while let Some(&function) = found.get(next) {
             let calls = module.subtree(function).filter_map(|inst| module.inst(inst).view::<view::FunctionCall>());
@@ -226,7 +226,7 @@ impl EntryPoint {
             code.filter(|&inst| !module.ext_inst(module.inst(inst)).is_some_and(|ext| ext.set.is_debug_info()));
         let is_global =
             |&id: &Id| module.def(id).is_some_and(|def| module.op(def) == Op::Variable && module.parent(def).is_none());
-        let mut used: FxHashSet<Id> =
+        let mut used: Set<Id> =
             semantic.flat_map(|inst| module.used_ids(inst).map(|(_, id)| id)).filter(is_global).collect();
         let mut variables = Vec::from_iter(module.views::<view::Variable>(Section::Globals));
         // An initialiser may be the address of an earlier variable.
@@ -303,7 +303,7 @@ impl Resource {
         // Compilers put these on the variable or on each member.
         let denies = |decoration: Decoration| {
             let members = module.decorations(ty.id()).filter(|one| one.decoration == decoration);
-            let members = FxHashSet::from_iter(members.filter_map(|one| one.member)).len();
+            let members = Set::from_iter(members.filter_map(|one| one.member)).len();
             module.has_decoration(id, decoration)
                 || matches!(module.ty(ty), Type::Struct(all) if members > 0 && members == all.words().len())
         };

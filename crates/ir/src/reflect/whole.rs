@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use spirula_binary::lean::Set;
 use spirula_binary::{Diagnostic, Id, Severity, TypeId, view};
 use spirula_spec::{BuiltIn, Decoration, StorageClass};
 
@@ -149,8 +149,8 @@ impl Variable {
 
 impl Stage {
     fn new(module: &Module, constants: &Constants, entry: EntryPoint, variables: &[Variable]) -> Self {
-        let mut uses = FxHashSet::from_iter(entry.variables(module).iter().map(|variable| variable.result));
-        let listed = FxHashSet::from_iter(&entry.interface);
+        let mut uses = Set::from_iter(entry.variables(module).iter().map(|variable| variable.result));
+        let listed = Set::from_iter(&entry.interface);
         let (shared, matched): (Vec<_>, Vec<_>) = variables.iter().partition(|it| it.class == StorageClass::Workgroup);
         uses.extend(matched.iter().map(|variable| variable.id).filter(|id| listed.contains(id)));
         let workgroup_memory = shared.iter().filter(|it| uses.contains(&it.id)).try_fold(0, |end: u64, variable| {

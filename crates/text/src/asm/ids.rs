@@ -1,6 +1,6 @@
 //! Gives each `%name` a number, in the order of first mention.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use spirula_binary::lean::{Map, Set};
 use spirula_binary::{Id, IdMap};
 
 use super::lexer::Lexer;
@@ -11,9 +11,9 @@ pub(super) struct Ids<'t> {
     /// Names that are plain decimal numbers, as most are; they need no hashing.
     numerals: IdMap<Id>,
     /// Every other name.
-    words: FxHashMap<&'t [u8], u32>,
+    words: Map<&'t [u8], u32>,
     /// The numbers that names keep for themselves.
-    kept: Option<FxHashSet<u32>>,
+    kept: Option<Set<u32>>,
     last: u32,
     largest: u32,
 }
@@ -21,7 +21,7 @@ pub(super) struct Ids<'t> {
 impl<'t> Ids<'t> {
     /// Ids for a text in which a name that is a number stands for that number.
     pub fn preserving(mut lexer: Lexer<'t>) -> Self {
-        let mut kept = FxHashSet::default();
+        let mut kept = Set::default();
         while !lexer.at_end() {
             kept.extend(lexer.take().text.strip_prefix(b"%").and_then(own_number));
         }

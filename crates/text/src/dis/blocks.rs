@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use spirula_binary::lean::Map;
 use spirula_binary::{Decoder, Inst};
 use spirula_spec::{Op, OperandKind};
 
@@ -24,7 +24,7 @@ pub(super) struct Block {
 /// Splits `body`, which starts with a label, into blocks: in structured order if `reorder`, else as they stand.
 pub(super) fn arrange(body: &[Inst<'_>], decoder: &mut Decoder, reorder: bool) -> Vec<Block> {
     let mut blocks = Vec::new();
-    let mut by_label = FxHashMap::default();
+    let mut by_label = Map::default();
     let mut start = 0;
     for insts in body.chunk_by(|_, next| next.op() != Op::Label) {
         by_label.extend(insts[0].result().map(|label| (label.get(), blocks.len())));
