@@ -5,7 +5,7 @@
 
 use std::sync::OnceLock;
 
-use spirula_binary::lean::Map;
+use rustc_hash::FxHashMap;
 use spirula_binary::{Id, view};
 
 use crate::{Dominators, Graph, InstId, Module};
@@ -23,7 +23,7 @@ pub struct Construct {
 #[derive(Debug)]
 pub struct Cfg {
     blocks: Vec<InstId>,
-    indices: Map<Id, u32>,
+    indices: FxHashMap<Id, u32>,
     constructs: Vec<Option<Construct>>,
     forward: Graph,
     backward: Graph,
@@ -38,8 +38,7 @@ impl Cfg {
     pub fn new(module: &Module, function: InstId) -> Self {
         let blocks: Vec<InstId> = module.blocks(function).collect();
         let labels = blocks.iter().zip(0..).filter_map(|(&block, n)| Some((module.result(block)?, n)));
-        let mut indices = Map::default();
-        indices.reserve(blocks.len());
+        let mut indices = FxHashMap::with_capacity_and_hasher(blocks.len(), Default::default());
         indices.extend(labels);
         let index = |label: Id| indices.get(&label).copied();
         let (mut edges, mut last_from) = (Vec::with_capacity(2 * blocks.len()), vec![u32::MAX; blocks.len()]);

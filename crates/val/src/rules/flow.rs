@@ -1,6 +1,6 @@
 //! Branches, the order of blocks, phis, and the rule that a definition dominates its uses.
 
-use spirula_ir::Cfg;
+use spirula_ir::{Cfg, Dominators};
 
 use super::prelude::*;
 use super::{constants, structure};
@@ -69,9 +69,10 @@ fn loop_merge(cx: &Cx<'_>, it: view::LoopMerge<'_>) -> Result<()> {
 pub(super) fn function(context: &Context<'_>, index: u32) {
     let function = context.calls.functions[index as usize];
     let cfg = Cfg::new(context, function);
-    let (blocks, dominators) = (cfg.blocks(), cfg.dominators());
-    let Some(&entry) = blocks.first() else { return };
-    let second = blocks.get(1).map_or(entry, |&second| second);
+    let blocks = cfg.blocks();
+    if blocks.is_empty() {
+        return;
+    }
     let label = |block: u32| structure::label(context, &cfg, block);
     if let Some(branch) =
         cfg.backward().successors(0).first().and_then(|&from| context.terminator(blocks[from as usize]))
@@ -81,6 +82,17 @@ pub(super) fn function(context: &Context<'_>, index: u32) {
         });
         return;
     }
+    dominance(context, &cfg, index);
+    if let Err(error) = structure::check(context, &cfg, index) {
+        context.report(error);
+    }
+}
+
+/// A block comes after its dominator, and a definition dominates its uses. The tree is not kept, to save memory.
+fn dominance(context: &Context<'_>, cfg: &Cfg, index: u32) {
+    let (blocks, dominators) = (cfg.blocks(), Dominators::new(cfg.forward(), 0));
+    let (entry, second) = (blocks[0], *blocks.get(1).unwrap_or(&blocks[0]));
+    let label = |block: u32| structure::label(context, cfg, block);
     // Instructions are numbered in the file's order, so each block's are a run that starts at its label.
     let mut block_of = Vec::new();
     for (index, block) in blocks.iter().enumerate() {
@@ -106,7 +118,7 @@ pub(super) fn function(context: &Context<'_>, index: u32) {
         };
         for inst in context.children(block) {
             context.in_function(inst, Some(index)).run(|cx| match cx.op {
-                Op::Phi => phi(cx, &cfg, here, &dominates),
+                Op::Phi => phi(cx, cfg, here, &dominates),
                 Op::ExtInstWithForwardRefsKHR => Ok(()),
                 _ => {
                     // The first block dominates all, and has the variables.
@@ -115,9 +127,6 @@ pub(super) fn function(context: &Context<'_>, index: u32) {
                 }
             });
         }
-    }
-    if let Err(error) = structure::check(context, &cfg, index) {
-        context.report(error);
     }
 }
 
