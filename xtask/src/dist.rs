@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 const TOOLS: [&str; 6] = ["as", "dis", "val", "opt", "link", "cfg"];
 const TEXTS: [&str; 4] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT", "NOTICE"];
 
-fn output(command: &mut Command) -> Result<String> {
+/// What a command that must succeed prints. Its errors are shown as they come.
+pub fn output(command: &mut Command) -> Result<String> {
     let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {command:?}"))?;
     ensure!(output.status.success(), "{command:?} failed");
     Ok(String::from_utf8(output.stdout)?)

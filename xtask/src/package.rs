@@ -9,6 +9,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use crate::dist::output;
+
 pub fn check() -> Result<()> {
     let (root, scratch) = (std::path::absolute(crate::root())?, tempfile::tempdir()?);
     let metadata: Value =
@@ -28,7 +30,6 @@ pub fn check() -> Result<()> {
         package.args(["--package", &name]);
         match &*name {
             "spirula-cli" => from_crates.arg("--path").arg(unpacked),
-            "spirula" | "spirula-build" => continue,
             _ => from_crates.arg("--config").arg(format!("patch.crates-io.{name}.path={unpacked:?}")),
         };
     }
@@ -56,13 +57,6 @@ fn install(scratch: &Path, into: &str, target: &Path) -> Command {
     let mut cargo = cargo(scratch);
     cargo.args(["install", "--debug", "--root", into, "--target-dir"]).arg(target);
     cargo
-}
-
-/// What a command that must succeed prints. Its errors are shown as they come.
-fn output(command: &mut Command) -> Result<String> {
-    let output = command.stderr(std::process::Stdio::inherit()).output()?;
-    ensure!(output.status.success(), "{command:?} failed");
-    Ok(String::from_utf8(output.stdout)?)
 }
 
 /// Runs the README's first command in `installed`, with a copy of its shader, and demands the output that follows it.
