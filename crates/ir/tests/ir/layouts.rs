@@ -48,7 +48,7 @@ pub const TYPES: &str = r#"
     %node = OpTypeStruct %u32 %address
     %empty = OpTypeArray %u32 %zero
     %huge = OpTypeArray %u32 %billion
-    %sampler = OpTypeSampler
+    %queue = OpTypeQueue
     %itself = OpTypeStruct %itself
 "#;
 
@@ -99,7 +99,7 @@ fn a_type_with_no_layout_says_why() {
         ("itself", Fault::Input, "deeper"),
         ("two", Fault::Input, "not one that a value can have"),
         ("u128", Fault::Unsupported, "128 bits"),
-        ("sampler", Fault::Unsupported, "OpTypeSampler"),
+        ("queue", Fault::Unsupported, "OpTypeQueue"),
     ] {
         let error = layout(&sample, name).unwrap_err();
         assert!(error.fault == fault && error.message.contains(why), "{name}: {error}");
