@@ -1,8 +1,9 @@
-//! Times compute kernels on spirula's engines and on Vulkan drivers, and checks that their results agree.
+//! Times compute kernels and scenes on spirula's engines and on Vulkan drivers, and checks that their results agree.
 
 mod kernel;
 mod measure;
 mod report;
+mod scene;
 mod tools;
 mod vulkan;
 
@@ -14,11 +15,11 @@ use clap::Parser;
 use crate::kernel::Kernel;
 use crate::measure::{Contestant, Figures};
 
-/// Times compute kernels, and prints a Markdown table for each thread count.
+/// Times compute kernels or scenes, and prints a Markdown table for each thread count.
 #[derive(Parser)]
 #[command(name = "cargo xtask bench")]
 struct Args {
-    /// GLSL files [default: all in bench/kernels]; or with --tools, modules
+    /// GLSL files [default: all in bench/kernels]; with --scenes, their names; or with --tools, modules
     files: Vec<PathBuf>,
     /// A contestant: ENGINE[/BITS], or NAME=MANIFEST for a Vulkan driver. The others are compared with the first
     #[arg(long = "on", value_name = "CONTESTANT", default_value = "vm")]
@@ -29,12 +30,18 @@ struct Args {
     /// Processes for each kernel and contestant. They take turns, so that a noisy moment hits all alike
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
-    /// Dispatches in each process
+    /// Dispatches or frames in each process
     #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..))]
     repeat: u32,
     /// Show processor time over all threads, which other work on the machine disturbs less than elapsed time
     #[arg(long)]
     processor_time: bool,
+    /// Time the scenes instead: shader, mesh and layers, each drawn at 1920x1080
+    #[arg(long, conflicts_with_all = ["emit", "tools"])]
+    scenes: bool,
+    /// Save each contestant's picture of each scene in this folder
+    #[arg(long, value_name = "FOLDER", requires = "scenes")]
+    pictures: Option<PathBuf>,
     /// Draw the first table as SVG
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
@@ -53,14 +60,20 @@ fn main() -> Result<()> {
     if let Some(spirula) = &args.tools {
         return tools::compare(spirula, &args.files, args.rounds);
     }
-    if args.files.is_empty() {
+    if args.scenes && args.files.is_empty() {
+        args.files = scene::NAMES.map(PathBuf::from).into();
+    } else if args.files.is_empty() {
         let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels"))?;
         args.files = files.map(|file| Ok(file?.path())).collect::<Result<_>>()?;
         args.files.sort();
     }
     let read = |path: &PathBuf| Kernel::read(&path.canonicalize().with_context(|| path.display().to_string())?);
-    let kernels = args.files.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let kernels = args.files.iter().filter(|_| !args.scenes).map(read).collect::<Result<Vec<_>>>()?;
     let contestants = Vec::from_iter(args.contestants.iter().cloned().map(Contestant));
+    let scenes = Vec::from_iter(args.files.iter().filter(|_| args.scenes).map(|name| name.display().to_string()));
+    if let (Some(folder), [name]) = (&args.child, &scenes[..]) {
+        return contestants[0].draw(scene::job(name)?, folder, args.threads[0], args.repeat);
+    }
     if let Some(folder) = &args.child {
         return contestants[0].measure(&kernels[0], folder, args.threads[0], args.repeat);
     }
@@ -77,6 +90,10 @@ fn main() -> Result<()> {
             rows.push((kernel.name.clone(), contest(kernel, &contestants, threads, &args)?));
             print!("{}", report::row(&rows[rows.len() - 1], time));
         }
+        for name in &scenes {
+            rows.push((name.clone(), drawing_contest(name, &contestants, threads, &args)?));
+            print!("{}", report::row(&rows[rows.len() - 1], time));
+        }
         println!("{}", report::summary(&rows, time));
         if let Some(path) = chart.take() {
             std::fs::write(path, report::chart(&contestants, &rows, time)?)?;
@@ -91,9 +108,32 @@ fn contest(kernel: &Kernel, contestants: &[Contestant], threads: usize, args: &A
     kernel.compile(&folder.path().join("module"))?;
     for (n, contestant) in (0..args.rounds).flat_map(|_| contestants.iter().enumerate()) {
         let who = || format!("{} on {}", kernel.name, contestant.name());
-        let figures = contestant.spawn(kernel, folder.path(), threads, args.repeat).with_context(who)?;
+        let figures =
+            contestant.spawn(&[kernel.source.as_ref()], folder.path(), threads, args.repeat).with_context(who)?;
         let result = std::fs::read(folder.path().join("result"))?;
         ensure!(kernel.agrees(&result, wanted.get_or_insert_with(|| result.clone())), "{} gives another result", who());
+        match best.get_mut(n) {
+            Some(best) => *best = best.best(figures),
+            None => best.push(figures),
+        }
+    }
+    Ok(best)
+}
+
+/// The same for a scene. Edges, and rays that graze one, may fall either way in one pixel of 200.
+fn drawing_contest(name: &str, contestants: &[Contestant], threads: usize, args: &Args) -> Result<Vec<Figures>> {
+    let (folder, mut best, mut wanted) = (tempfile::tempdir()?, Vec::<Figures>::new(), None);
+    for (n, contestant) in (0..args.rounds).flat_map(|_| contestants.iter().enumerate()) {
+        let who = || format!("{name} on {}", contestant.name());
+        let figures = contestant.spawn(&["--scenes".as_ref(), name.as_ref()], folder.path(), threads, args.repeat);
+        let (figures, bytes) = (figures.with_context(who)?, std::fs::read(folder.path().join("result"))?);
+        if let Some(pictures) = &args.pictures {
+            let path = pictures.join(format!("{name}-{}.png", contestant.name().replace('/', "-")));
+            std::fs::create_dir_all(pictures)?;
+            std::fs::write(path, spirula_source::Picture { image: scene::picture(), bytes: bytes.clone() }.to_png())?;
+        }
+        let share = scene::disagreement(&bytes, wanted.get_or_insert_with(|| bytes.clone()));
+        ensure!(share <= 0.005, "{} gives another picture, in {:.1}% of its pixels", who(), 100.0 * share);
         match best.get_mut(n) {
             Some(best) => *best = best.best(figures),
             None => best.push(figures),

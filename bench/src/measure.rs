@@ -1,11 +1,14 @@
-//! One contestant on one kernel, in a process of its own so that its memory and its start-up are its alone.
+//! One contestant on one kernel or scene, in a process of its own so that its memory and its start-up are its alone.
 
+use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
+use spirula_bench::peer::{Peer, Session};
+use spirula_bench::{Job, Ours, Runner};
 use spirula_device::{Binding, Buffer, Dispatch, Engine, Options, Pipeline, VectorLevel};
 
 use crate::kernel::Kernel;
@@ -53,10 +56,10 @@ impl Contestant {
         Some(self.0.split_once('=')?.1)
     }
 
-    /// Measures in a new process, which leaves the result buffer in `folder`.
-    pub fn spawn(&self, kernel: &Kernel, folder: &Path, threads: usize, repeat: u32) -> Result<Figures> {
+    /// Measures in a new process, which leaves the result buffer in `folder`. `subject` says what it runs.
+    pub fn spawn(&self, subject: &[&OsStr], folder: &Path, threads: usize, repeat: u32) -> Result<Figures> {
         let mut command = Command::new(std::env::current_exe()?);
-        command.arg("--child").arg(folder).arg(&kernel.source).args(["--on", &self.0]);
+        command.arg("--child").arg(folder).args(subject).args(["--on", &self.0]);
         command.args(["--threads", &threads.to_string(), "--repeat", &repeat.to_string()]);
         if let Some(manifest) = self.manifest() {
             command.env("VK_DRIVER_FILES", manifest).env("MESA_SHADER_CACHE_DISABLE", "true");
@@ -112,6 +115,32 @@ impl Contestant {
         let extra_mb = (peak_bytes().unwrap_or(f64::NAN) - sizes.iter().sum::<usize>() as f64) / 1e6;
         println!("{first_ms} {best_ms} {processor_ms} {extra_mb}");
         Ok(std::fs::write(folder.join("result"), device.buffer(kernel.result))?)
+    }
+
+    /// The same for a scene, whose picture is its first buffer.
+    pub fn draw(&self, mut job: Job, folder: &Path, threads: usize, repeat: u32) -> Result<()> {
+        job.draws.iter_mut().for_each(|draw| draw.dispatch.threads = threads);
+        let bytes = (0..job.buffers.len()).map(|buffer| job.size(buffer)).sum::<usize>();
+        let peer = self.manifest().map(|manifest| Peer::open(manifest.as_ref())).transpose()?;
+        let mut runner: Box<dyn Runner> = match &peer {
+            Some(peer) => Box::new(Session::new(peer, job)?),
+            None => Box::new(Ours::new(job, Spirula::new(&self.0, &[], threads)?.options)?),
+        };
+        // The copies that uploading took are gone, and do not count. Linux forgets its peak when told so.
+        _ = std::fs::write("/proc/self/clear_refs", "5");
+        let (before, mut first_ms, mut best_ms, mut processor_ms) =
+            (Instant::now(), None, f64::INFINITY, f64::INFINITY);
+        runner.compile()?;
+        for _ in 0..repeat {
+            let (start, processor) = (Instant::now(), cpu_time::ProcessTime::now());
+            runner.run()?;
+            best_ms = best_ms.min(start.elapsed().as_secs_f64() * 1e3);
+            processor_ms = processor_ms.min(processor.elapsed().as_secs_f64() * 1e3);
+            first_ms.get_or_insert(before.elapsed().as_secs_f64() * 1e3);
+        }
+        let extra_mb = (peak_bytes().unwrap_or(f64::NAN) - bytes as f64) / 1e6;
+        println!("{} {best_ms} {processor_ms} {extra_mb}", first_ms.unwrap_or_default());
+        Ok(std::fs::write(folder.join("result"), runner.read(0)?)?)
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use spirula_check::{Counts, Profiler};
+use spirula_check::Counts;
 use spirula_ir::Module;
 
 use crate::locate::Locator;
+use crate::setup::Profile;
 
 const HEADINGS: [&str; 7] =
     ["line", "executions", "lanes active", "buffer read", "buffer written", "workgroup read", "workgroup written"];
@@ -20,9 +21,9 @@ struct Row {
 }
 
 /// The table, with a heading for each file.
-pub fn table(profiler: Profiler<'_>, module: &Module, locator: &mut Locator<'_>) -> String {
+pub fn table(profile: Profile, module: &Module, locator: &mut Locator<'_>) -> String {
     let mut files = BTreeMap::<String, BTreeMap<(Option<u32>, u32), Row>>::new();
-    for (inst, counts) in profiler.finish() {
+    for (inst, counts) in profile {
         let mut at = locator.locate(module.inst(inst).at());
         // naga puts what has no line at the very start of the file.
         if (at.line, at.column) == (Some(1), Some(1)) {

@@ -43,6 +43,11 @@ impl Pipeline {
         this.launch(buffers, dispatch, |launch| this.run_in_order(launch, dispatch, observer))
     }
 
+    /// The same for a dispatch that [`draw_with`](crate::GraphicsPipeline::draw_with) has handed over.
+    pub fn observe_launch(&self, launch: &Launch<'_>, observer: &mut dyn Observer) -> Vec<Diagnostic> {
+        self.run_in_order(launch, &Dispatch::default(), observer)
+    }
+
     /// What it was made with.
     pub fn options(&self) -> &Options {
         &self.options

@@ -6,6 +6,7 @@
 mod choice;
 mod format;
 mod layout;
+mod levels;
 mod sampler;
 mod texel;
 mod transfer;

@@ -5,7 +5,7 @@ use spirula_source::{Scalar, Value};
 use crate::expect::Named;
 
 /// Gives each line to `print`. Three components are shown as the four that they take up.
-pub(crate) fn dump(print: &dyn Fn(&str), Named { name, bytes }: Named<'_>, vector: Option<(Scalar, usize)>) {
+pub(crate) fn dump(print: &dyn Fn(&str), Named { name, bytes, .. }: Named<'_>, vector: Option<(Scalar, usize)>) {
     print("");
     print(&format!("Buffer '{name}' ({} bytes):", bytes.len()));
     let Some((scalar, length)) = vector else {

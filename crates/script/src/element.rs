@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use half::f16;
+use spirula_image::{Aspect, Format, Numeric};
 use spirula_source::{Scalar, ScalarKind, Value};
 
 /// The most scalars that one element may hold.
@@ -30,21 +31,12 @@ pub(crate) struct Field {
     pub component: usize,
 }
 
-/// What the integers of a texel stand for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Encoding {
-    Plain,
-    Normalized,
-    Srgb,
-    /// Several channels share one integer.
-    Packed,
-}
-
 /// Invariant: there is at least one field, and the fields ascend without overlap inside `size`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Element {
     pub fields: Arc<[Field]>,
-    pub encoding: Encoding,
+    /// What it is as a texel or a vertex, if it is a scalar or a vector.
+    pub format: Option<Format>,
     size: u64,
     align: u64,
 }
@@ -54,7 +46,13 @@ impl Element {
         let width = scalar.size() as u64;
         let fields = (0..length).map(|component| Field { offset: component as u64 * width, scalar, component });
         let (size, align) = (length as u64 * width, length.next_power_of_two() as u64 * width);
-        Self { fields: fields.collect(), encoding: Encoding::Plain, size, align }
+        let numeric = match scalar.kind() {
+            ScalarKind::Float => "SFLOAT",
+            ScalarKind::Signed => "SINT",
+            _ => "UINT",
+        };
+        let channels = String::from_iter("RGBA".chars().take(length).map(|it| format!("{it}{}", scalar.bits())));
+        Self { fields: fields.collect(), format: Format::from_name(&format!("{channels}_{numeric}")), size, align }
     }
 
     /// An array of these, or a matrix with these as columns. None if the stride is too small or the whole too large.
@@ -65,7 +63,7 @@ impl Element {
         let fields = (0..length as u64).flat_map(|index| self.fields_at(index * stride));
         (stride >= self.size && (1..=MAX_FIELDS).contains(&length.saturating_mul(self.fields.len()))).then(|| Self {
             fields: fields.collect(),
-            encoding: Encoding::Plain,
+            format: self.format.filter(|_| length == 1),
             size,
             align,
         })
@@ -86,34 +84,37 @@ impl Element {
         let size = stride.unwrap_or(end.next_multiple_of(align));
         // A stride that is given holds even where it is no multiple of the alignment.
         let align = align.min(1 << size.trailing_zeros().min(8));
-        let whole = Self { fields: fields.into(), encoding: Encoding::Plain, size, align };
+        let whole = Self { fields: fields.into(), format: None, size, align };
         (end <= size && size <= u32::MAX.into()).then_some(whole)
     }
 
-    /// The texel of a colour format with a name such as `B8G8R8A8_UNORM`.
-    pub fn texel(name: &str) -> Option<Self> {
-        const MODES: &[(&str, ScalarKind, Encoding)] = &[
-            ("UINT", ScalarKind::Unsigned, Encoding::Plain),
-            ("SINT", ScalarKind::Signed, Encoding::Plain),
-            ("USCALED", ScalarKind::Unsigned, Encoding::Plain),
-            ("SSCALED", ScalarKind::Signed, Encoding::Plain),
-            ("UNORM", ScalarKind::Unsigned, Encoding::Normalized),
-            ("SNORM", ScalarKind::Signed, Encoding::Normalized),
-            ("SRGB", ScalarKind::Unsigned, Encoding::Srgb),
-            ("SFLOAT", ScalarKind::Float, Encoding::Plain),
-        ];
-        if let Some((_, bits)) = name.split_once("_PACK") {
-            let scalar = Scalar::new(ScalarKind::Unsigned, bits.parse().ok()?)?;
-            return Some(Self { encoding: Encoding::Packed, ..Self::vector(scalar, 1) });
-        }
-        let (channels, mode) = name.split_once('_')?;
-        let &(_, kind, encoding) = MODES.iter().find(|(name, ..)| *name == mode)?;
-        let bits = channels.rsplit(['R', 'G', 'B', 'A']).next()?;
-        let scalar = Scalar::new(kind, bits.parse().ok()?)?;
-        let order: Vec<usize> = channels.split_terminator(bits).map(|name| "RGBA".find(name)).collect::<Option<_>>()?;
-        let plain = (1..=4).contains(&order.len()).then(|| Self::vector(scalar, order.len()))?;
-        let fields = plain.fields.iter().zip(order).map(|(&field, component)| Field { component, ..field });
-        Some(Self { fields: fields.collect(), encoding, ..plain })
+    /// A texel, with a field for each channel, or one for them all if they are packed. Three channels take the room of
+    /// four, as in a vector.
+    pub fn texel(format: Format) -> Self {
+        let aspects = [Aspect::Color, Aspect::Depth, Aspect::Stencil].into_iter().filter_map(|it| format.aspect(it));
+        let channels = aspects.flat_map(|texel| (0..4).filter_map(|n| Some((n, texel.channels[n]?))));
+        let fields = channels.map(|(component, channel)| {
+            let kind = match channel.numeric {
+                Numeric::Sfloat => ScalarKind::Float,
+                numeric if numeric.has_sign() => ScalarKind::Signed,
+                _ => ScalarKind::Unsigned,
+            };
+            Some(Field { offset: (channel.offset / 8).into(), scalar: Scalar::new(kind, channel.bits)?, component })
+        });
+        let size = u64::from(format.bytes());
+        let mut fields =
+            fields.collect::<Option<Vec<_>>>().filter(|_| !format.name().contains("PACK")).unwrap_or_else(|| {
+                let scalar =
+                    Scalar::new(ScalarKind::Unsigned, format.bytes() * 8).expect("it is packed in one integer");
+                vec![Field { offset: 0, scalar, component: 0 }]
+            });
+        fields.sort_by_key(|field| field.offset);
+        Self { fields: fields.into(), format: Some(format), size, align: size.next_power_of_two() }
+    }
+
+    /// With no padding after it, as in an image.
+    pub fn tight(self) -> Self {
+        Self { align: 1 << self.size.trailing_zeros(), ..self }
     }
 
     /// The bytes from one element to the next.

@@ -9,14 +9,15 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Diagnostic, Result};
-use spirula_device::{Binding, Buffer, Dispatch, Pipeline};
+use spirula_device::{Binding, Buffer, Dispatch, Draw, Drawn, GraphicsPipeline, Pipeline};
 use spirula_ir::{Module, ScalarKind, SpecValues, reflect};
-use spirula_source::{Scalar, Shader};
+use spirula_source::{Scalar, Shader, file};
 use spirula_spec::TargetEnv;
 
-use crate::command::{Action, BufferId, Command, Setting, Slot, View};
-use crate::expect::{self, Named};
-use crate::{Script, dump, memory};
+use crate::command::{Action, BufferId, Command, Descriptor, Drawing, Setting, Slot, Stage, StageSetting, Target};
+use crate::draw::{ClearValues, DEFAULT_CLEAR};
+use crate::memory::Memory;
+use crate::{Mismatch, Script, dump, expect};
 
 /// How to run a [`Script`].
 #[derive(Clone, Default)]
@@ -26,7 +27,7 @@ pub struct Options<'a> {
     pub target_env: Option<TargetEnv>,
     /// What each pipeline starts from.
     pub pipeline: spirula_device::Options,
-    /// What each dispatch starts from. Its `print` is also given each line of a `DUMP`.
+    /// What each dispatch and draw starts from. Its `print` is also given each line of a `DUMP`.
     pub dispatch: Dispatch<'a>,
 }
 
@@ -50,6 +51,22 @@ pub trait Host {
     ) -> Result<Vec<Diagnostic>> {
         pipeline.dispatch(buffers, dispatch)
     }
+
+    /// The same for a draw. `shaders` are the vertex shader and the fragment shader, if there is one.
+    fn draw(
+        &mut self,
+        _shaders: &[&Shader],
+        pipeline: &GraphicsPipeline,
+        buffers: &mut [Buffer],
+        draw: &Draw<'_>,
+    ) -> Result<Drawn> {
+        pipeline.draw(buffers, draw)
+    }
+
+    /// Sees the failure of an expectation about an image before it is reported, and may add to it.
+    fn mismatch(&mut self, failure: Diagnostic, _mismatch: Mismatch<'_>) -> Diagnostic {
+        failure
+    }
 }
 
 /// Keeps what is reported.
@@ -62,9 +79,15 @@ impl Host for Vec<Diagnostic> {
 impl Script {
     /// Runs the script. It has passed if `host` is told of no error.
     pub fn run(&self, options: &Options<'_>, host: &mut dyn Host) {
-        let buffers = self.program.buffers.iter().map(|_| Buffer::default()).collect();
-        let (states, shaders, pipelines, reported) = Default::default();
-        let mut run = Run { script: self, options, host, buffers, states, shaders, pipelines, reported };
+        if let Some(warning) = self.program.warning.clone() {
+            host.report(file::name(warning, &self.path), None);
+        }
+        let memory = match Memory::new(&self.program.buffers) {
+            Ok(memory) => memory,
+            Err(error) => return host.report(error.at(self.locate(&(0..0))), None),
+        };
+        let (states, shaders, pipelines, graphics, reported) = Default::default();
+        let mut run = Run { script: self, options, host, memory, states, shaders, pipelines, graphics, reported };
         let (mut next, mut loops) = (0, Vec::new());
         while let Some(command) = self.program.commands.get(next) {
             next += 1;
@@ -72,10 +95,9 @@ impl Script {
                 (&Action::Repeat(count), _) => loops.push((next, count)),
                 (Action::EndRepeat, Some((top, left @ 2..))) => (next, *left) = (*top, *left - 1),
                 (Action::EndRepeat, _) => drop(loops.pop()),
-                _ => match run.perform(command) {
-                    Ok(None) => {}
-                    Ok(Some(remarks)) if run.reported.insert(next) => run.tell(command, remarks),
-                    Ok(Some(_)) => {}
+                _ => match run.perform(command, next) {
+                    Ok(remarks) if !remarks.0.is_empty() && run.reported.insert(next) => run.tell(command, remarks),
+                    Ok(_) => {}
                     Err(remarks) => return run.tell(command, remarks),
                 },
             }
@@ -83,12 +105,19 @@ impl Script {
     }
 }
 
-/// What a command has to say, and the shader that it is about.
-struct Remarks(Vec<Diagnostic>, Option<Rc<Shader>>);
+/// What a command has to say, each with the shader that it is about.
+#[derive(Default)]
+struct Remarks(Vec<(Diagnostic, Option<Rc<Shader>>)>);
+
+impl Remarks {
+    fn about(shader: &Rc<Shader>, diagnostics: impl IntoIterator<Item = Diagnostic>) -> Self {
+        Self(diagnostics.into_iter().map(|diagnostic| (diagnostic, Some(shader.clone()))).collect())
+    }
+}
 
 impl From<Diagnostic> for Remarks {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self(vec![diagnostic], None)
+        Self(vec![(diagnostic, None)])
     }
 }
 
@@ -98,15 +127,9 @@ struct Loaded {
     module: Arc<Module>,
 }
 
-impl Loaded {
-    fn blame(&self, error: Diagnostic) -> Remarks {
-        Remarks(vec![error], Some(self.shader.clone()))
-    }
-}
-
-/// The settings that a device's pipeline is made from.
+/// The settings that one stage of a device's pipeline is made from.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-struct Stage {
+struct Recipe {
     shader: Option<usize>,
     entry: Option<String>,
     spec: SpecValues,
@@ -116,133 +139,192 @@ struct Stage {
 /// A script's pipeline.
 #[derive(Clone, Default)]
 struct State {
-    stage: Stage,
-    bindings: BTreeMap<Slot, View>,
+    /// By [`Stage`].
+    recipes: [Recipe; 3],
+    bindings: BTreeMap<Slot, Descriptor>,
     push_constants: Option<BufferId>,
+    target: Target,
+    clear: Option<ClearValues>,
 }
 
 struct Run<'r> {
     script: &'r Script,
     options: &'r Options<'r>,
     host: &'r mut dyn Host,
-    buffers: Vec<Buffer>,
+    memory: Memory,
     states: FxHashMap<usize, State>,
     /// By the shader's index, and the entry point if its compiler needs one.
     shaders: FxHashMap<(usize, Option<String>), Loaded>,
-    pipelines: FxHashMap<Stage, Rc<Pipeline>>,
+    pipelines: FxHashMap<Recipe, Pipeline>,
+    graphics: FxHashMap<[Recipe; 3], GraphicsPipeline>,
     /// The commands that have had their say.
     reported: FxHashSet<usize>,
 }
 
-impl Run<'_> {
-    fn tell(&mut self, command: &Command, Remarks(diagnostics, shader): Remarks) {
+impl<'r> Run<'r> {
+    fn tell(&mut self, command: &Command, Remarks(remarks): Remarks) {
         let place = self.script.locate(&command.span);
-        for mut diagnostic in diagnostics {
-            if diagnostic.locations.is_empty() {
-                diagnostic = diagnostic.at(place.clone());
-            } else if let Action::Dispatch { .. } = command.action {
-                let (file, line) = (self.script.path.display(), place.line.unwrap_or(1));
-                diagnostic = diagnostic.note(format!("in the dispatch at {file}:{line}"));
-            }
+        for (mut diagnostic, shader) in remarks {
+            let (file, line) = (self.script.path.display(), place.line.unwrap_or(1));
+            diagnostic = match command.action {
+                _ if diagnostic.locations.is_empty() => diagnostic.at(place.clone()),
+                Action::Dispatch { .. } => diagnostic.note(format!("in the dispatch at {file}:{line}")),
+                Action::Draw { .. } => diagnostic.note(format!("in the draw at {file}:{line}")),
+                _ => diagnostic,
+            };
             self.host.report(diagnostic, shader.as_deref());
         }
     }
 
-    fn named(&self, buffer: BufferId) -> Named<'_> {
-        Named { name: &self.script.program.buffers[buffer], bytes: self.buffers[buffer].bytes() }
-    }
-
-    /// Gives what the script can go on after as `Ok`.
-    fn perform(&mut self, command: &Command) -> Result<Option<Remarks>, Remarks> {
+    /// Gives what the script can go on after as `Ok`. `number` is the command's key among those reported.
+    fn perform(&mut self, command: &Command, number: usize) -> Result<Remarks, Remarks> {
         match command.action {
             Action::Write { buffer, offset, size, ref data } => {
-                memory::write(&mut self.buffers[buffer], offset, size, data, self.script.folder())?;
+                self.memory.write(buffer, offset, size, data, self.script.folder())?;
             }
-            Action::Copy { from, to } => self.buffers[to] = Buffer::from_bytes(self.buffers[from].bytes())?,
+            Action::Copy { from, to } => self.memory.copy(from, to)?,
             Action::Set { pipeline, ref setting } => {
                 let mut state = self.states.remove(&pipeline).unwrap_or_default();
                 self.set(&mut state, setting)?;
                 self.states.insert(pipeline, state);
             }
             Action::Dispatch { pipeline, groups } => return self.dispatch(pipeline, groups),
+            Action::Clear { pipeline } => {
+                let state = self.states.entry(pipeline).or_default();
+                self.memory.clear(&state.target, &state.clear.unwrap_or(DEFAULT_CLEAR))?;
+            }
+            Action::Draw { pipeline, ref drawing } => return self.draw(pipeline, drawing),
             Action::Expect { buffer, ref element, ref check } => {
-                return Ok(expect::judge(self.named(buffer), element, check, |id| self.named(id))
-                    .err()
-                    .map(Into::into));
+                let (buffer, others) = (self.memory.named(buffer), &|id| self.memory.named(id));
+                let Err(mut failure) = expect::judge(buffer, element, check, others) else {
+                    return Ok(Remarks::default());
+                };
+                if let Some(image) = buffer.image.filter(|_| !self.reported.contains(&number)) {
+                    let line = self.script.locate(&command.span).line.unwrap_or(1);
+                    failure = self.host.mismatch(failure, Mismatch { buffer, image, check, others, line });
+                }
+                return Ok(failure.into());
             }
             Action::Dump { buffer, vector } => {
-                self.options.dispatch.print.inspect(|print| dump::dump(print, self.named(buffer), vector));
+                self.options.dispatch.print.inspect(|print| dump::dump(print, self.memory.named(buffer), vector));
             }
             Action::Repeat(_) | Action::EndRepeat => {}
         }
-        Ok(None)
+        Ok(Remarks::default())
     }
 
     fn set(&mut self, state: &mut State, setting: &Setting) -> Result<(), Remarks> {
         match *setting {
-            Setting::Inherit(parent) => *state = self.states.get(&parent).cloned().unwrap_or_default(),
-            Setting::Shader(index) => {
-                state.stage.shader = Some(index);
-                // A shader that never runs must still be valid.
-                self.load(&state.stage)?;
+            Setting::Inherit(parent) => {
+                *state = State { clear: None, ..self.states.get(&parent).cloned().unwrap_or_default() };
             }
-            Setting::Entry(ref name) => state.stage.entry = Some(name.clone()),
-            Setting::Specialize { id, scalar, bits, strict } => {
-                if strict {
-                    must_declare(&self.load(&state.stage)?.module, id, scalar)?;
-                }
-                state.stage.spec.insert(id, bits);
-            }
-            Setting::SubgroupSize(size) => state.stage.subgroup_size = Some(size),
-            Setting::Bind(slot, view) => drop(state.bindings.insert(slot, view)),
+            Setting::Stage(stage, ref setting) => self.set_stage(stage, &mut state.recipes[stage as usize], setting)?,
+            Setting::Bind(slot, descriptor) => drop(state.bindings.insert(slot, descriptor)),
             Setting::PushConstants(buffer) => state.push_constants = Some(buffer),
+            Setting::Target(ref target) => state.target.clone_from(target),
+            Setting::Clear(aspect, value) => state.clear.get_or_insert(DEFAULT_CLEAR)[aspect as usize] = value,
         }
         Ok(())
     }
 
-    fn load(&mut self, stage: &Stage) -> Result<Loaded, Remarks> {
-        let missing = || Diagnostic::error("invalid-script", "this needs a shader, and none has been given");
-        let index = stage.shader.ok_or_else(missing)?;
-        let key = (index, stage.entry.clone().filter(|_| self.script.needs_entry(index)));
+    fn set_stage(&mut self, stage: Stage, recipe: &mut Recipe, setting: &StageSetting) -> Result<(), Remarks> {
+        match *setting {
+            StageSetting::Shader(index) => {
+                recipe.shader = Some(index);
+                // A shader that never runs must still be valid.
+                self.load(stage, recipe)?;
+            }
+            StageSetting::Entry(ref name) => recipe.entry = Some(name.clone()),
+            StageSetting::Specialize { id, scalar, bits, strict } => {
+                if strict {
+                    must_declare(&self.load(stage, recipe)?.module, id, scalar)?;
+                }
+                recipe.spec.insert(id, bits);
+            }
+            StageSetting::SubgroupSize(size) => recipe.subgroup_size = Some(size),
+        }
+        Ok(())
+    }
+
+    fn load(&mut self, stage: Stage, recipe: &Recipe) -> Result<Loaded, Remarks> {
+        let index = recipe.shader.ok_or_else(|| {
+            Diagnostic::error(
+                "invalid-script",
+                format!("this needs a {} shader, and none has been given", stage.name()),
+            )
+        })?;
+        let key = (index, recipe.entry.clone().filter(|_| self.script.needs_entry(index)));
         if let Some(loaded) = self.shaders.get(&key) {
             return Ok(loaded.clone());
         }
         let shader = Rc::new(self.script.load_shader(index, self.options.target_env, key.1.as_deref())?);
         let module = shader.validate().and_then(|module| self.host.transform(module).map_err(|error| vec![error]));
-        let module = Arc::new(module.map_err(|errors| Remarks(errors, Some(shader.clone())))?);
+        let module = Arc::new(module.map_err(|errors| Remarks::about(&shader, errors))?);
         Ok(self.shaders.entry(key).or_insert(Loaded { shader, module }).clone())
     }
 
-    fn pipeline(&mut self, stage: Stage, loaded: &Loaded) -> Result<Rc<Pipeline>> {
-        if let Some(pipeline) = self.pipelines.get(&stage) {
-            return Ok(pipeline.clone());
-        }
+    fn make(&self, stage: Stage, recipe: &Recipe, loaded: &Loaded) -> Result<Pipeline, Remarks> {
+        let (name, model) = (recipe.entry.as_deref(), Some(stage.model()).filter(|_| stage != Stage::Compute));
+        let entry = match model {
+            Some(model) => reflect::stage_entry_point(&loaded.module, name, model),
+            None => reflect::entry_point(&loaded.module, name),
+        };
         // The script is at fault for a wrong name, not the command line.
-        reflect::entry_point(&loaded.module, stage.entry.as_deref())
-            .map_err(|error| Diagnostic::error(error.code.clone(), &error.message))?;
+        entry.map_err(|error| Diagnostic::error(error.code.clone(), &error.message))?;
         let mut options = self.options.pipeline.clone();
-        (options.entry, options.spec) = (stage.entry.clone(), stage.spec.clone());
-        options.subgroup_size = stage.subgroup_size.unwrap_or(options.subgroup_size);
-        options.checks.sweep_sizes &= stage.subgroup_size.is_none();
-        let pipeline = Rc::new(Pipeline::new(loaded.module.clone(), &options)?);
-        Ok(self.pipelines.entry(stage).or_insert(pipeline).clone())
+        (options.entry, options.stage, options.spec) = (recipe.entry.clone(), model, recipe.spec.clone());
+        options.subgroup_size = recipe.subgroup_size.unwrap_or(options.subgroup_size);
+        options.checks.sweep_sizes &= recipe.subgroup_size.is_none();
+        Pipeline::new(loaded.module.clone(), &options).map_err(|error| Remarks::about(&loaded.shader, [error]))
     }
 
-    fn dispatch(&mut self, pipeline: usize, groups: [u32; 3]) -> Result<Option<Remarks>, Remarks> {
-        let State { stage, bindings, push_constants } = self.states.get(&pipeline).cloned().unwrap_or_default();
-        let loaded = self.load(&stage)?;
-        let pipeline = self.pipeline(stage, &loaded).map_err(|error| loaded.blame(error))?;
+    /// What a pipeline's shaders are given.
+    fn bound(&self, state: &State) -> Result<Dispatch<'r>> {
         let mut dispatch = self.options.dispatch.clone();
+        dispatch.push_constants =
+            state.push_constants.map(|id| self.memory.named(id).bytes.to_vec()).unwrap_or_default();
+        let bindings = state.bindings.iter().map(|(&slot, &descriptor)| self.memory.binding(slot, descriptor));
+        dispatch.bindings = bindings.collect::<Result<Vec<Binding>>>()?;
+        Ok(dispatch)
+    }
+
+    fn dispatch(&mut self, pipeline: usize, groups: [u32; 3]) -> Result<Remarks, Remarks> {
+        let state = self.states.get(&pipeline).cloned().unwrap_or_default();
+        let recipe = &state.recipes[Stage::Compute as usize];
+        let loaded = self.load(Stage::Compute, recipe)?;
+        if !self.pipelines.contains_key(recipe) {
+            self.pipelines.insert(recipe.clone(), self.make(Stage::Compute, recipe, &loaded)?);
+        }
+        let mut dispatch = self.bound(&state)?;
         dispatch.groups = groups;
-        dispatch.push_constants = push_constants.map(|id| self.buffers[id].bytes().to_vec()).unwrap_or_default();
-        dispatch.bindings = Vec::from_iter(bindings.into_iter().map(|([set, binding, element], view)| {
-            let mut binding = Binding::new(set, binding, view.buffer);
-            (binding.element, binding.offset, binding.size) = (element, view.offset, view.size);
-            binding
-        }));
-        let findings = self.host.dispatch(&loaded.shader, &pipeline, &mut self.buffers, &dispatch);
-        let findings = findings.map_err(|error| loaded.blame(error))?;
-        Ok((!findings.is_empty()).then_some(Remarks(findings, Some(loaded.shader))))
+        match self.host.dispatch(&loaded.shader, &self.pipelines[recipe], &mut self.memory.buffers, &dispatch) {
+            Ok(findings) => Ok(Remarks::about(&loaded.shader, findings)),
+            Err(error) => Err(Remarks::about(&loaded.shader, [error])),
+        }
+    }
+
+    fn draw(&mut self, pipeline: usize, drawing: &Drawing) -> Result<Remarks, Remarks> {
+        let state = self.states.get(&pipeline).cloned().unwrap_or_default();
+        let [_, first, second] = &state.recipes;
+        let vertex = self.load(Stage::Vertex, first)?;
+        let fragment = second.shader.map(|_| self.load(Stage::Fragment, second)).transpose()?;
+        if !self.graphics.contains_key(&state.recipes) {
+            let vertex = self.make(Stage::Vertex, first, &vertex)?;
+            let fragment = fragment.as_ref().map(|loaded| self.make(Stage::Fragment, second, loaded)).transpose()?;
+            self.graphics.insert(state.recipes.clone(), GraphicsPipeline::new(vertex, fragment)?);
+        }
+        let (pipeline, mut draw) = (&self.graphics[&state.recipes], self.memory.describe(&state.target, drawing)?);
+        draw.dispatch = self.bound(&state)?;
+        let shaders = Vec::from_iter([&vertex].into_iter().chain(&fragment).map(|loaded| &*loaded.shader));
+        let last = &fragment.as_ref().unwrap_or(&vertex).shader;
+        let drawn = self.host.draw(&shaders, pipeline, &mut self.memory.buffers, &draw).map_err(|error| {
+            let is_first = pipeline.vertex().specialised(&draw.dispatch.bindings).is_err();
+            Remarks::about(if is_first { &vertex.shader } else { last }, [error])
+        })?;
+        self.memory.resolve(&state.target)?;
+        let mut remarks = Remarks::about(&vertex.shader, drawn.vertex_findings);
+        remarks.0.extend(Remarks::about(last, drawn.fragment_findings).0);
+        Ok(remarks)
     }
 }
 

@@ -3,10 +3,11 @@
 use std::fmt;
 
 use spirula_binary::{Diagnostic, Result};
+use spirula_image::{Color, Image, Texel};
 use spirula_source::{Scalar, ScalarKind, Value};
 
-use crate::command::{BufferId, Check, Comparison, Tolerance};
-use crate::element::{self, Element, Encoding, Field};
+use crate::command::{BufferId, Check, Comparison, Region, Tolerance};
+use crate::element::{self, Element, Field};
 
 /// How many differences a failure lists.
 const SHOWN: usize = 8;
@@ -18,6 +19,7 @@ const TEXEL_TOLERANCE: Tolerance = Tolerance::Absolute(0.002);
 pub(crate) struct Named<'b> {
     pub name: &'b str,
     pub bytes: &'b [u8],
+    pub image: Option<Image>,
 }
 
 impl Named<'_> {
@@ -51,9 +53,7 @@ pub(crate) fn judge<'b>(
         Check::Values { offset, comparison, ref tolerances, ref expected } => {
             values(buffer, element.fields_from(offset).zip(expected.iter().copied()), comparison, tolerances)
         }
-        Check::Colour { size, rectangle, ref tolerances, ref expected } => {
-            colour(buffer, element, size, rectangle, tolerances, expected)
-        }
+        Check::Colour { region, ref tolerances, ref expected } => colour(buffer, region, tolerances, expected),
         Check::Same(id) => same(buffer, other(id)?, element),
         Check::MeanSquare(id, limit) => {
             within("root mean square error", other(id)?, root_mean_square([buffer, other(id)?], element), limit)
@@ -164,58 +164,53 @@ fn same(buffer: Named<'_>, other: Named<'_>, element: &Element) -> Result<()> {
     let Some(first) = buffer.bytes.iter().zip(other.bytes).position(|(a, b)| a != b) else { return Ok(()) };
     let mut tally = Tally::default();
     for ((Field { offset, scalar, .. }, a), (_, b)) in buffer.scalars(element).zip(other.scalars(element)) {
+        let place = || match buffer.image.filter(|it| it.extent[1] > 1 && offset < it.plane_bytes(0)) {
+            Some(image) => {
+                let (x, y) = (offset % image.row_bytes(0) / element.stride(), offset / image.row_bytes(0));
+                format!("at byte {offset}, in ({x}, {y})")
+            }
+            None => format!("at byte {offset}"),
+        };
         tally.add(a == b, || match [a, b].map(|bits| scalar.show(bits)) {
-            [found, expected] if found == expected => format!("at byte {offset}: found {a:#x}, expected {b:#x}"),
-            [found, expected] => format!("at byte {offset}: found {found}, expected {expected}"),
+            [found, expected] if found == expected => format!("{}: found {a:#x}, expected {b:#x}", place()),
+            [found, expected] => format!("{}: found {found}, expected {expected}", place()),
         });
     }
     tally.verdict("value", buffer, &format!("`{}`", other.name))?;
     Err(failure(format!("`{}` differs from `{}` in the padding at byte {first}", buffer.name, other.name)))
 }
 
-fn colour(
-    buffer: Named<'_>,
-    element: &Element,
-    [columns, rows]: [u32; 2],
-    rectangle: [u32; 4],
-    tolerances: &[Tolerance],
-    expected: &[f64],
-) -> Result<()> {
-    let [left, top, width, height] = rectangle.map(u64::from);
-    if left + width > columns.into() || top + height > rows.into() {
-        return Err(failure(format!("the rectangle leaves `{}`, which has {columns} by {rows} texels", buffer.name)));
-    }
-    let mut tally = Tally::default();
-    for (x, y) in (top..top + height).flat_map(|y| (left..left + width).map(move |x| (x, y))) {
-        // A channel that the format lacks is not judged.
-        let mut actual = expected.to_vec();
-        for field in element.fields_from((y * u64::from(columns) + x) * element.stride()).take(element.fields.len()) {
-            if let (Some(slot), Some(bits)) = (actual.get_mut(field.component), buffer.load(field)) {
-                *slot = channel(field, element.encoding, bits);
-            }
+fn colour(buffer: Named<'_>, region: Region, tolerances: &[Tolerance], expected: &[f64]) -> Result<()> {
+    let image = buffer.image.ok_or_else(|| failure(format!("`{}` has no texels", buffer.name)))?;
+    let ([columns, rows, _], texel) = (image.extent, image.format.texel());
+    let texels = region.texels(&image).ok_or_else(|| {
+        failure(format!("the rectangle leaves `{}`, which has {columns} by {rows} texels", buffer.name))
+    })?;
+    let scale = if texel.numeric().is_integer() { 1.0 } else { 255.0 };
+    let show = |colour: &[f64]| Vec::from_iter(colour.iter().map(|it| ((it * scale) as f32).to_string())).join(" ");
+    let (mut tally, mut last) = (Tally::default(), (&[][..], false));
+    for [x, y] in texels {
+        let bytes = &buffer.bytes[image.texel_bytes(0, [x, y, 0])];
+        if bytes != last.0 {
+            last = (bytes, is_colour(texel, texel.decode(bytes), expected, tolerances));
         }
-        let holds = actual.iter().zip(expected).enumerate().all(|(index, (&actual, &expected))| {
-            let tolerance = Tolerance::of(tolerances, index).unwrap_or(TEXEL_TOLERANCE);
-            tolerance.admits(Value::Float(actual), Value::Float(expected))
+        tally.add(last.1, || {
+            format!(
+                "at ({x}, {y}): found {}, expected {}",
+                show(&texel.decode(bytes)[..expected.len()]),
+                show(expected)
+            )
         });
-        let show =
-            |colour: &[f64]| Vec::from_iter(colour.iter().map(|value| ((value * 255.0) as f32).to_string())).join(" ");
-        tally.add(holds, || format!("at ({x}, {y}): found {}, expected {}", show(&actual), show(expected)));
     }
     tally.verdict("texel", buffer, "the expected colour")
 }
 
-/// What a shader would read from one channel of a texel.
-fn channel(field: Field, encoding: Encoding, bits: u64) -> f64 {
-    let value = field.scalar.decode(bits).to_f64();
-    let magnitude_bits = field.scalar.bits() - u32::from(field.scalar.kind() == ScalarKind::Signed);
-    let normalized = (value / (2f64.powi(magnitude_bits as i32) - 1.0)).max(-1.0);
-    match encoding {
-        Encoding::Plain | Encoding::Packed => value,
-        Encoding::Srgb if field.component < 3 && normalized <= 0.04045 => normalized / 12.92,
-        Encoding::Srgb if field.component < 3 => ((normalized + 0.055) / 1.055).powf(2.4),
-        Encoding::Srgb | Encoding::Normalized => normalized,
-    }
+/// A channel that the format lacks is not judged.
+pub(crate) fn is_colour(texel: &Texel, actual: Color, expected: &[f64], tolerances: &[Tolerance]) -> bool {
+    (0..expected.len()).filter(|&n| texel.channels[n].is_some()).all(|n| {
+        let tolerance = Tolerance::of(tolerances, n).unwrap_or(TEXEL_TOLERANCE);
+        tolerance.admits(Value::Float(actual[n]), Value::Float(expected[n]))
+    })
 }
 
 fn root_mean_square(buffers: [Named<'_>; 2], element: &Element) -> f64 {

@@ -3,6 +3,7 @@
 //! A backslash at a line's end joins the next line to it, and double quotes hold a word with spaces together.
 
 use spirula_binary::{Diagnostic, Location, Result};
+use spirula_image::MAX_EXTENT;
 use spirula_source::{Scalar, ScalarKind, Value};
 
 use crate::command::{Span, Tolerance};
@@ -16,12 +17,14 @@ pub(crate) struct Lexer<'t> {
     last: Span,
     /// Whether the end of a line is a space like any other.
     free_form: bool,
+    /// The first number in any data that had more bits than its type.
+    wrapped: Option<Span>,
 }
 
 impl<'t> Lexer<'t> {
     /// For a format with a command on each line.
     pub fn new(text: &'t str) -> Self {
-        Self { text, at: 0, last: 0..0, free_form: false }
+        Self { text, at: 0, last: 0..0, free_form: false, wrapped: None }
     }
 
     pub fn free_form(text: &'t str) -> Self {
@@ -83,6 +86,12 @@ impl<'t> Lexer<'t> {
         self.take(true)
     }
 
+    /// Goes on to the line that has the next word.
+    pub fn skip_blank_lines(&mut self) {
+        let mut ahead = self.clone();
+        self.at = ahead.next_word().map_or(self.at, |_| ahead.last.start);
+    }
+
     pub fn peek(&self) -> Option<&'t str> {
         self.clone().word()
     }
@@ -110,17 +119,35 @@ impl<'t> Lexer<'t> {
 
     /// What the next word stands for in `choices`.
     pub fn one_of<T: Copy>(&mut self, choices: &[(&str, T)]) -> Result<T> {
-        let names: Vec<String> = choices.iter().map(|(name, _)| format!("`{name}`")).collect();
-        let what = match names.split_last() {
-            Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
-            _ => names.concat(),
-        };
+        let what = alternatives(&Vec::from_iter(choices.iter().map(|choice| choice.0)));
         self.read(&what, |word| lookup(choices, word))
     }
 
     /// A count, an index or an offset.
     pub fn number(&mut self, what: &str) -> Result<u32> {
         self.read(what, number)
+    }
+
+    /// A number above 0.
+    pub fn count(&mut self, what: &str) -> Result<u32> {
+        self.read(what, |word| number(word).filter(|&count| count > 0))
+    }
+
+    /// A finite number.
+    pub fn float(&mut self, what: &str) -> Result<f32> {
+        self.read(what, float)
+    }
+
+    pub fn floats<const N: usize>(&mut self, what: &str) -> Result<[f32; N]> {
+        let mut floats = [0.0; N];
+        floats.iter_mut().try_for_each(|place| self.float(what).map(|float| *place = float))?;
+        Ok(floats)
+    }
+
+    pub fn picture_size(&mut self) -> Result<[u32; 2]> {
+        let length = |word| number(word).filter(|length| (1..=MAX_EXTENT).contains(length));
+        let mut read = |what| self.read(&format!("a {what} from 1 to {MAX_EXTENT}"), length);
+        Ok([read("width")?, read("height")?])
     }
 
     /// The number after `keyword`, if that comes next.
@@ -157,13 +184,24 @@ impl<'t> Lexer<'t> {
             if word == end {
                 break;
             }
-            let value = literal(scalar, word.ok_or_else(|| self.unclosed(&opening, "END"))?);
+            let word = word.ok_or_else(|| self.unclosed(&opening, "END"))?;
+            let value = literal(scalar, word).or_else(|| {
+                self.wrapped.get_or_insert(self.last.clone());
+                Value::parse(word)?.to_int().map(Value::Int)
+            });
             values.push(element::cast(
                 scalar,
                 value.ok_or_else(|| self.unexpected(&format!("a value of type {scalar}")))?,
             ));
         }
         Ok(values)
+    }
+
+    /// Warns of the first number in the data so far that has been cut to its type, as Amber cuts it.
+    pub fn warning(&self) -> Option<Diagnostic> {
+        let span = self.wrapped.clone()?;
+        let message = format!("`{}` does not fit its type, and only its low bits are kept", self.text(span.clone()));
+        Some(Diagnostic::warning("invalid-script", message).at(Location::span(self.text.as_bytes(), span)))
     }
 
     /// One to four tolerances, each a number or a percentage. Commas may part them.
@@ -237,6 +275,11 @@ impl<'t> Lexer<'t> {
         self.error_at(opening.clone(), format!("this `{}` has no `{end}`", self.text(opening.clone())))
     }
 
+    /// Refuses the next word if it `belongs` to `feature`.
+    pub fn refuse(&mut self, feature: &str, belongs: impl FnOnce(&str) -> bool) -> Result<()> {
+        if self.peek().is_some_and(belongs) && self.word().is_some() { Err(self.unsupported(feature)) } else { Ok(()) }
+    }
+
     /// Refuses the word last taken, which belongs to `feature`.
     pub fn unsupported(&self, feature: &str) -> Diagnostic {
         let message = format!("`{}` needs {feature}, which spirula does not run", self.text(self.last()));
@@ -246,6 +289,24 @@ impl<'t> Lexer<'t> {
 
 pub(crate) fn lookup<T: Copy>(table: &[(&str, T)], word: &str) -> Option<T> {
     table.iter().find(|(name, _)| *name == word).map(|&(_, value)| value)
+}
+
+/// `` `a`, `b` or `c` ``.
+pub(crate) fn alternatives(names: &[impl AsRef<str>]) -> String {
+    let names = Vec::from_iter(names.iter().map(|name| format!("`{}`", name.as_ref())));
+    match names.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
+        _ => names.concat(),
+    }
+}
+
+pub(crate) fn float(word: &str) -> Option<f32> {
+    Some(Value::parse(word)?.to_f64() as f32).filter(|float| float.is_finite())
+}
+
+/// A number from 0 to 255.
+pub(crate) fn byte(word: &str) -> Option<f64> {
+    Some(Value::parse(word)?.to_f64()).filter(|value| (0.0..=255.0).contains(value))
 }
 
 pub(crate) fn number(word: &str) -> Option<u32> {

@@ -12,13 +12,16 @@
 
 mod amber;
 mod command;
+mod draw;
 mod dump;
 mod element;
 mod execute;
 mod expect;
 mod lexer;
 mod memory;
+mod pictures;
 mod shader;
+mod state;
 mod talvos;
 mod vkscript;
 
@@ -28,6 +31,7 @@ use spirula_binary::{Location, Result};
 use spirula_source::file;
 
 pub use execute::{Host, Options};
+pub use pictures::Mismatch;
 
 use command::{Program, Span};
 

@@ -1,22 +1,98 @@
-//! The commands that set a buffer's bytes.
+//! A script's buffers and images, and the commands that set their bytes.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use spirula_binary::{Diagnostic, Result};
-use spirula_device::Buffer;
-use spirula_source::{Value, file};
+use spirula_device::{Binding, Buffer};
+use spirula_image::{Image, View};
+use spirula_source::{Picture, Value, file};
 
-use crate::command::Data;
+use crate::command::{BufferId, Data, Declaration, Descriptor, Level, Slot};
 use crate::element::{self, Element};
+use crate::expect::Named;
 use crate::lexer::Lexer;
 
-/// Sets `size` bytes of `buffer` from `offset`. Files are looked for in `folder`.
-pub(crate) fn write(buffer: &mut Buffer, offset: u64, size: u64, data: &Data, folder: &Path) -> Result<()> {
+/// Each list is by [`BufferId`].
+pub(crate) struct Memory {
+    pub names: Vec<String>,
+    pub buffers: Vec<Buffer>,
+    /// Invariant: each passes its check or has no width, and its buffer has all its bytes.
+    pub images: Vec<Option<Image>>,
+}
+
+impl Memory {
+    pub fn new(declared: &[Declaration]) -> Result<Self> {
+        let (names, images): (_, Vec<_>) = declared.iter().map(|it| (it.name.clone(), it.image)).unzip();
+        let size = |image: &Image| if image.extent[0] == 0 { Ok(0) } else { image.check().map(|()| image.bytes()) };
+        let buffers = images.iter().map(|image| Buffer::new(image.as_ref().map_or(Ok(0), size)?));
+        Ok(Self { names, buffers: buffers.collect::<Result<_>>()?, images })
+    }
+
+    pub fn named(&self, buffer: BufferId) -> Named<'_> {
+        Named { name: &self.names[buffer], bytes: self.buffers[buffer].bytes(), image: self.images[buffer] }
+    }
+
+    /// Sets `size` bytes of `buffer` from `offset`. Files are looked for in `folder`.
+    pub fn write(&mut self, buffer: BufferId, offset: u64, size: u64, data: &Data, folder: &Path) -> Result<()> {
+        let (Data::Png(format, name), Some(declared)) = (data, self.images[buffer]) else {
+            return write(&mut self.buffers[buffer], offset, size, data, folder);
+        };
+        let picture = Picture::open(&folder.join(name), Some(*format))?;
+        let (image, [width, height, _]) = (Image { extent: picture.image.extent, ..declared }, picture.image.extent);
+        if declared.extent[0] != 0 && declared != image {
+            let message = format!("the picture is {width} x {height}, but its pipeline has another size");
+            return Err(Diagnostic::error("invalid-script", message));
+        }
+        image.check()?;
+        part(&mut self.buffers[buffer], 0, image.bytes())?[..picture.bytes.len()].copy_from_slice(&picture.bytes);
+        self.images[buffer] = Some(image);
+        Ok(())
+    }
+
+    pub fn copy(&mut self, from: BufferId, to: BufferId) -> Result<()> {
+        (self.buffers[to], self.images[to]) = (Buffer::from_bytes(self.buffers[from].bytes())?, self.images[from]);
+        Ok(())
+    }
+
+    /// An image's levels from one on.
+    pub fn view(&self, Level { buffer, level }: Level) -> Result<View> {
+        let image = self.images[buffer].filter(|image| image.extent[0] > 0).ok_or_else(|| {
+            let error =
+                Diagnostic::error("invalid-script", format!("`{}` is no image with a size", self.names[buffer]));
+            error.help("declare it as an `IMAGE`, or give it a `FORMAT` and attach it to a pipeline")
+        })?;
+        let view = View { base_level: level, levels: image.levels.saturating_sub(level), ..image.view() };
+        view.check().map(|()| view)
+    }
+
+    pub fn binding(&self, [set, binding, element]: Slot, descriptor: Descriptor) -> Result<Binding> {
+        let mut binding = Binding::new(set, binding, 0);
+        binding.element = element;
+        match descriptor {
+            Descriptor::Buffer(part) | Descriptor::Texels(part, _) => {
+                (binding.buffer, binding.offset, binding.size) = (part.buffer, part.offset, part.size);
+                if let Descriptor::Texels(_, format) = descriptor {
+                    let rest = (self.buffers[part.buffer].bytes().len() as u64).saturating_sub(part.offset);
+                    let texels = part.size.unwrap_or(rest) as u32 / format.bytes();
+                    binding.view = Some(Image::new(format, [texels, 1, 1]).view());
+                }
+            }
+            Descriptor::Image(level, sampler) => {
+                (binding.buffer, binding.view, binding.sampler) = (level.buffer, Some(self.view(level)?), sampler);
+            }
+            Descriptor::Sampler(sampler) => binding.sampler = Some(sampler),
+        }
+        Ok(binding)
+    }
+}
+
+fn write(buffer: &mut Buffer, offset: u64, size: u64, data: &Data, folder: &Path) -> Result<()> {
     let bytes = part(buffer, offset, size)?;
     match data {
-        Data::Keep => {}
+        Data::Keep | Data::Png(..) => {}
+        Data::Repeated(bits) => bytes.as_chunks_mut().0.fill(bits.to_le_bytes()),
         Data::Values(element, values) => store(bytes, element, values),
         Data::Series(element, first, step) => {
             let mut value = *first;
@@ -43,7 +119,14 @@ pub(crate) fn write(buffer: &mut Buffer, offset: u64, size: u64, data: &Data, fo
         }
         Data::TextFile(element, name) => {
             let path = folder.join(name);
-            let values = Lexer::new(&file::text(&file::read(&path)?)).data(element, None);
+            let text = file::text(&file::read(&path)?).into_owned();
+            let mut words = Lexer::new(&text);
+            let values = words.data(element, None).and_then(|values| match words.warning() {
+                Some(cut) => {
+                    Err(Diagnostic::error("invalid-data", "this does not fit its type").at(cut.locations[0].clone()))
+                }
+                None => Ok(values),
+            });
             let values = values.map_err(|error| file::name(error, &path))?;
             store(part(buffer, offset, element.bytes_for(values.len()))?, element, &values);
         }

@@ -8,8 +8,29 @@ use spirula_source::{Language, Options, Shader, file};
 use spirula_spec::TargetEnv;
 
 use crate::Script;
-use crate::command::{Code, Span};
+use crate::command::{Code, Span, Stage};
 use crate::lexer::Lexer;
+
+const PASSTHROUGH: &str = r#"OpCapability Shader
+OpMemoryModel Logical GLSL450
+OpEntryPoint Vertex %main "main" %input %position
+OpDecorate %input Location 0
+OpDecorate %position BuiltIn Position
+%void = OpTypeVoid
+%signature = OpTypeFunction %void
+%float = OpTypeFloat 32
+%vec4 = OpTypeVector %float 4
+%in = OpTypePointer Input %vec4
+%out = OpTypePointer Output %vec4
+%input = OpVariable %in Input
+%position = OpVariable %out Output
+%main = OpFunction %void None %signature
+%start = OpLabel
+%value = OpLoad %vec4 %input
+OpStore %position %value
+OpReturn
+OpFunctionEnd
+"#;
 
 impl Script {
     /// Whether a shader is compiled for one entry point at a time.
@@ -22,9 +43,10 @@ impl Script {
         let (shader, mut options) = (&self.program.shaders[index], Options::default());
         options.target_env = Some(shader.env.or(env).unwrap_or(self.program.default_env));
         options.virtual_files.clone_from(&self.program.virtual_files);
-        options.entry = entry.map(String::from);
+        (options.entry, options.stage) = (entry.map(String::from), shader.stage.map(Stage::model));
         let (bytes, path) = match &shader.code {
             Code::Binary(bytes) => (bytes.clone(), self.path.clone()),
+            Code::Passthrough => (PASSTHROUGH.into(), "passthrough.spvasm".into()),
             Code::Inline(language, lines) => {
                 options.language = Some(*language);
                 (in_place(&self.text, lines, *language).into_bytes(), self.path.clone())

@@ -5,7 +5,7 @@ use spirula_binary::Result;
 use spirula_source::{Language, Scalar, ScalarKind, Value};
 use spirula_spec::{TargetEnv, Version};
 
-use crate::command::{Action, BufferId, Code, Data, Program, Setting, View};
+use crate::command::{Action, BufferId, Code, Data, Descriptor, Program, Setting, Stage, StageSetting, View};
 use crate::element::Element;
 use crate::lexer::{self, Lexer};
 
@@ -38,12 +38,15 @@ struct Parser<'t> {
 impl Parser<'_> {
     fn command(&mut self, command: &str) -> Result<Action> {
         let words = &mut self.words;
-        let set = |setting| Action::Set { pipeline: 0, setting };
+        let set = |setting| Action::Set { pipeline: 0, setting: Setting::Stage(Stage::Compute, setting) };
         Ok(match command {
             "BUFFER" => self.declare_buffer()?,
             "DESCRIPTOR_SET" => {
                 let slot = [words.number("a set")?, words.number("a binding")?, words.number("an array index")?];
-                set(Setting::Bind(slot, View::whole(self.buffer()?)))
+                Action::Set {
+                    pipeline: 0,
+                    setting: Setting::Bind(slot, Descriptor::Buffer(View::whole(self.buffer()?))),
+                }
             }
             "DISPATCH" => Action::Dispatch { pipeline: 0, groups: words.groups()? },
             "DUMP" => {
@@ -54,14 +57,12 @@ impl Parser<'_> {
                 })?;
                 Action::Dump { buffer: self.buffer()?, vector }
             }
-            "ENTRY" => set(Setting::Entry(words.name("an entry point's name")?.to_owned())),
-            "LOOP" => {
-                Action::Repeat(words.read("a count above 0", |word| lexer::number(word).filter(|&n| n > 0))?.into())
-            }
+            "ENTRY" => set(StageSetting::Entry(words.name("an entry point's name")?.to_owned())),
+            "LOOP" => Action::Repeat(words.count("a count above 0")?.into()),
             "ENDLOOP" => Action::EndRepeat,
             "MODULE" => {
                 let code = Code::File(Language::Assembly, words.name("a file's name")?.into());
-                set(Setting::Shader(self.program.add_shader(code, None)))
+                set(StageSetting::Shader(self.program.add_shader(code, None, None)))
             }
             "SPECIALIZE" => {
                 let id = words.number("a specialisation constant's id")?;
@@ -70,7 +71,7 @@ impl Parser<'_> {
                     Some(scalar) => scalar.cast(words.value(scalar)?),
                     None => words.one_of(&[("0", 0), ("1", 1)])?,
                 };
-                set(Setting::Specialize { id, scalar, bits, strict: true })
+                set(StageSetting::Specialize { id, scalar, bits, strict: true })
             }
             _ => return Err(words.unexpected("a command")),
         })
@@ -79,7 +80,7 @@ impl Parser<'_> {
     fn declare_buffer(&mut self) -> Result<Action> {
         let words = &mut self.words;
         let name = words.name("a buffer's name")?;
-        let buffer = self.program.add_buffer(name);
+        let buffer = self.program.add_buffer(name, None);
         if self.buffers.insert(name, buffer).is_some() {
             return Err(words.error(format!("there is already a buffer named `{name}`")));
         }

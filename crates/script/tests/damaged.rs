@@ -11,11 +11,17 @@ const STRUCTS: &str = "#!amber\nSTRUCT inner STRIDE 48\n float x OFFSET 4\n mat2
     STRUCT outer\n inner first\n int16[3] rest ARRAY_STRIDE 4\nEND\nBUFFER b DATA_TYPE outer SIZE 2 SERIES_FROM 1 INC_BY 1\n\
     EXPECT b IDX 0 EQ 1 2 3 4 5 6 7 8 9\nBUFFER c DATA_TYPE R8G8_UNORM WIDTH 2 HEIGHT 2 FILL 9\n\
     EXPECT c EQ_HISTOGRAM_EMD_BUFFER c TOLERANCE 0";
-const SAMPLES: [(&str, &str); 4] = [
+const PROBES: &str = "[require]\nfbsize 4 2\ndepthstencil D16_UNORM\n[vertex shader passthrough]\n[vertex data]\n\
+    0/short/vec2 1/R5G6B5_UNORM_PACK16\n1 2 3\n4 5 6\n[indices]\n0 1 1\n[test]\nclear color 1 0 0 1\nclear\nlineWidth 2\n\
+    colorWriteMask 0\nfront.reference 3\ndraw arrays indexed instanced GL_LINES 0 3 2\ndraw rect ortho 0 0 1 1\n\
+    relative probe rect rgb (0, 0, 1, 0.5) (1, 0, 0)";
+const SAMPLES: [(&str, &str); 6] = [
     ("a.amber", include_str!("scripts/commands.amber")),
     ("b.amber", STRUCTS),
     ("c.vkscript", VKSCRIPT),
     ("d.tcf", TALVOS),
+    ("e.amber", include_str!("scripts/draws.amber")),
+    ("f.vkscript", PROBES),
 ];
 
 fn run(name: &str, bytes: &[u8]) -> Vec<Diagnostic> {

@@ -11,7 +11,7 @@ use std::path::{Component, Path};
 use std::process::{Command, Stdio};
 
 use spirula_binary::{Binary, Diagnostic, Location, Result, Writer, view};
-use spirula_spec::{Api, Op, TargetEnv, Version};
+use spirula_spec::{Api, ExecutionModel, Op, TargetEnv, Version};
 
 use crate::{Language, Options, file};
 
@@ -43,6 +43,11 @@ impl Dialect {
         let env = options.compiled_env();
         let (vulkan, spirv) = (format!("vulkan{}", vulkan_version(env)), env.spirv);
         let entry = options.entry.as_deref().unwrap_or("main");
+        let (profile, long) = match stage {
+            "vert" => ("vs", "vertex"),
+            "frag" => ("ps", "fragment"),
+            _ => ("cs", "compute"),
+        };
         let (flags, last) = match self {
             Self::Glslang if language == Language::Hlsl => {
                 (format!("-V -D -g --target-env {vulkan} --target-env spirv{spirv} -S {stage} --hlsl-iomap -e"), entry)
@@ -56,11 +61,14 @@ impl Dialect {
             }
             Self::Dxc => {
                 let env = if spirv == Version::new(1, 4) { "vulkan1.1spirv1.4" } else { &vulkan };
-                (format!("-spirv -T cs_6_6 -O0 -fspv-debug=line -fspv-target-env={env} -E"), entry)
+                (format!("-spirv -T {profile}_6_6 -O0 -fspv-debug=line -fspv-target-env={env} -E"), entry)
             }
             Self::Slang => {
                 let flags = format!("-target spirv -profile spirv_1_{} -g -O0 -fvk-use-entrypoint-name", spirv.minor);
-                options.entry.as_deref().map_or((flags.clone(), ""), |entry| (flags + " -stage compute -entry", entry))
+                options
+                    .entry
+                    .as_deref()
+                    .map_or((flags.clone(), ""), |entry| (format!("{flags} -stage {long} -entry"), entry))
             }
         };
         flags.split(' ').chain([last]).filter(|flag| !flag.is_empty()).map(String::from).collect()
@@ -100,7 +108,7 @@ pub(crate) fn compile(text: &str, path: &Path, language: Language, options: &Opt
     let rename = |text: &str| text.replace(&given, &known).replace(&hidden, "");
     for &(program, dialect) in compilers(language) {
         let mut command = Command::new(program);
-        command.args(dialect.flags(language, stage(path), options)).args(&common).arg(&input);
+        command.args(dialect.flags(language, stage(path, options), options)).args(&common).arg(&input);
         command.arg(if matches!(dialect, Dialect::Dxc) { "-Fo" } else { "-o" }).arg(&output);
         let result = match command.stdin(Stdio::null()).output() {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
@@ -125,8 +133,13 @@ pub(crate) fn compile(text: &str, path: &Path, language: Language, options: &Opt
     Err(error.help("install one, or compile the shader to SPIR-V yourself"))
 }
 
-/// The stage that a name such as `a.frag` or `a.frag.glsl` gives.
-fn stage(path: &Path) -> &'static str {
+/// The stage that the options give, or else a name such as `a.frag` or `a.frag.glsl`.
+fn stage(path: &Path, options: &Options) -> &'static str {
+    match options.stage {
+        Some(ExecutionModel::Vertex) => return "vert",
+        Some(ExecutionModel::Fragment) => return "frag",
+        _ => {}
+    }
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     crate::shader::STAGES.iter().find(|&stage| name.split('.').skip(1).any(|part| part == *stage)).unwrap_or(&"comp")
 }

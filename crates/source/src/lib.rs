@@ -14,7 +14,9 @@
 mod compiler;
 mod data;
 pub mod file;
+mod picture;
 mod scalar;
+mod screen;
 mod shader;
 mod spec;
 #[cfg(feature = "wgsl")]
@@ -28,6 +30,8 @@ mod wgsl {
     }
 }
 
-pub use data::{Address, Data, Format, View, print, sole_scalar};
+pub use data::{Address, Data, Declared, Format, Texture, View, parse_extent, parse_sampler, print, sole_scalar};
+pub use picture::{Picture, write_png};
 pub use scalar::{Scalar, ScalarKind, Value};
+pub use screen::{Port, ports, screen_vertex_shader};
 pub use shader::{Language, Options, Shader};

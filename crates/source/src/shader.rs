@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use spirula_binary::{Binary, Diagnostic, Location, Result};
 use spirula_ir::{Module, SpecValues};
-use spirula_spec::{Api, TargetEnv, Version};
+use spirula_spec::{Api, ExecutionModel, TargetEnv, Version};
 use spirula_text::{AssembleOptions, SourceMap, assemble_mapped};
 
 use crate::{compiler, file, spec};
@@ -31,12 +31,12 @@ pub enum Language {
     Slang,
 }
 
-/// Each language in the order of the enum: its name, its extension, and a word that gives it away without one.
+/// Each language in the order of the enum: its name, its extension, and words that give it away without one.
 const LANGUAGES: [(Language, &str, &str, &str); 5] = [
     (Language::Assembly, "SPIR-V assembly", "spvasm", "OpCapability"),
-    (Language::Wgsl, "WGSL", "wgsl", "@compute"),
+    (Language::Wgsl, "WGSL", "wgsl", "@compute @fragment @vertex"),
     (Language::Glsl, "GLSL", "glsl", "#version"),
-    (Language::Hlsl, "HLSL", "hlsl", "numthreads"),
+    (Language::Hlsl, "HLSL", "hlsl", "numthreads SV_Target"),
     (Language::Slang, "Slang", "slang", "[shader("),
 ];
 
@@ -49,7 +49,7 @@ impl Language {
         let extension = file::extension(path);
         let extension = if STAGES.contains(&&*extension) { "glsl" } else { &extension };
         let named = LANGUAGES.iter().find(|row| row.2 == extension);
-        named.or_else(|| LANGUAGES.iter().find(|row| text.contains(row.3))).map(|row| row.0)
+        named.or_else(|| LANGUAGES.iter().find(|row| row.3.split(' ').any(|word| text.contains(word)))).map(|row| row.0)
     }
 }
 
@@ -69,6 +69,8 @@ pub struct Options {
     pub target_env: Option<TargetEnv>,
     /// The entry point that will run, which HLSL needs to know.
     pub entry: Option<String>,
+    /// The stage of a GLSL, HLSL or Slang shader. Without it, the file's name decides, or else it is a compute shader.
+    pub stage: Option<ExecutionModel>,
     /// Macros, as `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
     /// Folders that `#include` searches after the shader's own.

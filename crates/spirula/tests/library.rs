@@ -2,7 +2,7 @@
 
 use spirula::opt::{Optimizer, Pass};
 use spirula::reflection::{DescriptorKind, Scalar, Shape};
-use spirula::run::{Engine, Options, address};
+use spirula::run::{AddressMode, Engine, Image, Options, Sampler, address};
 use spirula::spirv::{Capability, Dim, Op};
 use spirula::{Result, Shader};
 
@@ -243,4 +243,29 @@ fn every_prefix_of_a_module_is_refused() {
         assert!(!spirula::validate(cut, &Default::default()).unwrap_err().to_string().is_empty());
         assert!(spirula::optimize(cut, &Optimizer::size()).is_err() && Shader::from_words(cut).is_err());
     }
+}
+
+#[test]
+fn images_and_samplers_are_bound_by_name() {
+    let text = "@group(0) @binding(0) var pages: texture_2d_array<f32>;
+        @group(0) @binding(1) var how: sampler;
+        @group(0) @binding(2) var<storage, read_write> found: vec2f;
+        @compute @workgroup_size(1) fn main() {
+            found.x = textureSampleLevel(pages, how, vec2(0.5), 1, 1.0).r;
+            found.y = textureSampleLevel(pages, how, vec2(1.5), 0, 0.0).r;
+        }";
+    let (shader, mut found) = (Shader::compile("pages.wgsl", text).unwrap(), [0.0f32; 2]);
+    let (image, texels) = (Image::new("R32_SFLOAT", 2, 1).layers(2).levels(2), [1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0]);
+    let sampler = Sampler::new().address([AddressMode::ClampToBorder; 3]).border([9.0; 4]);
+    let mut run = |slot, image, samplers: &[&str]| {
+        let dispatch = samplers.iter().fold(shader.dispatch([1; 3]), |it, slot| it.sampler(slot, sampler));
+        code(dispatch.input_image(slot, image, &texels).bind("found", &mut found).run())
+    };
+    assert_eq!(run("pages", image.clone().levels(1), &["how"]), "wrong-size");
+    assert_eq!(run("pages", Image::new("BC7", 6, 1), &["how"]), "invalid-image");
+    assert_eq!(run("how", image.clone(), &["how"]), "invalid-slot");
+    assert_eq!(run("pages", image.clone(), &["how", "0:1"]), "invalid-slot");
+    assert_eq!(run("pages", image.clone(), &[]), "invalid-binding");
+    assert_eq!(run("pages", image, &["how"]), "ok");
+    assert_eq!(found, [6.0, 9.0]);
 }

@@ -59,7 +59,7 @@ commands! {
         ["clear"] => { session.points.list.clear(); String::from("All breakpoints cleared.") },
         ["delete", number] => session.delete_point(number)?,
     }
-    ["switch", "sw"] "X [Y [Z]]" "Choose the invocation with this global id" |session| {
+    ["switch", "sw"] "X [Y [Z]]" "Choose the invocation with this global id, or this pixel or vertex" |session| {
         id @ ([_] | [_, _] | [_, _, _]) => session.switch(global_id(id)?)?,
     }
     ["print", "p"] "[all] EXPRESSION" "Show a variable or an %id; with `all`, across the workgroup" |session| {
@@ -159,7 +159,7 @@ impl Session<'_> {
             self.run(None);
         }
         self.points = points;
-        Ending::Finished
+        if self.is_stopped { Ending::Stopped } else { Ending::Finished }
     }
 
     /// The names that a command may use here.
@@ -195,6 +195,10 @@ impl Session<'_> {
     }
 
     fn switch(&mut self, id: [u64; 3]) -> Answer<String> {
+        if self.names.program.is_graphics() {
+            self.choose(self.find_shaded(id)?);
+            return Ok(self.position(false));
+        }
         let [size, groups] =
             [self.names.program.workgroup_size(), self.names.launch.groups].map(|it| it.map(u64::from));
         let extent = [0, 1, 2].map(|axis| size[axis] * groups[axis]);

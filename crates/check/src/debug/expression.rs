@@ -38,7 +38,7 @@ pub(super) struct Object {
 
 fn space_of(class: StorageClass) -> Space {
     match class {
-        StorageClass::Function | StorageClass::Private | StorageClass::Input => Space::Private,
+        StorageClass::Function | StorageClass::Private | StorageClass::Input | StorageClass::Output => Space::Private,
         StorageClass::Workgroup => Space::Workgroup,
         StorageClass::PhysicalStorageBuffer => Space::Device,
         _ => Space::Buffer,
@@ -170,6 +170,9 @@ impl Session<'_> {
         if let (Type::Pointer { class, pointee: Some(pointee) }, Some(Op::Variable)) =
             (module.ty(ty), module.def_inst(id).map(|inst| inst.op()))
         {
+            if class == StorageClass::UniformConstant && self.names.program.kernel().is_none() {
+                return Err(format!("`{}` is an image or a sampler, which has no value to show", self.console.id(id)));
+            }
             // Workgroup blocks share one region, which goes by the largest.
             let is_block = |id: Id| {
                 module

@@ -5,6 +5,7 @@
 mod commands;
 mod expression;
 mod points;
+mod roster;
 mod session;
 mod show;
 mod trail;
@@ -67,8 +68,10 @@ impl<'a> Target<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Ending {
-    /// It ran as far as it could.
+    /// It ran to its end.
     Finished,
+    /// It ran as far as a finding let it.
+    Stopped,
     /// The user quit.
     Quit,
 }
@@ -89,8 +92,8 @@ impl Debugger {
         commands::COMMANDS.iter().map(|command| command.names[0])
     }
 
-    /// Stops at a dispatch's first instruction, and obeys the console. When that has no more commands, the dispatch
-    /// runs to its end.
+    /// Stops at the first instruction of a dispatch, or of one stage of a draw, and obeys the console. When that has
+    /// no more commands, the dispatch runs to its end.
     pub fn run(&mut self, target: Target<'_>, console: &mut dyn Console) -> Ending {
         let _mode = FloatMode::standard();
         let mut session = Session::new(target, &self.policy, std::mem::take(&mut self.points), console);

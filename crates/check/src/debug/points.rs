@@ -9,7 +9,7 @@ use spirula_vm::Allocation;
 use super::commands::{Answer, global_id};
 use super::expression::{Object, Storage};
 use super::session::Session;
-use crate::names::{Invocation, Names, plain_name, triple};
+use crate::names::{Invocation, Names, plain_name};
 
 pub(super) enum Place {
     Instruction(InstId),
@@ -31,8 +31,10 @@ pub(super) struct Point {
     pub number: u32,
     words: String,
     is_watch: bool,
-    /// The global id of the only invocation that it stops.
-    pub only: Option<[u64; 3]>,
+    /// The id of the only invocation that it stops, and what to call that.
+    pub only: Option<([u64; 3], String)>,
+    /// The line that it was set at. In a later dispatch it does not move on to another shader's.
+    line: Option<u32>,
     /// Absent if this dispatch has no such place.
     pub place: Option<Place>,
 }
@@ -138,10 +140,17 @@ impl Session<'_> {
         Ok(Place::Watch(Watch { shown: self.format(&object, self.focus), object, owner: self.focus }))
     }
 
-    fn add_point(&mut self, words: &str, only: Option<[u64; 3]>, place: Place) -> u32 {
+    fn add_point(&mut self, words: &str, only: Option<([u64; 3], String)>, place: Place) -> u32 {
         self.points.last_number += 1;
         let (number, is_watch) = (self.points.last_number, matches!(place, Place::Watch(_)));
-        self.points.list.push(Point { number, words: words.into(), is_watch, only, place: Some(place) });
+        self.points.list.push(Point {
+            number,
+            words: words.into(),
+            is_watch,
+            only,
+            line: place.line(),
+            place: Some(place),
+        });
         number
     }
 
@@ -154,7 +163,7 @@ impl Session<'_> {
             } else {
                 self.find_place(&point.words).map(|it| it.0)
             };
-            point.place = found.ok();
+            point.place = found.ok().filter(|place| place.line() == point.line);
         }
         self.points = points;
     }
@@ -165,8 +174,8 @@ impl Session<'_> {
             [place, "for", id @ ..] if matches!(id.len(), 1..=3) => (place, Some(global_id(id)?)),
             _ => return Ok(None),
         };
-        let (found, name) = self.find_place(place)?;
-        Ok(Some(format!("Breakpoint {} set for {name}{}", self.add_point(place, only, found), whose(only))))
+        let ((found, name), only) = (self.find_place(place)?, only.map(|id| (id, self.names.called(id))));
+        Ok(Some(format!("Breakpoint {} set for {name}{}", self.add_point(place, only.clone(), found), whose(&only))))
     }
 
     pub fn set_watch(&mut self, words: &str) -> Answer<String> {
@@ -175,7 +184,7 @@ impl Session<'_> {
     }
 
     pub fn list_points(&self) -> String {
-        let line = |it: &Point| format!("{} {}: {}{}", it.noun(), it.number, it.words, whose(it.only));
+        let line = |it: &Point| format!("{} {}: {}{}", it.noun(), it.number, it.words, whose(&it.only));
         let lines = Vec::from_iter(self.points.list.iter().map(line));
         if lines.is_empty() { "No breakpoints.".into() } else { lines.join("\n") }
     }
@@ -207,6 +216,12 @@ impl Point {
     }
 }
 
-fn whose(only: Option<[u64; 3]>) -> String {
-    only.map_or_else(String::new, |id| format!(", in invocation {} only", triple(id)))
+impl Place {
+    fn line(&self) -> Option<u32> {
+        if let Self::Line(_, line) = *self { Some(line) } else { None }
+    }
+}
+
+fn whose(only: &Option<([u64; 3], String)>) -> String {
+    only.as_ref().map_or_else(String::new, |(_, who)| format!(", in {who} only"))
 }

@@ -9,7 +9,7 @@ use spirula_vm::{Group, State, Worker};
 use super::points::Points;
 use super::trail::{Follower, Goal, Pause, Progress, Trail};
 use super::{Console, Target};
-use crate::names::{Invocation, Names, triple};
+use crate::names::{Invocation, Names};
 use crate::{Checker, FindingKind, Policy};
 
 /// The rounds in which all workgroups only wait, before another starts.
@@ -59,13 +59,14 @@ impl<'a> Session<'a> {
         let names = target.names();
         let mut checker = Checker::new(names.module, names.program, names.launch, policy);
         checker.pauses = true;
+        let first = names.all_invocations().find(|&who| names.id(who).is_some());
         Self {
             target,
             names,
             layouts: Layouts::new(target.module, target.constants),
             console,
             points,
-            focus: Invocation { workgroup: 0, local: 0 },
+            focus: first.unwrap_or(Invocation { workgroup: 0, local: 0 }),
             running: BTreeMap::new(),
             is_stopped: false,
             worker: Worker::new(target.code, target.launch),
@@ -129,11 +130,30 @@ impl<'a> Session<'a> {
         self.focus = who;
         if self.standing(who) == Standing::NotStarted && !self.is_stopped && !self.has_ended() {
             if !self.has_started(who.workgroup) {
+                self.shade_beneath(who.workgroup);
+                self.focus = who;
                 self.start(who.workgroup);
             }
             let line = self.has_lines().then_some(None);
-            self.run(Some(Goal { depth: usize::MAX, line, stops_at_barrier: true }));
+            if !self.is_stopped {
+                self.run(Some(Goal { depth: usize::MAX, line, stops_at_barrier: true }));
+            }
         }
+    }
+
+    /// Finishes the earlier fragments of a workgroup's block, so that they are blended first. Only findings are told.
+    fn shade_beneath(&mut self, workgroup: u64) {
+        let (names, points) = (self.names, std::mem::take(&mut self.points));
+        let first = self.running.keys().next().map_or(self.next, |&running| running.min(self.next));
+        let earlier =
+            names.block(workgroup).map(|block| (first..workgroup).filter(move |&it| names.block(it) == Some(block)));
+        for earlier in earlier.into_iter().flatten() {
+            if !self.has_started(earlier) && !self.is_stopped {
+                self.start(earlier);
+            }
+            while !self.is_stopped && self.advance(earlier, None).is_break() {}
+        }
+        self.points = points;
     }
 
     /// Whether the entry point has source lines.
@@ -215,8 +235,7 @@ impl<'a> Session<'a> {
             Some(Pause::Goal) => return Break(true),
             Some(Pause::Breakpoint(number, local)) => {
                 self.focus = Invocation { workgroup, local };
-                let who = triple(names.global_id(self.focus));
-                self.console.say(&format!("Breakpoint {number} hit by invocation {who}"));
+                self.console.say(&format!("Breakpoint {number} hit by {}", names.invocation(self.focus)));
             }
             Some(Pause::Watch(number, local, site)) => {
                 self.focus = Invocation { workgroup, local };

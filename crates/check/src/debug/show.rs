@@ -7,7 +7,7 @@ use spirula_lanes::SiteId;
 use super::commands::Answer;
 use super::session::{Session, Standing};
 use super::trail::Progress;
-use crate::names::{Invocation, plain_name, triple};
+use crate::names::{Invocation, plain_name};
 
 /// The most bytes that `memory` shows by default, and in a row.
 const BYTES: u64 = 256;
@@ -41,7 +41,7 @@ impl Session<'_> {
     pub fn position(&mut self, by_instruction: bool) -> String {
         let who = self.names.invocation(self.focus);
         let (site, remark) = match (self.current(), self.standing(self.focus)) {
-            _ if self.has_ended() => return "The dispatch has ended.".into(),
+            _ if self.has_ended() => return self.names.ending().into(),
             (Err(_), Standing::NotStarted) => return format!("{who} has not started"),
             (Err(_), _) => return format!("{who} <finished>"),
             (Ok(site), Standing::AtBarrier) => (site, " <barrier>"),
@@ -129,7 +129,9 @@ impl Session<'_> {
     fn across(&mut self, mut describe: impl FnMut(&mut Self, Invocation) -> String) -> String {
         let (names, workgroup) = (self.names, self.focus.workgroup);
         let all = (0..names.program.invocations()).map(|local| Invocation { workgroup, local });
-        let all = Vec::from_iter(all.map(|who| (triple(names.global_id(who)), describe(self, who))));
+        // A helper counts only if it runs.
+        let all = Vec::from_iter(all.filter(|&who| names.id(who).is_some() || self.progress(who).site.is_some()));
+        let all = Vec::from_iter(all.into_iter().map(|who| (names.label(who), describe(self, who))));
         let lines = all.chunk_by(|a, b| a.1 == b.1).map(|run| match run {
             [(first, text), .., (last, _)] => format!("{first} to {last}: {text}"),
             _ => format!("{}: {}", run[0].0, run[0].1),

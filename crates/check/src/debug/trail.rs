@@ -133,7 +133,7 @@ impl Follower<'_> {
             let chosen = self.goal.map(|goal| goal.0).filter(|&local| step.includes(local));
             let local = chosen.into_iter().chain(step.invocations()).find(|&local| {
                 let who = Invocation { workgroup: step.workgroup().index, local };
-                point.only.is_none_or(|only| only == names.global_id(who))
+                point.only.as_ref().is_none_or(|only| Some(only.0) == names.id(who))
                     && arrives(self.trail.progress[local as usize])
             })?;
             Some(Pause::Breakpoint(point.number, local))

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use spirula_binary::{Diagnostic, Result};
-use spirula_check::Profiler;
 use spirula_device::{Engine, Trace};
 use spirula_script::Script;
 
@@ -14,7 +13,7 @@ use crate::output::{self, Reserved};
 use crate::profile;
 use crate::progress::Progress;
 use crate::report::Reporter;
-use crate::setup::{DataArgs, Prepared, ResultArgs};
+use crate::setup::{DataArgs, Prepared, Profile, ResultArgs};
 use crate::shader::{self, ShaderArgs};
 
 #[derive(clap::Args)]
@@ -28,14 +27,14 @@ pub struct Args {
     #[command(flatten)]
     results: ResultArgs,
 
-    /// Write the milliseconds of compiling and of each dispatch, as JSON
+    /// Write the milliseconds of compiling and of each dispatch or draw, as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
 
     #[command(flatten)]
     engine: EngineArgs,
 
-    /// Dispatch this many times, each from the same data
+    /// Dispatch or draw this many times, each from the same data
     #[arg(long, value_name = "N", default_value = "1")]
     repeat: NonZeroU32,
 
@@ -63,12 +62,15 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     let stats = args.stats.as_deref().map(Reserved::new).transpose()?;
     let start = Instant::now();
     let prepared = Prepared::new(&shader, args.shader.entry.as_deref(), options, reporter)?;
-    let (compile_ms, mut dispatch_ms) = (milliseconds(start), Vec::new());
+    let (mut compile_ms, mut dispatch_ms) = (milliseconds(start), Vec::new());
 
     if !args.dry_run {
         let mut bound = args.data.bind(&prepared, reporter)?;
         let results = args.results.plan(&bound)?;
         let mut dispatch = bound.dispatch(args.engine.dispatch());
+        let start = Instant::now();
+        prepared.pipeline.specialise(&mut bound, &dispatch).map_err(|error| shader::located(&shader, error))?;
+        compile_ms += milliseconds(start);
         let total = dispatch.groups.iter().fold(args.repeat.get().into(), |all: u64, &n| all.saturating_mul(n.into()));
         let progress = Progress::new(total, "workgroups");
         let is_kernel = prepared.pipeline.program().kernel().is_some();
@@ -76,17 +78,14 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
         let advance = |count| progress.advance(count);
         dispatch.print = Some(&print);
         dispatch.progress = Some(&advance);
-        let (mut findings, mut profiler) = (Vec::new(), None);
+        let (mut findings, mut counts) = (Vec::new(), None);
         for turn in 0..args.repeat.get() {
             if turn > 0 {
                 bound.restore(&prepared.pipeline)?;
             }
             let start = Instant::now();
-            profiler = args.profile.then(|| Profiler::new(prepared.pipeline.program()));
-            let found = match &mut profiler {
-                Some(profiler) => prepared.pipeline.observe(&mut bound.buffers, &dispatch, profiler),
-                None => prepared.pipeline.dispatch(&mut bound.buffers, &dispatch),
-            };
+            counts = args.profile.then(Profile::new);
+            let found = prepared.pipeline.run(&mut bound, &dispatch, counts.as_mut());
             dispatch_ms.push(milliseconds(start));
             // Each turn starts from the same data, and so finds the same; but the JIT's absence is told only once.
             let found = found.map_err(|error| shader::located(&shader, error))?;
@@ -96,8 +95,8 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
         let mut locator = shader::locator(&shader);
         findings.into_iter().for_each(|finding| reporter.emit(&locator.complete(finding)));
         results.write(&bound)?;
-        if let Some(profiler) = profiler {
-            let table = profile::table(profiler, prepared.pipeline.module(), &mut locator);
+        if let Some(counts) = counts {
+            let table = profile::table(counts, prepared.pipeline.module(), &mut locator);
             output::write("-".as_ref(), table.as_bytes())?;
         }
     }

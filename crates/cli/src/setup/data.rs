@@ -6,11 +6,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use spirula_binary::{Diagnostic, Result, Severity};
-use spirula_device::{Binding, Buffer, Dispatch, Pipeline};
+use spirula_device::{Binding, Buffer, Dispatch, Draw, Pipeline};
 use spirula_ir::Layout;
 use spirula_ir::reflect::{Count, Resource, ResourceKind};
 use spirula_source::{Data, View};
 
+use super::images::{ImageArgs, Images};
 use super::kernel::KernelArgs;
 use super::slot::{Called, Place, Slots};
 use super::{Prepared, fit, invent};
@@ -21,7 +22,7 @@ use crate::shader::assignment;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Data", after_help = DATA_HELP)]
-#[group(args = ["groups", "buffer", "push", "global", "local", "global_offset", "arg"])]
+#[group(args = ["groups", "buffer", "push", "image", "sampler", "global", "local", "global_offset", "arg"])]
 pub struct DataArgs {
     /// The workgroups along each axis
     #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1", value_parser = groups)]
@@ -37,6 +38,9 @@ pub struct DataArgs {
 
     #[command(flatten)]
     pub kernel: KernelArgs,
+
+    #[command(flatten)]
+    images: ImageArgs,
 }
 
 const DATA_HELP: &str = "\
@@ -64,9 +68,10 @@ pub(super) struct Given {
 
 /// The memory of a dispatch.
 pub struct Bound {
-    /// In the order of their flags.
+    /// In the order of their flags, and then the images'.
     pub buffers: Vec<Buffer>,
     given: Vec<Given>,
+    images: Images,
     slots: Slots,
     groups: [u32; 3],
     push_constants: Vec<u8>,
@@ -83,7 +88,7 @@ impl DataArgs {
     }
 
     fn is_for_shader(&self) -> bool {
-        self.groups != [1; 3] || !self.buffer.is_empty() || self.push.is_some()
+        self.groups != [1; 3] || !self.buffer.is_empty() || self.push.is_some() || self.images.is_given()
     }
 
     /// Makes and fills the buffers, if they are all that `prepared` needs.
@@ -101,8 +106,17 @@ impl DataArgs {
         if let Some(launch) = self.kernel.read(&prepared.pipeline, self.is_for_shader(), invents, reporter)? {
             let (groups, given, addresses) = (launch.groups, launch.given, Some(launch.addresses));
             let buffers = given.iter().map(|it| Buffer::new(it.data.size())).collect::<Result<_>>()?;
-            let mut bound =
-                Bound { buffers, given, slots, groups, push_constants: Vec::new(), addresses, opaque: launch.opaque };
+            let images = Images::none(prepared, given.len());
+            let mut bound = Bound {
+                buffers,
+                given,
+                images,
+                slots,
+                groups,
+                push_constants: Vec::new(),
+                addresses,
+                opaque: launch.opaque,
+            };
             return bound.fill(|it| !it.data.is_zero()).map(|()| bound);
         }
         let block = resources.iter().find(|resource| resource.kind == ResourceKind::PushConstants);
@@ -122,16 +136,11 @@ impl DataArgs {
         remarks.iter().for_each(|remark| reporter.emit(remark));
         last_error.map_or(Ok(()), Err)?;
 
-        let buffers = given.iter().map(|it| Buffer::new(it.data.size())).collect::<Result<_>>()?;
-        let mut bound = Bound {
-            buffers,
-            given,
-            slots,
-            groups: self.groups,
-            push_constants: Vec::new(),
-            addresses: None,
-            opaque: Vec::new(),
-        };
+        let mut buffers = given.iter().map(|it| Buffer::new(it.data.size())).collect::<Result<_>>()?;
+        let images = self.images.bind(prepared, &mut buffers, invents)?;
+        let (groups, push_constants) = (self.groups, Vec::new());
+        let mut bound =
+            Bound { buffers, given, images, slots, groups, push_constants, addresses: None, opaque: Vec::new() };
         bound.fill(|it| !it.data.is_zero())?;
         if let Some(push) = push {
             let mut bytes = Buffer::new(push.size())?;
@@ -214,7 +223,7 @@ pub(super) fn parse(text: &str, layout: Option<&Layout>, seed: u64, flag: &str) 
 fn survey(resources: &[Resource], given: &[Given], push: Option<&Data>) -> Vec<Diagnostic> {
     let (mut remarks, slot) =
         (Vec::new(), |it: &Resource| (it.kind == ResourceKind::PushConstants, it.set, it.binding));
-    let mut resources = Vec::from_iter(resources);
+    let mut resources = Vec::from_iter(resources.iter().filter(|it| !matches!(it.kind, ResourceKind::Opaque(_))));
     resources.sort_by_key(|resource| slot(resource));
     for views in resources.chunk_by(|a, b| slot(a) == slot(b)) {
         let data = match views[0].kind {
@@ -269,14 +278,22 @@ impl Bound {
             Some(binding)
         });
         (base.groups, base.bindings, base.push_constants) =
-            (self.groups, bindings.collect(), self.push_constants.clone());
+            (self.groups, bindings.chain(self.images.bindings()).collect(), self.push_constants.clone());
         base
+    }
+
+    /// The draw of a vertex or a fragment shader, with what `dispatch` binds.
+    pub fn draw<'a>(&self, dispatch: &Dispatch<'a>) -> Draw<'a> {
+        let mut draw = self.images.draw();
+        draw.dispatch = dispatch.clone();
+        draw
     }
 
     /// Gives each buffer that `pipeline` may have written its first contents again.
     pub fn restore(&mut self, pipeline: &Pipeline) -> Result<()> {
         let written = pipeline.resources().iter().enumerate().filter(|&(index, _)| pipeline.may_write(index));
         let all = pipeline.uses_addresses();
+        self.images.restore(&mut self.buffers)?;
         self.fill(|given| all || written.clone().any(|(_, resource)| given.place.belongs_to(resource)))
     }
 
@@ -291,6 +308,9 @@ impl Bound {
 
     /// What messages call one of the buffers, and the shader's type for it.
     pub fn describe(&self, index: usize) -> (String, Option<&Layout>) {
+        if let Some((_, name)) = self.images.describe(index) {
+            return (name, None);
+        }
         let Given { place, layout, .. } = &self.given[index];
         let name = match (place, self.slots.reflection.resources.iter().find(|it| place.belongs_to(it))) {
             (Place::Descriptor([_, index, _]), _) if self.addresses.is_some() => format!("argument {index}"),
@@ -302,13 +322,20 @@ impl Bound {
         (name, layout.as_deref())
     }
 
-    /// The buffer that `slot` names.
+    /// The buffer or the image that `slot` names.
     pub fn select(&self, slot: &str) -> Result<Selected> {
-        find(&self.slots, &self.given, slot).map(|(index, layout)| Selected { index, layout })
+        if let Some(index) = self.images.find(slot) {
+            return Ok(Selected { index, layout: None });
+        }
+        let (index, layout) = find(&self.slots, &self.given, slot).map_err(|error| self.images.mention(error))?;
+        Ok(Selected { index, layout })
     }
 
     /// A buffer's bytes, and how to read them: by the shader's type, or else by its data's.
     pub fn contents<'b>(&'b self, selected: &'b Selected) -> (&'b [u8], View<'b>) {
+        if let Some((image, _)) = self.images.describe(selected.index) {
+            return (self.buffers[selected.index].bytes(), View::Image(image));
+        }
         let (bytes, data) = (self.buffers[selected.index].bytes(), &self.given[selected.index].data);
         (bytes, View::of(selected.layout.as_deref(), bytes.len(), data.scalar()))
     }

@@ -4,11 +4,13 @@
 
 mod data;
 mod fit;
+mod images;
 mod invent;
 mod kernel;
 mod opaque;
 mod results;
 mod slot;
+mod work;
 
 use std::sync::Arc;
 
@@ -19,13 +21,14 @@ use spirula_source::Shader;
 
 pub use data::{Bound, DataArgs};
 pub use results::ResultArgs;
+pub use work::{Profile, Work};
 
 use crate::report::Reporter;
 use crate::shader;
 
 /// A shader that is ready for its data.
 pub struct Prepared {
-    pub pipeline: Pipeline,
+    pub pipeline: Work,
     /// The specialisation constants that the pipeline was made with.
     pub spec: SpecValues,
 }
@@ -40,6 +43,6 @@ impl Prepared {
         })?;
         (options.entry, options.spec) = (entry.map(String::from), shader.spec_values(&module)?);
         let pipeline = Pipeline::new(Arc::new(module), &options).map_err(|error| shader::located(shader, error))?;
-        Ok(Self { pipeline, spec: options.spec })
+        Ok(Self { pipeline: Work::new(pipeline)?, spec: options.spec })
     }
 }

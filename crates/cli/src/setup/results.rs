@@ -3,8 +3,8 @@
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use spirula_binary::Result;
-use spirula_source::Format;
+use spirula_binary::{Diagnostic, Result};
+use spirula_source::{Format, View};
 
 use super::Bound;
 use super::data::Selected;
@@ -14,11 +14,11 @@ use crate::shader::assignment;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Results")]
 pub struct ResultArgs {
-    /// Show a buffer afterwards, by the shader's own types
+    /// Show a buffer afterwards, by the shader's own types; or an image, row by row
     #[arg(long, value_name = "SLOT")]
     print: Vec<String>,
 
-    /// Write a buffer to a .npy or .json file, or as raw bytes; `-` is standard output
+    /// Write a buffer or an image to a .npy or .json file, or as raw bytes; or an image to a .png file; `-` is standard output
     #[arg(long, value_name = "SLOT=FILE", value_parser = assignment)]
     save: Vec<(String, String)>,
 }
@@ -38,8 +38,16 @@ impl ResultArgs {
     /// Finds a wrong slot or file before the work is done, not after.
     pub fn plan(&self, bound: &Bound) -> Result<Results> {
         let prints = self.print.iter().map(|slot| Ok((slot.clone(), bound.select(slot)?)));
-        let saves =
-            self.save.iter().map(|(slot, file)| Ok((file.into(), bound.select(slot)?, Reserved::new(file.as_ref())?)));
+        let saves = self.save.iter().map(|(slot, file)| {
+            let selected = bound.select(slot)?;
+            if Format::of(file.as_ref()) == Format::Png && !matches!(bound.contents(&selected).1, View::Image(_)) {
+                return Err(Diagnostic::usage(
+                    "usage",
+                    format!("`{slot}` is a buffer, and only an image can be a PNG"),
+                ));
+            }
+            Ok((file.into(), selected, Reserved::new(file.as_ref())?))
+        });
         Ok(Results { prints: prints.collect::<Result<_>>()?, saves: saves.collect::<Result<_>>()? })
     }
 }

@@ -35,9 +35,17 @@ pub struct Slots {
 
 impl Slots {
     pub fn new(prepared: &Prepared) -> Self {
+        Self::of(prepared, |kind| matches!(kind, ResourceKind::StorageBuffer | ResourceKind::UniformBuffer))
+    }
+
+    /// The images and samplers instead.
+    pub fn opaque(prepared: &Prepared) -> Self {
+        Self::of(prepared, |kind| matches!(kind, ResourceKind::Opaque(_)))
+    }
+
+    fn of(prepared: &Prepared, is_wanted: fn(ResourceKind) -> bool) -> Self {
         let mut reflection = Reflection::new(prepared.pipeline.module(), &prepared.spec);
-        let is_buffer = |kind| matches!(kind, ResourceKind::StorageBuffer | ResourceKind::UniformBuffer);
-        reflection.resources.retain(|resource| is_buffer(resource.kind) && resource.binding.is_some());
+        reflection.resources.retain(|resource| is_wanted(resource.kind) && resource.binding.is_some());
         // Of several variables with one binding or one name, the entry point's own comes first.
         let is_used =
             |resource: &Resource| prepared.pipeline.resources().iter().any(|it| it.variable == resource.variable);
@@ -76,13 +84,14 @@ impl Slots {
             let descriptor = numbers.map(|(set, binding)| Place::Descriptor([set, binding, element.unwrap_or(0)]));
             return Ok((descriptor.unwrap_or_else(|| Place::Free(text.to_owned())), None));
         };
+        let things = if matches!(resource.kind, ResourceKind::Opaque(_)) { "descriptors" } else { "buffers" };
         match (resource.count, element) {
-            (Count::Single, Some(_)) => Err(wrong(format!("{} is not an array of buffers", Called(resource)))),
+            (Count::Single, Some(_)) => Err(wrong(format!("{} is not an array of {things}", Called(resource)))),
             (Count::Fixed(count), Some(element)) if element >= count => {
-                Err(wrong(format!("{} has {count} buffers, so there is no `{text}`", Called(resource))))
+                Err(wrong(format!("{} has {count} {things}, so there is no `{text}`", Called(resource))))
             }
             (Count::Fixed(_) | Count::Runtime, None) => {
-                let error = wrong(format!("{} is an array of buffers", Called(resource)));
+                let error = wrong(format!("{} is an array of {things}", Called(resource)));
                 Err(error.help(format!("name one of them, such as `{name}[0]`")))
             }
             _ => {
@@ -108,6 +117,9 @@ impl fmt::Display for Called<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.0.name, self.0.binding) {
             (Some(name), Some(binding)) => write!(f, "`{name}` at {}:{binding}", self.0.set),
+            (None, Some(binding)) if matches!(self.0.kind, ResourceKind::Opaque(_)) => {
+                write!(f, "the {} at {}:{binding}", self.0.kind_name(), self.0.set)
+            }
             (None, Some(binding)) => write!(f, "the buffer at {}:{binding}", self.0.set),
             (Some(name), None) => write!(f, "the push constants `{name}`"),
             (None, None) => f.write_str("the push constants"),

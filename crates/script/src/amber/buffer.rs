@@ -1,11 +1,12 @@
 //! Types and buffers, and the commands on buffers alone: `COPY` and `EXPECT`.
 
 use spirula_binary::Result;
+use spirula_image::{Format, Image};
 use spirula_source::{Scalar, ScalarKind, Value};
 
-use super::{IMAGES, Parser};
-use crate::command::{Action, BufferId, Check, Comparison, Data, Span};
-use crate::element::{Element, Encoding, MAX_FIELDS, Rules};
+use super::Parser;
+use crate::command::{Action, BufferId, Check, Comparison, Data, Region, Span};
+use crate::element::{Element, MAX_FIELDS, Rules};
 use crate::lexer;
 
 const TYPE: &str = "a type such as `uint32`, `vec4<float>`, `mat2x2<float>`, `R8G8B8A8_UNORM` or a struct's name";
@@ -27,9 +28,7 @@ const RULES: [Rules; 2] = [Rules::Std140, Rules::Std430];
 #[derive(Clone)]
 pub(super) struct Declared {
     pub id: BufferId,
-    element: Element,
-    /// The width and height in elements.
-    size: [u32; 2],
+    pub element: Element,
 }
 
 /// The strides that a struct's member may be given.
@@ -98,82 +97,83 @@ impl Parser<'_> {
             },
             None => match self.structs.items.get(name) {
                 Some(layouts) => layouts[rules as usize].clone()?,
-                None => scalar(name).map(|scalar| Element::vector(scalar, 1)).or_else(|| Element::texel(name))?,
+                None => scalar(name)
+                    .map(|scalar| Element::vector(scalar, 1))
+                    .or_else(|| Format::from_name(name).map(Element::texel))?,
             },
         };
         length.map_or(Some(element.clone()), |length| element.array(length, strides.array, rules))
     }
 
-    pub(super) fn buffer(&mut self, start: &Span) -> Result<()> {
+    pub(super) fn buffer(&mut self, start: &Span, is_buffer: bool) -> Result<()> {
         let name = self.buffers.fresh(&mut self.words)?;
         let is_format = self.choose(&["DATA_TYPE", "FORMAT"])? == "FORMAT";
         let (type_name, at) = (self.words.name(TYPE)?, self.words.last());
-        if ["D16", "D24", "D32", "S8_"].iter().any(|depth| type_name.starts_with(depth)) {
-            return Err(self.words.unsupported(IMAGES));
-        }
         let rules = if !self.words.eat("STD430") && self.words.eat("STD140") { Rules::Std140 } else { Rules::Std430 };
         let element = self.element(type_name, Strides::default(), rules);
         let element =
             element.ok_or_else(|| self.words.error_at(at, format!("expected {TYPE}, found `{type_name}`")))?;
-        let (size, data) = if is_format {
-            self.words.eat("FILE");
-            self.refuse_next()?;
-            ([0, 0], Data::Keep)
-        } else {
-            self.initializer(&element)?
-        };
-        let buffer = self.program.add_buffer(name);
-        let bytes = (u64::from(size[0]) * u64::from(size[1])).saturating_mul(element.stride());
-        self.program.push(self.words.since(start), Action::Write { buffer, offset: 0, size: bytes, data });
-        self.buffers.items.insert(name, Declared { id: buffer, element, size });
+        if is_format || !is_buffer {
+            return self.image(start, name, &element, is_buffer);
+        }
+        let ([width, height], data) = self.initializer(&element)?;
+        let size = (u64::from(width) * u64::from(height)).saturating_mul(element.stride());
+        let image = element.format.map(|format| Image::new(format, [width, height, 1]));
+        let image = image.filter(|image| image.check().is_ok() && image.bytes() == size);
+        let buffer = self.program.add_buffer(name, image);
+        self.program.push(self.words.since(start), Action::Write { buffer, offset: 0, size, data });
+        self.buffers.items.insert(name, Declared { id: buffer, element });
         Ok(())
     }
 
+    /// A buffer's width and height in elements, and its contents.
     fn initializer(&mut self, element: &Element) -> Result<([u32; 2], Data)> {
         let size = match self.choose(&["DATA", "SIZE", "WIDTH"])? {
-            "DATA" => return self.data(element, None),
+            "DATA" => {
+                let values = self.words.data(element, Some("END"))?;
+                let count = values.len().div_ceil(element.fields.len()) as u32;
+                return Ok(([count, 1], Data::Values(element.clone(), values)));
+            }
             "SIZE" => [self.words.number("a number of elements")?, 1],
             _ => [
                 self.words.number("a width")?,
                 self.words.keyword("HEIGHT").and_then(|()| self.words.number("a height"))?,
             ],
         };
+        Ok((size, self.contents(element, u64::from(size[0]) * u64::from(size[1]))?))
+    }
+
+    /// What fills `room` elements.
+    pub(super) fn contents(&mut self, element: &Element, room: u64) -> Result<Data> {
         let (element, scalar) = (element.clone(), element.fields[0].scalar);
-        let data = match self.choose(&["FILL", "SERIES_FROM", "FILE", "DATA"])? {
+        Ok(match self.choose(&["FILL", "SERIES_FROM", "FILE", "DATA"])? {
             "FILL" => Data::Series(element, self.words.value(scalar)?, Value::Int(0)),
             "SERIES_FROM" => {
                 let first = self.words.value(scalar)?;
                 self.words.keyword("INC_BY")?;
                 Data::Series(element, first, self.words.value(scalar)?)
             }
-            "DATA" => return self.data(&element, Some(size)),
+            "DATA" => {
+                let values = self.words.data(&element, Some("END"))?;
+                let count = values.len().div_ceil(element.fields.len());
+                if count as u64 > room {
+                    return Err(self.words.error(format!("the data has {count} elements, but the buffer only {room}")));
+                }
+                Data::Values(element, values)
+            }
             _ => {
                 let is_text = self.choose(&["BINARY", "TEXT"])? == "TEXT";
                 let path = self.words.name("a file's name")?.into();
                 if is_text { Data::TextFile(element, path) } else { Data::BinaryFile(path) }
             }
-        };
-        Ok((size, data))
-    }
-
-    fn data(&mut self, element: &Element, size: Option<[u32; 2]>) -> Result<([u32; 2], Data)> {
-        let values = self.words.data(element, Some("END"))?;
-        let count = values.len().div_ceil(element.fields.len()) as u32;
-        let [width, height] = size.unwrap_or([count, 1]);
-        if count > width.saturating_mul(height) {
-            return Err(self.words.error(format!(
-                "the data has {count} elements, but the buffer only {}",
-                u64::from(width) * u64::from(height)
-            )));
-        }
-        Ok(([width, height], Data::Values(element.clone(), values)))
+        })
     }
 
     /// Reads the name of a buffer with the same type as `first`.
     fn second_buffer(&mut self, first: &Declared) -> Result<BufferId> {
         let second = self.buffers.find(&mut self.words)?;
         if second.element != first.element {
-            let [first, second] = [first.id, second.id].map(|id| &self.program.buffers[id]);
+            let [first, second] = [first.id, second.id].map(|id| &self.program.buffers[id].name);
             return Err(self.words.error(format!("`{first}` and `{second}` must have the same type")));
         }
         Ok(second.id)
@@ -183,7 +183,6 @@ impl Parser<'_> {
         let from = self.buffers.find(&mut self.words)?;
         self.words.keyword("TO")?;
         let to = self.second_buffer(&from)?;
-        self.buffers.items.entry(self.words.text(self.words.last())).and_modify(|copy| copy.size = from.size);
         Ok(Action::Copy { from: from.id, to })
     }
 
@@ -222,14 +221,10 @@ impl Parser<'_> {
         words.keyword("SIZE")?;
         let rectangle = [x, y, words.number("a width")?, words.number("a height")?];
         let channels = words.one_of(&[("EQ_RGB", 3), ("EQ_RGBA", 4)])?;
-        if buffer.element.encoding == Encoding::Packed {
-            return Err(words.unsupported("packed texels"));
-        }
-        let channel = |word| Value::parse(word).map(Value::to_f64).filter(|value| (0.0..=255.0).contains(value));
-        let expected = (0..channels).map(|_| Ok(words.read("a channel from 0 to 255", channel)? / 255.0));
+        let expected = (0..channels).map(|_| Ok(words.read("a channel from 0 to 255", lexer::byte)? / 255.0));
         let expected = expected.collect::<Result<_>>()?;
         let tolerances = if words.eat("TOLERANCE") { words.tolerances()? } else { Vec::new() };
-        Ok(Check::Colour { size: buffer.size, rectangle, tolerances, expected })
+        Ok(Check::Colour { region: Region::Texels(rectangle), tolerances, expected })
     }
 }
 

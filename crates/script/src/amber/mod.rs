@@ -1,33 +1,28 @@
 //! AmberScript: named shaders, buffers and pipelines, and the commands that use them.
 //!
-//! Whatever belongs to graphics, images, ray tracing or OpenCL C is recognised by its keyword and refused.
+//! Whatever belongs to geometry, tessellation, ray tracing or OpenCL C is recognised by its keyword and refused.
 
 mod buffer;
+mod graphics;
+mod image;
 mod pipeline;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::Result;
+use spirula_image::Sampler;
 use spirula_source::Language;
 use spirula_spec::{TargetEnv, Version};
 
-use crate::command::{Action, Code, Program, Span};
-use crate::lexer::Lexer;
+use crate::command::{Action, BufferId, Code, Program, Span, Stage};
+use crate::lexer::{self, Lexer};
+use crate::state::OTHER_STAGES;
 
-const GRAPHICS: &str = "a graphics pipeline";
-const IMAGES: &str = "images";
 const RAY_TRACING: &str = "ray tracing";
 const OPENCL: &str = "OpenCL C";
 
 /// Each feature that is refused, and the keywords that belong to it.
 const REFUSED: &[(&str, &str)] = &[
-    (GRAPHICS, "graphics vertex fragment geometry tessellation_evaluation tessellation_control color depth_stencil"),
-    (GRAPHICS, "resolve CLEAR CLEAR_COLOR CLEAR_DEPTH CLEAR_STENCIL DRAW_RECT DRAW_GRID DRAW_ARRAY"),
-    (
-        GRAPHICS,
-        "POLYGON_MODE PATCH_CONTROL_POINTS DEPTH STENCIL BLEND FRAMEBUFFER_SIZE VIEWPORT VERTEX_DATA INDEX_DATA",
-    ),
-    (IMAGES, "IMAGE SAMPLER SAMPLER_ARRAY PNG MIP_LEVELS SAMPLES storage_image sampled_image combined_image_sampler"),
-    (IMAGES, "uniform_texel_buffer storage_texel_buffer"),
+    (OTHER_STAGES, "geometry tessellation_evaluation tessellation_control PATCH_CONTROL_POINTS"),
     (RAY_TRACING, "ray_tracing ray_generation any_hit closest_hit miss intersection callable ACCELERATION_STRUCTURE"),
     (OPENCL, "OPENCL-C KERNEL COMPILE_OPTIONS"),
 ];
@@ -38,6 +33,8 @@ pub(crate) fn parse(text: &str) -> Result<Program> {
         program: Program::new(TargetEnv::universal(Version::new(1, 0))),
         shaders: Names::new("shader"),
         buffers: Names::new("buffer"),
+        attached: FxHashSet::default(),
+        samplers: Names::new("sampler"),
         structs: Names::new("struct"),
         pipelines: Names::new("pipeline"),
         virtual_files: Names::new("virtual file"),
@@ -46,7 +43,7 @@ pub(crate) fn parse(text: &str) -> Result<Program> {
         parser.statement(word)?;
         parser.words.end_of_command()?;
     }
-    Ok(parser.program)
+    Ok(Program { warning: parser.words.warning(), ..parser.program })
 }
 
 /// What the script has declared of one kind.
@@ -80,8 +77,11 @@ struct Parser<'t> {
     program: Program,
     shaders: Names<'t, usize>,
     buffers: Names<'t, buffer::Declared>,
+    /// The images that a pipeline has given their size.
+    attached: FxHashSet<BufferId>,
+    samplers: Names<'t, Sampler>,
     structs: Names<'t, buffer::Type>,
-    pipelines: Names<'t, usize>,
+    pipelines: Names<'t, pipeline::Declared>,
     virtual_files: Names<'t, Span>,
 }
 
@@ -105,13 +105,14 @@ impl<'t> Parser<'t> {
             }
             "SHADER" => self.shader(&start)?,
             "STRUCT" => self.structure(&start)?,
-            "BUFFER" => self.buffer(&start)?,
+            "BUFFER" | "IMAGE" => self.buffer(&start, keyword == "BUFFER")?,
+            "SAMPLER" => self.sampler()?,
             "PIPELINE" | "DERIVE_PIPELINE" => self.pipeline(&start, keyword != "PIPELINE")?,
             "REPEAT" => {
-                let count = self.words.read("a count above 0", |word| crate::lexer::number(word).filter(|&n| n > 0))?;
+                let count = self.words.count("a count above 0")?;
                 self.program.push(self.words.since(&start), Action::Repeat(count.into()));
                 while let Some(keyword) = self.next_in_block(&start)? {
-                    self.command(keyword, "`RUN`, `COPY`, `EXPECT` or `END`")?;
+                    self.command(keyword, "`RUN`, `CLEAR`, `COPY`, `EXPECT` or `END`")?;
                 }
                 self.program.push(self.words.last(), Action::EndRepeat);
             }
@@ -126,9 +127,14 @@ impl<'t> Parser<'t> {
         let action = match keyword {
             "RUN" => {
                 self.words.eat("TIMED_EXECUTION");
-                let pipeline = self.pipelines.find(&mut self.words)?;
-                Action::Dispatch { pipeline, groups: self.words.groups()? }
+                match self.pipelines.find(&mut self.words)? {
+                    pipeline::Declared { id, graphics: Some(graphics) } => {
+                        Action::Draw { pipeline: id, drawing: Box::new(self.drawing(&graphics)?) }
+                    }
+                    compute => Action::Dispatch { pipeline: compute.id, groups: self.words.groups()? },
+                }
             }
+            "CLEAR" | "CLEAR_COLOR" | "CLEAR_DEPTH" | "CLEAR_STENCIL" => self.clear(keyword)?,
             "COPY" => self.copy()?,
             "EXPECT" => self.expect()?,
             _ => return Err(self.unknown(expected)),
@@ -138,8 +144,12 @@ impl<'t> Parser<'t> {
     }
 
     fn shader(&mut self, start: &Span) -> Result<()> {
-        self.choose(&["compute", "multi"])?;
+        let stage = lexer::lookup(&Stage::NAMES, self.choose(&["compute", "vertex", "fragment", "multi"])?);
         let name = self.shaders.fresh(&mut self.words)?;
+        if stage == Some(Stage::Vertex) && self.words.eat("PASSTHROUGH") {
+            self.shaders.items.insert(name, self.program.add_shader(Code::Passthrough, stage, None));
+            return Ok(());
+        }
         let format = self.choose(&["GLSL", "HLSL", "WGSL", "SPIRV-ASM", "SPIRV-HEX", "SPIRV-BIN"])?;
         let language = match format {
             "GLSL" => Language::Glsl,
@@ -165,7 +175,7 @@ impl<'t> Parser<'t> {
                 Code::Inline(language, lines)
             }
         };
-        self.shaders.items.insert(name, self.program.add_shader(code, env));
+        self.shaders.items.insert(name, self.program.add_shader(code, stage, env));
         Ok(())
     }
 
@@ -186,15 +196,10 @@ impl<'t> Parser<'t> {
 
     /// Takes one of `keywords`.
     fn choose(&mut self, keywords: &[&'static str]) -> Result<&'static str> {
-        self.refuse_next()?;
+        if let Some(feature) = self.words.peek().and_then(refused) {
+            self.words.refuse(feature, |_| true)?;
+        }
         self.words.one_of(&Vec::from_iter(keywords.iter().map(|&keyword| (keyword, keyword))))
-    }
-
-    /// Fails if the next word belongs to a feature that is refused.
-    fn refuse_next(&mut self) -> Result<()> {
-        let Some(feature) = self.words.peek().and_then(refused) else { return Ok(()) };
-        self.words.word();
-        Err(self.words.unsupported(feature))
     }
 
     /// The error for the word last taken, which is not what was expected.

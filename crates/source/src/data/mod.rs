@@ -6,15 +6,19 @@
 mod json;
 mod npy;
 mod show;
+mod texels;
+mod texture;
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use spirula_binary::{Diagnostic, Result, TypeId};
+use spirula_image::Image;
 use spirula_ir::{Layout, Shape};
 
 pub use show::print;
+pub use texture::{Declared, Texture, parse_extent, parse_sampler};
 
 use crate::{Scalar, ScalarKind, Value, file};
 
@@ -25,6 +29,8 @@ pub struct Data {
     origin: Origin,
     scalar: Option<Scalar>,
     addresses: Vec<Address>,
+    /// The lengths of a NumPy array.
+    shape: Vec<u64>,
 }
 
 #[derive(Debug)]
@@ -73,6 +79,8 @@ pub enum Format {
     Npy,
     /// JSON, in the shape of the shader's types.
     Json,
+    /// A picture, which only an image can be saved as.
+    Png,
 }
 
 impl Format {
@@ -81,6 +89,7 @@ impl Format {
         match file::extension(path).as_str() {
             "npy" => Self::Npy,
             "json" => Self::Json,
+            "png" => Self::Png,
             _ => Self::Raw,
         }
     }
@@ -91,6 +100,10 @@ impl Format {
             Self::Raw => out.write_all(bytes),
             Self::Npy => npy::write(out, bytes, view),
             Self::Json => show::json(out, bytes, view),
+            Self::Png => match view {
+                View::Image(image) => crate::write_png(out, &image, bytes),
+                _ => Err(io::Error::other("only an image can be a PNG")),
+            },
         }
     }
 }
@@ -103,6 +116,8 @@ pub enum View<'l> {
     Layout(&'l Layout),
     /// As a flat list.
     List(Scalar),
+    /// As the first level of an image.
+    Image(Image),
 }
 
 impl<'l> View<'l> {
@@ -152,7 +167,7 @@ impl Data {
     }
 
     fn new(size: u64, origin: Origin, scalar: Option<Scalar>) -> Self {
-        Self { size, origin, scalar, addresses: Vec::new() }
+        Self { size, origin, scalar, addresses: Vec::new(), shape: Vec::new() }
     }
 
     /// Values parted by commas. One may name another type, which holds from there on and starts at its own alignment.
@@ -182,8 +197,10 @@ impl Data {
             }
             Format::Npy => npy::open(path, metadata.len(), layout),
             // A pipe can be read only once.
-            Format::Raw if !metadata.is_file() => file::read(path).map(Self::from_bytes),
-            Format::Raw => Ok(Self::new(metadata.len(), Origin::File { path: path.into(), start: 0, swap: 1 }, None)),
+            Format::Raw | Format::Png if !metadata.is_file() => file::read(path).map(Self::from_bytes),
+            Format::Raw | Format::Png => {
+                Ok(Self::new(metadata.len(), Origin::File { path: path.into(), start: 0, swap: 1 }, None))
+            }
         }
     }
 

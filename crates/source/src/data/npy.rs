@@ -9,7 +9,7 @@ use std::path::Path;
 use spirula_binary::{Diagnostic, Result};
 use spirula_ir::{Layout, Sequence, Shape};
 
-use super::{Data, Origin, View, sole_scalar, unwrapped};
+use super::{Data, Origin, View, sole_scalar, texels, unwrapped};
 use crate::{Scalar, ScalarKind, file};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
@@ -80,7 +80,8 @@ pub(super) fn open(path: &Path, file_size: u64, layout: Option<&Layout>) -> Resu
         return Err(invalid(&why).help(format!("pad each row to {} values", stride as usize / scalar.size())));
     }
     let swap = scalar.filter(|_| header.descr.starts_with('>')).map_or(1, Scalar::size);
-    Ok(Data::new(size, Origin::File { path: path.into(), start: header.size, swap }, scalar))
+    let data = Data::new(size, Origin::File { path: path.into(), start: header.size, swap }, scalar);
+    Ok(Data { shape: header.shape, ..data })
 }
 
 /// The element and the stride of a buffer that is one array.
@@ -98,16 +99,27 @@ pub(super) fn write(out: &mut dyn Write, bytes: &[u8], view: View<'_>) -> io::Re
     let (scalar, stride) = match view {
         View::Layout(layout) => (sole_scalar(layout), rows(layout).map_or(0, |(_, stride)| stride as usize)),
         View::List(scalar) => (Some(scalar), 0),
+        View::Image(image) => {
+            let (scalar, shape) = (texels::scalar(image.format), texels::shape(&image));
+            write_header(out, scalar, &Vec::from_iter(shape.iter().map(u64::to_string)).join(", "))?;
+            return texels::numbers(&image, bytes)
+                .try_for_each(|bits| out.write_all(&bits.to_le_bytes()[..scalar.size()]));
+        }
     };
     let scalar = scalar.filter(|scalar| bytes.len().is_multiple_of(scalar.size())).unwrap_or(Scalar::U8);
-    let (size, letter) = (scalar.size(), &scalar.to_string()[..1]);
+    let size = scalar.size();
     let shape = if stride > size && stride.is_multiple_of(size) && bytes.len().is_multiple_of(stride) {
         format!("{}, {}", bytes.len() / stride, stride / size)
     } else {
         format!("{},", bytes.len() / size)
     };
+    write_header(out, scalar, &shape).and_then(|()| out.write_all(bytes))
+}
+
+fn write_header(out: &mut dyn Write, scalar: Scalar, shape: &str) -> io::Result<()> {
+    let (size, letter) = (scalar.size(), &scalar.to_string()[..1]);
     // With the ten bytes before it, the header fills a multiple of 64.
     let header =
         format!("{:117}\n", format!("{{'descr': '<{letter}{size}', 'fortran_order': False, 'shape': ({shape}), }}"));
-    [MAGIC, &[1, 0, header.len() as u8, 0], header.as_bytes(), bytes].iter().try_for_each(|part| out.write_all(part))
+    [MAGIC, &[1, 0, header.len() as u8, 0], header.as_bytes()].iter().try_for_each(|part| out.write_all(part))
 }

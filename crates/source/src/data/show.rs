@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use spirula_ir::{Layout, Member, Shape};
 
-use super::{View, leaf};
+use super::{View, leaf, texels};
 use crate::Scalar;
 
 /// The most scalars that share a line.
@@ -36,6 +36,12 @@ impl Writer<'_> {
     fn whole(mut self, view: View<'_>) -> io::Result<()> {
         match view {
             View::Layout(layout) => self.value(layout, 0)?,
+            View::Image(image) => {
+                let (shape, mut numbers) = (texels::shape(&image), texels::numbers(&image, self.bytes));
+                // A row has a line to itself.
+                let row = 1 + usize::from(texels::channel_count(image.format) > 1);
+                self.array(&shape, row, texels::scalar(image.format), &mut numbers)?;
+            }
             View::List(scalar) => {
                 let count = self.bytes.len() / scalar.size();
                 self.group("[]", count, count > PER_LINE, PER_LINE, |this, n| this.scalar(scalar, n * scalar.size()))?;
@@ -74,8 +80,24 @@ impl Writer<'_> {
         }
     }
 
+    /// Nested lists, of which the innermost `flat` share a line.
+    fn array(
+        &mut self,
+        shape: &[u64],
+        flat: usize,
+        scalar: Scalar,
+        bits: &mut dyn Iterator<Item = u64>,
+    ) -> io::Result<()> {
+        let [length, rest @ ..] = shape else { return self.number(scalar, bits.next()) };
+        self.group("[]", *length as usize, shape.len() > flat, 1, |this, _| this.array(rest, flat, scalar, bits))
+    }
+
     fn scalar(&mut self, scalar: Scalar, at: usize) -> io::Result<()> {
-        match scalar.load(self.bytes, at) {
+        self.number(scalar, scalar.load(self.bytes, at))
+    }
+
+    fn number(&mut self, scalar: Scalar, bits: Option<u64>) -> io::Result<()> {
+        match bits {
             Some(bits) if scalar.decode(bits).to_f64().is_finite() => self.out.write_all(scalar.show(bits).as_bytes()),
             Some(bits) => self.word(&scalar.show(bits)),
             None => self.out.write_all(b"null"),

@@ -4,14 +4,16 @@ use bytemuck::Pod;
 use spirula_binary::{Diagnostic, Severity};
 use spirula_device::{Binding, Buffer, FindingKind};
 use spirula_ir::reflect::{Count, Resource, ResourceKind};
+use spirula_spec::Op;
 
 use super::fit::{self, Host};
+use super::image::{Image, Sampler};
 use super::observer::{Adapter, Observer};
 use crate::{Error, Result, Shader};
 
 /// A run of a [`Shader`] that is being set up. Mistakes in it are reported by [`run`](Self::run).
 ///
-/// A slot is a buffer's name or `SET:BINDING`, with `[i]` after it for an element of a descriptor array. Data is any
+/// A slot is a variable's name or `SET:BINDING`, with `[i]` after it for an element of a descriptor array. Data is any
 /// [`Pod`] type that is as large as the shader's own, or `u8` for raw bytes. Dispatches share a buffer by binding the
 /// same slice in turn.
 #[must_use = "nothing happens until `run` is called"]
@@ -39,6 +41,32 @@ enum Data<'a> {
     Shared(&'a mut [u8]),
 }
 
+/// What a slot is given.
+#[derive(Clone, Copy)]
+enum Kind {
+    Buffer,
+    Image,
+    Sampler,
+}
+
+impl Kind {
+    fn noun(self) -> &'static str {
+        ["buffer", "image", "sampler"][self as usize]
+    }
+
+    fn fits(self, resource: &Resource) -> bool {
+        match self {
+            Self::Buffer => resource.layout.is_some(),
+            Self::Image => resource.image.is_some(),
+            Self::Sampler => matches!(resource.kind, ResourceKind::Opaque(Op::TypeSampler | Op::TypeSampledImage)),
+        }
+    }
+}
+
+fn place(binding: &Binding) -> [u32; 3] {
+    [binding.set, binding.binding, binding.element]
+}
+
 impl<'a> Dispatch<'a> {
     pub(super) fn new(shader: &'a Shader, groups: [u32; 3]) -> Self {
         let (bindings, data, addressed, errors) = Default::default();
@@ -62,6 +90,23 @@ impl<'a> Dispatch<'a> {
         if self.addressed[usize::from(number)].replace(Data::Shared(bytemuck::cast_slice_mut(data))).is_some() {
             self.errors.push(Diagnostic::usage("invalid-slot", format!("address {number} is given twice")));
         }
+        self
+    }
+
+    /// Binds an image that starts as `texels`, and whose results are in `texels` afterwards.
+    pub fn bind_image<T: Pod>(self, slot: &str, image: Image, texels: &'a mut [T]) -> Self {
+        self.with_image(slot, &image, size_of_val(texels), Data::Shared(bytemuck::cast_slice_mut(texels)))
+    }
+
+    /// Binds a copy of an image.
+    pub fn input_image<T: Pod>(self, slot: &str, image: Image, texels: &'a [T]) -> Self {
+        self.with_image(slot, &image, size_of_val(texels), Data::Input(bytemuck::cast_slice(texels)))
+    }
+
+    /// Sets a sampler, which may be combined with the image at the same slot.
+    pub fn sampler(mut self, slot: &str, sampler: Sampler) -> Self {
+        let set = self.descriptor(slot, Kind::Sampler).map(|binding| binding.sampler = Some(sampler.inner));
+        self.errors.extend(set.err());
         self
     }
 
@@ -138,40 +183,66 @@ impl<'a> Dispatch<'a> {
         self
     }
 
+    fn with_image(mut self, slot: &str, image: &Image, bytes: usize, data: Data<'a>) -> Self {
+        let buffer = self.data.len();
+        let set = image.view(slot, bytes).and_then(|view| {
+            self.descriptor(slot, Kind::Image).map(|binding| (binding.buffer, binding.view) = (buffer, Some(view)))
+        });
+        self.errors.extend(set.err());
+        self.data.push(data);
+        self
+    }
+
+    /// The binding that an image and its sampler share.
+    fn descriptor(&mut self, slot: &str, kind: Kind) -> Result<&mut Binding, Diagnostic> {
+        let (binding, _) = self.unbound(slot, kind)?;
+        let known = self.bindings.iter().position(|other| place(other) == place(&binding));
+        let index = known.unwrap_or(self.bindings.len());
+        self.bindings.extend(known.is_none().then_some(binding));
+        Ok(&mut self.bindings[index])
+    }
+
     fn binding(&self, slot: &str, host: &Host) -> Result<Binding, Diagnostic> {
-        let wrong = |why: String| Diagnostic::usage("invalid-slot", why);
-        let indexed = slot.strip_suffix(']').and_then(|slot| slot.rsplit_once('['));
-        let (name, element) = indexed.and_then(|(name, index)| Some((name, index.parse::<u32>().ok()?))).unzip();
-        let (name, resource) = (name.unwrap_or(slot), self.find(name.unwrap_or(slot))?);
-        let mut binding = Binding::new(resource.set, resource.binding.unwrap_or(0), self.data.len());
-        binding.element = match (resource.count, element) {
-            (Count::Single, None) => 0,
-            (Count::Single, Some(_)) => return Err(wrong(format!("`{name}` is not an array of buffers"))),
-            (_, None) => return Err(wrong(format!("`{name}` is an array of buffers: name one, as in `{name}[0]`"))),
-            (Count::Fixed(count), Some(element)) if element >= count => {
-                return Err(wrong(format!("`{name}` has {count} buffers, so there is no `{slot}`")));
-            }
-            (_, Some(element)) => element,
-        };
-        let place = |it: &Binding| (it.set, it.binding, it.element);
-        if self.bindings.iter().any(|other| place(other) == place(&binding)) {
-            return Err(wrong(format!("`{slot}` is bound twice")));
-        }
+        let (binding, resource) = self.unbound(slot, Kind::Buffer)?;
         fit::check(host, resource).map(|()| binding)
     }
 
-    fn find(&self, name: &str) -> Result<&'a Resource, Diagnostic> {
-        let buffers = self.shader.resources.iter().filter(|it| it.layout.is_some() && it.binding.is_some());
+    fn unbound(&self, slot: &str, kind: Kind) -> Result<(Binding, &'a Resource), Diagnostic> {
+        let noun = kind.noun();
+        let wrong = |why: String| Diagnostic::usage("invalid-slot", why);
+        let indexed = slot.strip_suffix(']').and_then(|slot| slot.rsplit_once('['));
+        let (name, element) = indexed.and_then(|(name, index)| Some((name, index.parse::<u32>().ok()?))).unzip();
+        let (name, resource) = (name.unwrap_or(slot), self.find(name.unwrap_or(slot), kind)?);
+        let mut binding = Binding::new(resource.set, resource.binding.unwrap_or(0), self.data.len());
+        binding.element = match (resource.count, element) {
+            (Count::Single, None) => 0,
+            (Count::Single, Some(_)) => return Err(wrong(format!("`{name}` is not an array of {noun}s"))),
+            (_, None) => return Err(wrong(format!("`{name}` is an array of {noun}s: name one, as in `{name}[0]`"))),
+            (Count::Fixed(count), Some(element)) if element >= count => {
+                return Err(wrong(format!("`{name}` has {count} {noun}s, so there is no `{slot}`")));
+            }
+            (_, Some(element)) => element,
+        };
+        let has = |it: &Binding| match kind {
+            Kind::Buffer => true,
+            Kind::Image => it.view.is_some(),
+            Kind::Sampler => it.sampler.is_some(),
+        };
+        if self.bindings.iter().any(|other| place(other) == place(&binding) && has(other)) {
+            return Err(wrong(format!("`{slot}` is bound twice")));
+        }
+        Ok((binding, resource))
+    }
+
+    fn find(&self, name: &str, kind: Kind) -> Result<&'a Resource, Diagnostic> {
+        let buffers = self.shader.resources.iter().filter(|it| kind.fits(it) && it.binding.is_some());
         let numbers = |it: &Resource| format!("{}:{}", it.set, it.binding.unwrap_or(0));
         let found = buffers.clone().find(|it| it.name.as_deref() == Some(name) || numbers(it) == name);
         found.or_else(|| buffers.clone().find(|it| it.aliased_layout(name).is_some())).ok_or_else(|| {
             let names =
                 Vec::from_iter(buffers.map(|it| format!("`{}`", it.name.clone().unwrap_or_else(|| numbers(it)))));
-            Diagnostic::usage("invalid-slot", format!("the shader has no buffer `{name}`")).note(if names.is_empty() {
-                "it has none".to_owned()
-            } else {
-                format!("it has {}", names.join(", "))
-            })
+            Diagnostic::usage("invalid-slot", format!("the shader has no {} `{name}`", kind.noun()))
+                .note(if names.is_empty() { "it has none".to_owned() } else { format!("it has {}", names.join(", ")) })
         })
     }
 }

@@ -2,10 +2,12 @@
 
 mod dispatch;
 mod fit;
+mod image;
 mod observer;
 pub(crate) mod shader;
 
 pub use dispatch::{Dispatch, address};
+pub use image::{AddressMode, CompareOp, Filter, Image, Sampler};
 pub use observer::{Access, AccessKind, Memory, Observer};
 pub use shader::Options;
 pub use spirula_device::Engine;

@@ -1,4 +1,4 @@
-//! `spirula debug`: a shader with the flags of `run`, or each dispatch of a script, under the debugger.
+//! `spirula debug`: a shader with the flags of `run`, or each dispatch and draw of a script, under the debugger.
 
 mod prompt;
 
@@ -6,10 +6,11 @@ use std::path::Path;
 
 use spirula_binary::{Diagnostic, Id, Location, Result};
 use spirula_check::debug::{Console, Debugger, Ending, Target};
-use spirula_device::{Buffer, Dispatch, Engine, Order, Pipeline, Trace};
+use spirula_device::{Buffer, Dispatch, Draw, Drawn, Engine, GraphicsPipeline, Order, Pipeline, Trace};
 use spirula_ir::Constants;
 use spirula_script::{Host, Script};
 use spirula_source::Shader;
+use spirula_vm::{Flow, Launch};
 
 use self::prompt::Prompt;
 use crate::engine::EngineArgs;
@@ -18,7 +19,7 @@ use crate::locate::Locator;
 use crate::progress::Progress;
 use crate::render::tame;
 use crate::report::Reporter;
-use crate::setup::{DataArgs, Prepared, ResultArgs};
+use crate::setup::{DataArgs, Prepared, ResultArgs, Work};
 use crate::shader::{self, ShaderArgs};
 
 #[derive(clap::Args)]
@@ -53,7 +54,7 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     let print = |text: &str| Progress::new(0, "").print(text);
     let mut dispatch = args.engine.dispatch();
     dispatch.print = Some(&print);
-    let mut host = Debugging { debugger, prompt: Prompt::new(), reporter, has_quit: false };
+    let mut host = Debugging { debugger, prompt: Prompt::new(), reporter, ending: Ending::Finished };
 
     if Script::has_extension(&args.shader.file) {
         if args.data.is_given() || args.results.is_given() || args.shader.is_configured() {
@@ -70,10 +71,17 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     let mut bound = args.data.bind(&prepared, host.reporter)?;
     let (results, dispatch) = (args.results.plan(&bound)?, bound.dispatch(dispatch));
     host.debugger.lingers = true;
-    match host.dispatch(&shader, &prepared.pipeline, &mut bound.buffers, &dispatch) {
-        Err(_) if host.has_quit => Ok(()),
+    let ended = prepared.pipeline.specialise(&mut bound, &dispatch).and_then(|()| match &prepared.pipeline {
+        Work::Dispatch(pipeline) => host.dispatch(&shader, pipeline, &mut bound.buffers, &dispatch).map(drop),
+        Work::Draw(pipeline) => {
+            let (draw, vertex) = (bound.draw(&dispatch), pipeline.fragment().is_none().then_some(&shader));
+            host.follow([vertex, Some(&shader)], pipeline, &mut bound.buffers, &draw)
+        }
+    });
+    match ended {
+        Err(_) if host.ending == Ending::Quit => Ok(()),
         Err(error) => Err(shader::located(&shader, error)),
-        Ok(_) => results.write(&bound),
+        Ok(()) => results.write(&bound),
     }
 }
 
@@ -81,17 +89,53 @@ struct Debugging<'r> {
     debugger: Debugger,
     prompt: Prompt,
     reporter: &'r mut Reporter,
-    has_quit: bool,
+    /// How the last dispatch ended.
+    ending: Ending,
+}
+
+impl Debugging<'_> {
+    fn session(&mut self, shader: &Shader, pipeline: &Pipeline, launch: &Launch<'_>) {
+        let constants =
+            Constants::for_subgroups(pipeline.module(), &pipeline.options().spec, pipeline.options().subgroup_size);
+        let mut terminal =
+            Terminal { prompt: &mut self.prompt, reporter: self.reporter, locator: shader::locator(shader) };
+        let target = Target::new(pipeline.module(), &constants, pipeline.code(), launch);
+        self.ending = self.debugger.run(target, &mut terminal);
+    }
+
+    /// Quitting is an error that is not reported.
+    fn unless_quit(&self) -> Result<()> {
+        if self.ending == Ending::Quit { Err(Diagnostic::error("quit", "the user has quit")) } else { Ok(()) }
+    }
+
+    /// Draws, and stops in each stage that has a shader here: the vertex one, and the fragment one.
+    fn follow(
+        &mut self,
+        shaders: [Option<&Shader>; 2],
+        pipeline: &GraphicsPipeline,
+        buffers: &mut [Buffer],
+        draw: &Draw<'_>,
+    ) -> Result<()> {
+        self.ending = Ending::Finished;
+        pipeline.draw_with(buffers, draw, &mut |stage, launch| {
+            match shaders[usize::from(stage.model() != pipeline.vertex().model())] {
+                Some(shader) => self.session(shader, stage, launch),
+                None => drop(stage.observe_launch(launch, &mut ())),
+            }
+            if self.ending == Ending::Finished { Flow::Continue(()) } else { Flow::Break(()) }
+        })?;
+        self.unless_quit()
+    }
 }
 
 impl Host for Debugging<'_> {
     fn report(&mut self, diagnostic: Diagnostic, shader: Option<&Shader>) {
-        if !self.has_quit {
+        if self.ending != Ending::Quit {
             self.reporter.emit(&shader.into_iter().fold(diagnostic, |it, shader| shader::located(shader, it)));
         }
     }
 
-    /// Findings are reported as they come. Quitting is an error that is not.
+    /// Findings are reported as they come.
     fn dispatch(
         &mut self,
         shader: &Shader,
@@ -99,15 +143,19 @@ impl Host for Debugging<'_> {
         buffers: &mut [Buffer],
         dispatch: &Dispatch<'_>,
     ) -> Result<Vec<Diagnostic>> {
-        let options = pipeline.options();
-        let constants = Constants::for_subgroups(pipeline.module(), &options.spec, options.subgroup_size);
-        let mut terminal =
-            Terminal { prompt: &mut self.prompt, reporter: self.reporter, locator: shader::locator(shader) };
-        let ending = pipeline.launch(buffers, dispatch, |launch| {
-            self.debugger.run(Target::new(pipeline.module(), &constants, pipeline.code(), launch), &mut terminal)
-        })?;
-        self.has_quit = ending == Ending::Quit;
-        if self.has_quit { Err(Diagnostic::error("quit", "the user has quit")) } else { Ok(Vec::new()) }
+        let pipeline = pipeline.specialised(&dispatch.bindings)?;
+        pipeline.launch(buffers, dispatch, |launch| self.session(shader, &pipeline, launch))?;
+        self.unless_quit().map(|()| Vec::new())
+    }
+
+    fn draw(
+        &mut self,
+        shaders: &[&Shader],
+        pipeline: &GraphicsPipeline,
+        buffers: &mut [Buffer],
+        draw: &Draw<'_>,
+    ) -> Result<Drawn> {
+        self.follow([0, 1].map(|n| shaders.get(n).copied()), pipeline, buffers, draw).map(|()| Drawn::default())
     }
 }
 

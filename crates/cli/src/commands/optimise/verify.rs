@@ -12,7 +12,7 @@ use spirula_spec::ExecutionModel;
 use crate::engine::EngineArgs;
 use crate::locate::Locator;
 use crate::report::Reporter;
-use crate::setup::{Bound, DataArgs, Prepared};
+use crate::setup::{Bound, DataArgs, Prepared, Work};
 use crate::shader::assignment;
 
 /// The findings after which there are no results to compare.
@@ -90,7 +90,8 @@ impl<'a> Verifier<'a> {
         }
         let (mut subjects, mut warnings) = (Vec::new(), Vec::new());
         for entry in entries.into_iter().map(|entry| entry.name) {
-            let prepared = Prepared { pipeline: self.pipeline(&module, &entry)?, spec: self.options.spec.clone() };
+            let prepared =
+                Prepared { pipeline: Work::new(self.pipeline(&module, &entry)?)?, spec: self.options.spec.clone() };
             let mut bound = self.args.data.bind_or_invent(&prepared, reporter)?;
             for mut finding in self.dispatch(&prepared.pipeline, &mut bound)? {
                 finding.severity = Severity::Warning;

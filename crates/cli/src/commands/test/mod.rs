@@ -1,6 +1,7 @@
 //! `spirula test`: runs scripts in parallel, and reports on them in the order of their names.
 
 mod junit;
+mod pictures;
 
 use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroUsize;
@@ -15,7 +16,7 @@ use clap::builder::styling::AnsiColor;
 use spirula_binary::{Diagnostic, Fault, Result, Severity};
 use spirula_ir::Module;
 use spirula_opt::Optimizer;
-use spirula_script::{Host, Options, Script};
+use spirula_script::{Host, Mismatch, Options, Script};
 use spirula_source::{Shader, file};
 use spirula_spec::TargetEnv;
 
@@ -46,6 +47,10 @@ pub struct Args {
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+
+    /// Save each picture that fails in this folder, as a PNG beside the expected one and their difference
+    #[arg(long, value_name = "FOLDER")]
+    pictures: Option<PathBuf>,
 
     #[command(flatten)]
     engine: EngineArgs,
@@ -81,17 +86,27 @@ fn rank(fault: Fault) -> u8 {
 }
 
 /// The host of one script.
-struct Runner {
+struct Runner<'r> {
     optimize: bool,
+    /// Where its failed pictures go, and the script.
+    album: Option<(&'r pictures::Album, &'r Path)>,
     diagnostics: Vec<Diagnostic>,
 }
 
-impl Host for Runner {
+impl Host for Runner<'_> {
     fn report(&mut self, diagnostic: Diagnostic, shader: Option<&Shader>) {
         self.diagnostics.push(match shader {
             Some(shader) => shader::located(shader, diagnostic),
             None => diagnostic,
         });
+    }
+
+    fn mismatch(&mut self, failure: Diagnostic, mismatch: Mismatch<'_>) -> Diagnostic {
+        let Some((album, script)) = self.album else { return failure };
+        match album.save(script, mismatch) {
+            Ok(note) => note.into_iter().fold(failure, Diagnostic::note),
+            Err(error) => failure.note(&error.message),
+        }
     }
 
     fn transform(&mut self, mut module: Module) -> Result<Module> {
@@ -108,6 +123,7 @@ impl Host for Runner {
 pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     let (start, paths) = (Instant::now(), scripts(&args.paths)?);
     let junit = args.junit.as_deref().map(Reserved::new).transpose()?;
+    let album = args.pictures.as_deref().map(|folder| pictures::Album::new(folder, &paths)).transpose()?;
     let mut options = Options::default();
     (options.target_env, options.pipeline) = (args.target_env, args.engine.options()?);
     options.dispatch = args.engine.dispatch();
@@ -116,7 +132,10 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     progress.print(&format!("running {} script{}", paths.len(), if paths.len() == 1 { "" } else { "s" }));
     let threads = args.engine.threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     let live = (paths.len() == 1 && junit.is_none()).then_some(&progress);
-    let perform = |path: &Path| perform(path, &options, args.optimize, live);
+    let perform = |path: &Path| {
+        let album = album.as_ref().map(|album| (album, path));
+        perform(path, &options, Runner { optimize: args.optimize, album, diagnostics: Vec::new() }, live)
+    };
     let outcomes = in_parallel(&paths, threads, &perform, &|outcome| {
         progress.print(&format!("{}test {} ... {}", outcome.output, outcome.name, verdict(outcome.fault())));
         progress.advance(1);
@@ -166,7 +185,7 @@ fn scripts(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 }
 
 /// Runs one script. What it prints goes straight to `live`, if there is one.
-fn perform(path: &Path, options: &Options<'_>, optimize: bool, live: Option<&Progress>) -> Outcome {
+fn perform(path: &Path, options: &Options<'_>, mut runner: Runner<'_>, live: Option<&Progress>) -> Outcome {
     let (start, output) = (Instant::now(), Mutex::new(String::new()));
     let print = |text: &str| match live {
         Some(live) => live.print(text),
@@ -174,7 +193,6 @@ fn perform(path: &Path, options: &Options<'_>, optimize: bool, live: Option<&Pro
     };
     let mut options = options.clone();
     options.dispatch.print = Some(&print);
-    let mut runner = Runner { optimize, diagnostics: Vec::new() };
     match Input::read(path).and_then(|input| Script::parse(&input.text()?, input.name.as_ref())) {
         Ok(script) => script.run(&options, &mut runner),
         Err(error) => runner.diagnostics.push(error),

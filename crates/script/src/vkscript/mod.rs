@@ -1,23 +1,20 @@
 //! VkScript: sections in square brackets, one pipeline, and buffers that exist by being mentioned.
 
+mod graphics;
+
 use rustc_hash::FxHashMap;
 use spirula_binary::Result;
+use spirula_image::Format;
 use spirula_source::{Language, Scalar, ScalarKind};
 use spirula_spec::{TargetEnv, Version};
 
-use crate::command::{Action, BufferId, Check, Code, Comparison, Data, Program, Setting, Span, Tolerance, View};
+use crate::command::{
+    Action, BufferId, Check, Code, Comparison, Data, Descriptor, Program, Setting, Span, Stage, StageSetting, Target,
+    Tolerance, View,
+};
 use crate::element::{self, Element, Rules};
 use crate::lexer::{self, Lexer};
-
-const GRAPHICS: &str = "a graphics pipeline";
-
-/// The first words of the sections and commands that only a graphics pipeline has.
-const GRAPHICS_WORDS: &str = "vertex fragment geometry tessellation indices draw clear relative patch \
-    primitiveRestartEnable depthClampEnable rasterizerDiscardEnable depthBiasEnable logicOpEnable blendEnable \
-    depthTestEnable depthWriteEnable depthBoundsTestEnable stencilTestEnable topology polygonMode logicOp frontFace \
-    cullMode depthBiasConstantFactor depthBiasClamp depthBiasSlopeFactor lineWidth minDepthBounds maxDepthBounds \
-    srcColorBlendFactor dstColorBlendFactor srcAlphaBlendFactor dstAlphaBlendFactor colorBlendOp alphaBlendOp \
-    depthCompareOp front back colorWriteMask";
+use crate::state::{Fixed, OTHER_STAGES};
 
 /// Each comparison, and whether it takes the tolerances.
 const COMPARISONS: &[(&str, (Comparison, bool))] = &[
@@ -38,8 +35,13 @@ pub(crate) fn parse(text: &str) -> Result<Program> {
         buffers: FxHashMap::default(),
         strides: FxHashMap::default(),
         tolerances: Vec::new(),
+        formats: (Format::B8G8R8A8_UNORM, None),
+        target: Target::default(),
+        fixed: Fixed::default(),
     };
-    parser.setup.push((0..0, Setting::Entry("main".to_owned())));
+    for (_, stage) in Stage::NAMES {
+        parser.set_up(0..0, Setting::Stage(stage, StageSetting::Entry("main".to_owned())));
+    }
     if parser.words.clone().next_word().is_none() {
         return Err(parser.words.error("the script is empty"));
     }
@@ -56,13 +58,17 @@ pub(crate) fn parse(text: &str) -> Result<Program> {
 struct Parser<'t> {
     words: Lexer<'t>,
     program: Program,
-    /// The settings that hold from the start, wherever the script gives them.
-    setup: Vec<(Span, Setting)>,
+    /// What holds from the start, wherever the script gives it.
+    setup: Vec<(Span, Action)>,
     /// By set and binding. The push constants have neither.
     buffers: FxHashMap<Option<[u32; 2]>, BufferId>,
     /// The size of each buffer's elements, from the first command that names a type.
     strides: FxHashMap<BufferId, u64>,
     tolerances: Vec<Tolerance>,
+    /// Those of the colour and of the depth and stencil attachment.
+    formats: (Format, Option<Format>),
+    target: Target,
+    fixed: Fixed,
 }
 
 impl<'t> Parser<'t> {
@@ -75,7 +81,7 @@ impl<'t> Parser<'t> {
             ["comment"] => drop(self.words.raw_lines(is_header)),
             ["require"] => {
                 while let Some(word) = self.next_in_section() {
-                    self.program.require(word);
+                    self.requirement(word)?;
                 }
             }
             ["test"] => {
@@ -87,23 +93,32 @@ impl<'t> Parser<'t> {
                     self.words.end_of_command()?;
                 }
             }
-            ["compute", "shader", ref format @ ..] => {
+            ["indices"] => self.indices(start)?,
+            ["vertex", "data"] => self.vertex_data(start)?,
+            ["geometry" | "tessellation", ..] => return Err(self.words.unsupported(OTHER_STAGES)),
+            [stage @ ("compute" | "vertex" | "fragment"), "shader", ref format @ ..] => {
+                let stage = lexer::lookup(&Stage::NAMES, stage).expect("it is a stage");
                 let lines = self.words.raw_lines(is_header);
                 let code = match format {
                     [] => Code::Inline(Language::Glsl, lines),
                     ["spirv"] => Code::Inline(Language::Assembly, lines),
                     ["spirv", "hex"] => Code::Binary(self.words.hex_module(lines)?),
+                    ["passthrough"] if stage == Stage::Vertex => Code::Passthrough,
                     _ => return Err(self.words.unexpected("`shader`, `shader spirv` or `shader spirv hex`")),
                 };
-                if !self.program.shaders.is_empty() {
-                    return Err(self.words.error("a VkScript has only one compute shader"));
+                if self.program.shaders.iter().any(|shader| shader.stage == Some(stage)) {
+                    return Err(self.words.error(format!("a VkScript has only one {} shader", stage.name())));
                 }
-                self.setup.push((start, Setting::Shader(self.program.add_shader(code, None))));
+                let shader = self.program.add_shader(code, Some(stage), None);
+                self.set_up(start, Setting::Stage(stage, StageSetting::Shader(shader)));
             }
-            [first, ..] if is_graphics(first) => return Err(self.words.unsupported(GRAPHICS)),
-            _ => return Err(self.words.unexpected("`[require]`, `[compute shader]`, `[test]` or `[comment]`")),
+            _ => return Err(self.words.unexpected("a section such as `[require]`, `[compute shader]` or `[test]`")),
         }
         Ok(())
+    }
+
+    fn set_up(&mut self, span: Span, setting: Setting) {
+        self.setup.push((span, Action::Set { pipeline: 0, setting }));
     }
 
     fn next_in_section(&mut self) -> Option<&'t str> {
@@ -112,11 +127,11 @@ impl<'t> Parser<'t> {
     }
 
     fn command(&mut self, command: &str) -> Result<Option<Action>> {
+        if let Some(stage) = lexer::lookup(&Stage::NAMES, command).filter(|_| self.words.eat("entrypoint")) {
+            let entry = StageSetting::Entry(self.words.name("an entry point's name")?.to_owned());
+            return Ok(Some(Action::Set { pipeline: 0, setting: Setting::Stage(stage, entry) }));
+        }
         Ok(Some(match command {
-            "compute" if self.words.eat("entrypoint") => {
-                let name = self.words.name("an entry point's name")?;
-                Action::Set { pipeline: 0, setting: Setting::Entry(name.to_owned()) }
-            }
             "compute" => Action::Dispatch { pipeline: 0, groups: self.words.groups()? },
             "ssbo" => {
                 let buffer = self.bound_buffer()?;
@@ -150,8 +165,15 @@ impl<'t> Parser<'t> {
                 self.tolerances = self.words.tolerances()?;
                 return Ok(None);
             }
-            _ if command == "probe" || is_graphics(command) => return Err(self.words.unsupported(GRAPHICS)),
-            _ => return Err(self.words.unexpected("`compute`, `ssbo`, `uniform`, `probe` or `tolerance`")),
+            "probe" => self.probe(false)?,
+            "relative" => self.words.keyword("probe").and_then(|()| self.probe(true))?,
+            "clear" => self.clear()?,
+            "draw" => self.draw()?,
+            "geometry" | "tessellation" | "patch" => return Err(self.words.unsupported(OTHER_STAGES)),
+            _ if self.fixed.set(command, &mut self.words)? => return Ok(None),
+            _ => {
+                return Err(self.words.unexpected("a command such as `compute`, `draw`, `ssbo`, `uniform` or `probe`"));
+            }
         }))
     }
 
@@ -184,17 +206,20 @@ impl<'t> Parser<'t> {
     fn buffer(&mut self, slot: Option<[u32; 2]>) -> BufferId {
         *self.buffers.entry(slot).or_insert_with(|| {
             let name = slot.map_or("push constants".to_owned(), |[set, binding]| format!("{set}:{binding}"));
-            let buffer = self.program.add_buffer(name);
-            let bind = |[set, binding]: [u32; 2]| Setting::Bind([set, binding, 0], View::whole(buffer));
-            self.setup.push((self.words.last(), slot.map_or(Setting::PushConstants(buffer), bind)));
+            let buffer = self.program.add_buffer(name, None);
+            let bind =
+                |[set, binding]: [u32; 2]| Setting::Bind([set, binding, 0], Descriptor::Buffer(View::whole(buffer)));
+            let setting = slot.map_or(Setting::PushConstants(buffer), bind);
+            self.setup.push((self.words.last(), Action::Set { pipeline: 0, setting }));
             buffer
         })
     }
 
     fn finish(mut self) -> Program {
         let commands = std::mem::take(&mut self.program.commands);
-        for (span, setting) in self.setup {
-            self.program.push(span, Action::Set { pipeline: 0, setting });
+        self.finish_target();
+        for (span, action) in self.setup {
+            self.program.push(span, action);
         }
         for mut command in commands {
             // `ssbo` counts elements, whose type a later command may be the first to give.
@@ -205,10 +230,6 @@ impl<'t> Parser<'t> {
         }
         self.program
     }
-}
-
-fn is_graphics(word: &str) -> bool {
-    GRAPHICS_WORDS.split(' ').any(|known| Some(known) == word.split('.').next())
 }
 
 fn binding(word: &str) -> Option<[u32; 2]> {
