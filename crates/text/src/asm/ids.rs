@@ -1,6 +1,7 @@
 //! Gives each `%name` a number, in the order of first mention.
 
-use spirula_binary::lean::{Map, Set};
+use rustc_hash::FxHashMap;
+use spirula_binary::lean::Set;
 use spirula_binary::{Id, IdMap};
 
 use super::lexer::Lexer;
@@ -11,7 +12,7 @@ pub(super) struct Ids<'t> {
     /// Names that are plain decimal numbers, as most are; they need no hashing.
     numerals: IdMap<Id>,
     /// Every other name.
-    words: Map<&'t [u8], u32>,
+    words: FxHashMap<&'t [u8], u32>,
     /// The numbers that names keep for themselves.
     kept: Option<Set<u32>>,
     last: u32,
@@ -28,15 +29,20 @@ impl<'t> Ids<'t> {
         Self { kept: Some(kept), ..Self::default() }
     }
 
-    /// The number for `name`, which has no `%`, unless it is not fit to be a name.
-    #[inline(never)]
-    pub fn number(&mut self, name: &'t [u8]) -> Option<u32> {
-        let numeral = numeral(name);
+    /// The number for the name in the first `len` bytes of `text`, which has no `%`, unless it is not fit to be a name.
+    #[inline(always)]
+    pub fn number(&mut self, text: &'t [u8], len: usize) -> Option<u32> {
+        let (name, numeral) = (&text[..len], numeral(text, len));
         let known = match numeral {
             Some(numeral) => self.numerals.get(numeral).map(|id| id.get()),
-            None => self.words.get(name).copied(),
+            None => self.word(name),
         };
         known.or_else(|| self.add(name, numeral))
+    }
+
+    #[inline(never)]
+    fn word(&self, name: &[u8]) -> Option<u32> {
+        self.words.get(name).copied()
     }
 
     #[inline(never)]
@@ -72,14 +78,41 @@ fn own_number(name: &[u8]) -> Option<u32> {
     number::parse(name, number::U32).ok().map(|bits| bits as u32)
 }
 
-#[inline]
-fn numeral(name: &[u8]) -> Option<Id> {
-    if !matches!(name, [b'1'..=b'9', ..]) || name.len() > 9 {
+/// The first `len` bytes of `text` as a decimal number, if they are at most eight digits and the first is not 0. All are
+/// read at once, since a loop over them would be mispredicted at most ids.
+#[inline(always)]
+fn numeral(text: &[u8], len: usize) -> Option<Id> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    if !(1..=8).contains(&len) || !matches!(text, [b'1'..=b'9', ..]) {
         return None;
     }
-    let mut value = 0;
-    for &byte in name {
-        value = value * 10 + char::from(byte).to_digit(10)?;
+    let bytes = text.first_chunk().copied().unwrap_or_else(|| padded(text));
+    let digits = (u64::from_le_bytes(bytes) ^ (ONES * u64::from(b'0'))) << (8 * (8 - len));
+    if (digits.wrapping_add(ONES * (0x80 - 10)) | digits) & (ONES << 7) != 0 {
+        return None;
     }
-    Id::new(value)
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Id::new((fours as u32) * 10_000 + (fours >> 32) as u32)
+}
+
+#[cold]
+fn padded(text: &[u8]) -> [u8; 8] {
+    std::array::from_fn(|index| text.get(index).copied().unwrap_or(0))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn numerals_are_read_as_the_standard_library_reads_them() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let mut byte = || if rng.u8(..10) == 0 { rng.u8(..) } else { rng.u8(b'0'..=b'9') };
+            let text = [(); 12].map(|()| byte());
+            let end = rng.usize(..=text.len());
+            let len = rng.usize(..=end);
+            let plain = str::from_utf8(&text[..len]).ok().filter(|it| len <= 8 && !it.starts_with(['0', '+']));
+            assert_eq!(super::numeral(&text[..end], len).map(|id| id.get()), plain.and_then(|it| it.parse().ok()));
+        }
+    }
 }

@@ -11,7 +11,7 @@ mod suggest;
 
 use std::ops::Range;
 
-use spirula_binary::lean::Map;
+use rustc_hash::FxHashMap;
 use spirula_binary::{
     Diagnostic, HEADER_WORDS, Header, Id, IdMap, Inst, Location, MAX_INSTRUCTION_WORDS, Number, NumberKind, Result,
     TypeId, view,
@@ -54,9 +54,9 @@ struct Assembler<'t> {
     map: Option<&'t mut SourceMap>,
     ids: Ids<'t>,
     /// The names that were looked up so far. The version is known to have these opcodes.
-    opcodes: Map<&'t [u8], &'static InstructionInfo>,
-    enumerants: Map<(OperandKind, &'t [u8]), u32>,
-    extended: Map<(ExtSet, &'t [u8]), &'static InstructionInfo>,
+    opcodes: FxHashMap<&'t [u8], &'static InstructionInfo>,
+    enumerants: FxHashMap<(OperandKind, &'t [u8]), u32>,
+    extended: FxHashMap<(ExtSet, &'t [u8]), &'static InstructionInfo>,
     /// Every type; a scalar one with how its literals are read.
     types: IdMap<Option<Number>>,
     /// The type of each value, in case it selects a case.
@@ -84,9 +84,9 @@ impl<'t> Assembler<'t> {
             lexer,
             words,
             map,
-            opcodes: Map::default(),
-            enumerants: Map::default(),
-            extended: Map::default(),
+            opcodes: FxHashMap::default(),
+            enumerants: FxHashMap::default(),
+            extended: FxHashMap::default(),
             types: IdMap::default(),
             values: IdMap::default(),
             sets: IdMap::default(),
