@@ -5,6 +5,7 @@ mod measure;
 mod report;
 mod scene;
 mod tools;
+mod translator;
 mod vulkan;
 
 use std::path::PathBuf;
@@ -19,7 +20,8 @@ use crate::measure::{Contestant, Figures};
 #[derive(Parser)]
 #[command(name = "cargo xtask bench")]
 struct Args {
-    /// GLSL files [default: all in bench/kernels]; with --scenes, their names; or with --tools, modules
+    /// GLSL files [default: all in bench/kernels]; with --scenes, their names; with --tools, modules; with
+    /// --translator, OpenCL C
     files: Vec<PathBuf>,
     /// A contestant: ENGINE[/BITS], or NAME=MANIFEST for a Vulkan driver. The others are compared with the first
     #[arg(long = "on", value_name = "CONTESTANT", default_value = "vm")]
@@ -51,6 +53,9 @@ struct Args {
     /// Time this spirula program's as, dis, val and opt -O on the modules instead, beside SPIRV-Tools' on PATH
     #[arg(long, value_name = "PROGRAM", requires = "files")]
     tools: Option<PathBuf>,
+    /// Time this spirula program's from-llvm and to-llvm instead, beside llvm-spirv's on PATH
+    #[arg(long, value_name = "PROGRAM", conflicts_with = "tools")]
+    translator: Option<PathBuf>,
     #[arg(long, hide = true)]
     child: Option<PathBuf>,
 }
@@ -59,6 +64,9 @@ fn main() -> Result<()> {
     let mut args = Args::parse();
     if let Some(spirula) = &args.tools {
         return tools::compare(spirula, &args.files, args.rounds);
+    }
+    if let Some(spirula) = &args.translator {
+        return translator::compare(spirula, &args.files, args.rounds);
     }
     if args.scenes && args.files.is_empty() {
         args.files = scene::NAMES.map(PathBuf::from).into();

@@ -13,7 +13,7 @@ const COMMANDS: &[(&str, &[&str])] =
     &[("dis", &["-o", "text"]), ("as", &["-o", "out"]), ("val", &[]), ("opt", &["-O", "-o", "out"])];
 
 /// The least seconds of some runs, and the most bytes of resident memory.
-fn measure(program: &OsStr, words: &[&OsStr], folder: &Path, runs: u32) -> Result<(f64, f64)> {
+pub fn measure(program: &OsStr, words: &[&OsStr], folder: &Path, runs: u32) -> Result<(f64, f64)> {
     (0..runs).try_fold((f64::INFINITY, 0.0), |(seconds, bytes), _| {
         let (mut command, start) = (Command::new(program), Instant::now());
         let child = command.args(words).current_dir(folder).stdout(Stdio::null()).spawn();
@@ -36,11 +36,18 @@ pub fn compare(spirula: &Path, modules: &[PathBuf], runs: u32) -> Result<()> {
             figures.push([measure(spirula.as_os_str(), &words, folder.path(), runs)?, theirs]);
         }
     }
+    print("SPIRV-Tools", COMMANDS.iter().map(|command| command.0), &figures);
+    Ok(())
+}
+
+/// A row for each command, from spirula's figures and the peer's on each input: the geometric mean of the times, and the
+/// largest peak.
+pub fn print<'n>(peer: &str, names: impl Iterator<Item = &'n str>, figures: &[Vec<[(f64, f64); 2]>]) {
     println!(
-        "| Command | spirula | SPIRV-Tools | Speed | spirula's peak | SPIRV-Tools' peak |\n| --- |{}",
+        "| Command | spirula | {peer} | Speed | Peak of spirula | Peak of {peer} |\n| --- |{}",
         " ---: |".repeat(5)
     );
-    for (&(name, _), figures) in COMMANDS.iter().zip(&figures) {
+    for (name, figures) in names.zip(figures) {
         let mean =
             |who: usize| 1e3 * (figures.iter().map(|it| it[who].0.ln()).sum::<f64>() / figures.len() as f64).exp();
         let peak = |who: usize| figures.iter().map(|it| it[who].1 / 1e6).fold(0.0, f64::max);
@@ -52,5 +59,4 @@ pub fn compare(spirula: &Path, modules: &[PathBuf], runs: u32) -> Result<()> {
             peak(1)
         );
     }
-    Ok(())
 }

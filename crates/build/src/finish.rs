@@ -20,23 +20,34 @@ impl Builder {
         if state.cursor.function.is_some() {
             return Err(misuse("a function is still open"));
         }
-        let (mut module, mut version) = (Module::from_words(&state.module.to_words())?, state.floor);
-        let is_kernel = module.memory_model().is_some_and(|model| model.memory_model == MemoryModel::OpenCL);
-        loop {
-            module.set_version(version);
-            complete_interfaces(&mut module)?;
-            let words = module.to_words();
-            let written = Module::from_words(&words)?;
-            let (errors, lacks) = validate_with_lacks(&written, &Options::new(state.env));
-            if errors.is_empty() {
-                return Ok(words);
-            }
-            if !supply(&mut module, lacks, state.env, is_kernel)? {
-                version = Version::new(1, version.minor + 1);
-            }
-            if version > state.env.spirv.max(state.floor) {
-                return Err(gathered(&written, errors));
-            }
+        complete(Module::from_words(&state.module.to_words())?, state.env, state.floor, gathered)
+    }
+}
+
+/// Does for any module what [`Builder::finish`] does, from version `floor` up. If the module stays invalid, `fail`
+/// makes one error of the validator's.
+pub fn complete(
+    mut module: Module,
+    env: TargetEnv,
+    floor: Version,
+    fail: impl FnOnce(&Module, Vec<Diagnostic>) -> Diagnostic,
+) -> Result<Vec<u32>> {
+    let mut version = floor;
+    let is_kernel = module.memory_model().is_some_and(|model| model.memory_model == MemoryModel::OpenCL);
+    loop {
+        module.set_version(version);
+        complete_interfaces(&mut module)?;
+        let words = module.to_words();
+        let written = Module::from_words(&words)?;
+        let (errors, lacks) = validate_with_lacks(&written, &Options::new(env));
+        if errors.is_empty() {
+            return Ok(words);
+        }
+        if !supply(&mut module, lacks, env, is_kernel)? {
+            version = Version::new(1, version.minor + 1);
+        }
+        if version > env.spirv.max(floor) {
+            return Err(fail(&written, errors));
         }
     }
 }

@@ -49,6 +49,8 @@ mod operands;
 mod types;
 
 pub use builder::Builder;
+#[doc(hidden)]
+pub use finish::complete;
 pub use flow::Merged;
 pub use operands::{Operand, Operands, With};
 pub use types::{Literal, Matrix, Typed, Vector};

@@ -13,7 +13,7 @@ use crate::report::Reporter;
 
 #[derive(clap::Args)]
 pub struct ShaderArgs {
-    /// A SPIR-V binary, or assembly, WGSL, GLSL, HLSL or Slang; `-` is standard input
+    /// A SPIR-V binary, or assembly, WGSL, GLSL, HLSL, Slang, OpenCL C or LLVM IR; `-` is standard input
     #[arg(value_name = "SHADER")]
     pub file: PathBuf,
 

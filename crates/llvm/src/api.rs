@@ -16,6 +16,7 @@ type Text = *const c_char;
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
         #[allow(non_snake_case)]
+        #[cfg_attr(not(feature = "translate"), allow(dead_code, reason = "some serve only the translator"))]
         pub(crate) struct Functions { $(pub $name: unsafe extern "C" fn($($parameter),*) $(-> $result)?),* }
 
         impl Functions {
@@ -42,6 +43,11 @@ functions! {
     LLVMDisposeMemoryBuffer(Ref);
     LLVMParseIRInContext(Ref, Ref, *mut Ref, *mut *mut c_char) -> c_int;
     LLVMVerifyModule(Ref, c_int, *mut *mut c_char) -> c_int;
+    LLVMCloneModule(Ref) -> Ref;
+    LLVMStripModuleDebugInfo(Ref) -> c_int;
+    LLVMPrintModuleToString(Ref) -> *mut c_char;
+    LLVMWriteBitcodeToMemoryBuffer(Ref) -> Ref;
+    LLVMParseCommandLineOptions(c_int, *const Text, Text);
     LLVMSetTarget(Ref, Text);
     LLVMSetModuleDataLayout(Ref, Ref);
     LLVMGetHostCPUName() -> *mut c_char;
@@ -112,6 +118,17 @@ impl Library {
     /// Its major version.
     pub fn version(&self) -> u32 {
         self.version
+    }
+
+    /// A function that only some versions have.
+    ///
+    /// # Safety
+    ///
+    /// `F` is its signature.
+    #[cfg(feature = "translate")]
+    pub(crate) unsafe fn symbol<F: Copy>(&self, name: &str) -> Option<F> {
+        // SAFETY: the caller promised, and the library is never unloaded.
+        unsafe { self._library.get(name.as_bytes()) }.ok().map(|symbol| *symbol)
     }
 
     /// Copies and frees a string that LLVM made.

@@ -15,7 +15,7 @@ const POSITION_INDEPENDENT: c_int = 2;
 const SMALL_CODE_MODEL: c_int = 3;
 const ASSEMBLY_FILE: c_int = 0;
 const OBJECT_FILE: c_int = 1;
-const RETURN_STATUS: c_int = 2;
+pub(crate) const RETURN_STATUS: c_int = 2;
 
 /// What to compile for, and how.
 #[derive(Clone, Copy, Debug)]

@@ -36,6 +36,12 @@ pub(crate) fn step<T>(step: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Whether any thread is inside LLVM.
+#[cfg(all(feature = "translate", target_os = "linux"))]
+pub(crate) fn is_busy() -> bool {
+    BUSY.load(SeqCst) > 0
+}
+
 /// Puts the handler ahead of every destructor so far.
 pub(crate) fn guard() {
     unsafe extern "C" {

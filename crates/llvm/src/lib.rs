@@ -1,4 +1,6 @@
 //! Finds a libLLVM, version 15 or later, and loads it at run time, so that nothing links LLVM at build time.
+//!
+//! The feature `translate`, which the JIT does not need, adds the translator between SPIR-V and LLVM IR.
 
 mod api;
 mod compile;
@@ -6,6 +8,8 @@ mod compile;
 mod destructors;
 mod exit;
 mod find;
+#[cfg(feature = "translate")]
+pub mod translate;
 
 pub use api::Library;
 pub use compile::{Executable, Target};

@@ -1,4 +1,4 @@
-//! GLSL, HLSL and Slang, through the first of the usual compilers that is on `PATH`.
+//! GLSL, HLSL, Slang and OpenCL C, through the first of the usual compilers that is on `PATH`.
 //!
 //! Each is asked for debug lines and for no optimisation, so that every access stays where the source has it. A file
 //! of plain UTF-8 is compiled where it lies. Other text goes through a temporary copy, whose name is then replaced, in
@@ -13,7 +13,7 @@ use std::process::{Command, Stdio};
 use spirula_binary::{Binary, Diagnostic, Location, Result, Writer, view};
 use spirula_spec::{Api, ExecutionModel, Op, TargetEnv, Version};
 
-use crate::{Language, Options, file};
+use crate::{Language, Options, file, llvm};
 
 /// How many lines of a compiler's complaints are kept.
 const MAX_MESSAGES: usize = 12;
@@ -24,6 +24,7 @@ enum Dialect {
     Glslc,
     Dxc,
     Slang,
+    Clang,
 }
 
 /// The programs for a language, the preferred one first.
@@ -32,12 +33,19 @@ fn compilers(language: Language) -> &'static [(&'static str, Dialect)] {
     const VALIDATOR: (&str, Dialect) = ("glslangValidator", Dialect::Glslang);
     match language {
         Language::Slang => &[("slangc", Dialect::Slang)],
+        Language::OpenCl => &[("clang", Dialect::Clang)],
         Language::Hlsl => &[("dxc", Dialect::Dxc), GLSLANG, VALIDATOR],
         _ => &[GLSLANG, VALIDATOR, ("glslc", Dialect::Glslc)],
     }
 }
 
 impl Dialect {
+    /// The names that a program may have. Debian and others put clang's version after its name.
+    fn names(self, program: &str) -> impl Iterator<Item = String> {
+        let versions = (15..30).rev().filter(move |_| matches!(self, Self::Clang));
+        [program.to_owned()].into_iter().chain(versions.map(move |version| format!("{program}-{version}")))
+    }
+
     /// Everything but the files, `-D` and `-I`, which all of them spell alike.
     fn flags(self, language: Language, stage: &str, options: &Options) -> Vec<String> {
         let env = options.compiled_env();
@@ -62,6 +70,11 @@ impl Dialect {
             Self::Dxc => {
                 let env = if spirv == Version::new(1, 4) { "vulkan1.1spirv1.4" } else { &vulkan };
                 (format!("-spirv -T {profile}_6_6 -O0 -fspv-debug=line -fspv-target-env={env} -E"), entry)
+            }
+            Self::Clang => {
+                // An `inline` function of C99 has no body unless it is inlined.
+                let debug = "-gdwarf-5 -gembed-source -fdebug-compilation-dir=. -fno-discard-value-names";
+                (format!("-target spir64 -cl-std=CL3.0 -O0 -fgnu89-inline {debug} -emit-llvm -c -x"), "cl")
             }
             Self::Slang => {
                 let flags = format!("-target spirv -profile spirv_1_{} -g -O0 -fvk-use-entrypoint-name", spirv.minor);
@@ -106,8 +119,9 @@ pub(crate) fn compile(text: &str, path: &Path, language: Language, options: &Opt
     let (given, known) = (input.display().to_string(), path.display().to_string());
     let hidden = format!("{}{}", folder.display(), std::path::MAIN_SEPARATOR);
     let rename = |text: &str| text.replace(&given, &known).replace(&hidden, "");
-    for &(program, dialect) in compilers(language) {
-        let mut command = Command::new(program);
+    let named = |&(program, dialect): &(&'static str, Dialect)| dialect.names(program).map(move |name| (name, dialect));
+    for (program, dialect) in compilers(language).iter().flat_map(named) {
+        let mut command = Command::new(&program);
         command.args(dialect.flags(language, stage(path, options), options)).args(&common).arg(&input);
         command.arg(if matches!(dialect, Dialect::Dxc) { "-Fo" } else { "-o" }).arg(&output);
         let result = match command.stdin(Stdio::null()).output() {
@@ -118,7 +132,7 @@ pub(crate) fn compile(text: &str, path: &Path, language: Language, options: &Opt
         };
         let said = rename(&file::text(&[result.stdout, result.stderr].concat()));
         if !result.status.success() || !output.exists() {
-            return Err(complaint(program, &said, &known, text));
+            return Err(complaint(&program, &said, &known, text));
         }
         // glslang only warns of this, and makes up a function that does nothing.
         if said.contains("Entry point not found") {
@@ -126,11 +140,27 @@ pub(crate) fn compile(text: &str, path: &Path, language: Language, options: &Opt
             let error = Diagnostic::usage("no-entry-point", format!("`{known}` has no function `{entry}`"));
             return Err(error.help("name the entry point with `--entry NAME`"));
         }
-        return rename_strings(&Binary::from_bytes(&file::read(&output)?)?, &rename);
+        let bytes = file::read(&output)?;
+        let binary = match dialect {
+            Dialect::Clang => {
+                Binary::from_words(llvm::translate(&bytes, options).map_err(|it| in_source(it, &rename))?)
+            }
+            _ => Binary::from_bytes(&bytes),
+        };
+        return rename_strings(&binary?, &rename);
     }
     let names = Vec::from_iter(compilers(language).iter().map(|(program, _)| format!("`{program}`"))).join(" or ");
     let error = Diagnostic::usage("no-compiler", format!("{language} needs {names}, and none is on PATH"));
     Err(error.help("install one, or compile the shader to SPIR-V yourself"))
+}
+
+/// An error in clang's output, with its line of the source first.
+fn in_source(mut error: Diagnostic, rename: &dyn Fn(&str) -> String) -> Diagnostic {
+    error.locations.reverse();
+    for location in &mut error.locations {
+        location.file = location.file.as_deref().map(rename);
+    }
+    error
 }
 
 /// The stage that the options give, or else a name such as `a.frag` or `a.frag.glsl`.

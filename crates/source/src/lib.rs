@@ -14,6 +14,7 @@
 mod compiler;
 mod data;
 pub mod file;
+mod llvm;
 mod picture;
 mod scalar;
 mod screen;

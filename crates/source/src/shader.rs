@@ -8,7 +8,7 @@ use spirula_ir::{Module, SpecValues};
 use spirula_spec::{Api, ExecutionModel, TargetEnv, Version};
 use spirula_text::{AssembleOptions, SourceMap, assemble_mapped};
 
-use crate::{compiler, file, spec};
+use crate::{compiler, file, llvm, spec};
 
 /// The extensions that name a stage of a GLSL shader.
 pub(crate) const STAGES: &[&str] = &[
@@ -29,15 +29,21 @@ pub enum Language {
     Hlsl,
     /// Slang.
     Slang,
+    /// LLVM IR.
+    Llvm,
+    /// OpenCL C.
+    OpenCl,
 }
 
 /// Each language in the order of the enum: its name, its extension, and words that give it away without one.
-const LANGUAGES: [(Language, &str, &str, &str); 5] = [
+const LANGUAGES: [(Language, &str, &str, &str); 7] = [
     (Language::Assembly, "SPIR-V assembly", "spvasm", "OpCapability"),
     (Language::Wgsl, "WGSL", "wgsl", "@compute @fragment @vertex"),
     (Language::Glsl, "GLSL", "glsl", "#version"),
     (Language::Hlsl, "HLSL", "hlsl", "numthreads SV_Target"),
     (Language::Slang, "Slang", "slang", "[shader("),
+    (Language::Llvm, "LLVM IR", "ll", "spir_kernel spir_func"),
+    (Language::OpenCl, "OpenCL C", "cl", "get_global_id get_local_id"),
 ];
 
 impl Language {
@@ -112,7 +118,7 @@ impl Shader {
     }
 
     fn compile(bytes: &[u8], path: &Path, options: &Options) -> Result<Self> {
-        let text = (!Binary::has_magic(bytes)).then(|| file::text(bytes));
+        let text = (!Binary::has_magic(bytes) && !llvm::is_bitcode(bytes)).then(|| file::text(bytes));
         let is_named_as_text = Language::of(path, "").is_some();
         if let Some((text, at)) = text.as_ref().filter(|_| is_named_as_text).and_then(|it| Some((it, it.find('\0')?))) {
             let error = Diagnostic::error("not-text", "the shader holds a zero byte");
@@ -128,6 +134,8 @@ impl Shader {
                 let extensions = LANGUAGES.map(|row| format!(".{}", row.2)).join(", ");
                 return Err(error.help(format!("give the file one of the extensions {extensions} or .comp")));
             }
+            None if llvm::is_bitcode(bytes) => llvm::translate(bytes, options)?,
+            Some((text, Language::Llvm)) => llvm::translate(text.as_bytes(), options)?,
             None => Binary::from_bytes(bytes)?.into_words(),
             Some((text, Language::Assembly)) => {
                 let mut settings = AssembleOptions::default();

@@ -27,6 +27,7 @@
 //! | `builder` | [`build::Builder`] |
 //! | `run` | [`Shader`], and the engines behind it |
 //! | `wgsl` | WGSL for [`Shader`], through naga |
+//! | `llvm` | [`llvm`]: translation to and from LLVM IR |
 //! | `frames` | An [`Error`] prints its source lines in frames, with marks, and not just plainly; `run` implies it |
 //!
 //! All are on by default. A module is always its words, in the host's byte order.
@@ -37,6 +38,8 @@
 #[cfg(feature = "builder")]
 pub mod build;
 mod error;
+#[cfg(feature = "llvm")]
+pub mod llvm;
 #[cfg(feature = "toolchain")]
 pub mod opt;
 #[cfg(feature = "toolchain")]

@@ -12,12 +12,14 @@ mod completions;
 mod debug;
 mod disassemble;
 mod explain;
+mod from_llvm;
 mod link;
 mod manual;
 pub mod optimise;
 mod reflect;
 mod run;
 mod test;
+mod to_llvm;
 mod validate;
 mod vulkan;
 
@@ -64,6 +66,10 @@ commands! {
     Opt => optimise,
     /// Write the control-flow graph in Graphviz's dot language
     Cfg => cfg,
+    /// Translate a module of OpenCL kernels to LLVM IR
+    ToLlvm => to_llvm,
+    /// Translate LLVM IR to a module of OpenCL kernels
+    FromLlvm => from_llvm,
     /// Write the completion script for a shell
     Completions => completions,
     /// Write the manual pages

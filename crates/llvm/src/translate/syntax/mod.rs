@@ -1,0 +1,257 @@
+//! LLVM IR as LLVM itself prints it, in any version from 15.
+//!
+//! libLLVM has read, upgraded and verified the text before it gets here. So the reader knows only the printer's
+//! layout, with one instruction on a line, and keeps keywords as text without asking what they mean.
+
+mod read;
+mod terms;
+
+use std::borrow::Cow;
+
+use rustc_hash::FxHashMap;
+
+pub(super) use self::read::read;
+use super::types::{Ty, Types};
+
+pub(super) struct Module<'t> {
+    pub types: Types,
+    pub triple: &'t str,
+    pub globals: Vec<Global<'t>>,
+    pub functions: Vec<Function<'t>>,
+    /// Each has what it stands for as its initialiser, and as its symbol.
+    pub aliases: Vec<Global<'t>>,
+    pub symbols: FxHashMap<&'t str, Symbol>,
+    /// The numbered metadata.
+    pub nodes: FxHashMap<u32, Meta<'t>>,
+    pub named: FxHashMap<&'t str, Meta<'t>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Symbol {
+    Global(usize),
+    Function(usize),
+}
+
+pub(super) struct Global<'t> {
+    pub name: &'t str,
+    pub ty: Ty,
+    pub initialiser: Option<Operand<'t>>,
+    pub attributes: Attributes<'t>,
+    pub text: &'t str,
+}
+
+pub(super) struct Function<'t> {
+    pub name: &'t str,
+    pub result: Ty,
+    /// The linkage, the calling convention, and the attributes of the result.
+    pub leading: Attributes<'t>,
+    pub attributes: Attributes<'t>,
+    /// They are the first locals.
+    pub parameters: Vec<(Ty, Attributes<'t>)>,
+    pub is_variadic: bool,
+    pub blocks: Vec<Block<'t>>,
+    /// The name of each value and label.
+    pub locals: Vec<Cow<'t, str>>,
+    pub text: &'t str,
+}
+
+pub(super) struct Block<'t> {
+    pub label: usize,
+    pub insts: Vec<Inst<'t>>,
+}
+
+/// An instruction or a constant expression. A debug record reads as a call of its intrinsic.
+pub(super) struct Inst<'t> {
+    pub result: Option<usize>,
+    pub opcode: &'t str,
+    /// The type that stands alone: what is loaded, allocated, indexed, cast to or returned by a call.
+    pub ty: Ty,
+    /// The function that is called, if it is one by name.
+    pub callee: &'t str,
+    pub operands: Vec<Operand<'t>>,
+    pub attributes: Attributes<'t>,
+    pub text: &'t str,
+}
+
+pub(super) struct Operand<'t> {
+    pub ty: Ty,
+    pub value: Value<'t>,
+    /// The alignment that a call states for it, or 0.
+    pub align: u32,
+}
+
+impl<'t> Value<'t> {
+    fn of(self, ty: Ty) -> Operand<'t> {
+        Operand { ty, value: self, align: 0 }
+    }
+}
+
+pub(super) enum Value<'t> {
+    Local(usize),
+    Global(&'t str),
+    /// An integer or a float, or that for each component of a vector.
+    Bits(u64),
+    Null,
+    Undefined,
+    Parts(Vec<Operand<'t>>),
+    /// A string, with its escapes.
+    Bytes(&'t str),
+    Expression(Box<Inst<'t>>),
+    Meta(Box<Meta<'t>>),
+    /// What SPIR-V has no word for, such as `blockaddress`.
+    Other(&'t str),
+}
+
+/// Keywords, such as `nsw`, `align 4` or `byval(i32)`, and attached metadata.
+#[derive(Default)]
+pub(super) struct Attributes<'t> {
+    /// Each with what follows it in parentheses, or its number.
+    pub words: Vec<(&'t str, &'t str)>,
+    /// The type of `byval` or `sret`.
+    pub pointee: Option<Ty>,
+    pub attached: Vec<(&'t str, Meta<'t>)>,
+}
+
+pub(super) enum Meta<'t> {
+    Null,
+    Numbered(u32),
+    /// A number, a keyword or flags; or a string, in its quotes.
+    Word(&'t str),
+    Value(Operand<'t>),
+    Node(Node<'t>),
+}
+
+/// A node such as `DILocation`, or with no kind and no names of fields a tuple.
+pub(super) struct Node<'t> {
+    pub kind: &'t str,
+    pub fields: Vec<(&'t str, Meta<'t>)>,
+}
+
+impl<'t> Attributes<'t> {
+    pub fn get(&self, name: &str) -> Option<&'t str> {
+        self.words.iter().find(|word| word.0 == name).map(|word| word.1)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
+    pub fn number(&self, name: &str) -> Option<u32> {
+        self.get(name)?.parse().ok()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'t str> {
+        self.words.iter().map(|word| word.0)
+    }
+
+    pub fn meta(&self, name: &str) -> Option<&Meta<'t>> {
+        self.attached.iter().find(|it| it.0 == name).map(|it| &it.1)
+    }
+}
+
+impl Operand<'_> {
+    pub fn bits(&self) -> Option<u64> {
+        match self.value {
+            Value::Bits(bits) => Some(bits),
+            Value::Null => Some(0),
+            _ => None,
+        }
+    }
+
+    /// What it is a cast of, to another pointer or address space.
+    pub fn uncast(&self) -> &Self {
+        match &self.value {
+            Value::Expression(cast) if matches!(cast.opcode, "addrspacecast" | "bitcast") => {
+                cast.operands.first().map_or(self, Self::uncast)
+            }
+            _ => self,
+        }
+    }
+}
+
+impl<'t> Meta<'t> {
+    pub fn word(&self) -> &'t str {
+        if let Self::Word(word) = self { word } else { "" }
+    }
+
+    pub fn number(&self) -> Option<u64> {
+        match self {
+            Self::Value(value) => value.bits(),
+            _ => self.word().parse::<i128>().ok().map(|number| number as u64),
+        }
+    }
+
+    pub fn text(&self) -> Cow<'t, str> {
+        unquote(self.word())
+    }
+}
+
+impl<'t> Node<'t> {
+    pub fn get(&self, name: &str) -> &Meta<'t> {
+        self.fields.iter().find(|field| field.0 == name).map_or(&Meta::Null, |field| &field.1)
+    }
+
+    /// A field's number; LLVM leaves out those that are 0.
+    pub fn number(&self, name: &str) -> u64 {
+        self.get(name).number().unwrap_or(0)
+    }
+}
+
+impl<'t> Module<'t> {
+    pub fn node<'m>(&'m self, meta: &'m Meta<'t>) -> Option<&'m Node<'t>> {
+        let meta = if let Meta::Numbered(number) = meta { self.nodes.get(number)? } else { meta };
+        if let Meta::Node(node) = meta { Some(node) } else { None }
+    }
+
+    /// What a tuple holds; nothing if there is none.
+    pub fn items<'m>(&'m self, tuple: Option<&'m Meta<'t>>) -> impl Iterator<Item = &'m Meta<'t>> {
+        tuple.and_then(|meta| self.node(meta)).into_iter().flat_map(|node| &node.fields).map(|field| &field.1)
+    }
+
+    pub fn function_named(&self, name: &str) -> Option<usize> {
+        if let Symbol::Function(index) = *self.symbols.get(name)? { Some(index) } else { None }
+    }
+
+    /// The variable that an operand is, or is a cast of.
+    pub fn global_of(&self, operand: &Operand<'t>) -> Option<usize> {
+        let Value::Global(name) = operand.uncast().value else { return None };
+        if let Symbol::Global(index) = *self.symbols.get(name)? { Some(index) } else { None }
+    }
+
+    /// The function that an operand is, or is a cast of.
+    pub fn function_of(&self, operand: &Operand<'t>) -> Option<usize> {
+        if let Value::Global(name) = operand.uncast().value { self.function_named(name) } else { None }
+    }
+}
+
+/// The bytes of a name or a string, without its quotes and escapes.
+pub(super) fn unescape(text: &str) -> Vec<u8> {
+    let (mut rest, mut bytes) = (text.trim_matches('"'), Vec::new());
+    while let Some((plain, escape)) = rest.split_once('\\') {
+        let byte = escape.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
+        bytes.extend(plain.bytes().chain([byte.unwrap_or(b'\\')]));
+        rest = escape.get(if byte.is_some() { 2 } else { 1 }..).unwrap_or_default();
+    }
+    bytes.extend(rest.bytes());
+    bytes
+}
+
+/// A name or a string as text. A string of SPIR-V ends at its first zero, and so does this.
+pub(super) fn unquote(text: &str) -> Cow<'_, str> {
+    match text.contains('\\') {
+        true => String::from_utf8_lossy(&unescape(text)).split('\0').next().unwrap_or_default().to_owned().into(),
+        false => text.trim_matches('"').into(),
+    }
+}
+
+/// Any bytes as a string of LLVM's, in quotes.
+pub(super) fn quote(text: impl AsRef<[u8]>) -> String {
+    let mut quoted = String::from('"');
+    for &byte in text.as_ref() {
+        match byte {
+            b' '..=b'~' if byte != b'"' && byte != b'\\' => quoted.push(byte.into()),
+            _ => quoted += &format!("\\{byte:02X}"),
+        }
+    }
+    quoted + "\""
+}
