@@ -1,6 +1,6 @@
 //! The check that spirula can be had in each way that the manual names: from a repository, and from packaged crates.
 //!
-//! All the builds share the workspace's target folder and are not optimised, so that the dependencies are built once.
+//! The builds share one target folder and are not optimised, so that the dependencies are built once.
 
 use std::fs;
 use std::path::Path;
@@ -17,22 +17,27 @@ pub fn check() -> Result<()> {
         serde_json::from_str(&output(cargo(&root).args(["metadata", "--no-deps", "--format-version=1"]))?)?;
     let text = |value: &Value| value.as_str().map(str::to_owned).context("cargo's metadata has another form");
     let (root, target) = (text(&metadata["workspace_root"])?, text(&metadata["target_directory"])?);
-    let (root, target) = (Path::new(&root), Path::new(&target));
+    let (root, target) = (Path::new(&root), &Path::new(&target).join("packaging"));
     let packages = metadata["packages"].as_array().into_iter().flatten();
     let published = Vec::from_iter(packages.filter(|package| package["publish"].is_null()));
 
     // Cargo builds each crate from its archive, and leaves that unpacked.
     let (mut package, mut from_crates) = (cargo(root), install(scratch.path(), "crates", target));
-    package.args(["package", "--locked"]);
+    package.args(["package", "--locked", "--target-dir"]).arg(target);
+    // Cargo takes a crate from git or a registry for unchanged if one of that version was built before.
+    let mut forget = cargo(root);
+    forget.args(["clean", "--target-dir"]).arg(target);
     for it in published {
         let name = text(&it["name"])?;
         let unpacked = target.join("package").join(format!("{name}-{}", text(&it["version"])?));
         package.args(["--package", &name]);
+        forget.args(["--package", &name]);
         match &*name {
             "spirula-cli" => from_crates.arg("--path").arg(unpacked),
             _ => from_crates.arg("--config").arg(format!("patch.crates-io.{name}.path={unpacked:?}")),
         };
     }
+    output(&mut forget)?;
     output(&mut package)?;
     output(&mut from_crates)?;
     run_readme(root, &scratch.path().join("crates"))?;
@@ -40,6 +45,7 @@ pub fn check() -> Result<()> {
     let commit = output(Command::new("git").args(["rev-parse", "HEAD"]).current_dir(root))?;
     let url = format!("file:///{}", root.to_string_lossy().replace('\\', "/").trim_start_matches('/'));
     let mut from_git = install(scratch.path(), "git", target);
+    output(&mut forget)?;
     output(from_git.args(["--locked", "--git", &url, "--rev", commit.trim(), "spirula-cli"]))?;
     run_readme(root, &scratch.path().join("git"))?;
     println!("Every crate builds from its archive. The program installs from them and from git, and runs the README.");
