@@ -2,12 +2,14 @@
 
 use std::ffi::CStr;
 
-use ash::{ext, khr, vk};
+use ash::{amd, ext, khr, vk};
 
-use crate::ffi::Given;
+use crate::ffi::{Given, newer};
 
 macro_rules! extensions {
-    ($($vendor:ident: $($name:ident)*;)*) => { &[$($(($vendor::$name::NAME, $vendor::$name::SPEC_VERSION),)*)*] };
+    ($($vendor:ident: $($name:ident)*;)* $($newer:literal)*) => {
+        &[$($(($vendor::$name::NAME, $vendor::$name::SPEC_VERSION),)*)* $(($newer, 1),)*]
+    };
 }
 
 pub const INSTANCE_EXTENSIONS: &[(&CStr, u32)] = extensions! {
@@ -31,6 +33,10 @@ pub const DEVICE_EXTENSIONS: &[(&CStr, u32)] = extensions! {
         shader_non_semantic_info shader_subgroup_rotate shader_subgroup_uniform_control_flow shader_terminate_invocation
         synchronization2 workgroup_memory_explicit_layout zero_initialize_workgroup_memory;
     ext: image_robustness robustness2 shader_atomic_float shader_demote_to_helper_invocation subgroup_size_control;
+    khr: cooperative_matrix shader_float_controls2;
+    ext: shader_subgroup_ballot shader_subgroup_vote;
+    amd: shader_ballot shader_trinary_minmax;
+    c"VK_KHR_shader_bfloat16" c"VK_KHR_shader_fma" c"VK_EXT_shader_replicated_composites"
 };
 
 pub fn extension_properties(extensions: &[(&CStr, u32)]) -> Vec<vk::ExtensionProperties> {
@@ -57,6 +63,9 @@ macro_rules! features {
                 $(features!(@fill out $($group)? [$($yes)*]);)*
             )*
             $(features!(@fill out $own [$($own_yes)*]);)*
+            out.fill(newer::Bfloat16Features::ALL);
+            out.fill(newer::ReplicatedCompositesFeatures::ALL);
+            out.fill(newer::FmaFeatures::ALL);
         }
 
         /// The name of a feature that a program enables, but the device lacks.
@@ -160,6 +169,8 @@ features! {
         workgroup_memory_explicit_layout workgroup_memory_explicit_layout_scalar_block_layout
         workgroup_memory_explicit_layout8_bit_access workgroup_memory_explicit_layout16_bit_access
     ]
+    PhysicalDeviceCooperativeMatrixFeaturesKHR [cooperative_matrix cooperative_matrix_robust_buffer_access]
+    PhysicalDeviceShaderFloatControls2FeaturesKHR [shader_float_controls2]
     PhysicalDeviceImageRobustnessFeatures [robust_image_access]
     PhysicalDeviceRobustness2FeaturesEXT [robust_buffer_access2 robust_image_access2 null_descriptor]
     PhysicalDeviceShaderAtomicFloatFeaturesEXT [

@@ -7,6 +7,7 @@ use spirula_device::{Buffer, limits};
 use spirula_image::{MAX_EXTENT, Sampler};
 
 use crate::ffi::Given;
+use crate::ffi::newer::BFLOAT16;
 use crate::settings::SETTINGS;
 
 pub const API_VERSION: u32 = vk::make_api_version(0, 1, 2, vk::HEADER_VERSION);
@@ -238,6 +239,29 @@ pub fn fill(out: &mut Given<vk::PhysicalDeviceProperties2>) {
     out.fill(vk::PhysicalDevicePushDescriptorPropertiesKHR::default().max_push_descriptors(32));
     out.fill(vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(limits::BUFFER_BYTES));
     out.fill(vk::PhysicalDeviceShaderIntegerDotProductProperties::default());
+    let matrices = vk::PhysicalDeviceCooperativeMatrixPropertiesKHR::default();
+    out.fill(matrices.cooperative_matrix_supported_stages(Stages::COMPUTE));
+}
+
+pub fn cooperative_matrices<'a>() -> [vk::CooperativeMatrixPropertiesKHR<'a>; 9] {
+    use vk::ComponentTypeKHR as Type;
+    // The factors' type, the sum's, the inner size, and whether it saturates.
+    let rows = [
+        (Type::FLOAT16, Type::FLOAT32, 16, false),
+        (Type::FLOAT16, Type::FLOAT16, 16, false),
+        (Type::FLOAT32, Type::FLOAT32, 16, false),
+        (BFLOAT16, Type::FLOAT32, 16, false),
+        (BFLOAT16, BFLOAT16, 16, false),
+        (Type::SINT8, Type::SINT32, 32, false),
+        (Type::SINT8, Type::SINT32, 32, true),
+        (Type::UINT8, Type::UINT32, 32, false),
+        (Type::UINT8, Type::UINT32, 32, true),
+    ];
+    rows.map(|(factor, sum, inner, saturates)| {
+        let sizes = vk::CooperativeMatrixPropertiesKHR::default().m_size(16).n_size(16).k_size(inner);
+        let types = sizes.a_type(factor).b_type(factor).c_type(sum).result_type(sum);
+        types.saturating_accumulation(saturates).scope(vk::ScopeKHR::SUBGROUP)
+    })
 }
 
 pub fn queue_family() -> vk::QueueFamilyProperties {

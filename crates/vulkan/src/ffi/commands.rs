@@ -155,6 +155,8 @@ commands! {
         put(out, Default::default()).and_then(|()| put(out, format::image_properties(&info)?))
     };
     PFN_vkGetPhysicalDeviceImageFormatProperties2(gpu, info, out) => image_format(chain(out)?, one(info)?);
+    PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR(gpu, count, out) =>
+        list_chains(count, out, &properties::cooperative_matrices());
 
     // What the device has none of.
     PFN_vkGetPhysicalDeviceSparseImageFormatProperties(gpu, which, ty, samples, usage, tiling, count, out) => put(count, 0);

@@ -7,6 +7,7 @@
 mod commands;
 mod fields;
 mod given;
+pub mod newer;
 
 use std::ffi::{CStr, c_char};
 

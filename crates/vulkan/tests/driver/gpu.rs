@@ -56,7 +56,7 @@ pub struct Gpu {
     pub features: String,
     messenger: Option<vk::DebugUtilsMessengerEXT>,
     cleanups: Mutex<Vec<Cleanup>>,
-    entry: ash::Entry,
+    pub entry: ash::Entry,
 }
 
 impl std::ops::Deref for Gpu {
@@ -209,6 +209,17 @@ impl Gpu {
             PhysicalDeviceSubgroupSizeControlFeatures PhysicalDeviceZeroInitializeWorkgroupMemoryFeatures
             PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR PhysicalDeviceImageRobustnessFeatures
             PhysicalDeviceRobustness2FeaturesEXT PhysicalDeviceShaderAtomicFloatFeaturesEXT
+            PhysicalDeviceCooperativeMatrixFeaturesKHR PhysicalDeviceShaderFloatControls2FeaturesKHR
+        }
+        // The features of bfloat16, replicated composites and FMA, which are newer than `ash`.
+        for (number, count) in [(1_000_141_000, 3), (1_000_564_000, 1), (1_000_579_000, 3)] {
+            #[repr(C)]
+            struct Newer(i32, *mut c_void, [vk::Bool32; 3]);
+            let group = Box::into_raw(Box::new(Newer(number, std::ptr::null_mut(), [0; 3])));
+            let mut query = vk::PhysicalDeviceFeatures2 { p_next: group.cast(), ..Default::default() };
+            instance.get_physical_device_features2(physical, &mut query);
+            assert_eq!((*group).2.iter().sum::<u32>(), count);
+            (*group).1 = std::mem::replace(&mut all.p_next, group.cast());
         }
         all.features = instance.get_physical_device_features(physical);
         features += &format!("{:?}", all.features);

@@ -42,6 +42,8 @@ pub const CASES: &[Case] = &[
         workgroup_memory,
     ),
     ("variable_pointers", "variable_pointers variable_pointers_storage_buffer maintenance4", variable_pointers),
+    ("cooperative_matrices", "cooperative_matrix cooperative_matrix_robust_buffer_access", cooperative_matrices),
+    ("newer_and_older_extensions", "shader_float_controls2", newer_and_older_extensions),
     ("specialisation_and_caches", "", specialisation_and_caches),
 ];
 
@@ -177,6 +179,65 @@ unsafe fn integer_dot_products(gpu: &Gpu) {
         OpExtension \"SPV_KHR_integer_dot_product\"";
     let code = "%b = OpIAdd %uint %a %index\n%result = OpSDot %uint %a %b PackedVectorFormat4x8Bit";
     assert_eq!(assembled(gpu, &module(head, "%a = OpConstant %uint 0xff020304", code), 2), [30, 34]);
+}
+
+unsafe fn cooperative_matrices(gpu: &Gpu) {
+    let query = ash::khr::cooperative_matrix::Instance::new(&gpu.entry, &gpu.instance);
+    let kinds = query.get_physical_device_cooperative_matrix_properties(gpu.physical).unwrap();
+    assert!(!kinds.is_empty());
+    for kind in kinds {
+        let names =
+            ["float16_t", "float", "double", "int8_t", "int16_t", "int", "int64_t", "uint8_t", "uint16_t", "uint"];
+        let [factor, sum] =
+            [kind.a_type, kind.c_type].map(|it| *names.get(it.as_raw() as usize).unwrap_or(&"bfloat16_t"));
+        let (m, n, k) = (kind.m_size, kind.n_size, kind.k_size);
+        let operands = if kind.saturating_accumulation != 0 { ", gl_MatrixOperandsSaturatingAccumulation" } else { "" };
+        let wide = if sum.contains("int") { sum } else { "float" };
+        // The buffer lacks the last row, which robust access drops.
+        let glsl = format!(
+            "#extension GL_KHR_cooperative_matrix : require
+            #extension GL_KHR_memory_scope_semantics : require
+            #extension GL_EXT_bfloat16 : require
+            #pragma use_vulkan_memory_model
+            #define M(type, rows, columns, use) coopmat<type, gl_ScopeSubgroup, rows, columns, gl_MatrixUse##use>
+            layout(local_size_x = 32) in; layout(binding = 0) buffer S {{ {wide} s[]; }};
+            void main() {{
+                M({sum}, {m}, {n}, Accumulator) c = coopMatMulAdd(M({factor}, {m}, {k}, A)({factor}(2)),
+                    M({factor}, {k}, {n}, B)({factor}(3)), M({sum}, {m}, {n}, Accumulator)({sum}(4)){operands});
+                coopMatStore(M({wide}, {m}, {n}, Accumulator)(c), s, 0, {n}, gl_CooperativeMatrixLayoutRowMajor);
+            }}"
+        );
+        let (out, expected) = (gpu.zeros((4 * (m - 1) * n).into()), 6 * k + 4);
+        let stage = gpu.stage(&glsl).flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
+        gpu.dispatch(gpu.program(stage, &[out.storage()]), [1; 3]);
+        let expected = if wide == "float" { (expected as f32).to_bits() } else { expected };
+        assert!(out.get::<u32>().iter().all(|&it| it == expected), "{factor} and {sum}");
+    }
+}
+
+unsafe fn newer_and_older_extensions(gpu: &Gpu) {
+    let glsl = "#extension GL_EXT_bfloat16 : require
+        #extension GL_ARB_shader_ballot : require
+        #extension GL_ARB_shader_group_vote : require
+        #extension GL_AMD_shader_ballot : require
+        #extension GL_AMD_shader_trinary_minmax : require
+        void main() {
+            uint one = gl_NumWorkGroups.x; bf16vec2 pair = bf16vec2(vec2(one, 3));
+            o[0] = uint(float(dot(pair, pair))); o[1] = uint(ballotARB(true)); o[2] = uint(allInvocationsARB(one == 1));
+            o[3] = mbcntAMD(uint64_t(one)) + 5; o[4] = mid3(one, 9u, 4u);
+        }";
+    assert_eq!(gpu.compute::<u32>(glsl, &[], 5), [10, 1, 1, 5, 4]);
+    let head = "OpCapability VariablePointersStorageBuffer\nOpCapability ReplicatedCompositesEXT\nOpCapability FMAKHR
+        OpCapability FloatControls2\nOpExtension \"SPV_EXT_replicated_composites\"\nOpExtension \"SPV_KHR_fma\"
+        OpExtension \"SPV_KHR_float_controls2\"";
+    let globals = "%float = OpTypeFloat 32\n%pair = OpTypeVector %float 2\n%three = OpConstant %float 3
+        %threes = OpConstantCompositeReplicateEXT %pair %three";
+    let code = "%x = OpConvertUToF %float %index\n%xs = OpCompositeConstructReplicateEXT %pair %x
+        %fused = OpFmaKHR %pair %xs %threes %threes\n%y = OpCompositeExtract %float %fused 1
+        %result = OpConvertFToU %uint %y";
+    let text = module(head, globals, code)
+        .replace("OpDecorate %Out", "OpDecorate %fused FPFastMathMode None\nOpDecorate %Out");
+    assert_eq!(assembled(gpu, &text, 2), [3, 6]);
 }
 
 unsafe fn workgroup_memory(gpu: &Gpu) {
