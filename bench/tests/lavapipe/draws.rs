@@ -78,7 +78,10 @@ pub fn case(peer: &Peer, rng: &mut Rng) -> Result<()> {
     }
     let describe = |draw: &Draw<'_>| {
         let blends = Vec::from_iter(draw.colors.iter().flatten().map(|color| color.1));
-        format!("{:?}\n{:?}\n{:?}\n{blends:?} {:?}\n", draw.rasterization, draw.operations, draw.values, draw.indices)
+        format!(
+            "{:?}\n{:?}\n{:?}\n{blends:?} {:?} {:?}\n",
+            draw.rasterization, draw.operations, draw.values, draw.indices, draw.attributes[1]
+        )
     };
     compare(peer, &job).with_context(|| format!("{setting:?}\n{}", String::from_iter(job.draws.iter().map(describe))))
 }
@@ -188,13 +191,17 @@ impl Setting {
         let mask = |rng: &mut Rng| if rng.bool() { 0xff } else { rng.u8(..) };
         values.stencil =
             [0; 2].map(|_| StencilValues { reference: rng.u8(..), compare_mask: mask(rng), write_mask: mask(rng) });
+        if draw.rasterization.polygon_mode != PolygonMode::Fill {
+            (operations.stencil, values.stencil) = (operations.stencil.map(|it| [it[0]; 2]), [values.stencil[0]; 2]);
+        }
         (values.depth_bounds, values.blend_constants) = ([between(rng, 0.0, 0.4), 1.0], [0; 4].map(|_| rng.f32()));
         draw
     }
 
     fn rasterization(&self, rng: &mut Rng, raster: &mut Rasterization) {
         raster.topology = pick(rng, &Topology::ALL[if self.is_solid { 3 } else { 0 }..]);
-        if !self.is_solid && raster.topology >= Topology::TriangleList {
+        // lavapipe forgets which way a triangle faces once it is lines or points.
+        if !self.is_solid && raster.topology >= Topology::TriangleList && !self.effect.contains("Facing") {
             raster.polygon_mode = any(rng);
         }
         (raster.cull_mode, raster.front_face) = (if one_in(rng, 3) { any(rng) } else { CullMode::None }, any(rng));
@@ -222,9 +229,14 @@ impl Setting {
     }
 
     fn vertices(&self, peer: &Peer, rng: &mut Rng, draw: &mut Draw<'_>, buffers: &mut Vec<Vec<u8>>) {
-        let (reach, depths) = if self.is_solid && rng.bool() { (1.8, [-0.3, 1.3]) } else { (0.9, [0.05, 0.95]) };
-        let is_behind = reach > 1.0 && self.qualifier != "noperspective" && one_in(rng, 3);
+        // lavapipe drops parts of clipped triangles that have no perspective.
+        let may_clip = self.is_solid && self.qualifier != "noperspective";
+        let (reach, depths) = if may_clip && rng.bool() { (1.8, [-0.3, 1.3]) } else { (0.9, [0.05, 0.95]) };
+        let is_behind = reach > 1.0 && one_in(rng, 3);
         let count = VERTICES + 4;
+        // The points of a polygon may take their size from the shader or not.
+        let sizes =
+            if draw.rasterization.polygon_mode == PolygonMode::Point { &[1.0][..] } else { &[1.0, 2.0, 3.0, 8.0] };
         let mut attribute = |format: Format, per_instance, rng: &mut Rng, value: &dyn Fn(&mut Rng) -> [f32; 4]| {
             let (offset, stride) = (4 * rng.u32(..3), format.bytes().next_multiple_of(4) + 4 * rng.u32(..2));
             let mut bytes = vec![0; (offset + count * stride) as usize];
@@ -241,7 +253,10 @@ impl Setting {
             [between(rng, -reach, reach) * w, between(rng, -reach, reach) * w, z * w, w]
         });
         let formats = Vec::from_iter(Format::all().filter(|&format| {
-            let is_fraction = matches!(format.texel().numeric(), Numeric::Unorm | Numeric::Snorm | Numeric::Sfloat);
+            // lavapipe offers vertices that are packed in 8 or 16 bits, but misreads them.
+            let is_misread = format.name().contains("PACK") && format.bytes() < 4;
+            let is_fraction =
+                matches!(format.texel().numeric(), Numeric::Unorm | Numeric::Snorm | Numeric::Sfloat) && !is_misread;
             is_fraction
                 && format.texel().first().bits < 64
                 && peer.format(format).buffer_features.contains(Can::VERTEX_BUFFER)
@@ -252,12 +267,7 @@ impl Setting {
             [0; 4].map(|_| if self.is_exact { rng.u8(..4) as f32 / 3.0 } else { rng.f32() })
         });
         attribute(Format::R32G32B32A32_SFLOAT, false, rng, &|rng| {
-            [
-                pick(rng, &[1.0, 2.0, 3.0, 8.0]),
-                between(rng, -0.4, 1.0),
-                between(rng, -0.4, 1.0),
-                between(rng, -1.0, 1.0),
-            ]
+            [pick(rng, sizes), between(rng, -0.4, 1.0), between(rng, -0.4, 1.0), between(rng, -1.0, 1.0)]
         });
 
         let (first, instance) = (rng.u32(..3), rng.u32(..3));

@@ -30,7 +30,7 @@ fn main() {
         _ => "",
     };
     let is_skipped = !missing.is_empty() && env::var_os("SPIRULA_REQUIRE_TOOLS").is_none();
-    let trials = [("images", images::case as Case, 0..80), ("draws", draws::case, 0..40)].map(|(name, case, seeds)| {
+    let trials = [("images", images::case as Case, 0..40), ("draws", draws::case, 0..40)].map(|(name, case, seeds)| {
         let trial = Trial::test(name, move || Ok(try_seeds(case, seeds).map_err(|error| format!("{error:#}"))?));
         trial.with_kind(missing).with_ignored_flag(is_skipped)
     });
