@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use half::f16;
+use spirula_ir::scalar::Width;
 
 /// How a scalar's bits are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -113,7 +113,7 @@ impl Scalar {
     /// The bits of `value` as this type: an integer wraps, and a float rounds to the nearest.
     pub fn cast(self, value: Value) -> u64 {
         match (self.kind, self.bits, value) {
-            (ScalarKind::Float, 16, _) => f16::from_f64(value.to_f64()).to_bits().into(),
+            (ScalarKind::Float, 16, _) => Width::W16.round(value.to_f64()),
             (ScalarKind::Float, 32, _) => (value.to_f64() as f32).to_bits().into(),
             (ScalarKind::Float, ..) => value.to_f64().to_bits(),
             (.., Value::Int(value)) => value as u64 & u64::MAX >> (64 - self.bits),
@@ -149,7 +149,7 @@ impl Scalar {
         match (self.kind, self.bits) {
             (ScalarKind::Unsigned, _) => Value::Int((bits << unused >> unused).into()),
             (ScalarKind::Signed, _) => Value::Int(((bits << unused) as i64 >> unused).into()),
-            (ScalarKind::Float, 16) => Value::Float(f16::from_bits(bits as u16).into()),
+            (ScalarKind::Float, 16) => Value::Float(Width::W16.to_f64(bits)),
             (ScalarKind::Float, 32) => Value::Float(f32::from_bits(bits as u32).into()),
             (ScalarKind::Float, _) => Value::Float(f64::from_bits(bits)),
         }
@@ -222,6 +222,8 @@ mod tests {
         assert_eq!(parse("u16", "0xffff"), Some(0xffff));
         assert_eq!(parse("u32", "1e3"), Some(1000));
         assert_eq!(parse("f16", "0.1"), Some(0x2e66));
+        // Just past a tie, by less than a single can hold.
+        assert_eq!(parse("f16", "1.00048828126"), Some(0x3c01));
         assert_eq!(parse("f32", "-inf"), Some(0xff80_0000));
         let wrong = [("i8", "128"), ("u8", "-1"), ("u32", "1.5"), ("u32", "nan"), ("f16", "1e5"), ("f32", "1e39")];
         for (name, text) in wrong.into_iter().chain([("i32", "-+1"), ("u64", "18446744073709551616"), ("f32", "")]) {
