@@ -38,6 +38,7 @@ functions! {
     LLVMGetErrorMessage(Ref) -> *mut c_char;
     LLVMDisposeErrorMessage(*mut c_char);
     LLVMCreateMemoryBufferWithMemoryRangeCopy(Text, usize, Text) -> Ref;
+    LLVMCreateMemoryBufferWithMemoryRange(Text, usize, Text, c_int) -> Ref;
     LLVMGetBufferStart(Ref) -> Text;
     LLVMGetBufferSize(Ref) -> usize;
     LLVMDisposeMemoryBuffer(Ref);

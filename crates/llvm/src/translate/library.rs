@@ -36,9 +36,12 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
 }
 
 /// The module in `input`, verified and in `form`.
-pub(super) fn rewrite(input: &[u8], form: Form) -> Result<Vec<u8>> {
+pub(super) fn rewrite(mut input: Vec<u8>, form: Form) -> Result<Vec<u8>> {
     let library = Library::get()?;
-    isolated(|is_alone| library.rewrite(input, form, is_alone)).map_err(|said| complaint(library, input, &said))
+    let length = input.len();
+    input.push(0);
+    isolated(|is_alone| library.rewrite(&input, form, is_alone))
+        .map_err(|said| complaint(library, &input[..length], &said))
 }
 
 impl Library {
@@ -57,8 +60,10 @@ impl Library {
         said.lines().any(|line| !line.starts_with(' ') && line != KERNEL_CALL).then_some(said)
     }
 
+    /// `input` ends with a zero that is no part of it, so that LLVM needs no copy.
     fn rewrite(&self, input: &[u8], form: Form, is_alone: bool) -> Result<Vec<u8>, String> {
         let (api, mut module, mut message) = (&self.api, null_mut(), null_mut());
+        let [.., 0] = input else { return Err("the input has no end".into()) };
         // SAFETY: the signatures are those of LLVM's headers, and each reference comes from an earlier call that
         // succeeded. The parser takes the buffer, and the context owns the module.
         unsafe {
@@ -72,7 +77,7 @@ impl Library {
                 set(context, 1);
             }
             let name: *const c_char = c"input".as_ptr();
-            let buffer = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(input.as_ptr().cast(), input.len(), name);
+            let buffer = (api.LLVMCreateMemoryBufferWithMemoryRange)(input.as_ptr().cast(), input.len() - 1, name, 1);
             let fault = match (api.LLVMParseIRInContext)(context, buffer, &raw mut module, &raw mut message) {
                 0 => self.fault(module).and_then(|fault| match form {
                     // What one version finds wrong with another's debug information, the translator can still read.

@@ -20,12 +20,12 @@ pub use self::library::is_bitcode;
 
 /// A module of kernels as LLVM's text. This needs no libLLVM.
 pub fn to_text(binary: &Binary<'_>) -> Result<String> {
-    to::translate(binary)
+    to::translate(binary, Form::Text)
 }
 
 /// A module of kernels as the bitcode of the libLLVM that is found.
 pub fn to_bitcode(binary: &Binary<'_>) -> Result<Vec<u8>> {
-    library::rewrite(to_text(binary)?.as_bytes(), Form::Bitcode).map_err(|mut error| {
+    library::rewrite(to::translate(binary, Form::Bitcode)?.into_bytes(), Form::Bitcode).map_err(|mut error| {
         // The places are in a text that the user has not seen.
         error.locations.clear();
         error
@@ -34,8 +34,8 @@ pub fn to_bitcode(binary: &Binary<'_>) -> Result<Vec<u8>> {
 
 /// LLVM's text or bitcode as a module that is valid in `env`, at the least version of SPIR-V that can hold it.
 pub fn from_llvm(input: &[u8], env: TargetEnv) -> Result<Vec<u32>> {
-    let printed = library::rewrite(input, Form::Text)?;
-    let text = String::from_utf8_lossy(&printed);
+    let printed = library::rewrite(input.to_vec(), Form::Text)?;
+    let text = String::from_utf8(printed).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
     syntax::read(&text).and_then(|module| from::translate(&module, env)).map_err(|mut error| {
         if let Some(location) = error.locations.first_mut().filter(|_| !is_bitcode(input)) {
             find_line(&String::from_utf8_lossy(input), location);

@@ -9,19 +9,25 @@ use spirula_spec::{
 /// Rows with names. The names are one string, so that a table holds no pointers for the loader to relocate.
 pub(super) struct Table<T: 'static> {
     pub names: &'static str,
+    pub lengths: &'static [u8],
     pub rows: &'static [T],
 }
 
 macro_rules! table {
     ($($name:literal => $row:expr),* $(,)?) => {
-        $crate::translate::tables::Table { names: concat!($($name, ";"),*), rows: &[$($row),*] }
+        $crate::translate::tables::Table { names: concat!($($name),*), lengths: &[$($name.len() as u8),*], rows: &[$($row),*] }
     };
 }
 pub(super) use table;
 
 impl<T: Copy> Table<T> {
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, T)> + use<T> {
-        self.names.split(';').zip(self.rows.iter().copied())
+        let names = self.lengths.iter().scan(self.names, |rest, &length| {
+            let name;
+            (name, *rest) = rest.split_at(length.into());
+            Some(name)
+        });
+        names.zip(self.rows.iter().copied())
     }
 
     /// The row with this name.

@@ -3,7 +3,7 @@
 //! A node is written when it is first needed. A composite is written before its members, which the set lets it name
 //! ahead; every cycle among types goes through one.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use rustc_hash::FxHashMap;
 use spirula_binary::{Diagnostic, Location};
@@ -29,6 +29,10 @@ pub struct State<'m> {
     declared: RefCell<FxHashMap<usize, &'m Node<'m>>>,
     /// Each file's name and text.
     texts: RefCell<Vec<(u32, &'m str)>>,
+    /// The scope of the last location, with its file and its id.
+    last: Cell<Option<(&'m Node<'m>, u32, u32)>>,
+    /// The id of the set, once it is imported.
+    set: OnceCell<u32>,
     /// The block in which the following were last written.
     block: Cell<u32>,
     line: Cell<Option<[u32; 3]>>,
@@ -58,7 +62,7 @@ impl<'m> Translator<'m> {
     }
 
     fn debug_prefix(&self, id: u32, op: Debug) -> [u32; 4] {
-        [self.ty(VOID), id, self.import("OpenCL.DebugInfo.100"), op.0]
+        [self.ty(VOID), id, *self.debug.set.get_or_init(|| self.import("OpenCL.DebugInfo.100")), op.0]
     }
 
     fn describe(&self, op: Debug, operands: impl Encode) -> u32 {
@@ -397,12 +401,12 @@ impl<'m> Translator<'m> {
     pub fn locate(&self, inst: &'m Inst<'m>) {
         let location = inst.attributes.meta("dbg").and_then(|it| self.source.node(it));
         let place = location.and_then(|location| {
-            let line = [
-                self.file(self.field(location, "scope")?),
-                location.number("line") as u32,
-                location.number("column") as u32,
-            ];
-            Some(((self.parent(location), self.field(location, "inlinedAt").map(|it| self.entity(it))), line))
+            let scope = self.field(location, "scope")?;
+            let known = self.debug.last.get().filter(|last| std::ptr::eq(last.0, scope));
+            let (_, file, id) = known.unwrap_or_else(|| (scope, self.file(scope), self.parent(location)));
+            self.debug.last.set(Some((scope, file, id)));
+            let line = [file, location.number("line") as u32, location.number("column") as u32];
+            Some(((id, self.field(location, "inlinedAt").map(|it| self.entity(it))), line))
         });
         let (state, scope, line) =
             (&self.debug, place.map(|it| it.0), place.map(|it| it.1).filter(|line| line[1] != 0));

@@ -78,6 +78,8 @@ pub struct Writer<'m> {
     pub variables: RefCell<FxHashSet<u32>>,
     bound: Cell<u32>,
     interned: RefCell<FxHashMap<Vec<u32>, u32>>,
+    /// Room for the words that are being looked up there.
+    key: Cell<Vec<u32>>,
     type_ids: RefCell<FxHashMap<Ty, u32>>,
     depth: Cell<usize>,
     capabilities: RefCell<BTreeSet<Capability>>,
@@ -105,6 +107,7 @@ impl<'m> Writer<'m> {
             variables,
             bound,
             interned,
+            key: Cell::default(),
             type_ids,
             depth,
             capabilities,
@@ -157,15 +160,20 @@ impl<'m> Writer<'m> {
 
     /// Declares something once. `before` and `after` are its operands on either side of its result.
     pub fn intern(&self, section: Section, op: Op, before: impl Encode + Copy, after: impl Encode) -> u32 {
-        let mut key = Vec::new();
+        let mut key = self.key.take();
+        key.clear();
         (op, before).encode(&mut key);
         let start = key.len();
         after.encode(&mut key);
-        *self.interned.borrow_mut().entry(key).or_insert_with_key(|key| {
+        let known = self.interned.borrow().get(&key).copied();
+        let id = known.unwrap_or_else(|| {
             let id = self.id();
             self.push(section, op, (before, id, &key[start..]));
+            self.interned.borrow_mut().insert(key.clone(), id);
             id
-        })
+        });
+        self.key.set(key);
+        id
     }
 
     pub fn import(&self, set: &str) -> u32 {

@@ -21,8 +21,8 @@ pub(super) struct Module<'t> {
     /// Each has what it stands for as its initialiser, and as its symbol.
     pub aliases: Vec<Global<'t>>,
     pub symbols: FxHashMap<&'t str, Symbol>,
-    /// The numbered metadata.
-    pub nodes: FxHashMap<u32, Meta<'t>>,
+    /// The numbered metadata, which LLVM prints in order.
+    pub nodes: Vec<Meta<'t>>,
     pub named: FxHashMap<&'t str, Meta<'t>>,
 }
 
@@ -128,6 +128,7 @@ pub(super) struct Node<'t> {
 }
 
 impl<'t> Attributes<'t> {
+    #[inline]
     pub fn get(&self, name: &str) -> Option<&'t str> {
         self.words.iter().find(|word| word.0 == name).map(|word| word.1)
     }
@@ -144,6 +145,7 @@ impl<'t> Attributes<'t> {
         self.words.iter().map(|word| word.0)
     }
 
+    #[inline]
     pub fn meta(&self, name: &str) -> Option<&Meta<'t>> {
         self.attached.iter().find(|it| it.0 == name).map(|it| &it.1)
     }
@@ -177,7 +179,7 @@ impl<'t> Meta<'t> {
     pub fn number(&self) -> Option<u64> {
         match self {
             Self::Value(value) => value.bits(),
-            _ => self.word().parse::<i128>().ok().map(|number| number as u64),
+            _ => self.word().parse().ok().or_else(|| Some(self.word().parse::<i128>().ok()? as u64)),
         }
     }
 
@@ -187,6 +189,7 @@ impl<'t> Meta<'t> {
 }
 
 impl<'t> Node<'t> {
+    #[inline]
     pub fn get(&self, name: &str) -> &Meta<'t> {
         self.fields.iter().find(|field| field.0 == name).map_or(&Meta::Null, |field| &field.1)
     }
@@ -199,7 +202,7 @@ impl<'t> Node<'t> {
 
 impl<'t> Module<'t> {
     pub fn node<'m>(&'m self, meta: &'m Meta<'t>) -> Option<&'m Node<'t>> {
-        let meta = if let Meta::Numbered(number) = meta { self.nodes.get(number)? } else { meta };
+        let meta = if let Meta::Numbered(number) = meta { self.nodes.get(*number as usize)? } else { meta };
         if let Meta::Node(node) = meta { Some(node) } else { None }
     }
 

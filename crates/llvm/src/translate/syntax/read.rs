@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use spirula_binary::Result;
 
 use super::terms::Reader;
-use super::{Attributes, Block, Function, Global, Inst, Module, Symbol, Value};
+use super::{Attributes, Block, Function, Global, Inst, Meta, Module, Symbol, Value};
 use crate::translate::tables::BINARY;
 use crate::translate::types::{I32, Types, VOID};
 
@@ -19,9 +19,12 @@ pub(in crate::translate) fn read(text: &str) -> Result<Module<'_>> {
         if reader.eat("!") {
             let (name, (), meta) = (reader.word(), reader.expect("=")?, reader.meta()?);
             match name.parse() {
-                Ok(number) => module.nodes.insert(number, meta),
-                Err(_) => module.named.insert(name, meta),
-            };
+                Ok(number) => {
+                    module.nodes.resize_with(module.nodes.len().max(number), || Meta::Null);
+                    module.nodes.push(meta);
+                }
+                Err(_) => _ = module.named.insert(name, meta),
+            }
         } else if reader.eat("@") {
             let global = reader.global()?;
             if global.attributes.has("alias") {
@@ -141,10 +144,10 @@ impl<'t> Reader<'t> {
     }
 
     fn instruction(&mut self) -> Result<Inst<'t>> {
-        let (text, name) = (self.line(), self.eat("%").then(|| (self.word(), self.eat("=")).0));
+        let (start, name) = (self.at, self.eat("%").then(|| (self.word(), self.eat("=")).0));
         let result = name.map(|name| self.local(name));
         let is_record = self.eat("#");
-        let mut inst = Inst { result, text, ..Inst::new(self.word()) };
+        let mut inst = Inst { result, ..Inst::new(self.word()) };
         match inst.opcode {
             _ if is_record => self.record(&mut inst)?,
             "call" | "tail" | "musttail" | "notail" => self.call(&mut inst)?,
@@ -164,6 +167,7 @@ impl<'t> Reader<'t> {
             self.terms(&mut inst)?;
         }
         inst.operands.shrink_to_fit();
+        inst.text = if inst.opcode == "switch" { self.line_from(start) } else { self.text[start..self.at].trim_end() };
         if self.peek() == b'\n' { Ok(inst) } else { Err(self.refusal(&format!("this form of `{}`", inst.opcode))) }
     }
 
@@ -177,7 +181,10 @@ impl<'t> Reader<'t> {
             let ty = self.ty()?;
             match b",)\n".contains(&self.peek()) {
                 true => inst.ty = ty,
-                false => inst.operands.push(self.value(ty)?),
+                false => {
+                    inst.operands.reserve_exact(1);
+                    inst.operands.push(self.value(ty)?);
+                }
             }
             self.attributes(&mut inst.attributes)?;
         }

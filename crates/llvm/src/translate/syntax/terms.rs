@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use half::f16;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use spirula_binary::{Diagnostic, Location, Result};
 use spirula_ir::MAX_TYPE_DEPTH;
 use spirula_spec::Op;
@@ -19,6 +20,17 @@ pub(super) struct Reader<'t> {
     pub locals: FxHashMap<Cow<'t, str>, usize>,
     depth: usize,
 }
+
+/// Whether each byte may be part of a word.
+const IN_WORD: [bool; 256] = {
+    let (mut table, mut at) = ([false; 256], 0);
+    while at < table.len() {
+        table[at] =
+            matches!(at as u8, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-' | b'+' | b'\\');
+        at += 1;
+    }
+    table
+};
 
 /// Whether a word starts a type.
 fn is_type(word: &str) -> bool {
@@ -87,7 +99,10 @@ impl<'t> Reader<'t> {
 
     /// The whole of the line that is being read.
     pub fn line(&self) -> &'t str {
-        let start = self.text[..self.at].rfind('\n').map_or(0, |at| at + 1);
+        self.line_from(self.text[..self.at].rfind('\n').map_or(0, |at| at + 1))
+    }
+
+    pub fn line_from(&self, start: usize) -> &'t str {
         self.text[start..].lines().next().unwrap_or_default().trim()
     }
 
@@ -108,7 +123,15 @@ impl<'t> Reader<'t> {
     }
 
     /// The next byte after spaces and any comment. The text's end counts as a line's.
+    #[inline]
     pub fn peek(&mut self) -> u8 {
+        match self.text.as_bytes().get(self.at) {
+            Some(b' ' | b';' | b'/') | None => self.skip_blanks(),
+            Some(&next) => next,
+        }
+    }
+
+    fn skip_blanks(&mut self) -> u8 {
         loop {
             match self.text.as_bytes().get(self.at) {
                 Some(b' ') => self.at += 1,
@@ -129,13 +152,17 @@ impl<'t> Reader<'t> {
         self.at < self.text.len()
     }
 
+    #[inline]
     pub fn eat(&mut self, token: &str) -> bool {
-        self.peek();
-        let is_there = self.text[self.at..].starts_with(token);
+        let is_there = match (self.peek(), token.as_bytes()) {
+            (next, &[only]) => next == only,
+            (next, token) => token.first() == Some(&next) && self.text.as_bytes()[self.at..].starts_with(token),
+        };
         self.at += if is_there { token.len() } else { 0 };
         is_there
     }
 
+    #[inline]
     pub fn expect(&mut self, token: &str) -> Result<()> {
         if self.eat(token) { Ok(()) } else { Err(self.unexpected()) }
     }
@@ -143,7 +170,7 @@ impl<'t> Reader<'t> {
     /// The keyword, number, name or string that comes next, if any.
     pub fn peek_word(&mut self) -> &'t str {
         let (is_quoted, rest) = (self.peek() == b'"', &self.text[self.at..]);
-        let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.$-+\\".contains(byte);
+        let is_part = |byte: &u8| IN_WORD[usize::from(*byte)];
         match is_quoted {
             true => &rest[..rest[1..].find('"').map_or(1, |end| end + 2)],
             false => &rest[..rest.bytes().take_while(is_part).count()],
@@ -180,7 +207,8 @@ impl<'t> Reader<'t> {
             return Err(self.refusal(&format!("nesting over the limit of {MAX_TYPE_DEPTH} levels")));
         }
         self.depth += 1;
-        let mut items = Vec::new();
+        // Most lists are short, and are then allocated once and at their size.
+        let mut items = SmallVec::<[T; 8]>::new();
         while !self.eat(close) {
             if !items.is_empty() {
                 self.expect(",")?;
@@ -188,8 +216,9 @@ impl<'t> Reader<'t> {
             items.push(item(self)?);
         }
         self.depth -= 1;
-        items.shrink_to_fit();
-        Ok(items)
+        let mut list = Vec::with_capacity(items.len());
+        list.extend(items);
+        Ok(list)
     }
 
     pub fn local(&mut self, name: impl Into<Cow<'t, str>>) -> usize {
@@ -198,7 +227,10 @@ impl<'t> Reader<'t> {
     }
 
     pub fn at_type(&mut self) -> bool {
-        b"%[<{".contains(&self.peek()) || is_type(self.peek_word())
+        match self.peek() {
+            b'%' | b'[' | b'<' | b'{' => true,
+            first => first.is_ascii_lowercase() && is_type(self.peek_word()),
+        }
     }
 
     pub fn ty(&mut self) -> Result<Ty> {

@@ -4,7 +4,7 @@
 use spirula_ir::ExtInst;
 use spirula_spec::{BuiltIn, Class as OpClass, ExtSet, FPRoundingMode, OpenClOp as Cl, ShaderDebugInfoOp as Debug};
 
-use super::identifier;
+use super::names::identifier;
 use super::prelude::*;
 use crate::translate::builtin::{
     self as table, C, Class, FENCES, FUNCTIONS, GROUPS, Gives, Item, ORDERS, ROUNDINGS, Row, SCANS, SCOPES, Source,
@@ -145,10 +145,11 @@ impl Translator<'_> {
         };
         let (saturation, rounding) = self.modifiers(result);
         let saturation = if op.name().contains("Sat") { "_sat" } else { saturation };
+        if (saturation, rounding) == ("", "") {
+            return Ok(None);
+        }
         let name = format!("convert_{}{saturation}{rounding}", C::of(&self.types, ty, to).name());
-        ((saturation, rounding) != ("", ""))
-            .then(|| self.call(&name, ty, &[self.argument(value.clone(), from)], ""))
-            .transpose()
+        self.call(&name, ty, &[self.argument(value.clone(), from)], "").map(Some)
     }
 
     pub fn extended(&self, id: InstId, ext: ExtInst<'_>) -> Result<Option<Val>> {

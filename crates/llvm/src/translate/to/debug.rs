@@ -6,11 +6,13 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use spirula_ir::{ExtInst, Module, Position};
 use spirula_spec::{ExtSet, ShaderDebugInfoOp as Debug, SourceLanguage, StorageClass};
 
+use super::names::push_number;
 use super::prelude::*;
 
 /// The longest chain of scopes, calls or types that is followed.
@@ -33,7 +35,23 @@ pub struct State {
     /// The unit that is made up, with its file.
     spare_unit: RefCell<Option<(usize, String)>>,
     current: RefCell<Option<Subprogram>>,
-    last: RefCell<(Position, String)>,
+    /// Those of the current function, by their scope and their call.
+    sites: RefCell<FxHashMap<Option<Frame>, Rc<Site>>>,
+    /// The last `DebugScope`, with its site.
+    last: RefCell<Option<Scoped>>,
+    files: RefCell<FxHashMap<Option<Id>, String>>,
+    expressions: RefCell<FxHashMap<Option<Id>, Option<String>>>,
+}
+
+/// A scope, and the call that it is inlined at.
+type Frame = (Id, Option<Id>);
+type Scoped = (Option<InstId>, Option<Rc<Site>>);
+
+/// The text of a location's scope and of its call, and the scope's file.
+struct Site {
+    scope: String,
+    file: Option<Id>,
+    call: String,
 }
 
 /// That of the function which is being written.
@@ -87,7 +105,9 @@ fn node(kind: &str, fields: &[(&str, String)]) -> String {
     let is_required = |name| matches!(name, "baseType" | "scope" | "value");
     let stated =
         fields.iter().filter(|(name, value)| is_required(*name) || !matches!(&**value, "" | "0" | "null" | "\"\""));
-    format!("!{kind}({})", joined(stated.map(|(name, value)| format!("{name}: {value}"))))
+    let mut text = ["!", kind, "("].concat();
+    stated.zip(0..).for_each(|((name, value), at)| text.extend([if at == 0 { "" } else { ", " }, name, ": ", value]));
+    text + ")"
 }
 
 impl State {
@@ -151,9 +171,12 @@ impl Translator<'_> {
     }
 
     fn file(&self, name: Option<Id>) -> String {
-        let path = name.and_then(|name| self.module.string(name)).unwrap_or_default();
-        let (folder, name) = path.rsplit_once('/').filter(|parts| parts.0.starts_with('/')).unwrap_or(("", &path));
-        self.metadata.share(format!("!DIFile(filename: {}, directory: {})", quote(name), quote(folder)))
+        let describe = || {
+            let path = name.and_then(|name| self.module.string(name)).unwrap_or_default();
+            let (folder, name) = path.rsplit_once('/').filter(|parts| parts.0.starts_with('/')).unwrap_or(("", &path));
+            self.metadata.share(format!("!DIFile(filename: {}, directory: {})", quote(name), quote(folder)))
+        };
+        self.debug.files.borrow_mut().entry(name).or_insert_with(describe).clone()
     }
 
     /// The `DebugCompilationUnit` that holds something.
@@ -440,60 +463,67 @@ impl Translator<'_> {
         let subprogram =
             description.map(|it| Subprogram { node: self.reference(it), description, file }).or_else(made_up);
         state.last.take();
+        state.sites.borrow_mut().clear();
         state.current.replace(subprogram.clone());
         subprogram.map_or(String::new(), |it| format!(" !dbg {}", it.node))
     }
 
-    /// The attachment for a line in a scope, which is by default the function's own.
-    fn attachment(&self, inst: Option<InstId>, frame: Option<(Id, Option<Id>)>) -> String {
-        let Some(subprogram) = self.debug.current.borrow().clone() else { return String::new() };
-        let (mut scope, file) = match frame {
-            Some((scope, _)) => (self.reference(scope), ext(self.module, scope).and_then(file_of)),
-            None => (subprogram.node, subprogram.file),
-        };
+    /// What the locations in a scope have in common. It is by default the function's own.
+    fn site(&self, frame: Option<Frame>) -> Option<Rc<Site>> {
+        let subprogram = self.debug.current.borrow();
+        let (subprogram, mut sites) = (subprogram.as_ref()?, self.debug.sites.borrow_mut());
+        let site = sites.entry(frame).or_insert_with(|| {
+            let (scope, file) = match frame {
+                Some((scope, _)) => (self.reference(scope), ext(self.module, scope).and_then(file_of)),
+                None => (subprogram.node.clone(), subprogram.file),
+            };
+            let call = frame.and_then(|frame| frame.1).map(|call| format!(", inlinedAt: {}", self.reference(call)));
+            Rc::new(Site { scope, file, call: call.unwrap_or_default() })
+        });
+        Some(site.clone())
+    }
+
+    /// Gives what is written next the line of `inst` at `site`. LLVM reads a location fastest where it is used.
+    fn place(&self, inst: Option<InstId>, site: Option<&Site>) {
+        let out = &mut self.body.borrow_mut().suffix;
+        out.clear();
+        let Some(site) = site else { return };
         let line = inst.and_then(|inst| self.module.source_line(inst));
         let name = |file: Option<Id>| self.module.string(file?);
-        if let Some(line) = line.filter(|line| Some(line.file) != file && name(Some(line.file)) != name(file)) {
-            scope = self.metadata.share(format!(
-                "!DILexicalBlockFile(scope: {scope}, file: {}, discriminator: 0)",
-                self.file(Some(line.file))
-            ));
-        }
+        let elsewhere = line.map(|it| Some(it.file)).filter(|&file| file != site.file && name(file) != name(site.file));
+        let block = elsewhere.map(|file| {
+            let (scope, file) = (&site.scope, self.file(file));
+            self.metadata.share(format!("!DILexicalBlockFile(scope: {scope}, file: {file}, discriminator: 0)"))
+        });
         let (line, column) =
             line.map_or((0, 0), |it| (it.line, if it.column > u16::MAX.into() { 0 } else { it.column }));
-        let call = frame
-            .and_then(|frame| frame.1)
-            .map_or(String::new(), |call| format!(", inlinedAt: {}", self.reference(call)));
-        format!(
-            ", !dbg {}",
-            self.metadata.share(format!("!DILocation(line: {line}, column: {column}, scope: {scope}{call})"))
-        )
+        for (field, number) in [(", !dbg !DILocation(line: ", line), (", column: ", column)] {
+            out.push_str(field);
+            push_number(out, number as usize);
+        }
+        out.extend([", scope: ", block.as_ref().unwrap_or(&site.scope), &site.call, ")"]);
     }
 
     /// An instruction's scope and call, if they lead to the current function.
-    fn own_frame(&self, inst: InstId) -> Option<(Id, Option<Id>)> {
+    fn own_frame(&self, inst: InstId) -> Option<Frame> {
         let own = self.debug.current.borrow().as_ref()?.description;
         self.frame(inst).filter(|frame| Some(frame.2) == own).map(|frame| (frame.0, frame.1))
     }
 
-    /// What follows the instructions that `inst` becomes.
-    pub fn location(&self, inst: InstId) -> String {
-        let position = self.module.position(inst);
-        if position != self.debug.last.borrow().0 {
-            let text = if position == Position::default() {
-                String::new()
-            } else {
-                self.attachment(Some(inst), self.own_frame(inst))
-            };
-            self.debug.last.replace((position, text));
+    /// Gives its line and its scope to the instructions that `inst` becomes.
+    pub fn locate(&self, inst: InstId) {
+        let (position, mut last) = (self.module.position(inst), self.debug.last.borrow_mut());
+        if last.as_ref().is_none_or(|last| last.0 != position.scope) {
+            *last = Some((position.scope, self.site(self.own_frame(inst))));
         }
-        self.debug.last.borrow().1.clone()
+        let site = last.as_ref().and_then(|last| last.1.as_deref());
+        self.place(Some(inst), site.filter(|_| position != Position::default()));
     }
 
     /// A call that could be inlined must have a location, if only at line 0.
     pub fn locate_call(&self) {
         if self.body.borrow().suffix.is_empty() {
-            self.body.borrow_mut().suffix = self.attachment(None, None);
+            self.place(None, self.site(None).as_deref());
         }
     }
 
@@ -526,12 +556,15 @@ impl Translator<'_> {
         let frame = self.own_frame(inst).filter(|frame| function_of(self.module, Some(frame.0)) == Some(function));
         let Some(frame) = frame.or(home.filter(|_| own == Some(function)).map(|home| (home, None))) else { return };
         let value = value.and_then(|id| self.values.borrow().get(id)?.clone().ok()).filter(|_| rest.is_none());
-        let (value, operations) =
-            value.zip(self.expression(expression)).unwrap_or_else(|| (self.val(I32, "undef"), String::new()));
+        let shared = |operations: String| self.metadata.share(format!("!DIExpression({operations})"));
+        let mut expressions = self.debug.expressions.borrow_mut();
+        let expression = expressions.entry(expression).or_insert_with(|| self.expression(expression).map(shared));
+        let (value, expression) =
+            value.zip(expression.clone()).unwrap_or_else(|| (self.val(I32, "undef"), shared(String::new())));
         let is_declared = it.opcode == Debug::DebugDeclare.0 && self.types.target(value.ty).is_some();
         let kind = self.types.intern(Type::Other("metadata".into()));
-        let arguments = [value.to_string(), self.reference(variable), format!("!DIExpression({operations})")];
-        self.body.borrow_mut().suffix = self.attachment(Some(inst), Some(frame));
+        let arguments = [value.to_string(), self.reference(variable), expression];
+        self.place(Some(inst), self.site(Some(frame)).as_deref());
         self.intrinsic(
             if is_declared { "dbg.declare" } else { "dbg.value" },
             VOID,

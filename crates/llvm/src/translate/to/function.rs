@@ -20,23 +20,38 @@ pub struct Body {
     /// The name for the instructions that come next, and what follows each on its line.
     name: Option<String>,
     pub suffix: String,
-    /// The ids whose values are in the prologue.
-    hoisted: Vec<Id>,
+    /// The ids whose values end with the function.
+    owned: Vec<Id>,
+    scratch: String,
+}
+
+impl Body {
+    pub fn own(&mut self, id: Id) {
+        self.owned.extend(self.is_open.then_some(id));
+    }
 }
 
 impl Translator<'_> {
     fn local_name(&self, id: Id) -> String {
-        format!("%{}", self.body.borrow_mut().names.fresh(self.module.name(id).as_deref()))
+        let mut name = String::new();
+        self.body.borrow_mut().names.local(self.module.name(id).as_deref(), &mut name);
+        name
     }
 
     /// Writes an instruction, whose result has type `ty`.
     pub fn emit(&self, ty: Ty, instruction: impl Display) -> Val {
         let body = &mut *self.body.borrow_mut();
-        let name = if ty == VOID { String::new() } else { format!("%{}", body.names.fresh(body.name.as_deref())) };
+        let name = &mut body.scratch;
+        name.clear();
+        if ty != VOID {
+            body.names.local(body.name.as_deref(), name);
+        }
         let (out, suffix) =
             if body.is_in_prologue { (&mut body.prologue, "") } else { (&mut body.code, &*body.suffix) };
-        _ = writeln!(out, "  {name}{}{instruction}{suffix}", if ty == VOID { "" } else { " = " });
-        self.val(ty, name)
+        out.extend(["  ", name, if ty == VOID { "" } else { " = " }]);
+        _ = write!(out, "{instruction}");
+        out.extend([suffix, "\n"]);
+        self.val(ty, name.as_str())
     }
 
     /// Attaches metadata to the last instruction.
@@ -75,7 +90,6 @@ impl Translator<'_> {
             })?,
             (op, _) => return Err(refusal(format!("this use of {id}, an {op},"))),
         };
-        self.body.borrow_mut().hoisted.push(id);
         self.define(Some(id), Ok(value.clone()));
         Ok(value)
     }
@@ -144,15 +158,16 @@ impl Translator<'_> {
         let signature =
             format!("{start} {}({}) convergent nounwind{keywords}", self.value(id.get())?.text, joined(parameters));
         let attached = self.at(function, self.function_metadata(function, id))?;
-        if !is_defined {
-            self.print(format_args!("\ndeclare{attached} {signature}"));
+        let (header, code) = if !is_defined {
+            (format!("\ndeclare{attached} {signature}\n"), String::new())
         } else {
             let (subprogram, linkage) = (self.enter_subprogram(function, id), self.linkage_keyword(id));
             self.body.borrow_mut().is_open = true;
-            let code = self.blocks(function)?;
-            self.print(format_args!("\ndefine {linkage}{signature}{attached}{subprogram} {{\n{code}}}"));
-        }
-        self.body.take().hoisted.into_iter().for_each(|id| _ = self.values.borrow_mut().remove(id));
+            (format!("\ndefine {linkage}{signature}{attached}{subprogram} {{\n"), self.blocks(function)? + "}\n")
+        };
+        let body = self.body.take();
+        body.names.renumber(&header, &code, &mut self.out.borrow_mut());
+        body.owned.into_iter().for_each(|id| _ = self.values.borrow_mut().remove(id));
         Ok(())
     }
 
@@ -171,26 +186,21 @@ impl Translator<'_> {
         for &(block, label) in &labels {
             for id in early.take().into_iter().flatten().chain(module.children(block)) {
                 let inst = module.inst(id);
-                let (name, suffix) =
-                    (inst.result().and_then(|it| module.name(it)).map(String::from), self.location(id));
-                self.body.borrow_mut().name = name;
-                self.body.borrow_mut().suffix.clone_from(&suffix);
+                self.body.borrow_mut().name = inst.result().and_then(|it| module.name(it)).map(String::from);
+                self.locate(id);
                 match (inst.op(), inst.result()) {
                     (Op::Phi, Some(result)) => {
                         self.define(
                             Some(result),
                             Ok(self.val(self.at(id, self.ty(inst.result_type()))?, self.local_name(result))),
                         );
-                        phis.push((texts.len(), label, id, result, suffix));
+                        phis.push((texts.len(), label, id, result, self.body.borrow().suffix.clone()));
                     }
                     (op, _) if op.is_terminator() => self.at(id, self.terminator(id, loops.get(&block)))?,
                     _ => self.at(id, self.instruction(id))?,
                 }
             }
-            texts.push((
-                format!("{}:\n", &self.value(label.get())?.text[1..]),
-                std::mem::take(&mut self.body.borrow_mut().code),
-            ));
+            texts.push((format!("{}:\n", &self.value(label.get())?.text[1..]), self.code_length()));
         }
         for (block, label, id, result, suffix) in phis {
             let mut pairs = Vec::new();
@@ -209,8 +219,14 @@ impl Translator<'_> {
             };
             _ = writeln!(texts[block].0, "  {} = {keyword}{flags} {} {pairs}{suffix}", phi.text, phi.type_text);
         }
-        texts.iter_mut().take(1).for_each(|entry| entry.0 += &self.body.borrow().prologue);
-        Ok(Vec::from_iter(texts.into_iter().map(|(start, code)| start + &code)).join("\n"))
+        let body = self.body.borrow();
+        texts.iter_mut().take(1).for_each(|entry| entry.0 += &body.prologue);
+        let (mut text, mut start) = (String::with_capacity(2 * body.code.len()), 0);
+        for (opening, end) in texts {
+            text.extend([if start == 0 { "" } else { "\n" }, &opening, &body.code[start..end]]);
+            start = end;
+        }
+        Ok(text)
     }
 
     /// The `!llvm.loop` of each block that branches back to a header with hints.

@@ -1,7 +1,7 @@
 //! Metadata: of kernels, of the module, and for the decorations that LLVM has no word for.
 
 use std::cell::RefCell;
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 
 use rustc_hash::FxHashMap;
 use spirula_binary::Text;
@@ -35,9 +35,12 @@ impl Nodes {
         format!("!{number}")
     }
 
-    fn take(&self) -> Vec<String> {
+    /// Every node, each on a line.
+    pub fn listing(&self) -> String {
         self.numbers.take().into_iter().for_each(|(text, number)| self.fill(number, text));
-        self.texts.take()
+        let mut listing = String::from('\n');
+        self.texts.take().iter().zip(0..).for_each(|(text, number)| _ = writeln!(listing, "!{number} = {text}"));
+        listing
     }
 }
 
@@ -199,7 +202,7 @@ impl Translator<'_> {
         Ok(all.map(|(kind, column)| (kind, self.tuple(column))).collect())
     }
 
-    /// Writes the module's named metadata, and then every numbered node.
+    /// Writes the module's named metadata.
     pub fn named_metadata(&self) -> Result<()> {
         let (module, mut named) = (self.module, self.finish_debug_info());
         let one = |words: &[u32]| vec![self.tuple(self.ints(words.iter().copied()))];
@@ -246,12 +249,6 @@ impl Translator<'_> {
         named.extend(may_contract.then(|| ("opencl.enable.FP_CONTRACT", Vec::new())));
         self.print("");
         named.iter().for_each(|(name, nodes)| self.print(format_args!("!{name} = !{{{}}}", joined(nodes))));
-        self.print("");
-        self.metadata
-            .take()
-            .iter()
-            .enumerate()
-            .for_each(|(number, text)| self.print(format_args!("!{number} = {text}")));
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ mod image;
 mod instruction;
 mod memory;
 mod metadata;
+mod names;
 mod survey;
 
 use std::cell::{Cell, RefCell};
@@ -20,8 +21,9 @@ use spirula_binary::{Binary, Diagnostic, Id, IdMap, Result, TypeId, view};
 use spirula_ir::{Constants, InstId, Module, Section};
 use spirula_spec::{AddressingModel, MemoryModel, Op};
 
+use self::names::Names;
 use self::survey::Survey;
-use super::syntax::quote;
+use super::library::Form;
 use super::types::{I32, I64, Ty, Types, VOID};
 
 /// What each part of the translator works with.
@@ -46,32 +48,8 @@ struct Val {
 
 impl Display for Val {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.type_text, self.text)
+        [&*self.type_text, " ", &*self.text].into_iter().try_for_each(|part| f.write_str(part))
     }
-}
-
-/// Gives each thing in one scope a name of its own.
-#[derive(Default)]
-struct Names {
-    taken: FxHashSet<String>,
-    count: u32,
-}
-
-impl Names {
-    /// `wanted`, or something like it; as it stands after its `%` or `@`.
-    fn fresh(&mut self, wanted: Option<&str>) -> String {
-        let mut name = wanted.unwrap_or_default().to_owned();
-        while name.is_empty() || !self.taken.insert(name.clone()) {
-            self.count += 1;
-            name = wanted.map_or_else(|| format!("_{}", self.count), |wanted| format!("{wanted}.{}", self.count));
-        }
-        identifier(name)
-    }
-}
-
-fn identifier(name: String) -> String {
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte));
-    if is_plain && name.starts_with(|first: char| !first.is_ascii_digit()) { name } else { quote(name) }
 }
 
 fn joined(items: impl IntoIterator<Item = impl Display>) -> String {
@@ -110,7 +88,8 @@ struct Translator<'m> {
     debug: debug::State,
 }
 
-pub(super) fn translate(binary: &Binary<'_>) -> Result<String> {
+/// The text, laid out for people or for LLVM to make bitcode of.
+pub(super) fn translate(binary: &Binary<'_>, form: Form) -> Result<String> {
     let module = &survey::read(binary)?;
     let model = module.section(Section::MemoryModel).find_map(|inst| Some((inst, module.inst(inst).view()?)));
     let size = match model {
@@ -146,17 +125,18 @@ pub(super) fn translate(binary: &Binary<'_>) -> Result<String> {
         body: Default::default(),
         metadata: Default::default(),
     };
-    translator.write()
+    translator.write(form)
 }
 
 impl Translator<'_> {
-    fn write(&self) -> Result<String> {
+    fn write(&self, form: Form) -> Result<String> {
         const VECTORS: &str = "v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024";
         let (pointers, target) = if self.size == I64 { ("", "spir64") } else { ("p:32:32-", "spir") };
         self.print(format_args!("target datalayout = \"e-{pointers}i64:64-{VECTORS}\""));
         self.print(format_args!("target triple = \"{target}-unknown-unknown\"\n"));
         self.name_symbols();
         self.module.section(Section::Globals).try_for_each(|inst| self.at(inst, self.global(inst)))?;
+        let first_function = self.out.borrow().len();
         for inst in self.module.section(Section::Functions) {
             match self.module.op(inst) {
                 Op::Function => self.function(inst)?,
@@ -166,7 +146,10 @@ impl Translator<'_> {
         self.print("");
         self.declarations.take().values().for_each(|line| self.print(line));
         self.named_metadata()?;
-        Ok(self.out.take())
+        let mut out = self.out.take();
+        // LLVM reads a reference to a node much faster once it has seen the node.
+        out.insert_str(if let Form::Bitcode = form { first_function } else { out.len() }, &self.metadata.listing());
+        Ok(out)
     }
 
     fn print(&self, line: impl Display) {
@@ -202,7 +185,9 @@ impl Translator<'_> {
     }
 
     fn define(&self, id: Option<Id>, value: Result<Val>) {
-        id.map(|id| self.values.borrow_mut().insert(id, value));
+        let Some(id) = id else { return };
+        self.values.borrow_mut().insert(id, value);
+        self.body.borrow_mut().own(id);
     }
 
     /// The value of the constant in `word`.
