@@ -1,6 +1,10 @@
 """Writes a small Llama model with seeded weights, as GGUF. Its matrices are a mix of Q4_0, Q8_0 and F16.
 
-usage: llama_model.py FILE
+Random weights often leave the two best tokens within rounding of each other, and then correct drivers write different
+texts. So this runs the model on the prompt in double precision, and changes the last matrix by the least that lets each
+token that follows win by a margin. It prints that text.
+
+usage: llama_model.py FILE PROMPT TOKENS
 """
 
 import itertools
@@ -11,10 +15,16 @@ import numpy as np
 from gguf import GGMLQuantizationType as Type
 
 WIDTH, HIDDEN, LAYERS, HEADS, KEY_HEADS = 512, 1536, 6, 8, 4
+# The logits have a standard deviation of 1.
+MARGIN = 0.15
+# The control and byte tokens, which never win.
+UNSPOKEN = 259
+
+Weights = dict[str, np.ndarray]
 
 
-def add_vocabulary(writer: gguf.GGUFWriter) -> int:
-    """Syllables, so that the text can be read. Returns how many tokens there are."""
+def add_vocabulary(writer: gguf.GGUFWriter) -> list[str]:
+    """Syllables, so that the text can be read."""
     syllables = ["".join(pair) for pair in itertools.product("bdfgklmnprstvz", "aeiou")]
     letters = ["▁", *"abcdefghijklmnopqrstuvwxyz"]
     words = letters + syllables + ["▁" + syllable for syllable in syllables]
@@ -24,10 +34,46 @@ def add_vocabulary(writer: gguf.GGUFWriter) -> int:
     writer.add_token_list(tokens)
     writer.add_token_scores([0.0] * len(tokens))
     writer.add_token_types([kinds.UNKNOWN] + [kinds.CONTROL] * 2 + [kinds.BYTE] * 256 + [kinds.NORMAL] * len(words))
-    return len(tokens)
+    return tokens
 
 
-def main(path: str) -> None:
+def last_state(weights: Weights, text: list[int]) -> np.ndarray:
+    """What the last matrix is given after this text."""
+    count, size = len(text), WIDTH // HEADS
+    turns = np.exp(1j * np.outer(np.arange(count), 10000 ** (-np.arange(0, size, 2) / size)))[:, None]
+    future = np.triu(np.full((count, count), -np.inf), 1)
+
+    def norm(x: np.ndarray, name: str) -> np.ndarray:
+        return x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-5) * weights[name]
+
+    x = weights["token_embd"][text]
+    for block in (f"blk.{layer}" for layer in range(LAYERS)):
+        y = norm(x, f"{block}.attn_norm")
+        q, k, v = ((y @ weights[f"{block}.attn_{name}"].T).reshape(count, -1, size) for name in "qkv")
+        q, k = ((it.view(complex) * turns).view(float) for it in (q, k))
+        k, v = (it.repeat(HEADS // KEY_HEADS, 1) for it in (k, v))
+        shares = np.exp(np.einsum("ihd,jhd->hij", q, k) / size**0.5 + future)
+        y = np.einsum("hij,jhd->ihd", shares / shares.sum(-1, keepdims=True), v).reshape(count, WIDTH)
+        x = x + y @ weights[f"{block}.attn_output"].T
+        y = norm(x, f"{block}.ffn_norm")
+        gate, up = (y @ weights[f"{block}.ffn_{name}"].T for name in ("gate", "up"))
+        x = x + (gate / (1 + np.exp(-gate)) * up) @ weights[f"{block}.ffn_down"].T
+    return norm(x[-1], "output_norm")
+
+
+def widen_margins(weights: Weights, output: np.ndarray, text: list[int], count: int) -> np.ndarray:
+    """Adds `count` tokens to `text`, and returns the matrix with which each wins by at least the margin."""
+    states, raises = np.zeros((count, WIDTH)), np.zeros((count, len(output)))
+    for step in range(count):
+        states[step] = last_state(weights, text)
+        logits = output @ states[step]
+        second, best = np.argsort(logits)[-2:]
+        raises[step, best] = max(0, MARGIN - logits[best] + logits[second])
+        text.append(int(best))
+    return output + (np.linalg.pinv(states) @ raises).T
+
+
+def main(path: str, prompt: str, count: int) -> None:
     writer, random = gguf.GGUFWriter(path, "llama"), np.random.default_rng(1)
     writer.add_context_length(512)
     writer.add_embedding_length(WIDTH)
@@ -37,16 +83,20 @@ def main(path: str) -> None:
     writer.add_head_count_kv(KEY_HEADS)
     writer.add_layer_norm_rms_eps(1e-5)
     tokens, keys = add_vocabulary(writer), WIDTH // HEADS * KEY_HEADS
+    weights: Weights = {}
 
-    def matrix(name: str, rows: int, columns: int, kind: Type, gain: float = 1, zero_rows: int = 0) -> None:
-        values = random.normal(0, gain / columns**0.5, (rows, columns)).astype("f4")
-        values[:zero_rows] = 0
-        writer.add_tensor(f"{name}.weight", gguf.quants.quantize(values, kind), raw_dtype=kind)
+    def add(name: str, values: np.ndarray, kind: Type) -> None:
+        stored = gguf.quants.quantize(values.astype("f4"), kind)
+        writer.add_tensor(f"{name}.weight", stored, raw_dtype=kind)
+        weights[name] = gguf.quants.dequantize(stored, kind).astype(float)
+
+    def matrix(name: str, rows: int, columns: int, kind: Type, gain: float = 1) -> None:
+        add(name, random.normal(0, gain / columns**0.5, (rows, columns)), kind)
 
     def norm(name: str) -> None:
-        writer.add_tensor(f"{name}.weight", random.uniform(0.5, 1.5, WIDTH).astype("f4"))
+        add(name, random.uniform(0.5, 1.5, WIDTH), Type.F32)
 
-    matrix("token_embd", tokens, WIDTH, Type.F16, gain=WIDTH**0.5)
+    matrix("token_embd", len(tokens), WIDTH, Type.F16, gain=WIDTH**0.5)
     for block in (f"blk.{layer}" for layer in range(LAYERS)):
         norm(f"{block}.attn_norm")
         matrix(f"{block}.attn_q", WIDTH, WIDTH, Type.Q8_0)
@@ -58,13 +108,16 @@ def main(path: str) -> None:
         matrix(f"{block}.ffn_up", HIDDEN, WIDTH, Type.Q4_0)
         matrix(f"{block}.ffn_down", WIDTH, HIDDEN, Type.Q4_0)
     norm("output_norm")
-    # The control and byte tokens never win.
-    matrix("output", tokens, WIDTH, Type.F16, zero_rows=259)
+    output = random.normal(0, WIDTH**-0.5, (len(tokens), WIDTH))
+    output[:UNSPOKEN] = 0
+    text = [tokens.index("<s>"), *(tokens.index("▁" + word) for word in prompt.split())]
+    add("output", widen_margins(weights, output, text, count), Type.F16)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+    print("".join(tokens[token] for token in text[1:]).replace("▁", " "))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1], sys.argv[2], int(sys.argv[3]))

@@ -1,14 +1,14 @@
 //! Accesses that leave their allocations, and indices that leave their arrays.
 
-use spirula_binary::{Diagnostic, Severity};
+use spirula_binary::Diagnostic;
 use spirula_ir::Shape;
 use spirula_ir::reflect::ResourceKind;
 use spirula_lanes::{Access, AtomicOp, Backing, Event, Kind, Space};
-use spirula_spec::Op;
+use spirula_spec::{Dim, Op};
 use spirula_vm::{Chunk, Step};
 
-use crate::FindingKind;
 use crate::names::{Depth, Invocation, Names, counted};
+use crate::{FindingKind, Robustness};
 
 /// How many indices of an access keep it inside an allocation of `size` bytes.
 #[inline]
@@ -32,29 +32,30 @@ fn signed(index: u64, bits: u32, signed: bool) -> i128 {
     if signed { ((index << (64 - bits)) as i64 >> (64 - bits)).into() } else { index.into() }
 }
 
-/// A finding, as a warning if robust access defines what it does.
-pub(crate) fn excused(mut finding: Diagnostic, is_robust: bool) -> Diagnostic {
-    if !is_robust {
-        return finding;
-    }
-    finding.severity = Severity::Warning;
-    finding.note("robust access is enabled, so this is defined")
-}
-
 impl Names<'_> {
-    /// Whether an allocation is what a descriptor refers to.
-    pub fn is_descriptor(self, space: Space, allocation: u32) -> bool {
+    /// The features that would define an access beyond an allocation; none, if nothing would.
+    pub fn defining_features(
+        self,
+        step: &Step<'_>,
+        space: Space,
+        allocation: u32,
+        enabled: &[Robustness],
+    ) -> &'static [Robustness] {
         let region = self.region(allocation).filter(|_| space != Space::Device);
-        region.is_some_and(|(region, _)| match self.program.regions()[region as usize].backing {
-            Backing::Resource(index) => self.program.resources()[index].kind != ResourceKind::PushConstants,
-            _ => false,
-        })
-    }
-
-    /// Whether an index is beyond a descriptor's range, and not beyond a length that the shader states.
-    pub fn leaves_only_descriptor(self, step: &Step<'_>, event: Event) -> bool {
-        let Event::IndexOutOfBounds { allocation, .. } = event else { return false };
-        step.operand(2, Invocation::first_of(step).local) == 0 && self.is_descriptor(Space::Buffer, allocation)
+        let resource = region.and_then(|(region, _)| match self.program.regions()[region as usize].backing {
+            Backing::Resource(index) => Some(&self.program.resources()[index]),
+            _ => None,
+        });
+        let Some(resource) = resource.filter(|it| it.kind != ResourceKind::PushConstants) else { return &[] };
+        let is_null = self.launch.allocation(space, allocation).size() == 0;
+        match self.module.op(self.inst(step.stmt().site)) {
+            _ if is_null && enabled.contains(&Robustness::NullDescriptors) => &[Robustness::NullDescriptors],
+            _ if resource.image.is_some_and(|image| image.dim != Dim::Buffer) => &[Robustness::Images],
+            Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixStoreKHR => {
+                &[Robustness::Buffers, Robustness::Matrices]
+            }
+            _ => &[Robustness::Buffers],
+        }
     }
 
     pub fn out_of_bounds(self, step: &Step<'_>, who: Invocation, message: String, what: &str) -> Diagnostic {

@@ -2,13 +2,14 @@
 
 use spirula_binary::Diagnostic;
 use spirula_ir::Module;
-use spirula_lanes::{Access, Barrier, Event, Program, Scope};
+use spirula_lanes::{Access, Barrier, Event, Program, Scope, Space};
 use spirula_vm::{Arrival, Flow, Launch, Observer, Step, Workgroup};
 
 use crate::findings::{Findings, Key};
 use crate::names::{Invocation, Names};
 use crate::race::Detector;
-use crate::{FindingKind, Policy, bounds};
+use crate::robust::{excuse, excused};
+use crate::{FindingKind, Policy, Robustness, bounds};
 
 /// Watches a dispatch for races, bad accesses, undefined values and the other [kinds](FindingKind) of fault.
 pub struct Checker<'a> {
@@ -17,8 +18,7 @@ pub struct Checker<'a> {
     races: Detector<'a>,
     /// Whether a descriptor's index has been out of bounds, which makes a null pointer that needs no word of its own.
     has_bad_descriptor: bool,
-    robust_buffers: bool,
-    robust_images: bool,
+    robustness: Vec<Robustness>,
     /// Whether it breaks at every new finding, for a debugger.
     pub(crate) pauses: bool,
 }
@@ -28,15 +28,7 @@ impl<'a> Checker<'a> {
     pub fn new(module: &'a Module, program: &'a Program, launch: &'a Launch<'a>, policy: &Policy) -> Self {
         let names = Names { module, program, launch };
         let (findings, races) = (Findings::new(policy.clone()), Detector::new(names));
-        Self {
-            names,
-            findings,
-            races,
-            has_bad_descriptor: false,
-            robust_buffers: policy.robust_buffers,
-            robust_images: policy.robust_images,
-            pauses: false,
-        }
+        Self { names, findings, races, has_bad_descriptor: false, robustness: policy.robustness.clone(), pauses: false }
     }
 
     /// What has been found so far, from the earliest, without the counts of repeats.
@@ -53,6 +45,11 @@ impl<'a> Checker<'a> {
     /// The local index of the invocation that made the last finding.
     pub(crate) fn culprit(&self) -> u32 {
         self.findings.culprit
+    }
+
+    fn add_out_of_bounds(&mut self, step: &Step<'_>, needs: &[Robustness], word: impl FnOnce(Names<'_>) -> Diagnostic) {
+        let excuse = excuse(needs, &self.robustness);
+        self.add(FindingKind::OutOfBounds, step, |names| excused(word(names), excuse));
     }
 
     /// Notes a finding that all of a step's invocations make.
@@ -99,8 +96,10 @@ impl Observer for Checker<'_> {
                     let (names, first) = (self.names, part.first + outside.trailing_zeros());
                     let key =
                         Key::new(FindingKind::OutOfBounds, names.inst(step.stmt().site), names.inst(step.stmt().site));
-                    let is_robust = self.robust_buffers && names.is_descriptor(access.space, allocation);
-                    let word = |_| bounds::excused(names.access_out_of_bounds(step, access, first), is_robust);
+                    let word = |_| {
+                        let needs = names.defining_features(step, access.space, allocation, &self.robustness);
+                        excused(names.access_out_of_bounds(step, access, first), excuse(needs, &self.robustness))
+                    };
                     self.findings.add(key, first, outside.count_ones(), word);
                 } else if !is_tracked && one_allocation && step.is_uniform(Access::INDEX) {
                     return Flow::Continue(());
@@ -140,16 +139,12 @@ impl Observer for Checker<'_> {
             Event::TexelOutOfBounds { .. }
                 if self.has_bad_descriptor && step.operand(1, Invocation::first_of(step).local) == 0 => {}
             Event::TexelOutOfBounds { axes, layered } => {
-                let is_robust = self.robust_images;
-                let word = |names: Names<'_>| {
-                    bounds::excused(names.texel_out_of_bounds(step, axes.into(), layered), is_robust)
-                };
-                self.add(FindingKind::OutOfBounds, step, word);
+                let allocation = step.operand(1, Invocation::first_of(step).local) as u32;
+                let needs = self.names.defining_features(step, Space::Buffer, allocation, &self.robustness);
+                self.add_out_of_bounds(step, needs, |it| it.texel_out_of_bounds(step, axes.into(), layered));
             }
             Event::AttributeOutOfBounds { location } => {
-                let is_robust = self.robust_buffers;
-                let word = |names: Names<'_>| bounds::excused(names.attribute_out_of_bounds(step, location), is_robust);
-                self.add(FindingKind::OutOfBounds, step, word);
+                self.add_out_of_bounds(step, &[Robustness::Buffers], |it| it.attribute_out_of_bounds(step, location));
             }
             Event::MissingOutput(varying) => {
                 self.add(FindingKind::Uninitialized, step, |it| it.missing_output(step, varying))
@@ -159,9 +154,16 @@ impl Observer for Checker<'_> {
             }
             Event::IndexOutOfBounds { .. } | Event::DescriptorOutOfBounds { .. } => {
                 self.has_bad_descriptor |= matches!(event, Event::DescriptorOutOfBounds { .. });
-                let is_robust = self.robust_buffers && self.names.leaves_only_descriptor(step, event);
-                let word = |names: Names<'_>| bounds::excused(names.index_out_of_bounds(step, event), is_robust);
-                self.add(FindingKind::OutOfBounds, step, word);
+                let needs = match event {
+                    // No feature excuses an index beyond a length that the shader states.
+                    Event::IndexOutOfBounds { allocation, .. }
+                        if step.operand(2, Invocation::first_of(step).local) == 0 =>
+                    {
+                        self.names.defining_features(step, Space::Buffer, allocation, &self.robustness)
+                    }
+                    _ => &[],
+                };
+                self.add_out_of_bounds(step, needs, |it| it.index_out_of_bounds(step, event));
             }
             Event::BadDivision => self.add(FindingKind::DivisionByZero, step, |it| it.bad_division(step)),
             Event::Undefined(sink) => {

@@ -88,10 +88,8 @@ pub struct Policy {
     pub allow: Vec<FindingKind>,
     /// What to report as an error, even if it is a warning or is allowed.
     pub deny: Vec<FindingKind>,
-    /// Whether robust buffer access is on. An access beyond a buffer descriptor's range is then only a warning.
-    pub robust_buffers: bool,
-    /// The same for robust image access, and a texel outside its image.
-    pub robust_images: bool,
+    /// The features that are on, of those that define accesses out of bounds.
+    pub robustness: Vec<crate::Robustness>,
 }
 
 impl Policy {

@@ -12,9 +12,11 @@ mod names;
 mod outputs;
 mod profile;
 mod race;
+mod robust;
 mod texels;
 
 pub use checker::Checker;
 pub use kind::{FindingKind, Policy};
 pub use outputs::Outputs;
 pub use profile::{Counts, Profiler};
+pub use robust::Robustness;

@@ -21,7 +21,7 @@ pub use draw::{Attachment, Attribute, Draw, Drawn, GraphicsPipeline, Indices};
 pub use native::is_compiling;
 pub use pipeline::{Engine, Options, Pipeline};
 pub use schedule::{Order, Schedule};
-pub use spirula_check::{FindingKind, Policy};
+pub use spirula_check::{FindingKind, Policy, Robustness};
 pub use spirula_lanes::{KernelOptions, Trace, limits};
 pub use spirula_vm::VectorLevel;
 pub use variant::Variant;

@@ -252,6 +252,14 @@ impl Constants {
                     bytes.try_fold(0, |bits, n| Some(bits << 8 | byte(n)?)).map(Constant::Bits)
                 })
             }
+            Op::FConvert if self.subgroup_size.is_some() && module.is_bfloat16(shape(0)?.0) => {
+                let (source, to) = (value(0)?, module.scalar(component)?.width);
+                each(&mut |n| Some(Constant::Bits(to.round(Width::W32.to_f64(at(&source, n)?.bits()? << 16)))))
+            }
+            Op::FConvert if self.subgroup_size.is_some() && module.is_bfloat16(component) => {
+                let (source, from) = (value(0)?, module.scalar(shape(0)?.0)?.width);
+                each(&mut |n| Some(Constant::Bits(nearest_bfloat16(from.to_f64(at(&source, n)?.bits()?)))))
+            }
             _ => {
                 let (operation, order) = scalar::of_opcode(op)?;
                 let (from, to) = (module.scalar(shape(0)?.0)?.width, module.scalar(component)?.width);
@@ -275,4 +283,12 @@ impl Constants {
         let parts = (0..count).map(|n| if n == index { Some(new.clone()) } else { whole.part(n).cloned() });
         parts.collect::<Option<_>>().map(Constant::Composite)
     }
+}
+
+fn nearest_bfloat16(value: f64) -> u64 {
+    // Rounding inward to 32 bits, with a last bit that is set if anything was lost, leaves one rounding that counts.
+    let near = value as f32;
+    let inward = near.to_bits() - u32::from(f64::from(near).abs() > value.abs());
+    let bits = u64::from(inward | u32::from(f64::from(near) != value));
+    if value.is_nan() { bits >> 16 } else { (bits + 0x7fff + (bits >> 16 & 1)) >> 16 }
 }

@@ -9,8 +9,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use spirula_binary::Diagnostic;
-use spirula_device::{Attribute, Indices};
-use spirula_image::{Aspect, Color, Format, Image, Sampler};
+use spirula_device::{Attribute, Indices, Robustness};
+use spirula_image::{Aspect, Color, Format, Image, Sampler, Swizzle};
 use spirula_raster::Topology;
 use spirula_source::{Language, Scalar, Value};
 use spirula_spec::{ExecutionModel, TargetEnv, Version};
@@ -33,6 +33,7 @@ pub(crate) struct Program {
     pub virtual_files: Vec<(String, String)>,
     /// What a shader is compiled for when neither it nor the caller says.
     pub default_env: TargetEnv,
+    pub robustness: Vec<Robustness>,
     pub commands: Vec<Command>,
     pub warning: Option<Diagnostic>,
 }
@@ -47,6 +48,7 @@ impl Program {
         if name == "VK_KHR_spirv_1_4" {
             self.default_env = TargetEnv::universal(Version::new(1, 4));
         }
+        self.robustness.extend(name.rsplit('.').next().and_then(Robustness::from_feature));
     }
 
     pub fn add_buffer(&mut self, name: impl Into<String>, image: Option<Image>) -> BufferId {
@@ -138,6 +140,8 @@ pub(crate) enum Action {
     Dispatch {
         pipeline: usize,
         groups: [u32; 3],
+        /// The id of the first workgroup.
+        base: [u32; 3],
     },
     Clear {
         pipeline: usize,
@@ -213,9 +217,21 @@ pub(crate) type Slot = [u32; 3];
 pub(crate) enum Descriptor {
     Buffer(View),
     Texels(View, Format),
-    /// The levels from this one on.
-    Image(Level, Option<Sampler>),
+    Image(Level, Seen, Option<Sampler>),
     Sampler(Sampler),
+}
+
+/// How a descriptor sees an image. By default that is every layer of the levels from its first on, as they are.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Seen {
+    pub levels: Option<u32>,
+    pub base_layer: u32,
+    pub layers: Option<u32>,
+    pub format: Option<Format>,
+    pub aspect: Option<Aspect>,
+    pub swizzle: [Swizzle; 4],
+    /// The format of a null descriptor, which sees none of it.
+    pub null: Option<Format>,
 }
 
 /// One level of an image.

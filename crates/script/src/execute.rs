@@ -188,7 +188,7 @@ impl<'r> Run<'r> {
                 self.set(&mut state, setting)?;
                 self.states.insert(pipeline, state);
             }
-            Action::Dispatch { pipeline, groups } => return self.dispatch(pipeline, groups),
+            Action::Dispatch { pipeline, groups, base } => return self.dispatch(pipeline, groups, base),
             Action::Clear { pipeline } => {
                 let state = self.states.entry(pipeline).or_default();
                 self.memory.clear(&state.target, &state.clear.unwrap_or(DEFAULT_CLEAR))?;
@@ -274,6 +274,7 @@ impl<'r> Run<'r> {
         let mut options = self.options.pipeline.clone();
         (options.entry, options.stage, options.spec) = (recipe.entry.clone(), model, recipe.spec.clone());
         options.subgroup_size = recipe.subgroup_size.unwrap_or(options.subgroup_size);
+        options.checks.policy.robustness.extend(&self.script.program.robustness);
         options.checks.sweep_sizes &= recipe.subgroup_size.is_none();
         Pipeline::new(loaded.module.clone(), &options).map_err(|error| Remarks::about(&loaded.shader, [error]))
     }
@@ -288,7 +289,7 @@ impl<'r> Run<'r> {
         Ok(dispatch)
     }
 
-    fn dispatch(&mut self, pipeline: usize, groups: [u32; 3]) -> Result<Remarks, Remarks> {
+    fn dispatch(&mut self, pipeline: usize, groups: [u32; 3], base: [u32; 3]) -> Result<Remarks, Remarks> {
         let state = self.states.get(&pipeline).cloned().unwrap_or_default();
         let recipe = &state.recipes[Stage::Compute as usize];
         let loaded = self.load(Stage::Compute, recipe)?;
@@ -296,7 +297,7 @@ impl<'r> Run<'r> {
             self.pipelines.insert(recipe.clone(), self.make(Stage::Compute, recipe, &loaded)?);
         }
         let mut dispatch = self.bound(&state)?;
-        dispatch.groups = groups;
+        (dispatch.groups, dispatch.base) = (groups, base);
         match self.host.dispatch(&loaded.shader, &self.pipelines[recipe], &mut self.memory.buffers, &dispatch) {
             Ok(findings) => Ok(Remarks::about(&loaded.shader, findings)),
             Err(error) => Err(Remarks::about(&loaded.shader, [error])),

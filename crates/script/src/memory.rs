@@ -9,7 +9,7 @@ use spirula_device::{Binding, Buffer};
 use spirula_image::{Image, View};
 use spirula_source::{Picture, Value, file};
 
-use crate::command::{BufferId, Data, Declaration, Descriptor, Level, Slot};
+use crate::command::{BufferId, Data, Declaration, Descriptor, Level, Seen, Slot};
 use crate::element::{self, Element};
 use crate::expect::Named;
 use crate::lexer::Lexer;
@@ -67,6 +67,27 @@ impl Memory {
         view.check().map(|()| view)
     }
 
+    fn seen(
+        &self,
+        level: Level,
+        Seen { levels, base_layer, layers, format, aspect, swizzle, null }: Seen,
+    ) -> Result<View> {
+        if let Some(format) = null {
+            return Ok(Image::new(format, [0, 1, 1]).view());
+        }
+        let whole = self.view(level)?;
+        let (own, format) = (whole.image.format, format.unwrap_or(whole.image.format));
+        if format.bytes() != own.bytes() {
+            let message = format!("`{}` has {own}, which cannot be viewed as {format}", self.names[level.buffer]);
+            return Err(Diagnostic::error("invalid-script", message));
+        }
+        let (image, aspect) = (Image { format, ..whole.image }, aspect.unwrap_or(format.first_aspect()));
+        let (levels, layers) =
+            (levels.unwrap_or(whole.levels), layers.unwrap_or(whole.layers.saturating_sub(base_layer)));
+        let view = View { image, aspect, swizzle, levels, base_layer, layers, ..whole };
+        view.check().map(|()| view)
+    }
+
     pub fn binding(&self, [set, binding, element]: Slot, descriptor: Descriptor) -> Result<Binding> {
         let mut binding = Binding::new(set, binding, 0);
         binding.element = element;
@@ -79,8 +100,9 @@ impl Memory {
                     binding.view = Some(Image::new(format, [texels, 1, 1]).view());
                 }
             }
-            Descriptor::Image(level, sampler) => {
-                (binding.buffer, binding.view, binding.sampler) = (level.buffer, Some(self.view(level)?), sampler);
+            Descriptor::Image(level, seen, sampler) => {
+                (binding.buffer, binding.view, binding.sampler) =
+                    (level.buffer, Some(self.seen(level, seen)?), sampler);
             }
             Descriptor::Sampler(sampler) => binding.sampler = Some(sampler),
         }

@@ -48,7 +48,7 @@ impl Parser<'_> {
                     setting: Setting::Bind(slot, Descriptor::Buffer(View::whole(self.buffer()?))),
                 }
             }
-            "DISPATCH" => Action::Dispatch { pipeline: 0, groups: words.groups()? },
+            "DISPATCH" => Action::Dispatch { pipeline: 0, groups: words.groups()?, base: [0; 3] },
             "DUMP" => {
                 let vector = words.read("`RAW`, or a type such as `INT32` or `FLOATv4`", |word| {
                     let (name, length) = word.split_once('v').unwrap_or((word, "1"));

@@ -78,7 +78,11 @@ pub fn push_descriptors(
     let layout = layout.get()?.get(set as usize).cloned().flatten();
     let layout = layout.ok_or_else(|| misuse(format!("the pipeline layout has no set {set}")))?;
     record(commands, move |run| match run.state.bound(point).slot(set as usize)? {
-        Some(Slot::Pushed(table)) if table.layout.is_like(&layout) => table.apply(&writes),
+        Some(Slot::Pushed(table)) if table.layout.is_like(&layout) => {
+            // Its immutable samplers may be others.
+            table.layout = layout.clone();
+            table.apply(&writes)
+        }
         slot => {
             let mut table = Table::new(layout.clone(), 0);
             table.apply(&writes).map(|()| *slot = Some(Slot::Pushed(table)))

@@ -156,6 +156,19 @@ impl Table {
         first.and_then(|first| self.descriptors.get_mut(first..first + count)).ok_or_else(outside)
     }
 
+    /// A run of descriptors as another set gets them: each with its immutable sampler, if it has one.
+    fn copied(&mut self, binding: u32, element: u32, count: usize) -> Result<Vec<Descriptor>> {
+        let mut run = self.run(binding, element, count)?.to_vec();
+        let first = self.layout.binding(binding).map_or(0, |it| it.first + element as usize);
+        for (place, sampler) in self.layout.bindings.iter().flat_map(|it| (it.first..).zip(&it.samplers)) {
+            if let Some(descriptor) = place.checked_sub(first).and_then(|index| run.get_mut(index)) {
+                let view = if let Descriptor::Image(view, _) = descriptor { view.take() } else { None };
+                *descriptor = Descriptor::Image(view, Some(sampler.clone()));
+            }
+        }
+        Ok(run)
+    }
+
     pub fn apply(&mut self, writes: &[Write]) -> Result {
         writes.iter().try_for_each(|Write { binding, element, descriptors }| {
             self.run(*binding, *element, descriptors.len()).map(|run| run.clone_from_slice(descriptors))
@@ -196,7 +209,7 @@ pub fn update(writes: &[Given<vk::WriteDescriptorSet>], copies: &[vk::CopyDescri
     }
     for copy in copies {
         let (from, count) = (copy.src_set.get()?, copy.descriptor_count as usize);
-        let descriptors = lock(&from).run(copy.src_binding, copy.src_array_element, count)?.to_vec();
+        let descriptors = lock(&from).copied(copy.src_binding, copy.src_array_element, count)?;
         let write = Write { binding: copy.dst_binding, element: copy.dst_array_element, descriptors };
         lock(&*copy.dst_set.get()?).apply(&[write])?;
     }

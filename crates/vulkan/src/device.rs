@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use spirula_binary::Diagnostic;
-use spirula_device::Options;
+use spirula_device::{Options, Robustness};
 
 use crate::error::{Error, Result, misuse};
 use crate::features;
@@ -42,6 +42,19 @@ fn have(wanted: &[Text], extensions: &[(&CStr, u32)]) -> Result {
     if wanted.iter().all(is_known) { Ok(()) } else { Err(vk::Result::ERROR_EXTENSION_NOT_PRESENT.into()) }
 }
 
+fn robustness(info: &Given<vk::DeviceCreateInfo>, core: Option<&vk::PhysicalDeviceFeatures>) -> Vec<Robustness> {
+    let second = info.next::<vk::PhysicalDeviceRobustness2FeaturesEXT>();
+    let images = info.next::<vk::PhysicalDeviceImageRobustnessFeatures>().map(|it| it.robust_image_access);
+    let matrices = info.next::<vk::PhysicalDeviceCooperativeMatrixFeaturesKHR>();
+    let rows = [
+        (Robustness::Buffers, core.map(|it| it.robust_buffer_access)),
+        (Robustness::Images, images.max(second.map(|it| it.robust_image_access2))),
+        (Robustness::Matrices, matrices.map(|it| it.cooperative_matrix_robust_buffer_access)),
+        (Robustness::NullDescriptors, second.map(|it| it.null_descriptor)),
+    ];
+    rows.into_iter().filter(|row| row.1 > Some(vk::FALSE)).map(|row| row.0).collect()
+}
+
 /// What a device's queues share with it.
 #[derive(Default)]
 pub struct Shared {
@@ -72,10 +85,7 @@ impl Device {
             return Err(Error::Failure(vk::Result::ERROR_FEATURE_NOT_PRESENT, warning));
         }
         let mut options = SETTINGS.options.clone();
-        let (policy, second) = (&mut options.checks.policy, info.next::<vk::PhysicalDeviceRobustness2FeaturesEXT>());
-        policy.robust_buffers = core.is_some_and(|it| it.robust_buffer_access != 0);
-        policy.robust_images = second.is_some_and(|it| it.robust_image_access2 != 0)
-            || info.next::<vk::PhysicalDeviceImageRobustnessFeatures>().is_some_and(|it| it.robust_image_access != 0);
+        options.checks.policy.robustness = robustness(info, core);
         let shared = Arc::<Shared>::default();
         let count = info.queues().iter().map(|family| family.queue_count).max().unwrap_or(0).min(QUEUES);
         let queues = (0..count).map(|_| Handle::new(Queue::new(shared.clone()))).collect();

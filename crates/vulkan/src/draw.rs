@@ -14,6 +14,7 @@ use crate::handle::{Handle, Ref};
 use crate::memory::Buffer;
 use crate::pass::{Target, spans};
 use crate::pipeline::Kind;
+use crate::settings::SETTINGS;
 
 /// A buffer and an offset.
 type Source = (Ref<Buffer>, u64);
@@ -147,7 +148,8 @@ fn draw_view(run: &Run<'_>, call: &Call, draw_index: u32, view: u32) -> Result<u
         let found = object.fresh(stage, found);
         if !found.is_empty() {
             let what = format!("a draw of the vertices {:?} and the instances {:?}", call.vertices, call.instances);
-            object.report(stage, found, &[vec![run.place(&what)], gathered.notes()].concat());
+            let unsaved = SETTINGS.save.iter().map(|_| "the draw is not saved, since only dispatches can be".into());
+            object.report(stage, found, &[vec![run.place(&what)], gathered.notes(), unsaved.collect()].concat());
         }
     }
     Ok(drawn.samples)

@@ -19,7 +19,9 @@ impl Error {
         match self {
             Self::Status(status) => status,
             Self::Failure(status, diagnostic) => {
-                crate::findings::emit(&diagnostic.note(format!("in {context}")));
+                // This runs outside a command's own guard.
+                let emit = || crate::findings::emit(&diagnostic.note(format!("in {context}")));
+                _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(emit));
                 status
             }
         }

@@ -92,6 +92,10 @@ impl Object<Buffer> {
         ffi::view(&self.bytes()?, offset, size).ok_or_else(outside)
     }
 
+    pub fn write(&self, offset: u64, data: &[u8]) -> Result {
+        self.part(offset, data.len() as u64).map(|mut part| part.bytes_mut().copy_from_slice(data))
+    }
+
     /// The parameters of an indirect command.
     pub fn words<const N: usize>(&self, offset: u64) -> Result<[u32; N]> {
         let bytes = self.part(offset, 4 * N as u64)?;

@@ -58,7 +58,14 @@ impl QueryPool {
         Ok(())
     }
 
-    pub fn read(&self, device: &Shared, Request { first, count, stride, flags }: Request, out: &mut [u8]) -> Result {
+    /// Gives `write` each number that is known, with its place in `room` bytes. Those between are not the driver's.
+    pub fn read(
+        &self,
+        device: &Shared,
+        Request { first, count, stride, flags }: Request,
+        room: usize,
+        mut write: impl FnMut(usize, &[u8]) -> Result,
+    ) -> Result {
         let range = self.range(first, count)?;
         if flags.contains(Flags::WAIT) {
             sync::wait(device, sync::FOREVER, || lock(&self.0)[range.clone()].iter().all(Option::is_some))?;
@@ -71,9 +78,11 @@ impl QueryPool {
                 let Some(value) = value else { continue };
                 let (long, short) = (value.to_ne_bytes(), (value as u32).to_ne_bytes());
                 let bytes = if flags.contains(Flags::TYPE_64) { &long[..] } else { &short[..] };
-                let to = out.get_mut(n.saturating_mul(stride) as usize..);
-                let to = to.and_then(|to| to.chunks_exact_mut(bytes.len()).nth(place));
-                to.ok_or_else(|| misuse("the queries' results do not fit"))?.copy_from_slice(bytes);
+                let end = n.saturating_mul(stride).saturating_add(((place + 1) * bytes.len()) as u64);
+                if end > room as u64 {
+                    return Err(misuse("the queries' results do not fit"));
+                }
+                write(end as usize - bytes.len(), bytes)?;
             }
         }
         if results.iter().all(Option::is_some) { Ok(()) } else { Err(vk::Result::NOT_READY.into()) }
@@ -112,8 +121,11 @@ pub fn record_copy(
     at: u64,
 ) -> Result {
     let (pool, to) = (pool.get()?, to.get()?);
-    record(commands, move |run| match pool.read(run.device, request, to.part(at, vk::WHOLE_SIZE)?.bytes_mut()) {
-        Err(crate::error::Error::Status(vk::Result::NOT_READY)) => Ok(()),
-        other => other,
+    record(commands, move |run| {
+        let write = |offset, bytes: &[u8]| to.write(at + offset as u64, bytes);
+        match pool.read(run.device, request, to.storage.size.saturating_sub(at) as usize, write) {
+            Err(crate::error::Error::Status(vk::Result::NOT_READY)) => Ok(()),
+            other => other,
+        }
     })
 }

@@ -88,6 +88,11 @@ impl Queue {
     fn send(&self, mut steps: Vec<Step>, fence: vk::Fence) -> Result {
         self.device.check()?;
         steps.extend(fence.optional()?.map(Step::Fence));
+        for step in &mut steps {
+            if let Step::Wait(semaphore, value) = step {
+                *value = semaphore.goal(*value);
+            }
+        }
         let front = &mut *lock(&self.front);
         let sender = match &mut front.sender {
             Some(sender) => sender,
@@ -139,7 +144,7 @@ fn serve(device: &Shared, submissions: &Receiver<Submission>, ended: &Signal) {
         (run.submission, run.queue_labels) = (run.submission + 1, labels);
         let perform = |step| {
             match step {
-                Step::Wait(semaphore, value) => semaphore.take(device, value)?,
+                Step::Wait(semaphore, value) => sync::wait(device, sync::FOREVER, || semaphore.value.get() >= value)?,
                 Step::Run(recording) => recording.run(&mut run)?,
                 Step::Signal(semaphore, value) => semaphore.signal(value),
                 Step::Fence(fence) => fence.set(1),

@@ -1,13 +1,16 @@
 //! Saves a dispatch as an AmberScript, in a folder with its module and the data that it started from.
 
-use std::fmt::Write;
+use std::collections::BTreeMap;
+use std::fmt::{self, Write};
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use spirula_device::Pipeline;
-use spirula_ir::reflect::{self, ResourceKind};
+use spirula_device::{Binding, Pipeline};
+use spirula_image::{Choice, Image, Sampler, View};
+use spirula_ir::reflect::{self, Resource, ResourceKind};
 use spirula_ir::scalar::Width;
+use spirula_spec::{Dim, Op};
 
 use crate::bind::Gathered;
 use crate::handle::Object;
@@ -22,7 +25,7 @@ impl Replay {
         let mut reach: Vec<Option<Range<u64>>> = vec![None; gathered.buffers.len()];
         for binding in &gathered.dispatch.bindings {
             let (start, end) =
-                (binding.offset, binding.size.map_or(u64::MAX, |size| binding.offset.saturating_add(size)));
+                (binding.offset, size(binding).map_or(u64::MAX, |size| binding.offset.saturating_add(size)));
             let range = reach[binding.buffer].get_or_insert(start..end);
             *range = range.start.min(start)..range.end.max(end);
         }
@@ -42,11 +45,8 @@ impl Replay {
         pipeline: &Pipeline,
         gathered: &Gathered,
     ) -> io::Result<PathBuf> {
-        if gathered.dispatch.base != [0; 3] {
-            return Err(io::Error::other("AmberScript cannot start a dispatch at a base workgroup"));
-        }
-        if pipeline.resources().iter().any(|resource| resource.layout.is_none()) {
-            return Err(io::Error::other("it uses images or samplers"));
+        if object.stages[0].variant.entry.contains(['"', '\n']) {
+            return Err(io::Error::other("AmberScript cannot spell the entry point's name"));
         }
         let script = self.script(pipeline, gathered).map_err(io::Error::other)?;
         let folder =
@@ -60,15 +60,29 @@ impl Replay {
         std::fs::rename(staged, &path).map(|()| path)
     }
 
-    fn script(&self, pipeline: &Pipeline, gathered: &Gathered) -> Result<String, std::fmt::Error> {
+    fn script(&self, pipeline: &Pipeline, gathered: &Gathered) -> Result<String, fmt::Error> {
         let (options, version, dispatch) = (pipeline.options(), pipeline.module().version(), &gathered.dispatch);
         let mut out = String::from("#!amber\n");
+        for robustness in &options.checks.policy.robustness {
+            writeln!(out, "DEVICE_FEATURE {}", robustness.feature())?;
+        }
         writeln!(out, "SHADER compute shader SPIRV-BIN TARGET_ENV spv{version} FILE shader.spv\n")?;
+        let descriptors = descriptors(pipeline.resources(), &dispatch.bindings);
+        let images = BTreeMap::from_iter(descriptors.iter().filter_map(|(kind, it)| {
+            Some((it.buffer, it.view.filter(|view| kind.is_image() && !is_null(view))?.image))
+        }));
         // A buffer's address follows from its place here, as it did from its place in the dispatch.
         for (index, (_, bytes)) in self.0.iter().enumerate() {
             let (name, size) = (name(gathered, index), bytes.len());
             let data = if size == 0 { "FILL 0".into() } else { format!("FILE BINARY {name}.bin") };
-            writeln!(out, "BUFFER {name} DATA_TYPE uint8 SIZE {size} {data}")?;
+            match images.get(&index) {
+                Some(Image { format, extent: [width, height, depth], layers, levels, samples }) => writeln!(
+                    out,
+                    "IMAGE {name} FORMAT {format} WIDTH {width} HEIGHT {height} DEPTH {depth} \
+                     ARRAY_LAYERS {layers} MIP_LEVELS {levels} SAMPLES {samples} {data}"
+                )?,
+                None => writeln!(out, "BUFFER {name} DATA_TYPE uint8 SIZE {size} {data}")?,
+            }
         }
         let pushed = pipeline.resources().iter().find(|resource| resource.kind == ResourceKind::PushConstants);
         if let Some(layout) = pushed.and_then(|resource| resource.layout.as_ref()) {
@@ -76,55 +90,144 @@ impl Replay {
             let words = String::from_iter(words.map(|&word| format!("{:#x} ", u32::from_ne_bytes(word))));
             writeln!(out, "BUFFER push DATA_TYPE uint32 DATA {words}END")?;
         }
-        write!(
-            out,
-            "\nPIPELINE compute pipeline\n  ATTACH shader ENTRY_POINT {}",
-            quoted(options.entry.as_deref().unwrap_or("main"))
-        )?;
-        for constant in reflect::spec_constants(pipeline.module()) {
-            if let Some(bits) = options.spec.get(&constant.spec_id) {
-                let width = if constant.ty.width == Width::W64 { 64 } else { 32 };
-                write!(out, " \\\n    SPECIALIZE {} AS uint{width} {bits}", constant.spec_id)?;
+        for (_, binding) in descriptors.iter().filter(|it| matches!(it.0, Kind::Sampler | Kind::Combined)) {
+            writeln!(out, "SAMPLER {} {}", sampler_name(binding), settings(&binding.sampler.unwrap_or_default()))?;
+        }
+
+        let entry = options.entry.as_deref().unwrap_or_default();
+        write!(out, "\nPIPELINE compute pipeline\n  ATTACH shader ENTRY_POINT \"{entry}\"")?;
+        let constants = reflect::spec_constants(pipeline.module()).into_iter();
+        for (id, width) in BTreeMap::from_iter(constants.map(|it| (it.spec_id, it.ty.width))) {
+            if let Some(bits) = options.spec.get(&id) {
+                write!(out, " \\\n    SPECIALIZE {id} AS uint{} {bits}", if width == Width::W64 { 64 } else { 32 })?;
             }
         }
         writeln!(out, "\n  SUBGROUP shader\n    REQUIRED_SIZE {}\n  END", options.subgroup_size)?;
         if pushed.is_some() {
             writeln!(out, "  BIND BUFFER push AS push_constant")?;
         }
-        for slot in dispatch.bindings.chunk_by(|a, b| (a.set, a.binding) == (b.set, b.binding) && a.element < b.element)
-        {
-            let (set, binding) = (slot[0].set, slot[0].binding);
-            // An element that was never written is an empty range.
-            let mut elements = vec![slot[0]; slot[slot.len() - 1].element as usize + 1];
-            elements.iter_mut().for_each(|it| it.size = Some(0));
-            slot.iter().for_each(|it| elements[it.element as usize] = *it);
-            let list =
-                |item: &dyn Fn(&spirula_device::Binding) -> String| Vec::from_iter(elements.iter().map(item)).join(" ");
-            let resource = pipeline.resources().iter().find(|it| (it.set, it.binding) == (set, Some(binding)));
-            let kind =
-                if resource.is_some_and(|it| it.kind == ResourceKind::UniformBuffer) { "uniform" } else { "storage" };
-            writeln!(
-                out,
-                "  BIND {} {} AS {kind} DESCRIPTOR_SET {set} BINDING {binding} DESCRIPTOR_OFFSET {} DESCRIPTOR_RANGE {}",
-                if elements.len() > 1 { "BUFFER_ARRAY" } else { "BUFFER" },
-                list(&|it| name(gathered, it.buffer)),
-                list(&|it| it.offset.saturating_sub(self.0[it.buffer].0).to_string()),
-                list(&|it| it.size.map_or("-1".into(), |size| size.to_string())),
-            )?;
+        for (kind, binding) in &descriptors {
+            writeln!(out, "  BIND {}", self.bind(*kind, binding, &name(gathered, binding.buffer)))?;
         }
-        let [x, y, z] = dispatch.groups;
-        writeln!(out, "END\n\nRUN pipeline {x} {y} {z}")?;
+        let ([x, y, z], [a, b, c]) = (dispatch.groups, dispatch.base);
+        let base = if dispatch.base == [0; 3] { String::new() } else { format!(" BASE {a} {b} {c}") };
+        writeln!(out, "END\n\nRUN pipeline {x} {y} {z}{base}")?;
         Ok(out)
     }
+
+    /// What follows a `BIND`.
+    fn bind(&self, kind: Kind, it: &Binding, buffer: &str) -> String {
+        let element = if it.element == 0 { String::new() } else { format!(" ELEMENT {}", it.element) };
+        let slot = format!("DESCRIPTOR_SET {} BINDING {}{element}", it.set, it.binding);
+        let role = match kind {
+            Kind::Sampler => return format!("SAMPLER {} {slot}", sampler_name(it)),
+            Kind::Combined => &format!("combined_image_sampler SAMPLER {}", sampler_name(it)),
+            Kind::Image(role) | Kind::Buffer(role) => role,
+        };
+        let part = match it.view {
+            Some(view) if kind.is_image() => seen(&view),
+            texels => {
+                let (offset, size) = (it.offset.saturating_sub(self.0[it.buffer].0), size(it).unwrap_or(0));
+                let format = texels.map_or_else(String::new, |view| format!(" FORMAT {}", view.image.format));
+                format!("DESCRIPTOR_OFFSET {offset} DESCRIPTOR_RANGE {size}{format}")
+            }
+        };
+        format!("BUFFER {buffer} AS {role} {slot} {part}")
+    }
+}
+
+/// What a descriptor is bound as, with AmberScript's word for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Buffer(&'static str),
+    Image(&'static str),
+    Sampler,
+    Combined,
+}
+
+impl Kind {
+    fn new(resource: &Resource) -> Self {
+        match (resource.kind, resource.image.map(|image| (image.dim, image.storage))) {
+            (_, Some((Dim::Buffer, true))) => Self::Buffer("storage_texel_buffer"),
+            (_, Some((Dim::Buffer, false))) => Self::Buffer("uniform_texel_buffer"),
+            (ResourceKind::Opaque(Op::TypeSampledImage), _) => Self::Combined,
+            (_, Some((_, true))) => Self::Image("storage_image"),
+            (_, Some((_, false))) => Self::Image("sampled_image"),
+            (ResourceKind::Opaque(_), None) => Self::Sampler,
+            (ResourceKind::UniformBuffer, None) => Self::Buffer("uniform"),
+            (_, None) => Self::Buffer("storage"),
+        }
+    }
+
+    fn is_image(self) -> bool {
+        matches!(self, Self::Image(_) | Self::Combined)
+    }
+}
+
+/// Each descriptor once, though several of a shader's variables may refer to it: even an image and a sampler.
+fn descriptors(resources: &[Resource], bindings: &[Binding]) -> Vec<(Kind, Binding)> {
+    let mut kinds = BTreeMap::new();
+    for (slot, kind) in resources.iter().filter_map(|it| Some(((it.set, it.binding?), Kind::new(it)))) {
+        let known = kinds.entry(slot).or_insert(kind);
+        if *known != kind && (known.is_image() || kind.is_image()) {
+            *known = Kind::Combined;
+        }
+    }
+    let mut all = Vec::from_iter(bindings.iter().filter_map(|&it| Some((*kinds.get(&(it.set, it.binding))?, it))));
+    all.sort_by_key(|(_, it)| (it.set, it.binding, it.element, it.view.is_none()));
+    all.dedup_by_key(|(_, it)| (it.set, it.binding, it.element));
+    all
+}
+
+/// The bytes that a descriptor refers to, unless that is all that are left.
+fn size(binding: &Binding) -> Option<u64> {
+    binding.view.map(|view| view.image.bytes()).or(binding.size)
+}
+
+fn is_null(view: &View) -> bool {
+    view.image.extent[0] == 0
+}
+
+fn seen(view @ &View { image, aspect, swizzle, base_level, levels, base_layer, layers }: &View) -> String {
+    if is_null(view) {
+        return format!("NULL {}", image.format);
+    }
+    format!(
+        "BASE_MIP_LEVEL {base_level} MIP_LEVELS {levels} BASE_LAYER {base_layer} ARRAY_LAYERS {layers} \
+         FORMAT {} ASPECT {} SWIZZLE {}",
+        image.format,
+        choice(aspect),
+        swizzle.map(choice).join(" ")
+    )
+}
+
+fn choice(it: impl Choice) -> String {
+    it.name().replace('-', "_")
+}
+
+fn sampler_name(Binding { set, binding, element, .. }: &Binding) -> String {
+    format!("sampler_{set}_{binding}_{element}")
+}
+
+fn settings(Sampler { modes, lod_bias, min_lod, max_lod, border }: &Sampler) -> String {
+    let [magnified, minified, between] = [modes.mag_filter, modes.min_filter, modes.mip_filter].map(choice);
+    let ([u, v, w], compare) = (modes.address.map(choice), choice(modes.compare));
+    let border = match border {
+        [.., 0.0] => "transparent_black",
+        [0.0, ..] => "opaque_black",
+        _ => "opaque_white",
+    };
+    let coordinates = if modes.unnormalized { "UNNORMALIZED" } else { "NORMALIZED" };
+    format!(
+        "MAG_FILTER {magnified} MIN_FILTER {minified} MIPMAP_MODE {between} \\\n  \
+         ADDRESS_MODE_U {u} ADDRESS_MODE_V {v} ADDRESS_MODE_W {w} BORDER_COLOR float_{border} \\\n  \
+         MIN_LOD {min_lod:?} MAX_LOD {max_lod:?} LOD_BIAS {lod_bias:?} COMPARE_OP {compare} {coordinates}_COORDS"
+    )
 }
 
 /// A debug name as one word that any file system takes.
 fn word(name: &str) -> String {
     name.chars().take(48).map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).collect()
-}
-
-fn quoted(name: &str) -> String {
-    if word(name) == name { name.into() } else { format!("{name:?}") }
 }
 
 fn name(gathered: &Gathered, index: usize) -> String {

@@ -33,13 +33,18 @@ pub fn change(make: impl FnOnce()) {
 
 /// Waits for at most `nanoseconds` until `is_ready`.
 pub fn wait(device: &Shared, nanoseconds: u64, is_ready: impl Fn() -> bool) -> Result {
-    let goes_on = |(): &mut ()| !is_ready() && device.check().is_ok();
+    // What was ready may have been reset by the time that the lock is given up.
+    let mut was_ready = false;
+    let mut goes_on = |(): &mut ()| {
+        was_ready = is_ready();
+        !was_ready && device.check().is_ok()
+    };
     if goes_on(&mut ()) && nanoseconds > 0 {
         let waited = CHANGED.wait_timeout_while(lock(&LOCK), Duration::from_nanos(nanoseconds), goes_on);
         drop(waited.unwrap_or_else(PoisonError::into_inner));
     }
     device.check()?;
-    if is_ready() { Ok(()) } else { Err(vk::Result::TIMEOUT.into()) }
+    if was_ready { Ok(()) } else { Err(vk::Result::TIMEOUT.into()) }
 }
 
 /// A fence, an event, or any other count.
@@ -103,29 +108,32 @@ pub fn record_wait(commands: vk::CommandBuffer, events: &[vk::Event]) -> Result 
 }
 
 pub struct Semaphore {
-    /// A binary semaphore counts the signals that no wait has taken.
+    /// A binary semaphore counts its signals.
     pub value: Signal,
-    is_timeline: bool,
+    /// How many waits have been submitted, if it is binary.
+    waits: Option<AtomicU64>,
 }
 
 impl Semaphore {
     pub fn new(info: &Given<vk::SemaphoreCreateInfo>) -> Self {
         let kind = info.next::<vk::SemaphoreTypeCreateInfo>();
         let timeline = kind.filter(|it| it.semaphore_type == vk::SemaphoreType::TIMELINE);
-        Self { value: Signal::new(timeline.map_or(0, |it| it.initial_value)), is_timeline: timeline.is_some() }
+        Self {
+            value: Signal::new(timeline.map_or(0, |it| it.initial_value)),
+            waits: timeline.is_none().then(AtomicU64::default),
+        }
     }
 
-    /// What a queue does before a batch.
-    pub fn take(&self, device: &Shared, value: u64) -> Result {
-        wait_for(device, FOREVER, true, &[(&self.value, if self.is_timeline { value } else { 1 })])?;
-        self.value.0.fetch_sub((!self.is_timeline).into(), Ordering::AcqRel);
-        Ok(())
+    /// The value that a wait needs, as it is submitted. A binary semaphore pairs its waits with its signals in order, so
+    /// that a queue that is ahead cannot take a signal that was meant for another.
+    pub fn goal(&self, value: u64) -> u64 {
+        self.waits.as_ref().map_or(value, |waits| waits.fetch_add(1, Ordering::Relaxed) + 1)
     }
 
     pub fn signal(&self, value: u64) {
-        change(|| match self.is_timeline {
-            true => _ = self.value.0.fetch_max(value, Ordering::AcqRel),
-            false => _ = self.value.0.fetch_add(1, Ordering::AcqRel),
+        change(|| match self.waits {
+            None => _ = self.value.0.fetch_max(value, Ordering::AcqRel),
+            Some(_) => _ = self.value.0.fetch_add(1, Ordering::AcqRel),
         });
     }
 }

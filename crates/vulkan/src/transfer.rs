@@ -37,9 +37,7 @@ pub fn copy_buffer(
 
 pub fn update(commands: vk::CommandBuffer, buffer: vk::Buffer, offset: u64, data: &[u8]) -> Result {
     let (buffer, data) = (buffer.get()?, data.to_vec());
-    record(commands, move |_| {
-        buffer.part(offset, data.len() as u64).map(|mut to| to.bytes_mut().copy_from_slice(&data))
-    })
+    record(commands, move |_| buffer.write(offset, &data))
 }
 
 pub fn fill(commands: vk::CommandBuffer, buffer: vk::Buffer, offset: u64, size: u64, word: u32) -> Result {

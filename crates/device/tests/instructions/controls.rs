@@ -157,6 +157,21 @@ fn bfloats_are_rounded_once() {
 }
 
 #[test]
+fn constant_bfloats_are_rounded_once() {
+    let tie = 1.0 + 1.0 / 256.0;
+    for (x, bits) in
+        [(tie, 0x3f80), (tie + f64::EPSILON, 0x3f81), (-tie - 2.0 / 256.0, 0xbf82), (1e300, 0x7f80), (1e-300, 0)]
+    {
+        let mut kernel = with_bfloats("u32 -> u16 f32", "%r = OpBitcast %u16 %narrow\n%s = OpCopyObject %f32 %wide");
+        kernel.declarations += &format!(
+            "\n%x = OpSpecConstant %f64 {x:e}\n%narrow = OpSpecConstantOp %bf FConvert %x
+            %wide = OpSpecConstantOp %f32 FConvert %narrow"
+        );
+        kernel.gives(&vec![vec![0]; 64], &vec![vec![bits, bits << 16]; 64]);
+    }
+}
+
+#[test]
 fn bfloats_have_dot_products_and_constants() {
     let rng = &mut Rng::with_seed(5);
     let body = "%x = OpBitcast %bf2 %a\n%y = OpCompositeInsert %bf2 %three %x 0\n%dot = OpDot %bf %x %y

@@ -5,17 +5,22 @@ use fastrand::Rng;
 use crate::kernel::Kernel;
 use crate::number::{Int, integers, tuples, wrap};
 
-#[test]
-fn swizzles_and_counts() {
-    let body = "%r = OpExtInst %u32 %amd SwizzleInvocationsAMD %a %offsets
-        %s = OpExtInst %u32 %amd SwizzleInvocationsMaskedAMD %a %masks\n%count = OpExtInst %u32 %amd MbcntAMD %a
-        %t = OpExtInst %u32 %amd WriteInvocationAMD %count %u32_99 %u32_5\n%u = OpGroupUMaxNonUniformAMD %u32 %u32_3 InclusiveScan %a";
-    let mut kernel = Kernel::new("u32 -> u32 u32 u32 u32", body);
+fn with_ballot(signature: &str, body: &str) -> Kernel {
+    let mut kernel = Kernel::new(signature, body);
     kernel.needs = "OpCapability Groups\nOpExtension \"SPV_AMD_shader_ballot\"\n".into();
     kernel.imports = "%amd = OpExtInstImport \"SPV_AMD_shader_ballot\"\n".into();
     kernel.declarations = "\n\n%offsets = OpConstantComposite %v4u32 %u32_2 %u32_2 %u32_0 %u32_1
         %masks = OpConstantComposite %v3u32 %u32_29 %u32_4 %u32_17"
         .into();
+    kernel
+}
+
+#[test]
+fn swizzles_and_counts() {
+    let body = "%r = OpExtInst %u32 %amd SwizzleInvocationsAMD %a %offsets
+        %s = OpExtInst %u32 %amd SwizzleInvocationsMaskedAMD %a %masks\n%count = OpExtInst %u32 %amd MbcntAMD %a
+        %t = OpExtInst %u32 %amd WriteInvocationAMD %count %u32_99 %u32_5\n%u = OpGroupUMaxNonUniformAMD %u32 %u32_3 InclusiveScan %a";
+    let mut kernel = with_ballot("u32 -> u32 u32 u32 u32", body);
     kernel.subgroup_size = 64;
     let rng = &mut Rng::with_seed(1);
     let values = Vec::from_iter((0..64).map(|_| u64::from(rng.u32(..))));
@@ -25,6 +30,44 @@ fn swizzles_and_counts() {
         vec![values[sources[0]], values[sources[1]], count, values[..=lane].iter().copied().max().unwrap()]
     });
     kernel.gives(&Vec::from_iter(values.iter().map(|&value| vec![value])), &Vec::from_iter(wanted));
+}
+
+#[test]
+fn swizzles_read_zero_from_absent_invocations() {
+    let body = "%takes_part = OpINotEqual %bool %a %u32_0\nOpBranch %head\n%head = OpLabel
+        OpSelectionMerge %join None\nOpBranchConditional %takes_part %inside %join\n%inside = OpLabel
+        %near = OpExtInst %u32 %amd SwizzleInvocationsAMD %a %offsets
+        %far = OpExtInst %u32 %amd SwizzleInvocationsMaskedAMD %a %masks\nOpBranch %join\n%join = OpLabel
+        %r = OpPhi %u32 %near %inside %u32_7 %head\n%s = OpPhi %u32 %far %inside %u32_7 %head";
+    let values = Vec::from_iter((0..64).map(|n| vec![if n % 3 == 0 { 0 } else { 100 + n }]));
+    for size in [8, 32] {
+        let mut kernel = with_ballot("u32 -> u32 u32", body);
+        kernel.subgroup_size = size as u32;
+        let wanted = (0..64).map(|n: usize| {
+            let (lane, subgroup) = (n % size, &values[n / size * size..][..size]);
+            let sources = [lane / 4 * 4 + [2, 2, 0, 1][lane % 4], (lane & 29 | 4) ^ 17];
+            sources.map(|source| if values[n] == [0] { 7 } else { subgroup.get(source).map_or(0, |it| it[0]) }).into()
+        });
+        kernel.gives(&values, &Vec::from_iter(wanted));
+    }
+}
+
+#[test]
+fn a_count_may_have_64_bits() {
+    let mut kernel = with_ballot("u64 -> u64", "%r = OpExtInst %u64 %amd MbcntAMD %a");
+    kernel.subgroup_size = 64;
+    kernel.gives(&vec![vec![u64::MAX << 1]; 64], &Vec::from_iter((0..64u64).map(|lane| vec![lane.saturating_sub(1)])));
+}
+
+#[test]
+fn a_write_needs_one_index_and_one_value() {
+    for operands in ["%u32_1 %u32_32", "%u32_1 %a", "%a %u32_9"] {
+        let body =
+            format!("%all = OpExtInst %u32 %amd WriteInvocationAMD %u32_0 {operands}\n%r = OpUDiv %u32 %all %u32_9");
+        let mut kernel = with_ballot("u32 -> u32", &body);
+        kernel.finding = Some("undefined-result");
+        kernel.gives(&Vec::from_iter((0..64).map(|n| vec![5 + n % 2])), &vec![vec![0]; 64]);
+    }
 }
 
 #[test]

@@ -164,18 +164,27 @@ impl Lowering<'_> {
                 (data, lane!(self.b, Or(And(lane, { !31u32 }), And(moved, 31))))
             }
             (AmdShaderBallotOp::WriteInvocationAMD, [input, written, index]) => {
-                let is_chosen = lane!(self.b, Eq(lane, { index[0] }));
-                return Ok(
-                    self.map([input, written], |this, [input, written]| this.b.select(is_chosen, written, input))
-                );
+                let (index, size) = (index[0], self.options.subgroup_size);
+                return Ok(self.map([input, written], |this, [input, written]| {
+                    let result = lane!(this.b, Select(Eq(lane, index), written, input));
+                    let result =
+                        this.undefined_if(result, "the index is outside the subgroup", |b| lane!(b, ULe(size, index)));
+                    this.undefined_if(result, "the subgroup does not agree on the index and the value to write", |b| {
+                        let [own_index, own_value] = [index, written].map(|it| {
+                            lane!(b, Ne(it, { b.value(Kind::Subgroup(SubgroupOp::First), b.width(it), &[it]) }))
+                        });
+                        lane!(b, Or(own_index, own_value))
+                    })
+                }));
             }
             (AmdShaderBallotOp::MbcntAMD, [mask]) => {
                 let (mut words, zero) = (repack(&mut self.b, mask, Width::W32), self.b.word(0));
                 words.resize(4, zero);
                 let below = self.bits_below(&words, lane);
-                return Ok(vec![
-                    below.into_iter().fold(zero, |count, word| lane!(self.b, Add(count, CountOnes(word)))),
-                ]);
+                let count = below.into_iter().fold(zero, |count, word| lane!(self.b, Add(count, CountOnes(word))));
+                // The specification's result has 64 bits, and glslang's has 32.
+                let width = self.result_shape()?.0;
+                return Ok(vec![self.b.resize(count, width)]);
             }
             _ => return Err(self.ill_formed()),
         };

@@ -6,7 +6,7 @@ use spirula_source::Value;
 
 use super::Parser;
 use super::buffer::Declared;
-use crate::command::{Action, Data, Span};
+use crate::command::{Action, Data, Seen, Span};
 use crate::element::Element;
 use crate::state;
 
@@ -76,6 +76,27 @@ impl<'t> Parser<'t> {
 
     pub(super) fn format(&mut self) -> Result<Format> {
         self.words.read("a format such as `R8G8B8A8_UNORM`", Format::from_name)
+    }
+
+    /// What follows the slot and the first level, where an image is bound.
+    pub(super) fn seen(&mut self) -> Result<Seen> {
+        let mut seen = Seen::default();
+        while self.words.peek().is_some() {
+            match self.choose(&["MIP_LEVELS", "BASE_LAYER", "ARRAY_LAYERS", "FORMAT", "ASPECT", "SWIZZLE", "NULL"])? {
+                "MIP_LEVELS" => seen.levels = Some(self.words.count("a number above 0")?),
+                "BASE_LAYER" => seen.base_layer = self.words.number("a layer")?,
+                "ARRAY_LAYERS" => seen.layers = Some(self.words.count("a number above 0")?),
+                "FORMAT" => seen.format = Some(self.format()?),
+                "ASPECT" => seen.aspect = Some(state::choice(&mut self.words, "")?),
+                "NULL" => seen.null = Some(self.format()?),
+                _ => {
+                    for source in &mut seen.swizzle {
+                        *source = state::choice(&mut self.words, "")?;
+                    }
+                }
+            }
+        }
+        Ok(seen)
     }
 
     pub(super) fn sampler(&mut self) -> Result<()> {

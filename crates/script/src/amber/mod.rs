@@ -131,7 +131,11 @@ impl<'t> Parser<'t> {
                     pipeline::Declared { id, graphics: Some(graphics) } => {
                         Action::Draw { pipeline: id, drawing: Box::new(self.drawing(&graphics)?) }
                     }
-                    compute => Action::Dispatch { pipeline: compute.id, groups: self.words.groups()? },
+                    compute => {
+                        let groups = self.words.groups()?;
+                        let base = if self.words.eat("BASE") { self.words.groups()? } else { [0; 3] };
+                        Action::Dispatch { pipeline: compute.id, groups, base }
+                    }
                 }
             }
             "CLEAR" | "CLEAR_COLOR" | "CLEAR_DEPTH" | "CLEAR_STENCIL" => self.clear(keyword)?,

@@ -7,7 +7,7 @@ use spirula_source::Value;
 
 use super::graphics::Graphics;
 use super::{Parser, buffer};
-use crate::command::{Action, BufferId, Descriptor, Level, Setting, Span, Stage, StageSetting, View};
+use crate::command::{Action, BufferId, Descriptor, Level, Setting, Slot, Span, Stage, StageSetting, View};
 use crate::{element, lexer};
 
 /// The least and the greatest subgroup size that the engines run.
@@ -138,15 +138,15 @@ impl Parser<'_> {
             self.words.keyword("SAMPLER")?;
             sampler = Some(self.samplers.find(&mut self.words)?);
         }
-        let (slot, level) = (self.slot()?, self.base_level(buffers[0].id)?);
-        Ok(bindings(slot, buffers.iter().map(|it| Descriptor::Image(Level { buffer: it.id, level }, sampler))))
+        let (slot, level, seen) = (self.slot()?, self.base_level(buffers[0].id)?, self.seen()?);
+        Ok(bindings(slot, buffers.iter().map(|it| Descriptor::Image(Level { buffer: it.id, level }, seen, sampler))))
     }
 
-    fn slot(&mut self) -> Result<[u32; 2]> {
+    fn slot(&mut self) -> Result<Slot> {
         self.choose(&["DESCRIPTOR_SET"])?;
         let set = self.words.number("a set")?;
         self.words.keyword("BINDING")?;
-        Ok([set, self.words.number("a binding")?])
+        Ok([set, self.words.number("a binding")?, self.words.option("ELEMENT")?.unwrap_or(0)])
     }
 
     /// The level of an image that a `BASE_MIP_LEVEL` names, if one comes next.
@@ -160,9 +160,7 @@ impl Parser<'_> {
 
     fn bind_buffers(&mut self, kind: &str, buffers: &[buffer::Declared]) -> Result<Vec<Setting>> {
         let is_texels = kind.ends_with("_texel_buffer");
-        if is_texels && buffers.iter().any(|buffer| buffer.element.format.is_none()) {
-            return Err(self.words.error("a texel buffer needs a format, a scalar or a vector as its type"));
-        }
+        let at_kind = self.words.last();
         let (slot, mut views) = (self.slot()?, Vec::from_iter(buffers.iter().map(|buffer| View::whole(buffer.id))));
         let is_dynamic = kind.ends_with("_dynamic");
         if is_dynamic {
@@ -180,7 +178,13 @@ impl Parser<'_> {
                 })?;
             }
         }
-        let descriptors = views.into_iter().zip(buffers).map(|(view, buffer)| match buffer.element.format {
+        let format = (is_texels && self.words.eat("FORMAT")).then(|| self.format()).transpose()?;
+        if is_texels && buffers.iter().any(|buffer| format.or(buffer.element.format).is_none()) {
+            return Err(self
+                .words
+                .error_at(at_kind, "a texel buffer needs a format, a scalar or a vector as its type"));
+        }
+        let descriptors = views.into_iter().zip(buffers).map(|(view, buffer)| match format.or(buffer.element.format) {
             Some(format) if is_texels => Descriptor::Texels(view, format),
             _ => Descriptor::Buffer(view),
         });
@@ -218,6 +222,9 @@ impl Parser<'_> {
     }
 }
 
-fn bindings([set, binding]: [u32; 2], descriptors: impl Iterator<Item = Descriptor>) -> Vec<Setting> {
-    (0..).zip(descriptors).map(|(index, descriptor)| Setting::Bind([set, binding, index], descriptor)).collect()
+fn bindings([set, binding, first]: Slot, descriptors: impl Iterator<Item = Descriptor>) -> Vec<Setting> {
+    (first..=u32::MAX)
+        .zip(descriptors)
+        .map(|(index, descriptor)| Setting::Bind([set, binding, index], descriptor))
+        .collect()
 }

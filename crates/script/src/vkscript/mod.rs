@@ -132,7 +132,7 @@ impl<'t> Parser<'t> {
             return Ok(Some(Action::Set { pipeline: 0, setting: Setting::Stage(stage, entry) }));
         }
         Ok(Some(match command {
-            "compute" => Action::Dispatch { pipeline: 0, groups: self.words.groups()? },
+            "compute" => Action::Dispatch { pipeline: 0, groups: self.words.groups()?, base: [0; 3] },
             "ssbo" => {
                 let buffer = self.bound_buffer()?;
                 if self.words.eat("subdata") {

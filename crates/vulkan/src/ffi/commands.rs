@@ -377,9 +377,8 @@ commands! {
     PFN_vkCreateQueryPool(device, info, allocator, out) => create(out, QueryPool::new(one(info)?)?);
     PFN_vkResetQueryPool(device, pool, first, count) => pool.get()?.reset(first, count);
     PFN_vkGetQueryPoolResults(device, pool, first, count, size, out, stride, flags) => {
-        let mut data = bytes(out, size).to_vec();
-        let result = pool.get()?.read(&device.get()?.shared, Request { first, count, stride, flags }, &mut data);
-        put_all(out.cast(), data).and(result)
+        let write = |offset, bytes: &[u8]| put_all(out.cast::<u8>().add(offset), bytes.iter().copied());
+        pool.get()?.read(&device.get()?.shared, Request { first, count, stride, flags }, if out.is_null() { 0 } else { size }, write)
     };
     PFN_vkCmdResetQueryPool(commands, pool, first, count) => query::record_reset(commands, pool, first, count);
     PFN_vkCmdBeginQuery(commands, pool, index, flags) => query::record_begin(commands);

@@ -42,6 +42,8 @@ pub const CASES: &[Case] = &[
         "robust_buffer_access robust_buffer_access2 robust_image_access robust_image_access2 null_descriptor",
         robust_access,
     ),
+    ("null_descriptors_alone", "null_descriptor", null_descriptors),
+    ("immutable_samplers_are_pushed_and_copied", "", immutable_samplers),
 ];
 
 const COMPUTE: vk::PipelineBindPoint = vk::PipelineBindPoint::COMPUTE;
@@ -225,6 +227,58 @@ unsafe fn largest_arrays(gpu: &Gpu) {
         gpu.dispatch(program, [1; 3]);
     }
     assert_eq!(out.get::<u32>(), [28]);
+}
+
+unsafe fn immutable_samplers(gpu: &Gpu) {
+    let glsl = "layout(binding = 0) buffer Out { float o; }; layout(binding = 1) uniform sampler2D t;
+        void main() { o = o * 10 + textureLod(t, vec2(1.25, 0.5), 0).x; }";
+    let (out, view) = (gpu.zeros(4), gpu.view(gpu.filled(flat(Format::R32_SFLOAT, [2, 1]), &[1f32, 2.0])));
+    let [repeating, clamping] = [vk::SamplerAddressMode::REPEAT, vk::SamplerAddressMode::CLAMP_TO_EDGE]
+        .map(|mode| [gpu.sampler(vk::SamplerCreateInfo::default().address_mode_u(mode))]);
+    let bindings = [out.storage(), Binding::images(Kind::COMBINED_IMAGE_SAMPLER, &[view], repeating[0])];
+    let writes = |set| [bindings[0].write(set, 0), bindings[1].write(set, 1)];
+    let slots = |samplers| {
+        [slot(0, Kind::STORAGE_BUFFER, 1), slot(1, Kind::COMBINED_IMAGE_SAMPLER, 1).immutable_samplers(samplers)]
+    };
+    let (info, push) =
+        (vk::DescriptorSetLayoutCreateInfo::default(), ash::khr::push_descriptor::Device::new(&gpu.instance, gpu));
+    gpu.run(|commands| {
+        for samplers in [&repeating, &clamping] {
+            let pushed = info.flags(vk::DescriptorSetLayoutCreateFlags::PUSH_DESCRIPTOR_KHR);
+            let layout = gpu.layout(&[gpu.set_layout(pushed.bindings(&slots(samplers)))]);
+            gpu.cmd_bind_pipeline(commands, COMPUTE, gpu.pipeline(gpu.stage(glsl), layout));
+            push.cmd_push_descriptor_set(commands, COMPUTE, layout, 0, &writes(Default::default()));
+            gpu.cmd_dispatch(commands, 1, 1, 1);
+            gpu.barrier(commands);
+        }
+    });
+
+    let slots = slots(&clamping);
+    let layouts = [gpu.set_layout(info.bindings(&slots))];
+    let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(gpu.pool(&slots)).set_layouts(&layouts);
+    let (source, program) = (gpu.allocate_descriptor_sets(&info).unwrap()[0], gpu.program(gpu.stage(glsl), &bindings));
+    let copy = vk::CopyDescriptorSet::default().src_set(source).src_binding(1).dst_set(program.set).dst_binding(1);
+    gpu.update_descriptor_sets(&writes(source), &[copy.descriptor_count(1)]);
+    gpu.dispatch(program, [1; 3]);
+    assert_eq!(out.get::<f32>(), [122.0]);
+}
+
+unsafe fn null_descriptors(gpu: &Gpu) {
+    let glsl = "layout(binding = 1) buffer S { float v[]; }; layout(binding = 2) uniform sampler2DArray t;
+        layout(binding = 3) uniform texture2DMS m; layout(binding = 4) uniform textureBuffer b;
+        void main() {
+            v[1] = 5; o[0] = v[1]; o[1] = textureLod(t, vec3(0), 1).x; o[2] = texelFetch(t, ivec3(0), 0).x;
+            o[3] = texelFetch(b, 0).x; o[4] = textureSize(b); o[5] = textureQueryLevels(t); o[6] = textureSamples(m);
+            for (int n = 0; n < 6; n++) o[7 + n] = textureSize(t, n / 3)[n % 3];
+        }";
+    let (null, sampler) = ([vk::ImageView::null()], gpu.sampler(Default::default()));
+    let bindings = [
+        Binding::buffers(Kind::STORAGE_BUFFER, &[vk::DescriptorBufferInfo::default().range(vk::WHOLE_SIZE)]),
+        Binding::images(Kind::COMBINED_IMAGE_SAMPLER, &null, sampler),
+        Binding::images(Kind::SAMPLED_IMAGE, &null, sampler),
+        Binding::texels(Kind::UNIFORM_TEXEL_BUFFER, &[vk::BufferView::null()]),
+    ];
+    assert_eq!(gpu.compute::<f32>(glsl, &bindings, 13), [0.0; 13]);
 }
 
 unsafe fn robust_access(gpu: &Gpu) {

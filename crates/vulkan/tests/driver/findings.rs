@@ -4,16 +4,21 @@ use std::ffi::CStr;
 use std::fs;
 use std::path::Path;
 
-use ash::vk::{self, DescriptorType as Kind};
+use ash::vk::{self, DescriptorType as Kind, Format};
 use serde_json::Value;
 
 use crate::gpu::{Binding, Gpu, Program};
-use crate::scene::Scene;
+use crate::scene::{Scene, flat};
 use crate::{Case, run};
 
 pub const PROGRAMS: &[Case] = &[
     ("faulty", "", faulty),
-    ("faulty with robust access", "robust", faulty),
+    ("faulty with robust access", "robust_buffer_access", faulty),
+    ("beyond", "", beyond),
+    ("beyond robust buffers", "robust_buffer_access", beyond),
+    ("beyond robust images", "robust_image_access", beyond),
+    ("beyond robust matrices", "robust_buffer_access cooperative_matrix_robust_buffer_access", beyond),
+    ("faulty with images", "null_descriptor", faulty_with_images),
     ("faulty addresses", "", faulty_addresses),
     ("faulty draw", "", faulty_draw),
     ("refused", "misuse", refused),
@@ -25,6 +30,7 @@ pub const TESTS: &[(&str, fn())] = &[
     ("robust_access_excuses_only_what_it_defines", robust_access),
     ("checking_can_be_limited", limited),
     ("a_saved_dispatch_has_the_same_findings", saved),
+    ("a_saved_dispatch_has_its_images_and_its_base", saved_with_images),
     ("a_draw_has_findings", draws),
     ("a_shader_that_cannot_run_fails_its_pipeline", refusal),
     ("misuse_and_wrong_settings_are_errors", misuse),
@@ -75,6 +81,86 @@ unsafe fn faulty_addresses(gpu: &Gpu) {
     let (_, target) = (address(gpu.zeros(64).handle), address(gpu.buffer(&[3u32, 0]).handle));
     let glsl = "layout(buffer_reference) buffer R { uint v[]; }; layout(binding = 1) buffer B { R r; }; void main() { o[0] = r.v[r.v[0]]; }";
     gpu.compute::<u32>(glsl, &[gpu.buffer(&[target]).storage()], 1);
+}
+
+/// Reads beyond a texel buffer, an image, and a buffer that is taken as a matrix.
+unsafe fn beyond(gpu: &Gpu) {
+    let glsl = "#extension GL_KHR_cooperative_matrix : require
+        #extension GL_KHR_memory_scope_semantics : require
+        #pragma use_vulkan_memory_model
+        layout(local_size_x = 32) in; layout(binding = 0) buffer B { float v[]; };
+        layout(binding = 1) uniform textureBuffer b; layout(binding = 2) uniform texture2D t;
+        void main() {
+            float x = texelFetch(b, 2).x; x += texelFetch(t, ivec2(1), 0).x;
+            coopmat<float, gl_ScopeSubgroup, 16, 16, gl_MatrixUseAccumulator> m;
+            coopMatLoad(m, v, 0, 16, gl_CooperativeMatrixLayoutRowMajor);
+            if (x + m[0] == 5) v[0] = 1;
+        }";
+    let bindings = [
+        gpu.zeros(64).storage(),
+        Binding::texels(Kind::UNIFORM_TEXEL_BUFFER, &[gpu.texel_buffer(gpu.zeros(8), Format::R32_SFLOAT, 0)]),
+        Binding::images(
+            Kind::SAMPLED_IMAGE,
+            &[gpu.view(gpu.image(flat(Format::R32_SFLOAT, [1, 1])))],
+            Default::default(),
+        ),
+    ];
+    let stage = gpu.stage(glsl).flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
+    gpu.dispatch(gpu.program(stage, &bindings), [1; 3]);
+}
+
+/// The index that it leaves an array by has a digit from each kind of descriptor, and one from the base.
+unsafe fn faulty_with_images(gpu: &Gpu) {
+    let glsl = "layout(binding = 0) uniform sampler2DArray t[3]; layout(binding = 1) uniform utexture2D stencil;
+        layout(binding = 2) uniform sampler s; layout(binding = 3, r32ui) uniform uimage3D volume;
+        layout(binding = 4) uniform utextureBuffer b; layout(binding = 0) uniform texture2DArray apart[3];
+        layout(binding = 5) buffer B { uint v[2]; };
+        void main() {
+            uint n = uint(textureLod(t[0], vec3(0), 0).g * 255 + 0.5);
+            n = n * 10 + uint(textureLod(t[1], vec3(2, 0, 0), 0).g) + textureSize(apart[2], 0).y;
+            n = n * 10 + textureLod(usampler2D(stencil, s), vec2(2.5, 0), 0).x;
+            n = n * 10 + imageLoad(volume, ivec3(0, 0, 1)).x; imageStore(volume, ivec3(0, 0, 1), uvec4(0));
+            n = n * 10 + texelFetch(b, 1).y;
+            v[n * 10 + gl_WorkGroupID.y] = 1;
+        }";
+    let layers = flat(Format::R8G8_UINT, [2, 2]).array_layers(2).mip_levels(2);
+    let layers = gpu.image(layers.flags(vk::ImageCreateFlags::MUTABLE_FORMAT));
+    gpu.upload(layers, layers.region(1), &[9u8, 9, 2, 9]);
+    let last = layers.view_info(vk::ImageViewType::TYPE_2D_ARRAY).format(Format::R8G8_UNORM);
+    let last = last.subresource_range(layers.range().base_mip_level(1).base_array_layer(1));
+    let last = gpu.view_as(last.components(vk::ComponentMapping::default().g(vk::ComponentSwizzle::R)));
+    let plain = vk::SamplerCreateInfo::default().max_lod(vk::LOD_CLAMP_NONE);
+    let mut arrays =
+        Binding::images(Kind::COMBINED_IMAGE_SAMPLER, &[last, last, Default::default()], gpu.sampler(plain));
+    let framed = plain.address_mode_u(vk::SamplerAddressMode::CLAMP_TO_BORDER);
+    arrays.images[1].sampler = gpu.sampler(framed.border_color(vk::BorderColor::FLOAT_OPAQUE_WHITE));
+
+    let (both, stencil) = (gpu.image(flat(Format::D24_UNORM_S8_UINT, [3, 1])), vk::ImageAspectFlags::STENCIL);
+    gpu.upload(both, both.region(0).image_subresource(both.level(0).aspect_mask(stencil)), &[9u8, 9, 3]);
+    let stencil = both.view_info(vk::ImageViewType::TYPE_2D).subresource_range(both.range().aspect_mask(stencil));
+    let (stencil, edge) = ([gpu.view_as(stencil)], vk::SamplerAddressMode::CLAMP_TO_EDGE);
+    let by_texels =
+        gpu.sampler(plain.max_lod(0.0).address_mode_u(edge).address_mode_v(edge).unnormalized_coordinates(true));
+    let volume = flat(Format::R32_UINT, [1, 1]).image_type(vk::ImageType::TYPE_3D).extent(crate::images::size(1, 1, 2));
+    let volume = gpu.view_as(gpu.filled(volume, &[9u32, 4]).view_info(vk::ImageViewType::TYPE_3D));
+    let texels = gpu.texel_buffer(gpu.buffer(&[9u32, 9, 9, 9, 9, 5 << 16]), Format::R16G16_UINT, 16);
+    let bindings = [
+        arrays,
+        Binding::images(Kind::SAMPLED_IMAGE, &stencil, by_texels),
+        Binding::images(Kind::SAMPLER, &stencil, by_texels),
+        Binding::images(Kind::STORAGE_IMAGE, &[volume], by_texels),
+        Binding::texels(Kind::UNIFORM_TEXEL_BUFFER, &[texels]),
+        gpu.zeros(8).storage(),
+    ];
+    let mut program = gpu.program(gpu.stage(glsl), &bindings);
+    let info = vk::ComputePipelineCreateInfo::default().stage(gpu.stage(glsl)).layout(program.layout);
+    let infos = [info.flags(vk::PipelineCreateFlags::DISPATCH_BASE)];
+    program.pipeline = gpu.create_compute_pipelines(vk::PipelineCache::null(), &infos, None).unwrap()[0];
+    gpu.run(|commands| {
+        program.bind(gpu, commands);
+        gpu.cmd_dispatch_base(commands, 0, 6, 0, 1, 1, 1);
+    });
+    gpu.destroy_pipeline(program.pipeline, None);
 }
 
 unsafe fn faulty_draw(gpu: &Gpu) {
@@ -157,6 +243,17 @@ fn robust_access() {
         each(&found("faulty with robust access", &[("SPIRULA_DENY", "out-of-bounds")]), "severity"),
         ["error"; 2]
     );
+    for (program, expected) in [
+        ("beyond", ["error", "error", "error"]),
+        ("beyond robust buffers", ["warning", "error", "error"]),
+        ("beyond robust images", ["error", "warning", "error"]),
+        ("beyond robust matrices", ["warning", "error", "warning"]),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        assert_eq!(each(&found(program, &[("SPIRULA_SAVE", folder.path().to_str().unwrap())]), "severity"), expected);
+        let again = replay(&folder.path().join("pipeline-1-1/dispatch.amber"));
+        assert_eq!(Vec::from_iter(again.iter().map(|it| format!("{:?}", it.severity).to_lowercase())), expected);
+    }
 }
 
 fn limited() {
@@ -171,10 +268,14 @@ fn limited() {
     }
 }
 
-fn replayed(script: &Path) -> Vec<String> {
+fn replay(script: &Path) -> Vec<spirula_binary::Diagnostic> {
     let mut found = Vec::new();
     spirula_script::Script::parse(&fs::read(script).unwrap(), script).unwrap().run(&Default::default(), &mut found);
-    found.iter().map(|it| it.message.clone()).collect()
+    found
+}
+
+fn replayed(script: &Path) -> Vec<String> {
+    replay(script).iter().map(|it| it.message.clone()).collect()
 }
 
 fn saved() {
@@ -192,8 +293,19 @@ fn saved() {
     assert_eq!(replayed(&script("pipeline-1-1")), each(&found, "message"));
 }
 
+fn saved_with_images() {
+    let (folder, expected) =
+        (tempfile::tempdir().unwrap(), ["index 213456 is out of bounds for `v`, which has 2 elements"]);
+    assert_eq!(
+        each(&found("faulty with images", &[("SPIRULA_SAVE", folder.path().to_str().unwrap())]), "message"),
+        expected
+    );
+    assert_eq!(replayed(&folder.path().join("pipeline-2-1/dispatch.amber")), expected);
+}
+
 fn draws() {
-    let found = found("faulty draw", &[]);
+    let found = found("faulty draw", &[("SPIRULA_SAVE", "unused")]);
+    assert!(found[0].to_string().contains("the draw is not saved"), "{}", found[0]);
     assert_eq!(each(&found, "message"), ["index 3 is out of bounds for `v`, which has 3 elements"]);
     assert_eq!(found[0]["locations"][0]["file"], "case.frag");
     assert!(found[0].to_string().contains("in a draw of the vertices 0..6 and the instances 0..1"), "{}", found[0]);

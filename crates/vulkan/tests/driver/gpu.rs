@@ -170,8 +170,27 @@ impl Program {
     }
 }
 
+fn is_wished(wishes: &str, feature: &str) -> vk::Bool32 {
+    wishes.split_whitespace().any(|it| it == feature).into()
+}
+
+fn keep_wished(group: &mut dyn std::any::Any, wishes: &str) {
+    macro_rules! keep {
+        ($($name:ident: $($feature:ident)*;)*) => {$(
+            if let Some(group) = group.downcast_mut::<vk::$name<'static>>() {
+                $(group.$feature = is_wished(wishes, stringify!($feature));)*
+            }
+        )*};
+    }
+    keep! {
+        PhysicalDeviceImageRobustnessFeatures: robust_image_access;
+        PhysicalDeviceRobustness2FeaturesEXT: robust_buffer_access2 robust_image_access2 null_descriptor;
+        PhysicalDeviceCooperativeMatrixFeaturesKHR: cooperative_matrix_robust_buffer_access;
+    }
+}
+
 impl Gpu {
-    /// Robust access is on only if `wishes` mention it, and the layer is off if they mention misuse.
+    /// A feature that defines accesses out of bounds is on only if `wishes` name it, and the layer is off if they mention misuse.
     pub unsafe fn new(wishes: &str) -> Self {
         let has_layer = has_layer() && !wishes.contains("misuse");
         let direct = ash::StaticFn { get_instance_proc_addr: spirula_vulkan::get_instance_proc_addr };
@@ -195,9 +214,8 @@ impl Gpu {
                 let group = Box::leak(Box::new(vk::$name::default()));
                 instance.get_physical_device_features2(physical, &mut vk::PhysicalDeviceFeatures2::default().push_next(group));
                 features += &format!("{group:?}");
-                if wishes.contains("robust") || !stringify!($name).contains("Robustness") {
-                    all = all.push_next(group);
-                }
+                keep_wished(group, wishes);
+                all = all.push_next(group);
             )*};
         }
         ask! {
@@ -223,7 +241,7 @@ impl Gpu {
         }
         all.features = instance.get_physical_device_features(physical);
         features += &format!("{:?}", all.features);
-        all.features.robust_buffer_access = wishes.contains("robust").into();
+        all.features.robust_buffer_access = is_wished(wishes, "robust_buffer_access");
         let offered = instance.enumerate_device_extension_properties(physical).unwrap();
         let extensions = Vec::from_iter(offered.iter().map(|it| it.extension_name.as_ptr()));
         let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0, 1.0, 0.0, 0.0])];

@@ -85,11 +85,11 @@ fn run(name: &str, folder: &Path, settings: &[(&str, &str)]) -> (Output, Vec<Val
 }
 
 fn check(&(name, covered, _): &Case) -> Result<(), Failed> {
-    let folder = tempfile::tempdir()?;
+    let (folder, is_robust) = (tempfile::tempdir()?, covered.contains("robust") || covered.contains("null"));
     for engine in ["check", "fast"] {
         let (output, mut found) = run(name, folder.path(), &[("SPIRULA_ENGINE", engine)]);
         let is_defined = |it: &Value| it["code"] == "out-of-bounds" && it["severity"] == "warning";
-        found.retain(|it| it["code"] != "no-llvm" && !(covered.contains("robust") && is_defined(it)));
+        found.retain(|it| it["code"] != "no-llvm" && !(is_robust && is_defined(it)));
         if !output.status.success() || !found.is_empty() {
             let (found, said) = (String::from_iter(found.iter().map(|it| format!("{it}\n"))), &output.stderr);
             return Err(format!("on `{engine}`, {}:\n{found}{}", output.status, String::from_utf8_lossy(said)).into());

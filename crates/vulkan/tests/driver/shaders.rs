@@ -42,7 +42,7 @@ pub const CASES: &[Case] = &[
         workgroup_memory,
     ),
     ("variable_pointers", "variable_pointers variable_pointers_storage_buffer maintenance4", variable_pointers),
-    ("cooperative_matrices", "cooperative_matrix cooperative_matrix_robust_buffer_access", cooperative_matrices),
+    ("cooperative_matrices", "cooperative_matrix cooperative_matrix_robust_buffer_access robust_buffer_access", cooperative_matrices),
     ("newer_and_older_extensions", "shader_float_controls2", newer_and_older_extensions),
     ("specialisation_and_caches", "", specialisation_and_caches),
 ];

@@ -8,6 +8,7 @@ use crate::{Case, make};
 pub const CASES: &[Case] = &[
     ("timelines_and_fences", "timeline_semaphore", timelines_and_fences),
     ("binary_semaphores_and_events", "synchronization2", binary_semaphores_and_events),
+    ("a_binary_semaphore_serves_its_waits_in_order", "", waits_in_order),
     ("timestamps", "timestamp_compute_and_graphics timestamp_period host_query_reset", timestamps),
     ("what_the_device_lacks_is_refused", "", refusals),
 ];
@@ -73,6 +74,29 @@ unsafe fn binary_semaphores_and_events(gpu: &Gpu) {
         assert_eq!((gpu.get_event_status(event), out.get::<u32>()[0]), (Ok(true), round));
         gpu.run(|commands| gpu.cmd_reset_event(commands, event, Stages::TRANSFER));
     }
+}
+
+/// The second signal and wait are submitted while the first wait's queue is still busy.
+unsafe fn waits_in_order(gpu: &Gpu) {
+    let [shared, relay] = [(); 2].map(|()| make!(gpu, create_semaphore, destroy_semaphore, Default::default()));
+    let (large, source, out) = (gpu.zeros(8 << 20), gpu.zeros(4), gpu.zeros(4));
+    let submit = |queue, waits: &[vk::Semaphore], commands: &[vk::CommandBuffer], signals: &[vk::Semaphore]| {
+        let info =
+            vk::SubmitInfo::default().wait_semaphores(waits).command_buffers(commands).signal_semaphores(signals);
+        let info = info.wait_dst_stage_mask(&[Stages::ALL_COMMANDS][..waits.len()]);
+        gpu.queue_submit(gpu.get_device_queue(0, queue), &[info], vk::Fence::null()).unwrap();
+    };
+    let busy = gpu.record(None, |commands| gpu.cmd_fill_buffer(commands, large.handle, 0, large.size, 1));
+    let fill = gpu.record(None, |commands| gpu.cmd_fill_buffer(commands, source.handle, 0, 4, 7));
+    let region = [vk::BufferCopy::default().size(4)];
+    let copy = gpu.record(None, |commands| gpu.cmd_copy_buffer(commands, source.handle, out.handle, &region));
+    submit(0, &[], &[], &[shared]);
+    submit(1, &[], &[busy; 4], &[]);
+    submit(1, &[shared], &[], &[relay]);
+    submit(0, &[relay], &[fill], &[shared]);
+    submit(2, &[shared], &[copy], &[]);
+    gpu.device_wait_idle().unwrap();
+    assert_eq!(out.get::<u32>(), [7]);
 }
 
 unsafe fn timestamps(gpu: &Gpu) {

@@ -12,6 +12,14 @@ use spirula_binary::{Diagnostic, Result};
 const PACKAGE: &str = "spirula-vulkan";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// The manifest of a package that only depends on the driver, with the release profile of spirula's own workspace.
+const WRAPPER: &str = r#"package = { name = "driver", edition = "2024" }
+lib.path = "lib.rs"
+workspace = {}
+profile.release = { lto = "thin", package.ash.opt-level = 0 }
+[dependencies]
+"#;
+
 /// What tells the loader of a driver.
 pub fn manifest(library: &Path) -> Result<String> {
     let unnamed =
@@ -78,12 +86,16 @@ fn build(scratch: &Path, is_chatty: bool) -> io::Result<()> {
     // The project in the current folder, with its toolchain and its settings, has no say.
     cargo.current_dir(scratch).env_remove("CARGO_BUILD_TARGET").stdin(Stdio::null()).stdout(Stdio::null());
     cargo.args(["build", "--release", "--package", PACKAGE, "--target-dir", "."]);
-    let sibling = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("vulkan").join("Cargo.toml");
-    if sibling.is_file() {
+    let own = Path::new(env!("CARGO_MANIFEST_DIR"));
+    // A registry's folders are named after their packages.
+    if own.ends_with("crates/cli") {
+        let sibling = own.with_file_name("vulkan").join("Cargo.toml");
+        if !sibling.is_file() {
+            return Err(io::Error::other(format!("its source is no longer at `{}`", sibling.display())));
+        }
         cargo.arg("--locked").arg("--manifest-path").arg(sibling);
     } else {
-        let package = "[package]\nname = \"driver\"\nedition = \"2024\"\n[lib]\npath = \"lib.rs\"\n[workspace]";
-        fs::write(scratch.join("Cargo.toml"), format!("{package}\n[dependencies]\n{PACKAGE} = \"={VERSION}\"\n"))?;
+        fs::write(scratch.join("Cargo.toml"), format!("{WRAPPER}{PACKAGE} = \"={VERSION}\"\n"))?;
         fs::write(scratch.join("lib.rs"), "")?;
     }
     let output = cargo.stderr(if is_chatty { Stdio::inherit() } else { Stdio::piped() }).output();

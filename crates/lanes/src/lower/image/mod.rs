@@ -286,9 +286,16 @@ impl<'m> Lowering<'m> {
             let why = "the image has no such level";
             let defined =
                 level.iter().fold(*word, |word, it| self.undefined_if(word, why, |b| lane!(b, ULe(levels, { it[0] }))));
-            *word = self.b.resize(defined, width);
+            let answer = self.unless_null(image, defined);
+            *word = self.b.resize(answer, width);
         }
         Ok(words)
+    }
+
+    /// The 32-bit answer to a query, or zero for a null descriptor, which is an image with no columns.
+    fn unless_null(&mut self, image: Handle, answer: Value) -> Value {
+        let (columns, zero) = (self.level(image, None).size[0], self.b.word(0));
+        lane!(self.b, Select(Eq(columns, 0), zero, answer))
     }
 
     /// How many layers a view has, or cubes.

@@ -81,7 +81,7 @@ impl Lowering<'_> {
         let [unclamped, lod] = self.level_of_detail(&lookup, gradients, optional)?;
         if action == Action::QueryLod {
             let (level, fraction) = self.levels_at(&lookup, lod);
-            let both = [lane!(self.b, FAdd(level, fraction)), unclamped];
+            let both = [lane!(self.b, FAdd(level, fraction)), unclamped].map(|it| self.unless_null(image, it));
             return Ok(both
                 .iter()
                 .zip(widths)
