@@ -91,7 +91,7 @@ impl Decoder {
         Ok(())
     }
 
-    /// Does so for the commonest instructions: those that are well formed, and hold only ids and plain integers.
+    /// Does so for the commonest instructions: those that are well formed, and have no operand that brings others with it.
     #[inline]
     fn classify_ids(&self, inst: Inst<'_>, kinds: &mut [OperandKind]) -> Option<()> {
         let (words, mut expected, mut at) = (inst.words(), inst.info()?.operands, 1);
@@ -104,6 +104,13 @@ impl Decoder {
                 OperandKind::LiteralExtInstInteger => {
                     expected = self.ext_set(Id::new(words[at - 1])?)?.instruction(word)?.operands;
                 }
+                OperandKind::LiteralString => {
+                    let end = at + Text::read(&words[at..])?.words().len();
+                    kinds[at..end].fill(info.kind);
+                    at = end - 1;
+                }
+                kind if kind.category() == Category::BitEnum && word == 0 => {}
+                kind if kind.category() == Category::ValueEnum && kind.enumerant(word)?.parameters.is_empty() => {}
                 _ => return None,
             }
             kinds[at] = info.kind;

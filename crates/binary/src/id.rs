@@ -86,6 +86,7 @@ impl<T> IdMap<T> {
     pub fn get(&self, id: Id) -> Option<&T> {
         match self.dense.get(id.get() as usize) {
             Some(slot) => slot.as_ref(),
+            None if self.sparse.is_empty() => None,
             None => self.sparse.get(self.strays.find(id))?.as_ref(),
         }
     }

@@ -47,22 +47,30 @@ fn main() -> ExitCode {
         _ = write!(std::io::stdout(), "spirula {}\n{}", env!("CARGO_PKG_VERSION"), engine::describe());
         return ExitCode::SUCCESS;
     }
-    let (mut reporter, command) = match commands::optimise::respell(&arguments).map(Cli::try_parse_from) {
+    let (mut reporter, command) = match commands::plain::parse(&arguments) {
+        Some(command) => (Reporter::new(MessageFormat::Human), Ok(command)),
+        None => parse(&arguments),
+    };
+    if let Err(error) = command.and_then(|command| command.run(&mut reporter)) {
+        reporter.emit(&error);
+    }
+    exit::leave(reporter.exit_code())
+}
+
+#[inline(never)]
+fn parse(arguments: &[OsString]) -> (Reporter, Result<commands::Command, Diagnostic>) {
+    match commands::optimise::respell(arguments).map(Cli::try_parse_from) {
         Ok(Ok(cli)) => (Reporter::new(cli.message_format), Ok(cli.command)),
-        Err(error) if asks_for_json(&arguments) => (Reporter::new(MessageFormat::Json), Err(error)),
+        Err(error) if asks_for_json(arguments) => (Reporter::new(MessageFormat::Json), Err(error)),
         Err(error) => (Reporter::new(MessageFormat::Human), Err(error)),
-        Ok(Err(error)) if error.use_stderr() && asks_for_json(&arguments) => {
+        Ok(Err(error)) if error.use_stderr() && asks_for_json(arguments) => {
             let text = error.to_string();
             let summary = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
             let summary = Vec::from_iter(summary.lines().map(str::trim)).join(" ");
             (Reporter::new(MessageFormat::Json), Err(Diagnostic::usage("usage", summary)))
         }
         Ok(Err(error)) => error.exit(),
-    };
-    if let Err(error) = command.and_then(|command| command.run(&mut reporter)) {
-        reporter.emit(&error);
     }
-    exit::leave(reporter.exit_code())
 }
 
 fn asks_for_verbose_version(arguments: &[OsString]) -> bool {

@@ -110,7 +110,7 @@ pub struct Frame<'m> {
 impl Module {
     /// `inst` as an instruction of an extended set.
     pub fn ext_inst<'m>(&'m self, inst: Inst<'m>) -> Option<ExtInst<'m>> {
-        let [set, opcode, operands @ ..] = Some(inst).filter(|inst| inst.op().is_ext_inst())?.arguments() else {
+        let [_, _, _, set, opcode, operands @ ..] = Some(inst).filter(|inst| inst.op().is_ext_inst())?.words() else {
             return None;
         };
         Some(ExtInst { set: self.ext_set(Id::new(*set)?)?, opcode: *opcode, operands, module: self })

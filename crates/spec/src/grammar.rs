@@ -125,6 +125,17 @@ pub trait Enumerant: Copy {
 }
 
 impl Op {
+    /// How many opcodes the grammar has.
+    #[doc(hidden)]
+    pub const COUNT: usize = CORE.range().end;
+
+    /// Its place among them, for a dense table.
+    #[inline]
+    #[doc(hidden)]
+    pub fn index(self) -> Option<usize> {
+        Some(rows::opcode(self)?.row.into())
+    }
+
     /// What the grammar says of this opcode.
     #[doc(hidden)]
     pub fn info(self) -> Option<&'static InstructionInfo> {

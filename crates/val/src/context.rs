@@ -1,6 +1,6 @@
 //! What rules can ask: [`Context`] about the module, and [`Cx`] about one instruction. Each dereferences to the wider.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt::Display;
 use std::ops::Deref;
 
@@ -33,6 +33,10 @@ pub(crate) struct Context<'m> {
     /// Whether it serves one instruction alone, and so answers no question that takes a pass over the module.
     pub is_local: bool,
     pub lacks: RefCell<crate::Lacks>,
+    /// What [`Cx::no_rule`] sets.
+    pub had_no_rule: Cell<bool>,
+    /// Each function, by its index, with the global variables that it refers to. A pair may come more than once.
+    pub global_uses: OnceCell<Vec<(u32, Id)>>,
     features: Features,
     holders: RefCell<Map<&'static str, IdMap<()>>>,
     roots: OnceCell<IdMap<Id>>,
@@ -64,7 +68,7 @@ impl<'m> Context<'m> {
         let (addressing, memory) = module
             .memory_model()
             .map_or((AddressingModel::Logical, MemoryModel::Simple), |it| (it.addressing_model, it.memory_model));
-        let (features, (lacks, holders, roots, innermost, used_globals, errors)) =
+        let (features, (lacks, had_no_rule, global_uses, holders, roots, innermost, used_globals, errors)) =
             (Features::new(module), Default::default());
         Self {
             module,
@@ -73,6 +77,8 @@ impl<'m> Context<'m> {
             marks,
             is_local,
             lacks,
+            had_no_rule,
+            global_uses,
             addressing,
             memory,
             features,
@@ -230,7 +236,8 @@ impl<'m> Context<'m> {
 
     #[inline]
     pub fn in_function(&self, id: InstId, function: Option<u32>) -> Cx<'_> {
-        Cx { context: self, id, inst: self.inst(id), op: self.module.op(id), function }
+        let inst = self.inst(id);
+        Cx { context: self, id, inst, op: inst.op(), function }
     }
 
     /// Runs a rule about one instruction, keeps its error, and says whether it passed.
@@ -291,6 +298,13 @@ impl<'c> Cx<'c> {
     #[inline]
     pub fn run(&self, rule: impl FnOnce(&Self) -> Result<()>) -> bool {
         rule(self).map_err(|error| self.fail(error)).is_ok()
+    }
+
+    /// A family's answer for an opcode that it has no rule about in this module, whatever the operands.
+    #[inline]
+    pub fn no_rule(&self) -> Result<()> {
+        self.had_no_rule.set(true);
+        Ok(())
     }
 
     /// Keeps an error, with this instruction as its main place.

@@ -95,13 +95,11 @@ impl Context<'_> {
             // A stamp says who last took a variable or a function, so that none has to clear a set.
             let mut stamps = vec![usize::MAX; globals.len()];
             let mut by_function = vec![Vec::new(); self.calls.functions.len()];
-            for (function, &root) in self.calls.functions.iter().enumerate() {
-                for inst in self.subtree(root) {
-                    for index in self.used_ids(inst).filter_map(|(_, id)| indices.get(id)) {
-                        if std::mem::replace(&mut stamps[*index as usize], function) != function {
-                            by_function[function].push(*index as usize);
-                        }
-                    }
+            for &(function, id) in self.global_uses.get().into_iter().flatten() {
+                if let Some(&index) = indices.get(id)
+                    && std::mem::replace(&mut stamps[index as usize], function as usize) != function as usize
+                {
+                    by_function[function as usize].push(index as usize);
                 }
             }
             stamps.fill(usize::MAX);

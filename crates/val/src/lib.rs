@@ -23,6 +23,7 @@ mod features;
 mod globals;
 mod marks;
 mod options;
+mod per_op;
 mod rules;
 mod typed;
 

@@ -8,10 +8,10 @@ use spirula_text::{AssembleOptions, assemble};
 
 use crate::input::Input;
 use crate::locate::in_file;
-use crate::output;
+use crate::output::Output;
 use crate::report::Reporter;
 
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 pub struct Args {
     /// The assembly; `-` is standard input
     #[arg(default_value = "-")]
@@ -31,6 +31,12 @@ pub struct Args {
     target_env: Option<TargetEnv>,
 }
 
+impl Args {
+    pub fn plain(file: PathBuf, output: PathBuf, target_env: Option<TargetEnv>) -> Self {
+        Self { file, output, target_env, preserve_numeric_ids: false }
+    }
+}
+
 pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
     let input = Input::read(&args.file)?;
     let mut options = AssembleOptions::default();
@@ -38,5 +44,5 @@ pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
     options.preserve_numeric_ids = args.preserve_numeric_ids;
     let mut words = assemble(input.text()?, &options).map_err(|error| in_file(error, &input.name))?;
     words.iter_mut().for_each(|word| *word = word.to_le());
-    output::write(&args.output, bytemuck::cast_slice(&words))
+    Output::derived(&args.output, &args.file)?.complete(bytemuck::cast_slice(&words))
 }

@@ -12,7 +12,7 @@ use crate::locate::{Locator, in_file};
 use crate::output::{self, Output};
 use crate::report::Reporter;
 
-#[derive(clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Args {
     /// The module, as a binary or a hex dump; `-` is standard input
     #[arg(default_value = "-")]
@@ -63,6 +63,12 @@ pub struct Args {
     handle_unknown_opcodes: bool,
 }
 
+impl Args {
+    pub fn plain(file: PathBuf, output: PathBuf) -> Self {
+        Self { file, output, ..Self::default() }
+    }
+}
+
 pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
     let input = Input::read(&args.file)?;
     let bytes = input.binary()?;
@@ -89,7 +95,7 @@ pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
             (binary, Some(fault))
         }
     };
-    let mut output = Output::create(&args.output)?;
+    let mut output = Output::derived(&args.output, &args.file)?;
     let outcome =
         disassemble_to(&binary, &options, &mut output).map_err(|error| output::failure(&args.output, error))?;
     let outcome = outcome.map_err(|fault| Locator::new(&input.name, &binary).complete(fault));

@@ -16,6 +16,7 @@ mod from_llvm;
 mod link;
 mod manual;
 pub mod optimise;
+pub mod plain;
 mod reflect;
 mod run;
 mod test;
@@ -42,11 +43,11 @@ macro_rules! commands {
 }
 
 commands! {
-    /// Run a compute shader on the CPU
+    /// Run a shader or an OpenCL kernel on the CPU
     Run => run,
     /// Run AmberScript, VkScript and Talvos command files
     Test => test,
-    /// Step through a compute shader or a script
+    /// Step through a shader, a kernel or a script
     Debug => debug,
     /// Run a Vulkan program on spirula's driver, and check its shaders
     Vulkan => vulkan,

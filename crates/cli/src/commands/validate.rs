@@ -15,7 +15,7 @@ use crate::report::Reporter;
 /// Files that are validated at once, before their errors are written in order.
 const BATCH: usize = 256;
 
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
 pub struct Args {
     /// Modules, as binaries or assembly, or folders to search for .spv files; `-` is standard input
     #[arg(default_value = "-", value_name = "PATH")]
@@ -29,6 +29,12 @@ pub struct Args {
     rules: Rules,
 }
 
+impl Args {
+    pub fn plain(path: PathBuf, target_env: Option<TargetEnv>) -> Self {
+        Self { paths: vec![path], target_env, rules: Rules::default() }
+    }
+}
+
 /// Defines [`Rules`] from rows of a help text and a field of `Options` or `Limits`, which also names the flag.
 macro_rules! rules {
     (
@@ -37,7 +43,7 @@ macro_rules! rules {
         limit { $($limit_help:literal $limit:ident as $limit_flag:literal,)* }
     ) => {
         /// The flags that relax a rule or move a limit.
-        #[derive(clap::Args)]
+        #[derive(Debug, clap::Args)]
         pub struct Rules {
             $(
                 #[arg(long $(= $relax_flag)?, help = $relax_help, help_heading = "Relaxed rules")]
@@ -52,6 +58,12 @@ macro_rules! rules {
                 #[arg(default_value_t = Limits::default().$limit, value_name = "N", help_heading = "Limits")]
                 $limit: u32,
             )*
+        }
+
+        impl Default for Rules {
+            fn default() -> Self {
+                Self { $($relax: false,)* $($heap: None,)* $($limit: Limits::default().$limit,)* }
+            }
         }
 
         impl Rules {

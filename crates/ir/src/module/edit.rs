@@ -274,7 +274,7 @@ impl Module {
     }
 
     #[inline]
-    fn is_annotation(&self, inst: InstId) -> bool {
+    pub(super) fn is_annotation(&self, inst: InstId) -> bool {
         let op = self.op(inst);
         matches!(op, Op::Name | Op::MemberName) || op.class() == Some(Class::Annotation)
     }
@@ -284,7 +284,7 @@ impl Module {
         self.used_ids(inst).skip(skipped).take(taken).map(|(_, id)| id).collect()
     }
 
-    fn register(&mut self, inst: InstId) {
+    pub(super) fn register(&mut self, inst: InstId) {
         let words = self.inst(inst);
         let (op, ty, result) = (words.op(), words.result_type(), words.result());
         let node = &mut self.nodes[inst.index()];

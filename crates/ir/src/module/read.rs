@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use spirula_binary::{Binary, Decoder, HEADER_WORDS, Header, IdMap, Inst, Result, view};
 use spirula_spec::{ExtSet, Op, OperandKind, ShaderDebugInfoOp as Debug, Version};
 
-use super::{InstId, Module, Node, Origin, Place, Position, Section};
+use super::{Def, InstId, Module, Node, Origin, Position, Section};
 
 /// What a marker does to the position.
 #[derive(Clone, Copy)]
@@ -71,17 +71,31 @@ impl Module {
         for inst in binary.instructions() {
             let inst = inst?;
             module.decoder.classify(inst, &mut module.kinds[inst.at() as usize..])?;
-            if let Some((id, first)) = inst.result().and_then(|id| Some((id, module.def_inst(id)?))) {
-                let error = inst.error("id-redefined", format!("{id} is defined twice"));
-                return Err(error.at(first.location().label("first defined here")));
-            }
-            let id = module.add_node(inst.at(), inst.at());
+            let id = module.add_read(inst, cursor.position)?;
             module.place(id, inst, &mut cursor)?;
         }
         match cursor.function {
             Some(function) => Err(module.inst(function).error("layout", "the module ends inside this function")),
             None => Ok(module),
         }
+    }
+
+    /// As `add_node`, but quicker, since no analysis exists yet.
+    #[inline]
+    fn add_read(&mut self, inst: Inst<'_>, position: Position) -> Result<InstId> {
+        let (id, op, result) = (InstId::new(self.nodes.len()), inst.op(), inst.result());
+        self.nodes.push(Node { start: inst.at(), op, result, ..Node::default() });
+        self.origins.push(Origin { at: inst.at(), position });
+        if let Some(result) = result
+            && let Some(first) = self.defs.insert(result, Def { inst: id, op, ty: inst.result_type() })
+        {
+            let error = inst.error("id-redefined", format!("{result} is defined twice"));
+            return Err(error.at(self.inst(first.inst).location().label("first defined here")));
+        }
+        if op == Op::Function || self.is_annotation(id) {
+            self.register(id);
+        }
+        Ok(id)
     }
 
     fn marker(&self, inst: Inst<'_>) -> Option<Marker> {
@@ -112,9 +126,9 @@ impl Module {
                 Marker::Scope => cursor.position.scope = Some(id),
                 Marker::NoScope => cursor.position.scope = None,
             }
+            self.origins[id.index()].position = Position::default();
             return Ok(());
         }
-        self.origins[id.index()].position = cursor.position;
         let misplaced = |why: &str| Err(inst.error("layout", format!("{op} {why}")));
         let parent = match (op, cursor.function, cursor.block) {
             (Op::Function, Some(_), _) => return misplaced("comes before the end of the previous function"),
@@ -152,7 +166,13 @@ impl Module {
         if op.is_terminator() {
             (cursor.block, cursor.position) = (None, Position::default());
         }
-        self.link(id, Place::End(parent));
+        let previous = self.nodes[parent.index()].last.replace(id);
+        match previous {
+            Some(previous) => self.nodes[previous.index()].next = Some(id),
+            None => self.nodes[parent.index()].first = Some(id),
+        }
+        let node = &mut self.nodes[id.index()];
+        (node.parent, node.previous) = (Some(parent), previous);
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! They are a few small types rather than chains of adapters, which would be compiled anew for each use.
 
-use spirula_binary::Id;
+use spirula_binary::{Id, Inst};
 use spirula_spec::{Class, Op, OperandKind};
 
 use super::{InstId, Module, Section};
@@ -82,6 +82,16 @@ impl Module {
     /// Every instruction, markers included, in the order of their making: for a module as read, the file's order.
     pub fn all_insts(&self) -> impl DoubleEndedIterator<Item = InstId> {
         (Section::COUNT..self.nodes.len()).map(InstId::new).filter(|&inst| !self.is_removed(inst))
+    }
+
+    /// As [`Module::all_insts`], with each one's words.
+    #[inline]
+    pub fn all_with_words(&self) -> impl Iterator<Item = (InstId, Inst<'_>)> {
+        let nodes = self.nodes.iter().zip(&self.origins).enumerate().skip(Section::COUNT);
+        nodes.filter(|(_, (node, _))| !node.removed).map(|(index, (node, origin))| {
+            let words = &self.words[node.start as usize..];
+            (InstId::new(index), Inst::new(&words[..(words[0] >> 16) as usize], origin.at))
+        })
     }
 
     /// What a block or a function holds directly.

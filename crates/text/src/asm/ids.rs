@@ -1,10 +1,10 @@
 //! Gives each `%name` a number, in the order of first mention.
 
-use rustc_hash::FxHashMap;
 use spirula_binary::lean::Set;
 use spirula_binary::{Id, IdMap};
 
 use super::lexer::Lexer;
+use super::words::{Words, padded};
 use crate::number;
 
 #[derive(Default)]
@@ -12,7 +12,7 @@ pub(super) struct Ids<'t> {
     /// Names that are plain decimal numbers, as most are; they need no hashing.
     numerals: IdMap<Id>,
     /// Every other name.
-    words: FxHashMap<&'t [u8], u32>,
+    words: Words<'t>,
     /// The numbers that names keep for themselves.
     kept: Option<Set<u32>>,
     last: u32,
@@ -32,21 +32,17 @@ impl<'t> Ids<'t> {
     /// The number for the name in the first `len` bytes of `text`, which has no `%`, unless it is not fit to be a name.
     #[inline(always)]
     pub fn number(&mut self, text: &'t [u8], len: usize) -> Option<u32> {
-        let (name, numeral) = (&text[..len], numeral(text, len));
+        let numeral = numeral(text, len);
         let known = match numeral {
             Some(numeral) => self.numerals.get(numeral).map(|id| id.get()),
-            None => self.word(name),
+            None => self.words.get(text, len),
         };
-        known.or_else(|| self.add(name, numeral))
+        known.or_else(|| self.add(text, len, numeral))
     }
 
     #[inline(never)]
-    fn word(&self, name: &[u8]) -> Option<u32> {
-        self.words.get(name).copied()
-    }
-
-    #[inline(never)]
-    fn add(&mut self, name: &'t [u8], numeral: Option<Id>) -> Option<u32> {
+    fn add(&mut self, text: &'t [u8], len: usize, numeral: Option<Id>) -> Option<u32> {
+        let name = &text[..len];
         let is_word = || !name.is_empty() && name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
         if numeral.is_none() && !is_word() {
             return None;
@@ -55,7 +51,7 @@ impl<'t> Ids<'t> {
         self.largest = self.largest.max(id);
         match numeral {
             Some(numeral) => _ = self.numerals.insert(numeral, Id::new(id)?),
-            None => _ = self.words.insert(name, id),
+            None => self.words.insert(text, len, id),
         }
         Some(id)
     }
@@ -94,11 +90,6 @@ fn numeral(text: &[u8], len: usize) -> Option<Id> {
     let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
     Id::new((fours as u32) * 10_000 + (fours >> 32) as u32)
-}
-
-#[cold]
-fn padded(text: &[u8]) -> [u8; 8] {
-    std::array::from_fn(|index| text.get(index).copied().unwrap_or(0))
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ mod lexer;
 mod map;
 mod operand;
 mod suggest;
+mod words;
 
 use std::ops::Range;
 
@@ -23,6 +24,7 @@ use ids::Ids;
 use lexer::{Lexer, Token};
 pub use map::SourceMap;
 use suggest::nearest;
+use words::Words;
 
 /// The choices of [`assemble`].
 #[derive(Clone, Debug, Default)]
@@ -54,7 +56,7 @@ struct Assembler<'t> {
     map: Option<&'t mut SourceMap>,
     ids: Ids<'t>,
     /// The names that were looked up so far. The version is known to have these opcodes.
-    opcodes: FxHashMap<&'t [u8], &'static InstructionInfo>,
+    opcodes: Words<'t>,
     enumerants: FxHashMap<(OperandKind, &'t [u8]), u32>,
     extended: FxHashMap<(ExtSet, &'t [u8]), &'static InstructionInfo>,
     /// Every type; a scalar one with how its literals are read.
@@ -84,7 +86,7 @@ impl<'t> Assembler<'t> {
             lexer,
             words,
             map,
-            opcodes: FxHashMap::default(),
+            opcodes: Words::default(),
             enumerants: FxHashMap::default(),
             extended: FxHashMap::default(),
             types: IdMap::default(),
@@ -151,7 +153,8 @@ impl<'t> Assembler<'t> {
     }
 
     fn opcode(&mut self, token: Token<'t>) -> Result<&'static InstructionInfo> {
-        if let Some(info) = self.opcodes.get(token.text) {
+        let (text, len) = (&self.text[token.start..], token.text.len());
+        if let Some(info) = self.opcodes.get(text, len).and_then(|opcode| Op(opcode as u16).info()) {
             return Ok(info);
         }
         let Some(info) = Op::from_name(token.name()).and_then(Op::info) else {
@@ -166,7 +169,7 @@ impl<'t> Assembler<'t> {
             let message = format!("{} needs SPIR-V {since}, but the target is {}", info.name, self.version);
             return Err(self.error(token.span(), message).help(format!("pass `--target-env spv{since}`")));
         }
-        self.opcodes.insert(token.text, info);
+        self.opcodes.insert(text, len, info.opcode);
         Ok(info)
     }
 

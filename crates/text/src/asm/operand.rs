@@ -65,11 +65,11 @@ impl<'t> Assembler<'t> {
 
     #[inline(always)]
     pub(super) fn id(&mut self, token: Token<'t>, operand: &str) -> Result<()> {
-        let Some(word) =
-            token.text.strip_prefix(b"%").and_then(|name| self.ids.number(&self.text[token.start + 1..], name.len()))
-        else {
-            return Err(self.bad_id(token, operand));
+        let word = match token.text {
+            [b'%', name @ ..] => self.ids.number(&self.text[token.start + 1..], name.len()),
+            _ => None,
         };
+        let Some(word) = word else { return Err(self.bad_id(token, operand)) };
         if let (Some(map), Some(id)) = (&mut self.map, Id::new(word)) {
             map.names.entry(id).or_insert(token.start + 1..token.span().end);
         }

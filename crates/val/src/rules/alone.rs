@@ -14,10 +14,10 @@ pub fn check_instruction(module: &spirula_ir::Module, inst: InstId) -> Result<()
     let (options, function) = (Options::default(), module.function_of(inst));
     let context = Context::local(module, &options, function);
     context.in_function(inst, function.map(|_| 0)).run(|cx| {
-        ids::check(cx, &IdMap::default())?;
+        ids::Ids::default().check(cx, &IdMap::default())?;
         types::Types::default().check(cx)?;
-        signature::Passed::default().check(cx)?;
-        instruction_rules(cx);
+        signature::check(cx)?;
+        instruction_rules(cx, &mut 0);
         Ok(())
     });
     context.into_errors().into_iter().next().map_or(Ok(()), Err)

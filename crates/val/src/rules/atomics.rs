@@ -2,7 +2,6 @@
 
 use super::prelude::*;
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::ControlBarrier if !cx.since(3) => cx.only_in(
@@ -10,7 +9,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             "before SPIR-V 1.3, a barrier",
         ),
         op if op.class() == Some(Class::Atomic) => atomic(cx),
-        _ => Ok(()),
+        _ => cx.no_rule(),
     }
 }
 

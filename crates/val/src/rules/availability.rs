@@ -41,13 +41,14 @@ const STORAGE_16: &[Capability] = list!(Capability:
 
 /// What has been checked and found missing, so that each lack is reported at its first use alone.
 pub(super) struct Missing {
-    opcodes: Vec<Seen>,
+    opcodes: PerOp<Seen>,
     enumerants: Set<(OperandKind, u32)>,
     needs: Set<String>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Seen {
+    #[default]
     Not,
     Plain,
     WithEnumerants,
@@ -55,16 +56,16 @@ enum Seen {
 
 impl Missing {
     pub fn new() -> Self {
-        let limit = Op::all().next_back().map_or(0, |last| usize::from(last.0) + 1);
-        Self { opcodes: vec![Seen::Not; limit], enumerants: Set::default(), needs: Set::default() }
+        Self { opcodes: PerOp::new(), enumerants: Set::default(), needs: Set::default() }
     }
 
     #[inline]
     pub fn check(&mut self, cx: &Cx<'_>) -> Result<()> {
-        let Some(info) = cx.inst.info() else { return Ok(()) };
-        let seen = &mut self.opcodes[usize::from(cx.op.0)];
+        let seen = self.opcodes.of(cx.op);
         if *seen != Seen::Plain {
-            if *seen == Seen::Not {
+            if *seen == Seen::Not
+                && let Some(info) = cx.inst.info()
+            {
                 let is_named = |it: &OperandInfo| is!(it.kind.category(), Category: ValueEnum | BitEnum);
                 *seen = if info.operands.iter().any(is_named) || cx.op.is_ext_inst() {
                     Seen::WithEnumerants
@@ -148,7 +149,6 @@ impl Missing {
     }
 }
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::Capability => capability(cx, cx.view::<view::Capability>().capability),
@@ -158,7 +158,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             ensure!(cx.since(minor), "version", "{name} needs SPIR-V 1.{minor}, but the module is {}", cx.version());
             Ok(())
         }
-        _ => Ok(()),
+        _ => cx.no_rule(),
     }
 }
 

@@ -7,7 +7,6 @@ use super::types::SCALAR;
 
 const MAX_INDEXES: usize = 255;
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::CompositeConstruct if cx.result_type().is(SCALAR.vector()) => vector(cx),
@@ -30,7 +29,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             Ok(())
         }
         Op::Select => select(cx, cx.view()),
-        _ => Ok(()),
+        _ => cx.no_rule(),
     }
 }
 

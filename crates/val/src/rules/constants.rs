@@ -3,7 +3,6 @@
 use super::composites;
 use super::prelude::*;
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::Constant | Op::SpecConstant => literal(cx, cx.result_type(), cx.inst.arguments()),
@@ -11,7 +10,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::SpecConstantComposite | Op::SpecConstantCompositeReplicateEXT => composite(cx, true),
         Op::ConstantNull => null(cx),
         Op::SpecConstantOp => operation(cx, cx.view::<view::SpecConstantOp>().opcode),
-        _ => Ok(()),
+        _ => cx.no_rule(),
     }
 }
 

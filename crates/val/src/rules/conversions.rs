@@ -5,7 +5,6 @@ use super::prelude::*;
 const CONCRETE: Pattern<'_> =
     Pattern::Pointer(list!(StorageClass: Workgroup CrossWorkgroup Function CodeSectionINTEL), &ANY);
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::ConvertFToU | Op::ConvertFToS | Op::ConvertSToF | Op::ConvertUToF => numeric(cx),
@@ -27,7 +26,8 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             input(cx).must_be(INT32.or_vector()).vuid("RuntimeSpirv-None-10824").amend(wider).map(drop)
         }
         Op::FMul if cx.result_type().op() == Op::TypeCooperativeMatrixNV => Err(cx.result_type().mismatch(FLOATS)),
-        _ => Ok(()),
+        Op::FMul => Ok(()),
+        _ => cx.no_rule(),
     }
 }
 

@@ -31,7 +31,6 @@ fn agree(cx: &Cx<'_>, what: &str, values: &[Option<u32>]) -> Result<()> {
     }
 }
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixStoreKHR => matrix_memory(cx),
@@ -52,7 +51,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::CompositeConstructCoopMatQCOM => packed(cx, cx.result_type(), first(cx)),
         Op::CompositeExtractCoopMatQCOM => packed(cx, first(cx), cx.result_type()),
         Op::BitCastArrayQCOM | Op::ExtractSubArrayQCOM => array_cast(cx),
-        _ => Ok(()),
+        _ => cx.no_rule(),
     }
 }
 

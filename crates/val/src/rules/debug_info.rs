@@ -3,6 +3,8 @@
 //! The two sets number their instructions alike, and where one has a literal the other has a constant, so one table
 //! gives the operands of both.
 
+use std::io::BufRead;
+
 use spirula_ir::ExtInst;
 
 use super::extended::{is_number, version_of};
@@ -103,23 +105,23 @@ fn operands_of(op: Debug, opencl: bool) -> (&'static [Wanted], usize) {
 
 impl Wanted {
     fn fits(self, cx: &Cx<'_>, set: ExtSet, id: Id) -> bool {
-        let Some(def) = cx.def_inst(id) else { return false };
-        let (op, ty) = (def.op(), cx.type_of(id));
-        let debug = || cx.ext_inst(def).filter(|ext| ext.set == set).map(|ext| Debug(ext.opcode));
+        let (op, ty) = (cx.op_of(id), || cx.type_of(id));
+        let extended = || cx.ext_inst(cx.def_inst(id)?);
+        let debug = || extended().filter(|ext| ext.set == set).map(|ext| Debug(ext.opcode));
         let is = |wanted: &[Debug]| debug().is_some_and(|op| wanted.contains(&op));
         let variable = || is(&[Debug::DebugGlobalVariable, Debug::DebugLocalVariable]);
         match self {
             Anything => true,
             Text => op == Op::String,
             Number => is_number(cx, id),
-            Count => op.is_constant() && ty.is(UINT32),
+            Count => op.is_constant() && ty().is(UINT32),
             Constant => op == Op::Constant,
-            Length if variable() => cx.ext_inst(def).and_then(|it| it.follow("Type")).is_some_and(is_unsigned),
+            Length if variable() => extended().and_then(|it| it.follow("Type")).is_some_and(is_unsigned),
             Length if set == ExtSet::OpenClDebugInfo => {
-                op == Op::Constant && ty.is(INT.bits(32 | 64)) && cx.constant_bits(id) != Some(0)
+                op == Op::Constant && ty().is(INT.bits(32 | 64)) && cx.constant_bits(id) != Some(0)
             }
-            Length => op.is_constant() && ty.is(INT.bits(32 | 64)),
-            Index => ty.is(INT) || variable(),
+            Length => op.is_constant() && ty().is(INT.bits(32 | 64)),
+            Index => ty().is(INT) || variable(),
             AnyType => debug().is_some_and(|op| {
                 (Debug::DebugTypeBasic.0..=Debug::DebugTypeTemplateTemplateParameter.0).contains(&op.0)
                     || (Debug::DebugTypeMatrix.0..=Debug::DebugTypeCooperativeMatrixKHR.0).contains(&op.0)
@@ -252,10 +254,14 @@ impl Sources {
             let Some((source, text)) = current.zip(text).filter(|(_, text)| !text.is_empty()) else { continue };
             // A column may be the one after a line's last character.
             let lines = sources.get_or_insert_with(source, || vec![1]);
-            let mut carried = lines.pop().unwrap_or(1);
-            lines.extend(
-                text.split(|&byte| byte == b'\n').map(|line| line.len() as u32 + std::mem::replace(&mut carried, 1)),
-            );
+            let (mut columns, mut rest) = (lines.pop().unwrap_or(1), &text[..]);
+            while let Ok(len @ 1..) = rest.skip_until(b'\n') {
+                columns += len as u32;
+                if text[text.len() - rest.len() - 1] == b'\n' {
+                    lines.push(std::mem::replace(&mut columns, 1) - 1);
+                }
+            }
+            lines.push(columns);
         }
         Self(sources)
     }

@@ -112,7 +112,6 @@ const VULKAN_CLASSES: &[(&[D], &[StorageClass], &str)] = {
 pub(super) const INTERPOLATIONS: &[D] = &[D::Flat, D::NoPerspective, D::Sample, D::Centroid];
 
 /// The form of an annotation instruction.
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     let is_group = |id: Id| cx.op_of(id) == Op::DecorationGroup;
     match cx.op {
@@ -145,7 +144,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             ensure!(is_group(group), "decoration-group", "{group} is not a decoration group");
             targets.try_for_each(|(target, member)| member_exists(cx, target, member))
         }
-        _ => Ok(()),
+        _ => cx.no_rule(),
     }
 }
 

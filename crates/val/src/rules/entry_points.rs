@@ -120,10 +120,9 @@ pub(super) fn module(context: &Context<'_>) {
 }
 
 /// What the client API asks of `OpMemoryModel`.
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     if cx.op != Op::MemoryModel {
-        return Ok(());
+        return cx.no_rule();
     }
     let view::MemoryModel { addressing_model: addressing, memory_model: memory } = cx.view();
     let physical = is!(addressing, AddressingModel: Physical32 | Physical64);

@@ -5,10 +5,11 @@ use spirula_ir::ExtInst;
 use super::groups::must_be_size;
 use super::prelude::*;
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     if cx.op == Op::ExtInstImport {
         return import(cx, cx.view());
+    } else if !cx.op.is_ext_inst() {
+        return cx.no_rule();
     }
     let Some(ext) = cx.ext_inst(cx.inst) else { return Ok(()) };
     match ext.set {
@@ -139,5 +140,6 @@ fn reflection(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
 
 /// Whether `id` is how a non-semantic set gives a number.
 pub(super) fn is_number(cx: &Cx<'_>, id: Id) -> bool {
-    cx.op_of(id) == Op::Constant && cx.type_of(id).is(UINT32)
+    let is_uint32 = |ty: TypeId| matches!(cx.ty(ty), Type::Int { bits: 32, signed: false });
+    cx.op_of(id) == Op::Constant && cx.module.type_of(id).is_some_and(is_uint32)
 }

@@ -4,7 +4,6 @@ use super::prelude::*;
 
 type C = Capability;
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::SDot | Op::UDot | Op::SUDot | Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat => integer_dot(cx),
@@ -26,7 +25,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             ensure!(!volatile, "memory-operand", "{} cannot be Volatile", cx.op);
             Ok(())
         }
-        _ => Ok(()),
+        _ => cx.no_rule(),
     }
 }
 

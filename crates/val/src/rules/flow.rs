@@ -5,7 +5,6 @@ use spirula_ir::{Cfg, Dominators};
 use super::prelude::*;
 use super::{constants, structure};
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::BranchConditional => conditional(cx, cx.view()),
@@ -25,7 +24,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             let has_size = cx.inst.arguments()[1] != 0;
             if has_size { cx.needs(&[Capability::Addresses], "a lifetime with a size") } else { Ok(()) }
         }
-        _ => Ok(()),
+        _ => cx.no_rule(),
     }
 }
 
@@ -65,8 +64,8 @@ fn loop_merge(cx: &Cx<'_>, it: view::LoopMerge<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The rules about one whole function, whose ids are all sound.
-pub(super) fn function(context: &Context<'_>, index: u32) {
+/// The rules about one whole function, whose ids are all sound. `crossing` is [the module's](super::ids::Ids::crossing).
+pub(super) fn function(context: &Context<'_>, index: u32, crossing: &[InstId]) {
     let function = context.calls.functions[index as usize];
     let cfg = Cfg::new(context, function);
     let blocks = cfg.blocks();
@@ -82,14 +81,14 @@ pub(super) fn function(context: &Context<'_>, index: u32) {
         });
         return;
     }
-    dominance(context, &cfg, index);
+    dominance(context, &cfg, index, &crossing[crossing.partition_point(|&inst| inst < function)..]);
     if let Err(error) = structure::check(context, &cfg, index) {
         context.report(error);
     }
 }
 
 /// A block comes after its dominator, and a definition dominates its uses. The tree is not kept, to save memory.
-fn dominance(context: &Context<'_>, cfg: &Cfg, index: u32) {
+fn dominance(context: &Context<'_>, cfg: &Cfg, index: u32, mut crossing: &[InstId]) {
     let (blocks, dominators) = (cfg.blocks(), Dominators::new(cfg.forward(), 0));
     let (entry, second) = (blocks[0], *blocks.get(1).unwrap_or(&blocks[0]));
     let label = |block: u32| structure::label(context, cfg, block);
@@ -116,10 +115,12 @@ fn dominance(context: &Context<'_>, cfg: &Cfg, index: u32) {
             Err(error!("dominance", "{id} is not defined on every path to {}", label(user))
                 .related(cx.module.inst(def), "its definition"))
         };
-        for inst in context.children(block) {
+        let end = context.terminator(block).unwrap_or(block);
+        while let Some((&inst, rest)) = crossing.split_first().filter(|(inst, _)| **inst <= end) {
+            crossing = rest;
             context.in_function(inst, Some(index)).run(|cx| match cx.op {
+                _ if cx.parent(inst) != Some(block) => Ok(()),
                 Op::Phi => phi(cx, cfg, here, &dominates),
-                Op::ExtInstWithForwardRefsKHR => Ok(()),
                 _ => {
                     // The first block dominates all, and has the variables.
                     let is_elsewhere = |id: &Id| cx.def(*id).is_some_and(|def| second <= def && def < block);

@@ -5,7 +5,6 @@ use spirula_ir::Decorated;
 use super::composites::logically_match;
 use super::prelude::*;
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::Function => function(cx, cx.view()),
@@ -32,7 +31,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
                 !entry.modes.iter().any(|it| locks.contains(&it.0))
             })
         }
-        _ => Ok(()),
+        _ => cx.no_rule(),
     }
 }
 

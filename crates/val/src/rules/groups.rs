@@ -2,7 +2,6 @@
 
 use super::prelude::*;
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::GroupNonUniformBroadcast | Op::GroupNonUniformQuadBroadcast if !cx.since(5) => {
@@ -33,7 +32,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::WritePipe | Op::ReservedWritePipe | Op::ReserveWritePipePackets | Op::CommitWritePipe => pipe(cx, WRITE),
         Op::GroupReserveWritePipePackets | Op::GroupCommitWritePipe => pipe(cx, WRITE),
         Op::GetNumPipePackets | Op::GetMaxPipePackets => pipe(cx, &[READ[0], WRITE[0]]),
-        _ => Ok(()),
+        _ => cx.no_rule(),
     }
 }
 

@@ -7,7 +7,6 @@ pub(super) fn is_descriptor(op: Op) -> bool {
     is!(op, Op: TypeSampler | TypeImage | TypeSampledImage | TypeBufferEXT | TypeAccelerationStructureKHR | TypeTensorARM)
 }
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::TypeBufferEXT => {
@@ -34,7 +33,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             });
             if unbound { from_heap(cx, pointer, heap).vuid(vuid) } else { Ok(()) }
         }
-        _ => Ok(()),
+        _ => cx.no_rule(),
     }
 }
 

@@ -4,36 +4,80 @@
 
 use super::prelude::*;
 
-pub(super) fn check(cx: &Cx<'_>, forward_pointers: &IdMap<()>) -> Result<()> {
-    let bound = cx.header().bound;
-    if let Some(id) = cx.inst.result() {
-        ensure!(id.get() < bound, "id-bound", "{id} is not below the header's bound of {bound}");
-    }
-    // In the usual case an operand is an earlier global or value of this function, and is what it should be.
-    let first_function = cx.calls.functions.first().map_or(cx.id, |&first| first.min(cx.id));
-    let own_function = cx.function.map_or(cx.id, |function| cx.calls.functions[function as usize]);
-    let has_labels = is!(cx.op, Op: Branch | BranchConditional | Switch | SelectionMerge | LoopMerge | Phi);
-    let is_description = describes(cx);
-    let is_non_semantic = is_description && set_of(cx).is_some_and(ExtSet::is_non_semantic);
-    let mut looks_ahead = false;
-    for (word, id) in cx.used_ids(cx.id) {
-        let Some(def) = cx.def(id) else { bail!("id-undefined", "{id} is used but never defined") };
-        let defining = cx.op_of(id);
-        let is_apt = match word {
-            1 if cx.op.has_result_type() => defining.is_type() && defining != Op::TypeFunction,
-            _ if defining.is_ext_inst() => is_non_semantic,
-            _ => is_description || !has_labels && defining.has_result_type() && defining != Op::Function,
-        };
-        if !(is_apt && (def < first_function || own_function < def && def < cx.id)) {
-            operand(cx, word, id, def, forward_pointers)?;
-            looks_ahead |= def >= cx.id;
+/// This is the one pass over every operand, so it also notes those that later rules are about.
+#[derive(Default)]
+pub(super) struct Ids {
+    /// The phis, and the instructions that use a value from another block than their own and the first. They ascend.
+    pub crossing: Vec<InstId>,
+    /// For [`Context::global_uses`].
+    pub global_uses: Vec<(u32, Id)>,
+    /// The present function's second block and its present one, once it has them.
+    second_block: Option<InstId>,
+    block: Option<InstId>,
+}
+
+impl Ids {
+    pub fn check(&mut self, cx: &Cx<'_>, forward_pointers: &IdMap<()>) -> Result<()> {
+        let (module, bound) = (cx.module, cx.header().bound);
+        match cx.op {
+            Op::Function => (self.second_block, self.block) = (None, None),
+            Op::Label => self.second_block = self.block.replace(cx.id).and(self.second_block.or(Some(cx.id))),
+            _ => {}
         }
+        if let Some(id) = module.result(cx.id) {
+            ensure!(id.get() < bound, "id-bound", "{id} is not below the header's bound of {bound}");
+        }
+        // In the usual case an operand is an earlier global or value of this function, and is what it should be.
+        let first_function = cx.calls.functions.first().map_or(cx.id, |&first| first.min(cx.id));
+        let own_function = cx.function.map_or(cx.id, |function| cx.calls.functions[function as usize]);
+        let other_blocks = self.second_block.zip(self.block).map_or(cx.id..cx.id, |(second, own)| second..own);
+        let (has_type, has_labels) = (cx.op.has_result_type(), has_labels(cx.op));
+        let is_description = (cx.function.is_none() || cx.op.is_ext_inst() || cx.op == Op::Line) && describes(cx);
+        let is_non_semantic = is_description && set_of(cx).is_some_and(ExtSet::is_non_semantic);
+        let (mut looks_ahead, mut crosses) = (false, cx.op == Op::Phi);
+        for (word, id) in module.used_ids(cx.id) {
+            let Some(def) = module.def(id) else { bail!("id-undefined", "{id} is used but never defined") };
+            let (defining, is_value) = (module.op_of(id), module.type_of(id).is_some());
+            let is_seen = def < first_function || own_function < def && def < cx.id;
+            let is_usual = match word {
+                1 if has_type => is_seen && defining.is_type() && defining != Op::TypeFunction,
+                _ if has_labels && wants_label(cx.op, word) => {
+                    defining == Op::Label && module.parent(def) == Some(own_function)
+                }
+                _ if defining.is_ext_inst() => is_seen && is_non_semantic,
+                _ => is_seen && (is_description || is_value && defining != Op::Function),
+            };
+            if !is_usual {
+                operand(cx, word, id, def, forward_pointers)?;
+                looks_ahead |= def >= cx.id;
+            }
+            crosses |= other_blocks.contains(&def);
+            if def < first_function && is!(defining, Op: Variable | UntypedVariableKHR) {
+                self.global_uses.extend(cx.function.map(|function| (function, id)));
+            }
+        }
+        if cx.op == Op::ExtInstWithForwardRefsKHR {
+            ensure!(is_non_semantic, "id-order", "{} needs a non-semantic set", cx.op);
+            ensure!(looks_ahead, "id-order", "{} must refer to an id that is defined later", cx.op);
+        } else if crosses {
+            self.crossing.push(cx.id);
+        }
+        Ok(())
     }
-    if cx.op == Op::ExtInstWithForwardRefsKHR {
-        ensure!(set_of(cx).is_some_and(ExtSet::is_non_semantic), "id-order", "{} needs a non-semantic set", cx.op);
-        ensure!(looks_ahead, "id-order", "{} must refer to an id that is defined later", cx.op);
+}
+
+#[inline]
+fn has_labels(op: Op) -> bool {
+    is!(op, Op: Branch | BranchConditional | Switch | SelectionMerge | LoopMerge | Phi)
+}
+
+#[inline]
+fn wants_label(op: Op, word: usize) -> bool {
+    match op {
+        Op::BranchConditional | Op::Switch => word > 1,
+        Op::Phi => word > 2 && word.is_multiple_of(2),
+        op => has_labels(op),
     }
-    Ok(())
 }
 
 #[inline(never)]
@@ -94,15 +138,9 @@ fn may_look_ahead(cx: &Cx<'_>, word: usize, defining: Op) -> bool {
 #[inline]
 fn wrong_kind(cx: &Cx<'_>, word: usize, def: InstId, is_result_type: bool) -> Option<&'static str> {
     let defining = cx.module.op(def);
-    let wants_label = match cx.op {
-        Op::Branch | Op::SelectionMerge | Op::LoopMerge => true,
-        Op::BranchConditional | Op::Switch => word > 1,
-        Op::Phi => word > 2 && word.is_multiple_of(2),
-        _ => false,
-    };
     let named = |part: &str| cx.named_ids().any(|it| it.0 == word && it.1.to_ascii_lowercase().contains(part));
     let fault = match defining {
-        _ if wants_label => return (defining != Op::Label).then_some("must be a label"),
+        _ if wants_label(cx.op, word) => return (defining != Op::Label).then_some("must be a label"),
         Op::Function if cx.op == Op::FunctionCall && word == 3 => return None,
         Op::Function if cx.op != Op::FunctionCall && (describes(cx) || named("func") || named("invoke")) => {
             return None;

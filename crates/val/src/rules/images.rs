@@ -9,7 +9,6 @@ type M = ExecutionModel;
 /// The dimensionalities that have levels of detail.
 pub(super) const MIPMAPPED: &[Dim] = &[Dim::_1D, Dim::_2D, Dim::_3D, Dim::Cube];
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::TypeImage => image_type(cx, &cx.view()),
@@ -30,7 +29,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::ImageBlockMatchSSDQCOM | Op::ImageBlockMatchSADQCOM => marked(cx, &BLOCK_MATCH[..2]),
         Op::ImageBlockMatchGatherSSDQCOM | Op::ImageBlockMatchGatherSADQCOM => marked(cx, &BLOCK_MATCH[..2]),
         Op::ImageBlockMatchWindowSSDQCOM | Op::ImageBlockMatchWindowSADQCOM => marked(cx, BLOCK_MATCH),
-        op => Access::of(op).map_or(Ok(()), |access| texel_access(cx, access)),
+        op => Access::of(op).map_or_else(|| cx.no_rule(), |access| texel_access(cx, access)),
     }
 }
 

@@ -17,6 +17,8 @@ pub(super) struct Layout {
     has_definition: bool,
     in_graph: bool,
     past_functions: bool,
+    /// The opcodes that are known to stand anywhere in a block after its variables and phis.
+    is_ordinary: PerOp<bool>,
 }
 
 impl Layout {
@@ -30,11 +32,21 @@ impl Layout {
             has_definition: false,
             in_graph: false,
             past_functions: false,
+            is_ordinary: PerOp::new(),
         }
     }
 
+    #[inline]
     pub fn check(&mut self, cx: &Cx<'_>) -> Result<()> {
         let previous = std::mem::replace(&mut self.previous, cx.op);
+        if *self.is_ordinary.of(cx.op) && cx.function.is_some() && !is!(previous, Op: LoopMerge | SelectionMerge) {
+            self.leading = None;
+            return Ok(());
+        }
+        self.check_after(cx, previous)
+    }
+
+    fn check_after(&mut self, cx: &Cx<'_>, previous: Op) -> Result<()> {
         if cx.op == Op::SourceContinued {
             ensure!(is!(previous, Op: Source | SourceContinued), "layout", "{} must follow OpSource", cx.op);
         }
@@ -114,6 +126,7 @@ impl Layout {
                 if !(cx.is_marker(cx.id) || set.is_some_and(|set| set.is_debug_info() && !set.is_non_semantic())) {
                     self.leading = None;
                 }
+                *self.is_ordinary.of(cx.op) = !cx.op.is_ext_inst();
             }
         }
         Ok(())
@@ -179,7 +192,6 @@ pub(super) fn header(context: &Context<'_>) -> bool {
 }
 
 /// The instructions of the first sections.
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::Line => {
@@ -196,7 +208,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             let bits = cx.view::<view::SamplerImageAddressingModeNV>().bit_width;
             ensure!(matches!(bits, 32 | 64), "memory-model", "the width of a handle must be 32 or 64, but is {bits}");
         }
-        _ => {}
+        _ => return cx.no_rule(),
     }
     Ok(())
 }

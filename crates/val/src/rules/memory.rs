@@ -4,7 +4,6 @@ use super::composites::{logically_match, part};
 use super::prelude::*;
 use super::variables::stores_narrow;
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::Load => load(cx, cx.view())?,
@@ -25,7 +24,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         op if Chain::is(op) => return Chain::of(cx.inst).map_or(Ok(()), |chain| access_chain(cx, chain)),
         op if is!(op.class().unwrap_or(Class::Exclude), Class: Memory | Group | Reserved)
             && has_memory_operands(op) => {}
-        _ => return Ok(()),
+        _ => return cx.no_rule(),
     }
     accesses(cx)
 }

@@ -49,28 +49,47 @@ mod prelude {
 
     pub(crate) use crate::chain::Chain;
     pub(crate) use crate::context::{Context, Cx};
+    pub(crate) use crate::per_op::PerOp;
     pub(crate) use crate::report::Amend;
     pub(crate) use crate::typed::Typed;
 }
 
+/// A family's rules about one instruction, and whether they need the rest of the module.
+type Family = (fn(&Cx<'_>) -> Result<()>, bool);
+
+const FAMILIES: [Family; 23] = {
+    macro_rules! families {
+        ($($family:ident $(if $whole:ident)?),*) => { [$(($family::instruction, false $(|| $whole)?)),*] };
+    }
+    const WHOLE: bool = true;
+    families! {
+        layout if WHOLE, availability if WHOLE, types, constants, composites, conversions, variables if WHOLE, memory,
+        pointers if WHOLE, atomics, scopes, functions, flow, decorations, entry_points if WHOLE, images, groups,
+        stages if WHOLE, extended, cooperative, tensors, heaps, extensions
+    }
+};
+
 /// Runs the rules about one instruction, whose ids are defined, whose types are sound, and which fits its signature.
 /// Says whether its result has the right type.
 ///
-/// Each family starts with a `match` on the opcode. Those are inlined here, since most find nothing to do.
-fn instruction_rules(cx: &Cx<'_>) -> bool {
-    let (mut fits, whole) = (true, !cx.is_local);
-    macro_rules! families {
-        ($($family:ident $(if $applies:ident)?),*) => {$(
-            if $($applies &&)? let Err(error) = $family::instruction(cx) {
-                fits &= error.code != "result-type";
-                cx.fail(error);
-            }
-        )*};
-    }
-    families! {
-        layout if whole, availability if whole, types, constants, composites, conversions, variables if whole, memory,
-        pointers if whole, atomics, scopes, functions, flow, decorations, entry_points if whole, images, groups,
-        stages if whole, extended, cooperative, tensors, heaps, extensions
+/// `idle` has a bit for each family that has said that it has [no rule](Cx::no_rule) for this opcode, as most have. Those
+/// are not asked again, except that a debug build checks that they would say the same.
+fn instruction_rules(cx: &Cx<'_>, idle: &mut u32) -> bool {
+    let mut fits = true;
+    let mut left = (if cfg!(debug_assertions) { u32::MAX } else { !*idle }) & ((1 << FAMILIES.len()) - 1);
+    while left != 0 {
+        let index = left.trailing_zeros();
+        left &= left - 1;
+        let (rules, needs_whole) = FAMILIES[index as usize];
+        if !(needs_whole && cx.is_local)
+            && let Err(error) = rules(cx)
+        {
+            fits &= error.code != "result-type";
+            cx.fail(error);
+        }
+        let is_idle = cx.had_no_rule.take();
+        debug_assert!(is_idle || *idle >> index & 1 == 0, "family {index} has a rule for {} after all", cx.op);
+        *idle |= u32::from(is_idle) << index;
     }
     fits
 }
@@ -96,18 +115,21 @@ pub(crate) fn check(context: &Context<'_>) {
     if !layout::header(context) {
         return;
     }
-    let Some(mut broken) = foundations(context) else { return };
-    let mut signatures = signature::Passed::default();
+    let Some((mut broken, ids)) = foundations(context) else { return };
+    _ = context.global_uses.set(ids.global_uses);
+    let (mut signatures, mut idle) = (signature::Passed::new(), PerOp::new());
     let is_whole = broken.insts.is_empty();
     each_instruction(context, |cx| {
         // Whoever uses a value of the wrong type would only repeat its error.
-        let is_mistyped = !(broken.touches(cx) || cx.run(|cx| signatures.check(cx)) && instruction(cx));
+        let is_mistyped = !(broken.touches(cx) || cx.run(|cx| signatures.check(cx)) && instruction(cx, &mut idle));
         if is_mistyped && cx.op != Op::Function {
             broken.ids.extend(cx.inst.result().filter(|_| cx.inst.result_type().is_some()));
         }
     });
     let functions = (0..context.calls.functions.len() as u32).filter(|function| !broken.functions.contains(function));
-    functions.take_while(|_| !context.is_full()).for_each(|function| flow::function(context, function));
+    for function in functions.take_while(|_| !context.is_full()) {
+        flow::function(context, function, &ids.crossing);
+    }
     if is_whole {
         MODULE_RULES.iter().filter(|_| !context.is_full()).for_each(|rule| rule(context));
     }
@@ -125,22 +147,26 @@ impl Broken {
     /// Whether an instruction is broken or refers to what is.
     #[inline]
     fn touches(&self, cx: &Cx<'_>) -> bool {
-        !(self.insts.is_empty() && self.ids.is_empty())
-            && (self.insts.contains(&cx.id) || cx.used_ids(cx.id).any(|(_, id)| self.ids.contains(&id)))
+        !(self.insts.is_empty() && self.ids.is_empty()) && self.holds_part_of(cx)
+    }
+
+    #[cold]
+    fn holds_part_of(&self, cx: &Cx<'_>) -> bool {
+        self.insts.contains(&cx.id) || cx.used_ids(cx.id).any(|(_, id)| self.ids.contains(&id))
     }
 }
 
 /// Checks the layout, the ids and the types of the whole module, since a rule may follow a reference forward. Gives
 /// nothing if a type that passed leads to one that did not, as it can through a forward pointer.
-fn foundations(context: &Context<'_>) -> Option<Broken> {
-    let (mut broken, mut is_sealed) = (Broken::default(), true);
+fn foundations(context: &Context<'_>) -> Option<(Broken, ids::Ids)> {
+    let (mut broken, mut ids, mut is_sealed) = (Broken::default(), ids::Ids::default(), true);
     let (mut layout, mut missing, mut types) =
         (layout::Layout::new(), availability::Missing::new(), types::Types::default());
     each_instruction(context, |cx| {
         cx.run(|cx| missing.check(cx));
         let is_sound = cx.run(|cx| layout.check(cx))
             && !broken.touches(cx)
-            && cx.run(|cx| ids::check(cx, &types.forward_pointers).and_then(|()| types.check(cx)));
+            && cx.run(|cx| ids.check(cx, &types.forward_pointers).and_then(|()| types.check(cx)));
         if !is_sound {
             broken.insts.insert(cx.id);
             broken.ids.extend(cx.inst.result());
@@ -148,19 +174,19 @@ fn foundations(context: &Context<'_>) -> Option<Broken> {
             is_sealed &= cx.inst.result().is_none_or(|id| !types.forward_pointers.contains(id));
         }
     });
-    is_sealed.then_some(broken)
+    is_sealed.then_some((broken, ids))
 }
 
 /// As [`instruction_rules`], and for the operation inside an `OpSpecConstantOp` too.
 #[inline]
-fn instruction(cx: &Cx<'_>) -> bool {
-    let fits = instruction_rules(cx);
+fn instruction(cx: &Cx<'_>, idle: &mut PerOp<u32>) -> bool {
+    let fits = instruction_rules(cx, idle.of(cx.op));
     match cx.inst.words() {
         // The operation is checked as the instruction that it names, so that it needs no rules of its own.
         [_, ty, result, opcode, operands @ ..] if fits && cx.op == Op::SpecConstantOp => {
             let words = [&[*opcode, *ty, *result], operands].concat();
             let inner = Cx { inst: Inst::new(&words, cx.inst.at()), op: Op(*opcode as u16), ..*cx };
-            Chain::is(inner.op) || instruction_rules(&inner)
+            Chain::is(inner.op) || instruction_rules(&inner, &mut 0)
         }
         _ => fits,
     }
@@ -170,8 +196,8 @@ fn instruction(cx: &Cx<'_>) -> bool {
 #[inline]
 fn each_instruction<'c>(context: &'c Context<'c>, mut visit: impl FnMut(&Cx<'c>)) {
     let mut function = None;
-    for id in context.all_insts().take_while(|_| !context.is_full()) {
-        let mut cx = context.in_function(id, function);
+    for (id, inst) in context.all_with_words().take_while(|_| !context.is_full()) {
+        let mut cx = Cx { context, id, inst, op: inst.op(), function };
         match cx.op {
             Op::Function => {
                 function = cx.inst.result().and_then(|id| context.calls.index(id));

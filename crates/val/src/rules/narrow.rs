@@ -31,10 +31,9 @@ pub(super) fn module(context: &Context<'_>) {
         }
         // Only an instruction with such a type, or with a value of one, among its words needs a closer look.
         let mut suspects = narrow.clone();
-        for inst in context.all_insts().filter(|&inst| context.op(inst).class() != Some(Class::Debug)) {
-            let (is_suspect, words) =
-                (|id: &u32| Id::new(*id).is_some_and(|id| suspects.contains(id)), context.inst(inst));
-            if is!(words.op(), Op: CopyMemory | Phi) || words.words().iter().any(is_suspect) {
+        for (inst, words) in context.all_with_words().filter(|(_, it)| it.op().class() != Some(Class::Debug)) {
+            let is_suspect = |id: &u32| Id::new(*id).is_some_and(|id| suspects.contains(id));
+            if is!(words.op(), Op: CopyMemory | Phi) || words.words()[1..].iter().any(is_suspect) {
                 context.check(inst, |cx| storage_only(cx, &narrow));
                 if let (Some(id), true) =
                     (words.result(), words.result_type().is_some_and(|ty| narrow.contains(ty.id())))

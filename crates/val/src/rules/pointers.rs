@@ -28,7 +28,6 @@ fn makes_variable_pointer(op: Op) -> bool {
     is!(op, Op: Select | Phi | FunctionCall | Load | ConstantNull | PtrAccessChain | UntypedPtrAccessChainKHR)
 }
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     let logical = |ty: Typed<'_>| ty.class().filter(|&class| cx.is_logical(class));
     match cx.op {
@@ -39,14 +38,14 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         op if makes_variable_pointer(op) || op == Op::Function => {
             logical(cx.result_type()).map_or(Ok(()), |class| must_be_variable(cx, class, format_args!("{op} of")))
         }
-        Op::CopyObject | Op::ConditionalCopyObjectINTEL => Ok(()),
+        Op::CopyObject | Op::ConditionalCopyObjectINTEL => cx.no_rule(),
         op if Chain::has_element(op) || matches!(op.class(), Some(Class::Composite | Class::Conversion)) => {
             match cx.ids().find_map(|id| logical(cx.type_of(id))).or_else(|| logical(cx.result_type())) {
                 Some(class) => bail!("logical-pointer", "{op} cannot work on a logical pointer, here into {class}"),
                 None => Ok(()),
             }
         }
-        _ => Ok(()),
+        _ => cx.no_rule(),
     }
 }
 

@@ -14,11 +14,18 @@ const WITH_WORKGROUPS: &[ExecutionModel] =
 const RAY_STAGES: &[ExecutionModel] =
     list!(ExecutionModel: RayGenerationKHR IntersectionKHR AnyHitKHR ClosestHitKHR MissKHR CallableKHR);
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     let kinds = cx.kinds(cx.id);
-    if cx.op.class() == Some(Class::Debug) || !kinds.contains(&OperandKind::IdScope) || cx.op.is_type() {
-        return Ok(());
+    if cx.op.class() == Some(Class::Debug) || cx.op.is_type() {
+        return cx.no_rule();
+    } else if !kinds.contains(&OperandKind::IdScope) {
+        // Other kinds of operand may bring a scope with them.
+        let is_plain = |it: &OperandInfo| is!(it.kind, OperandKind: IdResultType | IdResult | IdRef | LiteralInteger);
+        return if cx.op.info().is_some_and(|info| info.operands.iter().rev().all(is_plain)) {
+            cx.no_rule()
+        } else {
+            Ok(())
+        };
     }
     let (mut memory, mut equal) = (None, None);
     for (word, name, id) in cx.named_ids() {

@@ -2,32 +2,71 @@
 
 use super::prelude::*;
 
-/// The combinations of a signature, a result type and up to four operand types that have passed. Most recur often.
-#[derive(Default)]
-pub(super) struct Passed(Set<(*const Signature, usize, [Option<TypeId>; 5])>);
+/// Remembers combinations of an opcode and types that have passed, since most recur often.
+pub(super) struct Passed {
+    kinds: PerOp<Kind>,
+    /// An instruction's words without its result, and with each value's type in its place. Each key has one place, and
+    /// takes it from the one before.
+    keys: Vec<[u32; KEY]>,
+}
+
+const KEY: usize = 8;
+const PLACES: usize = 512;
+
+/// What is known of an opcode's signature.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Kind {
+    #[default]
+    Unknown,
+    Absent,
+    Present,
+}
 
 impl Passed {
+    pub fn new() -> Self {
+        Self { kinds: PerOp::new(), keys: vec![[0; KEY]; PLACES] }
+    }
+
     #[inline]
     pub fn check(&mut self, cx: &Cx<'_>) -> Result<()> {
-        let Some((signature, operands)) = cx.signature(cx.id) else { return Ok(()) };
-        let (mut types, mut count) = ([cx.inst.result_type(), None, None, None, None], 0);
-        for (_, id) in operands.clone() {
-            count += 1;
-            types[count.min(4)] = cx.module.type_of(id);
+        let kind = self.kinds.of(cx.op);
+        if *kind == Kind::Unknown {
+            let may_have = Signature::of(cx.op).is_some() || cx.op.is_ext_inst() || cx.op == Op::SpecConstantOp;
+            *kind = if may_have { Kind::Present } else { Kind::Absent };
         }
-        if count <= 4 && self.0.contains(&(signature, count, types)) {
+        let words = cx.inst.words();
+        if *kind == Kind::Absent {
             return Ok(());
+        } else if words.len() > KEY {
+            return check(cx);
         }
-        check(cx, signature, operands)?;
-        if count <= 4 && !signature.operands.iter().any(|term| term.constant) {
-            self.0.insert((signature, count, types));
+        let (mut key, mut hash) = ([0; KEY], 0u32);
+        for ((part, &word), &kind) in key.iter_mut().zip(words).zip(cx.kinds(cx.id)) {
+            *part = match kind {
+                OperandKind::IdResult => 0,
+                OperandKind::IdRef => Id::new(word).and_then(|id| cx.module.type_of(id)).map_or(0, TypeId::get),
+                _ => word,
+            };
+            hash = (hash ^ *part).wrapping_mul(0x9e37_79b1);
+        }
+        let place = &mut self.keys[(hash >> 23) as usize % PLACES];
+        if *place != key && rests_on_types(cx)? {
+            *place = key;
         }
         Ok(())
     }
 }
 
+/// Checks an instruction, and says whether any other with the same types would pass too.
 #[inline(never)]
-fn check(cx: &Cx<'_>, signature: &Signature, operands: impl Iterator<Item = (usize, Id)> + Clone) -> Result<()> {
+fn rests_on_types(cx: &Cx<'_>) -> Result<bool> {
+    check(cx)?;
+    Ok(cx.signature(cx.id).is_none_or(|(signature, _)| !signature.operands.iter().any(|term| term.constant)))
+}
+
+#[inline(never)]
+pub(super) fn check(cx: &Cx<'_>) -> Result<()> {
+    let Some((signature, operands)) = cx.signature(cx.id) else { return Ok(()) };
     let result = cx.result_type();
     if let Some(pattern) = signature.result.pattern {
         result.must_be(pattern)?;

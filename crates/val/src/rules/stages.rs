@@ -26,7 +26,6 @@ fn models_of(op: Op) -> &'static [M] {
     }
 }
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::RayQueryInitializeKHR => return ray_flags(cx),
@@ -35,7 +34,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     }
     let models = models_of(cx.op);
     if models.is_empty() {
-        return Ok(());
+        return cx.no_rule();
     }
     cx.only_in(models, cx.op)?;
     for (_, name, id) in cx.named_ids().filter(|operand| matches!(operand.1, "Payload" | "Callable Data")) {

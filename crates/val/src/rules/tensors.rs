@@ -2,11 +2,11 @@
 
 use super::prelude::*;
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::TypeTensorARM => declaration(cx, cx.view()),
         Op::ConstantComposite | Op::SpecConstantComposite if cx.result_type().op() == Op::TypeTensorARM => constant(cx),
+        Op::ConstantComposite | Op::SpecConstantComposite => Ok(()),
         Op::TensorReadARM => {
             let view::TensorReadARM { tensor, coordinates, tensor_operands, .. } = cx.view();
             access(cx, tensor, coordinates, tensor_operands.map(|it| it.value), TensorOperands::MakeElementAvailableARM)
@@ -23,7 +23,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             }
             Ok(())
         }
-        _ => Ok(()),
+        _ => cx.no_rule(),
     }
 }
 

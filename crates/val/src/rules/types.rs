@@ -14,13 +14,17 @@ pub(super) struct Types<'m> {
 
 impl<'m> Types<'m> {
     /// The rules without which a type makes no sense.
+    #[inline]
     pub fn check(&mut self, cx: &Cx<'m>) -> Result<()> {
+        if cx.op.is_type() || cx.op == Op::TypeForwardPointer { self.declare(cx) } else { Ok(()) }
+    }
+
+    fn declare(&mut self, cx: &Cx<'m>) -> Result<()> {
         match cx.op {
             Op::TypeForwardPointer => {
                 self.forward_pointers.insert(cx.view::<view::TypeForwardPointer>().pointer_type.id(), ());
                 return Ok(());
             }
-            op if !op.is_type() => return Ok(()),
             Op::TypeStruct => self.structure(cx, cx.view())?,
             _ => shape(cx)?,
         }
@@ -150,7 +154,6 @@ fn length(cx: &Cx<'_>, id: Id) -> Result<()> {
 }
 
 /// What a sound type needs of the capabilities and the client API.
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::TypeInt => {
@@ -202,7 +205,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             Ok(())
         }
         Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV => cooperative_matrix(cx),
-        _ => Ok(()),
+        _ => cx.no_rule(),
     }
 }
 

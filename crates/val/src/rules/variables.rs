@@ -52,14 +52,13 @@ pub(super) fn stores_narrow(cx: &Cx<'_>, class: StorageClass, bits: u32) -> bool
     narrow_storage(class)[bits as usize / 16].is_some_and(|capability| cx.has(capability))
 }
 
-#[inline(always)]
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     if let Some(it) = cx.inst.view::<view::Variable>() {
         variable(cx, it.result, it.storage_class, it.initializer)
     } else if let Some(it) = cx.inst.view::<view::UntypedVariableKHR>() {
         variable(cx, it.result, it.storage_class, it.initializer)
     } else {
-        Ok(())
+        cx.no_rule()
     }
 }
 

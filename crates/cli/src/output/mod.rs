@@ -4,6 +4,8 @@
 //! symbolic link is followed, not replaced. Devices and pipes are written directly, and a reader that has gone away
 //! is no error.
 
+mod replace;
+
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -30,6 +32,8 @@ pub fn failure(path: &Path, error: io::Error) -> Diagnostic {
 pub struct Output {
     path: PathBuf,
     sink: Sink,
+    /// Whether it can be made again from an input that it leaves alone.
+    is_derived: bool,
 }
 
 enum Sink {
@@ -40,7 +44,12 @@ enum Sink {
 impl Output {
     /// Starts to write `path`, which is standard output if it is `-`.
     pub fn create(path: &Path) -> Result<Self> {
-        Ok(Self { sink: open(path).map_err(|error| failure(path, error))?, path: path.to_owned() })
+        Ok(Self { sink: open(path).map_err(|error| failure(path, error))?, path: path.to_owned(), is_derived: false })
+    }
+
+    /// As [`Output::create`], for what is made from the file `input` alone.
+    pub fn derived(path: &Path, input: &Path) -> Result<Self> {
+        Ok(Self { is_derived: replace::are_apart(path, input), ..Self::create(path)? })
     }
 
     /// Whether what is written stays unseen until [`Output::finish`].
@@ -48,7 +57,8 @@ impl Output {
         matches!(self.sink, Sink::Staged { .. })
     }
 
-    fn complete(mut self, bytes: &[u8]) -> Result<()> {
+    /// Writes all of `bytes`, and finishes.
+    pub fn complete(mut self, bytes: &[u8]) -> Result<()> {
         self.write_all(bytes).map_err(|error| failure(&self.path, error))?;
         self.finish()
     }
@@ -58,6 +68,8 @@ impl Output {
         let flushed = self.flush();
         let placed = flushed.and_then(|()| match self.sink {
             Sink::Direct(_) => Ok(()),
+            // Dropping `file` then removes the old one.
+            Sink::Staged { file, place } if self.is_derived && replace::swap(file.path(), &place) => Ok(()),
             Sink::Staged { file, place } => file.persist(place).map(drop).map_err(|failed| failed.error),
         });
         placed.map_err(|error| failure(&self.path, error))
