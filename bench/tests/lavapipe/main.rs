@@ -34,7 +34,9 @@ fn main() {
         let trial = Trial::test(name, move || Ok(try_seeds(case, seeds).map_err(|error| format!("{error:#}"))?));
         trial.with_kind(missing).with_ignored_flag(is_skipped)
     });
-    libtest_mimic::run(&Arguments::from_args(), trials.into()).exit();
+    // Two threads that both start lavapipe race to make its temporary folder, and the loser crashes.
+    let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
+    libtest_mimic::run(&arguments, trials.into()).exit();
 }
 
 fn manifest() -> Option<PathBuf> {

@@ -10,9 +10,9 @@ use std::path::Path;
 
 use crate::Folder;
 
-/// The text of a field of the numbered node `name`.
-fn field<'t>(ir: &'t str, name: &str, field: &str) -> Option<&'t str> {
-    let node = ir.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(" = "))?;
+/// The text of a field of a node, which is given by its number or in full.
+fn field<'t>(ir: &'t str, node: &'t str, field: &str) -> Option<&'t str> {
+    let node = ir.lines().find_map(|line| line.strip_prefix(node)?.strip_prefix(" = ")).unwrap_or(node);
     let fields = node.trim_end_matches(')').split_once('(')?.1;
     fields.split(", ").find_map(|pair| pair.strip_prefix(field)?.strip_prefix(": ")).map(|it| it.trim_matches('"'))
 }

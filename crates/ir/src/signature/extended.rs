@@ -104,7 +104,7 @@ signatures! { gcn(AmdGcnShaderOp):
 signatures! { ballot(AmdShaderBallotOp):
     SwizzleInvocationsAMD | SwizzleInvocationsMaskedAMD: ANY => [same(RESULT), INT.vector()];
     WriteInvocationAMD: ANY => [same(RESULT), same(RESULT), INT];
-    MbcntAMD: INT32 => [INT];
+    MbcntAMD: INT => [INT];
 }
 
 signatures! { vertex_parameter(AmdVertexParameterOp):

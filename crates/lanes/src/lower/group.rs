@@ -182,7 +182,6 @@ impl Lowering<'_> {
                 words.resize(4, zero);
                 let below = self.bits_below(&words, lane);
                 let count = below.into_iter().fold(zero, |count, word| lane!(self.b, Add(count, CountOnes(word))));
-                // The specification's result has 64 bits, and glslang's has 32.
                 let width = self.result_shape()?.0;
                 return Ok(vec![self.b.resize(count, width)]);
             }
