@@ -132,6 +132,30 @@ mod unix {
         assert!(command.status().unwrap().success());
         assert_eq!(fs::read(log).unwrap(), [b"before", &module[..]].concat());
     }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn no_other_path_under_proc_is_appended_to() {
+        let (folder, module) = setup();
+        for place in ["/proc/self/cwd/old", "/proc/self/fd/3 3<>old"] {
+            fs::write(folder.path().join("old"), [1; 500]).unwrap();
+            let script = format!("\"$0\" as a.spvasm -o {place}");
+            assert!(Command::new("sh").args(["-c", &script, PROGRAM]).current_dir(&folder).status().unwrap().success());
+            assert_eq!(fs::read(folder.path().join("old")).unwrap(), module, "{place}");
+        }
+    }
+}
+
+#[test]
+fn each_commands_help_starts_with_its_line_in_the_list() {
+    let help = |command: &str| String::from_utf8(succeed(Path::new("."), &format!("{command}-h"))).unwrap();
+    let list = help("");
+    let lines = list.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let commands = Vec::from_iter(lines.filter_map(|line| line.trim().split_once(' ')).filter(|it| it.0 != "help"));
+    assert!(commands.len() > 10, "{list}");
+    for (name, summary) in commands {
+        assert_eq!(help(&format!("{name} ")).lines().next(), Some(summary.trim()));
+    }
 }
 
 #[test]

@@ -42,7 +42,7 @@ macro_rules! rules {
         heap { $($heap_help:literal $heap:ident,)* }
         limit { $($limit_help:literal $limit:ident as $limit_flag:literal,)* }
     ) => {
-        /// The flags that relax a rule or move a limit.
+        // The flags that relax a rule or move a limit. A doc comment would become the help of each command with them.
         #[derive(Debug, clap::Args)]
         pub struct Rules {
             $(

@@ -134,15 +134,37 @@ fn open(path: &Path) -> io::Result<Sink> {
     let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
     let mut chain = Vec::from_iter(std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS));
     // `/dev/stdout` and its kin stand for a file that is already open, which a new one would not replace.
-    let is_descriptor = chain.iter().any(|link| link.starts_with("/dev/fd") || link.starts_with("/proc"));
-    let permissions = match existing {
-        Some((Some(metadata), _)) if !is_descriptor => Some(metadata.permissions()),
-        Some((_, file)) => return Ok(Sink::Direct(Box::new(file))),
-        None => None,
+    let old = match (existing, chain.iter().find_map(|link| descriptor(link))) {
+        (Some((Some(metadata), _)), None) => Some(metadata),
+        // The standard streams go on from what they hold, as they do for `-`.
+        (Some((Some(_), file)), Some(3..)) => return file.set_len(0).map(|()| Sink::Direct(Box::new(file))),
+        (Some((_, file)), _) => return Ok(Sink::Direct(Box::new(file))),
+        (None, _) => None,
     };
     let place = chain.pop().expect("the chain starts with the path");
     let create = |staged: &Path| File::create_new(staged);
-    let file = tempfile::Builder::new().prefix(".spirula").make_in(place.parent().unwrap_or(&place), create)?;
-    permissions.map_or(Ok(()), |permissions| file.as_file().set_permissions(permissions))?;
+    let file = tempfile::Builder::new().prefix(".spirula").make_in(place.parent().unwrap_or(&place), create);
+    let file = file.map_err(|error| match old {
+        Some(_) => io::Error::new(error.kind(), format!("its folder takes no new file to replace it with: {error}")),
+        None => error,
+    })?;
+    old.map_or(Ok(()), |old| pass_on(&old, file.as_file()))?;
     Ok(Sink::Staged { file, place })
+}
+
+/// The number of the open file that a path such as `/dev/fd/3` or `/proc/self/fd/3` stands for.
+fn descriptor(path: &Path) -> Option<u32> {
+    let folder = path.parent()?;
+    let is_table = folder == Path::new("/dev/fd") || (folder.starts_with("/proc") && folder.ends_with("fd"));
+    path.file_name().filter(|_| is_table)?.to_str()?.parse().ok()
+}
+
+/// Gives a new file the permissions of the one that it replaces, and its group and owner as far as the user may.
+fn pass_on(old: &fs::Metadata, new: &File) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        _ = fchown(new, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(new, None, Some(old.gid())));
+    }
+    new.set_permissions(old.permissions())
 }
