@@ -12,6 +12,9 @@ pub use whole::{Reflection, Slot, Stage, Variable};
 
 use crate::{Constants, InstId, Layout, Layouts, Module, Scalar, Section, Shape, Type};
 
+/// Bounds the search through arrays of descriptors, which in an invalid module may hold themselves.
+const MAX_DIMENSIONS: usize = 256;
+
 /// An entry point.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -49,7 +52,7 @@ pub enum ResourceKind {
 pub enum Count {
     /// One, and it is not an array.
     Single,
-    /// An array of this many.
+    /// An array of this many, counting all the elements of an array of arrays.
     Fixed(u32),
     /// An array whose length the host chooses.
     Runtime,
@@ -272,12 +275,16 @@ impl Resource {
     fn declared(module: &Module, constants: &Constants, variable: &view::Variable) -> Option<Self> {
         let (id, class, whole) = (variable.result, variable.storage_class, module.pointee(variable.result_type)?);
         // An array of structs is an array of descriptors, with `Block` or without; an array of numbers is one buffer.
-        let is_descriptor = |ty: TypeId| matches!(module.ty(ty), Type::Struct(_) | Type::Opaque(_));
-        let (ty, count) = match module.ty(whole) {
-            Type::Array { element, length } if is_descriptor(element) && class != StorageClass::PushConstant => {
-                (element, length.and(constants.part_count(module, whole)).map_or(Count::Runtime, Count::Fixed))
-            }
-            _ => (whole, Count::Single),
+        let (mut element, mut length) = (whole, Some(1_u32));
+        for _ in 0..MAX_DIMENSIONS {
+            let Type::Array { element: inner, length: stated } = module.ty(element) else { break };
+            length = length.zip(stated.and(constants.part_count(module, element))).map(|(a, b)| a.saturating_mul(b));
+            element = inner;
+        }
+        let is_descriptor = matches!(module.ty(element), Type::Struct(_) | Type::Opaque(_));
+        let (ty, count) = match element != whole && is_descriptor && class != StorageClass::PushConstant {
+            true => (element, length.map_or(Count::Runtime, Count::Fixed)),
+            false => (whole, Count::Single),
         };
         let kind = match (class, module.ty(ty)) {
             (StorageClass::UniformConstant, Type::Opaque(op)) => ResourceKind::Opaque(op),

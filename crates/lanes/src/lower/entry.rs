@@ -3,7 +3,7 @@
 use spirula_binary::{Diagnostic, Id, Result, view};
 use spirula_ir::reflect::{Count, EntryPoint, Resource, ResourceKind};
 use spirula_ir::scalar::Width;
-use spirula_ir::{Constant, Constants, Module, ScalarKind, Shape};
+use spirula_ir::{Constant, Constants, Module, ScalarKind, Shape, Type};
 use spirula_spec::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, StorageClass};
 
 use super::pointer::Pointer;
@@ -105,10 +105,14 @@ impl Lowering<'_> {
 
     /// `blocks` is the region that all workgroup variables with an explicit layout share.
     pub(super) fn global(&mut self, variable: &view::Variable, blocks: &mut Option<u32>) -> Result<Pointer> {
+        let ty = self.module.pointee(variable.result_type).ok_or_else(|| self.ill_formed())?;
         if let Some(resource) = Resource::new(self.module, self.constants, &mut self.layouts, variable)? {
+            if matches!(self.module.ty(ty), Type::Array { element, .. } if ![ty, element].contains(&resource.ty)) {
+                let error = self.unsupported("an array of arrays of descriptors");
+                return Err(error.help("`spirula opt --legalize-multidim-array` makes it one array"));
+            }
             return self.resource(resource);
         }
-        let ty = self.module.pointee(variable.result_type).ok_or_else(|| self.ill_formed())?;
         let layout = self.layouts.of(ty)?;
         match variable.storage_class {
             StorageClass::Private => self.private_variable(variable),
