@@ -274,7 +274,7 @@ pub(crate) static PASSES: &[PassInfo] = passes! {
         Module(adapt::fix_storage_classes);
     "graphics-robust-access" "Clamp every index of an access chain to its bounds"
         Module(adapt::clamp_indexes);
-    "interp-fixup" "Give InterpolateAt instructions the pointer to an input, where they have its value"
+    "interpolate-fixup" "Give InterpolateAt instructions the pointer to an input, where they have its value"
         Functions(adapt::fix_interpolants);
     "legalize-multidim-array" "Make an array of arrays of descriptors one array"
         Module(adapt::flatten_descriptor_arrays);
@@ -316,7 +316,7 @@ pub(crate) static PASSES: &[PassInfo] = passes! {
         Module(adapt::upgrade_memory_model);
 };
 
-pub(crate) static UNSUPPORTED: &[&str] = &["loop-fission", "loop-fusion"];
+pub(crate) static UNSUPPORTED: &[&str] = &["code-sink", "fix-opextinst-opcodes", "loop-fission", "loop-fusion"];
 
 /// Each function is made small before it is copied.
 const PREPARE: &str = "eliminate-dead-functions wrap-opkill ssa-rewrite eliminate-dead-branches";
@@ -337,6 +337,6 @@ pub(crate) const LEGALIZATION: &[&str] = &[
     TO_VALUES,
     "fix-storage-class loop-unroll",
     TO_VALUES_AGAIN,
-    "fix-storage-class vector-dce reduce-load-size simplify-instructions interp-fixup eliminate-dead-code",
+    "fix-storage-class vector-dce reduce-load-size simplify-instructions interpolate-fixup eliminate-dead-code",
     "legalize-multidim-array eliminate-dead-code-aggressive remove-unused-interface-variables",
 ];

@@ -75,6 +75,22 @@ impl Context<'_> {
         Ok(())
     }
 
+    /// A `DebugDeclare` must be about a variable or a parameter. One that is now about a value becomes a `DebugValue`,
+    /// and one that is about any other pointer is removed.
+    pub fn mend_declaration(&mut self, inst: InstId) -> Result<()> {
+        let is_storage = |def| matches!(self.op(def), Op::Variable | Op::UntypedVariableKHR | Op::FunctionParameter);
+        let is_other = |&id: &Id| self.def(id).is_some_and(|def| !is_storage(def) && self.debug_op(def).is_none());
+        let is_declaration = self.debug_op(inst) == Some(Debug::DebugDeclare);
+        let Some(other) = is_declaration.then(|| self.described(inst)).flatten().filter(is_other) else {
+            return Ok(());
+        };
+        if self.class_of(other).is_none() {
+            self.describe_value(inst, other, inst)?;
+        }
+        self.remove(inst);
+        Ok(())
+    }
+
     /// If an instruction is a `DebugValue`, removes one just before it that is about the same thing.
     pub fn drop_overwritten_value(&mut self, inst: InstId) {
         /// How far back that is looked for.

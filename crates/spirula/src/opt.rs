@@ -104,6 +104,21 @@ impl Pass {
         Ok(Self { inner: spirula_opt::Pass::named(flag)?, is_custom: false })
     }
 
+    /// `set-spec-const-default-value`, with each `SpecId`'s value as a bit pattern. The constants stay specialisable.
+    ///
+    /// ```
+    /// use spirula::opt::Pass;
+    ///
+    /// let as_text = Pass::named("set-spec-const-default-value=200:0x11 201:1.5")?;
+    /// let as_bits = Pass::set_spec_defaults(&[(200, 0x11), (201, 1.5_f32.to_bits().into())])?;
+    /// assert_eq!(as_bits.name(), as_text.name());
+    /// assert!(Pass::set_spec_defaults(&[(200, 1), (200, 2)]).is_err());
+    /// # Ok::<(), spirula::Error>(())
+    /// ```
+    pub fn set_spec_defaults(values: &[(u32, u64)]) -> Result<Self> {
+        Ok(Self { inner: spirula_opt::Pass::set_spec_defaults(toolchain::spec_map(values)?), is_custom: false })
+    }
+
     /// A pass of your own. It gets a valid module, and must leave one.
     pub fn new(name: &str, run: impl Fn(&mut Editor<'_>) -> Result<(), Diagnostic> + Send + Sync + 'static) -> Self {
         Self { inner: spirula_opt::Pass::new(name.to_owned(), move |module| run(&mut Editor(module))), is_custom: true }

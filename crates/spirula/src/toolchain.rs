@@ -128,14 +128,21 @@ fn valid(words: &[u32], options: &ValidateOptions) -> Result<Module> {
 }
 
 fn spec_values(module: &Module, values: &[(u32, u64)]) -> Result<SpecValues> {
-    let (declared, mut known) = (reflect::spec_constants(module), SpecValues::new());
-    for &(id, bits) in values {
-        if declared.iter().all(|constant| constant.spec_id != id) {
-            return Err(Diagnostic::usage("invalid-spec", format!("no constant has the `SpecId` {id}")).into());
-        }
-        known.insert(id, bits);
+    let declared = reflect::spec_constants(module);
+    match values.iter().find(|(id, _)| declared.iter().all(|constant| constant.spec_id != *id)) {
+        Some((id, _)) => Err(Diagnostic::usage("invalid-spec", format!("no constant has the `SpecId` {id}")).into()),
+        None => spec_map(values),
     }
-    Ok(known)
+}
+
+pub(crate) fn spec_map(values: &[(u32, u64)]) -> Result<SpecValues> {
+    let mut map = SpecValues::new();
+    for &(id, bits) in values {
+        if map.insert(id, bits).is_some() {
+            return Err(Diagnostic::usage("invalid-spec", format!("the `SpecId` {id} is given twice")).into());
+        }
+    }
+    Ok(map)
 }
 
 /// `errors` with the instructions and source lines that `words` has for them.

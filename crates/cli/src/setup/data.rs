@@ -87,6 +87,12 @@ impl DataArgs {
         self.kernel.is_given() || self.is_for_shader()
     }
 
+    /// These flags but for those that name a slot.
+    pub fn without_slots(&self) -> Self {
+        let (groups, push, kernel) = (self.groups, self.push.clone(), self.kernel.clone());
+        Self { groups, push, kernel, buffer: Vec::new(), images: ImageArgs::default() }
+    }
+
     fn is_for_shader(&self) -> bool {
         self.groups != [1; 3] || !self.buffer.is_empty() || self.push.is_some() || self.images.is_given()
     }

@@ -17,7 +17,7 @@ const DEFAULT_SIZE: [u32; 3] = [512, 512, 1];
 /// The most descriptors of an array that get a sampler or an invented image by themselves.
 const MAX_IMPLIED: u32 = 64;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Images")]
 pub struct ImageArgs {
     /// Give an image its contents: a PNG file, a size such as 64x64 for zeros, or DATA; then any `,KEY=VALUE`s

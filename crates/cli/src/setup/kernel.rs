@@ -14,7 +14,7 @@ use crate::report::Reporter;
 /// The most work-items in a work-group whose size is left to spirula.
 const USUAL_ITEMS: u32 = 256;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Kernels")]
 pub struct KernelArgs {
     /// The work-items along each axis [default: one work-group]

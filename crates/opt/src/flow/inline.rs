@@ -246,6 +246,7 @@ fn splice(
             };
             scopes.adopt(cx, copy)?;
             calls.extend((cx.op(copy) == Op::FunctionCall).then_some((inst, copy)));
+            cx.mend_declaration(copy)?;
         }
     }
     match returned {

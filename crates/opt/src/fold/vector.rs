@@ -4,7 +4,7 @@
 use smallvec::SmallVec;
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{Constant, InstId, Type};
-use spirula_spec::{Op, Version};
+use spirula_spec::{Decoration, Op, Version};
 
 use super::composite::step_back;
 use super::{Rewrite, Words, inst};
@@ -152,8 +152,9 @@ pub(super) fn use_scalar(cx: &Context<'_>, user: InstId) -> Option<Rewrite> {
     match (cx.op(user), cx.inst(user).arguments()) {
         (Op::FMul, &[a, b]) => {
             let operands = repeated(b).map(|scalar| [a, scalar]).or_else(|| Some([b, repeated(a)?]))?;
+            let has = |decoration| cx.has_decoration(cx.id(user), decoration);
             inst(Op::VectorTimesScalar, operands)
-                .filter(|_| !cx.has_decoration(cx.id(user), spirula_spec::Decoration::FPFastMathMode))
+                .filter(|_| !has(Decoration::FPFastMathMode) && !has(Decoration::NoContraction))
         }
         (Op::Select, &[condition, yes, no]) if cx.version() >= Version::new(1, 4) => {
             inst(Op::Select, [repeated(condition)?, yes, no])

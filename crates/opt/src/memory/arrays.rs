@@ -223,7 +223,10 @@ pub(crate) fn load_parts(cx: &mut Context<'_>, load: InstId, threshold: f64) -> 
         let chain = point_at(cx, load, pointer, class, ty, &[group[0].0])?;
         let id = cx.emit(load, Op::Load, ty, chain)?;
         loads.extend(cx.def(id));
-        cx.inherit(result, id, &[Decoration::NonUniform])?;
+        cx.inherit(result, id, &[Decoration::NonUniform, Decoration::RelaxedPrecision])?;
+        if group.iter().all(|&(_, extract)| cx.has_decoration(cx.id(extract), Decoration::RelaxedPrecision)) {
+            cx.decorate(id, Decoration::RelaxedPrecision)?;
+        }
         for &(_, extract) in group {
             match (cx.inst(extract).arguments()[2..].to_vec(), cx.typed_result(extract)) {
                 (rest, Some(typed)) if !rest.is_empty() => {

@@ -92,7 +92,15 @@ impl<'a> Verifier<'a> {
         for entry in entries.into_iter().map(|entry| entry.name) {
             let prepared =
                 Prepared { pipeline: Work::new(self.pipeline(&module, &entry)?)?, spec: self.options.spec.clone() };
-            let mut bound = self.args.data.bind_or_invent(&prepared, reporter)?;
+            let mut bound = match self.args.data.bind_or_invent(&prepared, reporter) {
+                Err(error) if self.passes > 0 && error.code == "invalid-slot" => {
+                    let message = format!("after pass {}, {}", self.passes, error.message);
+                    let note = "later passes are verified with buffers and images that are made up";
+                    reporter.emit(&Diagnostic::warning("invalid-slot", message).note(note));
+                    self.args.data.without_slots().bind_or_invent(&prepared, reporter)?
+                }
+                bound => bound?,
+            };
             for mut finding in self.dispatch(&prepared.pipeline, &mut bound)? {
                 finding.severity = Severity::Warning;
                 warnings.push(finding.note("this is before any pass, and passes may change what comes of it"));
