@@ -37,6 +37,10 @@ impl Picture {
         let mut decoder = png::Decoder::new(Cursor::new(file));
         decoder.set_transformations(Transformations::EXPAND);
         let mut reader = decoder.read_info().map_err(invalid)?;
+        if let Some(length) = reader.info().palette.as_ref().map(|it| it.len()).filter(|it| it % 3 != 0 || *it > 768) {
+            let message = format!("the PNG's palette has {length} bytes, and not 3 for each of at most 256 colours");
+            return Err(Diagnostic::error("invalid-data", message));
+        }
         let ((width, height), (color, depth)) = (reader.info().size(), reader.output_color_type());
         let size = if depth == BitDepth::Sixteen { 2 } else { 1 };
         let own = if size == 2 { Format::from_name("R16G16B16A16_UNORM") } else { None };
@@ -148,6 +152,22 @@ mod tests {
             };
             let read = Picture::from_png(&picture.to_png(), Some(format)).unwrap();
             assert_eq!(colors(&read), colors(&picture), "{format}");
+        }
+    }
+
+    #[test]
+    fn a_palette_has_whole_colours() {
+        for length in [3, 4, 5, 768, 769, 771] {
+            let mut file = Vec::new();
+            let mut encoder = png::Encoder::new(&mut file, 1, 1);
+            encoder.set_color(ColorType::Indexed);
+            encoder.set_palette(vec![7; length]);
+            encoder.write_header().unwrap().write_image_data(&[0]).unwrap();
+            let read = Picture::from_png(&file, None).map(|it| it.bytes).map_err(|error| error.code.to_string());
+            assert_eq!(
+                read,
+                if [3, 768].contains(&length) { Ok(vec![7, 7, 7, 255]) } else { Err("invalid-data".into()) }
+            );
         }
     }
 
