@@ -4,6 +4,8 @@
 //! turned off here, because it hides the faults that spirula is there to show. Workgroup memory is still zeroed, since
 //! correct shaders rely on it.
 
+mod discard;
+
 use std::error::Error;
 
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
@@ -31,8 +33,9 @@ pub(crate) fn compile(text: &str, name: &str, options: &Options) -> Result<Vec<u
 }
 
 fn translate(text: &str, name: &str, options: &Options) -> Result<Vec<u32>> {
-    let module = naga::front::wgsl::parse_str(text)
+    let mut module = naga::front::wgsl::parse_str(text)
         .map_err(|error| error.notes().fold(marked(text, error.message(), error.labels()), Diagnostic::note))?;
+    let demotes = discard::prepare(&mut module);
     let mut validator = Validator::new(ValidationFlags::all(), spv::supported_capabilities());
     let info = validator.validate(&module).map_err(|error| invalid(text, &error))?;
 
@@ -40,7 +43,7 @@ fn translate(text: &str, name: &str, options: &Options) -> Result<Vec<u32>> {
     let is_chosen = |entry: &&naga::EntryPoint| Some(&entry.name) == options.entry.as_ref();
     let entry = module.entry_points.iter().find(is_chosen).map(|entry| (entry.stage, entry.name.as_str()));
     let values = overrides(&module, &options.overrides)?;
-    let (module, info) = process_overrides(&module, &info, entry, &values).map_err(|error| match error {
+    let (mut module, info) = process_overrides(&module, &info, entry, &values).map_err(|error| match error {
         PipelineConstantError::MissingValue(key) => {
             let error = Diagnostic::usage("invalid-spec", format!("the override `{key}` has no default value"));
             error.help(format!("set it with `--spec {key}=VALUE`"))
@@ -48,6 +51,9 @@ fn translate(text: &str, name: &str, options: &Options) -> Result<Vec<u32>> {
         PipelineConstantError::ValidationError(error) => invalid(text, &error),
         error => Diagnostic::error("compile", format!("with these overrides: {error}")),
     })?;
+    if demotes {
+        discard::mark(module.to_mut());
+    }
 
     let Version { major, minor, .. } = options.compiled_env().spirv;
     let unchecked = BoundsCheckPolicy::Unchecked;
@@ -66,8 +72,9 @@ fn translate(text: &str, name: &str, options: &Options) -> Result<Vec<u32>> {
         debug_info: Some(spv::DebugInfo { source_code: text, file_name: name, language: spv::SourceLanguage::WGSL }),
         ..spv::Options::default()
     };
-    spv::write_vec(&module, &info, &settings, None)
-        .map_err(|error| Diagnostic::unsupported(format!("naga cannot translate this shader: {error}")))
+    let words = spv::write_vec(&module, &info, &settings, None)
+        .map_err(|error| Diagnostic::unsupported(format!("naga cannot translate this shader: {error}")))?;
+    if demotes { discard::demote(words) } else { Ok(words) }
 }
 
 /// The values to give naga, each under its override's `@id` if it has one.
