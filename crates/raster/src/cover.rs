@@ -72,6 +72,23 @@ fn within(axis: usize, block: u32, range: &Range<u32>) -> u16 {
     end & !start
 }
 
+/// Moves single blocks to `out` as its next primitive's, and makes one of those that lie at the same place.
+fn unite(apart: &mut Fragments, out: &mut Fragments) {
+    let (each, primitive) = (out.masks_per_block, out.primitives.len() as u32);
+    apart.spans.sort_by_key(|span| [span.corner[1], span.corner[0]]);
+    for same in apart.spans.chunk_by(|a, b| a.corner == b.corner) {
+        let (corner, masks) = (same[0].corner, out.masks.len() as u32);
+        out.masks.extend((0..each).map(|n| same.iter().fold(0, |all, it| all | apart.masks[it.masks as usize + n])));
+        let is_next =
+            |it: &Span| it.primitive == primitive && [it.corner[0] + it.blocks * BLOCK, it.corner[1]] == corner;
+        match out.spans.last_mut() {
+            Some(span) if out.joins_blocks && is_next(span) => span.blocks += 1,
+            _ => out.spans.push(Span { corner, blocks: 1, primitive, masks, sample: 0 }),
+        }
+    }
+    apart.clear();
+}
+
 impl Rasterizer<'_> {
     /// The most spans and masks that one triangle adds in a tile.
     pub fn most_for_triangle(&self) -> usize {
@@ -107,13 +124,25 @@ impl Rasterizer<'_> {
         out: &mut Fragments,
         mut added: impl FnMut(&mut Fragments) -> Result<(), E>,
     ) -> Result<(), E> {
-        for bins in bins {
-            for triangle in bins.rows[tile[1] as usize].iter().map(|&index| &bins.triangles[index as usize]) {
-                let bounds = [0, 1].map(|n| {
-                    let Range { start, end } = triangle.bounds[n];
-                    u32::from(start).max(tile[n] * TILE[n])..u32::from(end).min((tile[n] + 1) * TILE[n])
-                });
-                if !bounds[0].is_empty() && self.cover(triangle, &bounds, out) {
+        let mut apart = self.fragments();
+        for Bins { triangles, rows } in bins {
+            let lead = |index: u32| index.wrapping_add_signed(triangles[index as usize].to_lead.into());
+            for pieces in rows[tile[1] as usize].chunk_by(|&a, &b| lead(a) == lead(b)) {
+                let (before, is_whole) = (out.spans.len(), pieces.len() == 1);
+                for triangle in pieces.iter().map(|&index| &triangles[index as usize]) {
+                    let bounds = [0, 1].map(|n| {
+                        let Range { start, end } = triangle.bounds[n];
+                        u32::from(start).max(tile[n] * TILE[n])..u32::from(end).min((tile[n] + 1) * TILE[n])
+                    });
+                    if !bounds[0].is_empty() {
+                        self.cover(triangle, &bounds, if is_whole { out } else { &mut apart });
+                    }
+                }
+                if !is_whole {
+                    unite(&mut apart, out);
+                }
+                if out.spans.len() > before {
+                    let triangle = &triangles[lead(pieces[0]) as usize];
                     // Not the scissor's corner, so that the scissor changes no value.
                     let least = |n: usize| triangle.corners.iter().map(|it| it.at[n] / SUBPIXELS).min().unwrap_or(0);
                     let anchor = [0, 1].map(|n| least(n).max((tile[n] * TILE[n]) as i32) as u32);
@@ -125,11 +154,11 @@ impl Rasterizer<'_> {
         Ok(())
     }
 
-    /// Adds the spans of the next primitive, and returns whether there are any.
-    fn cover(&self, triangle: &Triangle, [columns, rows]: &[Range<u32>; 2], out: &mut Fragments) -> bool {
+    /// Adds the spans of the next primitive.
+    fn cover(&self, triangle: &Triangle, [columns, rows]: &[Range<u32>; 2], out: &mut Fragments) {
         let edges =
             [0, 1, 2].map(|n| Edge::new(triangle.corners[n].at, triangle.corners[(n + 1) % 3].at, self.positions));
-        let (before, each) = (out.spans.len(), out.masks_per_block);
+        let each = out.masks_per_block;
         for y in (rows.start / BLOCK * BLOCK..rows.end).step_by(BLOCK as usize) {
             let (mut blocks, row) = (columns.start / BLOCK * BLOCK..columns.end, within(1, y, rows));
             if blocks.len() > 4 * BLOCK as usize {
@@ -162,7 +191,6 @@ impl Rasterizer<'_> {
                 }
             }
         }
-        out.spans.len() > before
     }
 
     fn primitive(&self, triangle: &Triangle, anchor: [u32; 2]) -> Primitive {

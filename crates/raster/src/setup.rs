@@ -31,6 +31,8 @@ pub(crate) struct Triangle {
     pub bounds: [Range<u16>; 2],
     pub source: Assembled,
     pub back: bool,
+    /// How far it is to the largest of the triangles with which it shares fragments, whose planes serve them all.
+    pub to_lead: i8,
 }
 
 /// Triangles, and for each row of tiles the indices of those that touch it.
@@ -120,8 +122,8 @@ impl<'a> Rasterizer<'a> {
             }
             let size = self.layout.point_size.map_or(1.0, |word| own[0][word as usize]);
             match count {
-                1 => self.point(points[0], size, true, &mut |corners| self.add(&mut bins, corners, source, false)),
-                2 => self.line(points[0], points[1], &mut |corners| self.add(&mut bins, corners, source, false)),
+                1 => self.add_shape(&mut bins, Self::point(points[0], size, true), source, false),
+                2 => self.add_shape(&mut bins, self.line(points[0], points[1]), source, false),
                 _ => self.polygon(&mut points, source, &mut bins),
             }
         }
@@ -161,16 +163,17 @@ impl<'a> Rasterizer<'a> {
             let bias = self.bias(points, slope[0].abs().max(slope[1].abs()));
             points.iter_mut().for_each(|point| point.values[0] += bias);
         }
-        let add = &mut |corners| self.add(bins, corners, source, back);
         match self.state.polygon_mode {
             // Snapping may turn a sliver of a clipped polygon over.
             PolygonMode::Fill => {
-                (2..points.len()).map(|n| fan(points, n)).filter(|&it| (area_of(it) < 0) == (area < 0)).for_each(add)
+                let pieces = (2..points.len()).map(|n| fan(points, n)).filter(|&it| (area_of(it) < 0) == (area < 0));
+                self.add_shape(bins, pieces, source, back);
             }
-            PolygonMode::Line => {
-                (0..points.len()).for_each(|n| self.line(points[n], points[(n + 1) % points.len()], add))
+            PolygonMode::Line => (0..points.len())
+                .for_each(|n| self.add_shape(bins, self.line(points[n], points[(n + 1) % points.len()]), source, back)),
+            PolygonMode::Point => {
+                points.iter().for_each(|&point| self.add_shape(bins, Self::point(point, 1.0, false), source, back))
             }
-            PolygonMode::Point => points.iter().for_each(|&point| self.point(point, 1.0, false, add)),
         }
     }
 
@@ -189,7 +192,7 @@ impl<'a> Rasterizer<'a> {
     }
 
     /// A square. The weights of one that `has_coordinates` go from 0 to 1 across it.
-    fn point(&self, centre: Point, size: f32, has_coordinates: bool, add: &mut dyn FnMut([Point; 3])) {
+    fn point(centre: Point, size: f32, has_coordinates: bool) -> [[Point; 3]; 2] {
         let half = snap(half_width(size));
         let [a, b, c, d] = [[0, 0], [1, 0], [1, 1], [0, 1]].map(|corner: [i32; 2]| {
             let [depth, reciprocal, ..] = centre.values;
@@ -197,17 +200,29 @@ impl<'a> Rasterizer<'a> {
             let values = if has_coordinates { [depth, reciprocal, s, t] } else { centre.values };
             Point { at: [0, 1].map(|axis| centre.at[axis] + (2 * corner[axis] - 1) * half), values }
         });
-        [[a, b, c], [a, c, d]].into_iter().for_each(add);
+        [[a, b, c], [a, c, d]]
     }
 
     /// A rectangle.
-    fn line(&self, start: Point, end: Point, add: &mut dyn FnMut([Point; 3])) {
+    fn line(&self, start: Point, end: Point) -> [[Point; 3]; 2] {
         let [dx, dy] = [0, 1].map(|axis| f64::from(end.at[axis] - start.at[axis]));
         let half = half_width(self.state.line_width) / dx.hypot(dy).max(1.0);
         let side = [-dy * half, dx * half].map(snap);
         let [a, b, c, d] = [(start, -1), (end, -1), (end, 1), (start, 1)]
             .map(|(point, sign)| Point { at: [0, 1].map(|axis| point.at[axis] + sign * side[axis]), ..point });
-        [[a, b, c], [a, c, d]].into_iter().for_each(add);
+        [[a, b, c], [a, c, d]]
+    }
+
+    /// Adds the triangles of one shape, which has one fragment at a pixel however they share its samples.
+    #[inline]
+    fn add_shape(&self, bins: &mut Bins, pieces: impl IntoIterator<Item = [Point; 3]>, source: Assembled, back: bool) {
+        let start = bins.triangles.len();
+        pieces.into_iter().for_each(|corners| self.add(bins, corners, source, back));
+        let pieces = &mut bins.triangles[start..];
+        if pieces.len() > 1 && self.positions.len() > 1 && !self.per_sample {
+            let lead = (0..pieces.len()).max_by_key(|&n| cross(pieces[n].corners.map(|it| it.at))).unwrap_or(0);
+            pieces.iter_mut().zip(0..).for_each(|(piece, n)| piece.to_lead = lead as i8 - n);
+        }
     }
 
     #[inline]
@@ -226,6 +241,12 @@ impl<'a> Rasterizer<'a> {
         }
         let rows = u32::from(bounds[1].start) / TILE[1]..u32::from(bounds[1].end).div_ceil(TILE[1]);
         rows.for_each(|row| bins.rows[row as usize].push(bins.triangles.len() as u32));
-        bins.triangles.push(Triangle { corners: if area > 0 { [a, b, c] } else { [a, c, b] }, bounds, source, back });
+        bins.triangles.push(Triangle {
+            corners: if area > 0 { [a, b, c] } else { [a, c, b] },
+            bounds,
+            source,
+            back,
+            to_lead: 0,
+        });
     }
 }

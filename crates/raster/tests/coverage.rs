@@ -17,7 +17,14 @@ fn hits(state: &Rasterization, layout: &VertexLayout, vertices: &[[f32; 5]], ind
             .tiles(&bins)
             .into_iter()
             .try_for_each(|tile| rasterizer.rasterize(&bins, tile, &mut fragments, |_| Ok::<_, Infallible>(())))?;
+        let mut shaded = std::collections::HashSet::new();
         for span in &fragments.spans {
+            let is_one_shape = state.topology.corners() < 3 || state.polygon_mode == PolygonMode::Fill;
+            for block in (0..span.blocks).filter(|_| is_one_shape && state.samples > 1) {
+                let place =
+                    (fragments.primitives[span.primitive as usize].id, span.corner[0] + block * 4, span.corner[1]);
+                assert!(shaded.insert(place), "a primitive has two fragments in the block {place:?}");
+            }
             for (n, lane) in (0..span.blocks * state.samples).flat_map(|n| (0..BLOCK_LANES).map(move |lane| (n, lane)))
             {
                 if fragments.masks[(span.masks + n) as usize] >> lane & 1 != 0 {
