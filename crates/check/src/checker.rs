@@ -143,6 +143,7 @@ impl Observer for Checker<'_> {
                 let needs = self.names.defining_features(step, Space::Buffer, allocation, &self.robustness);
                 self.add_out_of_bounds(step, needs, |it| it.texel_out_of_bounds(step, axes.into(), layered));
             }
+            Event::UnboundImage => self.add(FindingKind::OutOfBounds, step, |it| it.unbound_image(step)),
             Event::AttributeOutOfBounds { location } => {
                 self.add_out_of_bounds(step, &[Robustness::Buffers], |it| it.attribute_out_of_bounds(step, location));
             }

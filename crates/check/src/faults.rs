@@ -21,7 +21,7 @@ impl Names<'_> {
     pub fn origin(self, origin: Origin) -> (FindingKind, Option<InstId>) {
         match origin {
             Origin::Result(site, _) => (FindingKind::UndefinedResult, Some(self.inst(site))),
-            Origin::Undef(site) => (FindingKind::Uninitialized, Some(self.inst(site))),
+            Origin::Undef(site) | Origin::Attribute(site, _) => (FindingKind::Uninitialized, Some(self.inst(site))),
             Origin::Variable(region) => {
                 (FindingKind::Uninitialized, self.variable(region).and_then(|id| self.module.def(id)))
             }
@@ -69,6 +69,18 @@ impl Names<'_> {
                     "the origin",
                 )
                 .help("compilers make `OpUndef` from a variable that is read before it is written")
+            }
+            Origin::Attribute(site, location) => {
+                let diagnostic = about(format!("a value from the missing attribute at location {location}"));
+                self.at(diagnostic, site, "the input is declared here".into(), "the origin")
+                    .help(format!("give the draw vertex data at location {location}"))
+            }
+            Origin::Blended { location, index, component } => {
+                let message = format!(
+                    "blending reads component {component} at location {location}, index {index}, which the fragment \
+                     shader has no output for"
+                );
+                self.about(FindingKind::Uninitialized, message, step, who, "ended with the colour that is set here")
             }
             _ => about("an uninitialized value".into()),
         }

@@ -46,6 +46,9 @@ impl Names<'_> {
         let who = Invocation::first_of(step);
         let [at, counts] =
             [COORDINATES, COUNTS].map(|first| [0, 1, 2, 3, 4].map(|n| step.operand(first + n, who.local) as u32));
+        if counts[3] == 0 && step.operand(ALLOCATION, who.local) != 0 {
+            return self.unbound_image(step);
+        }
         let (image, signed) =
             (self.memory(Space::Buffer, step.operand(ALLOCATION, who.local) as u32), at.map(|it| it as i32));
         let parts = [(3, "level"), (4, "sample"), (2, "layer")].into_iter().take(2 + usize::from(layered));
@@ -63,6 +66,13 @@ impl Names<'_> {
         };
         self.out_of_bounds(step, who, message, &what)
             .help("test the coordinates against the image's size before the access")
+    }
+
+    pub fn unbound_image(self, step: &Step<'_>) -> Diagnostic {
+        let who = Invocation::first_of(step);
+        let descriptor = self.memory(Space::Buffer, step.operand(ALLOCATION, who.local) as u32);
+        let message = format!("no image of the kind that the shader declares is bound for {descriptor}");
+        self.about(FindingKind::OutOfBounds, message, step, who, "used it here")
     }
 
     pub fn attribute_out_of_bounds(self, step: &Step<'_>, location: u32) -> Diagnostic {

@@ -7,6 +7,7 @@ use spirula_lanes::{Backing, Bound, Descriptor, Fixture, Program, Texture};
 use spirula_spec::{Dim, Op};
 use spirula_vm::{Launch, Memory};
 
+use crate::fit::misfit;
 use crate::{Dispatch, limits};
 
 /// What one descriptor refers to.
@@ -61,6 +62,10 @@ fn slot(resource: &Resource) -> String {
     format!("{}:{}", resource.set, resource.binding.unwrap_or(0))
 }
 
+fn called(resource: &Resource) -> String {
+    resource.name.as_ref().map_or_else(String::new, |name| format!("`{name}` at ")) + &slot(resource)
+}
+
 /// The binding of each of a resource's descriptors, with only the view and the sampler that its type has a use for.
 fn elements(resource: &Resource, bindings: &[Binding]) -> Result<Vec<Option<Binding>>> {
     let count = match resource.count {
@@ -92,10 +97,23 @@ fn elements(resource: &Resource, bindings: &[Binding]) -> Result<Vec<Option<Bind
     if found.is_empty() {
         let what =
             in_slot.clone().next().map_or("nothing", |it| if has_image(&it) { "no sampler" } else { "no image" });
-        let name = resource.name.as_ref().map_or_else(String::new, |name| format!("`{name}` at "));
-        return Err(invalid(format!("{what} is bound to {name}{}", slot(resource))));
+        return Err(invalid(format!("{what} is bound to {}", called(resource))));
     }
     Ok(found)
+}
+
+/// Fails unless some image of a resource's fits its type, or that of another in its slot. A shader need not access the
+/// rest, so those are only unbound.
+fn unbind_misfits(resource: &Resource, all: &[Resource], elements: &mut [Option<Binding>]) -> Result<()> {
+    let why = |resource: &Resource, binding: &Binding| misfit(resource.image?, binding.view.as_ref()?);
+    let Some((needs, has)) = elements.iter().flatten().find_map(|it| why(resource, it)) else { return Ok(()) };
+    let mut aliases =
+        all.iter().filter(|it| it.image.is_some() && (it.set, it.binding) == (resource.set, resource.binding));
+    if !aliases.any(|alias| elements.iter().flatten().any(|it| why(alias, it).is_none())) {
+        return Err(invalid(format!("{} is declared as {needs}, but its image {has}", called(resource))));
+    }
+    elements.iter_mut().for_each(|element| _ = element.take_if(|it| why(resource, it).is_some()));
+    Ok(())
 }
 
 /// The kinds of image and sampler that each resource has. With no such resource the list is empty.
@@ -137,7 +155,10 @@ impl<'a> Bindings<'a> {
                 own(resource)
                     .or((resource.kind == ResourceKind::PushConstants)
                         .then(|| Memory::read_only(&dispatch.push_constants)));
-            let elements = if own.is_some() { Vec::new() } else { elements(resource, &dispatch.bindings)? };
+            let mut elements = if own.is_some() { Vec::new() } else { elements(resource, &dispatch.bindings)? };
+            if !dispatch.allows_misfits {
+                unbind_misfits(resource, program.resources(), &mut elements)?;
+            }
             let memory = |element: &Option<Binding>| match element
                 .filter(|_| resource.kind != ResourceKind::Opaque(Op::TypeSampler))
             {

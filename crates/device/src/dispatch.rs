@@ -18,6 +18,9 @@ pub struct Dispatch<'a> {
     pub base: [u32; 3],
     /// The descriptors. The last for a slot counts, and those that the shader does not use are ignored.
     pub bindings: Vec<Binding>,
+    /// Whether to run with images, attachments and attributes of other types than the shader declares. Vulkan allows
+    /// that where a shader does not access them, or their values are not used.
+    pub allows_misfits: bool,
     /// The push constants.
     pub push_constants: Vec<u8>,
     /// The most threads to use; 0 for one on each core.

@@ -5,6 +5,7 @@ mod buffer;
 mod checking;
 mod dispatch;
 mod draw;
+mod fit;
 mod kernel;
 mod native;
 mod pipeline;

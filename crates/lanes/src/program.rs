@@ -303,6 +303,8 @@ pub enum Event {
         /// Whether the third is a layer.
         layered: bool,
     },
+    /// The descriptor that is sampled or queried, whose allocation is the second operand, has no image.
+    UnboundImage,
     /// The second operand is not below the third, the number of elements of a vertex shader's input.
     AttributeOutOfBounds {
         /// The input's location.
@@ -332,6 +334,11 @@ pub enum Origin {
     Undef(SiteId),
     /// An instruction whose result the specification leaves undefined, and why.
     Result(SiteId, &'static str),
+    /// A vertex shader's input at a location that has no attribute.
+    Attribute(SiteId, u32),
+    /// A component of a colour that blending reads, and for which the fragment shader has no output.
+    #[allow(missing_docs, reason = "the fields are the decorations of those names")]
+    Blended { location: u32, index: u8, component: u8 },
 }
 
 /// What a statement does.

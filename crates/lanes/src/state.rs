@@ -86,6 +86,8 @@ pub struct VertexState {
     pub varyings: Option<Vec<Option<Varying>>>,
     /// Whether points are drawn.
     pub draws_points: bool,
+    /// Whether its outputs must be defined even if nothing is rasterised.
+    pub checks_outputs: bool,
 }
 
 /// The shape of an attachment.
@@ -126,6 +128,8 @@ pub struct Interface {
     pub varyings: Vec<Option<Varying>>,
     /// Whether a fragment program shades each sample apart.
     pub per_sample: bool,
+    /// Which of its attributes or attachments has integers where the shader has floats, or the reverse.
+    pub misfit: Option<String>,
 }
 
 /// Memory that the host supplies to the lowering's own code.

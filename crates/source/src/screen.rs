@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use spirula_binary::{Binary, Result};
+use spirula_binary::{Binary, Id, Result};
 use spirula_ir::reflect::{EntryPoint, Reflection};
 use spirula_ir::{Layout, Module, Sequence, Shape};
 use spirula_spec::StorageClass;
@@ -18,6 +18,8 @@ const MAX_LOCATIONS: u32 = 128;
 pub struct Port {
     /// The name of its variable, if it is that variable's first.
     pub name: Option<String>,
+    /// Its variable. A matrix, an array and a block have several ports.
+    pub variable: Id,
     /// Its `Location`.
     pub location: u32,
     /// Its first `Component`.
@@ -38,11 +40,15 @@ pub fn ports(reflection: &Reflection, entry: &EntryPoint, class: StorageClass) -
                 let mut next = variable.slot.location;
                 for (member, (_, slot)) in members.iter().zip(&variable.members) {
                     let component = slot.component.unwrap_or(0);
-                    next =
-                        slot.location.or(next).map(|location| split(&member.layout, location, component, &mut ports));
+                    next = slot
+                        .location
+                        .or(next)
+                        .map(|location| split(variable.id, &member.layout, location, component, &mut ports));
                 }
             }
-            (_, Some(location)) => _ = split(layout, location, variable.slot.component.unwrap_or(0), &mut ports),
+            (_, Some(location)) => {
+                _ = split(variable.id, layout, location, variable.slot.component.unwrap_or(0), &mut ports)
+            }
             _ => {}
         }
         ports.get_mut(first).into_iter().for_each(|port| port.name.clone_from(&variable.name));
@@ -52,21 +58,21 @@ pub fn ports(reflection: &Reflection, entry: &EntryPoint, class: StorageClass) -
 }
 
 /// Adds the ports of a type, and returns the location after them.
-fn split(layout: &Layout, location: u32, component: u32, ports: &mut Vec<Port>) -> u32 {
+fn split(variable: Id, layout: &Layout, location: u32, component: u32, ports: &mut Vec<Port>) -> u32 {
     let (leaf, length) = match &layout.shape {
         _ if location >= MAX_LOCATIONS => return location,
         Shape::Sequence { kind: Sequence::Vector, element, count, .. } => (&element.shape, count.unwrap_or(1)),
         Shape::Sequence { element, count, .. } => {
             return (0..count.unwrap_or(0).min(MAX_LOCATIONS))
-                .fold(location, |at, _| split(element, at, component, ports));
+                .fold(location, |at, _| split(variable, element, at, component, ports));
         }
         Shape::Struct { members, .. } => {
-            return members.iter().fold(location, |at, it| split(&it.layout, at, 0, ports));
+            return members.iter().fold(location, |at, it| split(variable, &it.layout, at, 0, ports));
         }
         leaf => (leaf, 1),
     };
     let scalar = if let &Shape::Scalar(scalar) = leaf { scalar.into() } else { Scalar::U64 };
-    ports.push(Port { name: None, location, component, scalar, length: length.min(4) });
+    ports.push(Port { name: None, variable, location, component, scalar, length: length.min(4) });
     location + (scalar.bits() * length).div_ceil(128)
 }
 

@@ -139,6 +139,7 @@ impl Gathered {
             let key = buffer.as_ref().filter(|_| bytes.is_some()).map_or(0, |it| Arc::as_ptr(it).addr());
             gathered.push(key, bytes.unwrap_or_default(), buffer.and_then(|it| it.name()));
         }
+        gathered.dispatch.allows_misfits = true;
         gathered.dispatch.print = Some(&findings::print);
         gathered.dispatch.push_constants.clone_from(&bound.push_constants);
         gathered.dispatch.push_constants.resize(PUSH_CONSTANT_BYTES as usize, 0);

@@ -64,8 +64,8 @@ enum Role {
     Descriptor(Place),
     /// A fragment shader's output at a location.
     Output(u32),
-    /// A vertex shader's input at a location. Its vertices are one row of texels.
-    Input(u32),
+    /// A vertex shader's input at some locations. It is one row of texels, in which a vertex has one for each.
+    Input(Vec<u32>),
 }
 
 struct Given {
@@ -160,19 +160,16 @@ impl ImageArgs {
             images.add_attribute(slot, text).map_err(in_flag("attribute", slot))?;
         }
         images.complete_ports(self)?;
-        let is_whole = |it: &Resource| declared(it).is_some_and(|it| it.kind != ScalarKind::Float);
-        let for_integers =
-            prepared.pipeline.resources().iter().any(|it| is_whole(it) && it.image.is_some_and(|it| !it.storage));
         for (slot, text) in &self.sampler {
             let (place, resource) = images.descriptor(slot).map_err(in_flag("sampler", slot))?;
             if resource.image.is_some() {
                 let error = wrong(format!("{} is an image, not a sampler", Called(resource)));
                 return Err(error.help(format!("give the settings after its own: `--image {slot}=IMAGE,{text}`")));
             }
-            images.samplers.push((place, parse_sampler(text, for_integers).map_err(in_flag("sampler", slot))?));
+            images.samplers.push((place, parse_sampler(text).map_err(in_flag("sampler", slot))?));
         }
         for resource in prepared.pipeline.resources().iter().filter(|it| matches!(it.kind, ResourceKind::Opaque(_))) {
-            images.complete_resource(resource, for_integers, invents)?;
+            images.complete_resource(resource, invents)?;
         }
         for Given { texture, .. } in &images.given {
             let mut buffer = Buffer::new(texture.image.bytes())?;
@@ -227,6 +224,9 @@ impl Images {
         let default = size.or(is_fragment.then_some(DEFAULT_SIZE));
         if let Some(port) = self.port(slot).filter(|_| is_fragment) {
             let texture = Texture::parse(text, plain(Dim::_2D, port), default, seed)?;
+            if let [width, height, depth @ (2..)] = texture.image.extent {
+                return Err(wrong(format!("the image is {width} x {height} x {depth}, but an output has no depth")));
+            }
             return self.add(Role::Output(port.location), texture, false);
         }
         let (place, resource) = self.descriptor(slot)?;
@@ -237,19 +237,32 @@ impl Images {
 
     fn add_attribute(&mut self, slot: &str, text: &str) -> Result<()> {
         let port = self.port(slot).ok_or_else(|| wrong(format!("the shader has no input `{slot}`")))?;
+        let locations =
+            Vec::from_iter(self.ports.iter().filter(|it| it.variable == port.variable).map(|it| it.location));
+        if port.location != locations[0] {
+            let error = wrong(format!("the location is inside the input that starts at {}", locations[0]));
+            return Err(error.help("give a matrix or an array whole, by its name or its first location"));
+        }
         let (channels, bits) = (&"rgba"[..(port.component + port.length).min(4) as usize], port.scalar.bits());
         let suffix = [(ScalarKind::Unsigned, "ui"), (ScalarKind::Signed, "i")];
         let suffix = suffix.iter().find(|it| it.0 == port.scalar.kind()).map_or("f", |it| it.1);
         let text =
             if text.contains("format=") { text.into() } else { format!("{text},format={channels}{bits}{suffix}") };
         let texture = Texture::parse(&text, plain(Dim::Buffer, port), None, self.given.len() as u64)?;
-        self.add(Role::Input(port.location), texture, false)
+        let (given, each) = (texture.image.extent[0] as usize, locations.len());
+        if given % each != 0 {
+            return Err(wrong(format!("the data fills {given} locations, but each vertex takes {each}")));
+        }
+        self.add(Role::Input(locations), texture, false)
     }
 
     /// Settles the picture's size or the count of vertices, and gives zeros to each port that has no image yet.
     fn complete_ports(&mut self, args: &ImageArgs) -> Result<()> {
-        let extents =
-            self.given.iter().filter(|it| !matches!(it.role, Role::Descriptor(_))).map(|it| it.texture.image.extent);
+        let extents = self.given.iter().filter_map(|it| match (&it.role, it.texture.image.extent) {
+            (Role::Descriptor(_), _) => None,
+            (Role::Input(locations), [texels, ..]) => Some([texels / locations.len() as u32, 1, 1]),
+            (Role::Output(_), extent) => Some(extent),
+        });
         if self.model == ExecutionModel::Vertex {
             let held = extents.map(|extent| extent[0]).min();
             self.vertices = args.vertices.or(held).unwrap_or(self.vertices);
@@ -262,10 +275,16 @@ impl Images {
         }
         for port in self.ports.clone() {
             let slot = port.location.to_string();
-            if !self.given.iter().any(|it| matches!(it.role, Role::Input(at) | Role::Output(at) if at == port.location))
-            {
+            let is_here = |it: &Given| match &it.role {
+                Role::Input(locations) => locations.contains(&port.location),
+                role => *role == Role::Output(port.location),
+            };
+            if !self.given.iter().any(is_here) {
+                let each = self.ports.iter().filter(|it| it.variable == port.variable).count() as u32;
                 match self.model {
-                    ExecutionModel::Vertex => self.add_attribute(&slot, &self.vertices.to_string())?,
+                    ExecutionModel::Vertex => {
+                        self.add_attribute(&slot, &self.vertices.saturating_mul(each).to_string())?
+                    }
                     _ => self.add_image(&slot, "", Some(self.size))?,
                 }
             }
@@ -274,9 +293,9 @@ impl Images {
     }
 
     /// Gives a sampler its defaults, and makes sure that an image is there.
-    fn complete_resource(&mut self, resource: &Resource, for_integers: bool, invents: bool) -> Result<()> {
+    fn complete_resource(&mut self, resource: &Resource, invents: bool) -> Result<()> {
         let Some(declared) = declared(resource) else {
-            let default = parse_sampler("", for_integers)?;
+            let default = parse_sampler("")?;
             // The last for a slot counts.
             self.samplers.splice(..0, places(resource).map(|place| (place, default)));
             return Ok(());
@@ -328,19 +347,21 @@ impl Images {
         let mut draw = Draw::new(0..self.vertices, [self.size[0], self.size[1]]);
         if self.model == ExecutionModel::Vertex {
             (draw.rasterization.topology, draw.rasterization.discard) = (Topology::PointList, true);
+            draw.checks_outputs = true;
         }
         for (given, buffer) in self.given.iter().zip(self.first..) {
             let image @ Image { format, .. } = given.texture.image;
             match given.role {
                 Role::Descriptor(_) => {}
-                Role::Input(location) => {
-                    draw.attributes.push(Attribute {
+                Role::Input(ref locations) => {
+                    draw.attributes.extend(locations.iter().zip(0..).map(|(&location, n)| Attribute {
                         location,
                         format,
                         buffer,
-                        stride: format.bytes(),
+                        offset: n * u64::from(format.bytes()),
+                        stride: format.bytes() * locations.len() as u32,
                         ..Default::default()
-                    });
+                    }));
                 }
                 Role::Output(location) => {
                     draw.colors.resize(draw.colors.len().max(location as usize + 1), None);
@@ -394,7 +415,7 @@ impl Images {
             Role::Descriptor(place) => {
                 Called(self.slots.reflection.resources.iter().find(|it| place.belongs_to(it))?).to_string()
             }
-            Role::Input(location) => format!("the input {location}"),
+            Role::Input(locations) => format!("the input {}", locations[0]),
             Role::Output(location) => format!("the output {location}"),
         };
         Some((given.texture.image, name))

@@ -81,6 +81,8 @@ pub struct Draw<'a> {
     pub draw_index: u32,
     /// What they see as `ViewIndex`.
     pub view_index: u32,
+    /// Whether the checker wants the vertex shader's outputs defined even if nothing is rasterised.
+    pub checks_outputs: bool,
 }
 
 impl Draw<'_> {
@@ -102,6 +104,7 @@ impl Draw<'_> {
             stencil,
             draw_index,
             view_index,
+            checks_outputs: false,
         }
     }
 }

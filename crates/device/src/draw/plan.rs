@@ -72,8 +72,13 @@ impl<'a> Plan<'a> {
             inputs.push(VertexInput { location, format, stride, per_instance });
         }
         let varyings = fragment.as_ref().map(|fragment| fragment.program().interface().varyings.clone());
-        let vertex = VertexState { inputs, varyings, draws_points: rasterization.topology == Topology::PointList };
+        let draws_points = rasterization.topology == Topology::PointList;
+        let vertex = VertexState { inputs, varyings, draws_points, checks_outputs: draw.checks_outputs };
         let vertex = pipeline.vertex.variant(State { bound: kinds(&pipeline.vertex)?, vertex, ..State::default() })?;
+        let misfit = fragment.iter().chain([&vertex]).find_map(|stage| stage.program().interface().misfit.as_ref());
+        if let Some(why) = misfit.filter(|_| !draw.dispatch.allows_misfits) {
+            return Err(invalid(why.clone()));
+        }
         let indices = draw.indices.map(|indices| index_memory(draw, indices, buffers)).transpose()?;
         Ok(Self { draw, vertex, fragment, memories, indices, parameters: parameters(draw), size })
     }

@@ -456,8 +456,12 @@ impl<'m> Lowering<'m> {
 
     /// A scalar that was given no value, which is zero.
     fn undefined(&mut self, width: Width) -> Value {
+        self.undefined_from(Origin::Undef(self.b.site), width)
+    }
+
+    fn undefined_from(&mut self, origin: Origin, width: Width) -> Value {
         let def = match self.options.checked {
-            true => Def::Undefined(self.new_origin(Origin::Undef(self.b.site))),
+            true => Def::Undefined(self.new_origin(origin)),
             false => Def::Constant(0),
         };
         self.b.leaf(width, def)

@@ -73,10 +73,10 @@ fn settings(mut text: &str) -> (&str, Vec<(&str, &str)>) {
     (text.trim(), found)
 }
 
-/// Reads a sampler's settings. By default it repeats, and filters linearly unless it is `for_integers`.
-pub fn parse_sampler(text: &str, for_integers: bool) -> Result<Sampler> {
+/// Reads a sampler's settings. By default it repeats, and filters linearly.
+pub fn parse_sampler(text: &str) -> Result<Sampler> {
     match settings(text) {
-        ("", settings) => sampler(&settings, for_integers, SAMPLER_KEYS),
+        ("", settings) => sampler(&settings, SAMPLER_KEYS),
         (rest, _) => Err(wrong(format!("`{rest}` is not `KEY=VALUE`")).help(format!("the keys are {SAMPLER_KEYS}"))),
     }
 }
@@ -92,11 +92,11 @@ fn several<T: Copy, const N: usize>(text: &str, read: impl Fn(&str) -> Result<T,
     spread.ok_or_else(|| format!("at most {N} values"))
 }
 
-fn sampler(settings: &[(&str, &str)], for_integers: bool, keys: &str) -> Result<Sampler> {
-    let (mut sampler, filter) = (Sampler::default(), if for_integers { Filter::Nearest } else { Filter::Linear });
+fn sampler(settings: &[(&str, &str)], keys: &str) -> Result<Sampler> {
+    let mut sampler = Sampler::default();
     let number = |text: &str| text.parse().ok().filter(|it: &f32| it.is_finite()).ok_or_else(|| "a number".to_owned());
     let modes = &mut sampler.modes;
-    [modes.mag_filter, modes.min_filter, modes.mip_filter] = [filter; 3];
+    [modes.mag_filter, modes.min_filter, modes.mip_filter] = [Filter::Linear; 3];
     modes.compare = CompareOp::LessOrEqual;
     for &(key, value) in settings {
         let read = match key {
@@ -183,7 +183,9 @@ impl Texture {
         let (path, is_zeros) =
             (source.strip_prefix('@').unwrap_or(source), source.is_empty() || parse_extent(source).is_some());
         let layers = layers.or((declared.dim == Dim::Cube && !declared.arrayed).then_some(6));
+        let is_row = matches!(declared.dim, Dim::_1D | Dim::Buffer);
         let (mut image, origin) = if is_zeros {
+            let size = size.map(|size| if is_row { [size[0], 1, 1] } else { size });
             let extent = extent.or(size).ok_or_else(|| wrong("the image needs a size, such as `640x480`".into()))?;
             let given = if declared.kind == ScalarKind::Float { Scalar::U8 } else { Scalar::U32 };
             let format = format.or(format_for(declared.kind, given, 4)).unwrap_or_default();
@@ -197,7 +199,14 @@ impl Texture {
             let is_file = !source.starts_with('@') && (!source.contains(':') || Path::new(source).is_file());
             let data = Data::parse(&if is_file { format!("@{source}") } else { source.into() }, None, seed)?;
             (
-                shaped(&data, declared, format, extent.or(size.filter(|_| data.shape.is_empty())), layers, samples)?,
+                shaped(
+                    &data,
+                    declared,
+                    format,
+                    extent.or(size.filter(|_| data.shape.is_empty() && !is_row)),
+                    layers,
+                    samples,
+                )?,
                 Origin::Bytes(data),
             )
         };
@@ -209,7 +218,7 @@ impl Texture {
         image.check().map_err(|error| wrong(format!("an image of {}", error.message)))?;
         let origin = if let Origin::Bytes(data) = origin { fitted(data, &image)? } else { origin };
         let keys = format!("{IMAGE_KEYS}, {SAMPLER_KEYS}");
-        Ok(Self { image, sampler: sampler(&settings, image.format.texel().numeric().is_integer(), &keys)?, origin })
+        Ok(Self { image, sampler: sampler(&settings, &keys)?, origin })
     }
 
     /// Whether it holds only zeros, as fresh memory does.
@@ -255,11 +264,11 @@ fn stacked(
     samples: u32,
 ) -> Result<Image> {
     let [width, rows, _] = picture.extent;
-    let planes = rows / samples;
+    let planes = (rows / samples).max(1);
     let own = match (declared.dim, layers) {
-        (_, Some(layers)) => [width, planes / layers, 1],
+        (Dim::Cube, _) => [width, width, 1],
+        (_, Some(layers)) => [width, (planes / layers).max(1), 1],
         (Dim::_1D, None) if declared.arrayed => [width, 1, 1],
-        (Dim::Cube, None) => [width, width, 1],
         _ => [width, planes, 1],
     };
     let extent @ [columns, height, depth] = extent.unwrap_or(own);

@@ -11,7 +11,7 @@ use super::fragment::Sample;
 use crate::build::Builder;
 use crate::lower::Lowering;
 use crate::lower::image::texel;
-use crate::{Fixture, Parameters, Surface, Value};
+use crate::{Fixture, Origin, Parameters, Surface, Value};
 
 type Color = [Value; 4];
 
@@ -29,22 +29,40 @@ const FACTORS: [[BlendFactor; 4]; 4] = [
     [ConstantColor, OneMinusConstantColor, ConstantAlpha, OneMinusConstantAlpha],
 ];
 
-/// A factor for the component `n`, unless it is zero.
-fn factor(b: &mut Builder, factor: BlendFactor, colors: &[Color; 4], n: usize) -> Option<Value> {
-    let place =
-        FACTORS.iter().zip(colors).find_map(|(row, color)| Some((color, row.iter().position(|&it| it == factor)?)));
-    Some(match (factor, place) {
-        (_, Some((color, place))) => {
-            let value = color[if place < 2 { n } else { 3 }];
-            if place % 2 == 0 { value } else { lane!(b, FSub(1.0, value)) }
+/// The colour and the component that a factor in the table takes for the component `n`, and whether from one.
+fn operand(factor: BlendFactor, n: usize) -> Option<([usize; 2], bool)> {
+    let mut rows = FACTORS.iter().enumerate();
+    let (color, place) = rows.find_map(|(color, row)| Some((color, row.iter().position(|&it| it == factor)?)))?;
+    Some(([color, if place < 2 { n } else { 3 }], place % 2 == 1))
+}
+
+/// The colours and their components on which the result for the component `n` depends, the destination's aside.
+fn operands(equation: Option<Equation>, n: usize) -> Vec<[usize; 2]> {
+    let Some(equation) = equation.filter(|it| !matches!(it.op, BlendOp::Min | BlendOp::Max)) else {
+        return vec![[SOURCE, n]];
+    };
+    let of_factors = [equation.source, equation.destination].map(|factor| match factor {
+        SrcAlphaSaturate if n < 3 => Some([SOURCE, 3]),
+        _ => operand(factor, n).map(|it| it.0),
+    });
+    of_factors.into_iter().chain([(equation.source != Zero).then_some([SOURCE, n])]).flatten().collect()
+}
+
+/// A factor for the component `n`, unless it is zero. Only with `Snorm` can colours in range give one that is not.
+fn factor(b: &mut Builder, factor: BlendFactor, colors: &[Color; 4], n: usize, numeric: Numeric) -> Option<Value> {
+    Some(match (factor, operand(factor, n)) {
+        (_, Some(([color, n], false))) => colors[color][n],
+        (_, Some(([color, n], true))) if numeric == Numeric::Snorm => {
+            lane!(b, FMin(FSub(1.0, { colors[color][n] }), 1.0))
         }
+        (_, Some(([color, n], true))) => lane!(b, FSub(1.0, { colors[color][n] })),
         (Zero, _) => return None,
         (SrcAlphaSaturate, _) if n < 3 => lane!(b, FMin({ colors[SOURCE][3] }, FSub(1.0, { colors[DESTINATION][3] }))),
         _ => b.float(b.width(colors[SOURCE][n]), 1.0),
     })
 }
 
-fn blend(b: &mut Builder, equation: Equation, colors: &[Color; 4], n: usize) -> Value {
+fn blend(b: &mut Builder, equation: Equation, colors: &[Color; 4], n: usize, numeric: Numeric) -> Value {
     let (source, destination) = (colors[SOURCE][n], colors[DESTINATION][n]);
     let [source, destination] = match equation.op {
         BlendOp::Min => return lane!(b, FMin(source, destination)),
@@ -53,9 +71,10 @@ fn blend(b: &mut Builder, equation: Equation, colors: &[Color; 4], n: usize) -> 
         BlendOp::Subtract => [source, lane!(b, FNeg(destination))],
         BlendOp::ReverseSubtract => [lane!(b, FNeg(source)), destination],
     };
-    let first = factor(b, equation.source, colors, n).map(|factor| lane!(b, FMul(source, factor)));
+    let first = factor(b, equation.source, colors, n, numeric).map(|factor| lane!(b, FMul(source, factor)));
     let first = first.unwrap_or_else(|| b.constant(b.width(source), 0));
-    factor(b, equation.destination, colors, n).map_or(first, |factor| lane!(b, Fma(destination, factor, first)))
+    factor(b, equation.destination, colors, n, numeric)
+        .map_or(first, |factor| lane!(b, Fma(destination, factor, first)))
 }
 
 /// The bits of an operation's number say what it gives where both are set, only the source, only the destination, or
@@ -91,10 +110,27 @@ impl Lowering<'_> {
             let Some((surface, blend)) = attachment.filter(|_| sources[SOURCE].iter().any(Option::is_some)) else {
                 continue;
             };
-            let texel = surface.format.texel();
-            for (n, output) in sources[SOURCE].into_iter().enumerate() {
-                let is_used = texel.channels[n].is_some() && blend.write_mask >> n & 1 != 0;
-                output.filter(|_| is_used).inspect(|&output| _ = self.consume(output, any));
+            let (texel, operations) = (surface.format.texel(), self.options.state.fragment.operations);
+            let is_float = !texel.numeric().is_integer();
+            let equations = blend.equations.filter(|_| operations.logic_op.is_none() && is_float);
+            let blend = Blend { equations, ..blend };
+            for n in (0..4).filter(|&n| texel.channels[n].is_some() && blend.write_mask >> n & 1 != 0) {
+                let Some(own) = sources[SOURCE][n] else { continue };
+                self.match_format(own.slot, surface.format, "colour attachment");
+                for [index, component] in operands(equations.map(|it| it[n / 3]), n) {
+                    if index > SECOND_SOURCE || (component == 3 && operations.alpha_to_one && is_float) {
+                        continue;
+                    }
+                    let output = sources[index][component].unwrap_or_else(|| {
+                        let origin = Origin::Blended {
+                            location: location as u32,
+                            index: index as u8,
+                            component: component as u8,
+                        };
+                        Output { value: self.undefined_from(origin, own.slot.ty.width), ..own }
+                    });
+                    self.consume(output, any);
+                }
             }
             let sources = sources.map(|outputs| self.source_color(texel, outputs));
             samples.iter().for_each(|&sample| self.write_sample(location, surface, blend, sources, sample));
@@ -119,7 +155,7 @@ impl Lowering<'_> {
         let site = self.attachment_site(Fixture::Color(location), surface, sample, always);
         let constants = [0, 1, 2, 3].map(|n| field!(self, Parameters, Parameters[first].blend_constants, n));
         let (old, mut color, b) = (texel::load(&mut self.b, texel, site), sources[SOURCE], &mut self.b);
-        if let Some(equations) = state.equations.filter(|_| logic_op.is_none() && !numeric.is_integer()) {
+        if let Some(equations) = state.equations {
             let (unscaled, width) = (texel::unscaled(b, texel, &old), texel::component_type(texel).width);
             let mut colors = [sources[SOURCE], sources[SECOND_SOURCE], unscaled, constants];
             colors[CONSTANT] = constants.map(|it| texel::fit(b, it, ScalarKind::Float, width));
@@ -130,7 +166,7 @@ impl Lowering<'_> {
             {
                 colors[index] = colors[index].map(|it| texel::clamp(b, it, least, 1.0));
             }
-            color = std::array::from_fn(|n| blend(b, equations[n / 3], &colors, n));
+            color = std::array::from_fn(|n| blend(b, equations[n / 3], &colors, n, numeric));
         }
         let is_written = |n: usize| state.write_mask >> n & 1 != 0 || (texel.shares_exponent && state.write_mask != 0);
         let mut fields = texel::encode_all(b, texel, std::array::from_fn(|n| is_written(n).then_some(color[n])));

@@ -108,7 +108,7 @@ impl Lowering<'_> {
     }
 
     fn fragment_built_in(&mut self, built_in: BuiltIn, n: usize) -> Result<Value> {
-        let (centre, primitive, samples) = (self.centre(), self.shaded().primitive, self.shaded().samples.clone());
+        let (centre, primitive, samples) = (self.centre(), self.shaded().primitive, self.shaded().rasterised.clone());
         Ok(match (built_in, n) {
             (BuiltIn::FragCoord, 0 | 1) => {
                 let pixel = self.pixel().expect("a fragment shader is being lowered")[n];

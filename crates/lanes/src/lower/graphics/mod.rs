@@ -11,8 +11,9 @@ mod interface;
 mod vertex;
 
 use spirula_binary::{Result, view};
+use spirula_image::Format;
 use spirula_ir::reflect::EntryPoint;
-use spirula_ir::{Module, Type};
+use spirula_ir::{Module, ScalarKind, Type};
 use spirula_raster::{BLOCK_LANES, VERTEX_LANES};
 use spirula_spec::{BuiltIn, Capability, Class, ExecutionMode, ExecutionModel, ExtSet, Op, StorageClass};
 
@@ -183,6 +184,16 @@ impl Lowering<'_> {
         }
         self.b.site = SiteId::default();
         Ok(outputs)
+    }
+
+    /// Notes if a slot has floats and the attribute or the attachment that `what` names has integers, or the reverse.
+    fn match_format(&mut self, slot: Slot, format: Format, what: &str) {
+        let (is_integer, location) = (format.texel().numeric().is_integer(), slot.decorations.location.unwrap_or(0));
+        if is_integer == (slot.ty.kind == ScalarKind::Float) {
+            let own = if is_integer { "floats" } else { "integers" };
+            let why = || format!("the shader has {own} at location {location}, but the {what} there is {format}");
+            self.b.program.interface.misfit.get_or_insert_with(why);
+        }
     }
 
     /// An output's value, which must be defined in the lanes where it is `needed`.

@@ -11,7 +11,7 @@ use super::{Output, Slot};
 use crate::lower::Lowering;
 use crate::lower::arithmetic::repack;
 use crate::lower::image::texel;
-use crate::{Access, Event, Fixture, Input, Kind, Parameters, Space, Value, Varying};
+use crate::{Access, Event, Fixture, Input, Kind, Origin, Parameters, Space, Value, Varying};
 
 pub(super) const POSITION_WORDS: u32 = 4;
 /// The bytes of a vertex's index and instance.
@@ -45,18 +45,30 @@ impl Lowering<'_> {
             for (word, offset) in words.into_iter().zip((0..).step_by(4)) {
                 self.b.effect(Kind::Store(access.at(offset)), &[vertices, number, always, word]);
             }
+        } else if self.options.state.vertex.checks_outputs {
+            // Compilers declare a point size whether or not it is used.
+            let is_read = |it: &Output| match it.slot.decorations.built_in {
+                Some(BuiltIn::ClipDistance) => self.has_capability(Capability::ClipDistance),
+                Some(BuiltIn::CullDistance) => self.has_capability(Capability::CullDistance),
+                built_in => built_in != Some(BuiltIn::PointSize),
+            };
+            let (read, always) = (Vec::from_iter(outputs.into_iter().filter(is_read)), self.b.truth(true));
+            read.into_iter().for_each(|output| _ = self.consume(output, always));
         }
         self.b.jump(done, &[]);
         self.b.place(done, &[]);
         Ok(())
     }
 
+    fn has_capability(&self, capability: Capability) -> bool {
+        self.module.capabilities().any(|it| it == capability)
+    }
+
     /// Lays out a vertex, and gives its words.
     fn vertex_words(&mut self, outputs: &[Output], varyings: &[Option<Varying>]) -> Result<Vec<Value>> {
         let of = |built_in| Vec::from_iter(outputs.iter().filter(|it| it.slot.decorations.built_in == Some(built_in)));
         // Compilers declare the distances whether or not they are used, and ask for the capability only if they are.
-        let distances =
-            |built_in, needs| if self.module.capabilities().any(|it| it == needs) { of(built_in) } else { Vec::new() };
+        let distances = |built_in, needs| if self.has_capability(needs) { of(built_in) } else { Vec::new() };
         let clip = distances(BuiltIn::ClipDistance, Capability::ClipDistance);
         let cull = distances(BuiltIn::CullDistance, Capability::CullDistance);
         if clip.len().max(cull.len()) > MAX_DISTANCES as usize {
@@ -116,8 +128,10 @@ impl Lowering<'_> {
         let mut inputs = self.options.state.vertex.inputs.iter().enumerate();
         let found = inputs.rfind(|(_, input)| Some(input.location) == slot.decorations.location);
         let Some((n, input)) = found.filter(|_| slot.component() < 4 && slot.ty.kind != ScalarKind::Bool) else {
-            return self.undefined(slot.ty.width);
+            let origin = Origin::Attribute(self.b.site, slot.decorations.location.unwrap_or(0));
+            return self.undefined_from(origin, slot.ty.width);
         };
+        self.match_format(slot, input.format, "attribute");
         let (texel, allocation) = (input.format.texel(), self.fixture(Fixture::Input(n)));
         let index = if input.stride == 0 { self.b.word(0) } else { self.vertex_index(input.per_instance) };
         if self.options.checked {

@@ -87,6 +87,15 @@ impl<'m> Lowering<'m> {
         Ok((self.image_shape(self.type_of(id)?)?, self.handles(id)?))
     }
 
+    /// In a checked program, reports a descriptor with no image. Allocation 0 stands for a bad index, which has been.
+    fn require_image(&mut self, image: Handle) {
+        if self.options.checked {
+            let levels = field!(self, Descriptors, Descriptor[image.allocation].levels);
+            let is_unbound = lane!(self.b, And(Eq(levels, 0), Ne({ image.allocation }, 0)));
+            self.b.effect(Kind::Event(Event::UnboundImage), &[is_unbound, image.allocation]);
+        }
+    }
+
     /// The optional operands, whose mask has this index among the arguments.
     fn optional(&self, index: usize) -> Optional<'m> {
         let (&mask, parameters) =
@@ -271,6 +280,7 @@ impl<'m> Lowering<'m> {
 
     fn query(&mut self, op: Op) -> Result<Vec<Value>> {
         let ((shape, [image, _]), (width, _)) = (self.image_operand()?, self.result_shape()?);
+        self.require_image(image);
         let levels = field!(self, Descriptors, Descriptor[image.allocation].levels);
         let level = (op == Op::ImageQuerySizeLod).then(|| self.coordinates(self.argument(1)?, 1, false)).transpose()?;
         let mut words = match op {

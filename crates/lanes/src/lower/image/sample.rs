@@ -47,6 +47,7 @@ impl Lowering<'_> {
         if shape.dim == Dim::Rect {
             return Err(self.unsupported("sampling an image of the dimension Rect"));
         }
+        self.require_image(image);
         let optional = self.optional(2 + usize::from(compares || action == Action::Gather));
         let spatial = if shape.dim == Dim::Cube { 3 } else { shape.axes };
         let has_layer = shape.arrayed && action != Action::QueryLod;
@@ -80,7 +81,8 @@ impl Lowering<'_> {
         }
         let [unclamped, lod] = self.level_of_detail(&lookup, gradients, optional)?;
         if action == Action::QueryLod {
-            let (level, fraction) = self.levels_at(&lookup, lod);
+            let always = self.b.truth(true);
+            let (level, fraction) = self.levels_at(&lookup, lod, always);
             let both = [lane!(self.b, FAdd(level, fraction)), unclamped].map(|it| self.unless_null(image, it));
             return Ok(both
                 .iter()
@@ -143,9 +145,10 @@ impl Lowering<'_> {
     }
 
     /// The first level to read, as a float, and the weight of the next.
-    fn levels_at(&mut self, lookup: &Lookup, lod: Value) -> (Value, Value) {
+    fn levels_at(&mut self, lookup: &Lookup, lod: Value, can_blend: Value) -> (Value, Value) {
         let levels = field!(self, Descriptors, Descriptor[lookup.image.allocation].levels);
         let (blends, b) = (self.mode_is(&lookup.sampler, mode::MIP_FILTER, Filter::Linear as u32), &mut self.b);
+        let blends = lane!(b, And(blends, can_blend));
         let (last, raised) = (lane!(b, FSub({ real(b, levels) }, 1.0)), lane!(b, Select(FLt(0.0, lod), lod, 0.0)));
         let level = lane!(b, Select(FLt(raised, last), raised, last));
         let first = lane!(b, Select(blends, Floor(level), FSub(Ceil(FAdd(level, 0.5)), 1.0)));
@@ -158,7 +161,7 @@ impl Lowering<'_> {
             [mode::MAG_FILTER, mode::MIN_FILTER].map(|it| self.mode_is(&lookup.sampler, it, Filter::Linear as u32));
         let can_blend = self.b.truth(!texel.numeric().is_integer());
         let linear = lane!(self.b, And(can_blend, Select(FLt(0.0, lod), minifies, magnifies)));
-        let (first, fraction) = self.levels_at(lookup, lod);
+        let (first, fraction) = self.levels_at(lookup, lod, can_blend);
         let first = texture.has_levels.then(|| whole(&mut self.b, first));
         let mut components = self.filter(lookup, texture, first, linear);
         if let Some(first) = first {
