@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use spirula_binary::Location;
+use spirula_binary::{IdMap, Location};
 use spirula_ir::reflect;
 use spirula_spec::{AddressingModel, Capability, Enumerant, MemoryModel, TargetEnv, Version};
 use spirula_val::{Lacks, Options, validate_with_lacks};
@@ -52,16 +52,35 @@ pub fn complete(
     }
 }
 
-fn complete_interfaces(module: &mut Module) -> Result<()> {
+/// Lists the variables that each entry point uses, in its code or through constants and initialisers.
+pub fn complete_interfaces(module: &mut Module) -> Result<()> {
     let is_listed = |module: &Module, id: Id| {
         let class = module.def(id).filter(|&def| module.parent(def).is_none()).map(|def| module.inst(def));
         let class = class.filter(|it| matches!(it.op(), Op::Variable | Op::UntypedVariableKHR));
         let passes = |class| matches!(StorageClass(class), StorageClass::Input | StorageClass::Output);
         class.is_some_and(|it| module.version() >= Version::new(1, 4) || passes(it.arguments()[0]))
     };
+    // Each variable, and each constant that holds an address, with those of them that it refers to.
+    let mut addresses = IdMap::<Vec<Id>>::default();
+    for inst in module.section(Section::Globals) {
+        let is_variable = matches!(module.op(inst), Op::Variable | Op::UntypedVariableKHR);
+        if let Some(id) = module.result(inst).filter(|_| is_variable || module.op(inst).is_spec_constant()) {
+            let held = Vec::from_iter(module.used_ids(inst).map(|(_, id)| id).filter(|&id| addresses.contains(id)));
+            if is_variable || !held.is_empty() {
+                addresses.insert(id, held);
+            }
+        }
+    }
     for entry in reflect::entry_points(module) {
         let code = entry.functions(module).into_iter().flat_map(|function| module.subtree(function));
-        let used = code.flat_map(|inst| module.used_ids(inst)).map(|(_, id)| id).filter(|&id| is_listed(module, id));
+        let (mut reached, mut next) = (BTreeSet::new(), 0);
+        let direct = code.flat_map(|inst| module.used_ids(inst)).map(|(_, id)| id);
+        let mut used = Vec::from_iter(direct.filter(|&id| addresses.contains(id) && reached.insert(id)));
+        while let Some(held) = used.get(next).and_then(|&id| addresses.get(id)) {
+            used.extend(held.iter().filter(|&&id| reached.insert(id)));
+            next += 1;
+        }
+        used.retain(|&id| is_listed(module, id));
         let mut seen = BTreeSet::new();
         let interface = Vec::from_iter(entry.interface.iter().copied().chain(used).filter(|&id| seen.insert(id)));
         let name = module.inst(entry.inst).view::<view::EntryPoint<'_>>().map(|it| it.name.words().to_vec());

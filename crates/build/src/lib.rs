@@ -50,7 +50,7 @@ mod types;
 
 pub use builder::Builder;
 #[doc(hidden)]
-pub use finish::complete;
+pub use finish::{complete, complete_interfaces};
 pub use flow::Merged;
 pub use operands::{Operand, Operands, With};
 pub use types::{Literal, Matrix, Typed, Vector};
