@@ -16,7 +16,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use spirula_binary::{Diagnostic, Id, Result, view};
 use spirula_ir::kernel::{Argument, ArgumentKind};
-use spirula_ir::reflect::{EntryPoint, Resource, ResourceKind};
+use spirula_ir::reflect::{EntryPoint, Resource, ResourceKind, entry_points};
 use spirula_ir::scalar::{self, Width};
 use spirula_ir::{Constant, InstId, Layout, Module, Section};
 use spirula_spec::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
@@ -62,6 +62,19 @@ pub(super) fn required_subgroup_size(entry: &EntryPoint) -> Option<u32> {
     entry.mode(ExecutionMode::SubgroupSize)?.first().copied()
 }
 
+/// Refuses a kernel whose module has another that must run before or after it.
+fn refuse_hooks(module: &Module, entry: &EntryPoint) -> Result<()> {
+    for other in entry_points(module).into_iter().filter(|other| other.function != entry.function) {
+        let mut hooks = [ExecutionMode::Initializer, ExecutionMode::Finalizer].into_iter();
+        if let Some(mode) = hooks.find(|&mode| other.mode(mode).is_some()) {
+            let error = Diagnostic::unsupported(format!("the {mode} entry point `{}` cannot be run", other.name));
+            let error = error.note("C++ for OpenCL makes one for the constructors or destructors of global variables");
+            return Err(error.at(module.inst(other.inst).location()));
+        }
+    }
+    Ok(())
+}
+
 /// The variables and constants that a kernel uses, at any remove, in the order of their declaration.
 fn used_globals(module: &Module, entry: &EntryPoint) -> Vec<InstId> {
     let code = entry.functions(module).into_iter().flat_map(|function| module.subtree(function));
@@ -89,6 +102,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn kernel_entry_point(&mut self, entry: &EntryPoint) -> Result<()> {
+        refuse_hooks(self.module, entry)?;
         let arguments = Argument::all(self.module, entry, &mut self.layouts)?;
         self.plan_addresses(&arguments)?;
         let values = arguments.iter().map(|argument| self.kernel_argument(argument)).collect::<Result<_>>()?;
