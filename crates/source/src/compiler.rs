@@ -116,6 +116,11 @@ pub(crate) fn compile(text: &str, path: &Path, language: Language, options: &Opt
         common.push(OsString::from_iter(["-I".as_ref(), folder.as_os_str()]));
     }
 
+    // clang declares Intel's sub-group functions only in its full header, which is slow to read.
+    if language == Language::OpenCl && text.contains("intel_sub") {
+        common.extend(["-include", "opencl-c.h"].map(OsString::from));
+    }
+
     let (given, known) = (input.display().to_string(), path.display().to_string());
     let hidden = format!("{}{}", folder.display(), std::path::MAIN_SEPARATOR);
     let rename = |text: &str| text.replace(&given, &known).replace(&hidden, "");

@@ -21,6 +21,8 @@ pub struct State<'m> {
     /// By the node's address.
     ids: RefCell<FxHashMap<*const Node<'m>, u32>>,
     depth: Cell<usize>,
+    /// The first typedef of each type that is not basic.
+    aliases: RefCell<FxHashMap<*const Node<'m>, &'m Node<'m>>>,
     /// The members that are yet to be written, each with its id and its composite's.
     members: RefCell<Vec<(&'m Node<'m>, u32, u32)>>,
     /// The function that each subprogram describes.
@@ -142,8 +144,11 @@ impl<'m> Translator<'m> {
 
     /// The same where the set wants a type.
     fn type_in(&self, node: &'m Node<'m>, name: &str) -> u32 {
-        let void = || self.share(Debug::DebugTypeBasic, (self.string("void"), self.number(0), 0));
-        self.field(node, name).map_or_else(void, |ty| self.entity(ty))
+        self.field(node, name).map_or_else(|| self.void(), |ty| self.entity(ty))
+    }
+
+    fn void(&self) -> u32 {
+        self.share(Debug::DebugTypeBasic, (self.string("void"), self.number(0), 0))
     }
 
     fn entity(&self, node: &'m Node<'m>) -> u32 {
@@ -225,10 +230,7 @@ impl<'m> Translator<'m> {
             "DW_TAG_rvalue_reference_type" => pointer(DEBUG_RVALUE),
             "DW_TAG_ptr_to_member_type" => self
                 .share(Debug::DebugTypePtrToMember, (self.type_in(node, "baseType"), self.type_in(node, "extraData"))),
-            "DW_TAG_typedef" | "DW_TAG_template_alias" => {
-                let (name, base) = (self.text_of(node, "name"), self.type_in(node, "baseType"));
-                self.share(Debug::DebugTypedef, (name, base, self.place_of(node), self.parent(node)))
-            }
+            "DW_TAG_typedef" | "DW_TAG_template_alias" => self.typedef(node),
             tag => match QUALIFIERS.get(tag) {
                 Some(qualifier) => self.share(Debug::DebugTypeQualifier, (base(), qualifier)),
                 None => self.type_in(node, "baseType"),
@@ -236,17 +238,33 @@ impl<'m> Translator<'m> {
         }
     }
 
+    /// spirv-val allows a typedef only of a basic type. Any other is the type itself, and names it if that has no name.
+    fn typedef(&self, node: &'m Node<'m>) -> u32 {
+        let bases = std::iter::successors(Some(node), |it| self.field(it, "baseType")).take(MAX_TYPE_DEPTH);
+        let mut bases = bases.filter(|it| !matches!(it.get("tag").word(), "DW_TAG_typedef" | "DW_TAG_template_alias"));
+        let base = match bases.next() {
+            Some(base) if base.kind != "DIBasicType" => {
+                self.debug.aliases.borrow_mut().entry(base).or_insert(node);
+                return self.entity(base);
+            }
+            Some(basic) => self.entity(basic),
+            None => self.void(),
+        };
+        self.share(Debug::DebugTypedef, (self.text_of(node, "name"), base, self.place_of(node), self.parent(node)))
+    }
+
     fn composite_type(&self, node: &'m Node<'m>) -> u32 {
-        let (name, elements) = (self.text_of(node, "name"), || self.listed_nodes(node, "elements"));
+        let alias = self.debug.aliases.borrow().get(&(node as *const _)).copied();
+        let named = alias.filter(|_| node.get("name").text().is_empty()).unwrap_or(node);
+        let (name, elements) = (self.text_of(named, "name"), || self.listed_nodes(node, "elements"));
         match node.get("tag").word() {
             "DW_TAG_array_type" => {
-                // The set has no array of an unknown length, and no vector of anything but a basic type.
+                // The set has no array of an unknown length, and a vector is of at most four of a basic type.
                 let counts = Vec::from_iter(elements().map(|it| (it.number("count") as i64).max(1) as u64));
                 let mut bases = std::iter::successors(self.field(node, "baseType"), |it| self.field(it, "baseType"));
                 let is_vector = node.get("flags").word().contains("Vector");
                 match (bases.by_ref().take(MAX_TYPE_DEPTH).find(|it| it.kind == "DIBasicType"), &counts[..]) {
-                    (Some(basic), &[count @ ..=16]) if is_vector => {
-                        (count > 4).then(|| self.need(Capability::Vector16));
+                    (Some(basic), &[count @ ..=4]) if is_vector => {
                         self.share(Debug::DebugTypeVector, (self.entity(basic), count as u32))
                     }
                     _ => {
@@ -393,8 +411,15 @@ impl<'m> Translator<'m> {
     /// Has `write` declare a variable in `section`, at the line of its description.
     pub fn declared_at<T>(&self, section: Section, variable: Option<&'m Node<'m>>, write: impl FnOnce() -> T) -> T {
         let Some(variable) = variable.filter(|it| it.number("line") != 0) else { return write() };
-        self.push(section, Op::Line, (self.file(variable), variable.number("line") as u32, 0));
-        (write(), self.push(section, Op::NoLine, ())).0
+        let line = |line| self.push(section, Op::Line, (self.file(variable), line, 0));
+        line(variable.number("line") as u32);
+        let written = write();
+        match section {
+            // llvm-spirv cannot read `OpNoLine` among the globals, and line 0 says the same.
+            Section::Globals => line(0),
+            _ => self.push(section, Op::NoLine, ()),
+        }
+        written
     }
 
     /// Gives what is written next the line and the scope of `inst`.

@@ -81,10 +81,10 @@ impl<'m> Translator<'m> {
                 self.op(Op::VectorShuffle, ty, (self.value(left), self.value(right), choices))
             }
             ("extractvalue", [whole, path @ ..]) => {
-                self.op(Op::CompositeExtract, part(whole.ty, &indices(path))?, (self.value(whole), indices(path)))
+                self.fetch(Op::CompositeExtract, part(whole.ty, &indices(path))?, (self.value(whole), indices(path)))
             }
             ("insertvalue", [whole, value, path @ ..]) => {
-                let value = self.value_as(value, part(whole.ty, &indices(path))?);
+                let value = self.held(self.value_as(value, part(whole.ty, &indices(path))?));
                 self.op(Op::CompositeInsert, whole.ty, (value, self.value(whole), indices(path)))
             }
             (opcode, [left, right]) => self.arithmetic(inst, BINARY.get(opcode)?, self.value(left), self.value(right)),
@@ -188,14 +188,8 @@ impl<'m> Translator<'m> {
         let (from, to) = (self.types.components(value.ty), self.types.components(ty));
         match (from, to) {
             _ if value.ty == ty => value,
-            ((BOOL, count), (_, 1)) if !self.types.is_float(ty) => (0..count.min(16)).fold(self.null(ty), |all, at| {
-                let bit = self.select(self.extract(value, at), self.int(ty, 1 << at), self.null(ty));
-                self.binary(Op::BitwiseOr, all, bit)
-            }),
-            ((_, 1), (BOOL, count)) if !self.types.is_float(value.ty) => {
-                let bit = |at: u32| self.truth(self.with(Op::BitwiseAnd, value, 1 << at));
-                self.composite(ty, &Vec::from_iter((0..count.min(16)).map(bit)))
-            }
+            ((BOOL, _), (_, 1)) if !self.types.is_float(ty) => self.pack(value, ty),
+            ((_, 1), (BOOL, _)) if !self.types.is_float(value.ty) => self.unpack(value, ty),
             _ if [from.0, to.0].iter().any(|&it| it == BOOL || self.is_odd(it)) => {
                 self.refuse(format!("`bitcast` from `{}` to `{}`", self.types.text(value.ty), self.types.text(ty)))
             }

@@ -56,7 +56,7 @@ impl<'m> Translator<'m> {
                 let address = self.accessed(whole.unwrap_or_else(|| self.value(address)), self.typed(inst, inst.ty));
                 match is_atomic {
                     true => self.atomic(Op::AtomicLoad, address, self.ordering(attributes, address, 1)?, &[]),
-                    false => self.op(Op::Load, self.pointee(address), (address, memory)),
+                    false => self.fetch(Op::Load, self.pointee(address), (address, memory)),
                 }
             }
             ("store", [value, address]) => {
@@ -66,7 +66,7 @@ impl<'m> Translator<'m> {
                 let value = self.stored(value, self.pointee(address));
                 match is_atomic {
                     true => _ = self.atomic(Op::AtomicStore, address, self.ordering(attributes, address, 1)?, &[value]),
-                    false => self.effect(Op::Store, (address, value, memory)),
+                    false => self.effect(Op::Store, (address, self.held(value), memory)),
                 }
                 return Ok(None);
             }

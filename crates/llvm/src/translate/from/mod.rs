@@ -3,6 +3,7 @@
 //! The module is written with few capabilities, and the validator says what else it needs and which version. What the
 //! validator still objects to is refused, so the result is always valid.
 
+mod booleans;
 mod builtin;
 mod debug;
 mod function;
@@ -10,6 +11,7 @@ mod image;
 mod instruction;
 mod intrinsic;
 mod kernel;
+mod layout;
 mod memory;
 mod pointees;
 mod values;
@@ -85,6 +87,7 @@ pub(super) fn translate<'m>(source: &'m Module<'m>, env: TargetEnv) -> Result<Ve
             return Err(error.help("compile it with `-target spir64` or `-target spir`"));
         }
     };
+    let size = layout::size_type(source.layout, size)?;
     let (writer, callees) =
         (Writer::new(&source.types, size), Vec::from_iter(source.functions.iter().map(Callee::new)));
     let (built_ins, spec_constants, function, locals, stated, debug, origins) = Default::default();

@@ -170,7 +170,8 @@ impl<'m> Translator<'m> {
             return self.refuse(format!("`{kind}`"));
         }
         let is_undefined = |value: &&Operand<'_>| matches!(value.value, Value::Undefined);
-        let first = global.initialiser.as_ref().filter(|it| !is_undefined(it)).map(|value| self.stored(value, ty));
+        let first =
+            global.initialiser.as_ref().filter(|it| !is_undefined(it)).map(|value| self.held(self.stored(value, ty)));
         let pointer = self.types.pointer(space, ty);
         let (type_id, variable) = (self.ty(pointer), Val { constness: Constness::Address, ..self.fresh(pointer) });
         self.declared_at(Section::Globals, self.global_description(attributes), || {

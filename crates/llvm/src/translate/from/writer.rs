@@ -220,6 +220,7 @@ impl<'m> Writer<'m> {
         let declare = |op, operands: &[u32]| self.intern(Section::Globals, op, (), operands);
         let need =
             |needs: &[(u32, Capability)], size| needs.iter().filter(|it| it.0 == size).for_each(|it| self.need(it.1));
+        let held = |ty| self.ty(self.held_type(ty));
         match self.types.shape(ty) {
             Type::Void => declare(Op::TypeVoid, &[]),
             Type::Int(1) => declare(Op::TypeBool, &[]),
@@ -231,15 +232,15 @@ impl<'m> Writer<'m> {
                 need(&[(16, Capability::Float16), (64, Capability::Float64)], bits);
                 declare(Op::TypeFloat, &[bits])
             }
-            Type::Pointer(space, pointee) => declare(Op::TypePointer, &[self.class(space).0, self.ty(pointee)]),
+            Type::Pointer(space, pointee) => declare(Op::TypePointer, &[self.class(space).0, held(pointee)]),
             Type::Vector(part, count @ (2..=4 | 8 | 16)) if self.types.bits(part) != 0 => {
                 need(&[(8, Capability::Vector16), (16, Capability::Vector16)], count);
                 declare(Op::TypeVector, &[self.ty(part), count])
             }
-            Type::Array(part, count @ 1..) => declare(Op::TypeArray, &[self.ty(part), self.int(self.size, count).id]),
-            Type::SpecialisedArray(part, length) => declare(Op::TypeArray, &[self.ty(part), length]),
+            Type::Array(part, count @ 1..) => declare(Op::TypeArray, &[held(part), self.int(self.size, count).id]),
+            Type::SpecialisedArray(part, length) => declare(Op::TypeArray, &[held(part), length]),
             Type::Struct(members, is_packed) => {
-                let (members, id) = (Vec::from_iter(members.iter().map(|&member| self.ty(member))), self.id());
+                let (members, id) = (Vec::from_iter(members.iter().map(|&member| held(member))), self.id());
                 self.push(Section::Globals, Op::TypeStruct, (id, members));
                 if let Type::Named(name) = self.types.get(ty) {
                     self.name(id, &name);
@@ -294,6 +295,9 @@ impl<'m> Writer<'m> {
     }
 
     pub fn composite(&self, ty: Ty, parts: &[Val]) -> Val {
+        let has_booleans = self.types.count(ty) == 1 && parts.iter().any(|part| self.types.is_bool(part.ty));
+        let held = has_booleans.then(|| Vec::from_iter(parts.iter().map(|&part| self.held(part))));
+        let parts = held.as_deref().unwrap_or(parts);
         match parts.iter().map(|part| part.constness).max() {
             None | Some(Constness::Fixed) => self.constant(Op::ConstantComposite, ty, parts),
             Some(Constness::Specialised) => self.constant(Op::SpecConstantComposite, ty, parts),
@@ -351,7 +355,10 @@ impl<'m> Writer<'m> {
     }
 
     pub fn extract(&self, whole: Val, index: u32) -> Val {
-        self.op(Op::CompositeExtract, self.types.part(whole.ty, index.into()).unwrap_or(I32), (whole, index))
+        match self.types.part(whole.ty, index.into()).unwrap_or(I32) {
+            ty if self.types.is_bool(whole.ty) => self.op(Op::CompositeExtract, ty, (whole, index)),
+            ty => self.fetch(Op::CompositeExtract, ty, (whole, index)),
+        }
     }
 
     pub fn label(&self, id: u32) {
@@ -381,11 +388,11 @@ impl<'m> Writer<'m> {
     }
 
     pub fn load(&self, pointer: Val, ty: Ty) -> Val {
-        self.op(Op::Load, ty, self.point_to(pointer, ty))
+        self.fetch(Op::Load, ty, self.point_to(pointer, ty))
     }
 
     pub fn store(&self, pointer: Val, value: Val) {
-        self.effect(Op::Store, (self.point_to(pointer, value.ty), value));
+        self.effect(Op::Store, (self.point_to(pointer, value.ty), self.held(value)));
     }
 
     /// The same bits as another type, or the same address in or out of the generic space.

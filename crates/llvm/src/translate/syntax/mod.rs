@@ -16,6 +16,7 @@ use super::types::{Ty, Types};
 pub(super) struct Module<'t> {
     pub types: Types,
     pub triple: &'t str,
+    pub layout: &'t str,
     pub globals: Vec<Global<'t>>,
     pub functions: Vec<Function<'t>>,
     /// Each has what it stands for as its initialiser, and as its symbol.

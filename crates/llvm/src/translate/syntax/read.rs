@@ -13,7 +13,8 @@ use crate::translate::types::{I32, Types, VOID};
 /// The module that LLVM has printed as `text`.
 pub(in crate::translate) fn read(text: &str) -> Result<Module<'_>> {
     let (globals, functions, (aliases, symbols, nodes, named)) = (Vec::new(), Vec::new(), Default::default());
-    let mut module = Module { types: Types::new(), triple: "", globals, functions, aliases, symbols, nodes, named };
+    let mut module =
+        Module { types: Types::new(), triple: "", layout: "", globals, functions, aliases, symbols, nodes, named };
     let (mut reader, mut groups) = (Reader::new(text), FxHashMap::default());
     while reader.next_line() {
         if reader.eat("!") {
@@ -44,6 +45,8 @@ pub(in crate::translate) fn read(text: &str) -> Result<Module<'_>> {
             groups.insert(number, group.words);
         } else if reader.eat("target triple =") {
             module.triple = reader.word().trim_matches('"');
+        } else if reader.eat("target datalayout =") {
+            module.layout = reader.word().trim_matches('"');
         } else if reader.peek() == b'%' {
             let (named, ()) = (reader.ty()?, reader.expect("= type")?);
             if !reader.eat("opaque") {
