@@ -176,6 +176,8 @@ impl Module {
         })?;
         // A piece may end inside a character, so they are joined as bytes.
         let bytes = Vec::from_iter(pieces.iter().map(|piece| piece.to_bytes())).concat();
-        Some(String::from_utf8_lossy(&bytes).into_owned()).filter(|text| !text.is_empty())
+        // llvm-spirv puts a checksum where the text belongs.
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+            .filter(|text| !text.is_empty() && !text.starts_with("//__CSK_"))
     }
 }

@@ -1,16 +1,30 @@
-//! LLVM IR, which the translator turns into a module of kernels.
+//! LLVM IR, which the translator turns into a module of kernels, and the repairs that llvm-spirv's modules need.
 
 use spirula_binary::Result;
+#[cfg(not(feature = "llvm"))]
+use spirula_binary::{Binary, Diagnostic};
+#[cfg(not(feature = "llvm"))]
+use spirula_ir::Module;
 
 use crate::Options;
 
-/// Whether `bytes` start as LLVM's bitcode does.
 #[cfg(feature = "llvm")]
-pub(crate) use spirula_llvm::translate::is_bitcode;
+pub(crate) use spirula_llvm::translate::{is_bitcode, mend_words, validated};
 
 #[cfg(not(feature = "llvm"))]
 pub(crate) fn is_bitcode(_: &[u8]) -> bool {
     false
+}
+
+#[cfg(not(feature = "llvm"))]
+pub(crate) fn mend_words(_: &Binary<'_>) -> Option<Vec<u32>> {
+    None
+}
+
+#[cfg(not(feature = "llvm"))]
+pub(crate) fn validated(module: Module, options: &spirula_val::Options) -> Result<Module, Vec<Diagnostic>> {
+    let errors = spirula_val::validate(&module, options);
+    if errors.is_empty() { Ok(module) } else { Err(errors) }
 }
 
 #[cfg(feature = "llvm")]
@@ -20,5 +34,5 @@ pub(crate) fn translate(ir: &[u8], options: &Options) -> Result<Vec<u32>> {
 
 #[cfg(not(feature = "llvm"))]
 pub(crate) fn translate(_: &[u8], _: &Options) -> Result<Vec<u32>> {
-    Err(spirula_binary::Diagnostic::unsupported("LLVM IR and OpenCL C need the feature `llvm`, which this build lacks"))
+    Err(Diagnostic::unsupported("LLVM IR and OpenCL C need the feature `llvm`, which this build lacks"))
 }

@@ -151,18 +151,21 @@ impl Shader {
             Some((text, language)) => compiler::compile(&text, path, language, options)?,
         };
         let client = options.target_env.filter(|env| env.api != Api::Universal);
-        Ok(Self { name, binary: Binary::from_words(words)?, assembly, client, overrides })
+        let binary = Binary::from_words(words)?;
+        let binary = llvm::mend_words(&binary).map_or(Ok(binary), Binary::from_words)?;
+        Ok(Self { name, binary, assembly, client, overrides })
     }
 
     /// The module, if it keeps the rules of its own SPIR-V version, and of any client API that the options named.
+    ///
+    /// With the feature `llvm`, the known faults of llvm-spirv in a module of kernels are mended.
     pub fn validate(&self) -> Result<Module, Vec<Diagnostic>> {
         let module = Module::read(&self.binary).map_err(|error| vec![error])?;
         let mut options = spirula_val::Options::new(self.client.unwrap_or(TargetEnv::universal(module.version())));
         // Optional features of a Vulkan device, which spirula has.
         (options.scalar_block_layout, options.workgroup_scalar_block_layout) = (true, true);
         (options.uniform_buffer_standard_layout, options.allow_local_size_id) = (true, true);
-        let errors = spirula_val::validate(&module, &options);
-        if errors.is_empty() { Ok(module) } else { Err(errors) }
+        llvm::validated(module, &options)
     }
 
     /// The values that [`Options::overrides`] gives to the specialisation constants of `module`, which is this shader's.

@@ -7,6 +7,7 @@ mod builtin;
 mod from;
 mod isolate;
 mod library;
+mod repair;
 mod syntax;
 mod tables;
 mod to;
@@ -17,6 +18,8 @@ use spirula_spec::TargetEnv;
 
 use self::library::Form;
 pub use self::library::is_bitcode;
+#[doc(hidden)]
+pub use self::repair::{mend_words, validated};
 
 /// A module of kernels as LLVM's text. This needs no libLLVM.
 pub fn to_text(binary: &Binary<'_>) -> Result<String> {

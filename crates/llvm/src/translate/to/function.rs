@@ -137,6 +137,7 @@ impl Translator<'_> {
         }
         let (id, is_defined) = (header.result, self.module.blocks(function).next().is_some());
         let mut parameters = Vec::new();
+        self.body.borrow_mut().is_open = true;
         for inst in self.module.parameters(function) {
             let Some(id) = self.module.inst(inst).result() else { continue };
             let value = self.val(self.at(inst, self.ty(self.module.type_of(id)))?, self.local_name(id));
@@ -162,7 +163,6 @@ impl Translator<'_> {
             (format!("\ndeclare{attached} {signature}\n"), String::new())
         } else {
             let (subprogram, linkage) = (self.enter_subprogram(function, id), self.linkage_keyword(id));
-            self.body.borrow_mut().is_open = true;
             (format!("\ndefine {linkage}{signature}{attached}{subprogram} {{\n"), self.blocks(function)? + "}\n")
         };
         let body = self.body.take();

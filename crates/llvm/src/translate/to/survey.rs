@@ -1,11 +1,12 @@
 //! Reads the module, and finds what must be known before anything is written.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirula_binary::{Binary, Diagnostic, IdMap, Text};
+use spirula_binary::{Binary, IdMap, Text};
 use spirula_ir::Module;
-use spirula_spec::{ExecutionModel, ExtSet, LinkageType, ShaderDebugInfoOp, StorageClass, TargetEnv};
+use spirula_spec::{ExecutionModel, LinkageType, TargetEnv};
 
 use super::prelude::*;
+use crate::translate::{mend_words, validated};
 
 #[derive(Default)]
 pub struct Survey<'m> {
@@ -69,38 +70,9 @@ fn wrapped(module: &Module, entry: Id, name: &str) -> Option<Id> {
     (is_plain && is_defined && linkage(module, callee)?.0 == name && calls() == 1).then_some(callee)
 }
 
-/// The module, if it is valid but for its hints and its debug information, in which llvm-spirv takes liberties.
+/// The module, if it is valid once llvm-spirv's faults are mended.
 pub fn read(binary: &Binary<'_>) -> Result<Module> {
-    let module =
-        Module::read(binary).or_else(|error| Module::from_words(&with_pointer_classes(binary)?).map_err(|_| error))?;
-    let is_incidental = |error: &Diagnostic| {
-        let inst = error.locations.first().and_then(|it| module.inst_at(it.word?));
-        inst.is_some_and(|inst| {
-            let is_merge = |inst| matches!(module.op(inst), Op::LoopMerge | Op::SelectionMerge);
-            let is_debug = module.ext_inst(module.inst(inst)).is_some_and(|ext| ext.set.is_debug_info());
-            is_debug || is_merge(inst) || module.previous(inst).is_some_and(is_merge)
-        })
-    };
-    let errors = spirula_val::validate(&module, &spirula_val::Options::new(TargetEnv::universal(module.version())));
-    errors.into_iter().find(|error| !is_incidental(error)).map_or(Ok(module), Err)
-}
-
-/// The words with a storage class in each `DebugTypePointer`, where llvm-spirv writes -1 for none.
-fn with_pointer_classes(binary: &Binary<'_>) -> Result<Vec<u32>> {
-    let (mut words, mut sets) = (binary.words().to_vec(), FxHashSet::default());
-    for inst in binary.instructions() {
-        let inst = inst?;
-        let import = inst.view::<view::ExtInstImport<'_>>();
-        let is_literal = |it: &view::ExtInstImport<'_>| {
-            matches!(ExtSet::from_import(&it.name.to_str()), Some(ExtSet::OpenClDebugInfo | ExtSet::DebugInfo))
-        };
-        sets.extend(import.filter(is_literal).map(|it| it.result.get()));
-        if let (Op::ExtInst, &[set, op, _, u32::MAX, _]) = (inst.op(), inst.arguments())
-            && sets.contains(&set)
-            && op == ShaderDebugInfoOp::DebugTypePointer.0
-        {
-            words[inst.at() as usize + 6] = StorageClass::Function.0;
-        }
-    }
-    Ok(words)
+    let module = mend_words(binary).map_or_else(|| Module::read(binary), |words| Module::from_words(&words))?;
+    let options = spirula_val::Options::new(TargetEnv::universal(module.version()));
+    validated(module, &options).map_err(|mut errors| errors.swap_remove(0))
 }

@@ -1,0 +1,100 @@
+//! Mends what llvm-spirv is known to get wrong in a module of kernels, which OpenCL's drivers accept all the same.
+//!
+//! Nothing is mended until a validation has failed, no repair changes a result, and the whole module is validated again
+//! afterwards. The repairs are edits, so each instruction keeps the place that it has in the user's file.
+
+mod debug;
+mod operands;
+mod words;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirula_binary::{Diagnostic, Id, Result, view};
+use spirula_ir::{InstId, Module, Place, Section};
+use spirula_spec::{MemoryModel, Op};
+use spirula_val::{Options, validate};
+
+pub use self::words::mend_words;
+
+/// The module if it is valid, or else if it is a module of kernels that is valid once mended.
+pub fn validated(mut module: Module, options: &Options) -> Result<Module, Vec<Diagnostic>> {
+    let mut errors = validate(&module, options);
+    if !errors.is_empty() && module.memory_model().is_some_and(|it| it.memory_model == MemoryModel::OpenCL) {
+        // A module that is too broken to edit keeps its first errors.
+        if let Ok(written) = mend(&mut module).and_then(|()| Module::from_words(&module.to_words())) {
+            errors = validate(&written, options);
+            relocate(&mut errors, &written, &module);
+        }
+    }
+    if errors.is_empty() { Ok(module) } else { Err(errors) }
+}
+
+fn mend(module: &mut Module) -> Result<()> {
+    loop_merges(module);
+    composites(module)?;
+    debug::mend(module)?;
+    spirula_build::complete_interfaces(module)
+}
+
+/// Takes the places of errors in `written` to the file that `edited` was read from.
+fn relocate(errors: &mut [Diagnostic], written: &Module, edited: &Module) {
+    if errors.is_empty() {
+        return;
+    }
+    let (mut places, start) = (FxHashMap::default(), |module: &Module, inst| module.inst(inst).at());
+    for (new, old) in written.insts().zip(edited.insts()) {
+        let (now, before) = (written.position(new), edited.position(old));
+        for (new, old) in [(new, old)].into_iter().chain(now.line.zip(before.line)).chain(now.scope.zip(before.scope)) {
+            places.entry(start(written, new)).or_insert(start(edited, old));
+        }
+    }
+    for location in errors.iter_mut().flat_map(|error| &mut error.locations) {
+        location.word = location.word.and_then(|word| places.get(&word).copied()).filter(|&word| word != 0);
+    }
+}
+
+/// A kernel's `OpLoopMerge` only carries hints. A block keeps one, just before its branch, if one can stand there
+/// and names a merge block of its own.
+fn loop_merges(module: &mut Module) {
+    let mut taken = FxHashSet::default();
+    for block in Vec::from_iter(module.functions().flat_map(|function| module.blocks(function))) {
+        let merges = Vec::from_iter(module.children(block).filter(|&inst| module.op(inst) == Op::LoopMerge));
+        let branch = module.terminator(block).filter(|&it| matches!(module.op(it), Op::Branch | Op::BranchConditional));
+        let is_sound = |&inst: &InstId| {
+            module.inst(inst).view::<view::LoopMerge<'_>>().is_some_and(|it| {
+                ![Some(it.continue_target), module.result(block)].contains(&Some(it.merge_block))
+                    && taken.insert(it.merge_block)
+            })
+        };
+        let kept = merges.iter().copied().find(is_sound).zip(branch);
+        for merge in merges {
+            match kept {
+                Some((kept, branch)) if kept == merge => {
+                    module.move_to(merge, Place::Before(branch));
+                    module.set_position(merge, module.position(branch));
+                }
+                _ => module.remove(merge),
+            }
+        }
+    }
+}
+
+/// A constant that holds addresses is a specialisation constant, and holds a variable only through a cast.
+fn composites(module: &mut Module) -> Result<()> {
+    let is_composite = |&inst: &InstId| matches!(module.op(inst), Op::ConstantComposite | Op::SpecConstantComposite);
+    for inst in Vec::from_iter(module.section(Section::Globals).filter(is_composite)) {
+        let is_late = |id| module.op_of(id) == Op::Variable || module.op_of(id).is_spec_constant();
+        if !module.used_ids(inst).any(|(_, id)| is_late(id)) {
+            continue;
+        }
+        let mut operands = module.inst(inst).words()[1..].to_vec();
+        for part in &mut operands[2..] {
+            let variable = Id::new(*part).filter(|&id| module.op_of(id) == Op::Variable);
+            if let Some(ty) = variable.and_then(|id| module.type_of(id)) {
+                let cast = (Op::Bitcast, *part);
+                *part = module.insert_value(Place::Before(inst), inst, Op::SpecConstantOp, ty, cast)?.get();
+            }
+        }
+        module.replace(inst, Op::SpecConstantComposite, &operands)?;
+    }
+    Ok(())
+}
