@@ -1,5 +1,5 @@
 //! Each OpenCL C kernel in `kernels`, compiled by clang at `-O0` and `-O2`, gives the same bits however it is
-//! translated, and the results that PoCL gives.
+//! translated, and the results that PoCL gives. spirv-val accepts each translation, and llvm-spirv reads it.
 //!
 //! A kernel's first line has its sizes and its arguments: `f32[N]` and `u32[N]` are buffers of seeded numbers,
 //! `image:WxH` is such an image of `float4`, `local:BYTES` is local memory, and `i32:3` and `f32:2.5` are scalars.
@@ -87,7 +87,11 @@ impl<'c> Bench<'c> {
 
     /// Compiles the kernel to `kernel.bc`.
     fn compile(&self, clang: &str, flags: &str) {
-        self.command(clang, &format!("-target spir64 -cl-std=CL3.0 -emit-llvm -c {flags} kernel.cl -o kernel.bc"));
+        let header = if self.case.source.contains("intel_sub") { " -include opencl-c.h" } else { "" };
+        self.command(
+            clang,
+            &format!("-target spir64 -cl-std=CL3.0 -emit-llvm -c {flags}{header} kernel.cl -o kernel.bc"),
+        );
     }
 
     /// What each buffer and image holds after a run, in which the checker must find nothing.
@@ -157,14 +161,14 @@ fn round_trips(case: &Case, clang: &str) {
 }
 
 fn beside_llvm_spirv(case: &Case, clang: &str, llvm_spirv: &str) {
-    // llvm-spirv's funnel shifts may shift by the width, which the checker reports. And from SPIR-V 1.4 an entry point must
-    // list the constant that llvm-spirv makes for a `memset`, which it does not.
+    // llvm-spirv's funnel shifts may shift by the width, which the checker reports.
     let bench = Bench { engine: "vm", ..Bench::new(case) };
-    let translate = |files: &str| bench.command(llvm_spirv, &format!("--spirv-max-version=1.3 {files}"));
-    for flags in ["-O0", "-O2"] {
+    let translate = |files: &str| bench.command(llvm_spirv, &format!("--spirv-ext=+SPV_INTEL_subgroups {files}"));
+    for flags in ["-O0 -g", "-O2"] {
         bench.compile(clang, flags);
         bench.command(SPIRULA, "from-llvm kernel.bc -o ours.spv");
         translate("kernel.bc -o theirs.spv");
+        bench.command(llvm_spirv, "-r ours.spv -o read.bc");
         let ours = bench.run("ours.spv");
         let compare = |what: &str, got: Vec<Vec<u8>>| bench.compare(&format!("{flags}, {what}"), &got, &ours, None);
         compare("by llvm-spirv", bench.run("theirs.spv"));
@@ -173,6 +177,15 @@ fn beside_llvm_spirv(case: &Case, clang: &str, llvm_spirv: &str) {
         bench.command(clang, "-target spir64-unknown-unknown -emit-llvm -c back.ll -o back.bc");
         translate("back.bc -o mixed.spv");
         compare("by to-llvm and then llvm-spirv", bench.run("mixed.spv"));
+    }
+}
+
+fn beside_spirv_val(case: &Case, clang: &str, spirv_val: &str) {
+    let bench = Bench::new(case);
+    for flags in ["-O0 -g", "-O2 -g"] {
+        bench.compile(clang, flags);
+        bench.command(SPIRULA, "from-llvm kernel.bc -o ours.spv");
+        bench.command(spirv_val, "ours.spv");
     }
 }
 
@@ -207,15 +220,17 @@ fn trial<T: Send + 'static>(name: String, tools: Result<T, &str>, test: impl FnO
 fn main() {
     let clang = spirula_llvm::find().map_err(|_| "libLLVM").and_then(|_| find("clang").ok_or("clang"));
     let with_llvm_spirv = clang.clone().and_then(|clang| Ok((clang, find("llvm-spirv").ok_or("llvm-spirv")?)));
+    let with_val = clang.clone().and_then(|clang| Ok((clang, find("spirv-val").ok_or("spirv-val")?)));
     let with_pocl =
         clang.clone().and_then(|clang| Ok((clang, Arc::new(Mutex::new(pocl::Pocl::find().ok_or("PoCL")?)))));
     let files = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/opencl/kernels")).unwrap();
     let mut trials = Vec::new();
     for case in files.map(|file| Arc::new(Case::read(file.unwrap().path()))) {
-        let (name, [a, b, c]) = (|kind: &str| format!("{}/{kind}", case.name), [(); 3].map(|()| case.clone()));
+        let (name, [a, b, c, d]) = (|kind: &str| format!("{}/{kind}", case.name), [(); 4].map(|()| case.clone()));
         trials.push(trial(name("round-trip"), clang.clone(), move |clang| round_trips(&a, &clang)));
         trials.push(trial(name("llvm-spirv"), with_llvm_spirv.clone(), move |it| beside_llvm_spirv(&b, &it.0, &it.1)));
         trials.push(trial(name("pocl"), with_pocl.clone(), move |it| beside_pocl(&c, &it.0, &it.1)));
+        trials.push(trial(name("spirv-val"), with_val.clone(), move |it| beside_spirv_val(&d, &it.0, &it.1)));
     }
     trials.sort_by(|a, b| a.name().cmp(b.name()));
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

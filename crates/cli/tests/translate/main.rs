@@ -1,8 +1,10 @@
 //! `to-llvm` and `from-llvm`. These tests need only a libLLVM; `SPIRULA_LLVM` chooses which.
 
 mod bad_input;
+mod mended;
 mod read_back;
 mod seeded;
+mod written;
 
 use std::fs;
 use std::io::Write;
