@@ -27,6 +27,14 @@ fn only_the_validator_objects() {
 }
 
 #[test]
+fn an_offset_in_bytes_is_mended_where_nothing_else_is_wrong() {
+    let folder = folder_with(include_str!("cases/byte-offset.spvasm"));
+    assert_eq!(folder.run("run in.spv --arg u8:0 --print 0").trim(), "0 = [3]");
+    let ir = folder.run("to-llvm in.spv");
+    assert!(ir.contains("getelementptr (i8, "), "{ir}");
+}
+
+#[test]
 fn findings_and_the_debugger_have_lines() {
     let folder = folder_with(MODULE);
     let (status, errors) = folder.attempt("run in.spv --arg u8:1");

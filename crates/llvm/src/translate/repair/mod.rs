@@ -1,14 +1,14 @@
 //! Mends what llvm-spirv is known to get wrong in a module of kernels, which OpenCL's drivers accept all the same.
 //!
-//! Nothing is mended until a validation has failed, no repair changes a result, and the whole module is validated again
-//! afterwards. The repairs are edits, so each instruction keeps the place that it has in the user's file.
+//! Nothing is mended until a validation has failed, or the globals show the one fault that validators miss. The whole
+//! module is validated again afterwards. The repairs are edits, so each instruction keeps its place in the user's file.
 
 mod debug;
 mod operands;
 mod words;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirula_binary::{Diagnostic, Id, Result, view};
+use spirula_binary::{Diagnostic, Id, Result, TypeId, view};
 use spirula_ir::{InstId, Module, Place, Section};
 use spirula_spec::{MemoryModel, Op};
 use spirula_val::{Options, validate};
@@ -18,7 +18,8 @@ pub use self::words::mend_words;
 /// The module if it is valid, or else if it is a module of kernels that is valid once mended.
 pub fn validated(mut module: Module, options: &Options) -> Result<Module, Vec<Diagnostic>> {
     let mut errors = validate(&module, options);
-    if !errors.is_empty() && module.memory_model().is_some_and(|it| it.memory_model == MemoryModel::OpenCL) {
+    let is_kernel = module.memory_model().is_some_and(|it| it.memory_model == MemoryModel::OpenCL);
+    if is_kernel && (!errors.is_empty() || uncast_offsets(&module).next().is_some()) {
         // A module that is too broken to edit keeps its first errors.
         if let Ok(written) = mend(&mut module).and_then(|()| Module::from_words(&module.to_words())) {
             errors = validate(&written, options);
@@ -30,6 +31,7 @@ pub fn validated(mut module: Module, options: &Options) -> Result<Module, Vec<Di
 
 fn mend(module: &mut Module) -> Result<()> {
     loop_merges(module);
+    offsets(module)?;
     composites(module)?;
     debug::mend(module)?;
     spirula_build::complete_interfaces(module)
@@ -76,6 +78,27 @@ fn loop_merges(module: &mut Module) {
             }
         }
     }
+}
+
+/// The constants that add an offset in bytes to a pointer to something else, with their types and operands.
+fn uncast_offsets(module: &Module) -> impl Iterator<Item = (InstId, TypeId, [u32; 3])> {
+    module.section(Section::Globals).filter(|&inst| module.op(inst) == Op::SpecConstantOp).filter_map(|inst| {
+        let (ty, operands @ [op, base, _]) =
+            (module.inst(inst).result_type()?, module.inst(inst).arguments().try_into().ok()?);
+        let is_offset = [Op::PtrAccessChain, Op::InBoundsPtrAccessChain].iter().any(|it| u32::from(it.0) == op);
+        let class = |ty: TypeId| Some(module.def_view::<view::TypePointer>(ty.id())?.storage_class);
+        let own = module.type_of(Id::new(base)?)?;
+        (is_offset && own != ty && class(own)? == class(ty)?).then_some((inst, ty, operands))
+    })
+}
+
+/// Casts the base of each, so that the offset counts what the result points to.
+fn offsets(module: &mut Module) -> Result<()> {
+    for (inst, ty, [op, base, offset]) in Vec::from_iter(uncast_offsets(module)) {
+        let cast = module.insert_value(Place::Before(inst), inst, Op::SpecConstantOp, ty, (Op::Bitcast, base))?;
+        module.replace(inst, Op::SpecConstantOp, &(ty, module.result(inst), op, cast, offset))?;
+    }
+    Ok(())
 }
 
 /// A constant that holds addresses is a specialisation constant, and holds a variable only through a cast.
