@@ -5,6 +5,9 @@
 //!
 //! `SPIRULA_LAVAPIPE` names the driver's manifest, if it is not in the system's folder, and `SPIRULA_SEEDS=0..5000` runs
 //! more. Without lavapipe or glslang the tests are skipped, or fail if `SPIRULA_REQUIRE_TOOLS` is set.
+//!
+//! Among further seeds about one draw in ten disagrees, mostly with depth bounds or with multisampled outlines. Another
+//! driver's manifest gives a second opinion on those, where that driver has the draw's features.
 
 mod draws;
 mod images;
