@@ -24,5 +24,6 @@ pub use pipeline::{Engine, Options, Pipeline};
 pub use schedule::{Order, Schedule};
 pub use spirula_check::{FindingKind, Policy, Robustness};
 pub use spirula_lanes::{KernelOptions, Trace, limits};
+pub use spirula_llvm::watch_thread;
 pub use spirula_vm::VectorLevel;
 pub use variant::Variant;

@@ -54,6 +54,7 @@ impl std::fmt::Debug for Native {
 impl Native {
     /// Code that will be compiled when [`Self::note_work`] has been told of enough.
     pub fn later(program: Arc<Program>, level: VectorLevel) -> Self {
+        spirula_llvm::watch_thread();
         let outcome = spirula_llvm::find().err().map_or_else(OnceLock::new, |error| OnceLock::from(Err(error)));
         let worthwhile = WORTHWHILE + WORTHWHILE_PER_STATEMENT * program.code().len() as u32;
         let (started, worthwhile_nanoseconds) = (outcome.get().is_some().into(), (worthwhile.as_nanos() as u64).into());

@@ -145,7 +145,7 @@ fn a_process_can_exit_while_it_compiles() {
         std::thread::sleep(std::time::Duration::from_millis(delay.parse().unwrap()));
         std::process::exit(7);
     }
-    for delay in (20..if has_jit() { 44 } else { 0 }).step_by(2) {
+    for delay in (0..if has_jit() { 44 } else { 0 }).step_by(3) {
         let mut again = std::process::Command::new(std::env::current_exe().unwrap());
         let output = again.arg("a_process_can_exit").env(DELAY, delay.to_string()).output().unwrap();
         assert_eq!(output.status.code(), Some(7), "after {delay} ms: {}", output.status);

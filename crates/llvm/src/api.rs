@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 
 use spirula_binary::{Diagnostic, Result};
 
+use crate::exit;
 use crate::find::{OLDEST, missing};
 
 /// Any of LLVM's opaque references.
@@ -82,7 +83,7 @@ impl Library {
     /// Loads the one that [`find`](crate::find()) chooses, the first time.
     pub fn get() -> Result<&'static Self> {
         static LOADED: OnceLock<Result<Library>> = OnceLock::new();
-        LOADED.get_or_init(|| crate::exit::step(|| Self::load(crate::find()?))).as_ref().map_err(Diagnostic::clone)
+        LOADED.get_or_init(|| Self::load(crate::find()?)).as_ref().map_err(Diagnostic::clone)
     }
 
     fn load(path: &'static Path) -> Result<Self> {
@@ -90,8 +91,8 @@ impl Library {
         let architecture = if cfg!(target_arch = "aarch64") { "AArch64" } else { "X86" };
         // SAFETY: the user or the system put this library here as a libLLVM, and the signatures are those of its headers.
         unsafe {
-            let library =
-                std::mem::ManuallyDrop::new(libloading::Library::new(path).map_err(|error| unusable(&error))?);
+            let library = exit::loading(|| libloading::Library::new(path)).map_err(|error| unusable(&error))?;
+            let library = std::mem::ManuallyDrop::new(library);
             let mut version = [OLDEST, 0, 0];
             match library.get::<unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint)>(b"LLVMGetVersion") {
                 Ok(get) => get(&raw mut version[0], &raw mut version[1], &raw mut version[2]),
@@ -102,10 +103,10 @@ impl Library {
             let api = Functions::new(&library).map_err(|error| unusable(&error))?;
             #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
             crate::destructors::forgo(api.LLVMContextCreate as *const c_void);
-            crate::exit::guard();
             for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter"] {
                 let name = format!("LLVMInitialize{architecture}{part}");
-                library.get::<unsafe extern "C" fn()>(name.as_bytes()).map_err(|error| unusable(&error))?();
+                let start = library.get::<unsafe extern "C" fn()>(name.as_bytes()).map_err(|error| unusable(&error))?;
+                exit::step(|| start());
             }
             Ok(Self { path, version: version[0], api, _library: std::mem::ManuallyDrop::into_inner(library) })
         }

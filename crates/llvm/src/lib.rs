@@ -13,4 +13,5 @@ pub mod translate;
 
 pub use api::Library;
 pub use compile::{Executable, Target};
+pub use exit::watch_thread;
 pub use find::find;
