@@ -10,7 +10,7 @@ use crate::tools::{measure, print};
 
 /// Each row: its name, spirula's arguments and llvm-spirv's. Both translate llvm-spirv's module back.
 const COMMANDS: [(&str, &str, &str); 3] = [
-    ("from-llvm", "from-llvm in.bc -o ours.spv", "in.bc -o theirs.spv"),
+    ("from-llvm", "from-llvm in.bc -o ours.spv", "--spirv-ext=+SPV_INTEL_subgroups in.bc -o theirs.spv"),
     ("to-llvm, bitcode", "to-llvm theirs.spv -o out.bc", "-r theirs.spv -o out.bc"),
     ("to-llvm, text", "to-llvm theirs.spv -o out.ll", "-r theirs.spv -o out.bc"),
 ];
@@ -58,7 +58,10 @@ pub fn compare(spirula: &Path, sources: &[PathBuf], runs: u32) -> Result<()> {
         let mut figures = vec![Vec::new(); COMMANDS.len()];
         for source in sources {
             let mut compile = Command::new(&clang);
-            compile.args("-target spir64 -cl-std=CL3.0 -emit-llvm -c".split(' ')).args(flags.split(' ')).arg(source);
+            compile
+                .args("-target spir64 -cl-std=CL3.0 -include opencl-c.h -emit-llvm -c".split(' '))
+                .args(flags.split(' '))
+                .arg(source);
             ensure!(compile.arg("-o").arg(folder.path().join("in.bc")).status()?.success(), "{compile:?} failed");
             for ((_, ours, theirs), figures) in COMMANDS.iter().zip(&mut figures) {
                 let time = |program, line: &str| {
