@@ -1,7 +1,8 @@
 //! Mends what llvm-spirv is known to get wrong in a module of kernels, which OpenCL's drivers accept all the same.
 //!
-//! Nothing is mended until a validation has failed, or the globals show the one fault that validators miss. The whole
-//! module is validated again afterwards. The repairs are edits, so each instruction keeps its place in the user's file.
+//! Nothing is mended unless a validation has failed, the globals show the one fault that validators miss, or the module
+//! has llvm-spirv's debug information. The whole module is validated afterwards.
+//! The repairs are edits, so each instruction keeps its place in the user's file.
 
 mod debug;
 mod operands;
@@ -17,16 +18,27 @@ pub use self::words::mend_words;
 
 /// The module if it is valid, or else if it is a module of kernels that is valid once mended.
 pub fn validated(mut module: Module, options: &Options) -> Result<Module, Vec<Diagnostic>> {
-    let mut errors = validate(&module, options);
     let is_kernel = module.memory_model().is_some_and(|it| it.memory_model == MemoryModel::OpenCL);
-    if is_kernel && (!errors.is_empty() || uncast_offsets(&module).next().is_some()) {
-        // A module that is too broken to edit keeps its first errors.
-        if let Ok(written) = mend(&mut module).and_then(|()| Module::from_words(&module.to_words())) {
-            errors = validate(&written, options);
-            relocate(&mut errors, &written, &module);
+    let needs_mending = is_kernel && (has_faulty_debug_info(&module) || uncast_offsets(&module).next().is_some());
+    let mut errors = if needs_mending { Vec::new() } else { validate(&module, options) };
+    if needs_mending || (is_kernel && !errors.is_empty()) {
+        match mend(&mut module).and_then(|()| Module::from_words(&module.to_words())) {
+            Ok(written) => {
+                errors = validate(&written, options);
+                relocate(&mut errors, &written, &module);
+            }
+            // A module that is too broken to edit keeps its first errors.
+            Err(error) => errors.push(error),
         }
     }
     if errors.is_empty() { Ok(module) } else { Err(errors) }
+}
+
+/// llvm-spirv's debug information is hardly ever valid, so validating it before the repairs would waste time.
+fn has_faulty_debug_info(module: &Module) -> bool {
+    const LLVM_SPIRV: u32 = 6;
+    let mut sets = module.section(Section::Imports).filter_map(|inst| module.ext_set(module.result(inst)?));
+    module.header().generator >> 16 == LLVM_SPIRV && sets.any(|set| set.is_debug_info())
 }
 
 fn mend(module: &mut Module) -> Result<()> {
