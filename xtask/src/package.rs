@@ -42,14 +42,25 @@ pub fn check() -> Result<()> {
     output(&mut from_crates)?;
     run_readme(root, &scratch.path().join("crates"))?;
 
-    let commit = output(Command::new("git").args(["rev-parse", "HEAD"]).current_dir(root))?;
-    let url = format!("file:///{}", root.to_string_lossy().replace('\\', "/").trim_start_matches('/'));
+    let url = repository(root, &scratch.path().join("repository"))?;
     let mut from_git = install(scratch.path(), "git", target);
     output(&mut forget)?;
-    output(from_git.args(["--locked", "--git", &url, "--rev", commit.trim(), "spirula-cli"]))?;
+    output(from_git.args(["--locked", "--git", &url, "spirula-cli"]))?;
     run_readme(root, &scratch.path().join("git"))?;
     println!("Every crate builds from its archive. The program installs from them and from git, and runs the README.");
     Ok(())
+}
+
+/// The address of a new repository with the files of `root`, whose own may be shallow or missing.
+fn repository(root: &Path, folder: &Path) -> Result<String> {
+    output(Command::new("git").args(["init", "--quiet"]).arg(folder))?;
+    let commit = "-c user.name=xtask -c user.email=xtask@localhost commit --quiet --no-gpg-sign --message=Files";
+    for line in ["add --all", commit] {
+        let mut git = Command::new("git");
+        git.current_dir(root).env("GIT_DIR", folder.join(".git")).env("GIT_WORK_TREE", root);
+        output(git.args(line.split(' ')))?;
+    }
+    Ok(format!("file:///{}", folder.to_string_lossy().replace('\\', "/").trim_start_matches('/')))
 }
 
 fn cargo(folder: &Path) -> Command {
