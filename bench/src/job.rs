@@ -13,7 +13,9 @@ use spirula_source::Shader;
 pub fn compile(name: &str, text: &str) -> Result<Vec<u32>> {
     let mut options = spirula_source::Options::default();
     options.target_env = Some("vulkan1.1".parse().map_err(|why: String| anyhow!(why))?);
-    Ok(Shader::load(text.as_bytes(), Path::new(name), &options)?.binary.into_words())
+    Ok(Shader::load(text.as_bytes(), Path::new(name), &options)?
+        .binary
+        .into_words())
 }
 
 /// What to run. Every descriptor is in set 0, and every image starts its buffer.
@@ -33,20 +35,34 @@ impl Job {
     /// Each attachment, and the aspect that it is for.
     pub fn attachments(&self) -> impl Iterator<Item = (Attachment, Aspect)> + use<> {
         let draw = &self.draws[0];
-        let colors = Vec::from_iter(draw.colors.iter().flatten().map(|color| (color.0, Aspect::Color)));
-        colors.into_iter().chain(draw.depth.zip(Some(Aspect::Depth))).chain(draw.stencil.zip(Some(Aspect::Stencil)))
+        let colors = Vec::from_iter(
+            draw.colors
+                .iter()
+                .flatten()
+                .map(|color| (color.0, Aspect::Color)),
+        );
+        colors
+            .into_iter()
+            .chain(draw.depth.zip(Some(Aspect::Depth)))
+            .chain(draw.stencil.zip(Some(Aspect::Stencil)))
     }
 
     /// The image in a buffer, if it holds one.
     pub fn image(&self, buffer: usize) -> Option<Image> {
-        let bound = self.draws[0].dispatch.bindings.iter().filter_map(|it| Some((it.buffer, it.view?)));
+        let bound = self.draws[0]
+            .dispatch
+            .bindings
+            .iter()
+            .filter_map(|it| Some((it.buffer, it.view?)));
         let mut views = bound.chain(self.attachments().map(|(it, _)| (it.buffer, it.view)));
         views.find(|it| it.0 == buffer).map(|it| it.1.image)
     }
 
     /// The bytes that a buffer takes.
     pub fn size(&self, buffer: usize) -> usize {
-        self.buffers[buffer].len().max(self.image(buffer).map_or(0, |image| image.bytes() as usize))
+        self.buffers[buffer]
+            .len()
+            .max(self.image(buffer).map_or(0, |image| image.bytes() as usize))
     }
 }
 
@@ -77,19 +93,32 @@ impl Ours {
     pub fn new(mut job: Job, options: Options) -> Result<Self> {
         let mut buffers = Vec::new();
         for index in 0..job.buffers.len() {
-            let (mut buffer, bytes) = (Buffer::new(job.size(index) as u64)?, std::mem::take(&mut job.buffers[index]));
+            let mut buffer = Buffer::new(job.size(index) as u64)?;
+            let bytes = std::mem::take(&mut job.buffers[index]);
             buffer.bytes_mut()[..bytes.len()].copy_from_slice(&bytes);
             buffers.push(buffer);
         }
-        Ok(Self { job, options, buffers, compute: None, graphics: None })
+        Ok(Self {
+            job,
+            options,
+            buffers,
+            compute: None,
+            graphics: None,
+        })
     }
 }
 
 impl Runner for Ours {
     fn compile(&mut self) -> Result<()> {
-        let stage = |words: &Vec<u32>| Pipeline::new(Arc::new(Module::from_words(words)?), &self.options);
+        let stage =
+            |words: &Vec<u32>| Pipeline::new(Arc::new(Module::from_words(words)?), &self.options);
         match &self.job.shaders[..] {
-            [vertex, fragment] => self.graphics = Some(GraphicsPipeline::new(stage(vertex)?, Some(stage(fragment)?))?),
+            [vertex, fragment] => {
+                self.graphics = Some(GraphicsPipeline::new(
+                    stage(vertex)?,
+                    Some(stage(fragment)?),
+                )?)
+            }
             shaders => self.compute = Some(stage(&shaders[0])?),
         }
         Ok(())
@@ -97,14 +126,25 @@ impl Runner for Ours {
 
     fn run(&mut self) -> Result<()> {
         for (attachment, aspect) in self.job.attachments() {
-            let view = View { aspect, ..attachment.view };
-            view.clear(self.buffers[attachment.buffer].bytes_mut(), view.whole(), self.job.clear[aspect as usize]);
+            let view = View {
+                aspect,
+                ..attachment.view
+            };
+            view.clear(
+                self.buffers[attachment.buffer].bytes_mut(),
+                view.whole(),
+                self.job.clear[aspect as usize],
+            );
         }
         for draw in &self.job.draws {
             let findings = if let Some(pipeline) = &self.compute {
                 pipeline.dispatch(&mut self.buffers, &draw.dispatch)?
             } else {
-                let drawn = self.graphics.as_ref().context("nothing is compiled")?.draw(&mut self.buffers, draw)?;
+                let drawn = self
+                    .graphics
+                    .as_ref()
+                    .context("nothing is compiled")?
+                    .draw(&mut self.buffers, draw)?;
                 [drawn.vertex_findings, drawn.fragment_findings].concat()
             };
             findings.into_iter().next().map_or(Ok(()), Err)?;
@@ -114,10 +154,21 @@ impl Runner for Ours {
 
     fn read(&mut self, buffer: usize) -> Result<Vec<u8>> {
         let bytes = self.buffers[buffer].bytes();
-        let Some(image) = self.job.image(buffer).filter(|image| image.samples > 1) else { return Ok(bytes.to_vec()) };
-        let single = Image { samples: 1, ..image };
+        let Some(image) = self.job.image(buffer).filter(|image| image.samples > 1) else {
+            return Ok(bytes.to_vec());
+        };
+        let single = Image {
+            samples: 1,
+            ..image
+        };
         let mut resolved = vec![0; single.bytes() as usize];
-        image.view().resolve(bytes, image.view().whole(), &single.view(), &mut resolved, [0; 3]);
+        image.view().resolve(
+            bytes,
+            image.view().whole(),
+            &single.view(),
+            &mut resolved,
+            [0; 3],
+        );
         Ok(resolved)
     }
 }

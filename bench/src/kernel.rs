@@ -36,14 +36,30 @@ pub struct Kernel {
 
 impl Kernel {
     pub fn read(source: &Path) -> Result<Self> {
-        let name = source.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let mut kernel =
-            Self { name, source: source.into(), groups: [1; 3], inputs: Vec::new(), result: 0, outliers: 0.0 };
+        let name = source
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        let mut kernel = Self {
+            name,
+            source: source.into(),
+            groups: [1; 3],
+            inputs: Vec::new(),
+            result: 0,
+            outliers: 0.0,
+        };
         for line in std::fs::read_to_string(source)?.lines() {
             let words = Vec::from_iter(line.split([' ', ',']));
-            kernel.take(&words).with_context(|| format!("{}: {line}", source.display()))?;
+            kernel
+                .take(&words)
+                .with_context(|| format!("{}: {line}", source.display()))?;
         }
-        ensure!(kernel.result < kernel.inputs.len(), "{}: the result is not a buffer", source.display());
+        ensure!(
+            kernel.result < kernel.inputs.len(),
+            "{}: the result is not a buffer",
+            source.display()
+        );
         Ok(kernel)
     }
 
@@ -54,14 +70,25 @@ impl Kernel {
             ["//", "result:", binding, "outliers", share] => {
                 (self.result, self.outliers) = (binding.parse()?, share.parse()?)
             }
-            ["//", "buffer", _, ty @ ("f32" | "u32"), count, ref rule @ ..] => {
+            [
+                "//",
+                "buffer",
+                _,
+                ty @ ("f32" | "u32"),
+                count,
+                ref rule @ ..,
+            ] => {
                 let contents = match *rule {
                     ["zero"] => Contents::Zero,
                     ["below", end] => Contents::Below(end.parse()?),
                     ["uniform", low, high] => Contents::Uniform(low.parse()?, high.parse()?),
                     _ => bail!("the contents are not understood"),
                 };
-                self.inputs.push(Input { bytes: count.parse::<usize>()? * 4, is_float: ty == "f32", contents });
+                self.inputs.push(Input {
+                    bytes: count.parse::<usize>()? * 4,
+                    is_float: ty == "f32",
+                    contents,
+                });
             }
             _ => {}
         }
@@ -70,8 +97,17 @@ impl Kernel {
 
     pub fn compile(&self, module: &Path) -> Result<()> {
         let mut command = Command::new("glslangValidator");
-        command.args(["--quiet", "-V", "--target-env", "vulkan1.1", "-o"]).args([module, &self.source]);
-        ensure!(command.status().context("cannot run glslangValidator")?.success(), "{} does not compile", self.name);
+        command
+            .args(["--quiet", "-V", "--target-env", "vulkan1.1", "-o"])
+            .args([module, &self.source]);
+        ensure!(
+            command
+                .status()
+                .context("cannot run glslangValidator")?
+                .success(),
+            "{} does not compile",
+            self.name
+        );
         Ok(())
     }
 
@@ -90,10 +126,18 @@ impl Kernel {
     /// Whether two results are the same, floats to three digits.
     pub fn agrees(&self, got: &[u8], wanted: &[u8]) -> bool {
         let differs = |&(&a, &b): &(&[u8; 4], &[u8; 4])| {
-            let (x, y) = (f32::from_le_bytes(a), f32::from_le_bytes(b));
-            a != b && !(self.inputs[self.result].is_float && (x - y).abs() <= 1e-3 * y.abs().max(1.0))
+            let x = f32::from_le_bytes(a);
+            let y = f32::from_le_bytes(b);
+            a != b
+                && !(self.inputs[self.result].is_float && (x - y).abs() <= 1e-3 * y.abs().max(1.0))
         };
-        let wrong = got.as_chunks().0.iter().zip(wanted.as_chunks().0).filter(differs).count();
+        let wrong = got
+            .as_chunks()
+            .0
+            .iter()
+            .zip(wanted.as_chunks().0)
+            .filter(differs)
+            .count();
         got.len() == wanted.len() && wrong as f64 <= self.outliers * (got.len() / 4) as f64
     }
 }

@@ -75,31 +75,69 @@ fn main() -> Result<()> {
         args.files = files.map(|file| Ok(file?.path())).collect::<Result<_>>()?;
         args.files.sort();
     }
-    let read = |path: &PathBuf| Kernel::read(&path.canonicalize().with_context(|| path.display().to_string())?);
-    let kernels = args.files.iter().filter(|_| !args.scenes).map(read).collect::<Result<Vec<_>>>()?;
+    let read = |path: &PathBuf| {
+        Kernel::read(
+            &path
+                .canonicalize()
+                .with_context(|| path.display().to_string())?,
+        )
+    };
+    let kernels = args
+        .files
+        .iter()
+        .filter(|_| !args.scenes)
+        .map(read)
+        .collect::<Result<Vec<_>>>()?;
     let contestants = Vec::from_iter(args.contestants.iter().cloned().map(Contestant));
-    let scenes = Vec::from_iter(args.files.iter().filter(|_| args.scenes).map(|name| name.display().to_string()));
-    if let (Some(folder), [name]) = (&args.child, &scenes[..]) {
+    let scenes = Vec::from_iter(
+        args.files
+            .iter()
+            .filter(|_| args.scenes)
+            .map(|name| name.display().to_string()),
+    );
+    if let Some(folder) = &args.child
+        && let [name] = &scenes[..]
+    {
         return contestants[0].draw(scene::job(name)?, folder, args.threads[0], args.repeat);
     }
     if let Some(folder) = &args.child {
         return contestants[0].measure(&kernels[0], folder, args.threads[0], args.repeat);
     }
     if let Some(folder) = &args.emit {
-        return kernels.iter().try_for_each(|kernel| contestants[0].emit(kernel, folder));
+        return kernels
+            .iter()
+            .try_for_each(|kernel| contestants[0].emit(kernel, folder));
     }
-    let time: fn(&Figures) -> f64 = if args.processor_time { |it| it.processor_ms } else { |it| it.best_ms };
+    let time: fn(&Figures) -> f64 = if args.processor_time {
+        |it| it.processor_ms
+    } else {
+        |it| it.best_ms
+    };
     let mut chart = args.chart.as_ref();
     for &threads in &args.threads {
-        let count = if threads == 0 { std::thread::available_parallelism()?.get() } else { threads };
-        print!("On {count} thread{}:\n\n{}", if count == 1 { "" } else { "s" }, report::heading(&contestants));
+        let count = if threads == 0 {
+            std::thread::available_parallelism()?.get()
+        } else {
+            threads
+        };
+        print!(
+            "On {count} thread{}:\n\n{}",
+            if count == 1 { "" } else { "s" },
+            report::heading(&contestants)
+        );
         let mut rows = Vec::new();
         for kernel in &kernels {
-            rows.push((kernel.name.clone(), contest(kernel, &contestants, threads, &args)?));
+            rows.push((
+                kernel.name.clone(),
+                contest(kernel, &contestants, threads, &args)?,
+            ));
             print!("{}", report::row(&rows[rows.len() - 1], time));
         }
         for name in &scenes {
-            rows.push((name.clone(), drawing_contest(name, &contestants, threads, &args)?));
+            rows.push((
+                name.clone(),
+                drawing_contest(name, &contestants, threads, &args)?,
+            ));
             print!("{}", report::row(&rows[rows.len() - 1], time));
         }
         println!("{}", report::summary(&rows, time));
@@ -111,15 +149,32 @@ fn main() -> Result<()> {
 }
 
 /// Each contestant's best figures.
-fn contest(kernel: &Kernel, contestants: &[Contestant], threads: usize, args: &Args) -> Result<Vec<Figures>> {
-    let (folder, mut best, mut wanted) = (tempfile::tempdir()?, Vec::<Figures>::new(), None);
+fn contest(
+    kernel: &Kernel,
+    contestants: &[Contestant],
+    threads: usize,
+    args: &Args,
+) -> Result<Vec<Figures>> {
+    let folder = tempfile::tempdir()?;
+    let mut best = Vec::<Figures>::new();
+    let mut wanted = None;
     kernel.compile(&folder.path().join("module"))?;
     for (n, contestant) in (0..args.rounds).flat_map(|_| contestants.iter().enumerate()) {
         let who = || format!("{} on {}", kernel.name, contestant.name());
-        let figures =
-            contestant.spawn(&[kernel.source.as_ref()], folder.path(), threads, args.repeat).with_context(who)?;
+        let figures = contestant
+            .spawn(
+                &[kernel.source.as_ref()],
+                folder.path(),
+                threads,
+                args.repeat,
+            )
+            .with_context(who)?;
         let result = std::fs::read(folder.path().join("result"))?;
-        ensure!(kernel.agrees(&result, wanted.get_or_insert_with(|| result.clone())), "{} gives another result", who());
+        ensure!(
+            kernel.agrees(&result, wanted.get_or_insert_with(|| result.clone())),
+            "{} gives another result",
+            who()
+        );
         match best.get_mut(n) {
             Some(best) => *best = best.best(figures),
             None => best.push(figures),
@@ -129,19 +184,47 @@ fn contest(kernel: &Kernel, contestants: &[Contestant], threads: usize, args: &A
 }
 
 /// The same for a scene. Edges, and rays that graze one, may fall either way in one pixel of 200.
-fn drawing_contest(name: &str, contestants: &[Contestant], threads: usize, args: &Args) -> Result<Vec<Figures>> {
-    let (folder, mut best, mut wanted) = (tempfile::tempdir()?, Vec::<Figures>::new(), None);
+fn drawing_contest(
+    name: &str,
+    contestants: &[Contestant],
+    threads: usize,
+    args: &Args,
+) -> Result<Vec<Figures>> {
+    let folder = tempfile::tempdir()?;
+    let mut best = Vec::<Figures>::new();
+    let mut wanted = None;
     for (n, contestant) in (0..args.rounds).flat_map(|_| contestants.iter().enumerate()) {
         let who = || format!("{name} on {}", contestant.name());
-        let figures = contestant.spawn(&["--scenes".as_ref(), name.as_ref()], folder.path(), threads, args.repeat);
-        let (figures, bytes) = (figures.with_context(who)?, std::fs::read(folder.path().join("result"))?);
+        let figures = contestant.spawn(
+            &["--scenes".as_ref(), name.as_ref()],
+            folder.path(),
+            threads,
+            args.repeat,
+        );
+        let figures = figures.with_context(who)?;
+        let bytes = std::fs::read(folder.path().join("result"))?;
         if let Some(pictures) = &args.pictures {
-            let path = pictures.join(format!("{name}-{}.png", contestant.name().replace('/', "-")));
+            let path = pictures.join(format!(
+                "{name}-{}.png",
+                contestant.name().replace('/', "-")
+            ));
             std::fs::create_dir_all(pictures)?;
-            std::fs::write(path, spirula_source::Picture { image: scene::picture(), bytes: bytes.clone() }.to_png())?;
+            std::fs::write(
+                path,
+                spirula_source::Picture {
+                    image: scene::picture(),
+                    bytes: bytes.clone(),
+                }
+                .to_png(),
+            )?;
         }
         let share = scene::disagreement(&bytes, wanted.get_or_insert_with(|| bytes.clone()));
-        ensure!(share <= 0.005, "{} gives another picture, in {:.1}% of its pixels", who(), 100.0 * share);
+        ensure!(
+            share <= 0.005,
+            "{} gives another picture, in {:.1}% of its pixels",
+            who(),
+            100.0 * share
+        );
         match best.get_mut(n) {
             Some(best) => *best = best.best(figures),
             None => best.push(figures),

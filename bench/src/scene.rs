@@ -18,7 +18,10 @@ const TEXTURE: u32 = 1024;
 const LAYERS: u32 = 64;
 
 fn shader(path: &str) -> Result<Vec<u32>> {
-    compile(path, &std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path))?)
+    compile(
+        path,
+        &std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path))?,
+    )
 }
 
 pub fn picture() -> Image {
@@ -26,8 +29,14 @@ pub fn picture() -> Image {
 }
 
 pub fn job(name: &str) -> Result<Job> {
-    let (mut draw, mut buffers) = (Draw::new(0..3, SIZE), vec![Vec::new()]);
-    let (color, mut blend) = (Attachment { buffer: 0, offset: 0, view: picture().view() }, Blend::default());
+    let mut draw = Draw::new(0..3, SIZE);
+    let mut buffers = vec![Vec::new()];
+    let color = Attachment {
+        buffer: 0,
+        offset: 0,
+        view: picture().view(),
+    };
+    let mut blend = Blend::default();
     let shaders = match name {
         "shader" => ["scenes/screen.vert", "../examples/shell.frag"],
         "mesh" => {
@@ -35,64 +44,117 @@ pub fn job(name: &str) -> Result<Job> {
             ["scenes/mesh.vert", "scenes/mesh.frag"]
         }
         "layers" => {
-            let over = |source| Equation { source, destination: BlendFactor::OneMinusSrcAlpha, op: BlendOp::Add };
+            let over = |source| Equation {
+                source,
+                destination: BlendFactor::OneMinusSrcAlpha,
+                op: BlendOp::Add,
+            };
             blend.equations = Some([BlendFactor::SrcAlpha, BlendFactor::One].map(over));
-            (draw.vertices, draw.instances, draw.rasterization.topology) = (0..4, 0..LAYERS, Topology::TriangleStrip);
+            (draw.vertices, draw.instances, draw.rasterization.topology) =
+                (0..4, 0..LAYERS, Topology::TriangleStrip);
             ["scenes/layers.vert", "scenes/layers.frag"]
         }
         _ => bail!("there is no scene `{name}`, only {}", NAMES.join(", ")),
     };
     draw.colors.push(Some((color, blend)));
     let shaders = shaders.into_iter().map(shader).collect::<Result<_>>()?;
-    Ok(Job { shaders, buffers, draws: vec![draw], clear: [[0.05, 0.07, 0.12, 1.0], [1.0; 4], [0.0; 4]] })
+    Ok(Job {
+        shaders,
+        buffers,
+        draws: vec![draw],
+        clear: [[0.05, 0.07, 0.12, 1.0], [1.0; 4], [0.0; 4]],
+    })
 }
 
 /// A knotted tube, with a depth test, culling, and a trilinear texture.
 fn mesh(draw: &mut Draw<'_>, buffers: &mut Vec<Vec<u8>>) {
     let [along, around] = QUADS;
-    let corners =
-        (0..=along).flat_map(|i| (0..=around).map(move |j| [i as f32 / along as f32, j as f32 / around as f32]));
-    buffers.push(corners.flat_map(vertex).flat_map(f32::to_le_bytes).collect());
+    let corners = (0..=along).flat_map(|i| {
+        (0..=around).map(move |j| [i as f32 / along as f32, j as f32 / around as f32])
+    });
+    buffers.push(
+        corners
+            .flat_map(vertex)
+            .flat_map(f32::to_le_bytes)
+            .collect(),
+    );
     let quads = (0..along).flat_map(|i| (0..around).map(move |j| i * (around + 1) + j));
-    let indices = quads.flat_map(|first| [0, 1, around + 1, around + 1, 1, around + 2].map(|step| first + step));
+    let indices = quads
+        .flat_map(|first| [0, 1, around + 1, around + 1, 1, around + 2].map(|step| first + step));
     buffers.push(indices.flat_map(u32::to_le_bytes).collect());
-    draw.attributes =
-        Vec::from([(0, "R32G32B32_SFLOAT", 0), (1, "R32G32B32_SFLOAT", 12), (2, "R32G32_SFLOAT", 24)].map(
-            |(location, name, offset)| {
-                let format = Format::from_name(name).expect("it is a format");
-                Attribute { location, format, buffer: 1, offset, stride: 32, per_instance: false }
-            },
-        ));
-    (draw.vertices, draw.indices) =
-        (0..along * around * 6, Some(Indices { buffer: 2, bytes: 4, ..Indices::default() }));
+    draw.attributes = Vec::from(
+        [
+            (0, "R32G32B32_SFLOAT", 0),
+            (1, "R32G32B32_SFLOAT", 12),
+            (2, "R32G32_SFLOAT", 24),
+        ]
+        .map(|(location, name, offset)| {
+            let format = Format::from_name(name).expect("it is a format");
+            Attribute {
+                location,
+                format,
+                buffer: 1,
+                offset,
+                stride: 32,
+                per_instance: false,
+            }
+        }),
+    );
+    (draw.vertices, draw.indices) = (
+        0..along * around * 6,
+        Some(Indices {
+            buffer: 2,
+            bytes: 4,
+            ..Indices::default()
+        }),
+    );
 
     let mut image = Image::new(Format::R8G8B8A8_UNORM, [TEXTURE, TEXTURE, 1]);
     image.levels = image.most_levels();
-    let mut texels = Vec::from_iter((0..TEXTURE * TEXTURE).flat_map(|n| weave(n % TEXTURE, n / TEXTURE)));
+    let mut texels =
+        Vec::from_iter((0..TEXTURE * TEXTURE).flat_map(|n| weave(n % TEXTURE, n / TEXTURE)));
     texels.resize(image.bytes() as usize, 0);
     image.fill_levels(&mut texels);
-    let (mut binding, mut sampler) = (Binding::new(0, 0, 3), Sampler::default());
-    [sampler.modes.mag_filter, sampler.modes.min_filter, sampler.modes.mip_filter] = [Filter::Linear; 3];
+    let mut binding = Binding::new(0, 0, 3);
+    let mut sampler = Sampler::default();
+    [
+        sampler.modes.mag_filter,
+        sampler.modes.min_filter,
+        sampler.modes.mip_filter,
+    ] = [Filter::Linear; 3];
     (binding.view, binding.sampler) = (Some(image.view()), Some(sampler));
     draw.dispatch.bindings.push(binding);
 
     buffers.extend([texels, Vec::new()]);
-    draw.depth =
-        Some(Attachment { buffer: 4, offset: 0, view: Image { format: Format::D32_SFLOAT, ..picture() }.view() });
-    draw.operations.depth = Some(DepthTest { compare: CompareOp::Less, write: true });
+    draw.depth = Some(Attachment {
+        buffer: 4,
+        offset: 0,
+        view: Image {
+            format: Format::D32_SFLOAT,
+            ..picture()
+        }
+        .view(),
+    });
+    draw.operations.depth = Some(DepthTest {
+        compare: CompareOp::Less,
+        write: true,
+    });
     draw.rasterization.cull_mode = CullMode::Back;
 }
 
 /// A position, a normal and a texture coordinate.
 fn vertex([along, around]: [f32; 2]) -> [f32; 8] {
     let unit = |v: [f32; 3]| v.map(|part| part / v.iter().map(|it| it * it).sum::<f32>().sqrt());
-    let cross = |a: [f32; 3], b: [f32; 3]| [1, 2, 0].map(|n| a[n] * b[(n + 1) % 3] - a[(n + 1) % 3] * b[n]);
+    let cross =
+        |a: [f32; 3], b: [f32; 3]| [1, 2, 0].map(|n| a[n] * b[(n + 1) % 3] - a[(n + 1) % 3] * b[n]);
     let curve = |t: f32| {
-        let ((turn, twist), radius) = ((3.0 * TAU * t, 7.0 * TAU * t), 2.0 + 0.9 * (7.0 * TAU * t).cos());
+        let turn = 3.0 * TAU * t;
+        let twist = 7.0 * TAU * t;
+        let radius = 2.0 + 0.9 * (7.0 * TAU * t).cos();
         [radius * turn.cos(), radius * turn.sin(), 0.9 * twist.sin()]
     };
-    let ([behind, centre, ahead], (sin, cos)) =
-        ([-1e-3, 0.0, 1e-3].map(|dt| curve(along + dt)), (TAU * around).sin_cos());
+    let [behind, centre, ahead] = [-1e-3, 0.0, 1e-3].map(|dt| curve(along + dt));
+    let (sin, cos) = (TAU * around).sin_cos();
     let tangent = unit([0, 1, 2].map(|n| ahead[n] - behind[n]));
     let side = unit(cross(tangent, [0.0, 0.0, 1.0]));
     let normal @ [a, b, c] = [0, 1, 2].map(|n| side[n] * cos + cross(tangent, side)[n] * sin);
@@ -102,8 +164,14 @@ fn vertex([along, around]: [f32; 2]) -> [f32; 8] {
 
 fn weave(x: u32, y: u32) -> [u8; 4] {
     let wave = |at: u32| (at as f32 * TAU / 128.0).sin();
-    let (is_warp, shade) = ((x / 64 + y / 64).is_multiple_of(2), 0.6 + 0.4 * (wave(x) * wave(y)).abs());
-    let [r, g, b] = if is_warp { [240.0, 150.0, 70.0] } else { [90.0, 170.0, 220.0] }.map(|it: f32| (it * shade) as u8);
+    let is_warp = (x / 64 + y / 64).is_multiple_of(2);
+    let shade = 0.6 + 0.4 * (wave(x) * wave(y)).abs();
+    let [r, g, b] = if is_warp {
+        [240.0, 150.0, 70.0]
+    } else {
+        [90.0, 170.0, 220.0]
+    }
+    .map(|it: f32| (it * shade) as u8);
     [r, g, b, 255]
 }
 

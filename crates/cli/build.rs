@@ -13,11 +13,16 @@ fn main() {
     let get = |name: &str| env::var(name).unwrap_or_default();
     let is_glibc = get("CARGO_CFG_TARGET_OS") == "linux" && get("CARGO_CFG_TARGET_ENV") == "gnu";
     let flags = get("CARGO_ENCODED_RUSTFLAGS").replace('_', "-");
-    if !is_glibc || ["relocation-model", "crt-static", "prefer-dynamic", "pie"].iter().any(|it| flags.contains(it)) {
+    if !is_glibc
+        || ["relocation-model", "crt-static", "prefer-dynamic", "pie"]
+            .iter()
+            .any(|it| flags.contains(it))
+    {
         return;
     }
     println!("cargo::rustc-link-arg-bins=-no-pie");
-    let links_with_cc = get("HOST") == get("TARGET") && get("RUSTC_LINKER").is_empty() && !flags.contains("linker");
+    let links_with_cc =
+        get("HOST") == get("TARGET") && get("RUSTC_LINKER").is_empty() && !flags.contains("linker");
     if links_with_cc && has_static_unwinder() {
         println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     }
@@ -25,6 +30,9 @@ fn main() {
 
 /// The compiler gives a full path only for a library that it has.
 fn has_static_unwinder() -> bool {
-    let answer = Command::new("cc").arg("-print-file-name=libgcc_eh.a").output();
-    answer.is_ok_and(|answer| Path::new(String::from_utf8_lossy(&answer.stdout).trim()).is_absolute())
+    let answer = Command::new("cc")
+        .arg("-print-file-name=libgcc_eh.a")
+        .output();
+    answer
+        .is_ok_and(|answer| Path::new(String::from_utf8_lossy(&answer.stdout).trim()).is_absolute())
 }

@@ -25,9 +25,11 @@ fn main() -> io::Result<()> {
     let mut add = |target: &str, bytes: &[u8]| {
         count += 1;
         let folder = root.join("corpus").join(target);
-        fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(format!("seed-{count}")), bytes))
+        fs::create_dir_all(&folder)
+            .and_then(|()| fs::write(folder.join(format!("seed-{count}")), bytes))
     };
-    let (mut files, mut modules) = (Vec::new(), Vec::new());
+    let mut files = Vec::new();
+    let mut modules = Vec::new();
     find_assembly(&root.join("../crates"), &mut files)?;
     for file in files {
         let text = fs::read(file)?;
@@ -44,7 +46,10 @@ fn main() -> io::Result<()> {
         add("run", &to_bytes(&words))?;
         for name in ["spv1.6", "vulkan1.4"] {
             // The generator word, which `spirula_fuzz::options` reads.
-            words[2] = TargetEnv::ALL.iter().position(|env| env.name == name).unwrap_or(0) as u32;
+            words[2] = TargetEnv::ALL
+                .iter()
+                .position(|env| env.name == name)
+                .unwrap_or(0) as u32;
             add("validate", &to_bytes(&words))?;
         }
     }

@@ -8,13 +8,22 @@ use spirula_text::{AssembleOptions, DisassembleOptions, assemble, assemble_mappe
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let mut options = AssembleOptions::default();
     options.preserve_numeric_ids = text.len() % 2 == 0;
-    let Ok((words, map)) = assemble_mapped(text, &options) else { return };
-    let Ok(binary) = Binary::from_words(words) else { return };
+    let Ok((words, map)) = assemble_mapped(text, &options) else {
+        return;
+    };
+    let Ok(binary) = Binary::from_words(words) else {
+        return;
+    };
     if let Some(inst) = binary.instructions().flatten().last() {
-        map.locate(text, inst.at()).expect("each instruction has a place in the text");
+        map.locate(text, inst.at())
+            .expect("each instruction has a place in the text");
     }
     // A raw word, as in `!0x10000`, can say what no text without one can.
-    if let Some(shown) = disassemble(&binary, &DisassembleOptions::default()).ok().filter(|_| !text.contains(&b'!')) {
-        assemble(&shown, &AssembleOptions::default()).expect("the disassembler writes what the assembler reads");
+    if let Some(shown) = disassemble(&binary, &DisassembleOptions::default())
+        .ok()
+        .filter(|_| !text.contains(&b'!'))
+    {
+        assemble(&shown, &AssembleOptions::default())
+            .expect("the disassembler writes what the assembler reads");
     }
 });

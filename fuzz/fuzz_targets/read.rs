@@ -11,10 +11,16 @@ libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, see
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Ok(binary) = Binary::from_bytes(bytes) else { return };
+    let Ok(binary) = Binary::from_bytes(bytes) else {
+        return;
+    };
     let mut options = DisassembleOptions::default();
-    let flags =
-        [&mut options.comments, &mut options.nested_indent, &mut options.reorder_blocks, &mut options.allow_unknown];
+    let flags = [
+        &mut options.comments,
+        &mut options.nested_indent,
+        &mut options.reorder_blocks,
+        &mut options.allow_unknown,
+    ];
     for (bit, flag) in flags.into_iter().enumerate() {
         *flag = binary.header().generator >> bit & 1 != 0;
     }

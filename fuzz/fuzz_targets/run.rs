@@ -14,21 +14,34 @@ libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, see
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Ok(module) = Module::from_bytes(bytes) else { return };
+    let Ok(module) = Module::from_bytes(bytes) else {
+        return;
+    };
     if !spirula_val::validate(&module, &spirula_val::Options::default()).is_empty() {
         return;
     }
-    let (module, mut options) = (Arc::new(module), Options::default());
-    (options.subgroup_size, options.checks.max_steps) = (4 << (module.header().generator % 6), 2000);
+    let module = Arc::new(module);
+    let mut options = Options::default();
+    (options.subgroup_size, options.checks.max_steps) =
+        (4 << (module.header().generator % 6), 2000);
     for engine in [Engine::Check, Engine::Vm] {
         options.engine = engine;
-        let Ok(pipeline) = Pipeline::new(module.clone(), &options) else { return };
+        let Ok(pipeline) = Pipeline::new(module.clone(), &options) else {
+            return;
+        };
         let contents = Vec::from_iter(bytes.iter().copied().cycle().take(1024));
-        let mut buffers = Vec::from_iter((0..BUFFERS).map(|_| Buffer::from_bytes(&contents).expect("1 KiB is there")));
+        let mut buffers = Vec::from_iter(
+            (0..BUFFERS).map(|_| Buffer::from_bytes(&contents).expect("1 KiB is there")),
+        );
         let mut dispatch = Dispatch::new([2, 1, 1]);
-        dispatch.bindings = (0..BUFFERS).map(|index| Binding::new(0, index as u32, index)).collect();
+        dispatch.bindings = (0..BUFFERS)
+            .map(|index| Binding::new(0, index as u32, index))
+            .collect();
         (dispatch.push_constants, dispatch.threads) = (contents[..256].to_vec(), 1);
-        if !pipeline.dispatch(&mut buffers, &dispatch).is_ok_and(|findings| findings.is_empty()) {
+        if !pipeline
+            .dispatch(&mut buffers, &dispatch)
+            .is_ok_and(|findings| findings.is_empty())
+        {
             return;
         }
     }

@@ -9,10 +9,18 @@ libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, see
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Ok(module) = Module::from_bytes(bytes) else { return };
+    let Ok(module) = Module::from_bytes(bytes) else {
+        return;
+    };
     for error in spirula_val::validate(&module, &spirula_fuzz::options(module.header().generator)) {
         for location in &error.locations {
-            assert!(location.word.and_then(|word| module.inst_at(word)).is_some(), "{error} has no place");
+            assert!(
+                location
+                    .word
+                    .and_then(|word| module.inst_at(word))
+                    .is_some(),
+                "{error} has no place"
+            );
         }
     }
 });

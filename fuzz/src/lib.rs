@@ -7,7 +7,8 @@ use spirula_val::Options;
 
 /// The options that a module's generator word stands for, so that an input is still an ordinary module.
 pub fn options(generator: u32) -> Options {
-    let mut options = Options::new(TargetEnv::ALL[(generator & 0xff) as usize % TargetEnv::ALL.len()]);
+    let mut options =
+        Options::new(TargetEnv::ALL[(generator & 0xff) as usize % TargetEnv::ALL.len()]);
     let flags = [
         &mut options.relax_logical_pointer,
         &mut options.relax_struct_store,
@@ -23,7 +24,9 @@ pub fn options(generator: u32) -> Options {
 /// Changes the module in `data[..size]`, and gives its new size. One time in four libFuzzer changes its bytes instead.
 pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
     let mut rng = fastrand::Rng::with_seed(seed.into());
-    let edited = (rng.u8(..4) != 0).then(|| edit(&data[..size], &mut rng)).flatten();
+    let edited = (rng.u8(..4) != 0)
+        .then(|| edit(&data[..size], &mut rng))
+        .flatten();
     match edited.filter(|bytes| bytes.len() <= max_size) {
         Some(bytes) => {
             data[..bytes.len()].copy_from_slice(&bytes);
@@ -36,20 +39,43 @@ pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize
 fn edit(bytes: &[u8], rng: &mut fastrand::Rng) -> Option<Vec<u8>> {
     let binary = Binary::from_bytes(bytes).ok()?;
     let mut header = binary.header();
-    let mut insts = Vec::from_iter(binary.instructions().flatten().map(|inst| inst.words().to_vec()));
-    let (at, other) = (rng.choice(0..insts.len())?, rng.choice(0..insts.len())?);
-    let (op, word) = (Op(insts[at][0] as u16), rng.choice(1..insts[at].len()));
+    let mut insts = Vec::from_iter(
+        binary
+            .instructions()
+            .flatten()
+            .map(|inst| inst.words().to_vec()),
+    );
+    let at = rng.choice(0..insts.len())?;
+    let other = rng.choice(0..insts.len())?;
+    let op = Op(insts[at][0] as u16);
+    let word = rng.choice(1..insts[at].len());
     let fresh = header.bound;
     header.bound = fresh.wrapping_add(1);
     match rng.u8(..12) {
         0 => drop(insts.remove(at)),
         1 => insts.swap(at, other),
         2 => insts.insert(at + 1, with_result(insts[at].clone(), fresh)),
-        3 => insts.insert(at, with_result(invent(rng.choice(Vec::from_iter(Op::all()))?, fresh, rng)?, fresh)),
+        3 => insts.insert(
+            at,
+            with_result(
+                invent(rng.choice(Vec::from_iter(Op::all()))?, fresh, rng)?,
+                fresh,
+            ),
+        ),
         4 => insts[at] = invent(op, fresh, rng)?,
-        5 => insts[at][0] = rng.choice(Vec::from_iter(Op::all().filter(|it| it.class() == op.class())))?.0.into(),
+        5 => {
+            insts[at][0] = rng
+                .choice(Vec::from_iter(
+                    Op::all().filter(|it| it.class() == op.class()),
+                ))?
+                .0
+                .into()
+        }
         6 => insts[at].push(rng.u32(..=fresh)),
-        7 => insts[at][word?] = rng.choice([0, 1, 2, 3, 4, 8, 16, 32, 64, 1 << 16, 1 << 31, u32::MAX])?,
+        7 => {
+            insts[at][word?] =
+                rng.choice([0, 1, 2, 3, 4, 8, 16, 32, 64, 1 << 16, 1 << 31, u32::MAX])?
+        }
         8 => insts[at][word?] = insts[at][word?].wrapping_add_signed(rng.i32(-3..=3)),
         9 => insts[at][word?] = *rng.choice(&insts[other][1..])?,
         _ => insts[at][word?] = rng.u32(..=fresh),
@@ -65,7 +91,10 @@ fn edit(bytes: &[u8], rng: &mut fastrand::Rng) -> Option<Vec<u8>> {
 
 fn with_result(mut words: Vec<u32>, id: u32) -> Vec<u32> {
     let op = Op(words[0] as u16);
-    if let Some(result) = words.get_mut(1 + usize::from(op.has_result_type())).filter(|_| op.has_result()) {
+    if let Some(result) = words
+        .get_mut(1 + usize::from(op.has_result_type()))
+        .filter(|_| op.has_result())
+    {
         *result = id;
     }
     words
@@ -73,11 +102,19 @@ fn with_result(mut words: Vec<u32>, id: u32) -> Vec<u32> {
 
 /// An instruction with operands of the kinds that the grammar asks for.
 fn invent(op: Op, bound: u32, rng: &mut fastrand::Rng) -> Option<Vec<u32>> {
-    let (mut words, mut pending) = (vec![op.0.into()], Vec::from_iter(op.info()?.operands.iter().rev()));
+    let mut words = vec![op.0.into()];
+    let mut pending = Vec::from_iter(op.info()?.operands.iter().rev());
     while let Some(kind) = pending.pop().map(|operand| operand.kind.info()) {
         let item = rng.choice(kind.enumerants);
-        pending.extend(item.into_iter().flat_map(|item| item.parameters.iter().rev()));
-        let limit = if kind.category == Category::Literal { 4 } else { bound };
+        pending.extend(
+            item.into_iter()
+                .flat_map(|item| item.parameters.iter().rev()),
+        );
+        let limit = if kind.category == Category::Literal {
+            4
+        } else {
+            bound
+        };
         words.push(item.map_or_else(|| rng.u32(..=limit), |item| item.value));
     }
     Some(words)

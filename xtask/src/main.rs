@@ -28,8 +28,17 @@ fn main() -> Result<()> {
         ["dist", "--profile", profile] => dist::make(profile),
         ["bench", ref args @ ..] => {
             let mut cargo = std::process::Command::new(env!("CARGO"));
-            let status =
-                cargo.args(["run", "--quiet", "--release", "--package", "spirula-bench", "--"]).args(args).status()?;
+            let status = cargo
+                .args([
+                    "run",
+                    "--quiet",
+                    "--release",
+                    "--package",
+                    "spirula-bench",
+                    "--",
+                ])
+                .args(args)
+                .status()?;
             std::process::exit(status.code().unwrap_or(1))
         }
         _ => bail!(USAGE),

@@ -12,29 +12,47 @@ use serde_json::Value;
 use crate::dist::output;
 
 pub fn check() -> Result<()> {
-    let (root, scratch) = (std::path::absolute(crate::root())?, tempfile::tempdir()?);
-    let metadata: Value =
-        serde_json::from_str(&output(cargo(&root).args(["metadata", "--no-deps", "--format-version=1"]))?)?;
-    let text = |value: &Value| value.as_str().map(str::to_owned).context("cargo's metadata has another form");
-    let (root, target) = (text(&metadata["workspace_root"])?, text(&metadata["target_directory"])?);
-    let (root, target) = (Path::new(&root), &Path::new(&target).join("packaging"));
+    let root = std::path::absolute(crate::root())?;
+    let scratch = tempfile::tempdir()?;
+    let metadata: Value = serde_json::from_str(&output(cargo(&root).args([
+        "metadata",
+        "--no-deps",
+        "--format-version=1",
+    ]))?)?;
+    let text = |value: &Value| {
+        value
+            .as_str()
+            .map(str::to_owned)
+            .context("cargo's metadata has another form")
+    };
+    let root = text(&metadata["workspace_root"])?;
+    let target = text(&metadata["target_directory"])?;
+    let root = Path::new(&root);
+    let target = &Path::new(&target).join("packaging");
     let packages = metadata["packages"].as_array().into_iter().flatten();
     let published = Vec::from_iter(packages.filter(|package| package["publish"].is_null()));
 
     // Cargo builds each crate from its archive, and leaves that unpacked.
-    let (mut package, mut from_crates) = (cargo(root), install(scratch.path(), "crates", target));
-    package.args(["package", "--locked", "--target-dir"]).arg(target);
+    let mut package = cargo(root);
+    let mut from_crates = install(scratch.path(), "crates", target);
+    package
+        .args(["package", "--locked", "--target-dir"])
+        .arg(target);
     // Cargo takes a crate from git or a registry for unchanged if one of that version was built before.
     let mut forget = cargo(root);
     forget.args(["clean", "--target-dir"]).arg(target);
     for it in published {
         let name = text(&it["name"])?;
-        let unpacked = target.join("package").join(format!("{name}-{}", text(&it["version"])?));
+        let unpacked = target
+            .join("package")
+            .join(format!("{name}-{}", text(&it["version"])?));
         package.args(["--package", &name]);
         forget.args(["--package", &name]);
         match &*name {
             "spirula-cli" => from_crates.arg("--path").arg(unpacked),
-            _ => from_crates.arg("--config").arg(format!("patch.crates-io.{name}.path={unpacked:?}")),
+            _ => from_crates
+                .arg("--config")
+                .arg(format!("patch.crates-io.{name}.path={unpacked:?}")),
         };
     }
     output(&mut forget)?;
@@ -47,7 +65,9 @@ pub fn check() -> Result<()> {
     output(&mut forget)?;
     output(from_git.args(["--locked", "--git", &url, "spirula-cli"]))?;
     run_readme(root, &scratch.path().join("git"))?;
-    println!("Every crate builds from its archive. The program installs from them and from git, and runs the README.");
+    println!(
+        "Every crate builds from its archive. The program installs from them and from git, and runs the README."
+    );
     Ok(())
 }
 
@@ -57,22 +77,34 @@ fn repository(root: &Path, folder: &Path) -> Result<String> {
     let commit = "-c user.name=xtask -c user.email=xtask@localhost commit --quiet --no-gpg-sign --message=Files";
     for line in ["add --all", commit] {
         let mut git = Command::new("git");
-        git.current_dir(root).env("GIT_DIR", folder.join(".git")).env("GIT_WORK_TREE", root);
+        git.current_dir(root)
+            .env("GIT_DIR", folder.join(".git"))
+            .env("GIT_WORK_TREE", root);
         output(git.args(line.split(' ')))?;
     }
-    Ok(format!("file:///{}", folder.to_string_lossy().replace('\\', "/").trim_start_matches('/')))
+    Ok(format!(
+        "file:///{}",
+        folder
+            .to_string_lossy()
+            .replace('\\', "/")
+            .trim_start_matches('/')
+    ))
 }
 
 fn cargo(folder: &Path) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     // A packaged crate has none of the workspace's profiles.
-    cargo.current_dir(folder).env("CARGO_PROFILE_DEV_DEBUG", "false");
+    cargo
+        .current_dir(folder)
+        .env("CARGO_PROFILE_DEV_DEBUG", "false");
     cargo
 }
 
 fn install(scratch: &Path, into: &str, target: &Path) -> Command {
     let mut cargo = cargo(scratch);
-    cargo.args(["install", "--debug", "--root", into, "--target-dir"]).arg(target);
+    cargo
+        .args(["install", "--debug", "--root", into, "--target-dir"])
+        .arg(target);
     cargo
 }
 
@@ -80,8 +112,14 @@ fn install(scratch: &Path, into: &str, target: &Path) -> Command {
 fn run_readme(root: &Path, installed: &Path) -> Result<()> {
     let readme = fs::read_to_string(root.join("README.md"))?;
     let example = || {
-        let (command, rest) = readme.split_once("cargo run --release -- ")?.1.split_once('\n')?;
-        Some((Vec::from_iter(command.split_whitespace()), rest.split_once("```text\n")?.1.split_once("```")?.0))
+        let (command, rest) = readme
+            .split_once("cargo run --release -- ")?
+            .1
+            .split_once('\n')?;
+        Some((
+            Vec::from_iter(command.split_whitespace()),
+            rest.split_once("```text\n")?.1.split_once("```")?.0,
+        ))
     };
     let (words, shown) = example().context("the README has no command with its output")?;
     for file in words.iter().filter(|word| word.starts_with("examples/")) {
@@ -95,6 +133,9 @@ fn run_readme(root: &Path, installed: &Path) -> Result<()> {
         .env("NO_COLOR", "1")
         .output()?;
     let printed = String::from_utf8([output.stderr, output.stdout].concat())?;
-    ensure!(printed.trim() == shown.trim(), "{program:?} does not print what the README shows, but:\n{printed}");
+    ensure!(
+        printed.trim() == shown.trim(),
+        "{program:?} does not print what the README shows, but:\n{printed}"
+    );
     Ok(())
 }

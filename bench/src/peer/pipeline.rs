@@ -10,10 +10,17 @@ use super::{Objects, vk_format};
 
 impl Objects<'_> {
     /// The border must be one of Vulkan's three.
-    pub fn sampler(&mut self, sampler: &Sampler, compares: bool, is_integer: bool) -> Result<vk::Sampler> {
-        let (modes, border) =
-            (sampler.modes, (sampler.border[0] + sampler.border[3]) as i32 * 2 + i32::from(is_integer));
-        let [u, v, w] = modes.address.map(|mode| vk::SamplerAddressMode::from_raw(mode as i32));
+    pub fn sampler(
+        &mut self,
+        sampler: &Sampler,
+        compares: bool,
+        is_integer: bool,
+    ) -> Result<vk::Sampler> {
+        let modes = sampler.modes;
+        let border = (sampler.border[0] + sampler.border[3]) as i32 * 2 + i32::from(is_integer);
+        let [u, v, w] = modes
+            .address
+            .map(|mode| vk::SamplerAddressMode::from_raw(mode as i32));
         let info = vk::SamplerCreateInfo {
             mag_filter: vk::Filter::from_raw(modes.mag_filter as i32),
             min_filter: vk::Filter::from_raw(modes.min_filter as i32),
@@ -31,7 +38,10 @@ impl Objects<'_> {
             ..Default::default()
         };
         // SAFETY: the settings are valid ones.
-        Ok(self.own(unsafe { self.peer.device.create_sampler(&info, None)? }, ash::Device::destroy_sampler))
+        Ok(self.own(
+            unsafe { self.peer.device.create_sampler(&info, None)? },
+            ash::Device::destroy_sampler,
+        ))
     }
 
     /// Attribute `n` has the binding `n`.
@@ -41,14 +51,27 @@ impl Objects<'_> {
         layout: vk::PipelineLayout,
         draw: &Draw<'_>,
     ) -> Result<vk::Pipeline> {
-        let (raster, operations, values) = (&draw.rasterization, &draw.operations, &draw.values);
+        let raster = &draw.rasterization;
+        let operations = &draw.operations;
+        let values = &draw.values;
         let (bindings, attributes): (Vec<_>, Vec<_>) =
             Iterator::unzip((0..).zip(&draw.attributes).map(|(binding, it)| {
-                let (input_rate, format) =
-                    (vk::VertexInputRate::from_raw(it.per_instance.into()), vk_format(it.format));
-                let attribute =
-                    vk::VertexInputAttributeDescription { location: it.location, binding, format, offset: 0 };
-                (vk::VertexInputBindingDescription { binding, stride: it.stride, input_rate }, attribute)
+                let input_rate = vk::VertexInputRate::from_raw(it.per_instance.into());
+                let format = vk_format(it.format);
+                let attribute = vk::VertexInputAttributeDescription {
+                    location: it.location,
+                    binding,
+                    format,
+                    offset: 0,
+                };
+                (
+                    vk::VertexInputBindingDescription {
+                        binding,
+                        stride: it.stride,
+                        input_rate,
+                    },
+                    attribute,
+                )
             }));
         let input = vk::PipelineVertexInputStateCreateInfo::default()
             .vertex_binding_descriptions(&bindings)
@@ -57,16 +80,33 @@ impl Objects<'_> {
             .topology(vk::PrimitiveTopology::from_raw(raster.topology as i32))
             .primitive_restart_enable(draw.indices.is_some_and(|indices| indices.restart));
 
-        let Viewport { origin: [x, y], size: [width, height], depths: [min_depth, max_depth] } = raster.viewport;
+        let Viewport {
+            origin: [x, y],
+            size: [width, height],
+            depths: [min_depth, max_depth],
+        } = raster.viewport;
         let [columns, rows] = &raster.scissor;
-        let (viewports, scissors) = (
-            [vk::Viewport { x, y, width, height, min_depth, max_depth }],
-            [vk::Rect2D {
-                offset: vk::Offset2D { x: columns.start as i32, y: rows.start as i32 },
-                extent: vk::Extent2D { width: columns.len() as u32, height: rows.len() as u32 },
-            }],
-        );
-        let viewport = vk::PipelineViewportStateCreateInfo::default().viewports(&viewports).scissors(&scissors);
+        let viewports = [vk::Viewport {
+            x,
+            y,
+            width,
+            height,
+            min_depth,
+            max_depth,
+        }];
+        let scissors = [vk::Rect2D {
+            offset: vk::Offset2D {
+                x: columns.start as i32,
+                y: rows.start as i32,
+            },
+            extent: vk::Extent2D {
+                width: columns.len() as u32,
+                height: rows.len() as u32,
+            },
+        }];
+        let viewport = vk::PipelineViewportStateCreateInfo::default()
+            .viewports(&viewports)
+            .scissors(&scissors);
         let rasterization = vk::PipelineRasterizationStateCreateInfo::default()
             .depth_clamp_enable(raster.depth_clamp)
             .rasterizer_discard_enable(raster.discard)
@@ -88,18 +128,29 @@ impl Objects<'_> {
             .alpha_to_one_enable(operations.alpha_to_one);
 
         let [front, back] = [0, 1].map(|face| {
-            let (test, values) = (operations.stencil.unwrap_or_default()[face], values.stencil[face]);
-            let [fail_op, pass_op, depth_fail_op] =
-                [test.fail, test.pass, test.depth_fail].map(|op| vk::StencilOp::from_raw(op as i32));
+            let test = operations.stencil.unwrap_or_default()[face];
+            let values = values.stencil[face];
+            let [fail_op, pass_op, depth_fail_op] = [test.fail, test.pass, test.depth_fail]
+                .map(|op| vk::StencilOp::from_raw(op as i32));
             let [compare_mask, write_mask, reference] =
                 [values.compare_mask, values.write_mask, values.reference].map(u32::from);
             let compare_op = vk::CompareOp::from_raw(test.compare as i32);
-            vk::StencilOpState { fail_op, pass_op, depth_fail_op, compare_op, compare_mask, write_mask, reference }
+            vk::StencilOpState {
+                fail_op,
+                pass_op,
+                depth_fail_op,
+                compare_op,
+                compare_mask,
+                write_mask,
+                reference,
+            }
         });
         let tests = vk::PipelineDepthStencilStateCreateInfo::default()
             .depth_test_enable(operations.depth.is_some())
             .depth_write_enable(operations.depth.is_some_and(|test| test.write))
-            .depth_compare_op(vk::CompareOp::from_raw(operations.depth.map_or(0, |test| test.compare as i32)))
+            .depth_compare_op(vk::CompareOp::from_raw(
+                operations.depth.map_or(0, |test| test.compare as i32),
+            ))
             .depth_bounds_test_enable(operations.depth_bounds)
             .min_depth_bounds(values.depth_bounds[0])
             .max_depth_bounds(values.depth_bounds[1])
@@ -111,7 +162,9 @@ impl Objects<'_> {
             let blend = color.map(|color| color.1).unwrap_or_default();
             let state = vk::PipelineColorBlendAttachmentState::default()
                 .color_write_mask(vk::ColorComponentFlags::from_raw(blend.write_mask.into()));
-            let Some([color, alpha]) = blend.equations else { return state };
+            let Some([color, alpha]) = blend.equations else {
+                return state;
+            };
             let factor = |factor| vk::BlendFactor::from_raw(factor as i32);
             state
                 .blend_enable(true)
@@ -124,11 +177,19 @@ impl Objects<'_> {
         }));
         let blend = vk::PipelineColorBlendStateCreateInfo::default()
             .logic_op_enable(operations.logic_op.is_some())
-            .logic_op(vk::LogicOp::from_raw(operations.logic_op.unwrap_or_default() as i32))
+            .logic_op(vk::LogicOp::from_raw(
+                operations.logic_op.unwrap_or_default() as i32,
+            ))
             .attachments(&blends)
             .blend_constants(values.blend_constants);
-        let format = |it: Option<Attachment>| it.map_or(vk::Format::UNDEFINED, |it| vk_format(it.view.image.format));
-        let formats = Vec::from_iter(draw.colors.iter().map(|color| format(color.map(|color| color.0))));
+        let format = |it: Option<Attachment>| {
+            it.map_or(vk::Format::UNDEFINED, |it| vk_format(it.view.image.format))
+        };
+        let formats = Vec::from_iter(
+            draw.colors
+                .iter()
+                .map(|color| format(color.map(|color| color.0))),
+        );
         let mut rendering = vk::PipelineRenderingCreateInfo::default()
             .color_attachment_formats(&formats)
             .depth_attachment_format(format(draw.depth))
@@ -146,7 +207,14 @@ impl Objects<'_> {
             .color_blend_state(&blend)
             .push_next(&mut rendering);
         // SAFETY: the handles are this device's, and the state is valid.
-        let made = unsafe { self.peer.device.create_graphics_pipelines(vk::PipelineCache::null(), &[info], None) };
-        Ok(self.own(made.map_err(|failure| failure.1)?[0], ash::Device::destroy_pipeline))
+        let made = unsafe {
+            self.peer
+                .device
+                .create_graphics_pipelines(vk::PipelineCache::null(), &[info], None)
+        };
+        Ok(self.own(
+            made.map_err(|failure| failure.1)?[0],
+            ash::Device::destroy_pipeline,
+        ))
     }
 }

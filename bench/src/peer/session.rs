@@ -38,16 +38,31 @@ pub struct Session<'p> {
 impl<'p> Session<'p> {
     /// Takes over the job's data.
     pub fn new(peer: &'p Peer, job: Job) -> Result<Self> {
-        let (count, objects, (layout, set, pipelines)) = (job.buffers.len(), Objects::new(peer), Default::default());
-        let (buffers, images, attached) = (vec![None; count], vec![None; count], vec![vk::ImageView::null(); count]);
-        let mut this = Self { job, objects, buffers, images, attached, layout, set, pipelines };
+        let count = job.buffers.len();
+        let objects = Objects::new(peer);
+        let (layout, set, pipelines) = Default::default();
+        let buffers = vec![None; count];
+        let images = vec![None; count];
+        let attached = vec![vk::ImageView::null(); count];
+        let mut this = Self {
+            job,
+            objects,
+            buffers,
+            images,
+            attached,
+            layout,
+            set,
+            pipelines,
+        };
         for (Attachment { buffer, view, .. }, aspect) in this.job.attachments() {
             let usage = match aspect {
                 Aspect::Color => vk::ImageUsageFlags::COLOR_ATTACHMENT,
                 _ => vk::ImageUsageFlags::DEPTH_STENCIL_ATTACHMENT,
             };
             let image = this.image(buffer, vk::ImageViewType::TYPE_2D, usage)?;
-            this.attached[buffer] = this.objects.view(image, &view, vk::ImageViewType::TYPE_2D, true)?;
+            this.attached[buffer] =
+                this.objects
+                    .view(image, &view, vk::ImageViewType::TYPE_2D, true)?;
         }
         this.bind()?;
         for buffer in Vec::from_iter((0..count).filter(|&buffer| this.images[buffer].is_none())) {
@@ -70,11 +85,17 @@ impl<'p> Session<'p> {
         self.buffers[index].map_or(vk::Buffer::null(), |buffer| buffer.0)
     }
 
-    fn image(&mut self, index: usize, ty: vk::ImageViewType, usage: vk::ImageUsageFlags) -> Result<vk::Image> {
+    fn image(
+        &mut self,
+        index: usize,
+        ty: vk::ImageViewType,
+        usage: vk::ImageUsageFlags,
+    ) -> Result<vk::Image> {
         if let Some(handle) = self.images[index] {
             return Ok(handle);
         }
-        let (image, bytes) = (self.job.image(index).context("no image")?, std::mem::take(&mut self.job.buffers[index]));
+        let image = self.job.image(index).context("no image")?;
+        let bytes = std::mem::take(&mut self.job.buffers[index]);
         let handle = *self.images[index].insert(self.objects.image(&image, ty, usage)?);
         if !bytes.is_empty() {
             self.objects.upload(handle, &image, &bytes)?;
@@ -84,30 +105,67 @@ impl<'p> Session<'p> {
 
     /// Makes the descriptors that the shaders declare.
     fn bind(&mut self) -> Result<()> {
-        let modules = self.job.shaders.iter().map(|words| Module::from_words(words)).collect::<Result<Vec<_>, _>>()?;
-        let declared = Vec::from_iter(modules.iter().flat_map(|it| Reflection::new(it, &Default::default()).resources));
+        let modules = self
+            .job
+            .shaders
+            .iter()
+            .map(|words| Module::from_words(words))
+            .collect::<Result<Vec<_>, _>>()?;
+        let declared = Vec::from_iter(
+            modules
+                .iter()
+                .flat_map(|it| Reflection::new(it, &Default::default()).resources),
+        );
         let compares = modules.iter().any(|module| {
-            let insts = module.functions().flat_map(|function| module.subtree(function));
-            insts.map(|inst| module.op(inst)).any(|op: Op| op.name().contains("Dref"))
+            let insts = module
+                .functions()
+                .flat_map(|function| module.subtree(function));
+            insts
+                .map(|inst| module.op(inst))
+                .any(|op: Op| op.name().contains("Dref"))
         });
-        let described = Vec::from_iter(self.job.draws[0].dispatch.bindings.iter().filter_map(|binding| {
-            let resource = declared.iter().find(|it| it.binding == Some(binding.binding))?;
-            Some((*binding, resource, KINDS.iter().find(|row| row.0 == resource.kind_name())?.1))
-        }));
-        let slot = vk::DescriptorSetLayoutBinding::default().descriptor_count(1).stage_flags(vk::ShaderStageFlags::ALL);
-        let slots = Vec::from_iter(described.iter().map(|it| slot.binding(it.0.binding).descriptor_type(it.2)));
-        let sizes = KINDS.map(|(_, ty)| vk::DescriptorPoolSize { ty, descriptor_count: slots.len() as u32 + 1 });
-        let (device, objects) = (&self.objects.peer.device, &mut self.objects);
+        let described = Vec::from_iter(self.job.draws[0].dispatch.bindings.iter().filter_map(
+            |binding| {
+                let resource = declared
+                    .iter()
+                    .find(|it| it.binding == Some(binding.binding))?;
+                Some((
+                    *binding,
+                    resource,
+                    KINDS.iter().find(|row| row.0 == resource.kind_name())?.1,
+                ))
+            },
+        ));
+        let slot = vk::DescriptorSetLayoutBinding::default()
+            .descriptor_count(1)
+            .stage_flags(vk::ShaderStageFlags::ALL);
+        let slots = Vec::from_iter(
+            described
+                .iter()
+                .map(|it| slot.binding(it.0.binding).descriptor_type(it.2)),
+        );
+        let sizes = KINDS.map(|(_, ty)| vk::DescriptorPoolSize {
+            ty,
+            descriptor_count: slots.len() as u32 + 1,
+        });
+        let device = &self.objects.peer.device;
+        let objects = &mut self.objects;
         // SAFETY: each call gets handles that earlier calls made.
         unsafe {
-            let set = device
-                .create_descriptor_set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&slots), None)?;
+            let set = device.create_descriptor_set_layout(
+                &vk::DescriptorSetLayoutCreateInfo::default().bindings(&slots),
+                None,
+            )?;
             let sets = [objects.own(set, ash::Device::destroy_descriptor_set_layout)];
-            let layout =
-                device.create_pipeline_layout(&vk::PipelineLayoutCreateInfo::default().set_layouts(&sets), None)?;
+            let layout = device.create_pipeline_layout(
+                &vk::PipelineLayoutCreateInfo::default().set_layouts(&sets),
+                None,
+            )?;
             self.layout = objects.own(layout, ash::Device::destroy_pipeline_layout);
             let pool = device.create_descriptor_pool(
-                &vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes),
+                &vk::DescriptorPoolCreateInfo::default()
+                    .max_sets(1)
+                    .pool_sizes(&sizes),
                 None,
             )?;
             let info = vk::DescriptorSetAllocateInfo::default().set_layouts(&sets);
@@ -115,43 +173,70 @@ impl<'p> Session<'p> {
                 &info.descriptor_pool(objects.own(pool, ash::Device::destroy_descriptor_pool)),
             )?[0];
         }
-        described.into_iter().try_for_each(|(binding, resource, kind)| self.describe(binding, resource, kind, compares))
+        described
+            .into_iter()
+            .try_for_each(|(binding, resource, kind)| {
+                self.describe(binding, resource, kind, compares)
+            })
     }
 
-    fn describe(&mut self, binding: Binding, resource: &Resource, kind: Kind, compares: bool) -> Result<()> {
-        let write =
-            vk::WriteDescriptorSet::default().dst_set(self.set).dst_binding(binding.binding).descriptor_type(kind);
-        let (device, buffers, texels, images) = (
-            &self.objects.peer.device,
-            &mut [Default::default()],
-            &mut [Default::default()],
-            &mut [Default::default()],
-        );
+    fn describe(
+        &mut self,
+        binding: Binding,
+        resource: &Resource,
+        kind: Kind,
+        compares: bool,
+    ) -> Result<()> {
+        let write = vk::WriteDescriptorSet::default()
+            .dst_set(self.set)
+            .dst_binding(binding.binding)
+            .descriptor_type(kind);
+        let device = &self.objects.peer.device;
+        let buffers = &mut [Default::default()];
+        let texels = &mut [Default::default()];
+        let images = &mut [Default::default()];
         let write = match resource.image.zip(binding.view) {
             None => {
-                buffers[0] =
-                    vk::DescriptorBufferInfo::default().buffer(self.buffer(binding.buffer)?).range(vk::WHOLE_SIZE);
+                buffers[0] = vk::DescriptorBufferInfo::default()
+                    .buffer(self.buffer(binding.buffer)?)
+                    .range(vk::WHOLE_SIZE);
                 write.buffer_info(buffers)
             }
             Some((declared, view)) if declared.dim == Dim::Buffer => {
-                let info =
-                    vk::BufferViewCreateInfo::default().buffer(self.buffer(binding.buffer)?).range(vk::WHOLE_SIZE);
+                let info = vk::BufferViewCreateInfo::default()
+                    .buffer(self.buffer(binding.buffer)?)
+                    .range(vk::WHOLE_SIZE);
                 // SAFETY: the buffer is this device's.
-                let made = unsafe { device.create_buffer_view(&info.format(vk_format(view.image.format)), None)? };
+                let made = unsafe {
+                    device.create_buffer_view(&info.format(vk_format(view.image.format)), None)?
+                };
                 texels[0] = self.objects.own(made, ash::Device::destroy_buffer_view);
                 write.texel_buffer_view(texels)
             }
             Some((declared, view)) => {
                 let ty = match (declared.dim, declared.arrayed) {
                     (Dim::Cube, true) => vk::ImageViewType::CUBE_ARRAY,
-                    (dim, arrayed) => vk::ImageViewType::from_raw(dim.0 as i32 + 4 * i32::from(arrayed)),
+                    (dim, arrayed) => {
+                        vk::ImageViewType::from_raw(dim.0 as i32 + 4 * i32::from(arrayed))
+                    }
                 };
-                let usage = if declared.storage { vk::ImageUsageFlags::STORAGE } else { vk::ImageUsageFlags::SAMPLED };
-                let (image, is_integer) = (self.image(binding.buffer, ty, usage)?, view.texel().numeric().is_integer());
-                let sampler = binding.sampler.map(|it| self.objects.sampler(&it, compares, is_integer)).transpose()?;
+                let usage = if declared.storage {
+                    vk::ImageUsageFlags::STORAGE
+                } else {
+                    vk::ImageUsageFlags::SAMPLED
+                };
+                let image = self.image(binding.buffer, ty, usage)?;
+                let is_integer = view.texel().numeric().is_integer();
+                let sampler = binding
+                    .sampler
+                    .map(|it| self.objects.sampler(&it, compares, is_integer))
+                    .transpose()?;
                 let image_view = self.objects.view(image, &view, ty, false)?;
-                images[0] =
-                    vk::DescriptorImageInfo { sampler: sampler.unwrap_or_default(), image_view, image_layout: GENERAL };
+                images[0] = vk::DescriptorImageInfo {
+                    sampler: sampler.unwrap_or_default(),
+                    image_view,
+                    image_layout: GENERAL,
+                };
                 write.image_info(images)
             }
         };
@@ -161,18 +246,31 @@ impl<'p> Session<'p> {
     }
 
     fn cleared(&self, attachment: Option<Attachment>) -> vk::RenderingAttachmentInfo<'static> {
-        let Some(Attachment { buffer, view, .. }) = attachment else { return Default::default() };
+        let Some(Attachment { buffer, view, .. }) = attachment else {
+            return Default::default();
+        };
         let [color, [depth, ..], [stencil, ..]] = self.job.clear;
         let value = match (view.image.format.first_aspect(), view.texel().numeric()) {
-            (Aspect::Color, Numeric::Uint | Numeric::Sint) => {
-                vk::ClearValue { color: vk::ClearColorValue { int32: color.map(|it| it as i32) } }
-            }
-            (Aspect::Color, _) => vk::ClearValue { color: vk::ClearColorValue { float32: color.map(|it| it as f32) } },
+            (Aspect::Color, Numeric::Uint | Numeric::Sint) => vk::ClearValue {
+                color: vk::ClearColorValue {
+                    int32: color.map(|it| it as i32),
+                },
+            },
+            (Aspect::Color, _) => vk::ClearValue {
+                color: vk::ClearColorValue {
+                    float32: color.map(|it| it as f32),
+                },
+            },
             _ => vk::ClearValue {
-                depth_stencil: vk::ClearDepthStencilValue { depth: depth as f32, stencil: stencil as u32 },
+                depth_stencil: vk::ClearDepthStencilValue {
+                    depth: depth as f32,
+                    stencil: stencil as u32,
+                },
             },
         };
-        let info = vk::RenderingAttachmentInfo::default().image_view(self.attached[buffer]).image_layout(GENERAL);
+        let info = vk::RenderingAttachmentInfo::default()
+            .image_view(self.attached[buffer])
+            .image_layout(GENERAL);
         info.load_op(vk::AttachmentLoadOp::CLEAR).clear_value(value)
     }
 
@@ -180,8 +278,8 @@ impl<'p> Session<'p> {
     ///
     /// `commands` must be rendering, with the draw's pipeline bound.
     unsafe fn draw(&self, device: &ash::Device, commands: vk::CommandBuffer, draw: &Draw<'_>) {
-        let ([count, instances], first) =
-            ([&draw.vertices, &draw.instances].map(|it| it.len() as u32), draw.vertices.start);
+        let [count, instances] = [&draw.vertices, &draw.instances].map(|it| it.len() as u32);
+        let first = draw.vertices.start;
         // SAFETY: the buffers are this device's.
         unsafe {
             for (binding, attribute) in (0..).zip(&draw.attributes) {
@@ -195,47 +293,100 @@ impl<'p> Session<'p> {
             let Some(indices) = draw.indices else {
                 return device.cmd_draw(commands, count, instances, first, draw.instances.start);
             };
-            let ty = if indices.bytes == 2 { vk::IndexType::UINT16 } else { vk::IndexType::UINT32 };
+            let ty = if indices.bytes == 2 {
+                vk::IndexType::UINT16
+            } else {
+                vk::IndexType::UINT32
+            };
             device.cmd_bind_index_buffer(commands, self.handle(indices.buffer), indices.offset, ty);
-            device.cmd_draw_indexed(commands, count, instances, first, indices.vertex_offset, draw.instances.start);
+            device.cmd_draw_indexed(
+                commands,
+                count,
+                instances,
+                first,
+                indices.vertex_offset,
+                draw.instances.start,
+            );
         }
     }
 }
 
 impl Runner for Session<'_> {
     fn compile(&mut self) -> Result<()> {
-        let (device, objects, mut stages) = (&self.objects.peer.device, &mut self.objects, Vec::new());
+        let device = &self.objects.peer.device;
+        let objects = &mut self.objects;
+        let mut stages = Vec::new();
         let kinds = match self.job.shaders.len() {
             1 => &[vk::ShaderStageFlags::COMPUTE][..],
             _ => &[vk::ShaderStageFlags::VERTEX, vk::ShaderStageFlags::FRAGMENT],
         };
         for (words, &kind) in self.job.shaders.iter().zip(kinds) {
             // SAFETY: the module is glslang's.
-            let module =
-                unsafe { device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(words), None)? };
+            let module = unsafe {
+                device.create_shader_module(
+                    &vk::ShaderModuleCreateInfo::default().code(words),
+                    None,
+                )?
+            };
             let module = objects.own(module, ash::Device::destroy_shader_module);
-            stages.push(vk::PipelineShaderStageCreateInfo::default().stage(kind).module(module).name(c"main"));
+            stages.push(
+                vk::PipelineShaderStageCreateInfo::default()
+                    .stage(kind)
+                    .module(module)
+                    .name(c"main"),
+            );
         }
         if let [stage] = stages[..] {
-            let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layout);
+            let info = vk::ComputePipelineCreateInfo::default()
+                .stage(stage)
+                .layout(self.layout);
             // SAFETY: the handles are this device's.
-            let made = unsafe { device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None) };
-            self.pipelines = vec![objects.own(made.map_err(|failure| failure.1)?[0], ash::Device::destroy_pipeline)];
+            let made = unsafe {
+                device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None)
+            };
+            self.pipelines = vec![objects.own(
+                made.map_err(|failure| failure.1)?[0],
+                ash::Device::destroy_pipeline,
+            )];
             return Ok(());
         }
-        self.pipelines =
-            self.job.draws.iter().map(|draw| objects.graphics(&stages, self.layout, draw)).collect::<Result<_>>()?;
+        self.pipelines = self
+            .job
+            .draws
+            .iter()
+            .map(|draw| objects.graphics(&stages, self.layout, draw))
+            .collect::<Result<_>>()?;
         Ok(())
     }
 
     fn run(&mut self) -> Result<()> {
-        let (first, is_compute) = (&self.job.draws[0], self.job.shaders.len() == 1);
-        let point = if is_compute { vk::PipelineBindPoint::COMPUTE } else { vk::PipelineBindPoint::GRAPHICS };
-        let colors = Vec::from_iter(first.colors.iter().map(|color| self.cleared(color.map(|color| color.0))));
-        let [depth, stencil] = [first.depth, first.stencil].map(|attachment| self.cleared(attachment));
-        let [width, height, _] = self.job.attachments().next().map_or([0; 3], |it| it.0.view.extent());
-        let rendering = vk::RenderingInfo::default().render_area(vk::Extent2D { width, height }.into()).layer_count(1);
-        let rendering = rendering.color_attachments(&colors).depth_attachment(&depth).stencil_attachment(&stencil);
+        let first = &self.job.draws[0];
+        let is_compute = self.job.shaders.len() == 1;
+        let point = if is_compute {
+            vk::PipelineBindPoint::COMPUTE
+        } else {
+            vk::PipelineBindPoint::GRAPHICS
+        };
+        let colors = Vec::from_iter(
+            first
+                .colors
+                .iter()
+                .map(|color| self.cleared(color.map(|color| color.0))),
+        );
+        let [depth, stencil] =
+            [first.depth, first.stencil].map(|attachment| self.cleared(attachment));
+        let [width, height, _] = self
+            .job
+            .attachments()
+            .next()
+            .map_or([0; 3], |it| it.0.view.extent());
+        let rendering = vk::RenderingInfo::default()
+            .render_area(vk::Extent2D { width, height }.into())
+            .layer_count(1);
+        let rendering = rendering
+            .color_attachments(&colors)
+            .depth_attachment(&depth)
+            .stencil_attachment(&stencil);
         // SAFETY: the handles are this device's, and each pipeline was made for these attachments.
         self.objects.submit(|device, commands| unsafe {
             device.cmd_bind_descriptor_sets(commands, point, self.layout, 0, &[self.set], &[]);
@@ -254,12 +405,15 @@ impl Runner for Session<'_> {
     }
 
     fn read(&mut self, buffer: usize) -> Result<Vec<u8>> {
-        match (self.buffers[buffer], self.images[buffer].zip(self.job.image(buffer))) {
+        match (
+            self.buffers[buffer],
+            self.images[buffer].zip(self.job.image(buffer)),
+        ) {
             // SAFETY: the bytes are mapped, and the queue is idle.
             (Some((_, mapped)), _) => Ok(unsafe { (*mapped).to_vec() }),
-            (None, image) => {
-                image.context("no image").and_then(|(handle, image)| self.objects.download(handle, &image))
-            }
+            (None, image) => image
+                .context("no image")
+                .and_then(|(handle, image)| self.objects.download(handle, &image)),
         }
     }
 }

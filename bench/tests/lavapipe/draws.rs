@@ -68,9 +68,17 @@ struct Setting {
 
 pub fn case(peer: &Peer, rng: &mut Rng) -> Result<()> {
     let setting = Setting::new(peer, rng);
-    let mut job =
-        Job { shaders: setting.shaders()?, buffers: vec![Vec::new(); 3], draws: Vec::new(), clear: [[0.0; 4]; 3] };
-    job.clear = [[0; 4].map(|_| f64::from(rng.u8(..2))), [pick(rng, &[0.0, 0.5, 1.0, 1.0]); 4], [rng.u8(..).into(); 4]];
+    let mut job = Job {
+        shaders: setting.shaders()?,
+        buffers: vec![Vec::new(); 3],
+        draws: Vec::new(),
+        clear: [[0.0; 4]; 3],
+    };
+    job.clear = [
+        [0; 4].map(|_| f64::from(rng.u8(..2))),
+        [pick(rng, &[0.0, 0.5, 1.0, 1.0]); 4],
+        [rng.u8(..).into(); 4],
+    ];
     for _ in 0..rng.u32(1..4) {
         let mut draw = setting.draw(peer, rng);
         setting.vertices(peer, rng, &mut draw, &mut job.buffers);
@@ -83,15 +91,26 @@ pub fn case(peer: &Peer, rng: &mut Rng) -> Result<()> {
             draw.rasterization, draw.operations, draw.values, draw.indices, draw.attributes[1]
         )
     };
-    compare(peer, &job).with_context(|| format!("{setting:?}\n{}", String::from_iter(job.draws.iter().map(describe))))
+    compare(peer, &job).with_context(|| {
+        format!(
+            "{setting:?}\n{}",
+            String::from_iter(job.draws.iter().map(describe))
+        )
+    })
 }
 
 impl Setting {
     fn new(peer: &Peer, rng: &mut Rng) -> Self {
-        let (samples, is_exact, is_solid) = (pick(rng, &[1, 1, 4]), one_in(rng, 3), !one_in(rng, 3));
-        let able = |can| Format::all().filter(move |&format| peer.format(format).optimal_tiling_features.contains(can));
+        let samples = pick(rng, &[1, 1, 4]);
+        let is_exact = one_in(rng, 3);
+        let is_solid = !one_in(rng, 3);
+        let able = |can| {
+            Format::all()
+                .filter(move |&format| peer.format(format).optimal_tiling_features.contains(can))
+        };
         let colors = Vec::from_iter(able(Can::COLOR_ATTACHMENT).filter(|format| {
-            let (texel, numeric) = (format.texel(), format.texel().numeric());
+            let texel = format.texel();
+            let numeric = format.texel().numeric();
             let is_fit = if is_exact {
                 matches!(numeric, Numeric::Unorm | Numeric::Uint | Numeric::Sint)
             } else {
@@ -102,11 +121,24 @@ impl Setting {
         }));
         let common = [Format::R8G8B8A8_UNORM, Format::B8G8R8A8_UNORM];
         let colors = (0..pick(rng, &[1, 1, 2]))
-            .map(|_| if rng.bool() { pick(rng, &common) } else { pick(rng, &colors) })
+            .map(|_| {
+                if rng.bool() {
+                    pick(rng, &common)
+                } else {
+                    pick(rng, &colors)
+                }
+            })
             .collect();
-        let tests = (!one_in(rng, 4)).then(|| pick(rng, &Vec::from_iter(able(Can::DEPTH_STENCIL_ATTACHMENT))));
-        let qualifier = if is_exact { "flat" } else { pick(rng, &QUALIFIERS) };
-        let effect = Some(pick(rng, &EFFECTS)).filter(|it| !(is_exact && it.contains("color.rg"))).unwrap_or_default();
+        let tests = (!one_in(rng, 4))
+            .then(|| pick(rng, &Vec::from_iter(able(Can::DEPTH_STENCIL_ATTACHMENT))));
+        let qualifier = if is_exact {
+            "flat"
+        } else {
+            pick(rng, &QUALIFIERS)
+        };
+        let effect = Some(pick(rng, &EFFECTS))
+            .filter(|it| !(is_exact && it.contains("color.rg")))
+            .unwrap_or_default();
         Self {
             colors,
             tests,
@@ -127,7 +159,8 @@ impl Setting {
             ),
             false => ("", ""),
         };
-        let (mut outputs, mut writes) = (String::new(), String::new());
+        let mut outputs = String::new();
+        let mut writes = String::new();
         for (n, format) in self.colors.iter().enumerate() {
             let (prefix, value) = match format.texel().numeric() {
                 Numeric::Uint => ("u", "color * 3.0 + 0.5"),
@@ -141,8 +174,13 @@ impl Setting {
             outputs += "layout(location = 0, index = 1) out vec4 second;";
             writes += "second = color.abgr;";
         }
-        let vertex = VERTEX.replace("DISTANCES", distances).replace("CLIPPING", clipping);
-        let fragment = FRAGMENT.replace("OUTPUTS", &outputs).replace("EFFECT", self.effect).replace("WRITES", &writes);
+        let vertex = VERTEX
+            .replace("DISTANCES", distances)
+            .replace("CLIPPING", clipping);
+        let fragment = FRAGMENT
+            .replace("OUTPUTS", &outputs)
+            .replace("EFFECT", self.effect)
+            .replace("WRITES", &writes);
         [("a.vert", vertex), ("a.frag", fragment)]
             .iter()
             .map(|(name, text)| compile(name, &text.replace("QUALIFIER", self.qualifier)))
@@ -152,70 +190,133 @@ impl Setting {
     fn draw(&self, peer: &Peer, rng: &mut Rng) -> Draw<'static> {
         let mut draw = Draw::new(0..0, SIZE);
         let attachment = |buffer, format| {
-            let image = Image { samples: self.samples, ..Image::new(format, [SIZE[0], SIZE[1], 1]) };
-            Attachment { buffer, offset: 0, view: image.view() }
+            let image = Image {
+                samples: self.samples,
+                ..Image::new(format, [SIZE[0], SIZE[1], 1])
+            };
+            Attachment {
+                buffer,
+                offset: 0,
+                view: image.view(),
+            }
         };
         for (buffer, &format) in self.colors.iter().enumerate() {
             // Only the first attachment has a second source.
-            let factors = &BlendFactor::ALL[..BlendFactor::ALL.len() - if self.colors.len() == 1 { 0 } else { 4 }];
-            let blends =
-                peer.format(format).optimal_tiling_features.contains(Can::COLOR_ATTACHMENT_BLEND) && !self.is_exact;
-            let equations =
-                [0; 2].map(|_| Equation { source: pick(rng, factors), destination: pick(rng, factors), op: any(rng) });
+            let factors = &BlendFactor::ALL
+                [..BlendFactor::ALL.len() - if self.colors.len() == 1 { 0 } else { 4 }];
+            let blends = peer
+                .format(format)
+                .optimal_tiling_features
+                .contains(Can::COLOR_ATTACHMENT_BLEND)
+                && !self.is_exact;
+            let equations = [0; 2].map(|_| Equation {
+                source: pick(rng, factors),
+                destination: pick(rng, factors),
+                op: any(rng),
+            });
             let write_mask = if one_in(rng, 4) { rng.u8(..16) } else { 15 };
             draw.colors.push(Some((
                 attachment(buffer, format),
-                Blend { equations: (blends && rng.bool()).then_some(equations), write_mask },
+                Blend {
+                    equations: (blends && rng.bool()).then_some(equations),
+                    write_mask,
+                },
             )));
         }
         [draw.depth, draw.stencil] = [Aspect::Depth, Aspect::Stencil].map(|aspect| {
-            self.tests.filter(|format| format.aspect(aspect).is_some()).map(|format| attachment(2, format))
+            self.tests
+                .filter(|format| format.aspect(aspect).is_some())
+                .map(|format| attachment(2, format))
         });
         self.rasterization(rng, &mut draw.rasterization);
         if draw.depth.is_none() {
             draw.rasterization.depth_bias = DepthBias::default();
         }
 
-        let (operations, values) = (&mut draw.operations, &mut draw.values);
+        let operations = &mut draw.operations;
+        let values = &mut draw.values;
         let compare = |rng: &mut Rng| {
-            if rng.bool() { any(rng) } else { pick(rng, &[CompareOp::LessOrEqual, CompareOp::NotEqual]) }
+            if rng.bool() {
+                any(rng)
+            } else {
+                pick(rng, &[CompareOp::LessOrEqual, CompareOp::NotEqual])
+            }
         };
-        operations.depth = (!one_in(rng, 3)).then(|| DepthTest { compare: compare(rng), write: !one_in(rng, 4) });
-        let face =
-            |rng: &mut Rng| StencilTest { compare: compare(rng), fail: any(rng), depth_fail: any(rng), pass: any(rng) };
+        operations.depth = (!one_in(rng, 3)).then(|| DepthTest {
+            compare: compare(rng),
+            write: !one_in(rng, 4),
+        });
+        let face = |rng: &mut Rng| StencilTest {
+            compare: compare(rng),
+            fail: any(rng),
+            depth_fail: any(rng),
+            pass: any(rng),
+        };
         operations.stencil = rng.bool().then(|| [face(rng), face(rng)]);
         operations.depth_bounds = peer.features().depth_bounds != 0 && one_in(rng, 8);
         operations.logic_op = (self.is_exact && !one_in(rng, 3)).then(|| any(rng));
-        (operations.sample_shading, operations.alpha_to_one) =
-            (one_in(rng, 6), !self.is_exact && self.colors.len() > 1 && one_in(rng, 6));
+        (operations.sample_shading, operations.alpha_to_one) = (
+            one_in(rng, 6),
+            !self.is_exact && self.colors.len() > 1 && one_in(rng, 6),
+        );
         let mask = |rng: &mut Rng| if rng.bool() { 0xff } else { rng.u8(..) };
-        values.stencil =
-            [0; 2].map(|_| StencilValues { reference: rng.u8(..), compare_mask: mask(rng), write_mask: mask(rng) });
+        values.stencil = [0; 2].map(|_| StencilValues {
+            reference: rng.u8(..),
+            compare_mask: mask(rng),
+            write_mask: mask(rng),
+        });
         if draw.rasterization.polygon_mode != PolygonMode::Fill {
-            (operations.stencil, values.stencil) = (operations.stencil.map(|it| [it[0]; 2]), [values.stencil[0]; 2]);
+            (operations.stencil, values.stencil) = (
+                operations.stencil.map(|it| [it[0]; 2]),
+                [values.stencil[0]; 2],
+            );
         }
-        (values.depth_bounds, values.blend_constants) = ([between(rng, 0.0, 0.4), 1.0], [0; 4].map(|_| rng.f32()));
+        (values.depth_bounds, values.blend_constants) =
+            ([between(rng, 0.0, 0.4), 1.0], [0; 4].map(|_| rng.f32()));
         draw
     }
 
     fn rasterization(&self, rng: &mut Rng, raster: &mut Rasterization) {
         raster.topology = pick(rng, &Topology::ALL[if self.is_solid { 3 } else { 0 }..]);
         // lavapipe forgets which way a triangle faces once it is lines or points.
-        if !self.is_solid && raster.topology >= Topology::TriangleList && !self.effect.contains("Facing") {
+        if !self.is_solid
+            && raster.topology >= Topology::TriangleList
+            && !self.effect.contains("Facing")
+        {
             raster.polygon_mode = any(rng);
         }
-        (raster.cull_mode, raster.front_face) = (if one_in(rng, 3) { any(rng) } else { CullMode::None }, any(rng));
-        (raster.depth_clamp, raster.line_width) = (one_in(rng, 4), pick(rng, &[1.0, 1.0, 2.0, 5.0]));
-        (raster.samples, raster.sample_mask) = (self.samples, if one_in(rng, 6) { rng.u32(1..16) } else { u32::MAX });
+        (raster.cull_mode, raster.front_face) = (
+            if one_in(rng, 3) {
+                any(rng)
+            } else {
+                CullMode::None
+            },
+            any(rng),
+        );
+        (raster.depth_clamp, raster.line_width) =
+            (one_in(rng, 4), pick(rng, &[1.0, 1.0, 2.0, 5.0]));
+        (raster.samples, raster.sample_mask) = (
+            self.samples,
+            if one_in(rng, 6) {
+                rng.u32(1..16)
+            } else {
+                u32::MAX
+            },
+        );
         if one_in(rng, 4) && raster.polygon_mode == PolygonMode::Fill {
-            raster.depth_bias =
-                DepthBias { constant: 0.0, slope: between(rng, -2.0, 2.0), clamp: pick(rng, &[0.0, 0.02, -0.02]) };
+            raster.depth_bias = DepthBias {
+                constant: 0.0,
+                slope: between(rng, -2.0, 2.0),
+                clamp: pick(rng, &[0.0, 0.02, -0.02]),
+            };
         }
         if rng.bool() {
             // The scissor stays inside, where a wide point or line must be drawn.
             for (axis, length) in SIZE.into_iter().enumerate() {
-                let (start, end) = (rng.u32(..length / 3), length - rng.u32(..length / 3));
-                let (before, after) = (between(rng, 0.5, 9.0), between(rng, 0.5, 9.0));
+                let start = rng.u32(..length / 3);
+                let end = length - rng.u32(..length / 3);
+                let before = between(rng, 0.5, 9.0);
+                let after = between(rng, 0.5, 9.0);
                 raster.scissor[axis] = start..end;
                 raster.viewport.origin[axis] = start as f32 - before;
                 raster.viewport.size[axis] = (end - start) as f32 + before + after;
@@ -228,114 +329,211 @@ impl Setting {
         }
     }
 
-    fn vertices(&self, peer: &Peer, rng: &mut Rng, draw: &mut Draw<'_>, buffers: &mut Vec<Vec<u8>>) {
+    fn vertices(
+        &self,
+        peer: &Peer,
+        rng: &mut Rng,
+        draw: &mut Draw<'_>,
+        buffers: &mut Vec<Vec<u8>>,
+    ) {
         // lavapipe drops parts of clipped triangles that have no perspective.
         let may_clip = self.is_solid && self.qualifier != "noperspective";
-        let (reach, depths) = if may_clip && rng.bool() { (1.8, [-0.3, 1.3]) } else { (0.9, [0.05, 0.95]) };
+        let (reach, depths) = if may_clip && rng.bool() {
+            (1.8, [-0.3, 1.3])
+        } else {
+            (0.9, [0.05, 0.95])
+        };
         let is_behind = reach > 1.0 && one_in(rng, 3);
         let count = VERTICES + 4;
         // The points of a polygon may take their size from the shader or not.
-        let sizes =
-            if draw.rasterization.polygon_mode == PolygonMode::Point { &[1.0][..] } else { &[1.0, 2.0, 3.0, 8.0] };
-        let mut attribute = |format: Format, per_instance, rng: &mut Rng, value: &dyn Fn(&mut Rng) -> [f32; 4]| {
-            let (offset, stride) = (4 * rng.u32(..3), format.bytes().next_multiple_of(4) + 4 * rng.u32(..2));
-            let mut bytes = vec![0; (offset + count * stride) as usize];
-            bytes[offset as usize..]
-                .chunks_mut(stride as usize)
-                .for_each(|it| format.texel().encode(value(rng).map(f64::from), it));
-            let (location, buffer) = (draw.attributes.len() as u32, buffers.len());
-            draw.attributes.push(Attribute { location, format, buffer, offset: offset.into(), stride, per_instance });
-            buffers.push(bytes);
+        let sizes = if draw.rasterization.polygon_mode == PolygonMode::Point {
+            &[1.0][..]
+        } else {
+            &[1.0, 2.0, 3.0, 8.0]
         };
+        let mut attribute =
+            |format: Format, per_instance, rng: &mut Rng, value: &dyn Fn(&mut Rng) -> [f32; 4]| {
+                let offset = 4 * rng.u32(..3);
+                let stride = format.bytes().next_multiple_of(4) + 4 * rng.u32(..2);
+                let mut bytes = vec![0; (offset + count * stride) as usize];
+                bytes[offset as usize..]
+                    .chunks_mut(stride as usize)
+                    .for_each(|it| format.texel().encode(value(rng).map(f64::from), it));
+                let location = draw.attributes.len() as u32;
+                let buffer = buffers.len();
+                draw.attributes.push(Attribute {
+                    location,
+                    format,
+                    buffer,
+                    offset: offset.into(),
+                    stride,
+                    per_instance,
+                });
+                buffers.push(bytes);
+            };
         attribute(Format::R32G32B32A32_SFLOAT, false, rng, &|rng| {
-            let w = if is_behind && one_in(rng, 6) { -0.5 } else { between(rng, 0.5, 2.0) };
-            let z = if w < 0.0 { 1.5 } else { between(rng, depths[0], depths[1]) };
-            [between(rng, -reach, reach) * w, between(rng, -reach, reach) * w, z * w, w]
+            let w = if is_behind && one_in(rng, 6) {
+                -0.5
+            } else {
+                between(rng, 0.5, 2.0)
+            };
+            let z = if w < 0.0 {
+                1.5
+            } else {
+                between(rng, depths[0], depths[1])
+            };
+            [
+                between(rng, -reach, reach) * w,
+                between(rng, -reach, reach) * w,
+                z * w,
+                w,
+            ]
         });
         let formats = Vec::from_iter(Format::all().filter(|&format| {
             // lavapipe offers vertices that are packed in 8 or 16 bits, but misreads them.
             let is_misread = format.name().contains("PACK") && format.bytes() < 4;
-            let is_fraction =
-                matches!(format.texel().numeric(), Numeric::Unorm | Numeric::Snorm | Numeric::Sfloat) && !is_misread;
+            let is_fraction = matches!(
+                format.texel().numeric(),
+                Numeric::Unorm | Numeric::Snorm | Numeric::Sfloat
+            ) && !is_misread;
             is_fraction
                 && format.texel().first().bits < 64
-                && peer.format(format).buffer_features.contains(Can::VERTEX_BUFFER)
+                && peer
+                    .format(format)
+                    .buffer_features
+                    .contains(Can::VERTEX_BUFFER)
         }));
-        let format = if self.is_exact { Format::R32G32B32A32_SFLOAT } else { pick(rng, &formats) };
+        let format = if self.is_exact {
+            Format::R32G32B32A32_SFLOAT
+        } else {
+            pick(rng, &formats)
+        };
         // Thirds are whole steps of every format whose channels have an even number of bits, and near one of the others.
         attribute(format, one_in(rng, 6), rng, &|rng| {
-            [0; 4].map(|_| if self.is_exact { rng.u8(..4) as f32 / 3.0 } else { rng.f32() })
+            [0; 4].map(|_| {
+                if self.is_exact {
+                    rng.u8(..4) as f32 / 3.0
+                } else {
+                    rng.f32()
+                }
+            })
         });
         attribute(Format::R32G32B32A32_SFLOAT, false, rng, &|rng| {
-            [pick(rng, sizes), between(rng, -0.4, 1.0), between(rng, -0.4, 1.0), between(rng, -1.0, 1.0)]
+            [
+                pick(rng, sizes),
+                between(rng, -0.4, 1.0),
+                between(rng, -0.4, 1.0),
+                between(rng, -1.0, 1.0),
+            ]
         });
 
-        let (first, instance) = (rng.u32(..3), rng.u32(..3));
-        (draw.vertices, draw.instances) = (first..rng.u32(VERTICES - 4..=VERTICES), instance..instance + rng.u32(1..3));
+        let first = rng.u32(..3);
+        let instance = rng.u32(..3);
+        (draw.vertices, draw.instances) = (
+            first..rng.u32(VERTICES - 4..=VERTICES),
+            instance..instance + rng.u32(1..3),
+        );
         if rng.bool() {
             let is_strip = matches!(
                 draw.rasterization.topology,
                 Topology::LineStrip | Topology::TriangleStrip | Topology::TriangleFan
             );
-            let (bytes, restart, mut order) =
-                (pick(rng, &[2, 4]), is_strip && rng.bool(), Vec::from_iter(2..VERTICES + 2));
+            let bytes = pick(rng, &[2, 4]);
+            let restart = is_strip && rng.bool();
+            let mut order = Vec::from_iter(2..VERTICES + 2);
             rng.shuffle(&mut order);
-            let indices = order.into_iter().map(|index| if restart && one_in(rng, 5) { u32::MAX } else { index });
+            let indices = order.into_iter().map(|index| {
+                if restart && one_in(rng, 5) {
+                    u32::MAX
+                } else {
+                    index
+                }
+            });
             buffers.push(
                 [0; 4]
                     .into_iter()
                     .chain(indices.flat_map(|it| it.to_le_bytes().into_iter().take(bytes as usize)))
                     .collect(),
             );
-            draw.indices =
-                Some(Indices { buffer: buffers.len() - 1, offset: 4, bytes, vertex_offset: rng.i32(-2..3), restart });
+            draw.indices = Some(Indices {
+                buffer: buffers.len() - 1,
+                offset: 4,
+                bytes,
+                vertex_offset: rng.i32(-2..3),
+                restart,
+            });
         }
     }
 }
 
 fn compare(peer: &Peer, job: &Job) -> Result<()> {
-    let attachments =
-        Vec::from_iter(job.attachments().filter(|(it, aspect)| it.view.image.samples == 1 || *aspect == Aspect::Color));
+    let attachments = Vec::from_iter(
+        job.attachments()
+            .filter(|(it, aspect)| it.view.image.samples == 1 || *aspect == Aspect::Color),
+    );
     let buffers = Vec::from_iter(attachments.iter().map(|it| it.0.buffer));
-    let (theirs, (mut vm, own)) = (crate::theirs(peer, job, &buffers)?, crate::ours(job, &buffers)?);
+    let theirs = crate::theirs(peer, job, &buffers)?;
+    let (mut vm, own) = crate::ours(job, &buffers)?;
     let mut ours = vec![own];
-    for way in [[1.0, 0.0], [1.0, 1.0], [0.0, 1.0], [-1.0, 1.0]].into_iter().flat_map(|it| [it, it.map(|it: f32| -it)])
+    for way in [[1.0, 0.0], [1.0, 1.0], [0.0, 1.0], [-1.0, 1.0]]
+        .into_iter()
+        .flat_map(|it| [it, it.map(|it: f32| -it)])
     {
         for (moved, draw) in vm.job.draws.iter_mut().zip(&job.draws) {
-            moved.rasterization.viewport.origin = [0, 1].map(|n| draw.rasterization.viewport.origin[n] + way[n] * ROOM);
+            moved.rasterization.viewport.origin =
+                [0, 1].map(|n| draw.rasterization.viewport.origin[n] + way[n] * ROOM);
         }
         ours.push(crate::results(&mut vm, &buffers)?);
     }
     for (index, (attachment, aspect)) in attachments.into_iter().enumerate() {
-        let texel = attachment.view.image.format.aspect(aspect).context("no aspect")?;
+        let texel = attachment
+            .view
+            .image
+            .format
+            .aspect(aspect)
+            .context("no aspect")?;
         let is_blended = job
             .draws
             .iter()
             .flat_map(|draw| &draw.colors)
             .flatten()
             .any(|it| it.0 == attachment && it.1.equations.is_some());
-        let color = |bytes: &[u8], pixel: u32| texel.decode(&bytes[(pixel * texel.bytes) as usize..]);
+        let color =
+            |bytes: &[u8], pixel: u32| texel.decode(&bytes[(pixel * texel.bytes) as usize..]);
         let differences = Vec::from_iter((0..SIZE[0] * SIZE[1]).filter_map(|pixel| {
-            let (theirs, ours) =
-                (color(&theirs[index], pixel), Vec::from_iter(ours.iter().map(|it| color(&it[index], pixel))));
+            let theirs = color(&theirs[index], pixel);
+            let ours = Vec::from_iter(ours.iter().map(|it| color(&it[index], pixel)));
             let is_among = |n: usize| {
                 let room = room(texel, aspect, n, is_blended) * theirs[n].abs().max(1.0);
-                ours.iter().any(|it| it[n] <= theirs[n] + room) && ours.iter().any(|it| it[n] >= theirs[n] - room)
+                ours.iter().any(|it| it[n] <= theirs[n] + room)
+                    && ours.iter().any(|it| it[n] >= theirs[n] - room)
             };
             let place = (pixel % SIZE[0], pixel / SIZE[0]);
-            (!(0..4).all(is_among))
-                .then(|| format!("at {place:?} lavapipe has {theirs:.3?} and spirula {:.3?}", ours[0]))
+            (!(0..4).all(is_among)).then(|| {
+                format!(
+                    "at {place:?} lavapipe has {theirs:.3?} and spirula {:.3?}",
+                    ours[0]
+                )
+            })
         }));
         // Two edges may pass one sample closer than the moves can part them.
-        let (count, format) = (differences.len(), attachment.view.image.format);
-        ensure!(count <= 2, "{count} pixels differ in the {} of {format}: {}", aspect.name(), differences[count / 2]);
+        let count = differences.len();
+        let format = attachment.view.image.format;
+        ensure!(
+            count <= 2,
+            "{count} pixels differ in the {} of {format}: {}",
+            aspect.name(),
+            differences[count / 2]
+        );
     }
     Ok(())
 }
 
 /// How far a channel may be off. Each blend rounds, and may work at the attachment's own precision.
 fn room(texel: &Texel, aspect: Aspect, component: usize, is_blended: bool) -> f64 {
-    let Some(channel) = texel.channels[component].filter(|it| !it.numeric.is_integer()) else { return 0.0 };
+    let Some(channel) = texel.channels[component].filter(|it| !it.numeric.is_integer()) else {
+        return 0.0;
+    };
     let step = match channel.numeric {
         _ if aspect == Aspect::Depth => return 1e-3,
         Numeric::Srgb => 0.01,

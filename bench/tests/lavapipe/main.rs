@@ -27,18 +27,30 @@ use spirula_image::Choice;
 type Case = fn(&Peer, &mut Rng) -> Result<()>;
 
 fn main() {
-    let missing = match (manifest(), spirula_bench::compile("a.comp", "#version 450\nvoid main() {}")) {
+    let missing = match (
+        manifest(),
+        spirula_bench::compile("a.comp", "#version 450\nvoid main() {}"),
+    ) {
         (None, _) => "lavapipe is not installed",
         (_, Err(_)) => "glslang is not on PATH",
         _ => "",
     };
     let is_skipped = !missing.is_empty() && env::var_os("SPIRULA_REQUIRE_TOOLS").is_none();
-    let trials = [("images", images::case as Case, 0..40), ("draws", draws::case, 0..40)].map(|(name, case, seeds)| {
-        let trial = Trial::test(name, move || Ok(try_seeds(case, seeds).map_err(|error| format!("{error:#}"))?));
+    let trials = [
+        ("images", images::case as Case, 0..40),
+        ("draws", draws::case, 0..40),
+    ]
+    .map(|(name, case, seeds)| {
+        let trial = Trial::test(name, move || {
+            Ok(try_seeds(case, seeds).map_err(|error| format!("{error:#}"))?)
+        });
         trial.with_kind(missing).with_ignored_flag(is_skipped)
     });
     // Two threads that both start lavapipe race to make its temporary folder, and the loser crashes.
-    let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
+    let arguments = Arguments {
+        test_threads: Some(1),
+        ..Arguments::from_args()
+    };
     libtest_mimic::run(&arguments, trials.into()).exit();
 }
 
@@ -47,19 +59,39 @@ fn manifest() -> Option<PathBuf> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         name == "lvp_icd.json" || name == format!("lvp_icd.{}.json", env::consts::ARCH)
     };
-    let installed = || fs::read_dir("/usr/share/vulkan/icd.d").ok()?.flatten().map(|it| it.path()).find(is_lavapipe);
-    env::var_os("SPIRULA_LAVAPIPE").map(PathBuf::from).or_else(installed)
+    let installed = || {
+        fs::read_dir("/usr/share/vulkan/icd.d")
+            .ok()?
+            .flatten()
+            .map(|it| it.path())
+            .find(is_lavapipe)
+    };
+    env::var_os("SPIRULA_LAVAPIPE")
+        .map(PathBuf::from)
+        .or_else(installed)
 }
 
 fn try_seeds(case: Case, mut seeds: Range<u64>) -> Result<()> {
     if let Ok(text) = env::var("SPIRULA_SEEDS") {
-        let (first, end) = text.split_once("..").context("SPIRULA_SEEDS must be such as 0..1000")?;
+        let (first, end) = text
+            .split_once("..")
+            .context("SPIRULA_SEEDS must be such as 0..1000")?;
         seeds = first.parse()?..end.parse()?;
     }
     let peer = Peer::open(&manifest().context("lavapipe is not installed")?)?;
-    let failure = |seed| case(&peer, &mut Rng::with_seed(seed)).err().map(|error| format!("seed {seed}: {error:#}"));
+    let failure = |seed| {
+        case(&peer, &mut Rng::with_seed(seed))
+            .err()
+            .map(|error| format!("seed {seed}: {error:#}"))
+    };
     let failures = Vec::from_iter(seeds.clone().filter_map(failure));
-    ensure!(failures.is_empty(), "{} of {} seeds fail\n\n{}", failures.len(), seeds.count(), failures.join("\n\n"));
+    ensure!(
+        failures.is_empty(),
+        "{} of {} seeds fail\n\n{}",
+        failures.len(),
+        seeds.count(),
+        failures.join("\n\n")
+    );
     Ok(())
 }
 
@@ -103,8 +135,14 @@ fn ours(job: &Job, buffers: &[usize]) -> Result<(Ours, Vec<Vec<u8>>)> {
     };
     let has_llvm = spirula_llvm::find().is_ok() || env::var_os("SPIRULA_REQUIRE_TOOLS").is_some();
     let vm = run(Engine::Vm)?;
-    for engine in [Engine::Check].into_iter().chain(has_llvm.then_some(Engine::Jit)) {
-        ensure!(run(engine)?.1 == vm.1, "{engine:?} and Vm give different bytes");
+    for engine in [Engine::Check]
+        .into_iter()
+        .chain(has_llvm.then_some(Engine::Jit))
+    {
+        ensure!(
+            run(engine)?.1 == vm.1,
+            "{engine:?} and Vm give different bytes"
+        );
     }
     Ok(vm)
 }

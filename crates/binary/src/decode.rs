@@ -66,12 +66,20 @@ pub struct Decoder {
 impl Decoder {
     /// Checks `inst` against the grammar and returns its operands, the result type and result among them.
     pub fn decode(&mut self, inst: Inst<'_>) -> Result<&[Operand]> {
-        let Some(info) = inst.info() else { return Err(malformed(inst, "is not in the grammar".to_owned())) };
+        let Some(info) = inst.info() else {
+            return Err(malformed(inst, "is not in the grammar".to_owned()));
+        };
         self.operands.clear();
         let mut at = 1;
         self.list(inst, &mut at, info.operands)?;
         if at < inst.words().len() {
-            return Err(malformed(inst, format!("has {} words, but its operands end after {at}", inst.words().len())));
+            return Err(malformed(
+                inst,
+                format!(
+                    "has {} words, but its operands end after {at}",
+                    inst.words().len()
+                ),
+            ));
         }
         self.remember(inst)?;
         Ok(&self.operands)
@@ -79,7 +87,10 @@ impl Decoder {
 
     /// As [`Decoder::decode`], but notes just the kind of each word in `kinds`, which is quicker.
     pub fn classify(&mut self, inst: Inst<'_>, kinds: &mut [OperandKind]) -> Result<()> {
-        if self.classify_ids(inst, &mut kinds[..inst.words().len()]).is_some() {
+        if self
+            .classify_ids(inst, &mut kinds[..inst.words().len()])
+            .is_some()
+        {
             return self.remember(inst);
         }
         for operand in self.decode(inst)? {
@@ -94,15 +105,24 @@ impl Decoder {
     /// Does so for the commonest instructions: those that are well formed, and have no operand that brings others with it.
     #[inline]
     fn classify_ids(&self, inst: Inst<'_>, kinds: &mut [OperandKind]) -> Option<()> {
-        let (words, mut expected, mut at) = (inst.words(), inst.info()?.operands, 1);
+        let words = inst.words();
+        let mut expected = inst.info()?.operands;
+        let mut at = 1;
         while let Some(&word) = words.get(at) {
             let (info, rest) = expected.split_first()?;
-            expected = if info.quantifier == Quantifier::Any { expected } else { rest };
+            expected = if info.quantifier == Quantifier::Any {
+                expected
+            } else {
+                rest
+            };
             match info.kind {
                 kind if word != 0 && (kind.is_id_use() || kind == OperandKind::IdResult) => {}
                 OperandKind::LiteralInteger => {}
                 OperandKind::LiteralExtInstInteger => {
-                    expected = self.ext_set(Id::new(words[at - 1])?)?.instruction(word)?.operands;
+                    expected = self
+                        .ext_set(Id::new(words[at - 1])?)?
+                        .instruction(word)?
+                        .operands;
                 }
                 OperandKind::LiteralString => {
                     let end = at + Text::read(&words[at..])?.words().len();
@@ -110,13 +130,17 @@ impl Decoder {
                     at = end - 1;
                 }
                 kind if kind.category() == Category::BitEnum && word == 0 => {}
-                kind if kind.category() == Category::ValueEnum && kind.enumerant(word)?.parameters.is_empty() => {}
+                kind if kind.category() == Category::ValueEnum
+                    && kind.enumerant(word)?.parameters.is_empty() => {}
                 _ => return None,
             }
             kinds[at] = info.kind;
             at += 1;
         }
-        expected.iter().all(|info| info.quantifier != Quantifier::One).then_some(())
+        expected
+            .iter()
+            .all(|info| info.quantifier != Quantifier::One)
+            .then_some(())
     }
 
     /// The operands of the instruction that was decoded last, for use beside the other methods.
@@ -148,7 +172,9 @@ impl Decoder {
                 }
                 Ok(())
             }
-            _ if matches!(inst.op(), Op::TypeInt | Op::TypeFloat | Op::ExtInstImport) => self.remember_declared(inst),
+            _ if matches!(inst.op(), Op::TypeInt | Op::TypeFloat | Op::ExtInstImport) => {
+                self.remember_declared(inst)
+            }
             _ => Ok(()),
         }
     }
@@ -156,26 +182,57 @@ impl Decoder {
     #[inline(never)]
     fn remember_declared(&mut self, inst: Inst<'_>) -> Result<()> {
         if let Some(int) = inst.view::<view::TypeInt>() {
-            let kind = if int.signedness == 0 { NumberKind::Unsigned } else { NumberKind::Signed };
-            self.numbers.insert(int.result.id(), Number { kind, bits: int.width });
+            let kind = if int.signedness == 0 {
+                NumberKind::Unsigned
+            } else {
+                NumberKind::Signed
+            };
+            self.numbers.insert(
+                int.result.id(),
+                Number {
+                    kind,
+                    bits: int.width,
+                },
+            );
         } else if let Some(float) = inst.view::<view::TypeFloat>() {
             let kind = NumberKind::Float(float.floating_point_encoding);
-            self.numbers.insert(float.result.id(), Number { kind, bits: float.width });
+            self.numbers.insert(
+                float.result.id(),
+                Number {
+                    kind,
+                    bits: float.width,
+                },
+            );
         } else if let Some(import) = inst.view::<view::ExtInstImport>() {
             let name = import.name.to_str();
-            let unknown = || malformed(inst, format!("names the unknown extended instruction set {name:?}"));
-            self.sets.insert(import.result, ExtSet::from_import(&name).ok_or_else(unknown)?);
+            let unknown = || {
+                malformed(
+                    inst,
+                    format!("names the unknown extended instruction set {name:?}"),
+                )
+            };
+            self.sets.insert(
+                import.result,
+                ExtSet::from_import(&name).ok_or_else(unknown)?,
+            );
         }
         Ok(())
     }
 
     #[inline]
-    fn list(&mut self, inst: Inst<'_>, at: &mut usize, expected: &'static [OperandInfo]) -> Result<()> {
+    fn list(
+        &mut self,
+        inst: Inst<'_>,
+        at: &mut usize,
+        expected: &'static [OperandInfo],
+    ) -> Result<()> {
         let end = inst.words().len();
         for info in expected {
             match info.quantifier {
                 Quantifier::Optional if *at == end => {}
-                Quantifier::One | Quantifier::Optional => self.operand(inst, at, info.kind, info.name)?,
+                Quantifier::One | Quantifier::Optional => {
+                    self.operand(inst, at, info.kind, info.name)?
+                }
                 Quantifier::Any => {
                     while *at < end {
                         self.operand(inst, at, info.kind, info.name)?;
@@ -187,7 +244,13 @@ impl Decoder {
     }
 
     #[inline(always)]
-    fn operand(&mut self, inst: Inst<'_>, at: &mut usize, kind: OperandKind, name: &'static str) -> Result<()> {
+    fn operand(
+        &mut self,
+        inst: Inst<'_>,
+        at: &mut usize,
+        kind: OperandKind,
+        name: &'static str,
+    ) -> Result<()> {
         match inst.words().get(*at) {
             Some(&word) if word != 0 && (kind.is_id_use() || kind == OperandKind::IdResult) => {
                 self.push(at, kind, name, 1);
@@ -199,14 +262,27 @@ impl Decoder {
 
     #[inline(always)]
     fn push(&mut self, at: &mut usize, kind: OperandKind, name: &'static str, len: usize) {
-        self.operands.push(Operand { kind, name, start: *at as u16, len: len as u16 });
+        self.operands.push(Operand {
+            kind,
+            name,
+            start: *at as u16,
+            len: len as u16,
+        });
         *at += len;
     }
 
-    fn other_operand(&mut self, inst: Inst<'_>, at: &mut usize, kind: OperandKind, name: &'static str) -> Result<()> {
+    fn other_operand(
+        &mut self,
+        inst: Inst<'_>,
+        at: &mut usize,
+        kind: OperandKind,
+        name: &'static str,
+    ) -> Result<()> {
         let rest = &inst.words()[*at..];
         let fail = |why: String| Err(malformed(inst, why));
-        let Some(&word) = rest.first() else { return fail(format!("ends before its operand `{name}`")) };
+        let Some(&word) = rest.first() else {
+            return fail(format!("ends before its operand `{name}`"));
+        };
         match (kind, kind.category()) {
             (_, Category::Id) => return fail(format!("has 0 for the id `{name}`")),
             (OperandKind::LiteralString, _) => match Text::read(rest) {
@@ -215,12 +291,28 @@ impl Decoder {
             },
             (OperandKind::LiteralContextDependentNumber, _) => {
                 let is_switch = inst.op() == Op::Switch;
-                let fits = |number: &Number| !(is_switch && matches!(number.kind, NumberKind::Float(_)));
-                match self.number(inst).filter(fits).map(|number| number.bits.div_ceil(32) as usize) {
+                let fits =
+                    |number: &Number| !(is_switch && matches!(number.kind, NumberKind::Float(_)));
+                match self
+                    .number(inst)
+                    .filter(fits)
+                    .map(|number| number.bits.div_ceil(32) as usize)
+                {
                     Some(len) if (1..=rest.len()).contains(&len) => self.push(at, kind, name, len),
-                    Some(len) => return fail(format!("needs {len} words for the literal `{name}`")),
-                    None if is_switch => return fail("has a selector that is not an integer defined earlier".into()),
-                    None => return fail("has a literal, but its type is not a number type declared earlier".into()),
+                    Some(len) => {
+                        return fail(format!("needs {len} words for the literal `{name}`"));
+                    }
+                    None if is_switch => {
+                        return fail(
+                            "has a selector that is not an integer defined earlier".into(),
+                        );
+                    }
+                    None => {
+                        return fail(
+                            "has a literal, but its type is not a number type declared earlier"
+                                .into(),
+                        );
+                    }
                 }
             }
             (OperandKind::PairLiteralIntegerIdRef, _) => {
@@ -228,15 +320,24 @@ impl Decoder {
                 self.operand(inst, at, OperandKind::IdRef, name)?;
             }
             (_, Category::Composite) => {
-                kind.info().bases.iter().try_for_each(|&base| self.operand(inst, at, base, name))?;
+                kind.info()
+                    .bases
+                    .iter()
+                    .try_for_each(|&base| self.operand(inst, at, base, name))?;
             }
             (OperandKind::LiteralExtInstInteger, _) => {
                 self.push(at, kind, name, 1);
                 self.extended(inst, at, word)?;
             }
             (OperandKind::LiteralSpecConstantOpInteger, _) => {
-                let info = u16::try_from(word).ok().map(Op).filter(|&op| is_spec_constant_op(op)).and_then(Op::info);
-                let Some(info) = info else { return fail(format!("cannot compute opcode {word}")) };
+                let info = u16::try_from(word)
+                    .ok()
+                    .map(Op)
+                    .filter(|&op| is_spec_constant_op(op))
+                    .and_then(Op::info);
+                let Some(info) = info else {
+                    return fail(format!("cannot compute opcode {word}"));
+                };
                 self.push(at, kind, name, 1);
                 self.list(inst, at, &info.operands[2..])?;
             }
@@ -246,7 +347,9 @@ impl Decoder {
                 for item in kind.enumerants_in(word) {
                     match item {
                         Ok(item) => self.list(inst, at, item.parameters)?,
-                        Err(value) => return fail(format!("has {value}, which is no {}", kind.name())),
+                        Err(value) => {
+                            return fail(format!("has {value}, which is no {}", kind.name()));
+                        }
                     }
                 }
             }
@@ -257,16 +360,30 @@ impl Decoder {
     fn extended(&mut self, inst: Inst<'_>, at: &mut usize, opcode: u32) -> Result<()> {
         let set_word = inst.words()[*at - 2];
         let Some(set) = Id::new(set_word).and_then(|id| self.ext_set(id)) else {
-            return Err(malformed(inst, format!("names %{set_word} as its set, which is no earlier OpExtInstImport")));
+            return Err(malformed(
+                inst,
+                format!("names %{set_word} as its set, which is no earlier OpExtInstImport"),
+            ));
         };
         match set.instruction(opcode) {
             Some(info) => self.list(inst, at, info.operands)?,
             None if set.is_non_semantic() => {}
-            None => return Err(malformed(inst, format!("has {opcode}, which is no instruction of {}", set.name()))),
+            None => {
+                return Err(malformed(
+                    inst,
+                    format!("has {opcode}, which is no instruction of {}", set.name()),
+                ));
+            }
         }
         // A later version of a non-semantic set may add operands, which are all ids and which the caller goes on to read.
         if *at < inst.words().len() && !set.is_non_semantic() {
-            return Err(malformed(inst, format!("has more operands than its instruction of {} takes", set.name())));
+            return Err(malformed(
+                inst,
+                format!(
+                    "has more operands than its instruction of {} takes",
+                    set.name()
+                ),
+            ));
         }
         Ok(())
     }

@@ -55,20 +55,33 @@ pub struct Location {
 impl Location {
     /// The instruction that starts at word `at`. No instruction starts at 0, which stands for an unknown place.
     pub fn word(at: u32) -> Self {
-        Self { word: (at != 0).then_some(at), ..Self::default() }
+        Self {
+            word: (at != 0).then_some(at),
+            ..Self::default()
+        }
     }
 
     /// The bytes `span` of `text`, marked as far as the end of their first line.
     pub fn span(text: &[u8], span: std::ops::Range<usize>) -> Self {
         let start = span.start.min(text.len());
-        let line_start = text[..start].iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
-        let line_end = text[start..].iter().position(|&byte| byte == b'\n').map_or(text.len(), |at| start + at);
+        let line_start = text[..start]
+            .iter()
+            .rposition(|&byte| byte == b'\n')
+            .map_or(0, |at| at + 1);
+        let line_end = text[start..]
+            .iter()
+            .position(|&byte| byte == b'\n')
+            .map_or(text.len(), |at| start + at);
         let characters = |bytes: &[u8]| String::from_utf8_lossy(bytes).chars().count() as u32;
         Self {
             line: Some(1 + text[..start].iter().filter(|&&byte| byte == b'\n').count() as u32),
             column: Some(1 + characters(&text[line_start..start])),
             length: Some(characters(&text[start..span.end.clamp(start, line_end)])),
-            source_line: Some(String::from_utf8_lossy(&text[line_start..line_end]).trim_end_matches('\r').to_owned()),
+            source_line: Some(
+                String::from_utf8_lossy(&text[line_start..line_end])
+                    .trim_end_matches('\r')
+                    .to_owned(),
+            ),
             ..Self::default()
         }
     }
@@ -147,11 +160,23 @@ impl Diagnostic {
 
     /// A refusal of valid input. The message names what is missing.
     pub fn unsupported(message: impl Into<String>) -> Self {
-        Self::new(Severity::Error, Fault::Unsupported, "unsupported".into(), message.into())
+        Self::new(
+            Severity::Error,
+            Fault::Unsupported,
+            "unsupported".into(),
+            message.into(),
+        )
     }
 
     fn new(severity: Severity, fault: Fault, code: Cow<'static, str>, message: String) -> Self {
-        Self(Box::new(Report { severity, fault, code, message, locations: Vec::new(), notes: Vec::new() }))
+        Self(Box::new(Report {
+            severity,
+            fault,
+            code,
+            message,
+            locations: Vec::new(),
+            notes: Vec::new(),
+        }))
     }
 
     /// Adds a place.
@@ -194,9 +219,17 @@ impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
         match self.locations.first() {
-            Some(Location { file: Some(file), line: Some(line), .. }) => write!(f, " (at {file}:{line})"),
-            Some(Location { line: Some(line), .. }) => write!(f, " (at line {line})"),
-            Some(Location { word: Some(word), .. }) => write!(f, " (at word {word})"),
+            Some(Location {
+                file: Some(file),
+                line: Some(line),
+                ..
+            }) => write!(f, " (at {file}:{line})"),
+            Some(Location {
+                line: Some(line), ..
+            }) => write!(f, " (at line {line})"),
+            Some(Location {
+                word: Some(word), ..
+            }) => write!(f, " (at word {word})"),
             _ => Ok(()),
         }
     }

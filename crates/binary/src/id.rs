@@ -76,7 +76,12 @@ pub struct IdMap<T> {
 
 impl<T> Default for IdMap<T> {
     fn default() -> Self {
-        Self { dense: Vec::new(), sparse: Vec::new(), strays: Strays::default(), inserted: 0 }
+        Self {
+            dense: Vec::new(),
+            sparse: Vec::new(),
+            strays: Strays::default(),
+            inserted: 0,
+        }
     }
 }
 
@@ -118,7 +123,8 @@ impl<T> IdMap<T> {
         if !self.contains(id) {
             self.insert(id, make());
         }
-        self.get_mut(id).expect("the value is there or was just inserted")
+        self.get_mut(id)
+            .expect("the value is there or was just inserted")
     }
 
     /// Takes the value for `id` out.
@@ -129,7 +135,9 @@ impl<T> IdMap<T> {
 
     #[inline]
     fn slot(&mut self, id: Id) -> Option<&mut Option<T>> {
-        self.dense.get_mut(id.get() as usize).or_else(|| self.sparse.get_mut(self.strays.find(id)))
+        self.dense
+            .get_mut(id.get() as usize)
+            .or_else(|| self.sparse.get_mut(self.strays.find(id)))
     }
 
     /// The slot for an id beyond the array, which grows if enough has been inserted.
@@ -147,11 +155,17 @@ impl<T> IdMap<T> {
             return &mut self.sparse[place];
         }
         // Untouched slots cost no memory. Strays are searched at each growth, so with any it must be rare.
-        let len =
-            if self.sparse.is_empty() { (index + 1).next_multiple_of(256) } else { (index + 1).next_power_of_two() };
+        let len = if self.sparse.is_empty() {
+            (index + 1).next_multiple_of(256)
+        } else {
+            (index + 1).next_power_of_two()
+        };
         self.dense.resize_with(len, || None);
         for (id, place) in self.strays.take_below(len) {
-            std::mem::swap(&mut self.dense[id.get() as usize], &mut self.sparse[place as usize]);
+            std::mem::swap(
+                &mut self.dense[id.get() as usize],
+                &mut self.sparse[place as usize],
+            );
         }
         &mut self.dense[index]
     }
@@ -174,7 +188,9 @@ impl Strays {
     }
 
     fn take_below(&mut self, limit: usize) -> Vec<(Id, u32)> {
-        self.0.extract_if(|id, _| (id.get() as usize) < limit).collect()
+        self.0
+            .extract_if(|id, _| (id.get() as usize) < limit)
+            .collect()
     }
 }
 
@@ -192,7 +208,14 @@ mod tests {
         for n in 1..40_000 {
             map.insert(id(n), n);
         }
-        assert_eq!((map.get(id(u32::MAX)), map.get(id(50_000)), map.get(id(50_001))), (Some(&0), Some(&1), None));
+        assert_eq!(
+            (
+                map.get(id(u32::MAX)),
+                map.get(id(50_000)),
+                map.get(id(50_001))
+            ),
+            (Some(&0), Some(&1), None)
+        );
         assert_eq!(map.strays.0.len(), 1);
     }
 }

@@ -57,14 +57,19 @@ impl<'m> Inst<'m> {
 
     /// The words after the opcode, the result type and the result.
     pub fn arguments(self) -> &'m [u32] {
-        let skipped = usize::from(self.op().has_result_type()) + usize::from(self.op().has_result());
+        let skipped =
+            usize::from(self.op().has_result_type()) + usize::from(self.op().has_result());
         self.words.get(1 + skipped..).unwrap_or_default()
     }
 
     /// Its operands by name, if it is a `V` with all that a `V` needs: `inst.view::<view::Store>()?.pointer`.
     #[inline]
     pub fn view<V: View<'m>>(self) -> Option<V> {
-        if self.op() == V::OP { V::read(self.words.get(1..)?) } else { None }
+        if self.op() == V::OP {
+            V::read(self.words.get(1..)?)
+        } else {
+            None
+        }
     }
 
     /// This instruction, as a place in a diagnostic.
@@ -88,7 +93,8 @@ impl<'m> Text<'m> {
         // Only a zero byte can borrow into its own clear top bit.
         let zeros = |word: &u32| word.wrapping_sub(0x0101_0101) & !word & 0x8080_8080;
         // A string may be a whole source file, so most of it is passed over many words at a time.
-        let is_clear = |block: &&[u32; 16]| block.iter().fold(0, |any, word| any | zeros(word)) == 0;
+        let is_clear =
+            |block: &&[u32; 16]| block.iter().fold(0, |any, word| any | zeros(word)) == 0;
         let clear = 16 * words.as_chunks().0.iter().take_while(is_clear).count();
         let last = clear + words[clear..].iter().position(|word| zeros(word) != 0)?;
         Some(Self(&words[..=last]))
@@ -106,7 +112,11 @@ impl<'m> Text<'m> {
         if cfg!(target_endian = "little") {
             Cow::Borrowed(&bytemuck::cast_slice(self.0)[..len])
         } else {
-            self.0.iter().flat_map(|word| word.to_le_bytes()).take(len).collect()
+            self.0
+                .iter()
+                .flat_map(|word| word.to_le_bytes())
+                .take(len)
+                .collect()
         }
     }
 

@@ -28,7 +28,12 @@ pub struct Header {
 impl Header {
     /// The header of a module that spirula makes. Its generator is 0, which stands for a tool with no registered id.
     pub fn new(version: Version, bound: u32) -> Self {
-        Self { version_word: version.word(), generator: 0, bound, schema: 0 }
+        Self {
+            version_word: version.word(),
+            generator: 0,
+            bound,
+            schema: 0,
+        }
     }
 
     /// The module's SPIR-V version.
@@ -38,7 +43,13 @@ impl Header {
 
     /// The whole header.
     pub fn words(self) -> [u32; HEADER_WORDS] {
-        [MAGIC, self.version_word, self.generator, self.bound, self.schema]
+        [
+            MAGIC,
+            self.version_word,
+            self.generator,
+            self.bound,
+            self.schema,
+        ]
     }
 }
 
@@ -58,15 +69,23 @@ impl<'b> Binary<'b> {
     pub fn from_bytes(bytes: &'b [u8]) -> Result<Self> {
         let (whole, rest) = bytes.as_chunks::<4>();
         if bytes.len() > MAX_BYTES {
-            return Err(Diagnostic::error("limit", format!("the module is over the limit of {MAX_BYTES} bytes")));
+            return Err(Diagnostic::error(
+                "limit",
+                format!("the module is over the limit of {MAX_BYTES} bytes"),
+            ));
         }
         if !rest.is_empty() && (whole.is_empty() || Self::has_magic(bytes)) {
-            let message = format!("the module is cut short: {} bytes are not a whole number of words", bytes.len());
+            let message = format!(
+                "the module is cut short: {} bytes are not a whole number of words",
+                bytes.len()
+            );
             return Err(malformed(whole.len(), message));
         }
         match bytemuck::try_cast_slice(bytes) {
             Ok(words) => Self::from_words(words),
-            Err(_) => Self::from_words(Vec::from_iter(whole.iter().map(|&word| u32::from_ne_bytes(word)))),
+            Err(_) => Self::from_words(Vec::from_iter(
+                whole.iter().map(|&word| u32::from_ne_bytes(word)),
+            )),
         }
     }
 
@@ -74,29 +93,44 @@ impl<'b> Binary<'b> {
     pub fn from_words(words: impl Into<Cow<'b, [u32]>>) -> Result<Self> {
         let mut words = words.into();
         if words.first() == Some(&MAGIC.swap_bytes()) {
-            words.to_mut().iter_mut().for_each(|word| *word = word.swap_bytes());
+            words
+                .to_mut()
+                .iter_mut()
+                .for_each(|word| *word = word.swap_bytes());
         }
         match *words {
             [] => Err(malformed(0, "the module is empty".to_owned())),
-            [magic, ..] if magic != MAGIC => {
-                Err(malformed(0, format!("not a SPIR-V binary: it starts with {magic:#010x}, not {MAGIC:#010x}")))
-            }
+            [magic, ..] if magic != MAGIC => Err(malformed(
+                0,
+                format!("not a SPIR-V binary: it starts with {magic:#010x}, not {MAGIC:#010x}"),
+            )),
             [_, version, _, _, _, ..] => {
                 if version & 0xff00_00ff != 0
                     || !(Version::new(1, 0).word()..=Version::LATEST.word()).contains(&version)
                 {
-                    let message = format!("the version word {version:#010x} is not SPIR-V 1.0 to {}", Version::LATEST);
+                    let message = format!(
+                        "the version word {version:#010x} is not SPIR-V 1.0 to {}",
+                        Version::LATEST
+                    );
                     return Err(malformed(1, message));
                 }
                 Ok(Self { words })
             }
-            _ => Err(malformed(words.len(), format!("the header is cut short after {} of 5 words", words.len()))),
+            _ => Err(malformed(
+                words.len(),
+                format!("the header is cut short after {} of 5 words", words.len()),
+            )),
         }
     }
 
     /// The header.
     pub fn header(&self) -> Header {
-        Header { version_word: self.words[1], generator: self.words[2], bound: self.words[3], schema: self.words[4] }
+        Header {
+            version_word: self.words[1],
+            generator: self.words[2],
+            bound: self.words[3],
+            schema: self.words[4],
+        }
     }
 
     /// Every word, from the magic number.
@@ -111,7 +145,10 @@ impl<'b> Binary<'b> {
 
     /// The instructions. After one whose length is impossible comes an error, and then nothing.
     pub fn instructions(&self) -> Instructions<'_> {
-        Instructions { words: &self.words, at: HEADER_WORDS }
+        Instructions {
+            words: &self.words,
+            at: HEADER_WORDS,
+        }
     }
 }
 
@@ -121,7 +158,10 @@ pub fn to_bytes(words: &[u32]) -> Vec<u8> {
 }
 
 fn malformed(word: usize, message: String) -> Diagnostic {
-    Diagnostic::error("malformed-binary", message).at(Location { word: Some(word as u32), ..Location::default() })
+    Diagnostic::error("malformed-binary", message).at(Location {
+        word: Some(word as u32),
+        ..Location::default()
+    })
 }
 
 /// The iterator of [`Binary::instructions`].
@@ -152,10 +192,14 @@ impl Instructions<'_> {
     #[cold]
     fn give_up(&mut self, count: usize) -> Diagnostic {
         let at = std::mem::replace(&mut self.at, self.words.len());
-        let (op, left) = (Op(self.words[at] as u16), self.words.len() - at);
+        let op = Op(self.words[at] as u16);
+        let left = self.words.len() - at;
         match count {
             0 => malformed(at, format!("{op} has a word count of 0")),
-            _ => malformed(at, format!("the module is cut short: {op} has {count} words, but only {left} remain")),
+            _ => malformed(
+                at,
+                format!("the module is cut short: {op} has {count} words, but only {left} remain"),
+            ),
         }
     }
 }

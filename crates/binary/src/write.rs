@@ -99,7 +99,8 @@ pub fn encode(out: &mut Vec<u32>, op: Op, operands: &dyn Encode) -> Result<()> {
     let count = out.len() - start;
     if count > MAX_INSTRUCTION_WORDS {
         out.truncate(start);
-        let message = format!("{op} would have {count} words, over the limit of {MAX_INSTRUCTION_WORDS}");
+        let message =
+            format!("{op} would have {count} words, over the limit of {MAX_INSTRUCTION_WORDS}");
         return Err(Diagnostic::error("limit", message));
     }
     out[start] = (count as u32) << 16 | u32::from(op.0);
@@ -115,7 +116,9 @@ pub struct Writer {
 impl Writer {
     /// Starts a module.
     pub fn new(header: Header) -> Self {
-        Self { words: header.words().to_vec() }
+        Self {
+            words: header.words().to_vec(),
+        }
     }
 
     /// Appends an instruction.

@@ -65,17 +65,33 @@ impl Builder {
     /// Adds to an existing module, whose types and constants are shared and whose ids stay as they are.
     #[doc(hidden)]
     pub fn open(mut module: Module, env: TargetEnv) -> Result<Self> {
-        let (floor, scratch) = (module.version(), module.new_id()?);
+        let floor = module.version();
+        let scratch = module.new_id()?;
         // Until the end, whatever the environment can have is allowed.
         module.set_version(env.spirv.max(floor));
-        let state = State { module, env, floor, cursor: Cursor::default(), line: None, scratch, late: BTreeSet::new() };
-        Ok(Self { state: Rc::new(RefCell::new(state)), given_type: None, given_result: None })
+        let state = State {
+            module,
+            env,
+            floor,
+            cursor: Cursor::default(),
+            line: None,
+            scratch,
+            late: BTreeSet::new(),
+        };
+        Ok(Self {
+            state: Rc::new(RefCell::new(state)),
+            given_type: None,
+            given_result: None,
+        })
     }
 
     /// A handle whose instructions have the result type `ty`, for one that is free or cannot be inferred:
     /// `b.typed(int).i_add(x, y)`.
     pub fn typed(&self, ty: TypeId) -> Self {
-        Self { given_type: Some(ty), ..self.clone() }
+        Self {
+            given_type: Some(ty),
+            ..self.clone()
+        }
     }
 
     /// An id that can be used before it is defined: a later block's, function's or value's. An instruction that uses one
@@ -86,12 +102,17 @@ impl Builder {
 
     /// A handle whose next instruction defines an id from [`Builder::reserve`]: `b.defining(merge).label()`.
     pub fn defining(&self, id: Id) -> Self {
-        Self { given_result: Some(id), ..self.clone() }
+        Self {
+            given_result: Some(id),
+            ..self.clone()
+        }
     }
 
     /// The type of a value.
     pub fn type_of(&self, value: Id) -> Result<TypeId> {
-        self.module().type_of(value).ok_or_else(|| misuse(format!("{value} is not a value")))
+        self.module()
+            .type_of(value)
+            .ok_or_else(|| misuse(format!("{value} is not a value")))
     }
 
     /// The label of the open block, if there is one.
@@ -104,7 +125,8 @@ impl Builder {
     pub fn instruction(&self, op: Op, operands: impl Encode) -> Result<Option<Id>> {
         let mut words = Vec::new();
         operands.encode(&mut words);
-        self.state().add(op, self.given_type, self.given_result, &words)
+        self.state()
+            .add(op, self.given_type, self.given_result, &words)
     }
 
     /// The result type that [`Builder::instruction`] would infer, without adding the instruction.
@@ -116,7 +138,11 @@ impl Builder {
 
     /// The handle for the instructions that another one needs, which take neither its type nor its result.
     pub(crate) fn plain(&self) -> Self {
-        Self { state: self.state.clone(), given_type: None, given_result: None }
+        Self {
+            state: self.state.clone(),
+            given_type: None,
+            given_result: None,
+        }
     }
 
     pub(crate) fn state(&self) -> RefMut<'_, State> {
@@ -132,14 +158,26 @@ impl Builder {
 
 /// Whether two equal instructions of this kind can be one. Aggregates are told apart by their decorations.
 fn is_shared(op: Op) -> bool {
-    let is_fixed = op.is_constant() && op.class() == Some(Class::ConstantCreation) && !op.is_spec_constant();
-    let is_distinct = matches!(op, Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray | Op::TypeOpaque);
+    let is_fixed =
+        op.is_constant() && op.class() == Some(Class::ConstantCreation) && !op.is_spec_constant();
+    let is_distinct = matches!(
+        op,
+        Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray | Op::TypeOpaque
+    );
     is_fixed || op == Op::Undef || (op.is_type() && !is_distinct)
 }
 
 impl State {
-    fn add(&mut self, op: Op, ty: Option<TypeId>, result: Option<Id>, words: &[u32]) -> Result<Option<Id>> {
-        let info = op.info().ok_or_else(|| misuse(format!("{op} is not in the grammar")))?;
+    fn add(
+        &mut self,
+        op: Op,
+        ty: Option<TypeId>,
+        result: Option<Id>,
+        words: &[u32],
+    ) -> Result<Option<Id>> {
+        let info = op
+            .info()
+            .ok_or_else(|| misuse(format!("{op} is not in the grammar")))?;
         if let Some(id) = result.filter(|&id| info.has_result && self.module.def(id).is_some()) {
             return Err(misuse(format!("{id} is defined already")));
         }
@@ -151,20 +189,34 @@ impl State {
         if is_shared(op) && result.is_none() {
             let known = self.module.inst_limit();
             let id = self.module.intern(op, ty, words)?;
-            self.module.def(id).filter(|inst| inst.index() >= known).map_or(Ok(()), |inst| self.check(inst))?;
+            self.module
+                .def(id)
+                .filter(|inst| inst.index() >= known)
+                .map_or(Ok(()), |inst| self.check(inst))?;
             return Ok(Some(id));
         }
         if let Some(earlier) = self.stated_before(op, words) {
             return Ok(self.module.inst(earlier).result());
         }
         let place = self.place(op, words)?;
-        let result = info.has_result.then(|| result.map_or_else(|| self.module.new_id(), Ok)).transpose()?;
+        let result = info
+            .has_result
+            .then(|| result.map_or_else(|| self.module.new_id(), Ok))
+            .transpose()?;
         let inst = self.module.insert(place, op, &(ty, result, words))?;
         self.check(inst)?;
         if self.module.function_of(inst).is_some() {
-            self.module.set_position(inst, Position { line: self.line, scope: None });
+            self.module.set_position(
+                inst,
+                Position {
+                    line: self.line,
+                    scope: None,
+                },
+            );
         }
-        self.late.extend(result.filter(|_| op.is_ext_inst() && place == Place::Section(Section::Functions)));
+        self.late.extend(
+            result.filter(|_| op.is_ext_inst() && place == Place::Section(Section::Functions)),
+        );
         self.advance(inst, op);
         Ok(result)
     }
@@ -174,13 +226,22 @@ impl State {
             return Err(misuse(format!("{op} has no result type")));
         }
         // The decoder says which words are ids, so the instruction stands outside the tree for a moment.
-        let draft = self.module.insert(Place::Marker, op, &(self.scratch, self.scratch, words))?;
-        let inferred = spirula_val::check_operands(&self.module, draft).and_then(|()| self.infer(draft));
-        let name = self.module.ext_inst(self.module.inst(draft)).map_or(op.name(), |ext| ext.name());
+        let draft = self
+            .module
+            .insert(Place::Marker, op, &(self.scratch, self.scratch, words))?;
+        let inferred =
+            spirula_val::check_operands(&self.module, draft).and_then(|()| self.infer(draft));
+        let name = self
+            .module
+            .ext_inst(self.module.inst(draft))
+            .map_or(op.name(), |ext| ext.name());
         self.module.remove(draft);
         inferred?.ok_or_else(|| {
-            Diagnostic::error("type-needed", format!("the operands of this {name} do not decide its result type"))
-                .help("give it with `typed`")
+            Diagnostic::error(
+                "type-needed",
+                format!("the operands of this {name} do not decide its result type"),
+            )
+            .help("give it with `typed`")
         })
     }
 
@@ -197,45 +258,69 @@ impl State {
 
     /// An equal instruction of a kind that is stated once.
     fn stated_before(&self, op: Op, words: &[u32]) -> Option<InstId> {
-        let section = Section::of(op).filter(|_| matches!(op, Op::Capability | Op::Extension | Op::ExtInstImport))?;
+        let section = Section::of(op)
+            .filter(|_| matches!(op, Op::Capability | Op::Extension | Op::ExtInstImport))?;
         self.module
             .section(section)
             .find(|&inst| self.module.op(inst) == op && self.module.inst(inst).arguments() == words)
     }
 
     fn place(&self, op: Op, words: &[u32]) -> Result<Place> {
-        let Cursor { function, block, last_variable, .. } = self.cursor;
+        let Cursor {
+            function,
+            block,
+            last_variable,
+            ..
+        } = self.cursor;
         let is_variable = matches!(op, Op::Variable | Op::UntypedVariableKHR);
         let is_local = is_variable && words.first() == Some(&StorageClass::Function.0);
         let entry = function.and_then(|function| self.module.blocks(function).next());
-        let is_global = op.is_type() || op.is_constant() || matches!(op, Op::Undef | Op::TypeForwardPointer);
+        let is_global =
+            op.is_type() || op.is_constant() || matches!(op, Op::Undef | Op::TypeForwardPointer);
         let in_graph = op.class() == Some(Class::Graph) && !is_global && op != Op::GraphConstantARM;
         // What describes a function stands after it, and so does what refers to that.
-        let is_late = |id: Id| self.late.contains(&id) || self.module.type_op(id.as_type()) == Op::Function;
+        let is_late =
+            |id: Id| self.late.contains(&id) || self.module.type_op(id.as_type()) == Op::Function;
         let follows_functions = op.is_ext_inst()
             && view::List::new(words.get(2..).unwrap_or_default()).any(is_late)
-            && Id::new(words[0]).and_then(|id| self.module.ext_set(id)).is_some_and(ExtSet::is_non_semantic);
-        let as_local = entry.filter(|_| is_local).map(|entry| last_variable.map_or(Place::Start(entry), Place::After));
+            && Id::new(words[0])
+                .and_then(|id| self.module.ext_set(id))
+                .is_some_and(ExtSet::is_non_semantic);
+        let as_local = entry
+            .filter(|_| is_local)
+            .map(|entry| last_variable.map_or(Place::Start(entry), Place::After));
         if let Some(place) = Section::of(op).map(Place::Section).or(as_local) {
             return Ok(place);
         }
         let fault = match (op, function, block) {
             (Op::Line | Op::NoLine, ..) => return Ok(Place::Marker),
-            _ if is_global || (is_variable && !is_local) => return Ok(Place::Section(Section::Globals)),
+            _ if is_global || (is_variable && !is_local) => {
+                return Ok(Place::Section(Section::Globals));
+            }
 
             (Op::Function, None, _) => return Ok(Place::Section(Section::Functions)),
             (Op::Function, ..) => "cannot start before the open function has ended",
-            (Op::FunctionParameter, Some(_), _) if entry.is_some() => "must come before the function's first block",
-            (Op::Label | Op::FunctionEnd, _, Some(_)) => "cannot come before the open block has its terminator",
+            (Op::FunctionParameter, Some(_), _) if entry.is_some() => {
+                "must come before the function's first block"
+            }
+            (Op::Label | Op::FunctionEnd, _, Some(_)) => {
+                "cannot come before the open block has its terminator"
+            }
             (Op::Label | Op::FunctionEnd | Op::FunctionParameter, Some(function), _) => {
                 return Ok(Place::End(function));
             }
-            (Op::Label | Op::FunctionEnd | Op::FunctionParameter, None, _) => "needs an open function",
+            (Op::Label | Op::FunctionEnd | Op::FunctionParameter, None, _) => {
+                "needs an open function"
+            }
             (_, _, Some(block)) => return Ok(Place::End(block)),
             (_, None, _) if in_graph || follows_functions || self.cursor.in_graph => {
                 return Ok(Place::Section(Section::Functions));
             }
-            (_, None, _) if op.is_ext_inst() || op == Op::GraphConstantARM || op.name().ends_with("INTEL") => {
+            (_, None, _)
+                if op.is_ext_inst()
+                    || op == Op::GraphConstantARM
+                    || op.name().ends_with("INTEL") =>
+            {
                 return Ok(Place::Section(Section::Globals));
             }
             _ => "needs an open block",
@@ -248,9 +333,13 @@ impl State {
             Op::Line => self.line = Some(inst),
             Op::NoLine => self.line = None,
             Op::MemoryModel => {
-                let earlier =
-                    self.module.section(Section::MemoryModel).find(|&it| it != inst && self.module.op(it) == op);
-                earlier.into_iter().for_each(|earlier| self.module.remove(earlier));
+                let earlier = self
+                    .module
+                    .section(Section::MemoryModel)
+                    .find(|&it| it != inst && self.module.op(it) == op);
+                earlier
+                    .into_iter()
+                    .for_each(|earlier| self.module.remove(earlier));
             }
             Op::Function => self.cursor.function = Some(inst),
             Op::Label => self.cursor.block = Some(inst),
@@ -261,9 +350,13 @@ impl State {
             Op::FunctionEnd => {
                 // Declarations stand before definitions.
                 let function = std::mem::take(&mut self.cursor).function;
-                let declared = function.filter(|&function| self.module.blocks(function).next().is_none());
+                let declared =
+                    function.filter(|&function| self.module.blocks(function).next().is_none());
                 let first = self.module.functions().next();
-                declared.zip(first).into_iter().for_each(|(it, first)| self.module.move_to(it, Place::Before(first)));
+                declared
+                    .zip(first)
+                    .into_iter()
+                    .for_each(|(it, first)| self.module.move_to(it, Place::Before(first)));
             }
             _ if op.is_terminator() => self.cursor.block = None,
             _ => {}

@@ -36,13 +36,19 @@ impl Builder {
         self.decorated(
             StorageClass::UniformConstant,
             ty,
-            [(Decoration::DescriptorSet, set), (Decoration::Binding, binding)],
+            [
+                (Decoration::DescriptorSet, set),
+                (Decoration::Binding, binding),
+            ],
         )
     }
 
     /// A storage buffer whose one member is a copy of `ty` that is laid out as std430.
     pub fn storage_buffer(&self, set: u32, binding: u32, ty: TypeId) -> Result<Id> {
-        let slot = [(Decoration::DescriptorSet, set), (Decoration::Binding, binding)];
+        let slot = [
+            (Decoration::DescriptorSet, set),
+            (Decoration::Binding, binding),
+        ];
         self.decorated(StorageClass::StorageBuffer, self.plain().block(ty)?, slot)
     }
 
@@ -67,9 +73,15 @@ impl Builder {
     }
 
     /// Defines a compute shader with workgroups of `size`.
-    pub fn compute(&self, name: &str, size: [u32; 3], body: impl FnOnce() -> Result<()>) -> Result<Id> {
+    pub fn compute(
+        &self,
+        name: &str,
+        size: [u32; 3],
+        body: impl FnOnce() -> Result<()>,
+    ) -> Result<Id> {
         let function = self.define_entry_point(ExecutionModel::GLCompute, name, body)?;
-        self.execution_mode(function, (ExecutionMode::LocalSize, size)).map(|()| function)
+        self.execution_mode(function, (ExecutionMode::LocalSize, size))
+            .map(|()| function)
     }
 
     /// Gives the code that follows a place in a source file, until the next call or [`Builder::no_line`].
@@ -77,14 +89,28 @@ impl Builder {
         let known = {
             let module = self.module();
             let mut strings = module.views::<view::String<'_>>(Section::Sources);
-            strings.find(|it| *it.string.to_bytes() == *file.as_bytes()).map(|it| it.result)
+            strings
+                .find(|it| *it.string.to_bytes() == *file.as_bytes())
+                .map(|it| it.result)
         };
-        self.line(known.map_or_else(|| self.plain().string(file), Ok)?, line, column)
+        self.line(
+            known.map_or_else(|| self.plain().string(file), Ok)?,
+            line,
+            column,
+        )
     }
 
-    fn decorated<const N: usize>(&self, class: StorageClass, ty: TypeId, marks: [(Decoration, u32); N]) -> Result<Id> {
+    fn decorated<const N: usize>(
+        &self,
+        class: StorageClass,
+        ty: TypeId,
+        marks: [(Decoration, u32); N],
+    ) -> Result<Id> {
         let variable = self.global(class, ty)?;
-        marks.into_iter().try_for_each(|mark| self.decorate(variable, mark)).map(|()| variable)
+        marks
+            .into_iter()
+            .try_for_each(|mark| self.decorate(variable, mark))
+            .map(|()| variable)
     }
 
     fn block(&self, member: TypeId) -> Result<TypeId> {
@@ -92,7 +118,10 @@ impl Builder {
         let layout = {
             let module = &mut self.state().module;
             let layout = Layouts::new(module, &Constants::fixed(module)).of(whole);
-            module.def(whole.id()).into_iter().for_each(|inst| module.remove(inst));
+            module
+                .def(whole.id())
+                .into_iter()
+                .for_each(|inst| module.remove(inst));
             layout?
         };
         let block = self.explicit(&layout)?;
@@ -102,22 +131,43 @@ impl Builder {
     /// A type like that of `layout` whose offsets and strides are stated.
     fn explicit(&self, layout: &Layout) -> Result<TypeId> {
         match &layout.shape {
-            Shape::Sequence { kind: Sequence::Array, element, count, stride } => {
+            Shape::Sequence {
+                kind: Sequence::Array,
+                element,
+                count,
+                stride,
+            } => {
                 let element = self.explicit(element)?;
-                let array =
-                    count.map_or_else(|| self.type_runtime_array(element), |count| self.type_array(element, count))?;
-                self.decorate(array, (Decoration::ArrayStride, *stride)).map(|()| array)
+                let array = count.map_or_else(
+                    || self.type_runtime_array(element),
+                    |count| self.type_array(element, count),
+                )?;
+                self.decorate(array, (Decoration::ArrayStride, *stride))
+                    .map(|()| array)
             }
             Shape::Struct { members, .. } => {
-                let types = members.iter().map(|member| self.explicit(&member.layout)).collect::<Result<Vec<_>>>()?;
+                let types = members
+                    .iter()
+                    .map(|member| self.explicit(&member.layout))
+                    .collect::<Result<Vec<_>>>()?;
                 let whole = self.type_struct(&types)?;
                 for (index, member) in (0..).zip(members) {
                     self.member_decorate(whole, index, (Decoration::Offset, member.offset))?;
                     let mut shape = &member.layout.shape;
-                    while let Shape::Sequence { kind: Sequence::Array, element, .. } = shape {
+                    while let Shape::Sequence {
+                        kind: Sequence::Array,
+                        element,
+                        ..
+                    } = shape
+                    {
                         shape = &element.shape;
                     }
-                    if let Shape::Sequence { kind: Sequence::Matrix, stride, .. } = shape {
+                    if let Shape::Sequence {
+                        kind: Sequence::Matrix,
+                        stride,
+                        ..
+                    } = shape
+                    {
                         self.member_decorate(whole, index, Decoration::ColMajor)?;
                         self.member_decorate(whole, index, (Decoration::MatrixStride, *stride))?;
                     }

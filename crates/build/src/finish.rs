@@ -20,7 +20,12 @@ impl Builder {
         if state.cursor.function.is_some() {
             return Err(misuse("a function is still open"));
         }
-        complete(Module::from_words(&state.module.to_words())?, state.env, state.floor, gathered)
+        complete(
+            Module::from_words(&state.module.to_words())?,
+            state.env,
+            state.floor,
+            gathered,
+        )
     }
 }
 
@@ -33,7 +38,9 @@ pub fn complete(
     fail: impl FnOnce(&Module, Vec<Diagnostic>) -> Diagnostic,
 ) -> Result<Vec<u32>> {
     let mut version = floor;
-    let is_kernel = module.memory_model().is_some_and(|model| model.memory_model == MemoryModel::OpenCL);
+    let is_kernel = module
+        .memory_model()
+        .is_some_and(|model| model.memory_model == MemoryModel::OpenCL);
     loop {
         module.set_version(version);
         complete_interfaces(&mut module)?;
@@ -55,36 +62,73 @@ pub fn complete(
 /// Lists the variables that each entry point uses, in its code or through constants and initialisers.
 pub fn complete_interfaces(module: &mut Module) -> Result<()> {
     let is_listed = |module: &Module, id: Id| {
-        let class = module.def(id).filter(|&def| module.parent(def).is_none()).map(|def| module.inst(def));
+        let class = module
+            .def(id)
+            .filter(|&def| module.parent(def).is_none())
+            .map(|def| module.inst(def));
         let class = class.filter(|it| matches!(it.op(), Op::Variable | Op::UntypedVariableKHR));
-        let passes = |class| matches!(StorageClass(class), StorageClass::Input | StorageClass::Output);
+        let passes = |class| {
+            matches!(
+                StorageClass(class),
+                StorageClass::Input | StorageClass::Output
+            )
+        };
         class.is_some_and(|it| module.version() >= Version::new(1, 4) || passes(it.arguments()[0]))
     };
     // Each variable, and each constant that holds an address, with those of them that it refers to.
     let mut addresses = IdMap::<Vec<Id>>::default();
     for inst in module.section(Section::Globals) {
         let is_variable = matches!(module.op(inst), Op::Variable | Op::UntypedVariableKHR);
-        if let Some(id) = module.result(inst).filter(|_| is_variable || module.op(inst).is_spec_constant()) {
-            let held = Vec::from_iter(module.used_ids(inst).map(|(_, id)| id).filter(|&id| addresses.contains(id)));
+        if let Some(id) = module
+            .result(inst)
+            .filter(|_| is_variable || module.op(inst).is_spec_constant())
+        {
+            let held = Vec::from_iter(
+                module
+                    .used_ids(inst)
+                    .map(|(_, id)| id)
+                    .filter(|&id| addresses.contains(id)),
+            );
             if is_variable || !held.is_empty() {
                 addresses.insert(id, held);
             }
         }
     }
     for entry in reflect::entry_points(module) {
-        let code = entry.functions(module).into_iter().flat_map(|function| module.subtree(function));
-        let (mut reached, mut next) = (BTreeSet::new(), 0);
-        let direct = code.flat_map(|inst| module.used_ids(inst)).map(|(_, id)| id);
-        let mut used = Vec::from_iter(direct.filter(|&id| addresses.contains(id) && reached.insert(id)));
+        let code = entry
+            .functions(module)
+            .into_iter()
+            .flat_map(|function| module.subtree(function));
+        let mut reached = BTreeSet::new();
+        let mut next = 0;
+        let direct = code
+            .flat_map(|inst| module.used_ids(inst))
+            .map(|(_, id)| id);
+        let mut used =
+            Vec::from_iter(direct.filter(|&id| addresses.contains(id) && reached.insert(id)));
         while let Some(held) = used.get(next).and_then(|&id| addresses.get(id)) {
             used.extend(held.iter().filter(|&&id| reached.insert(id)));
             next += 1;
         }
         used.retain(|&id| is_listed(module, id));
         let mut seen = BTreeSet::new();
-        let interface = Vec::from_iter(entry.interface.iter().copied().chain(used).filter(|&id| seen.insert(id)));
-        let name = module.inst(entry.inst).view::<view::EntryPoint<'_>>().map(|it| it.name.words().to_vec());
-        module.replace(entry.inst, Op::EntryPoint, &(entry.model, entry.function, name, interface))?;
+        let interface = Vec::from_iter(
+            entry
+                .interface
+                .iter()
+                .copied()
+                .chain(used)
+                .filter(|&id| seen.insert(id)),
+        );
+        let name = module
+            .inst(entry.inst)
+            .view::<view::EntryPoint<'_>>()
+            .map(|it| it.name.words().to_vec());
+        module.replace(
+            entry.inst,
+            Op::EntryPoint,
+            &(entry.model, entry.function, name, interface),
+        )?;
     }
     Ok(())
 }
@@ -92,7 +136,11 @@ pub fn complete_interfaces(module: &mut Module) -> Result<()> {
 /// How unwelcome a name is among alternatives: the core's come first, and one vendor's last.
 fn rank(name: &str) -> usize {
     let suffix = name.trim_end_matches(|letter: char| letter.is_ascii_uppercase());
-    match name.strip_prefix("SPV_").map_or(&name[suffix.len()..], |rest| rest.split('_').next().unwrap_or(rest)) {
+    match name
+        .strip_prefix("SPV_")
+        .map_or(&name[suffix.len()..], |rest| {
+            rest.split('_').next().unwrap_or(rest)
+        }) {
         vendor if vendor.len() < 2 => 0,
         "KHR" => 1,
         "EXT" => 2,
@@ -102,22 +150,54 @@ fn rank(name: &str) -> usize {
 
 /// Adds some of what is lacking, and says whether there was any to add.
 fn supply(module: &mut Module, lacks: Lacks, env: TargetEnv, is_kernel: bool) -> Result<bool> {
-    let foreign = if is_kernel { Capability::Shader } else { Capability::Kernel };
+    let foreign = if is_kernel {
+        Capability::Shader
+    } else {
+        Capability::Kernel
+    };
     // A choice waits until what has no alternative is there, since that may settle it.
     let narrowest = lacks.capabilities.iter().map(Vec::len).min();
     let mut capabilities = BTreeSet::new();
-    for choices in lacks.capabilities.iter().filter(|choices| Some(choices.len()) == narrowest) {
-        let choice = choices.iter().filter(|&&it| it != foreign).min_by_key(|it| rank(&it.to_string()));
-        capabilities.extend(choice.filter(|_| !choices.iter().any(|it| capabilities.contains(it))).copied());
+    for choices in lacks
+        .capabilities
+        .iter()
+        .filter(|choices| Some(choices.len()) == narrowest)
+    {
+        let choice = choices
+            .iter()
+            .filter(|&&it| it != foreign)
+            .min_by_key(|it| rank(&it.to_string()));
+        capabilities.extend(
+            choice
+                .filter(|_| !choices.iter().any(|it| capabilities.contains(it)))
+                .copied(),
+        );
     }
-    let implied =
-        Vec::from_iter(capabilities.iter().filter_map(|it| it.info()).flat_map(|it| it.availability.capabilities));
+    let implied = Vec::from_iter(
+        capabilities
+            .iter()
+            .filter_map(|it| it.info())
+            .flat_map(|it| it.availability.capabilities),
+    );
     capabilities.retain(|it| !implied.contains(&it));
     for &capability in &capabilities {
-        module.insert(Place::Section(Section::Capabilities), Op::Capability, &capability)?;
+        module.insert(
+            Place::Section(Section::Capabilities),
+            Op::Capability,
+            &capability,
+        )?;
     }
-    let stated = module.section(Section::MemoryModel).find_map(|inst| Some((inst, module.inst(inst).view()?)));
-    if let Some((inst, view::MemoryModel { mut addressing_model, mut memory_model })) = stated {
+    let stated = module
+        .section(Section::MemoryModel)
+        .find_map(|inst| Some((inst, module.inst(inst).view()?)));
+    if let Some((
+        inst,
+        view::MemoryModel {
+            mut addressing_model,
+            mut memory_model,
+        },
+    )) = stated
+    {
         if capabilities.contains(&Capability::VulkanMemoryModel) {
             memory_model = MemoryModel::Vulkan;
         }
@@ -126,11 +206,19 @@ fn supply(module: &mut Module, lacks: Lacks, env: TargetEnv, is_kernel: bool) ->
         }
         module.replace(inst, Op::MemoryModel, &(addressing_model, memory_model))?;
     }
-    let beyond = lacks.features.iter().filter(|it| it.version.is_none_or(|version| version > env.spirv));
-    let extensions =
-        BTreeSet::from_iter(beyond.filter_map(|it| it.extensions.iter().copied().min_by_key(|it| rank(it))));
+    let beyond = lacks
+        .features
+        .iter()
+        .filter(|it| it.version.is_none_or(|version| version > env.spirv));
+    let extensions = BTreeSet::from_iter(
+        beyond.filter_map(|it| it.extensions.iter().copied().min_by_key(|it| rank(it))),
+    );
     for extension in &extensions {
-        module.insert(Place::Section(Section::Extensions), Op::Extension, extension)?;
+        module.insert(
+            Place::Section(Section::Extensions),
+            Op::Extension,
+            extension,
+        )?;
     }
     Ok(!(capabilities.is_empty() && extensions.is_empty()))
 }
@@ -138,14 +226,29 @@ fn supply(module: &mut Module, lacks: Lacks, env: TargetEnv, is_kernel: bool) ->
 /// One error for all, whose places are the instructions and their source lines, since nobody has the words.
 fn gathered(module: &Module, errors: Vec<Diagnostic>) -> Diagnostic {
     let mut errors = errors.into_iter();
-    let mut first = errors.next().unwrap_or_else(|| misuse("the module is not valid"));
+    let mut first = errors
+        .next()
+        .unwrap_or_else(|| misuse("the module is not valid"));
     for location in &mut first.locations {
-        let Some(inst) = location.word.and_then(|word| module.inst_at(word)) else { continue };
-        let (op, source) = (module.op(inst), module.source_line(inst));
+        let Some(inst) = location.word.and_then(|word| module.inst_at(word)) else {
+            continue;
+        };
+        let op = module.op(inst);
+        let source = module.source_line(inst);
         *location = Location::default();
-        location.instruction = Some(module.inst(inst).result().map_or(op.to_string(), |id| format!("{id} = {op}")));
-        location.file = source.and_then(|source| module.string(source.file)).map(String::from);
-        (location.line, location.column) = source.map(|source| (source.line, source.column)).unzip();
+        location.instruction = Some(
+            module
+                .inst(inst)
+                .result()
+                .map_or(op.to_string(), |id| format!("{id} = {op}")),
+        );
+        location.file = source
+            .and_then(|source| module.string(source.file))
+            .map(String::from);
+        (location.line, location.column) =
+            source.map(|source| (source.line, source.column)).unzip();
     }
-    errors.fold(first, |first, error| first.note(format!("also: {}", error.message)))
+    errors.fold(first, |first, error| {
+        first.note(format!("also: {}", error.message))
+    })
 }

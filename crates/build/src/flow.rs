@@ -58,8 +58,12 @@ impl Builder {
         let b = self.plain();
         let outer = std::mem::take(&mut b.state().cursor);
         let defined = (|| {
-            let function = self.function(FunctionControl(0), b.type_function(returns, parameters)?)?;
-            let parameters = parameters.iter().map(|_| b.function_parameter()).collect::<Result<Vec<_>>>()?;
+            let function =
+                self.function(FunctionControl(0), b.type_function(returns, parameters)?)?;
+            let parameters = parameters
+                .iter()
+                .map(|_| b.function_parameter())
+                .collect::<Result<Vec<_>>>()?;
             b.label()?;
             match (body(&parameters)?.values(), b.current_block()) {
                 (_, None) => {}
@@ -78,8 +82,13 @@ impl Builder {
     }
 
     /// Runs `then` if `condition` holds.
-    pub fn if_then(&self, condition: impl Operand, then: impl FnOnce() -> Result<()>) -> Result<()> {
-        let (b, [start, merge]) = (self.plain(), self.labels()?);
+    pub fn if_then(
+        &self,
+        condition: impl Operand,
+        then: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let b = self.plain();
+        let [start, merge] = self.labels()?;
         b.choose(condition, merge, [start, merge])?;
         b.arm(start, merge, then)?;
         b.defining(merge).label().map(drop)
@@ -92,9 +101,11 @@ impl Builder {
         then: impl FnOnce() -> Result<R>,
         otherwise: impl FnOnce() -> Result<R>,
     ) -> Result<R> {
-        let (b, [yes, no, merge]) = (self.plain(), self.labels()?);
+        let b = self.plain();
+        let [yes, no, merge] = self.labels()?;
         b.choose(condition, merge, [yes, no])?;
-        let (first, second) = (b.arm(yes, merge, then)?, b.arm(no, merge, otherwise)?);
+        let first = b.arm(yes, merge, then)?;
+        let second = b.arm(no, merge, otherwise)?;
         b.merge(merge, vec![first], second)
     }
 
@@ -106,13 +117,19 @@ impl Builder {
         cases: &[u64],
         mut arm: impl FnMut(Option<u64>) -> Result<R>,
     ) -> Result<R> {
-        let (b, [default, merge]) = (self.plain(), self.labels()?);
-        let targets = cases.iter().map(|&case| Ok((case, b.reserve()?))).collect::<Result<Vec<_>>>()?;
+        let b = self.plain();
+        let [default, merge] = self.labels()?;
+        let targets = cases
+            .iter()
+            .map(|&case| Ok((case, b.reserve()?)))
+            .collect::<Result<Vec<_>>>()?;
         let selector = b.expect(selector, "selector", spirula_ir::signature::INT)?;
         b.selection_merge(merge, SelectionControl(0))?;
         b.switch(selector, default, &targets)?;
-        let arms =
-            targets.iter().map(|&(case, label)| b.arm(label, merge, || arm(Some(case)))).collect::<Result<_>>()?;
+        let arms = targets
+            .iter()
+            .map(|&(case, label)| b.arm(label, merge, || arm(Some(case))))
+            .collect::<Result<_>>()?;
         let last = b.arm(default, merge, || arm(None))?;
         b.merge(merge, arms, last)
     }
@@ -124,13 +141,19 @@ impl Builder {
         body: impl FnOnce() -> Result<()>,
         step: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let (b, [header, test, start, next, merge]) = (self.plain(), self.labels()?);
+        let b = self.plain();
+        let [header, test, start, next, merge] = self.labels()?;
         b.branch(header)?;
         b.defining(header).label()?;
         b.loop_merge(merge, next, LoopControl(0))?;
         b.branch(test)?;
         b.defining(test).label()?;
-        b.branch_conditional(b.expect(condition()?, "condition", spirula_ir::signature::BOOL)?, start, merge, &[])?;
+        b.branch_conditional(
+            b.expect(condition()?, "condition", spirula_ir::signature::BOOL)?,
+            start,
+            merge,
+            &[],
+        )?;
         b.state().cursor.loops.push((merge, next));
         let looped = b.arm(start, next, body);
         b.state().cursor.loops.pop();
@@ -139,12 +162,19 @@ impl Builder {
     }
 
     /// Runs `body` with each integer from `start` up to but not including `end`, in the type of `start`.
-    pub fn for_range(&self, start: impl Operand, end: impl Operand, body: impl FnOnce(Id) -> Result<()>) -> Result<()> {
+    pub fn for_range(
+        &self,
+        start: impl Operand,
+        end: impl Operand,
+        body: impl FnOnce(Id) -> Result<()>,
+    ) -> Result<()> {
         let b = self.plain();
-        let (start, end) = (b.expect(start, "start", spirula_ir::signature::INT)?, end.into_id(&b)?);
+        let start = b.expect(start, "start", spirula_ir::signature::INT)?;
+        let end = end.into_id(&b)?;
         let ty = b.type_of(start)?;
         let is_wide = matches!(b.module().ty(ty), Type::Int { bits: 64, .. });
-        let (counter, one) = (b.local(ty)?, b.constant(ty, &[1, 0][..1 + usize::from(is_wide)])?);
+        let counter = b.local(ty)?;
+        let one = b.constant(ty, &[1, 0][..1 + usize::from(is_wide)])?;
         b.store(counter, start)?;
         b.while_loop(
             || b.less(b.load(counter)?, end),
@@ -164,21 +194,44 @@ impl Builder {
     }
 
     fn innermost_loop(&self) -> Result<(Id, Id)> {
-        self.state().cursor.loops.last().copied().ok_or_else(|| misuse("no loop's body is open"))
+        self.state()
+            .cursor
+            .loops
+            .last()
+            .copied()
+            .ok_or_else(|| misuse("no loop's body is open"))
     }
 
     fn labels<const N: usize>(&self) -> Result<[Id; N]> {
         let mut labels = [self.reserve()?; N];
-        labels.iter_mut().skip(1).try_for_each(|label| self.reserve().map(|id| *label = id))?;
+        labels
+            .iter_mut()
+            .skip(1)
+            .try_for_each(|label| self.reserve().map(|id| *label = id))?;
         Ok(labels)
     }
 
     /// A branch names later blocks and so is checked late, but its first operand can be checked now.
-    fn expect(&self, operand: impl Operand, name: &str, pattern: spirula_ir::signature::Pattern<'_>) -> Result<Id> {
+    fn expect(
+        &self,
+        operand: impl Operand,
+        name: &str,
+        pattern: spirula_ir::signature::Pattern<'_>,
+    ) -> Result<Id> {
         let id = operand.into_id(self)?;
-        let (ty, module) = (self.type_of(id)?, self.module());
-        let found = || format!("the {name} ({id}) must be {pattern}, but is {}", module.describe_type(ty));
-        if pattern.matches(&module, ty) { Ok(id) } else { Err(Diagnostic::error("operand-type", found())) }
+        let ty = self.type_of(id)?;
+        let module = self.module();
+        let found = || {
+            format!(
+                "the {name} ({id}) must be {pattern}, but is {}",
+                module.describe_type(ty)
+            )
+        };
+        if pattern.matches(&module, ty) {
+            Ok(id)
+        } else {
+            Err(Diagnostic::error("operand-type", found()))
+        }
     }
 
     fn choose(&self, condition: impl Operand, merge: Id, [yes, no]: [Id; 2]) -> Result<()> {
@@ -189,7 +242,8 @@ impl Builder {
 
     fn arm<R>(&self, label: Id, next: Id, body: impl FnOnce() -> Result<R>) -> Result<Arm<R>> {
         self.defining(label).label()?;
-        let (given, last) = (body()?, self.current_block());
+        let given = body()?;
+        let last = self.current_block();
         last.map_or(Ok(()), |_| self.branch(next))?;
         Ok((given, last))
     }
@@ -198,8 +252,10 @@ impl Builder {
     fn merge<R: Merged>(&self, label: Id, others: Vec<Arm<R>>, last: Arm<R>) -> Result<R> {
         self.defining(label).label()?;
         let merged = last.0.values().iter().enumerate().map(|(index, &value)| {
-            let incoming =
-                others.iter().chain([&last]).filter_map(|(given, from)| Some((given.values()[index], (*from)?)));
+            let incoming = others
+                .iter()
+                .chain([&last])
+                .filter_map(|(given, from)| Some((given.values()[index], (*from)?)));
             match Vec::from_iter(incoming).as_slice() {
                 [] => self.undef(self.type_of(value)?),
                 incoming => self.phi(incoming),

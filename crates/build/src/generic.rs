@@ -45,7 +45,8 @@ impl Builder {
 
     /// `a * b`: by component, or for a matrix the product of linear algebra. A float scalar scales a vector or a matrix.
     pub fn mul(&self, a: impl Operand, b: impl Operand) -> Result<Id> {
-        let (a, b) = (a.into_id(&self.plain())?, b.into_id(&self.plain())?);
+        let a = a.into_id(&self.plain())?;
+        let b = b.into_id(&self.plain())?;
         let shapes = [self.type_of(a)?, self.type_of(b)?].map(|ty| self.module().type_op(ty));
         match shapes {
             [Op::TypeMatrix, Op::TypeMatrix] => self.matrix_times_matrix(a, b),
@@ -66,7 +67,9 @@ impl Builder {
         let [own_width, width] = [from, ty].map(|ty| Aspect::Width.number_in(&self.module(), ty));
         let op = match (self.kind(from), self.kind(ty)) {
             _ if from == ty => return Ok(value),
-            (Some(FLOAT), Some(to @ ..BOOLEAN)) => [Op::FConvert, Op::ConvertFToS, Op::ConvertFToU][to],
+            (Some(FLOAT), Some(to @ ..BOOLEAN)) => {
+                [Op::FConvert, Op::ConvertFToS, Op::ConvertFToU][to]
+            }
             (Some(SIGNED), Some(FLOAT)) => Op::ConvertSToF,
             (Some(UNSIGNED), Some(FLOAT)) => Op::ConvertUToF,
             (Some(SIGNED | UNSIGNED), Some(SIGNED | UNSIGNED)) if own_width == width => Op::Bitcast,
@@ -74,7 +77,8 @@ impl Builder {
             (Some(UNSIGNED), Some(UNSIGNED)) => Op::UConvert,
             // `OpUConvert` gives only unsigned results.
             (Some(UNSIGNED), Some(SIGNED)) => {
-                let (plain, count) = (self.plain(), self.module().components(ty).1);
+                let plain = self.plain();
+                let count = self.module().components(ty).1;
                 let unsigned = plain.type_int(width.unwrap_or(0) as u32, 0)?;
                 let unsigned = self.state().module.intern_vector(unsigned, count)?;
                 return self.bitcast(ty, plain.u_convert(unsigned, value)?);
@@ -103,7 +107,11 @@ impl Builder {
 
     fn by_kind(&self, name: &str, ops: ByKind, operands: &[Id]) -> Result<Id> {
         let ty = self.type_of(operands[0])?;
-        let Some(op) = self.kind(ty).map(|kind| ops[kind]).filter(|&op| op != Op::Nop) else {
+        let Some(op) = self
+            .kind(ty)
+            .map(|kind| ops[kind])
+            .filter(|&op| op != Op::Nop)
+        else {
             let found = self.module().describe_type(ty);
             return Err(Diagnostic::error(
                 "operand-type",

@@ -40,7 +40,9 @@ pub trait Operands {
 
 impl<T: Operand + Copy> Operands for &[T] {
     fn into_ids(self, builder: &Builder) -> Result<Vec<Id>> {
-        self.iter().map(|&operand| operand.into_id(builder)).collect()
+        self.iter()
+            .map(|&operand| operand.into_id(builder))
+            .collect()
     }
 }
 
@@ -141,11 +143,16 @@ impl Returned for TypeId {
 
 impl Builder {
     pub(crate) fn core(&self, op: Op) -> Result<Words> {
-        Ok(Words { builder: self.clone(), op, words: Vec::new() })
+        Ok(Words {
+            builder: self.clone(),
+            op,
+            words: Vec::new(),
+        })
     }
 
     pub(crate) fn extended(&self, set: ExtSet, opcode: u32) -> Result<Words> {
-        self.core(Op::ExtInst)?.literal((self.plain().ext_inst_import(set.name())?, opcode))
+        self.core(Op::ExtInst)?
+            .literal((self.plain().ext_inst_import(set.name())?, opcode))
     }
 }
 
@@ -176,7 +183,10 @@ impl Words {
 
     pub fn text(self, text: &str) -> Result<Self> {
         match text.contains('\0') {
-            true => Err(misuse(format!("a string in {} cannot hold a zero byte, but is {text:?}", self.op))),
+            true => Err(misuse(format!(
+                "a string in {} cannot hold a zero byte, but is {text:?}",
+                self.op
+            ))),
             false => self.literal(text),
         }
     }
@@ -189,13 +199,23 @@ impl Words {
     pub fn cases(self, cases: &[(u64, Id)]) -> Result<Self> {
         let module = self.builder.module();
         let selector = Id::new(self.words[0]).and_then(|id| module.type_of(id));
-        let is_wide = matches!(selector.map(|ty| module.ty(ty)), Some(Type::Int { bits: 64, .. }));
+        let is_wide = matches!(
+            selector.map(|ty| module.ty(ty)),
+            Some(Type::Int { bits: 64, .. })
+        );
         drop(module);
         cases.iter().try_fold(self, |words, &(value, label)| {
-            let fits = is_wide || u32::try_from(value).is_ok() || i32::try_from(value as i64).is_ok();
+            let fits =
+                is_wide || u32::try_from(value).is_ok() || i32::try_from(value as i64).is_ok();
             match fits {
-                true => words.literal((value as u32, Some((value >> 32) as u32).filter(|_| is_wide), label)),
-                false => Err(misuse(format!("the case {value} is too wide for the selector of its switch"))),
+                true => words.literal((
+                    value as u32,
+                    Some((value >> 32) as u32).filter(|_| is_wide),
+                    label,
+                )),
+                false => Err(misuse(format!(
+                    "the case {value} is too wide for the selector of its switch"
+                ))),
             }
         })
     }

@@ -41,7 +41,9 @@ impl Builder {
     }
 
     pub(crate) fn is_kernel(&self) -> bool {
-        self.module().memory_model().is_some_and(|model| model.memory_model == spec::MemoryModel::OpenCL)
+        self.module()
+            .memory_model()
+            .is_some_and(|model| model.memory_model == spec::MemoryModel::OpenCL)
     }
 }
 
@@ -67,7 +69,9 @@ macro_rules! literals {
 }
 
 fn count(parts: usize) -> Result<u32> {
-    parts.try_into().map_err(|_| misuse(format!("{parts} parts are too many for a type")))
+    parts
+        .try_into()
+        .map_err(|_| misuse(format!("{parts} parts are too many for a type")))
 }
 
 types! {
@@ -82,13 +86,26 @@ types! {
 }
 
 fn composite<W: Typed, T: Literal>(b: &Builder, parts: &[T]) -> Result<Id> {
-    b.constant_composite(b.ty::<W>()?, parts.iter().map(|part| part.define(b)).collect::<Result<Vec<_>>>()?)
+    b.constant_composite(
+        b.ty::<W>()?,
+        parts
+            .iter()
+            .map(|part| part.define(b))
+            .collect::<Result<Vec<_>>>()?,
+    )
 }
 
 /// A number of `width` bits, which are extended as its type's signedness asks.
 fn number<T: Typed>(b: &Builder, bits: u64, width: u32) -> Result<Id> {
-    let bits = if b.is_kernel() { bits & (u64::MAX >> (64 - width)) } else { bits };
-    b.constant(b.ty::<T>()?, &[bits as u32, (bits >> 32) as u32][..width.div_ceil(32) as usize])
+    let bits = if b.is_kernel() {
+        bits & (u64::MAX >> (64 - width))
+    } else {
+        bits
+    };
+    b.constant(
+        b.ty::<T>()?,
+        &[bits as u32, (bits >> 32) as u32][..width.div_ceil(32) as usize],
+    )
 }
 
 literals! {

@@ -19,7 +19,10 @@ pub(crate) struct Key {
 impl Key {
     /// The order of the instructions does not matter, and they may be one.
     pub fn new(kind: FindingKind, first: InstId, second: InstId) -> Self {
-        Self { kind, insts: [first.min(second), first.max(second)] }
+        Self {
+            kind,
+            insts: [first.min(second), first.max(second)],
+        }
     }
 }
 
@@ -40,15 +43,36 @@ pub(crate) struct Findings {
 
 impl Findings {
     pub fn new(policy: Policy) -> Self {
-        Self { policy, list: Vec::new(), places: FxHashMap::default(), culprit: 0 }
+        Self {
+            policy,
+            list: Vec::new(),
+            places: FxHashMap::default(),
+            culprit: 0,
+        }
     }
 
     /// Notes `count` more cases of a finding, and words it if it is new. `local` is the invocation of the first.
-    pub fn add(&mut self, key: Key, local: u32, count: u32, word: impl FnOnce(FindingKind) -> Diagnostic) {
-        let Self { policy, list, places, culprit } = self;
+    pub fn add(
+        &mut self,
+        key: Key,
+        local: u32,
+        count: u32,
+        word: impl FnOnce(FindingKind) -> Diagnostic,
+    ) {
+        let Self {
+            policy,
+            list,
+            places,
+            culprit,
+        } = self;
         let place = places.entry(key).or_insert_with(|| {
-            let has_room = list.iter().filter(|it| it.key.kind == key.kind).count() < MOST_OF_A_KIND;
-            list.push(Finding { key, diagnostic: has_room.then(|| policy.judge(word(key.kind)))??, count: 0 });
+            let has_room =
+                list.iter().filter(|it| it.key.kind == key.kind).count() < MOST_OF_A_KIND;
+            list.push(Finding {
+                key,
+                diagnostic: has_room.then(|| policy.judge(word(key.kind)))??,
+                count: 0,
+            });
             *culprit = local;
             Some(list.len() - 1)
         });
@@ -62,26 +86,50 @@ impl Findings {
 
     pub fn finish(self) -> Vec<Diagnostic> {
         // Stores of one value are only worth a word if they are all that is wrong with their instructions.
-        let races = self.list.iter().filter(|it| it.key.kind == FindingKind::DataRace);
+        let races = self
+            .list
+            .iter()
+            .filter(|it| it.key.kind == FindingKind::DataRace);
         let racing = FxHashSet::from_iter(races.flat_map(|it| it.key.insts));
         let is_shown = |it: &&Finding| {
-            it.key.kind != FindingKind::SameValueRace || !it.key.insts.iter().any(|inst| racing.contains(inst))
+            it.key.kind != FindingKind::SameValueRace
+                || !it.key.insts.iter().any(|inst| racing.contains(inst))
         };
-        let finished = self.list.iter().enumerate().filter(|(_, it)| is_shown(it)).map(|(place, finding)| {
-            let Finding { key: Key { kind, .. }, ref diagnostic, count } = *finding;
-            let mut diagnostic = diagnostic.clone();
-            if count > 1 {
-                diagnostic = diagnostic.note(repeats(kind, count - 1));
-            }
-            if self.list[place + 1..].iter().all(|later| later.key.kind != kind) {
-                let left_out = self.places.iter().filter(|(key, place)| key.kind == kind && place.is_none()).count();
-                if left_out > 0 {
-                    diagnostic = diagnostic.note(format!("{left_out} more `{kind}` findings elsewhere are not shown"));
+        let finished = self
+            .list
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| is_shown(it))
+            .map(|(place, finding)| {
+                let Finding {
+                    key: Key { kind, .. },
+                    ref diagnostic,
+                    count,
+                } = *finding;
+                let mut diagnostic = diagnostic.clone();
+                if count > 1 {
+                    diagnostic = diagnostic.note(repeats(kind, count - 1));
                 }
-            }
-            diagnostic.notes.sort_by_key(|note| note.kind == NoteKind::Help);
-            diagnostic
-        });
+                if self.list[place + 1..]
+                    .iter()
+                    .all(|later| later.key.kind != kind)
+                {
+                    let left_out = self
+                        .places
+                        .iter()
+                        .filter(|(key, place)| key.kind == kind && place.is_none())
+                        .count();
+                    if left_out > 0 {
+                        diagnostic = diagnostic.note(format!(
+                            "{left_out} more `{kind}` findings elsewhere are not shown"
+                        ));
+                    }
+                }
+                diagnostic
+                    .notes
+                    .sort_by_key(|note| note.kind == NoteKind::Help);
+                diagnostic
+            });
         finished.collect()
     }
 }

@@ -63,7 +63,10 @@ impl FindingKind {
 
     /// Whether the dispatch cannot go on after it. Such a finding is never allowed.
     pub fn stops(self) -> bool {
-        matches!(self, Self::DivergentBarrier | Self::Unreachable | Self::StepLimit)
+        matches!(
+            self,
+            Self::DivergentBarrier | Self::Unreachable | Self::StepLimit
+        )
     }
 
     /// A diagnostic of this kind, at its usual severity.
@@ -104,6 +107,7 @@ impl Policy {
         if kind.is_some_and(|kind| self.deny.contains(&kind)) {
             finding.severity = Severity::Error;
         }
-        kind.is_none_or(|kind| !self.allows(kind)).then_some(finding)
+        kind.is_none_or(|kind| !self.allows(kind))
+            .then_some(finding)
     }
 }

@@ -21,7 +21,10 @@ pub(crate) struct Invocation {
 impl Invocation {
     /// The lowest that takes part in a step.
     pub fn first_of(step: &Step<'_>) -> Self {
-        Self { workgroup: step.workgroup().index, local: step.invocations().next().unwrap_or(0) }
+        Self {
+            workgroup: step.workgroup().index,
+            local: step.invocations().next().unwrap_or(0),
+        }
     }
 }
 
@@ -31,7 +34,14 @@ const BARRIERS: &[(SourceLanguage, [&str; 3])] = &[
     (SourceLanguage::ESSL, GLSL_BARRIERS),
     (SourceLanguage::HLSL, HLSL_BARRIERS),
     (SourceLanguage::Slang, HLSL_BARRIERS),
-    (SourceLanguage::WGSL, ["`workgroupBarrier()`", "`storageBarrier()`", "`textureBarrier()`"]),
+    (
+        SourceLanguage::WGSL,
+        [
+            "`workgroupBarrier()`",
+            "`storageBarrier()`",
+            "`textureBarrier()`",
+        ],
+    ),
     (
         SourceLanguage::Rust,
         [
@@ -41,10 +51,16 @@ const BARRIERS: &[(SourceLanguage, [&str; 3])] = &[
         ],
     ),
 ];
-const OPENCL_BARRIERS: [&str; 3] =
-    ["`barrier(CLK_LOCAL_MEM_FENCE)`", "`barrier(CLK_GLOBAL_MEM_FENCE)`", "`barrier(CLK_IMAGE_MEM_FENCE)`"];
-const GLSL_BARRIERS: [&str; 3] =
-    ["`barrier()`", "`memoryBarrierBuffer(); barrier();`", "`memoryBarrierImage(); barrier();`"];
+const OPENCL_BARRIERS: [&str; 3] = [
+    "`barrier(CLK_LOCAL_MEM_FENCE)`",
+    "`barrier(CLK_GLOBAL_MEM_FENCE)`",
+    "`barrier(CLK_IMAGE_MEM_FENCE)`",
+];
+const GLSL_BARRIERS: [&str; 3] = [
+    "`barrier()`",
+    "`memoryBarrierBuffer(); barrier();`",
+    "`memoryBarrierImage(); barrier();`",
+];
 const HLSL_BARRIERS: [&str; 3] = [
     "`GroupMemoryBarrierWithGroupSync()`",
     "`DeviceMemoryBarrierWithGroupSync()`",
@@ -95,16 +111,33 @@ pub(crate) fn locate<'l>(
         (layout, offset) = match (&layout.shape, depth) {
             (_, Depth::Part(ty)) if layout.ty == ty => return (layout, offset),
             (Shape::Sequence { count: None, .. }, Depth::RuntimeArray) => return (layout, offset),
-            (Shape::Sequence { kind, element, count, stride }, _) => {
+            (
+                Shape::Sequence {
+                    kind,
+                    element,
+                    count,
+                    stride,
+                },
+                _,
+            ) => {
                 // The columns of a row-major matrix are interleaved.
-                let interleaved = element.part(1).map(|(row, _)| u64::from(row)).filter(|&row| row > (*stride).into());
-                let within = interleaved.filter(|_| *kind == Sequence::Matrix).map_or(offset, |row| offset % row);
-                let index = (within / u64::from(*stride).max(1)).min(count.map_or(u64::MAX, |it| u64::from(it) - 1));
+                let interleaved = element
+                    .part(1)
+                    .map(|(row, _)| u64::from(row))
+                    .filter(|&row| row > (*stride).into());
+                let within = interleaved
+                    .filter(|_| *kind == Sequence::Matrix)
+                    .map_or(offset, |row| offset % row);
+                let index = (within / u64::from(*stride).max(1))
+                    .min(count.map_or(u64::MAX, |it| u64::from(it) - 1));
                 visit(Turn::Element(*kind, index));
                 (element, offset - index * u64::from(*stride))
             }
             (Shape::Struct { members, .. }, _) => {
-                let before = members.iter().enumerate().filter(|(_, member)| u64::from(member.offset) <= offset);
+                let before = members
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, member)| u64::from(member.offset) <= offset);
                 let Some((index, member)) = before.max_by_key(|(_, member)| member.offset) else {
                     return (layout, offset);
                 };
@@ -119,13 +152,18 @@ pub(crate) fn locate<'l>(
 /// Extends `path`, which names a variable, to what holds the byte at `offset`.
 fn descend(mut path: String, layout: &Layout, offset: u64, depth: Depth) -> String {
     locate(layout, offset, depth, &mut |turn| match turn {
-        Turn::Element(Sequence::Vector, index @ 0..4) => path.extend(['.', b"xyzw"[index as usize].into()]),
+        Turn::Element(Sequence::Vector, index @ 0..4) => {
+            path.extend(['.', b"xyzw"[index as usize].into()])
+        }
         Turn::Element(_, index) => _ = write!(path, "[{index}]"),
         // Compilers wrap a buffer's type in a struct of their own.
         Turn::Member([Member { name: None, .. }], _) => {}
         Turn::Member(members, index) => {
             path += if path.is_empty() { "" } else { "." };
-            path += &members[index].name.clone().unwrap_or_else(|| index.to_string());
+            path += &members[index]
+                .name
+                .clone()
+                .unwrap_or_else(|| index.to_string());
         }
     });
     path
@@ -146,15 +184,20 @@ impl<'a> Names<'a> {
 
     /// Its `GlobalInvocationId`.
     pub fn global_id(self, who: Invocation) -> [u64; 3] {
-        let (workgroup, local) = (self.launch.workgroup_id(who.workgroup), self.program.local_id(who.local));
+        let workgroup = self.launch.workgroup_id(who.workgroup);
+        let local = self.program.local_id(who.local);
         let size = self.program.workgroup_size();
-        [0, 1, 2].map(|axis| u64::from(workgroup[axis]) * u64::from(size[axis]) + u64::from(local[axis]))
+        [0, 1, 2]
+            .map(|axis| u64::from(workgroup[axis]) * u64::from(size[axis]) + u64::from(local[axis]))
     }
 
     /// `invocation (1, 0, 0)`, `vertex 3` or `pixel (1, 0)`.
     pub fn invocation(self, who: Invocation) -> String {
         let drawn = self.launch.who(who.workgroup, who.local);
-        drawn.map_or_else(|| format!("invocation {}", triple(self.global_id(who))), |it| it.to_string())
+        drawn.map_or_else(
+            || format!("invocation {}", triple(self.global_id(who))),
+            |it| it.to_string(),
+        )
     }
 
     /// `workgroup (1, 0, 0)`.
@@ -171,25 +214,41 @@ impl<'a> Names<'a> {
             None if who.workgroup > 0 => {}
             _ => return diagnostic,
         }
-        let (local, workgroup) = (triple(self.program.local_id(who.local)), self.workgroup(who.workgroup));
-        diagnostic.note(format!("{} has the local id {local} in {workgroup}", self.invocation(who)))
+        let local = triple(self.program.local_id(who.local));
+        let workgroup = self.workgroup(who.workgroup);
+        diagnostic.note(format!(
+            "{} has the local id {local} in {workgroup}",
+            self.invocation(who)
+        ))
     }
 
     /// Adds a place, and each call that led to it. `subject` is what the calls' labels say is inside them.
-    pub fn at(self, mut diagnostic: Diagnostic, site: SiteId, label: String, subject: &str) -> Diagnostic {
+    pub fn at(
+        self,
+        mut diagnostic: Diagnostic,
+        site: SiteId,
+        label: String,
+        subject: &str,
+    ) -> Diagnostic {
         let mut label = Some(label);
         let mut callee = String::new();
         for site in std::iter::successors(Some(site), |&site| self.program.site(site).caller) {
             let inst = self.inst(site);
-            let label = label.take().unwrap_or_else(|| format!("{subject} is inside this call{callee}"));
+            let label = label
+                .take()
+                .unwrap_or_else(|| format!("{subject} is inside this call{callee}"));
             diagnostic = diagnostic.at(self.module.inst(inst).location().label(label));
             // The compiler may have inlined calls of its own.
             let frames = self.module.frames(inst);
             for pair in frames.windows(2) {
-                let place =
-                    pair[1].line.and_then(|at| Some(format!(" at {}:{}", self.module.string(at.file)?, at.line)));
-                let (function, place) = (of_function(pair[0].function.as_deref()), place.unwrap_or_default());
-                diagnostic = diagnostic.note(format!("{subject} is inside the inlined call{function}{place}"));
+                let place = pair[1].line.and_then(|at| {
+                    Some(format!(" at {}:{}", self.module.string(at.file)?, at.line))
+                });
+                let function = of_function(pair[0].function.as_deref());
+                let place = place.unwrap_or_default();
+                diagnostic = diagnostic.note(format!(
+                    "{subject} is inside the inlined call{function}{place}"
+                ));
             }
             callee = of_function(frames.last().and_then(|frame| frame.function.as_deref()));
         }
@@ -198,9 +257,18 @@ impl<'a> Names<'a> {
 
     /// An instruction's opcode and ids, without its memory operands.
     pub fn instruction(self, id: InstId) -> String {
-        let (inst, kinds) = (self.module.inst(id), self.module.kinds(id));
-        let mut text = inst.result().map_or_else(String::new, |result| format!("{result} = ")) + inst.op().name();
-        let before_mask = inst.words().iter().zip(kinds).skip(1).take_while(|it| *it.1 != OperandKind::MemoryAccess);
+        let inst = self.module.inst(id);
+        let kinds = self.module.kinds(id);
+        let mut text = inst
+            .result()
+            .map_or_else(String::new, |result| format!("{result} = "))
+            + inst.op().name();
+        let before_mask = inst
+            .words()
+            .iter()
+            .zip(kinds)
+            .skip(1)
+            .take_while(|it| *it.1 != OperandKind::MemoryAccess);
         for (&word, kind) in before_mask {
             if kind.is_id_use() || *kind == OperandKind::IdResultType {
                 _ = write!(text, " %{word}");
@@ -213,11 +281,15 @@ impl<'a> Names<'a> {
     pub fn region(self, allocation: u32) -> Option<(u32, Option<u32>)> {
         let count = self.program.regions().len() as u32;
         if allocation < count {
-            return self.program.regions()[allocation as usize].variable.map(|_| (allocation, None));
+            return self.program.regions()[allocation as usize]
+                .variable
+                .map(|_| (allocation, None));
         }
         (0..count).find_map(|region| {
             let (elements, _) = self.launch.descriptors(region);
-            elements.contains(&allocation).then(|| (region, Some(allocation - elements.start)))
+            elements
+                .contains(&allocation)
+                .then(|| (region, Some(allocation - elements.start)))
         })
     }
 
@@ -231,9 +303,13 @@ impl<'a> Names<'a> {
 
     /// A variable's name, which is empty for a block whose members stand alone; or else its id.
     fn root(self, region: u32) -> String {
-        let (Some(variable), Some(layout)) = (self.variable(region), self.layout(region)) else { return String::new() };
-        let has_names =
-            matches!(&layout.shape, Shape::Struct { members, .. } if members.iter().all(|it| it.name.is_some()));
+        let Some(variable) = self.variable(region) else {
+            return String::new();
+        };
+        let Some(layout) = self.layout(region) else {
+            return String::new();
+        };
+        let has_names = matches!(&layout.shape, Shape::Struct { members, .. } if members.iter().all(|it| it.name.is_some()));
         match if self.program.kernel().is_some() {
             self.module.source_name(variable)
         } else {
@@ -256,15 +332,24 @@ impl<'a> Names<'a> {
     /// The part of an allocation at an offset: `` `tile[3].x` ``.
     pub fn part(self, space: Space, allocation: u32, offset: u64, depth: Depth) -> String {
         if space == Space::Device {
-            return format!("the address {:#x}", (u64::from(allocation) << 32).wrapping_add(offset));
+            return format!(
+                "the address {:#x}",
+                (u64::from(allocation) << 32).wrapping_add(offset)
+            );
         }
-        let Some(((region, element), layout)) = self.region(allocation).and_then(|it| Some((it, self.layout(it.0)?)))
+        let Some(((region, element), layout)) = self
+            .region(allocation)
+            .and_then(|it| Some((it, self.layout(it.0)?)))
         else {
             return "memory behind a pointer".into();
         };
-        let root = self.root(region) + &element.map_or_else(String::new, |element| format!("[{element}]"));
+        let root =
+            self.root(region) + &element.map_or_else(String::new, |element| format!("[{element}]"));
         if let Some(image) = self.image(space, allocation) {
-            return format!("{} of `{root}`", Self::texel(&image, offset).unwrap_or_else(|| "a texel".into()));
+            return format!(
+                "{} of `{root}`",
+                Self::texel(&image, offset).unwrap_or_else(|| "a texel".into())
+            );
         }
         match descend(root, layout, offset, depth) {
             path if path.is_empty() => self.whole(region),
@@ -274,20 +359,41 @@ impl<'a> Names<'a> {
 
     /// What an allocation is: ``the buffer `In` at 0:1``.
     pub fn memory(self, space: Space, allocation: u32) -> String {
-        let Some((region, element)) = self.region(allocation).filter(|_| space != Space::Device) else {
-            return format!("the buffer at the address {:#x}", u64::from(allocation) << 32);
+        let Some((region, element)) = self.region(allocation).filter(|_| space != Space::Device)
+        else {
+            return format!(
+                "the buffer at the address {:#x}",
+                u64::from(allocation) << 32
+            );
         };
         let element = element.map_or_else(String::new, |element| format!("[{element}]"));
         let arguments = self.program.kernel().map(|kernel| &kernel.arguments);
-        if let Some(argument) = arguments.into_iter().flatten().find(|it| Some(it.id) == self.variable(region)) {
+        if let Some(argument) = arguments
+            .into_iter()
+            .flatten()
+            .find(|it| Some(it.id) == self.variable(region))
+        {
             return argument.to_string();
         }
         match self.program.regions()[region as usize].backing {
-            Backing::Resource(_) if arguments.is_some() => format!("the global variable {}", self.whole(region)),
+            Backing::Resource(_) if arguments.is_some() => {
+                format!("the global variable {}", self.whole(region))
+            }
             Backing::Resource(index) => match &self.program.resources()[index] {
-                resource @ spirula_ir::reflect::Resource { binding: Some(binding), .. } => {
-                    let kind = if resource.image.is_some() { "image" } else { "buffer" };
-                    format!("the {kind} {} at {}:{binding}{element}", self.whole(region), resource.set)
+                resource @ spirula_ir::reflect::Resource {
+                    binding: Some(binding),
+                    ..
+                } => {
+                    let kind = if resource.image.is_some() {
+                        "image"
+                    } else {
+                        "buffer"
+                    };
+                    format!(
+                        "the {kind} {} at {}:{binding}{element}",
+                        self.whole(region),
+                        resource.set
+                    )
                 }
                 _ => "the push constants".into(),
             },
@@ -302,19 +408,31 @@ impl<'a> Names<'a> {
     }
 
     pub fn language(self) -> Option<SourceLanguage> {
-        self.module.views::<view::Source>(Section::Sources).next().map(|source| source.source_language)
+        self.module
+            .views::<view::Source>(Section::Sources)
+            .next()
+            .map(|source| source.source_language)
     }
 
     /// The control barrier that orders accesses like this one, in the module's source language.
     pub fn barrier(self, access: Access) -> &'static str {
-        let row = BARRIERS.iter().find(|row| Some(row.0) == self.language()).map_or(SPIRV_BARRIERS, |row| row.1);
-        let row = if self.program.kernel().is_some() { OPENCL_BARRIERS } else { row };
+        let row = BARRIERS
+            .iter()
+            .find(|row| Some(row.0) == self.language())
+            .map_or(SPIRV_BARRIERS, |row| row.1);
+        let row = if self.program.kernel().is_some() {
+            OPENCL_BARRIERS
+        } else {
+            row
+        };
         match (access.space, self.program.has_vulkan_memory_model()) {
             (Space::Workgroup, _) => row[0],
             (_, true) if row == GLSL_BARRIERS && access.is_texel => {
                 "a `controlBarrier` with `gl_StorageSemanticsImage`"
             }
-            (_, true) if row == GLSL_BARRIERS => "a `controlBarrier` with `gl_StorageSemanticsBuffer`",
+            (_, true) if row == GLSL_BARRIERS => {
+                "a `controlBarrier` with `gl_StorageSemanticsBuffer`"
+            }
             _ => row[1 + usize::from(access.is_texel)],
         }
     }

@@ -41,13 +41,22 @@ pub struct Profiler<'a> {
 impl<'a> Profiler<'a> {
     /// A profiler that has seen nothing of `program` yet.
     pub fn new(program: &'a Program) -> Self {
-        Self { program, counts: vec![Counts::default(); program.code().len()] }
+        Self {
+            program,
+            counts: vec![Counts::default(); program.code().len()],
+        }
     }
 
     /// The counts of each instruction that has run, over all the calls that it was inlined at.
     pub fn finish(self) -> BTreeMap<InstId, Counts> {
         let mut all = BTreeMap::<InstId, Counts>::new();
-        for (stmt, counts) in self.program.code().iter().zip(self.counts).filter(|(_, it)| *it != Counts::default()) {
+        for (stmt, counts) in self
+            .program
+            .code()
+            .iter()
+            .zip(self.counts)
+            .filter(|(_, it)| *it != Counts::default())
+        {
             *all.entry(self.program.site(stmt.site).inst).or_default() += counts;
         }
         all
@@ -56,13 +65,22 @@ impl<'a> Profiler<'a> {
 
 impl Observer for Profiler<'_> {
     fn instruction(&mut self, step: &Step<'_>) -> Flow {
-        let (counts, size, mut last) = (&mut self.counts[step.position()], self.program.subgroup_size(), None);
+        let counts = &mut self.counts[step.position()];
+        let size = self.program.subgroup_size();
+        let mut last = None;
         counts.executions += u64::from(step.count());
         for chunk in step.chunks() {
             let width = size.min(32);
-            for lane in (0..32).step_by(width as usize).filter(|lane| chunk.mask >> lane << (32 - width) != 0) {
+            for lane in (0..32)
+                .step_by(width as usize)
+                .filter(|lane| chunk.mask >> lane << (32 - width) != 0)
+            {
                 let subgroup = (chunk.first + lane) / size;
-                counts.lanes += if last.replace(subgroup) == Some(subgroup) { 0 } else { size.into() };
+                counts.lanes += if last.replace(subgroup) == Some(subgroup) {
+                    0
+                } else {
+                    size.into()
+                };
             }
         }
         Flow::Continue(())
@@ -75,10 +93,18 @@ impl Observer for Profiler<'_> {
             Space::Workgroup => &mut counts.workgroup_bytes,
             _ => &mut counts.buffer_bytes,
         };
-        let (kind, bytes) =
-            (step.stmt().kind, u64::from(step.count() * self.program.access_width(step.stmt()).bytes()));
-        *read += if matches!(kind, Kind::Store(_) | Kind::Atomic(_, AtomicOp::Store, _)) { 0 } else { bytes };
-        *written += if matches!(kind, Kind::Load(_) | Kind::Atomic(_, AtomicOp::Load, _)) { 0 } else { bytes };
+        let kind = step.stmt().kind;
+        let bytes = u64::from(step.count() * self.program.access_width(step.stmt()).bytes());
+        *read += if matches!(kind, Kind::Store(_) | Kind::Atomic(_, AtomicOp::Store, _)) {
+            0
+        } else {
+            bytes
+        };
+        *written += if matches!(kind, Kind::Load(_) | Kind::Atomic(_, AtomicOp::Load, _)) {
+            0
+        } else {
+            bytes
+        };
         Flow::Continue(())
     }
 }

@@ -31,17 +31,25 @@ impl Robustness {
 
     /// The one with this name, or with that of its second version.
     pub fn from_feature(name: &str) -> Option<Self> {
-        FEATURES.iter().find(|row| row.1 == name.strip_suffix('2').unwrap_or(name)).map(|row| row.0)
+        FEATURES
+            .iter()
+            .find(|row| row.1 == name.strip_suffix('2').unwrap_or(name))
+            .map(|row| row.0)
     }
 }
 
 /// Why an access is defined, if there are features that it `needs`, and they are all `enabled`.
 pub(crate) fn excuse(needs: &[Robustness], enabled: &[Robustness]) -> Option<&'static str> {
     let why = match needs.first()? {
-        Robustness::NullDescriptors => "null descriptors are enabled, so this is defined if the descriptor is one",
+        Robustness::NullDescriptors => {
+            "null descriptors are enabled, so this is defined if the descriptor is one"
+        }
         _ => "robust access is enabled, so this is defined",
     };
-    needs.iter().all(|feature| enabled.contains(feature)).then_some(why)
+    needs
+        .iter()
+        .all(|feature| enabled.contains(feature))
+        .then_some(why)
 }
 
 /// A finding, as a warning if it has an excuse.

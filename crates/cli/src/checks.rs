@@ -37,7 +37,10 @@ impl CheckArgs {
     pub fn apply(&self, options: &mut Options) -> Result<()> {
         can_allow(&self.allow)?;
         if self.max_steps.is_some() && options.engine != Engine::Check {
-            return Err(Diagnostic::usage("usage", "only `--engine check` counts steps for `--max-steps`"));
+            return Err(Diagnostic::usage(
+                "usage",
+                "only `--engine check` counts steps for `--max-steps`",
+            ));
         }
         let checks = &mut options.checks;
         (checks.sweep_sizes, checks.sweep_schedules) = (self.sweep, self.sweep);
@@ -52,8 +55,15 @@ impl CheckArgs {
 /// Refuses the findings that a dispatch cannot go on after.
 pub fn can_allow(kinds: &[FindingKind]) -> Result<()> {
     if let Some(kind) = kinds.iter().find(|kind| kind.stops()) {
-        let error = Diagnostic::usage("usage", format!("`{kind}` cannot be allowed, since a dispatch stops at it"));
-        return Err(if *kind == FindingKind::StepLimit { error.help("raise `--max-steps`") } else { error });
+        let error = Diagnostic::usage(
+            "usage",
+            format!("`{kind}` cannot be allowed, since a dispatch stops at it"),
+        );
+        return Err(if *kind == FindingKind::StepLimit {
+            error.help("raise `--max-steps`")
+        } else {
+            error
+        });
     }
     Ok(())
 }

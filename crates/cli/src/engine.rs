@@ -68,14 +68,24 @@ impl EngineArgs {
 }
 
 pub fn subgroup_size(text: &str) -> Result<u32, &'static str> {
-    let size = text.parse().ok().filter(|size: &u32| size.is_power_of_two() && (4..=128).contains(size));
+    let size = text
+        .parse()
+        .ok()
+        .filter(|size: &u32| size.is_power_of_two() && (4..=128).contains(size));
     size.ok_or("expected 4, 8, 16, 32, 64 or 128")
 }
 
 fn vector_level(text: &str) -> Result<VectorLevel, &'static str> {
-    let bits = text.parse().ok().filter(|bits: &u32| [128, 256, 512].contains(bits));
-    bits.and_then(|bits| VectorLevel::available().filter(|level| level.bits() <= bits).max())
-        .ok_or("expected 128, 256 or 512")
+    let bits = text
+        .parse()
+        .ok()
+        .filter(|bits: &u32| [128, 256, 512].contains(bits));
+    bits.and_then(|bits| {
+        VectorLevel::available()
+            .filter(|level| level.bits() <= bits)
+            .max()
+    })
+    .ok_or("expected 128, 256 or 512")
 }
 
 /// What `--version --verbose` adds: what the engines have to work with on this machine.

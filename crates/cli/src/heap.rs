@@ -96,7 +96,11 @@ unsafe impl GlobalAlloc for Heap {
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
         match offset_of(block) {
-            Some(offset) if resize_last(offset, layout.size(), new_size) || new_size <= layout.size() => block,
+            Some(offset)
+                if resize_last(offset, layout.size(), new_size) || new_size <= layout.size() =>
+            {
+                block
+            }
             // SAFETY: the caller promises that the new size makes a layout. The new block is the larger, and is apart.
             Some(_) => unsafe {
                 let moved = self.alloc(Layout::from_size_align_unchecked(new_size, layout.align()));
@@ -119,9 +123,11 @@ mod tests {
         struct Wide(#[expect(dead_code, reason = "it gives the type a size")] u8);
 
         super::start();
-        let (mut rng, mut blocks) = (fastrand::Rng::with_seed(1), vec![Vec::<u8>::new(); 8]);
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut blocks = vec![Vec::<u8>::new(); 8];
         for _ in 0..5000 {
-            let (index, len) = (rng.usize(..blocks.len()), rng.usize(..3000));
+            let index = rng.usize(..blocks.len());
+            let len = rng.usize(..3000);
             match rng.u8(..4) {
                 0 => {
                     blocks[index] = vec![0; len];

@@ -27,9 +27,11 @@ pub fn decode(text: &[u8]) -> Option<Result<Vec<u8>>> {
                 .filter(|digits| digits.len() <= 2 * width)
                 .and_then(number)
                 .map(|value| bytes.extend(&value.to_be_bytes()[4 - width..])),
-            None => token
-                .chunks(2)
-                .try_for_each(|pair| number(pair).filter(|_| pair.len() == 2).map(|byte| bytes.push(byte as u8))),
+            None => token.chunks(2).try_for_each(|pair| {
+                number(pair)
+                    .filter(|_| pair.len() == 2)
+                    .map(|byte| bytes.push(byte as u8))
+            }),
         };
         if (read.is_none() || bytes.len() >= 4) && !Binary::has_magic(&bytes) {
             return None;
@@ -40,9 +42,13 @@ pub fn decode(text: &[u8]) -> Option<Result<Vec<u8>>> {
                 Some(_) => "a byte such as `0x07`",
                 None => "pairs of hexadecimal digits",
             };
-            let error =
-                Diagnostic::error("malformed-hex", format!("expected {wanted}, as at the start of this hex dump"));
-            return Some(Err(error.at(Location::span(text, start..start + token.len()))));
+            let error = Diagnostic::error(
+                "malformed-hex",
+                format!("expected {wanted}, as at the start of this hex dump"),
+            );
+            return Some(Err(
+                error.at(Location::span(text, start..start + token.len()))
+            ));
         }
     }
     Binary::has_magic(&bytes).then_some(Ok(bytes))
@@ -56,5 +62,11 @@ fn without_prefix(token: &[u8]) -> Option<&[u8]> {
 }
 
 fn number(digits: &[u8]) -> Option<u32> {
-    u32::from_str_radix(str::from_utf8(digits).ok().filter(|digits| !digits.starts_with('+'))?, 16).ok()
+    u32::from_str_radix(
+        str::from_utf8(digits)
+            .ok()
+            .filter(|digits| !digits.starts_with('+'))?,
+        16,
+    )
+    .ok()
 }

@@ -23,34 +23,52 @@ impl Input {
     /// Reads `path`, which is standard input if it is `-`.
     pub fn read(path: &Path) -> Result<Self> {
         let is_stdin = path == Path::new("-");
-        let name = if is_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
+        let name = if is_stdin {
+            "<stdin>".to_owned()
+        } else {
+            path.display().to_string()
+        };
         let read = match is_stdin {
             true => read_limited(io::stdin().lock(), 0),
             false => File::open(path).and_then(|file| read_limited(&file, file.metadata()?.len())),
         };
         match read {
             Ok(Some(bytes)) => Ok(Self { name, bytes }),
-            Ok(None) => Err(Diagnostic::error("limit", format!("`{name}` is over the limit of {MAX_BYTES} bytes"))),
-            Err(error) => Err(Diagnostic::usage("io", format!("cannot read `{name}`: {error}"))),
+            Ok(None) => Err(Diagnostic::error(
+                "limit",
+                format!("`{name}` is over the limit of {MAX_BYTES} bytes"),
+            )),
+            Err(error) => Err(Diagnostic::usage(
+                "io",
+                format!("cannot read `{name}`: {error}"),
+            )),
         }
     }
 
     /// The input as text. After a byte-order mark it is decoded to UTF-8; with none, its bytes stand as they are.
     pub fn text(&self) -> Result<Cow<'_, [u8]>> {
         if Binary::has_magic(&self.bytes) {
-            return Err(Diagnostic::error("not-text", format!("`{}` is a SPIR-V binary, not text", self.name)));
+            return Err(Diagnostic::error(
+                "not-text",
+                format!("`{}` is a SPIR-V binary, not text", self.name),
+            ));
         }
-        Ok(match Encoding::for_bom(&self.bytes).map(|(encoding, _)| encoding.decode(&self.bytes).0) {
-            None => Cow::Borrowed(&self.bytes),
-            Some(Cow::Borrowed(text)) => Cow::Borrowed(text.as_bytes()),
-            Some(Cow::Owned(text)) => Cow::Owned(text.into_bytes()),
-        })
+        Ok(
+            match Encoding::for_bom(&self.bytes).map(|(encoding, _)| encoding.decode(&self.bytes).0)
+            {
+                None => Cow::Borrowed(&self.bytes),
+                Some(Cow::Borrowed(text)) => Cow::Borrowed(text.as_bytes()),
+                Some(Cow::Owned(text)) => Cow::Owned(text.into_bytes()),
+            },
+        )
     }
 
     /// The input as a module's bytes: those of a hex dump that starts with the magic number, or else its own.
     pub fn binary(&self) -> Result<Cow<'_, [u8]>> {
         match self.text().ok().and_then(|text| hex::decode(&text)) {
-            Some(dump) => dump.map(Cow::Owned).map_err(|error| in_file(error, &self.name)),
+            Some(dump) => dump
+                .map(Cow::Owned)
+                .map_err(|error| in_file(error, &self.name)),
             None => Ok(Cow::Borrowed(&self.bytes)),
         }
     }

@@ -20,24 +20,43 @@ pub struct Loaded<'i> {
 impl<'i> Loaded<'i> {
     /// Decodes `input`. Assembly gets the SPIR-V version of `env`.
     pub fn new(input: &'i Input, env: Option<TargetEnv>) -> Result<Self> {
-        let (name, bytes) = (&*input.name, input.binary()?);
+        let name = &*input.name;
+        let bytes = input.binary()?;
         let named = |error: Diagnostic| in_file(error, name);
         let may_be_text = matches!(bytes, Cow::Borrowed(_)) && !name.ends_with(".spv");
-        let Some(text) = input.text().ok().filter(|text| may_be_text && !text.is_empty() && !text.contains(&0)) else {
+        let Some(text) = input
+            .text()
+            .ok()
+            .filter(|text| may_be_text && !text.is_empty() && !text.contains(&0))
+        else {
             let binary = match bytes {
                 Cow::Borrowed(bytes) => Binary::from_bytes(bytes),
-                Cow::Owned(bytes) => Binary::from_bytes(&bytes).map(Binary::into_words).and_then(Binary::from_words),
+                Cow::Owned(bytes) => Binary::from_bytes(&bytes)
+                    .map(Binary::into_words)
+                    .and_then(Binary::from_words),
             };
-            return Ok(Self { name, binary: binary.map_err(named)?, assembly: None });
+            return Ok(Self {
+                name,
+                binary: binary.map_err(named)?,
+                assembly: None,
+            });
         };
         let mut options = AssembleOptions::default();
         options.target_env = env;
         let (words, map) = assemble_mapped(&text, &options).map_err(named)?;
-        Ok(Self { name, binary: Binary::from_words(words).map_err(named)?, assembly: Some((text, map)) })
+        Ok(Self {
+            name,
+            binary: Binary::from_words(words).map_err(named)?,
+            assembly: Some((text, map)),
+        })
     }
 
     pub fn locator(&self) -> Locator<'_> {
-        Locator::with_assembly(self.name, &self.binary, self.assembly.as_ref().map(|(text, map)| (&**text, map)))
+        Locator::with_assembly(
+            self.name,
+            &self.binary,
+            self.assembly.as_ref().map(|(text, map)| (&**text, map)),
+        )
     }
 }
 

@@ -29,13 +29,26 @@ use report::{MessageFormat, Reporter};
 
 /// Runs, checks and transforms SPIR-V shaders.
 #[derive(Parser)]
-#[command(name = "spirula", bin_name = "spirula", version, propagate_version = true, args_override_self = true)]
+#[command(
+    name = "spirula",
+    bin_name = "spirula",
+    version,
+    propagate_version = true,
+    args_override_self = true
+)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
 
     /// How to write diagnostics to standard error
-    #[arg(long, global = true, value_enum, default_value_t, value_name = "FORMAT", display_order = 900)]
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        default_value_t,
+        value_name = "FORMAT",
+        display_order = 900
+    )]
     message_format: MessageFormat,
 }
 
@@ -44,7 +57,12 @@ fn main() -> ExitCode {
     heap::start();
     let arguments = tool::expand(std::env::args_os().collect());
     if asks_for_verbose_version(&arguments) {
-        _ = write!(std::io::stdout(), "spirula {}\n{}", env!("CARGO_PKG_VERSION"), engine::describe());
+        _ = write!(
+            std::io::stdout(),
+            "spirula {}\n{}",
+            env!("CARGO_PKG_VERSION"),
+            engine::describe()
+        );
         return ExitCode::SUCCESS;
     }
     let (mut reporter, command) = match commands::plain::parse(&arguments) {
@@ -65,21 +83,35 @@ fn parse(arguments: &[OsString]) -> (Reporter, Result<commands::Command, Diagnos
         Err(error) => (Reporter::new(MessageFormat::Human), Err(error)),
         Ok(Err(error)) if error.use_stderr() && asks_for_json(arguments) => {
             let text = error.to_string();
-            let summary = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            let summary = text
+                .trim_start_matches("error: ")
+                .split("\n\n")
+                .next()
+                .unwrap_or_default();
             let summary = Vec::from_iter(summary.lines().map(str::trim)).join(" ");
-            (Reporter::new(MessageFormat::Json), Err(Diagnostic::usage("usage", summary)))
+            (
+                Reporter::new(MessageFormat::Json),
+                Err(Diagnostic::usage("usage", summary)),
+            )
         }
         Ok(Err(error)) => error.exit(),
     }
 }
 
 fn asks_for_verbose_version(arguments: &[OsString]) -> bool {
-    let has = |names: [&str; 2]| arguments.iter().skip(1).any(|word| names.iter().any(|name| word == name));
+    let has = |names: [&str; 2]| {
+        arguments
+            .iter()
+            .skip(1)
+            .any(|word| names.iter().any(|name| word == name))
+    };
     arguments.len() == 3 && has(["--version", "-V"]) && has(["--verbose", "-v"])
 }
 
 /// Whether a command line that could not be parsed has `--message-format json`.
 fn asks_for_json(arguments: &[OsString]) -> bool {
     arguments.iter().any(|word| word == "--message-format=json")
-        || arguments.windows(2).any(|pair| pair == ["--message-format", "json"])
+        || arguments
+            .windows(2)
+            .any(|pair| pair == ["--message-format", "json"])
 }

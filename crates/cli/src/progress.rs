@@ -23,16 +23,30 @@ pub struct Progress {
 impl Progress {
     pub fn new(total: u64, unit: &'static str) -> Self {
         let due = io::stderr().is_terminal().then(|| Instant::now() + DELAY);
-        Self { total, unit, done: AtomicU64::new(0), due, bar: OnceLock::new() }
+        Self {
+            total,
+            unit,
+            done: AtomicU64::new(0),
+            due,
+            bar: OnceLock::new(),
+        }
     }
 
     pub fn advance(&self, count: u64) {
         let Some(due) = self.due else { return };
         let done = self.done.fetch_add(count, Ordering::Relaxed) + count;
         if Instant::now() >= due {
-            let style = || ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} {msg}, {eta} left");
-            let bar = || ProgressBar::new(self.total).with_style(style().expect("it is valid")).with_message(self.unit);
-            self.bar.get_or_init(|| bar().with_elapsed(DELAY)).set_position(done);
+            let style = || {
+                ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} {msg}, {eta} left")
+            };
+            let bar = || {
+                ProgressBar::new(self.total)
+                    .with_style(style().expect("it is valid"))
+                    .with_message(self.unit)
+            };
+            self.bar
+                .get_or_init(|| bar().with_elapsed(DELAY))
+                .set_position(done);
         }
     }
 

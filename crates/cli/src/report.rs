@@ -22,7 +22,10 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(format: MessageFormat) -> Self {
-        Self { format, failure: None }
+        Self {
+            format,
+            failure: None,
+        }
     }
 
     /// Writes `diagnostic`. An error also makes the program fail.

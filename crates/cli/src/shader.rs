@@ -41,7 +41,10 @@ pub struct ShaderArgs {
 impl ShaderArgs {
     /// Whether any flag says what to make of the shader's own code.
     pub fn is_configured(&self) -> bool {
-        self.entry.is_some() || !self.spec.is_empty() || !self.defines.is_empty() || !self.includes.is_empty()
+        self.entry.is_some()
+            || !self.spec.is_empty()
+            || !self.defines.is_empty()
+            || !self.includes.is_empty()
     }
 
     /// Reads the shader, and compiles it if it is text.
@@ -60,8 +63,11 @@ impl ShaderArgs {
 /// The module of `shader`, if it is valid. All errors but the last go to `reporter`.
 pub fn validated(shader: &Shader, reporter: &mut Reporter) -> Result<Module> {
     shader.validate().map_err(|mut errors| {
-        let (mut locator, last) = (locator(shader), errors.pop().expect("an invalid module has an error"));
-        errors.into_iter().for_each(|error| reporter.emit(&locator.complete(error)));
+        let mut locator = locator(shader);
+        let last = errors.pop().expect("an invalid module has an error");
+        errors
+            .into_iter()
+            .for_each(|error| reporter.emit(&locator.complete(error)));
         locator.complete(last)
     })
 }
@@ -74,7 +80,10 @@ pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
 
 /// What completes the diagnostics about `shader`.
 pub fn locator(shader: &Shader) -> Locator<'_> {
-    let assembly = shader.assembly.as_ref().map(|(text, map)| (text.as_bytes(), map));
+    let assembly = shader
+        .assembly
+        .as_ref()
+        .map(|(text, map)| (text.as_bytes(), map));
     Locator::with_assembly(&shader.name, &shader.binary, assembly)
 }
 

@@ -7,9 +7,14 @@ const TOOLS: &[&str] = &["as", "dis", "val", "opt", "link", "cfg"];
 
 /// Turns `spirv-as ARGS` into `spirula as ARGS`, and leaves any other command line alone.
 pub fn expand(mut arguments: Vec<OsString>) -> Vec<OsString> {
-    let called = arguments.first().and_then(|program| Path::new(program).file_stem()?.to_str());
+    let called = arguments
+        .first()
+        .and_then(|program| Path::new(program).file_stem()?.to_str());
     let called = called.unwrap_or_default().to_ascii_lowercase();
-    if let Some(tool) = called.strip_prefix("spirv-").filter(|tool| TOOLS.contains(tool)) {
+    if let Some(tool) = called
+        .strip_prefix("spirv-")
+        .filter(|tool| TOOLS.contains(tool))
+    {
         arguments.splice(..1, ["spirula".into(), tool.into()]);
     }
     arguments

@@ -19,12 +19,19 @@ fn setup() -> (TempDir, Vec<u8>) {
 }
 
 fn run(folder: &Path, arguments: &str) -> Output {
-    Command::new(PROGRAM).args(arguments.split(' ')).current_dir(folder).output().unwrap()
+    Command::new(PROGRAM)
+        .args(arguments.split(' '))
+        .current_dir(folder)
+        .output()
+        .unwrap()
 }
 
 fn succeed(folder: &Path, arguments: &str) -> Vec<u8> {
     let output = run(folder, arguments);
-    assert!(output.status.success() && output.stderr.is_empty(), "{arguments}: {output:?}");
+    assert!(
+        output.status.success() && output.stderr.is_empty(),
+        "{arguments}: {output:?}"
+    );
     output.stdout
 }
 
@@ -33,9 +40,12 @@ fn text_is_read_as_editors_save_it() {
     let (folder, module) = setup();
     let marked = format!("\u{feff}{TEXT}");
     let utf16 = |order: fn(u16) -> [u8; 2]| Vec::from_iter(marked.encode_utf16().flat_map(order));
-    for bytes in
-        [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), marked.clone().into(), TEXT.replace('\r', "").into()]
-    {
+    for bytes in [
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+        marked.clone().into(),
+        TEXT.replace('\r', "").into(),
+    ] {
         fs::write(folder.path().join("b.spvasm"), bytes).unwrap();
         assert_eq!(succeed(folder.path(), "as b.spvasm -o -"), module);
     }
@@ -45,14 +55,32 @@ fn text_is_read_as_editors_save_it() {
 fn a_module_is_read_in_either_byte_order_and_from_any_hex_dump() {
     let (folder, module) = setup();
     let swapped = Vec::from_iter(module.chunks(4).flat_map(|word| word.iter().rev().copied()));
-    let pairs = |bytes: &[u8], before: &str| String::from_iter(bytes.iter().map(|byte| format!("{before}{byte:02X}")));
-    let words = module.as_chunks().0.iter().map(|&word| format!("{:#x},\r\n", u32::from_le_bytes(word)));
-    let dumps =
-        [pairs(&module, ""), pairs(&swapped, " "), pairs(&module, ", 0x"), pairs(&module, " x"), words.collect()];
-    for bytes in dumps.map(String::into_bytes).into_iter().chain([module, swapped]) {
+    let pairs = |bytes: &[u8], before: &str| {
+        String::from_iter(bytes.iter().map(|byte| format!("{before}{byte:02X}")))
+    };
+    let words = module
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&word| format!("{:#x},\r\n", u32::from_le_bytes(word)));
+    let dumps = [
+        pairs(&module, ""),
+        pairs(&swapped, " "),
+        pairs(&module, ", 0x"),
+        pairs(&module, " x"),
+        words.collect(),
+    ];
+    for bytes in dumps
+        .map(String::into_bytes)
+        .into_iter()
+        .chain([module, swapped])
+    {
         fs::write(folder.path().join("in"), bytes).unwrap();
         let text = succeed(folder.path(), "dis in --no-header --no-indent");
-        assert_eq!(String::from_utf8(text).unwrap(), "OpSourceExtension \"größe 大\"\n");
+        assert_eq!(
+            String::from_utf8(text).unwrap(),
+            "OpSourceExtension \"größe 大\"\n"
+        );
     }
 }
 
@@ -60,14 +88,21 @@ fn a_module_is_read_in_either_byte_order_and_from_any_hex_dump() {
 fn an_output_may_be_the_input_and_a_failure_leaves_it_alone() {
     let (folder, module) = setup();
     let path = folder.path().join("a.spvasm");
-    for arguments in ["as a.spvasm -o a.spvasm", "dis a.spvasm -o a.spvasm", "as a.spvasm -o a.spvasm"] {
+    for arguments in [
+        "as a.spvasm -o a.spvasm",
+        "dis a.spvasm -o a.spvasm",
+        "as a.spvasm -o a.spvasm",
+    ] {
         succeed(folder.path(), arguments);
     }
     assert_eq!(fs::read(&path).unwrap(), module);
 
     let cut = &module[..module.len() - 5];
     fs::write(&path, cut).unwrap();
-    assert_eq!(run(folder.path(), "dis a.spvasm -o a.spvasm").status.code(), Some(1));
+    assert_eq!(
+        run(folder.path(), "dis a.spvasm -o a.spvasm").status.code(),
+        Some(1)
+    );
     assert_eq!(fs::read(&path).unwrap(), cut);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
 }
@@ -75,9 +110,15 @@ fn an_output_may_be_the_input_and_a_failure_leaves_it_alone() {
 #[test]
 fn a_file_over_the_limit_is_refused() {
     let (folder, _) = setup();
-    fs::File::create(folder.path().join("big")).unwrap().set_len(spirula_binary::MAX_BYTES as u64 + 1).unwrap();
+    fs::File::create(folder.path().join("big"))
+        .unwrap()
+        .set_len(spirula_binary::MAX_BYTES as u64 + 1)
+        .unwrap();
     let output = run(folder.path(), "dis big");
-    assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("over the limit"));
+    assert!(
+        output.status.code() == Some(1)
+            && String::from_utf8_lossy(&output.stderr).contains("over the limit")
+    );
 }
 
 #[test]
@@ -86,8 +127,16 @@ fn a_closed_pipe_is_no_error() {
     succeed(folder.path(), "as a.spvasm");
     let (_, writer) = std::io::pipe().unwrap();
     let mut command = Command::new(PROGRAM);
-    let output = command.args(["dis", "out.spv"]).current_dir(&folder).stdout(Stdio::from(writer)).output().unwrap();
-    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    let output = command
+        .args(["dis", "out.spv"])
+        .current_dir(&folder)
+        .stdout(Stdio::from(writer))
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success() && output.stderr.is_empty(),
+        "{output:?}"
+    );
 }
 
 #[cfg(unix)]
@@ -101,14 +150,22 @@ mod unix {
         let (folder, module) = setup();
         let link = folder.path().join("spirv-as");
         symlink(PROGRAM, &link).unwrap();
-        assert!(Command::new(link).arg("a.spvasm").current_dir(&folder).status().unwrap().success());
+        assert!(
+            Command::new(link)
+                .arg("a.spvasm")
+                .current_dir(&folder)
+                .status()
+                .unwrap()
+                .success()
+        );
         assert_eq!(fs::read(folder.path().join("out.spv")).unwrap(), module);
     }
 
     #[test]
     fn links_are_followed_and_permissions_kept() {
         let (folder, module) = setup();
-        let (link, target) = (folder.path().join("sub/link"), folder.path().join("target"));
+        let link = folder.path().join("sub/link");
+        let target = folder.path().join("target");
         fs::create_dir(folder.path().join("sub")).unwrap();
         symlink("../target", &link).unwrap();
         succeed(folder.path(), "as a.spvasm -o sub/link");
@@ -116,7 +173,10 @@ mod unix {
         succeed(folder.path(), "as a.spvasm -o sub/link");
         assert!(link.is_symlink());
         assert_eq!(fs::read(&target).unwrap(), module);
-        assert_eq!(fs::metadata(&target).unwrap().permissions().mode() & 0o777, 0o640);
+        assert_eq!(
+            fs::metadata(&target).unwrap().permissions().mode() & 0o777,
+            0o640
+        );
     }
 
     #[test]
@@ -128,7 +188,10 @@ mod unix {
         fs::write(&log, "before").unwrap();
         let appender = fs::File::options().append(true).open(&log).unwrap();
         let mut command = Command::new(PROGRAM);
-        command.args(["as", "a.spvasm", "-o", "/dev/fd/1"]).current_dir(&folder).stdout(appender);
+        command
+            .args(["as", "a.spvasm", "-o", "/dev/fd/1"])
+            .current_dir(&folder)
+            .stdout(appender);
         assert!(command.status().unwrap().success());
         assert_eq!(fs::read(log).unwrap(), [b"before", &module[..]].concat());
     }
@@ -140,21 +203,45 @@ mod unix {
         for place in ["/proc/self/cwd/old", "/proc/self/fd/3 3<>old"] {
             fs::write(folder.path().join("old"), [1; 500]).unwrap();
             let script = format!("\"$0\" as a.spvasm -o {place}");
-            assert!(Command::new("sh").args(["-c", &script, PROGRAM]).current_dir(&folder).status().unwrap().success());
-            assert_eq!(fs::read(folder.path().join("old")).unwrap(), module, "{place}");
+            assert!(
+                Command::new("sh")
+                    .args(["-c", &script, PROGRAM])
+                    .current_dir(&folder)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+            assert_eq!(
+                fs::read(folder.path().join("old")).unwrap(),
+                module,
+                "{place}"
+            );
         }
     }
 }
 
 #[test]
 fn each_commands_help_starts_with_its_line_in_the_list() {
-    let help = |command: &str| String::from_utf8(succeed(Path::new("."), &format!("{command}-h"))).unwrap();
+    let help = |command: &str| {
+        String::from_utf8(succeed(Path::new("."), &format!("{command}-h"))).unwrap()
+    };
     let list = help("");
-    let lines = list.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands = Vec::from_iter(lines.filter_map(|line| line.trim().split_once(' ')).filter(|it| it.0 != "help"));
+    let lines = list
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
+    let commands = Vec::from_iter(
+        lines
+            .filter_map(|line| line.trim().split_once(' '))
+            .filter(|it| it.0 != "help"),
+    );
     assert!(commands.len() > 10, "{list}");
     for (name, summary) in commands {
-        assert_eq!(help(&format!("{name} ")).lines().next(), Some(summary.trim()));
+        assert_eq!(
+            help(&format!("{name} ")).lines().next(),
+            Some(summary.trim())
+        );
     }
 }
 
@@ -163,11 +250,17 @@ fn completions_and_manual_pages_know_each_commands_flags() {
     let folder = tempfile::tempdir().unwrap();
     let text = |arguments: &str| String::from_utf8(succeed(folder.path(), arguments)).unwrap();
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
-        assert!(text(&format!("completions {shell}")).contains("subgroup-size"), "{shell}");
+        assert!(
+            text(&format!("completions {shell}")).contains("subgroup-size"),
+            "{shell}"
+        );
     }
     assert!(text("manual").contains(r"spirula\-run(1)"));
     assert!(text("manual run").contains(r"\-\-subgroup\-size"));
     assert_eq!(text("manual --into man1"), "");
-    assert_eq!(fs::read_to_string(folder.path().join("man1/spirula-val.1")).unwrap(), text("manual val"));
+    assert_eq!(
+        fs::read_to_string(folder.path().join("man1/spirula-val.1")).unwrap(),
+        text("manual val")
+    );
     assert_eq!(run(folder.path(), "manual walk").status.code(), Some(2));
 }

@@ -5,9 +5,13 @@ use std::process::Command;
 
 /// The exit status, standard output and standard error, with `SPIRULA_LLVM` set to `library`.
 fn spirula(library: &Path, arguments: &[&str]) -> (Option<i32>, String, String) {
-    let output =
-        Command::new(env!("CARGO_BIN_EXE_spirula")).args(arguments).env("SPIRULA_LLVM", library).output().unwrap();
-    let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let output = Command::new(env!("CARGO_BIN_EXE_spirula"))
+        .args(arguments)
+        .env("SPIRULA_LLVM", library)
+        .output()
+        .unwrap();
+    let [out, errors] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     (output.status.code(), out, errors)
 }
 
@@ -15,7 +19,18 @@ fn run(library: &Path, engine: &str) -> (Option<i32>, String, String) {
     let shader = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/collatz.wgsl");
     spirula(
         library,
-        &["run", shader, "--buffer", "steps=u32[4]:0", "--print", "steps", "--repeat", "3", "--engine", engine],
+        &[
+            "run",
+            shader,
+            "--buffer",
+            "steps=u32[4]:0",
+            "--print",
+            "steps",
+            "--repeat",
+            "3",
+            "--engine",
+            engine,
+        ],
     )
 }
 
@@ -27,20 +42,37 @@ fn jit_says_how_to_get_one() {
     for library in [folder.path(), &folder.path().join("absent"), &junk] {
         let (status, out, errors) = run(library, "jit");
         assert_eq!((status, &*out), (Some(2), ""), "{errors}");
-        assert!(errors.contains("error[no-llvm]") && errors.contains("set SPIRULA_LLVM"), "{errors}");
+        assert!(
+            errors.contains("error[no-llvm]") && errors.contains("set SPIRULA_LLVM"),
+            "{errors}"
+        );
     }
 }
 
 #[test]
 fn fast_stays_on_the_vm_and_says_so_once() {
     let (status, out, errors) = run(tempfile::tempdir().unwrap().path(), "fast");
-    assert_eq!((status, &*out), (Some(0), "steps = [0, 1, 7, 2]\n"), "{errors}");
-    assert_eq!((errors.matches("warning[no-llvm]").count(), errors.contains("stays on the VM")), (1, true), "{errors}");
+    assert_eq!(
+        (status, &*out),
+        (Some(0), "steps = [0, 1, 7, 2]\n"),
+        "{errors}"
+    );
+    assert_eq!(
+        (
+            errors.matches("warning[no-llvm]").count(),
+            errors.contains("stays on the VM")
+        ),
+        (1, true),
+        "{errors}"
+    );
 }
 
 #[test]
 fn the_verbose_version_shows_the_vectors_and_the_library() {
-    let (status, out, _) = spirula(tempfile::tempdir().unwrap().path(), &["--version", "--verbose"]);
+    let (status, out, _) = spirula(
+        tempfile::tempdir().unwrap().path(),
+        &["--version", "--verbose"],
+    );
     let starts = Vec::from_iter(out.lines().map(|line| line.split(' ').next().unwrap()));
     assert_eq!(
         (status, starts, out.contains("LLVM: none")),

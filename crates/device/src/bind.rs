@@ -35,7 +35,12 @@ pub struct Binding {
 impl Binding {
     /// A whole buffer, at a descriptor that is not in an array.
     pub fn new(set: u32, binding: u32, buffer: usize) -> Self {
-        Self { set, binding, buffer, ..Self::default() }
+        Self {
+            set,
+            binding,
+            buffer,
+            ..Self::default()
+        }
     }
 }
 
@@ -51,10 +56,17 @@ pub(crate) fn part<'a>(
     size: Option<u64>,
     what: &dyn Fn() -> String,
 ) -> Result<Memory<'a>> {
-    let whole =
-        buffers.get(buffer).ok_or_else(|| invalid(format!("there is no buffer {buffer} to bind to {}", what())))?;
+    let whole = buffers
+        .get(buffer)
+        .ok_or_else(|| invalid(format!("there is no buffer {buffer} to bind to {}", what())))?;
     let end = size.map_or(whole.len() as u64, |size| offset.saturating_add(size));
-    let outside = || invalid(format!("{} is bound to bytes {offset}..{end} of a buffer of {}", what(), whole.len()));
+    let outside = || {
+        invalid(format!(
+            "{} is bound to bytes {offset}..{end} of a buffer of {}",
+            what(),
+            whole.len()
+        ))
+    };
     whole.part(offset..end).ok_or_else(outside)
 }
 
@@ -63,7 +75,11 @@ fn slot(resource: &Resource) -> String {
 }
 
 fn called(resource: &Resource) -> String {
-    resource.name.as_ref().map_or_else(String::new, |name| format!("`{name}` at ")) + &slot(resource)
+    resource
+        .name
+        .as_ref()
+        .map_or_else(String::new, |name| format!("`{name}` at "))
+        + &slot(resource)
 }
 
 /// The binding of each of a resource's descriptors, with only the view and the sampler that its type has a use for.
@@ -73,30 +89,52 @@ fn elements(resource: &Resource, bindings: &[Binding]) -> Result<Vec<Option<Bind
         Count::Fixed(count) => count,
         Count::Runtime => u32::MAX,
     };
-    let has_sampler = matches!(resource.kind, ResourceKind::Opaque(Op::TypeSampler | Op::TypeSampledImage))
-        && resource.image.is_none_or(|image| image.dim != Dim::Buffer);
+    let has_sampler = matches!(
+        resource.kind,
+        ResourceKind::Opaque(Op::TypeSampler | Op::TypeSampledImage)
+    ) && resource.image.is_none_or(|image| image.dim != Dim::Buffer);
     let mut found = Vec::new();
-    let in_slot = bindings
-        .iter()
-        .filter(|it| (it.set, Some(it.binding)) == (resource.set, resource.binding) && it.element < count);
+    let in_slot = bindings.iter().filter(|it| {
+        (it.set, Some(it.binding)) == (resource.set, resource.binding) && it.element < count
+    });
     // An image and a sampler that share a slot may be given apart.
     let has_image = |it: &&Binding| it.view.is_some() || resource.image.is_none();
-    for &binding @ Binding { element, view, sampler, .. } in
-        in_slot.clone().filter(has_image).filter(|it| it.sampler.is_some() || !has_sampler)
+    for &binding @ Binding {
+        element,
+        view,
+        sampler,
+        ..
+    } in in_slot
+        .clone()
+        .filter(has_image)
+        .filter(|it| it.sampler.is_some() || !has_sampler)
     {
         if element >= limits::DESCRIPTORS {
-            let message =
-                format!("element {element} of {} is over the limit of {}", slot(resource), limits::DESCRIPTORS);
+            let message = format!(
+                "element {element} of {} is over the limit of {}",
+                slot(resource),
+                limits::DESCRIPTORS
+            );
             return Err(Diagnostic::error("limit", message));
         }
-        let (view, sampler) = (resource.image.and(view), sampler.filter(|_| has_sampler));
+        let view = resource.image.and(view);
+        let sampler = sampler.filter(|_| has_sampler);
         view.as_ref().map(View::check).transpose()?;
         found.resize(found.len().max(element as usize + 1), None);
-        found[element as usize] = Some(Binding { view, sampler, ..binding });
+        found[element as usize] = Some(Binding {
+            view,
+            sampler,
+            ..binding
+        });
     }
     if found.is_empty() {
-        let what =
-            in_slot.clone().next().map_or("nothing", |it| if has_image(&it) { "no sampler" } else { "no image" });
+        let what = in_slot.clone().next().map_or("nothing", |it| {
+            if has_image(&it) {
+                "no sampler"
+            } else {
+                "no image"
+            }
+        });
         return Err(invalid(format!("{what} is bound to {}", called(resource))));
     }
     Ok(found)
@@ -104,29 +142,62 @@ fn elements(resource: &Resource, bindings: &[Binding]) -> Result<Vec<Option<Bind
 
 /// Fails unless some image of a resource's fits its type, or that of another in its slot. A shader need not access the
 /// rest, so those are only unbound.
-fn unbind_misfits(resource: &Resource, all: &[Resource], elements: &mut [Option<Binding>]) -> Result<()> {
-    let why = |resource: &Resource, binding: &Binding| misfit(resource.image?, binding.view.as_ref()?);
-    let Some((needs, has)) = elements.iter().flatten().find_map(|it| why(resource, it)) else { return Ok(()) };
-    let mut aliases =
-        all.iter().filter(|it| it.image.is_some() && (it.set, it.binding) == (resource.set, resource.binding));
+fn unbind_misfits(
+    resource: &Resource,
+    all: &[Resource],
+    elements: &mut [Option<Binding>],
+) -> Result<()> {
+    let why =
+        |resource: &Resource, binding: &Binding| misfit(resource.image?, binding.view.as_ref()?);
+    let Some((needs, has)) = elements.iter().flatten().find_map(|it| why(resource, it)) else {
+        return Ok(());
+    };
+    let mut aliases = all.iter().filter(|it| {
+        it.image.is_some() && (it.set, it.binding) == (resource.set, resource.binding)
+    });
     if !aliases.any(|alias| elements.iter().flatten().any(|it| why(alias, it).is_none())) {
-        return Err(invalid(format!("{} is declared as {needs}, but its image {has}", called(resource))));
+        return Err(invalid(format!(
+            "{} is declared as {needs}, but its image {has}",
+            called(resource)
+        )));
     }
-    elements.iter_mut().for_each(|element| _ = element.take_if(|it| why(resource, it).is_some()));
+    elements
+        .iter_mut()
+        .for_each(|element| _ = element.take_if(|it| why(resource, it).is_some()));
     Ok(())
 }
 
 /// The kinds of image and sampler that each resource has. With no such resource the list is empty.
 pub(crate) fn kinds(resources: &[Resource], bindings: &[Binding]) -> Result<Vec<Bound>> {
     fn distinct<T: Ord>(all: impl Iterator<Item = T>) -> Vec<T> {
-        std::collections::BTreeSet::from_iter(all).into_iter().collect()
+        std::collections::BTreeSet::from_iter(all)
+            .into_iter()
+            .collect()
     }
     let is_opaque = |resource: &Resource| matches!(resource.kind, ResourceKind::Opaque(_));
-    let count = resources.iter().rposition(is_opaque).map_or(0, |last| last + 1);
+    let count = resources
+        .iter()
+        .rposition(is_opaque)
+        .map_or(0, |last| last + 1);
     let bound = |resource: &Resource| {
-        let all = if is_opaque(resource) { elements(resource, bindings)? } else { Vec::new() };
-        let textures = distinct(all.iter().flatten().filter_map(|it| it.view.as_ref().map(Texture::new)));
-        Ok(Bound { textures, samplers: distinct(all.iter().flatten().filter_map(|it| Some(it.sampler?.modes))) })
+        let all = if is_opaque(resource) {
+            elements(resource, bindings)?
+        } else {
+            Vec::new()
+        };
+        let textures = distinct(
+            all.iter()
+                .flatten()
+                .filter_map(|it| it.view.as_ref().map(Texture::new)),
+        );
+        Ok(Bound {
+            textures,
+            samplers: distinct(
+                all.iter()
+                    .flatten()
+                    .filter_map(|it| Some(it.sampler?.modes)),
+            ),
+        })
     };
     resources[..count].iter().map(bound).collect()
 }
@@ -149,44 +220,71 @@ impl<'a> Bindings<'a> {
         buffers: &'a [Memory<'a>],
         mut own: impl FnMut(&Resource) -> Option<Memory<'a>>,
     ) -> Result<Self> {
-        let (mut resources, mut all) = (Vec::new(), Vec::new());
+        let mut resources = Vec::new();
+        let mut all = Vec::new();
         for resource in program.resources() {
-            let own =
-                own(resource)
-                    .or((resource.kind == ResourceKind::PushConstants)
-                        .then(|| Memory::read_only(&dispatch.push_constants)));
-            let mut elements = if own.is_some() { Vec::new() } else { elements(resource, &dispatch.bindings)? };
+            let own = own(resource).or((resource.kind == ResourceKind::PushConstants)
+                .then(|| Memory::read_only(&dispatch.push_constants)));
+            let mut elements = if own.is_some() {
+                Vec::new()
+            } else {
+                elements(resource, &dispatch.bindings)?
+            };
             if !dispatch.allows_misfits {
                 unbind_misfits(resource, program.resources(), &mut elements)?;
             }
             let memory = |element: &Option<Binding>| match element
                 .filter(|_| resource.kind != ResourceKind::Opaque(Op::TypeSampler))
             {
-                Some(it) => {
-                    part(buffers, it.buffer, it.offset, it.view.map(|view| view.image.bytes()).or(it.size), &|| {
-                        slot(resource)
-                    })
-                }
+                Some(it) => part(
+                    buffers,
+                    it.buffer,
+                    it.offset,
+                    it.view.map(|view| view.image.bytes()).or(it.size),
+                    &|| slot(resource),
+                ),
                 None => Ok(Memory::default()),
             };
-            resources.push(own.map(Ok).into_iter().chain(elements.iter().map(memory)).collect::<Result<Vec<_>>>()?);
+            resources.push(
+                own.map(Ok)
+                    .into_iter()
+                    .chain(elements.iter().map(memory))
+                    .collect::<Result<Vec<_>>>()?,
+            );
             all.push(elements);
         }
-        let mut bindings = Self { program, dispatch, buffers, resources, descriptors: Vec::new() };
-        if program.regions().iter().any(|region| region.backing == Backing::Fixture(Fixture::Descriptors)) {
+        let mut bindings = Self {
+            program,
+            dispatch,
+            buffers,
+            resources,
+            descriptors: Vec::new(),
+        };
+        if program
+            .regions()
+            .iter()
+            .any(|region| region.backing == Backing::Fixture(Fixture::Descriptors))
+        {
             bindings.descriptors = describe(&bindings.launch([0; 3], |_| Memory::default()), &all);
         }
         Ok(bindings)
     }
 
     /// A dispatch of so many workgroups. `fixtures` gives all of those but the descriptors.
-    pub fn launch<'l>(&'l self, groups: [u32; 3], fixtures: impl Fn(Fixture) -> Memory<'l>) -> Launch<'l> {
+    pub fn launch<'l>(
+        &'l self,
+        groups: [u32; 3],
+        fixtures: impl Fn(Fixture) -> Memory<'l>,
+    ) -> Launch<'l> {
         let mut launch = Launch::new(self.program, groups, &self.resources, self.buffers);
         launch.supply(|fixture| match fixture {
             Fixture::Descriptors => Memory::read_only(bytemuck::cast_slice(&self.descriptors)),
             _ => fixtures(fixture),
         });
-        (launch.print, launch.cancel) = (self.dispatch.print, self.dispatch.cancel.unwrap_or(launch.cancel));
+        (launch.print, launch.cancel) = (
+            self.dispatch.print,
+            self.dispatch.cancel.unwrap_or(launch.cancel),
+        );
         launch
     }
 }
@@ -197,16 +295,27 @@ fn describe(launch: &Launch<'_>, elements: &[Vec<Option<Binding>>]) -> Vec<Descr
     for (region, allocation) in launch.program().regions().iter().zip(0..) {
         match region.backing {
             Backing::Sampler(modes) => {
-                descriptors[allocation as usize] =
-                    Descriptor::new(None, Some(&Sampler { modes, ..Sampler::default() }));
+                descriptors[allocation as usize] = Descriptor::new(
+                    None,
+                    Some(&Sampler {
+                        modes,
+                        ..Sampler::default()
+                    }),
+                );
             }
             Backing::Resource(resource) => {
                 let array = launch.descriptors(allocation).0;
-                let allocations = if array.is_empty() { allocation..allocation + 1 } else { array };
-                for (allocation, it) in
-                    allocations.zip(&elements[resource]).filter_map(|(n, it)| Some((n, it.as_ref()?)))
+                let allocations = if array.is_empty() {
+                    allocation..allocation + 1
+                } else {
+                    array
+                };
+                for (allocation, it) in allocations
+                    .zip(&elements[resource])
+                    .filter_map(|(n, it)| Some((n, it.as_ref()?)))
                 {
-                    descriptors[allocation as usize] = Descriptor::new(it.view.as_ref(), it.sampler.as_ref());
+                    descriptors[allocation as usize] =
+                        Descriptor::new(it.view.as_ref(), it.sampler.as_ref());
                 }
             }
             _ => {}

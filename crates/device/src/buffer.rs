@@ -26,7 +26,11 @@ unsafe impl Sync for Buffer {}
 
 impl Default for Buffer {
     fn default() -> Self {
-        Self { storage: None, start: NonNull::dangling(), len: 0 }
+        Self {
+            storage: None,
+            start: NonNull::dangling(),
+            len: 0,
+        }
     }
 }
 
@@ -36,7 +40,8 @@ impl Buffer {
 
     /// `len` zeros. Pages that are never touched take no memory.
     pub fn new(len: u64) -> Result<Self> {
-        let refuse = |why: &str| Diagnostic::error("limit", format!("a buffer of {len} bytes is {why}"));
+        let refuse =
+            |why: &str| Diagnostic::error("limit", format!("a buffer of {len} bytes is {why}"));
         if len > limits::BUFFER_BYTES {
             return Err(refuse("over the limit of 2 GiB"));
         }
@@ -45,7 +50,11 @@ impl Buffer {
             .map_err(|()| refuse("more than the system has memory for"))?;
         let padding = storage.as_ptr().addr().wrapping_neg() % Self::ALIGNMENT;
         let start = NonNull::from(&mut storage[padding..]).cast();
-        Ok(Self { storage: Some(Arc::new(storage)), start, len })
+        Ok(Self {
+            storage: Some(Arc::new(storage)),
+            start,
+            len,
+        })
     }
 
     /// A copy of `bytes`.
@@ -84,9 +93,16 @@ impl Buffer {
     /// A byte that is written through one of the two must not be used through the other at the same time, except by
     /// shaders.
     pub unsafe fn alias(&self, range: Range<u64>) -> Option<Self> {
-        let len = range.end.checked_sub(range.start).filter(|_| range.end <= self.len as u64)? as usize;
+        let len = range
+            .end
+            .checked_sub(range.start)
+            .filter(|_| range.end <= self.len as u64)? as usize;
         // SAFETY: the range is inside the bytes.
-        Some(Self { storage: self.storage.clone(), start: unsafe { self.start.add(range.start as usize) }, len })
+        Some(Self {
+            storage: self.storage.clone(),
+            start: unsafe { self.start.add(range.start as usize) },
+            len,
+        })
     }
 
     /// Its bytes as shaders share them. Unlike a slice, this may overlap an alias's.

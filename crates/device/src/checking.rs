@@ -26,7 +26,13 @@ pub struct Checks {
 impl Default for Checks {
     fn default() -> Self {
         let (policy, trace, sweep_sizes, sweep_schedules) = Default::default();
-        Self { policy, max_steps: spirula_lanes::Options::default().max_steps, trace, sweep_sizes, sweep_schedules }
+        Self {
+            policy,
+            max_steps: spirula_lanes::Options::default().max_steps,
+            trace,
+            sweep_sizes,
+            sweep_schedules,
+        }
     }
 }
 
@@ -40,11 +46,17 @@ impl Pipeline {
         observer: &mut dyn Observer,
     ) -> Result<Vec<Diagnostic>> {
         let this = self.specialised(&dispatch.bindings)?;
-        this.launch(buffers, dispatch, |launch| this.run_in_order(launch, dispatch, observer))
+        this.launch(buffers, dispatch, |launch| {
+            this.run_in_order(launch, dispatch, observer)
+        })
     }
 
     /// The same for a dispatch that [`draw_with`](crate::GraphicsPipeline::draw_with) has handed over.
-    pub fn observe_launch(&self, launch: &Launch<'_>, observer: &mut dyn Observer) -> Vec<Diagnostic> {
+    pub fn observe_launch(
+        &self,
+        launch: &Launch<'_>,
+        observer: &mut dyn Observer,
+    ) -> Vec<Diagnostic> {
         self.run_in_order(launch, &Dispatch::default(), observer)
     }
 
@@ -69,11 +81,19 @@ impl Pipeline {
         dispatch: &Dispatch<'_>,
         observer: &mut (impl Observer + ?Sized),
     ) -> Vec<Diagnostic> {
-        let (schedule, mut worker) = (self.options.schedule, Worker::new(&self.code, launch));
-        let order = schedule.subgroups.unwrap_or_default().of(worker.order.len() as u64);
+        let schedule = self.options.schedule;
+        let mut worker = Worker::new(&self.code, launch);
+        let order = schedule
+            .subgroups
+            .unwrap_or_default()
+            .of(worker.order.len() as u64);
         worker.order = order.map(|batch| batch as usize).collect();
         // Fragments that overlap must keep the order of their primitives.
-        let order = if self.program().is_graphics() { Default::default() } else { schedule.workgroups };
+        let order = if self.program().is_graphics() {
+            Default::default()
+        } else {
+            schedule.workgroups
+        };
         let workgroups = order.of_workgroups(launch.workgroups(), self.code.may_wait());
         let mut shares = workgroups.map(|index| {
             dispatch.progress.inspect(|progress| progress(1));
@@ -83,7 +103,12 @@ impl Pipeline {
             _ = worker.run(&mut shares, Some(&mut (&mut (), observer)));
             return Vec::new();
         }
-        let mut checker = Checker::new(self.module(), self.program(), launch, &self.options.checks.policy);
+        let mut checker = Checker::new(
+            self.module(),
+            self.program(),
+            launch,
+            &self.options.checks.policy,
+        );
         _ = worker.run(&mut shares, Some(&mut (&mut checker, observer)));
         checker.finish()
     }

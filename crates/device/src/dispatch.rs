@@ -36,11 +36,17 @@ pub struct Dispatch<'a> {
 impl Dispatch<'_> {
     /// This many workgroups, with nothing bound yet.
     pub fn new(groups: [u32; 3]) -> Self {
-        Self { groups, ..Self::default() }
+        Self {
+            groups,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn check_cancelled(&self) -> Result<()> {
-        match self.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed)) {
+        match self
+            .cancel
+            .is_some_and(|cancel| cancel.load(Ordering::Relaxed))
+        {
             true => Err(Diagnostic::usage("cancelled", "the dispatch was cancelled")),
             false => Ok(()),
         }
@@ -50,7 +56,11 @@ impl Dispatch<'_> {
 impl Pipeline {
     /// Runs the shader to its end, and returns what the engine found wrong with it. It can reach each of `buffers` by
     /// [`Buffer::address`], bound or not.
-    pub fn dispatch(&self, buffers: &mut [Buffer], dispatch: &Dispatch<'_>) -> Result<Vec<Diagnostic>> {
+    pub fn dispatch(
+        &self,
+        buffers: &mut [Buffer],
+        dispatch: &Dispatch<'_>,
+    ) -> Result<Vec<Diagnostic>> {
         let this = self.specialised(&dispatch.bindings)?;
         if self.options.checks.sweep_sizes || self.options.checks.sweep_schedules {
             return sweep::run(&this, buffers, dispatch);
@@ -69,10 +79,16 @@ impl Pipeline {
         dispatch: &Dispatch<'_>,
         run: impl FnOnce(&Launch<'_>) -> R,
     ) -> Result<R> {
-        let total = dispatch.groups.iter().try_fold(1u64, |total, &count| total.checked_mul(count.into()));
+        let total = dispatch
+            .groups
+            .iter()
+            .try_fold(1u64, |total, &count| total.checked_mul(count.into()));
         if total.is_none_or(|total| total > limits::WORKGROUPS) {
             let [x, y, z] = dispatch.groups;
-            return Err(Diagnostic::error("limit", format!("{x} x {y} x {z} workgroups are over the limit of 2^48")));
+            return Err(Diagnostic::error(
+                "limit",
+                format!("{x} x {y} x {z} workgroups are over the limit of 2^48"),
+            ));
         }
         if self.program().is_graphics() {
             return Err(Diagnostic::usage(
@@ -81,7 +97,8 @@ impl Pipeline {
             ));
         }
         debug_assert!(std::ptr::eq(self, &*self.specialised(&dispatch.bindings)?));
-        let (given, mut variables) = (buffers.len(), self.kernel_variables(buffers, dispatch)?);
+        let given = buffers.len();
+        let mut variables = self.kernel_variables(buffers, dispatch)?;
         let buffers = Vec::from_iter(buffers.iter_mut().chain(&mut variables).map(Buffer::memory));
         let mut variables = buffers[given..].iter().copied();
         let bindings = Bindings::new(self.program(), dispatch, &buffers, |it| {

@@ -6,25 +6,51 @@ use crate::{Buffer, Dispatch, Pipeline};
 
 impl Pipeline {
     /// Fresh memory for each of a kernel's variables in global memory, if the dispatch is within a kernel's limits.
-    pub(crate) fn kernel_variables(&self, buffers: &[Buffer], dispatch: &Dispatch<'_>) -> Result<Vec<Buffer>> {
-        let Some(kernel) = self.program().kernel() else { return Ok(Vec::new()) };
-        for ((groups, base), size) in dispatch.groups.into_iter().zip(dispatch.base).zip(self.workgroup_size()) {
+    pub(crate) fn kernel_variables(
+        &self,
+        buffers: &[Buffer],
+        dispatch: &Dispatch<'_>,
+    ) -> Result<Vec<Buffer>> {
+        let Some(kernel) = self.program().kernel() else {
+            return Ok(Vec::new());
+        };
+        for ((groups, base), size) in dispatch
+            .groups
+            .into_iter()
+            .zip(dispatch.base)
+            .zip(self.workgroup_size())
+        {
             let items = (u64::from(groups) + u64::from(base)) * u64::from(size);
             if items > u32::MAX.into() {
-                let message = format!("{items} work-items along one axis are over the limit of 2^32 - 1");
+                let message =
+                    format!("{items} work-items along one axis are over the limit of 2^32 - 1");
                 return Err(Diagnostic::error("limit", message));
             }
         }
-        for binding in dispatch.bindings.iter().filter(|it| it.view.is_none() && it.sampler.is_none()) {
-            let whole = buffers.get(binding.buffer).map_or(0, |buffer| buffer.bytes().len() as u64);
-            let (size, limit) = (binding.size.unwrap_or(whole.saturating_sub(binding.offset)), kernel.buffer_limit);
+        for binding in dispatch
+            .bindings
+            .iter()
+            .filter(|it| it.view.is_none() && it.sampler.is_none())
+        {
+            let whole = buffers
+                .get(binding.buffer)
+                .map_or(0, |buffer| buffer.bytes().len() as u64);
+            let size = binding.size.unwrap_or(whole.saturating_sub(binding.offset));
+            let limit = kernel.buffer_limit;
             if size > limit {
-                let message = format!("a buffer of {size} bytes is over this kernel's limit of {limit}");
-                return Err(Diagnostic::error("limit", message).note("its buffers share 32-bit addresses evenly"));
+                let message =
+                    format!("a buffer of {size} bytes is over this kernel's limit of {limit}");
+                return Err(Diagnostic::error("limit", message)
+                    .note("its buffers share 32-bit addresses evenly"));
             }
         }
         let fresh = |(resource, first): &(usize, Vec<u8>)| {
-            let mut buffer = Buffer::new(self.resources()[*resource].layout.as_ref().map_or(0, |it| it.size.into()))?;
+            let mut buffer = Buffer::new(
+                self.resources()[*resource]
+                    .layout
+                    .as_ref()
+                    .map_or(0, |it| it.size.into()),
+            )?;
             buffer.bytes_mut()[..first.len()].copy_from_slice(first);
             Ok(buffer)
         };

@@ -47,7 +47,9 @@ struct Progress {
 
 impl std::fmt::Debug for Native {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Native").field("compiled", &self.code().is_some()).finish_non_exhaustive()
+        f.debug_struct("Native")
+            .field("compiled", &self.code().is_some())
+            .finish_non_exhaustive()
     }
 }
 
@@ -55,17 +57,34 @@ impl Native {
     /// Code that will be compiled when [`Self::note_work`] has been told of enough.
     pub fn later(program: Arc<Program>, level: VectorLevel) -> Self {
         spirula_llvm::watch_thread();
-        let outcome = spirula_llvm::find().err().map_or_else(OnceLock::new, |error| OnceLock::from(Err(error)));
+        let outcome = spirula_llvm::find()
+            .err()
+            .map_or_else(OnceLock::new, |error| OnceLock::from(Err(error)));
         let worthwhile = WORTHWHILE + WORTHWHILE_PER_STATEMENT * program.code().len() as u32;
-        let (started, worthwhile_nanoseconds) = (outcome.get().is_some().into(), (worthwhile.as_nanos() as u64).into());
-        let progress = Arc::new(Progress { outcome, started, worthwhile_nanoseconds });
-        Self { program, level, progress, spent_nanoseconds: 0.into() }
+        let started = outcome.get().is_some().into();
+        let worthwhile_nanoseconds = (worthwhile.as_nanos() as u64).into();
+        let progress = Arc::new(Progress {
+            outcome,
+            started,
+            worthwhile_nanoseconds,
+        });
+        Self {
+            program,
+            level,
+            progress,
+            spent_nanoseconds: 0.into(),
+        }
     }
 
     pub fn now(program: Arc<Program>, level: VectorLevel) -> Result<Self> {
         let native = Self::later(program, level);
         native.start(Duration::MAX);
-        native.progress.outcome.wait().as_ref().map_err(Diagnostic::clone)?;
+        native
+            .progress
+            .outcome
+            .wait()
+            .as_ref()
+            .map_err(Diagnostic::clone)?;
         Ok(native)
     }
 
@@ -74,18 +93,28 @@ impl Native {
         if self.progress.started.swap(true, Relaxed) {
             return;
         }
-        let (program, level, progress) = (self.program.clone(), self.level, self.progress.clone());
-        let failure = |why: &dyn std::fmt::Display| Diagnostic::unsupported(format!("the JIT could not run: {why}"));
+        let program = self.program.clone();
+        let level = self.level;
+        let progress = self.progress.clone();
+        let failure = |why: &dyn std::fmt::Display| {
+            Diagnostic::unsupported(format!("the JIT could not run: {why}"))
+        };
         let compile = move || {
             let attempt = || {
                 let source = Source::new(program, level)?;
                 let kilobytes = (source.ir().len() / 1000) as u32;
-                let worthwhile = WORTHWHILE_PER_SQUARE_KILOBYTE.saturating_mul(kilobytes.saturating_pow(2));
-                progress.worthwhile_nanoseconds.fetch_max(worthwhile.as_nanos() as u64, Relaxed);
+                let worthwhile =
+                    WORTHWHILE_PER_SQUARE_KILOBYTE.saturating_mul(kilobytes.saturating_pow(2));
+                progress
+                    .worthwhile_nanoseconds
+                    .fetch_max(worthwhile.as_nanos() as u64, Relaxed);
                 (work >= worthwhile).then(|| source.compile()).transpose()
             };
             let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(attempt));
-            match result.unwrap_or_else(|_| Err(failure(&"it has a bug"))).transpose() {
+            match result
+                .unwrap_or_else(|_| Err(failure(&"it has a bug")))
+                .transpose()
+            {
                 Some(outcome) => _ = progress.outcome.set(outcome),
                 None => progress.started.store(false, Relaxed),
             }
@@ -93,8 +122,10 @@ impl Native {
             COMPILING.fetch_sub(1, Relaxed);
         };
         COMPILING.fetch_add(1, Relaxed);
-        if let Err(error) =
-            std::thread::Builder::new().name("spirula-jit".into()).stack_size(STACK_BYTES).spawn(compile)
+        if let Err(error) = std::thread::Builder::new()
+            .name("spirula-jit".into())
+            .stack_size(STACK_BYTES)
+            .spawn(compile)
         {
             COMPILING.fetch_sub(1, Relaxed);
             _ = self.progress.outcome.set(Err(failure(&error)));
@@ -103,7 +134,10 @@ impl Native {
 
     /// Counts time that the VM has `spent`, with as much as is `foreseen` for the rest of its dispatch.
     pub fn note_work(&self, spent: Duration, foreseen: Duration) {
-        let past = Duration::from_nanos(self.spent_nanoseconds.fetch_add(spent.as_nanos() as u64, Relaxed)) + spent;
+        let past = Duration::from_nanos(
+            self.spent_nanoseconds
+                .fetch_add(spent.as_nanos() as u64, Relaxed),
+        ) + spent;
         let work = past.saturating_add(foreseen);
         if work >= Duration::from_nanos(self.progress.worthwhile_nanoseconds.load(Relaxed))
             && COMPILING.load(Relaxed) < rayon::current_num_threads().div_ceil(CORES_PER_COMPILER)
@@ -123,7 +157,14 @@ impl Native {
     /// Why the shader stays on the VM, the first time that any pipeline is asked and has a reason.
     pub fn warning(&self) -> Option<Diagnostic> {
         static SAID: AtomicBool = AtomicBool::new(false);
-        let mut warning = self.progress.outcome.get()?.as_ref().err().filter(|_| !SAID.swap(true, Relaxed))?.clone();
+        let mut warning = self
+            .progress
+            .outcome
+            .get()?
+            .as_ref()
+            .err()
+            .filter(|_| !SAID.swap(true, Relaxed))?
+            .clone();
         warning.severity = Severity::Warning;
         warning.message += ", so the shader stays on the VM";
         Some(warning)

@@ -87,7 +87,11 @@ impl Pipeline {
         Self::with_state(module, options, None)
     }
 
-    pub(crate) fn with_state(module: Arc<Module>, options: &Options, state: Option<State>) -> Result<Self> {
+    pub(crate) fn with_state(
+        module: Arc<Module>,
+        options: &Options,
+        state: Option<State>,
+    ) -> Result<Self> {
         let entry = match options.stage {
             Some(stage) => reflect::stage_entry_point(&module, options.entry.as_deref(), stage)?,
             None => reflect::entry_point(&module, options.entry.as_deref())?,
@@ -99,8 +103,13 @@ impl Pipeline {
         lowering.checked = options.engine == Engine::Check;
         (lowering.max_steps, lowering.trace) = (options.checks.max_steps, options.checks.trace);
         lowering.state = state.clone().unwrap_or_default();
-        let program = Arc::new(spirula_lanes::lower(&module, &entry, &constants, &lowering)?);
-        let has_images = program.resources().iter().any(|it| matches!(it.kind, ResourceKind::Opaque(_)));
+        let program = Arc::new(spirula_lanes::lower(
+            &module, &entry, &constants, &lowering,
+        )?);
+        let has_images = program
+            .resources()
+            .iter()
+            .any(|it| matches!(it.kind, ResourceKind::Opaque(_)));
         let native = match options.engine {
             // Only its variants will ever run.
             _ if state.is_none() && (has_images || program.is_graphics()) => None,
@@ -143,17 +152,26 @@ impl Pipeline {
 
     /// Whether it may write through the entry of [`resources`](Self::resources) with this index.
     pub fn may_write(&self, resource: usize) -> bool {
-        self.program().regions().iter().any(|region| region.written && region.backing == Backing::Resource(resource))
+        self.program()
+            .regions()
+            .iter()
+            .any(|region| region.written && region.backing == Backing::Resource(resource))
     }
 
     /// Whether it reaches buffers by their device addresses, and so may read or write any.
     pub fn uses_addresses(&self) -> bool {
-        self.program().code().iter().filter_map(|stmt| stmt.kind.access()).any(|access| access.space == Space::Device)
+        self.program()
+            .code()
+            .iter()
+            .filter_map(|stmt| stmt.kind.access())
+            .any(|access| access.space == Space::Device)
     }
 
     /// Whether its next dispatch will run as native code.
     pub fn is_native(&self) -> bool {
-        self.native.as_ref().is_some_and(|native| native.code().is_some())
+        self.native
+            .as_ref()
+            .is_some_and(|native| native.code().is_some())
     }
 
     /// The workgroup's size along each axis.

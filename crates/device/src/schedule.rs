@@ -53,13 +53,19 @@ impl Order {
     /// The indices of a dispatch's workgroups.
     pub(crate) fn of_workgroups(self, count: u64, may_wait: bool) -> impl Iterator<Item = u64> {
         let window = if may_wait { WINDOW } else { count.max(1) };
-        (0..count.div_ceil(window))
-            .flat_map(move |n| self.of(window.min(count - n * window)).map(move |it| n * window + it))
+        (0..count.div_ceil(window)).flat_map(move |n| {
+            self.of(window.min(count - n * window))
+                .map(move |it| n * window + it)
+        })
     }
 }
 
 fn greatest_common_divisor(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+    if b == 0 {
+        a
+    } else {
+        greatest_common_divisor(b, a % b)
+    }
 }
 
 impl fmt::Display for Order {
@@ -91,7 +97,10 @@ mod tests {
 
     #[test]
     fn every_order_visits_each_workgroup_once() {
-        for order in [Order::Ascending, Order::Descending].into_iter().chain((0..9).map(Order::Shuffled)) {
+        for order in [Order::Ascending, Order::Descending]
+            .into_iter()
+            .chain((0..9).map(Order::Shuffled))
+        {
             assert_eq!(order.to_string().parse(), Ok(order));
             for (count, may_wait) in (0..140).flat_map(|count| [(count, false), (count, true)]) {
                 let mut visited = Vec::from_iter(order.of_workgroups(count, may_wait));

@@ -33,17 +33,31 @@ impl Deref for Variant<'_> {
 impl Pipeline {
     /// The compute pipeline whose code suits the formats and the samplers in `bindings`. A dispatch finds it by itself.
     pub fn specialised(&self, bindings: &[Binding]) -> Result<Variant<'_>> {
-        let state = State { bound: bind::kinds(self.resources(), bindings)?, ..State::default() };
+        let state = State {
+            bound: bind::kinds(self.resources(), bindings)?,
+            ..State::default()
+        };
         let is_same = state.bound.is_empty() || self.state.as_ref() == Some(&state);
-        Ok(Variant { original: self, made: (!is_same).then(|| self.variant(state)).transpose()? })
+        Ok(Variant {
+            original: self,
+            made: (!is_same).then(|| self.variant(state)).transpose()?,
+        })
     }
 
     pub(crate) fn variant(&self, state: State) -> Result<Arc<Self>> {
-        let mut variants = self.variants.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut variants = self
+            .variants
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = variants.get(&state) {
             return Ok(known.clone());
         }
-        let made = Arc::new(Self::with_state(self.module().clone(), &self.options, Some(state.clone()))?);
+        let made = Arc::new(Self::with_state(
+            self.module().clone(),
+            &self.options,
+            Some(state.clone()),
+        )?);
         if variants.len() >= KEPT {
             variants.clear();
         }
@@ -53,8 +67,15 @@ impl Pipeline {
 
     /// Whether it, or any variant of it, is being compiled in the background.
     pub fn is_compiling(&self) -> bool {
-        let variants = self.variants.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let variants = self
+            .variants
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         variants.values().any(|it| it.is_compiling())
-            || self.native.as_ref().is_some_and(|native| native.is_compiling())
+            || self
+                .native
+                .as_ref()
+                .is_some_and(|native| native.is_compiling())
     }
 }

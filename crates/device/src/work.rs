@@ -31,7 +31,8 @@ impl Queue {
 
     /// Shares shrink toward the end.
     fn take(&self) -> Option<Range<u64>> {
-        let count = (self.left() / self.grain / (4 * self.threads)).clamp(1, self.most) * self.grain;
+        let count =
+            (self.left() / self.grain / (4 * self.threads)).clamp(1, self.most) * self.grain;
         let start = self.next.fetch_add(count, Ordering::Relaxed);
         (start < self.total).then(|| start..self.total.min(start + count))
     }
@@ -59,25 +60,49 @@ pub(crate) fn on_threads(threads: u64, work: impl Fn() + Sync) {
 }
 
 /// Runs a dispatch on the VM, on native code, or on the one until the other is ready. It may have a warning.
-pub(crate) fn run(pipeline: &Pipeline, launch: &Launch<'_>, dispatch: &Dispatch<'_>) -> Vec<Diagnostic> {
-    let (code, native) = (&pipeline.code, pipeline.native.as_ref());
-    let (total, compiled) = (launch.workgroups(), native.and_then(Native::code));
-    let grain = u64::from(compiled.map_or(code.workgroups_per_batch(), |it| it.workgroups_per_gang()));
+pub(crate) fn run(
+    pipeline: &Pipeline,
+    launch: &Launch<'_>,
+    dispatch: &Dispatch<'_>,
+) -> Vec<Diagnostic> {
+    let code = &pipeline.code;
+    let native = pipeline.native.as_ref();
+    let total = launch.workgroups();
+    let compiled = native.and_then(Native::code);
+    let grain =
+        u64::from(compiled.map_or(code.workgroups_per_batch(), |it| it.workgroups_per_gang()));
     let threads = threads(total.div_ceil(grain), dispatch.threads);
     // A pipeline that is dispatched again while it compiles gains most from the compiler having a core to itself.
     let crowded = threads > 1 && threads >= rayon::current_num_threads() as u64;
     let threads = threads - u64::from(crowded && native.is_some_and(Native::is_compiling));
     // A workgroup that others may wait for must not sit behind them in some thread's share.
-    let most = if code.may_wait() { 1 } else { SHARE.div_ceil(grain * u64::from(code.program().invocations())) };
-    let queue = Queue { next: AtomicU64::new(0), total, grain, most, threads };
+    let most = if code.may_wait() {
+        1
+    } else {
+        SHARE.div_ceil(grain * u64::from(code.program().invocations()))
+    };
+    let queue = Queue {
+        next: AtomicU64::new(0),
+        total,
+        grain,
+        most,
+        threads,
+    };
     let work = || {
-        let mut shares = Shares { queue: &queue, dispatch, taken: 0, timed: None };
+        let mut shares = Shares {
+            queue: &queue,
+            dispatch,
+            taken: 0,
+            timed: None,
+        };
         if compiled.is_none() {
             // Workgroups that wait for each other stay on one engine, since it must go on starting new ones.
             let switches = || !code.may_wait() && native.and_then(Native::code).is_some();
             shares.timed = native.map(|native| (native, Instant::now()));
-            _ = Worker::new(code, launch)
-                .run(&mut std::iter::from_fn(|| if switches() { None } else { shares.next() }), None);
+            _ = Worker::new(code, launch).run(
+                &mut std::iter::from_fn(|| if switches() { None } else { shares.next() }),
+                None,
+            );
             shares.timed = None;
         }
         if let Some(compiled) = native.and_then(Native::code) {
@@ -102,7 +127,9 @@ impl Iterator for Shares<'_> {
 
     fn next(&mut self) -> Option<Range<u64>> {
         if let Some(shares_left) = self.queue.left().checked_div(self.taken) {
-            self.dispatch.progress.inspect(|progress| progress(self.taken));
+            self.dispatch
+                .progress
+                .inspect(|progress| progress(self.taken));
             if let Some((native, since)) = &mut self.timed {
                 let spent = std::mem::replace(since, Instant::now()).elapsed();
                 native.note_work(spent, spent * shares_left.min(1 << 20) as u32);

@@ -65,14 +65,19 @@ impl Expression {
             8.. if rng.bool() => Self::new(rng, depth - 1),
             _ => Self::Constant([1, 2, 3, 4, 7, 8, 15, 16, 31, 32, 63, 100][rng.usize(..12)]),
         };
-        Self::Apply(OPERATIONS[index], Box::new([Self::new(rng, depth - 1), second]))
+        Self::Apply(
+            OPERATIONS[index],
+            Box::new([Self::new(rng, depth - 1), second]),
+        )
     }
 
     fn value(&self, leaves: [u32; 6]) -> u32 {
         match self {
             Self::Leaf(leaf) => leaves[*leaf],
             Self::Constant(value) => *value,
-            Self::Apply((_, apply), operands) => apply(operands[0].value(leaves), operands[1].value(leaves)),
+            Self::Apply((_, apply), operands) => {
+                apply(operands[0].value(leaves), operands[1].value(leaves))
+            }
         }
     }
 
@@ -108,18 +113,28 @@ impl Site {
     }
 
     fn index(&self, leaves: [u32; 6]) -> Option<u32> {
-        (self.test.value(leaves) < self.limit || self.limit == 255).then(|| self.index.value(leaves))
+        (self.test.value(leaves) < self.limit || self.limit == 255)
+            .then(|| self.index.value(leaves))
     }
 
     fn write(&self, code: &mut String, name: &str, body: impl FnOnce(&mut String, &str)) {
-        let (index, test) = (self.index.write(code), self.test.write(code));
+        let index = self.index.write(code);
+        let test = self.test.write(code);
         let condition = if self.limit == 255 {
             "OpULessThan %bool %c0 %c1".into()
         } else {
             format!("OpULessThan %bool {test} %c{}", self.limit)
         };
-        writeln!(code, "%{name}_if = {condition}\nOpSelectionMerge %{name}_end None").unwrap();
-        writeln!(code, "OpBranchConditional %{name}_if %{name} %{name}_end\n%{name} = OpLabel").unwrap();
+        writeln!(
+            code,
+            "%{name}_if = {condition}\nOpSelectionMerge %{name}_end None"
+        )
+        .unwrap();
+        writeln!(
+            code,
+            "OpBranchConditional %{name}_if %{name} %{name}_end\n%{name} = OpLabel"
+        )
+        .unwrap();
         body(code, &index);
         writeln!(code, "OpBranch %{name}_end\n%{name}_end = OpLabel").unwrap();
     }
@@ -139,17 +154,33 @@ struct Case {
 impl Case {
     /// What is stored to a component depends only on where it is, so that races do no harm.
     fn stored(&self, index: u32, component: usize) -> u64 {
-        u64::from(index.wrapping_mul(7).wrapping_add(component as u32 + 1)) & u64::MAX >> (64 - 8 * self.size)
+        u64::from(index.wrapping_mul(7).wrapping_add(component as u32 + 1))
+            & u64::MAX >> (64 - 8 * self.size)
     }
 
     fn assembly(&self) -> String {
-        let Self { shape: [x, y, z], class, size, used, stride, .. } = *self;
-        let (bits, is_buffer, mut code) = (8 * size, class == "StorageBuffer", String::new());
+        let Self {
+            shape: [x, y, z],
+            class,
+            size,
+            used,
+            stride,
+            ..
+        } = *self;
+        let bits = 8 * size;
+        let is_buffer = class == "StorageBuffer";
+        let mut code = String::new();
         let pointer = |variable: &str, index: &str, n: usize| match is_buffer {
             true => format!("OpAccessChain %part %{variable} %c0 {index} %c{n}"),
             false => format!("OpAccessChain %part %memory {index} %c{n}"),
         };
-        let convert = |to: &str| if size == 4 { format!("OpCopyObject {to}") } else { format!("OpUConvert {to}") };
+        let convert = |to: &str| {
+            if size == 4 {
+                format!("OpCopyObject {to}")
+            } else {
+                format!("OpUConvert {to}")
+            }
+        };
         self.store.write(&mut code, "store", |code, index| {
             writeln!(code, "%seven = OpIMul %u32 {index} %c7").unwrap();
             for n in 0..used {
@@ -162,7 +193,12 @@ impl Case {
                 .unwrap();
             }
             (0..used).for_each(|n| {
-                writeln!(code, "%to{n} = {}\nOpStore %to{n} %v{n}", pointer("written", index, n)).unwrap()
+                writeln!(
+                    code,
+                    "%to{n} = {}\nOpStore %to{n} %v{n}",
+                    pointer("written", index, n)
+                )
+                .unwrap()
             });
         });
         code += "OpControlBarrier %c2 %c2 %c264\n";
@@ -177,7 +213,8 @@ impl Case {
             }
         });
         code += "OpControlBarrier %c2 %c2 %c264\n";
-        let constants = String::from_iter((0..=264).map(|n| format!("%c{n} = OpConstant %u32 {n}\n")));
+        let constants =
+            String::from_iter((0..=264).map(|n| format!("%c{n} = OpConstant %u32 {n}\n")));
         let (layout, memory) = match is_buffer {
             true => (
                 format!("OpDecorate %element ArrayStride {size}\nOpDecorate %array ArrayStride {}\nOpMemberDecorate %block 0 Offset 0
@@ -220,33 +257,62 @@ impl Case {
 
     /// Changes the buffers as the dispatch should.
     fn model(&self, [read, written, loaded]: &mut [Vec<u8>; 3]) {
-        let ([width, height, depth], size) = (self.shape, self.size);
-        let (invocations, is_buffer) = (width * height * depth, self.class == "StorageBuffer");
+        let [width, height, depth] = self.shape;
+        let size = self.size;
+        let invocations = width * height * depth;
+        let is_buffer = self.class == "StorageBuffer";
         let bytes = |index: u32, n: usize| {
             (index as usize * self.stride + n) * size..(index as usize * self.stride + n + 1) * size
         };
         for group in 0..GROUPS {
-            let mut memories = vec![vec![0; ELEMENTS as usize * self.stride * size]; invocations as usize];
-            let own = |local: u32| if self.class == "Private" { local as usize } else { 0 };
+            let mut memories =
+                vec![vec![0; ELEMENTS as usize * self.stride * size]; invocations as usize];
+            let own = |local: u32| {
+                if self.class == "Private" {
+                    local as usize
+                } else {
+                    0
+                }
+            };
             for turn in 0..TURNS {
-                let lanes = |site: &Site| {
-                    let leaves = |local: u32| {
-                        [local % width, local / width % height, local / width / height, local, group, turn]
+                let lanes =
+                    |site: &Site| {
+                        let leaves = |local: u32| {
+                            [
+                                local % width,
+                                local / width % height,
+                                local / width / height,
+                                local,
+                                group,
+                                turn,
+                            ]
+                        };
+                        let active = (0..invocations)
+                            .filter_map(|local| Some((local, site.index(leaves(local))?)));
+                        Vec::from_iter(active.flat_map(|(local, index)| {
+                            (0..self.used).map(move |n| (local, index, n))
+                        }))
                     };
-                    let active = (0..invocations).filter_map(|local| Some((local, site.index(leaves(local))?)));
-                    Vec::from_iter(active.flat_map(|(local, index)| (0..self.used).map(move |n| (local, index, n))))
-                };
                 for (local, index, n) in lanes(&self.store) {
-                    let memory = if is_buffer { &mut *written } else { &mut memories[own(local)] };
-                    memory
-                        .get_mut(bytes(index, n))
-                        .into_iter()
-                        .for_each(|to| to.copy_from_slice(&self.stored(index, n).to_le_bytes()[..size]));
+                    let memory = if is_buffer {
+                        &mut *written
+                    } else {
+                        &mut memories[own(local)]
+                    };
+                    memory.get_mut(bytes(index, n)).into_iter().for_each(|to| {
+                        to.copy_from_slice(&self.stored(index, n).to_le_bytes()[..size])
+                    });
                 }
                 for (local, index, n) in lanes(&self.load) {
-                    let found =
-                        if is_buffer { &*read } else { &memories[own(local)] }.get(bytes(index, n)).unwrap_or_default();
-                    let slot = ((group * TURNS + turn) * invocations + local) as usize * self.used + n;
+                    let found = if is_buffer {
+                        &*read
+                    } else {
+                        &memories[own(local)]
+                    }
+                    .get(bytes(index, n))
+                    .unwrap_or_default();
+                    let slot =
+                        ((group * TURNS + turn) * invocations + local) as usize * self.used + n;
                     loaded[4 * slot..][..4].copy_from_slice(&[found, &[0; 4]].concat()[..4]);
                 }
             }
@@ -258,24 +324,47 @@ impl Case {
 fn engines_agree_with_the_model() {
     for_each_seed(150, |seed| {
         let mut rng = Rng::with_seed(seed);
-        let (shape, used) = (SHAPES[rng.usize(..SHAPES.len())], [1, 1, 1, 2, 3, 4][rng.usize(..6)]);
-        let class = ["StorageBuffer", "StorageBuffer", "Workgroup", "Workgroup", "Private"][rng.usize(..5)];
-        let (size, stride) = ([4, 4, 4, 4, 1, 2, 8][rng.usize(..7)], used + [0, 0, 0, 1, 4][rng.usize(..5)]);
-        let case = Case { shape, class, size, used, stride, store: Site::new(&mut rng), load: Site::new(&mut rng) };
-        let (len, slots) =
-            (rng.usize(..300 * size * stride), (GROUPS * TURNS * shape.iter().product::<u32>()) as usize * used);
+        let shape = SHAPES[rng.usize(..SHAPES.len())];
+        let used = [1, 1, 1, 2, 3, 4][rng.usize(..6)];
+        let class = [
+            "StorageBuffer",
+            "StorageBuffer",
+            "Workgroup",
+            "Workgroup",
+            "Private",
+        ][rng.usize(..5)];
+        let size = [4, 4, 4, 4, 1, 2, 8][rng.usize(..7)];
+        let stride = used + [0, 0, 0, 1, 4][rng.usize(..5)];
+        let case = Case {
+            shape,
+            class,
+            size,
+            used,
+            stride,
+            store: Site::new(&mut rng),
+            load: Site::new(&mut rng),
+        };
+        let len = rng.usize(..300 * size * stride);
+        let slots = (GROUPS * TURNS * shape.iter().product::<u32>()) as usize * used;
         let first = [len, len, 4 * slots].map(|len| Vec::from_iter((0..len).map(|_| rng.u8(..))));
         let mut expected = first.clone();
         case.model(&mut expected);
 
-        let words = spirula_text::assemble(case.assembly(), &Default::default()).map_err(|error| error.to_string())?;
+        let words = spirula_text::assemble(case.assembly(), &Default::default())
+            .map_err(|error| error.to_string())?;
         let module = Arc::new(Module::from_words(&words).unwrap());
         support::unchecked_engines().try_for_each(|(engine, level)| {
-            let (mut options, mut dispatch) = (Options::default(), Dispatch::new([GROUPS, 1, 1]));
+            let mut options = Options::default();
+            let mut dispatch = Dispatch::new([GROUPS, 1, 1]);
             (options.engine, options.vector_level) = (engine, level);
-            dispatch.bindings = (0..3).map(|index| Binding::new(0, index, index as usize)).collect();
-            let mut buffers = first.each_ref().map(|bytes| Buffer::from_bytes(bytes).unwrap());
-            let outcome = Pipeline::new(module.clone(), &options).and_then(|it| it.dispatch(&mut buffers, &dispatch));
+            dispatch.bindings = (0..3)
+                .map(|index| Binding::new(0, index, index as usize))
+                .collect();
+            let mut buffers = first
+                .each_ref()
+                .map(|bytes| Buffer::from_bytes(bytes).unwrap());
+            let outcome = Pipeline::new(module.clone(), &options)
+                .and_then(|it| it.dispatch(&mut buffers, &dispatch));
             outcome.map_err(|error| error.to_string())?;
             difference(&buffers.map(|it| it.bytes().to_vec()), &expected)
                 .map_err(|why| format!("on {engine:?} at {level}, {why}"))

@@ -34,7 +34,8 @@ fn pipeline(engine: Engine, level: VectorLevel, waiting: bool) -> Pipeline {
         OpLoopMerge %end %top None\nOpBranchConditional %more %top %end
         %end = OpLabel\nOpStore %word %y\nOpReturn\nOpFunctionEnd"
     );
-    let module = Module::from_words(&spirula_text::assemble(text, &Default::default()).unwrap()).unwrap();
+    let module =
+        Module::from_words(&spirula_text::assemble(text, &Default::default()).unwrap()).unwrap();
     let mut options = Options::default();
     (options.engine, options.vector_level) = (engine, level);
     Pipeline::new(Arc::new(module), &options).unwrap()
@@ -42,7 +43,8 @@ fn pipeline(engine: Engine, level: VectorLevel, waiting: bool) -> Pipeline {
 
 fn dispatch<'a>(groups: u32, count: u32) -> Dispatch<'a> {
     let mut dispatch = Dispatch::new([groups, 1, 1]);
-    (dispatch.bindings, dispatch.push_constants) = (vec![Binding::new(0, 0, 0)], count.to_le_bytes().into());
+    (dispatch.bindings, dispatch.push_constants) =
+        (vec![Binding::new(0, 0, 0)], count.to_le_bytes().into());
     dispatch
 }
 
@@ -52,12 +54,16 @@ fn has_jit() -> bool {
 
 #[test]
 fn an_endless_loop_can_be_cancelled() {
-    for ((engine, level), waiting) in support::unchecked_engines().flat_map(|it| [(it, false), (it, true)]) {
-        let (pipeline, cancel) = (pipeline(engine, level, waiting), AtomicBool::new(false));
+    for ((engine, level), waiting) in
+        support::unchecked_engines().flat_map(|it| [(it, false), (it, true)])
+    {
+        let pipeline = pipeline(engine, level, waiting);
+        let cancel = AtomicBool::new(false);
         let mut dispatch = dispatch(1000, 0);
         dispatch.cancel = Some(&cancel);
         std::thread::scope(|scope| {
-            let running = scope.spawn(|| pipeline.dispatch(&mut [Buffer::new(256).unwrap()], &dispatch));
+            let running =
+                scope.spawn(|| pipeline.dispatch(&mut [Buffer::new(256).unwrap()], &dispatch));
             std::thread::sleep(std::time::Duration::from_millis(20));
             assert!(!running.is_finished());
             cancel.store(true, Ordering::Relaxed);
@@ -71,14 +77,29 @@ fn fast_runs_each_workgroup_once_while_it_switches() {
     if !has_jit() {
         return;
     }
-    let (pipeline, groups, count) = (pipeline(Engine::Fast, VectorLevel::host(), false), 4096, 200);
-    let (mut buffers, mut expected) = ([Buffer::new(u64::from(groups) * 256).unwrap()], 0u32);
+    let pipeline = pipeline(Engine::Fast, VectorLevel::host(), false);
+    let groups = 4096;
+    let count = 200;
+    let mut buffers = [Buffer::new(u64::from(groups) * 256).unwrap()];
+    let mut expected = 0u32;
     assert!(!pipeline.is_native());
     let mut native_turns = 0;
     while native_turns < 2 {
-        assert_eq!(pipeline.dispatch(&mut buffers, &dispatch(groups, count)).unwrap(), []);
+        assert_eq!(
+            pipeline
+                .dispatch(&mut buffers, &dispatch(groups, count))
+                .unwrap(),
+            []
+        );
         expected = (0..count).fold(expected, |x, _| x.wrapping_mul(5).wrapping_add(1));
-        assert!(buffers[0].bytes().as_chunks().0.iter().all(|word| *word == expected.to_le_bytes()));
+        assert!(
+            buffers[0]
+                .bytes()
+                .as_chunks()
+                .0
+                .iter()
+                .all(|word| *word == expected.to_le_bytes())
+        );
         native_turns += u32::from(pipeline.is_native());
     }
 }
@@ -86,9 +107,13 @@ fn fast_runs_each_workgroup_once_while_it_switches() {
 #[test]
 fn small_dispatches_add_up_to_a_compilation() {
     if has_jit() {
-        let (pipeline, mut buffers) = (pipeline(Engine::Fast, VectorLevel::host(), false), [Buffer::new(256).unwrap()]);
+        let pipeline = pipeline(Engine::Fast, VectorLevel::host(), false);
+        let mut buffers = [Buffer::new(256).unwrap()];
         while !pipeline.is_native() {
-            assert_eq!(pipeline.dispatch(&mut buffers, &dispatch(1, 10)).unwrap(), []);
+            assert_eq!(
+                pipeline.dispatch(&mut buffers, &dispatch(1, 10)).unwrap(),
+                []
+            );
         }
     }
 }
@@ -97,9 +122,13 @@ fn small_dispatches_add_up_to_a_compilation() {
 #[test]
 fn a_pipeline_can_be_dropped_while_it_compiles() {
     for _ in 0..if has_jit() { 4 } else { 0 } {
-        let (pipeline, mut buffers) = (pipeline(Engine::Fast, VectorLevel::host(), false), [Buffer::new(256).unwrap()]);
+        let pipeline = pipeline(Engine::Fast, VectorLevel::host(), false);
+        let mut buffers = [Buffer::new(256).unwrap()];
         while !spirula_device::is_compiling() && !pipeline.is_native() {
-            assert_eq!(pipeline.dispatch(&mut buffers, &dispatch(1, 1000)).unwrap(), []);
+            assert_eq!(
+                pipeline.dispatch(&mut buffers, &dispatch(1, 1000)).unwrap(),
+                []
+            );
         }
     }
 }
@@ -107,27 +136,36 @@ fn a_pipeline_can_be_dropped_while_it_compiles() {
 #[test]
 fn many_prints_do_not_overflow_the_stack() {
     let operands = " %one".repeat(15);
-    let prints =
-        String::from_iter((0..150).map(|n| format!("%p{n} = OpExtInst %void %set DebugPrintf %text{operands}\n")));
+    let prints = String::from_iter(
+        (0..150).map(|n| format!("%p{n} = OpExtInst %void %set DebugPrintf %text{operands}\n")),
+    );
     let text = format!(
         "OpCapability Shader\n%set = OpExtInstImport \"NonSemantic.DebugPrintf\"\nOpMemoryModel Logical GLSL450
         OpEntryPoint GLCompute %main \"main\"\nOpExecutionMode %main LocalSize 1 1 1\n%text = OpString \"%u\"
         %void = OpTypeVoid\n%entry = OpTypeFunction %void\n%u32 = OpTypeInt 32 0\n%one = OpConstant %u32 1
         %main = OpFunction %void None %entry\n%start = OpLabel\n{prints}OpReturn\nOpFunctionEnd"
     );
-    let module = Arc::new(Module::from_words(&spirula_text::assemble(text, &Default::default()).unwrap()).unwrap());
-    for (engine, _) in support::unchecked_engines().filter(|&(_, level)| level == VectorLevel::host()) {
-        let (mut options, printed) = (Options::default(), std::sync::Mutex::new(String::new()));
+    let module = Arc::new(
+        Module::from_words(&spirula_text::assemble(text, &Default::default()).unwrap()).unwrap(),
+    );
+    for (engine, _) in
+        support::unchecked_engines().filter(|&(_, level)| level == VectorLevel::host())
+    {
+        let mut options = Options::default();
+        let printed = std::sync::Mutex::new(String::new());
         options.engine = engine;
-        let (pipeline, print) =
-            (Pipeline::new(module.clone(), &options).unwrap(), |text: &str| *printed.lock().unwrap() += text);
+        let pipeline = Pipeline::new(module.clone(), &options).unwrap();
+        let print = |text: &str| *printed.lock().unwrap() += text;
         std::thread::scope(|scope| {
             let run = || {
                 let mut dispatch = Dispatch::new([1; 3]);
                 dispatch.print = Some(&print);
                 pipeline.dispatch(&mut [], &dispatch).unwrap()
             };
-            std::thread::Builder::new().stack_size(128 << 10).spawn_scoped(scope, run).unwrap();
+            std::thread::Builder::new()
+                .stack_size(128 << 10)
+                .spawn_scoped(scope, run)
+                .unwrap();
         });
         assert_eq!(*printed.lock().unwrap(), "1".repeat(150));
     }
@@ -138,7 +176,8 @@ fn many_prints_do_not_overflow_the_stack() {
 fn a_process_can_exit_while_it_compiles() {
     const DELAY: &str = "SPIRULA_TEST_EXIT_AFTER_MS";
     if let Ok(delay) = std::env::var(DELAY) {
-        let (pipeline, mut buffers) = (pipeline(Engine::Fast, VectorLevel::host(), false), [Buffer::new(256).unwrap()]);
+        let pipeline = pipeline(Engine::Fast, VectorLevel::host(), false);
+        let mut buffers = [Buffer::new(256).unwrap()];
         while !spirula_device::is_compiling() && !pipeline.is_native() {
             pipeline.dispatch(&mut buffers, &dispatch(1, 1000)).unwrap();
         }
@@ -147,7 +186,16 @@ fn a_process_can_exit_while_it_compiles() {
     }
     for delay in (0..if has_jit() { 44 } else { 0 }).step_by(3) {
         let mut again = std::process::Command::new(std::env::current_exe().unwrap());
-        let output = again.arg("a_process_can_exit").env(DELAY, delay.to_string()).output().unwrap();
-        assert_eq!(output.status.code(), Some(7), "after {delay} ms: {}", output.status);
+        let output = again
+            .arg("a_process_can_exit")
+            .env(DELAY, delay.to_string())
+            .output()
+            .unwrap();
+        assert_eq!(
+            output.status.code(),
+            Some(7),
+            "after {delay} ms: {}",
+            output.status
+        );
     }
 }

@@ -25,7 +25,10 @@ pub trait Choice: Copy + Debug + 'static {
     /// The one with this name, in either case, and with hyphens, underscores or nothing between the words.
     fn from_name(name: &str) -> Option<Self> {
         let letters = name.replace(['-', '_'], "");
-        Self::ALL.iter().copied().find(|choice| format!("{choice:?}").eq_ignore_ascii_case(&letters))
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|choice| format!("{choice:?}").eq_ignore_ascii_case(&letters))
     }
 }
 

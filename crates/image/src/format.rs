@@ -39,10 +39,16 @@ struct Entry {
 
 static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     let row = |&(first, patterns, numerics): &'static (u32, &str, &[Numeric])| {
-        let formats = patterns.split(' ').flat_map(move |pattern| numerics.iter().map(move |&it| (pattern, it)));
+        let formats = patterns
+            .split(' ')
+            .flat_map(move |pattern| numerics.iter().map(move |&it| (pattern, it)));
         formats.zip(first..).map(|((pattern, numeric), number)| {
             let name = pattern.replace('*', &format!("{numeric:?}").to_uppercase());
-            Entry { number, name, texels: texels(pattern, numeric) }
+            Entry {
+                number,
+                name,
+                texels: texels(pattern, numeric),
+            }
         })
     };
     ROWS.iter().flat_map(row).collect()
@@ -50,18 +56,28 @@ static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
 
 /// A name lists its channels from the first byte, or if it is packed, from the highest bit.
 fn texels(pattern: &str, numeric: Numeric) -> [Option<Texel>; 3] {
-    let words = pattern.split('_').filter(|word| !word.starts_with("PACK")).flat_map(|word| {
-        let sizes = word.split(char::is_alphabetic).filter_map(|digits| digits.parse::<u32>().ok());
-        word.chars().filter(char::is_ascii_alphabetic).zip(sizes)
-    });
+    let words = pattern
+        .split('_')
+        .filter(|word| !word.starts_with("PACK"))
+        .flat_map(|word| {
+            let sizes = word
+                .split(char::is_alphabetic)
+                .filter_map(|digits| digits.parse::<u32>().ok());
+            word.chars().filter(char::is_ascii_alphabetic).zip(sizes)
+        });
     let mut fields = Vec::from_iter(words);
     if pattern.contains("PACK") {
         fields.reverse();
     }
     let bytes = fields.iter().map(|field| field.1).sum::<u32>() / 8;
     // Depth beside stencil is padded, so that it is aligned in every texel.
-    let bytes = if pattern.starts_with('D') { bytes.next_power_of_two() } else { bytes };
-    let (mut texels, mut offset) = ([None::<Texel>; 3], 0);
+    let bytes = if pattern.starts_with('D') {
+        bytes.next_power_of_two()
+    } else {
+        bytes
+    };
+    let mut texels = [None::<Texel>; 3];
+    let mut offset = 0;
     for (letter, bits) in fields {
         let (aspect, component, numeric) = match letter {
             'D' => (Aspect::Depth, Some(0), numeric),
@@ -70,8 +86,16 @@ fn texels(pattern: &str, numeric: Numeric) -> [Option<Texel>; 3] {
             _ => (Aspect::Color, "RGBA".find(letter), numeric),
         };
         if let Some(component) = component {
-            let empty = Texel { bytes, channels: [None; 4], shares_exponent: pattern.starts_with('E') };
-            texels[aspect as usize].get_or_insert(empty).channels[component] = Some(Channel { offset, bits, numeric });
+            let empty = Texel {
+                bytes,
+                channels: [None; 4],
+                shares_exponent: pattern.starts_with('E'),
+            };
+            texels[aspect as usize].get_or_insert(empty).channels[component] = Some(Channel {
+                offset,
+                bits,
+                numeric,
+            });
         }
         offset += bits;
     }
@@ -104,7 +128,10 @@ impl Format {
 
     /// The one with this `VkFormat`.
     pub fn from_number(number: u32) -> Option<Self> {
-        ENTRIES.binary_search_by_key(&number, |entry| entry.number).ok().map(|index| Self(index as u8))
+        ENTRIES
+            .binary_search_by_key(&number, |entry| entry.number)
+            .ok()
+            .map(|index| Self(index as u8))
     }
 
     /// The one that Vulkan calls this, without `VK_FORMAT_` and in either case.
@@ -138,12 +165,16 @@ impl Format {
 
     /// Colour, or else depth, or else stencil.
     pub fn first_aspect(self) -> Aspect {
-        [Aspect::Color, Aspect::Depth].into_iter().find(|&it| self.aspect(it).is_some()).unwrap_or(Aspect::Stencil)
+        [Aspect::Color, Aspect::Depth]
+            .into_iter()
+            .find(|&it| self.aspect(it).is_some())
+            .unwrap_or(Aspect::Stencil)
     }
 
     /// The channels of its first aspect.
     pub fn texel(self) -> &'static Texel {
-        self.aspect(self.first_aspect()).expect("every format has an aspect")
+        self.aspect(self.first_aspect())
+            .expect("every format has an aspect")
     }
 
     /// The bytes from one texel to the next. Depth and stencil lie side by side, in 4 or 8.

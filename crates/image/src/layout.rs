@@ -34,31 +34,60 @@ pub struct Image {
 impl Image {
     /// An image with one layer, level and sample.
     pub fn new(format: Format, extent: [u32; 3]) -> Self {
-        Self { format, extent, layers: 1, levels: 1, samples: 1 }
+        Self {
+            format,
+            extent,
+            layers: 1,
+            levels: 1,
+            samples: 1,
+        }
     }
 
     /// Says what is wrong with it, if anything. Its other methods are only for an image that passes.
     pub fn check(&self) -> Result<()> {
-        let Self { extent: [width, height, depth], layers, levels, samples, format } = *self;
-        let (longest, is_row) = (width.max(height).max(depth), [height, depth, layers, levels, samples] == [1; 5]);
+        let Self {
+            extent: [width, height, depth],
+            layers,
+            levels,
+            samples,
+            format,
+        } = *self;
+        let longest = width.max(height).max(depth);
+        let is_row = [height, depth, layers, levels, samples] == [1; 5];
         let why = match () {
-            _ if [height, depth, layers, levels].contains(&0) || (width == 0 && !is_row) => "is empty".into(),
-            _ if longest.max(layers) > MAX_EXTENT && !is_row => format!("is over the limit of {MAX_EXTENT} on a side"),
+            _ if [height, depth, layers, levels].contains(&0) || (width == 0 && !is_row) => {
+                "is empty".into()
+            }
+            _ if longest.max(layers) > MAX_EXTENT && !is_row => {
+                format!("is over the limit of {MAX_EXTENT} on a side")
+            }
             _ if levels > longest.max(1).ilog2() + 1 => format!("cannot have {levels} levels"),
             _ if !samples.is_power_of_two() || samples > MAX_SAMPLES => {
                 format!("cannot have {samples} samples, only a power of two up to {MAX_SAMPLES}")
             }
-            _ if depth > 1 && (layers > 1 || samples > 1) => "has depth, and so cannot have layers or samples".into(),
-            _ if self.bytes() > MAX_BYTES => format!("takes {} bytes, over the limit of 2 GiB", self.bytes()),
+            _ if depth > 1 && (layers > 1 || samples > 1) => {
+                "has depth, and so cannot have layers or samples".into()
+            }
+            _ if self.bytes() > MAX_BYTES => {
+                format!("takes {} bytes, over the limit of 2 GiB", self.bytes())
+            }
             _ => return Ok(()),
         };
-        let layers = if layers == 1 { String::new() } else { format!(" in {layers} layers") };
-        Err(Diagnostic::error("invalid-image", format!("{width} x {height} x {depth} of {format}{layers} {why}")))
+        let layers = if layers == 1 {
+            String::new()
+        } else {
+            format!(" in {layers} layers")
+        };
+        Err(Diagnostic::error(
+            "invalid-image",
+            format!("{width} x {height} x {depth} of {format}{layers} {why}"),
+        ))
     }
 
     /// The width, height and depth of a level.
     pub fn level_extent(&self, level: u32) -> [u32; 3] {
-        self.extent.map(|first| first.checked_shr(level).unwrap_or(0).max(first.min(1)))
+        self.extent
+            .map(|first| first.checked_shr(level).unwrap_or(0).max(first.min(1)))
     }
 
     /// The bytes in a row of a level.
@@ -78,14 +107,20 @@ impl Image {
 
     /// The first byte of a layer of a level, or of a slice if the image has depth.
     pub fn offset(&self, level: u32, layer: u32) -> u64 {
-        let layers = |level: u32, count: u32| self.plane_bytes(level) * u64::from(self.samples) * u64::from(count);
-        (0..level).map(|earlier| layers(earlier, self.level_layers(earlier))).sum::<u64>() + layers(level, layer)
+        let layers = |level: u32, count: u32| {
+            self.plane_bytes(level) * u64::from(self.samples) * u64::from(count)
+        };
+        (0..level)
+            .map(|earlier| layers(earlier, self.level_layers(earlier)))
+            .sum::<u64>()
+            + layers(level, layer)
     }
 
     /// The bytes of a texel's first sample. `z` is its layer or its slice.
     pub fn texel_bytes(&self, level: u32, [x, y, z]: [u32; 3]) -> Range<usize> {
         let bytes = u64::from(self.format.bytes());
-        let start = self.offset(level, z) + u64::from(y) * self.row_bytes(level) + u64::from(x) * bytes;
+        let start =
+            self.offset(level, z) + u64::from(y) * self.row_bytes(level) + u64::from(x) * bytes;
         start as usize..(start + bytes) as usize
     }
 
@@ -96,8 +131,18 @@ impl Image {
 
     /// All of it, by its first aspect.
     pub fn view(self) -> View {
-        let (aspect, swizzle, Self { levels, layers, .. }) = (self.format.first_aspect(), Default::default(), self);
-        View { image: self, aspect, swizzle, base_level: 0, levels, base_layer: 0, layers }
+        let aspect = self.format.first_aspect();
+        let swizzle = Default::default();
+        let Self { levels, layers, .. } = self;
+        View {
+            image: self,
+            aspect,
+            swizzle,
+            base_level: 0,
+            levels,
+            base_layer: 0,
+            layers,
+        }
     }
 }
 
@@ -129,12 +174,22 @@ impl View {
     /// Says what is wrong with it, if anything. Its other methods are only for a view that passes.
     pub fn check(&self) -> Result<()> {
         self.image.check()?;
-        let Self { image, aspect, base_level, levels, base_layer, layers, .. } = *self;
+        let Self {
+            image,
+            aspect,
+            base_level,
+            levels,
+            base_layer,
+            layers,
+            ..
+        } = *self;
         let parts = [
             ("level", base_level, levels, image.levels),
             ("layer", base_layer, layers, image.level_layers(base_level)),
         ];
-        let outside = parts.into_iter().find(|&(_, first, count, all)| count == 0 || count > all.saturating_sub(first));
+        let outside = parts
+            .into_iter()
+            .find(|&(_, first, count, all)| count == 0 || count > all.saturating_sub(first));
         let why = match outside {
             Some((part, first, count, all)) => {
                 format!(
@@ -143,7 +198,11 @@ impl View {
                 )
             }
             None if image.format.aspect(aspect).is_none() => {
-                format!("{} has no {} aspect", image.format, crate::Choice::name(aspect))
+                format!(
+                    "{} has no {} aspect",
+                    image.format,
+                    crate::Choice::name(aspect)
+                )
             }
             None => return Ok(()),
         };
@@ -152,7 +211,10 @@ impl View {
 
     /// The channels of its aspect.
     pub fn texel(&self) -> &'static Texel {
-        self.image.format.aspect(self.aspect).unwrap_or(self.image.format.texel())
+        self.image
+            .format
+            .aspect(self.aspect)
+            .unwrap_or(self.image.format.texel())
     }
 
     /// The width, height and depth of its first level.

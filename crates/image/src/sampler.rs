@@ -48,6 +48,12 @@ impl Sampler {
 
 impl Default for Sampler {
     fn default() -> Self {
-        Self { modes: SamplerModes::default(), lod_bias: 0.0, min_lod: 0.0, max_lod: 1000.0, border: [0.0; 4] }
+        Self {
+            modes: SamplerModes::default(),
+            lod_bias: 0.0,
+            min_lod: 0.0,
+            max_lod: 1000.0,
+            border: [0.0; 4],
+        }
     }
 }

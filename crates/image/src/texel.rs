@@ -58,7 +58,10 @@ impl Channel {
     }
 
     fn word(self, texel: &[u8]) -> u64 {
-        texel[self.bytes()].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+        texel[self.bytes()]
+            .iter()
+            .rev()
+            .fold(0, |word, &byte| word << 8 | u64::from(byte))
     }
 
     /// Its bits in a texel.
@@ -74,8 +77,13 @@ impl Channel {
 
     /// The number that some bits stand for.
     pub fn decode(self, bits: u64) -> f64 {
-        let (spare, scale) = (64 - self.bits, self.greatest() as f64);
-        let whole = if self.numeric.has_sign() { ((bits << spare) as i64 >> spare) as f64 } else { bits as f64 };
+        let spare = 64 - self.bits;
+        let scale = self.greatest() as f64;
+        let whole = if self.numeric.has_sign() {
+            ((bits << spare) as i64 >> spare) as f64
+        } else {
+            bits as f64
+        };
         match (self.numeric, self.bits) {
             (Numeric::Unorm | Numeric::Snorm, _) => (whole / scale).max(-1.0),
             (Numeric::Srgb, _) if whole / scale <= 0.04045 => whole / scale / 12.92,
@@ -98,7 +106,11 @@ impl Channel {
             (Numeric::Srgb, _) => (1.055 * value.powf(1.0 / 2.4) - 0.055) * scale,
             (Numeric::Ufloat, _) if value.is_nan() => return self.mask(),
             (Numeric::Ufloat, _) => {
-                let value = if value == f64::INFINITY { value } else { value.clamp(0.0, f16::MAX.into()).abs() };
+                let value = if value == f64::INFINITY {
+                    value
+                } else {
+                    value.clamp(0.0, f16::MAX.into()).abs()
+                };
                 return u64::from(f16::from_f32(value as f32).to_bits()) >> (15 - self.bits);
             }
             (Numeric::Sfloat, 16) => return f16::from_f32(value as f32).to_bits().into(),
@@ -107,7 +119,11 @@ impl Channel {
             _ => value,
         };
         let greatest = i128::from(self.greatest());
-        let least = if self.numeric.has_sign() { -greatest - 1 } else { 0 };
+        let least = if self.numeric.has_sign() {
+            -greatest - 1
+        } else {
+            0
+        };
         (whole.round_ties_even() as i128).clamp(least, greatest) as u64 & self.mask()
     }
 }
@@ -125,7 +141,11 @@ pub struct Texel {
 
 impl Texel {
     /// The shared exponent.
-    pub const EXPONENT: Channel = Channel { offset: 27, bits: 5, numeric: Numeric::Uint };
+    pub const EXPONENT: Channel = Channel {
+        offset: 27,
+        bits: 5,
+        numeric: Numeric::Uint,
+    };
     /// A fraction counts in units of two to the power of the shared exponent less this.
     pub const EXPONENT_BIAS: u32 = 24;
     /// The greatest number under a shared exponent.
@@ -133,7 +153,11 @@ impl Texel {
 
     /// Its first channel.
     pub fn first(&self) -> Channel {
-        self.channels.into_iter().flatten().next().expect("every aspect has a channel")
+        self.channels
+            .into_iter()
+            .flatten()
+            .next()
+            .expect("every aspect has a channel")
     }
 
     /// What its channels' bits mean, the alpha of an sRGB format aside.
@@ -153,7 +177,11 @@ impl Texel {
 
     /// Writes the nearest numbers to `color`, and leaves the bits of any other aspect.
     pub fn encode(&self, color: Color, texel: &mut [u8]) {
-        let channels = self.channels.iter().zip(color).filter_map(|(channel, value)| Some(((*channel)?, value)));
+        let channels = self
+            .channels
+            .iter()
+            .zip(color)
+            .filter_map(|(channel, value)| Some(((*channel)?, value)));
         if !self.shares_exponent {
             return channels.for_each(|(channel, value)| channel.set(texel, channel.encode(value)));
         }
@@ -161,9 +189,15 @@ impl Texel {
             let unit = (f64::from(exponent) - f64::from(Self::EXPONENT_BIAS)).exp2();
             (value.clamp(0.0, Self::GREATEST_SHARED) / unit + 0.5) as u64
         };
-        let fits = |&exponent: &u32| channels.clone().all(|(channel, it)| fraction(it, exponent) <= channel.mask());
+        let fits = |&exponent: &u32| {
+            channels
+                .clone()
+                .all(|(channel, it)| fraction(it, exponent) <= channel.mask())
+        };
         let exponent = (0..31).find(fits).unwrap_or(31);
-        channels.clone().for_each(|(channel, value)| channel.set(texel, fraction(value, exponent)));
+        channels
+            .clone()
+            .for_each(|(channel, value)| channel.set(texel, fraction(value, exponent)));
         Self::EXPONENT.set(texel, exponent.into());
     }
 }

@@ -37,14 +37,24 @@ impl Cfg {
     /// The graph of a function as it is now, for one use. [`Module::cfg`] keeps it for the next.
     pub fn new(module: &Module, function: InstId) -> Self {
         let blocks: Vec<InstId> = module.blocks(function).collect();
-        let labels = blocks.iter().zip(0..).filter_map(|(&block, n)| Some((module.result(block)?, n)));
+        let labels = blocks
+            .iter()
+            .zip(0..)
+            .filter_map(|(&block, n)| Some((module.result(block)?, n)));
         let mut indices = FxHashMap::with_capacity_and_hasher(blocks.len(), Default::default());
         indices.extend(labels);
         let index = |label: Id| indices.get(&label).copied();
-        let (mut edges, mut last_from) = (Vec::with_capacity(2 * blocks.len()), vec![u32::MAX; blocks.len()]);
+        let mut edges = Vec::with_capacity(2 * blocks.len());
+        let mut last_from = vec![u32::MAX; blocks.len()];
         for (&block, from) in blocks.iter().zip(0..) {
             let new = |&to: &u32| std::mem::replace(&mut last_from[to as usize], from) != from;
-            edges.extend(module.targets(block).filter_map(index).filter(new).map(|to| (from, to)));
+            edges.extend(
+                module
+                    .targets(block)
+                    .filter_map(index)
+                    .filter(new)
+                    .map(|to| (from, to)),
+            );
         }
         let construct = |&block: &InstId| {
             let inst = module.inst(module.merge_inst(block)?);
@@ -52,13 +62,26 @@ impl Cfg {
                 Some(declared) => (declared.merge_block, Some(index(declared.continue_target)?)),
                 None => (inst.view::<view::SelectionMerge>()?.merge_block, None),
             };
-            Some(Construct { merge: index(merge)?, continue_target })
+            Some(Construct {
+                merge: index(merge)?,
+                continue_target,
+            })
         };
         let constructs = blocks.iter().map(construct).collect();
         let forward = Graph::new(blocks.len(), edges.iter().copied());
         let backward = forward.reversed();
         let (structural, order, dominators, headers) = Default::default();
-        Self { blocks, indices, constructs, forward, backward, structural, order, dominators, headers }
+        Self {
+            blocks,
+            indices,
+            constructs,
+            forward,
+            backward,
+            structural,
+            order,
+            dominators,
+            headers,
+        }
     }
 
     /// Each block's `OpLabel`.
@@ -86,11 +109,21 @@ impl Cfg {
         self.structural.get_or_init(|| {
             let mut edges = Vec::with_capacity(3 * self.blocks.len());
             for from in 0..self.blocks.len() as u32 {
-                if let Some(Construct { merge, continue_target }) = self.construct(from) {
+                if let Some(Construct {
+                    merge,
+                    continue_target,
+                }) = self.construct(from)
+                {
                     edges.push((from, merge));
                     edges.extend(continue_target.map(|to| (from, to)));
                 }
-                edges.extend(self.forward.successors(from).iter().rev().map(|&to| (from, to)));
+                edges.extend(
+                    self.forward
+                        .successors(from)
+                        .iter()
+                        .rev()
+                        .map(|&to| (from, to)),
+                );
             }
             Graph::new(self.blocks.len(), edges.iter().copied())
         })
@@ -98,12 +131,14 @@ impl Cfg {
 
     /// The reachable blocks, each before its successors except along back edges.
     pub fn reverse_post_order(&self) -> &[u32] {
-        self.order.get_or_init(|| self.forward.reverse_post_order(0))
+        self.order
+            .get_or_init(|| self.forward.reverse_post_order(0))
     }
 
     /// The dominators along branches.
     pub fn dominators(&self) -> &Dominators {
-        self.dominators.get_or_init(|| Dominators::new(&self.forward, 0))
+        self.dominators
+            .get_or_init(|| Dominators::new(&self.forward, 0))
     }
 
     /// What a block declares, if it is a header.
@@ -120,11 +155,15 @@ impl Cfg {
     /// The header of the innermost selection or loop that holds a block. A header is not inside its own construct.
     pub fn enclosing_header(&self, block: u32) -> Option<u32> {
         let headers = self.headers.get_or_init(|| {
-            let (mut headers, mut open) = (vec![None; self.blocks.len()], Vec::<(u32, u32)>::new());
+            let mut headers = vec![None; self.blocks.len()];
+            let mut open = Vec::<(u32, u32)>::new();
             for block in self.structured_order() {
                 open.pop_if(|&mut (_, merge)| merge == block);
                 headers[block as usize] = open.last().map(|&(header, _)| header);
-                open.extend(self.construct(block).map(|construct| (block, construct.merge)));
+                open.extend(
+                    self.construct(block)
+                        .map(|construct| (block, construct.merge)),
+                );
             }
             headers
         });

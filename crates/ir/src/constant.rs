@@ -66,7 +66,9 @@ pub struct Constants {
 impl Module {
     /// The bits of `id`, if it is a scalar constant that specialisation cannot change.
     pub fn constant_bits(&self, id: Id) -> Option<u64> {
-        self.def_inst(id).filter(|inst| !inst.op().is_spec_constant()).and_then(|inst| self.literal_bits(inst))
+        self.def_inst(id)
+            .filter(|inst| !inst.op().is_spec_constant())
+            .and_then(|inst| self.literal_bits(inst))
     }
 
     /// The bits that the declaration of a scalar constant states.
@@ -75,7 +77,9 @@ impl Module {
             (Op::ConstantTrue | Op::SpecConstantTrue, _) => 1,
             (Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull, _) => 0,
             (Op::Constant | Op::SpecConstant, &[low]) => low.into(),
-            (Op::Constant | Op::SpecConstant, &[low, high]) => u64::from(high) << 32 | u64::from(low),
+            (Op::Constant | Op::SpecConstant, &[low, high]) => {
+                u64::from(high) << 32 | u64::from(low)
+            }
             _ => return None,
         };
         Some(self.scalar(inst.result_type()?)?.width.truncate(bits))
@@ -102,29 +106,54 @@ impl Constants {
     /// The components of a cooperative matrix that one invocation has, in a subgroup of a size.
     pub(crate) fn share(&self, module: &Module, ty: Id, size: u32) -> Option<u32> {
         let matrix = module.def_view::<view::TypeCooperativeMatrixKHR>(ty)?;
-        self.bits(matrix.rows)?.checked_mul(self.bits(matrix.columns)?)?.div_ceil(size.max(1).into()).try_into().ok()
+        self.bits(matrix.rows)?
+            .checked_mul(self.bits(matrix.columns)?)?
+            .div_ceil(size.max(1).into())
+            .try_into()
+            .ok()
     }
 
     fn new(module: &Module, values: Option<&SpecValues>, subgroup_size: Option<u32>) -> Self {
-        let mut constants = Self { subgroup_size, ..Self::default() };
-        module.section(Section::Globals).for_each(|inst| constants.enter(module, module.inst(inst), values));
+        let mut constants = Self {
+            subgroup_size,
+            ..Self::default()
+        };
+        module
+            .section(Section::Globals)
+            .for_each(|inst| constants.enter(module, module.inst(inst), values));
         constants
     }
 
     /// Takes in a constant that was declared after the table was made, unless specialisation can change it.
     pub fn add(&mut self, module: &Module, id: Id) {
-        module.def_inst(id).filter(|_| self.values.get(id).is_none()).inspect(|&inst| self.enter(module, inst, None));
+        module
+            .def_inst(id)
+            .filter(|_| self.values.get(id).is_none())
+            .inspect(|&inst| self.enter(module, inst, None));
     }
 
     fn enter(&mut self, module: &Module, inst: Inst<'_>, values: Option<&SpecValues>) {
         let op = inst.op();
-        let wanted = (op.is_constant() || op == Op::Undef) && (values.is_some() || !op.is_spec_constant());
-        let Some(id) = inst.result().filter(|_| wanted) else { return };
-        let below = inst.arguments().iter().filter_map(|&word| self.values.get(Id::new(word)?));
+        let wanted =
+            (op.is_constant() || op == Op::Undef) && (values.is_some() || !op.is_spec_constant());
+        let Some(id) = inst.result().filter(|_| wanted) else {
+            return;
+        };
+        let below = inst
+            .arguments()
+            .iter()
+            .filter_map(|&word| self.values.get(Id::new(word)?));
         let nests = op.name().contains("Composite") || op == Op::SpecConstantOp;
-        let deepest = if nests { below.map(|entry| entry.1).max().unwrap_or(0) } else { 0 };
+        let deepest = if nests {
+            below.map(|entry| entry.1).max().unwrap_or(0)
+        } else {
+            0
+        };
         let depth = deepest + usize::from(nests && op != Op::SpecConstantOp);
-        if let Some(value) = self.declared(module, inst, values).filter(|_| depth <= MAX_TYPE_DEPTH) {
+        if let Some(value) = self
+            .declared(module, inst, values)
+            .filter(|_| depth <= MAX_TYPE_DEPTH)
+        {
             self.values.get_or_insert_with(id, || (value, depth));
         }
     }
@@ -149,11 +178,18 @@ impl Constants {
         }
     }
 
-    fn declared(&self, module: &Module, inst: Inst<'_>, values: Option<&SpecValues>) -> Option<Constant> {
+    fn declared(
+        &self,
+        module: &Module,
+        inst: Inst<'_>,
+        values: Option<&SpecValues>,
+    ) -> Option<Constant> {
         let ty = inst.result_type()?;
         if let Some(default) = module.literal_bits(inst) {
             let spec_id = module.decoration_value(inst.result()?, Decoration::SpecId);
-            let given = spec_id.filter(|_| inst.op().is_spec_constant()).and_then(|id| values?.get(&id));
+            let given = spec_id
+                .filter(|_| inst.op().is_spec_constant())
+                .and_then(|id| values?.get(&id));
             return Some(Constant::Bits(match (given, module.scalar(ty)?.width) {
                 (Some(&bits), Width::Bool) => u64::from(bits != 0),
                 (Some(&bits), width) => width.truncate(bits),
@@ -163,8 +199,12 @@ impl Constants {
         let (op, arguments) = match inst.op() {
             // A bfloat16 is known only once the module is specialised to run. Nothing folds it.
             Op::Constant | Op::SpecConstant if values.is_some() && module.is_bfloat16(ty) => {
-                let given = module.decoration_value(inst.result()?, Decoration::SpecId).and_then(|id| values?.get(&id));
-                let bits = given.copied().unwrap_or((*inst.arguments().first()?).into());
+                let given = module
+                    .decoration_value(inst.result()?, Decoration::SpecId)
+                    .and_then(|id| values?.get(&id));
+                let bits = given
+                    .copied()
+                    .unwrap_or((*inst.arguments().first()?).into());
                 return Some(Constant::Bits(Width::W16.truncate(bits)));
             }
             Op::ConstantNull => return Some(Constant::Null),
@@ -176,9 +216,18 @@ impl Constants {
             Op::ConstantCompositeReplicateEXT | Op::SpecConstantCompositeReplicateEXT => {
                 (Op::CompositeConstructReplicateEXT, inst.arguments())
             }
-            _ => inst.view::<view::SpecConstantOp>().map(|inner| (inner.opcode, inner.operands))?,
+            _ => inst
+                .view::<view::SpecConstantOp>()
+                .map(|inner| (inner.opcode, inner.operands))?,
         };
-        self.evaluate(module, op, ty, arguments, &|id| self.get(id).cloned(), &mut |_| {})
+        self.evaluate(
+            module,
+            op,
+            ty,
+            arguments,
+            &|id| self.get(id).cloned(),
+            &mut |_| {},
+        )
     }
 
     /// Folds a core instruction with the result type `ty` and `arguments` after its result, if `value_of` knows its
@@ -199,37 +248,69 @@ impl Constants {
         let (component, count) = module.components(ty);
         let each = |part: &mut dyn FnMut(u32) -> Option<Constant>| match component == ty {
             true => part(0),
-            false => (0..count.min(MAX_PARTS)).map(part).collect::<Option<_>>().map(Constant::Composite),
+            false => (0..count.min(MAX_PARTS))
+                .map(part)
+                .collect::<Option<_>>()
+                .map(Constant::Composite),
         };
         let at = |value: &Constant, index: u32| {
-            if component == ty { Some(value.clone()) } else { value.part(index).cloned() }
+            if component == ty {
+                Some(value.clone())
+            } else {
+                value.part(index).cloned()
+            }
         };
         match op {
             Op::CopyObject => value(0),
             Op::CompositeExtract => {
                 let whole = value(0)?;
-                let part = arguments[1..].iter().try_fold(&whole, |value, &index| value.part(index))?;
-                Some(part.bits().filter(|_| module.scalar(ty).is_some()).map_or_else(|| part.clone(), Constant::Bits))
+                let part = arguments[1..]
+                    .iter()
+                    .try_fold(&whole, |value, &index| value.part(index))?;
+                Some(
+                    part.bits()
+                        .filter(|_| module.scalar(ty).is_some())
+                        .map_or_else(|| part.clone(), Constant::Bits),
+                )
             }
             Op::CompositeInsert => {
-                let path = arguments.get(2..).filter(|path| path.len() <= MAX_TYPE_DEPTH)?;
+                let path = arguments
+                    .get(2..)
+                    .filter(|path| path.len() <= MAX_TYPE_DEPTH)?;
                 let same_type = module.type_of(id(1)?)? == ty
-                    && path.iter().try_fold(ty, |ty, &index| module.part_type(ty, index)) == module.type_of(id(0)?);
-                self.insert(module, ty, &value(1).filter(|_| same_type)?, path, value(0)?)
+                    && path
+                        .iter()
+                        .try_fold(ty, |ty, &index| module.part_type(ty, index))
+                        == module.type_of(id(0)?);
+                self.insert(
+                    module,
+                    ty,
+                    &value(1).filter(|_| same_type)?,
+                    path,
+                    value(0)?,
+                )
             }
-            Op::CooperativeMatrixLengthKHR => {
-                Some(Constant::Bits(self.share(module, id(0)?, self.subgroup_size?)?.into()))
-            }
+            Op::CooperativeMatrixLengthKHR => Some(Constant::Bits(
+                self.share(module, id(0)?, self.subgroup_size?)?.into(),
+            )),
             Op::CompositeConstructReplicateEXT => {
                 // A cooperative matrix's constant has one part, which stands for all.
-                if self.subgroup_size.is_some() && module.op_of(ty.id()) == Op::TypeCooperativeMatrixKHR {
+                if self.subgroup_size.is_some()
+                    && module.op_of(ty.id()) == Op::TypeCooperativeMatrixKHR
+                {
                     return Some(Constant::Composite([value(0)?].into()));
                 }
-                let count = self.part_count(module, ty).filter(|&count| count <= MAX_PARTS)?;
-                Some(Constant::Composite(std::iter::repeat_n(value(0)?, count as usize).collect()))
+                let count = self
+                    .part_count(module, ty)
+                    .filter(|&count| count <= MAX_PARTS)?;
+                Some(Constant::Composite(
+                    std::iter::repeat_n(value(0)?, count as usize).collect(),
+                ))
             }
             Op::VectorShuffle => {
-                let (first, second, split) = (value(0)?, value(1)?, shape(0)?.1);
+                let first = value(0)?;
+                let second = value(1)?;
+                let split = shape(0)?.1;
                 each(&mut |n| match *arguments.get(2 + n as usize)? {
                     u32::MAX => Some(Constant::Undefined),
                     index if index < split => first.part(index).cloned(),
@@ -238,49 +319,106 @@ impl Constants {
             }
             Op::Select => match (value(0)?, value(1)?, value(2)?) {
                 (Constant::Bits(condition), yes, no) => Some(if condition != 0 { yes } else { no }),
-                (condition, yes, no) => each(&mut |n| at(if at(&condition, n)?.bits()? != 0 { &yes } else { &no }, n)),
+                (condition, yes, no) => each(&mut |n| {
+                    at(
+                        if at(&condition, n)?.bits()? != 0 {
+                            &yes
+                        } else {
+                            &no
+                        },
+                        n,
+                    )
+                }),
             },
             Op::Bitcast => {
-                let (source, (from, from_count)) = (value(0)?, shape(0)?);
-                let (from, to) = (module.scalar(from)?.width, module.scalar(component)?.width);
+                let source = value(0)?;
+                let (from, from_count) = shape(0)?;
+                let from = module.scalar(from)?.width;
+                let to = module.scalar(component)?.width;
                 let byte = |n: u32| {
-                    let part = if from_count == 1 { &source } else { source.part(n / from.bytes())? };
+                    let part = if from_count == 1 {
+                        &source
+                    } else {
+                        source.part(n / from.bytes())?
+                    };
                     Some(part.bits()? >> (n % from.bytes() * 8) & 0xff)
                 };
                 each(&mut |n| {
                     let mut bytes = (n * to.bytes()..(n + 1) * to.bytes()).rev();
-                    bytes.try_fold(0, |bits, n| Some(bits << 8 | byte(n)?)).map(Constant::Bits)
+                    bytes
+                        .try_fold(0, |bits, n| Some(bits << 8 | byte(n)?))
+                        .map(Constant::Bits)
                 })
             }
             Op::FConvert if self.subgroup_size.is_some() && module.is_bfloat16(shape(0)?.0) => {
-                let (source, to) = (value(0)?, module.scalar(component)?.width);
-                each(&mut |n| Some(Constant::Bits(to.round(Width::W32.to_f64(at(&source, n)?.bits()? << 16)))))
+                let source = value(0)?;
+                let to = module.scalar(component)?.width;
+                each(&mut |n| {
+                    Some(Constant::Bits(
+                        to.round(Width::W32.to_f64(at(&source, n)?.bits()? << 16)),
+                    ))
+                })
             }
             Op::FConvert if self.subgroup_size.is_some() && module.is_bfloat16(component) => {
-                let (source, from) = (value(0)?, module.scalar(shape(0)?.0)?.width);
-                each(&mut |n| Some(Constant::Bits(nearest_bfloat16(from.to_f64(at(&source, n)?.bits()?)))))
+                let source = value(0)?;
+                let from = module.scalar(shape(0)?.0)?.width;
+                each(&mut |n| {
+                    Some(Constant::Bits(nearest_bfloat16(
+                        from.to_f64(at(&source, n)?.bits()?),
+                    )))
+                })
             }
             _ => {
                 let (operation, order) = scalar::of_opcode(op)?;
-                let (from, to) = (module.scalar(shape(0)?.0)?.width, module.scalar(component)?.width);
-                let values: Vec<Constant> = order.iter().map(|&index| value(index)).collect::<Option<_>>()?;
+                let from = module.scalar(shape(0)?.0)?.width;
+                let to = module.scalar(component)?.width;
+                let values: Vec<Constant> = order
+                    .iter()
+                    .map(|&index| value(index))
+                    .collect::<Option<_>>()?;
                 each(&mut |n| {
                     let mut bits = [0; 3];
                     for (bits, value) in bits.iter_mut().zip(&values) {
                         *bits = at(value, n)?.bits()?;
                     }
-                    operation.undefined(from, to, bits).into_iter().for_each(&mut *undefined);
+                    operation
+                        .undefined(from, to, bits)
+                        .into_iter()
+                        .for_each(&mut *undefined);
                     operation.evaluate(from, to, bits).map(Constant::Bits)
                 })
             }
         }
     }
 
-    fn insert(&self, module: &Module, ty: TypeId, whole: &Constant, path: &[u32], part: Constant) -> Option<Constant> {
-        let Some((&index, rest)) = path.split_first() else { return Some(part) };
-        let count = self.part_count(module, ty).filter(|&count| index < count && count <= MAX_PARTS)?;
-        let new = self.insert(module, module.part_type(ty, index)?, whole.part(index)?, rest, part)?;
-        let parts = (0..count).map(|n| if n == index { Some(new.clone()) } else { whole.part(n).cloned() });
+    fn insert(
+        &self,
+        module: &Module,
+        ty: TypeId,
+        whole: &Constant,
+        path: &[u32],
+        part: Constant,
+    ) -> Option<Constant> {
+        let Some((&index, rest)) = path.split_first() else {
+            return Some(part);
+        };
+        let count = self
+            .part_count(module, ty)
+            .filter(|&count| index < count && count <= MAX_PARTS)?;
+        let new = self.insert(
+            module,
+            module.part_type(ty, index)?,
+            whole.part(index)?,
+            rest,
+            part,
+        )?;
+        let parts = (0..count).map(|n| {
+            if n == index {
+                Some(new.clone())
+            } else {
+                whole.part(n).cloned()
+            }
+        });
         parts.collect::<Option<_>>().map(Constant::Composite)
     }
 }
@@ -290,5 +428,9 @@ fn nearest_bfloat16(value: f64) -> u64 {
     let near = value as f32;
     let inward = near.to_bits() - u32::from(f64::from(near).abs() > value.abs());
     let bits = u64::from(inward | u32::from(f64::from(near) != value));
-    if value.is_nan() { bits >> 16 } else { (bits + 0x7fff + (bits >> 16 & 1)) >> 16 }
+    if value.is_nan() {
+        bits >> 16
+    } else {
+        (bits + 0x7fff + (bits >> 16 & 1)) >> 16
+    }
 }

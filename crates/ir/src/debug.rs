@@ -38,8 +38,13 @@ impl<'m> ExtInst<'m> {
 
     /// Where the operand with this name is in `operands`, if it is there.
     pub fn position(self, name: &str) -> Option<usize> {
-        let listed = self.info()?.operands.iter().position(|operand| operand.name == name)?;
-        Some(listed + if listed == 0 { 0 } else { self.unlisted() }).filter(|&at| at < self.operands.len())
+        let listed = self
+            .info()?
+            .operands
+            .iter()
+            .position(|operand| operand.name == name)?;
+        Some(listed + if listed == 0 { 0 } else { self.unlisted() })
+            .filter(|&at| at < self.operands.len())
     }
 
     /// How many operands follow the first that the grammar does not list. `NonSemantic.Shader.DebugInfo.200` puts a
@@ -50,7 +55,10 @@ impl<'m> ExtInst<'m> {
             (ExtSet::ShaderDebugInfo, Debug::DebugSource) => 2,
             _ => return 0,
         };
-        self.operands.get(1).and_then(|&word| self.module.constant_bits(Id::new(word)?)).map_or(0, |_| count)
+        self.operands
+            .get(1)
+            .and_then(|&word| self.module.constant_bits(Id::new(word)?))
+            .map_or(0, |_| count)
     }
 
     /// The id operand with this name.
@@ -61,8 +69,16 @@ impl<'m> ExtInst<'m> {
     /// The number with this name, whether it is a literal or a constant.
     pub fn number(self, name: &str) -> Option<u32> {
         let at = self.position(name)?;
-        match self.info()?.operands.iter().any(|operand| operand.name == name && operand.kind.is_id_use()) {
-            true => self.module.constant_bits(Id::new(self.operands[at])?).map(|bits| bits as u32),
+        match self
+            .info()?
+            .operands
+            .iter()
+            .any(|operand| operand.name == name && operand.kind.is_id_use())
+        {
+            true => self
+                .module
+                .constant_bits(Id::new(self.operands[at])?)
+                .map(|bits| bits as u32),
             false => Some(self.operands[at]),
         }
     }
@@ -79,7 +95,8 @@ impl<'m> ExtInst<'m> {
 
     /// The `OpString` with the name of the file that a scope or a line is in.
     fn file(self) -> Option<Id> {
-        self.follow("Source").map_or_else(|| self.id("Source"), |source| source.id("File"))
+        self.follow("Source")
+            .map_or_else(|| self.id("Source"), |source| source.id("File"))
     }
 }
 
@@ -110,22 +127,42 @@ pub struct Frame<'m> {
 impl Module {
     /// `inst` as an instruction of an extended set.
     pub fn ext_inst<'m>(&'m self, inst: Inst<'m>) -> Option<ExtInst<'m>> {
-        let [_, _, _, set, opcode, operands @ ..] = Some(inst).filter(|inst| inst.op().is_ext_inst())?.words() else {
+        let [_, _, _, set, opcode, operands @ ..] =
+            Some(inst).filter(|inst| inst.op().is_ext_inst())?.words()
+        else {
             return None;
         };
-        Some(ExtInst { set: self.ext_set(Id::new(*set)?)?, opcode: *opcode, operands, module: self })
+        Some(ExtInst {
+            set: self.ext_set(Id::new(*set)?)?,
+            opcode: *opcode,
+            operands,
+            module: self,
+        })
     }
 
     /// The source line that an instruction came from.
     pub fn source_line(&self, inst: InstId) -> Option<SourceLine> {
         let marker = self.inst(self.position(inst).line?);
         let line = match marker.view::<view::Line>() {
-            Some(view::Line { file, line, column }) => SourceLine { file, line, column, end_column: 0 },
+            Some(view::Line { file, line, column }) => SourceLine {
+                file,
+                line,
+                column,
+                end_column: 0,
+            },
             None => {
                 let range = self.ext_inst(marker)?;
-                let (line, column) = (range.number("Line Start")?, range.number("Column Start").unwrap_or(0));
-                let end = range.number("Column End").filter(|_| range.number("Line End") == Some(line));
-                SourceLine { file: range.file()?, line, column, end_column: end.unwrap_or(0) }
+                let line = range.number("Line Start")?;
+                let column = range.number("Column Start").unwrap_or(0);
+                let end = range
+                    .number("Column End")
+                    .filter(|_| range.number("Line End") == Some(line));
+                SourceLine {
+                    file: range.file()?,
+                    line,
+                    column,
+                    end_column: end.unwrap_or(0),
+                }
             }
         };
         (line.line != 0).then_some(line)
@@ -133,44 +170,81 @@ impl Module {
 
     /// The lexical scope that an instruction is in: a `DebugFunction`, a `DebugLexicalBlock` or their kin.
     pub fn source_scope(&self, inst: InstId) -> Option<ExtInst<'_>> {
-        self.ext_inst(self.inst(self.position(inst).scope?))?.follow("Scope")
+        self.ext_inst(self.inst(self.position(inst).scope?))?
+            .follow("Scope")
     }
 
     /// The source function that an instruction is in, and then each that it was inlined into.
     pub fn frames(&self, inst: InstId) -> Vec<Frame<'_>> {
         fn function_name(scope: Option<ExtInst<'_>>) -> Option<Cow<'_, str>> {
-            let mut scopes = std::iter::successors(scope, |scope| scope.follow("Parent")).take(MAX_CHAIN);
-            scopes.find(|scope| scope.name() == "DebugFunction")?.string("Name")
+            let mut scopes =
+                std::iter::successors(scope, |scope| scope.follow("Parent")).take(MAX_CHAIN);
+            scopes
+                .find(|scope| scope.name() == "DebugFunction")?
+                .string("Name")
         }
         let own_name = || self.name(self.inst(self.function_of(inst)?).result()?);
-        let own =
-            Frame { function: function_name(self.source_scope(inst)).or_else(own_name), line: self.source_line(inst) };
-        let first_call =
-            self.position(inst).scope.and_then(|scope| self.ext_inst(self.inst(scope))?.follow("Inlined At"));
-        let callers = std::iter::successors(first_call, |call| call.follow("Inlined")).take(MAX_CHAIN).map(|call| {
-            let place = call.follow("Scope").and_then(ExtInst::file).zip(call.number("Line"));
-            let line = place.map(|(file, line)| SourceLine { file, line, column: 0, end_column: 0 });
-            Frame { function: function_name(call.follow("Scope")), line }
-        });
+        let own = Frame {
+            function: function_name(self.source_scope(inst)).or_else(own_name),
+            line: self.source_line(inst),
+        };
+        let first_call = self
+            .position(inst)
+            .scope
+            .and_then(|scope| self.ext_inst(self.inst(scope))?.follow("Inlined At"));
+        let callers = std::iter::successors(first_call, |call| call.follow("Inlined"))
+            .take(MAX_CHAIN)
+            .map(|call| {
+                let place = call
+                    .follow("Scope")
+                    .and_then(ExtInst::file)
+                    .zip(call.number("Line"));
+                let line = place.map(|(file, line)| SourceLine {
+                    file,
+                    line,
+                    column: 0,
+                    end_column: 0,
+                });
+                Frame {
+                    function: function_name(call.follow("Scope")),
+                    line,
+                }
+            });
         std::iter::once(own).chain(callers).collect()
     }
 
     /// The text that the module carries for a file, given the `OpString` with its name.
     pub fn source_text(&self, file: Id) -> Option<String> {
-        let same = |other: Option<Id>| other.is_some_and(|other| self.string(other) == self.string(file));
-        let following =
-            |inst| std::iter::successors(self.next(inst), |&inst| self.next(inst)).map(|inst| self.inst(inst));
+        let same =
+            |other: Option<Id>| other.is_some_and(|other| self.string(other) == self.string(file));
+        let following = |inst| {
+            std::iter::successors(self.next(inst), |&inst| self.next(inst))
+                .map(|inst| self.inst(inst))
+        };
         let core = self.section(Section::Sources).find_map(|inst| {
-            let first = self.inst(inst).view::<view::Source>().filter(|source| same(source.file))?.source?;
-            let rest = following(inst).map_while(|inst| Some(inst.view::<view::SourceContinued>()?.continued_source));
+            let first = self
+                .inst(inst)
+                .view::<view::Source>()
+                .filter(|source| same(source.file))?
+                .source?;
+            let rest = following(inst)
+                .map_while(|inst| Some(inst.view::<view::SourceContinued>()?.continued_source));
             Some(Vec::from_iter([first].into_iter().chain(rest)))
         });
         let pieces = core.or_else(|| {
-            let named = |inst, name| self.ext_inst(inst).filter(|ext: &ExtInst<'_>| ext.name() == name);
-            let text = |ext: ExtInst<'_>| Some(self.def_view::<view::String>(ext.id("Text")?)?.string);
+            let named = |inst, name| {
+                self.ext_inst(inst)
+                    .filter(|ext: &ExtInst<'_>| ext.name() == name)
+            };
+            let text =
+                |ext: ExtInst<'_>| Some(self.def_view::<view::String>(ext.id("Text")?)?.string);
             self.section(Section::Globals).find_map(|inst| {
-                let first = text(named(self.inst(inst), "DebugSource").filter(|source| same(source.id("File")))?)?;
-                let rest = following(inst).map_while(|inst| text(named(inst, "DebugSourceContinued")?));
+                let first = text(
+                    named(self.inst(inst), "DebugSource")
+                        .filter(|source| same(source.id("File")))?,
+                )?;
+                let rest =
+                    following(inst).map_while(|inst| text(named(inst, "DebugSourceContinued")?));
                 Some(Vec::from_iter([first].into_iter().chain(rest)))
             })
         })?;

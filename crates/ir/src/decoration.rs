@@ -41,7 +41,10 @@ impl<'m> Iterator for Decorations<'m> {
         loop {
             if let Some(&inst) = self.applied.split_off_first() {
                 if let Some(one) = module.stated(inst) {
-                    return Some(Decorated { member: self.member.or(one.member), ..one });
+                    return Some(Decorated {
+                        member: self.member.or(one.member),
+                        ..one
+                    });
                 }
             } else if let Some((_, member)) = self.members.find(|entry| entry.0 == self.id) {
                 (self.member, self.applied) = (Some(member), self.group);
@@ -50,9 +53,11 @@ impl<'m> Iterator for Decorations<'m> {
                 if let Some(one) = module.stated(inst) {
                     return Some(one);
                 } else if let Some(whole) = module.inst(inst).view::<view::GroupDecorate>() {
-                    (self.member, self.applied) = (None, module.annotations(whole.decoration_group));
+                    (self.member, self.applied) =
+                        (None, module.annotations(whole.decoration_group));
                 } else if let Some(parts) = module.inst(inst).view::<view::GroupMemberDecorate>() {
-                    (self.group, self.members) = (module.annotations(parts.decoration_group), parts.targets);
+                    (self.group, self.members) =
+                        (module.annotations(parts.decoration_group), parts.targets);
                 }
             }
         }
@@ -64,24 +69,41 @@ impl Module {
     pub fn stated(&self, inst: InstId) -> Option<Decorated<'_>> {
         let (member, rest) = match (self.op(inst), self.inst(inst).arguments()) {
             (Op::Decorate | Op::DecorateId | Op::DecorateString, [_, rest @ ..]) => (None, rest),
-            (Op::MemberDecorate | Op::MemberDecorateString | Op::MemberDecorateIdEXT, [_, member, rest @ ..]) => {
-                (Some(*member), rest)
-            }
+            (
+                Op::MemberDecorate | Op::MemberDecorateString | Op::MemberDecorateIdEXT,
+                [_, member, rest @ ..],
+            ) => (Some(*member), rest),
             _ => return None,
         };
         let WithParameters { value, parameters } = List::new(rest).next()?;
-        Some(Decorated { decoration: value, parameters, member, inst })
+        Some(Decorated {
+            decoration: value,
+            parameters,
+            member,
+            inst,
+        })
     }
 
     /// Every decoration of `id` and of its members.
     pub fn decorations(&self, id: Id) -> impl Iterator<Item = Decorated<'_>> {
-        let (annotations, members) = (self.annotations(id), List::new(&[]));
-        Decorations { module: self, id, annotations, group: &[], members, member: None, applied: &[] }
+        let annotations = self.annotations(id);
+        let members = List::new(&[]);
+        Decorations {
+            module: self,
+            id,
+            annotations,
+            group: &[],
+            members,
+            member: None,
+            applied: &[],
+        }
     }
 
     /// The parameters of a decoration that `id` itself has.
     pub fn decoration(&self, id: Id, decoration: Decoration) -> Option<&[u32]> {
-        self.decorations(id).find(|one| one.decoration == decoration && one.member.is_none()).map(|one| one.parameters)
+        self.decorations(id)
+            .find(|one| one.decoration == decoration && one.member.is_none())
+            .map(|one| one.parameters)
     }
 
     /// Whether `id` itself has a decoration.
@@ -95,21 +117,38 @@ impl Module {
     }
 
     /// The parameters of a decoration that a member has.
-    pub fn member_decoration(&self, ty: TypeId, member: u32, decoration: Decoration) -> Option<&[u32]> {
-        let found = self.decorations(ty.id()).find(|one| one.decoration == decoration && one.member == Some(member));
+    pub fn member_decoration(
+        &self,
+        ty: TypeId,
+        member: u32,
+        decoration: Decoration,
+    ) -> Option<&[u32]> {
+        let found = self
+            .decorations(ty.id())
+            .find(|one| one.decoration == decoration && one.member == Some(member));
         found.map(|one| one.parameters)
     }
 
     /// The name that `OpName` gives to `id`, unless it is empty.
     pub fn name(&self, id: Id) -> Option<Cow<'_, str>> {
-        let names = self.annotations(id).iter().filter_map(|&inst| self.inst(inst).view::<view::Name>());
-        names.map(|named| named.name.to_str()).find(|name| !name.is_empty())
+        let names = self
+            .annotations(id)
+            .iter()
+            .filter_map(|&inst| self.inst(inst).view::<view::Name>());
+        names
+            .map(|named| named.name.to_str())
+            .find(|name| !name.is_empty())
     }
 
     /// The index and name of each member that `OpMemberName` names.
     pub fn member_names(&self, ty: TypeId) -> impl Iterator<Item = (u32, Cow<'_, str>)> {
-        let names = self.annotations(ty.id()).iter().filter_map(|&inst| self.inst(inst).view::<view::MemberName>());
-        names.map(|named| (named.member, named.name.to_str())).filter(|(_, name)| !name.is_empty())
+        let names = self
+            .annotations(ty.id())
+            .iter()
+            .filter_map(|&inst| self.inst(inst).view::<view::MemberName>());
+        names
+            .map(|named| (named.member, named.name.to_str()))
+            .filter(|(_, name)| !name.is_empty())
     }
 
     /// The text of an `OpString`.

@@ -13,7 +13,10 @@ pub(crate) struct FewIdMap<T> {
 
 impl<T> Default for FewIdMap<T> {
     fn default() -> Self {
-        Self { places: IdMap::default(), values: Vec::new() }
+        Self {
+            places: IdMap::default(),
+            values: Vec::new(),
+        }
     }
 }
 

@@ -13,7 +13,9 @@ impl Graph {
     /// The graph of `len` nodes with these edges. Each node's successors keep their order.
     pub fn new(len: usize, edges: impl Iterator<Item = (u32, u32)> + Clone) -> Self {
         let mut starts = vec![0; len + 2];
-        edges.clone().for_each(|(from, _)| starts[from as usize + 2] += 1);
+        edges
+            .clone()
+            .for_each(|(from, _)| starts[from as usize + 2] += 1);
         (1..starts.len()).for_each(|n| starts[n] += starts[n - 1]);
         let mut targets = vec![0; starts[len + 1] as usize];
         edges.for_each(|(from, to)| {
@@ -37,7 +39,8 @@ impl Graph {
 
     /// Every edge.
     pub fn edges(&self) -> impl Iterator<Item = (u32, u32)> + Clone {
-        (0..self.node_count() as u32).flat_map(|from| self.successors(from).iter().map(move |&to| (from, to)))
+        (0..self.node_count() as u32)
+            .flat_map(|from| self.successors(from).iter().map(move |&to| (from, to)))
     }
 
     /// The graph with every edge turned around.
@@ -49,7 +52,9 @@ impl Graph {
     /// all below it are done.
     pub fn search(&self, root: u32, mut enter: impl FnMut(u32, u32), mut leave: impl FnMut(u32)) {
         let mut seen = vec![false; self.node_count()];
-        let Some(first) = seen.get_mut(root as usize) else { return };
+        let Some(first) = seen.get_mut(root as usize) else {
+            return;
+        };
         *first = true;
         enter(root, root);
         // Each node on the path, with the index of its next edge.
@@ -91,13 +96,28 @@ pub struct Dominators {
 impl Dominators {
     /// The dominators of `graph` from `root`.
     pub fn new(graph: &Graph, root: u32) -> Self {
-        let (len, parents) = (graph.node_count(), immediate_dominators(graph, root));
-        let tree =
-            Graph::new(len, (0..len as u32).map(|node| (parents[node as usize], node)).filter(|edge| edge.0 != NONE));
-        let (clock, mut entered, mut left) = (std::cell::Cell::new(0), vec![NONE; len], vec![0; len]);
+        let len = graph.node_count();
+        let parents = immediate_dominators(graph, root);
+        let tree = Graph::new(
+            len,
+            (0..len as u32)
+                .map(|node| (parents[node as usize], node))
+                .filter(|edge| edge.0 != NONE),
+        );
+        let clock = std::cell::Cell::new(0);
+        let mut entered = vec![NONE; len];
+        let mut left = vec![0; len];
         let tick = || clock.replace(clock.get() + 1);
-        tree.search(root, |node, _| entered[node as usize] = tick(), |node| left[node as usize] = tick());
-        Self { parents, tree, spans: entered.into_iter().zip(left).collect() }
+        tree.search(
+            root,
+            |node, _| entered[node as usize] = tick(),
+            |node| left[node as usize] = tick(),
+        );
+        Self {
+            parents,
+            tree,
+            spans: entered.into_iter().zip(left).collect(),
+        }
     }
 
     /// Whether the root reaches `node`.
@@ -117,16 +137,23 @@ impl Dominators {
 
     /// Whether both are reachable, and every path to `node` passes `above`. A node dominates itself.
     pub fn dominates(&self, above: u32, node: u32) -> bool {
-        let (outer, inner) = (self.spans[above as usize], self.spans[node as usize]);
+        let outer = self.spans[above as usize];
+        let inner = self.spans[node as usize];
         inner.0 != NONE && outer.0 <= inner.0 && inner.1 <= outer.1
     }
 
     /// The graph with an edge from each node to each node of its dominance frontier.
     pub fn frontiers(&self, predecessors: &Graph) -> Graph {
-        let (mut edges, mut last) = (Vec::new(), vec![NONE; self.parents.len()]);
-        for (join, from) in predecessors.edges().filter(|edge| self.is_reachable(edge.1)) {
+        let mut edges = Vec::new();
+        let mut last = vec![NONE; self.parents.len()];
+        for (join, from) in predecessors
+            .edges()
+            .filter(|edge| self.is_reachable(edge.1))
+        {
             let mut node = from;
-            while node != self.parents[join as usize] && std::mem::replace(&mut last[node as usize], join) != join {
+            while node != self.parents[join as usize]
+                && std::mem::replace(&mut last[node as usize], join) != join
+            {
                 edges.push((node, join));
                 node = self.parents[node as usize];
             }
@@ -148,19 +175,29 @@ fn immediate_dominators(graph: &Graph, root: u32) -> Vec<u32> {
     }
 
     let len = graph.node_count();
-    let (mut numbers, mut found) = (vec![NONE; len], Vec::with_capacity(len));
+    let mut numbers = vec![NONE; len];
+    let mut found = Vec::with_capacity(len);
     let enter = |node: u32, from: u32| {
         let own = found.len() as u32;
         numbers[node as usize] = own;
         let parent = numbers[from as usize];
-        found.push(Found { node, idom: parent, semi: own, ancestor: parent, least: own });
+        found.push(Found {
+            node,
+            idom: parent,
+            semi: own,
+            ancestor: parent,
+            least: own,
+        });
     };
     graph.search(root, enter, |_| {});
 
-    let (predecessors, mut path) = (graph.reversed(), Vec::new());
+    let predecessors = graph.reversed();
+    let mut path = Vec::new();
     for own in (1..found.len()).rev() {
         for &from in predecessors.successors(found[own].node) {
-            let Some(from) = Some(numbers[from as usize]).filter(|&from| from != NONE) else { continue };
+            let Some(from) = Some(numbers[from as usize]).filter(|&from| from != NONE) else {
+                continue;
+            };
             let mut top = from;
             while found[top as usize].ancestor as usize > own {
                 path.push(top);
@@ -195,19 +232,35 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
             let len = rng.u32(1..14);
-            let edges = Vec::from_iter((0..rng.u32(0..len * 3)).map(|_| (rng.u32(0..len), rng.u32(0..len))));
+            let edges = Vec::from_iter(
+                (0..rng.u32(0..len * 3)).map(|_| (rng.u32(0..len), rng.u32(0..len))),
+            );
             let graph = Graph::new(len as usize, edges.iter().copied());
-            let (dominators, reached) = (Dominators::new(&graph, 0), graph.reverse_post_order(0));
+            let dominators = Dominators::new(&graph, 0);
+            let reached = graph.reverse_post_order(0);
             let frontiers = dominators.frontiers(&graph.reversed());
             for above in 0..len {
-                let cut = Graph::new(len as usize, edges.iter().copied().filter(|edge| edge.1 != above));
-                let still = if above == 0 { Vec::new() } else { cut.reverse_post_order(0) };
+                let cut = Graph::new(
+                    len as usize,
+                    edges.iter().copied().filter(|edge| edge.1 != above),
+                );
+                let still = if above == 0 {
+                    Vec::new()
+                } else {
+                    cut.reverse_post_order(0)
+                };
                 for node in 0..len {
                     let dominated = reached.contains(&node) && !still.contains(&node);
                     assert_eq!(dominators.dominates(above, node), dominated, "{edges:?}");
-                    let borders = edges.iter().any(|&(from, to)| to == node && dominators.dominates(above, from));
+                    let borders = edges
+                        .iter()
+                        .any(|&(from, to)| to == node && dominators.dominates(above, from));
                     let in_frontier = borders && (above == node || !dominated);
-                    assert_eq!(frontiers.successors(above).contains(&node), in_frontier, "{edges:?}");
+                    assert_eq!(
+                        frontiers.successors(above).contains(&node),
+                        in_frontier,
+                        "{edges:?}"
+                    );
                 }
             }
         }

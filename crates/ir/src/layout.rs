@@ -84,10 +84,17 @@ impl Layout {
     /// The offset and layout of one part.
     pub fn part(&self, index: u32) -> Option<(u32, &Arc<Layout>)> {
         match &self.shape {
-            Shape::Sequence { element, count, stride, .. } if count.is_none_or(|count| index < count) => {
+            Shape::Sequence {
+                element,
+                count,
+                stride,
+                ..
+            } if count.is_none_or(|count| index < count) => {
                 Some((index.checked_mul(*stride)?, element))
             }
-            Shape::Struct { members, .. } => members.get(index as usize).map(|member| (member.offset, &member.layout)),
+            Shape::Struct { members, .. } => members
+                .get(index as usize)
+                .map(|member| (member.offset, &member.layout)),
             _ => None,
         }
     }
@@ -104,18 +111,43 @@ impl Layout {
 
     /// A matrix's `MatrixStride`, and whether that parts its rows rather than its columns.
     pub fn matrix_stride(&self) -> Option<(u32, bool)> {
-        let Shape::Sequence { kind: Sequence::Matrix, element: column, stride, .. } = &self.shape else { return None };
-        let Shape::Sequence { element: scalar, stride: step, .. } = &column.shape else { return None };
-        Some(if *step == scalar.size { (*stride, false) } else { (*step, true) })
+        let Shape::Sequence {
+            kind: Sequence::Matrix,
+            element: column,
+            stride,
+            ..
+        } = &self.shape
+        else {
+            return None;
+        };
+        let Shape::Sequence {
+            element: scalar,
+            stride: step,
+            ..
+        } = &column.shape
+        else {
+            return None;
+        };
+        Some(if *step == scalar.size {
+            (*stride, false)
+        } else {
+            (*step, true)
+        })
     }
 
     /// The offset and stride of the runtime array that the type is or ends in.
     pub fn runtime_array(&self) -> Option<(u32, u32)> {
         match &self.shape {
-            Shape::Sequence { count: None, stride, .. } => Some((0, *stride)),
+            Shape::Sequence {
+                count: None,
+                stride,
+                ..
+            } => Some((0, *stride)),
             Shape::Struct { members, .. } => {
                 let last = members.last()?;
-                last.layout.runtime_array().map(|(offset, stride)| (last.offset + offset, stride))
+                last.layout
+                    .runtime_array()
+                    .map(|(offset, stride)| (last.offset + offset, stride))
             }
             _ => None,
         }
@@ -126,11 +158,18 @@ impl Layout {
         match &self.shape {
             _ if self.leaves == 0 => {}
             Shape::Scalar(_) | Shape::Pointer(_) => visit(offset, self),
-            Shape::Sequence { element, count, stride, .. } => {
+            Shape::Sequence {
+                element,
+                count,
+                stride,
+                ..
+            } => {
                 (0..count.unwrap_or(0)).for_each(|n| element.each_leaf(offset + n * stride, visit));
             }
             Shape::Struct { members, .. } => {
-                members.iter().for_each(|member| member.layout.each_leaf(offset + member.offset, visit));
+                members
+                    .iter()
+                    .for_each(|member| member.layout.each_leaf(offset + member.offset, visit));
             }
         }
     }
@@ -150,7 +189,11 @@ impl Module {
     /// The width of an address, if this is a module of kernels.
     #[doc(hidden)]
     pub fn pointer_width(&self) -> Option<Width> {
-        match self.memory_model().filter(|it| it.memory_model == MemoryModel::OpenCL)?.addressing_model {
+        match self
+            .memory_model()
+            .filter(|it| it.memory_model == MemoryModel::OpenCL)?
+            .addressing_model
+        {
             AddressingModel::Physical32 => Some(Width::W32),
             AddressingModel::Physical64 => Some(Width::W64),
             _ => None,
@@ -165,9 +208,22 @@ impl fmt::Display for Layout {
         match &self.shape {
             Shape::Scalar(scalar) => scalar.fmt(f),
             Shape::Pointer(_) => f.write_str("pointer"),
-            Shape::Sequence { kind, element, count, .. } => match (kind, count, &element.shape) {
+            Shape::Sequence {
+                kind,
+                element,
+                count,
+                ..
+            } => match (kind, count, &element.shape) {
                 (Sequence::Vector, Some(count), _) => write!(f, "vec{count}<{element}>"),
-                (Sequence::Matrix, Some(columns), Shape::Sequence { element, count: Some(rows), .. }) => {
+                (
+                    Sequence::Matrix,
+                    Some(columns),
+                    Shape::Sequence {
+                        element,
+                        count: Some(rows),
+                        ..
+                    },
+                ) => {
                     write!(f, "mat{columns}x{rows}<{element}>")
                 }
                 (_, Some(count), _) => write!(f, "array<{element}, {count}>"),
@@ -177,9 +233,17 @@ impl fmt::Display for Layout {
                 f.write_str(name.as_deref().unwrap_or("struct"))?;
                 if f.alternate() {
                     let show = |(n, member): (usize, &Member)| {
-                        format!("{}: {}", member.name.clone().unwrap_or_else(|| n.to_string()), member.layout)
+                        format!(
+                            "{}: {}",
+                            member.name.clone().unwrap_or_else(|| n.to_string()),
+                            member.layout
+                        )
                     };
-                    write!(f, " {{ {} }}", Vec::from_iter(members.iter().enumerate().map(show)).join(", "))?;
+                    write!(
+                        f,
+                        " {{ {} }}",
+                        Vec::from_iter(members.iter().enumerate().map(show)).join(", ")
+                    )?;
                 }
                 Ok(())
             }
@@ -207,7 +271,12 @@ pub struct Layouts<'m> {
 impl<'m> Layouts<'m> {
     /// Layouts for `module`, whose arrays have the lengths in `constants`.
     pub fn new(module: &'m Module, constants: &'m Constants) -> Self {
-        Self { module, constants, known: Map::default(), kernel: module.pointer_width() }
+        Self {
+            module,
+            constants,
+            known: Map::default(),
+            kernel: module.pointer_width(),
+        }
     }
 
     /// The layout of `ty`. Fails if it holds something that has none, is nested too deeply, or reaches 2 GiB.
@@ -217,9 +286,19 @@ impl<'m> Layouts<'m> {
 
     /// The memory behind a kernel's pointer, as a runtime array. It goes by the pointer's type.
     pub(crate) fn behind(&mut self, pointer: TypeId) -> Result<Arc<Layout>> {
-        let element =
-            self.of(self.module.pointee(pointer).ok_or_else(|| self.invalid(pointer, "has no pointee"))?)?;
-        self.measure(pointer, Shape::Sequence { kind: Sequence::Array, stride: element.size, element, count: None })
+        let element = self.of(self
+            .module
+            .pointee(pointer)
+            .ok_or_else(|| self.invalid(pointer, "has no pointee"))?)?;
+        self.measure(
+            pointer,
+            Shape::Sequence {
+                kind: Sequence::Array,
+                stride: element.size,
+                element,
+                count: None,
+            },
+        )
     }
 
     fn get(&mut self, ty: TypeId, matrices: Matrices, depth: usize) -> Result<Arc<Layout>> {
@@ -233,11 +312,18 @@ impl<'m> Layouts<'m> {
     }
 
     fn place(&self, ty: TypeId) -> Location {
-        self.module.def_inst(ty.id()).map(|inst| inst.location()).unwrap_or_default()
+        self.module
+            .def_inst(ty.id())
+            .map(|inst| inst.location())
+            .unwrap_or_default()
     }
 
     fn too_deep(&self, ty: TypeId) -> Diagnostic {
-        Diagnostic::error("limit", format!("types nest deeper than the limit of {MAX_TYPE_DEPTH}")).at(self.place(ty))
+        Diagnostic::error(
+            "limit",
+            format!("types nest deeper than the limit of {MAX_TYPE_DEPTH}"),
+        )
+        .at(self.place(ty))
     }
 
     fn invalid(&self, ty: TypeId, why: &str) -> Diagnostic {
@@ -245,44 +331,85 @@ impl<'m> Layouts<'m> {
     }
 
     fn shape(&mut self, ty: TypeId, matrices: Matrices, depth: usize) -> Result<Shape> {
-        let sequence = |kind, element, count, stride| Ok(Shape::Sequence { kind, element, count, stride });
+        let sequence = |kind, element, count, stride| {
+            Ok(Shape::Sequence {
+                kind,
+                element,
+                count,
+                stride,
+            })
+        };
         let padded = |layout: &Layout| layout.size.next_multiple_of(layout.align);
-        let refuse = |what: String| Err(Diagnostic::unsupported(format!("{what} is not supported")).at(self.place(ty)));
+        let refuse = |what: String| {
+            Err(Diagnostic::unsupported(format!("{what} is not supported")).at(self.place(ty)))
+        };
         if let Some(scalar) = self.module.scalar(ty) {
             return Ok(Shape::Scalar(scalar));
         }
-        let bits = |width| Ok(Shape::Scalar(Scalar { kind: ScalarKind::Unsigned, width }));
+        let bits = |width| {
+            Ok(Shape::Scalar(Scalar {
+                kind: ScalarKind::Unsigned,
+                width,
+            }))
+        };
         match self.module.ty(ty) {
-            Type::Vector { component, .. } if self.kernel.is_some() && self.module.pointee(component).is_some() => {
+            Type::Vector { component, .. }
+                if self.kernel.is_some() && self.module.pointee(component).is_some() =>
+            {
                 refuse("a vector of pointers".into())
             }
-            Type::Opaque(Op::TypeEvent) => self.kernel.map_or_else(|| refuse(Op::TypeEvent.to_string()), bits),
-            Type::Opaque(Op::TypeOpaque) if self.kernel.is_some() => self.members(ty, Vec::new(), depth),
+            Type::Opaque(Op::TypeEvent) => self
+                .kernel
+                .map_or_else(|| refuse(Op::TypeEvent.to_string()), bits),
+            Type::Opaque(Op::TypeOpaque) if self.kernel.is_some() => {
+                self.members(ty, Vec::new(), depth)
+            }
             Type::Opaque(Op::TypeCooperativeMatrixKHR) => {
-                let matrix = self.module.def_view::<view::TypeCooperativeMatrixKHR>(ty.id());
+                let matrix = self
+                    .module
+                    .def_view::<view::TypeCooperativeMatrixKHR>(ty.id());
                 let matrix = matrix.ok_or_else(|| self.invalid(ty, "is cut short"))?;
                 // Each invocation has an array of its share.
-                let count = self.constants.share(self.module, ty.id(), self.constants.subgroup_size.unwrap_or(32));
-                let count = count.filter(|&count| count > 0).ok_or_else(|| self.invalid(ty, "has no usable size"))?;
+                let count = self.constants.share(
+                    self.module,
+                    ty.id(),
+                    self.constants.subgroup_size.unwrap_or(32),
+                );
+                let count = count
+                    .filter(|&count| count > 0)
+                    .ok_or_else(|| self.invalid(ty, "has no usable size"))?;
                 let element = self.get(matrix.component_type, Matrices::default(), depth)?;
                 let stride = element.size;
                 sequence(Sequence::Array, element, Some(count), stride)
             }
-            Type::Float { bits: 16, encoding: Some(FPEncoding::BFloat16KHR) } => bits(Width::W16),
+            Type::Float {
+                bits: 16,
+                encoding: Some(FPEncoding::BFloat16KHR),
+            } => bits(Width::W16),
             Type::Pointer { class, .. } => Ok(Shape::Pointer(class)),
-            Type::Vector { component, count: count @ 1.. }
-                if matches!(
-                    self.module.ty(component),
-                    Type::Bool | Type::Int { .. } | Type::Float { .. } | Type::Pointer { .. }
-                ) =>
+            Type::Vector {
+                component,
+                count: count @ 1..,
+            } if matches!(
+                self.module.ty(component),
+                Type::Bool | Type::Int { .. } | Type::Float { .. } | Type::Pointer { .. }
+            ) =>
             {
                 let element = self.get(component, Matrices::default(), depth)?;
                 let stride = element.size;
                 sequence(Sequence::Vector, element, Some(count), stride)
             }
-            Type::Matrix { column, count: count @ 1..=4 } => {
+            Type::Matrix {
+                column,
+                count: count @ 1..=4,
+            } => {
                 let packed = self.get(column, Matrices::default(), depth)?;
-                let Shape::Sequence { kind: Sequence::Vector, element, count: rows, stride: scalar } = &packed.shape
+                let Shape::Sequence {
+                    kind: Sequence::Vector,
+                    element,
+                    count: rows,
+                    stride: scalar,
+                } = &packed.shape
                 else {
                     return Err(self.invalid(ty, "has columns that are not vectors"));
                 };
@@ -294,26 +421,45 @@ impl<'m> Layouts<'m> {
                         matrices.stride.unwrap_or(padded(&packed)),
                     );
                 }
-                let row = matrices.stride.unwrap_or(scalar * count.next_power_of_two());
-                let spread = self.measure(column, sequence(Sequence::Vector, element.clone(), *rows, row)?)?;
+                let row = matrices
+                    .stride
+                    .unwrap_or(scalar * count.next_power_of_two());
+                let spread = self.measure(
+                    column,
+                    sequence(Sequence::Vector, element.clone(), *rows, row)?,
+                )?;
                 sequence(Sequence::Matrix, spread, Some(count), *scalar)
             }
             Type::Array { element, length } => {
                 let count = match length.map(|_| self.constants.part_count(self.module, ty)) {
                     Some(None | Some(0)) => {
-                        return Err(self.invalid(ty, "is an array whose length is not a constant from 1 to 2^32 - 1"));
+                        return Err(self.invalid(
+                            ty,
+                            "is an array whose length is not a constant from 1 to 2^32 - 1",
+                        ));
                     }
                     count => count.flatten(),
                 };
                 let element = self.get(element, matrices, depth)?;
-                let stride = self.module.decoration_value(ty.id(), Decoration::ArrayStride).unwrap_or(padded(&element));
+                let stride = self
+                    .module
+                    .decoration_value(ty.id(), Decoration::ArrayStride)
+                    .unwrap_or(padded(&element));
                 sequence(Sequence::Array, element, count, stride)
             }
             Type::Struct(members) => self.members(ty, members.collect(), depth),
-            Type::Float { encoding: Some(encoding), .. } => refuse(format!("the float encoding {encoding}")),
-            Type::Int { bits, .. } | Type::Float { bits, .. } => refuse(format!("a number of {bits} bits")),
+            Type::Float {
+                encoding: Some(encoding),
+                ..
+            } => refuse(format!("the float encoding {encoding}")),
+            Type::Int { bits, .. } | Type::Float { bits, .. } => {
+                refuse(format!("a number of {bits} bits"))
+            }
             Type::Opaque(Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage) => {
-                Ok(Shape::Scalar(Scalar { kind: crate::ScalarKind::Unsigned, width: crate::scalar::Width::W64 }))
+                Ok(Shape::Scalar(Scalar {
+                    kind: crate::ScalarKind::Unsigned,
+                    width: crate::scalar::Width::W64,
+                }))
             }
             Type::Opaque(op) => refuse(op.to_string()),
             _ => Err(self.invalid(ty, "is not one that a value can have")),
@@ -323,7 +469,10 @@ impl<'m> Layouts<'m> {
     fn members(&mut self, ty: TypeId, types: Vec<TypeId>, depth: usize) -> Result<Shape> {
         let mut stated = vec![(None, None, Matrices::default()); types.len()];
         for one in self.module.decorations(ty.id()) {
-            let Some((_, offset, matrices)) = one.member.and_then(|n| stated.get_mut(n as usize)) else { continue };
+            let Some((_, offset, matrices)) = one.member.and_then(|n| stated.get_mut(n as usize))
+            else {
+                continue;
+            };
             match one.decoration {
                 Decoration::Offset => *offset = one.parameters.first().copied(),
                 Decoration::MatrixStride => matrices.stride = one.parameters.first().copied(),
@@ -332,19 +481,42 @@ impl<'m> Layouts<'m> {
             }
         }
         for (n, name) in self.module.member_names(ty) {
-            stated.get_mut(n as usize).into_iter().for_each(|member| member.0 = Some(name.to_string()));
+            stated
+                .get_mut(n as usize)
+                .into_iter()
+                .for_each(|member| member.0 = Some(name.to_string()));
         }
-        let (mut members, mut end, is_packed) = (Vec::new(), 0u32, self.is_packed(ty));
+        let mut members = Vec::new();
+        let mut end = 0u32;
+        let is_packed = self.is_packed(ty);
         for (ty, (name, offset, matrices)) in types.into_iter().zip(stated) {
             let layout = self.get(ty, matrices, depth)?;
-            let offset =
-                offset.or(end.checked_next_multiple_of(if is_packed { 1 } else { layout.align })).unwrap_or(u32::MAX);
+            let offset = offset
+                .or(end.checked_next_multiple_of(if is_packed { 1 } else { layout.align }))
+                .unwrap_or(u32::MAX);
             // Only a vector lets the next member into its padding.
-            let vector = matches!(layout.shape, Shape::Sequence { kind: Sequence::Vector, .. });
-            end = offset.saturating_add(if vector { layout.size } else { layout.size.next_multiple_of(layout.align) });
-            members.push(Member { name, offset, layout });
+            let vector = matches!(
+                layout.shape,
+                Shape::Sequence {
+                    kind: Sequence::Vector,
+                    ..
+                }
+            );
+            end = offset.saturating_add(if vector {
+                layout.size
+            } else {
+                layout.size.next_multiple_of(layout.align)
+            });
+            members.push(Member {
+                name,
+                offset,
+                layout,
+            });
         }
-        Ok(Shape::Struct { name: self.module.name(ty.id()).map(String::from), members })
+        Ok(Shape::Struct {
+            name: self.module.name(ty.id()).map(String::from),
+            members,
+        })
     }
 
     fn is_packed(&self, ty: TypeId) -> bool {
@@ -354,14 +526,23 @@ impl<'m> Layouts<'m> {
     fn measure(&self, ty: TypeId, shape: Shape) -> Result<Arc<Layout>> {
         let (size, align, leaves, depth): (u64, u32, u32, usize) = match &shape {
             Shape::Scalar(scalar) => (scalar.width.bytes().into(), scalar.width.bytes(), 1, 0),
-            Shape::Pointer(_) => {
-                self.kernel.map_or((8, 8, 1, 0), |it| (it.bytes().into(), it.bytes(), it.bytes() / 4, 0))
-            }
-            Shape::Sequence { kind, element, count, stride } => {
-                let end = |count: u32| u64::from(count - 1) * u64::from(*stride) + u64::from(element.size);
+            Shape::Pointer(_) => self.kernel.map_or((8, 8, 1, 0), |it| {
+                (it.bytes().into(), it.bytes(), it.bytes() / 4, 0)
+            }),
+            Shape::Sequence {
+                kind,
+                element,
+                count,
+                stride,
+            } => {
+                let end = |count: u32| {
+                    u64::from(count - 1) * u64::from(*stride) + u64::from(element.size)
+                };
                 let count_or_none = count.unwrap_or(0);
                 // A row-major matrix, whose columns lie a scalar apart, aligns as a row does.
-                let is_row = element.part(0).is_some_and(|(_, scalar)| scalar.size == *stride);
+                let is_row = element
+                    .part(0)
+                    .is_some_and(|(_, scalar)| scalar.size == *stride);
                 let align = match kind {
                     Sequence::Vector if self.kernel.is_some() => {
                         element.align * count_or_none.min(16).next_power_of_two()
@@ -370,23 +551,50 @@ impl<'m> Layouts<'m> {
                     Sequence::Matrix if is_row => stride * count_or_none.next_power_of_two(),
                     _ => element.align,
                 };
-                (count.map_or(0, end), align, element.leaves.saturating_mul(count_or_none), element.depth + 1)
+                (
+                    count.map_or(0, end),
+                    align,
+                    element.leaves.saturating_mul(count_or_none),
+                    element.depth + 1,
+                )
             }
             Shape::Struct { members, .. } => {
-                members.iter().fold((0, 1, 0, 0), |so_far, Member { offset, layout, .. }| {
-                    let (end, leaves) =
-                        (u64::from(*offset) + u64::from(layout.size), so_far.2.saturating_add(layout.leaves));
-                    (so_far.0.max(end), so_far.1.max(layout.align), leaves, so_far.3.max(layout.depth + 1))
-                })
+                members
+                    .iter()
+                    .fold((0, 1, 0, 0), |so_far, Member { offset, layout, .. }| {
+                        let end = u64::from(*offset) + u64::from(layout.size);
+                        let leaves = so_far.2.saturating_add(layout.leaves);
+                        (
+                            so_far.0.max(end),
+                            so_far.1.max(layout.align),
+                            leaves,
+                            so_far.3.max(layout.depth + 1),
+                        )
+                    })
             }
         };
         let align = if self.is_packed(ty) { 1 } else { align };
-        let size = if self.kernel.is_some() { size.next_multiple_of(align.into()) } else { size };
+        let size = if self.kernel.is_some() {
+            size.next_multiple_of(align.into())
+        } else {
+            size
+        };
         if size > i32::MAX as u64 {
             let message = format!("the type {ty} takes {size} bytes, over the limit of 2 GiB");
             return Err(Diagnostic::error("limit", message).at(self.place(ty)));
         }
-        let layout = Layout { ty, size: size as u32, align, leaves, shape, depth };
-        if depth > MAX_TYPE_DEPTH { Err(self.too_deep(ty)) } else { Ok(Arc::new(layout)) }
+        let layout = Layout {
+            ty,
+            size: size as u32,
+            align,
+            leaves,
+            shape,
+            depth,
+        };
+        if depth > MAX_TYPE_DEPTH {
+            Err(self.too_deep(ty))
+        } else {
+            Ok(Arc::new(layout))
+        }
     }
 }

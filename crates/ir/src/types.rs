@@ -102,21 +102,48 @@ impl Module {
         Some(match inst.op() {
             Op::TypeVoid => Type::Void,
             Op::TypeBool => Type::Bool,
-            Op::TypeInt => read!(TypeInt, |t| Type::Int { bits: t.width, signed: t.signedness != 0 }),
-            Op::TypeFloat => read!(TypeFloat, |t| Type::Float { bits: t.width, encoding: t.floating_point_encoding }),
+            Op::TypeInt => read!(TypeInt, |t| Type::Int {
+                bits: t.width,
+                signed: t.signedness != 0
+            }),
+            Op::TypeFloat => read!(TypeFloat, |t| Type::Float {
+                bits: t.width,
+                encoding: t.floating_point_encoding
+            }),
             Op::TypeVector => {
-                read!(TypeVector, |t| Type::Vector { component: t.component_type, count: t.component_count })
+                read!(TypeVector, |t| Type::Vector {
+                    component: t.component_type,
+                    count: t.component_count
+                })
             }
-            Op::TypeMatrix => read!(TypeMatrix, |t| Type::Matrix { column: t.column_type, count: t.column_count }),
-            Op::TypeArray => read!(TypeArray, |t| Type::Array { element: t.element_type, length: Some(t.length) }),
-            Op::TypeRuntimeArray => read!(TypeRuntimeArray, |t| Type::Array { element: t.element_type, length: None }),
+            Op::TypeMatrix => read!(TypeMatrix, |t| Type::Matrix {
+                column: t.column_type,
+                count: t.column_count
+            }),
+            Op::TypeArray => read!(TypeArray, |t| Type::Array {
+                element: t.element_type,
+                length: Some(t.length)
+            }),
+            Op::TypeRuntimeArray => read!(TypeRuntimeArray, |t| Type::Array {
+                element: t.element_type,
+                length: None
+            }),
             Op::TypeStruct => read!(TypeStruct, |t| Type::Struct(t.member_types)),
-            Op::TypePointer => read!(TypePointer, |t| Type::Pointer { class: t.storage_class, pointee: Some(t.ty) }),
+            Op::TypePointer => read!(TypePointer, |t| Type::Pointer {
+                class: t.storage_class,
+                pointee: Some(t.ty)
+            }),
             Op::TypeUntypedPointerKHR => {
-                read!(TypeUntypedPointerKHR, |t| Type::Pointer { class: t.storage_class, pointee: None })
+                read!(TypeUntypedPointerKHR, |t| Type::Pointer {
+                    class: t.storage_class,
+                    pointee: None
+                })
             }
             Op::TypeFunction => {
-                read!(TypeFunction, |t| Type::Function { result: t.return_type, parameters: t.parameter_types })
+                read!(TypeFunction, |t| Type::Function {
+                    result: t.return_type,
+                    parameters: t.parameter_types
+                })
             }
             op if op.is_type() => Type::Opaque(op),
             _ => return None,
@@ -126,24 +153,45 @@ impl Module {
     /// `ty` as a scalar that spirula computes with.
     pub fn scalar(&self, ty: TypeId) -> Option<Scalar> {
         let (kind, bits) = match self.ty(ty) {
-            Type::Bool => return Some(Scalar { kind: ScalarKind::Bool, width: Width::Bool }),
+            Type::Bool => {
+                return Some(Scalar {
+                    kind: ScalarKind::Bool,
+                    width: Width::Bool,
+                });
+            }
             Type::Int { bits, signed: true } => (ScalarKind::Signed, bits),
-            Type::Int { bits, signed: false } => (ScalarKind::Unsigned, bits),
-            Type::Float { bits: bits @ 16.., encoding: None } => (ScalarKind::Float, bits),
+            Type::Int {
+                bits,
+                signed: false,
+            } => (ScalarKind::Unsigned, bits),
+            Type::Float {
+                bits: bits @ 16..,
+                encoding: None,
+            } => (ScalarKind::Float, bits),
             _ => return None,
         };
-        Some(Scalar { kind, width: Width::from_bits(bits)? })
+        Some(Scalar {
+            kind,
+            width: Width::from_bits(bits)?,
+        })
     }
 
     /// Whether `ty` is the 16-bit float that has a 32-bit one's exponent.
     #[doc(hidden)]
     pub fn is_bfloat16(&self, ty: TypeId) -> bool {
-        matches!(self.ty(ty), Type::Float { bits: 16, encoding: Some(FPEncoding::BFloat16KHR) })
+        matches!(
+            self.ty(ty),
+            Type::Float {
+                bits: 16,
+                encoding: Some(FPEncoding::BFloat16KHR)
+            }
+        )
     }
 
     /// A vector's component type and count, or any other type and 1.
     pub fn components(&self, ty: TypeId) -> (TypeId, u32) {
-        self.def_view::<view::TypeVector>(ty.id()).map_or((ty, 1), |it| (it.component_type, it.component_count))
+        self.def_view::<view::TypeVector>(ty.id())
+            .map_or((ty, 1), |it| (it.component_type, it.component_count))
     }
 
     /// What a typed pointer points to.
@@ -154,9 +202,14 @@ impl Module {
     /// The type of a composite's part. Only a struct's index is checked.
     pub fn part_type(&self, ty: TypeId, index: u32) -> Option<TypeId> {
         match self.ty(ty) {
-            Type::Vector { component: part, .. } | Type::Matrix { column: part, .. } => Some(part),
+            Type::Vector {
+                component: part, ..
+            }
+            | Type::Matrix { column: part, .. } => Some(part),
             Type::Array { element, .. } => Some(element),
-            Type::Struct(members) => Some(Id::new(*members.words().get(index as usize)?)?.as_type()),
+            Type::Struct(members) => {
+                Some(Id::new(*members.words().get(index as usize)?)?.as_type())
+            }
             _ => None,
         }
     }

@@ -17,7 +17,12 @@ const TABLES: u64 = 5;
 /// For each resource: its first element's allocation, how many are bound, and the length that the shader sees.
 const DESCRIPTORS: u64 = TABLES + 2 * SPACES.len() as u64;
 
-const SPACES: [Space; 4] = [Space::Buffer, Space::Device, Space::Workgroup, Space::Private];
+const SPACES: [Space; 4] = [
+    Space::Buffer,
+    Space::Device,
+    Space::Workgroup,
+    Space::Private,
+];
 
 pub(crate) fn table(space: Space) -> u64 {
     TABLES + 2 * SPACES.iter().position(|&it| it == space).unwrap_or(0) as u64
@@ -35,9 +40,17 @@ pub(crate) fn region(program: &Program, region: usize) -> u64 {
 pub(crate) fn build(launch: &Launch<'_>) -> Vec<u64> {
     let program = launch.program();
     let mut words = vec![0; region(program, 0) as usize];
-    let addresses = [launch.cancel.as_ptr().expose_provenance(), (&raw const *launch).expose_provenance()];
-    words[..TABLES as usize]
-        .copy_from_slice(&[&addresses.map(|it| it as u64)[..], &launch.groups.map(u64::from)].concat());
+    let addresses = [
+        launch.cancel.as_ptr().expose_provenance(),
+        (&raw const *launch).expose_provenance(),
+    ];
+    words[..TABLES as usize].copy_from_slice(
+        &[
+            &addresses.map(|it| it as u64)[..],
+            &launch.groups.map(u64::from),
+        ]
+        .concat(),
+    );
     for (n, region) in (0..).zip(program.regions()) {
         if let Backing::Resource(resource) = region.backing {
             let (bound, length) = launch.descriptors(n);
@@ -46,18 +59,29 @@ pub(crate) fn build(launch: &Launch<'_>) -> Vec<u64> {
         }
     }
     for space in SPACES {
-        let count = if space == Space::Device { launch.addressed().len() + 1 } else { launch.allocations().len() };
+        let count = if space == Space::Device {
+            launch.addressed().len() + 1
+        } else {
+            launch.allocations().len()
+        };
         let start = words.len() as u64;
         words[table(space) as usize..][..2].copy_from_slice(&[start, count as u64]);
         for allocation in 0..=count as u32 {
             let (start, size, writable) = match launch.allocation(space, allocation) {
-                Allocation::Private { start, len } | Allocation::Workgroup { start, len } => (start.into(), len, true),
-                Allocation::Host(memory) if memory.is_empty() => (0, 0, false),
-                Allocation::Host(memory) => {
-                    (memory.as_ptr().expose_provenance() as u64, memory.len() as u32, memory.is_writable())
+                Allocation::Private { start, len } | Allocation::Workgroup { start, len } => {
+                    (start.into(), len, true)
                 }
+                Allocation::Host(memory) if memory.is_empty() => (0, 0, false),
+                Allocation::Host(memory) => (
+                    memory.as_ptr().expose_provenance() as u64,
+                    memory.len() as u32,
+                    memory.is_writable(),
+                ),
             };
-            words.extend([start, u64::from(size) | u64::from(if writable { size } else { 0 }) << 32]);
+            words.extend([
+                start,
+                u64::from(size) | u64::from(if writable { size } else { 0 }) << 32,
+            ]);
         }
     }
     words

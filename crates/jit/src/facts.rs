@@ -1,7 +1,9 @@
 //! How wide a gang is, and how each value is held in one.
 
 use spirula_ir::scalar::Width;
-use spirula_lanes::analysis::{Level, Outline, Pattern, Placement, Runs, Strides, Uniformity, waiting_loops};
+use spirula_lanes::analysis::{
+    Level, Outline, Pattern, Placement, Runs, Strides, Uniformity, waiting_loops,
+};
 use spirula_lanes::{Barrier, Input, Kind, Label, Program, Scope, Value};
 use spirula_vm::VectorLevel;
 
@@ -48,36 +50,77 @@ pub(crate) struct Facts<'p> {
 impl<'p> Facts<'p> {
     pub fn new(program: &'p Program, level: VectorLevel) -> Self {
         let outline = Outline::new(program);
-        let (uniformity, waits) = (Uniformity::new(program, &outline), waiting_loops(program, &outline));
-        let (placement, native) = (Placement::new(program), level.bits() as usize / 32);
-        let (invocations, subgroup) = (program.invocations() as usize, program.subgroup_size() as usize);
+        let uniformity = Uniformity::new(program, &outline);
+        let waits = waiting_loops(program, &outline);
+        let placement = Placement::new(program);
+        let native = level.bits() as usize / 32;
+        let invocations = program.invocations() as usize;
+        let subgroup = program.subgroup_size() as usize;
 
         // Several vectors in flight hide latency, as long as they stay in the processor's registers.
-        let strides = Strides::new(program, &outline, &uniformity, Runs::new(program, native as u32, Level::Workgroup));
+        let strides = Strides::new(
+            program,
+            &outline,
+            &uniformity,
+            Runs::new(program, native as u32, Level::Workgroup),
+        );
         let words = |value: Value| match program.width(value) {
-            _ if uniformity.of(value) <= Level::Workgroup || strides.of(value).is_some_and(Pattern::is_exact) => 0,
-            width => (width as usize).saturating_sub(Width::W16 as usize).max(usize::from(width != Width::Bool)),
+            _ if uniformity.of(value) <= Level::Workgroup
+                || strides.of(value).is_some_and(Pattern::is_exact) =>
+            {
+                0
+            }
+            width => (width as usize)
+                .saturating_sub(Width::W16 as usize)
+                .max(usize::from(width != Width::Bool)),
         };
-        let registers = if level == VectorLevel::Avx512 || cfg!(target_arch = "aarch64") { 32 } else { 16 };
+        let registers = if level == VectorLevel::Avx512 || cfg!(target_arch = "aarch64") {
+            32
+        } else {
+            16
+        };
         let pressure = lives::most_at_once(program, &outline, words);
-        let vectors = [4, 2].into_iter().find(|vectors| vectors * pressure <= registers && vectors * native <= WIDEST);
+        let vectors = [4, 2]
+            .into_iter()
+            .find(|vectors| vectors * pressure <= registers && vectors * native <= WIDEST);
         let wanted = native * vectors.unwrap_or(1);
 
         let in_subgroups = program.code().iter().any(|stmt| {
-            matches!(stmt.kind, Kind::Subgroup(_) | Kind::Barrier(Barrier { execution: Scope::Subgroup, .. }))
+            matches!(
+                stmt.kind,
+                Kind::Subgroup(_)
+                    | Kind::Barrier(Barrier {
+                        execution: Scope::Subgroup,
+                        ..
+                    })
+            )
         });
         let may_wait = waits.contains(&true);
         let alone = !in_subgroups && !may_wait && placement.workgroup_bytes == 0;
         let whole = invocations.next_power_of_two();
         let gangs = match () {
-            _ if alone && invocations == whole && whole < native => {
-                Gangs { lanes: wanted, count: 1, packed: wanted / whole }
-            }
+            _ if alone && invocations == whole && whole < native => Gangs {
+                lanes: wanted,
+                count: 1,
+                packed: wanted / whole,
+            },
             _ => {
                 // A subgroup is in one gang, and one that may wait for another is not in the same gang as that.
-                let lanes = if may_wait || (in_subgroups && wanted <= subgroup) { subgroup } else { wanted };
-                let lanes = if in_subgroups { lanes.min(whole.max(subgroup)) } else { lanes.min(whole.max(4)) };
-                Gangs { lanes, count: invocations.div_ceil(lanes), packed: 1 }
+                let lanes = if may_wait || (in_subgroups && wanted <= subgroup) {
+                    subgroup
+                } else {
+                    wanted
+                };
+                let lanes = if in_subgroups {
+                    lanes.min(whole.max(subgroup))
+                } else {
+                    lanes.min(whole.max(4))
+                };
+                Gangs {
+                    lanes,
+                    count: invocations.div_ceil(lanes),
+                    packed: 1,
+                }
             }
         };
         let uniform = match () {
@@ -87,8 +130,23 @@ impl<'p> Facts<'p> {
         };
         let runs = Runs::new(program, gangs.lanes as u32, uniform);
         let strides = Strides::new(program, &outline, &uniformity, runs);
-        let firsts = if gangs.packed == 1 { known_firsts(program, gangs, runs) } else { Vec::new() };
-        Self { program, outline, uniformity, strides, placement, waits, level, gangs, runs, firsts }
+        let firsts = if gangs.packed == 1 {
+            known_firsts(program, gangs, runs)
+        } else {
+            Vec::new()
+        };
+        Self {
+            program,
+            outline,
+            uniformity,
+            strides,
+            placement,
+            waits,
+            level,
+            gangs,
+            runs,
+            firsts,
+        }
     }
 
     /// A number that no lane's value exceeds, unsigned, whether the lane is active or not.
@@ -97,7 +155,9 @@ impl<'p> Facts<'p> {
         match (firsts, self.held(value)) {
             (Some(firsts), Held::Uniform) => firsts.iter().copied().max().unwrap_or(0).into(),
             (Some(firsts), Held::Runs(pattern)) => {
-                let lanes = firsts.iter().flat_map(|first| pattern.steps().map(|step| first.wrapping_add_signed(step)));
+                let lanes = firsts
+                    .iter()
+                    .flat_map(|first| pattern.steps().map(|step| first.wrapping_add_signed(step)));
                 lanes.max().unwrap_or(0).into()
             }
             _ if self.gangs_are_full() => self.program.upper_bound(value),
@@ -126,14 +186,18 @@ impl<'p> Facts<'p> {
     pub fn suspends(&self, at: usize) -> bool {
         match self.program.code()[at].kind {
             Kind::Barrier(barrier) => barrier.execution == Scope::Workgroup && self.gangs.count > 1,
-            Kind::Repeat => self.outline.loop_at(at).is_some_and(|index| self.waits[index]),
+            Kind::Repeat => self
+                .outline
+                .loop_at(at)
+                .is_some_and(|index| self.waits[index]),
             _ => false,
         }
     }
 
     /// Whether every lane of every gang is an invocation.
     pub fn gangs_are_full(&self) -> bool {
-        self.gangs.packed == 1 && self.gangs.lanes * self.gangs.count == self.program.invocations() as usize
+        self.gangs.packed == 1
+            && self.gangs.lanes * self.gangs.count == self.program.invocations() as usize
     }
 
     pub fn run_count(&self) -> usize {
@@ -155,14 +219,17 @@ impl<'p> Facts<'p> {
 fn known_firsts(program: &Program, gangs: Gangs, runs: Runs) -> Vec<Option<Vec<u32>>> {
     let lanes = (0..(gangs.lanes * gangs.count) as u32).step_by(runs.len as usize);
     let mut known: Vec<Option<Vec<u32>>> = vec![None; program.values().len()];
-    for stmt in program
-        .code()
-        .iter()
-        .filter(|stmt| stmt.args.iter().chain(&stmt.results).all(|&it| program.width(it) == Width::W32))
-    {
+    for stmt in program.code().iter().filter(|stmt| {
+        stmt.args
+            .iter()
+            .chain(&stmt.results)
+            .all(|&it| program.width(it) == Width::W32)
+    }) {
         let operand = |n: usize, run: usize| {
             let arg = *stmt.args.get(n).or(stmt.args.first())?;
-            program.constant(arg).or_else(|| Some(known[arg.index()].as_ref()?[run].into()))
+            program
+                .constant(arg)
+                .or_else(|| Some(known[arg.index()].as_ref()?[run].into()))
         };
         let first = |(run, lane): (usize, u32)| match stmt.kind {
             Kind::Input(input @ (Input::Local(_) | Input::Subgroup)) => {
@@ -187,8 +254,17 @@ fn known_firsts(program: &Program, gangs: Gangs, runs: Runs) -> Vec<Option<Vec<u
 pub(crate) fn place_of_lane(program: &Program, gangs: Gangs, input: Input) -> (u32, Option<u32>) {
     let size = program.workgroup_size();
     let (step, count) = match input {
-        Input::Local(axis) => (size[..axis.into()].iter().product(), size[usize::from(axis)]),
-        _ => (program.subgroup_size(), program.invocations().div_ceil(program.subgroup_size())),
+        Input::Local(axis) => (
+            size[..axis.into()].iter().product(),
+            size[usize::from(axis)],
+        ),
+        _ => (
+            program.subgroup_size(),
+            program.invocations().div_ceil(program.subgroup_size()),
+        ),
     };
-    (step, (step * count < program.invocations() || gangs.packed > 1).then_some(count))
+    (
+        step,
+        (step * count < program.invocations() || gangs.packed > 1).then_some(count),
+    )
 }

@@ -8,9 +8,12 @@ use spirula_lanes::{Kind, Program, Value};
 /// For the position of each label, the last position that every way to it passes before any jump to it. Its parameters
 /// and its waiting lanes start afresh there, so that LLVM does not carry their old values around the loops outside.
 pub(crate) fn label_starts(program: &Program, outline: &Outline) -> Vec<usize> {
-    let (mut starts, mut spans) = (vec![0; program.code().len()], Vec::<(usize, usize)>::new());
+    let mut starts = vec![0; program.code().len()];
+    let mut spans = Vec::<(usize, usize)>::new();
     for (at, stmt) in program.code().iter().enumerate() {
-        let Kind::Label(label) = stmt.kind else { continue };
+        let Kind::Label(label) = stmt.kind else {
+            continue;
+        };
         let mut start = outline.label(label).opens;
         while let Some((earlier, _)) = spans.pop_if(|&mut (_, end)| end > start) {
             start = start.min(earlier);
@@ -23,12 +26,15 @@ pub(crate) fn label_starts(program: &Program, outline: &Outline) -> Vec<usize> {
 
 /// By value: from its first write to its last read. A constant has no life.
 pub(crate) fn lives(program: &Program, outline: &Outline) -> Vec<Option<RangeInclusive<usize>>> {
-    let (starts, mut lives) = (label_starts(program, outline), vec![None; program.values().len()]);
+    let starts = label_starts(program, outline);
+    let mut lives = vec![None; program.values().len()];
     for (at, stmt) in program.code().iter().enumerate() {
         for &arg in &stmt.args {
-            if let (Some(definition), Some(life)) = (outline.definition(arg), &mut lives[arg.index()]) {
-                let (life, end): (&mut RangeInclusive<usize>, _) =
-                    (life, outline.rereading_loop_end(definition, at).unwrap_or(at));
+            if let Some(definition) = outline.definition(arg)
+                && let Some(life) = &mut lives[arg.index()]
+            {
+                let life: &mut RangeInclusive<usize> = life;
+                let end = outline.rereading_loop_end(definition, at).unwrap_or(at);
                 *life = *life.start()..=end.max(*life.end());
             }
         }
@@ -37,15 +43,24 @@ pub(crate) fn lives(program: &Program, outline: &Outline) -> Vec<Option<RangeInc
             (Kind::Loop, Some(info)) => at..=info.end,
             _ => at..=at,
         };
-        stmt.results.iter().for_each(|result| lives[result.index()] = Some(life.clone()));
+        stmt.results
+            .iter()
+            .for_each(|result| lives[result.index()] = Some(life.clone()));
     }
     lives
 }
 
 /// The greatest total `weight` of the values that are alive at one position.
-pub(crate) fn most_at_once(program: &Program, outline: &Outline, weight: impl Fn(Value) -> usize) -> usize {
+pub(crate) fn most_at_once(
+    program: &Program,
+    outline: &Outline,
+    weight: impl Fn(Value) -> usize,
+) -> usize {
     let mut changes = vec![0; program.code().len()];
-    for (value, life) in program.values().zip(lives(program, outline)).filter_map(|(value, life)| Some((value, life?)))
+    for (value, life) in program
+        .values()
+        .zip(lives(program, outline))
+        .filter_map(|(value, life)| Some((value, life?)))
     {
         changes[*life.start()] += weight(value) as isize;
         changes[*life.end()] -= weight(value) as isize;

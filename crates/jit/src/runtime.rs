@@ -14,7 +14,8 @@ use crate::environment;
 use crate::facts::{Facts, Gangs};
 
 /// The lane program has done most of what a longer pipeline would, and compile time counts.
-const PASSES: &str = "function(sroa,early-cse<memssa>,instsimplify,simplifycfg,loop-mssa(licm),adce)";
+const PASSES: &str =
+    "function(sroa,early-cse<memssa>,instsimplify,simplifycfg,loop-mssa(licm),adce)";
 
 /// The most statements, and bytes of a gang's values at one time, that are compiled. The latter may go on the stack.
 const STATEMENTS: usize = 250_000;
@@ -25,7 +26,12 @@ const FRAME_BYTES: usize = 1 << 30;
 /// Runs one workgroup's gangs until they end, or if they may wait, for one turn each.
 ///
 /// `ids` has, for each axis and each packed workgroup, its place; and then how many of them there are.
-type Entry = unsafe extern "C" fn(environment: *const u64, ids: *const u32, shared: *mut Line, frames: *mut Line);
+type Entry = unsafe extern "C" fn(
+    environment: *const u64,
+    ids: *const u32,
+    shared: *mut Line,
+    frames: *mut Line,
+);
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
@@ -49,8 +55,9 @@ pub struct Source {
 impl Source {
     /// Translates a program that is not checked, for vectors no wider than `level`.
     pub fn new(program: Arc<Program>, level: VectorLevel) -> Result<Self> {
-        let refuse =
-            |what: String| Diagnostic::unsupported(format!("the JIT does not compile {what}")).help("use the VM");
+        let refuse = |what: String| {
+            Diagnostic::unsupported(format!("the JIT does not compile {what}")).help("use the VM")
+        };
         if program.is_checked() {
             return Err(refuse("a checked program".into()));
         }
@@ -61,16 +68,29 @@ impl Source {
         let facts = Facts::new(&program, level);
         let bytes = |value| program.width(value).bytes() as usize * facts.gangs.lanes;
         if crate::lives::most_at_once(&program, &facts.outline, bytes) > LIVE_BYTES {
-            return Err(refuse(format!("more than {LIVE_BYTES} bytes of values at one time")));
+            return Err(refuse(format!(
+                "more than {LIVE_BYTES} bytes of values at one time"
+            )));
         }
-        let ((ir, frames), gangs) = (emit::module(&facts), facts.gangs);
+        let (ir, frames) = emit::module(&facts);
+        let gangs = facts.gangs;
         if frames.stack_bytes > LIVE_BYTES || frames.bytes * frames.count > FRAME_BYTES {
             return Err(refuse(
-                "a shader that keeps this much across its barriers, or prints this much at once".into(),
+                "a shader that keeps this much across its barriers, or prints this much at once"
+                    .into(),
             ));
         }
-        let (shared_bytes, may_wait) = (facts.placement.workgroup_bytes as usize, facts.may_wait());
-        Ok(Self { program, level, ir, gangs, frames, shared_bytes, may_wait })
+        let shared_bytes = facts.placement.workgroup_bytes as usize;
+        let may_wait = facts.may_wait();
+        Ok(Self {
+            program,
+            level,
+            ir,
+            gangs,
+            frames,
+            shared_bytes,
+            may_wait,
+        })
     }
 
     /// The module's text.
@@ -84,7 +104,10 @@ impl Source {
             VectorLevel::Avx2 => Some("x86-64-v3"),
             _ => Some("x86-64"),
         };
-        Target { processor, passes: PASSES }
+        Target {
+            processor,
+            passes: PASSES,
+        }
     }
 
     /// What it compiles to, for tuning.
@@ -94,11 +117,19 @@ impl Source {
 
     /// Compiles it with the libLLVM that [`Library::get`] loads.
     pub fn compile(mut self) -> Result<Code> {
-        let executable = Library::get()?.compile(&std::mem::take(&mut self.ir), self.target(), emit::ENTRY)?;
+        let executable =
+            Library::get()?.compile(&std::mem::take(&mut self.ir), self.target(), emit::ENTRY)?;
         // SAFETY: the emitter gave the function this signature.
-        let entry =
-            unsafe { std::mem::transmute::<*const (), Entry>(std::ptr::with_exposed_provenance(executable.address())) };
-        Ok(Code { source: self, entry, _executable: executable })
+        let entry = unsafe {
+            std::mem::transmute::<*const (), Entry>(std::ptr::with_exposed_provenance(
+                executable.address(),
+            ))
+        };
+        Ok(Code {
+            source: self,
+            entry,
+            _executable: executable,
+        })
     }
 }
 
@@ -137,12 +168,18 @@ impl<'a> Worker<'a> {
     /// If `launch` is for another program than the code.
     pub fn new(code: &'a Code, launch: &'a Launch<'a>) -> Self {
         assert!(std::ptr::eq(launch.program(), &*code.source.program));
-        Self { code, launch, environment: environment::build(launch), idle: Vec::new() }
+        Self {
+            code,
+            launch,
+            environment: environment::build(launch),
+            idle: Vec::new(),
+        }
     }
 
     /// Runs the workgroups with the indices in `shares`, and takes the next share only when it needs more.
     pub fn run(&mut self, shares: &mut dyn Iterator<Item = Range<u64>>) {
-        let (_mode, launch) = (FloatMode::standard(), self.launch);
+        let _mode = FloatMode::standard();
+        let launch = self.launch;
         let groups = turns::groups_of(shares, self.code.source.gangs.packed, launch);
         if self.code.source.may_wait {
             _ = turns::take_turns(self, groups, launch);
@@ -157,7 +194,12 @@ impl<'a> Worker<'a> {
     }
 
     fn new_group(&mut self) -> Group {
-        let Source { gangs, frames, shared_bytes, .. } = self.code.source;
+        let Source {
+            gangs,
+            frames,
+            shared_bytes,
+            ..
+        } = self.code.source;
         self.idle.pop().unwrap_or_else(|| Group {
             ids: vec![0; 3 * gangs.packed + 1],
             shared: lines(shared_bytes),
@@ -167,7 +209,11 @@ impl<'a> Worker<'a> {
 
     /// The word of each gang's frame that says where it goes on.
     fn states<'g>(&self, group: &'g mut Group) -> impl Iterator<Item = &'g mut u32> + use<'g> {
-        group.frames.iter_mut().step_by(self.code.source.frames.bytes / size_of::<Line>()).map(|line| &mut line.0[0])
+        group
+            .frames
+            .iter_mut()
+            .step_by(self.code.source.frames.bytes / size_of::<Line>())
+            .map(|line| &mut line.0[0])
     }
 
     #[inline]
@@ -175,7 +221,9 @@ impl<'a> Worker<'a> {
         let packed = self.code.source.gangs.packed;
         group.ids[3 * packed] = (workgroups.end - workgroups.start) as u32;
         for (slot, index) in workgroups.enumerate() {
-            (0..3).zip(self.launch.workgroup_id(index)).for_each(|(axis, id)| group.ids[axis * packed + slot] = id);
+            (0..3)
+                .zip(self.launch.workgroup_id(index))
+                .for_each(|(axis, id)| group.ids[axis * packed + slot] = id);
         }
         group.shared.fill(Line([0; 16]));
         self.states(group).for_each(|it| *it = state::START);
@@ -207,7 +255,10 @@ impl turns::Turns for Worker<'_> {
 
     fn advance(&mut self, group: &mut Group) -> ControlFlow<(), bool> {
         self.call(group);
-        if self.states(group).all(|it| *it & state::AT_BARRIER != 0 || *it == state::ENDED) {
+        if self
+            .states(group)
+            .all(|it| *it & state::AT_BARRIER != 0 || *it == state::ENDED)
+        {
             self.states(group).for_each(|it| *it &= !state::AT_BARRIER);
         }
         ControlFlow::Continue(self.states(group).all(|it| *it == state::ENDED))
@@ -219,15 +270,32 @@ impl turns::Turns for Worker<'_> {
 }
 
 /// What compiled code calls for `debugPrintfEXT`. `words` has a row of `lanes` for the mask, and one for each scalar.
-pub(crate) unsafe extern "C" fn print(environment: *const u64, format: u32, lanes: u32, words: *const u64) {
+pub(crate) unsafe extern "C" fn print(
+    environment: *const u64,
+    format: u32,
+    lanes: u32,
+    words: *const u64,
+) {
     // SAFETY: the environment is the one that `environment::build` made, whose launch outlives the call.
-    let launch: &Launch<'_> =
-        unsafe { &*std::ptr::with_exposed_provenance(*environment.add(environment::LAUNCH as usize) as usize) };
-    let (format, lanes) = (&launch.program().formats()[format as usize], lanes as usize);
-    let rows = 1 + format.arguments.iter().map(|&(_, count)| count as usize).sum::<usize>();
+    let launch: &Launch<'_> = unsafe {
+        &*std::ptr::with_exposed_provenance(*environment.add(environment::LAUNCH as usize) as usize)
+    };
+    let format = &launch.program().formats()[format as usize];
+    let lanes = lanes as usize;
+    let rows = 1 + format
+        .arguments
+        .iter()
+        .map(|&(_, count)| count as usize)
+        .sum::<usize>();
     // SAFETY: the emitter stored that many rows.
     let words = unsafe { std::slice::from_raw_parts(words, rows * lanes) };
-    for (lane, sink) in (0..lanes).filter(|&lane| words[lane] != 0).filter_map(|lane| Some((lane, launch.print?))) {
-        sink(&format_message(format, &Vec::from_iter((1..rows).map(|row| words[row * lanes + lane]))));
+    for (lane, sink) in (0..lanes)
+        .filter(|&lane| words[lane] != 0)
+        .filter_map(|lane| Some((lane, launch.print?)))
+    {
+        sink(&format_message(
+            format,
+            &Vec::from_iter((1..rows).map(|row| words[row * lanes + lane])),
+        ));
     }
 }

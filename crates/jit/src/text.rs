@@ -27,11 +27,17 @@ impl Element {
     }
 
     pub fn scalar(self) -> Type {
-        Type { element: self, lanes: None }
+        Type {
+            element: self,
+            lanes: None,
+        }
     }
 
     pub fn vector(self, lanes: usize) -> Type {
-        Type { element: self, lanes: Some(lanes) }
+        Type {
+            element: self,
+            lanes: Some(lanes),
+        }
     }
 }
 
@@ -48,12 +54,16 @@ impl Type {
     }
 
     pub fn bytes(self) -> usize {
-        (self.element.bits() as usize * self.lanes.unwrap_or(1)).div_ceil(8).next_power_of_two()
+        (self.element.bits() as usize * self.lanes.unwrap_or(1))
+            .div_ceil(8)
+            .next_power_of_two()
     }
 
     /// How it is spelt in an intrinsic's name.
     pub fn suffix(self) -> String {
-        let lanes = self.lanes.map_or_else(String::new, |lanes| format!("v{lanes}"));
+        let lanes = self
+            .lanes
+            .map_or_else(String::new, |lanes| format!("v{lanes}"));
         match self.element {
             Element::Int(bits) => format!("{lanes}i{bits}"),
             Element::Float(bits) => format!("{lanes}f{bits}"),
@@ -94,13 +104,22 @@ pub(crate) struct Val {
 
 impl Val {
     pub fn new(ty: Type, name: impl Into<Rc<str>>) -> Self {
-        Self { ty, name: name.into() }
+        Self {
+            ty,
+            name: name.into(),
+        }
     }
 
     pub fn ints(element: Element, values: impl IntoIterator<Item = i64>) -> Self {
-        let (mut text, mut lanes) = (String::new(), 0);
+        let mut text = String::new();
+        let mut lanes = 0;
         for value in values {
-            _ = write!(text, "{}{} {value}", if lanes == 0 { "<" } else { ", " }, element.scalar());
+            _ = write!(
+                text,
+                "{}{} {value}",
+                if lanes == 0 { "<" } else { ", " },
+                element.scalar()
+            );
             lanes += 1;
         }
         Self::new(element.vector(lanes), text + ">")
@@ -136,7 +155,11 @@ impl Operand for u64 {
 
 impl Operand for f64 {
     fn beside(self, text: &mut Text, ty: Type) -> Val {
-        let bits = if ty.element.bits() == 64 { self.to_bits() } else { (self as f32).to_bits().into() };
+        let bits = if ty.element.bits() == 64 {
+            self.to_bits()
+        } else {
+            (self as f32).to_bits().into()
+        };
         text.bitcast(&ty.of(Element::Int(ty.element.bits())).int(bits), ty)
     }
 }
@@ -182,7 +205,8 @@ impl Text {
     /// Ends the function that is being written. `header` is what goes between `define` and its body.
     pub fn define(&mut self, header: &str) {
         self.buffers.clear();
-        let (entry, body) = (std::mem::take(&mut self.entry), std::mem::take(&mut self.body));
+        let entry = std::mem::take(&mut self.entry);
+        let body = std::mem::take(&mut self.body);
         _ = writeln!(self.functions, "define {header} #0 {{\n{entry}{body}}}");
     }
 
@@ -191,12 +215,20 @@ impl Text {
 !0 = !{}
 !1 = !{!"branch_weights", i32 2000, i32 1}
 "#;
-        self.declarations.into_iter().fold(self.functions, |module, line| module + &line + "\n") + TAIL
+        self.declarations
+            .into_iter()
+            .fold(self.functions, |module, line| module + &line + "\n")
+            + TAIL
     }
 
     /// A scalar in every lane, if there are lanes; a vector as it is.
     pub fn splat(&mut self, value: &Val, lanes: Option<usize>) -> Val {
-        let (None, Some(lanes)) = (value.ty.lanes, lanes) else { return value.clone() };
+        let None = value.ty.lanes else {
+            return value.clone();
+        };
+        let Some(lanes) = lanes else {
+            return value.clone();
+        };
         let one = self.insert(&value.ty.element.vector(1).int(0), value, 0);
         self.shuffle(&one, &one, std::iter::repeat_n(0, lanes))
     }
@@ -226,8 +258,15 @@ impl Text {
 
     pub fn compare(&mut self, predicate: &str, a: &Val, b: impl Operand) -> Val {
         let (a, b) = self.pair(a, b);
-        let opcode = if let Element::Float(_) = a.ty.element { "fcmp" } else { "icmp" };
-        self.instruction(a.ty.of(BOOL), format_args!("{opcode} {predicate} {a}, {}", b.name))
+        let opcode = if let Element::Float(_) = a.ty.element {
+            "fcmp"
+        } else {
+            "icmp"
+        };
+        self.instruction(
+            a.ty.of(BOOL),
+            format_args!("{opcode} {predicate} {a}, {}", b.name),
+        )
     }
 
     pub fn select(&mut self, condition: &Val, yes: &Val, no: impl Operand) -> Val {
@@ -238,16 +277,32 @@ impl Text {
 
     pub fn cast(&mut self, opcode: &str, value: &Val, to: Element) -> Val {
         let ty = value.ty.of(to);
-        if ty == value.ty { value.clone() } else { self.instruction(ty, format_args!("{opcode} {value} to {ty}")) }
+        if ty == value.ty {
+            value.clone()
+        } else {
+            self.instruction(ty, format_args!("{opcode} {value} to {ty}"))
+        }
     }
 
     /// An integer at another width. `extension` is `zext` or `sext`.
     pub fn resize(&mut self, extension: &str, value: &Val, to: Element) -> Val {
-        self.cast(if to.bits() < value.ty.element.bits() { "trunc" } else { extension }, value, to)
+        self.cast(
+            if to.bits() < value.ty.element.bits() {
+                "trunc"
+            } else {
+                extension
+            },
+            value,
+            to,
+        )
     }
 
     pub fn bitcast(&mut self, value: &Val, ty: Type) -> Val {
-        if ty == value.ty { value.clone() } else { self.instruction(ty, format_args!("bitcast {value} to {ty}")) }
+        if ty == value.ty {
+            value.clone()
+        } else {
+            self.instruction(ty, format_args!("bitcast {value} to {ty}"))
+        }
     }
 
     /// Calls a function that is defined in the module, or a pointer to one.
@@ -262,21 +317,27 @@ impl Text {
     /// Calls an intrinsic by its full name, without the `llvm.`.
     pub fn intrinsic(&mut self, result: Option<Type>, name: &str, args: &[&Val]) -> Option<Val> {
         let types = Vec::from_iter(args.iter().map(|arg| arg.ty.to_string())).join(", ");
-        self.declarations
-            .insert(format!("declare {} @llvm.{name}({types})", result.map_or("void".into(), |ty| ty.to_string())));
+        self.declarations.insert(format!(
+            "declare {} @llvm.{name}({types})",
+            result.map_or("void".into(), |ty| ty.to_string())
+        ));
         self.call(result, &format!("@llvm.{name}"), args)
     }
 
     /// Calls an intrinsic whose result has its first operand's type.
     pub fn function(&mut self, name: &str, args: &[&Val]) -> Val {
         let ty = args[0].ty;
-        self.intrinsic(Some(ty), &format!("{name}.{}", ty.suffix()), args).expect("it has a result")
+        self.intrinsic(Some(ty), &format!("{name}.{}", ty.suffix()), args)
+            .expect("it has a result")
     }
 
     /// Lanes of `a`, and after them of `b`.
     pub fn shuffle(&mut self, a: &Val, b: &Val, lanes: impl IntoIterator<Item = usize>) -> Val {
         let lanes = Val::ints(WORD, lanes.into_iter().map(|lane| lane as i64));
-        self.instruction(lanes.ty.of(a.ty.element), format_args!("shufflevector {a}, {b}, {lanes}"))
+        self.instruction(
+            lanes.ty.of(a.ty.element),
+            format_args!("shufflevector {a}, {b}, {lanes}"),
+        )
     }
 
     /// Some lanes of a vector; a scalar as it is.
@@ -294,7 +355,8 @@ impl Text {
         if first.is_empty() {
             return second[0].clone();
         }
-        let (first, second) = (self.concatenate(first), self.concatenate(second));
+        let first = self.concatenate(first);
+        let second = self.concatenate(second);
         self.shuffle(&first, &second, 0..2 * first.lanes())
     }
 
@@ -304,11 +366,17 @@ impl Text {
             return vector.clone();
         }
         let lane = lane.beside(self, WORD.scalar());
-        self.instruction(vector.ty.element.scalar(), format_args!("extractelement {vector}, {lane}"))
+        self.instruction(
+            vector.ty.element.scalar(),
+            format_args!("extractelement {vector}, {lane}"),
+        )
     }
 
     pub fn insert(&mut self, vector: &Val, value: &Val, lane: usize) -> Val {
-        self.instruction(vector.ty, format_args!("insertelement {vector}, {value}, i32 {lane}"))
+        self.instruction(
+            vector.ty,
+            format_args!("insertelement {vector}, {value}, i32 {lane}"),
+        )
     }
 
     /// A mask as an integer with a bit for each lane.
@@ -330,7 +398,10 @@ impl Text {
     /// A pointer plus a signed number of bytes.
     pub fn offset(&mut self, pointer: &Val, bytes: impl Operand) -> Val {
         let bytes = bytes.beside(self, LONG.scalar());
-        let ty = Type { element: Element::Pointer, lanes: pointer.ty.lanes.or(bytes.ty.lanes) };
+        let ty = Type {
+            element: Element::Pointer,
+            lanes: pointer.ty.lanes.or(bytes.ty.lanes),
+        };
         self.instruction(ty, format_args!("getelementptr i8, {pointer}, {bytes}"))
     }
 
@@ -340,7 +411,13 @@ impl Text {
 
     /// A load from memory that does not change while the function runs.
     pub fn load_fixed(&mut self, ty: Type, pointer: &Val) -> Val {
-        self.instruction(ty, format_args!("load {ty}, {pointer}, align {}, !invariant.load !0", ty.element.bits() / 8))
+        self.instruction(
+            ty,
+            format_args!(
+                "load {ty}, {pointer}, align {}, !invariant.load !0",
+                ty.element.bits() / 8
+            ),
+        )
     }
 
     pub fn store(&mut self, pointer: &Val, value: &Val) {
@@ -351,15 +428,24 @@ impl Text {
     pub fn compare_exchange(&mut self, pointer: &Val, old: &Val, new: &Val) -> Val {
         let pair = self.instruction(
             old.ty,
-            format_args!("cmpxchg {pointer}, {old}, {new} seq_cst seq_cst, align {}", old.ty.bytes()),
+            format_args!(
+                "cmpxchg {pointer}, {old}, {new} seq_cst seq_cst, align {}",
+                old.ty.bytes()
+            ),
         );
-        self.instruction(BOOL.scalar(), format_args!("extractvalue {{ {}, i1 }} {}, 1", old.ty, pair.name))
+        self.instruction(
+            BOOL.scalar(),
+            format_args!("extractvalue {{ {}, i1 }} {}, 1", old.ty, pair.name),
+        )
     }
 
     /// Writes the lanes in `mask`, and the others back as they were. The load is volatile so that LLVM does not make a
     /// masked store of it, which is slow on some processors and cannot be forwarded to the next load.
     pub fn blend_into(&mut self, pointer: &Val, mask: &Val, values: &Val) {
-        let old = self.instruction(values.ty, format_args!("load volatile {}, {pointer}, align 1", values.ty));
+        let old = self.instruction(
+            values.ty,
+            format_args!("load volatile {}, {pointer}, align 1", values.ty),
+        );
         let new = self.select(mask, values, &old);
         self.store(pointer, &new);
     }
@@ -373,7 +459,10 @@ impl Text {
 
     /// Stack memory for one statement to index into, which later ones use again. Those with another `number` are apart.
     pub fn buffer(&mut self, ty: Type, number: usize) -> Val {
-        let buffer = self.buffers.remove(&(ty, number)).unwrap_or_else(|| self.variable(ty));
+        let buffer = self
+            .buffers
+            .remove(&(ty, number))
+            .unwrap_or_else(|| self.variable(ty));
         self.buffers.entry((ty, number)).or_insert(buffer).clone()
     }
 
@@ -385,7 +474,12 @@ impl Text {
     /// The address of a variable that is always written before it is read.
     pub fn scratch(&mut self, ty: Type) -> Val {
         let pointer = self.fresh(Element::Pointer.scalar());
-        _ = writeln!(self.entry, "  {} = alloca {ty}, align {}", pointer.name, ty.bytes().min(64));
+        _ = writeln!(
+            self.entry,
+            "  {} = alloca {ty}, align {}",
+            pointer.name,
+            ty.bytes().min(64)
+        );
         pointer
     }
 
@@ -410,8 +504,15 @@ impl Text {
     }
 
     pub fn branch(&mut self, condition: &Val, yes: Block, no: Block, odds: Odds) {
-        let weights = if odds == Odds::Likely { ", !prof !1" } else { "" };
-        self.line(format_args!("br {condition}, label %b{}, label %b{}{weights}", yes.0, no.0));
+        let weights = if odds == Odds::Likely {
+            ", !prof !1"
+        } else {
+            ""
+        };
+        self.line(format_args!(
+            "br {condition}, label %b{}, label %b{}{weights}",
+            yes.0, no.0
+        ));
     }
 
     /// Goes on if the condition holds, and otherwise to a block.
@@ -421,9 +522,20 @@ impl Text {
         self.start(next);
     }
 
-    pub fn switch(&mut self, value: &Val, default: Block, cases: impl IntoIterator<Item = (u32, Block)>) {
-        let cases =
-            String::from_iter(cases.into_iter().map(|(case, block)| format!(" i32 {case}, label %b{}", block.0)));
-        self.line(format_args!("switch {value}, label %b{} [{cases} ]", default.0));
+    pub fn switch(
+        &mut self,
+        value: &Val,
+        default: Block,
+        cases: impl IntoIterator<Item = (u32, Block)>,
+    ) {
+        let cases = String::from_iter(
+            cases
+                .into_iter()
+                .map(|(case, block)| format!(" i32 {case}, label %b{}", block.0)),
+        );
+        self.line(format_args!(
+            "switch {value}, label %b{} [{cases} ]",
+            default.0
+        ));
     }
 }

@@ -36,9 +36,15 @@ impl Kernel {
     /// The allocation that an address is in or beside, and the offset there.
     pub fn locate(&self, address: u64) -> (u32, i64) {
         let allocation = self.bases.as_ref().map_or((address >> 32) as u32, |bases| {
-            let below = bases.iter().zip(0..).filter(|&(&base, _)| base > 0 && u64::from(base - MARGIN) <= address);
+            let below = bases
+                .iter()
+                .zip(0..)
+                .filter(|&(&base, _)| base > 0 && u64::from(base - MARGIN) <= address);
             below.max().map_or(0, |(_, allocation)| allocation)
         });
-        (allocation, address.wrapping_sub(self.address(allocation)) as i64)
+        (
+            allocation,
+            address.wrapping_sub(self.address(allocation)) as i64,
+        )
     }
 }

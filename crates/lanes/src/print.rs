@@ -24,13 +24,22 @@ impl fmt::Display for Program {
                 Kind::Compute(operation) => write!(f, "{operation:?}")?,
                 Kind::Load(at) => write!(f, "Load({:?} *{} +{})", at.space, at.scale, at.offset)?,
                 Kind::Store(at) => write!(f, "Store({:?} *{} +{})", at.space, at.scale, at.offset)?,
-                Kind::Atomic(at, op, _) => write!(f, "Atomic({op:?} {:?} *{} +{})", at.space, at.scale, at.offset)?,
+                Kind::Atomic(at, op, _) => write!(
+                    f,
+                    "Atomic({op:?} {:?} *{} +{})",
+                    at.space, at.scale, at.offset
+                )?,
                 Kind::Barrier(barrier) => write!(f, "Barrier({:?})", barrier.execution)?,
                 Kind::Jump(label) => write!(f, "Jump(L{})", label.0)?,
                 Kind::Label(label) => write!(f, "Label(L{})", label.0)?,
                 kind => write!(f, "{kind:?}")?,
             }
-            writeln!(f, "{}{}", if stmt.args.is_empty() { "" } else { " " }, list(&stmt.args))?;
+            writeln!(
+                f,
+                "{}{}",
+                if stmt.args.is_empty() { "" } else { " " },
+                list(&stmt.args)
+            )?;
         }
         Ok(())
     }

@@ -338,7 +338,11 @@ pub enum Origin {
     Attribute(SiteId, u32),
     /// A component of a colour that blending reads, and for which the fragment shader has no output.
     #[allow(missing_docs, reason = "the fields are the decorations of those names")]
-    Blended { location: u32, index: u8, component: u8 },
+    Blended {
+        location: u32,
+        index: u8,
+        component: u8,
+    },
 }
 
 /// What a statement does.
@@ -495,7 +499,10 @@ impl Program {
 
     /// A number that no invocation's value exceeds, unsigned. It follows from the operations alone, not from any branch.
     pub fn upper_bound(&self, value: Value) -> u64 {
-        self.bounds.get(value.index()).copied().unwrap_or(self.width(value).mask())
+        self.bounds
+            .get(value.index())
+            .copied()
+            .unwrap_or(self.width(value).mask())
     }
 
     /// The variables in memory, by allocation. Those of descriptor arrays' elements are the engine's, and come after.
@@ -515,7 +522,9 @@ impl Program {
 
     /// What the number in an [`Event::Undefined`] stands for.
     pub fn origin(&self, number: u32) -> Origin {
-        let listed = number.checked_sub(Self::FIRST_LISTED_ORIGIN).and_then(|index| self.origins.get(index as usize));
+        let listed = number
+            .checked_sub(Self::FIRST_LISTED_ORIGIN)
+            .and_then(|index| self.origins.get(index as usize));
         listed.copied().unwrap_or(Origin::Variable(number))
     }
 
@@ -523,7 +532,11 @@ impl Program {
     /// space, the offset of a word in it, and what that word holds if the byte is.
     pub fn shadow(&self, region: u32, offset: u64) -> Option<(u32, u64, u32)> {
         let (first, granule) = self.shadows.filter(|&(first, _)| region < first)?;
-        let defined = if self.regions[region as usize].zeroed { 0 } else { region };
+        let defined = if self.regions[region as usize].zeroed {
+            0
+        } else {
+            region
+        };
         Some((first + region, offset / u64::from(granule) * 4, defined))
     }
 
@@ -539,7 +552,10 @@ impl Program {
 
     /// Whether it is a stage of a draw.
     pub fn is_graphics(&self) -> bool {
-        matches!(self.model(), ExecutionModel::Vertex | ExecutionModel::Fragment)
+        matches!(
+            self.model(),
+            ExecutionModel::Vertex | ExecutionModel::Fragment
+        )
     }
 
     /// What it needs of the stages around it, if so. Unless it is checked, a fragment program takes spans of any length.
@@ -590,12 +606,21 @@ impl Program {
 
     /// The region that an access goes to, if its allocation is a constant.
     pub fn fixed_region(&self, stmt: &Stmt) -> Option<usize> {
-        stmt.kind.access().filter(|access| access.space != Space::Device)?;
-        self.constant(stmt.args[Access::ALLOCATION]).map(|region| region as usize).filter(|&n| n < self.regions.len())
+        stmt.kind
+            .access()
+            .filter(|access| access.space != Space::Device)?;
+        self.constant(stmt.args[Access::ALLOCATION])
+            .map(|region| region as usize)
+            .filter(|&n| n < self.regions.len())
     }
 
     /// The width of what an access reads or writes.
     pub fn access_width(&self, stmt: &Stmt) -> Width {
-        self.width(stmt.results.first().copied().unwrap_or_else(|| stmt.args[Access::DATA]))
+        self.width(
+            stmt.results
+                .first()
+                .copied()
+                .unwrap_or_else(|| stmt.args[Access::DATA]),
+        )
     }
 }

@@ -4,7 +4,9 @@
 //! they are part of a [`State`]; sizes and other numbers are read from a [`Fixture`] as it runs.
 
 use bytemuck::{Pod, Zeroable};
-use spirula_image::{Aspect, Choice, Format, MAX_LEVELS, Sampler, SamplerModes, Swizzle, Texel, View};
+use spirula_image::{
+    Aspect, Choice, Format, MAX_LEVELS, Sampler, SamplerModes, Swizzle, Texel, View,
+};
 use spirula_raster::{Blend, Operations, VertexLayout};
 
 /// Everything that a program is specialised to. With the default, images read as zero and nothing is attached.
@@ -39,16 +41,28 @@ pub struct Texture {
 impl Texture {
     /// That of a view.
     pub fn new(view: &View) -> Self {
-        Self { format: view.image.format, aspect: view.aspect, swizzle: view.swizzle, has_levels: view.levels > 1 }
+        Self {
+            format: view.image.format,
+            aspect: view.aspect,
+            swizzle: view.swizzle,
+            has_levels: view.levels > 1,
+        }
     }
 
     pub(crate) fn texel(self) -> &'static Texel {
-        self.format.aspect(self.aspect).unwrap_or(self.format.texel())
+        self.format
+            .aspect(self.aspect)
+            .unwrap_or(self.format.texel())
     }
 
     /// A number that no other has, with the format in its first byte and the aspect in its second.
     pub(crate) fn code(self) -> u32 {
-        let rest = self.swizzle.iter().fold(u32::from(self.has_levels), |code, &swizzle| code << 3 | swizzle as u32);
+        let rest = self
+            .swizzle
+            .iter()
+            .fold(u32::from(self.has_levels), |code, &swizzle| {
+                code << 3 | swizzle as u32
+            });
         rest << 16 | (self.aspect as u32) << 8 | u32::from(self.format.index())
     }
 }
@@ -213,9 +227,19 @@ pub(crate) mod mode {
 }
 
 pub(crate) fn mode_words(modes: &SamplerModes) -> [u32; 8] {
-    let [mag, min, mip] = [modes.mag_filter, modes.min_filter, modes.mip_filter].map(|filter| filter as u32);
+    let [mag, min, mip] =
+        [modes.mag_filter, modes.min_filter, modes.mip_filter].map(|filter| filter as u32);
     let [u, v, w] = modes.address.map(|mode| mode as u32);
-    [mag, min, mip, modes.compare as u32, modes.unnormalized.into(), u, v, w]
+    [
+        mag,
+        min,
+        mip,
+        modes.compare as u32,
+        modes.unnormalized.into(),
+        u,
+        v,
+        w,
+    ]
 }
 
 impl Descriptor {
@@ -240,6 +264,9 @@ impl Descriptor {
     /// The channels of its view, if it has one.
     pub fn texel(&self) -> Option<&'static Texel> {
         let [format, aspect, ..] = self.texture.to_le_bytes();
-        Format::all().nth(format.into()).filter(|_| self.levels > 0)?.aspect(Aspect::from_number(aspect.into())?)
+        Format::all()
+            .nth(format.into())
+            .filter(|_| self.levels > 0)?
+            .aspect(Aspect::from_number(aspect.into())?)
     }
 }

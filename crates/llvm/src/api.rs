@@ -83,32 +83,59 @@ impl Library {
     /// Loads the one that [`find`](crate::find()) chooses, the first time.
     pub fn get() -> Result<&'static Self> {
         static LOADED: OnceLock<Result<Library>> = OnceLock::new();
-        LOADED.get_or_init(|| Self::load(crate::find()?)).as_ref().map_err(Diagnostic::clone)
+        LOADED
+            .get_or_init(|| Self::load(crate::find()?))
+            .as_ref()
+            .map_err(Diagnostic::clone)
     }
 
     fn load(path: &'static Path) -> Result<Self> {
-        let unusable = |why: &dyn std::fmt::Display| missing(format!("`{}` cannot be used: {why}", path.display()));
-        let architecture = if cfg!(target_arch = "aarch64") { "AArch64" } else { "X86" };
+        let unusable = |why: &dyn std::fmt::Display| {
+            missing(format!("`{}` cannot be used: {why}", path.display()))
+        };
+        let architecture = if cfg!(target_arch = "aarch64") {
+            "AArch64"
+        } else {
+            "X86"
+        };
         // SAFETY: the user or the system put this library here as a libLLVM, and the signatures are those of its headers.
         unsafe {
-            let library = exit::loading(|| libloading::Library::new(path)).map_err(|error| unusable(&error))?;
+            let library = exit::loading(|| libloading::Library::new(path))
+                .map_err(|error| unusable(&error))?;
             let library = std::mem::ManuallyDrop::new(library);
             let mut version = [OLDEST, 0, 0];
-            match library.get::<unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint)>(b"LLVMGetVersion") {
-                Ok(get) => get(&raw mut version[0], &raw mut version[1], &raw mut version[2]),
+            match library.get::<unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint)>(
+                b"LLVMGetVersion",
+            ) {
+                Ok(get) => get(
+                    &raw mut version[0],
+                    &raw mut version[1],
+                    &raw mut version[2],
+                ),
                 // That function came with 16, and this one with 15.
                 Err(_) if library.get::<Ref>(b"LLVMContextSetOpaquePointers").is_ok() => {}
-                Err(_) => return Err(unusable(&format!("it is not a libLLVM of version {OLDEST} or later"))),
+                Err(_) => {
+                    return Err(unusable(&format!(
+                        "it is not a libLLVM of version {OLDEST} or later"
+                    )));
+                }
             }
             let api = Functions::new(&library).map_err(|error| unusable(&error))?;
             #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
             crate::destructors::forgo(api.LLVMContextCreate as *const c_void);
             for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter"] {
                 let name = format!("LLVMInitialize{architecture}{part}");
-                let start = library.get::<unsafe extern "C" fn()>(name.as_bytes()).map_err(|error| unusable(&error))?;
+                let start = library
+                    .get::<unsafe extern "C" fn()>(name.as_bytes())
+                    .map_err(|error| unusable(&error))?;
                 exit::step(|| start());
             }
-            Ok(Self { path, version: version[0], api, _library: std::mem::ManuallyDrop::into_inner(library) })
+            Ok(Self {
+                path,
+                version: version[0],
+                api,
+                _library: std::mem::ManuallyDrop::into_inner(library),
+            })
         }
     }
 
@@ -130,7 +157,9 @@ impl Library {
     #[cfg(feature = "translate")]
     pub(crate) unsafe fn symbol<F: Copy>(&self, name: &str) -> Option<F> {
         // SAFETY: the caller promised, and the library is never unloaded.
-        unsafe { self._library.get(name.as_bytes()) }.ok().map(|symbol| *symbol)
+        unsafe { self._library.get(name.as_bytes()) }
+            .ok()
+            .map(|symbol| *symbol)
     }
 
     /// Copies and frees a string that LLVM made.

@@ -58,7 +58,12 @@ impl Executable {
 impl Drop for Executable {
     fn drop(&mut self) {
         // SAFETY: the JIT is this value's alone.
-        step(|| _ = unsafe { self.library.check((self.library.api.LLVMOrcDisposeLLJIT)(self.jit)) });
+        step(|| {
+            _ = unsafe {
+                self.library
+                    .check((self.library.api.LLVMOrcDisposeLLJIT)(self.jit))
+            }
+        });
     }
 }
 
@@ -93,30 +98,59 @@ impl Library {
         let failed = step(|| call(&raw mut message)) != 0;
         // SAFETY: such a message is the caller's to free.
         let message = unsafe { self.take_message(message) };
-        if failed { Err(failure(message)) } else { Ok(()) }
+        if failed {
+            Err(failure(message))
+        } else {
+            Ok(())
+        }
     }
 
     fn new_executable(&'static self) -> Result<Executable> {
         let mut jit = null_mut();
         // SAFETY: a null builder asks for the defaults.
         step(|| unsafe { self.check((self.api.LLVMOrcCreateLLJIT)(&raw mut jit, null_mut())) })?;
-        Ok(Executable { library: self, jit, address: 0 })
+        Ok(Executable {
+            library: self,
+            jit,
+            address: 0,
+        })
     }
 
     /// Returns a memory buffer, which the caller owns.
-    fn emit(&self, executable: &Executable, ir: &str, target: Target<'_>, file_type: c_int) -> Result<Ref> {
-        let (api, mut module, mut backend, mut output) = (&self.api, null_mut(), null_mut(), null_mut());
+    fn emit(
+        &self,
+        executable: &Executable,
+        ir: &str,
+        target: Target<'_>,
+        file_type: c_int,
+    ) -> Result<Ref> {
+        let api = &self.api;
+        let mut module = null_mut();
+        let mut backend = null_mut();
+        let mut output = null_mut();
         // SAFETY: each reference comes from an earlier call that succeeded, and is used before its owner is dropped. The
         // parser takes the buffer, and the context owns the module.
         unsafe {
             let triple = (api.LLVMOrcLLJITGetTripleString)(executable.jit);
             // An old LLVM calls a new processor "generic", so the features go with the name.
-            let host =
-                || (self.take_message((api.LLVMGetHostCPUName)()), self.take_message((api.LLVMGetHostCPUFeatures)()));
-            let (name, features) = target.processor.map_or_else(|| step(host), |name| (name.into(), String::new()));
-            let (name, features, passes) = (c_string(name)?, c_string(features)?, c_string(target.passes.into())?);
-            self.attempt(|message| (api.LLVMGetTargetFromTriple)(triple, &raw mut backend, message))?;
-            let (level, relocation, model) = (OPTIMISE_BY_DEFAULT, POSITION_INDEPENDENT, SMALL_CODE_MODEL);
+            let host = || {
+                (
+                    self.take_message((api.LLVMGetHostCPUName)()),
+                    self.take_message((api.LLVMGetHostCPUFeatures)()),
+                )
+            };
+            let (name, features) = target
+                .processor
+                .map_or_else(|| step(host), |name| (name.into(), String::new()));
+            let name = c_string(name)?;
+            let features = c_string(features)?;
+            let passes = c_string(target.passes.into())?;
+            self.attempt(|message| {
+                (api.LLVMGetTargetFromTriple)(triple, &raw mut backend, message)
+            })?;
+            let level = OPTIMISE_BY_DEFAULT;
+            let relocation = POSITION_INDEPENDENT;
+            let model = SMALL_CODE_MODEL;
             let machine = step(|| {
                 (api.LLVMCreateTargetMachine)(
                     backend,
@@ -131,33 +165,68 @@ impl Library {
             let machine = Owned(machine, api.LLVMDisposeTargetMachine);
             let context = Owned(step(|| (api.LLVMContextCreate)()), api.LLVMContextDispose);
             self.attempt(|message| {
-                let text =
-                    (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(ir.as_ptr().cast(), ir.len(), c"shader".as_ptr());
+                let text = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(
+                    ir.as_ptr().cast(),
+                    ir.len(),
+                    c"shader".as_ptr(),
+                );
                 (api.LLVMParseIRInContext)(context.0, text, &raw mut module, message)
             })?;
             self.attempt(|message| (api.LLVMVerifyModule)(module, RETURN_STATUS, message))?;
-            let layout = Owned(step(|| (api.LLVMCreateTargetDataLayout)(machine.0)), api.LLVMDisposeTargetData);
-            let options = Owned(step(|| (api.LLVMCreatePassBuilderOptions)()), api.LLVMDisposePassBuilderOptions);
+            let layout = Owned(
+                step(|| (api.LLVMCreateTargetDataLayout)(machine.0)),
+                api.LLVMDisposeTargetData,
+            );
+            let options = Owned(
+                step(|| (api.LLVMCreatePassBuilderOptions)()),
+                api.LLVMDisposePassBuilderOptions,
+            );
             step(|| {
                 (api.LLVMSetTarget)(module, triple);
                 (api.LLVMSetModuleDataLayout)(module, layout.0);
-                self.check((api.LLVMRunPasses)(module, passes.as_ptr(), machine.0, options.0))
+                self.check((api.LLVMRunPasses)(
+                    module,
+                    passes.as_ptr(),
+                    machine.0,
+                    options.0,
+                ))
             })?;
             self.attempt(|message| {
-                (api.LLVMTargetMachineEmitToMemoryBuffer)(machine.0, module, file_type, message, &raw mut output)
+                (api.LLVMTargetMachineEmitToMemoryBuffer)(
+                    machine.0,
+                    module,
+                    file_type,
+                    message,
+                    &raw mut output,
+                )
             })?;
         }
         Ok(output)
     }
 
     /// Compiles a module that refers to nothing outside itself, and finds the function `entry` in it.
-    pub fn compile(&'static self, ir: &str, target: Target<'_>, entry: &CStr) -> Result<Executable> {
-        let (api, mut executable) = (&self.api, self.new_executable()?);
-        let (object, jit) = (self.emit(&executable, ir, target, OBJECT_FILE)?, executable.jit);
+    pub fn compile(
+        &'static self,
+        ir: &str,
+        target: Target<'_>,
+        entry: &CStr,
+    ) -> Result<Executable> {
+        let api = &self.api;
+        let mut executable = self.new_executable()?;
+        let object = self.emit(&executable, ir, target, OBJECT_FILE)?;
+        let jit = executable.jit;
         // SAFETY: the JIT is alive, and takes the object's buffer.
         step(|| unsafe {
-            self.check((api.LLVMOrcLLJITAddObjectFile)(jit, (api.LLVMOrcLLJITGetMainJITDylib)(jit), object))?;
-            self.check((api.LLVMOrcLLJITLookup)(jit, &raw mut executable.address, entry.as_ptr()))
+            self.check((api.LLVMOrcLLJITAddObjectFile)(
+                jit,
+                (api.LLVMOrcLLJITGetMainJITDylib)(jit),
+                object,
+            ))?;
+            self.check((api.LLVMOrcLLJITLookup)(
+                jit,
+                &raw mut executable.address,
+                entry.as_ptr(),
+            ))
         })?;
         Ok(executable)
     }
@@ -165,10 +234,16 @@ impl Library {
     /// The same code as assembly, for tuning.
     pub fn assembly(&'static self, ir: &str, target: Target<'_>) -> Result<String> {
         let api = &self.api;
-        let buffer = Owned(self.emit(&self.new_executable()?, ir, target, ASSEMBLY_FILE)?, api.LLVMDisposeMemoryBuffer);
+        let buffer = Owned(
+            self.emit(&self.new_executable()?, ir, target, ASSEMBLY_FILE)?,
+            api.LLVMDisposeMemoryBuffer,
+        );
         // SAFETY: the buffer has that many bytes, and outlives the slice.
         let bytes = unsafe {
-            std::slice::from_raw_parts((api.LLVMGetBufferStart)(buffer.0).cast(), (api.LLVMGetBufferSize)(buffer.0))
+            std::slice::from_raw_parts(
+                (api.LLVMGetBufferStart)(buffer.0).cast(),
+                (api.LLVMGetBufferSize)(buffer.0),
+            )
         };
         Ok(String::from_utf8_lossy(bytes).into_owned())
     }

@@ -85,7 +85,8 @@ extern "C" fn hold() {
 
 fn wait_while(goes_on: impl Fn() -> bool) {
     // LLVM itself calls `exit` after a fatal error, and Windows has ended the other threads by now.
-    while goes_on() && !INSIDE.get() && PROCESS.load(SeqCst) == std::process::id() && !cfg!(windows) {
+    while goes_on() && !INSIDE.get() && PROCESS.load(SeqCst) == std::process::id() && !cfg!(windows)
+    {
         std::thread::sleep(std::time::Duration::from_micros(200));
     }
 }
@@ -113,7 +114,11 @@ mod tests {
             std::process::exit(7 + registered.recv().unwrap());
         }
         let mut again = std::process::Command::new(std::env::current_exe().unwrap());
-        let output = again.arg("no_destructor_runs").env(CHILD, "1").output().unwrap();
+        let output = again
+            .arg("no_destructor_runs")
+            .env(CHILD, "1")
+            .output()
+            .unwrap();
         assert_eq!(output.status.code(), Some(7), "{}", output.status);
     }
 }

@@ -67,12 +67,18 @@ impl PassInfo {
     }
 
     pub(crate) fn action(&self, given: Option<&str>) -> Result<Action> {
-        let misused = |why: &str| Err(Diagnostic::usage("usage", format!("the pass `{}` {why}", self.name)));
+        let misused = |why: &str| {
+            Err(Diagnostic::usage(
+                "usage",
+                format!("the pass `{}` {why}", self.name),
+            ))
+        };
         match (self.kind, given) {
             (Kind::Module(run), None) => on_module(run),
             (Kind::Functions(run), None) => on_functions(run),
             (Kind::With(argument, make), _) => match given.or(argument.default) {
-                Some(text) => make(text).map_err(|error| error.note(format!("in the argument of `{}`", self.name))),
+                Some(text) => make(text)
+                    .map_err(|error| error.note(format!("in the argument of `{}`", self.name))),
                 None => misused(&format!("needs the argument {}", argument.name)),
             },
             _ => misused("takes no argument"),
@@ -81,32 +87,53 @@ impl PassInfo {
 }
 
 pub(crate) fn find(name: &str) -> Result<&'static PassInfo> {
-    PASSES.iter().find(|info| info.name == name).ok_or_else(|| match UNSUPPORTED.contains(&name) {
-        true => Diagnostic::unsupported(format!("spirula does not have the pass `{name}`")),
-        false => Diagnostic::usage("usage", format!("there is no pass `{name}`")),
-    })
+    PASSES
+        .iter()
+        .find(|info| info.name == name)
+        .ok_or_else(|| match UNSUPPORTED.contains(&name) {
+            true => Diagnostic::unsupported(format!("spirula does not have the pass `{name}`")),
+            false => Diagnostic::usage("usage", format!("there is no pass `{name}`")),
+        })
 }
 
-fn on_module(run: impl Fn(&mut Context<'_>) -> Result<()> + Send + Sync + 'static) -> Result<Action> {
+fn on_module(
+    run: impl Fn(&mut Context<'_>) -> Result<()> + Send + Sync + 'static,
+) -> Result<Action> {
     Ok(Arc::new(run))
 }
 
-fn on_functions(run: impl Fn(&mut Context<'_>, InstId) -> Result<()> + Send + Sync + 'static) -> Result<Action> {
+fn on_functions(
+    run: impl Fn(&mut Context<'_>, InstId) -> Result<()> + Send + Sync + 'static,
+) -> Result<Action> {
     on_module(move |cx| each_function(cx, &run))
 }
 
 #[inline(never)]
-fn each_function(cx: &mut Context<'_>, run: &dyn Fn(&mut Context<'_>, InstId) -> Result<()>) -> Result<()> {
-    cx.defined_functions().into_iter().try_for_each(|function| run(cx, function))
+fn each_function(
+    cx: &mut Context<'_>,
+    run: &dyn Fn(&mut Context<'_>, InstId) -> Result<()>,
+) -> Result<()> {
+    cx.defined_functions()
+        .into_iter()
+        .try_for_each(|function| run(cx, function))
 }
 
 fn number<T: FromStr>(text: &str) -> Result<T> {
-    let number = text.parse().ok().filter(|_| text.starts_with(|first: char| first.is_ascii_digit() || first == '.'));
-    number.ok_or_else(|| Diagnostic::usage("usage", format!("`{text}` is not a number that the pass can take")))
+    let number = text
+        .parse()
+        .ok()
+        .filter(|_| text.starts_with(|first: char| first.is_ascii_digit() || first == '.'));
+    number.ok_or_else(|| {
+        Diagnostic::usage(
+            "usage",
+            format!("`{text}` is not a number that the pass can take"),
+        )
+    })
 }
 
 fn halves<'t>(text: &'t str, form: &str) -> Result<(&'t str, &'t str)> {
-    text.rsplit_once(':').ok_or_else(|| Diagnostic::usage("usage", format!("`{text}` is not {form}")))
+    text.rsplit_once(':')
+        .ok_or_else(|| Diagnostic::usage("usage", format!("`{text}` is not {form}")))
 }
 
 fn pair(text: &str, form: &str) -> Result<(u32, u32)> {
@@ -122,7 +149,11 @@ macro_rules! passes {
     };
 }
 
-const fn with(name: &'static str, default: Option<&'static str>, make: fn(&str) -> Result<Action>) -> Kind {
+const fn with(
+    name: &'static str,
+    default: Option<&'static str>,
+    make: fn(&str) -> Result<Action>,
+) -> Kind {
     Kind::With(Argument { name, default }, make)
 }
 
@@ -304,7 +335,8 @@ pub(crate) static PASSES: &[PassInfo] = passes! {
     "struct-packing" "Give a struct the offsets of the rule std140, std430, scalar or hlslCbuffer"
         with("NAME:RULE", None, |text| {
             let (name, rule) = halves(text, "NAME:RULE")?;
-            let (name, rule) = (name.to_owned(), rule.parse()?);
+            let name = name.to_owned();
+            let rule = rule.parse()?;
             on_module(move |cx| adapt::pack_struct(cx, &name, rule))
         });
     "switch-descriptorset" "Move the descriptors of one set to another"
@@ -316,21 +348,41 @@ pub(crate) static PASSES: &[PassInfo] = passes! {
         Module(adapt::upgrade_memory_model);
 };
 
-pub(crate) static UNSUPPORTED: &[&str] = &["code-sink", "fix-opextinst-opcodes", "loop-fission", "loop-fusion"];
+pub(crate) static UNSUPPORTED: &[&str] = &[
+    "code-sink",
+    "fix-opextinst-opcodes",
+    "loop-fission",
+    "loop-fusion",
+];
 
 /// Each function is made small before it is copied.
 const PREPARE: &str = "eliminate-dead-functions wrap-opkill ssa-rewrite eliminate-dead-branches";
 const TO_VALUES: &str = "eliminate-dead-functions private-to-local scalar-replacement=0 ssa-rewrite
     simplify-instructions eliminate-dead-branches ccp eliminate-dead-branches";
 /// Unrolling and folding make indexes constant, and so more variables can become values.
-const TO_VALUES_AGAIN: &str = "eliminate-dead-code copy-propagate-arrays scalar-replacement=0 ssa-rewrite
+const TO_VALUES_AGAIN: &str =
+    "eliminate-dead-code copy-propagate-arrays scalar-replacement=0 ssa-rewrite
     simplify-instructions eliminate-dead-branches";
 const TIDY: &str = "redundancy-elimination vector-dce reduce-load-size merge-blocks if-conversion
     simplify-instructions eliminate-dead-branches merge-blocks redundancy-elimination simplify-instructions
     eliminate-dead-code-aggressive merge-blocks";
 
-pub(crate) const PERFORMANCE: &[&str] = &[PREPARE, "inline-for-speed", TO_VALUES, "loop-unroll", TO_VALUES_AGAIN, TIDY];
-pub(crate) const SIZE: &[&str] = &[PREPARE, "inline-for-size", TO_VALUES, "loop-unroll-trivial", TO_VALUES_AGAIN, TIDY];
+pub(crate) const PERFORMANCE: &[&str] = &[
+    PREPARE,
+    "inline-for-speed",
+    TO_VALUES,
+    "loop-unroll",
+    TO_VALUES_AGAIN,
+    TIDY,
+];
+pub(crate) const SIZE: &[&str] = &[
+    PREPARE,
+    "inline-for-size",
+    TO_VALUES,
+    "loop-unroll-trivial",
+    TO_VALUES_AGAIN,
+    TIDY,
+];
 pub(crate) const LEGALIZATION: &[&str] = &[
     PREPARE,
     "inline-entry-points-exhaustive eliminate-dead-functions fix-storage-class",

@@ -5,7 +5,9 @@ use std::ops::{Deref, DerefMut};
 use smallvec::SmallVec;
 use spirula_binary::lean::{Set, sort_by, stepwise, vec_of};
 use spirula_binary::{Diagnostic, Encode, Id, Result, TypeId, view};
-use spirula_ir::{Constant, Constants, Decorated, InstId, Module, Place, Scalar, ScalarKind, Section, Type, Use};
+use spirula_ir::{
+    Constant, Constants, Decorated, InstId, Module, Place, Scalar, ScalarKind, Section, Type, Use,
+};
 use spirula_spec::{AddressingModel, Capability, Decoration, ExecutionMode, Op, StorageClass};
 
 use crate::Options;
@@ -73,21 +75,27 @@ impl<'m> Context<'m> {
         self.capabilities = with_implied(self.module.capabilities().collect());
         self.simplified.clear();
         self.structured = self.has(Capability::Shader);
-        self.default_floats = !self.module.views::<view::ExecutionMode>(Section::ExecutionModes).any(|declared| {
-            let mode = declared.mode.value;
-            mode == ExecutionMode::DenormFlushToZero
-                || (mode != ExecutionMode::RoundingModeRTE && mode.to_string().starts_with("RoundingMode"))
-        });
-        (self.constants, self.qualifiers) = (Constants::fixed(self.module), Qualifiers::new(self.module));
+        self.default_floats = !self
+            .module
+            .views::<view::ExecutionMode>(Section::ExecutionModes)
+            .any(|declared| {
+                let mode = declared.mode.value;
+                mode == ExecutionMode::DenormFlushToZero
+                    || (mode != ExecutionMode::RoundingModeRTE
+                        && mode.to_string().starts_with("RoundingMode"))
+            });
+        (self.constants, self.qualifiers) =
+            (Constants::fixed(self.module), Qualifiers::new(self.module));
     }
 
     /// Fails once a pass that copies code has made too much of it.
     pub fn check_size(&self) -> Result<()> {
         let limit = 4 * MAX_INSTRUCTIONS;
         match self.inst_limit() > self.size_as_read + limit {
-            true => {
-                Err(Diagnostic::error("limit", format!("the passes have made over {limit} instructions, the limit")))
-            }
+            true => Err(Diagnostic::error(
+                "limit",
+                format!("the passes have made over {limit} instructions, the limit"),
+            )),
             false => Ok(()),
         }
     }
@@ -108,7 +116,8 @@ impl<'m> Context<'m> {
     /// The result of an instruction whose opcode has one, such as a block or a function.
     #[inline]
     pub fn id(&self, inst: InstId) -> Id {
-        self.result(inst).expect("the opcode has a result, and the decoder refuses the id 0")
+        self.result(inst)
+            .expect("the opcode has a result, and the decoder refuses the id 0")
     }
 
     /// An instruction's result type and result.
@@ -121,29 +130,45 @@ impl<'m> Context<'m> {
     /// An instruction's operands by name, if it is a `V`.
     #[inline]
     pub fn view<'s, V: view::View<'s>>(&'s self, inst: InstId) -> Option<V> {
-        if self.op(inst) == V::OP { self.inst(inst).view() } else { None }
+        if self.op(inst) == V::OP {
+            self.inst(inst).view()
+        } else {
+            None
+        }
     }
 
     /// The ids among the operands that follow an instruction's result.
     #[inline]
     pub fn operands(&self, inst: InstId) -> impl Iterator<Item = Id> {
         let typed = self.inst(inst).result_type().is_some();
-        stepwise(self.used_ids(inst).skip(usize::from(typed)).map(|(_, id)| id))
+        stepwise(
+            self.used_ids(inst)
+                .skip(usize::from(typed))
+                .map(|(_, id)| id),
+        )
     }
 
     /// The uses of `id` that do more than name or decorate it.
     pub fn users(&self, id: Id) -> impl Iterator<Item = Use> {
-        stepwise(self.uses(id).filter(|&used| !self.is_annotation_target(used)))
+        stepwise(
+            self.uses(id)
+                .filter(|&used| !self.is_annotation_target(used)),
+        )
     }
 
     /// The uses of `id` that bear on what the module does.
     pub fn real_users(&self, id: Id) -> impl Iterator<Item = Use> {
-        stepwise(self.users(id).filter(|used| self.debug_op(used.inst).is_none()))
+        stepwise(
+            self.users(id)
+                .filter(|used| self.debug_op(used.inst).is_none()),
+        )
     }
 
     /// The functions that have blocks.
     pub fn defined_functions(&self) -> Vec<InstId> {
-        self.functions().filter(|&function| self.blocks(function).next().is_some()).collect()
+        self.functions()
+            .filter(|&function| self.blocks(function).next().is_some())
+            .collect()
     }
 
     /// The instructions of a function's blocks, without the labels.
@@ -157,7 +182,13 @@ impl<'m> Context<'m> {
     }
 
     /// Adds any instruction at the source position of `like`.
-    pub fn add(&mut self, place: Place, like: InstId, op: Op, operands: &dyn Encode) -> Result<InstId> {
+    pub fn add(
+        &mut self,
+        place: Place,
+        like: InstId,
+        op: Op,
+        operands: &dyn Encode,
+    ) -> Result<InstId> {
         let inst = self.insert(place, op, operands)?;
         self.copy_origin(like, inst);
         Ok(inst)
@@ -192,7 +223,11 @@ impl<'m> Context<'m> {
     /// Gives `id` a decoration with no parameters, unless it has it.
     pub fn decorate(&mut self, id: Id, decoration: Decoration) -> Result<()> {
         if !self.has_decoration(id, decoration) {
-            self.insert(Place::Section(Section::Annotations), Op::Decorate, &(id, decoration))?;
+            self.insert(
+                Place::Section(Section::Annotations),
+                Op::Decorate,
+                &(id, decoration),
+            )?;
         }
         Ok(())
     }
@@ -200,20 +235,35 @@ impl<'m> Context<'m> {
     /// Removes those decorations of `id` itself that `unwanted` accepts, unless a group gives them.
     pub fn undecorate(&mut self, id: Id, unwanted: impl Fn(Decoration) -> bool) {
         let own = |one: &Decorated<'_>| self.inst(one.inst).arguments()[0] == id.get();
-        let stated = self.decorations(id).filter(|one| one.member.is_none() && unwanted(one.decoration) && own(one));
-        Vec::from_iter(stated.map(|one| one.inst)).into_iter().for_each(|inst| self.remove(inst));
+        let stated = self
+            .decorations(id)
+            .filter(|one| one.member.is_none() && unwanted(one.decoration) && own(one));
+        Vec::from_iter(stated.map(|one| one.inst))
+            .into_iter()
+            .for_each(|inst| self.remove(inst));
     }
 
     /// Gives `to` each decoration of `from` that `wanted` accepts.
-    pub fn copy_decorations(&mut self, from: Id, to: Id, wanted: impl Fn(Decoration) -> bool) -> Result<()> {
+    pub fn copy_decorations(
+        &mut self,
+        from: Id,
+        to: Id,
+        wanted: impl Fn(Decoration) -> bool,
+    ) -> Result<()> {
         if self.annotations(from).is_empty() {
             return Ok(());
         }
-        let stated = self.decorations(from).filter(|one| one.member.is_none() && wanted(one.decoration));
-        for (op, decoration, parameters) in
-            Vec::from_iter(stated.map(|one| (self.op(one.inst), one.decoration, one.parameters.to_vec())))
-        {
-            self.insert(Place::Section(Section::Annotations), op, &(to, decoration, parameters))?;
+        let stated = self
+            .decorations(from)
+            .filter(|one| one.member.is_none() && wanted(one.decoration));
+        for (op, decoration, parameters) in Vec::from_iter(
+            stated.map(|one| (self.op(one.inst), one.decoration, one.parameters.to_vec())),
+        ) {
+            self.insert(
+                Place::Section(Section::Annotations),
+                op,
+                &(to, decoration, parameters),
+            )?;
         }
         Ok(())
     }
@@ -221,7 +271,10 @@ impl<'m> Context<'m> {
     /// Whether two ids have the same decorations, their members' included.
     pub fn same_decorations(&self, a: Id, b: Id) -> bool {
         let sorted = |id: Id| {
-            let mut all = vec_of(self.decorations(id).map(|one| (one.member, one.decoration, one.parameters)));
+            let mut all = vec_of(
+                self.decorations(id)
+                    .map(|one| (one.member, one.decoration, one.parameters)),
+            );
             sort_by(&mut all, Ord::cmp);
             all.dedup();
             all
@@ -265,7 +318,15 @@ impl<'m> Context<'m> {
 
     pub fn boolean(&mut self, value: bool) -> Result<Id> {
         let ty = self.make_type(Op::TypeBool, ())?;
-        self.make_constant(if value { Op::ConstantTrue } else { Op::ConstantFalse }, ty, ())
+        self.make_constant(
+            if value {
+                Op::ConstantTrue
+            } else {
+                Op::ConstantFalse
+            },
+            ty,
+            (),
+        )
     }
 
     /// The id of a scalar or a vector with this value. The type is one that [`Context::numeric`] accepts.
@@ -291,7 +352,9 @@ impl<'m> Context<'m> {
     /// The component and count of a scalar or vector type that the module may compute with and have constants of.
     pub fn numeric(&self, ty: TypeId) -> Option<(Scalar, u32)> {
         let (component, count) = self.components(ty);
-        let scalar = self.scalar(component).filter(|_| count <= 16 && (count > 1 || component == ty))?;
+        let scalar = self
+            .scalar(component)
+            .filter(|_| count <= 16 && (count > 1 || component == ty))?;
         let allowed = match (scalar.kind, scalar.width.bits()) {
             (ScalarKind::Float, 16) => self.has(Capability::Float16),
             (_, 16) => self.has(Capability::Int16),
@@ -306,21 +369,36 @@ impl<'m> Context<'m> {
     pub fn is_plain_data(&self, ty: TypeId) -> bool {
         /// How many types are looked at before the answer is no.
         const PATIENCE: usize = 4096;
-        let physical = || self.memory_model().is_some_and(|model| model.addressing_model != AddressingModel::Logical);
+        let physical = || {
+            self.memory_model()
+                .is_some_and(|model| model.addressing_model != AddressingModel::Logical)
+        };
         let mut pending: SmallVec<[TypeId; 8]> = SmallVec::from_slice(&[ty]);
         for _ in 0..PATIENCE {
             let Some(ty) = pending.pop() else { return true };
             match self.ty(ty) {
-                Type::Int { .. } | Type::Float { .. } if self.scalar(ty).is_some() && self.numeric(ty).is_none() => {
+                Type::Int { .. } | Type::Float { .. }
+                    if self.scalar(ty).is_some() && self.numeric(ty).is_none() =>
+                {
                     break;
                 }
                 Type::Bool | Type::Int { .. } | Type::Float { .. } => {}
-                Type::Vector { component: part, .. } | Type::Matrix { column: part, .. } => pending.push(part),
-                Type::Array { element, length: Some(_) } => pending.push(element),
+                Type::Vector {
+                    component: part, ..
+                }
+                | Type::Matrix { column: part, .. } => pending.push(part),
+                Type::Array {
+                    element,
+                    length: Some(_),
+                } => pending.push(element),
                 Type::Struct(members) => pending.extend(members),
                 Type::Pointer { class, .. } if class == StorageClass::PhysicalStorageBuffer => {}
                 Type::Pointer { .. } if !self.structured && physical() => {}
-                Type::Opaque(Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV | Op::TypeVectorIdEXT) => {}
+                Type::Opaque(
+                    Op::TypeCooperativeMatrixKHR
+                    | Op::TypeCooperativeMatrixNV
+                    | Op::TypeVectorIdEXT,
+                ) => {}
                 Type::Opaque(Op::TypeTensorLayoutNV | Op::TypeTensorViewNV) => {}
                 _ => return false,
             }
@@ -331,11 +409,25 @@ impl<'m> Context<'m> {
 
 /// The opcode and the literal that declare a scalar constant.
 pub(crate) fn literal(scalar: Scalar, bits: u64) -> (Op, SmallVec<[u32; 4]>) {
-    let wide = if scalar.kind == ScalarKind::Signed { scalar.width.signed(bits) as u64 } else { bits };
+    let wide = if scalar.kind == ScalarKind::Signed {
+        scalar.width.signed(bits) as u64
+    } else {
+        bits
+    };
     let words = [wide as u32, (wide >> 32) as u32];
     match scalar.kind {
-        ScalarKind::Bool => (if bits == 0 { Op::ConstantFalse } else { Op::ConstantTrue }, SmallVec::new()),
-        _ => (Op::Constant, SmallVec::from_slice(&words[..scalar.width.bits().div_ceil(32) as usize])),
+        ScalarKind::Bool => (
+            if bits == 0 {
+                Op::ConstantFalse
+            } else {
+                Op::ConstantTrue
+            },
+            SmallVec::new(),
+        ),
+        _ => (
+            Op::Constant,
+            SmallVec::from_slice(&words[..scalar.width.bits().div_ceil(32) as usize]),
+        ),
     }
 }
 
@@ -346,7 +438,10 @@ pub(crate) fn with_implied(mut pending: Vec<Capability>) -> Vec<Capability> {
         if !all.contains(&capability) {
             all.push(capability);
             let info = spirula_spec::Enumerant::info(capability);
-            pending.extend(info.into_iter().flat_map(|info| info.availability.capabilities));
+            pending.extend(
+                info.into_iter()
+                    .flat_map(|info| info.availability.capabilities),
+            );
         }
     }
     all

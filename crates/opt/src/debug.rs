@@ -29,22 +29,36 @@ impl Context<'_> {
     /// Which instruction of a debug-information set this is.
     #[inline]
     pub fn debug_op(&self, inst: InstId) -> Option<Debug> {
-        let ext = self.op(inst).is_ext_inst().then(|| self.ext_inst(self.inst(inst)))??;
+        let ext = self
+            .op(inst)
+            .is_ext_inst()
+            .then(|| self.ext_inst(self.inst(inst)))??;
         ext.set.is_debug_info().then_some(Debug(ext.opcode))
     }
 
     fn debug_set(&self, inst: InstId) -> Option<Set> {
         let import = Id::new(*self.inst(inst).arguments().first()?)?;
-        Some(Set { void: self.inst(inst).result_type()?, import, kind: self.ext_set(import)? })
+        Some(Set {
+            void: self.inst(inst).result_type()?,
+            import,
+            kind: self.ext_set(import)?,
+        })
     }
 
     fn debug_operands(&self, inst: InstId) -> &[u32] {
-        self.inst(inst).words().get(FIRST_OPERAND_WORD..).unwrap_or_default()
+        self.inst(inst)
+            .words()
+            .get(FIRST_OPERAND_WORD..)
+            .unwrap_or_default()
     }
 
     fn add_debug(&mut self, place: Place, set: Set, op: Debug, operands: &[u32]) -> Result<InstId> {
         let result = self.new_id()?;
-        self.insert(place, Op::ExtInst, &(set.void, result, set.import, op.0, operands))
+        self.insert(
+            place,
+            Op::ExtInst,
+            &(set.void, result, set.import, op.0, operands),
+        )
     }
 
     /// The `DebugInlinedAt` of an instruction's scope.
@@ -54,8 +68,11 @@ impl Context<'_> {
 
     /// The `DebugInlinedAt` of each call that is under way at an instruction, and last `None` for the function itself.
     pub fn inlined_calls(&self, inst: InstId) -> SmallVec<[Option<Id>; 4]> {
-        let outer = |call: &Option<Id>| Some(self.ext_inst(self.def_inst((*call)?)?)?.id("Inlined"));
-        std::iter::successors(Some(self.inlined_at(inst)), outer).take(MAX_INLINED_CALLS).collect()
+        let outer =
+            |call: &Option<Id>| Some(self.ext_inst(self.def_inst((*call)?)?)?.id("Inlined"));
+        std::iter::successors(Some(self.inlined_at(inst)), outer)
+            .take(MAX_INLINED_CALLS)
+            .collect()
     }
 
     /// The variable of a `DebugDeclare`, or the value of a `DebugValue`.
@@ -65,12 +82,16 @@ impl Context<'_> {
 
     /// Says that the source variable of `declare` holds `value` from the instruction `before` on.
     pub fn describe_value(&mut self, declare: InstId, value: Id, before: InstId) -> Result<()> {
-        let (Some(set), [variable, _, rest @ ..]) = (self.debug_set(declare), self.debug_operands(declare)) else {
+        let Some(set) = self.debug_set(declare) else {
+            return Ok(());
+        };
+        let [variable, _, rest @ ..] = self.debug_operands(declare) else {
             return Ok(());
         };
         let operands = [&[*variable, value.get()], rest].concat();
         let inst = self.add_debug(Place::Before(before), set, Debug::DebugValue, &operands)?;
-        let in_scope = self.position(before).scope.is_some() && self.inlined_at(before) == self.inlined_at(declare);
+        let in_scope = self.position(before).scope.is_some()
+            && self.inlined_at(before) == self.inlined_at(declare);
         self.copy_origin(if in_scope { before } else { declare }, inst);
         Ok(())
     }
@@ -78,10 +99,22 @@ impl Context<'_> {
     /// A `DebugDeclare` must be about a variable or a parameter. One that is now about a value becomes a `DebugValue`,
     /// and one that is about any other pointer is removed.
     pub fn mend_declaration(&mut self, inst: InstId) -> Result<()> {
-        let is_storage = |def| matches!(self.op(def), Op::Variable | Op::UntypedVariableKHR | Op::FunctionParameter);
-        let is_other = |&id: &Id| self.def(id).is_some_and(|def| !is_storage(def) && self.debug_op(def).is_none());
+        let is_storage = |def| {
+            matches!(
+                self.op(def),
+                Op::Variable | Op::UntypedVariableKHR | Op::FunctionParameter
+            )
+        };
+        let is_other = |&id: &Id| {
+            self.def(id)
+                .is_some_and(|def| !is_storage(def) && self.debug_op(def).is_none())
+        };
         let is_declaration = self.debug_op(inst) == Some(Debug::DebugDeclare);
-        let Some(other) = is_declaration.then(|| self.described(inst)).flatten().filter(is_other) else {
+        let Some(other) = is_declaration
+            .then(|| self.described(inst))
+            .flatten()
+            .filter(is_other)
+        else {
             return Ok(());
         };
         if self.class_of(other).is_none() {
@@ -99,9 +132,16 @@ impl Context<'_> {
             [variable, _, rest @ ..] => Some((variable, rest, self.inlined_at(inst))),
             _ => None,
         };
-        let is_value = |&inst: &InstId| !self.is_removed(inst) && self.debug_op(inst) == Some(Debug::DebugValue);
-        let values = std::iter::successors(Some(inst), |&inst| self.previous(inst)).take_while(is_value);
-        if let Some(overwritten) = values.skip(1).take(MAX_DISTANCE).find(|&other| subject(other) == subject(inst)) {
+        let is_value = |&inst: &InstId| {
+            !self.is_removed(inst) && self.debug_op(inst) == Some(Debug::DebugValue)
+        };
+        let values =
+            std::iter::successors(Some(inst), |&inst| self.previous(inst)).take_while(is_value);
+        if let Some(overwritten) = values
+            .skip(1)
+            .take(MAX_DISTANCE)
+            .find(|&other| subject(other) == subject(inst))
+        {
             self.remove(overwritten);
         }
     }
@@ -109,13 +149,18 @@ impl Context<'_> {
     /// Whether an instruction is a `DebugDeclare` that can be about one part of its source variable.
     pub fn can_declare_part(&self, inst: InstId) -> bool {
         self.debug_op(inst) == Some(Debug::DebugDeclare)
-            && self.debug_set(inst).is_some_and(|set| set.kind == ExtSet::ShaderDebugInfo)
+            && self
+                .debug_set(inst)
+                .is_some_and(|set| set.kind == ExtSet::ShaderDebugInfo)
     }
 
     /// Declares `part` as the storage of one part of what `declare` is about.
     pub fn declare_part(&mut self, declare: InstId, index: u32, part: Id) -> Result<()> {
         let index = self.uint(index)?;
-        let (Some(set), [variable, _, rest @ ..]) = (self.debug_set(declare), self.debug_operands(declare)) else {
+        let Some(set) = self.debug_set(declare) else {
+            return Ok(());
+        };
+        let [variable, _, rest @ ..] = self.debug_operands(declare) else {
             return Ok(());
         };
         let operands = [&[*variable, part.get()], rest, &[index.get()]].concat();
@@ -126,15 +171,32 @@ impl Context<'_> {
 
     /// Describes `variable`, which has moved into a function, as a local with the name and type that `global` gives.
     pub fn declare_local(&mut self, global: InstId, variable: Id, before: InstId) -> Result<()> {
-        let (Some(set), &[name, ty, source, line, column, parent, _, _, flags, ..]) =
-            (self.debug_set(global), self.debug_operands(global))
+        let Some(set) = self.debug_set(global) else {
+            return Ok(());
+        };
+        let &[name, ty, source, line, column, parent, _, _, flags, ..] =
+            self.debug_operands(global)
         else {
             return Ok(());
         };
         let described = [name, ty, source, line, column, parent, flags];
-        let operands = if set.kind == ExtSet::DebugInfo { &described[..6] } else { &described };
-        let local = self.add_debug(Place::Section(Section::Globals), set, Debug::DebugLocalVariable, operands)?;
-        let plain = self.add_debug(Place::Section(Section::Globals), set, Debug::DebugExpression, &[])?;
+        let operands = if set.kind == ExtSet::DebugInfo {
+            &described[..6]
+        } else {
+            &described
+        };
+        let local = self.add_debug(
+            Place::Section(Section::Globals),
+            set,
+            Debug::DebugLocalVariable,
+            operands,
+        )?;
+        let plain = self.add_debug(
+            Place::Section(Section::Globals),
+            set,
+            Debug::DebugExpression,
+            &[],
+        )?;
         let operands = [self.id(local), variable, self.id(plain)].map(Id::get);
         let declare = self.add_debug(Place::Before(before), set, Debug::DebugDeclare, &operands)?;
         self.copy_origin(before, declare);
@@ -152,10 +214,20 @@ pub(crate) struct Forgetter {
 impl Forgetter {
     /// Makes one operand of a debug instruction say that nothing is known, or removes the instruction.
     pub fn forget(&mut self, cx: &mut Context<'_>, used: Use, id: Id) -> Result<()> {
-        let Some(set) = cx.debug_set(used.inst).filter(|_| !cx.is_removed(used.inst)) else { return Ok(()) };
+        let Some(set) = cx
+            .debug_set(used.inst)
+            .filter(|_| !cx.is_removed(used.inst))
+        else {
+            return Ok(());
+        };
         let is_local = cx.is_local(id) && cx.class_of(id).is_none();
-        let is_value = is_local && cx.debug_op(used.inst) == Some(Debug::DebugValue) && used.word == DESCRIBED_WORD;
-        let unknown = match cx.type_of(id).filter(|ty| is_value && cx.is_plain_data(*ty)) {
+        let is_value = is_local
+            && cx.debug_op(used.inst) == Some(Debug::DebugValue)
+            && used.word == DESCRIBED_WORD;
+        let unknown = match cx
+            .type_of(id)
+            .filter(|ty| is_value && cx.is_plain_data(*ty))
+        {
             Some(ty) => cx.undef(ty)?,
             None if cx.parent(used.inst).is_none() => self.none(cx, set)?,
             None => {
@@ -171,8 +243,10 @@ impl Forgetter {
         if let Some(&none) = self.nones.get(&set.import) {
             return Ok(none);
         }
-        let of_set =
-            |&inst: &InstId| cx.op(inst).is_ext_inst() && cx.debug_set(inst).is_some_and(|it| it.import == set.import);
+        let of_set = |&inst: &InstId| {
+            cx.op(inst).is_ext_inst()
+                && cx.debug_set(inst).is_some_and(|it| it.import == set.import)
+        };
         let first = cx.section(Section::Globals).find(of_set);
         let none = match first {
             Some(first) if cx.debug_op(first) == Some(Debug::DebugInfoNone) => first,
@@ -195,20 +269,35 @@ pub(crate) struct InlinedScopes {
 
 impl InlinedScopes {
     pub fn new(call: InstId) -> Self {
-        Self { call, chains: Map::default(), markers: Map::default() }
+        Self {
+            call,
+            chains: Map::default(),
+            markers: Map::default(),
+        }
     }
 
     /// Puts a copy of one of the callee's instructions in the inlined form of its scope.
     pub fn adopt(&mut self, cx: &mut Context<'_>, copy: InstId) -> Result<()> {
         let mut position = cx.position(copy);
-        let Some(marker) = position.scope.filter(|_| cx.position(self.call).scope.is_some()) else { return Ok(()) };
-        let (Some(set), Some(&scope)) = (cx.debug_set(marker), cx.debug_operands(marker).first()) else {
+        let Some(marker) = position
+            .scope
+            .filter(|_| cx.position(self.call).scope.is_some())
+        else {
+            return Ok(());
+        };
+        let Some(set) = cx.debug_set(marker) else {
+            return Ok(());
+        };
+        let Some(&scope) = cx.debug_operands(marker).first() else {
             return Ok(());
         };
         let key = (scope, cx.inlined_at(copy));
         if !self.markers.contains_key(&key) {
             let chain = self.extend(cx, set, key.1)?;
-            self.markers.insert(key, cx.add_debug(Place::Marker, set, Debug::DebugScope, &[scope, chain.get()])?);
+            self.markers.insert(
+                key,
+                cx.add_debug(Place::Marker, set, Debug::DebugScope, &[scope, chain.get()])?,
+            );
         }
         position.scope = Some(self.markers[&key]);
         cx.set_position(copy, position);
@@ -219,22 +308,52 @@ impl InlinedScopes {
         let globals = Place::Section(Section::Globals);
         if self.chains.is_empty() {
             let line = cx.source_line(self.call).map(|line| line.line);
-            let line = line.or_else(|| cx.source_scope(self.call)?.number("Line")).unwrap_or(0);
-            let line = if set.kind == ExtSet::ShaderDebugInfo { cx.uint(line)?.get() } else { line };
-            let scope = cx.position(self.call).scope.map_or(&[][..], |marker| cx.debug_operands(marker));
-            let site = cx.add_debug(globals, set, Debug::DebugInlinedAt, &[&[line], scope].concat())?;
+            let line = line
+                .or_else(|| cx.source_scope(self.call)?.number("Line"))
+                .unwrap_or(0);
+            let line = if set.kind == ExtSet::ShaderDebugInfo {
+                cx.uint(line)?.get()
+            } else {
+                line
+            };
+            let scope = cx
+                .position(self.call)
+                .scope
+                .map_or(&[][..], |marker| cx.debug_operands(marker));
+            let site = cx.add_debug(
+                globals,
+                set,
+                Debug::DebugInlinedAt,
+                &[&[line], scope].concat(),
+            )?;
             self.chains.insert(None, cx.id(site));
         }
-        let (mut links, mut next) = (Vec::new(), chain);
+        let mut links = Vec::new();
+        let mut next = chain;
         // Each link stands after the one that it refers to, which also rules out a cycle.
-        while let Some(link) = next.filter(|_| !self.chains.contains_key(&next)).and_then(|id| cx.def(id)) {
+        while let Some(link) = next
+            .filter(|_| !self.chains.contains_key(&next))
+            .and_then(|id| cx.def(id))
+        {
             links.push(link);
-            let outer = cx.view::<view::ExtInst>(link).and_then(|mut link| link.operands.nth(2));
+            let outer = cx
+                .view::<view::ExtInst>(link)
+                .and_then(|mut link| link.operands.nth(2));
             next = outer.filter(|&outer| cx.def(outer).is_some_and(|outer| outer < link));
         }
-        let mut outer = self.chains.get(&next).copied().unwrap_or(self.chains[&None]);
+        let mut outer = self
+            .chains
+            .get(&next)
+            .copied()
+            .unwrap_or(self.chains[&None]);
         for link in links.into_iter().rev() {
-            let operands = vec_of(cx.debug_operands(link).iter().copied().take(2).chain([outer.get()]));
+            let operands = vec_of(
+                cx.debug_operands(link)
+                    .iter()
+                    .copied()
+                    .take(2)
+                    .chain([outer.get()]),
+            );
             let copy = cx.add_debug(globals, set, Debug::DebugInlinedAt, &operands)?;
             outer = cx.id(copy);
             self.chains.insert(Some(cx.id(link)), outer);

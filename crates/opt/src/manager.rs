@@ -28,7 +28,12 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let max_id_bound = 0x3f_ffff;
-        Self { preserve_bindings: false, preserve_interface: false, preserve_spec_constants: false, max_id_bound }
+        Self {
+            preserve_bindings: false,
+            preserve_interface: false,
+            preserve_spec_constants: false,
+            max_id_bound,
+        }
     }
 }
 
@@ -58,7 +63,10 @@ impl Pass {
             cx.reread_globals();
             Ok(())
         };
-        Self { name: name.into(), action: Arc::new(action) }
+        Self {
+            name: name.into(),
+            action: Arc::new(action),
+        }
     }
 
     /// Every built-in pass.
@@ -73,15 +81,23 @@ impl Pass {
 
     /// A built-in pass by its flag without the dashes, such as `merge-blocks` or `scalar-replacement=200`.
     pub fn named(flag: &str) -> Result<Self> {
-        let (name, argument) = flag.split_once('=').map_or((flag, None), |(name, argument)| (name, Some(argument)));
+        let (name, argument) = flag
+            .split_once('=')
+            .map_or((flag, None), |(name, argument)| (name, Some(argument)));
         let info = catalogue::find(name)?;
-        Ok(Self { name: info.name().into(), action: info.action(argument)? })
+        Ok(Self {
+            name: info.name().into(),
+            action: info.action(argument)?,
+        })
     }
 
     /// `set-spec-const-default-value`, with bit patterns in place of text.
     pub fn set_spec_defaults(values: SpecValues) -> Self {
         let action = Arc::new(move |cx: &mut Context<'_>| module::set_default_bits(cx, &values));
-        Self { name: "set-spec-const-default-value".into(), action }
+        Self {
+            name: "set-spec-const-default-value".into(),
+            action,
+        }
     }
 
     /// Its flag, without the dashes and the argument.
@@ -91,7 +107,11 @@ impl Pass {
 
     /// Runs it alone, and says whether it changed the module.
     pub fn run(&self, module: &mut Module, options: &Options) -> Result<bool> {
-        Optimizer { passes: vec![self.clone()], options: options.clone() }.run(module)
+        Optimizer {
+            passes: vec![self.clone()],
+            options: options.clone(),
+        }
+        .run(module)
     }
 }
 
@@ -135,8 +155,13 @@ impl Optimizer {
 
     fn recipe(flags: &[&str]) -> Self {
         let flags = flags.iter().flat_map(|line| line.split_whitespace());
-        let passes = flags.map(|flag| Pass::named(flag).expect("a recipe names built-in passes")).collect();
-        Self { passes, options: Options::default() }
+        let passes = flags
+            .map(|flag| Pass::named(flag).expect("a recipe names built-in passes"))
+            .collect();
+        Self {
+            passes,
+            options: Options::default(),
+        }
     }
 
     /// Runs the passes, and says whether any changed the module. After an error the module may be half edited.
@@ -145,7 +170,11 @@ impl Optimizer {
     }
 
     /// As [`Optimizer::run`], and calls `observe` after each pass. An error from it ends the run.
-    pub fn run_observed(&self, module: &mut Module, mut observe: impl FnMut(Step<'_>) -> Result<()>) -> Result<bool> {
+    pub fn run_observed(
+        &self,
+        module: &mut Module,
+        mut observe: impl FnMut(Step<'_>) -> Result<()>,
+    ) -> Result<bool> {
         let start = module.revision();
         let mut cx = Context::new(module, &self.options);
         for pass in &self.passes {
@@ -155,7 +184,11 @@ impl Optimizer {
                 false => settle(&mut cx),
             });
             outcome.map_err(|error| error.note(format!("in the pass `{}`", pass.name)))?;
-            observe(Step { pass, module: &cx, changed: cx.revision() != before })?;
+            observe(Step {
+                pass,
+                module: &cx,
+                changed: cx.revision() != before,
+            })?;
         }
         Ok(cx.revision() != start)
     }
@@ -170,7 +203,10 @@ fn settle(cx: &mut Context<'_>) -> Result<()> {
     }
     match cx.header().bound {
         bound if bound <= limit => Ok(()),
-        bound => Err(Diagnostic::error("limit", format!("the id bound would be {bound}, over the limit of {limit}"))
-            .help("--max-id-bound raises the limit")),
+        bound => Err(Diagnostic::error(
+            "limit",
+            format!("the id bound would be {bound}, over the limit of {limit}"),
+        )
+        .help("--max-id-bound raises the limit")),
     }
 }

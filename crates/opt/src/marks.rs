@@ -31,6 +31,9 @@ impl Marks {
 
     #[inline]
     pub fn unmark(&mut self, inst: InstId) {
-        self.stamps.get_mut(inst.index()).into_iter().for_each(|stamp| *stamp = 0);
+        self.stamps
+            .get_mut(inst.index())
+            .into_iter()
+            .for_each(|stamp| *stamp = 0);
     }
 }

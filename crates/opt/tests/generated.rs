@@ -11,8 +11,14 @@ use spirula_opt::{Optimizer, Pass};
 
 /// The passes that keep results.
 fn passes() -> Vec<Pass> {
-    let usable = Pass::all().iter().filter(|info| info.argument().is_none_or(|argument| argument.default.is_some()));
-    let names = usable.filter(|info| info.keeps_results()).map(|info| info.name()).chain(["loop-unroll-partial=2"]);
+    let usable = Pass::all().iter().filter(|info| {
+        info.argument()
+            .is_none_or(|argument| argument.default.is_some())
+    });
+    let names = usable
+        .filter(|info| info.keeps_results())
+        .map(|info| info.name())
+        .chain(["loop-unroll-partial=2"]);
     names.map(|name| Pass::named(name).unwrap()).collect()
 }
 
@@ -24,28 +30,50 @@ struct Trial {
 
 impl Trial {
     fn new(seed: u64) -> Self {
-        let (program, mut options) = (generate(seed, &Options::mixed(seed)), spirula_device::Options::default());
+        let program = generate(seed, &Options::mixed(seed));
+        let mut options = spirula_device::Options::default();
         options.subgroup_size = 4 << (seed % 3);
         // The checker also sees whether a pass has made something undefined, but takes longer.
-        options.engine = if seed.is_multiple_of(8) { Engine::Check } else { Engine::Vm };
-        let expected = program.run(Module::from_words(&program.words).unwrap(), &options).unwrap();
-        Self { program, options, expected }
+        options.engine = if seed.is_multiple_of(8) {
+            Engine::Check
+        } else {
+            Engine::Vm
+        };
+        let expected = program
+            .run(Module::from_words(&program.words).unwrap(), &options)
+            .unwrap();
+        Self {
+            program,
+            options,
+            expected,
+        }
     }
 
     fn judge(&self, module: &Module) -> Result<(), String> {
-        let written = Module::from_words(&module.to_words()).map_err(|error| format!("it is malformed: {error}"))?;
+        let written = Module::from_words(&module.to_words())
+            .map_err(|error| format!("it is malformed: {error}"))?;
         let rules = spirula_val::Options::new("vulkan1.3".parse().unwrap());
         if let Some(error) = spirula_val::validate(&written, &rules).first() {
             return Err(format!("it is invalid: {error}"));
         }
-        difference(&self.program.run(written, &self.options).map_err(|error| error.to_string())?, &self.expected)
+        difference(
+            &self
+                .program
+                .run(written, &self.options)
+                .map_err(|error| error.to_string())?,
+            &self.expected,
+        )
     }
 
     /// Judges what `optimizer` leaves; if that is wrong, finds the first pass after which it is.
     fn check(&self, optimizer: &Optimizer) -> Result<(), String> {
         let original = Module::from_words(&self.program.words).unwrap();
         let mut module = original.clone();
-        if !optimizer.run(&mut module).map_err(|error| format!("{error:?}"))? || self.judge(&module).is_ok() {
+        if !optimizer
+            .run(&mut module)
+            .map_err(|error| format!("{error:?}"))?
+            || self.judge(&module).is_ok()
+        {
             return Ok(());
         }
         let mut flags = String::new();
@@ -53,9 +81,12 @@ impl Trial {
             if step.changed {
                 flags += &format!(" --{}", step.pass.name());
             }
-            self.judge(step.module).map_err(|why| Diagnostic::error("test", format!("after{flags}, {why}")))
+            self.judge(step.module)
+                .map_err(|why| Diagnostic::error("test", format!("after{flags}, {why}")))
         });
-        Err(culprit.expect_err("the passes do the same again").to_string())
+        Err(culprit
+            .expect_err("the passes do the same again")
+            .to_string())
     }
 }
 
@@ -70,7 +101,9 @@ fn each_pass_alone() {
     let passes = passes();
     for_each_seed(8, |seed| {
         let trial = Trial::new(seed);
-        passes.iter().try_for_each(|pass| trial.check(&sequence(vec![pass.clone()])))
+        passes
+            .iter()
+            .try_for_each(|pass| trial.check(&sequence(vec![pass.clone()])))
     });
 }
 
@@ -79,7 +112,9 @@ fn random_sequences() {
     let passes = passes();
     for_each_seed(60, |seed| {
         let mut rng = Rng::with_seed(seed);
-        let drawn = (0..rng.usize(2..30)).map(|_| rng.choice(&passes).unwrap().clone()).collect();
+        let drawn = (0..rng.usize(2..30))
+            .map(|_| rng.choice(&passes).unwrap().clone())
+            .collect();
         Trial::new(seed).check(&sequence(drawn))
     });
 }
@@ -93,5 +128,7 @@ fn the_recipe_for_performance() {
 #[test]
 fn the_recipes_for_size_and_legalization() {
     let recipes = [Optimizer::size(), Optimizer::legalization()];
-    for_each_seed(40, |seed| Trial::new(seed).check(&recipes[seed as usize % 2]));
+    for_each_seed(40, |seed| {
+        Trial::new(seed).check(&recipes[seed as usize % 2])
+    });
 }

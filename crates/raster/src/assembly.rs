@@ -56,18 +56,28 @@ pub fn assemble<E>(
     most: usize,
     mut each: impl FnMut(&Batch) -> Result<(), E>,
 ) -> Result<(), E> {
-    let (mut batch, mut places) = (Batch::default(), FxHashMap::<u32, u32>::default());
+    let mut batch = Batch::default();
+    let mut places = FxHashMap::<u32, u32>::default();
     places.reserve(indices.size_hint().0.min(most));
     for instance in instances {
-        let (mut n, mut id, mut first, mut recent) = (0, 0, 0, [0; 3]);
+        let mut n = 0;
+        let mut id = 0;
+        let mut first = 0;
+        let mut recent = [0; 3];
         places.clear();
         for index in indices.clone() {
             let Some(index) = index else {
                 n = 0;
                 continue;
             };
-            (first, recent, n) = (if n == 0 { index } else { first }, [recent[1], recent[2], index], n + 1);
-            let Some(corners) = topology.completed(n - 1, first, recent) else { continue };
+            (first, recent, n) = (
+                if n == 0 { index } else { first },
+                [recent[1], recent[2], index],
+                n + 1,
+            );
+            let Some(corners) = topology.completed(n - 1, first, recent) else {
+                continue;
+            };
             if batch.vertices.len().max(batch.primitives.len()) >= most {
                 each(&batch)?;
                 batch.vertices.clear();
@@ -87,5 +97,9 @@ pub fn assemble<E>(
             break;
         }
     }
-    if batch.primitives.is_empty() { Ok(()) } else { each(&batch) }
+    if batch.primitives.is_empty() {
+        Ok(())
+    } else {
+        each(&batch)
+    }
 }

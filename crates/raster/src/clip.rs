@@ -45,20 +45,48 @@ impl Volume {
     /// How far inside each fixed plane a position is.
     #[inline]
     fn distances(&self, [x, y, z, w]: [f64; 4]) -> [f64; FIXED_PLANES as usize] {
-        let ([[left, right], [top, bottom]], depth) = (self.sides, |it: f64| if self.clips_depth { it } else { 0.0 });
-        [x - left * w, right * w - x, y - top * w, bottom * w - y, depth(z), depth(w - z)]
+        let [[left, right], [top, bottom]] = self.sides;
+        let depth = |it: f64| if self.clips_depth { it } else { 0.0 };
+        [
+            x - left * w,
+            right * w - x,
+            y - top * w,
+            bottom * w - y,
+            depth(z),
+            depth(w - z),
+        ]
     }
 
     /// What is left of the primitive with the first `count` of these vertices, which may be nothing.
-    pub fn clip(&self, layout: &VertexLayout, vertices: [&[f32]; 3], count: usize, out: &mut Polygon) {
+    pub fn clip(
+        &self,
+        layout: &VertexLayout,
+        vertices: [&[f32]; 3],
+        count: usize,
+        out: &mut Polygon,
+    ) {
         out.clear();
         let is_culled = |word: u32| vertices.iter().all(|vertex| vertex[word as usize] < 0.0);
-        let (mut any, mut all) = (0, if layout.cull.clone().any(is_culled) { return } else { u32::MAX });
-        for (vertex, weights) in vertices.iter().zip([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]]).take(count) {
+        let mut any = 0;
+        let mut all = if layout.cull.clone().any(is_culled) {
+            return;
+        } else {
+            u32::MAX
+        };
+        for (vertex, weights) in vertices
+            .iter()
+            .zip([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]])
+            .take(count)
+        {
             let position = [0, 1, 2, 3].map(|n| f64::from(vertex[n]));
-            let own = layout.clip.clone().map(|word| f64::from(vertex[word as usize]));
+            let own = layout
+                .clip
+                .clone()
+                .map(|word| f64::from(vertex[word as usize]));
             let outside = self.distances(position).into_iter().chain(own).enumerate();
-            let outside = outside.fold(0, |planes, (n, distance)| planes | u32::from(distance < 0.0) << n);
+            let outside = outside.fold(0, |planes, (n, distance)| {
+                planes | u32::from(distance < 0.0) << n
+            });
             (any, all) = (any | outside, all & outside);
             out.push(Corner { position, weights });
         }
@@ -68,11 +96,16 @@ impl Volume {
         while any != 0 {
             let plane = any.trailing_zeros();
             any &= any - 1;
-            cut(out, count > 2, |corner| match plane.checked_sub(FIXED_PLANES) {
-                None => self.distances(corner.position)[plane as usize],
-                Some(n) => {
-                    let [a, b, c] = vertices.map(|vertex| f64::from(vertex[(layout.clip.start + n) as usize]));
-                    a * (1.0 - corner.weights[0] - corner.weights[1]) + b * corner.weights[0] + c * corner.weights[1]
+            cut(out, count > 2, |corner| {
+                match plane.checked_sub(FIXED_PLANES) {
+                    None => self.distances(corner.position)[plane as usize],
+                    Some(n) => {
+                        let [a, b, c] = vertices
+                            .map(|vertex| f64::from(vertex[(layout.clip.start + n) as usize]));
+                        a * (1.0 - corner.weights[0] - corner.weights[1])
+                            + b * corner.weights[0]
+                            + c * corner.weights[1]
+                    }
                 }
             });
         }
@@ -83,15 +116,24 @@ impl Volume {
 fn cut(polygon: &mut Polygon, closed: bool, distance: impl Fn(&Corner) -> f64) {
     let corners = std::mem::take(polygon);
     for (n, corner) in corners.iter().enumerate() {
-        let next = corners.get(n + 1).unwrap_or(if closed { &corners[0] } else { corner });
+        let next = corners
+            .get(n + 1)
+            .unwrap_or(if closed { &corners[0] } else { corner });
         let [here, there] = [corner, next].map(|it| (it, distance(it)));
         polygon.extend((here.1 >= 0.0).then_some(*corner));
         // Always from the inside, so that the triangles on either side of an edge get the same point.
-        let ((inside, kept), (outside, lost)) = if here.1 >= 0.0 { (here, there) } else { (there, here) };
+        let ((inside, kept), (outside, lost)) = if here.1 >= 0.0 {
+            (here, there)
+        } else {
+            (there, here)
+        };
         if kept >= 0.0 && lost < 0.0 {
             let mix = |a: f64, b: f64| a + (b - a) * (kept / (kept - lost));
             let position = [0, 1, 2, 3].map(|n| mix(inside.position[n], outside.position[n]));
-            polygon.push(Corner { position, weights: [0, 1].map(|n| mix(inside.weights[n], outside.weights[n])) });
+            polygon.push(Corner {
+                position,
+                weights: [0, 1].map(|n| mix(inside.weights[n], outside.weights[n])),
+            });
         }
     }
 }

@@ -18,7 +18,16 @@ pub fn sample_positions(samples: u32) -> Option<&'static [[u32; 2]]> {
         1 => Some(&[[8, 8]]),
         2 => Some(&[[12, 12], [4, 4]]),
         4 => Some(&[[6, 2], [14, 6], [2, 10], [10, 14]]),
-        8 => Some(&[[9, 5], [7, 11], [13, 9], [5, 3], [3, 13], [1, 7], [11, 15], [15, 1]]),
+        8 => Some(&[
+            [9, 5],
+            [7, 11],
+            [13, 9],
+            [5, 3],
+            [3, 13],
+            [1, 7],
+            [11, 15],
+            [15, 1],
+        ]),
         _ => None,
     }
 }
@@ -87,17 +96,22 @@ impl Fragments {
 
     /// The lanes of a span's first block that cover any sample.
     pub fn covered(&self, span: usize) -> u16 {
-        self.masks[self.spans[span].masks as usize..][..self.masks_per_block].iter().fold(0, |any, mask| any | mask)
+        self.masks[self.spans[span].masks as usize..][..self.masks_per_block]
+            .iter()
+            .fold(0, |any, mask| any | mask)
     }
 
     /// Cuts spans of one block each into runs of at most `most`, in none of which a pixel comes twice.
     pub fn apart(&self, most: usize) -> impl Iterator<Item = Range<u64>> {
-        let overlap =
-            |a: usize, b: usize| self.spans[a].corner == self.spans[b].corner && self.covered(a) & self.covered(b) != 0;
+        let overlap = |a: usize, b: usize| {
+            self.spans[a].corner == self.spans[b].corner && self.covered(a) & self.covered(b) != 0
+        };
         let mut start = 0;
         std::iter::from_fn(move || {
             let last = self.spans.len().min(start + most);
-            let end = (start..last).find(|&span| (start..span).any(|earlier| overlap(earlier, span))).unwrap_or(last);
+            let end = (start..last)
+                .find(|&span| (start..span).any(|earlier| overlap(earlier, span)))
+                .unwrap_or(last);
             (start < end).then(|| std::mem::replace(&mut start, end) as u64..end as u64)
         })
     }

@@ -14,7 +14,9 @@ mod state;
 
 pub use assembly::{Assembled, Batch, assemble};
 pub use clip::{MAX_DISTANCES, VertexLayout};
-pub use fragments::{BLOCK_LANES, Fragments, Plane, Primitive, Span, lane_offset, sample_positions};
+pub use fragments::{
+    BLOCK_LANES, Fragments, Plane, Primitive, Span, lane_offset, sample_positions,
+};
 pub use roster::{Roster, VERTEX_LANES, Who};
 pub use setup::{Bins, MAX_WIDTH, Rasterizer};
 pub use state::*;

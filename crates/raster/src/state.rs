@@ -89,7 +89,11 @@ impl Rasterization {
         Self {
             topology: Topology::TriangleList,
             discard: false,
-            viewport: Viewport { origin: [0.0; 2], size: [width as f32, height as f32], depths: [0.0, 1.0] },
+            viewport: Viewport {
+                origin: [0.0; 2],
+                size: [width as f32, height as f32],
+                depths: [0.0, 1.0],
+            },
             scissor: [0..width, 0..height],
             polygon_mode: PolygonMode::Fill,
             cull_mode: CullMode::None,
@@ -158,7 +162,10 @@ pub struct Blend {
 
 impl Default for Blend {
     fn default() -> Self {
-        Self { equations: None, write_mask: 0xf }
+        Self {
+            equations: None,
+            write_mask: 0xf,
+        }
     }
 }
 

@@ -33,19 +33,32 @@ pub fn json(diagnostic: &Diagnostic) -> String {
 
 /// The diagnostic with each place's line unmarked, for a build that does without the frames. It has no final newline.
 pub fn brief(diagnostic: &Diagnostic) -> String {
-    let severity = if diagnostic.severity == Severity::Warning { "warning" } else { "error" };
+    let severity = if diagnostic.severity == Severity::Warning {
+        "warning"
+    } else {
+        "error"
+    };
     let mut text = format!("{severity}[{}]: {}", diagnostic.code, diagnostic.message);
     for at in &diagnostic.locations {
         match (place(at), &at.label) {
             (Some(place), Some(label)) => text += &format!("\n --> {place}: {label}"),
-            (place, label) => text.extend(place.as_ref().or(label.as_ref()).map(|it| format!("\n --> {it}"))),
+            (place, label) => text.extend(
+                place
+                    .as_ref()
+                    .or(label.as_ref())
+                    .map(|it| format!("\n --> {it}")),
+            ),
         }
         if let Some(line) = at.source_line.as_ref().or(at.instruction.as_ref()) {
             text += &format!("\n  | {}", line.trim());
         }
     }
     for note in &diagnostic.notes {
-        let kind = if note.kind == NoteKind::Help { "help" } else { "note" };
+        let kind = if note.kind == NoteKind::Help {
+            "help"
+        } else {
+            "note"
+        };
         text += &format!("\n  = {kind}: {}", note.text.replace('\n', "\n          "));
     }
     tame(&text)
@@ -53,7 +66,10 @@ pub fn brief(diagnostic: &Diagnostic) -> String {
 
 /// `text` without the control characters that a terminal would obey. The renderer does this only to titles and source.
 pub fn tame(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+    text.replace(
+        |c: char| c.is_control() && c != '\n' && c != '\t',
+        "\u{fffd}",
+    )
 }
 
 /// Where a location with no source text is: `scan.comp:13, word 57`, or as much of that as is known.
@@ -63,7 +79,9 @@ pub(crate) fn place(at: &Location) -> Option<String> {
         (Some(file), Some(line), None) => Some(format!("{file}:{line}")),
         (file, line, _) => file.clone().or(line.map(|line| format!("line {line}"))),
     };
-    line.into_iter().chain(at.word.map(|word| format!("word {word}"))).reduce(|line, word| format!("{line}, {word}"))
+    line.into_iter()
+        .chain(at.word.map(|word| format!("word {word}")))
+        .reduce(|line, word| format!("{line}, {word}"))
 }
 
 #[cfg(test)]
@@ -83,32 +101,61 @@ mod tests {
             "  | %1 = OpTypeVoid",
             "  = help: mend it",
         ];
-        assert_eq!(brief(&Diagnostic::error("code", "message").at(main).at(other).help("mend it")), wanted.join("\n"));
+        assert_eq!(
+            brief(
+                &Diagnostic::error("code", "message")
+                    .at(main)
+                    .at(other)
+                    .help("mend it")
+            ),
+            wanted.join("\n")
+        );
     }
 
     #[test]
     fn any_locations_can_be_shown() {
         let mut rng = fastrand::Rng::with_seed(1);
         let long = "大é\t x".repeat(80);
-        let texts = ["", " ", "a", "  größe\t= 大;  ", "\r", "a\rb\x1b[2J\u{202e}", "e\u{301}\u{200d}", &long];
+        let texts = [
+            "",
+            " ",
+            "a",
+            "  größe\t= 大;  ",
+            "\r",
+            "a\rb\x1b[2J\u{202e}",
+            "e\u{301}\u{200d}",
+            &long,
+        ];
         let numbers = [0, 1, 2, 3, 4, 9, 300, 20_000, u32::MAX - 1, u32::MAX];
         for _ in 0..1500 {
             let mut diagnostic = Diagnostic::error("code", "message");
             for _ in 0..rng.usize(..4) {
                 let mut at = Location::default();
                 for text in [&mut at.source_line, &mut at.instruction, &mut at.label] {
-                    *text = texts.get(rng.usize(..=texts.len())).map(|&text| text.to_owned());
+                    *text = texts
+                        .get(rng.usize(..=texts.len()))
+                        .map(|&text| text.to_owned());
                 }
                 for number in [&mut at.word, &mut at.line, &mut at.column, &mut at.length] {
                     *number = numbers.get(rng.usize(..=numbers.len())).copied();
                 }
-                diagnostic = diagnostic.at(if rng.bool() { at.in_file(texts[rng.usize(4..7)]) } else { at });
+                diagnostic = diagnostic.at(if rng.bool() {
+                    at.in_file(texts[rng.usize(4..7)])
+                } else {
+                    at
+                });
             }
-            assert!(!(human(&diagnostic) + &brief(&diagnostic)).contains("\x1b[2J"), "{diagnostic:?}");
+            assert!(
+                !(human(&diagnostic) + &brief(&diagnostic)).contains("\x1b[2J"),
+                "{diagnostic:?}"
+            );
             let parsed: serde_json::Value = serde_json::from_str(&json(&diagnostic)).unwrap();
             assert_eq!(
                 parsed["locations"][0]["label"].as_str(),
-                diagnostic.locations.first().and_then(|at| at.label.as_deref())
+                diagnostic
+                    .locations
+                    .first()
+                    .and_then(|at| at.label.as_deref())
             );
         }
     }

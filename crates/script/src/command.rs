@@ -40,7 +40,10 @@ pub(crate) struct Program {
 
 impl Program {
     pub fn new(default_env: TargetEnv) -> Self {
-        Self { default_env, ..Self::default() }
+        Self {
+            default_env,
+            ..Self::default()
+        }
     }
 
     /// Notes a feature or an extension that the script asks for. What its shaders use decides whether they can run.
@@ -48,15 +51,24 @@ impl Program {
         if name == "VK_KHR_spirv_1_4" {
             self.default_env = TargetEnv::universal(Version::new(1, 4));
         }
-        self.robustness.extend(name.rsplit('.').next().and_then(Robustness::from_feature));
+        self.robustness
+            .extend(name.rsplit('.').next().and_then(Robustness::from_feature));
     }
 
     pub fn add_buffer(&mut self, name: impl Into<String>, image: Option<Image>) -> BufferId {
-        self.buffers.push(Declaration { name: name.into(), image });
+        self.buffers.push(Declaration {
+            name: name.into(),
+            image,
+        });
         self.buffers.len() - 1
     }
 
-    pub fn add_shader(&mut self, code: Code, stage: Option<Stage>, env: Option<TargetEnv>) -> usize {
+    pub fn add_shader(
+        &mut self,
+        code: Code,
+        stage: Option<Stage>,
+        env: Option<TargetEnv>,
+    ) -> usize {
         self.shaders.push(Shader { code, stage, env });
         self.shaders.len() - 1
     }
@@ -81,15 +93,22 @@ pub(crate) enum Stage {
 }
 
 impl Stage {
-    pub const NAMES: [(&str, Self); 3] =
-        [("compute", Self::Compute), ("vertex", Self::Vertex), ("fragment", Self::Fragment)];
+    pub const NAMES: [(&str, Self); 3] = [
+        ("compute", Self::Compute),
+        ("vertex", Self::Vertex),
+        ("fragment", Self::Fragment),
+    ];
 
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize].0
     }
 
     pub fn model(self) -> ExecutionModel {
-        [ExecutionModel::GLCompute, ExecutionModel::Vertex, ExecutionModel::Fragment][self as usize]
+        [
+            ExecutionModel::GLCompute,
+            ExecutionModel::Vertex,
+            ExecutionModel::Fragment,
+        ][self as usize]
     }
 }
 
@@ -257,7 +276,14 @@ pub(crate) struct Target {
 impl Default for Target {
     fn default() -> Self {
         let (colors, depth_stencil, resolves, attributes, indices) = Default::default();
-        Self { size: [250; 2], colors, depth_stencil, resolves, attributes, indices }
+        Self {
+            size: [250; 2],
+            colors,
+            depth_stencil,
+            resolves,
+            attributes,
+            indices,
+        }
     }
 }
 
@@ -270,9 +296,19 @@ pub(crate) struct Drawing {
 #[derive(Debug)]
 pub(crate) enum Shape {
     /// A corner, a width and a height: as one strip, or as a list with two triangles in each cell of a grid.
-    Rectangle { area: [f32; 4], is_in_pixels: bool, cells: Option<[u32; 2]> },
+    Rectangle {
+        area: [f32; 4],
+        is_in_pixels: bool,
+        cells: Option<[u32; 2]>,
+    },
     /// The pipeline's vertices from the `first`. An indexed draw starts at its first index, and adds `first` to each.
-    Arrays { topology: Topology, is_indexed: bool, first: u32, count: Option<u32>, instances: Range<u32> },
+    Arrays {
+        topology: Topology,
+        is_indexed: bool,
+        first: u32,
+        count: Option<u32>,
+        instances: Range<u32>,
+    },
 }
 
 /// The part of a buffer that a descriptor covers.
@@ -286,16 +322,29 @@ pub(crate) struct View {
 
 impl View {
     pub fn whole(buffer: BufferId) -> Self {
-        Self { buffer, offset: 0, size: None }
+        Self {
+            buffer,
+            offset: 0,
+            size: None,
+        }
     }
 }
 
 #[derive(Debug)]
 pub(crate) enum Check {
     /// The fields from the byte `offset` on, against a list.
-    Values { offset: u64, comparison: Comparison, tolerances: Vec<Tolerance>, expected: Vec<Value> },
+    Values {
+        offset: u64,
+        comparison: Comparison,
+        tolerances: Vec<Tolerance>,
+        expected: Vec<Value>,
+    },
     /// Part of an image, against a colour of 3 or 4 channels.
-    Colour { region: Region, tolerances: Vec<Tolerance>, expected: Vec<f64> },
+    Colour {
+        region: Region,
+        tolerances: Vec<Tolerance>,
+        expected: Vec<f64>,
+    },
     /// The same bytes as another buffer.
     Same(BufferId),
     /// At most this root mean square difference from another buffer.
@@ -316,13 +365,19 @@ pub(crate) enum Region {
 impl Region {
     /// Its texels, if `image` has them all. Layers and slices count as further rows.
     pub fn texels(self, image: &Image) -> Option<impl Iterator<Item = [u32; 2]> + use<>> {
-        let scaled = |fractions: [f32; 2]| [0, 1].map(|axis| (fractions[axis] * image.extent[axis] as f32) as u32);
+        let scaled = |fractions: [f32; 2]| {
+            [0, 1].map(|axis| (fractions[axis] * image.extent[axis] as f32) as u32)
+        };
         let ([left, top], [width, height]) = match self {
             Self::Texels([left, top, width, height]) => ([left, top], [width, height]),
             Self::Relative(corner, size) => (scaled(corner), size.map_or([1; 2], scaled)),
         };
-        let right = left.checked_add(width).filter(|&right| right <= image.extent[0])?;
-        let bottom = top.checked_add(height).filter(|&bottom| bottom <= image.extent[1] * image.level_layers(0))?;
+        let right = left
+            .checked_add(width)
+            .filter(|&right| right <= image.extent[0])?;
+        let bottom = top
+            .checked_add(height)
+            .filter(|&bottom| bottom <= image.extent[1] * image.level_layers(0))?;
         Some((top..bottom).flat_map(move |y| (left..right).map(move |x| [x, y])))
     }
 }

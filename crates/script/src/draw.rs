@@ -15,7 +15,15 @@ pub(crate) const DEFAULT_CLEAR: ClearValues = [[[0.0; 4]; 2], [[1.0; 4]; 2], [[0
 
 impl Memory {
     fn attachment(&self, level: Level) -> Result<Attachment> {
-        Ok(Attachment { buffer: level.buffer, offset: 0, view: View { levels: 1, layers: 1, ..self.view(level)? } })
+        Ok(Attachment {
+            buffer: level.buffer,
+            offset: 0,
+            view: View {
+                levels: 1,
+                layers: 1,
+                ..self.view(level)?
+            },
+        })
     }
 
     pub fn clear(&mut self, target: &Target, values: &ClearValues) -> Result<()> {
@@ -24,7 +32,8 @@ impl Memory {
             let aspects = [Aspect::Color, Aspect::Depth, Aspect::Stencil].into_iter();
             for aspect in aspects.filter(|&aspect| whole.image.format.aspect(aspect).is_some()) {
                 let view = View { aspect, ..whole };
-                let value = values[aspect as usize][usize::from(view.texel().numeric().is_integer())];
+                let value =
+                    values[aspect as usize][usize::from(view.texel().numeric().is_integer())];
                 view.clear(self.buffers[level.buffer].bytes_mut(), view.whole(), value);
             }
         }
@@ -33,17 +42,37 @@ impl Memory {
 
     /// Resolves the colour attachments that have several samples, in order, into the target's images for that.
     pub fn resolve(&mut self, target: &Target) -> Result<()> {
-        let colors = target.colors.values().map(|&level| self.attachment(level)).collect::<Result<Vec<_>>>()?;
-        for (from, &to) in colors.iter().filter(|it| it.view.image.samples > 1).zip(&target.resolves) {
+        let colors = target
+            .colors
+            .values()
+            .map(|&level| self.attachment(level))
+            .collect::<Result<Vec<_>>>()?;
+        for (from, &to) in colors
+            .iter()
+            .filter(|it| it.view.image.samples > 1)
+            .zip(&target.resolves)
+        {
             let to = self.attachment(to)?;
-            let is_fit = (to.view.image.format, to.view.image.samples) == (from.view.image.format, 1);
+            let is_fit =
+                (to.view.image.format, to.view.image.samples) == (from.view.image.format, 1);
             let names = [from.buffer, to.buffer].map(|buffer| &self.names[buffer]);
-            let (Ok([source, out]), true) = (self.buffers.get_disjoint_mut([from.buffer, to.buffer]), is_fit) else {
-                let message =
-                    format!("`{}` needs one sample and the format of `{}`, to resolve it", names[1], names[0]);
+            let (Ok([source, out]), true) = (
+                self.buffers.get_disjoint_mut([from.buffer, to.buffer]),
+                is_fit,
+            ) else {
+                let message = format!(
+                    "`{}` needs one sample and the format of `{}`, to resolve it",
+                    names[1], names[0]
+                );
                 return Err(Diagnostic::error("invalid-script", message));
             };
-            from.view.resolve(source.bytes(), from.view.whole(), &to.view, out.bytes_mut(), [0; 3]);
+            from.view.resolve(
+                source.bytes(),
+                from.view.whole(),
+                &to.view,
+                out.bytes_mut(),
+                [0; 3],
+            );
         }
         Ok(())
     }
@@ -53,52 +82,100 @@ impl Memory {
         let mut draw = Draw::new(0..0, target.size);
         for (&location, &level) in &target.colors {
             draw.colors.resize(location as usize, None);
-            draw.colors.push(Some((self.attachment(level)?, Default::default())));
+            draw.colors
+                .push(Some((self.attachment(level)?, Default::default())));
         }
-        let both = target.depth_stencil.map(|level| self.attachment(level)).transpose()?;
+        let both = target
+            .depth_stencil
+            .map(|level| self.attachment(level))
+            .transpose()?;
         [draw.depth, draw.stencil] = [Aspect::Depth, Aspect::Stencil]
             .map(|aspect| both.filter(|it| it.view.image.format.aspect(aspect).is_some()));
-        let first = draw.colors.iter().flatten().map(|color| color.0).chain(both).next();
+        let first = draw
+            .colors
+            .iter()
+            .flatten()
+            .map(|color| color.0)
+            .chain(both)
+            .next();
         draw.rasterization.samples = first.map_or(1, |attachment| attachment.view.image.samples);
 
         match drawing.shape {
-            Shape::Arrays { topology, is_indexed, first, count, ref instances } => {
-                let missing = |what| Diagnostic::error("invalid-script", format!("this draw needs {what}"));
+            Shape::Arrays {
+                topology,
+                is_indexed,
+                first,
+                count,
+                ref instances,
+            } => {
+                let missing =
+                    |what| Diagnostic::error("invalid-script", format!("this draw needs {what}"));
                 draw.attributes = Vec::from_iter(target.attributes.values().copied());
                 (draw.rasterization.topology, draw.instances) = (topology, instances.clone());
                 if is_indexed {
                     let mut indices = target.indices.ok_or_else(|| missing("indices"))?;
-                    (indices.vertex_offset, indices.restart) = (first as i32, drawing.fixed.restart);
+                    (indices.vertex_offset, indices.restart) =
+                        (first as i32, drawing.fixed.restart);
                     let all = self.buffers[indices.buffer].bytes().len() as u32 / indices.bytes;
-                    (draw.indices, draw.vertices) = (Some(indices), 0..count.unwrap_or(all.saturating_sub(first)));
+                    (draw.indices, draw.vertices) =
+                        (Some(indices), 0..count.unwrap_or(all.saturating_sub(first)));
                 } else {
-                    let held = draw.attributes.iter().filter(|it| !it.per_instance).filter_map(|it| self.vertices(it));
-                    let end = count.map(|count| first.saturating_add(count)).or(held.min());
-                    draw.vertices = first..end.ok_or_else(|| missing("a `COUNT` or vertex data"))?.max(first);
+                    let held = draw
+                        .attributes
+                        .iter()
+                        .filter(|it| !it.per_instance)
+                        .filter_map(|it| self.vertices(it));
+                    let end = count
+                        .map(|count| first.saturating_add(count))
+                        .or(held.min());
+                    draw.vertices = first
+                        ..end
+                            .ok_or_else(|| missing("a `COUNT` or vertex data"))?
+                            .max(first);
                 }
             }
-            Shape::Rectangle { area, is_in_pixels, cells } => {
+            Shape::Rectangle {
+                area,
+                is_in_pixels,
+                cells,
+            } => {
                 let clip = |axis: usize, at: f32| {
                     let at = area[axis] + area[axis + 2] * at;
-                    if is_in_pixels { at / target.size[axis] as f32 * 2.0 - 1.0 } else { at }
+                    if is_in_pixels {
+                        at / target.size[axis] as f32 * 2.0 - 1.0
+                    } else {
+                        at
+                    }
                 };
                 let (topology, corners): (_, &[[u32; 2]]) = match cells {
                     None => (Topology::TriangleStrip, &[[0, 1], [0, 0], [1, 1], [1, 0]]),
-                    Some(_) => (Topology::TriangleList, &[[1, 1], [0, 1], [0, 0], [0, 0], [1, 0], [1, 1]]),
+                    Some(_) => (
+                        Topology::TriangleList,
+                        &[[1, 1], [0, 1], [0, 0], [0, 0], [1, 0], [1, 1]],
+                    ),
                 };
                 let cells @ [columns, rows] = cells.unwrap_or([1; 2]);
-                let count = (u64::from(columns) * u64::from(rows)).saturating_mul(corners.len() as u64);
+                let count =
+                    (u64::from(columns) * u64::from(rows)).saturating_mul(corners.len() as u64);
                 let mut vertices = Buffer::new(count.saturating_mul(8))?;
                 for (index, place) in (0..).zip(vertices.bytes_mut().chunks_exact_mut(4)) {
-                    let (cell, axis) = (index / 2 / corners.len() as u32, index as usize % 2);
-                    let edge =
-                        [cell % columns, cell / columns][axis] + corners[index as usize / 2 % corners.len()][axis];
-                    place.copy_from_slice(&clip(axis, edge as f32 / cells[axis] as f32).to_le_bytes());
+                    let cell = index / 2 / corners.len() as u32;
+                    let axis = index as usize % 2;
+                    let edge = [cell % columns, cell / columns][axis]
+                        + corners[index as usize / 2 % corners.len()][axis];
+                    place.copy_from_slice(
+                        &clip(axis, edge as f32 / cells[axis] as f32).to_le_bytes(),
+                    );
                 }
                 self.buffers.truncate(self.names.len());
                 self.buffers.push(vertices);
                 let format = Format::from_name("R32G32_SFLOAT").expect("it is a format");
-                draw.attributes.push(Attribute { format, buffer: self.names.len(), stride: 8, ..Attribute::default() });
+                draw.attributes.push(Attribute {
+                    format,
+                    buffer: self.names.len(),
+                    stride: 8,
+                    ..Attribute::default()
+                });
                 (draw.rasterization.topology, draw.vertices) = (topology, 0..count as u32);
             }
         }
@@ -110,6 +187,8 @@ impl Memory {
     fn vertices(&self, attribute: &Attribute) -> Option<u32> {
         let size = self.buffers[attribute.buffer].bytes().len() as u64;
         let spare = size.checked_sub(attribute.offset + u64::from(attribute.format.bytes()));
-        spare.map_or(Some(0), |spare| Some(spare.checked_div(attribute.stride.into())? as u32 + 1))
+        spare.map_or(Some(0), |spare| {
+            Some(spare.checked_div(attribute.stride.into())? as u32 + 1)
+        })
     }
 }

@@ -24,11 +24,20 @@ pub(crate) struct Lexer<'t> {
 impl<'t> Lexer<'t> {
     /// For a format with a command on each line.
     pub fn new(text: &'t str) -> Self {
-        Self { text, at: 0, last: 0..0, free_form: false, wrapped: None }
+        Self {
+            text,
+            at: 0,
+            last: 0..0,
+            free_form: false,
+            wrapped: None,
+        }
     }
 
     pub fn free_form(text: &'t str) -> Self {
-        Self { free_form: true, ..Self::new(text) }
+        Self {
+            free_form: true,
+            ..Self::new(text)
+        }
     }
 
     pub fn text(&self, span: Span) -> &'t str {
@@ -47,12 +56,17 @@ impl<'t> Lexer<'t> {
 
     /// What is left of this line, with its line feed.
     fn line(&self) -> &'t str {
-        self.text[self.at..].split_inclusive('\n').next().unwrap_or_default()
+        self.text[self.at..]
+            .split_inclusive('\n')
+            .next()
+            .unwrap_or_default()
     }
 
     fn take(&mut self, cross_lines: bool) -> Option<&'t str> {
         let is_joint = |rest: &str| {
-            let after = rest.strip_prefix('\\').map(|after| after.trim_start_matches([' ', '\t', '\r']));
+            let after = rest
+                .strip_prefix('\\')
+                .map(|after| after.trim_start_matches([' ', '\t', '\r']));
             after.is_some_and(|after| after.is_empty() || after.starts_with('\n'))
         };
         let rest = loop {
@@ -65,10 +79,14 @@ impl<'t> Lexer<'t> {
                 _ => break rest,
             };
         };
-        let quoted = rest.strip_prefix('"').and_then(|_| self.line()[1..].split_once('"')).map(|(inner, _)| inner);
+        let quoted = rest
+            .strip_prefix('"')
+            .and_then(|_| self.line()[1..].split_once('"'))
+            .map(|(inner, _)| inner);
         let length = quoted.map(|inner| inner.len() + 2).unwrap_or_else(|| {
-            let mut ends =
-                rest.char_indices().filter(|&(at, c)| c.is_whitespace() || c == '#' || is_joint(&rest[at..]));
+            let mut ends = rest
+                .char_indices()
+                .filter(|&(at, c)| c.is_whitespace() || c == '#' || is_joint(&rest[at..]));
             ends.next().map_or(rest.len(), |(at, _)| at)
         });
         self.last = self.at..self.at + length;
@@ -105,7 +123,10 @@ impl<'t> Lexer<'t> {
     pub fn read<T>(&mut self, what: &str, read: impl FnOnce(&'t str) -> Option<T>) -> Result<T> {
         match self.word() {
             Some(word) => read(word).ok_or_else(|| self.unexpected(what)),
-            None => Err(self.error(format!("expected {what} after `{}`", self.text(self.last())))),
+            None => Err(self.error(format!(
+                "expected {what} after `{}`",
+                self.text(self.last())
+            ))),
         }
     }
 
@@ -140,7 +161,9 @@ impl<'t> Lexer<'t> {
 
     pub fn floats<const N: usize>(&mut self, what: &str) -> Result<[f32; N]> {
         let mut floats = [0.0; N];
-        floats.iter_mut().try_for_each(|place| self.float(what).map(|float| *place = float))?;
+        floats
+            .iter_mut()
+            .try_for_each(|place| self.float(what).map(|float| *place = float))?;
         Ok(floats)
     }
 
@@ -152,7 +175,9 @@ impl<'t> Lexer<'t> {
 
     /// The number after `keyword`, if that comes next.
     pub fn option(&mut self, keyword: &str) -> Result<Option<u32>> {
-        self.eat(keyword).then(|| self.number("a number")).transpose()
+        self.eat(keyword)
+            .then(|| self.number("a number"))
+            .transpose()
     }
 
     pub fn groups(&mut self) -> Result<[u32; 3]> {
@@ -161,7 +186,9 @@ impl<'t> Lexer<'t> {
     }
 
     pub fn value(&mut self, scalar: Scalar) -> Result<Value> {
-        self.read(&format!("a value of type {scalar}"), |word| literal(scalar, word))
+        self.read(&format!("a value of type {scalar}"), |word| {
+            literal(scalar, word)
+        })
     }
 
     /// One or more values of the fields of `element` in turn, to the end of the command.
@@ -178,7 +205,8 @@ impl<'t> Lexer<'t> {
 
     /// The bits of the fields of `element` in turn, on any number of lines, up to `end` or the end of the text.
     pub fn data(&mut self, element: &Element, end: Option<&str>) -> Result<Vec<u64>> {
-        let (opening, mut values) = (self.last(), Vec::new());
+        let opening = self.last();
+        let mut values = Vec::new();
         for scalar in element.fields.iter().cycle().map(|field| field.scalar) {
             let word = self.next_word();
             if word == end {
@@ -200,30 +228,54 @@ impl<'t> Lexer<'t> {
     /// Warns of the first number in the data so far that has been cut to its type, as Amber cuts it.
     pub fn warning(&self) -> Option<Diagnostic> {
         let span = self.wrapped.clone()?;
-        let message = format!("`{}` does not fit its type, and only its low bits are kept", self.text(span.clone()));
-        Some(Diagnostic::warning("invalid-script", message).at(Location::span(self.text.as_bytes(), span)))
+        let message = format!(
+            "`{}` does not fit its type, and only its low bits are kept",
+            self.text(span.clone())
+        );
+        Some(
+            Diagnostic::warning("invalid-script", message)
+                .at(Location::span(self.text.as_bytes(), span)),
+        )
     }
 
     /// One to four tolerances, each a number or a percentage. Commas may part them.
     pub fn tolerances(&mut self) -> Result<Vec<Tolerance>> {
         let tolerance = |text: &str| {
-            let amount = text.strip_suffix('%').unwrap_or(text).parse().ok().filter(|&amount| amount >= 0.0)?;
-            Some(if text.ends_with('%') { Tolerance::Percent(amount) } else { Tolerance::Absolute(amount) })
+            let amount = text
+                .strip_suffix('%')
+                .unwrap_or(text)
+                .parse()
+                .ok()
+                .filter(|&amount| amount >= 0.0)?;
+            Some(if text.ends_with('%') {
+                Tolerance::Percent(amount)
+            } else {
+                Tolerance::Absolute(amount)
+            })
         };
-        let list = |word: &str| word.split(',').filter(|part| !part.is_empty()).map(tolerance).collect();
+        let list = |word: &str| {
+            word.split(',')
+                .filter(|part| !part.is_empty())
+                .map(tolerance)
+                .collect()
+        };
         let mut tolerances: Vec<_> = self.read("a tolerance", list)?;
         while let Some(more) = self.peek().and_then(list) {
             self.word();
             tolerances.extend(more);
         }
         if !(1..=4).contains(&tolerances.len()) {
-            return Err(self.error(format!("expected one to four tolerances, found {}", tolerances.len())));
+            return Err(self.error(format!(
+                "expected one to four tolerances, found {}",
+                tolerances.len()
+            )));
         }
         Ok(tolerances)
     }
 
     pub fn end_of_command(&mut self) -> Result<()> {
-        self.word().map_or(Ok(()), |_| Err(self.unexpected("the end of the line")))
+        self.word()
+            .map_or(Ok(()), |_| Err(self.unexpected("the end of the line")))
     }
 
     /// Takes the rest of this line, and returns it from the word last taken, without a comment.
@@ -246,14 +298,23 @@ impl<'t> Lexer<'t> {
 
     /// A module written as hexadecimal bytes or words.
     pub fn hex_module(&self, span: Span) -> Result<Vec<u8>> {
-        let mut lexer = Self { at: span.start, ..Self::new(&self.text[..span.end]) };
-        let (mut bytes, mut size) = (Vec::new(), None);
+        let mut lexer = Self {
+            at: span.start,
+            ..Self::new(&self.text[..span.end])
+        };
+        let mut bytes = Vec::new();
+        let mut size = None;
         while let Some(word) = lexer.next_word() {
-            let value = u32::from_str_radix(word.trim_start_matches("0x").trim_end_matches(','), 16).ok();
+            let value =
+                u32::from_str_radix(word.trim_start_matches("0x").trim_end_matches(','), 16).ok();
             // The magic number comes first, and shows which of the two is meant.
             let size = *size.get_or_insert(if value > Some(0xff) { 4 } else { 1 });
             let value = value.filter(|&value| size == 4 || value <= 0xff);
-            bytes.extend(&value.ok_or_else(|| lexer.unexpected("a hexadecimal byte"))?.to_le_bytes()[..size]);
+            bytes.extend(
+                &value
+                    .ok_or_else(|| lexer.unexpected("a hexadecimal byte"))?
+                    .to_le_bytes()[..size],
+            );
         }
         Ok(bytes)
     }
@@ -268,27 +329,43 @@ impl<'t> Lexer<'t> {
     }
 
     pub fn unexpected(&self, what: &str) -> Diagnostic {
-        self.error(format!("expected {what}, found `{}`", self.text(self.last())))
+        self.error(format!(
+            "expected {what}, found `{}`",
+            self.text(self.last())
+        ))
     }
 
     pub fn unclosed(&self, opening: &Span, end: &str) -> Diagnostic {
-        self.error_at(opening.clone(), format!("this `{}` has no `{end}`", self.text(opening.clone())))
+        self.error_at(
+            opening.clone(),
+            format!("this `{}` has no `{end}`", self.text(opening.clone())),
+        )
     }
 
     /// Refuses the next word if it `belongs` to `feature`.
     pub fn refuse(&mut self, feature: &str, belongs: impl FnOnce(&str) -> bool) -> Result<()> {
-        if self.peek().is_some_and(belongs) && self.word().is_some() { Err(self.unsupported(feature)) } else { Ok(()) }
+        if self.peek().is_some_and(belongs) && self.word().is_some() {
+            Err(self.unsupported(feature))
+        } else {
+            Ok(())
+        }
     }
 
     /// Refuses the word last taken, which belongs to `feature`.
     pub fn unsupported(&self, feature: &str) -> Diagnostic {
-        let message = format!("`{}` needs {feature}, which spirula does not run", self.text(self.last()));
+        let message = format!(
+            "`{}` needs {feature}, which spirula does not run",
+            self.text(self.last())
+        );
         Diagnostic::unsupported(message).at(Location::span(self.text.as_bytes(), self.last()))
     }
 }
 
 pub(crate) fn lookup<T: Copy>(table: &[(&str, T)], word: &str) -> Option<T> {
-    table.iter().find(|(name, _)| *name == word).map(|&(_, value)| value)
+    table
+        .iter()
+        .find(|(name, _)| *name == word)
+        .map(|&(_, value)| value)
 }
 
 /// `` `a`, `b` or `c` ``.
@@ -320,5 +397,8 @@ fn literal(scalar: Scalar, word: &str) -> Option<Value> {
         return Some(Value::Float(value.to_f64()));
     }
     let limit = 1 << scalar.bits();
-    value.to_int().filter(|value| (-limit / 2..limit).contains(value)).map(Value::Int)
+    value
+        .to_int()
+        .filter(|value| (-limit / 2..limit).contains(value))
+        .map(Value::Int)
 }

@@ -62,7 +62,11 @@ impl Script {
             _ => vkscript::parse,
         };
         let program = parse(&text).map_err(|error| file::name(error, path))?;
-        Ok(Self { path: path.into(), text, program })
+        Ok(Self {
+            path: path.into(),
+            text,
+            program,
+        })
     }
 
     fn folder(&self) -> &Path {

@@ -23,11 +23,21 @@ impl Mismatch<'_> {
     /// Where a rectangle was to have one colour, the expected picture is the found one with that painted in. The
     /// difference is black where the two agree, and goes from red through yellow to white as they part.
     pub fn pictures(&self) -> Option<[Picture; 3]> {
-        let (image, texel) = (Image { levels: 1, ..self.image }, self.image.format.texel());
-        let first_level = |buffer: Named<'_>| Some(buffer.bytes.get(..image.bytes() as usize)?.to_vec());
-        let (found, size) = (first_level(self.buffer).filter(|bytes| !bytes.is_empty())?, texel.bytes as usize);
+        let image = Image {
+            levels: 1,
+            ..self.image
+        };
+        let texel = self.image.format.texel();
+        let first_level =
+            |buffer: Named<'_>| Some(buffer.bytes.get(..image.bytes() as usize)?.to_vec());
+        let found = first_level(self.buffer).filter(|bytes| !bytes.is_empty())?;
+        let size = texel.bytes as usize;
         let expected = match *self.check {
-            Check::Colour { region, ref tolerances, ref expected } => {
+            Check::Colour {
+                region,
+                ref tolerances,
+                ref expected,
+            } => {
                 let mut painted = found.clone();
                 for [x, y] in region.texels(&image)? {
                     let bytes = &mut painted[image.texel_bytes(0, [x, y, 0])];
@@ -45,12 +55,48 @@ impl Mismatch<'_> {
             Check::Values { .. } => return None,
         };
         let distances = found.chunks(size).zip(expected.chunks(size)).map(|(a, b)| {
-            let distances = texel.decode(a).into_iter().zip(texel.decode(b)).map(|(a, b)| (a - b).abs());
-            (a != b).then(|| distances.fold(0.0, f64::max) / if texel.numeric().is_integer() { 255.0 } else { 1.0 })
+            let distances = texel
+                .decode(a)
+                .into_iter()
+                .zip(texel.decode(b))
+                .map(|(a, b)| (a - b).abs());
+            (a != b).then(|| {
+                distances.fold(0.0, f64::max)
+                    / if texel.numeric().is_integer() {
+                        255.0
+                    } else {
+                        1.0
+                    }
+            })
         });
-        let heat = |distance: f64| [255, (distance * 510.0) as u8, (distance * 510.0 - 255.0) as u8, 255];
-        let bytes = distances.flat_map(|distance| distance.map_or([0, 0, 0, 255], heat)).collect();
-        let difference = Picture { image: Image { format: Format::R8G8B8A8_UNORM, ..image }, bytes };
-        Some([Picture { image, bytes: found }, Picture { image, bytes: expected }, difference])
+        let heat = |distance: f64| {
+            [
+                255,
+                (distance * 510.0) as u8,
+                (distance * 510.0 - 255.0) as u8,
+                255,
+            ]
+        };
+        let bytes = distances
+            .flat_map(|distance| distance.map_or([0, 0, 0, 255], heat))
+            .collect();
+        let difference = Picture {
+            image: Image {
+                format: Format::R8G8B8A8_UNORM,
+                ..image
+            },
+            bytes,
+        };
+        Some([
+            Picture {
+                image,
+                bytes: found,
+            },
+            Picture {
+                image,
+                bytes: expected,
+            },
+            difference,
+        ])
     }
 }

@@ -35,21 +35,35 @@ OpFunctionEnd
 impl Script {
     /// Whether a shader is compiled for one entry point at a time.
     pub(crate) fn needs_entry(&self, index: usize) -> bool {
-        matches!(self.program.shaders[index].code, Code::Inline(Language::Hlsl, _) | Code::File(Language::Hlsl, _))
+        matches!(
+            self.program.shaders[index].code,
+            Code::Inline(Language::Hlsl, _) | Code::File(Language::Hlsl, _)
+        )
     }
 
     /// Compiles one shader, for its own environment or else for `env`.
-    pub(crate) fn load_shader(&self, index: usize, env: Option<TargetEnv>, entry: Option<&str>) -> Result<Shader> {
-        let (shader, mut options) = (&self.program.shaders[index], Options::default());
+    pub(crate) fn load_shader(
+        &self,
+        index: usize,
+        env: Option<TargetEnv>,
+        entry: Option<&str>,
+    ) -> Result<Shader> {
+        let shader = &self.program.shaders[index];
+        let mut options = Options::default();
         options.target_env = Some(shader.env.or(env).unwrap_or(self.program.default_env));
-        options.virtual_files.clone_from(&self.program.virtual_files);
+        options
+            .virtual_files
+            .clone_from(&self.program.virtual_files);
         (options.entry, options.stage) = (entry.map(String::from), shader.stage.map(Stage::model));
         let (bytes, path) = match &shader.code {
             Code::Binary(bytes) => (bytes.clone(), self.path.clone()),
             Code::Passthrough => (PASSTHROUGH.into(), "passthrough.spvasm".into()),
             Code::Inline(language, lines) => {
                 options.language = Some(*language);
-                (in_place(&self.text, lines, *language).into_bytes(), self.path.clone())
+                (
+                    in_place(&self.text, lines, *language).into_bytes(),
+                    self.path.clone(),
+                )
             }
             Code::File(language, name) => {
                 let path = self.folder().join(name);
@@ -59,7 +73,12 @@ impl Script {
             Code::HexFile(name) => {
                 let path = self.folder().join(name);
                 let text = file::text(&file::read(&path)?).into_owned();
-                (Lexer::new(&text).hex_module(0..text.len()).map_err(|error| file::name(error, &path))?, path)
+                (
+                    Lexer::new(&text)
+                        .hex_module(0..text.len())
+                        .map_err(|error| file::name(error, &path))?,
+                    path,
+                )
             }
         };
         Shader::load(&bytes, &path, &options)
@@ -71,7 +90,9 @@ fn in_place(script: &str, lines: &Span, language: Language) -> String {
     let code = &script[lines.clone()];
     let blanks = "\n".repeat(script[..lines.start].matches('\n').count());
     // GLSL ES wants its version on the very first line.
-    let version = code.lines().find(|line| language == Language::Glsl && line.trim_start().starts_with("#version"));
+    let version = code
+        .lines()
+        .find(|line| language == Language::Glsl && line.trim_start().starts_with("#version"));
     version.map_or_else(
         || format!("{blanks}{code}"),
         |version| format!("{version}{blanks}{}", code.replacen(version, "", 1)),

@@ -4,8 +4,8 @@ use spirula_binary::Result;
 use spirula_device::Draw;
 use spirula_image::{Choice, CompareOp};
 use spirula_raster::{
-    Blend, BlendFactor, BlendOp, CullMode, DepthBias, DepthTest, Equation, LogicOp, Operations, Rasterization,
-    StencilTest, StencilValues, Topology, Values, Viewport,
+    Blend, BlendFactor, BlendOp, CullMode, DepthBias, DepthTest, Equation, LogicOp, Operations,
+    Rasterization, StencilTest, StencilValues, Topology, Values, Viewport,
 };
 
 use crate::lexer::{self, Lexer};
@@ -40,7 +40,10 @@ pub(crate) struct Switched<T> {
 
 impl<T> Switched<T> {
     fn off(value: T) -> Self {
-        Self { is_on: false, value }
+        Self {
+            is_on: false,
+            value,
+        }
     }
 
     fn get(self) -> Option<T> {
@@ -69,8 +72,16 @@ pub(crate) struct Fixed {
 
 impl Default for Fixed {
     fn default() -> Self {
-        let stencil = [StencilValues { reference: 0, compare_mask: 0xff, write_mask: 0xff }; 2];
-        let replace = Equation { source: BlendFactor::One, destination: BlendFactor::Zero, op: BlendOp::Add };
+        let stencil = [StencilValues {
+            reference: 0,
+            compare_mask: 0xff,
+            write_mask: 0xff,
+        }; 2];
+        let replace = Equation {
+            source: BlendFactor::One,
+            destination: BlendFactor::Zero,
+            op: BlendOp::Add,
+        };
         Self {
             viewport: None,
             restart: false,
@@ -78,9 +89,20 @@ impl Default for Fixed {
             blend: Switched::off([replace; 2]),
             rasterization: Rasterization::new([0; 2]),
             operations: Operations::default(),
-            values: Values { stencil, ..Values::default() },
-            depth: Switched::off(DepthTest { compare: CompareOp::Less, write: false }),
-            stencil: Switched::off([StencilTest { compare: CompareOp::Always, ..StencilTest::default() }; 2]),
+            values: Values {
+                stencil,
+                ..Values::default()
+            },
+            depth: Switched::off(DepthTest {
+                compare: CompareOp::Less,
+                write: false,
+            }),
+            stencil: Switched::off(
+                [StencilTest {
+                    compare: CompareOp::Always,
+                    ..StencilTest::default()
+                }; 2],
+            ),
             logic: Switched::default(),
             write_mask: 0xf,
         }
@@ -90,7 +112,8 @@ impl Default for Fixed {
 impl Fixed {
     /// Reads the value of the setting `name`, if there is one of that name.
     pub fn set(&mut self, name: &str, words: &mut Lexer<'_>) -> Result<bool> {
-        let (raster, [color, alpha]) = (&mut self.rasterization, &mut self.blend.value);
+        let raster = &mut self.rasterization;
+        let [color, alpha] = &mut self.blend.value;
         let factor = |words: &mut Lexer<'_>| choice(words, "VK_BLEND_FACTOR_");
         match name {
             "primitiveRestartEnable" => self.restart = switch(words)?,
@@ -134,22 +157,39 @@ impl Fixed {
             "blendConstants" => self.values.blend_constants = words.floats("four channels")?,
             "colorWriteMask" => {
                 self.write_mask = mask(words, "`VK_COLOR_COMPONENT_R_BIT` or the like", |word| {
-                    let letter = word.strip_prefix("VK_COLOR_COMPONENT_").and_then(|it| it.strip_suffix("_BIT"));
-                    let bit = letter.and_then(|it| lexer::lookup(&[("R", 1), ("G", 2), ("B", 4), ("A", 8)], it));
-                    bit.or(lexer::number(word).filter(|&bits| bits < 16).map(|bits| bits as u8))
+                    let letter = word
+                        .strip_prefix("VK_COLOR_COMPONENT_")
+                        .and_then(|it| it.strip_suffix("_BIT"));
+                    let bit = letter.and_then(|it| {
+                        lexer::lookup(&[("R", 1), ("G", 2), ("B", 4), ("A", 8)], it)
+                    });
+                    bit.or(lexer::number(word)
+                        .filter(|&bits| bits < 16)
+                        .map(|bits| bits as u8))
                 })?;
             }
-            _ => return name.split_once('.').map_or(Ok(false), |(face, name)| self.set_face(face, name, words)),
+            _ => {
+                return name
+                    .split_once('.')
+                    .map_or(Ok(false), |(face, name)| self.set_face(face, name, words));
+            }
         }
         Ok(true)
     }
 
     fn set_face(&mut self, face: &str, name: &str, words: &mut Lexer<'_>) -> Result<bool> {
-        let Some(face) = lexer::lookup(&[("front", 0), ("back", 1)], face) else { return Ok(false) };
-        let (test, values) = (&mut self.stencil.value[face], &mut self.values.stencil[face]);
+        let Some(face) = lexer::lookup(&[("front", 0), ("back", 1)], face) else {
+            return Ok(false);
+        };
+        let test = &mut self.stencil.value[face];
+        let values = &mut self.values.stencil[face];
         let op = |words: &mut Lexer<'_>| choice(words, "VK_STENCIL_OP_");
         // Vulkan takes 32 bits, and uses the low 8.
-        let byte = |words: &mut Lexer<'_>| words.number("a number from 0 to 255").map(|number| number as u8);
+        let byte = |words: &mut Lexer<'_>| {
+            words
+                .number("a number from 0 to 255")
+                .map(|number| number as u8)
+        };
         match name {
             "compareOp" => test.compare = choice(words, "VK_COMPARE_OP_")?,
             "failOp" => test.fail = op(words)?,
@@ -170,14 +210,42 @@ impl Fixed {
 
     /// Gives its state to a new draw, which has its colour attachments.
     pub fn apply(&self, draw: &mut Draw<'_>) {
-        let Rasterization { topology, viewport, ref scissor, samples, .. } = draw.rasterization;
-        let (viewport, depth_bias) = (self.viewport.unwrap_or(viewport), self.bias.get().unwrap_or_default());
-        let (scissor, own) = (scissor.clone(), self.rasterization.clone());
-        draw.rasterization = Rasterization { topology, viewport, scissor, depth_bias, samples, ..own };
-        let (depth, stencil, logic_op) = (self.depth.get(), self.stencil.get(), self.logic.get());
-        (draw.operations, draw.values) = (Operations { depth, stencil, logic_op, ..self.operations }, self.values);
+        let Rasterization {
+            topology,
+            viewport,
+            ref scissor,
+            samples,
+            ..
+        } = draw.rasterization;
+        let viewport = self.viewport.unwrap_or(viewport);
+        let depth_bias = self.bias.get().unwrap_or_default();
+        let scissor = scissor.clone();
+        let own = self.rasterization.clone();
+        draw.rasterization = Rasterization {
+            topology,
+            viewport,
+            scissor,
+            depth_bias,
+            samples,
+            ..own
+        };
+        let depth = self.depth.get();
+        let stencil = self.stencil.get();
+        let logic_op = self.logic.get();
+        (draw.operations, draw.values) = (
+            Operations {
+                depth,
+                stencil,
+                logic_op,
+                ..self.operations
+            },
+            self.values,
+        );
         for (_, blend) in draw.colors.iter_mut().flatten() {
-            *blend = Blend { equations: self.blend.get(), write_mask: self.write_mask };
+            *blend = Blend {
+                equations: self.blend.get(),
+                write_mask: self.write_mask,
+            };
         }
     }
 }
@@ -185,7 +253,11 @@ impl Fixed {
 /// A value of one of Vulkan's enumerations, with or without its `prefix`.
 fn named<T: Choice>(word: &str, prefix: &str) -> Option<T> {
     let word = lexer::lookup(ALIASES, word).unwrap_or(word);
-    T::from_name(word.strip_prefix(prefix).unwrap_or(word).trim_end_matches("_BIT"))
+    T::from_name(
+        word.strip_prefix(prefix)
+            .unwrap_or(word)
+            .trim_end_matches("_BIT"),
+    )
 }
 
 pub(crate) fn choice<T: Choice>(words: &mut Lexer<'_>, prefix: &str) -> Result<T> {
@@ -194,13 +266,23 @@ pub(crate) fn choice<T: Choice>(words: &mut Lexer<'_>, prefix: &str) -> Result<T
 }
 
 pub(crate) fn switch(words: &mut Lexer<'_>) -> Result<bool> {
-    const SWITCHES: &[(&str, bool)] =
-        &[("on", true), ("true", true), ("1", true), ("off", false), ("false", false), ("0", false)];
-    words.read("`on`, `off`, `true` or `false`", |word| lexer::lookup(SWITCHES, &word.to_lowercase()))
+    const SWITCHES: &[(&str, bool)] = &[
+        ("on", true),
+        ("true", true),
+        ("1", true),
+        ("off", false),
+        ("false", false),
+        ("0", false),
+    ];
+    words.read("`on`, `off`, `true` or `false`", |word| {
+        lexer::lookup(SWITCHES, &word.to_lowercase())
+    })
 }
 
 pub(crate) fn topology(words: &mut Lexer<'_>) -> Result<Topology> {
-    words.refuse(OTHER_STAGES, |word| word.contains("ADJACENCY") || word.contains("PATCH"))?;
+    words.refuse(OTHER_STAGES, |word| {
+        word.contains("ADJACENCY") || word.contains("PATCH")
+    })?;
     choice(words, "VK_PRIMITIVE_TOPOLOGY_")
 }
 
@@ -213,7 +295,11 @@ fn blend_op(words: &mut Lexer<'_>) -> Result<BlendOp> {
 
 /// Bits that `|` joins, to the end of the command.
 fn mask(words: &mut Lexer<'_>, what: &str, bit: impl Fn(&str) -> Option<u8>) -> Result<u8> {
-    let bits = |word: &str| word.split('|').filter(|it| !it.is_empty()).try_fold(0, |all, it| Some(all | bit(it)?));
+    let bits = |word: &str| {
+        word.split('|')
+            .filter(|it| !it.is_empty())
+            .try_fold(0, |all, it| Some(all | bit(it)?))
+    };
     let mut all = words.read(what, bits)?;
     while words.peek().is_some() {
         all |= words.read(what, bits)?;

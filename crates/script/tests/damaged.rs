@@ -25,7 +25,8 @@ const SAMPLES: [(&str, &str); 6] = [
 ];
 
 fn run(name: &str, bytes: &[u8]) -> Vec<Diagnostic> {
-    let (mut options, mut reported) = (Options::default(), Vec::new());
+    let mut options = Options::default();
+    let mut reported = Vec::new();
     options.dispatch.print = Some(&|_| {});
     match Script::parse(bytes, name.as_ref()) {
         Ok(script) => script.run(&options, &mut reported),
@@ -37,8 +38,13 @@ fn run(name: &str, bytes: &[u8]) -> Vec<Diagnostic> {
 #[test]
 fn editors_change_nothing() {
     for (name, text) in SAMPLES {
-        let windows =
-            format!("\u{feff}{}", text.trim_end().replace('\r', "").replace('\n', " \r\n").replace("  ", "\t"));
+        let windows = format!(
+            "\u{feff}{}",
+            text.trim_end()
+                .replace('\r', "")
+                .replace('\n', " \r\n")
+                .replace("  ", "\t")
+        );
         let utf16 = Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes));
         for bytes in [text.as_bytes(), windows.as_bytes(), &utf16] {
             assert_eq!(run(name, bytes), [], "{name}");
@@ -48,15 +54,32 @@ fn editors_change_nothing() {
 
 #[test]
 fn no_script_passes_by_being_unread() {
-    let failures = run("a.amber", b"#!amber\rBUFFER b DATA_TYPE int8 DATA 1 END\rEXPECT b IDX 0 EQ 2\r");
+    let failures = run(
+        "a.amber",
+        b"#!amber\rBUFFER b DATA_TYPE int8 DATA 1 END\rEXPECT b IDX 0 EQ 2\r",
+    );
     assert_eq!(failures[0].locations[0].line, Some(3));
     assert_eq!(run("a.amber", b"")[0].message, "the script is empty");
 }
 
 #[test]
 fn damage_is_reported_with_its_place() {
-    const ODD: [&str; 12] = ["", "\n", "\\", "\"", "#", "é", "0", "-1", "nan", "1e99", "0x10000000000000000", "END"];
-    let (mut rng, mut failures) = (fastrand::Rng::with_seed(1), 0);
+    const ODD: [&str; 12] = [
+        "",
+        "\n",
+        "\\",
+        "\"",
+        "#",
+        "é",
+        "0",
+        "-1",
+        "nan",
+        "1e99",
+        "0x10000000000000000",
+        "END",
+    ];
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut failures = 0;
     for (name, text) in SAMPLES.into_iter().cycle().take(1200) {
         let mut words = Vec::from_iter(text.split_inclusive([' ', '\n']).map(String::from));
         let [at, other] = [0; 2].map(|_| rng.usize(..words.len()));

@@ -10,9 +10,16 @@ use spirula_binary::{Diagnostic, MAX_BYTES, Result};
 /// A file's bytes, up to the limit that holds for modules.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
+    let read =
+        File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
     if read.map_err(|error| unreadable(path, &error))? > MAX_BYTES {
-        return Err(Diagnostic::error("limit", format!("`{}` is over the limit of {MAX_BYTES} bytes", path.display())));
+        return Err(Diagnostic::error(
+            "limit",
+            format!(
+                "`{}` is over the limit of {MAX_BYTES} bytes",
+                path.display()
+            ),
+        ));
     }
     Ok(bytes)
 }
@@ -30,12 +37,17 @@ pub fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
 /// Says that the places which `error` points to are in `path`, unless it names another file for them.
 pub fn name(mut error: Diagnostic, path: &Path) -> Diagnostic {
     for location in &mut error.locations {
-        location.file.get_or_insert_with(|| path.display().to_string());
+        location
+            .file
+            .get_or_insert_with(|| path.display().to_string());
     }
     error
 }
 
 /// The extension in lower case, or nothing.
 pub fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+    path.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
 }

@@ -27,11 +27,15 @@ mod wgsl {
     use spirula_binary::{Diagnostic, Result};
 
     pub(crate) fn compile(_: &str, _: &str, _: &crate::Options) -> Result<Vec<u32>> {
-        Err(Diagnostic::unsupported("WGSL needs a build of spirula with the `wgsl` feature"))
+        Err(Diagnostic::unsupported(
+            "WGSL needs a build of spirula with the `wgsl` feature",
+        ))
     }
 }
 
-pub use data::{Address, Data, Declared, Format, Texture, View, parse_extent, parse_sampler, print, sole_scalar};
+pub use data::{
+    Address, Data, Declared, Format, Texture, View, parse_extent, parse_sampler, print, sole_scalar,
+};
 pub use picture::{Picture, write_png};
 pub use scalar::{Scalar, ScalarKind, Value};
 pub use screen::{Port, ports, screen_vertex_shader};

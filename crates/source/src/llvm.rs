@@ -22,9 +22,16 @@ pub(crate) fn mend_words(_: &Binary<'_>) -> Option<Vec<u32>> {
 }
 
 #[cfg(not(feature = "llvm"))]
-pub(crate) fn validated(module: Module, options: &spirula_val::Options) -> Result<Module, Vec<Diagnostic>> {
+pub(crate) fn validated(
+    module: Module,
+    options: &spirula_val::Options,
+) -> Result<Module, Vec<Diagnostic>> {
     let errors = spirula_val::validate(&module, options);
-    if errors.is_empty() { Ok(module) } else { Err(errors) }
+    if errors.is_empty() {
+        Ok(module)
+    } else {
+        Err(errors)
+    }
 }
 
 #[cfg(feature = "llvm")]
@@ -34,5 +41,7 @@ pub(crate) fn translate(ir: &[u8], options: &Options) -> Result<Vec<u32>> {
 
 #[cfg(not(feature = "llvm"))]
 pub(crate) fn translate(_: &[u8], _: &Options) -> Result<Vec<u32>> {
-    Err(Diagnostic::unsupported("LLVM IR and OpenCL C need the feature `llvm`, which this build lacks"))
+    Err(Diagnostic::unsupported(
+        "LLVM IR and OpenCL C need the feature `llvm`, which this build lacks",
+    ))
 }

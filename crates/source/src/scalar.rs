@@ -37,7 +37,9 @@ impl Value {
     pub fn parse(text: &str) -> Option<Self> {
         let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
         let magnitude = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
-            Some(hex) => u64::from_str_radix(hex, 16).ok().filter(|_| !hex.starts_with('+')),
+            Some(hex) => u64::from_str_radix(hex, 16)
+                .ok()
+                .filter(|_| !hex.starts_with('+')),
             None => digits.parse().ok().filter(|_| !digits.starts_with('+')),
         };
         match (magnitude, text.starts_with('-')) {
@@ -60,28 +62,49 @@ impl Value {
     pub fn to_int(self) -> Option<i128> {
         match self {
             Self::Int(value) => Some(value),
-            Self::Float(value) => (value.fract() == 0.0 && value.abs() <= 2f64.powi(53)).then_some(value as i128),
+            Self::Float(value) => {
+                (value.fract() == 0.0 && value.abs() <= 2f64.powi(53)).then_some(value as i128)
+            }
         }
     }
 }
 
 impl Scalar {
     /// `u8`.
-    pub const U8: Self = Self { kind: ScalarKind::Unsigned, bits: 8 };
+    pub const U8: Self = Self {
+        kind: ScalarKind::Unsigned,
+        bits: 8,
+    };
     /// `u32`.
-    pub const U32: Self = Self { kind: ScalarKind::Unsigned, bits: 32 };
+    pub const U32: Self = Self {
+        kind: ScalarKind::Unsigned,
+        bits: 32,
+    };
     /// `u64`.
-    pub const U64: Self = Self { kind: ScalarKind::Unsigned, bits: 64 };
+    pub const U64: Self = Self {
+        kind: ScalarKind::Unsigned,
+        bits: 64,
+    };
     /// `f16`.
-    pub const F16: Self = Self { kind: ScalarKind::Float, bits: 16 };
+    pub const F16: Self = Self {
+        kind: ScalarKind::Float,
+        bits: 16,
+    };
     /// `f32`.
-    pub const F32: Self = Self { kind: ScalarKind::Float, bits: 32 };
+    pub const F32: Self = Self {
+        kind: ScalarKind::Float,
+        bits: 32,
+    };
     /// `f64`.
-    pub const F64: Self = Self { kind: ScalarKind::Float, bits: 64 };
+    pub const F64: Self = Self {
+        kind: ScalarKind::Float,
+        bits: 64,
+    };
 
     /// The type of that kind and width, if there is one.
     pub fn new(kind: ScalarKind, bits: u32) -> Option<Self> {
-        (matches!(bits, 16 | 32 | 64) || bits == 8 && kind != ScalarKind::Float).then_some(Self { kind, bits })
+        (matches!(bits, 16 | 32 | 64) || bits == 8 && kind != ScalarKind::Float)
+            .then_some(Self { kind, bits })
     }
 
     /// The type with a name such as `u8`, `i32` or `f16`.
@@ -135,12 +158,14 @@ impl Scalar {
     pub fn parse(self, text: &str) -> Result<u64, String> {
         let mut value = Value::parse(text).ok_or_else(|| format!("`{text}` is not a number"))?;
         // Going through `f64` would round twice.
-        if let (Self::F32, Ok(single)) = (self, text.parse::<f32>())
+        if let Self::F32 = self
+            && let Ok(single) = text.parse::<f32>()
             && single.is_finite()
         {
             value = Value::Float(single.into());
         }
-        self.encode(value).ok_or_else(|| format!("`{text}` is not a value of type {self}"))
+        self.encode(value)
+            .ok_or_else(|| format!("`{text}` is not a value of type {self}"))
     }
 
     /// The value that the low bits of `bits` stand for.
@@ -165,7 +190,9 @@ impl Scalar {
     /// Writes a scalar at `offset`, or as much of it as lies inside `bytes`.
     pub fn store(self, bytes: &mut [u8], offset: usize, bits: u64) {
         let place = bytes.iter_mut().skip(offset).take(self.size());
-        place.zip(bits.to_le_bytes()).for_each(|(byte, value)| *byte = value);
+        place
+            .zip(bits.to_le_bytes())
+            .for_each(|(byte, value)| *byte = value);
     }
 
     /// The shortest text that [`parse`](Self::parse) reads back as the same value.
@@ -202,14 +229,20 @@ mod tests {
     #[test]
     fn shown_values_read_back() {
         let mut rng = fastrand::Rng::with_seed(1);
-        for name in ["u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f16", "f32", "f64"] {
+        for name in [
+            "u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f16", "f32", "f64",
+        ] {
             let scalar = Scalar::named(name).unwrap();
             assert_eq!(scalar.to_string(), name);
             let top = 1 << (scalar.bits - 1);
             let random = std::iter::repeat_with(|| rng.u64(..) >> (64 - scalar.bits)).take(3000);
             for bits in random.chain([0, 1, top, top - 1, 0x15ae_43fd & (top - 1)]) {
                 if !scalar.decode(bits).to_f64().is_nan() {
-                    assert_eq!(scalar.parse(&scalar.show(bits)), Ok(bits), "{name} {bits:#x}");
+                    assert_eq!(
+                        scalar.parse(&scalar.show(bits)),
+                        Ok(bits),
+                        "{name} {bits:#x}"
+                    );
                 }
             }
         }
@@ -225,8 +258,19 @@ mod tests {
         // Just past a tie, by less than a single can hold.
         assert_eq!(parse("f16", "1.00048828126"), Some(0x3c01));
         assert_eq!(parse("f32", "-inf"), Some(0xff80_0000));
-        let wrong = [("i8", "128"), ("u8", "-1"), ("u32", "1.5"), ("u32", "nan"), ("f16", "1e5"), ("f32", "1e39")];
-        for (name, text) in wrong.into_iter().chain([("i32", "-+1"), ("u64", "18446744073709551616"), ("f32", "")]) {
+        let wrong = [
+            ("i8", "128"),
+            ("u8", "-1"),
+            ("u32", "1.5"),
+            ("u32", "nan"),
+            ("f16", "1e5"),
+            ("f32", "1e39"),
+        ];
+        for (name, text) in
+            wrong
+                .into_iter()
+                .chain([("i32", "-+1"), ("u64", "18446744073709551616"), ("f32", "")])
+        {
             assert_eq!(parse(name, text), None, "{name} {text}");
         }
     }

@@ -12,7 +12,8 @@ use crate::{compiler, file, llvm, spec};
 
 /// The extensions that name a stage of a GLSL shader.
 pub(crate) const STAGES: &[&str] = &[
-    "comp", "vert", "frag", "geom", "tesc", "tese", "mesh", "task", "rgen", "rint", "rahit", "rchit", "rmiss", "rcall",
+    "comp", "vert", "frag", "geom", "tesc", "tese", "mesh", "task", "rgen", "rint", "rahit",
+    "rchit", "rmiss", "rcall",
 ];
 
 /// The languages that are read as text.
@@ -37,13 +38,23 @@ pub enum Language {
 
 /// Each language in the order of the enum: its name, its extension, and words that give it away without one.
 const LANGUAGES: [(Language, &str, &str, &str); 7] = [
-    (Language::Assembly, "SPIR-V assembly", "spvasm", "OpCapability"),
+    (
+        Language::Assembly,
+        "SPIR-V assembly",
+        "spvasm",
+        "OpCapability",
+    ),
     (Language::Wgsl, "WGSL", "wgsl", "@compute @fragment @vertex"),
     (Language::Glsl, "GLSL", "glsl", "#version"),
     (Language::Hlsl, "HLSL", "hlsl", "numthreads SV_Target"),
     (Language::Slang, "Slang", "slang", "[shader("),
     (Language::Llvm, "LLVM IR", "ll", "spir_kernel spir_func"),
-    (Language::OpenCl, "OpenCL C", "cl", "get_global_id get_local_id"),
+    (
+        Language::OpenCl,
+        "OpenCL C",
+        "cl",
+        "get_global_id get_local_id",
+    ),
 ];
 
 impl Language {
@@ -53,9 +64,19 @@ impl Language {
 
     fn of(path: &Path, text: &str) -> Option<Self> {
         let extension = file::extension(path);
-        let extension = if STAGES.contains(&&*extension) { "glsl" } else { &extension };
+        let extension = if STAGES.contains(&&*extension) {
+            "glsl"
+        } else {
+            &extension
+        };
         let named = LANGUAGES.iter().find(|row| row.2 == extension);
-        named.or_else(|| LANGUAGES.iter().find(|row| row.3.split(' ').any(|word| text.contains(word)))).map(|row| row.0)
+        named
+            .or_else(|| {
+                LANGUAGES
+                    .iter()
+                    .find(|row| row.3.split(' ').any(|word| text.contains(word)))
+            })
+            .map(|row| row.0)
     }
 }
 
@@ -89,8 +110,11 @@ pub struct Options {
 
 impl Options {
     pub(crate) fn compiled_env(&self) -> TargetEnv {
-        let is_default = |env: &&TargetEnv| (env.api, env.api_version) == (Api::Vulkan, Version::new(1, 3));
-        self.target_env.or(TargetEnv::ALL.iter().find(is_default).copied()).unwrap_or_default()
+        let is_default =
+            |env: &&TargetEnv| (env.api, env.api_version) == (Api::Vulkan, Version::new(1, 3));
+        self.target_env
+            .or(TargetEnv::ALL.iter().find(is_default).copied())
+            .unwrap_or_default()
     }
 }
 
@@ -118,21 +142,37 @@ impl Shader {
     }
 
     fn compile(bytes: &[u8], path: &Path, options: &Options) -> Result<Self> {
-        let text = (!Binary::has_magic(bytes) && !llvm::is_bitcode(bytes)).then(|| file::text(bytes));
+        let text =
+            (!Binary::has_magic(bytes) && !llvm::is_bitcode(bytes)).then(|| file::text(bytes));
         let is_named_as_text = Language::of(path, "").is_some();
-        if let Some((text, at)) = text.as_ref().filter(|_| is_named_as_text).and_then(|it| Some((it, it.find('\0')?))) {
+        if let Some((text, at)) = text
+            .as_ref()
+            .filter(|_| is_named_as_text)
+            .and_then(|it| Some((it, it.find('\0')?)))
+        {
             let error = Diagnostic::error("not-text", "the shader holds a zero byte");
-            return Err(error.at(Location::span(text.as_bytes(), at..at + 1)).help("save it as UTF-8"));
+            return Err(error
+                .at(Location::span(text.as_bytes(), at..at + 1))
+                .help("save it as UTF-8"));
         }
         let text = text.filter(|text| !text.contains('\0') && !text.is_empty());
-        let language = text.as_ref().and_then(|text| options.language.or_else(|| Language::of(path, text)));
+        let language = text
+            .as_ref()
+            .and_then(|text| options.language.or_else(|| Language::of(path, text)));
         let is_text = text.is_some() && file::extension(path) != "spv";
-        let (name, mut assembly, mut overrides) = (path.display().to_string(), None, options.overrides.clone());
+        let name = path.display().to_string();
+        let mut assembly = None;
+        let mut overrides = options.overrides.clone();
         let words = match text.zip(language) {
             None if is_text => {
-                let error = Diagnostic::error("unknown-language", format!("cannot tell the language of `{name}`"));
+                let error = Diagnostic::error(
+                    "unknown-language",
+                    format!("cannot tell the language of `{name}`"),
+                );
                 let extensions = LANGUAGES.map(|row| format!(".{}", row.2)).join(", ");
-                return Err(error.help(format!("give the file one of the extensions {extensions} or .comp")));
+                return Err(error.help(format!(
+                    "give the file one of the extensions {extensions} or .comp"
+                )));
             }
             None if llvm::is_bitcode(bytes) => llvm::translate(bytes, options)?,
             Some((text, Language::Llvm)) => llvm::translate(text.as_bytes(), options)?,
@@ -153,7 +193,13 @@ impl Shader {
         let client = options.target_env.filter(|env| env.api != Api::Universal);
         let binary = Binary::from_words(words)?;
         let binary = llvm::mend_words(&binary).map_or(Ok(binary), Binary::from_words)?;
-        Ok(Self { name, binary, assembly, client, overrides })
+        Ok(Self {
+            name,
+            binary,
+            assembly,
+            client,
+            overrides,
+        })
     }
 
     /// The module, if it keeps the rules of its own SPIR-V version, and of any client API that the options named.
@@ -161,10 +207,19 @@ impl Shader {
     /// With the feature `llvm`, the known faults of llvm-spirv in a module of kernels are mended.
     pub fn validate(&self) -> Result<Module, Vec<Diagnostic>> {
         let module = Module::read(&self.binary).map_err(|error| vec![error])?;
-        let mut options = spirula_val::Options::new(self.client.unwrap_or(TargetEnv::universal(module.version())));
+        let mut options = spirula_val::Options::new(
+            self.client
+                .unwrap_or(TargetEnv::universal(module.version())),
+        );
         // Optional features of a Vulkan device, which spirula has.
-        (options.scalar_block_layout, options.workgroup_scalar_block_layout) = (true, true);
-        (options.uniform_buffer_standard_layout, options.allow_local_size_id) = (true, true);
+        (
+            options.scalar_block_layout,
+            options.workgroup_scalar_block_layout,
+        ) = (true, true);
+        (
+            options.uniform_buffer_standard_layout,
+            options.allow_local_size_id,
+        ) = (true, true);
         llvm::validated(module, &options)
     }
 

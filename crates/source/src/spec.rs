@@ -6,12 +6,24 @@ use spirula_ir::{Module, ScalarKind, SpecValues, reflect};
 use crate::Scalar;
 
 pub(crate) fn values(module: &Module, settings: &[(String, String)]) -> Result<SpecValues> {
-    let (declared, mut values) = (reflect::spec_constants(module), SpecValues::new());
+    let declared = reflect::spec_constants(module);
+    let mut values = SpecValues::new();
     for (key, text) in settings {
-        let found = declared.iter().find(|one| key.parse() == Ok(one.spec_id) || one.name.as_ref() == Some(key));
-        let names = declared.iter().map(|one| one.name.clone().unwrap_or_else(|| one.spec_id.to_string()));
+        let found = declared
+            .iter()
+            .find(|one| key.parse() == Ok(one.spec_id) || one.name.as_ref() == Some(key));
+        let names = declared
+            .iter()
+            .map(|one| one.name.clone().unwrap_or_else(|| one.spec_id.to_string()));
         let found = found.ok_or_else(|| unknown(key, names))?;
-        values.insert(found.spec_id, value(key, text, (found.ty.kind != ScalarKind::Bool).then(|| found.ty.into()))?);
+        values.insert(
+            found.spec_id,
+            value(
+                key,
+                text,
+                (found.ty.kind != ScalarKind::Bool).then(|| found.ty.into()),
+            )?,
+        );
     }
     Ok(values)
 }
@@ -29,6 +41,13 @@ pub(crate) fn value(key: &str, text: &str, scalar: Option<Scalar>) -> Result<u64
 
 pub(crate) fn unknown(key: &str, names: impl Iterator<Item = String>) -> Diagnostic {
     let names = Vec::from_iter(names.map(|name| format!("`{name}`"))).join(", ");
-    let error = Diagnostic::usage("invalid-spec", format!("the shader has no constant `{key}` to set"));
-    error.note(if names.is_empty() { "it has none".to_owned() } else { format!("it has {names}") })
+    let error = Diagnostic::usage(
+        "invalid-spec",
+        format!("the shader has no constant `{key}` to set"),
+    );
+    error.note(if names.is_empty() {
+        "it has none".to_owned()
+    } else {
+        format!("it has {names}")
+    })
 }

@@ -70,7 +70,12 @@ pub struct TargetEnv {
 }
 
 const fn env(name: &'static str, api: Api, major: u8, minor: u8, spirv_minor: u8) -> TargetEnv {
-    TargetEnv { name, api, api_version: Version::new(major, minor), spirv: Version::new(1, spirv_minor) }
+    TargetEnv {
+        name,
+        api,
+        api_version: Version::new(major, minor),
+        spirv: Version::new(1, spirv_minor),
+    }
 }
 
 impl TargetEnv {
@@ -120,10 +125,17 @@ impl FromStr for TargetEnv {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        Self::ALL.iter().copied().find(|env| env.name == name).ok_or_else(|| {
-            let names: Vec<&str> = Self::ALL.iter().map(|env| env.name).collect();
-            format!("unknown target environment `{name}`; the choices are {}", names.join(", "))
-        })
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|env| env.name == name)
+            .ok_or_else(|| {
+                let names: Vec<&str> = Self::ALL.iter().map(|env| env.name).collect();
+                format!(
+                    "unknown target environment `{name}`; the choices are {}",
+                    names.join(", ")
+                )
+            })
     }
 }
 

@@ -144,18 +144,24 @@ impl Op {
 
     /// The opcode with this name or alias, such as `OpIAdd`.
     pub fn from_name(name: &str) -> Option<Self> {
-        let row = OPCODES_BY_NAME.binary_search_by_key(&name, |row| row.0.text()).ok()?;
+        let row = OPCODES_BY_NAME
+            .binary_search_by_key(&name, |row| row.0.text())
+            .ok()?;
         Some(Self(OPCODES_BY_NAME[row].1))
     }
 
     /// Every opcode, in ascending order.
     pub fn all() -> impl DoubleEndedIterator<Item = Self> {
-        INSTRUCTIONS[CORE.range()].iter().map(|row| Self(row.opcode as u16))
+        INSTRUCTIONS[CORE.range()]
+            .iter()
+            .map(|row| Self(row.opcode as u16))
     }
 
     /// The canonical name, with `Op`; empty for an unknown opcode.
     pub fn name(self) -> &'static str {
-        rows::opcode(self).map_or("", |opcode| INSTRUCTIONS[usize::from(opcode.row)].name.text())
+        rows::opcode(self).map_or("", |opcode| {
+            INSTRUCTIONS[usize::from(opcode.row)].name.text()
+        })
     }
 
     /// Where the specification lists it.
@@ -266,34 +272,55 @@ impl OperandKind {
     /// Whether the operand refers to an id that is defined elsewhere. The result is not such an operand.
     #[inline]
     pub fn is_id_use(self) -> bool {
-        matches!(self, Self::IdResultType | Self::IdRef | Self::IdScope | Self::IdMemorySemantics)
+        matches!(
+            self,
+            Self::IdResultType | Self::IdRef | Self::IdScope | Self::IdMemorySemantics
+        )
     }
 
     /// The enumerant with this value, or for a mask this single bit.
     pub fn enumerant(self, value: u32) -> Option<&'static EnumerantInfo> {
-        rows::find(ENUMERANTS, KINDS[self as usize].enumerants, value, |row| row.value).map(rows::enumerant)
+        rows::find(ENUMERANTS, KINDS[self as usize].enumerants, value, |row| {
+            row.value
+        })
+        .map(rows::enumerant)
     }
 
     /// The enumerant with this name or alias.
     pub fn enumerant_named(self, name: &str) -> Option<&'static EnumerantInfo> {
         let is_named = |&row: &usize| {
-            ENUMERANTS[row].name.text() == name || ENUMERANTS[row].aliases.names().any(|alias| alias == name)
+            ENUMERANTS[row].name.text() == name
+                || ENUMERANTS[row].aliases.names().any(|alias| alias == name)
         };
-        KINDS[self as usize].enumerants.range().find(is_named).map(rows::enumerant)
+        KINDS[self as usize]
+            .enumerants
+            .range()
+            .find(is_named)
+            .map(rows::enumerant)
     }
 
     /// The enumerants that `word` stands for, in the order of their parameters: the value itself, or each bit of a
     /// mask from the lowest. One that the grammar lacks comes as its number.
     #[inline]
-    pub fn enumerants_in(self, word: u32) -> impl Iterator<Item = Result<&'static EnumerantInfo, u32>> {
-        let mut bits = if self.category() == Category::BitEnum { word } else { 0 };
+    pub fn enumerants_in(
+        self,
+        word: u32,
+    ) -> impl Iterator<Item = Result<&'static EnumerantInfo, u32>> {
+        let mut bits = if self.category() == Category::BitEnum {
+            word
+        } else {
+            0
+        };
         let whole = (self.category() == Category::ValueEnum).then_some(word);
         let each_bit = std::iter::from_fn(move || {
             let lowest = bits & bits.wrapping_neg();
             bits ^= lowest;
             (lowest != 0).then_some(lowest)
         });
-        whole.into_iter().chain(each_bit).map(move |value| self.enumerant(value).ok_or(value))
+        whole
+            .into_iter()
+            .chain(each_bit)
+            .map(move |value| self.enumerant(value).ok_or(value))
     }
 
     /// Writes `word` by name: `Uniform`, `Volatile|Aligned`, or a number where there is no name.
@@ -315,40 +342,57 @@ impl OperandKind {
 impl ExtSet {
     /// The set that `OpExtInstImport` names. A set whose name ends in a version is the same set at every version.
     pub fn from_import(name: &str) -> Option<Self> {
-        let imports = |known: &str| name == known || (known.ends_with('.') && name.starts_with(known));
+        let imports =
+            |known: &str| name == known || (known.ends_with('.') && name.starts_with(known));
         let known = SETS.iter().find(|row| imports(row.1)).map(|row| row.0);
-        known.or_else(|| name.starts_with("NonSemantic.").then_some(Self::UnknownNonSemantic))
+        known.or_else(|| {
+            name.starts_with("NonSemantic.")
+                .then_some(Self::UnknownNonSemantic)
+        })
     }
 
     /// The name that imports the set, without the version where it has one.
     pub fn name(self) -> &'static str {
-        SETS.get(self as usize).map_or("NonSemantic", |row| row.1.trim_end_matches('.'))
+        SETS.get(self as usize)
+            .map_or("NonSemantic", |row| row.1.trim_end_matches('.'))
     }
 
     /// Whether its instructions can be removed without changing what the module does.
     pub fn is_non_semantic(self) -> bool {
-        SETS.get(self as usize).is_none_or(|row| row.1.starts_with("NonSemantic"))
+        SETS.get(self as usize)
+            .is_none_or(|row| row.1.starts_with("NonSemantic"))
     }
 
     /// Whether it is one of the three sets that describe source code.
     #[inline]
     pub fn is_debug_info(self) -> bool {
-        matches!(self, Self::DebugInfo | Self::OpenClDebugInfo | Self::ShaderDebugInfo)
+        matches!(
+            self,
+            Self::DebugInfo | Self::OpenClDebugInfo | Self::ShaderDebugInfo
+        )
     }
 
     /// Its instructions, in ascending order.
     pub fn instructions(self) -> &'static [InstructionInfo] {
-        SETS.get(self as usize).map_or(&[], |_| rows::set(self as usize))
+        SETS.get(self as usize)
+            .map_or(&[], |_| rows::set(self as usize))
     }
 
     /// Its instruction with this number.
     pub fn instruction(self, opcode: u32) -> Option<&'static InstructionInfo> {
-        rows::find(INSTRUCTIONS, SETS.get(self as usize)?.2, opcode, |row| row.opcode).map(rows::instruction)
+        rows::find(INSTRUCTIONS, SETS.get(self as usize)?.2, opcode, |row| {
+            row.opcode
+        })
+        .map(rows::instruction)
     }
 
     /// Its instruction with this name.
     pub fn instruction_named(self, name: &str) -> Option<&'static InstructionInfo> {
-        SETS.get(self as usize)?.2.range().find(|&row| INSTRUCTIONS[row].name.text() == name).map(rows::instruction)
+        SETS.get(self as usize)?
+            .2
+            .range()
+            .find(|&row| INSTRUCTIONS[row].name.text() == name)
+            .map(rows::instruction)
     }
 }
 
@@ -372,14 +416,23 @@ mod tests {
     fn a_row_is_described_alike_alone_and_among_its_kin() {
         for row in super::SETS {
             for info in row.0.instructions() {
-                let alone = [row.0.instruction(info.opcode), row.0.instruction_named(info.name)];
+                let alone = [
+                    row.0.instruction(info.opcode),
+                    row.0.instruction_named(info.name),
+                ];
                 assert_eq!(format!("{alone:?}"), format!("{:?}", [Some(info); 2]));
             }
         }
-        for kind in [OperandKind::Capability, OperandKind::Decoration, OperandKind::ImageOperands] {
+        for kind in [
+            OperandKind::Capability,
+            OperandKind::Decoration,
+            OperandKind::ImageOperands,
+        ] {
             for item in kind.info().enumerants {
-                let alone =
-                    [kind.enumerant(item.value), kind.enumerant_named(item.aliases.last().unwrap_or(&item.name))];
+                let alone = [
+                    kind.enumerant(item.value),
+                    kind.enumerant_named(item.aliases.last().unwrap_or(&item.name)),
+                ];
                 assert_eq!(format!("{alone:?}"), format!("{:?}", [Some(item); 2]));
             }
         }
@@ -387,13 +440,23 @@ mod tests {
 
     #[test]
     fn results_come_from_the_grammar() {
-        let has = |op: Op| op.info().map(|info| (info.has_result_type, info.has_result)).unwrap();
-        assert_eq!([Op::IAdd, Op::TypeInt, Op::Store].map(has), [(true, true), (false, true), (false, false)]);
+        let has = |op: Op| {
+            op.info()
+                .map(|info| (info.has_result_type, info.has_result))
+                .unwrap()
+        };
+        assert_eq!(
+            [Op::IAdd, Op::TypeInt, Op::Store].map(has),
+            [(true, true), (false, true), (false, false)]
+        );
     }
 
     #[test]
     fn enumerants_print_by_name() {
-        assert_eq!((MemoryAccess::Aligned | MemoryAccess::Volatile).to_string(), "Volatile|Aligned");
+        assert_eq!(
+            (MemoryAccess::Aligned | MemoryAccess::Volatile).to_string(),
+            "Volatile|Aligned"
+        );
         assert_eq!(MemoryAccess(0).to_string(), "None");
         assert_eq!(StorageClass(77).to_string(), "77");
     }
@@ -404,8 +467,14 @@ mod tests {
             let set = ExtSet::from_import(&format!("NonSemantic.Shader.DebugInfo.{version}"));
             assert_eq!(set, Some(ExtSet::ShaderDebugInfo));
         }
-        assert_eq!(ExtSet::from_import("NonSemantic.Mine"), Some(ExtSet::UnknownNonSemantic));
+        assert_eq!(
+            ExtSet::from_import("NonSemantic.Mine"),
+            Some(ExtSet::UnknownNonSemantic)
+        );
         assert_eq!(ExtSet::from_import("GLSL.std.451"), None);
-        assert_eq!(generator_name(8), Some("Khronos Glslang Reference Front End"));
+        assert_eq!(
+            generator_name(8),
+            Some("Khronos Glslang Reference Front End")
+        );
     }
 }

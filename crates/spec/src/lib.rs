@@ -15,8 +15,8 @@ mod rows;
 pub use env::{Api, TargetEnv, Version};
 pub use generated::*;
 pub use grammar::{
-    Availability, Category, Enumerant, EnumerantInfo, InstructionInfo, KindInfo, Op, OperandInfo, Quantifier,
-    generator_name,
+    Availability, Category, Enumerant, EnumerantInfo, InstructionInfo, KindInfo, Op, OperandInfo,
+    Quantifier, generator_name,
 };
 
 /// The first word of every module.

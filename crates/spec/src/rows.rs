@@ -6,10 +6,12 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use crate::generated::{CAPABILITIES, CORE, ENUMERANTS, INSTRUCTIONS, KINDS, NAMES, OPERANDS, SETS, TEXT};
+use crate::generated::{
+    CAPABILITIES, CORE, ENUMERANTS, INSTRUCTIONS, KINDS, NAMES, OPERANDS, SETS, TEXT,
+};
 use crate::{
-    Availability, Category, Class, EnumerantInfo, InstructionInfo, KindInfo, Op, OperandInfo, OperandKind, Quantifier,
-    Version,
+    Availability, Category, Class, EnumerantInfo, InstructionInfo, KindInfo, Op, OperandInfo,
+    OperandKind, Quantifier, Version,
 };
 
 /// A stretch of a table, or of the text that holds every name.
@@ -36,7 +38,11 @@ impl Span {
     }
 
     fn operands(self) -> &'static [OperandInfo] {
-        let describe = |&OperandRow(kind, quantifier, name)| OperandInfo { kind, quantifier, name: name.text() };
+        let describe = |&OperandRow(kind, quantifier, name)| OperandInfo {
+            kind,
+            quantifier,
+            name: name.text(),
+        };
         Vec::from_iter(OPERANDS[self.range()].iter().map(describe)).leak()
     }
 }
@@ -73,24 +79,54 @@ pub struct KindRow {
 
 impl Needs {
     fn describe(&self) -> Availability {
-        let (capabilities, extensions) = (&CAPABILITIES[self.0.range()], Vec::from_iter(self.1.names()).leak());
-        Availability { capabilities, extensions, version: self.2, last_version: self.3 }
+        let capabilities = &CAPABILITIES[self.0.range()];
+        let extensions = Vec::from_iter(self.1.names()).leak();
+        Availability {
+            capabilities,
+            extensions,
+            version: self.2,
+            last_version: self.3,
+        }
     }
 }
 
 impl InstructionRow {
     fn describe(&self) -> InstructionInfo {
-        let Self { opcode, class, has_result_type, has_result, .. } = *self;
-        let (name, operands, availability) = (self.name.text(), self.operands.operands(), self.needs.describe());
-        InstructionInfo { name, opcode, class, operands, availability, has_result_type, has_result }
+        let Self {
+            opcode,
+            class,
+            has_result_type,
+            has_result,
+            ..
+        } = *self;
+        let name = self.name.text();
+        let operands = self.operands.operands();
+        let availability = self.needs.describe();
+        InstructionInfo {
+            name,
+            opcode,
+            class,
+            operands,
+            availability,
+            has_result_type,
+            has_result,
+        }
     }
 }
 
 impl EnumerantRow {
     fn describe(&self) -> EnumerantInfo {
-        let (name, aliases) = (self.name.text(), Vec::from_iter(self.aliases.names()).leak());
-        let (parameters, availability) = (self.parameters.operands(), self.needs.describe());
-        EnumerantInfo { name, aliases, value: self.value, parameters, availability }
+        let name = self.name.text();
+        let aliases = Vec::from_iter(self.aliases.names()).leak();
+        let parameters = self.parameters.operands();
+        let availability = self.needs.describe();
+        EnumerantInfo {
+            name,
+            aliases,
+            value: self.value,
+            parameters,
+            availability,
+        }
     }
 }
 
@@ -100,7 +136,8 @@ type Descriptions<T, const ROWS: usize> = [OnceLock<Box<T>>; ROWS];
 /// The description of a row of `INSTRUCTIONS`.
 #[inline]
 pub fn instruction(row: usize) -> &'static InstructionInfo {
-    static MADE: Descriptions<InstructionInfo, { INSTRUCTIONS.len() }> = [const { OnceLock::new() }; _];
+    static MADE: Descriptions<InstructionInfo, { INSTRUCTIONS.len() }> =
+        [const { OnceLock::new() }; _];
     MADE[row].get_or_init(|| INSTRUCTIONS[row].describe().into())
 }
 
@@ -116,17 +153,37 @@ pub fn enumerant(row: usize) -> &'static EnumerantInfo {
 pub fn operand_kind(row: usize) -> &'static KindInfo {
     static MADE: Descriptions<KindInfo, { KINDS.len() }> = [const { OnceLock::new() }; _];
     MADE[row].get_or_init(|| {
-        let KindRow { name, category, bases, enumerants } = &KINDS[row];
-        let enumerants = Vec::from_iter(ENUMERANTS[enumerants.range()].iter().map(EnumerantRow::describe)).leak();
+        let KindRow {
+            name,
+            category,
+            bases,
+            enumerants,
+        } = &KINDS[row];
+        let enumerants = Vec::from_iter(
+            ENUMERANTS[enumerants.range()]
+                .iter()
+                .map(EnumerantRow::describe),
+        )
+        .leak();
         let bases = bases.as_ref().map_or(&[][..], |bases| bases);
-        Box::new(KindInfo { name: name.text(), category: *category, bases, enumerants })
+        Box::new(KindInfo {
+            name: name.text(),
+            category: *category,
+            bases,
+            enumerants,
+        })
     })
 }
 
 /// The descriptions of all the instructions of a row of `SETS`.
 pub fn set(row: usize) -> &'static [InstructionInfo] {
     static MADE: Descriptions<[InstructionInfo], { SETS.len() }> = [const { OnceLock::new() }; _];
-    MADE[row].get_or_init(|| INSTRUCTIONS[SETS[row].2.range()].iter().map(InstructionRow::describe).collect())
+    MADE[row].get_or_init(|| {
+        INSTRUCTIONS[SETS[row].2.range()]
+            .iter()
+            .map(InstructionRow::describe)
+            .collect()
+    })
 }
 
 /// The row with the key `wanted` in an ascending stretch of `table`. Most keys are their own index in it.
@@ -161,18 +218,35 @@ pub fn opcode(op: Op) -> Option<Opcode> {
         if holds { bit } else { 0 }
     }
     const fn starts_with(name: Span, prefix: &str) -> bool {
-        let start = TEXT.as_bytes().split_at(name.start as usize).1.split_at(prefix.len()).0;
-        (name.end - name.start) as usize >= prefix.len() && start.eq_ignore_ascii_case(prefix.as_bytes())
+        let start = TEXT
+            .as_bytes()
+            .split_at(name.start as usize)
+            .1
+            .split_at(prefix.len())
+            .0;
+        (name.end - name.start) as usize >= prefix.len()
+            && start.eq_ignore_ascii_case(prefix.as_bytes())
     }
     static OPCODES: [Option<Opcode>; INSTRUCTIONS[CORE.end as usize - 1].opcode as usize + 1] = {
-        let (mut opcodes, mut row) = ([None; _], 0);
+        let mut opcodes = [None; _];
+        let mut row = 0;
         while row < CORE.end as u16 {
-            let InstructionRow { name, opcode, class, has_result_type, has_result, .. } = INSTRUCTIONS[row as usize];
+            let InstructionRow {
+                name,
+                opcode,
+                class,
+                has_result_type,
+                has_result,
+                ..
+            } = INSTRUCTIONS[row as usize];
             let is_spec = starts_with(name, "OpSpecConstant");
             let traits = bit(has_result_type, HAS_RESULT_TYPE)
                 | bit(has_result, HAS_RESULT)
                 | bit(has_result && starts_with(name, "OpType"), TYPE)
-                | bit(has_result && (is_spec || starts_with(name, "OpConstant")), CONSTANT)
+                | bit(
+                    has_result && (is_spec || starts_with(name, "OpConstant")),
+                    CONSTANT,
+                )
                 | bit(is_spec, SPEC_CONSTANT);
             opcodes[opcode as usize] = Some(Opcode { row, traits, class });
             row += 1;
@@ -187,7 +261,10 @@ pub fn opcode(op: Op) -> Option<Opcode> {
 pub const NONE: Span = s(0, 0);
 
 pub const fn s(start: u32, len: u32) -> Span {
-    Span { start, end: start + len }
+    Span {
+        start,
+        end: start + len,
+    }
 }
 
 pub const fn v(major: u8, minor: u8) -> Option<Version> {
@@ -206,21 +283,66 @@ pub const fn any(kind: OperandKind, name: Span) -> OperandRow {
     OperandRow(kind, Quantifier::Any, name)
 }
 
-pub const fn needs(capabilities: Span, extensions: Span, first: Option<Version>, last: Option<Version>) -> Needs {
+pub const fn needs(
+    capabilities: Span,
+    extensions: Span,
+    first: Option<Version>,
+    last: Option<Version>,
+) -> Needs {
     Needs(capabilities, extensions, first, last)
 }
 
-pub const fn inst(name: Span, opcode: u32, class: Class, operands: Span, needs: Needs) -> InstructionRow {
-    let first = if operands.start < operands.end { Some(OPERANDS[operands.start as usize].0) } else { None };
+pub const fn inst(
+    name: Span,
+    opcode: u32,
+    class: Class,
+    operands: Span,
+    needs: Needs,
+) -> InstructionRow {
+    let first = if operands.start < operands.end {
+        Some(OPERANDS[operands.start as usize].0)
+    } else {
+        None
+    };
     let has_result_type = matches!(first, Some(OperandKind::IdResultType));
     let has_result = has_result_type || matches!(first, Some(OperandKind::IdResult));
-    InstructionRow { name, opcode, class, has_result_type, has_result, operands, needs }
+    InstructionRow {
+        name,
+        opcode,
+        class,
+        has_result_type,
+        has_result,
+        operands,
+        needs,
+    }
 }
 
-pub const fn item(name: Span, aliases: Span, value: u32, parameters: Span, needs: Needs) -> EnumerantRow {
-    EnumerantRow { name, aliases, value, parameters, needs }
+pub const fn item(
+    name: Span,
+    aliases: Span,
+    value: u32,
+    parameters: Span,
+    needs: Needs,
+) -> EnumerantRow {
+    EnumerantRow {
+        name,
+        aliases,
+        value,
+        parameters,
+        needs,
+    }
 }
 
-pub const fn kind(name: Span, category: Category, bases: Option<[OperandKind; 2]>, enumerants: Span) -> KindRow {
-    KindRow { name, category, bases, enumerants }
+pub const fn kind(
+    name: Span,
+    category: Category,
+    bases: Option<[OperandKind; 2]>,
+    enumerants: Span,
+) -> KindRow {
+    KindRow {
+        name,
+        category,
+        bases,
+        enumerants,
+    }
 }

@@ -30,5 +30,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(out.join("scale.spv"), spirula::to_bytes(&optimized))?;
 
     assert!(optimized.len() < words.len());
-    Ok(spirula::validate(&spirula::from_bytes(&fs::read(out.join("scale.spv"))?)?, &vulkan)?)
+    Ok(spirula::validate(
+        &spirula::from_bytes(&fs::read(out.join("scale.spv"))?)?,
+        &vulkan,
+    )?)
 }

@@ -9,7 +9,10 @@ fn main() -> spirula::Result<()> {
     let formula = "if < x 0 neg x sqrt + * x x 16";
     let shader = Shader::from_words(&compile(formula)?)?;
     let mut numbers = [-2.5f32, 0.0, 3.0];
-    shader.dispatch([1, 1, 1]).bind("numbers", &mut numbers).run()?;
+    shader
+        .dispatch([1, 1, 1])
+        .bind("numbers", &mut numbers)
+        .run()?;
     println!("{formula}: {numbers:?}");
     assert_eq!(numbers, [2.5, 4.0, 5.0]);
     Ok(())
@@ -25,7 +28,11 @@ fn compile(formula: &str) -> spirula::Result<Vec<u32>> {
         let index = b.composite_extract(b.load(invocation)?, &[0])?;
         b.if_then(b.less(index, b.array_length(numbers, 0)?)?, || {
             let number = b.access_chain(numbers, (0, index))?;
-            let compiler = Compiler { b: &b, x: b.load(number)?, tokens: formula.split_whitespace().into() };
+            let compiler = Compiler {
+                b: &b,
+                x: b.load(number)?,
+                tokens: formula.split_whitespace().into(),
+            };
             b.store(number, compiler.expression()?)
         })
     })?;
@@ -41,7 +48,8 @@ struct Compiler<'a> {
 impl Compiler<'_> {
     /// No type is written here: the builder infers them, and refuses `+ x < x 0` at the addition.
     fn expression(&self) -> Result<Id, Diagnostic> {
-        let (b, next) = (self.b, || self.expression());
+        let b = self.b;
+        let next = || self.expression();
         let token = self.tokens.borrow_mut().next();
         match token.ok_or_else(|| Diagnostic::error("syntax", "the formula ends too soon"))? {
             "x" => Ok(self.x),
@@ -53,7 +61,10 @@ impl Compiler<'_> {
             "if" => b.if_else(next()?, next, next),
             word => match word.parse::<f32>() {
                 Ok(number) => b.literal(number),
-                Err(_) => Err(Diagnostic::error("syntax", format!("`{word}` is neither an operator nor a number"))),
+                Err(_) => Err(Diagnostic::error(
+                    "syntax",
+                    format!("`{word}` is neither an operator nor a number"),
+                )),
             },
         }
     }

@@ -10,7 +10,9 @@ struct Traffic(BTreeMap<(u32, String), u32>);
 
 impl Observer for Traffic {
     fn access(&mut self, access: &Access<'_>) {
-        if let (Some(line), Some(variable)) = (access.line, access.variable) {
+        if let Some(line) = access.line
+            && let Some(variable) = access.variable
+        {
             *self.0.entry((line, variable.to_owned())).or_default() += access.size;
         }
     }
@@ -18,8 +20,15 @@ impl Observer for Traffic {
 
 fn main() -> spirula::Result<()> {
     let shader = Shader::compile("sum.wgsl", include_str!("shaders/sum.wgsl"))?;
-    let (numbers, mut total, mut traffic) = (Vec::from_iter(1..=64u32), [0u32], Traffic::default());
-    shader.dispatch([1, 1, 1]).input("numbers", &numbers).bind("total", &mut total).observe(&mut traffic).run()?;
+    let numbers = Vec::from_iter(1..=64u32);
+    let mut total = [0u32];
+    let mut traffic = Traffic::default();
+    shader
+        .dispatch([1, 1, 1])
+        .input("numbers", &numbers)
+        .bind("total", &mut total)
+        .observe(&mut traffic)
+        .run()?;
     for ((line, variable), bytes) in &traffic.0 {
         println!("line {line}: {bytes:4} bytes of `{variable}`");
     }

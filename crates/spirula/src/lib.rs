@@ -66,18 +66,21 @@ pub mod diagnostic {
 pub mod spirv {
     pub use spirula_binary::{Id, TypeId};
     pub use spirula_spec::{
-        AccessQualifier, AddressingModel, Api, BuiltIn, Capability, CooperativeMatrixOperands, CooperativeMatrixReduce,
-        Decoration, Dim, ExecutionMode, ExecutionModel, FPEncoding, FPFastMathMode, FPRoundingMode, FunctionControl,
-        FunctionParameterAttribute, GroupOperation, ImageFormat, ImageOperands, LinkageType, LoopControl,
-        MatrixMultiplyAccumulateOperands, MemoryAccess, MemoryModel, MemorySemantics, Op, PackedVectorFormat,
-        RawAccessChainOperands, SamplerAddressingMode, SamplerFilterMode, Scope, SelectionControl, SourceLanguage,
-        StorageClass, TargetEnv, TensorAddressingOperands, TensorOperands, Version,
+        AccessQualifier, AddressingModel, Api, BuiltIn, Capability, CooperativeMatrixOperands,
+        CooperativeMatrixReduce, Decoration, Dim, ExecutionMode, ExecutionModel, FPEncoding,
+        FPFastMathMode, FPRoundingMode, FunctionControl, FunctionParameterAttribute,
+        GroupOperation, ImageFormat, ImageOperands, LinkageType, LoopControl,
+        MatrixMultiplyAccumulateOperands, MemoryAccess, MemoryModel, MemorySemantics, Op,
+        PackedVectorFormat, RawAccessChainOperands, SamplerAddressingMode, SamplerFilterMode,
+        Scope, SelectionControl, SourceLanguage, StorageClass, TargetEnv, TensorAddressingOperands,
+        TensorOperands, Version,
     };
 }
 
 /// The target environment with the name that `--target-env` knows, such as `vulkan1.3`, `opencl2.1` or `spv1.6`.
 pub fn target_env(name: &str) -> Result<spirv::TargetEnv> {
-    name.parse().map_err(|why: String| diagnostic::Diagnostic::usage("usage", why).into())
+    name.parse()
+        .map_err(|why: String| diagnostic::Diagnostic::usage("usage", why).into())
 }
 
 /// The words of a module's file, which may have either byte order.

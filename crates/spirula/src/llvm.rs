@@ -54,5 +54,8 @@ pub fn to_bitcode(words: &[u32]) -> Result<Vec<u8>> {
 
 /// LLVM's text or bitcode, for the target `spir` or `spir64`, as a valid module.
 pub fn from_ir(ir: &[u8], options: &Options) -> Result<Vec<u32>> {
-    Ok(translate::from_llvm(ir.strip_prefix("\u{feff}".as_bytes()).unwrap_or(ir), options.target_env)?)
+    Ok(translate::from_llvm(
+        ir.strip_prefix("\u{feff}".as_bytes()).unwrap_or(ir),
+        options.target_env,
+    )?)
 }

@@ -42,7 +42,8 @@ pub struct Optimizer {
 
 impl Default for Optimizer {
     fn default() -> Self {
-        let (passes, preserve_bindings, preserve_interface, preserve_spec_constants) = Default::default();
+        let (passes, preserve_bindings, preserve_interface, preserve_spec_constants) =
+            Default::default();
         Self {
             passes,
             preserve_bindings,
@@ -72,8 +73,18 @@ impl Optimizer {
     }
 
     fn recipe(recipe: spirula_opt::Optimizer) -> Self {
-        let passes = recipe.passes.into_iter().map(|inner| Pass { inner, is_custom: false }).collect();
-        Self { passes, ..Self::default() }
+        let passes = recipe
+            .passes
+            .into_iter()
+            .map(|inner| Pass {
+                inner,
+                is_custom: false,
+            })
+            .collect();
+        Self {
+            passes,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn has_custom_pass(&self) -> bool {
@@ -101,7 +112,10 @@ pub struct Pass {
 impl Pass {
     /// A pass of `spirula opt`, by its flag without the dashes: `merge-blocks`, `scalar-replacement=200`.
     pub fn named(flag: &str) -> Result<Self> {
-        Ok(Self { inner: spirula_opt::Pass::named(flag)?, is_custom: false })
+        Ok(Self {
+            inner: spirula_opt::Pass::named(flag)?,
+            is_custom: false,
+        })
     }
 
     /// `set-spec-const-default-value`, with each `SpecId`'s value as a bit pattern. The constants stay specialisable.
@@ -116,12 +130,21 @@ impl Pass {
     /// # Ok::<(), spirula::Error>(())
     /// ```
     pub fn set_spec_defaults(values: &[(u32, u64)]) -> Result<Self> {
-        Ok(Self { inner: spirula_opt::Pass::set_spec_defaults(toolchain::spec_map(values)?), is_custom: false })
+        Ok(Self {
+            inner: spirula_opt::Pass::set_spec_defaults(toolchain::spec_map(values)?),
+            is_custom: false,
+        })
     }
 
     /// A pass of your own. It gets a valid module, and must leave one.
-    pub fn new(name: &str, run: impl Fn(&mut Editor<'_>) -> Result<(), Diagnostic> + Send + Sync + 'static) -> Self {
-        Self { inner: spirula_opt::Pass::new(name.to_owned(), move |module| run(&mut Editor(module))), is_custom: true }
+    pub fn new(
+        name: &str,
+        run: impl Fn(&mut Editor<'_>) -> Result<(), Diagnostic> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            inner: spirula_opt::Pass::new(name.to_owned(), move |module| run(&mut Editor(module))),
+            is_custom: true,
+        }
     }
 
     /// What it is called.
@@ -168,7 +191,10 @@ impl Editor<'_> {
 
     /// The instructions that refer to `id`, once for each time that they do. Names and decorations are among them.
     pub fn users(&self, id: Id) -> Vec<Instruction> {
-        self.0.uses(id).map(|used| self.describe(used.inst)).collect()
+        self.0
+            .uses(id)
+            .map(|used| self.describe(used.inst))
+            .collect()
     }
 
     /// The bits of a scalar constant.
@@ -177,14 +203,26 @@ impl Editor<'_> {
     }
 
     /// A type or a constant, which is declared unless the module has an equal one.
-    pub fn declare(&mut self, op: Op, result_type: Option<TypeId>, operands: &[u32]) -> Result<Id, Diagnostic> {
+    pub fn declare(
+        &mut self,
+        op: Op,
+        result_type: Option<TypeId>,
+        operands: &[u32],
+    ) -> Result<Id, Diagnostic> {
         self.0.intern(op, result_type, operands)
     }
 
     /// Adds an instruction with no result to the section where it belongs, such as a capability or a decoration.
     pub fn add(&mut self, op: Op, operands: &[u32]) -> Result<(), Diagnostic> {
-        let homeless = || Diagnostic::usage("pass", format!("{} has no section of its own", op.name()));
-        self.0.insert(Place::Section(Section::of(op).ok_or_else(homeless)?), op, &operands).map(drop)
+        let homeless =
+            || Diagnostic::usage("pass", format!("{} has no section of its own", op.name()));
+        self.0
+            .insert(
+                Place::Section(Section::of(op).ok_or_else(homeless)?),
+                op,
+                &operands,
+            )
+            .map(drop)
     }
 
     /// Adds an instruction before `next`, on the same source line. With a result type it gets a new id as its result.
@@ -195,16 +233,30 @@ impl Editor<'_> {
         result_type: Option<TypeId>,
         operands: &[u32],
     ) -> Result<Instruction, Diagnostic> {
-        let (next, result) = (self.handle(next)?, result_type.map(|_| self.0.new_id()).transpose()?);
-        let handle = self.0.insert(Place::Before(next), op, &&*words(result_type, result, operands))?;
+        let next = self.handle(next)?;
+        let result = result_type.map(|_| self.0.new_id()).transpose()?;
+        let handle = self.0.insert(
+            Place::Before(next),
+            op,
+            &&*words(result_type, result, operands),
+        )?;
         self.0.copy_origin(next, handle);
         Ok(self.describe(handle))
     }
 
     /// Gives an instruction another opcode and other operands. Its result and the type of that stay.
-    pub fn replace(&mut self, instruction: &Instruction, op: Op, operands: &[u32]) -> Result<(), Diagnostic> {
+    pub fn replace(
+        &mut self,
+        instruction: &Instruction,
+        op: Op,
+        operands: &[u32],
+    ) -> Result<(), Diagnostic> {
         let handle = self.handle(instruction)?;
-        self.0.replace(handle, op, &&*words(instruction.result_type, instruction.result, operands))
+        self.0.replace(
+            handle,
+            op,
+            &&*words(instruction.result_type, instruction.result, operands),
+        )
     }
 
     /// Makes every use of `old` a use of `new`. Names and decorations stay with `old`.
@@ -222,17 +274,34 @@ impl Editor<'_> {
         if handle.index() < self.0.inst_limit() && !self.0.is_removed(handle) {
             return Ok(handle);
         }
-        Err(Diagnostic::usage("pass", format!("this {} is no longer in the module", instruction.op.name())))
+        Err(Diagnostic::usage(
+            "pass",
+            format!("this {} is no longer in the module", instruction.op.name()),
+        ))
     }
 
     fn describe(&self, handle: InstId) -> Instruction {
         let inst = self.0.inst(handle);
-        let (op, result_type, result, operands) = (inst.op(), inst.result_type(), inst.result(), inst.arguments());
-        Instruction { op, result_type, result, operands: operands.to_vec(), handle }
+        let op = inst.op();
+        let result_type = inst.result_type();
+        let result = inst.result();
+        let operands = inst.arguments();
+        Instruction {
+            op,
+            result_type,
+            result,
+            operands: operands.to_vec(),
+            handle,
+        }
     }
 }
 
 /// An instruction's words after its opcode.
 fn words(result_type: Option<TypeId>, result: Option<Id>, operands: &[u32]) -> Vec<u32> {
-    result_type.map(TypeId::get).into_iter().chain(result.map(Id::get)).chain(operands.iter().copied()).collect()
+    result_type
+        .map(TypeId::get)
+        .into_iter()
+        .chain(result.map(Id::get))
+        .chain(operands.iter().copied())
+        .collect()
 }

@@ -25,12 +25,18 @@ const UNNAMED: &str = "<module>";
 /// # Ok::<(), spirula::Error>(())
 /// ```
 pub fn assemble(text: &str, options: &AssembleOptions) -> Result<Vec<u32>> {
-    Ok(spirula_text::assemble(text.trim_start_matches('\u{feff}'), options)?)
+    Ok(spirula_text::assemble(
+        text.trim_start_matches('\u{feff}'),
+        options,
+    )?)
 }
 
 /// Turns a module into assembly.
 pub fn disassemble(words: &[u32], options: &DisassembleOptions) -> Result<String> {
-    Ok(spirula_text::disassemble(&Binary::from_words(words)?, options)?)
+    Ok(spirula_text::disassemble(
+        &Binary::from_words(words)?,
+        options,
+    )?)
 }
 
 /// Checks a module against the rules of SPIR-V and of a client API, and fails with every error.
@@ -50,7 +56,9 @@ pub fn validate(words: &[u32], options: &ValidateOptions) -> Result<()> {
 /// Validates a module, and runs the optimiser's passes on it. See [`opt`](crate::opt) for an example.
 pub fn optimize(words: &[u32], optimizer: &Optimizer) -> Result<Vec<u32>> {
     let mut module = valid(words, &optimizer.validation)?;
-    optimizer.run(&mut module).map_err(|error| located(words, vec![error]))?;
+    optimizer
+        .run(&mut module)
+        .map_err(|error| located(words, vec![error]))?;
     let result = module.to_words();
     if optimizer.has_custom_pass() {
         validate(&result, &optimizer.validation).map_err(|Error(errors)| {
@@ -76,21 +84,31 @@ pub fn specialize(words: &[u32], values: &[(u32, u64)]) -> Result<Vec<u32>> {
 pub fn link(modules: &[(&str, &[u32])], options: &LinkOptions) -> Result<Vec<u32>> {
     let mut binaries = Vec::new();
     for &(name, words) in modules {
-        let binary = Binary::from_words(words).map_err(|error| error.note(format!("in `{name}`")))?;
+        let binary =
+            Binary::from_words(words).map_err(|error| error.note(format!("in `{name}`")))?;
         binaries.push((name, binary));
     }
     let inputs = Vec::from_iter(binaries.iter().map(|(name, binary)| (*name, binary)));
-    spirula_opt::link(&inputs, options).map(|module| module.to_words()).map_err(|mut errors| {
-        let mut locators = Vec::from_iter(inputs.iter().map(|&(name, binary)| Locator::new(name, binary)));
-        for location in errors.iter_mut().flat_map(|error| &mut error.locations) {
-            // A name that two inputs share does not say which of them the word is in.
-            let mut named = (0..inputs.len()).filter(|&n| location.file.as_deref() == Some(inputs[n].0));
-            if let (Some(input), None) = (named.next(), named.next()) {
-                locators[input].fill(location);
+    spirula_opt::link(&inputs, options)
+        .map(|module| module.to_words())
+        .map_err(|mut errors| {
+            let mut locators = Vec::from_iter(
+                inputs
+                    .iter()
+                    .map(|&(name, binary)| Locator::new(name, binary)),
+            );
+            for location in errors.iter_mut().flat_map(|error| &mut error.locations) {
+                // A name that two inputs share does not say which of them the word is in.
+                let mut named =
+                    (0..inputs.len()).filter(|&n| location.file.as_deref() == Some(inputs[n].0));
+                if let Some(input) = named.next()
+                    && let None = named.next()
+                {
+                    locators[input].fill(location);
+                }
             }
-        }
-        Error(errors)
-    })
+            Error(errors)
+        })
 }
 
 /// Describes what a module offers and needs. Array lengths and workgroup sizes follow `values`, which are as in
@@ -107,7 +125,10 @@ pub fn link(modules: &[(&str, &[u32])], options: &LinkOptions) -> Result<Vec<u32
 /// ```
 pub fn reflect(words: &[u32], values: &[(u32, u64)]) -> Result<Reflection> {
     let module = read(words)?;
-    Ok(reflection::describe(reflect::Reflection::new(&module, &spec_values(&module, values)?)))
+    Ok(reflection::describe(reflect::Reflection::new(
+        &module,
+        &spec_values(&module, values)?,
+    )))
 }
 
 /// The rules that the passes rely on, and no more.
@@ -124,13 +145,24 @@ fn read(words: &[u32]) -> Result<Module> {
 fn valid(words: &[u32], options: &ValidateOptions) -> Result<Module> {
     let module = read(words)?;
     let errors = spirula_val::validate(&module, options);
-    if errors.is_empty() { Ok(module) } else { Err(located(words, errors)) }
+    if errors.is_empty() {
+        Ok(module)
+    } else {
+        Err(located(words, errors))
+    }
 }
 
 fn spec_values(module: &Module, values: &[(u32, u64)]) -> Result<SpecValues> {
     let declared = reflect::spec_constants(module);
-    match values.iter().find(|(id, _)| declared.iter().all(|constant| constant.spec_id != *id)) {
-        Some((id, _)) => Err(Diagnostic::usage("invalid-spec", format!("no constant has the `SpecId` {id}")).into()),
+    match values
+        .iter()
+        .find(|(id, _)| declared.iter().all(|constant| constant.spec_id != *id))
+    {
+        Some((id, _)) => Err(Diagnostic::usage(
+            "invalid-spec",
+            format!("no constant has the `SpecId` {id}"),
+        )
+        .into()),
         None => spec_map(values),
     }
 }
@@ -139,7 +171,11 @@ pub(crate) fn spec_map(values: &[(u32, u64)]) -> Result<SpecValues> {
     let mut map = SpecValues::new();
     for &(id, bits) in values {
         if map.insert(id, bits).is_some() {
-            return Err(Diagnostic::usage("invalid-spec", format!("the `SpecId` {id} is given twice")).into());
+            return Err(Diagnostic::usage(
+                "invalid-spec",
+                format!("the `SpecId` {id} is given twice"),
+            )
+            .into());
         }
     }
     Ok(map)
@@ -147,7 +183,14 @@ pub(crate) fn spec_map(values: &[(u32, u64)]) -> Result<SpecValues> {
 
 /// `errors` with the instructions and source lines that `words` has for them.
 fn located(words: &[u32], errors: Vec<Diagnostic>) -> Error {
-    let Ok(binary) = Binary::from_words(words) else { return Error(errors) };
+    let Ok(binary) = Binary::from_words(words) else {
+        return Error(errors);
+    };
     let mut locator = Locator::new(UNNAMED, &binary);
-    Error(errors.into_iter().map(|error| locator.complete(error)).collect())
+    Error(
+        errors
+            .into_iter()
+            .map(|error| locator.complete(error))
+            .collect(),
+    )
 }

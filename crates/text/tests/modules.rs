@@ -4,11 +4,28 @@ use fastrand::Rng;
 use spirula_binary::{Binary, HEADER_WORDS, Header, Id, Writer, encode, is_spec_constant_op};
 use spirula_spec::{Category, ExtSet, Op, OperandInfo, OperandKind, Quantifier, Version};
 use spirula_text::{
-    AssembleOptions, DisassembleOptions, Printer, assemble, assemble_mapped, disassemble, disassemble_to,
+    AssembleOptions, DisassembleOptions, Printer, assemble, assemble_mapped, disassemble,
+    disassemble_to,
 };
 
-const SETS: &[&str] = &["GLSL.std.450", "OpenCL.std", "OpenCL.DebugInfo.100", "NonSemantic.Shader.DebugInfo.100"];
-const STRINGS: &[&str] = &["", "x", "x_0", "12", "uint", "abcd", "\"\\", "a\r\nb; c", "%1 = OpNop", "größe 大"];
+const SETS: &[&str] = &[
+    "GLSL.std.450",
+    "OpenCL.std",
+    "OpenCL.DebugInfo.100",
+    "NonSemantic.Shader.DebugInfo.100",
+];
+const STRINGS: &[&str] = &[
+    "",
+    "x",
+    "x_0",
+    "12",
+    "uint",
+    "abcd",
+    "\"\\",
+    "a\r\nb; c",
+    "%1 = OpNop",
+    "größe 大",
+];
 
 /// The types that every module starts with, whose ids count from 1.
 const TYPES: &[(Op, &[u32])] = &[
@@ -32,7 +49,11 @@ struct Generator {
 
 impl Generator {
     fn module(seed: u64, ops: impl Iterator<Item = Op>) -> Vec<u32> {
-        let mut this = Self { rng: Rng::with_seed(seed), bound: FIRST_SET + SETS.len() as u32, words: Vec::new() };
+        let mut this = Self {
+            rng: Rng::with_seed(seed),
+            bound: FIRST_SET + SETS.len() as u32,
+            words: Vec::new(),
+        };
         let mut body = Vec::new();
         for (id, &(op, operands)) in (1u32..).zip(TYPES) {
             encode(&mut body, op, &(id, operands)).unwrap();
@@ -45,7 +66,11 @@ impl Generator {
             this.operands(op.info().unwrap().operands);
             encode(&mut body, op, &std::mem::take(&mut this.words)).unwrap();
         }
-        [Writer::new(Header::new(Version::LATEST, this.bound)).finish(), body].concat()
+        [
+            Writer::new(Header::new(Version::LATEST, this.bound)).finish(),
+            body,
+        ]
+        .concat()
     }
 
     fn operands(&mut self, operands: &[OperandInfo]) {
@@ -63,7 +88,9 @@ impl Generator {
     }
 
     fn operand(&mut self, kind: OperandKind) {
-        let (rng, words, info) = (&mut self.rng, &mut self.words, kind.info());
+        let rng = &mut self.rng;
+        let words = &mut self.words;
+        let info = kind.info();
         match (kind, info.category) {
             (OperandKind::IdResult, _) => {
                 words.push(self.bound);
@@ -71,7 +98,9 @@ impl Generator {
             }
             (OperandKind::IdResultType, _) => words.push(rng.u32(1..SELECTOR)),
             (_, Category::Id) => words.push(rng.u32(1..self.bound)),
-            (OperandKind::LiteralString, _) => spirula_binary::Encode::encode(rng.choice(STRINGS).unwrap(), words),
+            (OperandKind::LiteralString, _) => {
+                spirula_binary::Encode::encode(rng.choice(STRINGS).unwrap(), words)
+            }
             (OperandKind::LiteralContextDependentNumber, _) => {
                 let bits = TYPES[words[0] as usize - 1].1[0];
                 (0..bits.div_ceil(32)).for_each(|_| words.push(rng.u32(..) >> rng.u32(..32)));
@@ -82,23 +111,36 @@ impl Generator {
             }
             (OperandKind::LiteralExtInstInteger, _) => {
                 let set = rng.usize(..SETS.len());
-                let inst = rng.choice(ExtSet::from_import(SETS[set]).unwrap().instructions()).unwrap();
+                let inst = rng
+                    .choice(ExtSet::from_import(SETS[set]).unwrap().instructions())
+                    .unwrap();
                 words[2] = FIRST_SET + set as u32;
                 words.push(inst.opcode);
                 self.operands(inst.operands);
             }
             (OperandKind::LiteralSpecConstantOpInteger, _) => {
-                let op = rng.choice(Vec::from_iter(Op::all().filter(|&op| is_spec_constant_op(op)))).unwrap();
+                let op = rng
+                    .choice(Vec::from_iter(
+                        Op::all().filter(|&op| is_spec_constant_op(op)),
+                    ))
+                    .unwrap();
                 words.push(op.0.into());
                 self.operands(&op.info().unwrap().operands[2..]);
             }
             (_, Category::Literal) => words.push(rng.u32(..)),
             (_, Category::Composite) => info.bases.iter().for_each(|&base| self.operand(base)),
             (_, Category::ValueEnum | Category::BitEnum) => {
-                let draws = if info.category == Category::BitEnum { 3 } else { 1 };
-                let word = (0..draws).fold(0, |word, _| word | rng.choice(info.enumerants).unwrap().value);
+                let draws = if info.category == Category::BitEnum {
+                    3
+                } else {
+                    1
+                };
+                let word = (0..draws).fold(0, |word, _| {
+                    word | rng.choice(info.enumerants).unwrap().value
+                });
                 words.push(word);
-                kind.enumerants_in(word).for_each(|item| self.operands(item.unwrap().parameters));
+                kind.enumerants_in(word)
+                    .for_each(|item| self.operands(item.unwrap().parameters));
             }
         }
     }
@@ -108,16 +150,43 @@ impl Generator {
 fn short_module(rng: &mut Rng) -> Vec<u32> {
     let special = "Name Decorate Constant ExtInst SpecConstantOp TypeArray TypePointer Function FunctionEnd Label Label \
         Branch BranchConditional Switch LoopMerge SelectionMerge";
-    let special = Vec::from_iter(special.split(' ').map(|name| Op::from_name(&format!("Op{name}")).unwrap()));
+    let special = Vec::from_iter(
+        special
+            .split(' ')
+            .map(|name| Op::from_name(&format!("Op{name}")).unwrap()),
+    );
     let all = Vec::from_iter(Op::all());
     let seed = rng.u64(..);
-    Generator::module(seed, (0..30).map(|n| *rng.choice(if n % 4 == 0 { &all } else { &special }).unwrap()))
+    Generator::module(
+        seed,
+        (0..30).map(|n| {
+            *rng.choice(if n % 4 == 0 { &all } else { &special })
+                .unwrap()
+        }),
+    )
 }
 
 fn any_layout(rng: &mut Rng) -> DisassembleOptions {
     let mut options = DisassembleOptions::default();
-    let DisassembleOptions { header, indent, offsets, comments, nested_indent, allow_unknown, .. } = &mut options;
-    [header, indent, offsets, comments, nested_indent, allow_unknown].into_iter().for_each(|flag| *flag = rng.bool());
+    let DisassembleOptions {
+        header,
+        indent,
+        offsets,
+        comments,
+        nested_indent,
+        allow_unknown,
+        ..
+    } = &mut options;
+    [
+        header,
+        indent,
+        offsets,
+        comments,
+        nested_indent,
+        allow_unknown,
+    ]
+    .into_iter()
+    .for_each(|flag| *flag = rng.bool());
     options
 }
 
@@ -136,14 +205,22 @@ fn text(words: &[u32], mut options: DisassembleOptions, friendly_names: bool) ->
 fn instructions_from_the_grammar_survive() {
     let mut rng = Rng::with_seed(1);
     for round in 0..300 {
-        let words = if round < 8 { Generator::module(round, Op::all()) } else { short_module(&mut rng) };
+        let words = if round < 8 {
+            Generator::module(round, Op::all())
+        } else {
+            short_module(&mut rng)
+        };
         let raw = text(&words, any_layout(&mut rng), false);
         assert_eq!(assemble(&raw, &keeping_ids()).as_ref(), Ok(&words), "{raw}");
 
         // Names change no more than numbering does, so no two ids can have got the same one.
         let friendly = text(&words, any_layout(&mut rng), true);
         let options = AssembleOptions::default();
-        assert_eq!(assemble(&friendly, &options).unwrap(), assemble(&raw, &options).unwrap(), "{friendly}");
+        assert_eq!(
+            assemble(&friendly, &options).unwrap(),
+            assemble(&raw, &options).unwrap(),
+            "{friendly}"
+        );
     }
 }
 
@@ -155,12 +232,17 @@ fn the_printer_and_the_source_map_agree_with_the_listing() {
     let (words, map) = assemble_mapped(&listing, &AssembleOptions::default()).unwrap();
     let binary = Binary::from_words(words).unwrap();
     let mut printer = Printer::new(&binary);
-    map.names(listing.as_bytes()).for_each(|(id, name)| printer.rename(id, name));
+    map.names(listing.as_bytes())
+        .for_each(|(id, name)| printer.rename(id, name));
     assert_eq!(printer.id(Id::new(1).unwrap()), "%long");
-    let (mut line, mut printed) = (1, String::new());
+    let mut line = 1;
+    let mut printed = String::new();
     for inst in binary.instructions().flatten() {
         let last_word = inst.at() + inst.words().len() as u32 - 1;
-        assert_eq!(map.locate(listing.as_bytes(), last_word).unwrap().line, Some(line));
+        assert_eq!(
+            map.locate(listing.as_bytes(), last_word).unwrap().line,
+            Some(line)
+        );
         let text = printer.instruction(inst) + "\n";
         line += text.lines().count() as u32;
         printed += &text;
@@ -171,7 +253,8 @@ fn the_printer_and_the_source_map_agree_with_the_listing() {
 #[test]
 fn a_damaged_binary_is_shown_in_full() {
     let mut rng = Rng::with_seed(2);
-    let (mut broken, mut restored) = (0, 0);
+    let mut broken = 0;
+    let mut restored = 0;
     for _ in 0..1500 {
         let mut words = short_module(&mut rng);
         let at = rng.usize(HEADER_WORDS..words.len());
@@ -186,32 +269,79 @@ fn a_damaged_binary_is_shown_in_full() {
         let verdict = disassemble_to(&binary, &options, &mut std::io::sink()).unwrap();
 
         let mut text = Vec::new();
-        (options.color, options.reorder_blocks, options.friendly_names) = (false, false, false);
-        assert_eq!(disassemble_to(&binary, &options, &mut text).unwrap().is_ok(), verdict.is_ok());
+        (
+            options.color,
+            options.reorder_blocks,
+            options.friendly_names,
+        ) = (false, false, false);
+        assert_eq!(
+            disassemble_to(&binary, &options, &mut text)
+                .unwrap()
+                .is_ok(),
+            verdict.is_ok()
+        );
         broken += usize::from(verdict.is_err());
         // The assembler refuses a few things that are well formed, such as a type declared twice, and a string's
         // padding is always zeros.
         let again = assemble(&text, &keeping_ids());
-        restored += usize::from(again.is_ok_and(|again| again[HEADER_WORDS..] == words[HEADER_WORDS..]));
+        restored +=
+            usize::from(again.is_ok_and(|again| again[HEADER_WORDS..] == words[HEADER_WORDS..]));
     }
-    assert!(broken > 500 && restored > 1350, "{broken} were broken, and {restored} came back");
+    assert!(
+        broken > 500 && restored > 1350,
+        "{broken} were broken, and {restored} came back"
+    );
 }
 
 #[test]
 fn damaged_text_gets_an_error_with_a_place() {
-    const SCRAPS: &[&[u8]] =
-        &[b"\"", b"\\", b"!", b"%", b" = ", b";", b"\n", b" ", b"|", b"-", b"0x", b"(", b"\0", b"\xff", b" OpUnknown("];
+    const SCRAPS: &[&[u8]] = &[
+        b"\"",
+        b"\\",
+        b"!",
+        b"%",
+        b" = ",
+        b";",
+        b"\n",
+        b" ",
+        b"|",
+        b"-",
+        b"0x",
+        b"(",
+        b"\0",
+        b"\xff",
+        b" OpUnknown(",
+    ];
     let mut rng = Rng::with_seed(3);
     let mut errors = 0;
     for _ in 0..60 {
-        let original = text(&short_module(&mut rng), DisassembleOptions::default(), rng.bool()).into_bytes();
+        let original = text(
+            &short_module(&mut rng),
+            DisassembleOptions::default(),
+            rng.bool(),
+        )
+        .into_bytes();
         for _ in 0..20 {
             let mut text = original.clone();
             let start = rng.usize(..text.len());
-            let end = if rng.u8(..8) == 0 { text.len() } else { text.len().min(start + rng.usize(..12)) };
+            let end = if rng.u8(..8) == 0 {
+                text.len()
+            } else {
+                text.len().min(start + rng.usize(..12))
+            };
             text.splice(start..end, rng.choice(SCRAPS).unwrap().iter().copied());
-            if let Err(error) = assemble(&text, &if rng.bool() { keeping_ids() } else { AssembleOptions::default() }) {
-                assert!(error.locations[0].source_line.is_some() && !error.message.contains('\n'), "{error:?}");
+            if let Err(error) = assemble(
+                &text,
+                &if rng.bool() {
+                    keeping_ids()
+                } else {
+                    AssembleOptions::default()
+                },
+            ) {
+                assert!(
+                    error.locations[0].source_line.is_some() && !error.message.contains('\n'),
+                    "{error:?}"
+                );
                 errors += 1;
             }
         }

@@ -6,17 +6,26 @@ use spirula_text::{format_number, parse_number};
 
 /// The type that `literals.txt` calls `u8`, `i32`, `f16` or `f8:Float8E4M3EXT`.
 fn ty(name: &str) -> Number {
-    let (name, encoding) = name.split_once(':').map_or((name, None), |(name, encoding)| (name, Some(encoding)));
+    let (name, encoding) = name
+        .split_once(':')
+        .map_or((name, None), |(name, encoding)| (name, Some(encoding)));
     let kind = match &name[..1] {
         "u" => NumberKind::Unsigned,
         "i" => NumberKind::Signed,
-        _ => NumberKind::Float(encoding.map(|name| FPEncoding(FPEncoding::KIND.enumerant_named(name).unwrap().value))),
+        _ => NumberKind::Float(
+            encoding.map(|name| FPEncoding(FPEncoding::KIND.enumerant_named(name).unwrap().value)),
+        ),
     };
-    Number { kind, bits: name[1..].parse().unwrap() }
+    Number {
+        kind,
+        bits: name[1..].parse().unwrap(),
+    }
 }
 
 fn rows() -> impl Iterator<Item = &'static str> {
-    include_str!("literals.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+    include_str!("literals.txt")
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
 #[test]
@@ -44,9 +53,15 @@ fn assert_survives(bits: u64, ty: Number) {
 
 #[test]
 fn every_pattern_of_a_narrow_float_survives() {
-    let encodings = FPEncoding::KIND.info().enumerants.iter().map(|item| Some(FPEncoding(item.value)));
+    let encodings = FPEncoding::KIND
+        .info()
+        .enumerants
+        .iter()
+        .map(|item| Some(FPEncoding(item.value)));
     for kind in encodings.chain([None]).map(NumberKind::Float) {
-        let ty = (1..=16).map(|bits| Number { kind, bits }).find(|&ty| parse_number("1", ty).is_ok());
+        let ty = (1..=16)
+            .map(|bits| Number { kind, bits })
+            .find(|&ty| parse_number("1", ty).is_ok());
         let ty = ty.unwrap_or_else(|| panic!("{kind:?} has no literals"));
         (0..1 << ty.bits).for_each(|bits| assert_survives(bits, ty));
     }
@@ -58,7 +73,13 @@ fn wide_floats_survive_at_every_exponent() {
     for (ty, fraction) in [(ty("f32"), 23), (ty("f64"), 52)] {
         let ones = (1u64 << fraction) - 1;
         for sign_and_exponent in 0..1u64 << (ty.bits - fraction) {
-            for low in [0, 1, ones, rng.u64(..=ones), rng.u64(..=ones) >> rng.u32(..fraction)] {
+            for low in [
+                0,
+                1,
+                ones,
+                rng.u64(..=ones),
+                rng.u64(..=ones) >> rng.u32(..fraction),
+            ] {
                 assert_survives(sign_and_exponent << fraction | low, ty);
             }
         }
@@ -71,8 +92,20 @@ fn integers_of_every_width_survive() {
     for bits in 1..=64 {
         let ones = u64::MAX >> (64 - bits);
         for value in [0, 1, ones, ones >> 1, ones ^ ones >> 1, rng.u64(..=ones)] {
-            assert_survives(value, Number { kind: NumberKind::Signed, bits });
-            assert_survives(value, Number { kind: NumberKind::Unsigned, bits });
+            assert_survives(
+                value,
+                Number {
+                    kind: NumberKind::Signed,
+                    bits,
+                },
+            );
+            assert_survives(
+                value,
+                Number {
+                    kind: NumberKind::Unsigned,
+                    bits,
+                },
+            );
         }
     }
 }
@@ -81,9 +114,14 @@ fn integers_of_every_width_survive() {
 fn hexadecimal_floats_have_the_value_that_arithmetic_gives() {
     let mut rng = fastrand::Rng::with_seed(3);
     for _ in 0..5000 {
-        let (whole, fraction, power) = (rng.u32(..1 << 20), rng.u16(..), rng.i32(-900..900));
+        let whole = rng.u32(..1 << 20);
+        let fraction = rng.u16(..);
+        let power = rng.i32(-900..900);
         let scale = f64::from_bits(((1023 + power) as u64) << 52);
         let value = (f64::from(whole) + f64::from(fraction) / 65536.0) * scale;
-        assert_eq!(parse_number(&format!("0x{whole:x}.{fraction:04x}p{power}"), ty("f64")), Ok(value.to_bits()));
+        assert_eq!(
+            parse_number(&format!("0x{whole:x}.{fraction:04x}p{power}"), ty("f64")),
+            Ok(value.to_bits())
+        );
     }
 }

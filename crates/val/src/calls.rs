@@ -29,31 +29,63 @@ impl Calls {
     pub fn new(module: &Module) -> Self {
         let functions = vec_of(module.functions());
         let mut indices = IdMap::default();
-        for (id, index) in functions.iter().filter_map(|&function| module.inst(function).result()).zip(0..) {
+        for (id, index) in functions
+            .iter()
+            .filter_map(|&function| module.inst(function).result())
+            .zip(0..)
+        {
             indices.insert(id, index);
         }
         let mut edges = Vec::new();
-        for call in module.all_insts().filter(|&inst| module.op(inst) == Op::FunctionCall) {
-            let caller = module.function_of(call).and_then(|function| module.inst(function).result());
-            let callee = module.inst(call).view::<view::FunctionCall>().map(|call| call.function);
+        for call in module
+            .all_insts()
+            .filter(|&inst| module.op(inst) == Op::FunctionCall)
+        {
+            let caller = module
+                .function_of(call)
+                .and_then(|function| module.inst(function).result());
+            let callee = module
+                .inst(call)
+                .view::<view::FunctionCall>()
+                .map(|call| call.function);
             let index = |function: Option<Id>| indices.get(function?).copied();
             edges.extend(index(caller).zip(index(callee)));
         }
         let graph = Graph::new(functions.len(), edges.into_iter());
-        let (entry_points, by_model, by_group) = (reflect::entry_points(module), Vec::new(), RefCell::default());
-        let mut calls = Self { entry_points, functions, graph, indices, by_model, by_group };
+        let entry_points = reflect::entry_points(module);
+        let by_model = Vec::new();
+        let by_group = RefCell::default();
+        let mut calls = Self {
+            entry_points,
+            functions,
+            graph,
+            indices,
+            by_model,
+            by_group,
+        };
         let mut models = Vec::from_iter(calls.entry_points.iter().map(|entry| entry.model));
         sort_by(&mut models, Ord::cmp);
         models.dedup();
-        calls.by_model = models.into_iter().map(|model| calls.search(&|entry| entry.model == model)).collect();
+        calls.by_model = models
+            .into_iter()
+            .map(|model| calls.search(&|entry| entry.model == model))
+            .collect();
         calls
     }
 
     /// At most one function, which calls none and which no entry point reaches.
     pub fn alone(function: Option<InstId>) -> Self {
         let (entry_points, indices, by_model, by_group) = Default::default();
-        let (functions, graph) = (Vec::from_iter(function), Graph::new(1, std::iter::empty()));
-        Self { entry_points, functions, graph, indices, by_model, by_group }
+        let functions = Vec::from_iter(function);
+        let graph = Graph::new(1, std::iter::empty());
+        Self {
+            entry_points,
+            functions,
+            graph,
+            indices,
+            by_model,
+            by_group,
+        }
     }
 
     /// The index of the function with this id.
@@ -63,7 +95,12 @@ impl Calls {
 
     fn search(&self, in_group: &dyn Fn(&EntryPoint) -> bool) -> Witnesses {
         let mut witnesses = vec![None; self.functions.len()];
-        for (entry, index) in self.entry_points.iter().zip(0..).filter(|(entry, _)| in_group(entry)) {
+        for (entry, index) in self
+            .entry_points
+            .iter()
+            .zip(0..)
+            .filter(|(entry, _)| in_group(entry))
+        {
             let mut pending = Vec::from_iter(self.index(entry.function));
             while let Some(function) = pending.pop() {
                 if witnesses[function as usize].is_none() {
@@ -77,9 +114,9 @@ impl Calls {
 
     /// One entry point of each execution model that reaches `function`.
     pub fn entries(&self, function: u32) -> impl Iterator<Item = &EntryPoint> {
-        self.by_model
-            .iter()
-            .filter_map(move |witnesses| Some(&self.entry_points[witnesses[function as usize]? as usize]))
+        self.by_model.iter().filter_map(move |witnesses| {
+            Some(&self.entry_points[witnesses[function as usize]? as usize])
+        })
     }
 
     /// An entry point that reaches `function` and is `in_group`, which must be the same test whenever `group` is.

@@ -27,16 +27,31 @@ impl<'m> Chain<'m> {
     }
 
     pub fn of(inst: Inst<'m>) -> Option<Self> {
-        let mut ids = view::List::<Id>::new(Some(inst).filter(|inst| Self::is(inst.op()))?.arguments());
+        let mut ids =
+            view::List::<Id>::new(Some(inst).filter(|inst| Self::is(inst.op()))?.arguments());
         let is_typed = is!(inst.op(), Op: AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain);
-        let base_type = if is_typed { None } else { Some(ids.next()?.as_type()) };
+        let base_type = if is_typed {
+            None
+        } else {
+            Some(ids.next()?.as_type())
+        };
         let base = ids.next()?;
-        let element = if Self::has_element(inst.op()) { ids.next() } else { None };
-        Some(Self { base_type, base, element, indexes: ids })
+        let element = if Self::has_element(inst.op()) {
+            ids.next()
+        } else {
+            None
+        };
+        Some(Self {
+            base_type,
+            base,
+            element,
+            indexes: ids,
+        })
     }
 
     /// The type that the indexes start from.
     pub fn start<'a>(&self, cx: &'a Cx<'a>) -> Typed<'a> {
-        self.base_type.map_or_else(|| cx.type_of(self.base).pointee(), |ty| cx.the_type(ty))
+        self.base_type
+            .map_or_else(|| cx.type_of(self.base).pointee(), |ty| cx.the_type(ty))
     }
 }

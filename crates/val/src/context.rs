@@ -11,7 +11,8 @@ use spirula_ir::reflect::EntryPoint;
 use spirula_ir::signature::either;
 use spirula_ir::{InstId, Module, Section, Type};
 use spirula_spec::{
-    AddressingModel, Api, Capability, Category, ExecutionModel, MemoryModel, Op, OperandKind, StorageClass, Version,
+    AddressingModel, Api, Capability, Category, ExecutionModel, MemoryModel, Op, OperandKind,
+    StorageClass, Version,
 };
 
 use crate::Options;
@@ -56,20 +57,41 @@ impl<'m> Deref for Context<'m> {
 
 impl<'m> Context<'m> {
     pub fn new(module: &'m Module, options: &'m Options) -> Self {
-        Self::with(module, options, Calls::new(module), Marks::new(module), false)
+        Self::with(
+            module,
+            options,
+            Calls::new(module),
+            Marks::new(module),
+            false,
+        )
     }
 
     /// The context of one instruction of `function`, in a module that may be unfinished.
     pub fn local(module: &'m Module, options: &'m Options, function: Option<InstId>) -> Self {
-        Self::with(module, options, Calls::alone(function), Marks::unindexed(module), true)
+        Self::with(
+            module,
+            options,
+            Calls::alone(function),
+            Marks::unindexed(module),
+            true,
+        )
     }
 
-    fn with(module: &'m Module, options: &'m Options, calls: Calls, marks: Marks<'m>, is_local: bool) -> Self {
+    fn with(
+        module: &'m Module,
+        options: &'m Options,
+        calls: Calls,
+        marks: Marks<'m>,
+        is_local: bool,
+    ) -> Self {
         let (addressing, memory) = module
             .memory_model()
-            .map_or((AddressingModel::Logical, MemoryModel::Simple), |it| (it.addressing_model, it.memory_model));
-        let (features, (lacks, had_no_rule, global_uses, holders, roots, innermost, used_globals, errors)) =
-            (Features::new(module), Default::default());
+            .map_or((AddressingModel::Logical, MemoryModel::Simple), |it| {
+                (it.addressing_model, it.memory_model)
+            });
+        let features = Features::new(module);
+        let (lacks, had_no_rule, global_uses, holders, roots, innermost, used_globals, errors) =
+            Default::default();
         Self {
             module,
             options,
@@ -116,8 +138,15 @@ impl<'m> Context<'m> {
         if self.has_any(capabilities) || self.is_local {
             return Ok(());
         }
-        self.lacks.borrow_mut().capabilities.push(capabilities.to_vec());
-        bail!("capability", "{what} needs the capability {}", either(capabilities))
+        self.lacks
+            .borrow_mut()
+            .capabilities
+            .push(capabilities.to_vec());
+        bail!(
+            "capability",
+            "{what} needs the capability {}",
+            either(capabilities)
+        )
     }
 
     #[inline]
@@ -137,17 +166,39 @@ impl<'m> Context<'m> {
     /// The value of a 32-bit integer constant that specialisation cannot change.
     #[inline(never)]
     pub fn constant_u32(&self, id: Id) -> Option<u32> {
-        let is_int32 = matches!(self.ty(self.module.type_of(id)?), Type::Int { bits: 32, .. });
-        self.constant_bits(id).filter(|_| is_int32).map(|bits| bits as u32)
+        let is_int32 = matches!(
+            self.ty(self.module.type_of(id)?),
+            Type::Int { bits: 32, .. }
+        );
+        self.constant_bits(id)
+            .filter(|_| is_int32)
+            .map(|bits| bits as u32)
     }
 
     /// The value of an integer constant that specialisation cannot change, negative if its type and its bits say so.
     #[inline(never)]
     pub fn constant_value(&self, id: Id) -> Option<i128> {
-        let inst = self.def_inst(id).filter(|inst| is!(inst.op(), Op: Constant | ConstantNull))?;
-        let Type::Int { bits: bits @ 1..=64, signed } = self.ty(inst.result_type()?) else { return None };
-        let value = inst.arguments().iter().rev().fold(0, |value, &word| value << 32 | u64::from(word)) << (64 - bits);
-        Some(if signed { (value as i64 >> (64 - bits)).into() } else { (value >> (64 - bits)).into() })
+        let inst = self
+            .def_inst(id)
+            .filter(|inst| is!(inst.op(), Op: Constant | ConstantNull))?;
+        let Type::Int {
+            bits: bits @ 1..=64,
+            signed,
+        } = self.ty(inst.result_type()?)
+        else {
+            return None;
+        };
+        let value = inst
+            .arguments()
+            .iter()
+            .rev()
+            .fold(0, |value, &word| value << 32 | u64::from(word))
+            << (64 - bits);
+        Some(if signed {
+            (value as i64 >> (64 - bits)).into()
+        } else {
+            (value >> (64 - bits)).into()
+        })
     }
 
     /// Whether pointers into `class` are logical.
@@ -168,7 +219,10 @@ impl<'m> Context<'m> {
     pub fn data_type(&self, variable: Id) -> Option<TypeId> {
         match self.op_of(variable) {
             Op::Variable => self.pointee(self.module.type_of(variable)?),
-            _ => self.def_view::<view::UntypedVariableKHR>(variable)?.data_type,
+            _ => {
+                self.def_view::<view::UntypedVariableKHR>(variable)?
+                    .data_type
+            }
         }
     }
 
@@ -181,7 +235,10 @@ impl<'m> Context<'m> {
             let mut roots = IdMap::default();
             for inst in self.all_insts().map(|inst| self.inst(inst)) {
                 let copied = inst.view::<view::CopyObject>().map(|it| it.operand);
-                if let Some((id, base)) = inst.result().zip(Chain::of(inst).map(|it| it.base).or(copied)) {
+                if let Some((id, base)) = inst
+                    .result()
+                    .zip(Chain::of(inst).map(|it| it.base).or(copied))
+                {
                     roots.insert(id, roots.get(base).map_or(base, |&root| root));
                 }
             }
@@ -195,9 +252,10 @@ impl<'m> Context<'m> {
     pub fn within(&self, count: usize, limit: u32, what: &str, flag: &str) -> Result<()> {
         match count <= limit as usize {
             true => Ok(()),
-            false => {
-                Err(error!("limit", "{count} {what} are over the limit of {limit}").help(format!("see --max-{flag}")))
-            }
+            false => Err(
+                error!("limit", "{count} {what} are over the limit of {limit}")
+                    .help(format!("see --max-{flag}")),
+            ),
         }
     }
 
@@ -215,29 +273,49 @@ impl<'m> Context<'m> {
             return holders.contains(ty.id());
         }
         let mut holders = IdMap::default();
-        for inst in self.section(Section::Globals).filter(|&inst| self.op(inst).is_type()) {
+        for inst in self
+            .section(Section::Globals)
+            .filter(|&inst| self.op(inst).is_type())
+        {
             let by_value = !is!(self.op(inst), Op: TypePointer | TypeFunction);
             let is_forward = |part: Id| self.def(part) > Some(inst);
-            let counts = |part: Id| holders.contains(part) || (is_forward(part) && wanted(part.as_type()));
+            let counts =
+                |part: Id| holders.contains(part) || (is_forward(part) && wanted(part.as_type()));
             let inside = by_value && self.used_ids(inst).any(|(_, part)| counts(part));
-            if let Some(id) = self.inst(inst).result().filter(|id| inside || wanted(id.as_type())) {
+            if let Some(id) = self
+                .inst(inst)
+                .result()
+                .filter(|id| inside || wanted(id.as_type()))
+            {
                 holders.insert(id, ());
             }
         }
-        self.holders.borrow_mut().entry(name).or_insert(holders).contains(ty.id())
+        self.holders
+            .borrow_mut()
+            .entry(name)
+            .or_insert(holders)
+            .contains(ty.id())
     }
 
     /// The context of one instruction.
     #[inline(never)]
     pub fn at(&self, id: InstId) -> Cx<'_> {
-        let function = self.function_of(id).and_then(|function| self.calls.index(self.inst(function).result()?));
+        let function = self
+            .function_of(id)
+            .and_then(|function| self.calls.index(self.inst(function).result()?));
         self.in_function(id, function)
     }
 
     #[inline]
     pub fn in_function(&self, id: InstId, function: Option<u32>) -> Cx<'_> {
         let inst = self.inst(id);
-        Cx { context: self, id, inst, op: inst.op(), function }
+        Cx {
+            context: self,
+            id,
+            inst,
+            op: inst.op(),
+            function,
+        }
     }
 
     /// Runs a rule about one instruction, keeps its error, and says whether it passed.
@@ -249,7 +327,9 @@ impl<'m> Context<'m> {
     #[cold]
     pub fn report(&self, mut error: Diagnostic) {
         let mut errors = self.errors.borrow_mut();
-        error.notes.retain(|note| self.is_vulkan() || !note.text.starts_with(VUID_NOTE));
+        error
+            .notes
+            .retain(|note| self.is_vulkan() || !note.text.starts_with(VUID_NOTE));
         if errors.len() <= MAX_ERRORS && !errors.contains(&error) {
             errors.push(error);
         }
@@ -263,10 +343,14 @@ impl<'m> Context<'m> {
 
     pub fn into_errors(self) -> Vec<Diagnostic> {
         let mut errors = self.errors.into_inner();
-        sort_by_key(&mut errors, |error| error.locations.first().and_then(|location| location.word));
+        sort_by_key(&mut errors, |error| {
+            error.locations.first().and_then(|location| location.word)
+        });
         if errors.len() > MAX_ERRORS {
             errors.truncate(MAX_ERRORS);
-            let last = errors.pop().map(|last| last.note(format!("validation stopped after {MAX_ERRORS} errors")));
+            let last = errors
+                .pop()
+                .map(|last| last.note(format!("validation stopped after {MAX_ERRORS} errors")));
             errors.extend(last);
         }
         errors
@@ -318,58 +402,89 @@ impl<'c> Cx<'c> {
     /// The operands by name. The opcode must be `V`'s.
     #[inline]
     pub fn view<V: View<'c>>(&self) -> V {
-        self.inst.view().expect("the decoder has checked the operands of this opcode")
+        self.inst
+            .view()
+            .expect("the decoder has checked the operands of this opcode")
     }
 
     /// The id operands after the result type, scopes and semantics among them.
     #[inline]
     pub fn ids(&self) -> impl Iterator<Item = Id> + use<'c> {
         let first = 1 + usize::from(self.op.has_result_type());
-        stepwise(self.context.module.used_ids(self.id).filter(move |used| used.0 >= first).map(|(_, id)| id))
+        stepwise(
+            self.context
+                .module
+                .used_ids(self.id)
+                .filter(move |used| used.0 >= first)
+                .map(|(_, id)| id),
+        )
     }
 
     /// Each id operand with its word's index and its name in the specification, for core and extended instructions.
     pub fn named_ids(&self) -> impl Iterator<Item = (usize, &'static str, Id)> + use<'c> {
         // Not `self.inst`, which may be the operation inside an `OpSpecConstantOp`.
         let inst = self.context.module.inst(self.id);
-        let (words, kinds) = (inst.words(), self.context.module.kinds(self.id));
+        let words = inst.words();
+        let kinds = self.context.module.kinds(self.id);
         let inner = match self.ext_inst(inst) {
             Some(ext) => ext.info().map(|info| (3, info.operands)),
-            None if inst.op() == Op::SpecConstantOp => Op(words[3] as u16).info().map(|info| (2, &info.operands[2..])),
+            None if inst.op() == Op::SpecConstantOp => Op(words[3] as u16)
+                .info()
+                .map(|info| (2, &info.operands[2..])),
             None => None,
         };
         let (kept, inner) = inner.unwrap_or((usize::MAX, &[]));
-        let own = inst.info().map_or(&[][..], |info| info.operands).iter().take(kept);
+        let own = inst
+            .info()
+            .map_or(&[][..], |info| info.operands)
+            .iter()
+            .take(kept);
         let is_id = |kind: OperandKind| kind.is_id_use() || kind.category() == Category::Composite;
         let mut names = own.chain(inner).filter(move |info| is_id(info.kind));
-        let (mut parameters, mut last) = (Vec::new(), "");
+        let mut parameters = Vec::new();
+        let mut last = "";
         stepwise((1..words.len()).filter_map(move |index| {
             let bits = kinds[index].enumerants_in(words[index]).flatten();
             let ids = |item: &'static spirula_spec::EnumerantInfo| {
-                item.parameters.iter().filter(|info| info.kind.is_id_use()).map(|_| item.name)
+                item.parameters
+                    .iter()
+                    .filter(|info| info.kind.is_id_use())
+                    .map(|_| item.name)
             };
             parameters.splice(0..0, vec_of(bits.flat_map(ids)).into_iter().rev());
             let id = Id::new(words[index]).filter(|_| kinds[index].is_id_use())?;
-            last = parameters.pop().or_else(|| names.next().map(|info| info.name)).unwrap_or(last);
+            last = parameters
+                .pop()
+                .or_else(|| names.next().map(|info| info.name))
+                .unwrap_or(last);
             Some((index, last, id))
         }))
     }
 
     /// The id operand with this name in the specification. It serves a rule for several opcodes; a view is quicker.
     pub fn operand(&self, name: &str) -> Option<Id> {
-        self.named_ids().find(|operand| operand.1 == name).map(|operand| operand.2)
+        self.named_ids()
+            .find(|operand| operand.1 == name)
+            .map(|operand| operand.2)
     }
 
     /// The instruction's name; an extended instruction's own.
     #[inline(never)]
     pub fn what(&self) -> &'static str {
-        self.ext_inst(self.inst).map(|ext| ext.name()).filter(|name| !name.is_empty()).unwrap_or(self.op.name())
+        self.ext_inst(self.inst)
+            .map(|ext| ext.name())
+            .filter(|name| !name.is_empty())
+            .unwrap_or(self.op.name())
     }
 
     /// One entry point of each execution model that reaches this instruction.
     pub fn entries(&self) -> impl Iterator<Item = &'c EntryPoint> + use<'c> {
         let calls = &self.context.calls;
-        stepwise(self.function.into_iter().flat_map(|function| calls.entries(function)))
+        stepwise(
+            self.function
+                .into_iter()
+                .flat_map(|function| calls.entries(function)),
+        )
     }
 
     /// Fails if an entry point of another execution model reaches this instruction, which uses `what`.
@@ -380,29 +495,44 @@ impl<'c> Cx<'c> {
     #[inline(never)]
     fn only_in_for(&self, models: &[ExecutionModel], what: &dyn Display) -> Result<()> {
         match self.entries().find(|entry| !models.contains(&entry.model)) {
-            Some(entry) => {
-                Err(self.reached(entry, format!("{what} is only for the execution model {}", either(models))))
-            }
+            Some(entry) => Err(self.reached(
+                entry,
+                format!("{what} is only for the execution model {}", either(models)),
+            )),
             None => Ok(()),
         }
     }
 
     /// Fails if an entry point that is `barred` reaches this instruction, which then has the `fault`. `barred` runs once
     /// for each entry point, so it must be the same test whenever `fault` is.
-    pub fn never_from(&self, fault: &'static str, barred: impl Fn(&EntryPoint) -> bool) -> Result<()> {
+    pub fn never_from(
+        &self,
+        fault: &'static str,
+        barred: impl Fn(&EntryPoint) -> bool,
+    ) -> Result<()> {
         self.never_from_any(fault, &barred)
     }
 
     #[inline(never)]
-    fn never_from_any(&self, fault: &'static str, barred: &dyn Fn(&EntryPoint) -> bool) -> Result<()> {
-        match self.function.and_then(|function| self.calls.entry_in(function, fault, barred)) {
+    fn never_from_any(
+        &self,
+        fault: &'static str,
+        barred: &dyn Fn(&EntryPoint) -> bool,
+    ) -> Result<()> {
+        match self
+            .function
+            .and_then(|function| self.calls.entry_in(function, fault, barred))
+        {
             Some(entry) => Err(self.reached(entry, format!("{} {fault}", self.what()))),
             None => Ok(()),
         }
     }
 
     fn reached(&self, entry: &EntryPoint, fault: String) -> Diagnostic {
-        error!("execution-model", "{fault}, but the {} entry point {:?} reaches it", entry.model, entry.name)
-            .related(self.module.inst(entry.inst), "the entry point")
+        error!(
+            "execution-model",
+            "{fault}, but the {} entry point {:?} reaches it", entry.model, entry.name
+        )
+        .related(self.module.inst(entry.inst), "the entry point")
     }
 }

@@ -29,14 +29,25 @@ impl Context<'_> {
     pub fn declared(&self, id: Id) -> Option<Declared> {
         let inst = self.def(id)?;
         let (class, ty, initializer) = match self.inst(inst).view::<view::Variable>() {
-            Some(it) => (it.storage_class, self.pointee(it.result_type), it.initializer),
+            Some(it) => (
+                it.storage_class,
+                self.pointee(it.result_type),
+                it.initializer,
+            ),
             None => {
                 let it: view::UntypedVariableKHR = self.inst(inst).view()?;
                 (it.storage_class, it.data_type, it.initializer)
             }
         };
         let inner = ty.map(|ty| self.innermost(ty));
-        Some(Declared { id, inst, class, ty, inner, initialised: initializer.is_some() })
+        Some(Declared {
+            id,
+            inst,
+            class,
+            ty,
+            inner,
+            initialised: initializer.is_some(),
+        })
     }
 
     /// The module-scope variables.
@@ -52,7 +63,12 @@ impl Context<'_> {
     /// The variables that an entry point lists, each once.
     pub fn listed(&self, entry: &EntryPoint) -> Vec<Declared> {
         let mut seen = Set::default();
-        entry.interface.iter().filter(|&&id| seen.insert(id)).filter_map(|&id| self.declared(id)).collect()
+        entry
+            .interface
+            .iter()
+            .filter(|&&id| seen.insert(id))
+            .filter_map(|&id| self.declared(id))
+            .collect()
     }
 
     /// The element type of an array of either kind.
@@ -72,8 +88,9 @@ impl Context<'_> {
         // Arrays may nest without limit, so one pass answers for all that do.
         let all = self.innermost.get_or_init(|| {
             let mut all = IdMap::default();
-            let arrays =
-                self.section(Section::Globals).filter(|&inst| is!(self.op(inst), Op: TypeArray | TypeRuntimeArray));
+            let arrays = self
+                .section(Section::Globals)
+                .filter(|&inst| is!(self.op(inst), Op: TypeArray | TypeRuntimeArray));
             for array in arrays.filter_map(|inst| self.inst(inst).result()) {
                 if let Some(element) = self.array_element(array.as_type()) {
                     all.insert(array, all.get(element.id()).map_or(element, |&inner| inner));
@@ -97,7 +114,8 @@ impl Context<'_> {
             let mut by_function = vec![Vec::new(); self.calls.functions.len()];
             for &(function, id) in self.global_uses.get().into_iter().flatten() {
                 if let Some(&index) = indices.get(id)
-                    && std::mem::replace(&mut stamps[index as usize], function as usize) != function as usize
+                    && std::mem::replace(&mut stamps[index as usize], function as usize)
+                        != function as usize
                 {
                     by_function[function as usize].push(index as usize);
                 }
@@ -106,20 +124,38 @@ impl Context<'_> {
             let mut visited = vec![usize::MAX; by_function.len()];
             let mut work = 0;
             let of_entry = |(stamp, entry): (usize, &EntryPoint)| {
-                let (mut used, mut pending) = (Vec::new(), Vec::from_iter(self.calls.index(entry.function)));
+                let mut used = Vec::new();
+                let mut pending = Vec::from_iter(self.calls.index(entry.function));
                 while let Some(function) = pending.pop().filter(|_| work <= MAX_REACH) {
                     if std::mem::replace(&mut visited[function as usize], stamp) != stamp {
-                        let fresh = |&&index: &&usize| std::mem::replace(&mut stamps[index], stamp) != stamp;
-                        used.extend(by_function[function as usize].iter().filter(fresh).map(|&index| globals[index]));
+                        let fresh = |&&index: &&usize| {
+                            std::mem::replace(&mut stamps[index], stamp) != stamp
+                        };
+                        used.extend(
+                            by_function[function as usize]
+                                .iter()
+                                .filter(fresh)
+                                .map(|&index| globals[index]),
+                        );
                         pending.extend(self.calls.graph.successors(function));
-                        work += by_function[function as usize].len() + self.calls.graph.successors(function).len();
+                        work += by_function[function as usize].len()
+                            + self.calls.graph.successors(function).len();
                     }
                 }
                 used
             };
-            let used = self.calls.entry_points.iter().enumerate().map(of_entry).collect();
+            let used = self
+                .calls
+                .entry_points
+                .iter()
+                .enumerate()
+                .map(of_entry)
+                .collect();
             if work > MAX_REACH {
-                self.report(error!("limit", "the entry points together reach over {MAX_REACH} calls and variables"));
+                self.report(error!(
+                    "limit",
+                    "the entry points together reach over {MAX_REACH} calls and variables"
+                ));
             }
             used
         })

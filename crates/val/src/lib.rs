@@ -42,7 +42,8 @@ use spirula_spec::{Availability, Capability};
 pub fn validate(module: &Module, options: &Options) -> Vec<Diagnostic> {
     // The rules rely on the instructions' being numbered in the file's order.
     if module.revision() != 0 {
-        return Module::from_words(&module.to_words()).map_or_else(|error| vec![error], |it| validate(&it, options));
+        return Module::from_words(&module.to_words())
+            .map_or_else(|error| vec![error], |it| validate(&it, options));
     }
     if let Err(error) = marks::Marks::check_size(module) {
         return vec![error];

@@ -29,7 +29,10 @@ impl<'m> Marks<'m> {
             .filter(|&it| is!(module.op(it), Op: GroupDecorate | GroupMemberDecorate))
         {
             let mut ids = module.used_ids(inst);
-            count += ids.next().map_or(0, |(_, group)| module.annotations(group).len()).saturating_mul(ids.count());
+            count += ids
+                .next()
+                .map_or(0, |(_, group)| module.annotations(group).len())
+                .saturating_mul(ids.count());
             if count > MAX_FROM_GROUPS {
                 let message = format!("decoration groups apply over {MAX_FROM_GROUPS} decorations");
                 return Err(module.inst(inst).error("limit", message));
@@ -39,12 +42,21 @@ impl<'m> Marks<'m> {
     }
 
     pub fn new(module: &'m Module) -> Self {
-        let (mut marks, mut seen) = (Self::default(), Set::default());
-        let named = module.section(Section::Annotations).flat_map(|inst| module.used_ids(inst)).map(|(_, id)| id);
-        for target in named.filter(|&id| seen.insert(id) && module.type_op(id.as_type()) != Op::DecorationGroup) {
+        let mut marks = Self::default();
+        let mut seen = Set::default();
+        let named = module
+            .section(Section::Annotations)
+            .flat_map(|inst| module.used_ids(inst))
+            .map(|(_, id)| id);
+        for target in named
+            .filter(|&id| seen.insert(id) && module.type_op(id.as_type()) != Op::DecorationGroup)
+        {
             for mark in module.decorations(target) {
                 for member in [mark.member, mark.member.and(SOME_MEMBER)] {
-                    marks.first.entry((target, member, mark.decoration)).or_insert(marks.all.len());
+                    marks
+                        .first
+                        .entry((target, member, mark.decoration))
+                        .or_insert(marks.all.len());
                 }
                 marks.all.push((target, mark));
             }
@@ -54,18 +66,29 @@ impl<'m> Marks<'m> {
 
     /// For a few questions, each of which then reads its target's annotations.
     pub fn unindexed(module: &'m Module) -> Self {
-        Self { unindexed: Some(module), ..Self::default() }
+        Self {
+            unindexed: Some(module),
+            ..Self::default()
+        }
     }
 
     /// The first such decoration of `id`, or of one of its members.
     #[inline(never)]
-    pub fn get(&self, id: Id, member: Option<u32>, decoration: Decoration) -> Option<Decorated<'m>> {
+    pub fn get(
+        &self,
+        id: Id,
+        member: Option<u32>,
+        decoration: Decoration,
+    ) -> Option<Decorated<'m>> {
         let Some(module) = self.unindexed else {
-            return self.first.get(&(id, member, decoration)).map(|&index| self.all[index].1);
+            return self
+                .first
+                .get(&(id, member, decoration))
+                .map(|&index| self.all[index].1);
         };
-        module
-            .decorations(id)
-            .find(|it| it.decoration == decoration && [it.member, it.member.and(SOME_MEMBER)].contains(&member))
+        module.decorations(id).find(|it| {
+            it.decoration == decoration && [it.member, it.member.and(SOME_MEMBER)].contains(&member)
+        })
     }
 
     /// Whether `id` itself has a decoration.
@@ -77,7 +100,10 @@ impl<'m> Marks<'m> {
     /// The first parameter of a decoration of `id`, or of one of its members.
     #[inline(never)]
     pub fn value(&self, id: Id, member: Option<u32>, decoration: Decoration) -> Option<u32> {
-        self.get(id, member, decoration)?.parameters.first().copied()
+        self.get(id, member, decoration)?
+            .parameters
+            .first()
+            .copied()
     }
 
     /// Whether any member of `ty` has a decoration.

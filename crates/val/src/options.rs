@@ -45,7 +45,10 @@ pub struct Options {
 impl Options {
     /// The rules of `env`, with none relaxed.
     pub fn new(env: TargetEnv) -> Self {
-        Self { env, ..Self::default() }
+        Self {
+            env,
+            ..Self::default()
+        }
     }
 }
 
@@ -68,8 +71,13 @@ impl std::str::FromStr for DescriptorLayout {
 
     /// Reads `SIZE:ALIGN`.
     fn from_str(text: &str) -> Result<Self, String> {
-        let layout = text.split_once(':').and_then(|(size, align)| Self::new(size.parse().ok()?, align.parse().ok()?));
-        layout.ok_or_else(|| "expected SIZE:ALIGN, with a size above 0 and an alignment that is a power of two".into())
+        let layout = text
+            .split_once(':')
+            .and_then(|(size, align)| Self::new(size.parse().ok()?, align.parse().ok()?));
+        layout.ok_or_else(|| {
+            "expected SIZE:ALIGN, with a size above 0 and an alignment that is a power of two"
+                .into()
+        })
     }
 }
 

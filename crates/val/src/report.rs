@@ -71,7 +71,11 @@ pub(crate) fn error(rule: &'static str, message: fmt::Arguments<'_>) -> Diagnost
 #[cold]
 #[inline(never)]
 fn with_vuid(error: Diagnostic, vuid: &str) -> Diagnostic {
-    let family = if vuid.matches('-').count() == 1 { "StandaloneSpirv-" } else { "" };
+    let family = if vuid.matches('-').count() == 1 {
+        "StandaloneSpirv-"
+    } else {
+        ""
+    };
     error.note(format!("{VUID_NOTE}{family}{vuid}"))
 }
 

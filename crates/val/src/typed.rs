@@ -34,7 +34,12 @@ pub(crate) struct Typed<'a> {
 impl Cx<'_> {
     #[inline]
     fn typed(&self, ty: Option<TypeId>, owner: Owner) -> Typed<'_> {
-        Typed { ty, cx: self, owner, steps: [Aspect::Whole; 2] }
+        Typed {
+            ty,
+            cx: self,
+            owner,
+            steps: [Aspect::Whole; 2],
+        }
     }
 
     #[inline(never)]
@@ -69,7 +74,12 @@ impl Cx<'_> {
     /// Fails unless `id` comes from a constant instruction, specialisable or not.
     #[inline(never)]
     pub fn must_be_constant(&self, id: Id) -> Result<()> {
-        ensure!(self.op_of(id).is_constant(), "constant-operand", "{} must be a constant", self.label(id));
+        ensure!(
+            self.op_of(id).is_constant(),
+            "constant-operand",
+            "{} must be a constant",
+            self.label(id)
+        );
         Ok(())
     }
 }
@@ -77,29 +87,52 @@ impl Cx<'_> {
 impl<'a> Typed<'a> {
     #[inline(never)]
     pub fn is(self, pattern: Pattern<'_>) -> bool {
-        self.ty.is_some_and(|ty| pattern.matches(self.cx.module, ty))
+        self.ty
+            .is_some_and(|ty| pattern.matches(self.cx.module, ty))
     }
 
     #[inline(never)]
     pub fn must_be(self, pattern: Pattern<'_>) -> Result<Self> {
-        if self.is(pattern) { Ok(self) } else { Err(self.mismatch(pattern)) }
+        if self.is(pattern) {
+            Ok(self)
+        } else {
+            Err(self.mismatch(pattern))
+        }
     }
 
     #[inline(never)]
     pub fn must_equal(self, other: Typed<'_>) -> Result<Self> {
-        if self == other { Ok(self) } else { Err(self.differs(Aspect::Whole, other, Aspect::Whole)) }
+        if self == other {
+            Ok(self)
+        } else {
+            Err(self.differs(Aspect::Whole, other, Aspect::Whole))
+        }
     }
 
     /// Fails unless one aspect, such as the count or the width, is the same in both.
     #[inline(never)]
     pub fn must_match(self, aspect: Aspect, other: Typed<'_>) -> Result<Self> {
-        self.must_link(Link { own: aspect, other: aspect, slot: 0 }, other)
+        self.must_link(
+            Link {
+                own: aspect,
+                other: aspect,
+                slot: 0,
+            },
+            other,
+        )
     }
 
     #[inline(never)]
     pub fn must_link(self, link: Link, other: Typed<'_>) -> Result<Self> {
-        let holds = self.ty.zip(other.ty).is_some_and(|(own, other)| link.holds(self.cx.module, own, other));
-        if holds { Ok(self) } else { Err(self.differs(link.own, other, link.other)) }
+        let holds = self
+            .ty
+            .zip(other.ty)
+            .is_some_and(|(own, other)| link.holds(self.cx.module, own, other));
+        if holds {
+            Ok(self)
+        } else {
+            Err(self.differs(link.own, other, link.other))
+        }
     }
 
     /// The error that it is not what was `expected`, as in "an image".
@@ -110,34 +143,55 @@ impl<'a> Typed<'a> {
 
     #[inline(never)]
     fn is_not(self, expected: &dyn fmt::Display) -> Diagnostic {
-        self.error(format!("{} must be {expected}, but is {self}", self.subject()))
+        self.error(format!(
+            "{} must be {expected}, but is {self}",
+            self.subject()
+        ))
     }
 
     #[cold]
     fn differs(self, own: Aspect, other: Typed<'_>, theirs: Aspect) -> Diagnostic {
         let side = |typed: Typed<'_>, aspect: Aspect| {
-            let number = typed.ty.and_then(|ty| aspect.number_in(typed.cx.module, ty));
+            let number = typed
+                .ty
+                .and_then(|ty| aspect.number_in(typed.cx.module, ty));
             let part = typed.part(aspect);
-            let value = number.map_or_else(|| part.ty.map_or(typed, |_| part).to_string(), |it| it.to_string());
+            let value = number.map_or_else(
+                || part.ty.map_or(typed, |_| part).to_string(),
+                |it| it.to_string(),
+            );
             let has_type = matches!(part.owner, Owner::Id(id, _) if part.ty != Some(id.as_type()));
             (
                 format!(
                     "{}{}",
-                    if has_type && part.steps[0] == Aspect::Whole { "the type of " } else { "" },
+                    if has_type && part.steps[0] == Aspect::Whole {
+                        "the type of "
+                    } else {
+                        ""
+                    },
                     part.subject()
                 ),
                 value,
             )
         };
-        let ((subject, mut found), (model, mut expected)) = (side(self, own), side(other, theirs));
-        if let (true, Some(a), Some(b)) = (found == expected, self.part(own).ty, other.part(theirs).ty) {
+        let (subject, mut found) = side(self, own);
+        let (model, mut expected) = side(other, theirs);
+        if let (true, Some(a), Some(b)) =
+            (found == expected, self.part(own).ty, other.part(theirs).ty)
+        {
             (found, expected) = (format!("{found} ({a})"), format!("{expected} ({b})"));
         }
-        self.error(format!("{subject} must match {model}: expected {expected}, found {found}"))
+        self.error(format!(
+            "{subject} must match {model}: expected {expected}, found {found}"
+        ))
     }
 
     fn error(self, message: String) -> Diagnostic {
-        let rule = if matches!(self.owner, Owner::Result) { "result-type" } else { "operand-type" };
+        let rule = if matches!(self.owner, Owner::Result) {
+            "result-type"
+        } else {
+            "operand-type"
+        };
         Diagnostic::error(rule, format!("in {}, {message}", self.cx.what()))
     }
 
@@ -147,25 +201,33 @@ impl<'a> Typed<'a> {
             Owner::Result => "the result type".to_owned(),
             Owner::Indexes => "the part that the indexes select".to_owned(),
             Owner::Id(id, word) => {
-                let mut uses = self.cx.named_ids().filter(|it| it.2 == id && word.is_none_or(|word| word == it.0));
+                let mut uses = self
+                    .cx
+                    .named_ids()
+                    .filter(|it| it.2 == id && word.is_none_or(|word| word == it.0));
                 match (uses.next(), uses.next()) {
-                    (Some((_, name, _)), None) if !name.starts_with("Id") => format!("`{name}` ({id})"),
+                    (Some((_, name, _)), None) if !name.starts_with("Id") => {
+                        format!("`{name}` ({id})")
+                    }
                     _ => id.to_string(),
                 }
             }
         };
-        self.steps.iter().rev().fold(owner, |whole, step| match step {
-            Aspect::Whole => whole,
-            Aspect::Component => format!("the component type of {whole}"),
-            Aspect::Width => format!("the width of {whole}"),
-            Aspect::Count => format!("the size of {whole}"),
-            Aspect::Rows => format!("the row count of {whole}"),
-            Aspect::Element => format!("the element type of {whole}"),
-            Aspect::Pointee => format!("the pointee of {whole}"),
-            Aspect::Image => format!("the image type of {whole}"),
-            Aspect::Texel => format!("the sampled type of {whole}"),
-            Aspect::Member(index) => format!("member {index} of {whole}"),
-        })
+        self.steps
+            .iter()
+            .rev()
+            .fold(owner, |whole, step| match step {
+                Aspect::Whole => whole,
+                Aspect::Component => format!("the component type of {whole}"),
+                Aspect::Width => format!("the width of {whole}"),
+                Aspect::Count => format!("the size of {whole}"),
+                Aspect::Rows => format!("the row count of {whole}"),
+                Aspect::Element => format!("the element type of {whole}"),
+                Aspect::Pointee => format!("the pointee of {whole}"),
+                Aspect::Image => format!("the image type of {whole}"),
+                Aspect::Texel => format!("the sampled type of {whole}"),
+                Aspect::Member(index) => format!("member {index} of {whole}"),
+            })
     }
 
     #[inline(never)]
@@ -173,7 +235,11 @@ impl<'a> Typed<'a> {
         let ty = self.ty.and_then(|ty| aspect.type_in(self.cx.module, ty));
         match ty == self.ty && ty.is_some() {
             true => self,
-            false => Self { ty, steps: [aspect, self.steps[0]], ..self },
+            false => Self {
+                ty,
+                steps: [aspect, self.steps[0]],
+                ..self
+            },
         }
     }
 
@@ -215,7 +281,10 @@ impl<'a> Typed<'a> {
     pub fn without_arrays(self) -> Self {
         match self.ty.map(|ty| self.cx.innermost(ty)) {
             ty if ty == self.ty => self,
-            ty => Self { ty, ..self.element() },
+            ty => Self {
+                ty,
+                ..self.element()
+            },
         }
     }
 
@@ -228,14 +297,20 @@ impl<'a> Typed<'a> {
     /// The width of its components; 0 if they are not numbers.
     #[inline(never)]
     pub fn bits(self) -> u32 {
-        self.ty.and_then(|ty| Aspect::Width.number_in(self.cx.module, ty)).unwrap_or(0) as u32
+        self.ty
+            .and_then(|ty| Aspect::Width.number_in(self.cx.module, ty))
+            .unwrap_or(0) as u32
     }
 
     /// A pointer's storage class.
     #[inline(never)]
     pub fn class(self) -> Option<StorageClass> {
         let is_pointer = is!(self.op(), Op: TypePointer | TypeUntypedPointerKHR);
-        Some(StorageClass(self.cx.def_inst(self.ty.filter(|_| is_pointer)?.id())?.arguments()[0]))
+        Some(StorageClass(
+            self.cx
+                .def_inst(self.ty.filter(|_| is_pointer)?.id())?
+                .arguments()[0],
+        ))
     }
 
     /// The opcode that declares it; `OpNop` for no type.
@@ -245,7 +320,8 @@ impl<'a> Typed<'a> {
     }
 
     pub fn declaration(self) -> Type<'a> {
-        self.ty.map_or(Type::None, |ty| self.cx.context.module.ty(ty))
+        self.ty
+            .map_or(Type::None, |ty| self.cx.context.module.ty(ty))
     }
 
     /// The operands of its declaration, if that is a `V`.
@@ -255,7 +331,8 @@ impl<'a> Typed<'a> {
 
     /// The operands of its declaration, which must be a `V`.
     pub fn must_view<V: View<'a>>(self) -> Result<V> {
-        self.view().ok_or_else(|| self.mismatch(Pattern::Declared(V::OP)))
+        self.view()
+            .ok_or_else(|| self.mismatch(Pattern::Declared(V::OP)))
     }
 
     /// See [`Context::holds`](crate::context::Context::holds).
@@ -272,6 +349,9 @@ impl PartialEq for Typed<'_> {
 
 impl fmt::Display for Typed<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.ty.map_or_else(|| "without a type".to_owned(), |ty| self.cx.describe_type(ty)))
+        f.write_str(&self.ty.map_or_else(
+            || "without a type".to_owned(),
+            |ty| self.cx.describe_type(ty),
+        ))
     }
 }

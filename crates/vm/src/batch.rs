@@ -40,7 +40,10 @@ pub(crate) struct Lanes {
 impl Lanes {
     #[inline(always)]
     pub fn new(mask: Mask) -> Self {
-        Self { chunks: chunks_of(&mask), mask }
+        Self {
+            chunks: chunks_of(&mask),
+            mask,
+        }
     }
 }
 
@@ -70,8 +73,10 @@ pub(crate) struct Batch<'a> {
 impl<'a> Batch<'a> {
     /// A batch that starts at the invocation `first` of its workgroups, with all that they have in common worked out.
     pub fn new(code: &'a Code, launch: &'a Launch<'a>, first: usize) -> Self {
-        let (shape, placement) = (code.shape, &launch.placement);
-        let workgroup = |chunk: usize| (chunk * CHUNK / shape.pitch).min(shape.workgroups_per_batch - 1) as u32;
+        let shape = code.shape;
+        let placement = &launch.placement;
+        let workgroup =
+            |chunk: usize| (chunk * CHUNK / shape.pitch).min(shape.workgroups_per_batch - 1) as u32;
         let all = Lanes::new(shape.lanes(first, shape.workgroups_per_batch));
         let mut batch = Self {
             code,
@@ -82,7 +87,9 @@ impl<'a> Batch<'a> {
             waiting: vec![Mask::default(); code.labels],
             private: vec![[0; CHUNK]; shape.chunks() * placement.private_bytes as usize / 4],
             shared: Vec::new(),
-            shared_starts: std::array::from_fn(|chunk| workgroup(chunk) * placement.workgroup_bytes),
+            shared_starts: std::array::from_fn(|chunk| {
+                workgroup(chunk) * placement.workgroup_bytes
+            }),
             workgroups: Vec::new(),
             first,
             all,
@@ -95,15 +102,21 @@ impl<'a> Batch<'a> {
     /// Goes back to the start, for other workgroups.
     pub fn restart(&mut self, workgroups: std::ops::Range<u64>) {
         self.workgroups.clear();
-        self.workgroups.extend(workgroups.map(|index| self.launch.workgroup_id(index)));
-        let (shape, count) = (self.code.shape, self.workgroups.len());
-        self.active =
-            if count == shape.workgroups_per_batch { self.all } else { Lanes::new(shape.lanes(self.first, count)) };
+        self.workgroups
+            .extend(workgroups.map(|index| self.launch.workgroup_id(index)));
+        let shape = self.code.shape;
+        let count = self.workgroups.len();
+        self.active = if count == shape.workgroups_per_batch {
+            self.all
+        } else {
+            Lanes::new(shape.lanes(self.first, count))
+        };
         self.next = self.code.preamble;
     }
 
     fn run_until(&mut self, end: usize) {
-        let (insts, mut next) = (&self.code.insts[..end], self.next);
+        let insts = &self.code.insts[..end];
+        let mut next = self.next;
         while let Some(inst) = insts.get(next) {
             next = inst.run.call(self, inst, next + 1);
         }
@@ -134,24 +147,39 @@ impl<'a> Batch<'a> {
     /// The byte that a scalar starts at, if it is all inside an allocation.
     #[inline(always)]
     fn inside(start: u32, len: u32, offset: u64, width: Width) -> Option<usize> {
-        (offset.saturating_add(width.bytes().into()) <= len.into()).then(|| start as usize + offset as usize)
+        (offset.saturating_add(width.bytes().into()) <= len.into())
+            .then(|| start as usize + offset as usize)
     }
 
     /// What one lane finds in an allocation.
-    pub fn read(&self, allocation: Allocation<'_>, lane: usize, offset: u64, width: Width) -> Option<u64> {
+    pub fn read(
+        &self,
+        allocation: Allocation<'_>,
+        lane: usize,
+        offset: u64,
+        width: Width,
+    ) -> Option<u64> {
         match allocation {
             Allocation::Host(memory) => memory.load(offset, width),
             Allocation::Workgroup { start, len } => {
-                let start = Self::inside(start + self.shared_starts[lane / CHUNK], len, offset, width)?;
+                let start =
+                    Self::inside(start + self.shared_starts[lane / CHUNK], len, offset, width)?;
                 Memory::read_only(&self.shared).load(start as u64, width)
             }
             Allocation::Private { start, len } => {
                 let start = Self::inside(start, len, offset, width)?;
-                let byte =
-                    |at: usize| self.private[self.private_row(lane / CHUNK, at)][lane % CHUNK] >> (at % 4 * 8) & 0xff;
-                let bits =
-                    (start..start + width.bytes() as usize).rev().fold(0, |bits, at| bits << 8 | u64::from(byte(at)));
-                Some(if width == Width::Bool { u64::from(bits != 0) } else { bits })
+                let byte = |at: usize| {
+                    self.private[self.private_row(lane / CHUNK, at)][lane % CHUNK] >> (at % 4 * 8)
+                        & 0xff
+                };
+                let bits = (start..start + width.bytes() as usize)
+                    .rev()
+                    .fold(0, |bits, at| bits << 8 | u64::from(byte(at)));
+                Some(if width == Width::Bool {
+                    u64::from(bits != 0)
+                } else {
+                    bits
+                })
             }
         }
     }
@@ -168,13 +196,15 @@ impl<'a> Batch<'a> {
         match allocation {
             Allocation::Host(memory) => _ = memory.store(offset, width, bits),
             Allocation::Workgroup { start, len } => {
-                let start = Self::inside(start + self.shared_starts[lane / CHUNK], len, offset, width)?;
+                let start =
+                    Self::inside(start + self.shared_starts[lane / CHUNK], len, offset, width)?;
                 Memory::new(&mut self.shared).store(start as u64, width, bits);
             }
             Allocation::Private { start, len } => {
                 let start = Self::inside(start, len, offset, width)?;
                 for (at, byte) in (start..start + width.bytes() as usize).zip(bits.to_le_bytes()) {
-                    let (row, shift) = (self.private_row(lane / CHUNK, at), at % 4 * 8);
+                    let row = self.private_row(lane / CHUNK, at);
+                    let shift = at % 4 * 8;
                     let word = &mut self.private[row][lane % CHUNK];
                     *word = *word & !(0xff << shift) | u32::from(byte) << shift;
                 }

@@ -63,24 +63,38 @@ impl<'a> Launch<'a> {
         resources: &[Vec<Memory<'a>>],
         addressed: &'a [Memory<'a>],
     ) -> Self {
-        let (placement, regions) = (Placement::new(program), program.regions());
+        let placement = Placement::new(program);
+        let regions = program.regions();
         let mut allocations = vec![Allocation::Host(Memory::default()); regions.len()];
         let mut arrays = vec![(0..0, 0); regions.len()];
         for (n, region) in regions.iter().enumerate() {
             allocations[n] = match region.backing {
                 Backing::None | Backing::Fixture(_) | Backing::Sampler(_) => continue,
-                Backing::Private(len) => Allocation::Private { start: placement.start(n), len },
-                Backing::Workgroup(len) => Allocation::Workgroup { start: placement.start(n), len },
+                Backing::Private(len) => Allocation::Private {
+                    start: placement.start(n),
+                    len,
+                },
+                Backing::Workgroup(len) => Allocation::Workgroup {
+                    start: placement.start(n),
+                    len,
+                },
                 Backing::Table(ref bytes) => Allocation::Host(Memory::read_only(bytes)),
                 Backing::Resource(index) => {
                     let descriptors = resources.get(index).map_or(&[][..], Vec::as_slice);
-                    let (first, bound) = (allocations.len() as u32, descriptors.len() as u32);
+                    let first = allocations.len() as u32;
+                    let bound = descriptors.len() as u32;
                     arrays[n] = match program.resources()[index].count {
                         Count::Single => (0..0, 0),
                         Count::Fixed(count) => (first..first + bound.min(count), count),
                         Count::Runtime => (first..first + bound, bound),
                     };
-                    allocations.extend(descriptors.iter().take(arrays[n].0.len()).copied().map(Allocation::Host));
+                    allocations.extend(
+                        descriptors
+                            .iter()
+                            .take(arrays[n].0.len())
+                            .copied()
+                            .map(Allocation::Host),
+                    );
                     Allocation::Host(descriptors.first().copied().unwrap_or_default())
                 }
             };
@@ -129,9 +143,11 @@ impl<'a> Launch<'a> {
     #[inline(always)]
     pub fn allocation(&self, space: Space, allocation: u32) -> Allocation<'a> {
         let found = match (space, self.allocations.get(allocation as usize)) {
-            (Space::Device, _) => {
-                self.addressed.get(allocation.wrapping_sub(1) as usize).copied().map(Allocation::Host)
-            }
+            (Space::Device, _) => self
+                .addressed
+                .get(allocation.wrapping_sub(1) as usize)
+                .copied()
+                .map(Allocation::Host),
             (Space::Private, Some(&found @ Allocation::Private { .. }))
             | (Space::Workgroup, Some(&found @ Allocation::Workgroup { .. }))
             | (Space::Buffer | Space::Constant, Some(&found @ Allocation::Host(_))) => Some(found),
@@ -157,13 +173,19 @@ impl<'a> Launch<'a> {
 
     /// How many workgroups there are.
     pub fn workgroups(&self) -> u64 {
-        self.groups.iter().fold(1, |all: u64, &axis| all.saturating_mul(axis.into()))
+        self.groups
+            .iter()
+            .fold(1, |all: u64, &axis| all.saturating_mul(axis.into()))
     }
 
     /// The place of the workgroup with this index. They count along x first.
     pub fn workgroup_id(&self, index: u64) -> [u32; 3] {
         let [x, y, _] = self.groups.map(u64::from);
-        let place = if index < x { [index, 0, 0] } else { [index % x, index / x % y, index / x / y] };
+        let place = if index < x {
+            [index, 0, 0]
+        } else {
+            [index % x, index / x % y, index / x / y]
+        };
         [0, 1, 2].map(|axis| self.base[axis].wrapping_add(place[axis] as u32))
     }
 }

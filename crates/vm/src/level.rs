@@ -38,7 +38,9 @@ impl VectorLevel {
 
     /// Each that this processor has.
     pub fn available() -> impl Iterator<Item = Self> {
-        [Self::Baseline, Self::Avx2, Self::Avx512].into_iter().filter(|&level| level <= Self::host())
+        [Self::Baseline, Self::Avx2, Self::Avx512]
+            .into_iter()
+            .filter(|&level| level <= Self::host())
     }
 
     /// The bits in a vector.
@@ -54,7 +56,9 @@ impl VectorLevel {
             fn avx2<K: Kernel>(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
                 K::run(batch, inst, next)
             }
-            #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl")]
+            #[target_feature(
+                enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl"
+            )]
             fn avx512<K: Kernel>(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
                 K::run(batch, inst, next)
             }
@@ -128,7 +132,11 @@ impl FloatMode {
     /// Sets the mode.
     pub fn standard() -> Self {
         Self {
-            saved: Self::swap(if cfg!(target_arch = "x86_64") { 0x1f80 } else { 0 }),
+            saved: Self::swap(if cfg!(target_arch = "x86_64") {
+                0x1f80
+            } else {
+                0
+            }),
             one_thread: Default::default(),
         }
     }

@@ -45,7 +45,12 @@ impl<'a> Memory<'a> {
     #[inline(always)]
     pub fn new(bytes: &'a mut [u8]) -> Self {
         let len = bytes.len().min(1 << 31) as u32;
-        Self { start: NonNull::from(bytes).cast(), len, writable: len, bytes: PhantomData }
+        Self {
+            start: NonNull::from(bytes).cast(),
+            len,
+            writable: len,
+            bytes: PhantomData,
+        }
     }
 
     /// The first 2^31 of the `len` bytes from `start`, which other views may have too.
@@ -56,7 +61,12 @@ impl<'a> Memory<'a> {
     #[inline(always)]
     pub unsafe fn from_raw_parts(start: NonNull<u8>, len: usize) -> Self {
         let len = len.min(1 << 31) as u32;
-        Self { start, len, writable: len, bytes: PhantomData }
+        Self {
+            start,
+            len,
+            writable: len,
+            bytes: PhantomData,
+        }
     }
 
     /// The first 2^31 of `bytes`, with writes dropped.
@@ -97,72 +107,121 @@ impl<'a> Memory<'a> {
     /// Some of its bytes, if it has them all.
     #[inline(always)]
     pub fn part(self, range: Range<u64>) -> Option<Self> {
-        let len = range.end.checked_sub(range.start).filter(|_| range.end <= self.len.into())? as u32;
+        let len = range
+            .end
+            .checked_sub(range.start)
+            .filter(|_| range.end <= self.len.into())? as u32;
         // SAFETY: the range is inside the bytes.
         let start = unsafe { self.start.add(range.start as usize) };
-        Some(Self { start, len, writable: len.min(self.writable), bytes: PhantomData })
+        Some(Self {
+            start,
+            len,
+            writable: len.min(self.writable),
+            bytes: PhantomData,
+        })
     }
 
     /// Its bytes from `offset` on, which may be none.
     #[inline(always)]
     pub(crate) fn skip(self, offset: u32) -> Self {
-        self.part(offset.into()..self.len.into()).unwrap_or_default()
+        self.part(offset.into()..self.len.into())
+            .unwrap_or_default()
     }
 
     /// `offset` is at most `(2^32 - 1)^2 + 2^32`, so adding a size cannot overflow.
     #[inline(always)]
     fn at<T>(self, offset: u64, len: u32) -> Option<*mut T> {
-        (offset + size_of::<T>() as u64 <= len.into()).then(|| self.as_ptr().wrapping_add(offset as usize).cast())
+        (offset + size_of::<T>() as u64 <= len.into())
+            .then(|| self.as_ptr().wrapping_add(offset as usize).cast())
     }
 
     #[inline(always)]
     pub(crate) fn read<T: Number, const N: usize>(self, offset: u64) -> Option<[T; N]> {
         // SAFETY: the bytes are in bounds, and any bits are numbers.
-        self.at::<[T; N]>(offset, self.len).map(|at| unsafe { at.read_unaligned() })
+        self.at::<[T; N]>(offset, self.len)
+            .map(|at| unsafe { at.read_unaligned() })
     }
 
     /// Returns whether the bytes are there.
     #[inline(always)]
     pub(crate) fn write<T: Number, const N: usize>(self, offset: u64, values: [T; N]) -> bool {
         // SAFETY: the bytes are in bounds and writable.
-        self.at::<[T; N]>(offset, self.writable).map(|at| unsafe { at.write_unaligned(values) }).is_some()
+        self.at::<[T; N]>(offset, self.writable)
+            .map(|at| unsafe { at.write_unaligned(values) })
+            .is_some()
     }
 
     /// Replaces its first bytes, as many as it has.
     pub fn overwrite(self, bytes: &[u8]) {
         // SAFETY: no more bytes are copied than either has, and these are writable.
-        unsafe { std::ptr::copy(bytes.as_ptr(), self.as_ptr(), bytes.len().min(self.writable as usize)) }
+        unsafe {
+            std::ptr::copy(
+                bytes.as_ptr(),
+                self.as_ptr(),
+                bytes.len().min(self.writable as usize),
+            )
+        }
     }
 
     /// The byte offsets of `indices`, if a `T` at each is among the first `len` bytes.
     #[inline(always)]
-    fn offsets<T, const N: usize>(self, mut indices: [u32; N], scale: u32, len: u32) -> Option<[u32; N]> {
+    fn offsets<T, const N: usize>(
+        self,
+        mut indices: [u32; N],
+        scale: u32,
+        len: u32,
+    ) -> Option<[u32; N]> {
         let mut greatest = 0;
         for index in &mut indices {
             greatest = greatest.max(*index);
             *index = index.wrapping_mul(scale);
         }
-        self.at::<T>(u64::from(greatest) * u64::from(scale), len).map(|_| indices)
+        self.at::<T>(u64::from(greatest) * u64::from(scale), len)
+            .map(|_| indices)
     }
 
     /// Reads at each index times `scale`, unless one is out of bounds.
     #[inline(always)]
-    pub(crate) fn gather<T: Number, const N: usize>(self, indices: [u32; N], scale: u32, out: &mut [T; N]) -> bool {
-        let Some(offsets) = self.offsets::<T, N>(indices, scale, self.len) else { return false };
+    pub(crate) fn gather<T: Number, const N: usize>(
+        self,
+        indices: [u32; N],
+        scale: u32,
+        out: &mut [T; N],
+    ) -> bool {
+        let Some(offsets) = self.offsets::<T, N>(indices, scale, self.len) else {
+            return false;
+        };
         for (value, &offset) in out.iter_mut().zip(std::hint::black_box(&offsets)) {
             // SAFETY: even the greatest offset is in bounds, and any bits are a number.
-            *value = unsafe { self.as_ptr().add(offset as usize).cast::<T>().read_unaligned() };
+            *value = unsafe {
+                self.as_ptr()
+                    .add(offset as usize)
+                    .cast::<T>()
+                    .read_unaligned()
+            };
         }
         true
     }
 
     /// Writes at each index times `scale` in turn, unless one is out of bounds.
     #[inline(always)]
-    pub(crate) fn scatter<T: Number, const N: usize>(self, indices: [u32; N], scale: u32, values: &[T; N]) -> bool {
-        let Some(offsets) = self.offsets::<T, N>(indices, scale, self.writable) else { return false };
+    pub(crate) fn scatter<T: Number, const N: usize>(
+        self,
+        indices: [u32; N],
+        scale: u32,
+        values: &[T; N],
+    ) -> bool {
+        let Some(offsets) = self.offsets::<T, N>(indices, scale, self.writable) else {
+            return false;
+        };
         for (&value, &offset) in values.iter().zip(std::hint::black_box(&offsets)) {
             // SAFETY: even the greatest offset is in bounds, and the bytes are writable.
-            unsafe { self.as_ptr().add(offset as usize).cast::<T>().write_unaligned(value) };
+            unsafe {
+                self.as_ptr()
+                    .add(offset as usize)
+                    .cast::<T>()
+                    .write_unaligned(value)
+            };
         }
         true
     }
@@ -195,16 +254,24 @@ impl<'a> Memory<'a> {
     /// Atomically replaces a scalar with what `change` makes of it, if anything, and returns what it was. One that is
     /// not aligned, as Vulkan requires, is changed but not atomically.
     #[inline(always)]
-    pub fn update(self, offset: u64, width: Width, change: impl Fn(u64) -> Option<u64>) -> Option<u64> {
+    pub fn update(
+        self,
+        offset: u64,
+        width: Width,
+        change: impl Fn(u64) -> Option<u64>,
+    ) -> Option<u64> {
         macro_rules! update {
             ($atomic:ty, $ty:ty) => {
-                self.at::<$ty>(offset.min(1 << 32), self.writable).filter(|at| at.is_aligned()).map(|at| {
-                    // SAFETY: the bytes are in bounds, writable and aligned.
-                    let atomic = unsafe { <$atomic>::from_ptr(at) };
-                    let (Ok(old) | Err(old)) =
-                        atomic.fetch_update(SeqCst, SeqCst, |old| change(old.into()).map(|new| new as $ty));
-                    u64::from(old)
-                })
+                self.at::<$ty>(offset.min(1 << 32), self.writable)
+                    .filter(|at| at.is_aligned())
+                    .map(|at| {
+                        // SAFETY: the bytes are in bounds, writable and aligned.
+                        let atomic = unsafe { <$atomic>::from_ptr(at) };
+                        let (Ok(old) | Err(old)) = atomic.fetch_update(SeqCst, SeqCst, |old| {
+                            change(old.into()).map(|new| new as $ty)
+                        });
+                        u64::from(old)
+                    })
             };
         }
         let old = match width {
@@ -218,7 +285,13 @@ impl<'a> Memory<'a> {
 
     /// The same, for memory that no other thread has.
     #[inline(always)]
-    pub fn update_alone(self, offset: u64, width: Width, change: impl Fn(u64) -> Option<u64>) -> Option<u64> {
-        self.load(offset, width).inspect(|&old| _ = change(old).map(|new| self.store(offset, width, new)))
+    pub fn update_alone(
+        self,
+        offset: u64,
+        width: Width,
+        change: impl Fn(u64) -> Option<u64>,
+    ) -> Option<u64> {
+        self.load(offset, width)
+            .inspect(|&old| _ = change(old).map(|new| self.store(offset, width, new)))
     }
 }

@@ -143,7 +143,10 @@ impl Chunk {
     /// Those of them that `mask` has too.
     #[inline]
     pub fn only(self, mask: u32) -> Self {
-        Self { mask: self.mask & mask, ..self }
+        Self {
+            mask: self.mask & mask,
+            ..self
+        }
     }
 }
 
@@ -207,7 +210,9 @@ impl<'s> Step<'s> {
     /// Whether an invocation of the workgroup takes part.
     pub fn includes(&self, invocation: u32) -> bool {
         let lane = (invocation as usize).wrapping_sub(self.batch.first);
-        self.lanes.get(lane / CHUNK).is_some_and(|mask| mask >> (lane % CHUNK) & 1 != 0)
+        self.lanes
+            .get(lane / CHUNK)
+            .is_some_and(|mask| mask >> (lane % CHUNK) & 1 != 0)
     }
 
     /// The same step without the helper invocations of a fragment shader, unless that leaves none.
@@ -215,7 +220,10 @@ impl<'s> Step<'s> {
     pub fn without_helpers(&self) -> Option<Self> {
         let mut lanes = self.lanes;
         if let Some(roster) = self.launch().roster {
-            lanes[0] &= !roster.helpers(self.workgroup.index).checked_shr(self.batch.first as u32).unwrap_or(0);
+            lanes[0] &= !roster
+                .helpers(self.workgroup.index)
+                .checked_shr(self.batch.first as u32)
+                .unwrap_or(0);
         }
         (lanes != Mask::default()).then_some(Self { lanes, ..*self })
     }
@@ -228,7 +236,10 @@ impl<'s> Step<'s> {
     /// The same invocations, 32 at a time. No chunk is empty.
     #[inline]
     pub fn chunks(&self) -> impl Iterator<Item = Chunk> {
-        let chunk = |n: usize| Chunk { first: (self.batch.first + n * CHUNK) as u32, mask: self.lanes[n] };
+        let chunk = |n: usize| Chunk {
+            first: (self.batch.first + n * CHUNK) as u32,
+            mask: self.lanes[n],
+        };
         Bits(chunks_of(&self.lanes)).map(chunk)
     }
 
@@ -236,7 +247,9 @@ impl<'s> Step<'s> {
     /// take no part means nothing.
     #[inline]
     pub fn words(&self, operand: usize, chunk: Chunk) -> &'s [u32; 32] {
-        self.batch.registers.words(self.registers[operand], self.lane(chunk.first) / CHUNK)
+        self.batch
+            .registers
+            .words(self.registers[operand], self.lane(chunk.first) / CHUNK)
     }
 
     /// Whether an operand is known to be the same for all.
@@ -253,24 +266,50 @@ impl<'s> Step<'s> {
     /// The bits of an operand. Past the operands comes an atomic's result.
     pub fn operand(&self, index: usize, invocation: u32) -> u64 {
         let stmt = self.stmt();
-        let value = stmt.args.get(index).unwrap_or_else(|| &stmt.results[index - stmt.args.len()]);
-        self.batch.registers.bits(self.registers[index], self.program().width(*value), self.lane(invocation))
+        let value = stmt
+            .args
+            .get(index)
+            .unwrap_or_else(|| &stmt.results[index - stmt.args.len()]);
+        self.batch.registers.bits(
+            self.registers[index],
+            self.program().width(*value),
+            self.lane(invocation),
+        )
     }
 
     /// Where an invocation's access goes.
     pub fn target(&self, access: Access, invocation: u32) -> Target {
-        let [allocation, index] = [Access::ALLOCATION, Access::INDEX].map(|n| self.operand(n, invocation));
-        let (allocation, offset) = (allocation as u32, index * u64::from(access.scale) + u64::from(access.offset));
+        let [allocation, index] =
+            [Access::ALLOCATION, Access::INDEX].map(|n| self.operand(n, invocation));
+        let allocation = allocation as u32;
+        let offset = index * u64::from(access.scale) + u64::from(access.offset);
         let end = offset + u64::from(self.program().access_width(self.stmt()).bytes());
         Target {
             allocation,
             offset,
-            in_bounds: end <= self.launch().allocation(access.space, allocation).size().into(),
+            in_bounds: end
+                <= self
+                    .launch()
+                    .allocation(access.space, allocation)
+                    .size()
+                    .into(),
         }
     }
 
     /// What an invocation would read from memory now.
-    pub fn read(&self, space: Space, allocation: u32, offset: u64, width: Width, invocation: u32) -> Option<u64> {
-        self.batch.read(self.launch().allocation(space, allocation), self.lane(invocation), offset, width)
+    pub fn read(
+        &self,
+        space: Space,
+        allocation: u32,
+        offset: u64,
+        width: Width,
+        invocation: u32,
+    ) -> Option<u64> {
+        self.batch.read(
+            self.launch().allocation(space, allocation),
+            self.lane(invocation),
+            offset,
+            width,
+        )
     }
 }

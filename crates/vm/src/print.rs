@@ -16,10 +16,14 @@ const MAX_DIGITS: usize = 3;
 
 /// One invocation's message, from the bits of each scalar of each argument.
 pub fn format_message(format: &Format, mut bits: &[u64]) -> String {
-    let (mut arguments, is_kernel) = (format.arguments.iter(), format.strings.is_some());
-    let address = is_kernel.then(|| arguments.next().and(bits.split_off_first())).flatten();
+    let mut arguments = format.arguments.iter();
+    let is_kernel = format.strings.is_some();
+    let address = is_kernel
+        .then(|| arguments.next().and(bits.split_off_first()))
+        .flatten();
     let text = address.map_or(Cow::from(&format.text), |&address| string(format, address));
-    let (mut out, mut rest) = (String::new(), &text[..]);
+    let mut out = String::new();
+    let mut rest = &text[..];
     while let Some((before, after)) = rest.split_once('%') {
         out += before;
         let Some((options, cut, letter, remainder)) = conversion(after, is_kernel) else {
@@ -27,11 +31,30 @@ pub fn format_message(format: &Format, mut bits: &[u64]) -> String {
             rest = after.strip_prefix('%').unwrap_or(after);
             continue;
         };
-        match arguments.next().and_then(|&(ty, count)| Some((ty, bits.split_off(..count as usize)?))) {
+        match arguments
+            .next()
+            .and_then(|&(ty, count)| Some((ty, bits.split_off(..count as usize)?)))
+        {
             Some((ty, scalars)) => {
-                let width = if is_kernel && ty.kind != ScalarKind::Float { cut.min(ty.width) } else { ty.width };
-                let each = |&bits: &u64| show(format, options, letter, Scalar { width, ..ty }, width.truncate(bits));
-                out += &Vec::from_iter(scalars.iter().map(each)).join(if is_kernel { "," } else { ", " })
+                let width = if is_kernel && ty.kind != ScalarKind::Float {
+                    cut.min(ty.width)
+                } else {
+                    ty.width
+                };
+                let each = |&bits: &u64| {
+                    show(
+                        format,
+                        options,
+                        letter,
+                        Scalar { width, ..ty },
+                        width.truncate(bits),
+                    )
+                };
+                out += &Vec::from_iter(scalars.iter().map(each)).join(if is_kernel {
+                    ","
+                } else {
+                    ", "
+                })
             }
             None => out += &rest[before.len()..rest.len() - remainder.len()],
         }
@@ -43,7 +66,9 @@ pub fn format_message(format: &Format, mut bits: &[u64]) -> String {
 /// The text at an address in a kernel's constants, up to its NUL.
 fn string(format: &Format, address: u64) -> Cow<'_, str> {
     let mut tables = format.strings.iter().flat_map(|tables| tables.iter());
-    let found = tables.find_map(|(start, bytes)| bytes.get(usize::try_from(address.checked_sub(*start)?).ok()?..));
+    let found = tables.find_map(|(start, bytes)| {
+        bytes.get(usize::try_from(address.checked_sub(*start)?).ok()?..)
+    });
     let text = found.and_then(|bytes| bytes.split(|&byte| byte == 0).next());
     text.map_or("(not a literal string)".into(), String::from_utf8_lossy)
 }
@@ -52,22 +77,43 @@ fn string(format: &Format, address: u64) -> Cow<'_, str> {
 /// and the rest of the text.
 fn conversion(text: &str, is_kernel: bool) -> Option<(&str, Width, char, &str)> {
     let (options, rest) = text.split_at(text.find(|it: char| !"-+ #.0123456789".contains(it))?);
-    let rest = ["v2", "v3", "v4", "v8", "v16"].iter().find_map(|vector| rest.strip_prefix(vector)).unwrap_or(rest);
+    let rest = ["v2", "v3", "v4", "v8", "v16"]
+        .iter()
+        .find_map(|vector| rest.strip_prefix(vector))
+        .unwrap_or(rest);
     let lengths = [("hh", Width::W8), ("hl", Width::W32), ("h", Width::W16)];
-    let cut = lengths.into_iter().find(|length| rest.starts_with(length.0)).map_or(Width::W64, |length| length.1);
+    let cut = lengths
+        .into_iter()
+        .find(|length| rest.starts_with(length.0))
+        .map_or(Width::W64, |length| length.1);
     let rest = rest.trim_start_matches(['l', 'h']);
     // The layer's documents also spell a 64-bit unsigned integer `%ul`.
     let long = rest.strip_prefix("ul").filter(|_| !is_kernel);
     let (letter, rest) = long.map_or((rest.chars().next()?, rest.get(1..)?), |rest| ('u', rest));
-    let modest =
-        options.split(|it: char| !it.is_ascii_digit()).all(|digits| digits.trim_start_matches('0').len() <= MAX_DIGITS);
+    let modest = options
+        .split(|it: char| !it.is_ascii_digit())
+        .all(|digits| digits.trim_start_matches('0').len() <= MAX_DIGITS);
     let is_known = "diouxXpaAeEfFgG".contains(letter) || (is_kernel && "cs".contains(letter));
     (modest && is_known).then_some((options, cut, letter, rest))
 }
 
-fn show(call: &Format, options: &str, letter: char, Scalar { kind, width }: Scalar, bits: u64) -> String {
-    let format = if letter == 'p' { format!("%#{options}x") } else { format!("%{options}{letter}") };
-    let text = if letter == 's' { string(call, bits) } else { Cow::default() };
+fn show(
+    call: &Format,
+    options: &str,
+    letter: char,
+    Scalar { kind, width }: Scalar,
+    bits: u64,
+) -> String {
+    let format = if letter == 'p' {
+        format!("%#{options}x")
+    } else {
+        format!("%{options}{letter}")
+    };
+    let text = if letter == 's' {
+        string(call, bits)
+    } else {
+        Cow::default()
+    };
     let argument = match (letter, kind) {
         ('s', _) => (*text).to_arg(),
         ('c', _) => char::from(bits as u8).to_arg(),

@@ -84,7 +84,10 @@ struct Line([u8; 64]);
 
 impl Slots {
     pub fn new(chunks: usize) -> Self {
-        Self { chunks: chunks as u32, bytes: (CHUNK * size_of::<u64>()) as u32 }
+        Self {
+            chunks: chunks as u32,
+            bytes: (CHUNK * size_of::<u64>()) as u32,
+        }
     }
 
     /// A new register, unless there is no room for one.
@@ -95,7 +98,10 @@ impl Slots {
         };
         let offset = self.bytes;
         self.bytes = offset.checked_add(bytes.next_multiple_of(size_of::<Line>() as u32))?;
-        Some(Reg { offset, varying: if varying { u32::MAX } else { 0 } })
+        Some(Reg {
+            offset,
+            varying: if varying { u32::MAX } else { 0 },
+        })
     }
 
     pub fn bytes(&self) -> usize {
@@ -119,13 +125,18 @@ impl Registers {
 
     #[inline(always)]
     pub fn file(&mut self) -> File<'_> {
-        File { start: self.0.as_mut_ptr().cast(), len: size_of_val(&*self.0), registers: Default::default() }
+        File {
+            start: self.0.as_mut_ptr().cast(),
+            len: size_of_val(&*self.0),
+            registers: Default::default(),
+        }
     }
 
     /// One chunk of a 32-bit value.
     #[inline]
     pub fn words(&self, reg: Reg, chunk: usize) -> &[u32; CHUNK] {
-        let start = (reg.offset as usize + ((chunk * CHUNK * 4) & reg.varying as usize)) / size_of::<Line>();
+        let start = (reg.offset as usize + ((chunk * CHUNK * 4) & reg.varying as usize))
+            / size_of::<Line>();
         let lines = &self.0[start..start + CHUNK * 4 / size_of::<Line>()];
         // SAFETY: the lines have as many bytes as a chunk and are aligned, and any bits are numbers.
         unsafe { &*lines.as_ptr().cast() }
@@ -136,13 +147,20 @@ impl Registers {
     pub fn bits(&self, reg: Reg, width: Width, lane: usize) -> u64 {
         let read = |offset: usize, len: usize| {
             let bytes = &self.0[offset / size_of::<Line>()].0[offset % size_of::<Line>()..][..len];
-            bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+            bytes
+                .iter()
+                .rev()
+                .fold(0, |bits, &byte| bits << 8 | u64::from(byte))
         };
-        let (offset, own) = (reg.offset as usize, if reg.is_varying() { lane } else { 0 });
+        let offset = reg.offset as usize;
+        let own = if reg.is_varying() { lane } else { 0 };
         match width {
             Width::Bool => read(offset + lane / 8, 1) >> (lane % 8) & 1,
             Width::W32 => read(offset + own * 4, 4),
-            _ => read(offset + own * width.bytes() as usize, width.bytes() as usize),
+            _ => read(
+                offset + own * width.bytes() as usize,
+                width.bytes() as usize,
+            ),
         }
     }
 }

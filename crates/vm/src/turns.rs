@@ -34,13 +34,23 @@ pub fn groups_of<'a>(
     size: usize,
     launch: &'a Launch<'_>,
 ) -> impl Iterator<Item = Range<u64>> {
-    let cut = move |share: Range<u64>| share.clone().step_by(size).map(move |it| it..share.end.min(it + size as u64));
+    let cut = move |share: Range<u64>| {
+        share
+            .clone()
+            .step_by(size)
+            .map(move |it| it..share.end.min(it + size as u64))
+    };
     shares.flat_map(cut).take_while(|_| !launch.is_cancelled())
 }
 
 /// Runs each of `groups`, and takes the next only when it needs more.
-pub fn take_turns(engine: &mut impl Turns, mut groups: impl Iterator<Item = Range<u64>>, launch: &Launch<'_>) -> Flow {
-    let (mut running, mut turns) = (Vec::new(), 0);
+pub fn take_turns(
+    engine: &mut impl Turns,
+    mut groups: impl Iterator<Item = Range<u64>>,
+    launch: &Launch<'_>,
+) -> Flow {
+    let mut running = Vec::new();
+    let mut turns = 0;
     while !launch.is_cancelled() {
         if running.is_empty() || turns >= PATIENCE {
             match groups.next() {
@@ -62,5 +72,9 @@ pub fn take_turns(engine: &mut impl Turns, mut groups: impl Iterator<Item = Rang
             }
         }
     }
-    if launch.is_cancelled() { Flow::Break(()) } else { Flow::Continue(()) }
+    if launch.is_cancelled() {
+        Flow::Break(())
+    } else {
+        Flow::Continue(())
+    }
 }

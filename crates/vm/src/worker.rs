@@ -9,7 +9,10 @@ use crate::batch::{Batch, Inst, Lanes};
 use crate::kernels::control::chosen;
 use crate::registers::{Mask, lanes_of};
 use crate::turns::{Turns, groups_of, take_turns};
-use crate::{Allocation, Arrival, Code, FloatMode, Flow, Launch, Memory, Observer, Step, Workgroup, format_message};
+use crate::{
+    Allocation, Arrival, Code, FloatMode, Flow, Launch, Memory, Observer, Step, Workgroup,
+    format_message,
+};
 
 /// What a batch can do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,17 +50,32 @@ pub struct Worker<'a> {
 impl<'a> Worker<'a> {
     /// `launch` must be for the code's program.
     pub fn new(code: &'a Code, launch: &'a Launch<'a>) -> Self {
-        Self { code, launch, order: (0..code.shape.batches_per_workgroup).collect(), idle: Vec::new() }
+        Self {
+            code,
+            launch,
+            order: (0..code.shape.batches_per_workgroup).collect(),
+            idle: Vec::new(),
+        }
     }
 
     /// Runs the workgroups with the indices in `shares`, and takes the next share only when it needs more. It stops
     /// early if the observer says so, or a barrier of a checked program diverges.
-    pub fn run(&mut self, shares: &mut dyn Iterator<Item = Range<u64>>, observer: Option<&mut dyn Observer>) -> Flow {
-        let (_mode, mut unobserved) = (FloatMode::standard(), ());
+    pub fn run(
+        &mut self,
+        shares: &mut dyn Iterator<Item = Range<u64>>,
+        observer: Option<&mut dyn Observer>,
+    ) -> Flow {
+        let _mode = FloatMode::standard();
+        let mut unobserved = ();
         let observer = observer.map_or(&mut unobserved as &mut dyn Observer, |observer| observer);
         observer.dispatch_start(self.launch);
-        let (launch, size) = (self.launch, self.code.shape.workgroups_per_batch);
-        let flow = take_turns(&mut (self, &mut *observer), groups_of(shares, size, launch), launch);
+        let launch = self.launch;
+        let size = self.code.shape.workgroups_per_batch;
+        let flow = take_turns(
+            &mut (self, &mut *observer),
+            groups_of(shares, size, launch),
+            launch,
+        );
         observer.dispatch_end();
         flow
     }
@@ -74,11 +92,17 @@ impl<'a> Worker<'a> {
     }
 
     fn start_all(&mut self, workgroups: Range<u64>, observer: &mut dyn Observer) -> Group<'a> {
-        let (code, launch, shape) = (self.code, self.launch, self.code.shape);
-        let workgroup = Workgroup { index: workgroups.start, id: launch.workgroup_id(workgroups.start) };
+        let code = self.code;
+        let launch = self.launch;
+        let shape = self.code.shape;
+        let workgroup = Workgroup {
+            index: workgroups.start,
+            id: launch.workgroup_id(workgroups.start),
+        };
         let mut group = self.idle.pop().unwrap_or_else(|| {
             let batch = |n: usize| (Batch::new(code, launch, n * shape.pitch), State::Ready);
-            let shared = vec![0; shape.workgroups_per_batch * launch.placement.workgroup_bytes as usize];
+            let shared =
+                vec![0; shape.workgroups_per_batch * launch.placement.workgroup_bytes as usize];
             Group {
                 batches: (0..shape.batches_per_workgroup).map(batch).collect(),
                 shared,
@@ -115,7 +139,12 @@ impl<'a> Turns for (&mut Worker<'a>, &mut (dyn Observer + '_)) {
 }
 
 fn invocations(batch: &Batch<'_>) -> Range<u32> {
-    batch.first as u32..batch.code.program().invocations().min((batch.first + batch.code.shape.pitch) as u32)
+    batch.first as u32
+        ..batch
+            .code
+            .program()
+            .invocations()
+            .min((batch.first + batch.code.shape.pitch) as u32)
 }
 
 impl Group<'_> {
@@ -127,7 +156,9 @@ impl Group<'_> {
     /// Runs a batch, if it is ready, until it ends, reaches a barrier, gives up its turn or is stopped by the observer.
     /// The caller sets the [`FloatMode`].
     pub fn resume(&mut self, batch: usize, observer: &mut dyn Observer) -> Flow {
-        let Some((batch, state @ State::Ready)) = self.batches.get_mut(batch) else { return Flow::Continue(()) };
+        let Some((batch, state @ State::Ready)) = self.batches.get_mut(batch) else {
+            return Flow::Continue(());
+        };
         std::mem::swap(&mut batch.shared, &mut self.shared);
         let outcome = turn(batch, self.workgroup, &mut self.arrivals, observer);
         std::mem::swap(&mut batch.shared, &mut self.shared);
@@ -142,34 +173,57 @@ impl Group<'_> {
     pub fn pass_barrier(&mut self, observer: &mut dyn Observer) -> Flow {
         if let Some(first) = self.arrivals.first() {
             let program = self.batches[0].0.code.program();
-            let (Kind::Barrier(barrier), true) = (program.code()[first.at].kind, first.count == program.invocations())
-            else {
+            let (Kind::Barrier(barrier), true) = (
+                program.code()[first.at].kind,
+                first.count == program.invocations(),
+            ) else {
                 observer.barrier_diverged(self.workgroup, &self.arrivals);
                 return Flow::Break(());
             };
             observer.barrier_passed(self.workgroup, barrier);
             self.arrivals.clear();
         }
-        self.batches.iter_mut().filter(|batch| batch.1 == State::AtBarrier).for_each(|batch| batch.1 = State::Ready);
+        self.batches
+            .iter_mut()
+            .filter(|batch| batch.1 == State::AtBarrier)
+            .for_each(|batch| batch.1 = State::Ready);
         Flow::Continue(())
     }
 
     /// What an invocation of its first workgroup would read from memory now.
-    pub fn read(&self, space: Space, allocation: u32, offset: u64, width: Width, invocation: u32) -> Option<u64> {
-        let (batch, _) = self.batches.iter().find(|(batch, _)| invocations(batch).contains(&invocation))?;
+    pub fn read(
+        &self,
+        space: Space,
+        allocation: u32,
+        offset: u64,
+        width: Width,
+        invocation: u32,
+    ) -> Option<u64> {
+        let (batch, _) = self
+            .batches
+            .iter()
+            .find(|(batch, _)| invocations(batch).contains(&invocation))?;
         match batch.launch.allocation(space, allocation) {
             Allocation::Workgroup { start, len } => {
-                Memory::read_only(&self.shared[start as usize..][..len as usize]).load(offset, width)
+                Memory::read_only(&self.shared[start as usize..][..len as usize])
+                    .load(offset, width)
             }
             other => batch.read(other, invocation as usize - batch.first, offset, width),
         }
     }
 
     /// Runs until all have ended, which it returns, or until some are waiting.
-    fn advance(&mut self, order: &[usize], observer: &mut dyn Observer) -> std::ops::ControlFlow<(), bool> {
+    fn advance(
+        &mut self,
+        order: &[usize],
+        observer: &mut dyn Observer,
+    ) -> std::ops::ControlFlow<(), bool> {
         loop {
-            order.iter().try_for_each(|&batch| self.resume(batch, observer))?;
-            let [ready, at_barrier] = [State::Ready, State::AtBarrier].map(|state| self.states().any(|it| it == state));
+            order
+                .iter()
+                .try_for_each(|&batch| self.resume(batch, observer))?;
+            let [ready, at_barrier] =
+                [State::Ready, State::AtBarrier].map(|state| self.states().any(|it| it == state));
             if !ready {
                 self.pass_barrier(observer)?;
             }
@@ -189,21 +243,38 @@ fn turn(
 ) -> std::ops::ControlFlow<(), State> {
     let go_on = std::ops::ControlFlow::Continue;
     while let Some(inst) = batch.run() {
-        let (code, kind) = (batch.code, batch.stmt(inst).kind);
+        let code = batch.code;
+        let kind = batch.stmt(inst).kind;
         let lanes = match kind {
             Kind::Repeat => return go_on(State::Ready),
             Kind::Barrier(_) if !code.program().is_checked() => return go_on(State::AtBarrier),
             Kind::Event(_) => chosen(batch, inst),
             Kind::Barrier(_) | Kind::Print(_) => batch.active.mask,
-            _ => chosen(batch, &Inst { args: [inst.args[Access::GUARD]; 5], ..*inst }),
+            _ => chosen(
+                batch,
+                &Inst {
+                    args: [inst.args[Access::GUARD]; 5],
+                    ..*inst
+                },
+            ),
         };
-        let step =
-            Step { batch, at: inst.at as usize, registers: &code.operands[inst.index as usize], lanes, workgroup };
+        let step = Step {
+            batch,
+            at: inst.at as usize,
+            registers: &code.operands[inst.index as usize],
+            lanes,
+            workgroup,
+        };
         match kind {
             Kind::Event(Event::Instruction) => observer.instruction(&step)?,
             Kind::Event(event) => observer.event(&step, event)?,
             Kind::Print(format) => print(&step, format),
-            Kind::Barrier(barrier @ Barrier { execution: Scope::Workgroup, .. }) => {
+            Kind::Barrier(
+                barrier @ Barrier {
+                    execution: Scope::Workgroup,
+                    ..
+                },
+            ) => {
                 observer.barrier(&step, barrier)?;
                 arrive(&step, arrivals);
                 if batch.is_all_active() {
@@ -214,25 +285,44 @@ fn turn(
             }
             Kind::Barrier(barrier) => observer.barrier(&step, barrier)?,
             _ if lanes == Mask::default() => {}
-            _ => kind.access().map_or(Flow::Continue(()), |access| observer.access(&step, access))?,
+            _ => kind
+                .access()
+                .map_or(Flow::Continue(()), |access| observer.access(&step, access))?,
         }
     }
     go_on(State::Ended)
 }
 
 fn arrive(step: &Step<'_>, arrivals: &mut Vec<Arrival>) {
-    let (first, count) = (step.invocations().next().unwrap_or(0), step.count());
+    let first = step.invocations().next().unwrap_or(0);
+    let count = step.count();
     let iterations = Vec::from_iter((0..step.stmt().args.len()).map(|n| step.operand(n, first)));
-    match arrivals.iter_mut().find(|it| it.at == step.at && it.iterations == iterations) {
+    match arrivals
+        .iter_mut()
+        .find(|it| it.at == step.at && it.iterations == iterations)
+    {
         Some(same) => (same.first, same.count) = (same.first.min(first), same.count + count),
-        None => arrivals.push(Arrival { at: step.at, site: step.stmt().site, iterations, first, count }),
+        None => arrivals.push(Arrival {
+            at: step.at,
+            site: step.stmt().site,
+            iterations,
+            first,
+            count,
+        }),
     }
 }
 
 fn print(step: &Step<'_>, format: u32) {
-    let Some(sink) = step.launch().print else { return };
+    let Some(sink) = step.launch().print else {
+        return;
+    };
     for lane in lanes_of(&step.lanes) {
-        let bits = Vec::from_iter((0..step.registers.len()).map(|n| step.operand(n, (step.batch.first + lane) as u32)));
-        sink(&format_message(&step.program().formats()[format as usize], &bits));
+        let bits = Vec::from_iter(
+            (0..step.registers.len()).map(|n| step.operand(n, (step.batch.first + lane) as u32)),
+        );
+        sink(&format_message(
+            &step.program().formats()[format as usize],
+            &bits,
+        ));
     }
 }

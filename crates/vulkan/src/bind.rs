@@ -35,17 +35,27 @@ pub struct Bound {
 
 impl Bound {
     pub fn pipeline(&self) -> Result<Ref<Pipeline>> {
-        self.pipeline.clone().ok_or_else(|| misuse("no pipeline is bound"))
+        self.pipeline
+            .clone()
+            .ok_or_else(|| misuse("no pipeline is bound"))
     }
 
     fn slot(&mut self, set: usize) -> Result<&mut Option<Slot>> {
-        self.sets.get_mut(set).ok_or_else(|| misuse(format!("set {set} is over the limit of {SETS} sets")))
+        self.sets
+            .get_mut(set)
+            .ok_or_else(|| misuse(format!("set {set} is over the limit of {SETS} sets")))
     }
 }
 
-pub fn pipeline(commands: vk::CommandBuffer, point: vk::PipelineBindPoint, pipeline: vk::Pipeline) -> Result {
+pub fn pipeline(
+    commands: vk::CommandBuffer,
+    point: vk::PipelineBindPoint,
+    pipeline: vk::Pipeline,
+) -> Result {
     let pipeline = pipeline.get()?;
-    record_state(commands, move |state| state.bound(point).pipeline = Some(pipeline.clone()))
+    record_state(commands, move |state| {
+        state.bound(point).pipeline = Some(pipeline.clone())
+    })
 }
 
 pub fn sets(
@@ -62,9 +72,14 @@ pub fn sets(
     };
     let sets = Vec::from_iter(handle::all(sets)?.into_iter().map(with_offsets));
     record(commands, move |run| {
-        (first as usize..).zip(&sets).try_for_each(|(number, (set, offsets))| {
-            run.state.bound(point).slot(number).map(|slot| *slot = Some(Slot::Set(set.clone(), offsets.clone())))
-        })
+        (first as usize..)
+            .zip(&sets)
+            .try_for_each(|(number, (set, offsets))| {
+                run.state
+                    .bound(point)
+                    .slot(number)
+                    .map(|slot| *slot = Some(Slot::Set(set.clone(), offsets.clone())))
+            })
     })
 }
 
@@ -77,30 +92,45 @@ pub fn push_descriptors(
 ) -> Result {
     let layout = layout.get()?.get(set as usize).cloned().flatten();
     let layout = layout.ok_or_else(|| misuse(format!("the pipeline layout has no set {set}")))?;
-    record(commands, move |run| match run.state.bound(point).slot(set as usize)? {
-        Some(Slot::Pushed(table)) if table.layout.is_like(&layout) => {
-            // Its immutable samplers may be others.
-            table.layout = layout.clone();
-            table.apply(&writes)
-        }
-        slot => {
-            let mut table = Table::new(layout.clone(), 0);
-            table.apply(&writes).map(|()| *slot = Some(Slot::Pushed(table)))
+    record(commands, move |run| {
+        match run.state.bound(point).slot(set as usize)? {
+            Some(Slot::Pushed(table)) if table.layout.is_like(&layout) => {
+                // Its immutable samplers may be others.
+                table.layout = layout.clone();
+                table.apply(&writes)
+            }
+            slot => {
+                let mut table = Table::new(layout.clone(), 0);
+                table
+                    .apply(&writes)
+                    .map(|()| *slot = Some(Slot::Pushed(table)))
+            }
         }
     })
 }
 
-pub fn push_constants(commands: vk::CommandBuffer, stages: vk::ShaderStageFlags, offset: u32, data: &[u8]) -> Result {
-    let (range, data) = (offset as usize..offset as usize + data.len(), data.to_vec());
+pub fn push_constants(
+    commands: vk::CommandBuffer,
+    stages: vk::ShaderStageFlags,
+    offset: u32,
+    data: &[u8],
+) -> Result {
+    let range = offset as usize..offset as usize + data.len();
+    let data = data.to_vec();
     if range.end > PUSH_CONSTANT_BYTES as usize {
-        return Err(misuse(format!("the push constants {range:?} are over the limit of {PUSH_CONSTANT_BYTES} bytes")));
+        return Err(misuse(format!(
+            "the push constants {range:?} are over the limit of {PUSH_CONSTANT_BYTES} bytes"
+        )));
     }
     record_state(commands, move |state| {
         let points = [
             (vk::ShaderStageFlags::COMPUTE, &mut state.compute),
             (vk::ShaderStageFlags::ALL_GRAPHICS, &mut state.graphics),
         ];
-        for (_, bound) in points.into_iter().filter(|point| stages.intersects(point.0)) {
+        for (_, bound) in points
+            .into_iter()
+            .filter(|point| stages.intersects(point.0))
+        {
             bound.push_constants.resize(PUSH_CONSTANT_BYTES as usize, 0);
             bound.push_constants[range.clone()].copy_from_slice(&data);
         }
@@ -134,15 +164,32 @@ impl Gathered {
     /// With `uses_addresses`, it starts with each buffer that has an address, at the index that the address stands for.
     pub fn new(device: &Shared, bound: &Bound, uses_addresses: bool) -> Self {
         let mut gathered = Self::default();
-        for buffer in if uses_addresses { lock(&device.addresses).buffers.clone() } else { Vec::new() } {
+        for buffer in if uses_addresses {
+            lock(&device.addresses).buffers.clone()
+        } else {
+            Vec::new()
+        } {
             let bytes = buffer.as_ref().and_then(|it| it.storage.bytes());
-            let key = buffer.as_ref().filter(|_| bytes.is_some()).map_or(0, |it| Arc::as_ptr(it).addr());
-            gathered.push(key, bytes.unwrap_or_default(), buffer.and_then(|it| it.name()));
+            let key = buffer
+                .as_ref()
+                .filter(|_| bytes.is_some())
+                .map_or(0, |it| Arc::as_ptr(it).addr());
+            gathered.push(
+                key,
+                bytes.unwrap_or_default(),
+                buffer.and_then(|it| it.name()),
+            );
         }
         gathered.dispatch.allows_misfits = true;
         gathered.dispatch.print = Some(&findings::print);
-        gathered.dispatch.push_constants.clone_from(&bound.push_constants);
-        gathered.dispatch.push_constants.resize(PUSH_CONSTANT_BYTES as usize, 0);
+        gathered
+            .dispatch
+            .push_constants
+            .clone_from(&bound.push_constants);
+        gathered
+            .dispatch
+            .push_constants
+            .resize(PUSH_CONSTANT_BYTES as usize, 0);
         gathered
     }
 
@@ -154,36 +201,64 @@ impl Gathered {
     }
 
     pub fn nothing(&mut self) -> usize {
-        self.indices.get(&0).copied().unwrap_or_else(|| self.push(0, Bytes::default(), None))
+        self.indices
+            .get(&0)
+            .copied()
+            .unwrap_or_else(|| self.push(0, Bytes::default(), None))
     }
 
     pub fn buffer(&mut self, buffer: &Ref<Buffer>) -> Result<usize> {
         let key = Arc::as_ptr(buffer).addr();
-        self.indices.get(&key).copied().map_or_else(|| Ok(self.push(key, buffer.bytes()?, buffer.name())), Ok)
+        self.indices
+            .get(&key)
+            .copied()
+            .map_or_else(|| Ok(self.push(key, buffer.bytes()?, buffer.name())), Ok)
     }
 
     pub fn image(&mut self, image: &Ref<Image>) -> Result<usize> {
         let key = Arc::as_ptr(image).addr();
-        self.indices.get(&key).copied().map_or_else(|| Ok(self.push(key, image.bytes()?, image.name())), Ok)
+        self.indices
+            .get(&key)
+            .copied()
+            .map_or_else(|| Ok(self.push(key, image.bytes()?, image.name())), Ok)
     }
 
     /// Binds the descriptors that a shader refers to.
     pub fn add(&mut self, bound: &Bound, resources: &[Resource]) -> Result {
         for resource in resources {
-            let (set, Some(binding)) = (resource.set, resource.binding) else { continue };
+            let set = resource.set;
+            let Some(binding) = resource.binding else {
+                continue;
+            };
             match bound.sets.get(set as usize).and_then(Option::as_ref) {
-                Some(Slot::Set(table, offsets)) => self.add_binding(&lock(table), offsets, resource, binding)?,
+                Some(Slot::Set(table, offsets)) => {
+                    self.add_binding(&lock(table), offsets, resource, binding)?
+                }
                 Some(Slot::Pushed(table)) => self.add_binding(table, &[], resource, binding)?,
-                None => return Err(misuse(format!("the shader uses set {set}, which is not bound"))),
+                None => {
+                    return Err(misuse(format!(
+                        "the shader uses set {set}, which is not bound"
+                    )));
+                }
             }
         }
         Ok(())
     }
 
     /// A descriptor may be stale as long as the shader does not reach it. It is then bound as if it were null.
-    fn add_binding(&mut self, table: &Table, offsets: &[u32], resource: &Resource, binding: u32) -> Result {
+    fn add_binding(
+        &mut self,
+        table: &Table,
+        offsets: &[u32],
+        resource: &Resource,
+        binding: u32,
+    ) -> Result {
         let set = resource.set;
-        let lack = || misuse(format!("the shader uses binding {binding}, which set {set} does not have"));
+        let lack = || {
+            misuse(format!(
+                "the shader uses binding {binding}, which set {set} does not have"
+            ))
+        };
         let (layout, descriptors) = table.binding(binding).ok_or_else(lack)?;
         let count = match resource.count {
             Count::Single => 1,
@@ -193,13 +268,21 @@ impl Gathered {
         for element in 0..count.min(descriptors.len().max(1) as u32) {
             let mut out = Binding::new(set, binding, 0);
             let mut sampler = layout.samplers.get(element as usize);
-            let buffer = match descriptors.get(element as usize).unwrap_or(&Descriptor::Unwritten) {
+            let buffer = match descriptors
+                .get(element as usize)
+                .unwrap_or(&Descriptor::Unwritten)
+            {
                 // Most of a large array is often so, and the device needs only one element.
                 Descriptor::Unwritten if element > 0 && sampler.is_none() => continue,
                 Descriptor::Unwritten | Descriptor::Null => None,
                 Descriptor::Buffer(buffer, offset, size) => {
-                    let dynamic = layout.first_offset.and_then(|first| offsets.get(first + element as usize));
-                    (out.offset, out.size) = (offset.saturating_add(dynamic.copied().unwrap_or(0).into()), Some(*size));
+                    let dynamic = layout
+                        .first_offset
+                        .and_then(|first| offsets.get(first + element as usize));
+                    (out.offset, out.size) = (
+                        offset.saturating_add(dynamic.copied().unwrap_or(0).into()),
+                        Some(*size),
+                    );
                     self.buffer(buffer).ok()
                 }
                 Descriptor::Texels(texels) => {
@@ -209,15 +292,27 @@ impl Gathered {
                 Descriptor::Image(view, own) => {
                     let is_input = layout.kind == vk::DescriptorType::INPUT_ATTACHMENT;
                     sampler = sampler.or(own.as_ref());
-                    out.view = view.as_ref().map(|it| if is_input { it.layer(self.view_index) } else { it.view });
+                    out.view = view.as_ref().map(|it| {
+                        if is_input {
+                            it.layer(self.view_index)
+                        } else {
+                            it.view
+                        }
+                    });
                     view.as_ref().and_then(|view| self.image(&view.image).ok())
                 }
             };
             match buffer {
                 Some(buffer) => out.buffer = buffer,
-                None => (out.buffer, out.offset, out.size, out.view) = (self.nothing(), 0, None, null_view(resource)),
+                None => {
+                    (out.buffer, out.offset, out.size, out.view) =
+                        (self.nothing(), 0, None, null_view(resource))
+                }
             }
-            (out.element, out.sampler) = (element, Some(sampler.map_or_else(Default::default, |sampler| ***sampler)));
+            (out.element, out.sampler) = (
+                element,
+                Some(sampler.map_or_else(Default::default, |sampler| ***sampler)),
+            );
             self.dispatch.bindings.push(out);
         }
         Ok(())
@@ -227,9 +322,22 @@ impl Gathered {
     pub fn notes(&self) -> Vec<String> {
         const MOST: usize = 16;
         let notes = self.dispatch.bindings.iter().filter_map(|it| {
-            let element = if it.element > 0 { format!("[{}]", it.element) } else { String::new() };
-            let from = if it.offset > 0 { format!(", from byte {}", it.offset) } else { String::new() };
-            Some(format!("{}:{}{element} is `{}`{from}", it.set, it.binding, self.names[it.buffer].as_ref()?))
+            let element = if it.element > 0 {
+                format!("[{}]", it.element)
+            } else {
+                String::new()
+            };
+            let from = if it.offset > 0 {
+                format!(", from byte {}", it.offset)
+            } else {
+                String::new()
+            };
+            Some(format!(
+                "{}:{}{element} is `{}`{from}",
+                it.set,
+                it.binding,
+                self.names[it.buffer].as_ref()?
+            ))
         });
         notes.take(MOST).collect()
     }

@@ -36,14 +36,19 @@ impl CommandBuffer {
 
     pub fn end(&self) -> Result {
         let stage = &mut *lock(&self.0);
-        let Stage::Recording(commands) = stage else { return Err(misuse("the command buffer is not recording")) };
+        let Stage::Recording(commands) = stage else {
+            return Err(misuse("the command buffer is not recording"));
+        };
         *stage = Stage::Executable(std::mem::take(commands).into());
         Ok(())
     }
 }
 
 /// Adds a command to a command buffer.
-pub fn record(buffer: vk::CommandBuffer, command: impl Fn(&mut Run<'_>) -> Result + Send + Sync + 'static) -> Result {
+pub fn record(
+    buffer: vk::CommandBuffer,
+    command: impl Fn(&mut Run<'_>) -> Result + Send + Sync + 'static,
+) -> Result {
     let buffer = buffer.get()?;
     let Stage::Recording(commands) = &mut *lock(&buffer.0) else {
         return Err(misuse("the command buffer is not recording"));
@@ -53,7 +58,10 @@ pub fn record(buffer: vk::CommandBuffer, command: impl Fn(&mut Run<'_>) -> Resul
 }
 
 /// Adds a command that only sets some state.
-pub fn record_state(buffer: vk::CommandBuffer, set: impl Fn(&mut State) + Send + Sync + 'static) -> Result {
+pub fn record_state(
+    buffer: vk::CommandBuffer,
+    set: impl Fn(&mut State) + Send + Sync + 'static,
+) -> Result {
     record(buffer, move |run| {
         set(&mut run.state);
         Ok(())
@@ -61,8 +69,15 @@ pub fn record_state(buffer: vk::CommandBuffer, set: impl Fn(&mut State) + Send +
 }
 
 pub fn record_secondaries(buffer: vk::CommandBuffer, secondaries: &[vk::CommandBuffer]) -> Result {
-    let recordings = secondaries.iter().map(|&it| Recording::of(it)).collect::<Result<Vec<_>>>()?;
-    record(buffer, move |run| recordings.iter().try_for_each(|recording| recording.run(run)))
+    let recordings = secondaries
+        .iter()
+        .map(|&it| Recording::of(it))
+        .collect::<Result<Vec<_>>>()?;
+    record(buffer, move |run| {
+        recordings
+            .iter()
+            .try_for_each(|recording| recording.run(run))
+    })
 }
 
 /// What a command buffer held when it was submitted.
@@ -76,13 +91,24 @@ impl Recording {
         let buffer = buffer.get()?;
         let commands = match &*lock(&buffer.0) {
             Stage::Executable(commands) => commands.clone(),
-            _ => return Err(misuse(format!("{} has not been recorded to its end", buffer.called("command buffer")))),
+            _ => {
+                return Err(misuse(format!(
+                    "{} has not been recorded to its end",
+                    buffer.called("command buffer")
+                )));
+            }
         };
         Ok(Self { buffer, commands })
     }
 
     pub fn run(&self, run: &mut Run<'_>) -> Result {
-        let outer = std::mem::replace(&mut run.state, State { name: self.buffer.name(), ..State::default() });
+        let outer = std::mem::replace(
+            &mut run.state,
+            State {
+                name: self.buffer.name(),
+                ..State::default()
+            },
+        );
         self.commands.iter().try_for_each(|command| command(run))?;
         run.state = outer;
         Ok(())
@@ -103,7 +129,11 @@ pub struct State {
 
 impl State {
     pub fn bound(&mut self, point: vk::PipelineBindPoint) -> &mut Bound {
-        if point == vk::PipelineBindPoint::COMPUTE { &mut self.compute } else { &mut self.graphics }
+        if point == vk::PipelineBindPoint::COMPUTE {
+            &mut self.compute
+        } else {
+            &mut self.graphics
+        }
     }
 
     pub fn count_action(&mut self) {
@@ -129,16 +159,43 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(device: &'a Shared) -> Self {
-        let (state, submission, queue_labels, labels, rendering, pass, samples_passed) = Default::default();
-        Self { device, state, submission, queue_labels, labels, rendering, pass, samples_passed }
+        let (state, submission, queue_labels, labels, rendering, pass, samples_passed) =
+            Default::default();
+        Self {
+            device,
+            state,
+            submission,
+            queue_labels,
+            labels,
+            rendering,
+            pass,
+            samples_passed,
+        }
     }
 
     /// Says where the current dispatch or draw is among the program's commands.
     pub fn place(&self, action: &str) -> String {
-        let buffer =
-            self.state.name.as_ref().map_or("its command buffer".into(), |it| format!("the command buffer `{it}`"));
-        let labels = Vec::from_iter(self.queue_labels.iter().chain(&self.labels).map(|label| format!("`{label}`")));
-        let inside = if labels.is_empty() { String::new() } else { format!(", inside {}", labels.join(" > ")) };
-        format!("in {action}: number {} in {buffer}, in submission {}{inside}", self.state.actions, self.submission)
+        let buffer = self
+            .state
+            .name
+            .as_ref()
+            .map_or("its command buffer".into(), |it| {
+                format!("the command buffer `{it}`")
+            });
+        let labels = Vec::from_iter(
+            self.queue_labels
+                .iter()
+                .chain(&self.labels)
+                .map(|label| format!("`{label}`")),
+        );
+        let inside = if labels.is_empty() {
+            String::new()
+        } else {
+            format!(", inside {}", labels.join(" > "))
+        };
+        format!(
+            "in {action}: number {} in {buffer}, in submission {}{inside}",
+            self.state.actions, self.submission
+        )
     }
 }

@@ -25,7 +25,10 @@ pub type Compute = Code<Compiled>;
 
 fn compile(stage: &Stage, options: &Options) -> Result<Compiled> {
     let pipeline = Arc::new(stage.compile(options)?);
-    Ok(Compiled { uses_addresses: pipeline.uses_addresses(), pipeline })
+    Ok(Compiled {
+        uses_addresses: pipeline.uses_addresses(),
+        pipeline,
+    })
 }
 
 pub fn create(
@@ -33,9 +36,12 @@ pub fn create(
     cache: vk::PipelineCache,
     info: &Given<vk::ComputePipelineCreateInfo>,
 ) -> Result<Pipeline> {
-    let (stage, cache) = (Stage::new(info.stage())?, cache.optional()?);
+    let stage = Stage::new(info.stage())?;
+    let cache = cache.optional()?;
     let code = Code::new(&device.options, |options| {
-        let Some(cache) = cache else { return compile(&stage, options) };
+        let Some(cache) = cache else {
+            return compile(&stage, options);
+        };
         let cached = lock(&cache.0).get(&stage.variant).cloned();
         let compiled = cached.map_or_else(|| compile(&stage, options), Ok)?;
         lock(&cache.0).insert(stage.variant.clone(), compiled.clone());
@@ -50,20 +56,29 @@ pub fn record_dispatch(commands: vk::CommandBuffer, base: [u32; 3], groups: [u32
 
 pub fn record_indirect(commands: vk::CommandBuffer, buffer: vk::Buffer, offset: u64) -> Result {
     let buffer = buffer.get()?;
-    record(commands, move |run| dispatch(run, [0; 3], buffer.words(offset)?))
+    record(commands, move |run| {
+        dispatch(run, [0; 3], buffer.words(offset)?)
+    })
 }
 
 fn dispatch(run: &mut Run<'_>, base: [u32; 3], groups: [u32; 3]) -> Result {
     run.state.count_action();
-    let (bound, object) = (&run.state.compute, run.state.compute.pipeline()?);
+    let bound = &run.state.compute;
+    let object = run.state.compute.pipeline()?;
     let (Kind::Compute(code), [stage]) = (&object.kind, &object.stages[..]) else {
         return Err(misuse("a graphics pipeline is bound for a dispatch"));
     };
-    let Compiled { pipeline, uses_addresses } = code.get(&object, |options| compile(stage, options))?;
+    let Compiled {
+        pipeline,
+        uses_addresses,
+    } = code.get(&object, |options| compile(stage, options))?;
     let mut gathered = Gathered::new(run.device, bound, *uses_addresses);
     gathered.add(bound, pipeline.resources())?;
     (gathered.dispatch.base, gathered.dispatch.groups) = (base, groups);
-    let folder = SETTINGS.save.as_ref().filter(|_| pipeline.options().engine == Engine::Check);
+    let folder = SETTINGS
+        .save
+        .as_ref()
+        .filter(|_| pipeline.options().engine == Engine::Check);
     let replay = folder.map(|folder| (folder, Replay::new(&gathered, *uses_addresses)));
     let found = pipeline.dispatch(&mut gathered.buffers, &gathered.dispatch);
     let found = object.fresh(stage, found.map_err(|error| stage.complete(error))?);
@@ -73,8 +88,11 @@ fn dispatch(run: &mut Run<'_>, base: [u32; 3], groups: [u32; 3]) -> Result {
     let [x, y, z] = groups;
     let mut notes = vec![run.place(&format!("a dispatch of {x} x {y} x {z} workgroups"))];
     notes.extend(gathered.notes());
-    if let Some((folder, replay)) = replay.filter(|_| found.iter().any(|it| FindingKind::from_code(&it.code).is_some()))
-    {
+    if let Some((folder, replay)) = replay.filter(|_| {
+        found
+            .iter()
+            .any(|it| FindingKind::from_code(&it.code).is_some())
+    }) {
         notes.push(match replay.save(folder, &object, pipeline, &gathered) {
             Ok(path) => format!("the dispatch is saved as `{}`", path.display()),
             Err(why) => format!("the dispatch could not be saved: {why}"),

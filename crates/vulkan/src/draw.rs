@@ -27,20 +27,42 @@ pub struct Inputs {
     indices: Option<(Source, u32)>,
 }
 
-pub fn bind_vertices(commands: vk::CommandBuffer, first: u32, buffers: &[vk::Buffer], offsets: &[u64]) -> Result {
-    let source = |(buffer, &offset): (&vk::Buffer, _)| Ok(buffer.optional()?.map(|buffer| (buffer, offset)));
-    let sources = buffers.iter().zip(offsets).map(source).collect::<Result<Vec<_>>>()?;
-    record_state(commands, move |state| state.inputs.vertices.extend((first as usize..).zip(sources.iter().cloned())))
+pub fn bind_vertices(
+    commands: vk::CommandBuffer,
+    first: u32,
+    buffers: &[vk::Buffer],
+    offsets: &[u64],
+) -> Result {
+    let source =
+        |(buffer, &offset): (&vk::Buffer, _)| Ok(buffer.optional()?.map(|buffer| (buffer, offset)));
+    let sources = buffers
+        .iter()
+        .zip(offsets)
+        .map(source)
+        .collect::<Result<Vec<_>>>()?;
+    record_state(commands, move |state| {
+        state
+            .inputs
+            .vertices
+            .extend((first as usize..).zip(sources.iter().cloned()))
+    })
 }
 
-pub fn bind_indices(commands: vk::CommandBuffer, buffer: vk::Buffer, offset: u64, kind: vk::IndexType) -> Result {
+pub fn bind_indices(
+    commands: vk::CommandBuffer,
+    buffer: vk::Buffer,
+    offset: u64,
+    kind: vk::IndexType,
+) -> Result {
     let bytes = match kind {
         vk::IndexType::UINT16 => 2,
         vk::IndexType::UINT32 => 4,
         _ => return Err(unsupported(format!("the index type {kind:?}"))),
     };
     let source = (buffer.get()?, offset);
-    record_state(commands, move |state| state.inputs.indices = Some((source.clone(), bytes)))
+    record_state(commands, move |state| {
+        state.inputs.indices = Some((source.clone(), bytes))
+    })
 }
 
 /// The numbers of one draw.
@@ -56,12 +78,19 @@ impl Call {
     /// From the words of a `VkDrawIndirectCommand`.
     pub fn plain([count, instances, first, first_instance]: [u32; 4]) -> Self {
         let instances = first_instance..first_instance.saturating_add(instances);
-        Self { vertices: first..first.saturating_add(count), instances, vertex_offset: None }
+        Self {
+            vertices: first..first.saturating_add(count),
+            instances,
+            vertex_offset: None,
+        }
     }
 
     /// From the words of a `VkDrawIndexedIndirectCommand`.
     pub fn indexed([count, instances, first, offset, first_instance]: [u32; 5]) -> Self {
-        Self { vertex_offset: Some(offset as i32), ..Self::plain([count, instances, first, first_instance]) }
+        Self {
+            vertex_offset: Some(offset as i32),
+            ..Self::plain([count, instances, first, first_instance])
+        }
     }
 }
 
@@ -79,14 +108,26 @@ pub struct Indirect {
     pub is_indexed: bool,
 }
 
-pub fn record_indirect(commands: vk::CommandBuffer, calls: Indirect, counter: Option<(vk::Buffer, u64)>) -> Result {
+pub fn record_indirect(
+    commands: vk::CommandBuffer,
+    calls: Indirect,
+    counter: Option<(vk::Buffer, u64)>,
+) -> Result {
     let buffer = calls.buffer.get()?;
-    let counter = counter.map(|(buffer, offset)| buffer.get().map(|buffer| (buffer, offset))).transpose()?;
+    let counter = counter
+        .map(|(buffer, offset)| buffer.get().map(|buffer| (buffer, offset)))
+        .transpose()?;
     record(commands, move |run| {
-        let [count] = counter.as_ref().map_or(Ok([u32::MAX]), |(buffer, offset)| buffer.words(*offset))?;
+        let [count] = counter
+            .as_ref()
+            .map_or(Ok([u32::MAX]), |(buffer, offset)| buffer.words(*offset))?;
         (0..count.min(calls.count)).try_for_each(|index| {
             let at = calls.offset + u64::from(index) * u64::from(calls.stride);
-            let call = if calls.is_indexed { Call::indexed(buffer.words(at)?) } else { Call::plain(buffer.words(at)?) };
+            let call = if calls.is_indexed {
+                Call::indexed(buffer.words(at)?)
+            } else {
+                Call::plain(buffer.words(at)?)
+            };
             draw(run, &call, index)
         })
     })
@@ -103,10 +144,18 @@ fn draw(run: &mut Run<'_>, call: &Call, draw_index: u32) -> Result {
 
 /// Returns how many samples passed.
 fn draw_view(run: &Run<'_>, call: &Call, draw_index: u32, view: u32) -> Result<u64> {
-    let (state, rendering, object) = (&run.state, run.rendering()?, run.state.graphics.pipeline()?);
-    let Kind::Graphics(graphics) = &object.kind else { return Err(misuse("a compute pipeline is bound for a draw")) };
-    let Compiled { pipeline, uses_addresses } =
-        graphics.code.get(&object, |options| graphics::compile(&object.stages, options))?;
+    let state = &run.state;
+    let rendering = run.rendering()?;
+    let object = run.state.graphics.pipeline()?;
+    let Kind::Graphics(graphics) = &object.kind else {
+        return Err(misuse("a compute pipeline is bound for a draw"));
+    };
+    let Compiled {
+        pipeline,
+        uses_addresses,
+    } = graphics.code.get(&object, |options| {
+        graphics::compile(&object.stages, options)
+    })?;
     let mut gathered = Gathered::new(run.device, &state.graphics, *uses_addresses);
     gathered.view_index = view;
     for stage in pipeline.fragment().into_iter().chain([pipeline.vertex()]) {
@@ -115,9 +164,17 @@ fn draw_view(run: &Run<'_>, call: &Call, draw_index: u32, view: u32) -> Result<u
 
     let mut draw = graphics.draw(&state.dynamic);
     (draw.vertices, draw.instances) = (call.vertices.clone(), call.instances.clone());
-    (draw.draw_index, draw.view_index, draw.operations.count_samples) =
-        (draw_index, view, run.samples_passed.is_some());
-    for (span, area) in draw.rasterization.scissor.iter_mut().zip(spans(rendering.area)) {
+    (
+        draw.draw_index,
+        draw.view_index,
+        draw.operations.count_samples,
+    ) = (draw_index, view, run.samples_passed.is_some());
+    for (span, area) in draw
+        .rasterization
+        .scissor
+        .iter_mut()
+        .zip(spans(rendering.area))
+    {
         *span = span.start.max(area.start)..span.end.min(area.end);
     }
     draw.attributes.clone_from(&graphics.attributes);
@@ -128,28 +185,59 @@ fn draw_view(run: &Run<'_>, call: &Call, draw_index: u32, view: u32) -> Result<u
         };
     }
     if let Some(vertex_offset) = call.vertex_offset {
-        let ((buffer, offset), bytes) =
-            state.inputs.indices.clone().ok_or_else(|| misuse("no index buffer is bound"))?;
-        let (buffer, restart) = (gathered.buffer(&buffer)?, graphics.restarts);
-        draw.indices = Some(Indices { buffer, offset, bytes, vertex_offset, restart });
+        let ((buffer, offset), bytes) = state
+            .inputs
+            .indices
+            .clone()
+            .ok_or_else(|| misuse("no index buffer is bound"))?;
+        let buffer = gathered.buffer(&buffer)?;
+        let restart = graphics.restarts;
+        draw.indices = Some(Indices {
+            buffer,
+            offset,
+            bytes,
+            vertex_offset,
+            restart,
+        });
     }
     let mut attach = |target: &Option<Target>| -> Result<Option<Attachment>> {
-        let Some(target) = target else { return Ok(None) };
-        Ok(Some(Attachment { buffer: gathered.image(&target.view.image)?, offset: 0, view: target.view.layer(view) }))
+        let Some(target) = target else {
+            return Ok(None);
+        };
+        Ok(Some(Attachment {
+            buffer: gathered.image(&target.view.image)?,
+            offset: 0,
+            view: target.view.layer(view),
+        }))
     };
     for (target, &blend) in rendering.colors.iter().zip(&graphics.blends) {
-        draw.colors.push(attach(target)?.map(|attachment| (attachment, blend)));
+        draw.colors
+            .push(attach(target)?.map(|attachment| (attachment, blend)));
     }
     (draw.depth, draw.stencil) = (attach(&rendering.depth)?, attach(&rendering.stencil)?);
     draw.dispatch = gathered.dispatch.clone();
 
     let drawn = pipeline.draw(&mut gathered.buffers, &draw)?;
-    for (stage, found) in object.stages.iter().zip([drawn.vertex_findings, drawn.fragment_findings]) {
+    for (stage, found) in object
+        .stages
+        .iter()
+        .zip([drawn.vertex_findings, drawn.fragment_findings])
+    {
         let found = object.fresh(stage, found);
         if !found.is_empty() {
-            let what = format!("a draw of the vertices {:?} and the instances {:?}", call.vertices, call.instances);
-            let unsaved = SETTINGS.save.iter().map(|_| "the draw is not saved, since only dispatches can be".into());
-            object.report(stage, found, &[vec![run.place(&what)], gathered.notes(), unsaved.collect()].concat());
+            let what = format!(
+                "a draw of the vertices {:?} and the instances {:?}",
+                call.vertices, call.instances
+            );
+            let unsaved = SETTINGS
+                .save
+                .iter()
+                .map(|_| "the draw is not saved, since only dispatches can be".into());
+            object.report(
+                stage,
+                found,
+                &[vec![run.place(&what)], gathered.notes(), unsaved.collect()].concat(),
+            );
         }
     }
     Ok(drawn.samples)

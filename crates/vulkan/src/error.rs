@@ -42,7 +42,9 @@ impl From<Diagnostic> for Error {
 
 /// The program has broken a rule of the API.
 pub fn misuse(message: impl Into<String>) -> Error {
-    Diagnostic::error("invalid-usage", message).help("the Khronos validation layer checks a program's calls").into()
+    Diagnostic::error("invalid-usage", message)
+        .help("the Khronos validation layer checks a program's calls")
+        .into()
 }
 
 /// The program asks for something that the device does not report.
@@ -55,11 +57,17 @@ pub fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     // Any thread that calls the driver may be the one that ends the program.
     spirula_device::watch_thread();
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        Err(Diagnostic::error("internal", "the driver has failed, which is a bug in spirula").into())
+        Err(Diagnostic::error(
+            "internal",
+            "the driver has failed, which is a bug in spirula",
+        )
+        .into())
     })
 }
 
 /// Locks a mutex, even if a contained panic has poisoned it.
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -40,8 +40,12 @@ pub const DEVICE_EXTENSIONS: &[(&CStr, u32)] = extensions! {
 };
 
 pub fn extension_properties(extensions: &[(&CStr, u32)]) -> Vec<vk::ExtensionProperties> {
-    let describe =
-        |&(name, version)| vk::ExtensionProperties::default().spec_version(version).extension_name(name).ok();
+    let describe = |&(name, version)| {
+        vk::ExtensionProperties::default()
+            .spec_version(version)
+            .extension_name(name)
+            .ok()
+    };
     extensions.iter().filter_map(describe).collect()
 }
 

@@ -13,7 +13,11 @@ use crate::settings::SETTINGS;
 
 /// One write, so that the lines of several processes do not mix.
 fn append(path: &Path, text: &str) -> std::io::Result<()> {
-    std::fs::File::options().create(true).append(true).open(path)?.write_all(text.as_bytes())
+    std::fs::File::options()
+        .create(true)
+        .append(true)
+        .open(path)?
+        .write_all(text.as_bytes())
 }
 
 /// Writes a diagnostic, unless the very same has been written.
@@ -23,11 +27,23 @@ pub fn emit(diagnostic: &Diagnostic) {
     if !lock(&WRITTEN).insert(line.clone()) {
         return;
     }
-    if SETTINGS.findings.as_ref().is_none_or(|path| append(path, &line).is_err()) {
-        let text = if SETTINGS.is_json { line } else { render::human(diagnostic) + "\n\n" };
+    if SETTINGS
+        .findings
+        .as_ref()
+        .is_none_or(|path| append(path, &line).is_err())
+    {
+        let text = if SETTINGS.is_json {
+            line
+        } else {
+            render::human(diagnostic) + "\n\n"
+        };
         _ = anstream::stderr().write_all(text.as_bytes());
     }
-    if let Some(path) = SETTINGS.status.as_ref().filter(|_| diagnostic.severity == Severity::Error) {
+    if let Some(path) = SETTINGS
+        .status
+        .as_ref()
+        .filter(|_| diagnostic.severity == Severity::Error)
+    {
         _ = append(
             path,
             match diagnostic.fault {
@@ -45,10 +61,20 @@ pub fn is_new(finding: &Diagnostic, digest: u64, pipeline: Option<String>) -> bo
     type Key = (u64, Option<String>, String, Severity, BTreeSet<Option<u32>>);
     static SEEN: Mutex<BTreeSet<Key>> = Mutex::new(BTreeSet::new());
     let words = finding.locations.iter().map(|at| at.word).collect();
-    lock(&SEEN).insert((digest, pipeline, finding.code.to_string(), finding.severity, words))
+    lock(&SEEN).insert((
+        digest,
+        pipeline,
+        finding.code.to_string(),
+        finding.severity,
+        words,
+    ))
 }
 
 /// Shows a message of `debugPrintfEXT`.
 pub fn print(message: &str) {
-    _ = writeln!(std::io::stderr(), "{}", render::tame(message.trim_end_matches('\n')));
+    _ = writeln!(
+        std::io::stderr(),
+        "{}",
+        render::tame(message.trim_end_matches('\n'))
+    );
 }

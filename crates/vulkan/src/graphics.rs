@@ -3,7 +3,8 @@
 use ash::vk::{self, DynamicState as Which};
 use spirula_device::{Attribute, Draw, GraphicsPipeline, Options};
 use spirula_raster::{
-    Blend, DepthBias, DepthTest, Equation, Operations, Rasterization, StencilTest, StencilValues, Values, Viewport,
+    Blend, DepthBias, DepthTest, Equation, Operations, Rasterization, StencilTest, StencilValues,
+    Values, Viewport,
 };
 use spirula_spec::ExecutionModel;
 
@@ -39,16 +40,29 @@ const DYNAMIC: [(Which, Take); 9] = [
     (Which::SCISSOR, |it, set| it.scissor = set.scissor),
     (Which::LINE_WIDTH, |it, set| it.line_width = set.line_width),
     (Which::DEPTH_BIAS, |it, set| it.depth_bias = set.depth_bias),
-    (Which::BLEND_CONSTANTS, |it, set| it.blend_constants = set.blend_constants),
-    (Which::DEPTH_BOUNDS, |it, set| it.depth_bounds = set.depth_bounds),
-    (Which::STENCIL_COMPARE_MASK, |it, set| it.compare_masks = set.compare_masks),
-    (Which::STENCIL_WRITE_MASK, |it, set| it.write_masks = set.write_masks),
-    (Which::STENCIL_REFERENCE, |it, set| it.references = set.references),
+    (Which::BLEND_CONSTANTS, |it, set| {
+        it.blend_constants = set.blend_constants
+    }),
+    (Which::DEPTH_BOUNDS, |it, set| {
+        it.depth_bounds = set.depth_bounds
+    }),
+    (Which::STENCIL_COMPARE_MASK, |it, set| {
+        it.compare_masks = set.compare_masks
+    }),
+    (Which::STENCIL_WRITE_MASK, |it, set| {
+        it.write_masks = set.write_masks
+    }),
+    (Which::STENCIL_REFERENCE, |it, set| {
+        it.references = set.references
+    }),
 ];
 
 pub fn set_faces(values: &mut [u32; 2], faces: vk::StencilFaceFlags, value: u32) {
-    let both = values.iter_mut().zip([vk::StencilFaceFlags::FRONT, vk::StencilFaceFlags::BACK]);
-    both.filter(|(_, face)| faces.contains(*face)).for_each(|(old, _)| *old = value);
+    let both = values
+        .iter_mut()
+        .zip([vk::StencilFaceFlags::FRONT, vk::StencilFaceFlags::BACK]);
+    both.filter(|(_, face)| faces.contains(*face))
+        .for_each(|(old, _)| *old = value);
 }
 
 pub struct Compiled {
@@ -58,9 +72,16 @@ pub struct Compiled {
 
 /// `stages` has the vertex shader first.
 pub fn compile(stages: &[Stage], options: &Options) -> Result<Compiled> {
-    let (vertex, fragment) = (stages[0].compile(options)?, stages.get(1).map(|it| it.compile(options)).transpose()?);
-    let uses_addresses = fragment.iter().chain([&vertex]).any(|stage| stage.uses_addresses());
-    Ok(Compiled { pipeline: GraphicsPipeline::new(vertex, fragment)?, uses_addresses })
+    let vertex = stages[0].compile(options)?;
+    let fragment = stages.get(1).map(|it| it.compile(options)).transpose()?;
+    let uses_addresses = fragment
+        .iter()
+        .chain([&vertex])
+        .any(|stage| stage.uses_addresses());
+    Ok(Compiled {
+        pipeline: GraphicsPipeline::new(vertex, fragment)?,
+        uses_addresses,
+    })
 }
 
 pub struct Graphics {
@@ -79,13 +100,29 @@ pub struct Graphics {
 impl Graphics {
     /// A draw with all of its state, and nothing bound or attached.
     pub fn draw(&self, set: &Dynamic) -> Draw<'static> {
-        let (mut state, mut draw) = (self.fixed, Draw::new(0..0, [0; 2]));
+        let mut state = self.fixed;
+        let mut draw = Draw::new(0..0, [0; 2]);
         self.dynamic.iter().for_each(|take| take(&mut state, set));
-        let vk::Viewport { x, y, width, height, min_depth, max_depth } = state.viewport;
+        let vk::Viewport {
+            x,
+            y,
+            width,
+            height,
+            min_depth,
+            max_depth,
+        } = state.viewport;
         draw.rasterization = Rasterization {
-            viewport: Viewport { origin: [x, y], size: [width, height], depths: [min_depth, max_depth] },
+            viewport: Viewport {
+                origin: [x, y],
+                size: [width, height],
+                depths: [min_depth, max_depth],
+            },
             scissor: spans(state.scissor),
-            depth_bias: if self.has_depth_bias { state.depth_bias } else { DepthBias::default() },
+            depth_bias: if self.has_depth_bias {
+                state.depth_bias
+            } else {
+                DepthBias::default()
+            },
             line_width: state.line_width,
             ..self.rasterization.clone()
         };
@@ -94,7 +131,11 @@ impl Graphics {
             compare_mask: state.compare_masks[face] as u8,
             write_mask: state.write_masks[face] as u8,
         });
-        draw.values = Values { depth_bounds: state.depth_bounds, stencil, blend_constants: state.blend_constants };
+        draw.values = Values {
+            depth_bounds: state.depth_bounds,
+            stencil,
+            blend_constants: state.blend_constants,
+        };
         draw.operations = self.operations;
         draw
     }
@@ -110,7 +151,8 @@ impl Graphics {
 
     fn set_depth_stencil(&mut self, info: &vk::PipelineDepthStencilStateCreateInfo) -> Result {
         if info.depth_test_enable != 0 {
-            let (compare, write) = (choice(info.depth_compare_op.as_raw())?, info.depth_write_enable != 0);
+            let compare = choice(info.depth_compare_op.as_raw())?;
+            let write = info.depth_write_enable != 0;
             self.operations.depth = Some(DepthTest { compare, write });
         }
         let test = |face: vk::StencilOpState| -> Result<_> {
@@ -135,36 +177,66 @@ impl Graphics {
     }
 
     fn set_blend(&mut self, info: &Given<vk::PipelineColorBlendStateCreateInfo>) -> Result {
-        let equation = |source: vk::BlendFactor, destination: vk::BlendFactor, op: vk::BlendOp| -> Result<_> {
-            Ok(Equation {
-                source: choice(source.as_raw())?,
-                destination: choice(destination.as_raw())?,
-                op: choice(op.as_raw())?,
-            })
-        };
+        let equation =
+            |source: vk::BlendFactor, destination: vk::BlendFactor, op: vk::BlendOp| -> Result<_> {
+                Ok(Equation {
+                    source: choice(source.as_raw())?,
+                    destination: choice(destination.as_raw())?,
+                    op: choice(op.as_raw())?,
+                })
+            };
         for it in info.attachments() {
-            let mut blend = Blend { equations: None, write_mask: it.color_write_mask.as_raw() as u8 };
+            let mut blend = Blend {
+                equations: None,
+                write_mask: it.color_write_mask.as_raw() as u8,
+            };
             if it.blend_enable != 0 {
                 blend.equations = Some([
-                    equation(it.src_color_blend_factor, it.dst_color_blend_factor, it.color_blend_op)?,
-                    equation(it.src_alpha_blend_factor, it.dst_alpha_blend_factor, it.alpha_blend_op)?,
+                    equation(
+                        it.src_color_blend_factor,
+                        it.dst_color_blend_factor,
+                        it.color_blend_op,
+                    )?,
+                    equation(
+                        it.src_alpha_blend_factor,
+                        it.dst_alpha_blend_factor,
+                        it.alpha_blend_op,
+                    )?,
                 ]);
             }
             self.blends.push(blend);
         }
-        self.operations.logic_op = (info.logic_op_enable != 0).then(|| choice(info.logic_op.as_raw())).transpose()?;
+        self.operations.logic_op = (info.logic_op_enable != 0)
+            .then(|| choice(info.logic_op.as_raw()))
+            .transpose()?;
         self.fixed.blend_constants = info.blend_constants;
         Ok(())
     }
 }
 
 fn attributes(info: &Given<vk::PipelineVertexInputStateCreateInfo>) -> Result<Vec<Attribute>> {
-    let attribute = |&vk::VertexInputAttributeDescription { location, binding, format, offset }| {
+    let attribute = |&vk::VertexInputAttributeDescription {
+                         location,
+                         binding,
+                         format,
+                         offset,
+                     }| {
         let found = info.bindings().iter().find(|it| it.binding == binding);
-        let found = found.ok_or_else(|| misuse(format!("the vertex binding {binding} is not described")))?;
-        let (stride, per_instance) = (found.stride, found.input_rate == vk::VertexInputRate::INSTANCE);
-        let (format, buffer, offset) = (format::get(format)?, binding as usize, offset.into());
-        Ok(Attribute { location, format, buffer, offset, stride, per_instance })
+        let found = found
+            .ok_or_else(|| misuse(format!("the vertex binding {binding} is not described")))?;
+        let stride = found.stride;
+        let per_instance = found.input_rate == vk::VertexInputRate::INSTANCE;
+        let format = format::get(format)?;
+        let buffer = binding as usize;
+        let offset = offset.into();
+        Ok(Attribute {
+            location,
+            format,
+            buffer,
+            offset,
+            stride,
+            per_instance,
+        })
     };
     info.attributes().iter().map(attribute).collect()
 }
@@ -172,31 +244,53 @@ fn attributes(info: &Given<vk::PipelineVertexInputStateCreateInfo>) -> Result<Ve
 /// Whether a pipeline draws to any colour attachment, and to a depth or stencil attachment.
 fn attachments(info: &Given<vk::GraphicsPipelineCreateInfo>) -> Result<[bool; 2]> {
     let Some(pass) = info.render_pass.optional()? else {
-        return Ok(info.next::<vk::PipelineRenderingCreateInfo>().map_or([false; 2], |it| {
-            let formats = [it.depth_attachment_format, it.stencil_attachment_format];
-            [it.color_attachment_count > 0, formats != [vk::Format::UNDEFINED; 2]]
-        }));
+        return Ok(info
+            .next::<vk::PipelineRenderingCreateInfo>()
+            .map_or([false; 2], |it| {
+                let formats = [it.depth_attachment_format, it.stencil_attachment_format];
+                [
+                    it.color_attachment_count > 0,
+                    formats != [vk::Format::UNDEFINED; 2],
+                ]
+            }));
     };
-    let subpass =
-        pass.subpasses.get(info.subpass as usize).ok_or_else(|| misuse("the render pass has no such subpass"))?;
-    Ok([subpass.colors.iter().any(Option::is_some), subpass.depth_stencil.is_some()])
+    let subpass = pass
+        .subpasses
+        .get(info.subpass as usize)
+        .ok_or_else(|| misuse("the render pass has no such subpass"))?;
+    Ok([
+        subpass.colors.iter().any(Option::is_some),
+        subpass.depth_stencil.is_some(),
+    ])
 }
 
 /// State that does not apply is not read, since its pointers may be anything.
 pub fn create(device: &Device, info: &Given<vk::GraphicsPipelineCreateInfo>) -> Result<Pipeline> {
-    let ([input], [assembly], [raster]) = (info.vertex_input(), info.assembly(), info.rasterization()) else {
-        return Err(misuse("the pipeline lacks its vertex input, input assembly or rasterization state"));
+    let ([input], [assembly], [raster]) =
+        (info.vertex_input(), info.assembly(), info.rasterization())
+    else {
+        return Err(misuse(
+            "the pipeline lacks its vertex input, input assembly or rasterization state",
+        ));
     };
     let discard = raster.rasterizer_discard_enable != 0;
-    let mut stages = info.stages().iter().map(Stage::new).collect::<Result<Vec<_>>>()?;
+    let mut stages = info
+        .stages()
+        .iter()
+        .map(Stage::new)
+        .collect::<Result<Vec<_>>>()?;
     stages.sort_by_key(|stage| stage.model != ExecutionModel::Vertex);
-    if stages.first().is_none_or(|stage| stage.model != ExecutionModel::Vertex) {
+    if stages
+        .first()
+        .is_none_or(|stage| stage.model != ExecutionModel::Vertex)
+    {
         return Err(misuse("the pipeline has no vertex shader"));
     }
     let dynamic = info.dynamic().first().map_or(&[][..], |it| it.states());
     let take = |which: &Which| {
         let row = DYNAMIC.iter().find(|row| row.0 == *which);
-        row.map(|row| row.1).ok_or_else(|| unsupported(format!("the dynamic state {which:?}")))
+        row.map(|row| row.1)
+            .ok_or_else(|| unsupported(format!("the dynamic state {which:?}")))
     };
     let depth_bias = DepthBias {
         constant: raster.depth_bias_constant_factor,
@@ -219,25 +313,36 @@ pub fn create(device: &Device, info: &Given<vk::GraphicsPipelineCreateInfo>) -> 
         },
         operations: Operations::default(),
         has_depth_bias: raster.depth_bias_enable != 0,
-        fixed: Dynamic { line_width: raster.line_width, depth_bias, ..Dynamic::default() },
+        fixed: Dynamic {
+            line_width: raster.line_width,
+            depth_bias,
+            ..Dynamic::default()
+        },
         dynamic: dynamic.iter().map(take).collect::<Result<_>>()?,
     };
     if !discard {
         for viewports in info.viewport() {
             if !dynamic.contains(&Which::VIEWPORT) {
-                graphics.fixed.viewport = viewports.viewports().first().copied().unwrap_or_default();
+                graphics.fixed.viewport =
+                    viewports.viewports().first().copied().unwrap_or_default();
             }
             if !dynamic.contains(&Which::SCISSOR) {
                 graphics.fixed.scissor = viewports.scissors().first().copied().unwrap_or_default();
             }
         }
-        info.multisample().iter().for_each(|it| graphics.set_multisample(it));
+        info.multisample()
+            .iter()
+            .for_each(|it| graphics.set_multisample(it));
         let [has_color, has_depth_stencil] = attachments(info)?;
         if has_depth_stencil {
-            info.depth_stencil().iter().try_for_each(|it| graphics.set_depth_stencil(it))?;
+            info.depth_stencil()
+                .iter()
+                .try_for_each(|it| graphics.set_depth_stencil(it))?;
         }
         if has_color {
-            info.blend().iter().try_for_each(|it| graphics.set_blend(it))?;
+            info.blend()
+                .iter()
+                .try_for_each(|it| graphics.set_blend(it))?;
         }
     }
     Ok(Pipeline::new(stages, Kind::Graphics(Box::new(graphics))))

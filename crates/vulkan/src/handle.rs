@@ -42,7 +42,10 @@ impl<T> Object<T> {
 
     /// `the buffer `NAME``, or else `a buffer`.
     pub fn called(&self, kind: &str) -> String {
-        self.name().map_or_else(|| format!("a {kind}"), |name| format!("the {kind} `{name}`"))
+        self.name().map_or_else(
+            || format!("a {kind}"),
+            |name| format!("the {kind} `{name}`"),
+        )
     }
 }
 
@@ -57,7 +60,11 @@ impl<T: Any + Send + Sync> Named for Object<T> {
 }
 
 fn find(handle: u64) -> Option<Arc<dyn Named>> {
-    OBJECTS.read().unwrap_or_else(PoisonError::into_inner).get(&handle).cloned()
+    OBJECTS
+        .read()
+        .unwrap_or_else(PoisonError::into_inner)
+        .get(&handle)
+        .cloned()
 }
 
 /// Names any object. The loader and layers have objects of their own, which are passed over.
@@ -74,18 +81,30 @@ pub trait Handle: vk::Handle + Copy {
     fn new(inner: Self::Target) -> Self {
         // Odd numbers are no object's address, and are never given out twice.
         static NEXT: AtomicU64 = AtomicU64::new(1);
-        let object = Arc::new(Object { loader: LOADER_MAGIC.into(), name: Mutex::default(), inner });
+        let object = Arc::new(Object {
+            loader: LOADER_MAGIC.into(),
+            name: Mutex::default(),
+            inner,
+        });
         let raw = match Self::IS_DISPATCHABLE {
             true => Arc::as_ptr(&object).expose_provenance() as u64,
             false => NEXT.fetch_add(2, Ordering::Relaxed),
         };
-        OBJECTS.write().unwrap_or_else(PoisonError::into_inner).insert(raw, object);
+        OBJECTS
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(raw, object);
         Self::from_raw(raw)
     }
 
     fn get(self) -> Result<Ref<Self::Target>> {
-        let found = find(self.as_raw()).and_then(|object| (object as Arc<dyn Any + Send + Sync>).downcast().ok());
-        let why = if self.is_null() { "is null" } else { "has been destroyed, or was never made" };
+        let found = find(self.as_raw())
+            .and_then(|object| (object as Arc<dyn Any + Send + Sync>).downcast().ok());
+        let why = if self.is_null() {
+            "is null"
+        } else {
+            "has been destroyed, or was never made"
+        };
         found.ok_or_else(|| misuse(format!("a Vk{} {why}", Self::NAME)))
     }
 
@@ -97,7 +116,10 @@ pub trait Handle: vk::Handle + Copy {
     fn destroy(self) -> Result {
         // The object is dropped after the table is unlocked, since it may destroy others.
         let _object = self.optional()?;
-        OBJECTS.write().unwrap_or_else(PoisonError::into_inner).remove(&self.as_raw());
+        OBJECTS
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .remove(&self.as_raw());
         Ok(())
     }
 }

@@ -17,18 +17,28 @@ const ASPECTS: [(vk::ImageAspectFlags, Aspect); 3] = [
 ];
 
 pub fn aspects(mask: vk::ImageAspectFlags) -> impl Iterator<Item = Aspect> {
-    ASPECTS.into_iter().filter(move |row| mask.contains(row.0)).map(|row| row.1)
+    ASPECTS
+        .into_iter()
+        .filter(move |row| mask.contains(row.0))
+        .map(|row| row.1)
 }
 
 /// The variant that has this number in Vulkan.
 pub fn choice<C: Choice>(number: i32) -> Result<C> {
-    let name = std::any::type_name::<C>().rsplit(':').next().unwrap_or_default();
+    let name = std::any::type_name::<C>()
+        .rsplit(':')
+        .next()
+        .unwrap_or_default();
     C::from_number(number as u32).ok_or_else(|| unsupported(format!("the {name} {number}")))
 }
 
 /// The first `count` of what is `left`, which `VK_REMAINING_*` makes all of it.
 fn remaining(count: u32, left: u32) -> u32 {
-    if count == vk::REMAINING_ARRAY_LAYERS { left } else { count }
+    if count == vk::REMAINING_ARRAY_LAYERS {
+        left
+    } else {
+        count
+    }
 }
 
 /// A clear value's words, as a view takes them.
@@ -57,12 +67,19 @@ impl Image {
             levels: info.mip_levels,
             samples: info.samples.as_raw(),
         };
-        shape.check().map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
-        Ok(Self { shape, storage: Storage::new(shape.bytes())?, is_volume: info.image_type == vk::ImageType::TYPE_3D })
+        shape
+            .check()
+            .map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
+        Ok(Self {
+            shape,
+            storage: Storage::new(shape.bytes())?,
+            is_volume: info.image_type == vk::ImageType::TYPE_3D,
+        })
     }
 
     pub fn subresource_layout(&self, part: &vk::ImageSubresource) -> vk::SubresourceLayout {
-        let (shape, level) = (self.shape, part.mip_level);
+        let shape = self.shape;
+        let level = part.mip_level;
         let plane = shape.plane_bytes(level);
         vk::SubresourceLayout {
             offset: shape.offset(level, part.array_layer),
@@ -75,12 +92,20 @@ impl Image {
 
     /// With `as_layers`, the range's layers are slices of a volume.
     pub fn view(&self, range: &vk::ImageSubresourceRange, as_layers: bool) -> Result<View> {
-        let (base_level, base_layer) = (range.base_mip_level, range.base_array_layer);
-        let layers = if as_layers { self.shape.level_layers(base_level) } else { self.shape.layers };
+        let base_level = range.base_mip_level;
+        let base_layer = range.base_array_layer;
+        let layers = if as_layers {
+            self.shape.level_layers(base_level)
+        } else {
+            self.shape.layers
+        };
         let view = View {
             aspect: aspects(range.aspect_mask).next().unwrap_or_default(),
             base_level,
-            levels: remaining(range.level_count, self.shape.levels.saturating_sub(base_level)),
+            levels: remaining(
+                range.level_count,
+                self.shape.levels.saturating_sub(base_level),
+            ),
             base_layer,
             layers: remaining(range.layer_count, layers.saturating_sub(base_layer)),
             ..self.shape.view()
@@ -92,7 +117,12 @@ impl Image {
 
 impl Object<Image> {
     pub fn bytes(&self) -> Result<Bytes> {
-        let lack = || misuse(format!("{} is used with no memory, or after that was freed", self.called("VkImage")));
+        let lack = || {
+            misuse(format!(
+                "{} is used with no memory, or after that was freed",
+                self.called("VkImage")
+            ))
+        };
         self.storage.bytes().ok_or_else(lack)
     }
 }
@@ -104,8 +134,12 @@ pub struct ImageView {
 
 impl ImageView {
     pub fn new(info: &Given<vk::ImageViewCreateInfo>) -> Result<Self> {
-        let (image, vk::ComponentMapping { r, g, b, a }) = (info.image.get()?, info.components);
-        let mut view = image.view(&info.subresource_range, info.view_type != vk::ImageViewType::TYPE_3D)?;
+        let image = info.image.get()?;
+        let vk::ComponentMapping { r, g, b, a } = info.components;
+        let mut view = image.view(
+            &info.subresource_range,
+            info.view_type != vk::ImageViewType::TYPE_3D,
+        )?;
         view.image.format = format::get(info.format)?;
         if view.image.format.bytes() != image.shape.format.bytes() {
             return Err(misuse(format!(
@@ -121,7 +155,11 @@ impl ImageView {
 
     /// One of its layers, or its last if it has too few.
     pub fn layer(&self, layer: u32) -> View {
-        View { base_layer: self.view.base_layer + layer.min(self.view.layers - 1), layers: 1, ..self.view }
+        View {
+            base_layer: self.view.base_layer + layer.min(self.view.layers - 1),
+            layers: 1,
+            ..self.view
+        }
     }
 }
 
@@ -133,9 +171,14 @@ pub struct BufferView {
 
 impl BufferView {
     pub fn new(info: &vk::BufferViewCreateInfo) -> Result<Self> {
-        let (buffer, format) = (info.buffer.get()?, format::get(info.format)?);
+        let buffer = info.buffer.get()?;
+        let format = format::get(info.format)?;
         let texels = buffer.part(info.offset, info.range)?.bytes().len() as u32 / format.bytes();
-        Ok(Self { buffer, offset: info.offset, view: spirula_image::Image::new(format, [texels, 1, 1]).view() })
+        Ok(Self {
+            buffer,
+            offset: info.offset,
+            view: spirula_image::Image::new(format, [texels, 1, 1]).view(),
+        })
     }
 }
 
@@ -149,13 +192,25 @@ pub fn sampler(info: &vk::SamplerCreateInfo) -> Result<Sampler> {
             choice(info.address_mode_v.as_raw())?,
             choice(info.address_mode_w.as_raw())?,
         ],
-        compare: if info.compare_enable != 0 { choice(info.compare_op.as_raw())? } else { Default::default() },
+        compare: if info.compare_enable != 0 {
+            choice(info.compare_op.as_raw())?
+        } else {
+            Default::default()
+        },
         unnormalized: info.unnormalized_coordinates != 0,
     };
     let border = match info.border_color {
-        vk::BorderColor::FLOAT_OPAQUE_BLACK | vk::BorderColor::INT_OPAQUE_BLACK => [0.0, 0.0, 0.0, 1.0],
+        vk::BorderColor::FLOAT_OPAQUE_BLACK | vk::BorderColor::INT_OPAQUE_BLACK => {
+            [0.0, 0.0, 0.0, 1.0]
+        }
         vk::BorderColor::FLOAT_OPAQUE_WHITE | vk::BorderColor::INT_OPAQUE_WHITE => [1.0; 4],
         _ => [0.0; 4],
     };
-    Ok(Sampler { modes, lod_bias: info.mip_lod_bias, min_lod: info.min_lod, max_lod: info.max_lod, border })
+    Ok(Sampler {
+        modes,
+        lod_bias: info.mip_lod_bias,
+        min_lod: info.min_lod,
+        max_lod: info.max_lod,
+        border,
+    })
 }

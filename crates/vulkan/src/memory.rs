@@ -23,7 +23,11 @@ pub fn map(memory: vk::DeviceMemory, offset: u64) -> Result<*mut std::ffi::c_voi
 }
 
 pub fn requirements(size: u64) -> vk::MemoryRequirements {
-    vk::MemoryRequirements { size, alignment: Bytes::ALIGNMENT as u64, memory_type_bits: 1 }
+    vk::MemoryRequirements {
+        size,
+        alignment: Bytes::ALIGNMENT as u64,
+        memory_type_bits: 1,
+    }
 }
 
 /// Answers one of the later queries for a resource's requirements.
@@ -45,18 +49,24 @@ impl Storage {
         if size > limits::BUFFER_BYTES {
             return Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY.into());
         }
-        Ok(Self { size, place: OnceLock::new() })
+        Ok(Self {
+            size,
+            place: OnceLock::new(),
+        })
     }
 
     pub fn bind(&self, memory: vk::DeviceMemory, offset: u64) -> Result {
-        let (memory, size) = (memory.get()?, self.size);
+        let memory = memory.get()?;
+        let size = self.size;
         if ffi::view(&memory, offset, size).is_none() {
             return Err(misuse(format!(
                 "{size} bytes at {offset} do not fit in {}",
                 memory.called("memory allocation")
             )));
         }
-        self.place.set((Arc::downgrade(&memory), offset)).map_err(|_| misuse("the resource has memory already"))
+        self.place
+            .set((Arc::downgrade(&memory), offset))
+            .map_err(|_| misuse("the resource has memory already"))
     }
 
     /// Its bytes, unless it has no memory or that has been freed.
@@ -74,32 +84,52 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn new(info: &vk::BufferCreateInfo) -> Result<Self> {
-        Ok(Self { storage: Storage::new(info.size)?, slot: OnceLock::new() })
+        Ok(Self {
+            storage: Storage::new(info.size)?,
+            slot: OnceLock::new(),
+        })
     }
 }
 
 impl Object<Buffer> {
     pub fn bytes(&self) -> Result<Bytes> {
-        let lack = || misuse(format!("{} is used with no memory, or after that was freed", self.called("buffer")));
+        let lack = || {
+            misuse(format!(
+                "{} is used with no memory, or after that was freed",
+                self.called("buffer")
+            ))
+        };
         self.storage.bytes().ok_or_else(lack)
     }
 
     /// `size` bytes from `offset`, or with [`vk::WHOLE_SIZE`] all that are left.
     pub fn part(&self, offset: u64, size: u64) -> Result<Bytes> {
         let whole = self.storage.size;
-        let size = if size == vk::WHOLE_SIZE { whole.saturating_sub(offset) } else { size };
-        let outside = || misuse(format!("{size} bytes at {offset} are outside {}, of {whole}", self.called("buffer")));
+        let size = if size == vk::WHOLE_SIZE {
+            whole.saturating_sub(offset)
+        } else {
+            size
+        };
+        let outside = || {
+            misuse(format!(
+                "{size} bytes at {offset} are outside {}, of {whole}",
+                self.called("buffer")
+            ))
+        };
         ffi::view(&self.bytes()?, offset, size).ok_or_else(outside)
     }
 
     pub fn write(&self, offset: u64, data: &[u8]) -> Result {
-        self.part(offset, data.len() as u64).map(|mut part| part.bytes_mut().copy_from_slice(data))
+        self.part(offset, data.len() as u64)
+            .map(|mut part| part.bytes_mut().copy_from_slice(data))
     }
 
     /// The parameters of an indirect command.
     pub fn words<const N: usize>(&self, offset: u64) -> Result<[u32; N]> {
         let bytes = self.part(offset, 4 * N as u64)?;
-        Ok(std::array::from_fn(|n| bytemuck::pod_read_unaligned(&bytes.bytes()[4 * n..][..4])))
+        Ok(std::array::from_fn(|n| {
+            bytemuck::pod_read_unaligned(&bytes.bytes()[4 * n..][..4])
+        }))
     }
 }
 
@@ -114,7 +144,9 @@ pub fn address(device: &Shared, buffer: vk::Buffer) -> Result<u64> {
     let buffer = buffer.get()?;
     let take_slot = || {
         let Addresses { buffers, free } = &mut *lock(&device.addresses);
-        let rested = (free.len() > RESTING_ADDRESSES).then(|| free.pop_front()).flatten();
+        let rested = (free.len() > RESTING_ADDRESSES)
+            .then(|| free.pop_front())
+            .flatten();
         let slot = rested.unwrap_or(buffers.len());
         buffers.resize(buffers.len().max(slot + 1), None);
         buffers[slot] = Some(buffer.clone());
@@ -124,7 +156,10 @@ pub fn address(device: &Shared, buffer: vk::Buffer) -> Result<u64> {
 }
 
 pub fn destroy_buffer(device: &Shared, buffer: vk::Buffer) -> Result {
-    if let Some(slot) = buffer.optional()?.and_then(|buffer| buffer.slot.get().copied()) {
+    if let Some(slot) = buffer
+        .optional()?
+        .and_then(|buffer| buffer.slot.get().copied())
+    {
         let mut addresses = lock(&device.addresses);
         addresses.buffers[slot] = None;
         addresses.free.push_back(slot);

@@ -32,7 +32,11 @@ impl Shader {
         let binary = Binary::from_words(Binary::from_bytes(info.code())?.into_words())?;
         let mut hasher = DefaultHasher::new();
         binary.words().hash(&mut hasher);
-        Ok(Self { binary, digest: hasher.finish(), module: OnceLock::new() })
+        Ok(Self {
+            binary,
+            digest: hasher.finish(),
+            module: OnceLock::new(),
+        })
     }
 
     /// The module is held to the rules of its own SPIR-V version, which the engines rely on. Vulkan's are the validation
@@ -41,7 +45,10 @@ impl Shader {
         let read = || {
             let module = Module::read(&self.binary)?;
             let options = spirula_val::Options::new(TargetEnv::universal(module.version()));
-            spirula_val::validate(&module, &options).into_iter().next().map_or(Ok(Arc::new(module)), Err)
+            spirula_val::validate(&module, &options)
+                .into_iter()
+                .next()
+                .map_or(Ok(Arc::new(module)), Err)
         };
         self.module.get_or_init(read).clone()
     }
@@ -66,32 +73,70 @@ pub struct Stage {
 
 impl Stage {
     pub fn new(info: &Given<vk::PipelineShaderStageCreateInfo>) -> Result<Self> {
-        let (shader, mut spec) = (info.module.get()?, SpecValues::new());
+        let shader = info.module.get()?;
+        let mut spec = SpecValues::new();
         for constants in info.specialisation() {
-            for &vk::SpecializationMapEntry { constant_id, offset, size } in constants.entries() {
-                let bytes = constants.data().get(offset as usize..).and_then(|rest| rest.get(..size.min(8)));
-                let bytes = bytes.ok_or_else(|| misuse(format!("the constant {constant_id} lies outside its data")))?;
-                spec.insert(constant_id, bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+            for &vk::SpecializationMapEntry {
+                constant_id,
+                offset,
+                size,
+            } in constants.entries()
+            {
+                let bytes = constants
+                    .data()
+                    .get(offset as usize..)
+                    .and_then(|rest| rest.get(..size.min(8)));
+                let bytes = bytes.ok_or_else(|| {
+                    misuse(format!("the constant {constant_id} lies outside its data"))
+                })?;
+                spec.insert(
+                    constant_id,
+                    bytes
+                        .iter()
+                        .rev()
+                        .fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+                );
             }
         }
         let required = info.next::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>();
-        let subgroup_size = required.map_or(SETTINGS.options.subgroup_size, |it| it.required_subgroup_size);
-        let variant = Variant { digest: shader.digest, entry: info.name().unwrap_or_default(), spec, subgroup_size };
-        let module = shader.module().map_err(|error| shader.complete(error, &variant.entry))?;
+        let subgroup_size = required.map_or(SETTINGS.options.subgroup_size, |it| {
+            it.required_subgroup_size
+        });
+        let variant = Variant {
+            digest: shader.digest,
+            entry: info.name().unwrap_or_default(),
+            spec,
+            subgroup_size,
+        };
+        let module = shader
+            .module()
+            .map_err(|error| shader.complete(error, &variant.entry))?;
         let model = match info.stage {
             vk::ShaderStageFlags::COMPUTE => ExecutionModel::GLCompute,
             vk::ShaderStageFlags::VERTEX => ExecutionModel::Vertex,
             vk::ShaderStageFlags::FRAGMENT => ExecutionModel::Fragment,
             other => return Err(unsupported(format!("the {other:?} stage"))),
         };
-        Ok(Self { shader, module, variant, model })
+        Ok(Self {
+            shader,
+            module,
+            variant,
+            model,
+        })
     }
 
     pub fn compile(&self, base: &Options) -> Result<spirula_device::Pipeline> {
-        let (mut options, Variant { entry, spec, subgroup_size, .. }) = (base.clone(), self.variant.clone());
+        let mut options = base.clone();
+        let Variant {
+            entry,
+            spec,
+            subgroup_size,
+            ..
+        } = self.variant.clone();
         (options.entry, options.spec, options.subgroup_size) = (Some(entry), spec, subgroup_size);
         options.stage = Some(self.model);
-        Ok(spirula_device::Pipeline::new(self.module.clone(), &options).map_err(|error| self.complete(error))?)
+        Ok(spirula_device::Pipeline::new(self.module.clone(), &options)
+            .map_err(|error| self.complete(error))?)
     }
 
     /// A diagnostic about its module, with instructions and lines.
@@ -101,18 +146,35 @@ impl Stage {
 
     /// What `--only` can know it by: its module's name, its entry point and its source files.
     fn names(&self) -> impl Iterator<Item = String> {
-        let sources = self.module.views::<view::Source<'_>>(Section::Sources).filter_map(|source| source.file);
-        let lines = self.module.insts().find_map(|inst| self.module.source_line(inst)).map(|line| line.file);
-        let files = sources.chain(lines).filter_map(|file| self.module.string(file).map(String::from));
-        self.shader.name().into_iter().chain([self.variant.entry.clone()]).chain(files)
+        let sources = self
+            .module
+            .views::<view::Source<'_>>(Section::Sources)
+            .filter_map(|source| source.file);
+        let lines = self
+            .module
+            .insts()
+            .find_map(|inst| self.module.source_line(inst))
+            .map(|line| line.file);
+        let files = sources
+            .chain(lines)
+            .filter_map(|file| self.module.string(file).map(String::from));
+        self.shader
+            .name()
+            .into_iter()
+            .chain([self.variant.entry.clone()])
+            .chain(files)
     }
 }
 
 impl Object<Shader> {
     fn complete(&self, diagnostic: Diagnostic, entry: &str) -> Diagnostic {
-        let name = self.name().unwrap_or_else(|| format!("shader-{:08x}", self.digest as u32));
+        let name = self
+            .name()
+            .unwrap_or_else(|| format!("shader-{:08x}", self.digest as u32));
         let completed = Locator::new(&name, &self.binary).complete(diagnostic);
-        completed.note(format!("in the entry point `{entry}` of the shader module `{name}`"))
+        completed.note(format!(
+            "in the entry point `{entry}` of the shader module `{name}`"
+        ))
     }
 }
 
@@ -124,9 +186,17 @@ impl Cache {
     /// Only a header.
     pub fn data() -> Vec<u8> {
         let version = vk::PipelineCacheHeaderVersion::ONE.as_raw() as u32;
-        let words =
-            [size_of::<vk::PipelineCacheHeaderVersionOne>() as u32, version, properties::VENDOR, properties::DEVICE];
-        [words.map(u32::to_le_bytes).as_flattened(), &properties::UUID].concat()
+        let words = [
+            size_of::<vk::PipelineCacheHeaderVersionOne>() as u32,
+            version,
+            properties::VENDOR,
+            properties::DEVICE,
+        ];
+        [
+            words.map(u32::to_le_bytes).as_flattened(),
+            &properties::UUID,
+        ]
+        .concat()
     }
 
     pub fn merge(&self, others: &[vk::PipelineCache]) -> Result {
@@ -152,12 +222,29 @@ impl<T> Code<T> {
         if !SETTINGS.only.is_empty() && first.engine == Engine::Check {
             first.engine = Engine::Fast;
         }
-        Ok(Self { options: options.clone(), first: make(&first)?, picked: OnceLock::new() })
+        Ok(Self {
+            options: options.clone(),
+            first: make(&first)?,
+            picked: OnceLock::new(),
+        })
     }
 
-    pub fn get(&self, pipeline: &Object<Pipeline>, make: impl FnOnce(&Options) -> Result<T>) -> Result<&T> {
-        let picked = self.picked.get_or_init(|| pipeline.is_picked().then(|| make(&self.options)).transpose());
-        Ok(picked.as_ref().map_err(Error::clone)?.as_ref().unwrap_or(&self.first))
+    pub fn get(
+        &self,
+        pipeline: &Object<Pipeline>,
+        make: impl FnOnce(&Options) -> Result<T>,
+    ) -> Result<&T> {
+        let picked = self.picked.get_or_init(|| {
+            pipeline
+                .is_picked()
+                .then(|| make(&self.options))
+                .transpose()
+        });
+        Ok(picked
+            .as_ref()
+            .map_err(Error::clone)?
+            .as_ref()
+            .unwrap_or(&self.first))
     }
 }
 
@@ -176,7 +263,11 @@ pub struct Pipeline {
 impl Pipeline {
     pub fn new(stages: Vec<Stage>, kind: Kind) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
-        Self { number: NEXT.fetch_add(1, Ordering::Relaxed), stages, kind }
+        Self {
+            number: NEXT.fetch_add(1, Ordering::Relaxed),
+            stages,
+            kind,
+        }
     }
 }
 
@@ -185,11 +276,18 @@ impl Object<Pipeline> {
         if SETTINGS.only.is_empty() {
             return false;
         }
-        let names = Vec::from_iter(self.name().into_iter().chain(self.stages.iter().flat_map(Stage::names)));
-        SETTINGS.only.iter().any(|pattern| match pattern.parse::<u64>() {
-            Ok(number) => number == self.number,
-            Err(_) => names.iter().any(|name| name.contains(pattern)),
-        })
+        let names = Vec::from_iter(
+            self.name()
+                .into_iter()
+                .chain(self.stages.iter().flat_map(Stage::names)),
+        );
+        SETTINGS
+            .only
+            .iter()
+            .any(|pattern| match pattern.parse::<u64>() {
+                Ok(number) => number == self.number,
+                Err(_) => names.iter().any(|name| name.contains(pattern)),
+            })
     }
 
     /// Those of a stage's findings that have not been reported yet.
@@ -200,16 +298,22 @@ impl Object<Pipeline> {
 
     /// Reports a stage's findings, with the pipeline and with `notes`.
     pub fn report(&self, stage: &Stage, found: Vec<Diagnostic>, notes: &[String]) {
-        let name = self.name().map_or_else(String::new, |name| format!(", `{name}`"));
+        let name = self
+            .name()
+            .map_or_else(String::new, |name| format!(", `{name}`"));
         for finding in found {
             // The JIT's absence has nothing to do with this shader.
             if spirula_device::FindingKind::from_code(&finding.code).is_none() {
                 findings::emit(&finding);
                 continue;
             }
-            let finding = stage.complete(finding).note(format!("in pipeline {}{name}", self.number));
+            let finding = stage
+                .complete(finding)
+                .note(format!("in pipeline {}{name}", self.number));
             let mut finding = notes.iter().fold(finding, Diagnostic::note);
-            finding.notes.sort_by_key(|note| note.kind == spirula_binary::NoteKind::Help);
+            finding
+                .notes
+                .sort_by_key(|note| note.kind == spirula_binary::NoteKind::Help);
             findings::emit(&finding);
         }
     }
@@ -223,10 +327,12 @@ pub fn create_all<I>(
 ) -> (Vec<vk::Pipeline>, Result) {
     let mut result = Ok(());
     let handles = Vec::from_iter(infos.iter().map(|info| {
-        crate::error::contain(|| create(info)).map(Handle::new).unwrap_or_else(|error| {
-            result = Err(error.report(context).into());
-            vk::Pipeline::null()
-        })
+        crate::error::contain(|| create(info))
+            .map(Handle::new)
+            .unwrap_or_else(|error| {
+                result = Err(error.report(context).into());
+                vk::Pipeline::null()
+            })
     }));
     (handles, result)
 }

@@ -28,7 +28,12 @@ const INVOCATIONS: u32 = 1024;
 const SUBGROUP_SIZES: [u32; 2] = [4, 128];
 
 fn text<const N: usize>(text: &str) -> [c_char; N] {
-    std::array::from_fn(|n| text.as_bytes().get(n).filter(|_| n + 1 < N).map_or(0, |&byte| byte as c_char))
+    std::array::from_fn(|n| {
+        text.as_bytes()
+            .get(n)
+            .filter(|_| n + 1 < N)
+            .map_or(0, |&byte| byte as c_char)
+    })
 }
 
 fn limits() -> vk::PhysicalDeviceLimits {
@@ -131,8 +136,12 @@ fn limits() -> vk::PhysicalDeviceLimits {
 
 pub fn core() -> vk::PhysicalDeviceProperties {
     let part = |digits: &str| digits.parse().unwrap_or(0);
-    let [major, minor, patch] =
-        [env!("CARGO_PKG_VERSION_MAJOR"), env!("CARGO_PKG_VERSION_MINOR"), env!("CARGO_PKG_VERSION_PATCH")].map(part);
+    let [major, minor, patch] = [
+        env!("CARGO_PKG_VERSION_MAJOR"),
+        env!("CARGO_PKG_VERSION_MINOR"),
+        env!("CARGO_PKG_VERSION_PATCH"),
+    ]
+    .map(part);
     vk::PhysicalDeviceProperties {
         api_version: API_VERSION,
         driver_version: vk::make_api_version(0, major, minor, patch),
@@ -161,9 +170,14 @@ pub fn fill(out: &mut Given<vk::PhysicalDeviceProperties2>) {
     let operations = vk::SubgroupFeatureFlags::from_raw(0xff)
         | vk::SubgroupFeatureFlags::ROTATE_KHR
         | vk::SubgroupFeatureFlags::ROTATE_CLUSTERED_KHR;
-    let (size, stages) = (SETTINGS.options.subgroup_size, Stages::COMPUTE | Stages::FRAGMENT);
+    let size = SETTINGS.options.subgroup_size;
+    let stages = Stages::COMPUTE | Stages::FRAGMENT;
     let subgroups = vk::PhysicalDeviceSubgroupProperties::default().subgroup_size(size);
-    out.fill(subgroups.supported_stages(stages).supported_operations(operations));
+    out.fill(
+        subgroups
+            .supported_stages(stages)
+            .supported_operations(operations),
+    );
     out.fill(vk::PhysicalDeviceProtectedMemoryProperties::default());
     version! { out, PhysicalDeviceVulkan11Properties {
             PhysicalDeviceIDProperties { device_uuid: UUID, driver_uuid: UUID, }
@@ -237,7 +251,9 @@ pub fn fill(out: &mut Given<vk::PhysicalDeviceProperties2>) {
         ..Default::default()
     });
     out.fill(vk::PhysicalDevicePushDescriptorPropertiesKHR::default().max_push_descriptors(32));
-    out.fill(vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(limits::BUFFER_BYTES));
+    out.fill(
+        vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(limits::BUFFER_BYTES),
+    );
     out.fill(vk::PhysicalDeviceShaderIntegerDotProductProperties::default());
     let matrices = vk::PhysicalDeviceCooperativeMatrixPropertiesKHR::default();
     out.fill(matrices.cooperative_matrix_supported_stages(Stages::COMPUTE));
@@ -258,9 +274,18 @@ pub fn cooperative_matrices<'a>() -> [vk::CooperativeMatrixPropertiesKHR<'a>; 9]
         (Type::UINT8, Type::UINT32, 32, true),
     ];
     rows.map(|(factor, sum, inner, saturates)| {
-        let sizes = vk::CooperativeMatrixPropertiesKHR::default().m_size(16).n_size(16).k_size(inner);
-        let types = sizes.a_type(factor).b_type(factor).c_type(sum).result_type(sum);
-        types.saturating_accumulation(saturates).scope(vk::ScopeKHR::SUBGROUP)
+        let sizes = vk::CooperativeMatrixPropertiesKHR::default()
+            .m_size(16)
+            .n_size(16)
+            .k_size(inner);
+        let types = sizes
+            .a_type(factor)
+            .b_type(factor)
+            .c_type(sum)
+            .result_type(sum);
+        types
+            .saturating_accumulation(saturates)
+            .scope(vk::ScopeKHR::SUBGROUP)
     })
 }
 
@@ -269,7 +294,11 @@ pub fn queue_family() -> vk::QueueFamilyProperties {
         queue_flags: vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE | vk::QueueFlags::TRANSFER,
         queue_count: QUEUES,
         timestamp_valid_bits: 64,
-        min_image_transfer_granularity: vk::Extent3D { width: 1, height: 1, depth: 1 },
+        min_image_transfer_granularity: vk::Extent3D {
+            width: 1,
+            height: 1,
+            depth: 1,
+        },
     }
 }
 
@@ -277,10 +306,18 @@ pub fn queue_family() -> vk::QueueFamilyProperties {
 pub fn memory() -> vk::PhysicalDeviceMemoryProperties {
     use vk::MemoryPropertyFlags as Is;
     let system = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
-    let kibibytes = system.strip_prefix("MemTotal:").and_then(|rest| rest.split_whitespace().next()?.parse().ok());
-    let heap = vk::MemoryHeap { size: kibibytes.unwrap_or(4u64 << 20) << 10, flags: vk::MemoryHeapFlags::DEVICE_LOCAL };
+    let kibibytes = system
+        .strip_prefix("MemTotal:")
+        .and_then(|rest| rest.split_whitespace().next()?.parse().ok());
+    let heap = vk::MemoryHeap {
+        size: kibibytes.unwrap_or(4u64 << 20) << 10,
+        flags: vk::MemoryHeapFlags::DEVICE_LOCAL,
+    };
     let property_flags = Is::DEVICE_LOCAL | Is::HOST_VISIBLE | Is::HOST_COHERENT | Is::HOST_CACHED;
     vk::PhysicalDeviceMemoryProperties::default()
         .memory_heaps(&[heap])
-        .memory_types(&[vk::MemoryType { property_flags, heap_index: 0 }])
+        .memory_types(&[vk::MemoryType {
+            property_flags,
+            heap_index: 0,
+        }])
 }

@@ -35,16 +35,20 @@ impl QueryPool {
     }
 
     fn range(&self, first: u32, count: u32) -> Result<Range<usize>> {
-        let (range, all) = (first as usize..first as usize + count as usize, lock(&self.0).len());
+        let range = first as usize..first as usize + count as usize;
+        let all = lock(&self.0).len();
         if range.end <= all {
             Ok(range)
         } else {
-            Err(misuse(format!("the queries {range:?} are outside a pool of {all}")))
+            Err(misuse(format!(
+                "the queries {range:?} are outside a pool of {all}"
+            )))
         }
     }
 
     pub fn reset(&self, first: u32, count: u32) -> Result {
-        self.range(first, count).map(|range| lock(&self.0)[range].fill(None))
+        self.range(first, count)
+            .map(|range| lock(&self.0)[range].fill(None))
     }
 
     /// Under multiview a query takes one place for each view. The first has the result, and the others zero.
@@ -62,34 +66,59 @@ impl QueryPool {
     pub fn read(
         &self,
         device: &Shared,
-        Request { first, count, stride, flags }: Request,
+        Request {
+            first,
+            count,
+            stride,
+            flags,
+        }: Request,
         room: usize,
         mut write: impl FnMut(usize, &[u8]) -> Result,
     ) -> Result {
         let range = self.range(first, count)?;
         if flags.contains(Flags::WAIT) {
-            sync::wait(device, sync::FOREVER, || lock(&self.0)[range.clone()].iter().all(Option::is_some))?;
+            sync::wait(device, sync::FOREVER, || {
+                lock(&self.0)[range.clone()].iter().all(Option::is_some)
+            })?;
         }
         let results = &lock(&self.0)[range];
         for (n, result) in (0u64..).zip(results) {
             let value = result.or(flags.contains(Flags::PARTIAL).then_some(0));
-            let availability = flags.contains(Flags::WITH_AVAILABILITY).then_some(result.is_some().into());
+            let availability = flags
+                .contains(Flags::WITH_AVAILABILITY)
+                .then_some(result.is_some().into());
             for (place, value) in [value, availability].into_iter().enumerate() {
                 let Some(value) = value else { continue };
-                let (long, short) = (value.to_ne_bytes(), (value as u32).to_ne_bytes());
-                let bytes = if flags.contains(Flags::TYPE_64) { &long[..] } else { &short[..] };
-                let end = n.saturating_mul(stride).saturating_add(((place + 1) * bytes.len()) as u64);
+                let long = value.to_ne_bytes();
+                let short = (value as u32).to_ne_bytes();
+                let bytes = if flags.contains(Flags::TYPE_64) {
+                    &long[..]
+                } else {
+                    &short[..]
+                };
+                let end = n
+                    .saturating_mul(stride)
+                    .saturating_add(((place + 1) * bytes.len()) as u64);
                 if end > room as u64 {
                     return Err(misuse("the queries' results do not fit"));
                 }
                 write(end as usize - bytes.len(), bytes)?;
             }
         }
-        if results.iter().all(Option::is_some) { Ok(()) } else { Err(vk::Result::NOT_READY.into()) }
+        if results.iter().all(Option::is_some) {
+            Ok(())
+        } else {
+            Err(vk::Result::NOT_READY.into())
+        }
     }
 }
 
-pub fn record_reset(commands: vk::CommandBuffer, pool: vk::QueryPool, first: u32, count: u32) -> Result {
+pub fn record_reset(
+    commands: vk::CommandBuffer,
+    pool: vk::QueryPool,
+    first: u32,
+    count: u32,
+) -> Result {
     let pool = pool.get()?;
     record(commands, move |_| pool.reset(first, count))
 }
@@ -97,7 +126,9 @@ pub fn record_reset(commands: vk::CommandBuffer, pool: vk::QueryPool, first: u32
 pub fn record_timestamp(commands: vk::CommandBuffer, pool: vk::QueryPool, query: u32) -> Result {
     static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
     let pool = pool.get()?;
-    record(commands, move |run| pool.finish(query, run.views(), EPOCH.elapsed().as_nanos() as u64))
+    record(commands, move |run| {
+        pool.finish(query, run.views(), EPOCH.elapsed().as_nanos() as u64)
+    })
 }
 
 /// Only one occlusion query is active at a time.
@@ -110,7 +141,9 @@ pub fn record_begin(commands: vk::CommandBuffer) -> Result {
 
 pub fn record_end(commands: vk::CommandBuffer, pool: vk::QueryPool, query: u32) -> Result {
     let pool = pool.get()?;
-    record(commands, move |run| pool.finish(query, run.views(), run.samples_passed.take().unwrap_or(0)))
+    record(commands, move |run| {
+        pool.finish(query, run.views(), run.samples_passed.take().unwrap_or(0))
+    })
 }
 
 pub fn record_copy(
@@ -120,10 +153,16 @@ pub fn record_copy(
     to: vk::Buffer,
     at: u64,
 ) -> Result {
-    let (pool, to) = (pool.get()?, to.get()?);
+    let pool = pool.get()?;
+    let to = to.get()?;
     record(commands, move |run| {
         let write = |offset, bytes: &[u8]| to.write(at + offset as u64, bytes);
-        match pool.read(run.device, request, to.storage.size.saturating_sub(at) as usize, write) {
+        match pool.read(
+            run.device,
+            request,
+            to.storage.size.saturating_sub(at) as usize,
+            write,
+        ) {
             Err(crate::error::Error::Status(vk::Result::NOT_READY)) => Ok(()),
             other => other,
         }

@@ -48,22 +48,34 @@ pub struct Queue {
 
 impl Queue {
     pub fn new(device: Arc<Shared>) -> Self {
-        Self { device, front: Mutex::default(), ended: Arc::default() }
+        Self {
+            device,
+            front: Mutex::default(),
+            ended: Arc::default(),
+        }
     }
 
     pub fn submit(&self, batches: &[Given<vk::SubmitInfo>], fence: vk::Fence) -> Result {
         let mut steps = Vec::new();
         for batch in batches {
             let timeline = batch.next::<vk::TimelineSemaphoreSubmitInfo>();
-            let (waits, signals) = timeline.map(|it| (it.wait_values(), it.signal_values())).unwrap_or_default();
+            let (waits, signals) = timeline
+                .map(|it| (it.wait_values(), it.signal_values()))
+                .unwrap_or_default();
             for (n, semaphore) in batch.waits().iter().enumerate() {
-                steps.push(Step::Wait(semaphore.get()?, waits.get(n).copied().unwrap_or(0)));
+                steps.push(Step::Wait(
+                    semaphore.get()?,
+                    waits.get(n).copied().unwrap_or(0),
+                ));
             }
             for &commands in batch.commands() {
                 steps.push(Step::Run(Recording::of(commands)?));
             }
             for (n, semaphore) in batch.signals().iter().enumerate() {
-                steps.push(Step::Signal(semaphore.get()?, signals.get(n).copied().unwrap_or(0)));
+                steps.push(Step::Signal(
+                    semaphore.get()?,
+                    signals.get(n).copied().unwrap_or(0),
+                ));
             }
         }
         self.send(steps, fence)
@@ -98,23 +110,35 @@ impl Queue {
             Some(sender) => sender,
             none => none.insert(self.start()?),
         };
-        sender.send(Submission { steps, labels: front.labels.clone() }).map_err(|_| vk::Result::ERROR_DEVICE_LOST)?;
+        sender
+            .send(Submission {
+                steps,
+                labels: front.labels.clone(),
+            })
+            .map_err(|_| vk::Result::ERROR_DEVICE_LOST)?;
         front.submitted += 1;
         Ok(())
     }
 
     fn start(&self) -> Result<Sender<Submission>> {
-        let threads = rayon::ThreadPoolBuilder::new().num_threads(SETTINGS.threads).stack_size(STACK_BYTES);
+        let threads = rayon::ThreadPoolBuilder::new()
+            .num_threads(SETTINGS.threads)
+            .stack_size(STACK_BYTES);
         let threads = threads.thread_name(|_| "spirula-queue".into()).build();
-        let threads = threads.map_err(|error| Diagnostic::usage("io", format!("cannot start threads: {error}")))?;
-        let ((sender, receiver), device, ended) = (channel(), self.device.clone(), self.ended.clone());
+        let threads = threads
+            .map_err(|error| Diagnostic::usage("io", format!("cannot start threads: {error}")))?;
+        let (sender, receiver) = channel();
+        let device = self.device.clone();
+        let ended = self.ended.clone();
         threads.spawn(move || serve(&device, &receiver, &ended));
         Ok(sender)
     }
 
     pub fn wait_idle(&self) -> Result {
         let submitted = lock(&self.front).submitted;
-        sync::wait(&self.device, sync::FOREVER, || self.ended.get() >= submitted)
+        sync::wait(&self.device, sync::FOREVER, || {
+            self.ended.get() >= submitted
+        })
     }
 
     /// Opens a label, or with none closes the last.
@@ -144,7 +168,9 @@ fn serve(device: &Shared, submissions: &Receiver<Submission>, ended: &Signal) {
         (run.submission, run.queue_labels) = (run.submission + 1, labels);
         let perform = |step| {
             match step {
-                Step::Wait(semaphore, value) => sync::wait(device, sync::FOREVER, || semaphore.value.get() >= value)?,
+                Step::Wait(semaphore, value) => {
+                    sync::wait(device, sync::FOREVER, || semaphore.value.get() >= value)?
+                }
                 Step::Run(recording) => recording.run(&mut run)?,
                 Step::Signal(semaphore, value) => semaphore.signal(value),
                 Step::Fence(fence) => fence.set(1),
@@ -152,7 +178,10 @@ fn serve(device: &Shared, submissions: &Receiver<Submission>, ended: &Signal) {
             device.check()
         };
         if let Err(error) = contain(|| steps.into_iter().try_for_each(perform)) {
-            _ = error.report(&format!("submission {}, after which the device is lost", run.submission));
+            _ = error.report(&format!(
+                "submission {}, after which the device is lost",
+                run.submission
+            ));
             return sync::change(|| device.is_lost.store(true, Ordering::Release));
         }
         ended.set(run.submission);

@@ -40,11 +40,16 @@ pub fn wait(device: &Shared, nanoseconds: u64, is_ready: impl Fn() -> bool) -> R
         !was_ready && device.check().is_ok()
     };
     if goes_on(&mut ()) && nanoseconds > 0 {
-        let waited = CHANGED.wait_timeout_while(lock(&LOCK), Duration::from_nanos(nanoseconds), goes_on);
+        let waited =
+            CHANGED.wait_timeout_while(lock(&LOCK), Duration::from_nanos(nanoseconds), goes_on);
         drop(waited.unwrap_or_else(PoisonError::into_inner));
     }
     device.check()?;
-    if was_ready { Ok(()) } else { Err(vk::Result::TIMEOUT.into()) }
+    if was_ready {
+        Ok(())
+    } else {
+        Err(vk::Result::TIMEOUT.into())
+    }
 }
 
 /// A fence, an event, or any other count.
@@ -70,9 +75,16 @@ pub fn fence_status(device: &Shared, fence: vk::Fence) -> Result {
     thread_local! {
         static LAST: Cell<Option<(vk::Fence, Instant, u32)>> = const { Cell::new(None) };
     }
-    let (signal, last) = (fence.get()?, LAST.take());
-    let spins = last.filter(|last| last.0 == fence && last.1.elapsed() < SPINNING).map_or(0, |last| last.2 + 1);
-    let patience = if spins >= SPINS { NAP.as_nanos() as u64 } else { 0 };
+    let signal = fence.get()?;
+    let last = LAST.take();
+    let spins = last
+        .filter(|last| last.0 == fence && last.1.elapsed() < SPINNING)
+        .map_or(0, |last| last.2 + 1);
+    let patience = if spins >= SPINS {
+        NAP.as_nanos() as u64
+    } else {
+        0
+    };
     if wait(device, patience, || signal.get() != 0).is_ok() {
         return Ok(());
     }
@@ -82,16 +94,37 @@ pub fn fence_status(device: &Shared, fence: vk::Fence) -> Result {
 
 fn wait_for(device: &Shared, nanoseconds: u64, is_all: bool, goals: &[(&Signal, u64)]) -> Result {
     let is_met = |&(signal, value): &(&Signal, u64)| signal.get() >= value;
-    wait(device, nanoseconds, || if is_all { goals.iter().all(is_met) } else { goals.iter().any(is_met) })
+    wait(device, nanoseconds, || {
+        if is_all {
+            goals.iter().all(is_met)
+        } else {
+            goals.iter().any(is_met)
+        }
+    })
 }
 
-pub fn wait_for_fences(device: &Shared, fences: &[vk::Fence], is_all: bool, nanoseconds: u64) -> Result {
+pub fn wait_for_fences(
+    device: &Shared,
+    fences: &[vk::Fence],
+    is_all: bool,
+    nanoseconds: u64,
+) -> Result {
     let fences = handle::all(fences)?;
-    wait_for(device, nanoseconds, is_all, &Vec::from_iter(fences.iter().map(|fence| (&***fence, 1))))
+    wait_for(
+        device,
+        nanoseconds,
+        is_all,
+        &Vec::from_iter(fences.iter().map(|fence| (&***fence, 1))),
+    )
 }
 
 pub fn event_status(event: vk::Event) -> Result {
-    Err(if event.get()?.get() != 0 { vk::Result::EVENT_SET } else { vk::Result::EVENT_RESET }.into())
+    Err(if event.get()?.get() != 0 {
+        vk::Result::EVENT_SET
+    } else {
+        vk::Result::EVENT_RESET
+    }
+    .into())
 }
 
 pub fn record_event(commands: vk::CommandBuffer, event: vk::Event, value: u64) -> Result {
@@ -104,7 +137,11 @@ pub fn record_event(commands: vk::CommandBuffer, event: vk::Event, value: u64) -
 
 pub fn record_wait(commands: vk::CommandBuffer, events: &[vk::Event]) -> Result {
     let events = handle::all(events)?;
-    record(commands, move |run| wait(run.device, FOREVER, || events.iter().all(|event| event.get() != 0)))
+    record(commands, move |run| {
+        wait(run.device, FOREVER, || {
+            events.iter().all(|event| event.get() != 0)
+        })
+    })
 }
 
 pub struct Semaphore {
@@ -127,7 +164,9 @@ impl Semaphore {
     /// The value that a wait needs, as it is submitted. A binary semaphore pairs its waits with its signals in order, so
     /// that a queue that is ahead cannot take a signal that was meant for another.
     pub fn goal(&self, value: u64) -> u64 {
-        self.waits.as_ref().map_or(value, |waits| waits.fetch_add(1, Ordering::Relaxed) + 1)
+        self.waits
+            .as_ref()
+            .map_or(value, |waits| waits.fetch_add(1, Ordering::Relaxed) + 1)
     }
 
     pub fn signal(&self, value: u64) {
@@ -138,8 +177,22 @@ impl Semaphore {
     }
 }
 
-pub fn wait_for_semaphores(device: &Shared, info: &Given<vk::SemaphoreWaitInfo>, nanoseconds: u64) -> Result {
+pub fn wait_for_semaphores(
+    device: &Shared,
+    info: &Given<vk::SemaphoreWaitInfo>,
+    nanoseconds: u64,
+) -> Result {
     let semaphores = handle::all(info.semaphores())?;
-    let goals = Vec::from_iter(semaphores.iter().map(|it| &it.value).zip(info.values().iter().copied()));
-    wait_for(device, nanoseconds, !info.flags.contains(vk::SemaphoreWaitFlags::ANY), &goals)
+    let goals = Vec::from_iter(
+        semaphores
+            .iter()
+            .map(|it| &it.value)
+            .zip(info.values().iter().copied()),
+    );
+    wait_for(
+        device,
+        nanoseconds,
+        !info.flags.contains(vk::SemaphoreWaitFlags::ANY),
+        &goals,
+    )
 }

@@ -12,7 +12,10 @@ use super::{Grammar, list, text};
 const RENAMED: &[(&str, &str)] = &[
     ("AliasScope 1, AliasScope 2, ...", "alias_scopes"),
     ("Argument 0, Argument 1, ...", "arguments"),
-    ("Condition 0, Operand 0, +\nCondition 1, Operand 1, +\n...", "operands"),
+    (
+        "Condition 0, Operand 0, +\nCondition 1, Operand 1, +\n...",
+        "operands",
+    ),
     ("D~ref~", "dref"),
     ("Member 0 type, member 1 type, ...", "member_types"),
     ("Operand 1, Operand 2, ...", "operands"),
@@ -57,9 +60,20 @@ pub fn generate(core: &Grammar) -> Result<String> {
         if name == "SpecConstantOp" {
             fields.push(("operands".to_owned(), "&'m [u32]".to_owned()));
         }
-        let lifetime = if fields.iter().any(|(_, ty)| ty.contains("'m")) { "<'m>" } else { "" };
-        let fields: Vec<String> = fields.iter().map(|(field, ty)| format!("{field}: {ty}")).collect();
-        writeln!(out, "view! {{ 'm {name}{lifetime} {{ {} }} }}", fields.join(", "))?;
+        let lifetime = if fields.iter().any(|(_, ty)| ty.contains("'m")) {
+            "<'m>"
+        } else {
+            ""
+        };
+        let fields: Vec<String> = fields
+            .iter()
+            .map(|(field, ty)| format!("{field}: {ty}"))
+            .collect();
+        writeln!(
+            out,
+            "view! {{ 'm {name}{lifetime} {{ {} }} }}",
+            fields.join(", ")
+        )?;
     }
     Ok(out)
 }
@@ -67,7 +81,8 @@ pub fn generate(core: &Grammar) -> Result<String> {
 /// Whether some value of an operand kind brings operands of its own.
 pub fn has_parameters(core: &Grammar, kind: &str) -> bool {
     let kind = core.kinds().iter().filter(|other| other["kind"] == kind);
-    kind.flat_map(|kind| list(kind, "enumerants")).any(|item| !list(item, "parameters").is_empty())
+    kind.flat_map(|kind| list(kind, "enumerants"))
+        .any(|item| !list(item, "parameters").is_empty())
 }
 
 pub fn is_type_operand(operand: &Value) -> bool {
@@ -75,8 +90,13 @@ pub fn is_type_operand(operand: &Value) -> bool {
 }
 
 pub fn field_name(operand: &Value) -> String {
-    let name = operand["name"].as_str().unwrap_or(text(operand, "kind").trim_start_matches("Id"));
-    RENAMED.iter().find(|(long, _)| *long == name).map_or_else(|| name.to_snake_case(), |(_, short)| (*short).into())
+    let name = operand["name"]
+        .as_str()
+        .unwrap_or(text(operand, "kind").trim_start_matches("Id"));
+    RENAMED
+        .iter()
+        .find(|(long, _)| *long == name)
+        .map_or_else(|| name.to_snake_case(), |(_, short)| (*short).into())
 }
 
 fn field_type(core: &Grammar, inst: &str, operand: &Value) -> String {
@@ -88,7 +108,9 @@ fn field_type(core: &Grammar, inst: &str, operand: &Value) -> String {
         "LiteralString" => "Text<'m>".to_owned(),
         "LiteralSpecConstantOpInteger" => "Op".to_owned(),
         // How many words these take depends on another instruction's type.
-        "LiteralContextDependentNumber" | "PairLiteralIntegerIdRef" => return "&'m [u32]".to_owned(),
+        "LiteralContextDependentNumber" | "PairLiteralIntegerIdRef" => {
+            return "&'m [u32]".to_owned();
+        }
         kind if kind.starts_with("Literal") => "u32".to_owned(),
         "PairIdRefLiteralInteger" => "(Id, u32)".to_owned(),
         "PairIdRefIdRef" => "(Id, Id)".to_owned(),

@@ -13,27 +13,41 @@ const BLOCK: usize = 16;
 
 /// A sunflower's spiral, turning.
 fn particle(index: u32) -> [f32; 4] {
-    let (radius, (sine, cosine)) = (0.9 * (index as f32 / PARTICLES as f32).sqrt(), (index as f32 * 2.4).sin_cos());
+    let radius = 0.9 * (index as f32 / PARTICLES as f32).sqrt();
+    let (sine, cosine) = (index as f32 * 2.4).sin_cos();
     [cosine, sine, -sine, cosine].map(|it| it * radius)
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let frames: usize = std::env::args().nth(1).ok_or("usage: wgpu-particles FRAMES")?.parse()?;
+    let frames: usize = std::env::args()
+        .nth(1)
+        .ok_or("usage: wgpu-particles FRAMES")?
+        .parse()?;
     let flags = wgpu::InstanceFlags::DEBUG.with_env();
-    let instance = wgpu::Instance::new(&wgpu::InstanceDescriptor { flags, ..Default::default() });
+    let instance = wgpu::Instance::new(&wgpu::InstanceDescriptor {
+        flags,
+        ..Default::default()
+    });
     let adapter = pollster::block_on(instance.request_adapter(&Default::default()))?;
     let (device, queue) = pollster::block_on(adapter.request_device(&Default::default()))?;
     let module = &device.create_shader_module(wgpu::include_wgsl!("particles.wgsl"));
 
     let start = Vec::from_iter((0..PARTICLES).map(particle));
     let usage = BufferUsages::STORAGE | BufferUsages::VERTEX | BufferUsages::COPY_SRC;
-    let info =
-        wgpu::util::BufferInitDescriptor { label: Some("particles"), contents: bytemuck::cast_slice(&start), usage };
+    let info = wgpu::util::BufferInitDescriptor {
+        label: Some("particles"),
+        contents: bytemuck::cast_slice(&start),
+        usage,
+    };
     let particles = [(); 2].map(|()| device.create_buffer_init(&info));
     let texture = |label, side, format, usage| {
         device.create_texture(&wgpu::TextureDescriptor {
             label: Some(label),
-            size: wgpu::Extent3d { width: side, height: side, depth_or_array_layers: 1 },
+            size: wgpu::Extent3d {
+                width: side,
+                height: side,
+                depth_or_array_layers: 1,
+            },
             mip_level_count: 1,
             sample_count: 1,
             dimension: wgpu::TextureDimension::D2,
@@ -48,9 +62,18 @@ fn main() -> Result<(), Box<dyn Error>> {
         TextureFormat::Rgba8Unorm,
         TextureUsages::STORAGE_BINDING | TextureUsages::TEXTURE_BINDING,
     );
-    let picture =
-        texture("picture", SIDE, TextureFormat::Rgba8Unorm, TextureUsages::RENDER_ATTACHMENT | TextureUsages::COPY_SRC);
-    let depth = texture("depth", SIDE, TextureFormat::Depth32Float, TextureUsages::RENDER_ATTACHMENT);
+    let picture = texture(
+        "picture",
+        SIDE,
+        TextureFormat::Rgba8Unorm,
+        TextureUsages::RENDER_ATTACHMENT | TextureUsages::COPY_SRC,
+    );
+    let depth = texture(
+        "depth",
+        SIDE,
+        TextureFormat::Depth32Float,
+        TextureUsages::RENDER_ATTACHMENT,
+    );
     let [sprite_view, picture_view, depth_view] =
         [&sprite, &picture, &depth].map(|it| it.create_view(&Default::default()));
     let linear = wgpu::FilterMode::Linear;
@@ -83,7 +106,10 @@ fn main() -> Result<(), Box<dyn Error>> {
                 attributes: &wgpu::vertex_attr_array![0 => Float32x4],
             }],
         },
-        primitive: wgpu::PrimitiveState { topology: wgpu::PrimitiveTopology::TriangleStrip, ..Default::default() },
+        primitive: wgpu::PrimitiveState {
+            topology: wgpu::PrimitiveTopology::TriangleStrip,
+            ..Default::default()
+        },
         depth_stencil: Some(wgpu::DepthStencilState {
             format: depth.format(),
             depth_write_enabled: true,
@@ -106,14 +132,32 @@ fn main() -> Result<(), Box<dyn Error>> {
     });
     let group = |layout: wgpu::BindGroupLayout, first: u32, resources: Vec<BindingResource<'_>>| {
         let entries = Vec::from_iter(
-            (first..).zip(resources).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }),
+            (first..)
+                .zip(resources)
+                .map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }),
         );
-        device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout: &layout, entries: &entries })
+        device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &layout,
+            entries: &entries,
+        })
     };
-    let steps = [[0, 1], [1, 0]]
-        .map(|it| group(attract.get_bind_group_layout(0), 0, it.map(|n| particles[n].as_entire_binding()).into()));
-    let painted = group(paint.get_bind_group_layout(0), 2, vec![BindingResource::TextureView(&sprite_view)]);
-    let sampled = vec![BindingResource::TextureView(&sprite_view), BindingResource::Sampler(&sampler)];
+    let steps = [[0, 1], [1, 0]].map(|it| {
+        group(
+            attract.get_bind_group_layout(0),
+            0,
+            it.map(|n| particles[n].as_entire_binding()).into(),
+        )
+    });
+    let painted = group(
+        paint.get_bind_group_layout(0),
+        2,
+        vec![BindingResource::TextureView(&sprite_view)],
+    );
+    let sampled = vec![
+        BindingResource::TextureView(&sprite_view),
+        BindingResource::Sampler(&sampler),
+    ];
     let sampled = group(sprites.get_bind_group_layout(0), 3, sampled);
 
     for frame in 0..frames {
@@ -126,8 +170,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         pass.set_bind_group(0, &steps[frame % 2], &[]);
         pass.dispatch_workgroups(PARTICLES / 64, 1, 1);
         drop(pass);
-        let ops = wgpu::Operations { load: wgpu::LoadOp::Clear(wgpu::Color::BLACK), store: wgpu::StoreOp::Store };
-        let depth_ops = Some(wgpu::Operations { load: wgpu::LoadOp::Clear(1.0), store: wgpu::StoreOp::Discard });
+        let ops = wgpu::Operations {
+            load: wgpu::LoadOp::Clear(wgpu::Color::BLACK),
+            store: wgpu::StoreOp::Store,
+        };
+        let depth_ops = Some(wgpu::Operations {
+            load: wgpu::LoadOp::Clear(1.0),
+            store: wgpu::StoreOp::Discard,
+        });
         let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
             color_attachments: &[Some(wgpu::RenderPassColorAttachment {
                 view: &picture_view,
@@ -150,31 +200,57 @@ fn main() -> Result<(), Box<dyn Error>> {
         queue.submit([encoder.finish()]);
     }
 
-    let (pixel_bytes, usage) = (u64::from(4 * SIDE * SIDE), BufferUsages::MAP_READ | BufferUsages::COPY_DST);
+    let pixel_bytes = u64::from(4 * SIDE * SIDE);
+    let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
     let size = pixel_bytes + particles[0].size();
-    let results = device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false });
+    let results = device.create_buffer(&wgpu::BufferDescriptor {
+        label: None,
+        size,
+        usage,
+        mapped_at_creation: false,
+    });
     let mut encoder = device.create_command_encoder(&Default::default());
-    let layout = wgpu::TexelCopyBufferLayout { bytes_per_row: Some(4 * SIDE), ..Default::default() };
+    let layout = wgpu::TexelCopyBufferLayout {
+        bytes_per_row: Some(4 * SIDE),
+        ..Default::default()
+    };
     encoder.copy_texture_to_buffer(
         picture.as_image_copy(),
-        wgpu::TexelCopyBufferInfo { buffer: &results, layout },
+        wgpu::TexelCopyBufferInfo {
+            buffer: &results,
+            layout,
+        },
         picture.size(),
     );
-    encoder.copy_buffer_to_buffer(&particles[frames % 2], 0, &results, pixel_bytes, particles[0].size());
+    encoder.copy_buffer_to_buffer(
+        &particles[frames % 2],
+        0,
+        &results,
+        pixel_bytes,
+        particles[0].size(),
+    );
     queue.submit([encoder.finish()]);
-    results.map_async(wgpu::MapMode::Read, .., |mapped| mapped.expect("the results can be read"));
+    results.map_async(wgpu::MapMode::Read, .., |mapped| {
+        mapped.expect("the results can be read")
+    });
     device.poll(wgpu::PollType::wait_indefinitely())?;
 
     let bytes = results.get_mapped_range(..);
     let (pixels, moved) = bytes.split_at(pixel_bytes as usize);
-    let (side, blocks) = (SIDE as usize, SIDE as usize / BLOCK);
+    let side = SIDE as usize;
+    let blocks = SIDE as usize / BLOCK;
     let mut means = vec![0.0; 4 * blocks * blocks];
     for (at, &byte) in pixels.iter().enumerate() {
-        let (x, y) = (at / 4 % side, at / 4 / side);
-        means[4 * (y / BLOCK * blocks + x / BLOCK) + at % 4] += f32::from(byte) / (255 * BLOCK * BLOCK) as f32;
+        let x = at / 4 % side;
+        let y = at / 4 / side;
+        means[4 * (y / BLOCK * blocks + x / BLOCK) + at % 4] +=
+            f32::from(byte) / (255 * BLOCK * BLOCK) as f32;
     }
     for numbers in [bytemuck::cast_slice(moved), &means[..]] {
-        println!("{}", Vec::from_iter(numbers.iter().map(f32::to_string)).join(" "));
+        println!(
+            "{}",
+            Vec::from_iter(numbers.iter().map(f32::to_string)).join(" ")
+        );
     }
     Ok(())
 }

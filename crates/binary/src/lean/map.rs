@@ -1,6 +1,9 @@
 //! A hash map and a set whose entries lie in a vector, in the order of their insertion until one is removed. The table
 //! that finds them holds only hashes and indices, so one copy of its code serves every type.
-#![allow(missing_docs, reason = "the methods are those of `HashMap` and `HashSet`")]
+#![allow(
+    missing_docs,
+    reason = "the methods are those of `HashMap` and `HashSet`"
+)]
 
 use std::borrow::Borrow;
 use std::hash::{BuildHasher, Hash};
@@ -29,7 +32,11 @@ impl Table {
     fn probe(&self, mut at: usize, hash: u32) -> usize {
         loop {
             at = self.wrap(at);
-            if self.0.get(at).is_none_or(|slot| slot.hash == hash || slot.hash == 0) {
+            if self
+                .0
+                .get(at)
+                .is_none_or(|slot| slot.hash == hash || slot.hash == 0)
+            {
                 return at;
             }
             at += 1;
@@ -39,15 +46,23 @@ impl Table {
     /// Makes room for this many entries in all.
     fn hold(&mut self, entries: usize) {
         if 2 * entries > self.0.len() {
-            let old = std::mem::replace(&mut self.0, vec![Slot::default(); (2 * entries).max(16).next_power_of_two()]);
-            old.into_iter().filter(|slot| slot.hash != 0).for_each(|slot| self.place(slot));
+            let old = std::mem::replace(
+                &mut self.0,
+                vec![Slot::default(); (2 * entries).max(16).next_power_of_two()],
+            );
+            old.into_iter()
+                .filter(|slot| slot.hash != 0)
+                .for_each(|slot| self.place(slot));
         }
     }
 
     /// Enters the last of `entry + 1` entries.
     fn add(&mut self, hash: u32, entry: usize) {
         self.hold(entry + 1);
-        self.place(Slot { hash, entry: entry.try_into().expect("a module has fewer words") });
+        self.place(Slot {
+            hash,
+            entry: entry.try_into().expect("a module has fewer words"),
+        });
     }
 
     fn place(&mut self, slot: Slot) {
@@ -65,7 +80,9 @@ impl Table {
         // A later slot moves back into the hole unless that is before its own place.
         let mut at = self.wrap(hole + 1);
         while self.0[at].hash != 0 {
-            if self.wrap(at.wrapping_sub(self.0[at].hash as usize)) >= self.wrap(at.wrapping_sub(hole)) {
+            if self.wrap(at.wrapping_sub(self.0[at].hash as usize))
+                >= self.wrap(at.wrapping_sub(hole))
+            {
                 (self.0[hole], hole) = (self.0[at], at);
             }
             at = self.wrap(at + 1);
@@ -76,7 +93,9 @@ impl Table {
 
 fn hash_of<Q: Hash + ?Sized>(key: &Q) -> u32 {
     // Linear probing needs every bit of the key to reach the low ones.
-    let hash = FxBuildHasher.hash_one(key).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let hash = FxBuildHasher
+        .hash_one(key)
+        .wrapping_mul(0x9e37_79b9_7f4a_7c15);
     (hash >> 32) as u32 | 1 << 31
 }
 
@@ -88,7 +107,10 @@ pub struct Map<K, V> {
 
 impl<K, V> Default for Map<K, V> {
     fn default() -> Self {
-        Self { entries: Vec::new(), table: Table::default() }
+        Self {
+            entries: Vec::new(),
+            table: Table::default(),
+        }
     }
 }
 
@@ -140,7 +162,9 @@ impl<K: Hash + Eq, V> Map<K, V> {
         let mut at = hash as usize;
         loop {
             at = self.table.probe(at, hash);
-            let Some(&Slot { hash: 1.., entry }) = self.table.0.get(at) else { return Err(hash) };
+            let Some(&Slot { hash: 1.., entry }) = self.table.0.get(at) else {
+                return Err(hash);
+            };
             let entry = entry as usize;
             if self.entries[entry].0.borrow() == key {
                 return Ok((at, entry));
@@ -153,7 +177,9 @@ impl<K: Hash + Eq, V> Map<K, V> {
     where
         K: Borrow<Q>,
     {
-        let Ok((_, entry)) = self.find(key) else { return None };
+        let Ok((_, entry)) = self.find(key) else {
+            return None;
+        };
         Some(&self.entries[entry].1)
     }
 
@@ -190,7 +216,11 @@ impl<K: Hash + Eq, V> Map<K, V> {
     #[inline(never)]
     pub fn remove(&mut self, key: &K) -> Option<V> {
         let (slot, entry) = self.find(key).ok()?;
-        self.table.remove(slot, self.entries.len() - 1, hash_of(&self.entries.last()?.0));
+        self.table.remove(
+            slot,
+            self.entries.len() - 1,
+            hash_of(&self.entries.last()?.0),
+        );
         Some(self.entries.swap_remove(entry).1)
     }
 
@@ -345,12 +375,16 @@ mod tests {
     fn it_agrees_with_the_standard_map() {
         let mut rng = fastrand::Rng::with_seed(1);
         for keys in [4, 20, 100, 3000] {
-            let (mut ours, mut theirs) = (Map::default(), BTreeMap::new());
+            let mut ours = Map::default();
+            let mut theirs = BTreeMap::new();
             for step in 0..20_000 {
                 let key = Key(rng.u32(..keys));
                 match rng.u32(..5001) {
                     0..1000 => assert_eq!(ours.insert(key, step), theirs.insert(key, step)),
-                    1000..2000 => assert_eq!(ours.entry(key).or_insert(step), theirs.entry(key).or_insert(step)),
+                    1000..2000 => assert_eq!(
+                        ours.entry(key).or_insert(step),
+                        theirs.entry(key).or_insert(step)
+                    ),
                     2000..4000 => assert_eq!(ours.remove(&key), theirs.remove(&key)),
                     4000..5000 => assert_eq!(ours.get(&key), theirs.get(&key)),
                     _ => _ = (ours.clear(), theirs.clear()),

@@ -9,7 +9,10 @@ pub fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
 
 /// Sorts `items` as `compare` says. Equal ones keep their order.
 pub fn sort_by<T>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering) {
-    for (index, &other) in swaps(items.len(), &|a, b| compare(&items[a], &items[b])).iter().enumerate() {
+    for (index, &other) in swaps(items.len(), &|a, b| compare(&items[a], &items[b]))
+        .iter()
+        .enumerate()
+    {
         items.swap(index, other);
     }
 }
@@ -18,9 +21,11 @@ pub fn sort_by<T>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering) {
 fn swaps(len: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
     let mut order = Vec::from_iter(0..len);
     order.sort_by(|&a, &b| compare(a, b));
-    let (mut place_of, mut item_at) = (Vec::from_iter(0..len), Vec::from_iter(0..len));
+    let mut place_of = Vec::from_iter(0..len);
+    let mut item_at = Vec::from_iter(0..len);
     for (index, wanted) in order.iter_mut().enumerate() {
-        let (from, displaced) = (place_of[*wanted], item_at[index]);
+        let from = place_of[*wanted];
+        let displaced = item_at[index];
         (place_of[displaced], item_at[from], *wanted) = (from, displaced, from);
     }
     order

@@ -24,7 +24,10 @@ pub struct List<'m, T> {
 impl<'m, T> List<'m, T> {
     /// Reads `words` as a list.
     pub fn new(words: &'m [u32]) -> Self {
-        Self { words, item: PhantomData }
+        Self {
+            words,
+            item: PhantomData,
+        }
     }
 
     /// The words that are left.
@@ -62,13 +65,19 @@ impl<'m, K: Enumerant> WithParameters<'m, K> {
     pub fn of(self, bit: K) -> Option<&'m [u32]> {
         let start = mask_parameters::<K>(self.value.word() & bit.word().wrapping_sub(1));
         let set = self.value.word() & bit.word() != 0;
-        self.parameters.get(start..start + mask_parameters::<K>(bit.word())).filter(|_| set)
+        self.parameters
+            .get(start..start + mask_parameters::<K>(bit.word()))
+            .filter(|_| set)
     }
 }
 
 /// How many words follow a mask. Every parameter of a bit is one word.
 fn mask_parameters<K: Enumerant>(mask: u32) -> usize {
-    K::KIND.enumerants_in(mask).flatten().map(|bit| bit.parameters.len()).sum()
+    K::KIND
+        .enumerants_in(mask)
+        .flatten()
+        .map(|bit| bit.parameters.len())
+        .sum()
 }
 
 macro_rules! fields {

@@ -95,31 +95,44 @@ commands! {
 }
 
 fn find(name: &str) -> Answer<&'static Command> {
-    let found = COMMANDS.iter().find(|command| command.names.contains(&name));
+    let found = COMMANDS
+        .iter()
+        .find(|command| command.names.contains(&name));
     found.ok_or_else(|| format!("there is no command `{name}`; `help` lists them"))
 }
 
 fn usage(command: &Command) -> String {
-    format!("{} {}", command.names[0], command.arguments).trim_end().into()
+    format!("{} {}", command.names[0], command.arguments)
+        .trim_end()
+        .into()
 }
 
 fn help(commands: &[Command]) -> String {
     let entry = |it: &Command| {
-        let short = it.names.get(1).map_or_else(String::new, |short| format!(" (`{short}`)"));
+        let short = it
+            .names
+            .get(1)
+            .map_or_else(String::new, |short| format!(" (`{short}`)"));
         format!("{}\n    {}{short}", usage(it), it.help)
     };
     Vec::from_iter(commands.iter().map(entry)).join("\n")
 }
 
 fn number(word: &str) -> Answer<u64> {
-    word.parse().map_err(|_| format!("`{word}` is not a number"))
+    word.parse()
+        .map_err(|_| format!("`{word}` is not a number"))
 }
 
 /// One to three numbers, which may be written as an answer shows them.
 pub(super) fn global_id(words: &[&str]) -> Answer<[u64; 3]> {
-    let parts = words.iter().flat_map(|word| word.split(['(', ',', ')'])).filter(|part| !part.is_empty());
+    let parts = words
+        .iter()
+        .flat_map(|word| word.split(['(', ',', ')']))
+        .filter(|part| !part.is_empty());
     match parts.map(number).collect::<Answer<Vec<_>>>()? {
-        numbers if matches!(numbers.len(), 1..=3) => Ok([0, 1, 2].map(|n| numbers.get(n).copied().unwrap_or(0))),
+        numbers if matches!(numbers.len(), 1..=3) => {
+            Ok([0, 1, 2].map(|n| numbers.get(n).copied().unwrap_or(0)))
+        }
         _ => Err("a global id has one to three numbers".into()),
     }
 }
@@ -140,11 +153,19 @@ impl Session<'_> {
         let position = self.position(false);
         self.console.say(&position);
         while lingers || !self.has_ended() {
-            let Some(line) = self.console.command(&self.vocabulary()) else { break };
-            let words = Vec::from_iter(line.split_whitespace().take_while(|word| !word.starts_with('#')));
-            let [name, words @ ..] = &words[..] else { continue };
+            let Some(line) = self.console.command(&self.vocabulary()) else {
+                break;
+            };
+            let words = Vec::from_iter(
+                line.split_whitespace()
+                    .take_while(|word| !word.starts_with('#')),
+            );
+            let [name, words @ ..] = &words[..] else {
+                continue;
+            };
             let answer = find(name).and_then(|command| {
-                let answer = (command.run)(self, words)?.ok_or_else(|| format!("usage: {}", usage(command)))?;
+                let answer = (command.run)(self, words)?
+                    .ok_or_else(|| format!("usage: {}", usage(command)))?;
                 Ok((command.names[0] != "quit").then_some(answer))
             });
             match answer {
@@ -159,16 +180,32 @@ impl Session<'_> {
             self.run(None);
         }
         self.points = points;
-        if self.is_stopped { Ending::Stopped } else { Ending::Finished }
+        if self.is_stopped {
+            Ending::Stopped
+        } else {
+            Ending::Finished
+        }
     }
 
     /// The names that a command may use here.
     fn vocabulary(&self) -> Vec<String> {
-        let (names, module) = (self.names, self.names.module);
-        let frames = self.progress(self.focus).site.into_iter().flat_map(|site| names.frames(site));
-        let locals = frames.flat_map(|site| self.locals(names.inst(site))).map(|(name, _)| name);
-        let functions = module.functions().filter_map(|function| self.function_name(function));
-        locals.chain(self.globals().into_iter().map(|(name, ..)| name)).chain(functions).collect()
+        let names = self.names;
+        let module = self.names.module;
+        let frames = self
+            .progress(self.focus)
+            .site
+            .into_iter()
+            .flat_map(|site| names.frames(site));
+        let locals = frames
+            .flat_map(|site| self.locals(names.inst(site)))
+            .map(|(name, _)| name);
+        let functions = module
+            .functions()
+            .filter_map(|function| self.function_name(function));
+        locals
+            .chain(self.globals().into_iter().map(|(name, ..)| name))
+            .chain(functions)
+            .collect()
     }
 
     fn step(&mut self, count: &[&str], stride: Stride) -> Answer<String> {
@@ -179,14 +216,22 @@ impl Session<'_> {
             ));
         }
         for _ in 0..count.first().map_or(Ok(1), |count| number(count))? {
-            let Some(site) = self.progress(self.focus).site else { break };
+            let Some(site) = self.progress(self.focus).site else {
+                break;
+            };
             let depth = match stride {
                 Stride::Instruction | Stride::Into => usize::MAX,
                 Stride::Over => self.names.frames(site).count(),
                 Stride::Out => self.names.frames(site).count() - 1,
             };
-            let from = self.lined().filter(|_| matches!(stride, Stride::Into | Stride::Over));
-            let goal = Goal { depth, line: from.map(Some), stops_at_barrier: depth == usize::MAX };
+            let from = self
+                .lined()
+                .filter(|_| matches!(stride, Stride::Into | Stride::Over));
+            let goal = Goal {
+                depth,
+                line: from.map(Some),
+                stops_at_barrier: depth == usize::MAX,
+            };
             if !self.run(Some(goal)) || self.standing(self.focus) == Standing::Finished {
                 break;
             }
@@ -199,8 +244,11 @@ impl Session<'_> {
             self.choose(self.find_shaded(id)?);
             return Ok(self.position(false));
         }
-        let [size, groups] =
-            [self.names.program.workgroup_size(), self.names.launch.groups].map(|it| it.map(u64::from));
+        let [size, groups] = [
+            self.names.program.workgroup_size(),
+            self.names.launch.groups,
+        ]
+        .map(|it| it.map(u64::from));
         let extent = [0, 1, 2].map(|axis| size[axis] * groups[axis]);
         if (0..3).any(|axis| id[axis] >= extent[axis]) {
             return Err(format!(
@@ -209,8 +257,13 @@ impl Session<'_> {
                 triple(extent)
             ));
         }
-        let workgroup = (0..3).rev().fold(0, |index, axis| index * groups[axis] + id[axis] / size[axis]);
-        let local = (0..3).rev().fold(0, |index, axis| index * size[axis] + id[axis] % size[axis]) as u32;
+        let workgroup = (0..3).rev().fold(0, |index, axis| {
+            index * groups[axis] + id[axis] / size[axis]
+        });
+        let local = (0..3)
+            .rev()
+            .fold(0, |index, axis| index * size[axis] + id[axis] % size[axis])
+            as u32;
         self.choose(Invocation { workgroup, local });
         Ok(self.position(false))
     }

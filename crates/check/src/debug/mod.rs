@@ -55,12 +55,26 @@ pub struct Target<'a> {
 impl<'a> Target<'a> {
     /// `code` must run by subgroup, and have been lowered from `module` and `constants` as checked, with
     /// [`Trace::Values`](spirula_lanes::Trace::Values).
-    pub fn new(module: &'a Module, constants: &'a Constants, code: &'a Code, launch: &'a Launch<'a>) -> Self {
-        Self { module, constants, code, launch }
+    pub fn new(
+        module: &'a Module,
+        constants: &'a Constants,
+        code: &'a Code,
+        launch: &'a Launch<'a>,
+    ) -> Self {
+        Self {
+            module,
+            constants,
+            code,
+            launch,
+        }
     }
 
     fn names(self) -> Names<'a> {
-        Names { module: self.module, program: self.code.program(), launch: self.launch }
+        Names {
+            module: self.module,
+            program: self.code.program(),
+            launch: self.launch,
+        }
     }
 }
 
@@ -96,7 +110,12 @@ impl Debugger {
     /// no more commands, the dispatch runs to its end.
     pub fn run(&mut self, target: Target<'_>, console: &mut dyn Console) -> Ending {
         let _mode = FloatMode::standard();
-        let mut session = Session::new(target, &self.policy, std::mem::take(&mut self.points), console);
+        let mut session = Session::new(
+            target,
+            &self.policy,
+            std::mem::take(&mut self.points),
+            console,
+        );
         let ending = session.obey(self.lingers);
         self.points = session.close();
         ending

@@ -56,14 +56,25 @@ impl Watch {
         offset: u64,
         len: u64,
     ) -> bool {
-        let Storage::Memory(own_space, own) = self.object.storage else { return false };
-        let found = [(own_space, own), (space, allocation)].map(|(space, it)| names.launch.allocation(space, it));
+        let Storage::Memory(own_space, own) = self.object.storage else {
+            return false;
+        };
+        let found = [(own_space, own), (space, allocation)]
+            .map(|(space, it)| names.launch.allocation(space, it));
         let (ours, theirs) = match found {
-            [Allocation::Host(a), Allocation::Host(b)] => (a.as_ptr().addr() as u64, b.as_ptr().addr() as u64),
-            _ if own == allocation && own_space == space && who.workgroup == self.owner.workgroup => (0, 0),
+            [Allocation::Host(a), Allocation::Host(b)] => {
+                (a.as_ptr().addr() as u64, b.as_ptr().addr() as u64)
+            }
+            _ if own == allocation
+                && own_space == space
+                && who.workgroup == self.owner.workgroup =>
+            {
+                (0, 0)
+            }
             _ => return false,
         };
-        let (ours, theirs) = (ours + self.object.offset, theirs + offset);
+        let ours = ours + self.object.offset;
+        let theirs = theirs + offset;
         let size = match self.object.layout.runtime_array() {
             Some(_) => u64::from(found[0].size()).saturating_sub(self.object.offset),
             None => self.object.layout.size.into(),
@@ -85,14 +96,19 @@ impl Session<'_> {
 
     /// The place that `words` name, and what to call it.
     fn find_place(&mut self, words: &str) -> Answer<(Place, String)> {
-        let (names, module) = (self.names, self.names.module);
+        let names = self.names;
+        let module = self.names.module;
         if words.starts_with('%') {
             let id = self.find_id(words)?;
             let def = module.def(id).ok_or("it is not defined")?;
             let mut insts = self.reachable().map(|site| names.inst(site));
             let place = match module.op(def) {
-                Op::Function => insts.any(|it| module.function_of(it) == Some(def)).then_some(Place::Function(def)),
-                _ => insts.find(|&it| it == def || module.parent(it) == Some(def)).map(Place::Instruction),
+                Op::Function => insts
+                    .any(|it| module.function_of(it) == Some(def))
+                    .then_some(Place::Function(def)),
+                _ => insts
+                    .find(|&it| it == def || module.parent(it) == Some(def))
+                    .map(Place::Instruction),
             };
             return Ok((
                 place.ok_or_else(|| format!("`{words}` is not an instruction that can run"))?,
@@ -101,15 +117,28 @@ impl Session<'_> {
         }
         let (file, line) = words.rsplit_once(':').unwrap_or(("", words));
         let Ok(wanted) = line.parse::<u32>() else {
-            let is_named = |&function: &InstId| self.function_name(function).is_some_and(|name| name == words);
-            let function = self.reachable().filter_map(|site| module.function_of(names.inst(site))).find(is_named);
-            let function = function.ok_or_else(|| format!("no function that can run is called `{words}`"))?;
+            let is_named = |&function: &InstId| {
+                self.function_name(function)
+                    .is_some_and(|name| name == words)
+            };
+            let function = self
+                .reachable()
+                .filter_map(|site| module.function_of(names.inst(site)))
+                .find(is_named);
+            let function =
+                function.ok_or_else(|| format!("no function that can run is called `{words}`"))?;
             return Ok((Place::Function(function), format!("function `{words}`")));
         };
         let name = |id: Id| module.string(id).unwrap_or_default().replace('\\', "/");
-        let current = self.progress(self.focus).lined.and_then(|site| names.line(site)).map(|(id, _)| name(id));
+        let current = self
+            .progress(self.focus)
+            .lined
+            .and_then(|site| names.line(site))
+            .map(|(id, _)| name(id));
         let is_file = |id: Id| match (file.replace('\\', "/"), name(id)) {
-            (file, name) if file.is_empty() => current.as_ref().is_none_or(|current| *current == name),
+            (file, name) if file.is_empty() => {
+                current.as_ref().is_none_or(|current| *current == name)
+            }
             (file, name) => name == file || name.ends_with(&format!("/{file}")),
         };
         let lines = Vec::from_iter(self.reachable().filter_map(|site| names.line(site)));
@@ -118,8 +147,10 @@ impl Session<'_> {
         }
         // A line with no code stands for the next that has some.
         let later = lines.iter().filter(|it| it.1 >= wanted && is_file(it.0));
-        let &(first, line) =
-            later.clone().min_by_key(|it| it.1).ok_or_else(|| format!("no code is at `{words}` or after it"))?;
+        let &(first, line) = later
+            .clone()
+            .min_by_key(|it| it.1)
+            .ok_or_else(|| format!("no code is at `{words}` or after it"))?;
         let mut files = Vec::from_iter(later.map(|it| it.0));
         files.dedup();
         Ok((Place::Line(files, line), format!("{}:{line}", name(first))))
@@ -128,21 +159,38 @@ impl Session<'_> {
     pub fn function_name(&self, function: InstId) -> Option<String> {
         let module = self.names.module;
         let id = module.inst(function).result()?;
-        let entry = || spirula_ir::reflect::entry_points(module).into_iter().find(|entry| entry.function == id);
-        module.name(id).map(|name| plain_name(&name).to_owned()).or_else(|| Some(entry()?.name))
+        let entry = || {
+            spirula_ir::reflect::entry_points(module)
+                .into_iter()
+                .find(|entry| entry.function == id)
+        };
+        module
+            .name(id)
+            .map(|name| plain_name(&name).to_owned())
+            .or_else(|| Some(entry()?.name))
     }
 
     fn find_watch(&mut self, words: &str) -> Answer<Place> {
         let object = self.evaluate(words, self.focus)?;
-        if !matches!(object.storage, Storage::Memory(Space::Buffer | Space::Device | Space::Workgroup, _)) {
-            return Err(format!("`{words}` is not in a storage buffer or in workgroup memory"));
+        if !matches!(
+            object.storage,
+            Storage::Memory(Space::Buffer | Space::Device | Space::Workgroup, _)
+        ) {
+            return Err(format!(
+                "`{words}` is not in a storage buffer or in workgroup memory"
+            ));
         }
-        Ok(Place::Watch(Watch { shown: self.format(&object, self.focus), object, owner: self.focus }))
+        Ok(Place::Watch(Watch {
+            shown: self.format(&object, self.focus),
+            object,
+            owner: self.focus,
+        }))
     }
 
     fn add_point(&mut self, words: &str, only: Option<([u64; 3], String)>, place: Place) -> u32 {
         self.points.last_number += 1;
-        let (number, is_watch) = (self.points.last_number, matches!(place, Place::Watch(_)));
+        let number = self.points.last_number;
+        let is_watch = matches!(place, Place::Watch(_));
         self.points.list.push(Point {
             number,
             words: words.into(),
@@ -174,37 +222,70 @@ impl Session<'_> {
             [place, "for", id @ ..] if matches!(id.len(), 1..=3) => (place, Some(global_id(id)?)),
             _ => return Ok(None),
         };
-        let ((found, name), only) = (self.find_place(place)?, only.map(|id| (id, self.names.called(id))));
-        Ok(Some(format!("Breakpoint {} set for {name}{}", self.add_point(place, only.clone(), found), whose(&only))))
+        let (found, name) = self.find_place(place)?;
+        let only = only.map(|id| (id, self.names.called(id)));
+        Ok(Some(format!(
+            "Breakpoint {} set for {name}{}",
+            self.add_point(place, only.clone(), found),
+            whose(&only)
+        )))
     }
 
     pub fn set_watch(&mut self, words: &str) -> Answer<String> {
         let place = self.find_watch(words)?;
-        Ok(format!("Watch {} set for {words}", self.add_point(words, None, place)))
+        Ok(format!(
+            "Watch {} set for {words}",
+            self.add_point(words, None, place)
+        ))
     }
 
     pub fn list_points(&self) -> String {
-        let line = |it: &Point| format!("{} {}: {}{}", it.noun(), it.number, it.words, whose(&it.only));
+        let line = |it: &Point| {
+            format!(
+                "{} {}: {}{}",
+                it.noun(),
+                it.number,
+                it.words,
+                whose(&it.only)
+            )
+        };
         let lines = Vec::from_iter(self.points.list.iter().map(line));
-        if lines.is_empty() { "No breakpoints.".into() } else { lines.join("\n") }
+        if lines.is_empty() {
+            "No breakpoints.".into()
+        } else {
+            lines.join("\n")
+        }
     }
 
     pub fn delete_point(&mut self, number: &str) -> Answer<String> {
-        let place = self.points.list.iter().position(|point| Ok(point.number) == number.parse());
-        let point = self.points.list.remove(place.ok_or_else(|| format!("no breakpoint has the number `{number}`"))?);
+        let place = self
+            .points
+            .list
+            .iter()
+            .position(|point| Ok(point.number) == number.parse());
+        let point = self
+            .points
+            .list
+            .remove(place.ok_or_else(|| format!("no breakpoint has the number `{number}`"))?);
         Ok(format!("{} {} deleted.", point.noun(), point.number))
     }
 
     /// Says that the chosen invocation has written to what a watch is on.
     pub fn report_watch(&mut self, number: u32, site: SiteId) {
-        let (mut points, who, place) =
-            (std::mem::take(&mut self.points), self.names.invocation(self.focus), self.place(site));
-        if let Some(Point { words, place: Some(Place::Watch(watch)), .. }) =
-            points.list.iter_mut().find(|it| it.number == number)
+        let mut points = std::mem::take(&mut self.points);
+        let who = self.names.invocation(self.focus);
+        let place = self.place(site);
+        if let Some(Point {
+            words,
+            place: Some(Place::Watch(watch)),
+            ..
+        }) = points.list.iter_mut().find(|it| it.number == number)
         {
             let new = self.format(&watch.object, self.focus);
             let old = std::mem::replace(&mut watch.shown, new.clone());
-            self.console.say(&format!("Watch {number}: {who} wrote {words} at {place}\n  was {old}\n  now {new}"));
+            self.console.say(&format!(
+                "Watch {number}: {who} wrote {words} at {place}\n  was {old}\n  now {new}"
+            ));
         }
         self.points = points;
     }
@@ -218,10 +299,15 @@ impl Point {
 
 impl Place {
     fn line(&self) -> Option<u32> {
-        if let Self::Line(_, line) = *self { Some(line) } else { None }
+        if let Self::Line(_, line) = *self {
+            Some(line)
+        } else {
+            None
+        }
     }
 }
 
 fn whose(only: &Option<([u64; 3], String)>) -> String {
-    only.as_ref().map_or_else(String::new, |(_, who)| format!(", in {who} only"))
+    only.as_ref()
+        .map_or_else(String::new, |(_, who)| format!(", in {who} only"))
 }

@@ -17,7 +17,11 @@ impl Names<'_> {
         match self.who(who) {
             None => Some(self.global_id(who)),
             Some(Who::Vertex { index, instance }) => Some([index, instance, 0].map(u64::from)),
-            Some(Who::Fragment { pixel: [x, y], sample, .. }) => Some([x, y, sample.unwrap_or(0)].map(u64::from)),
+            Some(Who::Fragment {
+                pixel: [x, y],
+                sample,
+                ..
+            }) => Some([x, y, sample.unwrap_or(0)].map(u64::from)),
             Some(Who::Helper { .. } | Who::Nobody) => None,
         }
     }
@@ -35,12 +39,16 @@ impl Names<'_> {
 
     /// What stands for an invocation in a list.
     pub(super) fn label(self, who: Invocation) -> String {
-        self.who(who).map_or_else(|| triple(self.global_id(who)), |who| who.to_string())
+        self.who(who)
+            .map_or_else(|| triple(self.global_id(who)), |who| who.to_string())
     }
 
     /// The first pixel of a workgroup of fragments.
     pub(super) fn block(self, workgroup: u64) -> Option<[u32; 2]> {
-        match self.who(Invocation { workgroup, local: 0 })? {
+        match self.who(Invocation {
+            workgroup,
+            local: 0,
+        })? {
             Who::Fragment { pixel, .. } | Who::Helper { pixel, .. } => Some(pixel),
             _ => None,
         }
@@ -48,8 +56,11 @@ impl Names<'_> {
 
     pub(super) fn all_invocations(self) -> impl Iterator<Item = Invocation> {
         let locals = 0..self.program.invocations();
-        (0..self.launch.workgroups())
-            .flat_map(move |workgroup| locals.clone().map(move |local| Invocation { workgroup, local }))
+        (0..self.launch.workgroups()).flat_map(move |workgroup| {
+            locals
+                .clone()
+                .map(move |local| Invocation { workgroup, local })
+        })
     }
 
     pub(super) fn ending(self) -> &'static str {
@@ -64,8 +75,17 @@ impl Names<'_> {
 impl Session<'_> {
     /// The first invocation of a draw that has an id and has not finished, or else the last that has it.
     pub fn find_shaded(&self, id: [u64; 3]) -> Answer<Invocation> {
-        let all = Vec::from_iter(self.names.all_invocations().filter(|&who| self.names.id(who) == Some(id)));
-        let found = all.iter().find(|&&who| self.standing(who) != Standing::Finished).or(all.last());
-        found.copied().ok_or_else(|| format!("this draw does not shade {}", self.names.called(id)))
+        let all = Vec::from_iter(
+            self.names
+                .all_invocations()
+                .filter(|&who| self.names.id(who) == Some(id)),
+        );
+        let found = all
+            .iter()
+            .find(|&&who| self.standing(who) != Standing::Finished)
+            .or(all.last());
+        found
+            .copied()
+            .ok_or_else(|| format!("this draw does not shade {}", self.names.called(id)))
     }
 }

@@ -55,7 +55,12 @@ pub(super) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(target: Target<'a>, policy: &Policy, points: Points, console: &'a mut dyn Console) -> Self {
+    pub fn new(
+        target: Target<'a>,
+        policy: &Policy,
+        points: Points,
+        console: &'a mut dyn Console,
+    ) -> Self {
         let names = target.names();
         let mut checker = Checker::new(names.module, names.program, names.launch, policy);
         checker.pauses = true;
@@ -66,7 +71,10 @@ impl<'a> Session<'a> {
             layouts: Layouts::new(target.module, target.constants),
             console,
             points,
-            focus: first.unwrap_or(Invocation { workgroup: 0, local: 0 }),
+            focus: first.unwrap_or(Invocation {
+                workgroup: 0,
+                local: 0,
+            }),
             running: BTreeMap::new(),
             is_stopped: false,
             worker: Worker::new(target.code, target.launch),
@@ -94,16 +102,24 @@ impl<'a> Session<'a> {
     }
 
     pub fn progress(&self, who: Invocation) -> Progress {
-        self.running.get(&who.workgroup).map(|it| it.trail.progress[who.local as usize]).unwrap_or_default()
+        self.running
+            .get(&who.workgroup)
+            .map(|it| it.trail.progress[who.local as usize])
+            .unwrap_or_default()
     }
 
     pub fn standing(&self, who: Invocation) -> Standing {
         let Some(Running { group, trail, .. }) = self.running.get(&who.workgroup) else {
-            return if self.has_started(who.workgroup) { Standing::Finished } else { Standing::NotStarted };
+            return if self.has_started(who.workgroup) {
+                Standing::Finished
+            } else {
+                Standing::NotStarted
+            };
         };
         let site = self.progress(who).site;
-        let is_at_barrier =
-            site.is_some_and(|it| self.names.module.op(self.names.inst(it)) == spirula_spec::Op::ControlBarrier);
+        let is_at_barrier = site.is_some_and(|it| {
+            self.names.module.op(self.names.inst(it)) == spirula_spec::Op::ControlBarrier
+        });
         match group.states().nth(self.subgroup(who)) {
             _ if site.is_none() => Standing::NotStarted,
             // Those who are at a barrier that diverges never leave it.
@@ -117,8 +133,16 @@ impl<'a> Session<'a> {
     }
 
     fn start(&mut self, workgroup: u64) {
-        let (group, trail) = (self.worker.start(workgroup, &mut self.checker), Trail::new(self.names));
-        self.running.insert(workgroup, Running { group, trail, written: None });
+        let group = self.worker.start(workgroup, &mut self.checker);
+        let trail = Trail::new(self.names);
+        self.running.insert(
+            workgroup,
+            Running {
+                group,
+                trail,
+                written: None,
+            },
+        );
         self.early.insert(workgroup);
         while self.early.remove(&self.next) {
             self.next += 1;
@@ -136,17 +160,27 @@ impl<'a> Session<'a> {
             }
             let line = self.has_lines().then_some(None);
             if !self.is_stopped {
-                self.run(Some(Goal { depth: usize::MAX, line, stops_at_barrier: true }));
+                self.run(Some(Goal {
+                    depth: usize::MAX,
+                    line,
+                    stops_at_barrier: true,
+                }));
             }
         }
     }
 
     /// Finishes the earlier fragments of a workgroup's block, so that they are blended first. Only findings are told.
     fn shade_beneath(&mut self, workgroup: u64) {
-        let (names, points) = (self.names, std::mem::take(&mut self.points));
-        let first = self.running.keys().next().map_or(self.next, |&running| running.min(self.next));
-        let earlier =
-            names.block(workgroup).map(|block| (first..workgroup).filter(move |&it| names.block(it) == Some(block)));
+        let names = self.names;
+        let points = std::mem::take(&mut self.points);
+        let first = self
+            .running
+            .keys()
+            .next()
+            .map_or(self.next, |&running| running.min(self.next));
+        let earlier = names
+            .block(workgroup)
+            .map(|block| (first..workgroup).filter(move |&it| names.block(it) == Some(block)));
         for earlier in earlier.into_iter().flatten() {
             if !self.has_started(earlier) && !self.is_stopped {
                 self.start(earlier);
@@ -159,7 +193,9 @@ impl<'a> Session<'a> {
     /// Whether the entry point has source lines.
     fn has_lines(&self) -> bool {
         let mut sites = self.names.program.code().iter().map(|stmt| stmt.site);
-        sites.any(|site| self.names.program.site(site).caller.is_none() && self.names.line(site).is_some())
+        sites.any(|site| {
+            self.names.program.site(site).caller.is_none() && self.names.line(site).is_some()
+        })
     }
 
     /// Runs until the chosen invocation reaches `goal` or its end, until something else is worth a stop, or until the
@@ -171,15 +207,19 @@ impl<'a> Session<'a> {
         }
         let mut rounds = 0;
         while !self.has_ended() {
-            if (self.running.is_empty() || rounds >= PATIENCE) && self.next < self.names.launch.workgroups() {
+            if (self.running.is_empty() || rounds >= PATIENCE)
+                && self.next < self.names.launch.workgroups()
+            {
                 self.start(self.next);
                 rounds = 0;
             }
             rounds += 1;
             let own = self.focus.workgroup;
-            for workgroup in
-                Vec::from_iter([own].into_iter().chain(self.running.keys().copied().filter(|&it| it != own)))
-            {
+            for workgroup in Vec::from_iter(
+                [own]
+                    .into_iter()
+                    .chain(self.running.keys().copied().filter(|&it| it != own)),
+            ) {
                 match self.advance(workgroup, goal.filter(|_| workgroup == own)) {
                     Break(is_at_goal) => return is_at_goal,
                     Continue(true) => rounds = 0,
@@ -192,8 +232,16 @@ impl<'a> Session<'a> {
 
     /// Runs a workgroup until it ends, which it returns, or until some of it is waiting.
     fn advance(&mut self, workgroup: u64, goal: Option<Goal>) -> ControlFlow<bool, bool> {
-        let own = if workgroup == self.focus.workgroup { self.subgroup(self.focus) } else { 0 };
-        while let Some(count) = self.running.get(&workgroup).map(|it| it.group.states().count()) {
+        let own = if workgroup == self.focus.workgroup {
+            self.subgroup(self.focus)
+        } else {
+            0
+        };
+        while let Some(count) = self
+            .running
+            .get(&workgroup)
+            .map(|it| it.group.states().count())
+        {
             for subgroup in [own].into_iter().chain((0..count).filter(|&it| it != own)) {
                 if self.running[&workgroup].group.states().nth(subgroup) != Some(State::Ready) {
                     continue;
@@ -205,7 +253,9 @@ impl<'a> Session<'a> {
                     return Break(true);
                 }
             }
-            let Some(Running { group, .. }) = self.running.get_mut(&workgroup) else { break };
+            let Some(Running { group, .. }) = self.running.get_mut(&workgroup) else {
+                break;
+            };
             if group.states().any(|state| state == State::Ready) {
                 break;
             }
@@ -224,10 +274,29 @@ impl<'a> Session<'a> {
     }
 
     fn resume(&mut self, workgroup: u64, subgroup: usize, goal: Option<Goal>) -> ControlFlow<bool> {
-        let Some(Running { group, trail, written }) = self.running.get_mut(&workgroup) else { return Continue(()) };
-        let (names, points, goal) = (self.names, &self.points, goal.map(|goal| (self.focus.local, goal)));
-        let mut follower = Follower { names, trail, points, goal, written, pause: None };
-        if group.resume(subgroup, &mut (&mut self.checker, &mut follower)).is_continue() {
+        let Some(Running {
+            group,
+            trail,
+            written,
+        }) = self.running.get_mut(&workgroup)
+        else {
+            return Continue(());
+        };
+        let names = self.names;
+        let points = &self.points;
+        let goal = goal.map(|goal| (self.focus.local, goal));
+        let mut follower = Follower {
+            names,
+            trail,
+            points,
+            goal,
+            written,
+            pause: None,
+        };
+        if group
+            .resume(subgroup, &mut (&mut self.checker, &mut follower))
+            .is_continue()
+        {
             return Continue(());
         }
         match follower.pause {
@@ -235,7 +304,10 @@ impl<'a> Session<'a> {
             Some(Pause::Goal) => return Break(true),
             Some(Pause::Breakpoint(number, local)) => {
                 self.focus = Invocation { workgroup, local };
-                self.console.say(&format!("Breakpoint {number} hit by {}", names.invocation(self.focus)));
+                self.console.say(&format!(
+                    "Breakpoint {number} hit by {}",
+                    names.invocation(self.focus)
+                ));
             }
             Some(Pause::Watch(number, local, site)) => {
                 self.focus = Invocation { workgroup, local };
@@ -248,10 +320,14 @@ impl<'a> Session<'a> {
     /// Shows the findings that are new, and chooses the invocation that made the last.
     fn report_findings(&mut self, workgroup: u64) {
         for finding in self.checker.findings().skip(self.reported) {
-            self.is_stopped |= FindingKind::from_code(&finding.code).is_some_and(FindingKind::stops);
+            self.is_stopped |=
+                FindingKind::from_code(&finding.code).is_some_and(FindingKind::stops);
             self.console.report(finding.clone());
             self.reported += 1;
         }
-        self.focus = Invocation { workgroup, local: self.checker.culprit() };
+        self.focus = Invocation {
+            workgroup,
+            local: self.checker.culprit(),
+        };
     }
 }

@@ -34,7 +34,8 @@ pub(super) struct Trail {
 
 impl Trail {
     pub fn new(names: Names<'_>) -> Self {
-        let (count, subgroup_size) = (names.program.invocations(), names.program.subgroup_size());
+        let count = names.program.invocations();
+        let subgroup_size = names.program.subgroup_size();
         let moments = vec![0; count.div_ceil(subgroup_size) as usize];
         Self {
             progress: vec![Progress::default(); count as usize],
@@ -46,7 +47,10 @@ impl Trail {
 
     pub fn value(&self, id: Id, local: u32) -> Option<&[u64]> {
         let all = self.values.get(&id)?;
-        let (has_any, scalars) = all.chunks(all.len() / self.progress.len()).nth(local as usize)?.split_first()?;
+        let (has_any, scalars) = all
+            .chunks(all.len() / self.progress.len())
+            .nth(local as usize)?
+            .split_first()?;
         (*has_any == 1).then_some(scalars)
     }
 
@@ -57,8 +61,11 @@ impl Trail {
 
     /// Whether an invocation has run the entry point's return.
     pub fn has_returned(&self, names: Names<'_>, local: u32) -> bool {
-        let site = self.progress[local as usize].site.map(|site| names.program.site(site));
-        !self.is_active(local) && site.is_some_and(|it| it.caller.is_none() && names.module.op(it.inst) == Op::Return)
+        let site = self.progress[local as usize]
+            .site
+            .map(|site| names.program.site(site));
+        !self.is_active(local)
+            && site.is_some_and(|it| it.caller.is_none() && names.module.op(it.inst) == Op::Return)
     }
 }
 
@@ -78,7 +85,8 @@ impl Names<'_> {
 
     /// Where `before` was in the call that `site` is in, if it was in that call.
     pub(super) fn in_same_call(self, before: Option<SiteId>, site: SiteId) -> Option<SiteId> {
-        self.frames(before?).find(|&frame| self.program.site(frame).caller == self.program.site(site).caller)
+        self.frames(before?)
+            .find(|&frame| self.program.site(frame).caller == self.program.site(site).caller)
     }
 }
 
@@ -117,7 +125,8 @@ pub(super) struct Follower<'s> {
 
 impl Follower<'_> {
     fn breakpoint(&self, step: &Step<'_>, line: Option<(Id, u32)>) -> Option<Pause> {
-        let (names, site) = (self.names, step.stmt().site);
+        let names = self.names;
+        let site = step.stmt().site;
         let inst = names.inst(site);
         self.points.list.iter().find_map(|point| {
             let arrives: &dyn Fn(Progress) -> bool = match point.place.as_ref()? {
@@ -125,64 +134,124 @@ impl Follower<'_> {
                 Place::Function(function) if names.module.function_of(inst) == Some(*function) => {
                     &|before| names.in_same_call(before.site, site).is_none()
                 }
-                Place::Line(files, number) if line.is_some_and(|it| it.1 == *number && files.contains(&it.0)) => {
-                    &|before| names.in_same_call(before.lined, site).is_none_or(|frame| names.line(frame) != line)
+                Place::Line(files, number)
+                    if line.is_some_and(|it| it.1 == *number && files.contains(&it.0)) =>
+                {
+                    &|before| {
+                        names
+                            .in_same_call(before.lined, site)
+                            .is_none_or(|frame| names.line(frame) != line)
+                    }
                 }
                 _ => return None,
             };
-            let chosen = self.goal.map(|goal| goal.0).filter(|&local| step.includes(local));
-            let local = chosen.into_iter().chain(step.invocations()).find(|&local| {
-                let who = Invocation { workgroup: step.workgroup().index, local };
-                point.only.as_ref().is_none_or(|only| Some(only.0) == names.id(who))
-                    && arrives(self.trail.progress[local as usize])
-            })?;
+            let chosen = self
+                .goal
+                .map(|goal| goal.0)
+                .filter(|&local| step.includes(local));
+            let local = chosen
+                .into_iter()
+                .chain(step.invocations())
+                .find(|&local| {
+                    let who = Invocation {
+                        workgroup: step.workgroup().index,
+                        local,
+                    };
+                    point
+                        .only
+                        .as_ref()
+                        .is_none_or(|only| Some(only.0) == names.id(who))
+                        && arrives(self.trail.progress[local as usize])
+                })?;
             Some(Pause::Breakpoint(point.number, local))
         })
     }
 
     fn is_at_goal(&self, step: &Step<'_>, line: Option<(Id, u32)>) -> bool {
-        let (Some((local, goal)), names, site) = (self.goal, self.names, step.stmt().site) else { return false };
+        let Some((local, goal)) = self.goal else {
+            return false;
+        };
+        let names = self.names;
+        let site = step.stmt().site;
         if !step.includes(local) {
             return self.trail.has_returned(names, local);
         }
         let has_left = |from: SiteId| {
-            names.line(from) != line || names.program.site(from).caller != names.program.site(site).caller
+            names.line(from) != line
+                || names.program.site(from).caller != names.program.site(site).caller
         };
         names.frames(site).count() <= goal.depth
-            && goal.line.is_none_or(|from| line.is_some() && from.is_none_or(has_left))
+            && goal
+                .line
+                .is_none_or(|from| line.is_some() && from.is_none_or(has_left))
     }
 }
 
 impl Observer for Follower<'_> {
     fn instruction(&mut self, step: &Step<'_>) -> Flow {
-        let (site, line) = (step.stmt().site, self.names.line(step.stmt().site));
+        let site = step.stmt().site;
+        let line = self.names.line(step.stmt().site);
         let breakpoint = self.breakpoint(step, line);
-        let Trail { progress, moments, subgroup_size, .. } = &mut *self.trail;
+        let Trail {
+            progress,
+            moments,
+            subgroup_size,
+            ..
+        } = &mut *self.trail;
         let moment = &mut moments[(Invocation::first_of(step).local / *subgroup_size) as usize];
         *moment += 1;
         for local in step.invocations() {
             let progress = &mut progress[local as usize];
-            *progress = Progress { site: Some(site), lined: line.and(Some(site)).or(progress.lined), moment: *moment };
+            *progress = Progress {
+                site: Some(site),
+                lined: line.and(Some(site)).or(progress.lined),
+                moment: *moment,
+            };
         }
-        self.pause = self.written.take().or(breakpoint).or_else(|| self.is_at_goal(step, line).then_some(Pause::Goal));
-        if self.pause.is_some() { Flow::Break(()) } else { Flow::Continue(()) }
+        self.pause = self
+            .written
+            .take()
+            .or(breakpoint)
+            .or_else(|| self.is_at_goal(step, line).then_some(Pause::Goal));
+        if self.pause.is_some() {
+            Flow::Break(())
+        } else {
+            Flow::Continue(())
+        }
     }
 
     fn access(&mut self, step: &Step<'_>, access: Access) -> Flow {
-        if matches!(step.stmt().kind, Kind::Load(_) | Kind::Atomic(_, AtomicOp::Load, _)) {
+        if matches!(
+            step.stmt().kind,
+            Kind::Load(_) | Kind::Atomic(_, AtomicOp::Load, _)
+        ) {
             return Flow::Continue(());
         }
         let bytes = step.program().access_width(step.stmt()).bytes().into();
         for point in &self.points.list {
-            let Some(Place::Watch(watch)) = &point.place else { continue };
+            let Some(Place::Watch(watch)) = &point.place else {
+                continue;
+            };
             let writes = |&local: &u32| {
-                let (target, who) =
-                    (step.target(access, local), Invocation { workgroup: step.workgroup().index, local });
+                let target = step.target(access, local);
+                let who = Invocation {
+                    workgroup: step.workgroup().index,
+                    local,
+                };
                 target.in_bounds
-                    && watch.overlaps(self.names, who, access.space, target.allocation, target.offset, bytes)
+                    && watch.overlaps(
+                        self.names,
+                        who,
+                        access.space,
+                        target.allocation,
+                        target.offset,
+                        bytes,
+                    )
             };
             let writer = step.invocations().find(writes);
-            *self.written = self.written.or(writer.map(|local| Pause::Watch(point.number, local, step.stmt().site)));
+            *self.written = self
+                .written
+                .or(writer.map(|local| Pause::Watch(point.number, local, step.stmt().site)));
         }
         Flow::Continue(())
     }
@@ -190,8 +259,13 @@ impl Observer for Follower<'_> {
     fn event(&mut self, step: &Step<'_>, event: Event) -> Flow {
         if let Event::Result(id) = event {
             // The first operand is the lanes' own truth.
-            let (len, count) = (step.stmt().args.len(), self.trail.progress.len());
-            let all = self.trail.values.entry(id).or_insert_with(|| vec![0; len * count]);
+            let len = step.stmt().args.len();
+            let count = self.trail.progress.len();
+            let all = self
+                .trail
+                .values
+                .entry(id)
+                .or_insert_with(|| vec![0; len * count]);
             for local in step.invocations() {
                 (0..len).for_each(|n| all[local as usize * len + n] = step.operand(n, local));
             }

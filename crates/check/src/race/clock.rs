@@ -54,10 +54,18 @@ impl PartialEq for Clock {
 
 impl Clock {
     fn node(floors: [Time; WAYS], parts: [Clock; WAYS], shift: u32) -> Self {
-        let inner = parts.iter().filter_map(|part| part.0.as_ref()).map(|node| node.latest);
+        let inner = parts
+            .iter()
+            .filter_map(|part| part.0.as_ref())
+            .map(|node| node.latest);
         let latest = inner.chain(floors).max().unwrap_or(0);
         NODES.set(NODES.get() + 1);
-        Self(Some(Rc::new(Node { floors, parts, latest, shift })))
+        Self(Some(Rc::new(Node {
+            floors,
+            parts,
+            latest,
+            shift,
+        })))
     }
 
     /// The clock that knows these agents up to `time`, in a dispatch whose agents have `bits` bits.
@@ -66,7 +74,8 @@ impl Clock {
     }
 
     fn below(first: u64, shift: u32, agents: &Range<u64>, time: Time) -> Self {
-        let (mut floors, mut parts) = ([0; WAYS], <[Clock; WAYS]>::default());
+        let mut floors = [0; WAYS];
+        let mut parts = <[Clock; WAYS]>::default();
         for way in 0..WAYS {
             let start = first + ((way as u64) << shift);
             let last = start + ((1 << shift) - 1);
@@ -85,11 +94,15 @@ impl Clock {
 
     /// The time that is known of all `2^bits` agents from `agent`, which is a multiple of that.
     pub fn get(&self, agent: u64, bits: u32) -> Time {
-        let (mut time, mut clock) = (0, self);
+        let mut time = 0;
+        let mut clock = self;
         while let Some(node) = &clock.0 {
             let way = (agent >> node.shift) as usize % WAYS;
             if node.shift < bits {
-                let least = node.floors[way..].iter().take(1 << (bits - node.shift).min(STEP)).min();
+                let least = node.floors[way..]
+                    .iter()
+                    .take(1 << (bits - node.shift).min(STEP))
+                    .min();
                 return time.max(least.copied().unwrap_or(0));
             }
             (time, clock) = (time.max(node.floors[way]), &node.parts[way]);
@@ -104,21 +117,29 @@ impl Clock {
 
     /// Times up to `floor` are known already, and need not be kept.
     fn join_above(&self, other: &Self, floor: Time) -> Self {
-        let (a, b) = match [self, other].map(|clock| clock.0.as_ref().filter(|node| node.latest > floor)) {
-            [Some(a), Some(b)] if !Rc::ptr_eq(a, b) => (a, b),
-            [a, b] => return Self(b.or(a).cloned()),
-        };
+        let (a, b) =
+            match [self, other].map(|clock| clock.0.as_ref().filter(|node| node.latest > floor)) {
+                [Some(a), Some(b)] if !Rc::ptr_eq(a, b) => (a, b),
+                [a, b] => return Self(b.or(a).cloned()),
+            };
         JOINS.set(JOINS.get() + 1);
-        let (mut floors, mut parts) = (b.floors, <[Clock; WAYS]>::default());
+        let mut floors = b.floors;
+        let mut parts = <[Clock; WAYS]>::default();
         for way in 0..WAYS {
             if a.floors[way] > floor.max(floors[way]) {
                 floors[way] = a.floors[way];
             }
             parts[way] = a.parts[way].join_above(&b.parts[way], floor.max(floors[way]));
             let is_flat = |node: &mut Rc<Node>| node.floors == [node.latest; WAYS];
-            floors[way] = parts[way].0.take_if(is_flat).map_or(floors[way], |flat| flat.latest);
+            floors[way] = parts[way]
+                .0
+                .take_if(is_flat)
+                .map_or(floors[way], |flat| flat.latest);
         }
-        match [b, a].into_iter().find(|node| node.floors == floors && node.parts == parts) {
+        match [b, a]
+            .into_iter()
+            .find(|node| node.floors == floors && node.parts == parts)
+        {
             Some(same) => Self(Some(same.clone())),
             None => Self::node(floors, parts, a.shift),
         }
@@ -136,13 +157,20 @@ mod tests {
             let count = 1 << bits;
             let mut clocks = vec![(Clock::default(), vec![0; count as usize])];
             for _ in 0..40 {
-                let (start, time) = (rng.u64(..count), rng.u32(1..6));
+                let start = rng.u64(..count);
+                let time = rng.u32(1..6);
                 let agents = start..rng.u64(start..count) + 1;
-                let array = Vec::from_iter((0..count).map(|agent| if agents.contains(&agent) { time } else { 0 }));
+                let array = Vec::from_iter(
+                    (0..count).map(|agent| if agents.contains(&agent) { time } else { 0 }),
+                );
                 clocks.push((Clock::of(agents, time, bits), array));
                 let [a, b] = [0; 2].map(|_| &clocks[rng.usize(..clocks.len())]);
-                let (joined, array) = (a.0.join(&b.0), Vec::from_iter(a.1.iter().zip(&b.1).map(|(a, b)| *a.max(b))));
-                assert_eq!(Vec::from_iter((0..count).map(|agent| joined.get(agent, 0))), array);
+                let joined = a.0.join(&b.0);
+                let array = Vec::from_iter(a.1.iter().zip(&b.1).map(|(a, b)| *a.max(b)));
+                assert_eq!(
+                    Vec::from_iter((0..count).map(|agent| joined.get(agent, 0))),
+                    array
+                );
                 assert!(joined.get(0, bits) <= *array.iter().min().unwrap());
                 clocks.push((joined, array));
             }

@@ -10,7 +10,10 @@ pub(super) struct Cohorts<T> {
 
 impl<T: Clone + Default + PartialEq> Cohorts<T> {
     pub fn new(invocations: u32) -> Self {
-        Self { runs: vec![(0, T::default())], end: invocations }
+        Self {
+            runs: vec![(0, T::default())],
+            end: invocations,
+        }
     }
 
     pub fn all(&self) -> Range<u32> {
@@ -32,14 +35,21 @@ impl<T: Clone + Default + PartialEq> Cohorts<T> {
 
     /// The value, if all have the same.
     pub fn common(&self) -> Option<&T> {
-        if let [(_, only)] = &self.runs[..] { Some(only) } else { None }
+        if let [(_, only)] = &self.runs[..] {
+            Some(only)
+        } else {
+            None
+        }
     }
 
     /// The runs, as far as they are among `invocations`.
     pub fn iter(&self, invocations: Range<u32>) -> impl Iterator<Item = (Range<u32>, &T)> {
         (self.find(invocations.start)..=self.find(invocations.end - 1)).map(move |n| {
             let end = self.runs.get(n + 1).map_or(self.end, |next| next.0);
-            (self.runs[n].0.max(invocations.start)..end.min(invocations.end), &self.runs[n].1)
+            (
+                self.runs[n].0.max(invocations.start)..end.min(invocations.end),
+                &self.runs[n].1,
+            )
         })
     }
 
@@ -49,15 +59,20 @@ impl<T: Clone + Default + PartialEq> Cohorts<T> {
         if invocation == self.end || self.runs[n].0 == invocation {
             return n + usize::from(invocation == self.end);
         }
-        self.runs.insert(n + 1, (invocation, self.runs[n].1.clone()));
+        self.runs
+            .insert(n + 1, (invocation, self.runs[n].1.clone()));
         n + 1
     }
 
     pub fn update(&mut self, invocations: Range<u32>, mut change: impl FnMut(&mut T)) {
-        let (first, end) = (self.split(invocations.start), self.split(invocations.end));
-        self.runs[first..end].iter_mut().for_each(|run| change(&mut run.1));
+        let first = self.split(invocations.start);
+        let end = self.split(invocations.end);
+        self.runs[first..end]
+            .iter_mut()
+            .for_each(|run| change(&mut run.1));
         // Only these and their two neighbours can have come to agree.
-        let (mut kept, end) = (first.saturating_sub(1), self.runs.len().min(end + 1));
+        let mut kept = first.saturating_sub(1);
+        let end = self.runs.len().min(end + 1);
         for n in kept + 1..end {
             if self.runs[n].1 != self.runs[kept].1 {
                 kept += 1;

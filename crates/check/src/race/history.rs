@@ -32,10 +32,16 @@ impl Packing {
     /// An agent has at most 48 bits and a site at most 24; where a time is left with none, nothing can be recorded.
     pub fn new(agent_bits: u32, local_bits: u32, subgroup_size: u32, site_bits: u32) -> Self {
         let agent_shift = (63 - agent_bits).min(site_bits + Time::BITS - 1);
-        let (subgroup_shift, workgroup_shift) =
-            (agent_shift + subgroup_size.ilog2().min(local_bits), agent_shift + local_bits);
+        let subgroup_shift = agent_shift + subgroup_size.ilog2().min(local_bits);
+        let workgroup_shift = agent_shift + local_bits;
         let locals = (1 << workgroup_shift) - (1 << agent_shift);
-        Self { site_bits: site_bits.min(agent_shift), agent_shift, subgroup_shift, workgroup_shift, locals }
+        Self {
+            site_bits: site_bits.min(agent_shift),
+            agent_shift,
+            subgroup_shift,
+            workgroup_shift,
+            locals,
+        }
     }
 
     /// The last time that a record can hold.
@@ -64,7 +70,12 @@ impl Packing {
     /// The narrowest scope that holds both records' agents.
     #[inline]
     pub fn common_scope(self, a: Record, b: Record) -> Scope {
-        [Scope::Invocation, Scope::Subgroup, Scope::Workgroup, Scope::Device][self.distance(a, b)]
+        [
+            Scope::Invocation,
+            Scope::Subgroup,
+            Scope::Workgroup,
+            Scope::Device,
+        ][self.distance(a, b)]
     }
 
     /// The same, as a number from 0 to 3.
@@ -77,7 +88,8 @@ impl Packing {
     /// A quick test for the records that are no access, or are those of the workgroup from `first` up to `time`.
     #[inline]
     pub fn settled(self, first: u64, time: Time) -> impl Fn(Record) -> bool + Copy {
-        let (base, span) = (self.record(first, 0, 0), (u64::from(time) + 1) << self.site_bits);
+        let base = self.record(first, 0, 0);
+        let span = (u64::from(time) + 1) << self.site_bits;
         move |record| (record == 0) | ((record & !self.locals).wrapping_sub(base) < span)
     }
 }
@@ -118,9 +130,14 @@ impl Form {
     pub fn new(has: impl Fn(Action) -> bool, atomics_agree: bool, granule_bits: u32) -> Self {
         let mut starts = [0; 5];
         for (n, action) in Action::ALL.into_iter().enumerate() {
-            starts[n + 1] = starts[n] + usize::from(has(action)) * if action == Action::Write { 1 } else { 2 };
+            starts[n + 1] =
+                starts[n] + usize::from(has(action)) * if action == Action::Write { 1 } else { 2 };
         }
-        Self { starts, atomics_agree, granule_bits }
+        Self {
+            starts,
+            atomics_agree,
+            granule_bits,
+        }
     }
 
     #[inline]
@@ -147,7 +164,11 @@ impl Form {
             Action::AtomicRead | Action::Read => Action::AtomicWrite,
             Action::AtomicWrite | Action::Write => Action::AtomicRead,
         };
-        self.place(first)..if action.writes() { self.len() } else { self.place(Action::Read) }
+        self.place(first)..if action.writes() {
+            self.len()
+        } else {
+            self.place(Action::Read)
+        }
     }
 }
 
@@ -165,23 +186,37 @@ pub(super) struct History {
 
 impl History {
     pub fn new(memories: usize, budget: usize) -> Self {
-        Self { pages: vec![Vec::new(); memories], ages: VecDeque::new(), budget: budget as isize, has_lost: false }
+        Self {
+            pages: vec![Vec::new(); memories],
+            ages: VecDeque::new(),
+            budget: budget as isize,
+            has_lost: false,
+        }
     }
 
     pub fn clear(&mut self) {
         for &(memory, page) in &self.ages {
-            self.pages[memory as usize][page as usize].iter_mut().for_each(|page| page.fill(0));
+            self.pages[memory as usize][page as usize]
+                .iter_mut()
+                .for_each(|page| page.fill(0));
         }
     }
 
     /// The cell of `len` records for a granule of a memory that has `granules`.
     #[inline]
-    pub fn cell(&mut self, memory: usize, granule: usize, len: usize, granules: usize) -> &mut [Record] {
+    pub fn cell(
+        &mut self,
+        memory: usize,
+        granule: usize,
+        len: usize,
+        granules: usize,
+    ) -> &mut [Record] {
         let page = granule / PAGE;
         if !matches!(self.pages[memory].get(page), Some(Some(cells)) if !cells.is_empty()) {
             self.add_page(memory, page, len * PAGE.min(granules - page * PAGE));
         }
-        &mut self.pages[memory][page].as_deref_mut().unwrap_or_default()[granule % PAGE * len..][..len]
+        &mut self.pages[memory][page].as_deref_mut().unwrap_or_default()[granule % PAGE * len..]
+            [..len]
     }
 
     #[cold]

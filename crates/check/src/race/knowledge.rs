@@ -27,9 +27,18 @@ pub(super) struct Needs {
 }
 
 impl Needs {
-    const AVAILABLE: Self = Self { available: true, visible: false };
-    const VISIBLE: Self = Self { available: false, visible: true };
-    const BOTH: Self = Self { available: true, visible: true };
+    const AVAILABLE: Self = Self {
+        available: true,
+        visible: false,
+    };
+    const VISIBLE: Self = Self {
+        available: false,
+        visible: true,
+    };
+    const BOTH: Self = Self {
+        available: true,
+        visible: true,
+    };
 
     fn layer(self, level: usize) -> usize {
         match usize::from(self.available) + 2 * usize::from(self.visible) {
@@ -53,9 +62,16 @@ impl Knowledge {
     pub fn of(agents: Range<u64>, time: Time, available: [Time; 3], bits: u32) -> Self {
         let mut layers = <[Clock; LAYERS]>::default();
         layers[0] = Clock::of(agents.clone(), time, bits);
-        for (level, until) in available.into_iter().enumerate().filter(|&(_, until)| until > 0) {
-            layers[Needs::AVAILABLE.layer(level)] =
-                if until == time { layers[0].clone() } else { Clock::of(agents.clone(), until, bits) };
+        for (level, until) in available
+            .into_iter()
+            .enumerate()
+            .filter(|&(_, until)| until > 0)
+        {
+            layers[Needs::AVAILABLE.layer(level)] = if until == time {
+                layers[0].clone()
+            } else {
+                Clock::of(agents.clone(), until, bits)
+            };
         }
         Self(Some(Rc::new(layers)))
     }
@@ -72,7 +88,9 @@ impl Knowledge {
 
     /// The time up to which the accesses of all `2^bits` agents from `agent` are known in the way that is needed.
     pub fn get(&self, needs: Needs, level: usize, agent: u64, bits: u32) -> Time {
-        self.0.as_ref().map_or(0, |layers| layers[needs.layer(level)].get(agent, bits))
+        self.0
+            .as_ref()
+            .map_or(0, |layers| layers[needs.layer(level)].get(agent, bits))
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -104,13 +122,17 @@ impl Knowledge {
 
     pub fn make_visible(&mut self, level: usize) {
         self.set(Needs::VISIBLE.layer(level), |layers| layers[0].clone());
-        self.set(Needs::BOTH.layer(level), |layers| layers[Needs::AVAILABLE.layer(level)].clone());
+        self.set(Needs::BOTH.layer(level), |layers| {
+            layers[Needs::AVAILABLE.layer(level)].clone()
+        });
     }
 
     /// What of it counts for any agent of a scope: all but visibility from no further out than that.
     pub fn shared_at(mut self, level: usize) -> Self {
         for domain in 0..=level {
-            [Needs::VISIBLE, Needs::BOTH].into_iter().for_each(|it| self.set(it.layer(domain), |_| Clock::default()));
+            [Needs::VISIBLE, Needs::BOTH]
+                .into_iter()
+                .for_each(|it| self.set(it.layer(domain), |_| Clock::default()));
         }
         self
     }

@@ -85,12 +85,25 @@ pub(crate) struct Detector<'a> {
 
 impl<'a> Detector<'a> {
     pub fn new(names: Names<'a>) -> Self {
-        let survey = Survey::new(names.program, names.launch, names.launch.workgroups().min(WORKGROUPS));
-        let (rules, site_bits) = (survey.rules[0], bits_for(survey.sites.len() as u64));
+        let survey = Survey::new(
+            names.program,
+            names.launch,
+            names.launch.workgroups().min(WORKGROUPS),
+        );
+        let rules = survey.rules[0];
+        let site_bits = bits_for(survey.sites.len() as u64);
         Self {
             names,
-            packing: Packing::new(rules.agent_bits, rules.local_bits, rules.subgroup_size, site_bits),
-            history: History::new(survey.memories.len(), HISTORY_BUDGET.0 * survey.watched_bytes() + HISTORY_BUDGET.1),
+            packing: Packing::new(
+                rules.agent_bits,
+                rules.local_bits,
+                rules.subgroup_size,
+                site_bits,
+            ),
+            history: History::new(
+                survey.memories.len(),
+                HISTORY_BUDGET.0 * survey.watched_bytes() + HISTORY_BUDGET.1,
+            ),
             survey,
             published: Default::default(),
             live: Vec::new(),
@@ -110,7 +123,9 @@ impl<'a> Detector<'a> {
             history: History::new(self.survey.memories.len(), HISTORY_BUDGET.1),
         });
         (live.index, live.now, live.last_barrier) = (index, 1, 0);
-        live.orders.iter_mut().for_each(|order| order.restart(index % WORKGROUPS, 0));
+        live.orders
+            .iter_mut()
+            .for_each(|order| order.restart(index % WORKGROUPS, 0));
         live.history.clear();
         self.live.push(live);
     }
@@ -125,7 +140,11 @@ impl<'a> Detector<'a> {
     /// Puts a workgroup first among those that are under way.
     #[inline]
     fn enter(&mut self, index: u64) -> &mut Live {
-        let place = self.live.iter().position(|live| live.index == index).expect("the workgroup has started");
+        let place = self
+            .live
+            .iter()
+            .position(|live| live.index == index)
+            .expect("the workgroup has started");
         if place > 0 {
             self.live.swap(0, place);
         }
@@ -135,20 +154,31 @@ impl<'a> Detector<'a> {
     pub fn finish(&self, findings: &mut Findings) {
         if self.has_lost || self.history.has_lost {
             let entry = self.names.inst(Default::default());
-            findings.add(Key::new(FindingKind::HistoryDropped, entry, entry), 0, 1, report::history_dropped);
+            findings.add(
+                Key::new(FindingKind::HistoryDropped, entry, entry),
+                0,
+                1,
+                report::history_dropped,
+            );
         }
     }
 
     pub fn workgroup_barrier(&mut self, index: u64, barrier: Barrier) {
         let all = 0..self.names.program.invocations();
         let live = self.enter(index);
-        live.orders.iter_mut().for_each(|order| order.barrier(barrier, std::slice::from_ref(&all), live.now));
+        live.orders
+            .iter_mut()
+            .for_each(|order| order.barrier(barrier, std::slice::from_ref(&all), live.now));
         (live.last_barrier, live.now) = (live.now, live.now.saturating_add(1));
     }
 
     /// A memory barrier, or a control barrier of subgroups.
     pub fn partial_barrier(&mut self, step: &Step<'_>, barrier: Barrier) {
-        let size = if barrier.execution == Scope::Subgroup { self.names.program.subgroup_size() } else { u32::MAX };
+        let size = if barrier.execution == Scope::Subgroup {
+            self.names.program.subgroup_size()
+        } else {
+            u32::MAX
+        };
         let mut parts = Vec::<Range<u32>>::new();
         for local in step.invocations() {
             match parts.last_mut() {
@@ -158,7 +188,9 @@ impl<'a> Detector<'a> {
         }
         let live = self.enter(step.workgroup().index);
         for together in parts.chunk_by(|a, b| a.start / size == b.start / size) {
-            live.orders.iter_mut().for_each(|order| order.barrier(barrier, together, live.now));
+            live.orders
+                .iter_mut()
+                .for_each(|order| order.barrier(barrier, together, live.now));
         }
         live.now = live.now.saturating_add(1);
     }
@@ -170,11 +202,28 @@ impl<'a> Detector<'a> {
     }
 
     /// The lanes of `chunk` make a step's access, all inside `allocation`.
-    pub fn access(&mut self, step: &Step<'_>, allocation: u32, chunk: Chunk, findings: &mut Findings) {
-        let Some(number) = self.survey.site_at[step.position()].map(|number| number as usize) else { return };
+    pub fn access(
+        &mut self,
+        step: &Step<'_>,
+        allocation: u32,
+        chunk: Chunk,
+        findings: &mut Findings,
+    ) {
+        let Some(number) = self.survey.site_at[step.position()].map(|number| number as usize)
+        else {
+            return;
+        };
         let site = self.survey.sites[number];
-        let Some(view) = self.survey.view(site.access.space, allocation).filter(|_| chunk.mask != 0) else { return };
-        let (index, mut failed, mut releases) = (step.workgroup().index, 0, false);
+        let Some(view) = self
+            .survey
+            .view(site.access.space, allocation)
+            .filter(|_| chunk.mask != 0)
+        else {
+            return;
+        };
+        let index = step.workgroup().index;
+        let mut failed = 0;
+        let mut releases = false;
         if self.enter(index).now > self.packing.last_time() || index >= WORKGROUPS {
             self.has_lost = true;
             return;
@@ -183,7 +232,9 @@ impl<'a> Detector<'a> {
             if let AtomicOp::CompareExchange(_) = op {
                 let [comparator, found] =
                     [1, 2].map(|n| move |lane| step.operand(Access::DATA + n, chunk.first + lane));
-                failed = chunk.lanes().fold(0, |all, n| all | u32::from(comparator(n as u32) != found(n as u32)) << n);
+                failed = chunk.lanes().fold(0, |all, n| {
+                    all | u32::from(comparator(n as u32) != found(n as u32)) << n
+                });
             }
             releases = self.synchronise(step, site, view, chunk, failed);
         }
@@ -193,31 +244,61 @@ impl<'a> Detector<'a> {
         }
         if !self.suspects.is_empty() {
             let mut suspects = std::mem::take(&mut self.suspects);
-            suspects.drain(..).for_each(|suspect| self.judge(step, allocation, view, &suspect, findings));
+            suspects
+                .drain(..)
+                .for_each(|suspect| self.judge(step, allocation, view, &suspect, findings));
             self.suspects = suspects;
         }
         self.live[0].now += Time::from(releases);
     }
 
     /// Does what atomics do to the order, for one lane after another, and returns whether they may have released.
-    fn synchronise(&mut self, step: &Step<'_>, site: Site, view: View, chunk: Chunk, failed: u32) -> bool {
-        let Kind::Atomic(access, op, semantics) = step.stmt().kind else { return false };
-        let unequal = if let AtomicOp::CompareExchange(unequal) = op { unequal } else { semantics };
-        let (live, indices, mut mattered) = (&mut self.live[0], step.words(Access::INDEX, chunk), false);
+    fn synchronise(
+        &mut self,
+        step: &Step<'_>,
+        site: Site,
+        view: View,
+        chunk: Chunk,
+        failed: u32,
+    ) -> bool {
+        let Kind::Atomic(access, op, semantics) = step.stmt().kind else {
+            return false;
+        };
+        let unequal = if let AtomicOp::CompareExchange(unequal) = op {
+            unequal
+        } else {
+            semantics
+        };
+        let live = &mut self.live[0];
+        let indices = step.words(Access::INDEX, chunk);
+        let mut mattered = false;
         for (order, published) in live.orders.iter_mut().zip(&mut self.published) {
-            if order.ignores(site.scope(), semantics | unequal, op != AtomicOp::Store, published) {
+            if order.ignores(
+                site.scope(),
+                semantics | unequal,
+                op != AtomicOp::Store,
+                published,
+            ) {
                 continue;
             }
             mattered = true;
             for lane in chunk.lanes() {
-                let (location, fails) = (
-                    (view.memory as u32, view.start + indices[lane] * access.scale + access.offset),
-                    failed >> lane & 1 != 0,
+                let location = (
+                    view.memory as u32,
+                    view.start + indices[lane] * access.scale + access.offset,
                 );
-                let (reads, writes) = (op != AtomicOp::Store, op != AtomicOp::Load && !fails);
+                let fails = failed >> lane & 1 != 0;
+                let reads = op != AtomicOp::Store;
+                let writes = op != AtomicOp::Load && !fails;
                 let semantics = if fails { unequal } else { semantics };
-                let atomic =
-                    Atomic { location, scope: site.scope(), domain: access.coherence, semantics, reads, writes };
+                let atomic = Atomic {
+                    location,
+                    scope: site.scope(),
+                    domain: access.coherence,
+                    semantics,
+                    reads,
+                    writes,
+                };
                 order.atomic(chunk.first + lane as u32, atomic, published, live.now);
             }
         }
@@ -230,34 +311,85 @@ impl<'a> Detector<'a> {
 
     /// Gives up on following atomics if their clocks have become too large or too slow.
     fn keep_to_budget(&mut self) {
-        let ((bytes, joins), local) = (clock::cost(), self.live[0].orders.iter().map(Order::locations));
-        let locations: usize = self.published.iter().map(|published| published.carried.len()).chain(local).sum();
+        let (bytes, joins) = clock::cost();
+        let local = self.live[0].orders.iter().map(Order::locations);
+        let locations: usize = self
+            .published
+            .iter()
+            .map(|published| published.carried.len())
+            .chain(local)
+            .sum();
         if bytes + locations * LOCATION_BYTES > CLOCK_BUDGET || joins > self.join_limit {
             let everything = Knowledge::everything(self.survey.rules[0].agent_bits);
-            self.published.fill_with(|| Published { everything: Some(everything.clone()), ..Published::default() });
-            self.live.iter_mut().flat_map(|live| &mut live.orders).for_each(Order::forget);
+            self.published.fill_with(|| Published {
+                everything: Some(everything.clone()),
+                ..Published::default()
+            });
+            self.live
+                .iter_mut()
+                .flat_map(|live| &mut live.orders)
+                .for_each(Order::forget);
             self.join_limit = u64::MAX / 2;
         }
     }
 
     /// Puts accesses into their cells, and lists as suspects the records there that they may race with.
-    fn remember(&mut self, step: &Step<'_>, number: usize, action: Action, view: View, chunk: Chunk) {
-        let (Site { access, bytes, .. }, memory) = (self.survey.sites[number], &self.survey.memories[view.memory]);
-        let (Some(form), packing, class) = (memory.form, self.packing, class_of(access)) else { return };
-        let Live { index, now, orders, history, .. } = &mut self.live[0];
-        let history = if CLASSES[class].1 == Scope::Workgroup { history } else { &mut self.history };
-        let (order, first) = (&orders[class], *index << self.survey.rules[class].local_bits);
-        let is_settled = packing.settled(first, if memory.is_non_private { order.settled } else { 0 });
-        let (conflicts, place, len) = (form.conflicts(action), form.place(action), form.len());
-        let (indices, shift) = (step.words(Access::INDEX, chunk), form.granule_bits);
+    fn remember(
+        &mut self,
+        step: &Step<'_>,
+        number: usize,
+        action: Action,
+        view: View,
+        chunk: Chunk,
+    ) {
+        let Site { access, bytes, .. } = self.survey.sites[number];
+        let memory = &self.survey.memories[view.memory];
+        let Some(form) = memory.form else { return };
+        let packing = self.packing;
+        let class = class_of(access);
+        let Live {
+            index,
+            now,
+            orders,
+            history,
+            ..
+        } = &mut self.live[0];
+        let history = if CLASSES[class].1 == Scope::Workgroup {
+            history
+        } else {
+            &mut self.history
+        };
+        let order = &orders[class];
+        let first = *index << self.survey.rules[class].local_bits;
+        let is_settled = packing.settled(
+            first,
+            if memory.is_non_private {
+                order.settled
+            } else {
+                0
+            },
+        );
+        let conflicts = form.conflicts(action);
+        let place = form.place(action);
+        let len = form.len();
+        let indices = step.words(Access::INDEX, chunk);
+        let shift = form.granule_bits;
         let granules = memory.size.div_ceil(1 << shift) as usize;
         for lane in chunk.lanes() {
             let local = chunk.first + lane as u32;
             let later = packing.record(first + u64::from(local), *now, number);
             let start = view.start + indices[lane] * access.scale + access.offset;
             // How far off an access is that could still race with a write that this one does not race with.
-            let distance = |record: Record| match if is_settled(record) { 0 } else { packing.distance(record, later) } {
-                1.. if order.is_informed && happens_before(order, packing, record, later, local) => 0,
+            let distance = |record: Record| match if is_settled(record) {
+                0
+            } else {
+                packing.distance(record, later)
+            } {
+                1.. if order.is_informed
+                    && happens_before(order, packing, record, later, local) =>
+                {
+                    0
+                }
                 distance => distance,
             };
             for granule in (start >> shift)..((start + bytes - 1) >> shift) + 1 {
@@ -265,9 +397,16 @@ impl<'a> Detector<'a> {
                 for place in conflicts.clone() {
                     let earlier = cell[place];
                     if !is_settled(earlier) && packing.agent(earlier ^ later) != 0 {
-                        let bytes = start.max(granule << shift)..(start + bytes).min((granule + 1) << shift);
+                        let bytes = start.max(granule << shift)
+                            ..(start + bytes).min((granule + 1) << shift);
                         let earlier_action = form.action(place);
-                        self.suspects.push(Suspect { earlier, earlier_action, later, later_action: action, bytes });
+                        self.suspects.push(Suspect {
+                            earlier,
+                            earlier_action,
+                            later,
+                            later_action: action,
+                            bytes,
+                        });
                     }
                 }
                 if action == Action::Write {
@@ -284,51 +423,97 @@ impl<'a> Detector<'a> {
     }
 
     /// Reports a suspect, unless the memory model orders its two accesses.
-    fn judge(&mut self, step: &Step<'_>, allocation: u32, view: View, suspect: &Suspect, findings: &mut Findings) {
-        let Some(cause) = self.cause(view, suspect) else { return };
-        let [earlier, later] = [(suspect.earlier, suspect.earlier_action), (suspect.later, suspect.later_action)]
-            .map(|(record, action)| self.touch(record, action));
+    fn judge(
+        &mut self,
+        step: &Step<'_>,
+        allocation: u32,
+        view: View,
+        suspect: &Suspect,
+        findings: &mut Findings,
+    ) {
+        let Some(cause) = self.cause(view, suspect) else {
+            return;
+        };
+        let [earlier, later] = [
+            (suspect.earlier, suspect.earlier_action),
+            (suspect.later, suspect.later_action),
+        ]
+        .map(|(record, action)| self.touch(record, action));
         let bytes = suspect.bytes.start - view.start..suspect.bytes.end - view.start;
         let same = (earlier.action, later.action) == (Action::Write, Action::Write)
             && stores_same(step, &earlier, &later, allocation, bytes.clone());
-        let kind = if same { FindingKind::SameValueRace } else { FindingKind::DataRace };
-        let (names, common) = (self.names, self.packing.common_scope(suspect.earlier, suspect.later));
-        let [first, second] = [&earlier, &later].map(|it| names.inst(names.program.code()[it.site.position].site));
+        let kind = if same {
+            FindingKind::SameValueRace
+        } else {
+            FindingKind::DataRace
+        };
+        let names = self.names;
+        let common = self.packing.common_scope(suspect.earlier, suspect.later);
+        let [first, second] =
+            [&earlier, &later].map(|it| names.inst(names.program.code()[it.site.position].site));
         let crosses_barrier = self.packing.time(suspect.earlier) <= self.live[0].last_barrier;
-        let race = Race { earlier, later, common, cause, crosses_barrier, allocation, bytes };
-        findings.add(Key::new(kind, first, second), race.later.who.local, 1, |kind| race.diagnostic(kind, names));
+        let race = Race {
+            earlier,
+            later,
+            common,
+            cause,
+            crosses_barrier,
+            allocation,
+            bytes,
+        };
+        findings.add(
+            Key::new(kind, first, second),
+            race.later.who.local,
+            1,
+            |kind| race.diagnostic(kind, names),
+        );
     }
 
     fn touch(&self, record: Record, action: Action) -> Touch {
-        let (agent, bits) = (self.packing.agent(record), self.survey.rules[0].local_bits);
-        let who = Invocation { workgroup: agent >> bits, local: (agent & ((1 << bits) - 1)) as u32 };
-        Touch { who, site: self.survey.sites[self.packing.site(record)], action }
+        let agent = self.packing.agent(record);
+        let bits = self.survey.rules[0].local_bits;
+        let who = Invocation {
+            workgroup: agent >> bits,
+            local: (agent & ((1 << bits) - 1)) as u32,
+        };
+        Touch {
+            who,
+            site: self.survey.sites[self.packing.site(record)],
+            action,
+        }
     }
 
     /// Why two accesses are not location-ordered, if they are not and must be.
     fn cause(&mut self, view: View, suspect: &Suspect) -> Option<Cause> {
-        let (earlier, later) =
-            (self.touch(suspect.earlier, suspect.earlier_action), self.touch(suspect.later, suspect.later_action));
-        let (x, y) = (earlier.site.access, later.site.access);
+        let earlier = self.touch(suspect.earlier, suspect.earlier_action);
+        let later = self.touch(suspect.later, suspect.later_action);
+        let x = earlier.site.access;
+        let y = later.site.access;
         let common = self.packing.common_scope(suspect.earlier, suspect.later);
         let atomics = earlier.action.is_atomic() && later.action.is_atomic();
-        let (in_scope, same_size) = (common <= x.coherence.min(y.coherence), earlier.site.bytes == later.site.bytes);
+        let in_scope = common <= x.coherence.min(y.coherence);
+        let same_size = earlier.site.bytes == later.site.bytes;
         if atomics && in_scope && same_size {
             return None;
         }
-        let (class, agent, time) =
-            (class_of(y), self.packing.agent(suspect.earlier), self.packing.time(suspect.earlier));
+        let class = class_of(y);
+        let agent = self.packing.agent(suspect.earlier);
+        let time = self.packing.time(suspect.earlier);
         let order = &self.live[0].orders[class];
         let known = |needs| order.known(later.who.local, agent, needs, common);
-        let (ordered, writes) = (known(Needs::default()), earlier.action.writes());
+        let ordered = known(Needs::default());
+        let writes = earlier.action.writes();
         if ordered < time {
             // In the older models, whoever has acquired what an atomic carried comes after that atomic too. So the last
             // workgroup may reset the counter that it found itself by.
             let location = (view.memory as u32, suspect.bytes.start);
-            let carried =
-                self.published[class].carried.get(&location).map_or(0, |it| it.get(Needs::default(), DEVICE, agent, 0));
-            let follows =
-                self.survey.rules[class].legacy && earlier.action.is_atomic() && (1..=ordered).contains(&carried);
+            let carried = self.published[class]
+                .carried
+                .get(&location)
+                .map_or(0, |it| it.get(Needs::default(), DEVICE, agent, 0));
+            let follows = self.survey.rules[class].legacy
+                && earlier.action.is_atomic()
+                && (1..=ordered).contains(&carried);
             return match atomics {
                 _ if follows && common == Scope::Device => None,
                 true if !in_scope => Some(Cause::NarrowAtomic),
@@ -342,35 +527,68 @@ impl<'a> Detector<'a> {
         let reads = later.action != Action::Write && later.action != Action::AtomicWrite
             || matches!(self.names.program.code()[later.site.position].kind, Kind::Atomic(_, op, _) if op != AtomicOp::Store);
         let available = writes && x.coherence < common;
-        let needs = Needs { available, visible: writes && reads && y.coherence < common };
+        let needs = Needs {
+            available,
+            visible: writes && reads && y.coherence < common,
+        };
         let enough = known(needs);
         self.has_lost |= enough == Time::MAX;
         match enough >= time {
             true => None,
-            false if available && known(Needs { visible: false, ..needs }) < time => Some(Cause::NotAvailable),
+            false
+                if available
+                    && known(Needs {
+                        visible: false,
+                        ..needs
+                    }) < time =>
+            {
+                Some(Cause::NotAvailable)
+            }
             false => Some(Cause::NotVisible),
         }
     }
 }
 
 #[inline(never)]
-fn happens_before(order: &Order, packing: Packing, earlier: Record, later: Record, local: u32) -> bool {
+fn happens_before(
+    order: &Order,
+    packing: Packing,
+    earlier: Record,
+    later: Record,
+    local: u32,
+) -> bool {
     let common = packing.common_scope(earlier, later);
     order.known(local, packing.agent(earlier), Needs::default(), common) >= packing.time(earlier)
 }
 
 /// Whether the store that is about to happen gives some bytes of an allocation what an earlier store gave them.
-fn stores_same(step: &Step<'_>, earlier: &Touch, later: &Touch, allocation: u32, bytes: Range<u32>) -> bool {
-    let (access, [theirs, ours]) = (later.site.access, [earlier.who.local, later.who.local]);
+fn stores_same(
+    step: &Step<'_>,
+    earlier: &Touch,
+    later: &Touch,
+    allocation: u32,
+    bytes: Range<u32>,
+) -> bool {
+    let access = later.site.access;
+    let theirs = earlier.who.local;
+    let ours = later.who.local;
     let target = step.target(access, ours);
     // A lower lane of this very step has yet to write.
-    let is_pending = earlier.who.workgroup == later.who.workgroup && earlier.site.position == later.site.position;
-    if is_pending && theirs < ours && step.includes(theirs) && step.target(access, theirs) == target {
+    let is_pending = earlier.who.workgroup == later.who.workgroup
+        && earlier.site.position == later.site.position;
+    if is_pending && theirs < ours && step.includes(theirs) && step.target(access, theirs) == target
+    {
         return step.operand(Access::DATA, theirs) == step.operand(Access::DATA, ours);
     }
     let data = step.operand(Access::DATA, ours).to_le_bytes();
     bytes.map(u64::from).all(|at| {
-        let old = step.read(access.space, allocation, at, spirula_ir::scalar::Width::W8, ours);
+        let old = step.read(
+            access.space,
+            allocation,
+            at,
+            spirula_ir::scalar::Width::W8,
+            ours,
+        );
         old == Some(data[(at - target.offset) as usize].into())
     })
 }

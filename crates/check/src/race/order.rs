@@ -15,8 +15,9 @@ use super::cohorts::Cohorts;
 use super::knowledge::{DEVICE, Knowledge, LEVELS, Needs, SUBGROUP, WORKGROUP};
 
 /// The semantics, any of which releases.
-pub(super) const RELEASING: Semantics =
-    Semantics(Semantics::Release.0 | Semantics::AcquireRelease.0 | Semantics::SequentiallyConsistent.0);
+pub(super) const RELEASING: Semantics = Semantics(
+    Semantics::Release.0 | Semantics::AcquireRelease.0 | Semantics::SequentiallyConsistent.0,
+);
 
 /// What holds for one class throughout a dispatch.
 #[derive(Clone, Copy)]
@@ -49,18 +50,28 @@ struct Effect {
 
 impl Rules {
     fn levels(&self, scope: Scope) -> Range<usize> {
-        self.narrowest..LEVELS.iter().filter(|&&level| level <= scope.min(self.widest)).count()
+        self.narrowest
+            ..LEVELS
+                .iter()
+                .filter(|&&level| level <= scope.min(self.widest))
+                .count()
     }
 
     /// The level for two agents whose narrowest common scope this is.
     pub fn level(&self, scope: Scope) -> usize {
-        LEVELS.iter().filter(|&&level| level < scope).count().max(self.narrowest)
+        LEVELS
+            .iter()
+            .filter(|&&level| level < scope)
+            .count()
+            .max(self.narrowest)
     }
 
     fn effect(&self, semantics: Semantics, is_barrier: bool) -> Effect {
         let both = Semantics::AcquireRelease | Semantics::SequentiallyConsistent;
         // Early compilers named a barrier's storage, and no ordering.
-        let bare = self.legacy && is_barrier && !semantics.intersects(both | Semantics::Acquire | Semantics::Release);
+        let bare = self.legacy
+            && is_barrier
+            && !semantics.intersects(both | Semantics::Acquire | Semantics::Release);
         let has = |bits| semantics.contains(self.storage) && semantics.intersects(bits);
         Effect {
             release: has(RELEASING) || (bare && has(self.storage)),
@@ -100,7 +111,11 @@ impl Agent {
     }
 
     fn release(&self, now: Time) -> Release {
-        Release { known: self.known.clone(), time: now, available: self.available }
+        Release {
+            known: self.known.clone(),
+            time: now,
+            available: self.available,
+        }
     }
 
     /// Acquires what is pending below a level, and then releases. A barrier that does both passes on what it acquires.
@@ -110,7 +125,9 @@ impl Agent {
     }
 
     fn make_visible(&mut self, effect: Effect, levels: Range<usize>) {
-        levels.filter(|_| effect.visible).for_each(|level| self.known.make_visible(level));
+        levels
+            .filter(|_| effect.visible)
+            .for_each(|level| self.known.make_visible(level));
     }
 }
 
@@ -154,13 +171,22 @@ pub(super) struct Order {
 
 impl Order {
     pub fn new(rules: Rules) -> Self {
-        let (agents, carried) = (Cohorts::new(rules.invocations), FxHashMap::default());
-        Self { rules, first: 0, agents, carried, settled: 0, is_informed: false }
+        let agents = Cohorts::new(rules.invocations);
+        let carried = FxHashMap::default();
+        Self {
+            rules,
+            first: 0,
+            agents,
+            carried,
+            settled: 0,
+            is_informed: false,
+        }
     }
 
     /// Starts again, for a workgroup whose accesses up to `settled` need no more ordering.
     pub fn restart(&mut self, workgroup: u64, settled: Time) {
-        (self.first, self.settled, self.is_informed) = (workgroup << self.rules.local_bits, settled, false);
+        (self.first, self.settled, self.is_informed) =
+            (workgroup << self.rules.local_bits, settled, false);
         self.agents.reset();
         self.forget();
     }
@@ -177,8 +203,16 @@ impl Order {
 
     /// The time up to which the invocation `local` knows `agent`'s accesses, in the way that they need.
     pub fn known(&self, local: u32, agent: u64, needs: Needs, common: Scope) -> Time {
-        let settled = if common < Scope::Device { self.settled } else { 0 };
-        self.agents.get(local).known.get(needs, self.rules.level(common), agent, 0).max(settled)
+        let settled = if common < Scope::Device {
+            self.settled
+        } else {
+            0
+        };
+        self.agents
+            .get(local)
+            .known
+            .get(needs, self.rules.level(common), agent, 0)
+            .max(settled)
     }
 
     /// What a release by each of some invocations tells the others of a scope.
@@ -186,9 +220,18 @@ impl Order {
         let mut message = release.known.clone();
         if release.time > 0 {
             // No invocation has an index past the last, and with them the workgroup is one subtree.
-            let end = if locals.end == self.rules.invocations { 1 << self.rules.local_bits } else { locals.end };
+            let end = if locals.end == self.rules.invocations {
+                1 << self.rules.local_bits
+            } else {
+                locals.end
+            };
             let agents = self.first + u64::from(locals.start)..self.first + u64::from(end);
-            message.add(&Knowledge::of(agents, release.time, release.available, self.rules.agent_bits));
+            message.add(&Knowledge::of(
+                agents,
+                release.time,
+                release.available,
+                self.rules.agent_bits,
+            ));
         }
         message.shared_at(level)
     }
@@ -197,10 +240,13 @@ impl Order {
     fn carry(&mut self, parts: &[Range<u32>], level: usize) -> Knowledge {
         let mut all = Knowledge::default();
         for (locals, agent) in parts.iter().flat_map(|part| self.agents.iter(part.clone())) {
-            agent.released[level].iter().for_each(|release| all.add(&self.message(release, locals.clone(), level)));
+            agent.released[level]
+                .iter()
+                .for_each(|release| all.add(&self.message(release, locals.clone(), level)));
         }
         for part in parts.iter().filter(|_| !all.is_empty()) {
-            self.agents.update(part.clone(), |agent| agent.pending[level].add(&all));
+            self.agents
+                .update(part.clone(), |agent| agent.pending[level].add(&all));
         }
         all
     }
@@ -212,16 +258,24 @@ impl Order {
         if rules.widest == Scope::Invocation {
             return;
         }
-        let (effect, levels) = (rules.effect(barrier.semantics, true), rules.levels(barrier.memory));
+        let effect = rules.effect(barrier.semantics, true);
+        let levels = rules.levels(barrier.memory);
         let is_whole = barrier.execution == Scope::Workgroup;
         let suffices = effect.release && effect.acquire && levels.contains(&WORKGROUP);
-        let suffices = suffices && effect.available >= rules.needs.available && effect.visible >= rules.needs.visible;
+        let suffices = suffices
+            && effect.available >= rules.needs.available
+            && effect.visible >= rules.needs.visible;
         if is_whole && suffices && rules.widest < Scope::Device {
             return self.restart(self.first >> rules.local_bits, now);
         }
-        let (mut to_all, carried) = (Knowledge::default(), rules.levels(barrier.execution));
+        let mut to_all = Knowledge::default();
+        let carried = rules.levels(barrier.execution);
         // In the older models a control barrier acquires whatever it carries.
-        let acquired = (if effect.acquire { levels.end } else { 0 }).max(if rules.legacy { carried.end } else { 0 });
+        let acquired = (if effect.acquire { levels.end } else { 0 }).max(if rules.legacy {
+            carried.end
+        } else {
+            0
+        });
         let released = if effect.release { levels.clone() } else { 0..0 };
         for part in parts.iter().filter(|_| effect.release) {
             self.agents.update(part.clone(), |agent| {
@@ -230,7 +284,11 @@ impl Order {
             });
         }
         if is_whole {
-            for first in self.agents.all().step_by(rules.subgroup_size as usize).filter(|_| carried.contains(&SUBGROUP))
+            for first in self
+                .agents
+                .all()
+                .step_by(rules.subgroup_size as usize)
+                .filter(|_| carried.contains(&SUBGROUP))
             {
                 let subgroup = first..rules.invocations.min(first + rules.subgroup_size);
                 self.carry(std::slice::from_ref(&subgroup), SUBGROUP);
@@ -250,37 +308,80 @@ impl Order {
             });
         }
         if acquired > WORKGROUP && effect.visible >= rules.needs.visible {
-            let needs = Needs { visible: false, ..rules.needs };
+            let needs = Needs {
+                visible: false,
+                ..rules.needs
+            };
             let time = to_all.get(needs, WORKGROUP, self.first, rules.local_bits);
             self.settled = self.settled.max(time.min(now));
         }
     }
 
     /// Whether an atomic with these semantics, at this scope, could do nothing to this class for any invocation.
-    pub fn ignores(&self, scope: Scope, semantics: Semantics, reads: bool, published: &Published) -> bool {
-        let (mut levels, effect) = (self.rules.levels(scope), self.rules.effect(semantics, false));
+    pub fn ignores(
+        &self,
+        scope: Scope,
+        semantics: Semantics,
+        reads: bool,
+        published: &Published,
+    ) -> bool {
+        let mut levels = self.rules.levels(scope);
+        let effect = self.rules.effect(semantics, false);
         let finds_nothing = self.carried.is_empty()
             && published.everything.is_none()
             && (published.carried.is_empty() || (reads && !levels.contains(&DEVICE)));
         let has_nothing = |agent: &Agent| levels.all(|level| agent.released[level].is_none());
         self.rules.widest == Scope::Invocation
-            || (finds_nothing && !effect.release && !effect.visible && self.agents.common().is_some_and(has_nothing))
+            || (finds_nothing
+                && !effect.release
+                && !effect.visible
+                && self.agents.common().is_some_and(has_nothing))
     }
 
     pub fn atomic(&mut self, local: u32, atomic: Atomic, published: &mut Published, now: Time) {
-        let (rules, Atomic { location, reads, writes, .. }) = (self.rules, atomic);
-        let (effect, levels) = (rules.effect(atomic.semantics, false), rules.levels(atomic.scope));
-        let key = |level: usize| (location, (level == SUBGROUP).then(|| local / rules.subgroup_size));
+        let rules = self.rules;
+        let Atomic {
+            location,
+            reads,
+            writes,
+            ..
+        } = atomic;
+        let effect = rules.effect(atomic.semantics, false);
+        let levels = rules.levels(atomic.scope);
+        let key = |level: usize| {
+            (
+                location,
+                (level == SUBGROUP).then(|| local / rules.subgroup_size),
+            )
+        };
         let mut agent = self.agents.get(local).clone();
         for level in levels.clone().filter(|_| reads) {
-            let found = if level == DEVICE { published.carried.get(&location) } else { self.carried.get(&key(level)) };
-            let Some(found) = published.everything.as_ref().or(found) else { continue };
+            let found = if level == DEVICE {
+                published.carried.get(&location)
+            } else {
+                self.carried.get(&key(level))
+            };
+            let Some(found) = published.everything.as_ref().or(found) else {
+                continue;
+            };
             self.is_informed = true;
-            if effect.acquire || rules.legacy { &mut agent.known } else { &mut agent.pending[level] }.add(found);
+            if effect.acquire || rules.legacy {
+                &mut agent.known
+            } else {
+                &mut agent.pending[level]
+            }
+            .add(found);
             // In the older models a control barrier also passes on what an atomic has found.
             for level in (rules.narrowest..=level.min(WORKGROUP)).filter(|_| rules.legacy) {
-                let nothing = Release { known: Knowledge::default(), time: 0, available: [0; 3] };
-                agent.released[level].get_or_insert(nothing).known.add(found);
+                let nothing = Release {
+                    known: Knowledge::default(),
+                    time: 0,
+                    available: [0; 3],
+                };
+                agent.released[level]
+                    .get_or_insert(nothing)
+                    .known
+                    .add(found);
             }
         }
         if reads && effect.acquire {
@@ -289,16 +390,24 @@ impl Order {
         if writes && !reads {
             // A store ends every release sequence.
             published.carried.remove(&location);
-            let subgroups =
-                if rules.narrowest == SUBGROUP { rules.invocations.div_ceil(rules.subgroup_size) } else { 0 };
-            (0..subgroups).map(Some).chain([None]).for_each(|subgroup| _ = self.carried.remove(&(location, subgroup)));
+            let subgroups = if rules.narrowest == SUBGROUP {
+                rules.invocations.div_ceil(rules.subgroup_size)
+            } else {
+                0
+            };
+            (0..subgroups)
+                .map(Some)
+                .chain([None])
+                .for_each(|subgroup| _ = self.carried.remove(&(location, subgroup)));
         }
         let own = (writes && effect.release).then(|| {
             agent.make_available(effect, rules.levels(atomic.domain), now);
             agent.release(now)
         });
         for level in levels.filter(|_| writes && published.everything.is_none()) {
-            let Some(release) = own.as_ref().or(agent.released[level].as_ref()) else { continue };
+            let Some(release) = own.as_ref().or(agent.released[level].as_ref()) else {
+                continue;
+            };
             let message = self.message(release, local..local + 1, level);
             match level {
                 DEVICE => published.carried.entry(location).or_default().add(&message),
@@ -306,7 +415,8 @@ impl Order {
             }
         }
         if agent != *self.agents.get(local) {
-            self.agents.update(local..local + 1, |old| *old = std::mem::take(&mut agent));
+            self.agents
+                .update(local..local + 1, |old| *old = std::mem::take(&mut agent));
         }
     }
 }

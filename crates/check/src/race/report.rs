@@ -51,20 +51,33 @@ pub(super) struct Race {
 
 impl Race {
     pub fn diagnostic(&self, kind: FindingKind, names: Names<'_>) -> Diagnostic {
-        let (Self { earlier, later, bytes, .. }, space) = (self, self.later.site.access.space);
+        let Self {
+            earlier,
+            later,
+            bytes,
+            ..
+        } = self;
+        let space = self.later.site.access.space;
         let part = names.part(space, self.allocation, bytes.start.into(), Depth::Scalar);
         let message = match (kind, self.cause) {
             (FindingKind::SameValueRace, _) => {
                 format!("two invocations store the same value to {part} with nothing to order them")
             }
             (_, Cause::Private) => format!("two invocations share {part} through a private access"),
-            (_, Cause::NotAvailable) => format!("a write to {part} is not made available to another invocation"),
-            (_, Cause::NotVisible) => format!("a write to {part} is not made visible to the invocation that reads it"),
+            (_, Cause::NotAvailable) => {
+                format!("a write to {part} is not made available to another invocation")
+            }
+            (_, Cause::NotVisible) => {
+                format!("a write to {part} is not made visible to the invocation that reads it")
+            }
             _ => format!("two invocations access {part} with nothing to order them"),
         };
         let mut diagnostic = kind.diagnostic(message);
-        let [first, second] = [earlier, later].map(|touch| names.program.code()[touch.site.position].site);
-        for (touch, site, number, then) in [(later, second, "(2)", " then"), (earlier, first, "(1)", "")] {
+        let [first, second] =
+            [earlier, later].map(|touch| names.program.code()[touch.site.position].site);
+        for (touch, site, number, then) in
+            [(later, second, "(2)", " then"), (earlier, first, "(1)", "")]
+        {
             let did = match touch.action {
                 Action::Read => "read it",
                 Action::Write => "wrote it",
@@ -79,8 +92,17 @@ impl Race {
             );
         }
         let [one, other] = [earlier, later].map(|touch| names.workgroup(touch.who.workgroup));
-        let who = match [earlier, later].map(|touch| names.launch.who(touch.who.workgroup, touch.who.local)) {
-            [Some(Who::Fragment { primitive: first, .. }), Some(Who::Fragment { primitive: second, .. })] => {
+        let who = match [earlier, later]
+            .map(|touch| names.launch.who(touch.who.workgroup, touch.who.local))
+        {
+            [
+                Some(Who::Fragment {
+                    primitive: first, ..
+                }),
+                Some(Who::Fragment {
+                    primitive: second, ..
+                }),
+            ] => {
                 format!("(1) is of primitive {first} and (2) of primitive {second}")
             }
             [Some(_), _] => "both are in one draw".into(),
@@ -88,8 +110,10 @@ impl Race {
             _ => format!("both are in {one}"),
         };
         let memory = names.memory(space, self.allocation);
-        diagnostic =
-            diagnostic.note(format!("they overlap in bytes {}..{} of {memory}; {who}", bytes.start, bytes.end));
+        diagnostic = diagnostic.note(format!(
+            "they overlap in bytes {}..{} of {memory}; {who}",
+            bytes.start, bytes.end
+        ));
         let [one, other] = [first, second].map(|site| names.instruction(names.inst(site)));
         diagnostic = diagnostic.note(match names.inst(first) == names.inst(second) {
             true => format!("(1) and (2) are both `{one}`"),
@@ -103,23 +127,30 @@ impl Race {
         let (note, help) = self.advice(names, first == second);
         let rule = match names.program.kernel() {
             Some(_) => "the rule is in the OpenCL specification, section \"Memory Ordering Rules\"",
-            None => "the rule is in the Vulkan specification, \"Memory Model\", section \"Data Race\"",
+            None => {
+                "the rule is in the Vulkan specification, \"Memory Model\", section \"Data Race\""
+            }
         };
-        note.into_iter().fold(diagnostic, Diagnostic::note).help(help).help(rule)
+        note.into_iter()
+            .fold(diagnostic, Diagnostic::note)
+            .help(help)
+            .help(rule)
     }
 
     /// What else the reader should know, and what to try.
     fn advice(&self, names: Names<'_>, is_one_site: bool) -> (Option<&'static str>, String) {
-        let (space, is_legacy) = (self.later.site.access.space, !names.program.has_vulkan_memory_model());
+        let space = self.later.site.access.space;
+        let is_legacy = !names.program.has_vulkan_memory_model();
         let barrier = names.barrier(self.later.site.access);
         let (note, help) = match (self.cause, self.common) {
             (Cause::NarrowAtomic, _) => (
                 "atomics are only ordered with each other if each one's scope holds the other's invocation",
                 "widen the scope of both atomics",
             ),
-            (Cause::MixedSizes, _) => {
-                ("atomics are only ordered with each other if they cover the same bytes", "use atomics of one size")
-            }
+            (Cause::MixedSizes, _) => (
+                "atomics are only ordered with each other if they cover the same bytes",
+                "use atomics of one size",
+            ),
             (Cause::Private, _) => (
                 "barriers and atomics do not order a private access, which is the default in the Vulkan memory model",
                 "make both accesses `NonPrivatePointer`, which a `coherent` qualifier does in GLSL",
@@ -146,11 +177,15 @@ impl Race {
             ),
             (Cause::Unordered, _) if self.crosses_barrier => {
                 let note = match space {
-                    Space::Workgroup => "a barrier lies between them, but it does not order workgroup memory for both",
+                    Space::Workgroup => {
+                        "a barrier lies between them, but it does not order workgroup memory for both"
+                    }
                     _ if self.later.site.access.is_texel => {
                         "a barrier lies between them, but it does not order image memory for both"
                     }
-                    _ => "a barrier lies between them, but it does not order buffer memory for both",
+                    _ => {
+                        "a barrier lies between them, but it does not order buffer memory for both"
+                    }
                 };
                 return (Some(note), format!("make it {barrier}"));
             }
@@ -161,7 +196,10 @@ impl Race {
                 return (None, help);
             }
             (Cause::Unordered, _) => {
-                return (None, format!("put {barrier} between them, where every invocation reaches it"));
+                return (
+                    None,
+                    format!("put {barrier} between them, where every invocation reaches it"),
+                );
             }
         };
         (Some(note), help.into())

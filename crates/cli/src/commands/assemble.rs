@@ -33,7 +33,12 @@ pub struct Args {
 
 impl Args {
     pub fn plain(file: PathBuf, output: PathBuf, target_env: Option<TargetEnv>) -> Self {
-        Self { file, output, target_env, preserve_numeric_ids: false }
+        Self {
+            file,
+            output,
+            target_env,
+            preserve_numeric_ids: false,
+        }
     }
 }
 
@@ -42,7 +47,8 @@ pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
     let mut options = AssembleOptions::default();
     options.target_env = args.target_env;
     options.preserve_numeric_ids = args.preserve_numeric_ids;
-    let mut words = assemble(input.text()?, &options).map_err(|error| in_file(error, &input.name))?;
+    let mut words =
+        assemble(input.text()?, &options).map_err(|error| in_file(error, &input.name))?;
     words.iter_mut().for_each(|word| *word = word.to_le());
     Output::derived(&args.output, &args.file)?.complete(bytemuck::cast_slice(&words))
 }

@@ -65,7 +65,11 @@ pub struct Args {
 
 impl Args {
     pub fn plain(file: PathBuf, output: PathBuf) -> Self {
-        Self { file, output, ..Self::default() }
+        Self {
+            file,
+            output,
+            ..Self::default()
+        }
     }
 }
 
@@ -90,14 +94,16 @@ pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
         Ok(binary) => (binary, None),
         Err(fault) => {
             let fault = in_file(fault, &input.name);
-            let Some((binary, has_header)) = salvage(&bytes) else { return Err(fault) };
+            let Some((binary, has_header)) = salvage(&bytes) else {
+                return Err(fault);
+            };
             options.header &= has_header;
             (binary, Some(fault))
         }
     };
     let mut output = Output::derived(&args.output, &args.file)?;
-    let outcome =
-        disassemble_to(&binary, &options, &mut output).map_err(|error| output::failure(&args.output, error))?;
+    let outcome = disassemble_to(&binary, &options, &mut output)
+        .map_err(|error| output::failure(&args.output, error))?;
     let outcome = outcome.map_err(|fault| Locator::new(&input.name, &binary).complete(fault));
     match file_fault.map_or(outcome, Err) {
         Ok(()) => output.finish(),
@@ -110,7 +116,11 @@ pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
 
 /// The instructions of a module that ends inside a word or has an unknown version, and whether its header is its own.
 fn salvage(bytes: &[u8]) -> Option<(Binary<'static>, bool)> {
-    let read = if bytes.starts_with(&MAGIC.to_le_bytes()) { u32::from_le_bytes } else { u32::from_be_bytes };
+    let read = if bytes.starts_with(&MAGIC.to_le_bytes()) {
+        u32::from_le_bytes
+    } else {
+        u32::from_be_bytes
+    };
     let mut words = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(read));
     if let Ok(binary) = Binary::from_words(words.clone()) {
         return Some((binary, true));

@@ -32,10 +32,16 @@ pub struct Args {
 pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
     let summary = |(code, page): &(&str, &str)| {
         let words = Vec::from_iter(page.split_whitespace().skip(2));
-        let end = words.iter().position(|word| word.ends_with('.')).map_or(words.len(), |last| last + 1);
+        let end = words
+            .iter()
+            .position(|word| word.ends_with('.'))
+            .map_or(words.len(), |last| last + 1);
         format!("{code}\n    {}\n", words[..end].join(" "))
     };
-    let text = match PAGES.iter().find(|(code, _)| Some(*code) == args.code.map(FindingKind::code)) {
+    let text = match PAGES
+        .iter()
+        .find(|(code, _)| Some(*code) == args.code.map(FindingKind::code))
+    {
         Some((_, page)) => page.to_string(),
         None => PAGES.iter().map(summary).collect(),
     };

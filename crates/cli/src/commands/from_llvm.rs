@@ -29,7 +29,14 @@ pub struct Args {
 
 pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
     let input = Input::read(&args.file)?;
-    let ir = if translate::is_bitcode(&input.bytes) { input.bytes.as_slice().into() } else { input.text()? };
+    let ir = if translate::is_bitcode(&input.bytes) {
+        input.bytes.as_slice().into()
+    } else {
+        input.text()?
+    };
     let words = translate::from_llvm(&ir, args.target_env.unwrap_or_default());
-    output::write(&args.output, &to_bytes(&words.map_err(|error| in_file(error, &input.name))?))
+    output::write(
+        &args.output,
+        &to_bytes(&words.map_err(|error| in_file(error, &input.name))?),
+    )
 }

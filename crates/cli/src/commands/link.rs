@@ -64,17 +64,30 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     options.allow_pointer_mismatch = args.allow_pointer_mismatch;
     options.use_highest_version = args.use_highest_version;
 
-    let inputs = args.files.iter().map(|path| Input::read(path)).collect::<Result<Vec<_>>>()?;
-    let loaded = inputs.iter().map(|input| Loaded::new(input, args.target_env)).collect::<Result<Vec<_>>>()?;
-    let errors = match link(&Vec::from_iter(loaded.iter().map(|it| (it.name, &it.binary))), &options) {
+    let inputs = args
+        .files
+        .iter()
+        .map(|path| Input::read(path))
+        .collect::<Result<Vec<_>>>()?;
+    let loaded = inputs
+        .iter()
+        .map(|input| Loaded::new(input, args.target_env))
+        .collect::<Result<Vec<_>>>()?;
+    let errors = match link(
+        &Vec::from_iter(loaded.iter().map(|it| (it.name, &it.binary))),
+        &options,
+    ) {
         Ok(module) => return output::write(&args.output, &module.to_bytes()),
         Err(errors) => errors,
     };
     let mut locators = Vec::from_iter(loaded.iter().map(|it| (it.name, it.locator())));
     for mut error in errors {
         for location in &mut error.locations {
-            let own = locators.iter_mut().find(|(name, _)| location.file.as_deref() == Some(name));
-            own.into_iter().for_each(|(_, locator)| locator.fill(location));
+            let own = locators
+                .iter_mut()
+                .find(|(name, _)| location.file.as_deref() == Some(name));
+            own.into_iter()
+                .for_each(|(_, locator)| locator.fill(location));
         }
         reporter.emit(&error);
     }

@@ -23,16 +23,25 @@ pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
     program.build();
     if let Some(folder) = &args.into {
         std::fs::create_dir_all(folder).map_err(|error| output::failure(folder, error))?;
-        return std::iter::once(&program).chain(program.get_subcommands()).try_for_each(|it| write(it, Some(folder)));
+        return std::iter::once(&program)
+            .chain(program.get_subcommands())
+            .try_for_each(|it| write(it, Some(folder)));
     }
-    let Some(name) = &args.command else { return write(&program, None) };
-    let unknown = || Diagnostic::usage("usage", format!("there is no command `{name}`")).help("`--help` lists them");
+    let Some(name) = &args.command else {
+        return write(&program, None);
+    };
+    let unknown = || {
+        Diagnostic::usage("usage", format!("there is no command `{name}`"))
+            .help("`--help` lists them")
+    };
     write(program.find_subcommand(name).ok_or_else(unknown)?, None)
 }
 
 fn write(command: &clap::Command, folder: Option<&Path>) -> Result<()> {
-    let (page, mut text) = (clap_mangen::Man::new(command.clone()), Vec::new());
+    let page = clap_mangen::Man::new(command.clone());
+    let mut text = Vec::new();
     let path = folder.map_or_else(|| "-".into(), |folder| folder.join(page.get_filename()));
-    page.render(&mut text).map_err(|error| output::failure(&path, error))?;
+    page.render(&mut text)
+        .map_err(|error| output::failure(&path, error))?;
     output::write(&path, &text)
 }

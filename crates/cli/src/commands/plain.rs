@@ -8,8 +8,11 @@ use std::path::PathBuf;
 use super::{Command, assemble, disassemble, validate};
 
 pub fn parse(arguments: &[OsString]) -> Option<Command> {
-    let (tool, mut words) = (arguments.get(1)?.to_str()?, arguments[2..].iter());
-    let (mut file, mut output, mut env) = (None, None, None);
+    let tool = arguments.get(1)?.to_str()?;
+    let mut words = arguments[2..].iter();
+    let mut file = None;
+    let mut output = None;
+    let mut env = None;
     let is_value = |word: &&OsString| !matches!(word.as_encoded_bytes(), [] | [b'-', ..]);
     while let Some(word) = words.next() {
         let (slot, value) = match word.as_encoded_bytes() {
@@ -25,12 +28,18 @@ pub fn parse(arguments: &[OsString]) -> Option<Command> {
         Some(name) => Some(name.to_str()?.parse().ok()?),
         None => None,
     };
-    Some(match (tool, PathBuf::from(file?), output.map(PathBuf::from), env) {
-        ("as", file, Some(output), env) => Command::As(assemble::Args::plain(file, output, env).into()),
-        ("dis", file, Some(output), None) => Command::Dis(disassemble::Args::plain(file, output).into()),
-        ("val", file, None, env) => Command::Val(validate::Args::plain(file, env).into()),
-        _ => return None,
-    })
+    Some(
+        match (tool, PathBuf::from(file?), output.map(PathBuf::from), env) {
+            ("as", file, Some(output), env) => {
+                Command::As(assemble::Args::plain(file, output, env).into())
+            }
+            ("dis", file, Some(output), None) => {
+                Command::Dis(disassemble::Args::plain(file, output).into())
+            }
+            ("val", file, None, env) => Command::Val(validate::Args::plain(file, env).into()),
+            _ => return None,
+        },
+    )
 }
 
 #[cfg(test)]
@@ -47,16 +56,34 @@ mod tests {
             Command::Val(args) => format!("{args:?}"),
             _ => unreachable!(),
         };
-        let words =
-            ["a.spv", "b", "-o", "-o out", "--target-env", "--target-env vulkan1.2", "-", "--", "-h", "help", ""];
-        let (mut rng, mut taken) = (fastrand::Rng::with_seed(1), [0; 3]);
+        let words = [
+            "a.spv",
+            "b",
+            "-o",
+            "-o out",
+            "--target-env",
+            "--target-env vulkan1.2",
+            "-",
+            "--",
+            "-h",
+            "help",
+            "",
+        ];
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut taken = [0; 3];
         for _ in 0..5000 {
             let tool = rng.usize(..3);
             let rest = (0..rng.usize(..5)).flat_map(|_| words[rng.usize(..words.len())].split(' '));
-            let line = ["spirula", ["as", "dis", "val"][tool]].into_iter().chain(rest);
+            let line = ["spirula", ["as", "dis", "val"][tool]]
+                .into_iter()
+                .chain(rest);
             let line = Vec::from_iter(line.map(OsString::from));
             if let Some(command) = parse(&line) {
-                assert_eq!(shown(command), shown(crate::Cli::try_parse_from(&line).unwrap().command), "{line:?}");
+                assert_eq!(
+                    shown(command),
+                    shown(crate::Cli::try_parse_from(&line).unwrap().command),
+                    "{line:?}"
+                );
                 taken[tool] += 1;
             }
         }

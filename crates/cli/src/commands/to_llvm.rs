@@ -27,7 +27,11 @@ pub struct Args {
 pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
     let is_bitcode = args.bitcode || file::extension(&args.output) == "bc";
     let ir = load::with_binary(&args.file, None, |binary, locator| {
-        let ir = if is_bitcode { translate::to_bitcode(binary) } else { translate::to_text(binary).map(Vec::from) };
+        let ir = if is_bitcode {
+            translate::to_bitcode(binary)
+        } else {
+            translate::to_text(binary).map(Vec::from)
+        };
         ir.map_err(|error| locator.complete(error))
     })?;
     output::write(&args.output, &ir?)

@@ -31,7 +31,11 @@ pub struct Args {
 
 impl Args {
     pub fn plain(path: PathBuf, target_env: Option<TargetEnv>) -> Self {
-        Self { paths: vec![path], target_env, rules: Rules::default() }
+        Self {
+            paths: vec![path],
+            target_env,
+            rules: Rules::default(),
+        }
     }
 }
 
@@ -116,11 +120,20 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     let options = args.rules.options(args.target_env.unwrap_or_default());
     let errors_in = |path: &PathBuf| {
         let errors = load::with_binary(path, args.target_env, |binary, locator| {
-            let errors = Module::read(binary).map_or_else(|error| vec![error], |module| validate(&module, &options));
+            let errors = Module::read(binary)
+                .map_or_else(|error| vec![error], |module| validate(&module, &options));
             // An error about a whole module must still say which one.
-            let placed =
-                |error: Diagnostic| if error.locations.is_empty() { error.at(Location::default()) } else { error };
-            errors.into_iter().map(|error| locator.complete(placed(error))).collect()
+            let placed = |error: Diagnostic| {
+                if error.locations.is_empty() {
+                    error.at(Location::default())
+                } else {
+                    error
+                }
+            };
+            errors
+                .into_iter()
+                .map(|error| locator.complete(placed(error)))
+                .collect()
         });
         errors.unwrap_or_else(|error| vec![error])
     };
@@ -132,7 +145,10 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
             false => files.push(path.clone()),
         }
         if files.len() == before {
-            reporter.emit(&Diagnostic::warning("no-modules", format!("`{}` holds no .spv file", path.display())));
+            reporter.emit(&Diagnostic::warning(
+                "no-modules",
+                format!("`{}` holds no .spv file", path.display()),
+            ));
         }
     }
     for batch in files.chunks(BATCH) {
@@ -150,7 +166,10 @@ fn search(folder: &Path, files: &mut Vec<PathBuf>, reporter: &mut Reporter) {
     let mut entries = match fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
         Ok(entries) => entries,
         Err(error) => {
-            return reporter.emit(&Diagnostic::usage("io", format!("cannot read `{}`: {error}", folder.display())));
+            return reporter.emit(&Diagnostic::usage(
+                "io",
+                format!("cannot read `{}`: {error}", folder.display()),
+            ));
         }
     };
     entries.sort_by_key(fs::DirEntry::file_name);

@@ -9,7 +9,12 @@ use std::path::Path;
 #[cfg(target_os = "linux")]
 pub fn are_apart(a: &Path, b: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
-    let identity = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
+    let identity = |path: &Path| {
+        path.metadata()
+            .ok()
+            .filter(|it| it.is_file())
+            .map(|it| (it.dev(), it.ino()))
+    };
     identity(a).is_some_and(|a| identity(b).is_some_and(|b| a != b))
 }
 

@@ -51,8 +51,9 @@ Give an image its contents: a PNG file, a size such as 64x64 for zeros, or DATA;
   border=0/0/0/1  compare=less  bias=0.5  min-lod=1  max-lod=3  coordinates=texels";
 
 fn size(text: &str) -> Result<[u32; 3], String> {
-    let fits =
-        |it: &[u32; 3]| text.contains(['x', 'X']) && it[2] == 1 && it.iter().all(|n| (1..=MAX_EXTENT).contains(n));
+    let fits = |it: &[u32; 3]| {
+        text.contains(['x', 'X']) && it[2] == 1 && it.iter().all(|n| (1..=MAX_EXTENT).contains(n))
+    };
     parse_extent(text)
         .filter(fits)
         .ok_or_else(|| format!("expected a size such as 800x600, at most {MAX_EXTENT} a side"))
@@ -101,7 +102,9 @@ fn in_flag(flag: &str, slot: &str) -> impl Fn(Diagnostic) -> Diagnostic {
 
 fn declared(resource: &Resource) -> Option<Declared> {
     let image = resource.image?;
-    let kind = image.scalar.map_or(ScalarKind::Float, |scalar| spirula_source::Scalar::from(scalar).kind());
+    let kind = image.scalar.map_or(ScalarKind::Float, |scalar| {
+        spirula_source::Scalar::from(scalar).kind()
+    });
     Some(Declared {
         dim: image.dim,
         arrayed: image.arrayed,
@@ -112,11 +115,18 @@ fn declared(resource: &Resource) -> Option<Declared> {
 }
 
 fn plain(dim: Dim, port: &Port) -> Declared {
-    Declared { dim, arrayed: false, multisampled: false, format: ImageFormat::Unknown, kind: port.scalar.kind() }
+    Declared {
+        dim,
+        arrayed: false,
+        multisampled: false,
+        format: ImageFormat::Unknown,
+        kind: port.scalar.kind(),
+    }
 }
 
 fn places(resource: &Resource) -> impl Iterator<Item = Place> + use<> {
-    let (set, binding) = (resource.set, resource.binding.unwrap_or(0));
+    let set = resource.set;
+    let binding = resource.binding.unwrap_or(0);
     let count = match resource.count {
         Count::Single => 1,
         Count::Fixed(count) => count.min(MAX_IMPLIED),
@@ -134,14 +144,30 @@ impl ImageArgs {
     }
 
     /// Adds a buffer for each image. If it `invents`, an image that the flags leave out is seeded noise.
-    pub fn bind(&self, prepared: &Prepared, buffers: &mut Vec<Buffer>, invents: bool) -> Result<Images> {
+    pub fn bind(
+        &self,
+        prepared: &Prepared,
+        buffers: &mut Vec<Buffer>,
+        invents: bool,
+    ) -> Result<Images> {
         let model = prepared.pipeline.model();
         let flags = [
             ("--size", self.size.is_some(), ExecutionModel::Fragment),
-            ("--attribute", !self.attribute.is_empty(), ExecutionModel::Vertex),
-            ("--vertices", self.vertices.is_some(), ExecutionModel::Vertex),
+            (
+                "--attribute",
+                !self.attribute.is_empty(),
+                ExecutionModel::Vertex,
+            ),
+            (
+                "--vertices",
+                self.vertices.is_some(),
+                ExecutionModel::Vertex,
+            ),
         ];
-        if let Some((flag, _, stage)) = flags.into_iter().find(|&(_, is_given, stage)| is_given && stage != model) {
+        if let Some((flag, _, stage)) = flags
+            .into_iter()
+            .find(|&(_, is_given, stage)| is_given && stage != model)
+        {
             return Err(Diagnostic::usage(
                 "usage",
                 format!("`{flag}` is for a {stage} entry point, and this is {model}"),
@@ -149,26 +175,48 @@ impl ImageArgs {
         }
         let mut images = Images::none(prepared, buffers.len());
         images.ports = match model {
-            ExecutionModel::Fragment => own_ports(&prepared.pipeline, &images.slots.reflection, StorageClass::Output),
-            ExecutionModel::Vertex => own_ports(&prepared.pipeline, &images.slots.reflection, StorageClass::Input),
+            ExecutionModel::Fragment => own_ports(
+                &prepared.pipeline,
+                &images.slots.reflection,
+                StorageClass::Output,
+            ),
+            ExecutionModel::Vertex => own_ports(
+                &prepared.pipeline,
+                &images.slots.reflection,
+                StorageClass::Input,
+            ),
             _ => Vec::new(),
         };
         for (slot, text) in &self.image {
-            images.add_image(slot, text, self.size).map_err(in_flag("image", slot))?;
+            images
+                .add_image(slot, text, self.size)
+                .map_err(in_flag("image", slot))?;
         }
         for (slot, text) in &self.attribute {
-            images.add_attribute(slot, text).map_err(in_flag("attribute", slot))?;
+            images
+                .add_attribute(slot, text)
+                .map_err(in_flag("attribute", slot))?;
         }
         images.complete_ports(self)?;
         for (slot, text) in &self.sampler {
             let (place, resource) = images.descriptor(slot).map_err(in_flag("sampler", slot))?;
             if resource.image.is_some() {
                 let error = wrong(format!("{} is an image, not a sampler", Called(resource)));
-                return Err(error.help(format!("give the settings after its own: `--image {slot}=IMAGE,{text}`")));
+                return Err(error.help(format!(
+                    "give the settings after its own: `--image {slot}=IMAGE,{text}`"
+                )));
             }
-            images.samplers.push((place, parse_sampler(text).map_err(in_flag("sampler", slot))?));
+            images.samplers.push((
+                place,
+                parse_sampler(text).map_err(in_flag("sampler", slot))?,
+            ));
         }
-        for resource in prepared.pipeline.resources().iter().filter(|it| matches!(it.kind, ResourceKind::Opaque(_))) {
+        for resource in prepared
+            .pipeline
+            .resources()
+            .iter()
+            .filter(|it| matches!(it.kind, ResourceKind::Opaque(_)))
+        {
             images.complete_resource(resource, invents)?;
         }
         for Given { texture, .. } in &images.given {
@@ -185,21 +233,52 @@ impl ImageArgs {
 impl Images {
     /// None yet, after `first` other buffers.
     pub fn none(prepared: &Prepared, first: usize) -> Self {
-        let ((given, samplers, ports), model) = (Default::default(), prepared.pipeline.model());
-        Self { given, samplers, first, slots: Slots::opaque(prepared), ports, model, size: DEFAULT_SIZE, vertices: 3 }
+        let (given, samplers, ports) = Default::default();
+        let model = prepared.pipeline.model();
+        Self {
+            given,
+            samplers,
+            first,
+            slots: Slots::opaque(prepared),
+            ports,
+            model,
+            size: DEFAULT_SIZE,
+            vertices: 3,
+        }
     }
 
     fn port(&self, slot: &str) -> Option<&Port> {
-        self.ports.iter().find(|port| slot.parse() == Ok(port.location) || port.name.as_deref() == Some(slot))
+        self.ports
+            .iter()
+            .find(|port| slot.parse() == Ok(port.location) || port.name.as_deref() == Some(slot))
     }
 
     fn descriptor(&self, slot: &str) -> Result<(Place, &Resource)> {
         let (place, _) = self.slots.find(slot)?;
-        let resource = self.slots.reflection.resources.iter().find(|it| place.belongs_to(it));
+        let resource = self
+            .slots
+            .reflection
+            .resources
+            .iter()
+            .find(|it| place.belongs_to(it));
         resource.map(|resource| (place, resource)).ok_or_else(|| {
-            let names = self.slots.reflection.resources.iter().map(|it| Called(it).to_string());
-            let names = Vec::from_iter(names.chain(self.outputs().map(|location| format!("the output {location}"))));
-            let note = if names.is_empty() { "it has none".into() } else { format!("it has {}", names.join(", ")) };
+            let names = self
+                .slots
+                .reflection
+                .resources
+                .iter()
+                .map(|it| Called(it).to_string());
+            let names = Vec::from_iter(
+                names.chain(
+                    self.outputs()
+                        .map(|location| format!("the output {location}")),
+                ),
+            );
+            let note = if names.is_empty() {
+                "it has none".into()
+            } else {
+                format!("it has {}", names.join(", "))
+            };
             wrong(format!("the shader has no image or sampler `{slot}`")).note(note)
         })
     }
@@ -215,54 +294,97 @@ impl Images {
         if self.given.iter().any(|it| it.role == role) {
             return Err(wrong("the slot is given twice".into()));
         }
-        self.given.push(Given { role, texture, is_combined });
+        self.given.push(Given {
+            role,
+            texture,
+            is_combined,
+        });
         Ok(())
     }
 
     fn add_image(&mut self, slot: &str, text: &str, size: Option<[u32; 3]>) -> Result<()> {
-        let (seed, is_fragment) = (self.given.len() as u64, self.model == ExecutionModel::Fragment);
+        let seed = self.given.len() as u64;
+        let is_fragment = self.model == ExecutionModel::Fragment;
         let default = size.or(is_fragment.then_some(DEFAULT_SIZE));
         if let Some(port) = self.port(slot).filter(|_| is_fragment) {
             let texture = Texture::parse(text, plain(Dim::_2D, port), default, seed)?;
             if let [width, height, depth @ (2..)] = texture.image.extent {
-                return Err(wrong(format!("the image is {width} x {height} x {depth}, but an output has no depth")));
+                return Err(wrong(format!(
+                    "the image is {width} x {height} x {depth}, but an output has no depth"
+                )));
             }
             return self.add(Role::Output(port.location), texture, false);
         }
         let (place, resource) = self.descriptor(slot)?;
-        let sampler = || wrong(format!("{} is a sampler", Called(resource))).help("`--sampler` sets it");
+        let sampler =
+            || wrong(format!("{} is a sampler", Called(resource))).help("`--sampler` sets it");
         let texture = Texture::parse(text, declared(resource).ok_or_else(sampler)?, default, seed)?;
-        self.add(Role::Descriptor(place), texture, resource.kind == ResourceKind::Opaque(Op::TypeSampledImage))
+        self.add(
+            Role::Descriptor(place),
+            texture,
+            resource.kind == ResourceKind::Opaque(Op::TypeSampledImage),
+        )
     }
 
     fn add_attribute(&mut self, slot: &str, text: &str) -> Result<()> {
-        let port = self.port(slot).ok_or_else(|| wrong(format!("the shader has no input `{slot}`")))?;
-        let locations =
-            Vec::from_iter(self.ports.iter().filter(|it| it.variable == port.variable).map(|it| it.location));
+        let port = self
+            .port(slot)
+            .ok_or_else(|| wrong(format!("the shader has no input `{slot}`")))?;
+        let locations = Vec::from_iter(
+            self.ports
+                .iter()
+                .filter(|it| it.variable == port.variable)
+                .map(|it| it.location),
+        );
         if port.location != locations[0] {
-            let error = wrong(format!("the location is inside the input that starts at {}", locations[0]));
-            return Err(error.help("give a matrix or an array whole, by its name or its first location"));
+            let error = wrong(format!(
+                "the location is inside the input that starts at {}",
+                locations[0]
+            ));
+            return Err(
+                error.help("give a matrix or an array whole, by its name or its first location")
+            );
         }
-        let (channels, bits) = (&"rgba"[..(port.component + port.length).min(4) as usize], port.scalar.bits());
+        let channels = &"rgba"[..(port.component + port.length).min(4) as usize];
+        let bits = port.scalar.bits();
         let suffix = [(ScalarKind::Unsigned, "ui"), (ScalarKind::Signed, "i")];
-        let suffix = suffix.iter().find(|it| it.0 == port.scalar.kind()).map_or("f", |it| it.1);
-        let text =
-            if text.contains("format=") { text.into() } else { format!("{text},format={channels}{bits}{suffix}") };
-        let texture = Texture::parse(&text, plain(Dim::Buffer, port), None, self.given.len() as u64)?;
-        let (given, each) = (texture.image.extent[0] as usize, locations.len());
+        let suffix = suffix
+            .iter()
+            .find(|it| it.0 == port.scalar.kind())
+            .map_or("f", |it| it.1);
+        let text = if text.contains("format=") {
+            text.into()
+        } else {
+            format!("{text},format={channels}{bits}{suffix}")
+        };
+        let texture = Texture::parse(
+            &text,
+            plain(Dim::Buffer, port),
+            None,
+            self.given.len() as u64,
+        )?;
+        let given = texture.image.extent[0] as usize;
+        let each = locations.len();
         if given % each != 0 {
-            return Err(wrong(format!("the data fills {given} locations, but each vertex takes {each}")));
+            return Err(wrong(format!(
+                "the data fills {given} locations, but each vertex takes {each}"
+            )));
         }
         self.add(Role::Input(locations), texture, false)
     }
 
     /// Settles the picture's size or the count of vertices, and gives zeros to each port that has no image yet.
     fn complete_ports(&mut self, args: &ImageArgs) -> Result<()> {
-        let extents = self.given.iter().filter_map(|it| match (&it.role, it.texture.image.extent) {
-            (Role::Descriptor(_), _) => None,
-            (Role::Input(locations), [texels, ..]) => Some([texels / locations.len() as u32, 1, 1]),
-            (Role::Output(_), extent) => Some(extent),
-        });
+        let extents =
+            self.given
+                .iter()
+                .filter_map(|it| match (&it.role, it.texture.image.extent) {
+                    (Role::Descriptor(_), _) => None,
+                    (Role::Input(locations), [texels, ..]) => {
+                        Some([texels / locations.len() as u32, 1, 1])
+                    }
+                    (Role::Output(_), extent) => Some(extent),
+                });
         if self.model == ExecutionModel::Vertex {
             let held = extents.map(|extent| extent[0]).min();
             self.vertices = args.vertices.or(held).unwrap_or(self.vertices);
@@ -270,7 +392,9 @@ impl Images {
             self.size = args.size.or(extents.clone().next()).unwrap_or(self.size);
             if let Some([width, height, _]) = extents.clone().find(|&extent| extent != self.size) {
                 let [x, y, _] = self.size;
-                return Err(wrong(format!("an output is {width} x {height}, but the picture is {x} x {y}")));
+                return Err(wrong(format!(
+                    "an output is {width} x {height}, but the picture is {x} x {y}"
+                )));
             }
         }
         for port in self.ports.clone() {
@@ -280,7 +404,11 @@ impl Images {
                 role => *role == Role::Output(port.location),
             };
             if !self.given.iter().any(is_here) {
-                let each = self.ports.iter().filter(|it| it.variable == port.variable).count() as u32;
+                let each = self
+                    .ports
+                    .iter()
+                    .filter(|it| it.variable == port.variable)
+                    .count() as u32;
                 match self.model {
                     ExecutionModel::Vertex => {
                         self.add_attribute(&slot, &self.vertices.saturating_mul(each).to_string())?
@@ -297,10 +425,15 @@ impl Images {
         let Some(declared) = declared(resource) else {
             let default = parse_sampler("")?;
             // The last for a slot counts.
-            self.samplers.splice(..0, places(resource).map(|place| (place, default)));
+            self.samplers
+                .splice(..0, places(resource).map(|place| (place, default)));
             return Ok(());
         };
-        if self.given.iter().any(|it| matches!(&it.role, Role::Descriptor(place) if place.belongs_to(resource))) {
+        if self
+            .given
+            .iter()
+            .any(|it| matches!(&it.role, Role::Descriptor(place) if place.belongs_to(resource)))
+        {
             return Ok(());
         }
         let size = match declared.dim {
@@ -311,8 +444,15 @@ impl Images {
         if !invents {
             let numbers = || format!("{}:{}", resource.set, resource.binding.unwrap_or(0));
             let name = resource.name.clone().unwrap_or_else(numbers);
-            let slot = if resource.count == Count::Single { name } else { format!("{name}[0]") };
-            let error = Diagnostic::usage("missing-data", format!("no image is given for {}", Called(resource)));
+            let slot = if resource.count == Count::Single {
+                name
+            } else {
+                format!("{name}[0]")
+            };
+            let error = Diagnostic::usage(
+                "missing-data",
+                format!("no image is given for {}", Called(resource)),
+            );
             return Err(error
                 .help(format!("`--image '{slot}=FILE.png'` gives it a picture, and `--image '{slot}={size}'` zeros")));
         }
@@ -320,26 +460,54 @@ impl Images {
             let image = Texture::parse(size, declared, None, 0)?.image;
             let numbers = image.bytes() / u64::from(image.format.bytes())
                 * image.format.texel().channels.iter().flatten().count() as u64;
-            let ty = if declared.kind == ScalarKind::Float { "f32" } else { "u8" };
-            let text = format!("{ty}[{numbers}]:random,size={size},layers={},format={}", image.layers, image.format);
+            let ty = if declared.kind == ScalarKind::Float {
+                "f32"
+            } else {
+                "u8"
+            };
+            let text = format!(
+                "{ty}[{numbers}]:random,size={size},layers={},format={}",
+                image.layers, image.format
+            );
             let texture = Texture::parse(&text, declared, None, self.given.len() as u64)?;
-            self.add(Role::Descriptor(place), texture, resource.kind == ResourceKind::Opaque(Op::TypeSampledImage))?;
+            self.add(
+                Role::Descriptor(place),
+                texture,
+                resource.kind == ResourceKind::Opaque(Op::TypeSampledImage),
+            )?;
         }
         Ok(())
     }
 
     pub fn bindings(&self) -> impl Iterator<Item = Binding> {
         let binding = |place: &Place, buffer, view, sampler| {
-            let &Place::Descriptor([set, binding, element]) = place else { return None };
+            let &Place::Descriptor([set, binding, element]) = place else {
+                return None;
+            };
             let mut binding = Binding::new(set, binding, buffer);
             (binding.element, binding.view, binding.sampler) = (element, view, sampler);
             Some(binding)
         };
-        let images = self.given.iter().zip(self.first..).filter_map(move |(it, buffer)| {
-            let Role::Descriptor(place) = &it.role else { return None };
-            binding(place, buffer, Some(it.texture.image.view()), it.is_combined.then_some(it.texture.sampler))
-        });
-        images.chain(self.samplers.iter().filter_map(move |(place, sampler)| binding(place, 0, None, Some(*sampler))))
+        let images = self
+            .given
+            .iter()
+            .zip(self.first..)
+            .filter_map(move |(it, buffer)| {
+                let Role::Descriptor(place) = &it.role else {
+                    return None;
+                };
+                binding(
+                    place,
+                    buffer,
+                    Some(it.texture.image.view()),
+                    it.is_combined.then_some(it.texture.sampler),
+                )
+            });
+        images.chain(
+            self.samplers
+                .iter()
+                .filter_map(move |(place, sampler)| binding(place, 0, None, Some(*sampler))),
+        )
     }
 
     /// One triangle over the whole picture; or for a vertex shader, points that are never rasterised.
@@ -354,19 +522,27 @@ impl Images {
             match given.role {
                 Role::Descriptor(_) => {}
                 Role::Input(ref locations) => {
-                    draw.attributes.extend(locations.iter().zip(0..).map(|(&location, n)| Attribute {
-                        location,
-                        format,
-                        buffer,
-                        offset: n * u64::from(format.bytes()),
-                        stride: format.bytes() * locations.len() as u32,
-                        ..Default::default()
-                    }));
+                    draw.attributes
+                        .extend(locations.iter().zip(0..).map(|(&location, n)| Attribute {
+                            location,
+                            format,
+                            buffer,
+                            offset: n * u64::from(format.bytes()),
+                            stride: format.bytes() * locations.len() as u32,
+                            ..Default::default()
+                        }));
                 }
                 Role::Output(location) => {
-                    draw.colors.resize(draw.colors.len().max(location as usize + 1), None);
-                    draw.colors[location as usize] =
-                        Some((Attachment { buffer, offset: 0, view: image.view() }, Default::default()));
+                    draw.colors
+                        .resize(draw.colors.len().max(location as usize + 1), None);
+                    draw.colors[location as usize] = Some((
+                        Attachment {
+                            buffer,
+                            offset: 0,
+                            view: image.view(),
+                        },
+                        Default::default(),
+                    ));
                     draw.rasterization.samples = image.samples;
                 }
             }
@@ -383,10 +559,14 @@ impl Images {
                 .iter()
                 .any(|it| place.belongs_to(it) && it.image.is_some_and(|it| it.storage))
         };
-        let mut written = self.given.iter().zip(&mut buffers[self.first..]).filter(|(it, _)| match &it.role {
-            Role::Descriptor(place) => is_storage(place),
-            role => matches!(role, Role::Output(_)),
-        });
+        let mut written = self
+            .given
+            .iter()
+            .zip(&mut buffers[self.first..])
+            .filter(|(it, _)| match &it.role {
+                Role::Descriptor(place) => is_storage(place),
+                role => matches!(role, Role::Output(_)),
+            });
         written.try_for_each(|(it, buffer)| it.texture.fill(buffer.bytes_mut()))
     }
 
@@ -399,22 +579,35 @@ impl Images {
 
     /// Adds to the error for a slot that names no buffer what images there are.
     pub fn mention(&self, error: Diagnostic) -> Diagnostic {
-        let names = Vec::from_iter((self.first..).map_while(|buffer| Some(self.describe(buffer)?.1)));
+        let names =
+            Vec::from_iter((self.first..).map_while(|buffer| Some(self.describe(buffer)?.1)));
         if names.is_empty() || error.code != "invalid-slot" {
             return error;
         }
-        let buffers = error.notes.first().filter(|note| note.text != "it has none").map(|note| note.text.clone());
+        let buffers = error
+            .notes
+            .first()
+            .filter(|note| note.text != "it has none")
+            .map(|note| note.text.clone());
         let error = wrong(error.message.replace("no buffer", "no buffer or image"));
-        buffers.into_iter().fold(error, Diagnostic::note).note(format!("its images are {}", names.join(", ")))
+        buffers
+            .into_iter()
+            .fold(error, Diagnostic::note)
+            .note(format!("its images are {}", names.join(", ")))
     }
 
     /// The image in a buffer, if that holds one, and what messages call it.
     pub fn describe(&self, buffer: usize) -> Option<(Image, String)> {
         let given = self.given.get(buffer.checked_sub(self.first)?)?;
         let name = match &given.role {
-            Role::Descriptor(place) => {
-                Called(self.slots.reflection.resources.iter().find(|it| place.belongs_to(it))?).to_string()
-            }
+            Role::Descriptor(place) => Called(
+                self.slots
+                    .reflection
+                    .resources
+                    .iter()
+                    .find(|it| place.belongs_to(it))?,
+            )
+            .to_string(),
             Role::Input(locations) => format!("the input {}", locations[0]),
             Role::Output(location) => format!("the output {location}"),
         };

@@ -35,14 +35,23 @@ pub struct Prepared {
 
 impl Prepared {
     /// Validates, specialises and lowers an entry point of `shader`.
-    pub fn new(shader: &Shader, entry: Option<&str>, mut options: Options, reporter: &mut Reporter) -> Result<Self> {
+    pub fn new(
+        shader: &Shader,
+        entry: Option<&str>,
+        mut options: Options,
+        reporter: &mut Reporter,
+    ) -> Result<Self> {
         let module = shader::validated(shader, reporter)?;
         reflect::entry_point(&module, entry).map_err(|error| match error.fault {
             Fault::Usage => error.help("choose one with `--entry NAME`"),
             _ => error,
         })?;
         (options.entry, options.spec) = (entry.map(String::from), shader.spec_values(&module)?);
-        let pipeline = Pipeline::new(Arc::new(module), &options).map_err(|error| shader::located(shader, error))?;
-        Ok(Self { pipeline: Work::new(pipeline)?, spec: options.spec })
+        let pipeline = Pipeline::new(Arc::new(module), &options)
+            .map_err(|error| shader::located(shader, error))?;
+        Ok(Self {
+            pipeline: Work::new(pipeline)?,
+            spec: options.spec,
+        })
     }
 }

@@ -37,10 +37,15 @@ impl ResultArgs {
 
     /// Finds a wrong slot or file before the work is done, not after.
     pub fn plan(&self, bound: &Bound) -> Result<Results> {
-        let prints = self.print.iter().map(|slot| Ok((slot.clone(), bound.select(slot)?)));
+        let prints = self
+            .print
+            .iter()
+            .map(|slot| Ok((slot.clone(), bound.select(slot)?)));
         let saves = self.save.iter().map(|(slot, file)| {
             let selected = bound.select(slot)?;
-            if Format::of(file.as_ref()) == Format::Png && !matches!(bound.contents(&selected).1, View::Image(_)) {
+            if Format::of(file.as_ref()) == Format::Png
+                && !matches!(bound.contents(&selected).1, View::Image(_))
+            {
                 return Err(Diagnostic::usage(
                     "usage",
                     format!("`{slot}` is a buffer, and only an image can be a PNG"),
@@ -48,7 +53,10 @@ impl ResultArgs {
             }
             Ok((file.into(), selected, Reserved::new(file.as_ref())?))
         });
-        Ok(Results { prints: prints.collect::<Result<_>>()?, saves: saves.collect::<Result<_>>()? })
+        Ok(Results {
+            prints: prints.collect::<Result<_>>()?,
+            saves: saves.collect::<Result<_>>()?,
+        })
     }
 }
 
@@ -58,16 +66,23 @@ impl Results {
         let mut stdout = BufWriter::new(Output::create(Path::new("-"))?);
         let printed = self.prints.iter().try_for_each(|(slot, selected)| {
             let (bytes, view) = bound.contents(selected);
-            write!(stdout, "{slot} = ").and_then(|()| spirula_source::print(&mut stdout, bytes, view))
+            write!(stdout, "{slot} = ")
+                .and_then(|()| spirula_source::print(&mut stdout, bytes, view))
         });
-        printed.and_then(|()| stdout.flush()).map_err(|error| output::failure(Path::new("-"), error))?;
+        printed
+            .and_then(|()| stdout.flush())
+            .map_err(|error| output::failure(Path::new("-"), error))?;
         let written = self.saves.into_iter().map(|(path, selected, reserved)| {
-            let ((bytes, view), mut out) = (bound.contents(&selected), BufWriter::new(reserved.open()?));
+            let (bytes, view) = bound.contents(&selected);
+            let mut out = BufWriter::new(reserved.open()?);
             let written = Format::of(&path)
                 .write(&mut out, bytes, view)
                 .and_then(|()| out.into_inner().map_err(|error| error.into_error()));
             written.map_err(|error| output::failure(&path, error))
         });
-        written.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Output::finish)
+        written
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .try_for_each(Output::finish)
     }
 }

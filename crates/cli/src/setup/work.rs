@@ -38,9 +38,11 @@ impl Deref for Work {
 
 /// The inputs or the outputs of a pipeline's entry point.
 pub fn own_ports(pipeline: &Pipeline, reflection: &Reflection, class: StorageClass) -> Vec<Port> {
-    let (model, name) = (pipeline.model(), pipeline.options().entry.as_ref());
+    let model = pipeline.model();
+    let name = pipeline.options().entry.as_ref();
     let mut entries = reflection.stages.iter().map(|stage| &stage.entry);
-    let entry = entries.find(|entry| entry.model == model && name.is_none_or(|name| *name == entry.name));
+    let entry =
+        entries.find(|entry| entry.model == model && name.is_none_or(|name| *name == entry.name));
     entry.map_or(Vec::new(), |entry| ports(reflection, entry, class))
 }
 
@@ -50,7 +52,8 @@ impl Work {
             ExecutionModel::Vertex => GraphicsPipeline::new(pipeline, None)?,
             ExecutionModel::Fragment => {
                 let reflection = Reflection::new(pipeline.module(), &pipeline.options().spec);
-                let module = screen_vertex_shader(&own_ports(&pipeline, &reflection, StorageClass::Input))?;
+                let module =
+                    screen_vertex_shader(&own_ports(&pipeline, &reflection, StorageClass::Input))?;
                 let mut options = Options::default();
                 options.engine = Engine::Vm;
                 GraphicsPipeline::new(Pipeline::new(Arc::new(module), &options)?, Some(pipeline))?
@@ -62,11 +65,15 @@ impl Work {
 
     /// Compiles the shader for the formats and the samplers that it has been given, ahead of its first run.
     pub fn specialise(&self, bound: &mut Bound, dispatch: &Dispatch<'_>) -> Result<()> {
-        let Self::Draw(pipeline) = self else { return self.specialised(&dispatch.bindings).map(drop) };
+        let Self::Draw(pipeline) = self else {
+            return self.specialised(&dispatch.bindings).map(drop);
+        };
         let checks = &self.options().checks;
         if checks.sweep_sizes || checks.sweep_schedules || dispatch.groups != [1; 3] {
-            let message =
-                format!("`--groups` and `--sweep` are for compute shaders, and this is a {} one", self.model());
+            let message = format!(
+                "`--groups` and `--sweep` are for compute shaders, and this is a {} one",
+                self.model()
+            );
             return Err(Diagnostic::usage("usage", message));
         }
         let mut draw = bound.draw(dispatch);
@@ -96,16 +103,28 @@ impl Work {
                 Ok([drawn.vertex_findings, drawn.fragment_findings].concat())
             }
             (Self::Draw(pipeline), Some(profile)) => {
-                let (draw, mut findings) = (bound.draw(dispatch), Vec::<Diagnostic>::new());
+                let draw = bound.draw(dispatch);
+                let mut findings = Vec::<Diagnostic>::new();
                 pipeline.draw_with(&mut bound.buffers, &draw, &mut |stage, launch| {
                     let mut profiler = Profiler::new(stage.program());
                     let found = stage.observe_launch(launch, &mut profiler);
-                    let stops = found.iter().filter_map(|it| FindingKind::from_code(&it.code)).any(FindingKind::stops);
+                    let stops = found
+                        .iter()
+                        .filter_map(|it| FindingKind::from_code(&it.code))
+                        .any(FindingKind::stops);
                     findings.extend(found);
-                    for (inst, counts) in profiler.finish().into_iter().filter(|_| stage.model() == self.model()) {
+                    for (inst, counts) in profiler
+                        .finish()
+                        .into_iter()
+                        .filter(|_| stage.model() == self.model())
+                    {
                         *profile.entry(inst).or_default() += counts;
                     }
-                    if stops { Flow::Break(()) } else { Flow::Continue(()) }
+                    if stops {
+                        Flow::Break(())
+                    } else {
+                        Flow::Continue(())
+                    }
                 })?;
                 Ok(findings)
             }

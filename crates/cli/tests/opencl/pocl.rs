@@ -27,7 +27,8 @@ macro_rules! cl {
 
 impl Pocl {
     pub fn find() -> Option<Self> {
-        let (mut platforms, mut device): ([Handle; 8], Handle) = ([null_mut(); 8], null_mut());
+        let mut platforms: [Handle; 8] = [null_mut(); 8];
+        let mut device: Handle = null_mut();
         // SAFETY: the signatures are those of OpenCL's headers, and each buffer has the size that is stated with it.
         unsafe {
             let library = libloading::Library::new("libOpenCL.so.1").ok()?;
@@ -40,15 +41,22 @@ impl Pocl {
             })?;
             cl!(library, clGetDeviceIDs(platform => Handle, ANY_DEVICE => u64, 1 => u32,
                 &raw mut device => *mut Handle, null_mut() => *mut u32) -> i32);
-            (!device.is_null()).then_some(Self { library, device: device as usize })
+            (!device.is_null()).then_some(Self {
+                library,
+                device: device as usize,
+            })
         }
     }
 
     /// What each buffer and image holds after the kernel has run.
     pub fn run(&self, case: &Case) -> Vec<Vec<u8>> {
-        let (library, device, no_error) = (&self.library, self.device as Handle, null_mut::<i32>());
-        let [source, name] = [&case.source, &case.name].map(|text| CString::new(text.as_str()).unwrap());
-        let (source, mut memories) = (source.as_ptr(), Vec::new());
+        let library = &self.library;
+        let device = self.device as Handle;
+        let no_error = null_mut::<i32>();
+        let [source, name] =
+            [&case.source, &case.name].map(|text| CString::new(text.as_str()).unwrap());
+        let source = source.as_ptr();
+        let mut memories = Vec::new();
         // SAFETY: as above. A call that fails gives a null handle, which the next call refuses.
         unsafe {
             let context = cl!(library, clCreateContext(null() => *const isize, 1 => u32, &raw const device => *const Handle,
@@ -73,11 +81,15 @@ impl Pocl {
                     Argument::Scalar(_, bytes) => set(bytes.len(), bytes.as_ptr().cast()),
                     Argument::Memory { bytes, extent, .. } => {
                         let memory = match *extent {
-                            None => cl!(library, clCreateBuffer(context => Handle, COPIED_FROM_HOST => u64,
-                                bytes.len() => usize, bytes.as_ptr() => *const u8, no_error => *mut i32) -> Handle),
-                            Some([width, height]) => cl!(library, clCreateImage2D(context => Handle,
+                            None => {
+                                cl!(library, clCreateBuffer(context => Handle, COPIED_FROM_HOST => u64,
+                                bytes.len() => usize, bytes.as_ptr() => *const u8, no_error => *mut i32) -> Handle)
+                            }
+                            Some([width, height]) => {
+                                cl!(library, clCreateImage2D(context => Handle,
                                 COPIED_FROM_HOST => u64, &RGBA_FLOAT => &[u32; 2], width => usize, height => usize,
-                                0 => usize, bytes.as_ptr() => *const u8, no_error => *mut i32) -> Handle),
+                                0 => usize, bytes.as_ptr() => *const u8, no_error => *mut i32) -> Handle)
+                            }
                         };
                         set(size_of::<Handle>(), (&raw const memory).cast());
                         memories.push((memory, *extent, vec![0; bytes.len()]));
@@ -90,9 +102,11 @@ impl Pocl {
             assert_eq!(status, 0, "PoCL cannot run the kernel");
             for (memory, extent, bytes) in &mut memories {
                 let status = match *extent {
-                    None => cl!(library, clEnqueueReadBuffer(queue => Handle, *memory => Handle, 1 => u32, 0 => usize,
+                    None => {
+                        cl!(library, clEnqueueReadBuffer(queue => Handle, *memory => Handle, 1 => u32, 0 => usize,
                         bytes.len() => usize, bytes.as_mut_ptr() => *mut u8, 0 => u32, null_mut() => Handle,
-                        null_mut() => Handle) -> i32),
+                        null_mut() => Handle) -> i32)
+                    }
                     Some([width, height]) => {
                         cl!(library, clEnqueueReadImage(queue => Handle, *memory => Handle, 1 => u32,
                         &[0; 3] => &[usize; 3], &[width, height, 1] => &[usize; 3], 0 => usize, 0 => usize,

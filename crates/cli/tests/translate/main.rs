@@ -17,9 +17,17 @@ struct Folder(tempfile::TempDir);
 impl Folder {
     /// `None` if there is no libLLVM, which this says past the test harness's capture.
     fn with_llvm() -> Option<Self> {
-        let Err(error) = spirula_llvm::find() else { return Some(Self(tempfile::tempdir().unwrap())) };
-        assert!(std::env::var_os("SPIRULA_REQUIRE_TOOLS").is_none(), "{error}");
-        _ = writeln!(std::io::stderr(), "skipped a test of the translator: {error}");
+        let Err(error) = spirula_llvm::find() else {
+            return Some(Self(tempfile::tempdir().unwrap()));
+        };
+        assert!(
+            std::env::var_os("SPIRULA_REQUIRE_TOOLS").is_none(),
+            "{error}"
+        );
+        _ = writeln!(
+            std::io::stderr(),
+            "skipped a test of the translator: {error}"
+        );
         None
     }
 
@@ -40,13 +48,20 @@ impl Folder {
     /// The exit status and standard error.
     fn attempt(&self, line: &str) -> (Option<i32>, String) {
         let output = self.command(line).output().unwrap();
-        (output.status.code(), String::from_utf8_lossy(&output.stderr).into())
+        (
+            output.status.code(),
+            String::from_utf8_lossy(&output.stderr).into(),
+        )
     }
 
     /// The standard output of a command that succeeds.
     fn run(&self, line: &str) -> String {
         let output = self.command(line).output().unwrap();
-        assert!(output.status.success(), "{line}\n{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{line}\n{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap()
     }
 }

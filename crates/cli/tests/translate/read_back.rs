@@ -12,17 +12,25 @@ use crate::Folder;
 
 /// The text of a field of a node, which is given by its number or in full.
 fn field<'t>(ir: &'t str, node: &'t str, field: &str) -> Option<&'t str> {
-    let node = ir.lines().find_map(|line| line.strip_prefix(node)?.strip_prefix(" = ")).unwrap_or(node);
+    let node = ir
+        .lines()
+        .find_map(|line| line.strip_prefix(node)?.strip_prefix(" = "))
+        .unwrap_or(node);
     let fields = node.trim_end_matches(')').split_once('(')?.1;
-    fields.split(", ").find_map(|pair| pair.strip_prefix(field)?.strip_prefix(": ")).map(|it| it.trim_matches('"'))
+    fields
+        .split(", ")
+        .find_map(|pair| pair.strip_prefix(field)?.strip_prefix(": "))
+        .map(|it| it.trim_matches('"'))
 }
 
 /// A `DILocation` in words.
 fn place(ir: &str, location: &str) -> String {
     let scope = field(ir, location, "scope").unwrap();
-    let [folder, name] = ["directory", "filename"].map(|it| field(ir, field(ir, scope, "file").unwrap(), it).unwrap());
+    let [folder, name] = ["directory", "filename"]
+        .map(|it| field(ir, field(ir, scope, "file").unwrap(), it).unwrap());
     let [line, column] = ["line", "column"].map(|name| field(ir, location, name).unwrap_or("0"));
-    let mut words = format!("{}:{line}:{column}", Path::new(folder).join(name).display()).replace("\\22", "\"");
+    let mut words =
+        format!("{}:{line}:{column}", Path::new(folder).join(name).display()).replace("\\22", "\"");
     for scope in std::iter::successors(Some(scope), |scope| field(ir, scope, "scope")) {
         match (field(ir, scope, "name"), field(ir, scope, "line")) {
             (Some(name), _) => words += &format!(" in {name}"),
@@ -31,17 +39,35 @@ fn place(ir: &str, location: &str) -> String {
         }
     }
     words.replace('\\', "/")
-        + &field(ir, location, "inlinedAt").map_or(String::new(), |call| format!(", inlined at {}", place(ir, call)))
+        + &field(ir, location, "inlinedAt").map_or(String::new(), |call| {
+            format!(", inlined at {}", place(ir, call))
+        })
 }
 
 fn check(name: &str) {
-    let Some(folder) = Folder::with_llvm() else { return };
-    let source =
-        fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/translate/cases").join(name)).unwrap();
-    let wanted =
-        |kind: &'static str| source.lines().filter_map(move |line| line.strip_prefix("; ")?.strip_prefix(kind));
+    let Some(folder) = Folder::with_llvm() else {
+        return;
+    };
+    let source = fs::read_to_string(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("tests/translate/cases")
+            .join(name),
+    )
+    .unwrap();
+    let wanted = |kind: &'static str| {
+        source
+            .lines()
+            .filter_map(move |line| line.strip_prefix("; ")?.strip_prefix(kind))
+    };
     folder.write(name, &source);
-    let first = format!("{} {name} -o module.spv", if name.ends_with(".ll") { "from-llvm" } else { "as" });
+    let first = format!(
+        "{} {name} -o module.spv",
+        if name.ends_with(".ll") {
+            "from-llvm"
+        } else {
+            "as"
+        }
+    );
     let version = spirula_llvm::Library::get().unwrap().version();
     if let Some(needed) = wanted("since: ").find(|needed| version < needed.parse().unwrap()) {
         let (status, errors) = folder.attempt(&first);
@@ -50,16 +76,26 @@ fn check(name: &str) {
     }
     folder.run(&first);
     let assembly = folder.run("dis module.spv");
-    wanted("spirv: ").for_each(|text| assert!(assembly.contains(text), "no `{text}` in\n{assembly}"));
-    let declared = source
-        .lines()
-        .filter_map(|line| line.strip_prefix("declare spir_func")?.split(['@', '(']).find(|it| it.starts_with('_')));
+    wanted("spirv: ")
+        .for_each(|text| assert!(assembly.contains(text), "no `{text}` in\n{assembly}"));
+    let declared = source.lines().filter_map(|line| {
+        line.strip_prefix("declare spir_func")?
+            .split(['@', '('])
+            .find(|it| it.starts_with('_'))
+    });
     for form in ["ll", "bc"] {
         let ir = folder.run("to-llvm module.spv");
-        wanted("kept: ").chain(declared.clone()).for_each(|text| assert!(ir.contains(text), "no `{text}` in\n{ir}"));
+        wanted("kept: ")
+            .chain(declared.clone())
+            .for_each(|text| assert!(ir.contains(text), "no `{text}` in\n{ir}"));
         for (text, expected) in wanted("at: ").map(|line| line.split_once(" => ").unwrap()) {
-            let line = ir.lines().find(|line| line.contains(text)).unwrap_or_else(|| panic!("no `{text}` in\n{ir}"));
-            let found = line.split_once(", !dbg ").map_or("nothing".into(), |(_, location)| place(&ir, location));
+            let line = ir
+                .lines()
+                .find(|line| line.contains(text))
+                .unwrap_or_else(|| panic!("no `{text}` in\n{ir}"));
+            let found = line
+                .split_once(", !dbg ")
+                .map_or("nothing".into(), |(_, location)| place(&ir, location));
             assert_eq!(found, expected, "at `{text}` in\n{ir}");
         }
         // Writing bitcode has LLVM verify the debug information too.

@@ -88,8 +88,12 @@ pub struct Draw<'a> {
 impl Draw<'_> {
     /// One instance of a list of triangles, over a picture of this size, with nothing bound or attached yet.
     pub fn new(vertices: Range<u32>, size: [u32; 2]) -> Self {
-        let (dispatch, indices, attributes, operations, values, colors, depth, stencil) = Default::default();
-        let (instances, rasterization, draw_index, view_index) = (0..1, Rasterization::new(size), 0, 0);
+        let (dispatch, indices, attributes, operations, values, colors, depth, stencil) =
+            Default::default();
+        let instances = 0..1;
+        let rasterization = Rasterization::new(size);
+        let draw_index = 0;
+        let view_index = 0;
         Self {
             dispatch,
             vertices,

@@ -43,11 +43,21 @@ pub struct GraphicsPipeline {
 impl GraphicsPipeline {
     /// Fails if an entry point is of another stage.
     pub fn new(vertex: Pipeline, fragment: Option<Pipeline>) -> Result<Self> {
-        let models = [vertex.model(), fragment.as_ref().map_or(ExecutionModel::Fragment, Pipeline::model)];
-        match models.into_iter().zip([ExecutionModel::Vertex, ExecutionModel::Fragment]).find(|it| it.0 != it.1) {
-            Some((found, wanted)) => {
-                Err(Diagnostic::error("wrong-stage", format!("a {found} shader cannot be the {wanted} stage")))
-            }
+        let models = [
+            vertex.model(),
+            fragment
+                .as_ref()
+                .map_or(ExecutionModel::Fragment, Pipeline::model),
+        ];
+        match models
+            .into_iter()
+            .zip([ExecutionModel::Vertex, ExecutionModel::Fragment])
+            .find(|it| it.0 != it.1)
+        {
+            Some((found, wanted)) => Err(Diagnostic::error(
+                "wrong-stage",
+                format!("a {found} shader cannot be the {wanted} stage"),
+            )),
             None => Ok(Self { vertex, fragment }),
         }
     }
@@ -64,29 +74,55 @@ impl GraphicsPipeline {
 
     /// Draws. The attachments, the vertices and what is bound are all among `buffers`.
     pub fn draw(&self, buffers: &mut [Buffer], draw: &Draw<'_>) -> Result<Drawn> {
-        let (mut vertex_findings, mut fragment_findings) = (Vec::new(), Vec::<Diagnostic>::new());
-        let quiet = Dispatch { progress: None, ..draw.dispatch.clone() };
+        let mut vertex_findings = Vec::new();
+        let mut fragment_findings = Vec::<Diagnostic>::new();
+        let quiet = Dispatch {
+            progress: None,
+            ..draw.dispatch.clone()
+        };
         let mut run = |stage: &Pipeline, launch: &Launch<'_>| {
             let found = match stage.keeps_order() {
                 true => stage.run_in_order(launch, &quiet, &mut ()),
                 false => work::run(stage, launch, &quiet),
             };
-            let stops = found.iter().filter_map(|it| FindingKind::from_code(&it.code)).any(FindingKind::stops);
-            let findings =
-                if stage.model() == ExecutionModel::Vertex { &mut vertex_findings } else { &mut fragment_findings };
+            let stops = found
+                .iter()
+                .filter_map(|it| FindingKind::from_code(&it.code))
+                .any(FindingKind::stops);
+            let findings = if stage.model() == ExecutionModel::Vertex {
+                &mut vertex_findings
+            } else {
+                &mut fragment_findings
+            };
             for finding in found {
-                findings.extend((!findings.iter().any(|known| sweep::is_same(known, &finding))).then_some(finding));
+                findings.extend(
+                    (!findings.iter().any(|known| sweep::is_same(known, &finding)))
+                        .then_some(finding),
+                );
             }
-            if stops { Flow::Break(()) } else { Flow::Continue(()) }
+            if stops {
+                Flow::Break(())
+            } else {
+                Flow::Continue(())
+            }
         };
         let (samples, warning) = self.run(buffers, draw, false, &mut run)?;
         fragment_findings.extend(warning);
-        Ok(Drawn { vertex_findings, fragment_findings, samples })
+        Ok(Drawn {
+            vertex_findings,
+            fragment_findings,
+            samples,
+        })
     }
 
     /// Leaves it to `run` to run each of a draw's dispatches in turn, until it breaks. It must run the workgroups one at
     /// a time, from the first.
-    pub fn draw_with(&self, buffers: &mut [Buffer], draw: &Draw<'_>, run: Runner<'_>) -> Result<()> {
+    pub fn draw_with(
+        &self,
+        buffers: &mut [Buffer],
+        draw: &Draw<'_>,
+        run: Runner<'_>,
+    ) -> Result<()> {
         self.run(buffers, draw, true, run).map(drop)
     }
 
@@ -99,8 +135,10 @@ impl GraphicsPipeline {
         in_order: bool,
         run: Runner<'_>,
     ) -> Result<(u64, Option<Diagnostic>)> {
-        let (buffers, mut counter) = (Vec::from_iter(buffers.iter_mut().map(Buffer::memory)), 0u64);
-        let (plan, count) = (Plan::new(self, draw, &buffers)?, Memory::new(bytemuck::bytes_of_mut(&mut counter)));
+        let buffers = Vec::from_iter(buffers.iter_mut().map(Buffer::memory));
+        let mut counter = 0u64;
+        let plan = Plan::new(self, draw, &buffers)?;
+        let count = Memory::new(bytemuck::bytes_of_mut(&mut counter));
         let vertex = Bindings::new(plan.vertex.program(), &draw.dispatch, &buffers, |_| None)?;
         let fragment = plan.fragment.as_deref().map(|stage| {
             Ok::<_, Diagnostic>((
@@ -109,37 +147,74 @@ impl GraphicsPipeline {
                 Bindings::new(stage.program(), &draw.dispatch, &buffers, |_| None)?,
             ))
         });
-        let (fragment, stride) = (fragment.transpose()?, plan.vertex.program().interface().layout.stride as usize);
+        let fragment = fragment.transpose()?;
+        let stride = plan.vertex.program().interface().layout.stride as usize;
         let mut words = Vec::<f32>::new();
         let batch = |batch: &Batch| {
             words.resize(batch.vertices.len() * stride, 0.0);
-            let (vertices, groups) = (Memory::new(bytemuck::cast_slice_mut(&mut words)), batch.vertices.len() as u32);
-            let mut launch = vertex.launch([groups.div_ceil(VERTEX_LANES), 1, 1], |fixture| match fixture {
-                Fixture::Work => Memory::read_only(bytemuck::cast_slice(&batch.vertices)),
-                Fixture::Vertices => vertices,
-                _ => plan.fixture(fixture),
-            });
+            let vertices = Memory::new(bytemuck::cast_slice_mut(&mut words));
+            let groups = batch.vertices.len() as u32;
+            let mut launch =
+                vertex.launch(
+                    [groups.div_ceil(VERTEX_LANES), 1, 1],
+                    |fixture| match fixture {
+                        Fixture::Work => Memory::read_only(bytemuck::cast_slice(&batch.vertices)),
+                        Fixture::Vertices => vertices,
+                        _ => plan.fixture(fixture),
+                    },
+                );
             launch.roster = Some(Roster::Vertices(&batch.vertices));
             dispatch(&plan.vertex, &launch, run)?;
-            let Some((stage, rasterizer, bindings)) = &fragment else { return Ok(()) };
+            let Some((stage, rasterizer, bindings)) = &fragment else {
+                return Ok(());
+            };
             let fixtures = |fixture| match fixture {
                 Fixture::Vertices => Memory::read_only(bytemuck::cast_slice(&words)),
                 Fixture::Counter => count,
                 _ => plan.fixture(fixture),
             };
-            let tiles = Tiles::new(stage, rasterizer, bindings, &fixtures, &words, batch, draw.dispatch.threads);
-            if in_order || stage.keeps_order() { tiles.run_in_order(run) } else { tiles.run() }
+            let tiles = Tiles::new(
+                stage,
+                rasterizer,
+                bindings,
+                &fixtures,
+                &words,
+                batch,
+                draw.dispatch.threads,
+            );
+            if in_order || stage.keeps_order() {
+                tiles.run_in_order(run)
+            } else {
+                tiles.run()
+            }
         };
-        let (topology, most) = (draw.rasterization.topology, BATCH.min(BATCH_BYTES / (4 * stride).max(1)));
-        _ = assemble(topology, plan.vertices(), draw.instances.clone(), most, batch);
+        let topology = draw.rasterization.topology;
+        let most = BATCH.min(BATCH_BYTES / (4 * stride).max(1));
+        _ = assemble(
+            topology,
+            plan.vertices(),
+            draw.instances.clone(),
+            most,
+            batch,
+        );
         draw.dispatch.check_cancelled()?;
-        let warning = plan.fragment.as_ref().and_then(|stage| stage.native.as_ref()?.warning());
-        Ok((count.load(0, spirula_ir::scalar::Width::W64).unwrap_or(0), warning))
+        let warning = plan
+            .fragment
+            .as_ref()
+            .and_then(|stage| stage.native.as_ref()?.warning());
+        Ok((
+            count.load(0, spirula_ir::scalar::Width::W64).unwrap_or(0),
+            warning,
+        ))
     }
 }
 
 fn dispatch(stage: &Pipeline, launch: &Launch<'_>, run: Runner<'_>) -> Result<(), Stopped> {
-    if run(stage, launch).is_break() || launch.is_cancelled() { Err(Stopped) } else { Ok(()) }
+    if run(stage, launch).is_break() || launch.is_cancelled() {
+        Err(Stopped)
+    } else {
+        Ok(())
+    }
 }
 
 /// The fixtures that are a list of fragments', each with its bytes.
@@ -147,6 +222,9 @@ fn lists(fragments: &Fragments) -> [(Fixture, &[u8]); 3] {
     [
         (Fixture::Work, bytemuck::cast_slice(&fragments.spans)),
         (Fixture::Masks, bytemuck::cast_slice(&fragments.masks)),
-        (Fixture::Primitives, bytemuck::cast_slice(&fragments.primitives)),
+        (
+            Fixture::Primitives,
+            bytemuck::cast_slice(&fragments.primitives),
+        ),
     ]
 }

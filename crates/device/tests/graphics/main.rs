@@ -11,7 +11,11 @@ use spirula_device::{Engine, Options, Pipeline, VectorLevel};
 use spirula_ir::Module;
 use spirula_spec::ExecutionModel;
 
-fn pipeline(text: &str, stage: ExecutionModel, (engine, vector_level): (Engine, VectorLevel)) -> Pipeline {
+fn pipeline(
+    text: &str,
+    stage: ExecutionModel,
+    (engine, vector_level): (Engine, VectorLevel),
+) -> Pipeline {
     let words = spirula_text::assemble(text, &Default::default()).unwrap();
     let mut options = Options::default();
     (options.stage, options.engine, options.vector_level) = (Some(stage), engine, vector_level);
@@ -19,5 +23,7 @@ fn pipeline(text: &str, stage: ExecutionModel, (engine, vector_level): (Engine, 
 }
 
 fn engines() -> Vec<(Engine, VectorLevel)> {
-    support::unchecked_engines().chain([(Engine::Check, VectorLevel::host())]).collect()
+    support::unchecked_engines()
+        .chain([(Engine::Check, VectorLevel::host())])
+        .collect()
 }

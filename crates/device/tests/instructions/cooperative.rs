@@ -58,19 +58,37 @@ impl Case {
     /// Each subgroup works out `A * B + C + 1` in place of its C, with each way to spell a matrix of one value.
     /// A bfloat16 cannot be added to, and goes without the 1. All three are reached through words, and a wrong length would spoil the strides.
     fn module(self) -> Module {
-        let Self { shape: [m, n, k], types: [narrow, wide], subgroup_size, flags, active, .. } = self;
+        let Self {
+            shape: [m, n, k],
+            types: [narrow, wide],
+            subgroup_size,
+            flags,
+            active,
+            ..
+        } = self;
         let declare = |ty: &str| match ty {
             "bf16" => "OpTypeFloat 16 BFloat16KHR".into(),
             _ if ty.starts_with('f') => format!("OpTypeFloat {}", bits(ty)),
             _ => format!("OpTypeInt {} 1", bits(ty)),
         };
-        let own = if wide == narrow { String::new() } else { format!("%{wide} = {}", declare(wide)) };
-        let (mut decorations, mut variables, mut loads) = (String::new(), String::new(), String::new());
+        let own = if wide == narrow {
+            String::new()
+        } else {
+            format!("%{wide} = {}", declare(wide))
+        };
+        let mut decorations = String::new();
+        let mut variables = String::new();
+        let mut loads = String::new();
         for (index, (name, ty, rows, columns)) in
-            [("a", narrow, m, k), ("b", narrow, k, n), ("c", wide, m, n)].into_iter().enumerate()
+            [("a", narrow, m, k), ("b", narrow, k, n), ("c", wide, m, n)]
+                .into_iter()
+                .enumerate()
         {
-            let (per_word, layout) = (32 / bits(ty) as usize, u8::from(self.by_columns[index]));
-            decorations += &format!("OpDecorate %{name} DescriptorSet 0\nOpDecorate %{name} Binding {index}\n");
+            let per_word = 32 / bits(ty) as usize;
+            let layout = u8::from(self.by_columns[index]);
+            decorations += &format!(
+                "OpDecorate %{name} DescriptorSet 0\nOpDecorate %{name} Binding {index}\n"
+            );
             variables += &format!(
                 "%{name} = OpVariable %buffer StorageBuffer\n%{name}_use = OpConstant %u32 {index}
                 %{name}_rows = OpSpecConstant %u32 {rows}\n%{name}_columns = OpConstant %u32 {columns}
@@ -86,7 +104,11 @@ impl Case {
                 if name == "b" { "%zero" } else { "%unknown_zero" }
             );
         }
-        let add = if wide.contains('f') { "OpFAdd" } else { "OpIAdd" };
+        let add = if wide.contains('f') {
+            "OpFAdd"
+        } else {
+            "OpIAdd"
+        };
         let last = match wide {
             "bf16" => "%result = OpCopyObject %c_type %product".into(),
             _ => format!(
@@ -123,81 +145,151 @@ impl Case {
             declare(narrow),
             m * n / subgroup_size,
         );
-        let words =
-            spirula_text::assemble(&text, &Default::default()).unwrap_or_else(|error| panic!("{error}\n{text}"));
+        let words = spirula_text::assemble(&text, &Default::default())
+            .unwrap_or_else(|error| panic!("{error}\n{text}"));
         let module = Module::read(&Binary::from_words(words).unwrap()).unwrap();
-        assert_eq!(spirula_val::validate(&module, &Default::default()), [], "{self:?}");
+        assert_eq!(
+            spirula_val::validate(&module, &Default::default()),
+            [],
+            "{self:?}"
+        );
         module
     }
 
     /// The codes of the checker's findings. If there are none, every engine has given the right results.
     fn run(self) -> Vec<String> {
-        let (rng, module, [m, n, k]) = (&mut Rng::with_seed(1), Arc::new(self.module()), self.shape);
-        let [a, b, c] =
-            [0, 0, self.bias].map(|bias| Vec::from_iter((0..SUBGROUPS * MATRIX).map(|_| bias + rng.i64(-2..3))));
+        let rng = &mut Rng::with_seed(1);
+        let module = Arc::new(self.module());
+        let [m, n, k] = self.shape;
+        let [a, b, c] = [0, 0, self.bias]
+            .map(|bias| Vec::from_iter((0..SUBGROUPS * MATRIX).map(|_| bias + rng.i64(-2..3))));
         let mut wanted = c.clone();
-        for (subgroup, row, column) in (0..SUBGROUPS * m * n).map(|it| (it / (m * n), it / n % m, it % n)) {
+        for (subgroup, row, column) in
+            (0..SUBGROUPS * m * n).map(|it| (it / (m * n), it / n % m, it % n))
+        {
             let at = |matrix: usize, row: usize, column: usize| {
-                subgroup * MATRIX + if self.by_columns[matrix] { column * STRIDE + row } else { row * STRIDE + column }
+                subgroup * MATRIX
+                    + if self.by_columns[matrix] {
+                        column * STRIDE + row
+                    } else {
+                        row * STRIDE + column
+                    }
             };
-            let read = |value: i64| if self.types[0] == "i8" && self.flags.is_empty() { value & 0xff } else { value };
-            let sum: i64 = (0..k).map(|step| read(a[at(0, row, step)]) * read(b[at(1, step, column)])).sum();
-            wanted[at(2, row, column)] =
-                (sum + c[at(2, row, column)]).min(i32::MAX.into()) + i64::from(self.types[1] != "bf16");
+            let read = |value: i64| {
+                if self.types[0] == "i8" && self.flags.is_empty() {
+                    value & 0xff
+                } else {
+                    value
+                }
+            };
+            let sum: i64 = (0..k)
+                .map(|step| read(a[at(0, row, step)]) * read(b[at(1, step, column)]))
+                .sum();
+            wanted[at(2, row, column)] = (sum + c[at(2, row, column)]).min(i32::MAX.into())
+                + i64::from(self.types[1] != "bf16");
         }
-        let bytes =
-            |values: &[i64], ty: usize| Vec::from_iter(values.iter().flat_map(|&it| encode(self.types[ty], it)));
-        let hosts = crate::support::unchecked_engines().filter(|it| it.0 == Engine::Vm || it.1 == VectorLevel::host());
-        for (engine, level) in [(Engine::Check, VectorLevel::host())].into_iter().chain(hosts) {
+        let bytes = |values: &[i64], ty: usize| {
+            Vec::from_iter(values.iter().flat_map(|&it| encode(self.types[ty], it)))
+        };
+        let hosts = crate::support::unchecked_engines()
+            .filter(|it| it.0 == Engine::Vm || it.1 == VectorLevel::host());
+        for (engine, level) in [(Engine::Check, VectorLevel::host())]
+            .into_iter()
+            .chain(hosts)
+        {
             let mut options = Options::default();
-            (options.engine, options.vector_level, options.subgroup_size) = (engine, level, self.subgroup_size as u32);
-            let mut buffers =
-                [bytes(&a, 0), bytes(&b, 0), bytes(&c, 1)].map(|bytes| Buffer::from_bytes(&bytes).unwrap());
+            (options.engine, options.vector_level, options.subgroup_size) =
+                (engine, level, self.subgroup_size as u32);
+            let mut buffers = [bytes(&a, 0), bytes(&b, 0), bytes(&c, 1)]
+                .map(|bytes| Buffer::from_bytes(&bytes).unwrap());
             let mut dispatch = Dispatch::new([1; 3]);
-            dispatch.bindings = (0..3).map(|index| Binding::new(0, index, index as usize)).collect();
-            let findings = Pipeline::new(module.clone(), &options).unwrap().dispatch(&mut buffers, &dispatch).unwrap();
+            dispatch.bindings = (0..3)
+                .map(|index| Binding::new(0, index, index as usize))
+                .collect();
+            let findings = Pipeline::new(module.clone(), &options)
+                .unwrap()
+                .dispatch(&mut buffers, &dispatch)
+                .unwrap();
             if !findings.is_empty() {
-                return findings.iter().map(|finding| finding.code.to_string()).collect();
+                return findings
+                    .iter()
+                    .map(|finding| finding.code.to_string())
+                    .collect();
             }
-            assert!(buffers[2].bytes() == bytes(&wanted, 1), "{engine:?} at {level:?} on {self:?}");
+            assert!(
+                buffers[2].bytes() == bytes(&wanted, 1),
+                "{engine:?} at {level:?} on {self:?}"
+            );
         }
         Vec::new()
     }
 }
 
 fn all_pass(cases: impl IntoIterator<Item = Case>) {
-    cases.into_iter().for_each(|case| assert_eq!(case.run(), [""; 0], "{case:?}"));
+    cases
+        .into_iter()
+        .for_each(|case| assert_eq!(case.run(), [""; 0], "{case:?}"));
 }
 
 #[test]
 fn each_subgroup_size_and_layout() {
     let layouts = |n: usize| [0, 1, 2].map(|bit| (n + 1) >> bit & 1 != 0);
-    all_pass((0..6).map(|n| Case { subgroup_size: 4 << n, by_columns: layouts(n), ..PLAIN }));
+    all_pass((0..6).map(|n| Case {
+        subgroup_size: 4 << n,
+        by_columns: layouts(n),
+        ..PLAIN
+    }));
 }
 
 #[test]
 fn other_shapes() {
-    all_pass([[8, 8, 8], [16, 8, 16], [8, 32, 16], [24, 16, 8]].map(|shape| Case { shape, ..PLAIN }));
+    all_pass(
+        [[8, 8, 8], [16, 8, 16], [8, 32, 16], [24, 16, 8]].map(|shape| Case { shape, ..PLAIN }),
+    );
 }
 
 #[test]
 fn other_types() {
-    all_pass([["f16", "f16"], ["f32", "f32"], ["bf16", "f32"], ["bf16", "bf16"]].map(|types| Case { types, ..PLAIN }));
-    let (integers, signed) = (
-        Case { types: ["i8", "i32"], shape: [16, 16, 32], ..PLAIN },
-        "MatrixASignedComponentsKHR|MatrixBSignedComponentsKHR",
+    all_pass(
+        [
+            ["f16", "f16"],
+            ["f32", "f32"],
+            ["bf16", "f32"],
+            ["bf16", "bf16"],
+        ]
+        .map(|types| Case { types, ..PLAIN }),
     );
+    let integers = Case {
+        types: ["i8", "i32"],
+        shape: [16, 16, 32],
+        ..PLAIN
+    };
+    let signed = "MatrixASignedComponentsKHR|MatrixBSignedComponentsKHR";
     let saturating = "MatrixASignedComponentsKHR|MatrixBSignedComponentsKHR|MatrixCSignedComponentsKHR|\
         MatrixResultSignedComponentsKHR|SaturatingAccumulationKHR";
     all_pass([
         integers,
-        Case { flags: signed, ..integers },
-        Case { flags: saturating, bias: i64::from(i32::MAX) - 2, ..integers },
+        Case {
+            flags: signed,
+            ..integers
+        },
+        Case {
+            flags: saturating,
+            bias: i64::from(i32::MAX) - 2,
+            ..integers
+        },
     ]);
 }
 
 #[test]
 fn half_a_subgroup_is_reported() {
-    let findings = Case { active: 16, ..PLAIN }.run();
-    assert!(!findings.is_empty() && findings.iter().all(|code| code == "undefined-result"), "{findings:?}");
+    let findings = Case {
+        active: 16,
+        ..PLAIN
+    }
+    .run();
+    assert!(
+        !findings.is_empty() && findings.iter().all(|code| code == "undefined-result"),
+        "{findings:?}"
+    );
 }

@@ -6,13 +6,20 @@ use crate::kernel::Kernel;
 use crate::number::{INT_BITS, Int, integers, tuples, wrap};
 
 /// Checks an instruction at the given widths, with `T` in its signature for the type. Results wrap.
-fn check<const N: usize>(widths: &[u32], name: &str, signature: &str, reference: fn(&[Int]) -> Option<[i128; N]>) {
+fn check<const N: usize>(
+    widths: &[u32],
+    name: &str,
+    signature: &str,
+    reference: fn(&[Int]) -> Option<[i128; N]>,
+) {
     let rng = &mut Rng::with_seed(1);
     for &bits in widths {
         let arity = signature.split_once("->").unwrap().0.matches('T').count();
         let kernel = Kernel::instruction(name, signature.replace('T', &format!("u{bits}")));
         kernel.equals(tuples(&integers(bits, rng), arity, rng), |row| {
-            let results = reference(&Vec::from_iter(row.iter().map(|&value| Int::new(value, bits))))?;
+            let results = reference(&Vec::from_iter(
+                row.iter().map(|&value| Int::new(value, bits)),
+            ))?;
             Some(results.map(|result| wrap(result, bits)).into())
         });
     }
@@ -123,15 +130,23 @@ fn bits() {
 #[test]
 fn two_widths() {
     let rng = &mut Rng::with_seed(1);
-    for (from, to) in INT_BITS.into_iter().flat_map(|a| INT_BITS.map(|b| (a, b))).filter(|(a, b)| a != b) {
-        let (values, signature) = (integers(from, rng), format!("i{from} -> u{to}"));
+    for (from, to) in INT_BITS
+        .into_iter()
+        .flat_map(|a| INT_BITS.map(|b| (a, b)))
+        .filter(|(a, b)| a != b)
+    {
+        let values = integers(from, rng);
+        let signature = format!("i{from} -> u{to}");
         let one = |value| Some(vec![wrap(value, to)]);
-        Kernel::instruction("OpUConvert", &signature).equals(tuples(&values, 1, rng), |row| one(row[0].into()));
+        Kernel::instruction("OpUConvert", &signature)
+            .equals(tuples(&values, 1, rng), |row| one(row[0].into()));
         Kernel::instruction("OpSConvert", &signature)
             .equals(tuples(&values, 1, rng), |row| one(Int::new(row[0], from).s));
-        Kernel::instruction("OpBitCount", &signature)
-            .equals(tuples(&values, 1, rng), |row| one(row[0].count_ones().into()));
-        let shifts = Vec::from_iter((0..2 * to).map(|n| vec![wrap(rng.i128(..), to), (n / 2).into()]));
+        Kernel::instruction("OpBitCount", &signature).equals(tuples(&values, 1, rng), |row| {
+            one(row[0].count_ones().into())
+        });
+        let shifts =
+            Vec::from_iter((0..2 * to).map(|n| vec![wrap(rng.i128(..), to), (n / 2).into()]));
         Kernel::instruction("OpShiftRightArithmetic", format!("u{to} u{from} -> u{to}"))
             .equals(shifts, |row| one(Int::new(row[0], to).s >> row[1]));
     }
@@ -141,13 +156,30 @@ fn two_widths() {
 #[test]
 fn bitcasts_between_shapes() {
     let rng = &mut Rng::with_seed(1);
-    let shapes = [("u64", 64, 1), ("v2u32", 32, 2), ("v4u16", 16, 4), ("u32", 32, 1), ("v2u16", 16, 2), ("v4u8", 8, 4)];
-    let pairs = shapes.into_iter().flat_map(|from| shapes.map(|to| (from, to)));
-    for ((from, from_bits, count), (to, to_bits, parts)) in pairs.filter(|(a, b)| a.1 * a.2 == b.1 * b.2) {
+    let shapes = [
+        ("u64", 64, 1),
+        ("v2u32", 32, 2),
+        ("v4u16", 16, 4),
+        ("u32", 32, 1),
+        ("v2u16", 16, 2),
+        ("v4u8", 8, 4),
+    ];
+    let pairs = shapes
+        .into_iter()
+        .flat_map(|from| shapes.map(|to| (from, to)));
+    for ((from, from_bits, count), (to, to_bits, parts)) in
+        pairs.filter(|(a, b)| a.1 * a.2 == b.1 * b.2)
+    {
         let rows = tuples(&integers(from_bits, rng), count as usize, rng);
         Kernel::instruction("OpBitcast", format!("{from} -> {to}")).equals(rows, |row| {
-            let whole = row.iter().rev().fold(0, |whole: i128, &part| whole << from_bits | i128::from(part));
-            Some((0..parts).map(|n| wrap(whole >> (n * to_bits), to_bits)).collect())
+            let whole = row.iter().rev().fold(0, |whole: i128, &part| {
+                whole << from_bits | i128::from(part)
+            });
+            Some(
+                (0..parts)
+                    .map(|n| wrap(whole >> (n * to_bits), to_bits))
+                    .collect(),
+            )
         });
     }
 }
@@ -156,19 +188,43 @@ fn bitcasts_between_shapes() {
 fn booleans() {
     type Reference = fn(&[u64]) -> Vec<u64>;
     let table: [(&str, &str, usize, Reference); 9] = [
-        ("OpLogicalNot", "v3bool -> v3bool", 3, |x| x.iter().map(|x| 1 - x).collect()),
-        ("OpLogicalAnd", "v2bool v2bool -> v2bool", 4, |x| vec![x[0] & x[2], x[1] & x[3]]),
-        ("OpLogicalOr", "v2bool v2bool -> v2bool", 4, |x| vec![x[0] | x[2], x[1] | x[3]]),
-        ("OpLogicalEqual", "v2bool v2bool -> v2bool", 4, |x| vec![1 ^ x[0] ^ x[2], 1 ^ x[1] ^ x[3]]),
-        ("OpLogicalNotEqual", "v2bool v2bool -> v2bool", 4, |x| vec![x[0] ^ x[2], x[1] ^ x[3]]),
-        ("OpAny", "v3bool -> bool", 3, |x| vec![x.contains(&1).into()]),
-        ("OpAll", "v4bool -> bool", 4, |x| vec![(!x.contains(&0)).into()]),
-        ("OpSelect", "bool v2bool v2bool -> v2bool", 5, |x| if x[0] == 1 { x[1..3].into() } else { x[3..].into() }),
-        ("OpSelect", "v2bool v2u8 v2u8 -> v2u8", 6, |x| vec![x[4 - 2 * x[0] as usize], x[5 - 2 * x[1] as usize]]),
+        ("OpLogicalNot", "v3bool -> v3bool", 3, |x| {
+            x.iter().map(|x| 1 - x).collect()
+        }),
+        ("OpLogicalAnd", "v2bool v2bool -> v2bool", 4, |x| {
+            vec![x[0] & x[2], x[1] & x[3]]
+        }),
+        ("OpLogicalOr", "v2bool v2bool -> v2bool", 4, |x| {
+            vec![x[0] | x[2], x[1] | x[3]]
+        }),
+        ("OpLogicalEqual", "v2bool v2bool -> v2bool", 4, |x| {
+            vec![1 ^ x[0] ^ x[2], 1 ^ x[1] ^ x[3]]
+        }),
+        ("OpLogicalNotEqual", "v2bool v2bool -> v2bool", 4, |x| {
+            vec![x[0] ^ x[2], x[1] ^ x[3]]
+        }),
+        ("OpAny", "v3bool -> bool", 3, |x| {
+            vec![x.contains(&1).into()]
+        }),
+        ("OpAll", "v4bool -> bool", 4, |x| {
+            vec![(!x.contains(&0)).into()]
+        }),
+        ("OpSelect", "bool v2bool v2bool -> v2bool", 5, |x| {
+            if x[0] == 1 {
+                x[1..3].into()
+            } else {
+                x[3..].into()
+            }
+        }),
+        ("OpSelect", "v2bool v2u8 v2u8 -> v2u8", 6, |x| {
+            vec![x[4 - 2 * x[0] as usize], x[5 - 2 * x[1] as usize]]
+        }),
     ];
     for (name, signature, arity, reference) in table {
         Kernel::instruction(name, signature)
-            .equals(tuples(&[0, 1], arity, &mut Rng::with_seed(1)), |x| Some(reference(x)));
+            .equals(tuples(&[0, 1], arity, &mut Rng::with_seed(1)), |x| {
+                Some(reference(x))
+            });
     }
 }
 
@@ -176,30 +232,81 @@ fn booleans() {
 fn dot_products() {
     let rng = &mut Rng::with_seed(1);
     // The vectors' type, their components' width and number, and the result's width.
-    let shapes = [("u32", 8, 4, 32), ("u32", 8, 4, 16), ("v4u8", 8, 4, 8), ("v4u8", 8, 4, 32), ("v2u16", 16, 2, 32)];
-    for (ty, bits, count, to) in shapes.into_iter().chain([("v3u32", 32, 3, 32), ("v2u32", 32, 2, 64)]) {
-        for (name, signs) in [("OpUDot", [false, false]), ("OpSDot", [true, true]), ("OpSUDot", [true, false])] {
-            let (is_packed, sums) = (ty == "u32", integers(to, rng));
+    let shapes = [
+        ("u32", 8, 4, 32),
+        ("u32", 8, 4, 16),
+        ("v4u8", 8, 4, 8),
+        ("v4u8", 8, 4, 32),
+        ("v2u16", 16, 2, 32),
+    ];
+    for (ty, bits, count, to) in shapes
+        .into_iter()
+        .chain([("v3u32", 32, 3, 32), ("v2u32", 32, 2, 64)])
+    {
+        for (name, signs) in [
+            ("OpUDot", [false, false]),
+            ("OpSDot", [true, true]),
+            ("OpSUDot", [true, false]),
+        ] {
+            let is_packed = ty == "u32";
+            let sums = integers(to, rng);
             let words = if is_packed { 2 } else { 2 * count };
-            let mut rows = tuples(&integers(if is_packed { 32 } else { bits }, rng), words, rng);
+            let mut rows = tuples(
+                &integers(if is_packed { 32 } else { bits }, rng),
+                words,
+                rng,
+            );
             let small = if is_packed { 0x0303_0707 } else { 7 };
             rows.extend((0..100).map(|_| Vec::from_iter((0..words).map(|_| rng.u64(..) & small))));
-            let read = |value, bits, signed| if signed { Int::new(value, bits).s } else { value.into() };
-            let component = |row: &[u64], side: usize, n: usize| {
-                read(if is_packed { row[side] >> (8 * n) & 0xff } else { row[side * count + n] }, bits, signs[side])
+            let read = |value, bits, signed| {
+                if signed {
+                    Int::new(value, bits).s
+                } else {
+                    value.into()
+                }
             };
-            let products =
-                |row: &[u64]| Vec::from_iter((0..count).map(|n| component(row, 0, n) * component(row, 1, n)));
-            let format = if is_packed { "PackedVectorFormat4x8Bit" } else { "" };
-            Kernel::new(format!("{ty} {ty} -> u{to}"), format!("%r = {name} %u{to} %a %b {format}"))
-                .equals(rows.clone(), |row| Some(vec![wrap(products(row).iter().sum(), to)]));
+            let component = |row: &[u64], side: usize, n: usize| {
+                read(
+                    if is_packed {
+                        row[side] >> (8 * n) & 0xff
+                    } else {
+                        row[side * count + n]
+                    },
+                    bits,
+                    signs[side],
+                )
+            };
+            let products = |row: &[u64]| {
+                Vec::from_iter((0..count).map(|n| component(row, 0, n) * component(row, 1, n)))
+            };
+            let format = if is_packed {
+                "PackedVectorFormat4x8Bit"
+            } else {
+                ""
+            };
+            Kernel::new(
+                format!("{ty} {ty} -> u{to}"),
+                format!("%r = {name} %u{to} %a %b {format}"),
+            )
+            .equals(rows.clone(), |row| {
+                Some(vec![wrap(products(row).iter().sum(), to)])
+            });
 
-            rows.iter_mut().for_each(|row| row.push(sums[rng.usize(..sums.len())]));
-            let (least, most) = if signs[0] { (-(1 << (to - 1)), (1 << (to - 1)) - 1) } else { (0, (1 << to) - 1) };
+            rows.iter_mut()
+                .for_each(|row| row.push(sums[rng.usize(..sums.len())]));
+            let (least, most) = if signs[0] {
+                (-(1 << (to - 1)), (1 << (to - 1)) - 1)
+            } else {
+                (0, (1 << to) - 1)
+            };
             let body = format!("%r = {name}AccSat %u{to} %a %b %c {format}");
             Kernel::new(format!("{ty} {ty} u{to} -> u{to}"), body).equals(rows, |row| {
                 // Only the last addition may overflow.
-                let fits = products(row).iter().map(|product| product.abs()).sum::<i128>() <= most;
+                let fits = products(row)
+                    .iter()
+                    .map(|product| product.abs())
+                    .sum::<i128>()
+                    <= most;
                 let sum = products(row).iter().sum::<i128>() + read(row[words], to, signs[0]);
                 fits.then(|| vec![wrap(sum.clamp(least, most), to)])
             });

@@ -24,7 +24,8 @@ const CAPABILITIES: &str = "Shader Int8 Int16 Int64 Float16 Float64 Int64Atomics
     GroupNonUniformRotateKHR SubgroupBallotKHR SubgroupVoteKHR";
 const EXTENSIONS: &str = "EXT_shader_atomic_float_add EXT_shader_atomic_float16_add EXT_shader_atomic_float_min_max \
     KHR_subgroup_rotate KHR_shader_ballot KHR_subgroup_vote";
-const KERNEL_CAPABILITIES: &str = "Kernel Addresses Int8 Int16 Int64 Float16 Float64 Groups GenericPointer";
+const KERNEL_CAPABILITIES: &str =
+    "Kernel Addresses Int8 Int16 Int64 Float16 Float64 Groups GenericPointer";
 const SCALARS: &str = "bool u8 u16 u32 u64 i8 i16 i32 i64 f16 f32 f64";
 
 pub type Row = Vec<u64>;
@@ -56,11 +57,16 @@ pub struct Kernel {
 
 /// A type's scalar and its number of components.
 fn split(ty: &str) -> (&str, usize) {
-    ty.strip_prefix('v').map_or((ty, 1), |rest| (&rest[1..], rest[..1].parse().unwrap()))
+    ty.strip_prefix('v')
+        .map_or((ty, 1), |rest| (&rest[1..], rest[..1].parse().unwrap()))
 }
 
 fn scalars<'t>(types: &[&'t str]) -> Vec<&'t str> {
-    types.iter().map(|ty| split(ty)).flat_map(|(scalar, count)| vec![scalar; count]).collect()
+    types
+        .iter()
+        .map(|ty| split(ty))
+        .flat_map(|(scalar, count)| vec![scalar; count])
+        .collect()
 }
 
 fn each(count: usize, item: impl FnMut(usize) -> String) -> String {
@@ -69,7 +75,13 @@ fn each(count: usize, item: impl FnMut(usize) -> String) -> String {
 
 impl Kernel {
     pub fn new(signature: impl Into<String>, body: impl Into<String>) -> Self {
-        Self { signature: signature.into(), body: body.into(), local_size: 64, subgroup_size: 32, ..Self::default() }
+        Self {
+            signature: signature.into(),
+            body: body.into(),
+            local_size: 64,
+            subgroup_size: 32,
+            ..Self::default()
+        }
     }
 
     /// One core instruction, or one of GLSL.std.450 if `name` does not start with `Op`, on all the operands in order.
@@ -77,9 +89,16 @@ impl Kernel {
         let mut kernel = Self::new(signature, "");
         let [operands, results] = kernel.types();
         let operands = each(operands.len(), |n| format!(" %{}", &"abcdefgh"[n..=n]));
-        let ty = if results.len() == 1 { results[0] } else { "pair" };
-        let call =
-            if name.starts_with("Op") { format!("{name} %{ty}") } else { format!("OpExtInst %{ty} %glsl {name}") };
+        let ty = if results.len() == 1 {
+            results[0]
+        } else {
+            "pair"
+        };
+        let call = if name.starts_with("Op") {
+            format!("{name} %{ty}")
+        } else {
+            format!("OpExtInst %{ty} %glsl {name}")
+        };
         (kernel.body, kernel.declarations) = match results[..] {
             [first, second] => (
                 format!("%both = {call}{operands}\n%r = OpCompositeExtract %{first} %both 0\n")
@@ -93,79 +112,154 @@ impl Kernel {
 
     /// The same in a kernel, where another name is one of OpenCL.std.
     pub fn opencl(name: &str, signature: impl Into<String>) -> Self {
-        Self { is_opencl: true, ..Self::instruction(name, signature) }
+        Self {
+            is_opencl: true,
+            ..Self::instruction(name, signature)
+        }
     }
 
     fn types(&self) -> [Vec<&str>; 2] {
-        <[_; 2]>::from(self.signature.split_once("->").unwrap()).map(|types| types.split_whitespace().collect())
+        <[_; 2]>::from(self.signature.split_once("->").unwrap())
+            .map(|types| types.split_whitespace().collect())
     }
 
     /// Demands the results of `reference`, on each of `rows` for which it has any.
     pub fn equals(&self, rows: Vec<Row>, reference: impl Fn(&[u64]) -> Option<Row>) {
-        let rows = rows.into_iter().filter(|row| reference(row).is_some()).collect();
-        self.satisfies(rows, |row, found| reference(row).filter(|wanted| wanted != found).map(|it| format!("{it:x?}")));
+        let rows = rows
+            .into_iter()
+            .filter(|row| reference(row).is_some())
+            .collect();
+        self.satisfies(rows, |row, found| {
+            reference(row)
+                .filter(|wanted| wanted != found)
+                .map(|it| format!("{it:x?}"))
+        });
     }
 
     /// Runs `rows` as values that differ between invocations, and some again as uniform values and as constants.
     /// `complain` says what it wanted instead of a wrong result.
-    pub fn satisfies(&self, mut rows: Vec<Row>, complain: impl Fn(&[u64], &[u64]) -> Option<String>) {
-        assert!(rows.len() >= CONSTANT_ROWS, "{}: only {} rows", self.body, rows.len());
+    pub fn satisfies(
+        &self,
+        mut rows: Vec<Row>,
+        complain: impl Fn(&[u64], &[u64]) -> Option<String>,
+    ) {
+        assert!(
+            rows.len() >= CONSTANT_ROWS,
+            "{}: only {} rows",
+            self.body,
+            rows.len()
+        );
         Rng::with_seed(1).shuffle(&mut rows);
         let count = rows.len().next_multiple_of(self.local_size);
         let rows = Vec::from_iter(rows.iter().cycle().take(count).cloned());
-        let parts = [("varying", count), ("uniform", count / self.local_size), ("constant", CONSTANT_ROWS)];
-        let tried = parts.into_iter().flat_map(|(how, count)| rows[..count].iter().map(move |row| (how, row)));
+        let parts = [
+            ("varying", count),
+            ("uniform", count / self.local_size),
+            ("constant", CONSTANT_ROWS),
+        ];
+        let tried = parts
+            .into_iter()
+            .flat_map(|(how, count)| rows[..count].iter().map(move |row| (how, row)));
         for ((how, row), found) in tried.zip(self.execute(&rows, CONSTANT_ROWS)) {
             if let Some(wanted) = complain(row, &found) {
-                panic!("{}\n{}\nof the {how} {row:x?} gave {found:x?}, not {wanted}", self.signature, self.body);
+                panic!(
+                    "{}\n{}\nof the {how} {row:x?} gave {found:x?}, not {wanted}",
+                    self.signature, self.body
+                );
             }
         }
     }
 
     /// Gives one row to each invocation, and demands the results in `wanted`.
     pub fn gives(&self, rows: &[Row], wanted: &[Row]) {
-        assert_eq!((rows.len() % self.local_size, rows.len()), (0, wanted.len()));
+        assert_eq!(
+            (rows.len() % self.local_size, rows.len()),
+            (0, wanted.len())
+        );
         for (index, (found, wanted)) in self.execute(rows, 0).iter().zip(wanted).enumerate() {
-            let Self { signature, body, subgroup_size, .. } = self;
-            assert_eq!(found, wanted, "{signature}\n{body}\nin invocation {index}, with subgroups of {subgroup_size}");
+            let Self {
+                signature,
+                body,
+                subgroup_size,
+                ..
+            } = self;
+            assert_eq!(
+                found, wanted,
+                "{signature}\n{body}\nin invocation {index}, with subgroups of {subgroup_size}"
+            );
         }
     }
 
     /// The results of all calls, on which the engines agree.
     fn execute(&self, rows: &[Row], constant_rows: usize) -> Vec<Row> {
         let text = self.module(rows, constant_rows);
-        let words =
-            spirula_text::assemble(&text, &Default::default()).unwrap_or_else(|error| panic!("{error}\n{text}"));
+        let words = spirula_text::assemble(&text, &Default::default())
+            .unwrap_or_else(|error| panic!("{error}\n{text}"));
         let module = Arc::new(Module::read(&Binary::from_words(words).unwrap()).unwrap());
-        assert_eq!(spirula_val::validate(&module, &Default::default()), [], "{}\n{}", self.signature, self.body);
-        let (results, groups) = (scalars(&self.types()[1]), rows.len() / self.local_size);
+        assert_eq!(
+            spirula_val::validate(&module, &Default::default()),
+            [],
+            "{}\n{}",
+            self.signature,
+            self.body
+        );
+        let results = scalars(&self.types()[1]);
+        let groups = rows.len() / self.local_size;
         let run = |(engine, level)| {
             let mut options = Options::default();
-            (options.engine, options.vector_level, options.subgroup_size) = (engine, level, self.subgroup_size);
-            let pipeline =
-                Pipeline::new(module.clone(), &options).unwrap_or_else(|error| panic!("{error}\n{}", self.body));
+            (options.engine, options.vector_level, options.subgroup_size) =
+                (engine, level, self.subgroup_size);
+            let pipeline = Pipeline::new(module.clone(), &options)
+                .unwrap_or_else(|error| panic!("{error}\n{}", self.body));
             let input = Vec::from_iter(rows.iter().flatten().flat_map(|bits| bits.to_le_bytes()));
-            let output = Buffer::new(((rows.len() + groups + constant_rows) * results.len() * 8) as u64);
-            let mut buffers = [Buffer::from_bytes(&input), output, Buffer::new(self.scratch)].map(Result::unwrap);
+            let output =
+                Buffer::new(((rows.len() + groups + constant_rows) * results.len() * 8) as u64);
+            let mut buffers = [
+                Buffer::from_bytes(&input),
+                output,
+                Buffer::new(self.scratch),
+            ]
+            .map(Result::unwrap);
             let mut dispatch = Dispatch::new([groups as u32, 1, 1]);
-            dispatch.bindings = (0..3).map(|index| Binding::new(0, index, index as usize)).collect();
+            dispatch.bindings = (0..3)
+                .map(|index| Binding::new(0, index, index as usize))
+                .collect();
             let findings = pipeline.dispatch(&mut buffers, &dispatch).unwrap();
             let codes = BTreeSet::from_iter(findings.iter().map(|finding| &*finding.code));
             let wanted = self.finding.filter(|_| engine == Engine::Check);
-            assert!(codes.into_iter().eq(wanted), "{findings:?}\n{}\n{}", self.signature, self.body);
-            let words = buffers[1].bytes().as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes));
+            assert!(
+                codes.into_iter().eq(wanted),
+                "{findings:?}\n{}\n{}",
+                self.signature,
+                self.body
+            );
+            let words = buffers[1]
+                .bytes()
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&bytes| u64::from_le_bytes(bytes));
             // A NaN's sign and payload may be anything.
             Vec::from_iter(words.zip(results.iter().cycle()).map(|(bits, scalar)| {
-                let float = FLOATS.into_iter().find(|float| *scalar == format!("f{}", float.bits));
+                let float = FLOATS
+                    .into_iter()
+                    .find(|float| *scalar == format!("f{}", float.bits));
                 float.map_or(bits, |float| float.encode(float.decode(bits)))
             }))
         };
         let checked = run((Engine::Check, VectorLevel::host()));
         // Compiling takes long, so each module takes the JIT at one of the levels.
         let levels = Vec::from_iter(VectorLevel::available());
-        let chosen = |&(engine, level): &_| engine != Engine::Jit || level == levels[text.len() % levels.len()];
+        let chosen = |&(engine, level): &_| {
+            engine != Engine::Jit || level == levels[text.len() % levels.len()]
+        };
         for engine in crate::support::unchecked_engines().filter(chosen) {
-            assert!(run(engine) == checked, "{engine:?} differs on {}\n{}", self.signature, self.body);
+            assert!(
+                run(engine) == checked,
+                "{engine:?} differs on {}\n{}",
+                self.signature,
+                self.body
+            );
         }
         checked.chunks(results.len()).map(<[_]>::to_vec).collect()
     }
@@ -173,46 +267,82 @@ impl Kernel {
     /// The function that turns 64-bit words into the operands, runs the body, and stores the results of call `%call`.
     fn function(&self) -> String {
         let [operands, results] = self.types();
-        let (count, outputs) = (scalars(&operands).len(), scalars(&results).len());
-        let mut text = "%apply = OpFunction %void None %apply_type\n%call = OpFunctionParameter %u32\n".to_owned();
+        let count = scalars(&operands).len();
+        let outputs = scalars(&results).len();
+        let mut text =
+            "%apply = OpFunction %void None %apply_type\n%call = OpFunctionParameter %u32\n"
+                .to_owned();
         text += &each(count, |n| format!("%word{n} = OpFunctionParameter %u64\n"));
-        text += if self.is_opencl { "%out = OpFunctionParameter %block_pointer\n" } else { "" };
+        text += if self.is_opencl {
+            "%out = OpFunctionParameter %block_pointer\n"
+        } else {
+            ""
+        };
         text += &format!("%entry = OpLabel\n{}\n", self.locals);
-        let out = if self.is_opencl { "%out" } else { "%global_out" };
+        let out = if self.is_opencl {
+            "%out"
+        } else {
+            "%global_out"
+        };
         for (n, scalar) in scalars(&operands).into_iter().enumerate() {
-            let (bits, narrow) = (&scalar[1..], if scalar.ends_with("64") { "OpCopyObject" } else { "OpUConvert" });
+            let bits = &scalar[1..];
+            let narrow = if scalar.ends_with("64") {
+                "OpCopyObject"
+            } else {
+                "OpUConvert"
+            };
             text += &match scalar {
                 "bool" => format!("%in{n} = OpINotEqual %bool %word{n} %u64_0\n"),
-                _ => format!("%cut{n} = {narrow} %u{bits} %word{n}\n%in{n} = OpBitcast %{scalar} %cut{n}\n"),
+                _ => format!(
+                    "%cut{n} = {narrow} %u{bits} %word{n}\n%in{n} = OpBitcast %{scalar} %cut{n}\n"
+                ),
             };
         }
         let mut next = 0..;
         for (ty, name) in operands.into_iter().zip('a'..) {
-            let op = if split(ty).1 == 1 { "OpCopyObject" } else { "OpCompositeConstruct" };
-            text +=
-                &format!("%{name} = {op} %{ty}{}\n", each(split(ty).1, |_| format!(" %in{}", next.next().unwrap())));
+            let op = if split(ty).1 == 1 {
+                "OpCopyObject"
+            } else {
+                "OpCompositeConstruct"
+            };
+            text += &format!(
+                "%{name} = {op} %{ty}{}\n",
+                each(split(ty).1, |_| format!(" %in{}", next.next().unwrap()))
+            );
         }
         text += &format!("{}\n%first = OpIMul %u32 %call %u32_{outputs}\n", self.body);
         let parts = results.into_iter().map(split).zip('r'..);
-        let parts = parts.flat_map(|((scalar, count), name)| (0..count).map(move |index| (scalar, count, name, index)));
+        let parts = parts.flat_map(|((scalar, count), name)| {
+            (0..count).map(move |index| (scalar, count, name, index))
+        });
         for (n, (scalar, count, name, index)) in parts.enumerate() {
-            let (bits, widen) = (&scalar[1..], if scalar.ends_with("64") { "OpCopyObject" } else { "OpUConvert" });
+            let bits = &scalar[1..];
+            let widen = if scalar.ends_with("64") {
+                "OpCopyObject"
+            } else {
+                "OpUConvert"
+            };
             text += &match count {
                 1 => format!("%out{n} = OpCopyObject %{scalar} %{name}\n"),
                 _ => format!("%out{n} = OpCompositeExtract %{scalar} %{name} {index}\n"),
             };
             text += &match scalar {
                 "bool" => format!("%wide{n} = OpSelect %u64 %out{n} %u64_1 %u64_0\n"),
-                _ => format!("%raw{n} = OpBitcast %u{bits} %out{n}\n%wide{n} = {widen} %u64 %raw{n}\n"),
+                _ => format!(
+                    "%raw{n} = OpBitcast %u{bits} %out{n}\n%wide{n} = {widen} %u64 %raw{n}\n"
+                ),
             };
             text += &format!("%at{n} = OpIAdd %u32 %first %u32_{n}\n");
-            text += &format!("%to{n} = OpAccessChain %word_pointer {out} %u32_0 %at{n}\nOpStore %to{n} %wide{n}\n");
+            text += &format!(
+                "%to{n} = OpAccessChain %word_pointer {out} %u32_0 %at{n}\nOpStore %to{n} %wide{n}\n"
+            );
         }
         text + "OpReturn\nOpFunctionEnd\n" + &self.functions + "\n"
     }
 
     fn main(&self, rows: &[Row], constant_rows: usize) -> String {
-        let (count, size) = (rows[0].len(), self.local_size);
+        let count = rows[0].len();
+        let size = self.local_size;
         let (input, output, parameters) = match self.is_opencl {
             true => (
                 "%in",
@@ -226,17 +356,22 @@ impl Kernel {
                 Some(bits) => format!("%{name}_word{n} = OpCopyObject %u64 %u64_{bits}\n"),
                 None => {
                     format!("%{name}_at{n} = OpIAdd %u32 %{name}_start %u32_{n}\n")
-                        + &format!("%{name}_from{n} = OpAccessChain %word_pointer {input} %u32_0 %{name}_at{n}\n")
+                        + &format!(
+                            "%{name}_from{n} = OpAccessChain %word_pointer {input} %u32_0 %{name}_at{n}\n"
+                        )
                         + &format!("%{name}_word{n} = OpLoad %u64 %{name}_from{n}\n")
                 }
             };
-            let (words, arguments) = (each(count, word), each(count, |n| format!(" %{name}_word{n}")));
+            let words = each(count, word);
+            let arguments = each(count, |n| format!(" %{name}_word{n}"));
             format!("%{name}_start = OpIMul %u32 {row} %u32_{count}\n{words}")
                 + &format!("%{name} = OpFunctionCall %void %apply {call}{arguments}{output}\n")
         };
         let only_if_zero = |name: &str, value: &str, code: String| {
             format!("%{name} = OpIEqual %bool {value} %u32_0\nOpSelectionMerge %{name}_end None\n")
-                + &format!("OpBranchConditional %{name} %{name}_do %{name}_end\n%{name}_do = OpLabel\n{code}")
+                + &format!(
+                    "OpBranchConditional %{name} %{name}_do %{name}_end\n%{name}_do = OpLabel\n{code}"
+                )
                 + &format!("OpBranch %{name}_end\n%{name}_end = OpLabel\n")
         };
         let mut text = format!(
@@ -248,12 +383,23 @@ impl Kernel {
         );
         text += &call("varying", "%index", "%index", &|_| None);
         if constant_rows > 0 {
-            text += &only_if_zero("once_each", "%lane", call("uniform", "%after", "%group", &|_| None));
+            text += &only_if_zero(
+                "once_each",
+                "%lane",
+                call("uniform", "%after", "%group", &|_| None),
+            );
             let constants = each(constant_rows, |row| {
                 // All of the operands, the first half or the second half.
-                let constant = |n: usize| [true, 2 * n < count, 2 * n + 1 >= count][row % 3].then(|| rows[row][n]);
+                let constant = |n: usize| {
+                    [true, 2 * n < count, 2 * n + 1 >= count][row % 3].then(|| rows[row][n])
+                };
                 let number = format!("%u32_{}", rows.len() + rows.len() / size + row);
-                call(&format!("constant{row}"), &number, &format!("%u32_{row}"), &constant)
+                call(
+                    &format!("constant{row}"),
+                    &number,
+                    &format!("%u32_{row}"),
+                    &constant,
+                )
             });
             text += &only_if_zero("once", "%index", constants);
         }
@@ -287,9 +433,16 @@ impl Kernel {
             self.main(rows, constant_rows),
         );
         let names = BTreeSet::from_iter(
-            rest.split_whitespace().chain(self.modes.split(' ')).filter_map(|word| word.strip_prefix('%')),
+            rest.split_whitespace()
+                .chain(self.modes.split(' '))
+                .filter_map(|word| word.strip_prefix('%')),
         );
-        let globals = String::from_iter(names.iter().filter(|it| it.starts_with("global")).map(|it| format!(" %{it}")));
+        let globals = String::from_iter(
+            names
+                .iter()
+                .filter(|it| it.starts_with("global"))
+                .map(|it| format!(" %{it}")),
+        );
         let (capabilities, extensions, model, layout) = match self.is_opencl {
             true => {
                 (KERNEL_CAPABILITIES, "", "\"OpenCL.std\"\nOpMemoryModel Physical32 OpenCL\nOpEntryPoint Kernel", "")
@@ -303,17 +456,28 @@ impl Kernel {
                 OpDecorate %global_out DescriptorSet 0\nOpDecorate %global_out Binding 1",
             ),
         };
-        let mut text = String::from_iter(capabilities.split(' ').map(|name| format!("OpCapability {name}\n")));
+        let mut text = String::from_iter(
+            capabilities
+                .split(' ')
+                .map(|name| format!("OpCapability {name}\n")),
+        );
         text += &self.needs;
         let model = model.replace("32", if self.is_wide { "64" } else { "32" });
-        text.extend(extensions.split_whitespace().map(|name| format!("OpExtension \"SPV_{name}\"\n")));
+        text.extend(
+            extensions
+                .split_whitespace()
+                .map(|name| format!("OpExtension \"SPV_{name}\"\n")),
+        );
         text += &format!(
             "{}%glsl = OpExtInstImport {model} %main \"main\"{globals}\nOpExecutionMode %main LocalSize {} 1 1\n{}\n{layout}
             OpDecorate %global_lane BuiltIn LocalInvocationIndex\nOpDecorate %global_group BuiltIn WorkgroupId
             {decorations}\n%void = OpTypeVoid\n",
             self.imports, self.local_size, self.modes
         );
-        for scalar in SCALARS.split(' ').filter(|scalar| !self.is_opencl || !scalar.starts_with('i')) {
+        for scalar in SCALARS
+            .split(' ')
+            .filter(|scalar| !self.is_opencl || !scalar.starts_with('i'))
+        {
             text += &match scalar.split_at(1) {
                 ("b", _) => "%bool = OpTypeBool\n".to_owned(),
                 ("f", bits) => format!("%{scalar} = OpTypeFloat {bits}\n"),
@@ -323,9 +487,16 @@ impl Kernel {
             let shapes = (2..=4)
                 .flat_map(|c| (2..=4).map(move |r| (c, r)))
                 .filter(|_| scalar.starts_with('f') && !self.is_opencl);
-            text.extend(shapes.map(|(c, r)| format!("%m{c}x{r}{scalar} = OpTypeMatrix %v{r}{scalar} {c}\n")));
-            let values = names.iter().filter_map(|name| name.strip_prefix(scalar)?.strip_prefix('_'));
-            text.extend(values.map(|value| format!("%{scalar}_{value} = OpConstant %{scalar} {value}\n")));
+            text.extend(
+                shapes
+                    .map(|(c, r)| format!("%m{c}x{r}{scalar} = OpTypeMatrix %v{r}{scalar} {c}\n")),
+            );
+            let values = names
+                .iter()
+                .filter_map(|name| name.strip_prefix(scalar)?.strip_prefix('_'));
+            text.extend(
+                values.map(|value| format!("%{scalar}_{value} = OpConstant %{scalar} {value}\n")),
+            );
         }
         text + &rest
     }

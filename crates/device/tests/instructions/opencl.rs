@@ -16,7 +16,9 @@ type Function = fn(f64, f64) -> f64;
 fn turned(x: f64, quarters: u32) -> f64 {
     let halves = 2.0 * (x.abs() % 2.0);
     let angle = (halves - halves.round()) * PI / 2.0;
-    [angle.sin(), angle.cos(), -angle.sin(), -angle.cos()][(halves.round() as u32 + quarters) as usize % 4] + 0.0
+    [angle.sin(), angle.cos(), -angle.sin(), -angle.cos()]
+        [(halves.round() as u32 + quarters) as usize % 4]
+        + 0.0
 }
 
 fn sinpi(x: f64, _: f64) -> f64 {
@@ -61,40 +63,71 @@ fn arguments(float: Float, arity: usize, rng: &mut Rng) -> Vec<Row> {
             _ => x * f64::from(float.least),
         }
     };
-    rows.extend(
-        (0..2500).map(|n| Vec::from_iter([n, n / 5].map(|kind| float.encode(value(kind))).into_iter().take(arity))),
-    );
+    rows.extend((0..2500).map(|n| {
+        Vec::from_iter(
+            [n, n / 5]
+                .map(|kind| float.encode(value(kind)))
+                .into_iter()
+                .take(arity),
+        )
+    }));
     rows
 }
 
 /// Whether `found` is within so many units of `wanted`. A true zero, infinity or NaN must be met exactly.
 fn is_near(float: Float, found: u64, wanted: f64, ulps: f64) -> bool {
-    let (limit, value) = (float.greatest(), float.decode(found));
+    let limit = float.greatest();
+    let value = float.decode(found);
     let slack = if float == Float::DOUBLE { 1.0 } else { 0.0 };
     let error = (value.clamp(-limit, limit) - wanted.clamp(-limit, limit)).abs();
     found == float.encode(wanted)
         || (wanted.is_finite() && wanted != 0.0 && error <= (ulps + slack) * float.ulp(wanted))
 }
 
-fn approximates(kernel: &Kernel, float: Float, rows: Vec<Row>, ulps: f64, reference: impl Fn(&[u64]) -> Vec<f64>) {
+fn approximates(
+    kernel: &Kernel,
+    float: Float,
+    rows: Vec<Row>,
+    ulps: f64,
+    reference: impl Fn(&[u64]) -> Vec<f64>,
+) {
     kernel.satisfies(rows, |row, found| {
         let wanted = reference(row);
-        (!found.iter().zip(&wanted).all(|(&found, &wanted)| is_near(float, found, wanted, ulps))).then(|| {
-            format!("{wanted:?}, for {:?}", Vec::from_iter(row.iter().chain(found).map(|&it| float.decode(it))))
+        (!found
+            .iter()
+            .zip(&wanted)
+            .all(|(&found, &wanted)| is_near(float, found, wanted, ulps)))
+        .then(|| {
+            format!(
+                "{wanted:?}, for {:?}",
+                Vec::from_iter(row.iter().chain(found).map(|&it| float.decode(it)))
+            )
         })
     });
 }
 
 fn signature(float: Float, arity: usize) -> String {
-    format!("{}-> f{}", format!("f{} ", float.bits).repeat(arity), float.bits)
+    format!(
+        "{}-> f{}",
+        format!("f{} ", float.bits).repeat(arity),
+        float.bits
+    )
 }
 
 fn elementary(float: Float) {
     let rng = &mut Rng::with_seed(1);
     for &(name, arity, ulps, function) in ELEMENTARY {
-        let (kernel, ulps) = (Kernel::opencl(name, signature(float, arity)), ulps[usize::from(float.bits > 16)]);
-        let reference = |row: &[u64]| vec![function(float.decode(row[0]), float.decode(row[arity - 1]))];
-        approximates(&kernel, float, arguments(float, arity, rng), ulps, reference);
+        let kernel = Kernel::opencl(name, signature(float, arity));
+        let ulps = ulps[usize::from(float.bits > 16)];
+        let reference =
+            |row: &[u64]| vec![function(float.decode(row[0]), float.decode(row[arity - 1]))];
+        approximates(
+            &kernel,
+            float,
+            arguments(float, arity, rng),
+            ulps,
+            reference,
+        );
     }
 }
 
@@ -115,12 +148,16 @@ fn elementary_doubles() {
 
 #[test]
 fn quick_functions_are_close_on_modest_arguments() {
-    let (rng, float) = (&mut Rng::with_seed(2), Float::SINGLE);
+    let rng = &mut Rng::with_seed(2);
+    let float = Float::SINGLE;
     for name in ["cos", "sin", "tan", "exp10", "log10", "powr", "rsqrt"] {
         let &(_, arity, _, function) = ELEMENTARY.iter().find(|row| row.0 == name).unwrap();
         for prefix in ["half", "native"] {
-            let rows = (0..200).map(|_| (0..arity).map(|_| float.encode(rng.f64() * 1.5)).collect()).collect();
-            let reference = |row: &[u64]| vec![function(float.decode(row[0]), float.decode(row[arity - 1]))];
+            let rows = (0..200)
+                .map(|_| (0..arity).map(|_| float.encode(rng.f64() * 1.5)).collect())
+                .collect();
+            let reference =
+                |row: &[u64]| vec![function(float.decode(row[0]), float.decode(row[arity - 1]))];
             approximates(
                 &Kernel::opencl(&format!("{prefix}_{name}"), signature(float, arity)),
                 float,
@@ -136,25 +173,63 @@ fn quick_functions_are_close_on_modest_arguments() {
 fn functions_of_a_float_and_an_integer() {
     let rng = &mut Rng::with_seed(3);
     for float in FLOATS {
-        let (values, signature) = (float.values(rng), format!("f{0} u32 -> f{0}", float.bits));
-        let counts = [0, 1, 2, 3, 4, 9, 100, -1, -2, -3, -30, -1080, i32::MAX, i32::MIN];
-        let rows = Vec::from_iter(values.iter().flat_map(|&x| counts.map(|n| vec![x, wrap(n.into(), 32)])));
-        let with =
-            |function: fn(f64, i32) -> f64| move |row: &[u64]| vec![function(float.decode(row[0]), row[1] as i32)];
+        let values = float.values(rng);
+        let signature = format!("f{0} u32 -> f{0}", float.bits);
+        let counts = [
+            0,
+            1,
+            2,
+            3,
+            4,
+            9,
+            100,
+            -1,
+            -2,
+            -3,
+            -30,
+            -1080,
+            i32::MAX,
+            i32::MIN,
+        ];
+        let rows = Vec::from_iter(
+            values
+                .iter()
+                .flat_map(|&x| counts.map(|n| vec![x, wrap(n.into(), 32)])),
+        );
+        let with = |function: fn(f64, i32) -> f64| {
+            move |row: &[u64]| vec![function(float.decode(row[0]), row[1] as i32)]
+        };
         // One step of Newton's method makes up for the rounding of the exponent.
         let root = |x: f64, n: i32| {
             let rough = x.abs().powf(1.0 / f64::from(n));
             let better = rough + rough * (x.abs() / rough.powf(n.into()) - 1.0) / f64::from(n);
-            let magnitude = if better.is_normal() && x.is_normal() { better } else { rough };
+            let magnitude = if better.is_normal() && x.is_normal() {
+                better
+            } else {
+                rough
+            };
             match n {
                 _ if n == 0 || (x < 0.0 && n % 2 == 0) => f64::NAN,
                 _ => magnitude.copysign(if n % 2 == 0 { 1.0 } else { x }),
             }
         };
-        let usual =
-            rows.iter().filter(|row| !float.decode(row[0]).is_subnormal() && float.decode(row[0]).abs() != f64::MAX);
-        approximates(&Kernel::opencl("rootn", &signature), float, usual.cloned().collect(), 4.0, with(root));
-        approximates(&Kernel::opencl("pown", &signature), float, rows.clone(), 4.0, with(|x, n| x.powf(n.into())));
+        let usual = rows.iter().filter(|row| {
+            !float.decode(row[0]).is_subnormal() && float.decode(row[0]).abs() != f64::MAX
+        });
+        approximates(
+            &Kernel::opencl("rootn", &signature),
+            float,
+            usual.cloned().collect(),
+            4.0,
+            with(root),
+        );
+        approximates(
+            &Kernel::opencl("pown", &signature),
+            float,
+            rows.clone(),
+            4.0,
+            with(|x, n| x.powf(n.into())),
+        );
         let scaled = |row: &[u64]| Some(vec![float.encode(with(libm::scalbn)(row)[0])]);
         Kernel::opencl("ldexp", &signature).equals(rows, scaled);
     }
@@ -180,28 +255,50 @@ fn exact_functions() {
     let rng = &mut Rng::with_seed(4);
     for float in FLOATS {
         for &(name, arity, function) in functions {
-            let reference =
-                |row: &[u64]| Some(vec![float.encode(function(float.decode(row[0]), float.decode(row[arity - 1])))]);
-            Kernel::opencl(name, signature(float, arity)).equals(arguments(float, arity, rng), reference);
+            let reference = |row: &[u64]| {
+                Some(vec![float.encode(function(
+                    float.decode(row[0]),
+                    float.decode(row[arity - 1]),
+                ))])
+            };
+            Kernel::opencl(name, signature(float, arity))
+                .equals(arguments(float, arity, rng), reference);
         }
-        Kernel::opencl("nextafter", signature(float, 2)).equals(tuples(&float.values(rng), 2, rng), |row| {
-            let (x, y) = (float.decode(row[0]), float.decode(row[1]));
-            let neighbours =
-                [row[0].wrapping_sub(1), row[0] + 1, 1, 1 << (float.bits - 1) | 1].map(|it| float.decode(it));
-            let toward = neighbours.into_iter().filter(|&it| if x < y { it > x } else { it < x });
-            let next = toward.reduce(|a, b| if (a < b) == (x < y) { a } else { b });
-            Some(vec![float.encode(if x == y {
-                y
-            } else if x < y || y < x {
-                next?
-            } else {
-                f64::NAN
-            })])
-        });
-        Kernel::opencl("ilogb", format!("f{} -> u32", float.bits)).equals(tuples(&float.values(rng), 1, rng), |row| {
-            let x = float.decode(row[0]);
-            Some(vec![wrap(if x.is_nan() { i32::MAX } else { libm::ilogb(x) }.into(), 32)])
-        });
+        Kernel::opencl("nextafter", signature(float, 2)).equals(
+            tuples(&float.values(rng), 2, rng),
+            |row| {
+                let x = float.decode(row[0]);
+                let y = float.decode(row[1]);
+                let neighbours = [
+                    row[0].wrapping_sub(1),
+                    row[0] + 1,
+                    1,
+                    1 << (float.bits - 1) | 1,
+                ]
+                .map(|it| float.decode(it));
+                let toward = neighbours
+                    .into_iter()
+                    .filter(|&it| if x < y { it > x } else { it < x });
+                let next = toward.reduce(|a, b| if (a < b) == (x < y) { a } else { b });
+                Some(vec![float.encode(if x == y {
+                    y
+                } else if x < y || y < x {
+                    next?
+                } else {
+                    f64::NAN
+                })])
+            },
+        );
+        Kernel::opencl("ilogb", format!("f{} -> u32", float.bits)).equals(
+            tuples(&float.values(rng), 1, rng),
+            |row| {
+                let x = float.decode(row[0]);
+                Some(vec![wrap(
+                    if x.is_nan() { i32::MAX } else { libm::ilogb(x) }.into(),
+                    32,
+                )])
+            },
+        );
     }
 }
 
@@ -211,8 +308,12 @@ fn functions_that_store_a_second_result() {
     let functions: &[(&str, usize, bool, f64, Both)] = &[
         ("modf", 1, true, 0.0, |_, x, _| libm::modf(x)),
         ("sincos", 1, true, 2.0, |_, x, _| libm::sincos(x)),
-        ("frexp", 1, false, 0.0, |_, x, _| (libm::frexp(x).0, libm::frexp(x).1.into())),
-        ("remquo", 2, false, 0.0, |_, x, y| (libm::remquo(x, y).0, (libm::remquo(x, y).1 % 128).into())),
+        ("frexp", 1, false, 0.0, |_, x, _| {
+            (libm::frexp(x).0, libm::frexp(x).1.into())
+        }),
+        ("remquo", 2, false, 0.0, |_, x, y| {
+            (libm::remquo(x, y).0, (libm::remquo(x, y).1 % 128).into())
+        }),
         ("fract", 1, true, 0.0, |float, x, _| match x {
             _ if x == 0.0 || x.is_infinite() => (0f64.copysign(x), x),
             _ => ((x - x.floor()).clamp(0.0, 1.0 - float.ulp(0.5)), x.floor()),
@@ -220,14 +321,23 @@ fn functions_that_store_a_second_result() {
         // Its precision is left open. This much holds but near its negative zeros, which are not among the edges.
         ("lgamma_r", 1, false, 256.0, |_, x, _| {
             let has_sign = x > 0.0 || (x.is_finite() && x != x.trunc());
-            (libm::lgamma_r(x).0, if has_sign { libm::lgamma_r(x).1.into() } else { 0.0 })
+            (
+                libm::lgamma_r(x).0,
+                if has_sign {
+                    libm::lgamma_r(x).1.into()
+                } else {
+                    0.0
+                },
+            )
         }),
     ];
     let rng = &mut Rng::with_seed(5);
-    for (float, &(name, arity, is_float, ulps, function)) in
-        FLOATS.into_iter().flat_map(|it| functions.iter().map(move |row| (it, row)))
+    for (float, &(name, arity, is_float, ulps, function)) in FLOATS
+        .into_iter()
+        .flat_map(|it| functions.iter().map(move |row| (it, row)))
     {
-        let (first, operands) = (format!("f{}", float.bits), &"%a %b"[..3 * arity - 1]);
+        let first = format!("f{}", float.bits);
+        let operands = &"%a %b"[..3 * arity - 1];
         let second = if is_float { &first } else { "u32" };
         let body = format!(
             "%cell = OpAccessChain %pointer %global_cells %lane_of_call
@@ -243,16 +353,22 @@ fn functions_that_store_a_second_result() {
             %cells_pointer = OpTypePointer Workgroup %cells\n%global_cells = OpVariable %cells_pointer Workgroup"
         );
         kernel.satisfies(tuples(&float.values(rng), arity, rng), |row, found| {
-            let (x, y) = (float.decode(row[0]), float.decode(row[arity - 1]));
+            let x = float.decode(row[0]);
+            let y = float.decode(row[arity - 1]);
             let (result, other) = function(float, x, y);
             let near = |found, wanted| {
-                if ulps == 0.0 { found == float.encode(wanted) } else { is_near(float, found, wanted, ulps) }
+                if ulps == 0.0 {
+                    found == float.encode(wanted)
+                } else {
+                    is_near(float, found, wanted, ulps)
+                }
             };
             let other_fits = match is_float {
                 true => near(found[1], other),
                 false => found[1] == wrap(other as i128, 32) || (name == "lgamma_r" && x.is_nan()),
             };
-            (!near(found[0], result) || !other_fits).then(|| format!("{result:?} and {other:?}, for {x:?} and {y:?}"))
+            (!near(found[0], result) || !other_fits)
+                .then(|| format!("{result:?} and {other:?}, for {x:?} and {y:?}"))
         });
     }
 }
@@ -262,32 +378,69 @@ fn geometry_neither_overflows_nor_underflows() {
     let rng = &mut Rng::with_seed(6);
     for float in FLOATS {
         let scales = [1.0, float.greatest() / 8.0, float.ulp(0.0) * 512.0];
-        let row = |n: usize| Vec::from_iter((0..6).map(|_| float.encode((rng.f64() - 0.5) * scales[n % 3])));
-        let (rows, bits) = (Vec::from_iter((0..90).map(row)), float.bits);
+        let row = |n: usize| {
+            Vec::from_iter((0..6).map(|_| float.encode((rng.f64() - 0.5) * scales[n % 3])))
+        };
+        let rows = Vec::from_iter((0..90).map(row));
+        let bits = float.bits;
         let vector = |row: &[u64]| Vec::from_iter(row.iter().map(|&it| float.decode(it)));
         let length = |vector: &[f64]| vector.iter().fold(0f64, |length, &x| length.hypot(x));
         let short = Vec::from_iter(rows.iter().map(|row| row[..3].to_vec()));
         let kernel = Kernel::opencl("length", format!("v3f{bits} -> f{bits}"));
-        approximates(&kernel, float, short.clone(), 1.75, |row| vec![length(&vector(row))]);
-        approximates(&Kernel::opencl("distance", format!("v3f{bits} v3f{bits} -> f{bits}")), float, rows, 6.0, |row| {
-            vec![length(&Vec::from_iter((0..3).map(|n| vector(row)[n] - vector(row)[n + 3])))]
+        approximates(&kernel, float, short.clone(), 1.75, |row| {
+            vec![length(&vector(row))]
         });
-        let edges = [[0.0, -0.0, 0.0], [f64::NEG_INFINITY, 2.0, f64::INFINITY], [1.0, f64::NAN, 0.0]];
-        let rows = short.into_iter().chain(edges.map(|row| row.map(|it| float.encode(it)).into())).collect();
-        approximates(&Kernel::opencl("normalize", format!("v3f{bits} -> v3f{bits}")), float, rows, 4.0, |row| {
-            let greatest = vector(row).into_iter().fold(0f64, |greatest, x| greatest.max(x.abs()));
-            let shrink = |x: f64| {
-                if greatest == 0.0 {
-                    x
-                } else if x.is_infinite() {
-                    x.signum()
-                } else {
-                    x / greatest
-                }
-            };
-            let shrunk = Vec::from_iter(vector(row).into_iter().map(shrink));
-            shrunk.iter().map(|&x| if greatest == 0.0 { x } else { x / length(&shrunk) }).collect()
-        });
+        approximates(
+            &Kernel::opencl("distance", format!("v3f{bits} v3f{bits} -> f{bits}")),
+            float,
+            rows,
+            6.0,
+            |row| {
+                vec![length(&Vec::from_iter(
+                    (0..3).map(|n| vector(row)[n] - vector(row)[n + 3]),
+                ))]
+            },
+        );
+        let edges = [
+            [0.0, -0.0, 0.0],
+            [f64::NEG_INFINITY, 2.0, f64::INFINITY],
+            [1.0, f64::NAN, 0.0],
+        ];
+        let rows = short
+            .into_iter()
+            .chain(edges.map(|row| row.map(|it| float.encode(it)).into()))
+            .collect();
+        approximates(
+            &Kernel::opencl("normalize", format!("v3f{bits} -> v3f{bits}")),
+            float,
+            rows,
+            4.0,
+            |row| {
+                let greatest = vector(row)
+                    .into_iter()
+                    .fold(0f64, |greatest, x| greatest.max(x.abs()));
+                let shrink = |x: f64| {
+                    if greatest == 0.0 {
+                        x
+                    } else if x.is_infinite() {
+                        x.signum()
+                    } else {
+                        x / greatest
+                    }
+                };
+                let shrunk = Vec::from_iter(vector(row).into_iter().map(shrink));
+                shrunk
+                    .iter()
+                    .map(|&x| {
+                        if greatest == 0.0 {
+                            x
+                        } else {
+                            x / length(&shrunk)
+                        }
+                    })
+                    .collect()
+            },
+        );
     }
 }
 
@@ -321,28 +474,39 @@ fn integer_functions() {
         ("select", 3, |x, y, z| Some(if z.u == 0 { x.u } else { y.u })),
     ];
     let rng = &mut Rng::with_seed(7);
-    for (bits, &(name, arity, function)) in
-        INT_BITS.into_iter().flat_map(|bits| functions.iter().map(move |row| (bits, row)))
+    for (bits, &(name, arity, function)) in INT_BITS
+        .into_iter()
+        .flat_map(|bits| functions.iter().map(move |row| (bits, row)))
     {
-        let kernel = Kernel::opencl(name, format!("{}-> u{bits}", format!("u{bits} ").repeat(arity)));
+        let kernel = Kernel::opencl(
+            name,
+            format!("{}-> u{bits}", format!("u{bits} ").repeat(arity)),
+        );
         kernel.equals(tuples(&integers(bits, rng), arity, rng), |row| {
             let [x, y, z] = [0, 1, 2].map(|n| Int::new(row[n % arity], bits));
             Some(vec![wrap(function(x, y, z)?, bits)])
         });
     }
     let rows = tuples(&integers(16, rng), 2, rng);
-    Kernel::opencl("s_upsample", "u16 u16 -> u32").equals(rows, |row| Some(vec![row[0] << 16 | row[1]]));
+    Kernel::opencl("s_upsample", "u16 u16 -> u32")
+        .equals(rows, |row| Some(vec![row[0] << 16 | row[1]]));
 }
 
 #[test]
 fn choices_among_components() {
     let rng = &mut Rng::with_seed(8);
     let rows = tuples(&integers(16, rng), 6, rng);
-    Kernel::opencl("select", "v2u16 v2u16 v2u16 -> v2u16")
-        .equals(rows.clone(), |row| Some([0, 1].map(|n| row[n + 2 * (row[n + 4] >> 15) as usize]).into()));
+    Kernel::opencl("select", "v2u16 v2u16 v2u16 -> v2u16").equals(rows.clone(), |row| {
+        Some(
+            [0, 1]
+                .map(|n| row[n + 2 * (row[n + 4] >> 15) as usize])
+                .into(),
+        )
+    });
     for (name, operands) in [("shuffle", "v4u16"), ("shuffle2", "v2u16 v2u16")] {
-        Kernel::opencl(name, format!("{operands} v2u16 -> v2u16"))
-            .equals(rows.clone(), |row| Some([4, 5].map(|n| row[row[n] as usize % 4]).into()));
+        Kernel::opencl(name, format!("{operands} v2u16 -> v2u16")).equals(rows.clone(), |row| {
+            Some([4, 5].map(|n| row[row[n] as usize % 4]).into())
+        });
     }
 }
 
@@ -351,12 +515,25 @@ fn classes_of_floats() {
     let rng = &mut Rng::with_seed(9);
     for float in FLOATS {
         let body = "%r = OpIsFinite %bool %a\n%s = OpIsNormal %bool %a\n%t = OpSignBitSet %bool %a\n%u = OpOrdered %bool %a %b";
-        let mut kernel = Kernel::new(format!("f{0} f{0} -> bool bool bool bool", float.bits), body);
+        let mut kernel = Kernel::new(
+            format!("f{0} f{0} -> bool bool bool bool", float.bits),
+            body,
+        );
         kernel.is_opencl = true;
         kernel.equals(tuples(&float.values(rng), 2, rng), |row| {
-            let (x, y) = (float.decode(row[0]), float.decode(row[1]));
+            let x = float.decode(row[0]);
+            let y = float.decode(row[1]);
             let is_normal = x.is_finite() && x.abs() >= 2f64.powi(float.least);
-            Some([x.is_finite(), is_normal, x.is_sign_negative(), !x.is_nan() && !y.is_nan()].map(u64::from).into())
+            Some(
+                [
+                    x.is_finite(),
+                    is_normal,
+                    x.is_sign_negative(),
+                    !x.is_nan() && !y.is_nan(),
+                ]
+                .map(u64::from)
+                .into(),
+            )
         });
     }
 }
@@ -365,8 +542,10 @@ fn classes_of_floats() {
 fn groups_reduce_scan_and_broadcast() {
     let rng = &mut Rng::with_seed(10);
     type Combine = fn(u64, u64) -> u64;
-    let operations: [(&str, u64, Combine); 2] =
-        [("IAdd", 0, |a, b| (a + b) % (1 << 32)), ("UMin", u32::MAX.into(), u64::min)];
+    let operations: [(&str, u64, Combine); 2] = [
+        ("IAdd", 0, |a, b| (a + b) % (1 << 32)),
+        ("UMin", u32::MAX.into(), u64::min),
+    ];
     for (scope, local_size, subgroup_size) in [(2, 70, 32), (2, 3, 8), (2, 300, 4), (3, 20, 8)] {
         let rows = Vec::from_iter((0..3 * local_size).map(|_| vec![rng.u32(..).into()]));
         for (name, identity, combine) in operations {
@@ -377,13 +556,31 @@ fn groups_reduce_scan_and_broadcast() {
                 %u = OpSelect %u32 %any %moved %u32_0"
             );
             let mut kernel = Kernel::new("u32 -> u32 u32 u32 u32", body);
-            (kernel.is_opencl, kernel.local_size, kernel.subgroup_size) = (true, local_size, subgroup_size);
-            let size = if scope == 2 { local_size } else { subgroup_size as usize };
-            let wanted = rows.chunks(local_size).flat_map(|workgroup| workgroup.chunks(size)).flat_map(|group| {
-                let first = move |count: usize| group[..count].iter().map(|row| row[0]).fold(identity, combine);
-                let moved = if group.iter().any(|row| row[0] < group[2][0]) { group[2][0] } else { 0 };
-                (0..group.len()).map(move |n| vec![first(group.len()), first(n + 1), first(n), moved])
-            });
+            (kernel.is_opencl, kernel.local_size, kernel.subgroup_size) =
+                (true, local_size, subgroup_size);
+            let size = if scope == 2 {
+                local_size
+            } else {
+                subgroup_size as usize
+            };
+            let wanted = rows
+                .chunks(local_size)
+                .flat_map(|workgroup| workgroup.chunks(size))
+                .flat_map(|group| {
+                    let first = move |count: usize| {
+                        group[..count]
+                            .iter()
+                            .map(|row| row[0])
+                            .fold(identity, combine)
+                    };
+                    let moved = if group.iter().any(|row| row[0] < group[2][0]) {
+                        group[2][0]
+                    } else {
+                        0
+                    };
+                    (0..group.len())
+                        .map(move |n| vec![first(group.len()), first(n + 1), first(n), moved])
+                });
             kernel.gives(&rows, &Vec::from_iter(wanted));
         }
     }

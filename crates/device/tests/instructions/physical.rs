@@ -32,15 +32,27 @@ const LOCALS: &str = "%own = OpVariable %private Function\n%array = OpVariable %
     %pointers = OpVariable %private_generics Function\n%record = OpVariable %private_packed Function";
 
 /// Runs `body` on a number below 4 and any other, and demands what `reference` gives.
-fn check(results: usize, body: &str, finding: Option<&'static str>, reference: impl Fn(u64, u64) -> Row) {
+fn check(
+    results: usize,
+    body: &str,
+    finding: Option<&'static str>,
+    reference: impl Fn(u64, u64) -> Row,
+) {
     let rng = &mut Rng::with_seed(1);
     let rows = Vec::from_iter((0..128).map(|_| vec![rng.u64(..4), rng.u32(..).into()]));
     for is_wide in [false, true] {
         let size = if is_wide { "u64" } else { "u32" };
-        let mut kernel = Kernel::new(format!("u32 u32 ->{}", " u32".repeat(results)), body.replace("SIZE", size));
+        let mut kernel = Kernel::new(
+            format!("u32 u32 ->{}", " u32".repeat(results)),
+            body.replace("SIZE", size),
+        );
         (kernel.is_opencl, kernel.is_wide, kernel.finding) = (true, is_wide, finding);
-        [kernel.declarations, kernel.functions, kernel.locals] = [DECLARATIONS, FUNCTIONS, LOCALS].map(String::from);
-        kernel.gives(&rows, &Vec::from_iter(rows.iter().map(|row| reference(row[0], row[1]))));
+        [kernel.declarations, kernel.functions, kernel.locals] =
+            [DECLARATIONS, FUNCTIONS, LOCALS].map(String::from);
+        kernel.gives(
+            &rows,
+            &Vec::from_iter(rows.iter().map(|row| reference(row[0], row[1]))),
+        );
     }
 }
 
@@ -59,7 +71,12 @@ fn a_generic_pointer_in_memory_finds_its_space() {
         %u = OpSelect %u32 %is_null %u32_0 %u32_1";
     check(4, body, None, |a, b| {
         let old = a % 3 + 1;
-        vec![old, old ^ ((old + b) * 2 % (1 << 32)), [0, 0x100, 0x200][a as usize % 3], (a % 3 == 1).into()]
+        vec![
+            old,
+            old ^ ((old + b) * 2 % (1 << 32)),
+            [0, 0x100, 0x200][a as usize % 3],
+            (a % 3 == 1).into(),
+        ]
     });
 }
 
@@ -73,7 +90,14 @@ fn a_pointer_is_an_integer_that_counts_bytes() {
         %bits = OpBitcast %SIZE %earlier\n%again = OpBitcast %constant %bits
         %home = OpPtrAccessChain %constant %again %SIZE_1000\n%t = OpLoad %u32 %home
         %nowhere = OpPtrAccessChain %local %null %steps\n%u = OpConvertPtrToU %u32 %nowhere";
-    check(4, body, None, |a, _| vec![(3 - a).pow(2), (a as u32).wrapping_neg().into(), (3 - a).pow(2), 4 * a]);
+    check(4, body, None, |a, _| {
+        vec![
+            (3 - a).pow(2),
+            (a as u32).wrapping_neg().into(),
+            (3 - a).pow(2),
+            4 * a,
+        ]
+    });
 }
 
 #[test]
@@ -85,7 +109,9 @@ fn a_pointer_walks_back_past_the_start_of_its_array() {
         %term = OpLoad %u32 %p\n%r = OpIAdd %u32 %sum %term\n%next = OpPtrAccessChain %private %p %minus_one
         %where = OpConvertPtrToU %SIZE %next\n%more = OpUGreaterThanEqual %bool %where %least
         OpBranchConditional %more %loop %done\n%done = OpLabel";
-    check(1, body, None, |a, b| vec![(b + (0..=a).map(|n| n * n).sum::<u64>()) % (1 << 32)]);
+    check(1, body, None, |a, b| {
+        vec![(b + (0..=a).map(|n| n * n).sum::<u64>()) % (1 << 32)]
+    });
 }
 
 #[test]
@@ -95,19 +121,29 @@ fn bytes_are_copied_packed_and_passed_by_value() {
         %middle = OpAccessChain %private %record %u32_1\nOpStore %middle %b Aligned 1\n%u = OpLoad %u32 %middle
         %raw = OpBitcast %bytes %record\n%second = OpPtrAccessChain %bytes %raw %u32_1\n%count = OpIAdd %u32 %a %u32_1
         OpCopyMemorySized %kept %second %count\n%t = OpLoad %u32 %kept";
-    check(4, body, None, |a, b| vec![if a == 0 { 77 } else { a * a }, 0, b % (1 << (8 * a + 8)), b]);
+    check(4, body, None, |a, b| {
+        vec![
+            if a == 0 { 77 } else { a * a },
+            0,
+            b % (1 << (8 * a + 8)),
+            b,
+        ]
+    });
 }
 
 #[test]
 fn an_access_beyond_its_allocation_reads_zero_and_is_reported() {
-    for (step, value) in
-        [("OpPtrAccessChain %constant %end %a", [9, 0]), ("OpPtrAccessChain %constant %lowest %down", [0, 0])]
-    {
+    for (step, value) in [
+        ("OpPtrAccessChain %constant %end %a", [9, 0]),
+        ("OpPtrAccessChain %constant %lowest %down", [0, 0]),
+    ] {
         let body = format!(
             "%end = OpLoad %constant %global_last\n%lowest = OpBitcast %constant %global_squares
             %down = OpSNegate %u32 %a\n%p = {step}\n%r = OpLoad %u32 %p"
         );
-        check(1, &body, Some("out-of-bounds"), |a, _| vec![value[usize::from(a > 0)]]);
+        check(1, &body, Some("out-of-bounds"), |a, _| {
+            vec![value[usize::from(a > 0)]]
+        });
     }
 }
 
@@ -118,24 +154,40 @@ fn any_graph_of_blocks_runs_as_written() {
     for seed in 0..40 {
         let rng = &mut Rng::with_seed(seed);
         let count = rng.usize(2..10);
-        let targets = Vec::from_iter((0..count).map(|_| [rng.usize(1..count), rng.usize(1..count)]));
+        let targets =
+            Vec::from_iter((0..count).map(|_| [rng.usize(1..count), rng.usize(1..count)]));
         // A block must come after those that dominate it.
         let mut order = vec![0];
         for n in 0..count {
-            for next in order.get(n).into_iter().flat_map(|&block| targets[block]).collect::<Vec<_>>() {
+            for next in order
+                .get(n)
+                .into_iter()
+                .flat_map(|&block| targets[block])
+                .collect::<Vec<_>>()
+            {
                 order.extend((!order.contains(&next)).then_some(next));
             }
         }
         let phi = |name: &str, from: &dyn Fn(usize) -> bool| {
             String::from_iter(
-                order.iter().filter(|&&block| from(block)).map(|block| format!(" %{name}{block} %block{block}")),
+                order
+                    .iter()
+                    .filter(|&&block| from(block))
+                    .map(|block| format!(" %{name}{block} %block{block}")),
             )
         };
         let mut body = "OpBranch %block0\n".to_owned();
         for &n in &order {
-            let ([left, right], from) = (targets[n], |block: usize| targets[block].contains(&n));
-            let [states, fuels] = [("state", " %a %entry"), ("fuel", " %b %entry")]
-                .map(|(name, first)| if n == 0 { first.into() } else { phi(name, &from) });
+            let [left, right] = targets[n];
+            let from = |block: usize| targets[block].contains(&n);
+            let [states, fuels] =
+                [("state", " %a %entry"), ("fuel", " %b %entry")].map(|(name, first)| {
+                    if n == 0 {
+                        first.into()
+                    } else {
+                        phi(name, &from)
+                    }
+                });
             body += &format!(
                 "%block{n} = OpLabel\n%x{n} = OpPhi %u32{states}\n%f{n} = OpPhi %u32{fuels}
                 %m{n} = OpIMul %u32 %x{n} %u32_40503\n%state{n} = OpIAdd %u32 %m{n} %u32_{n}\n%fuel{n} = OpISub %u32 %f{n} %u32_1
@@ -155,8 +207,12 @@ fn any_graph_of_blocks_runs_as_written() {
             };
             u64::from((0..=row[1]).fold((0, row[0] as u32), step).1)
         };
-        let (mut kernel, greatest) = (Kernel::new("u32 u32 -> u32 u32", body), rows.iter().map(walk).max().unwrap());
+        let mut kernel = Kernel::new("u32 u32 -> u32 u32", body);
+        let greatest = rows.iter().map(walk).max().unwrap();
         kernel.is_opencl = true;
-        kernel.gives(&rows, &Vec::from_iter(rows.iter().map(|row| vec![walk(row), greatest])));
+        kernel.gives(
+            &rows,
+            &Vec::from_iter(rows.iter().map(|row| vec![walk(row), greatest])),
+        );
     }
 }

@@ -25,7 +25,10 @@ struct Subgroup<'s> {
 
 impl Subgroup<'_> {
     fn active(&self) -> impl Iterator<Item = (usize, u64)> {
-        self.values.iter().enumerate().filter_map(|(lane, value)| Some((lane, (*value)?)))
+        self.values
+            .iter()
+            .enumerate()
+            .filter_map(|(lane, value)| Some((lane, (*value)?)))
     }
 
     fn read(&self, lane: usize) -> Option<Row> {
@@ -33,16 +36,27 @@ impl Subgroup<'_> {
     }
 
     fn ballot(&self) -> u128 {
-        self.active().map(|(lane, value)| u128::from(value) << lane).sum()
+        self.active()
+            .map(|(lane, value)| u128::from(value) << lane)
+            .sum()
     }
 
     fn mask(&self, holds: fn(&usize, &usize) -> bool) -> Option<Row> {
-        words((0..self.size).filter(|lane| holds(lane, &self.lane)).map(|lane| 1 << lane).sum())
+        words(
+            (0..self.size)
+                .filter(|lane| holds(lane, &self.lane))
+                .map(|lane| 1 << lane)
+                .sum(),
+        )
     }
 }
 
 fn words(mask: u128) -> Option<Row> {
-    Some((0..4).map(|n| u64::from((mask >> (32 * n)) as u32)).collect())
+    Some(
+        (0..4)
+            .map(|n| u64::from((mask >> (32 * n)) as u32))
+            .collect(),
+    )
 }
 
 fn one(value: impl TryInto<u64>) -> Option<Row> {
@@ -62,28 +76,48 @@ fn check(
         "OpSelectionMerge %joined None\nOpBranchConditional %d %taken %joined\n%taken = OpLabel\n{}
         %kept = OpSelect %{result} %e %x %nothing\nOpBranch %joined\n%joined = OpLabel
         %r = OpPhi %{result} %kept %taken %nothing %entry",
-        code.replace("SCOPE", "%u32_3").replace("Op_", "OpGroupNonUniform")
+        code.replace("SCOPE", "%u32_3")
+            .replace("Op_", "OpGroupNonUniform")
     );
     let mut kernel = Kernel::new(format!("{ty} u32 u32 bool bool -> {result}"), body);
     kernel.declarations = format!("\n\n%nothing = OpConstantNull %{result}");
     if let Some((_, built_in)) = code.split_once("%global_") {
-        let pointer = if result == "u32" { "%scalar_input" } else { "%mask_input" };
-        kernel.declarations = format!("OpDecorate %global_{built_in} BuiltIn {built_in}{}\n", kernel.declarations)
-            + &format!("%mask_input = OpTypePointer Input %v4u32\n%global_{built_in} = OpVariable {pointer} Input");
+        let pointer = if result == "u32" {
+            "%scalar_input"
+        } else {
+            "%mask_input"
+        };
+        kernel.declarations = format!(
+            "OpDecorate %global_{built_in} BuiltIn {built_in}{}\n",
+            kernel.declarations
+        ) + &format!(
+            "%mask_input = OpTypePointer Input %v4u32\n%global_{built_in} = OpVariable {pointer} Input"
+        );
     }
     let rng = &mut Rng::with_seed(1);
     for size in SIZES {
-        let (mut rows, mut wanted) = (Vec::new(), Vec::new());
-        for (group, start) in (0..WORKGROUPS).flat_map(|group| (0..LOCAL_SIZE).step_by(size).map(move |it| (group, it)))
+        let mut rows = Vec::new();
+        let mut wanted = Vec::new();
+        for (group, start) in (0..WORKGROUPS)
+            .flat_map(|group| (0..LOCAL_SIZE).step_by(size).map(move |it| (group, it)))
         {
             // All lanes, half of them, or a few; and now and then one value in all.
-            let (share, same) = ([1.0, 0.5, 0.1][group], (rng.u8(..4) == 0).then(|| value(rng)));
+            let share = [1.0, 0.5, 0.1][group];
+            let same = (rng.u8(..4) == 0).then(|| value(rng));
             let lanes = 0..size.min(LOCAL_SIZE - start);
-            let values = Vec::from_iter(lanes.map(|_| (rng.f64() < share).then(|| same.unwrap_or_else(|| value(rng)))));
+            let values = Vec::from_iter(
+                lanes.map(|_| (rng.f64() < share).then(|| same.unwrap_or_else(|| value(rng)))),
+            );
             let common = rng.usize(..size);
             for (lane, &given) in values.iter().enumerate() {
-                let subgroup =
-                    Subgroup { size, number: start / size, values: &values, lane, common, own: rng.usize(..size) };
+                let subgroup = Subgroup {
+                    size,
+                    number: start / size,
+                    values: &values,
+                    lane,
+                    common,
+                    own: rng.usize(..size),
+                };
                 let results = given.and_then(|_| reference(&subgroup));
                 let operand = given.unwrap_or_else(|| value(rng));
                 rows.push(vec![
@@ -96,7 +130,10 @@ fn check(
                 wanted.push(results.unwrap_or(vec![0; if result == "v4u32" { 4 } else { 1 }]));
             }
         }
-        assert!(rows.iter().any(|row| row[4] == 1), "{code} is never defined");
+        assert!(
+            rows.iter().any(|row| row[4] == 1),
+            "{code} is never defined"
+        );
         (kernel.local_size, kernel.subgroup_size) = (LOCAL_SIZE, size as u32);
         kernel.gives(&rows, &wanted);
     }
@@ -108,7 +145,11 @@ type Reference = fn(&Subgroup) -> Option<Row>;
 fn built_ins() {
     let table: [(&str, &str, Reference); 9] = [
         ("u32", "SubgroupSize", |it| one(it.size)),
-        ("u32", "NumSubgroups", |it| one(LOCAL_SIZE.div_ceil(it.size))),
+        (
+            "u32",
+            "NumSubgroups",
+            |it| one(LOCAL_SIZE.div_ceil(it.size)),
+        ),
         ("u32", "SubgroupId", |it| one(it.number)),
         ("u32", "SubgroupLocalInvocationId", |it| one(it.lane)),
         ("v4u32", "SubgroupEqMask", |it| it.mask(usize::eq)),
@@ -118,68 +159,143 @@ fn built_ins() {
         ("v4u32", "SubgroupGeMask", |it| it.mask(usize::ge)),
     ];
     for (ty, name, reference) in table {
-        check("u32", ty, &format!("%x = OpLoad %{ty} %global_{name}"), &|_| 0, &reference);
+        check(
+            "u32",
+            ty,
+            &format!("%x = OpLoad %{ty} %global_{name}"),
+            &|_| 0,
+            &reference,
+        );
     }
 }
 
 #[test]
 fn votes_and_ballots() {
     let table: [(&str, &str, Reference); 17] = [
-        ("bool", "Op_Elect %bool SCOPE", |it| one(it.active().next()?.0 == it.lane)),
-        ("bool", "Op_All %bool SCOPE %a", |it| one(it.active().all(|it| it.1 == 1))),
+        ("bool", "Op_Elect %bool SCOPE", |it| {
+            one(it.active().next()?.0 == it.lane)
+        }),
+        ("bool", "Op_All %bool SCOPE %a", |it| {
+            one(it.active().all(|it| it.1 == 1))
+        }),
         ("bool", "Op_Any %bool SCOPE %a", |it| one(it.ballot() != 0)),
-        ("bool", "Op_AllEqual %bool SCOPE %a", |it| one(it.active().all(|other| Some(other.1) == it.values[it.lane]))),
-        ("bool", "OpSubgroupAllKHR %bool %a", |it| one(it.active().all(|it| it.1 == 1))),
-        ("bool", "OpSubgroupAnyKHR %bool %a", |it| one(it.ballot() != 0)),
+        ("bool", "Op_AllEqual %bool SCOPE %a", |it| {
+            one(it.active().all(|other| Some(other.1) == it.values[it.lane]))
+        }),
+        ("bool", "OpSubgroupAllKHR %bool %a", |it| {
+            one(it.active().all(|it| it.1 == 1))
+        }),
+        ("bool", "OpSubgroupAnyKHR %bool %a", |it| {
+            one(it.ballot() != 0)
+        }),
         ("bool", "OpSubgroupAllEqualKHR %bool %a", |it| {
             one(it.active().all(|other| Some(other.1) == it.values[it.lane]))
         }),
-        ("v4u32", "OpSubgroupBallotKHR %v4u32 %a", |it| words(it.ballot())),
-        ("v4u32", "OpCopyObject %v4u32 %ballot", |it| words(it.ballot())),
-        ("bool", "Op_InverseBallot %bool SCOPE %ballot", |it| it.read(it.lane)),
-        ("bool", "Op_BallotBitExtract %bool SCOPE %ballot %c", |it| one(it.ballot() >> it.own & 1)),
-        ("u32", "Op_BallotBitCount %u32 SCOPE Reduce %ballot", |it| one(it.ballot().count_ones())),
-        ("u32", "Op_BallotBitCount %u32 SCOPE InclusiveScan %ballot", |it| {
-            one((it.ballot() << (127 - it.lane)).count_ones())
+        ("v4u32", "OpSubgroupBallotKHR %v4u32 %a", |it| {
+            words(it.ballot())
         }),
-        ("u32", "Op_BallotBitCount %u32 SCOPE ExclusiveScan %ballot", |it| {
-            one((it.ballot() % (1 << it.lane)).count_ones())
+        ("v4u32", "OpCopyObject %v4u32 %ballot", |it| {
+            words(it.ballot())
         }),
+        ("bool", "Op_InverseBallot %bool SCOPE %ballot", |it| {
+            it.read(it.lane)
+        }),
+        ("bool", "Op_BallotBitExtract %bool SCOPE %ballot %c", |it| {
+            one(it.ballot() >> it.own & 1)
+        }),
+        ("u32", "Op_BallotBitCount %u32 SCOPE Reduce %ballot", |it| {
+            one(it.ballot().count_ones())
+        }),
+        (
+            "u32",
+            "Op_BallotBitCount %u32 SCOPE InclusiveScan %ballot",
+            |it| one((it.ballot() << (127 - it.lane)).count_ones()),
+        ),
+        (
+            "u32",
+            "Op_BallotBitCount %u32 SCOPE ExclusiveScan %ballot",
+            |it| one((it.ballot() % (1 << it.lane)).count_ones()),
+        ),
         // Bits beyond the subgroup's size do not count.
-        ("u32", "Op_BallotBitCount %u32 SCOPE Reduce %inverse", |it| one(it.size as u32 - it.ballot().count_ones())),
-        ("u32", "Op_BallotFindLSB %u32 SCOPE %ballot", |it| one(it.active().find(|it| it.1 == 1)?.0)),
-        ("u32", "Op_BallotFindMSB %u32 SCOPE %inverse", |it| one((0..it.size).rfind(|n| it.ballot() >> n & 1 == 0)?)),
+        (
+            "u32",
+            "Op_BallotBitCount %u32 SCOPE Reduce %inverse",
+            |it| one(it.size as u32 - it.ballot().count_ones()),
+        ),
+        ("u32", "Op_BallotFindLSB %u32 SCOPE %ballot", |it| {
+            one(it.active().find(|it| it.1 == 1)?.0)
+        }),
+        ("u32", "Op_BallotFindMSB %u32 SCOPE %inverse", |it| {
+            one((0..it.size).rfind(|n| it.ballot() >> n & 1 == 0)?)
+        }),
     ];
     for (result, instruction, reference) in table {
-        let code = format!("%ballot = Op_Ballot %v4u32 SCOPE %a\n%inverse = OpNot %v4u32 %ballot\n%x = {instruction}");
+        let code = format!(
+            "%ballot = Op_Ballot %v4u32 SCOPE %a\n%inverse = OpNot %v4u32 %ballot\n%x = {instruction}"
+        );
         check("bool", result, &code, &|rng| rng.bool().into(), &reference);
     }
     // Floats are equal by value, not by their bits.
-    let floats = |rng: &mut Rng| [0.0, -0.0, 0.0, -0.0, 0.0, f32::NAN][rng.usize(..6)].to_bits().into();
-    check("f32", "bool", "%x = Op_AllEqual %bool SCOPE %a", &floats, &|it| {
-        one(it.active().all(|it| f32::from_bits(it.1 as u32) == 0.0)).filter(|_| it.active().count() > 1)
-    });
+    let floats = |rng: &mut Rng| {
+        [0.0, -0.0, 0.0, -0.0, 0.0, f32::NAN][rng.usize(..6)]
+            .to_bits()
+            .into()
+    };
+    check(
+        "f32",
+        "bool",
+        "%x = Op_AllEqual %bool SCOPE %a",
+        &floats,
+        &|it| {
+            one(it.active().all(|it| f32::from_bits(it.1 as u32) == 0.0))
+                .filter(|_| it.active().count() > 1)
+        },
+    );
 }
 
 #[test]
 fn broadcasts_and_shuffles() {
     let table: [(&str, Reference); 14] = [
         ("Op_Broadcast %T SCOPE %a %b", |it| it.read(it.common)),
-        ("Op_BroadcastFirst %T SCOPE %a", |it| one(it.active().next()?.1)),
-        ("OpSubgroupReadInvocationKHR %T %a %b", |it| it.read(it.common)),
-        ("OpSubgroupFirstInvocationKHR %T %a", |it| one(it.active().next()?.1)),
+        ("Op_BroadcastFirst %T SCOPE %a", |it| {
+            one(it.active().next()?.1)
+        }),
+        ("OpSubgroupReadInvocationKHR %T %a %b", |it| {
+            it.read(it.common)
+        }),
+        ("OpSubgroupFirstInvocationKHR %T %a", |it| {
+            one(it.active().next()?.1)
+        }),
         ("Op_Shuffle %T SCOPE %a %c", |it| it.read(it.own)),
-        ("Op_ShuffleXor %T SCOPE %a %b", |it| it.read(it.lane ^ it.common)),
-        ("Op_ShuffleUp %T SCOPE %a %b", |it| it.read(it.lane.checked_sub(it.common)?)),
-        ("Op_ShuffleDown %T SCOPE %a %b", |it| it.read(it.lane + it.common)),
-        ("Op_RotateKHR %T SCOPE %a %b", |it| it.read((it.lane + it.common) % it.size)),
-        ("Op_RotateKHR %T SCOPE %a %b %u32_4", |it| it.read(it.lane / 4 * 4 + (it.lane + it.common) % 4)),
-        ("Op_QuadBroadcast %T SCOPE %a %u32_2", |it| it.read(it.lane / 4 * 4 + 2)),
+        ("Op_ShuffleXor %T SCOPE %a %b", |it| {
+            it.read(it.lane ^ it.common)
+        }),
+        ("Op_ShuffleUp %T SCOPE %a %b", |it| {
+            it.read(it.lane.checked_sub(it.common)?)
+        }),
+        ("Op_ShuffleDown %T SCOPE %a %b", |it| {
+            it.read(it.lane + it.common)
+        }),
+        ("Op_RotateKHR %T SCOPE %a %b", |it| {
+            it.read((it.lane + it.common) % it.size)
+        }),
+        ("Op_RotateKHR %T SCOPE %a %b %u32_4", |it| {
+            it.read(it.lane / 4 * 4 + (it.lane + it.common) % 4)
+        }),
+        ("Op_QuadBroadcast %T SCOPE %a %u32_2", |it| {
+            it.read(it.lane / 4 * 4 + 2)
+        }),
         ("Op_QuadSwap %T SCOPE %a %u32_0", |it| it.read(it.lane ^ 1)),
         ("Op_QuadSwap %T SCOPE %a %u32_1", |it| it.read(it.lane ^ 2)),
         ("Op_QuadSwap %T SCOPE %a %u32_2", |it| it.read(it.lane ^ 3)),
     ];
-    let types = [("u32", 32), ("bool", 1), ("u8", 8), ("f16", 14), ("u64", 64)];
+    let types = [
+        ("u32", 32),
+        ("bool", 1),
+        ("u8", 8),
+        ("f16", 14),
+        ("u64", 64),
+    ];
     for (n, (instruction, reference)) in table.into_iter().enumerate() {
         for (ty, bits) in [types[0], types[1 + n % 4]] {
             let code = format!("%x = {}", instruction.replace("%T", &format!("%{ty}")));
@@ -201,12 +317,25 @@ fn check_arithmetic(
         ("Reduce %a", |_, _| true),
         ("InclusiveScan %a", |other, lane| other <= lane),
         ("ExclusiveScan %a", |other, lane| other < lane),
-        ("ClusteredReduce %a %u32_4", |other, lane| other / 4 == lane / 4),
+        ("ClusteredReduce %a %u32_4", |other, lane| {
+            other / 4 == lane / 4
+        }),
     ];
     for (operation, includes) in operations {
-        check(ty, ty, &format!("%x = Op_{name} %{ty} SCOPE {operation}"), value, &|it| {
-            one(it.active().filter(|other| includes(other.0, it.lane)).map(|it| it.1).reduce(apply).unwrap_or(identity))
-        });
+        check(
+            ty,
+            ty,
+            &format!("%x = Op_{name} %{ty} SCOPE {operation}"),
+            value,
+            &|it| {
+                one(it
+                    .active()
+                    .filter(|other| includes(other.0, it.lane))
+                    .map(|it| it.1)
+                    .reduce(apply)
+                    .unwrap_or(identity))
+            },
+        );
     }
 }
 
@@ -231,16 +360,40 @@ fn integer_arithmetic() {
             // Odd, so that no product sinks to zero.
             let value = |rng: &mut Rng| wrap(rng.i128(..) | 1, bits);
             let apply = |a, b| wrap(apply(Int::new(a, bits), Int::new(b, bits)), bits);
-            check_arithmetic(name, &format!("u{bits}"), &value, wrap(identity, bits), &apply);
+            check_arithmetic(
+                name,
+                &format!("u{bits}"),
+                &value,
+                wrap(identity, bits),
+                &apply,
+            );
         }
     }
 }
 
 #[test]
 fn logical_arithmetic() {
-    check_arithmetic("LogicalAnd", "bool", &|rng| (rng.u8(..8) > 0).into(), 1, &|a, b| a & b);
-    check_arithmetic("LogicalOr", "bool", &|rng| (rng.u8(..8) == 0).into(), 0, &|a, b| a | b);
-    check_arithmetic("LogicalXor", "bool", &|rng| rng.bool().into(), 0, &|a, b| a ^ b);
+    check_arithmetic(
+        "LogicalAnd",
+        "bool",
+        &|rng| (rng.u8(..8) > 0).into(),
+        1,
+        &|a, b| a & b,
+    );
+    check_arithmetic(
+        "LogicalOr",
+        "bool",
+        &|rng| (rng.u8(..8) == 0).into(),
+        0,
+        &|a, b| a | b,
+    );
+    check_arithmetic(
+        "LogicalXor",
+        "bool",
+        &|rng| rng.bool().into(),
+        0,
+        &|a, b| a ^ b,
+    );
 }
 
 /// The values give one result in any order.
@@ -250,12 +403,31 @@ fn float_arithmetic() {
     let table: [(&str, f64, &[f64], Apply); 4] = [
         ("FAdd", 0.0, &[1.0, -2.5, 0.5, 3.0], |a, b| a + b),
         ("FMul", 1.0, &[1.0, -1.0], |a, b| a * b),
-        ("FMin", f64::INFINITY, &[1.0, -2.5, 0.5, 3.0, 9.0, 1000.0], f64::min),
-        ("FMax", f64::NEG_INFINITY, &[1.0, -2.5, -0.5, 3.0, -9.0, -1000.0], f64::max),
+        (
+            "FMin",
+            f64::INFINITY,
+            &[1.0, -2.5, 0.5, 3.0, 9.0, 1000.0],
+            f64::min,
+        ),
+        (
+            "FMax",
+            f64::NEG_INFINITY,
+            &[1.0, -2.5, -0.5, 3.0, -9.0, -1000.0],
+            f64::max,
+        ),
     ];
-    for ((name, identity, values, apply), float) in table.into_iter().flat_map(|row| FLOATS.map(|float| (row, float))) {
+    for ((name, identity, values, apply), float) in table
+        .into_iter()
+        .flat_map(|row| FLOATS.map(|float| (row, float)))
+    {
         let value = |rng: &mut Rng| float.encode(values[rng.usize(..values.len())]);
         let apply = |a, b| float.encode(apply(float.decode(a), float.decode(b)));
-        check_arithmetic(name, &format!("f{}", float.bits), &value, float.encode(identity), &apply);
+        check_arithmetic(
+            name,
+            &format!("f{}", float.bits),
+            &value,
+            float.encode(identity),
+            &apply,
+        );
     }
 }

@@ -25,11 +25,26 @@ fn swizzles_and_counts() {
     let rng = &mut Rng::with_seed(1);
     let values = Vec::from_iter((0..64).map(|_| u64::from(rng.u32(..))));
     let wanted = (0..64).map(|lane: usize| {
-        let count = if lane == 5 { 99 } else { (values[lane] & ((1 << lane) - 1)).count_ones().into() };
-        let sources = [lane / 4 * 4 + [2, 2, 0, 1][lane % 4], ((lane & 29 | 4) ^ 17) + lane / 32 * 32];
-        vec![values[sources[0]], values[sources[1]], count, values[..=lane].iter().copied().max().unwrap()]
+        let count = if lane == 5 {
+            99
+        } else {
+            (values[lane] & ((1 << lane) - 1)).count_ones().into()
+        };
+        let sources = [
+            lane / 4 * 4 + [2, 2, 0, 1][lane % 4],
+            ((lane & 29 | 4) ^ 17) + lane / 32 * 32,
+        ];
+        vec![
+            values[sources[0]],
+            values[sources[1]],
+            count,
+            values[..=lane].iter().copied().max().unwrap(),
+        ]
     });
-    kernel.gives(&Vec::from_iter(values.iter().map(|&value| vec![value])), &Vec::from_iter(wanted));
+    kernel.gives(
+        &Vec::from_iter(values.iter().map(|&value| vec![value])),
+        &Vec::from_iter(wanted),
+    );
 }
 
 #[test]
@@ -44,9 +59,18 @@ fn swizzles_read_zero_from_absent_invocations() {
         let mut kernel = with_ballot("u32 -> u32 u32", body);
         kernel.subgroup_size = size as u32;
         let wanted = (0..64).map(|n: usize| {
-            let (lane, subgroup) = (n % size, &values[n / size * size..][..size]);
+            let lane = n % size;
+            let subgroup = &values[n / size * size..][..size];
             let sources = [lane / 4 * 4 + [2, 2, 0, 1][lane % 4], (lane & 29 | 4) ^ 17];
-            sources.map(|source| if values[n] == [0] { 7 } else { subgroup.get(source).map_or(0, |it| it[0]) }).into()
+            sources
+                .map(|source| {
+                    if values[n] == [0] {
+                        7
+                    } else {
+                        subgroup.get(source).map_or(0, |it| it[0])
+                    }
+                })
+                .into()
         });
         kernel.gives(&values, &Vec::from_iter(wanted));
     }
@@ -56,32 +80,48 @@ fn swizzles_read_zero_from_absent_invocations() {
 fn a_count_may_have_64_bits() {
     let mut kernel = with_ballot("u64 -> u64", "%r = OpExtInst %u64 %amd MbcntAMD %a");
     kernel.subgroup_size = 64;
-    kernel.gives(&vec![vec![u64::MAX << 1]; 64], &Vec::from_iter((0..64u64).map(|lane| vec![lane.saturating_sub(1)])));
+    kernel.gives(
+        &vec![vec![u64::MAX << 1]; 64],
+        &Vec::from_iter((0..64u64).map(|lane| vec![lane.saturating_sub(1)])),
+    );
 }
 
 #[test]
 fn a_write_needs_one_index_and_one_value() {
     for operands in ["%u32_1 %u32_32", "%u32_1 %a", "%a %u32_9"] {
-        let body =
-            format!("%all = OpExtInst %u32 %amd WriteInvocationAMD %u32_0 {operands}\n%r = OpUDiv %u32 %all %u32_9");
+        let body = format!(
+            "%all = OpExtInst %u32 %amd WriteInvocationAMD %u32_0 {operands}\n%r = OpUDiv %u32 %all %u32_9"
+        );
         let mut kernel = with_ballot("u32 -> u32", &body);
         kernel.finding = Some("undefined-result");
-        kernel.gives(&Vec::from_iter((0..64).map(|n| vec![5 + n % 2])), &vec![vec![0]; 64]);
+        kernel.gives(
+            &Vec::from_iter((0..64).map(|n| vec![5 + n % 2])),
+            &vec![vec![0]; 64],
+        );
     }
 }
 
 #[test]
 fn least_middle_and_greatest() {
     let calls = ["%r = SMin3", "%s = SMid3", "%t = SMax3", "%u = UMid3"];
-    let body = String::from_iter(calls.map(|call| call.replace("= ", "= OpExtInst %i32 %amd ") + "AMD %a %b %c\n"));
+    let body = String::from_iter(
+        calls.map(|call| call.replace("= ", "= OpExtInst %i32 %amd ") + "AMD %a %b %c\n"),
+    );
     let mut kernel = Kernel::new("i32 i32 i32 -> i32 i32 i32 i32", body);
     kernel.needs = "OpExtension \"SPV_AMD_shader_trinary_minmax\"\n".into();
     kernel.imports = "%amd = OpExtInstImport \"SPV_AMD_shader_trinary_minmax\"\n".into();
     let rng = &mut Rng::with_seed(2);
     kernel.equals(tuples(&integers(32, rng), 3, rng), |row| {
-        let (mut signed, mut unsigned) = ([0, 1, 2].map(|n| Int::new(row[n], 32).s), row.to_vec());
+        let mut signed = [0, 1, 2].map(|n| Int::new(row[n], 32).s);
+        let mut unsigned = row.to_vec();
         signed.sort_unstable();
         unsigned.sort_unstable();
-        Some(signed.into_iter().map(|it| wrap(it, 32)).chain([unsigned[1]]).collect())
+        Some(
+            signed
+                .into_iter()
+                .map(|it| wrap(it, 32))
+                .chain([unsigned[1]])
+                .collect(),
+        )
     });
 }

@@ -27,7 +27,9 @@ fn checked(program: &Program) -> BTreeSet<[usize; 2]> {
     let mut dispatch = Dispatch::new([WORKGROUPS, 1, 1]);
     dispatch.bindings = vec![Binding::new(0, 0, 0), Binding::new(0, 1, 0)];
     let pipeline = Pipeline::new(module.clone(), &options).unwrap();
-    let findings = pipeline.dispatch(&mut [Buffer::new(16).unwrap()], &dispatch).unwrap();
+    let findings = pipeline
+        .dispatch(&mut [Buffer::new(16).unwrap()], &dispatch)
+        .unwrap();
     let pairs = findings.iter().map(|finding| {
         assert_eq!(finding.code, "data-race");
         let line = |n: usize| module.source_line(module.inst_at(finding.locations[n].word?)?);
@@ -42,14 +44,22 @@ fn the_checker_agrees_with_the_model() {
     let [all, racy, ordered, doubtful] = [0; 4].map(AtomicU32::new);
     for_each_seed(20, |seed| {
         // The first few stand for seeds that reach rare chains of availability operations.
-        let mut rng = fastrand::Rng::with_seed([176, 221, 236, 309].get(seed as usize).map_or(seed, |&rare| rare));
+        let mut rng = fastrand::Rng::with_seed(
+            [176, 221, 236, 309]
+                .get(seed as usize)
+                .map_or(seed, |&rare| rare),
+        );
         (0..50).try_for_each(|_| {
             let program = Program::generate(&mut rng);
-            let (found, most, least) =
-                (checked(&program), model::races(&program, Reading::Strict), model::races(&program, Reading::Lenient));
+            let found = checked(&program);
+            let most = model::races(&program, Reading::Strict);
+            let least = model::races(&program, Reading::Lenient);
             let pair = program.data_pair();
             if !found.is_subset(&most) {
-                return Err(format!("it invents {:?} in {program:?}", found.difference(&most)));
+                return Err(format!(
+                    "it invents {:?} in {program:?}",
+                    found.difference(&most)
+                ));
             }
             if program.fits_history() && least.contains(&pair) && !found.contains(&pair) {
                 return Err(format!("it misses {pair:?} in {program:?}"));
@@ -60,12 +70,19 @@ fn the_checker_agrees_with_the_model() {
                 _ if model::races(&program, Reading::Unordered).contains(&pair) => &ordered,
                 _ => return Ok(()),
             };
-            [&all, counter].iter().for_each(|counter| _ = counter.fetch_add(1, Relaxed));
+            [&all, counter]
+                .iter()
+                .for_each(|counter| _ = counter.fetch_add(1, Relaxed));
             Ok(())
         })
     });
     let [all, racy, ordered, doubtful] = [all, racy, ordered, doubtful].map(AtomicU32::into_inner);
-    let counts = format!("of {all} conflicts, {racy} race, {ordered} are ordered and {doubtful} depend on the reading");
+    let counts = format!(
+        "of {all} conflicts, {racy} race, {ordered} are ordered and {doubtful} depend on the reading"
+    );
     println!("{counts}");
-    assert!(racy > all / 5 && ordered > all / 5 && doubtful < all / 20, "{counts}");
+    assert!(
+        racy > all / 5 && ordered > all / 5 && doubtful < all / 20,
+        "{counts}"
+    );
 }

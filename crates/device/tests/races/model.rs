@@ -39,7 +39,12 @@ impl Event<'_> {
     }
 
     fn reads(self) -> bool {
-        self.is(&[Kind::Load, Kind::AtomicLoad, Kind::AtomicAdd, Kind::AtomicCompare])
+        self.is(&[
+            Kind::Load,
+            Kind::AtomicLoad,
+            Kind::AtomicAdd,
+            Kind::AtomicCompare,
+        ])
     }
 
     fn writes(self) -> bool {
@@ -47,7 +52,12 @@ impl Event<'_> {
     }
 
     fn is_atomic(self) -> bool {
-        self.is(&[Kind::AtomicLoad, Kind::AtomicStore, Kind::AtomicAdd, Kind::AtomicCompare])
+        self.is(&[
+            Kind::AtomicLoad,
+            Kind::AtomicStore,
+            Kind::AtomicAdd,
+            Kind::AtomicCompare,
+        ])
     }
 
     fn is_barrier(self) -> bool {
@@ -55,7 +65,9 @@ impl Event<'_> {
     }
 
     fn execution_scope(self) -> Option<Scope> {
-        if let (Kind::ControlBarrier(scope), Part::Itself) = (self.operation.kind, self.part) {
+        if let Kind::ControlBarrier(scope) = self.operation.kind
+            && let Part::Itself = self.part
+        {
             Some(scope)
         } else {
             None
@@ -71,8 +83,10 @@ impl Event<'_> {
     }
 
     fn overlaps(self, other: Self) -> bool {
-        let (a, b) = (self.operation, other.operation);
-        let shared = a.storage == b.storage && (a.storage == BUFFERS || self.distance(other) < Scope::Device);
+        let a = self.operation;
+        let b = other.operation;
+        let shared = a.storage == b.storage
+            && (a.storage == BUFFERS || self.distance(other) < Scope::Device);
         shared && a.bytes.start < b.bytes.end && b.bytes.start < a.bytes.end
     }
 
@@ -93,7 +107,9 @@ struct Model<'p> {
 impl<'p> Model<'p> {
     fn names(&self, event: Event<'_>, order: u32) -> bool {
         let semantics = event.operation.semantics;
-        event.part == Part::Itself && semantics & self.storage != 0 && semantics & (order | BOTH) != 0
+        event.part == Part::Itself
+            && semantics & self.storage != 0
+            && semantics & (order | BOTH) != 0
     }
 
     fn releases(&self, event: Event<'_>) -> bool {
@@ -104,40 +120,59 @@ impl<'p> Model<'p> {
     fn acquires(&self, event: Event<'_>) -> Option<Scope> {
         let stated = self.names(event, ACQUIRE) && (event.is_barrier() || event.reads());
         let implied = self.legacy && event.is_atomic() && event.reads();
-        (stated || implied).then_some(event.operation.scope).max(event.execution_scope().filter(|_| self.legacy))
+        (stated || implied)
+            .then_some(event.operation.scope)
+            .max(event.execution_scope().filter(|_| self.legacy))
     }
 
     /// Whether `read` takes its value from the release sequence that `write` heads.
     fn carries(&self, write: Event<'_>, read: Event<'_>) -> bool {
-        let continues = |it: &Event<'_>| it.reads() && (self.lenient || it.is_mutually_ordered(write));
+        let continues =
+            |it: &Event<'_>| it.reads() && (self.lenient || it.is_mutually_ordered(write));
         write.writes()
             && read.reads()
             && write.at < read.at
             && write.is_mutually_ordered(read)
-            && self.events[write.at + 1..read.at].iter().filter(|it| it.writes() && it.overlaps(write)).all(continues)
+            && self.events[write.at + 1..read.at]
+                .iter()
+                .filter(|it| it.writes() && it.overlaps(write))
+                .all(continues)
     }
 
     /// `release` is one, or is read as a release barrier if `as_barrier`.
     fn synchronises(&self, release: Event<'p>, acquire: Event<'p>, as_barrier: bool) -> bool {
-        let Some(scope) = self.acquires(acquire) else { return false };
+        let Some(scope) = self.acquires(acquire) else {
+            return false;
+        };
         let covers = |barrier: Event<'_>, it: Event<'_>| {
-            self.lenient || self.legacy || !it.is_atomic() || barrier.operation.semantics & it.operation.storage != 0
+            self.lenient
+                || self.legacy
+                || !it.is_atomic()
+                || barrier.operation.semantics & it.operation.storage != 0
         };
-        let after =
-            |it: &&Event<'_>| it.at == release.at || (as_barrier && release.precedes(**it) && covers(release, **it));
+        let after = |it: &&Event<'_>| {
+            it.at == release.at || (as_barrier && release.precedes(**it) && covers(release, **it))
+        };
         let before = |it: &&Event<'_>| {
-            it.at == acquire.at || (acquire.is_barrier() && it.precedes(acquire) && covers(acquire, **it))
+            it.at == acquire.at
+                || (acquire.is_barrier() && it.precedes(acquire) && covers(acquire, **it))
         };
-        let meet = |x: Event<'_>, y: Event<'_>| x.index == y.index && y.execution_scope() >= Some(x.distance(y));
+        let meet = |x: Event<'_>, y: Event<'_>| {
+            x.index == y.index && y.execution_scope() >= Some(x.distance(y))
+        };
         release.distance(acquire) <= scope.min(release.operation.scope)
             && self.events.iter().filter(after).any(|&x| {
-                self.events.iter().filter(before).any(|&y| self.carries(x, y) || (x.part == Part::Itself && meet(x, y)))
+                self.events
+                    .iter()
+                    .filter(before)
+                    .any(|&y| self.carries(x, y) || (x.part == Part::Itself && meet(x, y)))
             })
     }
 
     /// For each event, those that it happens before.
     fn happens_before(&self) -> Vec<Vec<bool>> {
-        let involves = |it: Event<'_>| (it.operation.storage | it.operation.semantics) & self.storage != 0;
+        let involves =
+            |it: Event<'_>| (it.operation.storage | it.operation.semantics) & self.storage != 0;
         let mut edges = vec![Vec::new(); self.events.len()];
         let mut has_found = vec![false; self.events.len()];
         for &a in &self.events {
@@ -147,18 +182,28 @@ impl<'p> Model<'p> {
                 let synchronises = (self.releases(a) && self.synchronises(a, b, a.is_barrier()))
                     || (relays && self.synchronises(a, b, true));
                 has_found[b.at] |= synchronises;
-                let in_order = (involves(a) && self.releases(b)) || (self.acquires(a).is_some() && involves(b));
+                let in_order = (involves(a) && self.releases(b))
+                    || (self.acquires(a).is_some() && involves(b));
                 if synchronises || (a.precedes(b) && in_order) {
                     edges[a.at].push(b.at);
                 }
             }
         }
         let reach = |&from: &Event<'_>| {
-            let (mut reached, mut work) = (vec![false; self.events.len()], vec![from.at]);
+            let mut reached = vec![false; self.events.len()];
+            let mut work = vec![from.at];
             while let Some(at) = work.pop() {
-                work.extend(edges[at].iter().filter(|&&next| !std::mem::replace(&mut reached[next], true)));
+                work.extend(
+                    edges[at]
+                        .iter()
+                        .filter(|&&next| !std::mem::replace(&mut reached[next], true)),
+                );
             }
-            Vec::from_iter(self.events.iter().map(|&to| reached[to.at] || from.precedes(to)))
+            Vec::from_iter(
+                self.events
+                    .iter()
+                    .map(|&to| reached[to.at] || from.precedes(to)),
+            )
         };
         self.events.iter().map(reach).collect()
     }
@@ -171,18 +216,24 @@ impl<'p> Model<'p> {
         domain: Scope,
         follows: &dyn Fn(usize, usize) -> bool,
     ) -> Vec<usize> {
-        let (mut links, mut ends) = (vec![(access, access.operation.scope)], Vec::new());
+        let mut links = vec![(access, access.operation.scope)];
+        let mut ends = Vec::new();
         while let Some((link, scope)) = links.pop() {
             if scope >= domain {
                 ends.push(link.at);
                 continue;
             }
-            let candidates =
-                self.events.iter().filter(|it| it.part == part && it.operation.semantics & self.storage != 0);
+            let candidates = self
+                .events
+                .iter()
+                .filter(|it| it.part == part && it.operation.semantics & self.storage != 0);
             for &next in candidates.filter(|it| it.operation.scope > scope) {
                 // The checker makes available what the same instruction acquires.
-                let at_once = self.lenient && part == Part::Available && follows(link.at, next.at + 1);
-                if at_once || (follows(link.at, next.at) && (self.lenient || link.distance(next) <= scope)) {
+                let at_once =
+                    self.lenient && part == Part::Available && follows(link.at, next.at + 1);
+                if at_once
+                    || (follows(link.at, next.at) && (self.lenient || link.distance(next) <= scope))
+                {
                     links.push((next, next.operation.scope));
                 }
             }
@@ -192,7 +243,9 @@ impl<'p> Model<'p> {
 
     fn is_location_ordered(&self, x: Event<'p>, y: Event<'p>, before: &[Vec<bool>]) -> bool {
         let domain = x.distance(y);
-        let has_released = |it: &Event<'_>| it.invocation == x.invocation && self.releases(*it) && before[it.at][y.at];
+        let has_released = |it: &Event<'_>| {
+            it.invocation == x.invocation && self.releases(*it) && before[it.at][y.at]
+        };
         if self.lenient
             && self.legacy
             && x.is_atomic()
@@ -205,9 +258,15 @@ impl<'p> Model<'p> {
             return false;
         }
         let available = self.chain_ends(x, Part::Available, domain, &|a, b| before[a][b]);
-        let visible =
-            if y.reads() { self.chain_ends(y, Part::Visible, domain, &|a, b| before[b][a]) } else { vec![y.at] };
-        !x.writes() || available.iter().any(|&a| visible.iter().any(|&b| before[a][b]))
+        let visible = if y.reads() {
+            self.chain_ends(y, Part::Visible, domain, &|a, b| before[b][a])
+        } else {
+            vec![y.at]
+        };
+        !x.writes()
+            || available
+                .iter()
+                .any(|&a| visible.iter().any(|&b| before[a][b]))
     }
 }
 
@@ -218,23 +277,44 @@ pub fn races(program: &Program, reading: Reading) -> BTreeSet<[usize; 2]> {
         for (index, operation) in program.operations.iter().enumerate() {
             let all = workgroup * INVOCATIONS..(workgroup + 1) * INVOCATIONS;
             for invocation in all.filter(|invocation| operation.who >> invocation & 1 != 0) {
-                let parts = [(Part::Available, AVAILABLE), (Part::Itself, 0), (Part::Visible, VISIBLE)];
-                for (part, _) in parts.into_iter().filter(|(_, flag)| operation.semantics & flag == *flag) {
-                    events.push(Event { at: events.len(), invocation, index, operation, part });
+                let parts = [
+                    (Part::Available, AVAILABLE),
+                    (Part::Itself, 0),
+                    (Part::Visible, VISIBLE),
+                ];
+                for (part, _) in parts
+                    .into_iter()
+                    .filter(|(_, flag)| operation.semantics & flag == *flag)
+                {
+                    events.push(Event {
+                        at: events.len(),
+                        invocation,
+                        index,
+                        operation,
+                        part,
+                    });
                 }
             }
         }
     }
     let mut races = BTreeSet::new();
     for storage in [BUFFERS, SHARED] {
-        let model =
-            Model { events: events.clone(), storage, legacy: !program.vulkan, lenient: reading == Reading::Lenient };
+        let model = Model {
+            events: events.clone(),
+            storage,
+            legacy: !program.vulkan,
+            lenient: reading == Reading::Lenient,
+        };
         let before = std::cell::LazyCell::new(|| model.happens_before());
-        let accesses =
-            Vec::from_iter(events.iter().filter(|it| it.operation.storage == storage && it.part == Part::Itself));
+        let accesses = Vec::from_iter(
+            events
+                .iter()
+                .filter(|it| it.operation.storage == storage && it.part == Part::Itself),
+        );
         for (n, &&y) in accesses.iter().enumerate() {
             for &&x in &accesses[..n] {
-                let conflict = x.invocation != y.invocation && x.overlaps(y) && (x.writes() || y.writes());
+                let conflict =
+                    x.invocation != y.invocation && x.overlaps(y) && (x.writes() || y.writes());
                 if conflict
                     && !x.is_mutually_ordered(y)
                     && (reading == Reading::Unordered || !model.is_location_ordered(x, y, &before))

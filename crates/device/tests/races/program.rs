@@ -61,7 +61,10 @@ pub struct Program {
 
 /// The narrowest scope that holds two invocations of the dispatch.
 pub fn common_scope(a: u32, b: u32) -> Scope {
-    match (a / INVOCATIONS == b / INVOCATIONS, a % INVOCATIONS / SUBGROUP_SIZE == b % INVOCATIONS / SUBGROUP_SIZE) {
+    match (
+        a / INVOCATIONS == b / INVOCATIONS,
+        a % INVOCATIONS / SUBGROUP_SIZE == b % INVOCATIONS / SUBGROUP_SIZE,
+    ) {
         _ if a == b => Scope::Invocation,
         (true, true) => Scope::Subgroup,
         (true, false) => Scope::Workgroup,
@@ -79,7 +82,11 @@ struct Maker<'r> {
 
 impl Maker<'_> {
     fn usually<T: Copy>(&mut self, wanted: T, others: &[T]) -> T {
-        if self.rng.u8(..8) > 0 { wanted } else { others[self.rng.usize(..others.len())] }
+        if self.rng.u8(..8) > 0 {
+            wanted
+        } else {
+            others[self.rng.usize(..others.len())]
+        }
     }
 
     fn scope(&mut self, least: Scope) -> Scope {
@@ -89,7 +96,8 @@ impl Maker<'_> {
     }
 
     fn push(&mut self, kind: Kind, who: u32, least: Scope, order: u32) -> &mut Operation {
-        let (scope, mut semantics) = (self.scope(least), self.usually(order, &[0, ACQUIRE, RELEASE, BOTH]));
+        let scope = self.scope(least);
+        let mut semantics = self.usually(order, &[0, ACQUIRE, RELEASE, BOTH]);
         semantics = match kind {
             Kind::AtomicLoad | Kind::AtomicCompare if semantics != 0 => ACQUIRE,
             Kind::AtomicStore if semantics != 0 => RELEASE,
@@ -98,19 +106,46 @@ impl Maker<'_> {
         if semantics != 0 {
             let named = [self.storage, BUFFERS | SHARED][self.rng.usize(..2)];
             let flags = [(RELEASE, AVAILABLE), (ACQUIRE, VISIBLE)].into_iter();
-            let flags = flags.filter(|it| self.vulkan && semantics & (it.0 | BOTH) != 0 && self.rng.bool());
-            semantics |= flags.map(|it| it.1).sum::<u32>() | self.usually(named, &[BUFFERS, SHARED]);
+            let flags =
+                flags.filter(|it| self.vulkan && semantics & (it.0 | BOTH) != 0 && self.rng.bool());
+            semantics |=
+                flags.map(|it| it.1).sum::<u32>() | self.usually(named, &[BUFFERS, SHARED]);
         }
-        self.operations.push(Operation { kind, who, scope, semantics, storage: 0, bytes: 0..0, private: false });
+        self.operations.push(Operation {
+            kind,
+            who,
+            scope,
+            semantics,
+            storage: 0,
+            bytes: 0..0,
+            private: false,
+        });
         self.operations.last_mut().unwrap()
     }
 
     fn data(&mut self, invocation: u32, least: Scope) {
-        let kinds = [Kind::Load, Kind::Store, Kind::Store, Kind::Store, Kind::Load, Kind::AtomicAdd, Kind::AtomicLoad];
+        let kinds = [
+            Kind::Load,
+            Kind::Store,
+            Kind::Store,
+            Kind::Store,
+            Kind::Load,
+            Kind::AtomicAdd,
+            Kind::AtomicLoad,
+        ];
         let kind = kinds[self.rng.usize(..kinds.len())];
-        let who = if kind == Kind::Load { self.usually(1 << invocation, &[EVERYONE]) } else { 1 << invocation };
-        let (is_plain, byte) = (matches!(kind, Kind::Load | Kind::Store), self.rng.u32(..2));
-        let bytes = if is_plain && self.storage == BUFFERS && self.rng.u8(..4) == 0 { byte..byte + 1 } else { 0..4 };
+        let who = if kind == Kind::Load {
+            self.usually(1 << invocation, &[EVERYONE])
+        } else {
+            1 << invocation
+        };
+        let is_plain = matches!(kind, Kind::Load | Kind::Store);
+        let byte = self.rng.u32(..2);
+        let bytes = if is_plain && self.storage == BUFFERS && self.rng.u8(..4) == 0 {
+            byte..byte + 1
+        } else {
+            0..4
+        };
         let private = self.vulkan && is_plain && self.usually(false, &[true, false]);
         let scope = match self.scope(least) {
             _ if self.vulkan && is_plain && (private || self.rng.u8(..3) == 0) => Scope::Invocation,
@@ -118,7 +153,15 @@ impl Maker<'_> {
             scope => scope,
         };
         let storage = self.storage;
-        self.operations.push(Operation { kind, who, scope, semantics: 0, storage, bytes, private });
+        self.operations.push(Operation {
+            kind,
+            who,
+            scope,
+            semantics: 0,
+            storage,
+            bytes,
+            private,
+        });
     }
 
     /// Tries to order what `from` has done before what `to` will do.
@@ -135,19 +178,36 @@ impl Maker<'_> {
                 Kind::ControlBarrier(execution),
                 EVERYONE,
                 least,
-                if release.and(acquire).is_some() { 0 } else { BOTH },
+                if release.and(acquire).is_some() {
+                    0
+                } else {
+                    BOTH
+                },
             );
         } else {
-            let storage = if least < Scope::Device && self.rng.bool() { SHARED } else { BUFFERS };
-            let (start, anyone) = (4 * self.rng.u32(1..3), 1 << self.rng.u32(..WORKGROUPS * INVOCATIONS));
+            let storage = if least < Scope::Device && self.rng.bool() {
+                SHARED
+            } else {
+                BUFFERS
+            };
+            let start = 4 * self.rng.u32(1..3);
+            let anyone = 1 << self.rng.u32(..WORKGROUPS * INVOCATIONS);
             let writes = [Kind::AtomicStore, Kind::AtomicAdd];
             let steps = [
-                Some((writes[self.rng.usize(..2)], from, if release.is_some() { 0 } else { RELEASE })),
+                Some((
+                    writes[self.rng.usize(..2)],
+                    from,
+                    if release.is_some() { 0 } else { RELEASE },
+                )),
                 (self.rng.u8(..4) == 0).then(|| (writes[self.rng.usize(..2)], anyone, 0)),
                 Some((
                     [Kind::AtomicLoad, Kind::AtomicAdd, Kind::AtomicCompare][self.rng.usize(..3)],
                     to,
-                    if acquire.is_some() || !self.vulkan { 0 } else { BOTH },
+                    if acquire.is_some() || !self.vulkan {
+                        0
+                    } else {
+                        BOTH
+                    },
                 )),
             ];
             for (kind, who, order) in steps.into_iter().flatten() {
@@ -163,16 +223,32 @@ impl Maker<'_> {
 
 impl Program {
     pub fn generate(rng: &mut Rng) -> Self {
-        let (vulkan, storage) = (rng.bool(), if rng.u8(..3) == 0 { SHARED } else { BUFFERS });
-        let count = if storage == SHARED || rng.bool() { INVOCATIONS } else { WORKGROUPS * INVOCATIONS };
+        let vulkan = rng.bool();
+        let storage = if rng.u8(..3) == 0 { SHARED } else { BUFFERS };
+        let count = if storage == SHARED || rng.bool() {
+            INVOCATIONS
+        } else {
+            WORKGROUPS * INVOCATIONS
+        };
         let mut chain = Vec::from_iter((0..rng.usize(2..5)).map(|_| rng.u32(..count)));
         chain.sort_by_key(|invocation| invocation / INVOCATIONS);
-        let (first, last) = (chain[0], chain[chain.len() - 1]);
-        let mut maker = Maker { rng, vulkan, storage, operations: Vec::new() };
+        let first = chain[0];
+        let last = chain[chain.len() - 1];
+        let mut maker = Maker {
+            rng,
+            vulkan,
+            storage,
+            operations: Vec::new(),
+        };
         maker.data(first, common_scope(first, last));
-        chain.windows(2).for_each(|pair| maker.link(pair[0], pair[1]));
+        chain
+            .windows(2)
+            .for_each(|pair| maker.link(pair[0], pair[1]));
         maker.data(last, common_scope(first, last));
-        Self { vulkan, operations: maker.operations }
+        Self {
+            vulkan,
+            operations: maker.operations,
+        }
     }
 
     /// The two operations on data.
@@ -183,21 +259,32 @@ impl Program {
     /// Whether the two reads that the checker keeps for a byte are sure to be enough.
     pub fn fits_history(&self) -> bool {
         let mut between = self.operations[1..self.operations.len() - 1].iter();
-        self.data_pair().iter().all(|&n| self.operations[n].who != EVERYONE)
+        self.data_pair()
+            .iter()
+            .all(|&n| self.operations[n].who != EVERYONE)
             || between.all(|it| it.who == EVERYONE && it.bytes.is_empty())
     }
 
     pub fn assembly(&self) -> String {
-        let (mut constants, mut code) = (std::collections::BTreeSet::from([0, 1]), String::new());
+        let mut constants = std::collections::BTreeSet::from([0, 1]);
+        let mut code = String::new();
         let mut constant = |value: u32| {
             constants.insert(value);
             format!("%c{value}")
         };
         for (n, it) in self.operations.iter().enumerate() {
-            let [scope, execution] =
-                [it.scope, if let Kind::ControlBarrier(scope) = it.kind { scope } else { it.scope }]
-                    .map(|scope| constant(4 - scope as u32));
-            let (semantics, who, is_byte) = (constant(it.semantics), constant(it.who), it.bytes.len() == 1);
+            let [scope, execution] = [
+                it.scope,
+                if let Kind::ControlBarrier(scope) = it.kind {
+                    scope
+                } else {
+                    it.scope
+                },
+            ]
+            .map(|scope| constant(4 - scope as u32));
+            let semantics = constant(it.semantics);
+            let who = constant(it.who);
+            let is_byte = it.bytes.len() == 1;
             // Under GLSL450 an access is coherent between workgroups if it is volatile.
             let operands = |make: &str| match (self.vulkan, it.private, it.scope) {
                 (true, false, Scope::Invocation) => "NonPrivatePointer".into(),
@@ -205,22 +292,36 @@ impl Program {
                 (false, _, Scope::Device) => "Volatile".into(),
                 _ => String::new(),
             };
-            let (ty, index) = if is_byte { ("%u8", it.bytes.start) } else { ("%u32", it.bytes.start / 4) };
-            let (index, value) = (constant(index), constant(n as u32 + 1));
+            let (ty, index) = if is_byte {
+                ("%u8", it.bytes.start)
+            } else {
+                ("%u32", it.bytes.start / 4)
+            };
+            let index = constant(index);
+            let value = constant(n as u32 + 1);
             let pointer = match (it.storage, is_byte) {
                 (SHARED, _) => format!("%pshared %shared {index}"),
                 (_, true) => format!("%pbyte %bytes %c0 {index}"),
                 _ => format!("%pword %words %c0 {index}"),
             };
             let instruction = match it.kind {
-                Kind::Load => format!("%r{n} = OpLoad {ty} %p{n} {}", operands("MakePointerVisible")),
+                Kind::Load => format!(
+                    "%r{n} = OpLoad {ty} %p{n} {}",
+                    operands("MakePointerVisible")
+                ),
                 Kind::Store => {
-                    let value = if is_byte { format!("%b{n}") } else { value.clone() };
+                    let value = if is_byte {
+                        format!("%b{n}")
+                    } else {
+                        value.clone()
+                    };
                     format!("OpStore %p{n} {value} {}", operands("MakePointerAvailable"))
                 }
                 Kind::AtomicLoad => format!("%r{n} = OpAtomicLoad %u32 %p{n} {scope} {semantics}"),
                 Kind::AtomicStore => format!("OpAtomicStore %p{n} {scope} {semantics} %c1"),
-                Kind::AtomicAdd => format!("%r{n} = OpAtomicIAdd %u32 %p{n} {scope} {semantics} %c0"),
+                Kind::AtomicAdd => {
+                    format!("%r{n} = OpAtomicIAdd %u32 %p{n} {scope} {semantics} %c0")
+                }
                 Kind::AtomicCompare => {
                     format!(
                         "%r{n} = OpAtomicCompareExchange %u32 %p{n} {scope} {semantics} {semantics} %c1 {}",
@@ -228,7 +329,9 @@ impl Program {
                     )
                 }
                 Kind::MemoryBarrier => format!("OpMemoryBarrier {scope} {semantics}"),
-                Kind::ControlBarrier(_) => format!("OpControlBarrier {execution} {scope} {semantics}"),
+                Kind::ControlBarrier(_) => {
+                    format!("OpControlBarrier {execution} {scope} {semantics}")
+                }
             };
             let line = n + 1;
             _ = write!(
@@ -248,7 +351,11 @@ impl Program {
             );
         }
         let four = constant(4);
-        let constants = String::from_iter(constants.iter().map(|it| format!("%c{it} = OpConstant %u32 {it}\n")));
+        let constants = String::from_iter(
+            constants
+                .iter()
+                .map(|it| format!("%c{it} = OpConstant %u32 {it}\n")),
+        );
         include_str!("frame.spvasm")
             .replace("MODEL", if self.vulkan { "Vulkan" } else { "GLSL450" })
             .replace("INVOCATIONS", &INVOCATIONS.to_string())

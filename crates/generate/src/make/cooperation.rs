@@ -20,8 +20,15 @@ impl Maker<'_> {
     /// Reads other invocations' elements of workgroup memory, between two barriers.
     pub(super) fn exchange(&mut self) {
         let resources = self.resources();
-        let Some((variable, ty)) = resources.shared else { return };
-        let own = self.chain(variable, StorageClass::Workgroup, ty, &[resources.indices[1]]);
+        let Some((variable, ty)) = resources.shared else {
+            return;
+        };
+        let own = self.chain(
+            variable,
+            StorageClass::Workgroup,
+            ty,
+            &[resources.indices[1]],
+        );
         let value = self.value(ty, 1);
         self.push(Op::Store, (own, value));
         self.barrier();
@@ -40,24 +47,35 @@ impl Maker<'_> {
 
     fn barrier(&mut self) {
         let semantics = MemorySemantics::AcquireRelease | MemorySemantics::WorkgroupMemory;
-        let operands = [Scope::Workgroup.0, Scope::Workgroup.0, semantics.0].map(|word| self.uint(word));
+        let operands =
+            [Scope::Workgroup.0, Scope::Workgroup.0, semantics.0].map(|word| self.uint(word));
         self.push(Op::ControlBarrier, operands);
     }
 
     pub(super) fn subgroup_operation(&mut self) {
         let scope = self.uint(Scope::Subgroup.0);
-        let (bool, uint, mask) = (self.numeric(BOOL, 1), self.numeric(U32, 1), self.numeric(U32, 4));
-        let (choice, count) = (self.rng.u8(..9), self.pick(&[1, 1, 1, 2]));
+        let bool = self.numeric(BOOL, 1);
+        let uint = self.numeric(U32, 1);
+        let mask = self.numeric(U32, 4);
+        let choice = self.rng.u8(..9);
+        let count = self.pick(&[1, 1, 1, 2]);
         let scalar = self.any_scalar(|kind| is_integer(kind) || matches!(choice, 3 | 4));
         let (ty, value) = if choice < 3 {
             (bool, self.value(bool, 1))
         } else {
-            (self.numeric(scalar, count), self.numeric_value(scalar, count, 1))
+            (
+                self.numeric(scalar, count),
+                self.numeric_value(scalar, count, 1),
+            )
         };
         let result = match choice {
             0 => self.emit(Op::GroupNonUniformElect, bool, scope),
             1 => {
-                let op = self.pick(&[Op::GroupNonUniformAll, Op::GroupNonUniformAny, Op::GroupNonUniformAllEqual]);
+                let op = self.pick(&[
+                    Op::GroupNonUniformAll,
+                    Op::GroupNonUniformAny,
+                    Op::GroupNonUniformAllEqual,
+                ]);
                 self.emit(op, bool, (scope, value))
             }
             2 => self.emit(Op::GroupNonUniformBallot, mask, (scope, value)),
@@ -70,11 +88,16 @@ impl Maker<'_> {
             }
             _ => {
                 let op = match self.pick(ARITHMETIC) {
-                    Op::GroupNonUniformUMin if scalar.kind == ScalarKind::Signed => Op::GroupNonUniformSMin,
+                    Op::GroupNonUniformUMin if scalar.kind == ScalarKind::Signed => {
+                        Op::GroupNonUniformSMin
+                    }
                     op => op,
                 };
-                let how =
-                    self.pick(&[GroupOperation::Reduce, GroupOperation::InclusiveScan, GroupOperation::ExclusiveScan]);
+                let how = self.pick(&[
+                    GroupOperation::Reduce,
+                    GroupOperation::InclusiveScan,
+                    GroupOperation::ExclusiveScan,
+                ]);
                 self.emit(op, ty, (scope, how, value))
             }
         };

@@ -32,7 +32,13 @@ pub(super) struct Context {
 
 impl Default for Context {
     fn default() -> Self {
-        Self { converged: false, tangled: false, sealed: false, depth: 0, repeats: 1 }
+        Self {
+            converged: false,
+            tangled: false,
+            sealed: false,
+            depth: 0,
+            repeats: 1,
+        }
     }
 }
 
@@ -61,7 +67,14 @@ pub(super) struct Target {
 impl Target {
     pub fn caller(result: Option<TypeId>, Context { converged, .. }: Context) -> Self {
         let (edges, in_view) = Default::default();
-        Self { kind: Kind::Caller, label: None, converged, types: Vec::from_iter(result), edges, in_view }
+        Self {
+            kind: Kind::Caller,
+            label: None,
+            converged,
+            types: Vec::from_iter(result),
+            edges,
+            in_view,
+        }
     }
 }
 
@@ -81,14 +94,25 @@ impl Maker<'_> {
     /// Perhaps adds a statement that does not leave its construct, nor its block unless it `may_branch`.
     pub(super) fn aside(&mut self, may_branch: bool) {
         let context = self.context;
-        self.context = Context { sealed: true, depth: if may_branch { context.depth } else { MAX_DEPTH }, ..context };
+        self.context = Context {
+            sealed: true,
+            depth: if may_branch { context.depth } else { MAX_DEPTH },
+            ..context
+        };
         let count = self.rng.u32(..4) / 2;
         self.statements(count);
         self.context = context;
     }
 
     fn statement(&mut self) {
-        let (Context { converged, tangled, depth, repeats, .. }, ty) = (self.context, self.any_type());
+        let Context {
+            converged,
+            tangled,
+            depth,
+            repeats,
+            ..
+        } = self.context;
+        let ty = self.any_type();
         let nests = depth < MAX_DEPTH;
         match self.rng.u8(..28) {
             0..=3 if nests => self.selection(),
@@ -128,19 +152,37 @@ impl Maker<'_> {
 
     fn condition(&mut self) -> Id {
         let bool = self.numeric(BOOL, 1);
-        self.deciding(|this| if this.one_in(3) { this.value(bool, 1) } else { this.boolean(bool, 1, 1) })
+        self.deciding(|this| {
+            if this.one_in(3) {
+                this.value(bool, 1)
+            } else {
+                this.boolean(bool, 1, 1)
+            }
+        })
     }
 
     /// Adds a target with phis of some types, and returns its index and label.
     pub(super) fn target(&mut self, kind: Kind) -> (usize, Id) {
-        let (label, types) = (self.new_id(), Vec::from_iter((0..self.rng.u8(..3)).map(|_| self.any_type())));
-        self.targets.push(Target { kind, label: Some(label), types, ..Target::caller(None, self.context) });
+        let label = self.new_id();
+        let types = Vec::from_iter((0..self.rng.u8(..3)).map(|_| self.any_type()));
+        self.targets.push(Target {
+            kind,
+            label: Some(label),
+            types,
+            ..Target::caller(None, self.context)
+        });
         (self.targets.len() - 1, label)
     }
 
     /// Notes that the block being filled will branch to a target, and makes the values that it hands over.
     pub(super) fn edge(&mut self, target: usize) -> Vec<Id> {
-        let values = Vec::from_iter(self.targets[target].types.clone().into_iter().map(|ty| self.value(ty, 1)));
+        let values = Vec::from_iter(
+            self.targets[target]
+                .types
+                .clone()
+                .into_iter()
+                .map(|ty| self.value(ty, 1)),
+        );
         let label = self.label();
         self.targets[target].edges.push((label, values.clone()));
         self.targets[target].in_view.clone_from(&self.values);
@@ -151,20 +193,38 @@ impl Maker<'_> {
     pub(super) fn leave(&mut self, target: usize) {
         match (self.edge(target), self.targets[target].label) {
             (_, Some(label)) => self.push(Op::Branch, label),
-            (values, None) => self.push(if values.is_empty() { Op::Return } else { Op::ReturnValue }, values),
+            (values, None) => self.push(
+                if values.is_empty() {
+                    Op::Return
+                } else {
+                    Op::ReturnValue
+                },
+                values,
+            ),
         };
     }
 
     /// Starts the innermost target's block, and returns its phis; nothing if no block goes there.
     pub(super) fn arrive(&mut self) -> Option<Vec<Id>> {
-        let Target { label, types, edges, in_view, .. } = self.targets.pop()?;
+        let Target {
+            label,
+            types,
+            edges,
+            in_view,
+            ..
+        } = self.targets.pop()?;
         self.begin(label?);
         edges.first()?;
         if edges.len() == 1 {
             self.values = in_view;
         }
-        let phi =
-            |(n, ty)| self.emit(Op::Phi, ty, Vec::from_iter(edges.iter().map(|(from, values)| (values[n], *from))));
+        let phi = |(n, ty)| {
+            self.emit(
+                Op::Phi,
+                ty,
+                Vec::from_iter(edges.iter().map(|(from, values)| (values[n], *from))),
+            )
+        };
         Some(types.into_iter().enumerate().map(phi).collect())
     }
 
@@ -178,10 +238,20 @@ impl Maker<'_> {
     /// Some target that a break, a continue or a return may go to from here.
     fn any_exit(&mut self) -> Option<usize> {
         let last = |kind| self.targets.iter().rposition(|target| target.kind == kind);
-        let (loop_merge, switch) = (last(Kind::LoopMerge), last(Kind::SwitchMerge));
-        let exits = [Some(0), loop_merge, last(Kind::Continue), switch.filter(|_| switch > loop_merge)];
-        let exits = exits.into_iter().flatten().filter(|&exit| self.context.converged || !self.targets[exit].converged);
-        self.rng.choice(Vec::from_iter(exits.filter(|_| !self.context.sealed)))
+        let loop_merge = last(Kind::LoopMerge);
+        let switch = last(Kind::SwitchMerge);
+        let exits = [
+            Some(0),
+            loop_merge,
+            last(Kind::Continue),
+            switch.filter(|_| switch > loop_merge),
+        ];
+        let exits = exits
+            .into_iter()
+            .flatten()
+            .filter(|&exit| self.context.converged || !self.targets[exit].converged);
+        self.rng
+            .choice(Vec::from_iter(exits.filter(|_| !self.context.sealed)))
     }
 
     /// Fills a block and what it leads to, which may leave early and otherwise goes to `next`.
@@ -200,7 +270,8 @@ impl Maker<'_> {
     fn selection(&mut self) {
         self.scoped(|this| {
             this.nest();
-            let (condition, (target, merge)) = (this.condition(), this.target(Kind::Join));
+            let condition = this.condition();
+            let (target, merge) = this.target(Kind::Join);
             let arms = Vec::from_iter((0..this.rng.u8(1..=2)).map(|_| this.new_id()));
             let mut labels = [arms[0], arms.get(1).copied().unwrap_or(merge)];
             labels.rotate_left(usize::from(this.one_in(4)));
@@ -210,7 +281,8 @@ impl Maker<'_> {
             let control = this.pick(&[SelectionControl::None, SelectionControl::Flatten]);
             this.push(Op::SelectionMerge, (merge, control));
             this.push(Op::BranchConditional, (condition, labels));
-            arms.into_iter().for_each(|label| this.arm(label, target, 4));
+            arms.into_iter()
+                .for_each(|label| this.arm(label, target, 4));
         });
         self.merge();
     }
@@ -218,9 +290,12 @@ impl Maker<'_> {
     /// A break or a continue by a conditional branch with no merge of its own.
     fn conditional_exit(&mut self) {
         let Some(exit) = self.any_exit() else { return };
-        let Some(label) = self.targets[exit].label else { return };
+        let Some(label) = self.targets[exit].label else {
+            return;
+        };
         let mut labels = [label, self.new_id()];
-        let (next, condition) = (labels[1], self.condition());
+        let next = labels[1];
+        let condition = self.condition();
         self.edge(exit);
         self.rng.shuffle(&mut labels);
         self.push(Op::BranchConditional, (condition, labels));
@@ -244,21 +319,35 @@ impl Maker<'_> {
             let named = &arms[..arms.len() - usize::from(default.is_some())];
             let mut numbers = Vec::from_iter(0..8);
             this.rng.shuffle(&mut numbers);
-            let mut labels = Vec::from_iter(named.iter().flat_map(|&label| vec![label; this.rng.usize(1..=2)]));
+            let mut labels = Vec::from_iter(
+                named
+                    .iter()
+                    .flat_map(|&label| vec![label; this.rng.usize(1..=2)]),
+            );
             let skips = this.one_in(4);
             labels.extend(skips.then_some(merge));
-            let cases = numbers.iter().zip(labels).map(|(&n, label)| (literal(scalar, least.wrapping_add(n)), label));
+            let cases = numbers
+                .iter()
+                .zip(labels)
+                .map(|(&n, label)| (literal(scalar, least.wrapping_add(n)), label));
             if default.is_none() || skips {
                 this.edge(target);
             }
             this.push(Op::SelectionMerge, (merge, SelectionControl::None));
-            this.push(Op::Switch, (selector, default.unwrap_or(merge), Vec::from_iter(cases)));
+            this.push(
+                Op::Switch,
+                (selector, default.unwrap_or(merge), Vec::from_iter(cases)),
+            );
             for (n, &label) in arms.iter().enumerate() {
                 let Some(&next) = named.get(n + 1).filter(|_| this.one_in(3)) else {
                     this.arm(label, target, 6);
                     continue;
                 };
-                this.targets.push(Target { kind: Kind::Join, label: Some(next), ..Target::caller(None, this.context) });
+                this.targets.push(Target {
+                    kind: Kind::Join,
+                    label: Some(next),
+                    ..Target::caller(None, this.context)
+                });
                 this.arm(label, target + 1, 6);
                 this.targets.pop();
             }
@@ -268,7 +357,8 @@ impl Maker<'_> {
 
     /// Calls a function, if it can run here.
     pub(super) fn call(&mut self, callee: usize) {
-        let (callee, here) = (self.callees[callee].clone(), self.context);
+        let callee = self.callees[callee].clone();
+        let here = self.context;
         let needs = callee.needs;
         if needs.converged && !here.converged
             || needs.tangled && !here.tangled
@@ -280,13 +370,19 @@ impl Maker<'_> {
         let mut arguments = Vec::new();
         for ty in callee.parameters {
             // No two pointers that a function is given may alias.
-            let is_free = |variable: Id| self.type_of(variable) == ty && !arguments.contains(&variable);
-            let free = self.roots.iter().rfind(|root| root.class == StorageClass::Function && is_free(root.variable));
-            arguments.push(match (free.map(|root| root.variable), self.module.pointee(ty)) {
-                (Some(variable), _) => variable,
-                (None, Some(pointee)) => self.local(pointee),
-                (None, None) => self.value(ty, 1),
-            });
+            let is_free =
+                |variable: Id| self.type_of(variable) == ty && !arguments.contains(&variable);
+            let free = self
+                .roots
+                .iter()
+                .rfind(|root| root.class == StorageClass::Function && is_free(root.variable));
+            arguments.push(
+                match (free.map(|root| root.variable), self.module.pointee(ty)) {
+                    (Some(variable), _) => variable,
+                    (None, Some(pointee)) => self.local(pointee),
+                    (None, None) => self.value(ty, 1),
+                },
+            );
         }
         match callee.result {
             Some(ty) => {
@@ -294,7 +390,12 @@ impl Maker<'_> {
                 self.observe(result);
             }
             None => {
-                let operands = (self.ty(Op::TypeVoid, ()), self.new_id(), callee.id, arguments);
+                let operands = (
+                    self.ty(Op::TypeVoid, ()),
+                    self.new_id(),
+                    callee.id,
+                    arguments,
+                );
                 self.push(Op::FunctionCall, operands);
             }
         }

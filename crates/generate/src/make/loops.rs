@@ -49,24 +49,52 @@ impl Maker<'_> {
     /// Adds all of a loop but its merge block, and returns the phis of its header.
     fn counted_loop(&mut self) -> Vec<Id> {
         use Test::*;
-        let (counter, test) =
-            (self.counter(), self.pick(&[InHeader, AfterHeader, AfterHeader, InSelection, AtEnd, InOnlyBlock]));
+        let counter = self.counter();
+        let test = self.pick(&[
+            InHeader,
+            AfterHeader,
+            AfterHeader,
+            InSelection,
+            AtEnd,
+            InOnlyBlock,
+        ]);
         let (exit, merge) = self.target(Kind::LoopMerge);
         let (next, continue_target) = self.target(Kind::Continue);
-        let mut carried = Vec::from_iter(self.targets[next].types.clone().into_iter().map(|ty| self.value(ty, 1)));
-        let (others, before, [first, body, breaking]) = (carried.len(), self.label(), [(); 3].map(|()| self.new_id()));
+        let mut carried = Vec::from_iter(
+            self.targets[next]
+                .types
+                .clone()
+                .into_iter()
+                .map(|ty| self.value(ty, 1)),
+        );
+        let others = carried.len();
+        let before = self.label();
+        let [first, body, breaking] = [(); 3].map(|()| self.new_id());
         carried.extend(counter.variable.is_none().then_some(counter.start));
-        let header = if test == InOnlyBlock { continue_target } else { self.new_id() };
+        let header = if test == InOnlyBlock {
+            continue_target
+        } else {
+            self.new_id()
+        };
         self.push(Op::Branch, header);
         self.begin(header);
-        let phis =
-            Vec::from_iter(carried.iter().map(|&first| self.emit(Op::Phi, self.type_of(first), (first, before))));
-        let count = counter.variable.map_or_else(|| phis[others], |variable| self.load(variable));
+        let phis = Vec::from_iter(
+            carried
+                .iter()
+                .map(|&first| self.emit(Op::Phi, self.type_of(first), (first, before))),
+        );
+        let count = counter
+            .variable
+            .map_or_else(|| phis[others], |variable| self.load(variable));
         self.uniform.extend(self.context.converged.then_some(count));
         self.aside(false);
 
-        let control =
-            self.pick(&[LoopControl::None, LoopControl::Unroll, LoopControl::Unroll, LoopControl::DontUnroll]);
+        let control = self.pick(&[
+            LoopControl::None,
+            LoopControl::Unroll,
+            LoopControl::Unroll,
+            LoopControl::DontUnroll,
+        ]);
         let declaration = (merge, continue_target, control);
         if matches!(test, AfterHeader | InSelection | AtEnd) {
             self.push(Op::LoopMerge, declaration);
@@ -107,7 +135,8 @@ impl Maker<'_> {
             values
         };
 
-        let (latch, stepped) = (self.label(), self.with_constant(Op::IAdd, count, counter.step));
+        let latch = self.label();
+        let stepped = self.with_constant(Op::IAdd, count, counter.step);
         match counter.variable {
             Some(variable) => _ = self.push(Op::Store, (variable, stepped)),
             None => again.push(stepped),
@@ -121,15 +150,19 @@ impl Maker<'_> {
             self.push(Op::Branch, header);
         }
         for ((&phi, first), again) in phis.iter().zip(carried).zip(again) {
-            let (inst, ty) = (self.module.def(phi).expect("it was emitted"), self.type_of(phi));
-            self.module.replace(inst, Op::Phi, &(ty, phi, first, before, again, latch)).expect(WELL_FORMED);
+            let inst = self.module.def(phi).expect("it was emitted");
+            let ty = self.type_of(phi);
+            self.module
+                .replace(inst, Op::Phi, &(ty, phi, first, before, again, latch))
+                .expect(WELL_FORMED);
         }
         phis
     }
 
     fn counter(&mut self) -> Counter {
         let scalar = self.any_scalar(is_integer);
-        let (first, step) = (self.rng.u64(10..14), self.pick(&[1, 1, 2, u64::MAX]));
+        let first = self.rng.u64(10..14);
+        let step = self.pick(&[1, 1, 2, u64::MAX]);
         let start = self.splat(scalar, 1, first);
         let end = if self.one_in(2) {
             let trips = self.rng.u64(1..=MAX_TRIPS.into());
@@ -145,20 +178,33 @@ impl Maker<'_> {
             self.push(Op::Store, (variable, start));
             variable
         });
-        Counter { scalar, start, step, end, variable }
+        Counter {
+            scalar,
+            start,
+            step,
+            end,
+            variable,
+        }
     }
 
     /// The operands of a branch to the first of `labels` while `count` has not reached the end, and then the second.
     fn test(&mut self, counter: &Counter, count: Id, mut labels: [Id; 2]) -> (Id, [Id; 2]) {
-        let tests = match (counter.scalar.kind == ScalarKind::Signed, counter.step == u64::MAX) {
+        let tests = match (
+            counter.scalar.kind == ScalarKind::Signed,
+            counter.step == u64::MAX,
+        ) {
             _ if self.one_in(4) => [Op::INotEqual, Op::IEqual],
             (true, false) => [Op::SLessThan, Op::SGreaterThanEqual],
             (true, true) => [Op::SGreaterThan, Op::SLessThanEqual],
             (false, false) => [Op::ULessThan, Op::UGreaterThanEqual],
             (false, true) => [Op::UGreaterThan, Op::ULessThanEqual],
         };
-        let (bool, inverted) = (self.numeric(BOOL, 1), usize::from(self.one_in(4)));
+        let bool = self.numeric(BOOL, 1);
+        let inverted = usize::from(self.one_in(4));
         labels.rotate_left(inverted);
-        (self.emit(tests[inverted], bool, (count, counter.end)), labels)
+        (
+            self.emit(tests[inverted], bool, (count, counter.end)),
+            labels,
+        )
     }
 }

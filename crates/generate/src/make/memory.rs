@@ -10,7 +10,12 @@ use spirula_spec::{BuiltIn, Decoration, MemoryAccess, Op, Scope, StorageClass};
 use super::Maker;
 use super::types::{U32, literal};
 
-const COUNTERS: &[Op] = &[Op::AtomicIAdd, Op::AtomicUMax, Op::AtomicSMin, Op::AtomicXor];
+const COUNTERS: &[Op] = &[
+    Op::AtomicIAdd,
+    Op::AtomicUMax,
+    Op::AtomicSMin,
+    Op::AtomicXor,
+];
 const OUTPUTS: u32 = 3;
 
 /// Memory that only the running invocation uses.
@@ -25,7 +30,12 @@ pub(super) struct Root {
 
 impl Root {
     pub fn whole(variable: Id, class: StorageClass, ty: TypeId) -> Self {
-        Self { variable, class, path: Vec::new(), ty }
+        Self {
+            variable,
+            class,
+            path: Vec::new(),
+            ty,
+        }
     }
 }
 
@@ -49,14 +59,17 @@ pub(super) struct Resources {
 
 impl Maker<'_> {
     pub(super) fn resources(&self) -> Resources {
-        self.resources.expect("they are declared before any function")
+        self.resources
+            .expect("they are declared before any function")
     }
 
     /// Declares everything at module scope, and returns what the buffers hold at the start.
     pub(super) fn declare_resources(&mut self, size: [u32; 3], groups: [u32; 3]) -> Vec<Vec<u8>> {
         let extent = [0, 1, 2].map(|axis| size[axis] * groups[axis]);
-        let (size, total): (u32, u32) = (size.iter().product(), extent.iter().product());
-        let (uint, uvec3) = (self.numeric(U32, 1), self.numeric(U32, 3));
+        let size: u32 = size.iter().product();
+        let total: u32 = extent.iter().product();
+        let uint = self.numeric(U32, 1);
+        let uvec3 = self.numeric(U32, 3);
         let built_ins = [
             (BuiltIn::GlobalInvocationId, uvec3),
             (BuiltIn::WorkgroupId, uvec3),
@@ -68,11 +81,13 @@ impl Maker<'_> {
             variable
         });
         let (record, record_bytes) = self.record();
-        let (input, output, records) =
-            (self.buffer(0, uint, 4), self.buffer(1, uint, 4), self.buffer(2, record, record_bytes));
+        let input = self.buffer(0, uint, 4);
+        let output = self.buffer(1, uint, 4);
+        let records = self.buffer(2, record, record_bytes);
         self.decorate(input, Decoration::NonWritable, ());
         let shared = self.options.barriers.then(|| {
-            let (element, length) = (self.any_type(), self.uint(size));
+            let element = self.any_type();
+            let length = self.uint(size);
             let array = self.ty(Op::TypeArray, (element, length));
             (self.global(StorageClass::Workgroup, array, None), element)
         });
@@ -80,32 +95,58 @@ impl Maker<'_> {
             let ty = self.any_type();
             let initial = self.one_in(2).then(|| self.any_constant(ty));
             let variable = self.global(StorageClass::Private, ty, initial);
-            self.roots.push(Root::whole(variable, StorageClass::Private, ty));
+            self.roots
+                .push(Root::whole(variable, StorageClass::Private, ty));
         }
         (0..self.rng.u32(..3)).for_each(|spec_id| self.spec_constant(spec_id));
-        let (input_words, records, indices) = (3 * total + 16, (records, record), [input; 2]);
-        self.resources =
-            Some(Resources { size, input, input_words, output, records, shared, built_ins, extent, indices });
+        let input_words = 3 * total + 16;
+        let records = (records, record);
+        let indices = [input; 2];
+        self.resources = Some(Resources {
+            size,
+            input,
+            input_words,
+            output,
+            records,
+            shared,
+            built_ins,
+            extent,
+            indices,
+        });
 
-        let lengths = [input_words, COUNTERS.len() as u32 + OUTPUTS * total, total * record_bytes / 4];
+        let lengths = [
+            input_words,
+            COUNTERS.len() as u32 + OUTPUTS * total,
+            total * record_bytes / 4,
+        ];
         let mut word = || {
-            let kind = self.pick(&[ScalarKind::Unsigned, ScalarKind::Unsigned, ScalarKind::Float]);
+            let kind = self.pick(&[
+                ScalarKind::Unsigned,
+                ScalarKind::Unsigned,
+                ScalarKind::Float,
+            ]);
             (self.any_bits(Scalar { kind, ..U32 }) as u32).to_le_bytes()
         };
-        lengths.map(|words| (0..words).flat_map(|_| word()).collect()).into()
+        lengths
+            .map(|words| (0..words).flat_map(|_| word()).collect())
+            .into()
     }
 
     fn global(&mut self, class: StorageClass, ty: TypeId, initial: Option<Id>) -> Id {
-        let (pointer, id) = (self.pointer(class, ty), self.new_id());
+        let pointer = self.pointer(class, ty);
+        let id = self.new_id();
         self.declare(Op::Variable, (pointer, id, class, initial));
         id
     }
 
     fn spec_constant(&mut self, spec_id: u32) {
-        let (uint, bits, [id, derived]) = (self.numeric(U32, 1), self.any_bits(U32), [(); 2].map(|()| self.new_id()));
+        let uint = self.numeric(U32, 1);
+        let bits = self.any_bits(U32);
+        let [id, derived] = [(); 2].map(|()| self.new_id());
         self.declare(Op::SpecConstant, (uint, id, literal(U32, bits)));
         self.decorate(id, Decoration::SpecId, spec_id);
-        let (op, other) = (self.pick(&[Op::IAdd, Op::IMul, Op::BitwiseXor]), self.any_constant(uint));
+        let op = self.pick(&[Op::IAdd, Op::IMul, Op::BitwiseXor]);
+        let other = self.any_constant(uint);
         self.declare(Op::SpecConstantOp, (uint, derived, op, id, other));
         self.values.extend([id, derived]);
         self.uniform.extend([id, derived]);
@@ -127,36 +168,57 @@ impl Maker<'_> {
 
     /// A struct with an explicit layout, of numbers, matrices and arrays of them; and its size.
     fn record(&mut self) -> (TypeId, u32) {
-        let (record, mut members, mut end, mut most_aligned) = (self.new_id(), Vec::new(), 0u32, 4);
+        let record = self.new_id();
+        let mut members = Vec::new();
+        let mut end = 0u32;
+        let mut most_aligned = 4;
         for member in 0..self.rng.u32(1..=4) {
             let mut ty = self.any_type();
             let (column, columns) = match self.module.ty(ty) {
                 Type::Matrix { column, count } => (column, count),
                 _ => (ty, 1),
             };
-            let numeric = self.as_numeric(column).filter(|numeric| numeric.0.kind != ScalarKind::Bool);
+            let numeric = self
+                .as_numeric(column)
+                .filter(|numeric| numeric.0.kind != ScalarKind::Bool);
             let (scalar, rows) = numeric.unwrap_or_else(|| {
                 ty = self.numeric(U32, 1);
                 (U32, 1)
             });
             let row_major = columns > 1 && self.one_in(2);
-            let (across, lines) = if row_major { (columns, rows) } else { (rows, columns) };
+            let (across, lines) = if row_major {
+                (columns, rows)
+            } else {
+                (rows, columns)
+            };
             let align = scalar.width.bytes() * across.next_power_of_two();
             let mut bytes = align * lines;
             if columns > 1 {
-                let order = if row_major { Decoration::RowMajor } else { Decoration::ColMajor };
+                let order = if row_major {
+                    Decoration::RowMajor
+                } else {
+                    Decoration::ColMajor
+                };
                 self.declare(Op::MemberDecorate, (record, member, order));
-                self.declare(Op::MemberDecorate, (record, member, Decoration::MatrixStride, align));
+                self.declare(
+                    Op::MemberDecorate,
+                    (record, member, Decoration::MatrixStride, align),
+                );
             }
             if self.one_in(3) {
-                let (array, count, stride) = (self.new_id(), self.rng.u32(1..=3), bytes + align * self.rng.u32(..2));
+                let array = self.new_id();
+                let count = self.rng.u32(1..=3);
+                let stride = bytes + align * self.rng.u32(..2);
                 let length = self.uint(count);
                 self.declare(Op::TypeArray, (array, ty, length));
                 self.decorate(array, Decoration::ArrayStride, stride);
                 (ty, bytes) = (array.as_type(), stride * count);
             }
             let offset = end.next_multiple_of(align);
-            self.declare(Op::MemberDecorate, (record, member, Decoration::Offset, offset));
+            self.declare(
+                Op::MemberDecorate,
+                (record, member, Decoration::Offset, offset),
+            );
             (end, most_aligned) = (offset + bytes, most_aligned.max(align));
             members.push(ty);
         }
@@ -167,29 +229,56 @@ impl Maker<'_> {
     /// Works out the invocation's indices, and brings its parts of shared memory into view.
     pub(super) fn enter_function(&mut self) {
         let mut resources = self.resources();
-        let (uint, [global, group, local]) =
-            (self.numeric(U32, 1), resources.built_ins.map(|variable| self.load(variable)));
+        let uint = self.numeric(U32, 1);
+        let [global, group, local] = resources.built_ins.map(|variable| self.load(variable));
         self.uniform.insert(group);
         self.emit(Op::CompositeExtract, uint, (group, 0u32));
         let mut index = self.emit(Op::CompositeExtract, uint, (global, 0u32));
         for axis in (1..3).filter(|&axis| resources.extent[axis] > 1) {
             let along = self.emit(Op::CompositeExtract, uint, (global, axis as u32));
-            let scaled = self.with_constant(Op::IMul, along, resources.extent[..axis].iter().product::<u32>().into());
+            let scaled = self.with_constant(
+                Op::IMul,
+                along,
+                resources.extent[..axis].iter().product::<u32>().into(),
+            );
             index = self.emit(Op::IAdd, uint, (scaled, index));
         }
         resources.indices = [index, local];
         self.resources = Some(resources);
-        let ((variable, ty), path) = (resources.records, vec![self.uint(0), index]);
-        self.roots.push(Root { variable, class: StorageClass::StorageBuffer, path, ty });
-        let shared = |(variable, ty)| Root { variable, class: StorageClass::Workgroup, path: vec![local], ty };
+        let (variable, ty) = resources.records;
+        let path = vec![self.uint(0), index];
+        self.roots.push(Root {
+            variable,
+            class: StorageClass::StorageBuffer,
+            path,
+            ty,
+        });
+        let shared = |(variable, ty)| Root {
+            variable,
+            class: StorageClass::Workgroup,
+            path: vec![local],
+            ty,
+        };
         self.roots.extend(resources.shared.map(shared));
     }
 
     /// Writes the memory that starts with no value.
     pub(super) fn start_invocation(&mut self) {
-        for root in self.roots.clone().into_iter().filter(|root| root.class != StorageClass::StorageBuffer) {
-            if self.module.def_inst(root.variable).is_some_and(|variable| variable.arguments().len() == 1) {
-                let operands = (self.chain(root.variable, root.class, root.ty, &root.path), self.value(root.ty, 1));
+        for root in self
+            .roots
+            .clone()
+            .into_iter()
+            .filter(|root| root.class != StorageClass::StorageBuffer)
+        {
+            if self
+                .module
+                .def_inst(root.variable)
+                .is_some_and(|variable| variable.arguments().len() == 1)
+            {
+                let operands = (
+                    self.chain(root.variable, root.class, root.ty, &root.path),
+                    self.value(root.ty, 1),
+                );
                 self.push(Op::Store, operands);
             }
         }
@@ -200,18 +289,26 @@ impl Maker<'_> {
             return base;
         }
         let pointer = self.pointer(class, ty);
-        let op = if self.one_in(8) { Op::InBoundsAccessChain } else { Op::AccessChain };
+        let op = if self.one_in(8) {
+            Op::InBoundsAccessChain
+        } else {
+            Op::AccessChain
+        };
         self.emit(op, pointer, (base, path))
     }
 
     pub(super) fn load(&mut self, pointer: Id) -> Id {
-        let ty = self.module.pointee(self.type_of(pointer)).expect("it is a pointer");
+        let ty = self
+            .module
+            .pointee(self.type_of(pointer))
+            .expect("it is a pointer");
         let access = self.one_in(40).then_some(MemoryAccess::Volatile);
         self.emit(Op::Load, ty, (pointer, access))
     }
 
     fn word_of(&mut self, buffer: Id, index: Id) -> Id {
-        let (uint, member) = (self.numeric(U32, 1), self.uint(0));
+        let uint = self.numeric(U32, 1);
+        let member = self.uint(0);
         self.chain(buffer, StorageClass::StorageBuffer, uint, &[member, index])
     }
 
@@ -223,7 +320,9 @@ impl Maker<'_> {
 
     /// A word of the input.
     pub(super) fn input(&mut self) -> Id {
-        let (resources, scale, offset) = (self.resources(), self.rng.u32(1..=3), self.rng.u32(..16));
+        let resources = self.resources();
+        let scale = self.rng.u32(1..=3);
+        let offset = self.rng.u32(..16);
         let index = match self.rng.u8(..4) {
             0 => self.index(resources.input_words),
             1 | 2 if !self.only_uniform => self.strided(scale, offset),
@@ -231,7 +330,8 @@ impl Maker<'_> {
         };
         let pointer = self.word_of(resources.input, index);
         let value = self.load(pointer);
-        self.uniform.extend(self.uniform.contains(&index).then_some(value));
+        self.uniform
+            .extend(self.uniform.contains(&index).then_some(value));
         value
     }
 
@@ -244,7 +344,8 @@ impl Maker<'_> {
     /// Makes the results depend on `value`.
     pub(super) fn observe(&mut self, value: Id) {
         self.scoped(|this| {
-            let (digest, pointer) = (this.digest(value), this.any_output());
+            let digest = this.digest(value);
+            let pointer = this.any_output();
             let old = this.load(pointer);
             let new = this.mix(old, digest);
             this.push(Op::Store, (pointer, new));
@@ -259,15 +360,25 @@ impl Maker<'_> {
 
     /// A pointer to some part of some root, and what it points into.
     fn any_place(&mut self) -> (Id, Root) {
-        let reach = if self.one_in(2) { self.roots.len() } else { self.roots.len().min(3) };
+        let reach = if self.one_in(2) {
+            self.roots.len()
+        } else {
+            self.roots.len().min(3)
+        };
         let mut root = self.roots[self.roots.len() - 1 - self.rng.usize(..reach)].clone();
-        while let Some((index, part)) = self.rng.choice(self.parts(root.ty).into_iter().enumerate()) {
+        while let Some((index, part)) = self.rng.choice(self.parts(root.ty).into_iter().enumerate())
+        {
             // Only a buffer has the types with an explicit layout.
             if self.module.decorations(root.ty.id()).next().is_none() && self.one_in(3) {
                 break;
             }
             if self.one_in(6) {
-                root.variable = self.chain(root.variable, root.class, root.ty, &std::mem::take(&mut root.path));
+                root.variable = self.chain(
+                    root.variable,
+                    root.class,
+                    root.ty,
+                    &std::mem::take(&mut root.path),
+                );
             }
             let is_fixed = matches!(self.module.ty(root.ty), Type::Struct(_)) || !self.one_in(3);
             root.path.push(if is_fixed {
@@ -277,12 +388,17 @@ impl Maker<'_> {
             });
             root.ty = part;
         }
-        (self.chain(root.variable, root.class, root.ty, &root.path), root)
+        (
+            self.chain(root.variable, root.class, root.ty, &root.path),
+            root,
+        )
     }
 
     pub(super) fn store(&mut self) {
         let (pointer, root) = self.any_place();
-        let whole = |other: &&Root| other.ty == root.ty && other.path.is_empty() && other.variable != root.variable;
+        let whole = |other: &&Root| {
+            other.ty == root.ty && other.path.is_empty() && other.variable != root.variable
+        };
         let source = self.roots.iter().find(whole).map(|other| other.variable);
         let is_result = root.class == StorageClass::StorageBuffer;
         if let Some(source) = source.filter(|_| !is_result && self.one_in(6)) {
@@ -307,9 +423,17 @@ impl Maker<'_> {
 
     /// A variable of the function being made, which has no value until it is stored to unless it has `initial`.
     pub(super) fn variable(&mut self, ty: TypeId, initial: Option<Id>) -> Id {
-        let (pointer, id) = (self.pointer(StorageClass::Function, ty), self.new_id());
-        let entry = self.function.and_then(|function| self.module.blocks(function).next()).expect("a function is open");
-        self.insert(Place::Start(entry), Op::Variable, (pointer, id, StorageClass::Function, initial));
+        let pointer = self.pointer(StorageClass::Function, ty);
+        let id = self.new_id();
+        let entry = self
+            .function
+            .and_then(|function| self.module.blocks(function).next())
+            .expect("a function is open");
+        self.insert(
+            Place::Start(entry),
+            Op::Variable,
+            (pointer, id, StorageClass::Function, initial),
+        );
         id
     }
 
@@ -321,16 +445,28 @@ impl Maker<'_> {
             let value = self.value(ty, 1);
             self.push(Op::Store, (variable, value));
         }
-        self.roots.push(Root::whole(variable, StorageClass::Function, ty));
+        self.roots
+            .push(Root::whole(variable, StorageClass::Function, ty));
         variable
     }
 
     /// Updates a counter and ignores what it was, or updates one of the invocation's own words.
     pub(super) fn atomic(&mut self) {
-        let (uint, counter, is_own) = (self.numeric(U32, 1), self.rng.usize(..COUNTERS.len()), self.one_in(2));
+        let uint = self.numeric(U32, 1);
+        let counter = self.rng.usize(..COUNTERS.len());
+        let is_own = self.one_in(2);
         let index = self.uint(counter as u32);
-        let pointer = if is_own { self.any_output() } else { self.word_of(self.resources().output, index) };
-        let operands = (pointer, self.uint(Scope::Device.0), self.uint(0), self.value(uint, 1));
+        let pointer = if is_own {
+            self.any_output()
+        } else {
+            self.word_of(self.resources().output, index)
+        };
+        let operands = (
+            pointer,
+            self.uint(Scope::Device.0),
+            self.uint(0),
+            self.value(uint, 1),
+        );
         self.emit(COUNTERS[counter], uint, operands);
         self.values.pop_if(|_| !is_own);
     }

@@ -15,8 +15,8 @@ use rustc_hash::FxHashSet;
 use spirula_binary::{Encode, Id, TypeId};
 use spirula_ir::{InstId, Module, Place, Position, Section};
 use spirula_spec::{
-    AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl, MemoryModel, Op,
-    StorageClass, Version,
+    AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl,
+    MemoryModel, Op, StorageClass, Version,
 };
 
 use crate::{Options, Program};
@@ -95,7 +95,11 @@ pub(crate) fn program(mut rng: Rng, options: &Options) -> Program {
         maker.callee(options.statements / 2 / callees);
     }
     maker.main(size, options.statements / if callees == 0 { 1 } else { 2 });
-    Program { words: maker.module.to_words(), groups, buffers }
+    Program {
+        words: maker.module.to_words(),
+        groups,
+        buffers,
+    }
 }
 
 impl Maker<'_> {
@@ -103,20 +107,39 @@ impl Maker<'_> {
         use Capability as C;
         let widths = [C::Int8, C::Int16, C::Int64, C::Float16, C::Float64];
         let storage = [C::StorageBuffer8BitAccess, C::StorageBuffer16BitAccess];
-        let subgroups =
-            [C::GroupNonUniformVote, C::GroupNonUniformBallot, C::GroupNonUniformArithmetic, C::GroupNonUniformShuffle];
+        let subgroups = [
+            C::GroupNonUniformVote,
+            C::GroupNonUniformBallot,
+            C::GroupNonUniformArithmetic,
+            C::GroupNonUniformShuffle,
+        ];
         let needs: [(bool, &[C], Option<&str>); 4] = [
             (true, &[C::Shader], None),
             (self.options.all_widths, &widths, None),
-            (self.options.all_widths, &storage, Some("SPV_KHR_8bit_storage")),
-            (self.options.subgroups, &subgroups, Some("SPV_KHR_maximal_reconvergence")),
+            (
+                self.options.all_widths,
+                &storage,
+                Some("SPV_KHR_8bit_storage"),
+            ),
+            (
+                self.options.subgroups,
+                &subgroups,
+                Some("SPV_KHR_maximal_reconvergence"),
+            ),
         ];
         for (_, capabilities, extension) in needs.into_iter().filter(|need| need.0) {
-            capabilities.iter().for_each(|&capability| self.declare(Op::Capability, capability));
-            extension.into_iter().for_each(|extension| self.declare(Op::Extension, extension));
+            capabilities
+                .iter()
+                .for_each(|&capability| self.declare(Op::Capability, capability));
+            extension
+                .into_iter()
+                .for_each(|extension| self.declare(Op::Extension, extension));
         }
         self.declare(Op::ExtInstImport, (self.glsl, "GLSL.std.450"));
-        self.declare(Op::MemoryModel, (AddressingModel::Logical, MemoryModel::GLSL450));
+        self.declare(
+            Op::MemoryModel,
+            (AddressingModel::Logical, MemoryModel::GLSL450),
+        );
         if self.one_in(4) {
             let file = self.new_id();
             self.declare(Op::String, (file, "generated.comp"));
@@ -127,32 +150,65 @@ impl Maker<'_> {
     /// The size of a workgroup, and how many there are.
     fn shape(&mut self) -> ([u32; 3], [u32; 3]) {
         let most = self.options.invocations.max(1);
-        let z = if self.one_in(4) { self.rng.u32(1..=most.min(2)) } else { 1 };
-        let y = if self.one_in(2) { self.rng.u32(1..=(most / z).isqrt()) } else { 1 };
+        let z = if self.one_in(4) {
+            self.rng.u32(1..=most.min(2))
+        } else {
+            1
+        };
+        let y = if self.one_in(2) {
+            self.rng.u32(1..=(most / z).isqrt())
+        } else {
+            1
+        };
         let x = self.rng.u32((most / z / y).div_ceil(2)..=most / z / y);
         let x = if self.one_in(2) { 1 << x.ilog2() } else { x };
-        ([x, y, z], self.pick(&[[1, 1, 1], [2, 1, 1], [3, 1, 1], [1, 2, 1], [1, 1, 2]]))
+        (
+            [x, y, z],
+            self.pick(&[[1, 1, 1], [2, 1, 1], [3, 1, 1], [1, 2, 1], [1, 1, 2]]),
+        )
     }
 
     fn callee(&mut self, statements: u32) {
         let result = (!self.one_in(3)).then(|| self.any_type());
         let parameters = Vec::from_iter((0..self.rng.u8(..4)).map(|_| {
             let ty = self.any_type();
-            if self.one_in(3) { self.pointer(StorageClass::Function, ty) } else { ty }
+            if self.one_in(3) {
+                self.pointer(StorageClass::Function, ty)
+            } else {
+                ty
+            }
         }));
         let converged = !self.options.divergent || self.options.barriers && self.one_in(2);
-        let needs = Context { converged, tangled: self.options.subgroups && self.one_in(2), ..Context::default() };
-        let control = self.pick(&[FunctionControl::None, FunctionControl::Inline, FunctionControl::DontInline]);
+        let needs = Context {
+            converged,
+            tangled: self.options.subgroups && self.one_in(2),
+            ..Context::default()
+        };
+        let control = self.pick(&[
+            FunctionControl::None,
+            FunctionControl::Inline,
+            FunctionControl::DontInline,
+        ]);
         let id = self.function(control, result, &parameters, needs, |this| {
             this.statements_left = statements;
             this.statements(u32::MAX);
         });
-        self.callees.push(Callee { id, result, parameters, cost: self.cost, needs });
+        self.callees.push(Callee {
+            id,
+            result,
+            parameters,
+            cost: self.cost,
+            needs,
+        });
     }
 
     fn main(&mut self, size: [u32; 3], statements: u32) {
         let converged = self.options.barriers || !self.options.divergent;
-        let context = Context { converged, tangled: true, ..Context::default() };
+        let context = Context {
+            converged,
+            tangled: true,
+            ..Context::default()
+        };
         let main = self.function(FunctionControl::None, None, &[], context, |this| {
             this.start_invocation();
             (0..this.callees.len()).for_each(|callee| this.call(callee));
@@ -164,13 +220,26 @@ impl Maker<'_> {
             this.statements_left = statements.div_ceil(2);
             this.statements(u32::MAX);
         });
-        let is_listed = |class| class == StorageClass::Input || self.module.version() >= Version::new(1, 4);
-        let variables = self.module.views::<spirula_binary::view::Variable>(Section::Globals);
-        let interface = Vec::from_iter(variables.filter(|it| is_listed(it.storage_class)).map(|it| it.result));
-        self.declare(Op::EntryPoint, (ExecutionModel::GLCompute, main, "main", interface));
+        let is_listed =
+            |class| class == StorageClass::Input || self.module.version() >= Version::new(1, 4);
+        let variables = self
+            .module
+            .views::<spirula_binary::view::Variable>(Section::Globals);
+        let interface = Vec::from_iter(
+            variables
+                .filter(|it| is_listed(it.storage_class))
+                .map(|it| it.result),
+        );
+        self.declare(
+            Op::EntryPoint,
+            (ExecutionModel::GLCompute, main, "main", interface),
+        );
         self.declare(Op::ExecutionMode, (main, ExecutionMode::LocalSize, size));
         if self.options.subgroups {
-            self.declare(Op::ExecutionMode, (main, ExecutionMode::MaximallyReconvergesKHR));
+            self.declare(
+                Op::ExecutionMode,
+                (main, ExecutionMode::MaximallyReconvergesKHR),
+            );
         }
     }
 
@@ -183,8 +252,13 @@ impl Maker<'_> {
         body: impl FnOnce(&mut Self),
     ) -> Id {
         let returned = result.unwrap_or_else(|| self.ty(Op::TypeVoid, ()));
-        let (ty, id) = (self.ty(Op::TypeFunction, (returned, parameters)), self.new_id());
-        let function = self.insert(Place::Section(Section::Functions), Op::Function, (returned, id, control, ty));
+        let ty = self.ty(Op::TypeFunction, (returned, parameters));
+        let id = self.new_id();
+        let function = self.insert(
+            Place::Section(Section::Functions),
+            Op::Function,
+            (returned, id, control, ty),
+        );
         (self.function, self.context, self.cost) = (Some(function), context, 0);
         self.targets = vec![Target::caller(result, context)];
         self.scoped(|this| {
@@ -211,7 +285,9 @@ impl Maker<'_> {
 
     /// Does `action`, and then forgets the values and variables that it brought into view.
     fn scoped<T>(&mut self, action: impl FnOnce(&mut Self) -> T) -> T {
-        let (values, roots, context) = (self.values.len(), self.roots.len(), self.context);
+        let values = self.values.len();
+        let roots = self.roots.len();
+        let context = self.context;
         let result = action(self);
         self.values.truncate(values);
         self.roots.truncate(roots);
@@ -237,7 +313,11 @@ impl Maker<'_> {
 
     /// Adds an instruction outside the functions.
     fn declare(&mut self, op: Op, operands: impl Encode) {
-        self.insert(Place::Section(Section::of(op).unwrap_or(Section::Globals)), op, operands);
+        self.insert(
+            Place::Section(Section::of(op).unwrap_or(Section::Globals)),
+            op,
+            operands,
+        );
     }
 
     fn decorate(&mut self, id: Id, decoration: Decoration, parameters: impl Encode) {
@@ -246,20 +326,38 @@ impl Maker<'_> {
 
     /// Starts to fill a block.
     fn begin(&mut self, label: Id) {
-        self.block = self.function.map(|function| self.insert(Place::End(function), Op::Label, label));
+        self.block = self
+            .function
+            .map(|function| self.insert(Place::End(function), Op::Label, label));
     }
 
     /// The label of the block being filled.
     fn label(&self) -> Id {
-        self.block.and_then(|block| self.module.inst(block).result()).expect("a block is open")
+        self.block
+            .and_then(|block| self.module.inst(block).result())
+            .expect("a block is open")
     }
 
     /// Adds an instruction to the block being filled.
     fn push(&mut self, op: Op, operands: impl Encode) -> InstId {
-        let inst = self.insert(Place::End(self.block.expect("a block is open")), op, operands);
+        let inst = self.insert(
+            Place::End(self.block.expect("a block is open")),
+            op,
+            operands,
+        );
         if let Some(file) = self.file {
-            let line = self.insert(Place::Marker, Op::Line, (file, self.statements_left + 1, 0u32));
-            self.module.set_position(inst, Position { line: Some(line), scope: None });
+            let line = self.insert(
+                Place::Marker,
+                Op::Line,
+                (file, self.statements_left + 1, 0u32),
+            );
+            self.module.set_position(
+                inst,
+                Position {
+                    line: Some(line),
+                    scope: None,
+                },
+            );
         }
         self.block = self.block.filter(|_| !op.is_terminator());
         inst
@@ -267,12 +365,17 @@ impl Maker<'_> {
 
     /// Adds an instruction with a result, which later ones may use unless it is a pointer.
     fn emit(&mut self, op: Op, ty: TypeId, operands: impl Encode) -> Id {
-        use spirula_spec::Class::{Arithmetic, Bit, Composite, Conversion, Extension, RelationalAndLogical};
+        use spirula_spec::Class::{
+            Arithmetic, Bit, Composite, Conversion, Extension, RelationalAndLogical,
+        };
         let id = self.new_id();
         let inst = self.push(op, (ty, id, operands));
-        let is_pure =
-            matches!(op.class(), Some(Arithmetic | Bit | Composite | Conversion | Extension | RelationalAndLogical));
-        let is_fixed = |used: Id| self.uniform.contains(&used) || used == self.glsl || used == ty.id();
+        let is_pure = matches!(
+            op.class(),
+            Some(Arithmetic | Bit | Composite | Conversion | Extension | RelationalAndLogical)
+        );
+        let is_fixed =
+            |used: Id| self.uniform.contains(&used) || used == self.glsl || used == ty.id();
         if is_pure && self.module.used_ids(inst).all(|(_, used)| is_fixed(used)) {
             self.uniform.insert(id);
         }

@@ -7,20 +7,38 @@ use spirula_spec::{Op, StorageClass};
 
 use super::{Maker, WELL_FORMED};
 
-pub(super) const BOOL: Scalar = Scalar { kind: ScalarKind::Bool, width: Width::Bool };
-pub(super) const U32: Scalar = Scalar { kind: ScalarKind::Unsigned, width: Width::W32 };
+pub(super) const BOOL: Scalar = Scalar {
+    kind: ScalarKind::Bool,
+    width: Width::Bool,
+};
+pub(super) const U32: Scalar = Scalar {
+    kind: ScalarKind::Unsigned,
+    width: Width::W32,
+};
 
 impl Maker<'_> {
     pub(super) fn choose_palette(&mut self) {
         let mut scalars = vec![U32, BOOL];
         for _ in 0..self.rng.u8(1..4) {
             let kind = self.pick(&[ScalarKind::Unsigned, ScalarKind::Signed, ScalarKind::Float]);
-            let widths = &[Width::W32, Width::W64, Width::W16, Width::W8][..3 + usize::from(kind != ScalarKind::Float)];
-            scalars.push(Scalar { kind, width: if self.options.all_widths { self.pick(widths) } else { Width::W32 } });
+            let widths = &[Width::W32, Width::W64, Width::W16, Width::W8]
+                [..3 + usize::from(kind != ScalarKind::Float)];
+            scalars.push(Scalar {
+                kind,
+                width: if self.options.all_widths {
+                    self.pick(widths)
+                } else {
+                    Width::W32
+                },
+            });
         }
-        self.palette = scalars.iter().map(|&scalar| self.numeric(scalar, 1)).collect();
+        self.palette = scalars
+            .iter()
+            .map(|&scalar| self.numeric(scalar, 1))
+            .collect();
         for _ in 0..self.rng.u8(..3) {
-            let (scalar, count) = (self.pick(&scalars), self.rng.u32(2..=4));
+            let scalar = self.pick(&scalars);
+            let count = self.rng.u32(2..=4);
             let vector = self.numeric(scalar, count);
             self.palette.push(vector);
             if scalar.kind == ScalarKind::Float && self.one_in(2) {
@@ -30,7 +48,8 @@ impl Maker<'_> {
             }
         }
         for _ in 0..self.rng.u8(..3) {
-            let (count, element) = (self.rng.u32(1..=4), self.any_type());
+            let count = self.rng.u32(1..=4);
+            let element = self.any_type();
             let aggregate = if self.one_in(2) {
                 let length = self.uint(count);
                 self.ty(Op::TypeArray, (element, length))
@@ -48,12 +67,19 @@ impl Maker<'_> {
 
     /// One of the palette's scalars that `fits`, or else `u32`.
     pub(super) fn any_scalar(&mut self, fits: impl Fn(ScalarKind) -> bool) -> Scalar {
-        let scalars = self.palette.iter().filter_map(|&ty| self.module.scalar(ty)).filter(|scalar| fits(scalar.kind));
+        let scalars = self
+            .palette
+            .iter()
+            .filter_map(|&ty| self.module.scalar(ty))
+            .filter(|scalar| fits(scalar.kind));
         self.rng.choice(Vec::from_iter(scalars)).unwrap_or(U32)
     }
 
     pub(super) fn ty(&mut self, op: Op, operands: impl Encode) -> TypeId {
-        self.module.intern(op, None, operands).expect(WELL_FORMED).as_type()
+        self.module
+            .intern(op, None, operands)
+            .expect(WELL_FORMED)
+            .as_type()
     }
 
     /// A scalar, or a vector of `count` of them.
@@ -61,9 +87,16 @@ impl Maker<'_> {
         let scalar = match kind {
             ScalarKind::Bool => self.ty(Op::TypeBool, ()),
             ScalarKind::Float => self.ty(Op::TypeFloat, width.bits()),
-            _ => self.ty(Op::TypeInt, (width.bits(), u32::from(kind == ScalarKind::Signed))),
+            _ => self.ty(
+                Op::TypeInt,
+                (width.bits(), u32::from(kind == ScalarKind::Signed)),
+            ),
         };
-        if count == 1 { scalar } else { self.ty(Op::TypeVector, (scalar, count)) }
+        if count == 1 {
+            scalar
+        } else {
+            self.ty(Op::TypeVector, (scalar, count))
+        }
     }
 
     /// The arguments of [`Maker::numeric`] that give `ty`.
@@ -79,11 +112,23 @@ impl Maker<'_> {
     /// The types of a composite's parts; none for a scalar.
     pub(super) fn parts(&self, ty: TypeId) -> Vec<TypeId> {
         match self.module.ty(ty) {
-            Type::Vector { component: part, count } | Type::Matrix { column: part, count } => {
+            Type::Vector {
+                component: part,
+                count,
+            }
+            | Type::Matrix {
+                column: part,
+                count,
+            } => {
                 vec![part; count as usize]
             }
             Type::Array { element, length } => {
-                vec![element; length.and_then(|length| self.module.constant_bits(length)).unwrap_or(0) as usize]
+                vec![
+                    element;
+                    length
+                        .and_then(|length| self.module.constant_bits(length))
+                        .unwrap_or(0) as usize
+                ]
             }
             Type::Struct(members) => members.collect(),
             _ => Vec::new(),
@@ -91,7 +136,10 @@ impl Maker<'_> {
     }
 
     pub(super) fn intern(&mut self, op: Op, ty: TypeId, operands: impl Encode) -> Id {
-        let id = self.module.intern(op, Some(ty), operands).expect(WELL_FORMED);
+        let id = self
+            .module
+            .intern(op, Some(ty), operands)
+            .expect(WELL_FORMED);
         self.uniform.insert(id);
         id
     }
@@ -104,7 +152,15 @@ impl Maker<'_> {
                 let component = self.splat(scalar, 1, bits);
                 self.intern(Op::ConstantComposite, ty, vec![component; count as usize])
             }
-            ScalarKind::Bool => self.intern(if bits & 1 == 0 { Op::ConstantFalse } else { Op::ConstantTrue }, ty, ()),
+            ScalarKind::Bool => self.intern(
+                if bits & 1 == 0 {
+                    Op::ConstantFalse
+                } else {
+                    Op::ConstantTrue
+                },
+                ty,
+                (),
+            ),
             _ => self.intern(Op::Constant, ty, literal(scalar, bits)),
         }
     }
@@ -121,7 +177,11 @@ impl Maker<'_> {
                 self.splat(scalar, count, bits)
             }
             _ => {
-                let parts = Vec::from_iter(self.parts(ty).into_iter().map(|part| self.any_constant(part)));
+                let parts = Vec::from_iter(
+                    self.parts(ty)
+                        .into_iter()
+                        .map(|part| self.any_constant(part)),
+                );
                 self.intern(Op::ConstantComposite, ty, parts)
             }
         }
@@ -130,10 +190,13 @@ impl Maker<'_> {
     /// Mostly the values that rewrite rules look for, and those at which they go wrong.
     pub(super) fn any_bits(&mut self, Scalar { kind, width }: Scalar) -> u64 {
         const ORDINARY: [f64; 8] = [0.0, -0.0, 1.0, 1.0, -1.0, 2.0, 0.5, 3.0];
-        let (random, power) = (self.rng.u64(..), 1 << self.rng.u32(..width.bits()));
+        let random = self.rng.u64(..);
+        let power = 1 << self.rng.u32(..width.bits());
         width.truncate(match (kind, self.rng.u8(..8)) {
             (_, 0) => random,
-            (ScalarKind::Float, 1) => self.pick(&[1, width.round(f64::INFINITY), width.round(f64::NAN)]),
+            (ScalarKind::Float, 1) => {
+                self.pick(&[1, width.round(f64::INFINITY), width.round(f64::NAN)])
+            }
             (ScalarKind::Float, 2..=4) => width.round(self.rng.f64() * 20.0 - 10.0),
             (ScalarKind::Float, _) => width.round(self.pick(&ORDINARY)),
             (_, 1) => self.pick(&[width.sign_bit(), width.sign_bit() - 1, u64::MAX]),
@@ -146,6 +209,13 @@ impl Maker<'_> {
 
 /// The words of a literal.
 pub(super) fn literal(Scalar { kind, width }: Scalar, bits: u64) -> (u32, Option<u32>) {
-    let bits = if kind == ScalarKind::Signed { width.signed(bits) as u64 } else { width.truncate(bits) };
-    (bits as u32, (width == Width::W64).then_some((bits >> 32) as u32))
+    let bits = if kind == ScalarKind::Signed {
+        width.signed(bits) as u64
+    } else {
+        width.truncate(bits)
+    };
+    (
+        bits as u32,
+        (width == Width::W64).then_some((bits >> 32) as u32),
+    )
 }

@@ -27,7 +27,8 @@ impl Maker<'_> {
         if depth == 0 || self.one_in(5) {
             return self.leaf(ty);
         }
-        let (depth, numeric) = (depth - 1, self.as_numeric(ty));
+        let depth = depth - 1;
+        let numeric = self.as_numeric(ty);
         match (self.rng.u8(..12), numeric) {
             (0, _) if numeric.is_some() || self.module.version() >= Version::new(1, 4) => {
                 let count = numeric.map_or(1, |numeric| numeric.1);
@@ -61,9 +62,15 @@ impl Maker<'_> {
 
     /// A value in view whose type `fits`, most likely a recent one.
     pub(super) fn recent(&mut self, fits: impl Fn(&Self, TypeId) -> bool) -> Option<Id> {
-        let usable = |&id: &Id| (!self.only_uniform || self.uniform.contains(&id)) && fits(self, self.type_of(id));
+        let usable = |&id: &Id| {
+            (!self.only_uniform || self.uniform.contains(&id)) && fits(self, self.type_of(id))
+        };
         let all = Vec::from_iter(self.values.iter().rev().copied().filter(usable));
-        let reach = if self.one_in(2) { all.len() } else { all.len().min(4) };
+        let reach = if self.one_in(2) {
+            all.len()
+        } else {
+            all.len().min(4)
+        };
         self.rng.choice(&all[..reach]).copied()
     }
 
@@ -75,7 +82,9 @@ impl Maker<'_> {
         };
         known.unwrap_or_else(|| match self.as_numeric(ty) {
             Some((scalar, 1)) => {
-                let other = self.recent(|this, other| this.module.scalar(other).is_some()).filter(|_| self.one_in(2));
+                let other = self
+                    .recent(|this, other| this.module.scalar(other).is_some())
+                    .filter(|_| self.one_in(2));
                 let source = other.unwrap_or_else(|| self.input());
                 self.convert(source, scalar)
             }
@@ -88,8 +97,13 @@ impl Maker<'_> {
 
     /// An index below `count`.
     pub(super) fn index(&mut self, count: u32) -> Id {
-        let (uint, value) = (self.numeric(U32, 1), self.numeric_value(U32, 1, 0));
-        let (op, operand) = if count.is_power_of_two() { (Op::BitwiseAnd, count - 1) } else { (Op::UMod, count) };
+        let uint = self.numeric(U32, 1);
+        let value = self.numeric_value(U32, 1, 0);
+        let (op, operand) = if count.is_power_of_two() {
+            (Op::BitwiseAnd, count - 1)
+        } else {
+            (Op::UMod, count)
+        };
         let operand = self.uint(operand);
         self.emit(op, uint, (value, operand))
     }
@@ -136,12 +150,17 @@ impl Maker<'_> {
                 self.emit(Op::VectorShuffle, ty, (sources, choices))
             }
             (1, Some((scalar, count)), _) => {
-                let operands = (self.value(ty, depth), self.numeric_value(scalar, 1, depth), self.index(count));
+                let operands = (
+                    self.value(ty, depth),
+                    self.numeric_value(scalar, 1, depth),
+                    self.index(count),
+                );
                 self.emit(Op::VectorInsertDynamic, ty, operands)
             }
             (2, Some((scalar, count)), _) => {
                 let first = self.rng.u32(1..count);
-                let pieces = [first, count - first].map(|count| self.numeric_value(scalar, count, depth));
+                let pieces =
+                    [first, count - first].map(|count| self.numeric_value(scalar, count, depth));
                 self.emit(Op::CompositeConstruct, ty, pieces)
             }
             (0, _, Type::Matrix { column, count }) => {
@@ -153,10 +172,14 @@ impl Maker<'_> {
             }
             (6, ..) => {
                 // Each part is put into a value that has none at first.
-                let (mut parts, undefined) =
-                    (Vec::from_iter(self.parts(ty).into_iter().zip(0u32..)), self.intern(Op::Undef, ty, ()));
+                let mut parts = Vec::from_iter(self.parts(ty).into_iter().zip(0u32..));
+                let undefined = self.intern(Op::Undef, ty, ());
                 self.rng.shuffle(&mut parts);
-                let parts = Vec::from_iter(parts.into_iter().map(|(part, index)| (self.value(part, depth / 2), index)));
+                let parts = Vec::from_iter(
+                    parts
+                        .into_iter()
+                        .map(|(part, index)| (self.value(part, depth / 2), index)),
+                );
                 let whole = self.scoped(|this| {
                     parts.into_iter().fold(undefined, |whole, (part, index)| {
                         this.emit(Op::CompositeInsert, ty, (part, whole, index))
@@ -166,7 +189,11 @@ impl Maker<'_> {
                 whole
             }
             (3, ..) => {
-                let parts = Vec::from_iter(self.parts(ty).into_iter().map(|part| self.value(part, depth / 2)));
+                let parts = Vec::from_iter(
+                    self.parts(ty)
+                        .into_iter()
+                        .map(|part| self.value(part, depth / 2)),
+                );
                 self.emit(Op::CompositeConstruct, ty, parts)
             }
             _ => {
@@ -179,16 +206,23 @@ impl Maker<'_> {
 
     /// One of `ops`, on `N` values of the type `from`.
     fn apply<const N: usize>(&mut self, ops: &[Op], ty: TypeId, from: TypeId, depth: u32) -> Id {
-        let (op, operands) = (self.pick(ops), self.several::<N>(from, depth));
+        let op = self.pick(ops);
+        let operands = self.several::<N>(from, depth);
         self.emit(op, ty, operands)
     }
 
     /// Two or three of `ops` on a few values and constants, as the patterns of algebraic rules have them.
     fn with_repeats(&mut self, ops: &[Op], ty: TypeId, depth: u32) -> Id {
-        let mut pool = vec![self.value(ty, depth), self.leaf(ty), self.any_constant(ty), self.any_constant(ty)];
+        let mut pool = vec![
+            self.value(ty, depth),
+            self.leaf(ty),
+            self.any_constant(ty),
+            self.any_constant(ty),
+        ];
         let mut last = pool[0];
         for _ in 0..self.rng.u8(2..=3) {
-            let (op, mut operands) = (self.pick(ops), [last, self.pick(&pool)]);
+            let op = self.pick(ops);
+            let mut operands = [last, self.pick(&pool)];
             self.rng.shuffle(&mut operands);
             last = self.emit(op, ty, operands);
             pool.push(last);
@@ -197,7 +231,8 @@ impl Maker<'_> {
     }
 
     fn apply_glsl<const N: usize>(&mut self, ops: &[GlslOp], ty: TypeId, depth: u32) -> Id {
-        let (op, operands) = (self.pick(ops), self.several::<N>(ty, depth));
+        let op = self.pick(ops);
+        let operands = self.several::<N>(ty, depth);
         self.glsl(op, ty, operands)
     }
 
@@ -217,12 +252,18 @@ impl Maker<'_> {
         let width = scalar.width;
         match self.rng.u8(..16) {
             0 => self.apply::<1>(ops!(Op: Not SNegate), ty, ty, depth),
-            1 if width == Width::W32 => self.apply::<1>(ops!(Op: BitReverse BitCount), ty, ty, depth),
+            1 if width == Width::W32 => {
+                self.apply::<1>(ops!(Op: BitReverse BitCount), ty, ty, depth)
+            }
             2 => self.apply_glsl::<1>(ops!(GlslOp: SAbs), ty, depth),
             3 => self.apply_glsl::<2>(ops!(GlslOp: UMin UMax SMin SMax), ty, depth),
             4 | 5 => {
                 let signed = scalar.kind == ScalarKind::Signed || self.one_in(4);
-                let op = self.pick(if signed { ops!(Op: SDiv SRem SMod) } else { ops!(Op: UDiv UMod) });
+                let op = self.pick(if signed {
+                    ops!(Op: SDiv SRem SMod)
+                } else {
+                    ops!(Op: UDiv UMod)
+                });
                 let dividend = self.value(ty, depth);
                 // The divisor is neither 0 nor -1.
                 let bits = self.any_bits(scalar);
@@ -235,9 +276,12 @@ impl Maker<'_> {
                 self.emit(op, ty, (dividend, divisor))
             }
             6 | 7 => {
-                let op = self.pick(ops!(Op: ShiftLeftLogical ShiftRightLogical ShiftRightArithmetic));
-                let (base, by) = (self.value(ty, depth), self.any_scalar(is_integer));
-                let (bits, most) = (self.rng.u64(..), u64::from(width.bits() - 1));
+                let op =
+                    self.pick(ops!(Op: ShiftLeftLogical ShiftRightLogical ShiftRightArithmetic));
+                let base = self.value(ty, depth);
+                let by = self.any_scalar(is_integer);
+                let bits = self.rng.u64(..);
+                let most = u64::from(width.bits() - 1);
                 let amount = if self.one_in(2) {
                     self.splat(by, count, bits & most)
                 } else {
@@ -247,7 +291,10 @@ impl Maker<'_> {
                 self.emit(op, ty, (base, amount))
             }
             8 if self.options.all_widths && width > Width::W8 && count <= 2 => {
-                let half = Scalar { width: Width::from_bits(width.bits() / 2).expect("it is a width"), ..U32 };
+                let half = Scalar {
+                    width: Width::from_bits(width.bits() / 2).expect("it is a width"),
+                    ..U32
+                };
                 let halves = self.numeric_value(half, count * 2, depth);
                 self.emit(Op::Bitcast, ty, halves)
             }
@@ -260,7 +307,9 @@ impl Maker<'_> {
         let other = self.rng.u32(2..=4);
         match (self.rng.u8(..16), count) {
             (0, _) => self.apply::<1>(ops!(Op: FNegate), ty, ty, depth),
-            (1, _) => self.apply_glsl::<1>(ops!(GlslOp: FAbs Floor Ceil Trunc RoundEven), ty, depth),
+            (1, _) => {
+                self.apply_glsl::<1>(ops!(GlslOp: FAbs Floor Ceil Trunc RoundEven), ty, depth)
+            }
             (2, _) => self.apply_glsl::<2>(ops!(GlslOp: NMin NMax), ty, depth),
             (3, _) => self.apply_glsl::<3>(ops!(GlslOp: Fma), ty, depth),
             (4, _) => {
@@ -273,7 +322,10 @@ impl Maker<'_> {
             }
             (5, _) => {
                 let matrix = self.ty(Op::TypeMatrix, (ty, other));
-                let operands = (self.value(matrix, depth / 2), self.numeric_value(scalar, other, depth / 2));
+                let operands = (
+                    self.value(matrix, depth / 2),
+                    self.numeric_value(scalar, other, depth / 2),
+                );
                 self.emit(Op::MatrixTimesVector, ty, operands)
             }
             (6, 2..) => {
@@ -306,8 +358,18 @@ impl Maker<'_> {
     /// `value` with zero for each NaN, whose bits no engine promises.
     pub(super) fn without_nans(&mut self, value: Id) -> Id {
         let ty = self.type_of(value);
-        let Some((scalar @ Scalar { kind: ScalarKind::Float, .. }, count)) = self.as_numeric(ty) else { return value };
-        let (flags, zero) = (self.numeric(BOOL, count), self.splat(scalar, count, 0));
+        let Some((
+            scalar @ Scalar {
+                kind: ScalarKind::Float,
+                ..
+            },
+            count,
+        )) = self.as_numeric(ty)
+        else {
+            return value;
+        };
+        let flags = self.numeric(BOOL, count);
+        let zero = self.splat(scalar, count, 0);
         let is_nan = self.emit(Op::IsNan, flags, value);
         self.emit(Op::Select, ty, (is_nan, zero, value))
     }
@@ -329,19 +391,29 @@ impl Maker<'_> {
                 return self.emit(Op::FOrdLessThan, ty, (value, bound));
             }
             (_, Bool) => {
-                let (bit, zero) = (self.with_constant(Op::BitwiseAnd, value, 1), self.splat(from, count, 0));
+                let bit = self.with_constant(Op::BitwiseAnd, value, 1);
+                let zero = self.splat(from, count, 0);
                 return self.emit(Op::INotEqual, ty, (bit, zero));
             }
             (Float, Float) => (Op::FConvert, value),
-            (Float, _) if from.width == to.width && self.one_in(2) => (Op::Bitcast, self.without_nans(value)),
+            (Float, _) if from.width == to.width && self.one_in(2) => {
+                (Op::Bitcast, self.without_nans(value))
+            }
             (Float, _) => {
                 let least = if to.kind == Signed { -128.0 } else { 0.0 };
-                let [least, most] = [least, 127.0].map(|bound| self.splat(from, count, from.width.round(bound)));
+                let [least, most] =
+                    [least, 127.0].map(|bound| self.splat(from, count, from.width.round(bound)));
                 let above = self.glsl(GlslOp::NMax, from_type, (value, least));
-                let op = if to.kind == Signed { Op::ConvertFToS } else { Op::ConvertFToU };
+                let op = if to.kind == Signed {
+                    Op::ConvertFToS
+                } else {
+                    Op::ConvertFToU
+                };
                 (op, self.glsl(GlslOp::NMin, from_type, (above, most)))
             }
-            _ if from.width == to.width && (to.kind != Float || self.one_in(4)) => (Op::Bitcast, value),
+            _ if from.width == to.width && (to.kind != Float || self.one_in(4)) => {
+                (Op::Bitcast, value)
+            }
             (_, Float) => (self.pick(ops!(Op: ConvertSToF ConvertUToF)), value),
             (_, Unsigned) => (self.pick(ops!(Op: SConvert UConvert)), value),
             (_, Signed) => (Op::SConvert, value),
@@ -351,30 +423,43 @@ impl Maker<'_> {
 
     /// A `u32` that every bit of a scalar affects, and for a composite every bit of a few of its parts.
     pub(super) fn digest(&mut self, value: Id) -> Id {
-        let (ty, uint) = (self.type_of(value), self.numeric(U32, 1));
+        let ty = self.type_of(value);
+        let uint = self.numeric(U32, 1);
         match self.module.scalar(ty) {
             Some(BOOL) => {
                 let choices = [1, 2].map(|value| self.uint(value));
                 self.emit(Op::Select, uint, (value, choices))
             }
-            Some(Scalar { kind: ScalarKind::Float, width }) => {
-                let (number, bits) = (self.without_nans(value), self.numeric(Scalar { width, ..U32 }, 1));
+            Some(Scalar {
+                kind: ScalarKind::Float,
+                width,
+            }) => {
+                let number = self.without_nans(value);
+                let bits = self.numeric(Scalar { width, ..U32 }, 1);
                 let bits = self.emit(Op::Bitcast, bits, number);
                 self.digest(bits)
             }
-            Some(Scalar { width: Width::W64, .. }) => {
+            Some(Scalar {
+                width: Width::W64, ..
+            }) => {
                 let pair = self.numeric(U32, 2);
                 let halves = self.emit(Op::Bitcast, pair, value);
                 self.digest(halves)
             }
             Some(_) => self.convert(value, U32),
             None => {
-                let digests =
-                    self.rng.choose_multiple(self.parts(ty).into_iter().enumerate(), 2).into_iter().map(|(n, part)| {
+                let digests = self
+                    .rng
+                    .choose_multiple(self.parts(ty).into_iter().enumerate(), 2)
+                    .into_iter()
+                    .map(|(n, part)| {
                         let part = self.emit(Op::CompositeExtract, part, (value, n as u32));
                         self.digest(part)
                     });
-                Vec::from_iter(digests).into_iter().reduce(|a, b| self.mix(a, b)).expect("a composite has parts")
+                Vec::from_iter(digests)
+                    .into_iter()
+                    .reduce(|a, b| self.mix(a, b))
+                    .expect("a composite has parts")
             }
         }
     }

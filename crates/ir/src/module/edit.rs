@@ -36,7 +36,8 @@ impl Module {
     pub fn new_id(&mut self) -> Result<Id> {
         loop {
             let next = self.header.bound.checked_add(1);
-            let next = next.ok_or_else(|| Diagnostic::error("limit", "the module has run out of ids"))?;
+            let next =
+                next.ok_or_else(|| Diagnostic::error("limit", "the module has run out of ids"))?;
             let id = Id::new(std::mem::replace(&mut self.header.bound, next));
             if let Some(id) = id.filter(|&id| self.def(id).is_none()) {
                 return Ok(id);
@@ -60,11 +61,25 @@ impl Module {
     }
 
     /// Adds an instruction with a result type and a new result, at the position of `like`.
-    pub fn insert_value(&mut self, place: Place, like: InstId, op: Op, ty: TypeId, rest: impl Encode) -> Result<Id> {
+    pub fn insert_value(
+        &mut self,
+        place: Place,
+        like: InstId,
+        op: Op,
+        ty: TypeId,
+        rest: impl Encode,
+    ) -> Result<Id> {
         self.insert_encoded(place, like, op, ty, &rest)
     }
 
-    fn insert_encoded(&mut self, place: Place, like: InstId, op: Op, ty: TypeId, rest: &dyn Encode) -> Result<Id> {
+    fn insert_encoded(
+        &mut self,
+        place: Place,
+        like: InstId,
+        op: Op,
+        ty: TypeId,
+        rest: &dyn Encode,
+    ) -> Result<Id> {
         let result = self.new_id()?;
         let inst = self.insert(place, op, &(ty, result, rest))?;
         self.copy_origin(like, inst);
@@ -72,15 +87,31 @@ impl Module {
     }
 
     /// Adds a copy of one instruction, at its position, in which `rename` has given each id, the result included.
-    pub fn insert_copy(&mut self, place: Place, original: InstId, mut rename: impl FnMut(Id) -> Id) -> Result<InstId> {
+    pub fn insert_copy(
+        &mut self,
+        place: Place,
+        original: InstId,
+        mut rename: impl FnMut(Id) -> Id,
+    ) -> Result<InstId> {
         self.insert_renamed(place, original, &mut rename)
     }
 
-    fn insert_renamed(&mut self, place: Place, original: InstId, rename: &mut dyn FnMut(Id) -> Id) -> Result<InstId> {
-        let (span, start) = (self.span(original), self.make_room()?);
+    fn insert_renamed(
+        &mut self,
+        place: Place,
+        original: InstId,
+        rename: &mut dyn FnMut(Id) -> Id,
+    ) -> Result<InstId> {
+        let span = self.span(original);
+        let start = self.make_room()?;
         self.words.extend_from_within(span.clone());
         self.kinds.extend_from_within(span);
-        for (word, _) in self.words[start..].iter_mut().zip(&self.kinds[start..]).skip(1).filter(|it| is_id(*it.1)) {
+        for (word, _) in self.words[start..]
+            .iter_mut()
+            .zip(&self.kinds[start..])
+            .skip(1)
+            .filter(|it| is_id(*it.1))
+        {
             *word = Id::new(*word).map_or(0, |id| rename(id).get());
         }
         self.decoder.remember(Inst::new(&self.words[start..], 0))?;
@@ -99,15 +130,30 @@ impl Module {
 
     fn rename_all(&mut self, rename: &mut dyn FnMut(Id) -> Id) -> Result<()> {
         let written = Self::from_words(&self.to_words())?;
-        let (mut words, mut bound) = (written.words.clone(), 1);
-        for (word, _) in words.iter_mut().zip(&written.kinds).filter(|(_, kind)| is_id(**kind)) {
+        let mut words = written.words.clone();
+        let mut bound = 1;
+        for (word, _) in words
+            .iter_mut()
+            .zip(&written.kinds)
+            .filter(|(_, kind)| is_id(**kind))
+        {
             *word = Id::new(*word).map_or(0, |id| rename(id).get());
             bound = bound.max(word.saturating_add(1));
         }
-        words[..HEADER_WORDS].copy_from_slice(&Header { bound, ..self.header }.words());
+        words[..HEADER_WORDS].copy_from_slice(
+            &Header {
+                bound,
+                ..self.header
+            }
+            .words(),
+        );
         if words != written.words {
             let revision = self.revision + 1;
-            *self = Self { revision, whole_at: revision, ..Self::from_words(&words)? };
+            *self = Self {
+                revision,
+                whole_at: revision,
+                ..Self::from_words(&words)?
+            };
         }
         Ok(())
     }
@@ -136,7 +182,9 @@ impl Module {
             return self.offer_for_interning(inst);
         }
         let old = std::mem::replace(&mut self.words[slot], id.get());
-        if let (Some(uses), Some(old)) = (self.uses.get_mut(), Id::new(old)) {
+        if let Some(uses) = self.uses.get_mut()
+            && let Some(old) = Id::new(old)
+        {
             uses.remove(old, slot);
             uses.add(id, inst, slot);
         }
@@ -160,7 +208,10 @@ impl Module {
 
     /// Makes every use of `old` a use of `new`, but for the names and decorations that `old` is the target of.
     pub fn replace_uses(&mut self, old: Id, new: Id) {
-        let uses: SmallVec<[Use; 8]> = self.uses(old).filter(|&used| !self.is_annotation_target(used)).collect();
+        let uses: SmallVec<[Use; 8]> = self
+            .uses(old)
+            .filter(|&used| !self.is_annotation_target(used))
+            .collect();
         uses.into_iter().for_each(|used| self.set_use(used, new));
     }
 
@@ -197,11 +248,22 @@ impl Module {
             if self.op(inst) == Op::Function {
                 self.cfgs.remove(&inst);
             }
-            let Some(result) = self.result(inst) else { continue };
+            let Some(result) = self.result(inst) else {
+                continue;
+            };
             if self.op(inst) == Op::DecorationGroup {
-                doomed.extend(self.uses(result).map(|used| used.inst).filter(|&user| self.applies_group(user)));
+                doomed.extend(
+                    self.uses(result)
+                        .map(|used| used.inst)
+                        .filter(|&user| self.applies_group(user)),
+                );
             }
-            for annotation in self.annotations.get_mut(result).map(std::mem::take).unwrap_or_default() {
+            for annotation in self
+                .annotations
+                .get_mut(result)
+                .map(std::mem::take)
+                .unwrap_or_default()
+            {
                 match self.applies_group(annotation) {
                     true => self.leave_group(annotation, result),
                     false => doomed.push(annotation),
@@ -224,10 +286,16 @@ impl Module {
 
     /// Takes `target` out of an `OpGroupDecorate` or `OpGroupMemberDecorate`.
     fn leave_group(&mut self, inst: InstId, target: Id) {
-        let (op, arguments) = (self.op(inst), self.inst(inst).arguments());
+        let op = self.op(inst);
+        let arguments = self.inst(inst).arguments();
         let entries = arguments[1..].chunks(if op == Op::GroupDecorate { 1 } else { 2 });
-        let kept: Vec<u32> = entries.filter(|entry| entry[0] != target.get()).flatten().copied().collect();
-        self.replace(inst, op, &(arguments[0], kept)).expect("whole entries were taken from a well-formed list");
+        let kept: Vec<u32> = entries
+            .filter(|entry| entry[0] != target.get())
+            .flatten()
+            .copied()
+            .collect();
+        self.replace(inst, op, &(arguments[0], kept))
+            .expect("whole entries were taken from a well-formed list");
     }
 
     /// The pool's length with room for edits, which costs nothing until it is written to, and saves copying as it grows.
@@ -247,7 +315,10 @@ impl Module {
         }
         match self.words.len() {
             start if start <= u32::MAX as usize / 2 => Ok(start),
-            _ => Err(Diagnostic::error("limit", "the edited module is over the limit of 2^31 words")),
+            _ => Err(Diagnostic::error(
+                "limit",
+                "the edited module is over the limit of 2^31 words",
+            )),
         }
     }
 
@@ -255,16 +326,24 @@ impl Module {
     fn store(&mut self, op: Op, operands: &dyn Encode) -> Result<u32> {
         let start = self.make_room()?;
         encode(&mut self.words, op, operands)?;
-        self.kinds.resize(self.words.len(), OperandKind::LiteralInteger);
-        self.decoder.classify(Inst::new(&self.words[start..], 0), &mut self.kinds[start..])?;
+        self.kinds
+            .resize(self.words.len(), OperandKind::LiteralInteger);
+        self.decoder
+            .classify(Inst::new(&self.words[start..], 0), &mut self.kinds[start..])?;
         Ok(start as u32)
     }
 
     #[inline]
     pub(super) fn add_node(&mut self, start: u32, at: u32) -> InstId {
         let inst = InstId::new(self.nodes.len());
-        self.nodes.push(Node { start, ..Node::default() });
-        self.origins.push(Origin { at, ..Origin::default() });
+        self.nodes.push(Node {
+            start,
+            ..Node::default()
+        });
+        self.origins.push(Origin {
+            at,
+            ..Origin::default()
+        });
         self.register(inst);
         inst
     }
@@ -280,13 +359,23 @@ impl Module {
     }
 
     fn annotation_targets(&self, inst: InstId) -> SmallVec<[Id; 2]> {
-        let (skipped, taken) = if self.applies_group(inst) { (1, usize::MAX) } else { (0, 1) };
-        self.used_ids(inst).skip(skipped).take(taken).map(|(_, id)| id).collect()
+        let (skipped, taken) = if self.applies_group(inst) {
+            (1, usize::MAX)
+        } else {
+            (0, 1)
+        };
+        self.used_ids(inst)
+            .skip(skipped)
+            .take(taken)
+            .map(|(_, id)| id)
+            .collect()
     }
 
     pub(super) fn register(&mut self, inst: InstId) {
         let words = self.inst(inst);
-        let (op, ty, result) = (words.op(), words.result_type(), words.result());
+        let op = words.op();
+        let ty = words.result_type();
+        let result = words.result();
         let node = &mut self.nodes[inst.index()];
         (node.op, node.result) = (op, result);
         if let Some(result) = result {
@@ -308,12 +397,18 @@ impl Module {
     }
 
     fn unregister(&mut self, inst: InstId) {
-        if let Some(result) = self.result(inst).filter(|&result| self.def(result) == Some(inst)) {
+        if let Some(result) = self
+            .result(inst)
+            .filter(|&result| self.def(result) == Some(inst))
+        {
             self.defs.remove(result);
         }
         if self.is_annotation(inst) {
             for target in self.annotation_targets(inst) {
-                self.annotations.get_mut(target).into_iter().for_each(|list| list.retain(|other| *other != inst));
+                self.annotations
+                    .get_mut(target)
+                    .into_iter()
+                    .for_each(|list| list.retain(|other| *other != inst));
             }
         }
         self.each_use(inst, |uses, id, slot| uses.remove(id, slot));
@@ -323,18 +418,27 @@ impl Module {
     /// Visits the slots of an instruction's id operands, if the chains have been built.
     #[inline]
     fn each_use(&mut self, inst: InstId, mut visit: impl FnMut(&mut super::uses::Uses, Id, usize)) {
-        let Some(span) = self.uses.get().map(|_| self.span(inst)) else { return };
-        let Some(uses) = self.uses.get_mut() else { return };
+        let Some(span) = self.uses.get().map(|_| self.span(inst)) else {
+            return;
+        };
+        let Some(uses) = self.uses.get_mut() else {
+            return;
+        };
         for slot in span.filter(|&slot| self.kinds[slot].is_id_use()) {
-            Id::new(self.words[slot]).into_iter().for_each(|id| visit(uses, id, slot));
+            Id::new(self.words[slot])
+                .into_iter()
+                .for_each(|id| visit(uses, id, slot));
         }
     }
 
     #[inline]
     fn drop_cfg(&mut self, inst: InstId) {
-        let shapes_graph = |op: Op| op.is_terminator() || matches!(op, Op::Label | Op::SelectionMerge | Op::LoopMerge);
+        let shapes_graph = |op: Op| {
+            op.is_terminator() || matches!(op, Op::Label | Op::SelectionMerge | Op::LoopMerge)
+        };
         if self.revision != 0 && shapes_graph(self.op(inst)) {
-            self.function_of(inst).and_then(|function| self.cfgs.get_mut(&function)?.take());
+            self.function_of(inst)
+                .and_then(|function| self.cfgs.get_mut(&function)?.take());
         }
     }
 
@@ -342,7 +446,11 @@ impl Module {
     pub(super) fn link(&mut self, inst: InstId, place: Place) {
         let (parent, previous, next) = match place {
             Place::Before(next) => (self.node(next).parent, self.previous(next), Some(next)),
-            Place::After(previous) => (self.node(previous).parent, Some(previous), self.next(previous)),
+            Place::After(previous) => (
+                self.node(previous).parent,
+                Some(previous),
+                self.next(previous),
+            ),
             Place::Start(parent) => (Some(parent), None, self.node(parent).first),
             Place::End(parent) => (Some(parent), self.node(parent).last, None),
             Place::Section(section) => return self.link(inst, Place::End(section.root())),
@@ -350,7 +458,12 @@ impl Module {
         };
         let node = &mut self.nodes[inst.index()];
         (node.parent, node.previous, node.next) = (parent, previous, next);
-        self.join(parent.expect("an instruction is placed beside one in the tree"), previous, next, [Some(inst); 2]);
+        self.join(
+            parent.expect("an instruction is placed beside one in the tree"),
+            previous,
+            next,
+            [Some(inst); 2],
+        );
         self.drop_cfg_around(inst);
     }
 
@@ -359,7 +472,9 @@ impl Module {
     fn drop_cfg_around(&mut self, inst: InstId) {
         if self.revision != 0 {
             self.drop_cfg(inst);
-            self.previous(inst).into_iter().for_each(|previous| self.drop_cfg(previous));
+            self.previous(inst)
+                .into_iter()
+                .for_each(|previous| self.drop_cfg(previous));
         }
     }
 
@@ -372,7 +487,13 @@ impl Module {
     }
 
     /// Points `previous` forward and `next` backward, or the parent's ends where there is no such neighbour.
-    fn join(&mut self, parent: InstId, previous: Option<InstId>, next: Option<InstId>, to: [Option<InstId>; 2]) {
+    fn join(
+        &mut self,
+        parent: InstId,
+        previous: Option<InstId>,
+        next: Option<InstId>,
+        to: [Option<InstId>; 2],
+    ) {
         match previous {
             Some(previous) => self.nodes[previous.index()].next = to[0],
             None => self.nodes[parent.index()].first = to[0],

@@ -21,7 +21,9 @@ impl Module {
     fn intern_encoded(&mut self, op: Op, ty: Option<TypeId>, rest: &dyn Encode) -> Result<Id> {
         if self.interned.is_none() {
             self.interned = Some(Index::default());
-            Vec::from_iter(self.section(Section::Globals)).into_iter().for_each(|inst| self.offer_for_interning(inst));
+            Vec::from_iter(self.section(Section::Globals))
+                .into_iter()
+                .for_each(|inst| self.offer_for_interning(inst));
         }
         let mut key = Vec::with_capacity(8);
         (op, ty.map_or(0, TypeId::get), rest).encode(&mut key);
@@ -29,7 +31,11 @@ impl Module {
             return Ok(id);
         }
         let result = self.new_id()?;
-        self.insert(Place::Section(Section::Globals), op, &(ty, result, &key[2..]))?;
+        self.insert(
+            Place::Section(Section::Globals),
+            op,
+            &(ty, result, &key[2..]),
+        )?;
         Ok(result)
     }
 
@@ -38,7 +44,11 @@ impl Module {
         if self.interned.is_some() && self.shareable(inst).is_some() {
             let declaration = self.inst(inst);
             let mut key = Vec::new();
-            (declaration.op(), declaration.result_type().map_or(0, TypeId::get), declaration.arguments())
+            (
+                declaration.op(),
+                declaration.result_type().map_or(0, TypeId::get),
+                declaration.arguments(),
+            )
                 .encode(&mut key);
             if self.find_interned(&key).is_none() {
                 self.interned.get_or_insert_default().insert(key, inst);
@@ -49,16 +59,26 @@ impl Module {
     fn find_interned(&self, key: &[u32]) -> Option<Id> {
         let &known = self.interned.as_ref()?.get(key)?;
         let inst = self.inst(known);
-        let same = key[..2] == [inst.op().0.into(), inst.result_type().map_or(0, TypeId::get)];
-        self.shareable(known).filter(|_| same && key[2..] == *inst.arguments())
+        let same = key[..2]
+            == [
+                inst.op().0.into(),
+                inst.result_type().map_or(0, TypeId::get),
+            ];
+        self.shareable(known)
+            .filter(|_| same && key[2..] == *inst.arguments())
     }
 
     /// The result of a global that any other with the same operands could stand for.
     fn shareable(&self, inst: InstId) -> Option<Id> {
-        self.node(inst).parent.filter(|&parent| parent == Section::Globals.root())?;
+        self.node(inst)
+            .parent
+            .filter(|&parent| parent == Section::Globals.root())?;
         let op = self.op(inst);
         let fixed = op.class() == Some(Class::ConstantCreation) && !op.is_spec_constant();
-        let id = self.inst(inst).result().filter(|_| fixed || op == Op::Undef || op.is_type())?;
+        let id = self
+            .inst(inst)
+            .result()
+            .filter(|_| fixed || op == Op::Undef || op.is_type())?;
         self.decorations(id).next().is_none().then_some(id)
     }
 }

@@ -135,8 +135,20 @@ struct Node {
 
 impl Default for Node {
     fn default() -> Self {
-        let (start, removed, change, result, parent, previous, next, first, last) = Default::default();
-        Self { start, op: Op::Nop, removed, change, result, parent, previous, next, first, last }
+        let (start, removed, change, result, parent, previous, next, first, last) =
+            Default::default();
+        Self {
+            start,
+            op: Op::Nop,
+            removed,
+            change,
+            result,
+            parent,
+            previous,
+            next,
+            first,
+            last,
+        }
     }
 }
 
@@ -236,7 +248,10 @@ impl Module {
     pub fn position(&self, inst: InstId) -> Position {
         let Position { line, scope } = self.origins[inst.index()].position;
         let stands = |marker: &InstId| !self.is_removed(*marker);
-        Position { line: line.filter(stands), scope: scope.filter(stands) }
+        Position {
+            line: line.filter(stands),
+            scope: scope.filter(stands),
+        }
     }
 
     /// The instruction that defines `id`.
@@ -261,7 +276,9 @@ impl Module {
     }
 
     fn operands_of(&self, id: Id, op: Op) -> Option<&[u32]> {
-        self.inst(self.defs.get(id).filter(|def| def.op == op)?.inst).words().get(1..)
+        self.inst(self.defs.get(id).filter(|def| def.op == op)?.inst)
+            .words()
+            .get(1..)
     }
 
     /// The type of a value.
@@ -286,18 +303,28 @@ impl Module {
 
     /// The instruction that starts at word `at` of the file that was read.
     pub fn inst_at(&self, at: u32) -> Option<InstId> {
-        let found = self.origins.binary_search_by_key(&at, |origin| origin.at).ok().filter(|_| self.revision == 0);
-        found.or_else(|| self.origins.iter().position(|origin| origin.at == at)).filter(|_| at != 0).map(InstId::new)
+        let found = self
+            .origins
+            .binary_search_by_key(&at, |origin| origin.at)
+            .ok()
+            .filter(|_| self.revision == 0);
+        found
+            .or_else(|| self.origins.iter().position(|origin| origin.at == at))
+            .filter(|_| at != 0)
+            .map(InstId::new)
     }
 
     /// The block that holds an instruction, or the function that holds a block or a parameter.
     pub fn parent(&self, inst: InstId) -> Option<InstId> {
-        self.node(inst).parent.filter(|parent| parent.index() >= Section::COUNT)
+        self.node(inst)
+            .parent
+            .filter(|parent| parent.index() >= Section::COUNT)
     }
 
     /// The function that an instruction is, or is in.
     pub fn function_of(&self, inst: InstId) -> Option<InstId> {
-        std::iter::successors(Some(inst), |&inst| self.parent(inst)).find(|&inst| self.op(inst) == Op::Function)
+        std::iter::successors(Some(inst), |&inst| self.parent(inst))
+            .find(|&inst| self.op(inst) == Op::Function)
     }
 
     /// The next instruction with the same parent.
@@ -312,12 +339,15 @@ impl Module {
 
     /// The operands of each `V` in a section.
     pub fn views<'m, V: View<'m>>(&'m self, section: Section) -> impl Iterator<Item = V> {
-        self.section(section).filter_map(|inst| self.inst(inst).view())
+        self.section(section)
+            .filter_map(|inst| self.inst(inst).view())
     }
 
     /// The instruction that ends a block.
     pub fn terminator(&self, block: InstId) -> Option<InstId> {
-        self.node(block).last.filter(|&inst| self.op(inst).is_terminator())
+        self.node(block)
+            .last
+            .filter(|&inst| self.op(inst).is_terminator())
     }
 
     /// A header block's `OpSelectionMerge` or `OpLoopMerge`.
@@ -330,22 +360,30 @@ impl Module {
     pub fn switch_cases(&self, switch: InstId) -> impl Iterator<Item = (u64, Id)> {
         let words = self.inst(switch).words();
         let wide = self.kinds(switch).get(4) == Some(&OperandKind::LiteralContextDependentNumber);
-        self.used_ids(switch).skip(2).map(move |(index, label)| match wide {
-            true => (u64::from(words[index - 1]) << 32 | u64::from(words[index - 2]), label),
-            false => (words[index - 1].into(), label),
-        })
+        self.used_ids(switch)
+            .skip(2)
+            .map(move |(index, label)| match wide {
+                true => (
+                    u64::from(words[index - 1]) << 32 | u64::from(words[index - 2]),
+                    label,
+                ),
+                false => (words[index - 1].into(), label),
+            })
     }
 
     /// A function's control-flow graph as it is now. Editing a label, a merge or a terminator makes the next call
     /// build a new one.
     pub fn cfg(&self, function: InstId) -> Arc<Cfg> {
         let build = || Arc::new(Cfg::new(self, function));
-        self.cfgs.get(&function).map_or_else(build, |cached| cached.get_or_init(build).clone())
+        self.cfgs
+            .get(&function)
+            .map_or_else(build, |cached| cached.get_or_init(build).clone())
     }
 
     /// The capabilities that the module declares by name.
     pub fn capabilities(&self) -> impl Iterator<Item = Capability> {
-        self.views::<view::Capability>(Section::Capabilities).map(|declared| declared.capability)
+        self.views::<view::Capability>(Section::Capabilities)
+            .map(|declared| declared.capability)
     }
 
     /// The module's `OpMemoryModel`.

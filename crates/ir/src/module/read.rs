@@ -64,18 +64,26 @@ impl Module {
         let mut module = Self::new(binary.header().version());
         module.header = binary.header();
         module.words = binary.words().to_vec();
-        module.kinds.resize(module.words.len(), OperandKind::LiteralInteger);
+        module
+            .kinds
+            .resize(module.words.len(), OperandKind::LiteralInteger);
         module.nodes.reserve_exact(binary.instructions().count());
-        module.origins.reserve_exact(module.nodes.capacity() - Section::COUNT);
+        module
+            .origins
+            .reserve_exact(module.nodes.capacity() - Section::COUNT);
         let mut cursor = Cursor::default();
         for inst in binary.instructions() {
             let inst = inst?;
-            module.decoder.classify(inst, &mut module.kinds[inst.at() as usize..])?;
+            module
+                .decoder
+                .classify(inst, &mut module.kinds[inst.at() as usize..])?;
             let id = module.add_read(inst, cursor.position)?;
             module.place(id, inst, &mut cursor)?;
         }
         match cursor.function {
-            Some(function) => Err(module.inst(function).error("layout", "the module ends inside this function")),
+            Some(function) => Err(module
+                .inst(function)
+                .error("layout", "the module ends inside this function")),
             None => Ok(module),
         }
     }
@@ -83,11 +91,28 @@ impl Module {
     /// As `add_node`, but quicker, since no analysis exists yet.
     #[inline]
     fn add_read(&mut self, inst: Inst<'_>, position: Position) -> Result<InstId> {
-        let (id, op, result) = (InstId::new(self.nodes.len()), inst.op(), inst.result());
-        self.nodes.push(Node { start: inst.at(), op, result, ..Node::default() });
-        self.origins.push(Origin { at: inst.at(), position });
+        let id = InstId::new(self.nodes.len());
+        let op = inst.op();
+        let result = inst.result();
+        self.nodes.push(Node {
+            start: inst.at(),
+            op,
+            result,
+            ..Node::default()
+        });
+        self.origins.push(Origin {
+            at: inst.at(),
+            position,
+        });
         if let Some(result) = result
-            && let Some(first) = self.defs.insert(result, Def { inst: id, op, ty: inst.result_type() })
+            && let Some(first) = self.defs.insert(
+                result,
+                Def {
+                    inst: id,
+                    op,
+                    ty: inst.result_type(),
+                },
+            )
         {
             let error = inst.error("id-redefined", format!("{result} is defined twice"));
             return Err(error.at(self.inst(first.inst).location().label("first defined here")));
@@ -105,7 +130,10 @@ impl Module {
             Op::ExtInst => {
                 let ext: view::ExtInst<'_> = inst.view()?;
                 // The three sets number `DebugScope` and `DebugNoScope` alike.
-                match (self.ext_set(ext.set).filter(|set| set.is_debug_info())?, Debug(ext.instruction)) {
+                match (
+                    self.ext_set(ext.set).filter(|set| set.is_debug_info())?,
+                    Debug(ext.instruction),
+                ) {
                     (_, Debug::DebugScope) => Some(Marker::Scope),
                     (_, Debug::DebugNoScope) => Some(Marker::NoScope),
                     (ExtSet::ShaderDebugInfo, Debug::DebugLine) => Some(Marker::Line),
@@ -131,13 +159,21 @@ impl Module {
         }
         let misplaced = |why: &str| Err(inst.error("layout", format!("{op} {why}")));
         let parent = match (op, cursor.function, cursor.block) {
-            (Op::Function, Some(_), _) => return misplaced("comes before the end of the previous function"),
-            (Op::Label | Op::FunctionEnd, _, Some(_)) => return misplaced("follows a block that has no terminator"),
+            (Op::Function, Some(_), _) => {
+                return misplaced("comes before the end of the previous function");
+            }
+            (Op::Label | Op::FunctionEnd, _, Some(_)) => {
+                return misplaced("follows a block that has no terminator");
+            }
             (Op::Label | Op::FunctionEnd | Op::FunctionParameter, None, _) => {
                 return misplaced("is outside a function");
             }
             (Op::FunctionParameter, Some(function), _) => {
-                if self.node(function).last.is_some_and(|last| self.op(last) != op) {
+                if self
+                    .node(function)
+                    .last
+                    .is_some_and(|last| self.op(last) != op)
+                {
                     return misplaced("comes after the function's first block");
                 }
                 function
@@ -152,14 +188,23 @@ impl Module {
             }
             (_, _, Some(block)) => block,
             // The older debug sets may declare a parameter before the first block.
-            (Op::ExtInst, Some(function), None) if self.ext_inst(inst).is_some_and(|ext| ext.set.is_debug_info()) => {
+            (Op::ExtInst, Some(function), None)
+                if self
+                    .ext_inst(inst)
+                    .is_some_and(|ext| ext.set.is_debug_info()) =>
+            {
                 function
             }
             (_, Some(_), None) => return misplaced("is inside a function but outside its blocks"),
             (_, None, None) => {
                 cursor.function = (op == Op::Function).then_some(id);
-                cursor.past_globals |= matches!(op, Op::Function | Op::GraphEntryPointARM | Op::GraphARM);
-                let rest = if cursor.past_globals { Section::Functions } else { Section::Globals };
+                cursor.past_globals |=
+                    matches!(op, Op::Function | Op::GraphEntryPointARM | Op::GraphARM);
+                let rest = if cursor.past_globals {
+                    Section::Functions
+                } else {
+                    Section::Globals
+                };
                 Section::of(op).unwrap_or(rest).root()
             }
         };

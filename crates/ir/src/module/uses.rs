@@ -39,7 +39,11 @@ impl Uses {
             self.links.resize(slot + GROWTH, Link::default());
         }
         let next = self.heads.insert(id, slot as u32).unwrap_or(0);
-        self.links[slot] = Link { owner: Some(owner), previous: 0, next };
+        self.links[slot] = Link {
+            owner: Some(owner),
+            previous: 0,
+            next,
+        };
         self.links[next as usize].previous = slot as u32;
     }
 
@@ -58,15 +62,23 @@ impl Module {
     /// Every operand that refers to `id`, in no promised order. Names, decorations and markers are among the users.
     pub fn uses(&self, id: Id) -> impl Iterator<Item = Use> {
         let uses = self.uses.get_or_init(|| {
-            let mut uses = Uses { heads: IdMap::default(), links: Vec::with_capacity(self.roomy_len()) };
+            let mut uses = Uses {
+                heads: IdMap::default(),
+                links: Vec::with_capacity(self.roomy_len()),
+            };
             uses.links.resize(self.words.len(), Link::default());
             for inst in self.all_insts().rev() {
                 let start = self.node(inst).start as usize;
-                self.used_ids(inst).for_each(|(word, id)| uses.add(id, inst, start + word));
+                self.used_ids(inst)
+                    .for_each(|(word, id)| uses.add(id, inst, start + word));
             }
             uses
         });
-        Chain { module: self, uses, slot: uses.heads.get(id).map_or(0, |&head| head as usize) }
+        Chain {
+            module: self,
+            uses,
+            slot: uses.heads.get(id).map_or(0, |&head| head as usize),
+        }
     }
 }
 
@@ -83,6 +95,9 @@ impl Iterator for Chain<'_> {
         let link = self.uses.links[self.slot];
         let inst = link.owner?;
         let slot = std::mem::replace(&mut self.slot, link.next as usize);
-        Some(Use { inst, word: slot - self.module.node(inst).start as usize })
+        Some(Use {
+            inst,
+            word: slot - self.module.node(inst).start as usize,
+        })
     }
 }

@@ -68,30 +68,53 @@ impl Module {
             // The rest is a string, which may be a whole source file.
             span.end = span.start + 4;
         }
-        UsedIds { words: &self.words[span.clone()], kinds: &self.kinds[span], index: 0 }
+        UsedIds {
+            words: &self.words[span.clone()],
+            kinds: &self.kinds[span],
+            index: 0,
+        }
     }
 
     /// The labels that a block branches to, in operand order and with repeats.
     pub fn targets(&self, block: InstId) -> impl Iterator<Item = Id> {
-        let branch = self.terminator(block).filter(|&inst| self.op(inst).is_branch());
+        let branch = self
+            .terminator(block)
+            .filter(|&inst| self.op(inst).is_branch());
         let span = branch.map_or(0..0, |inst| self.span(inst));
         let selectors = usize::from(branch.is_some_and(|inst| self.op(inst) != Op::Branch));
-        UsedIds { words: &self.words[span.clone()], kinds: &self.kinds[span], index: selectors }.map(|(_, label)| label)
+        UsedIds {
+            words: &self.words[span.clone()],
+            kinds: &self.kinds[span],
+            index: selectors,
+        }
+        .map(|(_, label)| label)
     }
 
     /// Every instruction, markers included, in the order of their making: for a module as read, the file's order.
     pub fn all_insts(&self) -> impl DoubleEndedIterator<Item = InstId> {
-        (Section::COUNT..self.nodes.len()).map(InstId::new).filter(|&inst| !self.is_removed(inst))
+        (Section::COUNT..self.nodes.len())
+            .map(InstId::new)
+            .filter(|&inst| !self.is_removed(inst))
     }
 
     /// As [`Module::all_insts`], with each one's words.
     #[inline]
     pub fn all_with_words(&self) -> impl Iterator<Item = (InstId, Inst<'_>)> {
-        let nodes = self.nodes.iter().zip(&self.origins).enumerate().skip(Section::COUNT);
-        nodes.filter(|(_, (node, _))| !node.removed).map(|(index, (node, origin))| {
-            let words = &self.words[node.start as usize..];
-            (InstId::new(index), Inst::new(&words[..(words[0] >> 16) as usize], origin.at))
-        })
+        let nodes = self
+            .nodes
+            .iter()
+            .zip(&self.origins)
+            .enumerate()
+            .skip(Section::COUNT);
+        nodes
+            .filter(|(_, (node, _))| !node.removed)
+            .map(|(index, (node, origin))| {
+                let words = &self.words[node.start as usize..];
+                (
+                    InstId::new(index),
+                    Inst::new(&words[..(words[0] >> 16) as usize], origin.at),
+                )
+            })
     }
 
     /// What a block or a function holds directly.
@@ -101,7 +124,11 @@ impl Module {
 
     /// An instruction and everything inside it, in order.
     pub fn subtree(&self, root: InstId) -> impl Iterator<Item = InstId> + Clone {
-        Walk { module: self, next: Some(root), route: Route::Within(Some(root)) }
+        Walk {
+            module: self,
+            next: Some(root),
+            route: Route::Within(Some(root)),
+        }
     }
 
     /// What a section holds directly.
@@ -111,7 +138,11 @@ impl Module {
 
     /// Every instruction but the markers, in the module's order.
     pub fn insts(&self) -> impl Iterator<Item = InstId> + Clone {
-        Walk { module: self, next: self.first_from(0), route: Route::Within(None) }
+        Walk {
+            module: self,
+            next: self.first_from(0),
+            route: Route::Within(None),
+        }
     }
 
     /// The functions, declarations included.
@@ -131,7 +162,11 @@ impl Module {
 
     #[inline]
     fn walk(&self, parent: InstId, route: Route) -> Walk<'_> {
-        Walk { module: self, next: self.seek(self.node(parent).first, route), route }
+        Walk {
+            module: self,
+            next: self.seek(self.node(parent).first, route),
+            route,
+        }
     }
 
     /// The first of `sibling` and those after it that is on the route.
@@ -155,7 +190,9 @@ impl Module {
 
     #[inline(never)]
     fn step_further(&self, mut inst: InstId, route: Route) -> Option<InstId> {
-        let Route::Within(root) = route else { return self.seek(self.next(inst), route) };
+        let Route::Within(root) = route else {
+            return self.seek(self.next(inst), route);
+        };
         if let Some(first) = self.node(inst).first {
             return Some(first);
         }
@@ -171,6 +208,8 @@ impl Module {
 
     /// The first instruction in the sections from this one on.
     fn first_from(&self, section: usize) -> Option<InstId> {
-        self.nodes[section..Section::COUNT].iter().find_map(|root| root.first)
+        self.nodes[section..Section::COUNT]
+            .iter()
+            .find_map(|root| root.first)
     }
 }

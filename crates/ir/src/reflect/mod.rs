@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use spirula_binary::lean::{Map, Set};
 use spirula_binary::{Diagnostic, Id, Result, TypeId, view};
-use spirula_spec::{BuiltIn, Decoration, Dim, ExecutionMode, ExecutionModel, ImageFormat, Op, StorageClass};
+use spirula_spec::{
+    BuiltIn, Decoration, Dim, ExecutionMode, ExecutionModel, ImageFormat, Op, StorageClass,
+};
 
 pub use whole::{Reflection, Slot, Stage, Variable};
 
@@ -125,16 +127,33 @@ pub fn entry_points(module: &Module) -> Vec<EntryPoint> {
     let mut modes = Map::<u32, Vec<_>>::default();
     for inst in module.section(Section::ExecutionModes) {
         if let [function, mode, parameters @ ..] = module.inst(inst).arguments() {
-            modes.entry(*function).or_default().push((ExecutionMode(*mode), parameters.to_vec()));
+            modes
+                .entry(*function)
+                .or_default()
+                .push((ExecutionMode(*mode), parameters.to_vec()));
         }
     }
     let entry_point = |inst| {
-        let view::EntryPoint { execution_model: model, entry_point: function, name, interface } =
-            module.inst(inst).view()?;
+        let view::EntryPoint {
+            execution_model: model,
+            entry_point: function,
+            name,
+            interface,
+        } = module.inst(inst).view()?;
         let modes = modes.get(&function.get()).cloned().unwrap_or_default();
-        Some(EntryPoint { name: name.to_str().into(), model, function, interface: interface.collect(), modes, inst })
+        Some(EntryPoint {
+            name: name.to_str().into(),
+            model,
+            function,
+            interface: interface.collect(),
+            modes,
+            inst,
+        })
     };
-    module.section(Section::EntryPoints).filter_map(entry_point).collect()
+    module
+        .section(Section::EntryPoints)
+        .filter_map(entry_point)
+        .collect()
 }
 
 /// The entry point called `name`, or with no name the only one. A compute shader wins over another stage's namesake.
@@ -143,52 +162,91 @@ pub fn entry_point(module: &Module, name: Option<&str>) -> Result<EntryPoint> {
 }
 
 /// The same among those of one stage.
-pub fn stage_entry_point(module: &Module, name: Option<&str>, model: ExecutionModel) -> Result<EntryPoint> {
-    match Vec::from_iter(entry_points(module).into_iter().filter(|entry| entry.model == model)) {
-        all if all.is_empty() => {
-            Err(Diagnostic::error("no-entry-point", format!("the module has no {model} entry point")))
-        }
+pub fn stage_entry_point(
+    module: &Module,
+    name: Option<&str>,
+    model: ExecutionModel,
+) -> Result<EntryPoint> {
+    match Vec::from_iter(
+        entry_points(module)
+            .into_iter()
+            .filter(|entry| entry.model == model),
+    ) {
+        all if all.is_empty() => Err(Diagnostic::error(
+            "no-entry-point",
+            format!("the module has no {model} entry point"),
+        )),
         all => choose_entry_point(all, name),
     }
 }
 
 fn choose_entry_point(all: Vec<EntryPoint>, name: Option<&str>) -> Result<EntryPoint> {
-    let named = all.iter().filter(|entry| name.map_or(all.len() == 1, |name| entry.name == name));
+    let named = all
+        .iter()
+        .filter(|entry| name.map_or(all.len() == 1, |name| entry.name == name));
     if let Some(entry) = named.min_by_key(|entry| entry.model != ExecutionModel::GLCompute) {
         return Ok(entry.clone());
     }
-    let choices = Vec::from_iter(all.iter().map(|entry| format!("`{}` ({})", entry.name, entry.model))).join(", ");
+    let choices = Vec::from_iter(
+        all.iter()
+            .map(|entry| format!("`{}` ({})", entry.name, entry.model)),
+    )
+    .join(", ");
     Err(match name {
         _ if all.is_empty() => Diagnostic::error("no-entry-point", "the module has no entry point"),
-        Some(name) => {
-            Diagnostic::usage("no-entry-point", format!("there is no entry point `{name}`; the module has {choices}"))
-        }
-        None => Diagnostic::usage("no-entry-point", format!("the module has several entry points: {choices}")),
+        Some(name) => Diagnostic::usage(
+            "no-entry-point",
+            format!("there is no entry point `{name}`; the module has {choices}"),
+        ),
+        None => Diagnostic::usage(
+            "no-entry-point",
+            format!("the module has several entry points: {choices}"),
+        ),
     })
 }
 
 /// The module's specialisation constants that have a `SpecId`.
 pub fn spec_constants(module: &Module) -> Vec<SpecConstant> {
-    let declared = module.section(Section::Globals).map(|inst| module.inst(inst));
+    let declared = module
+        .section(Section::Globals)
+        .map(|inst| module.inst(inst));
     let describe = |inst: spirula_binary::Inst<'_>| {
-        let (id, ty) = (inst.result()?, module.scalar(inst.result_type()?)?);
-        let (spec_id, name) = (module.decoration_value(id, Decoration::SpecId)?, module.name(id).map(String::from));
-        Some(SpecConstant { id, spec_id, name, ty, default: module.literal_bits(inst)? })
+        let id = inst.result()?;
+        let ty = module.scalar(inst.result_type()?)?;
+        let spec_id = module.decoration_value(id, Decoration::SpecId)?;
+        let name = module.name(id).map(String::from);
+        Some(SpecConstant {
+            id,
+            spec_id,
+            name,
+            ty,
+            default: module.literal_bits(inst)?,
+        })
     };
-    declared.filter(|inst| inst.op().is_spec_constant()).filter_map(describe).collect()
+    declared
+        .filter(|inst| inst.op().is_spec_constant())
+        .filter_map(describe)
+        .collect()
 }
 
 /// The constant that is decorated as `WorkgroupSize`.
 fn workgroup_size_constant(module: &Module) -> Option<Id> {
-    let constants = module.section(Section::Globals).filter(|&inst| module.op(inst).is_constant());
+    let constants = module
+        .section(Section::Globals)
+        .filter(|&inst| module.op(inst).is_constant());
     let mut ids = constants.filter_map(|inst| module.inst(inst).result());
-    ids.find(|&id| module.decoration_value(id, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize.0))
+    ids.find(|&id| {
+        module.decoration_value(id, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize.0)
+    })
 }
 
 impl EntryPoint {
     /// The parameters of one of its execution modes.
     pub fn mode(&self, mode: ExecutionMode) -> Option<&[u32]> {
-        self.modes.iter().find(|stated| stated.0 == mode).map(|stated| &stated.1[..])
+        self.modes
+            .iter()
+            .find(|stated| stated.0 == mode)
+            .map(|stated| &stated.1[..])
     }
 
     /// Its workgroup size. A `WorkgroupSize` constant overrides `LocalSize` and `LocalSizeId`.
@@ -205,7 +263,10 @@ impl EntryPoint {
     /// The `SpecId` that sets each axis of its workgroup size, where one does so directly.
     pub fn workgroup_size_ids(&self, module: &Module) -> [Option<u32>; 3] {
         let built_in = workgroup_size_constant(module).and_then(|id| module.def_inst(id));
-        let axes = built_in.map(|size| size.arguments()).or(self.mode(ExecutionMode::LocalSizeId)).unwrap_or_default();
+        let axes = built_in
+            .map(|size| size.arguments())
+            .or(self.mode(ExecutionMode::LocalSizeId))
+            .unwrap_or_default();
         [0, 1, 2].map(|n| module.decoration_value(Id::new(*axes.get(n)?)?, Decoration::SpecId))
     }
 
@@ -215,8 +276,14 @@ impl EntryPoint {
         let mut seen = Set::from_iter([self.function]);
         let mut next = 0;
         while let Some(&function) = found.get(next) {
-            let calls = module.subtree(function).filter_map(|inst| module.inst(inst).view::<view::FunctionCall>());
-            found.extend(calls.filter(|call| seen.insert(call.function)).filter_map(|call| module.def(call.function)));
+            let calls = module
+                .subtree(function)
+                .filter_map(|inst| module.inst(inst).view::<view::FunctionCall>());
+            found.extend(
+                calls
+                    .filter(|call| seen.insert(call.function))
+                    .filter_map(|call| module.def(call.function)),
+            );
             next += 1;
         }
         found
@@ -224,17 +291,32 @@ impl EntryPoint {
 
     /// The module-scope variables that its code refers to, in the order of their declaration.
     pub fn variables(&self, module: &Module) -> Vec<view::Variable> {
-        let code = self.functions(module).into_iter().flat_map(|function| module.subtree(function));
-        let semantic =
-            code.filter(|&inst| !module.ext_inst(module.inst(inst)).is_some_and(|ext| ext.set.is_debug_info()));
-        let is_global =
-            |&id: &Id| module.def(id).is_some_and(|def| module.op(def) == Op::Variable && module.parent(def).is_none());
-        let mut used: Set<Id> =
-            semantic.flat_map(|inst| module.used_ids(inst).map(|(_, id)| id)).filter(is_global).collect();
+        let code = self
+            .functions(module)
+            .into_iter()
+            .flat_map(|function| module.subtree(function));
+        let semantic = code.filter(|&inst| {
+            !module
+                .ext_inst(module.inst(inst))
+                .is_some_and(|ext| ext.set.is_debug_info())
+        });
+        let is_global = |&id: &Id| {
+            module
+                .def(id)
+                .is_some_and(|def| module.op(def) == Op::Variable && module.parent(def).is_none())
+        };
+        let mut used: Set<Id> = semantic
+            .flat_map(|inst| module.used_ids(inst).map(|(_, id)| id))
+            .filter(is_global)
+            .collect();
         let mut variables = Vec::from_iter(module.views::<view::Variable>(Section::Globals));
         // An initialiser may be the address of an earlier variable.
         for variable in variables.iter().rev() {
-            used.extend(variable.initializer.filter(|_| used.contains(&variable.result)));
+            used.extend(
+                variable
+                    .initializer
+                    .filter(|_| used.contains(&variable.result)),
+            );
         }
         variables.retain(|variable| used.contains(&variable.result));
         variables
@@ -243,8 +325,12 @@ impl EntryPoint {
     /// The resources that its code refers to, in the order of their declaration.
     pub fn resources(&self, module: &Module, constants: &Constants) -> Result<Vec<Resource>> {
         let mut layouts = Layouts::new(module, constants);
-        let describe = |variable| Resource::new(module, constants, &mut layouts, &variable).transpose();
-        self.variables(module).into_iter().filter_map(describe).collect()
+        let describe =
+            |variable| Resource::new(module, constants, &mut layouts, &variable).transpose();
+        self.variables(module)
+            .into_iter()
+            .filter_map(describe)
+            .collect()
     }
 }
 
@@ -252,9 +338,13 @@ impl Resource {
     /// A block also goes by its type's name, and by its member's if it has only one. This is the type under that name.
     pub fn aliased_layout(&self, wanted: &str) -> Option<&Arc<Layout>> {
         let layout = self.layout.as_ref()?;
-        let Shape::Struct { name, members } = &layout.shape else { return None };
+        let Shape::Struct { name, members } = &layout.shape else {
+            return None;
+        };
         match &members[..] {
-            [only] if only.name.as_deref() == Some(wanted) && only.offset == 0 => Some(&only.layout),
+            [only] if only.name.as_deref() == Some(wanted) && only.offset == 0 => {
+                Some(&only.layout)
+            }
             _ => Some(layout).filter(|_| name.as_deref() == Some(wanted)),
         }
     }
@@ -266,30 +356,49 @@ impl Resource {
         layouts: &mut Layouts<'_>,
         variable: &view::Variable,
     ) -> Result<Option<Self>> {
-        let Some(mut resource) = Self::declared(module, constants, variable) else { return Ok(None) };
-        resource.layout = resource.is_buffer().then(|| layouts.of(resource.ty)).transpose()?;
+        let Some(mut resource) = Self::declared(module, constants, variable) else {
+            return Ok(None);
+        };
+        resource.layout = resource
+            .is_buffer()
+            .then(|| layouts.of(resource.ty))
+            .transpose()?;
         Ok(Some(resource))
     }
 
     /// All of a description but the layout.
     fn declared(module: &Module, constants: &Constants, variable: &view::Variable) -> Option<Self> {
-        let (id, class, whole) = (variable.result, variable.storage_class, module.pointee(variable.result_type)?);
+        let id = variable.result;
+        let class = variable.storage_class;
+        let whole = module.pointee(variable.result_type)?;
         // An array of structs is an array of descriptors, with `Block` or without; an array of numbers is one buffer.
-        let (mut element, mut length) = (whole, Some(1_u32));
+        let mut element = whole;
+        let mut length = Some(1_u32);
         for _ in 0..MAX_DIMENSIONS {
-            let Type::Array { element: inner, length: stated } = module.ty(element) else { break };
-            length = length.zip(stated.and(constants.part_count(module, element))).map(|(a, b)| a.saturating_mul(b));
+            let Type::Array {
+                element: inner,
+                length: stated,
+            } = module.ty(element)
+            else {
+                break;
+            };
+            length = length
+                .zip(stated.and(constants.part_count(module, element)))
+                .map(|(a, b)| a.saturating_mul(b));
             element = inner;
         }
         let is_descriptor = matches!(module.ty(element), Type::Struct(_) | Type::Opaque(_));
-        let (ty, count) = match element != whole && is_descriptor && class != StorageClass::PushConstant {
-            true => (element, length.map_or(Count::Runtime, Count::Fixed)),
-            false => (whole, Count::Single),
-        };
+        let (ty, count) =
+            match element != whole && is_descriptor && class != StorageClass::PushConstant {
+                true => (element, length.map_or(Count::Runtime, Count::Fixed)),
+                false => (whole, Count::Single),
+            };
         let kind = match (class, module.ty(ty)) {
             (StorageClass::UniformConstant, Type::Opaque(op)) => ResourceKind::Opaque(op),
             (StorageClass::StorageBuffer, _) => ResourceKind::StorageBuffer,
-            (StorageClass::Uniform, _) if module.has_decoration(ty.id(), Decoration::BufferBlock) => {
+            (StorageClass::Uniform, _)
+                if module.has_decoration(ty.id(), Decoration::BufferBlock) =>
+            {
                 ResourceKind::StorageBuffer
             }
             (StorageClass::Uniform, _) => ResourceKind::UniformBuffer,
@@ -297,7 +406,8 @@ impl Resource {
             _ => return None,
         };
         let sampled = module.def_view::<view::TypeSampledImage>(ty.id());
-        let image = module.def_view::<view::TypeImage>(sampled.map_or(ty, |sampled| sampled.image_type).id());
+        let image = module
+            .def_view::<view::TypeImage>(sampled.map_or(ty, |sampled| sampled.image_type).id());
         let image = image.map(|image| Image {
             dim: image.dim,
             arrayed: image.arrayed != 0,
@@ -306,19 +416,27 @@ impl Resource {
             format: image.image_format,
             scalar: module.scalar(image.sampled_type),
         });
-        let is_storage = kind == ResourceKind::StorageBuffer || image.is_some_and(|image| image.storage);
+        let is_storage =
+            kind == ResourceKind::StorageBuffer || image.is_some_and(|image| image.storage);
         // Compilers put these on the variable or on each member.
         let denies = |decoration: Decoration| {
-            let members = module.decorations(ty.id()).filter(|one| one.decoration == decoration);
+            let members = module
+                .decorations(ty.id())
+                .filter(|one| one.decoration == decoration);
             let members = Set::from_iter(members.filter_map(|one| one.member)).len();
             module.has_decoration(id, decoration)
                 || matches!(module.ty(ty), Type::Struct(all) if members > 0 && members == all.words().len())
         };
         Some(Self {
             variable: id,
-            name: module.name(id).or_else(|| module.name(ty.id())).map(String::from),
+            name: module
+                .name(id)
+                .or_else(|| module.name(ty.id()))
+                .map(String::from),
             kind,
-            set: module.decoration_value(id, Decoration::DescriptorSet).unwrap_or(0),
+            set: module
+                .decoration_value(id, Decoration::DescriptorSet)
+                .unwrap_or(0),
             binding: module.decoration_value(id, Decoration::Binding),
             count,
             ty,
@@ -335,7 +453,10 @@ impl Resource {
 
     /// Vulkan's name for its kind of descriptor, in lower case: `storage buffer`, `combined image sampler`.
     pub fn kind_name(&self) -> &'static str {
-        match (self.kind, self.image.map(|image| (image.dim, image.storage))) {
+        match (
+            self.kind,
+            self.image.map(|image| (image.dim, image.storage)),
+        ) {
             (ResourceKind::StorageBuffer, _) => "storage buffer",
             (ResourceKind::UniformBuffer, _) => "uniform buffer",
             (ResourceKind::PushConstants, _) => "push constants",

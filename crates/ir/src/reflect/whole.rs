@@ -90,7 +90,8 @@ impl Reflection {
     /// Describes `module`, with `values` for the specialisation constants that it names and defaults for the others.
     pub fn new(module: &Module, values: &SpecValues) -> Self {
         let constants = Constants::specialised(module, values);
-        let (mut layouts, mut warnings) = (Layouts::new(module, &constants), Vec::new());
+        let mut layouts = Layouts::new(module, &constants);
+        let mut warnings = Vec::new();
         let mut layout_of = |ty: TypeId| {
             let warn = |mut error: Diagnostic| {
                 error.severity = Severity::Warning;
@@ -100,21 +101,31 @@ impl Reflection {
             };
             layouts.of(ty).map_err(warn).ok()
         };
-        let (mut resources, mut variables) = (Vec::new(), Vec::new());
+        let mut resources = Vec::new();
+        let mut variables = Vec::new();
         for variable in module.views::<view::Variable>(Section::Globals) {
             if let Some(resource) = Resource::declared(module, &constants, &variable) {
-                let layout = resource.is_buffer().then(|| layout_of(resource.ty)).flatten();
+                let layout = resource
+                    .is_buffer()
+                    .then(|| layout_of(resource.ty))
+                    .flatten();
                 resources.push(Resource { layout, ..resource });
-            } else if let StorageClass::Input | StorageClass::Output | StorageClass::Workgroup = variable.storage_class
+            } else if let StorageClass::Input | StorageClass::Output | StorageClass::Workgroup =
+                variable.storage_class
                 && let Some(ty) = module.pointee(variable.result_type)
             {
                 variables.push(Variable::new(module, &variable, ty, layout_of(ty)));
             }
         }
         let pointers = module.views::<view::TypePointer>(Section::Globals);
-        let addresses = pointers.filter(|pointer| pointer.storage_class == StorageClass::PhysicalStorageBuffer);
-        let pointees = addresses.filter_map(|pointer| Some((pointer.result, layout_of(pointer.ty)?))).collect();
-        let stages = entry_points(module).into_iter().map(|entry| Stage::new(module, &constants, entry, &variables));
+        let addresses =
+            pointers.filter(|pointer| pointer.storage_class == StorageClass::PhysicalStorageBuffer);
+        let pointees = addresses
+            .filter_map(|pointer| Some((pointer.result, layout_of(pointer.ty)?)))
+            .collect();
+        let stages = entry_points(module)
+            .into_iter()
+            .map(|entry| Stage::new(module, &constants, entry, &variables));
         Self {
             stages: stages.collect(),
             resources,
@@ -127,42 +138,106 @@ impl Reflection {
 }
 
 impl Variable {
-    fn new(module: &Module, variable: &view::Variable, ty: TypeId, layout: Option<Arc<Layout>>) -> Self {
-        let element = |&ty: &TypeId| module.part_type(ty, 0).filter(|_| matches!(module.ty(ty), Type::Array { .. }));
-        let inner = std::iter::successors(Some(ty), element).take(MAX_TYPE_DEPTH).last().unwrap_or(ty);
-        let count = if let Type::Struct(members) = module.ty(inner) { members.words().len() } else { 0 };
-        let (id, mut slot, mut members) = (variable.result, Slot::default(), vec![(None, Slot::default()); count]);
-        module.decorations(id).for_each(|one| slot.note(one.decoration, one.parameters.first().copied()));
+    fn new(
+        module: &Module,
+        variable: &view::Variable,
+        ty: TypeId,
+        layout: Option<Arc<Layout>>,
+    ) -> Self {
+        let element = |&ty: &TypeId| {
+            module
+                .part_type(ty, 0)
+                .filter(|_| matches!(module.ty(ty), Type::Array { .. }))
+        };
+        let inner = std::iter::successors(Some(ty), element)
+            .take(MAX_TYPE_DEPTH)
+            .last()
+            .unwrap_or(ty);
+        let count = if let Type::Struct(members) = module.ty(inner) {
+            members.words().len()
+        } else {
+            0
+        };
+        let id = variable.result;
+        let mut slot = Slot::default();
+        let mut members = vec![(None, Slot::default()); count];
+        module
+            .decorations(id)
+            .for_each(|one| slot.note(one.decoration, one.parameters.first().copied()));
         for one in module.decorations(inner.id()) {
             if let Some((_, slot)) = one.member.and_then(|index| members.get_mut(index as usize)) {
                 slot.note(one.decoration, one.parameters.first().copied());
             }
         }
         for (index, name) in module.member_names(inner) {
-            members.get_mut(index as usize).into_iter().for_each(|member| member.0 = Some(name.to_string()));
+            members
+                .get_mut(index as usize)
+                .into_iter()
+                .for_each(|member| member.0 = Some(name.to_string()));
         }
         members.retain(|member| member.1 != Slot::default());
-        let name = module.name(id).or_else(|| module.name(inner.id())).map(String::from);
-        Self { id, name, class: variable.storage_class, layout, slot, members }
+        let name = module
+            .name(id)
+            .or_else(|| module.name(inner.id()))
+            .map(String::from);
+        Self {
+            id,
+            name,
+            class: variable.storage_class,
+            layout,
+            slot,
+            members,
+        }
     }
 }
 
 impl Stage {
-    fn new(module: &Module, constants: &Constants, entry: EntryPoint, variables: &[Variable]) -> Self {
-        let mut uses = Set::from_iter(entry.variables(module).iter().map(|variable| variable.result));
+    fn new(
+        module: &Module,
+        constants: &Constants,
+        entry: EntryPoint,
+        variables: &[Variable],
+    ) -> Self {
+        let mut uses = Set::from_iter(
+            entry
+                .variables(module)
+                .iter()
+                .map(|variable| variable.result),
+        );
         let listed = Set::from_iter(&entry.interface);
-        let (shared, matched): (Vec<_>, Vec<_>) = variables.iter().partition(|it| it.class == StorageClass::Workgroup);
-        uses.extend(matched.iter().map(|variable| variable.id).filter(|id| listed.contains(id)));
-        let workgroup_memory = shared.iter().filter(|it| uses.contains(&it.id)).try_fold(0, |end: u64, variable| {
-            let layout = variable.layout.as_ref()?;
-            let size = u64::from(layout.size.next_multiple_of(layout.align));
-            let is_block = module.has_decoration(layout.ty.id(), Decoration::Block);
-            Some(if is_block { end.max(size) } else { end.next_multiple_of(layout.align.into()) + size })
-        });
+        let (shared, matched): (Vec<_>, Vec<_>) = variables
+            .iter()
+            .partition(|it| it.class == StorageClass::Workgroup);
+        uses.extend(
+            matched
+                .iter()
+                .map(|variable| variable.id)
+                .filter(|id| listed.contains(id)),
+        );
+        let workgroup_memory =
+            shared
+                .iter()
+                .filter(|it| uses.contains(&it.id))
+                .try_fold(0, |end: u64, variable| {
+                    let layout = variable.layout.as_ref()?;
+                    let size = u64::from(layout.size.next_multiple_of(layout.align));
+                    let is_block = module.has_decoration(layout.ty.id(), Decoration::Block);
+                    Some(if is_block {
+                        end.max(size)
+                    } else {
+                        end.next_multiple_of(layout.align.into()) + size
+                    })
+                });
         let mut uses = Vec::from_iter(uses);
         spirula_binary::lean::sort_by(&mut uses, Id::cmp);
-        let (workgroup_size, workgroup_size_ids) =
-            (entry.workgroup_size(module, constants), entry.workgroup_size_ids(module));
-        Self { entry, workgroup_size, workgroup_size_ids, workgroup_memory, uses }
+        let workgroup_size = entry.workgroup_size(module, constants);
+        let workgroup_size_ids = entry.workgroup_size_ids(module);
+        Self {
+            entry,
+            workgroup_size,
+            workgroup_size_ids,
+            workgroup_memory,
+            uses,
+        }
     }
 }

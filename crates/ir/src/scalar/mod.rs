@@ -83,7 +83,20 @@ impl Operation {
     /// Whether its first two operands can change places, NaN payloads aside.
     pub fn is_commutative(self) -> bool {
         use Operation::*;
-        matches!(self, Add | Mul | UMulHigh | SMulHigh | And | Or | Xor | UMin | UMax | SMin | SMax | Eq | Ne)
-            || matches!(self, FAdd | FMul | Fma | FMin | FMax | FEq | FNe | FEqOrUnordered | FNeOrUnordered | Unordered)
+        matches!(
+            self,
+            Add | Mul | UMulHigh | SMulHigh | And | Or | Xor | UMin | UMax | SMin | SMax | Eq | Ne
+        ) || matches!(
+            self,
+            FAdd | FMul
+                | Fma
+                | FMin
+                | FMax
+                | FEq
+                | FNe
+                | FEqOrUnordered
+                | FNeOrUnordered
+                | Unordered
+        )
     }
 }

@@ -125,7 +125,9 @@ macro_rules! high_half {
         if I::BITS == 64 {
             ((<$wide>::from($a) * <$wide>::from($b)) >> I::BITS) as I
         } else {
-            ($a as $narrow).wrapping_mul($b as $narrow).wrapping_shr(I::BITS) as I
+            ($a as $narrow)
+                .wrapping_mul($b as $narrow)
+                .wrapping_shr(I::BITS) as I
         }
     };
 }
@@ -318,7 +320,11 @@ const TO_LOW_BITS: f64 = (3u64 << 51) as f64;
 /// What `as` does for an integer of up to 32 bits, in a form that becomes vector code.
 #[inline(always)]
 fn small_integer(value: f64, least: f64, greatest: f64) -> u64 {
-    if value.is_nan() { 0 } else { (value.clamp(least, greatest).trunc() + TO_LOW_BITS).to_bits() }
+    if value.is_nan() {
+        0
+    } else {
+        (value.clamp(least, greatest).trunc() + TO_LOW_BITS).to_bits()
+    }
 }
 
 /// `a / b` for a `b` that is not zero. No processor divides vectors of integers, but up to 32 bits `f64` does it exactly.

@@ -16,7 +16,9 @@ pub enum Width {
 impl Width {
     /// The width of a number with this many bits.
     pub fn from_bits(bits: u32) -> Option<Self> {
-        [Self::W8, Self::W16, Self::W32, Self::W64].into_iter().find(|width| width.bits() == bits)
+        [Self::W8, Self::W16, Self::W32, Self::W64]
+            .into_iter()
+            .find(|width| width.bits() == bits)
     }
 
     /// Its bits; a boolean has one.
@@ -141,26 +143,47 @@ floats! {
 #[inline(always)]
 fn round_to_odd(value: f64) -> f32 {
     let near = value as f32;
-    let toward_zero = near.to_bits().wrapping_sub(u32::from(f64::from(near).abs() > value.abs()));
+    let toward_zero = near
+        .to_bits()
+        .wrapping_sub(u32::from(f64::from(near).abs() > value.abs()));
     f32::from_bits(toward_zero | u32::from(f64::from(near) != value))
 }
 
 /// The value of a half-precision float.
 #[inline(always)]
 pub fn f16_to_f32(half: u16) -> f32 {
-    let (sign, rest) = (u32::from(half & 0x8000) << 16, u32::from(half & 0x7fff));
+    let sign = u32::from(half & 0x8000) << 16;
+    let rest = u32::from(half & 0x7fff);
     let small = (rest as i32 as f32 * (1.0 / 16_777_216.0)).to_bits();
     let rebias = if rest >= 0x7c00 { 224 << 23 } else { 112 << 23 };
-    f32::from_bits(sign | if rest < 0x400 { small } else { (rest << 13) + rebias })
+    f32::from_bits(
+        sign | if rest < 0x400 {
+            small
+        } else {
+            (rest << 13) + rebias
+        },
+    )
 }
 
 /// The nearest half-precision float, ties to even.
 #[inline(always)]
 pub fn f16_from_f32(value: f32) -> u16 {
-    let (sign, rest) = (value.to_bits() >> 16 & 0x8000, value.to_bits() & 0x7fff_ffff);
+    let sign = value.to_bits() >> 16 & 0x8000;
+    let rest = value.to_bits() & 0x7fff_ffff;
     // A denormal's last place is that of 0.5 in single precision, so the addition does the rounding.
-    let small = (f32::from_bits(rest) + 0.5).to_bits().wrapping_sub(0.5f32.to_bits());
-    let normal = (rest.wrapping_sub(112 << 23).wrapping_add(0xfff + (rest >> 13 & 1)) >> 13).min(0x7c00);
+    let small = (f32::from_bits(rest) + 0.5)
+        .to_bits()
+        .wrapping_sub(0.5f32.to_bits());
+    let normal = (rest
+        .wrapping_sub(112 << 23)
+        .wrapping_add(0xfff + (rest >> 13 & 1))
+        >> 13)
+        .min(0x7c00);
     let number = if rest < 113 << 23 { small } else { normal };
-    (sign | if rest > 0x7f80_0000 { 0x7e00 | rest >> 13 & 0x3ff } else { number }) as u16
+    (sign
+        | if rest > 0x7f80_0000 {
+            0x7e00 | rest >> 13 & 0x3ff
+        } else {
+            number
+        }) as u16
 }

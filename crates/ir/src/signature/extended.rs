@@ -1,6 +1,8 @@
 //! `GLSL.std.450`, `OpenCL.std`, and the other extended sets that compute.
 
-use spirula_spec::{AmdGcnShaderOp, AmdShaderBallotOp, AmdTrinaryMinMaxOp, AmdVertexParameterOp, GlslOp, OpenClOp};
+use spirula_spec::{
+    AmdGcnShaderOp, AmdShaderBallotOp, AmdTrinaryMinMaxOp, AmdVertexParameterOp, GlslOp, OpenClOp,
+};
 
 use super::Aspect::*;
 use super::*;
@@ -39,13 +41,27 @@ signatures! { glsl(GlslOp):
     InterpolateAtOffset: FLOATS.bits(16 | 32) => [INTERPOLANT, FLOAT.bits(16 | 32).vector_of(2)];
 }
 
-const WRITABLE: &[StorageClass] =
-    &[StorageClass::Generic, StorageClass::CrossWorkgroup, StorageClass::Workgroup, StorageClass::Function];
-const READABLE: &[StorageClass] = &[StorageClass::UniformConstant, WRITABLE[0], WRITABLE[1], WRITABLE[2], WRITABLE[3]];
+const WRITABLE: &[StorageClass] = &[
+    StorageClass::Generic,
+    StorageClass::CrossWorkgroup,
+    StorageClass::Workgroup,
+    StorageClass::Function,
+];
+const READABLE: &[StorageClass] = &[
+    StorageClass::UniformConstant,
+    WRITABLE[0],
+    WRITABLE[1],
+    WRITABLE[2],
+    WRITABLE[3],
+];
 const HALF: Pattern<'_> = FLOAT.bits(16);
 const WIDE: Pattern<'_> = FLOAT.bits(32 | 64);
 const GEOMETRIC: Pattern<'_> = FLOAT.or_vector_of(2).or_vector_of(3).or_vector_of(4);
-const SHUFFLED: Pattern<'_> = NUMBER.vector_of(2).or_vector_of(4).or_vector_of(8).or_vector_of(16);
+const SHUFFLED: Pattern<'_> = NUMBER
+    .vector_of(2)
+    .or_vector_of(4)
+    .or_vector_of(8)
+    .or_vector_of(16);
 const SHUFFLE_MASK: Term = INT.vector().like(RESULT);
 
 signatures! { opencl(OpenClOp):

@@ -17,8 +17,11 @@ const STORED: Pattern<'_> = Pattern::Pointer(&[], &NUMBERS);
 const OFFSET: Pattern<'_> = INT.bits(32 | 64);
 const FIXED: Term = INT32.constant();
 const BUFFERS: &[StorageClass] = &[StorageClass::Uniform, StorageClass::StorageBuffer];
-const RAW_BUFFERS: &[StorageClass] =
-    &[StorageClass::Uniform, StorageClass::StorageBuffer, StorageClass::PhysicalStorageBuffer];
+const RAW_BUFFERS: &[StorageClass] = &[
+    StorageClass::Uniform,
+    StorageClass::StorageBuffer,
+    StorageClass::PhysicalStorageBuffer,
+];
 const HALVES: Pattern<'_> = FLOAT.bits(16).vector_of(2);
 const QUARTERS: Pattern<'_> = FLOAT.bits(8).vector_of(4);
 

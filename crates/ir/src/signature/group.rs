@@ -6,7 +6,10 @@ use super::*;
 const VALUES: Pattern<'_> = NUMBER.or(BOOL).or_vector();
 const BALLOT: Pattern<'_> = UINT.vector_of(4);
 const EVENT: Pattern<'_> = Pattern::Declared(Op::TypeEvent);
-const COPIED: Pattern<'_> = Pattern::Pointer(&[StorageClass::Workgroup, StorageClass::CrossWorkgroup], &NUMBERS);
+const COPIED: Pattern<'_> = Pattern::Pointer(
+    &[StorageClass::Workgroup, StorageClass::CrossWorkgroup],
+    &NUMBERS,
+);
 const PIPE: Pattern<'_> = Pattern::Declared(Op::TypePipe);
 const PIPE_STORAGE: Pattern<'_> = Pattern::Declared(Op::TypePipeStorage);
 const RESERVATION: Pattern<'_> = Pattern::Declared(Op::TypeReserveId);

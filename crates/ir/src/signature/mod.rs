@@ -38,8 +38,14 @@ use spirula_spec::{ExtSet, Op, OperandKind, StorageClass};
 use crate::{Module, Type};
 
 /// The tables of core instructions.
-const CORE: &[fn(Op) -> Option<&'static Signature>] =
-    &[data::table, arithmetic::table, image::table, group::table, ray::table, extension::table];
+const CORE: &[fn(Op) -> Option<&'static Signature>] = &[
+    data::table,
+    arithmetic::table,
+    image::table,
+    group::table,
+    ray::table,
+    extension::table,
+];
 
 /// The types that one instruction takes and gives.
 #[derive(Debug)]
@@ -70,7 +76,12 @@ pub type Slot = usize;
 pub const RESULT: Slot = usize::MAX;
 
 /// A term that asks nothing: for a result that is not there, or an operand that a rule checks.
-pub const NONE: Term = Term { pattern: None, links: [None; 3], constant: false, repeats: false };
+pub const NONE: Term = Term {
+    pattern: None,
+    links: [None; 3],
+    constant: false,
+    repeats: false,
+};
 
 /// An aspect of one term's type equals an aspect of another's.
 #[derive(Clone, Copy, Debug)]
@@ -120,9 +131,14 @@ impl Aspect {
             Self::Element => module.element_type(ty),
             Self::Pointee => module.pointee(ty),
             Self::Member(index) => module.part_type(ty, index),
-            Self::Image => Some(module.def_view::<view::TypeSampledImage>(ty.id()).map_or(ty, |it| it.image_type)),
+            Self::Image => Some(
+                module
+                    .def_view::<view::TypeSampledImage>(ty.id())
+                    .map_or(ty, |it| it.image_type),
+            ),
             Self::Texel => {
-                let image: view::TypeImage = module.def_view(Self::Image.type_in(module, ty)?.id())?;
+                let image: view::TypeImage =
+                    module.def_view(Self::Image.type_in(module, ty)?.id())?;
                 Some(image.sampled_type).filter(|&texel| module.type_op(texel) != Op::TypeVoid)
             }
             Self::Width | Self::Count | Self::Rows => None,
@@ -151,19 +167,36 @@ impl Link {
             a.zip(b).is_none_or(|(a, b)| a == b)
         }
         let cooperative = |ty: TypeId| {
-            let is_matrix =
-                |it: &Inst<'_>| matches!(it.op(), Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV);
+            let is_matrix = |it: &Inst<'_>| {
+                matches!(
+                    it.op(),
+                    Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV
+                )
+            };
             let value = |&word: &u32| module.constant_bits(Id::new(word)?);
-            module.def_inst(ty.id()).filter(is_matrix).map(|it| (it.op(), it.words().iter().skip(3).map(value)))
+            module
+                .def_inst(ty.id())
+                .filter(is_matrix)
+                .map(|it| (it.op(), it.words().iter().skip(3).map(value)))
         };
         match self.own {
             _ if own == other && self.own == self.other => true,
-            Aspect::Width | Aspect::Count | Aspect::Rows => match (self.own, cooperative(own), cooperative(other)) {
-                (Aspect::Count, Some(a), Some(b)) => a.0 == b.0 && a.1.zip(b.1).all(|(a, b)| agree(a, b)),
-                (Aspect::Count, Some(_), None) | (Aspect::Count, None, Some(_)) => false,
-                _ => agree(self.own.number_in(module, own), self.other.number_in(module, other)),
-            },
-            _ => agree(self.own.type_in(module, own), self.other.type_in(module, other)),
+            Aspect::Width | Aspect::Count | Aspect::Rows => {
+                match (self.own, cooperative(own), cooperative(other)) {
+                    (Aspect::Count, Some(a), Some(b)) => {
+                        a.0 == b.0 && a.1.zip(b.1).all(|(a, b)| agree(a, b))
+                    }
+                    (Aspect::Count, Some(_), None) | (Aspect::Count, None, Some(_)) => false,
+                    _ => agree(
+                        self.own.number_in(module, own),
+                        self.other.number_in(module, other),
+                    ),
+                }
+            }
+            _ => agree(
+                self.own.type_in(module, own),
+                self.other.type_in(module, other),
+            ),
         }
     }
 }
@@ -173,7 +206,8 @@ macro_rules! term_methods {
     () => {
         /// Also with its aspect `own` equal to the aspect `other` of the term in `slot`.
         pub const fn link(self, own: Aspect, other: Aspect, slot: Slot) -> Term {
-            let (mut term, mut free) = (self.term(), 0);
+            let mut term = self.term();
+            let mut free = 0;
             while term.links[free].is_some() {
                 free += 1;
             }
@@ -193,12 +227,18 @@ macro_rules! term_methods {
 
         /// Also from a constant instruction.
         pub const fn constant(self) -> Term {
-            Term { constant: true, ..self.term() }
+            Term {
+                constant: true,
+                ..self.term()
+            }
         }
 
         /// For each of the remaining operands.
         pub const fn repeated(self) -> Term {
-            Term { repeats: true, ..self.term() }
+            Term {
+                repeats: true,
+                ..self.term()
+            }
         }
     };
 }
@@ -206,7 +246,10 @@ macro_rules! term_methods {
 impl Pattern<'static> {
     /// The term that asks for this pattern alone.
     pub const fn term(self) -> Term {
-        Term { pattern: Some(self), ..NONE }
+        Term {
+            pattern: Some(self),
+            ..NONE
+        }
     }
 
     term_methods!();
@@ -245,7 +288,9 @@ impl Signature {
     /// The term for the plain id operand number `index`.
     #[inline]
     pub fn operand(&self, index: usize) -> Option<&Term> {
-        self.operands.get(index).or_else(|| self.operands.last().filter(|last| last.repeats))
+        self.operands
+            .get(index)
+            .or_else(|| self.operands.last().filter(|last| last.repeats))
     }
 }
 
@@ -255,17 +300,24 @@ impl Module {
     pub fn signature(
         &self,
         inst: crate::InstId,
-    ) -> Option<(&'static Signature, impl Iterator<Item = (usize, Id)> + Clone)> {
+    ) -> Option<(
+        &'static Signature,
+        impl Iterator<Item = (usize, Id)> + Clone,
+    )> {
         let words = self.inst(inst).words();
         let (signature, first) = match self.op(inst) {
-            op if op.is_ext_inst() => (Signature::of_extended(self.ext_set(Id::new(words[3])?)?, words[4])?, 5),
+            op if op.is_ext_inst() => (
+                Signature::of_extended(self.ext_set(Id::new(words[3])?)?, words[4])?,
+                5,
+            ),
             Op::SpecConstantOp => (Signature::of(Op(words[3] as u16))?, 4),
             op => (Signature::of(op)?, 1),
         };
         let kinds = self.kinds(inst);
         Some((
             signature,
-            self.used_ids(inst).filter(move |&(word, _)| word >= first && kinds[word] == OperandKind::IdRef),
+            self.used_ids(inst)
+                .filter(move |&(word, _)| word >= first && kinds[word] == OperandKind::IdRef),
         ))
     }
 }

@@ -50,7 +50,13 @@ const MATRIX: u8 = 4;
 const COOPERATIVE: u8 = 8;
 
 const fn scalars(kinds: u8) -> Pattern<'static> {
-    Pattern::Numeric(Numeric { kinds, shapes: SCALAR, widths: 0, counts: 0, columns: 0 })
+    Pattern::Numeric(Numeric {
+        kinds,
+        shapes: SCALAR,
+        widths: 0,
+        counts: 0,
+        columns: 0,
+    })
 }
 
 macro_rules! patterns {
@@ -128,14 +134,24 @@ impl Pattern<'_> {
             (Self::OneOf(choices), _) => choices.iter().any(|choice| choice.matches(module, ty)),
             (Self::Pointer(classes, target), Type::Pointer { class, pointee }) => {
                 (classes.is_empty() || classes.contains(&class))
-                    && (matches!(target, Self::Any) || pointee.is_none_or(|pointee| target.matches(module, pointee)))
+                    && (matches!(target, Self::Any)
+                        || pointee.is_none_or(|pointee| target.matches(module, pointee)))
             }
-            (Self::Array(wanted, each), Type::Array { element, length: Some(length) }) => {
-                wanted.zip(module.constant_bits(length)).is_none_or(|(wanted, length)| u64::from(wanted) == length)
+            (
+                Self::Array(wanted, each),
+                Type::Array {
+                    element,
+                    length: Some(length),
+                },
+            ) => {
+                wanted
+                    .zip(module.constant_bits(length))
+                    .is_none_or(|(wanted, length)| u64::from(wanted) == length)
                     && each.matches(module, element)
             }
             (Self::Struct(wanted), Type::Struct(members)) => {
-                wanted.len() == members.words().len() && members.zip(wanted).all(|(ty, it)| it.matches(module, ty))
+                wanted.len() == members.words().len()
+                    && members.zip(wanted).all(|(ty, it)| it.matches(module, ty))
             }
             _ => false,
         }
@@ -145,7 +161,10 @@ impl Pattern<'_> {
 impl Numeric {
     /// The set of its components.
     pub(super) fn scalar(self) -> Pattern<'static> {
-        Pattern::Numeric(Self { shapes: SCALAR, ..self })
+        Pattern::Numeric(Self {
+            shapes: SCALAR,
+            ..self
+        })
     }
 
     pub(super) fn is_matrix(self) -> bool {
@@ -154,48 +173,78 @@ impl Numeric {
 
     /// The declaration of its component, if that is of one kind, with `width` or else the usual one that it allows.
     pub(super) fn sole_scalar(self, width: Option<u32>) -> Option<(Op, Vec<u32>)> {
-        let width = width.unwrap_or(if self.widths.is_power_of_two() { self.widths } else { 32 });
+        let width = width.unwrap_or(if self.widths.is_power_of_two() {
+            self.widths
+        } else {
+            32
+        });
         match self.kinds {
             BOOLEAN => Some((Op::TypeBool, vec![])),
             FLOATING => Some((Op::TypeFloat, vec![width])),
-            kinds if kinds & (BOOLEAN | FLOATING) == 0 => Some((Op::TypeInt, vec![width, (kinds == SIGNED).into()])),
+            kinds if kinds & (BOOLEAN | FLOATING) == 0 => {
+                Some((Op::TypeInt, vec![width, (kinds == SIGNED).into()]))
+            }
             _ => None,
         }
     }
 
     /// Its columns, and its components or rows, where it allows just one number of them.
     pub(super) fn sole_size(self) -> (Option<u32>, Option<u32>) {
-        let listed = (self.shapes & SCALAR == 0 && self.counts.is_power_of_two()).then(|| self.counts.ilog2());
-        (Some(self.columns).filter(|&columns| columns != 0), if self.shapes == SCALAR { Some(1) } else { listed })
+        let listed = (self.shapes & SCALAR == 0 && self.counts.is_power_of_two())
+            .then(|| self.counts.ilog2());
+        (
+            Some(self.columns).filter(|&columns| columns != 0),
+            if self.shapes == SCALAR {
+                Some(1)
+            } else {
+                listed
+            },
+        )
     }
 
     fn matches(&self, module: &Module, ty: TypeId) -> bool {
-        let declaration = |word: u32| Id::new(word).and_then(|id| module.def_inst(id)).map(|it| (it.op(), it.words()));
+        let declaration = |word: u32| {
+            Id::new(word)
+                .and_then(|id| module.def_inst(id))
+                .map(|it| (it.op(), it.words()))
+        };
         let fits = |count: u64| self.counts == 0 || (count < 32 && self.counts >> count & 1 != 0);
         let own = declaration(ty.get());
         let (shape, scalar) = match own {
-            Some((Op::TypeVector, &[_, _, component, count])) if fits(count.into()) => (VECTOR, declaration(component)),
-            Some((Op::TypeVectorIdEXT, &[_, _, component, _])) if module.part_count(ty).is_none_or(fits) => {
+            Some((Op::TypeVector, &[_, _, component, count])) if fits(count.into()) => {
                 (VECTOR, declaration(component))
             }
-            Some((Op::TypeMatrix, &[_, _, column, columns])) if [0, columns].contains(&self.columns) => {
+            Some((Op::TypeVectorIdEXT, &[_, _, component, _]))
+                if module.part_count(ty).is_none_or(fits) =>
+            {
+                (VECTOR, declaration(component))
+            }
+            Some((Op::TypeMatrix, &[_, _, column, columns]))
+                if [0, columns].contains(&self.columns) =>
+            {
                 match declaration(column) {
-                    Some((Op::TypeVector, &[_, _, scalar, rows])) if fits(rows.into()) => (MATRIX, declaration(scalar)),
+                    Some((Op::TypeVector, &[_, _, scalar, rows])) if fits(rows.into()) => {
+                        (MATRIX, declaration(scalar))
+                    }
                     _ => return false,
                 }
             }
-            Some((Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV, &[_, _, component, ..])) => {
-                (COOPERATIVE, declaration(component))
-            }
+            Some((
+                Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV,
+                &[_, _, component, ..],
+            )) => (COOPERATIVE, declaration(component)),
             _ => (SCALAR, own),
         };
         let (kind, width) = match scalar {
             Some((Op::TypeBool, _)) => (BOOLEAN, None),
-            Some((Op::TypeInt, &[_, _, width, signed])) => (if signed == 0 { UNSIGNED } else { SIGNED }, Some(width)),
+            Some((Op::TypeInt, &[_, _, width, signed])) => {
+                (if signed == 0 { UNSIGNED } else { SIGNED }, Some(width))
+            }
             Some((Op::TypeFloat, &[_, _, width, ..])) => (FLOATING, Some(width)),
             _ => return false,
         };
-        let wide_enough = |width: u32| self.widths == 0 || (width.is_power_of_two() && self.widths & width != 0);
+        let wide_enough =
+            |width: u32| self.widths == 0 || (width.is_power_of_two() && self.widths & width != 0);
         self.shapes & shape != 0 && self.kinds & kind != 0 && width.is_none_or(wide_enough)
     }
 }
@@ -223,15 +272,43 @@ fn join_with_or(mut items: Vec<String>) -> String {
 impl fmt::Display for Numeric {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let set_bits = |mask: u32| (0..32).filter(move |bit| mask >> bit & 1 != 0);
-        let integer = ["", "unsigned integer", "signed integer", "integer"][usize::from(self.kinds >> 1 & 3)];
-        let kinds = [(BOOLEAN, "boolean"), (UNSIGNED | SIGNED, integer), (FLOATING, "float")];
-        let kinds = either(kinds.iter().filter(|kind| self.kinds & kind.0 != 0).map(|kind| kind.1));
+        let integer =
+            ["", "unsigned integer", "signed integer", "integer"][usize::from(self.kinds >> 1 & 3)];
+        let kinds = [
+            (BOOLEAN, "boolean"),
+            (UNSIGNED | SIGNED, integer),
+            (FLOATING, "float"),
+        ];
+        let kinds = either(
+            kinds
+                .iter()
+                .filter(|kind| self.kinds & kind.0 != 0)
+                .map(|kind| kind.1),
+        );
         let widths = either(set_bits(self.widths).map(|bit| format!("{}-bit", 1u32 << bit)));
-        let shapes = [(SCALAR, "scalar"), (VECTOR, "vector"), (MATRIX, "matrix"), (COOPERATIVE, "cooperative matrix")];
-        let shapes = either(shapes.iter().filter(|shape| self.shapes & shape.0 != 0).map(|shape| shape.1));
+        let shapes = [
+            (SCALAR, "scalar"),
+            (VECTOR, "vector"),
+            (MATRIX, "matrix"),
+            (COOPERATIVE, "cooperative matrix"),
+        ];
+        let shapes = either(
+            shapes
+                .iter()
+                .filter(|shape| self.shapes & shape.0 != 0)
+                .map(|shape| shape.1),
+        );
         let text = format!("{widths} {kinds} {shapes}");
         let text = text.trim_start();
-        write!(f, "{} {text}", if text.starts_with(['i', 'u', '8']) { "an" } else { "a" })?;
+        write!(
+            f,
+            "{} {text}",
+            if text.starts_with(['i', 'u', '8']) {
+                "an"
+            } else {
+                "a"
+            }
+        )?;
         match (self.columns, either(set_bits(self.counts))) {
             (0, counts) if counts.is_empty() => Ok(()),
             (0, counts) => write!(f, " of {counts} components"),
@@ -248,11 +325,19 @@ impl fmt::Display for Pattern<'_> {
             Self::Declared(op) => write!(f, "an {op}"),
             Self::Pointer([], Self::Any) => f.write_str("a pointer"),
             Self::Pointer([], target) => write!(f, "a pointer to {target}"),
-            Self::Pointer(classes, target) => write!(f, "a pointer to {target} in {} storage", either(classes)),
+            Self::Pointer(classes, target) => {
+                write!(f, "a pointer to {target} in {} storage", either(classes))
+            }
             Self::Array(None, each) => write!(f, "an array, each element {each}"),
-            Self::Array(Some(length), each) => write!(f, "an array of {length}, each element {each}"),
+            Self::Array(Some(length), each) => {
+                write!(f, "an array of {length}, each element {each}")
+            }
             Self::Struct(members) => {
-                write!(f, "a struct of {}", Vec::from_iter(members.iter().map(Self::to_string)).join(" and "))
+                write!(
+                    f,
+                    "a struct of {}",
+                    Vec::from_iter(members.iter().map(Self::to_string)).join(" and ")
+                )
             }
             Self::OneOf(choices) => f.write_str(&either(choices)),
         }
@@ -269,7 +354,11 @@ impl Module {
     pub fn element_type(&self, ty: TypeId) -> Option<TypeId> {
         let inst = self.def_inst(ty.id())?;
         match inst.op() {
-            Op::TypeVector | Op::TypeVectorIdEXT | Op::TypeMatrix | Op::TypeArray | Op::TypeRuntimeArray => {}
+            Op::TypeVector
+            | Op::TypeVectorIdEXT
+            | Op::TypeMatrix
+            | Op::TypeArray
+            | Op::TypeRuntimeArray => {}
             Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV => {}
             Op::TypeNodePayloadArrayAMDX | Op::TypeTensorARM => {}
             _ => return None,
@@ -283,7 +372,10 @@ impl Module {
             Type::Vector { count, .. } | Type::Matrix { count, .. } => Some(count.into()),
             Type::Array { length, .. } => self.constant_bits(length?),
             Type::Struct(members) => Some(members.words().len() as u64),
-            _ => self.constant_bits(self.def_view::<view::TypeVectorIdEXT>(ty.id())?.component_count),
+            _ => self.constant_bits(
+                self.def_view::<view::TypeVectorIdEXT>(ty.id())?
+                    .component_count,
+            ),
         }
     }
 
@@ -293,22 +385,46 @@ impl Module {
     }
 
     fn describe_to_depth(&self, ty: TypeId, depth: u32) -> String {
-        let inner = |ty: TypeId| if depth == 0 { ty.to_string() } else { self.describe_to_depth(ty, depth - 1) };
+        let inner = |ty: TypeId| {
+            if depth == 0 {
+                ty.to_string()
+            } else {
+                self.describe_to_depth(ty, depth - 1)
+            }
+        };
         match self.ty(ty) {
             Type::Void => "void".into(),
             Type::Bool => "bool".into(),
             Type::Int { bits, signed } => format!("{}{bits}", if signed { 'i' } else { 'u' }),
-            Type::Float { bits, encoding: None } => format!("f{bits}"),
-            Type::Float { encoding: Some(encoding), .. } => encoding.to_string(),
+            Type::Float {
+                bits,
+                encoding: None,
+            } => format!("f{bits}"),
+            Type::Float {
+                encoding: Some(encoding),
+                ..
+            } => encoding.to_string(),
             Type::Vector { component, count } => format!("vec{count}<{}>", inner(component)),
             Type::Matrix { column, count } => format!("mat{count}<{}>", inner(column)),
-            Type::Array { element, length: None } => format!("array<{}>", inner(element)),
-            Type::Array { element, length: Some(length) } => match self.constant_bits(length) {
+            Type::Array {
+                element,
+                length: None,
+            } => format!("array<{}>", inner(element)),
+            Type::Array {
+                element,
+                length: Some(length),
+            } => match self.constant_bits(length) {
                 Some(length) => format!("array<{}, {length}>", inner(element)),
                 None => format!("array<{}, {length}>", inner(element)),
             },
-            Type::Pointer { class, pointee: Some(pointee) } => format!("ptr<{class}, {}>", inner(pointee)),
-            Type::Pointer { class, pointee: None } => format!("ptr<{class}>"),
+            Type::Pointer {
+                class,
+                pointee: Some(pointee),
+            } => format!("ptr<{class}, {}>", inner(pointee)),
+            Type::Pointer {
+                class,
+                pointee: None,
+            } => format!("ptr<{class}>"),
             Type::Struct(_) => format!("struct {ty}"),
             Type::None => format!("{ty}, which is not a type"),
             Type::Function { .. } | Type::Opaque(_) => format!("{} {ty}", self.type_op(ty)),

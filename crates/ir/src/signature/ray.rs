@@ -4,10 +4,19 @@ use super::*;
 
 const SCENE: Pattern<'_> = Pattern::Declared(Op::TypeAccelerationStructureKHR);
 const QUERY: Pattern<'_> = Pattern::Pointer(&[], &Pattern::Declared(Op::TypeRayQueryKHR));
-const HIT_OBJECTS: &[Pattern<'_>] = &[Pattern::Declared(Op::TypeHitObjectEXT), Pattern::Declared(Op::TypeHitObjectNV)];
+const HIT_OBJECTS: &[Pattern<'_>] = &[
+    Pattern::Declared(Op::TypeHitObjectEXT),
+    Pattern::Declared(Op::TypeHitObjectNV),
+];
 const HIT: Pattern<'_> = Pattern::Pointer(&[], &Pattern::OneOf(HIT_OBJECTS));
-const PAYLOAD: Pattern<'_> = into(&[StorageClass::RayPayloadKHR, StorageClass::IncomingRayPayloadKHR]);
-const ATTRIBUTES: Pattern<'_> = into(&[StorageClass::HitObjectAttributeEXT, StorageClass::HitObjectAttributeNV]);
+const PAYLOAD: Pattern<'_> = into(&[
+    StorageClass::RayPayloadKHR,
+    StorageClass::IncomingRayPayloadKHR,
+]);
+const ATTRIBUTES: Pattern<'_> = into(&[
+    StorageClass::HitObjectAttributeEXT,
+    StorageClass::HitObjectAttributeNV,
+]);
 /// Which intersection a query is asked about: the candidate or the committed one.
 const WHICH: Term = INT32.constant();
 const I: Pattern<'_> = INT32;

@@ -53,7 +53,14 @@ pub const SPECIALISED: &str = r#"
 "#;
 
 fn given() -> SpecValues {
-    [(0, 3), (1, 0), (2, 0x180), (3, 0x7_0000_0001), (4, 0.1f32.to_bits().into())].into()
+    [
+        (0, 3),
+        (1, 0),
+        (2, 0x180),
+        (3, 0x7_0000_0001),
+        (4, 0.1f32.to_bits().into()),
+    ]
+    .into()
 }
 
 fn flat(value: &Constant) -> Vec<u64> {
@@ -66,7 +73,8 @@ fn flat(value: &Constant) -> Vec<u64> {
 #[test]
 fn operations_follow_the_defaults_or_the_given_values() {
     let sample = Sample::new(SPECIALISED);
-    let tables = [SpecValues::new(), given()].map(|values| Constants::specialised(&sample.module, &values));
+    let tables =
+        [SpecValues::new(), given()].map(|values| Constants::specialised(&sample.module, &values));
     let cases: &[(&str, [&[u64]; 2])] = &[
         ("twin", [&[5], &[3]]),
         ("small", [&[0xfe], &[0x80]]),
@@ -81,14 +89,25 @@ fn operations_follow_the_defaults_or_the_given_values() {
         ("filled", [&[4, 4], &[3, 3]]),
     ];
     for (name, expected) in cases {
-        assert_eq!(tables.each_ref().map(|table| flat(table.get(sample.id(name)).unwrap())), *expected, "{name}");
-        assert_eq!(Constants::fixed(&sample.module).get(sample.id(name)), None, "{name}");
+        assert_eq!(
+            tables
+                .each_ref()
+                .map(|table| flat(table.get(sample.id(name)).unwrap())),
+            *expected,
+            "{name}"
+        );
+        assert_eq!(
+            Constants::fixed(&sample.module).get(sample.id(name)),
+            None,
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn they_size_arrays_and_workgroups() {
-    let built_in = SPECIALISED.replace("%void =", "OpDecorate %size BuiltIn WorkgroupSize\n%void =");
+    let built_in =
+        SPECIALISED.replace("%void =", "OpDecorate %size BuiltIn WorkgroupSize\n%void =");
     for (text, values, bytes, workgroup) in [
         (SPECIALISED, SpecValues::new(), 64, [8, 1, 5]),
         (SPECIALISED, given(), 48, [6, 1, 1]),
@@ -96,11 +115,24 @@ fn they_size_arrays_and_workgroups() {
         (&built_in, given(), 48, [3, 1, 1]),
     ] {
         let sample = Sample::new(text);
-        let (module, array) = (&sample.module, sample.id("array").as_type());
+        let module = &sample.module;
+        let array = sample.id("array").as_type();
         let constants = Constants::specialised(module, &values);
-        assert_eq!(Layouts::new(module, &constants).of(array).unwrap().size, bytes);
-        assert_eq!(reflect::entry_point(module, None).unwrap().workgroup_size(module, &constants), Some(workgroup));
-        assert!(Layouts::new(module, &Constants::fixed(module)).of(array).is_err());
+        assert_eq!(
+            Layouts::new(module, &constants).of(array).unwrap().size,
+            bytes
+        );
+        assert_eq!(
+            reflect::entry_point(module, None)
+                .unwrap()
+                .workgroup_size(module, &constants),
+            Some(workgroup)
+        );
+        assert!(
+            Layouts::new(module, &Constants::fixed(module))
+                .of(array)
+                .is_err()
+        );
     }
 }
 
@@ -109,7 +141,15 @@ fn reflection_lists_each_with_its_default() {
     let sample = Sample::new(SPECIALISED);
     let listed = reflect::spec_constants(&sample.module)
         .into_iter()
-        .map(|it| format!("{} {}: {} = {:#x}", it.spec_id, it.name.unwrap_or_default(), it.ty, it.default));
+        .map(|it| {
+            format!(
+                "{} {}: {} = {:#x}",
+                it.spec_id,
+                it.name.unwrap_or_default(),
+                it.ty,
+                it.default
+            )
+        });
     assert_eq!(
         Vec::from_iter(listed).join(", "),
         "0 n: u32 = 0x4, 0 : u32 = 0x5, 1 : bool = 0x1, 2 : i8 = 0xfe, 3 : u64 = 0x100000002, 4 : f32 = 0x3fc00000"

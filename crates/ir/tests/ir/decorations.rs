@@ -33,7 +33,10 @@ pub const GROUPS: &str = r#"
 
 fn listed(sample: &Sample, name: &str) -> String {
     let each = sample.module.decorations(sample.id(name)).map(|one| {
-        let member = one.member.map(|member| format!("{member}.")).unwrap_or_default();
+        let member = one
+            .member
+            .map(|member| format!("{member}."))
+            .unwrap_or_default();
         format!("{member}{}{:?}", one.decoration, one.parameters)
     });
     Vec::from_iter(each).join(" ")
@@ -42,44 +45,89 @@ fn listed(sample: &Sample, name: &str) -> String {
 #[test]
 fn groups_are_seen_through() {
     let sample = Sample::new(GROUPS);
-    assert_eq!(listed(&sample, "a"), "Restrict[] DescriptorSet[3] Binding[7]");
-    assert_eq!(listed(&sample, "b"), format!("Restrict[] DescriptorSet[3] AlignmentId[{}]", sample.id("four").get()));
-    assert_eq!(listed(&sample, "pair"), format!("1.Offset[16] 0.Offset[4] 0.UserSemantic[{}]", 0x63_62_61));
+    assert_eq!(
+        listed(&sample, "a"),
+        "Restrict[] DescriptorSet[3] Binding[7]"
+    );
+    assert_eq!(
+        listed(&sample, "b"),
+        format!(
+            "Restrict[] DescriptorSet[3] AlignmentId[{}]",
+            sample.id("four").get()
+        )
+    );
+    assert_eq!(
+        listed(&sample, "pair"),
+        format!("1.Offset[16] 0.Offset[4] 0.UserSemantic[{}]", 0x63_62_61)
+    );
     assert_eq!(listed(&sample, "triple"), "0.Offset[16] 2.Offset[16]");
     assert_eq!([listed(&sample, "c"), listed(&sample, "four")], ["", ""]);
 
-    let (module, pair) = (&sample.module, sample.id("pair"));
-    assert_eq!(module.decoration_value(sample.id("b"), Decoration::DescriptorSet), Some(3));
-    assert_eq!(module.member_decoration(pair.as_type(), 1, Decoration::Offset), Some(&[16][..]));
+    let module = &sample.module;
+    let pair = sample.id("pair");
+    assert_eq!(
+        module.decoration_value(sample.id("b"), Decoration::DescriptorSet),
+        Some(3)
+    );
+    assert_eq!(
+        module.member_decoration(pair.as_type(), 1, Decoration::Offset),
+        Some(&[16][..])
+    );
     assert!(!module.has_decoration(pair, Decoration::Offset));
     assert_eq!(module.name(sample.id("a")).as_deref(), Some("a"));
-    assert_eq!(Vec::from_iter(module.member_names(pair.as_type())), [(1, "second".into())]);
+    assert_eq!(
+        Vec::from_iter(module.member_names(pair.as_type())),
+        [(1, "second".into())]
+    );
 }
 
 #[test]
 fn a_removed_target_leaves_its_group_to_the_others() {
     let mut sample = Sample::new(GROUPS);
     let before = ["b", "pair"].map(|name| listed(&sample, name));
-    ["a", "triple"].into_iter().for_each(|name| sample.module.remove(sample.inst(name)));
+    ["a", "triple"]
+        .into_iter()
+        .for_each(|name| sample.module.remove(sample.inst(name)));
     sample.reload();
     assert_eq!(["b", "pair"].map(|name| listed(&sample, name)), before);
-    assert_eq!(["a", "triple"].map(|name| sample.module.uses(sample.id(name)).count()), [0, 0]);
+    assert_eq!(
+        ["a", "triple"].map(|name| sample.module.uses(sample.id(name)).count()),
+        [0, 0]
+    );
 }
 
 #[test]
 fn a_removed_group_takes_its_decorations_along() {
     let mut sample = Sample::new(GROUPS);
-    ["access", "place"].into_iter().for_each(|name| sample.module.remove(sample.inst(name)));
+    ["access", "place"]
+        .into_iter()
+        .for_each(|name| sample.module.remove(sample.inst(name)));
     sample.reload();
-    assert_eq!([listed(&sample, "a"), listed(&sample, "triple")], ["Binding[7]", ""]);
-    assert_eq!(["access", "place"].map(|name| sample.module.uses(sample.id(name)).count()), [0, 0]);
+    assert_eq!(
+        [listed(&sample, "a"), listed(&sample, "triple")],
+        ["Binding[7]", ""]
+    );
+    assert_eq!(
+        ["access", "place"].map(|name| sample.module.uses(sample.id(name)).count()),
+        [0, 0]
+    );
 }
 
 #[test]
 fn replacing_uses_leaves_a_target_its_decorations() {
     let mut sample = Sample::new(GROUPS);
     sample.module.replace_uses(sample.id("a"), sample.id("c"));
-    sample.module.replace_uses(sample.id("four"), sample.id("c"));
-    assert_eq!([listed(&sample, "a"), listed(&sample, "c")], ["Restrict[] DescriptorSet[3] Binding[7]", ""]);
-    assert_eq!(sample.module.decoration_value(sample.id("b"), Decoration::AlignmentId), Some(sample.id("c").get()));
+    sample
+        .module
+        .replace_uses(sample.id("four"), sample.id("c"));
+    assert_eq!(
+        [listed(&sample, "a"), listed(&sample, "c")],
+        ["Restrict[] DescriptorSet[3] Binding[7]", ""]
+    );
+    assert_eq!(
+        sample
+            .module
+            .decoration_value(sample.id("b"), Decoration::AlignmentId),
+        Some(sample.id("c").get())
+    );
 }

@@ -45,12 +45,17 @@ impl Format {
     }
 
     pub fn decode(self, bits: u64) -> Real {
-        let (negative, magnitude) = (bits & self.sign() != 0, bits % self.sign());
+        let negative = bits & self.sign() != 0;
+        let magnitude = bits % self.sign();
         let steps = (magnitude >> self.1).saturating_sub(1);
         match magnitude.cmp(&self.infinity()) {
             Ordering::Greater => Nan,
             Ordering::Equal => Infinite(negative),
-            Ordering::Less => Finite(negative, (magnitude - (steps << self.1)).into(), self.least() + steps as i64),
+            Ordering::Less => Finite(
+                negative,
+                (magnitude - (steps << self.1)).into(),
+                self.least() + steps as i64,
+            ),
         }
     }
 
@@ -62,8 +67,12 @@ impl Format {
             Finite(negative, ..) if value.is_zero() => (*negative, 0),
             Finite(negative, digits, scale) => {
                 let unit = (scale + digits.bits() as i64 - 1 - i64::from(self.1)).max(self.least());
-                let bits = nearest(digits, scale - unit) + (BigUint::from((unit - self.least()) as u64) << self.1);
-                (*negative, u64::try_from(bits).map_or(self.infinity(), |bits| bits.min(self.infinity())))
+                let bits = nearest(digits, scale - unit)
+                    + (BigUint::from((unit - self.least()) as u64) << self.1);
+                (
+                    *negative,
+                    u64::try_from(bits).map_or(self.infinity(), |bits| bits.min(self.infinity())),
+                )
             }
         };
         magnitude + if negative { self.sign() } else { 0 }
@@ -76,13 +85,19 @@ impl Format {
 
 /// The whole number nearest to `digits` times two to the `scale`, ties to even.
 fn nearest(digits: &BigUint, scale: i64) -> BigUint {
-    let Ok(half) = u64::try_from(-scale - 1) else { return digits << scale };
+    let Ok(half) = u64::try_from(-scale - 1) else {
+        return digits << scale;
+    };
     let is_tie = digits.trailing_zeros() == Some(half);
     (digits >> -scale) + u32::from(digits.bit(half) && (!is_tie || digits.bit(half + 1)))
 }
 
 fn with_sign(negative: bool, magnitude: BigUint) -> BigInt {
-    if negative { -BigInt::from(magnitude) } else { magnitude.into() }
+    if negative {
+        -BigInt::from(magnitude)
+    } else {
+        magnitude.into()
+    }
 }
 
 impl Real {
@@ -117,8 +132,13 @@ impl Real {
             (Infinite(negative), _) | (_, Infinite(negative)) => Infinite(*negative),
             (Finite(a_sign, a, a_scale), Finite(b_sign, b, b_scale)) => {
                 let scale = *a_scale.min(b_scale);
-                let sum = with_sign(*a_sign, a << (a_scale - scale)) + with_sign(*b_sign, b << (b_scale - scale));
-                Finite(sum < BigInt::ZERO || (*a_sign && *b_sign), sum.into_parts().1, scale)
+                let sum = with_sign(*a_sign, a << (a_scale - scale))
+                    + with_sign(*b_sign, b << (b_scale - scale));
+                Finite(
+                    sum < BigInt::ZERO || (*a_sign && *b_sign),
+                    sum.into_parts().1,
+                    scale,
+                )
             }
         }
     }
@@ -126,7 +146,9 @@ impl Real {
     pub fn times(&self, other: &Self) -> Self {
         let negative = self.is_negative() != other.is_negative();
         match (self, other) {
-            (Finite(_, a, a_scale), Finite(_, b, b_scale)) => Finite(negative, a * b, a_scale + b_scale),
+            (Finite(_, a, a_scale), Finite(_, b, b_scale)) => {
+                Finite(negative, a * b, a_scale + b_scale)
+            }
             (Nan, _) | (_, Nan) => Nan,
             _ if self.is_zero() || other.is_zero() => Nan,
             _ => Infinite(negative),
@@ -155,7 +177,11 @@ impl Real {
                 let shift = GUARD_BITS + scale.rem_euclid(2);
                 let square = digits << shift;
                 let root = square.sqrt();
-                Finite(*negative, &root * 2u32 + u32::from(&root * &root != square), (scale - shift) / 2 - 1)
+                Finite(
+                    *negative,
+                    &root * 2u32 + u32::from(&root * &root != square),
+                    (scale - shift) / 2 - 1,
+                )
             }
             other => other.clone(),
         }
@@ -163,23 +189,41 @@ impl Real {
 
     /// The whole number next to it: further from zero if `outward`, or else nearer.
     pub fn whole(&self, outward: bool) -> Self {
-        let Finite(negative, digits, scale @ ..0) = self else { return self.clone() };
-        let has_fraction = digits.trailing_zeros().is_some_and(|zeros| zeros < scale.unsigned_abs());
-        Finite(*negative, (digits >> -scale) + u32::from(outward && has_fraction), 0)
+        let Finite(negative, digits, scale @ ..0) = self else {
+            return self.clone();
+        };
+        let has_fraction = digits
+            .trailing_zeros()
+            .is_some_and(|zeros| zeros < scale.unsigned_abs());
+        Finite(
+            *negative,
+            (digits >> -scale) + u32::from(outward && has_fraction),
+            0,
+        )
     }
 
     pub fn nearest_whole(&self) -> Self {
-        let Finite(negative, digits, scale) = self else { return self.clone() };
+        let Finite(negative, digits, scale) = self else {
+            return self.clone();
+        };
         Finite(*negative, nearest(digits, *scale), 0)
     }
 
     /// The whole part, saturated.
     pub fn to_integer(&self) -> Option<i128> {
-        let limit = if self.is_negative() { i128::MIN } else { i128::MAX };
+        let limit = if self.is_negative() {
+            i128::MIN
+        } else {
+            i128::MAX
+        };
         match self.whole(false) {
             Nan => None,
             Infinite(_) => Some(limit),
-            Finite(negative, digits, scale) => Some(with_sign(negative, digits << scale).try_into().unwrap_or(limit)),
+            Finite(negative, digits, scale) => Some(
+                with_sign(negative, digits << scale)
+                    .try_into()
+                    .unwrap_or(limit),
+            ),
         }
     }
 
@@ -188,7 +232,11 @@ impl Real {
             (Infinite(a), Infinite(b), _) if a == b => Some(Ordering::Equal),
             (_, _, Nan) => None,
             (_, _, difference) if difference.is_zero() => Some(Ordering::Equal),
-            (_, _, difference) => Some(if difference.is_negative() { Ordering::Less } else { Ordering::Greater }),
+            (_, _, difference) => Some(if difference.is_negative() {
+                Ordering::Less
+            } else {
+                Ordering::Greater
+            }),
         }
     }
 }

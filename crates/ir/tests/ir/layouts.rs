@@ -61,17 +61,32 @@ fn each_scalar_lies_where_the_rules_put_it() {
     let sample = Sample::new(TYPES);
     let cases: &[(&str, u32, &[u32])] = &[
         ("mat2x3", 28, &[0, 4, 8, 16, 20, 24]),
-        ("explicit", 172, &[128, 132, 136, 160, 164, 168, 0, 16, 32, 4, 20, 36, 48, 64, 80, 52, 68, 84]),
+        (
+            "explicit",
+            172,
+            &[
+                128, 132, 136, 160, 164, 168, 0, 16, 32, 4, 20, 36, 48, 64, 80, 52, 68, 84,
+            ],
+        ),
         ("rows", 36, &[0, 8, 16, 24, 12, 20, 28, 32]),
         ("packed", 48, &[0, 4, 8, 12, 16, 24, 26, 28, 32, 40]),
-        ("nested", 97, &[0, 8, 16, 24, 32, 40, 48, 56, 64, 68, 72, 80, 84, 88, 96]),
+        (
+            "nested",
+            97,
+            &[0, 8, 16, 24, 32, 40, 48, 56, 64, 68, 72, 80, 84, 88, 96],
+        ),
         ("open", 32, &[0]),
         ("node", 16, &[0, 8]),
     ];
     for &(name, size, expected) in cases {
-        let (layout, mut offsets) = (layout(&sample, name).unwrap(), Vec::new());
+        let layout = layout(&sample, name).unwrap();
+        let mut offsets = Vec::new();
         layout.each_leaf(0, &mut |offset, _| offsets.push(offset));
-        assert_eq!((layout.size, &offsets[..], layout.leaves as usize), (size, expected, expected.len()), "{name}");
+        assert_eq!(
+            (layout.size, &offsets[..], layout.leaves as usize),
+            (size, expected, expected.len()),
+            "{name}"
+        );
     }
 }
 
@@ -79,15 +94,25 @@ fn each_scalar_lies_where_the_rules_put_it() {
 fn parts_are_found_by_index() {
     let sample = Sample::new(TYPES);
     let offset = |name: &str, path: &[u32]| {
-        let step = |(at, whole): (u32, Arc<Layout>), &n: &u32| whole.part(n).map(|(by, part)| (at + by, part.clone()));
-        path.iter().try_fold((0, layout(&sample, name).unwrap()), step).map(|found| found.0)
+        let step = |(at, whole): (u32, Arc<Layout>), &n: &u32| {
+            whole.part(n).map(|(by, part)| (at + by, part.clone()))
+        };
+        path.iter()
+            .try_fold((0, layout(&sample, name).unwrap()), step)
+            .map(|found| found.0)
     };
     assert_eq!(offset("explicit", &[1, 1, 1, 2]), Some(84));
     assert_eq!(offset("explicit", &[1, 2]), None);
     assert_eq!(offset("open", &[1, 1000]), Some(16_032));
-    assert_eq!(layout(&sample, "open").unwrap().runtime_array(), Some((32, 16)));
+    assert_eq!(
+        layout(&sample, "open").unwrap().runtime_array(),
+        Some((32, 16))
+    );
     let shown = format!("{:#}", layout(&sample, "explicit").unwrap());
-    assert_eq!(shown, "Explicit { columns: mat2x3<f32>, 1: array<mat2x3<f32>, 2> }");
+    assert_eq!(
+        shown,
+        "Explicit { columns: mat2x3<f32>, 1: array<mat2x3<f32>, 2> }"
+    );
 }
 
 #[test]
@@ -102,14 +127,28 @@ fn a_type_with_no_layout_says_why() {
         ("queue", Fault::Unsupported, "OpTypeQueue"),
     ] {
         let error = layout(&sample, name).unwrap_err();
-        assert!(error.fault == fault && error.message.contains(why), "{name}: {error}");
+        assert!(
+            error.fault == fault && error.message.contains(why),
+            "{name}: {error}"
+        );
     }
 }
 
 #[test]
 fn types_nest_up_to_the_limit() {
     let wrappers = (0..=MAX_TYPE_DEPTH).map(|n| format!("%t{} = OpTypeStruct %t{n}\n", n + 1));
-    let sample = Sample::new(&format!("%t0 = OpTypeBool\n{}", String::from_iter(wrappers)));
-    assert_eq!(layout(&sample, &format!("t{MAX_TYPE_DEPTH}")).unwrap().size, 4);
-    assert_eq!(layout(&sample, &format!("t{}", MAX_TYPE_DEPTH + 1)).unwrap_err().code, "limit");
+    let sample = Sample::new(&format!(
+        "%t0 = OpTypeBool\n{}",
+        String::from_iter(wrappers)
+    ));
+    assert_eq!(
+        layout(&sample, &format!("t{MAX_TYPE_DEPTH}")).unwrap().size,
+        4
+    );
+    assert_eq!(
+        layout(&sample, &format!("t{}", MAX_TYPE_DEPTH + 1))
+            .unwrap_err()
+            .code,
+        "limit"
+    );
 }

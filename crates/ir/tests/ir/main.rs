@@ -24,8 +24,15 @@ struct Sample {
 impl Sample {
     fn new(text: &str) -> Self {
         let (words, map) = assemble_mapped(text, &AssembleOptions::default()).unwrap();
-        let ids = map.names(text.as_bytes()).map(|(id, name)| (name.to_owned(), id)).collect();
-        Self { module: Module::from_words(&words).unwrap(), words, ids }
+        let ids = map
+            .names(text.as_bytes())
+            .map(|(id, name)| (name.to_owned(), id))
+            .collect();
+        Self {
+            module: Module::from_words(&words).unwrap(),
+            words,
+            ids,
+        }
     }
 
     fn id(&self, name: &str) -> Id {

@@ -81,7 +81,14 @@ ST: %line2 = OpExtInst %void %set DebugLine %source %3 %3 %5 %9
   OpFunctionEnd
 "#;
 
-const VALUES: [&str; 6] = ["before", "inlined", "also_inlined", "lineless", "unscoped", "in_next_block"];
+const VALUES: [&str; 6] = [
+    "before",
+    "inlined",
+    "also_inlined",
+    "lineless",
+    "unscoped",
+    "in_next_block",
+];
 
 /// The program with only `OpLine`, and with each set.
 pub fn dialects() -> impl Iterator<Item = (char, Sample)> {
@@ -90,15 +97,24 @@ pub fn dialects() -> impl Iterator<Item = (char, Sample)> {
             Some((dialects, rest)) => dialects.contains(dialect).then_some(rest),
             None => Some(line),
         };
-        (dialect, Sample::new(&Vec::from_iter(PROGRAM.lines().filter_map(own)).join("\n")))
+        (
+            dialect,
+            Sample::new(&Vec::from_iter(PROGRAM.lines().filter_map(own)).join("\n")),
+        )
     })
 }
 
 fn stack(sample: &Sample, value: &str) -> String {
     let module = &sample.module;
     let frames = module.frames(sample.inst(value)).into_iter().map(|frame| {
-        let place = frame.line.map(|at| format!(" {}:{}", module.string(at.file).unwrap(), at.line));
-        format!("{}{}", frame.function.unwrap_or_default(), place.unwrap_or_default())
+        let place = frame
+            .line
+            .map(|at| format!(" {}:{}", module.string(at.file).unwrap(), at.line));
+        format!(
+            "{}{}",
+            frame.function.unwrap_or_default(),
+            place.unwrap_or_default()
+        )
     });
     Vec::from_iter(frames).join(" < ")
 }
@@ -111,20 +127,38 @@ fn each_instruction_knows_its_line_and_its_inlined_calls() {
             _ => ("leaf a.c:21 < middle a.c:11 < main a.c:2", "main"),
         };
         let expected = ["entry", inlined, inlined, scoped, "entry a.c:3", "entry"];
-        assert_eq!(VALUES.map(|value| stack(&sample, value)), expected, "{dialect}");
+        assert_eq!(
+            VALUES.map(|value| stack(&sample, value)),
+            expected,
+            "{dialect}"
+        );
 
         let line = sample.module.source_line(sample.inst("inlined")).unwrap();
-        assert_eq!((line.column, line.end_column), (5, if "ST".contains(dialect) { 9 } else { 0 }), "{dialect}");
-        let scope =
-            sample.module.source_scope(sample.inst("inlined")).map(|scope| (scope.name(), scope.number("Line")));
-        assert_eq!(scope, (dialect != 'L').then_some(("DebugLexicalBlock", Some(21))), "{dialect}");
+        assert_eq!(
+            (line.column, line.end_column),
+            (5, if "ST".contains(dialect) { 9 } else { 0 }),
+            "{dialect}"
+        );
+        let scope = sample
+            .module
+            .source_scope(sample.inst("inlined"))
+            .map(|scope| (scope.name(), scope.number("Line")));
+        assert_eq!(
+            scope,
+            (dialect != 'L').then_some(("DebugLexicalBlock", Some(21))),
+            "{dialect}"
+        );
     }
 }
 
 #[test]
 fn source_text_is_joined_from_its_pieces() {
     for (dialect, sample) in dialects() {
-        assert_eq!(sample.module.source_text(sample.id("file")).as_deref(), Some("one two"), "{dialect}");
+        assert_eq!(
+            sample.module.source_text(sample.id("file")).as_deref(),
+            Some("one two"),
+            "{dialect}"
+        );
         assert_eq!(sample.module.source_text(sample.id("checksum")), None);
     }
 }
@@ -137,10 +171,21 @@ fn a_position_goes_where_its_instruction_goes() {
         for _ in 0..100 {
             for _ in 0..rng.usize(1..4) {
                 let [moved, beside] = [(); 2].map(|()| sample.inst(rng.choice(VALUES).unwrap()));
-                sample.module.move_to(moved, if rng.bool() { Place::Before(beside) } else { Place::After(beside) });
+                sample.module.move_to(
+                    moved,
+                    if rng.bool() {
+                        Place::Before(beside)
+                    } else {
+                        Place::After(beside)
+                    },
+                );
             }
             sample.reload();
-            assert_eq!(VALUES.map(|value| stack(&sample, value)), stacks, "{dialect}");
+            assert_eq!(
+                VALUES.map(|value| stack(&sample, value)),
+                stacks,
+                "{dialect}"
+            );
         }
     }
 }
@@ -155,6 +200,8 @@ fn a_cycle_of_scopes_ends() {
         %scope = OpExtInst %void %set DebugScope %block %call
         %value = OpUndef %void"#,
     );
-    let frames = sample.module.frames(sample.module.section(Section::Globals).last().unwrap());
+    let frames = sample
+        .module
+        .frames(sample.module.section(Section::Globals).last().unwrap());
     assert!(frames.len() > 1 && frames.iter().all(|frame| frame.function.is_none()));
 }

@@ -7,7 +7,10 @@ use crate::{Sample, constants, decorations, layouts, positions};
 
 fn samples() -> Vec<Sample> {
     let others = [constants::SPECIALISED, decorations::GROUPS, layouts::TYPES].map(Sample::new);
-    positions::dialects().map(|(_, sample)| sample).chain(others).collect()
+    positions::dialects()
+        .map(|(_, sample)| sample)
+        .chain(others)
+        .collect()
 }
 
 #[test]
@@ -16,13 +19,21 @@ fn a_module_comes_back_word_for_word_from_either_byte_order() {
         (words[2], words[3]) = (0x0008_000b, words[3] + 7);
         let swapped = Vec::from_iter(words.iter().flat_map(|word| word.to_be_bytes()));
         assert_eq!(Module::from_bytes(&swapped).unwrap().to_words(), words);
-        assert_eq!(Module::from_bytes(&Module::from_words(&words).unwrap().to_bytes()).unwrap().to_words(), words);
+        assert_eq!(
+            Module::from_bytes(&Module::from_words(&words).unwrap().to_bytes())
+                .unwrap()
+                .to_words(),
+            words
+        );
     }
 }
 
 #[test]
 fn the_tree_is_written_with_every_instruction_and_marker() {
-    for Sample { words, mut module, .. } in samples() {
+    for Sample {
+        words, mut module, ..
+    } in samples()
+    {
         // Any edit makes the module write its tree. The markers that end a line or a scope then get new ids.
         module.set_version(module.version());
         let without_marker_ids = |words: &[u32]| {
@@ -37,13 +48,19 @@ fn the_tree_is_written_with_every_instruction_and_marker() {
                 )
             }))
         };
-        assert_eq!(without_marker_ids(&module.to_words()), without_marker_ids(&words));
+        assert_eq!(
+            without_marker_ids(&module.to_words()),
+            without_marker_ids(&words)
+        );
     }
 }
 
 #[test]
 fn renumbering_there_and_back_changes_nothing() {
-    for Sample { words, mut module, .. } in samples() {
+    for Sample {
+        words, mut module, ..
+    } in samples()
+    {
         let mirror = |id: Id| Id::new(words[3] - id.get()).unwrap();
         module.renumber(mirror).unwrap();
         assert_ne!(module.to_words(), words);
@@ -59,14 +76,27 @@ fn question(module: &Module) {
     for inst in module.insts() {
         module.frames(inst);
         if let Some(id) = module.inst(inst).result() {
-            _ = (layouts.of(id.as_type()), module.source_text(id), module.decorations(id).count());
-            assert!(module.uses(id).all(|used| module.inst(used.inst).words()[used.word] == id.get()));
+            _ = (
+                layouts.of(id.as_type()),
+                module.source_text(id),
+                module.decorations(id).count(),
+            );
+            assert!(
+                module
+                    .uses(id)
+                    .all(|used| module.inst(used.inst).words()[used.word] == id.get())
+            );
         }
     }
-    module.functions().for_each(|function| drop(module.cfg(function)));
+    module
+        .functions()
+        .for_each(|function| drop(module.cfg(function)));
     reflect::spec_constants(module);
     for entry in reflect::entry_points(module) {
-        _ = (entry.workgroup_size(module, &constants), entry.resources(module, &constants));
+        _ = (
+            entry.workgroup_size(module, &constants),
+            entry.resources(module, &constants),
+        );
     }
 }
 
@@ -79,7 +109,11 @@ fn a_damaged_module_is_refused_or_kept_as_it_is() {
             let mut words = sample.words.clone();
             for _ in 0..rng.usize(1..3) {
                 let at = rng.usize(HEADER_WORDS..words.len());
-                words[at] = [rng.u32(..words[3]), words[at] ^ 1 << rng.u32(..32), u32::MAX][rng.usize(..3)];
+                words[at] = [
+                    rng.u32(..words[3]),
+                    words[at] ^ 1 << rng.u32(..32),
+                    u32::MAX,
+                ][rng.usize(..3)];
             }
             match Module::read(&Binary::from_words(&words).unwrap()) {
                 Ok(module) => {

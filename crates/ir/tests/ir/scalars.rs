@@ -10,8 +10,13 @@ use spirula_spec::Op;
 
 use crate::exact::{Format, Real};
 
-const WIDTHS: [(Width, u32); 5] =
-    [(Width::Bool, 1), (Width::W8, 8), (Width::W16, 16), (Width::W32, 32), (Width::W64, 64)];
+const WIDTHS: [(Width, u32); 5] = [
+    (Width::Bool, 1),
+    (Width::W8, 8),
+    (Width::W16, 16),
+    (Width::W32, 32),
+    (Width::W64, 64),
+];
 
 /// A result before it is cut or rounded to its width.
 enum Exact {
@@ -24,8 +29,15 @@ fn signed(bits: u64, width: u32) -> i128 {
 }
 
 /// The result of an operation on integers, if it is one.
-fn on_integers(operation: Operation, width: u32, [a, b, _]: [u64; 3]) -> Option<(Exact, Option<Undefined>)> {
-    let (x, y, a, b) = (signed(a, width), signed(b, width), i128::from(a), i128::from(b));
+fn on_integers(
+    operation: Operation,
+    width: u32,
+    [a, b, _]: [u64; 3],
+) -> Option<(Exact, Option<Undefined>)> {
+    let x = signed(a, width);
+    let y = signed(b, width);
+    let a = i128::from(a);
+    let b = i128::from(b);
     let bit = |n: u32| a >> n & 1;
     let high = |a: i128, b: i128| i128::try_from((BigInt::from(a) * b) >> width).unwrap();
     let count = (b % i128::from(width)) as u32;
@@ -80,17 +92,32 @@ fn on_integers(operation: Operation, width: u32, [a, b, _]: [u64; 3]) -> Option<
     Some((Exact::Integer(value), undefined))
 }
 
-fn on_floats(operation: Operation, from: u32, to: u32, operands: [u64; 3]) -> (Exact, Option<Undefined>) {
+fn on_floats(
+    operation: Operation,
+    from: u32,
+    to: u32,
+    operands: [u64; 3],
+) -> (Exact, Option<Undefined>) {
     let format = Format::of(from);
     let [a, b, c] = operands.map(|bits| format.decode(bits));
     let holds = |orders: &[_]| (Exact::Integer(orders.contains(&a.compare(&b)).into()), None);
     let clamped = |least: i128, greatest: i128| {
-        let fits = a.to_integer().is_some_and(|whole| (least..=greatest).contains(&whole));
-        (Exact::Integer(a.to_integer().unwrap_or(0).clamp(least, greatest)), (!fits).then_some(Undefined::Conversion))
+        let fits = a
+            .to_integer()
+            .is_some_and(|whole| (least..=greatest).contains(&whole));
+        (
+            Exact::Integer(a.to_integer().unwrap_or(0).clamp(least, greatest)),
+            (!fits).then_some(Undefined::Conversion),
+        )
     };
     let extreme = |wanted| match a.compare(&b) {
         None => if let Real::Nan = a { &b } else { &a }.clone(),
-        Some(Equal) => if a.is_negative() == (wanted == Less) { &a } else { &b }.clone(),
+        Some(Equal) => if a.is_negative() == (wanted == Less) {
+            &a
+        } else {
+            &b
+        }
+        .clone(),
         Some(order) => if order == wanted { &a } else { &b }.clone(),
     };
     let value = match operation {
@@ -106,7 +133,12 @@ fn on_floats(operation: Operation, from: u32, to: u32, operands: [u64; 3]) -> (E
         FToU => return clamped(0, (1 << to) - 1),
         FToS => return clamped(-1 << (to - 1), (1 << (to - 1)) - 1),
         // These two keep a NaN's payload.
-        FNeg => return (Exact::Integer(i128::from(operands[0]) + i128::from(format.sign())), None),
+        FNeg => {
+            return (
+                Exact::Integer(i128::from(operands[0]) + i128::from(format.sign())),
+                None,
+            );
+        }
         FAbs => return (Exact::Integer((operands[0] % format.sign()).into()), None),
         FResize => a,
         Sqrt => a.root(),
@@ -116,7 +148,11 @@ fn on_floats(operation: Operation, from: u32, to: u32, operands: [u64; 3]) -> (E
         Round => a.nearest_whole(),
         Quantize => {
             let half = Format::of(16).encode(&a);
-            Format::of(16).decode(if half % 0x8000 < 0x400 { half - half % 0x8000 } else { half })
+            Format::of(16).decode(if half % 0x8000 < 0x400 {
+                half - half % 0x8000
+            } else {
+                half
+            })
         }
         FAdd => a.plus(&b),
         FSub => a.plus(&b.negated()),
@@ -126,8 +162,12 @@ fn on_floats(operation: Operation, from: u32, to: u32, operands: [u64; 3]) -> (E
             // Each step rounds, to single precision at least.
             let steps = Format::of(from.max(32));
             let quotient = steps.round(a.over(&b));
-            let taken = steps.round(b.times(&quotient.whole(operation == FMod && quotient.is_negative())));
-            return (Exact::Float(steps.round(a.plus(&taken.negated()))), b.is_zero().then_some(Undefined::Remainder));
+            let taken =
+                steps.round(b.times(&quotient.whole(operation == FMod && quotient.is_negative())));
+            return (
+                Exact::Float(steps.round(a.plus(&taken.negated()))),
+                b.is_zero().then_some(Undefined::Remainder),
+            );
         }
         FMin => extreme(Less),
         FMax => extreme(Greater),
@@ -139,34 +179,91 @@ fn on_floats(operation: Operation, from: u32, to: u32, operands: [u64; 3]) -> (E
 
 /// The first few are the ones that every other is paired with.
 fn integer_edges(width: u32) -> Vec<u64> {
-    let (ones, sign, width) = (u64::MAX >> (64 - width), 1 << (width - 1), u64::from(width));
-    let common = [0, 1, 2, 3, 7, ones, ones - 1, sign, sign - 1, sign + 1, width - 1, width, width + 1, ones / 3];
+    let ones = u64::MAX >> (64 - width);
+    let sign = 1 << (width - 1);
+    let width = u64::from(width);
+    let common = [
+        0,
+        1,
+        2,
+        3,
+        7,
+        ones,
+        ones - 1,
+        sign,
+        sign - 1,
+        sign + 1,
+        width - 1,
+        width,
+        width + 1,
+        ones / 3,
+    ];
     // A power of two and a little more lies at, or just beside, a tie in some float format.
     let ties = (0..width).flat_map(|n| [0, 11, 24, 53].map(|digits| 1 << n | 1 << n >> digits));
     let near = ties.flat_map(|tie: u64| [tie.wrapping_sub(1), tie, tie + 1, tie.wrapping_neg()]);
-    common.into_iter().chain(near).chain([65_519, 65_520]).map(|bits| bits & ones).collect()
+    common
+        .into_iter()
+        .chain(near)
+        .chain([65_519, 65_520])
+        .map(|bits| bits & ones)
+        .collect()
 }
 
 fn float_edges(width: u32) -> Vec<u64> {
     let format = Format::of(width);
-    let (normal, infinity) = (1 << format.1, format.infinity());
-    let number = |digits: u64, scale: i64| format.encode(&Real::Finite(false, digits.into(), scale));
+    let normal = 1 << format.1;
+    let infinity = format.infinity();
+    let number =
+        |digits: u64, scale: i64| format.encode(&Real::Finite(false, digits.into(), scale));
     let one = number(1, 0);
-    let common =
-        [0, 1, normal - 1, normal, one - 1, one, one + 1, infinity - 1, infinity, infinity + 1, format.sign() - 1];
+    let common = [
+        0,
+        1,
+        normal - 1,
+        normal,
+        one - 1,
+        one,
+        one + 1,
+        infinity - 1,
+        infinity,
+        infinity + 1,
+        format.sign() - 1,
+    ];
     // Halves, the ends of each integer type, and the ties and the ends of each narrower float.
-    let powers = [-150, -149, -126, -25, -24, -14, -1, 0, 7, 8, 10, 15, 16, 23, 31, 32, 52, 63, 64, 128];
-    let digits = [(1, 0), (3, 1), (5, 1), (2049, 11), (2051, 11), (4095, 12), (0x100_0001, 24), (0x1ff_ffff, 25)];
-    let marks = powers.into_iter().flat_map(|power| digits.map(|(digits, point)| number(digits, power - point)));
+    let powers = [
+        -150, -149, -126, -25, -24, -14, -1, 0, 7, 8, 10, 15, 16, 23, 31, 32, 52, 63, 64, 128,
+    ];
+    let digits = [
+        (1, 0),
+        (3, 1),
+        (5, 1),
+        (2049, 11),
+        (2051, 11),
+        (4095, 12),
+        (0x100_0001, 24),
+        (0x1ff_ffff, 25),
+    ];
+    let marks = powers
+        .into_iter()
+        .flat_map(|power| digits.map(|(digits, point)| number(digits, power - point)));
     let near = marks.flat_map(|bits| [bits.saturating_sub(1), bits, bits + 1]);
-    common.into_iter().chain([number(3, 0)]).chain(near).flat_map(|bits| [bits, bits + format.sign()]).collect()
+    common
+        .into_iter()
+        .chain([number(3, 0)])
+        .chain(near)
+        .flat_map(|bits| [bits, bits + format.sign()])
+        .collect()
 }
 
 /// Every edge as the first operand, every combination of the common edges, and random values: far apart, near to each
 /// other, and with so few digits that their results are ties.
 fn operands(edges: &[u64], width: u32, arity: usize, rng: &mut Rng) -> Vec<[u64; 3]> {
     let common = |used: bool| &edges[..if used { 24.min(edges.len()) } else { 1 }];
-    let mut all = Vec::from_iter(edges.iter().map(|&a| [a, *rng.choice(edges).unwrap(), *rng.choice(edges).unwrap()]));
+    let mut all = Vec::from_iter(
+        edges
+            .iter()
+            .map(|&a| [a, *rng.choice(edges).unwrap(), *rng.choice(edges).unwrap()]),
+    );
     for &a in common(true) {
         for &b in common(arity > 1) {
             all.extend(common(arity > 2).iter().map(|&c| [a, b, c]));
@@ -174,7 +271,8 @@ fn operands(edges: &[u64], width: u32, arity: usize, rng: &mut Rng) -> Vec<[u64;
     }
     let ones = u64::MAX >> (64 - width);
     for _ in 0..500 {
-        let (base, kept) = (rng.u64(..=ones), ones << rng.u32(..width) & ones);
+        let base = rng.u64(..=ones);
+        let kept = ones << rng.u32(..width) & ones;
         all.push([(); 3].map(|()| rng.u64(..=ones) >> rng.u32(..width)));
         all.push([(); 3].map(|()| (base ^ rng.u64(..=ones) >> rng.u32(..width)) & kept));
     }
@@ -187,19 +285,29 @@ fn every_operation_agrees_with_exact_arithmetic() {
     for &operation in Operation::ALL {
         let takes_integers = on_integers(operation, 8, [1; 3]).is_some();
         let mut tested = 0;
-        for ((from, from_bits), (to, to_bits)) in WIDTHS.into_iter().flat_map(|from| WIDTHS.map(|to| (from, to))) {
+        for ((from, from_bits), (to, to_bits)) in WIDTHS
+            .into_iter()
+            .flat_map(|from| WIDTHS.map(|to| (from, to)))
+        {
             if operation.evaluate(from, to, [0; 3]).is_none() {
                 continue;
             }
             tested += 1;
-            let edges = if takes_integers { integer_edges(from_bits) } else { float_edges(from_bits) };
+            let edges = if takes_integers {
+                integer_edges(from_bits)
+            } else {
+                float_edges(from_bits)
+            };
             for operands in operands(&edges, from_bits, operation.arity(), &mut rng) {
                 let (exact, undefined) = on_integers(operation, from_bits, operands)
                     .unwrap_or_else(|| on_floats(operation, from_bits, to_bits, operands));
-                let (actual, format) = (operation.evaluate(from, to, operands).unwrap(), Format::of(to_bits));
+                let actual = operation.evaluate(from, to, operands).unwrap();
+                let format = Format::of(to_bits);
                 let (actual, expected) = match exact {
                     Exact::Integer(value) => (actual, value.rem_euclid(1 << to_bits) as u64),
-                    Exact::Float(value) => (format.encode(&format.decode(actual)), format.encode(&value)),
+                    Exact::Float(value) => {
+                        (format.encode(&format.decode(actual)), format.encode(&value))
+                    }
                 };
                 assert!(
                     (actual, operation.undefined(from, to, operands)) == (expected, undefined),
@@ -207,8 +315,11 @@ fn every_operation_agrees_with_exact_arithmetic() {
                 );
             }
         }
-        let sources =
-            if matches!(operation, Not | And | Or | Xor | Eq | Ne) { 5 } else { 3 + u32::from(takes_integers) };
+        let sources = if matches!(operation, Not | And | Or | Xor | Eq | Ne) {
+            5
+        } else {
+            3 + u32::from(takes_integers)
+        };
         let targets = match operation {
             UResize | SResize | FToU | FToS => 4,
             UToF | SToF | FResize => 3,
@@ -221,11 +332,17 @@ fn every_operation_agrees_with_exact_arithmetic() {
 #[test]
 fn a_commutative_operation_takes_its_operands_in_either_order() {
     let edges = &float_edges(32)[..24];
-    for &operation in Operation::ALL.iter().filter(|operation| operation.arity() > 1) {
+    for &operation in Operation::ALL
+        .iter()
+        .filter(|operation| operation.arity() > 1)
+    {
         let to = operation.result_width(Width::W32).unwrap();
         let result = |a, b| operation.evaluate(Width::W32, to, [a, b, 1]).unwrap();
-        let is_nan = |bits: u64| on_integers(operation, 8, [1; 3]).is_none() && f32::from_bits(bits as u32).is_nan();
-        let same = |a, b| result(a, b) == result(b, a) || is_nan(result(a, b)) && is_nan(result(b, a));
+        let is_nan = |bits: u64| {
+            on_integers(operation, 8, [1; 3]).is_none() && f32::from_bits(bits as u32).is_nan()
+        };
+        let same =
+            |a, b| result(a, b) == result(b, a) || is_nan(result(a, b)) && is_nan(result(b, a));
         let commutes = edges.iter().all(|&a| edges.iter().all(|&b| same(a, b)));
         assert_eq!(operation.is_commutative(), commutes, "{operation:?}");
     }
@@ -236,7 +353,9 @@ fn each_comparison_opcode_does_what_its_name_says() {
     let mut tested = 0;
     for (op, (operation, order)) in Op::all().filter_map(|op| Some((op, of_opcode(op)?))) {
         let name = &op.name()["Op".len()..];
-        let (less, greater, not) = (name.contains("Less"), name.contains("Greater"), name.contains("NotEqual"));
+        let less = name.contains("Less");
+        let greater = name.contains("Greater");
+        let not = name.contains("NotEqual");
         if !(less || greater || name.contains("Equal")) {
             continue;
         }
@@ -247,11 +366,22 @@ fn each_comparison_opcode_does_what_its_name_says() {
             _ => (float(-2.0), float(-1.0)),
         };
         let holds = |operands: [u64; 2]| {
-            operation.evaluate(Width::W32, Width::Bool, [operands[order[0]], operands[order[1]], 0]) == Some(1)
+            operation.evaluate(
+                Width::W32,
+                Width::Bool,
+                [operands[order[0]], operands[order[1]], 0],
+            ) == Some(1)
         };
         let expected = [less || not, name.contains("Equal") && !not, greater || not];
-        assert_eq!([[low, high], [low, low], [high, low]].map(holds), expected, "{name}");
-        assert!(!name.starts_with('F') || holds([low, float(f32::NAN)]) == name.contains("Unord"), "{name}");
+        assert_eq!(
+            [[low, high], [low, low], [high, low]].map(holds),
+            expected,
+            "{name}"
+        );
+        assert!(
+            !name.starts_with('F') || holds([low, float(f32::NAN)]) == name.contains("Unord"),
+            "{name}"
+        );
         tested += 1;
     }
     assert_eq!(tested, 25);

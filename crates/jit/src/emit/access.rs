@@ -42,12 +42,23 @@ struct Group<'g> {
 
 /// The type that holds a scalar in memory.
 pub(super) fn stored(width: Width) -> Element {
-    if width == Width::Bool { WORD } else { element(width) }
+    if width == Width::Bool {
+        WORD
+    } else {
+        element(width)
+    }
 }
 
 /// Reads for the lanes in `valid`, and gives the others zero.
-pub(super) fn gather(t: &mut Text, pointers: &Val, valid: &Val, element: Element, has_masks: bool) -> Val {
-    let (ty, one) = (pointers.ty.of(element), WORD.scalar().int(1));
+pub(super) fn gather(
+    t: &mut Text,
+    pointers: &Val,
+    valid: &Val,
+    element: Element,
+    has_masks: bool,
+) -> Val {
+    let ty = pointers.ty.of(element);
+    let one = WORD.scalar().int(1);
     let name = format!("masked.gather.{}.{}", ty.suffix(), pointers.ty.suffix());
     // Without mask registers LLVM would branch for each lane.
     let (pointers, mask) = if has_masks {
@@ -55,12 +66,18 @@ pub(super) fn gather(t: &mut Text, pointers: &Val, valid: &Val, element: Element
     } else {
         (or_spare(t, pointers, valid, false), valid.ty.int(1))
     };
-    t.intrinsic(Some(ty), &name, &[&pointers, &one, &mask, &ty.int(0)]).expect("it has a result")
+    t.intrinsic(Some(ty), &name, &[&pointers, &one, &mask, &ty.int(0)])
+        .expect("it has a result")
 }
 
 /// Writes for the lanes in `valid`, from the lowest.
 pub(super) fn scatter(t: &mut Text, pointers: &Val, valid: &Val, values: &Val, has_masks: bool) {
-    let (name, one) = (format!("masked.scatter.{}.{}", values.ty.suffix(), pointers.ty.suffix()), WORD.scalar().int(1));
+    let name = format!(
+        "masked.scatter.{}.{}",
+        values.ty.suffix(),
+        pointers.ty.suffix()
+    );
+    let one = WORD.scalar().int(1);
     let (pointers, mask) = if has_masks {
         (pointers.clone(), valid.clone())
     } else {
@@ -77,15 +94,28 @@ fn or_spare(t: &mut Text, pointers: &Val, valid: &Val, writes: bool) -> Val {
 
 impl Emitter<'_> {
     pub(super) fn extent(&mut self, space: Space, allocation: Value, writes: bool) -> Extent {
-        let (program, size_at) = (self.facts.program, if writes { 12 } else { 8 });
-        let region = program.constant(allocation).filter(|_| space != Space::Device).map(|region| region as usize);
-        let backing = region.and_then(|region| Some((region, &program.regions().get(region)?.backing)));
+        let program = self.facts.program;
+        let size_at = if writes { 12 } else { 8 };
+        let region = program
+            .constant(allocation)
+            .filter(|_| space != Space::Device)
+            .map(|region| region as usize);
+        let backing =
+            region.and_then(|region| Some((region, &program.regions().get(region)?.backing)));
         let (entry, fixed_size) = match (backing, space) {
             (Some((region, &Backing::Private(size))), Space::Private)
             | (Some((region, &Backing::Workgroup(size))), Space::Workgroup) => {
                 let start = LONG.scalar().int(self.facts.placement.start(region).into());
-                let start = if space == Space::Workgroup { self.t.offset(&self.shared, &start) } else { start };
-                return Extent { start, size: WORD.scalar().int(size.into()), fixed_size: Some(size) };
+                let start = if space == Space::Workgroup {
+                    self.t.offset(&self.shared, &start)
+                } else {
+                    start
+                };
+                return Extent {
+                    start,
+                    size: WORD.scalar().int(size.into()),
+                    fixed_size: Some(size),
+                };
             }
             (Some((region, backing)), Space::Buffer | Space::Constant) => {
                 let size = if let (Backing::Table(bytes), false) = (backing, writes) {
@@ -93,10 +123,14 @@ impl Emitter<'_> {
                 } else {
                     None
                 };
-                (LONG.scalar().int(environment::region(program, region) * 8), size)
+                (
+                    LONG.scalar().int(environment::region(program, region) * 8),
+                    size,
+                )
             }
             _ => {
-                let [first, last] = [0, 1].map(|n| self.environment_word(environment::table(space) + n, WORD));
+                let [first, last] =
+                    [0, 1].map(|n| self.environment_word(environment::table(space) + n, WORD));
                 let allocation = self.get(allocation);
                 let last = self.t.splat(&last, allocation.ty.lanes);
                 let index = self.t.function("umin", &[&allocation, &last]);
@@ -108,12 +142,23 @@ impl Emitter<'_> {
         let entry = self.t.offset(&self.environment, &entry);
         let mut field = |at: u64, element: Element| match self.t.offset(&entry, at) {
             pointer if pointer.ty.lanes.is_none() => self.t.load_fixed(element.scalar(), &pointer),
-            pointers => gather(&mut self.t, &pointers, &pointers.ty.of(BOOL).int(1), element, true),
+            pointers => gather(
+                &mut self.t,
+                &pointers,
+                &pointers.ty.of(BOOL).int(1),
+                element,
+                true,
+            ),
         };
         let is_host = !matches!(space, Space::Private | Space::Workgroup);
-        let (start, size) = (field(0, if is_host { Element::Pointer } else { LONG }), field(size_at, WORD));
+        let start = field(0, if is_host { Element::Pointer } else { LONG });
+        let size = field(size_at, WORD);
         Extent {
-            start: if space == Space::Workgroup { self.t.offset(&self.shared, &start) } else { start },
+            start: if space == Space::Workgroup {
+                self.t.offset(&self.shared, &start)
+            } else {
+                start
+            },
             size,
             fixed_size,
         }
@@ -121,9 +166,11 @@ impl Emitter<'_> {
 
     /// How many indices leave the bytes up to `end`, past the index's own, inside the allocation.
     pub(super) fn index_count(&mut self, extent: &Extent, scale: u32, end: u64) -> Val {
-        let Some(end) = u32::try_from(end).ok().filter(|&end| end <= 1 << 31) else { return extent.size.ty.int(0) };
-        let (fits, room) =
-            (self.t.compare("uge", &extent.size, u64::from(end)), self.t.binary("sub", &extent.size, u64::from(end)));
+        let Some(end) = u32::try_from(end).ok().filter(|&end| end <= 1 << 31) else {
+            return extent.size.ty.int(0);
+        };
+        let fits = self.t.compare("uge", &extent.size, u64::from(end));
+        let room = self.t.binary("sub", &extent.size, u64::from(end));
         let last = self.t.binary("udiv", &room, u64::from(scale));
         let count = self.t.binary("add", &last, 1);
         self.t.select(&fits, &count, 0)
@@ -137,14 +184,15 @@ impl Emitter<'_> {
         }
         // A scalar has room for the whole product, which saves dividing for each offset.
         let [index, size] = [index, &extent.size].map(|it| self.t.cast("zext", it, LONG));
-        let (bytes, last) =
-            (self.t.binary("mul", &index, u64::from(scale.min(1 << 31))), self.t.binary("sub", &size, end));
+        let bytes = self.t.binary("mul", &index, u64::from(scale.min(1 << 31)));
+        let last = self.t.binary("sub", &size, end);
         self.t.compare("sle", &bytes, &last)
     }
 
     /// An access's guard, or `None` if it is always true.
     pub(super) fn guard(&mut self, stmt: &Stmt) -> Option<Val> {
-        (self.facts.program.constant(stmt.args[Access::GUARD]) != Some(1)).then(|| self.get(stmt.args[Access::GUARD]))
+        (self.facts.program.constant(stmt.args[Access::GUARD]) != Some(1))
+            .then(|| self.get(stmt.args[Access::GUARD]))
     }
 
     /// The address for each index, and whether it is in bounds and its lane is in `mask`.
@@ -156,26 +204,39 @@ impl Emitter<'_> {
         index: &Val,
         mask: Option<Val>,
     ) -> (Val, Val) {
-        let inside =
-            self.is_inside(extent, index, access.scale, u64::from(access.offset) + u64::from(element.bits() / 8));
-        let (start, bytes) = (
-            self.t.offset(&extent.start, u64::from(access.offset)),
-            self.t.binary("mul", index, u64::from(access.scale)),
+        let inside = self.is_inside(
+            extent,
+            index,
+            access.scale,
+            u64::from(access.offset) + u64::from(element.bits() / 8),
         );
-        (self.t.offset(&start, &bytes), self.t.both(Some(inside), mask).expect("there is a condition"))
+        let start = self.t.offset(&extent.start, u64::from(access.offset));
+        let bytes = self.t.binary("mul", index, u64::from(access.scale));
+        (
+            self.t.offset(&start, &bytes),
+            self.t
+                .both(Some(inside), mask)
+                .expect("there is a condition"),
+        )
     }
 
     /// Emits the load or store that `code` starts with, and those after it that can go with it. Returns how many.
     pub(super) fn accesses(&mut self, code: &[Stmt]) -> usize {
-        let (program, first) = (self.facts.program, &code[0]);
-        let (access, width, stores) =
-            (first.kind.access().expect("it is an access"), program.access_width(first), first.results.is_empty());
+        let program = self.facts.program;
+        let first = &code[0];
+        let access = first.kind.access().expect("it is an access");
+        let width = program.access_width(first);
+        let stores = first.results.is_empty();
         let mut offsets = Vec::new();
         for stmt in code.iter().take(GROUP) {
-            let (Kind::Load(other) | Kind::Store(other)) = stmt.kind else { break };
-            let alike = other.at(access.offset) == access && stmt.results.len() == first.results.len();
-            let follows =
-                offsets.last().is_none_or(|&last| other.offset > last && other.offset - access.offset < GROUP_BYTES);
+            let (Kind::Load(other) | Kind::Store(other)) = stmt.kind else {
+                break;
+            };
+            let alike =
+                other.at(access.offset) == access && stmt.results.len() == first.results.len();
+            let follows = offsets.last().is_none_or(|&last| {
+                other.offset > last && other.offset - access.offset < GROUP_BYTES
+            });
             if !(alike
                 && follows
                 && stmt.args[..Access::DATA] == first.args[..Access::DATA]
@@ -187,28 +248,53 @@ impl Emitter<'_> {
         }
         if access.watched {
             // Another thread may have written it since it was last read.
-            self.t.line(format_args!(r#"fence syncscope("singlethread") seq_cst"#));
+            self.t
+                .line(format_args!(r#"fence syncscope("singlethread") seq_cst"#));
         }
-        let (stmts, element) = (&code[..offsets.len()], stored(width));
-        let (extent, guard) = (self.extent(access.space, first.args[Access::ALLOCATION], stores), self.guard(first));
-        let is_uniform = first.args[..Access::GUARD].iter().all(|&arg| self.facts.held(arg) == Held::Uniform);
+        let stmts = &code[..offsets.len()];
+        let element = stored(width);
+        let extent = self.extent(access.space, first.args[Access::ALLOCATION], stores);
+        let guard = self.guard(first);
+        let is_uniform = first.args[..Access::GUARD]
+            .iter()
+            .all(|&arg| self.facts.held(arg) == Held::Uniform);
         let active = self.active();
-        let mask = self.t.both(active, guard.clone()).map(|mask| self.t.splat(&mask, Some(self.facts.gangs.lanes)));
+        let mask = self
+            .t
+            .both(active, guard.clone())
+            .map(|mask| self.t.splat(&mask, Some(self.facts.gangs.lanes)));
         let datum = |stmt: &Stmt| {
-            let value =
-                if is_uniform { self.get(stmt.args[Access::DATA]) } else { self.vector(stmt.args[Access::DATA]) };
+            let value = if is_uniform {
+                self.get(stmt.args[Access::DATA])
+            } else {
+                self.vector(stmt.args[Access::DATA])
+            };
             self.t.cast("zext", &value, element)
         };
         let data = stmts.iter().filter(|_| stores).map(datum).collect();
-        let group = Group { stmts, access, offsets, element, extent, mask, data };
+        let group = Group {
+            stmts,
+            access,
+            offsets,
+            element,
+            extent,
+            mask,
+            data,
+        };
         let values = match is_uniform {
             true if stores => self.uniform_stores(&group),
             true => self.uniform_loads(&group),
             false => self.varying(&group),
         };
         for (stmt, value) in stmts.iter().zip(values) {
-            let value = guard.as_ref().map_or(value.clone(), |guard| self.t.select(guard, &value, 0));
-            let value = if width == Width::Bool { self.t.compare("ne", &value, 0) } else { value };
+            let value = guard
+                .as_ref()
+                .map_or(value.clone(), |guard| self.t.select(guard, &value, 0));
+            let value = if width == Width::Bool {
+                self.t.compare("ne", &value, 0)
+            } else {
+                value
+            };
             self.set(stmt.results[0], &value);
         }
         stmts.len()
@@ -217,17 +303,28 @@ impl Emitter<'_> {
     /// Whether all of a group's bytes are in bounds at any index that any lane can have.
     fn always_fits(&self, group: &Group<'_>) -> bool {
         let greatest = self.facts.upper_bound(group.stmts[0].args[Access::INDEX]);
-        let fits = |size: u32| greatest * u64::from(group.access.scale) + group.end() <= size.into();
+        let fits =
+            |size: u32| greatest * u64::from(group.access.scale) + group.end() <= size.into();
         group.extent.fixed_size.is_some_and(fits)
     }
 
     fn uniform_loads(&mut self, group: &Group<'_>) -> Vec<Val> {
-        let (index, fits) = (self.get(group.stmts[0].args[Access::INDEX]), self.always_fits(group));
+        let index = self.get(group.stmts[0].args[Access::INDEX]);
+        let fits = self.always_fits(group);
         let load = |this: &mut Self, checked: bool| {
             let each = |&offset: &u32| {
-                let (pointer, valid) =
-                    this.addresses(&group.extent, group.access.at(offset), group.element, &index, None);
-                let pointer = if checked { or_spare(&mut this.t, &pointer, &valid, false) } else { pointer };
+                let (pointer, valid) = this.addresses(
+                    &group.extent,
+                    group.access.at(offset),
+                    group.element,
+                    &index,
+                    None,
+                );
+                let pointer = if checked {
+                    or_spare(&mut this.t, &pointer, &valid, false)
+                } else {
+                    pointer
+                };
                 this.t.load(group.element.scalar(), &pointer)
             };
             Vec::from_iter(group.offsets.iter().map(each))
@@ -236,27 +333,42 @@ impl Emitter<'_> {
             return load(self, !fits);
         }
         let inside = self.is_inside(&group.extent, &index, group.access.scale, group.end());
-        self.either(&inside, Odds::Likely, |this| load(this, false), |this| load(this, true))
+        self.either(
+            &inside,
+            Odds::Likely,
+            |this| load(this, false),
+            |this| load(this, true),
+        )
     }
 
     /// Only the highest lane's stores are made, since they would overwrite the others'.
     fn uniform_stores(&mut self, group: &Group<'_>) -> Vec<Val> {
-        let (index, fits, after) =
-            (self.get(group.stmts[0].args[Access::INDEX]), self.always_fits(group), self.t.new_block());
+        let index = self.get(group.stmts[0].args[Access::INDEX]);
+        let fits = self.always_fits(group);
+        let after = self.t.new_block();
         let mut highest = WORD.scalar().int(self.lanes() as u64 - 1);
         if let Some(mask) = &group.mask {
-            let (any, bits) = (self.t.any(mask), self.t.mask_bits(mask));
+            let any = self.t.any(mask);
+            let bits = self.t.mask_bits(mask);
             self.t.unless(&any, after, Odds::Unknown);
             let above = self.t.function("ctlz", &[&bits, &BOOL.scalar().int(0)]);
             let above = self.t.resize("zext", &above, WORD);
             highest = self.t.binary("sub", &highest, &above);
         }
         for (&offset, data) in group.offsets.iter().zip(&group.data) {
-            let (pointer, valid) = self.addresses(&group.extent, group.access.at(offset), group.element, &index, None);
-            let (pointer, value) = (
-                if fits { pointer } else { or_spare(&mut self.t, &pointer, &valid, true) },
-                self.t.extract(data, &highest),
+            let (pointer, valid) = self.addresses(
+                &group.extent,
+                group.access.at(offset),
+                group.element,
+                &index,
+                None,
             );
+            let pointer = if fits {
+                pointer
+            } else {
+                or_spare(&mut self.t, &pointer, &valid, true)
+            };
+            let value = self.t.extract(data, &highest);
             self.t.store(&pointer, &value);
         }
         self.t.enter(after);
@@ -271,21 +383,36 @@ impl Emitter<'_> {
         yes: impl FnOnce(&mut Self) -> Vec<Val>,
         no: impl FnOnce(&mut Self) -> Vec<Val>,
     ) -> Vec<Val> {
-        let (otherwise, after) = (self.t.new_block(), self.t.new_block());
+        let otherwise = self.t.new_block();
+        let after = self.t.new_block();
         self.t.unless(condition, otherwise, odds);
         let values = yes(self);
         let variables = Vec::from_iter(values.iter().map(|value| self.t.scratch(value.ty)));
-        variables.iter().zip(&values).for_each(|(variable, value)| self.t.store(variable, value));
+        variables
+            .iter()
+            .zip(&values)
+            .for_each(|(variable, value)| self.t.store(variable, value));
         self.t.jump(after);
         self.t.start(otherwise);
-        variables.iter().zip(no(self)).for_each(|(variable, value)| self.t.store(variable, &value));
+        variables
+            .iter()
+            .zip(no(self))
+            .for_each(|(variable, value)| self.t.store(variable, &value));
         self.t.enter(after);
-        variables.iter().zip(&values).map(|(variable, value)| self.t.load(value.ty, variable)).collect()
+        variables
+            .iter()
+            .zip(&values)
+            .map(|(variable, value)| self.t.load(value.ty, variable))
+            .collect()
     }
 
     fn varying(&mut self, group: &Group<'_>) -> Vec<Val> {
-        let (facts, index) = (self.facts, group.stmts[0].args[Access::INDEX]);
-        let pattern = facts.strides.of(index).filter(|_| group.extent.size.ty.lanes.is_none());
+        let facts = self.facts;
+        let index = group.stmts[0].args[Access::INDEX];
+        let pattern = facts
+            .strides
+            .of(index)
+            .filter(|_| group.extent.size.ty.lanes.is_none());
         let windows = pattern.and_then(|pattern| {
             Some((
                 pattern,
@@ -299,7 +426,9 @@ impl Emitter<'_> {
                 )?,
             ))
         });
-        let Some((pattern, windows)) = windows else { return self.gather_or_scatter(group) };
+        let Some((pattern, windows)) = windows else {
+            return self.gather_or_scatter(group);
+        };
         let firsts = self.firsts(index);
         let through_windows = |this: &mut Self| {
             let start = |first: &Val| {
@@ -318,20 +447,28 @@ impl Emitter<'_> {
         let inside = (!self.always_fits(group)).then(|| self.runs_inside(group, pattern, &firsts));
         let as_guessed = (!pattern.is_exact()).then(|| {
             let steps = Val::ints(WORD, pattern.steps().map(i64::from));
-            let runs = Vec::from_iter(firsts.iter().map(|first| self.t.binary("add", first, &steps)));
-            let (guess, actual) = (self.t.concatenate(&runs), self.vector(index));
+            let runs = Vec::from_iter(
+                firsts
+                    .iter()
+                    .map(|first| self.t.binary("add", first, &steps)),
+            );
+            let guess = self.t.concatenate(&runs);
+            let actual = self.vector(index);
             let same = self.t.compare("eq", &guess, &actual);
             self.t.all(&same)
         });
         match self.t.both(inside, as_guessed) {
-            Some(fits) => self.either(&fits, Odds::Likely, through_windows, |this| this.call_helper(group)),
+            Some(fits) => self.either(&fits, Odds::Likely, through_windows, |this| {
+                this.call_helper(group)
+            }),
             None => through_windows(self),
         }
     }
 
     fn store_windows(&mut self, windows: &Windows, starts: &[Val], group: &Group<'_>) {
         // A masked store is slow on a processor with no mask registers.
-        let (avoid_masks, alone) = (!self.facts.has_mask_registers(), group.access.space == Space::Workgroup);
+        let avoid_masks = !self.facts.has_mask_registers();
+        let alone = group.access.space == Space::Workgroup;
         let store = |this: &mut Self, mask: Option<&Val>| {
             windows.store(&mut this.t, starts, &group.data, mask, avoid_masks && alone);
             Vec::new()
@@ -339,7 +476,12 @@ impl Emitter<'_> {
         match &group.mask {
             Some(mask) if avoid_masks && !alone => {
                 let all = self.t.all(mask);
-                self.either(&all, Odds::Unknown, |this| store(this, None), |this| store(this, Some(mask)))
+                self.either(
+                    &all,
+                    Odds::Unknown,
+                    |this| store(this, None),
+                    |this| store(this, Some(mask)),
+                )
             }
             mask => store(self, mask.as_ref()),
         };
@@ -347,7 +489,8 @@ impl Emitter<'_> {
 
     /// Whether every lane's bytes are in bounds, if the indices follow the pattern.
     fn runs_inside(&mut self, group: &Group<'_>, pattern: &Pattern, firsts: &[Val]) -> Val {
-        let (least, greatest) = (pattern.steps().min().unwrap_or(0), pattern.steps().max().unwrap_or(0));
+        let least = pattern.steps().min().unwrap_or(0);
+        let greatest = pattern.steps().max().unwrap_or(0);
         let span = u64::from(greatest.abs_diff(least)) * u64::from(group.access.scale);
         let count = self.index_count(&group.extent, group.access.scale, span + group.end());
         firsts.iter().fold(BOOL.scalar().int(1), |all, first| {
@@ -358,68 +501,119 @@ impl Emitter<'_> {
     }
 
     fn gather_or_scatter(&mut self, group: &Group<'_>) -> Vec<Val> {
-        let (index, has_masks) = (self.vector(group.stmts[0].args[Access::INDEX]), self.facts.has_mask_registers());
+        let index = self.vector(group.stmts[0].args[Access::INDEX]);
+        let has_masks = self.facts.has_mask_registers();
         let each = |(n, &offset): (usize, &u32)| {
-            let (pointers, valid) =
-                self.addresses(&group.extent, group.access.at(offset), group.element, &index, group.mask.clone());
-            let data = group.data.get(n).inspect(|data| scatter(&mut self.t, &pointers, &valid, data, has_masks));
-            data.is_none().then(|| gather(&mut self.t, &pointers, &valid, group.element, has_masks))
+            let (pointers, valid) = self.addresses(
+                &group.extent,
+                group.access.at(offset),
+                group.element,
+                &index,
+                group.mask.clone(),
+            );
+            let data = group
+                .data
+                .get(n)
+                .inspect(|data| scatter(&mut self.t, &pointers, &valid, data, has_masks));
+            data.is_none()
+                .then(|| gather(&mut self.t, &pointers, &valid, group.element, has_masks))
         };
         group.offsets.iter().enumerate().filter_map(each).collect()
     }
 
     /// The same where it is rare, by calling a function: in place, these would be most of what LLVM has to compile.
     fn call_helper(&mut self, group: &Group<'_>) -> Vec<Val> {
-        let (index, helper) =
-            (self.vector(group.stmts[0].args[Access::INDEX]), (!group.data.is_empty(), group.element));
-        let mask = group
-            .mask
-            .as_ref()
-            .map_or_else(|| Element::Int(index.lanes() as u32).scalar().int(u64::MAX), |mask| self.t.mask_bits(mask));
+        let index = self.vector(group.stmts[0].args[Access::INDEX]);
+        let helper = (!group.data.is_empty(), group.element);
+        let mask = group.mask.as_ref().map_or_else(
+            || Element::Int(index.lanes() as u32).scalar().int(u64::MAX),
+            |mask| self.t.mask_bits(mask),
+        );
         self.helpers.insert(helper);
         let each = |(n, &offset): (usize, &u32)| {
-            let [scale, offset] = [group.access.scale, offset].map(|number| WORD.scalar().int(number.into()));
+            let [scale, offset] =
+                [group.access.scale, offset].map(|number| WORD.scalar().int(number.into()));
             let args = Vec::from_iter(
-                [&group.extent.start, &group.extent.size, &scale, &offset, &mask, &index]
-                    .into_iter()
-                    .chain(group.data.get(n)),
+                [
+                    &group.extent.start,
+                    &group.extent.size,
+                    &scale,
+                    &offset,
+                    &mask,
+                    &index,
+                ]
+                .into_iter()
+                .chain(group.data.get(n)),
             );
-            self.t.call(group.data.is_empty().then_some(index.ty.of(group.element)), &helper_name(helper), &args)
+            self.t.call(
+                group.data.is_empty().then_some(index.ty.of(group.element)),
+                &helper_name(helper),
+                &args,
+            )
         };
         group.offsets.iter().enumerate().filter_map(each).collect()
     }
 
     pub(super) fn define_helpers(&mut self) {
-        let (t, lanes, has_masks) = (&mut self.t, self.facts.gangs.lanes, self.facts.has_mask_registers());
+        let t = &mut self.t;
+        let lanes = self.facts.gangs.lanes;
+        let has_masks = self.facts.has_mask_registers();
         for &(stores, element) in &self.helpers {
-            let (word, bits) = (WORD.scalar(), Element::Int(lanes as u32).scalar());
-            let types = [Element::Pointer.scalar(), word, word, word, bits, WORD.vector(lanes), element.vector(lanes)];
-            let parameters: [Val; 7] = std::array::from_fn(|n| Val::new(types[n], format!("%p{n}")));
+            let word = WORD.scalar();
+            let bits = Element::Int(lanes as u32).scalar();
+            let types = [
+                Element::Pointer.scalar(),
+                word,
+                word,
+                word,
+                bits,
+                WORD.vector(lanes),
+                element.vector(lanes),
+            ];
+            let parameters: [Val; 7] =
+                std::array::from_fn(|n| Val::new(types[n], format!("%p{n}")));
             let [start, size, scale, offset, mask, index, data] = &parameters;
             let [size, step, offset] = [size, scale, offset].map(|it| t.cast("zext", it, LONG));
             let end = t.binary("add", &offset, u64::from(element.bits() / 8));
-            let (fits, room) = (t.compare("uge", &size, &end), t.binary("sub", &size, &end));
+            let fits = t.compare("uge", &size, &end);
+            let room = t.binary("sub", &size, &end);
             let last = t.binary("udiv", &room, &step);
-            let (last, mask) = (t.cast("trunc", &last, WORD), t.bitcast(mask, BOOL.vector(lanes)));
-            let (inside, mask) = (t.compare("ule", index, &last), t.binary("and", &mask, &fits));
-            let (valid, start, bytes) =
-                (t.binary("and", &inside, &mask), t.offset(start, &offset), t.binary("mul", index, scale));
+            let last = t.cast("trunc", &last, WORD);
+            let mask = t.bitcast(mask, BOOL.vector(lanes));
+            let inside = t.compare("ule", index, &last);
+            let mask = t.binary("and", &mask, &fits);
+            let valid = t.binary("and", &inside, &mask);
+            let start = t.offset(start, &offset);
+            let bytes = t.binary("mul", index, scale);
             let pointers = t.offset(&start, &bytes);
-            let list = Vec::from_iter(parameters[..6 + usize::from(stores)].iter().map(Val::to_string)).join(", ");
+            let list = Vec::from_iter(
+                parameters[..6 + usize::from(stores)]
+                    .iter()
+                    .map(Val::to_string),
+            )
+            .join(", ");
             let found = (!stores).then(|| gather(t, &pointers, &valid, element, has_masks));
             if stores {
                 scatter(t, &pointers, &valid, data, has_masks);
             }
-            let (result, returned) =
-                found.map_or(("void".into(), "void".into()), |it| (it.ty.to_string(), it.to_string()));
+            let (result, returned) = found.map_or(("void".into(), "void".into()), |it| {
+                (it.ty.to_string(), it.to_string())
+            });
             t.line(format_args!("ret {returned}"));
-            t.define(&format!("internal {result} {}({list}) noinline", helper_name((stores, element))));
+            t.define(&format!(
+                "internal {result} {}({list}) noinline",
+                helper_name((stores, element))
+            ));
         }
     }
 }
 
 fn helper_name((stores, element): (bool, Element)) -> String {
-    format!("@{}{}", if stores { "scatter" } else { "gather" }, element.bits())
+    format!(
+        "@{}{}",
+        if stores { "scatter" } else { "gather" },
+        element.bits()
+    )
 }
 
 impl Group<'_> {

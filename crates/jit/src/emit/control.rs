@@ -38,17 +38,27 @@ pub(super) struct Control {
 
 impl Control {
     pub fn new(t: &mut Text, facts: &Facts<'_>, suspensions: &[usize]) -> Self {
-        let (code, starts) = (facts.program.code(), lives::label_starts(facts.program, &facts.outline));
-        let (mut blocks, mut fresh) = (BTreeMap::new(), BTreeMap::<usize, Vec<usize>>::new());
-        for (at, stmt) in code.iter().enumerate().filter(|(_, stmt)| matches!(stmt.kind, Kind::Label(_) | Kind::Loop)) {
+        let code = facts.program.code();
+        let starts = lives::label_starts(facts.program, &facts.outline);
+        let mut blocks = BTreeMap::new();
+        let mut fresh = BTreeMap::<usize, Vec<usize>>::new();
+        for (at, stmt) in code
+            .iter()
+            .enumerate()
+            .filter(|(_, stmt)| matches!(stmt.kind, Kind::Label(_) | Kind::Loop))
+        {
             blocks.insert(at, t.new_block());
             if matches!(stmt.kind, Kind::Label(label) if facts.parts_lanes(label)) {
                 fresh.entry(starts[at]).or_default().push(at);
             }
         }
-        let resumptions =
-            suspensions.iter().zip(state::ENDED + 1..).map(|(&at, number)| (at, (number, t.new_block()))).collect();
-        let ([end, next, stop], at_barrier) = ([(); 3].map(|()| t.new_block()), t.variable(BOOL.scalar()));
+        let resumptions = suspensions
+            .iter()
+            .zip(state::ENDED + 1..)
+            .map(|(&at, number)| (at, (number, t.new_block())))
+            .collect();
+        let [end, next, stop] = [(); 3].map(|()| t.new_block());
+        let at_barrier = t.variable(BOOL.scalar());
         Self {
             blocks,
             resumptions,
@@ -70,24 +80,32 @@ impl Emitter<'_> {
         // It is saved apart at each suspension, so that it can stay in a register elsewhere.
         self.control.active = Some(self.new_home(ty, usize::MAX, 0));
         if !self.suspensions.is_empty() {
-            let (start, state) = (self.t.new_block(), self.t.load(WORD.scalar(), &self.frame));
+            let start = self.t.new_block();
+            let state = self.t.load(WORD.scalar(), &self.frame);
             self.t.switch(
                 &state,
                 self.control.next,
-                self.control.resumptions.values().copied().chain([(state::START, start)]),
+                self.control
+                    .resumptions
+                    .values()
+                    .copied()
+                    .chain([(state::START, start)]),
             );
             self.t.start(start);
         }
     }
 
     pub(super) fn end_gang(&mut self, counter: &Val, top: Block) {
-        let (t, control, count) = (&mut self.t, &self.control, self.facts.gangs.count as u64);
+        let t = &mut self.t;
+        let control = &self.control;
+        let count = self.facts.gangs.count as u64;
         t.enter(control.end);
         if !self.suspensions.is_empty() {
             t.store(&self.frame, &WORD.scalar().int(state::ENDED.into()));
         }
         t.enter(control.next);
-        let (following, round_ended) = (t.binary("add", &self.gang, 1), t.new_block());
+        let following = t.binary("add", &self.gang, 1);
+        let round_ended = t.new_block();
         t.store(counter, &following);
         let more = t.compare("ult", &following, count);
         t.branch(&more, top, round_ended, Odds::Unknown);
@@ -106,19 +124,26 @@ impl Emitter<'_> {
 
     /// The active lanes, or `None` if all are.
     pub(super) fn active(&mut self) -> Option<Val> {
-        if self.control.open.is_empty() { self.invocations() } else { Some(self.read(&self.active_home())) }
+        if self.control.open.is_empty() {
+            self.invocations()
+        } else {
+            Some(self.read(&self.active_home()))
+        }
     }
 
     pub(super) fn active_vector(&mut self) -> Val {
-        self.active().unwrap_or_else(|| BOOL.vector(self.lanes()).int(1))
+        self.active()
+            .unwrap_or_else(|| BOOL.vector(self.lanes()).int(1))
     }
 
     /// Starts the variables of the labels that lanes may start to wait for at a position.
     pub(super) fn open_labels(&mut self, at: usize) {
         for label in self.control.fresh.remove(&at).unwrap_or_default() {
             let waiting = self.new_home(BOOL.vector(self.lanes()), at, label);
-            let parameters =
-                self.facts.program.code()[label].results.iter().flat_map(|it| self.homes[it.index()].clone());
+            let parameters = self.facts.program.code()[label]
+                .results
+                .iter()
+                .flat_map(|it| self.homes[it.index()].clone());
             for home in Vec::from_iter(parameters.chain([waiting.clone()])) {
                 self.write(&home, &home.ty.int(0));
             }
@@ -141,11 +166,15 @@ impl Emitter<'_> {
     }
 
     pub(super) fn control(&mut self, at: usize, stmt: &Stmt) {
-        let (facts, code) = (self.facts, self.facts.program.code());
+        let facts = self.facts;
+        let code = self.facts.program.code();
         match (stmt.kind, facts.outline.loops_around(at).next()) {
-            (Kind::Jump(label), _) if facts.parts_lanes(label) => self.parting_jump(at, label, stmt),
+            (Kind::Jump(label), _) if facts.parts_lanes(label) => {
+                self.parting_jump(at, label, stmt)
+            }
             (Kind::Jump(label), _) => {
-                let (target, others) = (facts.outline.label(label).at, self.t.new_block());
+                let target = facts.outline.label(label).at;
+                let others = self.t.new_block();
                 let condition = self.get(stmt.args[0]);
                 self.t.unless(&condition, others, Odds::Unknown);
                 self.pass(&code[target].results, &stmt.args[1..]);
@@ -166,7 +195,9 @@ impl Emitter<'_> {
             (Kind::Loop, Some(info)) => {
                 self.store_mask();
                 let exits = info.exits.iter().filter(|&&exit| facts.parts_lanes(exit));
-                self.control.open.extend(exits.map(|&exit| facts.outline.label(exit).at));
+                self.control
+                    .open
+                    .extend(exits.map(|&exit| facts.outline.label(exit).at));
                 self.pass(&stmt.results, &stmt.args);
                 self.t.enter(self.control.blocks[&at]);
             }
@@ -192,18 +223,34 @@ impl Emitter<'_> {
 
     /// Gives parameters their values in all lanes, as if at once.
     fn pass(&mut self, parameters: &[Value], args: &[Value]) {
-        let values =
-            Vec::from_iter(parameters.iter().zip(args).map(|(&parameter, &arg)| self.held_like(arg, parameter)));
-        parameters.iter().zip(values).for_each(|(&parameter, parts)| self.set_parts(parameter, parts));
+        let values = Vec::from_iter(
+            parameters
+                .iter()
+                .zip(args)
+                .map(|(&parameter, &arg)| self.held_like(arg, parameter)),
+        );
+        parameters
+            .iter()
+            .zip(values)
+            .for_each(|(&parameter, parts)| self.set_parts(parameter, parts));
     }
 
     fn parting_jump(&mut self, at: usize, label: Label, stmt: &Stmt) {
-        let (target, always) =
-            (self.facts.outline.label(label).at, self.facts.program.constant(stmt.args[0]).is_some());
-        let (active, condition) = (self.active(), self.vector(stmt.args[0]));
-        let taken = self.t.both(active.clone(), Some(condition.clone())).expect("there is a condition");
-        for (parameter, &arg) in self.facts.program.code()[target].results.iter().zip(&stmt.args[1..]) {
-            let (home, value) = (self.homes[parameter.index()][0].clone(), self.vector(arg));
+        let target = self.facts.outline.label(label).at;
+        let always = self.facts.program.constant(stmt.args[0]).is_some();
+        let active = self.active();
+        let condition = self.vector(stmt.args[0]);
+        let taken = self
+            .t
+            .both(active.clone(), Some(condition.clone()))
+            .expect("there is a condition");
+        for (parameter, &arg) in self.facts.program.code()[target]
+            .results
+            .iter()
+            .zip(&stmt.args[1..])
+        {
+            let home = self.homes[parameter.index()][0].clone();
+            let value = self.vector(arg);
             // At the first jump, no other lane has been given anything.
             let old = (self.facts.outline.label(label).opens != at).then(|| self.read(&home));
             let new = old.map_or(value.clone(), |old| self.t.select(&taken, &value, &old));
@@ -219,12 +266,18 @@ impl Emitter<'_> {
             return self.after_branch();
         }
         let stays = self.t.not(&condition);
-        let left = self.t.both(active, Some(stays)).expect("there is a condition");
+        let left = self
+            .t
+            .both(active, Some(stays))
+            .expect("there is a condition");
         self.go_on_with(at, &left);
     }
 
     fn next_open(&self) -> Block {
-        self.control.open.first().map_or(self.control.end, |at| self.control.blocks[at])
+        self.control
+            .open
+            .first()
+            .map_or(self.control.end, |at| self.control.blocks[at])
     }
 
     /// Makes `lanes` the active ones after a position, and skips ahead if there are none.
@@ -242,7 +295,8 @@ impl Emitter<'_> {
     /// Whether the code after a position is short, and comes to a jump that lanes wait after with nothing done on the way.
     /// After a label no lane may have come by, so not even its operands can be trusted.
     fn is_harmless(&self, at: usize) -> bool {
-        let (facts, code) = (self.facts, self.facts.program.code());
+        let facts = self.facts;
+        let code = self.facts.program.code();
         let trusted = matches!(code[at].kind, Kind::Jump(_));
         for stmt in code[at + 1..].iter().take(WORTH_SKIPPING) {
             match stmt.kind {
@@ -259,16 +313,25 @@ impl Emitter<'_> {
 
     /// Lets the next gang run, if this is a place for that, and returns whether it is.
     fn suspend(&mut self, at: usize, is_barrier: bool) -> bool {
-        let Some(&(number, resumption)) = self.control.resumptions.get(&at) else { return false };
-        let saved = (!self.control.open.is_empty()).then(|| self.new_home(BOOL.vector(self.lanes()), at, at));
+        let Some(&(number, resumption)) = self.control.resumptions.get(&at) else {
+            return false;
+        };
+        let saved = (!self.control.open.is_empty())
+            .then(|| self.new_home(BOOL.vector(self.lanes()), at, at));
         if let Some(saved) = &saved {
             let active = self.active_vector();
             self.write(saved, &active);
         }
         let held_back = is_barrier && self.facts.may_wait();
-        self.t.store(&self.frame, &WORD.scalar().int((number | if held_back { state::AT_BARRIER } else { 0 }).into()));
+        self.t.store(
+            &self.frame,
+            &WORD
+                .scalar()
+                .int((number | if held_back { state::AT_BARRIER } else { 0 }).into()),
+        );
         if !self.facts.may_wait() {
-            self.t.store(&self.control.at_barrier, &BOOL.scalar().int(1));
+            self.t
+                .store(&self.control.at_barrier, &BOOL.scalar().int(1));
         }
         self.t.jump(self.control.next);
         self.t.start(resumption);

@@ -12,9 +12,19 @@ const HALF: Element = Element::Float(16);
 const SINGLE: Element = Element::Float(32);
 const DOUBLE: Element = Element::Float(64);
 
-const INSTRUCTIONS: &[(Operation, &str)] = &[(FAdd, "fadd"), (FSub, "fsub"), (FMul, "fmul"), (FDiv, "fdiv")];
-const INTRINSICS: &[(Operation, &str)] =
-    &[(Sqrt, "sqrt"), (Floor, "floor"), (Ceil, "ceil"), (Trunc, "trunc"), (Round, "roundeven")];
+const INSTRUCTIONS: &[(Operation, &str)] = &[
+    (FAdd, "fadd"),
+    (FSub, "fsub"),
+    (FMul, "fmul"),
+    (FDiv, "fdiv"),
+];
+const INTRINSICS: &[(Operation, &str)] = &[
+    (Sqrt, "sqrt"),
+    (Floor, "floor"),
+    (Ceil, "ceil"),
+    (Trunc, "trunc"),
+    (Round, "roundeven"),
+];
 const COMPARISONS: &[(Operation, &str)] = &[
     (FEq, "oeq"),
     (FNe, "one"),
@@ -66,14 +76,19 @@ pub(super) fn select(t: &mut Text, condition: &Val, yes: &Val, no: &Val) -> Val 
 
 impl Use<'_> {
     pub(super) fn float(&self, t: &mut Text) -> Val {
-        let (a, b) = (&self.args[0], &self.args[self.args.len() - 1]);
+        let a = &self.args[0];
+        let b = &self.args[self.args.len() - 1];
         let sign = 1 << (a.ty.element.bits() - 1);
         match self.operation {
             FNeg => return t.binary("xor", a, sign),
             FAbs => return t.binary("and", a, sign - 1),
             UToF | SToF => {
                 let real = t.cast(
-                    if self.operation == UToF { "uitofp" } else { "sitofp" },
+                    if self.operation == UToF {
+                        "uitofp"
+                    } else {
+                        "sitofp"
+                    },
                     a,
                     Element::Float(self.to.bits().max(32)),
                 );
@@ -82,10 +97,20 @@ impl Use<'_> {
             _ => {}
         }
         let reals = Vec::from_iter(self.args.iter().map(|arg| self.real(t, arg)));
-        let (x, y) = (&reals[0], &reals[reals.len() - 1]);
-        let name =
-            |table: &[(Operation, &'static str)]| table.iter().find(|row| row.0 == self.operation).map(|row| row.1);
-        let result = match (self.operation, name(INSTRUCTIONS), name(INTRINSICS), name(COMPARISONS)) {
+        let x = &reals[0];
+        let y = &reals[reals.len() - 1];
+        let name = |table: &[(Operation, &'static str)]| {
+            table
+                .iter()
+                .find(|row| row.0 == self.operation)
+                .map(|row| row.1)
+        };
+        let result = match (
+            self.operation,
+            name(INSTRUCTIONS),
+            name(INTRINSICS),
+            name(COMPARISONS),
+        ) {
             (_, Some(opcode), ..) => t.binary(opcode, x, y),
             (_, _, Some(intrinsic), _) => t.function(intrinsic, &[x]),
             (.., Some(predicate)) => return t.compare(predicate, x, y),
@@ -93,7 +118,14 @@ impl Use<'_> {
             (FToU | FToS, ..) => return self.to_integer(t, x),
             (FRem | FMod, ..) => {
                 let quotient = t.binary("fdiv", x, y);
-                let whole = t.function(if self.operation == FRem { "trunc" } else { "floor" }, &[&quotient]);
+                let whole = t.function(
+                    if self.operation == FRem {
+                        "trunc"
+                    } else {
+                        "floor"
+                    },
+                    &[&quotient],
+                );
                 let product = t.binary("fmul", y, &whole);
                 t.binary("fsub", x, &product)
             }
@@ -106,7 +138,8 @@ impl Use<'_> {
             (Quantize, ..) => {
                 let single = t.cast("fptrunc", x, SINGLE);
                 let half = self.bits(t, &single, Width::W16);
-                let (exponent, zero) = (t.binary("and", &half, 0x7c00), t.binary("and", &half, 0x8000));
+                let exponent = t.binary("and", &half, 0x7c00);
+                let zero = t.binary("and", &half, 0x8000);
                 let denormal = t.compare("eq", &exponent, 0);
                 let flushed = t.select(&denormal, &zero, &half);
                 self.real(t, &flushed)
@@ -128,11 +161,14 @@ impl Use<'_> {
         }
         // The exponent's bias is corrected by a multiplication, which also makes a denormal normal.
         let wide = t.cast("zext", bits, WORD);
-        let (sign, rest) = (t.binary("and", &wide, 0x8000), t.binary("and", &wide, 0x7fff));
-        let (sign, moved) = (t.binary("shl", &sign, 16), t.binary("shl", &rest, 13));
+        let sign = t.binary("and", &wide, 0x8000);
+        let rest = t.binary("and", &wide, 0x7fff);
+        let sign = t.binary("shl", &sign, 16);
+        let moved = t.binary("shl", &rest, 13);
         let tiny = t.cast("bitcast", &moved, SINGLE);
         let scaled = t.binary("fmul", &tiny, 112f64.exp2());
-        let (scaled, special) = (t.cast("bitcast", &scaled, WORD), t.binary("or", &moved, 0x7f80_0000));
+        let scaled = t.cast("bitcast", &scaled, WORD);
+        let special = t.binary("or", &moved, 0x7f80_0000);
         let finite = t.compare("ult", &rest, 0x7c00);
         let magnitude = t.select(&finite, &scaled, &special);
         let single = t.binary("or", &magnitude, &sign);
@@ -142,10 +178,18 @@ impl Use<'_> {
     /// The bits of the float of a width that is nearest to a single or a double.
     fn bits(&self, t: &mut Text, real: &Val, to: Width) -> Val {
         if to > Width::W16 {
-            let resized = t.cast(if to == Width::W64 { "fpext" } else { "fptrunc" }, real, Element::Float(to.bits()));
+            let resized = t.cast(
+                if to == Width::W64 { "fpext" } else { "fptrunc" },
+                real,
+                Element::Float(to.bits()),
+            );
             return t.cast("bitcast", &resized, element(to));
         }
-        let single = if real.ty.element == DOUBLE { round_to_odd(t, real) } else { real.clone() };
+        let single = if real.ty.element == DOUBLE {
+            round_to_odd(t, real)
+        } else {
+            real.clone()
+        };
         if is_bare(self.level) {
             return half_bits(t, &single);
         }
@@ -154,28 +198,44 @@ impl Use<'_> {
     }
 
     fn extreme(&self, t: &mut Text, [a, b]: [&Val; 2], [x, y]: [&Val; 2]) -> Val {
-        let (wins, tie, winning_zero) =
-            if self.operation == FMin { ("olt", "or", self.to.sign_bit()) } else { ("ogt", "and", 0) };
+        let (wins, tie, winning_zero) = if self.operation == FMin {
+            ("olt", "or", self.to.sign_bit())
+        } else {
+            ("ogt", "and", 0)
+        };
         let first_wins = t.compare(wins, x, y);
         // Against a number that no zero beats on a tie, one comparison is enough.
-        if self.constant.is_some_and(|bits| bits == winning_zero || self.to.to_f64(bits).abs() > 0.0) {
+        if self
+            .constant
+            .is_some_and(|bits| bits == winning_zero || self.to.to_f64(bits).abs() > 0.0)
+        {
             return select(t, &first_wins, a, b);
         }
         let second_is_nan = t.compare("uno", y, y);
-        let (equal, merged) = (t.compare("oeq", x, y), t.binary(tie, a, b));
+        let equal = t.compare("oeq", x, y);
+        let merged = t.binary(tie, a, b);
         let first = t.binary("or", &first_wins, &second_is_nan);
         let chosen = t.select(&first, a, b);
         t.select(&equal, &merged, &chosen)
     }
 
     fn to_integer(&self, t: &mut Text, x: &Val) -> Val {
-        let (ty, range) = (x.ty.of(element(self.to)), f64::from(self.to.bits()).exp2());
+        let ty = x.ty.of(element(self.to));
+        let range = f64::from(self.to.bits()).exp2();
         let (opcode, low, high, least, greatest) = match self.operation {
             FToU => ("fptoui", 0.0, range, 0, self.to.mask()),
-            _ => ("fptosi", -range / 2.0, range / 2.0, self.to.sign_bit(), self.to.sign_bit() - 1),
+            _ => (
+                "fptosi",
+                -range / 2.0,
+                range / 2.0,
+                self.to.sign_bit(),
+                self.to.sign_bit() - 1,
+            ),
         };
-        let (below, above) = (t.compare("olt", x, low), t.compare("oge", x, high));
-        let (not_below, not_above) = (t.compare("oge", x, low), t.compare("olt", x, high));
+        let below = t.compare("olt", x, low);
+        let above = t.compare("oge", x, high);
+        let not_below = t.compare("oge", x, low);
+        let not_above = t.compare("olt", x, high);
         let inside = t.binary("and", &not_below, &not_above);
         let safe = t.select(&inside, x, 0.0);
         let converted = t.cast(opcode, &safe, ty.element);
@@ -189,8 +249,11 @@ fn round_to_odd(t: &mut Text, double: &Val) -> Val {
     let near = t.cast("fptrunc", double, SINGLE);
     let back = t.cast("fpext", &near, DOUBLE);
     let [got, exact] = [&back, double].map(|it| t.function("fabs", &[it]));
-    let [too_large, inexact] =
-        [t.compare("ogt", &got, &exact), t.compare("une", &back, double)].map(|it| t.cast("zext", &it, WORD));
+    let [too_large, inexact] = [
+        t.compare("ogt", &got, &exact),
+        t.compare("une", &back, double),
+    ]
+    .map(|it| t.cast("zext", &it, WORD));
     let bits = t.cast("bitcast", &near, WORD);
     let toward_zero = t.binary("sub", &bits, &too_large);
     let sticky = t.binary("or", &toward_zero, &inexact);
@@ -200,17 +263,21 @@ fn round_to_odd(t: &mut Text, double: &Val) -> Val {
 /// What [`spirula_ir::scalar::f16_from_f32`] does.
 fn half_bits(t: &mut Text, single: &Val) -> Val {
     let bits = t.cast("bitcast", single, WORD);
-    let (high, rest) = (t.binary("lshr", &bits, 16), t.binary("and", &bits, 0x7fff_ffff));
-    let (sign, magnitude) = (t.binary("and", &high, 0x8000), t.cast("bitcast", &rest, SINGLE));
+    let high = t.binary("lshr", &bits, 16);
+    let rest = t.binary("and", &bits, 0x7fff_ffff);
+    let sign = t.binary("and", &high, 0x8000);
+    let magnitude = t.cast("bitcast", &rest, SINGLE);
     let small = t.binary("fadd", &magnitude, 0.5);
     let small = t.cast("bitcast", &small, WORD);
     let small = t.binary("sub", &small, u64::from(0.5f32.to_bits()));
     let kept = t.binary("lshr", &rest, 13);
-    let (odd, rebiased) = (t.binary("and", &kept, 1), t.binary("sub", &rest, (112 << 23) - 0xfff));
+    let odd = t.binary("and", &kept, 1);
+    let rebiased = t.binary("sub", &rest, (112 << 23) - 0xfff);
     let rounded = t.binary("add", &rebiased, &odd);
     let rounded = t.binary("lshr", &rounded, 13);
     let normal = t.function("umin", &[&rounded, &bits.ty.int(0x7c00)]);
-    let (is_small, is_nan) = (t.compare("ult", &rest, 113 << 23), t.compare("ugt", &rest, 0x7f80_0000));
+    let is_small = t.compare("ult", &rest, 113 << 23);
+    let is_nan = t.compare("ugt", &rest, 0x7f80_0000);
     let number = t.select(&is_small, &small, &normal);
     let number = t.select(&is_nan, &bits.ty.int(0x7e00), &number);
     let half = t.binary("or", &number, &sign);

@@ -85,18 +85,35 @@ fn element(width: Width) -> Element {
 }
 
 pub(crate) fn module(facts: &Facts<'_>) -> (String, Frames) {
-    let (mut t, code) = (Text::default(), facts.program.code());
-    let [environment, ids, shared, frames] =
-        ["%environment", "%ids", "%shared", "%frames"].map(|name| Val::new(Element::Pointer.scalar(), name));
+    let mut t = Text::default();
+    let code = facts.program.code();
+    let [environment, ids, shared, frames] = ["%environment", "%ids", "%shared", "%frames"]
+        .map(|name| Val::new(Element::Pointer.scalar(), name));
     let suspensions = Vec::from_iter((0..code.len()).filter(|&at| facts.suspends(at)));
-    let frame_count = if suspensions.is_empty() { 1 } else { facts.gangs.count };
+    let frame_count = if suspensions.is_empty() {
+        1
+    } else {
+        facts.gangs.count
+    };
 
-    let (counter, top) = (t.variable(WORD.scalar()), t.new_block());
+    let counter = t.variable(WORD.scalar());
+    let top = t.new_block();
     t.enter(top);
     let gang = t.load(WORD.scalar(), &counter);
-    let gang = t.binary("and", &gang, facts.gangs.count.next_power_of_two() as u64 - 1);
+    let gang = t.binary(
+        "and",
+        &gang,
+        facts.gangs.count.next_power_of_two() as u64 - 1,
+    );
     // The size of a frame is not known until the end.
-    let frame = t.binary("mul", &gang, &Val::new(WORD.scalar(), if frame_count == 1 { "0" } else { "FRAME_BYTES" }));
+    let frame = t.binary(
+        "mul",
+        &gang,
+        &Val::new(
+            WORD.scalar(),
+            if frame_count == 1 { "0" } else { "FRAME_BYTES" },
+        ),
+    );
     let frame = t.cast("zext", &frame, LONG);
     let frame = t.offset(&frames, &frame);
     let frame_bytes = PRIVATE_START + facts.placement.private_bytes as usize * facts.gangs.lanes;
@@ -125,12 +142,20 @@ pub(crate) fn module(facts: &Facts<'_>) -> (String, Frames) {
         at += e.statement(at);
     }
     e.end_gang(&counter, top);
-    let (name, stack_bytes) = (ENTRY.to_string_lossy(), e.t.buffer_bytes());
+    let name = ENTRY.to_string_lossy();
+    let stack_bytes = e.t.buffer_bytes();
     e.t.define(&format!("void @{name}(ptr noalias %environment, ptr noalias %ids, ptr noalias align 64 %shared, ptr noalias align 64 %frames)"));
     e.define_helpers();
     float::define_library(&mut e.t, facts.level);
     let bytes = e.frame_bytes.next_multiple_of(64);
-    (e.t.finish().replacen("FRAME_BYTES", &bytes.to_string(), 1), Frames { count: frame_count, bytes, stack_bytes })
+    (
+        e.t.finish().replacen("FRAME_BYTES", &bytes.to_string(), 1),
+        Frames {
+            count: frame_count,
+            bytes,
+            stack_bytes,
+        },
+    )
 }
 
 impl<'f> Emitter<'f> {
@@ -140,7 +165,9 @@ impl<'f> Emitter<'f> {
 
     /// A home that lasts over the positions from `start` to `end`.
     fn new_home(&mut self, ty: Type, start: usize, end: usize) -> Home {
-        let next = self.suspensions.get(self.suspensions.partition_point(|&at| at < start));
+        let next = self
+            .suspensions
+            .get(self.suspensions.partition_point(|&at| at < start));
         let lasting = next.is_some_and(|&at| at <= end);
         // Without mask registers a mask is best kept as wide as the values that it selects.
         let stored = match (ty.element, ty.lanes) {
@@ -149,11 +176,17 @@ impl<'f> Emitter<'f> {
             _ => ty,
         };
         if !lasting {
-            return Home { ty, place: Place::Variable(self.t.variable(stored)) };
+            return Home {
+                ty,
+                place: Place::Variable(self.t.variable(stored)),
+            };
         }
         let offset = self.frame_bytes.next_multiple_of(stored.bytes().min(64));
         self.frame_bytes = offset + stored.bytes();
-        Home { ty, place: Place::Frame(offset) }
+        Home {
+            ty,
+            place: Place::Frame(offset),
+        }
     }
 
     fn address(&mut self, home: &Home) -> Val {
@@ -173,29 +206,52 @@ impl<'f> Emitter<'f> {
     }
 
     fn write(&mut self, home: &Home, value: &Val) {
-        let (pointer, value) = (self.address(home), self.t.splat(value, home.ty.lanes));
-        let widens = home.ty.element == BOOL && home.ty.lanes.is_some() && !self.facts.has_mask_registers();
-        let value = if widens { self.t.cast("sext", &value, WORD) } else { value };
+        let pointer = self.address(home);
+        let value = self.t.splat(value, home.ty.lanes);
+        let widens =
+            home.ty.element == BOOL && home.ty.lanes.is_some() && !self.facts.has_mask_registers();
+        let value = if widens {
+            self.t.cast("sext", &value, WORD)
+        } else {
+            value
+        };
         self.t.store(&pointer, &value);
     }
 
     fn give_homes(&mut self) {
-        let (facts, program) = (self.facts, self.facts.program);
-        let is_control =
-            |at: usize| matches!(program.code()[at].kind, Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat);
-        let ends = Vec::from_iter((0..program.code().len()).filter(|&at| is_control(at) || facts.suspends(at)));
+        let facts = self.facts;
+        let program = self.facts.program;
+        let is_control = |at: usize| {
+            matches!(
+                program.code()[at].kind,
+                Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat
+            )
+        };
+        let ends = Vec::from_iter(
+            (0..program.code().len()).filter(|&at| is_control(at) || facts.suspends(at)),
+        );
         for (value, life) in program.values().zip(lives::lives(program, &facts.outline)) {
-            self.used.push(life.as_ref().is_some_and(|life| life.start() < life.end()));
-            let stretch_end =
-                |start: usize| ends.get(ends.partition_point(|&at| at < start)).copied().unwrap_or(usize::MAX);
-            let life = life.filter(|life| is_control(*life.start()) || stretch_end(*life.start()) < *life.end());
+            self.used
+                .push(life.as_ref().is_some_and(|life| life.start() < life.end()));
+            let stretch_end = |start: usize| {
+                ends.get(ends.partition_point(|&at| at < start))
+                    .copied()
+                    .unwrap_or(usize::MAX)
+            };
+            let life = life.filter(|life| {
+                is_control(*life.start()) || stretch_end(*life.start()) < *life.end()
+            });
             let (ty, count) = match (element(program.width(value)), facts.held(value)) {
                 (element, Held::Uniform) => (element.scalar(), 1),
                 (element, Held::Runs(_)) => (element.scalar(), facts.run_count()),
                 (element, Held::Vector) => (element.vector(self.lanes()), 1),
             };
-            let lives = life.into_iter().flat_map(|life| std::iter::repeat_n(life, count));
-            let homes = lives.map(|life| self.new_home(ty, *life.start(), *life.end())).collect();
+            let lives = life
+                .into_iter()
+                .flat_map(|life| std::iter::repeat_n(life, count));
+            let homes = lives
+                .map(|life| self.new_home(ty, *life.start(), *life.end()))
+                .collect();
             self.homes.push(homes);
         }
     }
@@ -207,7 +263,11 @@ impl<'f> Emitter<'f> {
             return vec![element(program.width(value)).scalar().int(bits)];
         }
         if !self.known.contains_key(&value) {
-            let parts = self.homes[value.index()].clone().iter().map(|home| self.read(home)).collect();
+            let parts = self.homes[value.index()]
+                .clone()
+                .iter()
+                .map(|home| self.read(home))
+                .collect();
             self.known.insert(value, parts);
         }
         self.known[&value].clone()
@@ -215,10 +275,17 @@ impl<'f> Emitter<'f> {
 
     /// A value as a scalar if it is uniform, and otherwise as a vector.
     fn get(&mut self, value: Value) -> Val {
-        let (mut parts, held) = (self.parts(value), self.facts.held(value));
-        let Held::Runs(pattern) = held else { return parts.swap_remove(0) };
+        let mut parts = self.parts(value);
+        let held = self.facts.held(value);
+        let Held::Runs(pattern) = held else {
+            return parts.swap_remove(0);
+        };
         let steps = Val::ints(WORD, pattern.steps().map(i64::from));
-        let runs = Vec::from_iter(parts.iter().map(|first| self.t.binary("add", first, &steps)));
+        let runs = Vec::from_iter(
+            parts
+                .iter()
+                .map(|first| self.t.binary("add", first, &steps)),
+        );
         self.t.concatenate(&runs)
     }
 
@@ -231,8 +298,11 @@ impl<'f> Emitter<'f> {
 
     /// The value of the first lane of each run.
     fn firsts(&mut self, value: Value) -> Vec<Val> {
-        let (parts, len) = (self.parts(value), u64::from(self.facts.runs.len));
-        (0..self.facts.run_count()).map(|run| self.t.extract(&parts[run % parts.len()], run as u64 * len)).collect()
+        let parts = self.parts(value);
+        let len = u64::from(self.facts.runs.len);
+        (0..self.facts.run_count())
+            .map(|run| self.t.extract(&parts[run % parts.len()], run as u64 * len))
+            .collect()
     }
 
     /// `value`, held as `like` is.
@@ -245,7 +315,11 @@ impl<'f> Emitter<'f> {
     }
 
     fn set_parts(&mut self, value: Value, parts: Vec<Val>) {
-        self.homes[value.index()].clone().iter().zip(&parts).for_each(|(home, part)| self.write(home, part));
+        self.homes[value.index()]
+            .clone()
+            .iter()
+            .zip(&parts)
+            .for_each(|(home, part)| self.write(home, part));
         self.known.insert(value, parts);
     }
 
@@ -254,9 +328,9 @@ impl<'f> Emitter<'f> {
         let len = u64::from(self.facts.runs.len);
         let parts = match self.facts.held(value) {
             Held::Uniform => vec![self.t.extract(computed, 0)],
-            Held::Runs(_) => {
-                (0..self.facts.run_count() as u64).map(|run| self.t.extract(computed, run * len)).collect()
-            }
+            Held::Runs(_) => (0..self.facts.run_count() as u64)
+                .map(|run| self.t.extract(computed, run * len))
+                .collect(),
             Held::Vector => vec![self.t.splat(computed, Some(self.facts.gangs.lanes))],
         };
         self.set_parts(value, parts);
@@ -274,7 +348,9 @@ impl<'f> Emitter<'f> {
         let stmt = &code[at];
         self.open_labels(at);
         match stmt.kind {
-            Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat | Kind::Barrier(_) => self.control(at, stmt),
+            Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat | Kind::Barrier(_) => {
+                self.control(at, stmt)
+            }
             Kind::Compute(_) | Kind::Select => self.compute(stmt),
             Kind::Load(access) | Kind::Store(access) if access.space == Space::Private => {
                 self.private_access(stmt, access)
@@ -290,23 +366,39 @@ impl<'f> Emitter<'f> {
     }
 
     fn print(&mut self, stmt: &Stmt, format: u32) {
-        let (row, mask) = (LONG.vector(self.lanes()), self.active_vector());
-        let words = self.t.buffer(LONG.vector(self.lanes() * (stmt.args.len() + 1).next_power_of_two()), 0);
-        let values = Vec::from_iter([mask].into_iter().chain(stmt.args.iter().map(|&arg| self.vector(arg))));
+        let row = LONG.vector(self.lanes());
+        let mask = self.active_vector();
+        let words = self.t.buffer(
+            LONG.vector(self.lanes() * (stmt.args.len() + 1).next_power_of_two()),
+            0,
+        );
+        let values = Vec::from_iter(
+            [mask]
+                .into_iter()
+                .chain(stmt.args.iter().map(|&arg| self.vector(arg))),
+        );
         for (n, value) in values.iter().enumerate() {
-            let (pointer, wide) = (self.t.offset(&words, (n * row.bytes()) as u64), self.t.cast("zext", value, LONG));
+            let pointer = self.t.offset(&words, (n * row.bytes()) as u64);
+            let wide = self.t.cast("zext", value, LONG);
             self.t.store(&pointer, &wide);
         }
-        let [format, lanes] = [format.into(), self.lanes() as u64].map(|number| WORD.scalar().int(number));
-        let callee = format!("inttoptr (i64 {} to ptr)", (crate::runtime::print as *const ()).expose_provenance());
-        self.t.call(None, &callee, &[&self.environment, &format, &lanes, &words]);
+        let [format, lanes] =
+            [format.into(), self.lanes() as u64].map(|number| WORD.scalar().int(number));
+        let callee = format!(
+            "inttoptr (i64 {} to ptr)",
+            (crate::runtime::print as *const ()).expose_provenance()
+        );
+        self.t
+            .call(None, &callee, &[&self.environment, &format, &lanes, &words]);
     }
 
     /// Ends the function if the dispatch has been cancelled.
     fn check_cancel(&mut self, stop: Block) {
         let flag = self.environment_word(environment::CANCEL, Element::Pointer);
-        let flag =
-            self.t.instruction(Element::Int(8).scalar(), format_args!("load atomic i8, {flag} monotonic, align 1"));
+        let flag = self.t.instruction(
+            Element::Int(8).scalar(),
+            format_args!("load atomic i8, {flag} monotonic, align 1"),
+        );
         let goes_on = self.t.compare("eq", &flag, 0);
         self.t.unless(&goes_on, stop, crate::text::Odds::Likely);
     }

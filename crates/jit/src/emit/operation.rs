@@ -58,7 +58,9 @@ pub(super) struct Use<'a> {
 
 impl Use<'_> {
     pub fn emit(&self, t: &mut Text) -> Val {
-        let (a, b, to) = (&self.args[0], &self.args[self.args.len() - 1], element(self.to));
+        let a = &self.args[0];
+        let b = &self.args[self.args.len() - 1];
+        let to = element(self.to);
         let bits = a.ty.element.bits();
         if let Some((_, spelling)) = SPELLINGS.iter().find(|row| row.0 == self.operation) {
             return match *spelling {
@@ -79,7 +81,11 @@ impl Use<'_> {
             UResize => t.resize("zext", a, to),
             SResize => t.resize("sext", a, to),
             UMulHigh | SMulHigh => {
-                let extension = if self.operation == UMulHigh { "zext" } else { "sext" };
+                let extension = if self.operation == UMulHigh {
+                    "zext"
+                } else {
+                    "sext"
+                };
                 let [a, b] = [a, b].map(|it| t.cast(extension, it, Element::Int(2 * bits)));
                 let product = t.binary("mul", &a, &b);
                 let high = t.binary("lshr", &product, u64::from(bits));
@@ -92,12 +98,21 @@ impl Use<'_> {
     }
 
     fn quotient(&self, t: &mut Text, a: &Val, b: &Val) -> Val {
-        let (signed, ones) = (!matches!(self.operation, UDiv | URem), self.to.mask());
-        if self.constant.is_some_and(|divisor| divisor != 0 && !(signed && divisor == ones)) {
+        let signed = !matches!(self.operation, UDiv | URem);
+        let ones = self.to.mask();
+        if self
+            .constant
+            .is_some_and(|divisor| divisor != 0 && !(signed && divisor == ones))
+        {
             return t.binary(if signed { "sdiv" } else { "udiv" }, a, b);
         }
-        let [dividend, divisor] =
-            [a, b].map(|it| if signed { t.function("abs", &[it, &BOOL.scalar().int(0)]) } else { it.clone() });
+        let [dividend, divisor] = [a, b].map(|it| {
+            if signed {
+                t.function("abs", &[it, &BOOL.scalar().int(0)])
+            } else {
+                it.clone()
+            }
+        });
         let divisor = t.function("umax", &[&divisor, &b.ty.int(1)]);
         // No processor divides vectors of integers, but up to 32 bits a double does it exactly.
         let mut quotient = if a.ty.lanes.is_some() && self.to <= Width::W32 {
@@ -108,7 +123,8 @@ impl Use<'_> {
             t.binary("udiv", &dividend, &divisor)
         };
         if signed {
-            let (signs, negated) = (t.binary("xor", a, b), t.binary("sub", &a.ty.int(0), &quotient));
+            let signs = t.binary("xor", a, b);
+            let negated = t.binary("sub", &a.ty.int(0), &quotient);
             let negative = t.compare("slt", &signs, 0);
             quotient = t.select(&negative, &negated, &quotient);
         }
@@ -123,8 +139,10 @@ impl Use<'_> {
         if self.operation != SMod {
             return rest;
         }
-        let (signs, moved) = (t.binary("xor", &rest, b), t.binary("add", &rest, b));
-        let (differ, some) = (t.compare("slt", &signs, 0), t.compare("ne", &rest, 0));
+        let signs = t.binary("xor", &rest, b);
+        let moved = t.binary("add", &rest, b);
+        let differ = t.compare("slt", &signs, 0);
+        let some = t.compare("ne", &rest, 0);
         let wrong_sign = t.binary("and", &differ, &some);
         t.select(&wrong_sign, &moved, &rest)
     }
@@ -133,35 +151,65 @@ impl Use<'_> {
 impl Emitter<'_> {
     /// An operation of two operands with a result of their width.
     pub(super) fn combine(&mut self, operation: Operation, to: Width, a: &Val, b: &Val) -> Val {
-        Use { operation, to, args: &[a.clone(), b.clone()], constant: None, level: self.facts.level }.emit(&mut self.t)
+        Use {
+            operation,
+            to,
+            args: &[a.clone(), b.clone()],
+            constant: None,
+            level: self.facts.level,
+        }
+        .emit(&mut self.t)
     }
 
     /// Whether a selection is between the floats that its condition compares.
     fn picks_a_compared_float(&self, stmt: &Stmt) -> bool {
-        let test = self.facts.outline.definition(stmt.args[0]).map(|at| &self.facts.program.code()[at]);
+        let test = self
+            .facts
+            .outline
+            .definition(stmt.args[0])
+            .map(|at| &self.facts.program.code()[at]);
         test.is_some_and(|test| {
-            test.kind == Kind::Compute(FLt) && test.args.iter().all(|it| stmt.args[1..].contains(it))
+            test.kind == Kind::Compute(FLt)
+                && test.args.iter().all(|it| stmt.args[1..].contains(it))
         })
     }
 
     pub(super) fn compute(&mut self, stmt: &Stmt) {
-        let (program, result) = (self.facts.program, stmt.results[0]);
+        let program = self.facts.program;
+        let result = stmt.results[0];
         let Kind::Compute(operation) = stmt.kind else {
-            let (condition, [yes, no]) = (self.get(stmt.args[0]), [1, 2].map(|n| self.held_like(stmt.args[n], result)));
+            let condition = self.get(stmt.args[0]);
+            let [yes, no] = [1, 2].map(|n| self.held_like(stmt.args[n], result));
             let choose = if self.picks_a_compared_float(stmt) {
                 super::float::select
             } else {
                 |t: &mut Text, it: &Val, yes: &Val, no: &Val| t.select(it, yes, no)
             };
-            let chosen = yes.iter().zip(&no).map(|(yes, no)| choose(&mut self.t, &condition, yes, no)).collect();
+            let chosen = yes
+                .iter()
+                .zip(&no)
+                .map(|(yes, no)| choose(&mut self.t, &condition, yes, no))
+                .collect();
             return self.set_parts(result, chosen);
         };
         let operands = Vec::from_iter(stmt.args.iter().map(|&arg| self.held_like(arg, result)));
-        let (to, constant) = (program.width(result), program.constant(stmt.args[stmt.args.len() - 1]));
-        let count = if let Held::Runs(_) = self.facts.held(result) { self.facts.run_count() } else { 1 };
+        let to = program.width(result);
+        let constant = program.constant(stmt.args[stmt.args.len() - 1]);
+        let count = if let Held::Runs(_) = self.facts.held(result) {
+            self.facts.run_count()
+        } else {
+            1
+        };
         let part = |n: usize| {
             let args = Vec::from_iter(operands.iter().map(|parts| parts[n].clone()));
-            Use { operation, to, args: &args, constant, level: self.facts.level }.emit(&mut self.t)
+            Use {
+                operation,
+                to,
+                args: &args,
+                constant,
+                level: self.facts.level,
+            }
+            .emit(&mut self.t)
         };
         let parts = (0..count).map(part).collect();
         self.set_parts(result, parts);

@@ -49,10 +49,17 @@ impl Outline {
         };
         let mut current = None;
         for (at, stmt) in program.code.iter().enumerate() {
-            stmt.results.iter().for_each(|result| outline.definitions[result.index()] = Some(at as u32));
+            stmt.results
+                .iter()
+                .for_each(|result| outline.definitions[result.index()] = Some(at as u32));
             if stmt.kind == Kind::Loop {
                 let parent = current.replace(outline.loops.len());
-                outline.loops.push(LoopInfo { start: at, end: usize::MAX, parent, exits: Vec::new() });
+                outline.loops.push(LoopInfo {
+                    start: at,
+                    end: usize::MAX,
+                    parent,
+                    exits: Vec::new(),
+                });
             }
             outline.loop_at.push(current.map(|index| index as u32));
             match (stmt.kind, current) {
@@ -96,7 +103,8 @@ impl Outline {
 
     /// The loops around a position, from the innermost.
     pub fn loops_around(&self, at: usize) -> impl Iterator<Item = &LoopInfo> {
-        std::iter::successors(self.loop_at(at), |&index| self.loops[index].parent).map(|index| &self.loops[index])
+        std::iter::successors(self.loop_at(at), |&index| self.loops[index].parent)
+            .map(|index| &self.loops[index])
     }
 
     /// The position of the statement that defines `value`, unless it is a constant.
@@ -108,18 +116,32 @@ impl Outline {
     pub fn rereading_loop_end(&self, definition: usize, at: usize) -> Option<usize> {
         // A loop's first values are read before it starts.
         let around = self.loops_around(at).filter(|info| info.start != at);
-        around.take_while(|info| info.start > definition).last().map(|info| info.end)
+        around
+            .take_while(|info| info.start > definition)
+            .last()
+            .map(|info| info.end)
     }
 
     /// What the parameter with index `n` of the label or loop at a position may be given.
-    pub fn incoming<'a>(&'a self, program: &'a Program, at: usize, n: usize) -> impl Iterator<Item = Value> + 'a {
+    pub fn incoming<'a>(
+        &'a self,
+        program: &'a Program,
+        at: usize,
+        n: usize,
+    ) -> impl Iterator<Item = Value> + 'a {
         let (jumps, ends) = match (program.code[at].kind, self.loop_at(at)) {
             (Kind::Label(label), _) => (&self.label(label).jumps[..], None),
             (Kind::Loop, Some(index)) => (&[][..], Some([at, self.loops[index].end])),
             _ => (&[][..], None),
         };
-        let passed = jumps.iter().map(move |&jump| program.code[jump].args[n + 1]);
-        passed.chain(ends.into_iter().flatten().map(move |end| program.code[end].args[n]))
+        let passed = jumps
+            .iter()
+            .map(move |&jump| program.code[jump].args[n + 1]);
+        passed.chain(
+            ends.into_iter()
+                .flatten()
+                .map(move |end| program.code[end].args[n]),
+        )
     }
 
     /// Calls `update` for each position in turn, again and again until it reports no change. After so many rounds that
@@ -127,7 +149,9 @@ impl Outline {
     pub(crate) fn settle(&self, mut update: impl FnMut(usize, bool) -> bool) {
         const PATIENCE: usize = 24;
         for round in 0.. {
-            let changes = (0..self.loop_at.len()).filter(|&at| update(at, round >= PATIENCE)).count();
+            let changes = (0..self.loop_at.len())
+                .filter(|&at| update(at, round >= PATIENCE))
+                .count();
             if changes == 0 {
                 break;
             }

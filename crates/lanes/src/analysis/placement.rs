@@ -16,7 +16,8 @@ pub struct Placement {
 impl Placement {
     /// Lays out `program`'s regions one after another.
     pub fn new(program: &Program) -> Self {
-        let (mut private_bytes, mut workgroup_bytes) = (0, 0);
+        let mut private_bytes = 0;
+        let mut workgroup_bytes = 0;
         let place = |region: &crate::Region| {
             let (end, size) = match region.backing {
                 Backing::Private(size) => (&mut private_bytes, size.next_multiple_of(8)),
@@ -25,7 +26,11 @@ impl Placement {
             };
             std::mem::replace(end, *end + size)
         };
-        Self { starts: program.regions.iter().map(place).collect(), private_bytes, workgroup_bytes }
+        Self {
+            starts: program.regions.iter().map(place).collect(),
+            private_bytes,
+            workgroup_bytes,
+        }
     }
 
     /// The first byte of the region with this index.

@@ -28,7 +28,10 @@ impl Runs {
         let width = program.workgroup_size[0];
         let aligned = 1 << width.trailing_zeros();
         let by_row = width < program.invocations() && aligned >= SHORTEST;
-        Self { len: if by_row { most.min(aligned) } else { most }, level }
+        Self {
+            len: if by_row { most.min(aligned) } else { most },
+            level,
+        }
     }
 }
 
@@ -49,7 +52,9 @@ impl Pattern {
 
     /// How much more each lane has than the first.
     pub fn steps(&self) -> impl ExactSizeIterator<Item = i32> + Clone {
-        self.offsets.iter().map(|offset| offset.wrapping_sub(self.offsets[0]) as i32)
+        self.offsets
+            .iter()
+            .map(|offset| offset.wrapping_sub(self.offsets[0]) as i32)
     }
 
     /// Each lane's value, if there is no base to add.
@@ -71,7 +76,10 @@ impl Pattern {
     }
 
     fn likely(&self) -> Self {
-        Self { exact: false, ..self.clone() }
+        Self {
+            exact: false,
+            ..self.clone()
+        }
     }
 }
 
@@ -93,18 +101,37 @@ pub struct Strides {
 impl Strides {
     /// Analyses `program`.
     pub fn new(program: &Program, outline: &Outline, uniformity: &Uniformity, runs: Runs) -> Self {
-        let flat = Pattern { offsets: vec![0; runs.len as usize].into(), zeros: 0, exact: true };
+        let flat = Pattern {
+            offsets: vec![0; runs.len as usize].into(),
+            zeros: 0,
+            exact: true,
+        };
         let first = |value| match program.constant(value) {
             _ if program.width(value) != Width::W32 => Known::Uneven,
-            Some(bits) => Known::Even(Pattern { zeros: (bits as u32).trailing_zeros(), ..flat.clone() }),
+            Some(bits) => Known::Even(Pattern {
+                zeros: (bits as u32).trailing_zeros(),
+                ..flat.clone()
+            }),
             None => Known::NotYet,
         };
-        let mut this = Self { known: program.values().map(first).collect(), flat: flat.clone() };
+        let mut this = Self {
+            known: program.values().map(first).collect(),
+            flat: flat.clone(),
+        };
         outline.settle(|at, assume_worst| {
-            let (stmt, mut changed) = (&program.code[at], false);
-            for (n, &result) in stmt.results.iter().enumerate().filter(|(_, it)| program.width(**it) == Width::W32) {
+            let stmt = &program.code[at];
+            let mut changed = false;
+            for (n, &result) in stmt
+                .results
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| program.width(**it) == Width::W32)
+            {
                 let met = || {
-                    outline.incoming(program, at, n).map(|it| this.known[it.index()].clone()).fold(Known::NotYet, meet)
+                    outline
+                        .incoming(program, at, n)
+                        .map(|it| this.known[it.index()].clone())
+                        .fold(Known::NotYet, meet)
                 };
                 let known = match stmt.kind {
                     Kind::Loop if assume_worst => Known::Uneven,
@@ -113,14 +140,24 @@ impl Strides {
                         _ => Known::Uneven,
                     },
                     Kind::Label(_) | Kind::Loop => met(),
-                    _ => this.computed(program, stmt, runs).map_or(Known::Uneven, Known::Even),
+                    _ => this
+                        .computed(program, stmt, runs)
+                        .map_or(Known::Uneven, Known::Even),
                 };
                 let known = match meet(known, this.known[result.index()].clone()) {
-                    Known::Uneven if uniformity.of(result) <= runs.level => Known::Even(flat.clone()),
+                    Known::Uneven if uniformity.of(result) <= runs.level => {
+                        Known::Even(flat.clone())
+                    }
                     Known::Even(it) if uniformity.of(result) <= runs.level => {
-                        let zeros =
-                            if it.exact && it.is_flat() { it.zeros.min(it.offsets[0].trailing_zeros()) } else { 0 };
-                        Known::Even(Pattern { zeros, ..flat.clone() })
+                        let zeros = if it.exact && it.is_flat() {
+                            it.zeros.min(it.offsets[0].trailing_zeros())
+                        } else {
+                            0
+                        };
+                        Known::Even(Pattern {
+                            zeros,
+                            ..flat.clone()
+                        })
                     }
                     known => known,
                 };
@@ -136,23 +173,46 @@ impl Strides {
         let operand = |n: usize| self.of(stmt.args[n]);
         match stmt.kind {
             Kind::Input(input) => place(program, input, runs),
-            Kind::Compute(operation) if stmt.args.len() == 2 => {
-                self.binary(operation, operand(0)?, operand(1)?, program.constant(stmt.args[1]).map(|bits| bits as u32))
-            }
-            Kind::Select => [1, 2].into_iter().filter_map(operand).find(|it| !it.is_flat()).map(Pattern::likely),
-            Kind::Load(access) if access.space != Space::Private => {
-                operand(1).filter(|it| it.is_flat()).map(|_| self.flat.likely())
-            }
+            Kind::Compute(operation) if stmt.args.len() == 2 => self.binary(
+                operation,
+                operand(0)?,
+                operand(1)?,
+                program.constant(stmt.args[1]).map(|bits| bits as u32),
+            ),
+            Kind::Select => [1, 2]
+                .into_iter()
+                .filter_map(operand)
+                .find(|it| !it.is_flat())
+                .map(Pattern::likely),
+            Kind::Load(access) if access.space != Space::Private => operand(1)
+                .filter(|it| it.is_flat())
+                .map(|_| self.flat.likely()),
             _ => None,
         }
     }
 
-    fn binary(&self, operation: Operation, a: &Pattern, b: &Pattern, constant: Option<u32>) -> Option<Pattern> {
+    fn binary(
+        &self,
+        operation: Operation,
+        a: &Pattern,
+        b: &Pattern,
+        constant: Option<u32>,
+    ) -> Option<Pattern> {
         use Operation::*;
-        let (exact, both_flat) = (a.exact && b.exact, a.is_flat() && b.is_flat());
+        let exact = a.exact && b.exact;
+        let both_flat = a.is_flat() && b.is_flat();
         let combine = |each: fn(u32, u32) -> u32| {
-            let offsets = a.offsets.iter().zip(&*b.offsets).map(|(&x, &y)| each(x, y)).collect();
-            Pattern { offsets, zeros: a.zeros.min(b.zeros), exact }
+            let offsets = a
+                .offsets
+                .iter()
+                .zip(&*b.offsets)
+                .map(|(&x, &y)| each(x, y))
+                .collect();
+            Pattern {
+                offsets,
+                zeros: a.zeros.min(b.zeros),
+                exact,
+            }
         };
         // Where the offsets fit in the base's zeros, the sum is also their "or", and bitwise operations see each apart.
         let low = u32::MAX.checked_shr(32 - a.zeros).unwrap_or(0);
@@ -162,15 +222,29 @@ impl Strides {
             (Add, Some(term)) if a.zeros == 32 => a.map(32, |it| it.wrapping_add(term)),
             (Add, _) => combine(u32::wrapping_add),
             (Sub, _) => combine(u32::wrapping_sub),
-            (Mul, Some(factor)) => a.map(a.zeros + factor.trailing_zeros(), |it| it.wrapping_mul(factor)),
+            (Mul, Some(factor)) => a.map(a.zeros + factor.trailing_zeros(), |it| {
+                it.wrapping_mul(factor)
+            }),
             (Shl, Some(count @ ..32)) => a.map(a.zeros + count, |it| it << count),
-            (Shr | Sar, Some(count @ ..32)) if apart && a.offsets.iter().all(|it| it >> 31 == 0) => {
-                a.map(if a.zeros == 32 { 32 } else { a.zeros.saturating_sub(count) }, |it| it >> count)
+            (Shr | Sar, Some(count @ ..32))
+                if apart && a.offsets.iter().all(|it| it >> 31 == 0) =>
+            {
+                a.map(
+                    if a.zeros == 32 {
+                        32
+                    } else {
+                        a.zeros.saturating_sub(count)
+                    },
+                    |it| it >> count,
+                )
             }
             (And, Some(bits)) if apart => a.map(base(bits), |it| it & bits),
             (Or, Some(bits)) if apart => a.map(a.zeros, |it| it | (bits & low)),
             (Xor, Some(bits)) if apart => a.map(a.zeros, |it| it ^ (bits & low)),
-            _ if both_flat => Pattern { exact, ..self.flat.clone() },
+            _ if both_flat => Pattern {
+                exact,
+                ..self.flat.clone()
+            },
             (UMin | UMax | SMin | SMax | URem | SRem | SMod, _) if b.is_flat() => a.likely(),
             (UMin | UMax | SMin | SMax, _) if a.is_flat() => b.likely(),
             (And, Some(bits)) if bits.trailing_ones() > a.offsets.len().ilog2() => a.likely(),
@@ -180,23 +254,40 @@ impl Strides {
 
     /// The pattern of a value, if it has one.
     pub fn of(&self, value: Value) -> Option<&Pattern> {
-        if let Known::Even(pattern) = &self.known[value.index()] { Some(pattern) } else { None }
+        if let Known::Even(pattern) = &self.known[value.index()] {
+            Some(pattern)
+        } else {
+            None
+        }
     }
 }
 
 /// The pattern of a part of the invocation's place, if every run has the same.
 fn place(program: &Program, input: Input, Runs { len, level }: Runs) -> Option<Pattern> {
-    let (invocations, shared) = (program.invocations(), level < Level::Workgroup);
+    let invocations = program.invocations();
+    let shared = level < Level::Workgroup;
     if shared && !len.is_multiple_of(invocations) {
         return None;
     }
     if let (Input::Workgroup(axis), true) = (input, shared) {
-        let offsets = (0..len).map(|lane| if axis == 0 { lane / invocations } else { 0 }).collect();
-        return Some(Pattern { offsets, zeros: 0, exact: false });
+        let offsets = (0..len)
+            .map(|lane| if axis == 0 { lane / invocations } else { 0 })
+            .collect();
+        return Some(Pattern {
+            offsets,
+            zeros: 0,
+            exact: false,
+        });
     }
     // Lanes past the end of a workgroup of one row carry on along it, which keeps the row contiguous.
     let is_row = invocations == program.workgroup_size[0] && !shared;
-    let id = |invocation: u32| if is_row { [invocation, 0, 0] } else { program.local_id(invocation % invocations) };
+    let id = |invocation: u32| {
+        if is_row {
+            [invocation, 0, 0]
+        } else {
+            program.local_id(invocation % invocations)
+        }
+    };
     let value = |invocation: u32| match input {
         Input::Local(axis) => Some(id(invocation)[usize::from(axis)]),
         Input::Subgroup => Some(invocation % invocations / program.subgroup_size),
@@ -209,7 +300,11 @@ fn place(program: &Program, input: Input, Runs { len, level }: Runs) -> Option<P
         (value(invocation)? == base + offsets[(invocation % len) as usize]).then_some(())?;
         bases |= base;
     }
-    Some(Pattern { offsets, zeros: bases.trailing_zeros(), exact: true })
+    Some(Pattern {
+        offsets,
+        zeros: bases.trailing_zeros(),
+        exact: true,
+    })
 }
 
 fn meet(a: Known, b: Known) -> Known {
@@ -218,7 +313,10 @@ fn meet(a: Known, b: Known) -> Known {
         (Known::Even(a), Known::Even(b)) if a.steps().eq(b.steps()) => {
             let exact = a.exact && b.exact;
             // Where the offsets differ by a constant, it goes into the base.
-            let zeros = a.zeros.min(b.zeros).min(a.offsets[0].wrapping_sub(b.offsets[0]).trailing_zeros());
+            let zeros = a
+                .zeros
+                .min(b.zeros)
+                .min(a.offsets[0].wrapping_sub(b.offsets[0]).trailing_zeros());
             Known::Even(Pattern { zeros, exact, ..b })
         }
         _ => Known::Uneven,

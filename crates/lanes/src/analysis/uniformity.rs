@@ -31,8 +31,12 @@ pub struct Uniformity {
 impl Uniformity {
     /// Analyses `program`.
     pub fn new(program: &Program, outline: &Outline) -> Self {
-        let (values, labels) = (program.values.len(), program.label_count as usize);
-        let mut this = Self { values: vec![Level::Dispatch; values], labels: vec![Level::Dispatch; labels] };
+        let values = program.values.len();
+        let labels = program.label_count as usize;
+        let mut this = Self {
+            values: vec![Level::Dispatch; values],
+            labels: vec![Level::Dispatch; labels],
+        };
         // By level, the positions of the labels that lanes may be waiting for.
         let mut open: [BTreeSet<usize>; 4] = Default::default();
         outline.settle(|at, assume_worst| {
@@ -41,8 +45,14 @@ impl Uniformity {
             match (stmt.kind, outline.loop_at(at)) {
                 (Kind::Jump(label), _) => {
                     let target = outline.label(label).at;
-                    let passes = |&level: &Level| open[level as usize].first().is_some_and(|&first| first < target);
-                    let passed = [Level::Lane, Level::Subgroup, Level::Workgroup].into_iter().find(passes);
+                    let passes = |&level: &Level| {
+                        open[level as usize]
+                            .first()
+                            .is_some_and(|&first| first < target)
+                    };
+                    let passed = [Level::Lane, Level::Subgroup, Level::Workgroup]
+                        .into_iter()
+                        .find(passes);
                     let level = this.of(stmt.args[0]).max(passed.unwrap_or(Level::Dispatch));
                     changed = raise(&mut this.labels[label.index()], level);
                     open[this.at(label) as usize].insert(target);
@@ -67,16 +77,24 @@ impl Uniformity {
     }
 
     fn own_level(&self, stmt: &Stmt, assume_worst: bool) -> Level {
-        let operands = stmt.args.iter().map(|&arg| self.of(arg)).max().unwrap_or(Level::Dispatch);
+        let operands = stmt
+            .args
+            .iter()
+            .map(|&arg| self.of(arg))
+            .max()
+            .unwrap_or(Level::Dispatch);
         match stmt.kind {
             Kind::Label(label) => self.at(label),
             Kind::Loop if assume_worst => Level::Lane,
             Kind::Loop | Kind::Input(Input::Workgroups(_)) => Level::Dispatch,
             Kind::Input(Input::Workgroup(_)) => Level::Workgroup,
-            Kind::Input(Input::Subgroup) | Kind::Subgroup(SubgroupOp::Ballot(_) | SubgroupOp::First) => Level::Subgroup,
+            Kind::Input(Input::Subgroup)
+            | Kind::Subgroup(SubgroupOp::Ballot(_) | SubgroupOp::First) => Level::Subgroup,
             Kind::Input(Input::Local(_)) | Kind::Subgroup(_) | Kind::Atomic(..) => Level::Lane,
             Kind::Load(access) if access.space == Space::Private => Level::Lane,
-            Kind::Load(access) if access.space == Space::Workgroup => operands.max(Level::Workgroup),
+            Kind::Load(access) if access.space == Space::Workgroup => {
+                operands.max(Level::Workgroup)
+            }
             _ => operands,
         }
     }

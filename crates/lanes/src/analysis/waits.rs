@@ -18,12 +18,24 @@ pub fn waiting_loops(program: &Program, outline: &Outline) -> Vec<bool> {
     let last = program.code.iter().rposition(is_watched);
     outline.settle(|at, assume_worst| {
         let stmt = &program.code[at];
-        let own = if assume_worst && stmt.kind == Kind::Loop { last } else { is_watched(stmt).then_some(at) };
+        let own = if assume_worst && stmt.kind == Kind::Loop {
+            last
+        } else {
+            is_watched(stmt).then_some(at)
+        };
         let mut changed = false;
         for (n, result) in stmt.results.iter().enumerate() {
-            let operands = if stmt.kind == Kind::Loop { &[][..] } else { &stmt.args };
-            let sources = outline.incoming(program, at, n).chain(operands.iter().copied());
-            let latest = sources.map(|source| reads[source.index()]).fold(own, Option::max);
+            let operands = if stmt.kind == Kind::Loop {
+                &[][..]
+            } else {
+                &stmt.args
+            };
+            let sources = outline
+                .incoming(program, at, n)
+                .chain(operands.iter().copied());
+            let latest = sources
+                .map(|source| reads[source.index()])
+                .fold(own, Option::max);
             changed |= std::mem::replace(&mut reads[result.index()], latest) != latest;
         }
         changed
@@ -32,12 +44,19 @@ pub fn waiting_loops(program: &Program, outline: &Outline) -> Vec<bool> {
     for (at, stmt) in program.code.iter().enumerate() {
         let decisive = match stmt.kind {
             Kind::Jump(_) => &stmt.args[..1],
-            Kind::Store(access) if matches!(access.space, Space::Private | Space::Workgroup) => &stmt.args,
+            Kind::Store(access) if matches!(access.space, Space::Private | Space::Workgroup) => {
+                &stmt.args
+            }
             _ => continue,
         };
-        let Some(read) = decisive.iter().filter_map(|arg| reads[arg.index()]).max() else { continue };
-        let around = std::iter::successors(outline.loop_at(at), |&index| outline.loops[index].parent);
-        around.filter(|&index| outline.loops[index].start < read).for_each(|index| waits[index] = true);
+        let Some(read) = decisive.iter().filter_map(|arg| reads[arg.index()]).max() else {
+            continue;
+        };
+        let around =
+            std::iter::successors(outline.loop_at(at), |&index| outline.loops[index].parent);
+        around
+            .filter(|&index| outline.loops[index].start < read)
+            .for_each(|index| waits[index] = true);
     }
     waits
 }

@@ -38,8 +38,17 @@ pub(super) struct Control {
 
 impl Default for Control {
     fn default() -> Self {
-        let (segments, chain, closed) = (vec![Segment::default()], vec![0], vec![false]);
-        Self { segments, chain, arrivals: Vec::new(), closed, open: Vec::new(), reachable: true }
+        let segments = vec![Segment::default()];
+        let chain = vec![0];
+        let closed = vec![false];
+        Self {
+            segments,
+            chain,
+            arrivals: Vec::new(),
+            closed,
+            open: Vec::new(),
+            reachable: true,
+        }
     }
 }
 
@@ -49,7 +58,9 @@ impl Control {
     }
 
     fn dominates_here(&self, segment: u32) -> bool {
-        self.chain.get(self.segments[segment as usize].depth as usize) == Some(&segment)
+        self.chain
+            .get(self.segments[segment as usize].depth as usize)
+            == Some(&segment)
     }
 
     pub fn is_in_closed_loop(&self, segment: u32) -> bool {
@@ -61,8 +72,13 @@ impl Control {
     }
 
     fn start_segment(&mut self, parent: u32) {
-        let (new, depth) = (self.segments.len() as u32, self.segments[parent as usize].depth + 1);
-        self.segments.push(Segment { parent, depth, in_loop: self.open.last().map_or(0, |open| open.0) });
+        let new = self.segments.len() as u32;
+        let depth = self.segments[parent as usize].depth + 1;
+        self.segments.push(Segment {
+            parent,
+            depth,
+            in_loop: self.open.last().map_or(0, |open| open.0),
+        });
         self.chain.resize(depth as usize + 1, u32::MAX);
         let mut segment = new;
         while !self.dominates_here(segment) {
@@ -96,8 +112,13 @@ impl Builder {
             return;
         }
         self.push(Kind::Jump(label), &[&[condition], args].concat(), &[]);
-        let (here, arrivals) = (self.control.segment(), &self.control.arrivals[label.index()]);
-        let mut dominator = if arrivals.jumps.is_empty() { here } else { arrivals.dominator };
+        let here = self.control.segment();
+        let arrivals = &self.control.arrivals[label.index()];
+        let mut dominator = if arrivals.jumps.is_empty() {
+            here
+        } else {
+            arrivals.dominator
+        };
         while !self.control.dominates_here(dominator) {
             dominator = self.control.segments[dominator as usize].parent;
         }
@@ -113,28 +134,37 @@ impl Builder {
     /// Places a label that nothing falls into, and returns its parameters.
     pub fn place(&mut self, label: Label, widths: &[Width]) -> Values {
         debug_assert!(!self.is_reachable());
-        let Arrivals { jumps, dominator } = std::mem::take(&mut self.control.arrivals[label.index()]);
+        let Arrivals { jumps, dominator } =
+            std::mem::take(&mut self.control.arrivals[label.index()]);
         if jumps.is_empty() {
-            return widths.iter().map(|&width| self.constant(width, 0)).collect();
+            return widths
+                .iter()
+                .map(|&width| self.constant(width, 0))
+                .collect();
         }
         self.control.reachable = true;
         self.control.start_segment(dominator);
         if let Some(args) = self.avoid_label(&jumps) {
             return args;
         }
-        let (mut parameters, mut kept) = (Values::new(), Values::new());
+        let mut parameters = Values::new();
+        let mut kept = Values::new();
         let mut keeps = vec![true];
         for (n, &width) in widths.iter().enumerate() {
             let first = self.program.code[jumps[0]].args[n + 1];
-            let same =
-                jumps.iter().all(|&jump| self.program.code[jump].args[n + 1] == first) && self.is_available(first);
+            let same = jumps
+                .iter()
+                .all(|&jump| self.program.code[jump].args[n + 1] == first)
+                && self.is_available(first);
             parameters.push(if same { first } else { self.new_value(width) });
             kept.extend((!same).then_some(parameters[n]));
             keeps.push(!same);
         }
         for jump in jumps {
             let mut keeps = keeps.iter();
-            self.program.code[jump].args.retain(|_| keeps.next() == Some(&true));
+            self.program.code[jump]
+                .args
+                .retain(|_| keeps.next() == Some(&true));
         }
         self.push(Kind::Label(label), &[], &kept);
         parameters
@@ -143,7 +173,9 @@ impl Builder {
     /// Does without a label whose only jumps are among the last two statements, and returns its parameters.
     fn avoid_label(&mut self, jumps: &[usize]) -> Option<Values> {
         let last = self.program.code.len() - 1;
-        let Kind::Jump(last_target) = self.program.code[last].kind else { return None };
+        let Kind::Jump(last_target) = self.program.code[last].kind else {
+            return None;
+        };
         if jumps[0] + 1 < last {
             return None;
         }
@@ -154,7 +186,11 @@ impl Builder {
         let first = self.program.code.pop()?;
         if jumps.len() == 2 {
             let choices = first.args.iter().zip(&second.args).skip(1);
-            return Some(choices.map(|(&yes, &no)| self.select(first.args[0], yes, no)).collect());
+            return Some(
+                choices
+                    .map(|(&yes, &no)| self.select(first.args[0], yes, no))
+                    .collect(),
+            );
         }
         // A jump over a jump.
         self.control.arrivals[last_target.index()].jumps.pop();
@@ -165,15 +201,23 @@ impl Builder {
 
     /// Starts a loop, and returns its parameters.
     pub fn start_loop(&mut self, first: &[Value]) -> Values {
-        let first: Values = first.iter().map(|&value| self.reload_if_closed(value)).collect();
+        let first: Values = first
+            .iter()
+            .map(|&value| self.reload_if_closed(value))
+            .collect();
         let stmt = self.is_reachable().then_some(self.program.code.len());
-        self.control.open.push((self.control.closed.len() as u32, stmt));
+        self.control
+            .open
+            .push((self.control.closed.len() as u32, stmt));
         self.control.closed.push(false);
         if stmt.is_none() {
             return first;
         }
         self.control.start_segment(self.control.segment());
-        let parameters: Values = first.iter().map(|&value| self.new_value(self.width(value))).collect();
+        let parameters: Values = first
+            .iter()
+            .map(|&value| self.new_value(self.width(value)))
+            .collect();
         self.push(Kind::Loop, &first, &parameters);
         parameters
     }
@@ -183,7 +227,15 @@ impl Builder {
         let (index, stmt) = self.control.open.pop().expect("a loop is open");
         if let Some(stmt) = stmt {
             let unchanged = self.program.code[stmt].results.clone();
-            self.push(Kind::Repeat, if self.is_reachable() { next } else { &unchanged }, &[]);
+            self.push(
+                Kind::Repeat,
+                if self.is_reachable() {
+                    next
+                } else {
+                    &unchanged
+                },
+                &[],
+            );
         }
         self.control.closed[index as usize] = true;
         self.control.reachable = false;

@@ -29,18 +29,27 @@ impl Builder {
 
     /// The first and last operands of `value`, if `operation` computes it.
     fn operands(&self, operation: Operation, value: Value) -> Option<(Value, Value)> {
-        let (_, args) = self.definition(value).filter(|(kind, _)| *kind == Kind::Compute(operation))?;
+        let (_, args) = self
+            .definition(value)
+            .filter(|(kind, _)| *kind == Kind::Compute(operation))?;
         Some((args[0], args[args.len() - 1]))
     }
 
     /// `x` and `c`, if `value` is `operation` of `x` and the constant `c`.
     fn with_constant(&self, operation: Operation, value: Value) -> Option<(Value, u64)> {
-        self.operands(operation, value).and_then(|(x, c)| Some((x, self.bits(c)?)))
+        self.operands(operation, value)
+            .and_then(|(x, c)| Some((x, self.bits(c)?)))
     }
 
     /// Something simpler than the operation. A commutative one has its constant last.
-    pub(super) fn fold(&mut self, operation: Operation, to: Width, args: &[Value]) -> Option<Value> {
-        let (a, b) = (args[0], args[args.len() - 1]);
+    pub(super) fn fold(
+        &mut self,
+        operation: Operation,
+        to: Width,
+        args: &[Value],
+    ) -> Option<Value> {
+        let a = args[0];
+        let b = args[args.len() - 1];
         let width = self.width(a);
         let natural = |value: Value| self.max(value) < width.sign_bit();
         let naturals = natural(a) && natural(b);
@@ -51,7 +60,8 @@ impl Builder {
             (UToF, _) if naturals => self.compute(SToF, to, args),
             (Not, _) => return self.fold_not(a),
 
-            (Add | Sub | Or | Xor | Shl | Shr | Sar | UMax, Some(0)) | (Mul | UDiv | SDiv, Some(1)) => a,
+            (Add | Sub | Or | Xor | Shl | Shr | Sar | UMax, Some(0))
+            | (Mul | UDiv | SDiv, Some(1)) => a,
             (Mul | And | UMin, Some(0)) => b,
             (FMul | FDiv, Some(c)) if c == width.round(1.0) => a,
             (And | Or | UMin | UMax | SMin | SMax, _) if a == b => a,
@@ -62,20 +72,30 @@ impl Builder {
             (Sub, Some(c)) => lane!(self, Add(a, { c.wrapping_neg() })),
             (Mul, Some(c)) if c.is_power_of_two() => lane!(self, Shl(a, { c.ilog2() })),
             (UDiv, Some(c)) if c.is_power_of_two() => lane!(self, Shr(a, { c.ilog2() })),
-            (URem | SMod, Some(c)) if c.is_power_of_two() && natural(b) => lane!(self, And(a, { c - 1 })),
+            (URem | SMod, Some(c)) if c.is_power_of_two() && natural(b) => {
+                lane!(self, And(a, { c - 1 }))
+            }
             (FDiv, Some(c)) => return self.fold_division(a, width.to_f64(c)),
 
             (SDiv, Some(1..)) if naturals => lane!(self, UDiv(a, b)),
             (SRem | SMod, Some(1..)) if naturals => lane!(self, URem(a, b)),
-            (ULt | SLt, Some(c)) if self.max(a) < c && (naturals || operation == ULt) => self.truth(true),
-            (ULe | SLe, Some(c)) if self.max(a) <= c && (naturals || operation == ULe) => self.truth(true),
+            (ULt | SLt, Some(c)) if self.max(a) < c && (naturals || operation == ULt) => {
+                self.truth(true)
+            }
+            (ULe | SLe, Some(c)) if self.max(a) <= c && (naturals || operation == ULe) => {
+                self.truth(true)
+            }
             (ULt, Some(0)) => self.truth(false),
             (ULe, _) if self.bits(a).is_some_and(|c| c > self.max(b)) => self.truth(false),
             (UMin | SMin, Some(c)) if naturals && self.max(a) <= c => a,
             (SMax, Some(0)) if naturals => a,
 
             (Add, _) => return self.fold_sum(a, b),
-            (Or | Xor, _) => return self.fold_rotation(a, b).or_else(|| self.fold_rotation(b, a)),
+            (Or | Xor, _) => {
+                return self
+                    .fold_rotation(a, b)
+                    .or_else(|| self.fold_rotation(b, a));
+            }
             (Eq | Ne, Some(c)) => return self.fold_test(operation, a, c),
             _ => return None,
         };
@@ -93,29 +113,41 @@ impl Builder {
     }
 
     fn fold_rotation(&mut self, a: Value, b: Value) -> Option<Value> {
-        let ((x, left), (y, right)) = (self.with_constant(Shl, a)?, self.with_constant(Shr, b)?);
+        let (x, left) = self.with_constant(Shl, a)?;
+        let (y, right) = self.with_constant(Shr, b)?;
         (x == y && u64::from(self.width(x).bits()).checked_sub(left) == Some(right))
             .then(|| lane!(self, Rotate(x, left)))
     }
 
     /// Dividing by a power of two is multiplying by another, if that is a normal number in every width.
     fn fold_division(&mut self, a: Value, divisor: f64) -> Option<Value> {
-        let exact = divisor.to_bits() << 12 == 0 && (1.0 / 16384.0..=16384.0).contains(&divisor.abs());
+        let exact =
+            divisor.to_bits() << 12 == 0 && (1.0 / 16384.0..=16384.0).contains(&divisor.abs());
         exact.then(|| lane!(self, FMul(a, { 1.0 / divisor })))
     }
 
     fn fold_narrowing(&mut self, a: Value, to: Width) -> Option<Value> {
-        let (x, _) = self.operands(UResize, a).or_else(|| self.operands(SResize, a))?;
+        let (x, _) = self
+            .operands(UResize, a)
+            .or_else(|| self.operands(SResize, a))?;
         (self.width(x) >= to).then(|| self.resize(x, to))
     }
 
     fn fold_not(&mut self, a: Value) -> Option<Value> {
-        let (Kind::Compute(inner), args) = self.definition(a)? else { return None };
+        let (Kind::Compute(inner), args) = self.definition(a)? else {
+            return None;
+        };
         if inner == Not {
             return Some(args[0]);
         }
-        let &(first, second, swap) = NEGATIONS.iter().find(|row| row.0 == inner || row.1 == inner)?;
-        let args = if swap { [args[1], args[0]] } else { [args[0], args[1]] };
+        let &(first, second, swap) = NEGATIONS
+            .iter()
+            .find(|row| row.0 == inner || row.1 == inner)?;
+        let args = if swap {
+            [args[1], args[0]]
+        } else {
+            [args[0], args[1]]
+        };
         Some(self.apply(if first == inner { second } else { first }, &args))
     }
 
@@ -124,8 +156,11 @@ impl Builder {
         if c > self.max(a) {
             return Some(self.truth(operation == Ne));
         }
-        let (Kind::Select, &[condition, yes, no]) = self.definition(a)? else { return None };
-        let [yes, no] = [self.bits(yes)?, self.bits(no)?].map(|bits| self.truth((bits == c) == (operation == Eq)));
+        let (Kind::Select, &[condition, yes, no]) = self.definition(a)? else {
+            return None;
+        };
+        let [yes, no] = [self.bits(yes)?, self.bits(no)?]
+            .map(|bits| self.truth((bits == c) == (operation == Eq)));
         Some(self.select(condition, yes, no))
     }
 
@@ -140,34 +175,62 @@ impl Builder {
                 _ => lane!(self, Or(And(condition, yes), And(Not(condition), no))),
             });
         }
-        self.operands(Not, condition).map(|(opposite, _)| self.select(opposite, no, yes))
+        self.operands(Not, condition)
+            .map(|(opposite, _)| self.select(opposite, no, yes))
     }
 
     /// What a load with constant operands reads from a table.
     pub(super) fn table_entry(&self, kind: Kind, width: Width, args: &[Value]) -> Option<u64> {
-        let Kind::Load(access) = kind else { return None };
-        let region = self.program.regions.get(self.bits(args[Access::ALLOCATION])? as usize)?;
-        let (Backing::Table(table), Some(1)) = (&region.backing, self.bits(args[Access::GUARD])) else { return None };
-        let start = self.bits(args[Access::INDEX])? * u64::from(access.scale) + u64::from(access.offset);
-        let bytes = table.get(usize::try_from(start).ok()?..)?.get(..width.bytes() as usize)?;
-        Some(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+        let Kind::Load(access) = kind else {
+            return None;
+        };
+        let region = self
+            .program
+            .regions
+            .get(self.bits(args[Access::ALLOCATION])? as usize)?;
+        let Backing::Table(table) = &region.backing else {
+            return None;
+        };
+        let Some(1) = self.bits(args[Access::GUARD]) else {
+            return None;
+        };
+        let start =
+            self.bits(args[Access::INDEX])? * u64::from(access.scale) + u64::from(access.offset);
+        let bytes = table
+            .get(usize::try_from(start).ok()?..)?
+            .get(..width.bytes() as usize)?;
+        Some(
+            bytes
+                .iter()
+                .rev()
+                .fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+        )
     }
 
     /// A number that the statement's result cannot exceed.
     pub(super) fn upper_bound(&self, kind: Kind, args: &[Value]) -> Option<u64> {
         let max = |n: usize| self.max(args[n]);
         let fits = |bound: Option<u64>| bound.filter(|&bound| bound <= self.width(args[0]).mask());
-        let count = || self.bits(args[1]).filter(|&count| count < self.width(args[0]).bits().into());
+        let count = || {
+            self.bits(args[1])
+                .filter(|&count| count < self.width(args[0]).bits().into())
+        };
         match kind {
-            Kind::Input(Input::Local(axis)) => Some(u64::from(self.program.workgroup_size[usize::from(axis)]) - 1),
+            Kind::Input(Input::Local(axis)) => {
+                Some(u64::from(self.program.workgroup_size[usize::from(axis)]) - 1)
+            }
             Kind::Input(Input::Subgroup) => {
                 Some(((self.program.invocations() - 1) / self.program.subgroup_size).into())
             }
             Kind::Select => Some(max(1).max(max(2))),
-            Kind::Compute(UResize | URem) if self.bits(args[args.len() - 1]).is_none() => Some(max(0)),
+            Kind::Compute(UResize | URem) if self.bits(args[args.len() - 1]).is_none() => {
+                Some(max(0))
+            }
             Kind::Compute(URem) => max(1).checked_sub(1),
             Kind::Compute(And | UMin) => Some(max(0).min(max(1))),
-            Kind::Compute(Or | Xor | UMax) => u64::MAX.checked_shr((max(0) | max(1)).leading_zeros()),
+            Kind::Compute(Or | Xor | UMax) => {
+                u64::MAX.checked_shr((max(0) | max(1)).leading_zeros())
+            }
             Kind::Compute(Add) => fits(max(0).checked_add(max(1))),
             Kind::Compute(Mul) => fits(max(0).checked_mul(max(1))),
             Kind::Compute(Shl) => fits(max(0).checked_mul(1 << count()?)),

@@ -96,7 +96,11 @@ impl Builder {
     pub fn finish(mut self) -> Program {
         if !self.spills.is_empty() {
             for stmt in std::mem::take(&mut self.program.code) {
-                let stores = Vec::from_iter(stmt.results.iter().filter_map(|result| self.spills.remove(result)));
+                let stores = Vec::from_iter(
+                    stmt.results
+                        .iter()
+                        .filter_map(|result| self.spills.remove(result)),
+                );
                 self.program.code.extend([stmt].into_iter().chain(stores));
             }
         }
@@ -115,8 +119,16 @@ impl Builder {
     /// A value that no statement defines.
     pub fn leaf(&mut self, width: Width, def: Def) -> Value {
         *self.leaves.entry((width, def)).or_insert_with(|| {
-            let max = if let Def::Constant(bits) = def { bits } else { width.mask() };
-            self.facts.push(Facts { stmt: None, segment: 0, max });
+            let max = if let Def::Constant(bits) = def {
+                bits
+            } else {
+                width.mask()
+            };
+            self.facts.push(Facts {
+                stmt: None,
+                segment: 0,
+                max,
+            });
             self.program.new_value(width, def)
         })
     }
@@ -138,8 +150,13 @@ impl Builder {
     }
 
     fn resolve(&mut self, operands: &[Operand]) -> Values {
-        let first =
-            operands.iter().find_map(|operand| if let Operand::Value(value) = operand { Some(*value) } else { None });
+        let first = operands.iter().find_map(|operand| {
+            if let Operand::Value(value) = operand {
+                Some(*value)
+            } else {
+                None
+            }
+        });
         let width = first.map_or(Width::W32, |value| self.width(value));
         let resolve = |&operand: &Operand| match operand {
             Operand::Value(value) => value,
@@ -149,20 +166,29 @@ impl Builder {
         operands.iter().map(resolve).collect()
     }
 
-    pub fn apply_operands<const N: usize>(&mut self, operation: Operation, operands: [Operand; N]) -> Value {
+    pub fn apply_operands<const N: usize>(
+        &mut self,
+        operation: Operation,
+        operands: [Operand; N],
+    ) -> Value {
         let args = self.resolve(&operands);
         self.apply(operation, &args)
     }
 
     pub fn select_operands(&mut self, [condition, yes, no]: [Operand; 3]) -> Value {
-        let (condition, choices) = (self.resolve(&[condition])[0], self.resolve(&[yes, no]));
+        let condition = self.resolve(&[condition])[0];
+        let choices = self.resolve(&[yes, no]);
         self.select(condition, choices[0], choices[1])
     }
 
     /// An operation that is not a conversion.
     pub fn apply(&mut self, operation: Operation, args: &[Value]) -> Value {
         let from = self.width(args[0]);
-        self.compute(operation, operation.result_width(from).unwrap_or(from), args)
+        self.compute(
+            operation,
+            operation.result_width(from).unwrap_or(from),
+            args,
+        )
     }
 
     /// An unsigned integer at another width.
@@ -173,9 +199,13 @@ impl Builder {
     /// Any operation, to a result of width `to`.
     pub fn compute(&mut self, operation: Operation, to: Width, args: &[Value]) -> Value {
         let from = self.width(args[0]);
-        let bits = std::array::from_fn(|n| args.get(n).and_then(|&arg| self.bits(arg)).unwrap_or(0));
-        let fits = args.len() == operation.arity() && args.iter().all(|&arg| self.width(arg) == from);
-        let Some(result) = operation.evaluate(from, to, bits).filter(|_| fits) else { return self.give_up(to) };
+        let bits =
+            std::array::from_fn(|n| args.get(n).and_then(|&arg| self.bits(arg)).unwrap_or(0));
+        let fits =
+            args.len() == operation.arity() && args.iter().all(|&arg| self.width(arg) == from);
+        let Some(result) = operation.evaluate(from, to, bits).filter(|_| fits) else {
+            return self.give_up(to);
+        };
         if let Some(rounded) = self.rounded_toward_zero(operation, to, args) {
             return rounded;
         }
@@ -187,7 +217,8 @@ impl Builder {
         if operation.is_commutative() && rank(args[0]) > rank(args[1]) {
             args.swap(0, 1);
         }
-        self.fold(operation, to, &args).unwrap_or_else(|| self.value(Kind::Compute(operation), to, &args))
+        self.fold(operation, to, &args)
+            .unwrap_or_else(|| self.value(Kind::Compute(operation), to, &args))
     }
 
     pub fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
@@ -195,7 +226,8 @@ impl Builder {
         if self.width(condition) != Width::Bool || self.width(no) != width {
             return self.give_up(width);
         }
-        self.fold_select(condition, yes, no).unwrap_or_else(|| self.value(Kind::Select, width, &[condition, yes, no]))
+        self.fold_select(condition, yes, no)
+            .unwrap_or_else(|| self.value(Kind::Select, width, &[condition, yes, no]))
     }
 
     /// Notes that the operands made no sense, and gives something to go on with.
@@ -245,13 +277,22 @@ impl Builder {
             return self.constant(width, bits);
         }
         let key = (kind, width, Values::from(args));
-        if let Some(&known) = self.numbered.get(&key).filter(|&&known| self.is_available(known)) {
+        if let Some(&known) = self
+            .numbered
+            .get(&key)
+            .filter(|&&known| self.is_available(known))
+        {
             return known;
         }
         let value = self.define(kind, width, args);
-        let max = self.upper_bound(kind, args).map_or(width.mask(), |max| max.min(width.mask()));
-        self.facts[value.index()] =
-            Facts { stmt: Some(self.program.code.len() as u32 - 1), max, ..self.facts[value.index()] };
+        let max = self
+            .upper_bound(kind, args)
+            .map_or(width.mask(), |max| max.min(width.mask()));
+        self.facts[value.index()] = Facts {
+            stmt: Some(self.program.code.len() as u32 - 1),
+            max,
+            ..self.facts[value.index()]
+        };
         self.numbered.insert(key, value);
         value
     }
@@ -263,18 +304,34 @@ impl Builder {
     }
 
     fn new_value(&mut self, width: Width) -> Value {
-        self.facts.push(Facts { stmt: None, segment: self.control.segment(), max: width.mask() });
+        self.facts.push(Facts {
+            stmt: None,
+            segment: self.control.segment(),
+            max: width.mask(),
+        });
         self.program.new_value(width, Def::Computed)
     }
 
     fn push(&mut self, kind: Kind, args: &[Value], results: &[Value]) {
         let args = args.iter().map(|&arg| self.reload_if_closed(arg)).collect();
-        self.program.code.push(Stmt { kind, args, results: results.into(), site: self.site });
+        self.program.code.push(Stmt {
+            kind,
+            args,
+            results: results.into(),
+            site: self.site,
+        });
     }
 
     /// A region that the module does not declare.
     pub fn new_region(&mut self, backing: Backing) -> u32 {
-        let region = Region { backing, variable: None, layout: None, written: false, zeroed: true, escapes: false };
+        let region = Region {
+            backing,
+            variable: None,
+            layout: None,
+            written: false,
+            zeroed: true,
+            escapes: false,
+        };
         self.program.regions.push(region);
         self.program.regions.len() as u32 - 1
     }
@@ -282,28 +339,54 @@ impl Builder {
     /// A private variable for one scalar, which promotion will turn into values.
     pub fn temporary(&mut self, width: Width) -> Temporary {
         let region = self.new_region(Backing::Private(8));
-        Temporary { width, operands: [self.word(region), self.word(0), self.truth(true)] }
+        Temporary {
+            width,
+            operands: [self.word(region), self.word(0), self.truth(true)],
+        }
     }
 
     pub fn read(&mut self, temporary: Temporary) -> Value {
-        self.value(Kind::Load(Access::plain(Space::Private)), temporary.width, &temporary.operands)
+        self.value(
+            Kind::Load(Access::plain(Space::Private)),
+            temporary.width,
+            &temporary.operands,
+        )
     }
 
     pub fn write(&mut self, temporary: Temporary, value: Value) {
         let [allocation, index, guard] = temporary.operands;
-        let value = if self.width(value) == temporary.width { value } else { self.give_up(temporary.width) };
-        self.effect(Kind::Store(Access::plain(Space::Private)), &[allocation, index, guard, value]);
+        let value = if self.width(value) == temporary.width {
+            value
+        } else {
+            self.give_up(temporary.width)
+        };
+        self.effect(
+            Kind::Store(Access::plain(Space::Private)),
+            &[allocation, index, guard, value],
+        );
     }
 
     fn reload_if_closed(&mut self, value: Value) -> Value {
-        if !self.control.is_in_closed_loop(self.facts[value.index()].segment) {
+        if !self
+            .control
+            .is_in_closed_loop(self.facts[value.index()].segment)
+        {
             return value;
         }
         let width = self.width(value);
         if !self.spills.contains_key(&value) {
             let [allocation, index, guard] = self.temporary(width).operands;
-            let (kind, args) = (Kind::Store(Access::plain(Space::Private)), smallvec![allocation, index, guard, value]);
-            self.spills.insert(value, Stmt { kind, args, results: Values::new(), site: self.site });
+            let kind = Kind::Store(Access::plain(Space::Private));
+            let args = smallvec![allocation, index, guard, value];
+            self.spills.insert(
+                value,
+                Stmt {
+                    kind,
+                    args,
+                    results: Values::new(),
+                    site: self.site,
+                },
+            );
         }
         let operands = std::array::from_fn(|n| self.spills[&value].args[n]);
         self.read(Temporary { width, operands })

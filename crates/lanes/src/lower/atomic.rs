@@ -40,17 +40,25 @@ impl Lowering<'_> {
         if execution == Scope::Device {
             return Err(self.unsupported("a control barrier wider than a workgroup"));
         }
-        let (memory, mut semantics) = (self.scope(self.argument(first)?)?, self.semantics(first + 1)?);
+        let memory = self.scope(self.argument(first)?)?;
+        let mut semantics = self.semantics(first + 1)?;
         // Early translators named a barrier's storage, and no ordering.
         if self.is_kernel() && execution != Scope::Invocation && !semantics.intersects(ORDERINGS) {
             semantics = semantics | MemorySemantics::AcquireRelease;
         }
-        self.barrier(Barrier { execution, memory, semantics });
+        self.barrier(Barrier {
+            execution,
+            memory,
+            semantics,
+        });
         Ok(Vec::new())
     }
 
     pub(super) fn barrier(&mut self, barrier: Barrier) {
-        let counted = self.iterations.iter().filter(|_| barrier.execution == Scope::Workgroup);
+        let counted = self
+            .iterations
+            .iter()
+            .filter(|_| barrier.execution == Scope::Workgroup);
         let iterations = Vec::from_iter(counted.map(|&count| self.b.read(count)));
         self.b.effect(Kind::Barrier(barrier), &iterations);
     }
@@ -62,9 +70,17 @@ impl Lowering<'_> {
         let stated = match self.number(id) {
             stated if !self.is_kernel() => return stated.map(Semantics),
             Ok(stated) => Semantics(stated),
-            Err(_) => Semantics::AcquireRelease | Semantics::WorkgroupMemory | Semantics::CrossWorkgroupMemory,
+            Err(_) => {
+                Semantics::AcquireRelease
+                    | Semantics::WorkgroupMemory
+                    | Semantics::CrossWorkgroupMemory
+            }
         };
-        Ok(if stated.contains(Semantics::CrossWorkgroupMemory) { stated | Semantics::UniformMemory } else { stated })
+        Ok(if stated.contains(Semantics::CrossWorkgroupMemory) {
+            stated | Semantics::UniformMemory
+        } else {
+            stated
+        })
     }
 
     fn atomic(&mut self, op: Op) -> Result<Vec<Value>> {
@@ -78,11 +94,17 @@ impl Lowering<'_> {
                 (AtomicOp::CompareExchange(self.semantics(3)?), 4..6)
             }
             _ => {
-                let &(_, operation) =
-                    COMBINATIONS.iter().find(|row| row.0 == op).ok_or_else(|| self.unsupported(op))?;
+                let &(_, operation) = COMBINATIONS
+                    .iter()
+                    .find(|row| row.0 == op)
+                    .ok_or_else(|| self.unsupported(op))?;
                 (
                     AtomicOp::Apply(operation),
-                    3..if matches!(op, Op::AtomicIIncrement | Op::AtomicIDecrement) { 3 } else { 4 },
+                    3..if matches!(op, Op::AtomicIIncrement | Op::AtomicIDecrement) {
+                        3
+                    } else {
+                        4
+                    },
                 )
             }
         };
@@ -91,21 +113,43 @@ impl Lowering<'_> {
             Shape::Scalar(scalar) if scalar.width != Width::Bool => scalar.width,
             _ => return Err(self.unsupported(format!("{op} on a {}", pointer.layout))),
         };
-        let mut data = data.map(|index| self.scalar(self.argument(index)?)).collect::<Result<Vec<_>>>()?;
+        let mut data = data
+            .map(|index| self.scalar(self.argument(index)?))
+            .collect::<Result<Vec<_>>>()?;
         if data.is_empty() && kind != AtomicOp::Load {
             data.push(self.b.constant(width, (op != Op::AtomicFlagClear).into()));
         }
-        let exists = if let AtomicOp::Apply(it) = kind { it.evaluate(width, width, [0; 3]).is_some() } else { true };
+        let exists = if let AtomicOp::Apply(it) = kind {
+            it.evaluate(width, width, [0; 3]).is_some()
+        } else {
+            true
+        };
         if !exists || data.iter().any(|&value| self.b.width(value) != width) {
             return Err(self.ill_formed());
         }
-        let mut apply = |this: &mut Self, pointer: &Pointer| this.atomic_at(pointer, kind, width, &data);
-        let old = if pointer.is_generic { self.in_each_space(&pointer, &mut apply) } else { apply(self, &pointer) }?;
-        Ok(if op == Op::AtomicFlagTestAndSet { vec![lane!(self.b, Ne({ old[0] }, 0))] } else { old })
+        let mut apply =
+            |this: &mut Self, pointer: &Pointer| this.atomic_at(pointer, kind, width, &data);
+        let old = if pointer.is_generic {
+            self.in_each_space(&pointer, &mut apply)
+        } else {
+            apply(self, &pointer)
+        }?;
+        Ok(if op == Op::AtomicFlagTestAndSet {
+            vec![lane!(self.b, Ne({ old[0] }, 0))]
+        } else {
+            old
+        })
     }
 
-    fn atomic_at(&mut self, pointer: &Pointer, kind: AtomicOp, width: Width, data: &[Value]) -> Result<Vec<Value>> {
-        data.iter().try_for_each(|&value| self.note_write(pointer, value))?;
+    fn atomic_at(
+        &mut self,
+        pointer: &Pointer,
+        kind: AtomicOp,
+        width: Width,
+        data: &[Value],
+    ) -> Result<Vec<Value>> {
+        data.iter()
+            .try_for_each(|&value| self.note_write(pointer, value))?;
         let (access, mut operands) = self.access(pointer, Default::default())?;
         if pointer.space == Space::Private {
             return Ok(self.private_atomic(access, operands, kind, width, data));
@@ -113,7 +157,9 @@ impl Lowering<'_> {
         if kind != AtomicOp::Load {
             operands[Access::GUARD] = self.unless_helper(operands[Access::GUARD]);
         }
-        let (mut coherence, mut semantics, mut kind) = (self.scope(self.argument(1)?)?, self.semantics(2)?, kind);
+        let mut coherence = self.scope(self.argument(1)?)?;
+        let mut semantics = self.semantics(2)?;
+        let mut kind = kind;
         if self.is_kernel() {
             // llvm-spirv gives OpenCL 1.2's atomics, which are relaxed and for the whole device, the scope Workgroup.
             if coherence == Scope::Workgroup && !semantics.intersects(ORDERINGS) {
@@ -121,16 +167,29 @@ impl Lowering<'_> {
             }
             // An atomic orders the memory that it is in, whether it says so or not.
             let is_local = pointer.space == Space::Workgroup;
-            let own = if is_local { MemorySemantics::WorkgroupMemory } else { MemorySemantics::UniformMemory };
+            let own = if is_local {
+                MemorySemantics::WorkgroupMemory
+            } else {
+                MemorySemantics::UniformMemory
+            };
             semantics = semantics | own;
             if let AtomicOp::CompareExchange(unequal) = &mut kind {
                 *unequal = *unequal | own;
             }
         }
-        let access = Access { non_private: true, coherence, watched: true, ..access };
+        let access = Access {
+            non_private: true,
+            coherence,
+            watched: true,
+            ..access
+        };
         let statement = Kind::Atomic(access, kind, semantics);
         let result = (kind != AtomicOp::Store).then_some(width);
-        Ok(Vec::from_iter(self.b.statement(statement, result, &[&operands[..], data].concat())))
+        Ok(Vec::from_iter(self.b.statement(
+            statement,
+            result,
+            &[&operands[..], data].concat(),
+        )))
     }
 
     /// No other invocation can get between a read and a write of private memory.
@@ -146,10 +205,13 @@ impl Lowering<'_> {
         let new = match op {
             AtomicOp::Load => return vec![old],
             AtomicOp::Store | AtomicOp::Exchange => data[0],
-            AtomicOp::CompareExchange(_) => lane!(self.b, Select(Eq(old, { data[1] }), { data[0] }, old)),
+            AtomicOp::CompareExchange(_) => {
+                lane!(self.b, Select(Eq(old, { data[1] }), { data[0] }, old))
+            }
             AtomicOp::Apply(operation) => self.b.apply(operation, &[old, data[0]]),
         };
-        self.b.effect(Kind::Store(access), &[&at[..], &[new]].concat());
+        self.b
+            .effect(Kind::Store(access), &[&at[..], &[new]].concat());
         Vec::from_iter((op != AtomicOp::Store).then_some(old))
     }
 }

@@ -17,16 +17,46 @@ const SIGN: u32 = 1 << 31;
 
 // Coefficients, from the constant term.
 /// `(e^r - 1) / r` for `|r| <= ln(2) / 2`.
-const EXP: &[f64] = &[1.0, 0.499999942, 0.166664309, 0.041668004, 0.00837418473, 0.00138436193];
+const EXP: &[f64] = &[
+    1.0,
+    0.499999942,
+    0.166664309,
+    0.041668004,
+    0.00837418473,
+    0.00138436193,
+];
 /// `(2^r - 1) / r` for `|r| <= 1 / 2`.
-const EXP2: &[f64] = &[LN_2, 0.240226479, 0.0555033247, 0.00961843736, 0.00133988744, 0.000153533618];
+const EXP2: &[f64] = &[
+    LN_2,
+    0.240226479,
+    0.0555033247,
+    0.00961843736,
+    0.00133988744,
+    0.000153533618,
+];
 /// `(ln(1 + f) - f) / f^2` for `1 + f` between the square roots of a half and two.
-const LOG: &[f64] =
-    &[-0.499999916, 0.333339502, -0.250017552, 0.199620721, -0.165705086, 0.149179747, -0.14307519, 0.0873483634];
+const LOG: &[f64] = &[
+    -0.499999916,
+    0.333339502,
+    -0.250017552,
+    0.199620721,
+    -0.165705086,
+    0.149179747,
+    -0.14307519,
+    0.0873483634,
+];
 // These four are `(f(r) - r) / r^3` in powers of `r^2`, for `|r|` up to pi / 2, 1, 1 / 2 and 1 / 2.
 const SIN: &[f64] = &[-0.166666589, 0.00833304952, -0.000198083054, 2.60277597e-06];
-const ATAN: &[f64] =
-    &[-0.33333167, 0.199941372, -0.142142089, 0.106789394, -0.0758057612, 0.0435535151, -0.0165811688, 0.00297458655];
+const ATAN: &[f64] = &[
+    -0.33333167,
+    0.199941372,
+    -0.142142089,
+    0.106789394,
+    -0.0758057612,
+    0.0435535151,
+    -0.0165811688,
+    0.00297458655,
+];
 const SINH: &[f64] = &[1.0 / 6.0, 1.0 / 120.0, 1.0 / 5040.0];
 const TANH: &[f64] = &[-0.333331484, 0.133259873, -0.0530529514, 0.0172569929];
 
@@ -38,12 +68,21 @@ fn split(constant: f64) -> (f64, f64) {
 
 pub fn polynomial(b: &mut Builder, x: Value, coefficients: &[f64]) -> Value {
     let highest = b.float(Width::W32, coefficients[coefficients.len() - 1]);
-    coefficients.iter().rev().skip(1).fold(highest, |sum, &coefficient| lane!(b, Fma(sum, x, coefficient)))
+    coefficients
+        .iter()
+        .rev()
+        .skip(1)
+        .fold(highest, |sum, &coefficient| {
+            lane!(b, Fma(sum, x, coefficient))
+        })
 }
 
 fn odd_polynomial(b: &mut Builder, r: Value, coefficients: &[f64]) -> Value {
     let square = lane!(b, FMul(r, r));
-    lane!(b, Fma(FMul(r, square), { polynomial(b, square, coefficients) }, r))
+    lane!(
+        b,
+        Fma(FMul(r, square), { polynomial(b, square, coefficients) }, r)
+    )
 }
 
 /// A magnitude with the sign of `x`.
@@ -65,7 +104,8 @@ fn exponential(b: &mut Builder, r: Value, coefficients: &[f64], rounded: Value) 
 }
 
 pub fn exp(b: &mut Builder, x: Value) -> Value {
-    let (x, (high, low)) = (confine(b, x, -105.0, 89.0), split(-LN_2));
+    let x = confine(b, x, -105.0, 89.0);
+    let (high, low) = split(-LN_2);
     let rounded = lane!(b, Fma(x, LOG2_E, ROUNDER));
     let n = lane!(b, FSub(rounded, ROUNDER));
     let r = lane!(b, Fma(n, low, Fma(n, high, x)));
@@ -83,22 +123,39 @@ pub fn exp2(b: &mut Builder, x: Value) -> Value {
 fn logarithm(b: &mut Builder, x: Value, combine: fn(&mut Builder, Value, Value) -> Value) -> Value {
     let denormal = lane!(b, ULt(x, { f32::MIN_POSITIVE.to_bits() }));
     let normal = lane!(b, Select(denormal, FMul(x, { f64::from(1 << 23) }), x));
-    let exponent = lane!(b, Sar(Sub(normal, { (FRAC_1_SQRT_2 as f32).to_bits() }), 23));
+    let exponent = lane!(
+        b,
+        Sar(Sub(normal, { (FRAC_1_SQRT_2 as f32).to_bits() }), 23)
+    );
     let f = lane!(b, FSub(Sub(normal, Shl(exponent, 23)), 1.0));
     let near_one = lane!(b, Fma(FMul(f, f), { polynomial(b, f, LOG) }, f));
     let exponent = lane!(b, Sub(exponent, Select(denormal, 23, 0)));
     let exponent = b.compute(Operation::SToF, Width::W32, &[exponent]);
     let ordinary = lane!(b, ULt(Sub(x, 1), { f32::MAX.to_bits() }));
-    let special = lane!(b, Select(FEq(x, 0.0), { f64::NEG_INFINITY }, Select(FLt(x, 0.0), { f64::NAN }, x)));
-    lane!(b, Select(ordinary, { combine(b, exponent, near_one) }, special))
+    let special = lane!(
+        b,
+        Select(
+            FEq(x, 0.0),
+            { f64::NEG_INFINITY },
+            Select(FLt(x, 0.0), { f64::NAN }, x)
+        )
+    );
+    lane!(
+        b,
+        Select(ordinary, { combine(b, exponent, near_one) }, special)
+    )
 }
 
 pub fn log(b: &mut Builder, x: Value) -> Value {
-    logarithm(b, x, |b, exponent, rest| lane!(b, Fma(exponent, LN_2, rest)))
+    logarithm(b, x, |b, exponent, rest| {
+        lane!(b, Fma(exponent, LN_2, rest))
+    })
 }
 
 pub fn log2(b: &mut Builder, x: Value) -> Value {
-    logarithm(b, x, |b, exponent, rest| lane!(b, Fma(rest, LOG2_E, exponent)))
+    logarithm(b, x, |b, exponent, rest| {
+        lane!(b, Fma(rest, LOG2_E, exponent))
+    })
 }
 
 pub fn pow(b: &mut Builder, x: Value, y: Value) -> Value {
@@ -111,7 +168,10 @@ fn sine(b: &mut Builder, x: Value, turns: Value, rounded: Value) -> Value {
     let (high, low) = split(-PI);
     let r = lane!(b, Fma(turns, low, Fma(turns, high, x)));
     let sine = odd_polynomial(b, r, SIN);
-    let sine = lane!(b, Select(FLt(1.0, FAbs(sine)), Or(And(sine, SIGN), ONE), sine));
+    let sine = lane!(
+        b,
+        Select(FLt(1.0, FAbs(sine)), Or(And(sine, SIGN), ONE), sine)
+    );
     lane!(b, Xor(sine, Shl(rounded, 31)))
 }
 
@@ -132,11 +192,18 @@ pub fn tan(b: &mut Builder, x: Value) -> Value {
 }
 
 pub fn atan2(b: &mut Builder, y: Value, x: Value) -> Value {
-    let (across, up) = (lane!(b, FAbs(x)), lane!(b, FAbs(y)));
+    let across = lane!(b, FAbs(x));
+    let up = lane!(b, FAbs(y));
     let steep = lane!(b, FLt(across, up));
-    let ratio = lane!(b, FDiv(Select(steep, across, up), Select(steep, up, across)));
+    let ratio = lane!(
+        b,
+        FDiv(Select(steep, across, up), Select(steep, up, across))
+    );
     // Two zeros or two infinities have no quotient.
-    let ratio = lane!(b, Select(FEq(across, up), Select(FEq(up, 0.0), 0.0, 1.0), ratio));
+    let ratio = lane!(
+        b,
+        Select(FEq(across, up), Select(FEq(up, 0.0), 0.0, 1.0), ratio)
+    );
     let angle = odd_polynomial(b, ratio, ATAN);
     let angle = lane!(b, Select(steep, FSub(FRAC_PI_2, angle), angle));
     let angle = lane!(b, Select(SLt(x, 0), FSub(PI, angle), angle));
@@ -172,7 +239,12 @@ fn half_exponentials(b: &mut Builder, x: Value) -> (Value, Value) {
 
 /// A polynomial near zero, where the formula that gave `magnitude` cancels.
 fn odd_function(b: &mut Builder, x: Value, coefficients: &[f64], magnitude: Value) -> Value {
-    lane!(b, Select(FLt(FAbs(x), 0.5), { odd_polynomial(b, x, coefficients) }, { with_sign(b, magnitude, x) }))
+    lane!(
+        b,
+        Select(FLt(FAbs(x), 0.5), { odd_polynomial(b, x, coefficients) }, {
+            with_sign(b, magnitude, x)
+        })
+    )
 }
 
 pub fn sinh(b: &mut Builder, x: Value) -> Value {
@@ -216,7 +288,11 @@ pub fn atanh(b: &mut Builder, x: Value) -> Value {
 
 /// The bits of a float's fraction, and its exponent's bias.
 fn format(width: Width) -> (u32, u32) {
-    if width == Width::W64 { (52, 1023) } else { (23, 127) }
+    if width == Width::W64 {
+        (52, 1023)
+    } else {
+        (23, 127)
+    }
 }
 
 /// A fraction from a half to 1, and a 32-bit exponent, for a float of 32 or 64 bits. Zeros, infinities and NaNs are
@@ -225,24 +301,44 @@ pub fn frexp(b: &mut Builder, x: Value) -> (Value, Value) {
     let width = b.width(x);
     let (fraction_bits, bias) = format(width);
     let denormal = lane!(b, ULt(FAbs(x), { 1u64 << fraction_bits }));
-    let normal = lane!(b, Select(denormal, FMul(x, { (1u64 << fraction_bits) as f64 }), x));
+    let normal = lane!(
+        b,
+        Select(denormal, FMul(x, { (1u64 << fraction_bits) as f64 }), x)
+    );
     let exponent = lane!(b, Sub(Shr(FAbs(normal), fraction_bits), { bias - 1 }));
     let fraction = lane!(b, Sub(normal, Shl(exponent, fraction_bits)));
-    let exponent = lane!(b, Sub({ b.resize(exponent, Width::W32) }, Select(denormal, fraction_bits, 0)));
+    let exponent = lane!(
+        b,
+        Sub(
+            { b.resize(exponent, Width::W32) },
+            Select(denormal, fraction_bits, 0)
+        )
+    );
     let ordinary = lane!(b, ULt(Sub(FAbs(x), 1), { width.round(f64::INFINITY) - 1 }));
-    (lane!(b, Select(ordinary, fraction, x)), lane!(b, Select(ordinary, exponent, 0)))
+    (
+        lane!(b, Select(ordinary, fraction, x)),
+        lane!(b, Select(ordinary, exponent, 0)),
+    )
 }
 
 /// `x * 2^exponent`, rounded once, for a float of 32 or 64 bits and an exponent of 32.
 pub fn ldexp(b: &mut Builder, x: Value, exponent: Value) -> Value {
-    let (width, (fraction, own)) = (b.width(x), frexp(b, x));
+    let width = b.width(x);
+    let (fraction, own) = frexp(b, x);
     let (fraction_bits, bias) = format(width);
-    let clamp = |b: &mut Builder, n: Value, most: u32| lane!(b, SMin(SMax(n, { most.wrapping_neg() }), most));
+    let clamp = |b: &mut Builder, n: Value, most: u32| {
+        lane!(b, SMin(SMax(n, { most.wrapping_neg() }), most))
+    };
     let total = lane!(b, Add({ clamp(b, exponent, 1 << 16) }, own));
     let total = clamp(b, total, bias + fraction_bits + 3);
     let half = lane!(b, Sar(total, 1));
-    [half, lane!(b, Sub(total, half))].into_iter().fold(fraction, |product, power| {
-        let biased = lane!(b, Add(power, bias));
-        lane!(b, FMul(product, Shl({ b.resize(biased, width) }, fraction_bits)))
-    })
+    [half, lane!(b, Sub(total, half))]
+        .into_iter()
+        .fold(fraction, |product, power| {
+            let biased = lane!(b, Add(power, bias));
+            lane!(
+                b,
+                FMul(product, Shl({ b.resize(biased, width) }, fraction_bits))
+            )
+        })
 }

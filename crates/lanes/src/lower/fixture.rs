@@ -24,8 +24,18 @@ impl Lowering<'_> {
     }
 
     /// The word at `index * scale + offset` of a fixture that does not change.
-    pub(super) fn read_fixture(&mut self, fixture: Fixture, index: Value, scale: usize, offset: usize) -> Value {
-        let access = Access { scale: scale as u32, offset: offset as u32, ..Access::plain(Space::Constant) };
+    pub(super) fn read_fixture(
+        &mut self,
+        fixture: Fixture,
+        index: Value,
+        scale: usize,
+        offset: usize,
+    ) -> Value {
+        let access = Access {
+            scale: scale as u32,
+            offset: offset as u32,
+            ..Access::plain(Space::Constant)
+        };
         let args = [self.fixture(fixture), index, self.b.truth(true)];
         self.b.value(Kind::Load(access), Width::W32, &args)
     }
@@ -50,15 +60,20 @@ impl Lowering<'_> {
         otherwise: &[Value],
         mut body: impl FnMut(&mut Self, T) -> Vec<Value>,
     ) -> Vec<Value> {
-        let (done, widths) = (self.b.new_label(), Vec::from_iter(otherwise.iter().map(|&it| self.b.width(it))));
+        let done = self.b.new_label();
+        let widths = Vec::from_iter(otherwise.iter().map(|&it| self.b.width(it)));
         for (condition, case) in cases {
             if self.b.bits(condition) == Some(0) || !self.b.is_reachable() {
                 continue;
             }
-            let (next, fails) = (self.b.new_label(), lane!(self.b, Not(condition)));
+            let next = self.b.new_label();
+            let fails = lane!(self.b, Not(condition));
             self.b.jump_if(fails, next, &[]);
             let values = body(self, case);
-            let fits = values.iter().map(|&value| self.b.width(value)).eq(widths.iter().copied());
+            let fits = values
+                .iter()
+                .map(|&value| self.b.width(value))
+                .eq(widths.iter().copied());
             self.b.ill_formed |= !fits;
             self.b.jump(done, if fits { &values } else { otherwise });
             self.b.place(next, &[]);

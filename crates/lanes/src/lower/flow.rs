@@ -52,23 +52,49 @@ struct Body {
 
 impl Lowering<'_> {
     pub(super) fn call(&mut self) -> Result<Lowered> {
-        let (call, site) = (self.view::<view::FunctionCall>()?, self.b.site);
-        let arguments = call.arguments.map(|id| self.value(id)).collect::<Result<_>>()?;
+        let call = self.view::<view::FunctionCall>()?;
+        let site = self.b.site;
+        let arguments = call
+            .arguments
+            .map(|id| self.value(id))
+            .collect::<Result<_>>()?;
         self.inline(call.function, arguments, Some(site))
     }
 
-    pub(super) fn inline(&mut self, id: Id, arguments: Vec<Lowered>, caller: Option<SiteId>) -> Result<Lowered> {
-        let (module, site) = (self.module, self.b.site);
-        let function = module.def(id).filter(|&def| module.op(def) == Op::Function).ok_or_else(|| self.ill_formed())?;
-        let name = || module.name(id).map_or_else(|| id.to_string(), |name| format!("`{name}`"));
+    pub(super) fn inline(
+        &mut self,
+        id: Id,
+        arguments: Vec<Lowered>,
+        caller: Option<SiteId>,
+    ) -> Result<Lowered> {
+        let module = self.module;
+        let site = self.b.site;
+        let function = module
+            .def(id)
+            .filter(|&def| module.op(def) == Op::Function)
+            .ok_or_else(|| self.ill_formed())?;
+        let name = || {
+            module
+                .name(id)
+                .map_or_else(|| id.to_string(), |name| format!("`{name}`"))
+        };
         if self.calls.iter().any(|call| call.0 == function) {
-            return Err(self.current().error("recursion", format!("{} calls itself, which no shader may", name())));
+            return Err(self.current().error(
+                "recursion",
+                format!("{} calls itself, which no shader may", name()),
+            ));
         }
         if self.calls.len() >= limits::CALL_DEPTH {
-            return Err(self.over_limit(format!("calls nest deeper than the limit of {}", limits::CALL_DEPTH)));
+            return Err(self.over_limit(format!(
+                "calls nest deeper than the limit of {}",
+                limits::CALL_DEPTH
+            )));
         }
         if module.blocks(function).next().is_none() {
-            return Err(self.current().error("not-linked", format!("{} is declared, but has no code", name())));
+            return Err(self.current().error(
+                "not-linked",
+                format!("{} is declared, but has no code", name()),
+            ));
         }
         if module.parameters(function).count() != arguments.len() {
             return Err(self.ill_formed());
@@ -90,30 +116,51 @@ impl Lowering<'_> {
 
     /// Orders a function's blocks, and finds its loops and `OpPhi`s.
     fn plan(&mut self, function: InstId) -> Result<Body> {
-        let (module, cfg) = (self.module, self.module.cfg(function));
+        let module = self.module;
+        let cfg = self.module.cfg(function);
         let mut budget = limits::INLINED_SIZE;
-        let order = if self.is_kernel() { nested_order(&cfg, &mut budget) } else { Some(cfg.structured_order()) };
+        let order = if self.is_kernel() {
+            nested_order(&cfg, &mut budget)
+        } else {
+            Some(cfg.structured_order())
+        };
         self.spend(
-            cfg.blocks().len() + order.as_ref().map_or(limits::INLINED_SIZE, |_| limits::INLINED_SIZE - budget),
+            cfg.blocks().len()
+                + order
+                    .as_ref()
+                    .map_or(limits::INLINED_SIZE, |_| limits::INLINED_SIZE - budget),
         )?;
         let order = order.unwrap_or_default();
         let mut blocks = vec![Block::default(); cfg.blocks().len()];
         for (rank, &block) in order.iter().enumerate() {
-            (blocks[block as usize].rank, blocks[block as usize].label) = (rank, self.b.new_label());
+            (blocks[block as usize].rank, blocks[block as usize].label) =
+                (rank, self.b.new_label());
         }
         for (rank, &from) in order.iter().enumerate() {
             for &to in cfg.forward().successors(from) {
                 let header = &mut blocks[to as usize];
                 if header.rank <= rank {
-                    header.latch = Some((header.latch.map_or_else(|| self.b.new_label(), |latch| latch.0), rank));
+                    header.latch = Some((
+                        header
+                            .latch
+                            .map_or_else(|| self.b.new_label(), |latch| latch.0),
+                        rank,
+                    ));
                 }
             }
             let insts = module.children(cfg.blocks()[from as usize]);
             for phi in insts.filter_map(|inst| module.inst(inst).view::<view::Phi>()) {
-                let temporaries = self.widths(phi.result_type)?.into_iter().map(|it| self.b.temporary(it)).collect();
+                let temporaries = self
+                    .widths(phi.result_type)?
+                    .into_iter()
+                    .map(|it| self.b.temporary(it))
+                    .collect();
                 let index = blocks[from as usize].phis.len();
                 blocks[from as usize].phis.push(temporaries);
-                for (value, parent) in phi.incoming.filter_map(|(value, parent)| Some((value, cfg.index(parent)?))) {
+                for (value, parent) in phi
+                    .incoming
+                    .filter_map(|(value, parent)| Some((value, cfg.index(parent)?)))
+                {
                     blocks[parent as usize].gives.push((value, from, index));
                 }
                 self.spend(1 + blocks[from as usize].phis[index].len())?;
@@ -132,7 +179,8 @@ impl Lowering<'_> {
                 let mut inner = to as usize;
                 while blocks[inner].inside > rank {
                     self.spend(1)?;
-                    let (label, header) = (blocks[inner].label, order[blocks[inner].inside] as usize);
+                    let label = blocks[inner].label;
+                    let header = order[blocks[inner].inside] as usize;
                     blocks[header].entries.insert(to, label);
                     (blocks[to as usize].is_side_entry, inner) = (true, header);
                     destination.get_or_insert_with(|| self.b.temporary(Width::W32));
@@ -143,13 +191,25 @@ impl Lowering<'_> {
             return Err(self.unsupported("a branch into the middle of a loop"));
         }
         let returns = self.widths(self.result_type()?)?;
-        Ok(Body { cfg, blocks, exit: self.b.new_label(), returns, order, destination })
+        Ok(Body {
+            cfg,
+            blocks,
+            exit: self.b.new_label(),
+            returns,
+            order,
+            destination,
+        })
     }
 
     /// Notes that the lanes with a true condition are on their way to a block, and that the others are not.
     fn note_destination(&mut self, body: &Body, going: Option<(Value, u32)>) {
-        let (Some(destination), none) = (body.destination, self.b.word(0)) else { return };
-        let block = going.map_or(none, |(condition, block)| lane!(self.b, Select(condition, block, none)));
+        let Some(destination) = body.destination else {
+            return;
+        };
+        let none = self.b.word(0);
+        let block = going.map_or(none, |(condition, block)| {
+            lane!(self.b, Select(condition, block, none))
+        });
         self.b.write(destination, block);
     }
 
@@ -164,7 +224,9 @@ impl Lowering<'_> {
                 self.start_loop();
                 open.push((index, latch, end));
             }
-            for ((&entry, &next), destination) in block.entries.iter().zip(body.destination.iter().cycle()) {
+            for ((&entry, &next), destination) in
+                block.entries.iter().zip(body.destination.iter().cycle())
+            {
                 let is_going = lane!(self.b, Eq({ self.b.read(*destination) }, entry));
                 self.b.jump_if(is_going, next, &[]);
             }
@@ -185,7 +247,8 @@ impl Lowering<'_> {
 
     fn start_loop(&mut self) {
         if self.options.checked {
-            let (count, zero) = (self.b.temporary(Width::W32), self.b.word(0));
+            let count = self.b.temporary(Width::W32);
+            let zero = self.b.word(0);
             self.b.write(count, zero);
             self.iterations.push(count);
         }
@@ -194,10 +257,15 @@ impl Lowering<'_> {
 
     fn end_loop(&mut self, latch: Label) {
         self.b.place(latch, &[]);
-        if let (Some(count), Some(steps)) = (self.iterations.pop(), self.steps) {
+        if let Some(count) = self.iterations.pop()
+            && let Some(steps) = self.steps
+        {
             let next = lane!(self.b, Add({ self.b.read(count) }, 1));
             self.b.write(count, next);
-            let over = lane!(self.b, ULt({ self.options.max_steps }, { self.b.read(steps) }));
+            let over = lane!(
+                self.b,
+                ULt({ self.options.max_steps }, { self.b.read(steps) })
+            );
             self.b.effect(Kind::Event(Event::StepLimit), &[over]);
         }
         self.b.repeat(&[]);
@@ -205,17 +273,32 @@ impl Lowering<'_> {
 
     /// Whether an instruction does nothing when it runs.
     fn is_inert(&self, inst: InstId) -> bool {
-        let inert = |set: ExtSet| set.is_debug_info() || (set.is_non_semantic() && set != ExtSet::DebugPrintf);
-        let hints =
-            [Op::SelectionMerge, Op::LoopMerge, Op::Nop, Op::AssumeTrueKHR, Op::LifetimeStart, Op::LifetimeStop];
+        let inert = |set: ExtSet| {
+            set.is_debug_info() || (set.is_non_semantic() && set != ExtSet::DebugPrintf)
+        };
+        let hints = [
+            Op::SelectionMerge,
+            Op::LoopMerge,
+            Op::Nop,
+            Op::AssumeTrueKHR,
+            Op::LifetimeStart,
+            Op::LifetimeStop,
+        ];
         hints.contains(&self.module.op(inst))
-            || self.module.ext_inst(self.module.inst(inst)).is_some_and(|ext| inert(ext.set))
+            || self
+                .module
+                .ext_inst(self.module.inst(inst))
+                .is_some_and(|ext| inert(ext.set))
     }
 
     fn block(&mut self, body: &Body, index: u32) -> Result<()> {
         let label = body.cfg.blocks()[index as usize];
         self.spend(self.module.children(label).count())?;
-        let insts = Vec::from_iter(self.module.children(label).filter(|&inst| !self.is_inert(inst)));
+        let insts = Vec::from_iter(
+            self.module
+                .children(label)
+                .filter(|&inst| !self.is_inert(inst)),
+        );
         if let Some(steps) = self.steps {
             let total = lane!(self.b, Add({ self.b.read(steps) }, { insts.len() as u64 }));
             self.b.write(steps, total);
@@ -230,7 +313,9 @@ impl Lowering<'_> {
             match self.module.op(inst) {
                 op if op.is_terminator() => return self.terminator(body, index, inst),
                 Op::Phi => {
-                    let leaves = Vec::from_iter(phis.next().into_iter().flatten().map(|&it| self.b.read(it)));
+                    let leaves = Vec::from_iter(
+                        phis.next().into_iter().flatten().map(|&it| self.b.read(it)),
+                    );
                     self.define(self.module.inst(inst), leaves.into())?;
                 }
                 _ => self.instruction(inst)?,
@@ -242,25 +327,40 @@ impl Lowering<'_> {
 
     fn terminator(&mut self, body: &Body, from: u32, inst: InstId) -> Result<()> {
         for &(value, block, phi) in &body.blocks[from as usize].gives {
-            let (temporaries, leaves) = (&body.blocks[block as usize].phis[phi], self.leaves(value)?);
+            let temporaries = &body.blocks[block as usize].phis[phi];
+            let leaves = self.leaves(value)?;
             self.spend(leaves.len())?;
-            temporaries.iter().zip(leaves.iter()).for_each(|(&temporary, &leaf)| self.b.write(temporary, leaf));
+            temporaries
+                .iter()
+                .zip(leaves.iter())
+                .for_each(|(&temporary, &leaf)| self.b.write(temporary, leaf));
         }
         let always = self.b.truth(true);
         match self.module.op(inst) {
             Op::Branch => self.branch(body, from, always, self.argument(0)?)?,
             Op::BranchConditional => {
-                let view::BranchConditional { condition, true_label, false_label, .. } = self.view()?;
+                let view::BranchConditional {
+                    condition,
+                    true_label,
+                    false_label,
+                    ..
+                } = self.view()?;
                 let condition = self.scalar(condition)?;
                 self.demand(condition, Sink::Branch);
                 self.branch(body, from, condition, true_label)?;
                 self.branch(body, from, always, false_label)?;
             }
             Op::Switch => {
-                let view::Switch { selector, default, .. } = self.view()?;
+                let view::Switch {
+                    selector, default, ..
+                } = self.view()?;
                 let selector = self.scalar(selector)?;
                 self.demand(selector, Sink::Branch);
-                for (literal, target) in self.module.switch_cases(inst).filter(|case| case.1 != default) {
+                for (literal, target) in self
+                    .module
+                    .switch_cases(inst)
+                    .filter(|case| case.1 != default)
+                {
                     let matches = lane!(self.b, Eq(selector, literal));
                     self.branch(body, from, matches, target)?;
                 }
@@ -268,7 +368,11 @@ impl Lowering<'_> {
             }
             Op::ReturnValue => {
                 let leaves = self.leaves(self.argument(0)?)?;
-                if !leaves.iter().map(|&leaf| self.b.width(leaf)).eq(body.returns.iter().copied()) {
+                if !leaves
+                    .iter()
+                    .map(|&leaf| self.b.width(leaf))
+                    .eq(body.returns.iter().copied())
+                {
                     return Err(self.ill_formed());
                 }
                 self.b.jump(body.exit, &leaves);
@@ -277,23 +381,35 @@ impl Lowering<'_> {
                 if op == Op::Unreachable && self.options.checked {
                     self.b.effect(Kind::Event(Event::Unreachable), &[always]);
                 }
-                let zeros = Vec::from_iter(body.returns.iter().map(|&width| self.b.constant(width, 0)));
+                let zeros =
+                    Vec::from_iter(body.returns.iter().map(|&width| self.b.constant(width, 0)));
                 self.b.jump(body.exit, &zeros);
             }
             op @ (Op::Kill | Op::TerminateInvocation) => _ = self.helper_instruction(op)?,
             op => return Err(self.unsupported(op)),
         }
-        if self.b.ill_formed { Err(self.ill_formed()) } else { Ok(()) }
+        if self.b.ill_formed {
+            Err(self.ill_formed())
+        } else {
+            Ok(())
+        }
     }
 
     fn branch(&mut self, body: &Body, from: u32, condition: Value, target: Id) -> Result<()> {
-        let to = body.cfg.index(target).ok_or_else(|| self.invalid("goes to something that is not a block"))?;
-        let (from, mut next) = (&body.blocks[from as usize], &body.blocks[to as usize]);
+        let to = body
+            .cfg
+            .index(target)
+            .ok_or_else(|| self.invalid("goes to something that is not a block"))?;
+        let from = &body.blocks[from as usize];
+        let mut next = &body.blocks[to as usize];
         while next.inside > from.rank {
             self.note_destination(body, Some((condition, to)));
             next = &body.blocks[body.order[next.inside] as usize];
         }
-        let label = next.latch.filter(|_| next.rank <= from.rank).map_or(next.label, |(latch, _)| latch);
+        let label = next
+            .latch
+            .filter(|_| next.rank <= from.rank)
+            .map_or(next.label, |(latch, _)| latch);
         self.b.jump_if(condition, label, &[]);
         Ok(())
     }

@@ -39,13 +39,17 @@ use spirula_ir::reflect::EntryPoint;
 use spirula_ir::scalar::Width;
 use spirula_ir::{Constant, Constants, InstId, Layout, Layouts, Module, Scalar, Shape};
 use spirula_spec::{
-    AmdShaderBallotOp, AmdTrinaryMinMaxOp, Class, ExecutionModel, ExtSet, GlslOp, MemoryModel, Op, OpenClOp,
+    AmdShaderBallotOp, AmdTrinaryMinMaxOp, Class, ExecutionModel, ExtSet, GlslOp, MemoryModel, Op,
+    OpenClOp,
 };
 
 pub use self::kernel::KernelOptions;
 use self::pointer::Pointer;
 use crate::build::{Builder, Temporary};
-use crate::{Backing, Def, Event, Fixture, Format, Kind, Origin, Program, Sink, Site, SiteId, State, Value, passes};
+use crate::{
+    Backing, Def, Event, Fixture, Format, Kind, Origin, Program, Sink, Site, SiteId, State, Value,
+    passes,
+};
 
 /// How much of its progress a checked program tells the observer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -92,27 +96,49 @@ impl Default for Options {
 }
 
 /// Lowers an entry point, with the given values for the module's constants.
-pub fn lower(module: &Module, entry: &EntryPoint, constants: &Constants, options: &Options) -> Result<Program> {
+pub fn lower(
+    module: &Module,
+    entry: &EntryPoint,
+    constants: &Constants,
+    options: &Options,
+) -> Result<Program> {
     let size = kernel::required_subgroup_size(entry).unwrap_or(options.subgroup_size);
     if !size.is_power_of_two() || !(4..=128).contains(&size) {
-        return Err(Diagnostic::usage("subgroup-size", format!("{size} is not a power of two from 4 to 128")));
+        return Err(Diagnostic::usage(
+            "subgroup-size",
+            format!("{size} is not a power of two from 4 to 128"),
+        ));
     }
     let model = graphics::model(entry, options);
     let size = graphics::subgroup_size(module, model).unwrap_or(size);
-    let options = &Options { subgroup_size: size, ..options.clone() };
+    let options = &Options {
+        subgroup_size: size,
+        ..options.clone()
+    };
     let program = Program {
         model: Some(model),
         workgroup_size: entry::workgroup_size(module, entry, constants, model, options)?,
         kernel: (entry.model == ExecutionModel::Kernel).then(Default::default),
         subgroup_size: size,
         checked: options.checked,
-        vulkan_memory_model: module.memory_model().is_some_and(|it| it.memory_model == MemoryModel::Vulkan),
-        sites: vec![Site { inst: entry.inst, caller: None }],
+        vulkan_memory_model: module
+            .memory_model()
+            .is_some_and(|it| it.memory_model == MemoryModel::Vulkan),
+        sites: vec![Site {
+            inst: entry.inst,
+            caller: None,
+        }],
         ..Program::default()
     };
     let mut b = Builder::new(program);
     b.new_region(Backing::None);
-    let steps = options.checked.then(|| b.temporary(if options.max_steps < 1 << 31 { Width::W32 } else { Width::W64 }));
+    let steps = options.checked.then(|| {
+        b.temporary(if options.max_steps < 1 << 31 {
+            Width::W32
+        } else {
+            Width::W64
+        })
+    });
     let layouts = Layouts::new(module, constants);
     let (values, variables, calls, iterations, addresses, scratch) = Default::default();
     let (fixtures, handles, outputs, fragment) = Default::default();
@@ -138,8 +164,15 @@ pub fn lower(module: &Module, entry: &EntryPoint, constants: &Constants, options
     };
     lowering.literal_samplers();
     lowering.check_constants()?;
-    if lowering.b.program.is_graphics() { lowering.graphics(entry) } else { lowering.entry_point(entry) }?;
-    let mut program = passes::optimise(lowering.b.finish(), options.checked && options.trace == Trace::Values);
+    if lowering.b.program.is_graphics() {
+        lowering.graphics(entry)
+    } else {
+        lowering.entry_point(entry)
+    }?;
+    let mut program = passes::optimise(
+        lowering.b.finish(),
+        options.checked && options.trace == Trace::Values,
+    );
     graphics::drop_unread_varyings(&mut program);
     entry::check_memory(&program).map_err(|error| error.at(module.inst(entry.inst).location()))?;
     Ok(program)
@@ -203,7 +236,10 @@ impl<'m> Lowering<'m> {
     }
 
     fn invalid(&self, why: &str) -> Diagnostic {
-        self.current().error("invalid-instruction", format!("{} {why}", self.current().op()))
+        self.current().error(
+            "invalid-instruction",
+            format!("{} {why}", self.current().op()),
+        )
     }
 
     fn ill_formed(&self) -> Diagnostic {
@@ -225,7 +261,10 @@ impl<'m> Lowering<'m> {
     fn spend(&mut self, size: usize) -> Result<()> {
         self.size += size;
         match self.size + self.b.program.code.len() > limits::INLINED_SIZE {
-            true => Err(self.over_limit(format!("inlined, the shader is over the limit of {}", limits::INLINED_SIZE))),
+            true => Err(self.over_limit(format!(
+                "inlined, the shader is over the limit of {}",
+                limits::INLINED_SIZE
+            ))),
             false => Ok(()),
         }
     }
@@ -233,7 +272,10 @@ impl<'m> Lowering<'m> {
     /// Makes `inst` the instruction being lowered.
     fn enter(&mut self, inst: InstId) {
         self.b.site = SiteId(self.b.program.sites.len() as u32);
-        self.b.program.sites.push(Site { inst, caller: self.calls.last().and_then(|call| call.1) });
+        self.b.program.sites.push(Site {
+            inst,
+            caller: self.calls.last().and_then(|call| call.1),
+        });
     }
 
     /// Lowers one instruction that does not end a block.
@@ -257,28 +299,40 @@ impl<'m> Lowering<'m> {
         Ok(match (inst.op(), inst.op().class()) {
             (Op::FunctionCall, _) => self.call()?,
             (op, _) if op.is_ext_inst() => self.extended()?,
-            (Op::Undef, _) => self.constant(self.result_type()?, &Constant::Undefined)?.into(),
+            (Op::Undef, _) => self
+                .constant(self.result_type()?, &Constant::Undefined)?
+                .into(),
             (Op::CopyObject | Op::CopyLogical | Op::ExpectKHR | Op::ArithmeticFenceEXT, _) => {
                 self.value(self.argument(0)?)?
             }
             (Op::ImageTexelPointer, _) | (_, Some(Class::Image)) => self.image()?,
-            (op @ (Op::DemoteToHelperInvocation | Op::IsHelperInvocationEXT), _) => self.helper_instruction(op)?.into(),
+            (op @ (Op::DemoteToHelperInvocation | Op::IsHelperInvocationEXT), _) => {
+                self.helper_instruction(op)?.into()
+            }
             (op, _) if cooperative::INSTRUCTIONS.contains(&op) => self.cooperative(op)?.into(),
             (_, Some(Class::Derivative)) => self.derivative()?.into(),
             (_, Some(Class::Memory)) => self.memory()?,
             (_, Some(Class::Atomic | Class::Barrier)) => self.synchronisation()?.into(),
             (_, Some(Class::NonUniform | Class::Group)) => self.group()?.into(),
             (_, Some(Class::Composite)) => self.composite()?.into(),
-            (_, Some(Class::Arithmetic | Class::Bit | Class::RelationalAndLogical | Class::Conversion)) => {
-                self.arithmetic()?.into()
-            }
+            (
+                _,
+                Some(
+                    Class::Arithmetic
+                    | Class::Bit
+                    | Class::RelationalAndLogical
+                    | Class::Conversion,
+                ),
+            ) => self.arithmetic()?.into(),
             (op, _) => return Err(self.unsupported(op)),
         })
     }
 
     /// Gives an instruction's result its value, which must have the scalars that its type has.
     fn define(&mut self, inst: Inst<'m>, value: Lowered) -> Result<()> {
-        if let (Lowered::Leaves(leaves), Some(ty)) = (&value, inst.result_type()) {
+        if let Lowered::Leaves(leaves) = &value
+            && let Some(ty) = inst.result_type()
+        {
             let widths = self.widths(ty)?;
             self.b.ill_formed |= !leaves.iter().map(|&leaf| self.b.width(leaf)).eq(widths);
             self.spend(leaves.len())?;
@@ -286,37 +340,64 @@ impl<'m> Lowering<'m> {
         if self.b.ill_formed {
             return Err(self.ill_formed());
         }
-        let Some(id) = inst.result() else { return Ok(()) };
+        let Some(id) = inst.result() else {
+            return Ok(());
+        };
         self.values.insert(id, value);
         if self.options.checked && self.options.trace == Trace::Values {
-            let (always, leaves) = (self.b.truth(true), self.leaves(id)?);
-            self.b.effect(Kind::Event(Event::Result(id)), &[&[always], &leaves[..]].concat());
+            let always = self.b.truth(true);
+            let leaves = self.leaves(id)?;
+            self.b.effect(
+                Kind::Event(Event::Result(id)),
+                &[&[always], &leaves[..]].concat(),
+            );
         }
         Ok(())
     }
 
     fn extended(&mut self) -> Result<Lowered> {
-        let ext = self.module.ext_inst(self.current()).ok_or_else(|| self.ill_formed())?;
+        let ext = self
+            .module
+            .ext_inst(self.current())
+            .ok_or_else(|| self.ill_formed())?;
         match (ext.set, ext.operands) {
-            (ExtSet::Glsl, operands) => Ok(self.glsl(GlslOp(ext.opcode), ext.name(), operands)?.into()),
-            (ExtSet::OpenCl, operands) => Ok(self.opencl(OpenClOp(ext.opcode), ext.name(), operands)?.into()),
-            (ExtSet::AmdShaderBallot, operands) => Ok(self.amd_ballot(AmdShaderBallotOp(ext.opcode), operands)?.into()),
-            (ExtSet::AmdTrinaryMinMax, words) => Ok(self.amd_trinary(AmdTrinaryMinMaxOp(ext.opcode), words)?.into()),
+            (ExtSet::Glsl, operands) => {
+                Ok(self.glsl(GlslOp(ext.opcode), ext.name(), operands)?.into())
+            }
+            (ExtSet::OpenCl, operands) => Ok(self
+                .opencl(OpenClOp(ext.opcode), ext.name(), operands)?
+                .into()),
+            (ExtSet::AmdShaderBallot, operands) => Ok(self
+                .amd_ballot(AmdShaderBallotOp(ext.opcode), operands)?
+                .into()),
+            (ExtSet::AmdTrinaryMinMax, words) => Ok(self
+                .amd_trinary(AmdTrinaryMinMaxOp(ext.opcode), words)?
+                .into()),
             (ExtSet::DebugPrintf, [format, arguments @ ..]) => self.print(*format, arguments),
             (set, _) => Err(self.unsupported(format!("{} of {}", ext.name(), set.name()))),
         }
     }
 
     fn print(&mut self, format: u32, arguments: &[u32]) -> Result<Lowered> {
-        let text = self.module.string(self.id(format)?).ok_or_else(|| self.ill_formed())?.into_owned();
-        let (mut leaves, mut types) = (Vec::new(), Vec::new());
+        let text = self
+            .module
+            .string(self.id(format)?)
+            .ok_or_else(|| self.ill_formed())?
+            .into_owned();
+        let mut leaves = Vec::new();
+        let mut types = Vec::new();
         for &word in arguments {
             let scalars = self.leaves(self.id(word)?)?;
             types.push((self.scalar_of(self.id(word)?)?, scalars.len() as u32));
             leaves.extend_from_slice(&scalars);
         }
-        self.b.program.formats.push(Format { text, arguments: types, strings: None });
-        let (print, prints) = (Kind::Print(self.b.program.formats.len() as u32 - 1), self.is_real());
+        self.b.program.formats.push(Format {
+            text,
+            arguments: types,
+            strings: None,
+        });
+        let print = Kind::Print(self.b.program.formats.len() as u32 - 1);
+        let prints = self.is_real();
         self.only_if(prints, &[], |this| {
             this.b.effect(print, &leaves);
             Vec::new()
@@ -334,19 +415,26 @@ impl<'m> Lowering<'m> {
     }
 
     fn result_type(&self) -> Result<TypeId> {
-        self.current().result_type().ok_or_else(|| self.ill_formed())
+        self.current()
+            .result_type()
+            .ok_or_else(|| self.ill_formed())
     }
 
     fn type_of(&self, id: Id) -> Result<TypeId> {
-        self.module.type_of(id).ok_or_else(|| self.invalid(&format!("uses {id}, which is not a value")))
+        self.module
+            .type_of(id)
+            .ok_or_else(|| self.invalid(&format!("uses {id}, which is not a value")))
     }
 
     /// The layout of a type that is held in values.
     fn value_layout(&mut self, ty: TypeId) -> Result<Arc<Layout>> {
         let layout = self.layouts.of(ty)?;
         if layout.leaves > limits::SCALARS_IN_VALUE {
-            let (count, limit) = (layout.leaves, limits::SCALARS_IN_VALUE);
-            return Err(self.over_limit(format!("a value of {count} scalars is over the limit of {limit}")));
+            let count = layout.leaves;
+            let limit = limits::SCALARS_IN_VALUE;
+            return Err(self.over_limit(format!(
+                "a value of {count} scalars is over the limit of {limit}"
+            )));
         }
         Ok(layout)
     }
@@ -355,7 +443,8 @@ impl<'m> Lowering<'m> {
     fn widths(&mut self, ty: TypeId) -> Result<Vec<Width>> {
         let mut widths = Vec::new();
         if !matches!(self.module.ty(ty), spirula_ir::Type::Void) {
-            self.value_layout(ty)?.each_scalar(0, &mut |_, width| widths.push(width));
+            self.value_layout(ty)?
+                .each_scalar(0, &mut |_, width| widths.push(width));
         }
         Ok(widths)
     }
@@ -374,18 +463,24 @@ impl<'m> Lowering<'m> {
     /// The width of the current instruction's first result, and how many it has.
     fn result_shape(&mut self) -> Result<(Width, usize)> {
         let widths = self.widths(self.result_type()?)?;
-        Ok((*widths.first().ok_or_else(|| self.ill_formed())?, widths.len()))
+        Ok((
+            *widths.first().ok_or_else(|| self.ill_formed())?,
+            widths.len(),
+        ))
     }
 
     fn value(&mut self, id: Id) -> Result<Lowered> {
         if let Some(known) = self.values.get(id) {
             return Ok(known.clone());
         }
-        let (ty, constants) = (self.type_of(id)?, self.constants);
+        let ty = self.type_of(id)?;
+        let constants = self.constants;
         let Some(constant) = constants.get(id) else {
             self.layouts.of(ty)?;
             return Err(match self.module.def_inst(id).map(Inst::op) {
-                Some(op) if op.is_constant() => self.unsupported(format!("the {op} that defines {id}")),
+                Some(op) if op.is_constant() => {
+                    self.unsupported(format!("the {op} that defines {id}"))
+                }
                 _ => self.invalid(&format!("uses {id} where it is not defined")),
             });
         };
@@ -404,28 +499,49 @@ impl<'m> Lowering<'m> {
 
     /// The leaves of each id in `words`, none of which is empty.
     fn operands(&mut self, words: &[u32]) -> Result<Vec<Leaves>> {
-        let operands = words.iter().map(|&word| self.leaves(self.id(word)?)).collect::<Result<Vec<_>>>()?;
-        if operands.iter().any(|leaves| leaves.is_empty()) { Err(self.ill_formed()) } else { Ok(operands) }
+        let operands = words
+            .iter()
+            .map(|&word| self.leaves(self.id(word)?))
+            .collect::<Result<Vec<_>>>()?;
+        if operands.iter().any(|leaves| leaves.is_empty()) {
+            Err(self.ill_formed())
+        } else {
+            Ok(operands)
+        }
     }
 
     fn scalar(&mut self, id: Id) -> Result<Value> {
-        if let [one] = self.leaves(id)?[..] { Ok(one) } else { Err(self.ill_formed()) }
+        if let [one] = self.leaves(id)?[..] {
+            Ok(one)
+        } else {
+            Err(self.ill_formed())
+        }
     }
 
     /// An operand that must be a constant, such as a scope.
     fn number(&self, id: Id) -> Result<u32> {
-        let bits = self.constants.bits(id).and_then(|bits| bits.try_into().ok());
+        let bits = self
+            .constants
+            .bits(id)
+            .and_then(|bits| bits.try_into().ok());
         bits.ok_or_else(|| self.invalid(&format!("needs a constant where it has {id}")))
     }
 
     fn constant(&mut self, ty: TypeId, constant: &Constant) -> Result<Vec<Value>> {
-        let (layout, mut leaves) = (self.value_layout(ty)?, Vec::new());
+        let layout = self.value_layout(ty)?;
+        let mut leaves = Vec::new();
         self.spend(layout.leaves as usize)?;
-        self.add_constant(&layout, constant, &mut leaves).ok_or_else(|| self.ill_formed())?;
+        self.add_constant(&layout, constant, &mut leaves)
+            .ok_or_else(|| self.ill_formed())?;
         Ok(leaves)
     }
 
-    fn add_constant(&mut self, layout: &Layout, constant: &Constant, leaves: &mut Vec<Value>) -> Option<()> {
+    fn add_constant(
+        &mut self,
+        layout: &Layout,
+        constant: &Constant,
+        leaves: &mut Vec<Value>,
+    ) -> Option<()> {
         match (&layout.shape, constant) {
             _ if layout.leaves == 0 => {}
             (Shape::Scalar(_) | Shape::Pointer(_), Constant::Undefined) => {
@@ -438,8 +554,10 @@ impl<'m> Lowering<'m> {
             _ => {
                 for (n, (_, part)) in (0..).map_while(|n| Some((n, layout.part(n)?))) {
                     // A kernel's compiler pads with undefined parts, computes with them and stores them.
-                    let given = constant.part(if self.is_cooperative(layout.ty) { 0 } else { n })?;
-                    let given = Some(given).filter(|&it| !self.is_kernel() || *it != Constant::Undefined);
+                    let given =
+                        constant.part(if self.is_cooperative(layout.ty) { 0 } else { n })?;
+                    let given =
+                        Some(given).filter(|&it| !self.is_kernel() || *it != Constant::Undefined);
                     self.add_constant(part, given.unwrap_or(&Constant::Null), leaves)?;
                 }
             }
@@ -477,15 +595,24 @@ impl<'m> Lowering<'m> {
         if !self.options.checked {
             return value;
         }
-        let (condition, origin) = (condition(&mut self.b), self.new_origin(Origin::Result(self.b.site, why)));
-        self.b.value(Kind::Taint(origin), self.b.width(value), &[value, condition])
+        let condition = condition(&mut self.b);
+        let origin = self.new_origin(Origin::Result(self.b.site, why));
+        self.b.value(
+            Kind::Taint(origin),
+            self.b.width(value),
+            &[value, condition],
+        )
     }
 
     /// Notes that an undefined `value` would do harm here.
     fn demand(&mut self, value: Value, sink: Sink) {
         if self.options.checked {
             // A helper invocation writes nothing.
-            let harms = if matches!(sink, Sink::Output | Sink::Image) { self.is_real() } else { self.b.truth(true) };
+            let harms = if matches!(sink, Sink::Output | Sink::Image) {
+                self.is_real()
+            } else {
+                self.b.truth(true)
+            };
             let value = lane!(self.b, Select(harms, value, 0));
             self.b.effect(Kind::Demand(sink), &[value]);
         }
@@ -497,7 +624,13 @@ impl<'m> Lowering<'m> {
         operands: [&[Value]; N],
         mut each: impl FnMut(&mut Self, [Value; N]) -> Value,
     ) -> Vec<Value> {
-        let count = operands.iter().map(|leaves| leaves.len()).max().unwrap_or(0);
-        (0..count).map(|n| each(self, operands.map(|leaves| leaves[n % leaves.len()]))).collect()
+        let count = operands
+            .iter()
+            .map(|leaves| leaves.len())
+            .max()
+            .unwrap_or(0);
+        (0..count)
+            .map(|n| each(self, operands.map(|leaves| leaves[n % leaves.len()])))
+            .collect()
     }
 }

@@ -9,21 +9,25 @@ use spirula_ir::Cfg;
 /// first block. A search of the reversed graph in reverse post-order finds them in just that order.
 pub(super) fn nested_order(cfg: &Cfg, budget: &mut usize) -> Option<Vec<u32>> {
     let blocks = cfg.reverse_post_order();
-    let (mut order, mut ranks) = (Vec::with_capacity(blocks.len()), vec![0; cfg.blocks().len()]);
+    let mut order = Vec::with_capacity(blocks.len());
+    let mut ranks = vec![0; cfg.blocks().len()];
     // The blocks of one list have the same number here, and no other block has it.
     let mut lists = vec![0; ranks.len()];
     for (rank, &block) in blocks.iter().enumerate() {
         (ranks[block as usize], lists[block as usize]) = (rank, 1);
     }
-    let (mut open, mut last_list) = (vec![(1, Vec::from(blocks).into_iter())], 1);
+    let mut open = vec![(1, Vec::from(blocks).into_iter())];
+    let mut last_list = 1;
     while let Some((list, members)) = open.last_mut() {
-        let (list, Some(first)) = (*list, members.find(|&block| lists[block as usize] == *list)) else {
+        let (list, Some(first)) = (*list, members.find(|&block| lists[block as usize] == *list))
+        else {
             open.pop();
             continue;
         };
         order.push(first);
         (lists[first as usize], last_list) = (0, last_list + 1);
-        let (mut component, mut next) = (vec![first], 0);
+        let mut component = vec![first];
+        let mut next = 0;
         while let Some(&block) = component.get(next) {
             *budget = budget.checked_sub(cfg.backward().successors(block).len())?;
             for &from in cfg.backward().successors(block) {

@@ -19,20 +19,39 @@ pub(super) fn propagate_constants(program: &mut Program) {
         Varies,
     }
     let outline = Outline::new(program);
-    let mut known = Vec::from_iter(program.values().map(|value| match outline.definition(value) {
-        Some(at) if matches!(program.code[at].kind, Kind::Label(_) | Kind::Loop) => Known::NotYet,
-        _ if program.constant(value).is_some() => Known::Constant(value),
-        _ => Known::Varies,
-    }));
-    let bits = |it: Known| if let Known::Constant(value) = it { program.constant(value) } else { None };
-    outline.settle(|at, assume_worst| {
-        let (stmt, mut changed) = (&program.code[at], false);
-        for (n, result) in stmt.results.iter().enumerate() {
-            let own = if assume_worst && stmt.kind == Kind::Loop { Known::Varies } else { known[result.index()] };
-            let met = outline.incoming(program, at, n).fold(own, |met, value| match (met, known[value.index()]) {
-                (Known::NotYet, other) | (other, Known::NotYet) => other,
-                (met, other) if bits(met) == bits(other) => met,
+    let mut known = Vec::from_iter(
+        program
+            .values()
+            .map(|value| match outline.definition(value) {
+                Some(at) if matches!(program.code[at].kind, Kind::Label(_) | Kind::Loop) => {
+                    Known::NotYet
+                }
+                _ if program.constant(value).is_some() => Known::Constant(value),
                 _ => Known::Varies,
+            }),
+    );
+    let bits = |it: Known| {
+        if let Known::Constant(value) = it {
+            program.constant(value)
+        } else {
+            None
+        }
+    };
+    outline.settle(|at, assume_worst| {
+        let stmt = &program.code[at];
+        let mut changed = false;
+        for (n, result) in stmt.results.iter().enumerate() {
+            let own = if assume_worst && stmt.kind == Kind::Loop {
+                Known::Varies
+            } else {
+                known[result.index()]
+            };
+            let met = outline.incoming(program, at, n).fold(own, |met, value| {
+                match (met, known[value.index()]) {
+                    (Known::NotYet, other) | (other, Known::NotYet) => other,
+                    (met, other) if bits(met) == bits(other) => met,
+                    _ => Known::Varies,
+                }
             });
             changed |= std::mem::replace(&mut known[result.index()], met) != met;
         }
@@ -50,25 +69,50 @@ pub(super) fn propagate_constants(program: &mut Program) {
 pub(super) fn narrow(program: &mut Program) {
     let outline = Outline::new(program);
     let mut lows: Vec<Option<Value>> = vec![None; program.values.len()];
-    let (old, mut code) = (std::mem::take(&mut program.code), Vec::new());
+    let old = std::mem::take(&mut program.code);
+    let mut code = Vec::new();
     let is_long = |program: &Program, value: Value| program.width(value) == Width::W64;
     for mut stmt in old.iter().cloned() {
         let low = |program: &mut Program, value: Value| match program.values[value.index()] {
-            (_, Def::Constant(bits)) => program.new_value(Width::W32, Def::Constant(Width::W32.truncate(bits))),
+            (_, Def::Constant(bits)) => {
+                program.new_value(Width::W32, Def::Constant(Width::W32.truncate(bits)))
+            }
             (_, Def::Undefined(origin)) => program.new_value(Width::W32, Def::Undefined(origin)),
-            _ => lows[value.index()].unwrap_or_else(|| program.new_value(Width::W32, Def::Constant(0))),
+            _ => lows[value.index()]
+                .unwrap_or_else(|| program.new_value(Width::W32, Def::Constant(0))),
         };
         if let Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat = stmt.kind {
-            let passed = Values::from_iter(stmt.args.iter().copied().filter(|&arg| is_long(program, arg)));
-            stmt.args.extend(passed.into_iter().map(|arg| low(program, arg)));
-            for result in stmt.results.clone().into_iter().filter(|&it| is_long(program, it)).collect::<Values>() {
-                stmt.results.push(*lows[result.index()].insert(program.new_value(Width::W32, Def::Computed)));
+            let passed = Values::from_iter(
+                stmt.args
+                    .iter()
+                    .copied()
+                    .filter(|&arg| is_long(program, arg)),
+            );
+            stmt.args
+                .extend(passed.into_iter().map(|arg| low(program, arg)));
+            for result in stmt
+                .results
+                .clone()
+                .into_iter()
+                .filter(|&it| is_long(program, it))
+                .collect::<Values>()
+            {
+                stmt.results.push(
+                    *lows[result.index()].insert(program.new_value(Width::W32, Def::Computed)),
+                );
             }
             code.push(stmt);
             continue;
         }
-        let Some(result) = stmt.results.first().copied().filter(|&result| is_long(program, result)) else {
-            if matches!(stmt.kind, Kind::Compute(UResize | SResize)) && is_long(program, stmt.args[0]) {
+        let Some(result) = stmt
+            .results
+            .first()
+            .copied()
+            .filter(|&result| is_long(program, result))
+        else {
+            if matches!(stmt.kind, Kind::Compute(UResize | SResize))
+                && is_long(program, stmt.args[0])
+            {
                 stmt.args[0] = low(program, stmt.args[0]);
             }
             code.push(stmt);
@@ -80,23 +124,48 @@ pub(super) fn narrow(program: &mut Program) {
             (inner.kind == Kind::Compute(Shl) && count(inner) == Some(32)).then(|| inner.args[0])
         };
         let (kind, args): (Kind, Values) = match (stmt.kind, count(&stmt)) {
-            (Kind::Compute(Add | Sub | Mul | Neg | Not | And | Or | Xor), _) | (Kind::Compute(Shl), Some(..32)) => {
-                (stmt.kind, stmt.args.iter().map(|&arg| low(program, arg)).collect())
+            (Kind::Compute(Add | Sub | Mul | Neg | Not | And | Or | Xor), _)
+            | (Kind::Compute(Shl), Some(..32)) => (
+                stmt.kind,
+                stmt.args.iter().map(|&arg| low(program, arg)).collect(),
+            ),
+            (Kind::Select, _) => (
+                stmt.kind,
+                [
+                    stmt.args[0],
+                    low(program, stmt.args[1]),
+                    low(program, stmt.args[2]),
+                ][..]
+                    .into(),
+            ),
+            (Kind::Compute(UResize | SResize), _) if !is_long(program, stmt.args[0]) => {
+                (stmt.kind, stmt.args.clone())
             }
-            (Kind::Select, _) => {
-                (stmt.kind, [stmt.args[0], low(program, stmt.args[1]), low(program, stmt.args[2])][..].into())
-            }
-            (Kind::Compute(UResize | SResize), _) if !is_long(program, stmt.args[0]) => (stmt.kind, stmt.args.clone()),
             // How compilers spell the extension of a low word, and its product with a size.
             (Kind::Compute(Sar | Shr), Some(count @ 1..=32)) if shifted(&stmt).is_some() => {
                 let word = shifted(&stmt).map_or(result, |whole| low(program, whole));
-                (Kind::Compute(Shl), [word, program.new_value(Width::W32, Def::Constant(32 - count))][..].into())
+                (
+                    Kind::Compute(Shl),
+                    [
+                        word,
+                        program.new_value(Width::W32, Def::Constant(32 - count)),
+                    ][..]
+                        .into(),
+                )
             }
             _ => (Kind::Compute(UResize), [result][..].into()),
         };
         let twin = *lows[result.index()].insert(program.new_value(Width::W32, Def::Computed));
         let site = stmt.site;
-        code.extend([stmt, Stmt { kind, args, results: [twin][..].into(), site }]);
+        code.extend([
+            stmt,
+            Stmt {
+                kind,
+                args,
+                results: [twin][..].into(),
+                site,
+            },
+        ]);
     }
     program.code = code;
 }
@@ -106,15 +175,22 @@ fn low_zeros(program: &Program, outline: &Outline) -> Vec<u32> {
     let first = |value| program.constant(value).map_or(64, u64::trailing_zeros);
     let mut zeros = Vec::from_iter(program.values().map(first));
     outline.settle(|at, assume_worst| {
-        let (stmt, mut changed) = (&program.code[at], false);
+        let stmt = &program.code[at];
+        let mut changed = false;
         for (n, result) in stmt.results.iter().enumerate() {
             let of = |n: usize| zeros[stmt.args[n].index()];
-            let count = || program.constant(stmt.args[1]).map_or(0, |it| it as u32 % program.width(*result).bits());
+            let count = || {
+                program
+                    .constant(stmt.args[1])
+                    .map_or(0, |it| it as u32 % program.width(*result).bits())
+            };
             let found = match stmt.kind {
                 Kind::Loop if assume_worst => 0,
-                Kind::Label(_) | Kind::Loop => {
-                    outline.incoming(program, at, n).map(|it| zeros[it.index()]).min().unwrap_or(0)
-                }
+                Kind::Label(_) | Kind::Loop => outline
+                    .incoming(program, at, n)
+                    .map(|it| zeros[it.index()])
+                    .min()
+                    .unwrap_or(0),
                 Kind::Compute(Add | Sub | Or) => of(0).min(of(1)),
                 Kind::Compute(UResize | SResize | Neg) => of(0),
                 Kind::Compute(Mul) => of(0) + of(1),
@@ -136,7 +212,9 @@ pub(super) fn count_in_words(program: Program) -> Program {
     let zeros = low_zeros(&copier.old, &copier.outline);
     for at in 0..copier.old.code.len() {
         let stmt = &copier.old.code[at];
-        let is_coarse = |it: &Access| it.space == Space::Private && it.scale == 1 && zeros[stmt.args[1].index()] >= 2;
+        let is_coarse = |it: &Access| {
+            it.space == Space::Private && it.scale == 1 && zeros[stmt.args[1].index()] >= 2
+        };
         let kind = match stmt.kind {
             Kind::Load(access) if is_coarse(&access) => Kind::Load(Access { scale: 4, ..access }),
             Kind::Store(access) if is_coarse(&access) => Kind::Store(Access { scale: 4, ..access }),
@@ -146,7 +224,8 @@ pub(super) fn count_in_words(program: Program) -> Program {
             }
         };
         let stmt = stmt.clone();
-        let (mut args, width) = (copier.args(&stmt), stmt.results.first().map(|&it| copier.old.width(it)));
+        let mut args = copier.args(&stmt);
+        let width = stmt.results.first().map(|&it| copier.old.width(it));
         copier.b.site = stmt.site;
         let two = copier.b.word(2);
         args[Access::INDEX] = copier.b.apply(Operation::Shr, &[args[Access::INDEX], two]);

@@ -11,11 +11,24 @@ pub(super) fn hoist(program: &mut Program) {
         if kind == Kind::Loop {
             levels.push(Vec::new());
         }
-        let deepest_operand = stmt.args.iter().map(|arg| depths[arg.index()]).max().unwrap_or(0);
-        let depth = if kind.is_pure() { deepest_operand.min(levels.len() - 1) } else { levels.len() - 1 };
-        stmt.results.iter().for_each(|result| depths[result.index()] = depth);
+        let deepest_operand = stmt
+            .args
+            .iter()
+            .map(|arg| depths[arg.index()])
+            .max()
+            .unwrap_or(0);
+        let depth = if kind.is_pure() {
+            deepest_operand.min(levels.len() - 1)
+        } else {
+            levels.len() - 1
+        };
+        stmt.results
+            .iter()
+            .for_each(|result| depths[result.index()] = depth);
         levels[depth].push(stmt);
-        if let (Kind::Repeat, [.., outer, inner]) = (kind, &mut levels[..]) {
+        if let Kind::Repeat = kind
+            && let [.., outer, inner] = &mut levels[..]
+        {
             outer.append(inner);
             levels.pop();
         }

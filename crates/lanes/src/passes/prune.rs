@@ -5,10 +5,17 @@ use crate::{Backing, Kind, Program, Stmt, Values};
 
 pub(super) fn prune(program: &mut Program) {
     let outline = Outline::new(program);
-    let mut read =
-        Vec::from_iter(program.regions.iter().map(|it| it.escapes || !matches!(it.backing, Backing::Private(_))));
+    let mut read = Vec::from_iter(
+        program
+            .regions
+            .iter()
+            .map(|it| it.escapes || !matches!(it.backing, Backing::Private(_))),
+    );
     for stmt in program.code.iter().filter(|stmt| !stmt.results.is_empty()) {
-        program.fixed_region(stmt).into_iter().for_each(|region| read[region] = true);
+        program
+            .fixed_region(stmt)
+            .into_iter()
+            .for_each(|region| read[region] = true);
     }
     let has_effect = |stmt: &Stmt| match stmt.kind {
         Kind::Load(access) => access.observed,
@@ -19,8 +26,14 @@ pub(super) fn prune(program: &mut Program) {
     };
     let effects = Vec::from_iter(program.code.iter().map(has_effect));
 
-    let (mut live, mut work) = (vec![false; program.values.len()], Vec::new());
-    for (stmt, _) in program.code.iter().zip(&effects).filter(|(_, effect)| **effect) {
+    let mut live = vec![false; program.values.len()];
+    let mut work = Vec::new();
+    for (stmt, _) in program
+        .code
+        .iter()
+        .zip(&effects)
+        .filter(|(_, effect)| **effect)
+    {
         match stmt.kind {
             Kind::Jump(_) => work.push(stmt.args[0]),
             Kind::Loop | Kind::Repeat => {}
@@ -29,14 +42,22 @@ pub(super) fn prune(program: &mut Program) {
     }
     let mut index = vec![0; program.values.len()];
     for stmt in &program.code {
-        stmt.results.iter().enumerate().for_each(|(n, result)| index[result.index()] = n);
+        stmt.results
+            .iter()
+            .enumerate()
+            .for_each(|(n, result)| index[result.index()] = n);
     }
     while let Some(value) = work.pop() {
-        let Some(at) = outline.definition(value).filter(|_| !std::mem::replace(&mut live[value.index()], true)) else {
+        let Some(at) = outline
+            .definition(value)
+            .filter(|_| !std::mem::replace(&mut live[value.index()], true))
+        else {
             continue;
         };
         match program.code[at].kind {
-            Kind::Label(_) | Kind::Loop => work.extend(outline.incoming(program, at, index[value.index()])),
+            Kind::Label(_) | Kind::Loop => {
+                work.extend(outline.incoming(program, at, index[value.index()]))
+            }
             _ => work.extend(&program.code[at].args),
         }
     }
@@ -49,14 +70,27 @@ pub(super) fn prune(program: &mut Program) {
         };
         let parameters: Values = std::mem::take(&mut program.code[at].results);
         for &sender in senders {
-            let mut keeps = std::iter::repeat_n(true, skipped).chain(parameters.iter().map(|it| live[it.index()]));
-            program.code[sender].args.retain(|_| keeps.next() == Some(true));
+            let mut keeps = std::iter::repeat_n(true, skipped)
+                .chain(parameters.iter().map(|it| live[it.index()]));
+            program.code[sender]
+                .args
+                .retain(|_| keeps.next() == Some(true));
         }
-        program.code[at].results = parameters.into_iter().filter(|parameter| live[parameter.index()]).collect();
+        program.code[at].results = parameters
+            .into_iter()
+            .filter(|parameter| live[parameter.index()])
+            .collect();
     }
     let mut effects = effects.into_iter();
-    program.code.retain(|stmt| effects.next() == Some(true) || stmt.results.iter().any(|result| live[result.index()]));
-    for (region, _) in program.regions.iter_mut().zip(read).filter(|(_, read)| !read) {
+    program.code.retain(|stmt| {
+        effects.next() == Some(true) || stmt.results.iter().any(|result| live[result.index()])
+    });
+    for (region, _) in program
+        .regions
+        .iter_mut()
+        .zip(read)
+        .filter(|(_, read)| !read)
+    {
         region.backing = Backing::None;
     }
 }

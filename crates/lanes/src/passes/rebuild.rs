@@ -21,10 +21,23 @@ pub(super) struct Copier {
 impl Copier {
     pub fn new(mut program: Program) -> Self {
         let outline = Outline::new(&program);
-        let (code, values) = (std::mem::take(&mut program.code), std::mem::take(&mut program.values));
-        let old = Program { code, values, label_count: std::mem::take(&mut program.label_count), ..Program::default() };
-        let (values, labels) = (vec![None; old.values.len()], vec![None; old.label_count as usize]);
-        Self { old, outline, b: Builder::new(program), values, labels }
+        let code = std::mem::take(&mut program.code);
+        let values = std::mem::take(&mut program.values);
+        let old = Program {
+            code,
+            values,
+            label_count: std::mem::take(&mut program.label_count),
+            ..Program::default()
+        };
+        let values = vec![None; old.values.len()];
+        let labels = vec![None; old.label_count as usize];
+        Self {
+            old,
+            outline,
+            b: Builder::new(program),
+            values,
+            labels,
+        }
     }
 
     /// The copy of a value.
@@ -41,7 +54,9 @@ impl Copier {
     }
 
     pub fn set(&mut self, old: &[Value], new: &[Value]) {
-        old.iter().zip(new).for_each(|(old, &new)| self.values[old.index()] = Some(new));
+        old.iter()
+            .zip(new)
+            .for_each(|(old, &new)| self.values[old.index()] = Some(new));
     }
 
     /// The copy of a label. Once that is placed, a later copy of the same code gets another.
@@ -55,9 +70,15 @@ impl Copier {
 
     /// Which of a loop's parameters can change.
     fn changing(&self, at: usize) -> Vec<bool> {
-        let info = &self.outline.loops[self.outline.loop_at(at).expect("the statement is part of a loop")];
-        let (top, next) = (&self.old.code[info.start], &self.old.code[info.end].args);
-        (0..next.len()).map(|n| next[n] != top.results[n] && next[n] != top.args[n]).collect()
+        let info = &self.outline.loops[self
+            .outline
+            .loop_at(at)
+            .expect("the statement is part of a loop")];
+        let top = &self.old.code[info.start];
+        let next = &self.old.code[info.end].args;
+        (0..next.len())
+            .map(|n| next[n] != top.results[n] && next[n] != top.args[n])
+            .collect()
     }
 
     /// Copies the statement at a position.
@@ -81,16 +102,28 @@ impl Copier {
             }
             Kind::Loop => self.start_loop(at, &args, only),
             Kind::Repeat => self.b.repeat(&only(&args, &self.changing(at))),
-            COPY if self.old.width(stmt.results[0]) == self.b.width(args[0]) => self.set(&stmt.results, &args),
+            COPY if self.old.width(stmt.results[0]) == self.b.width(args[0]) => {
+                self.set(&stmt.results, &args)
+            }
             kind => {
-                let result = self.b.statement(kind, stmt.results.first().map(|&result| self.old.width(result)), &args);
+                let result = self.b.statement(
+                    kind,
+                    stmt.results.first().map(|&result| self.old.width(result)),
+                    &args,
+                );
                 self.set(&stmt.results, result.as_slice());
             }
         }
     }
 
-    fn start_loop(&mut self, at: usize, first: &[Value], only: impl Fn(&[Value], &[bool]) -> Values) {
-        let (changing, old) = (self.changing(at), self.old.code[at].results.clone());
+    fn start_loop(
+        &mut self,
+        at: usize,
+        first: &[Value],
+        only: impl Fn(&[Value], &[bool]) -> Values,
+    ) {
+        let changing = self.changing(at);
+        let old = self.old.code[at].results.clone();
         let parameters = self.b.start_loop(&only(first, &changing));
         self.set(&old, first);
         self.set(&only(&old, &changing), &parameters);
@@ -103,14 +136,18 @@ pub(super) fn rebuild(program: Program, counts: &[usize]) -> Program {
     let mut copier = Copier::new(program);
     let mut at = 0;
     while at < copier.old.code.len() {
-        let unrolled = copier.outline.loop_at(at).filter(|&index| counts.get(index).is_some_and(|&count| count > 0));
+        let unrolled = copier
+            .outline
+            .loop_at(at)
+            .filter(|&index| counts.get(index).is_some_and(|&count| count > 0));
         let Some(index) = unrolled else {
             copier.copy(at);
             at += 1;
             continue;
         };
         let end = copier.outline.loops[index].end;
-        let (top, bottom) = (copier.old.code[at].clone(), copier.old.code[end].clone());
+        let top = copier.old.code[at].clone();
+        let bottom = copier.old.code[end].clone();
         for iteration in 0..counts[index] {
             let values = copier.args(if iteration == 0 { &top } else { &bottom });
             copier.set(&top.results, &values);

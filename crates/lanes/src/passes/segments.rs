@@ -18,7 +18,9 @@ pub(super) struct Segments {
 
 impl Segments {
     pub fn new(program: &Program, outline: &Outline) -> Self {
-        let (mut starts, mut of, mut after_jump) = (vec![0], Vec::with_capacity(program.code.len()), false);
+        let mut starts = vec![0];
+        let mut of = Vec::with_capacity(program.code.len());
+        let mut after_jump = false;
         for (at, stmt) in program.code.iter().enumerate() {
             if after_jump || matches!(stmt.kind, Kind::Label(_) | Kind::Loop) {
                 starts.push(at);
@@ -29,14 +31,30 @@ impl Segments {
         let mut edges = Vec::new();
         for (segment, &start) in (0..).zip(&starts).skip(1) {
             match program.code[start].kind {
-                Kind::Label(label) => edges.extend(outline.label(label).jumps.iter().map(|&jump| (of[jump], segment))),
+                Kind::Label(label) => edges.extend(
+                    outline
+                        .label(label)
+                        .jumps
+                        .iter()
+                        .map(|&jump| (of[jump], segment)),
+                ),
                 _ => edges.push((segment - 1, segment)),
             }
         }
-        edges.extend(outline.loops.iter().map(|info| (of[info.end], of[info.start])));
+        edges.extend(
+            outline
+                .loops
+                .iter()
+                .map(|info| (of[info.end], of[info.start])),
+        );
         let graph = Graph::new(starts.len(), edges.into_iter());
         starts.push(program.code.len());
-        Self { starts, of, dominators: Dominators::new(&graph, 0), graph }
+        Self {
+            starts,
+            of,
+            dominators: Dominators::new(&graph, 0),
+            graph,
+        }
     }
 
     pub fn positions(&self, segment: u32) -> Range<usize> {

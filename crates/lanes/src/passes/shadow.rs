@@ -7,7 +7,10 @@
 use spirula_ir::scalar::{Operation, Width};
 
 use super::rebuild::Copier;
-use crate::{Access, AtomicOp, Backing, Def, Event, Kind, Program, Space, Span, Stmt, SubgroupOp, Value, Values};
+use crate::{
+    Access, AtomicOp, Backing, Def, Event, Kind, Program, Space, Span, Stmt, SubgroupOp, Value,
+    Values,
+};
 
 struct Instrumenter {
     copier: Copier,
@@ -20,12 +23,18 @@ struct Instrumenter {
 }
 
 fn tracked(kind: Kind) -> Option<Access> {
-    kind.access().filter(|access| matches!(access.space, Space::Private | Space::Workgroup))
+    kind.access()
+        .filter(|access| matches!(access.space, Space::Private | Space::Workgroup))
 }
 
 pub(super) fn instrument(mut program: Program) -> Program {
     let alignments = program.code.iter().filter_map(|stmt| {
-        Some(program.access_width(stmt.kind.access().and(Some(stmt))?).bytes() | tracked(stmt.kind)?.offset)
+        Some(
+            program
+                .access_width(stmt.kind.access().and(Some(stmt))?)
+                .bytes()
+                | tracked(stmt.kind)?.offset,
+        )
     });
     let granule = 1 << alignments.fold(4, |all, one| all | one).trailing_zeros();
     let regions = program.regions.len() as u32;
@@ -42,7 +51,13 @@ pub(super) fn instrument(mut program: Program) -> Program {
         copier.b.program.regions[shadow].escapes = copier.b.program.regions[region].escapes;
     }
     let tainted = may_be_undefined(&copier);
-    let mut this = Instrumenter { shadows: vec![None; tainted.len()], tainted, copier, regions, granule };
+    let mut this = Instrumenter {
+        shadows: vec![None; tainted.len()],
+        tainted,
+        copier,
+        regions,
+        granule,
+    };
     for value in this.copier.old.values() {
         if let (width, Def::Undefined(origin)) = this.copier.old.values[value.index()] {
             let zero = this.copier.b.constant(width, 0);
@@ -55,7 +70,11 @@ pub(super) fn instrument(mut program: Program) -> Program {
 }
 
 fn may_be_undefined(Copier { old, outline, .. }: &Copier) -> Vec<bool> {
-    let mut tainted = Vec::from_iter(old.values.iter().map(|(_, def)| matches!(def, Def::Undefined(_))));
+    let mut tainted = Vec::from_iter(
+        old.values
+            .iter()
+            .map(|(_, def)| matches!(def, Def::Undefined(_))),
+    );
     outline.settle(|at, assume_worst| {
         let stmt = &old.code[at];
         let source = matches!(stmt.kind, Kind::Taint(_))
@@ -64,7 +83,9 @@ fn may_be_undefined(Copier { old, outline, .. }: &Copier) -> Vec<bool> {
         let carries = stmt.kind.access().is_none() && stmt.kind != Kind::Loop;
         let mut changed = false;
         for (n, result) in stmt.results.iter().enumerate() {
-            let mut inputs = outline.incoming(old, at, n).chain(stmt.args.iter().copied().filter(|_| carries));
+            let mut inputs = outline
+                .incoming(old, at, n)
+                .chain(stmt.args.iter().copied().filter(|_| carries));
             let now = source || inputs.any(|input| tainted[input.index()]);
             changed |= now && !std::mem::replace(&mut tainted[result.index()], true);
         }
@@ -90,12 +111,17 @@ impl Instrumenter {
             }
             Kind::Demand(sink) => {
                 let undefined = lane!(b, Ne({ shadows[0] }, 0));
-                return b.effect(Kind::Event(Event::Undefined(sink)), &[undefined, shadows[0]]);
+                return b.effect(
+                    Kind::Event(Event::Undefined(sink)),
+                    &[undefined, shadows[0]],
+                );
             }
             Kind::Taint(origin) => {
                 // An operand that is itself undefined is the better explanation.
-                let (own, inherited) = (lane!(b, Select({ args[1] }, origin, 0)), shadows[0]);
-                self.shadows[stmt.results[0].index()] = Some(lane!(b, Select(Eq(inherited, 0), own, inherited)));
+                let own = lane!(b, Select({ args[1] }, origin, 0));
+                let inherited = shadows[0];
+                self.shadows[stmt.results[0].index()] =
+                    Some(lane!(b, Select(Eq(inherited, 0), own, inherited)));
                 return self.copier.set(&stmt.results, &args);
             }
             Kind::Clear(region) => {
@@ -103,27 +129,44 @@ impl Instrumenter {
                 None
             }
             kind if tracked(kind).is_some() => self.memory(&stmt, &args, &shadows),
-            _ if stmt.results.first().is_some_and(|result| self.tainted[result.index()]) => {
+            _ if stmt
+                .results
+                .first()
+                .is_some_and(|result| self.tainted[result.index()]) =>
+            {
                 Some(self.carried(&stmt, &args, &shadows))
             }
             _ => None,
         };
-        stmt.results.first().into_iter().for_each(|result| self.shadows[result.index()] = shadow);
+        stmt.results
+            .first()
+            .into_iter()
+            .for_each(|result| self.shadows[result.index()] = shadow);
         self.copier.copy(at);
     }
 
     fn worst(&mut self, shadows: &[Value]) -> Value {
         let none = self.copier.b.word(0);
-        shadows.iter().fold(none, |worst, &shadow| lane!(self.copier.b, UMax(worst, shadow)))
+        shadows.iter().fold(none, |worst, &shadow| {
+            lane!(self.copier.b, UMax(worst, shadow))
+        })
     }
 
     /// The shadow of a result that is computed from its operands.
     fn carried(&mut self, stmt: &Stmt, args: &[Value], shadows: &[Value]) -> Value {
         let worst = self.worst(shadows);
         let b = &mut self.copier.b;
-        let across = |b: &mut crate::build::Builder, op, args: &[Value]| b.value(Kind::Subgroup(op), Width::W32, args);
+        let across = |b: &mut crate::build::Builder, op, args: &[Value]| {
+            b.value(Kind::Subgroup(op), Width::W32, args)
+        };
         match stmt.kind {
-            Kind::Select => lane!(b, UMax({ shadows[0] }, Select({ args[0] }, { shadows[1] }, { shadows[2] }))),
+            Kind::Select => lane!(
+                b,
+                UMax(
+                    { shadows[0] },
+                    Select({ args[0] }, { shadows[1] }, { shadows[2] })
+                )
+            ),
             // A defined zero decides an "and" or an integer product, and all ones an "or".
             Kind::Compute(operation @ (Operation::And | Operation::Mul | Operation::Or)) => {
                 let [first, second] = [0, 1].map(|n| {
@@ -139,7 +182,13 @@ impl Instrumenter {
             }
             Kind::Subgroup(SubgroupOp::First) => across(b, SubgroupOp::First, shadows),
             Kind::Subgroup(SubgroupOp::Shuffle) => {
-                lane!(b, UMax({ across(b, SubgroupOp::Shuffle, &[shadows[0], args[1]]) }, { shadows[1] }))
+                lane!(
+                    b,
+                    UMax(
+                        { across(b, SubgroupOp::Shuffle, &[shadows[0], args[1]]) },
+                        { shadows[1] }
+                    )
+                )
             }
             Kind::Subgroup(op) => {
                 let span = match op {
@@ -155,8 +204,10 @@ impl Instrumenter {
 
     /// Does to the shadow region what an access does to its region, and returns the shadow of what it reads.
     fn memory(&mut self, stmt: &Stmt, args: &[Value], shadows: &[Value]) -> Option<Value> {
-        let (access, granule) = (tracked(stmt.kind)?, self.granule);
-        let (allocation, guard) = (args[Access::ALLOCATION], args[Access::GUARD]);
+        let access = tracked(stmt.kind)?;
+        let granule = self.granule;
+        let allocation = args[Access::ALLOCATION];
+        let guard = args[Access::GUARD];
         let granules = self.copier.old.access_width(stmt).bytes() / granule;
         let data = self.worst(&shadows[Access::DATA..]);
         let key = self.key(allocation);
@@ -164,26 +215,38 @@ impl Instrumenter {
         // A pointer that has been a value has a byte index, and any other steps by whole granules.
         let (index, steps) = match access.scale % granule {
             0 => (args[Access::INDEX], access.scale / granule),
-            _ => (lane!(b, UDiv(Mul({ args[Access::INDEX] }, { access.scale }), granule)), 1),
+            _ => (
+                lane!(
+                    b,
+                    UDiv(Mul({ args[Access::INDEX] }, { access.scale }), granule)
+                ),
+                1,
+            ),
         };
-        let (region, encoded) = (lane!(b, Add(allocation, { self.regions })), lane!(b, Xor(data, key)));
+        let region = lane!(b, Add(allocation, { self.regions }));
+        let encoded = lane!(b, Xor(data, key));
         let mut read = b.word(0);
         for n in 0..granules {
-            let (scale, offset) = (steps.saturating_mul(4), (access.offset / granule + n).saturating_mul(4));
-            let place = Access { scale, offset, ..Access::plain(access.space) };
+            let scale = steps.saturating_mul(4);
+            let offset = (access.offset / granule + n).saturating_mul(4);
+            let place = Access {
+                scale,
+                offset,
+                ..Access::plain(access.space)
+            };
             let old = match stmt.kind {
                 Kind::Store(_) | Kind::Atomic(_, AtomicOp::Store, _) => {
                     b.effect(Kind::Store(place), &[region, index, guard, encoded]);
                     continue;
                 }
-                Kind::Atomic(_, op @ AtomicOp::Exchange, order) => {
-                    b.value(Kind::Atomic(place, op, order), Width::W32, &[region, index, guard, encoded])
-                }
+                Kind::Atomic(_, op @ AtomicOp::Exchange, order) => b.value(
+                    Kind::Atomic(place, op, order),
+                    Width::W32,
+                    &[region, index, guard, encoded],
+                ),
                 Kind::Atomic(..) => {
-                    let (old, spoils) = (
-                        b.value(Kind::Load(place), Width::W32, &[region, index, guard]),
-                        lane!(b, And(guard, Ne(data, 0))),
-                    );
+                    let old = b.value(Kind::Load(place), Width::W32, &[region, index, guard]);
+                    let spoils = lane!(b, And(guard, Ne(data, 0)));
                     b.effect(Kind::Store(place), &[region, index, spoils, encoded]);
                     old
                 }
@@ -199,11 +262,21 @@ impl Instrumenter {
         let b = &mut self.copier.b;
         let zeroed = |region: &crate::Region| region.zeroed;
         if let Some(known) = b.bits(allocation) {
-            return if b.program.regions.get(known as usize).is_none_or(zeroed) { b.word(0) } else { allocation };
+            return if b.program.regions.get(known as usize).is_none_or(zeroed) {
+                b.word(0)
+            } else {
+                allocation
+            };
         }
         let regions = (0..self.regions).zip(&b.program.regions);
-        let reachable = Vec::from_iter(regions.filter(|(_, region)| region.escapes && region.zeroed).map(|(n, _)| n));
-        reachable.into_iter().fold(allocation, |key, region| lane!(b, Select(Eq(allocation, region), 0, key)))
+        let reachable = Vec::from_iter(
+            regions
+                .filter(|(_, region)| region.escapes && region.zeroed)
+                .map(|(n, _)| n),
+        );
+        reachable.into_iter().fold(allocation, |key, region| {
+            lane!(b, Select(Eq(allocation, region), 0, key))
+        })
     }
 
     /// Gives a label or a loop one more parameter for each that may be undefined.
@@ -216,15 +289,19 @@ impl Instrumenter {
         };
         let old = copier.old.code[receiver].results.clone();
         let tainted = Vec::from_iter((0..old.len()).filter(|&n| self.tainted[old[n].index()]));
-        args.extend(tainted.iter().filter_map(|&n| shadows.get(n + skipped).copied()));
+        args.extend(
+            tainted
+                .iter()
+                .filter_map(|&n| shadows.get(n + skipped).copied()),
+        );
         let parameters = match stmt.kind {
             Kind::Jump(label) => {
                 let label = copier.label(label);
                 return copier.b.jump_if(args[0], label, &args[1..]);
             }
             Kind::Label(label) => {
-                let (label, widths) =
-                    (copier.label(label), [copier.widths(&old), vec![Width::W32; tainted.len()]].concat());
+                let label = copier.label(label);
+                let widths = [copier.widths(&old), vec![Width::W32; tainted.len()]].concat();
                 copier.b.place(label, &widths)
             }
             Kind::Loop => copier.b.start_loop(&args),

@@ -10,17 +10,30 @@ use crate::{Access, Backing, Kind, Program, Space, limits};
 pub(super) fn find(program: &mut Program) {
     let mut positions = vec![Vec::new(); program.regions.len()];
     for (at, stmt) in program.code.iter().enumerate() {
-        let region =
-            if let Kind::Clear(region) = stmt.kind { Some(region as usize) } else { program.fixed_region(stmt) };
-        region.into_iter().for_each(|region| positions[region].push(at));
+        let region = if let Kind::Clear(region) = stmt.kind {
+            Some(region as usize)
+        } else {
+            program.fixed_region(stmt)
+        };
+        region
+            .into_iter()
+            .for_each(|region| positions[region].push(at));
     }
-    let (wild, mut segments) = (has_wild_access(program), None);
+    let wild = has_wild_access(program);
+    let mut segments = None;
     let mut dropped = vec![false; program.code.len()];
     for (region, positions) in positions.iter().enumerate() {
-        let Backing::Private(size @ ..=limits::PRIVATE_BYTES) = program.regions[region].backing else { continue };
-        let segments = segments.get_or_insert_with(|| Segments::new(program, &Outline::new(program)));
-        let table = (!wild || !program.regions[region].escapes).then(|| contents(program, segments, size, positions));
-        let Some(table) = table.flatten() else { continue };
+        let Backing::Private(size @ ..=limits::PRIVATE_BYTES) = program.regions[region].backing
+        else {
+            continue;
+        };
+        let segments =
+            segments.get_or_insert_with(|| Segments::new(program, &Outline::new(program)));
+        let table = (!wild || !program.regions[region].escapes)
+            .then(|| contents(program, segments, size, positions));
+        let Some(table) = table.flatten() else {
+            continue;
+        };
         program.regions[region].backing = Backing::Table(table);
         for &at in positions {
             match &mut program.code[at].kind {
@@ -35,11 +48,19 @@ pub(super) fn find(program: &mut Program) {
 
 /// The bytes of a region that the statements at `positions` use, if every load finds the same ones: it is filled with
 /// the same constants each time, in one segment that dominates the loads up to the next clearing.
-fn contents(program: &Program, segments: &Segments, size: u32, positions: &[usize]) -> Option<Vec<u8>> {
+fn contents(
+    program: &Program,
+    segments: &Segments,
+    size: u32,
+    positions: &[usize],
+) -> Option<Vec<u8>> {
     let mut found: Option<Vec<u8>> = None;
     for life in positions.split(|&at| matches!(program.code[at].kind, Kind::Clear(_))) {
-        let (stores, loads) =
-            life.split_at(life.iter().take_while(|&&at| matches!(program.code[at].kind, Kind::Store(_))).count());
+        let (stores, loads) = life.split_at(
+            life.iter()
+                .take_while(|&&at| matches!(program.code[at].kind, Kind::Store(_)))
+                .count(),
+        );
         if loads.is_empty() {
             continue;
         }
@@ -47,12 +68,17 @@ fn contents(program: &Program, segments: &Segments, size: u32, positions: &[usiz
         let mut bytes = vec![0; size as usize];
         for &at in stores {
             let stmt = Some(&program.code[at]).filter(|_| segments.of[at] == filled)?;
-            let (bits, len) = (program.constant(stmt.args[Access::DATA])?, program.access_width(stmt).bytes() as usize);
+            let bits = program.constant(stmt.args[Access::DATA])?;
+            let len = program.access_width(stmt).bytes() as usize;
             let start = usize::try_from(constant_offset(program, stmt)?).ok()?;
-            bytes.get_mut(start..)?.get_mut(..len)?.copy_from_slice(&bits.to_le_bytes()[..len]);
+            bytes
+                .get_mut(start..)?
+                .get_mut(..len)?
+                .copy_from_slice(&bits.to_le_bytes()[..len]);
         }
         let reads = |&at: &usize| {
-            matches!(program.code[at].kind, Kind::Load(_)) && segments.dominators.dominates(filled, segments.of[at])
+            matches!(program.code[at].kind, Kind::Load(_))
+                && segments.dominators.dominates(filled, segments.of[at])
         };
         if !loads.iter().all(reads) || found.as_ref().is_some_and(|found| *found != bytes) {
             return None;

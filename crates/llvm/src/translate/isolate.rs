@@ -44,8 +44,20 @@ mod linux {
             // SAFETY: these calls take only numbers, and pointers to locals.
             unsafe {
                 libc::dup2(writer.as_raw_fd(), libc::STDERR_FILENO);
-                libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-                libc::setrlimit(libc::RLIMIT_CPU, &libc::rlimit { rlim_cur: CPU_SECONDS, rlim_max: CPU_SECONDS });
+                libc::setrlimit(
+                    libc::RLIMIT_CORE,
+                    &libc::rlimit {
+                        rlim_cur: 0,
+                        rlim_max: 0,
+                    },
+                );
+                libc::setrlimit(
+                    libc::RLIMIT_CPU,
+                    &libc::rlimit {
+                        rlim_cur: CPU_SECONDS,
+                        rlim_max: CPU_SECONDS,
+                    },
+                );
             }
             _ = catch_unwind(AssertUnwindSafe(|| {
                 let (answer, kind) = match (!crate::exit::is_busy()).then(|| work(true)) {
@@ -53,7 +65,8 @@ mod linux {
                     Some(Err(said)) => (said.into_bytes(), FAILED),
                     None => (Vec::new(), BUSY),
                 };
-                [&answer[..], &(answer.len() as u64).to_le_bytes(), &kind].map(|part| writer.write_all(part))
+                [&answer[..], &(answer.len() as u64).to_le_bytes(), &kind]
+                    .map(|part| writer.write_all(part))
             }));
             // SAFETY: it ends the child without running the parent's handlers.
             unsafe { libc::_exit(0) }
@@ -66,11 +79,19 @@ mod linux {
         _ = reader.read_to_end(&mut bytes);
         // SAFETY: the child is this function's own, and no status is asked for.
         unsafe { libc::waitpid(child, std::ptr::null_mut(), 0) };
-        let ending = bytes.split_last_chunk().and_then(|(rest, kind)| Some((rest.split_last_chunk()?, *kind)));
+        let ending = bytes
+            .split_last_chunk()
+            .and_then(|(rest, kind)| Some((rest.split_last_chunk()?, *kind)));
         let Some(((rest, length), kind @ (DONE | FAILED | BUSY))) = ending else {
-            return Some(Err(format!("LLVM stopped while it read the module\n{}", String::from_utf8_lossy(&bytes))));
+            return Some(Err(format!(
+                "LLVM stopped while it read the module\n{}",
+                String::from_utf8_lossy(&bytes)
+            )));
         };
-        let (start, end) = (rest.len().saturating_sub(u64::from_le_bytes(*length) as usize), rest.len());
+        let start = rest
+            .len()
+            .saturating_sub(u64::from_le_bytes(*length) as usize);
+        let end = rest.len();
         bytes.truncate(end);
         bytes.drain(..start);
         match kind {

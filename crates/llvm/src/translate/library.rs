@@ -57,28 +57,53 @@ impl Library {
             (self.api.LLVMVerifyModule)(module, RETURN_STATUS, &raw mut message);
             self.take_message(message)
         };
-        said.lines().any(|line| !line.starts_with(' ') && line != KERNEL_CALL).then_some(said)
+        said.lines()
+            .any(|line| !line.starts_with(' ') && line != KERNEL_CALL)
+            .then_some(said)
     }
 
     /// `input` ends with a zero that is no part of it, so that LLVM needs no copy.
     fn rewrite(&self, input: &[u8], form: Form, is_alone: bool) -> Result<Vec<u8>, String> {
-        let (api, mut module, mut message) = (&self.api, null_mut(), null_mut());
-        let [.., 0] = input else { return Err("the input has no end".into()) };
+        let api = &self.api;
+        let mut module = null_mut();
+        let mut message = null_mut();
+        let [.., 0] = input else {
+            return Err("the input has no end".into());
+        };
         // SAFETY: the signatures are those of LLVM's headers, and each reference comes from an earlier call that
         // succeeded. The parser takes the buffer, and the context owns the module.
         unsafe {
             if is_alone {
                 // The parser would otherwise drop debug information that it finds fault with.
-                let words = [c"spirula".as_ptr(), c"-disable-auto-upgrade-debug-info".as_ptr()];
-                (api.LLVMParseCommandLineOptions)(words.len() as c_int, words.as_ptr(), c"".as_ptr());
+                let words = [
+                    c"spirula".as_ptr(),
+                    c"-disable-auto-upgrade-debug-info".as_ptr(),
+                ];
+                (api.LLVMParseCommandLineOptions)(
+                    words.len() as c_int,
+                    words.as_ptr(),
+                    c"".as_ptr(),
+                );
             }
             let context = (api.LLVMContextCreate)();
-            if let Some(set) = self.symbol::<unsafe extern "C" fn(Ref, c_int)>("LLVMContextSetOpaquePointers") {
+            if let Some(set) =
+                self.symbol::<unsafe extern "C" fn(Ref, c_int)>("LLVMContextSetOpaquePointers")
+            {
                 set(context, 1);
             }
             let name: *const c_char = c"input".as_ptr();
-            let buffer = (api.LLVMCreateMemoryBufferWithMemoryRange)(input.as_ptr().cast(), input.len() - 1, name, 1);
-            let fault = match (api.LLVMParseIRInContext)(context, buffer, &raw mut module, &raw mut message) {
+            let buffer = (api.LLVMCreateMemoryBufferWithMemoryRange)(
+                input.as_ptr().cast(),
+                input.len() - 1,
+                name,
+                1,
+            );
+            let fault = match (api.LLVMParseIRInContext)(
+                context,
+                buffer,
+                &raw mut module,
+                &raw mut message,
+            ) {
                 0 => self.fault(module).and_then(|fault| match form {
                     // What one version finds wrong with another's debug information, the translator can still read.
                     Form::Text => {
@@ -92,10 +117,13 @@ impl Library {
             };
             let output = match (fault, form) {
                 (Some(said), _) => Err(said),
-                (None, Form::Text) => Ok(self.take_message((api.LLVMPrintModuleToString)(module)).into_bytes()),
+                (None, Form::Text) => Ok(self
+                    .take_message((api.LLVMPrintModuleToString)(module))
+                    .into_bytes()),
                 (None, Form::Bitcode) => {
                     let buffer = (api.LLVMWriteBitcodeToMemoryBuffer)(module);
-                    let (start, size) = ((api.LLVMGetBufferStart)(buffer), (api.LLVMGetBufferSize)(buffer));
+                    let start = (api.LLVMGetBufferStart)(buffer);
+                    let size = (api.LLVMGetBufferSize)(buffer);
                     let bytes = std::slice::from_raw_parts(start.cast(), size).to_vec();
                     (api.LLVMDisposeMemoryBuffer)(buffer);
                     Ok(bytes)
@@ -111,35 +139,64 @@ impl Library {
 
 /// The number that follows `marker` in `text`.
 fn number_after(text: &str, marker: &str) -> Option<u32> {
-    text.split_once(marker)?.1.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()
+    text.split_once(marker)?
+        .1
+        .split(|it: char| !it.is_ascii_digit())
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// What LLVM said of `input`, with its place; or that a newer LLVM is needed.
 fn complaint(library: &Library, input: &[u8], said: &str) -> Diagnostic {
-    let text = if is_bitcode(input) { "".into() } else { String::from_utf8_lossy(input) };
+    let text = if is_bitcode(input) {
+        "".into()
+    } else {
+        String::from_utf8_lossy(input)
+    };
     let mut lines = said.lines().map(str::trim).filter(|line| !line.is_empty());
     let first = lines.next().unwrap_or("LLVM could not read it");
     let (place, message) = first.split_once("error: ").unwrap_or(("", first));
     let mut numbers = place.split(':').filter_map(|part| part.parse::<u32>().ok());
     let location = numbers.next().zip(numbers.next()).map(|(line, column)| {
-        let start: usize = text.split_inclusive('\n').take(line.saturating_sub(1) as usize).map(str::len).sum();
+        let start: usize = text
+            .split_inclusive('\n')
+            .take(line.saturating_sub(1) as usize)
+            .map(str::len)
+            .sum();
         let at = start + column.saturating_sub(1) as usize;
         Location::span(text.as_bytes(), at..at + 1)
     });
-    let line = location.as_ref().and_then(|it| it.source_line.as_deref()).unwrap_or("");
-    let by_syntax = NEWER.iter().filter(|row| line.contains(row.0)).map(|row| row.1);
-    let by_producer = [number_after(said, "Producer: 'LLVM"), number_after(&text, "clang version ")];
-    let needed = by_syntax.chain(by_producer.into_iter().flatten()).max().filter(|&it| it > library.version());
+    let line = location
+        .as_ref()
+        .and_then(|it| it.source_line.as_deref())
+        .unwrap_or("");
+    let by_syntax = NEWER
+        .iter()
+        .filter(|row| line.contains(row.0))
+        .map(|row| row.1);
+    let by_producer = [
+        number_after(said, "Producer: 'LLVM"),
+        number_after(&text, "clang version "),
+    ];
+    let needed = by_syntax
+        .chain(by_producer.into_iter().flatten())
+        .max()
+        .filter(|&it| it > library.version());
     let error = match needed {
         Some(needed) => {
-            let (version, path) = (library.version(), library.path().display());
-            let summary = format!("the module is too new for LLVM {version}, the libLLVM that was found");
+            let version = library.version();
+            let path = library.path().display();
+            let summary =
+                format!("the module is too new for LLVM {version}, the libLLVM that was found");
             Diagnostic::usage("llvm-too-old", summary).note(format!("`{path}` says: {message}")).help(format!(
                 "set SPIRULA_LLVM to a libLLVM of version {needed} or later, or to the folder that holds it"
             ))
         }
         None if location.is_some() => Diagnostic::error("invalid-llvm", message),
-        None => lines.take(4).fold(Diagnostic::error("invalid-llvm", message), Diagnostic::note),
+        None => lines
+            .take(4)
+            .fold(Diagnostic::error("invalid-llvm", message), Diagnostic::note),
     };
     location.into_iter().fold(error, Diagnostic::at)
 }

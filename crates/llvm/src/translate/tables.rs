@@ -2,8 +2,8 @@
 //! first gives its name in LLVM.
 
 use spirula_spec::{
-    ExecutionMode, FPFastMathMode, FunctionControl, FunctionParameterAttribute as Parameter, LoopControl, Op, Scope,
-    StorageClass,
+    ExecutionMode, FPFastMathMode, FunctionControl, FunctionParameterAttribute as Parameter,
+    LoopControl, Op, Scope, StorageClass,
 };
 
 /// Rows with names. The names are one string, so that a table holds no pointers for the loader to relocate.
@@ -37,7 +37,8 @@ impl<T: Copy> Table<T> {
 
     /// The first row that passes a test, with its name.
     pub fn find(&self, test: impl Fn(T) -> bool) -> Option<(&'static str, T)> {
-        self.iter().nth(self.rows.iter().position(|&row| test(row))?)
+        self.iter()
+            .nth(self.rows.iter().position(|&row| test(row))?)
     }
 
     /// The name of the first such row.
@@ -135,8 +136,15 @@ pub(super) const KERNEL_MODES: Table<ExecutionMode> = table! {
 pub(super) const KERNEL_STRINGS: [&str; 2] = ["kernel_arg_type", "kernel_arg_type_qual"];
 
 /// The component types of `VecTypeHint`, by their number: whether each is a float, and its width.
-pub(super) const HINTED_TYPES: [(bool, u32); 7] =
-    [(false, 8), (false, 16), (false, 32), (false, 64), (true, 16), (true, 32), (true, 64)];
+pub(super) const HINTED_TYPES: [(bool, u32); 7] = [
+    (false, 8),
+    (false, 16),
+    (false, 32),
+    (false, 64),
+    (true, 16),
+    (true, 32),
+    (true, 64),
+];
 
 pub(super) const SYNC_SCOPES: Table<Scope> = table! {
     "" => Scope::CrossDevice, "all_svm_devices" => Scope::CrossDevice, "device" => Scope::Device,

@@ -47,8 +47,21 @@ pub(super) enum Type {
 
 /// Whether an instruction declares what LLVM has as a target extension type.
 pub(super) fn is_handle(op: Op) -> bool {
-    matches!(op, Op::TypeImage | Op::TypeSampledImage | Op::TypeSampler | Op::TypeEvent | Op::TypeDeviceEvent)
-        || matches!(op, Op::TypeReserveId | Op::TypeQueue | Op::TypePipe | Op::TypePipeStorage | Op::TypeNamedBarrier)
+    matches!(
+        op,
+        Op::TypeImage
+            | Op::TypeSampledImage
+            | Op::TypeSampler
+            | Op::TypeEvent
+            | Op::TypeDeviceEvent
+    ) || matches!(
+        op,
+        Op::TypeReserveId
+            | Op::TypeQueue
+            | Op::TypePipe
+            | Op::TypePipeStorage
+            | Op::TypeNamedBarrier
+    )
 }
 
 /// The types of one module, each with its text.
@@ -60,8 +73,19 @@ pub(super) struct Types {
 
 impl Types {
     pub fn new() -> Self {
-        let types = Self { list: RefCell::default(), index: RefCell::default(), bodies: RefCell::default() };
-        for ty in [Type::Void, Type::Int(1), Type::Int(8), Type::Int(32), Type::Int(64), Type::Float(32)] {
+        let types = Self {
+            list: RefCell::default(),
+            index: RefCell::default(),
+            bodies: RefCell::default(),
+        };
+        for ty in [
+            Type::Void,
+            Type::Int(1),
+            Type::Int(8),
+            Type::Int(32),
+            Type::Int(64),
+            Type::Float(32),
+        ] {
             types.intern(ty);
         }
         types
@@ -71,7 +95,8 @@ impl Types {
         if let Some(&known) = self.index.borrow().get(&ty) {
             return known;
         }
-        let (new, text) = (Ty(self.list.borrow().len() as u32), self.spell(&ty));
+        let new = Ty(self.list.borrow().len() as u32);
+        let text = self.spell(&ty);
         self.list.borrow_mut().push((ty.clone(), text.into()));
         self.index.borrow_mut().insert(ty, new);
         new
@@ -90,15 +115,28 @@ impl Types {
             Type::Array(part, count) => format!("[{count} x {}]", self.text(*part)),
             Type::SpecialisedArray(part, _) => format!("[? x {}]", self.text(*part)),
             Type::Struct(members, packed) => {
-                let members = Vec::from_iter(members.iter().map(|&member| self.text(member))).join(", ");
-                if *packed { format!("<{{ {members} }}>") } else { format!("{{ {members} }}") }
+                let members =
+                    Vec::from_iter(members.iter().map(|&member| self.text(member))).join(", ");
+                if *packed {
+                    format!("<{{ {members} }}>")
+                } else {
+                    format!("{{ {members} }}")
+                }
             }
             Type::Named(name) => format!("%{name}"),
             Type::Handle(op, texel, literals) => {
                 let is_image = matches!(*op, Op::TypeImage | Op::TypeSampledImage);
-                let texel = if is_image { format!(", {}", self.text(*texel)) } else { String::new() };
-                let literals = String::from_iter(literals.iter().map(|literal| format!(", {literal}")));
-                format!("target(\"spirv.{}\"{texel}{literals})", op.name().trim_start_matches("OpType"))
+                let texel = if is_image {
+                    format!(", {}", self.text(*texel))
+                } else {
+                    String::new()
+                };
+                let literals =
+                    String::from_iter(literals.iter().map(|literal| format!(", {literal}")));
+                format!(
+                    "target(\"spirv.{}\"{texel}{literals})",
+                    op.name().trim_start_matches("OpType")
+                )
             }
             Type::Other(text) => text.to_string(),
         }
@@ -135,7 +173,11 @@ impl Types {
 
     /// A vector, or for a count of 1 the scalar.
     pub fn vector(&self, part: Ty, count: u32) -> Ty {
-        if count == 1 { part } else { self.intern(Type::Vector(part, count)) }
+        if count == 1 {
+            part
+        } else {
+            self.intern(Type::Vector(part, count))
+        }
     }
 
     /// A handle with no operands, such as a sampler.
@@ -145,7 +187,11 @@ impl Types {
 
     /// A vector's component type and count, or any other type and 1.
     pub fn components(&self, ty: Ty) -> (Ty, u32) {
-        if let Type::Vector(part, count) = self.get(ty) { (part, count) } else { (ty, 1) }
+        if let Type::Vector(part, count) = self.get(ty) {
+            (part, count)
+        } else {
+            (ty, 1)
+        }
     }
 
     pub fn scalar(&self, ty: Ty) -> Ty {
@@ -163,7 +209,11 @@ impl Types {
 
     /// The width of a number or of a vector's components, and 0 for anything else.
     pub fn bits(&self, ty: Ty) -> u32 {
-        if let Type::Int(bits) | Type::Float(bits) = self.get(self.scalar(ty)) { bits } else { 0 }
+        if let Type::Int(bits) | Type::Float(bits) = self.get(self.scalar(ty)) {
+            bits
+        } else {
+            0
+        }
     }
 
     pub fn is_float(&self, ty: Ty) -> bool {
@@ -181,13 +231,19 @@ impl Types {
 
     /// A pointer's address space and pointee.
     pub fn target(&self, ty: Ty) -> Option<(u32, Ty)> {
-        if let Type::Pointer(space, pointee) = self.get(ty) { Some((space, pointee)) } else { None }
+        if let Type::Pointer(space, pointee) = self.get(ty) {
+            Some((space, pointee))
+        } else {
+            None
+        }
     }
 
     /// The type of a composite's part. Only a struct's index is checked.
     pub fn part(&self, ty: Ty, index: u64) -> Option<Ty> {
         match self.shape(ty) {
-            Type::Vector(part, _) | Type::Array(part, _) | Type::SpecialisedArray(part, _) => Some(part),
+            Type::Vector(part, _) | Type::Array(part, _) | Type::SpecialisedArray(part, _) => {
+                Some(part)
+            }
             Type::Struct(members, _) => members.get(usize::try_from(index).ok()?).copied(),
             _ => None,
         }

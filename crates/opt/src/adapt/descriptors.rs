@@ -23,56 +23,91 @@ pub(crate) enum Splitting {
 impl Context<'_> {
     /// The type of a variable that has a binding.
     pub(super) fn descriptor_type(&self, variable: InstId) -> Option<TypeId> {
-        self.pointee_of(self.id(variable)).filter(|_| self.has_decoration(self.id(variable), Decoration::Binding))
+        self.pointee_of(self.id(variable))
+            .filter(|_| self.has_decoration(self.id(variable), Decoration::Binding))
     }
 
     /// Whether a type is a struct of descriptors, which only HLSL has, and not the contents of a buffer.
     fn holds_descriptors(&self, ty: TypeId) -> bool {
-        let is_layout = |it| matches!(it, Decoration::Block | Decoration::BufferBlock | Decoration::Offset);
-        matches!(self.ty(ty), Type::Struct(_)) && !self.decorations(ty.id()).any(|one| is_layout(one.decoration))
+        let is_layout = |it| {
+            matches!(
+                it,
+                Decoration::Block | Decoration::BufferBlock | Decoration::Offset
+            )
+        };
+        matches!(self.ty(ty), Type::Struct(_))
+            && !self
+                .decorations(ty.id())
+                .any(|one| is_layout(one.decoration))
     }
 
     /// How many bindings the parts of a type before `end` take when they are split.
     fn bindings_before(&self, ty: TypeId, end: u32, depth: usize) -> Option<u32> {
         let taken = |part: TypeId| match self.constants.part_count(self, part) {
-            Some(count) if self.holds_descriptors(part) || matches!(self.ty(part), Type::Array { .. }) => {
+            Some(count)
+                if self.holds_descriptors(part) || matches!(self.ty(part), Type::Array { .. }) =>
+            {
                 self.bindings_before(part, count, depth.checked_sub(1)?)
             }
             _ => Some(1),
         };
         match self.ty(ty) {
-            Type::Struct(members) => {
-                members.take(end as usize).try_fold(0u32, |sum, part| sum.checked_add(taken(part)?))
-            }
+            Type::Struct(members) => members
+                .take(end as usize)
+                .try_fold(0u32, |sum, part| sum.checked_add(taken(part)?)),
             _ => taken(self.part_type(ty, 0)?)?.checked_mul(end),
         }
     }
 
     /// The error for a use that keeps a variable from being reshaped.
-    pub(super) fn cannot(&self, verb: &str, variable: InstId, user: InstId, why: &str) -> Diagnostic {
-        let error = self.inst(user).error("descriptor", format!("cannot {verb} {}, since {why}", self.id(variable)));
+    pub(super) fn cannot(
+        &self,
+        verb: &str,
+        variable: InstId,
+        user: InstId,
+        why: &str,
+    ) -> Diagnostic {
+        let error = self.inst(user).error(
+            "descriptor",
+            format!("cannot {verb} {}, since {why}", self.id(variable)),
+        );
         error.at(self.inst(variable).location().label("declared here"))
     }
 }
 
 /// Gives each element that is used its own variable. Element `i` of binding `b` gets binding `b + i`.
 pub(crate) fn split_descriptors(cx: &mut Context<'_>, which: Splitting) -> Result<()> {
-    let (mut pending, mut forgetter) = (cx.global_variables(), Forgetter::default());
+    let mut pending = cx.global_variables();
+    let mut forgetter = Forgetter::default();
     while let Some(variable) = pending.pop() {
-        let Some(ty) = cx.descriptor_type(variable).filter(|&ty| cx.constants.part_count(cx, ty).is_some()) else {
+        let Some(ty) = cx
+            .descriptor_type(variable)
+            .filter(|&ty| cx.constants.part_count(cx, ty).is_some())
+        else {
             continue;
         };
         let is_array = matches!(cx.ty(ty), Type::Array { .. });
-        if (is_array && which != Splitting::Structs) || (cx.holds_descriptors(ty) && which != Splitting::Arrays) {
+        if (is_array && which != Splitting::Structs)
+            || (cx.holds_descriptors(ty) && which != Splitting::Arrays)
+        {
             pending.extend(split(cx, variable, ty, &mut forgetter)?);
         }
     }
     Ok(())
 }
 
-fn split(cx: &mut Context<'_>, variable: InstId, ty: TypeId, forgetter: &mut Forgetter) -> Result<Vec<InstId>> {
+fn split(
+    cx: &mut Context<'_>,
+    variable: InstId,
+    ty: TypeId,
+    forgetter: &mut Forgetter,
+) -> Result<Vec<InstId>> {
     let id = cx.id(variable);
-    for load in vec_of(cx.users(id).map(|used| used.inst).filter(|&user| cx.op(user) == Op::Load)) {
+    for load in vec_of(
+        cx.users(id)
+            .map(|used| used.inst)
+            .filter(|&user| cx.op(user) == Op::Load),
+    ) {
         load_parts(cx, load, f64::INFINITY)?;
     }
     let mut parts = Map::default();
@@ -90,14 +125,23 @@ fn split(cx: &mut Context<'_>, variable: InstId, ty: TypeId, forgetter: &mut For
             _ => return Err(cx.cannot("split", variable, inst, "it is used whole")),
         };
         let (Some(index), Some(typed)) = (index, cx.typed_result(inst)) else {
-            let error = cx.cannot("split", variable, inst, "its index is not a constant within its bounds");
-            return Err(error.help("--replace-desc-array-access-using-var-index makes every index constant"));
+            let error = cx.cannot(
+                "split",
+                variable,
+                inst,
+                "its index is not a constant within its bounds",
+            );
+            return Err(error
+                .help("--replace-desc-array-access-using-var-index makes every index constant"));
         };
         let part = match parts.get(&index) {
             Some(&part) => part,
-            None => *parts.entry(index).or_insert(add_part(cx, variable, ty, index)?),
+            None => *parts
+                .entry(index)
+                .or_insert(add_part(cx, variable, ty, index)?),
         };
-        let (op, part) = (cx.op(inst), cx.id(part));
+        let op = cx.op(inst);
+        let part = cx.id(part);
         match &indexes[1..] {
             [] => cx.substitute(inst, part)?,
             rest => cx.replace(inst, op, &(typed, part, rest))?,
@@ -116,21 +160,52 @@ fn split(cx: &mut Context<'_>, variable: InstId, ty: TypeId, forgetter: &mut For
 fn add_part(cx: &mut Context<'_>, variable: InstId, ty: TypeId, index: u32) -> Result<InstId> {
     let whole = cx.id(variable);
     let first = cx.decoration_value(whole, Decoration::Binding);
-    let binding =
-        first.zip(cx.bindings_before(ty, index, MAX_DEPTH)).and_then(|(first, before)| first.checked_add(before));
-    let (Some(binding), Some(class), Some(part)) = (binding, cx.class_of(whole), cx.part_type(ty, index)) else {
-        return Err(cx.cannot("split", variable, variable, "its bindings would not fit in 32 bits"));
+    let binding = first
+        .zip(cx.bindings_before(ty, index, MAX_DEPTH))
+        .and_then(|(first, before)| first.checked_add(before));
+    let (Some(binding), Some(class), Some(part)) =
+        (binding, cx.class_of(whole), cx.part_type(ty, index))
+    else {
+        return Err(cx.cannot(
+            "split",
+            variable,
+            variable,
+            "its bindings would not fit in 32 bits",
+        ));
     };
-    let (pointer, id) = (cx.pointer_type(class, part)?, cx.new_id()?);
-    let inst = cx.add(Place::Section(Section::Globals), variable, Op::Variable, &(pointer, id, class))?;
+    let pointer = cx.pointer_type(class, part)?;
+    let id = cx.new_id()?;
+    let inst = cx.add(
+        Place::Section(Section::Globals),
+        variable,
+        Op::Variable,
+        &(pointer, id, class),
+    )?;
     cx.copy_decorations(whole, id, |decoration| decoration != Decoration::Binding)?;
-    cx.insert(Place::Section(Section::Annotations), Op::Decorate, &(id, Decoration::Binding, binding))?;
-    if cx.member_decoration(ty, index, Decoration::RelaxedPrecision).is_some() {
+    cx.insert(
+        Place::Section(Section::Annotations),
+        Op::Decorate,
+        &(id, Decoration::Binding, binding),
+    )?;
+    if cx
+        .member_decoration(ty, index, Decoration::RelaxedPrecision)
+        .is_some()
+    {
         cx.decorate(id, Decoration::RelaxedPrecision)?;
     }
-    let member = cx.member_names(ty).find(|named| named.0 == index).map(|named| format!(".{}", named.1));
-    if let Some(name) = cx.name(whole).map(|name| name.into_owned() + &member.unwrap_or(format!("[{index}]"))) {
-        cx.insert(Place::Section(Section::Names), Op::Name, &(id, name.as_str()))?;
+    let member = cx
+        .member_names(ty)
+        .find(|named| named.0 == index)
+        .map(|named| format!(".{}", named.1));
+    if let Some(name) = cx
+        .name(whole)
+        .map(|name| name.into_owned() + &member.unwrap_or(format!("[{index}]")))
+    {
+        cx.insert(
+            Place::Section(Section::Names),
+            Op::Name,
+            &(id, name.as_str()),
+        )?;
     }
     Ok(inst)
 }
@@ -139,24 +214,40 @@ fn add_part(cx: &mut Context<'_>, variable: InstId, ty: TypeId, index: u32) -> R
 /// in all its dimensions by single access chains is left.
 pub(crate) fn flatten_descriptor_arrays(cx: &mut Context<'_>) -> Result<()> {
     for variable in cx.global_variables() {
-        let (Some(mut element), Some(class)) = (cx.descriptor_type(variable), cx.class_of(cx.id(variable))) else {
+        let Some(mut element) = cx.descriptor_type(variable) else {
             continue;
         };
-        let (mut lengths, mut total) = (Vec::new(), Some(1u32));
+        let Some(class) = cx.class_of(cx.id(variable)) else {
+            continue;
+        };
+        let mut lengths = Vec::new();
+        let mut total = Some(1u32);
         while let Type::Array { element: inner, .. } = cx.ty(element)
             && lengths.len() < MAX_DEPTH
         {
             let length = cx.constants.part_count(cx, element);
-            (element, total) = (inner, total.zip(length).and_then(|(total, length)| total.checked_mul(length)));
+            (element, total) = (
+                inner,
+                total
+                    .zip(length)
+                    .and_then(|(total, length)| total.checked_mul(length)),
+            );
             lengths.push(length.unwrap_or(0));
         }
-        let chains = cx.real_users(cx.id(variable)).map(|used| used.inst).filter(|&user| cx.op(user) != Op::EntryPoint);
+        let chains = cx
+            .real_users(cx.id(variable))
+            .map(|used| used.inst)
+            .filter(|&user| cx.op(user) != Op::EntryPoint);
         let chains = vec_of(chains);
-        let is_full =
-            |&chain: &InstId| cx.view::<view::AccessChain>(chain).is_some_and(|it| it.indexes.count() >= lengths.len());
+        let is_full = |&chain: &InstId| {
+            cx.view::<view::AccessChain>(chain)
+                .is_some_and(|it| it.indexes.count() >= lengths.len())
+        };
         if let Some(total) = total.filter(|_| lengths.len() > 1 && chains.iter().all(is_full)) {
             retype(cx, variable, class, element, total)?;
-            chains.into_iter().try_for_each(|chain| flatten_chain(cx, chain, &lengths))?;
+            chains
+                .into_iter()
+                .try_for_each(|chain| flatten_chain(cx, chain, &lengths))?;
         }
     }
     Ok(())
@@ -176,28 +267,56 @@ pub(crate) fn retype(
 }
 
 /// Makes a global variable one of type `ty`.
-pub(super) fn set_type(cx: &mut Context<'_>, variable: InstId, class: StorageClass, ty: TypeId) -> Result<()> {
-    let (pointer, id) = (cx.pointer_type(class, ty)?, cx.id(variable));
+pub(super) fn set_type(
+    cx: &mut Context<'_>,
+    variable: InstId,
+    class: StorageClass,
+    ty: TypeId,
+) -> Result<()> {
+    let pointer = cx.pointer_type(class, ty)?;
+    let id = cx.id(variable);
     // The variable goes after its new type, and so does what describes it.
-    let described =
-        cx.users(id).map(|used| used.inst).filter(|&user| cx.parent(user).is_none() && cx.debug_op(user).is_some());
+    let described = cx
+        .users(id)
+        .map(|used| used.inst)
+        .filter(|&user| cx.parent(user).is_none() && cx.debug_op(user).is_some());
     let moved = vec_of([variable].into_iter().chain(described));
-    moved.into_iter().for_each(|inst| cx.move_to(inst, Place::Section(Section::Globals)));
+    moved
+        .into_iter()
+        .for_each(|inst| cx.move_to(inst, Place::Section(Section::Globals)));
     cx.replace(variable, Op::Variable, &(pointer, id, class))
 }
 
 fn flatten_chain(cx: &mut Context<'_>, chain: InstId, lengths: &[u32]) -> Result<()> {
-    let Some(view::AccessChain { result_type, result, base, indexes }) = cx.view(chain) else { return Ok(()) };
+    let Some(view::AccessChain {
+        result_type,
+        result,
+        base,
+        indexes,
+    }) = cx.view(chain)
+    else {
+        return Ok(());
+    };
     let indexes: Vec<Id> = indexes.collect();
     let mut flat = cx.uint(0)?;
     let uint = cx.make_type(Op::TypeInt, [32, 0])?;
     for (&index, &length) in indexes.iter().zip(lengths) {
         if let Some((outer, inner)) = cx.constants.bits(flat).zip(cx.constants.bits(index)) {
-            flat = cx.uint((outer as u32).wrapping_mul(length).wrapping_add(inner as u32))?;
+            flat = cx.uint(
+                (outer as u32)
+                    .wrapping_mul(length)
+                    .wrapping_add(inner as u32),
+            )?;
             continue;
         }
-        let is_narrow = cx.type_of(index).is_some_and(|ty| matches!(cx.ty(ty), Type::Int { bits: 32, .. }));
-        let inner = if is_narrow { index } else { cx.emit(chain, Op::UConvert, uint, index)? };
+        let is_narrow = cx
+            .type_of(index)
+            .is_some_and(|ty| matches!(cx.ty(ty), Type::Int { bits: 32, .. }));
+        let inner = if is_narrow {
+            index
+        } else {
+            cx.emit(chain, Op::UConvert, uint, index)?
+        };
         flat = match (cx.constants.bits(flat), cx.uint(length)?) {
             (Some(0), _) => inner,
             (_, length) => {
@@ -207,7 +326,13 @@ fn flatten_chain(cx: &mut Context<'_>, chain: InstId, lengths: &[u32]) -> Result
         };
     }
     if cx.is_local(flat) {
-        indexes.iter().try_for_each(|&index| cx.inherit(index, flat, &[Decoration::NonUniform]))?;
+        indexes
+            .iter()
+            .try_for_each(|&index| cx.inherit(index, flat, &[Decoration::NonUniform]))?;
     }
-    cx.replace(chain, Op::AccessChain, &(result_type, result, base, flat, &indexes[lengths.len()..]))
+    cx.replace(
+        chain,
+        Op::AccessChain,
+        &(result_type, result, base, flat, &indexes[lengths.len()..]),
+    )
 }

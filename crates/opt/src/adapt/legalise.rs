@@ -11,19 +11,44 @@ use crate::memory::{BASE_WORD, TYPE_WORD};
 
 /// Gives each pointer that comes from a variable that variable's storage class.
 pub(crate) fn fix_storage_classes(cx: &mut Context<'_>) -> Result<()> {
-    let locals = cx.defined_functions().into_iter().flat_map(|function| cx.locals(function));
-    let mut pending = vec_of(cx.global_variables().into_iter().chain(locals).map(|variable| cx.id(variable)));
+    let locals = cx
+        .defined_functions()
+        .into_iter()
+        .flat_map(|function| cx.locals(function));
+    let mut pending = vec_of(
+        cx.global_variables()
+            .into_iter()
+            .chain(locals)
+            .map(|variable| cx.id(variable)),
+    );
     let mut seen = Set::default();
     while let Some(pointer) = pending.pop() {
-        let Some(class) = cx.class_of(pointer) else { continue };
+        let Some(class) = cx.class_of(pointer) else {
+            continue;
+        };
         for Use { inst, word } in vec_of(cx.users(pointer)) {
             match cx.op(inst) {
-                Op::AccessChain | Op::InBoundsAccessChain if word == BASE_WORD => cx.retype_chain(inst)?,
-                Op::CopyObject | Op::Select | Op::Phi | Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
+                Op::AccessChain | Op::InBoundsAccessChain if word == BASE_WORD => {
+                    cx.retype_chain(inst)?
+                }
+                Op::CopyObject
+                | Op::Select
+                | Op::Phi
+                | Op::PtrAccessChain
+                | Op::InBoundsPtrAccessChain => {
                     let result = cx.id(inst);
-                    if let Some(pointee) = cx.pointee_of(result).filter(|_| cx.class_of(result) != Some(class)) {
+                    if let Some(pointee) = cx
+                        .pointee_of(result)
+                        .filter(|_| cx.class_of(result) != Some(class))
+                    {
                         let ty = cx.pointer_type(class, pointee)?;
-                        cx.set_use(Use { inst, word: TYPE_WORD }, ty.id());
+                        cx.set_use(
+                            Use {
+                                inst,
+                                word: TYPE_WORD,
+                            },
+                            ty.id(),
+                        );
                     }
                 }
                 _ => continue,
@@ -37,24 +62,42 @@ pub(crate) fn fix_storage_classes(cx: &mut Context<'_>) -> Result<()> {
 /// Gives the interpolating instructions the pointer to an input, where they have its value.
 pub(crate) fn fix_interpolants(cx: &mut Context<'_>, function: InstId) -> Result<()> {
     let input = |inst: InstId| {
-        let ext = cx.ext_inst(cx.inst(inst)).filter(|ext| ext.set == ExtSet::Glsl)?;
-        let interpolates = (GlslOp::InterpolateAtCentroid.0..=GlslOp::InterpolateAtOffset.0).contains(&ext.opcode);
-        let load = cx.def_view::<view::Load>(Id::new(*ext.operands.first().filter(|_| interpolates)?)?)?;
+        let ext = cx
+            .ext_inst(cx.inst(inst))
+            .filter(|ext| ext.set == ExtSet::Glsl)?;
+        let interpolates =
+            (GlslOp::InterpolateAtCentroid.0..=GlslOp::InterpolateAtOffset.0).contains(&ext.opcode);
+        let load =
+            cx.def_view::<view::Load>(Id::new(*ext.operands.first().filter(|_| interpolates)?)?)?;
         (cx.class_of(load.pointer) == Some(StorageClass::Input)).then_some((inst, load.pointer))
     };
     for (inst, pointer) in vec_of(cx.body(function).filter_map(input)) {
-        cx.set_use(Use { inst, word: FIRST_OPERAND_WORD }, pointer);
+        cx.set_use(
+            Use {
+                inst,
+                word: FIRST_OPERAND_WORD,
+            },
+            pointer,
+        );
     }
     Ok(())
 }
 
 /// Passes a variable, copied in and out, in place of an access chain into a function's variable.
 pub(crate) fn fix_call_arguments(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    for call in vec_of(cx.body(function).filter(|&inst| cx.op(inst) == Op::FunctionCall)) {
-        let is_chain = |id| cx.op_of(id) == Op::AccessChain && cx.class_of(id) == Some(StorageClass::Function);
+    for call in vec_of(
+        cx.body(function)
+            .filter(|&inst| cx.op(inst) == Op::FunctionCall),
+    ) {
+        let is_chain =
+            |id| cx.op_of(id) == Op::AccessChain && cx.class_of(id) == Some(StorageClass::Function);
         for (word, chain) in vec_of(cx.used_ids(call).filter(|&(_, id)| is_chain(id))) {
-            let Some((ty, after)) = cx.pointee_of(chain).zip(cx.next(call)) else { continue };
-            let variable = cx.add_local(function, ty, None).map(|variable| cx.id(variable))?;
+            let Some((ty, after)) = cx.pointee_of(chain).zip(cx.next(call)) else {
+                continue;
+            };
+            let variable = cx
+                .add_local(function, ty, None)
+                .map(|variable| cx.id(variable))?;
             for (before, from, to) in [(call, chain, variable), (after, variable, chain)] {
                 let value = cx.insert_value(Place::Before(before), call, Op::Load, ty, from)?;
                 cx.add(Place::Before(before), call, Op::Store, &(to, value))?;

@@ -39,20 +39,37 @@ pub(crate) fn set_maximal_reconvergence(cx: &mut Context<'_>, wanted: bool) -> R
     const EXTENSION: &str = "SPV_KHR_maximal_reconvergence";
     const MODE: ExecutionMode = ExecutionMode::MaximallyReconvergesKHR;
     let declared = |cx: &Context<'_>, inst| {
-        cx.view::<view::ExecutionMode>(inst).filter(|it| it.mode.value == MODE).map(|it| it.entry_point)
+        cx.view::<view::ExecutionMode>(inst)
+            .filter(|it| it.mode.value == MODE)
+            .map(|it| it.entry_point)
     };
     if !wanted {
-        let modes = vec_of(cx.section(Section::ExecutionModes).filter(|&inst| declared(cx, inst).is_some()));
+        let modes = vec_of(
+            cx.section(Section::ExecutionModes)
+                .filter(|&inst| declared(cx, inst).is_some()),
+        );
         modes.into_iter().for_each(|inst| cx.remove(inst));
         cx.remove_extension(EXTENSION);
         return Ok(());
     }
     if !cx.structured {
-        return Err(Diagnostic::unsupported("maximal reconvergence needs the Shader capability"));
+        return Err(Diagnostic::unsupported(
+            "maximal reconvergence needs the Shader capability",
+        ));
     }
-    for function in Vec::from_iter(cx.views::<view::EntryPoint>(Section::EntryPoints).map(|it| it.entry_point)) {
-        if !cx.uses(function).any(|used| declared(cx, used.inst).is_some()) {
-            cx.insert(Place::Section(Section::ExecutionModes), Op::ExecutionMode, &(function, MODE))?;
+    for function in Vec::from_iter(
+        cx.views::<view::EntryPoint>(Section::EntryPoints)
+            .map(|it| it.entry_point),
+    ) {
+        if !cx
+            .uses(function)
+            .any(|used| declared(cx, used.inst).is_some())
+        {
+            cx.insert(
+                Place::Section(Section::ExecutionModes),
+                Op::ExecutionMode,
+                &(function, MODE),
+            )?;
         }
         cx.add_extension(EXTENSION)?;
     }
@@ -60,21 +77,36 @@ pub(crate) fn set_maximal_reconvergence(cx: &mut Context<'_>, wanted: bool) -> R
 }
 
 pub(crate) fn allow_inlining(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    let Some(view::Function { result_type, result, function_control, function_type }) = cx.view(function) else {
+    let Some(view::Function {
+        result_type,
+        result,
+        function_control,
+        function_type,
+    }) = cx.view(function)
+    else {
         return Ok(());
     };
     match FunctionControl(function_control.0 & !FunctionControl::DontInline.0) {
         control if control == function_control => Ok(()),
-        control => cx.replace(function, Op::Function, &(result_type, result, control, function_type)),
+        control => cx.replace(
+            function,
+            Op::Function,
+            &(result_type, result, control, function_type),
+        ),
     }
 }
 
 /// Some drivers mishandle `OpUnreachable` inside a loop, so there it becomes a `break`.
 pub(crate) fn break_for_unreachable(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    let (flow, before) = (Structure::new(cx, function), cx.revision());
+    let flow = Structure::new(cx, function);
+    let before = cx.revision();
     for &block in &flow.order {
-        let (end, nest) = (cx.end(flow.block(block)), flow.nest(block));
-        let around = nest.in_loop.filter(|_| nest.continuing != nest.in_loop).and_then(|it| flow.construct(it));
+        let end = cx.end(flow.block(block));
+        let nest = flow.nest(block);
+        let around = nest
+            .in_loop
+            .filter(|_| nest.continuing != nest.in_loop)
+            .and_then(|it| flow.construct(it));
         if let Some(around) = around.filter(|_| cx.op(end) == Op::Unreachable) {
             let merge = cx.id(flow.block(around.merge));
             cx.replace(end, Op::Branch, &merge)?;

@@ -16,18 +16,27 @@ const MAX_DEPTH: usize = 32;
 /// The type with the arrays and the pointer of `ty` around `handle`, in place of its own handle.
 fn around(cx: &mut Context<'_>, ty: TypeId, handle: TypeId) -> Result<TypeId> {
     let layers = Vec::from_iter(layers(cx, ty));
-    layers.into_iter().rev().try_fold(handle, |inner, layer| match cx.ty(layer) {
-        Type::Pointer { class, .. } => cx.pointer_type(class, inner),
-        Type::Array { length: Some(length), .. } => cx.make_type(Op::TypeArray, (inner, length)),
-        Type::Array { .. } => cx.make_type(Op::TypeRuntimeArray, inner),
-        _ => Ok(inner),
-    })
+    layers
+        .into_iter()
+        .rev()
+        .try_fold(handle, |inner, layer| match cx.ty(layer) {
+            Type::Pointer { class, .. } => cx.pointer_type(class, inner),
+            Type::Array {
+                length: Some(length),
+                ..
+            } => cx.make_type(Op::TypeArray, (inner, length)),
+            Type::Array { .. } => cx.make_type(Op::TypeRuntimeArray, inner),
+            _ => Ok(inner),
+        })
 }
 
 /// A type, and what is inside it for as long as it is an array or a pointer to a descriptor.
 fn layers(cx: &Context<'_>, ty: TypeId) -> impl Iterator<Item = TypeId> {
     let inner = |&ty: &TypeId| match cx.ty(ty) {
-        Type::Pointer { class: StorageClass::UniformConstant, pointee } => pointee,
+        Type::Pointer {
+            class: StorageClass::UniformConstant,
+            pointee,
+        } => pointee,
         Type::Array { element, .. } => Some(element),
         _ => None,
     };
@@ -36,7 +45,10 @@ fn layers(cx: &Context<'_>, ty: TypeId) -> impl Iterator<Item = TypeId> {
 
 /// The image type of a sampled image, of an array of them, or of a pointer to such a descriptor.
 fn combined_image(cx: &Context<'_>, ty: TypeId) -> Option<TypeId> {
-    Some(cx.def_view::<view::TypeSampledImage>(layers(cx, ty).last()?.id())?.image_type)
+    Some(
+        cx.def_view::<view::TypeSampledImage>(layers(cx, ty).last()?.id())?
+            .image_type,
+    )
 }
 
 /// Makes each combined variable and parameter two, and each use combine them with `OpSampledImage`.
@@ -47,7 +59,9 @@ pub(crate) fn split_samplers(cx: &mut Context<'_>) -> Result<()> {
     }
     for function in vec_of(cx.functions()) {
         splitter.split_parameters(cx, function)?;
-        vec_of(cx.body(function)).into_iter().try_for_each(|inst| splitter.visit(cx, inst))?;
+        vec_of(cx.body(function))
+            .into_iter()
+            .try_for_each(|inst| splitter.visit(cx, inst))?;
     }
     splitter.finish(cx)
 }
@@ -63,19 +77,32 @@ struct Splitter {
 impl Splitter {
     /// Copies an instruction whose result is combined, once for the image and once for the sampler.
     fn double(&mut self, cx: &mut Context<'_>, inst: InstId, place: Place) -> Result<()> {
-        let Some((ty, result)) = cx.typed_result(inst) else { return Ok(()) };
-        let Some(image) = combined_image(cx, ty) else { return Ok(()) };
-        let handles = [(image, "image"), (cx.make_type(Op::TypeSampler, ())?, "sampler")];
+        let Some((ty, result)) = cx.typed_result(inst) else {
+            return Ok(());
+        };
+        let Some(image) = combined_image(cx, ty) else {
+            return Ok(());
+        };
+        let handles = [
+            (image, "image"),
+            (cx.make_type(Op::TypeSampler, ())?, "sampler"),
+        ];
         let new = [cx.new_id()?, cx.new_id()?];
         self.halves.insert(result, new);
         for (half, (handle, suffix)) in handles.into_iter().enumerate() {
             let own = around(cx, ty, handle)?.id();
             cx.insert_copy(place, inst, |id| {
-                self.halves.get(&id).map_or(if id == ty.id() { own } else { id }, |it| it[half])
+                self.halves
+                    .get(&id)
+                    .map_or(if id == ty.id() { own } else { id }, |it| it[half])
             })?;
             cx.copy_decorations(result, new[half], |_| true)?;
             if let Some(name) = cx.name(result).map(|name| format!("{name}_{suffix}")) {
-                cx.insert(Place::Section(Section::Names), Op::Name, &(new[half], name.as_str()))?;
+                cx.insert(
+                    Place::Section(Section::Names),
+                    Op::Name,
+                    &(new[half], name.as_str()),
+                )?;
             }
         }
         self.doubled.push(inst);
@@ -87,21 +114,43 @@ impl Splitter {
         for parameter in vec_of(cx.parameters(function)) {
             self.double(cx, parameter, Place::Before(parameter))?;
         }
-        let Some(declared) = cx.view::<view::Function>(function).filter(|_| self.doubled.len() > before) else {
+        let Some(declared) = cx
+            .view::<view::Function>(function)
+            .filter(|_| self.doubled.len() > before)
+        else {
             return Ok(());
         };
-        let kept = cx.parameters(function).filter(|parameter| !self.doubled[before..].contains(parameter));
+        let kept = cx
+            .parameters(function)
+            .filter(|parameter| !self.doubled[before..].contains(parameter));
         let types = vec_of(kept.filter_map(|parameter| cx.inst(parameter).result_type()));
         let ty = cx.make_type(Op::TypeFunction, (declared.result_type, types))?;
-        cx.replace(function, Op::Function, &(declared.result_type, declared.result, declared.function_control, ty))
+        cx.replace(
+            function,
+            Op::Function,
+            &(
+                declared.result_type,
+                declared.result,
+                declared.function_control,
+                ty,
+            ),
+        )
     }
 
     fn visit(&mut self, cx: &mut Context<'_>, inst: InstId) -> Result<()> {
-        let first = cx.operands(inst).next().and_then(|first| self.halves.get(&first).copied());
+        let first = cx
+            .operands(inst)
+            .next()
+            .and_then(|first| self.halves.get(&first).copied());
         match (cx.op(inst), first) {
-            (Op::Load | Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject | Op::CompositeExtract, Some(_)) => {
-                self.double(cx, inst, Place::Before(inst))
-            }
+            (
+                Op::Load
+                | Op::AccessChain
+                | Op::InBoundsAccessChain
+                | Op::CopyObject
+                | Op::CompositeExtract,
+                Some(_),
+            ) => self.double(cx, inst, Place::Before(inst)),
             (Op::Image, Some([image, _])) => cx.substitute(inst, image),
             (Op::FunctionCall, _) => self.split_arguments(cx, inst),
             _ => Ok(()),
@@ -111,18 +160,36 @@ impl Splitter {
     fn split_arguments(&self, cx: &mut Context<'_>, call: InstId) -> Result<()> {
         let mut operands = Vec::new();
         for id in cx.operands(call) {
-            let made = cx.def_view::<view::SampledImage>(id).map(|made| [made.image, made.sampler]);
-            match (self.halves.get(&id).copied().or(made), cx.def(id), cx.op_of(id)) {
+            let made = cx
+                .def_view::<view::SampledImage>(id)
+                .map(|made| [made.image, made.sampler]);
+            match (
+                self.halves.get(&id).copied().or(made),
+                cx.def(id),
+                cx.op_of(id),
+            ) {
                 (Some(halves), ..) => operands.extend(halves),
                 (_, Some(def), op)
-                    if op != Op::Function && cx.type_of(id).and_then(|ty| combined_image(cx, ty)).is_some() =>
+                    if op != Op::Function
+                        && cx
+                            .type_of(id)
+                            .and_then(|ty| combined_image(cx, ty))
+                            .is_some() =>
                 {
-                    return Err(cx.cannot("split", def, call, "it does not come straight from a descriptor"));
+                    return Err(cx.cannot(
+                        "split",
+                        def,
+                        call,
+                        "it does not come straight from a descriptor",
+                    ));
                 }
                 _ => operands.push(id),
             }
         }
-        match cx.typed_result(call).filter(|_| operands.len() != cx.operands(call).count()) {
+        match cx
+            .typed_result(call)
+            .filter(|_| operands.len() != cx.operands(call).count())
+        {
             Some(typed) => cx.replace(call, Op::FunctionCall, &(typed, operands)),
             None => Ok(()),
         }
@@ -131,31 +198,49 @@ impl Splitter {
     /// Combines the halves before each use that is left, and removes what has been made two, with its types.
     fn finish(self, cx: &mut Context<'_>) -> Result<()> {
         cx.edit_interfaces(&|_, _, variables| {
-            let halves = |id: &Id| self.halves.get(id).map_or(vec![*id], |halves| halves.to_vec());
+            let halves = |id: &Id| {
+                self.halves
+                    .get(id)
+                    .map_or(vec![*id], |halves| halves.to_vec())
+            };
             *variables = variables.iter().flat_map(halves).collect();
         })?;
         let mut forgetter = Forgetter::default();
         for &inst in self.doubled.iter().rev() {
-            let Some((ty, id)) = cx.typed_result(inst) else { continue };
+            let Some((ty, id)) = cx.typed_result(inst) else {
+                continue;
+            };
             for used in vec_of(cx.users(id)) {
-                let samples = cx.op(used.inst).name().starts_with("OpImage") && cx.type_op(ty) == Op::TypeSampledImage;
+                let samples = cx.op(used.inst).name().starts_with("OpImage")
+                    && cx.type_op(ty) == Op::TypeSampledImage;
                 if samples {
                     let combined = cx.emit(used.inst, Op::SampledImage, ty, self.halves[&id])?;
-                    cx.inherit(id, combined, &[Decoration::NonUniform, Decoration::RelaxedPrecision])?;
+                    cx.inherit(
+                        id,
+                        combined,
+                        &[Decoration::NonUniform, Decoration::RelaxedPrecision],
+                    )?;
                     cx.set_use(used, combined);
                 } else if cx.debug_op(used.inst).is_some() {
                     forgetter.forget(cx, used, id)?;
                 } else {
-                    let error = cx.cannot("split", inst, used.inst, "it is used other than to sample");
-                    return Err(error.help("--legalize-hlsl takes handles out of variables and structs"));
+                    let error =
+                        cx.cannot("split", inst, used.inst, "it is used other than to sample");
+                    return Err(
+                        error.help("--legalize-hlsl takes handles out of variables and structs")
+                    );
                 }
             }
             cx.remove(inst);
         }
-        let types = cx.section(Section::Globals).filter(|&inst| cx.op(inst).is_type() && !self.doubled.is_empty());
+        let types = cx
+            .section(Section::Globals)
+            .filter(|&inst| cx.op(inst).is_type() && !self.doubled.is_empty());
         for inst in Vec::from_iter(types).into_iter().rev() {
             let is_combined = |id: Id| combined_image(cx, id.as_type()).is_some();
-            if cx.operands(inst).chain([cx.id(inst)]).any(is_combined) && cx.users(cx.id(inst)).next().is_none() {
+            if cx.operands(inst).chain([cx.id(inst)]).any(is_combined)
+                && cx.users(cx.id(inst)).next().is_none()
+            {
                 cx.remove(inst);
             }
         }
@@ -173,17 +258,31 @@ pub(crate) fn combine_samplers(cx: &mut Context<'_>, slots: &[(u32, u32)]) -> Re
         };
         vec_of(cx.global_variables().into_iter().filter(is_wanted))
     };
-    let (images, samplers) = (holding(cx, Op::TypeImage), holding(cx, Op::TypeSampler));
-    images.into_iter().try_for_each(|image| combine(cx, image))?;
-    let (mut forgetter, mut removed) = (Forgetter::default(), Set::default());
+    let images = holding(cx, Op::TypeImage);
+    let samplers = holding(cx, Op::TypeSampler);
+    images
+        .into_iter()
+        .try_for_each(|image| combine(cx, image))?;
+    let mut forgetter = Forgetter::default();
+    let mut removed = Set::default();
     for sampler in samplers {
         for inst in derived(cx, sampler).into_iter().rev() {
             let id = cx.id(inst);
-            if let Some(used) = cx.real_users(id).find(|used| cx.op(used.inst) != Op::EntryPoint) {
-                return Err(cx.cannot("combine", sampler, used.inst, "it is used apart from the image at its binding"));
+            if let Some(used) = cx
+                .real_users(id)
+                .find(|used| cx.op(used.inst) != Op::EntryPoint)
+            {
+                return Err(cx.cannot(
+                    "combine",
+                    sampler,
+                    used.inst,
+                    "it is used apart from the image at its binding",
+                ));
             }
             let described = cx.users(id).filter(|used| cx.debug_op(used.inst).is_some());
-            Vec::from_iter(described).into_iter().try_for_each(|used| forgetter.forget(cx, used, id))?;
+            Vec::from_iter(described)
+                .into_iter()
+                .try_for_each(|used| forgetter.forget(cx, used, id))?;
             cx.remove(inst);
             removed.insert(id);
         }
@@ -193,11 +292,14 @@ pub(crate) fn combine_samplers(cx: &mut Context<'_>, slots: &[(u32, u32)]) -> Re
 
 /// A variable, and the access chains, loads and copies that come from it, each after its operand.
 fn derived(cx: &Context<'_>, variable: InstId) -> Vec<InstId> {
-    let (mut found, mut visited) = (vec![variable], 0);
+    let mut found = vec![variable];
+    let mut visited = 0;
     while let Some(&inst) = found.get(visited) {
         let derives = |used: &Use| {
-            matches!(cx.op(used.inst), Op::AccessChain | Op::InBoundsAccessChain | Op::Load | Op::CopyObject)
-                && used.word == BASE_WORD
+            matches!(
+                cx.op(used.inst),
+                Op::AccessChain | Op::InBoundsAccessChain | Op::Load | Op::CopyObject
+            ) && used.word == BASE_WORD
         };
         found.extend(cx.users(cx.id(inst)).filter(derives).map(|used| used.inst));
         visited += 1;
@@ -215,13 +317,24 @@ struct Descriptor {
 
 /// Where a handle was loaded from.
 fn source(cx: &Context<'_>, handle: Id) -> Option<Descriptor> {
-    let (mut def, mut indexes) = (cx.def(handle)?, Vec::new());
+    let mut def = cx.def(handle)?;
+    let mut indexes = Vec::new();
     for _ in 0..MAX_DEPTH {
         let mut operands = vec_of(cx.operands(def));
         match cx.op(def) {
-            Op::Variable => return Some(Descriptor { slot: cx.slot(def)?, indexes }),
+            Op::Variable => {
+                return Some(Descriptor {
+                    slot: cx.slot(def)?,
+                    indexes,
+                });
+            }
             Op::AccessChain | Op::InBoundsAccessChain => {
-                indexes.extend(operands.drain(1..).rev().map(|index| cx.constants.bits(index).ok_or(index)));
+                indexes.extend(
+                    operands
+                        .drain(1..)
+                        .rev()
+                        .map(|index| cx.constants.bits(index).ok_or(index)),
+                );
             }
             Op::Load | Op::CopyObject => {}
             _ => break,
@@ -232,23 +345,46 @@ fn source(cx: &Context<'_>, handle: Id) -> Option<Descriptor> {
 }
 
 fn combine(cx: &mut Context<'_>, variable: InstId) -> Result<()> {
-    let Some(whole) = cx.descriptor_type(variable) else { return Ok(()) };
+    let Some(whole) = cx.descriptor_type(variable) else {
+        return Ok(());
+    };
     let image = cx.innermost_element(whole);
-    let can_sample = |it: view::TypeImage| it.sampled != 2 && !matches!(it.dim, Dim::SubpassData | Dim::Buffer);
+    let can_sample =
+        |it: view::TypeImage| it.sampled != 2 && !matches!(it.dim, Dim::SubpassData | Dim::Buffer);
     if !cx.def_view(image.id()).is_some_and(can_sample) {
-        return Err(cx.cannot("combine", variable, variable, "no sampler can be used with its image"));
+        return Err(cx.cannot(
+            "combine",
+            variable,
+            variable,
+            "no sampler can be used with its image",
+        ));
     }
-    let (handle, all) = (cx.make_type(Op::TypeSampledImage, image)?, derived(cx, variable));
+    let handle = cx.make_type(Op::TypeSampledImage, image)?;
+    let all = derived(cx, variable);
     let own = Set::from_iter(all.iter().copied());
-    let must_be_loaded = [Decoration::BlockMatchTextureQCOM, Decoration::WeightTextureQCOM]
-        .iter()
-        .any(|&it| cx.has_decoration(cx.id(variable), it));
+    let must_be_loaded = [
+        Decoration::BlockMatchTextureQCOM,
+        Decoration::WeightTextureQCOM,
+    ]
+    .iter()
+    .any(|&it| cx.has_decoration(cx.id(variable), it));
     for inst in all {
-        let Some((ty, id)) = cx.typed_result(inst) else { continue };
-        let is_outside = |used: &Use| !own.contains(&used.inst) && cx.op(used.inst) != Op::EntryPoint;
+        let Some((ty, id)) = cx.typed_result(inst) else {
+            continue;
+        };
+        let is_outside =
+            |used: &Use| !own.contains(&used.inst) && cx.op(used.inst) != Op::EntryPoint;
         let uses = vec_of(cx.users(id).filter(is_outside));
-        if let Some(used) = uses.iter().find(|used| ty != image && cx.debug_op(used.inst).is_none()) {
-            let error = cx.cannot("combine", variable, used.inst, "it is used other than by loading an image");
+        if let Some(used) = uses
+            .iter()
+            .find(|used| ty != image && cx.debug_op(used.inst).is_none())
+        {
+            let error = cx.cannot(
+                "combine",
+                variable,
+                used.inst,
+                "it is used other than by loading an image",
+            );
             return Err(error.help("--inline-entry-points-opaque inlines the calls that pass it"));
         }
         if inst == variable {
@@ -257,10 +393,20 @@ fn combine(cx: &mut Context<'_>, variable: InstId) -> Result<()> {
             continue;
         }
         let new = around(cx, ty, handle)?;
-        cx.set_use(Use { inst, word: TYPE_WORD }, new.id());
+        cx.set_use(
+            Use {
+                inst,
+                word: TYPE_WORD,
+            },
+            new.id(),
+        );
         for used in uses.into_iter().filter(|_| ty == image) {
-            let made = cx.view::<view::SampledImage>(used.inst).filter(|made| made.result_type == handle);
-            if made.is_some_and(|made| source(cx, made.sampler).is_some_and(|it| Some(it) == source(cx, id))) {
+            let made = cx
+                .view::<view::SampledImage>(used.inst)
+                .filter(|made| made.result_type == handle);
+            if made.is_some_and(|made| {
+                source(cx, made.sampler).is_some_and(|it| Some(it) == source(cx, id))
+            }) {
                 cx.substitute(used.inst, id)?;
             } else if let Some(before) = cx.use_point(used) {
                 if must_be_loaded {

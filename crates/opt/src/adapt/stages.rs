@@ -13,14 +13,18 @@ pub(crate) fn replace_invalid_opcodes(cx: &mut Context<'_>) -> Result<()> {
     // The functions that any entry point reaches, and those that one with derivatives or with barriers does.
     let [mut reached, mut deriving, mut waiting]: [Set<Id>; 3] = Default::default();
     for entry in cx.views::<view::EntryPoint>(Section::EntryPoints) {
-        let (model, used) = (entry.execution_model, cx.globals_used_by(entry.entry_point));
-        let has_quads = cx.views::<view::ExecutionMode>(Section::ExecutionModes).any(|it| {
-            it.entry_point == entry.entry_point
-                && matches!(
-                    it.mode.value,
-                    ExecutionMode::DerivativeGroupQuadsKHR | ExecutionMode::DerivativeGroupLinearKHR
-                )
-        });
+        let model = entry.execution_model;
+        let used = cx.globals_used_by(entry.entry_point);
+        let has_quads = cx
+            .views::<view::ExecutionMode>(Section::ExecutionModes)
+            .any(|it| {
+                it.entry_point == entry.entry_point
+                    && matches!(
+                        it.mode.value,
+                        ExecutionMode::DerivativeGroupQuadsKHR
+                            | ExecutionMode::DerivativeGroupLinearKHR
+                    )
+            });
         if model == M::Fragment || has_quads {
             deriving.extend(used.iter().copied());
         }
@@ -48,5 +52,7 @@ pub(crate) fn replace_invalid_opcodes(cx: &mut Context<'_>) -> Result<()> {
 }
 
 fn needs_derivatives(op: Op) -> bool {
-    op.class() == Some(Class::Derivative) || op == Op::ImageQueryLod || op.name().ends_with("ImplicitLod")
+    op.class() == Some(Class::Derivative)
+        || op == Op::ImageQueryLod
+        || op.name().ends_with("ImplicitLod")
 }

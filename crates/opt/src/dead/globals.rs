@@ -6,7 +6,9 @@
 use spirula_binary::lean::{Map, Set, vec_of};
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{Decorated, Graph, InstId, Section, Use};
-use spirula_spec::{BuiltIn, Class, Decoration, LinkageType, Op, ShaderDebugInfoOp as Debug, StorageClass};
+use spirula_spec::{
+    BuiltIn, Class, Decoration, LinkageType, Op, ShaderDebugInfoOp as Debug, StorageClass,
+};
 
 use crate::context::Context;
 use crate::debug::Forgetter;
@@ -30,14 +32,31 @@ struct Tracer {
 }
 
 pub(crate) fn remove_dead_globals(cx: &mut Context<'_>, sweep: Sweep) -> Result<()> {
-    let mut tracer = Tracer { sweep, live: cx.take_marks(), pending: Vec::new() };
-    let declarations = vec_of(cx.section(Section::Globals).chain(cx.section(Section::Functions)));
-    let roots = declarations.iter().copied().filter(|&inst| is_root(cx, inst, sweep));
-    let heading = [Section::Capabilities, Section::Extensions, Section::EntryPoints, Section::ExecutionModes];
+    let mut tracer = Tracer {
+        sweep,
+        live: cx.take_marks(),
+        pending: Vec::new(),
+    };
+    let declarations = vec_of(
+        cx.section(Section::Globals)
+            .chain(cx.section(Section::Functions)),
+    );
+    let roots = declarations
+        .iter()
+        .copied()
+        .filter(|&inst| is_root(cx, inst, sweep));
+    let heading = [
+        Section::Capabilities,
+        Section::Extensions,
+        Section::EntryPoints,
+        Section::ExecutionModes,
+    ];
     for root in roots.chain(heading.into_iter().flat_map(|section| cx.section(section))) {
         tracer.need(root);
         // An instruction with no result continues the one before it.
-        cx.previous(root).filter(|_| cx.op(root).name().ends_with("ContinuedINTEL")).inspect(|&it| tracer.need(it));
+        cx.previous(root)
+            .filter(|_| cx.op(root).name().ends_with("ContinuedINTEL"))
+            .inspect(|&it| tracer.need(it));
     }
     while let Some(inst) = tracer.pending.pop() {
         tracer.trace(cx, inst);
@@ -52,13 +71,18 @@ pub(crate) fn remove_dead_globals(cx: &mut Context<'_>, sweep: Sweep) -> Result<
     let dead = vec_of(declarations.into_iter().filter(is_dead));
     let mut forgetter = Forgetter::default();
     for &inst in &dead {
-        let Some(id) = cx.inst(inst).result() else { continue };
+        let Some(id) = cx.inst(inst).result() else {
+            continue;
+        };
         let is_left = |used: &Use| {
             let owner = cx.function_of(used.inst).unwrap_or(used.inst);
             live.has(owner) && cx.debug_op(used.inst).is_some()
         };
-        let described = matches!(cx.op(inst), Op::Function | Op::Variable).then(|| cx.uses(id).filter(is_left));
-        vec_of(described.into_iter().flatten()).into_iter().try_for_each(|it| forgetter.forget(cx, it, id))?;
+        let described =
+            matches!(cx.op(inst), Op::Function | Op::Variable).then(|| cx.uses(id).filter(is_left));
+        vec_of(described.into_iter().flatten())
+            .into_iter()
+            .try_for_each(|it| forgetter.forget(cx, it, id))?;
     }
     dead.into_iter().for_each(|inst| cx.remove(inst));
     cx.return_marks(live);
@@ -71,16 +95,34 @@ pub(crate) fn remove_dead_functions(cx: &mut Context<'_>) -> Result<()> {
     let numbers: Map<InstId, u32> = functions.iter().copied().zip(1..).collect();
     let mut edges = Vec::new();
     for (&function, number) in functions.iter().zip(1..) {
-        let callers = cx.real_users(cx.id(function)).map(|used| cx.function_of(used.inst).map_or(0, |it| numbers[&it]));
-        edges.extend(callers.chain(is_root(cx, function, Sweep::All).then_some(0)).map(|caller| (caller, number)));
+        let callers = cx
+            .real_users(cx.id(function))
+            .map(|used| cx.function_of(used.inst).map_or(0, |it| numbers[&it]));
+        edges.extend(
+            callers
+                .chain(is_root(cx, function, Sweep::All).then_some(0))
+                .map(|caller| (caller, number)),
+        );
     }
     let mut live = vec![false; functions.len() + 1];
-    Graph::new(live.len(), edges.into_iter()).search(0, |function, _| live[function as usize] = true, |_| {});
-    let dead = vec_of(functions.into_iter().zip(&live[1..]).filter(|it| !it.1).map(|it| it.0));
+    Graph::new(live.len(), edges.into_iter()).search(
+        0,
+        |function, _| live[function as usize] = true,
+        |_| {},
+    );
+    let dead = vec_of(
+        functions
+            .into_iter()
+            .zip(&live[1..])
+            .filter(|it| !it.1)
+            .map(|it| it.0),
+    );
     dead.iter().for_each(|&function| cx.remove(function));
     let mut forgetter = Forgetter::default();
     for id in Vec::from_iter(dead.into_iter().map(|function| cx.id(function))) {
-        vec_of(cx.uses(id)).into_iter().try_for_each(|used| forgetter.forget(cx, used, id))?;
+        vec_of(cx.uses(id))
+            .into_iter()
+            .try_for_each(|used| forgetter.forget(cx, used, id))?;
     }
     Ok(())
 }
@@ -93,7 +135,14 @@ fn is_root(cx: &Context<'_>, inst: InstId, sweep: Sweep) -> bool {
         Op::Variable | Op::UntypedVariableKHR => Sweep::Variables,
         Op::Undef => Sweep::Constants,
         // These say nothing unless something refers to them.
-        Op::ExtInst if matches!(cx.debug_op(inst), Some(Debug::DebugInlinedAt | Debug::DebugExpression)) => Sweep::All,
+        Op::ExtInst
+            if matches!(
+                cx.debug_op(inst),
+                Some(Debug::DebugInlinedAt | Debug::DebugExpression)
+            ) =>
+        {
+            Sweep::All
+        }
         _ if cx.inst(inst).result().is_none() => return true,
         _ if op.class() == Some(Class::ConstantCreation) => Sweep::Constants,
         _ if op.class() == Some(Class::TypeDeclaration) => Sweep::All,
@@ -120,20 +169,36 @@ impl Tracer {
     fn trace(&mut self, cx: &Context<'_>, root: InstId) {
         for inst in cx.subtree(root) {
             let position = cx.position(inst);
-            position.line.into_iter().chain(position.scope).for_each(|marker| self.need(marker));
+            position
+                .line
+                .into_iter()
+                .chain(position.scope)
+                .for_each(|marker| self.need(marker));
             for (word, id) in cx.used_ids(inst) {
-                if let Some(def) = cx.def(id).filter(|&def| !self.live.has(def) && cx.parent(def).is_none())
+                if let Some(def) = cx
+                    .def(id)
+                    .filter(|&def| !self.live.has(def) && cx.parent(def).is_none())
                     && self.keeps_alive(cx, Use { inst, word }, def)
                 {
                     self.need(def);
                 }
             }
-            let annotations = cx.result(inst).map_or(&[][..], |result| cx.annotations(result));
-            for &annotation in annotations.iter().filter(|&&it| !matches!(cx.op(it), Op::Name | Op::Decorate)) {
-                let parameters = cx
-                    .used_ids(annotation)
-                    .filter(|&(word, _)| !cx.is_annotation_target(Use { inst: annotation, word }));
-                parameters.filter_map(|(_, id)| cx.def(id)).for_each(|def| self.need(def));
+            let annotations = cx
+                .result(inst)
+                .map_or(&[][..], |result| cx.annotations(result));
+            for &annotation in annotations
+                .iter()
+                .filter(|&&it| !matches!(cx.op(it), Op::Name | Op::Decorate))
+            {
+                let parameters = cx.used_ids(annotation).filter(|&(word, _)| {
+                    !cx.is_annotation_target(Use {
+                        inst: annotation,
+                        word,
+                    })
+                });
+                parameters
+                    .filter_map(|(_, id)| cx.def(id))
+                    .for_each(|def| self.need(def));
             }
         }
     }
@@ -147,14 +212,19 @@ impl Tracer {
                     || cx.options.preserve_interface
                     || affects_pipeline(cx, cx.id(def))
             }
-            _ => !matches!(cx.op(def), Op::Function | Op::Variable) || cx.debug_op(used.inst).is_none(),
+            _ => {
+                !matches!(cx.op(def), Op::Function | Op::Variable)
+                    || cx.debug_op(used.inst).is_none()
+            }
         }
     }
 }
 
 /// Whether declaring an input has an effect even if it is not read: these make a fragment shader run for each sample.
 fn affects_pipeline(cx: &Context<'_>, variable: Id) -> bool {
-    let built_in = cx.decoration_value(variable, Decoration::BuiltIn).map(BuiltIn);
+    let built_in = cx
+        .decoration_value(variable, Decoration::BuiltIn)
+        .map(BuiltIn);
     cx.has_decoration(variable, Decoration::Sample)
         || matches!(built_in, Some(BuiltIn::SampleId | BuiltIn::SamplePosition))
 }
@@ -164,7 +234,9 @@ pub(crate) fn remove_unused_interface(cx: &mut Context<'_>) -> Result<()> {
     if cx.options.preserve_interface {
         return Ok(());
     }
-    let functions = cx.views::<view::EntryPoint>(Section::EntryPoints).map(|entry| entry.entry_point);
+    let functions = cx
+        .views::<view::EntryPoint>(Section::EntryPoints)
+        .map(|entry| entry.entry_point);
     let used = Map::from_iter(functions.map(|function| (function, cx.globals_used_by(function))));
     cx.retain_interface(|_, function, variable| used[&function].contains(&variable))
 }
@@ -172,12 +244,23 @@ pub(crate) fn remove_unused_interface(cx: &mut Context<'_>) -> Result<()> {
 impl Context<'_> {
     /// The functions and the global variables that a function uses, itself or through others. It is among them.
     pub fn globals_used_by(&self, function: Id) -> Set<Id> {
-        let (mut used, mut pending) = (Set::from_iter([function]), Vec::from_iter(self.def(function)));
+        let mut used = Set::from_iter([function]);
+        let mut pending = Vec::from_iter(self.def(function));
         while let Some(root) = pending.pop() {
-            for inst in self.subtree(root).filter(|&inst| self.debug_op(inst).is_none()) {
-                let defs = self.operands(inst).filter_map(|id| self.def(id)).filter(|&def| self.parent(def).is_none());
-                let named =
-                    defs.filter(|&def| matches!(self.op(def), Op::Function | Op::Variable | Op::UntypedVariableKHR));
+            for inst in self
+                .subtree(root)
+                .filter(|&inst| self.debug_op(inst).is_none())
+            {
+                let defs = self
+                    .operands(inst)
+                    .filter_map(|id| self.def(id))
+                    .filter(|&def| self.parent(def).is_none());
+                let named = defs.filter(|&def| {
+                    matches!(
+                        self.op(def),
+                        Op::Function | Op::Variable | Op::UntypedVariableKHR
+                    )
+                });
                 pending.extend(named.filter(|&def| used.insert(self.id(def))));
             }
         }
@@ -186,17 +269,26 @@ impl Context<'_> {
 
     /// Keeps in each interface the variables that `keep` accepts, which is given the entry point's function too.
     pub fn retain_interface(&mut self, keep: impl Fn(&Self, Id, Id) -> bool) -> Result<()> {
-        self.edit_interfaces(&|cx, function, variables| variables.retain(|&variable| keep(cx, function, variable)))
+        self.edit_interfaces(&|cx, function, variables| {
+            variables.retain(|&variable| keep(cx, function, variable))
+        })
     }
 
     /// Lets `edit` change each interface, and gives it the entry point's function too.
     pub fn edit_interfaces(&mut self, edit: &dyn Fn(&Self, Id, &mut Vec<Id>)) -> Result<()> {
         for inst in vec_of(self.section(Section::EntryPoints)) {
-            let Some(entry) = self.view::<view::EntryPoint>(inst) else { continue };
+            let Some(entry) = self.view::<view::EntryPoint>(inst) else {
+                continue;
+            };
             let mut variables = Vec::from_iter(entry.interface.clone());
             edit(self, entry.entry_point, &mut variables);
             if !variables.iter().copied().eq(entry.interface) {
-                let operands = (entry.execution_model, entry.entry_point, entry.name.words().to_vec(), variables);
+                let operands = (
+                    entry.execution_model,
+                    entry.entry_point,
+                    entry.name.words().to_vec(),
+                    variables,
+                );
                 self.replace(inst, Op::EntryPoint, &operands)?;
             }
         }

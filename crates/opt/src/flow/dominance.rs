@@ -15,8 +15,14 @@ impl Context<'_> {
     pub fn use_point(&self, used: Use) -> Option<InstId> {
         if self.op(used.inst) == Op::Phi || self.op(used.inst).is_terminator() {
             let from = || self.def(Id::new(*self.inst(used.inst).words().get(used.word + 1)?)?);
-            let block = if self.op(used.inst) == Op::Phi { from() } else { self.block_of(used.inst) };
-            return block.filter(|&block| self.op(block) == Op::Label).map(|block| self.body_end(block));
+            let block = if self.op(used.inst) == Op::Phi {
+                from()
+            } else {
+                self.block_of(used.inst)
+            };
+            return block
+                .filter(|&block| self.op(block) == Op::Label)
+                .map(|block| self.body_end(block));
         }
         self.block_of(used.inst).map(|_| used.inst)
     }
@@ -40,12 +46,18 @@ pub(crate) struct Spiller {
 
 impl Spiller {
     pub fn new(function: InstId) -> Self {
-        Self { function, slots: Map::default(), variables: Vec::new() }
+        Self {
+            function,
+            slots: Map::default(),
+            variables: Vec::new(),
+        }
     }
 
     /// Makes a use of the result of `def` load it. A debug instruction forgets it instead.
     pub fn spill(&mut self, cx: &mut Context<'_>, def: InstId, used: Use) -> Result<()> {
-        let Some(((ty, id), before)) = cx.typed_result(def).zip(cx.use_point(used)) else { return Ok(()) };
+        let Some(((ty, id), before)) = cx.typed_result(def).zip(cx.use_point(used)) else {
+            return Ok(());
+        };
         if cx.debug_op(used.inst).is_some() {
             return Forgetter::default().forget(cx, used, id);
         }
@@ -53,8 +65,16 @@ impl Spiller {
             let variable = cx.add_local(self.function, ty, None)?;
             let slot = *self.slots.entry(id).or_insert(cx.id(variable));
             cx.inherit(id, slot, &[Decoration::RelaxedPrecision])?;
-            let after_phis = cx.block_of(def).filter(|_| cx.op(def) == Op::Phi).map(|block| cx.body_start(block));
-            cx.add(after_phis.map_or(Place::After(def), Place::Before), def, Op::Store, &(slot, id))?;
+            let after_phis = cx
+                .block_of(def)
+                .filter(|_| cx.op(def) == Op::Phi)
+                .map(|block| cx.body_start(block));
+            cx.add(
+                after_phis.map_or(Place::After(def), Place::Before),
+                def,
+                Op::Store,
+                &(slot, id),
+            )?;
             self.variables.push(variable);
         }
         let value = cx.emit(before, Op::Load, ty, self.slots[&id])?;
@@ -71,21 +91,38 @@ impl Spiller {
 /// Makes every definition dominate its uses again, where new edges lead around it but are never taken on the way to a
 /// use. Data goes through phis. Pointers and handles, which cannot, are computed again.
 pub(crate) fn restore_dominance(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    let (cfg, mut spiller) = (cx.cfg(function), Spiller::new(function));
+    let cfg = cx.cfg(function);
+    let mut spiller = Spiller::new(function);
     let index = |cx: &Context<'_>, inst: InstId| cfg.index(cx.id(cx.block_of(inst)?));
-    let (mut pending, mut copies_left) = (vec_of(cx.body(function)), cx.inst_limit() * 4);
+    let mut pending = vec_of(cx.body(function));
+    let mut copies_left = cx.inst_limit() * 4;
     while let Some(inst) = pending.pop() {
         let parted = |&(word, id): &(usize, Id)| {
-            let blocks = || Some((index(cx, cx.def(id)?)?, index(cx, cx.use_point(Use { inst, word })?)?));
-            blocks().is_some_and(|(def, at)| cfg.dominators().is_reachable(at) && !cfg.dominators().dominates(def, at))
+            let blocks = || {
+                Some((
+                    index(cx, cx.def(id)?)?,
+                    index(cx, cx.use_point(Use { inst, word })?)?,
+                ))
+            };
+            blocks().is_some_and(|(def, at)| {
+                cfg.dominators().is_reachable(at) && !cfg.dominators().dominates(def, at)
+            })
         };
         for (word, id) in vec_of(cx.used_ids(inst).filter(parted)) {
             let used = Use { inst, word };
-            let (Some(def), Some(ty), Some(before)) = (cx.def(id), cx.type_of(id), cx.use_point(used)) else {
+            let Some(def) = cx.def(id) else {
                 continue;
             };
-            let repeats = matches!(cx.effect(def), Effect::None | Effect::Guarded | Effect::Reads)
-                || cx.op(def) == Op::SampledImage;
+            let Some(ty) = cx.type_of(id) else {
+                continue;
+            };
+            let Some(before) = cx.use_point(used) else {
+                continue;
+            };
+            let repeats = matches!(
+                cx.effect(def),
+                Effect::None | Effect::Guarded | Effect::Reads
+            ) || cx.op(def) == Op::SampledImage;
             if cx.is_plain_data(ty) || !repeats || cx.debug_op(inst).is_some() || copies_left == 0 {
                 spiller.spill(cx, def, used)?;
             } else {
@@ -99,9 +136,18 @@ pub(crate) fn restore_dominance(cx: &mut Context<'_>, function: InstId) -> Resul
 
 /// Repeats each `OpSampledImage` where it is used, if that is now in another block, which SPIR-V forbids.
 pub(crate) fn localise_sampled_images(cx: &mut Context<'_>) -> Result<()> {
-    let of_type = cx.views::<view::TypeSampledImage>(Section::Globals).flat_map(|ty| cx.uses(ty.result.id()));
-    for def in vec_of(of_type.map(|used| used.inst).filter(|&inst| cx.op(inst) == Op::SampledImage)) {
-        let elsewhere = |used: &Use| cx.block_of(used.inst).is_some_and(|block| Some(block) != cx.block_of(def));
+    let of_type = cx
+        .views::<view::TypeSampledImage>(Section::Globals)
+        .flat_map(|ty| cx.uses(ty.result.id()));
+    for def in vec_of(
+        of_type
+            .map(|used| used.inst)
+            .filter(|&inst| cx.op(inst) == Op::SampledImage),
+    ) {
+        let elsewhere = |used: &Use| {
+            cx.block_of(used.inst)
+                .is_some_and(|block| Some(block) != cx.block_of(def))
+        };
         for used in vec_of(cx.users(cx.id(def)).filter(elsewhere)) {
             if cx.debug_op(used.inst).is_some() {
                 cx.remove(used.inst);

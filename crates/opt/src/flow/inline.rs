@@ -7,7 +7,9 @@
 use spirula_binary::lean::{Map, Set, sort_by, vec_of};
 use spirula_binary::{Diagnostic, Id, Result, view};
 use spirula_ir::{Graph, InstId, Place, Section, Type};
-use spirula_spec::{Decoration, FunctionControl, FunctionParameterAttribute, Op, ShaderDebugInfoOp as Debug};
+use spirula_spec::{
+    Decoration, FunctionControl, FunctionParameterAttribute, Op, ShaderDebugInfoOp as Debug,
+};
 
 use super::kill::calls_in_continue_constructs;
 use super::returns::{has_single_return, is_return};
@@ -45,7 +47,10 @@ struct Inliner {
 
 pub(crate) fn inline(cx: &mut Context<'_>, which: Inlining) -> Result<()> {
     let (kept, chosen) = choose(cx, which)?;
-    let mut inliner = Inliner { callees: Map::default(), continuing: Set::default() };
+    let mut inliner = Inliner {
+        callees: Map::default(),
+        continuing: Set::default(),
+    };
     for &function in &chosen {
         remove_unreachable(cx, function)?;
         merge_returns(cx, function)?;
@@ -53,9 +58,14 @@ pub(crate) fn inline(cx: &mut Context<'_>, which: Inlining) -> Result<()> {
     let mut pending = kept;
     for &function in chosen.iter().chain(&pending) {
         prepare_loop_headers(cx, function, &chosen)?;
-        inliner.continuing.extend(calls_in_continue_constructs(cx, function));
+        inliner
+            .continuing
+            .extend(calls_in_continue_constructs(cx, function));
     }
-    for function in chosen.into_iter().filter(|&function| has_single_return(cx, function)) {
+    for function in chosen
+        .into_iter()
+        .filter(|&function| has_single_return(cx, function))
+    {
         inliner.callees.insert(function, Callee::new(cx, function));
     }
     let mut done = Set::default();
@@ -71,20 +81,31 @@ pub(crate) fn inline(cx: &mut Context<'_>, which: Inlining) -> Result<()> {
 fn choose(cx: &Context<'_>, which: Inlining) -> Result<(Vec<InstId>, Vec<InstId>)> {
     let functions = cx.defined_functions();
     let numbers: Map<InstId, u32> = functions.iter().copied().zip(1..).collect();
-    let (mut edges, mut sizes) = (Vec::new(), vec![0]);
+    let mut edges = Vec::new();
+    let mut sizes = vec![0];
     let mut is_root = vec![false; functions.len() + 1];
     for (&function, number) in functions.iter().zip(1..) {
         let id = cx.id(function);
-        is_root[number as usize] = cx.real_users(id).any(|used| cx.op(used.inst) != Op::FunctionCall)
+        is_root[number as usize] = cx
+            .real_users(id)
+            .any(|used| cx.op(used.inst) != Op::FunctionCall)
             || cx.has_decoration(id, Decoration::LinkageAttributes);
         edges.extend(is_root[number as usize].then_some((0, number)));
-        edges.extend(cx.body(function).filter_map(|inst| Some((number, *numbers.get(&cx.callee(inst)?)?))));
-        sizes.push(cx.body(function).filter(|&inst| cx.debug_op(inst).is_none()).count());
+        edges.extend(
+            cx.body(function)
+                .filter_map(|inst| Some((number, *numbers.get(&cx.callee(inst)?)?))),
+        );
+        sizes.push(
+            cx.body(function)
+                .filter(|&inst| cx.debug_op(inst).is_none())
+                .count(),
+        );
     }
     let calls = Graph::new(functions.len() + 1, edges.into_iter());
     let order = calls.reverse_post_order(0);
-    let (mut counts, mut recursive, mut left) =
-        (vec![0; sizes.len()], vec![false; sizes.len()], vec![false; sizes.len()]);
+    let mut counts = vec![0; sizes.len()];
+    let mut recursive = vec![false; sizes.len()];
+    let mut left = vec![false; sizes.len()];
     for &caller in &order {
         left[caller as usize] = true;
         for &callee in calls.successors(caller) {
@@ -92,15 +113,25 @@ fn choose(cx: &Context<'_>, which: Inlining) -> Result<(Vec<InstId>, Vec<InstId>
             recursive[callee as usize] |= left[callee as usize];
         }
     }
-    let (mut kept, mut chosen, mut inlined, mut total) = (Vec::new(), Vec::new(), vec![false; sizes.len()], 0usize);
+    let mut kept = Vec::new();
+    let mut chosen = Vec::new();
+    let mut inlined = vec![false; sizes.len()];
+    let mut total = 0usize;
     for number in order[1..].iter().rev().map(|&number| number as usize) {
-        let below = calls.successors(number as u32).iter().filter(|&&callee| inlined[callee as usize]);
-        sizes[number] = below.fold(sizes[number], |size, &callee| size.saturating_add(sizes[callee as usize]));
+        let below = calls
+            .successors(number as u32)
+            .iter()
+            .filter(|&&callee| inlined[callee as usize]);
+        sizes[number] = below.fold(sizes[number], |size, &callee| {
+            size.saturating_add(sizes[callee as usize])
+        });
         let function = functions[number - 1];
         let wanted = match which {
             Inlining::All => true,
             Inlining::Speed => !is_root[number] || sizes[number] <= SMALL,
-            Inlining::Size => counts[number] == 1 || sizes[number] <= SMALL || passes_handles(cx, function),
+            Inlining::Size => {
+                counts[number] == 1 || sizes[number] <= SMALL || passes_handles(cx, function)
+            }
             Inlining::Opaque => passes_handles(cx, function),
         };
         let is_called = counts[number] > usize::from(is_root[number]);
@@ -112,9 +143,11 @@ fn choose(cx: &Context<'_>, which: Inlining) -> Result<(Vec<InstId>, Vec<InstId>
         }
     }
     if total > MAX_INSTRUCTIONS {
-        let message =
-            format!("inlining would make the module larger than the limit of {MAX_INSTRUCTIONS} instructions");
-        return Err(Diagnostic::error("limit", message).help("-Os inlines only what is small or called once"));
+        let message = format!(
+            "inlining would make the module larger than the limit of {MAX_INSTRUCTIONS} instructions"
+        );
+        return Err(Diagnostic::error("limit", message)
+            .help("-Os inlines only what is small or called once"));
     }
     sort_by(&mut chosen, Ord::cmp);
     Ok((kept, chosen))
@@ -123,29 +156,46 @@ fn choose(cx: &Context<'_>, which: Inlining) -> Result<(Vec<InstId>, Vec<InstId>
 fn may_inline(cx: &Context<'_>, function: InstId) -> bool {
     let is_copied = |parameter| {
         cx.decorations(cx.id(parameter)).any(|one| {
-            one.decoration == Decoration::FuncParamAttr && one.parameters == [FunctionParameterAttribute::ByVal.0]
+            one.decoration == Decoration::FuncParamAttr
+                && one.parameters == [FunctionParameterAttribute::ByVal.0]
         })
     };
-    let control = cx.view::<view::Function>(function).map(|declared| declared.function_control);
+    let control = cx
+        .view::<view::Function>(function)
+        .map(|declared| declared.function_control);
     control.is_some_and(|control| !control.contains(FunctionControl::DontInline))
         && !cx.parameters(function).any(is_copied)
 }
 
 fn passes_handles(cx: &Context<'_>, function: InstId) -> bool {
-    let mut types = cx.parameters(function).chain([function]).filter_map(|inst| cx.inst(inst).result_type());
-    let is_handle =
-        |ty| !matches!(cx.ty(ty), Type::Void) && cx.scalar(cx.components(ty).0).is_none() && !cx.is_plain_data(ty);
+    let mut types = cx
+        .parameters(function)
+        .chain([function])
+        .filter_map(|inst| cx.inst(inst).result_type());
+    let is_handle = |ty| {
+        !matches!(cx.ty(ty), Type::Void)
+            && cx.scalar(cx.components(ty).0).is_none()
+            && !cx.is_plain_data(ty)
+    };
     types.any(|ty| is_handle(cx.pointee(ty).unwrap_or(ty)))
 }
 
 /// Moves calls out of loop headers, whose merge instruction must stay in the block that the back edge leads to.
 fn prepare_loop_headers(cx: &mut Context<'_>, function: InstId, chosen: &[InstId]) -> Result<()> {
-    let is_chosen = |inst| cx.callee(inst).is_some_and(|callee| chosen.binary_search(&callee).is_ok());
-    let headers = vec_of(cx.blocks(function).filter(|&it| cx.is_loop_header(it) && cx.children(it).any(is_chosen)));
+    let is_chosen = |inst| {
+        cx.callee(inst)
+            .is_some_and(|callee| chosen.binary_search(&callee).is_ok())
+    };
+    let headers = vec_of(
+        cx.blocks(function)
+            .filter(|&it| cx.is_loop_header(it) && cx.children(it).any(is_chosen)),
+    );
     if !headers.is_empty() {
         let flow = Structure::new(cx, function);
         for header in headers {
-            let latch = flow.index(cx.id(header)).and_then(|header| flow.latch(header));
+            let latch = flow
+                .index(cx.id(header))
+                .and_then(|header| flow.latch(header));
             cx.isolate_header(header, latch.map(|latch| flow.block(latch)))?;
         }
     }
@@ -155,22 +205,42 @@ fn prepare_loop_headers(cx: &mut Context<'_>, function: InstId, chosen: &[InstId
 impl Callee {
     fn new(cx: &Context<'_>, function: InstId) -> Self {
         let blocks = vec_of(cx.blocks(function));
-        let always_returns = blocks.iter().map(|&block| cx.op(cx.end(block))).all(|op| op.is_branch() || is_return(op));
-        Self { blocks, always_returns }
+        let always_returns = blocks
+            .iter()
+            .map(|&block| cx.op(cx.end(block)))
+            .all(|op| op.is_branch() || is_return(op));
+        Self {
+            blocks,
+            always_returns,
+        }
     }
 }
 
 impl Inliner {
     /// Inlines into one function, and returns the functions that it still calls.
     fn expand(&mut self, cx: &mut Context<'_>, function: InstId) -> Result<Vec<InstId>> {
-        let Some(entry) = cx.blocks(function).next() else { return Ok(Vec::new()) };
-        let (mut calls, mut left) = (vec_of(cx.body(function).filter(|&it| cx.op(it) == Op::FunctionCall)), Vec::new());
+        let Some(entry) = cx.blocks(function).next() else {
+            return Ok(Vec::new());
+        };
+        let mut calls = vec_of(
+            cx.body(function)
+                .filter(|&it| cx.op(it) == Op::FunctionCall),
+        );
+        let mut left = Vec::new();
         let before = cx.revision();
-        let definition = cx.children(entry).find(|&inst| cx.debug_op(inst) == Some(Debug::DebugFunctionDefinition));
+        let definition = cx
+            .children(entry)
+            .find(|&inst| cx.debug_op(inst) == Some(Debug::DebugFunctionDefinition));
         while let Some(call) = calls.pop() {
-            let Some(target) = cx.callee(call) else { continue };
+            let Some(target) = cx.callee(call) else {
+                continue;
+            };
             let continuing = self.continuing.contains(&call);
-            let Some(callee) = self.callees.get(&target).filter(|callee| callee.always_returns || !continuing) else {
+            let Some(callee) = self
+                .callees
+                .get(&target)
+                .filter(|callee| callee.always_returns || !continuing)
+            else {
                 left.push(target);
                 continue;
             };
@@ -184,9 +254,14 @@ impl Inliner {
         if cx.revision() != before {
             let end = cx.body_end(entry);
             let moved = definition.filter(|&inst| cx.parent(inst) != Some(entry));
-            moved.into_iter().for_each(|inst| cx.move_to(inst, Place::Before(end)));
+            moved
+                .into_iter()
+                .for_each(|inst| cx.move_to(inst, Place::Before(end)));
             remove_unreachable(cx, function)?;
-            self.callees.get_mut(&function).into_iter().for_each(|callee| *callee = Callee::new(cx, function));
+            self.callees
+                .get_mut(&function)
+                .into_iter()
+                .for_each(|callee| *callee = Callee::new(cx, function));
         }
         Ok(left)
     }
@@ -200,12 +275,19 @@ fn splice(
     callee: InstId,
     blocks: &[InstId],
 ) -> Result<Vec<(InstId, InstId)>> {
-    let (Some(block), Some((ty, _))) = (cx.block_of(call), cx.typed_result(call)) else { return Ok(Vec::new()) };
+    let Some(block) = cx.block_of(call) else {
+        return Ok(Vec::new());
+    };
+    let Some((ty, _)) = cx.typed_result(call) else {
+        return Ok(Vec::new());
+    };
     let parameters = cx.parameters(callee).map(|parameter| cx.id(parameter));
     let mut names: Map<Id, Id> = parameters.zip(cx.operands(call).skip(1)).collect();
     for parameter in vec_of(cx.parameters(callee).map(|parameter| cx.id(parameter))) {
         let argument = names.get(&parameter).copied();
-        argument.into_iter().try_for_each(|argument| keep_qualifiers(cx, parameter, argument))?;
+        argument
+            .into_iter()
+            .try_for_each(|argument| keep_qualifiers(cx, parameter, argument))?;
     }
     let body = vec_of(blocks.iter().flat_map(|&block| cx.subtree(block)));
     cx.name_copies(&body, &mut names)?;
@@ -213,10 +295,23 @@ fn splice(
 
     // The callee's entry block goes on in the caller's block. A callee that has no other goes before the call.
     let straight = blocks.len() == 1 && is_return(cx.op(cx.end(blocks[0])));
-    let tail = if straight { block } else { cx.split_block(block, call)? };
-    let first_place = if straight { Place::Before(call) } else { Place::End(block) };
-    cx.terminator(block).filter(|_| !straight).into_iter().for_each(|branch| cx.remove(branch));
-    let (mut scopes, mut calls, mut returned) = (InlinedScopes::new(call), Vec::new(), None);
+    let tail = if straight {
+        block
+    } else {
+        cx.split_block(block, call)?
+    };
+    let first_place = if straight {
+        Place::Before(call)
+    } else {
+        Place::End(block)
+    };
+    cx.terminator(block)
+        .filter(|_| !straight)
+        .into_iter()
+        .for_each(|branch| cx.remove(branch));
+    let mut scopes = InlinedScopes::new(call);
+    let mut calls = Vec::new();
+    let mut returned = None;
     for &original in blocks {
         let place = match original == blocks[0] {
             true => first_place,
@@ -224,9 +319,14 @@ fn splice(
         };
         for inst in vec_of(cx.children(original)) {
             let copy = match cx.op(inst) {
-                Op::ExtInst if cx.debug_op(inst) == Some(Debug::DebugFunctionDefinition) => continue,
+                Op::ExtInst if cx.debug_op(inst) == Some(Debug::DebugFunctionDefinition) => {
+                    continue;
+                }
                 Op::Return | Op::ReturnValue => {
-                    returned = cx.operands(inst).next().map(|value| names.get(&value).copied().unwrap_or(value));
+                    returned = cx
+                        .operands(inst)
+                        .next()
+                        .map(|value| names.get(&value).copied().unwrap_or(value));
                     if straight {
                         continue;
                     }
@@ -262,15 +362,28 @@ fn keep_qualifiers(cx: &mut Context<'_>, parameter: Id, argument: Id) -> Result<
     if cx.is_local(argument) {
         cx.inherit(parameter, argument, &[Decoration::NonUniform])?;
     }
-    let declaration = cx.root(argument).or_else(|| cx.def(argument).filter(|&it| cx.op(it) == Op::FunctionParameter));
-    let Some(memory) = declaration.map(|declaration| cx.id(declaration)) else { return Ok(()) };
-    cx.inherit(parameter, memory, &[Decoration::Volatile, Decoration::Coherent])
+    let declaration = cx.root(argument).or_else(|| {
+        cx.def(argument)
+            .filter(|&it| cx.op(it) == Op::FunctionParameter)
+    });
+    let Some(memory) = declaration.map(|declaration| cx.id(declaration)) else {
+        return Ok(());
+    };
+    cx.inherit(
+        parameter,
+        memory,
+        &[Decoration::Volatile, Decoration::Coherent],
+    )
 }
 
 fn copy_name(cx: &mut Context<'_>, from: InstId, to: InstId) -> Result<()> {
     if let Some(name) = cx.name(cx.id(from)).map(String::from) {
         let target = cx.id(to);
-        cx.insert(Place::Section(Section::Names), Op::Name, &(target, name.as_str()))?;
+        cx.insert(
+            Place::Section(Section::Names),
+            Op::Name,
+            &(target, name.as_str()),
+        )?;
     }
     Ok(())
 }
@@ -279,9 +392,17 @@ fn copy_name(cx: &mut Context<'_>, from: InstId, to: InstId) -> Result<()> {
 fn initialise_at(cx: &mut Context<'_>, variable: InstId, place: Place) -> Result<Option<InstId>> {
     const TYPED_WORDS: usize = 4;
     let words = cx.inst(variable).words().to_vec();
-    let (op, id) = (cx.op(variable), cx.id(variable));
-    let declared = if op == Op::Variable { TYPED_WORDS } else { TYPED_WORDS + 1 };
-    let Some(&initialiser) = words.get(declared) else { return Ok(None) };
+    let op = cx.op(variable);
+    let id = cx.id(variable);
+    let declared = if op == Op::Variable {
+        TYPED_WORDS
+    } else {
+        TYPED_WORDS + 1
+    };
+    let Some(&initialiser) = words.get(declared) else {
+        return Ok(None);
+    };
     cx.replace(variable, op, &&words[1..declared])?;
-    cx.add(place, variable, Op::Store, &(id, initialiser)).map(Some)
+    cx.add(place, variable, Op::Store, &(id, initialiser))
+        .map(Some)
 }

@@ -13,11 +13,22 @@ use crate::context::Context;
 pub(crate) fn wrap_kills(cx: &mut Context<'_>) -> Result<()> {
     let mut pending = Vec::new();
     for function in cx.defined_functions() {
-        pending.extend(calls_in_continue_constructs(cx, function).into_iter().filter_map(|call| cx.callee(call)));
+        pending.extend(
+            calls_in_continue_constructs(cx, function)
+                .into_iter()
+                .filter_map(|call| cx.callee(call)),
+        );
     }
-    let (mut seen, mut wrappers) = (Set::default(), Map::<Op, Id>::default());
+    let mut seen = Set::default();
+    let mut wrappers = Map::<Op, Id>::default();
     while let Some(function) = pending.pop() {
-        let Some(ty) = cx.inst(function).result_type().filter(|_| seen.insert(function)) else { continue };
+        let Some(ty) = cx
+            .inst(function)
+            .result_type()
+            .filter(|_| seen.insert(function))
+        else {
+            continue;
+        };
         pending.extend(cx.body(function).filter_map(|inst| cx.callee(inst)));
         let is_void = matches!(cx.ty(ty), Type::Void);
         if cx.body(function).nth(1).is_none() || !(is_void || cx.is_plain_data(ty)) {
@@ -35,7 +46,11 @@ pub(crate) fn wrap_kills(cx: &mut Context<'_>) -> Result<()> {
                 continue;
             }
             let value = if is_void { None } else { Some(cx.undef(ty)?) };
-            cx.replace(end, if is_void { Op::Return } else { Op::ReturnValue }, &value)?;
+            cx.replace(
+                end,
+                if is_void { Op::Return } else { Op::ReturnValue },
+                &value,
+            )?;
         }
     }
     Ok(())
@@ -45,7 +60,8 @@ impl Context<'_> {
     /// The function that an instruction calls.
     #[inline]
     pub fn callee(&self, inst: InstId) -> Option<InstId> {
-        self.def(self.view::<view::FunctionCall>(inst)?.function).filter(|&def| self.op(def) == Op::Function)
+        self.def(self.view::<view::FunctionCall>(inst)?.function)
+            .filter(|&def| self.op(def) == Op::Function)
     }
 }
 
@@ -54,14 +70,25 @@ pub(super) fn calls_in_continue_constructs(cx: &Context<'_>, function: InstId) -
         return Vec::new();
     }
     let flow = Structure::new(cx, function);
-    let continuing = flow.order.iter().filter(|&&block| flow.nest(block).continuing.is_some());
-    continuing.flat_map(|&block| cx.children(flow.block(block))).filter(|&it| cx.op(it) == Op::FunctionCall).collect()
+    let continuing = flow
+        .order
+        .iter()
+        .filter(|&&block| flow.nest(block).continuing.is_some());
+    continuing
+        .flat_map(|&block| cx.children(flow.block(block)))
+        .filter(|&it| cx.op(it) == Op::FunctionCall)
+        .collect()
 }
 
 fn add_wrapper(cx: &mut Context<'_>, op: Op) -> Result<Id> {
     let void = cx.make_type(Op::TypeVoid, ())?;
-    let (ty, id) = (cx.make_type(Op::TypeFunction, void)?, cx.new_id()?);
-    let function = cx.insert(Place::Section(Section::Functions), Op::Function, &(void, id, FunctionControl(0), ty))?;
+    let ty = cx.make_type(Op::TypeFunction, void)?;
+    let id = cx.new_id()?;
+    let function = cx.insert(
+        Place::Section(Section::Functions),
+        Op::Function,
+        &(void, id, FunctionControl(0), ty),
+    )?;
     let block = cx.add_block(Place::End(function))?;
     cx.insert(Place::End(block), op, &())?;
     cx.insert(Place::End(function), Op::FunctionEnd, &())?;

@@ -35,26 +35,39 @@ const CONTINUE_WORD: usize = 2;
 impl Context<'_> {
     /// The phis and variables that open a block. Debug instructions may stand among them.
     pub fn opening(&self, block: InstId) -> impl Iterator<Item = InstId> {
-        let opens = |inst: &InstId| matches!(self.op(*inst), Op::Phi | Op::Variable | Op::UntypedVariableKHR);
+        let opens = |inst: &InstId| {
+            matches!(
+                self.op(*inst),
+                Op::Phi | Op::Variable | Op::UntypedVariableKHR
+            )
+        };
         stepwise(
-            self.children(block).take_while(move |inst| opens(inst) || self.debug_op(*inst).is_some()).filter(opens),
+            self.children(block)
+                .take_while(move |inst| opens(inst) || self.debug_op(*inst).is_some())
+                .filter(opens),
         )
     }
 
     pub fn phis(&self, block: InstId) -> SmallVec<[InstId; 4]> {
-        self.opening(block).filter(|&inst| self.op(inst) == Op::Phi).collect()
+        self.opening(block)
+            .filter(|&inst| self.op(inst) == Op::Phi)
+            .collect()
     }
 
     /// The first instruction of a block after its phis and variables.
     pub fn body_start(&self, block: InstId) -> InstId {
-        let start = self.opening(block).last().map_or_else(|| self.children(block).next(), |last| self.next(last));
+        let start = self
+            .opening(block)
+            .last()
+            .map_or_else(|| self.children(block).next(), |last| self.next(last));
         start.expect("a block ends with a terminator")
     }
 
     /// The instruction that ends a block. Only a block that a pass is still making has none.
     #[inline]
     pub fn end(&self, block: InstId) -> InstId {
-        self.terminator(block).expect("a block ends with a terminator")
+        self.terminator(block)
+            .expect("a block ends with a terminator")
     }
 
     /// What code that is added at the end of a block goes before: its merge instruction or its terminator.
@@ -64,21 +77,25 @@ impl Context<'_> {
 
     /// The block that an instruction of a function's body is in.
     pub fn block_of(&self, inst: InstId) -> Option<InstId> {
-        self.parent(inst).filter(|&parent| self.op(parent) == Op::Label)
+        self.parent(inst)
+            .filter(|&parent| self.op(parent) == Op::Label)
     }
 
     pub fn is_loop_header(&self, block: InstId) -> bool {
-        self.merge_inst(block).is_some_and(|merge| self.op(merge) == Op::LoopMerge)
+        self.merge_inst(block)
+            .is_some_and(|merge| self.op(merge) == Op::LoopMerge)
     }
 
     /// The merge instruction that names a block, and the word in which it does.
     pub fn declared_by(&self, block: InstId) -> Option<Use> {
-        self.uses(self.id(block)).find(|used| matches!(self.op(used.inst), Op::SelectionMerge | Op::LoopMerge))
+        self.uses(self.id(block))
+            .find(|used| matches!(self.op(used.inst), Op::SelectionMerge | Op::LoopMerge))
     }
 
     /// The operands of the branches to a block.
     pub fn entries(&self, block: InstId) -> impl Iterator<Item = Use> {
-        self.uses(self.id(block)).filter(|used| self.op(used.inst).is_branch())
+        self.uses(self.id(block))
+            .filter(|used| self.op(used.inst).is_branch())
     }
 
     pub fn incoming(&self, phi: InstId) -> Incoming {
@@ -87,7 +104,9 @@ impl Context<'_> {
 
     /// What a phi takes from the block with this label.
     pub fn value_from(&self, phi: InstId, label: Id) -> Option<Id> {
-        view::List::<(Id, Id)>::new(self.inst(phi).arguments()).find(|entry| entry.1 == label).map(|entry| entry.0)
+        view::List::<(Id, Id)>::new(self.inst(phi).arguments())
+            .find(|entry| entry.1 == label)
+            .map(|entry| entry.0)
     }
 
     pub fn set_incoming(&mut self, phi: InstId, incoming: &[(Id, Id)]) -> Result<()> {
@@ -98,23 +117,34 @@ impl Context<'_> {
     /// What a phi takes from an edge on which its value does not matter.
     pub fn filler(&mut self, phi: InstId) -> Result<Id> {
         let (ty, result) = self.typed_result(phi).expect("a phi has a result");
-        if self.is_plain_data(ty) { self.undef(ty) } else { Ok(result) }
+        if self.is_plain_data(ty) {
+            self.undef(ty)
+        } else {
+            Ok(result)
+        }
     }
 
     /// The one value that a phi can have, if that is at hand wherever the phi is. An undefined one may be any.
     pub fn sole_value(&self, cfg: &Cfg, phi: InstId) -> Option<Id> {
-        let (result, mut sole, mut undefined) = (self.id(phi), None, None);
+        let result = self.id(phi);
+        let mut sole = None;
+        let mut undefined = None;
         for (value, _) in view::List::<(Id, Id)>::new(self.inst(phi).arguments()) {
             if self.is_undef(value) {
                 // One in a block is not at hand everywhere.
-                undefined = undefined.filter(|&other| !self.is_local(other)).or(Some(value));
+                undefined = undefined
+                    .filter(|&other| !self.is_local(other))
+                    .or(Some(value));
             } else if value != result && *sole.get_or_insert(value) != value {
                 return None;
             }
         }
         let value = sole.or(undefined)?;
-        let Some(above) = self.block_of(self.def(value)?) else { return Some(value) };
-        let (above, below) = (cfg.index(self.id(above))?, cfg.index(self.id(self.block_of(phi)?))?);
+        let Some(above) = self.block_of(self.def(value)?) else {
+            return Some(value);
+        };
+        let above = cfg.index(self.id(above))?;
+        let below = cfg.index(self.id(self.block_of(phi)?))?;
         Some(value).filter(|_| above != below && cfg.dominators().dominates(above, below))
     }
 
@@ -136,7 +166,10 @@ impl Context<'_> {
 
     /// Makes the phis that name the block `old` name `new`.
     pub fn rename_predecessor(&mut self, old: Id, new: Id) {
-        let in_phis: Vec<Use> = self.uses(old).filter(|used| self.op(used.inst) == Op::Phi).collect();
+        let in_phis: Vec<Use> = self
+            .uses(old)
+            .filter(|used| self.op(used.inst) == Op::Phi)
+            .collect();
         in_phis.into_iter().for_each(|used| self.set_use(used, new));
     }
 
@@ -148,7 +181,8 @@ impl Context<'_> {
             next = self.next(inst);
             self.move_to(inst, Place::End(tail));
         }
-        let (old, new) = (self.id(block), self.id(tail));
+        let old = self.id(block);
+        let new = self.id(tail);
         self.rename_predecessor(old, new);
         self.add_branch(block, first, new)?;
         Ok(tail)
@@ -157,15 +191,28 @@ impl Context<'_> {
     /// Leaves a loop's header with only its phis, its merge instruction and a branch, and returns the block with the
     /// rest. A header that was its own continue target gets one that has only the back edge, which leaves `latch`.
     pub fn isolate_header(&mut self, header: InstId, latch: Option<InstId>) -> Result<InstId> {
-        let Some(merge) = self.merge_inst(header) else { return Ok(header) };
+        let Some(merge) = self.merge_inst(header) else {
+            return Ok(header);
+        };
         let rest = self.split_block(header, self.body_start(header))?;
         let branch = self.end(header);
         self.move_to(merge, Place::Before(branch));
-        let own_target = self.view::<view::LoopMerge>(merge).is_some_and(|it| it.continue_target == self.id(header));
-        if let Some(latch) = latch.filter(|_| own_target).map(|latch| if latch == header { rest } else { latch }) {
+        let own_target = self
+            .view::<view::LoopMerge>(merge)
+            .is_some_and(|it| it.continue_target == self.id(header));
+        if let Some(latch) = latch
+            .filter(|_| own_target)
+            .map(|latch| if latch == header { rest } else { latch })
+        {
             let back = self.split_block(latch, self.body_end(latch))?;
             let label = self.id(back);
-            self.set_use(Use { inst: merge, word: CONTINUE_WORD }, label);
+            self.set_use(
+                Use {
+                    inst: merge,
+                    word: CONTINUE_WORD,
+                },
+                label,
+            );
         }
         Ok(rest)
     }
@@ -176,20 +223,27 @@ impl Context<'_> {
         let new = self.add_block(Place::Before(old))?;
         let label = self.id(new);
         let moves = |used: &Use| {
-            self.op(used.inst) != Op::Phi && self.block_of(used.inst).is_some_and(|from| inside(self.id(from)))
+            self.op(used.inst) != Op::Phi
+                && self
+                    .block_of(used.inst)
+                    .is_some_and(|from| inside(self.id(from)))
         };
         for used in vec_of(self.uses(self.id(old)).filter(moves)) {
             self.set_use(used, label);
         }
         for phi in self.phis(old) {
-            let (moved, mut kept): (Incoming, Incoming) = self.incoming(phi).into_iter().partition(|it| inside(it.1));
-            let Some((ty, result)) = self.typed_result(phi) else { continue };
+            let (moved, mut kept): (Incoming, Incoming) =
+                self.incoming(phi).into_iter().partition(|it| inside(it.1));
+            let Some((ty, result)) = self.typed_result(phi) else {
+                continue;
+            };
             let gathered = self.add_phi(new, ty, &moved)?;
             self.copy_decorations(result, gathered, |_| true)?;
             kept.push((gathered, label));
             self.set_incoming(phi, &kept)?;
         }
-        let (like, target) = (self.body_start(old), self.id(old));
+        let like = self.body_start(old);
+        let target = self.id(old);
         self.add_branch(new, like, target)?;
         Ok(new)
     }
@@ -197,7 +251,11 @@ impl Context<'_> {
     /// Puts the blocks in structured order, in which each follows its dominators.
     pub fn sort_blocks(&mut self, function: InstId) {
         let cfg = self.cfg(function);
-        let order = Vec::from_iter(cfg.structured_order().into_iter().map(|block| cfg.blocks()[block as usize]));
+        let order = Vec::from_iter(
+            cfg.structured_order()
+                .into_iter()
+                .map(|block| cfg.blocks()[block as usize]),
+        );
         for pair in order.windows(2) {
             if self.next(pair[0]) != Some(pair[1]) {
                 self.move_to(pair[1], Place::After(pair[0]));

@@ -28,35 +28,71 @@ pub(crate) fn merge_returns(cx: &mut Context<'_>, function: InstId) -> Result<()
         return Ok(());
     }
     remove_unreachable(cx, function)?;
-    let Some(view::Function { result_type, result, .. }) = cx.view(function) else { return Ok(()) };
+    let Some(view::Function {
+        result_type,
+        result,
+        ..
+    }) = cx.view(function)
+    else {
+        return Ok(());
+    };
     let value_type = Some(result_type).filter(|&ty| !matches!(cx.ty(ty), Type::Void));
     if has_single_return(cx, function) || value_type.is_some_and(|ty| !cx.is_plain_data(ty)) {
         return Ok(());
     }
     let flow = Structure::new(cx, function);
-    let last_return = flow.blocks().iter().map(|&block| cx.end(block)).rfind(|&end| is_return(cx.op(end)));
-    let (Some(like), Some(&last)) = (last_return, flow.blocks().last()) else { return Ok(()) };
+    let last_return = flow
+        .blocks()
+        .iter()
+        .map(|&block| cx.end(block))
+        .rfind(|&end| is_return(cx.op(end)));
+    let Some(like) = last_return else {
+        return Ok(());
+    };
+    let Some(&last) = flow.blocks().last() else {
+        return Ok(());
+    };
     let exit = cx.add_block(Place::After(last))?;
     let exit_label = cx.id(exit);
 
     let mut escapes: Map<Option<u32>, Vec<Escape>> = Map::default();
     for &block in flow.order.iter().rev() {
-        let (inst, outer) = (flow.block(block), flow.nest(block).breakable);
+        let inst = flow.block(block);
+        let outer = flow.nest(block).breakable;
         let end = cx.end(inst);
         let escape = if let Some(inner) = escapes.remove(&Some(block)) {
             pass_on(cx, &flow, block, &inner, value_type, exit_label)?
         } else if is_return(cx.op(end)) {
             let value = cx.operands(end).next();
             cx.replace(end, Op::Branch, &exit_label)?;
-            Escape { target: Use { inst: end, word: 1 }, value }
+            Escape {
+                target: Use { inst: end, word: 1 },
+                value,
+            }
         } else {
             continue;
         };
         escapes.entry(outer).or_default().push(escape);
     }
-    let value = gather(cx, exit, &escapes.remove(&None).unwrap_or_default(), value_type)?;
-    value.into_iter().try_for_each(|value| cx.inherit(result, value, &[Decoration::RelaxedPrecision]))?;
-    cx.add(Place::End(exit), like, if value.is_some() { Op::ReturnValue } else { Op::Return }, &value)?;
+    let value = gather(
+        cx,
+        exit,
+        &escapes.remove(&None).unwrap_or_default(),
+        value_type,
+    )?;
+    value
+        .into_iter()
+        .try_for_each(|value| cx.inherit(result, value, &[Decoration::RelaxedPrecision]))?;
+    cx.add(
+        Place::End(exit),
+        like,
+        if value.is_some() {
+            Op::ReturnValue
+        } else {
+            Op::Return
+        },
+        &value,
+    )?;
     if cx.structured {
         wrap_in_switch(cx, flow.block(0), exit_label)?;
     }
@@ -72,15 +108,28 @@ pub(super) fn is_return(op: Op) -> bool {
 /// Whether a function returns from at most one block, which is outside every construct.
 pub(super) fn has_single_return(cx: &Context<'_>, function: InstId) -> bool {
     let cfg = cx.cfg(function);
-    let mut returns = cfg.blocks().iter().zip(0..).filter(|&(&block, _)| is_return(cx.op(cx.end(block))));
-    let nested = returns.next().is_some_and(|(_, block)| cx.structured && cfg.enclosing_header(block).is_some());
+    let mut returns = cfg
+        .blocks()
+        .iter()
+        .zip(0..)
+        .filter(|&(&block, _)| is_return(cx.op(cx.end(block))));
+    let nested = returns
+        .next()
+        .is_some_and(|(_, block)| cx.structured && cfg.enclosing_header(block).is_some());
     !nested && returns.next().is_none()
 }
 
 /// Points `escapes` at `block`, and returns the phi there that has their value.
-fn gather(cx: &mut Context<'_>, block: InstId, escapes: &[Escape], ty: Option<TypeId>) -> Result<Option<Id>> {
+fn gather(
+    cx: &mut Context<'_>,
+    block: InstId,
+    escapes: &[Escape],
+    ty: Option<TypeId>,
+) -> Result<Option<Id>> {
     let label = cx.id(block);
-    escapes.iter().for_each(|escape| cx.set_use(escape.target, label));
+    escapes
+        .iter()
+        .for_each(|escape| cx.set_use(escape.target, label));
     let entry = |escape: &Escape| Some((escape.value?, cx.id(cx.block_of(escape.target.inst)?)));
     let incoming: Incoming = escapes.iter().filter_map(entry).collect();
     ty.map(|ty| cx.add_phi(block, ty, &incoming)).transpose()
@@ -95,27 +144,71 @@ fn pass_on(
     ty: Option<TypeId>,
     placeholder: Id,
 ) -> Result<Escape> {
-    let merge = flow.construct(header).map_or(header, |construct| construct.merge);
-    let (old, old_label) = (flow.block(merge), cx.id(flow.block(merge)));
+    let merge = flow
+        .construct(header)
+        .map_or(header, |construct| construct.merge);
+    let old = flow.block(merge);
+    let old_label = cx.id(flow.block(merge));
     // If the merge block heads a loop, its back edge stays. No such edge is one that this pass has added.
-    let inside = |from: Id| flow.index(from).is_none_or(|from| flow.rank(from) < flow.rank(merge));
+    let inside = |from: Id| {
+        flow.index(from)
+            .is_none_or(|from| flow.rank(from) < flow.rank(merge))
+    };
     let landing = cx.add_landing(old, &inside)?;
-    let (yes, no, boolean) = (cx.boolean(true)?, cx.boolean(false)?, cx.make_type(Op::TypeBool, ())?);
+    let yes = cx.boolean(true)?;
+    let no = cx.boolean(false)?;
+    let boolean = cx.make_type(Op::TypeBool, ())?;
     let from = |used: Use| cx.block_of(used.inst).map(|block| cx.id(block));
-    let mut flags: Incoming = cx.entries(landing).filter_map(from).map(|label| (no, label)).collect();
-    flags.extend(escapes.iter().filter_map(|escape| from(escape.target)).map(|label| (yes, label)));
+    let mut flags: Incoming = cx
+        .entries(landing)
+        .filter_map(from)
+        .map(|label| (no, label))
+        .collect();
+    flags.extend(
+        escapes
+            .iter()
+            .filter_map(|escape| from(escape.target))
+            .map(|label| (yes, label)),
+    );
     let value = gather(cx, landing, escapes, ty)?;
-    let (returning, branch) = (cx.add_phi(landing, boolean, &flags)?, cx.end(landing));
-    cx.add(Place::Before(branch), branch, Op::SelectionMerge, &(old_label, SelectionControl(0)))?;
-    cx.replace(branch, Op::BranchConditional, &(returning, placeholder, old_label))?;
-    Ok(Escape { target: Use { inst: branch, word: TRUE_WORD }, value })
+    let returning = cx.add_phi(landing, boolean, &flags)?;
+    let branch = cx.end(landing);
+    cx.add(
+        Place::Before(branch),
+        branch,
+        Op::SelectionMerge,
+        &(old_label, SelectionControl(0)),
+    )?;
+    cx.replace(
+        branch,
+        Op::BranchConditional,
+        &(returning, placeholder, old_label),
+    )?;
+    Ok(Escape {
+        target: Use {
+            inst: branch,
+            word: TRUE_WORD,
+        },
+        value,
+    })
 }
 
 fn wrap_in_switch(cx: &mut Context<'_>, entry: InstId, exit: Id) -> Result<()> {
     let body = cx.split_block(entry, cx.body_start(entry))?;
-    let (branch, label, zero) = (cx.end(entry), cx.id(body), cx.uint(0)?);
-    let definition = cx.children(body).find(|&inst| cx.debug_op(inst) == Some(Debug::DebugFunctionDefinition));
-    definition.into_iter().for_each(|inst| cx.move_to(inst, Place::Before(branch)));
-    cx.add(Place::Before(branch), branch, Op::SelectionMerge, &(exit, SelectionControl(0)))?;
+    let branch = cx.end(entry);
+    let label = cx.id(body);
+    let zero = cx.uint(0)?;
+    let definition = cx
+        .children(body)
+        .find(|&inst| cx.debug_op(inst) == Some(Debug::DebugFunctionDefinition));
+    definition
+        .into_iter()
+        .for_each(|inst| cx.move_to(inst, Place::Before(branch)));
+    cx.add(
+        Place::Before(branch),
+        branch,
+        Op::SelectionMerge,
+        &(exit, SelectionControl(0)),
+    )?;
     cx.replace(branch, Op::Switch, &(zero, label))
 }

@@ -28,8 +28,8 @@ struct Diamond {
 pub(crate) fn convert_ifs(cx: &mut Context<'_>, function: InstId) -> Result<()> {
     let flow = Structure::new(cx, function);
     for header in flow.order.iter().rev().map(|&block| flow.block(block)) {
-        if let Some(diamond) =
-            diamond(cx, header).filter(|it| it.arms.iter().flatten().all(|&arm| arm != flow.block(0)))
+        if let Some(diamond) = diamond(cx, header)
+            .filter(|it| it.arms.iter().flatten().all(|&arm| arm != flow.block(0)))
         {
             flatten(cx, header, diamond)?;
         }
@@ -39,7 +39,9 @@ pub(crate) fn convert_ifs(cx: &mut Context<'_>, function: InstId) -> Result<()> 
 
 fn diamond(cx: &Context<'_>, header: InstId) -> Option<Diamond> {
     let declared = cx.view::<view::SelectionMerge>(cx.merge_inst(header)?)?;
-    let branch = cx.view::<view::BranchConditional>(cx.end(header)).filter(|it| it.true_label != it.false_label)?;
+    let branch = cx
+        .view::<view::BranchConditional>(cx.end(header))
+        .filter(|it| it.true_label != it.false_label)?;
     let mut budget = match declared.selection_control {
         control if control.contains(SelectionControl::DontFlatten) => return None,
         control if control.contains(SelectionControl::Flatten) => FLATTEN_BUDGET,
@@ -48,10 +50,15 @@ fn diamond(cx: &Context<'_>, header: InstId) -> Option<Diamond> {
     let mut arm = |mut label: Id| {
         let mut blocks = Arm::new();
         while label != declared.merge_block {
-            let block = cx.def(label).filter(|&it| cx.op(it) == Op::Label && cx.parent(it) == cx.parent(header))?;
+            let block = cx
+                .def(label)
+                .filter(|&it| cx.op(it) == Op::Label && cx.parent(it) == cx.parent(header))?;
             let end = cx.end(block);
             label = cx.view::<view::Branch>(end)?.target_label;
-            if cx.entries(block).nth(1).is_some() || cx.declared_by(block).is_some() || blocks.len() > FLATTEN_BUDGET {
+            if cx.entries(block).nth(1).is_some()
+                || cx.declared_by(block).is_some()
+                || blocks.len() > FLATTEN_BUDGET
+            {
                 return None;
             }
             for inst in cx.children(block).filter(|&inst| inst != end) {
@@ -67,34 +74,69 @@ fn diamond(cx: &Context<'_>, header: InstId) -> Option<Diamond> {
         Some(blocks)
     };
     let arms = [arm(branch.true_label)?, arm(branch.false_label)?];
-    let merge = cx.def(declared.merge_block).filter(|&it| cx.op(it) == Op::Label && cx.entries(it).nth(2).is_none())?;
-    let selectable =
-        |&phi: &InstId| cx.incoming(phi).len() == 2 && cx.typed_result(phi).is_some_and(|it| can_select(cx, it.0));
-    cx.phis(merge).iter().all(selectable).then_some(Diamond { condition: branch.condition, arms, merge })
+    let merge = cx
+        .def(declared.merge_block)
+        .filter(|&it| cx.op(it) == Op::Label && cx.entries(it).nth(2).is_none())?;
+    let selectable = |&phi: &InstId| {
+        cx.incoming(phi).len() == 2 && cx.typed_result(phi).is_some_and(|it| can_select(cx, it.0))
+    };
+    cx.phis(merge).iter().all(selectable).then_some(Diamond {
+        condition: branch.condition,
+        arms,
+        merge,
+    })
 }
 
 fn can_select(cx: &Context<'_>, ty: TypeId) -> bool {
-    cx.numeric(ty).is_some() || (cx.version() >= Version::new(1, 4) && matches!(cx.ty(ty), Type::Matrix { .. }))
+    cx.numeric(ty).is_some()
+        || (cx.version() >= Version::new(1, 4) && matches!(cx.ty(ty), Type::Matrix { .. }))
 }
 
-fn flatten(cx: &mut Context<'_>, header: InstId, Diamond { condition, arms, merge }: Diamond) -> Result<()> {
-    let (declaration, branch) = (cx.body_end(header), cx.end(header));
+fn flatten(
+    cx: &mut Context<'_>,
+    header: InstId,
+    Diamond {
+        condition,
+        arms,
+        merge,
+    }: Diamond,
+) -> Result<()> {
+    let declaration = cx.body_end(header);
+    let branch = cx.end(header);
     let from_true = cx.id(arms[0].last().copied().unwrap_or(header));
     for &block in arms.iter().flatten() {
         // What a debug instruction says holds in its arm only.
-        for inst in vec_of(cx.children(block).filter(|&inst| cx.effect(inst) == Effect::None)) {
+        for inst in vec_of(
+            cx.children(block)
+                .filter(|&inst| cx.effect(inst) == Effect::None),
+        ) {
             cx.move_to(inst, Place::Before(declaration));
         }
         cx.remove(block);
     }
     for phi in cx.phis(merge) {
-        let (Some((ty, result)), &[first, second]) = (cx.typed_result(phi), &cx.incoming(phi)[..]) else { continue };
-        let (yes, no) = if first.1 == from_true { (first.0, second.0) } else { (second.0, first.0) };
-        let (mut condition, count) = (condition, cx.components(ty).1);
+        let Some((ty, result)) = cx.typed_result(phi) else {
+            continue;
+        };
+        let &[first, second] = &cx.incoming(phi)[..] else {
+            continue;
+        };
+        let (yes, no) = if first.1 == from_true {
+            (first.0, second.0)
+        } else {
+            (second.0, first.0)
+        };
+        let mut condition = condition;
+        let count = cx.components(ty).1;
         if count > 1 && cx.version() < Version::new(1, 4) {
             let boolean = cx.make_type(Op::TypeBool, ())?;
             let booleans = cx.make_type(Op::TypeVector, (boolean, count))?;
-            condition = cx.emit(declaration, Op::CompositeConstruct, booleans, vec![condition; count as usize])?;
+            condition = cx.emit(
+                declaration,
+                Op::CompositeConstruct,
+                booleans,
+                vec![condition; count as usize],
+            )?;
         }
         let select = cx.emit(declaration, Op::Select, ty, (condition, yes, no))?;
         cx.inherit(result, select, &[Decoration::RelaxedPrecision])?;

@@ -43,8 +43,10 @@ impl Deref for Structure {
 impl Structure {
     pub fn new(cx: &Context<'_>, function: InstId) -> Self {
         let cfg = cx.cfg(function);
-        let (order, count) = (cfg.structured_order(), cfg.blocks().len());
-        let (mut ranks, mut nests) = (vec![u32::MAX; count], vec![Nest::default(); count]);
+        let order = cfg.structured_order();
+        let count = cfg.blocks().len();
+        let mut ranks = vec![u32::MAX; count];
+        let mut nests = vec![Nest::default(); count];
         let mut open = Vec::<(spirula_ir::Construct, Nest)>::new();
         for (&block, rank) in order.iter().zip(0..) {
             ranks[block as usize] = rank;
@@ -56,17 +58,27 @@ impl Structure {
                 nests[block as usize] = *inside;
             }
             if let Some(construct) = cfg.construct(block).filter(|_| cx.structured) {
-                let mut inside = Nest { header: Some(block), ..nests[block as usize] };
+                let mut inside = Nest {
+                    header: Some(block),
+                    ..nests[block as usize]
+                };
                 if construct.continue_target.is_some() {
                     inside.in_loop = Some(block);
                 }
-                if construct.continue_target.is_some() || cx.op(cx.end(cfg.blocks()[block as usize])) == Op::Switch {
+                if construct.continue_target.is_some()
+                    || cx.op(cx.end(cfg.blocks()[block as usize])) == Op::Switch
+                {
                     inside.breakable = Some(block);
                 }
                 open.push((construct, inside));
             }
         }
-        Self { cfg, order, ranks, nests }
+        Self {
+            cfg,
+            order,
+            ranks,
+            nests,
+        }
     }
 
     /// A block's `OpLabel`.
@@ -89,17 +101,25 @@ impl Structure {
 
     /// The blocks of the construct that `header` opens, in order and with the header first.
     pub fn inside(&self, header: u32) -> &[u32] {
-        let end = self.construct(header).map_or(0, |construct| self.rank(construct.merge));
-        self.order.get(self.rank(header) as usize..end as usize).unwrap_or_default()
+        let end = self
+            .construct(header)
+            .map_or(0, |construct| self.rank(construct.merge));
+        self.order
+            .get(self.rank(header) as usize..end as usize)
+            .unwrap_or_default()
     }
 
     /// Whether `block` is `header` or in its construct.
     pub fn holds(&self, header: u32, block: u32) -> bool {
-        self.construct(header).is_some_and(|it| (self.rank(header)..self.rank(it.merge)).contains(&self.rank(block)))
+        self.construct(header)
+            .is_some_and(|it| (self.rank(header)..self.rank(it.merge)).contains(&self.rank(block)))
     }
 
     /// The block with a loop's back edge.
     pub fn latch(&self, header: u32) -> Option<u32> {
-        self.predecessors(header).iter().copied().find(|&from| (self.rank(header)..u32::MAX).contains(&self.rank(from)))
+        self.predecessors(header)
+            .iter()
+            .copied()
+            .find(|&from| (self.rank(header)..u32::MAX).contains(&self.rank(from)))
     }
 }

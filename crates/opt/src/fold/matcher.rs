@@ -40,7 +40,10 @@ pub(super) struct Facts {
 }
 
 pub(super) struct Rule {
-    #[cfg_attr(not(test), expect(dead_code, reason = "the tests name a rule that fails"))]
+    #[cfg_attr(
+        not(test),
+        expect(dead_code, reason = "the tests name a rule that fails")
+    )]
     pub name: &'static str,
     pub op: Op,
     pub operands: &'static [Term],
@@ -70,12 +73,20 @@ struct Binding {
     mode: Option<u32>,
 }
 
-pub(super) fn apply_first(cx: &mut Context<'_>, inst: InstId, rules: &[Rule]) -> Result<Option<Rewrite>> {
+pub(super) fn apply_first(
+    cx: &mut Context<'_>,
+    inst: InstId,
+    rules: &[Rule],
+) -> Result<Option<Rewrite>> {
     if rules.is_empty() {
         return Ok(None);
     }
     let op = cx.op(inst);
-    let mut operands = cx.inst(inst).arguments().iter().map(|&word| Id::new(word).map_or(Op::Nop, |id| cx.op_of(id)));
+    let mut operands = cx
+        .inst(inst)
+        .arguments()
+        .iter()
+        .map(|&word| Id::new(word).map_or(Op::Nop, |id| cx.op_of(id)));
     let made_by = [(); 3].map(|()| operands.next().unwrap_or(Op::Nop));
     let has_constant = made_by.iter().any(|op| op.is_constant());
     let has_twins = matches!(cx.inst(inst).arguments(), [.., a, b] if a == b);
@@ -91,9 +102,14 @@ pub(super) fn apply_first(cx: &mut Context<'_>, inst: InstId, rules: &[Rule]) ->
             && (has_twins || !matches!(rule.operands, [Term::Any(0), Term::Any(0)]))
     };
     for rule in rules.iter().filter(may_match) {
-        let (mut swaps, mut orders) = (0, 1);
+        let mut swaps = 0;
+        let mut orders = 1;
         while swaps < orders {
-            let mut binding = Binding { swaps, mode: fast_math_mode(cx, cx.id(inst)), ..Binding::default() };
+            let mut binding = Binding {
+                swaps,
+                mode: fast_math_mode(cx, cx.id(inst)),
+                ..Binding::default()
+            };
             if binding.operands(cx, inst, rule.operands)
                 && let Some(rewrite) = binding.replace(cx, inst, rule)?
             {
@@ -106,7 +122,11 @@ pub(super) fn apply_first(cx: &mut Context<'_>, inst: InstId, rules: &[Rule]) ->
 }
 
 fn fast_math_mode(cx: &Context<'_>, id: Id) -> Option<u32> {
-    if cx.annotations(id).is_empty() { None } else { cx.decoration_value(id, Decoration::FPFastMathMode) }
+    if cx.annotations(id).is_empty() {
+        None
+    } else {
+        cx.decoration_value(id, Decoration::FPFastMathMode)
+    }
 }
 
 fn component(cx: &Context<'_>, id: Id, index: u32) -> Option<u64> {
@@ -117,17 +137,29 @@ fn component(cx: &Context<'_>, id: Id, index: u32) -> Option<u64> {
 impl Binding {
     fn operands(&mut self, cx: &Context<'_>, inst: InstId, terms: &[Term]) -> bool {
         let mut swap = 0;
-        if terms.len() == 2 && scalar::of_opcode(cx.op(inst)).is_some_and(|it| it.0.is_commutative()) {
-            (swap, self.swaps, self.commutative) = (self.swaps as usize & 1, self.swaps >> 1, self.commutative + 1);
+        if terms.len() == 2
+            && scalar::of_opcode(cx.op(inst)).is_some_and(|it| it.0.is_commutative())
+        {
+            (swap, self.swaps, self.commutative) = (
+                self.swaps as usize & 1,
+                self.swaps >> 1,
+                self.commutative + 1,
+            );
         }
         let words = cx.inst(inst).arguments();
         let operand = |index: usize| words.get(index ^ swap).and_then(|&word| Id::new(word));
-        terms.iter().enumerate().all(|(index, term)| operand(index).is_some_and(|id| self.term(cx, id, term)))
+        terms
+            .iter()
+            .enumerate()
+            .all(|(index, term)| operand(index).is_some_and(|id| self.term(cx, id, term)))
     }
 
     fn term(&mut self, cx: &Context<'_>, id: Id, term: &Term) -> bool {
         let all = |wanted: &dyn Fn(Scalar, u64) -> bool| {
-            let shape = cx.constants.get(id).and_then(|_| cx.numeric(cx.type_of(id)?));
+            let shape = cx
+                .constants
+                .get(id)
+                .and_then(|_| cx.numeric(cx.type_of(id)?));
             shape.is_some_and(|(scalar, count)| {
                 (0..count).all(|n| component(cx, id, n).is_some_and(|bits| wanted(scalar, bits)))
             })
@@ -138,38 +170,62 @@ impl Binding {
                 (matches!(cx.constants.get(id), Some(Constant::Bits(_))) || all(&|_, _| true))
                     && *self.constants[slot].get_or_insert(id) == id
             }
-            Term::Number(number) => all(&|it, bits| it.kind != ScalarKind::Bool && bits == number_bits(it, number)),
-            Term::Truth(truth) => all(&|it, bits| it.kind == ScalarKind::Bool && bits == u64::from(truth)),
+            Term::Number(number) => {
+                all(&|it, bits| it.kind != ScalarKind::Bool && bits == number_bits(it, number))
+            }
+            Term::Truth(truth) => {
+                all(&|it, bits| it.kind == ScalarKind::Bool && bits == u64::from(truth))
+            }
             Term::Computed(_) => false,
-            Term::Apply(op, terms) => cx.def(id).filter(|_| cx.op_of(id) == op).is_some_and(|def| {
-                let is_bare = cx.annotations(id).is_empty();
-                self.is_precise |= is_bare || !cx.has_decoration(id, Decoration::RelaxedPrecision);
-                // What the inner operation computes comes under the outer one's mode. A negation is exact in any.
-                self.operands(cx, def, terms)
-                    && (op == Op::FNegate || fast_math_mode(cx, id) == self.mode)
-                    && (is_bare || (cx.has_plain_meaning(def) && !cx.has_decoration(id, Decoration::NoContraction)))
-            }),
+            Term::Apply(op, terms) => {
+                cx.def(id)
+                    .filter(|_| cx.op_of(id) == op)
+                    .is_some_and(|def| {
+                        let is_bare = cx.annotations(id).is_empty();
+                        self.is_precise |=
+                            is_bare || !cx.has_decoration(id, Decoration::RelaxedPrecision);
+                        // What the inner operation computes comes under the outer one's mode. A negation is exact in any.
+                        self.operands(cx, def, terms)
+                            && (op == Op::FNegate || fast_math_mode(cx, id) == self.mode)
+                            && (is_bare
+                                || (cx.has_plain_meaning(def)
+                                    && !cx.has_decoration(id, Decoration::NoContraction)))
+                    })
+            }
         }
     }
 
     fn replace(&self, cx: &mut Context<'_>, inst: InstId, rule: &Rule) -> Result<Option<Rewrite>> {
-        let Some((ty, result)) = cx.typed_result(inst) else { return Ok(None) };
+        let Some((ty, result)) = cx.typed_result(inst) else {
+            return Ok(None);
+        };
         let Some((scalar, count)) = cx.numeric(ty) else {
             // Only a selection has rules that hold for any type.
             let chosen = match rule.replacement {
-                Term::Any(slot) if rule.op == Op::Select && self.constants[0].is_none() => self.values[slot],
+                Term::Any(slot) if rule.op == Op::Select && self.constants[0].is_none() => {
+                    self.values[slot]
+                }
                 _ => None,
             };
-            return Ok(chosen.filter(|&id| cx.type_of(id) == Some(ty)).map(Rewrite::Value));
+            return Ok(chosen
+                .filter(|&id| cx.type_of(id) == Some(ty))
+                .map(Rewrite::Value));
         };
         let is_float = scalar.kind == ScalarKind::Float && rule.op != Op::Select;
-        if is_float && (!cx.default_floats || cx.has_decoration(result, Decoration::NoContraction)) {
+        if is_float && (!cx.default_floats || cx.has_decoration(result, Decoration::NoContraction))
+        {
             return Ok(None);
         }
         let liberties = FPFastMathMode(self.mode.unwrap_or(0));
         let facts = |n| {
-            let constants = self.constants.map(|id| id.and_then(|id| component(cx, id, n)).unwrap_or(0));
-            Facts { width: scalar.width, constants, liberties }
+            let constants = self
+                .constants
+                .map(|id| id.and_then(|id| component(cx, id, n)).unwrap_or(0));
+            Facts {
+                width: scalar.width,
+                constants,
+                liberties,
+            }
         };
         let facts: smallvec::SmallVec<[Facts; 4]> = (0..count).map(facts).collect();
         if !facts.iter().all(|&facts| (rule.guard)(facts)) {
@@ -179,17 +235,24 @@ impl Binding {
             let value = self.leaf(cx, &rule.replacement, ty, &facts)?;
             return Ok(value.and_then(|value| match cx.type_of(value)? {
                 same if same == ty => Some(Rewrite::Value(value)),
-                other => super::inst(Op::Bitcast, [value.get()]).filter(|_| cx.differ_in_sign(ty, other)),
+                other => {
+                    super::inst(Op::Bitcast, [value.get()]).filter(|_| cx.differ_in_sign(ty, other))
+                }
             }));
         };
         // A relaxed operation may cut its operands short, which the inner one's operands were safe from.
         if self.is_precise && cx.has_decoration(result, Decoration::RelaxedPrecision) {
             return Ok(None);
         }
-        let (mut words, mut operand_type) = (Words::new(), ty);
+        let mut words = Words::new();
+        let mut operand_type = ty;
         for term in terms {
-            let Some(value) = self.leaf(cx, term, operand_type, &facts)? else { return Ok(None) };
-            let own = cx.type_of(value).filter(|&own| op == Op::Select || cx.components(own).1 == count);
+            let Some(value) = self.leaf(cx, term, operand_type, &facts)? else {
+                return Ok(None);
+            };
+            let own = cx
+                .type_of(value)
+                .filter(|&own| op == Op::Select || cx.components(own).1 == count);
             let Some(own) = own else { return Ok(None) };
             operand_type = own;
             words.push(value.get());
@@ -198,9 +261,17 @@ impl Binding {
     }
 
     /// The value of a term that is no operation. A number gets the type `ty`.
-    fn leaf(&self, cx: &mut Context<'_>, term: &Term, ty: TypeId, facts: &[Facts]) -> Result<Option<Id>> {
+    fn leaf(
+        &self,
+        cx: &mut Context<'_>,
+        term: &Term,
+        ty: TypeId,
+        facts: &[Facts],
+    ) -> Result<Option<Id>> {
         let ty = match term {
-            Term::Computed(_) => self.constants[0].and_then(|id| cx.type_of(id)).unwrap_or(ty),
+            Term::Computed(_) => self.constants[0]
+                .and_then(|id| cx.type_of(id))
+                .unwrap_or(ty),
             _ => ty,
         };
         let bits = |scalar: Scalar, facts: Facts| match *term {
@@ -213,9 +284,12 @@ impl Binding {
             (Term::Constant(slot), _) => return Ok(self.constants[slot]),
             (Term::Apply(..), _) | (_, None) => return Ok(None),
             (_, Some((scalar, 1))) => Constant::Bits(bits(scalar, facts[0])),
-            (_, Some((scalar, _))) => {
-                Constant::Composite(facts.iter().map(|&it| Constant::Bits(bits(scalar, it))).collect())
-            }
+            (_, Some((scalar, _))) => Constant::Composite(
+                facts
+                    .iter()
+                    .map(|&it| Constant::Bits(bits(scalar, it)))
+                    .collect(),
+            ),
         };
         cx.constant(ty, &value).map(Some)
     }

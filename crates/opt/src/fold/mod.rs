@@ -47,13 +47,19 @@ pub(crate) fn simplify(cx: &mut Context<'_>, function: InstId) -> Result<()> {
     // An instruction needs another look if it or an operand has changed, and a phi also if the graph has. The parts of
     // composites are traced through any number of instructions.
     pending.retain(|&inst| {
-        let (change, op) = (cx.take_change(inst), cx.op(inst));
+        let change = cx.take_change(inst);
+        let op = cx.op(inst);
         if is_first || change == Change::New {
             return true;
         }
-        let is_traced =
-            matches!(op, Op::CompositeExtract | Op::CompositeInsert | Op::CompositeConstruct | Op::VectorShuffle);
-        if let Some(result) = cx.result(inst).filter(|_| change == Change::Edited || (is_traced && wanted.has(inst))) {
+        let is_traced = matches!(
+            op,
+            Op::CompositeExtract | Op::CompositeInsert | Op::CompositeConstruct | Op::VectorShuffle
+        );
+        if let Some(result) = cx
+            .result(inst)
+            .filter(|_| change == Change::Edited || (is_traced && wanted.has(inst)))
+        {
             cx.uses(result).for_each(|used| wanted.mark(used.inst));
         }
         change == Change::Edited || op == Op::Phi || wanted.has(inst)
@@ -63,17 +69,23 @@ pub(crate) fn simplify(cx: &mut Context<'_>, function: InstId) -> Result<()> {
 }
 
 pub(crate) fn combine_access_chains(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    rewrite_each(cx, function, in_order(cx, function), &|cx, _, inst| composite::access_chain(cx, inst))
+    rewrite_each(cx, function, in_order(cx, function), &|cx, _, inst| {
+        composite::access_chain(cx, inst)
+    })
 }
 
 pub(crate) fn reduce_strength(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    rewrite_each(cx, function, in_order(cx, function), &|cx, _, inst| matcher::apply_first(cx, inst, rules::CHEAPER))
+    rewrite_each(cx, function, in_order(cx, function), &|cx, _, inst| {
+        matcher::apply_first(cx, inst, rules::CHEAPER)
+    })
 }
 
 /// The reachable instructions that may become simpler, each after its operands but for those of a phi.
 fn in_order(cx: &Context<'_>, function: InstId) -> Vec<InstId> {
-    let (cfg, mut order) = (cx.cfg(function), Vec::new());
-    let may_change = |&inst: &InstId| !matches!(cx.op(inst), Op::Branch | Op::SelectionMerge | Op::LoopMerge);
+    let cfg = cx.cfg(function);
+    let mut order = Vec::new();
+    let may_change =
+        |&inst: &InstId| !matches!(cx.op(inst), Op::Branch | Op::SelectionMerge | Op::LoopMerge);
     for &block in cfg.reverse_post_order() {
         order.extend(cx.children(cfg.blocks()[block as usize]).filter(may_change));
     }
@@ -93,11 +105,25 @@ fn rewrite_each(
     pending.iter().for_each(|&inst| unvisited.mark(inst));
     let mut again = Vec::new();
     for _ in 0..cx.inst_limit().saturating_mul(MAX_VISITS) {
-        let Some(inst) = pending.pop().or_else(|| again.pop()) else { break };
+        let Some(inst) = pending.pop().or_else(|| again.pop()) else {
+            break;
+        };
         unvisited.unmark(inst);
-        let Some(new) = (if cx.is_removed(inst) { None } else { rewrite(cx, &cfg, inst)? }) else { continue };
-        let Some((ty, result)) = cx.typed_result(inst) else { continue };
-        for user in cx.uses(result).map(|used| used.inst).filter(|&user| cx.parent(user).is_some()) {
+        let Some(new) = (if cx.is_removed(inst) {
+            None
+        } else {
+            rewrite(cx, &cfg, inst)?
+        }) else {
+            continue;
+        };
+        let Some((ty, result)) = cx.typed_result(inst) else {
+            continue;
+        };
+        for user in cx
+            .uses(result)
+            .map(|used| used.inst)
+            .filter(|&user| cx.parent(user).is_some())
+        {
             if !unvisited.has(user) {
                 unvisited.mark(user);
                 again.push(user);
@@ -109,7 +135,9 @@ fn rewrite_each(
             Rewrite::Inst(op, words) => {
                 cx.replace(inst, op, &(ty, result, words.as_slice()))?;
                 // The promise was about the old operands.
-                cx.undecorate(result, |it| matches!(it, Decoration::NoSignedWrap | Decoration::NoUnsignedWrap));
+                cx.undecorate(result, |it| {
+                    matches!(it, Decoration::NoSignedWrap | Decoration::NoUnsignedWrap)
+                });
                 pending.push(inst);
             }
         }
@@ -131,7 +159,9 @@ fn simpler(cx: &mut Context<'_>, cfg: &Cfg, inst: InstId) -> Result<Option<Rewri
         Op::ExtInst if cx.debug_op(inst).is_some() => return Ok(None),
         _ => {}
     }
-    let Some((ty, result)) = cx.typed_result(inst).filter(|_| cx.has_plain_meaning(inst)) else { return Ok(None) };
+    let Some((ty, result)) = cx.typed_result(inst).filter(|_| cx.has_plain_meaning(inst)) else {
+        return Ok(None);
+    };
     let first = cx.operands(inst).next();
     if (op == Op::ExtInst || first.is_some_and(|first| cx.constants.get(first).is_some()))
         && let Some(value) = cx.evaluate(inst, &|id| cx.constants.get(id).cloned())
@@ -143,20 +173,27 @@ fn simpler(cx: &mut Context<'_>, cfg: &Cfg, inst: InstId) -> Result<Option<Rewri
     Ok(match op {
         Op::Undef if cx.is_plain_data(ty) => Some(Rewrite::Value(cx.undef(ty)?)),
         // A copy may be there to carry a decoration that its operand must not get.
-        Op::CopyObject if cx.has_decoration(result, Decoration::NonUniform) => {
-            same_type.filter(|&first| cx.has_decoration(first, Decoration::NonUniform)).map(Rewrite::Value)
+        Op::CopyObject if cx.has_decoration(result, Decoration::NonUniform) => same_type
+            .filter(|&first| cx.has_decoration(first, Decoration::NonUniform))
+            .map(Rewrite::Value),
+        Op::CopyObject | Op::Bitcast | Op::CopyLogical if same_type.is_some() => {
+            same_type.map(Rewrite::Value)
         }
-        Op::CopyObject | Op::Bitcast | Op::CopyLogical if same_type.is_some() => same_type.map(Rewrite::Value),
         Op::Bitcast | Op::CopyLogical => composite::cast_of_cast(cx, inst),
         Op::Image => first
             .and_then(|it| cx.def_view::<view::SampledImage>(it))
-            .and_then(|combined| (cx.type_of(combined.image) == Some(ty)).then_some(Rewrite::Value(combined.image))),
-        Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
-            composite::access_chain(cx, inst)?
-        }
+            .and_then(|combined| {
+                (cx.type_of(combined.image) == Some(ty)).then_some(Rewrite::Value(combined.image))
+            }),
+        Op::AccessChain
+        | Op::InBoundsAccessChain
+        | Op::PtrAccessChain
+        | Op::InBoundsPtrAccessChain => composite::access_chain(cx, inst)?,
         Op::CompositeExtract => composite::extract(cx, inst)?,
         Op::VectorExtractDynamic | Op::VectorInsertDynamic => vector::fix_index(cx, inst),
-        Op::CompositeConstruct | Op::CompositeInsert | Op::VectorShuffle if cx.components(ty).1 > 1 => {
+        Op::CompositeConstruct | Op::CompositeInsert | Op::VectorShuffle
+            if cx.components(ty).1 > 1 =>
+        {
             vector::gather(cx, inst)?
         }
         Op::CompositeConstruct => composite::construct(cx, inst)?,
@@ -169,8 +206,12 @@ fn simpler(cx: &mut Context<'_>, cfg: &Cfg, inst: InstId) -> Result<Option<Rewri
 }
 
 fn branch_without_not(cx: &mut Context<'_>, inst: InstId) -> Result<()> {
-    let Some(branch) = cx.view::<view::BranchConditional>(inst) else { return Ok(()) };
-    let Some(view::LogicalNot { operand, .. }) = cx.def_view(branch.condition) else { return Ok(()) };
+    let Some(branch) = cx.view::<view::BranchConditional>(inst) else {
+        return Ok(());
+    };
+    let Some(view::LogicalNot { operand, .. }) = cx.def_view(branch.condition) else {
+        return Ok(());
+    };
     let weights = Vec::from_iter(branch.branch_weights.words().iter().rev().copied());
     let operands = (operand, branch.false_label, branch.true_label, weights);
     cx.replace(inst, Op::BranchConditional, &operands)
@@ -178,9 +219,14 @@ fn branch_without_not(cx: &mut Context<'_>, inst: InstId) -> Result<()> {
 
 /// What a variable held before is as good an undefined value as any.
 fn drop_undefined_store(cx: &mut Context<'_>, inst: InstId) {
-    if let Some(view::Store { pointer, object, .. }) = cx.view(inst)
+    if let Some(view::Store {
+        pointer, object, ..
+    }) = cx.view(inst)
         && cx.is_undef(object)
-        && matches!(cx.class_of(pointer), Some(StorageClass::Function | StorageClass::Private | StorageClass::Output))
+        && matches!(
+            cx.class_of(pointer),
+            Some(StorageClass::Function | StorageClass::Private | StorageClass::Output)
+        )
         && cx.sharing(inst) == Sharing::Ordinary
     {
         cx.remove(inst);
@@ -190,17 +236,26 @@ fn drop_undefined_store(cx: &mut Context<'_>, inst: InstId) {
 /// Most integer instructions take operands of either signedness, and so need no `OpBitcast` between the two.
 fn skip_sign_casts(cx: &mut Context<'_>, inst: InstId) {
     let op = cx.op(inst);
-    let takes_either = matches!(op, Op::IAdd | Op::ISub | Op::IMul | Op::SNegate | Op::SDiv | Op::SRem | Op::SMod)
-        || matches!(op, Op::ConvertSToF | Op::ConvertUToF | Op::SConvert | Op::UConvert | Op::AccessChain)
-        || (Op::IEqual..=Op::SLessThanEqual).contains(&op)
+    let takes_either = matches!(
+        op,
+        Op::IAdd | Op::ISub | Op::IMul | Op::SNegate | Op::SDiv | Op::SRem | Op::SMod
+    ) || matches!(
+        op,
+        Op::ConvertSToF | Op::ConvertUToF | Op::SConvert | Op::UConvert | Op::AccessChain
+    ) || (Op::IEqual..=Op::SLessThanEqual).contains(&op)
         || (Op::ShiftRightLogical..=Op::Not).contains(&op);
     let uncast = |(word, id): (usize, Id)| {
-        let cast = cx.def_view::<view::Bitcast>(id).filter(|_| cx.decorations(id).next().is_none())?;
-        cx.differ_in_sign(cast.result_type, cx.type_of(cast.operand)?).then_some((word, cast.operand))
+        let cast = cx
+            .def_view::<view::Bitcast>(id)
+            .filter(|_| cx.decorations(id).next().is_none())?;
+        cx.differ_in_sign(cast.result_type, cx.type_of(cast.operand)?)
+            .then_some((word, cast.operand))
     };
     if takes_either && cx.operands(inst).any(|id| cx.op_of(id) == Op::Bitcast) {
         let casts: Vec<(usize, Id)> = cx.used_ids(inst).skip(1).filter_map(uncast).collect();
-        casts.into_iter().for_each(|(word, id)| cx.set_use(Use { inst, word }, id));
+        casts
+            .into_iter()
+            .for_each(|(word, id)| cx.set_use(Use { inst, word }, id));
     }
 }
 
@@ -209,7 +264,8 @@ impl Context<'_> {
     fn differ_in_sign(&self, a: spirula_binary::TypeId, b: spirula_binary::TypeId) -> bool {
         let shape = |ty| {
             let (scalar, count) = self.numeric(ty)?;
-            matches!(scalar.kind, ScalarKind::Signed | ScalarKind::Unsigned).then_some((scalar.width, count))
+            matches!(scalar.kind, ScalarKind::Signed | ScalarKind::Unsigned)
+                .then_some((scalar.width, count))
         };
         shape(a).is_some_and(|a| Some(a) == shape(b))
     }
@@ -220,8 +276,10 @@ impl Context<'_> {
         let result = self.id(inst);
         self.annotations(result).is_empty()
             || self.decorations(result).all(|one| {
-                matches!(one.decoration, D::RelaxedPrecision | D::NonUniform | D::NoContraction | D::FPFastMathMode)
-                    || matches!(one.decoration, D::NoSignedWrap | D::NoUnsignedWrap)
+                matches!(
+                    one.decoration,
+                    D::RelaxedPrecision | D::NonUniform | D::NoContraction | D::FPFastMathMode
+                ) || matches!(one.decoration, D::NoSignedWrap | D::NoUnsignedWrap)
             })
     }
 }

@@ -32,15 +32,25 @@ pub(crate) fn propagate_constants(cx: &mut Context<'_>, function: InstId) -> Res
     let cfg = cx.cfg(function);
     let (known, taken) = Default::default();
     let reached = vec![false; cfg.blocks().len()];
-    let mut state = Propagation { cfg: &cfg, known, reached, taken, blocks: vec![0], stale: Vec::new() };
+    let mut state = Propagation {
+        cfg: &cfg,
+        known,
+        reached,
+        taken,
+        blocks: vec![0],
+        stale: Vec::new(),
+    };
     loop {
         if let Some(block) = state.blocks.pop() {
             if !std::mem::replace(&mut state.reached[block as usize], true) {
-                cx.children(cfg.blocks()[block as usize]).for_each(|inst| state.visit(cx, inst, block, true));
+                cx.children(cfg.blocks()[block as usize])
+                    .for_each(|inst| state.visit(cx, inst, block, true));
             }
         } else if let Some(inst) = state.stale.pop() {
             let block = cx.block_of(inst).and_then(|block| cfg.index(cx.id(block)));
-            block.filter(|&block| state.reached[block as usize]).inspect(|&it| state.visit(cx, inst, it, false));
+            block
+                .filter(|&block| state.reached[block as usize])
+                .inspect(|&it| state.visit(cx, inst, it, false));
         } else {
             break;
         }
@@ -48,7 +58,9 @@ pub(crate) fn propagate_constants(cx: &mut Context<'_>, function: InstId) -> Res
     let mut known = Vec::from_iter(state.known);
     sort_by_key(&mut known, |entry| entry.0);
     for (id, value) in known {
-        let Some((def, ty)) = cx.def(id).zip(cx.type_of(id)) else { continue };
+        let Some((def, ty)) = cx.def(id).zip(cx.type_of(id)) else {
+            continue;
+        };
         let constant = cx.constant(ty, &value)?;
         cx.substitute(def, constant)?;
     }
@@ -57,7 +69,10 @@ pub(crate) fn propagate_constants(cx: &mut Context<'_>, function: InstId) -> Res
 
 impl Propagation<'_> {
     fn value(&self, cx: &Context<'_>, id: Id) -> Option<Constant> {
-        cx.constants.get(id).or_else(|| self.known.get(&id)).cloned()
+        cx.constants
+            .get(id)
+            .or_else(|| self.known.get(&id))
+            .cloned()
     }
 
     /// Works out an instruction, whose operands have all been visited since they dominate it.
@@ -65,13 +80,17 @@ impl Propagation<'_> {
         if cx.op(inst).is_branch() {
             return self.branch(cx, inst, block);
         }
-        let Some((ty, result)) = cx.typed_result(inst) else { return };
+        let Some((ty, result)) = cx.typed_result(inst) else {
+            return;
+        };
         if !is_first && !self.known.contains_key(&result) {
             return;
         }
         let new = match cx.op(inst) {
             Op::Phi if cx.numeric(ty).is_some() => self.meet(cx, inst, block),
-            _ => cx.evaluate(inst, &|id| self.value(cx, id)).map_or(Level::Varying, Level::Known),
+            _ => cx
+                .evaluate(inst, &|id| self.value(cx, id))
+                .map_or(Level::Varying, Level::Known),
         };
         match new {
             Level::Known(value) if is_first => drop(self.known.insert(result, value)),
@@ -85,7 +104,10 @@ impl Propagation<'_> {
     }
 
     fn meet(&self, cx: &Context<'_>, phi: InstId, block: u32) -> Level {
-        let arrived = cx.incoming(phi).into_iter().filter(|&(_, from)| self.taken.contains(&(from, block)));
+        let arrived = cx
+            .incoming(phi)
+            .into_iter()
+            .filter(|&(_, from)| self.taken.contains(&(from, block)));
         let mut level = Level::Unseen;
         for (id, _) in arrived {
             level = match (level, self.value(cx, id)) {
@@ -98,10 +120,18 @@ impl Propagation<'_> {
     }
 
     fn branch(&mut self, cx: &Context<'_>, branch: InstId, block: u32) {
-        let only = cx.selector(branch).and_then(|id| cx.target_for(branch, self.value(cx, id)?.bits()?));
+        let only = cx
+            .selector(branch)
+            .and_then(|id| cx.target_for(branch, self.value(cx, id)?.bits()?));
         let only = only.and_then(|label| self.cfg.index(label));
         let from = cx.id(self.cfg.blocks()[block as usize]);
-        for &to in self.cfg.forward().successors(block).iter().filter(|&&to| only.is_none_or(|only| only == to)) {
+        for &to in self
+            .cfg
+            .forward()
+            .successors(block)
+            .iter()
+            .filter(|&&to| only.is_none_or(|only| only == to))
+        {
             if self.taken.insert((from, to)) {
                 match self.reached[to as usize] {
                     true => self.stale.extend(

@@ -5,7 +5,10 @@
 //! is exact wherever its pattern is defined, but for a NaN's payload and for what `allows` asks of `FPFastMathMode`.
 
 #![expect(unused_variables, reason = "every guard is given all the facts")]
-#![expect(non_upper_case_globals, reason = "a pattern's values are lower case, and its constants upper case")]
+#![expect(
+    non_upper_case_globals,
+    reason = "a pattern's values are lower case, and its constants upper case"
+)]
 
 use spirula_ir::scalar::Width;
 use spirula_spec::{FPFastMathMode, Op};
@@ -28,9 +31,14 @@ const FINITE: FPFastMathMode = FPFastMathMode(FPFastMathMode::NotNaN.0 | FPFastM
 
 macro_rules! over_facts {
     ([$w:ident $a:ident $b:ident $c:ident $allows:ident] $body:expr) => {
-        |Facts { width: $w, constants: [$a, $b, $c], liberties }| {
-            let $allows =
-                |wanted: FPFastMathMode| liberties.contains(wanted) || liberties.contains(FPFastMathMode::Fast);
+        |Facts {
+             width: $w,
+             constants: [$a, $b, $c],
+             liberties,
+         }| {
+            let $allows = |wanted: FPFastMathMode| {
+                liberties.contains(wanted) || liberties.contains(FPFastMathMode::Fast)
+            };
             $body
         }
     };
@@ -235,7 +243,8 @@ pub(super) const CHEAPER: &[Rule] = rules! { [w a b c allows]
 
 /// For each opcode, where its rules start and end in [`SIMPLER`].
 static RANGES: [(usize, usize); 256] = {
-    let (mut ranges, mut row) = ([(0, 0); 256], 0);
+    let mut ranges = [(0, 0); 256];
+    let mut row = 0;
     while row < SIMPLER.len() {
         let range = &mut ranges[SIMPLER[row].op.0 as usize];
         *range = (if range.1 == 0 { row } else { range.0 }, row + 1);
@@ -245,5 +254,7 @@ static RANGES: [(usize, usize); 256] = {
 };
 
 pub(super) fn simpler(op: Op) -> &'static [Rule] {
-    RANGES.get(usize::from(op.0)).map_or(&[], |&(start, end)| &SIMPLER[start..end])
+    RANGES
+        .get(usize::from(op.0))
+        .map_or(&[], |&(start, end)| &SIMPLER[start..end])
 }

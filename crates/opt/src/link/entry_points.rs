@@ -3,21 +3,32 @@
 use spirula_binary::lean::{Map, Set, vec_of};
 use spirula_binary::{Diagnostic, Id, Result, view};
 use spirula_ir::{Constants, InstId, Place, Section, reflect};
-use spirula_spec::{BuiltIn, Decoration, ExecutionMode, ExecutionModel as Model, Op, StorageClass, Version};
+use spirula_spec::{
+    BuiltIn, Decoration, ExecutionMode, ExecutionModel as Model, Op, StorageClass, Version,
+};
 
 use super::Linker;
 
-const HAVE_WORKGROUPS: &[Model] =
-    &[Model::GLCompute, Model::Kernel, Model::TaskNV, Model::MeshNV, Model::TaskEXT, Model::MeshEXT];
+const HAVE_WORKGROUPS: &[Model] = &[
+    Model::GLCompute,
+    Model::Kernel,
+    Model::TaskNV,
+    Model::MeshNV,
+    Model::TaskEXT,
+    Model::MeshEXT,
+];
 
 impl Linker<'_> {
     pub(super) fn check_entry_points(&mut self) {
         let mut known = Map::default();
         for entry in reflect::entry_points(&self.module) {
             if let Some(other) = known.insert((entry.model, entry.name.clone()), entry.inst) {
-                let message = format!("there are two {} entry points called {:?}", entry.model, entry.name);
-                let error =
-                    Diagnostic::error("duplicate-entry-point", message).at(self.place(entry.inst, "defined here"));
+                let message = format!(
+                    "there are two {} entry points called {:?}",
+                    entry.model, entry.name
+                );
+                let error = Diagnostic::error("duplicate-entry-point", message)
+                    .at(self.place(entry.inst, "defined here"));
                 self.errors.push(error.at(self.place(other, "and here")));
             }
         }
@@ -27,21 +38,37 @@ impl Linker<'_> {
     /// becomes an execution mode of its own input's. Returns whether any did.
     pub(super) fn keep_workgroup_sizes(&mut self) -> Result<bool> {
         let module = &self.module;
-        let sizes = module.section(Section::Globals).filter(|&inst| module.op(inst).is_constant()).filter_map(|inst| {
-            let id = module.inst(inst).result()?;
-            let mut stated = module.decorations(id).filter(|it| it.decoration == Decoration::BuiltIn);
-            Some((id, inst, stated.find(|it| it.parameters == [BuiltIn::WorkgroupSize.0])?.inst))
-        });
+        let sizes = module
+            .section(Section::Globals)
+            .filter(|&inst| module.op(inst).is_constant())
+            .filter_map(|inst| {
+                let id = module.inst(inst).result()?;
+                let mut stated = module
+                    .decorations(id)
+                    .filter(|it| it.decoration == Decoration::BuiltIn);
+                Some((
+                    id,
+                    inst,
+                    stated
+                        .find(|it| it.parameters == [BuiltIn::WorkgroupSize.0])?
+                        .inst,
+                ))
+            });
         let sizes: Vec<(Id, InstId, InstId)> = sizes.collect();
         let mut entries = reflect::entry_points(module);
         entries.retain(|entry| HAVE_WORKGROUPS.contains(&entry.model));
-        let involved = sizes.iter().map(|size| size.1).chain(entries.iter().map(|entry| entry.inst));
+        let involved = sizes
+            .iter()
+            .map(|size| size.1)
+            .chain(entries.iter().map(|entry| entry.inst));
         if sizes.is_empty() || Set::from_iter(involved.map(|inst| self.input_of(inst))).len() == 1 {
             return Ok(false);
         }
         let constants = Constants::fixed(module);
         for (id, constant, decoration) in sizes {
-            let own = entries.iter().filter(|entry| self.input_of(entry.inst) == self.input_of(constant));
+            let own = entries
+                .iter()
+                .filter(|entry| self.input_of(entry.inst) == self.input_of(constant));
             for function in Set::from_iter(own.map(|entry| entry.function)) {
                 self.set_workgroup_size(function, id, constant, &constants)?;
             }
@@ -50,14 +77,28 @@ impl Linker<'_> {
         Ok(true)
     }
 
-    fn set_workgroup_size(&mut self, function: Id, size: Id, constant: InstId, constants: &Constants) -> Result<()> {
-        let fixed =
-            (0..3).map(|axis| Some(constants.get(size)?.part(axis)?.bits()? as u32)).collect::<Option<Vec<_>>>();
-        let (op, mode, operands) = match (fixed, self.module.inst(constant).view::<view::SpecConstantComposite>()) {
+    fn set_workgroup_size(
+        &mut self,
+        function: Id,
+        size: Id,
+        constant: InstId,
+        constants: &Constants,
+    ) -> Result<()> {
+        let fixed = (0..3)
+            .map(|axis| Some(constants.get(size)?.part(axis)?.bits()? as u32))
+            .collect::<Option<Vec<_>>>();
+        let (op, mode, operands) = match (
+            fixed,
+            self.module
+                .inst(constant)
+                .view::<view::SpecConstantComposite>(),
+        ) {
             (Some(numbers), _) => (Op::ExecutionMode, ExecutionMode::LocalSize, numbers),
-            (_, Some(parts)) if self.module.version() >= Version::new(1, 2) => {
-                (Op::ExecutionModeId, ExecutionMode::LocalSizeId, parts.constituents.words().to_vec())
-            }
+            (_, Some(parts)) if self.module.version() >= Version::new(1, 2) => (
+                Op::ExecutionModeId,
+                ExecutionMode::LocalSizeId,
+                parts.constituents.words().to_vec(),
+            ),
             _ => {
                 let message = "a specialisable WorkgroupSize would also size the entry points of another module";
                 return Err(Diagnostic::error("workgroup-size", message)
@@ -68,12 +109,23 @@ impl Linker<'_> {
         let module = &mut self.module;
         let is_size = |&inst: &InstId| {
             let sizes = [ExecutionMode::LocalSize, ExecutionMode::LocalSizeId];
-            sizes.iter().any(|mode| module.inst(inst).arguments().starts_with(&[function.get(), mode.0]))
+            sizes.iter().any(|mode| {
+                module
+                    .inst(inst)
+                    .arguments()
+                    .starts_with(&[function.get(), mode.0])
+            })
         };
         vec_of(module.section(Section::ExecutionModes).filter(is_size))
             .into_iter()
             .for_each(|inst| module.remove(inst));
-        module.insert(Place::Section(Section::ExecutionModes), op, &(function, mode, operands)).map(drop)
+        module
+            .insert(
+                Place::Section(Section::ExecutionModes),
+                op,
+                &(function, mode, operands),
+            )
+            .map(drop)
     }
 
     pub(super) fn complete_interfaces(&mut self) -> Result<()> {
@@ -81,11 +133,25 @@ impl Linker<'_> {
         for entry in reflect::entry_points(module) {
             let is_listed = |variable: &view::Variable| {
                 module.version() >= Version::new(1, 4)
-                    || matches!(variable.storage_class, StorageClass::Input | StorageClass::Output)
+                    || matches!(
+                        variable.storage_class,
+                        StorageClass::Input | StorageClass::Output
+                    )
             };
-            let used = entry.variables(module).into_iter().filter(is_listed).map(|variable| variable.result);
+            let used = entry
+                .variables(module)
+                .into_iter()
+                .filter(is_listed)
+                .map(|variable| variable.result);
             let mut seen = Set::default();
-            let interface = vec_of(entry.interface.iter().copied().chain(used).filter(|&id| seen.insert(id)));
+            let interface = vec_of(
+                entry
+                    .interface
+                    .iter()
+                    .copied()
+                    .chain(used)
+                    .filter(|&id| seen.insert(id)),
+            );
             let words = module.inst(entry.inst).arguments();
             let head = words[..words.len() - entry.interface.len()].to_vec();
             module.replace(entry.inst, Op::EntryPoint, &(head, interface))?;

@@ -16,42 +16,80 @@ pub(super) struct Classes(IdMap<Id>);
 
 fn declarations(module: &Module) -> impl Iterator<Item = InstId> {
     stepwise(
-        [Section::Imports, Section::Sources, Section::Globals].into_iter().flat_map(|section| module.section(section)),
+        [Section::Imports, Section::Sources, Section::Globals]
+            .into_iter()
+            .flat_map(|section| module.section(section)),
     )
 }
 
 /// The result of an instruction that any equal one could stand for.
 fn shareable(module: &Module, inst: InstId) -> Option<Id> {
-    let (op, result) = (module.op(inst), module.inst(inst).result()?);
+    let op = module.op(inst);
+    let result = module.inst(inst).result()?;
     let is_shared = match module.inst(inst).view::<view::Variable>() {
         // An entry point may use only one variable for each built-in.
         Some(variable) => {
-            matches!(variable.storage_class, StorageClass::Input | StorageClass::Output)
-                && module.has_decoration(result, Decoration::BuiltIn)
+            matches!(
+                variable.storage_class,
+                StorageClass::Input | StorageClass::Output
+            ) && module.has_decoration(result, Decoration::BuiltIn)
         }
-        None => op.is_type() || op.is_constant() || matches!(op, Op::Undef | Op::String | Op::ExtInstImport),
+        None => {
+            op.is_type()
+                || op.is_constant()
+                || matches!(op, Op::Undef | Op::String | Op::ExtInstImport)
+        }
     };
-    let is_continued = module.next(inst).is_some_and(|next| module.op(next).name().ends_with("ContinuedINTEL"));
+    let is_continued = module
+        .next(inst)
+        .is_some_and(|next| module.op(next).name().ends_with("ContinuedINTEL"));
     (is_shared && !is_continued && op != Op::ConstantPipeStorage).then_some(result)
 }
 
 fn is_pointer(module: &Module, id: Id) -> bool {
-    module.def(id).is_some_and(|inst| module.op(inst) == Op::TypePointer)
+    module
+        .def(id)
+        .is_some_and(|inst| module.op(inst) == Op::TypePointer)
 }
 
 /// The words of `inst` from the index `from`, without its result and with each id as `class` has it.
 fn canonical(module: &Module, inst: InstId, from: usize, class: &dyn Fn(Id) -> u32) -> Vec<u32> {
-    let words = module.inst(inst).words().iter().zip(module.kinds(inst)).skip(from);
+    let words = module
+        .inst(inst)
+        .words()
+        .iter()
+        .zip(module.kinds(inst))
+        .skip(from);
     let operands = words.filter(|(_, kind)| **kind != OperandKind::IdResult);
-    operands.map(|(&word, kind)| Id::new(word).filter(|_| kind.is_id_use()).map_or(word, class)).collect()
+    operands
+        .map(|(&word, kind)| {
+            Id::new(word)
+                .filter(|_| kind.is_id_use())
+                .map_or(word, class)
+        })
+        .collect()
 }
 
 /// A decoration, as a key that does not depend on how or where it is stated.
 type DecorationKey = (Option<u32>, Decoration, Vec<u32>);
 
 fn decorations(module: &Module, id: Id, class: &dyn Fn(Id) -> u32) -> Vec<DecorationKey> {
-    let key = |Decorated { decoration, parameters, member, inst }| {
-        (member, decoration, canonical(module, inst, module.inst(inst).words().len() - parameters.len(), class))
+    let key = |Decorated {
+                   decoration,
+                   parameters,
+                   member,
+                   inst,
+               }| {
+        (
+            member,
+            decoration,
+            canonical(
+                module,
+                inst,
+                module.inst(inst).words().len() - parameters.len(),
+                class,
+            ),
+        )
     };
     let mut keys = vec_of(module.decorations(id).map(key));
     sort_by(&mut keys, Ord::cmp);
@@ -61,24 +99,36 @@ fn decorations(module: &Module, id: Id, class: &dyn Fn(Id) -> u32) -> Vec<Decora
 
 impl Classes {
     pub fn new(module: &Module) -> Result<Self> {
-        let candidates = vec_of(declarations(module).filter_map(|inst| Some((inst, shareable(module, inst)?))));
-        let (mut last, mut count) = (Self::default(), 0);
+        let candidates =
+            vec_of(declarations(module).filter_map(|inst| Some((inst, shareable(module, inst)?))));
+        let mut last = Self::default();
+        let mut count = 0;
         for _ in 0..=MAX_TYPE_DEPTH {
-            let (mut classes, mut firsts) = (Self::default(), Map::default());
+            let mut classes = Self::default();
+            let mut firsts = Map::default();
             for &(inst, result) in &candidates {
                 let class = |id: Id| match is_pointer(module, id) {
                     true => last.0.get(id).map_or(0, |first| first.get()),
                     false => classes.of(id).get(),
                 };
-                let key = (module.op(inst), canonical(module, inst, 1, &class), decorations(module, result, &class));
-                classes.0.insert(result, *firsts.entry(key).or_insert(result));
+                let key = (
+                    module.op(inst),
+                    canonical(module, inst, 1, &class),
+                    decorations(module, result, &class),
+                );
+                classes
+                    .0
+                    .insert(result, *firsts.entry(key).or_insert(result));
             }
             if firsts.len() == count {
                 return Ok(classes);
             }
             (last, count) = (classes, firsts.len());
         }
-        Err(Diagnostic::error("limit", format!("pointer types nest deeper than the limit of {MAX_TYPE_DEPTH}")))
+        Err(Diagnostic::error(
+            "limit",
+            format!("pointer types nest deeper than the limit of {MAX_TYPE_DEPTH}"),
+        ))
     }
 
     /// The first declaration that is equal to `id`.
@@ -87,32 +137,58 @@ impl Classes {
     }
 
     /// A decoration that one of two ids has and the other lacks, other than the `ignored` ones.
-    pub fn differing_decoration(&self, module: &Module, ids: [Id; 2], ignored: &[Decoration]) -> Option<Decoration> {
+    pub fn differing_decoration(
+        &self,
+        module: &Module,
+        ids: [Id; 2],
+        ignored: &[Decoration],
+    ) -> Option<Decoration> {
         let [a, b] = ids.map(|id| decorations(module, id, &|id| self.of(id).get()));
-        let lacking = |keys: &[DecorationKey], key: &DecorationKey| keys.binary_search(key).is_err();
-        let differing = a.iter().filter(|key| lacking(&b, key)).chain(b.iter().filter(|key| lacking(&a, key)));
-        differing.map(|key| key.1).find(|decoration| !ignored.contains(decoration))
+        let lacking =
+            |keys: &[DecorationKey], key: &DecorationKey| keys.binary_search(key).is_err();
+        let differing = a
+            .iter()
+            .filter(|key| lacking(&b, key))
+            .chain(b.iter().filter(|key| lacking(&a, key)));
+        differing
+            .map(|key| key.1)
+            .find(|decoration| !ignored.contains(decoration))
     }
 
     /// The innermost declarations at which two unequal ones differ.
     pub fn cause_of_difference(&self, module: &Module, ids: [Id; 2]) -> [Id; 2] {
         let inner = |&ids: &[Id; 2]| {
-            let [a, b] = [module.def(ids[0])?, module.def(ids[1])?];
-            let [a_shape, b_shape] = [a, b].map(|inst| (module.op(inst), canonical(module, inst, 1, &|_| 0)));
-            let mut operands = module.used_ids(a).zip(module.used_ids(b)).map(|(a, b)| [a.1, b.1]);
-            operands.find(|&[a, b]| self.of(a) != self.of(b)).filter(|_| a_shape == b_shape)
+            let a = module.def(ids[0])?;
+            let b = module.def(ids[1])?;
+            let [a_shape, b_shape] =
+                [a, b].map(|inst| (module.op(inst), canonical(module, inst, 1, &|_| 0)));
+            let mut operands = module
+                .used_ids(a)
+                .zip(module.used_ids(b))
+                .map(|(a, b)| [a.1, b.1]);
+            operands
+                .find(|&[a, b]| self.of(a) != self.of(b))
+                .filter(|_| a_shape == b_shape)
         };
         // Two cycles that differ only in a decoration lead round and round.
         let path = std::iter::successors(Some(ids), inner).take(MAX_TYPE_DEPTH);
-        let decorated = path.clone().find(|&ids| self.differing_decoration(module, ids, &[]).is_some());
+        let decorated = path
+            .clone()
+            .find(|&ids| self.differing_decoration(module, ids, &[]).is_some());
         decorated.or_else(|| path.last()).unwrap_or(ids)
     }
 
     /// Leaves one of each capability, extension, memory model and class of declarations.
     pub fn merge(&self, module: &mut Module) -> Result<()> {
         let mut seen = Set::default();
-        let sections = [Section::Capabilities, Section::Extensions, Section::MemoryModel];
-        let stated = sections.into_iter().flat_map(|section| module.section(section));
+        let sections = [
+            Section::Capabilities,
+            Section::Extensions,
+            Section::MemoryModel,
+        ];
+        let stated = sections
+            .into_iter()
+            .flat_map(|section| module.section(section));
         let repeats = vec_of(stated.filter(|&inst| !seen.insert(module.inst(inst).words())));
         repeats.into_iter().for_each(|inst| module.remove(inst));
 
@@ -131,10 +207,20 @@ impl Classes {
         }
 
         // A logical copy needs two different types.
-        for inst in vec_of(module.insts().filter(|&inst| module.op(inst) == Op::CopyLogical)) {
+        for inst in vec_of(
+            module
+                .insts()
+                .filter(|&inst| module.op(inst) == Op::CopyLogical),
+        ) {
             let copy = module.inst(inst).view::<view::CopyLogical>();
-            if let Some(copy) = copy.filter(|copy| module.type_of(copy.operand) == Some(copy.result_type)) {
-                module.replace(inst, Op::CopyObject, &(copy.result_type, copy.result, copy.operand))?;
+            if let Some(copy) =
+                copy.filter(|copy| module.type_of(copy.operand) == Some(copy.result_type))
+            {
+                module.replace(
+                    inst,
+                    Op::CopyObject,
+                    &(copy.result_type, copy.result, copy.operand),
+                )?;
             }
         }
         Ok(())

@@ -32,13 +32,25 @@ pub struct LinkOptions {
 
 /// Links modules, each given with the name that errors call it by. Fails with every independent error; a location's
 /// `file` is one of those names, and its `word` is in that input.
-pub fn link(inputs: &[(&str, &Binary<'_>)], options: &LinkOptions) -> Result<Module, Vec<Diagnostic>> {
+pub fn link(
+    inputs: &[(&str, &Binary<'_>)],
+    options: &LinkOptions,
+) -> Result<Module, Vec<Diagnostic>> {
     let (module, origins) = join::join(inputs, options)?;
-    let mut linker = Linker { module, origins, options, errors: Vec::new() };
+    let mut linker = Linker {
+        module,
+        origins,
+        options,
+        errors: Vec::new(),
+    };
     if let Err(error) = linker.run() {
         linker.errors.push(error);
     }
-    if linker.errors.is_empty() { Ok(linker.module) } else { Err(linker.errors) }
+    if linker.errors.is_empty() {
+        Ok(linker.module)
+    } else {
+        Err(linker.errors)
+    }
 }
 
 struct Linker<'a> {
@@ -57,7 +69,11 @@ impl Linker<'_> {
             return Ok(());
         }
         let has_resized = self.keep_workgroup_sizes()?;
-        let classes = if has_resized { Classes::new(&self.module)? } else { classes };
+        let classes = if has_resized {
+            Classes::new(&self.module)?
+        } else {
+            classes
+        };
         classes.merge(&mut self.module)?;
         self.bind_symbols(&resolution)?;
         self.order_globals(&resolution)?;
@@ -68,7 +84,9 @@ impl Linker<'_> {
 
     /// Where an instruction stood in its input.
     fn place(&self, inst: InstId, label: &str) -> Location {
-        self.origins.locate(self.module.inst(inst).at()).label(label)
+        self.origins
+            .locate(self.module.inst(inst).at())
+            .label(label)
     }
 
     /// The index of the input that an instruction came from.
@@ -89,5 +107,8 @@ fn in_order_of_mention() -> impl FnMut(Id) -> Id {
 /// Makes every use of `old` a use of `new`, and removes its definition with its names and decorations.
 fn substitute(module: &mut Module, old: Id, new: Id) {
     module.replace_uses(old, new);
-    module.def(old).into_iter().for_each(|inst| module.remove(inst));
+    module
+        .def(old)
+        .into_iter()
+        .for_each(|inst| module.remove(inst));
 }

@@ -13,18 +13,30 @@ impl Linker<'_> {
     pub(super) fn order_globals(&mut self, resolution: &Resolution) -> Result<()> {
         let module = &self.module;
         let bound = Set::from_iter(resolution.bindings.iter().map(|binding| binding.1));
-        let forward = module
-            .section(Section::Globals)
-            .filter_map(|inst| Some((module.inst(inst).view::<view::TypeForwardPointer>()?.pointer_type.id(), inst)));
+        let forward = module.section(Section::Globals).filter_map(|inst| {
+            Some((
+                module
+                    .inst(inst)
+                    .view::<view::TypeForwardPointer>()?
+                    .pointer_type
+                    .id(),
+                inst,
+            ))
+        });
         let forward = Map::from_iter(forward);
         let globals = Set::from_iter(module.section(Section::Globals));
-        let need = |user: InstId, id: Id| match module.def(id).filter(|def| globals.contains(def))? {
-            def if def < user || bound.contains(&id) => Some(def),
-            _ => forward.get(&id).copied().filter(|&declaration| declaration < user),
-        };
+        let need =
+            |user: InstId, id: Id| match module.def(id).filter(|def| globals.contains(def))? {
+                def if def < user || bound.contains(&id) => Some(def),
+                _ => forward
+                    .get(&id)
+                    .copied()
+                    .filter(|&declaration| declaration < user),
+            };
 
         // Whether each global that the walk has come to is in `order` yet.
-        let (mut placed, mut order) = (Map::default(), Vec::new());
+        let mut placed = Map::default();
+        let mut order = Vec::new();
         for root in module.section(Section::Globals) {
             let mut stack = vec![(root, false)];
             while let Some((inst, is_leaving)) = stack.pop() {
@@ -36,30 +48,39 @@ impl Linker<'_> {
                     (_, None) => {
                         placed.insert(inst, false);
                         stack.push((inst, true));
-                        stack.extend(module.used_ids(inst).filter_map(|(_, id)| Some((need(inst, id)?, false))));
+                        stack.extend(
+                            module
+                                .used_ids(inst)
+                                .filter_map(|(_, id)| Some((need(inst, id)?, false))),
+                        );
                     }
                     (_, Some(true)) => {}
                     (_, Some(false)) => {
                         let message = "the initialisers of variables refer to each other, which one module cannot hold";
-                        return Err(
-                            Diagnostic::error("initializer-cycle", message).at(self.place(inst, "this needs itself"))
-                        );
+                        return Err(Diagnostic::error("initializer-cycle", message)
+                            .at(self.place(inst, "this needs itself")));
                     }
                 }
             }
         }
-        order.into_iter().for_each(|inst| self.module.move_to(inst, Place::Section(Section::Globals)));
+        order
+            .into_iter()
+            .for_each(|inst| self.module.move_to(inst, Place::Section(Section::Globals)));
         Ok(())
     }
 
     /// Moves the functions that are only declared in front of those that are defined.
     pub(super) fn order_functions(&mut self) {
         let module = &mut self.module;
-        let (declared, defined): (Vec<_>, Vec<_>) = module
-            .functions()
-            .partition(|&function| module.children(function).all(|inst| module.op(inst) != Op::Label));
+        let (declared, defined): (Vec<_>, Vec<_>) = module.functions().partition(|&function| {
+            module
+                .children(function)
+                .all(|inst| module.op(inst) != Op::Label)
+        });
         if let Some(&first) = defined.first() {
-            declared.into_iter().for_each(|function| module.move_to(function, Place::Before(first)));
+            declared
+                .into_iter()
+                .for_each(|function| module.move_to(function, Place::Before(first)));
         }
     }
 }

@@ -31,7 +31,8 @@ fn sweep(
         return Ok(false);
     }
     remove_unreachable(cx, function)?;
-    let (flow, mut changed) = (Structure::new(cx, function), None);
+    let flow = Structure::new(cx, function);
+    let mut changed = None;
     for header in inner_loops_first(cx, &flow) {
         if !changed.is_some_and(|inner| flow.holds(header, inner)) && change(cx, &flow, header)? {
             changed = Some(header);
@@ -42,18 +43,35 @@ fn sweep(
 
 /// The headers of the reachable loops, each after the loops inside it.
 fn inner_loops_first(cx: &Context<'_>, flow: &Structure) -> Vec<u32> {
-    let is_loop = |&block: &u32| flow.dominators().is_reachable(block) && cx.is_loop_header(flow.block(block));
-    flow.order.iter().rev().copied().filter(|_| cx.structured).filter(is_loop).collect()
+    let is_loop = |&block: &u32| {
+        flow.dominators().is_reachable(block) && cx.is_loop_header(flow.block(block))
+    };
+    flow.order
+        .iter()
+        .rev()
+        .copied()
+        .filter(|_| cx.structured)
+        .filter(is_loop)
+        .collect()
 }
 
 /// The block that alone leads into a loop, and nowhere else. It is added if there is none.
 fn preheader(cx: &mut Context<'_>, header: InstId, latch: InstId) -> Result<InstId> {
-    let entries = vec_of(cx.entries(header).filter_map(|used| cx.block_of(used.inst)).filter(|&it| it != latch));
+    let entries = vec_of(
+        cx.entries(header)
+            .filter_map(|used| cx.block_of(used.inst))
+            .filter(|&it| it != latch),
+    );
     let is_declared_outside = cx.uses(cx.id(header)).any(|used| {
-        matches!(cx.op(used.inst), Op::SelectionMerge | Op::LoopMerge) && cx.block_of(used.inst) != Some(header)
+        matches!(cx.op(used.inst), Op::SelectionMerge | Op::LoopMerge)
+            && cx.block_of(used.inst) != Some(header)
     });
     match entries[..] {
-        [only] if cx.op(cx.end(only)) == Op::Branch && cx.merge_inst(only).is_none() && !is_declared_outside => {
+        [only]
+            if cx.op(cx.end(only)) == Op::Branch
+                && cx.merge_inst(only).is_none()
+                && !is_declared_outside =>
+        {
             Ok(only)
         }
         _ => {

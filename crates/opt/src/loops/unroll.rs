@@ -35,19 +35,34 @@ pub(crate) fn unroll(cx: &mut Context<'_>, function: InstId, which: Unrolling) -
     let mut budget = MAX_INSTRUCTIONS / 4;
     let mut unroll_one = |cx: &mut Context<'_>, counted: Counted<'_>| {
         let is_marked = counted.control.contains(LoopControl::Unroll) && which == Unrolling::Marked;
-        let most = if is_marked { MAX_ROUNDS } else { counted.tests_first(cx).into() };
-        let rounds = counted.rounds(cx, most).filter(|_| !counted.control.contains(LoopControl::DontUnroll));
-        let Some(rounds) = rounds.filter(|&rounds| rounds <= 1 || !counted.may_abandon(cx)) else { return Ok(false) };
+        let most = if is_marked {
+            MAX_ROUNDS
+        } else {
+            counted.tests_first(cx).into()
+        };
+        let rounds = counted
+            .rounds(cx, most)
+            .filter(|_| !counted.control.contains(LoopControl::DontUnroll));
+        let Some(rounds) = rounds.filter(|&rounds| rounds <= 1 || !counted.may_abandon(cx)) else {
+            return Ok(false);
+        };
         let size = rounds.saturating_sub(1) * counted.size(cx);
-        let Some(branch) =
-            cx.view::<view::BranchConditional>(counted.test).filter(|_| size <= budget.min(MAX_UNROLLED))
+        let Some(branch) = cx
+            .view::<view::BranchConditional>(counted.test)
+            .filter(|_| size <= budget.min(MAX_UNROLLED))
         else {
             return Ok(false);
         };
         budget -= size;
         let leaves = cx.boolean(branch.true_label == counted.merge)?;
         counted.peel(cx, rounds)?;
-        cx.set_use(Use { inst: counted.test, word: SELECTOR_WORD }, leaves);
+        cx.set_use(
+            Use {
+                inst: counted.test,
+                word: SELECTOR_WORD,
+            },
+            leaves,
+        );
         Ok(true)
     };
     while each_counted(cx, function, &mut unroll_one)? {
@@ -61,16 +76,25 @@ pub(crate) fn unroll(cx: &mut Context<'_>, function: InstId, which: Unrolling) -
 pub(crate) fn unroll_partly(cx: &mut Context<'_>, function: InstId, factor: usize) -> Result<()> {
     let mut unroll_one = |cx: &mut Context<'_>, counted: Counted<'_>| {
         let fits = counted.size(cx).saturating_mul(factor) <= MAX_UNROLLED && factor > 1;
-        let is_wanted = counted.control.contains(LoopControl::Unroll) && !counted.has_continues && fits;
-        let Some(rounds) = is_wanted.then(|| counted.rounds(cx, MAX_COUNTED)).flatten() else { return Ok(false) };
-        let Some(declaration) = cx.merge_inst(counted.header) else { return Ok(false) };
+        let is_wanted =
+            counted.control.contains(LoopControl::Unroll) && !counted.has_continues && fits;
+        let Some(rounds) = is_wanted.then(|| counted.rounds(cx, MAX_COUNTED)).flatten() else {
+            return Ok(false);
+        };
+        let Some(declaration) = cx.merge_inst(counted.header) else {
+            return Ok(false);
+        };
         counted.peel(cx, rounds % factor)?;
         let link = split_back_edge(cx, counted.latch, counted.header)?;
         let end = cx.add_block(Place::After(link))?;
         let last = counted.copy_rounds(cx, link, Place::Before(end), factor - 1)?;
         cx.remove(end);
         let target = split_back_edge(cx, last, counted.header).map(|block| cx.id(block))?;
-        cx.replace(declaration, Op::LoopMerge, &(counted.merge, target, LoopControl::DontUnroll))?;
+        cx.replace(
+            declaration,
+            Op::LoopMerge,
+            &(counted.merge, target, LoopControl::DontUnroll),
+        )?;
         Ok(true)
     };
     while each_counted(cx, function, &mut unroll_one)? {
@@ -81,10 +105,19 @@ pub(crate) fn unroll_partly(cx: &mut Context<'_>, function: InstId, factor: usiz
 
 /// Puts an empty block on a loop's back edge, and returns it.
 fn split_back_edge(cx: &mut Context<'_>, latch: InstId, header: InstId) -> Result<InstId> {
-    let (block, end) = (cx.add_block(Place::After(latch))?, cx.end(latch));
-    let (from, label, target) = (cx.id(latch), cx.id(block), cx.id(header));
-    let in_phis = cx.uses(from).filter(|used| cx.op(used.inst) == Op::Phi && cx.parent(used.inst) == Some(header));
-    let edges = vec_of(cx.entries(header).filter(|used| used.inst == end).chain(in_phis));
+    let block = cx.add_block(Place::After(latch))?;
+    let end = cx.end(latch);
+    let from = cx.id(latch);
+    let label = cx.id(block);
+    let target = cx.id(header);
+    let in_phis = cx
+        .uses(from)
+        .filter(|used| cx.op(used.inst) == Op::Phi && cx.parent(used.inst) == Some(header));
+    let edges = vec_of(
+        cx.entries(header)
+            .filter(|used| used.inst == end)
+            .chain(in_phis),
+    );
     edges.into_iter().for_each(|used| cx.set_use(used, label));
     cx.add_branch(block, end, target).map(|_| block)
 }
@@ -93,22 +126,42 @@ fn split_back_edge(cx: &mut Context<'_>, latch: InstId, header: InstId) -> Resul
 /// have at most `most` instructions.
 pub(crate) fn peel(cx: &mut Context<'_>, function: InstId, most: usize) -> Result<()> {
     let mut peel_one = |cx: &mut Context<'_>, counted: Counted<'_>| {
-        let Some(rounds) = counted.rounds(cx, MAX_ROUNDS) else { return Ok(false) };
+        let Some(rounds) = counted.rounds(cx, MAX_ROUNDS) else {
+            return Ok(false);
+        };
         let settles = |branch: InstId| {
-            let condition = cx.view::<view::BranchConditional>(branch).filter(|_| branch != counted.test)?.condition;
+            let condition = cx
+                .view::<view::BranchConditional>(branch)
+                .filter(|_| branch != counted.test)?
+                .condition;
             // In the last round only what comes before the test runs.
-            let runs = if counted.tests_first(cx) { rounds } else { rounds + 1 };
+            let runs = if counted.tests_first(cx) {
+                rounds
+            } else {
+                rounds + 1
+            };
             let values = Vec::from_iter(counted.values(cx, condition)?.take(runs));
             let &last = values.last().filter(|_| values.len() == runs)?;
             let first = values.iter().rposition(|&value| value != last)? + 1;
-            (first <= MAX_PEELED_ROUNDS && first * counted.size(cx) <= most).then_some((first, branch, last))
+            (first <= MAX_PEELED_ROUNDS && first * counted.size(cx) <= most)
+                .then_some((first, branch, last))
         };
-        let Some((first, branch, value)) = counted.blocks().filter_map(|block| settles(cx.end(block))).min() else {
+        let Some((first, branch, value)) = counted
+            .blocks()
+            .filter_map(|block| settles(cx.end(block)))
+            .min()
+        else {
             return Ok(false);
         };
         let value = cx.boolean(value != 0)?;
         counted.peel(cx, first)?;
-        cx.set_use(Use { inst: branch, word: SELECTOR_WORD }, value);
+        cx.set_use(
+            Use {
+                inst: branch,
+                word: SELECTOR_WORD,
+            },
+            value,
+        );
         Ok(true)
     };
     if each_counted(cx, function, &mut peel_one)? {
@@ -123,5 +176,7 @@ fn each_counted(
     function: InstId,
     change: &mut impl FnMut(&mut Context<'_>, Counted<'_>) -> Result<bool>,
 ) -> Result<bool> {
-    sweep(cx, function, &mut |cx, flow, header| Counted::new(cx, flow, header).map_or(Ok(false), |it| change(cx, it)))
+    sweep(cx, function, &mut |cx, flow, header| {
+        Counted::new(cx, flow, header).map_or(Ok(false), |it| change(cx, it))
+    })
 }

@@ -55,15 +55,27 @@ pub(crate) struct Qualifiers {
 
 impl Qualifiers {
     pub fn new(module: &Module) -> Self {
-        let mut found =
-            Self { has_copies: module.all_insts().any(|inst| module.op(inst) == Op::CopyMemory), ..Self::default() };
-        let targets = module.section(Section::Annotations).filter_map(|inst| module.used_ids(inst).next());
+        let mut found = Self {
+            has_copies: module
+                .all_insts()
+                .any(|inst| module.op(inst) == Op::CopyMemory),
+            ..Self::default()
+        };
+        let targets = module
+            .section(Section::Annotations)
+            .filter_map(|inst| module.used_ids(inst).next());
         let targets = Set::from_iter(targets.map(|(_, target)| target));
-        found.strongest = targets.into_iter().map(|target| declared_sharing(module, target)).max().unwrap_or_default();
-        let aggregates = module.section(Section::Globals).filter(|_| found.strongest != Sharing::Ordinary);
+        found.strongest = targets
+            .into_iter()
+            .map(|target| declared_sharing(module, target))
+            .max()
+            .unwrap_or_default();
+        let aggregates = module
+            .section(Section::Globals)
+            .filter(|_| found.strongest != Sharing::Ordinary);
         for inst in Vec::from_iter(aggregates) {
-            if let (Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray, Some(id)) =
-                (module.op(inst), module.inst(inst).result())
+            if let Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray = module.op(inst)
+                && let Some(id) = module.inst(inst).result()
             {
                 let parts = module.used_ids(inst).map(|(_, part)| found.of_type(part));
                 match parts.fold(declared_sharing(module, id), Sharing::max) {
@@ -130,7 +142,9 @@ impl Context<'_> {
             let def = self.def(pointer)?;
             pointer = match self.op(def) {
                 Op::Variable => return Some(def),
-                Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject => self.operands(def).next()?,
+                Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject => {
+                    self.operands(def).next()?
+                }
                 _ => return None,
             };
         }
@@ -156,23 +170,38 @@ impl Context<'_> {
             Type::Array { element, .. } => Some(element),
             _ => None,
         };
-        std::iter::successors(Some(ty), element).take(MAX_CHAINS).last().unwrap_or(ty)
+        std::iter::successors(Some(ty), element)
+            .take(MAX_CHAINS)
+            .last()
+            .unwrap_or(ty)
     }
 
     /// The variables of a function.
     pub fn locals(&self, function: InstId) -> Vec<InstId> {
-        let opening = self.blocks(function).take(1).flat_map(|entry| self.opening(entry));
-        opening.filter(|&inst| self.op(inst) == Op::Variable).collect()
+        let opening = self
+            .blocks(function)
+            .take(1)
+            .flat_map(|entry| self.opening(entry));
+        opening
+            .filter(|&inst| self.op(inst) == Op::Variable)
+            .collect()
     }
 
     /// The variables at module scope.
     pub fn global_variables(&self) -> Vec<InstId> {
-        self.section(Section::Globals).filter(|&inst| self.op(inst) == Op::Variable).collect()
+        self.section(Section::Globals)
+            .filter(|&inst| self.op(inst) == Op::Variable)
+            .collect()
     }
 
     /// The sharing of a load, a store or a copy, from its own operands and from the memory's decorations.
     pub fn sharing(&self, access: InstId) -> Sharing {
-        let words = self.inst(access).words().iter().zip(self.kinds(access)).skip(1);
+        let words = self
+            .inst(access)
+            .words()
+            .iter()
+            .zip(self.kinds(access))
+            .skip(1);
         let masks = words.filter(|(_, kind)| **kind == OperandKind::MemoryAccess);
         let own = match MemoryAccess(masks.fold(0, |all, (mask, _)| all | mask)) {
             mask if mask.contains(MemoryAccess::Volatile) => return Sharing::Volatile,
@@ -182,14 +211,25 @@ impl Context<'_> {
         if self.qualifiers.strongest == Sharing::Ordinary {
             return own;
         }
-        let pointers = self.operands(access).take(if self.op(access) == Op::CopyMemory { 2 } else { 1 });
-        let declared = pointers.map(|pointer| match self.root(pointer).map(|variable| self.id(variable)) {
-            Some(variable) => {
-                let members = self.pointee_of(variable).map(|ty| self.qualifiers.of_type(ty.id()));
-                declared_sharing(self, variable).max(members.unwrap_or_default())
-            }
-            None => self.qualifiers.strongest,
-        });
+        let pointers = self
+            .operands(access)
+            .take(if self.op(access) == Op::CopyMemory {
+                2
+            } else {
+                1
+            });
+        let declared =
+            pointers.map(
+                |pointer| match self.root(pointer).map(|variable| self.id(variable)) {
+                    Some(variable) => {
+                        let members = self
+                            .pointee_of(variable)
+                            .map(|ty| self.qualifiers.of_type(ty.id()));
+                        declared_sharing(self, variable).max(members.unwrap_or_default())
+                    }
+                    None => self.qualifiers.strongest,
+                },
+            );
         declared.fold(own, Sharing::max)
     }
 
@@ -198,48 +238,70 @@ impl Context<'_> {
         let root = self.root(pointer);
         let own = root.map_or(Region::Unknown, Region::Variable);
         let is_block = |variable: InstId| {
-            let ty = self.pointee_of(self.id(variable)).map(|ty| self.innermost_element(ty));
+            let ty = self
+                .pointee_of(self.id(variable))
+                .map(|ty| self.innermost_element(ty));
             ty.is_some_and(|ty| self.has_decoration(ty.id(), Decoration::Block))
         };
         match self.class_of(pointer) {
             Some(Class::UniformConstant | Class::PushConstant) => Region::ReadOnly,
-            Some(Class::Input) if root.is_some_and(|variable| !self.is_changing_input(variable)) => Region::ReadOnly,
-            Some(Class::Uniform) if root.is_some_and(is_block) => Region::ReadOnly,
-            Some(Class::Uniform | Class::StorageBuffer | Class::PhysicalStorageBuffer | Class::CrossWorkgroup) => {
-                Region::Buffers
+            Some(Class::Input)
+                if root.is_some_and(|variable| !self.is_changing_input(variable)) =>
+            {
+                Region::ReadOnly
             }
+            Some(Class::Uniform) if root.is_some_and(is_block) => Region::ReadOnly,
+            Some(
+                Class::Uniform
+                | Class::StorageBuffer
+                | Class::PhysicalStorageBuffer
+                | Class::CrossWorkgroup,
+            ) => Region::Buffers,
             Some(Class::Function | Class::Private | Class::Output | Class::Input) => own,
-            Some(Class::Workgroup) if !self.has(Capability::WorkgroupMemoryExplicitLayoutKHR) => own,
+            Some(Class::Workgroup) if !self.has(Capability::WorkgroupMemoryExplicitLayoutKHR) => {
+                own
+            }
             _ => Region::Unknown,
         }
     }
 
     /// Whether an input may change when the invocation is demoted, or calls or reports to another shader.
     fn is_changing_input(&self, variable: InstId) -> bool {
-        self.decoration_value(self.id(variable), Decoration::BuiltIn).map(BuiltIn).is_some_and(|built_in| {
-            matches!(built_in, BuiltIn::HelperInvocation | BuiltIn::RayTmaxKHR) || is_placement(built_in)
-        })
+        self.decoration_value(self.id(variable), Decoration::BuiltIn)
+            .map(BuiltIn)
+            .is_some_and(|built_in| {
+                matches!(built_in, BuiltIn::HelperInvocation | BuiltIn::RayTmaxKHR)
+                    || is_placement(built_in)
+            })
     }
 
     /// What is done with a variable, unless a pointer into it goes anywhere but to loads, stores and access chains, or
     /// an access is volatile.
     pub fn accesses(&self, variable: InstId) -> Option<Accesses> {
-        let (mut found, mut pointer, mut visited) = (Accesses::default(), self.id(variable), 0);
+        let mut found = Accesses::default();
+        let mut pointer = self.id(variable);
+        let mut visited = 0;
         loop {
             for used in self.users(pointer) {
                 match (self.op(used.inst), used.word) {
-                    (Op::Load, _) | (Op::Store, TARGET_WORD) if self.sharing(used.inst) == Sharing::Volatile => {
+                    (Op::Load, _) | (Op::Store, TARGET_WORD)
+                        if self.sharing(used.inst) == Sharing::Volatile =>
+                    {
                         return None;
                     }
                     (Op::Load, BASE_WORD) => found.loads.push(used.inst),
                     (Op::Store, TARGET_WORD) => found.stores.push(used.inst),
-                    (Op::AccessChain | Op::InBoundsAccessChain, BASE_WORD) => found.chains.push(used.inst),
+                    (Op::AccessChain | Op::InBoundsAccessChain, BASE_WORD) => {
+                        found.chains.push(used.inst)
+                    }
                     (Op::EntryPoint, _) => {}
                     _ if self.debug_op(used.inst).is_some() => found.debug.push(used),
                     _ => return None,
                 }
             }
-            let Some(&chain) = found.chains.get(visited) else { return Some(found) };
+            let Some(&chain) = found.chains.get(visited) else {
+                return Some(found);
+            };
             (pointer, visited) = (self.id(chain), visited + 1);
         }
     }
@@ -247,7 +309,10 @@ impl Context<'_> {
     /// The value of an index, if it is a constant within the parts of `ty`.
     pub fn constant_index(&self, ty: TypeId, index: Id) -> Option<u32> {
         let count = self.constants.part_count(self, ty)?;
-        self.constants.bits(index).filter(|&bits| bits < count.into()).map(|bits| bits as u32)
+        self.constants
+            .bits(index)
+            .filter(|&bits| bits < count.into())
+            .map(|bits| bits as u32)
     }
 
     /// Turns each plain `OpCopyMemory` from or to a local variable into a load and a store, which passes understand.
@@ -255,20 +320,40 @@ impl Context<'_> {
         if !self.qualifiers.has_copies {
             return Ok(());
         }
-        let is_own = |id| matches!(self.class_of(id), Some(StorageClass::Function | StorageClass::Private));
+        let is_own = |id| {
+            matches!(
+                self.class_of(id),
+                Some(StorageClass::Function | StorageClass::Private)
+            )
+        };
         let is_plain = |&inst: &InstId| {
-            let copy = self.view::<view::CopyMemory>(inst).filter(|copy| copy.memory_access.is_none());
+            let copy = self
+                .view::<view::CopyMemory>(inst)
+                .filter(|copy| copy.memory_access.is_none());
             copy.is_some_and(|copy| is_own(copy.target) || is_own(copy.source))
         };
-        vec_of(self.body(function).filter(is_plain)).into_iter().try_for_each(|copy| self.expand_copy(copy))
+        vec_of(self.body(function).filter(is_plain))
+            .into_iter()
+            .try_for_each(|copy| self.expand_copy(copy))
     }
 
     /// Turns an `OpCopyMemory` between typed pointers into a load and a store, each with its memory operands.
     pub fn expand_copy(&mut self, copy: InstId) -> Result<()> {
-        let Some(view::CopyMemory { target, source, memory_access, memory_access_2 }) = self.view(copy) else {
+        let Some(view::CopyMemory {
+            target,
+            source,
+            memory_access,
+            memory_access_2,
+        }) = self.view(copy)
+        else {
             return Ok(());
         };
-        let Some(ty) = self.pointee_of(source).filter(|&ty| self.pointee_of(target) == Some(ty)) else { return Ok(()) };
+        let Some(ty) = self
+            .pointee_of(source)
+            .filter(|&ty| self.pointee_of(target) == Some(ty))
+        else {
+            return Ok(());
+        };
         let [writing, reading] = [memory_access, memory_access_2.or(memory_access)]
             .map(|it| it.map(|it| (it.value, it.parameters.to_vec())));
         let value = self.emit(copy, Op::Load, ty, (source, reading))?;
@@ -276,15 +361,34 @@ impl Context<'_> {
     }
 
     /// Adds a variable to the start of a function.
-    pub fn add_local(&mut self, function: InstId, ty: TypeId, initialiser: Option<Id>) -> Result<InstId> {
-        let entry = self.blocks(function).next().expect("only a function with blocks gets variables");
-        let (pointer, id) = (self.pointer_type(StorageClass::Function, ty)?, self.new_id()?);
-        self.add(Place::Start(entry), entry, Op::Variable, &(pointer, id, StorageClass::Function, initialiser))
+    pub fn add_local(
+        &mut self,
+        function: InstId,
+        ty: TypeId,
+        initialiser: Option<Id>,
+    ) -> Result<InstId> {
+        let entry = self
+            .blocks(function)
+            .next()
+            .expect("only a function with blocks gets variables");
+        let pointer = self.pointer_type(StorageClass::Function, ty)?;
+        let id = self.new_id()?;
+        self.add(
+            Place::Start(entry),
+            entry,
+            Op::Variable,
+            &(pointer, id, StorageClass::Function, initialiser),
+        )
     }
 }
 
 /// Whether a built-in says where the invocation runs, which a ray-tracing stage may change at each call.
 pub(crate) fn is_placement(built_in: BuiltIn) -> bool {
-    matches!(built_in, BuiltIn::SMIDNV | BuiltIn::WarpIDNV | BuiltIn::SubgroupSize | BuiltIn::SubgroupLocalInvocationId)
-        || (BuiltIn::SubgroupEqMask..=BuiltIn::SubgroupLtMask).contains(&built_in)
+    matches!(
+        built_in,
+        BuiltIn::SMIDNV
+            | BuiltIn::WarpIDNV
+            | BuiltIn::SubgroupSize
+            | BuiltIn::SubgroupLocalInvocationId
+    ) || (BuiltIn::SubgroupEqMask..=BuiltIn::SubgroupLtMask).contains(&built_in)
 }

@@ -16,16 +16,26 @@ use crate::flow::Structure;
 const MAX_CALLERS: usize = 64;
 
 pub(crate) fn localise_private_variables(cx: &mut Context<'_>) -> Result<()> {
-    let (mut once, mut moved) = (Map::default(), Set::default());
+    let mut once = Map::default();
+    let mut moved = Set::default();
     let mut forgetter = Forgetter::default();
     for variable in cx.global_variables() {
         let id = cx.id(variable);
-        if cx.class_of(id) != Some(StorageClass::Private) || cx.has_decoration(id, Decoration::LinkageAttributes) {
+        if cx.class_of(id) != Some(StorageClass::Private)
+            || cx.has_decoration(id, Decoration::LinkageAttributes)
+        {
             continue;
         }
-        let Some(accesses) = cx.accesses(variable) else { continue };
-        let Some(function) = sole_function(cx, &accesses) else { continue };
-        if *once.entry(function).or_insert_with(|| runs_once(cx, function)) {
+        let Some(accesses) = cx.accesses(variable) else {
+            continue;
+        };
+        let Some(function) = sole_function(cx, &accesses) else {
+            continue;
+        };
+        if *once
+            .entry(function)
+            .or_insert_with(|| runs_once(cx, function))
+        {
             localise(cx, variable, function, &accesses, &mut forgetter)?;
             moved.insert(id);
         }
@@ -33,8 +43,20 @@ pub(crate) fn localise_private_variables(cx: &mut Context<'_>) -> Result<()> {
     cx.retain_interface(|_, _, variable| !moved.contains(&variable))
 }
 
-fn sole_function(cx: &Context<'_>, Accesses { loads, stores, chains, .. }: &Accesses) -> Option<InstId> {
-    let mut functions = loads.iter().chain(stores).chain(chains).map(|&inst| cx.function_of(inst));
+fn sole_function(
+    cx: &Context<'_>,
+    Accesses {
+        loads,
+        stores,
+        chains,
+        ..
+    }: &Accesses,
+) -> Option<InstId> {
+    let mut functions = loads
+        .iter()
+        .chain(stores)
+        .chain(chains)
+        .map(|&inst| cx.function_of(inst));
     let first = functions.next()?;
     first.filter(|_| functions.all(|other| other == first))
 }
@@ -44,17 +66,30 @@ fn runs_once(cx: &Context<'_>, mut function: InstId) -> bool {
         let id = cx.id(function);
         let names_it = |op| matches!(op, Op::EntryPoint | Op::ExecutionMode | Op::ExecutionModeId);
         // Any user but a call, such as an operation on each element of a matrix, may run it any number of times.
-        let mut calls = cx.real_users(id).map(|used| used.inst).filter(|&user| !names_it(cx.op(user)));
+        let mut calls = cx
+            .real_users(id)
+            .map(|used| used.inst)
+            .filter(|&user| !names_it(cx.op(user)));
         let is_entry = cx.uses(id).any(|used| cx.op(used.inst) == Op::EntryPoint);
         let call = match (calls.next(), calls.next()) {
             _ if cx.has_decoration(id, Decoration::LinkageAttributes) => return false,
             (None, _) => return true,
-            (Some(call), None) if !is_entry && cx.structured && cx.callee(call) == Some(function) => call,
+            (Some(call), None)
+                if !is_entry && cx.structured && cx.callee(call) == Some(function) =>
+            {
+                call
+            }
             _ => return false,
         };
-        let Some((block, caller)) = cx.block_of(call).zip(cx.function_of(call)) else { return false };
+        let Some((block, caller)) = cx.block_of(call).zip(cx.function_of(call)) else {
+            return false;
+        };
         let flow = Structure::new(cx, caller);
-        if cx.is_loop_header(block) || flow.index(cx.id(block)).is_some_and(|it| flow.nest(it).in_loop.is_some()) {
+        if cx.is_loop_header(block)
+            || flow
+                .index(cx.id(block))
+                .is_some_and(|it| flow.nest(it).in_loop.is_some())
+        {
             return false;
         }
         function = caller;
@@ -69,18 +104,44 @@ fn localise(
     accesses: &Accesses,
     forgetter: &mut Forgetter,
 ) -> Result<()> {
-    let Some(view::Variable { result, initializer, .. }) = cx.view(variable) else { return Ok(()) };
-    let Some((ty, entry)) = cx.pointee_of(result).zip(cx.blocks(function).next()) else { return Ok(()) };
+    let Some(view::Variable {
+        result,
+        initializer,
+        ..
+    }) = cx.view(variable)
+    else {
+        return Ok(());
+    };
+    let Some((ty, entry)) = cx.pointee_of(result).zip(cx.blocks(function).next()) else {
+        return Ok(());
+    };
     let pointer = cx.pointer_type(StorageClass::Function, ty)?;
-    cx.replace(variable, Op::Variable, &(pointer, result, StorageClass::Function, initializer))?;
+    cx.replace(
+        variable,
+        Op::Variable,
+        &(pointer, result, StorageClass::Function, initializer),
+    )?;
     cx.move_to(variable, Place::Start(entry));
     cx.copy_origin(entry, variable);
     for &chain in &accesses.chains {
-        let Some(part) = cx.pointee_of(cx.id(chain)) else { continue };
+        let Some(part) = cx.pointee_of(cx.id(chain)) else {
+            continue;
+        };
         let pointer = cx.pointer_type(StorageClass::Function, part)?;
-        cx.set_use(Use { inst: chain, word: TYPE_WORD }, pointer.id());
+        cx.set_use(
+            Use {
+                inst: chain,
+                word: TYPE_WORD,
+            },
+            pointer.id(),
+        );
     }
-    for &used in accesses.debug.iter().filter(|used| cx.function_of(used.inst) != Some(function)).collect::<Vec<_>>() {
+    for &used in accesses
+        .debug
+        .iter()
+        .filter(|used| cx.function_of(used.inst) != Some(function))
+        .collect::<Vec<_>>()
+    {
         if cx.debug_op(used.inst) == Some(Debug::DebugGlobalVariable) {
             cx.declare_local(used.inst, result, cx.body_start(entry))?;
         }

@@ -66,7 +66,11 @@ pub(crate) fn promote(cx: &mut Context<'_>, function: InstId) -> Result<()> {
     promote_variables(cx, function, cx.locals(function))
 }
 
-pub(crate) fn promote_variables(cx: &mut Context<'_>, function: InstId, variables: Vec<InstId>) -> Result<()> {
+pub(crate) fn promote_variables(
+    cx: &mut Context<'_>,
+    function: InstId,
+    variables: Vec<InstId>,
+) -> Result<()> {
     let mut promoter = Promoter::default();
     for variable in variables {
         promoter.admit(cx, variable);
@@ -77,21 +81,35 @@ pub(crate) fn promote_variables(cx: &mut Context<'_>, function: InstId, variable
     let cfg = cx.cfg(function);
     let times = promoter.rename(cx, &cfg)?;
     promoter.make_phis(cx, &cfg, &times)?;
-    promoter.slots.iter().filter(|slot| slot.plain).try_for_each(|slot| slot.remove(cx))
+    promoter
+        .slots
+        .iter()
+        .filter(|slot| slot.plain)
+        .try_for_each(|slot| slot.remove(cx))
 }
 
 impl Slot {
     /// Removes the variable, and what is left of its accesses in unreachable blocks.
     fn remove(&self, cx: &mut Context<'_>) -> Result<()> {
-        let Accesses { loads, stores, chains, debug } = &self.accesses;
+        let Accesses {
+            loads,
+            stores,
+            chains,
+            debug,
+        } = &self.accesses;
         for &load in loads {
-            if let Some(view::Load { result_type, .. }) = cx.view(load).filter(|_| !cx.is_removed(load)) {
+            if let Some(view::Load { result_type, .. }) =
+                cx.view(load).filter(|_| !cx.is_removed(load))
+            {
                 let undef = cx.undef(result_type)?;
                 cx.substitute(load, undef)?;
             }
         }
         let stores = stores.iter().chain(chains).copied();
-        stores.chain(debug.iter().map(|used| used.inst)).chain([self.variable]).for_each(|inst| cx.remove(inst));
+        stores
+            .chain(debug.iter().map(|used| used.inst))
+            .chain([self.variable])
+            .for_each(|inst| cx.remove(inst));
         Ok(())
     }
 }
@@ -99,24 +117,53 @@ impl Slot {
 impl Promoter {
     /// Takes a variable in, if every access is to a part that an extract can name.
     fn admit(&mut self, cx: &Context<'_>, variable: InstId) -> Option<()> {
-        let (id, slot) = (cx.id(variable), self.slots.len() as u32);
-        let (ty, accesses) = (cx.pointee_of(id)?, cx.accesses(variable)?);
+        let id = cx.id(variable);
+        let slot = self.slots.len() as u32;
+        let ty = cx.pointee_of(id)?;
+        let accesses = cx.accesses(variable)?;
         let plain = cx.is_plain_data(ty);
         if !plain && (accesses.loads.is_empty() || !accesses.chains.is_empty()) {
             return None;
         }
-        self.parts.insert(id, Part { slot, ty, path: SmallVec::new(), picked_by: None });
-        if accesses.chains.iter().try_for_each(|&chain| self.follow(cx, chain)).is_none() {
-            accesses.chains.iter().chain([&variable]).for_each(|&inst| drop(self.parts.remove(&cx.id(inst))));
+        self.parts.insert(
+            id,
+            Part {
+                slot,
+                ty,
+                path: SmallVec::new(),
+                picked_by: None,
+            },
+        );
+        if accesses
+            .chains
+            .iter()
+            .try_for_each(|&chain| self.follow(cx, chain))
+            .is_none()
+        {
+            accesses
+                .chains
+                .iter()
+                .chain([&variable])
+                .for_each(|&inst| drop(self.parts.remove(&cx.id(inst))));
             return None;
         }
-        self.slots.push(Slot { variable, ty, plain, accesses, history: Vec::new() });
+        self.slots.push(Slot {
+            variable,
+            ty,
+            plain,
+            accesses,
+            history: Vec::new(),
+        });
         Some(())
     }
 
     fn follow(&mut self, cx: &Context<'_>, chain: InstId) -> Option<()> {
         let mut operands = cx.operands(chain);
-        let mut part = self.parts.get(&operands.next()?).filter(|base| base.picked_by.is_none())?.clone();
+        let mut part = self
+            .parts
+            .get(&operands.next()?)
+            .filter(|base| base.picked_by.is_none())?
+            .clone();
         for index in operands {
             match cx.constant_index(part.ty, index) {
                 _ if part.picked_by.is_some() => return None,
@@ -124,7 +171,9 @@ impl Promoter {
                     part.ty = cx.part_type(part.ty, index)?;
                     part.path.push(index);
                 }
-                None if matches!(cx.ty(part.ty), Type::Vector { .. }) => part.picked_by = Some(chain),
+                None if matches!(cx.ty(part.ty), Type::Vector { .. }) => {
+                    part.picked_by = Some(chain)
+                }
                 None => return None,
             }
         }
@@ -136,21 +185,38 @@ impl Promoter {
     fn rename(&mut self, cx: &mut Context<'_>, cfg: &Cfg) -> Result<Vec<u32>> {
         let mut writes = Vec::new();
         for (slot, key) in self.slots.iter().zip(0..) {
-            let blocks = slot.accesses.stores.iter().filter_map(|&store| cfg.index(cx.id(cx.block_of(store)?)));
+            let blocks = slot
+                .accesses
+                .stores
+                .iter()
+                .filter_map(|&store| cfg.index(cx.id(cx.block_of(store)?)));
             writes.extend(blocks.map(|block| (key, block)));
         }
         let meeting_points = meeting_points(cfg, writes);
-        let initial = |slot: &Slot| cx.operands(slot.variable).next().map_or(Value::Unwritten, Value::Known);
+        let initial = |slot: &Slot| {
+            cx.operands(slot.variable)
+                .next()
+                .map_or(Value::Unwritten, Value::Known)
+        };
         let mut current = Scoped::new(Vec::from_iter(self.slots.iter().map(initial)));
-        self.slots.iter_mut().zip(0..).for_each(|(slot, key)| slot.history.push((0, current.get(key))));
+        self.slots
+            .iter_mut()
+            .zip(0..)
+            .for_each(|(slot, key)| slot.history.push((0, current.get(key))));
 
         let mut times = vec![0; cfg.blocks().len()];
         for (block, time) in dominator_order(cfg).into_iter().zip(1..) {
             times[block as usize] = time;
-            current.enter(cfg, block, |key, value| self.slots[key as usize].history.push((time, value)));
+            current.enter(cfg, block, |key, value| {
+                self.slots[key as usize].history.push((time, value))
+            });
             for &slot in meeting_points.successors(block) {
                 let value = Value::Meeting(self.meetings.len() as u32);
-                self.meetings.push(Meeting { slot, block, phi: None });
+                self.meetings.push(Meeting {
+                    slot,
+                    block,
+                    phi: None,
+                });
                 self.slots[slot as usize].history.push((time, value));
                 current.set(slot, value);
             }
@@ -159,10 +225,17 @@ impl Promoter {
                 next = cx.next(inst);
                 let pointer = match cx.op(inst) {
                     Op::Load | Op::Store => cx.operands(inst).next(),
-                    Op::ExtInst if cx.debug_op(inst) == Some(Debug::DebugDeclare) => cx.described(inst),
+                    Op::ExtInst if cx.debug_op(inst) == Some(Debug::DebugDeclare) => {
+                        cx.described(inst)
+                    }
                     _ => None,
                 };
-                let Some(part) = pointer.and_then(|pointer| self.parts.get(&pointer)).cloned() else { continue };
+                let Some(part) = pointer
+                    .and_then(|pointer| self.parts.get(&pointer))
+                    .cloned()
+                else {
+                    continue;
+                };
                 let before = current.get(part.slot);
                 match cx.op(inst) {
                     Op::Load => self.load(cx, inst, &part, before)?,
@@ -197,18 +270,32 @@ impl Promoter {
         if part.path.is_empty() {
             return Ok(whole);
         }
-        let value = cx.emit(inst, Op::CompositeExtract, part.ty, (whole, part.path.as_slice()))?;
+        let value = cx.emit(
+            inst,
+            Op::CompositeExtract,
+            part.ty,
+            (whole, part.path.as_slice()),
+        )?;
         self.keep_precision(cx, part.slot, value)
     }
 
     fn keep_precision(&self, cx: &mut Context<'_>, slot: u32, value: Id) -> Result<Id> {
         let variable = cx.id(self.slots[slot as usize].variable);
-        cx.inherit(variable, value, &[Decoration::RelaxedPrecision]).map(|()| value)
+        cx.inherit(variable, value, &[Decoration::RelaxedPrecision])
+            .map(|()| value)
     }
 
-    fn load(&mut self, cx: &mut Context<'_>, load: InstId, part: &Part, value: Value) -> Result<()> {
+    fn load(
+        &mut self,
+        cx: &mut Context<'_>,
+        load: InstId,
+        part: &Part,
+        value: Value,
+    ) -> Result<()> {
         let is_known = self.slots[part.slot as usize].plain || matches!(value, Value::Known(_));
-        let Some((ty, result)) = cx.typed_result(load).filter(|_| is_known) else { return Ok(()) };
+        let Some((ty, result)) = cx.typed_result(load).filter(|_| is_known) else {
+            return Ok(());
+        };
         let whole = self.read(cx, part.slot, value)?;
         match part.picked_by.and_then(|chain| cx.operands(chain).last()) {
             Some(index) => {
@@ -216,22 +303,46 @@ impl Promoter {
                 cx.replace(load, Op::VectorExtractDynamic, &(ty, result, vector, index))
             }
             None if part.path.is_empty() => cx.substitute(load, whole),
-            None => cx.replace(load, Op::CompositeExtract, &(ty, result, whole, part.path.as_slice())),
+            None => cx.replace(
+                load,
+                Op::CompositeExtract,
+                &(ty, result, whole, part.path.as_slice()),
+            ),
         }
     }
 
     /// Returns the whole value of the variable after a store.
-    fn store(&mut self, cx: &mut Context<'_>, store: InstId, part: &Part, before: Value) -> Result<Id> {
-        let mut value = cx.operands(store).nth(1).expect("the decoder checked that a store has an object");
+    fn store(
+        &mut self,
+        cx: &mut Context<'_>,
+        store: InstId,
+        part: &Part,
+        before: Value,
+    ) -> Result<Id> {
+        let mut value = cx
+            .operands(store)
+            .nth(1)
+            .expect("the decoder checked that a store has an object");
         if let Some(index) = part.picked_by.and_then(|chain| cx.operands(chain).last()) {
             let whole = self.read(cx, part.slot, before)?;
             let vector = self.extract(cx, store, part, whole)?;
-            value = cx.emit(store, Op::VectorInsertDynamic, part.ty, (vector, value, index))?;
+            value = cx.emit(
+                store,
+                Op::VectorInsertDynamic,
+                part.ty,
+                (vector, value, index),
+            )?;
             self.keep_precision(cx, part.slot, value)?;
         }
         if !part.path.is_empty() {
-            let (whole, ty) = (self.read(cx, part.slot, before)?, self.slots[part.slot as usize].ty);
-            value = cx.emit(store, Op::CompositeInsert, ty, (value, whole, part.path.as_slice()))?;
+            let whole = self.read(cx, part.slot, before)?;
+            let ty = self.slots[part.slot as usize].ty;
+            value = cx.emit(
+                store,
+                Op::CompositeInsert,
+                ty,
+                (value, whole, part.path.as_slice()),
+            )?;
             self.keep_precision(cx, part.slot, value)?;
         }
         self.describe(cx, part.slot, value, store)?;
@@ -239,7 +350,13 @@ impl Promoter {
     }
 
     /// From a `DebugDeclare` on, the variable's values are described.
-    fn declare(&mut self, cx: &mut Context<'_>, declare: InstId, part: &Part, value: Value) -> Result<()> {
+    fn declare(
+        &mut self,
+        cx: &mut Context<'_>,
+        declare: InstId,
+        part: &Part,
+        value: Value,
+    ) -> Result<()> {
         if !part.path.is_empty() || part.picked_by.is_some() {
             return Ok(());
         }
@@ -249,8 +366,14 @@ impl Promoter {
             let value = self.read(cx, part.slot, value)?;
             cx.describe_value(declare, value, declare)?;
         }
-        let known = self.declares.entry((part.slot, cx.inlined_at(declare))).or_default();
-        if !known.iter().any(|&other| cx.inst(other).arguments() == cx.inst(declare).arguments()) {
+        let known = self
+            .declares
+            .entry((part.slot, cx.inlined_at(declare)))
+            .or_default();
+        if !known
+            .iter()
+            .any(|&other| cx.inst(other).arguments() == cx.inst(declare).arguments())
+        {
             known.push(declare);
         }
         Ok(())
@@ -270,25 +393,44 @@ impl Promoter {
     }
 
     fn make_phis(&mut self, cx: &mut Context<'_>, cfg: &Cfg, times: &[u32]) -> Result<()> {
-        let (mut made, mut starts) = (Vec::new(), Map::default());
+        let mut made = Vec::new();
+        let mut starts = Map::default();
         while let Some(index) = self.wanted.pop() {
-            let Meeting { slot, block, phi: Some(phi) } = self.meetings[index as usize] else { continue };
+            let Meeting {
+                slot,
+                block,
+                phi: Some(phi),
+            } = self.meetings[index as usize]
+            else {
+                continue;
+            };
             let mut incoming = Incoming::new();
             for &from in cfg.backward().successors(block) {
-                let (history, time) = (&self.slots[slot as usize].history, times[from as usize]);
+                let history = &self.slots[slot as usize].history;
+                let time = times[from as usize];
                 let last = history[history.partition_point(|change| change.0 <= time) - 1].1;
                 let value = self.read(cx, slot, if time == 0 { Value::Unwritten } else { last })?;
                 incoming.push((value, cx.id(cfg.blocks()[from as usize])));
             }
-            let (block, ty) = (cfg.blocks()[block as usize], self.slots[slot as usize].ty);
+            let block = cfg.blocks()[block as usize];
+            let ty = self.slots[slot as usize].ty;
             let start = *starts.entry(block).or_insert_with(|| cx.body_start(block));
-            made.push(cx.add(Place::Start(block), block, Op::Phi, &(ty, phi, incoming.as_slice()))?);
+            made.push(cx.add(
+                Place::Start(block),
+                block,
+                Op::Phi,
+                &(ty, phi, incoming.as_slice()),
+            )?);
             self.keep_precision(cx, slot, phi)?;
             self.describe(cx, slot, phi, start)?;
         }
         while let Some(phi) = made.pop() {
             if let Some(value) = cx.sole_value(cfg, phi).filter(|_| !cx.is_removed(phi)) {
-                made.extend(cx.uses(cx.id(phi)).map(|used| used.inst).filter(|&user| cx.op(user) == Op::Phi));
+                made.extend(
+                    cx.uses(cx.id(phi))
+                        .map(|used| used.inst)
+                        .filter(|&user| cx.op(user) == Op::Phi),
+                );
                 cx.substitute(phi, value)?;
             }
         }

@@ -11,7 +11,8 @@ pub(super) fn meeting_points(cfg: &Cfg, mut writes: Vec<(u32, u32)>) -> Graph {
     sort_by(&mut writes, Ord::cmp);
     writes.dedup();
     let frontiers = cfg.dominators().frontiers(cfg.backward());
-    let (mut last_key, mut meetings) = (vec![u32::MAX; cfg.blocks().len()], Vec::new());
+    let mut last_key = vec![u32::MAX; cfg.blocks().len()];
+    let mut meetings = Vec::new();
     while let Some((key, block)) = writes.pop() {
         for &join in frontiers.successors(block) {
             if std::mem::replace(&mut last_key[join as usize], key) != key {
@@ -26,7 +27,9 @@ pub(super) fn meeting_points(cfg: &Cfg, mut writes: Vec<(u32, u32)>) -> Graph {
 /// The reachable blocks, each before those that it dominates and with no other between them.
 pub(super) fn dominator_order(cfg: &Cfg) -> Vec<u32> {
     let mut order = Vec::with_capacity(cfg.blocks().len());
-    cfg.dominators().tree().search(0, |block, _| order.push(block), |_| {});
+    cfg.dominators()
+        .tree()
+        .search(0, |block, _| order.push(block), |_| {});
     order
 }
 
@@ -40,12 +43,19 @@ pub(super) struct Scoped<T> {
 
 impl<T: Copy> Scoped<T> {
     pub fn new(values: Vec<T>) -> Self {
-        Self { values, undo: Vec::new(), open: Vec::new() }
+        Self {
+            values,
+            undo: Vec::new(),
+            open: Vec::new(),
+        }
     }
 
     /// Goes on to `block`, and tells `restored` of each value that comes back into force.
     pub fn enter(&mut self, cfg: &Cfg, block: u32, mut restored: impl FnMut(u32, T)) {
-        while let Some((_, mark)) = self.open.pop_if(|&mut (above, _)| !cfg.dominators().dominates(above, block)) {
+        while let Some((_, mark)) = self
+            .open
+            .pop_if(|&mut (above, _)| !cfg.dominators().dominates(above, block))
+        {
             for (key, value) in self.undo.drain(mark..).rev() {
                 self.values[key as usize] = value;
                 restored(key, value);
@@ -59,6 +69,9 @@ impl<T: Copy> Scoped<T> {
     }
 
     pub fn set(&mut self, key: u32, value: T) {
-        self.undo.push((key, std::mem::replace(&mut self.values[key as usize], value)));
+        self.undo.push((
+            key,
+            std::mem::replace(&mut self.values[key as usize], value),
+        ));
     }
 }

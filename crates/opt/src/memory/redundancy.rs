@@ -71,7 +71,11 @@ struct Numbering<'c> {
     read_at: Vec<u32>,
 }
 
-pub(crate) fn eliminate_redundancy(cx: &mut Context<'_>, function: InstId, reach: Reach) -> Result<()> {
+pub(crate) fn eliminate_redundancy(
+    cx: &mut Context<'_>,
+    function: InstId,
+    reach: Reach,
+) -> Result<()> {
     let cfg = cx.cfg(function);
     let mut numbering = Numbering {
         cfg: &cfg,
@@ -84,7 +88,8 @@ pub(crate) fn eliminate_redundancy(cx: &mut Context<'_>, function: InstId, reach
         unread: Map::default(),
         read_at: Vec::new(),
     };
-    let (mut writes, mut size) = (Vec::new(), 0);
+    let mut writes = Vec::new();
+    let mut size = 0;
     for (&inst, block) in cfg.blocks().iter().zip(0..) {
         for inst in cx.children(inst) {
             size += usize::from(cx.result(inst).is_some());
@@ -100,7 +105,10 @@ pub(crate) fn eliminate_redundancy(cx: &mut Context<'_>, function: InstId, reach
     let meeting_points = meeting_points(&cfg, writes);
     for block in dominator_order(&cfg) {
         numbering.versions.enter(&cfg, block, |_, _| {});
-        meeting_points.successors(block).iter().for_each(|&key| numbering.renew(key));
+        meeting_points
+            .successors(block)
+            .iter()
+            .for_each(|&key| numbering.renew(key));
         numbering.unread = Map::default();
         let mut next = cx.children(cfg.blocks()[block as usize]).next();
         while let Some(inst) = next {
@@ -112,18 +120,32 @@ pub(crate) fn eliminate_redundancy(cx: &mut Context<'_>, function: InstId, reach
 }
 
 fn key<'m>(cx: &'m Context<'_>, inst: InstId, state: u32) -> Key<'m> {
-    let load = |ty: u32, pointer: u32| Key { head: [Op::Load.0.into(), ty, pointer, 0, state], rest: &[] };
+    let load = |ty: u32, pointer: u32| Key {
+        head: [Op::Load.0.into(), ty, pointer, 0, state],
+        rest: &[],
+    };
     match (cx.op(inst), cx.inst(inst).words()) {
-        (Op::Store, &[_, pointer, object, ..]) => {
-            load(Id::new(object).and_then(|object| cx.type_of(object)).map_or(0, |ty| ty.get()), pointer)
-        }
+        (Op::Store, &[_, pointer, object, ..]) => load(
+            Id::new(object)
+                .and_then(|object| cx.type_of(object))
+                .map_or(0, |ty| ty.get()),
+            pointer,
+        ),
         (Op::Load, &[_, ty, _, pointer, ..]) => load(ty, pointer),
-        (op, &[opcode, ty, _, a, b]) if a > b && scalar::of_opcode(op).is_some_and(|it| it.0.is_commutative()) => {
-            Key { head: [opcode, ty, b, a, state], rest: &[] }
+        (op, &[opcode, ty, _, a, b])
+            if a > b && scalar::of_opcode(op).is_some_and(|it| it.0.is_commutative()) =>
+        {
+            Key {
+                head: [opcode, ty, b, a, state],
+                rest: &[],
+            }
         }
         (_, words) => {
             let word = |index: usize| words.get(index).copied().unwrap_or(0);
-            Key { head: [word(0), word(1), word(3), word(4), state], rest: words.get(5..).unwrap_or_default() }
+            Key {
+                head: [word(0), word(1), word(3), word(4), state],
+                rest: words.get(5..).unwrap_or_default(),
+            }
         }
     }
 }
@@ -132,11 +154,13 @@ impl Numbering<'_> {
     /// The key of the memory that an instruction may write to.
     fn written(&mut self, cx: &Context<'_>, inst: InstId) -> Option<u32> {
         match cx.op(inst) {
-            Op::Store if cx.sharing(inst) != Sharing::Volatile => Some(match cx.region(cx.operands(inst).next()?) {
-                Region::Variable(variable) => self.variable(cx, variable).0,
-                Region::Buffers => BUFFERS,
-                _ => ANYWHERE,
-            }),
+            Op::Store if cx.sharing(inst) != Sharing::Volatile => {
+                Some(match cx.region(cx.operands(inst).next()?) {
+                    Region::Variable(variable) => self.variable(cx, variable).0,
+                    Region::Buffers => BUFFERS,
+                    _ => ANYWHERE,
+                })
+            }
             Op::SelectionMerge | Op::LoopMerge => None,
             op if op.is_branch() => None,
             _ => (cx.effect(inst) == Effect::Any).then_some(ANYWHERE),
@@ -146,7 +170,10 @@ impl Numbering<'_> {
     fn variable(&mut self, cx: &Context<'_>, variable: InstId) -> (u32, bool) {
         let key = FIRST_VARIABLE + self.variables.len() as u32;
         let is_exposed = || cx.parent(variable).is_none() || cx.accesses(variable).is_none();
-        *self.variables.entry(variable).or_insert_with(|| (key, is_exposed()))
+        *self
+            .variables
+            .entry(variable)
+            .or_insert_with(|| (key, is_exposed()))
     }
 
     fn renew(&mut self, key: u32) {
@@ -158,14 +185,23 @@ impl Numbering<'_> {
     fn source(&self, cx: &Context<'_>, pointer: Id) -> Option<(u32, bool)> {
         match cx.region(pointer) {
             Region::ReadOnly => None,
-            Region::Variable(variable) => Some(self.variables.get(&variable).copied().unwrap_or((ANYWHERE, true))),
+            Region::Variable(variable) => Some(
+                self.variables
+                    .get(&variable)
+                    .copied()
+                    .unwrap_or((ANYWHERE, true)),
+            ),
             Region::Buffers => Some((BUFFERS, true)),
             Region::Unknown => Some((ANY_WRITE, true)),
         }
     }
 
     fn state(&self, (key, exposed): (u32, bool)) -> u32 {
-        self.versions.get(key).max(if exposed { self.versions.get(ANYWHERE) } else { 0 })
+        self.versions.get(key).max(if exposed {
+            self.versions.get(ANYWHERE)
+        } else {
+            0
+        })
     }
 
     fn visit(&mut self, cx: &mut Context<'_>, inst: InstId, block: u32) -> Result<()> {
@@ -173,10 +209,15 @@ impl Numbering<'_> {
             return Ok(());
         }
         let (state, reach) = match (cx.op(inst), cx.effect(inst)) {
-            (Op::Variable | Op::UntypedVariableKHR | Op::Nop, _) | (_, Effect::Debug) => return Ok(()),
+            (Op::Variable | Op::UntypedVariableKHR | Op::Nop, _) | (_, Effect::Debug) => {
+                return Ok(());
+            }
             (_, Effect::None | Effect::Guarded) => (0, self.reach),
             (Op::Load, Effect::Reads) => {
-                let source = cx.operands(inst).next().and_then(|pointer| self.source(cx, pointer));
+                let source = cx
+                    .operands(inst)
+                    .next()
+                    .and_then(|pointer| self.source(cx, pointer));
                 source.inspect(|&(key, _)| self.read_at[key as usize] = self.clock);
                 if cx.sharing(inst) != Sharing::Ordinary {
                     return Ok(());
@@ -191,9 +232,11 @@ impl Numbering<'_> {
             }
         };
         let wanted = key(cx, inst, state);
-        let (hash, result) = (wanted.digest(), cx.id(inst));
+        let hash = wanted.digest();
+        let result = cx.id(inst);
         let known = self.available.get(&hash).filter(|known| {
-            let in_reach = known.block == block || (reach == Reach::Function && self.dominates(known.block, block));
+            let in_reach = known.block == block
+                || (reach == Reach::Function && self.dominates(known.block, block));
             in_reach && key(cx, known.inst, known.state) == wanted
         });
         let value = known.and_then(|known| match cx.view::<view::Store>(known.inst) {
@@ -202,7 +245,10 @@ impl Numbering<'_> {
         });
         match value {
             Some(value) => cx.substitute(inst, value)?,
-            None => drop(self.available.insert(hash, Available { inst, block, state })),
+            None => drop(
+                self.available
+                    .insert(hash, Available { inst, block, state }),
+            ),
         }
         Ok(())
     }
@@ -212,10 +258,13 @@ impl Numbering<'_> {
     }
 
     fn write(&mut self, cx: &mut Context<'_>, inst: InstId, block: u32) {
-        let Some(&written) = self.writes.get(&inst) else { return };
+        let Some(&written) = self.writes.get(&inst) else {
+            return;
+        };
         self.renew(written);
         self.renew(ANY_WRITE);
-        let Some(view::Store { pointer, .. }) = cx.view(inst).filter(|_| written >= FIRST_VARIABLE) else {
+        let Some(view::Store { pointer, .. }) = cx.view(inst).filter(|_| written >= FIRST_VARIABLE)
+        else {
             if written == ANYWHERE {
                 self.read_at[ANY_WRITE as usize] = self.clock;
             }
@@ -225,12 +274,20 @@ impl Numbering<'_> {
             return;
         }
         let last_read = self.read_at[written as usize].max(self.read_at[ANY_WRITE as usize]);
-        if let Some((earlier, _)) = self.unread.insert(pointer, (inst, self.clock)).filter(|it| last_read < it.1)
+        if let Some((earlier, _)) = self
+            .unread
+            .insert(pointer, (inst, self.clock))
+            .filter(|it| last_read < it.1)
             && cx.class_of(pointer) != Some(StorageClass::Workgroup)
         {
             cx.remove(earlier);
         }
-        let state = self.source(cx, pointer).map_or(0, |source| self.state(source));
-        self.available.insert(key(cx, inst, state).digest(), Available { inst, block, state });
+        let state = self
+            .source(cx, pointer)
+            .map_or(0, |source| self.state(source));
+        self.available.insert(
+            key(cx, inst, state).digest(),
+            Available { inst, block, state },
+        );
     }
 }

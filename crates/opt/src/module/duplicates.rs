@@ -11,22 +11,32 @@ use crate::context::Context;
 pub(crate) fn remove_duplicates(cx: &mut Context<'_>) -> Result<()> {
     merge_equal(cx, Section::Imports, &|_, _| true);
     // A pointer that is declared ahead is part of a cycle, which comparing one declaration at a time cannot see into.
-    let is_forward =
-        |cx: &Context<'_>, inst| cx.uses(cx.id(inst)).any(|used| cx.op(used.inst) == Op::TypeForwardPointer);
+    let is_forward = |cx: &Context<'_>, inst| {
+        cx.uses(cx.id(inst))
+            .any(|used| cx.op(used.inst) == Op::TypeForwardPointer)
+    };
     merge_equal(cx, Section::Globals, &|cx, inst| {
         (cx.op(inst).is_type() && !is_forward(cx, inst)) || is_constant(cx, inst)
     });
     // A copy between two types that have become one is a plain copy.
     let is_plain = |&inst: &InstId| {
-        cx.view::<view::CopyLogical>(inst).is_some_and(|it| cx.type_of(it.operand) == Some(it.result_type))
+        cx.view::<view::CopyLogical>(inst)
+            .is_some_and(|it| cx.type_of(it.operand) == Some(it.result_type))
     };
     for copy in vec_of(cx.insts().filter(is_plain)) {
         let operands = cx.inst(copy).words()[1..].to_vec();
         cx.replace(copy, Op::CopyObject, &operands)?;
     }
-    for section in [Section::Capabilities, Section::Extensions, Section::Annotations] {
+    for section in [
+        Section::Capabilities,
+        Section::Extensions,
+        Section::Annotations,
+    ] {
         let mut seen = Set::default();
-        let repeated = vec_of(cx.section(section).filter(|&inst| !seen.insert(cx.inst(inst).words())));
+        let repeated = vec_of(
+            cx.section(section)
+                .filter(|&inst| !seen.insert(cx.inst(inst).words())),
+        );
         repeated.into_iter().for_each(|inst| cx.remove(inst));
     }
     Ok(())
@@ -40,24 +50,50 @@ pub(crate) fn unify_constants(cx: &mut Context<'_>) -> Result<()> {
 /// Whether an instruction is a constant that another with the same operands always equals.
 fn is_constant(cx: &Context<'_>, inst: InstId) -> bool {
     let op = cx.op(inst);
-    let is_settable = matches!(op, Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse);
-    op.class() == Some(Class::ConstantCreation) && !is_settable && !cx.has_decoration(cx.id(inst), Decoration::BuiltIn)
+    let is_settable = matches!(
+        op,
+        Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse
+    );
+    op.class() == Some(Class::ConstantCreation)
+        && !is_settable
+        && !cx.has_decoration(cx.id(inst), Decoration::BuiltIn)
 }
 
 /// Replaces each candidate by an earlier one with the same operands and decorations.
-fn merge_equal(cx: &mut Context<'_>, section: Section, is_candidate: &dyn Fn(&Context<'_>, InstId) -> bool) {
+fn merge_equal(
+    cx: &mut Context<'_>,
+    section: Section,
+    is_candidate: &dyn Fn(&Context<'_>, InstId) -> bool,
+) {
     let mut firsts = Map::<Vec<u32>, Id>::default();
     for inst in vec_of(cx.section(section)) {
-        let is_continued = cx.next(inst).is_some_and(|next| cx.op(next).name().ends_with("ContinuedINTEL"));
+        let is_continued = cx
+            .next(inst)
+            .is_some_and(|next| cx.op(next).name().ends_with("ContinuedINTEL"));
         let declared = cx.inst(inst);
-        let Some(id) = declared.result().filter(|_| !is_continued && is_candidate(cx, inst)) else { continue };
-        let mut decorations = vec_of(cx.decorations(id).map(|it| (it.member, it.decoration, it.parameters)));
+        let Some(id) = declared
+            .result()
+            .filter(|_| !is_continued && is_candidate(cx, inst))
+        else {
+            continue;
+        };
+        let mut decorations = vec_of(
+            cx.decorations(id)
+                .map(|it| (it.member, it.decoration, it.parameters)),
+        );
         sort_by(&mut decorations, Ord::cmp);
         decorations.dedup();
-        let mut key = vec![declared.words()[0], declared.result_type().map_or(0, |ty| ty.get())];
+        let mut key = vec![
+            declared.words()[0],
+            declared.result_type().map_or(0, |ty| ty.get()),
+        ];
         key.extend(declared.arguments());
         for (member, decoration, parameters) in decorations {
-            key.extend([member.unwrap_or(u32::MAX), decoration.0].iter().chain(parameters));
+            key.extend(
+                [member.unwrap_or(u32::MAX), decoration.0]
+                    .iter()
+                    .chain(parameters),
+            );
         }
         let first = *firsts.entry(key).or_insert(id);
         if first != id {
@@ -69,18 +105,29 @@ fn merge_equal(cx: &mut Context<'_>, section: Section, is_candidate: &dyn Fn(&Co
 
 /// Replaces decoration groups by the decorations that they give.
 pub(crate) fn flatten_decorations(cx: &mut Context<'_>) -> Result<()> {
-    let with_op = |cx: &Context<'_>, op| vec_of(cx.section(Section::Annotations).filter(|&inst| cx.op(inst) == op));
+    let with_op = |cx: &Context<'_>, op| {
+        vec_of(
+            cx.section(Section::Annotations)
+                .filter(|&inst| cx.op(inst) == op),
+        )
+    };
     // Two groups may give the same decoration, which an id may not be given twice.
-    let mut seen =
-        Set::from_iter(cx.section(Section::Annotations).map(|inst| (cx.op(inst), cx.inst(inst).arguments().to_vec())));
+    let mut seen = Set::from_iter(
+        cx.section(Section::Annotations)
+            .map(|inst| (cx.op(inst), cx.inst(inst).arguments().to_vec())),
+    );
     for (applying, words) in [(Op::GroupDecorate, 1), (Op::GroupMemberDecorate, 2)] {
         for inst in with_op(cx, applying) {
             let arguments = cx.inst(inst).arguments().to_vec();
-            let stated = Id::new(arguments[0]).into_iter().flat_map(|group| cx.decorations(group));
-            let stated =
-                Vec::from_iter(stated.map(|one| (cx.op(one.inst), cx.inst(one.inst).arguments()[1..].to_vec())));
-            for (target, (op, rest)) in
-                arguments[1..].chunks(words).flat_map(|it| stated.iter().map(move |one| (it, one)))
+            let stated = Id::new(arguments[0])
+                .into_iter()
+                .flat_map(|group| cx.decorations(group));
+            let stated = Vec::from_iter(
+                stated.map(|one| (cx.op(one.inst), cx.inst(one.inst).arguments()[1..].to_vec())),
+            );
+            for (target, (op, rest)) in arguments[1..]
+                .chunks(words)
+                .flat_map(|it| stated.iter().map(move |one| (it, one)))
             {
                 let op = match (applying, *op) {
                     (Op::GroupMemberDecorate, Op::Decorate) => Op::MemberDecorate,
@@ -95,6 +142,8 @@ pub(crate) fn flatten_decorations(cx: &mut Context<'_>) -> Result<()> {
             cx.remove(inst);
         }
     }
-    with_op(cx, Op::DecorationGroup).into_iter().for_each(|group| cx.remove(group));
+    with_op(cx, Op::DecorationGroup)
+        .into_iter()
+        .for_each(|group| cx.remove(group));
     Ok(())
 }

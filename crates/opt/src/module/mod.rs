@@ -8,5 +8,7 @@ mod strip;
 pub(crate) use duplicates::{flatten_decorations, remove_duplicates, unify_constants};
 pub(crate) use ids::{canonicalise_ids, compact_ids};
 pub use specialise::specialise;
-pub(crate) use specialise::{fold_spec_operations, freeze, parse_defaults, set_default_bits, set_default_text};
+pub(crate) use specialise::{
+    fold_spec_operations, freeze, parse_defaults, set_default_bits, set_default_text,
+};
 pub(crate) use strip::{strip_debug, strip_non_semantic};

@@ -13,12 +13,21 @@ pub(crate) fn strip_debug(cx: &mut Context<'_>) -> Result<()> {
     let is_debug = |&inst: &InstId| match cx.op(inst) {
         Op::Line | Op::NoLine => true,
         Op::String => false,
-        op => matches!(Section::of(op), Some(Section::Sources | Section::Names | Section::Processes)),
+        op => matches!(
+            Section::of(op),
+            Some(Section::Sources | Section::Names | Section::Processes)
+        ),
     };
-    vec_of(cx.all_insts().filter(is_debug)).into_iter().for_each(|inst| cx.remove(inst));
+    vec_of(cx.all_insts().filter(is_debug))
+        .into_iter()
+        .for_each(|inst| cx.remove(inst));
     // What is left may be the format of a `printf`.
-    let unused = cx.section(Section::Sources).filter(|&inst| cx.users(cx.id(inst)).next().is_none());
-    Vec::from_iter(unused).into_iter().for_each(|inst| cx.remove(inst));
+    let unused = cx
+        .section(Section::Sources)
+        .filter(|&inst| cx.users(cx.id(inst)).next().is_none());
+    Vec::from_iter(unused)
+        .into_iter()
+        .for_each(|inst| cx.remove(inst));
     Ok(())
 }
 
@@ -32,28 +41,47 @@ pub(crate) fn strip_non_semantic(cx: &mut Context<'_>) -> Result<()> {
             _ => return false,
         };
         let decoration = Decoration(cx.inst(inst).arguments()[position]);
-        matches!(decoration, Decoration::UserSemantic | Decoration::CounterBuffer | Decoration::UserTypeGOOGLE)
+        matches!(
+            decoration,
+            Decoration::UserSemantic | Decoration::CounterBuffer | Decoration::UserTypeGOOGLE
+        )
     };
-    vec_of(cx.section(Section::Annotations).filter(reflects)).into_iter().for_each(|inst| cx.remove(inst));
+    vec_of(cx.section(Section::Annotations).filter(reflects))
+        .into_iter()
+        .for_each(|inst| cx.remove(inst));
     let has_strings = |inst| matches!(cx.op(inst), Op::DecorateString | Op::MemberDecorateString);
     if !cx.section(Section::Annotations).any(has_strings) {
         cx.remove_extension("SPV_GOOGLE_decorate_string");
     }
-    ["SPV_GOOGLE_hlsl_functionality1", "SPV_GOOGLE_user_type"].into_iter().for_each(|name| cx.remove_extension(name));
+    ["SPV_GOOGLE_hlsl_functionality1", "SPV_GOOGLE_user_type"]
+        .into_iter()
+        .for_each(|name| cx.remove_extension(name));
     Ok(())
 }
 
 /// Removes the imports that `unwanted` accepts, their instructions, and the non-semantic ones that refer to those.
 fn remove_sets(cx: &mut Context<'_>, unwanted: fn(ExtSet) -> bool) {
-    let is_set = |cx: &Context<'_>, inst, test: fn(ExtSet) -> bool| cx.ext_set(cx.id(inst)).is_some_and(test);
-    let mut pending = vec_of(cx.section(Section::Imports).filter(|&inst| is_set(cx, inst, unwanted)));
+    let is_set = |cx: &Context<'_>, inst, test: fn(ExtSet) -> bool| {
+        cx.ext_set(cx.id(inst)).is_some_and(test)
+    };
+    let mut pending = vec_of(
+        cx.section(Section::Imports)
+            .filter(|&inst| is_set(cx, inst, unwanted)),
+    );
     while let Some(inst) = pending.pop() {
         if !cx.is_removed(inst) {
             cx.remove(inst);
-            pending.extend(cx.users(cx.id(inst)).map(|used| used.inst).filter(|&user| cx.op(user).is_ext_inst()));
+            pending.extend(
+                cx.users(cx.id(inst))
+                    .map(|used| used.inst)
+                    .filter(|&user| cx.op(user).is_ext_inst()),
+            );
         }
     }
-    if !cx.section(Section::Imports).any(|inst| is_set(cx, inst, ExtSet::is_non_semantic)) {
+    if !cx
+        .section(Section::Imports)
+        .any(|inst| is_set(cx, inst, ExtSet::is_non_semantic))
+    {
         cx.remove_extension("SPV_KHR_non_semantic_info");
         cx.remove_extension("SPV_KHR_relaxed_extended_instruction");
     }

@@ -21,18 +21,35 @@ const BORDERS: &[(&str, [f32; 4])] = &[
 
 impl<'t> Parser<'t> {
     /// The rest of an `IMAGE`, or of a `BUFFER` with a `FORMAT`, which has no size until it is attached or filled.
-    pub(super) fn image(&mut self, start: &Span, name: &'t str, element: &Element, is_buffer: bool) -> Result<()> {
-        let format = element.format.ok_or_else(|| self.words.error("an image needs a format, a scalar or a vector"))?;
-        let (element, mut image) = (Element::texel(format).tight(), Image::new(format, [0, 1, 1]));
-        let (mut axes, mut sized) = (None, [false; 3]);
+    pub(super) fn image(
+        &mut self,
+        start: &Span,
+        name: &'t str,
+        element: &Element,
+        is_buffer: bool,
+    ) -> Result<()> {
+        let format = element.format.ok_or_else(|| {
+            self.words
+                .error("an image needs a format, a scalar or a vector")
+        })?;
+        let element = Element::texel(format).tight();
+        let mut image = Image::new(format, [0, 1, 1]);
+        let mut axes = None;
+        let mut sized = [false; 3];
         loop {
-            let axis = ["WIDTH", "HEIGHT", "DEPTH"].iter().position(|&word| self.words.peek() == Some(word));
+            let axis = ["WIDTH", "HEIGHT", "DEPTH"]
+                .iter()
+                .position(|&word| self.words.peek() == Some(word));
             let number = match (self.words.peek(), axis) {
                 (Some("MIP_LEVELS"), _) => &mut image.levels,
                 (Some("SAMPLES"), _) => &mut image.samples,
                 (Some("ARRAY_LAYERS"), _) => &mut image.layers,
                 (Some(word), _) if word.starts_with("DIM_") && !is_buffer => {
-                    axes = Some(self.words.one_of(&[("DIM_1D", 1), ("DIM_2D", 2), ("DIM_3D", 3)])?);
+                    axes =
+                        Some(
+                            self.words
+                                .one_of(&[("DIM_1D", 1), ("DIM_2D", 2), ("DIM_3D", 3)])?,
+                        );
                     continue;
                 }
                 (_, Some(axis)) if !is_buffer => {
@@ -46,43 +63,92 @@ impl<'t> Parser<'t> {
         }
         let (size, data) = if is_buffer && self.words.eat("FILE") {
             self.words.eat("PNG");
-            (0, Data::Png(format, self.words.name("a file's name")?.into()))
+            (
+                0,
+                Data::Png(format, self.words.name("a file's name")?.into()),
+            )
         } else if is_buffer {
             (0, Data::Keep)
         } else {
             let axes = axes.unwrap_or(1 + usize::from(sized[1]) + usize::from(sized[2]));
-            if sized[..axes].contains(&false) || image.extent[axes..].iter().any(|&length| length > 1) {
-                let needed = ["a `WIDTH`", "a `WIDTH` and a `HEIGHT`", "a `WIDTH`, a `HEIGHT` and a `DEPTH`"][axes - 1];
-                return Err(self.words.error_at(self.words.since(start), format!("a {axes}D image has {needed}")));
+            if sized[..axes].contains(&false)
+                || image.extent[axes..].iter().any(|&length| length > 1)
+            {
+                let needed = [
+                    "a `WIDTH`",
+                    "a `WIDTH` and a `HEIGHT`",
+                    "a `WIDTH`, a `HEIGHT` and a `DEPTH`",
+                ][axes - 1];
+                return Err(self.words.error_at(
+                    self.words.since(start),
+                    format!("a {axes}D image has {needed}"),
+                ));
             }
             self.check_image(&image, start)?;
             let texels = image.bytes() / u64::from(format.bytes());
-            let data = if self.words.peek().is_some() { self.contents(&element, texels)? } else { Data::Keep };
+            let data = if self.words.peek().is_some() {
+                self.contents(&element, texels)?
+            } else {
+                Data::Keep
+            };
             // Zeros are there already, and an attachment may yet get another size.
-            let is_zero = matches!(data, Data::Keep | Data::Series(_, Value::Int(0), Value::Int(0)));
-            if is_zero { (0, Data::Keep) } else { (image.bytes(), data) }
+            let is_zero = matches!(
+                data,
+                Data::Keep | Data::Series(_, Value::Int(0), Value::Int(0))
+            );
+            if is_zero {
+                (0, Data::Keep)
+            } else {
+                (image.bytes(), data)
+            }
         };
         let buffer = self.program.add_buffer(name, Some(image));
-        self.program.push(self.words.since(start), Action::Write { buffer, offset: 0, size, data });
-        self.buffers.items.insert(name, Declared { id: buffer, element });
+        self.program.push(
+            self.words.since(start),
+            Action::Write {
+                buffer,
+                offset: 0,
+                size,
+                data,
+            },
+        );
+        self.buffers.items.insert(
+            name,
+            Declared {
+                id: buffer,
+                element,
+            },
+        );
         Ok(())
     }
 
     pub(super) fn check_image(&self, image: &Image, start: &Span) -> Result<()> {
-        image
-            .check()
-            .map_err(|error| self.words.error_at(self.words.since(start), format!("an image of {}", error.message)))
+        image.check().map_err(|error| {
+            self.words.error_at(
+                self.words.since(start),
+                format!("an image of {}", error.message),
+            )
+        })
     }
 
     pub(super) fn format(&mut self) -> Result<Format> {
-        self.words.read("a format such as `R8G8B8A8_UNORM`", Format::from_name)
+        self.words
+            .read("a format such as `R8G8B8A8_UNORM`", Format::from_name)
     }
 
     /// What follows the slot and the first level, where an image is bound.
     pub(super) fn seen(&mut self) -> Result<Seen> {
         let mut seen = Seen::default();
         while self.words.peek().is_some() {
-            match self.choose(&["MIP_LEVELS", "BASE_LAYER", "ARRAY_LAYERS", "FORMAT", "ASPECT", "SWIZZLE", "NULL"])? {
+            match self.choose(&[
+                "MIP_LEVELS",
+                "BASE_LAYER",
+                "ARRAY_LAYERS",
+                "FORMAT",
+                "ASPECT",
+                "SWIZZLE",
+                "NULL",
+            ])? {
                 "MIP_LEVELS" => seen.levels = Some(self.words.count("a number above 0")?),
                 "BASE_LAYER" => seen.base_layer = self.words.number("a layer")?,
                 "ARRAY_LAYERS" => seen.layers = Some(self.words.count("a number above 0")?),
@@ -101,7 +167,11 @@ impl<'t> Parser<'t> {
 
     pub(super) fn sampler(&mut self) -> Result<()> {
         let name = self.samplers.fresh(&mut self.words)?;
-        let (words, mut sampler) = (&mut self.words, Sampler { max_lod: 1.0, ..Sampler::default() });
+        let words = &mut self.words;
+        let mut sampler = Sampler {
+            max_lod: 1.0,
+            ..Sampler::default()
+        };
         while let Some(keyword) = words.word() {
             let modes = &mut sampler.modes;
             match keyword {
@@ -115,11 +185,17 @@ impl<'t> Parser<'t> {
                 "MIN_LOD" => sampler.min_lod = words.float("a level")?,
                 "MAX_LOD" => sampler.max_lod = words.float("a level")?,
                 "LOD_BIAS" => sampler.lod_bias = words.float("a bias")?,
-                "NORMALIZED_COORDS" | "UNNORMALIZED_COORDS" => modes.unnormalized = keyword.starts_with('U'),
+                "NORMALIZED_COORDS" | "UNNORMALIZED_COORDS" => {
+                    modes.unnormalized = keyword.starts_with('U')
+                }
                 // The instruction decides whether there is a comparison.
                 "COMPARE" => drop(state::switch(words)?),
                 "COMPARE_OP" => modes.compare = state::choice(words, "")?,
-                _ => return Err(words.unexpected("a sampler's setting, such as `MAG_FILTER` or `ADDRESS_MODE_U`")),
+                _ => {
+                    return Err(words.unexpected(
+                        "a sampler's setting, such as `MAG_FILTER` or `ADDRESS_MODE_U`",
+                    ));
+                }
             }
         }
         if sampler.modes.unnormalized {

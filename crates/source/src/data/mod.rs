@@ -63,9 +63,16 @@ impl Address {
     /// Reads `&NAME` or `&NAME+BYTES`.
     fn parse(text: &str, at: usize, ty: Option<TypeId>) -> Option<Self> {
         let text = text.strip_prefix('&')?;
-        let sum = text.rsplit_once('+').and_then(|(name, bytes)| Some((name, Scalar::U64.parse(bytes).ok()?)));
+        let sum = text
+            .rsplit_once('+')
+            .and_then(|(name, bytes)| Some((name, Scalar::U64.parse(bytes).ok()?)));
         let (name, addend) = sum.unwrap_or((text, 0));
-        Some(Self { buffer: name.to_owned(), ty, at, addend })
+        Some(Self {
+            buffer: name.to_owned(),
+            ty,
+            at,
+            addend,
+        })
     }
 }
 
@@ -144,21 +151,41 @@ impl Data {
         if text.starts_with('&') {
             return Self::list(Scalar::U64, text, layout);
         }
-        let Some((ty, rest)) = text.split_once(':').filter(|_| !text.starts_with(['[', '{', '"'])) else {
-            let is_json = text.starts_with(['[', '{', '"']) || serde_json::from_str::<serde_json::Value>(text).is_ok();
-            return if is_json { json::read(text, layout) } else { Err(not_data(format!("`{text}` is not data"))) };
+        let Some((ty, rest)) = text
+            .split_once(':')
+            .filter(|_| !text.starts_with(['[', '{', '"']))
+        else {
+            let is_json = text.starts_with(['[', '{', '"'])
+                || serde_json::from_str::<serde_json::Value>(text).is_ok();
+            return if is_json {
+                json::read(text, layout)
+            } else {
+                Err(not_data(format!("`{text}` is not data")))
+            };
         };
-        let (name, count) = ty.strip_suffix(']').and_then(|ty| ty.split_once('[')).unzip();
+        let (name, count) = ty
+            .strip_suffix(']')
+            .and_then(|ty| ty.split_once('['))
+            .unzip();
         let name = name.unwrap_or(ty);
-        let scalar = Scalar::named(name).ok_or_else(|| not_data(format!("`{name}` is not a type")))?;
-        let Some(count) = count else { return Self::list(scalar, rest, layout) };
-        let count = Scalar::U64.parse(count.trim()).map_err(|_| not_data(format!("`{count}` is not a length")))?;
+        let scalar =
+            Scalar::named(name).ok_or_else(|| not_data(format!("`{name}` is not a type")))?;
+        let Some(count) = count else {
+            return Self::list(scalar, rest, layout);
+        };
+        let count = Scalar::U64
+            .parse(count.trim())
+            .map_err(|_| not_data(format!("`{count}` is not a length")))?;
         let origin = match rest.trim() {
             "iota" => Origin::Iota(scalar),
             "random" => Origin::Random(scalar, seed),
             value => Origin::Repeat(scalar, scalar.parse(value).map_err(not_data)?),
         };
-        Ok(Self::new(count.saturating_mul(scalar.size() as u64), origin, Some(scalar)))
+        Ok(Self::new(
+            count.saturating_mul(scalar.size() as u64),
+            origin,
+            Some(scalar),
+        ))
     }
 
     /// Bytes that are already in memory.
@@ -167,40 +194,76 @@ impl Data {
     }
 
     fn new(size: u64, origin: Origin, scalar: Option<Scalar>) -> Self {
-        Self { size, origin, scalar, addresses: Vec::new(), shape: Vec::new() }
+        Self {
+            size,
+            origin,
+            scalar,
+            addresses: Vec::new(),
+            shape: Vec::new(),
+        }
     }
 
     /// Values parted by commas. One may name another type, which holds from there on and starts at its own alignment.
     fn list(first: Scalar, items: &str, layout: Option<&Layout>) -> Result<Self> {
-        let (mut scalar, mut mixed, mut bytes, mut addresses) = (first, false, Vec::new(), Vec::new());
-        for mut item in items.trim_end().trim_end_matches(',').split(',').map(str::trim) {
-            if let Some((Some(next), value)) = item.split_once(':').map(|(name, value)| (Scalar::named(name), value)) {
+        let mut scalar = first;
+        let mut mixed = false;
+        let mut bytes = Vec::new();
+        let mut addresses = Vec::new();
+        for mut item in items
+            .trim_end()
+            .trim_end_matches(',')
+            .split(',')
+            .map(str::trim)
+        {
+            if let Some((Some(next), value)) = item
+                .split_once(':')
+                .map(|(name, value)| (Scalar::named(name), value))
+            {
                 (scalar, item, mixed) = (next, value.trim(), true);
             }
             let at = bytes.len().next_multiple_of(scalar.size());
             bytes.resize(at + scalar.size(), 0);
-            let ty = layout.filter(|_| item.starts_with('&')).and_then(|layout| leaf_at(layout, at.try_into().ok()?));
+            let ty = layout
+                .filter(|_| item.starts_with('&'))
+                .and_then(|layout| leaf_at(layout, at.try_into().ok()?));
             match Address::parse(item, at, ty) {
                 Some(address) if scalar == Scalar::U64 => addresses.push(address),
-                Some(_) => return Err(not_data(format!("the address `{item}` is a u64, not a {scalar}"))),
+                Some(_) => {
+                    return Err(not_data(format!(
+                        "the address `{item}` is a u64, not a {scalar}"
+                    )));
+                }
                 None => scalar.store(&mut bytes, at, scalar.parse(item).map_err(not_data)?),
             }
         }
-        Ok(Self { scalar: (!mixed).then_some(first), addresses, ..Self::from_bytes(bytes) })
+        Ok(Self {
+            scalar: (!mixed).then_some(first),
+            addresses,
+            ..Self::from_bytes(bytes)
+        })
     }
 
     fn open(path: &Path, layout: Option<&Layout>) -> Result<Self> {
-        let metadata = path.metadata().map_err(|error| file::unreadable(path, &error))?;
+        let metadata = path
+            .metadata()
+            .map_err(|error| file::unreadable(path, &error))?;
         match Format::of(path) {
-            Format::Json => {
-                json::read(&file::text(&file::read(path)?), layout).map_err(|error| file::name(error, path))
-            }
+            Format::Json => json::read(&file::text(&file::read(path)?), layout)
+                .map_err(|error| file::name(error, path)),
             Format::Npy => npy::open(path, metadata.len(), layout),
             // A pipe can be read only once.
-            Format::Raw | Format::Png if !metadata.is_file() => file::read(path).map(Self::from_bytes),
-            Format::Raw | Format::Png => {
-                Ok(Self::new(metadata.len(), Origin::File { path: path.into(), start: 0, swap: 1 }, None))
+            Format::Raw | Format::Png if !metadata.is_file() => {
+                file::read(path).map(Self::from_bytes)
             }
+            Format::Raw | Format::Png => Ok(Self::new(
+                metadata.len(),
+                Origin::File {
+                    path: path.into(),
+                    start: 0,
+                    swap: 1,
+                },
+                None,
+            )),
         }
     }
 
@@ -228,7 +291,11 @@ impl Data {
     pub fn fill(&self, bytes: &mut [u8], address_of: &dyn Fn(&str) -> Result<u64>) -> Result<()> {
         match self.origin {
             Origin::Bytes(ref own) => bytes.copy_from_slice(own),
-            Origin::File { ref path, start, swap } => {
+            Origin::File {
+                ref path,
+                start,
+                swap,
+            } => {
                 let read = File::open(path).and_then(|mut file| {
                     file.seek(SeekFrom::Start(start))?;
                     file.read_exact(bytes)
@@ -239,21 +306,29 @@ impl Data {
                 }
             }
             Origin::Repeat(scalar, bits) => generate(bytes, scalar, |_| bits),
-            Origin::Iota(scalar) => generate(bytes, scalar, |index| scalar.cast(Value::Int(index as i128))),
+            Origin::Iota(scalar) => generate(bytes, scalar, |index| {
+                scalar.cast(Value::Int(index as i128))
+            }),
             Origin::Random(scalar, seed) => {
                 let mut rng = fastrand::Rng::with_seed(seed);
                 // No more digits than the type has, so that rounding cannot reach 1.
                 let digits = [(Scalar::F16, 11), (Scalar::F32, 24), (Scalar::F64, 53)];
                 match digits.into_iter().find(|&(float, _)| float == scalar) {
                     Some((_, digits)) => generate(bytes, scalar, |_| {
-                        scalar.cast(Value::Float((rng.u64(..) >> (64 - digits)) as f64 / (1_u64 << digits) as f64))
+                        scalar.cast(Value::Float(
+                            (rng.u64(..) >> (64 - digits)) as f64 / (1_u64 << digits) as f64,
+                        ))
                     }),
                     None => generate(bytes, scalar, |_| rng.u64(..)),
                 }
             }
         }
         for address in &self.addresses {
-            Scalar::U64.store(bytes, address.at, address_of(&address.buffer)?.wrapping_add(address.addend));
+            Scalar::U64.store(
+                bytes,
+                address.at,
+                address_of(&address.buffer)?.wrapping_add(address.addend),
+            );
         }
         Ok(())
     }
@@ -284,7 +359,11 @@ fn not_data(message: String) -> Diagnostic {
 fn leaf(layout: &Layout) -> Option<Scalar> {
     match layout.shape {
         Shape::Scalar(scalar) => Some(scalar.into()),
-        Shape::Pointer(_) => Some(if layout.size == 4 { Scalar::U32 } else { Scalar::U64 }),
+        Shape::Pointer(_) => Some(if layout.size == 4 {
+            Scalar::U32
+        } else {
+            Scalar::U64
+        }),
         _ => None,
     }
 }
@@ -294,21 +373,31 @@ fn leaf_at(layout: &Layout, at: u32) -> Option<TypeId> {
     let index = match &layout.shape {
         Shape::Sequence { stride, .. } => at.checked_div(*stride)?,
         Shape::Struct { members, .. } => {
-            (0..).zip(members).filter(|(_, member)| member.offset <= at).max_by_key(|(_, member)| member.offset)?.0
+            (0..)
+                .zip(members)
+                .filter(|(_, member)| member.offset <= at)
+                .max_by_key(|(_, member)| member.offset)?
+                .0
         }
         _ => return (at == 0).then_some(layout.ty),
     };
-    layout.part(index).and_then(|(offset, part)| leaf_at(part, at - offset))
+    layout
+        .part(index)
+        .and_then(|(offset, part)| leaf_at(part, at - offset))
 }
 
 /// The one scalar type that `layout` is made of, if there is only one.
 pub fn sole_scalar(layout: &Layout) -> Option<Scalar> {
-    let (mut found, mut waiting, mut seen) = (None, vec![layout], std::collections::HashSet::new());
+    let mut found = None;
+    let mut waiting = vec![layout];
+    let mut seen = std::collections::HashSet::new();
     while let Some(layout) = waiting.pop() {
         match &layout.shape {
             _ if !seen.insert(layout.ty) => {}
             Shape::Sequence { element, .. } => waiting.push(element),
-            Shape::Struct { members, .. } => waiting.extend(members.iter().map(|member| &*member.layout)),
+            Shape::Struct { members, .. } => {
+                waiting.extend(members.iter().map(|member| &*member.layout))
+            }
             _ if *found.get_or_insert(leaf(layout)) != leaf(layout) => return None,
             _ => {}
         }

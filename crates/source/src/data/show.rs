@@ -13,16 +13,31 @@ const PER_LINE: usize = 16;
 
 /// Writes a buffer for people to read, and ends the line.
 pub fn print(out: &mut dyn Write, bytes: &[u8], view: View<'_>) -> io::Result<()> {
-    Writer { out, bytes, is_json: false, depth: 0 }.whole(view)
+    Writer {
+        out,
+        bytes,
+        is_json: false,
+        depth: 0,
+    }
+    .whole(view)
 }
 
 pub(super) fn json(out: &mut dyn Write, bytes: &[u8], view: View<'_>) -> io::Result<()> {
-    Writer { out, bytes, is_json: true, depth: 0 }.whole(view)
+    Writer {
+        out,
+        bytes,
+        is_json: true,
+        depth: 0,
+    }
+    .whole(view)
 }
 
 /// A member's name, or else its index.
 pub(super) fn member_name(members: &[Member], index: usize) -> Cow<'_, str> {
-    members[index].name.as_deref().map_or_else(|| index.to_string().into(), Cow::Borrowed)
+    members[index]
+        .name
+        .as_deref()
+        .map_or_else(|| index.to_string().into(), Cow::Borrowed)
 }
 
 struct Writer<'a> {
@@ -37,14 +52,17 @@ impl Writer<'_> {
         match view {
             View::Layout(layout) => self.value(layout, 0)?,
             View::Image(image) => {
-                let (shape, mut numbers) = (texels::shape(&image), texels::numbers(&image, self.bytes));
+                let shape = texels::shape(&image);
+                let mut numbers = texels::numbers(&image, self.bytes);
                 // A row has a line to itself.
                 let row = 1 + usize::from(texels::channel_count(image.format) > 1);
                 self.array(&shape, row, texels::scalar(image.format), &mut numbers)?;
             }
             View::List(scalar) => {
                 let count = self.bytes.len() / scalar.size();
-                self.group("[]", count, count > PER_LINE, PER_LINE, |this, n| this.scalar(scalar, n * scalar.size()))?;
+                self.group("[]", count, count > PER_LINE, PER_LINE, |this, n| {
+                    this.scalar(scalar, n * scalar.size())
+                })?;
             }
         }
         writeln!(self.out)
@@ -52,13 +70,23 @@ impl Writer<'_> {
 
     fn value(&mut self, layout: &Layout, at: usize) -> io::Result<()> {
         match &layout.shape {
-            Shape::Sequence { element, count, stride, .. } => {
-                let (stride, is_flat) = (*stride as usize, leaf(element).is_some());
-                let count =
-                    count.map_or_else(|| fitting(self.bytes.len(), at, element, stride), |count| count as usize);
+            Shape::Sequence {
+                element,
+                count,
+                stride,
+                ..
+            } => {
+                let stride = *stride as usize;
+                let is_flat = leaf(element).is_some();
+                let count = count.map_or_else(
+                    || fitting(self.bytes.len(), at, element, stride),
+                    |count| count as usize,
+                );
                 let is_tall = count.saturating_mul(element.leaves as usize) > PER_LINE;
                 let per_line = if is_flat { PER_LINE } else { 1 };
-                self.group("[]", count, is_tall, per_line, |this, index| this.value(element, at + index * stride))
+                self.group("[]", count, is_tall, per_line, |this, index| {
+                    this.value(element, at + index * stride)
+                })
             }
             // Compilers wrap a buffer's type in a struct of their own.
             Shape::Struct { members, .. } if members.len() == 1 && members[0].name.is_none() => {
@@ -68,14 +96,21 @@ impl Writer<'_> {
                 let is_tall = layout.leaves as usize > PER_LINE || layout.runtime_array().is_some();
                 self.group("{}", members.len(), is_tall, 1, |this, index| {
                     let name = member_name(members, index);
-                    let name = if this.is_json { serde_json::to_string(&name)?.into() } else { name };
+                    let name = if this.is_json {
+                        serde_json::to_string(&name)?.into()
+                    } else {
+                        name
+                    };
                     write!(this.out, "{name}: ")?;
                     this.value(&members[index].layout, at + members[index].offset as usize)
                 })
             }
-            Shape::Pointer(_) => {
-                self.word(&format!("{:#x}", leaf(layout).and_then(|it| it.load(self.bytes, at)).unwrap_or(0)))
-            }
+            Shape::Pointer(_) => self.word(&format!(
+                "{:#x}",
+                leaf(layout)
+                    .and_then(|it| it.load(self.bytes, at))
+                    .unwrap_or(0)
+            )),
             &Shape::Scalar(scalar) => self.scalar(scalar.into(), at),
         }
     }
@@ -88,8 +123,12 @@ impl Writer<'_> {
         scalar: Scalar,
         bits: &mut dyn Iterator<Item = u64>,
     ) -> io::Result<()> {
-        let [length, rest @ ..] = shape else { return self.number(scalar, bits.next()) };
-        self.group("[]", *length as usize, shape.len() > flat, 1, |this, _| this.array(rest, flat, scalar, bits))
+        let [length, rest @ ..] = shape else {
+            return self.number(scalar, bits.next());
+        };
+        self.group("[]", *length as usize, shape.len() > flat, 1, |this, _| {
+            this.array(rest, flat, scalar, bits)
+        })
     }
 
     fn scalar(&mut self, scalar: Scalar, at: usize) -> io::Result<()> {
@@ -98,7 +137,9 @@ impl Writer<'_> {
 
     fn number(&mut self, scalar: Scalar, bits: Option<u64>) -> io::Result<()> {
         match bits {
-            Some(bits) if scalar.decode(bits).to_f64().is_finite() => self.out.write_all(scalar.show(bits).as_bytes()),
+            Some(bits) if scalar.decode(bits).to_f64().is_finite() => {
+                self.out.write_all(scalar.show(bits).as_bytes())
+            }
             Some(bits) => self.word(&scalar.show(bits)),
             None => self.out.write_all(b"null"),
         }
@@ -106,7 +147,11 @@ impl Writer<'_> {
 
     /// A value that JSON has no number for.
     fn word(&mut self, text: &str) -> io::Result<()> {
-        if self.is_json { write!(self.out, "\"{text}\"") } else { write!(self.out, "{text}") }
+        if self.is_json {
+            write!(self.out, "\"{text}\"")
+        } else {
+            write!(self.out, "{text}")
+        }
     }
 
     /// Items between brackets: on one line, or if it `is_tall` on lines of their own.

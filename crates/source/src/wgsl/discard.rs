@@ -4,7 +4,10 @@
 //! and the barriers in its output are replaced. A shader in which no invocation looks at another keeps `OpKill`, since
 //! nothing there can tell the two apart.
 
-use naga::{Arena, Block, Expression, Function, GlobalVariable, Handle, Literal, Module, SampleLevel, Span, Statement};
+use naga::{
+    Arena, Block, Expression, Function, GlobalVariable, Handle, Literal, Module, SampleLevel, Span,
+    Statement,
+};
 use spirula_binary::{Binary, Result, Writer};
 use spirula_spec::{Capability, Op, Version};
 
@@ -13,14 +16,21 @@ fn needs_helpers(expression: &Expression) -> bool {
     matches!(
         expression,
         Expression::Derivative { .. }
-            | Expression::ImageSample { level: SampleLevel::Auto | SampleLevel::Bias(_), .. }
+            | Expression::ImageSample {
+                level: SampleLevel::Auto | SampleLevel::Bias(_),
+                ..
+            }
             | Expression::SubgroupBallotResult
             | Expression::SubgroupOperationResult { .. }
     )
 }
 
 fn functions(module: &mut Module) -> impl Iterator<Item = &mut Function> {
-    module.functions.iter_mut().map(|it| it.1).chain(module.entry_points.iter_mut().map(|it| &mut it.function))
+    module
+        .functions
+        .iter_mut()
+        .map(|it| it.1)
+        .chain(module.entry_points.iter_mut().map(|it| &mut it.function))
 }
 
 /// Shows `each` every block in this one, and then this one.
@@ -28,11 +38,23 @@ fn walk(block: &mut Block, each: &mut impl FnMut(&mut Block)) {
     for statement in block.iter_mut() {
         match statement {
             Statement::Block(inner) => walk(inner, each),
-            Statement::If { accept: first, reject: second, .. }
-            | Statement::Loop { body: first, continuing: second, .. } => {
-                [first, second].into_iter().for_each(|inner| walk(inner, each));
+            Statement::If {
+                accept: first,
+                reject: second,
+                ..
             }
-            Statement::Switch { cases, .. } => cases.iter_mut().for_each(|case| walk(&mut case.body, each)),
+            | Statement::Loop {
+                body: first,
+                continuing: second,
+                ..
+            } => {
+                [first, second]
+                    .into_iter()
+                    .for_each(|inner| walk(inner, each));
+            }
+            Statement::Switch { cases, .. } => {
+                cases.iter_mut().for_each(|case| walk(&mut case.body, each))
+            }
             _ => {}
         }
     }
@@ -41,7 +63,9 @@ fn walk(block: &mut Block, each: &mut impl FnMut(&mut Block)) {
 
 fn discards(function: &mut Function) -> bool {
     let mut found = false;
-    walk(&mut function.body, &mut |block| found |= block.iter().any(|it| matches!(it, Statement::Kill)));
+    walk(&mut function.body, &mut |block| {
+        found |= block.iter().any(|it| matches!(it, Statement::Kill))
+    });
     found
 }
 
@@ -51,13 +75,19 @@ fn leaves(block: &Block, counts: bool, expressions: &Arena<Expression>) -> bool 
         Statement::Return { .. } => true,
         Statement::Break => counts,
         Statement::Block(inner) => leaves(inner, counts, expressions),
-        Statement::If { condition, accept, reject } => {
-            [(accept, false), (reject, true)].iter().any(|&(inner, never)| {
+        Statement::If {
+            condition,
+            accept,
+            reject,
+        } => [(accept, false), (reject, true)]
+            .iter()
+            .any(|&(inner, never)| {
                 expressions[*condition] != Expression::Literal(Literal::Bool(never))
                     && leaves(inner, counts, expressions)
-            })
-        }
-        Statement::Switch { cases, .. } => cases.iter().any(|case| leaves(&case.body, false, expressions)),
+            }),
+        Statement::Switch { cases, .. } => cases
+            .iter()
+            .any(|case| leaves(&case.body, false, expressions)),
         Statement::Loop { body, .. } => leaves(body, false, expressions),
         _ => false,
     })
@@ -65,11 +95,15 @@ fn leaves(block: &Block, counts: bool, expressions: &Arena<Expression>) -> bool 
 
 /// Readies a module, before it is validated, for invocations that go on after `discard`. Returns whether any must.
 pub(super) fn prepare(module: &mut Module) -> bool {
-    let looks = functions(module).any(|function| function.expressions.iter().any(|it| needs_helpers(it.1)));
+    let looks =
+        functions(module).any(|function| function.expressions.iter().any(|it| needs_helpers(it.1)));
     if !looks || !functions(module).any(discards) {
         return false;
     }
-    let ty = naga::Type { name: None, inner: naga::TypeInner::Scalar(naga::Scalar::BOOL) };
+    let ty = naga::Type {
+        name: None,
+        inner: naga::TypeInner::Scalar(naga::Scalar::BOOL),
+    };
     let flag = GlobalVariable {
         name: None,
         space: naga::AddressSpace::Private,
@@ -86,9 +120,16 @@ pub(super) fn prepare(module: &mut Module) -> bool {
 /// A helper would never leave a loop that only `discard` ends. So `discard` sets `flag`, and each turn of such a loop
 /// starts by ending the invocations that have it, with a `Kill` that has no span.
 fn prepare_function(function: &mut Function, flag: Handle<GlobalVariable>) {
-    let may_run_on = discards(function) && !matches!(function.body.last(), Some(Statement::Return { .. }));
-    let Function { body, expressions, result, .. } = function;
-    let add = |expressions: &mut Arena<_>, expression| expressions.append(expression, Span::UNDEFINED);
+    let may_run_on =
+        discards(function) && !matches!(function.body.last(), Some(Statement::Return { .. }));
+    let Function {
+        body,
+        expressions,
+        result,
+        ..
+    } = function;
+    let add =
+        |expressions: &mut Arena<_>, expression| expressions.append(expression, Span::UNDEFINED);
     walk(body, &mut |block| {
         for (mut statement, span) in std::mem::take(block).span_into_iter() {
             match &mut statement {
@@ -97,12 +138,27 @@ fn prepare_function(function: &mut Function, flag: Handle<GlobalVariable>) {
                     let value = add(expressions, Expression::Literal(Literal::Bool(true)));
                     block.push(Statement::Store { pointer, value }, span);
                 }
-                Statement::Loop { body, break_if: None, .. } if !leaves(body, true, expressions) => {
+                Statement::Loop {
+                    body,
+                    break_if: None,
+                    ..
+                } if !leaves(body, true, expressions) => {
                     let pointer = add(expressions, Expression::GlobalVariable(flag));
                     let condition = add(expressions, Expression::Load { pointer });
                     let load = Statement::Emit(naga::Range::new_from_bounds(condition, condition));
-                    let (accept, reject) = (Block::from_vec(vec![Statement::Kill]), Block::new());
-                    body.splice(..0, Block::from_vec(vec![load, Statement::If { condition, accept, reject }]));
+                    let accept = Block::from_vec(vec![Statement::Kill]);
+                    let reject = Block::new();
+                    body.splice(
+                        ..0,
+                        Block::from_vec(vec![
+                            load,
+                            Statement::If {
+                                condition,
+                                accept,
+                                reject,
+                            },
+                        ]),
+                    );
                 }
                 _ => {}
             }
@@ -111,7 +167,9 @@ fn prepare_function(function: &mut Function, flag: Handle<GlobalVariable>) {
     });
     // naga lets `discard` stand for a function's last `return`.
     if may_run_on {
-        let value = result.as_ref().map(|result| add(expressions, Expression::ZeroValue(result.ty)));
+        let value = result
+            .as_ref()
+            .map(|result| add(expressions, Expression::ZeroValue(result.ty)));
         body.push(Statement::Return { value }, Span::UNDEFINED);
     }
 }
@@ -121,7 +179,9 @@ pub(super) fn mark(module: &mut Module) {
     for function in functions(module) {
         walk(&mut function.body, &mut |block| {
             for (statement, span) in block.span_iter_mut() {
-                if matches!(statement, Statement::Kill) && span.is_some_and(|span| span.is_defined()) {
+                if matches!(statement, Statement::Kill)
+                    && span.is_some_and(|span| span.is_defined())
+                {
                     *statement = Statement::MemoryBarrier(naga::Barrier::STORAGE);
                 }
             }
@@ -133,8 +193,8 @@ pub(super) fn mark(module: &mut Module) {
 pub(super) fn demote(words: Vec<u32>) -> Result<Vec<u32>> {
     let binary = Binary::from_words(words)?;
     let mut writer = Writer::new(binary.header());
-    let mut extension =
-        (binary.header().version() < Version::new(1, 6)).then_some("SPV_EXT_demote_to_helper_invocation");
+    let mut extension = (binary.header().version() < Version::new(1, 6))
+        .then_some("SPV_EXT_demote_to_helper_invocation");
     writer.push(Op::Capability, &Capability::DemoteToHelperInvocation)?;
     for inst in binary.instructions() {
         let inst = inst?;

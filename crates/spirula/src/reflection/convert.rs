@@ -9,9 +9,20 @@ use spirula_ir::{ScalarKind, Sequence};
 use super::*;
 
 pub(crate) fn describe(inner: reflect::Reflection) -> Reflection {
-    let (mut all, mut layouts) = (Reflection::default(), Layouts::default());
-    for reflect::Stage { entry, workgroup_size, workgroup_size_ids, workgroup_memory, uses, .. } in inner.stages {
-        let (name, stage, modes) = (entry.name, entry.model, entry.modes);
+    let mut all = Reflection::default();
+    let mut layouts = Layouts::default();
+    for reflect::Stage {
+        entry,
+        workgroup_size,
+        workgroup_size_ids,
+        workgroup_memory,
+        uses,
+        ..
+    } in inner.stages
+    {
+        let name = entry.name;
+        let stage = entry.model;
+        let modes = entry.modes;
         all.entry_points.push(EntryPoint {
             name,
             stage,
@@ -23,11 +34,18 @@ pub(crate) fn describe(inner: reflect::Reflection) -> Reflection {
         });
     }
     for resource in &inner.resources {
-        let (id, name) = (resource.variable, resource.name.clone());
+        let id = resource.variable;
+        let name = resource.name.clone();
         let layout = resource.layout.as_ref().map(|layout| layouts.of(layout));
         match resource.kind {
             ResourceKind::PushConstants => {
-                all.push_constants.push(Variable { id, name, layout, slot: Slot::default(), members: Vec::new() });
+                all.push_constants.push(Variable {
+                    id,
+                    name,
+                    layout,
+                    slot: Slot::default(),
+                    members: Vec::new(),
+                });
             }
             _ => all.descriptors.push(descriptor(resource, name, layout)),
         }
@@ -38,20 +56,46 @@ pub(crate) fn describe(inner: reflect::Reflection) -> Reflection {
             StorageClass::Output => &mut all.outputs,
             _ => &mut all.workgroup,
         };
-        let (name, members) = (variable.name.clone(), variable.members.clone());
+        let name = variable.name.clone();
+        let members = variable.members.clone();
         let layout = variable.layout.as_ref().map(|layout| layouts.of(layout));
-        list.push(Variable { id: variable.id, name, layout, slot: variable.slot, members });
+        list.push(Variable {
+            id: variable.id,
+            name,
+            layout,
+            slot: variable.slot,
+            members,
+        });
     }
     for (pointer, pointee) in &inner.pointees {
         all.pointees.push((*pointer, layouts.of(pointee)));
     }
-    for reflect::SpecConstant { spec_id, name, ty, default, .. } in inner.spec_constants {
-        all.spec_constants.push(SpecConstant { spec_id, name, scalar: scalar(ty), default });
+    for reflect::SpecConstant {
+        spec_id,
+        name,
+        ty,
+        default,
+        ..
+    } in inner.spec_constants
+    {
+        all.spec_constants.push(SpecConstant {
+            spec_id,
+            name,
+            scalar: scalar(ty),
+            default,
+        });
     }
-    Reflection { warnings: inner.warnings, ..all }
+    Reflection {
+        warnings: inner.warnings,
+        ..all
+    }
 }
 
-fn descriptor(resource: &Resource, name: Option<String>, layout: Option<Arc<Layout>>) -> Descriptor {
+fn descriptor(
+    resource: &Resource,
+    name: Option<String>,
+    layout: Option<Arc<Layout>>,
+) -> Descriptor {
     use DescriptorKind::*;
     const KINDS: &[(&str, DescriptorKind)] = &[
         ("sampler", Sampler),
@@ -66,21 +110,51 @@ fn descriptor(resource: &Resource, name: Option<String>, layout: Option<Arc<Layo
         ("acceleration structure", AccelerationStructure),
         ("tensor", Tensor),
     ];
-    let kind = KINDS.iter().find(|row| row.0 == resource.kind_name()).map(|row| row.1);
+    let kind = KINDS
+        .iter()
+        .find(|row| row.0 == resource.kind_name())
+        .map(|row| row.1);
     let count = match resource.count {
         Count::Single => Some(1),
         Count::Fixed(count) => Some(count),
         Count::Runtime => None,
     };
-    let image = resource.image.map(|reflect::Image { dim, arrayed, multisampled, format, scalar: texel, .. }| Image {
-        dim,
-        arrayed,
-        multisampled,
-        format,
-        scalar: texel.map(scalar),
-    });
-    let Resource { variable: id, set, binding, readable, writable, .. } = *resource;
-    Descriptor { id, name, set, binding, kind, count, readable, writable, layout, image }
+    let image = resource.image.map(
+        |reflect::Image {
+             dim,
+             arrayed,
+             multisampled,
+             format,
+             scalar: texel,
+             ..
+         }| Image {
+            dim,
+            arrayed,
+            multisampled,
+            format,
+            scalar: texel.map(scalar),
+        },
+    );
+    let Resource {
+        variable: id,
+        set,
+        binding,
+        readable,
+        writable,
+        ..
+    } = *resource;
+    Descriptor {
+        id,
+        name,
+        set,
+        binding,
+        kind,
+        count,
+        readable,
+        writable,
+        layout,
+        image,
+    }
 }
 
 fn scalar(inner: spirula_ir::Scalar) -> Scalar {
@@ -108,18 +182,38 @@ impl Layouts {
         let shape = match inner.shape {
             Inner::Scalar(inner) => Shape::Scalar(scalar(inner)),
             Inner::Pointer(class) => Shape::Pointer(class),
-            Inner::Sequence { kind, ref element, count, stride } => {
-                match (kind, count, &element.shape, inner.matrix_stride()) {
-                    (Sequence::Vector, Some(count), ..) => Shape::Vector { component: self.of(element), count },
-                    (
-                        _,
-                        Some(columns),
-                        &Inner::Sequence { ref element, count: Some(rows), .. },
-                        Some((stride, row_major)),
-                    ) => Shape::Matrix { component: self.of(element), columns, rows, stride, row_major },
-                    _ => Shape::Array { element: self.of(element), count, stride },
-                }
-            }
+            Inner::Sequence {
+                kind,
+                ref element,
+                count,
+                stride,
+            } => match (kind, count, &element.shape, inner.matrix_stride()) {
+                (Sequence::Vector, Some(count), ..) => Shape::Vector {
+                    component: self.of(element),
+                    count,
+                },
+                (
+                    _,
+                    Some(columns),
+                    &Inner::Sequence {
+                        ref element,
+                        count: Some(rows),
+                        ..
+                    },
+                    Some((stride, row_major)),
+                ) => Shape::Matrix {
+                    component: self.of(element),
+                    columns,
+                    rows,
+                    stride,
+                    row_major,
+                },
+                _ => Shape::Array {
+                    element: self.of(element),
+                    count,
+                    stride,
+                },
+            },
             Inner::Struct { ref members, .. } => {
                 let member = |it: &spirula_ir::Member| Member {
                     name: it.name.clone(),
@@ -129,7 +223,12 @@ impl Layouts {
                 Shape::Struct(members.iter().map(member).collect())
             }
         };
-        let layout = Arc::new(Layout { id: inner.ty, name: inner.to_string(), size: inner.size, shape });
+        let layout = Arc::new(Layout {
+            id: inner.ty,
+            name: inner.to_string(),
+            size: inner.size,
+            shape,
+        });
         self.0.insert(Arc::as_ptr(inner), layout.clone());
         layout
     }

@@ -20,7 +20,12 @@ pub(super) struct Host {
 
 impl Host {
     pub fn of<T>(data: &[T]) -> Self {
-        Self { name: type_name::<T>(), size: size_of::<T>(), align: align_of::<T>(), count: data.len() }
+        Self {
+            name: type_name::<T>(),
+            size: size_of::<T>(),
+            align: align_of::<T>(),
+            count: data.len(),
+        }
     }
 
     /// Whether it holds floats, if it holds plain numbers or arrays of them.
@@ -34,19 +39,39 @@ impl Host {
 }
 
 pub(super) fn check(host: &Host, resource: &Resource) -> Result<()> {
-    let Some(block) = resource.layout.as_deref() else { return Ok(()) };
-    let (layout, bytes, needed) = (contents(block), host.size * host.count, block.size as usize);
+    let Some(block) = resource.layout.as_deref() else {
+        return Ok(());
+    };
+    let layout = contents(block);
+    let bytes = host.size * host.count;
+    let needed = block.size as usize;
     let array = last_array(layout);
-    let called = resource.name.as_ref().map_or("the buffer".to_owned(), |name| format!("`{name}`"));
+    let called = resource
+        .name
+        .as_ref()
+        .map_or("the buffer".to_owned(), |name| format!("`{name}`"));
     let fail = |code: &'static str, message: String| {
-        let Host { name, size, align, count } = host;
-        let ours = format!("the host has {count} of `{name}`: {size} bytes each, aligned to {align}");
-        Err(Diagnostic::usage(code, message).note(ours).note(describe(layout, array)))
+        let Host {
+            name,
+            size,
+            align,
+            count,
+        } = host;
+        let ours =
+            format!("the host has {count} of `{name}`: {size} bytes each, aligned to {align}");
+        Err(Diagnostic::usage(code, message)
+            .note(ours)
+            .note(describe(layout, array)))
     };
     let fits = match array {
         _ if host.name == "u8" => true,
         // One struct can hold a fixed array, or a header and some elements.
-        Some(Array { offset, stride, is_runtime, .. }) if host.count == 1 && (offset > 0 || !is_runtime) => {
+        Some(Array {
+            offset,
+            stride,
+            is_runtime,
+            ..
+        }) if host.count == 1 && (offset > 0 || !is_runtime) => {
             if is_runtime {
                 host.size.saturating_sub(offset) % stride == 0
             } else {
@@ -54,38 +79,58 @@ pub(super) fn check(host: &Host, resource: &Resource) -> Result<()> {
             }
         }
         Some(Array { offset, stride, .. }) => host.size == stride && offset % stride == 0,
-        None if host.count == 1 && matches!(layout.shape, Shape::Scalar(_)) && !host.name.contains([':', '[']) => {
+        None if host.count == 1
+            && matches!(layout.shape, Shape::Scalar(_))
+            && !host.name.contains([':', '[']) =>
+        {
             host.size == needed
         }
         None => {
-            is_padded(bytes, block) && (host.count == 1 || leaves(layout).all(|leaf| leaf.size as usize == host.size))
+            is_padded(bytes, block)
+                && (host.count == 1 || leaves(layout).all(|leaf| leaf.size as usize == host.size))
         }
     };
     if !fits {
-        let (name, size) = (host.name, host.size);
+        let name = host.name;
+        let size = host.size;
         let message = match array {
-            Some(Array { offset: 0, stride, .. }) => {
+            Some(Array {
+                offset: 0, stride, ..
+            }) => {
                 format!("{called} has an element every {stride} bytes, but `{name}` takes {size}")
             }
             Some(Array { offset, stride, .. }) => {
-                format!("{called} has {offset} bytes and then an element every {stride}, but `{name}` takes {size}")
+                format!(
+                    "{called} has {offset} bytes and then an element every {stride}, but `{name}` takes {size}"
+                )
             }
-            None => format!("{called} takes {needed} bytes, but is given {} of `{name}`, of {size} each", host.count),
+            None => format!(
+                "{called} takes {needed} bytes, but is given {} of `{name}`, of {size} each",
+                host.count
+            ),
         };
         let help = "give the host's type the same fields and padding, with `#[repr(C)]`; or bind bytes, as `u8`";
         return fail("layout-mismatch", message).map_err(|error: Diagnostic| error.help(help));
     }
     if bytes < needed {
-        return fail("wrong-size", format!("{called} needs {needed} bytes, but is given {bytes}"));
+        return fail(
+            "wrong-size",
+            format!("{called} needs {needed} bytes, but is given {bytes}"),
+        );
     }
     let differs = |is_float: bool| {
-        let is_other =
-            |leaf: &Layout| matches!(leaf.shape, Shape::Scalar(it) if (it.kind == ScalarKind::Float) != is_float);
+        let is_other = |leaf: &Layout| matches!(leaf.shape, Shape::Scalar(it) if (it.kind == ScalarKind::Float) != is_float);
         leaves(layout).all(is_other)
     };
     match host.is_float().filter(|&is_float| differs(is_float)) {
-        Some(true) => fail("layout-mismatch", format!("{called} holds integers, but is given `{}`", host.name)),
-        Some(false) => fail("layout-mismatch", format!("{called} holds floats, but is given `{}`", host.name)),
+        Some(true) => fail(
+            "layout-mismatch",
+            format!("{called} holds integers, but is given `{}`", host.name),
+        ),
+        Some(false) => fail(
+            "layout-mismatch",
+            format!("{called} holds floats, but is given `{}`", host.name),
+        ),
         None => Ok(()),
     }
 }
@@ -107,13 +152,24 @@ struct Array<'l> {
 
 fn last_array(layout: &Layout) -> Option<Array<'_>> {
     match &layout.shape {
-        Shape::Sequence { kind: Sequence::Array, element, count, stride } => {
-            Some(Array { offset: 0, stride: (*stride as usize).max(1), element, is_runtime: count.is_none() })
-        }
+        Shape::Sequence {
+            kind: Sequence::Array,
+            element,
+            count,
+            stride,
+        } => Some(Array {
+            offset: 0,
+            stride: (*stride as usize).max(1),
+            element,
+            is_runtime: count.is_none(),
+        }),
         Shape::Struct { members, .. } => {
             let last = members.last()?;
             let array = last_array(&last.layout).filter(|array| array.is_runtime)?;
-            Some(Array { offset: last.offset as usize + array.offset, ..array })
+            Some(Array {
+                offset: last.offset as usize + array.offset,
+                ..array
+            })
         }
         _ => None,
     }
@@ -122,21 +178,26 @@ fn last_array(layout: &Layout) -> Option<Array<'_>> {
 /// The type inside any structs of one member.
 fn contents(layout: &Layout) -> &Layout {
     match &layout.shape {
-        Shape::Struct { members, .. } if members.len() == 1 && members[0].offset == 0 => contents(&members[0].layout),
+        Shape::Struct { members, .. } if members.len() == 1 && members[0].offset == 0 => {
+            contents(&members[0].layout)
+        }
         _ => layout,
     }
 }
 
 /// Each scalar or pointer in a type, with one element standing for a whole array.
 fn leaves(layout: &Layout) -> impl Iterator<Item = &Layout> {
-    let (mut open, mut seen) = (vec![layout], std::collections::HashSet::new());
+    let mut open = vec![layout];
+    let mut seen = std::collections::HashSet::new();
     std::iter::from_fn(move || {
         loop {
             let next = open.pop()?;
             match &next.shape {
                 _ if !seen.insert(next.ty) => {}
                 Shape::Sequence { element, .. } => open.push(element),
-                Shape::Struct { members, .. } => open.extend(members.iter().map(|member| &*member.layout)),
+                Shape::Struct { members, .. } => {
+                    open.extend(members.iter().map(|member| &*member.layout))
+                }
                 _ => return Some(next),
             }
         }
@@ -148,16 +209,35 @@ fn describe(layout: &Layout, array: Option<Array<'_>>) -> String {
     let mut lines = vec![format!("the shader has `{layout}`")];
     let mut list = |layout: &Layout, title: Option<String>| {
         lines.extend(title);
-        let Shape::Struct { members, .. } = &layout.shape else { return };
+        let Shape::Struct { members, .. } = &layout.shape else {
+            return;
+        };
         for (index, member) in members.iter().enumerate() {
-            let (start, name) = (member.offset, member.name.clone().unwrap_or_else(|| index.to_string()));
-            let end = member.layout.runtime_array().map_or((start + member.layout.size).to_string(), |_| String::new());
-            lines.push(format!("{:>10}  {name}: {}", format!("{start}..{end}"), member.layout));
+            let start = member.offset;
+            let name = member.name.clone().unwrap_or_else(|| index.to_string());
+            let end = member
+                .layout
+                .runtime_array()
+                .map_or((start + member.layout.size).to_string(), |_| String::new());
+            lines.push(format!(
+                "{:>10}  {name}: {}",
+                format!("{start}..{end}"),
+                member.layout
+            ));
         }
     };
     list(layout, None);
-    if let Some(Array { element, stride, .. }) = array {
-        list(element, Some(format!("each `{element}` takes {} bytes, and they are {stride} apart", element.size)));
+    if let Some(Array {
+        element, stride, ..
+    }) = array
+    {
+        list(
+            element,
+            Some(format!(
+                "each `{element}` takes {} bytes, and they are {stride} apart",
+                element.size
+            )),
+        );
     }
     lines.join("\n")
 }

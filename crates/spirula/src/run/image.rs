@@ -40,7 +40,10 @@ pub struct Image {
 impl Image {
     /// An image with one level and one layer. `format` is Vulkan's name, such as `R8G8B8A8_UNORM`.
     pub fn new(format: &str, width: u32, height: u32) -> Self {
-        Self { format: format.to_owned(), shape: spirula_image::Image::new(Format::default(), [width, height, 1]) }
+        Self {
+            format: format.to_owned(),
+            shape: spirula_image::Image::new(Format::default(), [width, height, 1]),
+        }
     }
 
     /// Sets the slices of a 3D image.
@@ -69,11 +72,22 @@ impl Image {
 
     /// All of it, if it is valid and takes just `bytes`.
     pub(super) fn view(&self, slot: &str, bytes: usize) -> Result<spirula_image::View, Diagnostic> {
-        let unknown = || Diagnostic::usage("invalid-image", format!("`{}` is no format of Vulkan's", self.format));
-        let image = spirula_image::Image { format: Format::from_name(&self.format).ok_or_else(unknown)?, ..self.shape };
+        let unknown = || {
+            Diagnostic::usage(
+                "invalid-image",
+                format!("`{}` is no format of Vulkan's", self.format),
+            )
+        };
+        let image = spirula_image::Image {
+            format: Format::from_name(&self.format).ok_or_else(unknown)?,
+            ..self.shape
+        };
         image.check()?;
         if image.bytes() != bytes as u64 {
-            let message = format!("the image for `{slot}` takes {} bytes, but is given {bytes}", image.bytes());
+            let message = format!(
+                "the image for `{slot}` takes {} bytes, but is given {bytes}",
+                image.bytes()
+            );
             return Err(Diagnostic::usage("wrong-size", message));
         }
         Ok(image.view())

@@ -92,7 +92,11 @@ pub(super) struct Adapter<'a> {
 
 impl<'a> Adapter<'a> {
     pub fn new(pipeline: &'a Pipeline, observer: &'a mut dyn Observer) -> Self {
-        Self { module: pipeline.module(), observer, shown: Vec::new() }
+        Self {
+            module: pipeline.module(),
+            observer,
+            shown: Vec::new(),
+        }
     }
 }
 
@@ -104,11 +108,17 @@ impl spirula_vm::Observer for Adapter<'_> {
         for (index, region) in launch.program().regions().iter().enumerate() {
             match region.backing {
                 Backing::Workgroup(_) => {
-                    self.shown[index] = Some(region.variable.and_then(|id| self.module.name(id)).map(String::from));
+                    self.shown[index] = Some(
+                        region
+                            .variable
+                            .and_then(|id| self.module.name(id))
+                            .map(String::from),
+                    );
                 }
                 Backing::Resource(resource) => {
                     for allocation in launch.descriptors(index as u32).0.chain([index as u32]) {
-                        self.shown[allocation as usize] = Some(launch.program().resources()[resource].name.clone());
+                        self.shown[allocation as usize] =
+                            Some(launch.program().resources()[resource].name.clone());
                     }
                 }
                 _ => {}
@@ -129,23 +139,43 @@ impl spirula_vm::Observer for Adapter<'_> {
     }
 
     fn access(&mut self, step: &Step<'_>, access: spirula_lanes::Access) -> Flow {
-        let (program, stmt, workgroup) = (step.program(), step.stmt(), step.workgroup().id);
+        let program = step.program();
+        let stmt = step.stmt();
+        let workgroup = step.workgroup().id;
         let kind = match stmt.kind {
             Kind::Load(_) => AccessKind::Load,
             Kind::Store(_) => AccessKind::Store,
             _ => AccessKind::Atomic,
         };
-        let memory = if access.space == Space::Workgroup { Memory::Workgroup } else { Memory::Buffer };
-        let line = self.module.source_line(program.site(stmt.site).inst).map(|place| place.line);
+        let memory = if access.space == Space::Workgroup {
+            Memory::Workgroup
+        } else {
+            Memory::Buffer
+        };
+        let line = self
+            .module
+            .source_line(program.site(stmt.site).inst)
+            .map(|place| place.line);
         let size = program.access_width(stmt).bytes();
         for invocation in step.invocations() {
-            let spirula_vm::Target { allocation, offset, .. } = step.target(access, invocation);
+            let spirula_vm::Target {
+                allocation, offset, ..
+            } = step.target(access, invocation);
             let variable = match self.shown.get(allocation as usize) {
                 _ if access.space == Space::Device => None,
                 Some(Some(name)) => name.as_deref(),
                 _ => continue,
             };
-            self.observer.access(&Access { kind, memory, variable, offset, size, workgroup, invocation, line });
+            self.observer.access(&Access {
+                kind,
+                memory,
+                variable,
+                offset,
+                size,
+                workgroup,
+                invocation,
+                line,
+            });
         }
         Flow::Continue(())
     }

@@ -62,9 +62,17 @@ impl fmt::Debug for Shader {
 }
 
 fn located(source: &spirula_source::Shader, diagnostics: Vec<Diagnostic>) -> Error {
-    let assembly = source.assembly.as_ref().map(|(text, map)| (text.as_bytes(), map));
+    let assembly = source
+        .assembly
+        .as_ref()
+        .map(|(text, map)| (text.as_bytes(), map));
     let mut locator = Locator::with_assembly(&source.name, &source.binary, assembly);
-    Error(diagnostics.into_iter().map(|diagnostic| locator.complete(diagnostic)).collect())
+    Error(
+        diagnostics
+            .into_iter()
+            .map(|diagnostic| locator.complete(diagnostic))
+            .collect(),
+    )
 }
 
 /// How to compile and run a [`Shader`]. Each method is the flag of `spirula run` with the same name.
@@ -100,7 +108,9 @@ impl Options {
 
     /// Sets a specialisation constant or a WGSL override, by its id or its name, to a number or a `bool`.
     pub fn spec(mut self, key: impl fmt::Display, value: impl fmt::Display) -> Self {
-        self.source.overrides.push((key.to_string(), value.to_string()));
+        self.source
+            .overrides
+            .push((key.to_string(), value.to_string()));
         self
     }
 
@@ -136,7 +146,10 @@ impl Options {
 
     /// Also runs each dispatch at every subgroup size and in several orders, and demands the same results.
     pub fn sweep(mut self) -> Self {
-        (self.device.checks.sweep_sizes, self.device.checks.sweep_schedules) = (true, true);
+        (
+            self.device.checks.sweep_sizes,
+            self.device.checks.sweep_schedules,
+        ) = (true, true);
         self
     }
 
@@ -161,24 +174,55 @@ impl Options {
     pub fn compile(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<Shader> {
         let mut options = self.device.clone();
         if !options.subgroup_size.is_power_of_two() || !(4..=128).contains(&options.subgroup_size) {
-            let message = format!("a subgroup has 4, 8, 16, 32, 64 or 128 invocations, not {}", options.subgroup_size);
+            let message = format!(
+                "a subgroup has 4, 8, 16, 32, 64 or 128 invocations, not {}",
+                options.subgroup_size
+            );
             return Err(Diagnostic::usage("usage", message).into());
         }
-        options.checks.policy.allow = self.allowed.iter().map(|code| allowable(code)).collect::<Result<_, _>>()?;
+        options.checks.policy.allow = self
+            .allowed
+            .iter()
+            .map(|code| allowable(code))
+            .collect::<Result<_, _>>()?;
         let source = spirula_source::Shader::load(contents.as_ref(), name.as_ref(), &self.source)?;
-        let module = Arc::new(source.validate().map_err(|errors| located(&source, errors))?);
+        let module = Arc::new(
+            source
+                .validate()
+                .map_err(|errors| located(&source, errors))?,
+        );
         options.spec = source.spec_values(&module)?;
-        let pipeline = Pipeline::new(module.clone(), &options).map_err(|error| located(&source, vec![error]))?;
+        let pipeline = Pipeline::new(module.clone(), &options)
+            .map_err(|error| located(&source, vec![error]))?;
         let mut resources = Reflection::new(&module, &options.spec).resources;
-        resources.sort_by_cached_key(|it| pipeline.resources().iter().all(|used| used.variable != it.variable));
-        Ok(Shader { source, pipeline, resources })
+        resources.sort_by_cached_key(|it| {
+            pipeline
+                .resources()
+                .iter()
+                .all(|used| used.variable != it.variable)
+        });
+        Ok(Shader {
+            source,
+            pipeline,
+            resources,
+        })
     }
 }
 
 fn allowable(code: &str) -> Result<FindingKind, Diagnostic> {
-    FindingKind::from_code(code).filter(|kind| !kind.stops()).ok_or_else(|| {
-        let codes = Vec::from_iter(FindingKind::ALL.iter().filter(|kind| !kind.stops()).map(|kind| kind.code()));
-        Diagnostic::usage("usage", format!("`{code}` is not a finding that can be allowed"))
+    FindingKind::from_code(code)
+        .filter(|kind| !kind.stops())
+        .ok_or_else(|| {
+            let codes = Vec::from_iter(
+                FindingKind::ALL
+                    .iter()
+                    .filter(|kind| !kind.stops())
+                    .map(|kind| kind.code()),
+            );
+            Diagnostic::usage(
+                "usage",
+                format!("`{code}` is not a finding that can be allowed"),
+            )
             .note(format!("those are {}", codes.join(", ")))
-    })
+        })
 }

@@ -26,7 +26,10 @@ impl<'t> Ids<'t> {
         while !lexer.at_end() {
             kept.extend(lexer.take().text.strip_prefix(b"%").and_then(own_number));
         }
-        Self { kept: Some(kept), ..Self::default() }
+        Self {
+            kept: Some(kept),
+            ..Self::default()
+        }
     }
 
     /// The number for the name in the first `len` bytes of `text`, which has no `%`, unless it is not fit to be a name.
@@ -43,11 +46,20 @@ impl<'t> Ids<'t> {
     #[inline(never)]
     fn add(&mut self, text: &'t [u8], len: usize, numeral: Option<Id>) -> Option<u32> {
         let name = &text[..len];
-        let is_word = || !name.is_empty() && name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let is_word = || {
+            !name.is_empty()
+                && name
+                    .iter()
+                    .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        };
         if numeral.is_none() && !is_word() {
             return None;
         }
-        let id = self.kept.as_ref().and_then(|_| own_number(name)).unwrap_or_else(|| self.fresh());
+        let id = self
+            .kept
+            .as_ref()
+            .and_then(|_| own_number(name))
+            .unwrap_or_else(|| self.fresh());
         self.largest = self.largest.max(id);
         match numeral {
             Some(numeral) => _ = self.numerals.insert(numeral, Id::new(id)?),
@@ -58,7 +70,11 @@ impl<'t> Ids<'t> {
 
     fn fresh(&mut self) -> u32 {
         self.last += 1;
-        while self.kept.as_ref().is_some_and(|kept| kept.contains(&self.last)) {
+        while self
+            .kept
+            .as_ref()
+            .is_some_and(|kept| kept.contains(&self.last))
+        {
             self.last += 1;
         }
         self.last
@@ -71,7 +87,9 @@ impl<'t> Ids<'t> {
 }
 
 fn own_number(name: &[u8]) -> Option<u32> {
-    number::parse(name, number::U32).ok().map(|bits| bits as u32)
+    number::parse(name, number::U32)
+        .ok()
+        .map(|bits| bits as u32)
 }
 
 /// The first `len` bytes of `text` as a decimal number, if they are at most eight digits and the first is not 0. All are
@@ -98,12 +116,23 @@ mod tests {
     fn numerals_are_read_as_the_standard_library_reads_them() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
-            let mut byte = || if rng.u8(..10) == 0 { rng.u8(..) } else { rng.u8(b'0'..=b'9') };
+            let mut byte = || {
+                if rng.u8(..10) == 0 {
+                    rng.u8(..)
+                } else {
+                    rng.u8(b'0'..=b'9')
+                }
+            };
             let text = [(); 12].map(|()| byte());
             let end = rng.usize(..=text.len());
             let len = rng.usize(..=end);
-            let plain = str::from_utf8(&text[..len]).ok().filter(|it| len <= 8 && !it.starts_with(['0', '+']));
-            assert_eq!(super::numeral(&text[..end], len).map(|id| id.get()), plain.and_then(|it| it.parse().ok()));
+            let plain = str::from_utf8(&text[..len])
+                .ok()
+                .filter(|it| len <= 8 && !it.starts_with(['0', '+']));
+            assert_eq!(
+                super::numeral(&text[..end], len).map(|id| id.get()),
+                plain.and_then(|it| it.parse().ok())
+            );
         }
     }
 }

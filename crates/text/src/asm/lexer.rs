@@ -30,7 +30,11 @@ impl<'t> Token<'t> {
     pub fn excerpt(self) -> Cow<'t, str> {
         const LONGEST: usize = 60;
         let text = String::from_utf8_lossy(self.text);
-        match text.char_indices().enumerate().find(|&(n, (_, c))| n == LONGEST || c == '\n' || c == '\r') {
+        match text
+            .char_indices()
+            .enumerate()
+            .find(|&(n, (_, c))| n == LONGEST || c == '\n' || c == '\r')
+        {
             Some((_, (end, _))) => format!("{}...", &text[..end]).into(),
             None => text,
         }
@@ -73,7 +77,11 @@ pub(super) struct Lexer<'t> {
 
 impl<'t> Lexer<'t> {
     pub fn new(text: &'t [u8]) -> Self {
-        Self { text, at: gap_end(text, 0), taken_end: 0 }
+        Self {
+            text,
+            at: gap_end(text, 0),
+            taken_end: 0,
+        }
     }
 
     /// The next token.
@@ -90,14 +98,18 @@ impl<'t> Lexer<'t> {
     /// The next token, if it starts with `%` and is an operand: no `=` follows it.
     #[inline(always)]
     pub fn take_use(&mut self) -> Option<Token<'t>> {
-        let (end, next) = self.id_ends().filter(|&(_, next)| !is_equals(self.text, next))?;
+        let (end, next) = self
+            .id_ends()
+            .filter(|&(_, next)| !is_equals(self.text, next))?;
         Some(self.take_up_to(end, next))
     }
 
     /// The next token and the `=` after it, if it is a result.
     #[inline(always)]
     pub fn take_result(&mut self) -> Option<Token<'t>> {
-        let (end, equals) = self.id_ends().filter(|&(_, next)| is_equals(self.text, next))?;
+        let (end, equals) = self
+            .id_ends()
+            .filter(|&(_, next)| is_equals(self.text, next))?;
         let result = self.take_up_to(end, gap_end(self.text, equals + 1));
         self.taken_end = equals + 1;
         Some(result)
@@ -106,7 +118,8 @@ impl<'t> Lexer<'t> {
     /// If the next token starts with `%`, where it ends and where the one after it starts.
     #[inline(always)]
     fn id_ends(&self) -> Option<(usize, usize)> {
-        let end = (self.text.get(self.at) == Some(&b'%')).then(|| word_end(self.text, self.at + 1))?;
+        let end =
+            (self.text.get(self.at) == Some(&b'%')).then(|| word_end(self.text, self.at + 1))?;
         Some((end, gap_end(self.text, end)))
     }
 
@@ -114,7 +127,10 @@ impl<'t> Lexer<'t> {
     fn take_up_to(&mut self, end: usize, next: usize) -> Token<'t> {
         let start = std::mem::replace(&mut self.at, next);
         self.taken_end = end;
-        Token { text: &self.text[start..end], start }
+        Token {
+            text: &self.text[start..end],
+            start,
+        }
     }
 
     pub fn at_end(&self) -> bool {
@@ -131,7 +147,10 @@ impl<'t> Lexer<'t> {
 
     /// Whether the next token cannot be an operand: it starts an instruction, or the text has ended.
     pub fn at_boundary(&self) -> bool {
-        self.id_ends().map_or_else(|| self.at_end() || self.at_opcode(), |(_, next)| is_equals(self.text, next))
+        self.id_ends().map_or_else(
+            || self.at_end() || self.at_opcode(),
+            |(_, next)| is_equals(self.text, next),
+        )
     }
 }
 
@@ -164,14 +183,21 @@ fn long_gap_end(text: &[u8], mut at: usize) -> usize {
         if class(text, at) != Some(Class::Comment) {
             return at;
         }
-        at += text[at..].iter().take_while(|&&byte| !matches!(byte, b'\n' | b'\r')).count();
+        at += text[at..]
+            .iter()
+            .take_while(|&&byte| !matches!(byte, b'\n' | b'\r'))
+            .count();
     }
 }
 
 /// Where the token that starts at `start` ends.
 #[inline(always)]
 fn token_end(text: &[u8], start: usize) -> usize {
-    if class(text, start) == Some(Class::Mark) { start + 1 } else { word_end(text, start) }
+    if class(text, start) == Some(Class::Mark) {
+        start + 1
+    } else {
+        word_end(text, start)
+    }
 }
 
 /// Where the word that goes on at `at` ends. It is read eight bytes at a time as long as it holds nothing unusual.
@@ -179,8 +205,12 @@ fn token_end(text: &[u8], start: usize) -> usize {
 fn word_end(text: &[u8], mut at: usize) -> usize {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
     // The lowest byte with its top bit set in the result is the first that is below `limit`.
-    let below = |bytes: u64, limit: u8| bytes.wrapping_sub(ONES * u64::from(limit)) & !bytes & (ONES << 7);
-    while let Some(bytes) = text[at..].first_chunk().map(|&chunk| u64::from_le_bytes(chunk)) {
+    let below =
+        |bytes: u64, limit: u8| bytes.wrapping_sub(ONES * u64::from(limit)) & !bytes & (ONES << 7);
+    while let Some(bytes) = text[at..]
+        .first_chunk()
+        .map(|&chunk| u64::from_le_bytes(chunk))
+    {
         // Every byte that can end a word is `;` or lies below `-`.
         let stops = below(bytes, b'-') | below(bytes ^ (ONES * u64::from(b';')), 1);
         if stops != 0 {
@@ -189,7 +219,11 @@ fn word_end(text: &[u8], mut at: usize) -> usize {
         }
         at += 8;
     }
-    if class(text, at) == Some(Class::Space) { at } else { unusual_word_end(text, at) }
+    if class(text, at) == Some(Class::Space) {
+        at
+    } else {
+        unusual_word_end(text, at)
+    }
 }
 
 #[inline(never)]
@@ -208,7 +242,9 @@ fn unusual_word_end(text: &[u8], mut at: usize) -> usize {
 #[inline(always)]
 fn blanks(text: &[u8]) -> usize {
     const SPACES: u128 = u128::from_le_bytes([b' '; 16]);
-    text.first_chunk().map_or(0, |&chunk| (u128::from_le_bytes(chunk) ^ SPACES).trailing_zeros() as usize / 8)
+    text.first_chunk().map_or(0, |&chunk| {
+        (u128::from_le_bytes(chunk) ^ SPACES).trailing_zeros() as usize / 8
+    })
 }
 
 /// The index after the quote that closes the one at `open`.

@@ -18,7 +18,10 @@ pub struct SourceMap {
 impl SourceMap {
     /// The line, column and extent of the instruction that holds word `at`.
     pub fn locate(&self, text: &[u8], at: u32) -> Option<Location> {
-        let index = self.instructions.partition_point(|row| row.0 <= at).checked_sub(1)?;
+        let index = self
+            .instructions
+            .partition_point(|row| row.0 <= at)
+            .checked_sub(1)?;
         let mut location = Location::span(text, self.instructions[index].1.clone());
         location.word = Some(at);
         Some(location)
@@ -26,6 +29,8 @@ impl SourceMap {
 
     /// Each id, with what the text calls it, without the `%`.
     pub fn names<'t>(&self, text: &'t [u8]) -> impl Iterator<Item = (Id, &'t str)> {
-        self.names.iter().filter_map(|(&id, span)| Some((id, str::from_utf8(text.get(span.clone())?).ok()?)))
+        self.names
+            .iter()
+            .filter_map(|(&id, span)| Some((id, str::from_utf8(text.get(span.clone())?).ok()?)))
     }
 }

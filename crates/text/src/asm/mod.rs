@@ -14,10 +14,13 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use spirula_binary::{
-    Diagnostic, HEADER_WORDS, Header, Id, IdMap, Inst, Location, MAX_INSTRUCTION_WORDS, Number, NumberKind, Result,
-    TypeId, view,
+    Diagnostic, HEADER_WORDS, Header, Id, IdMap, Inst, Location, MAX_INSTRUCTION_WORDS, Number,
+    NumberKind, Result, TypeId, view,
 };
-use spirula_spec::{ExtSet, FPEncoding, InstructionInfo, Op, OperandInfo, OperandKind, Quantifier, TargetEnv, Version};
+use spirula_spec::{
+    ExtSet, FPEncoding, InstructionInfo, Op, OperandInfo, OperandKind, Quantifier, TargetEnv,
+    Version,
+};
 
 use crate::number;
 use ids::Ids;
@@ -42,7 +45,10 @@ pub fn assemble(text: impl AsRef<[u8]>, options: &AssembleOptions) -> Result<Vec
 }
 
 /// As [`assemble`], and also says where in the text each instruction stands.
-pub fn assemble_mapped(text: impl AsRef<[u8]>, options: &AssembleOptions) -> Result<(Vec<u32>, SourceMap)> {
+pub fn assemble_mapped(
+    text: impl AsRef<[u8]>,
+    options: &AssembleOptions,
+) -> Result<(Vec<u32>, SourceMap)> {
     let mut map = SourceMap::default();
     let words = Assembler::new(text.as_ref(), options, Some(&mut map)).run()?;
     Ok((words, map))
@@ -81,8 +87,16 @@ impl<'t> Assembler<'t> {
         words.resize(HEADER_WORDS, 0);
         Self {
             text,
-            version: options.target_env.map(|env| env.spirv).or_else(stated).unwrap_or(Version::LATEST),
-            ids: if options.preserve_numeric_ids { Ids::preserving(lexer.clone()) } else { Ids::default() },
+            version: options
+                .target_env
+                .map(|env| env.spirv)
+                .or_else(stated)
+                .unwrap_or(Version::LATEST),
+            ids: if options.preserve_numeric_ids {
+                Ids::preserving(lexer.clone())
+            } else {
+                Ids::default()
+            },
             lexer,
             words,
             map,
@@ -108,10 +122,16 @@ impl<'t> Assembler<'t> {
             self.start = self.words.len();
             self.instruction()?;
             if let Some(map) = &mut self.map {
-                map.instructions.push((self.start as u32, first..self.lexer.taken_end));
+                map.instructions
+                    .push((self.start as u32, first..self.lexer.taken_end));
             }
         }
-        let no_bound = || Diagnostic::error("limit", format!("the id %{} leaves no room for a bound", u32::MAX));
+        let no_bound = || {
+            Diagnostic::error(
+                "limit",
+                format!("the id %{} leaves no room for a bound", u32::MAX),
+            )
+        };
         let header = Header::new(self.version, self.ids.bound().ok_or_else(no_bound)?);
         self.words[..HEADER_WORDS].copy_from_slice(&header.words());
         Ok(self.words)
@@ -136,7 +156,9 @@ impl<'t> Assembler<'t> {
                 let error = self.error(opcode.span(), format!("{} needs a result id", info.name));
                 return Err(error.help(format!("write `%name = {}`", info.name)));
             }
-            (Some(result), false) => return Err(self.error(result.span(), format!("{} has no result", info.name))),
+            (Some(result), false) => {
+                return Err(self.error(result.span(), format!("{} has no result", info.name)));
+            }
             _ => {}
         }
         self.words.push(0);
@@ -145,7 +167,10 @@ impl<'t> Assembler<'t> {
         let span = result.unwrap_or(opcode).start..self.lexer.taken_end;
         let count = self.words.len() - self.start;
         if count > MAX_INSTRUCTION_WORDS {
-            let message = format!("{} has {count} words, over the limit of {MAX_INSTRUCTION_WORDS}", info.name);
+            let message = format!(
+                "{} has {count} words, over the limit of {MAX_INSTRUCTION_WORDS}",
+                info.name
+            );
             return Err(self.error(span, message));
         }
         self.words[self.start] = (count as u32) << 16 | info.opcode;
@@ -153,8 +178,13 @@ impl<'t> Assembler<'t> {
     }
 
     fn opcode(&mut self, token: Token<'t>) -> Result<&'static InstructionInfo> {
-        let (text, len) = (&self.text[token.start..], token.text.len());
-        if let Some(info) = self.opcodes.get(text, len).and_then(|opcode| Op(opcode as u16).info()) {
+        let text = &self.text[token.start..];
+        let len = token.text.len();
+        if let Some(info) = self
+            .opcodes
+            .get(text, len)
+            .and_then(|opcode| Op(opcode as u16).info())
+        {
             return Ok(info);
         }
         let Some(info) = Op::from_name(token.name()).and_then(Op::info) else {
@@ -166,18 +196,31 @@ impl<'t> Assembler<'t> {
             && needs.extensions.is_empty()
             && needs.capabilities.is_empty()
         {
-            let message = format!("{} needs SPIR-V {since}, but the target is {}", info.name, self.version);
-            return Err(self.error(token.span(), message).help(format!("pass `--target-env spv{since}`")));
+            let message = format!(
+                "{} needs SPIR-V {since}, but the target is {}",
+                info.name, self.version
+            );
+            return Err(self
+                .error(token.span(), message)
+                .help(format!("pass `--target-env spv{since}`")));
         }
         self.opcodes.insert(text, len, info.opcode);
         Ok(info)
     }
 
-    fn operands(&mut self, info: &'static InstructionInfo, mut result: Option<Token<'t>>) -> Result<()> {
+    fn operands(
+        &mut self,
+        info: &'static InstructionInfo,
+        mut result: Option<Token<'t>>,
+    ) -> Result<()> {
         self.expected.clear();
         self.listed = info.operands;
         // Most instructions start with ids that each stand once, and need none of what follows.
-        while let Some(operand) = self.listed.first().filter(|operand| operand.quantifier == Quantifier::One) {
+        while let Some(operand) = self
+            .listed
+            .first()
+            .filter(|operand| operand.quantifier == Quantifier::One)
+        {
             let token = match operand.kind {
                 OperandKind::IdResult => result.take(),
                 kind if kind.is_id_use() => self.lexer.take_use(),
@@ -188,18 +231,33 @@ impl<'t> Assembler<'t> {
             self.listed = &self.listed[1..];
         }
         let mut raw = false;
-        while let Some(operand) = self.expected.pop().or_else(|| self.listed.split_off_first().copied()) {
+        while let Some(operand) = self
+            .expected
+            .pop()
+            .or_else(|| self.listed.split_off_first().copied())
+        {
             if operand.kind == OperandKind::IdResult {
-                result.take().map_or(Ok(()), |result| self.id(result, "Result"))?;
+                result
+                    .take()
+                    .map_or(Ok(()), |result| self.id(result, "Result"))?;
             } else if raw {
                 return self.raw_operands();
-            } else if let Some(token) = operand.kind.is_id_use().then(|| self.lexer.take_use()).flatten() {
-                self.expected.extend((operand.quantifier == Quantifier::Any).then_some(operand));
+            } else if let Some(token) = operand
+                .kind
+                .is_id_use()
+                .then(|| self.lexer.take_use())
+                .flatten()
+            {
+                self.expected
+                    .extend((operand.quantifier == Quantifier::Any).then_some(operand));
                 self.id(token, operand.name)?;
             } else if self.lexer.at_boundary() {
                 if operand.quantifier == Quantifier::One {
                     let end = self.lexer.taken_end;
-                    return Err(self.error(end..end, format!("{} lacks its operand `{}`", self.name, operand.name)));
+                    return Err(self.error(
+                        end..end,
+                        format!("{} lacks its operand `{}`", self.name, operand.name),
+                    ));
                 }
             } else if self.lexer.at_raw_word() {
                 // The grammar no longer applies, except that the result still follows the result type.
@@ -227,18 +285,33 @@ impl<'t> Assembler<'t> {
     fn unknown_instruction(&mut self) -> Result<()> {
         self.name = "OpUnknown";
         let [open, opcode, comma, count, close] = [(); 5].map(|()| self.lexer.take());
-        if let Some((token, mark)) = [(open, "("), (comma, ","), (close, ")")].iter().find(|it| it.0.name() != it.1) {
-            return Err(self.unexpected(*token, &format!("`{mark}`")).help("write `OpUnknown(opcode, word count)`"));
+        if let Some((token, mark)) = [(open, "("), (comma, ","), (close, ")")]
+            .iter()
+            .find(|it| it.0.name() != it.1)
+        {
+            return Err(self
+                .unexpected(*token, &format!("`{mark}`"))
+                .help("write `OpUnknown(opcode, word count)`"));
         }
-        let half = Number { bits: 16, ..number::U32 };
-        let (opcode, words) = (self.number(opcode, half)? as u32, self.number(count, half)? as u32);
+        let half = Number {
+            bits: 16,
+            ..number::U32
+        };
+        let opcode = self.number(opcode, half)? as u32;
+        let words = self.number(count, half)? as u32;
         if words == 0 {
-            return Err(self.error(count.span(), "the word count includes the opcode, so it cannot be 0".into()));
+            return Err(self.error(
+                count.span(),
+                "the word count includes the opcode, so it cannot be 0".into(),
+            ));
         }
         self.words.push(words << 16 | opcode);
         for given in 1..words {
             if self.lexer.at_boundary() {
-                return Err(self.error(count.span(), format!("OpUnknown claims {words} words, but has {given}")));
+                return Err(self.error(
+                    count.span(),
+                    format!("OpUnknown claims {words} words, but has {given}"),
+                ));
             }
             self.raw_operand()?;
         }
@@ -248,7 +321,9 @@ impl<'t> Assembler<'t> {
     /// Notes what later literals and extended instructions depend on.
     fn remember(&mut self) -> Result<(), String> {
         let inst = Inst::new(&self.words[self.start..], 0);
-        let Some(result) = inst.result() else { return Ok(()) };
+        let Some(result) = inst.result() else {
+            return Ok(());
+        };
         if let Some(ty) = inst.result_type() {
             self.values.insert(result, ty);
         } else if let Some(import) = inst.view::<view::ExtInstImport>() {
@@ -256,8 +331,12 @@ impl<'t> Assembler<'t> {
             // A name given as raw words is not the assembler's to judge.
             let quoted = self.text[..self.lexer.taken_end].ends_with(b"\"");
             match ExtSet::from_import(&name) {
-                Some(set) if self.sets.insert(result, set).is_some() => return Err("this id is imported twice".into()),
-                None if quoted => return Err(format!("{name:?} is not a known extended instruction set")),
+                Some(set) if self.sets.insert(result, set).is_some() => {
+                    return Err("this id is imported twice".into());
+                }
+                None if quoted => {
+                    return Err(format!("{name:?} is not a known extended instruction set"));
+                }
                 _ => {}
             }
         } else if inst.op().is_type() && self.types.insert(result, scalar_type(inst)?).is_some() {
@@ -276,7 +355,10 @@ impl<'t> Assembler<'t> {
         let end = self.lexer.taken_end.min(self.text.trim_ascii_end().len());
         match token.text {
             [] => self.error(end..end, format!("expected {wanted}, but the text ends")),
-            _ => self.error(token.span(), format!("expected {wanted}, found `{}`", token.excerpt())),
+            _ => self.error(
+                token.span(),
+                format!("expected {wanted}, found `{}`", token.excerpt()),
+            ),
         }
     }
 
@@ -296,7 +378,12 @@ impl<'t> Assembler<'t> {
 
     /// The error for a token that is none of `names`, with the nearest of them.
     #[cold]
-    fn unknown_name<'n>(&self, token: Token<'_>, wanted: &str, mut names: impl Iterator<Item = &'n str>) -> Diagnostic {
+    fn unknown_name<'n>(
+        &self,
+        token: Token<'_>,
+        wanted: &str,
+        mut names: impl Iterator<Item = &'n str>,
+    ) -> Diagnostic {
         let error = self.unexpected(token, wanted);
         match nearest(&token.excerpt(), &mut names) {
             Some(name) => error.help(format!("did you mean `{name}`?")),
@@ -324,7 +411,9 @@ fn scalar_type(inst: Inst<'_>) -> Result<Option<Number>, String> {
             }
             (kind, bits)
         }
-        (op @ (Op::TypeInt | Op::TypeFloat), _) => return Err(format!("{op} has the wrong number of operands")),
+        (op @ (Op::TypeInt | Op::TypeFloat), _) => {
+            return Err(format!("{op} has the wrong number of operands"));
+        }
         _ => return Ok(None),
     };
     Ok(Some(Number { kind, bits }))
@@ -332,10 +421,12 @@ fn scalar_type(inst: Inst<'_>) -> Result<Option<Number>, String> {
 
 /// The version in the disassembler's header, among the `comments` before the first instruction.
 fn stated_version(comments: &[u8]) -> Option<Version> {
-    comments.split(|&byte| byte == b'\n').find_map(|line| match line.trim_ascii().strip_prefix(b"; Version: 1.")? {
-        [minor @ b'0'..=b'9', rest @ ..] if !rest.first().is_some_and(u8::is_ascii_digit) => {
-            Some(Version::new(1, minor - b'0')).filter(|&version| version <= Version::LATEST)
+    comments.split(|&byte| byte == b'\n').find_map(|line| {
+        match line.trim_ascii().strip_prefix(b"; Version: 1.")? {
+            [minor @ b'0'..=b'9', rest @ ..] if !rest.first().is_some_and(u8::is_ascii_digit) => {
+                Some(Version::new(1, minor - b'0')).filter(|&version| version <= Version::LATEST)
+            }
+            _ => None,
         }
-        _ => None,
     })
 }

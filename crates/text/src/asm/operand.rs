@@ -17,12 +17,17 @@ impl<'t> Assembler<'t> {
         let category = operand.kind.category();
         if category == Category::Composite {
             let halves = match operand.kind {
-                OperandKind::PairLiteralIntegerIdRef => {
-                    &[OperandKind::LiteralContextDependentNumber, OperandKind::IdRef]
-                }
+                OperandKind::PairLiteralIntegerIdRef => &[
+                    OperandKind::LiteralContextDependentNumber,
+                    OperandKind::IdRef,
+                ],
                 kind => kind.info().bases,
             };
-            let half = |&kind| OperandInfo { kind, quantifier: Quantifier::One, ..operand };
+            let half = |&kind| OperandInfo {
+                kind,
+                quantifier: Quantifier::One,
+                ..operand
+            };
             self.expected.extend(halves.iter().rev().map(half));
             return Ok(());
         }
@@ -51,15 +56,21 @@ impl<'t> Assembler<'t> {
     pub(super) fn raw_operand(&mut self) -> Result<()> {
         let token = self.lexer.take();
         match token.text {
-            [b'!', word @ ..] => self.literal(Token { text: word, start: token.start + 1 }, U32),
+            [b'!', word @ ..] => self.literal(
+                Token {
+                    text: word,
+                    start: token.start + 1,
+                },
+                U32,
+            ),
             [b'%', ..] => self.id(token, ""),
             [b'"', ..] => self.string(token),
             text if text.contains(&b'.') => self.literal(token, F32),
             [b'-', ..] => self.literal(token, I32),
             [b'0'..=b'9' | b'+', ..] => self.literal(token, U32),
-            _ => {
-                Err(self.unexpected(token, "an id, a number or a string").note("names have no meaning among raw words"))
-            }
+            _ => Err(self
+                .unexpected(token, "an id, a number or a string")
+                .note("names have no meaning among raw words")),
         }
     }
 
@@ -69,9 +80,15 @@ impl<'t> Assembler<'t> {
             [b'%', name @ ..] => self.ids.number(&self.text[token.start + 1..], name.len()),
             _ => None,
         };
-        let Some(word) = word else { return Err(self.bad_id(token, operand)) };
-        if let (Some(map), Some(id)) = (&mut self.map, Id::new(word)) {
-            map.names.entry(id).or_insert(token.start + 1..token.span().end);
+        let Some(word) = word else {
+            return Err(self.bad_id(token, operand));
+        };
+        if let Some(map) = &mut self.map
+            && let Some(id) = Id::new(word)
+        {
+            map.names
+                .entry(id)
+                .or_insert(token.start + 1..token.span().end);
         }
         self.words.push(word);
         Ok(())
@@ -80,45 +97,73 @@ impl<'t> Assembler<'t> {
     #[cold]
     fn bad_id(&self, token: Token<'_>, operand: &str) -> Diagnostic {
         match token.text {
-            [b'%', ..] => self.unexpected(token, "an id").note("an id is `%` and then ASCII letters, digits and `_`"),
+            [b'%', ..] => self
+                .unexpected(token, "an id")
+                .note("an id is `%` and then ASCII letters, digits and `_`"),
             _ => self.unexpected(token, &format!("an id for `{operand}` of {}", self.name)),
         }
     }
 
     pub(super) fn number(&self, token: Token<'_>, ty: Number) -> Result<u64> {
-        number::parse(token.text, ty)
-            .map_err(|problem| problem.describe(&token.excerpt(), ty).at(Location::span(self.text, token.span())))
+        number::parse(token.text, ty).map_err(|problem| {
+            problem
+                .describe(&token.excerpt(), ty)
+                .at(Location::span(self.text, token.span()))
+        })
     }
 
     fn literal(&mut self, token: Token<'_>, ty: Number) -> Result<()> {
         let bits = number::extend(self.number(token, ty)?, ty);
         self.words.push(bits as u32);
-        self.words.extend((ty.bits > 32).then_some((bits >> 32) as u32));
+        self.words
+            .extend((ty.bits > 32).then_some((bits >> 32) as u32));
         Ok(())
     }
 
     /// A constant's value or a switch's case. In both, the first operand decides the type.
     fn typed_literal(&mut self, token: Token<'_>) -> Result<()> {
-        let (first, number) = (self.id_at(1), |ty: Id| *self.types.get(ty)?);
+        let first = self.id_at(1);
+        let number = |ty: Id| *self.types.get(ty)?;
         let (ty, needs) = if self.name == Op::Switch.name() {
             let ty = first.and_then(|selector| number(self.values.get(selector)?.id()));
-            (ty.filter(|ty| !matches!(ty.kind, NumberKind::Float(_))), "its selector to be an integer")
+            (
+                ty.filter(|ty| !matches!(ty.kind, NumberKind::Float(_))),
+                "its selector to be an integer",
+            )
         } else {
-            (first.and_then(number), "its type to be an integer or a float")
+            (
+                first.and_then(number),
+                "its type to be an integer or a float",
+            )
         };
-        let untyped = || format!("this literal has no type: {} needs {needs} that is defined earlier", self.name);
-        self.literal(token, ty.ok_or_else(|| self.error(token.span(), untyped()))?)
+        let untyped = || {
+            format!(
+                "this literal has no type: {} needs {needs} that is defined earlier",
+                self.name
+            )
+        };
+        self.literal(
+            token,
+            ty.ok_or_else(|| self.error(token.span(), untyped()))?,
+        )
     }
 
     fn string(&mut self, token: Token<'_>) -> Result<()> {
-        let [b'"', inner @ .., b'"'] = token.text else { return Err(self.bad_string(token)) };
+        let [b'"', inner @ .., b'"'] = token.text else {
+            return Err(self.bad_string(token));
+        };
         if string_end(token.text, 0).is_none() || inner.contains(&0) {
             return Err(self.bad_string(token));
         }
         let bytes = unescape(inner);
         let (whole, rest) = bytes.as_chunks();
-        self.words.extend(whole.iter().map(|&word| u32::from_le_bytes(word)));
-        self.words.push(rest.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)));
+        self.words
+            .extend(whole.iter().map(|&word| u32::from_le_bytes(word)));
+        self.words.push(
+            rest.iter()
+                .rev()
+                .fold(0, |word, &byte| word << 8 | u32::from(byte)),
+        );
         Ok(())
     }
 
@@ -149,12 +194,24 @@ impl<'t> Assembler<'t> {
 
     /// The value of one name of `kind`, or for a mask of several with `|` between them.
     fn look_up(&mut self, token: Token<'t>, kind: OperandKind) -> Result<u32> {
-        let (mut word, mut start) = (0, token.start);
-        for text in token.text.split(|&byte| byte == b'|' && kind.category() == Category::BitEnum) {
-            let part = if text.is_empty() { token } else { Token { text, start } };
+        let mut word = 0;
+        let mut start = token.start;
+        for text in token
+            .text
+            .split(|&byte| byte == b'|' && kind.category() == Category::BitEnum)
+        {
+            let part = if text.is_empty() {
+                token
+            } else {
+                Token { text, start }
+            };
             let Some(item) = kind.enumerant_named(part.name()) else {
                 let names = kind.info().enumerants.iter().map(|item| item.name);
-                return Err(self.unknown_name(part, &format!("a name of kind {}", kind.name()), names));
+                return Err(self.unknown_name(
+                    part,
+                    &format!("a name of kind {}", kind.name()),
+                    names,
+                ));
             };
             word |= item.value;
             start += text.len() + 1;
@@ -165,21 +222,31 @@ impl<'t> Assembler<'t> {
 
     fn extended_opcode(&mut self, token: Token<'t>) -> Result<()> {
         let Some(&set) = self.id_at(3).and_then(|id| self.sets.get(id)) else {
-            return Err(self.error(token.span(), "this instruction's set is no earlier OpExtInstImport".into()));
+            return Err(self.error(
+                token.span(),
+                "this instruction's set is no earlier OpExtInstImport".into(),
+            ));
         };
         // Any number of ids may follow an instruction of a non-semantic set, which is what is expected already.
         if !set.is_non_semantic() {
             self.expected.clear();
             self.listed = &[];
         }
-        match self.extended.get(&(set, token.text)).copied().or_else(|| set.instruction_named(token.name())) {
+        match self
+            .extended
+            .get(&(set, token.text))
+            .copied()
+            .or_else(|| set.instruction_named(token.name()))
+        {
             Some(info) => {
                 self.extended.insert((set, token.text), info);
                 self.words.push(info.opcode);
                 self.expect(info.operands);
                 Ok(())
             }
-            None if set.is_non_semantic() && token.text[0].is_ascii_digit() => self.literal(token, U32),
+            None if set.is_non_semantic() && token.text[0].is_ascii_digit() => {
+                self.literal(token, U32)
+            }
             None => {
                 let names = set.instructions().iter().map(|info| info.name);
                 Err(self.unknown_name(token, &format!("an instruction of {}", set.name()), names))
@@ -188,10 +255,17 @@ impl<'t> Assembler<'t> {
     }
 
     fn spec_opcode(&mut self, token: Token<'_>) -> Result<()> {
-        let op = Op::from_name(&format!("Op{}", token.name())).filter(|&op| is_spec_constant_op(op));
+        let op =
+            Op::from_name(&format!("Op{}", token.name())).filter(|&op| is_spec_constant_op(op));
         let Some(info) = op.and_then(Op::info) else {
-            let names = Op::all().filter(|&op| is_spec_constant_op(op)).map(|op| &op.name()[2..]);
-            return Err(self.unknown_name(token, "an operation that OpSpecConstantOp can compute", names));
+            let names = Op::all()
+                .filter(|&op| is_spec_constant_op(op))
+                .map(|op| &op.name()[2..]);
+            return Err(self.unknown_name(
+                token,
+                "an operation that OpSpecConstantOp can compute",
+                names,
+            ));
         };
         self.words.push(info.opcode);
         self.expect(&info.operands[2..]);

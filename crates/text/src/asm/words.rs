@@ -47,8 +47,11 @@ mod tests {
     #[test]
     fn words_differ_by_each_byte_and_by_length_but_not_by_what_follows() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let texts = Vec::from_iter((0..5000).map(|_| Vec::from_iter((0..rng.usize(..24)).map(|_| rng.u8(..8) / 7))));
-        let (mut ours, mut plain) = (super::Words::default(), std::collections::HashMap::new());
+        let texts = Vec::from_iter(
+            (0..5000).map(|_| Vec::from_iter((0..rng.usize(..24)).map(|_| rng.u8(..8) / 7))),
+        );
+        let mut ours = super::Words::default();
+        let mut plain = std::collections::HashMap::new();
         for (text, number) in texts.iter().zip(0..) {
             let len = rng.usize(..=text.len());
             assert_eq!(ours.get(text, len), plain.insert(&text[..len], number));

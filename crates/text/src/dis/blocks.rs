@@ -28,7 +28,11 @@ pub(super) fn arrange(body: &[Inst<'_>], decoder: &mut Decoder, reorder: bool) -
     let mut start = 0;
     for insts in body.chunk_by(|_, next| next.op() != Op::Label) {
         by_label.extend(insts[0].result().map(|label| (label.get(), blocks.len())));
-        blocks.push(Block { range: start..start + insts.len(), depth: None, exits: exits(insts, decoder) });
+        blocks.push(Block {
+            range: start..start + insts.len(),
+            depth: None,
+            exits: exits(insts, decoder),
+        });
         start += insts.len();
     }
 
@@ -45,33 +49,45 @@ pub(super) fn arrange(body: &[Inst<'_>], decoder: &mut Decoder, reorder: bool) -
             stack.push((index, true));
             let depth = *blocks[index].depth.get_or_insert(0);
             let exits = std::mem::take(&mut blocks[index].exits);
-            let targets = exits.iter().filter_map(|&(label, deeper)| Some((*by_label.get(&label)?, deeper)));
+            let targets = exits
+                .iter()
+                .filter_map(|&(label, deeper)| Some((*by_label.get(&label)?, deeper)));
             // A merge block or a continue target keeps its own depth when it is also branched to.
             for (target, deeper) in targets.clone().rev() {
-                blocks[target].depth.get_or_insert((depth + deeper).min(MAX_DEPTH));
+                blocks[target]
+                    .depth
+                    .get_or_insert((depth + deeper).min(MAX_DEPTH));
             }
             stack.extend(targets.map(|(target, _)| (target, false)));
         }
     }
     if reorder {
         let mut ranked: Vec<_> = finished.into_iter().zip(blocks).collect();
-        spirula_binary::lean::sort_by_key(&mut ranked, |&(finished, _)| std::cmp::Reverse(finished));
+        spirula_binary::lean::sort_by_key(&mut ranked, |&(finished, _)| {
+            std::cmp::Reverse(finished)
+        });
         blocks = ranked.into_iter().map(|(_, block)| block).collect();
     }
     blocks
 }
 
 fn exits(block: &[Inst<'_>], decoder: &mut Decoder) -> Vec<(u32, usize)> {
-    let (mut branches, mut merges) = (Vec::new(), Vec::new());
+    let mut branches = Vec::new();
+    let mut merges = Vec::new();
     for &inst in block {
         // Every instruction is decoded, since any of them may be the selector that sets the width of a switch's cases.
         let operands = decoder.decode(inst).unwrap_or_default();
         match (inst.op(), inst.arguments()) {
             (Op::LoopMerge, &[merge, next, ..]) => merges = vec![(next, 1), (merge, 0)],
             (Op::SelectionMerge, &[merge, ..]) => merges = vec![(merge, 0)],
-            (Op::Branch, &[target]) => branches = vec![(target, if merges.len() == 2 { 2 } else { 0 })],
+            (Op::Branch, &[target]) => {
+                branches = vec![(target, if merges.len() == 2 { 2 } else { 0 })]
+            }
             (Op::BranchConditional | Op::Switch, _) => {
-                let labels = operands.iter().skip(1).filter(|operand| operand.kind == OperandKind::IdRef);
+                let labels = operands
+                    .iter()
+                    .skip(1)
+                    .filter(|operand| operand.kind == OperandKind::IdRef);
                 branches = labels.map(|label| (label.word(inst), 2)).collect();
             }
             _ => {}

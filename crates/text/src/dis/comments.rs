@@ -37,11 +37,17 @@ impl Comments {
             }
             self.titles.push(title);
         }
-        line.text(if function.is_some() && options.nested_indent { "\n\n" } else { "\n" });
+        line.text(if function.is_some() && options.nested_indent {
+            "\n\n"
+        } else {
+            "\n"
+        });
         line.spaces(options.margin());
         line.text("; ");
         line.text(title);
-        function.into_iter().for_each(|id| line.names.write(line.out, id.get()));
+        function
+            .into_iter()
+            .for_each(|id| line.names.write(line.out, id.get()));
         line.text("\n");
     }
 
@@ -55,7 +61,10 @@ impl Comments {
         options: &DisassembleOptions,
     ) {
         let mut text = Vec::new();
-        let mut comment = Line { out: &mut text, ..*line };
+        let mut comment = Line {
+            out: &mut text,
+            ..*line
+        };
         if options.offsets {
             comment.text(", ");
             comment.paint(color::OFFSET);
@@ -66,21 +75,40 @@ impl Comments {
             match (inst.op(), inst.words().get(1).copied().and_then(Id::new)) {
                 (Op::Name, Some(target)) => comment.text(&format!(", id {target}")),
                 (Op::Decorate, Some(target)) => {
-                    let mut list = Line { out: self.decorations.get_or_insert_with(target, Vec::new), ..*line };
+                    let mut list = Line {
+                        out: self.decorations.get_or_insert_with(target, Vec::new),
+                        ..*line
+                    };
                     list.text(",");
                     list.operands(inst, decoder, &decoder.operands()[1..]);
                 }
-                _ => text.extend(inst.result().and_then(|id| self.decorations.remove(id)).unwrap_or_default()),
+                _ => text.extend(
+                    inst.result()
+                        .and_then(|id| self.decorations.remove(id))
+                        .unwrap_or_default(),
+                ),
             }
         }
-        let Some(text) = text.strip_prefix(b",") else { return self.column = 0 };
+        let Some(text) = text.strip_prefix(b",") else {
+            return self.column = 0;
+        };
         let width = width(&line.out[start..]);
-        let column = self.column.max(FIRST_COLUMN).max(width + 2).next_multiple_of(COLUMN_STEP);
+        let column = self
+            .column
+            .max(FIRST_COLUMN)
+            .max(width + 2)
+            .next_multiple_of(COLUMN_STEP);
         self.column = column.min(LAST_COLUMN);
         line.spaces(column - width);
         line.text(";");
         // A string in a decoration may hold a line break, which would end the comment.
-        line.out.extend(text.iter().map(|&byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }));
+        line.out.extend(text.iter().map(|&byte| {
+            if matches!(byte, b'\n' | b'\r') {
+                b' '
+            } else {
+                byte
+            }
+        }));
     }
 }
 
@@ -88,5 +116,8 @@ impl Comments {
 fn width(text: &[u8]) -> usize {
     let mut runs = text.split(|&byte| byte == 0x1b);
     let first = runs.next().map_or(0, <[u8]>::len);
-    first + runs.map(|run| run.iter().skip_while(|&&byte| byte != b'm').skip(1).count()).sum::<usize>()
+    first
+        + runs
+            .map(|run| run.iter().skip_while(|&&byte| byte != b'm').skip(1).count())
+            .sum::<usize>()
 }

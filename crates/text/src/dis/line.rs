@@ -55,10 +55,19 @@ impl Line<'_> {
     /// Writes the instruction that `decoder` has just accepted. Its opcode stands at column `indent` if the result
     /// leaves room, and then `nesting` further.
     #[inline]
-    pub fn instruction(&mut self, inst: Inst<'_>, decoder: &Decoder, indent: usize, nesting: usize) {
+    pub fn instruction(
+        &mut self,
+        inst: Inst<'_>,
+        decoder: &Decoder,
+        indent: usize,
+        nesting: usize,
+    ) {
         if let Some(result) = inst.result() {
             let mut digits = itoa::Buffer::new();
-            let name = self.names.get(result.get()).unwrap_or_else(|| digits.format(result.get()));
+            let name = self
+                .names
+                .get(result.get())
+                .unwrap_or_else(|| digits.format(result.get()));
             self.paint(color::RESULT);
             self.spaces(indent.saturating_sub("% = ".len() + name.len()));
             self.text("%");
@@ -97,27 +106,46 @@ impl Line<'_> {
 
     /// Writes an operand that is no id. After raw words the assembler no longer knows types, so the rest stay `raw`.
     fn literal(&mut self, inst: Inst<'_>, decoder: &Decoder, operand: Operand, raw: &mut bool) {
-        let (word, words) = (operand.word(inst), operand.words(inst));
-        if matches!(operand.kind.category(), Category::ValueEnum | Category::BitEnum) {
-            return operand.kind.write(word, self).expect("a line takes any write");
+        let word = operand.word(inst);
+        let words = operand.words(inst);
+        if matches!(
+            operand.kind.category(),
+            Category::ValueEnum | Category::BitEnum
+        ) {
+            return operand
+                .kind
+                .write(word, self)
+                .expect("a line takes any write");
         }
         if operand.kind == OperandKind::LiteralString {
-            return Text::read(words).into_iter().for_each(|text| self.string(&text.to_bytes()));
+            return Text::read(words)
+                .into_iter()
+                .for_each(|text| self.string(&text.to_bytes()));
         }
         self.paint(color::NUMBER);
         match operand.kind {
             OperandKind::LiteralFloat => number::write(self.out, word.into(), number::F32),
-            OperandKind::LiteralSpecConstantOpInteger => self.text(&Op(word as u16).name()["Op".len()..]),
+            OperandKind::LiteralSpecConstantOpInteger => {
+                self.text(&Op(word as u16).name()["Op".len()..])
+            }
             OperandKind::LiteralExtInstInteger => {
-                let set = Id::new(inst.words()[usize::from(operand.start) - 1]).and_then(|id| decoder.ext_set(id));
+                let set = Id::new(inst.words()[usize::from(operand.start) - 1])
+                    .and_then(|id| decoder.ext_set(id));
                 // spirv-as does not know the one name in DebugBreak.
-                match set.filter(|&set| set != ExtSet::DebugBreak).and_then(|set| set.instruction(word)) {
+                match set
+                    .filter(|&set| set != ExtSet::DebugBreak)
+                    .and_then(|set| set.instruction(word))
+                {
                     Some(info) => self.text(info.name),
                     None => write_integer(self.out, word),
                 }
             }
             OperandKind::LiteralContextDependentNumber => {
-                match decoder.number(inst).filter(|_| !*raw).and_then(|ty| Some((number::from_words(words, ty)?, ty))) {
+                match decoder
+                    .number(inst)
+                    .filter(|_| !*raw)
+                    .and_then(|ty| Some((number::from_words(words, ty)?, ty)))
+                {
                     Some((bits, ty)) => number::write(self.out, bits, ty),
                     None => {
                         *raw = true;
@@ -155,7 +183,11 @@ impl Line<'_> {
 
     /// Writes an instruction that the grammar does not allow.
     pub fn unknown(&mut self, inst: Inst<'_>) {
-        self.text(&format!("OpUnknown({}, {})", inst.op().0, inst.words().len()));
+        self.text(&format!(
+            "OpUnknown({}, {})",
+            inst.op().0,
+            inst.words().len()
+        ));
         for &word in inst.words().iter().skip(1) {
             self.text(" ");
             write_integer(self.out, word);

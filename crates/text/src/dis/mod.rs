@@ -74,7 +74,8 @@ impl DisassembleOptions {
 pub fn disassemble(binary: &Binary<'_>, options: &DisassembleOptions) -> Result<String> {
     let mut text = Vec::new();
     disassemble_to(binary, options, &mut text).expect("a vector takes any write")?;
-    Ok(String::from_utf8(text).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    Ok(String::from_utf8(text)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
 }
 
 /// Writes all of a module as text, malformed or not. The outer error is the writer's, and the inner one the module's
@@ -88,7 +89,11 @@ pub fn disassemble_to(
         options,
         writer,
         out: Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 4),
-        names: if options.friendly_names { Names::friendly(binary) } else { Names::default() },
+        names: if options.friendly_names {
+            Names::friendly(binary)
+        } else {
+            Names::default()
+        },
         decoder: Decoder::default(),
         comments: Comments::default(),
         fault: None,
@@ -113,10 +118,19 @@ struct Listing<'a> {
 
 impl Listing<'_> {
     fn header(&mut self, header: Header) -> io::Result<()> {
-        let (tool, release) = ((header.generator >> 16) as u16, header.generator as u16);
+        let tool = (header.generator >> 16) as u16;
+        let release = header.generator as u16;
         let tool = generator_name(tool).map_or_else(|| format!("Unknown({tool})"), str::to_owned);
-        writeln!(self.out, "; SPIR-V\n; Version: {}\n; Generator: {tool}; {release}", header.version())?;
-        writeln!(self.out, "; Bound: {}\n; Schema: {}", header.bound, header.schema)
+        writeln!(
+            self.out,
+            "; SPIR-V\n; Version: {}\n; Generator: {tool}; {release}",
+            header.version()
+        )?;
+        writeln!(
+            self.out,
+            "; Bound: {}\n; Schema: {}",
+            header.bound, header.schema
+        )
     }
 
     fn module(&mut self, binary: &Binary<'_>) -> io::Result<()> {
@@ -153,7 +167,10 @@ impl Listing<'_> {
         for block in blocks::arrange(body, &mut self.decoder, self.options.reorder_blocks) {
             self.out.extend(self.options.nested_indent.then_some(b'\n'));
             for &inst in &body[block.range] {
-                self.instruction(inst, step * (block.depth.unwrap_or(0) + usize::from(inst.op() != Op::Label)))?;
+                self.instruction(
+                    inst,
+                    step * (block.depth.unwrap_or(0) + usize::from(inst.op() != Op::Label)),
+                )?;
             }
         }
         Ok(())
@@ -165,14 +182,19 @@ impl Listing<'_> {
         if let Err(fault) = self.decoder.decode(inst) {
             self.malformed(inst, nesting, fault);
         } else {
-            let mut line = Line { out: &mut self.out, names: &self.names, colored: options.color };
+            let mut line = Line {
+                out: &mut self.out,
+                names: &self.names,
+                colored: options.color,
+            };
             if options.comments {
                 self.comments.title(&mut line, inst, options);
             }
             let start = line.out.len();
             line.instruction(inst, &self.decoder, options.margin(), nesting);
             if options.comments || options.offsets {
-                self.comments.append(&mut line, start, inst, &self.decoder, options);
+                self.comments
+                    .append(&mut line, start, inst, &self.decoder, options);
             }
         }
         self.end_line()
@@ -191,7 +213,11 @@ impl Listing<'_> {
     #[cold]
     fn malformed(&mut self, inst: Inst<'_>, nesting: usize, fault: Diagnostic) {
         let is_allowed = self.options.allow_unknown && self.is_unknown(inst);
-        let mut line = Line { out: &mut self.out, names: &self.names, colored: false };
+        let mut line = Line {
+            out: &mut self.out,
+            names: &self.names,
+            colored: false,
+        };
         line.spaces(self.options.margin() + nesting);
         line.unknown(inst);
         if is_allowed {
@@ -214,11 +240,18 @@ impl Listing<'_> {
         };
         let is_new_enumerant = || {
             self.decoder.operands().iter().any(|operand| {
-                matches!(operand.kind.category(), Category::ValueEnum | Category::BitEnum)
-                    && operand.kind.enumerants_in(operand.word(inst)).any(|item| item.is_err())
+                matches!(
+                    operand.kind.category(),
+                    Category::ValueEnum | Category::BitEnum
+                ) && operand
+                    .kind
+                    .enumerants_in(operand.word(inst))
+                    .any(|item| item.is_err())
             })
         };
-        inst.info().is_none() || (inst.op().is_ext_inst() && is_new_extended()) || is_new_enumerant()
+        inst.info().is_none()
+            || (inst.op().is_ext_inst() && is_new_extended())
+            || is_new_enumerant()
     }
 
     /// Writes the words that follow the last instruction whose length is possible.
@@ -227,7 +260,11 @@ impl Listing<'_> {
         writeln!(self.out, "; error: {}", fault.message)?;
         self.fault.get_or_insert(fault);
         for row in words.chunks(8) {
-            let mut line = Line { out: &mut self.out, names: &self.names, colored: false };
+            let mut line = Line {
+                out: &mut self.out,
+                names: &self.names,
+                colored: false,
+            };
             line.spaces(self.options.margin());
             line.raw_words(row);
             self.end_line()?;

@@ -44,14 +44,23 @@ impl Names {
     pub fn friendly(binary: &Binary<'_>) -> Self {
         // The name of a type holds those of its parts, so a chain of types could double the length at each link.
         let budget = (1 << 20) + 8 * binary.words().len();
-        let mut namer = Namer { budget, ..Namer::default() };
-        binary.instructions().flatten().for_each(|inst| namer.visit(inst));
+        let mut namer = Namer {
+            budget,
+            ..Namer::default()
+        };
+        binary
+            .instructions()
+            .flatten()
+            .for_each(|inst| namer.visit(inst));
         namer.names
     }
 
     #[inline]
     pub fn get(&self, id: u32) -> Option<&str> {
-        let span = self.spans.get(Id::new(id)?).filter(|span| !span.is_empty())?;
+        let span = self
+            .spans
+            .get(Id::new(id)?)
+            .filter(|span| !span.is_empty())?;
         self.text.get(span.start as usize..span.end as usize)
     }
 
@@ -92,18 +101,26 @@ impl Namer {
     fn visit(&mut self, inst: Inst<'_>) {
         match (inst.op(), &inst.words()[1..]) {
             (Op::Name, [target, name @ ..]) => self.offer(*target, Text::read(name).map(sanitize)),
-            (Op::Decorate, &[target, decoration, which]) if Decoration(decoration) == Decoration::BuiltIn => {
+            (Op::Decorate, &[target, decoration, which])
+                if Decoration(decoration) == Decoration::BuiltIn =>
+            {
                 self.offer(target, built_in(BuiltIn(which)));
             }
             (op, _) => {
                 let Some(result) = inst.result() else { return };
                 // The decoder learns the number types, and needs no other instruction for a constant's literal.
-                let is_sound = !matches!(op, Op::TypeInt | Op::TypeFloat) || self.decoder.decode(inst).is_ok();
+                let is_sound =
+                    !matches!(op, Op::TypeInt | Op::TypeFloat) || self.decoder.decode(inst).is_ok();
                 if self.names.spans.contains(result) {
                     return;
                 }
-                match (is_sound && self.names.text.len() < self.budget).then(|| self.describe(inst, result)).flatten() {
-                    None if self.has_numerals && self.taken.contains_key(result.get().to_string().as_str()) => {
+                match (is_sound && self.names.text.len() < self.budget)
+                    .then(|| self.describe(inst, result))
+                    .flatten()
+                {
+                    None if self.has_numerals
+                        && self.taken.contains_key(result.get().to_string().as_str()) =>
+                    {
                         self.offer(result.get(), Some(result.get().to_string()));
                     }
                     None => self.names.set(result, ""),
@@ -114,17 +131,33 @@ impl Namer {
     }
 
     fn offer(&mut self, id: u32, name: Option<String>) {
-        let (Some(id), Some(mut name)) = (Id::new(id).filter(|&id| !self.names.spans.contains(id)), name) else {
+        let Some(id) = Id::new(id).filter(|&id| !self.names.spans.contains(id)) else {
             return;
         };
-        let numeral = name.parse().ok().and_then(Id::new).filter(|_| !name.starts_with('0'));
+        let Some(mut name) = name else {
+            return;
+        };
+        let numeral = name
+            .parse()
+            .ok()
+            .and_then(Id::new)
+            .filter(|_| !name.starts_with('0'));
         self.has_numerals |= numeral.is_some();
-        let claimed = numeral.and_then(|id| self.names.spans.get(id)).is_some_and(Range::is_empty);
-        if let Some(first) = self.taken.get(name.as_str()).copied().or(claimed.then_some(0)) {
+        let claimed = numeral
+            .and_then(|id| self.names.spans.get(id))
+            .is_some_and(Range::is_empty);
+        if let Some(first) = self
+            .taken
+            .get(name.as_str())
+            .copied()
+            .or(claimed.then_some(0))
+        {
             let mut candidates = (first..).map(|suffix| (suffix, format!("{name}_{suffix}")));
-            let (suffix, free) =
-                candidates.find(|it| !self.taken.contains_key(it.1.as_str())).expect("there is no end");
-            self.taken.insert(std::mem::replace(&mut name, free).into(), suffix + 1);
+            let (suffix, free) = candidates
+                .find(|it| !self.taken.contains_key(it.1.as_str()))
+                .expect("there is no end");
+            self.taken
+                .insert(std::mem::replace(&mut name, free).into(), suffix + 1);
         }
         self.names.set(id, &name);
         self.taken.insert(name.into(), 0);
@@ -138,7 +171,9 @@ impl Namer {
             (Op::ConstantTrue, _) => "true".into(),
             (Op::ConstantFalse, _) => "false".into(),
             (Op::TypeInt, &[bits, signed]) => {
-                let c_name = [(8, "char"), (16, "short"), (32, "int"), (64, "long")].iter().find(|row| row.0 == bits);
+                let c_name = [(8, "char"), (16, "short"), (32, "int"), (64, "long")]
+                    .iter()
+                    .find(|row| row.0 == bits);
                 match (c_name, signed) {
                     (Some((_, name)), 0) => format!("u{name}"),
                     (Some((_, name)), _) => (*name).into(),
@@ -150,13 +185,19 @@ impl Namer {
             (Op::TypeFloat, [32]) => "float".into(),
             (Op::TypeFloat, [64]) => "double".into(),
             (Op::TypeFloat, [bits]) => format!("fp{bits}"),
-            (Op::TypeFloat, [_, encoding]) => ENCODINGS.iter().find(|row| row.0.0 == *encoding)?.1.into(),
+            (Op::TypeFloat, [_, encoding]) => {
+                ENCODINGS.iter().find(|row| row.0.0 == *encoding)?.1.into()
+            }
             (Op::TypeVector, &[component, count]) => format!("v{count}{}", name(component)),
             (Op::TypeMatrix, &[column, count]) => format!("mat{count}{}", name(column)),
-            (Op::TypeArray, &[element, length]) => format!("_arr_{}_{}", name(element), name(length)),
+            (Op::TypeArray, &[element, length]) => {
+                format!("_arr_{}_{}", name(element), name(length))
+            }
             (Op::TypeRuntimeArray, &[element]) => format!("_runtimearr_{}", name(element)),
             (Op::TypeNodePayloadArrayAMDX, &[element]) => format!("_payloadarr_{}", name(element)),
-            (Op::TypePointer, &[class, pointee]) => format!("_ptr_{}_{}", StorageClass(class), name(pointee)),
+            (Op::TypePointer, &[class, pointee]) => {
+                format!("_ptr_{}_{}", StorageClass(class), name(pointee))
+            }
             (Op::TypeUntypedPointerKHR, &[class]) => format!("_ptr_{}", StorageClass(class)),
             (Op::TypeStruct, _) => format!("_struct_{}", result.get()),
             (Op::TypeOpaque, words) => format!("Opaque_{}", sanitize(Text::read(words)?)),
@@ -168,7 +209,11 @@ impl Namer {
             (Op::Constant, words) => {
                 let ty = self.decoder.number(inst)?;
                 let value = number::format_number(number::from_words(words, ty)?, ty);
-                format!("{}_{}", name(inst.result_type()?.get()), value.replace('-', "n").replace(['.', '+'], "_"))
+                format!(
+                    "{}_{}",
+                    name(inst.result_type()?.get()),
+                    value.replace('-', "n").replace(['.', '+'], "_")
+                )
             }
             _ => return None,
         })
@@ -176,7 +221,13 @@ impl Namer {
 }
 
 fn sanitize(text: Text<'_>) -> String {
-    let fit = |&byte: &u8| if byte.is_ascii_alphanumeric() { char::from(byte) } else { '_' };
+    let fit = |&byte: &u8| {
+        if byte.is_ascii_alphanumeric() {
+            char::from(byte)
+        } else {
+            '_'
+        }
+    };
     let name: String = text.to_bytes().iter().map(fit).collect();
     if name.is_empty() { "_".into() } else { name }
 }
@@ -185,7 +236,10 @@ fn built_in(which: BuiltIn) -> Option<String> {
     let name = which.to_string();
     let among = |list: &str| list.split(' ').any(|item| item == name);
     if among(GLSL_BUILT_INS) {
-        Some(format!("gl_{}", name.replace("Id", "ID").replace("Workgroup", "WorkGroup")))
+        Some(format!(
+            "gl_{}",
+            name.replace("Id", "ID").replace("Workgroup", "WorkGroup")
+        ))
     } else if (BuiltIn::SubgroupEqMask..=BuiltIn::SubgroupLtMask).contains(&which) {
         Some(name + "KHR")
     } else {

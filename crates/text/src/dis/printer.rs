@@ -20,7 +20,10 @@ impl Printer {
             // A malformed instruction tells nothing about the others, and shows as `OpUnknown` itself.
             _ = decoder.decode(inst);
         }
-        Self { names: Names::friendly(binary), decoder }
+        Self {
+            names: Names::friendly(binary),
+            decoder,
+        }
     }
 
     /// Gives `id` another name, which has no `%`.
@@ -36,7 +39,11 @@ impl Printer {
     /// `inst` with no indent and no newline, such as `%12 = OpLoad %float %x`.
     pub fn instruction(&mut self, inst: Inst<'_>) -> String {
         let mut out = Vec::new();
-        let mut line = Line { out: &mut out, names: &self.names, colored: false };
+        let mut line = Line {
+            out: &mut out,
+            names: &self.names,
+            colored: false,
+        };
         match self.decoder.decode(inst) {
             Ok(_) => line.instruction(inst, &self.decoder, 0, 0),
             Err(_) => line.unknown(inst),

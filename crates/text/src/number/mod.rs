@@ -8,9 +8,18 @@ use spirula_binary::{Diagnostic, Number, NumberKind, Result};
 
 use float::Format;
 
-pub(crate) const U32: Number = Number { kind: NumberKind::Unsigned, bits: 32 };
-pub(crate) const I32: Number = Number { kind: NumberKind::Signed, bits: 32 };
-pub(crate) const F32: Number = Number { kind: NumberKind::Float(None), bits: 32 };
+pub(crate) const U32: Number = Number {
+    kind: NumberKind::Unsigned,
+    bits: 32,
+};
+pub(crate) const I32: Number = Number {
+    kind: NumberKind::Signed,
+    bits: 32,
+};
+pub(crate) const F32: Number = Number {
+    kind: NumberKind::Float(None),
+    bits: 32,
+};
 
 /// Why a text is no literal of a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +78,9 @@ pub(crate) fn has_literals(ty: Number) -> bool {
 
 pub(crate) fn parse(text: &[u8], ty: Number) -> Result<u64, Problem> {
     if let NumberKind::Float(encoding) = ty.kind {
-        return Format::of(encoding, ty.bits).ok_or(Problem::NoLiterals)?.parse(text);
+        return Format::of(encoding, ty.bits)
+            .ok_or(Problem::NoLiterals)?
+            .parse(text);
     }
     if !has_literals(ty) {
         return Err(Problem::NoLiterals);
@@ -87,8 +98,16 @@ pub(crate) fn parse(text: &[u8], ty: Number) -> Result<u64, Problem> {
         (true, false) if radix != 16 => mask(ty.bits) >> 1,
         _ => mask(ty.bits),
     };
-    let bits = if negative { magnitude.wrapping_neg() } else { magnitude };
-    if magnitude <= largest { Ok(bits & mask(ty.bits)) } else { Err(Problem::Range) }
+    let bits = if negative {
+        magnitude.wrapping_neg()
+    } else {
+        magnitude
+    };
+    if magnitude <= largest {
+        Ok(bits & mask(ty.bits))
+    } else {
+        Err(Problem::Range)
+    }
 }
 
 /// Appends a literal of a type that [`has_literals`].
@@ -97,7 +116,9 @@ pub(crate) fn write(out: &mut Vec<u8>, bits: u64, ty: Number) {
     match ty.kind {
         NumberKind::Unsigned => write_integer(out, bits),
         NumberKind::Signed => write_integer(out, extend(bits, ty) as i64),
-        NumberKind::Float(encoding) => Format::of(encoding, ty.bits).into_iter().for_each(|it| it.write(out, bits)),
+        NumberKind::Float(encoding) => Format::of(encoding, ty.bits)
+            .into_iter()
+            .for_each(|it| it.write(out, bits)),
     }
 }
 
@@ -109,7 +130,11 @@ pub(crate) fn write_integer(out: &mut Vec<u8>, value: impl itoa::Integer) {
 /// Fills the bits above a number's width as its words must have them: with the sign of a signed integer, else zeros.
 pub(crate) fn extend(bits: u64, ty: Number) -> u64 {
     let spare = 64 - ty.bits;
-    if ty.kind == NumberKind::Signed { ((bits << spare) as i64 >> spare) as u64 } else { bits & mask(ty.bits) }
+    if ty.kind == NumberKind::Signed {
+        ((bits << spare) as i64 >> spare) as u64
+    } else {
+        bits & mask(ty.bits)
+    }
 }
 
 /// The number in an operand's words, unless no literal would assemble to just those words.
@@ -134,7 +159,9 @@ fn split_sign(text: &[u8]) -> (bool, &[u8]) {
 }
 
 fn magnitude(digits: &[u8], radix: u32) -> Result<u64, Problem> {
-    let mut value = (!digits.is_empty()).then_some(Some(0u64)).ok_or(Problem::Syntax)?;
+    let mut value = (!digits.is_empty())
+        .then_some(Some(0u64))
+        .ok_or(Problem::Syntax)?;
     for &digit in digits {
         let digit = char::from(digit).to_digit(radix).ok_or(Problem::Syntax)?;
         value = value.and_then(|value| value.checked_mul(radix.into())?.checked_add(digit.into()));

@@ -14,8 +14,12 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
 }
 
 fn atomic(cx: &Cx<'_>) -> Result<()> {
-    let Some(pointer) = cx.ids().next().map(|id| cx.type_of(id)) else { return Ok(()) };
-    let Some(class) = pointer.class() else { return Ok(()) };
+    let Some(pointer) = cx.ids().next().map(|id| cx.type_of(id)) else {
+        return Ok(());
+    };
+    let Some(class) = pointer.class() else {
+        return Ok(());
+    };
     let (fits, vuid) = match class {
         StorageClass::Function => (!cx.has(Capability::Shader), "None-04686"),
         StorageClass::Workgroup => (true, ""),
@@ -29,10 +33,17 @@ fn atomic(cx: &Cx<'_>) -> Result<()> {
             (is_shared && !cx.is_opencl(), "None-04686")
         }
     };
-    ensure!(fits, "storage-class" / vuid, "{} cannot work on {class} storage", cx.op);
+    ensure!(
+        fits,
+        "storage-class" / vuid,
+        "{} cannot work on {class} storage",
+        cx.op
+    );
 
     let ty = match cx.op {
-        Op::AtomicFlagTestAndSet | Op::AtomicFlagClear => return pointer.pointee().must_be(INT32).map(drop),
+        Op::AtomicFlagTestAndSet | Op::AtomicFlagClear => {
+            return pointer.pointee().must_be(INT32).map(drop);
+        }
         Op::AtomicStore => cx.type_of(cx.view::<view::AtomicStore>().value),
         _ => cx.result_type(),
     };

@@ -12,12 +12,32 @@ const NOT_IN_VULKAN: &[Capability] = list!(Capability:
 
 /// OpenCL's capabilities, by the version that brought them, and whether they depend on `ImageBasic`.
 const IN_OPENCL: &[(Version, bool, &[Capability])] = &[
-    (Version::new(1, 2), false, list!(Capability: Addresses Linkage Kernel Vector16 Float16Buffer ImageBasic)),
-    (Version::new(1, 2), false, list!(Capability: Int8 Int16 Int64 Float16 Float64)),
-    (Version::new(1, 2), true, list!(Capability: LiteralSampler Sampled1D Image1D SampledBuffer ImageBuffer)),
-    (Version::new(2, 0), false, list!(Capability: DeviceEnqueue GenericPointer Groups Pipes)),
+    (
+        Version::new(1, 2),
+        false,
+        list!(Capability: Addresses Linkage Kernel Vector16 Float16Buffer ImageBasic),
+    ),
+    (
+        Version::new(1, 2),
+        false,
+        list!(Capability: Int8 Int16 Int64 Float16 Float64),
+    ),
+    (
+        Version::new(1, 2),
+        true,
+        list!(Capability: LiteralSampler Sampled1D Image1D SampledBuffer ImageBuffer),
+    ),
+    (
+        Version::new(2, 0),
+        false,
+        list!(Capability: DeviceEnqueue GenericPointer Groups Pipes),
+    ),
     (Version::new(2, 0), true, list!(Capability: ImageReadWrite)),
-    (Version::new(2, 2), false, list!(Capability: SubgroupDispatch PipeStorage)),
+    (
+        Version::new(2, 2),
+        false,
+        list!(Capability: SubgroupDispatch PipeStorage),
+    ),
 ];
 
 /// Extensions that build on a later SPIR-V than 1.0, with its minor version.
@@ -56,7 +76,11 @@ enum Seen {
 
 impl Missing {
     pub fn new() -> Self {
-        Self { opcodes: PerOp::new(), enumerants: Set::default(), needs: Set::default() }
+        Self {
+            opcodes: PerOp::new(),
+            enumerants: Set::default(),
+            needs: Set::default(),
+        }
     }
 
     #[inline]
@@ -66,7 +90,8 @@ impl Missing {
             if *seen == Seen::Not
                 && let Some(info) = cx.inst.info()
             {
-                let is_named = |it: &OperandInfo| is!(it.kind.category(), Category: ValueEnum | BitEnum);
+                let is_named =
+                    |it: &OperandInfo| is!(it.kind.category(), Category: ValueEnum | BitEnum);
                 *seen = if info.operands.iter().any(is_named) || cx.op.is_ext_inst() {
                     Seen::WithEnumerants
                 } else {
@@ -76,9 +101,20 @@ impl Missing {
             }
             // No enumerant follows the text of `OpSource`, which may be long.
             let end = if cx.op == Op::Source { 2 } else { usize::MAX };
-            for (&word, &kind) in cx.inst.words().iter().zip(cx.kinds(cx.id)).take(end).skip(1) {
-                if is!(kind.category(), Category: ValueEnum | BitEnum) && self.enumerants.insert((kind, word)) {
-                    kind.enumerants_in(word).flatten().try_for_each(|item| self.enumerant(cx, kind, item))?;
+            for (&word, &kind) in cx
+                .inst
+                .words()
+                .iter()
+                .zip(cx.kinds(cx.id))
+                .take(end)
+                .skip(1)
+            {
+                if is!(kind.category(), Category: ValueEnum | BitEnum)
+                    && self.enumerants.insert((kind, word))
+                {
+                    kind.enumerants_in(word)
+                        .flatten()
+                        .try_for_each(|item| self.enumerant(cx, kind, item))?;
                 }
             }
         }
@@ -87,7 +123,11 @@ impl Missing {
 
     fn lacks(&mut self, rule: &'static str, what: &str, need: String) -> Result<()> {
         let error = Diagnostic::error(rule, format!("{what} needs {need}"));
-        if self.needs.insert(need) { Err(error) } else { Ok(()) }
+        if self.needs.insert(need) {
+            Err(error)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline]
@@ -96,7 +136,11 @@ impl Missing {
             true => Ok(()),
             false => {
                 cx.lacks.borrow_mut().capabilities.push(any.to_vec());
-                self.lacks("capability", what, format!("the capability {}", either(any)))
+                self.lacks(
+                    "capability",
+                    what,
+                    format!("the capability {}", either(any)),
+                )
             }
         }
     }
@@ -106,7 +150,12 @@ impl Missing {
         let needs = &info.availability;
         let is_reserved = is!(cx.op, Op: ImageSparseSampleProjImplicitLod | ImageSparseSampleProjExplicitLod)
             || is!(cx.op, Op: ImageSparseSampleProjDrefImplicitLod | ImageSparseSampleProjDrefExplicitLod);
-        ensure!(!is_reserved, "version", "{} is reserved, and may not be used", cx.op);
+        ensure!(
+            !is_reserved,
+            "version",
+            "{} is reserved, and may not be used",
+            cx.op
+        );
         if needs.capabilities == [Capability::Groups] && cx.has_extension("SPV_AMD_shader_ballot") {
             return Ok(());
         }
@@ -116,16 +165,29 @@ impl Missing {
         self.version(cx, info.name, needs, is_vouched)
     }
 
-    fn enumerant(&mut self, cx: &Cx<'_>, kind: OperandKind, item: &'static EnumerantInfo) -> Result<()> {
+    fn enumerant(
+        &mut self,
+        cx: &Cx<'_>,
+        kind: OperandKind,
+        item: &'static EnumerantInfo,
+    ) -> Result<()> {
         let capabilities = match kind {
             // Those of a capability are the ones that it implies.
             OperandKind::Capability => &[],
             // Compilers declare all of `gl_PerVertex`, whatever the shader uses.
-            OperandKind::BuiltIn if is!(BuiltIn(item.value), BuiltIn: PointSize | ClipDistance | CullDistance) => &[],
-            OperandKind::Decoration if Decoration(item.value) == Decoration::FPRoundingMode && cx.is_vulkan() => {
+            OperandKind::BuiltIn if is!(BuiltIn(item.value), BuiltIn: PointSize | ClipDistance | CullDistance) => {
+                &[]
+            }
+            OperandKind::Decoration
+                if Decoration(item.value) == Decoration::FPRoundingMode && cx.is_vulkan() =>
+            {
                 STORAGE_16
             }
-            OperandKind::GroupOperation if item.value <= 2 && cx.has_extension("SPV_AMD_shader_ballot") => &[],
+            OperandKind::GroupOperation
+                if item.value <= 2 && cx.has_extension("SPV_AMD_shader_ballot") =>
+            {
+                &[]
+            }
             _ => item.availability.capabilities,
         };
         self.capabilities(cx, item.name, capabilities)?;
@@ -133,19 +195,48 @@ impl Missing {
     }
 
     #[inline]
-    fn version(&mut self, cx: &Cx<'_>, what: &str, needs: &'static Availability, is_vouched: bool) -> Result<()> {
+    fn version(
+        &mut self,
+        cx: &Cx<'_>,
+        what: &str,
+        needs: &'static Availability,
+        is_vouched: bool,
+    ) -> Result<()> {
         let version = cx.version();
         if let Some(last) = needs.last_version.filter(|&last| last < version) {
-            return self.lacks("version", what, format!("SPIR-V {last} or earlier, but the module is {version}"));
+            return self.lacks(
+                "version",
+                what,
+                format!("SPIR-V {last} or earlier, but the module is {version}"),
+            );
         }
-        let is_core = needs.version.map_or(needs.extensions.is_empty(), |first| first <= version);
+        let is_core = needs
+            .version
+            .map_or(needs.extensions.is_empty(), |first| first <= version);
         if is_core || is_vouched || needs.extensions.iter().any(|name| cx.has_extension(name)) {
             return Ok(());
         }
         cx.lacks.borrow_mut().features.push(needs);
-        let extensions = needs.extensions.iter().map(|name| format!("the extension {name}"));
-        let ways = either(needs.version.map(|first| format!("SPIR-V {first}")).into_iter().chain(extensions));
-        self.lacks(if needs.extensions.is_empty() { "version" } else { "extension" }, what, ways)
+        let extensions = needs
+            .extensions
+            .iter()
+            .map(|name| format!("the extension {name}"));
+        let ways = either(
+            needs
+                .version
+                .map(|first| format!("SPIR-V {first}"))
+                .into_iter()
+                .chain(extensions),
+        );
+        self.lacks(
+            if needs.extensions.is_empty() {
+                "version"
+            } else {
+                "extension"
+            },
+            what,
+            ways,
+        )
     }
 }
 
@@ -154,8 +245,15 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::Capability => capability(cx, cx.view::<view::Capability>().capability),
         Op::Extension => {
             let name = cx.view::<view::Extension>().name.to_str();
-            let Some(&(_, minor)) = EXTENSION_VERSIONS.iter().find(|row| row.0 == name) else { return Ok(()) };
-            ensure!(cx.since(minor), "version", "{name} needs SPIR-V 1.{minor}, but the module is {}", cx.version());
+            let Some(&(_, minor)) = EXTENSION_VERSIONS.iter().find(|row| row.0 == name) else {
+                return Ok(());
+            };
+            ensure!(
+                cx.since(minor),
+                "version",
+                "{name} needs SPIR-V 1.{minor}, but the module is {}",
+                cx.version()
+            );
             Ok(())
         }
         _ => cx.no_rule(),
@@ -164,25 +262,38 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
 
 fn capability(cx: &Cx<'_>, capability: Capability) -> Result<()> {
     let env = cx.options.env;
-    let extensions = capability.info().map_or(&[][..], |info| info.availability.extensions);
+    let extensions = capability
+        .info()
+        .map_or(&[][..], |info| info.availability.extensions);
     let is_taken = match env.api {
         _ if extensions.iter().any(|name| cx.has_extension(name)) => true,
         Api::Vulkan => !NOT_IN_VULKAN.contains(&capability),
         Api::OpenClEmbedded if capability == Capability::Int64 => false,
         Api::OpenCl | Api::OpenClEmbedded => IN_OPENCL.iter().any(|&(since, for_images, row)| {
-            since <= env.api_version && (!for_images || cx.has(Capability::ImageBasic)) && row.contains(&capability)
+            since <= env.api_version
+                && (!for_images || cx.has(Capability::ImageBasic))
+                && row.contains(&capability)
         }),
         _ => true,
     };
-    ensure!(is_taken, "capability", "{env} does not have the capability {capability}");
+    ensure!(
+        is_taken,
+        "capability",
+        "{env} does not have the capability {capability}"
+    );
     match capability {
         Capability::VulkanMemoryModel => {
-            ensure!(cx.memory == MemoryModel::Vulkan, "memory-model", "{capability} needs the Vulkan memory model");
+            ensure!(
+                cx.memory == MemoryModel::Vulkan,
+                "memory-model",
+                "{capability} needs the Vulkan memory model"
+            );
             Ok(())
         }
-        Capability::CooperativeMatrixKHR if cx.has(Capability::Shader) => {
-            cx.needs(&[Capability::VulkanMemoryModel], "in a shader, CooperativeMatrixKHR")
-        }
+        Capability::CooperativeMatrixKHR if cx.has(Capability::Shader) => cx.needs(
+            &[Capability::VulkanMemoryModel],
+            "in a shader, CooperativeMatrixKHR",
+        ),
         _ => Ok(()),
     }
 }

@@ -33,11 +33,26 @@ const TILED: &[M] = &[M::Fragment, M::GLCompute];
 const TESSELLATION: &[M] = &[M::TessellationControl, M::TessellationEvaluation];
 /// The stages that start a pipeline's vertices, those that pass them on, and those that can end them.
 const FIRST: &[M] = &[M::Vertex, M::MeshEXT, M::MeshNV];
-const MIDDLE: &[M] = &[M::TessellationControl, M::TessellationEvaluation, M::Geometry];
-const LAST: &[M] = &[M::Vertex, M::TessellationEvaluation, M::Geometry, M::MeshEXT, M::MeshNV];
+const MIDDLE: &[M] = &[
+    M::TessellationControl,
+    M::TessellationEvaluation,
+    M::Geometry,
+];
+const LAST: &[M] = &[
+    M::Vertex,
+    M::TessellationEvaluation,
+    M::Geometry,
+    M::MeshEXT,
+    M::MeshNV,
+];
 const HIT: &[M] = &[M::AnyHitKHR, M::ClosestHitKHR];
 const OBJECT: &[M] = &[M::IntersectionKHR, M::AnyHitKHR, M::ClosestHitKHR];
-const RAY: &[M] = &[M::IntersectionKHR, M::AnyHitKHR, M::ClosestHitKHR, M::MissKHR];
+const RAY: &[M] = &[
+    M::IntersectionKHR,
+    M::AnyHitKHR,
+    M::ClosestHitKHR,
+    M::MissKHR,
+];
 const LAUNCH: &[M] = &[M::RayGenerationKHR, M::CallableKHR];
 
 const IN: &[S] = &[S::Input];
@@ -184,9 +199,24 @@ const PER_PRIMITIVE: &[(B, [u16; 4])] = &[
 
 /// A mesh's indices, the mode that goes with them, and the rules on that mode and on their count.
 const INDICES: &[(B, ExecutionMode, u16, u16)] = &[
-    (B::PrimitivePointIndicesEXT, ExecutionMode::OutputPoints, 7042, 7046),
-    (B::PrimitiveLineIndicesEXT, ExecutionMode::OutputLinesEXT, 7048, 7052),
-    (B::PrimitiveTriangleIndicesEXT, ExecutionMode::OutputTrianglesEXT, 7054, 7058),
+    (
+        B::PrimitivePointIndicesEXT,
+        ExecutionMode::OutputPoints,
+        7042,
+        7046,
+    ),
+    (
+        B::PrimitiveLineIndicesEXT,
+        ExecutionMode::OutputLinesEXT,
+        7048,
+        7052,
+    ),
+    (
+        B::PrimitiveTriangleIndicesEXT,
+        ExecutionMode::OutputTrianglesEXT,
+        7054,
+        7058,
+    ),
 ];
 
 /// One `BuiltIn` decoration.
@@ -204,46 +234,89 @@ impl Mark {
     }
 
     fn per_primitive(self) -> Option<[u16; 4]> {
-        PER_PRIMITIVE.iter().find(|row| row.0 == self.built_in).map(|row| row.1)
+        PER_PRIMITIVE
+            .iter()
+            .find(|row| row.0 == self.built_in)
+            .map(|row| row.1)
     }
 }
 
 pub(super) fn module(context: &Context<'_>) {
     let mut marks = Map::<Id, Vec<Mark>>::default();
-    for &(target, it) in context.marks.all.iter().filter(|(_, it)| it.decoration == D::BuiltIn) {
-        let mark = Mark { built_in: B(it.parameters[0]), target, member: it.member, inst: it.inst };
+    for &(target, it) in context
+        .marks
+        .all
+        .iter()
+        .filter(|(_, it)| it.decoration == D::BuiltIn)
+    {
+        let mark = Mark {
+            built_in: B(it.parameters[0]),
+            target,
+            member: it.member,
+            inst: it.inst,
+        };
         // A decoration that is repeated or on the wrong kind of target has had its error.
-        let is_first = context.marks.get(target, it.member, D::BuiltIn).is_some_and(|first| first.inst == it.inst);
-        let is_placed =
-            it.member.is_some() || context.declared(target).is_some() != (mark.built_in == B::WorkgroupSize);
-        if is_first && is_placed && (!context.is_vulkan() || context.check(mark.inst, |cx| definition(cx, mark))) {
+        let is_first = context
+            .marks
+            .get(target, it.member, D::BuiltIn)
+            .is_some_and(|first| first.inst == it.inst);
+        let is_placed = it.member.is_some()
+            || context.declared(target).is_some() != (mark.built_in == B::WorkgroupSize);
+        if is_first
+            && is_placed
+            && (!context.is_vulkan() || context.check(mark.inst, |cx| definition(cx, mark)))
+        {
             marks.entry(target).or_default().push(mark);
         }
     }
-    context.section(Section::Globals).filter(|&inst| context.op(inst) == Op::TypeStruct).for_each(|inst| {
-        context.check(inst, structure);
-    });
+    context
+        .section(Section::Globals)
+        .filter(|&inst| context.op(inst) == Op::TypeStruct)
+        .for_each(|inst| {
+            context.check(inst, structure);
+        });
     let marks_of = |variable: &Declared| {
         let members = variable.inner.and_then(|ty| marks.get(&ty.id()));
-        marks.get(&variable.id).into_iter().chain(members).flatten().copied()
+        marks
+            .get(&variable.id)
+            .into_iter()
+            .chain(members)
+            .flatten()
+            .copied()
     };
     let mut misplaced = Set::default();
     for variable in context.globals().filter(|_| context.is_vulkan()) {
-        if !context
-            .check(variable.inst, |_| marks_of(&variable).try_for_each(|mark| stored(mark, variable.class, None)))
-        {
+        if !context.check(variable.inst, |_| {
+            marks_of(&variable).try_for_each(|mark| stored(mark, variable.class, None))
+        }) {
             misplaced.insert(variable.id);
         }
     }
-    for (entry, used) in context.calls.entry_points.iter().zip(context.used_globals()) {
+    for (entry, used) in context
+        .calls
+        .entry_points
+        .iter()
+        .zip(context.used_globals())
+    {
         let listed = context.listed(entry);
-        context
-            .check(entry.inst, |cx| once_each(cx, listed.iter().flat_map(|it| marks_of(it).map(|mark| (*it, mark)))));
+        context.check(entry.inst, |cx| {
+            once_each(
+                cx,
+                listed
+                    .iter()
+                    .flat_map(|it| marks_of(it).map(|mark| (*it, mark))),
+            )
+        });
         // A mesh shader's outputs have their shape whether or not it writes them.
         let meshed = listed.iter().filter(|_| entry.model == M::MeshEXT);
-        for variable in used.iter().chain(meshed).filter(|it| context.is_vulkan() && !misplaced.contains(&it.id)) {
+        for variable in used
+            .iter()
+            .chain(meshed)
+            .filter(|it| context.is_vulkan() && !misplaced.contains(&it.id))
+        {
             context.check(variable.inst, |cx| {
-                let staged = marks_of(variable).try_for_each(|mark| in_stage(cx, entry, *variable, mark));
+                let staged =
+                    marks_of(variable).try_for_each(|mark| in_stage(cx, entry, *variable, mark));
                 staged.related(cx.inst(entry.inst), "in this entry point")
             });
         }
@@ -252,11 +325,22 @@ pub(super) fn module(context: &Context<'_>) {
 
 /// A struct of built-ins has nothing else, and is in no other.
 fn structure(cx: &Cx<'_>) -> Result<()> {
-    let view::TypeStruct { result, member_types } = cx.view();
+    let view::TypeStruct {
+        result,
+        member_types,
+    } = cx.view();
     let of_built_ins = cx.marks.on_member(result, D::BuiltIn);
     for (member, ty) in (0..).zip(member_types) {
-        let mixed = of_built_ins && cx.marks.get(result.id(), Some(member), D::BuiltIn).is_none();
-        ensure!(!mixed, "built-in-block", "{result} has built-in members, so member {member} must be one too");
+        let mixed = of_built_ins
+            && cx
+                .marks
+                .get(result.id(), Some(member), D::BuiltIn)
+                .is_none();
+        ensure!(
+            !mixed,
+            "built-in-block",
+            "{result} has built-in members, so member {member} must be one too"
+        );
         ensure!(
             !cx.marks.on_member(ty, D::BuiltIn),
             "built-in-block",
@@ -268,48 +352,104 @@ fn structure(cx: &Cx<'_>) -> Result<()> {
 
 /// What holds wherever the built-in is used.
 fn definition(cx: &Cx<'_>, mark: Mark) -> Result<()> {
-    let Mark { built_in, target, member, .. } = mark;
-    ensure!(built_in != B::VertexId, "built-in" / "BuiltIn-04668", "Vulkan has VertexIndex, and no VertexId");
-    let Some(row) = row(built_in) else { return Ok(()) };
+    let Mark {
+        built_in,
+        target,
+        member,
+        ..
+    } = mark;
+    ensure!(
+        built_in != B::VertexId,
+        "built-in" / "BuiltIn-04668",
+        "Vulkan has VertexIndex, and no VertexId"
+    );
+    let Some(row) = row(built_in) else {
+        return Ok(());
+    };
     if cx.type_of(target).class() == Some(S::Function) {
         return stored(mark, S::Function, None);
     }
-    let whole_only = built_in.info().is_some_and(|info| info.name.contains("Subgroup") || info.name.contains("Heap"));
-    ensure!(member.is_none() || !whole_only, "built-in", "{built_in} cannot be a member of a struct");
+    let whole_only = built_in
+        .info()
+        .is_some_and(|info| info.name.contains("Subgroup") || info.name.contains("Heap"));
+    ensure!(
+        member.is_none() || !whole_only,
+        "built-in",
+        "{built_in} cannot be a member of a struct"
+    );
     let ty = match member {
         Some(member) => cx.part_type(target.as_type(), member),
-        None => cx.declared(target).map_or(cx.module.type_of(target), |variable| variable.ty),
+        None => cx
+            .declared(target)
+            .map_or(cx.module.type_of(target), |variable| variable.ty),
     };
     let Some(ty) = ty else { return Ok(()) };
-    let meshes = mark.per_primitive().filter(|_| cx.has_any(&[Capability::MeshShadingEXT, Capability::MeshShadingNV]));
-    let arrayed =
-        member.is_none() && (meshes.is_some() || is!(built_in, B: Position | PointSize | ClipDistance | CullDistance));
+    let meshes = mark
+        .per_primitive()
+        .filter(|_| cx.has_any(&[Capability::MeshShadingEXT, Capability::MeshShadingNV]));
+    let arrayed = member.is_none()
+        && (meshes.is_some()
+            || is!(built_in, B: Position | PointSize | ClipDistance | CullDistance));
     let element = cx.array_element(ty).filter(|_| arrayed);
-    if !std::iter::once(ty).chain(element).any(|ty| row.ty.matches(cx.module, ty)) {
-        let rule = meshes.filter(|_| cx.has(Capability::MeshShadingEXT)).map_or(row.type_rule, |rules| rules[1]);
-        bail!("built-in-type" / &mark.vuid(rule), "{built_in} must be {}, but is {}", row.ty, cx.describe_type(ty));
+    if !std::iter::once(ty)
+        .chain(element)
+        .any(|ty| row.ty.matches(cx.module, ty))
+    {
+        let rule = meshes
+            .filter(|_| cx.has(Capability::MeshShadingEXT))
+            .map_or(row.type_rule, |rules| rules[1]);
+        bail!(
+            "built-in-type" / &mark.vuid(rule),
+            "{built_in} must be {}, but is {}",
+            row.ty,
+            cx.describe_type(ty)
+        );
     }
     if is!(built_in, B: TessLevelInner | TessLevelOuter) {
         let patch = cx.marks.get(target, member, D::Patch).is_some();
-        ensure!(patch, "built-in" / "TessLevelInner-10880", "{built_in} needs the decoration Patch");
+        ensure!(
+            patch,
+            "built-in" / "TessLevelInner-10880",
+            "{built_in} needs the decoration Patch"
+        );
     }
-    if built_in == B::WorkgroupSize && cx.calls.entry_points.iter().any(|entry| !COMPUTE.contains(&entry.model)) {
+    if built_in == B::WorkgroupSize
+        && cx
+            .calls
+            .entry_points
+            .iter()
+            .any(|entry| !COMPUTE.contains(&entry.model))
+    {
         let mut users = cx.uses(target).map(|used| cx.at(used.inst));
-        users.try_for_each(|user| user.only_in(COMPUTE, built_in)).vuid(&mark.vuid(row.stage_rule))?;
+        users
+            .try_for_each(|user| user.only_in(COMPUTE, built_in))
+            .vuid(&mark.vuid(row.stage_rule))?;
     }
     Ok(())
 }
 
 /// The storage class is one that the built-in has in `stage`, or with no stage in any.
 fn stored(mark: Mark, class: S, stage: Option<M>) -> Result<()> {
-    let Some(row) = row(mark.built_in) else { return Ok(()) };
-    let uses = row.uses.iter().filter(|(stages, ..)| stages.is_empty() || stage.is_none_or(|it| stages.contains(&it)));
+    let Some(row) = row(mark.built_in) else {
+        return Ok(());
+    };
+    let uses = row
+        .uses
+        .iter()
+        .filter(|(stages, ..)| stages.is_empty() || stage.is_none_or(|it| stages.contains(&it)));
     match (uses.clone().next(), stage) {
         _ if uses.clone().any(|(_, classes, _)| classes.contains(&class)) => Ok(()),
         (Some(&(_, classes, rule)), _) => {
-            let place = stage.map(|stage| format!("in a {stage} entry point, ")).unwrap_or_default();
-            let classes =
-                either(if stage.is_none() && row.uses.iter().any(|it| it.1 != classes) { BOTH } else { classes });
+            let place = stage
+                .map(|stage| format!("in a {stage} entry point, "))
+                .unwrap_or_default();
+            let classes = either(
+                if stage.is_none() && row.uses.iter().any(|it| it.1 != classes) {
+                    BOTH
+                } else {
+                    classes
+                },
+            );
             bail!(
                 "built-in-storage" / &mark.vuid(rule),
                 "{place}{} must be in {classes} storage, not {class}",
@@ -331,8 +471,12 @@ fn in_stage(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared, mark: Mark) -> 
     use Capability as C;
     let built_in = mark.built_in;
     stored(mark, variable.class, Some(entry.model))?;
-    if let (Some(row), Some(ty), None) = (row(built_in), variable.ty, mark.member) {
-        let is_distance = is!(built_in, B: ClipDistance | CullDistance) && entry.model != M::Fragment;
+    if let Some(row) = row(built_in)
+        && let Some(ty) = variable.ty
+        && let None = mark.member
+    {
+        let is_distance =
+            is!(built_in, B: ClipDistance | CullDistance) && entry.model != M::Fragment;
         let fits = is_arrayed(entry.model, variable.class)
             || is_distance
             || row.ty.matches(cx.module, ty)
@@ -346,17 +490,29 @@ fn in_stage(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared, mark: Mark) -> 
     }
     match (built_in, entry.model) {
         (B::FragDepth, _) if entry.mode(ExecutionMode::DepthReplacing).is_none() => {
-            bail!("built-in" / &mark.vuid(4216), "FragDepth needs the execution mode DepthReplacing")
+            bail!(
+                "built-in" / &mark.vuid(4216),
+                "FragDepth needs the execution mode DepthReplacing"
+            )
         }
         (B::Layer | B::ViewportIndex, M::Vertex | M::TessellationEvaluation) => {
-            let (own, rule) =
-                if built_in == B::Layer { (C::ShaderLayer, 4273) } else { (C::ShaderViewportIndex, 4405) };
+            let (own, rule) = if built_in == B::Layer {
+                (C::ShaderLayer, 4273)
+            } else {
+                (C::ShaderViewportIndex, 4405)
+            };
             let what = format_args!("{built_in} in a {} entry point", entry.model);
-            cx.needs(&[own, C::ShaderViewportIndexLayerEXT], what).vuid(&mark.vuid(rule))
+            cx.needs(&[own, C::ShaderViewportIndexLayerEXT], what)
+                .vuid(&mark.vuid(rule))
         }
         (B::PrimitiveId, M::Fragment) => cx
             .needs(
-                &[C::Geometry, C::Tessellation, C::MeshShadingEXT, C::MeshShadingNV],
+                &[
+                    C::Geometry,
+                    C::Tessellation,
+                    C::MeshShadingEXT,
+                    C::MeshShadingNV,
+                ],
                 "PrimitiveId in a fragment shader",
             )
             .vuid("PrimitiveId-Fragment-04333"),
@@ -366,15 +522,35 @@ fn in_stage(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared, mark: Mark) -> 
 }
 
 fn in_mesh(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared, mark: Mark) -> Result<()> {
-    let Mark { built_in, target, member, .. } = mark;
+    let Mark {
+        built_in,
+        target,
+        member,
+        ..
+    } = mark;
     let count_rule = if let Some([decorated, typed, as_array, as_member]) = mark.per_primitive() {
-        let has =
-            cx.marks.get(target, member, D::PerPrimitiveEXT).is_some() || cx.marks.has(variable.id, D::PerPrimitiveEXT);
-        ensure!(has, "built-in" / &mark.vuid(decorated), "in a mesh shader, {built_in} needs PerPrimitiveEXT");
-        let in_array = variable.ty != variable.inner && (member.is_none() || cx.marks.has(target, D::Block));
-        ensure!(in_array, "built-in-type" / &mark.vuid(typed), "{built_in} must be an array, or in an array of blocks");
-        if member.is_some() { as_member } else { as_array }
-    } else if let Some(&(_, mode, mode_rule, count_rule)) = INDICES.iter().find(|row| row.0 == built_in) {
+        let has = cx.marks.get(target, member, D::PerPrimitiveEXT).is_some()
+            || cx.marks.has(variable.id, D::PerPrimitiveEXT);
+        ensure!(
+            has,
+            "built-in" / &mark.vuid(decorated),
+            "in a mesh shader, {built_in} needs PerPrimitiveEXT"
+        );
+        let in_array =
+            variable.ty != variable.inner && (member.is_none() || cx.marks.has(target, D::Block));
+        ensure!(
+            in_array,
+            "built-in-type" / &mark.vuid(typed),
+            "{built_in} must be an array, or in an array of blocks"
+        );
+        if member.is_some() {
+            as_member
+        } else {
+            as_array
+        }
+    } else if let Some(&(_, mode, mode_rule, count_rule)) =
+        INDICES.iter().find(|row| row.0 == built_in)
+    {
         ensure!(
             entry.mode(mode).is_some(),
             "built-in" / &mark.vuid(mode_rule),
@@ -384,7 +560,10 @@ fn in_mesh(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared, mark: Mark) -> R
     } else {
         return Ok(());
     };
-    match (variable.ty.and_then(|ty| cx.part_count(ty)), entry.mode(ExecutionMode::OutputPrimitivesEXT)) {
+    match (
+        variable.ty.and_then(|ty| cx.part_count(ty)),
+        entry.mode(ExecutionMode::OutputPrimitivesEXT),
+    ) {
         (Some(count), Some(&[wanted])) if count != u64::from(wanted) => bail!(
             "built-in-type" / &mark.vuid(count_rule),
             "the array for {built_in} has {count} elements, but OutputPrimitivesEXT is {wanted}"
@@ -395,17 +574,43 @@ fn in_mesh(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared, mark: Mark) -> R
 
 /// An interface has one block of built-ins in each direction, and in Vulkan each built-in once.
 fn once_each(cx: &Cx<'_>, listed: impl Iterator<Item = (Declared, Mark)>) -> Result<()> {
-    let (mut blocks, mut built_ins) = (Map::default(), Map::default());
-    for (Declared { id, class, ty, inner, .. }, mark) in listed.filter(|(it, _)| is!(it.class, S: Input | Output)) {
-        let first = if mark.member.is_some() && ty == inner { *blocks.entry(class).or_insert(id) } else { id };
-        ensure!(first == id, "built-in-block", "{first} and {id} are both {class} blocks of built-ins");
-        if let Some(first) = built_ins.insert((class, mark.built_in), id).filter(|_| cx.is_vulkan()) {
+    let mut blocks = Map::default();
+    let mut built_ins = Map::default();
+    for (
+        Declared {
+            id,
+            class,
+            ty,
+            inner,
+            ..
+        },
+        mark,
+    ) in listed.filter(|(it, _)| is!(it.class, S: Input | Output))
+    {
+        let first = if mark.member.is_some() && ty == inner {
+            *blocks.entry(class).or_insert(id)
+        } else {
+            id
+        };
+        ensure!(
+            first == id,
+            "built-in-block",
+            "{first} and {id} are both {class} blocks of built-ins"
+        );
+        if let Some(first) = built_ins
+            .insert((class, mark.built_in), id)
+            .filter(|_| cx.is_vulkan())
+        {
             let vuid = match (mark.built_in, class) {
                 (B::CullPrimitiveEXT, _) => mark.vuid(10591),
                 (_, S::Input) => "OpEntryPoint-09658".into(),
                 _ => "OpEntryPoint-09659".into(),
             };
-            bail!("built-in" / &vuid, "{} is an {class} twice, in {first} and in {id}", mark.built_in);
+            bail!(
+                "built-in" / &vuid,
+                "{} is an {class} twice, in {first} and in {id}",
+                mark.built_in
+            );
         }
     }
     Ok(())

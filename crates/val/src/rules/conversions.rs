@@ -2,8 +2,10 @@
 
 use super::prelude::*;
 
-const CONCRETE: Pattern<'_> =
-    Pattern::Pointer(list!(StorageClass: Workgroup CrossWorkgroup Function CodeSectionINTEL), &ANY);
+const CONCRETE: Pattern<'_> = Pattern::Pointer(
+    list!(StorageClass: Workgroup CrossWorkgroup Function CodeSectionINTEL),
+    &ANY,
+);
 
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
@@ -15,17 +17,31 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::GenericCastToPtr => cx.result_type().must_be(CONCRETE).map(drop),
         Op::GenericCastToPtrExplicit => {
             let class = cx.view::<view::GenericCastToPtrExplicit>().storage;
-            cx.result_type().must_be(Pattern::Pointer(&[class], &ANY))?.must_be(CONCRETE).map(drop)
+            cx.result_type()
+                .must_be(Pattern::Pointer(&[class], &ANY))?
+                .must_be(CONCRETE)
+                .map(drop)
         }
         Op::Bitcast => bitcast(cx, cx.result_type(), input(cx)),
         Op::BitcastExtractEXT => extract(cx, cx.result_type(), input(cx)),
-        Op::BitFieldInsert | Op::BitFieldSExtract | Op::BitFieldUExtract | Op::BitReverse | Op::BitCount
+        Op::BitFieldInsert
+        | Op::BitFieldSExtract
+        | Op::BitFieldUExtract
+        | Op::BitReverse
+        | Op::BitCount
             if cx.is_vulkan() && !cx.options.allow_vulkan_32_bit_bitwise =>
         {
-            let wider = |error: Diagnostic| error.help("--allow-vulkan-32-bit-bitwise allows any width");
-            input(cx).must_be(INT32.or_vector()).vuid("RuntimeSpirv-None-10824").amend(wider).map(drop)
+            let wider =
+                |error: Diagnostic| error.help("--allow-vulkan-32-bit-bitwise allows any width");
+            input(cx)
+                .must_be(INT32.or_vector())
+                .vuid("RuntimeSpirv-None-10824")
+                .amend(wider)
+                .map(drop)
         }
-        Op::FMul if cx.result_type().op() == Op::TypeCooperativeMatrixNV => Err(cx.result_type().mismatch(FLOATS)),
+        Op::FMul if cx.result_type().op() == Op::TypeCooperativeMatrixNV => {
+            Err(cx.result_type().mismatch(FLOATS))
+        }
         Op::FMul => Ok(()),
         _ => cx.no_rule(),
     }
@@ -33,7 +49,9 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
 
 /// The type of the first operand.
 fn input<'a>(cx: &'a Cx<'a>) -> Typed<'a> {
-    cx.ids().next().map_or(cx.result_type(), |id| cx.type_of(id))
+    cx.ids()
+        .next()
+        .map_or(cx.result_type(), |id| cx.type_of(id))
 }
 
 pub(super) fn encoding(ty: Typed<'_>) -> Option<FPEncoding> {
@@ -48,7 +66,8 @@ fn is_microscaled(ty: Typed<'_>) -> bool {
 }
 
 fn numeric(cx: &Cx<'_>) -> Result<()> {
-    let (result, input) = (cx.result_type(), input(cx));
+    let result = cx.result_type();
+    let input = input(cx);
     match result.view().zip(input.view()) {
         Some((to, from)) => cooperative(cx, to, from)?,
         None => drop(input.must_match(Aspect::Count, result)?),
@@ -57,31 +76,69 @@ fn numeric(cx: &Cx<'_>) -> Result<()> {
         Op::UConvert | Op::SConvert => result.bits() == input.bits(),
         _ => result.component() == input.component(),
     };
-    ensure!(!is_unchanged, "result-type", "{} must change the width, but goes from {input} to {result}", cx.op);
+    ensure!(
+        !is_unchanged,
+        "result-type",
+        "{} must change the width, but goes from {input} to {result}",
+        cx.op
+    );
     if cx.is_vulkan() {
-        let vuid = if cx.op == Op::FConvert { "OpFConvert-12466" } else { "OpConvertFToU-12465" };
+        let vuid = if cx.op == Op::FConvert {
+            "OpFConvert-12466"
+        } else {
+            "OpConvertFToU-12465"
+        };
         let is_barred = is_microscaled(result) || cx.op != Op::FConvert && is_microscaled(input);
-        ensure!(!is_barred, "float-encoding" / vuid, "in Vulkan, {} cannot go from {input} to {result}", cx.op);
+        ensure!(
+            !is_barred,
+            "float-encoding" / vuid,
+            "in Vulkan, {} cannot go from {input} to {result}",
+            cx.op
+        );
     }
     Ok(())
 }
 
-fn cooperative(cx: &Cx<'_>, to: view::TypeCooperativeMatrixKHR, from: view::TypeCooperativeMatrixKHR) -> Result<()> {
-    let swaps = cx.inst.result().is_some_and(|id| cx.marks.has(id, Decoration::CooperativeMatrixTransposeEXT));
-    let (rows, columns) = if swaps { (from.columns, from.rows) } else { (from.rows, from.columns) };
+fn cooperative(
+    cx: &Cx<'_>,
+    to: view::TypeCooperativeMatrixKHR,
+    from: view::TypeCooperativeMatrixKHR,
+) -> Result<()> {
+    let swaps = cx
+        .inst
+        .result()
+        .is_some_and(|id| cx.marks.has(id, Decoration::CooperativeMatrixTransposeEXT));
+    let (rows, columns) = if swaps {
+        (from.columns, from.rows)
+    } else {
+        (from.rows, from.columns)
+    };
     let usage = |id| cx.constant_u32(id).map(CooperativeMatrixUse);
     let accumulator = Some(CooperativeMatrixUse::MatrixAccumulatorKHR);
-    let leaves_accumulator =
-        usage(from.usage).is_none_or(|it| Some(it) == accumulator) && usage(to.usage) != accumulator;
-    ensure!(!swaps || leaves_accumulator, "operand-type", "only an accumulator can be transposed, to an A or a B");
+    let leaves_accumulator = usage(from.usage).is_none_or(|it| Some(it) == accumulator)
+        && usage(to.usage) != accumulator;
+    ensure!(
+        !swaps || leaves_accumulator,
+        "operand-type",
+        "only an accumulator can be transposed, to an A or a B"
+    );
     let either_way = (usage(from.usage) == accumulator) != (usage(to.usage) == accumulator);
     let may_change = leaves_accumulator && cx.has(Capability::CooperativeMatrixConversionsNV)
         || either_way && cx.has(Capability::CooperativeMatrixConversionsEXT);
     let same_use = Some(("use", from.usage, to.usage)).filter(|_| !may_change);
-    let pairs = [("scope", from.scope, to.scope), ("row count", rows, to.rows), ("column count", columns, to.columns)];
+    let pairs = [
+        ("scope", from.scope, to.scope),
+        ("row count", rows, to.rows),
+        ("column count", columns, to.columns),
+    ];
     for (what, from, to) in pairs.into_iter().chain(same_use) {
         if let Some((from, to)) = cx.constant_u32(from).zip(cx.constant_u32(to)) {
-            ensure!(from == to, "result-type", "{} cannot change a matrix's {what} from {from} to {to}", cx.op);
+            ensure!(
+                from == to,
+                "result-type",
+                "{} cannot change a matrix's {what} from {from} to {to}",
+                cx.op
+            );
         }
     }
     Ok(())
@@ -89,14 +146,27 @@ fn cooperative(cx: &Cx<'_>, to: view::TypeCooperativeMatrixKHR, from: view::Type
 
 fn address(cx: &Cx<'_>, pointer: Typed<'_>, integer: Typed<'_>) -> Result<()> {
     let pointer = match pointer.op() {
-        Op::TypeVector => pointer.must_match(Aspect::Count, integer)?.element().must_be(POINTER)?,
+        Op::TypeVector => pointer
+            .must_match(Aspect::Count, integer)?
+            .element()
+            .must_be(POINTER)?,
         _ => integer.must_be(INT).and(pointer.must_be(POINTER))?,
     };
-    ensure!(cx.addressing != AddressingModel::Logical, "logical-pointer", "{} needs physical addressing", cx.op);
+    ensure!(
+        cx.addressing != AddressingModel::Logical,
+        "logical-pointer",
+        "{} needs physical addressing",
+        cx.op
+    );
     if cx.addressing == AddressingModel::PhysicalStorageBuffer64 {
-        pointer.must_be(Pattern::Pointer(&[StorageClass::PhysicalStorageBuffer], &ANY))?;
+        pointer.must_be(Pattern::Pointer(
+            &[StorageClass::PhysicalStorageBuffer],
+            &ANY,
+        ))?;
         if cx.is_vulkan() {
-            integer.must_be(INT.bits(64)).vuid("PhysicalStorageBuffer64-04710")?;
+            integer
+                .must_be(INT.bits(64))
+                .vuid("PhysicalStorageBuffer64-04710")?;
         }
     }
     Ok(())
@@ -104,7 +174,11 @@ fn address(cx: &Cx<'_>, pointer: Typed<'_>, integer: Typed<'_>) -> Result<()> {
 
 fn bitcast(cx: &Cx<'_>, result: Typed<'_>, input: Typed<'_>) -> Result<()> {
     let takes_vectors = cx.since(5) || cx.has_extension("SPV_KHR_physical_storage_buffer");
-    let address = if takes_vectors { Pattern::OneOf(const { &[INT, INT32.vector()] }) } else { INT };
+    let address = if takes_vectors {
+        Pattern::OneOf(const { &[INT, INT32.vector()] })
+    } else {
+        INT
+    };
     match (result.is(POINTER), input.is(POINTER)) {
         (true, true) => return Ok(()),
         (true, false) => return input.must_be(address).map(drop),
@@ -116,16 +190,28 @@ fn bitcast(cx: &Cx<'_>, result: Typed<'_>, input: Typed<'_>) -> Result<()> {
     }
     let size = |ty: Typed<'_>| ty.count().map(|count| count * u64::from(ty.bits()));
     if let Some((to, from)) = size(result).zip(size(input)) {
-        ensure!(to == from, "result-type", "OpBitcast goes from {input} of {from} bits to {result} of {to}");
+        ensure!(
+            to == from,
+            "result-type",
+            "OpBitcast goes from {input} of {from} bits to {result} of {to}"
+        );
     }
     Ok(())
 }
 
 fn extract(cx: &Cx<'_>, result: Typed<'_>, base: Typed<'_>) -> Result<()> {
-    ensure!(base.bits() > result.bits(), "operand-type", "the base, {base}, must be wider than the result, {result}");
+    ensure!(
+        base.bits() > result.bits(),
+        "operand-type",
+        "the base, {base}, must be wider than the result, {result}"
+    );
     if cx.is_vulkan() {
         let fits = is_microscaled(result) && result.bits() < 8;
-        ensure!(fits, "result-type" / "Result-12468", "the result must be floats of 4 or 6 bits, but is {result}");
+        ensure!(
+            fits,
+            "result-type" / "Result-12468",
+            "the result must be floats of 4 or 6 bits, but is {result}"
+        );
         base.must_be(INTS).vuid("Base-12469")?;
     }
     Ok(())

@@ -4,8 +4,11 @@ use super::prelude::*;
 
 type Use = CooperativeMatrixUse;
 
-const SHARED: &[StorageClass] =
-    &[StorageClass::Workgroup, StorageClass::StorageBuffer, StorageClass::PhysicalStorageBuffer];
+const SHARED: &[StorageClass] = &[
+    StorageClass::Workgroup,
+    StorageClass::StorageBuffer,
+    StorageClass::PhysicalStorageBuffer,
+];
 
 /// The operands of a cooperative matrix type, where specialisation does not decide them.
 #[derive(Clone, Copy, Default)]
@@ -17,16 +20,32 @@ struct Shape {
 }
 
 fn shape(cx: &Cx<'_>, matrix: Typed<'_>) -> Shape {
-    let words = matrix.ty.and_then(|ty| cx.def_inst(ty.id())).map_or(&[][..], Inst::arguments);
-    let [scope, rows, columns, usage] = [1, 2, 3, 4].map(|index| cx.constant_u32(Id::new(*words.get(index)?)?));
-    Shape { scope, rows, columns, usage: usage.map(CooperativeMatrixUse) }
+    let words = matrix
+        .ty
+        .and_then(|ty| cx.def_inst(ty.id()))
+        .map_or(&[][..], Inst::arguments);
+    let [scope, rows, columns, usage] =
+        [1, 2, 3, 4].map(|index| cx.constant_u32(Id::new(*words.get(index)?)?));
+    Shape {
+        scope,
+        rows,
+        columns,
+        usage: usage.map(CooperativeMatrixUse),
+    }
 }
 
 /// Fails if the values that are known differ.
 fn agree(cx: &Cx<'_>, what: &str, values: &[Option<u32>]) -> Result<()> {
     let mut known = values.iter().flatten();
-    match known.next().and_then(|first| Some((first, known.find(|&other| other != first)?))) {
-        Some((a, b)) => bail!("cooperative-shape", "in {}, {what} must agree, but one is {a} and another {b}", cx.op),
+    match known
+        .next()
+        .and_then(|first| Some((first, known.find(|&other| other != first)?)))
+    {
+        Some((a, b)) => bail!(
+            "cooperative-shape",
+            "in {}, {what} must agree, but one is {a} and another {b}",
+            cx.op
+        ),
         None => Ok(()),
     }
 }
@@ -40,12 +59,15 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::CooperativeMatrixConvertUseEXT | Op::CooperativeMatrixTransposeNV => convert_use(cx),
         Op::CooperativeMatrixReduceEXT => reduce(cx, cx.view()),
         Op::CooperativeMatrixPerElementOpEXT => per_element(cx, cx.view()),
-        Op::CooperativeVectorMatrixMulNV | Op::CooperativeVectorMatrixMulAddNV => vector_multiply(cx),
-        Op::CooperativeVectorLoadNV | Op::CooperativeVectorStoreNV => vector_memory(cx),
-        Op::CooperativeVectorOuterProductAccumulateNV | Op::CooperativeVectorReduceSumAccumulateNV => vector_memory(cx),
-        Op::TensorLayoutSetDimensionNV | Op::TensorLayoutSetStrideNV | Op::TensorLayoutSetBlockSizeNV => {
-            per_axis(cx, 1)
+        Op::CooperativeVectorMatrixMulNV | Op::CooperativeVectorMatrixMulAddNV => {
+            vector_multiply(cx)
         }
+        Op::CooperativeVectorLoadNV | Op::CooperativeVectorStoreNV => vector_memory(cx),
+        Op::CooperativeVectorOuterProductAccumulateNV
+        | Op::CooperativeVectorReduceSumAccumulateNV => vector_memory(cx),
+        Op::TensorLayoutSetDimensionNV
+        | Op::TensorLayoutSetStrideNV
+        | Op::TensorLayoutSetBlockSizeNV => per_axis(cx, 1),
         Op::TensorViewSetDimensionNV | Op::TensorViewSetStrideNV => per_axis(cx, 1),
         Op::TensorLayoutSliceNV => per_axis(cx, 2),
         Op::CompositeConstructCoopMatQCOM => packed(cx, cx.result_type(), first(cx)),
@@ -57,17 +79,30 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
 
 /// The type of the first operand.
 fn first<'a>(cx: &'a Cx<'_>) -> Typed<'a> {
-    cx.ids().next().map_or(cx.result_type(), |id| cx.type_of(id))
+    cx.ids()
+        .next()
+        .map_or(cx.result_type(), |id| cx.type_of(id))
 }
 
 fn matrix_memory(cx: &Cx<'_>) -> Result<()> {
     if cx.is_vulkan() || is!(cx.op, Op: CooperativeMatrixLoadNV | CooperativeMatrixStoreNV) {
-        first(cx).must_be(Pattern::Pointer(SHARED, &ANY)).vuid("Pointer-08973")?;
+        first(cx)
+            .must_be(Pattern::Pointer(SHARED, &ANY))
+            .vuid("Pointer-08973")?;
     }
-    let layout = cx.operand("MemoryLayout").and_then(|id| cx.constant_u32(id)).map(CooperativeMatrixLayout);
-    let Some(layout) = layout.filter(|layout| layout.info().is_some()) else { return Ok(()) };
-    let Some(stride) = cx.operand("Stride") else { bail!("cooperative-operand", "the layout {layout} needs a stride") };
-    let matrix = cx.operand("Object").map_or(cx.result_type(), |id| cx.type_of(id));
+    let layout = cx
+        .operand("MemoryLayout")
+        .and_then(|id| cx.constant_u32(id))
+        .map(CooperativeMatrixLayout);
+    let Some(layout) = layout.filter(|layout| layout.info().is_some()) else {
+        return Ok(());
+    };
+    let Some(stride) = cx.operand("Stride") else {
+        bail!("cooperative-operand", "the layout {layout} needs a stride")
+    };
+    let matrix = cx
+        .operand("Object")
+        .map_or(cx.result_type(), |id| cx.type_of(id));
     let Shape { rows, columns, .. } = shape(cx, matrix);
     // Arm's layouts are made of blocks of four lines, each of 16 bytes times the stride.
     let (lines, length) = match layout {
@@ -76,10 +111,17 @@ fn matrix_memory(cx: &Cx<'_>) -> Result<()> {
         _ => return Ok(()),
     };
     cx.needs(&[Capability::CooperativeMatrixLayoutsARM], layout)?;
-    let Some(stride) = cx.constant_u32(stride) else { return Ok(()) };
-    ensure!(matches!(stride, 1 | 2 | 4), "cooperative-operand", "the stride of {layout} is 1, 2 or 4, not {stride}");
+    let Some(stride) = cx.constant_u32(stride) else {
+        return Ok(());
+    };
+    ensure!(
+        matches!(stride, 1 | 2 | 4),
+        "cooperative-operand",
+        "the stride of {layout} is 1, 2 or 4, not {stride}"
+    );
     let block = 128 * stride / matrix.bits().max(1);
-    let whole = lines.is_none_or(|it| it.is_multiple_of(4)) && length.is_none_or(|it| it.is_multiple_of(block));
+    let whole = lines.is_none_or(|it| it.is_multiple_of(4))
+        && length.is_none_or(|it| it.is_multiple_of(block));
     ensure!(
         whole,
         "cooperative-shape",
@@ -89,34 +131,77 @@ fn matrix_memory(cx: &Cx<'_>) -> Result<()> {
 }
 
 fn multiply(cx: &Cx<'_>) -> Result<()> {
-    let [a, b, c] = [0, 1, 2].map(|index| cx.ids().nth(index).map(|id| shape(cx, cx.type_of(id))).unwrap_or_default());
+    let [a, b, c] = [0, 1, 2].map(|index| {
+        cx.ids()
+            .nth(index)
+            .map(|id| shape(cx, cx.type_of(id)))
+            .unwrap_or_default()
+    });
     let d = shape(cx, cx.result_type());
-    let uses =
-        [(a, Use::MatrixAKHR), (b, Use::MatrixBKHR), (c, Use::MatrixAccumulatorKHR), (d, Use::MatrixAccumulatorKHR)];
+    let uses = [
+        (a, Use::MatrixAKHR),
+        (b, Use::MatrixBKHR),
+        (c, Use::MatrixAccumulatorKHR),
+        (d, Use::MatrixAccumulatorKHR),
+    ];
     for (name, (matrix, wanted)) in ["A", "B", "C", "the result"].into_iter().zip(uses) {
         let usage = matrix.usage.unwrap_or(wanted);
-        ensure!(usage == wanted, "cooperative-shape", "in {}, the use of {name} must be {wanted}, not {usage}", cx.op);
+        ensure!(
+            usage == wanted,
+            "cooperative-shape",
+            "in {}, the use of {name} must be {wanted}, not {usage}",
+            cx.op
+        );
     }
     agree(cx, "the scopes", &[a.scope, b.scope, c.scope, d.scope])?;
-    agree(cx, "the rows of A, C and the result", &[a.rows, c.rows, d.rows])?;
-    agree(cx, "the columns of B, C and the result", &[b.columns, c.columns, d.columns])?;
-    agree(cx, "the columns of A and the rows of B", &[a.columns, b.rows])
+    agree(
+        cx,
+        "the rows of A, C and the result",
+        &[a.rows, c.rows, d.rows],
+    )?;
+    agree(
+        cx,
+        "the columns of B, C and the result",
+        &[b.columns, c.columns, d.columns],
+    )?;
+    agree(
+        cx,
+        "the columns of A and the rows of B",
+        &[a.columns, b.rows],
+    )
 }
 
 /// An accumulator becomes an operand of a multiplication, or the other way round.
 fn convert_use(cx: &Cx<'_>) -> Result<()> {
-    let (from, to) = (shape(cx, first(cx)), shape(cx, cx.result_type()));
+    let from = shape(cx, first(cx));
+    let to = shape(cx, cx.result_type());
     let transposed = cx.op == Op::CooperativeMatrixTransposeNV
-        || cx.inst.result().is_some_and(|id| cx.marks.has(id, Decoration::CooperativeMatrixTransposeEXT));
-    let (result, given) = (cx.result_type().component(), first(cx).component());
-    if result.is(INT) && given.is(INT) { result.must_match(Aspect::Width, given) } else { result.must_equal(given) }?;
-    let (rows, columns) = if transposed { (from.columns, from.rows) } else { (from.rows, from.columns) };
+        || cx
+            .inst
+            .result()
+            .is_some_and(|id| cx.marks.has(id, Decoration::CooperativeMatrixTransposeEXT));
+    let result = cx.result_type().component();
+    let given = first(cx).component();
+    if result.is(INT) && given.is(INT) {
+        result.must_match(Aspect::Width, given)
+    } else {
+        result.must_equal(given)
+    }?;
+    let (rows, columns) = if transposed {
+        (from.columns, from.rows)
+    } else {
+        (from.rows, from.columns)
+    };
     agree(cx, "the scopes", &[from.scope, to.scope])?;
     agree(cx, "the rows", &[rows, to.rows])?;
     agree(cx, "the columns", &[columns, to.columns])?;
-    let usage = |ty: Typed<'_>| ty.view::<view::TypeCooperativeMatrixKHR>().map(|it| it.usage);
+    let usage = |ty: Typed<'_>| {
+        ty.view::<view::TypeCooperativeMatrixKHR>()
+            .map(|it| it.usage)
+    };
     let unchanged = usage(first(cx)) == usage(cx.result_type());
-    let [from, to] = [from, to].map(|shape| shape.usage.map(|usage| usage == Use::MatrixAccumulatorKHR));
+    let [from, to] =
+        [from, to].map(|shape| shape.usage.map(|usage| usage == Use::MatrixAccumulatorKHR));
     ensure!(
         !unchanged && (from.is_none() || from != to),
         "cooperative-shape",
@@ -128,50 +213,96 @@ fn convert_use(cx: &Cx<'_>) -> Result<()> {
 
 /// The result and parameter types of the function `id`.
 fn callback<'a>(cx: &'a Cx<'_>, id: Id) -> Result<(Typed<'a>, Vec<Typed<'a>>)> {
-    let ty = cx.def_view::<view::Function>(id).map(|function| cx.ty(function.function_type));
+    let ty = cx
+        .def_view::<view::Function>(id)
+        .map(|function| cx.ty(function.function_type));
     let Some(Type::Function { result, parameters }) = ty else {
         bail!("cooperative-operand", "{} must be a function", cx.label(id))
     };
-    Ok((cx.the_type(result), parameters.map(|ty| cx.the_type(ty)).collect()))
+    Ok((
+        cx.the_type(result),
+        parameters.map(|ty| cx.the_type(ty)).collect(),
+    ))
 }
 
 fn arity(cx: &Cx<'_>, function: Id, parameters: &[Typed<'_>], wanted: usize) -> Result<()> {
-    let (label, count) = (|| cx.label(function), parameters.len());
-    ensure!(count == wanted, "cooperative-operand", "{} must have {wanted} parameters, but has {count}", label());
+    let label = || cx.label(function);
+    let count = parameters.len();
+    ensure!(
+        count == wanted,
+        "cooperative-operand",
+        "{} must have {wanted} parameters, but has {count}",
+        label()
+    );
     Ok(())
 }
 
 fn reduce(cx: &Cx<'_>, inst: view::CooperativeMatrixReduceEXT) -> Result<()> {
     type Reduce = CooperativeMatrixReduce;
-    let (from, to) = (shape(cx, cx.type_of(inst.matrix)), shape(cx, cx.result_type()));
+    let from = shape(cx, cx.type_of(inst.matrix));
+    let to = shape(cx, cx.result_type());
     agree(cx, "the scopes", &[from.scope, to.scope])?;
-    let accumulators = [from.usage, to.usage].iter().flatten().all(|&usage| usage == Use::MatrixAccumulatorKHR);
-    ensure!(accumulators, "cooperative-shape", "{} works on accumulators", cx.op);
+    let accumulators = [from.usage, to.usage]
+        .iter()
+        .flatten()
+        .all(|&usage| usage == Use::MatrixAccumulatorKHR);
+    ensure!(
+        accumulators,
+        "cooperative-shape",
+        "{} works on accumulators",
+        cx.op
+    );
     let doubled = |count: Option<u32>| count.map(|count| count.saturating_mul(2));
     match inst.reduce {
         Reduce::Row => agree(cx, "the rows", &[from.rows, to.rows])?,
         Reduce::Column => agree(cx, "the columns", &[from.columns, to.columns])?,
         Reduce::_2x2 => {
-            agree(cx, "the rows and twice the result's", &[from.rows, doubled(to.rows)])?;
-            agree(cx, "the columns and twice the result's", &[from.columns, doubled(to.columns)])?;
+            agree(
+                cx,
+                "the rows and twice the result's",
+                &[from.rows, doubled(to.rows)],
+            )?;
+            agree(
+                cx,
+                "the columns and twice the result's",
+                &[from.columns, doubled(to.columns)],
+            )?;
         }
-        other => ensure!(other == Reduce::Row | Reduce::Column, "cooperative-operand", "{other} is not a reduction"),
+        other => ensure!(
+            other == Reduce::Row | Reduce::Column,
+            "cooperative-operand",
+            "{other} is not a reduction"
+        ),
     }
     let (result, parameters) = callback(cx, inst.combine_func)?;
     arity(cx, inst.combine_func, &parameters, 2)?;
-    parameters.iter().chain([&result]).try_for_each(|ty| ty.must_equal(cx.result_type().component()).map(drop))
+    parameters
+        .iter()
+        .chain([&result])
+        .try_for_each(|ty| ty.must_equal(cx.result_type().component()).map(drop))
 }
 
 fn per_element(cx: &Cx<'_>, inst: view::CooperativeMatrixPerElementOpEXT<'_>) -> Result<()> {
-    let (matrix, (result, parameters)) = (cx.result_type(), callback(cx, inst.func)?);
+    let matrix = cx.result_type();
+    let (result, parameters) = callback(cx, inst.func)?;
     result.must_equal(matrix.component())?;
     arity(cx, inst.func, &parameters, 3 + inst.operands.words().len())?;
-    parameters[0].must_be(INT32).and(parameters[1].must_be(INT32)).and(parameters[2].must_equal(matrix.component()))?;
+    parameters[0]
+        .must_be(INT32)
+        .and(parameters[1].must_be(INT32))
+        .and(parameters[2].must_equal(matrix.component()))?;
     // Another matrix is passed element by element.
-    inst.operands.map(|id| cx.type_of(id)).zip(&parameters[3..]).try_for_each(|(given, parameter)| {
-        let passed = if given.is(NUMBER.cooperative()) { given.must_equal(matrix)?.component() } else { given };
-        parameter.must_equal(passed).map(drop)
-    })
+    inst.operands
+        .map(|id| cx.type_of(id))
+        .zip(&parameters[3..])
+        .try_for_each(|(given, parameter)| {
+            let passed = if given.is(NUMBER.cooperative()) {
+                given.must_equal(matrix)?.component()
+            } else {
+                given
+            };
+            parameter.must_equal(passed).map(drop)
+        })
 }
 
 /// How many axes a tensor layout or view has.
@@ -180,43 +311,80 @@ fn axes(cx: &Cx<'_>, ty: Typed<'_>) -> Option<u32> {
 }
 
 fn per_axis(cx: &Cx<'_>, each: u64) -> Result<()> {
-    let (Some(axes), count) = (axes(cx, cx.result_type()), cx.ids().count() as u64 - 1) else { return Ok(()) };
+    let Some(axes) = axes(cx, cx.result_type()) else {
+        return Ok(());
+    };
+    let count = cx.ids().count() as u64 - 1;
     let wanted = u64::from(axes) * each;
-    ensure!(count == wanted, "cooperative-operand", "for {axes} axes {} takes {wanted} values, not {count}", cx.op);
+    ensure!(
+        count == wanted,
+        "cooperative-operand",
+        "for {axes} axes {} takes {wanted} values, not {count}",
+        cx.op
+    );
     Ok(())
 }
 
 fn tensor_memory(cx: &Cx<'_>) -> Result<()> {
     first(cx).must_be(Pattern::Pointer(SHARED, &ANY))?;
-    let (Some(matrix), Some(layout)) = (cx.ids().nth(1), cx.ids().nth(2)) else { return Ok(()) };
-    let (component, axes) = (cx.type_of(matrix).component(), axes(cx, cx.type_of(layout)));
+    let Some(matrix) = cx.ids().nth(1) else {
+        return Ok(());
+    };
+    let Some(layout) = cx.ids().nth(2) else {
+        return Ok(());
+    };
+    let component = cx.type_of(matrix).component();
+    let axes = axes(cx, cx.type_of(layout));
     if let Some(view) = cx.operand("TensorView") {
-        cx.type_of(view).must_be(Pattern::Declared(Op::TypeTensorViewNV))?;
+        cx.type_of(view)
+            .must_be(Pattern::Declared(Op::TypeTensorViewNV))?;
     }
-    let (scalar, vector) = (cx.operand("DecodeFunc"), cx.operand("DecodeVectorFunc"));
-    ensure!(scalar.is_some() || vector.is_none(), "cooperative-operand", "DecodeVectorFunc needs DecodeFunc beside it");
+    let scalar = cx.operand("DecodeFunc");
+    let vector = cx.operand("DecodeVectorFunc");
+    ensure!(
+        scalar.is_some() || vector.is_none(),
+        "cooperative-operand",
+        "DecodeVectorFunc needs DecodeFunc beside it"
+    );
     for (function, is_vector) in [(scalar, false), (vector, true)] {
         let Some(function) = function else { continue };
-        ensure!(cx.op == Op::CooperativeMatrixLoadTensorNV, "cooperative-operand", "only a load can decode");
+        ensure!(
+            cx.op == Op::CooperativeMatrixLoadTensorNV,
+            "cooperative-operand",
+            "only a load can decode"
+        );
         let (result, parameters) = callback(cx, function)?;
         let decoded = if is_vector {
-            result.must_be(NUMBER.vector_of(2).or_vector_of(4).or_vector_of(8))?.component()
+            result
+                .must_be(NUMBER.vector_of(2).or_vector_of(4).or_vector_of(8))?
+                .component()
         } else {
             result
         };
         decoded.must_equal(component)?;
         arity(cx, function, &parameters, 3)?;
-        parameters[0].must_be(Pattern::Pointer(&[StorageClass::PhysicalStorageBuffer], &ANY))?;
-        parameters[1..].iter().try_for_each(|ty| ty.must_be(Pattern::Array(axes, &INT32)).map(drop))?;
+        parameters[0].must_be(Pattern::Pointer(
+            &[StorageClass::PhysicalStorageBuffer],
+            &ANY,
+        ))?;
+        parameters[1..]
+            .iter()
+            .try_for_each(|ty| ty.must_be(Pattern::Array(axes, &INT32)).map(drop))?;
     }
     Ok(())
 }
 
 /// Cooperative vectors lie in arrays of numbers in shared memory.
 fn vector_memory(cx: &Cx<'_>) -> Result<()> {
-    for pointer in cx.ids().map(|id| cx.type_of(id)).filter(|ty| ty.is(POINTER)) {
+    for pointer in cx
+        .ids()
+        .map(|id| cx.type_of(id))
+        .filter(|ty| ty.is(POINTER))
+    {
         let array = pointer.must_be(Pattern::Pointer(SHARED, &ANY))?.pointee();
-        if array.ty.is_some() && !(is!(array.op(), Op: TypeArray | TypeRuntimeArray) && array.element().is(NUMBERS)) {
+        if array.ty.is_some()
+            && !(is!(array.op(), Op: TypeArray | TypeRuntimeArray) && array.element().is(NUMBERS))
+        {
             return Err(array.mismatch("an array of scalars or vectors"));
         }
     }
@@ -227,25 +395,47 @@ fn vector_multiply(cx: &Cx<'_>) -> Result<()> {
     let number = |name: &str| cx.constant_u32(cx.operand(name)?);
     let count = |vector: Typed<'_>| vector.count().map(|count| count as u32);
     vector_memory(cx)?;
-    cx.result_type().component().must_be(Pattern::OneOf(&[INT32, FLOAT.bits(16 | 32)]))?;
-    agree(cx, "M and the size of the result", &[number("M"), count(cx.result_type())])?;
+    cx.result_type()
+        .component()
+        .must_be(Pattern::OneOf(&[INT32, FLOAT.bits(16 | 32)]))?;
+    agree(
+        cx,
+        "M and the size of the result",
+        &[number("M"), count(cx.result_type())],
+    )?;
     match number("InputInterpretation").map(ComponentType) {
-        None | Some(ComponentType::SignedInt8PackedNV | ComponentType::UnsignedInt8PackedNV) => Ok(()),
-        _ => agree(cx, "K and the size of the input", &[number("K"), count(first(cx))]),
+        None | Some(ComponentType::SignedInt8PackedNV | ComponentType::UnsignedInt8PackedNV) => {
+            Ok(())
+        }
+        _ => agree(
+            cx,
+            "K and the size of the input",
+            &[number("K"), count(first(cx))],
+        ),
     }
 }
 
 const ARRAY_ELEMENT: Pattern<'_> = Pattern::OneOf(&[INT32, FLOAT.bits(16 | 32)]);
 
 fn array_bits(array: Typed<'_>) -> Option<u32> {
-    u32::try_from(array.count()?).ok()?.checked_mul(array.bits())
+    u32::try_from(array.count()?)
+        .ok()?
+        .checked_mul(array.bits())
 }
 
 fn array_cast(cx: &Cx<'_>) -> Result<()> {
-    let (source, result) = (first(cx), cx.result_type());
-    source.element().must_be(ARRAY_ELEMENT).and(result.element().must_be(ARRAY_ELEMENT))?;
+    let source = first(cx);
+    let result = cx.result_type();
+    source
+        .element()
+        .must_be(ARRAY_ELEMENT)
+        .and(result.element().must_be(ARRAY_ELEMENT))?;
     if cx.op == Op::BitCastArrayQCOM {
-        agree(cx, "the sizes in bits", &[array_bits(source), array_bits(result)])
+        agree(
+            cx,
+            "the sizes in bits",
+            &[array_bits(source), array_bits(result)],
+        )
     } else {
         Ok(())
     }
@@ -253,7 +443,15 @@ fn array_cast(cx: &Cx<'_>) -> Result<()> {
 
 /// An array that holds one row or column of a matrix, as its components or packed in words.
 fn packed(cx: &Cx<'_>, matrix: Typed<'_>, array: Typed<'_>) -> Result<()> {
-    let Shape { rows, columns, usage: Some(usage), .. } = shape(cx, matrix) else { return Ok(()) };
+    let Shape {
+        rows,
+        columns,
+        usage: Some(usage),
+        ..
+    } = shape(cx, matrix)
+    else {
+        return Ok(());
+    };
     if !array.element().is(UINT32) {
         array.element().must_equal(matrix.component())?;
     }
@@ -263,7 +461,12 @@ fn packed(cx: &Cx<'_>, matrix: Typed<'_>, array: Typed<'_>) -> Result<()> {
     } else {
         const { Pattern::OneOf(&[INT.bits(8), FLOAT.bits(16 | 32)]) }
     })?;
-    let line = if usage == Use::MatrixBKHR { rows } else { columns }.and_then(|count| count.checked_mul(matrix.bits()));
+    let line = if usage == Use::MatrixBKHR {
+        rows
+    } else {
+        columns
+    }
+    .and_then(|count| count.checked_mul(matrix.bits()));
     let fixed = Some(256).filter(|_| !is_accumulator);
     agree(
         cx,

@@ -47,8 +47,15 @@ const DECLARATION: Wanted = Of(&[Debug::DebugFunctionDeclaration]);
 const LOCAL: Wanted = Of(&[Debug::DebugLocalVariable]);
 const EXPRESSION: Wanted = Of(&[Debug::DebugExpression]);
 const INLINED: Wanted = Of(&[Debug::DebugInlinedAt]);
-const MEMBER: Wanted = Of(&[Debug::DebugTypeMember, Debug::DebugFunction, Debug::DebugTypeInheritance]);
-const PARAMETER: Wanted = Of(&[Debug::DebugTypeTemplateParameter, Debug::DebugTypeTemplateTemplateParameter]);
+const MEMBER: Wanted = Of(&[
+    Debug::DebugTypeMember,
+    Debug::DebugFunction,
+    Debug::DebugTypeInheritance,
+]);
+const PARAMETER: Wanted = Of(&[
+    Debug::DebugTypeTemplateParameter,
+    Debug::DebugTypeTemplateTemplateParameter,
+]);
 const VARIABLE: Wanted = Core(&[Op::Variable, Op::UntypedVariableKHR, Op::FunctionParameter]);
 const FUNCTION: Wanted = Core(&[Op::Function]);
 const N: Wanted = Number;
@@ -60,7 +67,15 @@ fn operands_of(op: Debug, opencl: bool) -> (&'static [Wanted], usize) {
         Debug::DebugSource => (&[Text, Text], 0),
         Debug::DebugSourceContinued | Debug::DebugStoragePath => (&[Text], 0),
         Debug::DebugBuildIdentifier => (&[Text, N], 0),
-        Debug::DebugEntryPoint => (&[Of(&[Debug::DebugFunction]), Of(&[Debug::DebugCompilationUnit]), Text, Text], 0),
+        Debug::DebugEntryPoint => (
+            &[
+                Of(&[Debug::DebugFunction]),
+                Of(&[Debug::DebugCompilationUnit]),
+                Text,
+                Text,
+            ],
+            0,
+        ),
         Debug::DebugTypeBasic => (&[Text, Constant, N, N, N], 0),
         Debug::DebugTypePointer => (&[Maybe(&AnyType), N, N], 0),
         Debug::DebugTypeQualifier => (&[Maybe(&AnyType), N], 0),
@@ -71,25 +86,108 @@ fn operands_of(op: Debug, opencl: bool) -> (&'static [Wanted], usize) {
         Debug::DebugTypeCooperativeMatrixKHR => (&[BASIC, Count, Count, Count, Count], 0),
         Debug::DebugTypedef => (&[Text, AnyType, SOURCE, N, N, Lexical], 0),
         Debug::DebugTypeFunction => (&[N, Maybe(&AnyType), Maybe(&AnyType)], 1),
-        Debug::DebugTypeEnum => (&[Text, Maybe(&AnyType), SOURCE, N, N, Lexical, Constant, N, Constant, Text], 2),
-        Debug::DebugTypeComposite => (&[Text, N, SOURCE, N, N, Lexical, Text, Maybe(&Constant), N, MEMBER], 1),
-        Debug::DebugTypeMember if opencl => {
-            (&[Text, AnyType, SOURCE, N, N, COMPOSITE, Constant, Constant, N, Constant], 0)
+        Debug::DebugTypeEnum => (
+            &[
+                Text,
+                Maybe(&AnyType),
+                SOURCE,
+                N,
+                N,
+                Lexical,
+                Constant,
+                N,
+                Constant,
+                Text,
+            ],
+            2,
+        ),
+        Debug::DebugTypeComposite => (
+            &[
+                Text,
+                N,
+                SOURCE,
+                N,
+                N,
+                Lexical,
+                Text,
+                Maybe(&Constant),
+                N,
+                MEMBER,
+            ],
+            1,
+        ),
+        Debug::DebugTypeMember if opencl => (
+            &[
+                Text, AnyType, SOURCE, N, N, COMPOSITE, Constant, Constant, N, Constant,
+            ],
+            0,
+        ),
+        Debug::DebugTypeMember => (
+            &[Text, AnyType, SOURCE, N, N, Constant, Constant, N, Constant],
+            0,
+        ),
+        Debug::DebugTypeInheritance if opencl => {
+            (&[COMPOSITE, COMPOSITE, Constant, Constant, N], 0)
         }
-        Debug::DebugTypeMember => (&[Text, AnyType, SOURCE, N, N, Constant, Constant, N, Constant], 0),
-        Debug::DebugTypeInheritance if opencl => (&[COMPOSITE, COMPOSITE, Constant, Constant, N], 0),
         Debug::DebugTypeInheritance => (&[COMPOSITE, Constant, Constant, N], 0),
-        Debug::DebugTypeTemplate => (&[Of(&[Debug::DebugTypeComposite, Debug::DebugFunction]), PARAMETER], 1),
-        Debug::DebugTypeTemplateParameter => (&[Text, Maybe(&AnyType), Maybe(&Constant), SOURCE, N, N], 0),
-        Debug::DebugGlobalVariable => {
-            (&[Text, AnyType, SOURCE, N, N, Lexical, Text, Maybe(&Global), N, Of(&[Debug::DebugTypeMember])], 0)
+        Debug::DebugTypeTemplate => (
+            &[
+                Of(&[Debug::DebugTypeComposite, Debug::DebugFunction]),
+                PARAMETER,
+            ],
+            1,
+        ),
+        Debug::DebugTypeTemplateParameter => {
+            (&[Text, Maybe(&AnyType), Maybe(&Constant), SOURCE, N, N], 0)
         }
+        Debug::DebugGlobalVariable => (
+            &[
+                Text,
+                AnyType,
+                SOURCE,
+                N,
+                N,
+                Lexical,
+                Text,
+                Maybe(&Global),
+                N,
+                Of(&[Debug::DebugTypeMember]),
+            ],
+            0,
+        ),
         Debug::DebugLocalVariable => (&[Text, AnyType, SOURCE, N, N, Lexical, N, N], 0),
         Debug::DebugFunctionDeclaration => (&[Text, SIGNATURE, SOURCE, N, N, Lexical, Text, N], 0),
-        Debug::DebugFunction if opencl => {
-            (&[Text, SIGNATURE, SOURCE, N, N, Lexical, Text, N, N, Maybe(&FUNCTION), DECLARATION], 0)
-        }
-        Debug::DebugFunction => (&[Text, SIGNATURE, SOURCE, N, N, Lexical, Text, N, N, DECLARATION], 0),
+        Debug::DebugFunction if opencl => (
+            &[
+                Text,
+                SIGNATURE,
+                SOURCE,
+                N,
+                N,
+                Lexical,
+                Text,
+                N,
+                N,
+                Maybe(&FUNCTION),
+                DECLARATION,
+            ],
+            0,
+        ),
+        Debug::DebugFunction => (
+            &[
+                Text,
+                SIGNATURE,
+                SOURCE,
+                N,
+                N,
+                Lexical,
+                Text,
+                N,
+                N,
+                DECLARATION,
+            ],
+            0,
+        ),
         Debug::DebugFunctionDefinition => (&[Of(&[Debug::DebugFunction]), FUNCTION], 0),
         Debug::DebugLexicalBlock => (&[SOURCE, N, N, Lexical, Text], 0),
         Debug::DebugScope => (&[Lexical, INLINED], 0),
@@ -105,9 +203,14 @@ fn operands_of(op: Debug, opencl: bool) -> (&'static [Wanted], usize) {
 
 impl Wanted {
     fn fits(self, cx: &Cx<'_>, set: ExtSet, id: Id) -> bool {
-        let (op, ty) = (cx.op_of(id), || cx.type_of(id));
+        let op = cx.op_of(id);
+        let ty = || cx.type_of(id);
         let extended = || cx.ext_inst(cx.def_inst(id)?);
-        let debug = || extended().filter(|ext| ext.set == set).map(|ext| Debug(ext.opcode));
+        let debug = || {
+            extended()
+                .filter(|ext| ext.set == set)
+                .map(|ext| Debug(ext.opcode))
+        };
         let is = |wanted: &[Debug]| debug().is_some_and(|op| wanted.contains(&op));
         let variable = || is(&[Debug::DebugGlobalVariable, Debug::DebugLocalVariable]);
         match self {
@@ -116,15 +219,19 @@ impl Wanted {
             Number => is_number(cx, id),
             Count => op.is_constant() && ty().is(UINT32),
             Constant => op == Op::Constant,
-            Length if variable() => extended().and_then(|it| it.follow("Type")).is_some_and(is_unsigned),
+            Length if variable() => extended()
+                .and_then(|it| it.follow("Type"))
+                .is_some_and(is_unsigned),
             Length if set == ExtSet::OpenClDebugInfo => {
                 op == Op::Constant && ty().is(INT.bits(32 | 64)) && cx.constant_bits(id) != Some(0)
             }
             Length => op.is_constant() && ty().is(INT.bits(32 | 64)),
             Index => ty().is(INT) || variable(),
             AnyType => debug().is_some_and(|op| {
-                (Debug::DebugTypeBasic.0..=Debug::DebugTypeTemplateTemplateParameter.0).contains(&op.0)
-                    || (Debug::DebugTypeMatrix.0..=Debug::DebugTypeCooperativeMatrixKHR.0).contains(&op.0)
+                (Debug::DebugTypeBasic.0..=Debug::DebugTypeTemplateTemplateParameter.0)
+                    .contains(&op.0)
+                    || (Debug::DebugTypeMatrix.0..=Debug::DebugTypeCooperativeMatrixKHR.0)
+                        .contains(&op.0)
             }),
             Lexical => is(&[
                 Debug::DebugCompilationUnit,
@@ -140,14 +247,21 @@ impl Wanted {
     }
 
     fn describe(self) -> String {
-        let name = |op: &Debug| ExtSet::ShaderDebugInfo.instruction(op.0).map_or("", |info| info.name);
+        let name = |op: &Debug| {
+            ExtSet::ShaderDebugInfo
+                .instruction(op.0)
+                .map_or("", |info| info.name)
+        };
         match self {
             Anything | Global => "a variable or a constant".into(),
             Text => "an OpString".into(),
             Number => "an unsigned 32-bit OpConstant".into(),
             Count => "an unsigned 32-bit constant".into(),
             Constant => "an OpConstant".into(),
-            Length => "a 32-bit or 64-bit integer constant, or a debug variable of such an unsigned type".into(),
+            Length => {
+                "a 32-bit or 64-bit integer constant, or a debug variable of such an unsigned type"
+                    .into()
+            }
             Index => "an integer or a debug variable".into(),
             AnyType => "a debug type".into(),
             Lexical => "a lexical scope".into(),
@@ -173,19 +287,29 @@ pub(super) fn module(context: &Context<'_>) {
     let sources = Sources::new(context);
     super::each_instruction(context, |cx| {
         if let Some(ext) = cx.ext_inst(cx.inst).filter(|ext| is_checked(ext.set)) {
-            cx.run(|cx| operands(cx, ext).and_then(|()| values(cx, ext)).and_then(|()| sources.check(cx, ext)));
+            cx.run(|cx| {
+                operands(cx, ext)
+                    .and_then(|()| values(cx, ext))
+                    .and_then(|()| sources.check(cx, ext))
+            });
         }
     });
 }
 
 fn operands(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
     cx.result_type().must_be(VOID)?;
-    let (op, kinds) = (Debug(ext.opcode), &cx.kinds(cx.id)[5..]);
+    let op = Debug(ext.opcode);
+    let kinds = &cx.kinds(cx.id)[5..];
     let (fixed, repeats) = operands_of(op, ext.set == ExtSet::OpenClDebugInfo);
-    let wanted = fixed.iter().chain(fixed[fixed.len() - repeats..].iter().cycle());
+    let wanted = fixed
+        .iter()
+        .chain(fixed[fixed.len() - repeats..].iter().cycle());
     for (index, (&word, wanted)) in ext.operands.iter().zip(wanted).enumerate() {
-        let Some(id) = Id::new(word).filter(|_| kinds[index].is_id_use()) else { continue };
-        let returns_nothing = op == Debug::DebugTypeFunction && index == 1 && cx.op_of(id) == Op::TypeVoid;
+        let Some(id) = Id::new(word).filter(|_| kinds[index].is_id_use()) else {
+            continue;
+        };
+        let returns_nothing =
+            op == Debug::DebugTypeFunction && index == 1 && cx.op_of(id) == Op::TypeVoid;
         if !wanted.fits(cx, ext.set, id) && !returns_nothing {
             bail!(
                 "debug-operand",
@@ -204,26 +328,53 @@ fn values(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
     const UNION: u32 = 2;
     match Debug(ext.opcode) {
         Debug::DebugTypeVector | Debug::DebugTypeMatrix => {
-            let count = ext.number("Component Count").or(ext.number("Vector Count")).unwrap_or(1);
-            let most = if ext.set == ExtSet::OpenClDebugInfo && cx.has(Capability::Vector16) { 16 } else { 4 };
-            ensure!((1..=most).contains(&count), "debug-operand", "{} has 1 to {most} parts, not {count}", cx.what());
+            let count = ext
+                .number("Component Count")
+                .or(ext.number("Vector Count"))
+                .unwrap_or(1);
+            let most = if ext.set == ExtSet::OpenClDebugInfo && cx.has(Capability::Vector16) {
+                16
+            } else {
+                4
+            };
+            ensure!(
+                (1..=most).contains(&count),
+                "debug-operand",
+                "{} has 1 to {most} parts, not {count}",
+                cx.what()
+            );
         }
         Debug::DebugTypeEnum => {
-            ensure!(ext.number("Size") != Some(0), "debug-operand", "an enumeration's size cannot be 0")
+            ensure!(
+                ext.number("Size") != Some(0),
+                "debug-operand",
+                "an enumeration's size cannot be 0"
+            )
         }
         Debug::DebugTypeInheritance => {
-            let of_union =
-                ["Child", "Parent"].iter().any(|name| ext.follow(name).and_then(|it| it.number("Tag")) == Some(UNION));
-            ensure!(!of_union, "debug-operand", "a union has no part in inheritance");
+            let of_union = ["Child", "Parent"]
+                .iter()
+                .any(|name| ext.follow(name).and_then(|it| it.number("Tag")) == Some(UNION));
+            ensure!(
+                !of_union,
+                "debug-operand",
+                "a union has no part in inheritance"
+            );
         }
         Debug::DebugTypeVectorIdEXT | Debug::DebugTypeCooperativeMatrixKHR => {
             let version = cx.ids().next().and_then(|set| version_of(cx, set));
-            ensure!(version != Some(100), "extended-set", "{} needs version 101 of its set", cx.what());
+            ensure!(
+                version != Some(100),
+                "extended-set",
+                "{} needs version 101 of its set",
+                cx.what()
+            );
         }
         Debug::DebugFunctionDefinition => {
             let function = cx.function_of(cx.id);
             let own = function == ext.id("Definition").and_then(|id| cx.def(id));
-            let first = cx.parent(cx.id) == function.and_then(|function| cx.blocks(function).next());
+            let first =
+                cx.parent(cx.id) == function.and_then(|function| cx.blocks(function).next());
             ensure!(
                 own && first,
                 "debug-operand",
@@ -241,20 +392,32 @@ struct Sources(IdMap<Vec<u32>>);
 
 impl Sources {
     fn new(context: &Context<'_>) -> Self {
-        let (mut sources, mut current) = (IdMap::<Vec<u32>>::default(), None);
-        for inst in context.section(Section::Globals).map(|inst| context.inst(inst)) {
-            let Some(ext) = context.ext_inst(inst).filter(|ext| ext.set.is_debug_info()) else { continue };
+        let mut sources = IdMap::<Vec<u32>>::default();
+        let mut current = None;
+        for inst in context
+            .section(Section::Globals)
+            .map(|inst| context.inst(inst))
+        {
+            let Some(ext) = context.ext_inst(inst).filter(|ext| ext.set.is_debug_info()) else {
+                continue;
+            };
             match Debug(ext.opcode) {
                 Debug::DebugSource => current = inst.result(),
                 Debug::DebugSourceContinued => {}
                 _ => continue,
             }
-            let text =
-                ext.id("Text").and_then(|id| context.def_view::<view::String<'_>>(id)).map(|it| it.string.to_bytes());
-            let Some((source, text)) = current.zip(text).filter(|(_, text)| !text.is_empty()) else { continue };
+            let text = ext
+                .id("Text")
+                .and_then(|id| context.def_view::<view::String<'_>>(id))
+                .map(|it| it.string.to_bytes());
+            let Some((source, text)) = current.zip(text).filter(|(_, text)| !text.is_empty())
+            else {
+                continue;
+            };
             // A column may be the one after a line's last character.
             let lines = sources.get_or_insert_with(source, || vec![1]);
-            let (mut columns, mut rest) = (lines.pop().unwrap_or(1), &text[..]);
+            let mut columns = lines.pop().unwrap_or(1);
+            let mut rest = &text[..];
             while let Ok(len @ 1..) = rest.skip_until(b'\n') {
                 columns += len as u32;
                 if text[text.len() - rest.len() - 1] == b'\n' {
@@ -268,24 +431,38 @@ impl Sources {
 
     /// The place that an instruction names is in its source's text.
     fn check(&self, cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
-        let (source, places) =
-            if let (Debug::DebugLine, &[source, ref numbers @ ..]) = (Debug(ext.opcode), ext.operands) {
-                let [first, last, from, to] =
-                    [0, 1, 2, 3].map(|n| Id::new(numbers[n]).and_then(|id| cx.constant_bits(id)).unwrap_or(0) as u32);
-                ensure!(first != 0, "debug-position", "lines are counted from 1");
-                ensure!(
-                    (first, from) <= (last, to),
-                    "debug-position",
-                    "the range {first}:{from} to {last}:{to} ends before it starts"
-                );
-                (Id::new(source), [Some((first, from)), Some((last, to))])
-            } else {
-                (ext.id("Source"), [ext.number("Line").zip(ext.number("Column")), None])
-            };
-        let Some(lines) = source.and_then(|source| self.0.get(source)) else { return Ok(()) };
+        let (source, places) = if let Debug::DebugLine = Debug(ext.opcode)
+            && let &[source, ref numbers @ ..] = ext.operands
+        {
+            let [first, last, from, to] = [0, 1, 2, 3].map(|n| {
+                Id::new(numbers[n])
+                    .and_then(|id| cx.constant_bits(id))
+                    .unwrap_or(0) as u32
+            });
+            ensure!(first != 0, "debug-position", "lines are counted from 1");
+            ensure!(
+                (first, from) <= (last, to),
+                "debug-position",
+                "the range {first}:{from} to {last}:{to} ends before it starts"
+            );
+            (Id::new(source), [Some((first, from)), Some((last, to))])
+        } else {
+            (
+                ext.id("Source"),
+                [ext.number("Line").zip(ext.number("Column")), None],
+            )
+        };
+        let Some(lines) = source.and_then(|source| self.0.get(source)) else {
+            return Ok(());
+        };
         for (line, column) in places.into_iter().flatten().filter(|place| place.0 != 0) {
             let Some(&columns) = lines.get(line as usize - 1) else {
-                bail!("debug-position", "{} names line {line}, but its source ends at line {}", cx.what(), lines.len())
+                bail!(
+                    "debug-position",
+                    "{} names line {line}, but its source ends at line {}",
+                    cx.what(),
+                    lines.len()
+                )
             };
             ensure!(
                 column <= columns,

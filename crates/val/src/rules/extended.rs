@@ -11,7 +11,9 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     } else if !cx.op.is_ext_inst() {
         return cx.no_rule();
     }
-    let Some(ext) = cx.ext_inst(cx.inst) else { return Ok(()) };
+    let Some(ext) = cx.ext_inst(cx.inst) else {
+        return Ok(());
+    };
     match ext.set {
         ExtSet::Glsl => glsl(cx, GlslOp(ext.opcode)),
         ExtSet::OpenCl => opencl(cx, ext),
@@ -23,15 +25,26 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
 
 /// The version that ends the name of the import `id`.
 pub(super) fn version_of(context: &Context<'_>, id: Id) -> Option<u32> {
-    let name = context.def_view::<view::ExtInstImport<'_>>(id)?.name.to_str();
+    let name = context
+        .def_view::<view::ExtInstImport<'_>>(id)?
+        .name
+        .to_str();
     let digits = name.get(context.ext_set(id)?.name().len() + 1..)?;
     digits.parse().ok().filter(|_| !digits.starts_with('+'))
 }
 
 fn import(cx: &Cx<'_>, inst: view::ExtInstImport<'_>) -> Result<()> {
-    let (Some(set), name) = (cx.ext_set(inst.result), inst.name.to_str()) else { return Ok(()) };
-    let allowed = !set.is_non_semantic() || cx.since(6) || cx.has_extension("SPV_KHR_non_semantic_info");
-    ensure!(allowed, "extended-set", "{name:?} needs SPIR-V 1.6 or the extension SPV_KHR_non_semantic_info");
+    let Some(set) = cx.ext_set(inst.result) else {
+        return Ok(());
+    };
+    let name = inst.name.to_str();
+    let allowed =
+        !set.is_non_semantic() || cx.since(6) || cx.has_extension("SPV_KHR_non_semantic_info");
+    ensure!(
+        allowed,
+        "extended-set",
+        "{name:?} needs SPIR-V 1.6 or the extension SPV_KHR_non_semantic_info"
+    );
     // Later versions of the debug information only add to it, so they can be read without being known.
     let known = match set {
         ExtSet::ShaderDebugInfo => 100..=u32::MAX,
@@ -54,16 +67,29 @@ fn glsl(cx: &Cx<'_>, op: GlslOp) -> Result<()> {
     match (op, operand(0), operand(1)) {
         (GlslOp::Frexp, Some(value), Some(exponent)) => exponents(cx, exponent.pointee(), value),
         (GlslOp::FrexpStruct, Some(value), _) => exponents(cx, cx.result_type().member(1), value),
-        (GlslOp::InterpolateAtCentroid | GlslOp::InterpolateAtSample | GlslOp::InterpolateAtOffset, Some(given), _) => {
+        (
+            GlslOp::InterpolateAtCentroid
+            | GlslOp::InterpolateAtSample
+            | GlslOp::InterpolateAtOffset,
+            Some(given),
+            _,
+        ) => {
             cx.needs(&[Capability::InterpolationFunction], cx.what())?;
             if !cx.has_extension("SPV_AMD_gpu_shader_half_float") {
                 cx.result_type().must_be(FLOATS.bits(32))?;
             }
             // HLSL front ends give the loaded value, which legalisation replaces by its pointer.
-            let loaded = cx.ids().nth(1).and_then(|id| cx.def_view::<view::Load<'_>>(id));
-            let pointer =
-                loaded.filter(|_| cx.options.before_hlsl_legalization).map_or(given, |it| cx.type_of(it.pointer));
-            pointer.must_be(Pattern::Pointer(&[StorageClass::Input], &ANY))?.pointee().must_equal(cx.result_type())?;
+            let loaded = cx
+                .ids()
+                .nth(1)
+                .and_then(|id| cx.def_view::<view::Load<'_>>(id));
+            let pointer = loaded
+                .filter(|_| cx.options.before_hlsl_legalization)
+                .map_or(given, |it| cx.type_of(it.pointer));
+            pointer
+                .must_be(Pattern::Pointer(&[StorageClass::Input], &ANY))?
+                .pointee()
+                .must_equal(cx.result_type())?;
             cx.only_in(&[ExecutionModel::Fragment], cx.what())
         }
         _ => Ok(()),
@@ -72,7 +98,11 @@ fn glsl(cx: &Cx<'_>, op: GlslOp) -> Result<()> {
 
 fn exponents(cx: &Cx<'_>, exponent: Typed<'_>, value: Typed<'_>) -> Result<()> {
     if exponent.ty.is_some() {
-        exponent.must_be(INTS.bits(if cx.has_extension("SPV_AMD_gpu_shader_int16") { 16 | 32 } else { 32 }))?;
+        exponent.must_be(INTS.bits(if cx.has_extension("SPV_AMD_gpu_shader_int16") {
+            16 | 32
+        } else {
+            32
+        }))?;
         exponent.must_match(Aspect::Count, value)?;
     }
     Ok(())
@@ -85,18 +115,32 @@ fn opencl(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
     }
     if let Some(count) = ext.number("n").filter(|_| ext.name().starts_with("vload")) {
         let fits = result.count().is_none_or(|own| own == u64::from(count));
-        ensure!(fits, "result-type", "in {}, `n` is {count}, but the result type is {result}", cx.what());
+        ensure!(
+            fits,
+            "result-type",
+            "in {}, `n` is {count}, but the result type is {result}",
+            cx.what()
+        );
     }
-    let Some((first, last)) = cx.ids().nth(1).zip(cx.ids().last()).map(|(a, b)| (cx.type_of(a), cx.type_of(b))) else {
+    let Some((first, last)) = cx
+        .ids()
+        .nth(1)
+        .zip(cx.ids().last())
+        .map(|(a, b)| (cx.type_of(a), cx.type_of(b)))
+    else {
         return Ok(());
     };
     match OpenClOp(ext.opcode) {
-        OpenClOp::frexp | OpenClOp::lgamma_r | OpenClOp::remquo => exponents(cx, last.pointee(), result),
+        OpenClOp::frexp | OpenClOp::lgamma_r | OpenClOp::remquo => {
+            exponents(cx, last.pointee(), result)
+        }
         OpenClOp::s_upsample | OpenClOp::u_upsample if result.bits() != first.bits() * 2 => {
             Err(result.mismatch(format_args!("twice as wide as {first}")))
         }
         OpenClOp::printf if !cx.has_extension("SPV_EXT_relaxed_printf_string_address_space") => {
-            first.must_be(Pattern::Pointer(&[StorageClass::UniformConstant], &ANY)).map(drop)
+            first
+                .must_be(Pattern::Pointer(&[StorageClass::UniformConstant], &ANY))
+                .map(drop)
         }
         _ => Ok(()),
     }
@@ -108,38 +152,82 @@ fn reflection(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
     const ADDED: &[u32] = &[25, 26, 34, 36, 41, 42];
     cx.result_type().must_be(VOID)?;
     let set = cx.ids().next();
-    let Some(version) = set.and_then(|set| version_of(cx, set)) else { return Ok(()) };
+    let Some(version) = set.and_then(|set| version_of(cx, set)) else {
+        return Ok(());
+    };
     let is_kernel = ClspvReflectionOp(ext.opcode) == ClspvReflectionOp::Kernel;
-    let needed =
-        if is_kernel && ext.operands.len() > 2 { 5 } else { 1 + ADDED.partition_point(|&it| it <= ext.opcode) };
-    ensure!(version as usize >= needed, "extended-set", "this {} needs version {needed} of its set", cx.what());
+    let needed = if is_kernel && ext.operands.len() > 2 {
+        5
+    } else {
+        1 + ADDED.partition_point(|&it| it <= ext.opcode)
+    };
+    ensure!(
+        version as usize >= needed,
+        "extended-set",
+        "this {} needs version {needed} of its set",
+        cx.what()
+    );
     for (_, name, id) in cx.named_ids().skip(2) {
         let sibling = |wanted: ClspvReflectionOp| {
-            cx.def_view::<view::ExtInst<'_>>(id).is_some_and(|it| Some(it.set) == set && it.instruction == wanted.0)
+            cx.def_view::<view::ExtInst<'_>>(id)
+                .is_some_and(|it| Some(it.set) == set && it.instruction == wanted.0)
         };
         let (fits, wanted) = match name {
             "Kernel" if is_kernel => (cx.op_of(id) == Op::Function, "a function"),
-            "Kernel" | "Decl" => (sibling(ClspvReflectionOp::Kernel), "a Kernel of the same import"),
-            "ArgInfo" => (sibling(ClspvReflectionOp::ArgumentInfo), "an ArgumentInfo of the same import"),
+            "Kernel" | "Decl" => (
+                sibling(ClspvReflectionOp::Kernel),
+                "a Kernel of the same import",
+            ),
+            "ArgInfo" => (
+                sibling(ClspvReflectionOp::ArgumentInfo),
+                "an ArgumentInfo of the same import",
+            ),
             "Name" | "Type Name" | "Attributes" | "Data" | "FormatString" => {
                 (cx.op_of(id) == Op::String, "an OpString")
             }
             "Variable" => (cx.declared(id).is_some(), "a variable"),
             _ => (is_number(cx, id), "an unsigned 32-bit OpConstant"),
         };
-        ensure!(fits, "extended-operand", "in {}, `{name}` ({id}) must be {wanted}", cx.what());
+        ensure!(
+            fits,
+            "extended-operand",
+            "in {}, `{name}` ({id}) must be {wanted}",
+            cx.what()
+        );
     }
-    if let (true, Some(function), Some(name)) = (is_kernel && !cx.is_local, ext.id("Kernel"), ext.string("Name")) {
-        let entries = cx.calls.entry_points.iter().filter(|entry| entry.function == function);
+    if let (true, Some(function), Some(name)) = (
+        is_kernel && !cx.is_local,
+        ext.id("Kernel"),
+        ext.string("Name"),
+    ) {
+        let entries = cx
+            .calls
+            .entry_points
+            .iter()
+            .filter(|entry| entry.function == function);
         let fits = entries.clone().any(|entry| entry.name == name)
-            && entries.clone().all(|it| it.model == ExecutionModel::GLCompute);
-        ensure!(fits, "extended-operand", "{function} must be a GLCompute entry point called {name:?}");
+            && entries
+                .clone()
+                .all(|it| it.model == ExecutionModel::GLCompute);
+        ensure!(
+            fits,
+            "extended-operand",
+            "{function} must be a GLCompute entry point called {name:?}"
+        );
     }
     Ok(())
 }
 
 /// Whether `id` is how a non-semantic set gives a number.
 pub(super) fn is_number(cx: &Cx<'_>, id: Id) -> bool {
-    let is_uint32 = |ty: TypeId| matches!(cx.ty(ty), Type::Int { bits: 32, signed: false });
+    let is_uint32 = |ty: TypeId| {
+        matches!(
+            cx.ty(ty),
+            Type::Int {
+                bits: 32,
+                signed: false
+            }
+        )
+    };
     cx.op_of(id) == Op::Constant && cx.module.type_of(id).is_some_and(is_uint32)
 }

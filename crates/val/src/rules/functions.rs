@@ -10,19 +10,28 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::Function => function(cx, cx.view()),
         Op::FunctionCall => call(cx, cx.view()),
         Op::Return | Op::ReturnValue => {
-            let function = cx.function.map(|function| cx.module.inst(cx.calls.functions[function as usize]));
-            let Some((function, ty)) = function.and_then(|it| Some((it, it.result_type()?))) else { return Ok(()) };
-            let (expected, found) = (cx.the_type(ty), cx.ids().next().map(|value| cx.type_of(value)));
+            let function = cx
+                .function
+                .map(|function| cx.module.inst(cx.calls.functions[function as usize]));
+            let Some((function, ty)) = function.and_then(|it| Some((it, it.result_type()?))) else {
+                return Ok(());
+            };
+            let expected = cx.the_type(ty);
+            let found = cx.ids().next().map(|value| cx.type_of(value));
             if found.map_or(expected.is(VOID), |found| found == expected) {
                 return Ok(());
             }
             let found = found.map_or("nothing".into(), |found| found.to_string());
-            Err(error!("return-type", "the function returns {expected}, but {} gives {found}", cx.op)
-                .related(function, "the function"))
+            Err(error!(
+                "return-type",
+                "the function returns {expected}, but {} gives {found}", cx.op
+            )
+            .related(function, "the function"))
         }
-        Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation | Op::IsHelperInvocationEXT => {
-            cx.only_in(&[ExecutionModel::Fragment], cx.op)
-        }
+        Op::Kill
+        | Op::TerminateInvocation
+        | Op::DemoteToHelperInvocation
+        | Op::IsHelperInvocationEXT => cx.only_in(&[ExecutionModel::Fragment], cx.op),
         Op::BeginInvocationInterlockEXT | Op::EndInvocationInterlockEXT => {
             cx.only_in(&[ExecutionModel::Fragment], cx.op)?;
             let locks = list!(ExecutionMode: PixelInterlockOrderedEXT PixelInterlockUnorderedEXT SampleInterlockOrderedEXT
@@ -38,31 +47,60 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
 fn function(cx: &Cx<'_>, it: view::Function) -> Result<()> {
     let ty: view::TypeFunction<'_> = cx.the_type(it.function_type).must_view()?;
     cx.result_type().must_equal(cx.the_type(ty.return_type))?;
-    let (expected, found) = (ty.parameter_types.words().len(), cx.parameters(cx.id).count());
+    let expected = ty.parameter_types.words().len();
+    let found = cx.parameters(cx.id).count();
     // Parameters may be left out where nothing passes any.
-    ensure!(found <= expected, "operand-count", "the function has {found} parameters, but its type has {expected}");
+    ensure!(
+        found <= expected,
+        "operand-count",
+        "the function has {found} parameters, but its type has {expected}"
+    );
     for (parameter, ty) in cx.parameters(cx.id).zip(ty.parameter_types) {
-        cx.check(parameter, |cx| cx.result_type().must_equal(cx.the_type(ty)).map(drop));
+        cx.check(parameter, |cx| {
+            cx.result_type().must_equal(cx.the_type(ty)).map(drop)
+        });
     }
     Ok(())
 }
 
 fn call(cx: &Cx<'_>, it: view::FunctionCall<'_>) -> Result<()> {
     let Some(callee) = cx.def_view::<view::Function>(it.function) else {
-        bail!("id-kind", "in OpFunctionCall, {} must be a function", cx.label(it.function));
+        bail!(
+            "id-kind",
+            "in OpFunctionCall, {} must be a function",
+            cx.label(it.function)
+        );
     };
-    let Some(ty) = cx.def_view::<view::TypeFunction<'_>>(callee.function_type.id()) else { return Ok(()) };
+    let Some(ty) = cx.def_view::<view::TypeFunction<'_>>(callee.function_type.id()) else {
+        return Ok(());
+    };
     cx.result_type().must_equal(cx.the_type(ty.return_type))?;
-    let (expected, found) = (ty.parameter_types.words().len(), it.arguments.words().len());
-    ensure!(expected == found, "operand-count", "{} takes {expected} arguments, but gets {found}", it.function);
-    let declared = cx.def(it.function).map_or(0, |function| cx.parameters(function).take(found).count());
-    ensure!(declared >= found, "operand-count", "{} declares {declared} of its {found} parameters", it.function);
+    let expected = ty.parameter_types.words().len();
+    let found = it.arguments.words().len();
+    ensure!(
+        expected == found,
+        "operand-count",
+        "{} takes {expected} arguments, but gets {found}",
+        it.function
+    );
+    let declared = cx
+        .def(it.function)
+        .map_or(0, |function| cx.parameters(function).take(found).count());
+    ensure!(
+        declared >= found,
+        "operand-count",
+        "{} declares {declared} of its {found} parameters",
+        it.function
+    );
     for (index, (id, parameter)) in it.arguments.zip(ty.parameter_types).enumerate() {
-        let (argument, parameter) = (cx.type_of(id), cx.the_type(parameter));
+        let argument = cx.type_of(id);
+        let parameter = cx.the_type(parameter);
         let will_be_mended = || {
-            let decorations = |ty: Typed<'_>| ty.ty.into_iter().flat_map(|ty| cx.decorations(ty.id()));
+            let decorations =
+                |ty: Typed<'_>| ty.ty.into_iter().flat_map(|ty| cx.decorations(ty.id()));
             let is_given = |it: Decorated<'_>| {
-                decorations(argument).any(|own| (own.decoration, own.parameters) == (it.decoration, it.parameters))
+                decorations(argument)
+                    .any(|own| (own.decoration, own.parameters) == (it.decoration, it.parameters))
             };
             decorations(parameter).all(is_given)
                 && logically_match(cx, argument.pointee(), parameter.pointee(), |_, _| true)
@@ -86,13 +124,23 @@ fn pointer_argument(cx: &Cx<'_>, id: Id, class: StorageClass) -> Result<()> {
         StorageClass::UniformConstant => true,
         StorageClass::Workgroup => cx.has(Capability::VariablePointers),
         StorageClass::StorageBuffer => {
-            return cx.needs(&[Capability::VariablePointersStorageBuffer], "passing a pointer into StorageBuffer");
+            return cx.needs(
+                &[Capability::VariablePointersStorageBuffer],
+                "passing a pointer into StorageBuffer",
+            );
         }
         _ if is!(class, StorageClass: Function | Private | AtomicCounter | TileImageEXT) => false,
-        _ => bail!("logical-pointer", "{id} points into {class}, and so cannot be passed to a function"),
+        _ => bail!(
+            "logical-pointer",
+            "{id} points into {class}, and so cannot be passed to a function"
+        ),
     };
     let is_whole = is!(cx.op_of(id), Op: Variable | UntypedVariableKHR | FunctionParameter);
-    ensure!(is_whole || may_be_part, "logical-pointer", "the pointer argument {id} must be a variable or a parameter");
+    ensure!(
+        is_whole || may_be_part,
+        "logical-pointer",
+        "the pointer argument {id} must be a variable or a parameter"
+    );
     Ok(())
 }
 
@@ -103,17 +151,37 @@ pub(super) fn module(context: &Context<'_>) {
         return;
     }
     let root = calls.functions.len() as u32;
-    let entries = calls.entry_points.iter().filter_map(|entry| Some((root, calls.index(entry.function)?)));
+    let entries = calls
+        .entry_points
+        .iter()
+        .filter_map(|entry| Some((root, calls.index(entry.function)?)));
     let graph = spirula_ir::Graph::new(root as usize + 1, calls.graph.edges().chain(entries));
     let mut is_done = vec![false; root as usize + 1];
     let leave = |caller: u32| {
-        if let Some(&callee) = graph.successors(caller).iter().find(|&&callee| !is_done[callee as usize]) {
+        if let Some(&callee) = graph
+            .successors(caller)
+            .iter()
+            .find(|&&callee| !is_done[callee as usize])
+        {
             let callee = context.inst(calls.functions[callee as usize]).result();
-            let is_call =
-                |&inst: &InstId| context.inst(inst).view().map(|it: view::FunctionCall<'_>| it.function) == callee;
-            for call in context.subtree(calls.functions[caller as usize]).filter(is_call).take(1) {
+            let is_call = |&inst: &InstId| {
                 context
-                    .check(call, |_| bail!("recursion" / "None-04634", "this call is recursive, which Vulkan forbids"));
+                    .inst(inst)
+                    .view()
+                    .map(|it: view::FunctionCall<'_>| it.function)
+                    == callee
+            };
+            for call in context
+                .subtree(calls.functions[caller as usize])
+                .filter(is_call)
+                .take(1)
+            {
+                context.check(call, |_| {
+                    bail!(
+                        "recursion" / "None-04634",
+                        "this call is recursive, which Vulkan forbids"
+                    )
+                });
             }
         }
         is_done[caller as usize] = true;

@@ -5,7 +5,10 @@ use super::prelude::*;
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::GroupNonUniformBroadcast | Op::GroupNonUniformQuadBroadcast if !cx.since(5) => {
-            let lane = cx.ids().last().map_or(Ok(()), |lane| cx.must_be_constant(lane));
+            let lane = cx
+                .ids()
+                .last()
+                .map_or(Ok(()), |lane| cx.must_be_constant(lane));
             lane.amend(|error| error.note("it may vary from SPIR-V 1.5"))
         }
         Op::GroupNonUniformBallotBitCount if cx.is_vulkan() => {
@@ -18,18 +21,35 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             );
             Ok(())
         }
-        Op::GroupNonUniformRotateKHR => match cx.view::<view::GroupNonUniformRotateKHR>().cluster_size {
-            Some(size) if cx.constant_bits(size).is_some_and(|size| !size.is_power_of_two()) => {
-                bail!("group-operation", "{} must be a power of two", cx.label(size))
+        Op::GroupNonUniformRotateKHR => {
+            match cx.view::<view::GroupNonUniformRotateKHR>().cluster_size {
+                Some(size)
+                    if cx
+                        .constant_bits(size)
+                        .is_some_and(|size| !size.is_power_of_two()) =>
+                {
+                    bail!(
+                        "group-operation",
+                        "{} must be a power of two",
+                        cx.label(size)
+                    )
+                }
+                _ => Ok(()),
             }
-            _ => Ok(()),
-        },
-        op if (Op::GroupNonUniformIAdd..=Op::GroupNonUniformLogicalXor).contains(&op) => reduction(cx),
+        }
+        op if (Op::GroupNonUniformIAdd..=Op::GroupNonUniformLogicalXor).contains(&op) => {
+            reduction(cx)
+        }
         Op::GroupAsyncCopy => async_copy(cx, cx.view()),
         Op::ReadClockKHR => clock(cx, cx.view()),
-        Op::ReadPipe | Op::ReservedReadPipe | Op::ReserveReadPipePackets | Op::CommitReadPipe => pipe(cx, READ),
+        Op::ReadPipe | Op::ReservedReadPipe | Op::ReserveReadPipePackets | Op::CommitReadPipe => {
+            pipe(cx, READ)
+        }
         Op::GroupReserveReadPipePackets | Op::GroupCommitReadPipe => pipe(cx, READ),
-        Op::WritePipe | Op::ReservedWritePipe | Op::ReserveWritePipePackets | Op::CommitWritePipe => pipe(cx, WRITE),
+        Op::WritePipe
+        | Op::ReservedWritePipe
+        | Op::ReserveWritePipePackets
+        | Op::CommitWritePipe => pipe(cx, WRITE),
         Op::GroupReserveWritePipePackets | Op::GroupCommitWritePipe => pipe(cx, WRITE),
         Op::GetNumPipePackets | Op::GetMaxPipePackets => pipe(cx, &[READ[0], WRITE[0]]),
         _ => cx.no_rule(),
@@ -38,11 +58,15 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
 
 /// The last operand of a reduction or a scan is a cluster's size, or a partition's ballot.
 fn reduction(cx: &Cx<'_>) -> Result<()> {
-    let (operation, extra) = (GroupOperation(cx.inst.arguments()[1]), cx.ids().nth(2));
+    let operation = GroupOperation(cx.inst.arguments()[1]);
+    let extra = cx.ids().nth(2);
     let partitioned = is!(operation, GroupOperation: PartitionedReduceEXT | PartitionedInclusiveScanEXT | PartitionedExclusiveScanEXT);
     match extra {
         Some(ballot) if partitioned => cx.type_of(ballot).must_be(INT.vector_of(4)).map(drop),
-        Some(size) => cx.type_of(size).must_be(UINT).and_then(|_| cx.must_be_constant(size)),
+        Some(size) => cx
+            .type_of(size)
+            .must_be(UINT)
+            .and_then(|_| cx.must_be_constant(size)),
         None if partitioned => bail!("group-operation", "{operation} needs a ballot"),
         None if operation == GroupOperation::ClusteredReduce => {
             bail!("group-operation", "{operation} needs a cluster size")
@@ -56,22 +80,39 @@ pub(super) fn must_be_size(cx: &Cx<'_>, id: Id) -> Result<()> {
     let bits = match cx.addressing {
         AddressingModel::Physical32 => 32,
         AddressingModel::Physical64 | AddressingModel::PhysicalStorageBuffer64 => 64,
-        other => bail!("memory-model", "{} needs physical addressing, not {other}", cx.what()),
+        other => bail!(
+            "memory-model",
+            "{} needs physical addressing, not {other}",
+            cx.what()
+        ),
     };
     cx.type_of(id).must_be(INT.bits(bits)).map(drop)
 }
 
 fn async_copy(cx: &Cx<'_>, inst: view::GroupAsyncCopy) -> Result<()> {
     let crosses = cx.type_of(inst.destination).class() != cx.type_of(inst.source).class();
-    ensure!(crosses, "group-operation", "{} copies between Workgroup and CrossWorkgroup storage", cx.op);
+    ensure!(
+        crosses,
+        "group-operation",
+        "{} copies between Workgroup and CrossWorkgroup storage",
+        cx.op
+    );
     must_be_size(cx, inst.num_elements).and_then(|()| must_be_size(cx, inst.stride))
 }
 
 fn clock(cx: &Cx<'_>, inst: view::ReadClockKHR) -> Result<()> {
-    let Some(scope) = cx.constant_u32(inst.scope).map(Scope) else { return Ok(()) };
-    let clocks = &[Scope::Subgroup, Scope::Device, Scope::Workgroup][..if cx.is_vulkan() { 2 } else { 3 }];
+    let Some(scope) = cx.constant_u32(inst.scope).map(Scope) else {
+        return Ok(());
+    };
+    let clocks =
+        &[Scope::Subgroup, Scope::Device, Scope::Workgroup][..if cx.is_vulkan() { 2 } else { 3 }];
     let known = clocks.contains(&scope) || !(cx.is_vulkan() || cx.is_opencl());
-    ensure!(known, "scope" / "OpReadClockKHR-04652", "a clock's scope is {}, not {scope}", either(clocks));
+    ensure!(
+        known,
+        "scope" / "OpReadClockKHR-04652",
+        "a clock's scope is {}, not {scope}",
+        either(clocks)
+    );
     Ok(())
 }
 
@@ -79,7 +120,9 @@ const READ: &[AccessQualifier] = &[AccessQualifier::ReadOnly];
 const WRITE: &[AccessQualifier] = &[AccessQualifier::WriteOnly];
 
 fn pipe(cx: &Cx<'_>, allowed: &[AccessQualifier]) -> Result<()> {
-    let Some(pipe) = cx.operand("Pipe") else { return Ok(()) };
+    let Some(pipe) = cx.operand("Pipe") else {
+        return Ok(());
+    };
     let qualifier = cx.type_of(pipe).must_view::<view::TypePipe>()?.qualifier;
     ensure!(
         allowed.contains(&qualifier),

@@ -12,14 +12,26 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::TypeBufferEXT => {
             let class = cx.view::<view::TypeBufferEXT>().storage_class;
             let fits = is!(class, StorageClass: Uniform | StorageBuffer);
-            ensure!(fits, "descriptor-heap", "a buffer is in Uniform or StorageBuffer storage, not {class}");
+            ensure!(
+                fits,
+                "descriptor-heap",
+                "a buffer is in Uniform or StorageBuffer storage, not {class}"
+            );
             Ok(())
         }
         Op::ConstantSizeOfEXT => {
             let ty = cx.the_type(cx.view::<view::ConstantSizeOfEXT>().ty);
-            if is_descriptor(ty.op()) { Ok(()) } else { Err(ty.mismatch("a descriptor type")) }
+            if is_descriptor(ty.op()) {
+                Ok(())
+            } else {
+                Err(ty.mismatch("a descriptor type"))
+            }
         }
-        Op::BufferPointerEXT => from_heap(cx, cx.view::<view::BufferPointerEXT>().buffer, BuiltIn::ResourceHeapEXT),
+        Op::BufferPointerEXT => from_heap(
+            cx,
+            cx.view::<view::BufferPointerEXT>().buffer,
+            BuiltIn::ResourceHeapEXT,
+        ),
         Op::Load if cx.has(Capability::DescriptorHeapEXT) && cx.is_vulkan() => {
             let (heap, vuid) = match cx.result_type().op() {
                 Op::TypeSampler => (BuiltIn::SamplerHeapEXT, "Result-11336"),
@@ -29,9 +41,14 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             };
             let pointer = cx.view::<view::Load<'_>>().pointer;
             let unbound = cx.declared(cx.root(pointer)).is_some_and(|variable| {
-                variable.class == StorageClass::UniformConstant && !cx.marks.has(variable.id, Decoration::Binding)
+                variable.class == StorageClass::UniformConstant
+                    && !cx.marks.has(variable.id, Decoration::Binding)
             });
-            if unbound { from_heap(cx, pointer, heap).vuid(vuid) } else { Ok(()) }
+            if unbound {
+                from_heap(cx, pointer, heap).vuid(vuid)
+            } else {
+                Ok(())
+            }
         }
         _ => cx.no_rule(),
     }

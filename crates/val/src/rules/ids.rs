@@ -18,26 +18,51 @@ pub(super) struct Ids {
 
 impl Ids {
     pub fn check(&mut self, cx: &Cx<'_>, forward_pointers: &IdMap<()>) -> Result<()> {
-        let (module, bound) = (cx.module, cx.header().bound);
+        let module = cx.module;
+        let bound = cx.header().bound;
         match cx.op {
             Op::Function => (self.second_block, self.block) = (None, None),
-            Op::Label => self.second_block = self.block.replace(cx.id).and(self.second_block.or(Some(cx.id))),
+            Op::Label => {
+                self.second_block = self
+                    .block
+                    .replace(cx.id)
+                    .and(self.second_block.or(Some(cx.id)))
+            }
             _ => {}
         }
         if let Some(id) = module.result(cx.id) {
-            ensure!(id.get() < bound, "id-bound", "{id} is not below the header's bound of {bound}");
+            ensure!(
+                id.get() < bound,
+                "id-bound",
+                "{id} is not below the header's bound of {bound}"
+            );
         }
         // In the usual case an operand is an earlier global or value of this function, and is what it should be.
-        let first_function = cx.calls.functions.first().map_or(cx.id, |&first| first.min(cx.id));
-        let own_function = cx.function.map_or(cx.id, |function| cx.calls.functions[function as usize]);
-        let other_blocks = self.second_block.zip(self.block).map_or(cx.id..cx.id, |(second, own)| second..own);
-        let (has_type, has_labels) = (cx.op.has_result_type(), has_labels(cx.op));
-        let is_description = (cx.function.is_none() || cx.op.is_ext_inst() || cx.op == Op::Line) && describes(cx);
+        let first_function = cx
+            .calls
+            .functions
+            .first()
+            .map_or(cx.id, |&first| first.min(cx.id));
+        let own_function = cx
+            .function
+            .map_or(cx.id, |function| cx.calls.functions[function as usize]);
+        let other_blocks = self
+            .second_block
+            .zip(self.block)
+            .map_or(cx.id..cx.id, |(second, own)| second..own);
+        let has_type = cx.op.has_result_type();
+        let has_labels = has_labels(cx.op);
+        let is_description =
+            (cx.function.is_none() || cx.op.is_ext_inst() || cx.op == Op::Line) && describes(cx);
         let is_non_semantic = is_description && set_of(cx).is_some_and(ExtSet::is_non_semantic);
-        let (mut looks_ahead, mut crosses) = (false, cx.op == Op::Phi);
+        let mut looks_ahead = false;
+        let mut crosses = cx.op == Op::Phi;
         for (word, id) in module.used_ids(cx.id) {
-            let Some(def) = module.def(id) else { bail!("id-undefined", "{id} is used but never defined") };
-            let (defining, is_value) = (module.op_of(id), module.type_of(id).is_some());
+            let Some(def) = module.def(id) else {
+                bail!("id-undefined", "{id} is used but never defined")
+            };
+            let defining = module.op_of(id);
+            let is_value = module.type_of(id).is_some();
             let is_seen = def < first_function || own_function < def && def < cx.id;
             let is_usual = match word {
                 1 if has_type => is_seen && defining.is_type() && defining != Op::TypeFunction,
@@ -53,12 +78,23 @@ impl Ids {
             }
             crosses |= other_blocks.contains(&def);
             if def < first_function && is!(defining, Op: Variable | UntypedVariableKHR) {
-                self.global_uses.extend(cx.function.map(|function| (function, id)));
+                self.global_uses
+                    .extend(cx.function.map(|function| (function, id)));
             }
         }
         if cx.op == Op::ExtInstWithForwardRefsKHR {
-            ensure!(is_non_semantic, "id-order", "{} needs a non-semantic set", cx.op);
-            ensure!(looks_ahead, "id-order", "{} must refer to an id that is defined later", cx.op);
+            ensure!(
+                is_non_semantic,
+                "id-order",
+                "{} needs a non-semantic set",
+                cx.op
+            );
+            ensure!(
+                looks_ahead,
+                "id-order",
+                "{} must refer to an id that is defined later",
+                cx.op
+            );
         } else if crosses {
             self.crossing.push(cx.id);
         }
@@ -81,10 +117,19 @@ fn wants_label(op: Op, word: usize) -> bool {
 }
 
 #[inline(never)]
-fn operand(cx: &Cx<'_>, word: usize, id: Id, def: InstId, forward_pointers: &IdMap<()>) -> Result<()> {
-    let (defining, is_result_type) = (cx.op_of(id), word == 1 && cx.op.has_result_type());
+fn operand(
+    cx: &Cx<'_>,
+    word: usize,
+    id: Id,
+    def: InstId,
+    forward_pointers: &IdMap<()>,
+) -> Result<()> {
+    let defining = cx.op_of(id);
+    let is_result_type = word == 1 && cx.op.has_result_type();
     let is_forward_pointer = || cx.op.is_type() && forward_pointers.contains(id);
-    let own_function = cx.function.map(|function| cx.calls.functions[function as usize]);
+    let own_function = cx
+        .function
+        .map(|function| cx.calls.functions[function as usize]);
     let (rule, fault) = if def >= cx.id
         && (is_result_type || !(may_look_ahead(cx, word, defining) || is_forward_pointer()))
     {
@@ -93,13 +138,19 @@ fn operand(cx: &Cx<'_>, word: usize, id: Id, def: InstId, forward_pointers: &IdM
         ("id-kind", "must be a type")
     } else if let Some(fault) = wrong_kind(cx, word, def, is_result_type) {
         ("id-kind", fault)
-    } else if cx.parent(def).is_none() || cx.function_of(def) == own_function || own_function.is_none() && describes(cx)
+    } else if cx.parent(def).is_none()
+        || cx.function_of(def) == own_function
+        || own_function.is_none() && describes(cx)
     {
         return Ok(());
     } else {
         ("id-scope", "belongs to another function")
     };
-    let message = format!("in {}, {} {fault}", cx.what(), cx.type_at(word, id).subject());
+    let message = format!(
+        "in {}, {} {fault}",
+        cx.what(),
+        cx.type_at(word, id).subject()
+    );
     Err(Diagnostic::error(rule, message).related(cx.module.inst(def), "its definition"))
 }
 
@@ -119,17 +170,23 @@ fn describes(cx: &Cx<'_>) -> bool {
 
 fn may_look_ahead(cx: &Cx<'_>, word: usize, defining: Op) -> bool {
     match cx.op {
-        Op::Phi | Op::TypeForwardPointer | Op::ExtInstWithForwardRefsKHR | Op::GraphEntryPointARM => true,
+        Op::Phi
+        | Op::TypeForwardPointer
+        | Op::ExtInstWithForwardRefsKHR
+        | Op::GraphEntryPointARM => true,
         Op::Source | Op::Line => false,
         Op::GroupDecorate | Op::GroupMemberDecorate => word != 1,
-        Op::ExtInst => cx.ext_inst(cx.inst).filter(|ext| !ext.set.is_non_semantic()).is_some_and(|ext| {
-            let from = |name| ext.position(name).is_some_and(|first| word >= 5 + first);
-            match ext.name() {
-                "DebugFunction" => from("Function") && !from("Declaration"),
-                "DebugTypeComposite" => from("Members"),
-                _ => false,
-            }
-        }),
+        Op::ExtInst => cx
+            .ext_inst(cx.inst)
+            .filter(|ext| !ext.set.is_non_semantic())
+            .is_some_and(|ext| {
+                let from = |name| ext.position(name).is_some_and(|first| word >= 5 + first);
+                match ext.name() {
+                    "DebugFunction" => from("Function") && !from("Declaration"),
+                    "DebugTypeComposite" => from("Members"),
+                    _ => false,
+                }
+            }),
         op => Section::of(op).is_some() || is!(defining, Op: Label | Function),
     }
 }
@@ -138,29 +195,47 @@ fn may_look_ahead(cx: &Cx<'_>, word: usize, defining: Op) -> bool {
 #[inline]
 fn wrong_kind(cx: &Cx<'_>, word: usize, def: InstId, is_result_type: bool) -> Option<&'static str> {
     let defining = cx.module.op(def);
-    let named = |part: &str| cx.named_ids().any(|it| it.0 == word && it.1.to_ascii_lowercase().contains(part));
+    let named = |part: &str| {
+        cx.named_ids()
+            .any(|it| it.0 == word && it.1.to_ascii_lowercase().contains(part))
+    };
     let fault = match defining {
-        _ if wants_label(cx.op, word) => return (defining != Op::Label).then_some("must be a label"),
+        _ if wants_label(cx.op, word) => {
+            return (defining != Op::Label).then_some("must be a label");
+        }
         Op::Function if cx.op == Op::FunctionCall && word == 3 => return None,
-        Op::Function if cx.op != Op::FunctionCall && (describes(cx) || named("func") || named("invoke")) => {
+        Op::Function
+            if cx.op != Op::FunctionCall && (describes(cx) || named("func") || named("invoke")) =>
+        {
             return None;
         }
         Op::Function => "is a function, not a value",
         Op::TypeFunction if is!(cx.op, Op: Function | AsmINTEL) && !is_result_type => return None,
-        Op::TypeFunction if cx.op == Op::TypePointer && cx.has(Capability::FunctionPointersINTEL) => return None,
+        Op::TypeFunction
+            if cx.op == Op::TypePointer && cx.has(Capability::FunctionPointersINTEL) =>
+        {
+            return None;
+        }
         Op::TypeFunction => "is a function type, which only a function can have",
         Op::Label => "is a label, not a value",
         Op::String if cx.op.is_ext_inst() => return None,
         Op::ExtInstImport if cx.op.is_ext_inst() && word == 3 => return None,
         Op::String | Op::ExtInstImport | Op::DecorationGroup => "is not a value",
         Op::ExtInst | Op::ExtInstWithForwardRefsKHR => {
-            let is_semantic = |inst| cx.ext_inst(inst).is_none_or(|ext| !ext.set.is_non_semantic());
-            let is_used = !is_semantic(cx.module.inst(def)) && is_semantic(cx.inst) && cx.op != Op::Name;
-            return is_used.then_some("comes from a non-semantic instruction, which only its like may use");
+            let is_semantic = |inst| {
+                cx.ext_inst(inst)
+                    .is_none_or(|ext| !ext.set.is_non_semantic())
+            };
+            let is_used =
+                !is_semantic(cx.module.inst(def)) && is_semantic(cx.inst) && cx.op != Op::Name;
+            return is_used
+                .then_some("comes from a non-semantic instruction, which only its like may use");
         }
         _ if is_result_type || !defining.is_type() || cx.op.is_type() => return None,
         _ if is!(cx.op, Op: TypeForwardPointer | TypeStructContinuedINTEL | SizeOf) => return None,
-        _ if describes(cx) || named("type") || cx.op == Op::UntypedArrayLengthKHR && word == 3 => return None,
+        _ if describes(cx) || named("type") || cx.op == Op::UntypedArrayLengthKHR && word == 3 => {
+            return None;
+        }
         _ => "is a type, not a value",
     };
     (is_result_type || !describes(cx)).then_some(fault)

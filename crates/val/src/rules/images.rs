@@ -15,7 +15,9 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::TypeSampledImage => sampled_image_type(cx, cx.view()),
         Op::SampledImage => sampled_image(cx, cx.view()),
         Op::ImageTexelPointer | Op::UntypedImageTexelPointerEXT => texel_pointer(cx),
-        Op::ImageQuerySize | Op::ImageQuerySizeLod | Op::ImageQueryLod | Op::ImageQueryLevels => query(cx),
+        Op::ImageQuerySize | Op::ImageQuerySizeLod | Op::ImageQueryLod | Op::ImageQueryLevels => {
+            query(cx)
+        }
         Op::ImageQuerySamples | Op::ImageQueryFormat | Op::ImageQueryOrder => query(cx),
         Op::ColorAttachmentReadEXT | Op::DepthAttachmentReadEXT | Op::StencilAttachmentReadEXT => {
             if cx.op == Op::ColorAttachmentReadEXT {
@@ -23,107 +25,221 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             }
             cx.only_in(&[M::Fragment], cx.op)
         }
-        Op::DPdx | Op::DPdy | Op::Fwidth | Op::DPdxFine | Op::DPdyFine | Op::FwidthFine => derivative(cx),
+        Op::DPdx | Op::DPdy | Op::Fwidth | Op::DPdxFine | Op::DPdyFine | Op::FwidthFine => {
+            derivative(cx)
+        }
         Op::DPdxCoarse | Op::DPdyCoarse | Op::FwidthCoarse => derivative(cx),
         Op::ImageSampleWeightedQCOM => marked(cx, &[(2, Decoration::WeightTextureQCOM)]),
         Op::ImageBlockMatchSSDQCOM | Op::ImageBlockMatchSADQCOM => marked(cx, &BLOCK_MATCH[..2]),
-        Op::ImageBlockMatchGatherSSDQCOM | Op::ImageBlockMatchGatherSADQCOM => marked(cx, &BLOCK_MATCH[..2]),
-        Op::ImageBlockMatchWindowSSDQCOM | Op::ImageBlockMatchWindowSADQCOM => marked(cx, BLOCK_MATCH),
+        Op::ImageBlockMatchGatherSSDQCOM | Op::ImageBlockMatchGatherSADQCOM => {
+            marked(cx, &BLOCK_MATCH[..2])
+        }
+        Op::ImageBlockMatchWindowSSDQCOM | Op::ImageBlockMatchWindowSADQCOM => {
+            marked(cx, BLOCK_MATCH)
+        }
         op => Access::of(op).map_or_else(|| cx.no_rule(), |access| texel_access(cx, access)),
     }
 }
 
 /// Whether a format's texels are signed integers, unsigned ones, or neither.
 pub(super) fn is_signed(format: ImageFormat) -> Option<bool> {
-    format.info()?.name.strip_suffix('i').map(|rest| !rest.ends_with('u'))
+    format
+        .info()?
+        .name
+        .strip_suffix('i')
+        .map(|rest| !rest.ends_with('u'))
 }
 
 fn image_type(cx: &Cx<'_>, image: &view::TypeImage) -> Result<()> {
-    let &view::TypeImage { dim, depth, arrayed, ms, sampled, image_format: format, .. } = image;
+    let &view::TypeImage {
+        dim,
+        depth,
+        arrayed,
+        ms,
+        sampled,
+        image_format: format,
+        ..
+    } = image;
     let texel = cx.the_type(image.sampled_type);
     if cx.is_vulkan() {
-        texel.must_be(Pattern::OneOf(&[FLOAT32, INT.bits(32 | 64)])).vuid("OpTypeImage-04656")?;
+        texel
+            .must_be(Pattern::OneOf(&[FLOAT32, INT.bits(32 | 64)]))
+            .vuid("OpTypeImage-04656")?;
     }
-    texel.must_be(if cx.is_opencl() { VOID } else { Pattern::OneOf(&[VOID, NUMBER]) })?;
+    texel.must_be(if cx.is_opencl() {
+        VOID
+    } else {
+        Pattern::OneOf(&[VOID, NUMBER])
+    })?;
 
-    for (name, value, most) in [("Depth", depth, 2), ("Arrayed", arrayed, 1), ("MS", ms, 1), ("Sampled", sampled, 2)] {
-        ensure!(value <= most, "image-type", "`{name}` must be {}, but is {value}", either(0..=most));
+    for (name, value, most) in [
+        ("Depth", depth, 2),
+        ("Arrayed", arrayed, 1),
+        ("MS", ms, 1),
+        ("Sampled", sampled, 2),
+    ] {
+        ensure!(
+            value <= most,
+            "image-type",
+            "`{name}` must be {}, but is {value}",
+            either(0..=most)
+        );
     }
     if is!(dim, Dim: SubpassData | TileImageDataEXT) {
-        ensure!(sampled == 2, "image-type" / "OpTypeImage-06214", "a {dim} image needs `Sampled` 2");
-        ensure!(format == ImageFormat::Unknown, "image-type", "a {dim} image needs the format Unknown");
+        ensure!(
+            sampled == 2,
+            "image-type" / "OpTypeImage-06214",
+            "a {dim} image needs `Sampled` 2"
+        );
+        ensure!(
+            format == ImageFormat::Unknown,
+            "image-type",
+            "a {dim} image needs the format Unknown"
+        );
         let layered = arrayed != 0 && (cx.is_vulkan() || dim == Dim::TileImageDataEXT);
-        ensure!(!layered, "image-type" / "OpTypeImage-06214", "a {dim} image cannot be arrayed");
+        ensure!(
+            !layered,
+            "image-type" / "OpTypeImage-06214",
+            "a {dim} image cannot be arrayed"
+        );
     }
     if dim == Dim::TileImageDataEXT {
         texel.must_be(NUMBER)?;
         ensure!(depth == 0, "image-type", "a {dim} image needs `Depth` 0");
     } else if dim != Dim::SubpassData && ms == 1 && sampled == 2 {
-        cx.needs(&[C::StorageImageMultisample], "a multisampled storage image")?;
+        cx.needs(
+            &[C::StorageImageMultisample],
+            "a multisampled storage image",
+        )?;
     }
     if cx.is_opencl() {
-        ensure!(ms == 0 && sampled == 0, "image-type", "in OpenCL, `MS` and `Sampled` must be 0");
-        ensure!(arrayed == 0 || is!(dim, Dim: _1D | _2D), "image-type", "in OpenCL, only 1D and 2D images are arrayed");
-        ensure!(image.access_qualifier.is_some(), "image-type", "in OpenCL, an image needs an access qualifier");
+        ensure!(
+            ms == 0 && sampled == 0,
+            "image-type",
+            "in OpenCL, `MS` and `Sampled` must be 0"
+        );
+        ensure!(
+            arrayed == 0 || is!(dim, Dim: _1D | _2D),
+            "image-type",
+            "in OpenCL, only 1D and 2D images are arrayed"
+        );
+        ensure!(
+            image.access_qualifier.is_some(),
+            "image-type",
+            "in OpenCL, an image needs an access qualifier"
+        );
     }
     if cx.is_vulkan() {
-        ensure!(sampled != 0, "image-type" / "OpTypeImage-04657", "in Vulkan, `Sampled` must be 1 or 2");
-        ensure!(dim != Dim::Rect, "image-type" / "OpTypeImage-09638", "Vulkan has no Rect images");
+        ensure!(
+            sampled != 0,
+            "image-type" / "OpTypeImage-04657",
+            "in Vulkan, `Sampled` must be 1 or 2"
+        );
+        ensure!(
+            dim != Dim::Rect,
+            "image-type" / "OpTypeImage-09638",
+            "Vulkan has no Rect images"
+        );
         // Each access may override the signedness.
         let wanted = match format {
             ImageFormat::Unknown => ANY,
             ImageFormat::R64i | ImageFormat::R64ui => INT.bits(64),
             _ => is_signed(format).map_or(FLOAT32, |_| INT32),
         };
-        texel.must_be(wanted).amend(|error| error.note(format!("the format is {format}"))).vuid("Image-04965")?;
+        texel
+            .must_be(wanted)
+            .amend(|error| error.note(format!("the format is {format}")))
+            .vuid("Image-04965")?;
     }
     Ok(())
 }
 
 fn sampled_image_type(cx: &Cx<'_>, declared: view::TypeSampledImage) -> Result<()> {
     let image: view::TypeImage = cx.the_type(declared.image_type).must_view()?;
-    let sampled =
-        if image.sampled <= 1 { Ok(()) } else { Err(error!("image-type", "a storage image cannot be sampled")) };
-    sampled.vuid("OpTypeSampledImage-06671").vuid("OpTypeImage-04657")?;
-    ensure!(image.dim != Dim::Buffer || !cx.since(6), "image-type", "from SPIR-V 1.6 a Buffer image cannot be sampled");
+    let sampled = if image.sampled <= 1 {
+        Ok(())
+    } else {
+        Err(error!("image-type", "a storage image cannot be sampled"))
+    };
+    sampled
+        .vuid("OpTypeSampledImage-06671")
+        .vuid("OpTypeImage-04657")?;
+    ensure!(
+        image.dim != Dim::Buffer || !cx.since(6),
+        "image-type",
+        "from SPIR-V 1.6 a Buffer image cannot be sampled"
+    );
     Ok(())
 }
 
 fn sampled_image(cx: &Cx<'_>, inst: view::SampledImage) -> Result<()> {
-    let (given, wanted) = (cx.type_of(inst.image), cx.result_type().image());
+    let given = cx.type_of(inst.image);
+    let wanted = cx.result_type().image();
     let but_depth = |ty: Typed<'_>| {
         let it: view::TypeImage = ty.view()?;
-        Some((it.sampled_type, it.dim, it.arrayed, it.ms, it.sampled, it.image_format, it.access_qualifier))
+        Some((
+            it.sampled_type,
+            it.dim,
+            it.arrayed,
+            it.ms,
+            it.sampled,
+            it.image_format,
+            it.access_qualifier,
+        ))
     };
     if but_depth(given) != but_depth(wanted) {
         given.must_equal(wanted)?;
     }
     let is_value = cx.has(C::BindlessTextureNV) || cx.options.before_hlsl_legalization;
-    for user in cx.uses(inst.result).map(|used| used.inst).filter(|&user| cx.parent(user).is_some()) {
-        let (op, place) = (cx.op(user), cx.inst(user));
-        if cx.ext_inst(place).is_some_and(|ext| ext.set.is_non_semantic() || ext.set.is_debug_info()) {
+    for user in cx
+        .uses(inst.result)
+        .map(|used| used.inst)
+        .filter(|&user| cx.parent(user).is_some())
+    {
+        let op = cx.op(user);
+        let place = cx.inst(user);
+        if cx
+            .ext_inst(place)
+            .is_some_and(|ext| ext.set.is_non_semantic() || ext.set.is_debug_info())
+        {
             continue;
         }
-        let takes_one = op.class() == Some(Class::Image) || op == Op::CopyObject || op.name().contains("Image");
+        let takes_one =
+            op.class() == Some(Class::Image) || op == Op::CopyObject || op.name().contains("Image");
         let error = match () {
-            _ if cx.parent(user) != cx.parent(cx.id) => "must be used in the block that makes it".into(),
+            _ if cx.parent(user) != cx.parent(cx.id) => {
+                "must be used in the block that makes it".into()
+            }
             _ if !takes_one && !is_value => format!("cannot be an operand of {op}"),
             _ => continue,
         };
-        return Err(error!("sampled-image-use", "the sampled image {} {error}", inst.result))
-            .related(place, "used here");
+        return Err(error!(
+            "sampled-image-use",
+            "the sampled image {} {error}", inst.result
+        ))
+        .related(place, "used here");
     }
     Ok(())
 }
 
 /// The first operand, and the type of the image that it is.
 fn first_image(cx: &Cx<'_>) -> Result<(Id, view::TypeImage)> {
-    let id = cx.ids().next().ok_or_else(|| error!("image", "{} has no image", cx.op))?;
+    let id = cx
+        .ids()
+        .next()
+        .ok_or_else(|| error!("image", "{} has no image", cx.op))?;
     Ok((id, cx.type_of(id).image().must_view()?))
 }
 
 pub(super) fn has_dim(cx: &Cx<'_>, image: &view::TypeImage, dims: &[Dim]) -> Result<()> {
-    ensure!(dims.contains(&image.dim), "image-kind", "{} needs a {} image, not {}", cx.op, either(dims), image.dim);
+    ensure!(
+        dims.contains(&image.dim),
+        "image-kind",
+        "{} needs a {} image, not {}",
+        cx.op,
+        either(dims),
+        image.dim
+    );
     Ok(())
 }
 
@@ -143,51 +259,85 @@ fn texel_axes(image: &view::TypeImage) -> u64 {
 
 /// Coordinates and their kin are 32 bits wide, but AMD's half-float fetch takes 16-bit floats too.
 pub(super) fn wide_enough<'a>(cx: &Cx<'_>, ty: Typed<'a>) -> Result<Typed<'a>> {
-    if cx.has(C::Float16ImageAMD) && ty.is(FLOATS.bits(16)) { Ok(ty) } else { ty.must_be(NUMBERS.bits(32)) }
+    if cx.has(C::Float16ImageAMD) && ty.is(FLOATS.bits(16)) {
+        Ok(ty)
+    } else {
+        ty.must_be(NUMBERS.bits(32))
+    }
 }
 
 fn has_coordinates(cx: &Cx<'_>, coordinate: Id, needed: u64) -> Result<()> {
     let ty = wide_enough(cx, cx.type_of(coordinate))?;
     match ty.count() {
-        Some(count) if count < needed => {
-            Err(ty.mismatch(format_args!("of {needed} components or more for this image")))
-        }
+        Some(count) if count < needed => Err(ty.mismatch(format_args!(
+            "of {needed} components or more for this image"
+        ))),
         _ => Ok(()),
     }
 }
 
 fn texel_access(cx: &Cx<'_>, access: Access) -> Result<()> {
-    let ((id, image), op) = (first_image(cx)?, cx.op);
+    let (id, image) = first_image(cx)?;
+    let op = cx.op;
     let [coordinate, third, fourth] = [1, 2, 3].map(|index| cx.ids().nth(index).unwrap_or(id));
     let texel = match access.kind {
         Kind::Write => cx.type_of(third),
         _ if access.sparse => cx.result_type().member(1),
         _ => cx.result_type(),
     };
-    texel.must_link(Link { own: Aspect::Component, other: Aspect::Texel, slot: 0 }, cx.type_of(id))?;
+    texel.must_link(
+        Link {
+            own: Aspect::Component,
+            other: Aspect::Texel,
+            slot: 0,
+        },
+        cx.type_of(id),
+    )?;
     if access.compares {
-        texel.component().must_equal(cx.the_type(image.sampled_type))?;
+        texel
+            .component()
+            .must_equal(cx.the_type(image.sampled_type))?;
     }
     let mut needed = axes(&image) + u64::from(image.arrayed == 1) + u64::from(access.projective);
     match access.kind {
         Kind::Fetch => {
-            ensure!(image.dim != Dim::Cube, "image-kind", "{op} cannot take a Cube image");
-            ensure!(image.sampled == 1, "image-kind", "{op} needs an image whose `Sampled` is 1");
+            ensure!(
+                image.dim != Dim::Cube,
+                "image-kind",
+                "{op} cannot take a Cube image"
+            );
+            ensure!(
+                image.sampled == 1,
+                "image-kind",
+                "{op} needs an image whose `Sampled` is 1"
+            );
         }
         Kind::Read | Kind::Write => {
             needed = texel_axes(&image);
             storage_access(cx, access, &image, coordinate, texel)?;
         }
         Kind::Implicit | Kind::Explicit | Kind::Gather => {
-            ensure!(image.ms == 0, "image-kind", "{op} cannot take a multisampled image");
+            ensure!(
+                image.ms == 0,
+                "image-kind",
+                "{op} cannot take a multisampled image"
+            );
         }
     }
     if access.projective {
         has_dim(cx, &image, &[Dim::_1D, Dim::_2D, Dim::_3D, Dim::Rect])?;
-        ensure!(image.arrayed == 0, "image-kind", "{op} cannot take an arrayed image");
+        ensure!(
+            image.arrayed == 0,
+            "image-kind",
+            "{op} cannot take an arrayed image"
+        );
     }
     let solid = cx.is_vulkan() && access.compares && image.dim == Dim::_3D;
-    ensure!(!solid, "image-kind" / "OpImage-04777", "in Vulkan, {op} cannot take a 3D image");
+    ensure!(
+        !solid,
+        "image-kind" / "OpImage-04777",
+        "in Vulkan, {op} cannot take a 3D image"
+    );
     if access.kind == Kind::Gather {
         has_dim(cx, &image, &[Dim::_2D, Dim::Cube, Dim::Rect])?;
         if cx.is_vulkan() && !access.compares {
@@ -200,14 +350,27 @@ fn texel_access(cx: &Cx<'_>, access: Access) -> Result<()> {
     has_coordinates(cx, coordinate, needed)?;
     image_operands::check(cx, access, &image, texel)?;
     unmarked(cx, id)?;
-    if access.kind == Kind::Implicit { has_neighbours(cx) } else { Ok(()) }
+    if access.kind == Kind::Implicit {
+        has_neighbours(cx)
+    } else {
+        Ok(())
+    }
 }
 
 fn gather_mode(cx: &Cx<'_>, mode: Id) -> Result<()> {
-    let Some(mode) = cx.constant_u32(mode).map(GatherModes) else { return Ok(()) };
-    ensure!(mode.info().is_some(), "image-operand", "{mode} is not a gather mode");
-    let needed =
-        if mode == GatherModes::Gather4x1QCOM { C::ImageGatherLinearQCOM } else { C::ImageGatherExtendedModesQCOM };
+    let Some(mode) = cx.constant_u32(mode).map(GatherModes) else {
+        return Ok(());
+    };
+    ensure!(
+        mode.info().is_some(),
+        "image-operand",
+        "{mode} is not a gather mode"
+    );
+    let needed = if mode == GatherModes::Gather4x1QCOM {
+        C::ImageGatherLinearQCOM
+    } else {
+        C::ImageGatherExtendedModesQCOM
+    };
     cx.needs(&[needed], mode)
 }
 
@@ -219,10 +382,16 @@ fn storage_access(
     coordinate: Id,
     texel: Typed<'_>,
 ) -> Result<()> {
-    let (op, dim, reads) = (cx.op, image.dim, access.kind == Kind::Read);
+    let op = cx.op;
+    let dim = image.dim;
+    let reads = access.kind == Kind::Read;
     let barred = dim == Dim::TileImageDataEXT || (dim == Dim::SubpassData && op != Op::ImageRead);
     ensure!(!barred, "image-kind", "{op} cannot take a {dim} image");
-    ensure!(image.sampled != 1, "image-kind", "{op} needs an image whose `Sampled` is 0 or 2");
+    ensure!(
+        image.sampled != 1,
+        "image-kind",
+        "{op} needs an image whose `Sampled` is 0 or 2"
+    );
 
     let needs = [
         (dim == Dim::_1D, C::Image1D),
@@ -231,17 +400,31 @@ fn storage_access(
         (dim == Dim::Cube && image.arrayed == 1, C::ImageCubeArray),
         (image.ms == 1 && image.arrayed == 1, C::ImageMSArray),
     ];
-    for (_, capability) in needs.into_iter().filter(|need| need.0 && image.sampled == 2) {
+    for (_, capability) in needs
+        .into_iter()
+        .filter(|need| need.0 && image.sampled == 2)
+    {
         cx.needs(&[capability], format_args!("{op} on this storage image"))?;
     }
     if cx.is_vulkan() && image.image_format == ImageFormat::Unknown && dim != Dim::SubpassData {
-        let capability = if reads { C::StorageImageReadWithoutFormat } else { C::StorageImageWriteWithoutFormat };
-        cx.needs(&[capability], format_args!("{op} on an image with no format"))?;
+        let capability = if reads {
+            C::StorageImageReadWithoutFormat
+        } else {
+            C::StorageImageWriteWithoutFormat
+        };
+        cx.needs(
+            &[capability],
+            format_args!("{op} on an image with no format"),
+        )?;
     }
     if reads && cx.is_vulkan() {
         texel.must_be(NUMBER.vector_of(4)).vuid("Result-04780")?;
     } else if reads && cx.is_opencl() {
-        texel.must_be(if image.depth == 1 { FLOAT } else { NUMBER.vector_of(4) })?;
+        texel.must_be(if image.depth == 1 {
+            FLOAT
+        } else {
+            NUMBER.vector_of(4)
+        })?;
     }
     if dim == Dim::SubpassData {
         let zero = |id: Id| cx.op_of(id) == Op::ConstantNull || cx.constant_bits(id) == Some(0);
@@ -259,16 +442,30 @@ fn storage_access(
 
 fn texel_pointer(cx: &Cx<'_>) -> Result<()> {
     let (ty, coordinate, sample, vuid) = match cx.inst.view::<view::ImageTexelPointer>() {
-        Some(it) => (cx.type_of(it.image).pointee(), it.coordinate, it.sample, "OpImageTexelPointer-04658"),
+        Some(it) => (
+            cx.type_of(it.image).pointee(),
+            it.coordinate,
+            it.sample,
+            "OpImageTexelPointer-04658",
+        ),
         None => {
             let it: view::UntypedImageTexelPointerEXT = cx.view();
-            (cx.the_type(it.image_type.as_type()), it.coordinate, it.sample, "OpUntypedImageTexelPointerEXT-11416")
+            (
+                cx.the_type(it.image_type.as_type()),
+                it.coordinate,
+                it.sample,
+                "OpUntypedImageTexelPointerEXT-11416",
+            )
         }
     };
-    let (image, texel): (view::TypeImage, _) = (ty.must_view()?, cx.result_type().pointee());
-    let packed = cx.has(C::AtomicFloat16VectorNV) && texel.is(FLOAT.bits(16).vector_of(2).or_vector_of(4));
+    let image: view::TypeImage = ty.must_view()?;
+    let texel = cx.result_type().pointee();
+    let packed =
+        cx.has(C::AtomicFloat16VectorNV) && texel.is(FLOAT.bits(16).vector_of(2).or_vector_of(4));
     if texel.ty.is_some() && !packed {
-        texel.must_be(Pattern::OneOf(&[NUMBER, VOID]))?.must_equal(cx.the_type(image.sampled_type))?;
+        texel
+            .must_be(Pattern::OneOf(&[NUMBER, VOID]))?
+            .must_equal(cx.the_type(image.sampled_type))?;
     }
     ensure!(
         !is!(image.dim, Dim: SubpassData | TileImageDataEXT),
@@ -277,25 +474,46 @@ fn texel_pointer(cx: &Cx<'_>) -> Result<()> {
         cx.op,
         image.dim
     );
-    let (given, needed) = (cx.type_of(coordinate).must_be(INTS.bits(32))?, texel_axes(&image));
+    let given = cx.type_of(coordinate).must_be(INTS.bits(32))?;
+    let needed = texel_axes(&image);
     if given.count().is_some_and(|count| count != needed) {
         return Err(given.mismatch(format_args!("of {needed} components for this image")));
     }
     let first = image.ms == 1 || cx.constant_bits(sample) == Some(0);
-    ensure!(first, "image-operand", "the image is not multisampled, so {} must be the constant 0", cx.label(sample));
+    ensure!(
+        first,
+        "image-operand",
+        "the image is not multisampled, so {} must be the constant 0",
+        cx.label(sample)
+    );
     let format = image.image_format;
     let atomic = is!(format, ImageFormat: R32f | R32i | R32ui | R64i | R64ui)
         || (packed && is!(format, ImageFormat: Rg16f | Rgba16f));
-    ensure!(atomic || !cx.is_vulkan(), "image-kind" / vuid, "in Vulkan, atomics cannot work on the format {format}");
+    ensure!(
+        atomic || !cx.is_vulkan(),
+        "image-kind" / vuid,
+        "in Vulkan, atomics cannot work on the format {format}"
+    );
     Ok(())
 }
 
 fn query(cx: &Cx<'_>) -> Result<()> {
-    let ((id, image), op) = (first_image(cx)?, cx.op);
-    let source = cx.def_view::<view::Load<'_>>(id).and_then(|load| cx.type_of(load.pointer).class());
+    let (id, image) = first_image(cx)?;
+    let op = cx.op;
+    let source = cx
+        .def_view::<view::Load<'_>>(id)
+        .and_then(|load| cx.type_of(load.pointer).class());
     let tiled = cx.is_vulkan() && source == Some(StorageClass::TileAttachmentQCOM);
-    ensure!(!tiled, "image-kind" / "TileAttachmentQCOM-10697", "a tile attachment cannot be queried");
-    ensure!(image.dim != Dim::TileImageDataEXT, "image-kind", "a tile image cannot be queried");
+    ensure!(
+        !tiled,
+        "image-kind" / "TileAttachmentQCOM-10697",
+        "a tile attachment cannot be queried"
+    );
+    ensure!(
+        image.dim != Dim::TileImageDataEXT,
+        "image-kind",
+        "a tile image cannot be queried"
+    );
     if is!(op, Op: ImageQuerySizeLod | ImageQueryLod | ImageQueryLevels) {
         has_dim(cx, &image, MIPMAPPED)?;
         let sampled = image.sampled == 1 || !cx.is_vulkan();
@@ -306,14 +524,37 @@ fn query(cx: &Cx<'_>) -> Result<()> {
         );
     }
     match op {
-        Op::ImageQuerySizeLod => ensure!(image.ms == 0, "image-kind", "{op} cannot take a multisampled image"),
+        Op::ImageQuerySizeLod => ensure!(
+            image.ms == 0,
+            "image-kind",
+            "{op} cannot take a multisampled image"
+        ),
         Op::ImageQuerySize => {
-            has_dim(cx, &image, &[Dim::_1D, Dim::_2D, Dim::_3D, Dim::Cube, Dim::Rect, Dim::Buffer])?;
+            has_dim(
+                cx,
+                &image,
+                &[
+                    Dim::_1D,
+                    Dim::_2D,
+                    Dim::_3D,
+                    Dim::Cube,
+                    Dim::Rect,
+                    Dim::Buffer,
+                ],
+            )?;
             let has_levels = MIPMAPPED.contains(&image.dim) && image.ms == 0 && image.sampled == 1;
-            ensure!(!has_levels, "image-kind", "this image has levels of detail, so its size is OpImageQuerySizeLod's");
+            ensure!(
+                !has_levels,
+                "image-kind",
+                "this image has levels of detail, so its size is OpImageQuerySizeLod's"
+            );
         }
         Op::ImageQuerySamples => {
-            ensure!(image.ms == 1, "image-kind", "{op} needs a multisampled image");
+            ensure!(
+                image.ms == 1,
+                "image-kind",
+                "{op} needs a multisampled image"
+            );
             return has_dim(cx, &image, &[Dim::_2D]);
         }
         Op::ImageQueryLod => {
@@ -323,11 +564,15 @@ fn query(cx: &Cx<'_>) -> Result<()> {
         }
         _ => return Ok(()),
     }
-    let needed = if image.dim == Dim::Cube { 2 } else { axes(&image) } + u64::from(image.arrayed == 1);
+    let needed = if image.dim == Dim::Cube {
+        2
+    } else {
+        axes(&image)
+    } + u64::from(image.arrayed == 1);
     match cx.result_type().count() {
-        Some(count) if count != needed => {
-            Err(cx.result_type().mismatch(format_args!("of {needed} components for this image")))
-        }
+        Some(count) if count != needed => Err(cx
+            .result_type()
+            .mismatch(format_args!("of {needed} components for this image"))),
         _ => Ok(()),
     }
 }
@@ -342,10 +587,16 @@ fn derivative(cx: &Cx<'_>) -> Result<()> {
 /// Derivatives need invocations that are grouped in quads.
 fn has_neighbours(cx: &Cx<'_>) -> Result<()> {
     cx.only_in(&[M::Fragment, M::GLCompute, M::MeshEXT, M::TaskEXT], cx.op)?;
-    cx.never_from("takes derivatives, which outside a fragment shader need a DerivativeGroup execution mode", |entry| {
-        let grouped = [ExecutionMode::DerivativeGroupQuadsKHR, ExecutionMode::DerivativeGroupLinearKHR];
-        entry.model != M::Fragment && grouped.iter().all(|&mode| entry.mode(mode).is_none())
-    })
+    cx.never_from(
+        "takes derivatives, which outside a fragment shader need a DerivativeGroup execution mode",
+        |entry| {
+            let grouped = [
+                ExecutionMode::DerivativeGroupQuadsKHR,
+                ExecutionMode::DerivativeGroupLinearKHR,
+            ];
+            entry.model != M::Fragment && grouped.iter().all(|&mode| entry.mode(mode).is_none())
+        },
+    )
 }
 
 /// The operands of a block match, and the decorations of their variables.
@@ -358,16 +609,30 @@ const BLOCK_MATCH: &[(usize, Decoration)] = &[
 
 /// The variable from which a sampled image's texture, or its sampler, was loaded.
 fn loaded_from(cx: &Cx<'_>, id: Id, sampler: bool) -> Option<Id> {
-    let part = cx.def_view::<view::SampledImage>(id).map_or(id, |it| if sampler { it.sampler } else { it.image });
-    Some(cx.declared(cx.root(cx.def_view::<view::Load<'_>>(part)?.pointer))?.id)
+    let part = cx
+        .def_view::<view::SampledImage>(id)
+        .map_or(id, |it| if sampler { it.sampler } else { it.image });
+    Some(
+        cx.declared(cx.root(cx.def_view::<view::Load<'_>>(part)?.pointer))?
+            .id,
+    )
 }
 
 /// QCOM's image processing takes textures and samplers that are marked for it.
 fn marked(cx: &Cx<'_>, operands: &[(usize, Decoration)]) -> Result<()> {
     for &(index, decoration) in operands {
         let sampler = decoration == Decoration::BlockMatchSamplerQCOM;
-        if let Some(variable) = cx.ids().nth(index).and_then(|id| loaded_from(cx, id, sampler)) {
-            ensure!(cx.marks.has(variable, decoration), "image-kind", "for {}, {variable} needs {decoration}", cx.op);
+        if let Some(variable) = cx
+            .ids()
+            .nth(index)
+            .and_then(|id| loaded_from(cx, id, sampler))
+        {
+            ensure!(
+                cx.marks.has(variable, decoration),
+                "image-kind",
+                "for {}, {variable} needs {decoration}",
+                cx.op
+            );
         }
     }
     Ok(())
@@ -375,15 +640,25 @@ fn marked(cx: &Cx<'_>, operands: &[(usize, Decoration)]) -> Result<()> {
 
 /// Nothing else takes them.
 fn unmarked(cx: &Cx<'_>, image: Id) -> Result<()> {
-    if !cx.has_any(&[C::TextureSampleWeightedQCOM, C::TextureBlockMatchQCOM, C::TextureBlockMatch2QCOM]) {
+    if !cx.has_any(&[
+        C::TextureSampleWeightedQCOM,
+        C::TextureBlockMatchQCOM,
+        C::TextureBlockMatch2QCOM,
+    ]) {
         return Ok(());
     }
-    for decoration in
-        [Decoration::WeightTextureQCOM, Decoration::BlockMatchTextureQCOM, Decoration::BlockMatchSamplerQCOM]
-    {
+    for decoration in [
+        Decoration::WeightTextureQCOM,
+        Decoration::BlockMatchTextureQCOM,
+        Decoration::BlockMatchSamplerQCOM,
+    ] {
         let variable = loaded_from(cx, image, decoration == Decoration::BlockMatchSamplerQCOM);
         if let Some(variable) = variable.filter(|&variable| cx.marks.has(variable, decoration)) {
-            bail!("image-kind", "{variable} has {decoration}, so {} cannot use it", cx.op);
+            bail!(
+                "image-kind",
+                "{variable} has {decoration}, so {} cannot use it",
+                cx.op
+            );
         }
     }
     Ok(())

@@ -22,17 +22,29 @@ pub(super) fn module(context: &Context<'_>) {
         context.check(variable.inst, |cx| {
             declaration(cx, variable)?;
             tile(cx, variable, &mut tiles)?;
-            if cx.is_vulkan() { vulkan_declaration(cx, variable) } else { Ok(()) }
+            if cx.is_vulkan() {
+                vulkan_declaration(cx, variable)
+            } else {
+                Ok(())
+            }
         });
     }
-    for (entry, used) in context.calls.entry_points.iter().zip(context.used_globals()) {
+    for (entry, used) in context
+        .calls
+        .entry_points
+        .iter()
+        .zip(context.used_globals())
+    {
         let listed = context.listed(entry);
         if context.check(entry.inst, |cx| list(cx, entry)) {
             complete(context, entry, used);
         }
         context.check(entry.inst, |cx| single(cx, &listed, used));
         context.check(entry.inst, |cx| workgroup_blocks(cx, &listed));
-        for &variable in listed.iter().filter(|variable| is!(variable.class, S: Input | Output)) {
+        for &variable in listed
+            .iter()
+            .filter(|variable| is!(variable.class, S: Input | Output))
+        {
             context.check(variable.inst, |cx| {
                 staged(cx, entry, variable).related(cx.inst(entry.inst), "in this entry point")
             });
@@ -41,19 +53,39 @@ pub(super) fn module(context: &Context<'_>) {
 }
 
 fn declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
-    let Declared { class, ty: Some(ty), .. } = variable else { return Ok(()) };
+    let Declared {
+        class,
+        ty: Some(ty),
+        ..
+    } = variable
+    else {
+        return Ok(());
+    };
     if class == S::Workgroup
         && cx.op == Op::UntypedVariableKHR
         && !cx.marks.has(variable.id, D::BuiltIn)
         && cx.has(Capability::WorkgroupMemoryExplicitLayoutKHR)
     {
-        ensure!(cx.marks.has(ty.id(), D::Block), "block-missing", "an untyped Workgroup variable must hold a Block");
+        ensure!(
+            cx.marks.has(ty.id(), D::Block),
+            "block-missing",
+            "an untyped Workgroup variable must hold a Block"
+        );
     }
     Ok(())
 }
 
 fn vulkan_declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
-    let Declared { id, class, ty: Some(ty), inner: Some(inner), .. } = variable else { return Ok(()) };
+    let Declared {
+        id,
+        class,
+        ty: Some(ty),
+        inner: Some(inner),
+        ..
+    } = variable
+    else {
+        return Ok(());
+    };
     if is!(class, S: Uniform | StorageBuffer | UniformConstant) && !cx.marks.has(id, D::BuiltIn) {
         cx.run(|cx| bound(cx, variable).vuid("UniformConstant-06677"));
     }
@@ -61,7 +93,11 @@ fn vulkan_declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
     match class {
         S::PushConstant | S::StorageBuffer if is_struct => {
             let is_block = cx.marks.has(inner.id(), D::Block);
-            ensure!(is_block, "block-missing" / "PushConstant-06675", "a struct in {class} storage needs Block");
+            ensure!(
+                is_block,
+                "block-missing" / "PushConstant-06675",
+                "a struct in {class} storage needs Block"
+            );
         }
         S::Uniform if is_struct => {
             let is_block = cx.marks.is_block(inner);
@@ -72,13 +108,33 @@ fn vulkan_declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
             );
         }
         S::Input | S::Output => {
-            let encoding =
-                |ty| cx.def_view::<view::TypeFloat>(TypeId::id(ty)).and_then(|it| it.floating_point_encoding);
-            let is_address = |ty| matches!(cx.ty(ty), Type::Pointer { class: S::PhysicalStorageBuffer, .. });
+            let encoding = |ty| {
+                cx.def_view::<view::TypeFloat>(TypeId::id(ty))
+                    .and_then(|it| it.floating_point_encoding)
+            };
+            let is_address = |ty| {
+                matches!(
+                    cx.ty(ty),
+                    Type::Pointer {
+                        class: S::PhysicalStorageBuffer,
+                        ..
+                    }
+                )
+            };
             let addressed = cx.holds(ty, "address", is_address);
-            ensure!(!addressed, "interface-type" / "Input-09557", "{class} storage cannot hold a physical pointer");
-            let brain = cx.holds(ty, "bfloat16", |ty| encoding(ty) == Some(FPEncoding::BFloat16KHR));
-            ensure!(!brain, "interface-type" / "OpTypeFloat-10370", "{class} storage cannot hold a BFloat16KHR");
+            ensure!(
+                !addressed,
+                "interface-type" / "Input-09557",
+                "{class} storage cannot hold a physical pointer"
+            );
+            let brain = cx.holds(ty, "bfloat16", |ty| {
+                encoding(ty) == Some(FPEncoding::BFloat16KHR)
+            });
+            ensure!(
+                !brain,
+                "interface-type" / "OpTypeFloat-10370",
+                "{class} storage cannot hold a BFloat16KHR"
+            );
             let tiny = cx.holds(ty, "encoded float", |ty| encoding(ty).is_some());
             ensure!(
                 !tiny,
@@ -89,10 +145,14 @@ fn vulkan_declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
         _ => {}
     }
     let invariant = !is!(class, S: Input | Output) && cx.marks.on_member(inner, D::Invariant);
-    ensure!(!invariant, "decoration-storage" / "Invariant-04677", "a struct in {class} storage cannot have Invariant");
+    ensure!(
+        !invariant,
+        "decoration-storage" / "Invariant-04677",
+        "a struct in {class} storage cannot have Invariant"
+    );
     let is_free_vector = |ty| cx.type_op(ty) == Op::TypeVectorIdEXT && cx.part_count(ty).is_none();
-    let explicit =
-        is!(class, S: Uniform | StorageBuffer | PushConstant) || (class == S::Workgroup && cx.marks.is_block(inner));
+    let explicit = is!(class, S: Uniform | StorageBuffer | PushConstant)
+        || (class == S::Workgroup && cx.marks.is_block(inner));
     ensure!(
         !(explicit && cx.holds(ty, "specialised vector", is_free_vector)),
         "block-layout" / "Function-12294",
@@ -103,29 +163,53 @@ fn vulkan_declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
 
 /// Tile images and tile attachments. `locations` has the tile images so far.
 fn tile(cx: &Cx<'_>, variable: Declared, locations: &mut Map<u32, Id>) -> Result<()> {
-    let Declared { id, class, inner, .. } = variable;
-    let dim = inner.and_then(|ty| cx.def_view::<view::TypeImage>(ty.id())).map(|image| image.dim);
+    let Declared {
+        id, class, inner, ..
+    } = variable;
+    let dim = inner
+        .and_then(|ty| cx.def_view::<view::TypeImage>(ty.id()))
+        .map(|image| image.dim);
     if class == S::TileAttachmentQCOM {
-        ensure!(dim.is_none_or(|dim| dim == Dim::_2D), "tile" / "OpTypeImage-10693", "a tile attachment must be 2D");
+        ensure!(
+            dim.is_none_or(|dim| dim == Dim::_2D),
+            "tile" / "OpTypeImage-10693",
+            "a tile attachment must be 2D"
+        );
         return bound(cx, variable).vuid("TileAttachmentQCOM-10695");
     }
     if class == S::TileImageEXT {
-        ensure!(dim == Some(Dim::TileImageDataEXT), "tile" / "None-08724", "{class} storage is only for tile images");
+        ensure!(
+            dim == Some(Dim::TileImageDataEXT),
+            "tile" / "None-08724",
+            "{class} storage is only for tile images"
+        );
     }
     if class == S::TileImageEXT && cx.is_vulkan() {
         let Some(location) = cx.marks.value(id, None, D::Location) else {
-            bail!("tile" / "TileImageEXT-08723", "the tile image {id} needs a Location")
+            bail!(
+                "tile" / "TileImageEXT-08723",
+                "the tile image {id} needs a Location"
+            )
         };
         if let Some(other) = locations.insert(location, id) {
-            bail!("tile" / "TileImageEXT-08723", "the tile images {other} and {id} both have location {location}");
+            bail!(
+                "tile" / "TileImageEXT-08723",
+                "the tile images {other} and {id} both have location {location}"
+            );
         }
     }
     Ok(())
 }
 
 fn bound(cx: &Cx<'_>, Declared { id, class, .. }: Declared) -> Result<()> {
-    match [D::DescriptorSet, D::Binding].into_iter().find(|&decoration| !cx.marks.has(id, decoration)) {
-        Some(missing) => bail!("binding-missing", "the {class} variable {id} needs a {missing}"),
+    match [D::DescriptorSet, D::Binding]
+        .into_iter()
+        .find(|&decoration| !cx.marks.has(id, decoration))
+    {
+        Some(missing) => bail!(
+            "binding-missing",
+            "the {class} variable {id} needs a {missing}"
+        ),
         None => Ok(()),
     }
 }
@@ -135,9 +219,17 @@ fn list(cx: &Cx<'_>, entry: &EntryPoint) -> Result<()> {
     let mut seen = Set::default();
     for &id in &entry.interface {
         let Some(Declared { class, .. }) = cx.declared(id) else {
-            bail!("interface-list", "an interface lists variables, but {id} is an {}", cx.op_of(id))
+            bail!(
+                "interface-list",
+                "an interface lists variables, but {id} is an {}",
+                cx.op_of(id)
+            )
         };
-        ensure!(class != S::Function, "interface-list", "an interface cannot list the Function variable {id}");
+        ensure!(
+            class != S::Function,
+            "interface-list",
+            "an interface cannot list the Function variable {id}"
+        );
         if cx.since(4) {
             ensure!(seen.insert(id), "interface-list", "{id} is listed twice");
         } else {
@@ -155,10 +247,21 @@ fn list(cx: &Cx<'_>, entry: &EntryPoint) -> Result<()> {
 /// The variables that an entry point uses are listed.
 fn complete(context: &Context<'_>, entry: &EntryPoint, used: &[Declared]) {
     let listed = Set::from_iter(&entry.interface);
-    for &Declared { id, class, inst, .. } in used {
-        if !listed.contains(&id) && class != S::Function && (context.since(4) || is!(class, S: Input | Output)) {
-            let error = error!("interface-list", "the entry point {:?} uses {id}, but does not list it", entry.name);
-            context.check(entry.inst, |_| Err(error.related(context.inst(inst), "the variable")));
+    for &Declared {
+        id, class, inst, ..
+    } in used
+    {
+        if !listed.contains(&id)
+            && class != S::Function
+            && (context.since(4) || is!(class, S: Input | Output))
+        {
+            let error = error!(
+                "interface-list",
+                "the entry point {:?} uses {id}, but does not list it", entry.name
+            );
+            context.check(entry.inst, |_| {
+                Err(error.related(context.inst(inst), "the variable"))
+            });
         }
     }
 }
@@ -186,16 +289,30 @@ fn single(cx: &Cx<'_>, listed: &[Declared], used: &[Declared]) -> Result<()> {
             _ => {}
         }
     }
-    if cx.is_vulkan() { two(used, S::PushConstant).vuid("OpEntryPoint-06674") } else { Ok(()) }
+    if cx.is_vulkan() {
+        two(used, S::PushConstant).vuid("OpEntryPoint-06674")
+    } else {
+        Ok(())
+    }
 }
 
 /// Workgroup blocks all start at the same address, so they exclude other variables and alias each other.
 fn workgroup_blocks(cx: &Cx<'_>, listed: &[Declared]) -> Result<()> {
-    let shared = listed.iter().filter(|variable| variable.class == S::Workgroup);
-    let (blocks, plain): (Vec<&Declared>, Vec<_>) =
-        shared.partition(|variable| variable.ty.is_some_and(|ty| cx.marks.has(ty.id(), D::Block)));
-    let Some(block) = blocks.first() else { return Ok(()) };
-    cx.needs(&[Capability::WorkgroupMemoryExplicitLayoutKHR], format_args!("the Workgroup block {}", block.id))?;
+    let shared = listed
+        .iter()
+        .filter(|variable| variable.class == S::Workgroup);
+    let (blocks, plain): (Vec<&Declared>, Vec<_>) = shared.partition(|variable| {
+        variable
+            .ty
+            .is_some_and(|ty| cx.marks.has(ty.id(), D::Block))
+    });
+    let Some(block) = blocks.first() else {
+        return Ok(());
+    };
+    cx.needs(
+        &[Capability::WorkgroupMemoryExplicitLayoutKHR],
+        format_args!("the Workgroup block {}", block.id),
+    )?;
     if cx.has(Capability::UntypedPointersKHR) {
         return Ok(());
     }
@@ -207,9 +324,16 @@ fn workgroup_blocks(cx: &Cx<'_>, listed: &[Declared]) -> Result<()> {
             plain.id
         );
     }
-    match blocks.iter().find(|variable| blocks.len() > 1 && !cx.marks.has(variable.id, D::Aliased)) {
+    match blocks
+        .iter()
+        .find(|variable| blocks.len() > 1 && !cx.marks.has(variable.id, D::Aliased))
+    {
         Some(variable) => {
-            bail!("workgroup-block", "{} is one of several Workgroup blocks, so it needs Aliased", variable.id)
+            bail!(
+                "workgroup-block",
+                "{} is one of several Workgroup blocks, so it needs Aliased",
+                variable.id
+            )
         }
         None => Ok(()),
     }
@@ -218,10 +342,24 @@ fn workgroup_blocks(cx: &Cx<'_>, listed: &[Declared]) -> Result<()> {
 /// What the stage asks of an input or an output.
 fn staged(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared) -> Result<()> {
     use ExecutionModel as M;
-    let Declared { id, class, ty: Some(ty), inner: Some(inner), .. } = variable else { return Ok(()) };
-    let (has, model) = (|decoration| cx.marks.has(id, decoration), entry.model);
+    let Declared {
+        id,
+        class,
+        ty: Some(ty),
+        inner: Some(inner),
+        ..
+    } = variable
+    else {
+        return Ok(());
+    };
+    let has = |decoration| cx.marks.has(id, decoration);
+    let model = entry.model;
     if has(D::PerPrimitiveEXT) && is!(model, M: Fragment | MeshEXT) {
-        let wanted = if model == M::Fragment { S::Input } else { S::Output };
+        let wanted = if model == M::Fragment {
+            S::Input
+        } else {
+            S::Output
+        };
         ensure!(
             class == wanted,
             "decoration-storage" / "PrimitiveId-PrimitiveId-04336",
@@ -229,9 +367,17 @@ fn staged(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared) -> Result<()> {
         );
     }
     let loose = cx.marks.on_member(inner, D::BuiltIn) && !cx.marks.has(inner.id(), D::Block);
-    ensure!(!loose, "block-missing" / "Location-04919", "{inner} has built-in members, so it needs Block");
+    ensure!(
+        !loose,
+        "block-missing" / "Location-04919",
+        "{inner} has built-in members, so it needs Block"
+    );
     let is_array = cx.array_element(ty).is_some();
-    ensure!(is_array || (model, class) != (M::MeshEXT, S::Output), "interface-type", "a mesh output must be an array");
+    ensure!(
+        is_array || (model, class) != (M::MeshEXT, S::Output),
+        "interface-type",
+        "a mesh output must be an array"
+    );
     if !cx.is_vulkan() {
         return Ok(());
     }
@@ -242,7 +388,10 @@ fn staged(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared) -> Result<()> {
             _ => None,
         };
         if let Some(vuid) = vuid {
-            bail!("interpolation" / vuid, "a {model} {class} is not interpolated, so it cannot have {decoration}");
+            bail!(
+                "interpolation" / vuid,
+                "a {model} {class} is not interpolated, so it cannot have {decoration}"
+            );
         }
     }
     if has(D::PerVertexKHR) {
@@ -251,7 +400,11 @@ fn staged(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared) -> Result<()> {
             "interpolation" / "PerVertexKHR-06777",
             "PerVertexKHR is only for fragment shaders"
         );
-        ensure!(is_array, "interpolation" / "Input-06778", "an input with PerVertexKHR must be an array");
+        ensure!(
+            is_array,
+            "interpolation" / "Input-06778",
+            "an input with PerVertexKHR must be an array"
+        );
     } else if (model, class) == (M::Fragment, S::Input) && !has(D::Flat) {
         let exact = cx.the_type(ty).is(Pattern::OneOf(&[INTS, FLOAT.bits(64)]));
         ensure!(

@@ -39,7 +39,10 @@ impl Layout {
     #[inline]
     pub fn check(&mut self, cx: &Cx<'_>) -> Result<()> {
         let previous = std::mem::replace(&mut self.previous, cx.op);
-        if *self.is_ordinary.of(cx.op) && cx.function.is_some() && !is!(previous, Op: LoopMerge | SelectionMerge) {
+        if *self.is_ordinary.of(cx.op)
+            && cx.function.is_some()
+            && !is!(previous, Op: LoopMerge | SelectionMerge)
+        {
             self.leading = None;
             return Ok(());
         }
@@ -48,7 +51,12 @@ impl Layout {
 
     fn check_after(&mut self, cx: &Cx<'_>, previous: Op) -> Result<()> {
         if cx.op == Op::SourceContinued {
-            ensure!(is!(previous, Op: Source | SourceContinued), "layout", "{} must follow OpSource", cx.op);
+            ensure!(
+                is!(previous, Op: Source | SourceContinued),
+                "layout",
+                "{} must follow OpSource",
+                cx.op
+            );
         }
         let merge_fits = match previous {
             Op::LoopMerge => is!(cx.op, Op: Branch | BranchConditional),
@@ -59,8 +67,17 @@ impl Layout {
             Some(_) if cx.op != Op::Function => self.in_function(cx),
             _ => self.at_top(cx),
         };
-        let branches = if previous == Op::LoopMerge { "OpBranch" } else { "OpSwitch" };
-        ensure!(merge_fits, "layout", "OpBranchConditional or {branches} must follow {previous}, not {}", cx.op);
+        let branches = if previous == Op::LoopMerge {
+            "OpBranch"
+        } else {
+            "OpSwitch"
+        };
+        ensure!(
+            merge_fits,
+            "layout",
+            "OpBranchConditional or {branches} must follow {previous}, not {}",
+            cx.op
+        );
         placed
     }
 
@@ -70,20 +87,27 @@ impl Layout {
             (_, Some(section)) => section,
             (Op::Function, _) => {
                 self.blocks = 0;
-                ensure!(!self.past_functions, "layout", "functions must come before graphs");
+                ensure!(
+                    !self.past_functions,
+                    "layout",
+                    "functions must come before graphs"
+                );
                 Section::Functions
             }
             (Op::GraphEntryPointARM | Op::GraphARM | Op::GraphEndARM, _) => {
                 (self.in_graph, self.past_functions) = (cx.op == Op::GraphARM, true);
                 Section::Functions
             }
-            (Op::GraphInputARM | Op::GraphSetOutputARM | Op::ExtInst | Op::CompositeExtract, _) if self.in_graph => {
+            (Op::GraphInputARM | Op::GraphSetOutputARM | Op::ExtInst | Op::CompositeExtract, _)
+                if self.in_graph =>
+            {
                 Section::Functions
             }
             (Op::Line | Op::NoLine, _) => anywhere,
-            (Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL, _) => {
-                self.section.max(Section::Annotations)
-            }
+            (
+                Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL,
+                _,
+            ) => self.section.max(Section::Annotations),
             _ => match home(cx) {
                 Home::Globals | Home::Either => Section::Globals,
                 Home::Anywhere => anywhere,
@@ -93,10 +117,16 @@ impl Layout {
         if section == self.section {
             return Ok(());
         }
-        let (current, opener) = (std::mem::replace(&mut self.section, section), self.opener.replace(cx.id));
+        let current = std::mem::replace(&mut self.section, section);
+        let opener = self.opener.replace(cx.id);
         match opener.filter(|_| section < current) {
-            Some(opener) => Err(error!("layout", "{} must come before {}", cx.what(), cx.module.op(opener))
-                .related(cx.module.inst(opener), "this belongs to a later section")),
+            Some(opener) => Err(error!(
+                "layout",
+                "{} must come before {}",
+                cx.what(),
+                cx.module.op(opener)
+            )
+            .related(cx.module.inst(opener), "this belongs to a later section")),
             None => Ok(()),
         }
     }
@@ -104,26 +134,49 @@ impl Layout {
     fn in_function(&mut self, cx: &Cx<'_>) -> Result<()> {
         match cx.op {
             Op::Label => {
-                self.leading = Some(if self.blocks == 0 { Op::Variable } else { Op::Phi });
+                self.leading = Some(if self.blocks == 0 {
+                    Op::Variable
+                } else {
+                    Op::Phi
+                });
                 (self.blocks, self.has_definition) = (self.blocks + 1, true);
             }
             Op::FunctionEnd => {
                 let is_late = self.blocks == 0 && self.has_definition;
-                ensure!(!is_late, "layout", "a function with no body must come before those that have one");
+                ensure!(
+                    !is_late,
+                    "layout",
+                    "a function with no body must come before those that have one"
+                );
             }
             Op::Phi => {
                 let first = self.leading == Some(Op::Phi);
-                ensure!(first, "layout", "OpPhi must be at the start of a block other than the function's first");
+                ensure!(
+                    first,
+                    "layout",
+                    "OpPhi must be at the start of a block other than the function's first"
+                );
             }
             Op::Variable | Op::UntypedVariableKHR => {
                 let first = self.leading == Some(Op::Variable);
-                ensure!(first, "layout", "a variable must be at the start of its function's first block");
+                ensure!(
+                    first,
+                    "layout",
+                    "a variable must be at the start of its function's first block"
+                );
             }
             Op::Line | Op::NoLine => {}
             _ => {
-                ensure!(home(cx) != Home::Globals, "layout", "{} cannot be inside a function", cx.what());
+                ensure!(
+                    home(cx) != Home::Globals,
+                    "layout",
+                    "{} cannot be inside a function",
+                    cx.what()
+                );
                 let set = cx.ext_inst(cx.inst).map(|ext| ext.set);
-                if !(cx.is_marker(cx.id) || set.is_some_and(|set| set.is_debug_info() && !set.is_non_semantic())) {
+                if !(cx.is_marker(cx.id)
+                    || set.is_some_and(|set| set.is_debug_info() && !set.is_non_semantic()))
+                {
                     self.leading = None;
                 }
                 *self.is_ordinary.of(cx.op) = !cx.op.is_ext_inst();
@@ -146,10 +199,14 @@ enum Home {
 #[inline]
 fn home(cx: &Cx<'_>) -> Home {
     match cx.op {
-        Op::Variable | Op::UntypedVariableKHR | Op::Undef | Op::PoisonKHR | Op::ConditionalCopyObjectINTEL => {
-            Home::Either
+        Op::Variable
+        | Op::UntypedVariableKHR
+        | Op::Undef
+        | Op::PoisonKHR
+        | Op::ConditionalCopyObjectINTEL => Home::Either,
+        Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL => {
+            Home::Anywhere
         }
-        Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL => Home::Anywhere,
         Op::ConstantPipeStorage => Home::Either,
         Op::AsmTargetINTEL | Op::AsmINTEL | Op::GraphConstantARM => Home::Globals,
         Op::ExtInst | Op::ExtInstWithForwardRefsKHR => match cx.ext_inst(cx.inst) {
@@ -163,27 +220,51 @@ fn home(cx: &Cx<'_>) -> Home {
         },
         op if op.is_type() || op.is_constant() || Section::of(op).is_some() => Home::Globals,
         Op::TypeForwardPointer | Op::TypeStructContinuedINTEL => Home::Globals,
-        Op::ConstantCompositeContinuedINTEL | Op::SpecConstantCompositeContinuedINTEL => Home::Globals,
+        Op::ConstantCompositeContinuedINTEL | Op::SpecConstantCompositeContinuedINTEL => {
+            Home::Globals
+        }
         _ => Home::Function,
     }
 }
 
 /// The header, and what a module must have just once. Says whether the other rules can be applied.
 pub(super) fn header(context: &Context<'_>) -> bool {
-    let (version, env) = (context.version(), context.options.env);
+    let version = context.version();
+    let env = context.options.env;
     if version > env.spirv {
-        context.report(error!("version", "the module is SPIR-V {version}, but {env} takes at most {}", env.spirv));
+        context.report(error!(
+            "version",
+            "the module is SPIR-V {version}, but {env} takes at most {}", env.spirv
+        ));
     }
-    let (bound, limit) = (context.header().bound, context.options.limits.id_bound);
+    let bound = context.header().bound;
+    let limit = context.options.limits.id_bound;
     if bound > limit {
-        context.report(error!("limit", "the id bound {bound} is over the limit of {limit}").help("see --max-id-bound"));
+        context.report(
+            error!("limit", "the id bound {bound} is over the limit of {limit}")
+                .help("see --max-id-bound"),
+        );
     }
-    let all = |op: Op| context.section(Section::MemoryModel).filter(move |&inst| context.op(inst) == op);
-    for inst in all(Op::MemoryModel).skip(1).chain(all(Op::SamplerImageAddressingModeNV).skip(1)) {
-        context.check(inst, |cx| bail!("memory-model", "the module has more than one {}", cx.op));
+    let all = |op: Op| {
+        context
+            .section(Section::MemoryModel)
+            .filter(move |&inst| context.op(inst) == op)
+    };
+    for inst in all(Op::MemoryModel)
+        .skip(1)
+        .chain(all(Op::SamplerImageAddressingModeNV).skip(1))
+    {
+        context.check(inst, |cx| {
+            bail!("memory-model", "the module has more than one {}", cx.op)
+        });
     }
-    if context.has(Capability::BindlessTextureNV) && all(Op::SamplerImageAddressingModeNV).next().is_none() {
-        context.report(error!("memory-model", "BindlessTextureNV needs an OpSamplerImageAddressingModeNV"));
+    if context.has(Capability::BindlessTextureNV)
+        && all(Op::SamplerImageAddressingModeNV).next().is_none()
+    {
+        context.report(error!(
+            "memory-model",
+            "BindlessTextureNV needs an OpSamplerImageAddressingModeNV"
+        ));
     }
     if context.memory_model().is_none() {
         context.report(error!("memory-model", "the module has no OpMemoryModel"));
@@ -196,17 +277,35 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::Line => {
             let file = cx.view::<view::Line>().file;
-            ensure!(cx.op_of(file) == Op::String, "id-kind", "in OpLine, {} must be an OpString", cx.label(file));
+            ensure!(
+                cx.op_of(file) == Op::String,
+                "id-kind",
+                "in OpLine, {} must be an OpString",
+                cx.label(file)
+            );
         }
         Op::MemberName => {
             let view::MemberName { ty, member, .. } = cx.view();
-            let count = cx.the_type(ty).must_view::<view::TypeStruct>()?.member_types.words().len();
+            let count = cx
+                .the_type(ty)
+                .must_view::<view::TypeStruct>()?
+                .member_types
+                .words()
+                .len();
             let is_open = cx.has(Capability::LongCompositesINTEL);
-            ensure!((member as usize) < count || is_open, "index", "{ty} has {count} members, so no member {member}");
+            ensure!(
+                (member as usize) < count || is_open,
+                "index",
+                "{ty} has {count} members, so no member {member}"
+            );
         }
         Op::SamplerImageAddressingModeNV => {
             let bits = cx.view::<view::SamplerImageAddressingModeNV>().bit_width;
-            ensure!(matches!(bits, 32 | 64), "memory-model", "the width of a handle must be 32 or 64, but is {bits}");
+            ensure!(
+                matches!(bits, 32 | 64),
+                "memory-model",
+                "the width of a handle must be 32 or 64, but is {bits}"
+            );
         }
         _ => return cx.no_rule(),
     }
@@ -216,6 +315,9 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
 pub(super) fn module(context: &Context<'_>) {
     let is_library = context.has_any(&[Capability::Linkage, Capability::GraphARM]);
     if context.section(Section::EntryPoints).next().is_none() && !is_library {
-        context.report(error!("no-entry-point", "the module has no OpEntryPoint, and no Linkage capability"));
+        context.report(error!(
+            "no-entry-point",
+            "the module has no OpEntryPoint, and no Linkage capability"
+        ));
     }
 }

@@ -15,21 +15,49 @@ pub(super) fn component(cx: &Cx<'_>, target: Id, member: Option<u32>, first: u32
         Some(member) => cx.the_type(target.as_type()).member(member),
         None => cx.type_of(target).pointee(),
     };
-    if let Some(class) = cx.type_of(target).class().filter(|class| !is!(*class, StorageClass: Input | Output)) {
-        bail!("decoration-storage", "Component is only for Input or Output storage, but {target} is in {class}");
+    if let Some(class) = cx
+        .type_of(target)
+        .class()
+        .filter(|class| !is!(*class, StorageClass: Input | Output))
+    {
+        bail!(
+            "decoration-storage",
+            "Component is only for Input or Output storage, but {target} is in {class}"
+        );
     }
     if !cx.is_vulkan() || ty.ty.is_none() {
         return Ok(());
     }
     let ty = ty.without_arrays();
-    ensure!(ty.is(NUMBERS), "component" / "Component-10583", "Component is only for scalars and vectors, not {ty}");
-    ensure!(first <= 3, "component" / "Component-04920", "a location has components 0 to 3, and no {first}");
-    let (count, wide) = (ty.count().unwrap_or(1), ty.bits() == 64);
+    ensure!(
+        ty.is(NUMBERS),
+        "component" / "Component-10583",
+        "Component is only for scalars and vectors, not {ty}"
+    );
+    ensure!(
+        first <= 3,
+        "component" / "Component-04920",
+        "a location has components 0 to 3, and no {first}"
+    );
+    let count = ty.count().unwrap_or(1);
+    let wide = ty.bits() == 64;
     if wide {
-        ensure!(count <= 2, "component" / "Component-07703", "{ty} fills more than a location, so it has no Component");
-        ensure!(first.is_multiple_of(2), "component" / "Component-04923", "{ty} must start at component 0 or 2");
+        ensure!(
+            count <= 2,
+            "component" / "Component-07703",
+            "{ty} fills more than a location, so it has no Component"
+        );
+        ensure!(
+            first.is_multiple_of(2),
+            "component" / "Component-04923",
+            "{ty} must start at component 0 or 2"
+        );
     }
-    let (end, vuid) = if wide { (count * 2, "Component-04922") } else { (count, "Component-04921") };
+    let (end, vuid) = if wide {
+        (count * 2, "Component-04922")
+    } else {
+        (count, "Component-04921")
+    };
     ensure!(
         u64::from(first) + end <= 4,
         "component" / vuid,
@@ -41,7 +69,9 @@ pub(super) fn component(cx: &Cx<'_>, target: Id, member: Option<u32>, first: u32
 /// Whether a stage has one of each such variable for each vertex or primitive.
 pub(super) fn is_arrayed(model: M, class: StorageClass) -> bool {
     match class {
-        StorageClass::Input => is!(model, M: TessellationControl | TessellationEvaluation | Geometry),
+        StorageClass::Input => {
+            is!(model, M: TessellationControl | TessellationEvaluation | Geometry)
+        }
         _ => is!(model, M: TessellationControl | MeshEXT | MeshNV),
     }
 }
@@ -53,9 +83,18 @@ pub(super) fn module(context: &Context<'_>) {
     };
     let mut sizes = None;
     for entry in context.calls.entry_points.iter().filter(in_pipeline) {
-        let mut slots = Slots { sizes: sizes.get_or_insert_with(|| location_counts(context)), taken: Map::default() };
-        for variable in context.listed(entry).into_iter().filter(|it| is!(it.class, StorageClass: Input | Output)) {
-            context.check(variable.inst, |cx| slots.variable(cx, entry.model, variable));
+        let mut slots = Slots {
+            sizes: sizes.get_or_insert_with(|| location_counts(context)),
+            taken: Map::default(),
+        };
+        for variable in context
+            .listed(entry)
+            .into_iter()
+            .filter(|it| is!(it.class, StorageClass: Input | Output))
+        {
+            context.check(variable.inst, |cx| {
+                slots.variable(cx, entry.model, variable)
+            });
         }
     }
 }
@@ -63,20 +102,35 @@ pub(super) fn module(context: &Context<'_>) {
 /// How many locations each type takes, for the types that can have one.
 fn location_counts(context: &Context<'_>) -> IdMap<u64> {
     let mut counts = IdMap::<u64>::default();
-    for id in context.section(Section::Globals).filter_map(|inst| context.inst(inst).result()) {
+    for id in context
+        .section(Section::Globals)
+        .filter_map(|inst| context.inst(inst).result())
+    {
         // A pointer may be declared after the struct that holds it.
-        let of = |ty: TypeId| counts.get(ty.id()).copied().or((context.type_op(ty) == Op::TypePointer).then_some(1));
+        let of = |ty: TypeId| {
+            counts
+                .get(ty.id())
+                .copied()
+                .or((context.type_op(ty) == Op::TypePointer).then_some(1))
+        };
         let parts = context.part_count(id.as_type()).unwrap_or(1);
         let count = match context.ty(id.as_type()) {
             Type::Int { .. } | Type::Float { .. } | Type::Bool => Some(1),
-            Type::Pointer { class: StorageClass::PhysicalStorageBuffer, .. } => Some(1),
+            Type::Pointer {
+                class: StorageClass::PhysicalStorageBuffer,
+                ..
+            } => Some(1),
             Type::Vector { .. } | Type::Opaque(Op::TypeVectorIdEXT) => {
                 Some(components(context, id.as_type()).div_ceil(4))
             }
-            Type::Matrix { column: part, .. } | Type::Array { element: part, length: Some(_) } => {
-                of(part).map(|each| each.saturating_mul(parts))
+            Type::Matrix { column: part, .. }
+            | Type::Array {
+                element: part,
+                length: Some(_),
+            } => of(part).map(|each| each.saturating_mul(parts)),
+            Type::Struct(mut members) => {
+                members.try_fold(0u64, |sum, member| Some(sum.saturating_add(of(member)?)))
             }
-            Type::Struct(mut members) => members.try_fold(0u64, |sum, member| Some(sum.saturating_add(of(member)?))),
             _ => None,
         };
         count.map(|count| counts.insert(id, count));
@@ -86,7 +140,11 @@ fn location_counts(context: &Context<'_>) -> IdMap<u64> {
 
 /// The 32-bit components that a scalar or a vector takes.
 fn components(context: &Context<'_>, ty: TypeId) -> u64 {
-    let each = if Aspect::Width.number_in(context.module, ty) == Some(64) { 2 } else { 1 };
+    let each = if Aspect::Width.number_in(context.module, ty) == Some(64) {
+        2
+    } else {
+        1
+    };
     context.part_count(ty).unwrap_or(1).saturating_mul(each)
 }
 
@@ -101,29 +159,57 @@ struct Slots<'s> {
 
 impl Slots<'_> {
     fn variable(&mut self, cx: &Cx<'_>, model: M, variable: Declared) -> Result<()> {
-        let Declared { id, class, ty: Some(whole), inner: Some(inner), .. } = variable else { return Ok(()) };
-        let (own, is_input) = (|decoration| cx.marks.value(id, None, decoration), class == StorageClass::Input);
+        let Declared {
+            id,
+            class,
+            ty: Some(whole),
+            inner: Some(inner),
+            ..
+        } = variable
+        else {
+            return Ok(());
+        };
+        let own = |decoration| cx.marks.value(id, None, decoration);
+        let is_input = class == StorageClass::Input;
         let is_block = cx.marks.has(inner.id(), D::Block);
         if cx.marks.on_member(inner, D::BuiltIn) || cx.marks.has(id, D::BuiltIn) {
             return Ok(());
         }
         let blended = model == M::Fragment && !is_input;
-        ensure!(blended || own(D::Index).is_none(), "location", "Index is only for a fragment shader's outputs");
+        ensure!(
+            blended || own(D::Index).is_none(),
+            "location",
+            "Index is only for a fragment shader's outputs"
+        );
         let patch = cx.marks.has(id, D::Patch);
-        let per_vertex = (is_arrayed(model, class) && !patch) || (is_input && cx.marks.has(id, D::PerVertexKHR));
-        let ty = cx.array_element(whole).filter(|_| per_vertex).unwrap_or(whole);
+        let per_vertex =
+            (is_arrayed(model, class) && !patch) || (is_input && cx.marks.has(id, D::PerVertexKHR));
+        let ty = cx
+            .array_element(whole)
+            .filter(|_| per_vertex)
+            .unwrap_or(whole);
         let space = (class, patch, own(D::Index).or(own(D::Stream)).unwrap_or(0));
         if let Some(location) = own(D::Location) {
             return self.take(cx, variable, space, ty, location, own(D::Component));
         }
         let (Type::Struct(members), true) = (cx.ty(ty), is_block) else {
-            let vuid = if cx.type_op(ty) == Op::TypeStruct { "Location-04917" } else { "Location-04916" };
-            bail!("location" / vuid, "the {class} variable {id} needs a Location");
+            let vuid = if cx.type_op(ty) == Op::TypeStruct {
+                "Location-04917"
+            } else {
+                "Location-04916"
+            };
+            bail!(
+                "location" / vuid,
+                "the {class} variable {id} needs a Location"
+            );
         };
         for (member, part) in (0..).zip(members) {
             let stated = |decoration| cx.marks.value(ty.id(), Some(member), decoration);
             let Some(location) = stated(D::Location) else {
-                bail!("location" / "Location-04919", "{id} has no Location, so member {member} of {ty} needs one")
+                bail!(
+                    "location" / "Location-04919",
+                    "{id} has no Location, so member {member} of {ty} needs one"
+                )
             };
             self.take(cx, variable, space, part, location, stated(D::Component))?;
         }
@@ -141,10 +227,17 @@ impl Slots<'_> {
         component: Option<u32>,
     ) -> Result<()> {
         let inner = cx.innermost(ty);
-        let (Some(&all), Some(&each)) = (self.sizes.get(ty.id()), self.sizes.get(inner.id())) else {
-            bail!("location", "{} cannot be given a location", cx.describe_type(ty))
+        let (Some(&all), Some(&each)) = (self.sizes.get(ty.id()), self.sizes.get(inner.id()))
+        else {
+            bail!(
+                "location",
+                "{} cannot be given a location",
+                cx.describe_type(ty)
+            )
         };
-        let twice = cx.holds(ty, "located member", |ty| cx.marks.on_member(ty, D::Location));
+        let twice = cx.holds(ty, "located member", |ty| {
+            cx.marks.on_member(ty, D::Location)
+        });
         ensure!(
             !twice,
             "location" / "Location-04918",
@@ -152,15 +245,27 @@ impl Slots<'_> {
         );
         // Each element of an array takes the same components of its locations; a struct or a matrix takes them all.
         let (first, count) = match cx.the_type(inner).is(NUMBERS) {
-            true => (u64::from(component.unwrap_or(0).min(3)), components(cx, inner).min(LOCATION_LIMIT * 4)),
+            true => (
+                u64::from(component.unwrap_or(0).min(3)),
+                components(cx, inner).min(LOCATION_LIMIT * 4),
+            ),
             false => (0, each.min(LOCATION_LIMIT) * 4),
         };
         let end = u64::from(location).saturating_add(all).min(LOCATION_LIMIT);
         let starts = (u64::from(location)..end).step_by(each.clamp(1, LOCATION_LIMIT) as usize);
         for slot in starts.flat_map(|start| start * 4 + first..start * 4 + first + count) {
             if let Some(other) = self.taken.insert((space, slot), owner) {
-                let vuid = if space.0 == StorageClass::Input { "OpEntryPoint-08721" } else { "OpEntryPoint-08722" };
-                let place = format!("component {} of {} location {}", slot % 4, space.0, slot / 4);
+                let vuid = if space.0 == StorageClass::Input {
+                    "OpEntryPoint-08721"
+                } else {
+                    "OpEntryPoint-08722"
+                };
+                let place = format!(
+                    "component {} of {} location {}",
+                    slot % 4,
+                    space.0,
+                    slot / 4
+                );
                 return Err(error!(
                     "location-overlap" / vuid,
                     "{} takes {place}, which {} has already", owner.id, other.id

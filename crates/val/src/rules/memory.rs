@@ -12,16 +12,28 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::CopyMemorySized => sized_copy(cx, cx.view())?,
         Op::ArrayLength => {
             let it: view::ArrayLength = cx.view();
-            return array_length(cx, it.structure, cx.type_of(it.structure).pointee(), it.array_member);
+            return array_length(
+                cx,
+                it.structure,
+                cx.type_of(it.structure).pointee(),
+                it.array_member,
+            );
         }
         Op::UntypedArrayLengthKHR => {
             let it: view::UntypedArrayLengthKHR = cx.view();
-            return array_length(cx, it.pointer, cx.the_type(it.structure.as_type()), it.array_member);
+            return array_length(
+                cx,
+                it.pointer,
+                cx.the_type(it.structure.as_type()),
+                it.array_member,
+            );
         }
         Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff => return comparison(cx),
         Op::CooperativeMatrixLengthKHR => return length_of(cx, Op::TypeCooperativeMatrixKHR),
         Op::CooperativeMatrixLengthNV => return length_of(cx, Op::TypeCooperativeMatrixNV),
-        op if Chain::is(op) => return Chain::of(cx.inst).map_or(Ok(()), |chain| access_chain(cx, chain)),
+        op if Chain::is(op) => {
+            return Chain::of(cx.inst).map_or(Ok(()), |chain| access_chain(cx, chain));
+        }
         op if is!(op.class().unwrap_or(Class::Exclude), Class: Memory | Group | Reserved)
             && has_memory_operands(op) => {}
         _ => return cx.no_rule(),
@@ -30,11 +42,19 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
 }
 
 fn has_memory_operands(op: Op) -> bool {
-    op.info().is_some_and(|info| info.operands.iter().any(|it| it.kind == OperandKind::MemoryAccess))
+    op.info().is_some_and(|info| {
+        info.operands
+            .iter()
+            .any(|it| it.kind == OperandKind::MemoryAccess)
+    })
 }
 
 fn length_of(cx: &Cx<'_>, op: Op) -> Result<()> {
-    cx.ids().try_for_each(|ty| cx.the_type(ty.as_type()).must_be(Pattern::Declared(op)).map(drop))
+    cx.ids().try_for_each(|ty| {
+        cx.the_type(ty.as_type())
+            .must_be(Pattern::Declared(op))
+            .map(drop)
+    })
 }
 
 pub(super) fn is_block_array(context: &Context<'_>, ty: TypeId) -> bool {
@@ -53,8 +73,15 @@ fn in_uniform_block(cx: &Cx<'_>, pointer: Id) -> bool {
 fn must_be_sized(cx: &Cx<'_>, ty: Typed<'_>) -> Result<()> {
     let is_unsized = is!(ty.op(), Op: TypeStruct | TypeArray | TypeRuntimeArray)
         && !cx.options.before_hlsl_legalization
-        && ty.holds("runtime arrays", |ty| cx.type_op(ty) == Op::TypeRuntimeArray);
-    ensure!(!is_unsized, "runtime-array", "{} cannot move {ty}, whose size is not known", cx.op);
+        && ty.holds("runtime arrays", |ty| {
+            cx.type_op(ty) == Op::TypeRuntimeArray
+        });
+    ensure!(
+        !is_unsized,
+        "runtime-array",
+        "{} cannot move {ty}, whose size is not known",
+        cx.op
+    );
     Ok(())
 }
 
@@ -64,55 +91,104 @@ fn load(cx: &Cx<'_>, it: view::Load<'_>) -> Result<()> {
 }
 
 fn store(cx: &Cx<'_>, it: view::Store<'_>) -> Result<()> {
-    let (pointer, object) = (cx.type_of(it.pointer), cx.type_of(it.object));
+    let pointer = cx.type_of(it.pointer);
+    let object = cx.type_of(it.object);
     super::pointers::must_be_usable(cx, it.pointer)?;
     let offsets = |id| {
-        let offsets = cx.decorations(id).filter(|it| it.decoration == Decoration::Offset);
+        let offsets = cx
+            .decorations(id)
+            .filter(|it| it.decoration == Decoration::Offset);
         Map::from_iter(offsets.filter_map(|it| Some((it.member?, *it.parameters.first()?))))
     };
     let same_layout = |a, b| {
-        let (ours, theirs) = (offsets(a), offsets(b));
-        cx.op_of(a) == Op::TypeStruct && ours.iter().all(|(member, at)| theirs.get(member).is_none_or(|it| it == at))
+        let ours = offsets(a);
+        let theirs = offsets(b);
+        cx.op_of(a) == Op::TypeStruct
+            && ours
+                .iter()
+                .all(|(member, at)| theirs.get(member).is_none_or(|it| it == at))
     };
     if pointer.op() == Op::TypePointer
-        && !(cx.options.relax_struct_store && logically_match(cx, object, pointer.pointee(), same_layout))
+        && !(cx.options.relax_struct_store
+            && logically_match(cx, object, pointer.pointee(), same_layout))
     {
         object.must_equal(pointer.pointee())?;
     }
     if cx.is_vulkan() && !cx.options.before_hlsl_legalization && !object.is(NUMBERS) {
         let is_handle = |ty| match cx.type_op(ty) {
-            Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage => !cx.has(Capability::BindlessTextureNV),
+            Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage => {
+                !cx.has(Capability::BindlessTextureNV)
+            }
             op => op == Op::TypeAccelerationStructureKHR,
         };
-        ensure!(!object.holds("handles", is_handle), "read-only" / "OpTypeImage-06924", "Vulkan cannot store {object}");
+        ensure!(
+            !object.holds("handles", is_handle),
+            "read-only" / "OpTypeImage-06924",
+            "Vulkan cannot store {object}"
+        );
     }
     must_be_writable(cx, it.pointer)
 }
 
 fn must_be_writable(cx: &Cx<'_>, pointer: Id) -> Result<()> {
-    let Some(class) = cx.type_of(pointer).class() else { return Ok(()) };
-    let is_read_only = is!(class, StorageClass: UniformConstant | Input | PushConstant | ShaderRecordBufferKHR);
-    ensure!(!is_read_only, "read-only", "{pointer} points into {class}, which cannot be written");
+    let Some(class) = cx.type_of(pointer).class() else {
+        return Ok(());
+    };
+    let is_read_only =
+        is!(class, StorageClass: UniformConstant | Input | PushConstant | ShaderRecordBufferKHR);
+    ensure!(
+        !is_read_only,
+        "read-only",
+        "{pointer} points into {class}, which cannot be written"
+    );
     if class == StorageClass::HitAttributeKHR {
-        let reads_only = |entry: &EntryPoint| is!(entry.model, ExecutionModel: AnyHitKHR | ClosestHitKHR);
-        cx.never_from("writes a hit attribute as only an intersection shader may", reads_only)
-            .vuid("HitAttributeKHR-04703")?;
+        let reads_only =
+            |entry: &EntryPoint| is!(entry.model, ExecutionModel: AnyHitKHR | ClosestHitKHR);
+        cx.never_from(
+            "writes a hit attribute as only an intersection shader may",
+            reads_only,
+        )
+        .vuid("HitAttributeKHR-04703")?;
     }
-    ensure!(!in_uniform_block(cx, pointer), "read-only" / "Uniform-06925", "a uniform block cannot be written");
+    ensure!(
+        !in_uniform_block(cx, pointer),
+        "read-only" / "Uniform-06925",
+        "a uniform block cannot be written"
+    );
     Ok(())
 }
 
 fn copy(cx: &Cx<'_>, it: view::CopyMemory<'_>) -> Result<()> {
-    let mut typed = [it.target, it.source].into_iter().map(|id| cx.type_of(id).pointee()).filter(|it| it.ty.is_some());
-    let Some(ty) = typed.next() else { bail!("operand-type", "OpCopyMemory needs one pointer that has a type") };
+    let mut typed = [it.target, it.source]
+        .into_iter()
+        .map(|id| cx.type_of(id).pointee())
+        .filter(|it| it.ty.is_some());
+    let Some(ty) = typed.next() else {
+        bail!(
+            "operand-type",
+            "OpCopyMemory needs one pointer that has a type"
+        )
+    };
     ty.must_be(ANY).map(drop)
 }
 
 fn sized_copy(cx: &Cx<'_>, it: view::CopyMemorySized<'_>) -> Result<()> {
-    let Some(size) = cx.constant_value(it.size) else { return Ok(()) };
-    ensure!(size > 0, "copy-size", "the size of a copy must be above 0, but is {size}");
-    for class in [it.target, it.source].into_iter().filter_map(|id| cx.type_of(id).class()) {
-        let unit = [8, 16].into_iter().find(|&bits| stores_narrow(cx, class, bits)).map_or(4, |bits| bits / 8);
+    let Some(size) = cx.constant_value(it.size) else {
+        return Ok(());
+    };
+    ensure!(
+        size > 0,
+        "copy-size",
+        "the size of a copy must be above 0, but is {size}"
+    );
+    for class in [it.target, it.source]
+        .into_iter()
+        .filter_map(|id| cx.type_of(id).class())
+    {
+        let unit = [8, 16]
+            .into_iter()
+            .find(|&bits| stores_narrow(cx, class, bits))
+            .map_or(4, |bits| bits / 8);
         let fits = !cx.has(Capability::Shader) || size % i128::from(unit) == 0;
         ensure!(
             fits,
@@ -125,54 +201,100 @@ fn sized_copy(cx: &Cx<'_>, it: view::CopyMemorySized<'_>) -> Result<()> {
 
 /// The memory operands of any instruction. A copy's first mask is its target's, and the second its source's.
 fn accesses(cx: &Cx<'_>) -> Result<()> {
-    let (words, kinds) = (cx.module.inst(cx.id).words(), cx.kinds(cx.id));
-    if cx.addressing != AddressingModel::PhysicalStorageBuffer64 && !kinds.contains(&OperandKind::MemoryAccess) {
+    let words = cx.module.inst(cx.id).words();
+    let kinds = cx.kinds(cx.id);
+    if cx.addressing != AddressingModel::PhysicalStorageBuffer64
+        && !kinds.contains(&OperandKind::MemoryAccess)
+    {
         return Ok(());
     }
-    let mut masks = (1..words.len()).filter(|&at| kinds[at] == OperandKind::MemoryAccess).map(|at| &words[at..]);
-    let (first, second) = (masks.next(), masks.next());
+    let mut masks = (1..words.len())
+        .filter(|&at| kinds[at] == OperandKind::MemoryAccess)
+        .map(|at| &words[at..]);
+    let first = masks.next();
+    let second = masks.next();
     let mut pointers = cx.ids().filter(|&id| cx.type_of(id).class().is_some());
-    let Some(pointer) = pointers.next() else { return Ok(()) };
+    let Some(pointer) = pointers.next() else {
+        return Ok(());
+    };
     if !is!(cx.op, Op: CopyMemory | CopyMemorySized | UntypedGroupAsyncCopyKHR) {
         let writes = cx.inst.result().is_none();
         return access(cx, pointer, first, !writes, writes);
     }
-    ensure!(second.is_none() || cx.since(4), "version", "two memory operands need SPIR-V 1.4");
+    ensure!(
+        second.is_none() || cx.since(4),
+        "version",
+        "two memory operands need SPIR-V 1.4"
+    );
     access(cx, pointer, first, second.is_none(), true)?;
-    pointers.next().map_or(Ok(()), |source| access(cx, source, second.or(first), true, second.is_none()))
+    pointers.next().map_or(Ok(()), |source| {
+        access(cx, source, second.or(first), true, second.is_none())
+    })
 }
 
 fn access(cx: &Cx<'_>, id: Id, operand: Option<&[u32]>, reads: bool, writes: bool) -> Result<()> {
-    let (mask, pointer) = (MemoryAccess(operand.map_or(0, |words| words[0])), cx.type_of(id));
-    let Some(class) = pointer.class() else { return Ok(()) };
-    for (bit, is_apt, verb) in
-        [(MemoryAccess::MakePointerAvailable, writes, "written"), (MemoryAccess::MakePointerVisible, reads, "read")]
-    {
+    let mask = MemoryAccess(operand.map_or(0, |words| words[0]));
+    let pointer = cx.type_of(id);
+    let Some(class) = pointer.class() else {
+        return Ok(());
+    };
+    for (bit, is_apt, verb) in [
+        (MemoryAccess::MakePointerAvailable, writes, "written"),
+        (MemoryAccess::MakePointerVisible, reads, "read"),
+    ] {
         if mask.contains(bit) {
-            ensure!(is_apt, "memory-access", "{bit} is for memory that is {verb}, which {id} is not");
-            ensure!(mask.contains(MemoryAccess::NonPrivatePointer), "memory-access", "{bit} needs NonPrivatePointer");
+            ensure!(
+                is_apt,
+                "memory-access",
+                "{bit} is for memory that is {verb}, which {id} is not"
+            );
+            ensure!(
+                mask.contains(MemoryAccess::NonPrivatePointer),
+                "memory-access",
+                "{bit} needs NonPrivatePointer"
+            );
         }
     }
     let is_shared = is!(class, StorageClass: Uniform | Workgroup | CrossWorkgroup | Generic | Image | StorageBuffer)
         || is!(class, StorageClass: PhysicalStorageBuffer | TaskPayloadWorkgroupEXT | NodePayloadAMDX);
     let fits = is_shared || !mask.contains(MemoryAccess::NonPrivatePointer);
-    ensure!(fits, "memory-access", "NonPrivatePointer is for shared memory, but {id} points into {class}");
-    let alignment = operand.filter(|_| mask.contains(MemoryAccess::Aligned)).map(|words| words[1]);
+    ensure!(
+        fits,
+        "memory-access",
+        "NonPrivatePointer is for shared memory, but {id} points into {class}"
+    );
+    let alignment = operand
+        .filter(|_| mask.contains(MemoryAccess::Aligned))
+        .map(|words| words[1]);
     if let Some(alignment) = alignment {
-        ensure!(alignment.is_power_of_two(), "memory-access", "the alignment {alignment} is not a power of two");
+        ensure!(
+            alignment.is_power_of_two(),
+            "memory-access",
+            "the alignment {alignment} is not a power of two"
+        );
     }
     let is_plain = is!(cx.op, Op: Load | Store | CopyMemory | CopyMemorySized);
     if class == StorageClass::PhysicalStorageBuffer && (is_plain || operand.is_some()) {
         let Some(alignment) = alignment else {
-            bail!("memory-access" / "PhysicalStorageBuffer64-04708", "an access to {class} needs the operand Aligned");
+            bail!(
+                "memory-access" / "PhysicalStorageBuffer64-04708",
+                "an access to {class} needs the operand Aligned"
+            );
         };
         let ty = match cx.op {
             Op::Load => cx.result_type(),
             Op::Store => cx.type_of(cx.view::<view::Store>().object),
             _ => return Ok(()),
         };
-        for (size, name) in [(8, "8-byte scalars"), (4, "4-byte scalars"), (2, "2-byte scalars")] {
-            let has_size = |ty| cx.the_type(ty).is(NUMBER.bits(size * 8)) || size == 8 && cx.the_type(ty).is(POINTER);
+        for (size, name) in [
+            (8, "8-byte scalars"),
+            (4, "4-byte scalars"),
+            (2, "2-byte scalars"),
+        ] {
+            let has_size = |ty| {
+                cx.the_type(ty).is(NUMBER.bits(size * 8))
+                    || size == 8 && cx.the_type(ty).is(POINTER)
+            };
             let fits = alignment >= size || !ty.holds(name, has_size);
             ensure!(
                 fits,
@@ -185,8 +307,12 @@ fn access(cx: &Cx<'_>, id: Id, operand: Option<&[u32]>, reads: bool, writes: boo
 }
 
 fn access_chain(cx: &Cx<'_>, chain: Chain<'_>) -> Result<()> {
-    let (result, base, start) = (cx.result_type(), cx.type_of(chain.base), chain.start(cx));
-    let Some(class) = base.class() else { return Ok(()) };
+    let result = cx.result_type();
+    let base = cx.type_of(chain.base);
+    let start = chain.start(cx);
+    let Some(class) = base.class() else {
+        return Ok(());
+    };
     result.must_be(Pattern::Pointer(&[class], &ANY))?;
     if let Some(ty) = chain.base_type {
         if !start.is(ANY) || start.is(POINTER) {
@@ -202,28 +328,47 @@ fn access_chain(cx: &Cx<'_>, chain: Chain<'_>) -> Result<()> {
         }
     }
     let limit = cx.options.limits.access_chain_indexes;
-    cx.within(chain.indexes.words().len(), limit, "indexes", "access-chain-indexes")?;
+    cx.within(
+        chain.indexes.words().len(),
+        limit,
+        "indexes",
+        "access-chain-indexes",
+    )?;
     let mut reached = start;
     for id in chain.indexes {
         let value = cx.constant_value(id);
         let index = match reached.op() {
             Op::TypeStruct if value.is_none() => {
-                bail!("index", "{id} selects a member of {reached}, so it must be an OpConstant")
+                bail!(
+                    "index",
+                    "{id} selects a member of {reached}, so it must be an OpConstant"
+                )
             }
             Op::TypeStruct => value.map(|value| value as u64),
             _ => None,
         };
         let is_negative = value.is_some_and(|value| value < 0) && cx.addresses_logically(class);
-        ensure!(!is_negative, "index", "the index {id} of a logical pointer cannot be negative");
+        ensure!(
+            !is_negative,
+            "index",
+            "the index {id} of a logical pointer cannot be negative"
+        );
         reached = part(reached, index)?;
     }
     if chain.base_type.is_none() {
         result.pointee().must_equal(reached.reached())?;
     }
-    let Some(element) = chain.element else { return Ok(()) };
-    let is_whole = start.ty.is_some_and(|ty| cx.marks.is_block(ty)) && class != StorageClass::PhysicalStorageBuffer;
+    let Some(element) = chain.element else {
+        return Ok(());
+    };
+    let is_whole = start.ty.is_some_and(|ty| cx.marks.is_block(ty))
+        && class != StorageClass::PhysicalStorageBuffer;
     let steps = cx.constant_value(element).is_some_and(|value| value != 0);
-    ensure!(!(is_whole && steps), "index", "a pointer to a block cannot step, so {element} must be 0");
+    ensure!(
+        !(is_whole && steps),
+        "index",
+        "a pointer to a block cannot step, so {element} must be 0"
+    );
     stepping_base(cx, base, class)
 }
 
@@ -233,30 +378,58 @@ fn stepping_base(cx: &Cx<'_>, base: Typed<'_>, class: StorageClass) -> Result<()
     let has = |decoration| base.ty.is_some_and(|ty| cx.marks.has(ty.id(), decoration));
     let has_stride = has(Decoration::ArrayStride) || has(Decoration::ArrayStrideIdEXT);
     let fits = has_stride || !is_explicit || !cx.has(Capability::Shader);
-    ensure!(fits, "operand-type", "in {}, the type of the base needs an ArrayStride", cx.op);
+    ensure!(
+        fits,
+        "operand-type",
+        "in {}, the type of the base needs an ArrayStride",
+        cx.op
+    );
     let (capability, vuid) = match class {
         _ if !cx.is_vulkan() => return Ok(()),
         StorageClass::PhysicalStorageBuffer => return Ok(()),
         StorageClass::Workgroup => (Capability::VariablePointers, "Base-07651"),
         StorageClass::StorageBuffer => (Capability::VariablePointersStorageBuffer, "Base-07652"),
-        _ => bail!("storage-class" / "Base-07650", "in Vulkan, {} cannot step through {class}", cx.op),
+        _ => bail!(
+            "storage-class" / "Base-07650",
+            "in Vulkan, {} cannot step through {class}",
+            cx.op
+        ),
     };
-    cx.needs(&[capability], format_args!("{} through {class}", cx.op)).vuid(vuid)
+    cx.needs(&[capability], format_args!("{} through {class}", cx.op))
+        .vuid(vuid)
 }
 
 fn array_length(cx: &Cx<'_>, pointer: Id, structure: Typed<'_>, member: u32) -> Result<()> {
-    let count = structure.must_view::<view::TypeStruct>()?.member_types.words().len();
-    ensure!(member as usize + 1 == count, "index", "member {member} is not the last of {structure}");
-    structure.member(member).must_be(Pattern::Declared(Op::TypeRuntimeArray))?;
+    let count = structure
+        .must_view::<view::TypeStruct>()?
+        .member_types
+        .words()
+        .len();
+    ensure!(
+        member as usize + 1 == count,
+        "index",
+        "member {member} is not the last of {structure}"
+    );
+    structure
+        .member(member)
+        .must_be(Pattern::Declared(Op::TypeRuntimeArray))?;
     let fits = !in_uniform_block(cx, pointer);
-    ensure!(fits, "runtime-array" / "OpArrayLength-11805", "the length of an array in a uniform block is not known");
+    ensure!(
+        fits,
+        "runtime-array" / "OpArrayLength-11805",
+        "the length of an array in a uniform block is not known"
+    );
     Ok(())
 }
 
 fn comparison(cx: &Cx<'_>) -> Result<()> {
     let mut operands = cx.ids().map(|id| cx.type_of(id));
-    let Some((first, second)) = operands.next().zip(operands.next()) else { return Ok(()) };
-    let Some(class) = first.class() else { return Ok(()) };
+    let Some((first, second)) = operands.next().zip(operands.next()) else {
+        return Ok(());
+    };
+    let Some(class) = first.class() else {
+        return Ok(());
+    };
     let is_untyped = first.pointee().ty.is_none() || second.pointee().ty.is_none();
     match is_untyped && cx.op != Op::PtrDiff {
         true => second.must_be(Pattern::Pointer(&[class], &ANY))?,

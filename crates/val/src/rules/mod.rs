@@ -76,7 +76,11 @@ const FAMILIES: [Family; 23] = {
 /// are not asked again, except that a debug build checks that they would say the same.
 fn instruction_rules(cx: &Cx<'_>, idle: &mut u32) -> bool {
     let mut fits = true;
-    let mut left = (if cfg!(debug_assertions) { u32::MAX } else { !*idle }) & ((1 << FAMILIES.len()) - 1);
+    let mut left = (if cfg!(debug_assertions) {
+        u32::MAX
+    } else {
+        !*idle
+    }) & ((1 << FAMILIES.len()) - 1);
     while left != 0 {
         let index = left.trailing_zeros();
         left &= left - 1;
@@ -88,7 +92,11 @@ fn instruction_rules(cx: &Cx<'_>, idle: &mut u32) -> bool {
             cx.fail(error);
         }
         let is_idle = cx.had_no_rule.take();
-        debug_assert!(is_idle || *idle >> index & 1 == 0, "family {index} has a rule for {} after all", cx.op);
+        debug_assert!(
+            is_idle || *idle >> index & 1 == 0,
+            "family {index} has a rule for {} after all",
+            cx.op
+        );
         *idle |= u32::from(is_idle) << index;
     }
     fits
@@ -115,23 +123,33 @@ pub(crate) fn check(context: &Context<'_>) {
     if !layout::header(context) {
         return;
     }
-    let Some((mut broken, ids)) = foundations(context) else { return };
+    let Some((mut broken, ids)) = foundations(context) else {
+        return;
+    };
     _ = context.global_uses.set(ids.global_uses);
-    let (mut signatures, mut idle) = (signature::Passed::new(), PerOp::new());
+    let mut signatures = signature::Passed::new();
+    let mut idle = PerOp::new();
     let is_whole = broken.insts.is_empty();
     each_instruction(context, |cx| {
         // Whoever uses a value of the wrong type would only repeat its error.
-        let is_mistyped = !(broken.touches(cx) || cx.run(|cx| signatures.check(cx)) && instruction(cx, &mut idle));
+        let is_mistyped = !(broken.touches(cx)
+            || cx.run(|cx| signatures.check(cx)) && instruction(cx, &mut idle));
         if is_mistyped && cx.op != Op::Function {
-            broken.ids.extend(cx.inst.result().filter(|_| cx.inst.result_type().is_some()));
+            broken
+                .ids
+                .extend(cx.inst.result().filter(|_| cx.inst.result_type().is_some()));
         }
     });
-    let functions = (0..context.calls.functions.len() as u32).filter(|function| !broken.functions.contains(function));
+    let functions = (0..context.calls.functions.len() as u32)
+        .filter(|function| !broken.functions.contains(function));
     for function in functions.take_while(|_| !context.is_full()) {
         flow::function(context, function, &ids.crossing);
     }
     if is_whole {
-        MODULE_RULES.iter().filter(|_| !context.is_full()).for_each(|rule| rule(context));
+        MODULE_RULES
+            .iter()
+            .filter(|_| !context.is_full())
+            .for_each(|rule| rule(context));
     }
 }
 
@@ -159,19 +177,28 @@ impl Broken {
 /// Checks the layout, the ids and the types of the whole module, since a rule may follow a reference forward. Gives
 /// nothing if a type that passed leads to one that did not, as it can through a forward pointer.
 fn foundations(context: &Context<'_>) -> Option<(Broken, ids::Ids)> {
-    let (mut broken, mut ids, mut is_sealed) = (Broken::default(), ids::Ids::default(), true);
-    let (mut layout, mut missing, mut types) =
-        (layout::Layout::new(), availability::Missing::new(), types::Types::default());
+    let mut broken = Broken::default();
+    let mut ids = ids::Ids::default();
+    let mut is_sealed = true;
+    let mut layout = layout::Layout::new();
+    let mut missing = availability::Missing::new();
+    let mut types = types::Types::default();
     each_instruction(context, |cx| {
         cx.run(|cx| missing.check(cx));
         let is_sound = cx.run(|cx| layout.check(cx))
             && !broken.touches(cx)
-            && cx.run(|cx| ids.check(cx, &types.forward_pointers).and_then(|()| types.check(cx)));
+            && cx.run(|cx| {
+                ids.check(cx, &types.forward_pointers)
+                    .and_then(|()| types.check(cx))
+            });
         if !is_sound {
             broken.insts.insert(cx.id);
             broken.ids.extend(cx.inst.result());
             broken.functions.extend(cx.function);
-            is_sealed &= cx.inst.result().is_none_or(|id| !types.forward_pointers.contains(id));
+            is_sealed &= cx
+                .inst
+                .result()
+                .is_none_or(|id| !types.forward_pointers.contains(id));
         }
     });
     is_sealed.then_some((broken, ids))
@@ -185,7 +212,11 @@ fn instruction(cx: &Cx<'_>, idle: &mut PerOp<u32>) -> bool {
         // The operation is checked as the instruction that it names, so that it needs no rules of its own.
         [_, ty, result, opcode, operands @ ..] if fits && cx.op == Op::SpecConstantOp => {
             let words = [&[*opcode, *ty, *result], operands].concat();
-            let inner = Cx { inst: Inst::new(&words, cx.inst.at()), op: Op(*opcode as u16), ..*cx };
+            let inner = Cx {
+                inst: Inst::new(&words, cx.inst.at()),
+                op: Op(*opcode as u16),
+                ..*cx
+            };
             Chain::is(inner.op) || instruction_rules(&inner, &mut 0)
         }
         _ => fits,
@@ -197,7 +228,13 @@ fn instruction(cx: &Cx<'_>, idle: &mut PerOp<u32>) -> bool {
 fn each_instruction<'c>(context: &'c Context<'c>, mut visit: impl FnMut(&Cx<'c>)) {
     let mut function = None;
     for (id, inst) in context.all_with_words().take_while(|_| !context.is_full()) {
-        let mut cx = Cx { context, id, inst, op: inst.op(), function };
+        let mut cx = Cx {
+            context,
+            id,
+            inst,
+            op: inst.op(),
+            function,
+        };
         match cx.op {
             Op::Function => {
                 function = cx.inst.result().and_then(|id| context.calls.index(id));

@@ -9,35 +9,58 @@ pub(super) fn is_storage_only(context: &Context<'_>, ty: TypeId) -> bool {
     let (capability, extension) = match context.ty(ty) {
         Type::Int { bits: 8, .. } => (Capability::Int8, ""),
         Type::Int { bits: 16, .. } => (Capability::Int16, "SPV_AMD_gpu_shader_int16"),
-        Type::Float { bits: 16, encoding: None } => (Capability::Float16, "SPV_AMD_gpu_shader_half_float"),
+        Type::Float {
+            bits: 16,
+            encoding: None,
+        } => (Capability::Float16, "SPV_AMD_gpu_shader_half_float"),
         _ => return false,
     };
     context.has(Capability::Shader) && !context.has(capability) && !context.has_extension(extension)
 }
 
 pub(super) fn module(context: &Context<'_>) {
-    let types = context.section(Section::Globals).filter(|&inst| is!(context.op(inst), Op: TypeInt | TypeFloat));
+    let types = context
+        .section(Section::Globals)
+        .filter(|&inst| is!(context.op(inst), Op: TypeInt | TypeFloat));
     let mut types = types.filter_map(|inst| context.inst(inst).result().map(Id::as_type));
-    if types.clone().any(|ty| matches!(context.ty(ty), Type::Float { encoding: Some(_), .. })) {
+    if types.clone().any(|ty| {
+        matches!(
+            context.ty(ty),
+            Type::Float {
+                encoding: Some(_),
+                ..
+            }
+        )
+    }) {
         super::each_instruction(context, |cx| _ = cx.run(encoded));
     }
     if types.any(|ty| is_storage_only(context, ty)) {
         let mut narrow = IdMap::default();
-        let types = context.section(Section::Globals).filter(|&inst| context.op(inst).is_type());
+        let types = context
+            .section(Section::Globals)
+            .filter(|&inst| context.op(inst).is_type());
         for ty in types.filter_map(|inst| context.inst(inst).result()) {
-            if context.holds(ty.as_type(), "storage only", |ty| is_storage_only(context, ty)) {
+            if context.holds(ty.as_type(), "storage only", |ty| {
+                is_storage_only(context, ty)
+            }) {
                 narrow.insert(ty, ());
             }
         }
         // Only an instruction with such a type, or with a value of one, among its words needs a closer look.
         let mut suspects = narrow.clone();
-        for (inst, words) in context.all_with_words().filter(|(_, it)| it.op().class() != Some(Class::Debug)) {
+        for (inst, words) in context
+            .all_with_words()
+            .filter(|(_, it)| it.op().class() != Some(Class::Debug))
+        {
             let is_suspect = |id: &u32| Id::new(*id).is_some_and(|id| suspects.contains(id));
             if is!(words.op(), Op: CopyMemory | Phi) || words.words()[1..].iter().any(is_suspect) {
                 context.check(inst, |cx| storage_only(cx, &narrow));
-                if let (Some(id), true) =
-                    (words.result(), words.result_type().is_some_and(|ty| narrow.contains(ty.id())))
-                {
+                if let (Some(id), true) = (
+                    words.result(),
+                    words
+                        .result_type()
+                        .is_some_and(|ty| narrow.contains(ty.id())),
+                ) {
                     suspects.insert(id, ());
                 }
             }
@@ -47,22 +70,40 @@ pub(super) fn module(context: &Context<'_>) {
 
 fn storage_only(cx: &Cx<'_>, narrow: &IdMap<()>) -> Result<()> {
     let is_narrow = |ty: &Typed<'_>| ty.ty.is_some_and(|ty| narrow.contains(ty.id()));
-    let mut operands = cx.ids().filter(|&id| cx.op_of(id) != Op::Function).map(|id| cx.type_of(id));
+    let mut operands = cx
+        .ids()
+        .filter(|&id| cx.op_of(id) != Op::Function)
+        .map(|id| cx.type_of(id));
     let is_whole = |ty: &Typed<'_>| is_narrow(ty) && !ty.is(NUMBERS.or_matrix().or_cooperative());
-    let makes = cx.op.is_constant() || is!(cx.op, Op: Undef | Transpose) || cx.op.class() == Some(Class::Composite);
+    let makes = cx.op.is_constant()
+        || is!(cx.op, Op: Undef | Transpose)
+        || cx.op.class() == Some(Class::Composite);
     let misused = match cx.op {
         Op::CopyObject | Op::CopyLogical | Op::UConvert | Op::SConvert | Op::FConvert => None,
         Op::Load => Some(cx.result_type()).filter(is_whole),
         Op::Store => operands.find(is_whole),
         Op::CopyMemory => operands.map(Typed::pointee).find(is_narrow),
         _ if cx.function.is_none() && !makes => None,
-        _ if cx.ext_inst(cx.inst).is_some_and(|ext| ext.set.is_debug_info()) => None,
-        op if makes || op.class() == Some(Class::Conversion) => operands.chain([cx.result_type()]).find(is_narrow),
+        _ if cx
+            .ext_inst(cx.inst)
+            .is_some_and(|ext| ext.set.is_debug_info()) =>
+        {
+            None
+        }
+        op if makes || op.class() == Some(Class::Conversion) => {
+            operands.chain([cx.result_type()]).find(is_narrow)
+        }
         _ => operands.find(is_narrow),
     };
     match misused {
-        Some(ty) => Err(error!("storage-only-type", "{} cannot work on {ty}, which may only be stored", cx.what())
-            .help("declare the capability Int8, Int16 or Float16, or convert the value to 32 bits first")),
+        Some(ty) => Err(error!(
+            "storage-only-type",
+            "{} cannot work on {ty}, which may only be stored",
+            cx.what()
+        )
+        .help(
+            "declare the capability Int8, Int16 or Float16, or convert the value to 32 bits first",
+        )),
         None => Ok(()),
     }
 }
@@ -82,8 +123,16 @@ fn encoded(cx: &Cx<'_>) -> Result<()> {
     if !computes {
         return Ok(());
     }
-    match cx.ids().find_map(|id| encoding(cx.type_of(id))).or_else(|| encoding(cx.result_type())) {
-        Some(encoding) => bail!("float-encoding", "{} cannot work on {encoding}; convert it first", cx.what()),
+    match cx
+        .ids()
+        .find_map(|id| encoding(cx.type_of(id)))
+        .or_else(|| encoding(cx.result_type()))
+    {
+        Some(encoding) => bail!(
+            "float-encoding",
+            "{} cannot work on {encoding}; convert it first",
+            cx.what()
+        ),
         None => Ok(()),
     }
 }

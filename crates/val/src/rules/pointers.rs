@@ -7,11 +7,18 @@ use super::memory::is_block_array;
 use super::prelude::*;
 
 /// Fails unless a pointer into `class` may be a variable pointer, as `what` needs.
-pub(super) fn must_be_variable(cx: &Cx<'_>, class: StorageClass, what: impl std::fmt::Display) -> Result<()> {
+pub(super) fn must_be_variable(
+    cx: &Cx<'_>,
+    class: StorageClass,
+    what: impl std::fmt::Display,
+) -> Result<()> {
     let capability = match class {
         StorageClass::StorageBuffer => Capability::VariablePointersStorageBuffer,
         StorageClass::Workgroup => Capability::VariablePointers,
-        _ => bail!("logical-pointer", "{what} a pointer into {class} is not allowed with logical addressing"),
+        _ => bail!(
+            "logical-pointer",
+            "{what} a pointer into {class} is not allowed with logical addressing"
+        ),
     };
     cx.needs(&[capability], format_args!("{what} a pointer into {class}"))
 }
@@ -19,8 +26,13 @@ pub(super) fn must_be_variable(cx: &Cx<'_>, class: StorageClass, what: impl std:
 /// Fails if memory is accessed through a logical pointer that points nowhere.
 #[inline]
 pub(super) fn must_be_usable(cx: &Cx<'_>, pointer: Id) -> Result<()> {
-    let is_void = is!(cx.op_of(pointer), Op: Undef | PoisonKHR) && cx.addressing == AddressingModel::Logical;
-    ensure!(!is_void, "logical-pointer", "{pointer} is undefined, so it cannot be a logical pointer");
+    let is_void =
+        is!(cx.op_of(pointer), Op: Undef | PoisonKHR) && cx.addressing == AddressingModel::Logical;
+    ensure!(
+        !is_void,
+        "logical-pointer",
+        "{pointer} is undefined, so it cannot be a logical pointer"
+    );
     Ok(())
 }
 
@@ -35,13 +47,23 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             let object = logical(cx.type_of(cx.view::<view::Store>().object));
             object.map_or(Ok(()), |class| must_be_variable(cx, class, "storing"))
         }
-        op if makes_variable_pointer(op) || op == Op::Function => {
-            logical(cx.result_type()).map_or(Ok(()), |class| must_be_variable(cx, class, format_args!("{op} of")))
-        }
+        op if makes_variable_pointer(op) || op == Op::Function => logical(cx.result_type())
+            .map_or(Ok(()), |class| {
+                must_be_variable(cx, class, format_args!("{op} of"))
+            }),
         Op::CopyObject | Op::ConditionalCopyObjectINTEL => cx.no_rule(),
-        op if Chain::has_element(op) || matches!(op.class(), Some(Class::Composite | Class::Conversion)) => {
-            match cx.ids().find_map(|id| logical(cx.type_of(id))).or_else(|| logical(cx.result_type())) {
-                Some(class) => bail!("logical-pointer", "{op} cannot work on a logical pointer, here into {class}"),
+        op if Chain::has_element(op)
+            || matches!(op.class(), Some(Class::Composite | Class::Conversion)) =>
+        {
+            match cx
+                .ids()
+                .find_map(|id| logical(cx.type_of(id)))
+                .or_else(|| logical(cx.result_type()))
+            {
+                Some(class) => bail!(
+                    "logical-pointer",
+                    "{op} cannot work on a logical pointer, here into {class}"
+                ),
                 None => Ok(()),
             }
         }
@@ -79,22 +101,41 @@ impl Flows {
 }
 
 pub(super) fn module(context: &Context<'_>) {
-    if !context.has(Capability::VariablePointersStorageBuffer) || !context.is_logical(StorageClass::StorageBuffer) {
+    if !context.has(Capability::VariablePointersStorageBuffer)
+        || !context.is_logical(StorageClass::StorageBuffer)
+    {
         return;
     }
-    let (mut flows, mut variable, mut in_matrix, mut buffers) = (Flows::default(), Vec::new(), Vec::new(), Vec::new());
+    let mut flows = Flows::default();
+    let mut variable = Vec::new();
+    let mut in_matrix = Vec::new();
+    let mut buffers = Vec::new();
     super::each_instruction(context, |cx| {
         let class = |id: Id| cx.type_of(id).class().filter(|&class| cx.is_logical(class));
         add_flows(cx, &mut flows, |id| class(id).is_some());
-        let Some(id) = cx.inst.result().filter(|&id| cx.op != Op::Function && class(id).is_some()) else { return };
+        let Some(id) = cx
+            .inst
+            .result()
+            .filter(|&id| cx.op != Op::Function && class(id).is_some())
+        else {
+            return;
+        };
         variable.extend(makes_variable_pointer(cx.op).then_some(Node::Value(id)));
         in_matrix.extend(enters_matrix(cx).then_some(Node::Value(id)));
-        let is_buffer = is!(cx.op, Op: Variable | UntypedVariableKHR) && class(id) == Some(StorageClass::StorageBuffer);
+        let is_buffer = is!(cx.op, Op: Variable | UntypedVariableKHR)
+            && class(id) == Some(StorageClass::StorageBuffer);
         buffers.extend(is_buffer.then_some(id));
     });
-    let origins =
-        if context.has(Capability::VariablePointers) { Default::default() } else { origins(context, &flows, buffers) };
-    let facts = Facts { variable: flows.reached(variable), in_matrix: flows.reached(in_matrix), origins };
+    let origins = if context.has(Capability::VariablePointers) {
+        Default::default()
+    } else {
+        origins(context, &flows, buffers)
+    };
+    let facts = Facts {
+        variable: flows.reached(variable),
+        in_matrix: flows.reached(in_matrix),
+        origins,
+    };
     let mut faulty = Set::default();
     super::each_instruction(context, |cx| {
         if cx.ids().any(|id| faulty.contains(&id)) || !cx.run(|cx| facts.check(cx)) {
@@ -113,58 +154,110 @@ struct Facts {
 impl Facts {
     fn check(&self, cx: &Cx<'_>) -> Result<()> {
         let is_variable = |id: &Id| self.variable.contains(&Node::Value(*id));
-        let has_matrix = |ty: Typed<'_>| ty.holds("matrices", |ty| cx.type_op(ty) == Op::TypeMatrix);
-        if let Some(id) = cx.inst.result().filter(|id| is_variable(id) && cx.result_type().is(POINTER)) {
+        let has_matrix =
+            |ty: Typed<'_>| ty.holds("matrices", |ty| cx.type_op(ty) == Op::TypeMatrix);
+        if let Some(id) = cx
+            .inst
+            .result()
+            .filter(|id| is_variable(id) && cx.result_type().is(POINTER))
+        {
             let pointee = cx.result_type().pointee();
-            let chosen = cx.ids().filter(|_| is!(cx.op, Op: Select | Phi)).filter_map(|id| cx.data_type(id));
+            let chosen = cx
+                .ids()
+                .filter(|_| is!(cx.op, Op: Select | Phi))
+                .filter_map(|id| cx.data_type(id));
             let is_array = chosen.chain(pointee.ty).any(|ty| is_block_array(cx, ty));
-            ensure!(!is_array, "variable-pointer", "the variable pointer {id} points to an array of blocks");
+            ensure!(
+                !is_array,
+                "variable-pointer",
+                "the variable pointer {id} points to an array of blocks"
+            );
             let is_matrix = has_matrix(pointee) || self.in_matrix.contains(&Node::Value(id));
-            ensure!(!is_matrix, "variable-pointer", "the variable pointer {id} points to a matrix or into one");
+            ensure!(
+                !is_matrix,
+                "variable-pointer",
+                "the variable pointer {id} points to a matrix or into one"
+            );
             let is_mixed = is!(cx.op, Op: Select | Phi) && self.origins.get(&id) == Some(&None);
-            ensure!(!is_mixed, "variable-pointer", "choosing between buffers needs the capability VariablePointers");
+            ensure!(
+                !is_mixed,
+                "variable-pointer",
+                "choosing between buffers needs the capability VariablePointers"
+            );
         }
-        let Some(id) = cx.ids().find(|&id| cx.type_of(id).is(POINTER)).filter(is_variable) else { return Ok(()) };
+        let Some(id) = cx
+            .ids()
+            .find(|&id| cx.type_of(id).is(POINTER))
+            .filter(is_variable)
+        else {
+            return Ok(());
+        };
         let accessed = match cx.op {
             Op::ArrayLength | Op::UntypedArrayLengthKHR => {
-                bail!("variable-pointer", "{} cannot take the variable pointer {id}", cx.op)
+                bail!(
+                    "variable-pointer",
+                    "{} cannot take the variable pointer {id}",
+                    cx.op
+                )
             }
             Op::Load => cx.result_type(),
             Op::Store => cx.type_of(cx.view::<view::Store>().object),
             _ => return Ok(()),
         };
-        ensure!(!has_matrix(accessed), "variable-pointer", "the variable pointer {id} points to a matrix");
+        ensure!(
+            !has_matrix(accessed),
+            "variable-pointer",
+            "the variable pointer {id} points to a matrix"
+        );
         Ok(())
     }
 }
 
 fn add_flows(cx: &Cx<'_>, flows: &mut Flows, is_pointer: impl Fn(Id) -> bool) {
     let result = cx.inst.result().filter(|&id| is_pointer(id));
-    let mut pointers = cx.ids().filter(|&id| cx.op_of(id) != Op::Function && is_pointer(id));
+    let mut pointers = cx
+        .ids()
+        .filter(|&id| cx.op_of(id) != Op::Function && is_pointer(id));
     match (cx.op, result) {
         (Op::Store, _) => {
-            let view::Store { pointer, object, .. } = cx.view();
+            let view::Store {
+                pointer, object, ..
+            } = cx.view();
             if is_pointer(object) {
                 flows.add(Node::Value(object), Node::Within(cx.root(pointer)));
             }
         }
         (Op::ReturnValue, _) => {
-            let function = cx.function.and_then(|it| cx.module.inst(cx.calls.functions[it as usize]).result());
+            let function = cx
+                .function
+                .and_then(|it| cx.module.inst(cx.calls.functions[it as usize]).result());
             if let Some((function, id)) = function.zip(pointers.next()) {
                 flows.add(Node::Value(id), Node::Within(function));
             }
         }
         (Op::FunctionCall, _) => {
-            let view::FunctionCall { function, arguments, result, .. } = cx.view();
-            let parameters = cx.def(function).into_iter().flat_map(|function| cx.parameters(function));
-            for (argument, parameter) in arguments.zip(parameters.filter_map(|it| cx.module.inst(it).result())) {
+            let view::FunctionCall {
+                function,
+                arguments,
+                result,
+                ..
+            } = cx.view();
+            let parameters = cx
+                .def(function)
+                .into_iter()
+                .flat_map(|function| cx.parameters(function));
+            for (argument, parameter) in
+                arguments.zip(parameters.filter_map(|it| cx.module.inst(it).result()))
+            {
                 flows.add(Node::Value(argument), Node::Value(parameter));
                 flows.add(Node::Within(cx.root(argument)), Node::Within(parameter));
                 flows.add(Node::Within(parameter), Node::Within(cx.root(argument)));
             }
             flows.add(Node::Within(function), Node::Value(result));
         }
-        (Op::Load, Some(id)) => pointers.for_each(|from| flows.add(Node::Within(cx.root(from)), Node::Value(id))),
+        (Op::Load, Some(id)) => {
+            pointers.for_each(|from| flows.add(Node::Within(cx.root(from)), Node::Value(id)))
+        }
         (Op::Variable | Op::UntypedVariableKHR, Some(id)) => {
             pointers.for_each(|from| flows.add(Node::Value(from), Node::Within(id)))
         }
@@ -175,7 +268,9 @@ fn add_flows(cx: &Cx<'_>, flows: &mut Flows, is_pointer: impl Fn(Id) -> bool) {
 
 /// Whether an instruction is an access chain that selects a column of a matrix.
 fn enters_matrix(cx: &Cx<'_>) -> bool {
-    let Some(chain) = Chain::of(cx.inst) else { return false };
+    let Some(chain) = Chain::of(cx.inst) else {
+        return false;
+    };
     let mut ty = chain.start(cx);
     chain.indexes.into_iter().any(|index| {
         let part = if ty.op() == Op::TypeStruct {
@@ -194,9 +289,12 @@ fn origins(context: &Context<'_>, flows: &Flows, buffers: Vec<Id>) -> Map<Id, Op
     while let Some(from) = pending.pop() {
         for &next in flows.next(Node::Value(from)) {
             let Node::Value(to) = next else { continue };
-            let (origin, known) = (origins[&from], origins.get(&to).copied());
+            let origin = origins[&from];
+            let known = origins.get(&to).copied();
             let merged = origin.filter(|_| known.is_none_or(|known| known == origin));
-            if context.op_of(to) != Op::FunctionParameter && origins.insert(to, merged) != Some(merged) {
+            if context.op_of(to) != Op::FunctionParameter
+                && origins.insert(to, merged) != Some(merged)
+            {
                 pending.push(to);
             }
         }

@@ -7,12 +7,13 @@ type Semantics = MemorySemantics;
 const ACQUIRES: Semantics = MemorySemantics(Semantics::Acquire.0 | Semantics::AcquireRelease.0);
 const RELEASES: Semantics = MemorySemantics(Semantics::Release.0 | Semantics::AcquireRelease.0);
 const ORDERS: u32 = ACQUIRES.0 | RELEASES.0 | Semantics::SequentiallyConsistent.0;
-const VULKAN_STORAGE: u32 =
-    Semantics::UniformMemory.0 | Semantics::WorkgroupMemory.0 | Semantics::ImageMemory.0 | Semantics::OutputMemory.0;
+const VULKAN_STORAGE: u32 = Semantics::UniformMemory.0
+    | Semantics::WorkgroupMemory.0
+    | Semantics::ImageMemory.0
+    | Semantics::OutputMemory.0;
 const WITH_WORKGROUPS: &[ExecutionModel] =
     list!(ExecutionModel: GLCompute TessellationControl TaskNV MeshNV TaskEXT MeshEXT);
-const RAY_STAGES: &[ExecutionModel] =
-    list!(ExecutionModel: RayGenerationKHR IntersectionKHR AnyHitKHR ClosestHitKHR MissKHR CallableKHR);
+const RAY_STAGES: &[ExecutionModel] = list!(ExecutionModel: RayGenerationKHR IntersectionKHR AnyHitKHR ClosestHitKHR MissKHR CallableKHR);
 
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     let kinds = cx.kinds(cx.id);
@@ -21,23 +22,32 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     } else if !kinds.contains(&OperandKind::IdScope) {
         // Other kinds of operand may bring a scope with them.
         let is_plain = |it: &OperandInfo| is!(it.kind, OperandKind: IdResultType | IdResult | IdRef | LiteralInteger);
-        return if cx.op.info().is_some_and(|info| info.operands.iter().rev().all(is_plain)) {
+        return if cx
+            .op
+            .info()
+            .is_some_and(|info| info.operands.iter().rev().all(is_plain))
+        {
             cx.no_rule()
         } else {
             Ok(())
         };
     }
-    let (mut memory, mut equal) = (None, None);
+    let mut memory = None;
+    let mut equal = None;
     for (word, name, id) in cx.named_ids() {
         if kinds[word] == OperandKind::IdScope {
-            let Some(scope) = scope(cx, word, id)? else { continue };
+            let Some(scope) = scope(cx, word, id)? else {
+                continue;
+            };
             match name {
                 "Execution" | "UniformId" => _ = cx.run(|cx| execution_scope(cx, scope)),
                 "Scope" | "Visibility" => {}
                 _ => _ = cx.run(|cx| memory_scope(cx, *memory.insert(scope))),
             }
         } else if kinds[word] == OperandKind::IdMemorySemantics {
-            let Some(own) = value(cx, word, id)?.map(MemorySemantics) else { continue };
+            let Some(own) = value(cx, word, id)?.map(MemorySemantics) else {
+                continue;
+            };
             cx.run(|cx| semantics(cx, own, memory));
             if name == "Unequal" {
                 cx.run(|cx| unequal(cx, own, equal.unwrap_or(own)));
@@ -50,57 +60,100 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
 
 /// The value of a scope or of semantics, if it is known.
 fn value(cx: &Cx<'_>, word: usize, id: Id) -> Result<Option<u32>> {
-    let (ty, value) = (cx.type_at(word, id).must_be(INT32)?, cx.constant_u32(id));
+    let ty = cx.type_at(word, id).must_be(INT32)?;
+    let value = cx.constant_u32(id);
     if value.is_none() && cx.has(Capability::Shader) {
-        let may_specialise = cx.has_any(list!(Capability: CooperativeMatrixNV CooperativeMatrixKHR));
+        let may_specialise =
+            cx.has_any(list!(Capability: CooperativeMatrixNV CooperativeMatrixKHR));
         let fits = may_specialise && cx.op_of(id).is_constant();
-        ensure!(fits, "constant-operand", "in a shader, {} must be an OpConstant", ty.subject());
+        ensure!(
+            fits,
+            "constant-operand",
+            "in a shader, {} must be an OpConstant",
+            ty.subject()
+        );
     }
     Ok(value)
 }
 
 fn scope(cx: &Cx<'_>, word: usize, id: Id) -> Result<Option<Scope>> {
     match value(cx, word, id)?.map(Scope) {
-        Some(scope) if scope.info().is_none() => bail!("scope", "{id} is {scope}, which is no scope"),
+        Some(scope) if scope.info().is_none() => {
+            bail!("scope", "{id} is {scope}, which is no scope")
+        }
         scope => Ok(scope),
     }
 }
 
 fn execution_scope(cx: &Cx<'_>, scope: Scope) -> Result<()> {
-    let (is_group, is_near) = (
-        cx.op.class() == Some(Class::NonUniform) || cx.op == Op::GroupNonUniformRotateKHR,
-        is!(scope, Scope: Workgroup | Subgroup),
-    );
+    let is_group =
+        cx.op.class() == Some(Class::NonUniform) || cx.op == Op::GroupNonUniformRotateKHR;
+    let is_near = is!(scope, Scope: Workgroup | Subgroup);
     if cx.is_vulkan() && scope != Scope::Subgroup {
         let is_barred = is_group && cx.options.env.api_version > Version::new(1, 0);
-        ensure!(!is_barred, "scope" / "None-04642", "in Vulkan, {} works on a Subgroup, not on {scope}", cx.op);
+        ensure!(
+            !is_barred,
+            "scope" / "None-04642",
+            "in Vulkan, {} works on a Subgroup, not on {scope}",
+            cx.op
+        );
         let is_split = is!(cx.op, Op: ControlBarrierArriveEXT | ControlBarrierWaitEXT);
-        let vuid = if is_split { "OpControlBarrierArriveEXT-13553" } else { "None-04636" };
-        ensure!(is_near, "scope" / vuid, "in Vulkan, the execution scope must be Workgroup or Subgroup, not {scope}");
-        let vuid = if cx.op == Op::ControlBarrier { "OpControlBarrier-04682" } else { "None-04637" };
-        cx.only_in(WITH_WORKGROUPS, "the execution scope Workgroup").vuid(vuid)?;
+        let vuid = if is_split {
+            "OpControlBarrierArriveEXT-13553"
+        } else {
+            "None-04636"
+        };
+        ensure!(
+            is_near,
+            "scope" / vuid,
+            "in Vulkan, the execution scope must be Workgroup or Subgroup, not {scope}"
+        );
+        let vuid = if cx.op == Op::ControlBarrier {
+            "OpControlBarrier-04682"
+        } else {
+            "None-04637"
+        };
+        cx.only_in(WITH_WORKGROUPS, "the execution scope Workgroup")
+            .vuid(vuid)?;
     }
-    let fits = !is_group || scope == Scope::Subgroup || (is_near && cx.op == Op::GroupNonUniformRotateKHR);
-    ensure!(fits, "scope", "{} works on a Subgroup, not on {scope}", cx.op);
+    let fits =
+        !is_group || scope == Scope::Subgroup || (is_near && cx.op == Op::GroupNonUniformRotateKHR);
+    ensure!(
+        fits,
+        "scope",
+        "{} works on a Subgroup, not on {scope}",
+        cx.op
+    );
     Ok(())
 }
 
 fn memory_scope(cx: &Cx<'_>, scope: Scope) -> Result<()> {
     match scope {
         Scope::QueueFamily => cx.needs(&[Capability::VulkanMemoryModel], "the scope QueueFamily"),
-        Scope::Device if cx.has(Capability::VulkanMemoryModel) => {
-            cx.needs(&[Capability::VulkanMemoryModelDeviceScope], "in the Vulkan memory model, the scope Device")
-        }
+        Scope::Device if cx.has(Capability::VulkanMemoryModel) => cx.needs(
+            &[Capability::VulkanMemoryModelDeviceScope],
+            "in the Vulkan memory model, the scope Device",
+        ),
         _ if !cx.is_vulkan() => Ok(()),
-        Scope::CrossDevice => bail!("scope" / "None-04638", "Vulkan does not have the memory scope {scope}"),
+        Scope::CrossDevice => bail!(
+            "scope" / "None-04638",
+            "Vulkan does not have the memory scope {scope}"
+        ),
         Scope::Subgroup if cx.options.env.api_version == Version::new(1, 0) => cx
-            .needs(list!(Capability: SubgroupVoteKHR SubgroupBallotKHR GroupNonUniform), "the memory scope Subgroup")
+            .needs(
+                list!(Capability: SubgroupVoteKHR SubgroupBallotKHR GroupNonUniform),
+                "the memory scope Subgroup",
+            )
             .vuid("SubgroupVoteKHR-07951"),
-        Scope::ShaderCallKHR => cx.only_in(RAY_STAGES, "the memory scope ShaderCallKHR").vuid("None-04640"),
+        Scope::ShaderCallKHR => cx
+            .only_in(RAY_STAGES, "the memory scope ShaderCallKHR")
+            .vuid("None-04640"),
         Scope::Workgroup => {
-            cx.only_in(WITH_WORKGROUPS, "the memory scope Workgroup").vuid("None-07321")?;
+            cx.only_in(WITH_WORKGROUPS, "the memory scope Workgroup")
+                .vuid("None-07321")?;
             let is_barred = |entry: &EntryPoint| {
-                entry.model == ExecutionModel::TessellationControl && cx.memory == MemoryModel::GLSL450
+                entry.model == ExecutionModel::TessellationControl
+                    && cx.memory == MemoryModel::GLSL450
             };
             cx.never_from(
                 "has the memory scope Workgroup, which needs the Vulkan memory model in tessellation",
@@ -119,12 +172,16 @@ pub(super) fn has_vulkan_rules(cx: &Cx<'_>) -> bool {
 
 fn semantics(cx: &Cx<'_>, own: Semantics, scope: Option<Scope>) -> Result<()> {
     // glslang names atomic counters in every `memoryBarrier()`, whether or not the module can have any.
-    for bit in OperandKind::MemorySemantics.enumerants_in(own.0 & !Semantics::AtomicCounterMemory.0).flatten() {
+    for bit in OperandKind::MemorySemantics
+        .enumerants_in(own.0 & !Semantics::AtomicCounterMemory.0)
+        .flatten()
+    {
         if !bit.availability.capabilities.is_empty() {
             cx.needs(bit.availability.capabilities, bit.name)?;
         }
     }
-    let (order, is_vulkan) = (own.0 & ORDERS, has_vulkan_rules(cx));
+    let order = own.0 & ORDERS;
+    let is_vulkan = has_vulkan_rules(cx);
     let is_total = own.contains(Semantics::SequentiallyConsistent);
     let has_storage = own.0 & VULKAN_STORAGE != 0;
     let only = |op: Op, order_allowed: Semantics| cx.op == op && order & !order_allowed.0 != 0;
@@ -145,25 +202,40 @@ fn semantics(cx: &Cx<'_>, own: Semantics, scope: Option<Scope>) -> Result<()> {
         (own.contains(Semantics::MakeVisible) && !own.intersects(ACQUIRES), true, "MemorySemantics-10873", "make visible but do not acquire"),
         (own.contains(Semantics::Volatile) && cx.op.class() != Some(Class::Atomic), true, "MemorySemantics-13551", "are volatile, which a barrier cannot be"),
     ];
-    match faults.into_iter().find(|&(is_so, is_universal, ..)| is_so && (is_universal || is_vulkan)) {
-        Some((_, _, vuid, fault)) => bail!("memory-semantics" / vuid, "in {}, the semantics {own} {fault}", cx.op),
+    match faults
+        .into_iter()
+        .find(|&(is_so, is_universal, ..)| is_so && (is_universal || is_vulkan))
+    {
+        Some((_, _, vuid, fault)) => bail!(
+            "memory-semantics" / vuid,
+            "in {}, the semantics {own} {fault}",
+            cx.op
+        ),
         None => Ok(()),
     }
 }
 
 /// A failed exchange only reads, and does no more than a successful one.
 fn unequal(cx: &Cx<'_>, own: Semantics, equal: Semantics) -> Result<()> {
-    let (extra, total) = (MemorySemantics(own.0 & !equal.0), Semantics::SequentiallyConsistent);
-    let is_stronger = extra.contains(total) || own.contains(Semantics::Acquire) && equal.0 & ORDERS == 0;
+    let extra = MemorySemantics(own.0 & !equal.0);
+    let total = Semantics::SequentiallyConsistent;
+    let is_stronger =
+        extra.contains(total) || own.contains(Semantics::Acquire) && equal.0 & ORDERS == 0;
     let (number, fault) = match () {
         _ if own.intersects(RELEASES) => (10875, "release"),
         _ if is_stronger && has_vulkan_rules(cx) => (10876, "have a stronger order than"),
-        _ if extra.0 & VULKAN_STORAGE != 0 && has_vulkan_rules(cx) => (10877, "name storage beyond"),
+        _ if extra.0 & VULKAN_STORAGE != 0 && has_vulkan_rules(cx) => {
+            (10877, "name storage beyond")
+        }
         _ if extra.contains(Semantics::MakeVisible) => (10878, "make visible unlike"),
         _ if (own.0 ^ equal.0) & Semantics::Volatile.0 != 0 => (10879, "differ in Volatile from"),
         _ => return Ok(()),
     };
-    let other = if own.intersects(RELEASES) { String::new() } else { format!(" those of success, {equal}") };
+    let other = if own.intersects(RELEASES) {
+        String::new()
+    } else {
+        format!(" those of success, {equal}")
+    };
     bail!(
         "memory-semantics" / &format!("UnequalMemorySemantics-{number}"),
         "the semantics of failure, {own}, cannot {fault}{other}"

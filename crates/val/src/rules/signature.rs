@@ -24,15 +24,24 @@ enum Kind {
 
 impl Passed {
     pub fn new() -> Self {
-        Self { kinds: PerOp::new(), keys: vec![[0; KEY]; PLACES] }
+        Self {
+            kinds: PerOp::new(),
+            keys: vec![[0; KEY]; PLACES],
+        }
     }
 
     #[inline]
     pub fn check(&mut self, cx: &Cx<'_>) -> Result<()> {
         let kind = self.kinds.of(cx.op);
         if *kind == Kind::Unknown {
-            let may_have = Signature::of(cx.op).is_some() || cx.op.is_ext_inst() || cx.op == Op::SpecConstantOp;
-            *kind = if may_have { Kind::Present } else { Kind::Absent };
+            let may_have = Signature::of(cx.op).is_some()
+                || cx.op.is_ext_inst()
+                || cx.op == Op::SpecConstantOp;
+            *kind = if may_have {
+                Kind::Present
+            } else {
+                Kind::Absent
+            };
         }
         let words = cx.inst.words();
         if *kind == Kind::Absent {
@@ -40,11 +49,14 @@ impl Passed {
         } else if words.len() > KEY {
             return check(cx);
         }
-        let (mut key, mut hash) = ([0; KEY], 0u32);
+        let mut key = [0; KEY];
+        let mut hash = 0u32;
         for ((part, &word), &kind) in key.iter_mut().zip(words).zip(cx.kinds(cx.id)) {
             *part = match kind {
                 OperandKind::IdResult => 0,
-                OperandKind::IdRef => Id::new(word).and_then(|id| cx.module.type_of(id)).map_or(0, TypeId::get),
+                OperandKind::IdRef => Id::new(word)
+                    .and_then(|id| cx.module.type_of(id))
+                    .map_or(0, TypeId::get),
                 _ => word,
             };
             hash = (hash ^ *part).wrapping_mul(0x9e37_79b1);
@@ -61,18 +73,25 @@ impl Passed {
 #[inline(never)]
 fn rests_on_types(cx: &Cx<'_>) -> Result<bool> {
     check(cx)?;
-    Ok(cx.signature(cx.id).is_none_or(|(signature, _)| !signature.operands.iter().any(|term| term.constant)))
+    Ok(cx
+        .signature(cx.id)
+        .is_none_or(|(signature, _)| !signature.operands.iter().any(|term| term.constant)))
 }
 
 #[inline(never)]
 pub(super) fn check(cx: &Cx<'_>) -> Result<()> {
-    let Some((signature, operands)) = cx.signature(cx.id) else { return Ok(()) };
+    let Some((signature, operands)) = cx.signature(cx.id) else {
+        return Ok(());
+    };
     let result = cx.result_type();
     if let Some(pattern) = signature.result.pattern {
         result.must_be(pattern)?;
     }
     // Every pattern comes before any link, so that a link compares types of the right kinds.
-    let terms = operands.clone().enumerate().map_while(|(index, operand)| Some((signature.operand(index)?, operand)));
+    let terms = operands
+        .clone()
+        .enumerate()
+        .map_while(|(index, operand)| Some((signature.operand(index)?, operand)));
     for (term, (word, id)) in terms.clone() {
         if let Some(pattern) = term.pattern {
             cx.type_at(word, id).must_be(pattern)?;

@@ -16,13 +16,18 @@ impl<'m> Types<'m> {
     /// The rules without which a type makes no sense.
     #[inline]
     pub fn check(&mut self, cx: &Cx<'m>) -> Result<()> {
-        if cx.op.is_type() || cx.op == Op::TypeForwardPointer { self.declare(cx) } else { Ok(()) }
+        if cx.op.is_type() || cx.op == Op::TypeForwardPointer {
+            self.declare(cx)
+        } else {
+            Ok(())
+        }
     }
 
     fn declare(&mut self, cx: &Cx<'m>) -> Result<()> {
         match cx.op {
             Op::TypeForwardPointer => {
-                self.forward_pointers.insert(cx.view::<view::TypeForwardPointer>().pointer_type.id(), ());
+                self.forward_pointers
+                    .insert(cx.view::<view::TypeForwardPointer>().pointer_type.id(), ());
                 return Ok(());
             }
             Op::TypeStruct => self.structure(cx, cx.view())?,
@@ -31,32 +36,68 @@ impl<'m> Types<'m> {
         let may_repeat = is!(cx.op, Op: TypeArray | TypeRuntimeArray | TypeNodePayloadArrayAMDX | TypeStruct)
             || is!(cx.op, Op: TypePointer | TypeUntypedPointerKHR)
             || cx.has_extension("SPV_VALIDATOR_ignore_type_decl_unique");
-        if !may_repeat && let Some(first) = self.declared.insert((cx.op, cx.inst.arguments()), cx.id) {
-            let error = error!("type-duplicate", "only arrays, structs and pointers may be declared twice");
+        if !may_repeat
+            && let Some(first) = self.declared.insert((cx.op, cx.inst.arguments()), cx.id)
+        {
+            let error = error!(
+                "type-duplicate",
+                "only arrays, structs and pointers may be declared twice"
+            );
             return Err(error.related(cx.module.inst(first), "the same type"));
         }
         Ok(())
     }
 
     fn structure(&mut self, cx: &Cx<'_>, it: view::TypeStruct<'_>) -> Result<()> {
-        it.member_types.clone().try_for_each(|member| cx.the_type(member).must_be(ANY).map(drop))?;
-        let depth = 1 + it.member_types.clone().filter_map(|ty| self.struct_depths.get(ty.id())).max().unwrap_or(&0);
+        it.member_types
+            .clone()
+            .try_for_each(|member| cx.the_type(member).must_be(ANY).map(drop))?;
+        let depth = 1 + it
+            .member_types
+            .clone()
+            .filter_map(|ty| self.struct_depths.get(ty.id()))
+            .max()
+            .unwrap_or(&0);
         self.struct_depths.insert(it.result.id(), depth);
-        cx.within(depth as usize, cx.options.limits.struct_depth, "levels of structs", "struct-depth")?;
-        cx.within(it.member_types.words().len(), cx.options.limits.struct_members, "members", "struct-members")
+        cx.within(
+            depth as usize,
+            cx.options.limits.struct_depth,
+            "levels of structs",
+            "struct-depth",
+        )?;
+        cx.within(
+            it.member_types.words().len(),
+            cx.options.limits.struct_members,
+            "members",
+            "struct-members",
+        )
     }
 }
 
 fn shape(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::TypeInt => {
-            let view::TypeInt { width, signedness, .. } = cx.view();
+            let view::TypeInt {
+                width, signedness, ..
+            } = cx.view();
             let is_arbitrary = width > 0 && cx.has(Capability::ArbitraryPrecisionIntegersALTERA);
-            ensure!(matches!(width, 4 | 8 | 16 | 32 | 64) || is_arbitrary, "type", "no integer is {width} bits wide");
-            ensure!(signedness <= 1, "type", "the signedness must be 0 or 1, but is {signedness}");
+            ensure!(
+                matches!(width, 4 | 8 | 16 | 32 | 64) || is_arbitrary,
+                "type",
+                "no integer is {width} bits wide"
+            );
+            ensure!(
+                signedness <= 1,
+                "type",
+                "the signedness must be 0 or 1, but is {signedness}"
+            );
         }
         Op::TypeFloat => {
-            let view::TypeFloat { width, floating_point_encoding: encoding, .. } = cx.view();
+            let view::TypeFloat {
+                width,
+                floating_point_encoding: encoding,
+                ..
+            } = cx.view();
             let widths: &[u32] = match encoding {
                 None => &[16, 32, 64],
                 Some(FPEncoding::BFloat16KHR) => &[16],
@@ -65,61 +106,126 @@ fn shape(cx: &Cx<'_>) -> Result<()> {
                 Some(_) => &[8],
             };
             let name = encoding.map_or("IEEE 754".into(), |it| it.to_string());
-            ensure!(widths.contains(&width), "type", "a float of {name} has {} bits, not {width}", either(widths));
+            ensure!(
+                widths.contains(&width),
+                "type",
+                "a float of {name} has {} bits, not {width}",
+                either(widths)
+            );
         }
         Op::TypeVector => {
-            let view::TypeVector { component_type, component_count: count, .. } = cx.view();
+            let view::TypeVector {
+                component_type,
+                component_count: count,
+                ..
+            } = cx.view();
             let component = cx.the_type(component_type);
             if !(component.is(POINTER) && cx.has(Capability::MaskedGatherScatterINTEL)) {
                 component.must_be(SCALAR)?;
             }
             let is_long = count > 0 && cx.has(Capability::LongVectorEXT);
-            let fits = matches!(count, 2..=4 | 8 | 16) || is_long || count > 0 && cx.has(Capability::VectorAnyINTEL);
-            ensure!(fits, "type" / "None-12295", "a vector cannot have {count} components");
+            let fits = matches!(count, 2..=4 | 8 | 16)
+                || is_long
+                || count > 0 && cx.has(Capability::VectorAnyINTEL);
+            ensure!(
+                fits,
+                "type" / "None-12295",
+                "a vector cannot have {count} components"
+            );
         }
         Op::TypeVectorIdEXT => {
-            let view::TypeVectorIdEXT { component_type, component_count, .. } = cx.view();
-            cx.the_type(component_type).must_be(if cx.has(Capability::LongVectorEXT) { SCALAR } else { NUMBER })?;
+            let view::TypeVectorIdEXT {
+                component_type,
+                component_count,
+                ..
+            } = cx.view();
+            cx.the_type(component_type)
+                .must_be(if cx.has(Capability::LongVectorEXT) {
+                    SCALAR
+                } else {
+                    NUMBER
+                })?;
             cx.type_of(component_count).must_be(INT32)?;
             length(cx, component_count)?;
         }
         Op::TypeMatrix => {
-            let view::TypeMatrix { column_type, column_count: count, .. } = cx.view();
-            cx.the_type(column_type).must_be(FLOAT.vector())?.must_view::<view::TypeVector>()?;
-            ensure!(matches!(count, 2..=4), "type", "a matrix must have 2, 3 or 4 columns, but has {count}");
+            let view::TypeMatrix {
+                column_type,
+                column_count: count,
+                ..
+            } = cx.view();
+            cx.the_type(column_type)
+                .must_be(FLOAT.vector())?
+                .must_view::<view::TypeVector>()?;
+            ensure!(
+                matches!(count, 2..=4),
+                "type",
+                "a matrix must have 2, 3 or 4 columns, but has {count}"
+            );
         }
         Op::TypeArray => {
             let it: view::TypeArray = cx.view();
             cx.the_type(it.element_type).must_be(ANY)?;
             length(cx, it.length)?;
         }
-        Op::TypeRuntimeArray => drop(cx.the_type(cx.view::<view::TypeRuntimeArray>().element_type).must_be(ANY)?),
+        Op::TypeRuntimeArray => drop(
+            cx.the_type(cx.view::<view::TypeRuntimeArray>().element_type)
+                .must_be(ANY)?,
+        ),
         Op::TypePointer => any_type(cx, cx.view::<view::TypePointer>().ty)?,
         Op::TypeFunction => {
-            let view::TypeFunction { return_type, mut parameter_types, .. } = cx.view();
+            let view::TypeFunction {
+                return_type,
+                mut parameter_types,
+                ..
+            } = cx.view();
             any_type(cx, return_type)?;
-            cx.within(parameter_types.words().len(), cx.options.limits.function_args, "parameters", "function-args")?;
+            cx.within(
+                parameter_types.words().len(),
+                cx.options.limits.function_args,
+                "parameters",
+                "function-args",
+            )?;
             parameter_types.try_for_each(|ty| cx.the_type(ty).must_be(ANY).map(drop))?;
         }
         Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV => {
             let mut operands = cx.ids();
-            operands.next().map(|component| cx.the_type(component.as_type()).must_be(NUMBER)).transpose()?;
-            operands.try_for_each(|id| cx.type_of(id).must_be(INT).and_then(|_| cx.must_be_constant(id)))?;
+            operands
+                .next()
+                .map(|component| cx.the_type(component.as_type()).must_be(NUMBER))
+                .transpose()?;
+            operands.try_for_each(|id| {
+                cx.type_of(id)
+                    .must_be(INT)
+                    .and_then(|_| cx.must_be_constant(id))
+            })?;
         }
         Op::TypeTensorLayoutNV => {
-            let view::TypeTensorLayoutNV { dim, clamp_mode, .. } = cx.view();
+            let view::TypeTensorLayoutNV {
+                dim, clamp_mode, ..
+            } = cx.view();
             number_in(cx, dim, 1..=5)?;
             number_in(cx, clamp_mode, 0..=TensorClampMode::RepeatMirrored.0)?;
         }
         Op::TypeTensorViewNV => {
-            let view::TypeTensorViewNV { dim, has_dimensions, p: permutation, .. } = cx.view();
+            let view::TypeTensorViewNV {
+                dim,
+                has_dimensions,
+                p: permutation,
+                ..
+            } = cx.view();
             let count = permutation.words().len() as u32;
             let dimensions = number_in(cx, dim, 1..=5)?.unwrap_or(count.clamp(1, 5));
             cx.type_of(has_dimensions).must_be(BOOL)?;
-            ensure!(count == dimensions, "type", "the view has {dimensions} dimensions, but permutes {count}");
+            ensure!(
+                count == dimensions,
+                "type",
+                "the view has {dimensions} dimensions, but permutes {count}"
+            );
             let mut seen = 0u32;
             for id in permutation {
-                let bit = number_in(cx, id, 0..=dimensions - 1)?.map_or(0, |dimension| 1 << dimension);
+                let bit =
+                    number_in(cx, id, 0..=dimensions - 1)?.map_or(0, |dimension| 1 << dimension);
                 ensure!(seen & bit == 0, "type", "the permutation has {id} twice");
                 seen |= bit;
             }
@@ -130,7 +236,13 @@ fn shape(cx: &Cx<'_>) -> Result<()> {
 }
 
 fn any_type(cx: &Cx<'_>, ty: TypeId) -> Result<()> {
-    ensure!(cx.type_op(ty).is_type(), "id-kind", "in {}, {} must be a type", cx.op, cx.label(ty.id()));
+    ensure!(
+        cx.type_op(ty).is_type(),
+        "id-kind",
+        "in {}, {} must be a type",
+        cx.op,
+        cx.label(ty.id())
+    );
     Ok(())
 }
 
@@ -139,7 +251,13 @@ fn number_in(cx: &Cx<'_>, id: Id, range: std::ops::RangeInclusive<u32>) -> Resul
     cx.type_of(id).must_be(INT32)?;
     match cx.constant_u32(id) {
         Some(value) if !range.contains(&value) => {
-            bail!("type", "{} must be from {} to {}, but is {value}", cx.label(id), range.start(), range.end())
+            bail!(
+                "type",
+                "{} must be from {} to {}, but is {value}",
+                cx.label(id),
+                range.start(),
+                range.end()
+            )
         }
         value => Ok(value),
     }
@@ -149,7 +267,12 @@ fn length(cx: &Cx<'_>, id: Id) -> Result<()> {
     cx.must_be_constant(id)?;
     cx.type_of(id).must_be(INT)?;
     let value = cx.constant_value(id).unwrap_or(1);
-    ensure!(value >= 1, "type", "{} must be at least 1, but is {value}", cx.label(id));
+    ensure!(
+        value >= 1,
+        "type",
+        "{} must be at least 1, but is {value}",
+        cx.label(id)
+    );
     Ok(())
 }
 
@@ -157,51 +280,87 @@ fn length(cx: &Cx<'_>, id: Id) -> Result<()> {
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::TypeInt => {
-            let view::TypeInt { width, signedness, .. } = cx.view();
-            ensure!(signedness == 0 || !cx.has(Capability::Kernel), "type", "a kernel's integers have signedness 0");
+            let view::TypeInt {
+                width, signedness, ..
+            } = cx.view();
+            ensure!(
+                signedness == 0 || !cx.has(Capability::Kernel),
+                "type",
+                "a kernel's integers have signedness 0"
+            );
             let any = match width {
                 _ if cx.has(Capability::ArbitraryPrecisionIntegersALTERA) => return Ok(()),
                 4 => list!(Capability: Int4TypeINTEL),
                 8 => list!(Capability: Int8 StorageBuffer8BitAccess StoragePushConstant8
                     WorkgroupMemoryExplicitLayout8BitAccessKHR),
-                16 if !cx.has_extension("SPV_AMD_gpu_shader_int16") => list!(Capability: Int16 StorageBuffer16BitAccess
-                    StoragePushConstant16 StorageInputOutput16 WorkgroupMemoryExplicitLayout16BitAccessKHR),
+                16 if !cx.has_extension("SPV_AMD_gpu_shader_int16") => {
+                    list!(Capability: Int16 StorageBuffer16BitAccess
+                    StoragePushConstant16 StorageInputOutput16 WorkgroupMemoryExplicitLayout16BitAccessKHR)
+                }
                 64 => list!(Capability: Int64),
                 _ => return Ok(()),
             };
             cx.needs(any, format_args!("an integer of {width} bits"))
         }
         Op::TypeFloat => {
-            let view::TypeFloat { width, floating_point_encoding: encoding, .. } = cx.view();
-            let has_halves = ["SPV_AMD_gpu_shader_half_float", "SPV_AMD_gpu_shader_half_float_fetch"];
+            let view::TypeFloat {
+                width,
+                floating_point_encoding: encoding,
+                ..
+            } = cx.view();
+            let has_halves = [
+                "SPV_AMD_gpu_shader_half_float",
+                "SPV_AMD_gpu_shader_half_float_fetch",
+            ];
             let any = match (width, encoding) {
-                (16, None) if !has_halves.iter().any(|name| cx.has_extension(name)) => list!(Capability: Float16
+                (16, None) if !has_halves.iter().any(|name| cx.has_extension(name)) => {
+                    list!(Capability: Float16
                     Float16Buffer StorageBuffer16BitAccess StoragePushConstant16 StorageInputOutput16
-                    WorkgroupMemoryExplicitLayout16BitAccessKHR),
+                    WorkgroupMemoryExplicitLayout16BitAccessKHR)
+                }
                 (64, _) => list!(Capability: Float64),
                 _ => return Ok(()),
             };
             cx.needs(any, format_args!("a float of {width} bits"))
         }
         Op::TypeVector => match cx.view::<view::TypeVector>().component_count {
-            count @ (8 | 16) => {
-                cx.needs(list!(Capability: Vector16 LongVectorEXT VectorAnyINTEL), format_args!("a vector of {count}"))
-            }
+            count @ (8 | 16) => cx.needs(
+                list!(Capability: Vector16 LongVectorEXT VectorAnyINTEL),
+                format_args!("a vector of {count}"),
+            ),
             _ => Ok(()),
         },
         Op::TypeArray | Op::TypeRuntimeArray if cx.is_vulkan() => {
-            let is_unsized = cx.ids().next().is_some_and(|element| cx.op_of(element) == Op::TypeRuntimeArray);
-            ensure!(!is_unsized, "runtime-array" / "OpTypeRuntimeArray-04680", "an element cannot be a runtime array");
+            let is_unsized = cx
+                .ids()
+                .next()
+                .is_some_and(|element| cx.op_of(element) == Op::TypeRuntimeArray);
+            ensure!(
+                !is_unsized,
+                "runtime-array" / "OpTypeRuntimeArray-04680",
+                "an element cannot be a runtime array"
+            );
             Ok(())
         }
         Op::TypeStruct if cx.is_vulkan() => vulkan_struct(cx, cx.view()),
         Op::TypePointer | Op::TypeUntypedPointerKHR => pointer(cx),
         Op::TypeForwardPointer => {
-            let view::TypeForwardPointer { pointer_type, storage_class: class } = cx.view();
-            let pointer = cx.the_type(pointer_type).must_be(Pattern::Pointer(&[class], &ANY))?;
-            pointer.pointee().must_be(Pattern::Declared(Op::TypeStruct))?;
+            let view::TypeForwardPointer {
+                pointer_type,
+                storage_class: class,
+            } = cx.view();
+            let pointer = cx
+                .the_type(pointer_type)
+                .must_be(Pattern::Pointer(&[class], &ANY))?;
+            pointer
+                .pointee()
+                .must_be(Pattern::Declared(Op::TypeStruct))?;
             let fits = !cx.is_vulkan() || class == StorageClass::PhysicalStorageBuffer;
-            ensure!(fits, "storage-class" / "OpTypeForwardPointer-04711", "a forward pointer cannot be into {class}");
+            ensure!(
+                fits,
+                "storage-class" / "OpTypeForwardPointer-04711",
+                "a forward pointer cannot be into {class}"
+            );
             Ok(())
         }
         Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV => cooperative_matrix(cx),
@@ -211,20 +370,37 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
 
 fn vulkan_struct(cx: &Cx<'_>, it: view::TypeStruct<'_>) -> Result<()> {
     let count = it.member_types.words().len();
-    let early = it.member_types.take(count.saturating_sub(1)).position(|ty| cx.type_op(ty) == Op::TypeRuntimeArray);
+    let early = it
+        .member_types
+        .take(count.saturating_sub(1))
+        .position(|ty| cx.type_op(ty) == Op::TypeRuntimeArray);
     if let Some(member) = early {
-        bail!("runtime-array" / "OpTypeRuntimeArray-04680", "member {member} is a runtime array, but not the last");
+        bail!(
+            "runtime-array" / "OpTypeRuntimeArray-04680",
+            "member {member} is a runtime array, but not the last"
+        );
     }
     let has_heaps = cx.has(Capability::DescriptorHeapEXT);
     let is_barred = |ty| match cx.type_op(ty) {
         Op::TypeImage | Op::TypeSampler => !has_heaps && !cx.has(Capability::BindlessTextureNV),
         Op::TypeSampledImage => !cx.has(Capability::BindlessTextureNV),
         Op::TypeAccelerationStructureKHR | Op::TypeBufferEXT | Op::TypeTensorARM => !has_heaps,
-        op => is!(op, Op: TypeOpaque | TypeEvent | TypeRayQueryKHR | TypeHitObjectNV | TypeHitObjectEXT),
+        op => {
+            is!(op, Op: TypeOpaque | TypeEvent | TypeRayQueryKHR | TypeHitObjectNV | TypeHitObjectEXT)
+        }
     };
-    let fits = cx.options.before_hlsl_legalization || !cx.holds(it.result, "opaque members", is_barred);
-    let vuid = if has_heaps { "DescriptorHeapEXT-11482" } else { "None-04667" };
-    ensure!(fits, "type" / vuid, "in Vulkan, a struct cannot hold an opaque type");
+    let fits =
+        cx.options.before_hlsl_legalization || !cx.holds(it.result, "opaque members", is_barred);
+    let vuid = if has_heaps {
+        "DescriptorHeapEXT-11482"
+    } else {
+        "None-04667"
+    };
+    ensure!(
+        fits,
+        "type" / vuid,
+        "in Vulkan, a struct cannot hold an opaque type"
+    );
     Ok(())
 }
 
@@ -235,41 +411,87 @@ fn pointer(cx: &Cx<'_>) -> Result<()> {
     }
     let is_foreign = is!(class, StorageClass: CrossWorkgroup | Generic | AtomicCounter | CodeSectionINTEL)
         || is!(class, StorageClass: DeviceOnlyALTERA | HostOnlyALTERA);
-    ensure!(!is_foreign, "storage-class" / "None-04643", "Vulkan does not have the storage class {class}");
+    ensure!(
+        !is_foreign,
+        "storage-class" / "None-04643",
+        "Vulkan does not have the storage class {class}"
+    );
     match class {
         _ if cx.op == Op::TypePointer => Ok(()),
-        StorageClass::Workgroup => {
-            cx.needs(&[Capability::WorkgroupMemoryExplicitLayoutKHR], "an untyped pointer into Workgroup")
+        StorageClass::Workgroup => cx.needs(
+            &[Capability::WorkgroupMemoryExplicitLayoutKHR],
+            "an untyped pointer into Workgroup",
+        ),
+        StorageClass::Image | StorageClass::UniformConstant
+            if cx.has(Capability::DescriptorHeapEXT) =>
+        {
+            Ok(())
         }
-        StorageClass::Image | StorageClass::UniformConstant if cx.has(Capability::DescriptorHeapEXT) => Ok(()),
-        _ if is!(class, StorageClass: StorageBuffer | Uniform | PushConstant | PhysicalStorageBuffer) => Ok(()),
+        _ if is!(class, StorageClass: StorageBuffer | Uniform | PushConstant | PhysicalStorageBuffer) => {
+            Ok(())
+        }
         StorageClass::UniformConstant => Ok(()),
-        _ => bail!("storage-class" / "OpTypeUntypedPointerKHR-11417", "an untyped pointer cannot be into {class}"),
+        _ => bail!(
+            "storage-class" / "OpTypeUntypedPointerKHR-11417",
+            "an untyped pointer cannot be into {class}"
+        ),
     }
 }
 
 fn cooperative_matrix(cx: &Cx<'_>) -> Result<()> {
     let mut operands = cx.ids();
-    let (Some(component), Some(scope)) = (operands.next(), operands.next()) else { return Ok(()) };
+    let Some(component) = operands.next() else {
+        return Ok(());
+    };
+    let Some(scope) = operands.next() else {
+        return Ok(());
+    };
     match cx.ty(component.as_type()) {
-        Type::Float { encoding: Some(FPEncoding::BFloat16KHR), .. } => {
-            cx.needs(&[Capability::BFloat16CooperativeMatrixKHR], "a cooperative matrix of BFloat16KHR")?;
+        Type::Float {
+            encoding: Some(FPEncoding::BFloat16KHR),
+            ..
+        } => {
+            cx.needs(
+                &[Capability::BFloat16CooperativeMatrixKHR],
+                "a cooperative matrix of BFloat16KHR",
+            )?;
         }
-        Type::Float { encoding: Some(FPEncoding::Float8E4M3EXT | FPEncoding::Float8E5M2EXT), .. } => {
-            cx.needs(&[Capability::Float8CooperativeMatrixEXT], "a cooperative matrix of 8-bit floats")?;
+        Type::Float {
+            encoding: Some(FPEncoding::Float8E4M3EXT | FPEncoding::Float8E5M2EXT),
+            ..
+        } => {
+            cx.needs(
+                &[Capability::Float8CooperativeMatrixEXT],
+                "a cooperative matrix of 8-bit floats",
+            )?;
         }
         _ => {}
     }
-    let Some(scope) = cx.constant_u32(scope).map(Scope) else { return Ok(()) };
+    let Some(scope) = cx.constant_u32(scope).map(Scope) else {
+        return Ok(());
+    };
     let fits = is!(scope, Scope: Workgroup | Subgroup)
         || !super::scopes::has_vulkan_rules(cx)
         || cx.op != Op::TypeCooperativeMatrixKHR;
-    ensure!(fits, "scope" / "Scope-12243", "the scope must be Workgroup or Subgroup, but is {scope}");
+    ensure!(
+        fits,
+        "scope" / "Scope-12243",
+        "the scope must be Workgroup or Subgroup, but is {scope}"
+    );
     // The size of such a matrix depends on that of the workgroup.
-    let sizes = cx.section(Section::ExecutionModes).filter(|_| scope == Scope::Workgroup);
-    let sizes = sizes.filter(|&inst| cx.module.inst(inst).arguments()[1] == ExecutionMode::LocalSizeId.0);
-    if let Some((_, id)) = sizes.flat_map(|inst| cx.used_ids(inst).skip(1)).find(|it| cx.def(it.1) > Some(cx.id)) {
-        bail!("id-order", "a matrix of Workgroup scope must come after {id}, which sizes the workgroup");
+    let sizes = cx
+        .section(Section::ExecutionModes)
+        .filter(|_| scope == Scope::Workgroup);
+    let sizes =
+        sizes.filter(|&inst| cx.module.inst(inst).arguments()[1] == ExecutionMode::LocalSizeId.0);
+    if let Some((_, id)) = sizes
+        .flat_map(|inst| cx.used_ids(inst).skip(1))
+        .find(|it| cx.def(it.1) > Some(cx.id))
+    {
+        bail!(
+            "id-order",
+            "a matrix of Workgroup scope must come after {id}, which sizes the workgroup"
+        );
     }
     Ok(())
 }

@@ -35,13 +35,17 @@ fn narrow_storage(class: StorageClass) -> [Option<Capability>; 2] {
         StorageClass::StorageBuffer | StorageClass::PhysicalStorageBuffer => {
             [C::StorageBuffer8BitAccess, C::StorageBuffer16BitAccess].map(Some)
         }
-        StorageClass::Uniform => {
-            [C::UniformAndStorageBuffer8BitAccess, C::UniformAndStorageBuffer16BitAccess].map(Some)
-        }
+        StorageClass::Uniform => [
+            C::UniformAndStorageBuffer8BitAccess,
+            C::UniformAndStorageBuffer16BitAccess,
+        ]
+        .map(Some),
         StorageClass::PushConstant => [C::StoragePushConstant8, C::StoragePushConstant16].map(Some),
-        StorageClass::Workgroup => {
-            [C::WorkgroupMemoryExplicitLayout8BitAccessKHR, C::WorkgroupMemoryExplicitLayout16BitAccessKHR].map(Some)
-        }
+        StorageClass::Workgroup => [
+            C::WorkgroupMemoryExplicitLayout8BitAccessKHR,
+            C::WorkgroupMemoryExplicitLayout16BitAccessKHR,
+        ]
+        .map(Some),
         StorageClass::Input | StorageClass::Output => [None, Some(C::StorageInputOutput16)],
         _ => [None; 2],
     }
@@ -65,12 +69,26 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
 fn variable(cx: &Cx<'_>, id: Id, class: StorageClass, initializer: Option<Id>) -> Result<()> {
     cx.result_type().must_be(Pattern::Pointer(&[class], &ANY))?;
     match cx.function {
-        Some(_) => ensure!(class == StorageClass::Function, "storage-class", "a local variable cannot be in {class}"),
-        None => ensure!(class != StorageClass::Function, "storage-class", "a global variable cannot be in {class}"),
+        Some(_) => ensure!(
+            class == StorageClass::Function,
+            "storage-class",
+            "a local variable cannot be in {class}"
+        ),
+        None => ensure!(
+            class != StorageClass::Function,
+            "storage-class",
+            "a global variable cannot be in {class}"
+        ),
     }
     let is_allocated = !is!(class, StorageClass: Generic | PhysicalStorageBuffer);
-    ensure!(is_allocated, "storage-class", "no variable can be in {class}");
-    let Some(ty) = cx.data_type(id) else { return without_type(cx, id, class) };
+    ensure!(
+        is_allocated,
+        "storage-class",
+        "no variable can be in {class}"
+    );
+    let Some(ty) = cx.data_type(id) else {
+        return without_type(cx, id, class);
+    };
     let ty = cx.the_type(ty);
     if cx.op == Op::UntypedVariableKHR {
         ty.must_be(ANY)?;
@@ -88,79 +106,155 @@ fn variable(cx: &Cx<'_>, id: Id, class: StorageClass, initializer: Option<Id>) -
 fn without_type(cx: &Cx<'_>, id: Id, class: StorageClass) -> Result<()> {
     let is_own = is!(class, StorageClass: Function | Private | Workgroup);
     let is_needed = is_own || cx.is_vulkan() && class != StorageClass::UniformConstant;
-    ensure!(!is_needed, "variable" / "OpUntypedVariableKHR-11167", "a variable in {class} needs a data type");
+    ensure!(
+        !is_needed,
+        "variable" / "OpUntypedVariableKHR-11167",
+        "a variable in {class} needs a data type"
+    );
     let built_in = cx.decoration_value(id, Decoration::BuiltIn).map(BuiltIn);
-    let is_heap = matches!(built_in, Some(BuiltIn::SamplerHeapEXT | BuiltIn::ResourceHeapEXT));
-    ensure!(is_heap || !cx.is_vulkan(), "variable" / "OpUntypedVariableKHR-11347", "only a heap may lack a data type");
+    let is_heap = matches!(
+        built_in,
+        Some(BuiltIn::SamplerHeapEXT | BuiltIn::ResourceHeapEXT)
+    );
+    ensure!(
+        is_heap || !cx.is_vulkan(),
+        "variable" / "OpUntypedVariableKHR-11347",
+        "only a heap may lack a data type"
+    );
     Ok(())
 }
 
 fn initialized(cx: &Cx<'_>, class: StorageClass, ty: Typed<'_>, initializer: Id) -> Result<()> {
     let op = cx.op_of(initializer);
-    let is_global =
-        is!(op, Op: Variable | UntypedVariableKHR) && cx.type_of(initializer).class() != Some(StorageClass::Function);
-    ensure!(op.is_constant() || is_global, "initializer", "{initializer} is neither a constant nor a global variable");
+    let is_global = is!(op, Op: Variable | UntypedVariableKHR)
+        && cx.type_of(initializer).class() != Some(StorageClass::Function);
+    ensure!(
+        op.is_constant() || is_global,
+        "initializer",
+        "{initializer} is neither a constant nor a global variable"
+    );
     cx.type_of(initializer).must_equal(ty)?;
     if cx.is_vulkan() {
         let fits = is!(class, StorageClass: Output | Private | Function | Workgroup);
-        ensure!(fits, "initializer" / "OpVariable-04651", "in Vulkan, a variable in {class} has no initializer");
+        ensure!(
+            fits,
+            "initializer" / "OpVariable-04651",
+            "in Vulkan, a variable in {class} has no initializer"
+        );
         let fits = class != StorageClass::Workgroup || op == Op::ConstantNull;
-        ensure!(fits, "initializer" / "OpVariable-04734", "a Workgroup variable can only start as OpConstantNull");
+        ensure!(
+            fits,
+            "initializer" / "OpVariable-04734",
+            "a Workgroup variable can only start as OpConstantNull"
+        );
     }
     let is_given = is!(class, StorageClass: Input | PushConstant | TaskPayloadWorkgroupEXT);
-    ensure!(!is_given, "initializer", "a variable in {class} cannot have an initializer");
+    ensure!(
+        !is_given,
+        "initializer",
+        "a variable in {class} cannot have an initializer"
+    );
     Ok(())
 }
 
 fn vulkan(cx: &Cx<'_>, class: StorageClass, ty: Typed<'_>) -> Result<()> {
-    let one = if is!(ty.op(), Op: TypeArray | TypeRuntimeArray) { ty.element() } else { ty };
-    let is_handle =
-        is!(one.op(), Op: TypeImage | TypeSampler | TypeSampledImage | TypeAccelerationStructureKHR | TypeTensorARM);
+    let one = if is!(ty.op(), Op: TypeArray | TypeRuntimeArray) {
+        ty.element()
+    } else {
+        ty
+    };
+    let is_handle = is!(one.op(), Op: TypeImage | TypeSampler | TypeSampledImage | TypeAccelerationStructureKHR | TypeTensorARM);
     let (fits, vuid, expected) = match class {
-        _ if cx.op == Op::UntypedVariableKHR && class == StorageClass::UniformConstant => (true, "", ""),
-        StorageClass::UniformConstant => (is_handle, "UniformConstant-04655", "a descriptor or an array of them"),
-        StorageClass::Uniform | StorageClass::StorageBuffer => {
-            (one.op() == Op::TypeStruct, "Uniform-06807", "a struct or an array of them")
+        _ if cx.op == Op::UntypedVariableKHR && class == StorageClass::UniformConstant => {
+            (true, "", "")
         }
+        StorageClass::UniformConstant => (
+            is_handle,
+            "UniformConstant-04655",
+            "a descriptor or an array of them",
+        ),
+        StorageClass::Uniform | StorageClass::StorageBuffer => (
+            one.op() == Op::TypeStruct,
+            "Uniform-06807",
+            "a struct or an array of them",
+        ),
         StorageClass::PushConstant => (ty.op() == Op::TypeStruct, "PushConstant-06808", "a struct"),
         _ => (true, "", ""),
     };
-    ensure!(fits, "variable" / vuid, "a variable in {class} must be {expected}, but is {ty}");
+    ensure!(
+        fits,
+        "variable" / vuid,
+        "a variable in {class} must be {expected}, but is {ty}"
+    );
 
     const UNSIZED: &str = "OpTypeRuntimeArray-04680";
     if ty.op() == Op::TypeRuntimeArray {
-        cx.needs(&[Capability::RuntimeDescriptorArray], "a variable that is a runtime array").vuid(UNSIZED)?;
+        cx.needs(
+            &[Capability::RuntimeDescriptorArray],
+            "a variable that is a runtime array",
+        )
+        .vuid(UNSIZED)?;
         let fits = is!(class, StorageClass: StorageBuffer | Uniform | UniformConstant);
-        ensure!(fits, "runtime-array" / UNSIZED, "a variable in {class} cannot be a runtime array");
+        ensure!(
+            fits,
+            "runtime-array" / UNSIZED,
+            "a variable in {class} cannot be a runtime array"
+        );
     }
-    let last = ty.view().and_then(|it: view::TypeStruct<'_>| it.member_types.last());
+    let last = ty
+        .view()
+        .and_then(|it: view::TypeStruct<'_>| it.member_types.last());
     if last.is_some_and(|last| cx.type_op(last) == Op::TypeRuntimeArray) {
         let is_buffer = is!(class, StorageClass: StorageBuffer | Uniform);
-        ensure!(is_buffer, "runtime-array" / UNSIZED, "a variable in {class} cannot end in a runtime array");
+        ensure!(
+            is_buffer,
+            "runtime-array" / UNSIZED,
+            "a variable in {class} cannot end in a runtime array"
+        );
         let has = |decoration| ty.ty.is_some_and(|ty| cx.marks.has(ty.id(), decoration));
-        let is_block = has(Decoration::Block) || class == StorageClass::Uniform && has(Decoration::BufferBlock);
-        ensure!(is_block, "runtime-array" / UNSIZED, "{ty} ends in a runtime array, so it must be a block");
+        let is_block = has(Decoration::Block)
+            || class == StorageClass::Uniform && has(Decoration::BufferBlock);
+        ensure!(
+            is_block,
+            "runtime-array" / UNSIZED,
+            "{ty} ends in a runtime array, so it must be a block"
+        );
     }
     Ok(())
 }
 
 fn pointers(cx: &Cx<'_>, class: StorageClass, ty: Typed<'_>) -> Result<()> {
-    let target = |ty| cx.the_type(ty).class().filter(|&target| cx.is_logical(target));
+    let target = |ty| {
+        cx.the_type(ty)
+            .class()
+            .filter(|&target| cx.is_logical(target))
+    };
     let may_hold = is!(ty.op(), Op: TypePointer | TypeUntypedPointerKHR | TypeStruct | TypeArray | TypeRuntimeArray);
     if !may_hold || !ty.holds("logical pointers", |ty| target(ty).is_some()) {
         return Ok(());
     }
-    let is_fixed = |ty| target(ty).is_some_and(|target| !is!(target, StorageClass: StorageBuffer | Workgroup));
+    let is_fixed =
+        |ty| target(ty).is_some_and(|target| !is!(target, StorageClass: StorageBuffer | Workgroup));
     ensure!(
         !ty.holds("fixed pointers", is_fixed),
         "logical-pointer",
         "a variable cannot hold {ty}, since only pointers into StorageBuffer or Workgroup can vary"
     );
-    let into_workgroup = ty.holds("workgroup pointers", |ty| target(ty) == Some(StorageClass::Workgroup));
-    let target = if into_workgroup { StorageClass::Workgroup } else { StorageClass::StorageBuffer };
+    let into_workgroup = ty.holds("workgroup pointers", |ty| {
+        target(ty) == Some(StorageClass::Workgroup)
+    });
+    let target = if into_workgroup {
+        StorageClass::Workgroup
+    } else {
+        StorageClass::StorageBuffer
+    };
     super::pointers::must_be_variable(cx, target, "a variable that holds")?;
     let fits = is!(class, StorageClass: Function | Private);
-    ensure!(fits, "logical-pointer", "only a variable in Function or Private can hold a logical pointer");
+    ensure!(
+        fits,
+        "logical-pointer",
+        "only a variable in Function or Private can hold a logical pointer"
+    );
     Ok(())
 }
 
@@ -173,7 +267,10 @@ fn contents(cx: &Cx<'_>, id: Id, class: StorageClass, ty: Typed<'_>) -> Result<(
         || is!(class, StorageClass: Input | Output | AtomicCounter | Image);
     let is_built_in = || {
         cx.marks.has(id, Decoration::BuiltIn)
-            || ty.without_arrays().ty.is_some_and(|ty| cx.marks.on_member(ty, Decoration::BuiltIn))
+            || ty
+                .without_arrays()
+                .ty
+                .is_some_and(|ty| cx.marks.on_member(ty, Decoration::BuiltIn))
     };
     if is_external && ty.holds("booleans", |ty| cx.type_op(ty) == Op::TypeBool) {
         ensure!(
@@ -181,12 +278,18 @@ fn contents(cx: &Cx<'_>, id: Id, class: StorageClass, ty: Typed<'_>) -> Result<(
             "variable",
             "a boolean has no layout, so it cannot be in {class}"
         );
-        ensure!(is_built_in(), "variable" / "Input-07290", "a boolean in {class} must be a built-in");
+        ensure!(
+            is_built_in(),
+            "variable" / "Input-07290",
+            "a boolean in {class} must be a built-in"
+        );
     }
     if !is!(class, StorageClass: Function | Private) {
         let is_private = |ty| match cx.ty(ty) {
             Type::Float { bits, .. } => bits < 8,
-            Type::Opaque(Op::TypeVectorIdEXT) => cx.is_vulkan() && !cx.has(Capability::LongVectorEXT),
+            Type::Opaque(Op::TypeVectorIdEXT) => {
+                cx.is_vulkan() && !cx.has(Capability::LongVectorEXT)
+            }
             _ => is!(cx.type_op(ty), Op: TypeCooperativeMatrixKHR | TypeCooperativeMatrixNV),
         };
         ensure!(
@@ -194,20 +297,36 @@ fn contents(cx: &Cx<'_>, id: Id, class: StorageClass, ty: Typed<'_>) -> Result<(
             "variable",
             "{ty} can only be in Function or Private, not {class}"
         );
-        let is_long = |ty| is!(cx.type_op(ty), Op: TypeVector | TypeVectorIdEXT) && cx.part_count(ty) > Some(4);
-        let takes_long =
-            is!(class, StorageClass: Uniform | Workgroup | StorageBuffer | PushConstant | ShaderRecordBufferKHR);
+        let is_long = |ty| {
+            is!(cx.type_op(ty), Op: TypeVector | TypeVectorIdEXT) && cx.part_count(ty) > Some(4)
+        };
+        let takes_long = is!(class, StorageClass: Uniform | Workgroup | StorageBuffer | PushConstant | ShaderRecordBufferKHR);
         let fits = takes_long || !cx.is_vulkan() || !ty.holds("long vectors", is_long);
-        ensure!(fits, "variable" / "Type-12297", "a vector of more than 4 components cannot be in {class}");
+        ensure!(
+            fits,
+            "variable" / "Type-12297",
+            "a vector of more than 4 components cannot be in {class}"
+        );
     }
     for (bits, name) in [(8, "8-bit storage"), (16, "16-bit storage")] {
-        if ty.holds(name, |ty| is_storage_only(cx, ty) && cx.the_type(ty).bits() == bits) {
-            let is_buffer = ty.without_arrays().ty.is_some_and(|ty| cx.marks.has(ty.id(), Decoration::BufferBlock));
-            let as_class =
-                if is_buffer && class == StorageClass::Uniform { StorageClass::StorageBuffer } else { class };
+        if ty.holds(name, |ty| {
+            is_storage_only(cx, ty) && cx.the_type(ty).bits() == bits
+        }) {
+            let is_buffer = ty
+                .without_arrays()
+                .ty
+                .is_some_and(|ty| cx.marks.has(ty.id(), Decoration::BufferBlock));
+            let as_class = if is_buffer && class == StorageClass::Uniform {
+                StorageClass::StorageBuffer
+            } else {
+                class
+            };
             match narrow_storage(as_class)[bits as usize / 16] {
                 Some(capability) => cx.needs(&[capability], format_args!("{name} in {class}"))?,
-                None => bail!("storage-only-type", "{class} has no {name} for a type that may only be stored"),
+                None => bail!(
+                    "storage-only-type",
+                    "{class} has no {name} for a type that may only be stored"
+                ),
             }
         }
     }
@@ -215,30 +334,58 @@ fn contents(cx: &Cx<'_>, id: Id, class: StorageClass, ty: Typed<'_>) -> Result<(
 }
 
 pub(super) fn module(context: &Context<'_>) {
-    let (mut counts, mut classes) = ([0; 2], Vec::new());
+    let mut counts = [0; 2];
+    let mut classes = Vec::new();
     let limits = context.options.limits;
-    let rows = [(limits.global_variables, "global variables"), (limits.local_variables, "local variables")];
-    let first_blocks = context.functions().filter_map(|function| context.blocks(function).next());
-    let insts = context.section(Section::Globals).chain(first_blocks.flat_map(|block| context.children(block)));
+    let rows = [
+        (limits.global_variables, "global variables"),
+        (limits.local_variables, "local variables"),
+    ];
+    let first_blocks = context
+        .functions()
+        .filter_map(|function| context.blocks(function).next());
+    let insts = context
+        .section(Section::Globals)
+        .chain(first_blocks.flat_map(|block| context.children(block)));
     for inst in insts.filter(|&inst| is!(context.op(inst), Op: Variable | UntypedVariableKHR)) {
         let class = StorageClass(context.inst(inst).arguments()[0]);
         let row = usize::from(class == StorageClass::Function);
         counts[row] += 1;
         let (limit, what) = rows[row];
         if counts[row] == limit as usize + 1 {
-            context.check(inst, |cx| cx.within(counts[row], limit, what, &what.replace(' ', "-")));
+            context.check(inst, |cx| {
+                cx.within(counts[row], limit, what, &what.replace(' ', "-"))
+            });
         }
         if !classes.contains(&class) {
             classes.push(class);
         }
     }
     for &(class, vuid, models) in &STAGES[if context.is_vulkan() { 0 } else { 3 }..] {
-        if classes.contains(&class) && context.calls.entry_points.iter().any(|entry| !models.contains(&entry.model)) {
+        if classes.contains(&class)
+            && context
+                .calls
+                .entry_points
+                .iter()
+                .any(|entry| !models.contains(&entry.model))
+        {
             let mut is_reported = false;
             super::each_instruction(context, |cx| {
-                if !is_reported && cx.function.is_some() && cx.ids().any(|id| cx.type_of(id).class() == Some(class)) {
-                    let named = |error: Diagnostic| if vuid.is_empty() { error } else { error.vuid(vuid) };
-                    is_reported = !cx.run(|cx| cx.only_in(models, format_args!("{class} storage")).amend(named));
+                if !is_reported
+                    && cx.function.is_some()
+                    && cx.ids().any(|id| cx.type_of(id).class() == Some(class))
+                {
+                    let named = |error: Diagnostic| {
+                        if vuid.is_empty() {
+                            error
+                        } else {
+                            error.vuid(vuid)
+                        }
+                    };
+                    is_reported = !cx.run(|cx| {
+                        cx.only_in(models, format_args!("{class} storage"))
+                            .amend(named)
+                    });
                 }
             });
         }

@@ -37,12 +37,28 @@ struct Emitter<'f> {
 }
 
 pub(super) fn emit(facts: &Facts<'_>, plan: &Plan, allocation: &Allocation) -> Emitted {
-    let (program, code) = (facts.program, facts.program.code());
-    let (entries, starts) = (vec![0; code.len()], vec![0; code.len() + 1]);
-    let mut e = Emitter { facts, allocation, out: Emitted::default(), at: 0, open: BTreeSet::new(), entries, starts };
-    for (value, bits) in program.values().filter_map(|value| Some((value, program.constant(value)?))) {
+    let program = facts.program;
+    let code = facts.program.code();
+    let entries = vec![0; code.len()];
+    let starts = vec![0; code.len() + 1];
+    let mut e = Emitter {
+        facts,
+        allocation,
+        out: Emitted::default(),
+        at: 0,
+        open: BTreeSet::new(),
+        entries,
+        starts,
+    };
+    for (value, bits) in program
+        .values()
+        .filter_map(|value| Some((value, program.constant(value)?)))
+    {
         if let Some(result) = allocation.registers[value.index()] {
-            let inst = e.push(for_width!(program.width(value), T => Run::plain(input::constant::<T>)), &[]);
+            let inst = e.push(
+                for_width!(program.width(value), T => Run::plain(input::constant::<T>)),
+                &[],
+            );
             (inst.result, inst.index, inst.offset) = (result, bits as u32, (bits >> 32) as u32);
         }
     }
@@ -62,7 +78,10 @@ pub(super) fn emit(facts: &Facts<'_>, plan: &Plan, allocation: &Allocation) -> E
         }
     }
     e.starts[code.len()] = e.out.insts.len() as u32;
-    e.out.insts.iter_mut().for_each(|inst| inst.target = e.starts[inst.target as usize]);
+    e.out
+        .insts
+        .iter_mut()
+        .for_each(|inst| inst.target = e.starts[inst.target as usize]);
     e.out
 }
 
@@ -77,9 +96,23 @@ impl Emitter<'_> {
 
     /// Its target is the next label where lanes may be waiting, or else the end.
     fn push(&mut self, run: Run, operands: &[Value]) -> &mut Inst {
-        let args = std::array::from_fn(|n| operands.get(n).map_or_else(Reg::default, |&value| self.register(value)));
-        let (at, target) = (self.at as u32, self.open.first().copied().unwrap_or(self.entries.len()) as u32);
-        let inst = Inst { run, result: Reg::default(), args, at, target, index: 0, offset: 0, space: Space::Private };
+        let args = std::array::from_fn(|n| {
+            operands
+                .get(n)
+                .map_or_else(Reg::default, |&value| self.register(value))
+        });
+        let at = self.at as u32;
+        let target = self.open.first().copied().unwrap_or(self.entries.len()) as u32;
+        let inst = Inst {
+            run,
+            result: Reg::default(),
+            args,
+            at,
+            target,
+            index: 0,
+            offset: 0,
+            space: Space::Private,
+        };
         self.out.insts.push(inst);
         self.out.insts.last_mut().expect("it was just pushed")
     }
@@ -91,12 +124,19 @@ impl Emitter<'_> {
     /// An instruction that hands the statement to the worker.
     fn pause<K: Kernel>(&mut self, stmt: &Stmt) {
         let index = self.out.operands.len() as u32;
-        self.out.operands.push(stmt.args.iter().chain(&stmt.results).map(|&value| self.register(value)).collect());
+        self.out.operands.push(
+            stmt.args
+                .iter()
+                .chain(&stmt.results)
+                .map(|&value| self.register(value))
+                .collect(),
+        );
         self.kernel::<K>(&stmt.args).index = index;
     }
 
     fn statement(&mut self, stmt: &Stmt, step: &Step) {
-        let (facts, at) = (self.facts, self.at);
+        let facts = self.facts;
+        let at = self.at;
         match (stmt.kind, facts.outline.loop_at(at)) {
             (Kind::Jump(label), _) => self.jump(label, stmt.args[0], &stmt.args[1..]),
             (Kind::Label(label), _) if self.parts_lanes(label) => {
@@ -105,8 +145,13 @@ impl Emitter<'_> {
             }
             (Kind::Label(_), _) => {}
             (Kind::Loop, Some(index)) => {
-                let exits = facts.outline.loops[index].exits.iter().filter(|&&exit| self.parts_lanes(exit));
-                self.open.extend(Vec::from_iter(exits.map(|&exit| facts.outline.label(exit).at)));
+                let exits = facts.outline.loops[index]
+                    .exits
+                    .iter()
+                    .filter(|&&exit| self.parts_lanes(exit));
+                self.open.extend(Vec::from_iter(
+                    exits.map(|&exit| facts.outline.label(exit).at),
+                ));
                 self.copies(&stmt.results, &stmt.args);
             }
             (Kind::Repeat, Some(index)) => {
@@ -122,7 +167,8 @@ impl Emitter<'_> {
                     self.kernel::<Fence>(&[]);
                 }
                 if facts.program.is_checked()
-                    || (barrier.execution == Scope::Workgroup && facts.shape.batches_per_workgroup > 1)
+                    || (barrier.execution == Scope::Workgroup
+                        && facts.shape.batches_per_workgroup > 1)
                 {
                     self.pause::<Pause>(stmt);
                 }
@@ -134,17 +180,25 @@ impl Emitter<'_> {
     }
 
     fn operation(&mut self, stmt: &Stmt, step: &Step) {
-        let (access, is_atomic) = (stmt.kind.access(), matches!(stmt.kind, Kind::Atomic(..)));
+        let access = stmt.kind.access();
+        let is_atomic = matches!(stmt.kind, Kind::Atomic(..));
         let observed = access.is_some_and(|access| access.observed);
         if observed && !is_atomic {
             self.pause::<Pause>(stmt);
         }
         let run = step.fused.unwrap_or_else(|| self.facts.kernel(stmt));
-        let [result, bias] = [stmt.results.first().copied(), step.bias].map(|value| value.map(|it| self.register(it)));
+        let [result, bias] = [stmt.results.first().copied(), step.bias]
+            .map(|value| value.map(|it| self.register(it)));
         let inst = self.push(run, &step.args);
         inst.result = result.unwrap_or_default();
         inst.args[access::BIAS] = bias.unwrap_or(inst.args[access::BIAS]);
-        if let Some(Access { scale, offset, space, .. }) = access {
+        if let Some(Access {
+            scale,
+            offset,
+            space,
+            ..
+        }) = access
+        {
             (inst.index, inst.offset, inst.space) = (scale, offset, space);
         } else if let Kind::Input(Input::Workgroup(axis)) = stmt.kind {
             inst.index = axis.into();
@@ -155,9 +209,12 @@ impl Emitter<'_> {
     }
 
     fn jump(&mut self, label: Label, condition: Value, args: &[Value]) {
-        let (facts, next) = (self.facts, self.at as u32 + 1);
-        let (info, always) = (facts.outline.label(label), facts.program.constant(condition).is_some());
-        let (parameters, adjacent) = (&facts.program.code()[info.at].results, always && info.at == self.at + 1);
+        let facts = self.facts;
+        let next = self.at as u32 + 1;
+        let info = facts.outline.label(label);
+        let always = facts.program.constant(condition).is_some();
+        let parameters = &facts.program.code()[info.at].results;
+        let adjacent = always && info.at == self.at + 1;
         if !self.parts_lanes(label) {
             if args.is_empty() && !always {
                 self.kernel::<GotoIf>(&[condition]).target = info.at as u32;
@@ -177,7 +234,8 @@ impl Emitter<'_> {
             self.kernel::<Split>(&[condition]).target = next;
         }
         for (&parameter, &arg) in parameters.iter().zip(args) {
-            let (level, result) = (facts.level, self.register(parameter));
+            let level = facts.level;
+            let result = self.register(parameter);
             let run = for_width!(facts.program.width(arg), T => level.kernel::<Pass<T>>(), bool => level.kernel::<PassMask>());
             self.push(run, &[arg]).result = result;
         }
@@ -192,10 +250,22 @@ impl Emitter<'_> {
 
     /// Copies values into parameters for all lanes, as if at once.
     fn copies(&mut self, parameters: &[Value], args: &[Value]) {
-        let pair =
-            |(&to, &from): (&Value, &Value)| (self.register(to), self.register(from), self.facts.program.width(to));
-        let copies = Vec::from_iter(parameters.iter().zip(args).map(pair).filter(|(to, from, _)| to != from));
-        let (mut left, mut readers) = (HashMap::<Reg, (Reg, Width)>::new(), HashMap::<Reg, usize>::new());
+        let pair = |(&to, &from): (&Value, &Value)| {
+            (
+                self.register(to),
+                self.register(from),
+                self.facts.program.width(to),
+            )
+        };
+        let copies = Vec::from_iter(
+            parameters
+                .iter()
+                .zip(args)
+                .map(pair)
+                .filter(|(to, from, _)| to != from),
+        );
+        let mut left = HashMap::<Reg, (Reg, Width)>::new();
+        let mut readers = HashMap::<Reg, usize>::new();
         for &(to, from, width) in &copies {
             left.insert(to, (from, width));
             *readers.entry(from).or_default() += 1;
@@ -212,7 +282,8 @@ impl Emitter<'_> {
         }
         // What is left is cycles.
         for &(first, _, width) in &copies {
-            let (spare, mut to) = (self.allocation.spare[width as usize][usize::from(first.is_varying())], first);
+            let spare = self.allocation.spare[width as usize][usize::from(first.is_varying())];
+            let mut to = first;
             if left.contains_key(&first) {
                 self.copy(spare, first, width);
             }

@@ -31,7 +31,10 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { vector_level: VectorLevel::host(), by_subgroup: false }
+        Self {
+            vector_level: VectorLevel::host(),
+            by_subgroup: false,
+        }
     }
 }
 
@@ -73,20 +76,50 @@ impl Code {
     /// Compiles `program`. It fails only if that holds a huge number of values at once.
     pub fn new(program: Arc<Program>, options: &Options) -> Result<Self> {
         let outline = Outline::new(&program);
-        let (uniformity, waits) = (Uniformity::new(&program, &outline), waiting_loops(&program, &outline));
+        let uniformity = Uniformity::new(&program, &outline);
+        let waits = waiting_loops(&program, &outline);
         let may_wait = waits.contains(&true);
         let shape = Shape::new(&program, options.by_subgroup || may_wait);
-        let (runs, level) = (shape.runs(&program), options.vector_level);
+        let runs = shape.runs(&program);
+        let level = options.vector_level;
         let strides = Strides::new(&program, &outline, &uniformity, runs);
-        let facts = Facts { program: &program, outline, uniformity, runs, strides, waits, shape, level };
+        let facts = Facts {
+            program: &program,
+            outline,
+            uniformity,
+            runs,
+            strides,
+            waits,
+            shape,
+            level,
+        };
         let plan = plan::Plan::new(&facts);
-        let fits = |it: &allocate::Allocation| it.slots.bytes() * shape.batches_per_workgroup <= REGISTER_BYTES;
+        let fits = |it: &allocate::Allocation| {
+            it.slots.bytes() * shape.batches_per_workgroup <= REGISTER_BYTES
+        };
         let allocation = allocate::allocate(&facts, &plan).filter(fits);
         let allocation = allocation.ok_or_else(|| {
-            Diagnostic::error("limit", "a workgroup's values at one time are over the limit of 1 GiB")
+            Diagnostic::error(
+                "limit",
+                "a workgroup's values at one time are over the limit of 1 GiB",
+            )
         })?;
-        let emit::Emitted { insts, preamble, labels, operands } = emit::emit(&facts, &plan, &allocation);
-        Ok(Self { program, may_wait, shape, slots: allocation.slots, insts, preamble, labels, operands })
+        let emit::Emitted {
+            insts,
+            preamble,
+            labels,
+            operands,
+        } = emit::emit(&facts, &plan, &allocation);
+        Ok(Self {
+            program,
+            may_wait,
+            shape,
+            slots: allocation.slots,
+            insts,
+            preamble,
+            labels,
+            operands,
+        })
     }
 
     /// The program.

@@ -11,8 +11,10 @@ use crate::registers::for_width;
 
 impl Facts<'_> {
     pub fn kernel(&self, stmt: &Stmt) -> Run {
-        let (program, level) = (self.program, self.level);
-        let (from, to) = (|| program.width(stmt.args[0]), || program.width(stmt.results[0]));
+        let program = self.program;
+        let level = self.level;
+        let from = || program.width(stmt.args[0]);
+        let to = || program.width(stmt.results[0]);
         match stmt.kind {
             Kind::Compute(operation) => {
                 compute::operation(level, operation, from(), to()).expect("the builder checked it")
@@ -26,22 +28,30 @@ impl Facts<'_> {
                 for_width!(program.access_width(stmt), T => Run::plain(atomic::any::<T>), bool => unreachable!("it is refused"))
             }
             Kind::Clear(_) => level.kernel::<private::Clear>(),
-            Kind::Subgroup(op) => {
-                self.within_quad(stmt, op).unwrap_or_else(|| for_width!(from(), T => Run::plain(subgroup::any::<T>)))
-            }
+            Kind::Subgroup(op) => self
+                .within_quad(stmt, op)
+                .unwrap_or_else(|| for_width!(from(), T => Run::plain(subgroup::any::<T>))),
             _ => Run::plain(input::other),
         }
     }
 
     fn within_quad(&self, stmt: &Stmt, op: SubgroupOp) -> Option<Run> {
-        let (level, width) = (self.level, self.program.width(stmt.args[0]));
-        if (op, width) == (SubgroupOp::Combine(Operation::Or, Span::Cluster(4)), Width::Bool) {
+        let level = self.level;
+        let width = self.program.width(stmt.args[0]);
+        if (op, width)
+            == (
+                SubgroupOp::Combine(Operation::Or, Span::Cluster(4)),
+                Width::Bool,
+            )
+        {
             return Some(level.kernel::<quad::Any>());
         }
         let sources = self.strides.of(*stmt.args.get(1)?)?.constants()?;
-        let is_swap =
-            (0..).zip(sources).all(|(lane, &source)| source == (lane % self.program.subgroup_size()) ^ sources[0]);
-        let is_whole = sources.len() as u32 >= self.program.subgroup_size().min(self.program.invocations());
+        let is_swap = (0..)
+            .zip(sources)
+            .all(|(lane, &source)| source == (lane % self.program.subgroup_size()) ^ sources[0]);
+        let is_whole =
+            sources.len() as u32 >= self.program.subgroup_size().min(self.program.invocations());
         match (sources[0], width) {
             _ if !is_swap || !is_whole => None,
             (1, Width::W32) => Some(level.kernel::<quad::SwapWords<1>>()),
@@ -53,12 +63,18 @@ impl Facts<'_> {
     }
 
     fn access(&self, stmt: &Stmt, access: Access) -> Run {
-        let (level, width) = (self.level, self.program.access_width(stmt));
-        let (stores, index, any) = (stmt.results.is_empty(), stmt.args[Access::INDEX], Run::plain(access::any));
+        let level = self.level;
+        let width = self.program.access_width(stmt);
+        let stores = stmt.results.is_empty();
+        let index = stmt.args[Access::INDEX];
+        let any = Run::plain(access::any);
         if access.space == Space::Private {
             let aligned = access.offset.is_multiple_of(4)
                 && (access.scale.is_multiple_of(4) || self.program.constant(index) == Some(0));
-            return match width == Width::W32 && aligned && !self.is_varying(stmt.args[Access::ALLOCATION]) {
+            return match width == Width::W32
+                && aligned
+                && !self.is_varying(stmt.args[Access::ALLOCATION])
+            {
                 true if stores => level.kernel::<private::Words<true>>(),
                 true => level.kernel::<private::Words<false>>(),
                 false => any,
@@ -68,7 +84,12 @@ impl Facts<'_> {
             return for_width!(width, T => level.kernel::<LoadOnce<T>>(), bool => any);
         }
         let one_memory = access.space != Space::Workgroup || self.shape.workgroups_per_batch == 1;
-        if stores && one_memory && !stmt.args[..Access::DATA].iter().any(|&arg| self.is_varying(arg)) {
+        if stores
+            && one_memory
+            && !stmt.args[..Access::DATA]
+                .iter()
+                .any(|&arg| self.is_varying(arg))
+        {
             return for_width!(width, T => Run::plain(access::store_once::<T>), bool => any);
         }
         macro_rules! kernel {
@@ -92,11 +113,24 @@ impl Facts<'_> {
         let run = self.runs.len as usize;
         // The longest part of a run in each of which the index goes up evenly.
         let steps_by = |step: i32| {
-            let steps = Vec::from_iter(self.strides.of(index).filter(|pattern| pattern.is_exact())?.steps());
-            let is_even = |part: &[i32]| part.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) == step);
-            [32, 16, 8].into_iter().find(|&len| len <= run && steps.chunks(len).all(is_even))
+            let steps = Vec::from_iter(
+                self.strides
+                    .of(index)
+                    .filter(|pattern| pattern.is_exact())?
+                    .steps(),
+            );
+            let is_even = |part: &[i32]| {
+                part.windows(2)
+                    .all(|pair| pair[1].wrapping_sub(pair[0]) == step)
+            };
+            [32, 16, 8]
+                .into_iter()
+                .find(|&len| len <= run && steps.chunks(len).all(is_even))
         };
-        match (steps_by(1).filter(|_| access.scale == 4), steps_by(0).filter(|_| !stores)) {
+        match (
+            steps_by(1).filter(|_| access.scale == 4),
+            steps_by(0).filter(|_| !stores),
+        ) {
             (Some(len), _) => kernel!(CONTIGUOUS, len),
             (_, Some(len)) => kernel!(BROADCAST, len),
             _ => kernel!(UNKNOWN, run),

@@ -33,10 +33,16 @@ pub(crate) struct Site<'r> {
 impl<'r> Site<'r> {
     #[inline(always)]
     pub fn new(batch: &'r mut Batch<'_>, inst: &Inst) -> (Self, File<'r>, &'r Lanes) {
-        let (file, launch, allocation) = (batch.registers.file(), batch.launch, inst.args[Access::ALLOCATION]);
+        let file = batch.registers.file();
+        let launch = batch.launch;
+        let allocation = inst.args[Access::ALLOCATION];
         let packed = inst.space == Space::Workgroup && batch.code.shape.workgroups_per_batch > 1;
-        let mut site =
-            Self { launch, shared: Memory::new(&mut batch.shared), shared_starts: &batch.shared_starts, fixed: None };
+        let mut site = Self {
+            launch,
+            shared: Memory::new(&mut batch.shared),
+            shared_starts: &batch.shared_starts,
+            fixed: None,
+        };
         if !allocation.is_varying() && !packed {
             site.fixed = site.find(inst, file.chunk(allocation, 0)[0], 0);
         }
@@ -57,17 +63,39 @@ impl<'r> Site<'r> {
     }
 
     #[inline(never)]
-    fn find_common(&self, inst: &Inst, allocations: &[u32; CHUNK], chunk: usize, mask: u32) -> Option<Memory<'r>> {
+    fn find_common(
+        &self,
+        inst: &Inst,
+        allocations: &[u32; CHUNK],
+        chunk: usize,
+        mask: u32,
+    ) -> Option<Memory<'r>> {
         let first = allocations[mask.trailing_zeros() as usize % CHUNK];
-        let agree = !inst.args[Access::ALLOCATION].is_varying() || Bits(mask).all(|lane| allocations[lane] == first);
-        if agree { self.find(inst, first, chunk) } else { None }
+        let agree = !inst.args[Access::ALLOCATION].is_varying()
+            || Bits(mask).all(|lane| allocations[lane] == first);
+        if agree {
+            self.find(inst, first, chunk)
+        } else {
+            None
+        }
     }
 
     /// The bytes from the access's offset on, if the lanes in `mask` agree on the allocation.
     #[inline(always)]
-    pub fn memory(&self, file: &File<'_>, inst: &Inst, chunk: usize, mask: u32) -> Option<Memory<'r>> {
+    pub fn memory(
+        &self,
+        file: &File<'_>,
+        inst: &Inst,
+        chunk: usize,
+        mask: u32,
+    ) -> Option<Memory<'r>> {
         match self.fixed {
-            None => self.find_common(inst, file.chunk(inst.args[Access::ALLOCATION], chunk), chunk, mask),
+            None => self.find_common(
+                inst,
+                file.chunk(inst.args[Access::ALLOCATION], chunk),
+                chunk,
+                mask,
+            ),
             fixed => fixed,
         }
     }
@@ -84,7 +112,8 @@ fn bias(file: &File<'_>, inst: &Inst) -> u32 {
 }
 
 static LANES: [u32; CHUNK] = {
-    let (mut lanes, mut lane) = ([0; CHUNK], 0);
+    let mut lanes = [0; CHUNK];
+    let mut lane = 0;
     while lane < CHUNK {
         (lanes[lane], lane) = (lane as u32, lane + 1);
     }
@@ -113,7 +142,9 @@ impl<const N: usize> Run<'_, N> {
     #[inline(always)]
     fn biased(&self) -> [u32; N] {
         let mut indices = *self.indices;
-        indices.iter_mut().for_each(|index| *index = index.wrapping_add(self.bias));
+        indices
+            .iter_mut()
+            .for_each(|index| *index = index.wrapping_add(self.bias));
         indices
     }
 
@@ -121,12 +152,17 @@ impl<const N: usize> Run<'_, N> {
     /// has shown that for the lanes that take part.
     #[inline(always)]
     fn start(&self, step: u32, known: bool) -> Option<u64> {
-        let lane = if known { self.mask.trailing_zeros() % N as u32 } else { 0 };
+        let lane = if known {
+            self.mask.trailing_zeros() % N as u32
+        } else {
+            0
+        };
         let first = self.indices[lane as usize].wrapping_sub(lane * step);
         if !known {
             let mut differences = 0;
             for lane in 0..N {
-                differences |= self.indices[lane].wrapping_sub(self.numbers[lane].wrapping_mul(step)) ^ first;
+                differences |=
+                    self.indices[lane].wrapping_sub(self.numbers[lane].wrapping_mul(step)) ^ first;
             }
             if differences != 0 {
                 return None;
@@ -155,8 +191,10 @@ impl<const N: usize> Run<'_, N> {
 
 kernel! {
     Load<T: Number; const PATTERN: u8, const N: usize> |batch, inst| {
-        let ((site, mut file, active), mut left) = (Site::new(batch, inst), 0);
-        let (bias, numbers) = (bias(&file, inst), std::hint::black_box(&LANES));
+        let (site, mut file, active) = Site::new(batch, inst);
+        let mut left = 0;
+        let bias = bias(&file, inst);
+        let numbers = std::hint::black_box(&LANES);
         for chunk in Bits(active.chunks) {
             let mask = active.mask[chunk % CHUNKS];
             let guarded = file.mask(inst.args[Access::GUARD])[chunk % CHUNKS] & mask;
@@ -192,8 +230,10 @@ kernel! {
 
 kernel! {
     Store<T: Number; const PATTERN: u8, const N: usize> |batch, inst| {
-        let ((site, file, active), mut left) = (Site::new(batch, inst), 0);
-        let (bias, numbers) = (bias(&file, inst), std::hint::black_box(&LANES));
+        let (site, file, active) = Site::new(batch, inst);
+        let mut left = 0;
+        let bias = bias(&file, inst);
+        let numbers = std::hint::black_box(&LANES);
         for chunk in Bits(active.chunks) {
             let mask = active.mask[chunk % CHUNKS] & file.mask(inst.args[Access::GUARD])[chunk % CHUNKS];
             let Some(memory) = site.memory(&file, inst, chunk, mask) else {
@@ -237,9 +277,15 @@ kernel! {
 pub(crate) fn store_once<T: Number>(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
     let (site, file, active) = Site::new(batch, inst);
     let chunk = active.chunks.ilog2() as usize;
-    let value = file.chunk::<T>(inst.args[Access::DATA], chunk)[active.mask[chunk].ilog2() as usize];
-    let at = offset(file.chunk::<u32>(inst.args[Access::INDEX], 0)[0].wrapping_add(bias(&file, inst)), inst.index);
-    let memory = site.memory(&file, inst, 0, 1).filter(|_| file.mask(inst.args[Access::GUARD])[0] != 0);
+    let value =
+        file.chunk::<T>(inst.args[Access::DATA], chunk)[active.mask[chunk].ilog2() as usize];
+    let at = offset(
+        file.chunk::<u32>(inst.args[Access::INDEX], 0)[0].wrapping_add(bias(&file, inst)),
+        inst.index,
+    );
+    let memory = site
+        .memory(&file, inst, 0, 1)
+        .filter(|_| file.mask(inst.args[Access::GUARD])[0] != 0);
     memory.inspect(|memory| _ = memory.write(at, [value]));
     next
 }
@@ -253,24 +299,40 @@ pub(crate) fn any(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
 #[inline(never)]
 fn each_lane(batch: &mut Batch<'_>, inst: &Inst, chunks: u32) {
     let stmt = batch.stmt(inst);
-    let (width, stores) = (batch.code.program().access_width(stmt), stmt.results.is_empty());
+    let width = batch.code.program().access_width(stmt);
+    let stores = stmt.results.is_empty();
     let once = !stores && !inst.result.is_varying();
     for chunk in Bits(if once { 1 } else { chunks }) {
         let file = batch.registers.file();
-        let mask = file.mask(inst.args[Access::GUARD])[chunk] & if once { 1 } else { batch.active.mask[chunk] };
+        let mask = file.mask(inst.args[Access::GUARD])[chunk]
+            & if once { 1 } else { batch.active.mask[chunk] };
         let [allocations, indices, bias] =
             [Access::ALLOCATION, Access::INDEX, BIAS].map(|n| file.get::<u32>(inst.args[n], chunk));
-        let mut bits = if stores { file.get_bits(inst.args[Access::DATA], width, chunk) } else { [0; CHUNK] };
+        let mut bits = if stores {
+            file.get_bits(inst.args[Access::DATA], width, chunk)
+        } else {
+            [0; CHUNK]
+        };
         for lane in Bits(mask) {
             let allocation = batch.launch.allocation(inst.space, allocations[lane]);
-            let at = offset(indices[lane].wrapping_add(bias[0]), inst.index) + u64::from(inst.offset);
+            let at =
+                offset(indices[lane].wrapping_add(bias[0]), inst.index) + u64::from(inst.offset);
             match stores {
                 true => _ = batch.write(allocation, chunk * CHUNK + lane, at, width, bits[lane]),
-                false => bits[lane] = batch.read(allocation, chunk * CHUNK + lane, at, width).unwrap_or(0),
+                false => {
+                    bits[lane] = batch
+                        .read(allocation, chunk * CHUNK + lane, at, width)
+                        .unwrap_or(0)
+                }
             }
         }
         if !stores {
-            batch.registers.file().set_bits(inst.result, width, chunk, if once { [bits[0]; CHUNK] } else { bits });
+            batch.registers.file().set_bits(
+                inst.result,
+                width,
+                chunk,
+                if once { [bits[0]; CHUNK] } else { bits },
+            );
         }
     }
 }

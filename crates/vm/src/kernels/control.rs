@@ -22,15 +22,25 @@ fn combine(a: &Mask, b: &Mask, operation: impl Fn(u32, u32) -> u32) -> Mask {
 /// The active lanes whose first operand is true.
 #[inline(always)]
 pub(crate) fn chosen(batch: &mut Batch<'_>, inst: &Inst) -> Mask {
-    combine(&batch.active.mask, batch.registers.file().mask(inst.args[0]), |active, truth| active & truth)
+    combine(
+        &batch.active.mask,
+        batch.registers.file().mask(inst.args[0]),
+        |active, truth| active & truth,
+    )
 }
 
 #[inline(always)]
 fn park(batch: &mut Batch<'_>, inst: &Inst, next: usize, taken: Mask) -> usize {
     let waiting = &mut batch.waiting[inst.index as usize];
     *waiting = combine(waiting, &taken, |waiting, taken| waiting | taken);
-    batch.active = Lanes::new(combine(&batch.active.mask, &taken, |active, taken| active & !taken));
-    if batch.active.chunks == 0 { inst.target as usize } else { next }
+    batch.active = Lanes::new(combine(&batch.active.mask, &taken, |active, taken| {
+        active & !taken
+    }));
+    if batch.active.chunks == 0 {
+        inst.target as usize
+    } else {
+        next
+    }
 }
 
 macro_rules! branches {
@@ -106,7 +116,9 @@ branches! {
 kernel! {
     /// A copy for all lanes of the active chunks.
     CopyAll<T: Number> |batch, inst| {
-        let (mut file, result, source) = (batch.registers.file(), inst.result, inst.args[0]);
+        let mut file = batch.registers.file();
+        let result = inst.result;
+        let source = inst.args[0];
         for chunk in result.chunks(batch.active.chunks) {
             file.set(result, chunk, file.get::<T>(source, chunk));
         }
@@ -116,7 +128,9 @@ kernel! {
 kernel! {
     /// A copy for the lanes that are taking a jump.
     Pass<T: Number> |batch, inst| {
-        let (mut file, result, source) = (batch.registers.file(), inst.result, inst.args[0]);
+        let mut file = batch.registers.file();
+        let result = inst.result;
+        let source = inst.args[0];
         let blender = Blender::new();
         for chunk in Bits(batch.taken.chunks) {
             let out = blender.blend::<T>(batch.taken.mask[chunk % CHUNKS], file.chunk(source, chunk), file.chunk(result, chunk));

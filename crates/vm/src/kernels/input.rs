@@ -11,14 +11,24 @@ fn fill(batch: &mut Batch<'_>, inst: &Inst, each: impl Fn(usize, u32) -> u32) {
     let mut file = batch.registers.file();
     for chunk in inst.result.chunks(batch.active.chunks) {
         let operand = file.get::<u32>(inst.args[0], chunk);
-        file.set(inst.result, chunk, std::array::from_fn(|lane| each(chunk * CHUNK + lane, operand[lane])));
+        file.set(
+            inst.result,
+            chunk,
+            std::array::from_fn(|lane| each(chunk * CHUNK + lane, operand[lane])),
+        );
     }
 }
 
 /// The axis is the instruction's index.
 pub(crate) fn workgroup(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
-    let (mut file, pitch) = (batch.registers.file(), batch.code.shape.pitch as u32);
-    let id = |lane: usize| batch.workgroups.get((lane as u32 / pitch) as usize).map_or(0, |id| id[inst.index as usize]);
+    let mut file = batch.registers.file();
+    let pitch = batch.code.shape.pitch as u32;
+    let id = |lane: usize| {
+        batch
+            .workgroups
+            .get((lane as u32 / pitch) as usize)
+            .map_or(0, |id| id[inst.index as usize])
+    };
     let whole_chunks = !inst.result.is_varying() || pitch.is_multiple_of(CHUNK as u32);
     for chunk in inst.result.chunks(batch.active.chunks) {
         let ids = if whole_chunks {
@@ -33,28 +43,46 @@ pub(crate) fn workgroup(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usiz
 
 /// Any other statement that reads the dispatch.
 pub(crate) fn other(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
-    let (program, launch, first, pitch) = (batch.code.program(), batch.launch, batch.first, batch.code.shape.pitch);
+    let program = batch.code.program();
+    let launch = batch.launch;
+    let first = batch.first;
+    let pitch = batch.code.shape.pitch;
     let invocation = |lane: usize| (first + lane % pitch) as u32;
     match batch.stmt(inst).kind {
-        Kind::Input(Input::Local(axis)) => {
-            fill(batch, inst, |lane, _| program.local_id(invocation(lane))[usize::from(axis)])
+        Kind::Input(Input::Local(axis)) => fill(batch, inst, |lane, _| {
+            program.local_id(invocation(lane))[usize::from(axis)]
+        }),
+        Kind::Input(Input::Subgroup) => fill(batch, inst, |lane, _| {
+            invocation(lane) / program.subgroup_size()
+        }),
+        Kind::Input(Input::Workgroups(axis)) => {
+            fill(batch, inst, |_, _| launch.groups[usize::from(axis)])
         }
-        Kind::Input(Input::Subgroup) => fill(batch, inst, |lane, _| invocation(lane) / program.subgroup_size()),
-        Kind::Input(Input::Workgroups(axis)) => fill(batch, inst, |_, _| launch.groups[usize::from(axis)]),
         Kind::Descriptor(region) => {
             let (elements, _) = launch.descriptors(region);
-            fill(batch, inst, |_, index| elements.clone().nth(index as usize).unwrap_or(0));
+            fill(batch, inst, |_, index| {
+                elements.clone().nth(index as usize).unwrap_or(0)
+            });
         }
         Kind::Descriptors(region) => fill(batch, inst, |_, _| launch.descriptors(region).1),
-        Kind::Size => fill(batch, inst, |_, allocation| launch.allocation(Space::Buffer, allocation).size()),
+        Kind::Size => fill(batch, inst, |_, allocation| {
+            launch.allocation(Space::Buffer, allocation).size()
+        }),
         kind => unreachable!("{kind:?} has a kernel of its own"),
     }
     next
 }
 
 /// The bits are the instruction's index and offset.
-pub(crate) fn constant<T: spirula_ir::scalar::Word>(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
+pub(crate) fn constant<T: spirula_ir::scalar::Word>(
+    batch: &mut Batch<'_>,
+    inst: &Inst,
+    next: usize,
+) -> usize {
     let bits = u64::from(inst.offset) << 32 | u64::from(inst.index);
-    batch.registers.file().set(inst.result, 0, [T::from_bits(bits); CHUNK]);
+    batch
+        .registers
+        .file()
+        .set(inst.result, 0, [T::from_bits(bits); CHUNK]);
     next
 }

@@ -22,14 +22,21 @@ fn rows(batch: &Batch<'_>, allocation: u32) -> std::ops::Range<usize> {
 kernel! {
     Words<; const STORES: bool> |batch, inst| {
         let mut uniform = |n: usize| batch.registers.file().chunk::<u32>(inst.args[n], 0)[0];
-        let (allocation, bias) = (uniform(Access::ALLOCATION), uniform(BIAS));
-        let (rows, pitch, blender) = (rows(batch, allocation), batch.private_row(1, 0), Blender::new());
+        let allocation = uniform(Access::ALLOCATION);
+        let bias = uniform(BIAS);
+        let rows = rows(batch, allocation);
+        let pitch = batch.private_row(1, 0);
+        let blender = Blender::new();
         let row = |index: u32| ((offset(index.wrapping_add(bias), inst.index) + u64::from(inst.offset)) / 4).min(1 << 30) as usize;
-        let (mut file, index, data) = (batch.registers.file(), inst.args[Access::INDEX], inst.args[Access::DATA]);
+        let mut file = batch.registers.file();
+        let index = inst.args[Access::INDEX];
+        let data = inst.args[Access::DATA];
         for chunk in Bits(batch.active.chunks) {
             let variable = &mut batch.private[chunk * pitch..][rows.clone()];
             let mask = batch.active.mask[chunk % CHUNKS] & file.mask(inst.args[Access::GUARD])[chunk % CHUNKS];
-            let (indices, values, mut out) = (file.chunk::<u32>(index, chunk), file.chunk::<u32>(data, chunk), [0; CHUNK]);
+            let indices = file.chunk::<u32>(index, chunk);
+            let values = file.chunk::<u32>(data, chunk);
+            let mut out = [0; CHUNK];
             if index.is_varying() {
                 for lane in Bits(mask) {
                     match variable.get_mut(row(indices[lane])) {
@@ -55,7 +62,8 @@ kernel! {
             && let Allocation::Private { start, len } = batch.launch.allocation(Space::Private, region)
         {
             for chunk in Bits(batch.active.chunks) {
-                let (first, mask) = (batch.private_row(chunk, start as usize), batch.active.mask[chunk % CHUNKS]);
+                let first = batch.private_row(chunk, start as usize);
+                let mask = batch.active.mask[chunk % CHUNKS];
                 for words in &mut batch.private[first..][..len.div_ceil(4) as usize] {
                     *words = blender.blend(mask, &[0; CHUNK], words);
                 }

@@ -15,7 +15,8 @@ kernel! {
     SwapWords<; const STEP: usize> |batch, inst| {
         let mut file = batch.registers.file();
         for chunk in Bits(batch.active.chunks) {
-            let (words, present) = (file.chunk::<u32>(inst.args[0], chunk), swapped::<STEP>(batch.active.mask[chunk % CHUNKS]));
+            let words = file.chunk::<u32>(inst.args[0], chunk);
+            let present = swapped::<STEP>(batch.active.mask[chunk % CHUNKS]);
             let mut moved = [0; CHUNK];
             for lane in 0..CHUNK {
                 moved[lane] = if present >> lane & 1 != 0 { words[lane ^ STEP] } else { 0 };

@@ -5,7 +5,9 @@
 use ash::vk;
 use spirula_raster::DepthBias;
 
-use super::given::{Given, Packed, Text, bytes, chain, list, list_chains, many, one, put, put_all, words};
+use super::given::{
+    Given, Packed, Text, bytes, chain, list, list_chains, many, one, put, put_all, words,
+};
 use crate::command::{record_secondaries, record_state};
 use crate::descriptor::{SetLayout, Template, Write};
 use crate::draw::{Call, Indirect};
@@ -16,8 +18,8 @@ use crate::image::{BufferView, Image, ImageView};
 use crate::query::{QueryPool, Request};
 use crate::sync::{Semaphore, Signal};
 use crate::{
-    bind, compute, descriptor, device, draw, features, format, graphics, image, memory, pass, pipeline, properties,
-    query, queue, sync, transfer,
+    bind, compute, descriptor, device, draw, features, format, graphics, image, memory, pass,
+    pipeline, properties, query, queue, sync, transfer,
 };
 
 /// What a command returns to C.
@@ -86,7 +88,10 @@ unsafe fn create<H: Handle>(out: *mut H, object: H::Target) -> Result {
     unsafe { put(out, H::new(object)) }
 }
 
-unsafe fn put_pipelines(out: *mut vk::Pipeline, (pipelines, result): (Vec<vk::Pipeline>, Result)) -> Result {
+unsafe fn put_pipelines(
+    out: *mut vk::Pipeline,
+    (pipelines, result): (Vec<vk::Pipeline>, Result),
+) -> Result {
     // SAFETY: the pointer is the program's, with room for a pipeline for each description.
     unsafe { put_all(out, pipelines) }.and(result)
 }
@@ -113,11 +118,18 @@ fn image_format(
     out: &mut Given<vk::ImageFormatProperties2>,
     info: &Given<vk::PhysicalDeviceImageFormatInfo2>,
 ) -> Result {
-    let is_external =
-        info.next::<vk::PhysicalDeviceExternalImageFormatInfo>().is_some_and(|it| !it.handle_type.is_empty());
-    let found =
-        if is_external { Err(vk::Result::ERROR_FORMAT_NOT_SUPPORTED.into()) } else { format::image_properties(info) };
-    out.fill(vk::ImageFormatProperties2::default().image_format_properties(found.clone().unwrap_or_default()));
+    let is_external = info
+        .next::<vk::PhysicalDeviceExternalImageFormatInfo>()
+        .is_some_and(|it| !it.handle_type.is_empty());
+    let found = if is_external {
+        Err(vk::Result::ERROR_FORMAT_NOT_SUPPORTED.into())
+    } else {
+        format::image_properties(info)
+    };
+    out.fill(
+        vk::ImageFormatProperties2::default()
+            .image_format_properties(found.clone().unwrap_or_default()),
+    );
     found.map(drop)
 }
 
@@ -273,7 +285,8 @@ commands! {
 
     // Command buffers.
     PFN_vkAllocateCommandBuffers(device, info, out) => {
-        let (pool, count) = (one(info)?.command_pool.get()?, one(info)?.command_buffer_count);
+        let pool = one(info)?.command_pool.get()?;
+        let count = one(info)?.command_buffer_count;
         put_all(out, (0..count).map(|_| pool.allocate(Default::default())))
     };
     PFN_vkResetCommandPool(device, pool, flags) => handle::all(&pool.get()?.members()).map(|all| all.iter().for_each(|it| it.reset()));

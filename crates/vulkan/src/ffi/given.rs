@@ -25,7 +25,9 @@ impl<T: TaggedStructure> Given<T> {
     /// # Safety
     ///
     /// `link` is null, or points to a valid chain.
-    unsafe fn find<U: TaggedStructure>(mut link: *mut vk::BaseOutStructure) -> *mut vk::BaseOutStructure {
+    unsafe fn find<U: TaggedStructure>(
+        mut link: *mut vk::BaseOutStructure,
+    ) -> *mut vk::BaseOutStructure {
         // SAFETY: every structure of a chain starts with a type and the next one's address.
         unsafe {
             while !link.is_null() && (*link).s_type != U::STRUCTURE_TYPE {
@@ -38,7 +40,11 @@ impl<T: TaggedStructure> Given<T> {
     /// The structure of a type in its chain.
     pub fn next<U: TaggedStructure>(&self) -> Option<&Given<U>> {
         // SAFETY: the chain is the program's, and the structure that is found has said that it is a `U`.
-        unsafe { Self::find::<U>((&raw const self.0).cast_mut().cast()).cast::<Given<U>>().as_ref() }
+        unsafe {
+            Self::find::<U>((&raw const self.0).cast_mut().cast())
+                .cast::<Given<U>>()
+                .as_ref()
+        }
     }
 
     /// Sets the structure of a type in its chain, which may be itself, if there is one. The chain stays as it is.
@@ -62,7 +68,11 @@ pub struct Text(pub(super) *const c_char);
 impl Text {
     pub fn get(&self) -> Option<String> {
         // SAFETY: it is null or a C string.
-        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_string_lossy().into_owned())
+        (!self.0.is_null()).then(|| {
+            unsafe { CStr::from_ptr(self.0) }
+                .to_string_lossy()
+                .into_owned()
+        })
     }
 }
 
@@ -110,7 +120,11 @@ pub(super) unsafe fn many<'a, Raw, T: Wraps<Raw>>(first: *const Raw, count: u32)
 
 pub(super) unsafe fn bytes<'a, Raw>(first: *const Raw, len: usize) -> &'a [u8] {
     // SAFETY: as for `many`.
-    if first.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(first.cast(), len) } }
+    if first.is_null() {
+        &[]
+    } else {
+        unsafe { std::slice::from_raw_parts(first.cast(), len) }
+    }
 }
 
 pub(super) unsafe fn one<'a, T>(pointer: *const T) -> Result<&'a Given<T>> {
@@ -121,7 +135,8 @@ pub(super) unsafe fn one<'a, T>(pointer: *const T) -> Result<&'a Given<T>> {
 /// An output that has a chain.
 pub(super) unsafe fn chain<'a, T>(pointer: *mut T) -> Result<&'a mut Given<T>> {
     // SAFETY: as for `many`.
-    unsafe { pointer.cast::<Given<T>>().as_mut() }.ok_or_else(|| misuse("an output's pointer is null"))
+    unsafe { pointer.cast::<Given<T>>().as_mut() }
+        .ok_or_else(|| misuse("an output's pointer is null"))
 }
 
 /// Writes as many values as the program has made room for.
@@ -130,7 +145,10 @@ pub(super) unsafe fn put_all<T>(out: *mut T, values: impl IntoIterator<Item = T>
         return Err(misuse("an output's pointer is null"));
     }
     // SAFETY: as for `many`.
-    values.into_iter().enumerate().for_each(|(n, value)| unsafe { out.add(n).write(value) });
+    values
+        .into_iter()
+        .enumerate()
+        .for_each(|(n, value)| unsafe { out.add(n).write(value) });
     Ok(())
 }
 
@@ -148,14 +166,22 @@ pub(super) unsafe fn list_with<T: Copy>(
 ) -> Result {
     // SAFETY: as for `many`.
     unsafe {
-        let room = if out.is_null() { items.len() } else { items.len().min(**one(count)? as usize) };
+        let room = if out.is_null() {
+            items.len()
+        } else {
+            items.len().min(**one(count)? as usize)
+        };
         put(count, room as u32)?;
         items[..room]
             .iter()
             .enumerate()
             .filter(|_| !out.is_null())
             .try_for_each(|(n, &item)| write(out.add(n), item))?;
-        if room < items.len() { Err(vk::Result::INCOMPLETE.into()) } else { Ok(()) }
+        if room < items.len() {
+            Err(vk::Result::INCOMPLETE.into())
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -165,7 +191,15 @@ pub(super) unsafe fn list<T: Copy>(count: *mut u32, out: *mut T, items: &[T]) ->
 }
 
 /// The same for structures that have chains.
-pub(super) unsafe fn list_chains<T: Copy + TaggedStructure>(count: *mut u32, out: *mut T, items: &[T]) -> Result {
+pub(super) unsafe fn list_chains<T: Copy + TaggedStructure>(
+    count: *mut u32,
+    out: *mut T,
+    items: &[T],
+) -> Result {
     // SAFETY: as for `many`.
-    unsafe { list_with(count, out, items, |out, item| chain(out).map(|out| out.fill(item))) }
+    unsafe {
+        list_with(count, out, items, |out, item| {
+            chain(out).map(|out| out.fill(item))
+        })
+    }
 }

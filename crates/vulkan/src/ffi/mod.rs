@@ -32,22 +32,36 @@ pub fn view(memory: &Buffer, offset: u64, size: u64) -> Option<Buffer> {
 ///
 /// `name` is a C string, and whatever it returns is called as the Vulkan specification says.
 #[unsafe(export_name = "vk_icdGetInstanceProcAddr")]
-pub unsafe extern "system" fn get_instance_proc_addr(_: vk::Instance, name: *const c_char) -> vk::PFN_vkVoidFunction {
+pub unsafe extern "system" fn get_instance_proc_addr(
+    _: vk::Instance,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
     // SAFETY: the caller says so.
     let name = unsafe { CStr::from_ptr(name) }.to_str().ok()?;
     let address = match name {
-        "vkGetInstanceProcAddr" | "vk_icdGetInstanceProcAddr" => get_instance_proc_addr as *const (),
+        "vkGetInstanceProcAddr" | "vk_icdGetInstanceProcAddr" => {
+            get_instance_proc_addr as *const ()
+        }
         "vkGetDeviceProcAddr" => get_device_proc_addr as *const (),
         "vk_icdGetPhysicalDeviceProcAddr" => get_physical_device_proc_addr as *const (),
         "vk_icdNegotiateLoaderICDInterfaceVersion" => negotiate as *const (),
         // An extension's command is the one that the core took in.
-        _ => [name, name.trim_end_matches("KHR"), name.trim_end_matches("EXT")].into_iter().find_map(commands::find)?,
+        _ => [
+            name,
+            name.trim_end_matches("KHR"),
+            name.trim_end_matches("EXT"),
+        ]
+        .into_iter()
+        .find_map(commands::find)?,
     };
     // SAFETY: it is a function, and the caller gives it its real type.
     unsafe { std::mem::transmute::<*const (), vk::PFN_vkVoidFunction>(address) }
 }
 
-unsafe extern "system" fn get_device_proc_addr(_: vk::Device, name: *const c_char) -> vk::PFN_vkVoidFunction {
+unsafe extern "system" fn get_device_proc_addr(
+    _: vk::Device,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
     // SAFETY: the name is a C string.
     unsafe { get_instance_proc_addr(vk::Instance::null(), name) }
 }
@@ -59,8 +73,11 @@ unsafe extern "system" fn get_physical_device_proc_addr(
 ) -> vk::PFN_vkVoidFunction {
     // SAFETY: the name is a C string.
     unsafe {
-        get_instance_proc_addr(instance, name)
-            .filter(|_| CStr::from_ptr(name).to_bytes().starts_with(b"vkGetPhysicalDevice"))
+        get_instance_proc_addr(instance, name).filter(|_| {
+            CStr::from_ptr(name)
+                .to_bytes()
+                .starts_with(b"vkGetPhysicalDevice")
+        })
     }
 }
 
@@ -78,7 +95,10 @@ fn stay_loaded() {
     unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();
         if libc::dladdr(stay_loaded as *const _, &raw mut found) != 0 {
-            libc::dlopen(found.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
+            libc::dlopen(
+                found.dli_fname,
+                libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE,
+            );
         }
     }
 }

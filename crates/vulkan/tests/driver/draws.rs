@@ -1,7 +1,8 @@
 //! Draws, and the features of the graphics pipeline.
 
 use ash::vk::{
-    self, BlendFactor as Factor, DynamicState, Format, ImageAspectFlags as Aspects, SampleCountFlags as Samples,
+    self, BlendFactor as Factor, DynamicState, Format, ImageAspectFlags as Aspects,
+    SampleCountFlags as Samples,
 };
 
 use crate::Case;
@@ -44,10 +45,19 @@ pub const CASES: &[Case] = &[
 ];
 
 unsafe fn vertices_and_indices(gpu: &Gpu) {
-    let mut scene =
-        Scene::points("layout(location = 0) in float a; layout(location = 1) in float b;", "x = a; value = a + b;");
-    let input = |binding, input_rate| vk::VertexInputBindingDescription { binding, stride: 4, input_rate };
-    scene.inputs = vec![input(1, vk::VertexInputRate::VERTEX), input(2, vk::VertexInputRate::INSTANCE)];
+    let mut scene = Scene::points(
+        "layout(location = 0) in float a; layout(location = 1) in float b;",
+        "x = a; value = a + b;",
+    );
+    let input = |binding, input_rate| vk::VertexInputBindingDescription {
+        binding,
+        stride: 4,
+        input_rate,
+    };
+    scene.inputs = vec![
+        input(1, vk::VertexInputRate::VERTEX),
+        input(2, vk::VertexInputRate::INSTANCE),
+    ];
     let attribute = |location| vk::VertexInputAttributeDescription {
         location,
         binding: location + 1,
@@ -55,7 +65,8 @@ unsafe fn vertices_and_indices(gpu: &Gpu) {
         offset: 0,
     };
     scene.attributes = vec![attribute(0), attribute(1)];
-    let (numbers, indices) = (gpu.buffer(&[0f32, 1., 2., 3., 10., 20., 30.]), gpu.buffer(&[9u16, 9, 9, 1, 4]));
+    let numbers = gpu.buffer(&[0f32, 1., 2., 3., 10., 20., 30.]);
+    let indices = gpu.buffer(&[9u16, 9, 9, 1, 4]);
     let found = scene.floats_after(gpu, |commands| {
         gpu.cmd_bind_vertex_buffers(commands, 1, &[numbers.handle; 2], &[0, 16]);
         gpu.cmd_draw(commands, 1, 2, 1, 0);
@@ -64,22 +75,26 @@ unsafe fn vertices_and_indices(gpu: &Gpu) {
     });
     assert_eq!(found, [30.0, 21.0, 0.0, 33.0]);
     let largest = gpu.buffer(&[gpu.limits.max_draw_indexed_index_value]);
-    let found = Scene::points("", "x = gl_VertexIndex & 3; value = uint(gl_VertexIndex) >> 28;").floats_after(
-        gpu,
-        |commands| {
-            gpu.cmd_bind_index_buffer(commands, largest.handle, 0, vk::IndexType::UINT32);
-            gpu.cmd_draw_indexed(commands, 1, 1, 0, 0, 0);
-        },
-    );
+    let found = Scene::points(
+        "",
+        "x = gl_VertexIndex & 3; value = uint(gl_VertexIndex) >> 28;",
+    )
+    .floats_after(gpu, |commands| {
+        gpu.cmd_bind_index_buffer(commands, largest.handle, 0, vk::IndexType::UINT32);
+        gpu.cmd_draw_indexed(commands, 1, 1, 0, 0, 0);
+    });
     assert_eq!(found, [0.0, 0.0, 0.0, 15.0]);
 }
 
 unsafe fn indirect_draws(gpu: &Gpu) {
-    let scene =
-        Scene::points("", "x = gl_VertexIndex; value = 100 * gl_DrawID + 10 * gl_BaseVertex + gl_BaseInstance;");
-    let (plain, indexed) =
-        (gpu.buffer(&[[1u32, 1, 0, 5, 0], [1, 1, 1, 6, 0]]), gpu.buffer(&[[1u32, 1, 0, 2, 7], [1, 1, 1, 2, 8]]));
-    let (numbers, most) = (gpu.buffer(&[0u32, 1]), gpu.limits.max_draw_indirect_count.min(2));
+    let scene = Scene::points(
+        "",
+        "x = gl_VertexIndex; value = 100 * gl_DrawID + 10 * gl_BaseVertex + gl_BaseInstance;",
+    );
+    let plain = gpu.buffer(&[[1u32, 1, 0, 5, 0], [1, 1, 1, 6, 0]]);
+    let indexed = gpu.buffer(&[[1u32, 1, 0, 2, 7], [1, 1, 1, 2, 8]]);
+    let numbers = gpu.buffer(&[0u32, 1]);
+    let most = gpu.limits.max_draw_indirect_count.min(2);
     let all = scene.floats_after(gpu, |commands| {
         gpu.cmd_bind_index_buffer(commands, numbers.handle, 0, vk::IndexType::UINT32);
         gpu.cmd_draw_indirect(commands, plain.handle, 0, most, 20);
@@ -90,7 +105,10 @@ unsafe fn indirect_draws(gpu: &Gpu) {
         gpu.cmd_draw_indirect_count(commands, plain.handle, 0, numbers.handle, 4, 2, 20);
         gpu.cmd_draw_indexed_indirect_count(commands, indexed.handle, 0, numbers.handle, 4, 2, 20);
     });
-    assert_eq!([all, counted], [[5.0, 116.0, 27.0, 128.0], [5.0, 0.0, 27.0, 0.0]]);
+    assert_eq!(
+        [all, counted],
+        [[5.0, 116.0, 27.0, 128.0], [5.0, 0.0, 27.0, 0.0]]
+    );
 }
 
 unsafe fn blending(gpu: &Gpu) {
@@ -98,8 +116,20 @@ unsafe fn blending(gpu: &Gpu) {
     let mut scene = Scene::covering(
         "layout(location = 0) out float a; layout(location = 1) out float b; void main() { a = 2; b = 3; }",
     );
-    scene.colors = vec![(Format::R32_SFLOAT, blend(Factor::ONE, Factor::ONE)), (Format::R32_SFLOAT, replace())];
-    assert_eq!(Vec::from_iter(scene.draw(gpu, twice).colors.iter().map(|&it| gpu.read::<f32>(it)[0])), [4.0, 3.0]);
+    scene.colors = vec![
+        (Format::R32_SFLOAT, blend(Factor::ONE, Factor::ONE)),
+        (Format::R32_SFLOAT, replace()),
+    ];
+    assert_eq!(
+        Vec::from_iter(
+            scene
+                .draw(gpu, twice)
+                .colors
+                .iter()
+                .map(|&it| gpu.read::<f32>(it)[0])
+        ),
+        [4.0, 3.0]
+    );
     let mut scene = Scene::covering(
         "layout(location = 0) out vec4 a; layout(location = 0, index = 1) out vec4 b; void main() { a = vec4(2); b = vec4(5); }",
     );
@@ -114,21 +144,43 @@ unsafe fn depth(gpu: &Gpu) {
     let at_depth = |z: f32| {
         let mut scene = Scene {
             depth: Format::D32_SFLOAT,
-            ..Scene::new(&format!("void main() {{ {COVER} gl_Position.z = {z}; }}"), ONE)
+            ..Scene::new(
+                &format!("void main() {{ {COVER} gl_Position.z = {z}; }}"),
+                ONE,
+            )
         };
-        scene.tests =
-            scene.tests.depth_test_enable(true).depth_write_enable(true).depth_compare_op(vk::CompareOp::LESS);
+        scene.tests = scene
+            .tests
+            .depth_test_enable(true)
+            .depth_write_enable(true)
+            .depth_compare_op(vk::CompareOp::LESS);
         scene
     };
     let left = |scene: &Scene| {
-        gpu.read::<f32>(scene.draw(gpu, |commands| gpu.cmd_draw(commands, 3, 1, 0, 0)).depth.unwrap())[0]
+        gpu.read::<f32>(
+            scene
+                .draw(gpu, |commands| gpu.cmd_draw(commands, 3, 1, 0, 0))
+                .depth
+                .unwrap(),
+        )[0]
     };
-    let (mut behind, mut middle) = (at_depth(-1.0), at_depth(0.5));
-    assert_eq!([left(&behind), left(&middle), left(&at_depth(0.875))], [0.75, 0.5, 0.75]);
+    let mut behind = at_depth(-1.0);
+    let mut middle = at_depth(0.5);
+    assert_eq!(
+        [left(&behind), left(&middle), left(&at_depth(0.875))],
+        [0.75, 0.5, 0.75]
+    );
     behind.raster.depth_clamp_enable = vk::TRUE;
-    middle.raster = middle.raster.depth_bias_enable(true).depth_bias_constant_factor(1e9).depth_bias_clamp(0.125);
+    middle.raster = middle
+        .raster
+        .depth_bias_enable(true)
+        .depth_bias_constant_factor(1e9)
+        .depth_bias_clamp(0.125);
     assert_eq!([left(&behind), left(&middle)], [0.0, 0.625]);
-    middle.tests = middle.tests.depth_bounds_test_enable(true).max_depth_bounds(0.7);
+    middle.tests = middle
+        .tests
+        .depth_bounds_test_enable(true)
+        .max_depth_bounds(0.7);
     assert_eq!(left(&middle), 0.75);
 }
 
@@ -138,18 +190,42 @@ unsafe fn dynamic_state(gpu: &Gpu) {
         dynamic: (0..9).map(DynamicState::from_raw).collect(),
         ..Scene::covering(ONE)
     };
-    let face = vk::StencilOpState::default().compare_op(vk::CompareOp::EQUAL).pass_op(vk::StencilOp::REPLACE);
-    scene.tests = scene.tests.stencil_test_enable(true).front(face).back(face).depth_bounds_test_enable(true);
-    scene.tests = scene.tests.depth_test_enable(true).depth_write_enable(true).depth_compare_op(vk::CompareOp::LESS);
-    (scene.colors[0].1, scene.raster.depth_bias_enable) = (blend(Factor::CONSTANT_COLOR, Factor::ZERO), vk::TRUE);
+    let face = vk::StencilOpState::default()
+        .compare_op(vk::CompareOp::EQUAL)
+        .pass_op(vk::StencilOp::REPLACE);
+    scene.tests = scene
+        .tests
+        .stencil_test_enable(true)
+        .front(face)
+        .back(face)
+        .depth_bounds_test_enable(true);
+    scene.tests = scene
+        .tests
+        .depth_test_enable(true)
+        .depth_write_enable(true)
+        .depth_compare_op(vk::CompareOp::LESS);
+    (scene.colors[0].1, scene.raster.depth_bias_enable) =
+        (blend(Factor::CONSTANT_COLOR, Factor::ZERO), vk::TRUE);
     let picture = scene.draw(gpu, |commands| {
-        let (both, front) = (vk::StencilFaceFlags::FRONT_AND_BACK, vk::StencilFaceFlags::FRONT);
+        let both = vk::StencilFaceFlags::FRONT_AND_BACK;
+        let front = vk::StencilFaceFlags::FRONT;
         gpu.cmd_set_viewport(
             commands,
             0,
-            &[vk::Viewport { x: 1.0, y: 0.0, width: 3.0, height: 1.0, min_depth: 0.0, max_depth: 0.5 }],
+            &[vk::Viewport {
+                x: 1.0,
+                y: 0.0,
+                width: 3.0,
+                height: 1.0,
+                min_depth: 0.0,
+                max_depth: 0.5,
+            }],
         );
-        gpu.cmd_set_scissor(commands, gpu.limits.max_viewports - 1, &[rectangle(0, 0, 3, 1)]);
+        gpu.cmd_set_scissor(
+            commands,
+            gpu.limits.max_viewports - 1,
+            &[rectangle(0, 0, 3, 1)],
+        );
         gpu.cmd_set_line_width(commands, 1.0);
         gpu.cmd_set_depth_bias(commands, 1e9, 0.125, 0.0);
         gpu.cmd_set_blend_constants(commands, &[0.5; 4]);
@@ -162,12 +238,19 @@ unsafe fn dynamic_state(gpu: &Gpu) {
         gpu.cmd_draw(commands, 3, 1, 0, 0);
     });
     assert_eq!(gpu.read::<f32>(picture.colors[0]), [0.0, 0.5, 0.5, 0.0]);
-    assert_eq!(gpu.read_aspect::<f32>(picture.depth.unwrap(), Aspects::DEPTH), [0.75, 0.375, 0.375, 0.75]);
-    assert_eq!(gpu.read_aspect::<u8>(picture.depth.unwrap(), Aspects::STENCIL), [1, 0x35, 0x35, 1]);
+    assert_eq!(
+        gpu.read_aspect::<f32>(picture.depth.unwrap(), Aspects::DEPTH),
+        [0.75, 0.375, 0.375, 0.75]
+    );
+    assert_eq!(
+        gpu.read_aspect::<u8>(picture.depth.unwrap(), Aspects::STENCIL),
+        [1, 0x35, 0x35, 1]
+    );
 }
 
 unsafe fn points_and_lines(gpu: &Gpu) {
-    let (it, covered) = (gpu.limits, |scene: &Scene, count| scene.floats(gpu, count).iter().sum::<f32>());
+    let it = gpu.limits;
+    let covered = |scene: &Scene, count| scene.floats(gpu, count).iter().sum::<f32>();
     for (size, expected) in [
         (it.point_size_range[1], it.point_size_range[1]),
         (3.0 + it.point_size_granularity, 4.0),
@@ -175,7 +258,12 @@ unsafe fn points_and_lines(gpu: &Gpu) {
     ] {
         let mut scene = Scene {
             size: [2048, 1],
-            ..Scene::new(&format!("void main() {{ gl_Position = vec4(0, 0, 0, 1); gl_PointSize = {size}; }}"), ONE)
+            ..Scene::new(
+                &format!(
+                    "void main() {{ gl_Position = vec4(0, 0, 0, 1); gl_PointSize = {size}; }}"
+                ),
+                ONE,
+            )
         };
         scene.assembly.topology = vk::PrimitiveTopology::POINT_LIST;
         assert_eq!(covered(&scene, 1), expected);
@@ -187,30 +275,61 @@ unsafe fn points_and_lines(gpu: &Gpu) {
     ] {
         let mut scene = Scene {
             size: [2048, 1],
-            ..Scene::new("void main() { gl_Position = vec4(0, 2 * gl_VertexIndex - 1, 0, 1); }", ONE)
+            ..Scene::new(
+                "void main() { gl_Position = vec4(0, 2 * gl_VertexIndex - 1, 0, 1); }",
+                ONE,
+            )
         };
-        (scene.assembly.topology, scene.raster.line_width) = (vk::PrimitiveTopology::LINE_LIST, width);
+        (scene.assembly.topology, scene.raster.line_width) =
+            (vk::PrimitiveTopology::LINE_LIST, width);
         assert_eq!(covered(&scene, 2), expected);
     }
     let corners = "void main() { gl_Position = vec4(gl_VertexIndex == 1 ? 0.875 : -0.875, gl_VertexIndex == 2 ? 0.875 : -0.875, 0, 1); gl_PointSize = 1; }";
-    let mut scene = Scene { size: [8, 8], ..Scene::new(corners, ONE) };
+    let mut scene = Scene {
+        size: [8, 8],
+        ..Scene::new(corners, ONE)
+    };
     scene.raster.polygon_mode = vk::PolygonMode::POINT;
     assert_eq!(covered(&scene, 3), 3.0);
     scene.raster.polygon_mode = vk::PolygonMode::LINE;
     let outline = scene.floats(gpu, 3);
-    assert_eq!([outline[3], outline[3 * 8], outline[3 * 8 + 4], outline[2 * 8 + 2]], [1.0, 1.0, 1.0, 0.0]);
+    assert_eq!(
+        [
+            outline[3],
+            outline[3 * 8],
+            outline[3 * 8 + 4],
+            outline[2 * 8 + 2]
+        ],
+        [1.0, 1.0, 1.0, 0.0]
+    );
 }
 
 unsafe fn clipping_and_culling(gpu: &Gpu) {
     let with = |array: &str, count: u32, last: &str| {
-        let set = format!("for (int n = 0; n < {count}; n++) {array}[n] = 1; {array}[{count} - 1] = {last};");
-        Scene::new(&format!("out float {array}[{count}]; void main() {{ {COVER} {set} }}"), ONE).floats(gpu, 3)
+        let set = format!(
+            "for (int n = 0; n < {count}; n++) {array}[n] = 1; {array}[{count} - 1] = {last};"
+        );
+        Scene::new(
+            &format!("out float {array}[{count}]; void main() {{ {COVER} {set} }}"),
+            ONE,
+        )
+        .floats(gpu, 3)
     };
-    let (clips, culls) = (gpu.limits.max_clip_distances, gpu.limits.max_cull_distances);
-    assert_eq!(gpu.limits.max_combined_clip_and_cull_distances, clips.max(culls));
-    assert_eq!(with("gl_ClipDistance", clips, "gl_Position.x"), [0.0, 0.0, 1.0, 1.0]);
+    let clips = gpu.limits.max_clip_distances;
+    let culls = gpu.limits.max_cull_distances;
     assert_eq!(
-        [with("gl_CullDistance", culls, "gl_Position.x"), with("gl_CullDistance", culls, "-1")],
+        gpu.limits.max_combined_clip_and_cull_distances,
+        clips.max(culls)
+    );
+    assert_eq!(
+        with("gl_ClipDistance", clips, "gl_Position.x"),
+        [0.0, 0.0, 1.0, 1.0]
+    );
+    assert_eq!(
+        [
+            with("gl_CullDistance", culls, "gl_Position.x"),
+            with("gl_CullDistance", culls, "-1")
+        ],
         [[1.0; 4], [0.0; 4]]
     );
     let mut scene = Scene::covering(ONE);
@@ -232,24 +351,44 @@ unsafe fn multisampling(gpu: &Gpu) {
         let count = gpu.zeros(4);
         let glsl = "layout(binding = 0) buffer N { uint n; }; layout(location = 0) out vec4 c;
             void main() { c = vec4(fract(gl_FragCoord.x)); atomicAdd(n, 1); }";
-        let mut scene =
-            Scene { depth: Format::D24_UNORM_S8_UINT, bindings: vec![count.storage()], ..Scene::covering(glsl) };
-        assert!(it.framebuffer_color_sample_counts.contains(Samples::from_raw(samples)));
+        let mut scene = Scene {
+            depth: Format::D24_UNORM_S8_UINT,
+            bindings: vec![count.storage()],
+            ..Scene::covering(glsl)
+        };
+        assert!(
+            it.framebuffer_color_sample_counts
+                .contains(Samples::from_raw(samples))
+        );
         scene.multisample = scene
             .multisample
             .rasterization_samples(Samples::from_raw(samples))
             .sample_shading_enable(true)
             .min_sample_shading(1.0);
-        Scene { colors: Vec::new(), depth: Format::UNDEFINED, ..scene.clone() }
-            .draw(gpu, |commands| gpu.cmd_draw(commands, 3, 1, 0, 0));
+        Scene {
+            colors: Vec::new(),
+            depth: Format::UNDEFINED,
+            ..scene.clone()
+        }
+        .draw(gpu, |commands| gpu.cmd_draw(commands, 3, 1, 0, 0));
         assert_eq!(count.get::<u32>(), [4 * samples]);
-        scene.multisample =
-            scene.multisample.sample_mask(Vec::leak(vec![1 << (samples - 1); it.max_sample_mask_words as usize]));
+        scene.multisample = scene.multisample.sample_mask(Vec::leak(vec![
+            1 << (samples - 1);
+            it.max_sample_mask_words
+                as usize
+        ]));
         let picture = scene.draw(gpu, |commands| gpu.cmd_draw(commands, 3, 1, 0, 0));
-        assert_eq!(gpu.read::<f32>(picture.colors[0]), [last_x / samples as f32; 4]);
-        assert_eq!(gpu.read_aspect::<u8>(picture.depth.unwrap(), Aspects::STENCIL), [1; 4]);
+        assert_eq!(
+            gpu.read::<f32>(picture.colors[0]),
+            [last_x / samples as f32; 4]
+        );
+        assert_eq!(
+            gpu.read_aspect::<u8>(picture.depth.unwrap(), Aspects::STENCIL),
+            [1; 4]
+        );
     }
-    let mut scene = Scene::covering("layout(location = 0) out vec4 c; void main() { c = vec4(1, 1, 1, 0.5); }");
+    let mut scene =
+        Scene::covering("layout(location = 0) out vec4 c; void main() { c = vec4(1, 1, 1, 0.5); }");
     scene.colors[0].1 = blend(Factor::SRC_ALPHA, Factor::ZERO);
     scene.multisample = scene
         .multisample
@@ -260,7 +399,8 @@ unsafe fn multisampling(gpu: &Gpu) {
 }
 
 unsafe fn fragment_shaders(gpu: &Gpu) {
-    let (counts, buffer) = (gpu.zeros(8), "layout(binding = 0) buffer N { uint vertices, fragments; };");
+    let counts = gpu.zeros(8);
+    let buffer = "layout(binding = 0) buffer N { uint vertices, fragments; };";
     let fragment = format!(
         "#extension GL_EXT_demote_to_helper_invocation : require
         #extension GL_EXT_terminate_invocation : require
@@ -273,8 +413,17 @@ unsafe fn fragment_shaders(gpu: &Gpu) {
             atomicAdd(fragments, 1);
         }}"
     );
-    let scene =
-        Scene::new(&format!("{buffer} void main() {{ {COVER} atomicOr(vertices, 1 << gl_VertexIndex); }}"), &fragment);
-    assert_eq!(Scene { bindings: vec![counts.storage()], ..scene }.floats(gpu, 3), [0.0, 10.0, 13.0, 0.0]);
+    let scene = Scene::new(
+        &format!("{buffer} void main() {{ {COVER} atomicOr(vertices, 1 << gl_VertexIndex); }}"),
+        &fragment,
+    );
+    assert_eq!(
+        Scene {
+            bindings: vec![counts.storage()],
+            ..scene
+        }
+        .floats(gpu, 3),
+        [0.0, 10.0, 13.0, 0.0]
+    );
     assert_eq!(counts.get::<u32>(), [7, 2]);
 }

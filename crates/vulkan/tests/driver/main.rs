@@ -47,16 +47,28 @@ const CASES: &[&[Case]] = &[
 fn main() {
     if let Ok(name) = env::var("SPIRULA_TEST_CASE") {
         let mut all = CASES.iter().copied().flatten().chain(findings::PROGRAMS);
-        let (_, covered, run) = all.find(|case| case.0 == name).expect("there is such a case");
+        let (_, covered, run) = all
+            .find(|case| case.0 == name)
+            .expect("there is such a case");
         return unsafe { run(&Gpu::new(covered)) };
     }
     if !gpu::has_layer() {
-        assert!(env::var_os("SPIRULA_REQUIRE_LAYER").is_none(), "the Khronos validation layer was not found");
+        assert!(
+            env::var_os("SPIRULA_REQUIRE_LAYER").is_none(),
+            "the Khronos validation layer was not found"
+        );
         eprintln!("skipped the loader and the validation layer: they were not found");
     }
-    let has_glslang = Command::new("glslangValidator").arg("--version").output().is_ok();
+    let has_glslang = Command::new("glslangValidator")
+        .arg("--version")
+        .output()
+        .is_ok();
     let skipped = !has_glslang && env::var_os("SPIRULA_REQUIRE_TOOLS").is_none();
-    let cases = CASES.iter().copied().flatten().map(|case| Trial::test(case.0, move || check(case)));
+    let cases = CASES
+        .iter()
+        .copied()
+        .flatten()
+        .map(|case| Trial::test(case.0, move || check(case)));
     let reports = findings::TESTS.iter().map(|&(name, test)| {
         Trial::test(name, move || {
             test();
@@ -65,34 +77,61 @@ fn main() {
     });
     let trials = cases.chain(reports).map(|trial| {
         let is_skipped = skipped && !sync::CASES.iter().any(|case| case.0 == trial.name());
-        trial.with_kind(if is_skipped { "glslang is not on PATH" } else { "" }).with_ignored_flag(is_skipped)
+        trial
+            .with_kind(if is_skipped {
+                "glslang is not on PATH"
+            } else {
+                ""
+            })
+            .with_ignored_flag(is_skipped)
     });
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }
 
 /// Runs a case with these variables. Returns how it ended, and the diagnostics.
 fn run(name: &str, folder: &Path, settings: &[(&str, &str)]) -> (Output, Vec<Value>) {
-    let (program, manifest, findings) = (env::current_exe().unwrap(), folder.join("icd.json"), folder.join("findings"));
+    let program = env::current_exe().unwrap();
+    let manifest = folder.join("icd.json");
+    let findings = folder.join("findings");
     let library = program.with_file_name(format!("{DLL_PREFIX}spirula_vulkan{DLL_SUFFIX}"));
     let driver = json!({"file_format_version": "1.0.0", "ICD": {"library_path": library, "api_version": "1.2.0"}});
     fs::write(&manifest, driver.to_string()).unwrap();
     fs::write(&findings, "").unwrap();
     let mut command = Command::new(program);
-    command.env("SPIRULA_TEST_CASE", name).env("SPIRULA_FINDINGS", &findings);
-    command.env("VK_DRIVER_FILES", &manifest).env("VK_ICD_FILENAMES", &manifest).envs(settings.iter().copied());
+    command
+        .env("SPIRULA_TEST_CASE", name)
+        .env("SPIRULA_FINDINGS", &findings);
+    command
+        .env("VK_DRIVER_FILES", &manifest)
+        .env("VK_ICD_FILENAMES", &manifest)
+        .envs(settings.iter().copied());
     let output = command.output().unwrap();
-    (output, fs::read_to_string(findings).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect())
+    (
+        output,
+        fs::read_to_string(findings)
+            .unwrap()
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect(),
+    )
 }
 
 fn check(&(name, covered, _): &Case) -> Result<(), Failed> {
-    let (folder, is_robust) = (tempfile::tempdir()?, covered.contains("robust") || covered.contains("null"));
+    let folder = tempfile::tempdir()?;
+    let is_robust = covered.contains("robust") || covered.contains("null");
     for engine in ["check", "fast"] {
         let (output, mut found) = run(name, folder.path(), &[("SPIRULA_ENGINE", engine)]);
         let is_defined = |it: &Value| it["code"] == "out-of-bounds" && it["severity"] == "warning";
         found.retain(|it| it["code"] != "no-llvm" && !(is_robust && is_defined(it)));
         if !output.status.success() || !found.is_empty() {
-            let (found, said) = (String::from_iter(found.iter().map(|it| format!("{it}\n"))), &output.stderr);
-            return Err(format!("on `{engine}`, {}:\n{found}{}", output.status, String::from_utf8_lossy(said)).into());
+            let found = String::from_iter(found.iter().map(|it| format!("{it}\n")));
+            let said = &output.stderr;
+            return Err(format!(
+                "on `{engine}`, {}:\n{found}{}",
+                output.status,
+                String::from_utf8_lossy(said)
+            )
+            .into());
         }
     }
     Ok(())
@@ -100,14 +139,27 @@ fn check(&(name, covered, _): &Case) -> Result<(), Failed> {
 
 /// The fields of a structure that are not zero, from how `Debug` shows it.
 fn stated(text: &str) -> impl Iterator<Item = &str> {
-    let fields = text.split([',', '{', '}']).filter_map(|field| field.trim().split_once(": "));
+    let fields = text
+        .split([',', '{', '}'])
+        .filter_map(|field| field.trim().split_once(": "));
     let is_stated = |value: &str| !value.trim_matches(['0', '.', '[', ']']).is_empty();
-    fields.filter(move |it| is_stated(it.1) && !["s_type", "p_next", "_marker"].contains(&it.0)).map(|it| it.0)
+    fields
+        .filter(move |it| is_stated(it.1) && !["s_type", "p_next", "_marker"].contains(&it.0))
+        .map(|it| it.0)
 }
 
 unsafe fn each_feature_and_limit_has_a_test(gpu: &Gpu) {
-    let covered = BTreeSet::from_iter(CASES.iter().copied().flatten().flat_map(|case| case.1.split_whitespace()));
+    let covered = BTreeSet::from_iter(
+        CASES
+            .iter()
+            .copied()
+            .flatten()
+            .flat_map(|case| case.1.split_whitespace()),
+    );
     let reported = format!("{} {:?}", gpu.features, gpu.limits);
     let untested = Vec::from_iter(stated(&reported).filter(|name| !covered.contains(name)));
-    assert!(stated(&reported).count() > 150 && untested.is_empty(), "no case tests {untested:?}");
+    assert!(
+        stated(&reported).count() > 150 && untested.is_empty(),
+        "no case tests {untested:?}"
+    );
 }

@@ -33,11 +33,16 @@ pub const CASES: &[Case] = &[
 ];
 
 fn color(value: f32) -> vk::ClearValue {
-    vk::ClearValue { color: vk::ClearColorValue { float32: [value; 4] } }
+    vk::ClearValue {
+        color: vk::ClearColorValue {
+            float32: [value; 4],
+        },
+    }
 }
 
 unsafe fn subpasses(gpu: &Gpu) {
-    let (it, count) = (gpu.limits, gpu.limits.max_color_attachments);
+    let it = gpu.limits;
+    let count = gpu.limits.max_color_attachments;
     assert_eq!(
         [
             it.max_fragment_output_attachments,
@@ -49,25 +54,47 @@ unsafe fn subpasses(gpu: &Gpu) {
     let mut infos = vec![flat(Format::R32_SFLOAT, [4, 1]); count as usize + 2];
     infos[count as usize].samples = Samples::TYPE_4;
     let images = Vec::from_iter(infos.iter().map(|&info| gpu.image(info)));
-    let (views, last) = (Vec::from_iter(images.iter().map(|&image| gpu.view(image))), images[images.len() - 1]);
+    let views = Vec::from_iter(images.iter().map(|&image| gpu.view(image)));
+    let last = images[images.len() - 1];
     gpu.upload(last, last.region(0), &[-1f32; 4]);
-    let attachment =
-        vk::AttachmentDescription::default().load_op(Load::CLEAR).initial_layout(GENERAL).final_layout(GENERAL);
-    let attachments = Vec::from_iter(infos.iter().map(|it| attachment.format(it.format).samples(it.samples)));
-    let references =
-        Vec::from_iter((0..count + 2).map(|attachment| vk::AttachmentReference { attachment, layout: GENERAL }));
+    let attachment = vk::AttachmentDescription::default()
+        .load_op(Load::CLEAR)
+        .initial_layout(GENERAL)
+        .final_layout(GENERAL);
+    let attachments = Vec::from_iter(
+        infos
+            .iter()
+            .map(|it| attachment.format(it.format).samples(it.samples)),
+    );
+    let references = Vec::from_iter((0..count + 2).map(|attachment| vk::AttachmentReference {
+        attachment,
+        layout: GENERAL,
+    }));
     let (first, rest) = references.split_at(count as usize);
     let subpass = vk::SubpassDescription::default();
     let subpasses = [
         subpass.color_attachments(first),
-        subpass.input_attachments(first).color_attachments(&rest[..1]).resolve_attachments(&rest[1..]),
+        subpass
+            .input_attachments(first)
+            .color_attachments(&rest[..1])
+            .resolve_attachments(&rest[1..]),
     ];
     let all = vk::PipelineStageFlags::ALL_GRAPHICS;
-    let dependencies = [vk::SubpassDependency::default().dst_subpass(1).src_stage_mask(all).dst_stage_mask(all)];
-    let info =
-        vk::RenderPassCreateInfo::default().attachments(&attachments).subpasses(&subpasses).dependencies(&dependencies);
+    let dependencies = [vk::SubpassDependency::default()
+        .dst_subpass(1)
+        .src_stage_mask(all)
+        .dst_stage_mask(all)];
+    let info = vk::RenderPassCreateInfo::default()
+        .attachments(&attachments)
+        .subpasses(&subpasses)
+        .dependencies(&dependencies);
     let pass = make!(gpu, create_render_pass, destroy_render_pass, info);
-    let info = vk::FramebufferCreateInfo::default().render_pass(pass).attachments(&views).width(4).height(1).layers(1);
+    let info = vk::FramebufferCreateInfo::default()
+        .render_pass(pass)
+        .attachments(&views)
+        .width(4)
+        .height(1)
+        .layers(1);
     let framebuffer = make!(gpu, create_framebuffer, destroy_framebuffer, info);
 
     let glsl = format!(
@@ -79,26 +106,33 @@ unsafe fn subpasses(gpu: &Gpu) {
         colors: vec![(Format::R32_SFLOAT, replace()); count as usize],
         ..Scene::covering(&glsl)
     };
-    let declared = String::from_iter(
-        (0..count).map(|n| format!("layout(binding = {n}, input_attachment_index = {n}) uniform subpassInput i{n};")),
-    );
+    let declared = String::from_iter((0..count).map(|n| {
+        format!("layout(binding = {n}, input_attachment_index = {n}) uniform subpassInput i{n};")
+    }));
     let sum = String::from_iter((0..count).map(|n| format!(" + subpassLoad(i{n}).x")));
     let mut reader = Scene {
         pass: (pass, 1),
-        ..Scene::covering(&format!("{declared} layout(location = 0) out float c; void main() {{ c = {sum}; }}"))
+        ..Scene::covering(&format!(
+            "{declared} layout(location = 0) out float c; void main() {{ c = {sum}; }}"
+        ))
     };
     reader.bindings = views[..count as usize]
         .iter()
         .map(|&view| Binding::images(Kind::INPUT_ATTACHMENT, &[view], Default::default()))
         .collect();
     reader.multisample.rasterization_samples = Samples::TYPE_4;
-    let (clears, programs) = (vec![color(100.0); views.len()], [writer.program(gpu), reader.program(gpu)]);
+    let clears = vec![color(100.0); views.len()];
+    let programs = [writer.program(gpu), reader.program(gpu)];
     let begin = vk::RenderPassBeginInfo::default()
         .render_pass(pass)
         .framebuffer(framebuffer)
         .render_area(rectangle(1, 0, 3, 1));
     gpu.run(|commands| {
-        gpu.cmd_begin_render_pass(commands, &begin.clear_values(&clears), vk::SubpassContents::INLINE);
+        gpu.cmd_begin_render_pass(
+            commands,
+            &begin.clear_values(&clears),
+            vk::SubpassContents::INLINE,
+        );
         programs[0].bind(gpu, commands);
         gpu.cmd_draw(commands, 3, 1, 0, 0);
         gpu.cmd_next_subpass(commands, vk::SubpassContents::INLINE);
@@ -107,7 +141,10 @@ unsafe fn subpasses(gpu: &Gpu) {
         gpu.cmd_end_render_pass(commands);
     });
     let total = (0..count).sum::<u32>() as f32;
-    assert_eq!(gpu.read::<f32>(last), [-1.0, 100.0 * count as f32, 2.5 * total, 3.5 * total]);
+    assert_eq!(
+        gpu.read::<f32>(last),
+        [-1.0, 100.0 * count as f32, 2.5 * total, 3.5 * total]
+    );
 }
 
 unsafe fn secondaries(gpu: &Gpu) {
@@ -115,20 +152,30 @@ unsafe fn secondaries(gpu: &Gpu) {
     let image = gpu.image(flat(format, [4, 1]));
     gpu.upload(
         image,
-        image.region(0).image_subresource(image.level(0).aspect_mask(Aspects::DEPTH)),
+        image
+            .region(0)
+            .image_subresource(image.level(0).aspect_mask(Aspects::DEPTH)),
         &[0u16, 60000, 60000, 60000],
     );
-    let mut layouts = vk::AttachmentDescriptionStencilLayout::default().stencil_final_layout(GENERAL);
-    let attachment =
-        vk::AttachmentDescription2::default().format(format).samples(Samples::TYPE_1).stencil_load_op(Load::CLEAR);
-    let attachments = [attachment.initial_layout(GENERAL).final_layout(GENERAL).push_next(&mut layouts)];
+    let mut layouts =
+        vk::AttachmentDescriptionStencilLayout::default().stencil_final_layout(GENERAL);
+    let attachment = vk::AttachmentDescription2::default()
+        .format(format)
+        .samples(Samples::TYPE_1)
+        .stencil_load_op(Load::CLEAR);
+    let attachments = [attachment
+        .initial_layout(GENERAL)
+        .final_layout(GENERAL)
+        .push_next(&mut layouts)];
     let reference = vk::AttachmentReference2::default().layout(GENERAL);
     let subpasses = [vk::SubpassDescription2::default().depth_stencil_attachment(&reference)];
     let pass = make!(
         gpu,
         create_render_pass2,
         destroy_render_pass,
-        vk::RenderPassCreateInfo2::default().attachments(&attachments).subpasses(&subpasses)
+        vk::RenderPassCreateInfo2::default()
+            .attachments(&attachments)
+            .subpasses(&subpasses)
     );
     let formats = [format];
     let described = [vk::FramebufferAttachmentImageInfo::default()
@@ -137,7 +184,8 @@ unsafe fn secondaries(gpu: &Gpu) {
         .height(1)
         .layer_count(1)
         .view_formats(&formats)];
-    let mut described = vk::FramebufferAttachmentsCreateInfo::default().attachment_image_infos(&described);
+    let mut described =
+        vk::FramebufferAttachmentsCreateInfo::default().attachment_image_infos(&described);
     let info = vk::FramebufferCreateInfo::default()
         .flags(vk::FramebufferCreateFlags::IMAGELESS)
         .render_pass(pass)
@@ -149,53 +197,106 @@ unsafe fn secondaries(gpu: &Gpu) {
         info.width(4).height(1).layers(1).push_next(&mut described)
     );
 
-    let mut scene = Scene { pass: (pass, 0), depth: format, fragment: None, colors: Vec::new(), ..Scene::covering("") };
-    scene.tests = scene.tests.depth_test_enable(true).depth_compare_op(vk::CompareOp::LESS);
+    let mut scene = Scene {
+        pass: (pass, 0),
+        depth: format,
+        fragment: None,
+        colors: Vec::new(),
+        ..Scene::covering("")
+    };
+    scene.tests = scene
+        .tests
+        .depth_test_enable(true)
+        .depth_compare_op(vk::CompareOp::LESS);
     let precise = vk::QueryControlFlags::PRECISE;
-    let inherited =
-        vk::CommandBufferInheritanceInfo::default().render_pass(pass).occlusion_query_enable(true).query_flags(precise);
+    let inherited = vk::CommandBufferInheritanceInfo::default()
+        .render_pass(pass)
+        .occlusion_query_enable(true)
+        .query_flags(precise);
     let secondary = gpu.record(Some(inherited), |commands| {
         scene.program(gpu).bind(gpu, commands);
         gpu.cmd_draw(commands, 3, 3, 0, 0);
     });
-    let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::OCCLUSION).query_count(1);
-    let (pool, views) = (make!(gpu, create_query_pool, destroy_query_pool, info), [gpu.view(image)]);
-    let clears = [vk::ClearValue { depth_stencil: vk::ClearDepthStencilValue { depth: 1.0, stencil: 9 } }];
+    let info = vk::QueryPoolCreateInfo::default()
+        .query_type(vk::QueryType::OCCLUSION)
+        .query_count(1);
+    let pool = make!(gpu, create_query_pool, destroy_query_pool, info);
+    let views = [gpu.view(image)];
+    let clears = [vk::ClearValue {
+        depth_stencil: vk::ClearDepthStencilValue {
+            depth: 1.0,
+            stencil: 9,
+        },
+    }];
     let mut views = vk::RenderPassAttachmentBeginInfo::default().attachments(&views);
-    let begin = vk::RenderPassBeginInfo::default().render_pass(pass).framebuffer(framebuffer).render_area(scene.area());
-    let contents = vk::SubpassBeginInfo::default().contents(vk::SubpassContents::SECONDARY_COMMAND_BUFFERS);
+    let begin = vk::RenderPassBeginInfo::default()
+        .render_pass(pass)
+        .framebuffer(framebuffer)
+        .render_area(scene.area());
+    let contents =
+        vk::SubpassBeginInfo::default().contents(vk::SubpassContents::SECONDARY_COMMAND_BUFFERS);
     gpu.run(|commands| {
         gpu.cmd_reset_query_pool(commands, pool, 0, 1);
         gpu.cmd_begin_query(commands, pool, 0, precise);
-        gpu.cmd_begin_render_pass2(commands, &begin.clear_values(&clears).push_next(&mut views), &contents);
+        gpu.cmd_begin_render_pass2(
+            commands,
+            &begin.clear_values(&clears).push_next(&mut views),
+            &contents,
+        );
         gpu.cmd_execute_commands(commands, &[secondary; 2]);
         gpu.cmd_end_render_pass2(commands, &Default::default());
         gpu.cmd_end_query(commands, pool, 0);
     });
     let mut passed = [0u32];
-    gpu.get_query_pool_results(pool, 0, &mut passed, vk::QueryResultFlags::WAIT).unwrap();
-    assert_eq!(gpu.read_aspect::<u16>(image, Aspects::DEPTH), [0, 60000, 60000, 60000]);
-    assert_eq!((passed, gpu.read_aspect::<u8>(image, Aspects::STENCIL)), ([18], vec![9; 4]));
+    gpu.get_query_pool_results(pool, 0, &mut passed, vk::QueryResultFlags::WAIT)
+        .unwrap();
+    assert_eq!(
+        gpu.read_aspect::<u16>(image, Aspects::DEPTH),
+        [0, 60000, 60000, 60000]
+    );
+    assert_eq!(
+        (passed, gpu.read_aspect::<u8>(image, Aspects::STENCIL)),
+        ([18], vec![9; 4])
+    );
 }
 
 unsafe fn multiview(gpu: &Gpu) {
     let enable = "#extension GL_EXT_multiview : require\n";
-    let vertex = format!("{enable}layout(location = 0) flat out int v; void main() {{ {COVER} v = gl_ViewIndex; }}");
+    let vertex = format!(
+        "{enable}layout(location = 0) flat out int v; void main() {{ {COVER} v = gl_ViewIndex; }}"
+    );
     let fragment = format!(
         "{enable}layout(location = 0) flat in int v; layout(location = 0) out float c; void main() {{ c = 1 + v + gl_ViewIndex; }}"
     );
-    let last = gpu.properties::<vk::PhysicalDeviceMultiviewProperties<'_>>().max_multiview_view_count - 1;
-    let found = Scene { view_mask: 0b101 | 1 << last, size: [1, 1], ..Scene::new(&vertex, &fragment) }.floats(gpu, 3);
-    assert_eq!([found[0], found[1], found[2], found[last as usize]], [1.0, 0.0, 5.0, 1.0 + 2.0 * last as f32]);
+    let last = gpu
+        .properties::<vk::PhysicalDeviceMultiviewProperties<'_>>()
+        .max_multiview_view_count
+        - 1;
+    let found = Scene {
+        view_mask: 0b101 | 1 << last,
+        size: [1, 1],
+        ..Scene::new(&vertex, &fragment)
+    }
+    .floats(gpu, 3);
+    assert_eq!(
+        [found[0], found[1], found[2], found[last as usize]],
+        [1.0, 0.0, 5.0, 1.0 + 2.0 * last as f32]
+    );
 }
 
 unsafe fn suspended(gpu: &Gpu) {
-    let (layers, scene) = (gpu.limits.max_framebuffer_layers, Scene::covering(ONE));
-    let (image, program) = (gpu.image(flat(Format::R32_SFLOAT, [4, 1]).array_layers(layers)), scene.program(gpu));
-    let attachment = vk::RenderingAttachmentInfo::default().image_view(gpu.view(image)).image_layout(GENERAL);
+    let layers = gpu.limits.max_framebuffer_layers;
+    let scene = Scene::covering(ONE);
+    let image = gpu.image(flat(Format::R32_SFLOAT, [4, 1]).array_layers(layers));
+    let program = scene.program(gpu);
+    let attachment = vk::RenderingAttachmentInfo::default()
+        .image_view(gpu.view(image))
+        .image_layout(GENERAL);
     let attachments = [attachment.load_op(Load::CLEAR).clear_value(color(5.0))];
-    let info =
-        vk::RenderingInfo::default().render_area(scene.area()).layer_count(layers).color_attachments(&attachments);
+    let info = vk::RenderingInfo::default()
+        .render_area(scene.area())
+        .layer_count(layers)
+        .color_attachments(&attachments);
     let rendering = ash::khr::dynamic_rendering::Device::new(&gpu.instance, gpu);
     gpu.run(|commands| {
         rendering.cmd_begin_rendering(commands, &info.flags(vk::RenderingFlags::SUSPENDING));
@@ -203,16 +304,27 @@ unsafe fn suspended(gpu: &Gpu) {
         gpu.cmd_draw(commands, 3, 1, 0, 0);
         rendering.cmd_end_rendering(commands);
         rendering.cmd_begin_rendering(commands, &info.flags(vk::RenderingFlags::RESUMING));
-        let clear = vk::ClearAttachment { aspect_mask: Aspects::COLOR, color_attachment: 0, clear_value: color(7.0) };
+        let clear = vk::ClearAttachment {
+            aspect_mask: Aspects::COLOR,
+            color_attachment: 0,
+            clear_value: color(7.0),
+        };
         gpu.cmd_clear_attachments(
             commands,
             &[clear],
-            &[vk::ClearRect { rect: rectangle(2, 0, 1, 1), base_array_layer: layers - 1, layer_count: 1 }],
+            &[vk::ClearRect {
+                rect: rectangle(2, 0, 1, 1),
+                base_array_layer: layers - 1,
+                layer_count: 1,
+            }],
         );
         rendering.cmd_end_rendering(commands);
     });
     let found = gpu.read::<f32>(image);
-    assert_eq!([&found[..5], &found[found.len() - 4..]].concat(), [1.0, 1.0, 1.0, 1.0, 5.0, 5.0, 5.0, 7.0, 5.0]);
+    assert_eq!(
+        [&found[..5], &found[found.len() - 4..]].concat(),
+        [1.0, 1.0, 1.0, 1.0, 5.0, 5.0, 5.0, 7.0, 5.0]
+    );
 }
 
 unsafe fn multisampled_images(gpu: &Gpu) {
@@ -222,14 +334,29 @@ unsafe fn multisampled_images(gpu: &Gpu) {
         it.sampled_image_depth_sample_counts,
         it.sampled_image_stencil_sample_counts,
     ];
-    assert_eq!((others, it.storage_image_sample_counts), ([it.sampled_image_color_sample_counts; 3], Samples::TYPE_1));
+    assert_eq!(
+        (others, it.storage_image_sample_counts),
+        ([it.sampled_image_color_sample_counts; 3], Samples::TYPE_1)
+    );
     for samples in [Samples::TYPE_2, Samples::TYPE_4, Samples::TYPE_8] {
         assert!(it.sampled_image_color_sample_counts.contains(samples));
-        let formats = [Format::R32_SFLOAT, Format::R32_UINT, Format::D32_SFLOAT, Format::S8_UINT];
-        let images: [Image; 4] = formats.map(|format| gpu.image(flat(format, [2, 1]).samples(samples)));
+        let formats = [
+            Format::R32_SFLOAT,
+            Format::R32_UINT,
+            Format::D32_SFLOAT,
+            Format::S8_UINT,
+        ];
+        let images: [Image; 4] =
+            formats.map(|format| gpu.image(flat(format, [2, 1]).samples(samples)));
         let resolved = gpu.filled(flat(Format::R32_SFLOAT, [2, 1]), &[0f32; 2]);
         gpu.run(|commands| {
-            gpu.cmd_clear_color_image(commands, images[0].handle, GENERAL, &color(3.0).color, &[images[0].range()]);
+            gpu.cmd_clear_color_image(
+                commands,
+                images[0].handle,
+                GENERAL,
+                &color(3.0).color,
+                &[images[0].range()],
+            );
             gpu.cmd_clear_color_image(
                 commands,
                 images[1].handle,
@@ -238,12 +365,22 @@ unsafe fn multisampled_images(gpu: &Gpu) {
                 &[images[1].range()],
             );
             for image in &images[2..] {
-                let value = vk::ClearDepthStencilValue { depth: 0.5, stencil: 6 };
-                gpu.cmd_clear_depth_stencil_image(commands, image.handle, GENERAL, &value, &[image.range()]);
+                let value = vk::ClearDepthStencilValue {
+                    depth: 0.5,
+                    stencil: 6,
+                };
+                gpu.cmd_clear_depth_stencil_image(
+                    commands,
+                    image.handle,
+                    GENERAL,
+                    &value,
+                    &[image.range()],
+                );
             }
             gpu.barrier(commands);
-            let region =
-                vk::ImageResolve::default().src_subresource(resolved.level(0)).dst_subresource(resolved.level(0));
+            let region = vk::ImageResolve::default()
+                .src_subresource(resolved.level(0))
+                .dst_subresource(resolved.level(0));
             gpu.cmd_resolve_image(
                 commands,
                 images[0].handle,
@@ -253,11 +390,14 @@ unsafe fn multisampled_images(gpu: &Gpu) {
                 &[region.dst_offset(at(1, 0, 0)).extent(size(1, 1, 1))],
             );
         });
-        let glsl = "layout(binding = 1) uniform texture2DMS a; layout(binding = 2) uniform utexture2DMS b;
+        let glsl =
+            "layout(binding = 1) uniform texture2DMS a; layout(binding = 2) uniform utexture2DMS b;
             layout(binding = 3) uniform texture2DMS c; layout(binding = 4) uniform utexture2DMS d;
             #define LAST(t) texelFetch(t, ivec2(1, 0), textureSamples(t) - 1).x
             void main() { o[0] = LAST(a); o[1] = LAST(b); o[2] = LAST(c); o[3] = LAST(d); }";
-        let bindings = images.map(|image| Binding::images(Kind::SAMPLED_IMAGE, &[gpu.view(image)], Default::default()));
+        let bindings = images.map(|image| {
+            Binding::images(Kind::SAMPLED_IMAGE, &[gpu.view(image)], Default::default())
+        });
         assert_eq!(
             [gpu.compute::<f32>(glsl, &bindings, 4), gpu.read(resolved)].concat(),
             [3.0, 4.0, 0.5, 6.0, 0.0, 3.0]

@@ -56,8 +56,14 @@ unsafe fn narrow_types(gpu: &Gpu) {
             o[0] = s.b.z; o[1] = s.c; o[2] = u.a[3]; o[3] = u.b[1]; o[4] = uint8_t(p.a[59] * p.a[5]); o[5] = p.b[96];
             o[6] = float16BitsToUint16(p.h * 2.0hf); s.a = uint8_t(200); s.c = -s.c;
         }";
-    let bindings = [bytes.storage(), Binding::buffers(Kind::UNIFORM_BUFFER, &[bytes.info()])];
-    assert_eq!(gpu.compute::<u32>(glsl, &bindings, 7), [3, 0x0504, 3, 0x0706, 59 * 5 % 256, 0xfffe, 0x413c]);
+    let bindings = [
+        bytes.storage(),
+        Binding::buffers(Kind::UNIFORM_BUFFER, &[bytes.info()]),
+    ];
+    assert_eq!(
+        gpu.compute::<u32>(glsl, &bindings, 7),
+        [3, 0x0504, 3, 0x0706, 59 * 5 % 256, 0xfffe, 0x413c]
+    );
     assert_eq!(bytes.get::<u8>()[..7], [200, 1, 2, 3, 0xfc, 0xfa, 6]);
 }
 
@@ -80,17 +86,29 @@ unsafe fn wide_types_and_atomics(gpu: &Gpu) {
             }
         }";
     assert_eq!(gpu.compute::<u32>(glsl, &[sums.storage()], 2), [1024, 2048]);
-    assert_eq!((sums.get::<u64>()[0], sums.get::<f64>()[1], sums.get::<f32>()[4]), (1 << 45, 16.0, 32.0));
+    assert_eq!(
+        (
+            sums.get::<u64>()[0],
+            sums.get::<f64>()[1],
+            sums.get::<f32>()[4]
+        ),
+        (1 << 45, 16.0, 32.0)
+    );
 }
 
 unsafe fn device_addresses(gpu: &Gpu) {
-    let address = |buffer| gpu.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(buffer));
+    let address = |buffer| {
+        gpu.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(buffer))
+    };
     let last = gpu.buffer(&[0u64, 0, 0, 7]);
     let first = gpu.buffer(&[address(last.handle) + 16, 5]);
     let glsl = "layout(buffer_reference) buffer Node; layout(buffer_reference) buffer Node { Node next; uint value; };
         layout(binding = 1) buffer Root { Node root; };
         void main() { for (Node n = root; uint64_t(n) != 0; n = n.next) o[0] = o[0] * 10 + n.value++; }";
-    assert_eq!(gpu.compute::<u32>(glsl, &[gpu.buffer(&[address(first.handle)]).storage()], 1), [57]);
+    assert_eq!(
+        gpu.compute::<u32>(glsl, &[gpu.buffer(&[address(first.handle)]).storage()], 1),
+        [57]
+    );
     assert_eq!([first.get::<u64>()[1], last.get()[3]], [6, 8]);
 }
 
@@ -124,14 +142,25 @@ unsafe fn subgroups_of_each_size(gpu: &Gpu) {
             o[at][4] = subgroupQuadSwapVertical(u8vec2(lane)).y;
             for (uint turn = 0; ; turn++) if (turn == lane % 2) { o[at][5] = subgroupAdd(1); break; }
         }";
-    let (out, sizes) = (gpu.zeros(128 * 24), gpu.properties::<vk::PhysicalDeviceSubgroupSizeControlProperties<'_>>());
-    let stage = gpu.stage(glsl).flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
-    for size in (sizes.min_subgroup_size.ilog2()..=sizes.max_subgroup_size.ilog2()).map(|bits| 1 << bits) {
-        let mut required =
-            vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default().required_subgroup_size(size);
-        gpu.dispatch(gpu.program(stage.push_next(&mut required), &[out.storage()]), [1; 3]);
+    let out = gpu.zeros(128 * 24);
+    let sizes = gpu.properties::<vk::PhysicalDeviceSubgroupSizeControlProperties<'_>>();
+    let stage = gpu
+        .stage(glsl)
+        .flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
+    for size in
+        (sizes.min_subgroup_size.ilog2()..=sizes.max_subgroup_size.ilog2()).map(|bits| 1 << bits)
+    {
+        let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default()
+            .required_subgroup_size(size);
+        gpu.dispatch(
+            gpu.program(stage.push_next(&mut required), &[out.storage()]),
+            [1; 3],
+        );
         for (found, lane) in out.get::<[u32; 6]>().iter().zip((0..size).cycle()) {
-            assert_eq!(*found, [size, 2, (lane + 1) % size, lane ^ 1, lane ^ 2, size / 2]);
+            assert_eq!(
+                *found,
+                [size, 2, (lane + 1) % size, lane ^ 1, lane ^ 2, size / 2]
+            );
         }
     }
 }
@@ -140,9 +169,15 @@ unsafe fn assembled(gpu: &Gpu, text: &str, count: u64) -> Vec<u32> {
     let words = spirula_text::assemble(text, &Default::default()).unwrap();
     // The assembler's default is a later version than Vulkan 1.2 takes.
     let words = [&[words[0], 0x1_0500], &words[2..]].concat();
-    let module =
-        make!(gpu, create_shader_module, destroy_shader_module, vk::ShaderModuleCreateInfo::default().code(&words));
-    let stage = vk::PipelineShaderStageCreateInfo::default().stage(vk::ShaderStageFlags::COMPUTE).name(c"main");
+    let module = make!(
+        gpu,
+        create_shader_module,
+        destroy_shader_module,
+        vk::ShaderModuleCreateInfo::default().code(&words)
+    );
+    let stage = vk::PipelineShaderStageCreateInfo::default()
+        .stage(vk::ShaderStageFlags::COMPUTE)
+        .name(c"main");
     let out = gpu.zeros(4 * count);
     gpu.dispatch(gpu.program(stage.module(module), &[out.storage()]), [1; 3]);
     out.get().to_vec()
@@ -168,7 +203,15 @@ fn module(head: &str, globals: &str, code: &str) -> String {
 
 unsafe fn variable_pointers(gpu: &Gpu) {
     assert_eq!(
-        assembled(gpu, &module("OpCapability VariablePointers", "", "%result = OpIAdd %uint %index %2"), 2),
+        assembled(
+            gpu,
+            &module(
+                "OpCapability VariablePointers",
+                "",
+                "%result = OpIAdd %uint %index %2"
+            ),
+            2
+        ),
         [2, 3]
     );
 }
@@ -178,20 +221,45 @@ unsafe fn integer_dot_products(gpu: &Gpu) {
         "OpCapability VariablePointersStorageBuffer\nOpCapability DotProduct\nOpCapability DotProductInput4x8BitPacked
         OpExtension \"SPV_KHR_integer_dot_product\"";
     let code = "%b = OpIAdd %uint %a %index\n%result = OpSDot %uint %a %b PackedVectorFormat4x8Bit";
-    assert_eq!(assembled(gpu, &module(head, "%a = OpConstant %uint 0xff020304", code), 2), [30, 34]);
+    assert_eq!(
+        assembled(
+            gpu,
+            &module(head, "%a = OpConstant %uint 0xff020304", code),
+            2
+        ),
+        [30, 34]
+    );
 }
 
 unsafe fn cooperative_matrices(gpu: &Gpu) {
     let query = ash::khr::cooperative_matrix::Instance::new(&gpu.entry, &gpu.instance);
-    let kinds = query.get_physical_device_cooperative_matrix_properties(gpu.physical).unwrap();
+    let kinds = query
+        .get_physical_device_cooperative_matrix_properties(gpu.physical)
+        .unwrap();
     assert!(!kinds.is_empty());
     for kind in kinds {
-        let names =
-            ["float16_t", "float", "double", "int8_t", "int16_t", "int", "int64_t", "uint8_t", "uint16_t", "uint"];
-        let [factor, sum] =
-            [kind.a_type, kind.c_type].map(|it| *names.get(it.as_raw() as usize).unwrap_or(&"bfloat16_t"));
-        let (m, n, k) = (kind.m_size, kind.n_size, kind.k_size);
-        let operands = if kind.saturating_accumulation != 0 { ", gl_MatrixOperandsSaturatingAccumulation" } else { "" };
+        let names = [
+            "float16_t",
+            "float",
+            "double",
+            "int8_t",
+            "int16_t",
+            "int",
+            "int64_t",
+            "uint8_t",
+            "uint16_t",
+            "uint",
+        ];
+        let [factor, sum] = [kind.a_type, kind.c_type]
+            .map(|it| *names.get(it.as_raw() as usize).unwrap_or(&"bfloat16_t"));
+        let m = kind.m_size;
+        let n = kind.n_size;
+        let k = kind.k_size;
+        let operands = if kind.saturating_accumulation != 0 {
+            ", gl_MatrixOperandsSaturatingAccumulation"
+        } else {
+            ""
+        };
         let wide = if sum.contains("int") { sum } else { "float" };
         // The buffer lacks the last row, which robust access drops.
         let glsl = format!(
@@ -207,11 +275,21 @@ unsafe fn cooperative_matrices(gpu: &Gpu) {
                 coopMatStore(M({wide}, {m}, {n}, Accumulator)(c), s, 0, {n}, gl_CooperativeMatrixLayoutRowMajor);
             }}"
         );
-        let (out, expected) = (gpu.zeros((4 * (m - 1) * n).into()), 6 * k + 4);
-        let stage = gpu.stage(&glsl).flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
+        let out = gpu.zeros((4 * (m - 1) * n).into());
+        let expected = 6 * k + 4;
+        let stage = gpu
+            .stage(&glsl)
+            .flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
         gpu.dispatch(gpu.program(stage, &[out.storage()]), [1; 3]);
-        let expected = if wide == "float" { (expected as f32).to_bits() } else { expected };
-        assert!(out.get::<u32>().iter().all(|&it| it == expected), "{factor} and {sum}");
+        let expected = if wide == "float" {
+            (expected as f32).to_bits()
+        } else {
+            expected
+        };
+        assert!(
+            out.get::<u32>().iter().all(|&it| it == expected),
+            "{factor} and {sum}"
+        );
     }
 }
 
@@ -230,13 +308,16 @@ unsafe fn newer_and_older_extensions(gpu: &Gpu) {
     let head = "OpCapability VariablePointersStorageBuffer\nOpCapability ReplicatedCompositesEXT\nOpCapability FMAKHR
         OpCapability FloatControls2\nOpExtension \"SPV_EXT_replicated_composites\"\nOpExtension \"SPV_KHR_fma\"
         OpExtension \"SPV_KHR_float_controls2\"";
-    let globals = "%float = OpTypeFloat 32\n%pair = OpTypeVector %float 2\n%three = OpConstant %float 3
+    let globals =
+        "%float = OpTypeFloat 32\n%pair = OpTypeVector %float 2\n%three = OpConstant %float 3
         %threes = OpConstantCompositeReplicateEXT %pair %three";
     let code = "%x = OpConvertUToF %float %index\n%xs = OpCompositeConstructReplicateEXT %pair %x
         %fused = OpFmaKHR %pair %xs %threes %threes\n%y = OpCompositeExtract %float %fused 1
         %result = OpConvertFToU %uint %y";
-    let text = module(head, globals, code)
-        .replace("OpDecorate %Out", "OpDecorate %fused FPFastMathMode None\nOpDecorate %Out");
+    let text = module(head, globals, code).replace(
+        "OpDecorate %Out",
+        "OpDecorate %fused FPFastMathMode None\nOpDecorate %Out",
+    );
     assert_eq!(assembled(gpu, &text, 2), [3, 6]);
 }
 
@@ -256,24 +337,61 @@ unsafe fn specialisation_and_caches(gpu: &Gpu) {
         layout(constant_id = 4) const double wide = 0; layout(constant_id = 5) const int16_t narrow = 0s;
         layout(binding = 0) buffer Out { int o[]; };
         void main() { o[gl_LocalInvocationIndex] = flag ? int(wide) + narrow : 0; }";
-    let (out, stage) = (gpu.zeros(16), gpu.stage(glsl));
+    let out = gpu.zeros(16);
+    let stage = gpu.stage(glsl);
     let program = gpu.program(stage, &[out.storage()]);
-    let cache = make!(gpu, create_pipeline_cache, destroy_pipeline_cache, vk::PipelineCacheCreateInfo::default());
+    let cache = make!(
+        gpu,
+        create_pipeline_cache,
+        destroy_pipeline_cache,
+        vk::PipelineCacheCreateInfo::default()
+    );
     let entries = [(0, 0, 4), (3, 4, 4), (4, 10, 8), (5, 8, 2), (99, 0, 4)];
-    let entries = entries.map(|(constant_id, offset, size)| vk::SpecializationMapEntry { constant_id, offset, size });
-    for (size, expected) in [(2u32, [97, 97, 0, 0]), (3, [97, 97, 97, 0]), (2, [97, 97, 0, 0])] {
-        let data = [&size.to_le_bytes()[..], &[1, 0, 0, 0], &(-3i16).to_le_bytes(), &100f64.to_le_bytes()].concat();
-        let constants = vk::SpecializationInfo::default().map_entries(&entries).data(&data);
-        let info = vk::ComputePipelineCreateInfo::default().stage(stage.specialization_info(&constants));
-        let pipeline = gpu.create_compute_pipelines(cache, &[info.layout(program.layout)], None).unwrap()[0];
+    let entries = entries.map(|(constant_id, offset, size)| vk::SpecializationMapEntry {
+        constant_id,
+        offset,
+        size,
+    });
+    for (size, expected) in [
+        (2u32, [97, 97, 0, 0]),
+        (3, [97, 97, 97, 0]),
+        (2, [97, 97, 0, 0]),
+    ] {
+        let data = [
+            &size.to_le_bytes()[..],
+            &[1, 0, 0, 0],
+            &(-3i16).to_le_bytes(),
+            &100f64.to_le_bytes(),
+        ]
+        .concat();
+        let constants = vk::SpecializationInfo::default()
+            .map_entries(&entries)
+            .data(&data);
+        let info =
+            vk::ComputePipelineCreateInfo::default().stage(stage.specialization_info(&constants));
+        let pipeline = gpu
+            .create_compute_pipelines(cache, &[info.layout(program.layout)], None)
+            .unwrap()[0];
         out.get::<i32>().fill(0);
-        gpu.dispatch(crate::gpu::Program { pipeline, ..program }, [1; 3]);
+        gpu.dispatch(
+            crate::gpu::Program {
+                pipeline,
+                ..program
+            },
+            [1; 3],
+        );
         gpu.destroy_pipeline(pipeline, None);
         assert_eq!(out.get::<i32>(), expected);
     }
     let data = gpu.get_pipeline_cache_data(cache).unwrap();
-    let uuid = gpu.instance.get_physical_device_properties(gpu.physical).pipeline_cache_uuid;
-    assert_eq!((&data[..8], &data[16..]), (&[32, 0, 0, 0, 1, 0, 0, 0][..], &uuid[..]));
+    let uuid = gpu
+        .instance
+        .get_physical_device_properties(gpu.physical)
+        .pipeline_cache_uuid;
+    assert_eq!(
+        (&data[..8], &data[16..]),
+        (&[32, 0, 0, 0, 1, 0, 0, 0][..], &uuid[..])
+    );
     let other = make!(
         gpu,
         create_pipeline_cache,

@@ -6,7 +6,9 @@ use std::path::Path;
 
 use spirula_binary::{Diagnostic, Id, Location, Result};
 use spirula_check::debug::{Console, Debugger, Ending, Target};
-use spirula_device::{Buffer, Dispatch, Draw, Drawn, Engine, GraphicsPipeline, Order, Pipeline, Trace};
+use spirula_device::{
+    Buffer, Dispatch, Draw, Drawn, Engine, GraphicsPipeline, Order, Pipeline, Trace,
+};
 use spirula_ir::Constants;
 use spirula_script::{Host, Script};
 use spirula_source::Shader;
@@ -23,7 +25,9 @@ use crate::setup::{DataArgs, Prepared, ResultArgs, Work};
 use crate::shader::{self, ShaderArgs};
 
 #[derive(clap::Args)]
-#[command(after_help = "SHADER may also be a script, as for `spirula test`. At the prompt, `help` lists the commands.")]
+#[command(
+    after_help = "SHADER may also be a script, as for `spirula test`. At the prompt, `help` lists the commands."
+)]
 pub struct Args {
     #[command(flatten)]
     shader: ShaderArgs,
@@ -41,11 +45,18 @@ pub struct Args {
 pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     let mut options = args.engine.options()?;
     let refuse = |why: &str| Err(Diagnostic::usage("usage", why));
-    if options.engine != Engine::Check || options.checks.sweep_schedules || options.schedule != Default::default() {
-        return refuse("the debugger runs on `--engine check`, with no sweep; `switch` chooses who runs next");
+    if options.engine != Engine::Check
+        || options.checks.sweep_schedules
+        || options.schedule != Default::default()
+    {
+        return refuse(
+            "the debugger runs on `--engine check`, with no sweep; `switch` chooses who runs next",
+        );
     }
     if args.shader.file == Path::new("-") {
-        return refuse("the debugger takes its commands from standard input, so the shader must be a file");
+        return refuse(
+            "the debugger takes its commands from standard input, so the shader must be a file",
+        );
     }
     (options.checks.trace, options.schedule.subgroups) = (Trace::Values, Some(Order::Ascending));
     options.kernel = args.data.kernel.options();
@@ -54,30 +65,50 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     let print = |text: &str| Progress::new(0, "").print(text);
     let mut dispatch = args.engine.dispatch();
     dispatch.print = Some(&print);
-    let mut host = Debugging { debugger, prompt: Prompt::new(), reporter, ending: Ending::Finished };
+    let mut host = Debugging {
+        debugger,
+        prompt: Prompt::new(),
+        reporter,
+        ending: Ending::Finished,
+    };
 
     if Script::has_extension(&args.shader.file) {
         if args.data.is_given() || args.results.is_given() || args.shader.is_configured() {
-            return refuse("a script sets its own entry points, sizes and data, and shows its own results");
+            return refuse(
+                "a script sets its own entry points, sizes and data, and shows its own results",
+            );
         }
         let input = Input::read(&args.shader.file)?;
         let mut settings = spirula_script::Options::default();
-        (settings.target_env, settings.pipeline, settings.dispatch) = (args.shader.target_env, options, dispatch);
+        (settings.target_env, settings.pipeline, settings.dispatch) =
+            (args.shader.target_env, options, dispatch);
         Script::parse(&input.text()?, input.name.as_ref())?.run(&settings, &mut host);
         return Ok(());
     }
     let shader = args.shader.load()?;
-    let prepared = Prepared::new(&shader, args.shader.entry.as_deref(), options, host.reporter)?;
+    let prepared = Prepared::new(
+        &shader,
+        args.shader.entry.as_deref(),
+        options,
+        host.reporter,
+    )?;
     let mut bound = args.data.bind(&prepared, host.reporter)?;
-    let (results, dispatch) = (args.results.plan(&bound)?, bound.dispatch(dispatch));
+    let results = args.results.plan(&bound)?;
+    let dispatch = bound.dispatch(dispatch);
     host.debugger.lingers = true;
-    let ended = prepared.pipeline.specialise(&mut bound, &dispatch).and_then(|()| match &prepared.pipeline {
-        Work::Dispatch(pipeline) => host.dispatch(&shader, pipeline, &mut bound.buffers, &dispatch).map(drop),
-        Work::Draw(pipeline) => {
-            let (draw, vertex) = (bound.draw(&dispatch), pipeline.fragment().is_none().then_some(&shader));
-            host.follow([vertex, Some(&shader)], pipeline, &mut bound.buffers, &draw)
-        }
-    });
+    let ended = prepared
+        .pipeline
+        .specialise(&mut bound, &dispatch)
+        .and_then(|()| match &prepared.pipeline {
+            Work::Dispatch(pipeline) => host
+                .dispatch(&shader, pipeline, &mut bound.buffers, &dispatch)
+                .map(drop),
+            Work::Draw(pipeline) => {
+                let draw = bound.draw(&dispatch);
+                let vertex = pipeline.fragment().is_none().then_some(&shader);
+                host.follow([vertex, Some(&shader)], pipeline, &mut bound.buffers, &draw)
+            }
+        });
     match ended {
         Err(_) if host.ending == Ending::Quit => Ok(()),
         Err(error) => Err(shader::located(&shader, error)),
@@ -95,17 +126,27 @@ struct Debugging<'r> {
 
 impl Debugging<'_> {
     fn session(&mut self, shader: &Shader, pipeline: &Pipeline, launch: &Launch<'_>) {
-        let constants =
-            Constants::for_subgroups(pipeline.module(), &pipeline.options().spec, pipeline.options().subgroup_size);
-        let mut terminal =
-            Terminal { prompt: &mut self.prompt, reporter: self.reporter, locator: shader::locator(shader) };
+        let constants = Constants::for_subgroups(
+            pipeline.module(),
+            &pipeline.options().spec,
+            pipeline.options().subgroup_size,
+        );
+        let mut terminal = Terminal {
+            prompt: &mut self.prompt,
+            reporter: self.reporter,
+            locator: shader::locator(shader),
+        };
         let target = Target::new(pipeline.module(), &constants, pipeline.code(), launch);
         self.ending = self.debugger.run(target, &mut terminal);
     }
 
     /// Quitting is an error that is not reported.
     fn unless_quit(&self) -> Result<()> {
-        if self.ending == Ending::Quit { Err(Diagnostic::error("quit", "the user has quit")) } else { Ok(()) }
+        if self.ending == Ending::Quit {
+            Err(Diagnostic::error("quit", "the user has quit"))
+        } else {
+            Ok(())
+        }
     }
 
     /// Draws, and stops in each stage that has a shader here: the vertex one, and the fragment one.
@@ -122,7 +163,11 @@ impl Debugging<'_> {
                 Some(shader) => self.session(shader, stage, launch),
                 None => drop(stage.observe_launch(launch, &mut ())),
             }
-            if self.ending == Ending::Finished { Flow::Continue(()) } else { Flow::Break(()) }
+            if self.ending == Ending::Finished {
+                Flow::Continue(())
+            } else {
+                Flow::Break(())
+            }
         })?;
         self.unless_quit()
     }
@@ -131,7 +176,11 @@ impl Debugging<'_> {
 impl Host for Debugging<'_> {
     fn report(&mut self, diagnostic: Diagnostic, shader: Option<&Shader>) {
         if self.ending != Ending::Quit {
-            self.reporter.emit(&shader.into_iter().fold(diagnostic, |it, shader| shader::located(shader, it)));
+            self.reporter.emit(
+                &shader
+                    .into_iter()
+                    .fold(diagnostic, |it, shader| shader::located(shader, it)),
+            );
         }
     }
 
@@ -144,7 +193,9 @@ impl Host for Debugging<'_> {
         dispatch: &Dispatch<'_>,
     ) -> Result<Vec<Diagnostic>> {
         let pipeline = pipeline.specialised(&dispatch.bindings)?;
-        pipeline.launch(buffers, dispatch, |launch| self.session(shader, &pipeline, launch))?;
+        pipeline.launch(buffers, dispatch, |launch| {
+            self.session(shader, &pipeline, launch)
+        })?;
         self.unless_quit().map(|()| Vec::new())
     }
 
@@ -155,7 +206,13 @@ impl Host for Debugging<'_> {
         buffers: &mut [Buffer],
         draw: &Draw<'_>,
     ) -> Result<Drawn> {
-        self.follow([0, 1].map(|n| shaders.get(n).copied()), pipeline, buffers, draw).map(|()| Drawn::default())
+        self.follow(
+            [0, 1].map(|n| shaders.get(n).copied()),
+            pipeline,
+            buffers,
+            draw,
+        )
+        .map(|()| Drawn::default())
     }
 }
 

@@ -21,15 +21,27 @@ pub struct Prompt {
 
 impl Prompt {
     pub fn new() -> Self {
-        let config = Config::builder().auto_add_history(true).completion_type(CompletionType::List).build();
-        let editor = io::stdin().is_terminal().then(|| Editor::with_config(config).ok()).flatten();
-        Self { editor, last: String::new(), has_ended: false }
+        let config = Config::builder()
+            .auto_add_history(true)
+            .completion_type(CompletionType::List)
+            .build();
+        let editor = io::stdin()
+            .is_terminal()
+            .then(|| Editor::with_config(config).ok())
+            .flatten();
+        Self {
+            editor,
+            last: String::new(),
+            has_ended: false,
+        }
     }
 
     /// On a terminal an empty line repeats the last command, and the end of input quits. A command from a pipe is shown
     /// after the prompt, so that the output reads as a session.
     pub fn read(&mut self, names: &[String]) -> Option<String> {
-        let Some(editor) = &mut self.editor else { return self.read_pipe() };
+        let Some(editor) = &mut self.editor else {
+            return self.read_pipe();
+        };
         editor.set_helper(Some(Words(names.to_vec())));
         match editor.readline(PROMPT) {
             Ok(line) if line.trim().is_empty() => {}
@@ -42,8 +54,16 @@ impl Prompt {
 
     fn read_pipe(&mut self) -> Option<String> {
         let mut bytes = Vec::new();
-        self.has_ended = self.has_ended || io::stdin().lock().read_until(b'\n', &mut bytes).unwrap_or(0) == 0;
-        let line = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().to_owned();
+        self.has_ended = self.has_ended
+            || io::stdin()
+                .lock()
+                .read_until(b'\n', &mut bytes)
+                .unwrap_or(0)
+                == 0;
+        let line = String::from_utf8_lossy(&bytes)
+            .trim_start_matches('\u{feff}')
+            .trim()
+            .to_owned();
         if !line.is_empty() {
             // A reader that has gone away does not stop the work.
             _ = writeln!(io::stdout(), "{PROMPT}{}", tame(&line));
@@ -74,7 +94,12 @@ impl Words {
 impl Completer for Words {
     type Candidate = String;
 
-    fn complete(&self, line: &str, position: usize, _: &Context<'_>) -> rustyline::Result<(usize, Vec<String>)> {
+    fn complete(
+        &self,
+        line: &str,
+        position: usize,
+        _: &Context<'_>,
+    ) -> rustyline::Result<(usize, Vec<String>)> {
         Ok(self.completions(&line[..position]))
     }
 }
@@ -93,8 +118,14 @@ mod tests {
     #[test]
     fn commands_and_names_are_completed() {
         let words = Words(["total", "tile", "größe"].map(String::from).into());
-        assert_eq!(words.completions("ste"), (0, vec!["step".into(), "stepi".into()]));
-        assert_eq!(words.completions("print t"), (6, vec!["tile".into(), "total".into()]));
+        assert_eq!(
+            words.completions("ste"),
+            (0, vec!["step".into(), "stepi".into()])
+        );
+        assert_eq!(
+            words.completions("print t"),
+            (6, vec!["tile".into(), "total".into()])
+        );
         assert_eq!(words.completions("p tile[grö"), (7, vec!["größe".into()]));
         assert_eq!(words.completions("bp c"), (3, vec!["clear".into()]));
     }

@@ -80,9 +80,15 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
 
     let optimise = |binary: &Binary<'_>, locator: &mut Locator<'_>| {
         let mut module = Module::read(binary).map_err(|error| locator.complete(error))?;
-        let mut errors = if args.skip_validation { Vec::new() } else { validate(&module, &rules) };
+        let mut errors = if args.skip_validation {
+            Vec::new()
+        } else {
+            validate(&module, &rules)
+        };
         if let Some(last) = errors.pop() {
-            errors.into_iter().for_each(|error| reporter.emit(&locator.complete(error)));
+            errors
+                .into_iter()
+                .for_each(|error| reporter.emit(&locator.complete(error)));
             return Err(locator.complete(last));
         }
         let mut verifier = verify::Verifier::start(&args.verification, binary, locator, reporter)?;
@@ -93,7 +99,9 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
             if args.validate_after_all && step.changed {
                 invalid = first_error(step.module, &rules, step.pass.name())?;
             }
-            if let (None, Some(verifier)) = (&invalid, &mut verifier) {
+            if let None = &invalid
+                && let Some(verifier) = &mut verifier
+            {
                 invalid = verifier.check(step, reporter).err();
             }
             watch.resume();
@@ -101,22 +109,35 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
         });
         outcome.map_err(|error| invalid.unwrap_or_else(|| locator.complete(error)))?;
         let version = module.version();
-        match args.target_env.filter(|env| version > env.spirv.max(binary.header().version())) {
-            Some(env) => {
-                Err(Diagnostic::error("version", format!("the result needs SPIR-V {version}, which {env} lacks")))
-            }
+        match args
+            .target_env
+            .filter(|env| version > env.spirv.max(binary.header().version()))
+        {
+            Some(env) => Err(Diagnostic::error(
+                "version",
+                format!("the result needs SPIR-V {version}, which {env} lacks"),
+            )),
             None => Ok(module.to_bytes()),
         }
     };
     let bytes = load::with_binary(&args.file, args.target_env, optimise)??;
-    args.output.map_or(Ok(()), |path| output::write(&path, &bytes))
+    args.output
+        .map_or(Ok(()), |path| output::write(&path, &bytes))
 }
 
 /// What is wrong with the module that a pass has left, if anything is.
-fn first_error(module: &Module, rules: &spirula_val::Options, pass: &str) -> Result<Option<Diagnostic>> {
+fn first_error(
+    module: &Module,
+    rules: &spirula_val::Options,
+    pass: &str,
+) -> Result<Option<Diagnostic>> {
     let binary = Binary::from_words(module.to_words())?;
-    let errors = Module::read(&binary).map_or_else(|error| vec![error], |written| validate(&written, rules));
+    let errors =
+        Module::read(&binary).map_or_else(|error| vec![error], |written| validate(&written, rules));
     let name = format!("<after {pass}>");
-    let first = errors.into_iter().next().map(|error| Locator::new(&name, &binary).complete(error));
+    let first = errors
+        .into_iter()
+        .next()
+        .map(|error| Locator::new(&name, &binary).complete(error));
     Ok(first.map(|error| error.note(format!("the module is invalid after the pass `{pass}`"))))
 }

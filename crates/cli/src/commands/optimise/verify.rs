@@ -67,52 +67,93 @@ impl<'a> Verifier<'a> {
         if !args.verify {
             return Ok(None);
         }
-        let (module, mut options) = (Module::read(binary)?, args.engine.options()?);
+        let module = Module::read(binary)?;
+        let mut options = args.engine.options()?;
         options.kernel = args.data.kernel.options();
         let mut overrides = spirula_source::Options::default();
         overrides.overrides.clone_from(&args.spec);
-        options.spec = Shader::load(&to_bytes(binary.words()), "".as_ref(), &overrides)?.spec_values(&module)?;
-        let mut verifier = Self { args, options, subjects: Vec::new(), passes: 0 };
-        let warnings = verifier.take_as_right(module.into(), reporter).map_err(|error| locator.complete(error))?;
-        warnings.into_iter().for_each(|warning| reporter.emit(&locator.complete(warning)));
+        options.spec = Shader::load(&to_bytes(binary.words()), "".as_ref(), &overrides)?
+            .spec_values(&module)?;
+        let mut verifier = Self {
+            args,
+            options,
+            subjects: Vec::new(),
+            passes: 0,
+        };
+        let warnings = verifier
+            .take_as_right(module.into(), reporter)
+            .map_err(|error| locator.complete(error))?;
+        warnings
+            .into_iter()
+            .for_each(|warning| reporter.emit(&locator.complete(warning)));
         Ok(Some(verifier))
     }
 
     /// Makes the results of `module` the ones to compare with, and returns what casts doubt on them.
-    fn take_as_right(&mut self, module: Arc<Module>, reporter: &mut Reporter) -> Result<Vec<Diagnostic>> {
+    fn take_as_right(
+        &mut self,
+        module: Arc<Module>,
+        reporter: &mut Reporter,
+    ) -> Result<Vec<Diagnostic>> {
         let mut entries = match &self.args.entry {
             Some(name) => vec![reflect::entry_point(&module, Some(name))?],
             None => reflect::entry_points(&module),
         };
-        entries.retain(|entry| matches!(entry.model, ExecutionModel::GLCompute | ExecutionModel::Kernel));
+        entries.retain(|entry| {
+            matches!(
+                entry.model,
+                ExecutionModel::GLCompute | ExecutionModel::Kernel
+            )
+        });
         if entries.is_empty() {
-            return Err(Diagnostic::unsupported("`--verify` runs compute shaders and kernels, and was given none"));
+            return Err(Diagnostic::unsupported(
+                "`--verify` runs compute shaders and kernels, and was given none",
+            ));
         }
-        let (mut subjects, mut warnings) = (Vec::new(), Vec::new());
+        let mut subjects = Vec::new();
+        let mut warnings = Vec::new();
         for entry in entries.into_iter().map(|entry| entry.name) {
-            let prepared =
-                Prepared { pipeline: Work::new(self.pipeline(&module, &entry)?)?, spec: self.options.spec.clone() };
+            let prepared = Prepared {
+                pipeline: Work::new(self.pipeline(&module, &entry)?)?,
+                spec: self.options.spec.clone(),
+            };
             let mut bound = match self.args.data.bind_or_invent(&prepared, reporter) {
                 Err(error) if self.passes > 0 && error.code == "invalid-slot" => {
                     let message = format!("after pass {}, {}", self.passes, error.message);
                     let note = "later passes are verified with buffers and images that are made up";
                     reporter.emit(&Diagnostic::warning("invalid-slot", message).note(note));
-                    self.args.data.without_slots().bind_or_invent(&prepared, reporter)?
+                    self.args
+                        .data
+                        .without_slots()
+                        .bind_or_invent(&prepared, reporter)?
                 }
                 bound => bound?,
             };
             for mut finding in self.dispatch(&prepared.pipeline, &mut bound)? {
                 finding.severity = Severity::Warning;
-                warnings.push(finding.note("this is before any pass, and passes may change what comes of it"));
+                warnings.push(
+                    finding.note("this is before any pass, and passes may change what comes of it"),
+                );
             }
-            let expected = Vec::from_iter(bound.buffers.iter().map(|buffer| buffer.bytes().to_vec()));
+            let expected =
+                Vec::from_iter(bound.buffers.iter().map(|buffer| buffer.bytes().to_vec()));
             bound.restore(&prepared.pipeline)?;
-            if expected.iter().zip(&bound.buffers).all(|(after, before)| after == before.bytes()) {
+            if expected
+                .iter()
+                .zip(&bound.buffers)
+                .all(|(after, before)| after == before.bytes())
+            {
                 let message = format!("`{entry}` changes no buffer, so there is little to compare");
-                warnings
-                    .push(Diagnostic::warning("no-results", message).help("give it data with `--buffer` and `--push`"));
+                warnings.push(
+                    Diagnostic::warning("no-results", message)
+                        .help("give it data with `--buffer` and `--push`"),
+                );
             }
-            subjects.push(Subject { entry, bound, expected });
+            subjects.push(Subject {
+                entry,
+                bound,
+                expected,
+            });
         }
         self.subjects = subjects;
         Ok(warnings)
@@ -129,8 +170,13 @@ impl<'a> Verifier<'a> {
         let mut dispatch = bound.dispatch(self.args.engine.dispatch());
         dispatch.threads = dispatch.threads.max(1);
         let findings = pipeline.dispatch(&mut bound.buffers, &dispatch)?;
-        match findings.iter().find(|finding| ENDS_THE_RUN.contains(&&*finding.code)) {
-            Some(end) => Err(end.clone().note("`--verify` needs data with which the shader runs to its end")),
+        match findings
+            .iter()
+            .find(|finding| ENDS_THE_RUN.contains(&&*finding.code))
+        {
+            Some(end) => Err(end
+                .clone()
+                .note("`--verify` needs data with which the shader runs to its end")),
             None => Ok(findings),
         }
     }
@@ -145,15 +191,29 @@ impl<'a> Verifier<'a> {
         let pass = format!("pass {}, `{name}`", self.passes);
         let cannot_run = |mut error: Diagnostic| {
             error.locations.clear();
-            error.note(format!("the shader could run before {pass}, but not after it"))
+            error.note(format!(
+                "the shader could run before {pass}, but not after it"
+            ))
         };
         let module = Arc::new(Module::from_words(&step.module.to_words()).map_err(cannot_run)?);
         let drops_given_values = name == "freeze-spec-const" && !self.options.spec.is_empty();
-        if drops_given_values || Pass::all().iter().any(|info| info.name() == name && !info.keeps_results()) {
-            return self.take_as_right(module, reporter).map(drop).map_err(cannot_run);
+        if drops_given_values
+            || Pass::all()
+                .iter()
+                .any(|info| info.name() == name && !info.keeps_results())
+        {
+            return self
+                .take_as_right(module, reporter)
+                .map(drop)
+                .map_err(cannot_run);
         }
         let mut subjects = std::mem::take(&mut self.subjects);
-        for Subject { entry, bound, expected } in &mut subjects {
+        for Subject {
+            entry,
+            bound,
+            expected,
+        } in &mut subjects
+        {
             let pipeline = self.pipeline(&module, entry).map_err(cannot_run)?;
             self.dispatch(&pipeline, bound).map_err(cannot_run)?;
             for (index, (after, before)) in bound.buffers.iter().zip(&*expected).enumerate() {
@@ -176,37 +236,68 @@ impl<'a> Verifier<'a> {
 
 /// The first value in which two buffers differ. All NaNs are alike.
 fn difference(layout: Option<&Layout>, before: &[u8], after: &[u8]) -> Option<String> {
-    let mut differing = before.iter().zip(after).enumerate().filter(|(_, (a, b))| a != b);
+    let mut differing = before
+        .iter()
+        .zip(after)
+        .enumerate()
+        .filter(|(_, (a, b))| a != b);
     differing.find_map(|(at, (old, new))| {
-        let leaf = layout.and_then(|layout| leaf_at(layout, 0, at)).and_then(|(path, start, ty)| {
-            let scalar = Scalar::from(ty);
-            Some((path, ty, [scalar.load(before, start)?, scalar.load(after, start)?]))
-        });
+        let leaf =
+            layout
+                .and_then(|layout| leaf_at(layout, 0, at))
+                .and_then(|(path, start, ty)| {
+                    let scalar = Scalar::from(ty);
+                    Some((
+                        path,
+                        ty,
+                        [scalar.load(before, start)?, scalar.load(after, start)?],
+                    ))
+                });
         let Some((path, ty, values)) = leaf else {
             return Some(format!("byte {at} was {old:#04x}, and is now {new:#04x}"));
         };
-        let are_nans = ty.kind == ScalarKind::Float && values.iter().all(|&bits| ty.width.to_f64(bits).is_nan());
+        let are_nans = ty.kind == ScalarKind::Float
+            && values.iter().all(|&bits| ty.width.to_f64(bits).is_nan());
         let [old, new] = values.map(|bits| Scalar::from(ty).show(bits));
-        (!are_nans).then(|| format!("`{}` was {old}, and is now {new}", path.trim_start_matches('.')))
+        (!are_nans).then(|| {
+            format!(
+                "`{}` was {old}, and is now {new}",
+                path.trim_start_matches('.')
+            )
+        })
     })
 }
 
 /// The path, start and type of the scalar that holds byte `at`, in a value that begins at `start`.
-fn leaf_at(layout: &Layout, start: usize, at: usize) -> Option<(String, usize, spirula_ir::Scalar)> {
+fn leaf_at(
+    layout: &Layout,
+    start: usize,
+    at: usize,
+) -> Option<(String, usize, spirula_ir::Scalar)> {
     let within = at.checked_sub(start)?;
     let inside = |index: usize, step: &dyn Fn() -> String| {
         let (offset, part) = layout.part(index.try_into().ok()?)?;
-        leaf_at(part, start + offset as usize, at).map(|(path, start, ty)| (step() + &path, start, ty))
+        leaf_at(part, start + offset as usize, at)
+            .map(|(path, start, ty)| (step() + &path, start, ty))
     };
     let element = |index: usize| inside(index, &|| format!("[{index}]"));
     match &layout.shape {
         Shape::Scalar(ty) => (within < layout.size as usize).then(|| (String::new(), start, *ty)),
         Shape::Pointer(_) => None,
         // The columns of a row-major matrix are interleaved, so each is tried.
-        Shape::Sequence { kind: Sequence::Matrix, count, .. } => (0..count.unwrap_or(0) as usize).find_map(element),
+        Shape::Sequence {
+            kind: Sequence::Matrix,
+            count,
+            ..
+        } => (0..count.unwrap_or(0) as usize).find_map(element),
         Shape::Sequence { stride, .. } => element(within.checked_div(*stride as usize)?),
         Shape::Struct { members, .. } => members.iter().enumerate().find_map(|(index, member)| {
-            inside(index, &|| format!(".{}", member.name.clone().unwrap_or_else(|| index.to_string())))
+            inside(index, &|| {
+                format!(
+                    ".{}",
+                    member.name.clone().unwrap_or_else(|| index.to_string())
+                )
+            })
         }),
     }
 }

@@ -22,11 +22,23 @@ fn say(text: &str) {
 }
 
 impl<'o> Watch<'o> {
-    pub fn start(optimizer: &'o Optimizer, module: &Module, prints: bool, times: bool) -> Result<Self> {
-        let mut watch = Self { ahead: &optimizer.passes, prints, clock: None };
+    pub fn start(
+        optimizer: &'o Optimizer,
+        module: &Module,
+        prints: bool,
+        times: bool,
+    ) -> Result<Self> {
+        let mut watch = Self {
+            ahead: &optimizer.passes,
+            prints,
+            clock: None,
+        };
         watch.print(module)?;
         if times {
-            say(&format!("{:<40} {:>10} {:>12}  changed", "pass", "ms", "instructions"));
+            say(&format!(
+                "{:<40} {:>10} {:>12}  changed",
+                "pass", "ms", "instructions"
+            ));
             watch.clock = Some((Instant::now(), Duration::ZERO));
         }
         Ok(watch)
@@ -35,10 +47,17 @@ impl<'o> Watch<'o> {
     pub fn after(&mut self, step: Step<'_>) -> Result<()> {
         self.ahead = self.ahead.get(1..).unwrap_or_default();
         if let Some((began, total)) = &mut self.clock {
-            let (time, count) = (began.elapsed(), step.module.insts().count());
+            let time = began.elapsed();
+            let count = step.module.insts().count();
             *total += time;
-            let row = |name: &str, time: Duration| format!("{name:<40} {:>10.3} {count:>12}", time.as_secs_f64() * 1e3);
-            say(&format!("{}  {}", row(step.pass.name(), time), if step.changed { "yes" } else { "no" }));
+            let row = |name: &str, time: Duration| {
+                format!("{name:<40} {:>10.3} {count:>12}", time.as_secs_f64() * 1e3)
+            };
+            say(&format!(
+                "{}  {}",
+                row(step.pass.name(), time),
+                if step.changed { "yes" } else { "no" }
+            ));
             if self.ahead.is_empty() {
                 say(&row("total", *total));
             }
@@ -48,14 +67,20 @@ impl<'o> Watch<'o> {
 
     /// Starts the clock for the next pass.
     pub fn resume(&mut self) {
-        self.clock.iter_mut().for_each(|(began, _)| *began = Instant::now());
+        self.clock
+            .iter_mut()
+            .for_each(|(began, _)| *began = Instant::now());
     }
 
     fn print(&self, module: &Module) -> Result<()> {
         if self.prints {
-            let text = disassemble(&Binary::from_words(module.to_words())?, &DisassembleOptions::default())?;
-            let title =
-                self.ahead.first().map_or("after last pass".into(), |next| format!("before pass {}", next.name()));
+            let text = disassemble(
+                &Binary::from_words(module.to_words())?,
+                &DisassembleOptions::default(),
+            )?;
+            let title = self.ahead.first().map_or("after last pass".into(), |next| {
+                format!("before pass {}", next.name())
+            });
             say(&format!("; IR {title}\n{text}"));
         }
         Ok(())

@@ -1,7 +1,9 @@
 //! A reflection as JSON. Every object of one kind has the same keys, with `null` for what does not apply.
 
 use serde_json::{Value, json};
-use spirula_ir::reflect::{Count, Reflection, Resource, ResourceKind, Slot, SpecConstant, Stage, Variable};
+use spirula_ir::reflect::{
+    Count, Reflection, Resource, ResourceKind, Slot, SpecConstant, Stage, Variable,
+};
 use spirula_ir::{Layout, Module, Sequence, Shape};
 use spirula_spec::StorageClass;
 
@@ -9,14 +11,26 @@ use super::{access, default_value, host_layouts, structs, users};
 
 pub fn whole(module: &Module, all: &Reflection) -> Value {
     let resources = |push: bool| {
-        let chosen = all.resources.iter().filter(|it| (it.kind == ResourceKind::PushConstants) == push);
+        let chosen = all
+            .resources
+            .iter()
+            .filter(|it| (it.kind == ResourceKind::PushConstants) == push);
         Value::from_iter(chosen.map(|it| resource(all, it)))
     };
-    let variables =
-        |class| Value::from_iter(all.variables.iter().filter(|it| it.class == class).map(|it| variable(all, it)));
-    let layouts = host_layouts(all).chain(all.variables.iter().filter_map(|it| it.layout.as_deref()));
-    let pointees =
-        all.pointees.iter().map(|(pointer, layout)| json!({"pointer": pointer.id().get(), "type": ty(layout)}));
+    let variables = |class| {
+        Value::from_iter(
+            all.variables
+                .iter()
+                .filter(|it| it.class == class)
+                .map(|it| variable(all, it)),
+        )
+    };
+    let layouts =
+        host_layouts(all).chain(all.variables.iter().filter_map(|it| it.layout.as_deref()));
+    let pointees = all
+        .pointees
+        .iter()
+        .map(|(pointer, layout)| json!({"pointer": pointer.id().get(), "type": ty(layout)}));
     json!({
         "version": module.version().to_string(),
         "capabilities": Value::from_iter(module.capabilities().map(|capability| capability.to_string())),
@@ -88,7 +102,11 @@ fn variable(all: &Reflection, variable: &Variable) -> Value {
     let mut object = slot(&variable.name, variable.slot);
     object["id"] = variable.id.get().into();
     object["type"] = variable.layout.as_deref().map(ty).into();
-    object["members"] = variable.members.iter().map(|(name, member)| slot(name, *member)).collect();
+    object["members"] = variable
+        .members
+        .iter()
+        .map(|(name, member)| slot(name, *member))
+        .collect();
     object["used_by"] = users(all, variable.id).into();
     object
 }
@@ -97,22 +115,44 @@ fn ty(layout: &Layout) -> Value {
     let kind = match layout.shape {
         Shape::Scalar(_) => "scalar",
         Shape::Pointer(_) => "pointer",
-        Shape::Sequence { kind: Sequence::Vector, .. } => "vector",
-        Shape::Sequence { kind: Sequence::Matrix, .. } => "matrix",
-        Shape::Sequence { kind: Sequence::Array, .. } => "array",
+        Shape::Sequence {
+            kind: Sequence::Vector,
+            ..
+        } => "vector",
+        Shape::Sequence {
+            kind: Sequence::Matrix,
+            ..
+        } => "matrix",
+        Shape::Sequence {
+            kind: Sequence::Array,
+            ..
+        } => "array",
         Shape::Struct { .. } => "struct",
     };
     let mut object = json!({"id": layout.ty.id().get(), "kind": kind, "name": layout.to_string(), "size": layout.size});
     if let Some((stride, row_major)) = layout.matrix_stride() {
         (object["stride"], object["row_major"]) = (stride.into(), row_major.into());
-    } else if let Shape::Sequence { kind: Sequence::Array, element, count, stride } = &layout.shape {
-        (object["count"], object["stride"], object["element"]) = ((*count).into(), (*stride).into(), ty(element));
+    } else if let Shape::Sequence {
+        kind: Sequence::Array,
+        element,
+        count,
+        stride,
+    } = &layout.shape
+    {
+        (object["count"], object["stride"], object["element"]) =
+            ((*count).into(), (*stride).into(), ty(element));
     }
     object
 }
 
 fn structure(layout: &Layout) -> Option<Value> {
-    let Shape::Struct { name, members } = &layout.shape else { return None };
-    let members = members.iter().map(|it| json!({"name": it.name, "offset": it.offset, "type": ty(&it.layout)}));
-    Some(json!({"id": layout.ty.id().get(), "name": name, "size": layout.size, "members": Value::from_iter(members)}))
+    let Shape::Struct { name, members } = &layout.shape else {
+        return None;
+    };
+    let members = members
+        .iter()
+        .map(|it| json!({"name": it.name, "offset": it.offset, "type": ty(&it.layout)}));
+    Some(
+        json!({"id": layout.ty.id().get(), "name": name, "size": layout.size, "members": Value::from_iter(members)}),
+    )
 }

@@ -38,21 +38,47 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     if let Some(name) = &args.shader.entry {
         reflect::entry_point(&module, Some(name))?;
         reflection.stages.retain(|stage| stage.entry.name == *name);
-        let used: HashSet<Id> = reflection.stages.iter().flat_map(|stage| stage.uses.clone()).collect();
-        reflection.resources.retain(|resource| used.contains(&resource.variable));
-        reflection.variables.retain(|variable| used.contains(&variable.id));
+        let used: HashSet<Id> = reflection
+            .stages
+            .iter()
+            .flat_map(|stage| stage.uses.clone())
+            .collect();
+        reflection
+            .resources
+            .retain(|resource| used.contains(&resource.variable));
+        reflection
+            .variables
+            .retain(|variable| used.contains(&variable.id));
     }
-    reflection.resources.sort_by_key(|resource| (resource.set, resource.binding));
-    reflection.variables.sort_by_key(|it| (it.slot.location.is_none(), it.slot.location, it.slot.component));
+    reflection
+        .resources
+        .sort_by_key(|resource| (resource.set, resource.binding));
+    reflection.variables.sort_by_key(|it| {
+        (
+            it.slot.location.is_none(),
+            it.slot.location,
+            it.slot.component,
+        )
+    });
     let mut locator = shader::locator(&shader);
-    reflection.warnings.drain(..).for_each(|warning| reporter.emit(&locator.complete(warning)));
-    let text = if args.json { format!("{:#}\n", json::whole(&module, &reflection)) } else { table::whole(&reflection) };
+    reflection
+        .warnings
+        .drain(..)
+        .for_each(|warning| reporter.emit(&locator.complete(warning)));
+    let text = if args.json {
+        format!("{:#}\n", json::whole(&module, &reflection))
+    } else {
+        table::whole(&reflection)
+    };
     output::write(&args.output, text.as_bytes())
 }
 
 /// The names of the entry points that use a variable.
 fn users(reflection: &Reflection, variable: Id) -> Vec<&str> {
-    let stages = reflection.stages.iter().filter(|stage| stage.uses.binary_search(&variable).is_ok());
+    let stages = reflection
+        .stages
+        .iter()
+        .filter(|stage| stage.uses.binary_search(&variable).is_ok());
     stages.map(|stage| stage.entry.name.as_str()).collect()
 }
 
@@ -74,7 +100,9 @@ fn default_value(constant: &SpecConstant) -> String {
 
 /// Every struct inside `roots`, each once, an outer one before its members' own.
 fn structs<'r>(roots: impl DoubleEndedIterator<Item = &'r Layout>) -> Vec<&'r Layout> {
-    let (mut waiting, mut seen, mut found) = (Vec::from_iter(roots.rev()), HashSet::new(), Vec::new());
+    let mut waiting = Vec::from_iter(roots.rev());
+    let mut seen = HashSet::new();
+    let mut found = Vec::new();
     while let Some(layout) = waiting.pop() {
         match &layout.shape {
             Shape::Sequence { element, .. } => waiting.push(element),
@@ -90,6 +118,9 @@ fn structs<'r>(roots: impl DoubleEndedIterator<Item = &'r Layout>) -> Vec<&'r La
 
 /// The layouts that the host has to match.
 fn host_layouts(reflection: &Reflection) -> impl DoubleEndedIterator<Item = &Layout> {
-    let buffers = reflection.resources.iter().filter_map(|resource| resource.layout.as_deref());
+    let buffers = reflection
+        .resources
+        .iter()
+        .filter_map(|resource| resource.layout.as_deref());
     buffers.chain(reflection.pointees.iter().map(|(_, layout)| &**layout))
 }

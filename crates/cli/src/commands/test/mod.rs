@@ -68,7 +68,10 @@ struct Outcome {
 impl Outcome {
     /// The error that decides its verdict.
     fn error(&self) -> Option<&Diagnostic> {
-        self.diagnostics.iter().filter(|it| it.severity == Severity::Error).min_by_key(|it| rank(it.fault))
+        self.diagnostics
+            .iter()
+            .filter(|it| it.severity == Severity::Error)
+            .min_by_key(|it| rank(it.fault))
     }
 
     fn fault(&self) -> Option<Fault> {
@@ -102,7 +105,9 @@ impl Host for Runner<'_> {
     }
 
     fn mismatch(&mut self, failure: Diagnostic, mismatch: Mismatch<'_>) -> Diagnostic {
-        let Some((album, script)) = self.album else { return failure };
+        let Some((album, script)) = self.album else {
+            return failure;
+        };
         match album.save(script, mismatch) {
             Ok(note) => note.into_iter().fold(failure, Diagnostic::note),
             Err(error) => failure.note(&error.message),
@@ -121,41 +126,78 @@ impl Host for Runner<'_> {
 }
 
 pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
-    let (start, paths) = (Instant::now(), scripts(&args.paths)?);
+    let start = Instant::now();
+    let paths = scripts(&args.paths)?;
     let junit = args.junit.as_deref().map(Reserved::new).transpose()?;
-    let album = args.pictures.as_deref().map(|folder| pictures::Album::new(folder, &paths)).transpose()?;
+    let album = args
+        .pictures
+        .as_deref()
+        .map(|folder| pictures::Album::new(folder, &paths))
+        .transpose()?;
     let mut options = Options::default();
     (options.target_env, options.pipeline) = (args.target_env, args.engine.options()?);
     options.dispatch = args.engine.dispatch();
 
     let progress = Progress::new(paths.len() as u64, "scripts");
-    progress.print(&format!("running {} script{}", paths.len(), if paths.len() == 1 { "" } else { "s" }));
-    let threads = args.engine.threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    progress.print(&format!(
+        "running {} script{}",
+        paths.len(),
+        if paths.len() == 1 { "" } else { "s" }
+    ));
+    let threads = args
+        .engine
+        .threads
+        .or(thread::available_parallelism().ok())
+        .map_or(1, NonZeroUsize::get);
     let live = (paths.len() == 1 && junit.is_none()).then_some(&progress);
     let perform = |path: &Path| {
         let album = album.as_ref().map(|album| (album, path));
-        perform(path, &options, Runner { optimize: args.optimize, album, diagnostics: Vec::new() }, live)
+        perform(
+            path,
+            &options,
+            Runner {
+                optimize: args.optimize,
+                album,
+                diagnostics: Vec::new(),
+            },
+            live,
+        )
     };
     let outcomes = in_parallel(&paths, threads, &perform, &|outcome| {
-        progress.print(&format!("{}test {} ... {}", outcome.output, outcome.name, verdict(outcome.fault())));
+        progress.print(&format!(
+            "{}test {} ... {}",
+            outcome.output,
+            outcome.name,
+            verdict(outcome.fault())
+        ));
         progress.advance(1);
     });
     drop(progress);
 
-    let worst = outcomes.iter().filter_map(Outcome::fault).min_by_key(|&fault| rank(fault));
+    let worst = outcomes
+        .iter()
+        .filter_map(Outcome::fault)
+        .min_by_key(|&fault| rank(fault));
     worst.inspect(|&fault| reporter.fail(fault));
     let out = Progress::new(0, "");
     out.print("");
-    outcomes.iter().flat_map(|outcome| &outcome.diagnostics).for_each(|diagnostic| reporter.emit(diagnostic));
+    outcomes
+        .iter()
+        .flat_map(|outcome| &outcome.diagnostics)
+        .for_each(|diagnostic| reporter.emit(diagnostic));
     out.print(&summary(&outcomes, worst, start.elapsed()));
-    junit.map_or(Ok(()), |junit| junit.write(junit::document(&outcomes, start.elapsed()).as_bytes()))
+    junit.map_or(Ok(()), |junit| {
+        junit.write(junit::document(&outcomes, start.elapsed()).as_bytes())
+    })
 }
 
 /// Each file that `paths` names, and each script under the folders that it names.
 fn scripts(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
+    let mut seen = HashSet::new();
     for root in paths {
-        let (mut waiting, mut any) = (vec![root.clone()], false);
+        let mut waiting = vec![root.clone()];
+        let mut any = false;
         while let Some(path) = waiting.pop() {
             let unreadable = |error| file::unreadable(&path, &error);
             if path == *root && path != Path::new("-") {
@@ -168,16 +210,23 @@ fn scripts(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
                 found.extend(is_new.then_some(path));
                 continue;
             }
-            let entries = fs::read_dir(&path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+            let entries = fs::read_dir(&path)
+                .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
             let mut entries: Vec<PathBuf> = entries.map_err(unreadable)?;
-            let is_hidden =
-                |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-            entries.retain(|path| !is_hidden(path) && (path.is_dir() || Script::has_extension(path)));
+            let is_hidden = |path: &Path| {
+                path.file_name()
+                    .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+            };
+            entries
+                .retain(|path| !is_hidden(path) && (path.is_dir() || Script::has_extension(path)));
             entries.sort();
             waiting.extend(entries.into_iter().rev());
         }
         if !any {
-            let message = format!("`{}` holds no .amber, .vkscript or .tcf file", root.display());
+            let message = format!(
+                "`{}` holds no .amber, .vkscript or .tcf file",
+                root.display()
+            );
             return Err(Diagnostic::usage("no-scripts", message));
         }
     }
@@ -185,11 +234,20 @@ fn scripts(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 }
 
 /// Runs one script. What it prints goes straight to `live`, if there is one.
-fn perform(path: &Path, options: &Options<'_>, mut runner: Runner<'_>, live: Option<&Progress>) -> Outcome {
-    let (start, output) = (Instant::now(), Mutex::new(String::new()));
+fn perform(
+    path: &Path,
+    options: &Options<'_>,
+    mut runner: Runner<'_>,
+    live: Option<&Progress>,
+) -> Outcome {
+    let start = Instant::now();
+    let output = Mutex::new(String::new());
     let print = |text: &str| match live {
         Some(live) => live.print(text),
-        None => output.lock().expect("no thread panics").extend([progress::line(text), "\n"]),
+        None => output
+            .lock()
+            .expect("no thread panics")
+            .extend([progress::line(text), "\n"]),
     };
     let mut options = options.clone();
     options.dispatch.print = Some(&print);
@@ -197,8 +255,14 @@ fn perform(path: &Path, options: &Options<'_>, mut runner: Runner<'_>, live: Opt
         Ok(script) => script.run(&options, &mut runner),
         Err(error) => runner.diagnostics.push(error),
     }
-    let (name, output) = (path.display().to_string(), output.into_inner().expect("no thread panics"));
-    Outcome { name, output, diagnostics: runner.diagnostics, time: start.elapsed() }
+    let name = path.display().to_string();
+    let output = output.into_inner().expect("no thread panics");
+    Outcome {
+        name,
+        output,
+        diagnostics: runner.diagnostics,
+        time: start.elapsed(),
+    }
 }
 
 /// Each path's outcome, which is also given to `show` as soon as those before it have been.
@@ -208,7 +272,8 @@ fn in_parallel(
     perform: &(dyn Fn(&Path) -> Outcome + Sync),
     show: &(dyn Fn(&Outcome) + Sync),
 ) -> Vec<Outcome> {
-    let (next, finished) = (AtomicUsize::new(0), Mutex::new((Vec::new(), BTreeMap::new())));
+    let next = AtomicUsize::new(0);
+    let finished = Mutex::new((Vec::new(), BTreeMap::new()));
     let work = || {
         while let index = next.fetch_add(1, Ordering::Relaxed)
             && let Some(path) = paths.get(index)
@@ -224,8 +289,11 @@ fn in_parallel(
     };
     thread::scope(|scope| {
         // If the system gives no more threads, the others do their share.
-        (1..threads.min(paths.len()))
-            .for_each(|_| _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work));
+        (1..threads.min(paths.len())).for_each(|_| {
+            _ = thread::Builder::new()
+                .stack_size(STACK_BYTES)
+                .spawn_scoped(scope, work)
+        });
         work();
     });
     finished.into_inner().expect("no thread panics").0
@@ -246,11 +314,32 @@ fn verdict(fault: Option<Fault>) -> String {
 }
 
 fn summary(outcomes: &[Outcome], worst: Option<Fault>, time: Duration) -> String {
-    let count = |fault| outcomes.iter().filter(|outcome| outcome.fault() == fault).count();
-    let failed = outcomes.iter().filter(|outcome| outcome.fault().is_some_and(|fault| fault != Fault::Unsupported));
+    let count = |fault| {
+        outcomes
+            .iter()
+            .filter(|outcome| outcome.fault() == fault)
+            .count()
+    };
+    let failed = outcomes.iter().filter(|outcome| {
+        outcome
+            .fault()
+            .is_some_and(|fault| fault != Fault::Unsupported)
+    });
     let failed = Vec::from_iter(failed.map(|outcome| format!("    {}\n", outcome.name)));
-    let list = if failed.is_empty() { String::new() } else { format!("failures:\n{}\n", failed.concat()) };
-    let counts =
-        format!("{} passed; {} failed; {} unsupported", count(None), failed.len(), count(Some(Fault::Unsupported)));
-    format!("{list}test result: {}. {counts}; finished in {:.2}s", verdict(worst), time.as_secs_f64())
+    let list = if failed.is_empty() {
+        String::new()
+    } else {
+        format!("failures:\n{}\n", failed.concat())
+    };
+    let counts = format!(
+        "{} passed; {} failed; {} unsupported",
+        count(None),
+        failed.len(),
+        count(Some(Fault::Unsupported))
+    );
+    format!(
+        "{list}test result: {}. {counts}; finished in {:.2}s",
+        verdict(worst),
+        time.as_secs_f64()
+    )
 }

@@ -22,19 +22,45 @@ impl Album {
         fs::create_dir_all(folder).map_err(|error| output::failure(folder, error))?;
         let mut taken = HashSet::new();
         let names = scripts.iter().map(|script| {
-            let stem = script.file_stem().filter(|&stem| stem != "-").map_or("stdin".into(), |it| it.to_string_lossy());
-            let mut names = [stem.to_string()].into_iter().chain((2..).map(|n| format!("{stem}~{n}")));
+            let stem = script
+                .file_stem()
+                .filter(|&stem| stem != "-")
+                .map_or("stdin".into(), |it| it.to_string_lossy());
+            let mut names = [stem.to_string()]
+                .into_iter()
+                .chain((2..).map(|n| format!("{stem}~{n}")));
             // Some file systems do not tell the cases apart.
-            (script.clone(), names.find(|name| taken.insert(name.to_lowercase())).expect("the names have no end"))
+            (
+                script.clone(),
+                names
+                    .find(|name| taken.insert(name.to_lowercase()))
+                    .expect("the names have no end"),
+            )
         });
-        Ok(Self { folder: folder.into(), names: names.collect() })
+        Ok(Self {
+            folder: folder.into(),
+            names: names.collect(),
+        })
     }
 
     /// Saves the pictures of a failure, if it has any, and says where.
     pub fn save(&self, script: &Path, mismatch: Mismatch<'_>) -> Result<Option<String>> {
-        let Some(pictures) = mismatch.pictures() else { return Ok(None) };
-        let paths = KINDS.map(|kind| self.folder.join(format!("{}-{}-{kind}.png", self.names[script], mismatch.line)));
-        paths.iter().zip(pictures).try_for_each(|(path, picture)| output::write(path, &picture.to_png()))?;
-        Ok(Some(format!("saved as `{}`, beside `-expected.png` and `-difference.png`", paths[0].display())))
+        let Some(pictures) = mismatch.pictures() else {
+            return Ok(None);
+        };
+        let paths = KINDS.map(|kind| {
+            self.folder.join(format!(
+                "{}-{}-{kind}.png",
+                self.names[script], mismatch.line
+            ))
+        });
+        paths
+            .iter()
+            .zip(pictures)
+            .try_for_each(|(path, picture)| output::write(path, &picture.to_png()))?;
+        Ok(Some(format!(
+            "saved as `{}`, beside `-expected.png` and `-difference.png`",
+            paths[0].display()
+        )))
     }
 }

@@ -22,8 +22,15 @@ profile.release = { lto = "thin", package.ash.opt-level = 0 }
 
 /// What tells the loader of a driver.
 pub fn manifest(library: &Path) -> Result<String> {
-    let unnamed =
-        || Diagnostic::usage("io", format!("the loader cannot be told of `{}`, which is not UTF-8", library.display()));
+    let unnamed = || {
+        Diagnostic::usage(
+            "io",
+            format!(
+                "the loader cannot be told of `{}`, which is not UTF-8",
+                library.display()
+            ),
+        )
+    };
     let driver = serde_json::json!({"library_path": library.to_str().ok_or_else(unnamed)?, "api_version": "1.2.0"});
     Ok(serde_json::json!({"file_format_version": "1.0.0", "ICD": driver}).to_string())
 }
@@ -34,7 +41,10 @@ pub fn find(is_chatty: bool) -> Result<PathBuf> {
     let found = env::current_exe().and_then(|program| {
         let folder = program.parent().unwrap_or(&program);
         let beside = [folder.join(&name), folder.with_file_name("lib").join(&name)];
-        beside.into_iter().find(|path| path.is_file()).map_or_else(|| cached(&program, &name, is_chatty), Ok)
+        beside
+            .into_iter()
+            .find(|path| path.is_file())
+            .map_or_else(|| cached(&program, &name, is_chatty), Ok)
     });
     found.map_err(|why| {
         let error =
@@ -44,7 +54,11 @@ pub fn find(is_chatty: bool) -> Result<PathBuf> {
 }
 
 fn cache_folder() -> Option<PathBuf> {
-    let variable = |name: &str| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let variable = |name: &str| {
+        env::var_os(name)
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute())
+    };
     let usual = || match env::consts::OS {
         "windows" => variable("LOCALAPPDATA"),
         "macos" => Some(env::home_dir()?.join("Library/Caches")),
@@ -55,21 +69,29 @@ fn cache_folder() -> Option<PathBuf> {
 
 /// Each build of the program has a driver of its own, so that installing it again never leaves a stale one.
 fn cached(program: &Path, name: &str, is_chatty: bool) -> io::Result<PathBuf> {
-    let (file, mut hasher) = (program.metadata()?, DefaultHasher::new());
+    let file = program.metadata()?;
+    let mut hasher = DefaultHasher::new();
     (file.len(), file.modified()?).hash(&mut hasher);
-    let cache = cache_folder().ok_or_else(|| io::Error::other("there is no home folder for a cache"))?;
+    let cache =
+        cache_folder().ok_or_else(|| io::Error::other("there is no home folder for a cache"))?;
     let folder = cache.join(format!("driver-{VERSION}-{:016x}", hasher.finish()));
     let library = folder.join(name);
     if library.is_file() {
         return Ok(library);
     }
     let at_folder = |error: io::Error| io::Error::other(format!("`{}`: {error}", folder.display()));
-    let lock = fs::create_dir_all(&folder).and_then(|()| fs::File::create(folder.join("lock"))).map_err(at_folder)?;
+    let lock = fs::create_dir_all(&folder)
+        .and_then(|()| fs::File::create(folder.join("lock")))
+        .map_err(at_folder)?;
     // Whoever comes second waits here, and then finds it built.
     lock.lock()?;
     if !library.is_file() {
         if is_chatty {
-            _ = writeln!(io::stderr(), "Building the Vulkan driver into `{}`. This happens once.", folder.display());
+            _ = writeln!(
+                io::stderr(),
+                "Building the Vulkan driver into `{}`. This happens once.",
+                folder.display()
+            );
         }
         let scratch = folder.join("build");
         build(&scratch, is_chatty)?;
@@ -84,23 +106,53 @@ fn build(scratch: &Path, is_chatty: bool) -> io::Result<()> {
     fs::create_dir_all(scratch)?;
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     // The project in the current folder, with its toolchain and its settings, has no say.
-    cargo.current_dir(scratch).env_remove("CARGO_BUILD_TARGET").stdin(Stdio::null()).stdout(Stdio::null());
-    cargo.args(["build", "--release", "--package", PACKAGE, "--target-dir", "."]);
+    cargo
+        .current_dir(scratch)
+        .env_remove("CARGO_BUILD_TARGET")
+        .stdin(Stdio::null())
+        .stdout(Stdio::null());
+    cargo.args([
+        "build",
+        "--release",
+        "--package",
+        PACKAGE,
+        "--target-dir",
+        ".",
+    ]);
     let own = Path::new(env!("CARGO_MANIFEST_DIR"));
     // A registry's folders are named after their packages.
     if own.ends_with("crates/cli") {
         let sibling = own.with_file_name("vulkan").join("Cargo.toml");
         if !sibling.is_file() {
-            return Err(io::Error::other(format!("its source is no longer at `{}`", sibling.display())));
+            return Err(io::Error::other(format!(
+                "its source is no longer at `{}`",
+                sibling.display()
+            )));
         }
         cargo.arg("--locked").arg("--manifest-path").arg(sibling);
     } else {
-        fs::write(scratch.join("Cargo.toml"), format!("{WRAPPER}{PACKAGE} = \"={VERSION}\"\n"))?;
+        fs::write(
+            scratch.join("Cargo.toml"),
+            format!("{WRAPPER}{PACKAGE} = \"={VERSION}\"\n"),
+        )?;
         fs::write(scratch.join("lib.rs"), "")?;
     }
-    let output = cargo.stderr(if is_chatty { Stdio::inherit() } else { Stdio::piped() }).output();
+    let output = cargo
+        .stderr(if is_chatty {
+            Stdio::inherit()
+        } else {
+            Stdio::piped()
+        })
+        .output();
     let output = output.map_err(|error| io::Error::other(format!("cannot run cargo: {error}")))?;
     let said = String::from_utf8_lossy(&output.stderr);
-    let cause = said.lines().find_map(|line| line.strip_prefix("error")).unwrap_or_default();
-    if output.status.success() { Ok(()) } else { Err(io::Error::other(format!("cargo failed{cause}"))) }
+    let cause = said
+        .lines()
+        .find_map(|line| line.strip_prefix("error"))
+        .unwrap_or_default();
+    if output.status.success() {
+        Ok(())
+    } else {
+        Err(io::Error::other(format!("cargo failed{cause}")))
+    }
 }

@@ -18,11 +18,17 @@ use crate::output;
 use crate::report::{MessageFormat, Reporter};
 
 /// What makes programs use a device that is a CPU, or that is not certified, unless the user has said otherwise.
-const INVITATIONS: [(&str, &str); 2] =
-    [("GGML_VK_VISIBLE_DEVICES", "0"), ("WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER", "1")];
+const INVITATIONS: [(&str, &str); 2] = [
+    ("GGML_VK_VISIBLE_DEVICES", "0"),
+    ("WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER", "1"),
+];
 
 /// What would make the loader offer other devices, or hide this one.
-const LOADER_CHOICES: [&str; 3] = ["VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE"];
+const LOADER_CHOICES: [&str; 3] = [
+    "VK_ADD_DRIVER_FILES",
+    "VK_LOADER_DRIVERS_SELECT",
+    "VK_LOADER_DRIVERS_DISABLE",
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,42 +77,73 @@ pub struct Args {
 }
 
 fn pattern(text: &str) -> Result<String, &'static str> {
-    if text.is_empty() || text.contains('\n') { Err("expected one line of text") } else { Ok(text.into()) }
+    if text.is_empty() || text.contains('\n') {
+        Err("expected one line of text")
+    } else {
+        Ok(text.into())
+    }
 }
 
 /// The program may change its folder, so the driver is given whole paths.
 fn whole(path: &Path, prepare: fn(&Path) -> std::io::Result<()>) -> Result<OsString> {
     let whole = prepare(path).and_then(|()| std::path::absolute(path));
-    whole.map(OsString::from).map_err(|error| output::failure(path, error))
+    whole
+        .map(OsString::from)
+        .map_err(|error| output::failure(path, error))
 }
 
 impl Args {
     /// The variables that the driver reads. One that is empty has its default.
     fn settings(&self, format: MessageFormat) -> Result<Vec<(&'static str, OsString)>> {
         checks::can_allow(&self.allow)?;
-        let flags =
-            [("only", !self.only.is_empty()), ("save", self.save.is_some()), ("max-steps", self.max_steps.is_some())];
-        if let Some((flag, _)) = flags.iter().find(|flag| flag.1 && !matches!(self.engine, EngineName::Check)) {
-            return Err(Diagnostic::usage("usage", format!("`--{flag}` needs `--engine check`")));
+        let flags = [
+            ("only", !self.only.is_empty()),
+            ("save", self.save.is_some()),
+            ("max-steps", self.max_steps.is_some()),
+        ];
+        if let Some((flag, _)) = flags
+            .iter()
+            .find(|flag| flag.1 && !matches!(self.engine, EngineName::Check))
+        {
+            return Err(Diagnostic::usage(
+                "usage",
+                format!("`--{flag}` needs `--engine check`"),
+            ));
         }
-        let name = |value: Option<clap::builder::PossibleValue>| value.map(|it| it.get_name().to_owned());
-        let codes = |kinds: &[FindingKind]| Some(Vec::from_iter(kinds.iter().map(|kind| kind.code())).join(","));
+        let name =
+            |value: Option<clap::builder::PossibleValue>| value.map(|it| it.get_name().to_owned());
+        let codes = |kinds: &[FindingKind]| {
+            Some(Vec::from_iter(kinds.iter().map(|kind| kind.code())).join(","))
+        };
         let texts = [
             ("SPIRULA_ENGINE", name(self.engine.to_possible_value())),
             ("SPIRULA_MESSAGE_FORMAT", name(format.to_possible_value())),
-            ("SPIRULA_SUBGROUP_SIZE", Some(self.subgroup_size.to_string())),
+            (
+                "SPIRULA_SUBGROUP_SIZE",
+                Some(self.subgroup_size.to_string()),
+            ),
             ("SPIRULA_THREADS", self.threads.map(|it| it.to_string())),
             ("SPIRULA_MAX_STEPS", self.max_steps.map(|it| it.to_string())),
             ("SPIRULA_ONLY", Some(self.only.join("\n"))),
             ("SPIRULA_ALLOW", codes(&self.allow)),
             ("SPIRULA_DENY", codes(&self.deny)),
         ];
-        let mut settings = Vec::from_iter(texts.map(|(name, text)| (name, text.unwrap_or_default().into())));
-        let findings = self.findings.as_deref().map(|file| whole(file, |file| std::fs::write(file, ""))).transpose()?;
-        let save =
-            self.save.as_deref().map(|folder| whole(folder, |folder| std::fs::create_dir_all(folder))).transpose()?;
-        settings
-            .extend([("SPIRULA_FINDINGS", findings.unwrap_or_default()), ("SPIRULA_SAVE", save.unwrap_or_default())]);
+        let mut settings =
+            Vec::from_iter(texts.map(|(name, text)| (name, text.unwrap_or_default().into())));
+        let findings = self
+            .findings
+            .as_deref()
+            .map(|file| whole(file, |file| std::fs::write(file, "")))
+            .transpose()?;
+        let save = self
+            .save
+            .as_deref()
+            .map(|folder| whole(folder, |folder| std::fs::create_dir_all(folder)))
+            .transpose()?;
+        settings.extend([
+            ("SPIRULA_FINDINGS", findings.unwrap_or_default()),
+            ("SPIRULA_SAVE", save.unwrap_or_default()),
+        ]);
         Ok(settings)
     }
 }
@@ -119,17 +156,32 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     let library = driver::find(reporter.format == MessageFormat::Human)?;
     let folder = tempfile::Builder::new().prefix("spirula-").tempdir();
     let folder = folder.map_err(|error| output::failure(&std::env::temp_dir(), error))?;
-    let (manifest, errors) = (folder.path().join("spirula_icd.json"), folder.path().join("status"));
+    let manifest = folder.path().join("spirula_icd.json");
+    let errors = folder.path().join("status");
     output::write(&manifest, driver::manifest(&library)?.as_bytes())?;
 
     let mut command = Command::new(&args.command[0]);
-    command.args(&args.command[1..]).envs(settings).env("SPIRULA_STATUS", &errors);
-    command.env("VK_DRIVER_FILES", &manifest).env("VK_ICD_FILENAMES", &manifest);
-    command.envs(INVITATIONS.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+    command
+        .args(&args.command[1..])
+        .envs(settings)
+        .env("SPIRULA_STATUS", &errors);
+    command
+        .env("VK_DRIVER_FILES", &manifest)
+        .env("VK_ICD_FILENAMES", &manifest);
+    command.envs(
+        INVITATIONS
+            .into_iter()
+            .filter(|(name, _)| std::env::var_os(name).is_none()),
+    );
     for name in LOADER_CHOICES {
         command.env_remove(name);
     }
-    let failure = |error| Diagnostic::usage("io", format!("cannot run `{}`: {error}", args.command[0].display()));
+    let failure = |error| {
+        Diagnostic::usage(
+            "io",
+            format!("cannot run `{}`: {error}", args.command[0].display()),
+        )
+    };
     let status = signals::run(&mut command).map_err(failure)?;
 
     let errors = std::fs::read(errors).unwrap_or_default();

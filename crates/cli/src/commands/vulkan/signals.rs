@@ -11,8 +11,15 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
     use std::sync::atomic::AtomicI32;
     use std::sync::atomic::Ordering::SeqCst;
 
-    const PASSED_ON: [c_int; 7] =
-        [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM];
+    const PASSED_ON: [c_int; 7] = [
+        libc::SIGHUP,
+        libc::SIGINT,
+        libc::SIGQUIT,
+        libc::SIGTERM,
+        libc::SIGUSR1,
+        libc::SIGUSR2,
+        libc::SIGALRM,
+    ];
     /// The program's process, or 0 while there is none.
     static CHILD: AtomicI32 = AtomicI32::new(0);
     /// A signal that came before it had started.
@@ -22,7 +29,9 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
         // SAFETY: each of these signals has a sender, and `kill` may be called in a handler.
         unsafe {
             // A terminal's keys, which no process sends, have reached the program already.
-            let is_typed = info.si_pid() == 0 && info.si_code > 0 && [libc::SIGINT, libc::SIGQUIT].contains(&signal);
+            let is_typed = info.si_pid() == 0
+                && info.si_code > 0
+                && [libc::SIGINT, libc::SIGQUIT].contains(&signal);
             match CHILD.load(SeqCst) {
                 0 => EARLY.store(signal, SeqCst),
                 child if !is_typed => _ = libc::kill(child, signal),
@@ -36,9 +45,13 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
             // One that is ignored, as under `nohup`, stays so for the program too.
-            if libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0 && action.sa_sigaction != libc::SIG_IGN {
-                (action.sa_sigaction, action.sa_flags) =
-                    (pass_on as *const () as usize, libc::SA_SIGINFO | libc::SA_RESTART);
+            if libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
+                && action.sa_sigaction != libc::SIG_IGN
+            {
+                (action.sa_sigaction, action.sa_flags) = (
+                    pass_on as *const () as usize,
+                    libc::SA_SIGINFO | libc::SA_RESTART,
+                );
                 libc::sigaction(signal, &raw const action, std::ptr::null_mut());
             }
         }
@@ -75,7 +88,13 @@ pub fn exit_code(status: ExitStatus) -> i32 {
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
         // SAFETY: the one pointer is to a limit. That keeps this process's core from replacing the program's.
         unsafe {
-            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+            libc::setrlimit(
+                libc::RLIMIT_CORE,
+                &libc::rlimit {
+                    rlim_cur: 0,
+                    rlim_max: 0,
+                },
+            );
             libc::signal(signal, libc::SIG_DFL);
             libc::raise(signal);
         }

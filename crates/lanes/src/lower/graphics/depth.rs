@@ -28,8 +28,13 @@ fn stencil_op(b: &mut Builder, op: StencilOp, old: Value, reference: Value) -> V
 
 impl Lowering<'_> {
     /// Tests each sample, at the depth that the shader gave or else the primitive's, and leaves covered those that pass.
-    pub(super) fn test_samples(&mut self, mut samples: Vec<Sample>, depth: Option<Value>) -> Vec<Sample> {
-        let (state, always) = (&self.options.state.fragment, self.b.truth(true));
+    pub(super) fn test_samples(
+        &mut self,
+        mut samples: Vec<Sample>,
+        depth: Option<Value>,
+    ) -> Vec<Sample> {
+        let state = &self.options.state.fragment;
+        let always = self.b.truth(true);
         for sample in &mut samples {
             let stencil = |this: &mut Self, sample: Sample, depth_passes: Value| match state
                 .stencil
@@ -40,15 +45,27 @@ impl Lowering<'_> {
             };
             sample.covered = match state.depth {
                 Some(surface) => self.test_depth(surface, *sample, depth, stencil),
-                None => lane!(self.b, And({ sample.covered }, { stencil(self, *sample, always) })),
+                None => lane!(
+                    self.b,
+                    And({ sample.covered }, { stencil(self, *sample, always) })
+                ),
             };
         }
         if state.operations.count_samples {
-            let count = samples
-                .iter()
-                .fold(self.b.word(0), |count, it| lane!(self.b, Add(count, Select({ it.covered }, 1, 0))));
-            let add = Kind::Atomic(Access::plain(Space::Buffer), AtomicOp::Apply(Operation::Add), MemorySemantics(0));
-            let args = [self.fixture(Fixture::Counter), self.b.word(0), always, self.b.resize(count, Width::W64)];
+            let count = samples.iter().fold(self.b.word(0), |count, it| {
+                lane!(self.b, Add(count, Select({ it.covered }, 1, 0)))
+            });
+            let add = Kind::Atomic(
+                Access::plain(Space::Buffer),
+                AtomicOp::Apply(Operation::Add),
+                MemorySemantics(0),
+            );
+            let args = [
+                self.fixture(Fixture::Counter),
+                self.b.word(0),
+                always,
+                self.b.resize(count, Width::W64),
+            ];
             self.b.value(add, Width::W64, &args);
         }
         samples
@@ -62,26 +79,45 @@ impl Lowering<'_> {
         depth: Option<Value>,
         stencil: impl FnOnce(&mut Self, Sample, Value) -> Value,
     ) -> Value {
-        let (operations, first, always) = (self.options.state.fragment.operations, self.b.word(0), self.b.truth(true));
-        let texel = surface.format.aspect(Aspect::Depth).unwrap_or(surface.format.texel());
-        let (channel, site) = (texel.first(), self.attachment_site(Fixture::Depth, surface, sample, always));
+        let operations = self.options.state.fragment.operations;
+        let first = self.b.word(0);
+        let always = self.b.truth(true);
+        let texel = surface
+            .format
+            .aspect(Aspect::Depth)
+            .unwrap_or(surface.format.texel());
+        let channel = texel.first();
+        let site = self.attachment_site(Fixture::Depth, surface, sample, always);
         let mut pieces = texel::load(&mut self.b, texel, site);
         if operations.depth_bounds {
             let unscaled = texel::unscaled(&mut self.b, texel, &pieces);
             let stored = texel::scaled(&mut self.b, texel, unscaled)[0];
-            let [low, high] = [0, 1].map(|n| field!(self, Parameters, Parameters[first].depth_bounds, n));
-            sample.covered = lane!(self.b, And({ sample.covered }, And(FLe(low, stored), FLe(stored, high))));
+            let [low, high] =
+                [0, 1].map(|n| field!(self, Parameters, Parameters[first].depth_bounds, n));
+            sample.covered = lane!(
+                self.b,
+                And({ sample.covered }, And(FLe(low, stored), FLe(stored, high)))
+            );
         }
         let depth = depth.unwrap_or_else(|| self.plane(Plane::Depth, sample.position));
-        let ([low, high], b) =
-            ([0, 1].map(|n| field!(self, Parameters, Parameters[first].depth_range, n)), &mut self.b);
+        let [low, high] =
+            [0, 1].map(|n| field!(self, Parameters, Parameters[first].depth_range, n));
+        let b = &mut self.b;
         let raised = lane!(b, Select(FLt(low, depth), depth, low));
         let depth = lane!(b, Select(FLt(raised, high), raised, high));
-        let both = [texel::encode(b, channel, depth), texel::bits(b, texel, &pieces, channel)];
-        let passes = operations
-            .depth
-            .map_or(always, |it| texel::compare(b, it.compare, channel.numeric == Numeric::Sfloat, both));
-        let covered = lane!(self.b, And(And({ sample.covered }, passes), { stencil(self, sample, passes) }));
+        let both = [
+            texel::encode(b, channel, depth),
+            texel::bits(b, texel, &pieces, channel),
+        ];
+        let passes = operations.depth.map_or(always, |it| {
+            texel::compare(b, it.compare, channel.numeric == Numeric::Sfloat, both)
+        });
+        let covered = lane!(
+            self.b,
+            And(And({ sample.covered }, passes), {
+                stencil(self, sample, passes)
+            })
+        );
         if operations.depth.is_some_and(|test| test.write) {
             if operations.stencil.is_some() {
                 // The stencil value may share the word, and has just changed.
@@ -100,12 +136,17 @@ impl Lowering<'_> {
         sample: Sample,
         depth_passes: Value,
     ) -> Value {
-        let (back, always) = (field!(self, Primitives, Primitive[self.shaded().primitive].back), self.b.truth(true));
+        let back = field!(self, Primitives, Primitive[self.shaded().primitive].back);
+        let always = self.b.truth(true);
         let offset = |n: usize| std::mem::offset_of!(Parameters, stencil) + 4 * n;
         let [reference, compared, written] =
             [0, 1, 2].map(|n| self.read_fixture(Fixture::Parameters, back, 12, offset(n)));
-        let texel = surface.format.aspect(Aspect::Stencil).unwrap_or(surface.format.texel());
-        let (site, b) = (self.attachment_site(Fixture::Stencil, surface, sample, always), &mut self.b);
+        let texel = surface
+            .format
+            .aspect(Aspect::Stencil)
+            .unwrap_or(surface.format.texel());
+        let site = self.attachment_site(Fixture::Stencil, surface, sample, always);
+        let b = &mut self.b;
         let pieces = texel::load(b, texel, site);
         let old = texel::bits(b, texel, &pieces, texel.first());
         let masked = [reference, old].map(|it| lane!(b, And(it, compared)));
@@ -113,9 +154,16 @@ impl Lowering<'_> {
             let passes = texel::compare(b, test.compare, false, masked);
             let [fail, depth_fail, pass] =
                 [test.fail, test.depth_fail, test.pass].map(|op| stencil_op(b, op, old, reference));
-            [passes, lane!(b, Select(passes, Select(depth_passes, pass, depth_fail), fail))]
+            [
+                passes,
+                lane!(
+                    b,
+                    Select(passes, Select(depth_passes, pass, depth_fail), fail)
+                ),
+            ]
         });
-        let [passes, new] = [0, 1].map(|n| lane!(b, Select(Eq(back, 0), { front[n] }, { rear[n] })));
+        let [passes, new] =
+            [0, 1].map(|n| lane!(b, Select(Eq(back, 0), { front[n] }, { rear[n] })));
         if new != old {
             let bits = lane!(b, Xor(old, And(Xor(old, new), written)));
             let site = self.attachment_site(Fixture::Stencil, surface, sample, sample.covered);

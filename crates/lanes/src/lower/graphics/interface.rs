@@ -51,7 +51,9 @@ impl Slot {
     /// What one of its words is called between the stages, if it goes from one to the other.
     pub fn varying(self, word: u32) -> Option<Varying> {
         match self.decorations.built_in {
-            None => Some(Varying::Located(self.decorations.location? * 4 + self.word + word)),
+            None => Some(Varying::Located(
+                self.decorations.location? * 4 + self.word + word,
+            )),
             Some(BuiltIn::ClipDistance) => Some(Varying::Clip(self.word)),
             Some(BuiltIn::CullDistance) => Some(Varying::Cull(self.word)),
             Some(_) => None,
@@ -63,13 +65,18 @@ impl Lowering<'_> {
     /// The slots of a variable's scalars, in the order of their indices.
     pub(super) fn slots(&mut self, variable: Id, layout: &Layout) -> Result<Vec<Slot>> {
         self.value_layout(layout.ty)?;
-        let (decorations, mut slots) = (self.decorated(variable, None, Decorations::default()), Vec::new());
+        let decorations = self.decorated(variable, None, Decorations::default());
+        let mut slots = Vec::new();
         self.add_slots(layout, decorations, &mut slots)?;
         Ok(slots)
     }
 
     fn decorated(&self, id: Id, member: Option<u32>, mut outer: Decorations) -> Decorations {
-        for one in self.module.decorations(id).filter(|one| one.member == member) {
+        for one in self
+            .module
+            .decorations(id)
+            .filter(|one| one.member == member)
+        {
             let value = one.parameters.first().copied();
             match one.decoration {
                 Decoration::BuiltIn => outer.built_in = value.map(BuiltIn),
@@ -87,26 +94,63 @@ impl Lowering<'_> {
     }
 
     /// Returns the location after the last that it takes.
-    fn add_slots(&self, layout: &Layout, decorations: Decorations, slots: &mut Vec<Slot>) -> Result<Option<u32>> {
-        let from = |location: Option<u32>| Decorations { location, ..decorations };
+    fn add_slots(
+        &self,
+        layout: &Layout,
+        decorations: Decorations,
+        slots: &mut Vec<Slot>,
+    ) -> Result<Option<u32>> {
+        let from = |location: Option<u32>| Decorations {
+            location,
+            ..decorations
+        };
         match (&layout.shape, decorations.built_in) {
             _ if layout.leaves == 0 => return Ok(decorations.location),
             (Shape::Struct { members, .. }, None) => {
-                return members.iter().zip(0..).try_fold(decorations.location, |next, (member, n)| {
-                    self.add_slots(&member.layout, self.decorated(layout.ty.id(), Some(n), from(next)), slots)
-                });
+                return members.iter().zip(0..).try_fold(
+                    decorations.location,
+                    |next, (member, n)| {
+                        self.add_slots(
+                            &member.layout,
+                            self.decorated(layout.ty.id(), Some(n), from(next)),
+                            slots,
+                        )
+                    },
+                );
             }
-            (Shape::Sequence { kind: Sequence::Matrix | Sequence::Array, element, count, .. }, None) => {
-                return (0..count.unwrap_or(0))
-                    .try_fold(decorations.location, |next, _| self.add_slots(element, from(next), slots));
+            (
+                Shape::Sequence {
+                    kind: Sequence::Matrix | Sequence::Array,
+                    element,
+                    count,
+                    ..
+                },
+                None,
+            ) => {
+                return (0..count.unwrap_or(0)).try_fold(decorations.location, |next, _| {
+                    self.add_slots(element, from(next), slots)
+                });
             }
             _ => {}
         }
-        let (mut word, mut is_numbers) = (if decorations.built_in.is_some() { 0 } else { decorations.component }, true);
+        let mut word = if decorations.built_in.is_some() {
+            0
+        } else {
+            decorations.component
+        };
+        let mut is_numbers = true;
         layout.each_leaf(0, &mut |_, leaf| match leaf.shape {
             Shape::Scalar(ty) => {
-                slots.push(Slot { ty, decorations, word });
-                word += if ty.width == Width::W64 && decorations.built_in.is_none() { 2 } else { 1 };
+                slots.push(Slot {
+                    ty,
+                    decorations,
+                    word,
+                });
+                word += if ty.width == Width::W64 && decorations.built_in.is_none() {
+                    2
+                } else {
+                    1
+                };
             }
             _ => is_numbers = false,
         });
@@ -114,12 +158,14 @@ impl Lowering<'_> {
             _ if !is_numbers => Err(self.unsupported("a pointer in an input or an output")),
             (Some(_), _) => Ok(None),
             (None, Some(location @ ..limits::LOCATIONS)) => Ok(Some(location + word.div_ceil(4))),
-            (None, Some(location)) => {
-                Err(self.over_limit(format!("the location {location} is not below the limit of {}", limits::LOCATIONS)))
-            }
-            (None, None) => {
-                Err(self.current().error("no-location", "an input or an output has no Location decoration"))
-            }
+            (None, Some(location)) => Err(self.over_limit(format!(
+                "the location {location} is not below the limit of {}",
+                limits::LOCATIONS
+            ))),
+            (None, None) => Err(self.current().error(
+                "no-location",
+                "an input or an output has no Location decoration",
+            )),
         }
     }
 }

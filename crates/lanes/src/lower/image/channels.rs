@@ -22,8 +22,12 @@ const TYPES: &[(Numeric, u32, Type)] = &[
 fn data_type(texel: &Texel) -> Option<Type> {
     let first = texel.channels.iter().flatten().next()?;
     let is_565 = texel.channels.map(|it| it.map(|it| it.bits)) == [Some(5), Some(6), Some(5), None];
-    let listed = TYPES.iter().find(|row| (row.0, row.1) == (first.numeric, first.bits));
-    listed.map(|row| row.2).or(is_565.then_some(Type::UnormShort565))
+    let listed = TYPES
+        .iter()
+        .find(|row| (row.0, row.1) == (first.numeric, first.bits));
+    listed
+        .map(|row| row.2)
+        .or(is_565.then_some(Type::UnormShort565))
 }
 
 fn order(texel: &Texel, is_depth: bool) -> Option<Order> {
@@ -43,8 +47,11 @@ fn order(texel: &Texel, is_depth: bool) -> Option<Order> {
 impl Lowering<'_> {
     /// `OpImageQueryFormat` or `OpImageQueryOrder`.
     pub(super) fn query_channels(&mut self, op: Op) -> Result<Vec<Value>> {
-        let ((_, [image, _]), (width, _)) = (self.image_operand()?, self.result_shape()?);
-        let ty = self.module.def_view::<spirula_binary::view::TypeImage>(self.type_of(self.argument(0)?)?.id());
+        let (_, [image, _]) = self.image_operand()?;
+        let (width, _) = self.result_shape()?;
+        let ty = self
+            .module
+            .def_view::<spirula_binary::view::TypeImage>(self.type_of(self.argument(0)?)?.id());
         let is_depth = ty.is_some_and(|ty| ty.depth == 1);
         let number = self.by_texture(image, &[Width::W32], |this, texture| {
             let number = match op {
@@ -52,7 +59,9 @@ impl Lowering<'_> {
                 _ => order(texture.texel(), is_depth).map(|it| it.0),
             };
             let known = this.b.word(number.unwrap_or(0));
-            vec![this.undefined_if(known, "OpenCL has no such format", |b| b.truth(number.is_none()))]
+            vec![this.undefined_if(known, "OpenCL has no such format", |b| {
+                b.truth(number.is_none())
+            })]
         });
         Ok(vec![self.b.resize(number[0], width)])
     }

@@ -19,18 +19,31 @@ impl Face {
     pub fn of(b: &mut Builder, [x, y, z]: [Value; 3]) -> Self {
         let is_x = lane!(b, And(FLt(FAbs(y), FAbs(x)), FLt(FAbs(z), FAbs(x))));
         let is_y = lane!(b, And(Not(is_x), FLt(FAbs(z), FAbs(y))));
-        Self { is_x, is_y, sign: lane!(b, And(Select(is_x, x, Select(is_y, y, z)), { 1u32 << 31 })) }
+        Self {
+            is_x,
+            is_y,
+            sign: lane!(b, And(Select(is_x, x, Select(is_y, y, z)), { 1u32 << 31 })),
+        }
     }
 
     pub fn layer(self, b: &mut Builder) -> Value {
-        lane!(b, Add(Select({ self.is_x }, 0, Select({ self.is_y }, 2, 4)), Shr({ self.sign }, 31)))
+        lane!(
+            b,
+            Add(
+                Select({ self.is_x }, 0, Select({ self.is_y }, 2, 4)),
+                Shr({ self.sign }, 31)
+            )
+        )
     }
 
     /// A vector along the face's columns, along its rows, and outward.
     pub fn project(self, b: &mut Builder, [x, y, z]: [Value; 3]) -> [Value; 3] {
         let Self { is_x, is_y, sign } = self;
         [
-            lane!(b, Select(is_x, FNeg(Xor(z, sign)), Select(is_y, x, Xor(x, sign)))),
+            lane!(
+                b,
+                Select(is_x, FNeg(Xor(z, sign)), Select(is_y, x, Xor(x, sign)))
+            ),
             lane!(b, Select(is_y, Xor(z, sign), FNeg(y))),
             lane!(b, Xor(Select(is_x, x, Select(is_y, y, z)), sign)),
         ]
@@ -52,8 +65,10 @@ impl Face {
         let [s, t] = texel.map(|at| lane!(b, Sub(Add(Shl(at, 1), 1), size)));
         let [past_s, past_t] = texel.map(|at| lane!(b, ULe(size, at)));
         let inner = lane!(b, Sub(size, 1));
-        let confine = |b: &mut Builder, x: Value, most: Value| lane!(b, SMin(SMax(x, Neg(most)), most));
-        let (rows, out) = (lane!(b, Select(past_s, inner, size)), lane!(b, Select(Or(past_s, past_t), inner, size)));
+        let confine =
+            |b: &mut Builder, x: Value, most: Value| lane!(b, SMin(SMax(x, Neg(most)), most));
+        let rows = lane!(b, Select(past_s, inner, size));
+        let out = lane!(b, Select(Or(past_s, past_t), inner, size));
         let folded = [confine(b, s, size), confine(b, t, rows), out].map(|it| real(b, it));
         let direction = self.unproject(b, folded);
         let face = Self::of(b, direction);

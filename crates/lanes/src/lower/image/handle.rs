@@ -35,16 +35,29 @@ fn literal_modes(literal: &view::ConstantSampler) -> SamplerModes {
         SamplerAddressingMode::RepeatMirrored => AddressMode::MirroredRepeat,
         _ => AddressMode::ClampToEdge,
     };
-    let filter =
-        if literal.sampler_filter_mode == SamplerFilterMode::Linear { Filter::Linear } else { Filter::Nearest };
-    let (address, unnormalized) = ([address; 3], literal.param == 0);
-    SamplerModes { mag_filter: filter, min_filter: filter, address, unnormalized, ..Default::default() }
+    let filter = if literal.sampler_filter_mode == SamplerFilterMode::Linear {
+        Filter::Linear
+    } else {
+        Filter::Nearest
+    };
+    let address = [address; 3];
+    let unnormalized = literal.param == 0;
+    SamplerModes {
+        mag_filter: filter,
+        min_filter: filter,
+        address,
+        unnormalized,
+        ..Default::default()
+    }
 }
 
 impl Lowering<'_> {
     /// Whether a type's values are images or samplers.
     pub(in crate::lower) fn is_opaque(&self, ty: TypeId) -> bool {
-        matches!(self.module.op_of(ty.id()), Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage)
+        matches!(
+            self.module.op_of(ty.id()),
+            Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage
+        )
     }
 
     /// The value with an image from one handle, and a sampler from the other.
@@ -59,7 +72,10 @@ impl Lowering<'_> {
     pub(in crate::lower) fn literal_samplers(&mut self) {
         for literal in self.module.views::<view::ConstantSampler>(Section::Globals) {
             let region = self.b.new_region(Backing::Sampler(literal_modes(&literal)));
-            let handle = Handle { allocation: self.b.word(region), region: Some(region) };
+            let handle = Handle {
+                allocation: self.b.word(region),
+                region: Some(region),
+            };
             let value = self.opaque([handle; 2]);
             self.values.insert(literal.result, vec![value].into());
         }
@@ -72,7 +88,10 @@ impl Lowering<'_> {
         }
         let halves = self.handles.get(&value).copied().unwrap_or_else(|| {
             let halves = [value, lane!(self.b, Shr(value, 32))];
-            halves.map(|half| Handle { allocation: self.b.resize(half, Width::W32), region: None })
+            halves.map(|half| Handle {
+                allocation: self.b.resize(half, Width::W32),
+                region: None,
+            })
         });
         self.demand(halves[0].allocation, Sink::Address);
         Ok(halves)
@@ -80,14 +99,20 @@ impl Lowering<'_> {
 
     /// The regions that a handle may belong to.
     pub(super) fn regions_of(&self, handle: Handle) -> std::ops::Range<usize> {
-        handle.region.map_or(0..self.b.program.regions.len(), |region| region as usize..region as usize + 1)
+        handle
+            .region
+            .map_or(0..self.b.program.regions.len(), |region| {
+                region as usize..region as usize + 1
+            })
     }
 
     fn bound(&self, handle: Handle) -> impl Iterator<Item = (&Backing, Option<&Bound>)> {
-        self.b.program.regions[self.regions_of(handle)].iter().map(|region| match region.backing {
-            Backing::Resource(index) => (&region.backing, self.options.state.bound.get(index)),
-            _ => (&region.backing, None),
-        })
+        self.b.program.regions[self.regions_of(handle)]
+            .iter()
+            .map(|region| match region.backing {
+                Backing::Resource(index) => (&region.backing, self.options.state.bound.get(index)),
+                _ => (&region.backing, None),
+            })
     }
 
     /// What `body` gives for the kind of image that a handle turns out to be. With nothing bound, that is zeros.
@@ -97,32 +122,65 @@ impl Lowering<'_> {
         widths: &[Width],
         body: impl FnMut(&mut Self, Texture) -> Vec<Value>,
     ) -> Vec<Value> {
-        let mut textures = Vec::from_iter(self.bound(image).filter_map(|it| it.1).flat_map(|it| it.textures.clone()));
+        let mut textures = Vec::from_iter(
+            self.bound(image)
+                .filter_map(|it| it.1)
+                .flat_map(|it| it.textures.clone()),
+        );
         textures.sort();
         textures.dedup();
-        let (code, last) = (field!(self, Descriptors, Descriptor[image.allocation].texture), textures.last().copied());
-        let cases = Vec::from_iter(textures.into_iter().map(|texture| match Some(texture) == last {
-            true => (self.b.truth(true), texture),
-            false => (lane!(self.b, Eq(code, { texture.code() })), texture),
-        }));
+        let code = field!(self, Descriptors, Descriptor[image.allocation].texture);
+        let last = textures.last().copied();
+        let cases =
+            Vec::from_iter(
+                textures
+                    .into_iter()
+                    .map(|texture| match Some(texture) == last {
+                        true => (self.b.truth(true), texture),
+                        false => (lane!(self.b, Eq(code, { texture.code() })), texture),
+                    }),
+            );
         let zeros = Vec::from_iter(widths.iter().map(|&width| self.b.constant(width, 0)));
         self.one_of(cases, &zeros, body)
     }
 
     pub(super) fn sampler(&self, handle: Handle) -> Sampler {
-        let possible = self.bound(handle).flat_map(|(backing, bound)| match backing {
-            Backing::Sampler(modes) => std::slice::from_ref(modes),
-            _ => bound.map_or(&[][..], |bound| &bound.samplers),
-        });
-        Sampler { allocation: handle.allocation, possible: possible.map(mode_words).collect() }
+        let possible = self
+            .bound(handle)
+            .flat_map(|(backing, bound)| match backing {
+                Backing::Sampler(modes) => std::slice::from_ref(modes),
+                _ => bound.map_or(&[][..], |bound| &bound.samplers),
+            });
+        Sampler {
+            allocation: handle.allocation,
+            possible: possible.map(mode_words).collect(),
+        }
     }
 
     /// Whether one of a sampler's [modes](crate::state::mode) has a value. Nearly always this is a constant.
     pub(super) fn mode_is(&mut self, sampler: &Sampler, mode: usize, value: u32) -> Value {
-        match sampler.possible.iter().filter(|modes| modes[mode] == value).count() {
+        match sampler
+            .possible
+            .iter()
+            .filter(|modes| modes[mode] == value)
+            .count()
+        {
             0 => self.b.truth(false),
             count if count == sampler.possible.len() => self.b.truth(true),
-            _ => lane!(self.b, Eq({ field!(self, Descriptors, Descriptor[sampler.allocation].modes, mode) }, value)),
+            _ => lane!(
+                self.b,
+                Eq(
+                    {
+                        field!(
+                            self,
+                            Descriptors,
+                            Descriptor[sampler.allocation].modes,
+                            mode
+                        )
+                    },
+                    value
+                )
+            ),
         }
     }
 
@@ -139,7 +197,9 @@ impl Lowering<'_> {
             if self.b.bits(holds) != Some(0) {
                 let own = each(self, choice);
                 let others = chosen.unwrap_or(own);
-                chosen = Some(std::array::from_fn(|n| self.b.select(holds, own[n], others[n])));
+                chosen = Some(std::array::from_fn(|n| {
+                    self.b.select(holds, own[n], others[n])
+                }));
             }
         }
         chosen.unwrap_or_else(|| each(self, T::ALL[0]))

@@ -12,7 +12,14 @@ use crate::lower::elementary::{self, ROUNDER};
 use crate::{Access, Kind, Value};
 
 /// `s^0.8` in powers of `s - 1`, where `s^2` is the base of sRGB's power law. It is within 4 parts in 100,000.
-const SRGB: &[f64] = &[1.0, 0.800380921, -0.0734978798, 0.0683581026, 0.0671177052, 0.0874106668];
+const SRGB: &[f64] = &[
+    1.0,
+    0.800380921,
+    -0.0734978798,
+    0.0683581026,
+    0.0671177052,
+    0.0874106668,
+];
 /// What [`ROUNDER`] is for a double.
 const WIDE_ROUNDER: f64 = (3u64 << 51) as f64;
 
@@ -26,7 +33,14 @@ pub(in crate::lower) fn component_type(texel: &Texel) -> Scalar {
         Numeric::Sint => ScalarKind::Signed,
         _ => ScalarKind::Float,
     };
-    Scalar { kind, width: if texel.first().bits == 64 { Width::W64 } else { Width::W32 } }
+    Scalar {
+        kind,
+        width: if texel.first().bits == 64 {
+            Width::W64
+        } else {
+            Width::W32
+        },
+    }
 }
 
 /// A number of some kind at another width.
@@ -88,40 +102,78 @@ fn locate(texel: &Texel, channel: Channel) -> (usize, u32) {
 }
 
 /// A texel's pieces. Unless the access is observed, those that go unused are not read.
-pub(in crate::lower) fn load(b: &mut Builder, texel: &Texel, (access, operands): Site) -> Vec<Value> {
+pub(in crate::lower) fn load(
+    b: &mut Builder,
+    texel: &Texel,
+    (access, operands): Site,
+) -> Vec<Value> {
     let width = piece_width(texel);
     let piece = |offset: u32| b.value(Kind::Load(access.at(offset)), width, &operands);
     let pieces = Vec::from_iter((0..texel.bytes).step_by(width.bytes() as usize).map(piece));
-    pieces.into_iter().map(|piece| b.resize(piece, component_type(texel).width)).collect()
+    pieces
+        .into_iter()
+        .map(|piece| b.resize(piece, component_type(texel).width))
+        .collect()
 }
 
 /// Writes the bits of some channels. What else their pieces hold comes from `old`, or is zero if that is empty.
-pub(in crate::lower) fn store(b: &mut Builder, texel: &Texel, site: Site, fields: &[(Channel, Value)], old: &[Value]) {
-    let ((access, [allocation, index, guard]), width) = (site, piece_width(texel));
-    let mut pieces = vec![(b.constant(component_type(texel).width, 0), 0); (texel.bytes / width.bytes()) as usize];
+pub(in crate::lower) fn store(
+    b: &mut Builder,
+    texel: &Texel,
+    site: Site,
+    fields: &[(Channel, Value)],
+    old: &[Value],
+) {
+    let (access, [allocation, index, guard]) = site;
+    let width = piece_width(texel);
+    let mut pieces = vec![
+        (b.constant(component_type(texel).width, 0), 0);
+        (texel.bytes / width.bytes()) as usize
+    ];
     for &(channel, bits) in fields {
         let (n, shift) = locate(texel, channel);
-        pieces[n] = (lane!(b, Or({ pieces[n].0 }, Shl(bits, shift))), pieces[n].1 | channel.mask() << shift);
+        pieces[n] = (
+            lane!(b, Or({ pieces[n].0 }, Shl(bits, shift))),
+            pieces[n].1 | channel.mask() << shift,
+        );
     }
-    for (n, (new, written)) in pieces.into_iter().enumerate().filter(|(_, piece)| piece.1 != 0) {
-        let piece = old.get(n).map_or(new, |&old| lane!(b, Or(new, And(old, { width.mask() & !written }))));
+    for (n, (new, written)) in pieces
+        .into_iter()
+        .enumerate()
+        .filter(|(_, piece)| piece.1 != 0)
+    {
+        let piece = old.get(n).map_or(new, |&old| {
+            lane!(b, Or(new, And(old, { width.mask() & !written })))
+        });
         let args = [allocation, index, guard, b.resize(piece, width)];
         b.effect(Kind::Store(access.at(n as u32 * width.bytes())), &args);
     }
 }
 
 /// A channel's bits, extended with its sign if it has one.
-pub(in crate::lower) fn bits(b: &mut Builder, texel: &Texel, pieces: &[Value], channel: Channel) -> Value {
-    let ((n, shift), size) = (locate(texel, channel), b.width(pieces[0]).bits());
+pub(in crate::lower) fn bits(
+    b: &mut Builder,
+    texel: &Texel,
+    pieces: &[Value],
+    channel: Channel,
+) -> Value {
+    let (n, shift) = locate(texel, channel);
+    let size = b.width(pieces[0]).bits();
     match channel.numeric.has_sign() {
-        true => lane!(b, Sar(Shl({ pieces[n] }, { size - shift - channel.bits }), { size - channel.bits })),
+        true => lane!(
+            b,
+            Sar(Shl({ pieces[n] }, { size - shift - channel.bits }), {
+                size - channel.bits
+            })
+        ),
         false => lane!(b, And(Shr({ pieces[n] }, shift), { channel.mask() })),
     }
 }
 
 /// What a channel's [unscaled] value is divided by. Filtering can come first, and so divide only once.
 pub(in crate::lower) fn scale(channel: Option<Channel>) -> f64 {
-    let scaled = channel.filter(|channel| matches!(channel.numeric, Numeric::Unorm | Numeric::Snorm));
+    let scaled =
+        channel.filter(|channel| matches!(channel.numeric, Numeric::Unorm | Numeric::Snorm));
     scaled.map_or(1.0, |channel| channel.greatest() as f64)
 }
 
@@ -129,7 +181,9 @@ pub(in crate::lower) fn scale(channel: Option<Channel>) -> f64 {
 pub(in crate::lower) fn unscaled(b: &mut Builder, texel: &Texel, pieces: &[Value]) -> [Value; 4] {
     let ty = component_type(texel);
     std::array::from_fn(|n| {
-        let Some(channel) = texel.channels[n] else { return number(b, ty, (n == 3).into()) };
+        let Some(channel) = texel.channels[n] else {
+            return number(b, ty, (n == 3).into());
+        };
         let own = bits(b, texel, pieces, channel);
         let from_half = |b: &mut Builder, bits: Value| {
             let half = b.resize(bits, Width::W16);
@@ -138,7 +192,13 @@ pub(in crate::lower) fn unscaled(b: &mut Builder, texel: &Texel, pieces: &[Value
         match (channel.numeric, channel.bits) {
             _ if texel.shares_exponent => {
                 let exponent = bits(b, texel, pieces, Texel::EXPONENT);
-                lane!(b, FMul({ real(b, own) }, Shl(Add(exponent, { 127 - Texel::EXPONENT_BIAS }), 23)))
+                lane!(
+                    b,
+                    FMul(
+                        { real(b, own) },
+                        Shl(Add(exponent, { 127 - Texel::EXPONENT_BIAS }), 23)
+                    )
+                )
             }
             (Numeric::Uint | Numeric::Sint, _) | (Numeric::Sfloat, 32..) => own,
             (Numeric::Sfloat, _) => from_half(b, own),
@@ -151,11 +211,25 @@ pub(in crate::lower) fn unscaled(b: &mut Builder, texel: &Texel, pieces: &[Value
                 real(b, raised)
             }
             (Numeric::Srgb, _) => {
-                let (encoded, greatest) = (real(b, own), channel.greatest() as f64);
-                let base = lane!(b, Fma(FSub(encoded, greatest), { 1.0 / 1.055 / greatest }, 1.0));
+                let encoded = real(b, own);
+                let greatest = channel.greatest() as f64;
+                let base = lane!(
+                    b,
+                    Fma(FSub(encoded, greatest), { 1.0 / 1.055 / greatest }, 1.0)
+                );
                 let power = lane!(b, FSub(Sqrt(base), 1.0));
-                let power = lane!(b, FMul(FMul(base, base), { elementary::polynomial(b, power, SRGB) }));
-                lane!(b, Select(FLe(encoded, { 0.04045 * greatest }), FMul(encoded, { 1.0 / 12.92 / greatest }), power))
+                let power = lane!(
+                    b,
+                    FMul(FMul(base, base), { elementary::polynomial(b, power, SRGB) })
+                );
+                lane!(
+                    b,
+                    Select(
+                        FLe(encoded, { 0.04045 * greatest }),
+                        FMul(encoded, { 1.0 / 12.92 / greatest }),
+                        power
+                    )
+                )
             }
             _ => real(b, own),
         }
@@ -176,17 +250,37 @@ pub(in crate::lower) fn read(b: &mut Builder, texel: &Texel, site: Site) -> [Val
 
 /// A small whole number, as a type holds it.
 pub(in crate::lower) fn number(b: &mut Builder, ty: Scalar, value: u32) -> Value {
-    if ty.kind == ScalarKind::Float { b.float(ty.width, value.into()) } else { b.constant(ty.width, value.into()) }
+    if ty.kind == ScalarKind::Float {
+        b.float(ty.width, value.into())
+    } else {
+        b.constant(ty.width, value.into())
+    }
 }
 
 /// The bits of a channel for a component, with zeros above them.
 pub(in crate::lower) fn encode(b: &mut Builder, channel: Channel, value: Value) -> Value {
-    let (mask, greatest) = (channel.mask(), channel.greatest());
+    let mask = channel.mask();
+    let greatest = channel.greatest();
     let nearest = |b: &mut Builder, x: Value, [low, high]: [f64; 2], scale: f64| {
-        let x = if low < 0.0 { lane!(b, Select(Unordered(x, x), 0.0, x)) } else { x };
+        let x = if low < 0.0 {
+            lane!(b, Select(Unordered(x, x), 0.0, x))
+        } else {
+            x
+        };
         let x = clamp(b, x, low, high);
-        let (width, rounder) = if channel.bits <= 22 { (Width::W32, ROUNDER) } else { (Width::W64, WIDE_ROUNDER) };
-        let rounded = lane!(b, Fma({ b.compute(Operation::FResize, width, &[x]) }, scale, rounder));
+        let (width, rounder) = if channel.bits <= 22 {
+            (Width::W32, ROUNDER)
+        } else {
+            (Width::W64, WIDE_ROUNDER)
+        };
+        let rounded = lane!(
+            b,
+            Fma(
+                { b.compute(Operation::FResize, width, &[x]) },
+                scale,
+                rounder
+            )
+        );
         lane!(b, And({ b.resize(rounded, Width::W32) }, mask))
     };
     let to_half = |b: &mut Builder, x: Value| {
@@ -203,7 +297,11 @@ pub(in crate::lower) fn encode(b: &mut Builder, channel: Channel, value: Value) 
             let value_or_infinity = lane!(b, Select(FEq(value, { f64::INFINITY }), value, finite));
             lane!(
                 b,
-                Select(Unordered(value, value), mask, Shr({ to_half(b, value_or_infinity) }, { 15 - channel.bits }))
+                Select(
+                    Unordered(value, value),
+                    mask,
+                    Shr({ to_half(b, value_or_infinity) }, { 15 - channel.bits })
+                )
             )
         }
         (Numeric::Unorm, _) => nearest(b, value, [0.0, 1.0], greatest as f64),
@@ -212,7 +310,10 @@ pub(in crate::lower) fn encode(b: &mut Builder, channel: Channel, value: Value) 
         (Numeric::Sscaled, _) => nearest(b, value, [-1.0 - greatest as f64, greatest as f64], 1.0),
         (Numeric::Srgb, _) => {
             let exponent = b.float(Width::W32, 1.0 / 2.4);
-            let power = lane!(b, Fma({ elementary::pow(b, value, exponent) }, 1.055, { -0.055 }));
+            let power = lane!(
+                b,
+                Fma({ elementary::pow(b, value, exponent) }, 1.055, { -0.055 })
+            );
             let encoded = lane!(b, Select(FLe(value, 0.0031308), FMul(value, 12.92), power));
             nearest(b, encoded, [0.0, 1.0], greatest as f64)
         }
@@ -220,15 +321,37 @@ pub(in crate::lower) fn encode(b: &mut Builder, channel: Channel, value: Value) 
 }
 
 /// The bits of each channel that has a component.
-pub(in crate::lower) fn encode_all(b: &mut Builder, texel: &Texel, color: [Option<Value>; 4]) -> Vec<(Channel, Value)> {
-    let present = texel.channels.iter().zip(color).filter_map(|(&channel, value)| channel.zip(value));
+pub(in crate::lower) fn encode_all(
+    b: &mut Builder,
+    texel: &Texel,
+    color: [Option<Value>; 4],
+) -> Vec<(Channel, Value)> {
+    let present = texel
+        .channels
+        .iter()
+        .zip(color)
+        .filter_map(|(&channel, value)| channel.zip(value));
     if !texel.shares_exponent {
-        return present.map(|(channel, value)| (channel, encode(b, channel, value))).collect();
+        return present
+            .map(|(channel, value)| (channel, encode(b, channel, value)))
+            .collect();
     }
-    let mut fields = Vec::from_iter(present.map(|(channel, it)| (channel, clamp(b, it, 0.0, Texel::GREATEST_SHARED))));
+    let mut fields = Vec::from_iter(
+        present.map(|(channel, it)| (channel, clamp(b, it, 0.0, Texel::GREATEST_SHARED))),
+    );
     // The greatest component, rounded to nine bits, has the exponent.
-    let greatest = fields.iter().fold(b.word(0), |greatest, field| lane!(b, UMax(greatest, { field.1 })));
-    let exponent = lane!(b, SMax(Sub(Shr(Add(greatest, { 1 << 14 }), 23), { 127 + 8 - Texel::EXPONENT_BIAS }), 0));
+    let greatest = fields.iter().fold(b.word(0), |greatest, field| {
+        lane!(b, UMax(greatest, { field.1 }))
+    });
+    let exponent = lane!(
+        b,
+        SMax(
+            Sub(Shr(Add(greatest, { 1 << 14 }), 23), {
+                127 + 8 - Texel::EXPONENT_BIAS
+            }),
+            0
+        )
+    );
     let per_unit = lane!(b, Shl(Sub({ 127 + Texel::EXPONENT_BIAS }, exponent), 23));
     for (_, value) in &mut fields {
         let fraction = lane!(b, Floor(Fma({ *value }, per_unit, 0.5)));

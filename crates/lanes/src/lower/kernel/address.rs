@@ -47,7 +47,9 @@ pub(in crate::lower) struct Addresses {
 
 fn space_of(class: StorageClass) -> Option<Space> {
     match class {
-        StorageClass::Function | StorageClass::Private | StorageClass::Input => Some(Space::Private),
+        StorageClass::Function | StorageClass::Private | StorageClass::Input => {
+            Some(Space::Private)
+        }
         StorageClass::Workgroup => Some(Space::Workgroup),
         StorageClass::CrossWorkgroup => Some(Space::Buffer),
         StorageClass::UniformConstant => Some(Space::Constant),
@@ -58,7 +60,11 @@ fn space_of(class: StorageClass) -> Option<Space> {
 impl<'m> Lowering<'m> {
     /// The width of `size_t`.
     pub(super) fn address_width(&self) -> Width {
-        if self.addresses.pages.is_some() { Width::W32 } else { Width::W64 }
+        if self.addresses.pages.is_some() {
+            Width::W32
+        } else {
+            Width::W64
+        }
     }
 
     pub(super) fn plan_addresses(&mut self, arguments: &[Argument]) -> Result<()> {
@@ -66,11 +72,15 @@ impl<'m> Lowering<'m> {
         self.kernel().buffer_limit = limits::BUFFER_BYTES;
         if self.module.pointer_width() == Some(Width::W32) {
             // The first page is null's.
-            let tables = [vec![0; 4], Vec::new()].map(|bytes| self.b.new_region(Backing::Table(bytes)));
-            let buffers =
-                arguments.iter().filter(|it| matches!(it.kind, ArgumentKind::Global | ArgumentKind::Constant));
+            let tables =
+                [vec![0; 4], Vec::new()].map(|bytes| self.b.new_region(Backing::Table(bytes)));
+            let buffers = arguments
+                .iter()
+                .filter(|it| matches!(it.kind, ArgumentKind::Global | ArgumentKind::Constant));
             let room = (BUFFER_PAGES / buffers.count().max(1) as u64) << PAGE_BITS;
-            self.kernel().buffer_limit = room.saturating_sub(2 * u64::from(MARGIN)).min(limits::BUFFER_BYTES);
+            self.kernel().buffer_limit = room
+                .saturating_sub(2 * u64::from(MARGIN))
+                .min(limits::BUFFER_BYTES);
             (self.addresses.pages, self.kernel().bases) = (Some(tables.into()), Some(Vec::new()));
         }
         Ok(())
@@ -86,7 +96,14 @@ impl<'m> Lowering<'m> {
     /// A word of a table, or 0 past its end.
     fn look_up(&mut self, table: u32, index: Value) -> Value {
         let operands = [self.b.word(table), index, self.b.truth(true)];
-        self.b.value(Kind::Load(Access { scale: 4, ..Access::plain(Space::Constant) }), Width::W32, &operands)
+        self.b.value(
+            Kind::Load(Access {
+                scale: 4,
+                ..Access::plain(Space::Constant)
+            }),
+            Width::W32,
+            &operands,
+        )
     }
 
     /// Notes the space of each region so far. All later ones that a pointer can reach are private.
@@ -96,24 +113,39 @@ impl<'m> Lowering<'m> {
             Backing::Workgroup(_) => 2,
             _ => 1,
         };
-        *self.table(self.addresses.spaces) =
-            self.b.program.regions.iter().flat_map(|it| row(it).to_le_bytes()).collect();
+        *self.table(self.addresses.spaces) = self
+            .b
+            .program
+            .regions
+            .iter()
+            .flat_map(|it| row(it).to_le_bytes())
+            .collect();
     }
 
     /// Notes that a pointer's allocation may be reached from a value, and with 32-bit addresses finds pages for it.
     pub(super) fn give_address(&mut self, pointer: &Pointer) {
         let Some(region) = pointer.region else { return };
-        let (buffer_limit, index) = (self.kernel().buffer_limit, region as usize);
+        let buffer_limit = self.kernel().buffer_limit;
+        let index = region as usize;
         let it = &mut self.b.program.regions[index];
         (it.escapes, it.written) = (true, it.written || pointer.space == Space::Buffer);
         let is_buffer = matches!(it.backing, Backing::Resource(_));
         let size = match (&it.backing, &it.layout) {
             (&Backing::Workgroup(size), _) => size.into(),
-            (_, Some(layout)) if !is_buffer || layout.runtime_array().is_none() => layout.size.into(),
+            (_, Some(layout)) if !is_buffer || layout.runtime_array().is_none() => {
+                layout.size.into()
+            }
             _ => buffer_limit,
         };
-        let Some((owners, bases)) = self.addresses.pages.filter(|_| self.kernel().address(region) == 0) else { return };
-        let (owners, pages) = (self.table(owners), (size + 2 * u64::from(MARGIN)).div_ceil(1 << PAGE_BITS) as usize);
+        let Some((owners, bases)) = self
+            .addresses
+            .pages
+            .filter(|_| self.kernel().address(region) == 0)
+        else {
+            return;
+        };
+        let owners = self.table(owners);
+        let pages = (size + 2 * u64::from(MARGIN)).div_ceil(1 << PAGE_BITS) as usize;
         let base = ((owners.len() / 4) << PAGE_BITS) as u32 | MARGIN;
         owners.extend(std::iter::repeat_n(region.to_le_bytes(), pages).flatten());
         owners.truncate(4 * (PAGES + 1));
@@ -127,17 +159,38 @@ impl<'m> Lowering<'m> {
 
     /// Tells `printf` where the strings are, once all have addresses.
     pub(super) fn finish_addresses(&mut self) -> Result<()> {
-        if self.addresses.pages.is_some_and(|(owners, _)| self.table(owners).len() > 4 * PAGES) {
-            return Err(self.over_limit("the kernel's variables are over the limit of 32-bit addresses".into()));
+        if self
+            .addresses
+            .pages
+            .is_some_and(|(owners, _)| self.table(owners).len() > 4 * PAGES)
+        {
+            return Err(self.over_limit(
+                "the kernel's variables are over the limit of 32-bit addresses".into(),
+            ));
         }
         let program = &mut self.b.program;
-        let Some(kernel) = program.kernel.as_ref().filter(|_| !program.formats.is_empty()) else { return Ok(()) };
-        let strings = program.regions.iter().zip(0..).filter_map(|(region, allocation)| match &region.backing {
-            Backing::Table(bytes) if region.escapes => Some((kernel.address(allocation), bytes.clone())),
-            _ => None,
-        });
+        let Some(kernel) = program
+            .kernel
+            .as_ref()
+            .filter(|_| !program.formats.is_empty())
+        else {
+            return Ok(());
+        };
+        let strings = program
+            .regions
+            .iter()
+            .zip(0..)
+            .filter_map(|(region, allocation)| match &region.backing {
+                Backing::Table(bytes) if region.escapes => {
+                    Some((kernel.address(allocation), bytes.clone()))
+                }
+                _ => None,
+            });
         let strings = Arc::from_iter(strings);
-        program.formats.iter_mut().for_each(|format| format.strings = Some(Arc::clone(&strings)));
+        program
+            .formats
+            .iter_mut()
+            .for_each(|format| format.strings = Some(Arc::clone(&strings)));
         Ok(())
     }
 
@@ -159,44 +212,85 @@ impl<'m> Lowering<'m> {
 
     /// The step that all of a pointer's terms are multiples of. A 32-bit pointer wraps in bytes, not in steps.
     fn scale(&self, pointer: &Pointer) -> u32 {
-        let common = pointer.terms.iter().fold(0, |scale, term| greatest_common_divisor(term.stride, scale));
-        if self.address_width() == Width::W32 { 1 } else { common.max(1) }
+        let common = pointer
+            .terms
+            .iter()
+            .fold(0, |scale, term| greatest_common_divisor(term.stride, scale));
+        if self.address_width() == Width::W32 {
+            1
+        } else {
+            common.max(1)
+        }
     }
 
     /// The pointer that is a signed number of strides further on.
     pub(super) fn stepped(&mut self, pointer: &Pointer, index: Value, stride: u32) -> Pointer {
-        let (mut pointer, width) = (Pointer { is_whole: false, ..pointer.clone() }, self.b.width(index));
-        let steps = self.b.bits(index).map(|bits| i128::from(width.signed(bits)));
-        let offset =
-            steps.and_then(|steps| u32::try_from(steps * i128::from(stride) + i128::from(pointer.offset)).ok());
+        let mut pointer = Pointer {
+            is_whole: false,
+            ..pointer.clone()
+        };
+        let width = self.b.width(index);
+        let steps = self
+            .b
+            .bits(index)
+            .map(|bits| i128::from(width.signed(bits)));
+        let offset = steps.and_then(|steps| {
+            u32::try_from(steps * i128::from(stride) + i128::from(pointer.offset)).ok()
+        });
         if let Some(offset) = offset.filter(|&offset| offset < END) {
             return Pointer { offset, ..pointer };
         }
         pointer.terms.push(Term::free(index, stride));
         if pointer.terms.len() > MAX_TERMS {
             let scale = self.scale(&pointer);
-            pointer.terms = [Term::free(self.sum_of_terms(&pointer, self.address_width(), scale), scale)][..].into();
+            pointer.terms = [Term::free(
+                self.sum_of_terms(&pointer, self.address_width(), scale),
+                scale,
+            )][..]
+                .into();
         }
         pointer
     }
 
     pub(in crate::lower) fn physical_place(&mut self, pointer: &Pointer) -> Place {
-        let (scale, mut guard) = (self.scale(pointer), self.b.truth(true));
+        let scale = self.scale(pointer);
+        let mut guard = self.b.truth(true);
         if self.options.checked {
             let bytes = self.distance(pointer, Width::W64);
             self.demand(pointer.allocation, Sink::Address);
             self.demand(bytes, Sink::Address);
             guard = lane!(self.b, ULt(bytes, END));
-            let event = Event::IndexOutOfBounds { allocation: 0, signed: true, array: None, scale: 1, offset: 0 };
-            let args = [lane!(self.b, Not(guard)), bytes, self.b.word(0), pointer.allocation];
+            let event = Event::IndexOutOfBounds {
+                allocation: 0,
+                signed: true,
+                array: None,
+                scale: 1,
+                offset: 0,
+            };
+            let args = [
+                lane!(self.b, Not(guard)),
+                bytes,
+                self.b.word(0),
+                pointer.allocation,
+            ];
             self.b.effect(Kind::Event(event), &args);
         }
-        let (mut index, mut offset) = (self.sum_of_terms(pointer, Width::W32, scale), pointer.offset);
+        let mut index = self.sum_of_terms(pointer, Width::W32, scale);
+        let mut offset = pointer.offset;
         if !pointer.terms.is_empty() {
             // The terms may be below zero, and the offset bring them back.
-            (index, offset) = (lane!(self.b, Add(index, { offset / scale })), offset % scale);
+            (index, offset) = (
+                lane!(self.b, Add(index, { offset / scale })),
+                offset % scale,
+            );
         }
-        Place { index, scale, offset, guard, is_guarded: false }
+        Place {
+            index,
+            scale,
+            offset,
+            guard,
+            is_guarded: false,
+        }
     }
 
     /// A pointer as the leaves of a value.
@@ -204,26 +298,45 @@ impl<'m> Lowering<'m> {
         self.give_address(pointer);
         let offset = self.distance(pointer, Width::W32);
         if let Some((_, bases)) = self.addresses.pages {
-            return vec![lane!(self.b, Add({ self.look_up(bases, pointer.allocation) }, offset))];
+            return vec![lane!(
+                self.b,
+                Add({ self.look_up(bases, pointer.allocation) }, offset)
+            )];
         }
         let mut low = lane!(self.b, Add(offset, FIRST_BYTE));
         if self.options.checked {
             // One that has wrapped is put where any access through it is reported.
             let bytes = self.distance(pointer, Width::W64);
-            low = lane!(self.b, Select(ULt(Add(bytes, FIRST_BYTE), { 1u64 << 32 }), low, 0));
+            low = lane!(
+                self.b,
+                Select(ULt(Add(bytes, FIRST_BYTE), { 1u64 << 32 }), low, 0)
+            );
         }
         vec![low, pointer.allocation]
     }
 
     /// The pointer of a type that some leaves stand for.
-    pub(in crate::lower) fn physical_pointer(&mut self, leaves: &[Value], ty: TypeId) -> Result<Pointer> {
-        let Type::Pointer { class, pointee: Some(pointee) } = self.module.ty(ty) else { return Err(self.ill_formed()) };
+    pub(in crate::lower) fn physical_pointer(
+        &mut self,
+        leaves: &[Value],
+        ty: TypeId,
+    ) -> Result<Pointer> {
+        let Type::Pointer {
+            class,
+            pointee: Some(pointee),
+        } = self.module.ty(ty)
+        else {
+            return Err(self.ill_formed());
+        };
         let (allocation, offset) = match (leaves, self.addresses.pages) {
             (&[low, high], None) => (high, lane!(self.b, Sub(low, FIRST_BYTE))),
             (&[address], Some((owners, bases))) => {
                 let page = lane!(self.b, Shr(address, PAGE_BITS));
                 let allocation = self.look_up(owners, page);
-                (allocation, lane!(self.b, Sub(address, { self.look_up(bases, allocation) })))
+                (
+                    allocation,
+                    lane!(self.b, Sub(address, { self.look_up(bases, allocation) })),
+                )
             }
             _ => return Err(self.ill_formed()),
         };
@@ -231,16 +344,32 @@ impl<'m> Lowering<'m> {
         if space.is_none() && class != StorageClass::Generic {
             return Err(self.unsupported(format!("a pointer to {class} storage")));
         }
-        let mut pointer = Self::new_pointer(space.unwrap_or(Space::Buffer), allocation, self.layouts.of(pointee)?);
+        let mut pointer = Self::new_pointer(
+            space.unwrap_or(Space::Buffer),
+            allocation,
+            self.layouts.of(pointee)?,
+        );
         pointer.is_generic = space.is_none();
         Ok(self.stepped(&pointer, offset, 1))
     }
 
     /// The same place, as a pointer of another type.
     pub(super) fn retyped(&mut self, pointer: &Pointer, ty: TypeId) -> Result<Pointer> {
-        let Type::Pointer { class, pointee: Some(pointee) } = self.module.ty(ty) else { return Err(self.ill_formed()) };
-        let mut pointer = Pointer { layout: self.layouts.of(pointee)?, is_whole: false, ..pointer.clone() };
-        if let Some(space) = space_of(class).filter(|&space| pointer.is_generic || space != pointer.space) {
+        let Type::Pointer {
+            class,
+            pointee: Some(pointee),
+        } = self.module.ty(ty)
+        else {
+            return Err(self.ill_formed());
+        };
+        let mut pointer = Pointer {
+            layout: self.layouts.of(pointee)?,
+            is_whole: false,
+            ..pointer.clone()
+        };
+        if let Some(space) =
+            space_of(class).filter(|&space| pointer.is_generic || space != pointer.space)
+        {
             self.give_address(&pointer);
             (pointer.space, pointer.is_generic, pointer.region) = (space, false, None);
         }
@@ -249,7 +378,11 @@ impl<'m> Lowering<'m> {
 
     /// A pointer's row in [`SPACES`].
     fn space_number(&mut self, pointer: &Pointer) -> Value {
-        match SPACES.iter().position(|row| row.0 == pointer.space).filter(|_| !pointer.is_generic) {
+        match SPACES
+            .iter()
+            .position(|row| row.0 == pointer.space)
+            .filter(|_| !pointer.is_generic)
+        {
             Some(row) => self.b.word(row as u32),
             None => {
                 // This folds for any constant, as a read past the table's end would not.
@@ -266,14 +399,23 @@ impl<'m> Lowering<'m> {
         pointer: &Pointer,
         each: &mut dyn FnMut(&mut Lowering<'m>, &Pointer) -> Result<Vec<Value>>,
     ) -> Result<Vec<Value>> {
-        let (number, done, mut widths) = (self.space_number(pointer), self.b.new_label(), Vec::new());
+        let number = self.space_number(pointer);
+        let done = self.b.new_label();
+        let mut widths = Vec::new();
         for (row, (space, _)) in (0..).zip(SPACES) {
             let next = self.b.new_label();
             if row + 1 < SPACES.len() as u32 {
                 let elsewhere = lane!(self.b, Ne(number, row));
                 self.b.jump_if(elsewhere, next, &[]);
             }
-            let results = each(self, &Pointer { space, is_generic: false, ..pointer.clone() })?;
+            let results = each(
+                self,
+                &Pointer {
+                    space,
+                    is_generic: false,
+                    ..pointer.clone()
+                },
+            )?;
             widths = results.iter().map(|&result| self.b.width(result)).collect();
             self.b.jump(done, &results);
             self.b.place(next, &[]);
@@ -283,7 +425,8 @@ impl<'m> Lowering<'m> {
 
     /// A pointer, as an integer of the address's width.
     pub(super) fn address_bits(&mut self, id: Id) -> Result<Value> {
-        let (leaves, width) = (self.operands(&[id.get()])?, self.address_width());
+        let leaves = self.operands(&[id.get()])?;
+        let width = self.address_width();
         Ok(repack(&mut self.b, &leaves[0], width)[0])
     }
 
@@ -292,49 +435,71 @@ impl<'m> Lowering<'m> {
     }
 
     /// An instruction on a kernel's pointers, whose operands are `words`; `None` if it is something else.
-    pub(in crate::lower) fn pointer_operation(&mut self, op: Op, words: &[u32]) -> Result<Option<Lowered>> {
-        let (Some(ty), Some(first)) = (self.current().result_type(), words.first().and_then(|&word| Id::new(word)))
-        else {
+    pub(in crate::lower) fn pointer_operation(
+        &mut self,
+        op: Op,
+        words: &[u32],
+    ) -> Result<Option<Lowered>> {
+        let Some(ty) = self.current().result_type() else {
+            return Ok(None);
+        };
+        let Some(first) = words.first().and_then(|&word| Id::new(word)) else {
             return Ok(None);
         };
         Ok(Some(match (op, &words[1..]) {
-            (Op::AccessChain | Op::InBoundsAccessChain, indexes) => self.physical_chain(first, None, indexes)?,
+            (Op::AccessChain | Op::InBoundsAccessChain, indexes) => {
+                self.physical_chain(first, None, indexes)?
+            }
             (Op::PtrAccessChain | Op::InBoundsPtrAccessChain, [element, indexes @ ..]) => {
                 self.physical_chain(first, Some(*element), indexes)?
             }
-            (Op::Bitcast | Op::PtrCastToGeneric | Op::GenericCastToPtr, _) if self.is_pointer(ty) => {
+            (Op::Bitcast | Op::PtrCastToGeneric | Op::GenericCastToPtr, _)
+                if self.is_pointer(ty) =>
+            {
                 match self.value(first)? {
                     Lowered::Pointer(pointer) => self.retyped(&pointer, ty)?.into(),
-                    Lowered::Leaves(leaves) if !leaves.is_empty() => repack(&mut self.b, &leaves, Width::W32).into(),
+                    Lowered::Leaves(leaves) if !leaves.is_empty() => {
+                        repack(&mut self.b, &leaves, Width::W32).into()
+                    }
                     Lowered::Leaves(_) => return Err(self.ill_formed()),
                 }
             }
             (Op::GenericCastToPtrExplicit, &[class]) => {
-                let (pointer, leaves) = (self.pointer(first)?, self.leaves(first)?);
-                let row = SPACES.iter().position(|row| Some(row.0) == space_of(StorageClass(class)));
+                let pointer = self.pointer(first)?;
+                let leaves = self.leaves(first)?;
+                let row = SPACES
+                    .iter()
+                    .position(|row| Some(row.0) == space_of(StorageClass(class)));
                 let row = row.ok_or_else(|| self.ill_formed())? as u32;
                 let fits = lane!(self.b, Eq({ self.space_number(&pointer) }, row));
-                self.map([&leaves], |this, [leaf]| lane!(this.b, Select(fits, leaf, 0))).into()
+                self.map([&leaves], |this, [leaf]| {
+                    lane!(this.b, Select(fits, leaf, 0))
+                })
+                .into()
             }
             (Op::GenericPtrMemSemantics, _) => {
                 let pointer = self.pointer(first)?;
-                let (number, none) = (self.space_number(&pointer), self.b.word(0));
+                let number = self.space_number(&pointer);
+                let none = self.b.word(0);
                 let pick = |bits, (row, (_, it)): (u32, (_, MemorySemantics))| {
                     lane!(self.b, Select(Eq(number, row), { it.0 }, bits))
                 };
                 vec![(0..).zip(SPACES).fold(none, pick)].into()
             }
             (Op::ConvertPtrToU, _) => {
-                let (bits, (to, _)) = (self.address_bits(first)?, self.result_shape()?);
+                let bits = self.address_bits(first)?;
+                let (to, _) = self.result_shape()?;
                 vec![self.b.resize(bits, to)].into()
             }
             (Op::ConvertUToPtr, _) => {
-                let (bits, width) = (self.scalar(first)?, self.address_width());
+                let bits = self.scalar(first)?;
+                let width = self.address_width();
                 let bits = self.b.resize(bits, width);
                 repack(&mut self.b, &[bits], Width::W32).into()
             }
             (Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff, &[second]) => {
-                let (a, b) = (self.address_bits(first)?, self.address_bits(self.id(second)?)?);
+                let a = self.address_bits(first)?;
+                let b = self.address_bits(self.id(second)?)?;
                 vec![self.compare_addresses(op, first, a, b)?].into()
             }
             (Op::SizeOf, _) => {
@@ -345,7 +510,12 @@ impl<'m> Lowering<'m> {
         }))
     }
 
-    fn physical_chain(&mut self, base: Id, element: Option<u32>, indexes: &[u32]) -> Result<Lowered> {
+    fn physical_chain(
+        &mut self,
+        base: Id,
+        element: Option<u32>,
+        indexes: &[u32],
+    ) -> Result<Lowered> {
         let mut pointer = Rc::unwrap_or_clone(self.pointer(base)?);
         // Arithmetic on null is how compilers make a pointer from an integer, and how `offsetof` is spelled.
         let is_null = self.constants.bits(base) == Some(0);
@@ -357,14 +527,26 @@ impl<'m> Lowering<'m> {
             pointer = self.stepped(&pointer, index, pointer.layout.size);
         }
         for &word in indexes {
-            let (index, layout) = (self.scalar(self.id(word)?)?, pointer.layout.clone());
-            let member = self.b.bits(index).and_then(|bits| layout.part(bits.try_into().ok()?));
+            let index = self.scalar(self.id(word)?)?;
+            let layout = pointer.layout.clone();
+            let member = self
+                .b
+                .bits(index)
+                .and_then(|bits| layout.part(bits.try_into().ok()?));
             let (index, stride, part) = match (&layout.shape, member) {
-                (Shape::Sequence { element, stride, .. }, _) => (index, *stride, element),
+                (
+                    Shape::Sequence {
+                        element, stride, ..
+                    },
+                    _,
+                ) => (index, *stride, element),
                 (_, Some((offset, member))) => (self.b.word(offset), 1, member),
                 _ => return Err(self.invalid("has an index that selects nothing")),
             };
-            pointer = Pointer { layout: part.clone(), ..self.stepped(&pointer, index, stride) };
+            pointer = Pointer {
+                layout: part.clone(),
+                ..self.stepped(&pointer, index, stride)
+            };
         }
         if !is_null {
             return Ok(pointer.into());

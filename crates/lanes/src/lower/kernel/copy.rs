@@ -25,7 +25,9 @@ fn part_at(mut layout: &Layout, mut offset: u32, size: u32) -> Option<&Layout> {
     while (offset, size) != (0, layout.size) {
         let index = match &layout.shape {
             Shape::Sequence { stride, .. } => offset.checked_div(*stride)?,
-            Shape::Struct { members, .. } => members.iter().rposition(|member| member.offset <= offset)? as u32,
+            Shape::Struct { members, .. } => {
+                members.iter().rposition(|member| member.offset <= offset)? as u32
+            }
             _ => return None,
         };
         let (start, part) = layout.part(index)?;
@@ -36,11 +38,26 @@ fn part_at(mut layout: &Layout, mut offset: u32, size: u32) -> Option<&Layout> {
 
 impl<'m> Lowering<'m> {
     pub(in crate::lower) fn copy_memory_sized(&mut self) -> Result<()> {
-        let view::CopyMemorySized { target, source, size, memory_access, memory_access_2 } = self.view()?;
-        let (writing, reading) = (self.qualifiers(memory_access)?, self.qualifiers(memory_access_2.or(memory_access))?);
-        let (target, source, size) = (self.pointer(target)?, self.pointer(source)?, self.scalar(size)?);
-        let align = writing.aligned.unwrap_or(1).min(reading.aligned.unwrap_or(1));
-        let qualifiers = [writing, reading].map(|it| Qualifiers { aligned: None, ..it });
+        let view::CopyMemorySized {
+            target,
+            source,
+            size,
+            memory_access,
+            memory_access_2,
+        } = self.view()?;
+        let writing = self.qualifiers(memory_access)?;
+        let reading = self.qualifiers(memory_access_2.or(memory_access))?;
+        let target = self.pointer(target)?;
+        let source = self.pointer(source)?;
+        let size = self.scalar(size)?;
+        let align = writing
+            .aligned
+            .unwrap_or(1)
+            .min(reading.aligned.unwrap_or(1));
+        let qualifiers = [writing, reading].map(|it| Qualifiers {
+            aligned: None,
+            ..it
+        });
         match self.b.bits(size).and_then(|size| u32::try_from(size).ok()) {
             Some(size) => self.copy_bytes([&target, &source], size, align, qualifiers),
             None => self.copy_loop([&target, &source], size, Width::W8, qualifiers),
@@ -57,13 +74,25 @@ impl<'m> Lowering<'m> {
     ) -> Result<()> {
         // A private variable that is only ever touched by its own scalars can become values.
         let variable = |end: &Pointer| {
-            let region = end.region.filter(|_| end.space == Space::Private && end.terms.is_empty())?;
-            part_at(self.b.program.regions[region as usize].layout.as_deref()?, end.offset, size)
+            let region = end
+                .region
+                .filter(|_| end.space == Space::Private && end.terms.is_empty())?;
+            part_at(
+                self.b.program.regions[region as usize].layout.as_deref()?,
+                end.offset,
+                size,
+            )
         };
-        let typed = ends.into_iter().find_map(variable).filter(|it| it.leaves <= STRAIGHT_LINE_PIECES);
+        let typed = ends
+            .into_iter()
+            .find_map(variable)
+            .filter(|it| it.leaves <= STRAIGHT_LINE_PIECES);
         let mut scalars = Vec::new();
-        typed.inspect(|layout| layout.each_scalar(0, &mut |offset, width| scalars.push((offset, width))));
-        let (width, mut at) = (unit(size | align), 0);
+        typed.inspect(|layout| {
+            layout.each_scalar(0, &mut |offset, width| scalars.push((offset, width)))
+        });
+        let width = unit(size | align);
+        let mut at = 0;
         let untyped = size.saturating_sub(scalars.iter().map(|scalar| scalar.1.bytes()).sum());
         if untyped / width.bytes() > STRAIGHT_LINE_PIECES {
             let count = self.b.word(size / width.bytes());
@@ -78,8 +107,14 @@ impl<'m> Lowering<'m> {
         let mut scalars = scalars.into_iter().peekable();
         while at < size {
             let gap = scalars.peek().map_or(size, |next| next.0) - at;
-            let width = scalars.next_if(|_| gap == 0).map_or_else(|| unit(at | gap | align), |scalar| scalar.1);
-            self.copy_piece(ends.map(|end| end.part(at, &end.layout)).each_ref(), width, qualifiers)?;
+            let width = scalars
+                .next_if(|_| gap == 0)
+                .map_or_else(|| unit(at | gap | align), |scalar| scalar.1);
+            self.copy_piece(
+                ends.map(|end| end.part(at, &end.layout)).each_ref(),
+                width,
+                qualifiers,
+            )?;
             at += width.bytes();
         }
         Ok(())
@@ -109,7 +144,8 @@ impl<'m> Lowering<'m> {
     ) -> Result<()> {
         let end = self.b.resize(end, Width::W64);
         let end = lane!(self.b, UMin(end, { i32::MAX }));
-        let ([first, end], done) = ([first, end].map(|it| self.b.resize(it, Width::W32)), self.b.new_label());
+        let [first, end] = [first, end].map(|it| self.b.resize(it, Width::W32));
+        let done = self.b.new_label();
         let index = self.b.start_loop(&[first])[0];
         let finished = lane!(self.b, ULe(end, index));
         self.b.jump_if(finished, done, &[]);
@@ -120,19 +156,35 @@ impl<'m> Lowering<'m> {
         Ok(())
     }
 
-    fn copy_piece(&mut self, [target, source]: [&Pointer; 2], width: Width, how: [Qualifiers; 2]) -> Result<()> {
+    fn copy_piece(
+        &mut self,
+        [target, source]: [&Pointer; 2],
+        width: Width,
+        how: [Qualifiers; 2],
+    ) -> Result<()> {
         let mut read = |this: &mut Self, source: &Pointer| {
             let (access, operands) = this.access(source, how[1])?;
             Ok(vec![this.b.value(Kind::Load(access), width, &operands)])
         };
-        let data = if source.is_generic { self.in_each_space(source, &mut read) } else { read(self, source) }?[0];
+        let data = if source.is_generic {
+            self.in_each_space(source, &mut read)
+        } else {
+            read(self, source)
+        }?[0];
         let mut write = |this: &mut Self, target: &Pointer| {
-            let ((access, [allocation, index, guard]), defined) = (this.access(target, how[0])?, this.b.word(0));
+            let (access, [allocation, index, guard]) = this.access(target, how[0])?;
+            let defined = this.b.word(0);
             this.note_write(target, defined)?;
-            this.b.effect(Kind::Store(access), &[allocation, index, guard, data]);
+            this.b
+                .effect(Kind::Store(access), &[allocation, index, guard, data]);
             Ok(Vec::new())
         };
-        if target.is_generic { self.in_each_space(target, &mut write) } else { write(self, target) }.map(drop)
+        if target.is_generic {
+            self.in_each_space(target, &mut write)
+        } else {
+            write(self, target)
+        }
+        .map(drop)
     }
 
     /// The work-items share a copy out at once, and waiting for it is a barrier. So the checker sees a race with
@@ -142,21 +194,50 @@ impl<'m> Lowering<'m> {
             return Err(self.unsupported(format!("{op} by anything but a kernel's work-group")));
         }
         if op == Op::GroupWaitEvents {
-            let semantics =
-                MemorySemantics::AcquireRelease | MemorySemantics::WorkgroupMemory | MemorySemantics::UniformMemory;
-            self.barrier(Barrier { execution: Scope::Workgroup, memory: Scope::Workgroup, semantics });
+            let semantics = MemorySemantics::AcquireRelease
+                | MemorySemantics::WorkgroupMemory
+                | MemorySemantics::UniformMemory;
+            self.barrier(Barrier {
+                execution: Scope::Workgroup,
+                memory: Scope::Workgroup,
+                semantics,
+            });
             return Ok(Vec::new());
         }
-        let view::GroupAsyncCopy { destination, source, num_elements, stride, .. } = self.view()?;
+        let view::GroupAsyncCopy {
+            destination,
+            source,
+            num_elements,
+            stride,
+            ..
+        } = self.view()?;
         let ends = [self.pointer(destination)?, self.pointer(source)?];
-        let (count, stride, first) = (self.scalar(num_elements)?, self.scalar(stride)?, self.local_index());
+        let count = self.scalar(num_elements)?;
+        let stride = self.scalar(stride)?;
+        let first = self.local_index();
         let Layout { size, align, .. } = *ends[0].layout;
-        self.counted_loop(first, count, self.b.program.invocations(), &mut |this, index| {
-            let spread = lane!(this.b, Mul({ this.b.resize(index, this.b.width(stride)) }, stride));
-            let step = |end: &Pointer| if end.space == Space::Workgroup { index } else { spread };
-            let ends = ends.each_ref().map(|end| this.stepped(end, step(end), size));
-            this.copy_bytes(ends.each_ref(), size, align, Default::default())
-        })?;
+        self.counted_loop(
+            first,
+            count,
+            self.b.program.invocations(),
+            &mut |this, index| {
+                let spread = lane!(
+                    this.b,
+                    Mul({ this.b.resize(index, this.b.width(stride)) }, stride)
+                );
+                let step = |end: &Pointer| {
+                    if end.space == Space::Workgroup {
+                        index
+                    } else {
+                        spread
+                    }
+                };
+                let ends = ends
+                    .each_ref()
+                    .map(|end| this.stepped(end, step(end), size));
+                this.copy_bytes(ends.each_ref(), size, align, Default::default())
+            },
+        )?;
         Ok(vec![self.b.constant(self.address_width(), 1)])
     }
 }

@@ -9,13 +9,25 @@ use crate::build::Builder;
 
 /// `x * y + z`, saturated, from the two halves of the exact sum.
 fn saturated_multiply_add(b: &mut Builder, [x, y, z]: [Value; 3], signed: bool) -> Value {
-    let (width, low) = (b.width(x), lane!(b, Add(Mul(x, y), z)));
+    let width = b.width(x);
+    let low = lane!(b, Add(Mul(x, y), z));
     let carry = lane!(b, Select(ULt(low, z), { b.constant(width, 1) }, 0));
     if !signed {
-        return lane!(b, Select(Eq(Add(UMulHigh(x, y), carry), 0), low, { width.mask() }));
+        return lane!(
+            b,
+            Select(Eq(Add(UMulHigh(x, y), carry), 0), low, { width.mask() })
+        );
     }
-    let high = lane!(b, Add(Add(SMulHigh(x, y), carry), Sar(z, { width.bits() - 1 })));
-    lane!(b, Select(Eq(high, Sar(low, { width.bits() - 1 })), low, { extreme(b, high) }))
+    let high = lane!(
+        b,
+        Add(Add(SMulHigh(x, y), carry), Sar(z, { width.bits() - 1 }))
+    );
+    lane!(
+        b,
+        Select(Eq(high, Sar(low, { width.bits() - 1 })), low, {
+            extreme(b, high)
+        })
+    )
 }
 
 /// One component of the result, if `op` is a function of integers. Operands that it lacks are anything.
@@ -28,7 +40,14 @@ pub(super) fn apply(b: &mut Builder, op: Cl, to: Width, [x, y, z]: [Value; 3]) -
         Cl::u_sub_sat => lane!(b, Sub(UMax(x, y), y)),
         Cl::s_sub_sat => {
             let difference = lane!(b, Sub(x, y));
-            lane!(b, Select(SLt(And(Xor(x, y), Xor(difference, x)), 0), { extreme(b, x) }, difference))
+            lane!(
+                b,
+                Select(
+                    SLt(And(Xor(x, y), Xor(difference, x)), 0),
+                    { extreme(b, x) },
+                    difference
+                )
+            )
         }
         Cl::s_hadd => lane!(b, Add(And(x, y), Sar(Xor(x, y), 1))),
         Cl::u_hadd => lane!(b, Add(And(x, y), Shr(Xor(x, y), 1))),

@@ -49,7 +49,8 @@ impl KernelOptions {
     pub(super) fn size(&self, name: &str, required: Option<[u32; 3]>) -> Result<[u32; 3]> {
         match (required, self.local_size) {
             (Some(required @ [x, y, z]), Some(given)) if given != required => {
-                let message = format!("the kernel `{name}` requires a work-group of {x} x {y} x {z}");
+                let message =
+                    format!("the kernel `{name}` requires a work-group of {x} x {y} x {z}");
                 Err(Diagnostic::usage("invalid-workgroup-size", message))
             }
             (required, given) => Ok(required.or(given).or(self.usual_size).unwrap_or([1; 3])),
@@ -64,11 +65,19 @@ pub(super) fn required_subgroup_size(entry: &EntryPoint) -> Option<u32> {
 
 /// Refuses a kernel whose module has another that must run before or after it.
 fn refuse_hooks(module: &Module, entry: &EntryPoint) -> Result<()> {
-    for other in entry_points(module).into_iter().filter(|other| other.function != entry.function) {
+    for other in entry_points(module)
+        .into_iter()
+        .filter(|other| other.function != entry.function)
+    {
         let mut hooks = [ExecutionMode::Initializer, ExecutionMode::Finalizer].into_iter();
         if let Some(mode) = hooks.find(|&mode| other.mode(mode).is_some()) {
-            let error = Diagnostic::unsupported(format!("the {mode} entry point `{}` cannot be run", other.name));
-            let error = error.note("C++ for OpenCL makes one for the constructors or destructors of global variables");
+            let error = Diagnostic::unsupported(format!(
+                "the {mode} entry point `{}` cannot be run",
+                other.name
+            ));
+            let error = error.note(
+                "C++ for OpenCL makes one for the constructors or destructors of global variables",
+            );
             return Err(error.at(module.inst(other.inst).location()));
         }
     }
@@ -77,14 +86,26 @@ fn refuse_hooks(module: &Module, entry: &EntryPoint) -> Result<()> {
 
 /// The variables and constants that a kernel uses, at any remove, in the order of their declaration.
 fn used_globals(module: &Module, entry: &EntryPoint) -> Vec<InstId> {
-    let code = entry.functions(module).into_iter().flat_map(|function| module.subtree(function));
-    let code = code.filter(|&inst| !module.ext_inst(module.inst(inst)).is_some_and(|ext| ext.set.is_debug_info()));
-    let mut used = FxHashSet::from_iter(code.flat_map(|inst| module.used_ids(inst).map(|(_, id)| id)));
-    let is_value = |&inst: &InstId| module.op(inst) == Op::Variable || module.op(inst).is_constant();
+    let code = entry
+        .functions(module)
+        .into_iter()
+        .flat_map(|function| module.subtree(function));
+    let code = code.filter(|&inst| {
+        !module
+            .ext_inst(module.inst(inst))
+            .is_some_and(|ext| ext.set.is_debug_info())
+    });
+    let mut used =
+        FxHashSet::from_iter(code.flat_map(|inst| module.used_ids(inst).map(|(_, id)| id)));
+    let is_value =
+        |&inst: &InstId| module.op(inst) == Op::Variable || module.op(inst).is_constant();
     let mut globals = Vec::from_iter(module.section(Section::Globals).filter(is_value));
     globals.reverse();
     globals.retain(|&inst| {
-        let is_used = module.inst(inst).result().is_some_and(|id| used.contains(&id));
+        let is_used = module
+            .inst(inst)
+            .result()
+            .is_some_and(|id| used.contains(&id));
         used.extend(module.used_ids(inst).map(|(_, id)| id).filter(|_| is_used));
         is_used
     });
@@ -105,7 +126,10 @@ impl Lowering<'_> {
         refuse_hooks(self.module, entry)?;
         let arguments = Argument::all(self.module, entry, &mut self.layouts)?;
         self.plan_addresses(&arguments)?;
-        let values = arguments.iter().map(|argument| self.kernel_argument(argument)).collect::<Result<_>>()?;
+        let values = arguments
+            .iter()
+            .map(|argument| self.kernel_argument(argument))
+            .collect::<Result<_>>()?;
         self.kernel().arguments = arguments;
         for inst in used_globals(self.module, entry) {
             self.enter(inst);
@@ -127,7 +151,8 @@ impl Lowering<'_> {
     fn declare(&mut self, id: Id, space: Space, backing: Backing, layout: &Arc<Layout>) -> Pointer {
         let region = self.b.new_region(backing);
         let it = &mut self.b.program.regions[region as usize];
-        (it.variable, it.layout, it.zeroed) = (Some(id), Some(layout.clone()), space != Space::Workgroup);
+        (it.variable, it.layout, it.zeroed) =
+            (Some(id), Some(layout.clone()), space != Space::Workgroup);
         self.pointer_to_region(space, region, id, layout.clone())
     }
 
@@ -137,24 +162,42 @@ impl Lowering<'_> {
     }
 
     fn kernel_argument(&mut self, argument: &Argument) -> Result<Lowered> {
-        self.enter(self.module.def(argument.id).ok_or_else(|| self.ill_formed())?);
+        self.enter(
+            self.module
+                .def(argument.id)
+                .ok_or_else(|| self.ill_formed())?,
+        );
         let (space, backing) = match argument.resource() {
-            Some(resource) if argument.kind == ArgumentKind::Global => (Space::Buffer, self.add_resource(resource)),
+            Some(resource) if argument.kind == ArgumentKind::Global => {
+                (Space::Buffer, self.add_resource(resource))
+            }
             Some(resource) => (Space::Constant, self.add_resource(resource)),
             None => {
-                let bytes = self.options.kernel.local_bytes.get(&argument.index).copied().unwrap_or(0);
+                let bytes = self
+                    .options
+                    .kernel
+                    .local_bytes
+                    .get(&argument.index)
+                    .copied()
+                    .unwrap_or(0);
                 if bytes > limits::WORKGROUP_BYTES {
                     let limit = limits::WORKGROUP_BYTES;
-                    return Err(self.over_limit(format!("{bytes} bytes of local memory are over the limit of {limit}")));
+                    return Err(self.over_limit(format!(
+                        "{bytes} bytes of local memory are over the limit of {limit}"
+                    )));
                 }
                 (Space::Workgroup, Backing::Workgroup(bytes))
             }
         };
         let pointer = self.declare(argument.id, space, backing, &argument.layout);
         Ok(match argument.kind {
-            ArgumentKind::Image(_) | ArgumentKind::Sampler => {
-                vec![self.opaque([Handle { allocation: pointer.allocation, region: pointer.region }; 2])].into()
-            }
+            ArgumentKind::Image(_) | ArgumentKind::Sampler => vec![self.opaque(
+                [Handle {
+                    allocation: pointer.allocation,
+                    region: pointer.region,
+                }; 2],
+            )]
+            .into(),
             ArgumentKind::Value if self.module.is_by_value(argument.id) => pointer.into(),
             ArgumentKind::Value => self.load(&pointer, Default::default())?.into(),
             _ => {
@@ -166,12 +209,25 @@ impl Lowering<'_> {
     }
 
     fn module_variable(&mut self, variable: &view::Variable) -> Result<Pointer> {
-        let (id, class) = (variable.result, variable.storage_class);
-        let layout = self.layouts.of(self.module.pointee(variable.result_type).ok_or_else(|| self.ill_formed())?)?;
-        let linkage = self.module.decoration(id, Decoration::LinkageAttributes).and_then(<[u32]>::last);
+        let id = variable.result;
+        let class = variable.storage_class;
+        let layout = self.layouts.of(self
+            .module
+            .pointee(variable.result_type)
+            .ok_or_else(|| self.ill_formed())?)?;
+        let linkage = self
+            .module
+            .decoration(id, Decoration::LinkageAttributes)
+            .and_then(<[u32]>::last);
         if class != StorageClass::Input && linkage == Some(&spirula_spec::LinkageType::Import.0) {
-            let name = self.module.name(id).map_or_else(|| id.to_string(), |name| format!("`{name}`"));
-            return Err(self.current().error("not-linked", format!("{name} is declared, but is not defined")));
+            let name = self
+                .module
+                .name(id)
+                .map_or_else(|| id.to_string(), |name| format!("`{name}`"));
+            return Err(self.current().error(
+                "not-linked",
+                format!("{name} is declared, but is not defined"),
+            ));
         }
         Ok(match class {
             StorageClass::Input => self.kernel_built_in(variable, &layout)?,
@@ -182,30 +238,55 @@ impl Lowering<'_> {
                 self.declare(id, Space::Constant, Backing::Table(bytes), &layout)
             }
             StorageClass::CrossWorkgroup => {
-                let first = (self.b.program.resources.len(), self.first_bytes(variable, &layout)?);
+                let first = (
+                    self.b.program.resources.len(),
+                    self.first_bytes(variable, &layout)?,
+                );
                 self.kernel().variables.push(first);
                 let name = self.module.name(id).map(String::from);
-                let backing =
-                    self.add_resource(Resource::of_kernel(id, name, ResourceKind::StorageBuffer, None, &layout));
+                let backing = self.add_resource(Resource::of_kernel(
+                    id,
+                    name,
+                    ResourceKind::StorageBuffer,
+                    None,
+                    &layout,
+                ));
                 self.declare(id, Space::Buffer, backing, &layout)
             }
             _ => {
                 let is_stated = |&id: &Id| self.constants.get(id) != Some(&Constant::Undefined);
                 let initializer = variable.initializer.filter(is_stated);
-                self.global(&view::Variable { initializer, ..*variable }, &mut None)?
+                self.global(
+                    &view::Variable {
+                        initializer,
+                        ..*variable
+                    },
+                    &mut None,
+                )?
             }
         })
     }
 
     /// What a variable starts with; nothing if that is all zeros.
     fn first_bytes(&mut self, variable: &view::Variable, layout: &Layout) -> Result<Vec<u8>> {
-        let is_zero = |id: Id| matches!(self.constants.get(id), Some(Constant::Null | Constant::Undefined));
-        let Some(initializer) = variable.initializer.filter(|&id| !is_zero(id)) else { return Ok(Vec::new()) };
-        let (leaves, mut bytes) = (self.leaves(initializer)?, vec![0; layout.size as usize]);
-        let mut bits = leaves.iter().map(|&leaf| self.b.bits(leaf).unwrap_or(0).to_le_bytes());
+        let is_zero = |id: Id| {
+            matches!(
+                self.constants.get(id),
+                Some(Constant::Null | Constant::Undefined)
+            )
+        };
+        let Some(initializer) = variable.initializer.filter(|&id| !is_zero(id)) else {
+            return Ok(Vec::new());
+        };
+        let leaves = self.leaves(initializer)?;
+        let mut bytes = vec![0; layout.size as usize];
+        let mut bits = leaves
+            .iter()
+            .map(|&leaf| self.b.bits(leaf).unwrap_or(0).to_le_bytes());
         layout.each_scalar(0, &mut |offset, width| {
             let len = width.bytes() as usize;
-            bytes[offset as usize..][..len].copy_from_slice(&bits.next().unwrap_or_default()[..len]);
+            bytes[offset as usize..][..len]
+                .copy_from_slice(&bits.next().unwrap_or_default()[..len]);
         });
         Ok(bytes)
     }
@@ -230,33 +311,53 @@ impl Lowering<'_> {
     }
 
     fn kernel_built_in(&mut self, variable: &view::Variable, layout: &Layout) -> Result<Pointer> {
-        let built_in = self.module.decoration_value(variable.result, Decoration::BuiltIn).map(BuiltIn);
-        let (program, launch) = (&self.b.program, &self.options.kernel);
-        let (size, subgroup_size, invocations) = (program.workgroup_size, program.subgroup_size, program.invocations());
+        let built_in = self
+            .module
+            .decoration_value(variable.result, Decoration::BuiltIn)
+            .map(BuiltIn);
+        let program = &self.b.program;
+        let launch = &self.options.kernel;
+        let size = program.workgroup_size;
+        let subgroup_size = program.subgroup_size;
+        let invocations = program.invocations();
         // The global size along each axis fits in 32 bits, so only the offset and the linear id need more.
-        let (group, local, groups) =
-            (self.axes(Input::Workgroup), self.axes(Input::Local), self.axes(Input::Workgroups));
-        let ids = [0, 1, 2].map(|n| lane!(self.b, Add(Mul({ group[n] }, { size[n] }), { local[n] })));
+        let group = self.axes(Input::Workgroup);
+        let local = self.axes(Input::Local);
+        let groups = self.axes(Input::Workgroups);
+        let ids =
+            [0, 1, 2].map(|n| lane!(self.b, Add(Mul({ group[n] }, { size[n] }), { local[n] })));
         let sizes = [0, 1, 2].map(|n| lane!(self.b, Mul({ groups[n] }, { size[n] })));
-        let [ids, sizes] = [ids, sizes].map(|axes| axes.map(|axis| self.b.resize(axis, Width::W64)));
+        let [ids, sizes] =
+            [ids, sizes].map(|axes| axes.map(|axis| self.b.resize(axis, Width::W64)));
         let leaves: Vec<Value> = match built_in {
-            Some(BuiltIn::GlobalInvocationId) => {
-                (0..3).map(|n| lane!(self.b, Add({ ids[n] }, { launch.global_offset[n] }))).collect()
-            }
+            Some(BuiltIn::GlobalInvocationId) => (0..3)
+                .map(|n| lane!(self.b, Add({ ids[n] }, { launch.global_offset[n] })))
+                .collect(),
             Some(BuiltIn::GlobalLinearId) => {
-                let ([x, y, z], [width, height, _]) = (ids, sizes);
+                let [x, y, z] = ids;
+                let [width, height, _] = sizes;
                 vec![lane!(self.b, Add(Mul(Add(Mul(z, height), y), width), x))]
             }
             Some(BuiltIn::GlobalSize) => sizes.into(),
-            Some(BuiltIn::GlobalOffset) => launch.global_offset.map(|axis| self.b.word(axis)).into(),
-            Some(BuiltIn::WorkgroupSize | BuiltIn::EnqueuedWorkgroupSize) => size.map(|axis| self.b.word(axis)).into(),
+            Some(BuiltIn::GlobalOffset) => {
+                launch.global_offset.map(|axis| self.b.word(axis)).into()
+            }
+            Some(BuiltIn::WorkgroupSize | BuiltIn::EnqueuedWorkgroupSize) => {
+                size.map(|axis| self.b.word(axis)).into()
+            }
             Some(BuiltIn::LocalInvocationId) => local.into(),
             Some(BuiltIn::WorkgroupId) => group.into(),
             Some(BuiltIn::NumWorkgroups) => groups.into(),
             Some(BuiltIn::LocalInvocationIndex) => vec![self.local_index()],
-            Some(BuiltIn::WorkDim) => vec![self.b.word(if launch.dimensions == 0 { 3 } else { launch.dimensions })],
+            Some(BuiltIn::WorkDim) => vec![self.b.word(if launch.dimensions == 0 {
+                3
+            } else {
+                launch.dimensions
+            })],
             Some(BuiltIn::SubgroupMaxSize) => vec![self.b.word(subgroup_size)],
-            Some(BuiltIn::NumEnqueuedSubgroups) => vec![self.b.word(invocations.div_ceil(subgroup_size))],
+            Some(BuiltIn::NumEnqueuedSubgroups) => {
+                vec![self.b.word(invocations.div_ceil(subgroup_size))]
+            }
             Some(BuiltIn::SubgroupSize) if !invocations.is_multiple_of(subgroup_size) => {
                 let first = lane!(self.b, Mul({ self.input(Input::Subgroup) }, subgroup_size));
                 vec![lane!(self.b, UMin(Sub(invocations, first), subgroup_size))]
@@ -265,11 +366,18 @@ impl Lowering<'_> {
         };
         let widths = self.widths(layout.ty)?;
         if widths.len() != leaves.len() || widths[0] < Width::W32 {
-            let (built_in, count) = (built_in.unwrap_or(BuiltIn::WorkDim), leaves.len());
-            let message = format!("the built-in {built_in} has {count} integers of 32 or 64 bits, and is no {layout}");
+            let built_in = built_in.unwrap_or(BuiltIn::WorkDim);
+            let count = leaves.len();
+            let message = format!(
+                "the built-in {built_in} has {count} integers of 32 or 64 bits, and is no {layout}"
+            );
             return Err(self.current().error("invalid-built-in", message));
         }
-        let leaves = Vec::from_iter(leaves.into_iter().map(|leaf| self.b.resize(leaf, widths[0])));
+        let leaves = Vec::from_iter(
+            leaves
+                .into_iter()
+                .map(|leaf| self.b.resize(leaf, widths[0])),
+        );
         let pointer = self.private_variable(variable)?;
         self.store(&pointer, &leaves, Default::default())?;
         Ok(pointer)
@@ -277,14 +385,28 @@ impl Lowering<'_> {
 
     /// What a parameter stands for: its argument, or a copy of what that points to if it is passed by value.
     pub(super) fn passed(&mut self, argument: Lowered) -> Result<Lowered> {
-        let view::FunctionParameter { result_type, result } = self.view()?;
+        let view::FunctionParameter {
+            result_type,
+            result,
+        } = self.view()?;
         if !self.is_kernel() || !self.module.is_by_value(result) {
             return Ok(argument);
         }
         self.define(self.current(), argument)?;
-        let variable = view::Variable { result_type, result, storage_class: StorageClass::Function, initializer: None };
-        let (source, copy) = (self.pointer(result)?, self.private_variable(&variable)?);
-        self.copy_bytes([&copy, &source], copy.layout.size, copy.layout.align, Default::default())?;
+        let variable = view::Variable {
+            result_type,
+            result,
+            storage_class: StorageClass::Function,
+            initializer: None,
+        };
+        let source = self.pointer(result)?;
+        let copy = self.private_variable(&variable)?;
+        self.copy_bytes(
+            [&copy, &source],
+            copy.layout.size,
+            copy.layout.align,
+            Default::default(),
+        )?;
         Ok(copy.into())
     }
 }

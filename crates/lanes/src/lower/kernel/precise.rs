@@ -4,7 +4,9 @@
 //! that is a double too, the steps that would lose bits keep a second double with what the first misses; for a narrower
 //! result they do not, and the series are shorter.
 
-use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LN_10, LOG2_E, LOG10_E, SQRT_2};
+use std::f64::consts::{
+    FRAC_1_PI, FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LN_10, LOG2_E, LOG10_E, SQRT_2,
+};
 use std::ops::{Deref, DerefMut};
 
 use spirula_ir::scalar::{Operation, Width};
@@ -77,21 +79,34 @@ impl Math<'_> {
     }
 
     pub fn pair(&mut self, high: Value) -> Pair {
-        Pair { high, low: self.number(0.0) }
+        Pair {
+            high,
+            low: self.number(0.0),
+        }
     }
 
     pub fn known(&mut self, [high, low]: [f64; 2]) -> Pair {
-        Pair { high: self.number(high), low: self.number(low) }
+        Pair {
+            high: self.number(high),
+            low: self.number(low),
+        }
     }
 
     pub fn rounded(&mut self, x: Pair) -> Value {
-        if self.is_double { lane!(self, FAdd({ x.high }, { x.low })) } else { x.high }
+        if self.is_double {
+            lane!(self, FAdd({ x.high }, { x.low }))
+        } else {
+            x.high
+        }
     }
 
     fn exact_sum(&mut self, x: Value, y: Value) -> Pair {
         let high = lane!(self, FAdd(x, y));
         let from_y = lane!(self, FSub(high, x));
-        Pair { high, low: lane!(self, FAdd(FSub(x, FSub(high, from_y)), FSub(y, from_y))) }
+        Pair {
+            high,
+            low: lane!(self, FAdd(FSub(x, FSub(high, from_y)), FSub(y, from_y))),
+        }
     }
 
     pub fn add(&mut self, x: Pair, y: Pair) -> Pair {
@@ -109,7 +124,13 @@ impl Math<'_> {
             return self.pair(high);
         }
         let error = lane!(self, Fma({ x.high }, { y.high }, FNeg(high)));
-        Pair { high, low: lane!(self, Fma({ x.high }, { y.low }, Fma({ x.low }, { y.high }, error))) }
+        Pair {
+            high,
+            low: lane!(
+                self,
+                Fma({ x.high }, { y.low }, Fma({ x.low }, { y.high }, error))
+            ),
+        }
     }
 
     pub fn divide(&mut self, x: Pair, y: Pair) -> Pair {
@@ -117,37 +138,65 @@ impl Math<'_> {
         if !self.is_double {
             return self.pair(high);
         }
-        let rest = lane!(self, Fma(FNeg(high), { y.low }, FAdd(Fma(FNeg(high), { y.high }, { x.high }), { x.low })));
-        Pair { high, low: lane!(self, FDiv(rest, { y.high })) }
+        let rest = lane!(
+            self,
+            Fma(
+                FNeg(high),
+                { y.low },
+                FAdd(Fma(FNeg(high), { y.high }, { x.high }), { x.low })
+            )
+        );
+        Pair {
+            high,
+            low: lane!(self, FDiv(rest, { y.high })),
+        }
     }
 
     /// The sum of `coefficient(n) * x^n`, with the first count of terms for a narrow result and the second for a double.
-    pub fn series(&mut self, x: Value, counts: [u32; 2], coefficient: impl Fn(u32) -> f64) -> Value {
+    pub fn series(
+        &mut self,
+        x: Value,
+        counts: [u32; 2],
+        coefficient: impl Fn(u32) -> f64,
+    ) -> Value {
         let last = counts[usize::from(self.is_double)] - 1;
         let highest = self.number(coefficient(last));
-        (0..last).rev().fold(highest, |sum, n| lane!(self, Fma(sum, x, { coefficient(n) })))
+        (0..last).rev().fold(highest, |sum, n| {
+            lane!(self, Fma(sum, x, { coefficient(n) }))
+        })
     }
 
     /// `x * 2^n`, by two factors, so that it reaches the denormals and infinity.
     pub fn scaled(&mut self, x: Value, n: Value) -> Value {
         let n = lane!(self, SMin(SMax(n, { -2000 }), 2000));
         let half = lane!(self, Sar(n, 1));
-        [half, lane!(self, Sub(n, half))].into_iter().fold(x, |product, power| {
-            let biased = lane!(self, Add(power, 1023));
-            lane!(self, FMul(product, Shl({ self.resize(biased, Width::W64) }, 52)))
-        })
+        [half, lane!(self, Sub(n, half))]
+            .into_iter()
+            .fold(x, |product, power| {
+                let biased = lane!(self, Add(power, 1023));
+                lane!(
+                    self,
+                    FMul(product, Shl({ self.resize(biased, Width::W64) }, 52))
+                )
+            })
     }
 
     /// `p` and `n`, where `e^x` is `(1 + p) * 2^n`.
     pub fn exponential(&mut self, x: Pair) -> (Value, Value) {
         let far = lane!(self, FLt(1500.0, FAbs({ x.high })));
         let limit = self.number(1500.0);
-        let high = lane!(self, Select(far, { copy_sign(self, limit, x.high) }, { x.high }));
+        let high = lane!(
+            self,
+            Select(far, { copy_sign(self, limit, x.high) }, { x.high })
+        );
         let n = lane!(self, Round(FMul(high, LOG2_E)));
         let low = lane!(self, Fma(n, { -LOG_OF_2[1] }, Select(far, 0.0, { x.low })));
         let r = lane!(self, FAdd(Fma(n, { -LOG_OF_2[0] }, high), low));
         let rest = self.series(r, [7, 12], |n| 1.0 / factorial(n + 2));
-        (lane!(self, Fma(FMul(r, r), rest, r)), self.compute(Operation::FToS, Width::W32, &[n]))
+        (
+            lane!(self, Fma(FMul(r, r), rest, r)),
+            self.compute(Operation::FToS, Width::W32, &[n]),
+        )
     }
 
     pub fn exp(&mut self, x: Pair) -> Value {
@@ -164,10 +213,18 @@ impl Math<'_> {
     }
 
     pub fn expm1(&mut self, x: Value) -> Value {
-        let (pair, one) = (self.pair(x), self.number(1.0));
+        let pair = self.pair(x);
+        let one = self.number(1.0);
         let (p, n) = self.exponential(pair);
         let power = self.scaled(one, n);
-        let result = lane!(self, Select(FLt(700.0, x), { self.exp(pair) }, Fma(power, p, FSub(power, 1.0))));
+        let result = lane!(
+            self,
+            Select(
+                FLt(700.0, x),
+                { self.exp(pair) },
+                Fma(power, p, FSub(power, 1.0))
+            )
+        );
         lane!(self, Select(FEq(x, 0.0), x, result))
     }
 
@@ -177,29 +234,57 @@ impl Math<'_> {
         let small = lane!(self, FLt(fraction, FRAC_1_SQRT_2));
         let m = lane!(self, Select(small, FAdd(fraction, fraction), fraction));
         let exponent = lane!(self, Select(small, Sub(exponent, 1), exponent));
-        let (exponent, one) = (self.compute(Operation::SToF, Width::W64, &[exponent]), self.number(1.0));
+        let exponent = self.compute(Operation::SToF, Width::W64, &[exponent]);
+        let one = self.number(1.0);
         let below = lane!(self, FSub(m, 1.0));
-        let (below, above) = (self.pair(below), self.exact_sum(m, one));
+        let below = self.pair(below);
+        let above = self.exact_sum(m, one);
         let s = self.divide(below, above);
         let square = self.multiply(s, s);
         let rest = self.series(square.high, [5, 12], |n| 2.0 / f64::from(2 * n + 5));
         let rest = lane!(self, FMul(rest, { square.high }));
-        let (rest, third, cube) = (self.pair(rest), self.known(TWO_THIRDS), self.multiply(square, s));
+        let rest = self.pair(rest);
+        let third = self.known(TWO_THIRDS);
+        let cube = self.multiply(square, s);
         let factor = self.add(third, rest);
-        let twice = Pair { high: lane!(self, FMul({ s.high }, 2.0)), low: lane!(self, FMul({ s.low }, 2.0)) };
-        let (tail, exponent, unit) = (self.multiply(cube, factor), self.pair(exponent), self.known(LOG_OF_2));
-        let (near_one, whole) = (self.add(twice, tail), self.multiply(exponent, unit));
+        let twice = Pair {
+            high: lane!(self, FMul({ s.high }, 2.0)),
+            low: lane!(self, FMul({ s.low }, 2.0)),
+        };
+        let tail = self.multiply(cube, factor);
+        let exponent = self.pair(exponent);
+        let unit = self.known(LOG_OF_2);
+        let near_one = self.add(twice, tail);
+        let whole = self.multiply(exponent, unit);
         let Pair { high, low } = self.add(whole, near_one);
         let ordinary = lane!(self, And(FLt(0.0, x), { is_finite(self, x) }));
-        let special = lane!(self, Select(FEq(x, 0.0), { f64::NEG_INFINITY }, Select(FLt(x, 0.0), { f64::NAN }, x)));
-        Pair { high: lane!(self, Select(ordinary, high, special)), low: lane!(self, Select(ordinary, low, 0.0)) }
+        let special = lane!(
+            self,
+            Select(
+                FEq(x, 0.0),
+                { f64::NEG_INFINITY },
+                Select(FLt(x, 0.0), { f64::NAN }, x)
+            )
+        );
+        Pair {
+            high: lane!(self, Select(ordinary, high, special)),
+            low: lane!(self, Select(ordinary, low, 0.0)),
+        }
     }
 
     /// The logarithm, times a constant.
     pub fn log(&mut self, x: Value, factor: [f64; 2]) -> Value {
-        let (natural, factor) = (self.logarithm(x), self.known(factor));
+        let natural = self.logarithm(x);
+        let factor = self.known(factor);
         let product = self.multiply(natural, factor);
-        lane!(self, Select({ is_finite(self, product.high) }, { self.rounded(product) }, { product.high }))
+        lane!(
+            self,
+            Select(
+                { is_finite(self, product.high) },
+                { self.rounded(product) },
+                { product.high }
+            )
+        )
     }
 
     pub fn log1p(&mut self, x: Value) -> Value {
@@ -207,39 +292,80 @@ impl Math<'_> {
         let sum = self.exact_sum(x, one);
         let Pair { high, low } = self.logarithm(sum.high);
         let result = lane!(self, FAdd(high, FAdd(low, FDiv({ sum.low }, { sum.high }))));
-        lane!(self, Select(FEq(x, 0.0), x, Select({ is_finite(self, high) }, result, high)))
+        lane!(
+            self,
+            Select(
+                FEq(x, 0.0),
+                x,
+                Select({ is_finite(self, high) }, result, high)
+            )
+        )
     }
 
     /// `magnitude`, which is of `|x|` to some power, with the sign that `x` gives it if `n` is odd.
     fn odd_power(&mut self, magnitude: Value, x: Value, n: Value) -> Value {
-        let odd = lane!(self, FEq(FAbs(FSub(n, FMul(Trunc(FMul(n, 0.5)), 2.0))), 1.0));
-        lane!(self, Select(odd, { copy_sign(self, magnitude, x) }, magnitude))
+        let odd = lane!(
+            self,
+            FEq(FAbs(FSub(n, FMul(Trunc(FMul(n, 0.5)), 2.0))), 1.0)
+        );
+        lane!(
+            self,
+            Select(odd, { copy_sign(self, magnitude, x) }, magnitude)
+        )
     }
 
     pub fn pow(&mut self, x: Value, y: Value) -> Value {
         let base = lane!(self, FAbs(x));
         let logarithm = self.logarithm(base);
         let magnitude = self.power(logarithm, y);
-        let has_none = lane!(self, And(And(FLt(x, 0.0), { is_finite(self, x) }), FNe(Trunc(y), y)));
-        let is_one =
-            lane!(self, Or(Or(FEq(y, 0.0), FEq(x, 1.0)), And(FEq(base, 1.0), FEq(FAbs(y), { f64::INFINITY }))));
-        lane!(self, Select(is_one, 1.0, Select(has_none, { f64::NAN }, { self.odd_power(magnitude, x, y) })))
+        let has_none = lane!(
+            self,
+            And(And(FLt(x, 0.0), { is_finite(self, x) }), FNe(Trunc(y), y))
+        );
+        let is_one = lane!(
+            self,
+            Or(
+                Or(FEq(y, 0.0), FEq(x, 1.0)),
+                And(FEq(base, 1.0), FEq(FAbs(y), { f64::INFINITY }))
+            )
+        );
+        lane!(
+            self,
+            Select(
+                is_one,
+                1.0,
+                Select(has_none, { f64::NAN }, { self.odd_power(magnitude, x, y) })
+            )
+        )
     }
 
     pub fn root(&mut self, x: Value, n: Value) -> Value {
         let base = lane!(self, FAbs(x));
-        let (logarithm, degree) = (self.logarithm(base), self.pair(n));
+        let logarithm = self.logarithm(base);
+        let degree = self.pair(n);
         let quotient = self.divide(logarithm, degree);
         let magnitude = self.exp(quotient);
-        let has_none = lane!(self, Or(FEq(n, 0.0), And(FLt(x, 0.0), FEq(Trunc(FMul(n, 0.5)), FMul(n, 0.5)))));
-        lane!(self, Select(has_none, { f64::NAN }, { self.odd_power(magnitude, x, n) }))
+        let has_none = lane!(
+            self,
+            Or(
+                FEq(n, 0.0),
+                And(FLt(x, 0.0), FEq(Trunc(FMul(n, 0.5)), FMul(n, 0.5)))
+            )
+        );
+        lane!(
+            self,
+            Select(has_none, { f64::NAN }, { self.odd_power(magnitude, x, n) })
+        )
     }
 
     /// `r` and `n`, where a positive `x` is `r` and `n` quarter turns, and only `n`'s last two bits count.
     fn reduce(&mut self, x: Value) -> [Value; 2] {
         let n = lane!(self, Round(FMul(x, FRAC_2_PI)));
-        let r = HALF_PI.into_iter().fold(x, |r, part| lane!(self, Fma(n, { -part }, r)));
-        let (n, done) = (self.compute(Operation::FToS, Width::W32, &[n]), self.new_label());
+        let r = HALF_PI
+            .into_iter()
+            .fold(x, |r, part| lane!(self, Fma(n, { -part }, r)));
+        let n = self.compute(Operation::FToS, Width::W32, &[n]);
+        let done = self.new_label();
         let is_modest = lane!(self, Not(And(FLe(HUGE_ANGLE, x), { is_finite(self, x) })));
         self.jump_if(is_modest, done, &[r, n]);
         let reduced = self.reduce_huge(x);
@@ -250,17 +376,42 @@ impl Math<'_> {
 
     /// Payne and Hanek's way: the integer significand times the 192 bits of `2 / pi` that do not give whole turns.
     fn reduce_huge(&mut self, x: Value) -> [Value; 2] {
-        let backing = Backing::Table(TWO_OVER_PI.iter().flat_map(|word| word.to_le_bytes()).collect());
-        let known = self.program.regions.iter().position(|region| region.backing == backing);
+        let backing = Backing::Table(
+            TWO_OVER_PI
+                .iter()
+                .flat_map(|word| word.to_le_bytes())
+                .collect(),
+        );
+        let known = self
+            .program
+            .regions
+            .iter()
+            .position(|region| region.backing == backing);
         let table = known.map_or_else(|| self.new_region(backing), |region| region as u32);
         let significand = lane!(self, Or(And(x, { (1u64 << 52) - 1 }), { 1u64 << 52 }));
         let first = lane!(self, Sub(Shr(x, 52), { 1075 - 62 }));
-        let (index, shift) = (lane!(self, Shr(first, 6)), lane!(self, And(first, 63)));
-        let operands = [self.word(table), self.resize(index, Width::W32), self.truth(true)];
-        let access = Access { scale: 8, ..Access::plain(Space::Constant) };
-        let words = [0, 8, 16, 24].map(|offset| self.value(Kind::Load(access.at(offset)), Width::W64, &operands));
-        let [a, b, c] =
-            [0, 1, 2].map(|n| lane!(self, Or(Shl({ words[n] }, shift), Shr(Shr({ words[n + 1] }, 1), Sub(63, shift)))));
+        let index = lane!(self, Shr(first, 6));
+        let shift = lane!(self, And(first, 63));
+        let operands = [
+            self.word(table),
+            self.resize(index, Width::W32),
+            self.truth(true),
+        ];
+        let access = Access {
+            scale: 8,
+            ..Access::plain(Space::Constant)
+        };
+        let words = [0, 8, 16, 24]
+            .map(|offset| self.value(Kind::Load(access.at(offset)), Width::W64, &operands));
+        let [a, b, c] = [0, 1, 2].map(|n| {
+            lane!(
+                self,
+                Or(
+                    Shl({ words[n] }, shift),
+                    Shr(Shr({ words[n + 1] }, 1), Sub(63, shift))
+                )
+            )
+        });
         let carried = lane!(self, UMulHigh(significand, c));
         let low = lane!(self, Add(Mul(significand, b), carried));
         let high = lane!(self, Add(Mul(significand, a), UMulHigh(significand, b)));
@@ -269,14 +420,32 @@ impl Math<'_> {
         let n = lane!(self, Shr(Add(high, { 1u64 << 61 }), 62));
         let pieces = [
             (lane!(self, Sar(Shl(high, 2), 22)), -42),
-            (lane!(self, Or(Shl(And(high, { (1 << 20) - 1 }), 22), Shr(low, 42))), -84),
+            (
+                lane!(
+                    self,
+                    Or(Shl(And(high, { (1 << 20) - 1 }), 22), Shr(low, 42))
+                ),
+                -84,
+            ),
             (lane!(self, And(low, { (1u64 << 42) - 1 })), -126),
         ];
         let [first, second, third] = pieces.map(|(bits, exponent)| {
-            lane!(self, FMul({ self.compute(Operation::SToF, Width::W64, &[bits]) }, { 2f64.powi(exponent) }))
+            lane!(
+                self,
+                FMul({ self.compute(Operation::SToF, Width::W64, &[bits]) }, {
+                    2f64.powi(exponent)
+                })
+            )
         });
         let Pair { high, low } = self.exact_sum(first, second);
-        let r = lane!(self, Fma(high, { HALF_PI[0] }, Fma(high, { HALF_PI[1] }, FMul(FAdd(low, third), FRAC_PI_2))));
+        let r = lane!(
+            self,
+            Fma(
+                high,
+                { HALF_PI[0] },
+                Fma(high, { HALF_PI[1] }, FMul(FAdd(low, third), FRAC_PI_2))
+            )
+        );
         [r, self.resize(n, Width::W32)]
     }
 
@@ -285,7 +454,8 @@ impl Math<'_> {
         let square = lane!(self, FMul(r, r));
         let odd = self.series(square, [5, 8], |n| -alternating(n) / factorial(2 * n + 3));
         let even = self.series(square, [5, 8], |n| -alternating(n) / factorial(2 * n + 2));
-        let (sine, cosine) = (lane!(self, Fma(FMul(r, square), odd, r)), lane!(self, Fma(square, even, 1.0)));
+        let sine = lane!(self, Fma(FMul(r, square), odd, r));
+        let cosine = lane!(self, Fma(square, even, 1.0));
         [n, lane!(self, Add(n, 1))].map(|n| {
             let chosen = lane!(self, Select(Eq(And(n, 1), 0), sine, cosine));
             lane!(self, Select(Eq(And(n, 2), 0), chosen, FNeg(chosen)))
@@ -302,8 +472,12 @@ impl Math<'_> {
     /// The same of `x * pi`. A sine of zero has the sign of `x`, and a cosine of zero is positive.
     pub fn sin_cos_pi(&mut self, x: Value) -> [Value; 2] {
         let magnitude = lane!(self, FAbs(x));
-        let quarters = lane!(self, FMul(Fma(Trunc(FMul(magnitude, 0.5)), { -2.0 }, magnitude), 2.0));
-        let (n, rest) = (lane!(self, Round(quarters)), lane!(self, FSub(quarters, Round(quarters))));
+        let quarters = lane!(
+            self,
+            FMul(Fma(Trunc(FMul(magnitude, 0.5)), { -2.0 }, magnitude), 2.0)
+        );
+        let n = lane!(self, Round(quarters));
+        let rest = lane!(self, FSub(quarters, Round(quarters)));
         let r = lane!(self, Fma(rest, { HALF_PI[0] }, FMul(rest, { HALF_PI[1] })));
         let n = self.compute(Operation::FToS, Width::W32, &[n]);
         let [sine, cosine] = self.turned([r, n]).map(|it| lane!(self, FAdd(it, 0.0)));
@@ -312,13 +486,27 @@ impl Math<'_> {
 
     /// The angle of the point (`x`, `y`), in radians or in half turns.
     pub fn atan2(&mut self, y: Value, x: Value, in_half_turns: bool) -> Value {
-        let (across, up) = (lane!(self, FAbs(x)), lane!(self, FAbs(y)));
+        let across = lane!(self, FAbs(x));
+        let up = lane!(self, FAbs(y));
         let steep = lane!(self, FLt(across, up));
-        let ratio = lane!(self, FDiv(Select(steep, across, up), Select(steep, up, across)));
+        let ratio = lane!(
+            self,
+            FDiv(Select(steep, across, up), Select(steep, up, across))
+        );
         // Two zeros or two infinities have no quotient.
-        let ratio = lane!(self, Select(FEq(across, up), Select(FEq(up, 0.0), { self.number(0.0) }, 1.0), ratio));
+        let ratio = lane!(
+            self,
+            Select(
+                FEq(across, up),
+                Select(FEq(up, 0.0), { self.number(0.0) }, 1.0),
+                ratio
+            )
+        );
         let wide = lane!(self, FLt({ SQRT_2 - 1.0 }, ratio));
-        let t = lane!(self, Select(wide, FDiv(FSub(ratio, 1.0), FAdd(ratio, 1.0)), ratio));
+        let t = lane!(
+            self,
+            Select(wide, FDiv(FSub(ratio, 1.0), FAdd(ratio, 1.0)), ratio)
+        );
         let square = lane!(self, FMul(t, t));
         let rest = self.series(square, [11, 21], |n| -alternating(n) / f64::from(2 * n + 3));
         // The angle is so many quarter turns and a little, and is mirrored into its octant.
@@ -330,7 +518,14 @@ impl Math<'_> {
         }
         let angle = match in_half_turns {
             true => lane!(self, Fma(little, FRAC_1_PI, FMul(quarters, 0.5))),
-            false => lane!(self, Fma(quarters, { HALF_PI[0] }, Fma(quarters, { HALF_PI[1] }, little))),
+            false => lane!(
+                self,
+                Fma(
+                    quarters,
+                    { HALF_PI[0] },
+                    Fma(quarters, { HALF_PI[1] }, little)
+                )
+            ),
         };
         copy_sign(self, angle, y)
     }
@@ -351,10 +546,14 @@ impl Math<'_> {
     }
 
     pub fn sinh(&mut self, x: Value) -> Value {
-        let ((large, small), magnitude) = (self.half_exponentials(x), lane!(self, FAbs(x)));
+        let (large, small) = self.half_exponentials(x);
+        let magnitude = lane!(self, FAbs(x));
         let t = self.expm1(magnitude);
         let near_zero = lane!(self, FMul(FAdd(t, FDiv(t, FAdd(t, 1.0))), 0.5));
-        let result = lane!(self, Select(FLt(magnitude, 1.0), near_zero, FSub(large, small)));
+        let result = lane!(
+            self,
+            Select(FLt(magnitude, 1.0), near_zero, FSub(large, small))
+        );
         copy_sign(self, result, x)
     }
 
@@ -374,7 +573,13 @@ impl Math<'_> {
     fn area(&mut self, x: Value, argument: Value) -> Value {
         let huge = lane!(self, FLt(1e18, x));
         let argument = lane!(self, Select(huge, x, argument));
-        lane!(self, FAdd({ self.log1p(argument) }, Select(huge, { self.number(LN_2) }, 0.0)))
+        lane!(
+            self,
+            FAdd(
+                { self.log1p(argument) },
+                Select(huge, { self.number(LN_2) }, 0.0)
+            )
+        )
     }
 
     pub fn asinh(&mut self, x: Value) -> Value {
@@ -386,7 +591,14 @@ impl Math<'_> {
 
     pub fn acosh(&mut self, x: Value) -> Value {
         let t = lane!(self, FSub(x, 1.0));
-        let argument = lane!(self, Select(FLt(t, 0.0), { f64::NAN }, FAdd(t, Sqrt(Fma(t, t, FAdd(t, t))))));
+        let argument = lane!(
+            self,
+            Select(
+                FLt(t, 0.0),
+                { f64::NAN },
+                FAdd(t, Sqrt(Fma(t, t, FAdd(t, t))))
+            )
+        );
         self.area(x, argument)
     }
 
@@ -398,14 +610,33 @@ impl Math<'_> {
 
     /// A vector times a power of two that keeps its squares in range, its length after that, and the power.
     pub fn scaled_length(&mut self, vector: &[Value]) -> (Vec<Value>, Value, Value) {
-        let (zero, mut factor) = (self.number(0.0), self.number(1.0));
+        let zero = self.number(0.0);
+        let mut factor = self.number(1.0);
         if self.is_double {
-            let greatest = vector.iter().fold(zero, |greatest, &x| lane!(self, FMax(greatest, FAbs(x))));
-            factor = lane!(self, Select(FLt(greatest, { 2f64.powi(-400) }), { 2f64.powi(600) }, factor));
-            factor = lane!(self, Select(FLt({ 2f64.powi(400) }, greatest), { 2f64.powi(-600) }, factor));
+            let greatest = vector
+                .iter()
+                .fold(zero, |greatest, &x| lane!(self, FMax(greatest, FAbs(x))));
+            factor = lane!(
+                self,
+                Select(
+                    FLt(greatest, { 2f64.powi(-400) }),
+                    { 2f64.powi(600) },
+                    factor
+                )
+            );
+            factor = lane!(
+                self,
+                Select(
+                    FLt({ 2f64.powi(400) }, greatest),
+                    { 2f64.powi(-600) },
+                    factor
+                )
+            );
         }
         let scaled = Vec::from_iter(vector.iter().map(|&x| lane!(self, FMul(x, factor))));
-        let squares = scaled.iter().fold(zero, |sum, &x| lane!(self, Fma(x, x, sum)));
+        let squares = scaled
+            .iter()
+            .fold(zero, |sum, &x| lane!(self, Fma(x, x, sum)));
         (scaled, lane!(self, Sqrt(squares)), factor)
     }
 
@@ -416,16 +647,29 @@ impl Math<'_> {
 
     pub fn any_infinite(&mut self, vector: &[Value]) -> Value {
         let none = self.truth(false);
-        vector.iter().fold(none, |any, &x| lane!(self, Or(any, FEq(FAbs(x), { f64::INFINITY }))))
+        vector.iter().fold(none, |any, &x| {
+            lane!(self, Or(any, FEq(FAbs(x), { f64::INFINITY })))
+        })
     }
 
     pub fn normalize(&mut self, vector: &[Value]) -> Vec<Value> {
-        let (any, one) = (self.any_infinite(vector), self.number(1.0));
+        let any = self.any_infinite(vector);
+        let one = self.number(1.0);
         let finite = Vec::from_iter(vector.iter().map(|&x| {
-            let direction = lane!(self, Select({ self.any_infinite(&[x]) }, { copy_sign(self, one, x) }, FMul(x, 0.0)));
+            let direction = lane!(
+                self,
+                Select(
+                    { self.any_infinite(&[x]) },
+                    { copy_sign(self, one, x) },
+                    FMul(x, 0.0)
+                )
+            );
             lane!(self, Select(any, direction, x))
         }));
         let (scaled, length, _) = self.scaled_length(&finite);
-        scaled.into_iter().map(|x| lane!(self, Select(FEq(length, 0.0), x, FDiv(x, length)))).collect()
+        scaled
+            .into_iter()
+            .map(|x| lane!(self, Select(FEq(length, 0.0), x, FDiv(x, length))))
+            .collect()
     }
 }

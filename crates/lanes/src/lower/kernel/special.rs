@@ -20,8 +20,16 @@ const SCALED_ERFC: [f64; 24] = [
 const NARROW_TERMS: usize = 13;
 
 /// The even Bernoulli numbers from the second, for Stirling's series.
-const BERNOULLI: [f64; 8] =
-    [1.0 / 6.0, -1.0 / 30.0, 1.0 / 42.0, -1.0 / 30.0, 5.0 / 66.0, -691.0 / 2730.0, 7.0 / 6.0, -3617.0 / 510.0];
+const BERNOULLI: [f64; 8] = [
+    1.0 / 6.0,
+    -1.0 / 30.0,
+    1.0 / 42.0,
+    -1.0 / 30.0,
+    5.0 / 66.0,
+    -691.0 / 2730.0,
+    7.0 / 6.0,
+    -3617.0 / 510.0,
+];
 /// `ln(2 * pi) / 2`.
 const LOG_ROOT_TWO_PI: [f64; 2] = [0.9189385332046728, -3.8782941580672414e-17];
 /// Stirling's series is good from here on, and a smaller argument is raised by as much.
@@ -39,12 +47,29 @@ impl Math<'_> {
     /// `erfc(|x|)`.
     fn tail(&mut self, x: Value) -> Value {
         let a = lane!(self, Select(FLt(28.0, FAbs(x)), 28.0, FAbs(x)));
-        let (t, zero) = (lane!(self, FDiv(FSub(a, 4.0), FAdd(a, 4.0))), self.number(0.0));
-        let terms = &SCALED_ERFC[1..if self.is_double { SCALED_ERFC.len() } else { NARROW_TERMS }];
-        let (next, after) = terms.iter().rev().fold((zero, zero), |(next, after), &coefficient| {
-            (lane!(self, Fma(FAdd(t, t), next, FSub(coefficient, after))), next)
-        });
-        let scaled = lane!(self, FDiv(Fma(t, next, FSub({ SCALED_ERFC[0] }, after)), Fma(a, 2.0, 1.0)));
+        let t = lane!(self, FDiv(FSub(a, 4.0), FAdd(a, 4.0)));
+        let zero = self.number(0.0);
+        let terms = &SCALED_ERFC[1..if self.is_double {
+            SCALED_ERFC.len()
+        } else {
+            NARROW_TERMS
+        }];
+        let (next, after) = terms
+            .iter()
+            .rev()
+            .fold((zero, zero), |(next, after), &coefficient| {
+                (
+                    lane!(self, Fma(FAdd(t, t), next, FSub(coefficient, after))),
+                    next,
+                )
+            });
+        let scaled = lane!(
+            self,
+            FDiv(
+                Fma(t, next, FSub({ SCALED_ERFC[0] }, after)),
+                Fma(a, 2.0, 1.0)
+            )
+        );
         let [a, minus] = [a, lane!(self, FNeg(a))].map(|it| self.pair(it));
         let square = self.multiply(a, minus);
         let (p, n) = self.exponential(square);
@@ -56,21 +81,33 @@ impl Math<'_> {
         let square = lane!(self, FMul(x, x));
         let term = |n| FRAC_2_SQRT_PI * alternating(n) / (factorial(n) * f64::from(2 * n + 1));
         let near_zero = lane!(self, FMul(x, { self.series(square, [7, 13], term) }));
-        let result = lane!(self, Select(FLt(square, 0.25), near_zero, FSub(1.0, { self.tail(x) })));
+        let result = lane!(
+            self,
+            Select(FLt(square, 0.25), near_zero, FSub(1.0, { self.tail(x) }))
+        );
         copy_sign(self, result, x)
     }
 
     pub fn erfc(&mut self, x: Value) -> Value {
         let tail = self.tail(x);
-        lane!(self, Select(FEq(x, 0.0), 1.0, Select(FLt(x, 0.0), FSub(2.0, tail), tail)))
+        lane!(
+            self,
+            Select(FEq(x, 0.0), 1.0, Select(FLt(x, 0.0), FSub(2.0, tail), tail))
+        )
     }
 
     fn choose(&mut self, condition: Value, yes: Pair, no: Pair) -> Pair {
-        Pair { high: self.select(condition, yes.high, no.high), low: self.select(condition, yes.low, no.low) }
+        Pair {
+            high: self.select(condition, yes.high, no.high),
+            low: self.select(condition, yes.low, no.low),
+        }
     }
 
     fn negated(&mut self, x: Pair) -> Pair {
-        Pair { high: lane!(self, FNeg({ x.high })), low: lane!(self, FNeg({ x.low })) }
+        Pair {
+            high: lane!(self, FNeg({ x.high })),
+            low: lane!(self, FNeg({ x.low })),
+        }
     }
 
     fn plus(&mut self, x: Pair, number: f64) -> Pair {
@@ -80,23 +117,40 @@ impl Math<'_> {
 
     /// The logarithm of a pair.
     fn long_logarithm(&mut self, x: Pair) -> Pair {
-        let (rough, correction) = (self.logarithm(x.high), lane!(self, FDiv({ x.low }, { x.high })));
-        Pair { low: lane!(self, FAdd({ rough.low }, correction)), ..rough }
+        let rough = self.logarithm(x.high);
+        let correction = lane!(self, FDiv({ x.low }, { x.high }));
+        Pair {
+            low: lane!(self, FAdd({ rough.low }, correction)),
+            ..rough
+        }
     }
 
     /// `magnitude` is that of `x`, or less where the result has long since left the range of doubles.
     fn gamma(&mut self, x: Value, magnitude: Value) -> Gamma {
-        let (is_small, is_negative) = (lane!(self, FLt(magnitude, { f64::from(SHIFT) })), lane!(self, SLt(x, 0)));
-        let (a, one) = (self.pair(magnitude), self.known([1.0, 0.0]));
+        let is_small = lane!(self, FLt(magnitude, { f64::from(SHIFT) }));
+        let is_negative = lane!(self, SLt(x, 0));
+        let a = self.pair(magnitude);
+        let one = self.known([1.0, 0.0]);
         let raised = self.plus(a, SHIFT.into());
         let y = self.choose(is_small, raised, a);
         let inverse = lane!(self, FDiv(1.0, { y.high }));
         let square = lane!(self, FMul(inverse, inverse));
-        let series = self.series(square, [4, 8], |n| BERNOULLI[n as usize] / f64::from((2 * n + 2) * (2 * n + 1)));
+        let series = self.series(square, [4, 8], |n| {
+            BERNOULLI[n as usize] / f64::from((2 * n + 2) * (2 * n + 1))
+        });
         let series = lane!(self, FMul(series, inverse));
-        let (logarithm, less_half) = (self.long_logarithm(y), self.plus(y, -0.5));
-        let terms = [self.negated(y), self.known(LOG_ROOT_TWO_PI), self.pair(series)];
-        let stirling = terms.into_iter().fold(self.multiply(less_half, logarithm), |sum, term| self.add(sum, term));
+        let logarithm = self.long_logarithm(y);
+        let less_half = self.plus(y, -0.5);
+        let terms = [
+            self.negated(y),
+            self.known(LOG_ROOT_TWO_PI),
+            self.pair(series),
+        ];
+        let stirling = terms
+            .into_iter()
+            .fold(self.multiply(less_half, logarithm), |sum, term| {
+                self.add(sum, term)
+            });
         let rising = (1..SHIFT).fold(one, |product, n| {
             let factor = self.plus(a, n.into());
             self.multiply(product, factor)
@@ -104,39 +158,86 @@ impl Math<'_> {
         let reciprocal = self.divide(one, a);
         let large = self.choose(is_negative, reciprocal, one);
         let sine = lane!(self, FMul({ self.sin_cos_pi(x)[0] }, FRAC_1_PI));
-        let divisor = lane!(self, Select(is_negative, sine, Select(is_small, magnitude, 1.0)));
-        Gamma { stirling, product: self.choose(is_small, rising, large), divisor, is_negative }
+        let divisor = lane!(
+            self,
+            Select(is_negative, sine, Select(is_small, magnitude, 1.0))
+        );
+        Gamma {
+            stirling,
+            product: self.choose(is_small, rising, large),
+            divisor,
+            is_negative,
+        }
     }
 
     pub fn tgamma(&mut self, x: Value) -> Value {
         let magnitude = lane!(self, Select(FLt(200.0, FAbs(x)), 200.0, FAbs(x)));
-        let Gamma { stirling, product, divisor, is_negative } = self.gamma(x, magnitude);
+        let Gamma {
+            stirling,
+            product,
+            divisor,
+            is_negative,
+        } = self.gamma(x, magnitude);
         let opposite = self.negated(stirling);
         let exponent = self.choose(is_negative, opposite, stirling);
-        let ((p, n), product) = (self.exponential(exponent), self.rounded(product));
+        let (p, n) = self.exponential(exponent);
+        let product = self.rounded(product);
         let near_one = lane!(self, FAdd(p, 1.0));
-        let quotient = lane!(self, Select(is_negative, FMul(near_one, product), FDiv(near_one, product)));
+        let quotient = lane!(
+            self,
+            Select(
+                is_negative,
+                FMul(near_one, product),
+                FDiv(near_one, product)
+            )
+        );
         // Half of the power comes before the division and half after, so that neither step leaves the range too soon.
         let half = lane!(self, Sar(n, 1));
         let rest = lane!(self, Select(FLt(magnitude, 1.0), 0, Sub(n, half)));
         let first = lane!(self, Sub(n, rest));
         let divided = lane!(self, FDiv({ self.scaled(quotient, first) }, divisor));
-        lane!(self, Select(And(FLt(x, 0.0), FEq(Trunc(x), x)), { f64::NAN }, { self.scaled(divided, rest) }))
+        lane!(
+            self,
+            Select(And(FLt(x, 0.0), FEq(Trunc(x), x)), { f64::NAN }, {
+                self.scaled(divided, rest)
+            })
+        )
     }
 
     /// The logarithm of the gamma function's magnitude, and its sign as a word.
     pub fn lgamma(&mut self, x: Value) -> [Value; 2] {
         let magnitude = lane!(self, FAbs(x));
-        let Gamma { stirling, product, divisor, is_negative } = self.gamma(x, magnitude);
-        let (product, size) = (self.long_logarithm(product), lane!(self, FAbs(divisor)));
-        let (product, size) = (self.negated(product), self.logarithm(size));
-        let (quotient, size) = (self.add(stirling, product), self.negated(size));
+        let Gamma {
+            stirling,
+            product,
+            divisor,
+            is_negative,
+        } = self.gamma(x, magnitude);
+        let product = self.long_logarithm(product);
+        let size = lane!(self, FAbs(divisor));
+        let product = self.negated(product);
+        let size = self.logarithm(size);
+        let quotient = self.add(stirling, product);
+        let size = self.negated(size);
         let opposite = self.negated(quotient);
         let power = self.choose(is_negative, opposite, quotient);
         let result = self.add(power, size).high;
         // Pairs make a NaN of whatever is infinite.
-        let result = lane!(self, Select(And(Unordered(result, result), FEq(x, x)), { f64::INFINITY }, result));
-        let sign = lane!(self, Select(FLt(0.0, divisor), 1, Select(FLt(divisor, 0.0), { -1 }, 0)));
-        [lane!(self, Select(Or(FEq(x, 1.0), FEq(x, 2.0)), 0.0, result)), sign]
+        let result = lane!(
+            self,
+            Select(
+                And(Unordered(result, result), FEq(x, x)),
+                { f64::INFINITY },
+                result
+            )
+        );
+        let sign = lane!(
+            self,
+            Select(FLt(0.0, divisor), 1, Select(FLt(divisor, 0.0), { -1 }, 0))
+        );
+        [
+            lane!(self, Select(Or(FEq(x, 1.0), FEq(x, 2.0)), 0.0, result)),
+            sign,
+        ]
     }
 }

@@ -61,8 +61,11 @@ const IMAGES: Table<[u32; 4]> = table! {
 };
 
 /// The mangled suffix of each access qualifier, and its keyword.
-pub(in crate::translate) const ACCESS: [(&str, &str); 3] =
-    [("ro", "read_only"), ("wo", "write_only"), ("rw", "read_write")];
+pub(in crate::translate) const ACCESS: [(&str, &str); 3] = [
+    ("ro", "read_only"),
+    ("wo", "write_only"),
+    ("rw", "read_write"),
+];
 
 impl Class {
     pub fn signed_if(is_signed: bool) -> Self {
@@ -83,20 +86,45 @@ impl C {
             }
             Type::Pointer(space, _) => Self::Scalar((Signed, 0)).pointer(space, ""),
             Type::Handle(op, texel, literals) => {
-                let access = literals.get(6).and_then(|&access| ACCESS.get(access as usize)).unwrap_or(&ACCESS[0]).0;
-                let postfix = String::from_iter(literals.iter().map(|literal| format!("_{literal}")));
-                let name = match (HANDLES.name(op), image_name(&literals).filter(|_| op == Op::TypeImage)) {
+                let access = literals
+                    .get(6)
+                    .and_then(|&access| ACCESS.get(access as usize))
+                    .unwrap_or(&ACCESS[0])
+                    .0;
+                let postfix =
+                    String::from_iter(literals.iter().map(|literal| format!("_{literal}")));
+                let name = match (
+                    HANDLES.name(op),
+                    image_name(&literals).filter(|_| op == Op::TypeImage),
+                ) {
                     (Some(name), _) => format!("ocl_{name}"),
                     (_, Some(name)) => format!("ocl_{name}_{access}"),
                     _ if literals.is_empty() => op.name().replace("OpType", "__spirv_"),
-                    _ => format!("{}__{}{postfix}", op.name().replace("OpType", "__spirv_"), types.text(texel)),
+                    _ => format!(
+                        "{}__{}{postfix}",
+                        op.name().replace("OpType", "__spirv_"),
+                        types.text(texel)
+                    ),
                 };
                 Self::Named(name.into())
             }
             Type::Named(name) => {
-                let name = name.rsplit('.').find(|part| part.parse::<u32>().is_err()).unwrap_or_default();
+                let name = name
+                    .rsplit('.')
+                    .find(|part| part.parse::<u32>().is_err())
+                    .unwrap_or_default();
                 let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-                Self::Named(format!("{}{name}", if name.starts_with(char::is_numeric) { "_" } else { "" }).into())
+                Self::Named(
+                    format!(
+                        "{}{name}",
+                        if name.starts_with(char::is_numeric) {
+                            "_"
+                        } else {
+                            ""
+                        }
+                    )
+                    .into(),
+                )
             }
             _ => Self::Scalar((Signed, 0)),
         }
@@ -110,7 +138,9 @@ impl C {
     pub fn scalar(&self) -> Scalar {
         match self {
             Self::Scalar(scalar) | Self::Vector(scalar, _) => *scalar,
-            Self::Pointer(inner) | Self::Qualified(_, _, inner) | Self::Atomic(inner) => inner.scalar(),
+            Self::Pointer(inner) | Self::Qualified(_, _, inner) | Self::Atomic(inner) => {
+                inner.scalar()
+            }
             Self::Named(_) => (Signed, 0),
         }
     }
@@ -132,7 +162,11 @@ impl C {
                 let (name, access) = name.rsplit_once('_')?;
                 let access = ACCESS.iter().position(|it| it.0 == access)? as u32;
                 let [dim, depth, layers, samples] = IMAGES.get(name)?;
-                types.intern(Type::Handle(Op::TypeImage, VOID, [dim, depth, layers, samples, 0, 0, access].into()))
+                types.intern(Type::Handle(
+                    Op::TypeImage,
+                    VOID,
+                    [dim, depth, layers, samples, 0, 0, access].into(),
+                ))
             }
         })
     }
@@ -165,12 +199,21 @@ impl C {
 
     fn write<'c>(&'c self, seen: &mut Vec<&'c Self>, out: &mut String) {
         if let Some(index) = seen.iter().position(|&other| other == self) {
-            let digit = index.checked_sub(1).and_then(|index| char::from_digit(index as u32, 36));
-            return out.extend(['S'].into_iter().chain(digit.map(|it| it.to_ascii_uppercase())).chain(['_']));
+            let digit = index
+                .checked_sub(1)
+                .and_then(|index| char::from_digit(index as u32, 36));
+            return out.extend(
+                ['S']
+                    .into_iter()
+                    .chain(digit.map(|it| it.to_ascii_uppercase()))
+                    .chain(['_']),
+            );
         }
         match self {
             Self::Scalar(scalar) => return out.push_str(CODES.name(*scalar).unwrap_or("i")),
-            Self::Vector(scalar, count) => *out += &format!("Dv{count}_{}", CODES.name(*scalar).unwrap_or("i")),
+            Self::Vector(scalar, count) => {
+                *out += &format!("Dv{count}_{}", CODES.name(*scalar).unwrap_or("i"))
+            }
             Self::Named(name) => *out += &format!("{}{name}", name.len()),
             Self::Pointer(inner) | Self::Qualified(_, _, inner) | Self::Atomic(inner) => {
                 *out += &match self {
@@ -191,16 +234,28 @@ fn image_name(literals: &[u32]) -> Option<&'static str> {
 }
 
 pub(in crate::translate) fn mangle(name: &str, parameters: &[C]) -> String {
-    let (mut out, mut seen) = (format!("_Z{}{name}", name.len()), Vec::new());
-    parameters.iter().for_each(|parameter| parameter.write(&mut seen, &mut out));
-    if parameters.is_empty() { out + "v" } else { out }
+    let mut out = format!("_Z{}{name}", name.len());
+    let mut seen = Vec::new();
+    parameters
+        .iter()
+        .for_each(|parameter| parameter.write(&mut seen, &mut out));
+    if parameters.is_empty() {
+        out + "v"
+    } else {
+        out
+    }
 }
 
 /// A function's name, and as many of its parameters as can be read. What is not mangled is its own name.
 pub(in crate::translate) fn demangle(symbol: &str) -> (&str, Vec<C>) {
-    let mut reader =
-        Demangler { rest: symbol.strip_prefix("_Z").unwrap_or(""), seen: Vec::new(), arguments: Vec::new() };
-    let Some(name) = reader.name() else { return (symbol, Vec::new()) };
+    let mut reader = Demangler {
+        rest: symbol.strip_prefix("_Z").unwrap_or(""),
+        seen: Vec::new(),
+        arguments: Vec::new(),
+    };
+    let Some(name) = reader.name() else {
+        return (symbol, Vec::new());
+    };
     if reader.eat("I") {
         reader.seen.push(C::Named(name.into()));
         reader.arguments = std::iter::from_fn(|| reader.ty(0)).collect();
@@ -209,7 +264,13 @@ pub(in crate::translate) fn demangle(symbol: &str) -> (&str, Vec<C>) {
             return (name, Vec::new());
         }
     }
-    (name, std::iter::from_fn(|| reader.ty(0)).filter(|ty| *ty != C::Scalar((Signed, 0))).take(32).collect())
+    (
+        name,
+        std::iter::from_fn(|| reader.ty(0))
+            .filter(|ty| *ty != C::Scalar((Signed, 0)))
+            .take(32)
+            .collect(),
+    )
 }
 
 struct Demangler<'s> {
@@ -220,24 +281,35 @@ struct Demangler<'s> {
 
 impl<'s> Demangler<'s> {
     fn eat(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix).inspect(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(prefix)
+            .inspect(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn number(&mut self) -> Option<u32> {
-        let (digits, rest) = self.rest.split_at(self.rest.bytes().take_while(u8::is_ascii_digit).count());
+        let (digits, rest) = self
+            .rest
+            .split_at(self.rest.bytes().take_while(u8::is_ascii_digit).count());
         digits.parse().ok().inspect(|_| self.rest = rest)
     }
 
     fn name(&mut self) -> Option<&'s str> {
         let length = self.number()?;
-        self.rest.split_at_checked(length as usize).map(|(name, rest)| (name, self.rest = rest).0)
+        self.rest
+            .split_at_checked(length as usize)
+            .map(|(name, rest)| (name, self.rest = rest).0)
     }
 
     /// The index in `S_`, `S0_` or `T1_`, after the letter.
     fn index(&mut self) -> Option<usize> {
         let (digits, rest) = self.rest.split_once('_')?;
         self.rest = rest;
-        if digits.is_empty() { Some(0) } else { usize::from_str_radix(digits, 36).ok()?.checked_add(1) }
+        if digits.is_empty() {
+            Some(0)
+        } else {
+            usize::from_str_radix(digits, 36).ok()?.checked_add(1)
+        }
     }
 
     fn scalar(&mut self) -> Option<Scalar> {
@@ -252,28 +324,43 @@ impl<'s> Demangler<'s> {
         let ty = if self.eat("S") {
             return self.index().and_then(|index| self.seen.get(index).cloned());
         } else if self.eat("T") {
-            self.index().and_then(|index| self.arguments.get(index).cloned())?
+            self.index()
+                .and_then(|index| self.arguments.get(index).cloned())?
         } else if self.eat("Dv") {
-            let (count, _) = (self.number()?, self.eat("_"));
+            let count = self.number()?;
+            let _ = self.eat("_");
             C::Vector(self.scalar()?, count)
         } else if self.eat("U7_Atomic") {
             C::Atomic(self.ty(depth + 1)?.into())
         } else if self.eat("P") || self.eat("R") {
             // Old versions of clang put the qualifiers before the address space.
             let early = ["VK", "V", "K"].into_iter().find(|it| self.eat(it));
-            let space =
-                if self.eat("U") { self.name()?.trim_start_matches("AS").parse().unwrap_or(0) } else { PRIVATE };
-            let qualifiers = (self.eat("r"), ["VK", "V", "K"].into_iter().find(|it| self.eat(it))).1;
+            let space = if self.eat("U") {
+                self.name()?.trim_start_matches("AS").parse().unwrap_or(0)
+            } else {
+                PRIVATE
+            };
+            let qualifiers = (
+                self.eat("r"),
+                ["VK", "V", "K"].into_iter().find(|it| self.eat(it)),
+            )
+                .1;
             let target = match self.ty(depth + 1)? {
                 repeated @ C::Qualified(..) => repeated,
                 inner => {
-                    self.seen.push(C::Qualified(space, qualifiers.or(early).unwrap_or(""), inner.into()));
+                    self.seen.push(C::Qualified(
+                        space,
+                        qualifiers.or(early).unwrap_or(""),
+                        inner.into(),
+                    ));
                     self.seen.last()?.clone()
                 }
             };
             C::Pointer(target.into())
         } else if self.eat("N") {
-            let names = Vec::from_iter(std::iter::from_fn(|| self.name()).map(|name| C::Named(name.into())));
+            let names = Vec::from_iter(
+                std::iter::from_fn(|| self.name()).map(|name| C::Named(name.into())),
+            );
             self.seen.extend(names);
             self.eat("E").then(|| self.seen.pop())??
         } else if let Some(name) = self.name() {

@@ -132,7 +132,12 @@ impl Row {
 const fn by_class(signed: Op, unsigned: Op, float: Op, listed: &[Source]) -> Row {
     let mut sources = [Group; 10];
     sources.split_at_mut(listed.len()).0.copy_from_slice(listed);
-    Row { ops: [signed, unsigned, float], gives: Gives::Itself, sources, count: listed.len() as u8 }
+    Row {
+        ops: [signed, unsigned, float],
+        gives: Gives::Itself,
+        sources,
+        count: listed.len() as u8,
+    }
 }
 
 const fn row(op: Op, sources: &[Source]) -> Row {
@@ -166,7 +171,14 @@ const FOUR: &[Source] = &[Arg(0), Arg(1), Arg(2), Arg(3)];
 const OLD_STEP: &[Source] = &[Volatile, Const(DEVICE), RELAXED];
 const OLD_UPDATE: &[Source] = &[Volatile, Const(DEVICE), RELAXED, Arg(1)];
 const UPDATE: &[Source] = &[Atomic, Scope(3, DEVICE), Order(2), Arg(1)];
-const SWAP: &[Source] = &[Atomic, Scope(5, DEVICE), Order(3), Order(4), Arg(2), Expected];
+const SWAP: &[Source] = &[
+    Atomic,
+    Scope(5, DEVICE),
+    Order(3),
+    Order(4),
+    Arg(2),
+    Expected,
+];
 const SCAN: &[Source] = &[Group, Scan, Arg(0)];
 const PARTIAL: &[Source] = &[SUB, Scan, Arg(0)];
 const PARTIAL_TRUTH: &[Source] = &[SUB, Scan, Truth(0)];
@@ -178,7 +190,13 @@ const PACKET: &[Source] = &[Arg(0), Bytes(1), Arg(2), Arg(3)];
 const RESERVED: &[Source] = &[Arg(0), Arg(1), Arg(2), Bytes(3), Arg(4), Arg(5)];
 const GROUP_PIPE: &[Source] = &[Group, Arg(0), Arg(1), Arg(2), Arg(3)];
 const KERNEL: &[Source] = &[Invoke(0), Bytes(1), BlockWord(1, 0), BlockWord(1, 1)];
-const RANGE: &[Source] = &[Arg(0), Invoke(1), Bytes(2), BlockWord(2, 0), BlockWord(2, 1)];
+const RANGE: &[Source] = &[
+    Arg(0),
+    Invoke(1),
+    Bytes(2),
+    BlockWord(2, 0),
+    BlockWord(2, 1),
+];
 
 /// The functions that are one instruction each. Where several fit an instruction, the first is its name. One that
 /// starts with two underscores is clang's own, and is not mangled.

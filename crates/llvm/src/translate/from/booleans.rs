@@ -34,13 +34,20 @@ impl Writer<'_> {
     /// A vector of booleans as the bits of an integer.
     pub fn pack(&self, vector: Val, ty: Ty) -> Val {
         (0..self.types.count(vector.ty).min(16)).fold(self.null(ty), |all, at| {
-            let bit = self.select(self.extract(vector, at), self.int(ty, 1 << at), self.null(ty));
+            let bit = self.select(
+                self.extract(vector, at),
+                self.int(ty, 1 << at),
+                self.null(ty),
+            );
             self.binary(Op::BitwiseOr, all, bit)
         })
     }
 
     pub fn unpack(&self, bits: Val, ty: Ty) -> Val {
         let bit = |at: u32| self.truth(self.with(Op::BitwiseAnd, bits, 1 << at));
-        self.composite(ty, &Vec::from_iter((0..self.types.count(ty).min(16)).map(bit)))
+        self.composite(
+            ty,
+            &Vec::from_iter((0..self.types.count(ty).min(16)).map(bit)),
+        )
     }
 }

@@ -88,8 +88,8 @@ pub(super) fn translate<'m>(source: &'m Module<'m>, env: TargetEnv) -> Result<Ve
         }
     };
     let size = layout::size_type(source.layout, size)?;
-    let (writer, callees) =
-        (Writer::new(&source.types, size), Vec::from_iter(source.functions.iter().map(Callee::new)));
+    let writer = Writer::new(&source.types, size);
+    let callees = Vec::from_iter(source.functions.iter().map(Callee::new));
     let (built_ins, spec_constants, function, locals, stated, debug, origins) = Default::default();
     let translator = Translator {
         source,
@@ -118,11 +118,19 @@ impl<'m> Translator<'m> {
         self.functions()?;
         self.finish_debug_info();
         self.preamble();
-        let module = spirula_ir::Module::from_words(&self.finish()?).map_err(|it| self.invalid(&it, None))?;
+        let module = spirula_ir::Module::from_words(&self.finish()?)
+            .map_err(|it| self.invalid(&it, None))?;
         spirula_build::complete(module, self.env, self.floor.get(), |module, errors| {
-            let inst = errors[0].locations.first().and_then(|it| module.inst_at(it.word?));
+            let inst = errors[0]
+                .locations
+                .first()
+                .and_then(|it| module.inst_at(it.word?));
             let mut near = std::iter::successors(inst, |&inst| module.previous(inst));
-            self.invalid(&errors[0], near.find_map(|inst| module.inst(inst).result()).map(|id| id.get()))
+            self.invalid(
+                &errors[0],
+                near.find_map(|inst| module.inst(inst).result())
+                    .map(|id| id.get()),
+            )
         })
     }
 
@@ -130,30 +138,51 @@ impl<'m> Translator<'m> {
     fn invalid(&self, error: &Diagnostic, id: Option<u32>) -> Diagnostic {
         let origins = self.origins.borrow();
         let origin = id.and_then(|id| origins.iter().rfind(|origin| origin.0 <= id));
-        let refusal = Diagnostic::unsupported(format!("the module has no valid translation for {}", self.env.name));
+        let refusal = Diagnostic::unsupported(format!(
+            "the module has no valid translation for {}",
+            self.env.name
+        ));
         let place = origin.map(|&(_, function, text)| self.place(Some(function), text));
-        place.into_iter().fold(refusal.note(format!("in SPIR-V, {}", error.message)), Diagnostic::at)
+        place.into_iter().fold(
+            refusal.note(format!("in SPIR-V, {}", error.message)),
+            Diagnostic::at,
+        )
     }
 
     fn place(&self, function: Option<usize>, text: &str) -> Location {
         let mut location = Location::default();
         location.instruction = Some(text.chars().take(200).collect());
-        location.label = function.map(|index| format!("in `@{}`", self.source.functions[index].name));
+        location.label =
+            function.map(|index| format!("in `@{}`", self.source.functions[index].name));
         location
     }
 
     /// Does the work for one line of LLVM's, and gives any refusal that line as its place.
-    fn at<T>(&self, function: Option<usize>, text: &'m str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.origins.borrow_mut().extend(function.map(|function| (self.bound(), function, text)));
+    fn at<T>(
+        &self,
+        function: Option<usize>,
+        text: &'m str,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        self.origins
+            .borrow_mut()
+            .extend(function.map(|function| (self.bound(), function, text)));
         let done = work();
-        self.check().and(done).map_err(|error| error.at(self.place(function, text)))
+        self.check()
+            .and(done)
+            .map_err(|error| error.at(self.place(function, text)))
     }
 
     /// Whether the target has SPIR-V 1.`minor`, which the module is then raised to. A hint that needs a later one is
     /// left out.
     fn raise(&self, minor: u8) -> bool {
         let version = Version::new(1, minor);
-        self.floor.set(self.floor.get().max(if version <= self.env.spirv { version } else { self.floor.get() }));
+        self.floor
+            .set(self.floor.get().max(if version <= self.env.spirv {
+                version
+            } else {
+                self.floor.get()
+            }));
         version <= self.env.spirv
     }
 }

@@ -13,11 +13,15 @@ pub(super) const FIRST: usize = 5;
 const FORWARD_REFERENCES: &str = "SPV_KHR_relaxed_extended_instruction";
 
 pub(super) fn described(module: &Module, inst: InstId) -> Option<ExtInst<'_>> {
-    module.ext_inst(module.inst(inst)).filter(|ext| ext.set.is_debug_info())
+    module
+        .ext_inst(module.inst(inst))
+        .filter(|ext| ext.set.is_debug_info())
 }
 
 pub(super) fn is(module: &Module, word: u32, op: Debug) -> bool {
-    Id::new(word).and_then(|id| described(module, module.def(id)?)).is_some_and(|ext| ext.opcode == op.0)
+    Id::new(word)
+        .and_then(|id| described(module, module.def(id)?))
+        .is_some_and(|ext| ext.opcode == op.0)
 }
 
 pub(super) fn set_operands(module: &mut Module, inst: InstId, operands: &[u32]) -> Result<()> {
@@ -26,22 +30,41 @@ pub(super) fn set_operands(module: &mut Module, inst: InstId, operands: &[u32]) 
 }
 
 pub(super) fn mend(module: &mut Module) -> Result<()> {
-    let all =
-        Vec::from_iter(module.all_insts().filter(|&it| !module.is_removed(it) && described(module, it).is_some()));
+    let all = Vec::from_iter(
+        module
+            .all_insts()
+            .filter(|&it| !module.is_removed(it) && described(module, it).is_some()),
+    );
     let operands = Operands::new(module, &all);
-    all.iter().try_for_each(|&inst| operands.mend(module, inst))?;
+    all.iter()
+        .try_for_each(|&inst| operands.mend(module, inst))?;
     all.iter().try_for_each(|&inst| variable(module, inst))?;
     variables_first(module);
-    let globals = Vec::from_iter(module.section(Section::Globals).filter(|&inst| described(module, inst).is_some()));
+    let globals = Vec::from_iter(
+        module
+            .section(Section::Globals)
+            .filter(|&inst| described(module, inst).is_some()),
+    );
     if !sort(module, &globals) {
         // A type that is local to a function is in that function's own type, so such types go in the unit.
-        let is_a = |module: &Module, inst, op: Debug| described(module, inst).is_some_and(|it| it.opcode == op.0);
-        let unit = globals.iter().find(|&&inst| is_a(module, inst, Debug::DebugCompilationUnit));
-        let Some(unit) = unit.and_then(|&inst| module.result(inst)) else { return Ok(()) };
+        let is_a = |module: &Module, inst, op: Debug| {
+            described(module, inst).is_some_and(|it| it.opcode == op.0)
+        };
+        let unit = globals
+            .iter()
+            .find(|&&inst| is_a(module, inst, Debug::DebugCompilationUnit));
+        let Some(unit) = unit.and_then(|&inst| module.result(inst)) else {
+            return Ok(());
+        };
         for &inst in &globals {
-            let Some(ty) = described(module, inst).filter(|it| it.name().starts_with("DebugType")) else { continue };
+            let Some(ty) = described(module, inst).filter(|it| it.name().starts_with("DebugType"))
+            else {
+                continue;
+            };
             let is_local = |&at: &usize| {
-                [Debug::DebugFunction, Debug::DebugLexicalBlock].into_iter().any(|op| is(module, ty.operands[at], op))
+                [Debug::DebugFunction, Debug::DebugLexicalBlock]
+                    .into_iter()
+                    .any(|op| is(module, ty.operands[at], op))
             };
             if let Some(at) = ty.position("Parent").filter(is_local) {
                 let mut operands = ty.operands.to_vec();
@@ -58,38 +81,73 @@ pub(super) fn mend(module: &mut Module) -> Result<()> {
 
 /// Marks the non-semantic declarations that refer to later ones, as those of a type that points to itself must.
 fn look_ahead(module: &mut Module) -> Result<()> {
-    let mut later = FxHashSet::from_iter(module.section(Section::Globals).filter_map(|inst| module.result(inst)));
+    let mut later = FxHashSet::from_iter(
+        module
+            .section(Section::Globals)
+            .filter_map(|inst| module.result(inst)),
+    );
     let mut early = Vec::new();
     for inst in module.section(Section::Globals) {
         let is_non_semantic = described(module, inst).is_some_and(|it| it.set.is_non_semantic());
-        early.extend((is_non_semantic && module.used_ids(inst).any(|(_, id)| later.contains(&id))).then_some(inst));
+        early.extend(
+            (is_non_semantic && module.used_ids(inst).any(|(_, id)| later.contains(&id)))
+                .then_some(inst),
+        );
         module.result(inst).map(|id| later.remove(&id));
     }
     if !early.is_empty() {
-        module.insert(Place::Section(Section::Extensions), Op::Extension, &FORWARD_REFERENCES)?;
+        module.insert(
+            Place::Section(Section::Extensions),
+            Op::Extension,
+            &FORWARD_REFERENCES,
+        )?;
     }
     for inst in early {
-        module.replace(inst, Op::ExtInstWithForwardRefsKHR, &module.inst(inst).words()[1..].to_vec())?;
+        module.replace(
+            inst,
+            Op::ExtInstWithForwardRefsKHR,
+            &module.inst(inst).words()[1..].to_vec(),
+        )?;
     }
     Ok(())
 }
 
 /// Puts a function's variables before the non-semantic instructions that stand among them.
 fn variables_first(module: &mut Module) {
-    for block in Vec::from_iter(module.functions().filter_map(|function| module.blocks(function).next())) {
-        let is_remark = |inst| module.ext_inst(module.inst(inst)).is_some_and(|ext| ext.set.is_non_semantic());
-        let leading = module.children(block).take_while(|&inst| module.op(inst) == Op::Variable || is_remark(inst));
+    for block in Vec::from_iter(
+        module
+            .functions()
+            .filter_map(|function| module.blocks(function).next()),
+    ) {
+        let is_remark = |inst| {
+            module
+                .ext_inst(module.inst(inst))
+                .is_some_and(|ext| ext.set.is_non_semantic())
+        };
+        let leading = module
+            .children(block)
+            .take_while(|&inst| module.op(inst) == Op::Variable || is_remark(inst));
         let variables = Vec::from_iter(leading.filter(|&inst| module.op(inst) == Op::Variable));
-        variables.into_iter().rev().for_each(|inst| module.move_to(inst, Place::Start(block)));
+        variables
+            .into_iter()
+            .rev()
+            .for_each(|inst| module.move_to(inst, Place::Start(block)));
     }
 }
 
 /// Mends a `DebugDeclare` of what is no variable, and drops a `DebugValue` of what is computed later.
 fn variable(module: &mut Module, inst: InstId) -> Result<()> {
-    let Some(ext) = described(module, inst) else { return Ok(()) };
-    let (op, mut operands) = (Debug(ext.opcode), ext.operands.to_vec());
-    let value = operands.get(1).filter(|_| matches!(op, Debug::DebugDeclare | Debug::DebugValue));
-    let Some(value) = value.and_then(|&word| module.def(Id::new(word)?)) else { return Ok(()) };
+    let Some(ext) = described(module, inst) else {
+        return Ok(());
+    };
+    let op = Debug(ext.opcode);
+    let mut operands = ext.operands.to_vec();
+    let value = operands
+        .get(1)
+        .filter(|_| matches!(op, Debug::DebugDeclare | Debug::DebugValue));
+    let Some(value) = value.and_then(|&word| module.def(Id::new(word)?)) else {
+        return Ok(());
+    };
     if op == Debug::DebugValue {
         if module.function_of(value) == module.function_of(inst) && value > inst {
             module.remove(inst);
@@ -100,9 +158,15 @@ fn variable(module: &mut Module, inst: InstId) -> Result<()> {
         (Op::Bitcast | Op::PtrCastToGeneric, &[pointer]) => module.def(Id::new(pointer)?),
         _ => None,
     };
-    let is_variable =
-        |&it: &InstId| matches!(module.op(it), Op::Variable | Op::UntypedVariableKHR | Op::FunctionParameter);
-    let found = std::iter::successors(Some(value), uncast).take(MAX_TYPE_DEPTH).find(is_variable);
+    let is_variable = |&it: &InstId| {
+        matches!(
+            module.op(it),
+            Op::Variable | Op::UntypedVariableKHR | Op::FunctionParameter
+        )
+    };
+    let found = std::iter::successors(Some(value), uncast)
+        .take(MAX_TYPE_DEPTH)
+        .find(is_variable);
     match found.and_then(|it| module.result(it)) {
         Some(id) => operands[1] = id.get(),
         None => {
@@ -117,13 +181,20 @@ fn variable(module: &mut Module, inst: InstId) -> Result<()> {
 fn sort(module: &mut Module, declarations: &[InstId]) -> bool {
     let needs = |module: &Module, inst| {
         // A composite may name its members ahead, except in a non-semantic set.
-        let ahead =
-            described(module, inst).filter(|it| !it.set.is_non_semantic()).and_then(|it| it.position("Members"));
-        let ids = module.used_ids(inst).take_while(|&(word, _)| ahead.is_none_or(|at| word < FIRST + at));
+        let ahead = described(module, inst)
+            .filter(|it| !it.set.is_non_semantic())
+            .and_then(|it| it.position("Members"));
+        let ids = module
+            .used_ids(inst)
+            .take_while(|&(word, _)| ahead.is_none_or(|at| word < FIRST + at));
         let needed = ids.filter_map(|(_, id)| module.def(id));
-        Vec::from_iter(needed.filter(|&it| module.parent(it).is_none() && described(module, it).is_some()))
+        Vec::from_iter(
+            needed.filter(|&it| module.parent(it).is_none() && described(module, it).is_some()),
+        )
     };
-    let (mut seen, mut placed, mut is_sorted) = (FxHashSet::default(), FxHashSet::default(), true);
+    let mut seen = FxHashSet::default();
+    let mut placed = FxHashSet::default();
+    let mut is_sorted = true;
     let mut stack = Vec::from_iter(declarations.iter().rev().map(|&inst| (inst, false)));
     while let Some((inst, is_ready)) = stack.pop() {
         if is_ready {
@@ -131,7 +202,11 @@ fn sort(module: &mut Module, declarations: &[InstId]) -> bool {
             module.move_to(inst, Place::Section(Section::Globals));
         } else if seen.insert(inst) {
             stack.push((inst, true));
-            stack.extend(needs(module, inst).into_iter().map(|needed| (needed, false)));
+            stack.extend(
+                needs(module, inst)
+                    .into_iter()
+                    .map(|needed| (needed, false)),
+            );
         } else {
             is_sorted &= placed.contains(&inst);
         }

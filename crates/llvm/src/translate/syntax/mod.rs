@@ -83,7 +83,11 @@ pub(super) struct Operand<'t> {
 
 impl<'t> Value<'t> {
     fn of(self, ty: Ty) -> Operand<'t> {
-        Operand { ty, value: self, align: 0 }
+        Operand {
+            ty,
+            value: self,
+            align: 0,
+        }
     }
 }
 
@@ -131,7 +135,10 @@ pub(super) struct Node<'t> {
 impl<'t> Attributes<'t> {
     #[inline]
     pub fn get(&self, name: &str) -> Option<&'t str> {
-        self.words.iter().find(|word| word.0 == name).map(|word| word.1)
+        self.words
+            .iter()
+            .find(|word| word.0 == name)
+            .map(|word| word.1)
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -174,13 +181,21 @@ impl Operand<'_> {
 
 impl<'t> Meta<'t> {
     pub fn word(&self) -> &'t str {
-        if let Self::Word(word) = self { word } else { "" }
+        if let Self::Word(word) = self {
+            word
+        } else {
+            ""
+        }
     }
 
     pub fn number(&self) -> Option<u64> {
         match self {
             Self::Value(value) => value.bits(),
-            _ => self.word().parse().ok().or_else(|| Some(self.word().parse::<i128>().ok()? as u64)),
+            _ => self
+                .word()
+                .parse()
+                .ok()
+                .or_else(|| Some(self.word().parse::<i128>().ok()? as u64)),
         }
     }
 
@@ -192,7 +207,10 @@ impl<'t> Meta<'t> {
 impl<'t> Node<'t> {
     #[inline]
     pub fn get(&self, name: &str) -> &Meta<'t> {
-        self.fields.iter().find(|field| field.0 == name).map_or(&Meta::Null, |field| &field.1)
+        self.fields
+            .iter()
+            .find(|field| field.0 == name)
+            .map_or(&Meta::Null, |field| &field.1)
     }
 
     /// A field's number; LLVM leaves out those that are 0.
@@ -203,38 +221,69 @@ impl<'t> Node<'t> {
 
 impl<'t> Module<'t> {
     pub fn node<'m>(&'m self, meta: &'m Meta<'t>) -> Option<&'m Node<'t>> {
-        let meta = if let Meta::Numbered(number) = meta { self.nodes.get(*number as usize)? } else { meta };
-        if let Meta::Node(node) = meta { Some(node) } else { None }
+        let meta = if let Meta::Numbered(number) = meta {
+            self.nodes.get(*number as usize)?
+        } else {
+            meta
+        };
+        if let Meta::Node(node) = meta {
+            Some(node)
+        } else {
+            None
+        }
     }
 
     /// What a tuple holds; nothing if there is none.
     pub fn items<'m>(&'m self, tuple: Option<&'m Meta<'t>>) -> impl Iterator<Item = &'m Meta<'t>> {
-        tuple.and_then(|meta| self.node(meta)).into_iter().flat_map(|node| &node.fields).map(|field| &field.1)
+        tuple
+            .and_then(|meta| self.node(meta))
+            .into_iter()
+            .flat_map(|node| &node.fields)
+            .map(|field| &field.1)
     }
 
     pub fn function_named(&self, name: &str) -> Option<usize> {
-        if let Symbol::Function(index) = *self.symbols.get(name)? { Some(index) } else { None }
+        if let Symbol::Function(index) = *self.symbols.get(name)? {
+            Some(index)
+        } else {
+            None
+        }
     }
 
     /// The variable that an operand is, or is a cast of.
     pub fn global_of(&self, operand: &Operand<'t>) -> Option<usize> {
-        let Value::Global(name) = operand.uncast().value else { return None };
-        if let Symbol::Global(index) = *self.symbols.get(name)? { Some(index) } else { None }
+        let Value::Global(name) = operand.uncast().value else {
+            return None;
+        };
+        if let Symbol::Global(index) = *self.symbols.get(name)? {
+            Some(index)
+        } else {
+            None
+        }
     }
 
     /// The function that an operand is, or is a cast of.
     pub fn function_of(&self, operand: &Operand<'t>) -> Option<usize> {
-        if let Value::Global(name) = operand.uncast().value { self.function_named(name) } else { None }
+        if let Value::Global(name) = operand.uncast().value {
+            self.function_named(name)
+        } else {
+            None
+        }
     }
 }
 
 /// The bytes of a name or a string, without its quotes and escapes.
 pub(super) fn unescape(text: &str) -> Vec<u8> {
-    let (mut rest, mut bytes) = (text.trim_matches('"'), Vec::new());
+    let mut rest = text.trim_matches('"');
+    let mut bytes = Vec::new();
     while let Some((plain, escape)) = rest.split_once('\\') {
-        let byte = escape.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
+        let byte = escape
+            .get(..2)
+            .and_then(|digits| u8::from_str_radix(digits, 16).ok());
         bytes.extend(plain.bytes().chain([byte.unwrap_or(b'\\')]));
-        rest = escape.get(if byte.is_some() { 2 } else { 1 }..).unwrap_or_default();
+        rest = escape
+            .get(if byte.is_some() { 2 } else { 1 }..)
+            .unwrap_or_default();
     }
     bytes.extend(rest.bytes());
     bytes
@@ -243,7 +292,12 @@ pub(super) fn unescape(text: &str) -> Vec<u8> {
 /// A name or a string as text. A string of SPIR-V ends at its first zero, and so does this.
 pub(super) fn unquote(text: &str) -> Cow<'_, str> {
     match text.contains('\\') {
-        true => String::from_utf8_lossy(&unescape(text)).split('\0').next().unwrap_or_default().to_owned().into(),
+        true => String::from_utf8_lossy(&unescape(text))
+            .split('\0')
+            .next()
+            .unwrap_or_default()
+            .to_owned()
+            .into(),
         false => text.trim_matches('"').into(),
     }
 }

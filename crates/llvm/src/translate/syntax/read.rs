@@ -12,16 +12,32 @@ use crate::translate::types::{I32, Types, VOID};
 
 /// The module that LLVM has printed as `text`.
 pub(in crate::translate) fn read(text: &str) -> Result<Module<'_>> {
-    let (globals, functions, (aliases, symbols, nodes, named)) = (Vec::new(), Vec::new(), Default::default());
-    let mut module =
-        Module { types: Types::new(), triple: "", layout: "", globals, functions, aliases, symbols, nodes, named };
-    let (mut reader, mut groups) = (Reader::new(text), FxHashMap::default());
+    let globals = Vec::new();
+    let functions = Vec::new();
+    let (aliases, symbols, nodes, named) = Default::default();
+    let mut module = Module {
+        types: Types::new(),
+        triple: "",
+        layout: "",
+        globals,
+        functions,
+        aliases,
+        symbols,
+        nodes,
+        named,
+    };
+    let mut reader = Reader::new(text);
+    let mut groups = FxHashMap::default();
     while reader.next_line() {
         if reader.eat("!") {
-            let (name, (), meta) = (reader.word(), reader.expect("=")?, reader.meta()?);
+            let name = reader.word();
+            let () = reader.expect("=")?;
+            let meta = reader.meta()?;
             match name.parse() {
                 Ok(number) => {
-                    module.nodes.resize_with(module.nodes.len().max(number), || Meta::Null);
+                    module
+                        .nodes
+                        .resize_with(module.nodes.len().max(number), || Meta::Null);
                     module.nodes.push(meta);
                 }
                 Err(_) => _ = module.named.insert(name, meta),
@@ -32,14 +48,19 @@ pub(in crate::translate) fn read(text: &str) -> Result<Module<'_>> {
                 module.aliases.push(global);
                 continue;
             }
-            module.symbols.insert(global.name, Symbol::Global(module.globals.len()));
+            module
+                .symbols
+                .insert(global.name, Symbol::Global(module.globals.len()));
             module.globals.push(global);
         } else if reader.eat("define ") || reader.eat("declare ") {
             let function = reader.function()?;
-            module.symbols.insert(function.name, Symbol::Function(module.functions.len()));
+            module
+                .symbols
+                .insert(function.name, Symbol::Function(module.functions.len()));
             module.functions.push(function);
         } else if reader.eat("attributes #") {
-            let (number, mut group) = (reader.word(), Attributes::default());
+            let number = reader.word();
+            let mut group = Attributes::default();
             reader.expect("= {")?;
             reader.attributes(&mut group)?;
             groups.insert(number, group.words);
@@ -48,7 +69,8 @@ pub(in crate::translate) fn read(text: &str) -> Result<Module<'_>> {
         } else if reader.eat("target datalayout =") {
             module.layout = reader.word().trim_matches('"');
         } else if reader.peek() == b'%' {
-            let (named, ()) = (reader.ty()?, reader.expect("= type")?);
+            let named = reader.ty()?;
+            let () = reader.expect("= type")?;
             if !reader.eat("opaque") {
                 let body = reader.ty()?;
                 reader.types.define(named, body);
@@ -60,8 +82,14 @@ pub(in crate::translate) fn read(text: &str) -> Result<Module<'_>> {
         reader.skip_line();
     }
     for function in &mut module.functions {
-        let group = function.attributes.get("#").and_then(|number| groups.get(number));
-        function.attributes.words.extend(group.into_iter().flatten());
+        let group = function
+            .attributes
+            .get("#")
+            .and_then(|number| groups.get(number));
+        function
+            .attributes
+            .words
+            .extend(group.into_iter().flatten());
     }
     for alias in &module.aliases {
         if let Some(Value::Global(name)) = alias.initialiser.as_ref().map(|it| &it.uncast().value)
@@ -77,13 +105,23 @@ pub(in crate::translate) fn read(text: &str) -> Result<Module<'_>> {
 impl<'t> Inst<'t> {
     fn new(opcode: &'t str) -> Self {
         let (operands, attributes) = Default::default();
-        Self { result: None, opcode, ty: VOID, callee: "", operands, attributes, text: "" }
+        Self {
+            result: None,
+            opcode,
+            ty: VOID,
+            callee: "",
+            operands,
+            attributes,
+            text: "",
+        }
     }
 }
 
 impl<'t> Reader<'t> {
     fn global(&mut self) -> Result<Global<'t>> {
-        let (text, name, mut attributes) = (self.line(), self.word(), Attributes::default());
+        let text = self.line();
+        let name = self.word();
+        let mut attributes = Attributes::default();
         self.expect("=")?;
         self.attributes(&mut attributes)?;
         if attributes.has("ifunc") {
@@ -94,28 +132,54 @@ impl<'t> Reader<'t> {
             self.peek();
             self.bracketed(b'(', b')');
             self.expect(",")?;
-            return Ok(Global { name, ty, initialiser: Some(self.operand()?), attributes, text });
+            return Ok(Global {
+                name,
+                ty,
+                initialiser: Some(self.operand()?),
+                attributes,
+                text,
+            });
         }
-        let initialiser = if b",\n#".contains(&self.peek()) { None } else { Some(self.value(ty)?) };
+        let initialiser = if b",\n#".contains(&self.peek()) {
+            None
+        } else {
+            Some(self.value(ty)?)
+        };
         while self.eat(",") {
             self.attributes(&mut attributes)?;
         }
-        Ok(Global { name, ty, initialiser, attributes, text })
+        Ok(Global {
+            name,
+            ty,
+            initialiser,
+            attributes,
+            text,
+        })
     }
 
     fn function(&mut self) -> Result<Function<'t>> {
-        let (text, mut leading, mut attributes) = (self.line(), Attributes::default(), Attributes::default());
+        let text = self.line();
+        let mut leading = Attributes::default();
+        let mut attributes = Attributes::default();
         self.attributes(&mut leading)?;
-        let (result, (), name, ()) = (self.ty()?, self.expect("@")?, self.word(), self.expect("(")?);
+        let result = self.ty()?;
+        let () = self.expect("@")?;
+        let name = self.word();
+        let () = self.expect("(")?;
         let mut numbered = 0;
         let parameters = self.list(")", |this| {
             if this.eat("...") {
                 return Ok(None);
             }
-            let (ty, mut attributes) = (this.ty()?, Attributes::default());
+            let ty = this.ty()?;
+            let mut attributes = Attributes::default();
             // A name starts as a type does, and so ends the attributes.
             this.attributes(&mut attributes)?;
-            let name = if this.eat("%") { this.word().into() } else { Cow::from(numbered.to_string()) };
+            let name = if this.eat("%") {
+                this.word().into()
+            } else {
+                Cow::from(numbered.to_string())
+            };
             numbered += usize::from(name.parse::<u32>().is_ok());
             this.local(name);
             Ok(Some((ty, attributes)))
@@ -128,39 +192,70 @@ impl<'t> Reader<'t> {
                 // Only a label starts in the first column.
                 if self.text[..self.at].ends_with('\n') {
                     let name = self.word();
-                    blocks.push(Block { label: self.local(name), insts: Vec::new() });
+                    blocks.push(Block {
+                        label: self.local(name),
+                        insts: Vec::new(),
+                    });
                     self.expect(":")?;
                     continue;
                 } else if blocks.is_empty() {
-                    blocks.push(Block { label: self.local(numbered.to_string()), insts: Vec::new() });
+                    blocks.push(Block {
+                        label: self.local(numbered.to_string()),
+                        insts: Vec::new(),
+                    });
                 }
                 let inst = self.instruction()?;
-                blocks.last_mut().into_iter().zip([inst]).for_each(|(block, inst)| block.insts.push(inst));
+                blocks
+                    .last_mut()
+                    .into_iter()
+                    .zip([inst])
+                    .for_each(|(block, inst)| block.insts.push(inst));
             }
         }
-        blocks.iter_mut().for_each(|block| block.insts.shrink_to_fit());
+        blocks
+            .iter_mut()
+            .for_each(|block| block.insts.shrink_to_fit());
         let mut locals = vec![Cow::from(""); self.locals.len()];
-        std::mem::take(&mut self.locals).into_iter().for_each(|(name, index)| locals[index] = name);
+        std::mem::take(&mut self.locals)
+            .into_iter()
+            .for_each(|(name, index)| locals[index] = name);
         let is_variadic = parameters.iter().any(Option::is_none);
         let parameters = parameters.into_iter().flatten().collect();
-        Ok(Function { name, result, leading, attributes, parameters, is_variadic, blocks, locals, text })
+        Ok(Function {
+            name,
+            result,
+            leading,
+            attributes,
+            parameters,
+            is_variadic,
+            blocks,
+            locals,
+            text,
+        })
     }
 
     fn instruction(&mut self) -> Result<Inst<'t>> {
-        let (start, name) = (self.at, self.eat("%").then(|| (self.word(), self.eat("=")).0));
+        let start = self.at;
+        let name = self.eat("%").then(|| (self.word(), self.eat("=")).0);
         let result = name.map(|name| self.local(name));
         let is_record = self.eat("#");
-        let mut inst = Inst { result, ..Inst::new(self.word()) };
+        let mut inst = Inst {
+            result,
+            ..Inst::new(self.word())
+        };
         match inst.opcode {
             _ if is_record => self.record(&mut inst)?,
             "call" | "tail" | "musttail" | "notail" => self.call(&mut inst)?,
             "phi" => self.phi(&mut inst)?,
             "switch" => self.switch(&mut inst)?,
-            "invoke" | "callbr" | "indirectbr" | "landingpad" | "resume" | "catchswitch" | "catchpad" | "catchret"
-            | "cleanuppad" | "cleanupret" => return Err(self.refusal(&format!("`{}`", inst.opcode))),
+            "invoke" | "callbr" | "indirectbr" | "landingpad" | "resume" | "catchswitch"
+            | "catchpad" | "catchret" | "cleanuppad" | "cleanupret" => {
+                return Err(self.refusal(&format!("`{}`", inst.opcode)));
+            }
             opcode if opcode.ends_with("cmp") || BINARY.get(opcode).is_some() => {
                 self.attributes(&mut inst.attributes)?;
-                let (first, ()) = (self.operand()?, self.expect(",")?);
+                let first = self.operand()?;
+                let () = self.expect(",")?;
                 inst.operands = vec![self.value(first.ty)?, first];
                 inst.operands.reverse();
             }
@@ -170,8 +265,16 @@ impl<'t> Reader<'t> {
             self.terms(&mut inst)?;
         }
         inst.operands.shrink_to_fit();
-        inst.text = if inst.opcode == "switch" { self.line_from(start) } else { self.text[start..self.at].trim_end() };
-        if self.peek() == b'\n' { Ok(inst) } else { Err(self.refusal(&format!("this form of `{}`", inst.opcode))) }
+        inst.text = if inst.opcode == "switch" {
+            self.line_from(start)
+        } else {
+            self.text[start..self.at].trim_end()
+        };
+        if self.peek() == b'\n' {
+            Ok(inst)
+        } else {
+            Err(self.refusal(&format!("this form of `{}`", inst.opcode)))
+        }
     }
 
     /// What stands between two commas: keywords, operands, an index, or a type alone.
@@ -217,7 +320,9 @@ impl<'t> Reader<'t> {
         inst.operands = self.list(")", Self::operand)?;
         self.attributes(&mut inst.attributes)?;
         if self.peek() == b'[' {
-            inst.attributes.words.push(("[", self.bracketed(b'[', b']').trim()));
+            inst.attributes
+                .words
+                .push(("[", self.bracketed(b'[', b']').trim()));
         }
         Ok(())
     }
@@ -231,7 +336,11 @@ impl<'t> Reader<'t> {
         self.expect("(")?;
         let mut parts = self.list(")", Self::meta)?;
         inst.attributes.attached = Vec::from_iter(parts.pop().map(|location| ("dbg", location)));
-        inst.operands.extend(parts.into_iter().map(|meta| Value::Meta(meta.into()).of(VOID)));
+        inst.operands.extend(
+            parts
+                .into_iter()
+                .map(|meta| Value::Meta(meta.into()).of(VOID)),
+        );
         Ok(())
     }
 
@@ -240,8 +349,10 @@ impl<'t> Reader<'t> {
         self.attributes(&mut inst.attributes)?;
         inst.ty = self.ty()?;
         while self.eat("[") || self.eat(", [") {
-            let (value, (), block, ()) =
-                (self.value(inst.ty)?, self.expect(",")?, self.value(VOID)?, self.expect("]")?);
+            let value = self.value(inst.ty)?;
+            let () = self.expect(",")?;
+            let block = self.value(VOID)?;
+            let () = self.expect("]")?;
             inst.operands.extend([value, block]);
         }
         Ok(())
@@ -249,10 +360,15 @@ impl<'t> Reader<'t> {
 
     /// The operands are the selector, the default, and then each value and its block.
     fn switch(&mut self, inst: &mut Inst<'t>) -> Result<()> {
-        let (selector, (), default, ()) = (self.operand()?, self.expect(",")?, self.operand()?, self.expect("[")?);
+        let selector = self.operand()?;
+        let () = self.expect(",")?;
+        let default = self.operand()?;
+        let () = self.expect("[")?;
         inst.operands.extend([selector, default]);
         while self.next_line() && !self.eat("]") {
-            let (value, (), block) = (self.operand()?, self.expect(",")?, self.operand()?);
+            let value = self.operand()?;
+            let () = self.expect(",")?;
+            let block = self.operand()?;
             inst.operands.extend([value, block]);
         }
         Ok(())

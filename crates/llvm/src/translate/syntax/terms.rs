@@ -23,10 +23,10 @@ pub(super) struct Reader<'t> {
 
 /// Whether each byte may be part of a word.
 const IN_WORD: [bool; 256] = {
-    let (mut table, mut at) = ([false; 256], 0);
+    let mut table = [false; 256];
+    let mut at = 0;
     while at < table.len() {
-        table[at] =
-            matches!(at as u8, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-' | b'+' | b'\\');
+        table[at] = matches!(at as u8, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-' | b'+' | b'\\');
         at += 1;
     }
     table
@@ -34,27 +34,74 @@ const IN_WORD: [bool; 256] = {
 
 /// Whether a word starts a type.
 fn is_type(word: &str) -> bool {
-    let is_int = word.strip_prefix('i').is_some_and(|bits| bits.parse::<u32>().is_ok());
-    let is_byte = word.strip_prefix('b').is_some_and(|bits| bits.parse::<u32>().is_ok());
+    let is_int = word
+        .strip_prefix('i')
+        .is_some_and(|bits| bits.parse::<u32>().is_ok());
+    let is_byte = word
+        .strip_prefix('b')
+        .is_some_and(|bits| bits.parse::<u32>().is_ok());
     is_int
         || is_byte
-        || matches!(word, "ptr" | "void" | "half" | "float" | "double" | "target" | "label" | "metadata" | "token")
-        || matches!(word, "bfloat" | "fp128" | "x86_fp80" | "ppc_fp128" | "x86_mmx" | "x86_amx")
+        || matches!(
+            word,
+            "ptr"
+                | "void"
+                | "half"
+                | "float"
+                | "double"
+                | "target"
+                | "label"
+                | "metadata"
+                | "token"
+        )
+        || matches!(
+            word,
+            "bfloat" | "fp128" | "x86_fp80" | "ppc_fp128" | "x86_mmx" | "x86_amx"
+        )
 }
 
 fn is_expression(word: &str) -> bool {
-    matches!(word, "getelementptr" | "addrspacecast" | "bitcast" | "ptrtoint" | "ptrtoaddr" | "inttoptr" | "trunc")
-        || matches!(word, "zext" | "sext" | "add" | "sub" | "mul" | "shl" | "lshr" | "ashr" | "and" | "or" | "xor")
-        || matches!(word, "icmp" | "fcmp" | "select" | "extractelement" | "insertelement" | "shufflevector")
-        || matches!(word, "fptrunc" | "fpext" | "fptoui" | "fptosi" | "uitofp" | "sitofp" | "fneg")
+    matches!(
+        word,
+        "getelementptr"
+            | "addrspacecast"
+            | "bitcast"
+            | "ptrtoint"
+            | "ptrtoaddr"
+            | "inttoptr"
+            | "trunc"
+    ) || matches!(
+        word,
+        "zext" | "sext" | "add" | "sub" | "mul" | "shl" | "lshr" | "ashr" | "and" | "or" | "xor"
+    ) || matches!(
+        word,
+        "icmp" | "fcmp" | "select" | "extractelement" | "insertelement" | "shufflevector"
+    ) || matches!(
+        word,
+        "fptrunc" | "fpext" | "fptoui" | "fptosi" | "uitofp" | "sitofp" | "fneg"
+    )
 }
 
 /// Whether a word starts a value.
 fn is_value(word: &str) -> bool {
     word.starts_with(|first: char| first.is_ascii_digit() || first == '-' || first == '+')
         || word.starts_with("f0x")
-        || matches!(word, "true" | "false" | "null" | "undef" | "poison" | "zeroinitializer" | "none" | "splat" | "c")
-        || matches!(word, "blockaddress" | "dso_local_equivalent" | "no_cfi" | "asm" | "ptrauth")
+        || matches!(
+            word,
+            "true"
+                | "false"
+                | "null"
+                | "undef"
+                | "poison"
+                | "zeroinitializer"
+                | "none"
+                | "splat"
+                | "c"
+        )
+        || matches!(
+            word,
+            "blockaddress" | "dso_local_equivalent" | "no_cfi" | "asm" | "ptrauth"
+        )
         || is_expression(word)
 }
 
@@ -68,9 +115,11 @@ fn float_bits(word: &str, payload: &str, width: u32) -> Option<u64> {
     } else {
         52
     };
-    let infinity =
-        |negative: bool| u64::from(negative) << (width - 1) | (u64::MAX >> (65 - width) >> fraction) << fraction;
-    let (special, quiet) = (infinity(word.starts_with('-')), 1 << (fraction - 1));
+    let infinity = |negative: bool| {
+        u64::from(negative) << (width - 1) | (u64::MAX >> (65 - width) >> fraction) << fraction
+    };
+    let special = infinity(word.starts_with('-'));
+    let quiet = 1 << (fraction - 1);
     if let Some(digits) = word.strip_prefix("0xH").or(word.strip_prefix("f0x")) {
         return hex(digits);
     }
@@ -86,7 +135,9 @@ fn float_bits(word: &str, payload: &str, width: u32) -> Option<u64> {
     Some(match width {
         64 => wide.to_bits(),
         // A conversion would make a signalling NaN quiet.
-        _ if wide.is_nan() => infinity(wide.is_sign_negative()) | (wide.to_bits() << 12 >> 12) >> (52 - fraction),
+        _ if wide.is_nan() => {
+            infinity(wide.is_sign_negative()) | (wide.to_bits() << 12 >> 12) >> (52 - fraction)
+        }
         32 => (wide as f32).to_bits().into(),
         _ => f16::from_f64(wide).to_bits().into(),
     })
@@ -94,7 +145,13 @@ fn float_bits(word: &str, payload: &str, width: u32) -> Option<u64> {
 
 impl<'t> Reader<'t> {
     pub fn new(text: &'t str) -> Self {
-        Self { text, at: 0, types: Types::new(), locals: FxHashMap::default(), depth: 0 }
+        Self {
+            text,
+            at: 0,
+            types: Types::new(),
+            locals: FxHashMap::default(),
+            depth: 0,
+        }
     }
 
     /// The whole of the line that is being read.
@@ -114,12 +171,19 @@ impl<'t> Reader<'t> {
 
     fn unexpected(&mut self) -> Diagnostic {
         self.peek();
-        let rest = String::from_iter(self.text[self.at..].chars().take_while(|it| !it.is_whitespace()).take(40));
+        let rest = String::from_iter(
+            self.text[self.at..]
+                .chars()
+                .take_while(|it| !it.is_whitespace())
+                .take(40),
+        );
         self.refusal(&format!("`{rest}`"))
     }
 
     pub fn skip_line(&mut self) {
-        self.at = self.text[self.at..].find('\n').map_or(self.text.len(), |at| self.at + at);
+        self.at = self.text[self.at..]
+            .find('\n')
+            .map_or(self.text.len(), |at| self.at + at);
     }
 
     /// The next byte after spaces and any comment. The text's end counts as a line's.
@@ -137,7 +201,9 @@ impl<'t> Reader<'t> {
                 Some(b' ') => self.at += 1,
                 Some(b';') => self.skip_line(),
                 Some(b'/') if self.text[self.at..].starts_with("/*") => {
-                    self.at = self.text[self.at..].find("*/").map_or(self.text.len(), |end| self.at + end + 2);
+                    self.at = self.text[self.at..]
+                        .find("*/")
+                        .map_or(self.text.len(), |end| self.at + end + 2);
                 }
                 next => return next.copied().unwrap_or(b'\n'),
             }
@@ -156,7 +222,9 @@ impl<'t> Reader<'t> {
     pub fn eat(&mut self, token: &str) -> bool {
         let is_there = match (self.peek(), token.as_bytes()) {
             (next, &[only]) => next == only,
-            (next, token) => token.first() == Some(&next) && self.text.as_bytes()[self.at..].starts_with(token),
+            (next, token) => {
+                token.first() == Some(&next) && self.text.as_bytes()[self.at..].starts_with(token)
+            }
         };
         self.at += if is_there { token.len() } else { 0 };
         is_there
@@ -164,12 +232,17 @@ impl<'t> Reader<'t> {
 
     #[inline]
     pub fn expect(&mut self, token: &str) -> Result<()> {
-        if self.eat(token) { Ok(()) } else { Err(self.unexpected()) }
+        if self.eat(token) {
+            Ok(())
+        } else {
+            Err(self.unexpected())
+        }
     }
 
     /// The keyword, number, name or string that comes next, if any.
     pub fn peek_word(&mut self) -> &'t str {
-        let (is_quoted, rest) = (self.peek() == b'"', &self.text[self.at..]);
+        let is_quoted = self.peek() == b'"';
+        let rest = &self.text[self.at..];
         let is_part = |byte: &u8| IN_WORD[usize::from(*byte)];
         match is_quoted {
             true => &rest[..rest[1..].find('"').map_or(1, |end| end + 2)],
@@ -189,10 +262,16 @@ impl<'t> Reader<'t> {
 
     /// What stands between brackets that open right here, if any do.
     pub fn bracketed(&mut self, open: u8, close: u8) -> &'t str {
-        let (start, mut depth, mut is_quoted) = (self.at, 0, false);
+        let start = self.at;
+        let mut depth = 0;
+        let mut is_quoted = false;
         for (at, byte) in self.text[start..].bytes().enumerate() {
             is_quoted ^= byte == b'"';
-            depth += if is_quoted { 0 } else { i32::from(byte == open) - i32::from(byte == close) };
+            depth += if is_quoted {
+                0
+            } else {
+                i32::from(byte == open) - i32::from(byte == close)
+            };
             if depth <= 0 {
                 self.at += if at == 0 { 0 } else { at + 1 };
                 return self.text.get(start + 1..start + at).unwrap_or_default();
@@ -202,9 +281,15 @@ impl<'t> Reader<'t> {
     }
 
     /// Items with commas between them, and then `close`.
-    pub fn list<T>(&mut self, close: &str, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub fn list<T>(
+        &mut self,
+        close: &str,
+        mut item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
         if self.depth == MAX_TYPE_DEPTH {
-            return Err(self.refusal(&format!("nesting over the limit of {MAX_TYPE_DEPTH} levels")));
+            return Err(self.refusal(&format!(
+                "nesting over the limit of {MAX_TYPE_DEPTH} levels"
+            )));
         }
         self.depth += 1;
         // Most lists are short, and are then allocated once and at their size.
@@ -236,7 +321,10 @@ impl<'t> Reader<'t> {
     pub fn ty(&mut self) -> Result<Ty> {
         let sequence = |this: &mut Self, close| {
             let read = |this: &mut Self| Ok((this.number::<u64>()?, this.expect("x")?, this.ty()?));
-            this.list(close, read)?.first().map(|&(count, (), part)| (part, count)).ok_or_else(|| this.unexpected())
+            this.list(close, read)?
+                .first()
+                .map(|&(count, (), part)| (part, count))
+                .ok_or_else(|| this.unexpected())
         };
         let ty = if self.eat("%") {
             Type::Named(self.word().into())
@@ -256,7 +344,9 @@ impl<'t> Reader<'t> {
                 "half" => Type::Float(16),
                 "float" => Type::Float(32),
                 "double" => Type::Float(64),
-                "ptr" if self.eat("addrspace(") => (Type::Pointer(self.number()?, I8), self.expect(")")?).0,
+                "ptr" if self.eat("addrspace(") => {
+                    (Type::Pointer(self.number()?, I8), self.expect(")")?).0
+                }
                 "ptr" => Type::Pointer(0, I8),
                 "target" => self.target_type()?,
                 "" => return Err(self.unexpected()),
@@ -270,7 +360,10 @@ impl<'t> Reader<'t> {
     }
 
     fn target_type(&mut self) -> Result<Type> {
-        let (start, mut name, mut texel, mut literals) = (self.at, "", VOID, Vec::new());
+        let start = self.at;
+        let mut name = "";
+        let mut texel = VOID;
+        let mut literals = Vec::new();
         self.expect("(")?;
         self.list(")", |this| {
             match this.peek() {
@@ -280,7 +373,9 @@ impl<'t> Reader<'t> {
             }
             Ok(())
         })?;
-        let op = name.strip_prefix("spirv.").and_then(|name| Op::from_name(&format!("OpType{name}")));
+        let op = name
+            .strip_prefix("spirv.")
+            .and_then(|name| Op::from_name(&format!("OpType{name}")));
         Ok(match op.filter(|&op| is_handle(op)) {
             Some(op) => Type::Handle(op, texel, literals.into()),
             None => Type::Other(format!("target{}", &self.text[start..self.at]).into()),
@@ -292,11 +387,15 @@ impl<'t> Reader<'t> {
         if self.eat("metadata ") {
             return Ok(Value::Meta(self.meta()?.into()).of(VOID));
         }
-        let (ty, mut attributes) = (self.ty()?, Attributes::default());
+        let ty = self.ty()?;
+        let mut attributes = Attributes::default();
         while !self.peek_word().is_empty() && !is_value(self.peek_word()) {
             self.attribute(&mut attributes)?;
         }
-        Ok(Operand { align: attributes.number("align").unwrap_or(0), ..self.value(ty)? })
+        Ok(Operand {
+            align: attributes.number("align").unwrap_or(0),
+            ..self.value(ty)?
+        })
     }
 
     pub fn value(&mut self, ty: Ty) -> Result<Operand<'t>> {
@@ -305,8 +404,9 @@ impl<'t> Reader<'t> {
             Value::Local(self.local(name))
         } else if self.eat("@") {
             Value::Global(self.word())
-        } else if let Some((_, close)) =
-            [("<{", "}>"), ("{", "}"), ("[", "]"), ("<", ">")].into_iter().find(|(open, _)| self.eat(open))
+        } else if let Some((_, close)) = [("<{", "}>"), ("{", "}"), ("[", "]"), ("<", ">")]
+            .into_iter()
+            .find(|(open, _)| self.eat(open))
         {
             Value::Parts(self.list(close, Self::operand)?)
         } else {
@@ -318,11 +418,18 @@ impl<'t> Reader<'t> {
                 "c" => Value::Bytes(self.word()),
                 "splat" => {
                     self.expect("(")?;
-                    self.list(")", Self::operand)?.pop().ok_or_else(|| self.unexpected())?.value
+                    self.list(")", Self::operand)?
+                        .pop()
+                        .ok_or_else(|| self.unexpected())?
+                        .value
                 }
                 word if is_expression(word) => Value::Expression(self.expression(word)?.into()),
-                word @ ("blockaddress" | "none") => (Value::Other(word), self.bracketed(b'(', b')')).0,
-                word => self.literal(word, ty).ok_or_else(|| self.refusal(&format!("`{word}`")))?,
+                word @ ("blockaddress" | "none") => {
+                    (Value::Other(word), self.bracketed(b'(', b')')).0
+                }
+                word => self
+                    .literal(word, ty)
+                    .ok_or_else(|| self.refusal(&format!("`{word}`")))?,
             }
         };
         Ok(value.of(ty))
@@ -331,7 +438,9 @@ impl<'t> Reader<'t> {
     fn literal(&mut self, word: &'t str, ty: Ty) -> Option<Value<'t>> {
         Some(match self.types.get(ty) {
             Type::Float(width) => Value::Bits(float_bits(word, self.bracketed(b'(', b')'), width)?),
-            Type::Int(width @ 1..=64) => Value::Bits(word.parse::<i128>().ok()? as u64 & u64::MAX >> (64 - width)),
+            Type::Int(width @ 1..=64) => {
+                Value::Bits(word.parse::<i128>().ok()? as u64 & u64::MAX >> (64 - width))
+            }
             Type::Int(_) | Type::Other(_) => Value::Other(word),
             _ => return None,
         })
@@ -373,7 +482,10 @@ impl<'t> Reader<'t> {
     pub fn meta(&mut self) -> Result<Meta<'t>> {
         self.eat("distinct ");
         if self.eat("!{") {
-            return Ok(Meta::Node(Node { kind: "", fields: self.list("}", |this| Ok(("", this.meta()?)))? }));
+            return Ok(Meta::Node(Node {
+                kind: "",
+                fields: self.list("}", |this| Ok(("", this.meta()?)))?,
+            }));
         } else if self.eat("{") {
             // Only a `GenericDINode` has a bare list, and only a struct's value starts with a brace otherwise.
             self.at -= 1;
@@ -385,22 +497,31 @@ impl<'t> Reader<'t> {
             let word = self.word();
             return Ok(match word.parse() {
                 Ok(number) => Meta::Numbered(number),
-                Err(_) if self.eat("(") => Meta::Node(Node { kind: word, fields: self.list(")", Self::field)? }),
+                Err(_) if self.eat("(") => Meta::Node(Node {
+                    kind: word,
+                    fields: self.list(")", Self::field)?,
+                }),
                 Err(_) => Meta::Word(word),
             });
         } else if self.at_type() {
             return self.operand().map(Meta::Value);
         }
-        let (start, first) = (self.at, self.word());
+        let start = self.at;
+        let first = self.word();
         while self.text[self.at..].starts_with(" |") {
             self.eat("|");
             self.word();
         }
-        Ok(if first == "null" { Meta::Null } else { Meta::Word(&self.text[start..self.at]) })
+        Ok(if first == "null" {
+            Meta::Null
+        } else {
+            Meta::Word(&self.text[start..self.at])
+        })
     }
 
     fn field(&mut self) -> Result<(&'t str, Meta<'t>)> {
-        let (start, name) = (self.at, self.word());
+        let start = self.at;
+        let name = self.word();
         if self.eat(":") {
             return Ok((name, self.meta()?));
         }
@@ -426,7 +547,11 @@ mod tests {
             ("-nan", "0x5", 32, 0xffc0_0005),
             ("+snan", "0x1", 32, 0x7f80_0001),
         ] {
-            assert_eq!(super::float_bits(word, payload, width), Some(bits), "{word}");
+            assert_eq!(
+                super::float_bits(word, payload, width),
+                Some(bits),
+                "{word}"
+            );
         }
     }
 }

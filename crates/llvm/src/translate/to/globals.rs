@@ -14,25 +14,50 @@ impl Translator<'_> {
     /// Names the functions and variables: first the kernels, then what is linked, and then the rest.
     pub fn name_symbols(&self) {
         let module = self.module;
-        let variables = module.section(Section::Globals).filter(|&inst| module.op(inst) == Op::Variable);
-        let ids = variables.chain(module.functions()).filter_map(|inst| module.inst(inst).result());
-        let mut symbols = Vec::from_iter(ids.filter(|id| !self.survey.wrappers.contains(id)).map(|id| {
-            let kernel = self.survey.kernels.get(id).map(|entry| (0, entry.name.to_str().into_owned()));
-            let own = || module.name(id).filter(|name| !name.starts_with("llvm.")).map(|name| (2, name.into()));
-            (
-                kernel
-                    .or_else(|| linkage(self.module, id).map(|it| (1, it.0)))
-                    .or_else(own)
-                    .unwrap_or((2, String::new())),
-                id,
-            )
-        }));
+        let variables = module
+            .section(Section::Globals)
+            .filter(|&inst| module.op(inst) == Op::Variable);
+        let ids = variables
+            .chain(module.functions())
+            .filter_map(|inst| module.inst(inst).result());
+        let mut symbols = Vec::from_iter(ids.filter(|id| !self.survey.wrappers.contains(id)).map(
+            |id| {
+                let kernel = self
+                    .survey
+                    .kernels
+                    .get(id)
+                    .map(|entry| (0, entry.name.to_str().into_owned()));
+                let own = || {
+                    module
+                        .name(id)
+                        .filter(|name| !name.starts_with("llvm."))
+                        .map(|name| (2, name.into()))
+                };
+                (
+                    kernel
+                        .or_else(|| linkage(self.module, id).map(|it| (1, it.0)))
+                        .or_else(own)
+                        .unwrap_or((2, String::new())),
+                    id,
+                )
+            },
+        ));
         symbols.sort_by_key(|symbol| symbol.0.0);
         for ((_, name), id) in symbols {
-            let has_body = module.def(id).is_some_and(|function| module.blocks(function).next().is_some());
-            self.defined.borrow_mut().extend(has_body.then(|| name.clone()));
-            let name = self.global_names.borrow_mut().fresh(Some(&*name).filter(|name| !name.is_empty()));
-            self.define(Some(id), Ok(self.val(self.types.pointer(PRIVATE, I8), format!("@{name}"))));
+            let has_body = module
+                .def(id)
+                .is_some_and(|function| module.blocks(function).next().is_some());
+            self.defined
+                .borrow_mut()
+                .extend(has_body.then(|| name.clone()));
+            let name = self
+                .global_names
+                .borrow_mut()
+                .fresh(Some(&*name).filter(|name| !name.is_empty()));
+            self.define(
+                Some(id),
+                Ok(self.val(self.types.pointer(PRIVATE, I8), format!("@{name}"))),
+            );
         }
     }
 
@@ -53,9 +78,15 @@ impl Translator<'_> {
         match (inst.op(), inst.result()) {
             (Op::Variable, Some(result)) => self.variable(inst, result)?,
             (Op::TypeForwardPointer, _) => {
-                let Some(it) = inst.view::<view::TypeForwardPointer>() else { return Ok(()) };
-                let ty = self.space(it.storage_class).map(|space| self.types.pointer(space, I8));
-                self.type_of.borrow_mut().insert(it.pointer_type.id(), self.at(id, ty));
+                let Some(it) = inst.view::<view::TypeForwardPointer>() else {
+                    return Ok(());
+                };
+                let ty = self
+                    .space(it.storage_class)
+                    .map(|space| self.types.pointer(space, I8));
+                self.type_of
+                    .borrow_mut()
+                    .insert(it.pointer_type.id(), self.at(id, ty));
             }
             (Op::TypeFunction | Op::ConstantSampler, _) => {}
             (op, Some(result)) if op.is_type() => {
@@ -63,12 +94,15 @@ impl Translator<'_> {
                 self.type_of.borrow_mut().insert(result, ty);
             }
             (op, Some(result)) if op.is_constant() || op == Op::Undef => {
-                let value =
-                    self.ty(inst.result_type()).and_then(|ty| Ok(self.val(ty, self.constant(inst, result, ty)?)));
+                let value = self
+                    .ty(inst.result_type())
+                    .and_then(|ty| Ok(self.val(ty, self.constant(inst, result, ty)?)));
                 self.define(Some(result), self.at(id, value));
             }
-            _ if self.module.ext_inst(inst).is_some_and(|ext| ext.set.is_non_semantic() || ext.set.is_debug_info()) => {
-            }
+            _ if self
+                .module
+                .ext_inst(inst)
+                .is_some_and(|ext| ext.set.is_non_semantic() || ext.set.is_debug_info()) => {}
             (op, _) => return Err(refusal(op)),
         }
         Ok(())
@@ -76,15 +110,24 @@ impl Translator<'_> {
 
     fn space(&self, class: StorageClass) -> Result<u32> {
         // Built-in variables are read through calls, or else from a private copy.
-        let class = if class == StorageClass::Input { StorageClass::Function } else { class };
+        let class = if class == StorageClass::Input {
+            StorageClass::Function
+        } else {
+            class
+        };
         let space = SPACES.iter().position(|&it| it == class);
-        space.map(|space| space as u32).ok_or_else(|| refusal(format!("the storage class {class}")))
+        space
+            .map(|space| space as u32)
+            .ok_or_else(|| refusal(format!("the storage class {class}")))
     }
 
     fn declare_type(&self, inst: Inst<'_>, id: Id) -> Result<Ty> {
         let named = |name: Option<&str>, body: Option<Ty>| {
             let name = self.type_names.borrow_mut().fresh(name);
-            self.print(format_args!("%{name} = type {}", body.map_or("opaque".into(), |body| self.types.text(body))));
+            self.print(format_args!(
+                "%{name} = type {}",
+                body.map_or("opaque".into(), |body| self.types.text(body))
+            ));
             let named = self.types.intern(Type::Named(name.into()));
             body.inspect(|&body| self.types.define(named, body));
             Ok(named)
@@ -92,24 +135,58 @@ impl Translator<'_> {
         let ty = match (self.module.ty(id.as_type()), inst.arguments()) {
             (Declared::Void, _) => Type::Void,
             (Declared::Bool, _) => Type::Int(1),
-            (Declared::Int { bits: bits @ 2..=64, .. }, _) => Type::Int(bits),
-            (Declared::Float { bits: bits @ (16 | 32 | 64), encoding: None }, _) => Type::Float(bits),
-            (Declared::Vector { component, count: count @ 2..=16 }, _) => Type::Vector(self.ty(component)?, count),
-            (Declared::Array { element, length }, _) if !self.module.has_decoration(id, Decoration::ArrayStride) => {
+            (
+                Declared::Int {
+                    bits: bits @ 2..=64,
+                    ..
+                },
+                _,
+            ) => Type::Int(bits),
+            (
+                Declared::Float {
+                    bits: bits @ (16 | 32 | 64),
+                    encoding: None,
+                },
+                _,
+            ) => Type::Float(bits),
+            (
+                Declared::Vector {
+                    component,
+                    count: count @ 2..=16,
+                },
+                _,
+            ) => Type::Vector(self.ty(component)?, count),
+            (Declared::Array { element, length }, _)
+                if !self.module.has_decoration(id, Decoration::ArrayStride) =>
+            {
                 let count = length.map_or(Some(0), |length| self.constants.bits(length));
-                Type::Array(self.ty(element)?, count.ok_or_else(|| refusal("an array whose length is unknown"))?)
+                Type::Array(
+                    self.ty(element)?,
+                    count.ok_or_else(|| refusal("an array whose length is unknown"))?,
+                )
             }
             (Declared::Pointer { class, pointee }, _) => {
                 let pointee = pointee.map_or(Ok(I8), |pointee| self.ty(pointee))?;
-                Type::Pointer(self.space(class)?, if pointee == VOID { I8 } else { pointee })
+                Type::Pointer(
+                    self.space(class)?,
+                    if pointee == VOID { I8 } else { pointee },
+                )
             }
             (Declared::Struct(members), _) => {
-                if self.module.decorations(id).any(|it| it.decoration == Decoration::Offset) {
+                if self
+                    .module
+                    .decorations(id)
+                    .any(|it| it.decoration == Decoration::Offset)
+                {
                     return Err(refusal("a struct with Offset decorations"));
                 }
-                let members = members.map(|member| self.ty(member)).collect::<Result<_>>()?;
-                let body =
-                    self.types.intern(Type::Struct(members, self.module.has_decoration(id, Decoration::CPacked)));
+                let members = members
+                    .map(|member| self.ty(member))
+                    .collect::<Result<_>>()?;
+                let body = self.types.intern(Type::Struct(
+                    members,
+                    self.module.has_decoration(id, Decoration::CPacked),
+                ));
                 return named(self.module.name(id).as_deref(), Some(body));
             }
             (Declared::Opaque(Op::TypeOpaque), _) => {
@@ -118,36 +195,62 @@ impl Translator<'_> {
             }
             (Declared::Opaque(Op::TypeImage), [texel, literals @ ..]) => {
                 let literals = literals.iter().copied().chain([0]).take(7).collect();
-                Type::Handle(Op::TypeImage, self.ty(Id::new(*texel).map(Id::as_type))?, literals)
+                Type::Handle(
+                    Op::TypeImage,
+                    self.ty(Id::new(*texel).map(Id::as_type))?,
+                    literals,
+                )
             }
             (Declared::Opaque(Op::TypeSampledImage), [image]) => {
                 match self.types.get(self.ty(Id::new(*image).map(Id::as_type))?) {
-                    Type::Handle(_, texel, literals) => Type::Handle(Op::TypeSampledImage, texel, literals),
+                    Type::Handle(_, texel, literals) => {
+                        Type::Handle(Op::TypeSampledImage, texel, literals)
+                    }
                     other => other,
                 }
             }
-            (Declared::Opaque(op), literals) if is_handle(op) => Type::Handle(op, VOID, literals.into()),
+            (Declared::Opaque(op), literals) if is_handle(op) => {
+                Type::Handle(op, VOID, literals.into())
+            }
             _ => return Err(refusal(format!("this {}", inst.op()))),
         };
         let ty = self.types.intern(ty);
-        if self.types.text(ty).len() > LONGEST_TYPE { Err(refusal("so deeply nested an array")) } else { Ok(ty) }
+        if self.types.text(ty).len() > LONGEST_TYPE {
+            Err(refusal("so deeply nested an array"))
+        } else {
+            Ok(ty)
+        }
     }
 
     /// The number or boolean with these bits, or a vector of it.
     pub fn number(&self, ty: Ty, bits: u64) -> Val {
         let text = match self.types.get(ty) {
             Type::Vector(_, _) if bits == 0 => "zeroinitializer".into(),
-            Type::Vector(part, count) => format!("<{}>", joined(vec![self.number(part, bits); count as usize])),
+            Type::Vector(part, count) => format!(
+                "<{}>",
+                joined(vec![self.number(part, bits); count as usize])
+            ),
             Type::Int(1) => (bits != 0).to_string(),
             Type::Int(width) => ((bits << (64 - width)) as i64 >> (64 - width)).to_string(),
             Type::Float(16) => format!("0xH{:04X}", bits as u16),
             Type::Float(width) => {
                 let single = f32::from_bits(bits as u32);
-                let wide = if width == 32 { f64::from(single) } else { f64::from_bits(bits) };
+                let wide = if width == 32 {
+                    f64::from(single)
+                } else {
+                    f64::from_bits(bits)
+                };
                 let nan = bits >> 31 << 63 | 0x7ff << 52 | (bits & 0x7f_ffff) << 29;
                 match (wide * 256.0).fract() == 0.0 && wide.abs() < 1e9 {
                     true => format!("{wide:?}"),
-                    false => format!("0x{:016X}", if width == 32 && single.is_nan() { nan } else { wide.to_bits() }),
+                    false => format!(
+                        "0x{:016X}",
+                        if width == 32 && single.is_nan() {
+                            nan
+                        } else {
+                            wide.to_bits()
+                        }
+                    ),
                 }
             }
             Type::Pointer(..) => "null".into(),
@@ -160,7 +263,8 @@ impl Translator<'_> {
         let mut text = String::new();
         parts.try_for_each(|part| {
             let part = format!("{}{}", if text.is_empty() { "" } else { ", " }, part?);
-            self.constant_bytes.set(self.constant_bytes.get() + part.len());
+            self.constant_bytes
+                .set(self.constant_bytes.get() + part.len());
             text += &part;
             (self.constant_bytes.get() <= MAX_BYTES)
                 .then_some(())
@@ -187,19 +291,32 @@ impl Translator<'_> {
 
     /// The text of a constant. One that can be specialised has its default.
     fn constant(&self, inst: Inst<'_>, id: Id, ty: Ty) -> Result<String> {
-        let (op, arguments) = (inst.op(), inst.arguments());
+        let op = inst.op();
+        let arguments = inst.arguments();
         if matches!(op, Op::ConstantComposite | Op::SpecConstantComposite) {
             let bytes = arguments.iter().map(|&part| Some(self.bits(part)? as u8));
-            return match matches!(self.types.get(ty), Type::Array(I8, _)).then(|| bytes.collect::<Option<Vec<_>>>()) {
+            return match matches!(self.types.get(ty), Type::Array(I8, _))
+                .then(|| bytes.collect::<Option<Vec<_>>>())
+            {
                 Some(Some(bytes)) => Ok(format!("c{}", quote(bytes))),
                 _ => self.aggregate(ty, arguments.iter().map(|&part| self.value(part))),
             };
         } else if let Some(constant) = self.constants.get(id) {
             return Ok(self.evaluated(constant, ty)?.text.to_string());
         }
-        let (Op::SpecConstantOp, [op, operands @ ..]) = (op, arguments) else { return Err(refusal(op)) };
-        let (op, refused) = (Op(*op as u16), || refusal(format!("OpSpecConstantOp {}", Op(*op as u16))));
-        let values = operands.iter().map(|&word| self.value(word)).collect::<Result<Vec<_>>>()?;
+        let Op::SpecConstantOp = op else {
+            return Err(refusal(op));
+        };
+        let [op, operands @ ..] = arguments else {
+            return Err(refusal(op));
+        };
+        let (op, refused) = (Op(*op as u16), || {
+            refusal(format!("OpSpecConstantOp {}", Op(*op as u16)))
+        });
+        let values = operands
+            .iter()
+            .map(|&word| self.value(word))
+            .collect::<Result<Vec<_>>>()?;
         let text = match (op, &values[..]) {
             (_, [base, indices @ ..]) if op.name().ends_with("AccessChain") => {
                 let (keyword, list) = self.access_chain(op, base, indices, &operands[1..]);
@@ -213,15 +330,24 @@ impl Translator<'_> {
                 _ => return Err(refused()),
             },
             (Op::IAdd | Op::ISub | Op::BitwiseXor, _) => {
-                format!("{} ({})", BINARY.name(op).unwrap_or_default(), joined(values))
+                format!(
+                    "{} ({})",
+                    BINARY.name(op).unwrap_or_default(),
+                    joined(values)
+                )
             }
             _ => return Err(refused()),
         };
-        if text.len() > LONGEST_TYPE { Err(refusal("so deeply nested an OpSpecConstantOp")) } else { Ok(text) }
+        if text.len() > LONGEST_TYPE {
+            Err(refusal("so deeply nested an OpSpecConstantOp"))
+        } else {
+            Ok(text)
+        }
     }
 
     fn variable(&self, inst: Inst<'_>, id: Id) -> Result<()> {
-        let (pointer, name) = (self.ty(inst.result_type())?, self.value(id.get())?.text);
+        let pointer = self.ty(inst.result_type())?;
+        let name = self.value(id.get())?.text;
         if self.built_in(id.get()).is_some() {
             self.values.borrow_mut().remove(id);
             return Ok(());
@@ -231,15 +357,31 @@ impl Translator<'_> {
         };
         let (linkage, first) = match inst.arguments().get(1) {
             Some(&first) => (self.linkage_keyword(id), self.value(first)?.text),
-            None if linkage(self.module, id).is_some_and(|it| it.1 == LinkageType::Import) => ("external ", "".into()),
-            None => (self.linkage_keyword(id), if space == LOCAL { "undef" } else { "zeroinitializer" }.into()),
+            None if linkage(self.module, id).is_some_and(|it| it.1 == LinkageType::Import) => {
+                ("external ", "".into())
+            }
+            None => (
+                self.linkage_keyword(id),
+                if space == LOCAL {
+                    "undef"
+                } else {
+                    "zeroinitializer"
+                }
+                .into(),
+            ),
         };
         let is_constant = space == CONSTANT || self.module.has_decoration(id, Decoration::Constant);
-        let (kind, ty) = (if is_constant { "constant" } else { "global" }, self.types.text(ty));
+        let kind = if is_constant { "constant" } else { "global" };
+        let ty = self.types.text(ty);
         let align = self.alignment(id).map(|bytes| format!(", align {bytes}"));
-        let decorations =
-            self.decorations(id, &[Decoration::Constant]).map(|list| format!(", !spirv.Decorations {list}"));
-        let rest = String::from_iter([align, decorations, self.describe_global(id)].into_iter().flatten());
+        let decorations = self
+            .decorations(id, &[Decoration::Constant])
+            .map(|list| format!(", !spirv.Decorations {list}"));
+        let rest = String::from_iter(
+            [align, decorations, self.describe_global(id)]
+                .into_iter()
+                .flatten(),
+        );
         self.print(format_args!(
             "{name} = {linkage}addrspace({space}) {kind} {}{rest}",
             format!("{ty} {first}").trim_end()
@@ -249,12 +391,21 @@ impl Translator<'_> {
     }
 
     /// The number in a decoration, or in its twin that takes a constant.
-    pub fn decoration_number(&self, id: Id, literal: Decoration, constant: Decoration) -> Option<u64> {
+    pub fn decoration_number(
+        &self,
+        id: Id,
+        literal: Decoration,
+        constant: Decoration,
+    ) -> Option<u64> {
         let by_id = || self.bits(self.module.decoration_value(id, constant)?);
-        self.module.decoration_value(id, literal).map(u64::from).or_else(by_id)
+        self.module
+            .decoration_value(id, literal)
+            .map(u64::from)
+            .or_else(by_id)
     }
 
     pub fn alignment(&self, id: Id) -> Option<u64> {
-        self.decoration_number(id, Decoration::Alignment, Decoration::AlignmentId).filter(|it| it.is_power_of_two())
+        self.decoration_number(id, Decoration::Alignment, Decoration::AlignmentId)
+            .filter(|it| it.is_power_of_two())
     }
 }

@@ -48,7 +48,9 @@ struct Val {
 
 impl Display for Val {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        [&*self.type_text, " ", &*self.text].into_iter().try_for_each(|part| f.write_str(part))
+        [&*self.type_text, " ", &*self.text]
+            .into_iter()
+            .try_for_each(|part| f.write_str(part))
     }
 }
 
@@ -91,20 +93,31 @@ struct Translator<'m> {
 /// The text, laid out for people or for LLVM to make bitcode of.
 pub(super) fn translate(binary: &Binary<'_>, form: Form) -> Result<String> {
     let module = &survey::read(binary)?;
-    let model = module.section(Section::MemoryModel).find_map(|inst| Some((inst, module.inst(inst).view()?)));
+    let model = module
+        .section(Section::MemoryModel)
+        .find_map(|inst| Some((inst, module.inst(inst).view()?)));
     let size = match model {
         Some((
             _,
-            view::MemoryModel { addressing_model: AddressingModel::Physical32, memory_model: MemoryModel::OpenCL },
+            view::MemoryModel {
+                addressing_model: AddressingModel::Physical32,
+                memory_model: MemoryModel::OpenCL,
+            },
         )) => I32,
         Some((
             _,
-            view::MemoryModel { addressing_model: AddressingModel::Physical64, memory_model: MemoryModel::OpenCL },
+            view::MemoryModel {
+                addressing_model: AddressingModel::Physical64,
+                memory_model: MemoryModel::OpenCL,
+            },
         )) => I64,
         _ => {
-            let error = refusal("a module whose OpMemoryModel is not OpenCL with physical addressing");
+            let error =
+                refusal("a module whose OpMemoryModel is not OpenCL with physical addressing");
             let error = error.note("LLVM IR has a form for OpenCL's kernels, but none for shaders");
-            return Err(model.into_iter().fold(error, |error, (inst, _)| error.at(module.inst(inst).location())));
+            return Err(model.into_iter().fold(error, |error, (inst, _)| {
+                error.at(module.inst(inst).location())
+            }));
         }
     };
     let translator = Translator {
@@ -130,12 +143,23 @@ pub(super) fn translate(binary: &Binary<'_>, form: Form) -> Result<String> {
 
 impl Translator<'_> {
     fn write(&self, form: Form) -> Result<String> {
-        const VECTORS: &str = "v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024";
-        let (pointers, target) = if self.size == I64 { ("", "spir64") } else { ("p:32:32-", "spir") };
-        self.print(format_args!("target datalayout = \"e-{pointers}i64:64-{VECTORS}\""));
-        self.print(format_args!("target triple = \"{target}-unknown-unknown\"\n"));
+        const VECTORS: &str =
+            "v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024";
+        let (pointers, target) = if self.size == I64 {
+            ("", "spir64")
+        } else {
+            ("p:32:32-", "spir")
+        };
+        self.print(format_args!(
+            "target datalayout = \"e-{pointers}i64:64-{VECTORS}\""
+        ));
+        self.print(format_args!(
+            "target triple = \"{target}-unknown-unknown\"\n"
+        ));
         self.name_symbols();
-        self.module.section(Section::Globals).try_for_each(|inst| self.at(inst, self.global(inst)))?;
+        self.module
+            .section(Section::Globals)
+            .try_for_each(|inst| self.at(inst, self.global(inst)))?;
         let first_function = self.out.borrow().len();
         for inst in self.module.section(Section::Functions) {
             match self.module.op(inst) {
@@ -144,11 +168,21 @@ impl Translator<'_> {
             }
         }
         self.print("");
-        self.declarations.take().values().for_each(|line| self.print(line));
+        self.declarations
+            .take()
+            .values()
+            .for_each(|line| self.print(line));
         self.named_metadata()?;
         let mut out = self.out.take();
         // LLVM reads a reference to a node much faster once it has seen the node.
-        out.insert_str(if let Form::Bitcode = form { first_function } else { out.len() }, &self.metadata.listing());
+        out.insert_str(
+            if let Form::Bitcode = form {
+                first_function
+            } else {
+                out.len()
+            },
+            &self.metadata.listing(),
+        );
         Ok(out)
     }
 
@@ -170,11 +204,19 @@ impl Translator<'_> {
 
     fn ty(&self, id: impl Into<Option<TypeId>>) -> Result<Ty> {
         let Some(id) = id.into() else { return Ok(VOID) };
-        self.type_of.borrow().get(id.id()).cloned().unwrap_or_else(|| Err(refusal(format!("the type {id}"))))
+        self.type_of
+            .borrow()
+            .get(id.id())
+            .cloned()
+            .unwrap_or_else(|| Err(refusal(format!("the type {id}"))))
     }
 
     fn val(&self, ty: Ty, text: impl Into<Rc<str>>) -> Val {
-        Val { ty, type_text: self.types.text(ty), text: text.into() }
+        Val {
+            ty,
+            type_text: self.types.text(ty),
+            text: text.into(),
+        }
     }
 
     /// The value of the id in `word`.

@@ -23,7 +23,10 @@ impl Names {
         let mut name = wanted.unwrap_or_default().to_owned();
         while name.is_empty() || !self.taken.insert(name.clone()) {
             self.count += 1;
-            name = wanted.map_or_else(|| format!("_{}", self.count), |wanted| format!("{wanted}.{}", self.count));
+            name = wanted.map_or_else(
+                || format!("_{}", self.count),
+                |wanted| format!("{wanted}.{}", self.count),
+            );
         }
         identifier(name)
     }
@@ -42,9 +45,12 @@ impl Names {
     /// Writes a function's text with the final numbers.
     pub fn renumber(&self, header: &str, code: &str, out: &mut String) {
         let mut numbers = vec![0; self.count + 1];
-        let results = marks(code).filter(|mark| matches!(code.as_bytes()[mark.end..], [b':', ..] | [b' ', b'=', ..]));
+        let results = marks(code)
+            .filter(|mark| matches!(code.as_bytes()[mark.end..], [b':', ..] | [b' ', b'=', ..]));
         let defined = marks(header).chain(results);
-        defined.enumerate().for_each(|(number, mark)| numbers[mark.number] = number);
+        defined
+            .enumerate()
+            .for_each(|(number, mark)| numbers[mark.number] = number);
         for text in [header, code] {
             let mut start = 0;
             for mark in marks(text) {
@@ -67,9 +73,14 @@ struct Mark {
 fn marks(text: &str) -> impl Iterator<Item = Mark> {
     text.match_indices(MARK).map(|(start, _)| {
         let digits = text[start + 1..].bytes().take_while(u8::is_ascii_digit);
-        let (count, number) =
-            digits.fold((0, 0), |(count, all), digit| (count + 1, all * 10 + usize::from(digit - b'0')));
-        Mark { start, end: start + 1 + count, number }
+        let (count, number) = digits.fold((0, 0), |(count, all), digit| {
+            (count + 1, all * 10 + usize::from(digit - b'0'))
+        });
+        Mark {
+            start,
+            end: start + 1 + count,
+            number,
+        }
     })
 }
 
@@ -82,6 +93,12 @@ pub fn push_number(out: &mut String, number: usize) {
 }
 
 pub fn identifier(name: String) -> String {
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte));
-    if is_plain && name.starts_with(|first: char| !first.is_ascii_digit()) { name } else { quote(name) }
+    let is_plain = name
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte));
+    if is_plain && name.starts_with(|first: char| !first.is_ascii_digit()) {
+        name
+    } else {
+        quote(name)
+    }
 }
