@@ -211,7 +211,7 @@ fn drawing_contest(
             std::fs::create_dir_all(pictures)?;
             std::fs::write(
                 path,
-                spirula_source::Picture {
+                spirula_data::Picture {
                     image: scene::picture(),
                     bytes: bytes.clone(),
                 }

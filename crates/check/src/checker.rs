@@ -20,7 +20,7 @@ pub struct Checker<'a> {
     has_bad_descriptor: bool,
     robustness: Vec<Robustness>,
     /// Whether it breaks at every new finding, for a debugger.
-    pub(crate) pauses: bool,
+    pub pauses: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -60,7 +60,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The local index of the invocation that made the last finding.
-    pub(crate) fn culprit(&self) -> u32 {
+    pub fn culprit(&self) -> u32 {
         self.findings.culprit
     }
 

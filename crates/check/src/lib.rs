@@ -4,16 +4,16 @@
 
 mod bounds;
 mod checker;
-pub mod debug;
 mod faults;
 mod findings;
 mod kind;
-mod names;
+pub mod names;
 mod outputs;
 mod profile;
 mod race;
 mod robust;
 mod texels;
+mod whereabouts;
 
 pub use checker::Checker;
 pub use kind::{FindingKind, Policy};

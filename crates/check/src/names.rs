@@ -11,7 +11,7 @@ use spirula_vm::{Launch, Step, Who};
 
 /// One invocation of a dispatch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Invocation {
+pub struct Invocation {
     /// Its workgroup's index.
     pub workgroup: u64,
     /// Its `LocalInvocationIndex`.
@@ -74,7 +74,7 @@ const SPIRV_BARRIERS: [&str; 3] = [
 
 /// How far into a variable a path goes.
 #[derive(Clone, Copy)]
-pub(crate) enum Depth {
+pub enum Depth {
     /// To the scalar.
     Scalar,
     /// To the part of this type.
@@ -84,24 +84,24 @@ pub(crate) enum Depth {
 }
 
 /// `(1, 2, 3)`.
-pub(crate) fn triple<T: std::fmt::Display>([x, y, z]: [T; 3]) -> String {
+pub fn triple<T: std::fmt::Display>([x, y, z]: [T; 3]) -> String {
     format!("({x}, {y}, {z})")
 }
 
 /// `1 byte`, `2 bytes`.
-pub(crate) fn counted(count: impl Into<u64>, noun: &str) -> String {
+pub fn counted(count: impl Into<u64>, noun: &str) -> String {
     let count = count.into();
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// One step from a composite to a part.
-pub(crate) enum Turn<'l> {
+pub enum Turn<'l> {
     Element(Sequence, u64),
     Member(&'l [Member], usize),
 }
 
 /// Finds what holds the byte at `offset`, and how far into that it is.
-pub(crate) fn locate<'l>(
+pub fn locate<'l>(
     mut layout: &'l Layout,
     mut offset: u64,
     depth: Depth,
@@ -171,7 +171,7 @@ fn descend(mut path: String, layout: &Layout, offset: u64, depth: Depth) -> Stri
 
 /// A dispatch, and the module that it runs.
 #[derive(Clone, Copy)]
-pub(crate) struct Names<'a> {
+pub struct Names<'a> {
     pub module: &'a Module,
     pub program: &'a Program,
     pub launch: &'a Launch<'a>,
@@ -439,7 +439,7 @@ impl<'a> Names<'a> {
 }
 
 /// A function's name without the parameter types that glslang appends.
-pub(crate) fn plain_name(name: &str) -> &str {
+pub fn plain_name(name: &str) -> &str {
     name.split_once('(').map_or(name, |(name, _)| name)
 }
 

@@ -191,7 +191,7 @@ impl<'a> Outputs<'a> {
                     continue;
                 }
                 count += 1;
-                let shown = || bits.map(|bits| spirula_source::Scalar::from(scalar).show(bits));
+                let shown = || bits.map(|bits| spirula_data::Scalar::from(scalar).show(bits));
                 first.get_or_insert_with(|| match typed {
                     Some((view, (offset, _))) => (Space::Buffer, view.allocation, offset, shown()),
                     None => (Space::Device, buffer as u32 + 1, start, shown()),

@@ -31,7 +31,7 @@ impl std::ops::AddAssign for Counts {
     }
 }
 
-/// Watches a program that was lowered with [`Trace::Instructions`](spirula_lanes::Trace::Instructions).
+/// Watches a program that was lowered with `Trace::Instructions`.
 pub struct Profiler<'a> {
     program: &'a Program,
     /// By position.

@@ -2,7 +2,7 @@
 
 use spirula_binary::{Diagnostic, Result};
 use spirula_check::{Checker, Policy};
-use spirula_lanes::Trace;
+use spirula_lower::Trace;
 use spirula_vm::{Code, Launch, Observer, Worker};
 
 use crate::{Buffer, Dispatch, Engine, Options, Pipeline};
@@ -28,7 +28,7 @@ impl Default for Checks {
         let (policy, trace, sweep_sizes, sweep_schedules) = Default::default();
         Self {
             policy,
-            max_steps: spirula_lanes::Options::default().max_steps,
+            max_steps: spirula_lower::Options::default().max_steps,
             trace,
             sweep_sizes,
             sweep_schedules,

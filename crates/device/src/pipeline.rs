@@ -5,7 +5,8 @@ use std::sync::Arc;
 use spirula_binary::Result;
 use spirula_ir::reflect::{self, Resource, ResourceKind};
 use spirula_ir::{Constants, Module, SpecValues};
-use spirula_lanes::{Backing, KernelOptions, Program, Space, State};
+use spirula_lanes::{Backing, Program, Space, State};
+use spirula_lower::KernelOptions;
 use spirula_spec::ExecutionModel;
 use spirula_vm::{Code, VectorLevel};
 
@@ -97,13 +98,13 @@ impl Pipeline {
             None => reflect::entry_point(&module, options.entry.as_deref())?,
         };
         let constants = Constants::for_subgroups(&module, &options.spec, options.subgroup_size);
-        let mut lowering = spirula_lanes::Options::default();
+        let mut lowering = spirula_lower::Options::default();
         lowering.subgroup_size = options.subgroup_size;
         lowering.kernel.clone_from(&options.kernel);
         lowering.checked = options.engine == Engine::Check;
         (lowering.max_steps, lowering.trace) = (options.checks.max_steps, options.checks.trace);
         lowering.state = state.clone().unwrap_or_default();
-        let program = Arc::new(spirula_lanes::lower(
+        let program = Arc::new(spirula_lower::lower(
             &module, &entry, &constants, &lowering,
         )?);
         let has_images = program

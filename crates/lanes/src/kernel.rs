@@ -4,14 +4,13 @@ use spirula_ir::kernel::Argument;
 
 /// With 64-bit addresses an allocation's number is the high word, and its first byte has this for the low word. So a
 /// pointer that is a little before or after its allocation still names it.
-pub(crate) const FIRST_BYTE: u32 = 1 << 31;
+pub const FIRST_BYTE: u32 = 1 << 31;
 
 /// With 32-bit addresses each allocation starts this far into a run of pages, for the same reason.
-pub(crate) const MARGIN: u32 = 1 << 16;
+pub const MARGIN: u32 = 1 << 16;
 
 /// See [`Program::kernel`](crate::Program::kernel).
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Kernel {
     /// Its arguments. Each but those in local memory is a resource, in set 0 and with its index as the binding.
     pub arguments: Vec<Argument>,
@@ -21,7 +20,7 @@ pub struct Kernel {
     /// The most bytes that an argument's buffer may have.
     pub buffer_limit: u64,
     /// With 32-bit addresses, that of each allocation, or 0 if it has none.
-    pub(crate) bases: Option<Vec<u32>>,
+    pub bases: Option<Vec<u32>>,
 }
 
 impl Kernel {

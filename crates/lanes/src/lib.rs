@@ -4,16 +4,15 @@
 //! many invocations (*lanes*) under a mask, which every engine runs and none needs to understand further.
 
 #[macro_use]
-mod build;
+pub mod build;
 pub mod analysis;
 mod kernel;
-mod lower;
-mod passes;
+pub mod limits;
+pub mod passes;
 mod print;
 mod program;
 mod state;
 
-pub use kernel::Kernel;
-pub use lower::{KernelOptions, Options, Trace, limits, lower};
+pub use kernel::{FIRST_BYTE, Kernel, MARGIN};
 pub use program::*;
 pub use state::*;

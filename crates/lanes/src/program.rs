@@ -25,7 +25,7 @@ macro_rules! indices {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub struct $name(pub(crate) u32);
+        pub struct $name(pub u32);
 
         impl $name {
             /// Its index in a dense table.
@@ -48,7 +48,6 @@ indices! {
 
 /// Where a statement came from.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Site {
     /// The instruction.
     pub inst: InstId,
@@ -58,7 +57,7 @@ pub struct Site {
 
 /// What is known of a value where it is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Def {
+pub enum Def {
     Constant(u64),
     /// Zero, but never written; the number is its origin. Only while a checked program is being built.
     Undefined(u32),
@@ -101,7 +100,6 @@ pub enum Backing {
 
 /// A variable in memory. Its index in [`Program::regions`] is its *allocation*, and 0 is null.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Region {
     /// Where its bytes are.
     pub backing: Backing,
@@ -112,9 +110,9 @@ pub struct Region {
     /// Whether the shader may write it.
     pub written: bool,
     /// Whether its first zeros count as written.
-    pub(crate) zeroed: bool,
+    pub zeroed: bool,
     /// Whether its address was turned into a value, so that an access with any allocation may reach it.
-    pub(crate) escapes: bool,
+    pub escapes: bool,
 }
 
 /// The invocations that something applies to, from the fewest.
@@ -136,7 +134,6 @@ pub enum Scope {
 /// worked out without overflow. Where the guard is false or the bytes are not all in the allocation, a read gives zero
 /// and a write is dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Access {
     /// The memory.
     pub space: Space,
@@ -171,7 +168,7 @@ impl Access {
         Self { offset, ..self }
     }
 
-    pub(crate) fn plain(space: Space) -> Self {
+    pub fn plain(space: Space) -> Self {
         let coherence = Scope::Invocation;
         Self {
             space,
@@ -203,7 +200,6 @@ pub enum AtomicOp {
 
 /// A control barrier, a memory barrier, or both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Barrier {
     /// Who waits for whom; [`Scope::Invocation`] in a memory barrier.
     pub execution: Scope,
@@ -252,7 +248,6 @@ pub enum SubgroupOp {
 
 /// Where an undefined value does harm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Sink {
     /// It decides a branch.
     Branch,
@@ -268,7 +263,6 @@ pub enum Sink {
 
 /// Something for the observer. Its first operand says for which lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Event {
     /// The site's instruction is about to run.
     Instruction,
@@ -326,7 +320,6 @@ pub enum Event {
 
 /// Where an undefined value came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Origin {
     /// A part of this allocation that was never written.
     Variable(u32),
@@ -415,7 +408,6 @@ pub type Values = SmallVec<[Value; 4]>;
 
 /// One step of a program.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Stmt {
     /// What it does.
     pub kind: Kind,
@@ -432,7 +424,6 @@ pub type Strings = Arc<[(u64, Vec<u8>)]>;
 
 /// A call of `debugPrintfEXT`, or of a kernel's `printf`.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Format {
     /// The format string.
     pub text: String,
@@ -445,32 +436,32 @@ pub struct Format {
 /// A shader, lowered. It comes only from [`lower`](crate::lower()).
 #[derive(Clone, Debug, Default)]
 pub struct Program {
-    pub(crate) code: Vec<Stmt>,
-    pub(crate) values: Vec<(Width, Def)>,
+    pub code: Vec<Stmt>,
+    pub values: Vec<(Width, Def)>,
     /// For each value, a number that it cannot exceed.
-    pub(crate) bounds: Vec<u64>,
-    pub(crate) label_count: u32,
-    pub(crate) regions: Vec<Region>,
-    pub(crate) resources: Vec<Resource>,
-    pub(crate) sites: Vec<Site>,
-    pub(crate) origins: Vec<Origin>,
-    pub(crate) formats: Vec<Format>,
-    pub(crate) model: Option<ExecutionModel>,
-    pub(crate) interface: Interface,
-    pub(crate) workgroup_size: [u32; 3],
-    pub(crate) subgroup_size: u32,
-    pub(crate) checked: bool,
-    pub(crate) vulkan_memory_model: bool,
-    pub(crate) kernel: Option<crate::Kernel>,
+    pub bounds: Vec<u64>,
+    pub label_count: u32,
+    pub regions: Vec<Region>,
+    pub resources: Vec<Resource>,
+    pub sites: Vec<Site>,
+    pub origins: Vec<Origin>,
+    pub formats: Vec<Format>,
+    pub model: Option<ExecutionModel>,
+    pub interface: Interface,
+    pub workgroup_size: [u32; 3],
+    pub subgroup_size: u32,
+    pub checked: bool,
+    pub vulkan_memory_model: bool,
+    pub kernel: Option<crate::Kernel>,
     /// The sites whose loops are not to be unrolled, ascending.
-    pub(crate) rolled: Vec<SiteId>,
+    pub rolled: Vec<SiteId>,
     /// In a checked program, the first shadow region, and the bytes that one word of a shadow stands for.
-    pub(crate) shadows: Option<(u32, u32)>,
+    pub shadows: Option<(u32, u32)>,
 }
 
 impl Program {
     /// Origins below this number are allocations.
-    pub(crate) const FIRST_LISTED_ORIGIN: u32 = 1 << 24;
+    pub const FIRST_LISTED_ORIGIN: u32 = 1 << 24;
 
     /// The statements.
     pub fn code(&self) -> &[Stmt] {
@@ -599,7 +590,7 @@ impl Program {
         self.kernel.as_ref()
     }
 
-    pub(crate) fn new_value(&mut self, width: Width, def: Def) -> Value {
+    pub fn new_value(&mut self, width: Width, def: Def) -> Value {
         self.values.push((width, def));
         Value(self.values.len() as u32 - 1)
     }

@@ -34,8 +34,8 @@ pub struct Bound {
 pub struct Texture {
     format: Format,
     aspect: Aspect,
-    pub(crate) swizzle: [Swizzle; 4],
-    pub(crate) has_levels: bool,
+    pub swizzle: [Swizzle; 4],
+    pub has_levels: bool,
 }
 
 impl Texture {
@@ -49,14 +49,14 @@ impl Texture {
         }
     }
 
-    pub(crate) fn texel(self) -> &'static Texel {
+    pub fn texel(self) -> &'static Texel {
         self.format
             .aspect(self.aspect)
             .unwrap_or(self.format.texel())
     }
 
     /// A number that no other has, with the format in its first byte and the aspect in its second.
-    pub(crate) fn code(self) -> u32 {
+    pub fn code(self) -> u32 {
         let rest = self
             .swizzle
             .iter()
@@ -134,7 +134,6 @@ pub struct FragmentState {
 
 /// What the program of a vertex or a fragment shader needs of the stages around it.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Interface {
     /// How a vertex program lays out each vertex.
     pub layout: VertexLayout,
@@ -199,7 +198,7 @@ pub struct Parameters {
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Descriptor {
-    pub(crate) texture: u32,
+    pub texture: u32,
     /// The width, height and depth of the view's first level.
     pub extent: [u32; 3],
     /// Its layers.
@@ -210,14 +209,14 @@ pub struct Descriptor {
     pub samples: u32,
     /// The texel of the image at which each of its levels starts.
     pub starts: [u32; MAX_LEVELS as usize],
-    pub(crate) modes: [u32; 8],
-    pub(crate) lod_bias: f32,
-    pub(crate) lod_range: [f32; 2],
-    pub(crate) border: [f32; 4],
+    pub modes: [u32; 8],
+    pub lod_bias: f32,
+    pub lod_range: [f32; 2],
+    pub border: [f32; 4],
 }
 
 /// The indices of the words of [`mode_words`].
-pub(crate) mod mode {
+pub mod mode {
     pub const MAG_FILTER: usize = 0;
     pub const MIN_FILTER: usize = 1;
     pub const MIP_FILTER: usize = 2;
@@ -226,7 +225,7 @@ pub(crate) mod mode {
     pub const ADDRESS: usize = 5;
 }
 
-pub(crate) fn mode_words(modes: &SamplerModes) -> [u32; 8] {
+pub fn mode_words(modes: &SamplerModes) -> [u32; 8] {
     let [mag, min, mip] =
         [modes.mag_filter, modes.min_filter, modes.mip_filter].map(|filter| filter as u32);
     let [u, v, w] = modes.address.map(|mode| mode as u32);

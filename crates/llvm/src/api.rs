@@ -17,7 +17,6 @@ type Text = *const c_char;
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
         #[allow(non_snake_case)]
-        #[cfg_attr(not(feature = "translate"), allow(dead_code, reason = "some serve only the translator"))]
         pub(crate) struct Functions { $(pub $name: unsafe extern "C" fn($($parameter),*) $(-> $result)?),* }
 
         impl Functions {
@@ -154,7 +153,6 @@ impl Library {
     /// # Safety
     ///
     /// `F` is its signature.
-    #[cfg(feature = "translate")]
     pub(crate) unsafe fn symbol<F: Copy>(&self, name: &str) -> Option<F> {
         // SAFETY: the caller promised, and the library is never unloaded.
         unsafe { self._library.get(name.as_bytes()) }

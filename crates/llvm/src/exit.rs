@@ -73,7 +73,7 @@ pub(crate) fn step<T>(step: impl FnOnce() -> T) -> T {
 }
 
 /// Whether any thread is inside LLVM.
-#[cfg(all(feature = "translate", target_os = "linux"))]
+#[cfg(target_os = "linux")]
 pub(crate) fn is_busy() -> bool {
     BUSY.load(SeqCst) > 0
 }

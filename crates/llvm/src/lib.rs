@@ -1,15 +1,13 @@
 //! Finds a libLLVM, version 15 or later, and loads it at run time, so that nothing links LLVM at build time.
-//!
-//! The feature `translate`, which the JIT does not need, adds the translator between SPIR-V and LLVM IR.
 
 mod api;
 mod compile;
+pub mod convert;
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod destructors;
 mod exit;
 mod find;
-#[cfg(feature = "translate")]
-pub mod translate;
+mod isolate;
 
 pub use api::Library;
 pub use compile::{Executable, Target};

@@ -9,10 +9,11 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use spirula_binary::Diagnostic;
+use spirula_data::{Scalar, Value};
 use spirula_device::{Attribute, Indices, Robustness};
 use spirula_image::{Aspect, Color, Format, Image, Sampler, Swizzle};
 use spirula_raster::Topology;
-use spirula_source::{Language, Scalar, Value};
+use spirula_source::Language;
 use spirula_spec::{ExecutionModel, TargetEnv, Version};
 
 use crate::element::Element;

@@ -1,6 +1,6 @@
 //! Buffers as Talvos's `DUMP` prints them.
 
-use spirula_source::{Scalar, Value};
+use spirula_data::{Scalar, Value};
 
 use crate::expect::Named;
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use half::f16;
+use spirula_data::{Scalar, ScalarKind, Value};
 use spirula_image::{Aspect, Format, Numeric};
-use spirula_source::{Scalar, ScalarKind, Value};
 
 /// The most scalars that one element may hold.
 pub(crate) const MAX_FIELDS: usize = 1 << 16;

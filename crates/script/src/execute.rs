@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Diagnostic, Result};
+use spirula_data::{Scalar, file};
 use spirula_device::{Binding, Buffer, Dispatch, Draw, Drawn, GraphicsPipeline, Pipeline};
 use spirula_ir::{Module, ScalarKind, SpecValues, reflect};
-use spirula_source::{Scalar, Shader, file};
+use spirula_source::Shader;
 use spirula_spec::TargetEnv;
 
 use crate::command::{

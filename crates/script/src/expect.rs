@@ -3,8 +3,8 @@
 use std::fmt;
 
 use spirula_binary::{Diagnostic, Result};
+use spirula_data::{Scalar, ScalarKind, Value};
 use spirula_image::{Color, Image, Texel};
-use spirula_source::{Scalar, ScalarKind, Value};
 
 use crate::command::{BufferId, Check, Comparison, Region, Tolerance};
 use crate::element::{self, Element, Field};

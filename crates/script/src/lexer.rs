@@ -3,8 +3,8 @@
 //! A backslash at a line's end joins the next line to it, and double quotes hold a word with spaces together.
 
 use spirula_binary::{Diagnostic, Location, Result};
+use spirula_data::{Scalar, ScalarKind, Value};
 use spirula_image::MAX_EXTENT;
-use spirula_source::{Scalar, ScalarKind, Value};
 
 use crate::command::{Span, Tolerance};
 use crate::element::{self, Element};

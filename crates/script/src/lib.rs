@@ -28,7 +28,7 @@ mod vkscript;
 use std::path::{Path, PathBuf};
 
 use spirula_binary::{Location, Result};
-use spirula_source::file;
+use spirula_data::file;
 
 pub use execute::{Host, Options};
 pub use pictures::Mismatch;

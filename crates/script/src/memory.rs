@@ -5,9 +5,9 @@ use std::io::Read;
 use std::path::Path;
 
 use spirula_binary::{Diagnostic, Result};
+use spirula_data::{Picture, Value, file};
 use spirula_device::{Binding, Buffer};
 use spirula_image::{Image, View};
-use spirula_source::{Picture, Value, file};
 
 use crate::command::{BufferId, Data, Declaration, Descriptor, Level, Seen, Slot};
 use crate::element::{self, Element};

@@ -1,7 +1,7 @@
 //! A failed expectation about an image, as pictures.
 
+use spirula_data::Picture;
 use spirula_image::{Format, Image};
-use spirula_source::Picture;
 
 use crate::command::{BufferId, Check};
 use crate::expect::{self, Named};

@@ -4,7 +4,8 @@
 //! errors and the module's debug lines point into the script.
 
 use spirula_binary::Result;
-use spirula_source::{Language, Options, Shader, file};
+use spirula_data::file;
+use spirula_source::{Language, Options, Shader};
 use spirula_spec::TargetEnv;
 
 use crate::Script;

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 use spirula_binary::Result;
-use spirula_source::{Language, Scalar, ScalarKind, Value};
+use spirula_data::{Scalar, ScalarKind, Value};
+use spirula_source::Language;
 use spirula_spec::{TargetEnv, Version};
 
 use crate::command::{

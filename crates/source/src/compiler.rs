@@ -13,7 +13,8 @@ use std::process::{Command, Stdio};
 use spirula_binary::{Binary, Diagnostic, Location, Result, Writer, view};
 use spirula_spec::{Api, ExecutionModel, Op, TargetEnv, Version};
 
-use crate::{Language, Options, file, llvm};
+use crate::{Language, Options, llvm};
+use spirula_data::file;
 
 /// How many lines of a compiler's complaints are kept.
 const MAX_MESSAGES: usize = 12;

@@ -9,7 +9,7 @@ use spirula_ir::Module;
 use crate::Options;
 
 #[cfg(feature = "llvm")]
-pub(crate) use spirula_llvm::translate::{is_bitcode, mend_words, validated};
+pub(crate) use spirula_translate::{is_bitcode, mend_words, validated};
 
 #[cfg(not(feature = "llvm"))]
 pub(crate) fn is_bitcode(_: &[u8]) -> bool {
@@ -36,7 +36,7 @@ pub(crate) fn validated(
 
 #[cfg(feature = "llvm")]
 pub(crate) fn translate(ir: &[u8], options: &Options) -> Result<Vec<u32>> {
-    spirula_llvm::translate::from_llvm(ir, options.target_env.unwrap_or_default())
+    spirula_translate::from_llvm(ir, options.target_env.unwrap_or_default())
 }
 
 #[cfg(not(feature = "llvm"))]

@@ -7,7 +7,7 @@ use spirula_ir::reflect::{EntryPoint, Reflection};
 use spirula_ir::{Layout, Module, Sequence, Shape};
 use spirula_spec::StorageClass;
 
-use crate::{Scalar, ScalarKind};
+use spirula_data::{Scalar, ScalarKind};
 
 /// More than any device has.
 const MAX_LOCATIONS: u32 = 128;

@@ -8,7 +8,8 @@ use spirula_ir::{Module, SpecValues};
 use spirula_spec::{Api, ExecutionModel, TargetEnv, Version};
 use spirula_text::{AssembleOptions, SourceMap, assemble_mapped};
 
-use crate::{compiler, file, llvm, spec};
+use crate::{compiler, llvm, spec};
+use spirula_data::file;
 
 /// The extensions that name a stage of a GLSL shader.
 pub(crate) const STAGES: &[&str] = &[

@@ -3,7 +3,7 @@
 use spirula_binary::{Diagnostic, Result};
 use spirula_ir::{Module, ScalarKind, SpecValues, reflect};
 
-use crate::Scalar;
+use spirula_data::Scalar;
 
 pub(crate) fn values(module: &Module, settings: &[(String, String)]) -> Result<SpecValues> {
     let declared = reflect::spec_constants(module);

@@ -7,9 +7,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use spirula_binary::Result;
+use spirula_data::{Data, Format, View};
 use spirula_ir::Layout;
 use spirula_ir::reflect::Reflection;
-use spirula_source::{Data, Format, Options, Shader, View};
+use spirula_source::{Options, Shader};
 
 /// The layout of a storage buffer with this WGSL type.
 fn layout(ty: &str) -> Arc<Layout> {

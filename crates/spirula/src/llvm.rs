@@ -23,9 +23,9 @@
 //! ```
 
 use spirula_binary::Binary;
-use spirula_llvm::translate;
 use spirula_report::locate::Locator;
 use spirula_spec::TargetEnv;
+use spirula_translate as translate;
 
 use crate::Result;
 

@@ -60,7 +60,7 @@ pub trait Observer {
     /// They will run no more.
     fn invocations_end(&mut self, workgroup: Workgroup, invocations: Range<u32>) {}
 
-    /// The instruction at the step's site is about to run, in a program lowered with a [trace](spirula_lanes::Trace).
+    /// The instruction at the step's site is about to run, in a program lowered with a trace.
     fn instruction(&mut self, step: &Step<'_>) -> Flow {
         Flow::Continue(())
     }

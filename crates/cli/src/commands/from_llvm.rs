@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use spirula_binary::{Result, to_bytes};
-use spirula_llvm::translate;
 use spirula_spec::TargetEnv;
+use spirula_translate as translate;
 
 use crate::input::Input;
 use crate::locate::in_file;

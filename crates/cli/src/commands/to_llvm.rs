@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use spirula_binary::Result;
-use spirula_llvm::translate;
-use spirula_source::file;
+use spirula_data::file;
+use spirula_translate as translate;
 
 use crate::report::Reporter;
 use crate::{load, output};

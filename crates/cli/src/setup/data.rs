@@ -6,10 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use spirula_binary::{Diagnostic, Result, Severity};
+use spirula_data::{Data, View};
 use spirula_device::{Binding, Buffer, Dispatch, Draw, Pipeline};
 use spirula_ir::Layout;
 use spirula_ir::reflect::{Count, Resource, ResourceKind};
-use spirula_source::{Data, View};
 
 use super::images::{ImageArgs, Images};
 use super::kernel::KernelArgs;

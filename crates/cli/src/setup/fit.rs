@@ -4,9 +4,9 @@
 //! only if it suits none.
 
 use spirula_binary::Diagnostic;
+use spirula_data::{Data, Scalar, ScalarKind, sole_scalar};
 use spirula_ir::reflect::{Count, Resource, ResourceKind};
 use spirula_ir::{Layout, Shape};
-use spirula_source::{Data, Scalar, ScalarKind, sole_scalar};
 
 use super::slot::Called;
 

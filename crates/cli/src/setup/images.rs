@@ -1,11 +1,12 @@
 //! The flags that give a shader its images and samplers, and a drawn one its attachments and vertices.
 
 use spirula_binary::{Diagnostic, Result};
+use spirula_data::{Declared, ScalarKind, Texture, parse_extent, parse_sampler};
 use spirula_device::{Attachment, Attribute, Binding, Buffer, Draw};
 use spirula_image::{Image, MAX_EXTENT, Sampler};
 use spirula_ir::reflect::{Count, Resource, ResourceKind};
 use spirula_raster::Topology;
-use spirula_source::{Declared, Port, ScalarKind, Texture, parse_extent, parse_sampler};
+use spirula_source::Port;
 use spirula_spec::{Dim, ExecutionModel, ImageFormat, Op, StorageClass};
 
 use super::Prepared;
@@ -103,7 +104,7 @@ fn in_flag(flag: &str, slot: &str) -> impl Fn(Diagnostic) -> Diagnostic {
 fn declared(resource: &Resource) -> Option<Declared> {
     let image = resource.image?;
     let kind = image.scalar.map_or(ScalarKind::Float, |scalar| {
-        spirula_source::Scalar::from(scalar).kind()
+        spirula_data::Scalar::from(scalar).kind()
     });
     Some(Declared {
         dim: image.dim,

@@ -3,9 +3,9 @@
 //! Integers are small and not zero, since they may be counts, strides, indices or divisors.
 
 use spirula_binary::Result;
+use spirula_data::{Data, Scalar};
 use spirula_device::Buffer;
 use spirula_ir::{Layout, ScalarKind, Shape};
-use spirula_source::{Data, Scalar};
 
 const MAX_INTEGER: u64 = 8;
 /// The elements of a descriptor array that get a buffer.

@@ -1,10 +1,10 @@
 //! The flags that launch a kernel: its sizes and its arguments.
 
 use spirula_binary::{Diagnostic, Result};
+use spirula_data::{Data, Scalar, ScalarKind, sole_scalar};
 use spirula_device::{Binding, Buffer, KernelOptions, Pipeline};
 use spirula_ir::kernel::{Argument, ArgumentKind};
 use spirula_ir::{Layout, Sequence, Shape};
-use spirula_source::{Data, Scalar, ScalarKind, sole_scalar};
 
 use super::data::{Given, parse};
 use super::slot::Place;

@@ -1,9 +1,9 @@
 //! A kernel's arguments that are images or samplers.
 
 use spirula_binary::{Diagnostic, Result};
+use spirula_data::Data;
 use spirula_image::{AddressMode, Filter, Format, Image, Sampler, View};
 use spirula_ir::reflect;
-use spirula_source::Data;
 use spirula_spec::Dim;
 
 use super::data::parse;

@@ -4,7 +4,7 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use spirula_binary::{Diagnostic, Result};
-use spirula_source::{Format, View};
+use spirula_data::{Format, View};
 
 use super::Bound;
 use super::data::Selected;
@@ -66,8 +66,7 @@ impl Results {
         let mut stdout = BufWriter::new(Output::create(Path::new("-"))?);
         let printed = self.prints.iter().try_for_each(|(slot, selected)| {
             let (bytes, view) = bound.contents(selected);
-            write!(stdout, "{slot} = ")
-                .and_then(|()| spirula_source::print(&mut stdout, bytes, view))
+            write!(stdout, "{slot} = ").and_then(|()| spirula_data::print(&mut stdout, bytes, view))
         });
         printed
             .and_then(|()| stdout.flush())

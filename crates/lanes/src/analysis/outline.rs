@@ -4,7 +4,6 @@ use crate::{Kind, Label, Program, Value};
 
 /// One loop.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct LoopInfo {
     /// The position of its [`Kind::Loop`].
     pub start: usize,
@@ -18,7 +17,6 @@ pub struct LoopInfo {
 
 /// One label.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct LabelInfo {
     /// Its position.
     pub at: usize,
@@ -146,7 +144,7 @@ impl Outline {
 
     /// Calls `update` for each position in turn, again and again until it reports no change. After so many rounds that
     /// time would no longer be linear, it is told to assume the worst of loops' parameters.
-    pub(crate) fn settle(&self, mut update: impl FnMut(usize, bool) -> bool) {
+    pub fn settle(&self, mut update: impl FnMut(usize, bool) -> bool) {
         const PATIENCE: usize = 24;
         for round in 0.. {
             let changes = (0..self.loop_at.len())

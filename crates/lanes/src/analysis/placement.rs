@@ -4,7 +4,6 @@ use crate::{Backing, Program};
 
 /// The layout of private and workgroup memory.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Placement {
     starts: Vec<u32>,
     /// The bytes for each invocation, a multiple of 8.

@@ -6,6 +6,7 @@
 
 /// Builds an expression of operations: `lane!(b, FAdd(FMul(x, y), 1.0))`. An operand is a name, a literal, another
 /// operation, or any Rust expression in braces. A number takes the width of the values beside it.
+#[macro_export]
 macro_rules! lane {
     ($b:expr, Select($($head:tt $(($($inner:tt)*))?),*)) => {{
         let operands = [$($crate::build::Operand::from(lane!($b, $head $(($($inner)*))?))),*];
@@ -27,17 +28,18 @@ use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use spirula_ir::scalar::{Operation, Width};
 
-pub(crate) use self::rounding::Widths;
+pub use self::rounding::Widths;
 use crate::{Access, Backing, Def, Kind, Program, Region, SiteId, Space, Stmt, Value, Values};
 
 /// An operand of [`lane!`].
 #[derive(Clone, Copy)]
-pub(crate) enum Operand {
+pub enum Operand {
     Value(Value),
     Int(u64),
     Float(f64),
 }
 
+#[macro_export]
 macro_rules! operands {
     ($($ty:ty: $variant:ident),*) => {$(
         impl From<$ty> for Operand {
@@ -60,7 +62,7 @@ struct Facts {
     max: u64,
 }
 
-pub(crate) struct Builder {
+pub struct Builder {
     pub program: Program,
     /// Where new statements come from.
     pub site: SiteId,
@@ -400,7 +402,7 @@ impl Builder {
 
 /// See [`Builder::temporary`].
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Temporary {
+pub struct Temporary {
     width: Width,
     operands: [Value; 3],
 }

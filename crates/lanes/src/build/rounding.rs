@@ -8,7 +8,7 @@ use crate::Value;
 
 /// Some widths of floats.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Widths(u8);
+pub struct Widths(u8);
 
 impl Widths {
     pub fn has(self, width: Width) -> bool {

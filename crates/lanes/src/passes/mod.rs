@@ -16,7 +16,7 @@ use crate::Program;
 const MAX_ROUNDS: usize = 6;
 
 /// With `keep_variables`, the module's variables stay in memory for a debugger to read.
-pub(crate) fn optimise(mut program: Program, keep_variables: bool) -> Program {
+pub fn optimise(mut program: Program, keep_variables: bool) -> Program {
     promote::promote(&mut program, keep_variables);
     prune::prune(&mut program);
     program = rebuild::rebuild(program, &[]);

@@ -1,8 +1,8 @@
 //! Types and buffers, and the commands on buffers alone: `COPY` and `EXPECT`.
 
 use spirula_binary::Result;
+use spirula_data::{Scalar, ScalarKind, Value};
 use spirula_image::{Format, Image};
-use spirula_source::{Scalar, ScalarKind, Value};
 
 use super::Parser;
 use crate::command::{Action, BufferId, Check, Comparison, Data, Region, Span};

@@ -1,10 +1,10 @@
 //! What only a graphics pipeline has: attachments, vertex data, fixed-function state, and the commands that draw.
 
 use spirula_binary::Result;
+use spirula_data::ScalarKind;
 use spirula_device::{Attribute, Indices};
 use spirula_image::{Aspect, Format, Image};
 use spirula_raster::Viewport;
-use spirula_source::ScalarKind;
 
 use super::Parser;
 use crate::command::{Action, BufferId, Data, Drawing, Level, Setting, Shape, Span, Target};

@@ -1,8 +1,8 @@
 //! Images and samplers.
 
 use spirula_binary::Result;
+use spirula_data::Value;
 use spirula_image::{Format, Image, Sampler};
-use spirula_source::Value;
 
 use super::Parser;
 use super::buffer::Declared;

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use spirula_binary::Result;
-use spirula_source::Value;
+use spirula_data::Value;
 
 use super::graphics::Graphics;
 use super::{Parser, buffer};

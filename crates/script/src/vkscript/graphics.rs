@@ -1,9 +1,9 @@
 //! VkScript's vertex data, and its commands that clear, draw and probe the picture.
 
 use spirula_binary::Result;
+use spirula_data::Scalar;
 use spirula_device::{Attribute, Indices};
 use spirula_image::{Aspect, Format, Image};
-use spirula_source::Scalar;
 
 use super::Parser;
 use crate::command::{Action, BufferId, Check, Data, Drawing, Level, Region, Setting, Shape, Span};

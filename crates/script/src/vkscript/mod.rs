@@ -4,8 +4,9 @@ mod graphics;
 
 use rustc_hash::FxHashMap;
 use spirula_binary::Result;
+use spirula_data::{Scalar, ScalarKind};
 use spirula_image::Format;
-use spirula_source::{Language, Scalar, ScalarKind};
+use spirula_source::Language;
 use spirula_spec::{TargetEnv, Version};
 
 use crate::command::{
@@ -274,7 +275,7 @@ impl<'t> Parser<'t> {
         })
     }
 
-    fn whole_values(&mut self, element: &Element) -> Result<Vec<spirula_source::Value>> {
+    fn whole_values(&mut self, element: &Element) -> Result<Vec<spirula_data::Value>> {
         let values = self.words.values(element)?;
         let each = element.fields.len();
         if values.len() % each != 0 {

@@ -15,7 +15,8 @@ use naga::valid::{ValidationError, ValidationFlags, Validator};
 use spirula_binary::{Diagnostic, Location, Result};
 use spirula_spec::Version;
 
-use crate::{Options, Scalar, Value};
+use crate::Options;
+use spirula_data::{Scalar, Value};
 
 /// naga's passes recurse as deeply as a chain of operators or of `else if` is long.
 const STACK_BYTES: usize = 16 << 20;

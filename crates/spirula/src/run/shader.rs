@@ -167,7 +167,7 @@ impl Options {
 
     /// As [`Shader::load`].
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Shader> {
-        self.compile(&path, spirula_source::file::read(path.as_ref())?)
+        self.compile(&path, spirula_data::file::read(path.as_ref())?)
     }
 
     /// As [`Shader::compile`]. For a module, give it [its bytes](crate::to_bytes).

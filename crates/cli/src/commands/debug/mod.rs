@@ -5,7 +5,7 @@ mod prompt;
 use std::path::Path;
 
 use spirula_binary::{Diagnostic, Id, Location, Result};
-use spirula_check::debug::{Console, Debugger, Ending, Target};
+use spirula_debug::{Console, Debugger, Ending, Target};
 use spirula_device::{
     Buffer, Dispatch, Draw, Drawn, Engine, GraphicsPipeline, Order, Pipeline, Trace,
 };

@@ -6,7 +6,7 @@ use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::history::DefaultHistory;
 use rustyline::{CompletionType, Config, Context, Editor, Helper};
-use spirula_check::debug::Debugger;
+use spirula_debug::Debugger;
 
 use crate::render::tame;
 

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use spirula_binary::{Binary, Diagnostic, Result, Severity, to_bytes};
+use spirula_data::Scalar;
 use spirula_device::{Options, Pipeline};
 use spirula_ir::{Layout, Module, ScalarKind, Sequence, Shape, reflect};
 use spirula_opt::{Pass, Step};
-use spirula_source::{Scalar, Shader};
+use spirula_source::Shader;
 use spirula_spec::ExecutionModel;
 
 use crate::engine::EngineArgs;

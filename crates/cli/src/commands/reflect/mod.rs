@@ -9,9 +9,9 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use spirula_binary::{Id, Result};
+use spirula_data::Scalar;
 use spirula_ir::reflect::{self, Reflection, Resource, SpecConstant};
 use spirula_ir::{Layout, Module, ScalarKind, Shape};
-use spirula_source::Scalar;
 
 use crate::output;
 use crate::report::Reporter;

@@ -14,10 +14,11 @@ use std::{fs, thread};
 use anstream::{AutoStream, ColorChoice};
 use clap::builder::styling::AnsiColor;
 use spirula_binary::{Diagnostic, Fault, Result, Severity};
+use spirula_data::file;
 use spirula_ir::Module;
 use spirula_opt::Optimizer;
 use spirula_script::{Host, Mismatch, Options, Script};
-use spirula_source::{Shader, file};
+use spirula_source::Shader;
 use spirula_spec::TargetEnv;
 
 use crate::engine::EngineArgs;

@@ -1,0 +1,165 @@
+//! Built-in functions whose names are made of parts: groups, conversions, images and `OpenCL.std`.
+
+use spirula_spec::{ExtSet, FPRoundingMode, OpenClOp};
+
+use super::{Class, FUNCTIONS, Row};
+use crate::tables::{Table, table};
+
+/// What stands for `*` in a name, with its scope, and for `#`, with its group operation.
+pub(crate) const GROUPS: Table<u32> = table! { "work_group" => 2, "sub_group" => 3 };
+pub(crate) const SCANS: Table<u32> =
+    table! { "reduce" => 0, "scan_inclusive" => 1, "scan_exclusive" => 2 };
+
+pub(crate) const ROUNDINGS: Table<FPRoundingMode> = table! {
+    "_rte" => FPRoundingMode::RTE, "_rtz" => FPRoundingMode::RTZ, "_rtp" => FPRoundingMode::RTP,
+    "_rtn" => FPRoundingMode::RTN,
+};
+
+/// What follows `read_image` and `write_image`: the class and the width of a texel's components.
+pub(crate) const TEXELS: Table<(Class, u32)> = table! {
+    "f" => (Class::Float, 32), "h" => (Class::Float, 16), "i" => (Class::Signed, 32), "ui" => (Class::Unsigned, 32),
+};
+
+/// The queries of an image's extent along each axis.
+pub(crate) const EXTENTS: [&str; 3] = ["get_image_width", "get_image_height", "get_image_depth"];
+pub(crate) const LAYERS: &str = "get_image_array_size";
+
+/// Makes a sampler from OpenCL C's bits: 1 for normalised coordinates, the addressing mode times 2, and 16 or 32 for
+/// the filter.
+pub(crate) const SAMPLER: &str = "__translate_sampler_initializer";
+
+/// The functions on floats whose instructions have other names.
+const RENAMED: Table<OpenClOp> = table! {
+    "clamp" => OpenClOp::fclamp, "max" => OpenClOp::fmax_common, "min" => OpenClOp::fmin_common,
+};
+
+/// The row of a function, with the scope and the group operation that its name has.
+pub(crate) fn function(name: &str) -> Option<(Row, u32, u32)> {
+    let name = name
+        .strip_prefix("atom_")
+        .map_or(name.to_owned(), |rest| format!("atomic_{rest}"));
+    let part = |table: Table<u32>| {
+        table
+            .iter()
+            .find(|row| name.contains(row.0))
+            .unwrap_or(("", 0))
+    };
+    let (group, scope) = part(GROUPS);
+    let (scan, operation) = part(SCANS);
+    let hide = |name: &str, part: &str, mark| {
+        if part.is_empty() {
+            name.to_owned()
+        } else {
+            name.replace(part, mark)
+        }
+    };
+    let scanless = hide(&name, scan, "#");
+    let patterns = [
+        format!("{name}_explicit"),
+        hide(&scanless, group, "*"),
+        scanless,
+        name,
+    ];
+    FUNCTIONS
+        .iter()
+        .find(|row| patterns.iter().any(|pattern| pattern == row.0))
+        .map(|row| (row.1, scope, operation))
+}
+
+/// A name without its `_sat` and its rounding mode, and those.
+pub(crate) fn modifiers(name: &str) -> (&str, bool, Option<FPRoundingMode>) {
+    let rounded = ROUNDINGS
+        .iter()
+        .find_map(|(suffix, mode)| Some((name.strip_suffix(suffix)?, Some(mode))));
+    let (name, rounding) = rounded.unwrap_or((name, None));
+    name.strip_suffix("_sat")
+        .map_or((name, false, rounding), |name| (name, true, rounding))
+}
+
+/// The instruction of `OpenCL.std` for a function whose first argument is of `class`, and its literal if it has one.
+pub(crate) fn extended(name: &str, class: Class) -> Option<(OpenClOp, Option<u32>)> {
+    let named = |name: &str| {
+        ExtSet::OpenCl
+            .instruction_named(name)
+            .map(|info| OpenClOp(info.opcode))
+    };
+    if name.starts_with("vload") || name.starts_with("vstore") {
+        let (name, _, rounding) = modifiers(name);
+        let base = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        let count = name[base.len()..].parse().ok();
+        let rounds = if rounding.is_some() { "_r" } else { "" };
+        // A single half is aligned either way.
+        let base = if count.is_some() {
+            format!("{base}n")
+        } else {
+            base.replace("a_half", "_half")
+        };
+        let literal = if name.starts_with("vload") {
+            count
+        } else {
+            rounding.map(|mode| mode.0)
+        };
+        return Some((named(&format!("{base}{rounds}"))?, literal));
+    }
+    let op = match class {
+        Class::Float => RENAMED.get(name),
+        Class::Signed => named(&format!("s_{name}")),
+        Class::Unsigned => named(&format!("u_{name}")),
+    };
+    Some((op.or_else(|| named(name))?, None))
+}
+
+/// The function for an instruction of `OpenCL.std`, and the class of its integers. `count` is that of the components
+/// which it loads or stores.
+pub(crate) fn spelling(
+    op: OpenClOp,
+    count: u32,
+    rounding: Option<FPRoundingMode>,
+) -> Option<(String, Class)> {
+    let name = RENAMED
+        .name(op)
+        .or_else(|| Some(ExtSet::OpenCl.instruction(op.0)?.name))?;
+    if name.starts_with("vload") || name.starts_with("vstore") {
+        let name = name.trim_end_matches("_r");
+        let suffix = rounding.and_then(|mode| ROUNDINGS.name(mode));
+        let name = name
+            .strip_suffix('n')
+            .map_or(name.to_owned(), |base| format!("{base}{count}"));
+        return Some((name + suffix.unwrap_or(""), Class::Signed));
+    }
+    Some(match name.strip_prefix("u_") {
+        Some(name) => (name.into(), Class::Unsigned),
+        None => (
+            name.strip_prefix("s_").unwrap_or(name).into(),
+            Class::Signed,
+        ),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_extended_instruction_is_found_by_its_spelling() {
+        for info in ExtSet::OpenCl.instructions() {
+            let op = OpenClOp(info.opcode);
+            let rounding = info
+                .name
+                .ends_with("_r")
+                .then_some(FPRoundingMode::RTZ)
+                .filter(|_| op != OpenClOp::lgamma_r);
+            let (name, class) = spelling(op, 4, rounding).unwrap();
+            let class = if RENAMED.name(op).is_some() {
+                Class::Float
+            } else {
+                class
+            };
+            assert_eq!(
+                extended(&name, class).map(|found| found.0),
+                Some(op),
+                "{name}"
+            );
+        }
+    }
+}
