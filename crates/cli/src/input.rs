@@ -28,9 +28,10 @@ impl Input {
         } else {
             path.display().to_string()
         };
-        let read = match is_stdin {
-            true => read_limited(io::stdin().lock(), 0),
-            false => File::open(path).and_then(|file| read_limited(&file, file.metadata()?.len())),
+        let read = if is_stdin {
+            read_limited(io::stdin().lock(), 0)
+        } else {
+            File::open(path).and_then(|file| read_limited(&file, file.metadata()?.len()))
         };
         match read {
             Ok(Some(bytes)) => Ok(Self { name, bytes }),
@@ -53,14 +54,11 @@ impl Input {
                 format!("`{}` is a SPIR-V binary, not text", self.name),
             ));
         }
-        Ok(
-            match Encoding::for_bom(&self.bytes).map(|(encoding, _)| encoding.decode(&self.bytes).0)
-            {
-                None => Cow::Borrowed(&self.bytes),
-                Some(Cow::Borrowed(text)) => Cow::Borrowed(text.as_bytes()),
-                Some(Cow::Owned(text)) => Cow::Owned(text.into_bytes()),
-            },
-        )
+        let Some((encoding, _)) = Encoding::for_bom(&self.bytes) else {
+            return Ok(Cow::Borrowed(&self.bytes));
+        };
+        let (text, ..) = encoding.decode(&self.bytes);
+        Ok(Cow::Owned(text.into_owned().into_bytes()))
     }
 
     /// The input as a module's bytes: those of a hex dump that starts with the magic number, or else its own.

@@ -4,8 +4,6 @@ mod checks;
 mod commands;
 mod engine;
 mod exit;
-#[cfg(target_os = "linux")]
-mod heap;
 mod hex;
 mod input;
 mod load;
@@ -53,8 +51,6 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    #[cfg(target_os = "linux")]
-    heap::start();
     let arguments = tool::expand(std::env::args_os().collect());
     if asks_for_verbose_version(&arguments) {
         _ = write!(
@@ -65,47 +61,50 @@ fn main() -> ExitCode {
         );
         return ExitCode::SUCCESS;
     }
-    let (mut reporter, command) = match commands::plain::parse(&arguments) {
-        Some(command) => (Reporter::new(MessageFormat::Human), Ok(command)),
-        None => parse(&arguments),
+    let cli = parse(&arguments);
+    let format = match &cli {
+        Ok(cli) => cli.message_format,
+        Err(_) if asks_for_json(&arguments) => MessageFormat::Json,
+        Err(_) => MessageFormat::Human,
     };
-    if let Err(error) = command.and_then(|command| command.run(&mut reporter)) {
+    let mut reporter = Reporter::new(format);
+    if let Err(error) = cli.and_then(|cli| cli.command.run(&mut reporter)) {
         reporter.emit(&error);
     }
     exit::leave(reporter.exit_code())
 }
 
-#[inline(never)]
-fn parse(arguments: &[OsString]) -> (Reporter, Result<commands::Command, Diagnostic>) {
-    match commands::optimise::respell(arguments).map(Cli::try_parse_from) {
-        Ok(Ok(cli)) => (Reporter::new(cli.message_format), Ok(cli.command)),
-        Err(error) if asks_for_json(arguments) => (Reporter::new(MessageFormat::Json), Err(error)),
-        Err(error) => (Reporter::new(MessageFormat::Human), Err(error)),
-        Ok(Err(error)) if error.use_stderr() && asks_for_json(arguments) => {
-            let text = error.to_string();
-            let summary = text
-                .trim_start_matches("error: ")
-                .split("\n\n")
-                .next()
-                .unwrap_or_default();
-            let summary = Vec::from_iter(summary.lines().map(str::trim)).join(" ");
-            (
-                Reporter::new(MessageFormat::Json),
-                Err(Diagnostic::usage("usage", summary)),
-            )
+/// Reads the command line. Help, the version and a usage error for people are clap's to write, and
+/// end the program here; a usage error that was asked for as JSON is returned.
+fn parse(arguments: &[OsString]) -> Result<Cli, Diagnostic> {
+    let expanded = commands::optimise::expand_recipe_flags(arguments)?;
+    Cli::try_parse_from(expanded).map_err(|error| {
+        if !error.use_stderr() || !asks_for_json(arguments) {
+            error.exit();
         }
-        Ok(Err(error)) => error.exit(),
-    }
+        Diagnostic::usage("usage", first_paragraph(&error))
+    })
 }
 
+/// What a usage error says is wrong, on one line and without the usage that follows it.
+fn first_paragraph(error: &clap::Error) -> String {
+    let text = error.to_string();
+    let lines = text.trim_start_matches("error: ").lines();
+    let paragraph: Vec<&str> = lines
+        .take_while(|line| !line.is_empty())
+        .map(str::trim)
+        .collect();
+    paragraph.join(" ")
+}
+
+/// Whether the command line is `--version --verbose`, in either order and spelling.
 fn asks_for_verbose_version(arguments: &[OsString]) -> bool {
-    let has = |names: [&str; 2]| {
-        arguments
-            .iter()
-            .skip(1)
-            .any(|word| names.iter().any(|name| word == name))
+    let [_program, first, second] = arguments else {
+        return false;
     };
-    arguments.len() == 3 && has(["--version", "-V"]) && has(["--verbose", "-v"])
+    let is_version = |word: &OsString| word == "--version" || word == "-V";
+    let is_verbose = |word: &OsString| word == "--verbose" || word == "-v";
+    (is_version(first) && is_verbose(second)) || (is_verbose(first) && is_version(second))
 }
 
 /// Whether a command line that could not be parsed has `--message-format json`.

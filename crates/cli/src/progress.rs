@@ -36,18 +36,17 @@ impl Progress {
         let Some(due) = self.due else { return };
         let done = self.done.fetch_add(count, Ordering::Relaxed) + count;
         if Instant::now() >= due {
-            let style = || {
-                ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} {msg}, {eta} left")
-            };
-            let bar = || {
-                ProgressBar::new(self.total)
-                    .with_style(style().expect("it is valid"))
-                    .with_message(self.unit)
-            };
-            self.bar
-                .get_or_init(|| bar().with_elapsed(DELAY))
-                .set_position(done);
+            self.bar.get_or_init(|| self.new_bar()).set_position(done);
         }
+    }
+
+    fn new_bar(&self) -> ProgressBar {
+        let template = "{wide_bar} {human_pos}/{human_len} {msg}, {eta} left";
+        let style = ProgressStyle::with_template(template).expect("the template is valid");
+        ProgressBar::new(self.total)
+            .with_style(style)
+            .with_message(self.unit)
+            .with_elapsed(DELAY)
     }
 
     /// Writes `text` to standard output above the bar, and ends its line if it does not.
@@ -59,7 +58,10 @@ impl Progress {
     pub fn write(&self, text: &str) {
         // A reader that has gone away does not stop the work.
         let write = || _ = io::stdout().write_all(text.as_bytes());
-        self.bar.get().map_or_else(write, |bar| bar.suspend(write));
+        match self.bar.get() {
+            Some(bar) => bar.suspend(write),
+            None => write(),
+        }
     }
 }
 
@@ -70,6 +72,8 @@ pub fn line(text: &str) -> &str {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.bar.get().inspect(|bar| bar.finish_and_clear());
+        if let Some(bar) = self.bar.get() {
+            bar.finish_and_clear();
+        }
     }
 }

@@ -234,7 +234,7 @@ fn each_commands_help_starts_with_its_line_in_the_list() {
     let commands = Vec::from_iter(
         lines
             .filter_map(|line| line.trim().split_once(' '))
-            .filter(|it| it.0 != "help"),
+            .filter(|(name, _)| *name != "help"),
     );
     assert!(commands.len() > 10, "{list}");
     for (name, summary) in commands {

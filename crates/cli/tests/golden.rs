@@ -67,7 +67,10 @@ fn cases_under(folder: &Path) -> Vec<PathBuf> {
             .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
     };
     let is_support = |path: &Path| {
-        path.ends_with("inputs") || path.extension().is_some_and(|it| it == "expected")
+        path.ends_with("inputs")
+            || path
+                .extension()
+                .is_some_and(|extension| extension == "expected")
     };
     let paths = entries(folder)
         .into_iter()

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use spirula_binary::Result;
+use spirula_binary::{Result, to_bytes};
 use spirula_spec::TargetEnv;
 use spirula_text::{AssembleOptions, assemble};
 
 use crate::input::Input;
 use crate::locate::in_file;
-use crate::output::Output;
+use crate::output;
 use crate::report::Reporter;
 
 #[derive(Debug, clap::Args)]
@@ -31,24 +31,11 @@ pub struct Args {
     target_env: Option<TargetEnv>,
 }
 
-impl Args {
-    pub fn plain(file: PathBuf, output: PathBuf, target_env: Option<TargetEnv>) -> Self {
-        Self {
-            file,
-            output,
-            target_env,
-            preserve_numeric_ids: false,
-        }
-    }
-}
-
 pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
     let input = Input::read(&args.file)?;
     let mut options = AssembleOptions::default();
     options.target_env = args.target_env;
     options.preserve_numeric_ids = args.preserve_numeric_ids;
-    let mut words =
-        assemble(input.text()?, &options).map_err(|error| in_file(error, &input.name))?;
-    words.iter_mut().for_each(|word| *word = word.to_le());
-    Output::derived(&args.output, &args.file)?.complete(bytemuck::cast_slice(&words))
+    let words = assemble(input.text()?, &options).map_err(|error| in_file(error, &input.name))?;
+    output::write(&args.output, &to_bytes(&words))
 }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use spirula_binary::{Id, Result, view};
-use spirula_ir::{InstId, Module, Type};
+use spirula_ir::{Cfg, InstId, Module, Type};
 use spirula_text::Printer;
 
 use crate::report::Reporter;
@@ -35,89 +35,112 @@ pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
 }
 
 fn dot(module: &Module, printer: &Printer) -> String {
-    let mut out = String::from("digraph {\n  node [shape=box]\n");
+    let mut graph = Graph {
+        module,
+        printer,
+        text: String::from("digraph {\n  node [shape=box]\n"),
+    };
     for function in module.functions() {
-        let Some(id) = module.inst(function).result() else {
-            continue;
-        };
-        out += &format!(
-            "  subgraph cluster_{} {{\n    label={}\n",
-            id.get(),
-            quoted(&printer.id(id))
-        );
-        let cfg = module.cfg(function);
-        let label_of = |block: u32| module.inst(cfg.blocks()[block as usize]).result();
-        for (&block, index) in cfg.blocks().iter().zip(0..) {
-            let Some(label) = label_of(index) else {
-                continue;
-            };
-            let Some(end) = module.terminator(block) else {
-                continue;
-            };
-            let mut text = printer.id(label);
-            if !module.op(end).is_branch() {
-                text += &format!("\n{}", module.op(end));
-            }
-            let colour = if cfg.dominators().is_reachable(index) {
-                ""
-            } else {
-                ", color=gray, fontcolor=gray"
-            };
-            out += &format!("    {} [label={}{colour}]\n", label.get(), quoted(&text));
-            let mut edge = |to: Id, attributes: &str| {
-                out += &format!("    {} -> {}{attributes}\n", label.get(), to.get())
-            };
-            let mut conditions = conditions(module, end);
-            for target in cfg
-                .forward()
-                .successors(index)
-                .iter()
-                .filter_map(|&to| label_of(to))
-            {
-                let when = conditions
-                    .remove(&target)
-                    .map(|when| format!(" [label={}]", quoted(&when.join(", "))));
-                edge(target, &when.unwrap_or_default());
-            }
-            if let Some(construct) = cfg.construct(index) {
-                label_of(construct.merge)
-                    .into_iter()
-                    .for_each(|to| edge(to, " [label=merge, style=dashed]"));
-                let target = construct.continue_target.and_then(label_of);
-                target
-                    .into_iter()
-                    .for_each(|to| edge(to, " [label=continue, style=dotted]"));
-            }
-        }
-        out += "  }\n";
+        graph.add_function(function);
     }
-    out + "}\n"
+    graph.text + "}\n"
+}
+
+/// A graph that is being written.
+struct Graph<'a> {
+    module: &'a Module,
+    printer: &'a Printer,
+    text: String,
+}
+
+impl Graph<'_> {
+    fn add_function(&mut self, function: InstId) {
+        let Some(id) = self.module.inst(function).result() else {
+            return;
+        };
+        let name = quoted(&self.printer.id(id));
+        self.text += &format!("  subgraph cluster_{} {{\n    label={name}\n", id.get());
+        let cfg = self.module.cfg(function);
+        for index in 0..cfg.blocks().len() {
+            self.add_block(&cfg, index as u32);
+        }
+        self.text += "  }\n";
+    }
+
+    /// Adds a block's node and the edges that leave it, unless it lacks a label or a terminator.
+    fn add_block(&mut self, cfg: &Cfg, index: u32) {
+        let module = self.module;
+        let label_of = |block: u32| module.inst(cfg.blocks()[block as usize]).result();
+        let Some(label) = label_of(index) else {
+            return;
+        };
+        let Some(terminator) = module.terminator(cfg.blocks()[index as usize]) else {
+            return;
+        };
+
+        let mut caption = self.printer.id(label);
+        if !module.op(terminator).is_branch() {
+            caption += &format!("\n{}", module.op(terminator));
+        }
+        let colour = if cfg.dominators().is_reachable(index) {
+            ""
+        } else {
+            ", color=gray, fontcolor=gray"
+        };
+        self.text += &format!("    {} [label={}{colour}]\n", label.get(), quoted(&caption));
+
+        let mut conditions = conditions(module, terminator);
+        let successors = cfg.forward().successors(index).iter().copied();
+        for target in successors.filter_map(label_of) {
+            let attributes = match conditions.remove(&target) {
+                Some(values) => format!(" [label={}]", quoted(&values.join(", "))),
+                None => String::new(),
+            };
+            self.add_edge(label, target, &attributes);
+        }
+
+        let Some(construct) = cfg.construct(index) else {
+            return;
+        };
+        if let Some(merge) = label_of(construct.merge) {
+            self.add_edge(label, merge, " [label=merge, style=dashed]");
+        }
+        if let Some(target) = construct.continue_target.and_then(label_of) {
+            self.add_edge(label, target, " [label=continue, style=dotted]");
+        }
+    }
+
+    fn add_edge(&mut self, from: Id, to: Id, attributes: &str) {
+        self.text += &format!("    {} -> {}{attributes}\n", from.get(), to.get());
+    }
 }
 
 /// The values for which a branch goes to each of its targets.
-fn conditions(module: &Module, branch: InstId) -> HashMap<Id, Vec<String>> {
+fn conditions(module: &Module, terminator: InstId) -> HashMap<Id, Vec<String>> {
     let mut conditions = HashMap::<Id, Vec<String>>::new();
-    let mut add = |target: Id, when: String| conditions.entry(target).or_default().push(when);
-    if let Some(it) = module.inst(branch).view::<view::BranchConditional>() {
-        add(it.true_label, "true".into());
-        add(it.false_label, "false".into());
-    } else if let Some(it) = module.inst(branch).view::<view::Switch>() {
-        let selector = module.type_of(it.selector).map(|ty| module.ty(ty));
-        for (value, target) in module.switch_cases(branch) {
-            match selector {
+    let mut add = |target: Id, value: String| conditions.entry(target).or_default().push(value);
+    if let Some(branch) = module.inst(terminator).view::<view::BranchConditional>() {
+        add(branch.true_label, "true".into());
+        add(branch.false_label, "false".into());
+    } else if let Some(switch) = module.inst(terminator).view::<view::Switch>() {
+        let selector_type = module.type_of(switch.selector).map(|ty| module.ty(ty));
+        for (value, target) in module.switch_cases(terminator) {
+            let text = match selector_type {
                 Some(Type::Int {
                     bits: ..=32,
                     signed: true,
-                }) => add(target, (value as i32).to_string()),
-                Some(Type::Int { signed: true, .. }) => add(target, (value as i64).to_string()),
-                _ => add(target, value.to_string()),
-            }
+                }) => (value as i32).to_string(),
+                Some(Type::Int { signed: true, .. }) => (value as i64).to_string(),
+                _ => value.to_string(),
+            };
+            add(target, text);
         }
-        add(it.default, "default".into());
+        add(switch.default, "default".into());
     }
     conditions
 }
 
+/// `text` as a string of the dot language.
 fn quoted(text: &str) -> String {
     format!(
         "\"{}\"",

@@ -12,7 +12,7 @@ use crate::locate::{Locator, in_file};
 use crate::output::{self, Output};
 use crate::report::Reporter;
 
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, clap::Args)]
 pub struct Args {
     /// The module, as a binary or a hex dump; `-` is standard input
     #[arg(default_value = "-")]
@@ -64,67 +64,89 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn plain(file: PathBuf, output: PathBuf) -> Self {
-        Self {
-            file,
-            output,
-            ..Self::default()
+    fn options(&self) -> DisassembleOptions {
+        let mut options = DisassembleOptions::default();
+        options.color = self.uses_color();
+        options.indent = !self.no_indent;
+        options.header = !self.no_header;
+        options.friendly_names = !self.raw_id;
+        options.nested_indent = self.nested_indent;
+        options.reorder_blocks = self.reorder_blocks;
+        options.offsets = self.offsets;
+        options.comments = self.comment;
+        options.allow_unknown = self.handle_unknown_opcodes;
+        options
+    }
+
+    /// A file never gets colours. Standard output gets them if it shows them or is told to.
+    fn uses_color(&self) -> bool {
+        if self.no_color || self.output != Path::new("-") {
+            return false;
         }
+        self.color || AutoStream::choice(&std::io::stdout()) != ColorChoice::Never
     }
 }
 
 pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
     let input = Input::read(&args.file)?;
     let bytes = input.binary()?;
-    let to_stdout = args.output == Path::new("-");
-    let wants_color = || args.color || AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
+    let mut options = args.options();
 
-    let mut options = DisassembleOptions::default();
-    options.color = to_stdout && !args.no_color && wants_color();
-    options.indent = !args.no_indent;
-    options.header = !args.no_header;
-    options.friendly_names = !args.raw_id;
-    options.nested_indent = args.nested_indent;
-    options.reorder_blocks = args.reorder_blocks;
-    options.offsets = args.offsets;
-    options.comments = args.comment;
-    options.allow_unknown = args.handle_unknown_opcodes;
-
-    let (binary, file_fault) = match Binary::from_bytes(&bytes) {
-        Ok(binary) => (binary, None),
-        Err(fault) => {
-            let fault = in_file(fault, &input.name);
-            let Some((binary, has_header)) = salvage(&bytes) else {
-                return Err(fault);
+    // A damaged file is shown as far as it can be read, and its error comes after that.
+    let mut damage = None;
+    let binary = match Binary::from_bytes(&bytes) {
+        Ok(binary) => binary,
+        Err(error) => {
+            let error = in_file(error, &input.name);
+            let Some(salvaged) = salvage(&bytes) else {
+                return Err(error);
             };
-            options.header &= has_header;
-            (binary, Some(fault))
+            damage = Some(error);
+            options.header &= salvaged.has_own_header;
+            salvaged.binary
         }
     };
-    let mut output = Output::derived(&args.output, &args.file)?;
-    let outcome = disassemble_to(&binary, &options, &mut output)
+
+    let mut output = Output::create(&args.output)?;
+    let decoded = disassemble_to(&binary, &options, &mut output)
         .map_err(|error| output::failure(&args.output, error))?;
-    let outcome = outcome.map_err(|fault| Locator::new(&input.name, &binary).complete(fault));
-    match file_fault.map_or(outcome, Err) {
-        Ok(()) => output.finish(),
-        Err(fault) if output.is_staged() => {
-            Err(fault.help("no file was written; without `-o`, all that can be read is shown"))
+    let decoded = decoded.map_err(|error| Locator::new(&input.name, &binary).complete(error));
+    match damage.or(decoded.err()) {
+        None => output.finish(),
+        Some(error) if output.is_staged() => {
+            Err(error.help("no file was written; without `-o`, all that can be read is shown"))
         }
-        Err(fault) => Err(fault),
+        Some(error) => Err(error),
     }
 }
 
-/// The instructions of a module that ends inside a word or has an unknown version, and whether its header is its own.
-fn salvage(bytes: &[u8]) -> Option<(Binary<'static>, bool)> {
-    let read = if bytes.starts_with(&MAGIC.to_le_bytes()) {
+/// What can be read of a module that ends inside a word or has an unknown version.
+struct Salvaged {
+    binary: Binary<'static>,
+    /// False if the version in the header had to be replaced.
+    has_own_header: bool,
+}
+
+fn salvage(bytes: &[u8]) -> Option<Salvaged> {
+    const VERSION_WORD: usize = 1;
+
+    let read_word = if bytes.starts_with(&MAGIC.to_le_bytes()) {
         u32::from_le_bytes
     } else {
         u32::from_be_bytes
     };
-    let mut words = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(read));
+    let (whole_words, _partial_word) = bytes.as_chunks();
+    let mut words: Vec<u32> = whole_words.iter().copied().map(read_word).collect();
     if let Ok(binary) = Binary::from_words(words.clone()) {
-        return Some((binary, true));
+        return Some(Salvaged {
+            binary,
+            has_own_header: true,
+        });
     }
-    words.get_mut(..HEADER_WORDS)?[1] = Version::LATEST.word();
-    Some((Binary::from_words(words).ok()?, false))
+    let header = words.get_mut(..HEADER_WORDS)?;
+    header[VERSION_WORD] = Version::LATEST.word();
+    Some(Salvaged {
+        binary: Binary::from_words(words).ok()?,
+        has_own_header: false,
+    })
 }

@@ -34,9 +34,7 @@ pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
     } else {
         input.text()?
     };
-    let words = translate::from_llvm(&ir, args.target_env.unwrap_or_default());
-    output::write(
-        &args.output,
-        &to_bytes(&words.map_err(|error| in_file(error, &input.name))?),
-    )
+    let words = translate::from_llvm(&ir, args.target_env.unwrap_or_default())
+        .map_err(|error| in_file(error, &input.name))?;
+    output::write(&args.output, &to_bytes(&words))
 }

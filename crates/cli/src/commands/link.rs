@@ -73,23 +73,30 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
         .iter()
         .map(|input| Loaded::new(input, args.target_env))
         .collect::<Result<Vec<_>>>()?;
-    let errors = match link(
-        &Vec::from_iter(loaded.iter().map(|it| (it.name, &it.binary))),
-        &options,
-    ) {
-        Ok(module) => return output::write(&args.output, &module.to_bytes()),
-        Err(errors) => errors,
-    };
-    let mut locators = Vec::from_iter(loaded.iter().map(|it| (it.name, it.locator())));
+    let modules: Vec<_> = loaded
+        .iter()
+        .map(|module| (module.name, &module.binary))
+        .collect();
+    match link(&modules, &options) {
+        Ok(linked) => output::write(&args.output, &linked.to_bytes()),
+        Err(errors) => {
+            report(errors, &loaded, reporter);
+            Ok(())
+        }
+    }
+}
+
+/// Writes the linker's errors. One may point into several modules, so each place is looked up in
+/// the module that it names.
+fn report(errors: Vec<Diagnostic>, modules: &[Loaded<'_>], reporter: &mut Reporter) {
+    let mut locators: Vec<_> = modules.iter().map(Loaded::locator).collect();
     for mut error in errors {
         for location in &mut error.locations {
-            let own = locators
-                .iter_mut()
-                .find(|(name, _)| location.file.as_deref() == Some(name));
-            own.into_iter()
-                .for_each(|(_, locator)| locator.fill(location));
+            let is_named = |module: &Loaded<'_>| location.file.as_deref() == Some(module.name);
+            if let Some(index) = modules.iter().position(is_named) {
+                locators[index].fill(location);
+            }
         }
         reporter.emit(&error);
     }
-    Ok(())
 }

@@ -23,9 +23,11 @@ pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
     program.build();
     if let Some(folder) = &args.into {
         std::fs::create_dir_all(folder).map_err(|error| output::failure(folder, error))?;
-        return std::iter::once(&program)
-            .chain(program.get_subcommands())
-            .try_for_each(|it| write(it, Some(folder)));
+        write(&program, Some(folder))?;
+        for command in program.get_subcommands() {
+            write(command, Some(folder))?;
+        }
+        return Ok(());
     }
     let Some(name) = &args.command else {
         return write(&program, None);
@@ -37,6 +39,7 @@ pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
     write(program.find_subcommand(name).ok_or_else(unknown)?, None)
 }
 
+/// Writes a command's page into `folder`, or else to standard output.
 fn write(command: &clap::Command, folder: Option<&Path>) -> Result<()> {
     let page = clap_mangen::Man::new(command.clone());
     let mut text = Vec::new();

@@ -16,7 +16,6 @@ mod from_llvm;
 mod link;
 mod manual;
 pub mod optimise;
-pub mod plain;
 mod reflect;
 mod run;
 mod test;

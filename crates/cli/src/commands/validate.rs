@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use spirula_binary::{Diagnostic, Location, Result};
+use spirula_binary::{Binary, Diagnostic, Location, Result};
 use spirula_ir::Module;
 use spirula_spec::TargetEnv;
 use spirula_val::{DescriptorLayout, Limits, Options, validate};
@@ -27,16 +27,6 @@ pub struct Args {
 
     #[command(flatten)]
     rules: Rules,
-}
-
-impl Args {
-    pub fn plain(path: PathBuf, target_env: Option<TargetEnv>) -> Self {
-        Self {
-            paths: vec![path],
-            target_env,
-            rules: Rules::default(),
-        }
-    }
 }
 
 /// Defines [`Rules`] from rows of a help text and a field of `Options` or `Limits`, which also names the flag.
@@ -62,12 +52,6 @@ macro_rules! rules {
                 #[arg(default_value_t = Limits::default().$limit, value_name = "N", help_heading = "Limits")]
                 $limit: u32,
             )*
-        }
-
-        impl Default for Rules {
-            fn default() -> Self {
-                Self { $($relax: false,)* $($heap: None,)* $($limit: Limits::default().$limit,)* }
-            }
         }
 
         impl Rules {
@@ -119,46 +103,65 @@ rules! {
 pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     let options = args.rules.options(args.target_env.unwrap_or_default());
     let errors_in = |path: &PathBuf| {
-        let errors = load::with_binary(path, args.target_env, |binary, locator| {
-            let errors = Module::read(binary)
-                .map_or_else(|error| vec![error], |module| validate(&module, &options));
-            // An error about a whole module must still say which one.
-            let placed = |error: Diagnostic| {
-                if error.locations.is_empty() {
-                    error.at(Location::default())
-                } else {
-                    error
-                }
-            };
-            errors
-                .into_iter()
-                .map(|error| locator.complete(placed(error)))
-                .collect()
-        });
-        errors.unwrap_or_else(|error| vec![error])
+        validate_file(path, args.target_env, &options).unwrap_or_else(|unreadable| vec![unreadable])
     };
-    let mut files = Vec::new();
-    for path in args.paths.iter() {
-        let before = files.len();
-        match path != Path::new("-") && path.is_dir() {
-            true => search(path, &mut files, reporter),
-            false => files.push(path.clone()),
-        }
-        if files.len() == before {
-            reporter.emit(&Diagnostic::warning(
-                "no-modules",
-                format!("`{}` holds no .spv file", path.display()),
-            ));
-        }
-    }
+    let files = list_files(&args.paths, reporter);
     for batch in files.chunks(BATCH) {
+        // One file, the usual case in a build, starts no threads.
         let errors: Vec<Diagnostic> = match batch {
             [file] => errors_in(file),
             _ => batch.par_iter().flat_map_iter(errors_in).collect(),
         };
-        errors.iter().for_each(|error| reporter.emit(error));
+        for error in &errors {
+            reporter.emit(error);
+        }
     }
     Ok(())
+}
+
+/// The errors of the module in a file, each with its place.
+fn validate_file(
+    path: &Path,
+    env: Option<TargetEnv>,
+    options: &Options,
+) -> Result<Vec<Diagnostic>> {
+    load::with_binary(path, env, |binary, locator| {
+        let errors = validate_binary(binary, options);
+        let located = errors.into_iter().map(|mut error| {
+            // An error about a whole module must still say which one.
+            if error.locations.is_empty() {
+                error = error.at(Location::default());
+            }
+            locator.complete(error)
+        });
+        located.collect()
+    })
+}
+
+/// The validator's errors, or else the one that keeps the module from being read.
+pub fn validate_binary(binary: &Binary<'_>, options: &Options) -> Vec<Diagnostic> {
+    match Module::read(binary) {
+        Ok(module) => validate(&module, options),
+        Err(error) => vec![error],
+    }
+}
+
+/// The files that the command line names, with each folder replaced by the modules in it.
+fn list_files(paths: &[PathBuf], reporter: &mut Reporter) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for path in paths {
+        if path == Path::new("-") || !path.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let count_before = files.len();
+        search(path, &mut files, reporter);
+        if files.len() == count_before {
+            let message = format!("`{}` holds no .spv file", path.display());
+            reporter.emit(&Diagnostic::warning("no-modules", message));
+        }
+    }
+    files
 }
 
 /// Adds the `.spv` files under `folder`, by name. Links to folders are not followed, so that the search ends.
@@ -177,7 +180,7 @@ fn search(folder: &Path, files: &mut Vec<PathBuf>, reporter: &mut Reporter) {
         let path = entry.path();
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             search(&path, files, reporter);
-        } else if path.extension().is_some_and(|it| it == "spv") && path.is_file() {
+        } else if path.extension().is_some_and(|extension| extension == "spv") && path.is_file() {
             files.push(path);
         }
     }

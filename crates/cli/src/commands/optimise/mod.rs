@@ -1,18 +1,20 @@
 //! `spirula opt`, with the flags of `spirv-opt`.
 
 mod flags;
+mod trace;
 mod verify;
-mod watch;
 
 use std::path::PathBuf;
 
-pub use flags::respell;
+pub use flags::expand_recipe_flags;
 use spirula_binary::{Binary, Diagnostic, Result};
 use spirula_ir::Module;
+use spirula_opt::{Optimizer, Step};
 use spirula_spec::TargetEnv;
 use spirula_val::validate;
 
-use super::validate::Rules;
+use self::trace::PassTrace;
+use super::validate::{Rules, validate_binary};
 use crate::locate::Locator;
 use crate::report::Reporter;
 use crate::{load, output};
@@ -78,66 +80,100 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     optimizer.options.preserve_spec_constants = args.preserve_spec_constants;
     optimizer.options.max_id_bound = rules.limits.id_bound;
 
-    let optimise = |binary: &Binary<'_>, locator: &mut Locator<'_>| {
-        let mut module = Module::read(binary).map_err(|error| locator.complete(error))?;
-        let mut errors = if args.skip_validation {
-            Vec::new()
-        } else {
-            validate(&module, &rules)
-        };
-        if let Some(last) = errors.pop() {
-            errors
-                .into_iter()
-                .for_each(|error| reporter.emit(&locator.complete(error)));
-            return Err(locator.complete(last));
-        }
-        let mut verifier = verify::Verifier::start(&args.verification, binary, locator, reporter)?;
-        let mut watch = watch::Watch::start(&optimizer, &module, args.print_all, args.time_report)?;
-        let mut invalid = None;
-        let outcome = optimizer.run_observed(&mut module, |step| {
-            watch.after(step)?;
-            if args.validate_after_all && step.changed {
-                invalid = first_error(step.module, &rules, step.pass.name())?;
-            }
-            if let None = &invalid
-                && let Some(verifier) = &mut verifier
-            {
-                invalid = verifier.check(step, reporter).err();
-            }
-            watch.resume();
-            invalid.clone().map_or(Ok(()), Err)
-        });
-        outcome.map_err(|error| invalid.unwrap_or_else(|| locator.complete(error)))?;
-        let version = module.version();
-        match args
-            .target_env
-            .filter(|env| version > env.spirv.max(binary.header().version()))
-        {
-            Some(env) => Err(Diagnostic::error(
-                "version",
-                format!("the result needs SPIR-V {version}, which {env} lacks"),
-            )),
-            None => Ok(module.to_bytes()),
-        }
+    let job = Job {
+        args: &args,
+        optimizer,
+        rules,
     };
-    let bytes = load::with_binary(&args.file, args.target_env, optimise)??;
-    args.output
-        .map_or(Ok(()), |path| output::write(&path, &bytes))
+    let module = load::with_binary(&args.file, args.target_env, |binary, locator| {
+        job.optimise(binary, locator, reporter)
+    })??;
+    match &args.output {
+        Some(path) => output::write(path, &module.to_bytes()),
+        None => Ok(()),
+    }
 }
 
-/// What is wrong with the module that a pass has left, if anything is.
-fn first_error(
-    module: &Module,
-    rules: &spirula_val::Options,
-    pass: &str,
-) -> Result<Option<Diagnostic>> {
-    let binary = Binary::from_words(module.to_words())?;
-    let errors =
-        Module::read(&binary).map_or_else(|error| vec![error], |written| validate(&written, rules));
-    let name = format!("<after {pass}>");
-    let first = errors
-        .into_iter()
-        .next()
-        .map(|error| Locator::new(&name, &binary).complete(error));
-    Ok(first.map(|error| error.note(format!("the module is invalid after the pass `{pass}`"))))
+/// What the command line asks to be done to a module.
+struct Job<'a> {
+    args: &'a Args,
+    optimizer: Optimizer,
+    rules: spirula_val::Options,
+}
+
+impl Job<'_> {
+    fn optimise(
+        &self,
+        binary: &Binary<'_>,
+        locator: &mut Locator<'_>,
+        reporter: &mut Reporter,
+    ) -> Result<Module> {
+        let mut module = Module::read(binary).map_err(|error| locator.complete(error))?;
+        if !self.args.skip_validation {
+            self.validate_input(&module, locator, reporter)?;
+        }
+        let mut verifier =
+            verify::Verifier::start(&self.args.verification, binary, locator, reporter)?;
+        let mut trace = PassTrace::new(&self.optimizer, self.args);
+        trace.start(&module)?;
+
+        // A check's error points into the module that a pass left, and so must not be looked up in
+        // the input, as the optimiser's own errors are.
+        let mut failed_check = None;
+        let outcome = self.optimizer.run_observed(&mut module, |step| {
+            trace.after_pass(step)?;
+            if self.args.validate_after_all && step.changed {
+                failed_check = self.first_error_after(step)?;
+            }
+            if failed_check.is_none()
+                && let Some(verifier) = &mut verifier
+            {
+                failed_check = verifier.check(step, reporter).err();
+            }
+            trace.restart_clock();
+            failed_check.clone().map_or(Ok(()), Err)
+        });
+        outcome.map_err(|error| failed_check.unwrap_or_else(|| locator.complete(error)))?;
+
+        // A pass may raise the version, but not beyond the environment's.
+        let version = module.version();
+        if let Some(env) = self.args.target_env
+            && version > env.spirv.max(binary.header().version())
+        {
+            let message = format!("the result needs SPIR-V {version}, which {env} lacks");
+            return Err(Diagnostic::error("version", message));
+        }
+        Ok(module)
+    }
+
+    /// Fails with the input's last error, after writing those before it.
+    fn validate_input(
+        &self,
+        module: &Module,
+        locator: &mut Locator<'_>,
+        reporter: &mut Reporter,
+    ) -> Result<()> {
+        let mut errors = validate(module, &self.rules);
+        let Some(last) = errors.pop() else {
+            return Ok(());
+        };
+        for error in errors {
+            reporter.emit(&locator.complete(error));
+        }
+        Err(locator.complete(last))
+    }
+
+    /// What is wrong with the module that a pass has left, as it would be written, if anything is.
+    fn first_error_after(&self, step: Step<'_>) -> Result<Option<Diagnostic>> {
+        let binary = Binary::from_words(step.module.to_words())?;
+        let Some(error) = validate_binary(&binary, &self.rules).into_iter().next() else {
+            return Ok(None);
+        };
+        let pass = step.pass.name();
+        let name = format!("<after {pass}>");
+        let error = Locator::new(&name, &binary).complete(error);
+        Ok(Some(error.note(format!(
+            "the module is invalid after the pass `{pass}`"
+        ))))
+    }
 }

@@ -9,24 +9,26 @@ use spirula_spec::StorageClass;
 
 use super::{access, default_value, host_layouts, structs, users};
 
-pub fn whole(module: &Module, all: &Reflection) -> Value {
-    let resources = |push: bool| {
+pub fn render(module: &Module, all: &Reflection) -> Value {
+    let (push_constants, descriptors): (Vec<_>, Vec<_>) = all
+        .resources
+        .iter()
+        .partition(|resource| resource.kind == ResourceKind::PushConstants);
+    let resources = |chosen: Vec<&Resource>| -> Value {
+        chosen.into_iter().map(|each| resource(all, each)).collect()
+    };
+    let variables = |class: StorageClass| -> Value {
         let chosen = all
-            .resources
+            .variables
             .iter()
-            .filter(|it| (it.kind == ResourceKind::PushConstants) == push);
-        Value::from_iter(chosen.map(|it| resource(all, it)))
+            .filter(|variable| variable.class == class);
+        chosen.map(|each| variable(all, each)).collect()
     };
-    let variables = |class| {
-        Value::from_iter(
-            all.variables
-                .iter()
-                .filter(|it| it.class == class)
-                .map(|it| variable(all, it)),
-        )
-    };
-    let layouts =
-        host_layouts(all).chain(all.variables.iter().filter_map(|it| it.layout.as_deref()));
+    let variable_layouts = all
+        .variables
+        .iter()
+        .filter_map(|variable| variable.layout.as_deref());
+    let layouts = host_layouts(all).chain(variable_layouts);
     let pointees = all
         .pointees
         .iter()
@@ -35,8 +37,8 @@ pub fn whole(module: &Module, all: &Reflection) -> Value {
         "version": module.version().to_string(),
         "capabilities": Value::from_iter(module.capabilities().map(|capability| capability.to_string())),
         "entry_points": Value::from_iter(all.stages.iter().map(stage)),
-        "descriptors": resources(false),
-        "push_constants": resources(true),
+        "descriptors": resources(descriptors),
+        "push_constants": resources(push_constants),
         "spec_constants": Value::from_iter(all.spec_constants.iter().map(spec_constant)),
         "inputs": variables(StorageClass::Input),
         "outputs": variables(StorageClass::Output),
@@ -90,12 +92,22 @@ fn spec_constant(constant: &SpecConstant) -> Value {
     let text = default_value(constant);
     // JSON has no number for an infinity or a NaN.
     let default = text.parse().unwrap_or(Value::String(text));
-    json!({"spec_id": constant.spec_id, "name": constant.name, "type": constant.ty.to_string(), "default": default})
+    json!({
+        "spec_id": constant.spec_id,
+        "name": constant.name,
+        "type": constant.ty.to_string(),
+        "default": default,
+    })
 }
 
 fn slot(name: &Option<String>, slot: Slot) -> Value {
     let built_in = slot.built_in.map(|built_in| built_in.to_string());
-    json!({"name": name, "location": slot.location, "component": slot.component, "built_in": built_in})
+    json!({
+        "name": name,
+        "location": slot.location,
+        "component": slot.component,
+        "built_in": built_in,
+    })
 }
 
 fn variable(all: &Reflection, variable: &Variable) -> Value {
@@ -129,9 +141,15 @@ fn ty(layout: &Layout) -> Value {
         } => "array",
         Shape::Struct { .. } => "struct",
     };
-    let mut object = json!({"id": layout.ty.id().get(), "kind": kind, "name": layout.to_string(), "size": layout.size});
+    let mut object = json!({
+        "id": layout.ty.id().get(),
+        "kind": kind,
+        "name": layout.to_string(),
+        "size": layout.size,
+    });
     if let Some((stride, row_major)) = layout.matrix_stride() {
-        (object["stride"], object["row_major"]) = (stride.into(), row_major.into());
+        object["stride"] = stride.into();
+        object["row_major"] = row_major.into();
     } else if let Shape::Sequence {
         kind: Sequence::Array,
         element,
@@ -139,8 +157,9 @@ fn ty(layout: &Layout) -> Value {
         stride,
     } = &layout.shape
     {
-        (object["count"], object["stride"], object["element"]) =
-            ((*count).into(), (*stride).into(), ty(element));
+        object["count"] = (*count).into();
+        object["stride"] = (*stride).into();
+        object["element"] = ty(element);
     }
     object
 }
@@ -149,10 +168,9 @@ fn structure(layout: &Layout) -> Option<Value> {
     let Shape::Struct { name, members } = &layout.shape else {
         return None;
     };
-    let members = members
+    let members: Value = members
         .iter()
-        .map(|it| json!({"name": it.name, "offset": it.offset, "type": ty(&it.layout)}));
-    Some(
-        json!({"id": layout.ty.id().get(), "name": name, "size": layout.size, "members": Value::from_iter(members)}),
-    )
+        .map(|member| json!({"name": member.name, "offset": member.offset, "type": ty(&member.layout)}))
+        .collect();
+    Some(json!({"id": layout.ty.id().get(), "name": name, "size": layout.size, "members": members}))
 }

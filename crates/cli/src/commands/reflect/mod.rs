@@ -37,40 +37,42 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     let mut reflection = Reflection::new(&module, &shader.spec_values(&module)?);
     if let Some(name) = &args.shader.entry {
         reflect::entry_point(&module, Some(name))?;
-        reflection.stages.retain(|stage| stage.entry.name == *name);
-        let used: HashSet<Id> = reflection
-            .stages
-            .iter()
-            .flat_map(|stage| stage.uses.clone())
-            .collect();
-        reflection
-            .resources
-            .retain(|resource| used.contains(&resource.variable));
-        reflection
-            .variables
-            .retain(|variable| used.contains(&variable.id));
+        keep_entry_point(&mut reflection, name);
     }
     reflection
         .resources
         .sort_by_key(|resource| (resource.set, resource.binding));
-    reflection.variables.sort_by_key(|it| {
-        (
-            it.slot.location.is_none(),
-            it.slot.location,
-            it.slot.component,
-        )
+    reflection.variables.sort_by_key(|variable| {
+        let slot = variable.slot;
+        // Built-ins, which have no location, come last.
+        (slot.location.is_none(), slot.location, slot.component)
     });
     let mut locator = shader::locator(&shader);
-    reflection
-        .warnings
-        .drain(..)
-        .for_each(|warning| reporter.emit(&locator.complete(warning)));
+    for warning in reflection.warnings.drain(..) {
+        reporter.emit(&locator.complete(warning));
+    }
     let text = if args.json {
-        format!("{:#}\n", json::whole(&module, &reflection))
+        format!("{:#}\n", json::render(&module, &reflection))
     } else {
-        table::whole(&reflection)
+        table::render(&reflection)
     };
     output::write(&args.output, text.as_bytes())
+}
+
+/// Drops the entry points of other names, and the variables that only those use.
+fn keep_entry_point(reflection: &mut Reflection, name: &str) {
+    reflection.stages.retain(|stage| stage.entry.name == name);
+    let used: HashSet<Id> = reflection
+        .stages
+        .iter()
+        .flat_map(|stage| stage.uses.clone())
+        .collect();
+    reflection
+        .resources
+        .retain(|resource| used.contains(&resource.variable));
+    reflection
+        .variables
+        .retain(|variable| used.contains(&variable.id));
 }
 
 /// The names of the entry points that use a variable.
@@ -100,7 +102,7 @@ fn default_value(constant: &SpecConstant) -> String {
 
 /// Every struct inside `roots`, each once, an outer one before its members' own.
 fn structs<'r>(roots: impl DoubleEndedIterator<Item = &'r Layout>) -> Vec<&'r Layout> {
-    let mut waiting = Vec::from_iter(roots.rev());
+    let mut waiting: Vec<&Layout> = roots.rev().collect();
     let mut seen = HashSet::new();
     let mut found = Vec::new();
     while let Some(layout) = waiting.pop() {

@@ -3,115 +3,68 @@
 use std::fmt::Display;
 
 use spirula_binary::Id;
-use spirula_ir::reflect::{Count, Image, Reflection, Resource, ResourceKind, Slot, Stage};
+use spirula_ir::reflect::{
+    Count, Image, Reflection, Resource, ResourceKind, Slot, SpecConstant, Stage,
+};
 use spirula_ir::{Layout, Sequence, Shape};
 use spirula_spec::{ImageFormat, StorageClass};
 
 use super::{access, default_value, host_layouts, structs, users};
 
-pub fn whole(all: &Reflection) -> String {
-    let used_by = |id: Id| match users(all, id) {
-        users if users.is_empty() => "(none)".to_owned(),
-        _ if all.stages.len() == 1 => String::new(),
-        users => users.join(", "),
-    };
-    let resources = all.resources.iter().map(|it| {
-        let slot = optional(it.binding.map(|binding| format!("{}:{binding}", it.set)));
-        let access = if it.kind == ResourceKind::PushConstants {
-            ""
-        } else {
-            access(it)
-        };
-        [
-            slot,
-            resource_name(it),
-            it.kind_name().into(),
-            access.into(),
-            resource_type(it),
-            used_by(it.variable),
-        ]
-    });
-    let constants = all.spec_constants.iter().map(|it| {
-        [
-            it.spec_id.to_string(),
-            optional(it.name.as_ref()),
-            it.ty.to_string(),
-            default_value(it),
-        ]
-    });
+pub fn render(reflection: &Reflection) -> String {
     let mut tables = vec![
         table(
             "Entry points",
             ["name", "stage", "workgroup", "workgroup memory"],
-            all.stages.iter().map(stage),
+            reflection.stages.iter().map(stage_row),
         ),
         table(
             "Resources",
             ["slot", "name", "kind", "access", "type", "used by"],
-            resources,
+            reflection
+                .resources
+                .iter()
+                .map(|resource| resource_row(reflection, resource)),
         ),
         table(
             "Specialisation constants",
             ["id", "name", "type", "default"],
-            constants,
+            reflection.spec_constants.iter().map(constant_row),
         ),
+        variable_table(reflection, "Inputs", StorageClass::Input),
+        variable_table(reflection, "Outputs", StorageClass::Output),
+        variable_table(reflection, "Workgroup memory", StorageClass::Workgroup),
     ];
-    let classes = [
-        ("Inputs", StorageClass::Input),
-        ("Outputs", StorageClass::Output),
-        ("Workgroup memory", StorageClass::Workgroup),
-    ];
-    for (title, class) in classes {
-        let rows = all
-            .variables
-            .iter()
-            .filter(|it| it.class == class)
-            .flat_map(|it| {
-                let bytes = optional(
-                    it.layout
-                        .as_ref()
-                        .filter(|_| class == StorageClass::Workgroup)
-                        .map(|it| it.size),
-                );
-                let own = [
-                    slot(it.slot),
-                    name(&it.name, it.id),
-                    optional(it.layout.as_deref().map(ty)),
-                    bytes,
-                    used_by(it.id),
-                ];
-                let members = it.members.iter().map(|(name, member)| {
-                    let name = optional(name.as_ref().map(|name| format!("  .{name}")));
-                    [
-                        slot(*member),
-                        name,
-                        String::new(),
-                        String::new(),
-                        String::new(),
-                    ]
-                });
-                std::iter::once(own).chain(members)
-            });
-        tables.push(table(
-            title,
-            ["location", "name", "type", "bytes", "used by"],
-            rows,
-        ));
-    }
-    tables.extend(structs(host_layouts(all)).into_iter().map(structure));
-    tables.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    tables.extend(
+        structs(host_layouts(reflection))
+            .into_iter()
+            .map(struct_table),
+    );
+    let tables: Vec<String> = tables.into_iter().flatten().collect();
+    tables.join("\n")
 }
 
-fn stage(stage: &Stage) -> [String; 4] {
-    let axis = |(size, id): (u32, Option<u32>)| {
-        id.map_or(size.to_string(), |id| format!("{size} (id {id})"))
-    };
-    let axes = stage
-        .workgroup_size
-        .into_iter()
-        .flatten()
+/// The entry points that use a variable. Where the module has only one, it goes without saying.
+fn used_by(reflection: &Reflection, variable: Id) -> String {
+    let users = users(reflection, variable);
+    if users.is_empty() {
+        "(none)".to_owned()
+    } else if reflection.stages.len() == 1 {
+        String::new()
+    } else {
+        users.join(", ")
+    }
+}
+
+fn stage_row(stage: &Stage) -> [String; 4] {
+    let sizes = stage.workgroup_size.into_iter().flatten();
+    let axes: Vec<String> = sizes
         .zip(stage.workgroup_size_ids)
-        .map(axis);
+        .map(|(size, spec_id)| match spec_id {
+            Some(spec_id) => format!("{size} (id {spec_id})"),
+            None => size.to_string(),
+        })
+        .collect();
     let memory = stage
         .workgroup_memory
         .filter(|&bytes| bytes > 0)
@@ -119,9 +72,70 @@ fn stage(stage: &Stage) -> [String; 4] {
     [
         stage.entry.name.clone(),
         stage.entry.model.to_string(),
-        Vec::from_iter(axes).join(" x "),
+        axes.join(" x "),
         optional(memory),
     ]
+}
+
+fn resource_row(reflection: &Reflection, resource: &Resource) -> [String; 6] {
+    let slot = resource
+        .binding
+        .map(|binding| format!("{}:{binding}", resource.set));
+    let access = (resource.kind != ResourceKind::PushConstants).then(|| access(resource));
+    [
+        optional(slot),
+        resource_name(resource),
+        resource.kind_name().into(),
+        optional(access),
+        resource_type(resource),
+        used_by(reflection, resource.variable),
+    ]
+}
+
+fn constant_row(constant: &SpecConstant) -> [String; 4] {
+    [
+        constant.spec_id.to_string(),
+        optional(constant.name.as_ref()),
+        constant.ty.to_string(),
+        default_value(constant),
+    ]
+}
+
+/// The variables of one storage class. The members of a block have rows of their own under it.
+fn variable_table(reflection: &Reflection, title: &str, class: StorageClass) -> Option<String> {
+    let mut rows = Vec::new();
+    for variable in reflection
+        .variables
+        .iter()
+        .filter(|variable| variable.class == class)
+    {
+        let layout = variable.layout.as_deref();
+        let bytes = layout
+            .filter(|_| class == StorageClass::Workgroup)
+            .map(|layout| layout.size);
+        rows.push([
+            slot(variable.slot),
+            name(&variable.name, variable.id),
+            optional(layout.map(ty)),
+            optional(bytes),
+            used_by(reflection, variable.id),
+        ]);
+        for (name, member) in &variable.members {
+            let name = optional(name.as_ref().map(|name| format!("  .{name}")));
+            rows.push([
+                slot(*member),
+                name,
+                String::new(),
+                String::new(),
+                String::new(),
+            ]);
+        }
+    }
+    table(
+        title,
+        ["location", "name", "type", "bytes", "used by"],
+        rows.into_iter(),
+    )
 }
 
 fn resource_name(resource: &Resource) -> String {
@@ -163,7 +177,7 @@ fn slot(slot: Slot) -> String {
     )
 }
 
-fn structure(layout: &Layout) -> Option<String> {
+fn struct_table(layout: &Layout) -> Option<String> {
     let Shape::Struct { members, .. } = &layout.shape else {
         return None;
     };
@@ -214,7 +228,7 @@ fn arrays(mut layout: &Layout) -> (Vec<u32>, &Layout) {
 
 /// A type's name. A struct without one goes by its only member, or else by its id, so that its table can be found.
 fn ty(layout: &Layout) -> String {
-    let inner = arrays(layout).1;
+    let (_, inner) = arrays(layout);
     let Shape::Struct {
         name: None,
         members,
@@ -238,27 +252,40 @@ fn optional(value: Option<impl Display>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
+/// A title over aligned columns; `None` if there are no rows.
 fn table<const N: usize>(
     title: &str,
-    heads: [&str; N],
+    headings: [&str; N],
     rows: impl Iterator<Item = [String; N]>,
 ) -> Option<String> {
-    let tame = |text: &str| text.replace(char::is_control, "\u{fffd}");
-    let rows = Vec::from_iter(std::iter::once(heads.map(String::from)).chain(rows));
-    let widths = (0..N).filter(|&column| rows[1..].iter().any(|row| !row[column].is_empty()));
-    let widths = Vec::from_iter(widths.map(|column| {
-        (
-            column,
-            rows.iter().map(|row| row[column].chars().count()).max(),
-        )
-    }));
-    let lines = rows.iter().map(|row| {
-        // The formatter's own padding stops at 65,535, which a name may pass.
-        let pad = |cell: &str, width: usize| " ".repeat(width - cell.chars().count());
-        let cells = widths
-            .iter()
-            .map(|&(n, width)| format!("  {}{}", tame(&row[n]), pad(&row[n], width.unwrap_or(0))));
-        String::from_iter(cells).trim_end().to_owned() + "\n"
-    });
-    (rows.len() > 1).then(|| format!("{}\n{}", tame(title), String::from_iter(lines)))
+    let rows: Vec<[String; N]> = rows.collect();
+    if rows.is_empty() {
+        return None;
+    }
+    let headings = headings.map(String::from);
+    let all_rows = || std::iter::once(&headings).chain(&rows);
+
+    let mut lines = vec![String::new(); rows.len() + 1];
+    for column in 0..N {
+        if rows.iter().all(|row| row[column].is_empty()) {
+            continue;
+        }
+        let width = all_rows().map(|row| row[column].chars().count()).max()?;
+        for (line, row) in lines.iter_mut().zip(all_rows()) {
+            // The formatter's own padding stops at 65,535, which a name may pass.
+            let padding = " ".repeat(width - row[column].chars().count());
+            *line += &format!("  {}{padding}", printable(&row[column]));
+        }
+    }
+    let mut text = printable(title) + "\n";
+    for line in lines {
+        text += line.trim_end();
+        text.push('\n');
+    }
+    Some(text)
+}
+
+/// `text` without control characters, by which a name could break a table or command a terminal.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
 }

@@ -35,8 +35,8 @@ pub fn manifest(library: &Path) -> Result<String> {
     Ok(serde_json::json!({"file_format_version": "1.0.0", "ICD": driver}).to_string())
 }
 
-/// With `is_chatty`, a build shows its progress.
-pub fn find(is_chatty: bool) -> Result<PathBuf> {
+/// The path of the driver, which is built first if there is none yet.
+pub fn find(shows_progress: bool) -> Result<PathBuf> {
     let name = format!("{DLL_PREFIX}spirula_vulkan{DLL_SUFFIX}");
     let found = env::current_exe().and_then(|program| {
         let folder = program.parent().unwrap_or(&program);
@@ -44,7 +44,7 @@ pub fn find(is_chatty: bool) -> Result<PathBuf> {
         beside
             .into_iter()
             .find(|path| path.is_file())
-            .map_or_else(|| cached(&program, &name, is_chatty), Ok)
+            .map_or_else(|| cached(&program, &name, shows_progress), Ok)
     });
     found.map_err(|why| {
         let error =
@@ -68,7 +68,7 @@ fn cache_folder() -> Option<PathBuf> {
 }
 
 /// Each build of the program has a driver of its own, so that installing it again never leaves a stale one.
-fn cached(program: &Path, name: &str, is_chatty: bool) -> io::Result<PathBuf> {
+fn cached(program: &Path, name: &str, shows_progress: bool) -> io::Result<PathBuf> {
     let file = program.metadata()?;
     let mut hasher = DefaultHasher::new();
     (file.len(), file.modified()?).hash(&mut hasher);
@@ -86,7 +86,7 @@ fn cached(program: &Path, name: &str, is_chatty: bool) -> io::Result<PathBuf> {
     // Whoever comes second waits here, and then finds it built.
     lock.lock()?;
     if !library.is_file() {
-        if is_chatty {
+        if shows_progress {
             _ = writeln!(
                 io::stderr(),
                 "Building the Vulkan driver into `{}`. This happens once.",
@@ -94,7 +94,7 @@ fn cached(program: &Path, name: &str, is_chatty: bool) -> io::Result<PathBuf> {
             );
         }
         let scratch = folder.join("build");
-        build(&scratch, is_chatty)?;
+        build(&scratch, shows_progress)?;
         fs::rename(scratch.join("release").join(name), &library)?;
         _ = fs::remove_dir_all(scratch);
     }
@@ -102,7 +102,7 @@ fn cached(program: &Path, name: &str, is_chatty: bool) -> io::Result<PathBuf> {
 }
 
 /// Builds from the checkout that the program came from, or if it came from a registry, from the same release.
-fn build(scratch: &Path, is_chatty: bool) -> io::Result<()> {
+fn build(scratch: &Path, shows_progress: bool) -> io::Result<()> {
     fs::create_dir_all(scratch)?;
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     // The project in the current folder, with its toolchain and its settings, has no say.
@@ -119,10 +119,10 @@ fn build(scratch: &Path, is_chatty: bool) -> io::Result<()> {
         "--target-dir",
         ".",
     ]);
-    let own = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let own_source = Path::new(env!("CARGO_MANIFEST_DIR"));
     // A registry's folders are named after their packages.
-    if own.ends_with("crates/cli") {
-        let sibling = own.with_file_name("vulkan").join("Cargo.toml");
+    if own_source.ends_with("crates/cli") {
+        let sibling = own_source.with_file_name("vulkan").join("Cargo.toml");
         if !sibling.is_file() {
             return Err(io::Error::other(format!(
                 "its source is no longer at `{}`",
@@ -138,15 +138,15 @@ fn build(scratch: &Path, is_chatty: bool) -> io::Result<()> {
         fs::write(scratch.join("lib.rs"), "")?;
     }
     let output = cargo
-        .stderr(if is_chatty {
+        .stderr(if shows_progress {
             Stdio::inherit()
         } else {
             Stdio::piped()
         })
         .output();
     let output = output.map_err(|error| io::Error::other(format!("cannot run cargo: {error}")))?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    let cause = said
+    let messages = String::from_utf8_lossy(&output.stderr);
+    let cause = messages
         .lines()
         .find_map(|line| line.strip_prefix("error"))
         .unwrap_or_default();

@@ -4,6 +4,7 @@
 use std::io;
 use std::process::{Command, ExitStatus};
 
+/// Runs `command` to its end, and passes on the signals that this process gets meanwhile.
 #[cfg(unix)]
 pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
     use std::ffi::{c_int, c_void};
@@ -48,10 +49,8 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
             if libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
                 && action.sa_sigaction != libc::SIG_IGN
             {
-                (action.sa_sigaction, action.sa_flags) = (
-                    pass_on as *const () as usize,
-                    libc::SA_SIGINFO | libc::SA_RESTART,
-                );
+                action.sa_sigaction = pass_on as *const () as usize;
+                action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
                 libc::sigaction(signal, &raw const action, std::ptr::null_mut());
             }
         }
