@@ -50,9 +50,9 @@ impl Kernel {
             outliers: 0.0,
         };
         for line in std::fs::read_to_string(source)?.lines() {
-            let words = Vec::from_iter(line.split([' ', ',']));
+            let words: Vec<&str> = line.split([' ', ',']).collect();
             kernel
-                .take(&words)
+                .read_header_line(&words)
                 .with_context(|| format!("{}: {line}", source.display()))?;
         }
         ensure!(
@@ -63,12 +63,14 @@ impl Kernel {
         Ok(kernel)
     }
 
-    fn take(&mut self, words: &[&str]) -> Result<()> {
+    /// Takes in a line of the header comments. Any other line is passed over.
+    fn read_header_line(&mut self, words: &[&str]) -> Result<()> {
         match *words {
             ["//", "groups:", x, y, z] => self.groups = [x.parse()?, y.parse()?, z.parse()?],
             ["//", "result:", binding] => self.result = binding.parse()?,
             ["//", "result:", binding, "outliers", share] => {
-                (self.result, self.outliers) = (binding.parse()?, share.parse()?)
+                self.result = binding.parse()?;
+                self.outliers = share.parse()?;
             }
             [
                 "//",
@@ -125,19 +127,17 @@ impl Kernel {
 
     /// Whether two results are the same, floats to three digits.
     pub fn agrees(&self, got: &[u8], wanted: &[u8]) -> bool {
-        let differs = |&(&a, &b): &(&[u8; 4], &[u8; 4])| {
-            let x = f32::from_le_bytes(a);
-            let y = f32::from_le_bytes(b);
-            a != b
-                && !(self.inputs[self.result].is_float && (x - y).abs() <= 1e-3 * y.abs().max(1.0))
+        let is_float = self.inputs[self.result].is_float;
+        let is_close = |got: [u8; 4], wanted: [u8; 4]| {
+            let got = f32::from_le_bytes(got);
+            let wanted = f32::from_le_bytes(wanted);
+            (got - wanted).abs() <= 1e-3 * wanted.abs().max(1.0)
         };
-        let wrong = got
-            .as_chunks()
-            .0
-            .iter()
-            .zip(wanted.as_chunks().0)
-            .filter(differs)
+        let (got_words, _) = got.as_chunks();
+        let (wanted_words, _) = wanted.as_chunks();
+        let wrong = std::iter::zip(got_words, wanted_words)
+            .filter(|&(&got, &wanted)| got != wanted && !(is_float && is_close(got, wanted)))
             .count();
-        got.len() == wanted.len() && wrong as f64 <= self.outliers * (got.len() / 4) as f64
+        got.len() == wanted.len() && wrong as f64 <= self.outliers * got_words.len() as f64
     }
 }

@@ -1,5 +1,7 @@
 //! Times compute kernels and scenes on spirula's engines and on Vulkan drivers, and checks that their results agree.
 
+mod chart;
+mod contest;
 mod kernel;
 mod measure;
 mod report;
@@ -10,11 +12,13 @@ mod vulkan;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Parser;
 
+use crate::contest::{Contest, Subject};
 use crate::kernel::Kernel;
-use crate::measure::{Contestant, Figures};
+use crate::measure::Contestant;
+use crate::report::{Row, Time};
 
 /// Times compute kernels or scenes, and prints a Markdown table for each thread count.
 #[derive(Parser)]
@@ -56,179 +60,108 @@ struct Args {
     /// Time this spirula program's from-llvm and to-llvm instead, beside llvm-spirv's on PATH
     #[arg(long, value_name = "PROGRAM", conflicts_with = "tools")]
     translator: Option<PathBuf>,
+    /// Be the process that measures one contestant, with its files in this folder
     #[arg(long, hide = true)]
     child: Option<PathBuf>,
 }
 
 fn main() -> Result<()> {
-    let mut args = Args::parse();
+    let args = Args::parse();
     if let Some(spirula) = &args.tools {
         return tools::compare(spirula, &args.files, args.rounds);
     }
     if let Some(spirula) = &args.translator {
         return translator::compare(spirula, &args.files, args.rounds);
     }
-    if args.scenes && args.files.is_empty() {
-        args.files = scene::NAMES.map(PathBuf::from).into();
-    } else if args.files.is_empty() {
-        let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels"))?;
-        args.files = files.map(|file| Ok(file?.path())).collect::<Result<_>>()?;
-        args.files.sort();
+    let contestants: Vec<Contestant> = args.contestants.iter().cloned().map(Contestant).collect();
+    if let Some(folder) = &args.emit {
+        for kernel in kernels(&args.files)? {
+            contestants[0].emit(&kernel, folder)?;
+        }
+        return Ok(());
     }
-    let read = |path: &PathBuf| {
-        Kernel::read(
-            &path
-                .canonicalize()
-                .with_context(|| path.display().to_string())?,
-        )
-    };
-    let kernels = args
+    let subjects = subjects(&args)?;
+    match &args.child {
+        Some(folder) => subjects[0].measure(&contestants[0], folder, args.threads[0], args.repeat),
+        None => print_tables(&args, &contestants, &subjects),
+    }
+}
+
+/// The kernels or the scenes that the command line names, or else all of them.
+fn subjects(args: &Args) -> Result<Vec<Subject>> {
+    if !args.scenes {
+        return Ok(kernels(&args.files)?
+            .into_iter()
+            .map(Subject::Kernel)
+            .collect());
+    }
+    let mut names: Vec<String> = args
         .files
         .iter()
-        .filter(|_| !args.scenes)
-        .map(read)
-        .collect::<Result<Vec<_>>>()?;
-    let contestants = Vec::from_iter(args.contestants.iter().cloned().map(Contestant));
-    let scenes = Vec::from_iter(
-        args.files
-            .iter()
-            .filter(|_| args.scenes)
-            .map(|name| name.display().to_string()),
-    );
-    if let Some(folder) = &args.child
-        && let [name] = &scenes[..]
-    {
-        return contestants[0].draw(scene::job(name)?, folder, args.threads[0], args.repeat);
+        .map(|name| name.display().to_string())
+        .collect();
+    if names.is_empty() {
+        names = scene::NAMES.map(String::from).into();
     }
-    if let Some(folder) = &args.child {
-        return contestants[0].measure(&kernels[0], folder, args.threads[0], args.repeat);
-    }
-    if let Some(folder) = &args.emit {
-        return kernels
-            .iter()
-            .try_for_each(|kernel| contestants[0].emit(kernel, folder));
-    }
-    let time: fn(&Figures) -> f64 = if args.processor_time {
-        |it| it.processor_ms
-    } else {
-        |it| it.best_ms
-    };
-    let mut chart = args.chart.as_ref();
-    for &threads in &args.threads {
-        let count = if threads == 0 {
-            std::thread::available_parallelism()?.get()
-        } else {
-            threads
-        };
-        print!(
-            "On {count} thread{}:\n\n{}",
-            if count == 1 { "" } else { "s" },
-            report::heading(&contestants)
-        );
-        let mut rows = Vec::new();
-        for kernel in &kernels {
-            rows.push((
-                kernel.name.clone(),
-                contest(kernel, &contestants, threads, &args)?,
-            ));
-            print!("{}", report::row(&rows[rows.len() - 1], time));
+    Ok(names.into_iter().map(Subject::Scene).collect())
+}
+
+fn kernels(files: &[PathBuf]) -> Result<Vec<Kernel>> {
+    let mut files = files.to_vec();
+    if files.is_empty() {
+        for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels"))? {
+            files.push(entry?.path());
         }
-        for name in &scenes {
-            rows.push((
-                name.clone(),
-                drawing_contest(name, &contestants, threads, &args)?,
-            ));
-            print!("{}", report::row(&rows[rows.len() - 1], time));
+        files.sort();
+    }
+    let read = |path: &PathBuf| {
+        let path = path
+            .canonicalize()
+            .with_context(|| path.display().to_string())?;
+        Kernel::read(&path)
+    };
+    files.iter().map(read).collect()
+}
+
+/// Prints a table for each thread count, a row at a time, and draws the first as a chart.
+fn print_tables(args: &Args, contestants: &[Contestant], subjects: &[Subject]) -> Result<()> {
+    let time: Time = if args.processor_time {
+        |figures| figures.processor_ms
+    } else {
+        |figures| figures.best_ms
+    };
+    let mut chart_path = args.chart.as_ref();
+    for &threads in &args.threads {
+        let count = match threads {
+            0 => std::thread::available_parallelism()?.get(),
+            _ => threads,
+        };
+        let plural = if count == 1 { "" } else { "s" };
+        print!(
+            "On {count} thread{plural}:\n\n{}",
+            report::heading(contestants)
+        );
+
+        let contest = Contest {
+            contestants,
+            threads,
+            rounds: args.rounds,
+            repeat: args.repeat,
+            pictures: args.pictures.as_deref(),
+        };
+        let mut rows = Vec::new();
+        for subject in subjects {
+            let row = Row {
+                name: subject.name().to_owned(),
+                figures: contest.run(subject)?,
+            };
+            print!("{}", report::row(&row, time));
+            rows.push(row);
         }
         println!("{}", report::summary(&rows, time));
-        if let Some(path) = chart.take() {
-            std::fs::write(path, report::chart(&contestants, &rows, time)?)?;
+        if let Some(path) = chart_path.take() {
+            std::fs::write(path, chart::draw(contestants, &rows, time)?)?;
         }
     }
     Ok(())
-}
-
-/// Each contestant's best figures.
-fn contest(
-    kernel: &Kernel,
-    contestants: &[Contestant],
-    threads: usize,
-    args: &Args,
-) -> Result<Vec<Figures>> {
-    let folder = tempfile::tempdir()?;
-    let mut best = Vec::<Figures>::new();
-    let mut wanted = None;
-    kernel.compile(&folder.path().join("module"))?;
-    for (n, contestant) in (0..args.rounds).flat_map(|_| contestants.iter().enumerate()) {
-        let who = || format!("{} on {}", kernel.name, contestant.name());
-        let figures = contestant
-            .spawn(
-                &[kernel.source.as_ref()],
-                folder.path(),
-                threads,
-                args.repeat,
-            )
-            .with_context(who)?;
-        let result = std::fs::read(folder.path().join("result"))?;
-        ensure!(
-            kernel.agrees(&result, wanted.get_or_insert_with(|| result.clone())),
-            "{} gives another result",
-            who()
-        );
-        match best.get_mut(n) {
-            Some(best) => *best = best.best(figures),
-            None => best.push(figures),
-        }
-    }
-    Ok(best)
-}
-
-/// The same for a scene. Edges, and rays that graze one, may fall either way in one pixel of 200.
-fn drawing_contest(
-    name: &str,
-    contestants: &[Contestant],
-    threads: usize,
-    args: &Args,
-) -> Result<Vec<Figures>> {
-    let folder = tempfile::tempdir()?;
-    let mut best = Vec::<Figures>::new();
-    let mut wanted = None;
-    for (n, contestant) in (0..args.rounds).flat_map(|_| contestants.iter().enumerate()) {
-        let who = || format!("{name} on {}", contestant.name());
-        let figures = contestant.spawn(
-            &["--scenes".as_ref(), name.as_ref()],
-            folder.path(),
-            threads,
-            args.repeat,
-        );
-        let figures = figures.with_context(who)?;
-        let bytes = std::fs::read(folder.path().join("result"))?;
-        if let Some(pictures) = &args.pictures {
-            let path = pictures.join(format!(
-                "{name}-{}.png",
-                contestant.name().replace('/', "-")
-            ));
-            std::fs::create_dir_all(pictures)?;
-            std::fs::write(
-                path,
-                spirula_data::Picture {
-                    image: scene::picture(),
-                    bytes: bytes.clone(),
-                }
-                .to_png(),
-            )?;
-        }
-        let share = scene::disagreement(&bytes, wanted.get_or_insert_with(|| bytes.clone()));
-        ensure!(
-            share <= 0.005,
-            "{} gives another picture, in {:.1}% of its pixels",
-            who(),
-            100.0 * share
-        );
-        match best.get_mut(n) {
-            Some(best) => *best = best.best(figures),
-            None => best.push(figures),
-        }
-    }
-    Ok(best)
 }

@@ -8,99 +8,133 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use wait4::Wait4;
 
-/// Each command, and what follows its input.
-const COMMANDS: &[(&str, &[&str])] = &[
-    ("dis", &["-o", "text"]),
-    ("as", &["-o", "out"]),
-    ("val", &[]),
-    ("opt", &["-O", "-o", "out"]),
+use crate::report::geometric_mean;
+
+/// A command that both toolchains have.
+struct Tool {
+    name: &'static str,
+    /// The file in the scratch folder that it reads, if that is not the module.
+    input: Option<&'static str>,
+    flags: &'static [&'static str],
+}
+
+/// `as` reads what `dis` has written.
+const TOOLS: [Tool; 4] = [
+    Tool {
+        name: "dis",
+        input: None,
+        flags: &["-o", "text"],
+    },
+    Tool {
+        name: "as",
+        input: Some("text"),
+        flags: &["-o", "out"],
+    },
+    Tool {
+        name: "val",
+        input: None,
+        flags: &[],
+    },
+    Tool {
+        name: "opt",
+        input: None,
+        flags: &["-O", "-o", "out"],
+    },
 ];
 
-/// The least seconds of some runs, and the most bytes of resident memory.
-pub fn measure(program: &OsStr, words: &[&OsStr], folder: &Path, runs: u32) -> Result<(f64, f64)> {
-    (0..runs).try_fold((f64::INFINITY, 0.0), |(seconds, bytes), _| {
+/// What a whole process takes.
+#[derive(Clone, Copy)]
+pub struct Cost {
+    pub seconds: f64,
+    pub peak_bytes: f64,
+}
+
+/// What one command takes on each input, for spirula and for its peer.
+#[derive(Clone, Default)]
+pub struct Costs {
+    pub ours: Vec<Cost>,
+    pub theirs: Vec<Cost>,
+}
+
+/// The least time of some runs in `folder`, and the most resident memory.
+pub fn measure(program: &OsStr, arguments: &[&OsStr], folder: &Path, runs: u32) -> Result<Cost> {
+    let mut cost = Cost {
+        seconds: f64::INFINITY,
+        peak_bytes: 0.0,
+    };
+    for _ in 0..runs {
         let mut command = Command::new(program);
-        let start = Instant::now();
-        let child = command
-            .args(words)
+        command
+            .args(arguments)
             .current_dir(folder)
-            .stdout(Stdio::null())
-            .spawn();
-        let ended = child
+            .stdout(Stdio::null());
+        let start = Instant::now();
+        let ended = command
+            .spawn()
             .with_context(|| format!("cannot run {}", program.display()))?
             .wait4()?;
         ensure!(ended.status.success(), "{command:?} failed");
-        Ok((
-            seconds.min(start.elapsed().as_secs_f64()),
-            f64::max(bytes, ended.rusage.maxrss as f64),
-        ))
-    })
+        cost.seconds = cost.seconds.min(start.elapsed().as_secs_f64());
+        cost.peak_bytes = cost.peak_bytes.max(ended.rusage.maxrss as f64);
+    }
+    Ok(cost)
 }
 
 /// Prints a Markdown table.
 pub fn compare(spirula: &Path, modules: &[PathBuf], runs: u32) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let spirula = spirula.canonicalize()?;
-    let mut figures = vec![Vec::new(); COMMANDS.len()];
+    let mut all_costs = vec![Costs::default(); TOOLS.len()];
     for module in modules {
         let module = module
             .canonicalize()
             .with_context(|| module.display().to_string())?;
-        for (&(name, rest), figures) in COMMANDS.iter().zip(&mut figures) {
-            let input = if name == "as" {
-                "text".as_ref()
-            } else {
-                module.as_os_str()
-            };
-            let words = Vec::from_iter(
-                [name.as_ref(), input]
-                    .into_iter()
-                    .chain(rest.iter().map(OsStr::new)),
-            );
-            let theirs = measure(
-                format!("spirv-{name}").as_ref(),
-                &words[1..],
+        for (tool, costs) in TOOLS.iter().zip(&mut all_costs) {
+            let input = tool.input.map_or(module.as_os_str(), OsStr::new);
+            let mut arguments = vec![OsStr::new(tool.name), input];
+            arguments.extend(tool.flags.iter().map(OsStr::new));
+            let peer = format!("spirv-{}", tool.name);
+            costs.theirs.push(measure(
+                peer.as_ref(),
+                &arguments[1..],
                 folder.path(),
                 runs,
-            )?;
-            figures.push([
-                measure(spirula.as_os_str(), &words, folder.path(), runs)?,
-                theirs,
-            ]);
+            )?);
+            costs.ours.push(measure(
+                spirula.as_os_str(),
+                &arguments,
+                folder.path(),
+                runs,
+            )?);
         }
     }
     print(
         "SPIRV-Tools",
-        COMMANDS.iter().map(|command| command.0),
-        &figures,
+        TOOLS.iter().map(|tool| tool.name),
+        &all_costs,
     );
     Ok(())
 }
 
-/// A row for each command, from spirula's figures and the peer's on each input: the geometric mean of the times, and the
-/// largest peak.
-pub fn print<'n>(
-    peer: &str,
-    names: impl Iterator<Item = &'n str>,
-    figures: &[Vec<[(f64, f64); 2]>],
-) {
-    println!(
-        "| Command | spirula | {peer} | Speed | Peak of spirula | Peak of {peer} |\n| --- |{}",
-        " ---: |".repeat(5)
-    );
-    for (name, figures) in names.zip(figures) {
-        let mean = |who: usize| {
-            1e3 * (figures.iter().map(|it| it[who].0.ln()).sum::<f64>() / figures.len() as f64)
-                .exp()
-        };
-        let peak = |who: usize| figures.iter().map(|it| it[who].1 / 1e6).fold(0.0, f64::max);
-        let ours = mean(0);
-        let theirs = mean(1);
+/// Prints a row for each command: the geometric mean of its times, and its largest peak.
+pub fn print<'n>(peer: &str, commands: impl Iterator<Item = &'n str>, all_costs: &[Costs]) {
+    println!("| Command | spirula | {peer} | Speed | Peak of spirula | Peak of {peer} |");
+    println!("| --- |{}", " ---: |".repeat(5));
+    let mean_ms = |costs: &[Cost]| 1e3 * geometric_mean(costs.iter().map(|cost| cost.seconds));
+    let peak_mb = |costs: &[Cost]| {
+        costs
+            .iter()
+            .map(|cost| cost.peak_bytes / 1e6)
+            .fold(0.0, f64::max)
+    };
+    for (name, costs) in commands.zip(all_costs) {
+        let ours = mean_ms(&costs.ours);
+        let theirs = mean_ms(&costs.theirs);
         println!(
             "| `{name}` | {ours:.1} ms | {theirs:.1} ms | {:.1}x | {:.0} MB | {:.0} MB |",
             theirs / ours,
-            peak(0),
-            peak(1)
+            peak_mb(&costs.ours),
+            peak_mb(&costs.theirs)
         );
     }
 }

@@ -6,25 +6,32 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::tools::{measure, print};
+use crate::tools::{Costs, measure, print};
 
-/// Each row: its name, spirula's arguments and llvm-spirv's. Both translate llvm-spirv's module back.
-const COMMANDS: [(&str, &str, &str); 3] = [
-    (
-        "from-llvm",
-        "from-llvm in.bc -o ours.spv",
-        "--spirv-ext=+SPV_INTEL_subgroups in.bc -o theirs.spv",
-    ),
-    (
-        "to-llvm, bitcode",
-        "to-llvm theirs.spv -o out.bc",
-        "-r theirs.spv -o out.bc",
-    ),
-    (
-        "to-llvm, text",
-        "to-llvm theirs.spv -o out.ll",
-        "-r theirs.spv -o out.bc",
-    ),
+/// One row of the table, with each program's arguments.
+struct Direction {
+    name: &'static str,
+    ours: &'static str,
+    theirs: &'static str,
+}
+
+/// Both programs translate llvm-spirv's module back.
+const DIRECTIONS: [Direction; 3] = [
+    Direction {
+        name: "from-llvm",
+        ours: "from-llvm in.bc -o ours.spv",
+        theirs: "--spirv-ext=+SPV_INTEL_subgroups in.bc -o theirs.spv",
+    },
+    Direction {
+        name: "to-llvm, bitcode",
+        ours: "to-llvm theirs.spv -o out.bc",
+        theirs: "-r theirs.spv -o out.bc",
+    },
+    Direction {
+        name: "to-llvm, text",
+        ours: "to-llvm theirs.spv -o out.ll",
+        theirs: "-r theirs.spv -o out.bc",
+    },
 ];
 
 /// How many kernels the large module has.
@@ -78,7 +85,7 @@ pub fn compare(spirula: &Path, sources: &[PathBuf], runs: u32) -> Result<()> {
         (&many, &large, "-O2"),
         (&many, &large, "-O0 -g"),
     ] {
-        let mut figures = vec![Vec::new(); COMMANDS.len()];
+        let mut all_costs = vec![Costs::default(); DIRECTIONS.len()];
         for source in sources {
             let mut compile = Command::new(&clang);
             compile
@@ -93,27 +100,21 @@ pub fn compare(spirula: &Path, sources: &[PathBuf], runs: u32) -> Result<()> {
                     .success(),
                 "{compile:?} failed"
             );
-            for ((_, ours, theirs), figures) in COMMANDS.iter().zip(&mut figures) {
-                let time = |program, line: &str| {
-                    measure(
-                        program,
-                        &Vec::from_iter(line.split(' ').map(OsStr::new)),
-                        folder.path(),
-                        runs,
-                    )
-                };
-                figures.push([
-                    time(spirula.as_os_str(), ours)?,
-                    time(peer.as_ref(), theirs)?,
-                ]);
+            let cost = |program, line: &str| {
+                let arguments: Vec<&OsStr> = line.split(' ').map(OsStr::new).collect();
+                measure(program, &arguments, folder.path(), runs)
+            };
+            for (direction, costs) in DIRECTIONS.iter().zip(&mut all_costs) {
+                costs.ours.push(cost(spirula.as_os_str(), direction.ours)?);
+                costs.theirs.push(cost(peer.as_ref(), direction.theirs)?);
             }
         }
         if !sources.is_empty() {
             println!("\n{title}, at `{flags}`:\n");
             print(
                 "llvm-spirv",
-                COMMANDS.iter().map(|command| command.0),
-                &figures,
+                DIRECTIONS.iter().map(|direction| direction.name),
+                &all_costs,
             );
         }
     }
