@@ -6,6 +6,7 @@
 mod cfg;
 mod constant;
 mod debug;
+mod debug_declare;
 mod decoration;
 mod few;
 mod graph;
@@ -20,6 +21,7 @@ mod types;
 pub use cfg::{Cfg, Construct};
 pub use constant::{Constant, Constants, SpecValues};
 pub use debug::{ExtInst, Frame, SourceLine};
+pub use debug_declare::DeclareTarget;
 pub use decoration::Decorated;
 pub use graph::{Dominators, Graph};
 pub use layout::{Layout, Layouts, Member, Sequence, Shape};

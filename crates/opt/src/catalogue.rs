@@ -105,17 +105,12 @@ fn on_module(
 fn on_functions(
     run: impl Fn(&mut Context<'_>, InstId) -> Result<()> + Send + Sync + 'static,
 ) -> Result<Action> {
-    on_module(move |cx| each_function(cx, &run))
-}
-
-#[inline(never)]
-fn each_function(
-    cx: &mut Context<'_>,
-    run: &dyn Fn(&mut Context<'_>, InstId) -> Result<()>,
-) -> Result<()> {
-    cx.defined_functions()
-        .into_iter()
-        .try_for_each(|function| run(cx, function))
+    on_module(move |cx| {
+        for function in cx.defined_functions() {
+            run(cx, function)?;
+        }
+        Ok(())
+    })
 }
 
 fn number<T: FromStr>(text: &str) -> Result<T> {

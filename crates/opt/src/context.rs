@@ -2,8 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
-use spirula_binary::lean::{Set, sort_by, stepwise, vec_of};
 use spirula_binary::{Diagnostic, Encode, Id, Result, TypeId, view};
 use spirula_ir::{
     Constant, Constants, Decorated, InstId, Module, Place, Scalar, ScalarKind, Section, Type, Use,
@@ -28,7 +28,7 @@ pub(crate) struct Context<'m> {
     /// Whether floats round to nearest and keep their denormals, as far as the module says.
     pub default_floats: bool,
     /// The functions that have been simplified since a constant last changed. Only their edits need another look.
-    pub simplified: Set<InstId>,
+    pub simplified: FxHashSet<InstId>,
     capabilities: Vec<Capability>,
     size_as_read: usize,
     marks: Marks,
@@ -141,27 +141,21 @@ impl<'m> Context<'m> {
     #[inline]
     pub fn operands(&self, inst: InstId) -> impl Iterator<Item = Id> {
         let typed = self.inst(inst).result_type().is_some();
-        stepwise(
-            self.used_ids(inst)
-                .skip(usize::from(typed))
-                .map(|(_, id)| id),
-        )
+        self.used_ids(inst)
+            .skip(usize::from(typed))
+            .map(|(_, id)| id)
     }
 
     /// The uses of `id` that do more than name or decorate it.
     pub fn users(&self, id: Id) -> impl Iterator<Item = Use> {
-        stepwise(
-            self.uses(id)
-                .filter(|&used| !self.is_annotation_target(used)),
-        )
+        self.uses(id)
+            .filter(|&used| !self.is_annotation_target(used))
     }
 
     /// The uses of `id` that bear on what the module does.
     pub fn real_users(&self, id: Id) -> impl Iterator<Item = Use> {
-        stepwise(
-            self.users(id)
-                .filter(|used| self.debug_op(used.inst).is_none()),
-        )
+        self.users(id)
+            .filter(|used| self.debug_op(used.inst).is_none())
     }
 
     /// The functions that have blocks.
@@ -173,7 +167,7 @@ impl<'m> Context<'m> {
 
     /// The instructions of a function's blocks, without the labels.
     pub fn body(&self, function: InstId) -> impl Iterator<Item = InstId> {
-        stepwise(self.blocks(function).flat_map(|block| self.children(block)))
+        self.blocks(function).flat_map(|block| self.children(block))
     }
 
     /// Adds a value before `before`, at its source position.
@@ -271,11 +265,11 @@ impl<'m> Context<'m> {
     /// Whether two ids have the same decorations, their members' included.
     pub fn same_decorations(&self, a: Id, b: Id) -> bool {
         let sorted = |id: Id| {
-            let mut all = vec_of(
-                self.decorations(id)
-                    .map(|one| (one.member, one.decoration, one.parameters)),
-            );
-            sort_by(&mut all, Ord::cmp);
+            let mut all = self
+                .decorations(id)
+                .map(|one| (one.member, one.decoration, one.parameters))
+                .collect::<Vec<_>>();
+            all.sort();
             all.dedup();
             all
         };

@@ -2,10 +2,10 @@
 //!
 //! The three debug-information sets number the instructions used here alike.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirula_binary::lean::{Map, vec_of};
 use spirula_binary::{Id, Result, TypeId, view};
-use spirula_ir::{InstId, Place, Section, Use};
+use spirula_ir::{DeclareTarget, InstId, Place, Section, Use};
 use spirula_spec::{ExtSet, Op, ShaderDebugInfoOp as Debug};
 
 use crate::context::Context;
@@ -96,29 +96,13 @@ impl Context<'_> {
         Ok(())
     }
 
-    /// A `DebugDeclare` must be about a variable or a parameter. One that is now about a value becomes a `DebugValue`,
-    /// and one that is about any other pointer is removed.
-    pub fn mend_declaration(&mut self, inst: InstId) -> Result<()> {
-        let is_storage = |def| {
-            matches!(
-                self.op(def),
-                Op::Variable | Op::UntypedVariableKHR | Op::FunctionParameter
-            )
-        };
-        let is_other = |&id: &Id| {
-            self.def(id)
-                .is_some_and(|def| !is_storage(def) && self.debug_op(def).is_none())
-        };
-        let is_declaration = self.debug_op(inst) == Some(Debug::DebugDeclare);
-        let Some(other) = is_declaration
-            .then(|| self.described(inst))
-            .flatten()
-            .filter(is_other)
-        else {
-            return Ok(());
-        };
-        if self.class_of(other).is_none() {
-            self.describe_value(inst, other, inst)?;
+    /// Repairs a `DebugDeclare` that is no longer about a variable or a parameter. One that is now
+    /// about a value becomes a `DebugValue`, and one that is about any other pointer is removed.
+    pub fn repair_declaration(&mut self, inst: InstId) -> Result<()> {
+        match self.debug_declare_target(inst) {
+            None | Some(DeclareTarget::Storage | DeclareTarget::Unavailable) => return Ok(()),
+            Some(DeclareTarget::Value(value)) => self.describe_value(inst, value, inst)?,
+            Some(DeclareTarget::CastOf(_) | DeclareTarget::OtherPointer) => {}
         }
         self.remove(inst);
         Ok(())
@@ -208,7 +192,7 @@ impl Context<'_> {
 #[derive(Default)]
 pub(crate) struct Forgetter {
     /// Each import's `DebugInfoNone`, which stands before all else of that set.
-    nones: Map<Id, Id>,
+    nones: FxHashMap<Id, Id>,
 }
 
 impl Forgetter {
@@ -263,16 +247,16 @@ impl Forgetter {
 pub(crate) struct InlinedScopes {
     call: InstId,
     /// For each chain in the callee, that chain with the call at its end.
-    chains: Map<Option<Id>, Id>,
-    markers: Map<(u32, Option<Id>), InstId>,
+    chains: FxHashMap<Option<Id>, Id>,
+    markers: FxHashMap<(u32, Option<Id>), InstId>,
 }
 
 impl InlinedScopes {
     pub fn new(call: InstId) -> Self {
         Self {
             call,
-            chains: Map::default(),
-            markers: Map::default(),
+            chains: FxHashMap::default(),
+            markers: FxHashMap::default(),
         }
     }
 
@@ -347,13 +331,13 @@ impl InlinedScopes {
             .copied()
             .unwrap_or(self.chains[&None]);
         for link in links.into_iter().rev() {
-            let operands = vec_of(
-                cx.debug_operands(link)
-                    .iter()
-                    .copied()
-                    .take(2)
-                    .chain([outer.get()]),
-            );
+            let operands = cx
+                .debug_operands(link)
+                .iter()
+                .copied()
+                .take(2)
+                .chain([outer.get()])
+                .collect::<Vec<_>>();
             let copy = cx.add_debug(globals, set, Debug::DebugInlinedAt, &operands)?;
             outer = cx.id(copy);
             self.chains.insert(Some(cx.id(link)), outer);

@@ -1,6 +1,5 @@
 //! Replaces the instructions of `SPV_AMD_shader_trinary_minmax`, `SPV_AMD_gcn_shader` and `SPV_AMD_shader_ballot`.
 
-use spirula_binary::lean::vec_of;
 use spirula_binary::{Diagnostic, Encode, Id, Result, TypeId, view};
 use spirula_ir::{Constant, InstId, Section};
 use spirula_spec::{
@@ -35,7 +34,11 @@ const ORDERINGS: [[GlslOp; 3]; 3] = [
 ];
 
 pub(crate) fn replace_amd_extensions(cx: &mut Context<'_>) -> Result<()> {
-    for inst in vec_of(cx.functions().flat_map(|function| cx.body(function))) {
+    for inst in cx
+        .functions()
+        .flat_map(|function| cx.body(function))
+        .collect::<Vec<_>>()
+    {
         let Some((ty, _)) = cx.typed_result(inst) else {
             continue;
         };
@@ -67,7 +70,9 @@ pub(crate) fn replace_amd_extensions(cx: &mut Context<'_>) -> Result<()> {
         cx.ext_set(cx.id(import))
             .is_some_and(|set| SETS.contains(&set))
     };
-    vec_of(cx.section(Section::Imports).filter(is_amd))
+    cx.section(Section::Imports)
+        .filter(is_amd)
+        .collect::<Vec<_>>()
         .into_iter()
         .for_each(|import| cx.remove(import));
     SETS.into_iter()
@@ -80,7 +85,9 @@ pub(crate) fn replace_amd_extensions(cx: &mut Context<'_>) -> Result<()> {
     };
     let is_groups = |&inst: &InstId| cx.inst(inst).arguments() == [Capability::Groups.0];
     if !cx.insts().any(needs_groups) {
-        vec_of(cx.section(Section::Capabilities).filter(is_groups))
+        cx.section(Section::Capabilities)
+            .filter(is_groups)
+            .collect::<Vec<_>>()
             .into_iter()
             .for_each(|it| cx.remove(it));
         cx.reread_globals();

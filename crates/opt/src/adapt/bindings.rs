@@ -1,6 +1,6 @@
 //! Moves descriptors to other sets and bindings.
 
-use spirula_binary::lean::{Map, sort_by_key, vec_of};
+use rustc_hash::FxHashMap;
 use spirula_binary::{Diagnostic, Result, view};
 use spirula_ir::{InstId, Place, Section};
 use spirula_spec::{Decoration, Op};
@@ -8,7 +8,7 @@ use spirula_spec::{Decoration, Op};
 use crate::context::Context;
 
 pub(crate) fn switch_descriptor_set(cx: &mut Context<'_>, from: u32, to: u32) -> Result<()> {
-    for inst in vec_of(cx.section(Section::Annotations)) {
+    for inst in cx.section(Section::Annotations).collect::<Vec<_>>() {
         if let Some(view::Decorate { target, decoration }) = cx.view(inst)
             && (decoration.value, decoration.parameters) == (Decoration::DescriptorSet, &[from])
         {
@@ -33,22 +33,23 @@ pub(crate) fn resolve_binding_conflicts(cx: &mut Context<'_>) -> Result<()> {
         .functions()
         .map(|it| cx.id(it))
         .filter(|&id| cx.has_decoration(id, Decoration::LinkageAttributes));
-    let used = vec_of(
-        entries
-            .chain(exports)
-            .map(|function| cx.globals_used_by(function)),
-    );
+    let used = entries
+        .chain(exports)
+        .map(|function| cx.globals_used_by(function))
+        .collect::<Vec<_>>();
     let describe = |variable| {
         let is_sampler =
             cx.type_op(cx.innermost_element(cx.descriptor_type(variable)?)) == Op::TypeSampler;
         cx.slot(variable).map(|slot| (slot, is_sampler, variable))
     };
-    let mut descriptors = vec_of(cx.global_variables().into_iter().filter_map(describe));
-    sort_by_key(&mut descriptors, |&(slot, is_sampler, _)| {
-        (slot, is_sampler)
-    });
+    let mut descriptors = cx
+        .global_variables()
+        .into_iter()
+        .filter_map(describe)
+        .collect::<Vec<_>>();
+    descriptors.sort_by_key(|&(slot, is_sampler, _)| (slot, is_sampler));
     // For an entry point and a set, the binding above those that it has been given.
-    let mut free = Map::<(usize, u32), u64>::default();
+    let mut free = FxHashMap::<(usize, u32), u64>::default();
     for ((set, old), _, variable) in descriptors {
         let id = cx.id(variable);
         let entries = || {

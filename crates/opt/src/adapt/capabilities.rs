@@ -3,7 +3,7 @@
 //! The grammar says what most instructions and operands need, but not all. So only the capabilities listed here are
 //! ever removed: those that the grammar tells the whole story of, and those with a test for the rest of it.
 
-use spirula_binary::lean::{Set, vec_of};
+use rustc_hash::FxHashSet;
 use spirula_binary::{Result, view};
 use spirula_ir::{Place, Section, Type};
 use spirula_spec::{Availability, Capability, Class, Enumerant, ImageFormat, Op, StorageClass};
@@ -28,7 +28,7 @@ const BY_GRAMMAR: &[Capability] = capabilities! {
 fn is_needed_beyond_grammar(
     cx: &Context<'_>,
     capability: Capability,
-    ops: &Set<Op>,
+    ops: &FxHashSet<Op>,
 ) -> Option<bool> {
     use Capability as C;
     let types = || {
@@ -79,8 +79,11 @@ fn is_needed_beyond_grammar(
 }
 
 pub(crate) fn trim_capabilities(cx: &mut Context<'_>) -> Result<()> {
-    let (mut ops, mut mentioned, mut extensions): (Set<Op>, Set<Capability>, Set<&str>) =
-        Default::default();
+    let (mut ops, mut mentioned, mut extensions): (
+        FxHashSet<Op>,
+        FxHashSet<Capability>,
+        FxHashSet<&str>,
+    ) = Default::default();
     for inst in cx.insts().filter(|&inst| cx.op(inst) != Op::Capability) {
         let mut note = |needs: &Availability| {
             mentioned.extend(needs.capabilities.iter().copied());
@@ -123,7 +126,9 @@ pub(crate) fn trim_capabilities(cx: &mut Context<'_>) -> Result<()> {
         cx.view::<view::Capability>(inst)
             .is_some_and(|it| trimmed.contains(&it.capability))
     };
-    vec_of(cx.section(Section::Capabilities).filter(is_trimmed))
+    cx.section(Section::Capabilities)
+        .filter(is_trimmed)
+        .collect::<Vec<_>>()
         .into_iter()
         .for_each(|inst| cx.remove(inst));
     for capability in added {

@@ -1,6 +1,7 @@
 //! Reshapes aggregates of descriptors: one variable for each element, or one dimension for several.
 
-use spirula_binary::lean::{Map, vec_of};
+use std::collections::BTreeMap;
+
 use spirula_binary::{Diagnostic, Id, Result, TypeId, view};
 use spirula_ir::{InstId, Place, Section, Type, Use};
 use spirula_spec::{Decoration, Op, StorageClass};
@@ -103,16 +104,17 @@ fn split(
     forgetter: &mut Forgetter,
 ) -> Result<Vec<InstId>> {
     let id = cx.id(variable);
-    for load in vec_of(
-        cx.users(id)
-            .map(|used| used.inst)
-            .filter(|&user| cx.op(user) == Op::Load),
-    ) {
+    for load in cx
+        .users(id)
+        .map(|used| used.inst)
+        .filter(|&user| cx.op(user) == Op::Load)
+        .collect::<Vec<_>>()
+    {
         load_parts(cx, load, f64::INFINITY)?;
     }
-    let mut parts = Map::default();
-    for used @ Use { inst, word } in vec_of(cx.users(id)) {
-        let indexes = vec_of(cx.operands(inst).skip(1));
+    let mut parts = BTreeMap::new();
+    for used @ Use { inst, word } in cx.users(id).collect::<Vec<_>>() {
+        let indexes = cx.operands(inst).skip(1).collect::<Vec<_>>();
         let index = match (cx.op(inst), word) {
             (Op::AccessChain | Op::InBoundsAccessChain, BASE_WORD) => {
                 indexes.first().and_then(|&it| cx.constant_index(ty, it))
@@ -147,7 +149,7 @@ fn split(
             rest => cx.replace(inst, op, &(typed, part, rest))?,
         }
     }
-    let parts = Vec::from_iter(parts.into_sorted().into_iter().map(|entry| entry.1));
+    let parts = parts.into_values().collect::<Vec<_>>();
     cx.edit_interfaces(&|cx, _, variables| {
         if let Some(at) = variables.iter().position(|&listed| listed == id) {
             variables.splice(at..=at, parts.iter().map(|&part| cx.id(part)));
@@ -238,7 +240,7 @@ pub(crate) fn flatten_descriptor_arrays(cx: &mut Context<'_>) -> Result<()> {
             .real_users(cx.id(variable))
             .map(|used| used.inst)
             .filter(|&user| cx.op(user) != Op::EntryPoint);
-        let chains = vec_of(chains);
+        let chains = chains.collect::<Vec<_>>();
         let is_full = |&chain: &InstId| {
             cx.view::<view::AccessChain>(chain)
                 .is_some_and(|it| it.indexes.count() >= lengths.len())
@@ -280,7 +282,7 @@ pub(super) fn set_type(
         .users(id)
         .map(|used| used.inst)
         .filter(|&user| cx.parent(user).is_none() && cx.debug_op(user).is_some());
-    let moved = vec_of([variable].into_iter().chain(described));
+    let moved = [variable].into_iter().chain(described).collect::<Vec<_>>();
     moved
         .into_iter()
         .for_each(|inst| cx.move_to(inst, Place::Section(Section::Globals)));

@@ -3,7 +3,7 @@
 //! Each instruction that at last uses the descriptor, to sample or to load say, is repeated in a case for each
 //! element, with the access chains and handles that lead to it. An index out of range gives zero.
 
-use spirula_binary::lean::{Map, Set, vec_of};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Id, Result};
 use spirula_ir::{InstId, Place, Type, Use};
 use spirula_spec::{Op, SelectionControl};
@@ -30,7 +30,7 @@ pub(crate) fn switch_on_descriptor_index(cx: &mut Context<'_>) -> Result<()> {
             .users(cx.id(variable))
             .map(|used| used.inst)
             .filter(|&user| cx.op(user) == Op::AccessChain);
-        for chain in vec_of(chains) {
+        for chain in chains.collect::<Vec<_>>() {
             let Some(index) = cx
                 .operands(chain)
                 .nth(1)
@@ -50,7 +50,8 @@ pub(crate) fn switch_on_descriptor_index(cx: &mut Context<'_>) -> Result<()> {
             ends.into_iter()
                 .try_for_each(|end| add_switch(cx, index, count, &steps, end))?;
             for step in steps.into_iter().rev() {
-                vec_of(cx.users(cx.id(step)))
+                cx.users(cx.id(step))
+                    .collect::<Vec<_>>()
                     .into_iter()
                     .for_each(|debug| cx.remove(debug.inst));
                 cx.remove(step);
@@ -65,7 +66,7 @@ pub(crate) fn switch_on_descriptor_index(cx: &mut Context<'_>) -> Result<()> {
 fn follow(cx: &Context<'_>, chain: InstId) -> Option<(Vec<InstId>, Vec<InstId>)> {
     let mut steps = vec![chain];
     let mut ends = Vec::new();
-    let mut seen = Set::default();
+    let mut seen = FxHashSet::default();
     let mut visited = 0;
     while let Some(&step) = steps.get(visited) {
         for user in cx
@@ -131,7 +132,7 @@ fn add_switch(
     let mut incoming = Incoming::new();
     for element in 0..count {
         let case = cx.add_block(Place::Before(merge))?;
-        let mut names = Map::default();
+        let mut names = FxHashMap::default();
         for &inst in needed.iter().rev() {
             names.extend(cx.inst(inst).result().zip(Some(cx.new_id()?)));
             let copy = cx.copy_inst(Place::End(case), inst, &names)?;

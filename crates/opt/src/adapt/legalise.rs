@@ -1,6 +1,6 @@
 //! Mends what HLSL compilers leave for later: pointers of the wrong storage class, and operands of the wrong kind.
 
-use spirula_binary::lean::{Set, vec_of};
+use rustc_hash::FxHashSet;
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{InstId, Place, Use};
 use spirula_spec::{ExtSet, GlslOp, Op, StorageClass};
@@ -15,18 +15,18 @@ pub(crate) fn fix_storage_classes(cx: &mut Context<'_>) -> Result<()> {
         .defined_functions()
         .into_iter()
         .flat_map(|function| cx.locals(function));
-    let mut pending = vec_of(
-        cx.global_variables()
-            .into_iter()
-            .chain(locals)
-            .map(|variable| cx.id(variable)),
-    );
-    let mut seen = Set::default();
+    let mut pending = cx
+        .global_variables()
+        .into_iter()
+        .chain(locals)
+        .map(|variable| cx.id(variable))
+        .collect::<Vec<_>>();
+    let mut seen = FxHashSet::default();
     while let Some(pointer) = pending.pop() {
         let Some(class) = cx.class_of(pointer) else {
             continue;
         };
-        for Use { inst, word } in vec_of(cx.users(pointer)) {
+        for Use { inst, word } in cx.users(pointer).collect::<Vec<_>>() {
             match cx.op(inst) {
                 Op::AccessChain | Op::InBoundsAccessChain if word == BASE_WORD => {
                     cx.retype_chain(inst)?
@@ -71,7 +71,7 @@ pub(crate) fn fix_interpolants(cx: &mut Context<'_>, function: InstId) -> Result
             cx.def_view::<view::Load>(Id::new(*ext.operands.first().filter(|_| interpolates)?)?)?;
         (cx.class_of(load.pointer) == Some(StorageClass::Input)).then_some((inst, load.pointer))
     };
-    for (inst, pointer) in vec_of(cx.body(function).filter_map(input)) {
+    for (inst, pointer) in cx.body(function).filter_map(input).collect::<Vec<_>>() {
         cx.set_use(
             Use {
                 inst,
@@ -85,13 +85,18 @@ pub(crate) fn fix_interpolants(cx: &mut Context<'_>, function: InstId) -> Result
 
 /// Passes a variable, copied in and out, in place of an access chain into a function's variable.
 pub(crate) fn fix_call_arguments(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    for call in vec_of(
-        cx.body(function)
-            .filter(|&inst| cx.op(inst) == Op::FunctionCall),
-    ) {
+    for call in cx
+        .body(function)
+        .filter(|&inst| cx.op(inst) == Op::FunctionCall)
+        .collect::<Vec<_>>()
+    {
         let is_chain =
             |id| cx.op_of(id) == Op::AccessChain && cx.class_of(id) == Some(StorageClass::Function);
-        for (word, chain) in vec_of(cx.used_ids(call).filter(|&(_, id)| is_chain(id))) {
+        for (word, chain) in cx
+            .used_ids(call)
+            .filter(|&(_, id)| is_chain(id))
+            .collect::<Vec<_>>()
+        {
             let Some((ty, after)) = cx.pointee_of(chain).zip(cx.next(call)) else {
                 continue;
             };

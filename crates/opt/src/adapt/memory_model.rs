@@ -1,6 +1,6 @@
 //! Moves `Coherent` and `Volatile` from declarations to accesses, as the Vulkan memory model has them.
 
-use spirula_binary::lean::{Map, Set, vec_of};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Diagnostic, Id, Result, view};
 use spirula_ir::{InstId, Section, Type, Use};
 use spirula_spec::{
@@ -70,7 +70,7 @@ fn add_flags(
 }
 
 /// The sharing of each pointer and image that comes from a decorated variable, parameter or member.
-fn trace_sharing(cx: &Context<'_>) -> Map<Id, Sharing> {
+fn trace_sharing(cx: &Context<'_>) -> FxHashMap<Id, Sharing> {
     let is_handle = |id: Id| {
         cx.type_of(id)
             .is_some_and(|ty| matches!(cx.ty(ty), Type::Pointer { .. } | Type::Opaque(_)))
@@ -80,7 +80,7 @@ fn trace_sharing(cx: &Context<'_>) -> Map<Id, Sharing> {
         .filter_map(|inst| cx.inst(inst).result())
         .filter(|&id| is_handle(id));
     let mut pending = Vec::from_iter(handles.map(|id| (id, own_sharing(cx, id))));
-    let mut found = Map::default();
+    let mut found = FxHashMap::default();
     while let Some((id, sharing)) = pending.pop() {
         if sharing <= found.get(&id).copied().unwrap_or_default() {
             continue;
@@ -157,13 +157,17 @@ pub(crate) fn upgrade_memory_model(cx: &mut Context<'_>) -> Result<()> {
         return Err(Diagnostic::error("version", message));
     }
     crate::module::flatten_decorations(cx)?;
-    for copy in vec_of(cx.insts().filter(|&inst| cx.op(inst) == Op::CopyMemory)) {
+    for copy in cx
+        .insts()
+        .filter(|&inst| cx.op(inst) == Op::CopyMemory)
+        .collect::<Vec<_>>()
+    {
         cx.expand_copy(copy)?;
     }
     let traced = trace_sharing(cx);
     let controls = functions_of(cx, &|model| model == ExecutionModel::TessellationControl);
     for function in cx.defined_functions() {
-        for inst in vec_of(cx.body(function)) {
+        for inst in cx.body(function).collect::<Vec<_>>() {
             upgrade_access(cx, inst, &traced)?;
             upgrade_operands(cx, inst, &traced, controls.contains(&cx.id(function)))?;
         }
@@ -183,7 +187,9 @@ pub(crate) fn upgrade_memory_model(cx: &mut Context<'_>) -> Result<()> {
                 Some(Decoration::Coherent | Decoration::Volatile)
             )
     };
-    vec_of(cx.section(Section::Annotations).filter(qualifies))
+    cx.section(Section::Annotations)
+        .filter(qualifies)
+        .collect::<Vec<_>>()
         .into_iter()
         .for_each(|inst| cx.remove(inst));
     cx.replace(
@@ -199,7 +205,11 @@ pub(crate) fn upgrade_memory_model(cx: &mut Context<'_>) -> Result<()> {
     Ok(())
 }
 
-fn upgrade_access(cx: &mut Context<'_>, inst: InstId, traced: &Map<Id, Sharing>) -> Result<()> {
+fn upgrade_access(
+    cx: &mut Context<'_>,
+    inst: InstId,
+    traced: &FxHashMap<Id, Sharing>,
+) -> Result<()> {
     let (flags, bit) = match cx.op(inst) {
         Op::Load | Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixLoadNV => {
             (POINTER, POINTER.visible)
@@ -253,7 +263,7 @@ fn upgrade_access(cx: &mut Context<'_>, inst: InstId, traced: &Map<Id, Sharing>)
 fn upgrade_operands(
     cx: &mut Context<'_>,
     inst: InstId,
-    traced: &Map<Id, Sharing>,
+    traced: &FxHashMap<Id, Sharing>,
     in_control: bool,
 ) -> Result<()> {
     use MemorySemantics as S;
@@ -275,7 +285,7 @@ fn upgrade_operands(
         .last();
     let is_alone = memory_scope.and_then(|(_, scope)| cx.constants.bits(scope))
         == Some(Scope::Invocation.0.into());
-    for (word, id) in vec_of(cx.used_ids(inst)) {
+    for (word, id) in cx.used_ids(inst).collect::<Vec<_>>() {
         let Some(old) = cx.constants.bits(id).map(|bits| bits as u32) else {
             continue;
         };
@@ -326,7 +336,7 @@ fn upgrade_operands(
 }
 
 /// The functions and variables that the entry points of some stages use.
-fn functions_of(cx: &Context<'_>, wanted: &dyn Fn(ExecutionModel) -> bool) -> Set<Id> {
+fn functions_of(cx: &Context<'_>, wanted: &dyn Fn(ExecutionModel) -> bool) -> FxHashSet<Id> {
     let entries = cx
         .views::<view::EntryPoint>(Section::EntryPoints)
         .filter(|entry| wanted(entry.execution_model));
@@ -374,11 +384,11 @@ pub(crate) fn spread_volatile(cx: &mut Context<'_>) -> Result<()> {
                 cx.view::<view::Load>(inst)
                     .is_some_and(|it| cx.root(it.pointer) == Some(variable))
             };
-            for load in vec_of(
-                functions
-                    .flat_map(|function| cx.body(function))
-                    .filter(reads),
-            ) {
+            for load in functions
+                .flat_map(|function| cx.body(function))
+                .filter(reads)
+                .collect::<Vec<_>>()
+            {
                 add_flags(cx, load, POINTER.kind, POINTER.volatile, None)?;
             }
         }

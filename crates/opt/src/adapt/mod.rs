@@ -13,7 +13,6 @@ mod robust;
 mod samplers;
 mod stages;
 
-use spirula_binary::lean::vec_of;
 use spirula_binary::{Diagnostic, Result, view};
 use spirula_ir::{InstId, Place, Section};
 use spirula_spec::{ExecutionMode, FunctionControl, Op};
@@ -44,10 +43,10 @@ pub(crate) fn set_maximal_reconvergence(cx: &mut Context<'_>, wanted: bool) -> R
             .map(|it| it.entry_point)
     };
     if !wanted {
-        let modes = vec_of(
-            cx.section(Section::ExecutionModes)
-                .filter(|&inst| declared(cx, inst).is_some()),
-        );
+        let modes = cx
+            .section(Section::ExecutionModes)
+            .filter(|&inst| declared(cx, inst).is_some())
+            .collect::<Vec<_>>();
         modes.into_iter().for_each(|inst| cx.remove(inst));
         cx.remove_extension(EXTENSION);
         return Ok(());

@@ -5,7 +5,7 @@
 
 use std::str::FromStr;
 
-use spirula_binary::lean::{Set, vec_of};
+use rustc_hash::FxHashSet;
 use spirula_binary::{Diagnostic, Result, TypeId};
 use spirula_ir::{Constants, Layout, Layouts, Section, Sequence, Shape, SpecValues};
 use spirula_spec::{Decoration, Op};
@@ -55,7 +55,7 @@ fn is_aggregate(layout: &Layout) -> bool {
 
 fn widest_scalar(layout: &Layout) -> u32 {
     let mut pending = vec![layout];
-    let mut seen = Set::default();
+    let mut seen = FxHashSet::default();
     let mut widest = 1;
     while let Some(layout) = pending.pop() {
         match &layout.shape {
@@ -125,7 +125,9 @@ pub(crate) fn pack_struct(cx: &mut Context<'_>, name: &str, rule: Rule) -> Resul
         .section(Section::Globals)
         .filter(|&inst| cx.op(inst) == Op::TypeStruct)
         .map(|inst| cx.id(inst));
-    let named = vec_of(structs.filter(|&id| cx.name(id).is_some_and(|own| own == name)));
+    let named = structs
+        .filter(|&id| cx.name(id).is_some_and(|own| own == name))
+        .collect::<Vec<_>>();
     if named.is_empty() {
         return Err(Diagnostic::error(
             "no-such-struct",

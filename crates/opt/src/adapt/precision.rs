@@ -1,6 +1,6 @@
 //! Trades precision for speed: marks float arithmetic as relaxed, and computes what is relaxed in half precision.
 
-use spirula_binary::lean::{Map, vec_of};
+use rustc_hash::FxHashMap;
 use spirula_binary::{Id, Result, TypeId};
 use spirula_ir::scalar::Width;
 use spirula_ir::{Constant, InstId, Place, Scalar, ScalarKind, Section, Type, Use};
@@ -43,7 +43,7 @@ pub(crate) fn relax_floats(cx: &mut Context<'_>, function: InstId) -> Result<()>
         (is_single(subject) && !is_exact && !cx.has_decoration(result, Decoration::NoContraction))
             .then_some(result)
     };
-    let relaxed = vec_of(cx.body(function).filter_map(relaxes));
+    let relaxed = cx.body(function).filter_map(relaxes).collect::<Vec<_>>();
     relaxed
         .into_iter()
         .try_for_each(|result| cx.decorate(result, Decoration::RelaxedPrecision))
@@ -82,21 +82,21 @@ pub(crate) fn relaxed_to_half(cx: &mut Context<'_>) -> Result<()> {
                 && has_half_form(cx, inst)
         })
     };
-    let chosen = vec_of(
-        cx.defined_functions()
-            .into_iter()
-            .flat_map(|it| cx.body(it))
-            .filter(is_relaxed),
-    );
+    let chosen = cx
+        .defined_functions()
+        .into_iter()
+        .flat_map(|it| cx.body(it))
+        .filter(is_relaxed)
+        .collect::<Vec<_>>();
     if !chosen.is_empty() {
         cx.add_capability(Capability::Float16)?;
     }
     let typed = |&inst: &InstId| cx.typed_result(inst).map(|(ty, result)| (result, ty));
-    let wide_types: Map<Id, TypeId> = chosen.iter().filter_map(typed).collect();
+    let wide_types: FxHashMap<Id, TypeId> = chosen.iter().filter_map(typed).collect();
     for &inst in &chosen {
         let wide =
             |&(_, id): &(usize, Id)| singles(cx, id).is_some() && !wide_types.contains_key(&id);
-        for (word, id) in vec_of(cx.used_ids(inst).filter(wide)) {
+        for (word, id) in cx.used_ids(inst).filter(wide).collect::<Vec<_>>() {
             let narrow = narrow(cx, Use { inst, word }, id)?;
             cx.set_use(Use { inst, word }, narrow);
         }
@@ -117,7 +117,7 @@ pub(crate) fn relaxed_to_half(cx: &mut Context<'_>) -> Result<()> {
                 .result()
                 .is_some_and(|user| wide_types.contains_key(&user))
         };
-        let users = vec_of(cx.users(result).filter(wants_wide));
+        let users = cx.users(result).filter(wants_wide).collect::<Vec<_>>();
         if let Some(block) = cx.block_of(inst).filter(|_| !users.is_empty()) {
             let place = if cx.op(inst) == Op::Phi {
                 Place::Before(cx.body_start(block))
@@ -132,7 +132,9 @@ pub(crate) fn relaxed_to_half(cx: &mut Context<'_>) -> Result<()> {
         cx.op(inst) == Op::Decorate
             && cx.inst(inst).arguments()[1] == Decoration::RelaxedPrecision.0
     };
-    vec_of(cx.section(Section::Annotations).filter(relaxes))
+    cx.section(Section::Annotations)
+        .filter(relaxes)
+        .collect::<Vec<_>>()
         .into_iter()
         .for_each(|inst| cx.remove(inst));
     Ok(())

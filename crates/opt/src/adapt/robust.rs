@@ -1,6 +1,5 @@
 //! Clamps the indexes of access chains, so that no access leaves its vector, matrix, array or buffer.
 
-use spirula_binary::lean::vec_of;
 use spirula_binary::{Diagnostic, Id, Result, TypeId};
 use spirula_ir::{Constant, InstId, Place, Section, Type, Use};
 use spirula_spec::{AddressingModel, Capability, Decoration, ExtSet, GlslOp, Op};
@@ -35,7 +34,8 @@ pub(crate) fn clamp_indexes(cx: &mut Context<'_>) -> Result<()> {
         let chains = cx
             .body(function)
             .filter(|&inst| matches!(cx.op(inst), Op::AccessChain | Op::InBoundsAccessChain));
-        vec_of(chains)
+        chains
+            .collect::<Vec<_>>()
             .into_iter()
             .try_for_each(|chain| clamp_chain(cx, chain))?;
     }
@@ -43,7 +43,7 @@ pub(crate) fn clamp_indexes(cx: &mut Context<'_>) -> Result<()> {
 }
 
 fn clamp_chain(cx: &mut Context<'_>, chain: InstId) -> Result<()> {
-    let mut operands = vec_of(cx.operands(chain));
+    let mut operands = cx.operands(chain).collect::<Vec<_>>();
     let mut outer = None;
     let mut ty = cx.pointee_of(operands[0]);
     for at in 1..operands.len() {

@@ -1,6 +1,6 @@
 //! Splits combined descriptors into images and samplers, and joins images and samplers into combined ones.
 
-use spirula_binary::lean::{Map, Set, vec_of};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{InstId, Place, Section, Type, Use};
 use spirula_spec::{Decoration, Dim, Op, StorageClass};
@@ -57,9 +57,10 @@ pub(crate) fn split_samplers(cx: &mut Context<'_>) -> Result<()> {
     for variable in cx.global_variables() {
         splitter.double(cx, variable, Place::Section(Section::Globals))?;
     }
-    for function in vec_of(cx.functions()) {
+    for function in cx.functions().collect::<Vec<_>>() {
         splitter.split_parameters(cx, function)?;
-        vec_of(cx.body(function))
+        cx.body(function)
+            .collect::<Vec<_>>()
             .into_iter()
             .try_for_each(|inst| splitter.visit(cx, inst))?;
     }
@@ -69,7 +70,7 @@ pub(crate) fn split_samplers(cx: &mut Context<'_>) -> Result<()> {
 #[derive(Default)]
 struct Splitter {
     /// The image and the sampler that stand for an id.
-    halves: Map<Id, [Id; 2]>,
+    halves: FxHashMap<Id, [Id; 2]>,
     /// The instructions that have been made two, each after its operands.
     doubled: Vec<InstId>,
 }
@@ -111,7 +112,7 @@ impl Splitter {
 
     fn split_parameters(&mut self, cx: &mut Context<'_>, function: InstId) -> Result<()> {
         let before = self.doubled.len();
-        for parameter in vec_of(cx.parameters(function)) {
+        for parameter in cx.parameters(function).collect::<Vec<_>>() {
             self.double(cx, parameter, Place::Before(parameter))?;
         }
         let Some(declared) = cx
@@ -123,7 +124,9 @@ impl Splitter {
         let kept = cx
             .parameters(function)
             .filter(|parameter| !self.doubled[before..].contains(parameter));
-        let types = vec_of(kept.filter_map(|parameter| cx.inst(parameter).result_type()));
+        let types = kept
+            .filter_map(|parameter| cx.inst(parameter).result_type())
+            .collect::<Vec<_>>();
         let ty = cx.make_type(Op::TypeFunction, (declared.result_type, types))?;
         cx.replace(
             function,
@@ -210,7 +213,7 @@ impl Splitter {
             let Some((ty, id)) = cx.typed_result(inst) else {
                 continue;
             };
-            for used in vec_of(cx.users(id)) {
+            for used in cx.users(id).collect::<Vec<_>>() {
                 let samples = cx.op(used.inst).name().starts_with("OpImage")
                     && cx.type_op(ty) == Op::TypeSampledImage;
                 if samples {
@@ -256,7 +259,10 @@ pub(crate) fn combine_samplers(cx: &mut Context<'_>, slots: &[(u32, u32)]) -> Re
             cx.slot(variable).is_some_and(|slot| slots.contains(&slot))
                 && cx.descriptor_type(variable).is_some_and(holds)
         };
-        vec_of(cx.global_variables().into_iter().filter(is_wanted))
+        cx.global_variables()
+            .into_iter()
+            .filter(is_wanted)
+            .collect::<Vec<_>>()
     };
     let images = holding(cx, Op::TypeImage);
     let samplers = holding(cx, Op::TypeSampler);
@@ -264,7 +270,7 @@ pub(crate) fn combine_samplers(cx: &mut Context<'_>, slots: &[(u32, u32)]) -> Re
         .into_iter()
         .try_for_each(|image| combine(cx, image))?;
     let mut forgetter = Forgetter::default();
-    let mut removed = Set::default();
+    let mut removed = FxHashSet::default();
     for sampler in samplers {
         for inst in derived(cx, sampler).into_iter().rev() {
             let id = cx.id(inst);
@@ -320,7 +326,7 @@ fn source(cx: &Context<'_>, handle: Id) -> Option<Descriptor> {
     let mut def = cx.def(handle)?;
     let mut indexes = Vec::new();
     for _ in 0..MAX_DEPTH {
-        let mut operands = vec_of(cx.operands(def));
+        let mut operands = cx.operands(def).collect::<Vec<_>>();
         match cx.op(def) {
             Op::Variable => {
                 return Some(Descriptor {
@@ -361,7 +367,7 @@ fn combine(cx: &mut Context<'_>, variable: InstId) -> Result<()> {
     }
     let handle = cx.make_type(Op::TypeSampledImage, image)?;
     let all = derived(cx, variable);
-    let own = Set::from_iter(all.iter().copied());
+    let own = FxHashSet::from_iter(all.iter().copied());
     let must_be_loaded = [
         Decoration::BlockMatchTextureQCOM,
         Decoration::WeightTextureQCOM,
@@ -374,7 +380,7 @@ fn combine(cx: &mut Context<'_>, variable: InstId) -> Result<()> {
         };
         let is_outside =
             |used: &Use| !own.contains(&used.inst) && cx.op(used.inst) != Op::EntryPoint;
-        let uses = vec_of(cx.users(id).filter(is_outside));
+        let uses = cx.users(id).filter(is_outside).collect::<Vec<_>>();
         if let Some(used) = uses
             .iter()
             .find(|used| ty != image && cx.debug_op(used.inst).is_none())

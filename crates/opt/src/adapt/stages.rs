@@ -1,6 +1,6 @@
 //! Takes out the instructions that a stage may not have, which code shared between stages leaves on paths never taken.
 
-use spirula_binary::lean::{Set, vec_of};
+use rustc_hash::FxHashSet;
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{Constant, Section};
 use spirula_spec::{Class, ExecutionMode, ExecutionModel, Op, Version};
@@ -11,7 +11,7 @@ use crate::context::Context;
 pub(crate) fn replace_invalid_opcodes(cx: &mut Context<'_>) -> Result<()> {
     use ExecutionModel as M;
     // The functions that any entry point reaches, and those that one with derivatives or with barriers does.
-    let [mut reached, mut deriving, mut waiting]: [Set<Id>; 3] = Default::default();
+    let [mut reached, mut deriving, mut waiting]: [FxHashSet<Id>; 3] = Default::default();
     for entry in cx.views::<view::EntryPoint>(Section::EntryPoints) {
         let model = entry.execution_model;
         let used = cx.globals_used_by(entry.entry_point);
@@ -37,7 +37,11 @@ pub(crate) fn replace_invalid_opcodes(cx: &mut Context<'_>) -> Result<()> {
     }
     for function in cx.defined_functions() {
         let id = cx.id(function);
-        for inst in vec_of(cx.body(function).filter(|_| reached.contains(&id))) {
+        for inst in cx
+            .body(function)
+            .filter(|_| reached.contains(&id))
+            .collect::<Vec<_>>()
+        {
             match (cx.op(inst), cx.inst(inst).result_type()) {
                 (Op::ControlBarrier, _) if !waiting.contains(&id) => cx.remove(inst),
                 (op, Some(ty)) if needs_derivatives(op) && !deriving.contains(&id) => {

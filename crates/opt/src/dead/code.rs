@@ -5,9 +5,9 @@
 //! construct becomes a branch to its merge block. Loops are taken to end, as Vulkan demands, unless they have no exit or
 //! read coherent memory. Debug instructions keep nothing alive.
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirula_binary::Result;
-use spirula_binary::lean::{Map, Set};
 use spirula_ir::{Graph, InstId, Use};
 use spirula_spec::{Decoration, Op, StorageClass};
 
@@ -19,7 +19,7 @@ use crate::marks::Marks;
 use crate::memory::{Region, Sharing};
 
 /// The private and workgroup variables that are only stored to.
-pub(super) fn unread_globals(cx: &Context<'_>) -> Set<InstId> {
+pub(super) fn unread_globals(cx: &Context<'_>) -> FxHashSet<InstId> {
     let is_unread = |&variable: &InstId| {
         let id = cx.id(variable);
         matches!(
@@ -43,13 +43,13 @@ struct Liveness {
     members: Graph,
     live: Marks,
     pending: Vec<InstId>,
-    stores: Map<InstId, SmallVec<[InstId; 4]>>,
+    stores: FxHashMap<InstId, SmallVec<[InstId; 4]>>,
 }
 
 pub(super) fn remove_dead_code(
     cx: &mut Context<'_>,
     function: InstId,
-    unread: &Set<InstId>,
+    unread: &FxHashSet<InstId>,
 ) -> Result<()> {
     remove_unreachable(cx, function)?;
     let flow = Structure::new(cx, function);
@@ -63,7 +63,7 @@ pub(super) fn remove_dead_code(
         members,
         live: cx.take_marks(),
         pending: Vec::new(),
-        stores: Map::default(),
+        stores: FxHashMap::default(),
     };
     liveness.find_roots(cx, unread);
     while let Some(inst) = liveness.pending.pop() {
@@ -86,7 +86,7 @@ impl Liveness {
         self.need(cx.end(self.flow.block(block)));
     }
 
-    fn find_roots(&mut self, cx: &Context<'_>, unread: &Set<InstId>) {
+    fn find_roots(&mut self, cx: &Context<'_>, unread: &FxHashSet<InstId>) {
         for block in 0..self.flow.blocks().len() as u32 {
             let label = self.flow.block(block);
             let stays = match self.flow.construct(block).filter(|_| cx.structured) {

@@ -4,7 +4,7 @@
 //! constructs, phis and arithmetic on components. Any other use wants all, a `DebugValue` too, so that a debugger
 //! is never shown a wrong part. Dead code elimination then does the rest.
 
-use spirula_binary::lean::Map;
+use rustc_hash::FxHashMap;
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{InstId, Type, Use, scalar};
 use spirula_spec::Op;
@@ -78,7 +78,7 @@ fn demands(cx: &Context<'_>, inst: InstId, mask: u64, want: &mut dyn FnMut(usize
 }
 
 pub(crate) fn remove_dead_components(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    let mut masks = Map::<Id, u64>::default();
+    let mut masks = FxHashMap::<Id, u64>::default();
     let mut transparent = Vec::new();
     for inst in cx.body(function).filter(|&inst| is_transparent(cx, inst)) {
         transparent.push(inst);

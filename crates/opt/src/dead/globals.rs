@@ -3,7 +3,7 @@
 //! Names, decorations and debug information keep nothing of the program alive. Nor does an entry point's interface,
 //! except for its outputs, which the next stage may read.
 
-use spirula_binary::lean::{Map, Set, vec_of};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{Decorated, Graph, InstId, Section, Use};
 use spirula_spec::{
@@ -37,10 +37,10 @@ pub(crate) fn remove_dead_globals(cx: &mut Context<'_>, sweep: Sweep) -> Result<
         live: cx.take_marks(),
         pending: Vec::new(),
     };
-    let declarations = vec_of(
-        cx.section(Section::Globals)
-            .chain(cx.section(Section::Functions)),
-    );
+    let declarations = cx
+        .section(Section::Globals)
+        .chain(cx.section(Section::Functions))
+        .collect::<Vec<_>>();
     let roots = declarations
         .iter()
         .copied()
@@ -68,7 +68,7 @@ pub(crate) fn remove_dead_globals(cx: &mut Context<'_>, sweep: Sweep) -> Result<
         Some(forward) => !is_live(cx, forward.pointer_type.id()),
         None => !live.has(inst),
     };
-    let dead = vec_of(declarations.into_iter().filter(is_dead));
+    let dead = declarations.into_iter().filter(is_dead).collect::<Vec<_>>();
     let mut forgetter = Forgetter::default();
     for &inst in &dead {
         let Some(id) = cx.inst(inst).result() else {
@@ -80,7 +80,10 @@ pub(crate) fn remove_dead_globals(cx: &mut Context<'_>, sweep: Sweep) -> Result<
         };
         let described =
             matches!(cx.op(inst), Op::Function | Op::Variable).then(|| cx.uses(id).filter(is_left));
-        vec_of(described.into_iter().flatten())
+        described
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
             .into_iter()
             .try_for_each(|it| forgetter.forget(cx, it, id))?;
     }
@@ -91,8 +94,8 @@ pub(crate) fn remove_dead_globals(cx: &mut Context<'_>, sweep: Sweep) -> Result<
 
 /// Removes the functions that nothing leads to. It looks only at their uses, and at no other instruction.
 pub(crate) fn remove_dead_functions(cx: &mut Context<'_>) -> Result<()> {
-    let functions = vec_of(cx.functions());
-    let numbers: Map<InstId, u32> = functions.iter().copied().zip(1..).collect();
+    let functions = cx.functions().collect::<Vec<_>>();
+    let numbers: FxHashMap<InstId, u32> = functions.iter().copied().zip(1..).collect();
     let mut edges = Vec::new();
     for (&function, number) in functions.iter().zip(1..) {
         let callers = cx
@@ -110,17 +113,17 @@ pub(crate) fn remove_dead_functions(cx: &mut Context<'_>) -> Result<()> {
         |function, _| live[function as usize] = true,
         |_| {},
     );
-    let dead = vec_of(
-        functions
-            .into_iter()
-            .zip(&live[1..])
-            .filter(|it| !it.1)
-            .map(|it| it.0),
-    );
+    let dead = functions
+        .into_iter()
+        .zip(&live[1..])
+        .filter(|it| !it.1)
+        .map(|it| it.0)
+        .collect::<Vec<_>>();
     dead.iter().for_each(|&function| cx.remove(function));
     let mut forgetter = Forgetter::default();
     for id in Vec::from_iter(dead.into_iter().map(|function| cx.id(function))) {
-        vec_of(cx.uses(id))
+        cx.uses(id)
+            .collect::<Vec<_>>()
             .into_iter()
             .try_for_each(|used| forgetter.forget(cx, used, id))?;
     }
@@ -237,14 +240,15 @@ pub(crate) fn remove_unused_interface(cx: &mut Context<'_>) -> Result<()> {
     let functions = cx
         .views::<view::EntryPoint>(Section::EntryPoints)
         .map(|entry| entry.entry_point);
-    let used = Map::from_iter(functions.map(|function| (function, cx.globals_used_by(function))));
+    let used =
+        FxHashMap::from_iter(functions.map(|function| (function, cx.globals_used_by(function))));
     cx.retain_interface(|_, function, variable| used[&function].contains(&variable))
 }
 
 impl Context<'_> {
     /// The functions and the global variables that a function uses, itself or through others. It is among them.
-    pub fn globals_used_by(&self, function: Id) -> Set<Id> {
-        let mut used = Set::from_iter([function]);
+    pub fn globals_used_by(&self, function: Id) -> FxHashSet<Id> {
+        let mut used = FxHashSet::from_iter([function]);
         let mut pending = Vec::from_iter(self.def(function));
         while let Some(root) = pending.pop() {
             for inst in self
@@ -276,7 +280,7 @@ impl Context<'_> {
 
     /// Lets `edit` change each interface, and gives it the entry point's function too.
     pub fn edit_interfaces(&mut self, edit: &dyn Fn(&Self, Id, &mut Vec<Id>)) -> Result<()> {
-        for inst in vec_of(self.section(Section::EntryPoints)) {
+        for inst in self.section(Section::EntryPoints).collect::<Vec<_>>() {
             let Some(entry) = self.view::<view::EntryPoint>(inst) else {
                 continue;
             };

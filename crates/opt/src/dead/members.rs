@@ -1,6 +1,6 @@
 //! Removes the members of structs, and the last elements of input arrays, that no access chain leads to.
 
-use spirula_binary::lean::{Map, Set, sort_by, vec_of};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{InstId, Section, Type, Use};
 use spirula_spec::{Decoration, ExecutionModel, Op, StorageClass};
@@ -19,18 +19,21 @@ pub(crate) fn remove_dead_members(cx: &mut Context<'_>) -> Result<()> {
         .views::<view::TypeStruct>(Section::Globals)
         .map(|it| it.result)
         .filter(|it| !whole.contains(it));
-    let mut used: Map<TypeId, Vec<u32>> = structs.map(|ty| (ty, Vec::new())).collect();
-    let selections = vec_of(cx.insts().flat_map(|inst| selections(cx, inst)));
+    let mut used: FxHashMap<TypeId, Vec<u32>> = structs.map(|ty| (ty, Vec::new())).collect();
+    let selections = cx
+        .insts()
+        .flat_map(|inst| selections(cx, inst))
+        .collect::<Vec<_>>();
     for &(_, ty, member) in &selections {
         used.get_mut(&ty)
             .into_iter()
             .for_each(|members| members.push(member));
     }
-    let mut kept = Map::default();
+    let mut kept = FxHashMap::default();
     for (ty, mut members) in used {
         // A block may not be empty.
         members.resize(members.len().max(1), 0);
-        sort_by(&mut members, Ord::cmp);
+        members.sort();
         members.dedup();
         if cx.constants.part_count(cx, ty) > Some(members.len() as u32) {
             kept.insert(ty, members);
@@ -58,11 +61,10 @@ pub(crate) fn remove_dead_members(cx: &mut Context<'_>) -> Result<()> {
                 }
             }
         }
-        let members = vec_of(
-            members
-                .iter()
-                .filter_map(|&member| cx.part_type(ty, member)),
-        );
+        let members = members
+            .iter()
+            .filter_map(|&member| cx.part_type(ty, member))
+            .collect::<Vec<_>>();
         cx.def(ty.id())
             .into_iter()
             .try_for_each(|def| cx.replace(def, Op::TypeStruct, &(ty, &members)))?;
@@ -111,7 +113,7 @@ fn selections(cx: &Context<'_>, inst: InstId) -> Vec<(Use, TypeId, u32)> {
 }
 
 /// The aggregates that there are values of, or whose shape something outside the module relies on, and their parts.
-fn types_used_whole(cx: &Context<'_>) -> Set<TypeId> {
+fn types_used_whole(cx: &Context<'_>) -> FxHashSet<TypeId> {
     let only_indexed = |pointer: Id| {
         let indexes = |used: Use| {
             matches!(
@@ -148,8 +150,13 @@ fn types_used_whole(cx: &Context<'_>) -> Set<TypeId> {
         Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray => true,
         _ => cx.is_annotation_target(used) || cx.view(used.inst).is_some_and(is_narrow_pointer),
     };
-    let mut whole = Set::default();
-    for inst in vec_of(cx.section(Section::Globals)).into_iter().rev() {
+    let mut whole = FxHashSet::default();
+    for inst in cx
+        .section(Section::Globals)
+        .collect::<Vec<_>>()
+        .into_iter()
+        .rev()
+    {
         if matches!(
             cx.op(inst),
             Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray

@@ -1,6 +1,5 @@
 //! Joins a block with a successor that nothing else leads to, and skips blocks that only branch on.
 
-use spirula_binary::lean::vec_of;
 use spirula_binary::{Result, view};
 use spirula_ir::{InstId, Place, Use};
 use spirula_spec::Op;
@@ -90,7 +89,8 @@ fn join(cx: &mut Context<'_>, block: InstId, next: InstId) -> Result<()> {
     let merge = cx.merge_inst(block);
     let branch = cx.end(block);
     cx.remove(branch);
-    vec_of(cx.children(next))
+    cx.children(next)
+        .collect::<Vec<_>>()
         .into_iter()
         .for_each(|inst| cx.move_to(inst, Place::End(block)));
     let end = cx.end(block);

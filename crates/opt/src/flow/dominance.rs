@@ -1,6 +1,6 @@
 //! Mends uses that a change of control flow has parted from their definitions.
 
-use spirula_binary::lean::{Map, vec_of};
+use rustc_hash::FxHashMap;
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{InstId, Place, Section, Use};
 use spirula_spec::{Decoration, Op};
@@ -29,7 +29,7 @@ impl Context<'_> {
 
     /// Gives a use its own copy of the instruction that it refers to, and returns that.
     fn recompute(&mut self, used: Use, def: InstId, before: InstId) -> Result<InstId> {
-        let names = Map::from_iter([(self.id(def), self.new_id()?)]);
+        let names = FxHashMap::from_iter([(self.id(def), self.new_id()?)]);
         let copy = self.copy_inst(Place::Before(before), def, &names)?;
         let result = self.id(copy);
         self.set_use(used, result);
@@ -40,7 +40,7 @@ impl Context<'_> {
 /// Carries values to their uses through variables, which promotion then turns into the phis that they need.
 pub(crate) struct Spiller {
     function: InstId,
-    slots: Map<Id, Id>,
+    slots: FxHashMap<Id, Id>,
     variables: Vec<InstId>,
 }
 
@@ -48,7 +48,7 @@ impl Spiller {
     pub fn new(function: InstId) -> Self {
         Self {
             function,
-            slots: Map::default(),
+            slots: FxHashMap::default(),
             variables: Vec::new(),
         }
     }
@@ -94,7 +94,7 @@ pub(crate) fn restore_dominance(cx: &mut Context<'_>, function: InstId) -> Resul
     let cfg = cx.cfg(function);
     let mut spiller = Spiller::new(function);
     let index = |cx: &Context<'_>, inst: InstId| cfg.index(cx.id(cx.block_of(inst)?));
-    let mut pending = vec_of(cx.body(function));
+    let mut pending = cx.body(function).collect::<Vec<_>>();
     let mut copies_left = cx.inst_limit() * 4;
     while let Some(inst) = pending.pop() {
         let parted = |&(word, id): &(usize, Id)| {
@@ -108,7 +108,7 @@ pub(crate) fn restore_dominance(cx: &mut Context<'_>, function: InstId) -> Resul
                 cfg.dominators().is_reachable(at) && !cfg.dominators().dominates(def, at)
             })
         };
-        for (word, id) in vec_of(cx.used_ids(inst).filter(parted)) {
+        for (word, id) in cx.used_ids(inst).filter(parted).collect::<Vec<_>>() {
             let used = Use { inst, word };
             let Some(def) = cx.def(id) else {
                 continue;
@@ -139,16 +139,16 @@ pub(crate) fn localise_sampled_images(cx: &mut Context<'_>) -> Result<()> {
     let of_type = cx
         .views::<view::TypeSampledImage>(Section::Globals)
         .flat_map(|ty| cx.uses(ty.result.id()));
-    for def in vec_of(
-        of_type
-            .map(|used| used.inst)
-            .filter(|&inst| cx.op(inst) == Op::SampledImage),
-    ) {
+    for def in of_type
+        .map(|used| used.inst)
+        .filter(|&inst| cx.op(inst) == Op::SampledImage)
+        .collect::<Vec<_>>()
+    {
         let elsewhere = |used: &Use| {
             cx.block_of(used.inst)
                 .is_some_and(|block| Some(block) != cx.block_of(def))
         };
-        for used in vec_of(cx.users(cx.id(def)).filter(elsewhere)) {
+        for used in cx.users(cx.id(def)).filter(elsewhere).collect::<Vec<_>>() {
             if cx.debug_op(used.inst).is_some() {
                 cx.remove(used.inst);
             } else if cx.op(used.inst) != Op::Phi && !cx.op(used.inst).is_terminator() {

@@ -4,7 +4,7 @@
 //! result. A block's calls are taken last first, so that no instruction moves twice. These stay calls: functions marked
 //! `DontInline`, recursive ones, those with a `ByVal` parameter, and in a continue construct those that may not return.
 
-use spirula_binary::lean::{Map, Set, sort_by, vec_of};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Diagnostic, Id, Result, view};
 use spirula_ir::{Graph, InstId, Place, Section, Type};
 use spirula_spec::{
@@ -40,16 +40,16 @@ struct Callee {
 }
 
 struct Inliner {
-    callees: Map<InstId, Callee>,
+    callees: FxHashMap<InstId, Callee>,
     /// The calls that are in a continue construct.
-    continuing: Set<InstId>,
+    continuing: FxHashSet<InstId>,
 }
 
 pub(crate) fn inline(cx: &mut Context<'_>, which: Inlining) -> Result<()> {
     let (kept, chosen) = choose(cx, which)?;
     let mut inliner = Inliner {
-        callees: Map::default(),
-        continuing: Set::default(),
+        callees: FxHashMap::default(),
+        continuing: FxHashSet::default(),
     };
     for &function in &chosen {
         remove_unreachable(cx, function)?;
@@ -68,7 +68,7 @@ pub(crate) fn inline(cx: &mut Context<'_>, which: Inlining) -> Result<()> {
     {
         inliner.callees.insert(function, Callee::new(cx, function));
     }
-    let mut done = Set::default();
+    let mut done = FxHashSet::default();
     while let Some(function) = pending.pop() {
         if done.insert(function) {
             pending.extend(inliner.expand(cx, function)?);
@@ -80,7 +80,7 @@ pub(crate) fn inline(cx: &mut Context<'_>, which: Inlining) -> Result<()> {
 /// The functions in use that must stay, and those to inline, each in a fixed order.
 fn choose(cx: &Context<'_>, which: Inlining) -> Result<(Vec<InstId>, Vec<InstId>)> {
     let functions = cx.defined_functions();
-    let numbers: Map<InstId, u32> = functions.iter().copied().zip(1..).collect();
+    let numbers: FxHashMap<InstId, u32> = functions.iter().copied().zip(1..).collect();
     let mut edges = Vec::new();
     let mut sizes = vec![0];
     let mut is_root = vec![false; functions.len() + 1];
@@ -149,7 +149,7 @@ fn choose(cx: &Context<'_>, which: Inlining) -> Result<(Vec<InstId>, Vec<InstId>
         return Err(Diagnostic::error("limit", message)
             .help("-Os inlines only what is small or called once"));
     }
-    sort_by(&mut chosen, Ord::cmp);
+    chosen.sort();
     Ok((kept, chosen))
 }
 
@@ -186,10 +186,10 @@ fn prepare_loop_headers(cx: &mut Context<'_>, function: InstId, chosen: &[InstId
         cx.callee(inst)
             .is_some_and(|callee| chosen.binary_search(&callee).is_ok())
     };
-    let headers = vec_of(
-        cx.blocks(function)
-            .filter(|&it| cx.is_loop_header(it) && cx.children(it).any(is_chosen)),
-    );
+    let headers = cx
+        .blocks(function)
+        .filter(|&it| cx.is_loop_header(it) && cx.children(it).any(is_chosen))
+        .collect::<Vec<_>>();
     if !headers.is_empty() {
         let flow = Structure::new(cx, function);
         for header in headers {
@@ -204,7 +204,7 @@ fn prepare_loop_headers(cx: &mut Context<'_>, function: InstId, chosen: &[InstId
 
 impl Callee {
     fn new(cx: &Context<'_>, function: InstId) -> Self {
-        let blocks = vec_of(cx.blocks(function));
+        let blocks = cx.blocks(function).collect::<Vec<_>>();
         let always_returns = blocks
             .iter()
             .map(|&block| cx.op(cx.end(block)))
@@ -222,10 +222,10 @@ impl Inliner {
         let Some(entry) = cx.blocks(function).next() else {
             return Ok(Vec::new());
         };
-        let mut calls = vec_of(
-            cx.body(function)
-                .filter(|&it| cx.op(it) == Op::FunctionCall),
-        );
+        let mut calls = cx
+            .body(function)
+            .filter(|&it| cx.op(it) == Op::FunctionCall)
+            .collect::<Vec<_>>();
         let mut left = Vec::new();
         let before = cx.revision();
         let definition = cx
@@ -282,14 +282,21 @@ fn splice(
         return Ok(Vec::new());
     };
     let parameters = cx.parameters(callee).map(|parameter| cx.id(parameter));
-    let mut names: Map<Id, Id> = parameters.zip(cx.operands(call).skip(1)).collect();
-    for parameter in vec_of(cx.parameters(callee).map(|parameter| cx.id(parameter))) {
+    let mut names: FxHashMap<Id, Id> = parameters.zip(cx.operands(call).skip(1)).collect();
+    for parameter in cx
+        .parameters(callee)
+        .map(|parameter| cx.id(parameter))
+        .collect::<Vec<_>>()
+    {
         let argument = names.get(&parameter).copied();
         argument
             .into_iter()
             .try_for_each(|argument| keep_qualifiers(cx, parameter, argument))?;
     }
-    let body = vec_of(blocks.iter().flat_map(|&block| cx.subtree(block)));
+    let body = blocks
+        .iter()
+        .flat_map(|&block| cx.subtree(block))
+        .collect::<Vec<_>>();
     cx.name_copies(&body, &mut names)?;
     names.insert(cx.id(blocks[0]), cx.id(block));
 
@@ -317,7 +324,7 @@ fn splice(
             true => first_place,
             false => Place::End(cx.copy_inst(Place::Before(tail), original, &names)?),
         };
-        for inst in vec_of(cx.children(original)) {
+        for inst in cx.children(original).collect::<Vec<_>>() {
             let copy = match cx.op(inst) {
                 Op::ExtInst if cx.debug_op(inst) == Some(Debug::DebugFunctionDefinition) => {
                     continue;
@@ -346,7 +353,7 @@ fn splice(
             };
             scopes.adopt(cx, copy)?;
             calls.extend((cx.op(copy) == Op::FunctionCall).then_some((inst, copy)));
-            cx.mend_declaration(copy)?;
+            cx.repair_declaration(copy)?;
         }
     }
     match returned {

@@ -1,6 +1,6 @@
 //! Lets functions that end the invocation be inlined into continue constructs, where no block may end it.
 
-use spirula_binary::lean::{Map, Set, vec_of};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{InstId, Place, Section, Type};
 use spirula_spec::{FunctionControl, Op};
@@ -19,8 +19,8 @@ pub(crate) fn wrap_kills(cx: &mut Context<'_>) -> Result<()> {
                 .filter_map(|call| cx.callee(call)),
         );
     }
-    let mut seen = Set::default();
-    let mut wrappers = Map::<Op, Id>::default();
+    let mut seen = FxHashSet::default();
+    let mut wrappers = FxHashMap::<Op, Id>::default();
     while let Some(function) = pending.pop() {
         let Some(ty) = cx
             .inst(function)
@@ -34,7 +34,11 @@ pub(crate) fn wrap_kills(cx: &mut Context<'_>) -> Result<()> {
         if cx.body(function).nth(1).is_none() || !(is_void || cx.is_plain_data(ty)) {
             continue;
         }
-        for end in vec_of(cx.blocks(function).map(|block| cx.end(block))) {
+        for end in cx
+            .blocks(function)
+            .map(|block| cx.end(block))
+            .collect::<Vec<_>>()
+        {
             let op = cx.op(end);
             if matches!(op, Op::Kill | Op::TerminateInvocation) {
                 if !wrappers.contains_key(&op) {

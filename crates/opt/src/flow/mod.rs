@@ -9,8 +9,8 @@ mod returns;
 mod select;
 mod structure;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirula_binary::lean::{Map, stepwise, vec_of};
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{Cfg, InstId, Place, Use};
 use spirula_spec::Op;
@@ -41,11 +41,9 @@ impl Context<'_> {
                 Op::Phi | Op::Variable | Op::UntypedVariableKHR
             )
         };
-        stepwise(
-            self.children(block)
-                .take_while(move |inst| opens(inst) || self.debug_op(*inst).is_some())
-                .filter(opens),
-        )
+        self.children(block)
+            .take_while(move |inst| opens(inst) || self.debug_op(*inst).is_some())
+            .filter(opens)
     }
 
     pub fn phis(&self, block: InstId) -> SmallVec<[InstId; 4]> {
@@ -228,7 +226,7 @@ impl Context<'_> {
                     .block_of(used.inst)
                     .is_some_and(|from| inside(self.id(from)))
         };
-        for used in vec_of(self.uses(self.id(old)).filter(moves)) {
+        for used in self.uses(self.id(old)).filter(moves).collect::<Vec<_>>() {
             self.set_use(used, label);
         }
         for phi in self.phis(old) {
@@ -264,7 +262,7 @@ impl Context<'_> {
     }
 
     /// Gives the result of each instruction a new id in `names`.
-    pub fn name_copies(&mut self, insts: &[InstId], names: &mut Map<Id, Id>) -> Result<()> {
+    pub fn name_copies(&mut self, insts: &[InstId], names: &mut FxHashMap<Id, Id>) -> Result<()> {
         names.reserve(insts.len().saturating_sub(names.len()));
         for &inst in insts {
             if let Some(old) = self.result(inst) {
@@ -275,7 +273,12 @@ impl Context<'_> {
     }
 
     /// Copies one instruction with its decorations, changing ids as `names` says.
-    pub fn copy_inst(&mut self, place: Place, inst: InstId, names: &Map<Id, Id>) -> Result<InstId> {
+    pub fn copy_inst(
+        &mut self,
+        place: Place,
+        inst: InstId,
+        names: &FxHashMap<Id, Id>,
+    ) -> Result<InstId> {
         let copy = self.insert_copy(place, inst, |id| names.get(&id).copied().unwrap_or(id))?;
         if let Some((old, new)) = self.result(inst).zip(self.result(copy)) {
             self.copy_decorations(old, new, |_| true)?;

@@ -4,7 +4,6 @@
 //! is left takes over its merge block. One that is broken out of from a nested construct has to stay. An unreachable
 //! block that a header still names becomes a stub.
 
-use spirula_binary::lean::vec_of;
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{Graph, InstId, Place};
 use spirula_spec::{Op, SelectionControl};
@@ -273,10 +272,10 @@ impl Pruner {
             let Some(merge) = cx.merge_inst(self.flow.block(block)) else {
                 continue;
             };
-            let named = vec_of(
-                cx.operands(merge)
-                    .filter_map(|label| self.flow.index(label)),
-            );
+            let named = cx
+                .operands(merge)
+                .filter_map(|label| self.flow.index(label))
+                .collect::<Vec<_>>();
             for (n, &dead) in named
                 .iter()
                 .enumerate()
@@ -311,7 +310,9 @@ impl Pruner {
             } else {
                 Op::Unreachable
             };
-            vec_of(cx.children(inst).filter(|&it| it != end))
+            cx.children(inst)
+                .filter(|&it| it != end)
+                .collect::<Vec<_>>()
                 .into_iter()
                 .for_each(|it| cx.remove(it));
             if cx.op(end) != op || cx.targets(inst).next() != label {

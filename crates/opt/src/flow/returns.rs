@@ -3,7 +3,7 @@
 //! A structured body goes into a switch with one case, and a return becomes a break. From a nested loop or switch it
 //! breaks one level at a time: each such construct gets a new merge block, whose phis say whether to go on breaking.
 
-use spirula_binary::lean::Map;
+use rustc_hash::FxHashMap;
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{InstId, Place, Type, Use};
 use spirula_spec::{Decoration, Op, SelectionControl, ShaderDebugInfoOp as Debug};
@@ -55,7 +55,7 @@ pub(crate) fn merge_returns(cx: &mut Context<'_>, function: InstId) -> Result<()
     let exit = cx.add_block(Place::After(last))?;
     let exit_label = cx.id(exit);
 
-    let mut escapes: Map<Option<u32>, Vec<Escape>> = Map::default();
+    let mut escapes: FxHashMap<Option<u32>, Vec<Escape>> = FxHashMap::default();
     for &block in flow.order.iter().rev() {
         let inst = flow.block(block);
         let outer = flow.nest(block).breakable;

@@ -1,7 +1,6 @@
 //! If-conversion: a selection whose arms only compute a little becomes straight code and `OpSelect`.
 
 use smallvec::SmallVec;
-use spirula_binary::lean::vec_of;
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{InstId, Place, Type};
 use spirula_spec::{Decoration, Op, SelectionControl, Version};
@@ -106,10 +105,11 @@ fn flatten(
     let from_true = cx.id(arms[0].last().copied().unwrap_or(header));
     for &block in arms.iter().flatten() {
         // What a debug instruction says holds in its arm only.
-        for inst in vec_of(
-            cx.children(block)
-                .filter(|&inst| cx.effect(inst) == Effect::None),
-        ) {
+        for inst in cx
+            .children(block)
+            .filter(|&inst| cx.effect(inst) == Effect::None)
+            .collect::<Vec<_>>()
+        {
             cx.move_to(inst, Place::Before(declaration));
         }
         cx.remove(block);

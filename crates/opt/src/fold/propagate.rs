@@ -3,7 +3,7 @@
 //! It takes every value as a constant, and every edge as never taken, until it sees otherwise. So it finds what
 //! simplifying cannot: a value that stays the same around a loop because a branch that depends on it is never taken.
 
-use spirula_binary::lean::{Map, Set, sort_by_key};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Id, Result};
 use spirula_ir::{Cfg, Constant, InstId};
 use spirula_spec::Op;
@@ -20,9 +20,9 @@ enum Level {
 struct Propagation<'c> {
     cfg: &'c Cfg,
     /// The values that are known so far. One that is absent varies, if its block has been reached.
-    known: Map<Id, Constant>,
+    known: FxHashMap<Id, Constant>,
     reached: Vec<bool>,
-    taken: Set<(Id, u32)>,
+    taken: FxHashSet<(Id, u32)>,
     blocks: Vec<u32>,
     /// The users of values that have turned out to vary.
     stale: Vec<InstId>,
@@ -56,7 +56,7 @@ pub(crate) fn propagate_constants(cx: &mut Context<'_>, function: InstId) -> Res
         }
     }
     let mut known = Vec::from_iter(state.known);
-    sort_by_key(&mut known, |entry| entry.0);
+    known.sort_by_key(|entry| entry.0);
     for (id, value) in known {
         let Some((def, ty)) = cx.def(id).zip(cx.type_of(id)) else {
             continue;

@@ -1,6 +1,6 @@
 //! Keeps each entry point what it was: its own name, its own workgroup size, and an interface that lists all it uses.
 
-use spirula_binary::lean::{Map, Set, vec_of};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Diagnostic, Id, Result, view};
 use spirula_ir::{Constants, InstId, Place, Section, reflect};
 use spirula_spec::{
@@ -20,7 +20,7 @@ const HAVE_WORKGROUPS: &[Model] = &[
 
 impl Linker<'_> {
     pub(super) fn check_entry_points(&mut self) {
-        let mut known = Map::default();
+        let mut known = FxHashMap::default();
         for entry in reflect::entry_points(&self.module) {
             if let Some(other) = known.insert((entry.model, entry.name.clone()), entry.inst) {
                 let message = format!(
@@ -61,7 +61,9 @@ impl Linker<'_> {
             .iter()
             .map(|size| size.1)
             .chain(entries.iter().map(|entry| entry.inst));
-        if sizes.is_empty() || Set::from_iter(involved.map(|inst| self.input_of(inst))).len() == 1 {
+        if sizes.is_empty()
+            || FxHashSet::from_iter(involved.map(|inst| self.input_of(inst))).len() == 1
+        {
             return Ok(false);
         }
         let constants = Constants::fixed(module);
@@ -69,7 +71,12 @@ impl Linker<'_> {
             let own = entries
                 .iter()
                 .filter(|entry| self.input_of(entry.inst) == self.input_of(constant));
-            for function in Set::from_iter(own.map(|entry| entry.function)) {
+            let mut seen = FxHashSet::default();
+            for function in own
+                .map(|entry| entry.function)
+                .filter(|&function| seen.insert(function))
+                .collect::<Vec<_>>()
+            {
                 self.set_workgroup_size(function, id, constant, &constants)?;
             }
             self.module.remove(decoration);
@@ -116,7 +123,10 @@ impl Linker<'_> {
                     .starts_with(&[function.get(), mode.0])
             })
         };
-        vec_of(module.section(Section::ExecutionModes).filter(is_size))
+        module
+            .section(Section::ExecutionModes)
+            .filter(is_size)
+            .collect::<Vec<_>>()
             .into_iter()
             .for_each(|inst| module.remove(inst));
         module
@@ -143,15 +153,14 @@ impl Linker<'_> {
                 .into_iter()
                 .filter(is_listed)
                 .map(|variable| variable.result);
-            let mut seen = Set::default();
-            let interface = vec_of(
-                entry
-                    .interface
-                    .iter()
-                    .copied()
-                    .chain(used)
-                    .filter(|&id| seen.insert(id)),
-            );
+            let mut seen = FxHashSet::default();
+            let interface = entry
+                .interface
+                .iter()
+                .copied()
+                .chain(used)
+                .filter(|&id| seen.insert(id))
+                .collect::<Vec<_>>();
             let words = module.inst(entry.inst).arguments();
             let head = words[..words.len() - entry.interface.len()].to_vec();
             module.replace(entry.inst, Op::EntryPoint, &(head, interface))?;

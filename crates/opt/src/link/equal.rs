@@ -3,7 +3,7 @@
 //! Two are equal if their operands and decorations are; names do not count. Types may refer to themselves through
 //! pointers, so all pointers start out equal, and each round tells apart those whose pointees the last round did.
 
-use spirula_binary::lean::{Map, Set, sort_by, stepwise, vec_of};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Diagnostic, Id, IdMap, Result, view};
 use spirula_ir::{Decorated, InstId, MAX_TYPE_DEPTH, Module, Section};
 use spirula_spec::{Decoration, Op, OperandKind, StorageClass};
@@ -15,11 +15,9 @@ use super::substitute;
 pub(super) struct Classes(IdMap<Id>);
 
 fn declarations(module: &Module) -> impl Iterator<Item = InstId> {
-    stepwise(
-        [Section::Imports, Section::Sources, Section::Globals]
-            .into_iter()
-            .flat_map(|section| module.section(section)),
-    )
+    [Section::Imports, Section::Sources, Section::Globals]
+        .into_iter()
+        .flat_map(|section| module.section(section))
 }
 
 /// The result of an instruction that any equal one could stand for.
@@ -91,21 +89,22 @@ fn decorations(module: &Module, id: Id, class: &dyn Fn(Id) -> u32) -> Vec<Decora
             ),
         )
     };
-    let mut keys = vec_of(module.decorations(id).map(key));
-    sort_by(&mut keys, Ord::cmp);
+    let mut keys = module.decorations(id).map(key).collect::<Vec<_>>();
+    keys.sort();
     keys.dedup();
     keys
 }
 
 impl Classes {
     pub fn new(module: &Module) -> Result<Self> {
-        let candidates =
-            vec_of(declarations(module).filter_map(|inst| Some((inst, shareable(module, inst)?))));
+        let candidates = declarations(module)
+            .filter_map(|inst| Some((inst, shareable(module, inst)?)))
+            .collect::<Vec<_>>();
         let mut last = Self::default();
         let mut count = 0;
         for _ in 0..=MAX_TYPE_DEPTH {
             let mut classes = Self::default();
-            let mut firsts = Map::default();
+            let mut firsts = FxHashMap::default();
             for &(inst, result) in &candidates {
                 let class = |id: Id| match is_pointer(module, id) {
                     true => last.0.get(id).map_or(0, |first| first.get()),
@@ -180,7 +179,7 @@ impl Classes {
 
     /// Leaves one of each capability, extension, memory model and class of declarations.
     pub fn merge(&self, module: &mut Module) -> Result<()> {
-        let mut seen = Set::default();
+        let mut seen = FxHashSet::default();
         let sections = [
             Section::Capabilities,
             Section::Extensions,
@@ -189,10 +188,12 @@ impl Classes {
         let stated = sections
             .into_iter()
             .flat_map(|section| module.section(section));
-        let repeats = vec_of(stated.filter(|&inst| !seen.insert(module.inst(inst).words())));
+        let repeats = stated
+            .filter(|&inst| !seen.insert(module.inst(inst).words()))
+            .collect::<Vec<_>>();
         repeats.into_iter().for_each(|inst| module.remove(inst));
 
-        let mut declared = Set::default();
+        let mut declared = FxHashSet::default();
         for inst in Vec::from_iter(declarations(module)) {
             if let Some(forward) = module.inst(inst).view::<view::TypeForwardPointer>() {
                 if !declared.insert(self.of(forward.pointer_type.id())) {
@@ -207,11 +208,11 @@ impl Classes {
         }
 
         // A logical copy needs two different types.
-        for inst in vec_of(
-            module
-                .insts()
-                .filter(|&inst| module.op(inst) == Op::CopyLogical),
-        ) {
+        for inst in module
+            .insts()
+            .filter(|&inst| module.op(inst) == Op::CopyLogical)
+            .collect::<Vec<_>>()
+        {
             let copy = module.inst(inst).view::<view::CopyLogical>();
             if let Some(copy) =
                 copy.filter(|copy| module.type_of(copy.operand) == Some(copy.result_type))

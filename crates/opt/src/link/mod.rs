@@ -9,7 +9,7 @@ mod join;
 mod order;
 mod symbols;
 
-use spirula_binary::lean::Map;
+use rustc_hash::FxHashMap;
 use spirula_binary::{Binary, Diagnostic, Id, Location, Result};
 use spirula_ir::{InstId, Module};
 
@@ -97,7 +97,7 @@ impl Linker<'_> {
 
 /// A renaming that numbers ids from 1.
 fn in_order_of_mention() -> impl FnMut(Id) -> Id {
-    let mut numbers = Map::default();
+    let mut numbers = FxHashMap::default();
     move |id| {
         let next = Id::new(numbers.len() as u32 + 1).unwrap_or(id);
         *numbers.entry(id).or_insert(next)

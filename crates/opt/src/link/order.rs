@@ -1,6 +1,6 @@
 //! Puts back the order that a module's layout demands, once imports have given way to definitions.
 
-use spirula_binary::lean::{Map, Set};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Diagnostic, Id, Result, view};
 use spirula_ir::{InstId, Place, Section};
 use spirula_spec::Op;
@@ -12,7 +12,7 @@ impl Linker<'_> {
     /// Moves each variable that an earlier global now refers to, and whatever that needs, in front of its user.
     pub(super) fn order_globals(&mut self, resolution: &Resolution) -> Result<()> {
         let module = &self.module;
-        let bound = Set::from_iter(resolution.bindings.iter().map(|binding| binding.1));
+        let bound = FxHashSet::from_iter(resolution.bindings.iter().map(|binding| binding.1));
         let forward = module.section(Section::Globals).filter_map(|inst| {
             Some((
                 module
@@ -23,8 +23,8 @@ impl Linker<'_> {
                 inst,
             ))
         });
-        let forward = Map::from_iter(forward);
-        let globals = Set::from_iter(module.section(Section::Globals));
+        let forward = FxHashMap::from_iter(forward);
+        let globals = FxHashSet::from_iter(module.section(Section::Globals));
         let need =
             |user: InstId, id: Id| match module.def(id).filter(|def| globals.contains(def))? {
                 def if def < user || bound.contains(&id) => Some(def),
@@ -35,7 +35,7 @@ impl Linker<'_> {
             };
 
         // Whether each global that the walk has come to is in `order` yet.
-        let mut placed = Map::default();
+        let mut placed = FxHashMap::default();
         let mut order = Vec::new();
         for root in module.section(Section::Globals) {
             let mut stack = vec![(root, false)];

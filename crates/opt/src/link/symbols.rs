@@ -1,6 +1,8 @@
 //! Matches each import with its definition, and then puts the one in the other's place.
 
-use spirula_binary::lean::{Map, Set};
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
 use spirula_binary::view::{self, List};
 use spirula_binary::{Diagnostic, Id, Result, Text, TypeId};
 use spirula_ir::{InstId, Module, Place, Section, Type};
@@ -23,12 +25,12 @@ pub(super) struct Resolution {
     /// Each import or spare definition, with what takes its place.
     pub bindings: Vec<(Id, Id)>,
     /// The linkage decorations that the result keeps.
-    kept: Set<InstId>,
+    kept: FxHashSet<InstId>,
 }
 
 /// The symbols by name, each name's in the order of the module.
 fn symbols(module: &Module) -> Vec<(Vec<u8>, Vec<Symbol>)> {
-    let mut symbols = Map::<_, Vec<_>>::default();
+    let mut symbols = BTreeMap::<_, Vec<_>>::default();
     for inst in module.section(Section::Globals).chain(module.functions()) {
         let Some(id) = module
             .inst(inst)
@@ -57,7 +59,7 @@ fn symbols(module: &Module) -> Vec<(Vec<u8>, Vec<Symbol>)> {
             }
         }
     }
-    symbols.into_sorted()
+    symbols.into_iter().collect()
 }
 
 /// A function's own type, or the type of a variable's address.

@@ -2,7 +2,7 @@
 //!
 //! The count is found by running the loop's test on constants, so any induction will do.
 
-use spirula_binary::lean::{Map, vec_of};
+use rustc_hash::FxHashMap;
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{Constant, InstId, Place};
 use spirula_spec::{LoopControl, Op, SelectionControl};
@@ -149,7 +149,7 @@ impl<'f> Counted<'f> {
                 .and_then(|block| self.flow.index(cx.id(block)))
         };
         // What it depends on: phis of the header, and instructions, each after its operands.
-        let mut known = Map::<Id, Constant>::default();
+        let mut known = FxHashMap::<Id, Constant>::default();
         let mut phis = Vec::new();
         let mut steps = Vec::new();
         let mut pending = vec![(scalar, false)];
@@ -183,7 +183,7 @@ impl<'f> Counted<'f> {
                 );
             }
         }
-        let value = |known: &Map<Id, Constant>, id: Id| {
+        let value = |known: &FxHashMap<Id, Constant>, id: Id| {
             known.get(&id).or_else(|| cx.constants.get(id)).cloned()
         };
         Some(std::iter::from_fn(move || {
@@ -225,17 +225,17 @@ impl<'f> Counted<'f> {
             Some(inst) != declaration
                 && !(cx.op(inst) == Op::Phi && cx.parent(inst) == Some(self.header))
         };
-        let body = vec_of(
-            self.blocks()
-                .flat_map(|block| cx.subtree(block))
-                .filter(is_copied),
-        );
+        let body = self
+            .blocks()
+            .flat_map(|block| cx.subtree(block))
+            .filter(is_copied)
+            .collect::<Vec<_>>();
         let mut values = Vec::from_iter(
             self.phis
                 .iter()
                 .map(|&(phi, next)| cx.value_from(phi, source).unwrap_or(next)),
         );
-        let mut names = Map::default();
+        let mut names = FxHashMap::default();
         let back_edge = cx.end(self.latch);
         for _ in 0..rounds {
             cx.name_copies(&body, &mut names)?;

@@ -3,7 +3,6 @@
 //! The loop may then not run it at all, so only what is harmless anywhere moves: arithmetic, access chains, and loads
 //! from memory that nothing writes, at places that are known to exist.
 
-use spirula_binary::lean::vec_of;
 use spirula_binary::{Id, Result};
 use spirula_ir::{InstId, Place, Type};
 use spirula_spec::{Op, StorageClass};
@@ -27,7 +26,7 @@ pub(crate) fn hoist_invariants(cx: &mut Context<'_>, function: InstId) -> Result
             .iter()
             .filter(|&&block| flow.dominators().is_reachable(block))
         {
-            for inst in vec_of(cx.children(flow.block(block))) {
+            for inst in cx.children(flow.block(block)).collect::<Vec<_>>() {
                 let varies = |id: Id| {
                     let block = cx.def(id).and_then(|def| cx.block_of(def));
                     // A block that the graph lacks is the preheader of a loop that has been done.

@@ -6,7 +6,6 @@ mod unroll;
 mod unswitch;
 
 use spirula_binary::Result;
-use spirula_binary::lean::vec_of;
 use spirula_ir::InstId;
 use spirula_spec::Op;
 
@@ -57,11 +56,11 @@ fn inner_loops_first(cx: &Context<'_>, flow: &Structure) -> Vec<u32> {
 
 /// The block that alone leads into a loop, and nowhere else. It is added if there is none.
 fn preheader(cx: &mut Context<'_>, header: InstId, latch: InstId) -> Result<InstId> {
-    let entries = vec_of(
-        cx.entries(header)
-            .filter_map(|used| cx.block_of(used.inst))
-            .filter(|&it| it != latch),
-    );
+    let entries = cx
+        .entries(header)
+        .filter_map(|used| cx.block_of(used.inst))
+        .filter(|&it| it != latch)
+        .collect::<Vec<_>>();
     let is_declared_outside = cx.uses(cx.id(header)).any(|used| {
         matches!(cx.op(used.inst), Op::SelectionMerge | Op::LoopMerge)
             && cx.block_of(used.inst) != Some(header)

@@ -3,7 +3,6 @@
 //! To unroll a loop in full, each round but the last becomes a copy of the body before it. The loop itself stays as the
 //! last round, which leaves at the test, so the code after it needs no change; folding branches then takes it away.
 
-use spirula_binary::lean::vec_of;
 use spirula_binary::{Result, view};
 use spirula_ir::{InstId, Place, Use};
 use spirula_spec::{LoopControl, Op};
@@ -113,11 +112,11 @@ fn split_back_edge(cx: &mut Context<'_>, latch: InstId, header: InstId) -> Resul
     let in_phis = cx
         .uses(from)
         .filter(|used| cx.op(used.inst) == Op::Phi && cx.parent(used.inst) == Some(header));
-    let edges = vec_of(
-        cx.entries(header)
-            .filter(|used| used.inst == end)
-            .chain(in_phis),
-    );
+    let edges = cx
+        .entries(header)
+        .filter(|used| used.inst == end)
+        .chain(in_phis)
+        .collect::<Vec<_>>();
     edges.into_iter().for_each(|used| cx.set_use(used, label));
     cx.add_branch(block, end, target).map(|_| block)
 }

@@ -3,7 +3,7 @@
 //! Invocations that differ on the value would then be in different copies. So a loop stays as it is if it has a call, a
 //! barrier, a derivative, or anything else that may depend on who runs it together.
 
-use spirula_binary::lean::{Map, vec_of};
+use rustc_hash::FxHashMap;
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{InstId, Place, Use};
 use spirula_spec::{Op, SelectionControl};
@@ -100,25 +100,32 @@ fn split(
             .try_for_each(|&(value, _)| cx.substitute(phi, value))?;
     }
     blocks.push(own_merge);
-    for def in vec_of(blocks.iter().flat_map(|&block| cx.children(block))) {
+    for def in blocks
+        .iter()
+        .flat_map(|&block| cx.children(block))
+        .collect::<Vec<_>>()
+    {
         let is_outside = |used: &Use| {
             cx.block_of(used.inst)
                 .is_some_and(|block| !blocks.contains(&block))
         };
-        let outside = vec_of(
-            cx.inst(def)
-                .result()
-                .into_iter()
-                .flat_map(|id| cx.users(id))
-                .filter(is_outside),
-        );
+        let outside = cx
+            .inst(def)
+            .result()
+            .into_iter()
+            .flat_map(|id| cx.users(id))
+            .filter(is_outside)
+            .collect::<Vec<_>>();
         outside
             .into_iter()
             .try_for_each(|used| spiller.spill(cx, def, used))?;
     }
 
-    let body = vec_of(blocks.iter().flat_map(|&block| cx.subtree(block)));
-    let mut names = Map::default();
+    let body = blocks
+        .iter()
+        .flat_map(|&block| cx.subtree(block))
+        .collect::<Vec<_>>();
+    let mut names = FxHashMap::default();
     let mut block = join;
     cx.name_copies(&body, &mut names)?;
     let yes = cx.boolean(true)?;

@@ -1,7 +1,7 @@
 //! Avoids copying aggregates: reads an array where it came from, and loads only the parts of one that are used.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirula_binary::lean::{Map, sort_by, vec_of};
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{Cfg, InstId, Type, Use};
 use spirula_spec::{Decoration, Op, StorageClass};
@@ -24,7 +24,7 @@ struct Source {
 pub(crate) fn propagate_copies(cx: &mut Context<'_>, function: InstId) -> Result<()> {
     cx.expand_copies(function)?;
     let cfg = cx.cfg(function);
-    let mut tables = Map::default();
+    let mut tables = FxHashMap::default();
     for variable in cx.locals(function) {
         let Some(view::Variable {
             result_type,
@@ -283,7 +283,10 @@ impl Context<'_> {
 }
 
 pub(crate) fn reduce_loads(cx: &mut Context<'_>, function: InstId, threshold: f64) -> Result<()> {
-    let mut loads = vec_of(cx.body(function).filter(|&inst| cx.op(inst) == Op::Load));
+    let mut loads = cx
+        .body(function)
+        .filter(|&inst| cx.op(inst) == Op::Load)
+        .collect::<Vec<_>>();
     while let Some(load) = loads.pop() {
         loads.extend(load_parts(cx, load, threshold)?);
     }
@@ -331,7 +334,7 @@ pub(crate) fn load_parts(
     let Some((whole, result, pointer, class, mut extracts)) = plan() else {
         return Ok(Vec::new());
     };
-    sort_by(&mut extracts, Ord::cmp);
+    extracts.sort();
     let groups = Vec::from_iter(extracts.chunk_by(|a, b| a.0 == b.0));
     let mut loads = Vec::new();
     if groups.len() as f64

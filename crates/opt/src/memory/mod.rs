@@ -7,8 +7,8 @@ mod reaching;
 mod redundancy;
 mod split;
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
-use spirula_binary::lean::{Set, vec_of};
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{Decorated, InstId, Module, Place, Section, Type, Use};
 use spirula_spec::{BuiltIn, Capability, Decoration, MemoryAccess, Op, OperandKind, StorageClass};
@@ -49,8 +49,8 @@ pub(crate) struct Qualifiers {
     /// No pass adds an `OpCopyMemory`, so few modules are searched for one.
     has_copies: bool,
     /// The types that have such a member, at any depth.
-    volatile: Set<Id>,
-    coherent: Set<Id>,
+    volatile: FxHashSet<Id>,
+    coherent: FxHashSet<Id>,
 }
 
 impl Qualifiers {
@@ -64,7 +64,7 @@ impl Qualifiers {
         let targets = module
             .section(Section::Annotations)
             .filter_map(|inst| module.used_ids(inst).next());
-        let targets = Set::from_iter(targets.map(|(_, target)| target));
+        let targets = FxHashSet::from_iter(targets.map(|(_, target)| target));
         found.strongest = targets
             .into_iter()
             .map(|target| declared_sharing(module, target))
@@ -332,7 +332,9 @@ impl Context<'_> {
                 .filter(|copy| copy.memory_access.is_none());
             copy.is_some_and(|copy| is_own(copy.target) || is_own(copy.source))
         };
-        vec_of(self.body(function).filter(is_plain))
+        self.body(function)
+            .filter(is_plain)
+            .collect::<Vec<_>>()
             .into_iter()
             .try_for_each(|copy| self.expand_copy(copy))
     }

@@ -2,7 +2,7 @@
 //!
 //! A private variable keeps its value from call to call, so the function must run at most once in an invocation.
 
-use spirula_binary::lean::{Map, Set};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Result, view};
 use spirula_ir::{InstId, Place, Use};
 use spirula_spec::{Decoration, Op, ShaderDebugInfoOp as Debug, StorageClass};
@@ -16,8 +16,8 @@ use crate::flow::Structure;
 const MAX_CALLERS: usize = 64;
 
 pub(crate) fn localise_private_variables(cx: &mut Context<'_>) -> Result<()> {
-    let mut once = Map::default();
-    let mut moved = Set::default();
+    let mut once = FxHashMap::default();
+    let mut moved = FxHashSet::default();
     let mut forgetter = Forgetter::default();
     for variable in cx.global_variables() {
         let id = cx.id(variable);

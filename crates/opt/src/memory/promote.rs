@@ -5,8 +5,8 @@
 //! work follows the size of the result. Handles and pointers may not go through phis: a load of one is replaced only
 //! where a single store reaches it, and the variable stays for dead code elimination to judge.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirula_binary::lean::Map;
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{Cfg, InstId, Place, Type};
 use spirula_spec::{Decoration, Op, ShaderDebugInfoOp as Debug};
@@ -53,12 +53,12 @@ struct Meeting {
 #[derive(Default)]
 struct Promoter {
     slots: Vec<Slot>,
-    parts: Map<Id, Part>,
+    parts: FxHashMap<Id, Part>,
     meetings: Vec<Meeting>,
     /// The meetings that have been read, and still lack their phi instruction.
     wanted: Vec<u32>,
     /// The `DebugDeclare`s met so far, by slot and by the inlined call that they are in.
-    declares: Map<(u32, Option<Id>), SmallVec<[InstId; 4]>>,
+    declares: FxHashMap<(u32, Option<Id>), SmallVec<[InstId; 4]>>,
 }
 
 pub(crate) fn promote(cx: &mut Context<'_>, function: InstId) -> Result<()> {
@@ -394,7 +394,7 @@ impl Promoter {
 
     fn make_phis(&mut self, cx: &mut Context<'_>, cfg: &Cfg, times: &[u32]) -> Result<()> {
         let mut made = Vec::new();
-        let mut starts = Map::default();
+        let mut starts = FxHashMap::default();
         while let Some(index) = self.wanted.pop() {
             let Meeting {
                 slot,

@@ -3,12 +3,11 @@
 //! Writes of one key meet in the iterated dominance frontier of their blocks. Everywhere else the write that reaches a
 //! point is the closest one above it in the dominator tree, which a walk of the tree has at hand.
 
-use spirula_binary::lean::sort_by;
 use spirula_ir::{Cfg, Graph};
 
 /// For each block, the keys whose writes meet there. `writes` are pairs of a key and a block.
 pub(super) fn meeting_points(cfg: &Cfg, mut writes: Vec<(u32, u32)>) -> Graph {
-    sort_by(&mut writes, Ord::cmp);
+    writes.sort();
     writes.dedup();
     let frontiers = cfg.dominators().frontiers(cfg.backward());
     let mut last_key = vec![u32::MAX; cfg.blocks().len()];

@@ -7,7 +7,7 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
-use spirula_binary::lean::Map;
+use rustc_hash::FxHashMap;
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{Cfg, InstId, scalar};
 use spirula_spec::{Op, StorageClass};
@@ -58,15 +58,15 @@ struct Numbering<'c> {
     cfg: &'c Cfg,
     reach: Reach,
     /// For each variable that the function stores to its key, and whether anything but its own stores can write to it.
-    variables: Map<InstId, (u32, bool)>,
+    variables: FxHashMap<InstId, (u32, bool)>,
     /// The key that each instruction wrote to before any pointer was replaced.
-    writes: Map<InstId, u32>,
+    writes: FxHashMap<InstId, u32>,
     versions: Scoped<u32>,
     clock: u32,
     /// By the digests of their keys.
-    available: Map<u32, Available>,
+    available: FxHashMap<u32, Available>,
     /// The stores of this block that nothing has read yet, by their pointers, each with the time that it was met.
-    unread: Map<Id, (InstId, u32)>,
+    unread: FxHashMap<Id, (InstId, u32)>,
     /// When each key was last read.
     read_at: Vec<u32>,
 }
@@ -80,12 +80,12 @@ pub(crate) fn eliminate_redundancy(
     let mut numbering = Numbering {
         cfg: &cfg,
         reach,
-        variables: Map::default(),
-        writes: Map::default(),
+        variables: FxHashMap::default(),
+        writes: FxHashMap::default(),
         versions: Scoped::new(Vec::new()),
         clock: 0,
-        available: Map::default(),
-        unread: Map::default(),
+        available: FxHashMap::default(),
+        unread: FxHashMap::default(),
         read_at: Vec::new(),
     };
     let mut writes = Vec::new();
@@ -109,7 +109,7 @@ pub(crate) fn eliminate_redundancy(
             .successors(block)
             .iter()
             .for_each(|&key| numbering.renew(key));
-        numbering.unread = Map::default();
+        numbering.unread = FxHashMap::default();
         let mut next = cx.children(cfg.blocks()[block as usize]).next();
         while let Some(inst) = next {
             next = cx.next(inst);

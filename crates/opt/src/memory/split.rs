@@ -3,7 +3,8 @@
 //! A part that nothing touches gets none. A variable that is only ever loaded and stored whole is left for promotion,
 //! unless it holds a handle.
 
-use spirula_binary::lean::{Map, vec_of};
+use std::collections::BTreeMap;
+
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{InstId, Place, Type, Use};
 use spirula_spec::{Decoration, Op, StorageClass};
@@ -20,7 +21,7 @@ struct Aggregate {
     variable: InstId,
     ty: TypeId,
     count: u32,
-    parts: Map<u32, InstId>,
+    parts: BTreeMap<u32, InstId>,
 }
 
 /// Splits the aggregates of at most `limit` parts; 0 is no limit.
@@ -31,13 +32,7 @@ pub(crate) fn split_aggregates(cx: &mut Context<'_>, function: InstId, limit: u3
         if let Some((mut aggregate, users)) = Aggregate::admit(cx, function, variable, limit) {
             aggregate.split(cx, users)?;
             cx.check_size()?;
-            pending.extend(
-                aggregate
-                    .parts
-                    .into_sorted()
-                    .into_iter()
-                    .map(|entry| entry.1),
-            );
+            pending.extend(aggregate.parts.into_values());
         }
     }
     Ok(())
@@ -62,7 +57,7 @@ impl Aggregate {
             .next()
             .and_then(|id| cx.def(id))
             .map(|def| cx.op(def));
-        let users = vec_of(cx.users(cx.id(variable)));
+        let users = cx.users(cx.id(variable)).collect::<Vec<_>>();
         let mut indexed = false;
         let mut is_simple = |used: &Use| match (cx.op(used.inst), used.word) {
             (Op::AccessChain | Op::InBoundsAccessChain, BASE_WORD) => {
@@ -93,7 +88,7 @@ impl Aggregate {
                     variable,
                     ty,
                     count,
-                    parts: Map::default(),
+                    parts: BTreeMap::new(),
                 },
                 users,
             )
@@ -111,7 +106,7 @@ impl Aggregate {
             }
         }
         for declare in declares {
-            for (index, part) in self.parts.clone().into_sorted() {
+            for (&index, &part) in &self.parts {
                 cx.declare_part(declare, index, cx.id(part))?;
             }
             cx.remove(declare);
@@ -158,7 +153,7 @@ impl Aggregate {
     }
 
     fn index(&mut self, cx: &mut Context<'_>, chain: InstId) -> Result<()> {
-        let indexes = vec_of(cx.operands(chain).skip(1));
+        let indexes = cx.operands(chain).skip(1).collect::<Vec<_>>();
         let Some((index, (ty, result))) = cx
             .constant_index(self.ty, indexes[0])
             .zip(cx.typed_result(chain))

@@ -1,6 +1,6 @@
 //! Says each thing once: merges equal declarations, and spells out decoration groups.
 
-use spirula_binary::lean::{Map, Set, sort_by, vec_of};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{InstId, Place, Section};
 use spirula_spec::{Class, Decoration, Op};
@@ -23,7 +23,7 @@ pub(crate) fn remove_duplicates(cx: &mut Context<'_>) -> Result<()> {
         cx.view::<view::CopyLogical>(inst)
             .is_some_and(|it| cx.type_of(it.operand) == Some(it.result_type))
     };
-    for copy in vec_of(cx.insts().filter(is_plain)) {
+    for copy in cx.insts().filter(is_plain).collect::<Vec<_>>() {
         let operands = cx.inst(copy).words()[1..].to_vec();
         cx.replace(copy, Op::CopyObject, &operands)?;
     }
@@ -32,11 +32,11 @@ pub(crate) fn remove_duplicates(cx: &mut Context<'_>) -> Result<()> {
         Section::Extensions,
         Section::Annotations,
     ] {
-        let mut seen = Set::default();
-        let repeated = vec_of(
-            cx.section(section)
-                .filter(|&inst| !seen.insert(cx.inst(inst).words())),
-        );
+        let mut seen = FxHashSet::default();
+        let repeated = cx
+            .section(section)
+            .filter(|&inst| !seen.insert(cx.inst(inst).words()))
+            .collect::<Vec<_>>();
         repeated.into_iter().for_each(|inst| cx.remove(inst));
     }
     Ok(())
@@ -65,8 +65,8 @@ fn merge_equal(
     section: Section,
     is_candidate: &dyn Fn(&Context<'_>, InstId) -> bool,
 ) {
-    let mut firsts = Map::<Vec<u32>, Id>::default();
-    for inst in vec_of(cx.section(section)) {
+    let mut firsts = FxHashMap::<Vec<u32>, Id>::default();
+    for inst in cx.section(section).collect::<Vec<_>>() {
         let is_continued = cx
             .next(inst)
             .is_some_and(|next| cx.op(next).name().ends_with("ContinuedINTEL"));
@@ -77,11 +77,11 @@ fn merge_equal(
         else {
             continue;
         };
-        let mut decorations = vec_of(
-            cx.decorations(id)
-                .map(|it| (it.member, it.decoration, it.parameters)),
-        );
-        sort_by(&mut decorations, Ord::cmp);
+        let mut decorations = cx
+            .decorations(id)
+            .map(|it| (it.member, it.decoration, it.parameters))
+            .collect::<Vec<_>>();
+        decorations.sort();
         decorations.dedup();
         let mut key = vec![
             declared.words()[0],
@@ -106,13 +106,12 @@ fn merge_equal(
 /// Replaces decoration groups by the decorations that they give.
 pub(crate) fn flatten_decorations(cx: &mut Context<'_>) -> Result<()> {
     let with_op = |cx: &Context<'_>, op| {
-        vec_of(
-            cx.section(Section::Annotations)
-                .filter(|&inst| cx.op(inst) == op),
-        )
+        cx.section(Section::Annotations)
+            .filter(|&inst| cx.op(inst) == op)
+            .collect::<Vec<_>>()
     };
     // Two groups may give the same decoration, which an id may not be given twice.
-    let mut seen = Set::from_iter(
+    let mut seen = FxHashSet::from_iter(
         cx.section(Section::Annotations)
             .map(|inst| (cx.op(inst), cx.inst(inst).arguments().to_vec())),
     );

@@ -1,6 +1,6 @@
 //! Renumbers ids: without gaps, or so that like things in different modules get like numbers.
 
-use spirula_binary::lean::{Map, Set};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Id, IdMap, Result};
 use spirula_ir::InstId;
 
@@ -77,8 +77,8 @@ pub(crate) fn canonicalise_ids(cx: &mut Context<'_>) -> Result<()> {
         .next_power_of_two()
         .clamp(RANGE, 1 << 31) as u32;
     let mut names = IdMap::default();
-    let mut taken = Set::default();
-    let mut tries = Map::<u32, u32>::default();
+    let mut taken = FxHashSet::default();
+    let mut tries = FxHashMap::<u32, u32>::default();
     cx.renumber(|id| {
         *names.get_or_insert_with(id, || {
             let value = hashes.get(id).copied().unwrap_or(0);

@@ -1,6 +1,6 @@
 //! Specialisation constants: setting their defaults, freezing them, and folding what is computed from them.
 
-use spirula_binary::lean::{Map, vec_of};
+use rustc_hash::FxHashMap;
 use spirula_binary::{Diagnostic, Id, Number, NumberKind, Result, TypeId, view};
 use spirula_ir::{Constant, InstId, Module, Place, Section, SpecValues, Type, scalar};
 use spirula_spec::{Decoration, Op};
@@ -12,7 +12,7 @@ use crate::context::Context;
 const MAX_PARTS: u32 = 4096;
 
 /// For each `SpecId`, the whole entry and the value in it.
-pub(crate) type TextDefaults = Map<u32, (String, String)>;
+pub(crate) type TextDefaults = FxHashMap<u32, (String, String)>;
 
 /// Gives the specialisation constants `values`, or their defaults where it has none, and makes them and all that is
 /// computed from them ordinary constants.
@@ -112,10 +112,11 @@ fn set_defaults(
     cx: &mut Context<'_>,
     value: &dyn Fn(u32, Option<Number>) -> Result<Option<u64>>,
 ) -> Result<()> {
-    for inst in vec_of(
-        cx.section(Section::Globals)
-            .filter(|&inst| frozen(cx.op(inst)).is_some()),
-    ) {
+    for inst in cx
+        .section(Section::Globals)
+        .filter(|&inst| frozen(cx.op(inst)).is_some())
+        .collect::<Vec<_>>()
+    {
         let Some((ty, result)) = cx.typed_result(inst) else {
             continue;
         };
@@ -177,7 +178,7 @@ pub(crate) fn freeze(cx: &mut Context<'_>) -> Result<()> {
     {
         super::flatten_decorations(cx)?;
     }
-    for inst in vec_of(cx.section(Section::Globals)) {
+    for inst in cx.section(Section::Globals).collect::<Vec<_>>() {
         if let Some(op) = frozen(cx.op(inst)) {
             let id = cx.id(inst);
             cx.undecorate(id, |decoration| decoration == Decoration::SpecId);
@@ -216,7 +217,7 @@ fn freeze_composite(cx: &mut Context<'_>, inst: InstId) -> Result<()> {
 
 /// Makes each `OpSpecConstantOp` and `OpSpecConstantComposite` of ordinary constants an ordinary constant.
 pub(crate) fn fold_spec_operations(cx: &mut Context<'_>) -> Result<()> {
-    for inst in vec_of(cx.section(Section::Globals)) {
+    for inst in cx.section(Section::Globals).collect::<Vec<_>>() {
         freeze_composite(cx, inst)?;
         let Some(view::SpecConstantOp {
             result_type,

@@ -1,7 +1,6 @@
 //! Removes what a driver does not need: debug information, and what is there for reflection and for other tools.
 
 use spirula_binary::Result;
-use spirula_binary::lean::vec_of;
 use spirula_ir::{InstId, Section};
 use spirula_spec::{Decoration, ExtSet, Op};
 
@@ -18,7 +17,9 @@ pub(crate) fn strip_debug(cx: &mut Context<'_>) -> Result<()> {
             Some(Section::Sources | Section::Names | Section::Processes)
         ),
     };
-    vec_of(cx.all_insts().filter(is_debug))
+    cx.all_insts()
+        .filter(is_debug)
+        .collect::<Vec<_>>()
         .into_iter()
         .for_each(|inst| cx.remove(inst));
     // What is left may be the format of a `printf`.
@@ -46,7 +47,9 @@ pub(crate) fn strip_non_semantic(cx: &mut Context<'_>) -> Result<()> {
             Decoration::UserSemantic | Decoration::CounterBuffer | Decoration::UserTypeGOOGLE
         )
     };
-    vec_of(cx.section(Section::Annotations).filter(reflects))
+    cx.section(Section::Annotations)
+        .filter(reflects)
+        .collect::<Vec<_>>()
         .into_iter()
         .for_each(|inst| cx.remove(inst));
     let has_strings = |inst| matches!(cx.op(inst), Op::DecorateString | Op::MemberDecorateString);
@@ -64,10 +67,10 @@ fn remove_sets(cx: &mut Context<'_>, unwanted: fn(ExtSet) -> bool) {
     let is_set = |cx: &Context<'_>, inst, test: fn(ExtSet) -> bool| {
         cx.ext_set(cx.id(inst)).is_some_and(test)
     };
-    let mut pending = vec_of(
-        cx.section(Section::Imports)
-            .filter(|&inst| is_set(cx, inst, unwanted)),
-    );
+    let mut pending = cx
+        .section(Section::Imports)
+        .filter(|&inst| is_set(cx, inst, unwanted))
+        .collect::<Vec<_>>();
     while let Some(inst) = pending.pop() {
         if !cx.is_removed(inst) {
             cx.remove(inst);

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use spirula_binary::{Id, Result};
-use spirula_ir::{ExtInst, InstId, MAX_TYPE_DEPTH, Module, Place, Section};
+use spirula_ir::{DeclareTarget, ExtInst, InstId, Module, Place, Section};
 use spirula_spec::{Op, ShaderDebugInfoOp as Debug};
 
 use super::operands::Operands;
@@ -38,7 +38,13 @@ pub(super) fn mend(module: &mut Module) -> Result<()> {
     let operands = Operands::new(module, &all);
     all.iter()
         .try_for_each(|&inst| operands.mend(module, inst))?;
-    all.iter().try_for_each(|&inst| variable(module, inst))?;
+    for &inst in &all {
+        if describes_later_value(module, inst) {
+            module.remove(inst);
+        } else {
+            repair_declaration(module, inst)?;
+        }
+    }
     variables_first(module);
     let globals = Vec::from_iter(
         module
@@ -135,46 +141,26 @@ fn variables_first(module: &mut Module) {
     }
 }
 
-/// Mends a `DebugDeclare` of what is no variable, and drops a `DebugValue` of what is computed later.
-fn variable(module: &mut Module, inst: InstId) -> Result<()> {
-    let Some(ext) = described(module, inst) else {
-        return Ok(());
-    };
-    let op = Debug(ext.opcode);
-    let mut operands = ext.operands.to_vec();
-    let value = operands
-        .get(1)
-        .filter(|_| matches!(op, Debug::DebugDeclare | Debug::DebugValue));
-    let Some(value) = value.and_then(|&word| module.def(Id::new(word)?)) else {
-        return Ok(());
-    };
-    if op == Debug::DebugValue {
-        if module.function_of(value) == module.function_of(inst) && value > inst {
-            module.remove(inst);
+/// Makes a `DebugDeclare` of a cast name the variable itself, and removes one that names no variable.
+fn repair_declaration(module: &mut Module, inst: InstId) -> Result<()> {
+    match module.debug_declare_target(inst) {
+        None | Some(DeclareTarget::Storage) => {}
+        Some(DeclareTarget::CastOf(variable)) => {
+            let mut operands = module.inst(inst).words()[FIRST..].to_vec();
+            operands[1] = variable.get();
+            set_operands(module, inst, &operands)?;
         }
-        return Ok(());
+        Some(_) => module.remove(inst),
     }
-    let uncast = |&inst: &InstId| match (module.op(inst), module.inst(inst).arguments()) {
-        (Op::Bitcast | Op::PtrCastToGeneric, &[pointer]) => module.def(Id::new(pointer)?),
-        _ => None,
-    };
-    let is_variable = |&it: &InstId| {
-        matches!(
-            module.op(it),
-            Op::Variable | Op::UntypedVariableKHR | Op::FunctionParameter
-        )
-    };
-    let found = std::iter::successors(Some(value), uncast)
-        .take(MAX_TYPE_DEPTH)
-        .find(is_variable);
-    match found.and_then(|it| module.result(it)) {
-        Some(id) => operands[1] = id.get(),
-        None => {
-            module.remove(inst);
-            return Ok(());
-        }
-    }
-    set_operands(module, inst, &operands)
+    Ok(())
+}
+
+/// Whether an instruction is a `DebugValue` of what its function only computes later.
+fn describes_later_value(module: &Module, inst: InstId) -> bool {
+    let value = described(module, inst)
+        .filter(|ext| ext.opcode == Debug::DebugValue.0)
+        .and_then(|ext| module.def(Id::new(*ext.operands.get(1)?)?));
+    value.is_some_and(|value| module.function_of(value) == module.function_of(inst) && value > inst)
 }
 
 /// Puts the declarations last among the globals, each after those that it needs. False if some need one another.
