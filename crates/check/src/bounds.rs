@@ -4,8 +4,8 @@ use spirula_binary::Diagnostic;
 use spirula_ir::Shape;
 use spirula_ir::reflect::ResourceKind;
 use spirula_lanes::{Access, AtomicOp, Backing, Event, Kind, Space};
+use spirula_runtime::{Chunk, Step};
 use spirula_spec::{Dim, Op};
-use spirula_vm::{Chunk, Step};
 
 use crate::names::{Depth, Invocation, Names, counted};
 use crate::{FindingKind, Robustness};

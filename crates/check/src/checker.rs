@@ -3,7 +3,7 @@
 use spirula_binary::Diagnostic;
 use spirula_ir::Module;
 use spirula_lanes::{Access, Barrier, Event, Program, Scope, Space};
-use spirula_vm::{Arrival, Flow, Launch, Observer, Step, Workgroup};
+use spirula_runtime::{Arrival, Flow, Launch, Observer, Step, Workgroup};
 
 use crate::findings::{Findings, Key};
 use crate::names::{Invocation, Names};

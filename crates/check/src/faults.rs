@@ -4,8 +4,8 @@
 use spirula_binary::Diagnostic;
 use spirula_ir::InstId;
 use spirula_lanes::{Kind, Origin, Sink};
+use spirula_runtime::{Arrival, Step, Workgroup};
 use spirula_spec::Op;
-use spirula_vm::{Arrival, Step, Workgroup};
 
 use crate::FindingKind;
 use crate::names::{Invocation, Names, counted};

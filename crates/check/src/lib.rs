@@ -1,4 +1,4 @@
-//! The checker, the profiler and the debugger, as [observers](spirula_vm::Observer) of the VM.
+//! The checker, the profiler and the debugger, as [observers](spirula_runtime::Observer) of the VM.
 //!
 //! Each watches one dispatch of a program that was lowered as checked, on one thread.
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use spirula_binary::{Diagnostic, Id, Location, TypeId, view};
 use spirula_ir::{InstId, Layout, Member, Module, Section, Sequence, Shape};
 use spirula_lanes::{Access, Backing, Program, SiteId, Space};
+use spirula_raster::Who;
+use spirula_runtime::{Launch, Step};
 use spirula_spec::{OperandKind, SourceLanguage};
-use spirula_vm::{Launch, Step, Who};
 
 /// One invocation of a dispatch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use spirula_image::Texel;
 use spirula_ir::scalar::Width;
 use spirula_ir::{Layout, Module, Scalar, ScalarKind, Shape};
 use spirula_lanes::{Kind, Program, Space};
-use spirula_vm::{Allocation, Launch, Memory};
+use spirula_runtime::{Allocation, Launch, Memory};
 
 use crate::FindingKind;
 use crate::names::{Depth, Names, locate};

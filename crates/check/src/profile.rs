@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use spirula_ir::InstId;
 use spirula_lanes::{Access, AtomicOp, Kind, Program, Space};
-use spirula_vm::{Flow, Observer, Step};
+use spirula_runtime::{Flow, Observer, Step};
 
 /// What an instruction has done, over all invocations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use spirula_binary::Diagnostic;
 use spirula_ir::scalar::Width;
 use spirula_lanes::{Backing, Descriptor, Fixture, Region, Space, Varying};
-use spirula_vm::{Allocation, Step};
+use spirula_runtime::{Allocation, Step};
 
 use crate::FindingKind;
 use crate::names::{Invocation, Names, counted};

@@ -4,8 +4,8 @@ use std::iter::successors;
 
 use spirula_binary::Id;
 use spirula_lanes::SiteId;
+use spirula_raster::Who;
 use spirula_spec::ExecutionModel;
-use spirula_vm::Who;
 
 use crate::names::{Invocation, Names, triple};
 

@@ -7,8 +7,8 @@ use spirula_binary::{Id, TypeId};
 use spirula_ir::scalar::Width;
 use spirula_ir::{Constant, InstId, Layout, Member, ScalarKind, Sequence, Shape, Type};
 use spirula_lanes::{Backing, Space};
+use spirula_runtime::{Allocation, Memory};
 use spirula_spec::{Op, StorageClass};
-use spirula_vm::{Allocation, Memory};
 
 use super::commands::Answer;
 use super::session::Session;

@@ -12,7 +12,8 @@ mod trail;
 
 use spirula_binary::{Diagnostic, Id, Location};
 use spirula_ir::{Constants, Module};
-use spirula_vm::{Code, FloatMode, Launch};
+use spirula_runtime::{FloatMode, Launch};
+use spirula_vm::Code;
 
 use self::points::Points;
 use self::session::Session;

@@ -3,8 +3,8 @@
 use spirula_binary::Id;
 use spirula_ir::InstId;
 use spirula_lanes::{Event, Kind, SiteId, Space};
+use spirula_runtime::Allocation;
 use spirula_spec::Op;
-use spirula_vm::Allocation;
 
 use super::commands::{Answer, global_id};
 use super::expression::{Object, Storage};

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use spirula_ir::Layouts;
-use spirula_vm::{Group, State, Worker};
+use spirula_runtime::{BatchState as State, Engine, Observer, Workgroup};
+use spirula_vm::{Group, Worker};
 
 use super::points::Points;
 use super::trail::{Follower, Goal, Pause, Progress, Trail};
@@ -18,6 +19,7 @@ const PATIENCE: u32 = 256;
 /// A workgroup that has started and not ended.
 pub(super) struct Running<'a> {
     pub group: Group<'a>,
+    states: Vec<State>,
     pub trail: Trail,
     written: Option<Pause>,
 }
@@ -109,7 +111,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn standing(&self, who: Invocation) -> Standing {
-        let Some(Running { group, trail, .. }) = self.running.get(&who.workgroup) else {
+        let Some(Running { states, trail, .. }) = self.running.get(&who.workgroup) else {
             return if self.has_started(who.workgroup) {
                 Standing::Finished
             } else {
@@ -120,7 +122,7 @@ impl<'a> Session<'a> {
         let is_at_barrier = site.is_some_and(|it| {
             self.names.module.op(self.names.inst(it)) == spirula_spec::Op::ControlBarrier
         });
-        match group.states().nth(self.subgroup(who)) {
+        match states.get(self.subgroup(who)) {
             _ if site.is_none() => Standing::NotStarted,
             // Those who are at a barrier that diverges never leave it.
             Some(State::AtBarrier | State::Ended) if is_at_barrier => Standing::AtBarrier,
@@ -133,12 +135,17 @@ impl<'a> Session<'a> {
     }
 
     fn start(&mut self, workgroup: u64) {
-        let group = self.worker.start(workgroup, &mut self.checker);
+        let mut group = self.worker.new_group();
+        self.checker
+            .workgroup_start(Workgroup::new(self.names.launch, workgroup));
+        self.worker
+            .start(&mut group, workgroup..workgroup + 1, &mut self.checker);
         let trail = Trail::new(self.names);
         self.running.insert(
             workgroup,
             Running {
                 group,
+                states: vec![State::Ready; self.worker.batches_per_group()],
                 trail,
                 written: None,
             },
@@ -237,13 +244,9 @@ impl<'a> Session<'a> {
         } else {
             0
         };
-        while let Some(count) = self
-            .running
-            .get(&workgroup)
-            .map(|it| it.group.states().count())
-        {
+        while let Some(count) = self.running.get(&workgroup).map(|it| it.states.len()) {
             for subgroup in [own].into_iter().chain((0..count).filter(|&it| it != own)) {
-                if self.running[&workgroup].group.states().nth(subgroup) != Some(State::Ready) {
+                if self.running[&workgroup].states[subgroup] != State::Ready {
                     continue;
                 }
                 let goal = goal.filter(|_| subgroup == own);
@@ -253,20 +256,30 @@ impl<'a> Session<'a> {
                     return Break(true);
                 }
             }
-            let Some(Running { group, .. }) = self.running.get_mut(&workgroup) else {
+            let Some(Running { group, states, .. }) = self.running.get_mut(&workgroup) else {
                 break;
             };
-            if group.states().any(|state| state == State::Ready) {
+            if states.contains(&State::Ready) {
                 break;
             }
-            if group.pass_barrier(&mut self.checker).is_break() {
+            if self
+                .worker
+                .pass_barrier(group, &mut self.checker)
+                .is_break()
+            {
                 self.report_findings(workgroup);
                 return Break(false);
             }
-            if group.states().all(|state| state == State::Ended)
-                && let Some(ended) = self.running.remove(&workgroup)
+            for state in states
+                .iter_mut()
+                .filter(|state| **state == State::AtBarrier)
             {
-                self.worker.end(ended.group, &mut self.checker);
+                *state = State::Ready;
+            }
+            if !states.contains(&State::Ready) {
+                self.running.remove(&workgroup);
+                self.checker
+                    .workgroup_end(Workgroup::new(self.names.launch, workgroup));
                 return Continue(true);
             }
         }
@@ -276,6 +289,7 @@ impl<'a> Session<'a> {
     fn resume(&mut self, workgroup: u64, subgroup: usize, goal: Option<Goal>) -> ControlFlow<bool> {
         let Some(Running {
             group,
+            states,
             trail,
             written,
         }) = self.running.get_mut(&workgroup)
@@ -293,10 +307,11 @@ impl<'a> Session<'a> {
             written,
             pause: None,
         };
-        if group
-            .resume(subgroup, &mut (&mut self.checker, &mut follower))
-            .is_continue()
+        if let Continue(state) =
+            self.worker
+                .resume(group, subgroup, &mut (&mut self.checker, &mut follower))
         {
+            states[subgroup] = state;
             return Continue(());
         }
         match follower.pause {

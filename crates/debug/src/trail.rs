@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 use spirula_binary::Id;
 use spirula_lanes::{Access, AtomicOp, Event, Kind, SiteId};
+use spirula_runtime::{Flow, Observer, Step};
 use spirula_spec::Op;
-use spirula_vm::{Flow, Observer, Step};
 
 use super::points::{Place, Points};
 use spirula_check::names::{Invocation, Names};

@@ -4,8 +4,8 @@ use spirula_binary::{Diagnostic, Result};
 use spirula_image::{Sampler, View};
 use spirula_ir::reflect::{Count, Resource, ResourceKind};
 use spirula_lanes::{Backing, Bound, Descriptor, Fixture, Program, Texture};
+use spirula_runtime::{Launch, Memory};
 use spirula_spec::{Dim, Op};
-use spirula_vm::{Launch, Memory};
 
 use crate::fit::misfit;
 use crate::{Dispatch, limits};

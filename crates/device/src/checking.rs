@@ -3,7 +3,8 @@
 use spirula_binary::{Diagnostic, Result};
 use spirula_check::{Checker, Policy};
 use spirula_lower::Trace;
-use spirula_vm::{Code, Launch, Observer, Worker};
+use spirula_runtime::{Launch, Observer, Scheduler};
+use spirula_vm::{Code, Worker};
 
 use crate::{Buffer, Dispatch, Engine, Options, Pipeline};
 
@@ -82,12 +83,12 @@ impl Pipeline {
         observer: &mut (impl Observer + ?Sized),
     ) -> Vec<Diagnostic> {
         let schedule = self.options.schedule;
-        let mut worker = Worker::new(&self.code, launch);
+        let mut scheduler = Scheduler::new(Worker::new(&self.code, launch));
         let order = schedule
             .subgroups
             .unwrap_or_default()
-            .of(worker.order.len() as u64);
-        worker.order = order.map(|batch| batch as usize).collect();
+            .of(scheduler.batches() as u64);
+        scheduler.set_batch_order(order.map(|batch| batch as usize).collect());
         // Fragments that overlap must keep the order of their primitives.
         let order = if self.program().is_graphics() {
             Default::default()
@@ -100,7 +101,7 @@ impl Pipeline {
             index..index + 1
         });
         if self.options.engine != Engine::Check {
-            _ = worker.run(&mut shares, Some(&mut (&mut (), observer)));
+            scheduler.run_dispatch(&mut shares, &mut (&mut (), observer));
             return Vec::new();
         }
         let mut checker = Checker::new(
@@ -109,7 +110,7 @@ impl Pipeline {
             launch,
             &self.options.checks.policy,
         );
-        _ = worker.run(&mut shares, Some(&mut (&mut checker, observer)));
+        scheduler.run_dispatch(&mut shares, &mut (&mut checker, observer));
         checker.finish()
     }
 }

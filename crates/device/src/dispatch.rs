@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use spirula_binary::{Diagnostic, Result};
-use spirula_vm::{Launch, Memory};
+use spirula_runtime::{Launch, Memory};
 
 use crate::bind::Bindings;
 use crate::{Binding, Buffer, Pipeline, limits, sweep, work};
@@ -98,8 +98,8 @@ impl Pipeline {
         }
         debug_assert!(std::ptr::eq(self, &*self.specialised(&dispatch.bindings)?));
         let given = buffers.len();
-        let mut variables = self.kernel_variables(buffers, dispatch)?;
-        let buffers = Vec::from_iter(buffers.iter_mut().chain(&mut variables).map(Buffer::memory));
+        let variables = self.kernel_variables(buffers, dispatch)?;
+        let buffers = Vec::from_iter(buffers.iter().chain(&variables).map(Buffer::view));
         let mut variables = buffers[given..].iter().copied();
         let bindings = Bindings::new(self.program(), dispatch, &buffers, |it| {
             it.binding.map_or_else(|| variables.next(), |_| None)

@@ -8,7 +8,7 @@ use std::time::Duration;
 use spirula_binary::{Diagnostic, Result, Severity};
 use spirula_jit::{Code, Source};
 use spirula_lanes::Program;
-use spirula_vm::VectorLevel;
+use spirula_runtime::VectorLevel;
 
 /// The VM's time, past and foreseen, at which compiling starts: a base, and more for each statement. It is about a fifth of
 /// what compiling takes, since that happens on another thread, and a pipeline that has run this long usually runs again.

@@ -7,8 +7,9 @@ use spirula_ir::reflect::{self, Resource, ResourceKind};
 use spirula_ir::{Constants, Module, SpecValues};
 use spirula_lanes::{Backing, Program, Space, State};
 use spirula_lower::KernelOptions;
+use spirula_runtime::VectorLevel;
 use spirula_spec::ExecutionModel;
-use spirula_vm::{Code, VectorLevel};
+use spirula_vm::Code;
 
 use crate::native::Native;
 use crate::variant::Variants;

@@ -2,7 +2,7 @@
 
 use spirula_binary::{Diagnostic, Result};
 use spirula_check::{FindingKind, Outputs};
-use spirula_vm::Launch;
+use spirula_runtime::Launch;
 
 use crate::{Buffer, Dispatch, Options, Order, Pipeline, Schedule};
 

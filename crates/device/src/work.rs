@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use spirula_binary::Diagnostic;
-use spirula_vm::{Launch, Worker};
+use spirula_runtime::{Launch, Scheduler};
+use spirula_vm::Worker;
 
 use crate::native::Native;
 use crate::{Dispatch, Pipeline};
@@ -99,14 +100,14 @@ pub(crate) fn run(
             // Workgroups that wait for each other stay on one engine, since it must go on starting new ones.
             let switches = || !code.may_wait() && native.and_then(Native::code).is_some();
             shares.timed = native.map(|native| (native, Instant::now()));
-            _ = Worker::new(code, launch).run(
+            Scheduler::new(Worker::new(code, launch)).run(
                 &mut std::iter::from_fn(|| if switches() { None } else { shares.next() }),
-                None,
+                &mut (),
             );
             shares.timed = None;
         }
         if let Some(compiled) = native.and_then(Native::code) {
-            spirula_jit::Worker::new(compiled, launch).run(&mut shares);
+            Scheduler::new(spirula_jit::Worker::new(compiled, launch)).run(&mut shares, &mut ());
         }
     };
     on_threads(threads, work);

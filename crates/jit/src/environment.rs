@@ -4,7 +4,7 @@
 //! a start in private or workgroup memory, and then a size and a writable size. The last entry of each is empty.
 
 use spirula_lanes::{Backing, Program, Space};
-use spirula_vm::{Allocation, Launch};
+use spirula_runtime::{Allocation, Launch};
 
 /// The address of a byte that is not zero once the dispatch should stop.
 pub(crate) const CANCEL: u64 = 0;

@@ -5,7 +5,7 @@ use spirula_lanes::analysis::{
     Level, Outline, Pattern, Placement, Runs, Strides, Uniformity, waiting_loops,
 };
 use spirula_lanes::{Barrier, Input, Kind, Label, Program, Scope, Value};
-use spirula_vm::VectorLevel;
+use spirula_runtime::VectorLevel;
 
 use crate::lives;
 

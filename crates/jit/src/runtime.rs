@@ -7,7 +7,7 @@ use std::sync::Arc;
 use spirula_binary::{Diagnostic, Result};
 use spirula_lanes::Program;
 use spirula_llvm::{Executable, Library, Target};
-use spirula_vm::{FloatMode, Launch, VectorLevel, format_message, turns};
+use spirula_runtime::{BatchState, Engine, Flow, Launch, Observer, VectorLevel, format_message};
 
 use crate::emit::{self, Frames, state};
 use crate::environment;
@@ -154,12 +154,13 @@ pub struct Group {
     frames: Vec<Line>,
 }
 
-/// One thread's share of a dispatch.
+/// Runs [`Code`] for one launch, on one thread.
+///
+/// The compiled function runs all of a group's gangs, so to the scheduler a group is one batch.
 pub struct Worker<'a> {
     code: &'a Code,
     launch: &'a Launch<'a>,
     environment: Vec<u64>,
-    idle: Vec<Group>,
 }
 
 impl<'a> Worker<'a> {
@@ -172,42 +173,11 @@ impl<'a> Worker<'a> {
             code,
             launch,
             environment: environment::build(launch),
-            idle: Vec::new(),
         }
-    }
-
-    /// Runs the workgroups with the indices in `shares`, and takes the next share only when it needs more.
-    pub fn run(&mut self, shares: &mut dyn Iterator<Item = Range<u64>>) {
-        let _mode = FloatMode::standard();
-        let launch = self.launch;
-        let groups = turns::groups_of(shares, self.code.source.gangs.packed, launch);
-        if self.code.source.may_wait {
-            _ = turns::take_turns(self, groups, launch);
-            return;
-        }
-        let mut group = self.new_group();
-        groups.for_each(|workgroups| {
-            self.restart(&mut group, workgroups);
-            self.call(&mut group);
-        });
-        self.idle.push(group);
-    }
-
-    fn new_group(&mut self) -> Group {
-        let Source {
-            gangs,
-            frames,
-            shared_bytes,
-            ..
-        } = self.code.source;
-        self.idle.pop().unwrap_or_else(|| Group {
-            ids: vec![0; 3 * gangs.packed + 1],
-            shared: lines(shared_bytes),
-            frames: lines(frames.bytes * frames.count),
-        })
     }
 
     /// The word of each gang's frame that says where it goes on.
+    #[inline]
     fn states<'g>(&self, group: &'g mut Group) -> impl Iterator<Item = &'g mut u32> + use<'g> {
         group
             .frames
@@ -215,57 +185,90 @@ impl<'a> Worker<'a> {
             .step_by(self.code.source.frames.bytes / size_of::<Line>())
             .map(|line| &mut line.0[0])
     }
+}
+
+impl Engine for Worker<'_> {
+    type Group = Group;
 
     #[inline]
-    fn restart(&self, group: &mut Group, workgroups: Range<u64>) {
-        let packed = self.code.source.gangs.packed;
-        group.ids[3 * packed] = (workgroups.end - workgroups.start) as u32;
-        for (slot, index) in workgroups.enumerate() {
-            (0..3)
-                .zip(self.launch.workgroup_id(index))
-                .for_each(|(axis, id)| group.ids[axis * packed + slot] = id);
-        }
-        group.shared.fill(Line([0; 16]));
-        self.states(group).for_each(|it| *it = state::START);
+    fn launch(&self) -> &Launch<'_> {
+        self.launch
     }
 
     #[inline]
-    fn call(&self, group: &mut Group) {
-        // SAFETY: the memory has the sizes that the code was emitted for, and the environment describes memory that the
-        // launch borrows. The code checks every access that it cannot prove to be in bounds.
+    fn workgroups_per_group(&self) -> u64 {
+        self.code.source.gangs.packed as u64
+    }
+
+    fn batches_per_group(&self) -> usize {
+        1
+    }
+
+    fn new_group(&self) -> Group {
+        let source = &self.code.source;
+        Group {
+            ids: vec![0; 3 * source.gangs.packed + 1],
+            shared: lines(source.shared_bytes),
+            frames: lines(source.frames.bytes * source.frames.count),
+        }
+    }
+
+    #[inline]
+    fn start(&self, group: &mut Group, workgroups: Range<u64>, _: &mut dyn Observer) {
+        let packed = self.code.source.gangs.packed;
+        group.ids[3 * packed] = (workgroups.end - workgroups.start) as u32;
+        for (slot, index) in workgroups.enumerate() {
+            for (axis, id) in self.launch.workgroup_id(index).into_iter().enumerate() {
+                group.ids[axis * packed + slot] = id;
+            }
+        }
+        group.shared.fill(Line([0; 16]));
+        for state in self.states(group) {
+            *state = state::START;
+        }
+    }
+
+    #[inline]
+    fn resume(
+        &self,
+        group: &mut Group,
+        _: usize,
+        _: &mut dyn Observer,
+    ) -> ControlFlow<(), BatchState> {
+        // SAFETY: the memory has the sizes that the code was emitted for, and the environment
+        // describes memory that the launch borrows. The code checks every access that it cannot
+        // prove to be in bounds.
         unsafe {
             (self.code.entry)(
                 self.environment.as_ptr(),
                 group.ids.as_ptr(),
                 group.shared.as_mut_ptr(),
                 group.frames.as_mut_ptr(),
-            )
+            );
         }
-    }
-}
-
-impl turns::Turns for Worker<'_> {
-    type Group = Group;
-
-    fn start(&mut self, workgroups: Range<u64>) -> Group {
-        let mut group = self.new_group();
-        self.restart(&mut group, workgroups);
-        group
-    }
-
-    fn advance(&mut self, group: &mut Group) -> ControlFlow<(), bool> {
-        self.call(group);
-        if self
-            .states(group)
-            .all(|it| *it & state::AT_BARRIER != 0 || *it == state::ENDED)
-        {
-            self.states(group).for_each(|it| *it &= !state::AT_BARRIER);
+        let mut summary = BatchState::Ended;
+        if self.code.source.may_wait {
+            for &mut state in self.states(group) {
+                if state == state::ENDED {
+                    continue;
+                }
+                if state & state::AT_BARRIER == 0 {
+                    return ControlFlow::Continue(BatchState::Ready);
+                }
+                summary = BatchState::AtBarrier;
+            }
         }
-        ControlFlow::Continue(self.states(group).all(|it| *it == state::ENDED))
+        ControlFlow::Continue(summary)
     }
 
-    fn end(&mut self, group: Group) {
-        self.idle.push(group);
+    #[inline]
+    fn pass_barrier(&self, group: &mut Group, _: &mut dyn Observer) -> Flow {
+        if self.code.source.may_wait {
+            for state in self.states(group) {
+                *state &= !state::AT_BARRIER;
+            }
+        }
+        Flow::Continue(())
     }
 }
 

@@ -2,10 +2,12 @@
 
 use spirula_ir::scalar::Width;
 use spirula_lanes::{Space, Stmt};
+use spirula_runtime::mask::{CHUNK, CHUNKS, Mask, chunks_of};
+use spirula_runtime::{Allocation, Launch, Memory};
 
+use crate::Code;
 use crate::level::Run;
-use crate::registers::{CHUNK, CHUNKS, Mask, Reg, Registers, chunks_of};
-use crate::{Allocation, Code, Launch, Memory};
+use crate::registers::{Reg, Registers};
 
 /// A kernel adds this to the index of the next instruction to hand its own to the worker.
 pub(crate) const PAUSE: usize = 1 << (usize::BITS - 1);
@@ -74,7 +76,7 @@ impl<'a> Batch<'a> {
     /// A batch that starts at the invocation `first` of its workgroups, with all that they have in common worked out.
     pub fn new(code: &'a Code, launch: &'a Launch<'a>, first: usize) -> Self {
         let shape = code.shape;
-        let placement = &launch.placement;
+        let placement = &code.placement;
         let workgroup =
             |chunk: usize| (chunk * CHUNK / shape.pitch).min(shape.workgroups_per_batch - 1) as u32;
         let all = Lanes::new(shape.lanes(first, shape.workgroups_per_batch));
@@ -130,6 +132,12 @@ impl<'a> Batch<'a> {
         Some(&self.code.insts[self.next - 1])
     }
 
+    /// The `LocalInvocationIndex` of each of its lanes, where it has one workgroup.
+    pub fn invocations(&self) -> std::ops::Range<u32> {
+        let end = (self.first + self.code.shape.pitch) as u32;
+        self.first as u32..end.min(self.code.program().invocations())
+    }
+
     pub fn is_all_active(&self) -> bool {
         self.active.mask == self.all.mask
     }
@@ -141,7 +149,7 @@ impl<'a> Batch<'a> {
     /// The index in [`Self::private`] of the row with a byte of a chunk's private memory.
     #[inline(always)]
     pub fn private_row(&self, chunk: usize, byte: usize) -> usize {
-        (chunk * self.launch.placement.private_bytes as usize + byte) / 4
+        (chunk * self.code.placement.private_bytes as usize + byte) / 4
     }
 
     /// The byte that a scalar starts at, if it is all inside an allocation.

@@ -8,47 +8,8 @@
 #![allow(unsafe_code)]
 
 use spirula_ir::scalar::{Width, Word};
-
-use crate::level::pack;
-use crate::memory::Number;
-
-/// The lanes in a chunk.
-pub(crate) const CHUNK: usize = 32;
-/// The most chunks in a batch.
-pub(crate) const CHUNKS: usize = 16;
-
-/// A bit for each lane of a batch.
-pub(crate) type Mask = [u32; CHUNKS];
-
-/// The indices of the set bits of a word, from the lowest.
-#[derive(Clone, Copy)]
-pub(crate) struct Bits(pub u32);
-
-impl Iterator for Bits {
-    type Item = usize;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<usize> {
-        let lowest = std::num::NonZeroU32::new(self.0)?.trailing_zeros();
-        self.0 &= self.0 - 1;
-        Some(lowest as usize)
-    }
-}
-
-/// The chunks in which a mask has a lane.
-#[inline(always)]
-pub(crate) fn chunks_of(mask: &Mask) -> u32 {
-    let mut any = [false; 32];
-    for chunk in 0..CHUNKS {
-        any[chunk] = mask[chunk] != 0;
-    }
-    pack(any)
-}
-
-/// The lanes of a mask.
-pub(crate) fn lanes_of(mask: &Mask) -> impl Iterator<Item = usize> + Clone + '_ {
-    Bits(chunks_of(mask)).flat_map(|chunk| Bits(mask[chunk]).map(move |lane| chunk * CHUNK + lane))
-}
+use spirula_runtime::Number;
+use spirula_runtime::mask::{CHUNK, CHUNKS, Mask, SetBits, pack};
 
 /// Where a value is. The default is a uniform zero of any width.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -66,8 +27,8 @@ impl Reg {
 
     /// The chunks to compute it in, when these are active.
     #[inline(always)]
-    pub fn chunks(self, active: u32) -> Bits {
-        Bits((active & self.varying) | (1 & !self.varying))
+    pub fn chunks(self, active: u32) -> SetBits {
+        SetBits((active & self.varying) | (1 & !self.varying))
     }
 }
 

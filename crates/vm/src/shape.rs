@@ -5,8 +5,7 @@
 
 use spirula_lanes::analysis::{Level, Placement, Runs};
 use spirula_lanes::{Kind, Program};
-
-use crate::registers::{CHUNK, CHUNKS, Mask};
+use spirula_runtime::mask::{CHUNK, CHUNKS, Mask};
 
 /// The lanes to aim for: enough to pay for a dispatch to a kernel, and few enough that registers stay in the cache.
 const LANES: usize = 256;

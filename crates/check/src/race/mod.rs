@@ -21,7 +21,7 @@ mod survey;
 use std::ops::Range;
 
 use spirula_lanes::{Access, AtomicOp, Barrier, Kind, Scope};
-use spirula_vm::{Chunk, Step};
+use spirula_runtime::{Chunk, Step};
 
 use self::clock::Time;
 use self::history::{Action, History, Packing, Record};

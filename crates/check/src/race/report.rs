@@ -5,7 +5,7 @@ use std::ops::Range;
 use spirula_binary::Diagnostic;
 use spirula_lanes::{Scope, Space};
 
-use spirula_vm::Who;
+use spirula_raster::Who;
 
 use super::history::Action;
 use super::survey::Site;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use spirula_lanes::{Access, AtomicOp, Backing, Kind, Program, Scope, Space, Stmt};
+use spirula_runtime::{Allocation, Launch};
 use spirula_spec::MemorySemantics;
-use spirula_vm::{Allocation, Launch};
 
 use super::history::{Action, Form};
 use super::knowledge::{Needs, SUBGROUP, WORKGROUP};

@@ -9,9 +9,9 @@ use spirula_check::{Counts, Profiler};
 use spirula_device::{Dispatch, Engine, FindingKind, GraphicsPipeline, Options, Pipeline};
 use spirula_ir::InstId;
 use spirula_ir::reflect::Reflection;
+use spirula_runtime::Flow;
 use spirula_source::{Port, ports, screen_vertex_shader};
 use spirula_spec::{ExecutionModel, StorageClass};
-use spirula_vm::Flow;
 
 use super::Bound;
 

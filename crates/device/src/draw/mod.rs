@@ -12,8 +12,8 @@ use spirula_binary::{Diagnostic, Result};
 use spirula_check::FindingKind;
 use spirula_lanes::Fixture;
 use spirula_raster::{Batch, Fragments, Roster, VERTEX_LANES, assemble};
+use spirula_runtime::{Flow, Launch, Memory};
 use spirula_spec::ExecutionModel;
-use spirula_vm::{Flow, Launch, Memory};
 
 pub use self::description::{Attachment, Attribute, Draw, Drawn, Indices};
 use self::plan::Plan;
@@ -135,7 +135,7 @@ impl GraphicsPipeline {
         in_order: bool,
         run: Runner<'_>,
     ) -> Result<(u64, Option<Diagnostic>)> {
-        let buffers = Vec::from_iter(buffers.iter_mut().map(Buffer::memory));
+        let buffers = Vec::from_iter(buffers.iter().map(Buffer::view));
         let mut counter = 0u64;
         let plan = Plan::new(self, draw, &buffers)?;
         let count = Memory::new(bytemuck::bytes_of_mut(&mut counter));

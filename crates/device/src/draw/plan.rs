@@ -7,7 +7,7 @@ use spirula_image::{Aspect, View};
 use spirula_ir::scalar::Width;
 use spirula_lanes::{Fixture, FragmentState, Parameters, State, Surface, VertexInput, VertexState};
 use spirula_raster::{Rasterizer, Topology};
-use spirula_vm::Memory;
+use spirula_runtime::Memory;
 
 use super::{Attachment, Attribute, Draw, GraphicsPipeline, Indices};
 use crate::Pipeline;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use spirula_lanes::Fixture;
 use spirula_raster::{Batch, Bins, Fragments, Primitive, Rasterizer, Roster, Span};
-use spirula_vm::{Launch, Memory};
+use spirula_runtime::{Launch, Memory, Scheduler};
 
 use super::{CHECKED_SPANS, Runner, Stopped, dispatch, lists};
 use crate::bind::Bindings;
@@ -145,7 +145,7 @@ impl<'a, 'm: 'a> Tiles<'a, 'm> {
         );
         let native = self.stage.native.as_ref();
         let code = self.stage.code();
-        let mut interpreter = spirula_vm::Worker::new(code, &launch);
+        let mut interpreter = Scheduler::new(spirula_vm::Worker::new(code, &launch));
         let mut compiled = None;
         let mut shade = |fragments: &mut Fragments, least: usize| {
             if fragments.masks.len() < least {
@@ -156,21 +156,24 @@ impl<'a, 'm: 'a> Tiles<'a, 'm> {
                 .zip(lists(fragments))
                 .for_each(|(memory, list)| memory.overwrite(list.1));
             match &mut compiled {
-                Some(worker) => spirula_jit::Worker::run(
-                    worker,
-                    &mut std::iter::once(0..fragments.spans.len() as u64),
-                ),
+                Some(scheduler) => {
+                    _ = Scheduler::run(
+                        scheduler,
+                        &mut std::iter::once(0..fragments.spans.len() as u64),
+                        &mut (),
+                    )
+                }
                 None => {
                     // The VM shades several blocks at once, so those must not overlap.
                     let start = Instant::now();
-                    _ = interpreter.run(
+                    interpreter.run(
                         &mut fragments.apart(code.workgroups_per_batch() as usize),
-                        None,
+                        &mut (),
                     );
                     native.inspect(|native| native.note_work(start.elapsed(), Duration::ZERO));
                     compiled = native
                         .and_then(Native::code)
-                        .map(|code| spirula_jit::Worker::new(code, &launch));
+                        .map(|code| Scheduler::new(spirula_jit::Worker::new(code, &launch)));
                 }
             }
             fragments.clear();

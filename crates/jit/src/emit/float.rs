@@ -2,7 +2,7 @@
 
 use spirula_ir::scalar::Operation::{self, *};
 use spirula_ir::scalar::Width;
-use spirula_vm::VectorLevel;
+use spirula_runtime::VectorLevel;
 
 use super::element;
 use super::operation::Use;

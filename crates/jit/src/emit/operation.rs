@@ -3,7 +3,7 @@
 use spirula_ir::scalar::Operation::{self, *};
 use spirula_ir::scalar::Width;
 use spirula_lanes::{Kind, Stmt};
-use spirula_vm::VectorLevel;
+use spirula_runtime::VectorLevel;
 
 use super::{Emitter, element};
 use crate::facts::Held;

@@ -3,7 +3,7 @@
 use spirula_device::Pipeline;
 use spirula_ir::Module;
 use spirula_lanes::{Barrier, Kind, Space};
-use spirula_vm::{Flow, Launch, Step, Workgroup};
+use spirula_runtime::{Flow, Launch, Step, Workgroup};
 
 /// Watches a [`Dispatch`](super::Dispatch). Workgroups go by their `WorkgroupId`, and start in ascending order.
 ///
@@ -100,7 +100,7 @@ impl<'a> Adapter<'a> {
     }
 }
 
-impl spirula_vm::Observer for Adapter<'_> {
+impl spirula_runtime::Observer for Adapter<'_> {
     fn dispatch_start(&mut self, launch: &Launch<'_>) {
         use spirula_lanes::Backing;
 
@@ -158,7 +158,7 @@ impl spirula_vm::Observer for Adapter<'_> {
             .map(|place| place.line);
         let size = program.access_width(stmt).bytes();
         for invocation in step.invocations() {
-            let spirula_vm::Target {
+            let spirula_runtime::Target {
                 allocation, offset, ..
             } = step.target(access, invocation);
             let variable = match self.shown.get(allocation as usize) {

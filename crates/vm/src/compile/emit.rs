@@ -118,7 +118,7 @@ impl Emitter<'_> {
     }
 
     fn kernel<K: Kernel>(&mut self, operands: &[Value]) -> &mut Inst {
-        self.push(self.facts.level.kernel::<K>(), operands)
+        self.push(Run::of::<K>(self.facts.level), operands)
     }
 
     /// An instruction that hands the statement to the worker.
@@ -236,7 +236,7 @@ impl Emitter<'_> {
         for (&parameter, &arg) in parameters.iter().zip(args) {
             let level = facts.level;
             let result = self.register(parameter);
-            let run = for_width!(facts.program.width(arg), T => level.kernel::<Pass<T>>(), bool => level.kernel::<PassMask>());
+            let run = for_width!(facts.program.width(arg), T => Run::of::<Pass<T>>(level), bool => Run::of::<PassMask>(level));
             self.push(run, &[arg]).result = result;
         }
         // Lanes that are bound for the very next statement stay active.
@@ -297,7 +297,7 @@ impl Emitter<'_> {
     fn copy(&mut self, to: Reg, from: Reg, width: Width) {
         let level = self.facts.level;
         let inst =
-            self.push(for_width!(width, T => level.kernel::<CopyAll<T>>(), bool => level.kernel::<CopyMask>()), &[]);
+            self.push(for_width!(width, T => Run::of::<CopyAll<T>>(level), bool => Run::of::<CopyMask>(level)), &[]);
         (inst.result, inst.args[0]) = (to, from);
     }
 }

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use spirula_binary::{Diagnostic, Result};
 use spirula_lanes::Program;
-use spirula_lanes::analysis::{Outline, Runs, Strides, Uniformity, waiting_loops};
+use spirula_lanes::analysis::{Outline, Placement, Runs, Strides, Uniformity, waiting_loops};
+use spirula_runtime::VectorLevel;
 
-use crate::VectorLevel;
 use crate::batch::Inst;
 use crate::registers::{Reg, Slots};
 use crate::shape::Shape;
@@ -25,7 +25,7 @@ const REGISTER_BYTES: usize = 1 << 30;
 pub struct Options {
     /// The widest vector instructions to use.
     pub vector_level: VectorLevel,
-    /// Whether to run one subgroup at a time, from barrier to barrier, in the [order](crate::Worker::order) given.
+    /// Whether to run one subgroup at a time, from barrier to barrier.
     pub by_subgroup: bool,
 }
 
@@ -44,6 +44,7 @@ pub struct Code {
     program: Arc<Program>,
     may_wait: bool,
     pub(crate) shape: Shape,
+    pub(crate) placement: Placement,
     pub(crate) slots: Slots,
     pub(crate) insts: Vec<Inst>,
     /// How many of the first instructions give the same results for every workgroup, and so run only once.
@@ -111,6 +112,7 @@ impl Code {
             operands,
         } = emit::emit(&facts, &plan, &allocation);
         Ok(Self {
+            placement: Placement::new(&program),
             program,
             may_wait,
             shape,

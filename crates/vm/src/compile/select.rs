@@ -20,14 +20,14 @@ impl Facts<'_> {
                 compute::operation(level, operation, from(), to()).expect("the builder checked it")
             }
             Kind::Select => {
-                for_width!(to(), T => level.kernel::<compute::Select<T>>(), bool => unreachable!("it is folded"))
+                for_width!(to(), T => Run::of::<compute::Select<T>>(level), bool => unreachable!("it is folded"))
             }
             Kind::Input(Input::Workgroup(_)) => Run::plain(input::workgroup),
             Kind::Load(access) | Kind::Store(access) => self.access(stmt, access),
             Kind::Atomic(..) => {
                 for_width!(program.access_width(stmt), T => Run::plain(atomic::any::<T>), bool => unreachable!("it is refused"))
             }
-            Kind::Clear(_) => level.kernel::<private::Clear>(),
+            Kind::Clear(_) => Run::of::<private::Clear>(level),
             Kind::Subgroup(op) => self
                 .within_quad(stmt, op)
                 .unwrap_or_else(|| for_width!(from(), T => Run::plain(subgroup::any::<T>))),
@@ -44,7 +44,7 @@ impl Facts<'_> {
                 Width::Bool,
             )
         {
-            return Some(level.kernel::<quad::Any>());
+            return Some(Run::of::<quad::Any>(level));
         }
         let sources = self.strides.of(*stmt.args.get(1)?)?.constants()?;
         let is_swap = (0..)
@@ -54,10 +54,10 @@ impl Facts<'_> {
             sources.len() as u32 >= self.program.subgroup_size().min(self.program.invocations());
         match (sources[0], width) {
             _ if !is_swap || !is_whole => None,
-            (1, Width::W32) => Some(level.kernel::<quad::SwapWords<1>>()),
-            (2, Width::W32) => Some(level.kernel::<quad::SwapWords<2>>()),
-            (1, Width::Bool) => Some(level.kernel::<quad::SwapTruths<1>>()),
-            (2, Width::Bool) => Some(level.kernel::<quad::SwapTruths<2>>()),
+            (1, Width::W32) => Some(Run::of::<quad::SwapWords<1>>(level)),
+            (2, Width::W32) => Some(Run::of::<quad::SwapWords<2>>(level)),
+            (1, Width::Bool) => Some(Run::of::<quad::SwapTruths<1>>(level)),
+            (2, Width::Bool) => Some(Run::of::<quad::SwapTruths<2>>(level)),
             _ => None,
         }
     }
@@ -75,13 +75,13 @@ impl Facts<'_> {
                 && aligned
                 && !self.is_varying(stmt.args[Access::ALLOCATION])
             {
-                true if stores => level.kernel::<private::Words<true>>(),
-                true => level.kernel::<private::Words<false>>(),
+                true if stores => Run::of::<private::Words<true>>(level),
+                true => Run::of::<private::Words<false>>(level),
                 false => any,
             };
         }
         if !stores && !self.is_varying(stmt.results[0]) {
-            return for_width!(width, T => level.kernel::<LoadOnce<T>>(), bool => any);
+            return for_width!(width, T => Run::of::<LoadOnce<T>>(level), bool => any);
         }
         let one_memory = access.space != Space::Workgroup || self.shape.workgroups_per_batch == 1;
         if stores
@@ -95,8 +95,8 @@ impl Facts<'_> {
         macro_rules! kernel {
             ($ty:ty, $pattern:ident, $run:expr) => {
                 match stores {
-                    true => level.kernel::<Store<$ty, { pattern::$pattern }, $run>>(),
-                    false => level.kernel::<Load<$ty, { pattern::$pattern }, $run>>(),
+                    true => Run::of::<Store<$ty, { pattern::$pattern }, $run>>(level),
+                    false => Run::of::<Load<$ty, { pattern::$pattern }, $run>>(level),
                 }
             };
             ($pattern:ident, $run:expr) => {

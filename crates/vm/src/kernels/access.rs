@@ -4,12 +4,12 @@
 //! are the same is a broadcast, and any other is a gather or a scatter. Whatever those cannot do goes lane by lane.
 
 use spirula_lanes::{Access, Space};
+use spirula_runtime::mask::{CHUNK, CHUNKS, SetBits};
+use spirula_runtime::{Allocation, Launch, Memory, Number};
 
 use super::kernel;
 use crate::batch::{Batch, Inst, Lanes};
-use crate::memory::Number;
-use crate::registers::{Bits, CHUNK, CHUNKS, File};
-use crate::{Allocation, Launch, Memory};
+use crate::registers::File;
 
 /// The operand that is added to the index, wrapping. It is uniform. A load or a store has it in place of a comparator.
 pub(crate) const BIAS: usize = 4;
@@ -72,7 +72,7 @@ impl<'r> Site<'r> {
     ) -> Option<Memory<'r>> {
         let first = allocations[mask.trailing_zeros() as usize % CHUNK];
         let agree = !inst.args[Access::ALLOCATION].is_varying()
-            || Bits(mask).all(|lane| allocations[lane] == first);
+            || SetBits(mask).all(|lane| allocations[lane] == first);
         if agree {
             self.find(inst, first, chunk)
         } else {
@@ -195,7 +195,7 @@ kernel! {
         let mut left = 0;
         let bias = bias(&file, inst);
         let numbers = std::hint::black_box(&LANES);
-        for chunk in Bits(active.chunks) {
+        for chunk in SetBits(active.chunks) {
             let mask = active.mask[chunk % CHUNKS];
             let guarded = file.mask(inst.args[Access::GUARD])[chunk % CHUNKS] & mask;
             let Some(memory) = site.memory(&file, inst, chunk, mask) else {
@@ -215,12 +215,12 @@ kernel! {
                 } else if let Some([value]) = same().and_then(|start| memory.read(start)) {
                     *out = [value; N];
                 } else if !(PATTERN == pattern::UNKNOWN && run.is_dense() && memory.gather(run.biased(), run.scale, out)) {
-                    for lane in Bits(run.mask) {
+                    for lane in SetBits(run.mask) {
                         [out[lane % N]] = memory.read(run.offset(lane)).unwrap_or_default();
                     }
                 }
             }
-            Bits(mask & !guarded).for_each(|lane| out[lane] = T::default());
+            SetBits(mask & !guarded).for_each(|lane| out[lane] = T::default());
         }
         if left != 0 {
             each_lane(batch, inst, left);
@@ -234,7 +234,7 @@ kernel! {
         let mut left = 0;
         let bias = bias(&file, inst);
         let numbers = std::hint::black_box(&LANES);
-        for chunk in Bits(active.chunks) {
+        for chunk in SetBits(active.chunks) {
             let mask = active.mask[chunk % CHUNKS] & file.mask(inst.args[Access::GUARD])[chunk % CHUNKS];
             let Some(memory) = site.memory(&file, inst, chunk, mask) else {
                 // The chunks stay in order, so that the highest lane wins.
@@ -250,7 +250,7 @@ kernel! {
                     None => PATTERN == pattern::UNKNOWN && memory.scatter(run.biased(), run.scale, values),
                 };
                 if !whole {
-                    for lane in Bits(run.mask) {
+                    for lane in SetBits(run.mask) {
                         memory.write(run.offset(lane), [values[lane % N]]);
                     }
                 }
@@ -302,7 +302,7 @@ fn each_lane(batch: &mut Batch<'_>, inst: &Inst, chunks: u32) {
     let width = batch.code.program().access_width(stmt);
     let stores = stmt.results.is_empty();
     let once = !stores && !inst.result.is_varying();
-    for chunk in Bits(if once { 1 } else { chunks }) {
+    for chunk in SetBits(if once { 1 } else { chunks }) {
         let file = batch.registers.file();
         let mask = file.mask(inst.args[Access::GUARD])[chunk]
             & if once { 1 } else { batch.active.mask[chunk] };
@@ -313,7 +313,7 @@ fn each_lane(batch: &mut Batch<'_>, inst: &Inst, chunks: u32) {
         } else {
             [0; CHUNK]
         };
-        for lane in Bits(mask) {
+        for lane in SetBits(mask) {
             let allocation = batch.launch.allocation(inst.space, allocations[lane]);
             let at =
                 offset(indices[lane].wrapping_add(bias[0]), inst.index) + u64::from(inst.offset);

@@ -2,12 +2,12 @@
 
 use spirula_ir::scalar::Operation;
 use spirula_lanes::{Access, AtomicOp, Kind, Space};
+use spirula_runtime::Number;
+use spirula_runtime::mask::{CHUNK, SetBits};
 
 use super::access::{Site, offset};
 use super::compute;
 use crate::batch::{Batch, Inst};
-use crate::memory::Number;
-use crate::registers::{Bits, CHUNK};
 
 /// The index of the comparator among the instruction's operands; an atomic has no bias.
 const COMPARATOR: usize = Access::DATA + 1;
@@ -42,7 +42,7 @@ fn apply<T: Number>(
 ) {
     let has_result = !batch.stmt(inst).results.is_empty();
     let (site, mut file, active) = Site::new(batch, inst);
-    for chunk in Bits(active.chunks) {
+    for chunk in SetBits(active.chunks) {
         let mask = active.mask[chunk] & file.mask(inst.args[Access::GUARD])[chunk];
         let data = file.chunk::<T>(inst.args[Access::DATA], chunk);
         let expected = file.chunk::<T>(inst.args[COMPARATOR], chunk);
@@ -52,16 +52,16 @@ fn apply<T: Number>(
         let change = |lane: usize, old: u64| change(old, data[lane].bits(), expected[lane].bits());
         match site.memory(&file, inst, chunk, mask) {
             Some(memory) if inst.space == Space::Workgroup => {
-                for lane in Bits(mask) {
+                for lane in SetBits(mask) {
                     let found =
-                        memory.update_alone(offset(indices[lane], scale), T::WIDTH, |old| {
+                        memory.update_unshared(offset(indices[lane], scale), T::WIDTH, |old| {
                             change(lane, old)
                         });
                     old[lane] = T::from_bits(found.unwrap_or(0));
                 }
             }
             common => {
-                for lane in Bits(mask) {
+                for lane in SetBits(mask) {
                     let memory = common
                         .or_else(|| site.memory(&file, inst, chunk, 1 << lane))
                         .unwrap_or_default();

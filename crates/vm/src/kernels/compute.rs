@@ -3,12 +3,12 @@
 use std::marker::PhantomData;
 
 use spirula_ir::scalar::{Function, Operation, Visitor, Width, Word, operations};
+use spirula_runtime::mask::{CHUNK, CHUNKS, SetBits};
+use spirula_runtime::{Number, VectorLevel};
 
 use super::kernel;
-use crate::VectorLevel;
 use crate::level::Run;
-use crate::memory::Number;
-use crate::registers::{Bits, CHUNK, CHUNKS, File, Reg};
+use crate::registers::{File, Reg};
 
 kernel! {
     Compute<F: Function> |batch, inst| {
@@ -47,7 +47,7 @@ kernel! {
 #[inline(always)]
 fn each_chunk<F: Function, const B: bool, const C: bool>(
     file: &mut File<'_>,
-    chunks: Bits,
+    chunks: SetBits,
     result: Reg,
     [a, b, c]: [Reg; 3],
 ) {
@@ -130,7 +130,7 @@ pub(crate) fn operation(
     impl Visitor for Choose {
         type Output = Run;
         fn visit<F: Function>(self) -> Run {
-            self.0.kernel::<Compute<F>>()
+            Run::of::<Compute<F>>(self.0)
         }
     }
     operation.visit(from, to, Choose(level))
@@ -183,7 +183,7 @@ pub(crate) fn fused(
         (@ $outer:ident $swapped:literal [$($inner:ident)*]) => {
             match inner {
                 $(Operation::$inner => {
-                    Some(level.kernel::<Compute<Fused<operations::$outer<u32>, operations::$inner<u32>, $swapped>>>())
+                    Some(Run::of::<Compute<Fused<operations::$outer<u32>, operations::$inner<u32>, $swapped>>>(level))
                 })*
                 _ => None,
             }

@@ -3,12 +3,14 @@
 //! Where all lanes go the same way a jump is a plain branch. Otherwise the lanes that take it leave the mask and wait,
 //! and when none is left the batch goes to the next label where some may be waiting.
 
+use spirula_runtime::Number;
+use spirula_runtime::mask::{CHUNKS, Mask, SetBits};
+
 use super::compute::Blender;
 use super::kernel;
 use crate::batch::{Batch, Inst, Lanes, PAUSE};
 use crate::level::Kernel;
-use crate::memory::Number;
-use crate::registers::{Bits, CHUNKS, Mask};
+use crate::registers::Reg;
 
 #[inline(always)]
 fn combine(a: &Mask, b: &Mask, operation: impl Fn(u32, u32) -> u32) -> Mask {
@@ -19,14 +21,13 @@ fn combine(a: &Mask, b: &Mask, operation: impl Fn(u32, u32) -> u32) -> Mask {
     out
 }
 
-/// The active lanes whose first operand is true.
+/// The active lanes in which `condition` is true.
 #[inline(always)]
-pub(crate) fn chosen(batch: &mut Batch<'_>, inst: &Inst) -> Mask {
-    combine(
-        &batch.active.mask,
-        batch.registers.file().mask(inst.args[0]),
-        |active, truth| active & truth,
-    )
+pub(crate) fn lanes_where(batch: &mut Batch<'_>, condition: Reg) -> Mask {
+    let file = batch.registers.file();
+    combine(&batch.active.mask, file.mask(condition), |active, holds| {
+        active & holds
+    })
 }
 
 #[inline(always)]
@@ -68,13 +69,13 @@ branches! {
 
     /// A jump with no parameters.
     Leave |batch, inst, next| {
-        let taken = chosen(batch, inst);
+        let taken = lanes_where(batch, inst.args[0]);
         if taken == [0; CHUNKS] { next } else { park(batch, inst, next, taken) }
     }
 
     /// Starts a jump with parameters, or skips it if no lane takes it.
     Split |batch, inst, next| {
-        batch.taken = Lanes::new(chosen(batch, inst));
+        batch.taken = Lanes::new(lanes_where(batch, inst.args[0]));
         if batch.taken.chunks == 0 { inst.target as usize } else { next }
     }
 
@@ -90,7 +91,7 @@ branches! {
 
     Pause |_batch, _inst, next| { next + PAUSE }
 
-    PauseIf |batch, inst, next| { if chosen(batch, inst) == [0; CHUNKS] { next } else { next + PAUSE } }
+    PauseIf |batch, inst, next| { if lanes_where(batch, inst.args[0]) == [0; CHUNKS] { next } else { next + PAUSE } }
 
     /// Orders this thread's accesses for other threads.
     Fence |_batch, _inst, next| {
@@ -132,7 +133,7 @@ kernel! {
         let result = inst.result;
         let source = inst.args[0];
         let blender = Blender::new();
-        for chunk in Bits(batch.taken.chunks) {
+        for chunk in SetBits(batch.taken.chunks) {
             let out = blender.blend::<T>(batch.taken.mask[chunk % CHUNKS], file.chunk(source, chunk), file.chunk(result, chunk));
             file.set(result, chunk, out);
         }

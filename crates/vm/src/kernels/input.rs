@@ -1,9 +1,9 @@
 //! What lanes learn from the dispatch: their places, and the descriptors.
 
 use spirula_lanes::{Input, Kind, Space};
+use spirula_runtime::mask::CHUNK;
 
 use crate::batch::{Batch, Inst};
-use crate::registers::CHUNK;
 
 /// Sets each lane of the result from the lane's number and its first operand.
 #[inline(always)]

@@ -2,13 +2,13 @@
 //! a uniform index is a vector access.
 
 use spirula_lanes::{Access, Kind, Space};
+use spirula_runtime::Allocation;
+use spirula_runtime::mask::{CHUNK, CHUNKS, SetBits};
 
 use super::access::{BIAS, offset};
 use super::compute::Blender;
 use super::kernel;
-use crate::Allocation;
 use crate::batch::Batch;
-use crate::registers::{Bits, CHUNK, CHUNKS};
 
 /// The rows that hold a private allocation for the first chunk.
 #[inline(always)]
@@ -31,14 +31,14 @@ kernel! {
         let mut file = batch.registers.file();
         let index = inst.args[Access::INDEX];
         let data = inst.args[Access::DATA];
-        for chunk in Bits(batch.active.chunks) {
+        for chunk in SetBits(batch.active.chunks) {
             let variable = &mut batch.private[chunk * pitch..][rows.clone()];
             let mask = batch.active.mask[chunk % CHUNKS] & file.mask(inst.args[Access::GUARD])[chunk % CHUNKS];
             let indices = file.chunk::<u32>(index, chunk);
             let values = file.chunk::<u32>(data, chunk);
             let mut out = [0; CHUNK];
             if index.is_varying() {
-                for lane in Bits(mask) {
+                for lane in SetBits(mask) {
                     match variable.get_mut(row(indices[lane])) {
                         Some(words) if STORES => words[lane] = values[lane],
                         Some(words) => out[lane] = words[lane],
@@ -61,7 +61,7 @@ kernel! {
         if let Kind::Clear(region) = batch.stmt(inst).kind
             && let Allocation::Private { start, len } = batch.launch.allocation(Space::Private, region)
         {
-            for chunk in Bits(batch.active.chunks) {
+            for chunk in SetBits(batch.active.chunks) {
                 let first = batch.private_row(chunk, start as usize);
                 let mask = batch.active.mask[chunk % CHUNKS];
                 for words in &mut batch.private[first..][..len.div_ceil(4) as usize] {

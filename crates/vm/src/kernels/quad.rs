@@ -1,7 +1,8 @@
 //! The subgroup operations within a quad, which every derivative and nearly every texture lookup is made of.
 
+use spirula_runtime::mask::{CHUNK, CHUNKS, SetBits};
+
 use super::kernel;
-use crate::registers::{Bits, CHUNK, CHUNKS};
 
 /// A mask with each lane's bit in the place of the lane `STEP` away in its quad, which is 1 or 2.
 #[inline(always)]
@@ -14,7 +15,7 @@ kernel! {
     /// A shuffle of words from the lane whose number differs in the bit `STEP`.
     SwapWords<; const STEP: usize> |batch, inst| {
         let mut file = batch.registers.file();
-        for chunk in Bits(batch.active.chunks) {
+        for chunk in SetBits(batch.active.chunks) {
             let words = file.chunk::<u32>(inst.args[0], chunk);
             let present = swapped::<STEP>(batch.active.mask[chunk % CHUNKS]);
             let mut moved = [0; CHUNK];
@@ -31,7 +32,7 @@ kernel! {
     SwapTruths<; const STEP: usize> |batch, inst| {
         let mut file = batch.registers.file();
         let truths = *file.mask(inst.args[0]);
-        for chunk in Bits(batch.active.chunks).map(|chunk| chunk % CHUNKS) {
+        for chunk in SetBits(batch.active.chunks).map(|chunk| chunk % CHUNKS) {
             file.mask_mut(inst.result)[chunk] = swapped::<STEP>(truths[chunk] & batch.active.mask[chunk]);
         }
     }
@@ -42,7 +43,7 @@ kernel! {
     Any<> |batch, inst| {
         let mut file = batch.registers.file();
         let truths = *file.mask(inst.args[0]);
-        for chunk in Bits(batch.active.chunks).map(|chunk| chunk % CHUNKS) {
+        for chunk in SetBits(batch.active.chunks).map(|chunk| chunk % CHUNKS) {
             let own = truths[chunk] & batch.active.mask[chunk];
             let pairs = own | swapped::<1>(own);
             file.mask_mut(inst.result)[chunk] = pairs | swapped::<2>(pairs);

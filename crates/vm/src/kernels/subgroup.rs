@@ -2,10 +2,10 @@
 
 use spirula_ir::scalar::{Function, Operation, Width, Word, operations};
 use spirula_lanes::{Kind, Span, SubgroupOp};
+use spirula_runtime::mask::{CHUNK, CHUNKS, SetBits};
 
 use super::compute;
 use crate::batch::{Batch, Inst};
-use crate::registers::{Bits, CHUNK, CHUNKS};
 
 /// The most lanes in a subgroup.
 const WIDEST: usize = 128;
@@ -24,7 +24,7 @@ fn groups<T: Word, R: Word>(
     let mut values = [[T::default(); CHUNK]; WIDEST / CHUNK];
     let mut results = [[R::default(); CHUNK]; WIDEST / CHUNK];
     for first in (0..CHUNKS).step_by(chunks) {
-        let active = Bits(batch.active.chunks >> first & ((1 << chunks) - 1));
+        let active = SetBits(batch.active.chunks >> first & ((1 << chunks) - 1));
         active.for_each(|n| values[n] = file.get(inst.args[0], first + n));
         for start in (0..if active.0 == 0 { 0 } else { CHUNK }).step_by(size) {
             let part = [batch.active.mask[first] >> start & u32::MAX >> CHUNK.saturating_sub(size)];
@@ -46,7 +46,7 @@ fn lanes(masks: &[u32]) -> impl Iterator<Item = usize> {
     masks
         .iter()
         .enumerate()
-        .flat_map(|(n, &mask)| Bits(mask).map(move |lane| n * CHUNK + lane))
+        .flat_map(|(n, &mask)| SetBits(mask).map(move |lane| n * CHUNK + lane))
 }
 
 #[inline(always)]
@@ -71,7 +71,7 @@ fn combine<T: Word>(batch: &mut Batch<'_>, inst: &Inst, span: Span, function: im
                 total
             };
             for (n, &mask) in masks.iter().enumerate() {
-                for lane in Bits(mask)
+                for lane in SetBits(mask)
                     .map(|lane| n * CHUNK + lane)
                     .skip(usize::from(n == first / CHUNK))
                 {
@@ -120,7 +120,7 @@ pub(crate) fn any<T: Word>(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> u
         SubgroupOp::Shuffle => {
             let file = batch.registers.file();
             let mut sources = [[0u32; CHUNK]; CHUNKS];
-            Bits(batch.active.chunks)
+            SetBits(batch.active.chunks)
                 .for_each(|chunk| sources[chunk] = file.get(inst.args[1], chunk));
             groups(batch, inst, size, |values: &[T], results, masks, first| {
                 for (result, &source) in results.iter_mut().zip(&sources.as_flattened()[first..]) {

@@ -21,9 +21,7 @@ const INTERFACE_VERSION: u32 = 7;
 
 /// `size` bytes of device memory from `offset`, if it has them all.
 pub fn view(memory: &Buffer, offset: u64, size: u64) -> Option<Buffer> {
-    // SAFETY: Vulkan has the program order the commands that use the same bytes, with each other and with its own
-    // accesses. Within a command, `transfer::apart` parts a source from its destination.
-    unsafe { memory.alias(offset..offset.checked_add(size)?) }
+    memory.part(offset..offset.checked_add(size)?)
 }
 
 /// The driver's `vkGetInstanceProcAddr`, through which all of it is reached.

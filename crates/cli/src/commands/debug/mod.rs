@@ -10,9 +10,9 @@ use spirula_device::{
     Buffer, Dispatch, Draw, Drawn, Engine, GraphicsPipeline, Order, Pipeline, Trace,
 };
 use spirula_ir::Constants;
+use spirula_runtime::{Flow, Launch};
 use spirula_script::{Host, Script};
 use spirula_source::Shader;
-use spirula_vm::{Flow, Launch};
 
 use self::prompt::Prompt;
 use crate::engine::EngineArgs;

@@ -46,7 +46,6 @@ pub struct Launch<'a> {
     /// What its lanes stand for, in a draw that is run in order.
     pub roster: Option<Roster<'a>>,
     program: &'a Program,
-    pub(crate) placement: Placement,
     /// The regions, and then the elements of descriptor arrays.
     allocations: Vec<Allocation<'a>>,
     /// For each region that is a descriptor array, its elements' allocations and the length that the shader sees.
@@ -107,7 +106,6 @@ impl<'a> Launch<'a> {
             cancel: &NEVER,
             roster: None,
             program,
-            placement,
             allocations,
             arrays,
             addressed,
@@ -129,6 +127,7 @@ impl<'a> Launch<'a> {
     }
 
     /// The program that it is for.
+    #[inline]
     pub fn program(&self) -> &'a Program {
         self.program
     }
@@ -179,6 +178,7 @@ impl<'a> Launch<'a> {
     }
 
     /// The place of the workgroup with this index. They count along x first.
+    #[inline]
     pub fn workgroup_id(&self, index: u64) -> [u32; 3] {
         let [x, y, _] = self.groups.map(u64::from);
         let place = if index < x {

@@ -3,12 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// Where a workgroup may wait for another, only this many at a time change places, so that all of them can be under way.
+/// Where a workgroup may wait for another, only this many neighbours change places, so that all of
+/// them can be under way at once.
 const WINDOW: u64 = 64;
 
 /// An order of subgroups or of workgroups.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Order {
     /// From the first.
     #[default]
@@ -19,11 +19,11 @@ pub enum Order {
     Shuffled(u32),
 }
 
-/// Who runs when. With any but the default, a dispatch runs on one thread.
+/// The order of a dispatch. With any but the default, the dispatch runs on one thread.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Schedule {
-    /// The order in which a workgroup's subgroups each run alone to the next barrier. With none, they run side by side.
+    /// The order in which a workgroup's subgroups each run alone to the next barrier. With none,
+    /// they run side by side.
     pub subgroups: Option<Order>,
     /// The order in which workgroups start.
     pub workgroups: Order,
@@ -31,31 +31,43 @@ pub struct Schedule {
 
 impl Order {
     /// Each number below `count`, in this order.
-    pub(crate) fn of(self, count: u64) -> impl Iterator<Item = u64> {
-        let (mut next, mut step) = match self {
-            Self::Ascending => (0, 1),
-            Self::Descending => (count.saturating_sub(1), count.saturating_sub(1)),
-            Self::Shuffled(seed) => {
-                let mixed = (u64::from(seed) + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-                ((mixed >> 32) % count.max(1), (mixed >> 8) % count.max(1))
+    ///
+    /// Every order walks round the numbers in equal steps, so it needs no memory however many
+    /// there are.
+    pub fn of(self, count: u64) -> impl Iterator<Item = u64> {
+        let mut next = 0;
+        let mut step = 1;
+        match self {
+            Self::Ascending => {}
+            Self::Descending => {
+                next = count.saturating_sub(1);
+                step = next;
             }
-        };
+            Self::Shuffled(seed) => {
+                // Fibonacci hashing spreads neighbouring seeds over all the bits.
+                let hash = (u64::from(seed) + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+                next = (hash >> 32) % count.max(1);
+                step = (hash >> 8) % count.max(1);
+            }
+        }
         // A step that shares no factor with the count visits every number.
         while greatest_common_divisor(step, count) > 1 {
             step += 1;
         }
         (0..count).map(move |_| {
-            let after = (next + step) % count;
-            std::mem::replace(&mut next, after)
+            let current = next;
+            next = (next + step) % count;
+            current
         })
     }
 
-    /// The indices of a dispatch's workgroups.
-    pub(crate) fn of_workgroups(self, count: u64, may_wait: bool) -> impl Iterator<Item = u64> {
+    /// The indices of a dispatch's `count` workgroups, in this order.
+    pub fn of_workgroups(self, count: u64, may_wait: bool) -> impl Iterator<Item = u64> {
         let window = if may_wait { WINDOW } else { count.max(1) };
-        (0..count.div_ceil(window)).flat_map(move |n| {
-            self.of(window.min(count - n * window))
-                .map(move |it| n * window + it)
+        (0..count.div_ceil(window)).flat_map(move |number| {
+            let first = number * window;
+            let offsets = self.of(window.min(count - first));
+            offsets.map(move |offset| first + offset)
         })
     }
 }
@@ -103,7 +115,7 @@ mod tests {
         {
             assert_eq!(order.to_string().parse(), Ok(order));
             for (count, may_wait) in (0..140).flat_map(|count| [(count, false), (count, true)]) {
-                let mut visited = Vec::from_iter(order.of_workgroups(count, may_wait));
+                let mut visited: Vec<u64> = order.of_workgroups(count, may_wait).collect();
                 visited.sort_unstable();
                 assert!(visited.into_iter().eq(0..count), "{order} of {count}");
             }
