@@ -18,7 +18,6 @@ mod decode;
 mod diagnostic;
 mod id;
 mod inst;
-pub mod lean;
 mod module;
 pub mod view;
 mod write;

@@ -6,11 +6,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use spirula_binary::view::{self, List};
 use spirula_binary::{Id, Inst, TypeId};
 use spirula_spec::{Decoration, Op};
 
-use crate::few::FewIdMap;
 use crate::scalar::{self, Width};
 use crate::{MAX_TYPE_DEPTH, Module, Section, Type};
 
@@ -58,7 +58,7 @@ impl Constant {
 #[derive(Clone, Debug, Default)]
 pub struct Constants {
     /// Each value with how deeply it nests.
-    values: FewIdMap<(Constant, usize)>,
+    values: FxHashMap<Id, (Constant, usize)>,
     /// The invocations that share a cooperative matrix, if that is known.
     pub(crate) subgroup_size: Option<u32>,
 }
@@ -128,7 +128,7 @@ impl Constants {
     pub fn add(&mut self, module: &Module, id: Id) {
         module
             .def_inst(id)
-            .filter(|_| self.values.get(id).is_none())
+            .filter(|_| self.values.get(&id).is_none())
             .inspect(|&inst| self.enter(module, inst, None));
     }
 
@@ -142,7 +142,7 @@ impl Constants {
         let below = inst
             .arguments()
             .iter()
-            .filter_map(|&word| self.values.get(Id::new(word)?));
+            .filter_map(|&word| self.values.get(&Id::new(word)?));
         let nests = op.name().contains("Composite") || op == Op::SpecConstantOp;
         let deepest = if nests {
             below.map(|entry| entry.1).max().unwrap_or(0)
@@ -154,13 +154,13 @@ impl Constants {
             .declared(module, inst, values)
             .filter(|_| depth <= MAX_TYPE_DEPTH)
         {
-            self.values.get_or_insert_with(id, || (value, depth));
+            self.values.entry(id).or_insert((value, depth));
         }
     }
 
     /// The value of `id`, if it is a constant that could be worked out.
     pub fn get(&self, id: Id) -> Option<&Constant> {
-        self.values.get(id).map(|entry| &entry.0)
+        self.values.get(&id).map(|entry| &entry.0)
     }
 
     /// The bits of a scalar constant.

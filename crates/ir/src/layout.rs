@@ -8,7 +8,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use spirula_binary::lean::Map;
+use rustc_hash::FxHashMap;
 use spirula_binary::{Diagnostic, Location, Result, TypeId, view};
 use spirula_spec::{AddressingModel, Decoration, FPEncoding, MemoryModel, Op, StorageClass};
 
@@ -263,7 +263,7 @@ struct Matrices {
 pub struct Layouts<'m> {
     module: &'m Module,
     constants: &'m Constants,
-    known: Map<(TypeId, Matrices), Arc<Layout>>,
+    known: FxHashMap<(TypeId, Matrices), Arc<Layout>>,
     /// See [`Module::pointer_width`].
     kernel: Option<Width>,
 }
@@ -274,7 +274,7 @@ impl<'m> Layouts<'m> {
         Self {
             module,
             constants,
-            known: Map::default(),
+            known: FxHashMap::default(),
             kernel: module.pointer_width(),
         }
     }

@@ -8,7 +8,6 @@ mod constant;
 mod debug;
 mod debug_declare;
 mod decoration;
-mod few;
 mod graph;
 pub mod kernel;
 mod layout;

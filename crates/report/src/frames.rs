@@ -5,7 +5,6 @@ use std::ops::Range;
 use annotate_snippets::{
     Annotation, AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet,
 };
-use spirula_binary::lean::sort_by_key;
 use spirula_binary::{Diagnostic, Location, NoteKind, Severity};
 
 use crate::render::{place, tame};
@@ -85,7 +84,7 @@ type Ranked<'a> = (usize, &'a Location);
 /// Groups the locations that can share a frame. The main one's frame comes first.
 fn frames(locations: &[Location]) -> Vec<Vec<Ranked<'_>>> {
     let mut sorted = Vec::from_iter(locations.iter().enumerate());
-    sort_by_key(&mut sorted, |&(_, at)| (&at.file, source(at)));
+    sorted.sort_by_key(|&(_, at)| (&at.file, source(at)));
     // A gap of one line would be shown as that line, whose text is not known.
     let share = |(_, a): &Ranked<'_>, (_, b): &Ranked<'_>| match (source(a), source(b)) {
         (Some(above), Some(below)) if a.file == b.file => {
@@ -94,9 +93,7 @@ fn frames(locations: &[Location]) -> Vec<Vec<Ranked<'_>>> {
         _ => false,
     };
     let mut frames = Vec::from_iter(sorted.chunk_by(share).map(<[_]>::to_vec));
-    sort_by_key(&mut frames, |frame| {
-        frame.iter().map(|&(rank, _)| rank).min()
-    });
+    frames.sort_by_key(|frame| frame.iter().map(|&(rank, _)| rank).min());
     frames
 }
 

@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 
-use spirula_binary::lean::{Map, sort_by, vec_of};
+use rustc_hash::FxHashMap;
 use spirula_binary::{Id, IdMap, view};
 use spirula_ir::reflect::{self, EntryPoint};
 use spirula_ir::{Graph, InstId, Module};
@@ -22,12 +22,12 @@ pub(crate) struct Calls {
     pub graph: Graph,
     indices: IdMap<u32>,
     by_model: Vec<Witnesses>,
-    by_group: RefCell<Map<&'static str, Witnesses>>,
+    by_group: RefCell<FxHashMap<&'static str, Witnesses>>,
 }
 
 impl Calls {
     pub fn new(module: &Module) -> Self {
-        let functions = vec_of(module.functions());
+        let functions = module.functions().collect::<Vec<_>>();
         let mut indices = IdMap::default();
         for (id, index) in functions
             .iter()
@@ -64,7 +64,7 @@ impl Calls {
             by_group,
         };
         let mut models = Vec::from_iter(calls.entry_points.iter().map(|entry| entry.model));
-        sort_by(&mut models, Ord::cmp);
+        models.sort();
         models.dedup();
         calls.by_model = models
             .into_iter()

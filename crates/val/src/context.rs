@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt::Display;
 use std::ops::Deref;
 
-use spirula_binary::lean::{Map, sort_by_key, stepwise, vec_of};
+use rustc_hash::FxHashMap;
 use spirula_binary::view::{self, View};
 use spirula_binary::{Diagnostic, Id, IdMap, Inst, Result, TypeId};
 use spirula_ir::reflect::EntryPoint;
@@ -39,7 +39,7 @@ pub(crate) struct Context<'m> {
     /// Each function, by its index, with the global variables that it refers to. A pair may come more than once.
     pub global_uses: OnceCell<Vec<(u32, Id)>>,
     features: Features,
-    holders: RefCell<Map<&'static str, IdMap<()>>>,
+    holders: RefCell<FxHashMap<&'static str, IdMap<()>>>,
     roots: OnceCell<IdMap<Id>>,
     pub(super) innermost: OnceCell<IdMap<TypeId>>,
     pub(super) used_globals: OnceCell<Vec<Vec<Declared>>>,
@@ -343,9 +343,7 @@ impl<'m> Context<'m> {
 
     pub fn into_errors(self) -> Vec<Diagnostic> {
         let mut errors = self.errors.into_inner();
-        sort_by_key(&mut errors, |error| {
-            error.locations.first().and_then(|location| location.word)
-        });
+        errors.sort_by_key(|error| error.locations.first().and_then(|location| location.word));
         if errors.len() > MAX_ERRORS {
             errors.truncate(MAX_ERRORS);
             let last = errors
@@ -411,13 +409,11 @@ impl<'c> Cx<'c> {
     #[inline]
     pub fn ids(&self) -> impl Iterator<Item = Id> + use<'c> {
         let first = 1 + usize::from(self.op.has_result_type());
-        stepwise(
-            self.context
-                .module
-                .used_ids(self.id)
-                .filter(move |used| used.0 >= first)
-                .map(|(_, id)| id),
-        )
+        self.context
+            .module
+            .used_ids(self.id)
+            .filter(move |used| used.0 >= first)
+            .map(|(_, id)| id)
     }
 
     /// Each id operand with its word's index and its name in the specification, for core and extended instructions.
@@ -443,7 +439,7 @@ impl<'c> Cx<'c> {
         let mut names = own.chain(inner).filter(move |info| is_id(info.kind));
         let mut parameters = Vec::new();
         let mut last = "";
-        stepwise((1..words.len()).filter_map(move |index| {
+        (1..words.len()).filter_map(move |index| {
             let bits = kinds[index].enumerants_in(words[index]).flatten();
             let ids = |item: &'static spirula_spec::EnumerantInfo| {
                 item.parameters
@@ -451,14 +447,17 @@ impl<'c> Cx<'c> {
                     .filter(|info| info.kind.is_id_use())
                     .map(|_| item.name)
             };
-            parameters.splice(0..0, vec_of(bits.flat_map(ids)).into_iter().rev());
+            parameters.splice(
+                0..0,
+                bits.flat_map(ids).collect::<Vec<_>>().into_iter().rev(),
+            );
             let id = Id::new(words[index]).filter(|_| kinds[index].is_id_use())?;
             last = parameters
                 .pop()
                 .or_else(|| names.next().map(|info| info.name))
                 .unwrap_or(last);
             Some((index, last, id))
-        }))
+        })
     }
 
     /// The id operand with this name in the specification. It serves a rule for several opcodes; a view is quicker.
@@ -480,11 +479,9 @@ impl<'c> Cx<'c> {
     /// One entry point of each execution model that reaches this instruction.
     pub fn entries(&self) -> impl Iterator<Item = &'c EntryPoint> + use<'c> {
         let calls = &self.context.calls;
-        stepwise(
-            self.function
-                .into_iter()
-                .flat_map(|function| calls.entries(function)),
-        )
+        self.function
+            .into_iter()
+            .flat_map(|function| calls.entries(function))
     }
 
     /// Fails if an entry point of another execution model reaches this instruction, which uses `what`.

@@ -1,14 +1,14 @@
 //! The capabilities and extensions that a module declares.
 
+use rustc_hash::FxHashSet;
 use spirula_binary::Text;
-use spirula_binary::lean::{Set, vec_of};
 use spirula_ir::{Module, Section};
 use spirula_spec::{Capability, Enumerant};
 
 /// Capabilities are closed under implication.
 pub(crate) struct Features {
     capabilities: Vec<u64>,
-    extensions: Set<String>,
+    extensions: FxHashSet<String>,
 }
 
 impl Features {
@@ -22,11 +22,10 @@ impl Features {
             capabilities: Vec::new(),
             extensions: names.map(|it| it.to_str().into()).collect(),
         };
-        let mut pending = vec_of(
-            module
-                .section(Section::Capabilities)
-                .map(|it| Capability(operands(it)[0])),
-        );
+        let mut pending = module
+            .section(Section::Capabilities)
+            .map(|it| Capability(operands(it)[0]))
+            .collect::<Vec<_>>();
         while let Some(capability) = pending.pop() {
             let Some(info) = capability.info().filter(|_| !features.has(capability)) else {
                 continue;

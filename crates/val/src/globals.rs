@@ -1,6 +1,6 @@
 //! Variables of either kind, and which module-scope ones the code of each entry point uses.
 
-use spirula_binary::lean::{Set, stepwise, vec_of};
+use rustc_hash::FxHashSet;
 use spirula_binary::{Id, IdMap, TypeId, view};
 use spirula_ir::reflect::EntryPoint;
 use spirula_ir::{InstId, Section, Type};
@@ -53,16 +53,14 @@ impl Context<'_> {
     /// The module-scope variables.
     pub fn globals(&self) -> impl Iterator<Item = Declared> {
         let is_variable = |&inst: &InstId| is!(self.op(inst), Op: Variable | UntypedVariableKHR);
-        stepwise(
-            self.section(Section::Globals)
-                .filter(is_variable)
-                .filter_map(|inst| self.declared(self.inst(inst).result()?)),
-        )
+        self.section(Section::Globals)
+            .filter(is_variable)
+            .filter_map(|inst| self.declared(self.inst(inst).result()?))
     }
 
     /// The variables that an entry point lists, each once.
     pub fn listed(&self, entry: &EntryPoint) -> Vec<Declared> {
-        let mut seen = Set::default();
+        let mut seen = FxHashSet::default();
         entry
             .interface
             .iter()
@@ -104,7 +102,7 @@ impl Context<'_> {
     /// For each entry point, the module-scope variables that its functions refer to.
     pub fn used_globals(&self) -> &[Vec<Declared>] {
         self.used_globals.get_or_init(|| {
-            let globals = vec_of(self.globals());
+            let globals = self.globals().collect::<Vec<_>>();
             let mut indices = IdMap::default();
             for (index, global) in globals.iter().enumerate() {
                 indices.insert(global.id, index as u32);

@@ -1,7 +1,7 @@
 //! Every decoration of the module, with groups applied, indexed so that a question takes constant time however many
 //! members its target has.
 
-use spirula_binary::lean::{Map, Set};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Id, TypeId};
 use spirula_ir::{Decorated, Module, Section};
 use spirula_spec::{Decoration, Op};
@@ -15,7 +15,7 @@ const MAX_FROM_GROUPS: usize = 1 << 20;
 pub(crate) struct Marks<'m> {
     /// Each decoration with its target, which is never a group. Those of one target are together.
     pub all: Vec<(Id, Decorated<'m>)>,
-    first: Map<(Id, Option<u32>, Decoration), usize>,
+    first: FxHashMap<(Id, Option<u32>, Decoration), usize>,
     /// The module to search, if there is no index.
     unindexed: Option<&'m Module>,
 }
@@ -43,7 +43,7 @@ impl<'m> Marks<'m> {
 
     pub fn new(module: &'m Module) -> Self {
         let mut marks = Self::default();
-        let mut seen = Set::default();
+        let mut seen = FxHashSet::default();
         let named = module
             .section(Section::Annotations)
             .flat_map(|inst| module.used_ids(inst))

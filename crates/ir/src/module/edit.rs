@@ -260,7 +260,7 @@ impl Module {
             }
             for annotation in self
                 .annotations
-                .get_mut(result)
+                .get_mut(&result)
                 .map(std::mem::take)
                 .unwrap_or_default()
             {
@@ -383,7 +383,7 @@ impl Module {
         }
         if self.is_annotation(inst) {
             for target in self.annotation_targets(inst) {
-                let list = self.annotations.get_or_insert_with(target, SmallVec::new);
+                let list = self.annotations.entry(target).or_default();
                 if list.last() != Some(&inst) {
                     list.push(inst);
                 }
@@ -406,7 +406,7 @@ impl Module {
         if self.is_annotation(inst) {
             for target in self.annotation_targets(inst) {
                 self.annotations
-                    .get_mut(target)
+                    .get_mut(&target)
                     .into_iter()
                     .for_each(|list| list.retain(|other| *other != inst));
             }

@@ -2,14 +2,14 @@
 //!
 //! The index is built on the first question. Edits only add to it, so an entry is checked before it is believed.
 
-use spirula_binary::lean::Map;
+use rustc_hash::FxHashMap;
 use spirula_binary::{Encode, Id, Result, TypeId};
 use spirula_spec::{Class, Op};
 
 use super::{InstId, Module, Place, Section};
 
 /// Declarations by their opcode, their type or 0, and the words after their result.
-pub(super) type Index = Map<Vec<u32>, InstId>;
+pub(super) type Index = FxHashMap<Vec<u32>, InstId>;
 
 impl Module {
     /// The id of a type or a constant with these operands, which is added if there is no undecorated one. `ty` is a

@@ -22,8 +22,8 @@ mod write;
 use std::num::NonZeroU32;
 use std::sync::{Arc, OnceLock};
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirula_binary::lean::Map;
 use spirula_binary::view::{self, View};
 use spirula_binary::{Decoder, Header, Id, IdMap, Inst, TypeId};
 use spirula_spec::{Capability, ExtSet, Op, OperandKind, Version};
@@ -32,7 +32,6 @@ pub use edit::Place;
 pub use uses::Use;
 
 use crate::Cfg;
-use crate::few::FewIdMap;
 
 /// An instruction of a [`Module`]. It stays the same through edits, and is never used again after a removal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -186,9 +185,9 @@ pub struct Module {
     decoder: Decoder,
     defs: IdMap<Def>,
     /// The names and decorations that each id is the target of.
-    annotations: FewIdMap<SmallVec<[InstId; 2]>>,
+    annotations: FxHashMap<Id, SmallVec<[InstId; 2]>>,
     uses: OnceLock<uses::Uses>,
-    cfgs: Map<InstId, OnceLock<Arc<Cfg>>>,
+    cfgs: FxHashMap<InstId, OnceLock<Arc<Cfg>>>,
     interned: Option<intern::Index>,
 }
 
@@ -393,6 +392,6 @@ impl Module {
 
     /// The `OpName`, `OpMemberName` and decorating instructions whose target is `id`.
     pub fn annotations(&self, id: Id) -> &[InstId] {
-        self.annotations.get(id).map_or(&[], |list| list)
+        self.annotations.get(&id).map_or(&[], |list| list)
     }
 }

@@ -4,7 +4,7 @@ mod whole;
 
 use std::sync::Arc;
 
-use spirula_binary::lean::{Map, Set};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Diagnostic, Id, Result, TypeId, view};
 use spirula_spec::{
     BuiltIn, Decoration, Dim, ExecutionMode, ExecutionModel, ImageFormat, Op, StorageClass,
@@ -124,7 +124,7 @@ pub struct SpecConstant {
 
 /// The module's entry points.
 pub fn entry_points(module: &Module) -> Vec<EntryPoint> {
-    let mut modes = Map::<u32, Vec<_>>::default();
+    let mut modes = FxHashMap::<u32, Vec<_>>::default();
     for inst in module.section(Section::ExecutionModes) {
         if let [function, mode, parameters @ ..] = module.inst(inst).arguments() {
             modes
@@ -273,7 +273,7 @@ impl EntryPoint {
     /// Its function and every function that it may call.
     pub fn functions(&self, module: &Module) -> Vec<InstId> {
         let mut found = Vec::from_iter(module.def(self.function));
-        let mut seen = Set::from_iter([self.function]);
+        let mut seen = FxHashSet::from_iter([self.function]);
         let mut next = 0;
         while let Some(&function) = found.get(next) {
             let calls = module
@@ -305,7 +305,7 @@ impl EntryPoint {
                 .def(id)
                 .is_some_and(|def| module.op(def) == Op::Variable && module.parent(def).is_none())
         };
-        let mut used: Set<Id> = semantic
+        let mut used: FxHashSet<Id> = semantic
             .flat_map(|inst| module.used_ids(inst).map(|(_, id)| id))
             .filter(is_global)
             .collect();
@@ -423,7 +423,7 @@ impl Resource {
             let members = module
                 .decorations(ty.id())
                 .filter(|one| one.decoration == decoration);
-            let members = Set::from_iter(members.filter_map(|one| one.member)).len();
+            let members = FxHashSet::from_iter(members.filter_map(|one| one.member)).len();
             module.has_decoration(id, decoration)
                 || matches!(module.ty(ty), Type::Struct(all) if members > 0 && members == all.words().len())
         };

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use spirula_binary::lean::Set;
+use rustc_hash::FxHashSet;
 use spirula_binary::{Diagnostic, Id, Severity, TypeId, view};
 use spirula_spec::{BuiltIn, Decoration, StorageClass};
 
@@ -198,13 +198,13 @@ impl Stage {
         entry: EntryPoint,
         variables: &[Variable],
     ) -> Self {
-        let mut uses = Set::from_iter(
+        let mut uses = FxHashSet::from_iter(
             entry
                 .variables(module)
                 .iter()
                 .map(|variable| variable.result),
         );
-        let listed = Set::from_iter(&entry.interface);
+        let listed = FxHashSet::from_iter(&entry.interface);
         let (shared, matched): (Vec<_>, Vec<_>) = variables
             .iter()
             .partition(|it| it.class == StorageClass::Workgroup);
@@ -229,7 +229,7 @@ impl Stage {
                     })
                 });
         let mut uses = Vec::from_iter(uses);
-        spirula_binary::lean::sort_by(&mut uses, Id::cmp);
+        uses.sort();
         let workgroup_size = entry.workgroup_size(module, constants);
         let workgroup_size_ids = entry.workgroup_size_ids(module);
         Self {

@@ -70,10 +70,10 @@ pub struct Term {
 }
 
 /// An index in [`Signature::operands`], or [`RESULT`].
-pub type Slot = usize;
+pub type TermIndex = usize;
 
 /// The slot of the result.
-pub const RESULT: Slot = usize::MAX;
+pub const RESULT: TermIndex = usize::MAX;
 
 /// A term that asks nothing: for a result that is not there, or an operand that a rule checks.
 pub const NONE: Term = Term {
@@ -91,7 +91,7 @@ pub struct Link {
     /// The aspect of the other.
     pub other: Aspect,
     /// The other term.
-    pub slot: Slot,
+    pub slot: TermIndex,
 }
 
 /// Something about a type that can be compared. Where a type lacks it, or specialisation decides it, it equals any.
@@ -205,7 +205,7 @@ impl Link {
 macro_rules! term_methods {
     () => {
         /// Also with its aspect `own` equal to the aspect `other` of the term in `slot`.
-        pub const fn link(self, own: Aspect, other: Aspect, slot: Slot) -> Term {
+        pub const fn link(self, own: Aspect, other: Aspect, slot: TermIndex) -> Term {
             let mut term = self.term();
             let mut free = 0;
             while term.links[free].is_some() {
@@ -216,12 +216,12 @@ macro_rules! term_methods {
         }
 
         /// Also with one aspect the same as in the term in `slot`.
-        pub const fn with(self, aspect: Aspect, slot: Slot) -> Term {
+        pub const fn with(self, aspect: Aspect, slot: TermIndex) -> Term {
             self.link(aspect, aspect, slot)
         }
 
         /// Also with as many components as the term in `slot`, and as wide: the same but for signedness.
-        pub const fn like(self, slot: Slot) -> Term {
+        pub const fn like(self, slot: TermIndex) -> Term {
             self.with(Aspect::Count, slot).with(Aspect::Width, slot)
         }
 
@@ -265,17 +265,17 @@ impl Term {
 }
 
 /// The type of the term in `slot`.
-pub const fn same(slot: Slot) -> Term {
+pub const fn same(slot: TermIndex) -> Term {
     ANY.with(Aspect::Whole, slot)
 }
 
 /// The type that is an aspect of the term in `slot`: `the(Component, RESULT)`.
-pub const fn the(aspect: Aspect, slot: Slot) -> Term {
+pub const fn the(aspect: Aspect, slot: TermIndex) -> Term {
     ANY.link(Aspect::Whole, aspect, slot)
 }
 
 /// A pointer to the type of the term in `slot`, or an untyped one.
-pub const fn pointer_to(slot: Slot) -> Term {
+pub const fn pointer_to(slot: TermIndex) -> Term {
     POINTER.link(Aspect::Pointee, Aspect::Whole, slot)
 }
 

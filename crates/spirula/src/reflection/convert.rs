@@ -1,8 +1,8 @@
 //! From the reflection that the engines use, which changes with them, to the one that is promised.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use spirula_binary::lean::Map;
 use spirula_ir::reflect::{self, Count, Resource, ResourceKind};
 use spirula_ir::{ScalarKind, Sequence};
 
@@ -170,7 +170,7 @@ fn scalar(inner: spirula_ir::Scalar) -> Scalar {
 
 /// A layout that is shared stays so, since a tree of its copies could be exponential.
 #[derive(Default)]
-struct Layouts(Map<*const spirula_ir::Layout, Arc<Layout>>);
+struct Layouts(HashMap<*const spirula_ir::Layout, Arc<Layout>>);
 
 impl Layouts {
     /// It recurses no deeper than types may nest.

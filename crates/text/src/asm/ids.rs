@@ -1,6 +1,6 @@
 //! Gives each `%name` a number, in the order of first mention.
 
-use spirula_binary::lean::Set;
+use rustc_hash::FxHashSet;
 use spirula_binary::{Id, IdMap};
 
 use super::lexer::Lexer;
@@ -14,7 +14,7 @@ pub(super) struct Ids<'t> {
     /// Every other name.
     words: Words<'t>,
     /// The numbers that names keep for themselves.
-    kept: Option<Set<u32>>,
+    kept: Option<FxHashSet<u32>>,
     last: u32,
     largest: u32,
 }
@@ -22,7 +22,7 @@ pub(super) struct Ids<'t> {
 impl<'t> Ids<'t> {
     /// Ids for a text in which a name that is a number stands for that number.
     pub fn preserving(mut lexer: Lexer<'t>) -> Self {
-        let mut kept = Set::default();
+        let mut kept = FxHashSet::default();
         while !lexer.at_end() {
             kept.extend(lexer.take().text.strip_prefix(b"%").and_then(own_number));
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use spirula_binary::lean::Map;
+use rustc_hash::FxHashMap;
 use spirula_binary::{Id, Location};
 
 /// Where each instruction and each id of an assembled module stands in the text that it came from. Its methods take
@@ -12,7 +12,7 @@ pub struct SourceMap {
     /// Each instruction's first word and its bytes, in order.
     pub(super) instructions: Vec<(u32, Range<usize>)>,
     /// The bytes of each id's first mention, without the `%`.
-    pub(super) names: Map<Id, Range<usize>>,
+    pub(super) names: FxHashMap<Id, Range<usize>>,
 }
 
 impl SourceMap {

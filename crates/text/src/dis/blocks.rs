@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use spirula_binary::lean::Map;
+use rustc_hash::FxHashMap;
 use spirula_binary::{Decoder, Inst};
 use spirula_spec::{Op, OperandKind};
 
@@ -24,7 +24,7 @@ pub(super) struct Block {
 /// Splits `body`, which starts with a label, into blocks: in structured order if `reorder`, else as they stand.
 pub(super) fn arrange(body: &[Inst<'_>], decoder: &mut Decoder, reorder: bool) -> Vec<Block> {
     let mut blocks = Vec::new();
-    let mut by_label = Map::default();
+    let mut by_label = FxHashMap::default();
     let mut start = 0;
     for insts in body.chunk_by(|_, next| next.op() != Op::Label) {
         by_label.extend(insts[0].result().map(|label| (label.get(), blocks.len())));
@@ -63,9 +63,7 @@ pub(super) fn arrange(body: &[Inst<'_>], decoder: &mut Decoder, reorder: bool) -
     }
     if reorder {
         let mut ranked: Vec<_> = finished.into_iter().zip(blocks).collect();
-        spirula_binary::lean::sort_by_key(&mut ranked, |&(finished, _)| {
-            std::cmp::Reverse(finished)
-        });
+        ranked.sort_by_key(|&(finished, _)| std::cmp::Reverse(finished));
         blocks = ranked.into_iter().map(|(_, block)| block).collect();
     }
     blocks

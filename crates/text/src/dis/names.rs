@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use spirula_binary::lean::Map;
+use rustc_hash::FxHashMap;
 use spirula_binary::{Binary, Decoder, Id, IdMap, Inst, Text};
 use spirula_spec::{AccessQualifier, BuiltIn, Decoration, FPEncoding, Op, StorageClass};
 
@@ -88,7 +88,7 @@ impl Names {
 struct Namer {
     names: Names,
     /// Each name in use, with the next suffix to try after it.
-    taken: Map<Box<str>, u32>,
+    taken: FxHashMap<Box<str>, u32>,
     /// Whether some name is a number, which an id with no name could then collide with.
     has_numerals: bool,
     /// How long all names may grow before types and constants go by their numbers.

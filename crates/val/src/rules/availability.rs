@@ -62,8 +62,8 @@ const STORAGE_16: &[Capability] = list!(Capability:
 /// What has been checked and found missing, so that each lack is reported at its first use alone.
 pub(super) struct Missing {
     opcodes: PerOp<Seen>,
-    enumerants: Set<(OperandKind, u32)>,
-    needs: Set<String>,
+    enumerants: FxHashSet<(OperandKind, u32)>,
+    needs: FxHashSet<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -78,8 +78,8 @@ impl Missing {
     pub fn new() -> Self {
         Self {
             opcodes: PerOp::new(),
-            enumerants: Set::default(),
-            needs: Set::default(),
+            enumerants: FxHashSet::default(),
+            needs: FxHashSet::default(),
         }
     }
 

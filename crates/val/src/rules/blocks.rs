@@ -40,9 +40,9 @@ struct Layouts<'c> {
     structs: IdMap<Extent>,
     /// For an array: the type inside all its levels, and where the last one of those starts.
     arrays: IdMap<(TypeId, u64)>,
-    seen: Set<Visit>,
+    seen: FxHashSet<Visit>,
     /// The types that have had their error.
-    failed: Set<TypeId>,
+    failed: FxHashSet<TypeId>,
 }
 
 pub(super) fn module(context: &Context<'_>) {
@@ -55,7 +55,7 @@ pub(super) fn module(context: &Context<'_>) {
     if !context.is_vulkan() {
         return;
     }
-    let mut layouts = Map::default();
+    let mut layouts = FxHashMap::default();
     let physical = context.addressing == AddressingModel::PhysicalStorageBuffer64;
     let indirect = physical || context.has(Capability::UntypedPointersKHR);
     for inst in context.all_insts() {
@@ -504,7 +504,7 @@ impl<'c> Layouts<'c> {
             }
             placed.extend(offset.map(|offset| (offset, member, part, matrices)));
         }
-        sort_by_key(&mut placed, |member| member.0);
+        placed.sort_by_key(|member| member.0);
         let relaxed = context.options.relax_block_layout
             || context.options.env.api_version >= Version::new(1, 1);
         let padded = self.alignment != Alignment::Scalar;

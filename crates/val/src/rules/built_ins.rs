@@ -242,7 +242,7 @@ impl Mark {
 }
 
 pub(super) fn module(context: &Context<'_>) {
-    let mut marks = Map::<Id, Vec<Mark>>::default();
+    let mut marks = FxHashMap::<Id, Vec<Mark>>::default();
     for &(target, it) in context
         .marks
         .all
@@ -284,7 +284,7 @@ pub(super) fn module(context: &Context<'_>) {
             .flatten()
             .copied()
     };
-    let mut misplaced = Set::default();
+    let mut misplaced = FxHashSet::default();
     for variable in context.globals().filter(|_| context.is_vulkan()) {
         if !context.check(variable.inst, |_| {
             marks_of(&variable).try_for_each(|mark| stored(mark, variable.class, None))
@@ -574,8 +574,8 @@ fn in_mesh(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared, mark: Mark) -> R
 
 /// An interface has one block of built-ins in each direction, and in Vulkan each built-in once.
 fn once_each(cx: &Cx<'_>, listed: impl Iterator<Item = (Declared, Mark)>) -> Result<()> {
-    let mut blocks = Map::default();
-    let mut built_ins = Map::default();
+    let mut blocks = FxHashMap::default();
+    let mut built_ins = FxHashMap::default();
     for (
         Declared {
             id,

@@ -233,7 +233,7 @@ pub(super) fn logically_match(
         return false;
     };
     let mut pending = vec![first];
-    let mut seen = Set::default();
+    let mut seen = FxHashSet::default();
     while let Some((a, b)) = pending.pop() {
         if a == b || !seen.insert((a, b)) {
             continue;

@@ -190,7 +190,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
                 "decoration-group",
                 "{group} is not a decoration group"
             );
-            let mut seen = Set::default();
+            let mut seen = FxHashSet::default();
             for target in targets {
                 ensure!(
                     !is_group(target),

@@ -130,9 +130,9 @@ fn is_per_type(mode: E) -> bool {
 
 pub(super) fn module(context: &Context<'_>) {
     let entries = &context.calls.entry_points;
-    let mut models = Map::<Id, Vec<M>>::default();
-    let mut names = Map::default();
-    let called = Set::from_iter(context.calls.graph.edges().map(|(_, callee)| callee));
+    let mut models = FxHashMap::<Id, Vec<M>>::default();
+    let mut names = FxHashMap::default();
+    let called = FxHashSet::from_iter(context.calls.graph.edges().map(|(_, callee)| callee));
     let sizes = Sizes::new(context);
     for entry in entries {
         let known = models.entry(entry.function).or_default();
@@ -158,7 +158,7 @@ pub(super) fn module(context: &Context<'_>) {
             .or_default()
             .push(it.execution_model);
     }
-    let mut stated = Map::default();
+    let mut stated = FxHashMap::default();
     for inst in context.section(Section::ExecutionModes) {
         context.check(inst, |cx| {
             let &[_, mode, ref parameters @ ..] = context.inst(inst).arguments() else {
@@ -230,7 +230,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     Ok(())
 }
 
-fn function(cx: &Cx<'_>, entry: &EntryPoint, called: &Set<u32>) -> Result<()> {
+fn function(cx: &Cx<'_>, entry: &EntryPoint, called: &FxHashSet<u32>) -> Result<()> {
     let id = entry.function;
     let Some(index) = cx.calls.index(id) else {
         bail!("entry-point", "the entry point {id} is not a function")
@@ -354,7 +354,7 @@ fn one_mode(cx: &Cx<'_>, mode: E, parameters: &[u32], models: &[M]) -> Result<()
             _ => error,
         });
     }
-    let ids = vec_of(cx.ids().skip(1));
+    let ids = cx.ids().skip(1).collect::<Vec<_>>();
     match (mode, &ids[..]) {
         (E::FPFastMathDefault, &[ty, flags]) => {
             cx.the_type(ty.as_type()).must_be(FLOAT)?;

@@ -241,7 +241,7 @@ fn phi(
     dominates: &dyn Fn(&Cx<'_>, Id, u32) -> Result<()>,
 ) -> Result<()> {
     let predecessors = cfg.backward().successors(block);
-    let mut seen = Set::default();
+    let mut seen = FxHashSet::default();
     for (value, parent) in cx.view::<view::Phi>().incoming {
         let Some(from) = cfg
             .index(parent)

@@ -10,7 +10,7 @@ struct Open {
     /// The last instruction that had a meaning.
     previous: Op,
     /// The inputs and outputs that are taken: whole, and by element.
-    ports: Map<(Op, u64), Set<Option<u64>>>,
+    ports: FxHashMap<(Op, u64), FxHashSet<Option<u64>>>,
 }
 
 pub(super) fn module(context: &Context<'_>) {
@@ -18,9 +18,9 @@ pub(super) fn module(context: &Context<'_>) {
         return;
     }
     let mut open = None::<Open>;
-    let mut owners = Map::default();
-    let mut constants = Set::default();
-    let mut names = Set::default();
+    let mut owners = FxHashMap::default();
+    let mut constants = FxHashSet::default();
+    let mut names = FxHashSet::default();
     super::each_instruction(context, |cx| {
         owners.extend(open.as_ref().map(|open| (cx.id, open.graph)));
         cx.run(|cx| order(cx, &mut open));
@@ -88,7 +88,7 @@ fn order(cx: &Cx<'_>, open: &mut Option<Open>) -> Result<()> {
             *open = Some(Open {
                 graph: cx.id,
                 previous: op,
-                ports: Map::default(),
+                ports: FxHashMap::default(),
             })
         }
         Op::GraphEndARM => *open = None,
@@ -175,7 +175,7 @@ fn port(cx: &Cx<'_>, open: &mut Open) -> Result<()> {
     } else {
         ("output", "OpGraphSetOutputARM-09932")
     };
-    let indexes = vec_of(cx.ids().skip(usize::from(!is_input)));
+    let indexes = cx.ids().skip(usize::from(!is_input)).collect::<Vec<_>>();
     if cx.is_vulkan() {
         indexes
             .iter()
@@ -239,7 +239,7 @@ fn port(cx: &Cx<'_>, open: &mut Open) -> Result<()> {
 }
 
 /// `owners` has the graph of each instruction so far.
-fn debug(cx: &Cx<'_>, ext: ExtInst<'_>, owners: &Map<InstId, InstId>) -> Result<()> {
+fn debug(cx: &Cx<'_>, ext: ExtInst<'_>, owners: &FxHashMap<InstId, InstId>) -> Result<()> {
     cx.result_type().must_be(VOID)?;
     let described = ext
         .follow("DebugGraph")

@@ -17,7 +17,7 @@ const SINGLE: &[(S, &str)] = &[
 ];
 
 pub(super) fn module(context: &Context<'_>) {
-    let mut tiles = Map::default();
+    let mut tiles = FxHashMap::default();
     for variable in context.globals() {
         context.check(variable.inst, |cx| {
             declaration(cx, variable)?;
@@ -162,7 +162,7 @@ fn vulkan_declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
 }
 
 /// Tile images and tile attachments. `locations` has the tile images so far.
-fn tile(cx: &Cx<'_>, variable: Declared, locations: &mut Map<u32, Id>) -> Result<()> {
+fn tile(cx: &Cx<'_>, variable: Declared, locations: &mut FxHashMap<u32, Id>) -> Result<()> {
     let Declared {
         id, class, inner, ..
     } = variable;
@@ -216,7 +216,7 @@ fn bound(cx: &Cx<'_>, Declared { id, class, .. }: Declared) -> Result<()> {
 
 /// What an `OpEntryPoint` may list.
 fn list(cx: &Cx<'_>, entry: &EntryPoint) -> Result<()> {
-    let mut seen = Set::default();
+    let mut seen = FxHashSet::default();
     for &id in &entry.interface {
         let Some(Declared { class, .. }) = cx.declared(id) else {
             bail!(
@@ -246,7 +246,7 @@ fn list(cx: &Cx<'_>, entry: &EntryPoint) -> Result<()> {
 
 /// The variables that an entry point uses are listed.
 fn complete(context: &Context<'_>, entry: &EntryPoint, used: &[Declared]) {
-    let listed = Set::from_iter(&entry.interface);
+    let listed = FxHashSet::from_iter(&entry.interface);
     for &Declared {
         id, class, inst, ..
     } in used

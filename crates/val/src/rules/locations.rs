@@ -85,7 +85,7 @@ pub(super) fn module(context: &Context<'_>) {
     for entry in context.calls.entry_points.iter().filter(in_pipeline) {
         let mut slots = Slots {
             sizes: sizes.get_or_insert_with(|| location_counts(context)),
-            taken: Map::default(),
+            taken: FxHashMap::default(),
         };
         for variable in context
             .listed(entry)
@@ -154,7 +154,7 @@ type Space = (StorageClass, bool, u32);
 /// The components of one entry point's interface, and which variable has each.
 struct Slots<'s> {
     sizes: &'s IdMap<u64>,
-    taken: Map<(Space, u64), Declared>,
+    taken: FxHashMap<(Space, u64), Declared>,
 }
 
 impl Slots<'_> {

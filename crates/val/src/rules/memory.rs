@@ -98,7 +98,7 @@ fn store(cx: &Cx<'_>, it: view::Store<'_>) -> Result<()> {
         let offsets = cx
             .decorations(id)
             .filter(|it| it.decoration == Decoration::Offset);
-        Map::from_iter(offsets.filter_map(|it| Some((it.member?, *it.parameters.first()?))))
+        FxHashMap::from_iter(offsets.filter_map(|it| Some((it.member?, *it.parameters.first()?))))
     };
     let same_layout = |a, b| {
         let ours = offsets(a);

@@ -40,7 +40,7 @@ use prelude::*;
 
 /// What every family uses.
 mod prelude {
-    pub(crate) use spirula_binary::lean::{Map, Set, sort_by_key, vec_of};
+    pub(crate) use rustc_hash::{FxHashMap, FxHashSet};
     pub(crate) use spirula_binary::{Diagnostic, Id, IdMap, Inst, Result, TypeId, view};
     pub(crate) use spirula_ir::reflect::EntryPoint;
     pub(crate) use spirula_ir::signature::*;
@@ -156,9 +156,9 @@ pub(crate) fn check(context: &Context<'_>) {
 /// What no later rule may rely on.
 #[derive(Default)]
 struct Broken {
-    ids: Set<Id>,
-    insts: Set<InstId>,
-    functions: Set<u32>,
+    ids: FxHashSet<Id>,
+    insts: FxHashSet<InstId>,
+    functions: FxHashSet<u32>,
 }
 
 impl Broken {

@@ -80,7 +80,7 @@ enum Node {
 
 /// Where pointers go.
 #[derive(Default)]
-struct Flows(Map<Node, Vec<Node>>);
+struct Flows(FxHashMap<Node, Vec<Node>>);
 
 impl Flows {
     fn add(&mut self, from: Node, to: Node) {
@@ -91,8 +91,8 @@ impl Flows {
         self.0.get(&from).map_or(&[], Vec::as_slice)
     }
 
-    fn reached(&self, mut pending: Vec<Node>) -> Set<Node> {
-        let mut seen = Set::from_iter(pending.iter().copied());
+    fn reached(&self, mut pending: Vec<Node>) -> FxHashSet<Node> {
+        let mut seen = FxHashSet::from_iter(pending.iter().copied());
         while let Some(node) = pending.pop() {
             pending.extend(self.next(node).iter().filter(|&&next| seen.insert(next)));
         }
@@ -136,7 +136,7 @@ pub(super) fn module(context: &Context<'_>) {
         in_matrix: flows.reached(in_matrix),
         origins,
     };
-    let mut faulty = Set::default();
+    let mut faulty = FxHashSet::default();
     super::each_instruction(context, |cx| {
         if cx.ids().any(|id| faulty.contains(&id)) || !cx.run(|cx| facts.check(cx)) {
             faulty.extend(cx.inst.result());
@@ -146,9 +146,9 @@ pub(super) fn module(context: &Context<'_>) {
 
 /// What the flows say of each pointer.
 struct Facts {
-    variable: Set<Node>,
-    in_matrix: Set<Node>,
-    origins: Map<Id, Option<Id>>,
+    variable: FxHashSet<Node>,
+    in_matrix: FxHashSet<Node>,
+    origins: FxHashMap<Id, Option<Id>>,
 }
 
 impl Facts {
@@ -283,8 +283,8 @@ fn enters_matrix(cx: &Cx<'_>) -> bool {
 }
 
 /// The buffer that each pointer is known to come from inside its function; `None` if there are several.
-fn origins(context: &Context<'_>, flows: &Flows, buffers: Vec<Id>) -> Map<Id, Option<Id>> {
-    let mut origins = Map::from_iter(buffers.iter().map(|&id| (id, Some(id))));
+fn origins(context: &Context<'_>, flows: &Flows, buffers: Vec<Id>) -> FxHashMap<Id, Option<Id>> {
+    let mut origins = FxHashMap::from_iter(buffers.iter().map(|&id| (id, Some(id))));
     let mut pending = buffers;
     while let Some(from) = pending.pop() {
         for &next in flows.next(Node::Value(from)) {

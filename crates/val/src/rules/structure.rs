@@ -308,8 +308,8 @@ impl Structure<'_> {
     fn branches(&self, order: &[u32]) -> Result<()> {
         // Blocks where control flow has been declared to meet, or that a selection has already chosen.
         let mut is_announced = vec![false; self.places.len()];
-        let mut falls = Map::<u32, u32>::default();
-        let mut landings = Map::<u32, u32>::default();
+        let mut falls = FxHashMap::<u32, u32>::default();
+        let mut landings = FxHashMap::<u32, u32>::default();
         for &from in order {
             let targets = self.cfg.forward().successors(from);
             let own = self.constructs[self.places[from as usize].1];
@@ -449,9 +449,11 @@ impl Structure<'_> {
     }
 
     /// A case that falls through comes just before the one that it falls to, unless that is only the default.
-    fn case_order(&self, header: u32, falls: &Map<u32, u32>) -> Result<()> {
+    fn case_order(&self, header: u32, falls: &FxHashMap<u32, u32>) -> Result<()> {
         let targets = self.context.targets(self.cfg.blocks()[header as usize]);
-        let mut targets = vec_of(targets.filter_map(|label| self.cfg.index(label)));
+        let mut targets = targets
+            .filter_map(|label| self.cfg.index(label))
+            .collect::<Vec<_>>();
         let default = targets.remove(0);
         let is_listed = targets.contains(&default);
         targets.dedup();

@@ -8,7 +8,7 @@ pub(super) const SCALAR: Pattern<'_> = NUMBER.or(BOOL);
 #[derive(Default)]
 pub(super) struct Types<'m> {
     pub forward_pointers: IdMap<()>,
-    declared: Map<(Op, &'m [u32]), InstId>,
+    declared: FxHashMap<(Op, &'m [u32]), InstId>,
     struct_depths: IdMap<u32>,
 }
 
