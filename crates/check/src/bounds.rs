@@ -3,7 +3,7 @@
 use spirula_binary::Diagnostic;
 use spirula_ir::Shape;
 use spirula_ir::reflect::ResourceKind;
-use spirula_lanes::{Access, AtomicOp, Backing, Event, Kind, Space};
+use spirula_lanes::{Access, AtomicOp, Backing, Event, Space, StmtKind};
 use spirula_runtime::{Chunk, Step};
 use spirula_spec::{Dim, Op};
 
@@ -87,9 +87,9 @@ impl Names<'_> {
             step.stmt().kind,
             self.module.op(self.inst(step.stmt().site)),
         ) {
-            (Kind::Load(_) | Kind::Atomic(_, AtomicOp::Load, _), _)
+            (StmtKind::Load(_) | StmtKind::Atomic(_, AtomicOp::Load, _), _)
             | (_, Op::Load | Op::AtomicLoad | Op::ImageRead | Op::ImageFetch) => "read",
-            (Kind::Store(_), _) | (_, Op::Store | Op::AtomicStore | Op::ImageWrite) => "wrote",
+            (StmtKind::Store(_), _) | (_, Op::Store | Op::AtomicStore | Op::ImageWrite) => "wrote",
             _ => "accessed",
         };
         let label = format!("{} {verb} {what} here", self.invocation(who));

@@ -3,7 +3,7 @@
 
 use spirula_binary::Diagnostic;
 use spirula_ir::InstId;
-use spirula_lanes::{Kind, Origin, Sink};
+use spirula_lanes::{Origin, Sink, StmtKind};
 use spirula_runtime::{Arrival, Step, Workgroup};
 use spirula_spec::Op;
 
@@ -186,7 +186,7 @@ impl Names<'_> {
         let body = self.program.code()[..step.position()]
             .iter()
             .rev()
-            .take_while(|stmt| stmt.kind != Kind::Loop);
+            .take_while(|stmt| stmt.kind != StmtKind::Loop);
         let waits = body
             .filter_map(|stmt| stmt.kind.access())
             .any(|access| access.watched);

@@ -4,7 +4,7 @@ use spirula_binary::Diagnostic;
 use spirula_image::Texel;
 use spirula_ir::scalar::Width;
 use spirula_ir::{Layout, Module, Scalar, ScalarKind, Shape};
-use spirula_lanes::{Kind, Program, Space};
+use spirula_lanes::{Program, Space, StmtKind};
 use spirula_runtime::{Allocation, Launch, Memory};
 
 use crate::FindingKind;
@@ -266,7 +266,7 @@ impl<'a> Outputs<'a> {
     fn writer(&self, space: Space, allocation: u32) -> Option<spirula_ir::InstId> {
         let program = self.names.program;
         let mut writes = program.code().iter().rev().filter(|stmt| match stmt.kind {
-            Kind::Store(access) | Kind::Atomic(access, ..) => {
+            StmtKind::Store(access) | StmtKind::Atomic(access, ..) => {
                 access.space == space && stmt.args.len() > 3
             }
             _ => false,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use spirula_ir::InstId;
-use spirula_lanes::{Access, AtomicOp, Kind, Program, Space};
+use spirula_lanes::{Access, AtomicOp, Program, Space, StmtKind};
 use spirula_runtime::{Flow, Observer, Step};
 
 /// What an instruction has done, over all invocations.
@@ -95,12 +95,18 @@ impl Observer for Profiler<'_> {
         };
         let kind = step.stmt().kind;
         let bytes = u64::from(step.count() * self.program.access_width(step.stmt()).bytes());
-        *read += if matches!(kind, Kind::Store(_) | Kind::Atomic(_, AtomicOp::Store, _)) {
+        *read += if matches!(
+            kind,
+            StmtKind::Store(_) | StmtKind::Atomic(_, AtomicOp::Store, _)
+        ) {
             0
         } else {
             bytes
         };
-        *written += if matches!(kind, Kind::Load(_) | Kind::Atomic(_, AtomicOp::Load, _)) {
+        *written += if matches!(
+            kind,
+            StmtKind::Load(_) | StmtKind::Atomic(_, AtomicOp::Load, _)
+        ) {
             0
         } else {
             bytes

@@ -498,9 +498,14 @@ impl Session<'_> {
         else {
             return None;
         };
-        let (shadow, offset, defined) = self.names.program.shadow(region, object.offset)?;
-        let origin =
-            self.read(&Storage::Memory(space, shadow), offset, Width::W32, who)? as u32 ^ defined;
+        let shadow = self.names.program.shadow(region, object.offset)?;
+        let origin = self.read(
+            &Storage::Memory(space, shadow.allocation),
+            shadow.offset,
+            Width::W32,
+            who,
+        )? as u32
+            ^ shadow.when_defined;
         let is_result = matches!(
             self.names.program.origin(origin),
             spirula_lanes::Origin::Result(..)

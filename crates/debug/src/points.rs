@@ -2,7 +2,7 @@
 
 use spirula_binary::Id;
 use spirula_ir::InstId;
-use spirula_lanes::{Event, Kind, SiteId, Space};
+use spirula_lanes::{Event, SiteId, Space, StmtKind};
 use spirula_runtime::Allocation;
 use spirula_spec::Op;
 
@@ -90,7 +90,7 @@ impl Session<'_> {
             .program
             .code()
             .iter()
-            .filter(|stmt| stmt.kind == Kind::Event(Event::Instruction))
+            .filter(|stmt| stmt.kind == StmtKind::Event(Event::Instruction))
             .map(|stmt| stmt.site)
     }
 

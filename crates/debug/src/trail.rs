@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use spirula_binary::Id;
-use spirula_lanes::{Access, AtomicOp, Event, Kind, SiteId};
+use spirula_lanes::{Access, AtomicOp, Event, SiteId, StmtKind};
 use spirula_runtime::{Flow, Observer, Step};
 use spirula_spec::Op;
 
@@ -200,7 +200,7 @@ impl Observer for Follower<'_> {
     fn access(&mut self, step: &Step<'_>, access: Access) -> Flow {
         if matches!(
             step.stmt().kind,
-            Kind::Load(_) | Kind::Atomic(_, AtomicOp::Load, _)
+            StmtKind::Load(_) | StmtKind::Atomic(_, AtomicOp::Load, _)
         ) {
             return Flow::Continue(());
         }

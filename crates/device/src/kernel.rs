@@ -44,9 +44,10 @@ impl Pipeline {
                     .note("its buffers share 32-bit addresses evenly"));
             }
         }
-        let fresh = |(resource, first): &(usize, Vec<u8>)| {
+        let fresh = |variable: &spirula_lanes::GlobalVariable| {
+            let first = &variable.initial_bytes;
             let mut buffer = Buffer::new(
-                self.resources()[*resource]
+                self.resources()[variable.resource]
                     .layout
                     .as_ref()
                     .map_or(0, |it| it.size.into()),

@@ -4,7 +4,7 @@ use spirula_ir::scalar::Width;
 use spirula_lanes::analysis::{
     Level, Outline, Pattern, Placement, Runs, Strides, Uniformity, waiting_loops,
 };
-use spirula_lanes::{Barrier, Input, Kind, Label, Program, Scope, Value};
+use spirula_lanes::{Barrier, Input, Label, Program, Scope, StmtKind, Value};
 use spirula_runtime::VectorLevel;
 
 use crate::lives;
@@ -88,8 +88,8 @@ impl<'p> Facts<'p> {
         let in_subgroups = program.code().iter().any(|stmt| {
             matches!(
                 stmt.kind,
-                Kind::Subgroup(_)
-                    | Kind::Barrier(Barrier {
+                StmtKind::Subgroup(_)
+                    | StmtKind::Barrier(Barrier {
                         execution: Scope::Subgroup,
                         ..
                     })
@@ -185,8 +185,10 @@ impl<'p> Facts<'p> {
     /// Whether a gang gives up its turn at a position.
     pub fn suspends(&self, at: usize) -> bool {
         match self.program.code()[at].kind {
-            Kind::Barrier(barrier) => barrier.execution == Scope::Workgroup && self.gangs.count > 1,
-            Kind::Repeat => self
+            StmtKind::Barrier(barrier) => {
+                barrier.execution == Scope::Workgroup && self.gangs.count > 1
+            }
+            StmtKind::Repeat => self
                 .outline
                 .loop_at(at)
                 .is_some_and(|index| self.waits[index]),
@@ -232,11 +234,11 @@ fn known_firsts(program: &Program, gangs: Gangs, runs: Runs) -> Vec<Option<Vec<u
                 .or_else(|| Some(known[arg.index()].as_ref()?[run].into()))
         };
         let first = |(run, lane): (usize, u32)| match stmt.kind {
-            Kind::Input(input @ (Input::Local(_) | Input::Subgroup)) => {
+            StmtKind::Input(input @ (Input::Local(_) | Input::Subgroup)) => {
                 let (step, modulus) = place_of_lane(program, gangs, input);
                 Some(modulus.map_or(lane / step, |modulus| lane / step % modulus))
             }
-            Kind::Compute(operation) => Some(operation.evaluate(
+            StmtKind::Compute(operation) => Some(operation.evaluate(
                 Width::W32,
                 Width::W32,
                 [operand(0, run)?, operand(1, run)?, operand(2, run)?],

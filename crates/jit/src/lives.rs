@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use spirula_lanes::analysis::Outline;
-use spirula_lanes::{Kind, Program, Value};
+use spirula_lanes::{Program, StmtKind, Value};
 
 /// For the position of each label, the last position that every way to it passes before any jump to it. Its parameters
 /// and its waiting lanes start afresh there, so that LLVM does not carry their old values around the loops outside.
@@ -11,7 +11,7 @@ pub(crate) fn label_starts(program: &Program, outline: &Outline) -> Vec<usize> {
     let mut starts = vec![0; program.code().len()];
     let mut spans = Vec::<(usize, usize)>::new();
     for (at, stmt) in program.code().iter().enumerate() {
-        let Kind::Label(label) = stmt.kind else {
+        let StmtKind::Label(label) = stmt.kind else {
             continue;
         };
         let mut start = outline.label(label).opens;
@@ -39,8 +39,8 @@ pub(crate) fn lives(program: &Program, outline: &Outline) -> Vec<Option<RangeInc
             }
         }
         let life = match (stmt.kind, outline.loops_around(at).next()) {
-            (Kind::Label(_), _) => starts[at]..=at,
-            (Kind::Loop, Some(info)) => at..=info.end,
+            (StmtKind::Label(_), _) => starts[at]..=at,
+            (StmtKind::Loop, Some(info)) => at..=info.end,
             _ => at..=at,
         };
         stmt.results

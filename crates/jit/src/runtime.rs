@@ -288,7 +288,7 @@ pub(crate) unsafe extern "C" fn print(
     let rows = 1 + format
         .arguments
         .iter()
-        .map(|&(_, count)| count as usize)
+        .map(|argument| argument.components as usize)
         .sum::<usize>();
     // SAFETY: the emitter stored that many rows.
     let words = unsafe { std::slice::from_raw_parts(words, rows * lanes) };

@@ -1,18 +1,16 @@
-//! The lane program, the lowering to it, and its analyses.
+//! The lane program: scalar operations, each applied to many invocations under a mask.
 //!
-//! SPIR-V's meaning is written once, in [`lower`]. What comes out is a flat list of scalar operations, each applied to
-//! many invocations (*lanes*) under a mask, which every engine runs and none needs to understand further.
+//! `spirula-lower` turns SPIR-V into a [`Program`] through the [`build`] module, and has the
+//! [`passes`] simplify it. Every engine runs that program, guided by the [`analysis`] module, and
+//! none needs to know SPIR-V.
 
-#[macro_use]
-pub mod build;
 pub mod analysis;
-mod kernel;
+pub mod build;
 pub mod limits;
 pub mod passes;
 mod print;
 mod program;
 mod state;
 
-pub use kernel::{FIRST_BYTE, Kernel, MARGIN};
 pub use program::*;
 pub use state::*;

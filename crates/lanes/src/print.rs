@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Kind, Program, Value};
+use crate::{Program, StmtKind, Value};
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -14,24 +14,28 @@ impl fmt::Display for Program {
         let list = |values: &[Value]| Vec::from_iter(values.iter().map(name)).join(", ");
         let mut depth = 0;
         for stmt in &self.code {
-            depth -= usize::from(stmt.kind == Kind::Repeat);
+            depth -= usize::from(stmt.kind == StmtKind::Repeat);
             write!(f, "{:1$}", "", depth * 2)?;
-            depth += usize::from(stmt.kind == Kind::Loop);
+            depth += usize::from(stmt.kind == StmtKind::Loop);
             if !stmt.results.is_empty() {
                 write!(f, "{} = ", list(&stmt.results))?;
             }
             match stmt.kind {
-                Kind::Compute(operation) => write!(f, "{operation:?}")?,
-                Kind::Load(at) => write!(f, "Load({:?} *{} +{})", at.space, at.scale, at.offset)?,
-                Kind::Store(at) => write!(f, "Store({:?} *{} +{})", at.space, at.scale, at.offset)?,
-                Kind::Atomic(at, op, _) => write!(
+                StmtKind::Compute(operation) => write!(f, "{operation:?}")?,
+                StmtKind::Load(at) => {
+                    write!(f, "Load({:?} *{} +{})", at.space, at.scale, at.offset)?
+                }
+                StmtKind::Store(at) => {
+                    write!(f, "Store({:?} *{} +{})", at.space, at.scale, at.offset)?
+                }
+                StmtKind::Atomic(at, op, _) => write!(
                     f,
                     "Atomic({op:?} {:?} *{} +{})",
                     at.space, at.scale, at.offset
                 )?,
-                Kind::Barrier(barrier) => write!(f, "Barrier({:?})", barrier.execution)?,
-                Kind::Jump(label) => write!(f, "Jump(L{})", label.0)?,
-                Kind::Label(label) => write!(f, "Label(L{})", label.0)?,
+                StmtKind::Barrier(barrier) => write!(f, "Barrier({:?})", barrier.execution)?,
+                StmtKind::Jump(label) => write!(f, "Jump(L{})", label.0)?,
+                StmtKind::Label(label) => write!(f, "Label(L{})", label.0)?,
                 kind => write!(f, "{kind:?}")?,
             }
             writeln!(

@@ -6,7 +6,7 @@ use spirula_spec::{Class, Op};
 
 use super::{Lowering, kernel};
 use spirula_lanes::build::Builder;
-use spirula_lanes::{Event, Kind, Value};
+use spirula_lanes::{Event, StmtKind, Value, lane};
 
 /// Each integer dot product: whether its first and second vectors are signed, and whether it accumulates.
 const DOT_PRODUCTS: &[(Op, [bool; 2], bool)] = &[
@@ -62,43 +62,53 @@ impl Lowering<'_> {
             }));
         }
         macro_rules! each {
-            (|$b:ident, $($operand:ident),*| $body:expr) => {
-                self.map([$(&$operand[..]),*], |this, [$($operand),*]| { let $b = &mut this.b; $body })
+            (|$builder:ident, $($operand:ident),*| $body:expr) => {
+                self.map([$(&$operand[..]),*], |this, [$($operand),*]| { let $builder = &mut this.builder; $body })
             };
         }
         Ok(match (op, &operands[..]) {
             (Op::Select, [condition, yes, no]) => {
-                each!(|b, condition, yes, no| b.select(condition, yes, no))
+                each!(|builder, condition, yes, no| builder.select(condition, yes, no))
             }
-            (Op::Any, [x]) => vec![x.iter().fold(x[0], |any, &x| lane!(self.b, Or(any, x)))],
-            (Op::All, [x]) => vec![x.iter().fold(x[0], |all, &x| lane!(self.b, And(all, x)))],
-            (Op::IsInf, [x]) => each!(|b, x| lane!(b, FEq(FAbs(x), { f64::INFINITY }))),
-            (Op::IsFinite, [x]) => each!(|b, x| kernel::is_finite(b, x)),
-            (Op::IsNormal, [x]) => each!(|b, x| {
-                let infinity = b.width(x).round(f64::INFINITY);
+            (Op::Any, [x]) => vec![
+                x.iter()
+                    .fold(x[0], |any, &x| lane!(self.builder, Or(any, x))),
+            ],
+            (Op::All, [x]) => vec![
+                x.iter()
+                    .fold(x[0], |all, &x| lane!(self.builder, And(all, x))),
+            ],
+            (Op::IsInf, [x]) => each!(|builder, x| lane!(builder, FEq(FAbs(x), { f64::INFINITY }))),
+            (Op::IsFinite, [x]) => each!(|builder, x| kernel::is_finite(builder, x)),
+            (Op::IsNormal, [x]) => each!(|builder, x| {
+                let infinity = builder.width(x).round(f64::INFINITY);
                 lane!(
-                    b,
+                    builder,
                     And(Ne(And(x, infinity), 0), Ne(And(x, infinity), infinity))
                 )
             }),
-            (Op::SignBitSet, [x]) => each!(|b, x| lane!(b, SLt(x, 0))),
-            (Op::Ordered, [x, y]) => each!(|b, x, y| lane!(b, Not(Unordered(x, y)))),
+            (Op::SignBitSet, [x]) => each!(|builder, x| lane!(builder, SLt(x, 0))),
+            (Op::Ordered, [x, y]) => each!(|builder, x, y| lane!(builder, Not(Unordered(x, y)))),
             (Op::VectorTimesScalar | Op::MatrixTimesScalar, [x, y]) => {
-                each!(|b, x, y| lane!(b, FMul(x, y)))
+                each!(|builder, x, y| lane!(builder, FMul(x, y)))
             }
             (Op::Dot | Op::OuterProduct | Op::MatrixTimesMatrix, [x, y]) => {
                 self.product(op, x, y)?
             }
             (Op::VectorTimesMatrix | Op::MatrixTimesVector, [x, y]) => self.product(op, x, y)?,
             (Op::IAddCarry, [x, y]) => {
-                let carries =
-                    each!(|b, x, y| lane!(b, Select(ULt(Add(x, y), x), { b.constant(to, 1) }, 0)));
-                [each!(|b, x, y| lane!(b, Add(x, y))), carries].concat()
+                let carries = each!(|builder, x, y| lane!(
+                    builder,
+                    Select(ULt(Add(x, y), x), { builder.constant(to, 1) }, 0)
+                ));
+                [each!(|builder, x, y| lane!(builder, Add(x, y))), carries].concat()
             }
             (Op::ISubBorrow, [x, y]) => {
-                let borrows =
-                    each!(|b, x, y| lane!(b, Select(ULt(x, y), { b.constant(to, 1) }, 0)));
-                [each!(|b, x, y| lane!(b, Sub(x, y))), borrows].concat()
+                let borrows = each!(|builder, x, y| lane!(
+                    builder,
+                    Select(ULt(x, y), { builder.constant(to, 1) }, 0)
+                ));
+                [each!(|builder, x, y| lane!(builder, Sub(x, y))), borrows].concat()
             }
             (Op::UMulExtended | Op::SMulExtended, [x, y]) => {
                 let high = if op == Op::UMulExtended {
@@ -107,14 +117,14 @@ impl Lowering<'_> {
                     Operation::SMulHigh
                 };
                 [
-                    each!(|b, x, y| lane!(b, Mul(x, y))),
-                    each!(|b, x, y| b.apply(high, &[x, y])),
+                    each!(|builder, x, y| lane!(builder, Mul(x, y))),
+                    each!(|builder, x, y| builder.apply(high, &[x, y])),
                 ]
                 .concat()
             }
-            (Op::BitCount, [x]) => each!(|b, x| {
-                let count = lane!(b, CountOnes(x));
-                b.resize(count, to)
+            (Op::BitCount, [x]) => each!(|builder, x| {
+                let count = lane!(builder, CountOnes(x));
+                builder.resize(count, to)
             }),
             (Op::BitFieldInsert, [base, insert, offset, count]) => self
                 .map([base, insert], |this, [base, insert]| {
@@ -124,8 +134,10 @@ impl Lowering<'_> {
                 .map([base], |this, [base]| {
                     this.bit_field(op, base, base, offset[0], count[0])
                 }),
-            (Op::Bitcast, [x]) => repack(&mut self.b, x, to),
-            (Op::ConvertPtrToU | Op::ConvertUToPtr, [x]) => each!(|b, x| b.resize(x, to)),
+            (Op::Bitcast, [x]) => repack(&mut self.builder, x, to),
+            (Op::ConvertPtrToU | Op::ConvertUToPtr, [x]) => {
+                each!(|builder, x| builder.resize(x, to))
+            }
             _ => return Err(self.unsupported(op)),
         })
     }
@@ -135,34 +147,35 @@ impl Lowering<'_> {
         use Operation::*;
         let x = args[0];
         let y = args[args.len() - 1];
-        let from = self.b.width(args[0]);
+        let from = self.builder.width(args[0]);
         if let Shl | Shr | Sar = operation {
-            let count = self.b.resize(y, from);
-            let shifted = self.b.compute(operation, to, &[x, count]);
-            return self.undefined_if(shifted, "the shift is by the width or more", |b| {
-                lane!(b, ULe({ from.bits() }, y))
+            let count = self.builder.resize(y, from);
+            let shifted = self.builder.compute(operation, to, &[x, count]);
+            return self.undefined_if(shifted, "the shift is by the width or more", |builder| {
+                lane!(builder, ULe({ from.bits() }, y))
             });
         }
-        let result = self.b.compute(operation, to, args);
+        let result = self.builder.compute(operation, to, args);
         match operation {
             UDiv | URem | SDiv | SRem | SMod if self.options.checked => {
                 let overflows = lane!(
-                    self.b,
+                    self.builder,
                     And(Eq(x, { from.sign_bit() }), Eq(y, { from.mask() }))
                 );
-                let signed = self.b.truth(!matches!(operation, UDiv | URem));
-                let bad = lane!(self.b, Or(Eq(y, 0), And(overflows, signed)));
-                self.b.effect(Kind::Event(Event::BadDivision), &[bad, y]);
+                let signed = self.builder.boolean(!matches!(operation, UDiv | URem));
+                let bad = lane!(self.builder, Or(Eq(y, 0), And(overflows, signed)));
+                self.builder
+                    .effect(StmtKind::Event(Event::BadDivision), &[bad, y]);
                 result
             }
             // A kernel's are exact, where Vulkan gives a formula.
-            FRem if self.is_kernel() => kernel::remainder(&mut self.b, x, y),
+            FRem if self.is_kernel() => kernel::remainder(&mut self.builder, x, y),
             FMod if self.is_kernel() => {
-                let rest = kernel::remainder(&mut self.b, x, y);
-                let b = &mut self.b;
-                let zero = lane!(b, And(y, { from.sign_bit() }));
+                let rest = kernel::remainder(&mut self.builder, x, y);
+                let builder = &mut self.builder;
+                let zero = lane!(builder, And(y, { from.sign_bit() }));
                 lane!(
-                    b,
+                    builder,
                     Select(
                         FEq(rest, 0.0),
                         zero,
@@ -170,9 +183,9 @@ impl Lowering<'_> {
                     )
                 )
             }
-            FRem | FMod => {
-                self.undefined_if(result, "the divisor is zero", |b| lane!(b, FEq(y, 0.0)))
-            }
+            FRem | FMod => self.undefined_if(result, "the divisor is zero", |builder| {
+                lane!(builder, FEq(y, 0.0))
+            }),
             _ => result,
         }
     }
@@ -185,28 +198,28 @@ impl Lowering<'_> {
         offset: Value,
         count: Value,
     ) -> Value {
-        let width = self.b.width(base);
-        let b = &mut self.b;
+        let width = self.builder.width(base);
+        let builder = &mut self.builder;
         let bits = width.bits();
-        let at = b.resize(offset, width);
-        let len = b.resize(count, width);
-        let spare = lane!(b, Sub(bits, len));
-        let ones = b.constant(width, u64::MAX);
-        let mask = lane!(b, Select(Eq(len, 0), 0, Shr(ones, spare)));
+        let at = builder.resize(offset, width);
+        let len = builder.resize(count, width);
+        let spare = lane!(builder, Sub(bits, len));
+        let ones = builder.constant(width, u64::MAX);
+        let mask = lane!(builder, Select(Eq(len, 0), 0, Shr(ones, spare)));
         let result = match op {
             Op::BitFieldInsert => lane!(
-                b,
+                builder,
                 Or(And(base, Not(Shl(mask, at))), Shl(And(insert, mask), at))
             ),
-            Op::BitFieldUExtract => lane!(b, And(Shr(base, at), mask)),
+            Op::BitFieldUExtract => lane!(builder, And(Shr(base, at), mask)),
             _ => lane!(
-                b,
+                builder,
                 Select(Eq(len, 0), 0, Sar(Shl(base, Sub(spare, at)), spare))
             ),
         };
-        self.undefined_if(result, "the field reaches past the last bit", |b| {
+        self.undefined_if(result, "the field reaches past the last bit", |builder| {
             lane!(
-                b,
+                builder,
                 Or(
                     Or(ULt(bits, offset), ULt(bits, count)),
                     ULt(bits, Add(at, len))
@@ -221,7 +234,7 @@ impl Lowering<'_> {
         for (n, signed) in signed.into_iter().enumerate() {
             let leaves = self.leaves(self.argument(n)?)?;
             let components = if leaves.len() == 1 {
-                repack(&mut self.b, &leaves, Width::W8)
+                repack(&mut self.builder, &leaves, Width::W8)
             } else {
                 leaves.to_vec()
             };
@@ -233,20 +246,22 @@ impl Lowering<'_> {
             vectors.push(Vec::from_iter(
                 components
                     .into_iter()
-                    .map(|it| self.b.compute(extension, to, &[it])),
+                    .map(|it| self.builder.compute(extension, to, &[it])),
             ));
         }
-        let zero = self.b.constant(to, 0);
+        let zero = self.builder.constant(to, 0);
         let dot = vectors[0]
             .iter()
             .zip(&vectors[1])
-            .fold(zero, |sum, (&x, &y)| lane!(self.b, Add(sum, Mul(x, y))));
+            .fold(zero, |sum, (&x, &y)| {
+                lane!(self.builder, Add(sum, Mul(x, y)))
+            });
         if !accumulates {
             return Ok(vec![dot]);
         }
         let accumulator = self.scalar(self.argument(2)?)?;
         Ok(vec![saturated_sum(
-            &mut self.b,
+            &mut self.builder,
             [dot, accumulator],
             signed[0],
         )])
@@ -254,32 +269,32 @@ impl Lowering<'_> {
 }
 
 /// The end of the signed range that has the sign of `x`.
-pub(super) fn extreme(b: &mut Builder, x: Value) -> Value {
-    let width = b.width(x);
+pub(super) fn extreme(builder: &mut Builder, x: Value) -> Value {
+    let width = builder.width(x);
     lane!(
-        b,
+        builder,
         Xor(Sar(x, { width.bits() - 1 }), { width.sign_bit() - 1 })
     )
 }
 
-pub(super) fn saturated_sum(b: &mut Builder, [x, y]: [Value; 2], signed: bool) -> Value {
+pub(super) fn saturated_sum(builder: &mut Builder, [x, y]: [Value; 2], signed: bool) -> Value {
     if !signed {
-        return lane!(b, Add(x, UMin(y, Not(x))));
+        return lane!(builder, Add(x, UMin(y, Not(x))));
     }
-    let sum = lane!(b, Add(x, y));
+    let sum = lane!(builder, Add(x, y));
     lane!(
-        b,
+        builder,
         Select(
             SLt(And(Xor(sum, x), Xor(sum, y)), 0),
-            { extreme(b, x) },
+            { extreme(builder, x) },
             sum
         )
     )
 }
 
 /// The same bits, lowest first, as scalars of another width. There is at least one leaf.
-pub(super) fn repack(b: &mut Builder, leaves: &[Value], to: Width) -> Vec<Value> {
-    let from = b.width(leaves[0]);
+pub(super) fn repack(builder: &mut Builder, leaves: &[Value], to: Width) -> Vec<Value> {
+    let from = builder.width(leaves[0]);
     if to <= from {
         let pieces = leaves.iter().flat_map(|&leaf| {
             (0..from.bits())
@@ -287,16 +302,16 @@ pub(super) fn repack(b: &mut Builder, leaves: &[Value], to: Width) -> Vec<Value>
                 .map(move |at| (leaf, at))
         });
         let cut = |(leaf, at): (Value, u32)| {
-            let low = lane!(b, Shr(leaf, at));
-            b.resize(low, to)
+            let low = lane!(builder, Shr(leaf, at));
+            builder.resize(low, to)
         };
         return pieces.map(cut).collect();
     }
     let join = |pieces: &[Value]| {
-        let zero = b.constant(to, 0);
+        let zero = builder.constant(to, 0);
         let places = (0..to.bits()).step_by(from.bits() as usize);
         pieces.iter().zip(places).fold(zero, |whole, (&piece, at)| {
-            lane!(b, Or(whole, Shl({ b.resize(piece, to) }, at)))
+            lane!(builder, Or(whole, Shl({ builder.resize(piece, to) }, at)))
         })
     };
     leaves

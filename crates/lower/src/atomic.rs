@@ -7,7 +7,7 @@ use spirula_spec::{MemorySemantics, Op};
 
 use super::Lowering;
 use super::pointer::Pointer;
-use spirula_lanes::{Access, AtomicOp, Barrier, Kind, Scope, Space, Value};
+use spirula_lanes::{Access, AtomicOp, Barrier, Scope, Space, StmtKind, Value, lane};
 
 /// The atomics that combine memory with their last operand.
 const COMBINATIONS: &[(Op, Operation)] = &[
@@ -59,8 +59,8 @@ impl Lowering<'_> {
             .iterations
             .iter()
             .filter(|_| barrier.execution == Scope::Workgroup);
-        let iterations = Vec::from_iter(counted.map(|&count| self.b.read(count)));
-        self.b.effect(Kind::Barrier(barrier), &iterations);
+        let iterations = Vec::from_iter(counted.map(|&count| self.builder.read(count)));
+        self.builder.effect(StmtKind::Barrier(barrier), &iterations);
     }
 
     /// A kernel's global memory goes by the name of a shader's buffers.
@@ -117,14 +117,17 @@ impl Lowering<'_> {
             .map(|index| self.scalar(self.argument(index)?))
             .collect::<Result<Vec<_>>>()?;
         if data.is_empty() && kind != AtomicOp::Load {
-            data.push(self.b.constant(width, (op != Op::AtomicFlagClear).into()));
+            data.push(
+                self.builder
+                    .constant(width, (op != Op::AtomicFlagClear).into()),
+            );
         }
         let exists = if let AtomicOp::Apply(it) = kind {
             it.evaluate(width, width, [0; 3]).is_some()
         } else {
             true
         };
-        if !exists || data.iter().any(|&value| self.b.width(value) != width) {
+        if !exists || data.iter().any(|&value| self.builder.width(value) != width) {
             return Err(self.ill_formed());
         }
         let mut apply =
@@ -135,7 +138,7 @@ impl Lowering<'_> {
             apply(self, &pointer)
         }?;
         Ok(if op == Op::AtomicFlagTestAndSet {
-            vec![lane!(self.b, Ne({ old[0] }, 0))]
+            vec![lane!(self.builder, Ne({ old[0] }, 0))]
         } else {
             old
         })
@@ -183,9 +186,9 @@ impl Lowering<'_> {
             watched: true,
             ..access
         };
-        let statement = Kind::Atomic(access, kind, semantics);
+        let statement = StmtKind::Atomic(access, kind, semantics);
         let result = (kind != AtomicOp::Store).then_some(width);
-        Ok(Vec::from_iter(self.b.statement(
+        Ok(Vec::from_iter(self.builder.statement(
             statement,
             result,
             &[&operands[..], data].concat(),
@@ -201,17 +204,17 @@ impl Lowering<'_> {
         width: Width,
         data: &[Value],
     ) -> Vec<Value> {
-        let old = self.b.value(Kind::Load(access), width, &at);
+        let old = self.builder.value(StmtKind::Load(access), width, &at);
         let new = match op {
             AtomicOp::Load => return vec![old],
             AtomicOp::Store | AtomicOp::Exchange => data[0],
             AtomicOp::CompareExchange(_) => {
-                lane!(self.b, Select(Eq(old, { data[1] }), { data[0] }, old))
+                lane!(self.builder, Select(Eq(old, { data[1] }), { data[0] }, old))
             }
-            AtomicOp::Apply(operation) => self.b.apply(operation, &[old, data[0]]),
+            AtomicOp::Apply(operation) => self.builder.apply(operation, &[old, data[0]]),
         };
-        self.b
-            .effect(Kind::Store(access), &[&at[..], &[new]].concat());
+        self.builder
+            .effect(StmtKind::Store(access), &[&at[..], &[new]].concat());
         Vec::from_iter((op != AtomicOp::Store).then_some(old))
     }
 }

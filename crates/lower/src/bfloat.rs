@@ -7,24 +7,24 @@ use spirula_spec::{FPRoundingMode, Op};
 use super::conversion::from_integer;
 use super::matrix::dot;
 use super::{Leaves, Lowering};
-use spirula_lanes::Value;
 use spirula_lanes::build::Builder;
+use spirula_lanes::{Value, lane};
 
-pub(super) fn widen(b: &mut Builder, x: Value) -> Value {
-    lane!(b, Shl({ b.resize(x, Width::W32) }, 16))
+pub(super) fn widen(builder: &mut Builder, x: Value) -> Value {
+    lane!(builder, Shl({ builder.resize(x, Width::W32) }, 16))
 }
 
 /// A 32-bit float as a bfloat16.
-pub(super) fn narrow(b: &mut Builder, x: Value, mode: Option<FPRoundingMode>) -> Value {
-    let none = b.word(0);
+pub(super) fn narrow(builder: &mut Builder, x: Value, mode: Option<FPRoundingMode>) -> Value {
+    let none = builder.word(0);
     let carry = match mode.unwrap_or(FPRoundingMode::RTE) {
         FPRoundingMode::RTZ => none,
-        FPRoundingMode::RTP => lane!(b, Select(SLt(x, 0), none, 0xffff)),
-        FPRoundingMode::RTN => lane!(b, Select(SLt(x, 0), 0xffff, none)),
-        _ => lane!(b, Add(And(Shr(x, 16), 1), 0x7fff)),
+        FPRoundingMode::RTP => lane!(builder, Select(SLt(x, 0), none, 0xffff)),
+        FPRoundingMode::RTN => lane!(builder, Select(SLt(x, 0), 0xffff, none)),
+        _ => lane!(builder, Add(And(Shr(x, 16), 1), 0x7fff)),
     };
     let high = lane!(
-        b,
+        builder,
         Shr(
             Select(
                 Unordered(x, x),
@@ -34,7 +34,7 @@ pub(super) fn narrow(b: &mut Builder, x: Value, mode: Option<FPRoundingMode>) ->
             16
         )
     );
-    b.resize(high, Width::W16)
+    builder.resize(high, Width::W16)
 }
 
 impl Lowering<'_> {
@@ -75,25 +75,28 @@ impl Lowering<'_> {
         };
         let operands = self.operands(self.current().arguments())?;
         let widened = |leaves: &Leaves| {
-            self.map(
-                [leaves],
-                |this, [x]| if reads { widen(&mut this.b, x) } else { x },
-            )
+            self.map([leaves], |this, [x]| {
+                if reads {
+                    widen(&mut this.builder, x)
+                } else {
+                    x
+                }
+            })
         };
         let results = match (op, &Vec::from_iter(operands.iter().map(widened))[..]) {
-            (Op::Dot, [x, y]) => vec![dot(&mut self.b, x, y)],
+            (Op::Dot, [x, y]) => vec![dot(&mut self.builder, x, y)],
             // A last bit that is set if anything was lost makes the second rounding the only one that counts.
-            (_, [x]) if gives => self.map([x], |Self { b, .. }, [x]| {
+            (_, [x]) if gives => self.map([x], |Self { builder, .. }, [x]| {
                 let [inward, up, down] = [
                     FPRoundingMode::RTZ,
                     FPRoundingMode::RTP,
                     FPRoundingMode::RTN,
                 ]
                 .map(|mode| match op {
-                    Op::FConvert => b.narrowed(x, to, Some(mode)),
-                    _ => from_integer(b, x, op == Op::ConvertSToF, to, Some(mode)),
+                    Op::FConvert => builder.narrowed(x, to, Some(mode)),
+                    _ => from_integer(builder, x, op == Op::ConvertSToF, to, Some(mode)),
                 });
-                lane!(b, Select(Eq(up, down), inward, Or(inward, 1)))
+                lane!(builder, Select(Eq(up, down), inward, Or(inward, 1)))
             }),
             (_, [x]) => x
                 .iter()
@@ -106,7 +109,7 @@ impl Lowering<'_> {
                 .into_iter()
                 .map(|x| {
                     if gives {
-                        narrow(&mut self.b, x, mode)
+                        narrow(&mut self.builder, x, mode)
                     } else {
                         x
                     }

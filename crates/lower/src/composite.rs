@@ -7,7 +7,7 @@ use spirula_ir::Shape;
 use spirula_spec::Op;
 
 use super::Lowering;
-use spirula_lanes::Value;
+use spirula_lanes::{Value, lane};
 
 const OUTSIDE_VECTOR: &str = "the index is outside the vector";
 
@@ -68,7 +68,7 @@ impl Lowering<'_> {
                 // A kernel's compiler stores a vector of three as one of four.
                 let mut none = || {
                     if self.is_kernel() {
-                        self.b.constant(width, 0)
+                        self.builder.constant(width, 0)
                     } else {
                         self.undefined(width)
                     }
@@ -89,17 +89,17 @@ impl Lowering<'_> {
             return Err(self.unsupported(op));
         }
         let outside = |this: &mut Self, value, index: Value, len: usize| {
-            this.undefined_if(value, OUTSIDE_VECTOR, |b| {
-                lane!(b, ULe({ len as u64 }, index))
+            this.undefined_if(value, OUTSIDE_VECTOR, |builder| {
+                lane!(builder, ULe({ len as u64 }, index))
             })
         };
         Ok(
             match (op, &self.operands(self.current().arguments())?[..]) {
                 (Op::VectorExtractDynamic, [vector, index]) => {
                     let index = index[0];
-                    let zero = self.b.constant(self.b.width(vector[0]), 0);
+                    let zero = self.builder.constant(self.builder.width(vector[0]), 0);
                     let pick = |chosen, (&leaf, n): (&Value, u32)| {
-                        lane!(self.b, Select(Eq(index, n), leaf, chosen))
+                        lane!(self.builder, Select(Eq(index, n), leaf, chosen))
                     };
                     let chosen = vector.iter().zip(0..).fold(zero, pick);
                     vec![outside(self, chosen, index, vector.len())]
@@ -108,7 +108,7 @@ impl Lowering<'_> {
                     let component = component[0];
                     let index = index[0];
                     let replace = |(&leaf, n): (&Value, u32)| {
-                        let leaf = lane!(self.b, Select(Eq(index, n), component, leaf));
+                        let leaf = lane!(self.builder, Select(Eq(index, n), component, leaf));
                         outside(self, leaf, index, vector.len())
                     };
                     vector.iter().zip(0..).map(replace).collect()

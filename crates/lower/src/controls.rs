@@ -11,8 +11,8 @@ use spirula_spec::{
 };
 
 use super::{Lowered, Lowering, glsl};
-use spirula_lanes::Value;
 use spirula_lanes::build::{Builder, Widths};
+use spirula_lanes::{Value, lane};
 
 /// The instructions outside [`Class::Arithmetic`] that round, or else must flush their results.
 const OTHERS: &[Op] = &[
@@ -73,10 +73,10 @@ impl Controls {
 }
 
 /// A float, or zero with its sign if it is a denormal.
-pub(super) fn flushed(b: &mut Builder, x: Value) -> Value {
-    let width = b.width(x);
+pub(super) fn flushed(builder: &mut Builder, x: Value) -> Value {
+    let width = builder.width(x);
     lane!(
-        b,
+        builder,
         Select(
             Eq(And(x, { width.round(f64::INFINITY) }), 0),
             And(x, { width.sign_bit() }),
@@ -171,14 +171,14 @@ impl<'m> Lowering<'m> {
                 ),
                 |ext| ext.set != ExtSet::Glsl || glsl::is_elementary(GlslOp(ext.opcode)),
             );
-            self.b.toward_zero = if computes && !has_own_way {
+            self.builder.toward_zero = if computes && !has_own_way {
                 toward_zero
             } else {
                 Widths::default()
             };
         }
         let result = lower(self);
-        self.b.toward_zero = Widths::default();
+        self.builder.toward_zero = Widths::default();
         let compares = op.class() == Some(Class::RelationalAndLogical) && op != Op::Select;
         let mut leaves = match result? {
             Lowered::Leaves(leaves) if (computes || compares) && !leaves.is_empty() => {
@@ -194,7 +194,7 @@ impl<'m> Lowering<'m> {
                     (Shape::Scalar(it), Some(leaf))
                         if it.kind == ScalarKind::Float && flushes.has(it.width) =>
                     {
-                        *leaf = flushed(&mut self.b, *leaf);
+                        *leaf = flushed(&mut self.builder, *leaf);
                     }
                     _ => {}
                 },
@@ -216,7 +216,9 @@ impl<'m> Lowering<'m> {
         }
         let mut floats = Vec::new();
         let mut promises = FPFastMathMode(own.unwrap_or(0));
-        let operands = self.module.used_ids(self.b.program.site(self.b.site).inst);
+        let operands = self
+            .module
+            .used_ids(self.builder.program().site(self.builder.site).inst);
         let operands = operands.filter_map(|(_, id)| Some((Some(id), self.module.type_of(id)?)));
         for (id, ty) in Vec::from_iter(operands.chain([(None, ty)])) {
             let Some((float, _)) = self.float_width(ty) else {
@@ -254,10 +256,10 @@ impl<'m> Lowering<'m> {
                         &it[..]
                     }
                 });
-                *leaf = self.undefined_if(*leaf, why, |b| {
-                    sources.fold(b.truth(false), |broken, &x| match promise {
-                        FPFastMathMode::NotNaN => lane!(b, Or(broken, Unordered(x, x))),
-                        _ => lane!(b, Or(broken, FEq(FAbs(x), { f64::INFINITY }))),
+                *leaf = self.undefined_if(*leaf, why, |builder| {
+                    sources.fold(builder.boolean(false), |broken, &x| match promise {
+                        FPFastMathMode::NotNaN => lane!(builder, Or(broken, Unordered(x, x))),
+                        _ => lane!(builder, Or(broken, FEq(FAbs(x), { f64::INFINITY }))),
                     })
                 });
             }

@@ -4,18 +4,18 @@ use spirula_ir::scalar::{Operation, Width};
 use spirula_spec::{Decoration, FPRoundingMode, Op};
 
 use super::Lowering;
-use spirula_lanes::Value;
 use spirula_lanes::build::Builder;
+use spirula_lanes::{Value, lane};
 
 /// An integer as a float.
 pub(super) fn from_integer(
-    b: &mut Builder,
+    builder: &mut Builder,
     x: Value,
     signed: bool,
     to: Width,
     mode: Option<FPRoundingMode>,
 ) -> Value {
-    let nearest = b.compute(
+    let nearest = builder.compute(
         if signed {
             Operation::SToF
         } else {
@@ -24,32 +24,32 @@ pub(super) fn from_integer(
         to,
         &[x],
     );
-    let from = b.width(x);
+    let from = builder.width(x);
     let Some(mode) = mode.filter(|&mode| mode != FPRoundingMode::RTE) else {
         return nearest;
     };
-    let exact = if signed { lane!(b, Abs(x)) } else { x };
-    let rounded = lane!(b, FAbs(nearest));
-    let back = b.compute(Operation::FToU, from, &[rounded]);
+    let exact = if signed { lane!(builder, Abs(x)) } else { x };
+    let rounded = lane!(builder, FAbs(nearest));
+    let back = builder.compute(Operation::FToU, from, &[rounded]);
     let beyond = f64::from(from.bits()).exp2();
     let change = [
-        lane!(b, Or(ULt(exact, back), FLe(beyond, rounded))),
-        lane!(b, ULt(back, exact)),
+        lane!(builder, Or(ULt(exact, back), FLe(beyond, rounded))),
+        lane!(builder, ULt(back, exact)),
     ];
-    b.directed(nearest, change, mode)
+    builder.directed(nearest, change, mode)
 }
 
 /// An integer at another width, or the nearest that fits. `signed` is of the operand and of the result.
-pub(super) fn saturated(b: &mut Builder, x: Value, signed: [bool; 2], to: Width) -> Value {
-    let from = b.width(x);
+pub(super) fn saturated(builder: &mut Builder, x: Value, signed: [bool; 2], to: Width) -> Value {
+    let from = builder.width(x);
     let greatest = |width: Width, signed: bool| width.mask() >> u32::from(signed);
     let most = greatest(from, signed[0]).min(greatest(to, signed[1]));
     let clamped = match signed {
-        [false, _] => lane!(b, UMin(x, most)),
-        [true, false] => lane!(b, SMin(SMax(x, 0), most)),
-        [true, true] => lane!(b, SMin(SMax(x, { !most }), most)),
+        [false, _] => lane!(builder, UMin(x, most)),
+        [true, false] => lane!(builder, SMin(SMax(x, 0), most)),
+        [true, true] => lane!(builder, SMin(SMax(x, { !most }), most)),
     };
-    b.compute(
+    builder.compute(
         if signed[0] {
             Operation::SResize
         } else {
@@ -78,32 +78,32 @@ impl Lowering<'_> {
         };
         let mode = self.rounding();
         let saturates = saturates(self);
-        let b = &mut self.b;
+        let builder = &mut self.builder;
         let to_float = mode.or(self
             .controls
             .toward_zero
             .has(to)
             .then_some(FPRoundingMode::RTZ));
         Some(match op {
-            Op::FConvert => b.narrowed(x, to, to_float),
+            Op::FConvert => builder.narrowed(x, to, to_float),
             Op::ConvertUToF | Op::ConvertSToF => {
-                from_integer(b, x, op == Op::ConvertSToF, to, to_float)
+                from_integer(builder, x, op == Op::ConvertSToF, to, to_float)
             }
-            Op::SatConvertSToU => saturated(b, x, [true, false], to),
-            Op::SatConvertUToS => saturated(b, x, [false, true], to),
+            Op::SatConvertSToU => saturated(builder, x, [true, false], to),
+            Op::SatConvertUToS => saturated(builder, x, [false, true], to),
             Op::UConvert | Op::SConvert if saturates => {
-                saturated(b, x, [op == Op::SConvert; 2], to)
+                saturated(builder, x, [op == Op::SConvert; 2], to)
             }
             Op::ConvertFToU | Op::ConvertFToS => {
                 let signed = op == Op::ConvertFToS;
                 let range = f64::from(to.bits()).exp2();
                 let x = match mode {
-                    Some(FPRoundingMode::RTE) => lane!(b, Round(x)),
-                    Some(FPRoundingMode::RTP) => lane!(b, Ceil(x)),
-                    Some(FPRoundingMode::RTN) => lane!(b, Floor(x)),
+                    Some(FPRoundingMode::RTE) => lane!(builder, Round(x)),
+                    Some(FPRoundingMode::RTP) => lane!(builder, Ceil(x)),
+                    Some(FPRoundingMode::RTN) => lane!(builder, Floor(x)),
                     _ => x,
                 };
-                let result = b.compute(
+                let result = builder.compute(
                     if signed {
                         Operation::FToS
                     } else {
@@ -117,10 +117,10 @@ impl Lowering<'_> {
                 } else {
                     (0.0, range)
                 };
-                let outside = |b: &mut Builder| {
-                    let whole = lane!(b, Trunc(x));
+                let outside = |builder: &mut Builder| {
+                    let whole = lane!(builder, Trunc(x));
                     lane!(
-                        b,
+                        builder,
                         Not(And(
                             And(FLe(low, whole), FLt(whole, high)),
                             FLt({ f64::NEG_INFINITY }, x)

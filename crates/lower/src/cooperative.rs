@@ -18,7 +18,7 @@ use spirula_spec::{
 use super::arithmetic::{repack, saturated_sum};
 use super::pointer::greatest_common_divisor;
 use super::{Lowering, bfloat, limits};
-use spirula_lanes::{Access, Kind, Scope, Sink, Space, SubgroupOp, Value};
+use spirula_lanes::{Access, Scope, Sink, Space, StmtKind, SubgroupOp, Value, lane};
 
 pub(super) const INSTRUCTIONS: [Op; 4] = [
     Op::CooperativeMatrixLoadKHR,
@@ -69,7 +69,7 @@ impl Lowering<'_> {
                     .cooperative_matrix(self.argument(0)?.as_type())?
                     .places()
                     .count();
-                Ok(vec![self.b.word(length as u32)])
+                Ok(vec![self.builder.word(length as u32)])
             }
             Op::CooperativeMatrixMulAddKHR => self.multiply_add(),
             _ => self.move_matrix(op == Op::CooperativeMatrixStoreKHR),
@@ -85,7 +85,7 @@ impl Lowering<'_> {
             .module
             .def_view::<view::TypeCooperativeMatrixKHR>(ty.id())
             .ok_or_else(|| self.ill_formed())?;
-        if self.scope(declared.scope)? != Scope::Subgroup || self.b.program.is_graphics() {
+        if self.scope(declared.scope)? != Scope::Subgroup || self.builder.program().is_graphics() {
             return Err(self
                 .unsupported("a cooperative matrix of anything but a compute shader's subgroup"));
         }
@@ -108,8 +108,8 @@ impl Lowering<'_> {
             return Err(self.ill_formed());
         }
         let corner = [
-            lane!(self.b, Mul(UDiv(lane, pitch), run)),
-            lane!(self.b, URem(lane, pitch)),
+            lane!(self.builder, Mul(UDiv(lane, pitch), run)),
+            lane!(self.builder, URem(lane, pitch)),
         ];
         Ok(Matrix {
             rows,
@@ -127,18 +127,18 @@ impl Lowering<'_> {
         if !self.options.checked {
             return leaves.into();
         }
-        let always = self.b.truth(true);
-        let none = self.b.truth(false);
+        let always = self.builder.boolean(true);
+        let none = self.builder.boolean(false);
         let present = self
             .ballot(always)
             .into_iter()
-            .fold(self.b.word(0), |sum, word| {
-                lane!(self.b, Add(sum, CountOnes(word)))
+            .fold(self.builder.word(0), |sum, word| {
+                lane!(self.builder, Add(sum, CountOnes(word)))
             });
-        let some_absent = lane!(self.b, Ne(present, { self.options.subgroup_size }));
+        let some_absent = lane!(self.builder, Ne(present, { self.options.subgroup_size }));
         let differs = operands.iter().fold(none, |differs, &operand| {
             lane!(
-                self.b,
+                self.builder,
                 Or(
                     differs,
                     Ne(operand, { self.across(SubgroupOp::First, &[operand]) })
@@ -163,13 +163,13 @@ impl Lowering<'_> {
         let [allocation, mut index, guard] = stored.operands;
         for (step, count) in stored.steps.into_iter().zip(place) {
             let bytes = self
-                .b
-                .bits(step)
+                .builder
+                .as_constant(step)
                 .map(|step| step * u64::from(count))
                 .filter(|&steps| steps < 1 << 24);
             match bytes.map(|steps| steps as u32 * access.scale) {
                 Some(bytes) => access.offset = access.offset.saturating_add(bytes),
-                None => index = lane!(self.b, Add(index, Mul(step, count))),
+                None => index = lane!(self.builder, Add(index, Mul(step, count))),
             }
         }
         (access, [allocation, index, guard])
@@ -179,7 +179,10 @@ impl Lowering<'_> {
     fn at_corner(&mut self, stored: Stored, [row, column]: [Value; 2]) -> Stored {
         let [allocation, index, guard] = stored.operands;
         let [down, across] = stored.steps;
-        let index = lane!(self.b, Add(index, Add(Mul(row, down), Mul(column, across))));
+        let index = lane!(
+            self.builder,
+            Add(index, Add(Mul(row, down), Mul(column, across)))
+        );
         Stored {
             operands: [allocation, index, guard],
             ..stored
@@ -214,7 +217,7 @@ impl Lowering<'_> {
         // The stride counts what the pointer points to, which need not be components.
         let element = pointer.layout.size.next_multiple_of(pointer.layout.align);
         let bytes = matrix.width.bytes();
-        let scale = if self.b.bits(index) == Some(0) {
+        let scale = if self.builder.as_constant(index) == Some(0) {
             0
         } else {
             access.scale
@@ -223,12 +226,14 @@ impl Lowering<'_> {
             .into_iter()
             .fold(bytes, greatest_common_divisor);
         let major = lane!(
-            self.b,
-            Mul({ self.b.resize(stride, Width::W32) }, { element / unit })
+            self.builder,
+            Mul({ self.builder.resize(stride, Width::W32) }, {
+                element / unit
+            })
         );
         let steps = match (
             CooperativeMatrixLayout(self.number(self.argument(first)?)?),
-            self.b.word(bytes / unit),
+            self.builder.word(bytes / unit),
         ) {
             (CooperativeMatrixLayout::RowMajorKHR, minor) => [major, minor],
             (CooperativeMatrixLayout::ColumnMajorKHR, minor) => [minor, major],
@@ -242,7 +247,7 @@ impl Lowering<'_> {
         let shared = [allocation, index, stride];
         let operands = [
             allocation,
-            lane!(self.b, Mul(index, { scale / unit })),
+            lane!(self.builder, Mul(index, { scale / unit })),
             guard,
         ];
         let stored = self.at_corner(
@@ -260,7 +265,7 @@ impl Lowering<'_> {
         );
         if !stores {
             // Down a column in memory, narrow components are quicker to read by the word. The checker tells them apart.
-            let is_packed = self.b.bits(steps[0]) == Some((bytes / unit).into())
+            let is_packed = self.builder.as_constant(steps[0]) == Some((bytes / unit).into())
                 && (matrix.run * bytes).is_multiple_of(4);
             let width = if is_packed && !self.options.checked {
                 matrix.width.max(Width::W32)
@@ -269,9 +274,9 @@ impl Lowering<'_> {
             };
             let places = places.iter().step_by((width.bytes() / bytes) as usize);
             let words = Vec::from_iter(
-                places.map(|(access, at)| self.b.value(Kind::Load(*access), width, at)),
+                places.map(|(access, at)| self.builder.value(StmtKind::Load(*access), width, at)),
             );
-            let leaves = repack(&mut self.b, &words, matrix.width);
+            let leaves = repack(&mut self.builder, &words, matrix.width);
             return Ok(self.if_together(&leaves, &shared));
         }
         let leaves = self.leaves(self.argument(1)?)?;
@@ -279,8 +284,8 @@ impl Lowering<'_> {
             places.into_iter().zip(self.if_together(&leaves, &shared))
         {
             self.note_write(&pointer, leaf)?;
-            self.b
-                .effect(Kind::Store(access), &[allocation, index, guard, leaf]);
+            self.builder
+                .effect(StmtKind::Store(access), &[allocation, index, guard, leaf]);
         }
         Ok(Vec::new())
     }
@@ -304,9 +309,13 @@ impl Lowering<'_> {
             [Operation::UResize, Operation::SResize][usize::from(signed)],
             Operation::FResize,
         ][usize::from(is_float)];
-        let widen = |Self { b, .. }: &mut Self, [x]: [Value; 1]| {
-            let x = if is_bfloat { bfloat::widen(b, x) } else { x };
-            b.compute(widening, to, &[x])
+        let widen = |Self { builder, .. }: &mut Self, [x]: [Value; 1]| {
+            let x = if is_bfloat {
+                bfloat::widen(builder, x)
+            } else {
+                x
+            };
+            builder.compute(widening, to, &[x])
         };
         Ok((matrix, self.map([&leaves], widen)))
     }
@@ -325,13 +334,13 @@ impl Lowering<'_> {
         operands: [Value; 3],
         start: u32,
     ) -> Stored {
-        let scale = self.b.width(leaves[0]).bytes();
+        let scale = self.builder.width(leaves[0]).bytes();
         let access = Access {
             scale,
             offset: start * scale,
             ..Access::plain(Space::Workgroup)
         };
-        let steps = [self.b.word(matrix.columns), self.b.word(1)];
+        let steps = [self.builder.word(matrix.columns), self.builder.word(1)];
         let own = self.at_corner(
             Stored {
                 access,
@@ -342,8 +351,8 @@ impl Lowering<'_> {
         );
         for (place, &leaf) in matrix.places().zip(leaves) {
             let (access, [allocation, index, guard]) = self.component_at(&own, place);
-            self.b
-                .effect(Kind::Store(access), &[allocation, index, guard, leaf]);
+            self.builder
+                .effect(StmtKind::Store(access), &[allocation, index, guard, leaf]);
         }
         Stored {
             access,
@@ -357,48 +366,50 @@ impl Lowering<'_> {
         &mut self,
         c: Matrix,
         depth: u32,
-        [a, b]: [Stored; 2],
+        [left, right]: [Stored; 2],
         first: &[Value],
         is_float: bool,
     ) -> Vec<Value> {
         let block = greatest_common_divisor(depth, BLOCK);
-        let width = self.b.width(first[0]);
-        let zero = self.b.word(0);
-        let done = self.b.new_label();
+        let width = self.builder.width(first[0]);
+        let zero = self.builder.word(0);
+        let done = self.builder.new_label();
         // Unrolled, a shader's few products would take far longer to compile, and run no faster.
-        self.b.program.rolled.push(self.b.site);
-        let mut state = self.b.start_loop(&[first, &[zero]].concat());
+        self.builder.keep_loops_rolled();
+        let mut state = self.builder.start_loop(&[first, &[zero]].concat());
         let counter = state.pop().unwrap_or(zero);
         // This changes nothing, but shows the engines that every read is in bounds.
-        let step = lane!(self.b, UMin(counter, { depth - block }));
-        let a = self.at_corner(a, [zero, step]);
-        let b = self.at_corner(b, [step, zero]);
+        let step = lane!(self.builder, UMin(counter, { depth - block }));
+        let left = self.at_corner(left, [zero, step]);
+        let right = self.at_corner(right, [step, zero]);
         let read = |this: &mut Self, stored: &Stored, place| {
             let (access, operands) = this.component_at(stored, place);
-            this.b.value(Kind::Load(access), width, &operands)
+            this.builder.value(StmtKind::Load(access), width, &operands)
         };
         for n in 0..block {
             let mut y = zero;
             for (sum, [row, column]) in state.iter_mut().zip(c.places()) {
                 y = if row == 0 {
-                    read(self, &b, [n, column])
+                    read(self, &right, [n, column])
                 } else {
                     y
                 };
-                let x = read(self, &a, [row, n]);
+                let x = read(self, &left, [row, n]);
                 let old = *sum;
                 *sum = if is_float {
-                    lane!(self.b, Fma(x, y, old))
+                    lane!(self.builder, Fma(x, y, old))
                 } else {
-                    lane!(self.b, Add(Mul(x, y), old))
+                    lane!(self.builder, Add(Mul(x, y), old))
                 };
             }
         }
-        let next = lane!(self.b, Add(counter, block));
-        let finished = lane!(self.b, Eq(next, depth));
-        self.b.jump_if(finished, done, &state);
-        self.b.repeat(&[&state[..], &[next]].concat());
-        self.b.place(done, &vec![width; first.len()]).into_vec()
+        let next = lane!(self.builder, Add(counter, block));
+        let finished = lane!(self.builder, Eq(next, depth));
+        self.builder.jump_if(finished, done, &state);
+        self.builder.repeat(&[&state[..], &[next]].concat());
+        self.builder
+            .place(done, &vec![width; first.len()])
+            .into_vec()
     }
 
     fn multiply_add(&mut self) -> Result<Vec<Value>> {
@@ -411,7 +422,7 @@ impl Lowering<'_> {
             flags.contains(Operands::MatrixASignedComponentsKHR),
             (is_float, width),
         )?;
-        let (b, b_leaves) = self.factor(
+        let (builder, b_leaves) = self.factor(
             1,
             flags.contains(Operands::MatrixBSignedComponentsKHR),
             (is_float, width),
@@ -421,8 +432,8 @@ impl Lowering<'_> {
             flags.contains(Operands::MatrixCSignedComponentsKHR),
             (is_float, width),
         )?;
-        if (a.rows, a.columns, b.columns, c.rows, c.columns)
-            != (c.rows, b.rows, c.columns, result.rows, result.columns)
+        if (a.rows, a.columns, builder.columns, c.rows, c.columns)
+            != (c.rows, builder.rows, c.columns, result.rows, result.columns)
         {
             return Err(self.ill_formed());
         }
@@ -431,47 +442,53 @@ impl Lowering<'_> {
         let size = self.options.subgroup_size;
         let scalars = size * (a_leaves.len() + b_leaves.len()) as u32;
         let bytes = u64::from(scalars)
-            * u64::from(self.b.program.invocations().div_ceil(size) * width.bytes());
+            * u64::from(self.builder.program().invocations().div_ceil(size) * width.bytes());
         if bytes > limits::WORKGROUP_BYTES.into() {
             return Err(self.over_limit(format!(
                 "the matrices take {bytes} bytes, over the limit of workgroup memory"
             )));
         }
-        let first = lane!(self.b, Mul(UDiv({ self.local_index() }, size), scalars));
+        let first = lane!(
+            self.builder,
+            Mul(UDiv({ self.local_index() }, size), scalars)
+        );
         let operands = [
             self.scratch(Scope::Subgroup, bytes as u32),
             first,
-            self.b.truth(true),
+            self.builder.boolean(true),
         ];
-        let zero = self.b.word(0);
+        let zero = self.builder.word(0);
         let rows = self.stage(a, &a_leaves, operands, 0);
         let rows = self.at_corner(rows, [c.corner[0], zero]);
-        let columns = self.stage(b, &b_leaves, operands, a.rows * a.columns);
+        let columns = self.stage(builder, &b_leaves, operands, a.rows * a.columns);
         let columns = self.at_corner(columns, [zero, c.corner[1]]);
         // A subgroup runs in lockstep, so the next product's stores need no barrier of their own.
         self.meet(Scope::Subgroup);
 
         let saturates = !is_float && flags.contains(Operands::SaturatingAccumulationKHR);
         let first = if saturates {
-            vec![self.b.constant(width, 0); c_leaves.len()]
+            vec![self.builder.constant(width, 0); c_leaves.len()]
         } else {
             c_leaves.clone()
         };
         let sums = self.accumulate(c, a.columns, [rows, columns], &first, is_float);
         let is_bfloat = self.module.is_bfloat16(result.component);
-        let leaves = self.map([&sums, &c_leaves], |Self { b, .. }, [sum, c]| match () {
-            _ if is_bfloat => bfloat::narrow(b, sum, None),
-            _ if is_float => b.narrowed(sum, result.width, None),
-            _ if saturates => {
-                let terms = [sum, c].map(|it| b.resize(it, result.width));
-                saturated_sum(
-                    b,
-                    terms,
-                    flags.contains(Operands::MatrixResultSignedComponentsKHR),
-                )
-            }
-            _ => b.resize(sum, result.width),
-        });
+        let leaves = self.map(
+            [&sums, &c_leaves],
+            |Self { builder, .. }, [sum, c]| match () {
+                _ if is_bfloat => bfloat::narrow(builder, sum, None),
+                _ if is_float => builder.narrowed(sum, result.width, None),
+                _ if saturates => {
+                    let terms = [sum, c].map(|it| builder.resize(it, result.width));
+                    saturated_sum(
+                        builder,
+                        terms,
+                        flags.contains(Operands::MatrixResultSignedComponentsKHR),
+                    )
+                }
+                _ => builder.resize(sum, result.width),
+            },
+        );
         Ok(self.if_together(&leaves, &[]))
     }
 }

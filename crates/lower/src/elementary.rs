@@ -7,8 +7,8 @@ use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_PI_2, LN_2, LOG2_E, PI};
 
 use spirula_ir::scalar::{Operation, Width};
 
-use spirula_lanes::Value;
 use spirula_lanes::build::Builder;
+use spirula_lanes::{Value, lane};
 
 /// Adding this rounds a float below 2^22 to a whole number, and leaves that in the sum's low bits.
 pub const ROUNDER: f64 = (3 << 22) as f64;
@@ -66,74 +66,94 @@ fn split(constant: f64) -> (f64, f64) {
     (high, constant - high)
 }
 
-pub fn polynomial(b: &mut Builder, x: Value, coefficients: &[f64]) -> Value {
-    let highest = b.float(Width::W32, coefficients[coefficients.len() - 1]);
+pub fn polynomial(builder: &mut Builder, x: Value, coefficients: &[f64]) -> Value {
+    let highest = builder.float(Width::W32, coefficients[coefficients.len() - 1]);
     coefficients
         .iter()
         .rev()
         .skip(1)
         .fold(highest, |sum, &coefficient| {
-            lane!(b, Fma(sum, x, coefficient))
+            lane!(builder, Fma(sum, x, coefficient))
         })
 }
 
-fn odd_polynomial(b: &mut Builder, r: Value, coefficients: &[f64]) -> Value {
-    let square = lane!(b, FMul(r, r));
+fn odd_polynomial(builder: &mut Builder, r: Value, coefficients: &[f64]) -> Value {
+    let square = lane!(builder, FMul(r, r));
     lane!(
-        b,
-        Fma(FMul(r, square), { polynomial(b, square, coefficients) }, r)
+        builder,
+        Fma(
+            FMul(r, square),
+            { polynomial(builder, square, coefficients) },
+            r
+        )
     )
 }
 
 /// A magnitude with the sign of `x`.
-fn with_sign(b: &mut Builder, magnitude: Value, x: Value) -> Value {
-    lane!(b, Or(magnitude, And(x, SIGN)))
+fn with_sign(builder: &mut Builder, magnitude: Value, x: Value) -> Value {
+    lane!(builder, Or(magnitude, And(x, SIGN)))
 }
 
 /// `x` kept between two bounds, unless it is a NaN.
-fn confine(b: &mut Builder, x: Value, low: f64, high: f64) -> Value {
-    lane!(b, Select(FLt(x, low), low, Select(FLt(high, x), high, x)))
+fn confine(builder: &mut Builder, x: Value, low: f64, high: f64) -> Value {
+    lane!(
+        builder,
+        Select(FLt(x, low), low, Select(FLt(high, x), high, x))
+    )
 }
 
 /// `(1 + r * polynomial(r)) * 2^n`, where `rounded` is `n + ROUNDER`. Two factors reach the denormals and infinity.
-fn exponential(b: &mut Builder, r: Value, coefficients: &[f64], rounded: Value) -> Value {
-    let near_one = lane!(b, Fma(r, { polynomial(b, r, coefficients) }, 1.0));
-    let half = lane!(b, And(Shl(rounded, 22), { !0u32 << 23 }));
-    let rest = lane!(b, Sub(Shl(rounded, 23), half));
-    lane!(b, FMul(FMul(near_one, Add(half, ONE)), Add(rest, ONE)))
+fn exponential(builder: &mut Builder, r: Value, coefficients: &[f64], rounded: Value) -> Value {
+    let near_one = lane!(
+        builder,
+        Fma(r, { polynomial(builder, r, coefficients) }, 1.0)
+    );
+    let half = lane!(builder, And(Shl(rounded, 22), { !0u32 << 23 }));
+    let rest = lane!(builder, Sub(Shl(rounded, 23), half));
+    lane!(
+        builder,
+        FMul(FMul(near_one, Add(half, ONE)), Add(rest, ONE))
+    )
 }
 
-pub fn exp(b: &mut Builder, x: Value) -> Value {
-    let x = confine(b, x, -105.0, 89.0);
+pub fn exp(builder: &mut Builder, x: Value) -> Value {
+    let x = confine(builder, x, -105.0, 89.0);
     let (high, low) = split(-LN_2);
-    let rounded = lane!(b, Fma(x, LOG2_E, ROUNDER));
-    let n = lane!(b, FSub(rounded, ROUNDER));
-    let r = lane!(b, Fma(n, low, Fma(n, high, x)));
-    exponential(b, r, EXP, rounded)
+    let rounded = lane!(builder, Fma(x, LOG2_E, ROUNDER));
+    let n = lane!(builder, FSub(rounded, ROUNDER));
+    let r = lane!(builder, Fma(n, low, Fma(n, high, x)));
+    exponential(builder, r, EXP, rounded)
 }
 
-pub fn exp2(b: &mut Builder, x: Value) -> Value {
-    let x = confine(b, x, -152.0, 129.0);
-    let rounded = lane!(b, FAdd(x, ROUNDER));
-    let r = lane!(b, FSub(x, FSub(rounded, ROUNDER)));
-    exponential(b, r, EXP2, rounded)
+pub fn exp2(builder: &mut Builder, x: Value) -> Value {
+    let x = confine(builder, x, -152.0, 129.0);
+    let rounded = lane!(builder, FAdd(x, ROUNDER));
+    let r = lane!(builder, FSub(x, FSub(rounded, ROUNDER)));
+    exponential(builder, r, EXP2, rounded)
 }
 
 /// `combine` is given `e` and `ln(m)`, where `x` is `m * 2^e` with `m` near 1.
-fn logarithm(b: &mut Builder, x: Value, combine: fn(&mut Builder, Value, Value) -> Value) -> Value {
-    let denormal = lane!(b, ULt(x, { f32::MIN_POSITIVE.to_bits() }));
-    let normal = lane!(b, Select(denormal, FMul(x, { f64::from(1 << 23) }), x));
+fn logarithm(
+    builder: &mut Builder,
+    x: Value,
+    combine: fn(&mut Builder, Value, Value) -> Value,
+) -> Value {
+    let denormal = lane!(builder, ULt(x, { f32::MIN_POSITIVE.to_bits() }));
+    let normal = lane!(
+        builder,
+        Select(denormal, FMul(x, { f64::from(1 << 23) }), x)
+    );
     let exponent = lane!(
-        b,
+        builder,
         Sar(Sub(normal, { (FRAC_1_SQRT_2 as f32).to_bits() }), 23)
     );
-    let f = lane!(b, FSub(Sub(normal, Shl(exponent, 23)), 1.0));
-    let near_one = lane!(b, Fma(FMul(f, f), { polynomial(b, f, LOG) }, f));
-    let exponent = lane!(b, Sub(exponent, Select(denormal, 23, 0)));
-    let exponent = b.compute(Operation::SToF, Width::W32, &[exponent]);
-    let ordinary = lane!(b, ULt(Sub(x, 1), { f32::MAX.to_bits() }));
+    let f = lane!(builder, FSub(Sub(normal, Shl(exponent, 23)), 1.0));
+    let near_one = lane!(builder, Fma(FMul(f, f), { polynomial(builder, f, LOG) }, f));
+    let exponent = lane!(builder, Sub(exponent, Select(denormal, 23, 0)));
+    let exponent = builder.compute(Operation::SToF, Width::W32, &[exponent]);
+    let ordinary = lane!(builder, ULt(Sub(x, 1), { f32::MAX.to_bits() }));
     let special = lane!(
-        b,
+        builder,
         Select(
             FEq(x, 0.0),
             { f64::NEG_INFINITY },
@@ -141,149 +161,157 @@ fn logarithm(b: &mut Builder, x: Value, combine: fn(&mut Builder, Value, Value) 
         )
     );
     lane!(
-        b,
-        Select(ordinary, { combine(b, exponent, near_one) }, special)
+        builder,
+        Select(ordinary, { combine(builder, exponent, near_one) }, special)
     )
 }
 
-pub fn log(b: &mut Builder, x: Value) -> Value {
-    logarithm(b, x, |b, exponent, rest| {
-        lane!(b, Fma(exponent, LN_2, rest))
+pub fn log(builder: &mut Builder, x: Value) -> Value {
+    logarithm(builder, x, |builder, exponent, rest| {
+        lane!(builder, Fma(exponent, LN_2, rest))
     })
 }
 
-pub fn log2(b: &mut Builder, x: Value) -> Value {
-    logarithm(b, x, |b, exponent, rest| {
-        lane!(b, Fma(rest, LOG2_E, exponent))
+pub fn log2(builder: &mut Builder, x: Value) -> Value {
+    logarithm(builder, x, |builder, exponent, rest| {
+        lane!(builder, Fma(rest, LOG2_E, exponent))
     })
 }
 
-pub fn pow(b: &mut Builder, x: Value, y: Value) -> Value {
-    let power = lane!(b, FMul(y, { log2(b, x) }));
-    exp2(b, power)
+pub fn pow(builder: &mut Builder, x: Value, y: Value) -> Value {
+    let power = lane!(builder, FMul(y, { log2(builder, x) }));
+    exp2(builder, power)
 }
 
 /// `sin(x - turns * pi)`, negated if `rounded` is odd. Beyond 2^22 half turns it is inexact, but stays within -1 and 1.
-fn sine(b: &mut Builder, x: Value, turns: Value, rounded: Value) -> Value {
+fn sine(builder: &mut Builder, x: Value, turns: Value, rounded: Value) -> Value {
     let (high, low) = split(-PI);
-    let r = lane!(b, Fma(turns, low, Fma(turns, high, x)));
-    let sine = odd_polynomial(b, r, SIN);
+    let r = lane!(builder, Fma(turns, low, Fma(turns, high, x)));
+    let sine = odd_polynomial(builder, r, SIN);
     let sine = lane!(
-        b,
+        builder,
         Select(FLt(1.0, FAbs(sine)), Or(And(sine, SIGN), ONE), sine)
     );
-    lane!(b, Xor(sine, Shl(rounded, 31)))
+    lane!(builder, Xor(sine, Shl(rounded, 31)))
 }
 
-pub fn sin(b: &mut Builder, x: Value) -> Value {
-    let rounded = lane!(b, Fma(x, FRAC_1_PI, ROUNDER));
-    let turns = lane!(b, FSub(rounded, ROUNDER));
-    sine(b, x, turns, rounded)
+pub fn sin(builder: &mut Builder, x: Value) -> Value {
+    let rounded = lane!(builder, Fma(x, FRAC_1_PI, ROUNDER));
+    let turns = lane!(builder, FSub(rounded, ROUNDER));
+    sine(builder, x, turns, rounded)
 }
 
-pub fn cos(b: &mut Builder, x: Value) -> Value {
-    let rounded = lane!(b, FAdd(Fma(x, FRAC_1_PI, 0.5), ROUNDER));
-    let turns = lane!(b, FSub(FSub(rounded, ROUNDER), 0.5));
-    sine(b, x, turns, rounded)
+pub fn cos(builder: &mut Builder, x: Value) -> Value {
+    let rounded = lane!(builder, FAdd(Fma(x, FRAC_1_PI, 0.5), ROUNDER));
+    let turns = lane!(builder, FSub(FSub(rounded, ROUNDER), 0.5));
+    sine(builder, x, turns, rounded)
 }
 
-pub fn tan(b: &mut Builder, x: Value) -> Value {
-    lane!(b, FDiv({ sin(b, x) }, { cos(b, x) }))
+pub fn tan(builder: &mut Builder, x: Value) -> Value {
+    lane!(builder, FDiv({ sin(builder, x) }, { cos(builder, x) }))
 }
 
-pub fn atan2(b: &mut Builder, y: Value, x: Value) -> Value {
-    let across = lane!(b, FAbs(x));
-    let up = lane!(b, FAbs(y));
-    let steep = lane!(b, FLt(across, up));
+pub fn atan2(builder: &mut Builder, y: Value, x: Value) -> Value {
+    let across = lane!(builder, FAbs(x));
+    let up = lane!(builder, FAbs(y));
+    let steep = lane!(builder, FLt(across, up));
     let ratio = lane!(
-        b,
+        builder,
         FDiv(Select(steep, across, up), Select(steep, up, across))
     );
     // Two zeros or two infinities have no quotient.
     let ratio = lane!(
-        b,
+        builder,
         Select(FEq(across, up), Select(FEq(up, 0.0), 0.0, 1.0), ratio)
     );
-    let angle = odd_polynomial(b, ratio, ATAN);
-    let angle = lane!(b, Select(steep, FSub(FRAC_PI_2, angle), angle));
-    let angle = lane!(b, Select(SLt(x, 0), FSub(PI, angle), angle));
-    with_sign(b, angle, y)
+    let angle = odd_polynomial(builder, ratio, ATAN);
+    let angle = lane!(builder, Select(steep, FSub(FRAC_PI_2, angle), angle));
+    let angle = lane!(builder, Select(SLt(x, 0), FSub(PI, angle), angle));
+    with_sign(builder, angle, y)
 }
 
-pub fn atan(b: &mut Builder, x: Value) -> Value {
-    let one = b.word(ONE);
-    atan2(b, x, one)
+pub fn atan(builder: &mut Builder, x: Value) -> Value {
+    let one = builder.word(ONE);
+    atan2(builder, x, one)
 }
 
-fn other_leg(b: &mut Builder, x: Value) -> Value {
-    lane!(b, Sqrt(FMul(FSub(1.0, x), FAdd(1.0, x))))
+fn other_leg(builder: &mut Builder, x: Value) -> Value {
+    lane!(builder, Sqrt(FMul(FSub(1.0, x), FAdd(1.0, x))))
 }
 
-pub fn asin(b: &mut Builder, x: Value) -> Value {
-    let leg = other_leg(b, x);
-    atan2(b, x, leg)
+pub fn asin(builder: &mut Builder, x: Value) -> Value {
+    let leg = other_leg(builder, x);
+    atan2(builder, x, leg)
 }
 
-pub fn acos(b: &mut Builder, x: Value) -> Value {
-    let leg = other_leg(b, x);
-    atan2(b, leg, x)
+pub fn acos(builder: &mut Builder, x: Value) -> Value {
+    let leg = other_leg(builder, x);
+    atan2(builder, leg, x)
 }
 
 /// `e^|x| / 2` and `e^-|x| / 2`, from a square root so that the first overflows no sooner than it must.
-fn half_exponentials(b: &mut Builder, x: Value) -> (Value, Value) {
-    let half = lane!(b, FMul(FAbs(x), 0.5));
-    let root = exp(b, half);
-    let large = lane!(b, FMul(FMul(root, 0.5), root));
-    (large, lane!(b, FDiv(0.25, large)))
+fn half_exponentials(builder: &mut Builder, x: Value) -> (Value, Value) {
+    let half = lane!(builder, FMul(FAbs(x), 0.5));
+    let root = exp(builder, half);
+    let large = lane!(builder, FMul(FMul(root, 0.5), root));
+    (large, lane!(builder, FDiv(0.25, large)))
 }
 
 /// A polynomial near zero, where the formula that gave `magnitude` cancels.
-fn odd_function(b: &mut Builder, x: Value, coefficients: &[f64], magnitude: Value) -> Value {
+fn odd_function(builder: &mut Builder, x: Value, coefficients: &[f64], magnitude: Value) -> Value {
     lane!(
-        b,
-        Select(FLt(FAbs(x), 0.5), { odd_polynomial(b, x, coefficients) }, {
-            with_sign(b, magnitude, x)
-        })
+        builder,
+        Select(
+            FLt(FAbs(x), 0.5),
+            { odd_polynomial(builder, x, coefficients) },
+            { with_sign(builder, magnitude, x) }
+        )
     )
 }
 
-pub fn sinh(b: &mut Builder, x: Value) -> Value {
-    let (large, small) = half_exponentials(b, x);
-    let magnitude = lane!(b, FSub(large, small));
-    odd_function(b, x, SINH, magnitude)
+pub fn sinh(builder: &mut Builder, x: Value) -> Value {
+    let (large, small) = half_exponentials(builder, x);
+    let magnitude = lane!(builder, FSub(large, small));
+    odd_function(builder, x, SINH, magnitude)
 }
 
-pub fn cosh(b: &mut Builder, x: Value) -> Value {
-    let (large, small) = half_exponentials(b, x);
-    lane!(b, FAdd(large, small))
+pub fn cosh(builder: &mut Builder, x: Value) -> Value {
+    let (large, small) = half_exponentials(builder, x);
+    lane!(builder, FAdd(large, small))
 }
 
-pub fn tanh(b: &mut Builder, x: Value) -> Value {
-    let twice = lane!(b, FMul(FAbs(x), 2.0));
-    let magnitude = lane!(b, FSub(1.0, FDiv(2.0, FAdd({ exp(b, twice) }, 1.0))));
-    odd_function(b, x, TANH, magnitude)
+pub fn tanh(builder: &mut Builder, x: Value) -> Value {
+    let twice = lane!(builder, FMul(FAbs(x), 2.0));
+    let magnitude = lane!(
+        builder,
+        FSub(1.0, FDiv(2.0, FAdd({ exp(builder, twice) }, 1.0)))
+    );
+    odd_function(builder, x, TANH, magnitude)
 }
 
 /// `ln(x + sqrt(x^2 + shift))`, even where the square overflows.
-fn area(b: &mut Builder, x: Value, shift: f64) -> Value {
-    let huge = lane!(b, FLt(1e9, x));
-    let argument = lane!(b, Select(huge, x, FAdd(x, Sqrt(Fma(x, x, shift)))));
-    lane!(b, FAdd({ log(b, argument) }, Select(huge, LN_2, 0.0)))
+fn area(builder: &mut Builder, x: Value, shift: f64) -> Value {
+    let huge = lane!(builder, FLt(1e9, x));
+    let argument = lane!(builder, Select(huge, x, FAdd(x, Sqrt(Fma(x, x, shift)))));
+    lane!(
+        builder,
+        FAdd({ log(builder, argument) }, Select(huge, LN_2, 0.0))
+    )
 }
 
-pub fn asinh(b: &mut Builder, x: Value) -> Value {
-    let magnitude = lane!(b, FAbs(x));
-    let magnitude = area(b, magnitude, 1.0);
-    with_sign(b, magnitude, x)
+pub fn asinh(builder: &mut Builder, x: Value) -> Value {
+    let magnitude = lane!(builder, FAbs(x));
+    let magnitude = area(builder, magnitude, 1.0);
+    with_sign(builder, magnitude, x)
 }
 
-pub fn acosh(b: &mut Builder, x: Value) -> Value {
-    area(b, x, -1.0)
+pub fn acosh(builder: &mut Builder, x: Value) -> Value {
+    area(builder, x, -1.0)
 }
 
-pub fn atanh(b: &mut Builder, x: Value) -> Value {
-    let ratio = lane!(b, FDiv(FAdd(1.0, x), FSub(1.0, x)));
-    lane!(b, FMul({ log(b, ratio) }, 0.5))
+pub fn atanh(builder: &mut Builder, x: Value) -> Value {
+    let ratio = lane!(builder, FDiv(FAdd(1.0, x), FSub(1.0, x)));
+    lane!(builder, FMul({ log(builder, ratio) }, 0.5))
 }
 
 /// The bits of a float's fraction, and its exponent's bias.
@@ -297,48 +325,54 @@ fn format(width: Width) -> (u32, u32) {
 
 /// A fraction from a half to 1, and a 32-bit exponent, for a float of 32 or 64 bits. Zeros, infinities and NaNs are
 /// their own fractions, with an exponent of 0.
-pub fn frexp(b: &mut Builder, x: Value) -> (Value, Value) {
-    let width = b.width(x);
+pub fn frexp(builder: &mut Builder, x: Value) -> (Value, Value) {
+    let width = builder.width(x);
     let (fraction_bits, bias) = format(width);
-    let denormal = lane!(b, ULt(FAbs(x), { 1u64 << fraction_bits }));
+    let denormal = lane!(builder, ULt(FAbs(x), { 1u64 << fraction_bits }));
     let normal = lane!(
-        b,
+        builder,
         Select(denormal, FMul(x, { (1u64 << fraction_bits) as f64 }), x)
     );
-    let exponent = lane!(b, Sub(Shr(FAbs(normal), fraction_bits), { bias - 1 }));
-    let fraction = lane!(b, Sub(normal, Shl(exponent, fraction_bits)));
+    let exponent = lane!(builder, Sub(Shr(FAbs(normal), fraction_bits), { bias - 1 }));
+    let fraction = lane!(builder, Sub(normal, Shl(exponent, fraction_bits)));
     let exponent = lane!(
-        b,
+        builder,
         Sub(
-            { b.resize(exponent, Width::W32) },
+            { builder.resize(exponent, Width::W32) },
             Select(denormal, fraction_bits, 0)
         )
     );
-    let ordinary = lane!(b, ULt(Sub(FAbs(x), 1), { width.round(f64::INFINITY) - 1 }));
+    let ordinary = lane!(
+        builder,
+        ULt(Sub(FAbs(x), 1), { width.round(f64::INFINITY) - 1 })
+    );
     (
-        lane!(b, Select(ordinary, fraction, x)),
-        lane!(b, Select(ordinary, exponent, 0)),
+        lane!(builder, Select(ordinary, fraction, x)),
+        lane!(builder, Select(ordinary, exponent, 0)),
     )
 }
 
 /// `x * 2^exponent`, rounded once, for a float of 32 or 64 bits and an exponent of 32.
-pub fn ldexp(b: &mut Builder, x: Value, exponent: Value) -> Value {
-    let width = b.width(x);
-    let (fraction, own) = frexp(b, x);
+pub fn ldexp(builder: &mut Builder, x: Value, exponent: Value) -> Value {
+    let width = builder.width(x);
+    let (fraction, own) = frexp(builder, x);
     let (fraction_bits, bias) = format(width);
-    let clamp = |b: &mut Builder, n: Value, most: u32| {
-        lane!(b, SMin(SMax(n, { most.wrapping_neg() }), most))
+    let clamp = |builder: &mut Builder, n: Value, most: u32| {
+        lane!(builder, SMin(SMax(n, { most.wrapping_neg() }), most))
     };
-    let total = lane!(b, Add({ clamp(b, exponent, 1 << 16) }, own));
-    let total = clamp(b, total, bias + fraction_bits + 3);
-    let half = lane!(b, Sar(total, 1));
-    [half, lane!(b, Sub(total, half))]
+    let total = lane!(builder, Add({ clamp(builder, exponent, 1 << 16) }, own));
+    let total = clamp(builder, total, bias + fraction_bits + 3);
+    let half = lane!(builder, Sar(total, 1));
+    [half, lane!(builder, Sub(total, half))]
         .into_iter()
         .fold(fraction, |product, power| {
-            let biased = lane!(b, Add(power, bias));
+            let biased = lane!(builder, Add(power, bias));
             lane!(
-                b,
-                FMul(product, Shl({ b.resize(biased, width) }, fraction_bits))
+                builder,
+                FMul(
+                    product,
+                    Shl({ builder.resize(biased, width) }, fraction_bits)
+                )
             )
         })
 }

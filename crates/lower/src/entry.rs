@@ -8,7 +8,7 @@ use spirula_spec::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, StorageCl
 
 use super::pointer::Pointer;
 use super::{Lowering, Options, Trace, graphics, limits};
-use spirula_lanes::{Backing, Input, Kind, Program, Space, Value};
+use spirula_lanes::{Backing, Input, Program, Space, StmtKind, Value, lane};
 
 /// The modes that are followed, most of them by doing what spirula does anyway.
 const HONOURED_MODES: &[ExecutionMode] = &[
@@ -88,7 +88,7 @@ pub(super) fn check_memory(program: &Program) -> Result<()> {
     let mut private = 0;
     let mut workgroup = 0;
     for region in program
-        .regions
+        .regions()
         .iter()
         .filter(|region| region.variable.is_some())
     {
@@ -165,7 +165,7 @@ impl Lowering<'_> {
         let layout = self.layouts.of(ty)?;
         match variable.storage_class {
             StorageClass::Private => self.private_variable(variable),
-            StorageClass::Input | StorageClass::Output if self.b.program.is_graphics() => {
+            StorageClass::Input | StorageClass::Output if self.builder.program().is_graphics() => {
                 self.port(variable)
             }
             StorageClass::Input => {
@@ -174,13 +174,13 @@ impl Lowering<'_> {
                 self.store(&pointer, &leaves, Default::default())?;
                 Ok(pointer)
             }
-            StorageClass::Workgroup if !self.b.program.is_graphics() => {
+            StorageClass::Workgroup if !self.builder.program().is_graphics() => {
                 let is_block = self.module.has_decoration(ty.id(), Decoration::Block);
                 let region = blocks
                     .filter(|_| is_block)
-                    .unwrap_or_else(|| self.b.new_region(Backing::Workgroup(0)));
+                    .unwrap_or_else(|| self.builder.new_region(Backing::Workgroup(0)));
                 *blocks = blocks.or(is_block.then_some(region));
-                let it = &mut self.b.program.regions[region as usize];
+                let it = self.builder.region_mut(region);
                 it.zeroed = variable.initializer.is_some() || (it.variable.is_some() && it.zeroed);
                 if it
                     .layout
@@ -220,14 +220,13 @@ impl Lowering<'_> {
             ));
         }
         let layout = self.layouts.of(resource.ty)?;
-        let region = self
-            .b
-            .new_region(Backing::Resource(self.b.program.resources.len()));
-        let it = &mut self.b.program.regions[region as usize];
+        let backing = self.builder.add_resource(resource.clone());
+        let region = self.builder.new_region(backing);
+        let it = self.builder.region_mut(region);
         (it.variable, it.layout) = (Some(resource.variable), Some(layout.clone()));
         let mut pointer = self.pointer_to_region(space, region, resource.variable, layout);
         (pointer.is_whole, pointer.is_descriptor_array) = (false, resource.count != Count::Single);
-        self.b.program.resources.push(resource);
+
         Ok(pointer)
     }
 
@@ -240,15 +239,15 @@ impl Lowering<'_> {
         let layout = self.layouts.of(ty)?;
         let initializer = variable.initializer.map(|id| (id, self.constants.get(id)));
         let region = *self.variables.get_or_insert_with(variable.result, || {
-            let region = self.b.new_region(Backing::Private(layout.size));
-            let it = &mut self.b.program.regions[region as usize];
+            let region = self.builder.new_region(Backing::Private(layout.size));
+            let it = self.builder.region_mut(region);
             (it.variable, it.layout) = (Some(variable.result), Some(layout.clone()));
             it.zeroed = matches!(initializer, Some((_, Some(Constant::Null))));
             // A debugger may read it, even if the shader never does.
             it.escapes = self.options.checked && self.options.trace == Trace::Values;
             region
         });
-        self.b.effect(Kind::Clear(region), &[]);
+        self.builder.effect(StmtKind::Clear(region), &[]);
         let pointer = self.pointer_to_region(Space::Private, region, variable.result, layout);
         if let Some((id, None | Some(Constant::Bits(_) | Constant::Composite(_)))) = initializer {
             let leaves = self.leaves(id)?;
@@ -258,18 +257,22 @@ impl Lowering<'_> {
     }
 
     pub(super) fn input(&mut self, input: Input) -> Value {
-        let program = &self.b.program;
+        let program = &self.builder.program();
         match input {
-            Input::Local(axis) if program.workgroup_size[usize::from(axis)] == 1 => self.b.word(0),
-            Input::Subgroup if program.invocations() <= program.subgroup_size => self.b.word(0),
-            _ => self.b.value(Kind::Input(input), Width::W32, &[]),
+            Input::Local(axis) if program.workgroup_size()[usize::from(axis)] == 1 => {
+                self.builder.word(0)
+            }
+            Input::Subgroup if program.invocations() <= program.subgroup_size() => {
+                self.builder.word(0)
+            }
+            _ => self.builder.value(StmtKind::Input(input), Width::W32, &[]),
         }
     }
 
     pub(super) fn local_index(&mut self) -> Value {
         let [x, y, z] = self.axes(Input::Local);
-        let [width, height, _] = self.b.program.workgroup_size;
-        lane!(self.b, Add(Mul(Add(Mul(z, height), y), width), x))
+        let [width, height, _] = self.builder.program().workgroup_size();
+        lane!(self.builder, Add(Mul(Add(Mul(z, height), y), width), x))
     }
 
     pub(super) fn axes(&mut self, input: fn(u8) -> Input) -> [Value; 3] {
@@ -280,7 +283,7 @@ impl Lowering<'_> {
     pub(super) fn subgroup_lane(&mut self) -> Value {
         let index = self.local_index();
         let last = self.options.subgroup_size - 1;
-        lane!(self.b, And(index, last))
+        lane!(self.builder, And(index, last))
     }
 
     pub(super) fn built_in(&mut self, variable: Id, pointer: &Pointer) -> Result<Vec<Value>> {
@@ -291,29 +294,34 @@ impl Lowering<'_> {
         else {
             return Err(self.invalid("is an input of a compute shader, but not a built-in"));
         };
-        let size = self.b.program.workgroup_size;
+        let size = self.builder.program().workgroup_size();
         let subgroup_size = self.options.subgroup_size;
         let lane = self.subgroup_lane();
-        let next = lane!(self.b, Add(lane, 1));
-        let none = self.b.word(0);
-        let all = self.b.word(subgroup_size);
+        let next = lane!(self.builder, Add(lane, 1));
+        let none = self.builder.word(0);
+        let all = self.builder.word(subgroup_size);
         let leaves = match built_in {
             BuiltIn::NumWorkgroups => self.axes(Input::Workgroups).into(),
-            BuiltIn::WorkgroupSize => size.map(|axis| self.b.word(axis)).into(),
+            BuiltIn::WorkgroupSize => size.map(|axis| self.builder.word(axis)).into(),
             BuiltIn::WorkgroupId => self.axes(Input::Workgroup).into(),
             BuiltIn::LocalInvocationId => self.axes(Input::Local).into(),
             BuiltIn::GlobalInvocationId => {
                 let group = self.axes(Input::Workgroup);
                 let local = self.axes(Input::Local);
                 (0..3)
-                    .map(|n| lane!(self.b, Add(Mul({ group[n] }, { size[n] }), { local[n] })))
+                    .map(|n| {
+                        lane!(
+                            self.builder,
+                            Add(Mul({ group[n] }, { size[n] }), { local[n] })
+                        )
+                    })
                     .collect()
             }
             BuiltIn::LocalInvocationIndex => vec![self.local_index()],
             BuiltIn::SubgroupSize => vec![all],
             BuiltIn::NumSubgroups => vec![
-                self.b
-                    .word(self.b.program.invocations().div_ceil(subgroup_size)),
+                self.builder
+                    .word(self.builder.program().invocations().div_ceil(subgroup_size)),
             ],
             BuiltIn::SubgroupId => vec![self.input(Input::Subgroup)],
             BuiltIn::SubgroupLocalInvocationId => vec![lane],

@@ -3,7 +3,7 @@
 use spirula_ir::scalar::Width;
 
 use super::Lowering;
-use spirula_lanes::{Access, Backing, Fixture, Kind, Space, Value};
+use spirula_lanes::{Access, Backing, Fixture, Space, StmtKind, Value, lane};
 
 /// Reads a field of the record with an index in a fixture: `field!(self, Work, Span[index].corner, 1)` is the second word
 /// of that span's corner. The word is the first if it is left out.
@@ -18,9 +18,9 @@ impl Lowering<'_> {
     /// The allocation of a fixture.
     pub(super) fn fixture(&mut self, fixture: Fixture) -> Value {
         let known = self.fixtures.get(&fixture).copied();
-        let region = known.unwrap_or_else(|| self.b.new_region(Backing::Fixture(fixture)));
+        let region = known.unwrap_or_else(|| self.builder.new_region(Backing::Fixture(fixture)));
         self.fixtures.insert(fixture, region);
-        self.b.word(region)
+        self.builder.word(region)
     }
 
     /// The word at `index * scale + offset` of a fixture that does not change.
@@ -36,8 +36,9 @@ impl Lowering<'_> {
             offset: offset as u32,
             ..Access::plain(Space::Constant)
         };
-        let args = [self.fixture(fixture), index, self.b.truth(true)];
-        self.b.value(Kind::Load(access), Width::W32, &args)
+        let args = [self.fixture(fixture), index, self.builder.boolean(true)];
+        self.builder
+            .value(StmtKind::Load(access), Width::W32, &args)
     }
 
     /// What `body` gives, for the lanes where `condition` holds. The others skip it, and get `otherwise`.
@@ -60,25 +61,26 @@ impl Lowering<'_> {
         otherwise: &[Value],
         mut body: impl FnMut(&mut Self, T) -> Vec<Value>,
     ) -> Vec<Value> {
-        let done = self.b.new_label();
-        let widths = Vec::from_iter(otherwise.iter().map(|&it| self.b.width(it)));
+        let done = self.builder.new_label();
+        let widths = Vec::from_iter(otherwise.iter().map(|&it| self.builder.width(it)));
         for (condition, case) in cases {
-            if self.b.bits(condition) == Some(0) || !self.b.is_reachable() {
+            if self.builder.as_constant(condition) == Some(0) || !self.builder.is_reachable() {
                 continue;
             }
-            let next = self.b.new_label();
-            let fails = lane!(self.b, Not(condition));
-            self.b.jump_if(fails, next, &[]);
+            let next = self.builder.new_label();
+            let fails = lane!(self.builder, Not(condition));
+            self.builder.jump_if(fails, next, &[]);
             let values = body(self, case);
             let fits = values
                 .iter()
-                .map(|&value| self.b.width(value))
+                .map(|&value| self.builder.width(value))
                 .eq(widths.iter().copied());
-            self.b.ill_formed |= !fits;
-            self.b.jump(done, if fits { &values } else { otherwise });
-            self.b.place(next, &[]);
+            self.builder.ill_formed |= !fits;
+            self.builder
+                .jump(done, if fits { &values } else { otherwise });
+            self.builder.place(next, &[]);
         }
-        self.b.jump(done, otherwise);
-        self.b.place(done, &widths).into_vec()
+        self.builder.jump(done, otherwise);
+        self.builder.place(done, &widths).into_vec()
     }
 }

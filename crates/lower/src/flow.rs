@@ -17,7 +17,7 @@ use spirula_spec::{ExtSet, Op};
 use super::order::nested_order;
 use super::{Lowered, Lowering, Trace, limits};
 use spirula_lanes::build::Temporary;
-use spirula_lanes::{Event, Kind, Label, Sink, SiteId, Value};
+use spirula_lanes::{Event, Label, Sink, SiteId, StmtKind, Value, lane};
 
 /// One block of one inlined copy of a function.
 #[derive(Clone, Default)]
@@ -53,7 +53,7 @@ struct Body {
 impl Lowering<'_> {
     pub(super) fn call(&mut self) -> Result<Lowered> {
         let call = self.view::<view::FunctionCall>()?;
-        let site = self.b.site;
+        let site = self.builder.site;
         let arguments = call
             .arguments
             .map(|id| self.value(id))
@@ -68,7 +68,7 @@ impl Lowering<'_> {
         caller: Option<SiteId>,
     ) -> Result<Lowered> {
         let module = self.module;
-        let site = self.b.site;
+        let site = self.builder.site;
         let function = module
             .def(id)
             .filter(|&def| module.op(def) == Op::Function)
@@ -110,8 +110,12 @@ impl Lowering<'_> {
         self.note_destination(&body, None);
         self.blocks(&body)?;
         self.calls.pop();
-        self.b.site = site;
-        Ok(self.b.place(body.exit, &body.returns).into_vec().into())
+        self.builder.site = site;
+        Ok(self
+            .builder
+            .place(body.exit, &body.returns)
+            .into_vec()
+            .into())
     }
 
     /// Orders a function's blocks, and finds its loops and `OpPhi`s.
@@ -134,7 +138,7 @@ impl Lowering<'_> {
         let mut blocks = vec![Block::default(); cfg.blocks().len()];
         for (rank, &block) in order.iter().enumerate() {
             (blocks[block as usize].rank, blocks[block as usize].label) =
-                (rank, self.b.new_label());
+                (rank, self.builder.new_label());
         }
         for (rank, &from) in order.iter().enumerate() {
             for &to in cfg.forward().successors(from) {
@@ -143,7 +147,7 @@ impl Lowering<'_> {
                     header.latch = Some((
                         header
                             .latch
-                            .map_or_else(|| self.b.new_label(), |latch| latch.0),
+                            .map_or_else(|| self.builder.new_label(), |latch| latch.0),
                         rank,
                     ));
                 }
@@ -153,7 +157,7 @@ impl Lowering<'_> {
                 let temporaries = self
                     .widths(phi.result_type)?
                     .into_iter()
-                    .map(|it| self.b.temporary(it))
+                    .map(|it| self.builder.temporary(it))
                     .collect();
                 let index = blocks[from as usize].phis.len();
                 blocks[from as usize].phis.push(temporaries);
@@ -183,7 +187,7 @@ impl Lowering<'_> {
                     let header = order[blocks[inner].inside] as usize;
                     blocks[header].entries.insert(to, label);
                     (blocks[to as usize].is_side_entry, inner) = (true, header);
-                    destination.get_or_insert_with(|| self.b.temporary(Width::W32));
+                    destination.get_or_insert_with(|| self.builder.temporary(Width::W32));
                 }
             }
         }
@@ -194,7 +198,7 @@ impl Lowering<'_> {
         Ok(Body {
             cfg,
             blocks,
-            exit: self.b.new_label(),
+            exit: self.builder.new_label(),
             returns,
             order,
             destination,
@@ -206,11 +210,11 @@ impl Lowering<'_> {
         let Some(destination) = body.destination else {
             return;
         };
-        let none = self.b.word(0);
+        let none = self.builder.word(0);
         let block = going.map_or(none, |(condition, block)| {
-            lane!(self.b, Select(condition, block, none))
+            lane!(self.builder, Select(condition, block, none))
         });
-        self.b.write(destination, block);
+        self.builder.write(destination, block);
     }
 
     fn blocks(&mut self, body: &Body) -> Result<()> {
@@ -218,7 +222,7 @@ impl Lowering<'_> {
         for (rank, &index) in body.order.iter().enumerate() {
             let block = &body.blocks[index as usize];
             if rank > 0 {
-                self.b.place(block.label, &[]);
+                self.builder.place(block.label, &[]);
             }
             if let Some((latch, end)) = block.latch {
                 self.start_loop();
@@ -227,13 +231,13 @@ impl Lowering<'_> {
             for ((&entry, &next), destination) in
                 block.entries.iter().zip(body.destination.iter().cycle())
             {
-                let is_going = lane!(self.b, Eq({ self.b.read(*destination) }, entry));
-                self.b.jump_if(is_going, next, &[]);
+                let is_going = lane!(self.builder, Eq({ self.builder.read(*destination) }, entry));
+                self.builder.jump_if(is_going, next, &[]);
             }
             if block.is_side_entry {
                 self.note_destination(body, None);
             }
-            if self.b.is_reachable() {
+            if self.builder.is_reachable() {
                 self.block(body, index)?;
             }
             while let Some((header, latch, _)) = open.pop_if(|&mut (_, _, end)| end <= rank) {
@@ -247,28 +251,29 @@ impl Lowering<'_> {
 
     fn start_loop(&mut self) {
         if self.options.checked {
-            let count = self.b.temporary(Width::W32);
-            let zero = self.b.word(0);
-            self.b.write(count, zero);
+            let count = self.builder.temporary(Width::W32);
+            let zero = self.builder.word(0);
+            self.builder.write(count, zero);
             self.iterations.push(count);
         }
-        self.b.start_loop(&[]);
+        self.builder.start_loop(&[]);
     }
 
     fn end_loop(&mut self, latch: Label) {
-        self.b.place(latch, &[]);
+        self.builder.place(latch, &[]);
         if let Some(count) = self.iterations.pop()
             && let Some(steps) = self.steps
         {
-            let next = lane!(self.b, Add({ self.b.read(count) }, 1));
-            self.b.write(count, next);
+            let next = lane!(self.builder, Add({ self.builder.read(count) }, 1));
+            self.builder.write(count, next);
             let over = lane!(
-                self.b,
-                ULt({ self.options.max_steps }, { self.b.read(steps) })
+                self.builder,
+                ULt({ self.options.max_steps }, { self.builder.read(steps) })
             );
-            self.b.effect(Kind::Event(Event::StepLimit), &[over]);
+            self.builder
+                .effect(StmtKind::Event(Event::StepLimit), &[over]);
         }
-        self.b.repeat(&[]);
+        self.builder.repeat(&[]);
     }
 
     /// Whether an instruction does nothing when it runs.
@@ -300,21 +305,28 @@ impl Lowering<'_> {
                 .filter(|&inst| !self.is_inert(inst)),
         );
         if let Some(steps) = self.steps {
-            let total = lane!(self.b, Add({ self.b.read(steps) }, { insts.len() as u64 }));
-            self.b.write(steps, total);
+            let total = lane!(
+                self.builder,
+                Add({ self.builder.read(steps) }, { insts.len() as u64 })
+            );
+            self.builder.write(steps, total);
         }
         let mut phis = body.blocks[index as usize].phis.iter();
         for inst in insts {
             self.enter(inst);
             if self.options.checked && self.options.trace >= Trace::Instructions {
-                let always = self.b.truth(true);
-                self.b.effect(Kind::Event(Event::Instruction), &[always]);
+                let always = self.builder.boolean(true);
+                self.builder
+                    .effect(StmtKind::Event(Event::Instruction), &[always]);
             }
             match self.module.op(inst) {
                 op if op.is_terminator() => return self.terminator(body, index, inst),
                 Op::Phi => {
                     let leaves = Vec::from_iter(
-                        phis.next().into_iter().flatten().map(|&it| self.b.read(it)),
+                        phis.next()
+                            .into_iter()
+                            .flatten()
+                            .map(|&it| self.builder.read(it)),
                     );
                     self.define(self.module.inst(inst), leaves.into())?;
                 }
@@ -333,9 +345,9 @@ impl Lowering<'_> {
             temporaries
                 .iter()
                 .zip(leaves.iter())
-                .for_each(|(&temporary, &leaf)| self.b.write(temporary, leaf));
+                .for_each(|(&temporary, &leaf)| self.builder.write(temporary, leaf));
         }
-        let always = self.b.truth(true);
+        let always = self.builder.boolean(true);
         match self.module.op(inst) {
             Op::Branch => self.branch(body, from, always, self.argument(0)?)?,
             Op::BranchConditional => {
@@ -361,7 +373,7 @@ impl Lowering<'_> {
                     .switch_cases(inst)
                     .filter(|case| case.1 != default)
                 {
-                    let matches = lane!(self.b, Eq(selector, literal));
+                    let matches = lane!(self.builder, Eq(selector, literal));
                     self.branch(body, from, matches, target)?;
                 }
                 self.branch(body, from, always, default)?;
@@ -370,25 +382,29 @@ impl Lowering<'_> {
                 let leaves = self.leaves(self.argument(0)?)?;
                 if !leaves
                     .iter()
-                    .map(|&leaf| self.b.width(leaf))
+                    .map(|&leaf| self.builder.width(leaf))
                     .eq(body.returns.iter().copied())
                 {
                     return Err(self.ill_formed());
                 }
-                self.b.jump(body.exit, &leaves);
+                self.builder.jump(body.exit, &leaves);
             }
             op @ (Op::Return | Op::Unreachable) => {
                 if op == Op::Unreachable && self.options.checked {
-                    self.b.effect(Kind::Event(Event::Unreachable), &[always]);
+                    self.builder
+                        .effect(StmtKind::Event(Event::Unreachable), &[always]);
                 }
-                let zeros =
-                    Vec::from_iter(body.returns.iter().map(|&width| self.b.constant(width, 0)));
-                self.b.jump(body.exit, &zeros);
+                let zeros = Vec::from_iter(
+                    body.returns
+                        .iter()
+                        .map(|&width| self.builder.constant(width, 0)),
+                );
+                self.builder.jump(body.exit, &zeros);
             }
             op @ (Op::Kill | Op::TerminateInvocation) => _ = self.helper_instruction(op)?,
             op => return Err(self.unsupported(op)),
         }
-        if self.b.ill_formed {
+        if self.builder.ill_formed {
             Err(self.ill_formed())
         } else {
             Ok(())
@@ -410,7 +426,7 @@ impl Lowering<'_> {
             .latch
             .filter(|_| next.rank <= from.rank)
             .map_or(next.label, |(latch, _)| latch);
-        self.b.jump_if(condition, label, &[]);
+        self.builder.jump_if(condition, label, &[]);
         Ok(())
     }
 }

@@ -9,8 +9,8 @@ use spirula_spec::GlslOp;
 use super::arithmetic::repack;
 use super::matrix::dot;
 use super::{Leaves, Lowering, controls, elementary};
-use spirula_lanes::Value;
 use spirula_lanes::build::Builder;
+use spirula_lanes::{Value, lane};
 
 /// The instructions that are one scalar operation.
 const DIRECT: &[(GlslOp, Operation)] = &[
@@ -110,39 +110,42 @@ pub(super) fn is_elementary(op: GlslOp) -> bool {
     row(ELEMENTARY, op).is_some() || matches!(op, GlslOp::Pow | GlslOp::Atan2)
 }
 
-pub(super) fn convert(b: &mut Builder, x: Value, to: Width) -> Value {
-    b.compute(Operation::FResize, to, &[x])
+pub(super) fn convert(builder: &mut Builder, x: Value, to: Width) -> Value {
+    builder.compute(Operation::FResize, to, &[x])
 }
 
 /// Applies a function that has no half-precision form of its own.
 pub(super) fn widened<const N: usize>(
-    b: &mut Builder,
+    builder: &mut Builder,
     args: [Value; N],
     f: impl FnOnce(&mut Builder, [Value; N]) -> Value,
 ) -> Value {
-    let width = b.width(args[0]);
-    let args = args.map(|arg| convert(b, arg, width.max(Width::W32)));
-    let result = f(b, args);
-    convert(b, result, width)
+    let width = builder.width(args[0]);
+    let args = args.map(|arg| convert(builder, arg, width.max(Width::W32)));
+    let result = f(builder, args);
+    convert(builder, result, width)
 }
 
-fn length(b: &mut Builder, x: &[Value]) -> Value {
+fn length(builder: &mut Builder, x: &[Value]) -> Value {
     if let [x] = *x {
-        lane!(b, FAbs(x))
+        lane!(builder, FAbs(x))
     } else {
-        lane!(b, Sqrt({ dot(b, x, x) }))
+        lane!(builder, Sqrt({ dot(builder, x, x) }))
     }
 }
 
 /// The index of the highest set bit, or -1.
-pub(super) fn highest_bit(b: &mut Builder, x: Value) -> Value {
-    lane!(b, Sub({ b.width(x).bits() - 1 }, LeadingZeros(x)))
+pub(super) fn highest_bit(builder: &mut Builder, x: Value) -> Value {
+    lane!(
+        builder,
+        Sub({ builder.width(x).bits() - 1 }, LeadingZeros(x))
+    )
 }
 
 /// The index of the lowest set bit, or -1.
-pub(super) fn lowest_bit(b: &mut Builder, x: Value) -> Value {
-    let alone = lane!(b, And(x, Neg(x)));
-    highest_bit(b, alone)
+pub(super) fn lowest_bit(builder: &mut Builder, x: Value) -> Value {
+    let alone = lane!(builder, And(x, Neg(x)));
+    highest_bit(builder, alone)
 }
 
 impl Lowering<'_> {
@@ -188,7 +191,7 @@ impl Lowering<'_> {
             let half = leaves.len() / 2;
             leaves[half..]
                 .iter_mut()
-                .for_each(|it| *it = self.b.compute(Operation::SResize, width, &[*it]));
+                .for_each(|it| *it = self.builder.compute(Operation::SResize, width, &[*it]));
         }
         if let Some(pointer) = pointer {
             let second = leaves.split_off(count.min(leaves.len()));
@@ -202,22 +205,22 @@ impl Lowering<'_> {
         if let Some(operation) = row(DIRECT, op) {
             let all = [0, 1, 2].map(|n| &operands.get(n).unwrap_or(first)[..]);
             return Some(self.map(all, |this, args| {
-                this.b.apply(operation, &args[..operation.arity()])
+                this.builder.apply(operation, &args[..operation.arity()])
             }));
         }
         if let Some(function) = row(ELEMENTARY, op) {
             return Some(self.map([first], |this, x| {
-                widened(&mut this.b, x, |b, [x]| function(b, x))
+                widened(&mut this.builder, x, |builder, [x]| function(builder, x))
             }));
         }
         if let Some([max, min, less]) = row(CLAMPS, op)
             && let [x, low, high] = operands
         {
             return Some(self.map([x, low, high], |this, [x, low, high]| {
-                let raised = this.b.apply(max, &[x, low]);
-                let clamped = this.b.apply(min, &[raised, high]);
-                this.undefined_if(clamped, "the minimum is above the maximum", |b| {
-                    b.apply(less, &[high, low])
+                let raised = this.builder.apply(max, &[x, low]);
+                let clamped = this.builder.apply(min, &[raised, high]);
+                this.undefined_if(clamped, "the minimum is above the maximum", |builder| {
+                    builder.apply(less, &[high, low])
                 })
             }));
         }
@@ -228,9 +231,9 @@ impl Lowering<'_> {
             (0.0, width.mask() as f64)
         };
         if op == pack {
-            let pieces = self.map([first], |Self { b, .. }, [x]| {
-                let scaled = lane!(b, Round(FMul(FMin(FMax(x, least), 1.0), scale)));
-                b.compute(
+            let pieces = self.map([first], |Self { builder, .. }, [x]| {
+                let scaled = lane!(builder, Round(FMul(FMin(FMax(x, least), 1.0), scale)));
+                builder.compute(
                     if signed {
                         Operation::FToS
                     } else {
@@ -240,11 +243,11 @@ impl Lowering<'_> {
                     &[scaled],
                 )
             });
-            return Some(repack(&mut self.b, &pieces, Width::W32));
+            return Some(repack(&mut self.builder, &pieces, Width::W32));
         }
-        let pieces = repack(&mut self.b, first, width);
-        Some(self.map([&pieces], |Self { b, .. }, [x]| {
-            let whole = b.compute(
+        let pieces = repack(&mut self.builder, first, width);
+        Some(self.map([&pieces], |Self { builder, .. }, [x]| {
+            let whole = builder.compute(
                 if signed {
                     Operation::SToF
                 } else {
@@ -253,116 +256,134 @@ impl Lowering<'_> {
                 Width::W32,
                 &[x],
             );
-            lane!(b, FMax(FDiv(whole, scale), least))
+            lane!(builder, FMax(FDiv(whole, scale), least))
         }))
     }
 
     fn componentwise(&mut self, op: GlslOp, operands: &[Leaves], to: Width) -> Option<Vec<Value>> {
         macro_rules! each {
-            (|$b:ident, $($operand:ident),*| $body:expr $(, undefined if $bad:expr => $why:literal)?) => {
+            (|$builder:ident, $($operand:ident),*| $body:expr $(, undefined if $bad:expr => $why:literal)?) => {
                 self.map([$(&$operand[..]),*], |this, [$($operand),*]| {
-                    let result = { let $b = &mut this.b; $body };
-                    $(let result = this.undefined_if(result, $why, |$b| $bad);)?
+                    let result = { let $builder = &mut this.builder; $body };
+                    $(let result = this.undefined_if(result, $why, |$builder| $bad);)?
                     result
                 })
             };
         }
-        let signed_result = |b: &mut Builder, x: Value| b.compute(Operation::SResize, to, &[x]);
+        let signed_result =
+            |builder: &mut Builder, x: Value| builder.compute(Operation::SResize, to, &[x]);
         Some(match (op, operands) {
-            (GlslOp::FSign, [x]) => each!(|b, x| lane!(
-                b,
+            (GlslOp::FSign, [x]) => each!(|builder, x| lane!(
+                builder,
                 Select(FLt(0.0, x), 1.0, Select(FLt(x, 0.0), { -1.0 }, x))
             )),
-            (GlslOp::SSign, [x]) => each!(|b, x| lane!(b, SMax(SMin(x, 1), { -1 }))),
-            (GlslOp::Fract, [x]) => each!(|b, x| lane!(b, FSub(x, Floor(x)))),
-            (GlslOp::Radians, [x]) => each!(|b, x| lane!(b, FMul(x, { PI / 180.0 }))),
-            (GlslOp::Degrees, [x]) => each!(|b, x| lane!(b, FMul(x, { 180.0 / PI }))),
+            (GlslOp::SSign, [x]) => each!(|builder, x| lane!(builder, SMax(SMin(x, 1), { -1 }))),
+            (GlslOp::Fract, [x]) => each!(|builder, x| lane!(builder, FSub(x, Floor(x)))),
+            (GlslOp::Radians, [x]) => each!(|builder, x| lane!(builder, FMul(x, { PI / 180.0 }))),
+            (GlslOp::Degrees, [x]) => each!(|builder, x| lane!(builder, FMul(x, { 180.0 / PI }))),
             (GlslOp::InverseSqrt, [x]) => {
-                each!(|b, x| widened(b, [x], |b, [x]| lane!(b, FDiv(1.0, Sqrt(x)))))
+                each!(|builder, x| widened(builder, [x], |builder, [x]| lane!(
+                    builder,
+                    FDiv(1.0, Sqrt(x))
+                )))
             }
             (GlslOp::Atan2, [y, x]) => {
-                each!(|b, y, x| widened(b, [y, x], |b, [y, x]| elementary::atan2(b, y, x)),
-                undefined if lane!(b, And(FEq(x, 0.0), FEq(y, 0.0))) => "both operands are zero")
+                each!(|builder, y, x| widened(builder, [y, x], |builder, [y, x]| elementary::atan2(builder, y, x)),
+                undefined if lane!(builder, And(FEq(x, 0.0), FEq(y, 0.0))) => "both operands are zero")
             }
             (GlslOp::Pow, [x, y]) => {
-                each!(|b, x, y| widened(b, [x, y], |b, [x, y]| elementary::pow(b, x, y)),
-                undefined if lane!(b, Or(FLt(x, 0.0), And(FEq(x, 0.0), FLe(y, 0.0))))
+                each!(|builder, x, y| widened(builder, [x, y], |builder, [x, y]| elementary::pow(builder, x, y)),
+                undefined if lane!(builder, Or(FLt(x, 0.0), And(FEq(x, 0.0), FLe(y, 0.0))))
                     => "the base is negative, or is zero under an exponent that is not positive")
             }
             (GlslOp::FMix, [x, y, a]) => {
-                each!(|b, x, y, a| lane!(b, FAdd(FMul(x, FSub(1.0, a)), FMul(y, a))))
+                each!(|builder, x, y, a| lane!(builder, FAdd(FMul(x, FSub(1.0, a)), FMul(y, a))))
             }
             (GlslOp::Step, [edge, x]) => {
-                each!(|b, edge, x| lane!(b, Select(FLt(x, edge), { b.constant(to, 0) }, 1.0)))
+                each!(|builder, edge, x| lane!(
+                    builder,
+                    Select(FLt(x, edge), { builder.constant(to, 0) }, 1.0)
+                ))
             }
-            (GlslOp::SmoothStep, [low, high, x]) => each!(|b, low, high, x| {
-                let t = lane!(b, FMin(FMax(FDiv(FSub(x, low), FSub(high, low)), 0.0), 1.0));
-                lane!(b, FMul(FMul(t, t), FSub(3.0, FMul(2.0, t))))
-            }, undefined if lane!(b, FLe(high, low)) => "the first edge is not below the second"),
+            (GlslOp::SmoothStep, [low, high, x]) => each!(|builder, low, high, x| {
+                let t = lane!(builder, FMin(FMax(FDiv(FSub(x, low), FSub(high, low)), 0.0), 1.0));
+                lane!(builder, FMul(FMul(t, t), FSub(3.0, FMul(2.0, t))))
+            }, undefined if lane!(builder, FLe(high, low)) => "the first edge is not below the second"),
             (GlslOp::ModfStruct, [x]) => {
-                let fractions = each!(|b, x| {
-                    let magnitude = lane!(b, FAbs(x));
+                let fractions = each!(|builder, x| {
+                    let magnitude = lane!(builder, FAbs(x));
                     let fraction = lane!(
-                        b,
+                        builder,
                         Select(
                             FEq(magnitude, { f64::INFINITY }),
                             0.0,
                             FSub(magnitude, Trunc(magnitude))
                         )
                     );
-                    lane!(b, Or(fraction, Xor(x, magnitude)))
+                    lane!(builder, Or(fraction, Xor(x, magnitude)))
                 });
-                [fractions, each!(|b, x| lane!(b, Trunc(x)))].concat()
+                [fractions, each!(|builder, x| lane!(builder, Trunc(x)))].concat()
             }
             (GlslOp::FrexpStruct, [x]) => {
-                let infinite =
-                    |b: &mut Builder, x: Value| lane!(b, Not(FLt(FAbs(x), { f64::INFINITY })));
-                let fractions = each!(|b, x| widened(b, [x], |b, [x]| elementary::frexp(b, x).0));
-                let exponents = each!(|b, x| {
-                    let x = convert(b, x, to.max(Width::W32));
-                    elementary::frexp(b, x).1
-                }, undefined if infinite(b, x) => "the operand is infinite or a NaN");
+                let infinite = |builder: &mut Builder, x: Value| {
+                    lane!(builder, Not(FLt(FAbs(x), { f64::INFINITY })))
+                };
+                let fractions =
+                    each!(
+                        |builder, x| widened(builder, [x], |builder, [x]| elementary::frexp(
+                            builder, x
+                        )
+                        .0)
+                    );
+                let exponents = each!(|builder, x| {
+                    let x = convert(builder, x, to.max(Width::W32));
+                    elementary::frexp(builder, x).1
+                }, undefined if infinite(builder, x) => "the operand is infinite or a NaN");
                 [fractions, exponents].concat()
             }
-            (GlslOp::Ldexp, [x, exponent]) => each!(|b, x, exponent| {
-                let exponent = b.compute(
+            (GlslOp::Ldexp, [x, exponent]) => each!(|builder, x, exponent| {
+                let exponent = builder.compute(
                     Operation::SResize,
-                    b.width(exponent).max(Width::W32),
+                    builder.width(exponent).max(Width::W32),
                     &[exponent],
                 );
-                let exponent = lane!(b, SMin(SMax(exponent, { i32::MIN }), { i32::MAX }));
-                let exponent = b.resize(exponent, Width::W32);
-                widened(b, [x], |b, [x]| elementary::ldexp(b, x, exponent))
+                let exponent = lane!(builder, SMin(SMax(exponent, { i32::MIN }), { i32::MAX }));
+                let exponent = builder.resize(exponent, Width::W32);
+                widened(builder, [x], |builder, [x]| {
+                    elementary::ldexp(builder, x, exponent)
+                })
             }),
-            (GlslOp::FindILsb, [x]) => each!(|b, x| {
-                let index = lowest_bit(b, x);
-                signed_result(b, index)
+            (GlslOp::FindILsb, [x]) => each!(|builder, x| {
+                let index = lowest_bit(builder, x);
+                signed_result(builder, index)
             }),
-            (GlslOp::FindUMsb | GlslOp::FindSMsb, [x]) => each!(|b, x| {
+            (GlslOp::FindUMsb | GlslOp::FindSMsb, [x]) => each!(|builder, x| {
                 let x = if op == GlslOp::FindSMsb {
-                    lane!(b, Xor(x, Sar(x, { b.width(x).bits() - 1 })))
+                    lane!(builder, Xor(x, Sar(x, { builder.width(x).bits() - 1 })))
                 } else {
                     x
                 };
-                let index = highest_bit(b, x);
-                signed_result(b, index)
+                let index = highest_bit(builder, x);
+                signed_result(builder, index)
             }),
-            (GlslOp::PackDouble2x32 | GlslOp::UnpackDouble2x32, [x]) => repack(&mut self.b, x, to),
+            (GlslOp::PackDouble2x32 | GlslOp::UnpackDouble2x32, [x]) => {
+                repack(&mut self.builder, x, to)
+            }
             (GlslOp::PackHalf2x16, [x]) => {
-                let halves = each!(|b, x| convert(b, x, Width::W16));
-                repack(&mut self.b, &halves, to)
+                let halves = each!(|builder, x| convert(builder, x, Width::W16));
+                repack(&mut self.builder, &halves, to)
             }
             (GlslOp::UnpackHalf2x16, [x]) => {
-                let halves = repack(&mut self.b, x, Width::W16);
+                let halves = repack(&mut self.builder, x, Width::W16);
                 let flushes =
                     self.controls.flushed.has(Width::W16) || self.controls.flushed.has(to);
-                each!(|b, halves| {
+                each!(|builder, halves| {
                     let half = if flushes {
-                        controls::flushed(b, halves)
+                        controls::flushed(builder, halves)
                     } else {
                         halves
                     };
-                    convert(b, half, to)
+                    convert(builder, half, to)
                 })
             }
             _ => return None,
@@ -375,50 +396,56 @@ impl Lowering<'_> {
         words: &[u32],
         operands: &[Leaves],
     ) -> Result<Option<Vec<Value>>> {
-        let b = &mut self.b;
+        let builder = &mut self.builder;
         Ok(Some(match (op, operands) {
-            (GlslOp::Length, [x]) => vec![length(b, x)],
+            (GlslOp::Length, [x]) => vec![length(builder, x)],
             (GlslOp::Distance, [x, y]) => {
-                let difference =
-                    Vec::from_iter(x.iter().zip(y.iter()).map(|(&x, &y)| lane!(b, FSub(x, y))));
-                vec![length(b, &difference)]
+                let difference = Vec::from_iter(
+                    x.iter()
+                        .zip(y.iter())
+                        .map(|(&x, &y)| lane!(builder, FSub(x, y))),
+                );
+                vec![length(builder, &difference)]
             }
             (GlslOp::Normalize, [x]) => {
-                let length = length(b, x);
-                x.iter().map(|&x| lane!(b, FDiv(x, length))).collect()
+                let length = length(builder, x);
+                x.iter().map(|&x| lane!(builder, FDiv(x, length))).collect()
             }
             (GlslOp::Cross, [x, y]) if x.len() == 3 && y.len() == 3 => {
                 let term = |(i, j): (usize, usize)| {
-                    lane!(b, FSub(FMul({ x[i] }, { y[j] }), FMul({ y[i] }, { x[j] })))
+                    lane!(
+                        builder,
+                        FSub(FMul({ x[i] }, { y[j] }), FMul({ y[i] }, { x[j] }))
+                    )
                 };
                 [(1, 2), (2, 0), (0, 1)].map(term).into()
             }
             (GlslOp::FaceForward, [normal, incident, reference]) => {
-                let facing = lane!(b, FLt({ dot(b, reference, incident) }, 0.0));
+                let facing = lane!(builder, FLt({ dot(builder, reference, incident) }, 0.0));
                 normal
                     .iter()
-                    .map(|&n| lane!(b, Select(facing, n, FNeg(n))))
+                    .map(|&n| lane!(builder, Select(facing, n, FNeg(n))))
                     .collect()
             }
             (GlslOp::Reflect, [incident, normal]) => {
-                let twice = lane!(b, FMul(2.0, { dot(b, normal, incident) }));
+                let twice = lane!(builder, FMul(2.0, { dot(builder, normal, incident) }));
                 incident
                     .iter()
                     .zip(normal.iter())
-                    .map(|(&i, &n)| lane!(b, FSub(i, FMul(twice, n))))
+                    .map(|(&i, &n)| lane!(builder, FSub(i, FMul(twice, n))))
                     .collect()
             }
             (GlslOp::Refract, [incident, normal, eta]) => {
-                let cosine = dot(b, normal, incident);
-                let eta = convert(b, eta[0], b.width(incident[0]));
+                let cosine = dot(builder, normal, incident);
+                let eta = convert(builder, eta[0], builder.width(incident[0]));
                 let k = lane!(
-                    b,
+                    builder,
                     FSub(1.0, FMul(FMul(eta, eta), FSub(1.0, FMul(cosine, cosine))))
                 );
-                let bend = lane!(b, FAdd(FMul(eta, cosine), Sqrt(k)));
+                let bend = lane!(builder, FAdd(FMul(eta, cosine), Sqrt(k)));
                 let each = |(&i, &n): (&Value, &Value)| {
                     lane!(
-                        b,
+                        builder,
                         Select(FLt(k, 0.0), 0.0, FSub(FMul(eta, i), FMul(bend, n)))
                     )
                 };
@@ -428,15 +455,15 @@ impl Lowering<'_> {
                 let matrix = Some(self.matrix(self.id(words[0])?, leaves)?)
                     .filter(|matrix| matrix.is_square());
                 let matrix = matrix.ok_or_else(|| self.ill_formed())?;
-                let determinant = matrix.determinant(&mut self.b);
+                let determinant = matrix.determinant(&mut self.builder);
                 if op == GlslOp::Determinant {
                     return Ok(Some(vec![determinant]));
                 }
-                let adjugate = matrix.adjugate(&mut self.b);
+                let adjugate = matrix.adjugate(&mut self.builder);
                 self.map([&adjugate], |this, [leaf]| {
-                    let leaf = lane!(this.b, FDiv(leaf, determinant));
-                    this.undefined_if(leaf, "the matrix is singular", |b| {
-                        lane!(b, FEq(determinant, 0.0))
+                    let leaf = lane!(this.builder, FDiv(leaf, determinant));
+                    this.undefined_if(leaf, "the matrix is singular", |builder| {
+                        lane!(builder, FEq(determinant, 0.0))
                     })
                 })
             }

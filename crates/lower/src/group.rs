@@ -9,7 +9,9 @@ use spirula_spec::{AmdShaderBallotOp, AmdTrinaryMinMaxOp, GroupOperation, Memory
 use super::Lowering;
 use super::arithmetic::repack;
 use super::subgroup::COMBINATIONS;
-use spirula_lanes::{Access, Backing, Barrier, Input, Kind, Scope, Space, Span, SubgroupOp, Value};
+use spirula_lanes::{
+    Access, Backing, Barrier, Input, Scope, Space, Span, StmtKind, SubgroupOp, Value, lane,
+};
 
 /// Each non-uniform instruction, after those that do the same.
 const EQUIVALENTS: &[(&[Op], Op)] = &[
@@ -92,11 +94,11 @@ impl Lowering<'_> {
     /// for the whole workgroup, and one is shared out among its subgroups.
     pub(super) fn scratch(&mut self, scope: Scope, bytes: u32) -> Value {
         let known = &mut self.scratch[usize::from(scope == Scope::Workgroup)];
-        let region = *known.get_or_insert_with(|| self.b.new_region(Backing::Workgroup(0)));
-        if let Backing::Workgroup(size) = &mut self.b.program.regions[region as usize].backing {
+        let region = *known.get_or_insert_with(|| self.builder.new_region(Backing::Workgroup(0)));
+        if let Backing::Workgroup(size) = &mut self.builder.region_mut(region).backing {
             *size = bytes.max(*size);
         }
-        self.b.word(region)
+        self.builder.word(region)
     }
 
     /// A barrier that orders none of the module's own memory.
@@ -141,48 +143,48 @@ impl Lowering<'_> {
         x: Value,
     ) -> Value {
         let size = self.options.subgroup_size;
-        let width = self.b.width(x);
-        let count = self.b.program.invocations().div_ceil(size);
+        let width = self.builder.width(x);
+        let count = self.builder.program().invocations().div_ceil(size);
         let subgroup = self.input(Input::Subgroup);
         let total = self.across(SubgroupOp::Combine(operation, Span::Cluster(size)), &[x]);
         let region = self.scratch(Scope::Workgroup, count * SLOTS);
-        let always = self.b.truth(true);
+        let always = self.builder.boolean(true);
         let access = Access {
             scale: SLOTS,
             ..Access::plain(Space::Workgroup)
         };
-        self.b
-            .effect(Kind::Store(access), &[region, subgroup, always, total]);
+        self.builder
+            .effect(StmtKind::Store(access), &[region, subgroup, always, total]);
         self.meet(Scope::Workgroup);
-        let b = &mut self.b;
+        let builder = &mut self.builder;
         let end = if kind == GroupOperation::Reduce {
-            b.word(count)
+            builder.word(count)
         } else {
             subgroup
         };
-        let zero = b.word(0);
-        let done = b.new_label();
+        let zero = builder.word(0);
+        let done = builder.new_label();
         let first = [
-            b.word(1),
-            b.value(Kind::Load(access), width, &[region, zero, always]),
+            builder.word(1),
+            builder.value(StmtKind::Load(access), width, &[region, zero, always]),
         ];
-        let state = b.start_loop(&first);
-        let finished = lane!(b, ULe(end, { state[0] }));
-        b.jump_if(finished, done, &state[1..]);
-        let part = b.value(Kind::Load(access), width, &[region, state[0], always]);
+        let state = builder.start_loop(&first);
+        let finished = lane!(builder, ULe(end, { state[0] }));
+        builder.jump_if(finished, done, &state[1..]);
+        let part = builder.value(StmtKind::Load(access), width, &[region, state[0], always]);
         let next = [
-            lane!(b, Add({ state[0] }, 1)),
-            b.apply(operation, &[state[1], part]),
+            lane!(builder, Add({ state[0] }, 1)),
+            builder.apply(operation, &[state[1], part]),
         ];
-        b.repeat(&next);
-        let before = b.place(done, &[width])[0];
+        builder.repeat(&next);
+        let before = builder.place(done, &[width])[0];
         self.meet(Scope::Workgroup);
         match kind {
             GroupOperation::Reduce => before,
             _ => lane!(
-                self.b,
+                self.builder,
                 Select(Eq(subgroup, 0), own, {
-                    self.b.apply(operation, &[before, own])
+                    self.builder.apply(operation, &[before, own])
                 })
             ),
         }
@@ -192,20 +194,23 @@ impl Lowering<'_> {
         let [value, id] = &self.operands(words)?[..] else {
             return Err(self.ill_formed());
         };
-        let always = self.b.truth(true);
-        let zero = self.b.word(0);
-        let size = self.b.program.workgroup_size;
+        let always = self.builder.boolean(true);
+        let zero = self.builder.word(0);
+        let size = self.builder.program().workgroup_size();
         let mut is_source = always;
         let mut exists = always;
         for (axis, own) in self.axes(Input::Local).into_iter().enumerate() {
             let wanted = self
-                .b
+                .builder
                 .resize(id.get(axis).copied().unwrap_or(zero), Width::W64);
             is_source = lane!(
-                self.b,
-                And(is_source, Eq({ self.b.resize(own, Width::W64) }, wanted))
+                self.builder,
+                And(
+                    is_source,
+                    Eq({ self.builder.resize(own, Width::W64) }, wanted)
+                )
             );
-            exists = lane!(self.b, And(exists, ULt(wanted, { size[axis] })));
+            exists = lane!(self.builder, And(exists, ULt(wanted, { size[axis] })));
         }
         let region = self.scratch(Scope::Workgroup, value.len() as u32 * SLOTS);
         let slots = || {
@@ -214,18 +219,18 @@ impl Lowering<'_> {
                 .zip(value.iter().copied())
         };
         slots().for_each(|(slot, leaf)| {
-            self.b
-                .effect(Kind::Store(slot), &[region, zero, is_source, leaf])
+            self.builder
+                .effect(StmtKind::Store(slot), &[region, zero, is_source, leaf])
         });
         self.meet(Scope::Workgroup);
         let results = Vec::from_iter(slots().map(|(slot, leaf)| {
-            let result = self.b.value(
-                Kind::Load(slot),
-                self.b.width(leaf),
+            let result = self.builder.value(
+                StmtKind::Load(slot),
+                self.builder.width(leaf),
                 &[region, zero, exists],
             );
-            self.undefined_if(result, "the id is outside the workgroup", |b| {
-                lane!(b, Not(exists))
+            self.undefined_if(result, "the id is outside the workgroup", |builder| {
+                lane!(builder, Not(exists))
             })
         }));
         self.meet(Scope::Workgroup);
@@ -241,15 +246,15 @@ impl Lowering<'_> {
         let size = self.options.subgroup_size;
         let delta = delta[0];
         let index = match op {
-            Op::SubgroupShuffleDownINTEL => lane!(self.b, Add(lane, delta)),
-            _ => lane!(self.b, Sub(Add(lane, size), delta)),
+            Op::SubgroupShuffleDownINTEL => lane!(self.builder, Add(lane, delta)),
+            _ => lane!(self.builder, Sub(Add(lane, size), delta)),
         };
-        let source = lane!(self.b, And(index, { size - 1 }));
+        let source = lane!(self.builder, And(index, { size - 1 }));
         Ok(self.map([first, second], |this, both| {
             let [first, second] = both.map(|x| this.across(SubgroupOp::Shuffle, &[x, source]));
-            let moved = lane!(this.b, Select(ULt(index, size), first, second));
-            this.undefined_if(moved, "the index is outside both operands", |b| {
-                lane!(b, ULe({ 2 * size }, index))
+            let moved = lane!(this.builder, Select(ULt(index, size), first, second));
+            this.undefined_if(moved, "the index is outside both operands", |builder| {
+                lane!(builder, ULe({ 2 * size }, index))
             })
         }))
     }
@@ -265,64 +270,64 @@ impl Lowering<'_> {
         let (data, source) = match (op, &operands[..]) {
             (AmdShaderBallotOp::SwizzleInvocationsAMD, [data, offsets]) => {
                 let pick = |it, (n, &offset): (u32, _)| {
-                    lane!(self.b, Select(Eq(And(lane, 3), n), offset, it))
+                    lane!(self.builder, Select(Eq(And(lane, 3), n), offset, it))
                 };
                 let offset = (0..).zip(offsets.iter()).fold(offsets[0], pick);
                 (
                     data,
-                    lane!(self.b, Or(And(lane, { !3u32 }), And(offset, 3))),
+                    lane!(self.builder, Or(And(lane, { !3u32 }), And(offset, 3))),
                 )
             }
             (AmdShaderBallotOp::SwizzleInvocationsMaskedAMD, [data, masks]) if masks.len() == 3 => {
                 let moved = lane!(
-                    self.b,
+                    self.builder,
                     Xor(Or(And(lane, { masks[0] }), { masks[1] }), { masks[2] })
                 );
                 (
                     data,
-                    lane!(self.b, Or(And(lane, { !31u32 }), And(moved, 31))),
+                    lane!(self.builder, Or(And(lane, { !31u32 }), And(moved, 31))),
                 )
             }
             (AmdShaderBallotOp::WriteInvocationAMD, [input, written, index]) => {
                 let index = index[0];
                 let size = self.options.subgroup_size;
                 return Ok(self.map([input, written], |this, [input, written]| {
-                    let result = lane!(this.b, Select(Eq(lane, index), written, input));
+                    let result = lane!(this.builder, Select(Eq(lane, index), written, input));
                     let result =
-                        this.undefined_if(result, "the index is outside the subgroup", |b| {
-                            lane!(b, ULe(size, index))
+                        this.undefined_if(result, "the index is outside the subgroup", |builder| {
+                            lane!(builder, ULe(size, index))
                         });
                     this.undefined_if(
                         result,
                         "the subgroup does not agree on the index and the value to write",
-                        |b| {
+                        |builder| {
                             let [own_index, own_value] = [index, written].map(|it| {
                                 lane!(
-                                    b,
+                                    builder,
                                     Ne(it, {
-                                        b.value(
-                                            Kind::Subgroup(SubgroupOp::First),
-                                            b.width(it),
+                                        builder.value(
+                                            StmtKind::Subgroup(SubgroupOp::First),
+                                            builder.width(it),
                                             &[it],
                                         )
                                     })
                                 )
                             });
-                            lane!(b, Or(own_index, own_value))
+                            lane!(builder, Or(own_index, own_value))
                         },
                     )
                 }));
             }
             (AmdShaderBallotOp::MbcntAMD, [mask]) => {
-                let mut words = repack(&mut self.b, mask, Width::W32);
-                let zero = self.b.word(0);
+                let mut words = repack(&mut self.builder, mask, Width::W32);
+                let zero = self.builder.word(0);
                 words.resize(4, zero);
                 let below = self.bits_below(&words, lane);
                 let count = below.into_iter().fold(zero, |count, word| {
-                    lane!(self.b, Add(count, CountOnes(word)))
+                    lane!(self.builder, Add(count, CountOnes(word)))
                 });
                 let width = self.result_shape()?.0;
-                return Ok(vec![self.b.resize(count, width)]);
+                return Ok(vec![self.builder.resize(count, width)]);
             }
             _ => return Err(self.ill_formed()),
         };
@@ -345,16 +350,16 @@ impl Lowering<'_> {
             return Err(self.ill_formed());
         };
         let (min, max) = [(FMin, FMax), (UMin, UMax), (SMin, SMax)][index % 3];
-        Ok(self.map([x, y, z], |Self { b, .. }, [x, y, z]| {
-            let lesser = b.apply(min, &[x, y]);
-            let greater = b.apply(max, &[x, y]);
-            let capped = b.apply(min, &[greater, z]);
+        Ok(self.map([x, y, z], |Self { builder, .. }, [x, y, z]| {
+            let lesser = builder.apply(min, &[x, y]);
+            let greater = builder.apply(max, &[x, y]);
+            let capped = builder.apply(min, &[greater, z]);
             let (operation, args) = [
                 (min, [lesser, z]),
                 (max, [greater, z]),
                 (max, [lesser, capped]),
             ][index / 3];
-            b.apply(operation, &args)
+            builder.apply(operation, &args)
         }))
     }
 }

@@ -6,9 +6,6 @@
 //! The module should be valid. One that is not gets an error here, or runs with some result, but causes no panic.
 
 #[macro_use]
-extern crate spirula_lanes;
-
-#[macro_use]
 mod fixture;
 
 mod arithmetic;
@@ -48,10 +45,10 @@ use spirula_spec::{
 
 pub use self::kernel::KernelOptions;
 use self::pointer::Pointer;
-use spirula_lanes::build::{Builder, Temporary};
+use spirula_lanes::build::{Builder, Header, Temporary};
 use spirula_lanes::{
-    Backing, Def, Event, Fixture, Format, Kind, Origin, Program, Sink, Site, SiteId, State, Value,
-    passes,
+    Event, Fixture, Origin, PrintArgument, PrintFormat, Program, Sink, Site, SiteId, State,
+    StmtKind, Value, lane, passes,
 };
 
 /// How much of its progress a checked program tells the observer.
@@ -118,25 +115,24 @@ pub fn lower(
         subgroup_size: size,
         ..options.clone()
     };
-    let program = Program {
-        model: Some(model),
+    let mut builder = Builder::new(Header {
+        model,
         workgroup_size: entry::workgroup_size(module, entry, constants, model, options)?,
-        kernel: (entry.model == ExecutionModel::Kernel).then(Default::default),
         subgroup_size: size,
         checked: options.checked,
         vulkan_memory_model: module
             .memory_model()
             .is_some_and(|it| it.memory_model == MemoryModel::Vulkan),
-        sites: vec![Site {
-            inst: entry.inst,
-            caller: None,
-        }],
-        ..Program::default()
-    };
-    let mut b = Builder::new(program);
-    b.new_region(Backing::None);
+    });
+    builder.add_site(Site {
+        inst: entry.inst,
+        caller: None,
+    });
+    if entry.model == ExecutionModel::Kernel {
+        builder.kernel_mut();
+    }
     let steps = options.checked.then(|| {
-        b.temporary(if options.max_steps < 1 << 31 {
+        builder.temporary(if options.max_steps < 1 << 31 {
             Width::W32
         } else {
             Width::W64
@@ -150,7 +146,7 @@ pub fn lower(
         constants,
         layouts,
         options,
-        b,
+        builder,
         values,
         variables,
         calls,
@@ -167,13 +163,13 @@ pub fn lower(
     };
     lowering.literal_samplers();
     lowering.check_constants()?;
-    if lowering.b.program.is_graphics() {
+    if lowering.builder.program().is_graphics() {
         lowering.graphics(entry)
     } else {
         lowering.entry_point(entry)
     }?;
     let mut program = passes::optimise(
-        lowering.b.finish(),
+        lowering.builder.finish(),
         options.checked && options.trace == Trace::Values,
     );
     graphics::drop_unread_varyings(&mut program);
@@ -208,7 +204,7 @@ struct Lowering<'m> {
     constants: &'m Constants,
     layouts: Layouts<'m>,
     options: &'m Options,
-    b: Builder,
+    builder: Builder,
     /// Nothing recurses, so each inlined copy of a function overwrites the last one's.
     values: IdMap<Lowered>,
     /// The region of each function's variable, which all copies of the function share.
@@ -235,7 +231,8 @@ struct Lowering<'m> {
 impl<'m> Lowering<'m> {
     /// The instruction being lowered.
     fn current(&self) -> Inst<'m> {
-        self.module.inst(self.b.program.site(self.b.site).inst)
+        self.module
+            .inst(self.builder.program().site(self.builder.site).inst)
     }
 
     fn invalid(&self, why: &str) -> Diagnostic {
@@ -263,7 +260,7 @@ impl<'m> Lowering<'m> {
 
     fn spend(&mut self, size: usize) -> Result<()> {
         self.size += size;
-        match self.size + self.b.program.code.len() > limits::INLINED_SIZE {
+        match self.size + self.builder.program().code().len() > limits::INLINED_SIZE {
             true => Err(self.over_limit(format!(
                 "inlined, the shader is over the limit of {}",
                 limits::INLINED_SIZE
@@ -274,8 +271,7 @@ impl<'m> Lowering<'m> {
 
     /// Makes `inst` the instruction being lowered.
     fn enter(&mut self, inst: InstId) {
-        self.b.site = SiteId(self.b.program.sites.len() as u32);
-        self.b.program.sites.push(Site {
+        self.builder.add_site(Site {
             inst,
             caller: self.calls.last().and_then(|call| call.1),
         });
@@ -337,10 +333,13 @@ impl<'m> Lowering<'m> {
             && let Some(ty) = inst.result_type()
         {
             let widths = self.widths(ty)?;
-            self.b.ill_formed |= !leaves.iter().map(|&leaf| self.b.width(leaf)).eq(widths);
+            self.builder.ill_formed |= !leaves
+                .iter()
+                .map(|&leaf| self.builder.width(leaf))
+                .eq(widths);
             self.spend(leaves.len())?;
         }
-        if self.b.ill_formed {
+        if self.builder.ill_formed {
             return Err(self.ill_formed());
         }
         let Some(id) = inst.result() else {
@@ -348,10 +347,10 @@ impl<'m> Lowering<'m> {
         };
         self.values.insert(id, value);
         if self.options.checked && self.options.trace == Trace::Values {
-            let always = self.b.truth(true);
+            let always = self.builder.boolean(true);
             let leaves = self.leaves(id)?;
-            self.b.effect(
-                Kind::Event(Event::Result(id)),
+            self.builder.effect(
+                StmtKind::Event(Event::Result(id)),
                 &[&[always], &leaves[..]].concat(),
             );
         }
@@ -391,18 +390,21 @@ impl<'m> Lowering<'m> {
         let mut types = Vec::new();
         for &word in arguments {
             let scalars = self.leaves(self.id(word)?)?;
-            types.push((self.scalar_of(self.id(word)?)?, scalars.len() as u32));
+            types.push(PrintArgument {
+                scalar: self.scalar_of(self.id(word)?)?,
+                components: scalars.len() as u32,
+            });
             leaves.extend_from_slice(&scalars);
         }
-        self.b.program.formats.push(Format {
+        let format = self.builder.add_format(PrintFormat {
             text,
             arguments: types,
             strings: None,
         });
-        let print = Kind::Print(self.b.program.formats.len() as u32 - 1);
+        let print = StmtKind::Print(format);
         let prints = self.is_real();
         self.only_if(prints, &[], |this| {
-            this.b.effect(print, &leaves);
+            this.builder.effect(print, &leaves);
             Vec::new()
         });
         Ok(Vec::new().into())
@@ -552,7 +554,9 @@ impl<'m> Lowering<'m> {
             }
             (Shape::Scalar(_) | Shape::Pointer(_), _) => {
                 let bits = constant.bits()?;
-                layout.each_scalar(0, &mut |_, width| leaves.push(self.b.constant(width, bits)))
+                layout.each_scalar(0, &mut |_, width| {
+                    leaves.push(self.builder.constant(width, bits))
+                })
             }
             _ => {
                 for (n, (_, part)) in (0..).map_while(|n| Some((n, layout.part(n)?))) {
@@ -568,24 +572,17 @@ impl<'m> Lowering<'m> {
         Some(())
     }
 
-    fn new_origin(&mut self, origin: Origin) -> u32 {
-        if self.b.program.origins.last() != Some(&origin) {
-            self.b.program.origins.push(origin);
-        }
-        Program::FIRST_LISTED_ORIGIN + self.b.program.origins.len() as u32 - 1
-    }
-
     /// A scalar that was given no value, which is zero.
     fn undefined(&mut self, width: Width) -> Value {
-        self.undefined_from(Origin::Undef(self.b.site), width)
+        self.undefined_from(Origin::Undef(self.builder.site), width)
     }
 
     fn undefined_from(&mut self, origin: Origin, width: Width) -> Value {
-        let def = match self.options.checked {
-            true => Def::Undefined(self.new_origin(origin)),
-            false => Def::Constant(0),
-        };
-        self.b.leaf(width, def)
+        if !self.options.checked {
+            return self.builder.constant(width, 0);
+        }
+        let origin = self.builder.add_origin(origin);
+        self.builder.undefined(width, origin)
     }
 
     /// `value`, which the specification leaves undefined where `condition` holds. `why` completes "undefined because".
@@ -598,11 +595,13 @@ impl<'m> Lowering<'m> {
         if !self.options.checked {
             return value;
         }
-        let condition = condition(&mut self.b);
-        let origin = self.new_origin(Origin::Result(self.b.site, why));
-        self.b.value(
-            Kind::Taint(origin),
-            self.b.width(value),
+        let condition = condition(&mut self.builder);
+        let origin = self
+            .builder
+            .add_origin(Origin::Result(self.builder.site, why));
+        self.builder.value(
+            StmtKind::Taint(origin),
+            self.builder.width(value),
             &[value, condition],
         )
     }
@@ -614,10 +613,10 @@ impl<'m> Lowering<'m> {
             let harms = if matches!(sink, Sink::Output | Sink::Image) {
                 self.is_real()
             } else {
-                self.b.truth(true)
+                self.builder.boolean(true)
             };
-            let value = lane!(self.b, Select(harms, value, 0));
-            self.b.effect(Kind::Demand(sink), &[value]);
+            let value = lane!(self.builder, Select(harms, value, 0));
+            self.builder.effect(StmtKind::Demand(sink), &[value]);
         }
     }
 

@@ -5,8 +5,8 @@ use spirula_ir::Type;
 use spirula_spec::Op;
 
 use super::{Leaves, Lowering};
-use spirula_lanes::Value;
 use spirula_lanes::build::Builder;
+use spirula_lanes::{Value, lane};
 
 /// Leaves in columns.
 pub(super) struct Matrix {
@@ -36,12 +36,14 @@ impl Matrix {
         }
     }
 
-    fn times(&self, b: &mut Builder, right: &Self) -> Vec<Value> {
+    fn times(&self, builder: &mut Builder, right: &Self) -> Vec<Value> {
         let left = self.transposed();
         let pairs = right
             .columns()
             .flat_map(|column| left.columns().map(move |row| (row, column)));
-        pairs.map(|(row, column)| dot(b, row, column)).collect()
+        pairs
+            .map(|(row, column)| dot(builder, row, column))
+            .collect()
     }
 
     pub fn is_square(&self) -> bool {
@@ -49,7 +51,7 @@ impl Matrix {
     }
 
     /// The determinant without one column and one row, with its sign.
-    fn cofactor(&self, b: &mut Builder, column: usize, row: usize) -> Value {
+    fn cofactor(&self, builder: &mut Builder, column: usize, row: usize) -> Value {
         let kept = self
             .leaves
             .iter()
@@ -59,40 +61,41 @@ impl Matrix {
             leaves: kept.map(|(_, &leaf)| leaf).collect(),
             rows: self.rows - 1,
         }
-        .determinant(b);
+        .determinant(builder);
         if (column + row).is_multiple_of(2) {
             minor
         } else {
-            lane!(b, FNeg(minor))
+            lane!(builder, FNeg(minor))
         }
     }
 
-    pub fn determinant(&self, b: &mut Builder) -> Value {
+    pub fn determinant(&self, builder: &mut Builder) -> Value {
         match self.leaves[..] {
             [one] => one,
-            [p, q, r, s] => lane!(b, FSub(FMul(p, s), FMul(q, r))),
+            [p, q, r, s] => lane!(builder, FSub(FMul(p, s), FMul(q, r))),
             _ => {
-                let cofactors = Vec::from_iter((0..self.rows).map(|row| self.cofactor(b, 0, row)));
-                dot(b, &self.leaves[..self.rows], &cofactors)
+                let cofactors =
+                    Vec::from_iter((0..self.rows).map(|row| self.cofactor(builder, 0, row)));
+                dot(builder, &self.leaves[..self.rows], &cofactors)
             }
         }
     }
 
     /// The inverse, times the determinant.
-    pub fn adjugate(&self, b: &mut Builder) -> Vec<Value> {
+    pub fn adjugate(&self, builder: &mut Builder) -> Vec<Value> {
         (0..self.leaves.len())
-            .map(|n| self.cofactor(b, n % self.rows, n / self.rows))
+            .map(|n| self.cofactor(builder, n % self.rows, n / self.rows))
             .collect()
     }
 }
 
 /// Neither vector is empty.
-pub(super) fn dot(b: &mut Builder, x: &[Value], y: &[Value]) -> Value {
-    let first = lane!(b, FMul({ x[0] }, { y[0] }));
+pub(super) fn dot(builder: &mut Builder, x: &[Value], y: &[Value]) -> Value {
+    let first = lane!(builder, FMul({ x[0] }, { y[0] }));
     x.iter()
         .zip(y)
         .skip(1)
-        .fold(first, |sum, (&x, &y)| lane!(b, FAdd(sum, FMul(x, y))))
+        .fold(first, |sum, (&x, &y)| lane!(builder, FAdd(sum, FMul(x, y))))
 }
 
 impl Lowering<'_> {
@@ -119,6 +122,6 @@ impl Lowering<'_> {
             Op::MatrixTimesVector => (self.matrix(first, x)?, Matrix::new(y, y.len())),
             _ => (self.matrix(first, x)?, self.matrix(second, y)?),
         };
-        Ok(left.times(&mut self.b, &right))
+        Ok(left.times(&mut self.builder, &right))
     }
 }

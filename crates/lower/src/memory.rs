@@ -10,7 +10,7 @@ use super::arithmetic::repack;
 use super::image::Handle;
 use super::pointer::{Place, Pointer};
 use super::{Lowered, Lowering};
-use spirula_lanes::{Access, Kind, Scope, Sink, Space, Value};
+use spirula_lanes::{Access, Scope, Sink, Space, StmtKind, Value, lane};
 
 /// An array with more scalars than this is copied or zeroed by a loop.
 const STRAIGHT_LINE_LEAVES: u32 = 64;
@@ -129,15 +129,15 @@ impl Lowering<'_> {
             &Shape::Sequence {
                 count: Some(count), ..
             } => {
-                let zero = self.b.word(0);
-                let done = self.b.new_label();
-                let index = self.b.start_loop(&[zero])[0];
+                let zero = self.builder.word(0);
+                let done = self.builder.new_label();
+                let index = self.builder.start_loop(&[zero])[0];
                 parts(self, &|whole| whole.element(index, false))?;
-                let next = lane!(self.b, Add(index, 1));
-                let finished = lane!(self.b, Eq(next, count));
-                self.b.jump_if(finished, done, &[]);
-                self.b.repeat(&[next]);
-                self.b.place(done, &[]);
+                let next = lane!(self.builder, Add(index, 1));
+                let finished = lane!(self.builder, Eq(next, count));
+                self.builder.jump_if(finished, done, &[]);
+                self.builder.repeat(&[next]);
+                self.builder.place(done, &[]);
                 Ok(())
             }
             _ => Err(self.ill_formed()),
@@ -216,7 +216,7 @@ impl Lowering<'_> {
     pub(super) fn qualified(&self, space: Space, coherent: bool, qualifiers: Qualifiers) -> Access {
         let shared = matches!(space, Space::Workgroup | Space::Buffer | Space::Device);
         let coherent = coherent || qualifiers.volatile;
-        let (non_private, coherence) = match self.b.program.vulkan_memory_model {
+        let (non_private, coherence) = match self.builder.program().has_vulkan_memory_model() {
             _ if !shared => (false, Scope::Invocation),
             _ if self.is_kernel() => (true, Scope::Device),
             true => (
@@ -291,7 +291,7 @@ impl Lowering<'_> {
         let pieces = Vec::from_iter(
             accesses
                 .into_iter()
-                .map(|(at, width)| self.b.value(Kind::Load(at), width, &operands)),
+                .map(|(at, width)| self.builder.value(StmtKind::Load(at), width, &operands)),
         );
         if pieces.len() == pointer.layout.leaves as usize {
             return Ok(pieces);
@@ -300,11 +300,12 @@ impl Lowering<'_> {
         let mut leaves = Vec::new();
         pointer.layout.each_scalar(0, &mut |_, width| {
             let own;
-            (own, rest) = rest.split_at((width.bytes() / self.b.width(rest[0]).bytes()) as usize);
+            (own, rest) =
+                rest.split_at((width.bytes() / self.builder.width(rest[0]).bytes()) as usize);
             leaves.extend(if own.len() == 1 {
                 own.into()
             } else {
-                repack(&mut self.b, own, width)
+                repack(&mut self.builder, own, width)
             });
         });
         Ok(leaves)
@@ -328,8 +329,8 @@ impl Lowering<'_> {
             let width = accesses
                 .get(pieces.len())
                 .map_or(Width::W64, |access| access.1);
-            pieces.extend(if width < self.b.width(leaf) {
-                repack(&mut self.b, &[leaf], width)
+            pieces.extend(if width < self.builder.width(leaf) {
+                repack(&mut self.builder, &[leaf], width)
             } else {
                 vec![leaf]
             });
@@ -338,7 +339,7 @@ impl Lowering<'_> {
         if !accesses
             .iter()
             .map(|access| access.1)
-            .eq(leaves.iter().map(|&leaf| self.b.width(leaf)))
+            .eq(leaves.iter().map(|&leaf| self.builder.width(leaf)))
         {
             return Err(self.ill_formed());
         }
@@ -349,8 +350,8 @@ impl Lowering<'_> {
         };
         for ((access, _), &leaf) in accesses.into_iter().zip(leaves) {
             self.note_write(pointer, leaf)?;
-            self.b
-                .effect(Kind::Store(access), &[allocation, index, guard, leaf]);
+            self.builder
+                .effect(StmtKind::Store(access), &[allocation, index, guard, leaf]);
         }
         Ok(())
     }
@@ -367,7 +368,7 @@ impl Lowering<'_> {
         }
         pointer
             .region
-            .inspect(|&region| self.b.program.regions[region as usize].written = true);
+            .inspect(|&region| self.builder.region_mut(region).written = true);
         Ok(())
     }
 
@@ -380,39 +381,41 @@ impl Lowering<'_> {
             .filter(|_| matches!(pointer.space, Space::Buffer | Space::Constant));
         let (offset, stride) = array
             .ok_or_else(|| self.invalid("needs a bound buffer that ends in a runtime array"))?;
-        let size = self.b.value(Kind::Size, Width::W32, &[pointer.allocation]);
+        let size = self
+            .builder
+            .value(StmtKind::Size, Width::W32, &[pointer.allocation]);
         let start = pointer.offset.saturating_add(offset);
         let length = lane!(
-            self.b,
+            self.builder,
             UDiv(Sub(UMax(size, start), start), { stride.max(1) })
         );
-        Ok(self.b.resize(length, width))
+        Ok(self.builder.resize(length, width))
     }
 
     fn compare_pointers(&mut self, op: Op) -> Result<Value> {
         let first = self.argument(0)?;
         let second = self.argument(1)?;
-        let a = self.scalar(first)?;
-        let b = self.scalar(second)?;
-        self.compare_addresses(op, first, a, b)
+        let left = self.scalar(first)?;
+        let right = self.scalar(second)?;
+        self.compare_addresses(op, first, left, right)
     }
 
-    /// `first` is the pointer whose address is `a`.
+    /// `first` is the pointer whose address is `left`.
     pub(super) fn compare_addresses(
         &mut self,
         op: Op,
         first: Id,
-        a: Value,
-        b: Value,
+        left: Value,
+        right: Value,
     ) -> Result<Value> {
         Ok(match op {
-            Op::PtrEqual => lane!(self.b, Eq(a, b)),
-            Op::PtrNotEqual => lane!(self.b, Ne(a, b)),
+            Op::PtrEqual => lane!(self.builder, Eq(left, right)),
+            Op::PtrNotEqual => lane!(self.builder, Ne(left, right)),
             _ => {
                 let stride = self.pointer_stride(self.type_of(first)?)?;
                 let (width, _) = self.result_shape()?;
-                let elements = lane!(self.b, SDiv(Sub(a, b), stride));
-                self.b.compute(Operation::SResize, width, &[elements])
+                let elements = lane!(self.builder, SDiv(Sub(left, right), stride));
+                self.builder.compute(Operation::SResize, width, &[elements])
             }
         })
     }

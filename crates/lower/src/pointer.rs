@@ -13,7 +13,7 @@ use spirula_ir::{Layout, ScalarKind, Shape, Type};
 use spirula_spec::{Decoration, StorageClass};
 
 use super::{Lowered, Lowering};
-use spirula_lanes::{Event, Kind, Sink, Space, Value};
+use spirula_lanes::{Event, Sink, Space, StmtKind, Value, lane};
 
 /// No allocation has a byte at this offset.
 pub(super) const END: u32 = 1 << 31;
@@ -140,11 +140,11 @@ impl Pointer {
     }
 }
 
-pub(super) fn greatest_common_divisor(a: u32, b: u32) -> u32 {
-    if b == 0 {
-        a
+pub(super) fn greatest_common_divisor(x: u32, y: u32) -> u32 {
+    if y == 0 {
+        x
     } else {
-        greatest_common_divisor(b, a % b)
+        greatest_common_divisor(y, x % y)
     }
 }
 
@@ -179,7 +179,7 @@ impl Lowering<'_> {
             region: Some(region),
             is_whole: true,
             coherent,
-            ..Self::new_pointer(space, self.b.word(region), layout)
+            ..Self::new_pointer(space, self.builder.word(region), layout)
         }
     }
 
@@ -223,17 +223,17 @@ impl Lowering<'_> {
             StorageClass::PhysicalStorageBuffer => Space::Device,
             _ => return Err(self.unsupported(format!("a variable pointer to {class} storage"))),
         };
-        let allocation = lane!(self.b, Shr(Add(address, END), 32));
+        let allocation = lane!(self.builder, Shr(Add(address, END), 32));
         let mut pointer = Self::new_pointer(
             space,
-            self.b.resize(allocation, Width::W32),
+            self.builder.resize(allocation, Width::W32),
             self.layouts.of(pointee)?,
         );
-        pointer.set_offset(self.b.resize(address, Width::W32));
+        pointer.set_offset(self.builder.resize(address, Width::W32));
         // Which variable it came from is not known, and under GLSL450 any coherent one may be it.
-        let program = &self.b.program;
+        let program = &self.builder.program();
         let mut variables = program
-            .resources
+            .resources()
             .iter()
             .map(|it| (it.variable, it.layout.as_ref().map(|it| it.ty.id())));
         pointer.coherent = space == Space::Buffer
@@ -251,32 +251,29 @@ impl Lowering<'_> {
 
     /// The bytes from the start of its allocation, as a 64-bit number.
     fn byte_offset(&mut self, pointer: &Pointer) -> Value {
-        let start = self.b.constant(Width::W64, pointer.offset.into());
+        let start = self.builder.constant(Width::W64, pointer.offset.into());
         pointer.terms.iter().fold(start, |sum, term| {
             let index = self
-                .b
+                .builder
                 .compute(Operation::SResize, Width::W64, &[term.index]);
-            lane!(self.b, Add(sum, Mul(index, { term.stride })))
+            lane!(self.builder, Add(sum, Mul(index, { term.stride })))
         })
     }
 
     /// A pointer as a value.
     pub(super) fn address(&mut self, pointer: &Pointer) -> Value {
-        if let Some(region) = pointer
-            .region
-            .map(|region| &mut self.b.program.regions[region as usize])
-        {
+        if let Some(region) = pointer.region.map(|region| self.builder.region_mut(region)) {
             (region.escapes, region.written) =
                 (true, region.written || pointer.space == Space::Buffer);
         }
-        let allocation = self.b.resize(pointer.allocation, Width::W64);
+        let allocation = self.builder.resize(pointer.allocation, Width::W64);
         let offset = self.byte_offset(pointer);
-        let address = lane!(self.b, Add(Shl(allocation, 32), offset));
+        let address = lane!(self.builder, Add(Shl(allocation, 32), offset));
         match pointer.space {
             Space::Device => address,
             // An offset so large that it would reach another variable gives null.
             _ => lane!(
-                self.b,
+                self.builder,
                 Select(ULt(Add(offset, END), { 1u64 << 32 }), address, 0)
             ),
         }
@@ -286,9 +283,9 @@ impl Lowering<'_> {
     fn index(&mut self, id: Id) -> Result<(Value, bool)> {
         let index = self.scalar(id)?;
         let scalar = self.scalar_of(id)?;
-        let index = self
-            .b
-            .compute(Operation::SResize, scalar.width.max(Width::W32), &[index]);
+        let index =
+            self.builder
+                .compute(Operation::SResize, scalar.width.max(Width::W32), &[index]);
         Ok((index, scalar.kind == ScalarKind::Signed))
     }
 
@@ -317,16 +314,21 @@ impl Lowering<'_> {
         if let Some(element) = element.filter(|&id| self.constants.bits(id) != Some(0)) {
             let index = self.index(element)?.0;
             let stride = self.pointer_stride(self.type_of(base)?)?;
-            let index = self.b.compute(Operation::SResize, Width::W64, &[index]);
+            let index = self
+                .builder
+                .compute(Operation::SResize, Width::W64, &[index]);
             let bytes = lane!(
-                self.b,
+                self.builder,
                 Add({ self.byte_offset(&pointer) }, Mul(index, stride))
             );
             pointer.set_offset(bytes);
         }
         for &word in indexes {
             let (index, signed) = self.index(self.id(word)?)?;
-            let known = self.b.bits(index).and_then(|bits| u32::try_from(bits).ok());
+            let known = self
+                .builder
+                .as_constant(index)
+                .and_then(|bits| u32::try_from(bits).ok());
             let part = known
                 .and_then(|n| pointer.layout.part(n))
                 .filter(|part| part.0 < END);
@@ -352,17 +354,21 @@ impl Lowering<'_> {
 
     fn descriptor(&mut self, array: Pointer, region: u32, index: Value, signed: bool) -> Pointer {
         if self.options.checked {
-            let count = self.b.value(Kind::Descriptors(region), Width::W32, &[]);
-            let count = self.b.resize(count, self.b.width(index));
-            let outside = lane!(self.b, ULe(count, index));
-            self.b.effect(
-                Kind::Event(Event::DescriptorOutOfBounds { region, signed }),
+            let count = self
+                .builder
+                .value(StmtKind::Descriptors(region), Width::W32, &[]);
+            let count = self.builder.resize(count, self.builder.width(index));
+            let outside = lane!(self.builder, ULe(count, index));
+            self.builder.effect(
+                StmtKind::Event(Event::DescriptorOutOfBounds { region, signed }),
                 &[outside, index, count],
             );
         }
-        let index = lane!(self.b, UMin(index, { u32::MAX }));
-        let index = self.b.resize(index, Width::W32);
-        let allocation = self.b.value(Kind::Descriptor(region), Width::W32, &[index]);
+        let index = lane!(self.builder, UMin(index, { u32::MAX }));
+        let index = self.builder.resize(index, Width::W32);
+        let allocation = self
+            .builder
+            .value(StmtKind::Descriptor(region), Width::W32, &[index]);
         Pointer {
             allocation,
             is_descriptor_array: false,
@@ -382,9 +388,9 @@ impl Lowering<'_> {
             .max(1);
         let is_guarded =
             pointer.region.is_some() && pointer.terms.iter().all(|term| term.count.is_some());
-        let guard = pointer.texel.unwrap_or(self.b.truth(true));
+        let guard = pointer.texel.unwrap_or(self.builder.boolean(true));
         let mut place = Place {
-            index: self.b.word(0),
+            index: self.builder.word(0),
             scale,
             offset: pointer.offset,
             guard,
@@ -403,12 +409,15 @@ impl Lowering<'_> {
             self.demand(index, Sink::Address);
             // The access itself checks its allocation's end, which is enough for an index that cannot overflow.
             // A number of bytes may be below zero, and the rest of the sum bring it back.
-            let alone =
-                (pointer.terms.len() == 1 || array.is_none()) && self.b.width(index) == Width::W32;
+            let alone = (pointer.terms.len() == 1 || array.is_none())
+                && self.builder.width(index) == Width::W32;
             if !alone || (count.is_some() && (self.options.checked || !is_whole)) {
                 let inside = match array {
-                    Some(_) => lane!(self.b, ULt(index, { count.unwrap_or(END / stride.max(1)) })),
-                    None => lane!(self.b, ULt(Add(index, END), { 1u64 << 32 })),
+                    Some(_) => lane!(
+                        self.builder,
+                        ULt(index, { count.unwrap_or(END / stride.max(1)) })
+                    ),
+                    None => lane!(self.builder, ULt(Add(index, END), { 1u64 << 32 })),
                 };
                 if self.options.checked {
                     let allocation = pointer.region.unwrap_or(0);
@@ -420,14 +429,22 @@ impl Lowering<'_> {
                         scale,
                         offset: offset.unwrap_or(0),
                     };
-                    let outside = lane!(self.b, And({ place.guard }, Not(inside)));
-                    let args = [outside, index, self.b.word(count.unwrap_or(0)), place.index];
-                    self.b.effect(Kind::Event(event), &args);
+                    let outside = lane!(self.builder, And({ place.guard }, Not(inside)));
+                    let args = [
+                        outside,
+                        index,
+                        self.builder.word(count.unwrap_or(0)),
+                        place.index,
+                    ];
+                    self.builder.effect(StmtKind::Event(event), &args);
                 }
-                place.guard = lane!(self.b, And({ place.guard }, inside));
+                place.guard = lane!(self.builder, And({ place.guard }, inside));
             }
-            let index = self.b.resize(index, Width::W32);
-            place.index = lane!(self.b, Add({ place.index }, Mul(index, { stride / scale })));
+            let index = self.builder.resize(index, Width::W32);
+            place.index = lane!(
+                self.builder,
+                Add({ place.index }, Mul(index, { stride / scale }))
+            );
         }
         if pointer
             .terms
@@ -435,8 +452,10 @@ impl Lowering<'_> {
             .is_some_and(|term| term.array.is_none())
             && pointer.offset < END
         {
-            (place.index, place.offset) =
-                (lane!(self.b, Add({ place.index }, { pointer.offset })), 0);
+            (place.index, place.offset) = (
+                lane!(self.builder, Add({ place.index }, { pointer.offset })),
+                0,
+            );
         }
         place
     }

@@ -7,7 +7,7 @@ use spirula_spec::{GroupOperation, Op};
 
 use super::Lowering;
 use super::glsl::{highest_bit, lowest_bit};
-use spirula_lanes::{Kind, Scope, Span, SubgroupOp, Value};
+use spirula_lanes::{Scope, Span, StmtKind, SubgroupOp, Value, lane};
 
 /// The identity of an operation at a width.
 type Identity = fn(Width) -> u64;
@@ -95,7 +95,7 @@ impl Lowering<'_> {
         Ok(match (op, &operands[..]) {
             (Op::GroupNonUniformElect, []) => {
                 vec![lane!(
-                    self.b,
+                    self.builder,
                     Eq(lane, { self.across(SubgroupOp::First, &[lane]) })
                 )]
             }
@@ -104,15 +104,18 @@ impl Lowering<'_> {
             (Op::GroupNonUniformAllEqual, [x]) => {
                 let float = self.scalar_of(self.id(words[0])?)?.kind == ScalarKind::Float;
                 let equal = if float { Operation::FEq } else { Operation::Eq };
-                let always = self.b.truth(true);
+                let always = self.builder.boolean(true);
                 let same = x.iter().fold(always, |same, &x| {
                     let first = self.across(SubgroupOp::First, &[x]);
-                    lane!(self.b, And(same, { self.b.apply(equal, &[x, first]) }))
+                    lane!(
+                        self.builder,
+                        And(same, { self.builder.apply(equal, &[x, first]) })
+                    )
                 });
                 vec![self.all(same)]
             }
             (Op::GroupNonUniformQuadAllKHR | Op::GroupNonUniformQuadAnyKHR, [x])
-                if to == self.b.width(x[0]) =>
+                if to == self.builder.width(x[0]) =>
             {
                 let operation = if op == Op::GroupNonUniformQuadAllKHR {
                     Operation::And
@@ -131,20 +134,22 @@ impl Lowering<'_> {
                 vec![self.find_bit(mask, op == Op::GroupNonUniformBallotFindLSB, to)]
             }
             (_, [x, operand, rest @ ..]) => {
-                let cluster = rest.first().map(|size| self.b.resize(size[0], Width::W32));
+                let cluster = rest
+                    .first()
+                    .map(|size| self.builder.resize(size[0], Width::W32));
                 let source = self.source_lane(op, lane, operand[0], cluster)?;
                 self.map([x], |this, [x]| {
                     let moved = this.across(SubgroupOp::Shuffle, &[x, source]);
                     this.undefined_if(
                         moved,
                         "the invocation that it reads from is not active",
-                        |b| {
-                            let always = b.truth(true);
+                        |builder| {
+                            let always = builder.boolean(true);
                             lane!(
-                                b,
+                                builder,
                                 Not({
-                                    b.value(
-                                        Kind::Subgroup(SubgroupOp::Shuffle),
+                                    builder.value(
+                                        StmtKind::Subgroup(SubgroupOp::Shuffle),
                                         Width::Bool,
                                         &[always, source],
                                     )
@@ -167,45 +172,51 @@ impl Lowering<'_> {
         cluster: Option<Value>,
     ) -> Result<Value> {
         let size = self.options.subgroup_size;
-        let b = &mut self.b;
+        let builder = &mut self.builder;
         // Only a rotation wraps around; otherwise an operand too large for any subgroup must stay so.
         let n = if op == Op::GroupNonUniformRotateKHR {
             operand
         } else {
-            lane!(b, UMin(operand, 255))
+            lane!(builder, UMin(operand, 255))
         };
-        let n = b.resize(n, Width::W32);
+        let n = builder.resize(n, Width::W32);
         Ok(match op {
             Op::GroupNonUniformBroadcast | Op::GroupNonUniformShuffle => n,
-            Op::GroupNonUniformShuffleXor => lane!(b, Xor(lane, n)),
-            Op::GroupNonUniformShuffleUp => lane!(b, Sub(lane, n)),
-            Op::GroupNonUniformShuffleDown => lane!(b, Add(lane, n)),
+            Op::GroupNonUniformShuffleXor => lane!(builder, Xor(lane, n)),
+            Op::GroupNonUniformShuffleUp => lane!(builder, Sub(lane, n)),
+            Op::GroupNonUniformShuffleDown => lane!(builder, Add(lane, n)),
             Op::GroupNonUniformQuadBroadcast => {
-                lane!(b, Select(ULt(n, 4), Or(And(lane, { !3u32 }), n), size))
+                lane!(
+                    builder,
+                    Select(ULt(n, 4), Or(And(lane, { !3u32 }), n), size)
+                )
             }
-            Op::GroupNonUniformQuadSwap => lane!(b, Xor(lane, Add(n, 1))),
+            Op::GroupNonUniformQuadSwap => lane!(builder, Xor(lane, Add(n, 1))),
             Op::GroupNonUniformRotateKHR => {
-                let last = lane!(b, Sub({ cluster.unwrap_or_else(|| b.word(size)) }, 1));
-                lane!(b, Or(And(Add(lane, n), last), And(lane, Not(last))))
+                let last = lane!(
+                    builder,
+                    Sub({ cluster.unwrap_or_else(|| builder.word(size)) }, 1)
+                );
+                lane!(builder, Or(And(Add(lane, n), last), And(lane, Not(last))))
             }
             _ => return Err(self.unsupported(op)),
         })
     }
 
     pub(super) fn across(&mut self, op: SubgroupOp, args: &[Value]) -> Value {
-        self.b
-            .value(Kind::Subgroup(op), self.b.width(args[0]), args)
+        self.builder
+            .value(StmtKind::Subgroup(op), self.builder.width(args[0]), args)
     }
 
     pub(super) fn ballot(&mut self, condition: Value) -> Vec<Value> {
-        self.b.ill_formed |= self.b.width(condition) != Width::Bool;
+        self.builder.ill_formed |= self.builder.width(condition) != Width::Bool;
         let word = |n: u8| match u32::from(n) * 32 < self.options.subgroup_size {
-            true => self.b.value(
-                Kind::Subgroup(SubgroupOp::Ballot(n)),
+            true => self.builder.value(
+                StmtKind::Subgroup(SubgroupOp::Ballot(n)),
                 Width::W32,
                 &[condition],
             ),
-            false => self.b.word(0),
+            false => self.builder.word(0),
         };
         (0..4).map(word).collect()
     }
@@ -214,32 +225,32 @@ impl Lowering<'_> {
         let words = self.ballot(condition);
         let bits = words
             .iter()
-            .fold(words[0], |bits, &word| lane!(self.b, Or(bits, word)));
-        lane!(self.b, Ne(bits, 0))
+            .fold(words[0], |bits, &word| lane!(self.builder, Or(bits, word)));
+        lane!(self.builder, Ne(bits, 0))
     }
 
     fn all(&mut self, condition: Value) -> Value {
-        let fails = lane!(self.b, Not(condition));
-        lane!(self.b, Not({ self.any(fails) }))
+        let fails = lane!(self.builder, Not(condition));
+        lane!(self.builder, Not({ self.any(fails) }))
     }
 
     /// The four words of the mask of the lanes from `start` up to `end`.
     pub(super) fn lane_mask(&mut self, start: Value, end: Value) -> Vec<Value> {
         let size = self.options.subgroup_size;
-        let b = &mut self.b;
+        let builder = &mut self.builder;
         let word = |first: u32| {
             let [start, end] = [start, end].map(|lane| {
-                let count = lane!(b, Sub(UMax(lane, first), first));
-                let one = b.word(1);
+                let count = lane!(builder, Sub(UMax(lane, first), first));
+                let one = builder.word(1);
                 lane!(
-                    b,
+                    builder,
                     Select(ULt(count, 32), Sub(Shl(one, count), 1), { u32::MAX })
                 )
             });
             if first < size {
-                lane!(b, And(end, Not(start)))
+                lane!(builder, And(end, Not(start)))
             } else {
-                b.word(0)
+                builder.word(0)
             }
         };
         [0, 32, 64, 96].map(word).into()
@@ -247,30 +258,30 @@ impl Lowering<'_> {
 
     /// The bits of a mask that are below a lane.
     pub(super) fn bits_below(&mut self, mask: &[Value], end: Value) -> Vec<Value> {
-        let zero = self.b.word(0);
+        let zero = self.builder.word(0);
         let below = self.lane_mask(zero, end);
         self.map([mask, &below], |this, [word, below]| {
-            lane!(this.b, And(word, below))
+            lane!(this.builder, And(word, below))
         })
     }
 
     fn bit(&mut self, mask: &[Value], index: Value) -> Value {
         let size = self.options.subgroup_size;
-        let b = &mut self.b;
-        let lane = b.resize(index, Width::W32);
+        let builder = &mut self.builder;
+        let lane = builder.resize(index, Width::W32);
         let words = mask.iter().zip(0..size.div_ceil(32));
         let word = words.fold(mask[0], |chosen, (&word, n)| {
-            lane!(b, Select(Eq(Shr(lane, 5), n), word, chosen))
+            lane!(builder, Select(Eq(Shr(lane, 5), n), word, chosen))
         });
-        let bit = lane!(b, Ne(And(Shr(word, lane), 1), 0));
-        self.undefined_if(bit, "the index is outside the subgroup", |b| {
-            lane!(b, ULe(size, index))
+        let bit = lane!(builder, Ne(And(Shr(word, lane), 1), 0));
+        self.undefined_if(bit, "the index is outside the subgroup", |builder| {
+            lane!(builder, ULe(size, index))
         })
     }
 
     fn find_bit(&mut self, mask: &[Value], lowest: bool, to: Width) -> Value {
-        let size = self.b.word(self.options.subgroup_size);
-        let none = self.b.word(u32::MAX);
+        let size = self.builder.word(self.options.subgroup_size);
+        let none = self.builder.word(u32::MAX);
         let mut words =
             Vec::from_iter(self.bits_below(mask, size).into_iter().zip([0, 32, 64, 96]));
         if lowest {
@@ -278,15 +289,15 @@ impl Lowering<'_> {
         }
         let found = words.into_iter().fold(none, |found, (word, first)| {
             let index = if lowest {
-                lowest_bit(&mut self.b, word)
+                lowest_bit(&mut self.builder, word)
             } else {
-                highest_bit(&mut self.b, word)
+                highest_bit(&mut self.builder, word)
             };
-            lane!(self.b, Select(Eq(word, 0), found, Add(index, first)))
+            lane!(self.builder, Select(Eq(word, 0), found, Add(index, first)))
         });
-        let result = self.b.compute(Operation::SResize, to, &[found]);
-        self.undefined_if(result, "no bit of the mask is set", |b| {
-            lane!(b, Eq(found, none))
+        let result = self.builder.compute(Operation::SResize, to, &[found]);
+        self.undefined_if(result, "no bit of the mask is set", |builder| {
+            lane!(builder, Eq(found, none))
         })
     }
 
@@ -295,17 +306,17 @@ impl Lowering<'_> {
         let mask = self.operands(&[mask])?;
         let lane = self.subgroup_lane();
         let end = match kind {
-            GroupOperation::Reduce => self.b.word(self.options.subgroup_size),
-            GroupOperation::InclusiveScan => lane!(self.b, Add(lane, 1)),
+            GroupOperation::Reduce => self.builder.word(self.options.subgroup_size),
+            GroupOperation::InclusiveScan => lane!(self.builder, Add(lane, 1)),
             GroupOperation::ExclusiveScan => lane,
             _ => return Err(self.ill_formed()),
         };
-        let zero = self.b.word(0);
+        let zero = self.builder.word(0);
         let words = self.bits_below(&mask[0], end);
         let count = words.into_iter().fold(zero, |count, word| {
-            lane!(self.b, Add(count, CountOnes(word)))
+            lane!(self.builder, Add(count, CountOnes(word)))
         });
-        Ok(vec![self.b.resize(count, to)])
+        Ok(vec![self.builder.resize(count, to)])
     }
 
     fn combine(

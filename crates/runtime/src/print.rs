@@ -9,13 +9,13 @@ use std::borrow::Cow;
 use fish_printf::ToArg;
 use spirula_ir::scalar::Width;
 use spirula_ir::{Scalar, ScalarKind};
-use spirula_lanes::Format;
+use spirula_lanes::PrintFormat;
 
 /// The most digits in a width or a precision.
 const MAX_DIGITS: usize = 3;
 
 /// One invocation's message, from the bits of each scalar of each argument.
-pub fn format_message(format: &Format, mut bits: &[u64]) -> String {
+pub fn format_message(format: &PrintFormat, mut bits: &[u64]) -> String {
     let mut arguments = format.arguments.iter();
     let is_kernel = format.strings.is_some();
     let address = is_kernel
@@ -31,10 +31,12 @@ pub fn format_message(format: &Format, mut bits: &[u64]) -> String {
             rest = after.strip_prefix('%').unwrap_or(after);
             continue;
         };
-        match arguments
-            .next()
-            .and_then(|&(ty, count)| Some((ty, bits.split_off(..count as usize)?)))
-        {
+        match arguments.next().and_then(|argument| {
+            Some((
+                argument.scalar,
+                bits.split_off(..argument.components as usize)?,
+            ))
+        }) {
             Some((ty, scalars)) => {
                 let width = if is_kernel && ty.kind != ScalarKind::Float {
                     cut.min(ty.width)
@@ -64,10 +66,12 @@ pub fn format_message(format: &Format, mut bits: &[u64]) -> String {
 }
 
 /// The text at an address in a kernel's constants, up to its NUL.
-fn string(format: &Format, address: u64) -> Cow<'_, str> {
+fn string(format: &PrintFormat, address: u64) -> Cow<'_, str> {
     let mut tables = format.strings.iter().flat_map(|tables| tables.iter());
-    let found = tables.find_map(|(start, bytes)| {
-        bytes.get(usize::try_from(address.checked_sub(*start)?).ok()?..)
+    let found = tables.find_map(|table| {
+        table
+            .bytes
+            .get(usize::try_from(address.checked_sub(table.address)?).ok()?..)
     });
     let text = found.and_then(|bytes| bytes.split(|&byte| byte == 0).next());
     text.map_or("(not a literal string)".into(), String::from_utf8_lossy)
@@ -98,7 +102,7 @@ fn conversion(text: &str, is_kernel: bool) -> Option<(&str, Width, char, &str)> 
 }
 
 fn show(
-    call: &Format,
+    call: &PrintFormat,
     options: &str,
     letter: char,
     Scalar { kind, width }: Scalar,

@@ -4,7 +4,7 @@
 //! on a chunk or a subgroup of its own, so that a chunk has one workgroup's memory and a subgroup is a run of lanes.
 
 use spirula_lanes::analysis::{Level, Placement, Runs};
-use spirula_lanes::{Kind, Program};
+use spirula_lanes::{Program, StmtKind};
 use spirula_runtime::mask::{CHUNK, CHUNKS, Mask};
 
 /// The lanes to aim for: enough to pay for a dispatch to a kernel, and few enough that registers stay in the cache.
@@ -39,7 +39,7 @@ impl Shape {
         let in_subgroups = program
             .code()
             .iter()
-            .any(|stmt| matches!(stmt.kind, Kind::Subgroup(_)));
+            .any(|stmt| matches!(stmt.kind, StmtKind::Subgroup(_)));
         let aligned = [
             (in_subgroups, subgroup),
             (placement.workgroup_bytes > 0, CHUNK),

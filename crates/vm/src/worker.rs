@@ -7,7 +7,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::Range;
 
 use spirula_ir::scalar::Width;
-use spirula_lanes::{Access, Barrier, Event, Kind, Scope, Space};
+use spirula_lanes::{Access, Barrier, Event, Scope, Space, StmtKind};
 use spirula_runtime::mask::{CHUNK, Mask};
 use spirula_runtime::{
     Allocation, Arrival, BatchState, Engine, Flow, Launch, Memory, Observer, PausedBatch, Step,
@@ -109,7 +109,7 @@ impl<'a> Engine for Worker<'a> {
         };
         let program = self.code.program();
         match program.code()[first.at].kind {
-            Kind::Barrier(barrier) if first.count == program.invocations() => {
+            StmtKind::Barrier(barrier) if first.count == program.invocations() => {
                 observer.barrier_passed(group.workgroup, barrier);
                 group.arrivals.clear();
                 Continue(())
@@ -185,8 +185,8 @@ fn run_batch(
     while let Some(inst) = batch.run() {
         let kind = batch.stmt(inst).kind;
         match kind {
-            Kind::Repeat => return Continue(BatchState::Ready),
-            Kind::Barrier(_) if !batch.code.program().is_checked() => {
+            StmtKind::Repeat => return Continue(BatchState::Ready),
+            StmtKind::Barrier(_) if !batch.code.program().is_checked() => {
                 return Continue(BatchState::AtBarrier);
             }
             _ => {}
@@ -206,10 +206,10 @@ fn run_batch(
             lanes,
         );
         match kind {
-            Kind::Event(Event::Instruction) => observer.instruction(&step)?,
-            Kind::Event(event) => observer.event(&step, event)?,
-            Kind::Print(format) => print(&step, format),
-            Kind::Barrier(
+            StmtKind::Event(Event::Instruction) => observer.instruction(&step)?,
+            StmtKind::Event(event) => observer.event(&step, event)?,
+            StmtKind::Print(format) => print(&step, format),
+            StmtKind::Barrier(
                 barrier @ Barrier {
                     execution: Scope::Workgroup,
                     ..
@@ -224,7 +224,7 @@ fn run_batch(
                 batch.active = Lanes::default();
                 batch.next = inst.target as usize;
             }
-            Kind::Barrier(barrier) => observer.barrier(&step, barrier)?,
+            StmtKind::Barrier(barrier) => observer.barrier(&step, barrier)?,
             _ => {
                 if let Some(access) = kind.access()
                     && lanes != Mask::default()
@@ -239,10 +239,10 @@ fn run_batch(
 
 /// The active lanes that an instruction applies to: those for which an event's condition or an
 /// access's guard holds.
-fn lanes_taking_part(batch: &mut Batch<'_>, inst: &Inst, kind: Kind) -> Mask {
+fn lanes_taking_part(batch: &mut Batch<'_>, inst: &Inst, kind: StmtKind) -> Mask {
     match kind {
-        Kind::Barrier(_) | Kind::Print(_) => batch.active.mask,
-        Kind::Event(_) => lanes_where(batch, inst.args[0]),
+        StmtKind::Barrier(_) | StmtKind::Print(_) => batch.active.mask,
+        StmtKind::Event(_) => lanes_where(batch, inst.args[0]),
         _ => lanes_where(batch, inst.args[Access::GUARD]),
     }
 }

@@ -20,7 +20,7 @@ mod survey;
 
 use std::ops::Range;
 
-use spirula_lanes::{Access, AtomicOp, Barrier, Kind, Scope};
+use spirula_lanes::{Access, AtomicOp, Barrier, Scope, StmtKind};
 use spirula_runtime::{Chunk, Step};
 
 use self::clock::Time;
@@ -228,7 +228,7 @@ impl<'a> Detector<'a> {
             self.has_lost = true;
             return;
         }
-        if let Kind::Atomic(_, op, _) = step.stmt().kind {
+        if let StmtKind::Atomic(_, op, _) = step.stmt().kind {
             if let AtomicOp::CompareExchange(_) = op {
                 let [comparator, found] =
                     [1, 2].map(|n| move |lane| step.operand(Access::DATA + n, chunk.first + lane));
@@ -261,7 +261,7 @@ impl<'a> Detector<'a> {
         chunk: Chunk,
         failed: u32,
     ) -> bool {
-        let Kind::Atomic(access, op, semantics) = step.stmt().kind else {
+        let StmtKind::Atomic(access, op, semantics) = step.stmt().kind else {
             return false;
         };
         let unequal = if let AtomicOp::CompareExchange(unequal) = op {
@@ -525,7 +525,7 @@ impl<'a> Detector<'a> {
             return Some(Cause::Private);
         }
         let reads = later.action != Action::Write && later.action != Action::AtomicWrite
-            || matches!(self.names.program.code()[later.site.position].kind, Kind::Atomic(_, op, _) if op != AtomicOp::Store);
+            || matches!(self.names.program.code()[later.site.position].kind, StmtKind::Atomic(_, op, _) if op != AtomicOp::Store);
         let available = writes && x.coherence < common;
         let needs = Needs {
             available,

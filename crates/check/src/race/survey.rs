@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use spirula_lanes::{Access, AtomicOp, Backing, Kind, Program, Scope, Space, Stmt};
+use spirula_lanes::{Access, AtomicOp, Backing, Program, Scope, Space, Stmt, StmtKind};
 use spirula_runtime::{Allocation, Launch};
 use spirula_spec::MemorySemantics;
 
@@ -91,8 +91,10 @@ impl Uses {
         start: u32,
     ) {
         self.actions[action as usize] = true;
-        self.actions[Action::AtomicRead as usize] |=
-            matches!(stmt.kind, Kind::Atomic(_, AtomicOp::CompareExchange(_), _));
+        self.actions[Action::AtomicRead as usize] |= matches!(
+            stmt.kind,
+            StmtKind::Atomic(_, AtomicOp::CompareExchange(_), _)
+        );
         // A byte index comes from a pointer that has been a value, which is aligned as its type is.
         self.alignments |=
             bytes | start | access.offset | if access.scale == 1 { 0 } else { access.scale };
@@ -131,7 +133,7 @@ impl Survey {
 
         let descriptors =
             FxHashMap::from_iter(program.code().iter().filter_map(|stmt| match stmt.kind {
-                Kind::Descriptor(region) => Some((stmt.results[0], region)),
+                StmtKind::Descriptor(region) => Some((stmt.results[0], region)),
                 _ => None,
             }));
         let candidates = program
@@ -144,9 +146,9 @@ impl Survey {
                     .access()
                     .filter(|access| access.observed && access.space != Space::Private)?;
                 let action = match stmt.kind {
-                    Kind::Load(_) => Action::Read,
-                    Kind::Store(_) => Action::Write,
-                    Kind::Atomic(_, AtomicOp::Load, _) => Action::AtomicRead,
+                    StmtKind::Load(_) => Action::Read,
+                    StmtKind::Store(_) => Action::Write,
+                    StmtKind::Atomic(_, AtomicOp::Load, _) => Action::AtomicRead,
                     _ => Action::AtomicWrite,
                 };
                 let allocations = match (
@@ -292,10 +294,10 @@ fn views(program: &Program, launch: &Launch<'_>) -> (Vec<Option<View>>, Vec<u32>
 /// The rules for a class that nothing writes.
 fn first_rules(program: &Program, storage: MemorySemantics, workgroups: u64) -> Rules {
     let names_subgroup = |stmt: &Stmt| match stmt.kind {
-        Kind::Barrier(barrier) => {
+        StmtKind::Barrier(barrier) => {
             barrier.execution == Scope::Subgroup || barrier.memory == Scope::Subgroup
         }
-        Kind::Atomic(access, ..) => access.coherence == Scope::Subgroup,
+        StmtKind::Atomic(access, ..) => access.coherence == Scope::Subgroup,
         _ => false,
     };
     let invocations = program.invocations();

@@ -6,7 +6,7 @@
 
 use spirula_ir::scalar::Width;
 use spirula_lanes::analysis::Pattern;
-use spirula_lanes::{Access, Backing, Kind, Space, Stmt, Value};
+use spirula_lanes::{Access, Backing, Space, Stmt, StmtKind, Value};
 
 use super::windows::Windows;
 use super::{Emitter, element};
@@ -229,7 +229,7 @@ impl Emitter<'_> {
         let stores = first.results.is_empty();
         let mut offsets = Vec::new();
         for stmt in code.iter().take(GROUP) {
-            let (Kind::Load(other) | Kind::Store(other)) = stmt.kind else {
+            let (StmtKind::Load(other) | StmtKind::Store(other)) = stmt.kind else {
                 break;
             };
             let alike =

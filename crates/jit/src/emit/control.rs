@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use spirula_lanes::{Kind, Label, Scope, Space, Stmt, Value};
+use spirula_lanes::{Label, Scope, Space, Stmt, StmtKind, Value};
 
 use super::{Emitter, Home, state};
 use crate::facts::Facts;
@@ -45,10 +45,10 @@ impl Control {
         for (at, stmt) in code
             .iter()
             .enumerate()
-            .filter(|(_, stmt)| matches!(stmt.kind, Kind::Label(_) | Kind::Loop))
+            .filter(|(_, stmt)| matches!(stmt.kind, StmtKind::Label(_) | StmtKind::Loop))
         {
             blocks.insert(at, t.new_block());
-            if matches!(stmt.kind, Kind::Label(label) if facts.parts_lanes(label)) {
+            if matches!(stmt.kind, StmtKind::Label(label) if facts.parts_lanes(label)) {
                 fresh.entry(starts[at]).or_default().push(at);
             }
         }
@@ -169,10 +169,10 @@ impl Emitter<'_> {
         let facts = self.facts;
         let code = self.facts.program.code();
         match (stmt.kind, facts.outline.loops_around(at).next()) {
-            (Kind::Jump(label), _) if facts.parts_lanes(label) => {
+            (StmtKind::Jump(label), _) if facts.parts_lanes(label) => {
                 self.parting_jump(at, label, stmt)
             }
-            (Kind::Jump(label), _) => {
+            (StmtKind::Jump(label), _) => {
                 let target = facts.outline.label(label).at;
                 let others = self.t.new_block();
                 let condition = self.get(stmt.args[0]);
@@ -182,7 +182,7 @@ impl Emitter<'_> {
                 self.t.jump(self.control.blocks[&target]);
                 self.t.start(others);
             }
-            (Kind::Label(label), _) => {
+            (StmtKind::Label(label), _) => {
                 // Nothing falls into a label.
                 self.t.line(format_args!("unreachable"));
                 self.t.start(self.control.blocks[&at]);
@@ -192,7 +192,7 @@ impl Emitter<'_> {
                     self.go_on_with(at, &arrived);
                 }
             }
-            (Kind::Loop, Some(info)) => {
+            (StmtKind::Loop, Some(info)) => {
                 self.store_mask();
                 let exits = info.exits.iter().filter(|&&exit| facts.parts_lanes(exit));
                 self.control
@@ -201,14 +201,14 @@ impl Emitter<'_> {
                 self.pass(&stmt.results, &stmt.args);
                 self.t.enter(self.control.blocks[&at]);
             }
-            (Kind::Repeat, Some(info)) => {
+            (StmtKind::Repeat, Some(info)) => {
                 self.pass(&code[info.start].results, &stmt.args);
                 self.suspend(at, false);
                 self.check_cancel(self.control.stop);
                 self.t.jump(self.control.blocks[&info.start]);
                 self.after_branch();
             }
-            (Kind::Barrier(barrier), _) => {
+            (StmtKind::Barrier(barrier), _) => {
                 if barrier.memory == Scope::Device {
                     self.t.line(format_args!("fence seq_cst"));
                 }
@@ -297,14 +297,14 @@ impl Emitter<'_> {
     fn is_harmless(&self, at: usize) -> bool {
         let facts = self.facts;
         let code = self.facts.program.code();
-        let trusted = matches!(code[at].kind, Kind::Jump(_));
+        let trusted = matches!(code[at].kind, StmtKind::Jump(_));
         for stmt in code[at + 1..].iter().take(WORTH_SKIPPING) {
             match stmt.kind {
-                Kind::Compute(_) | Kind::Select => {}
-                Kind::Jump(label) if facts.parts_lanes(label) => {
+                StmtKind::Compute(_) | StmtKind::Select => {}
+                StmtKind::Jump(label) if facts.parts_lanes(label) => {
                     return trusted || facts.program.constant(stmt.args[0]).is_some();
                 }
-                Kind::Load(access) if trusted && access.space == Space::Constant => {}
+                StmtKind::Load(access) if trusted && access.space == Space::Constant => {}
                 _ => return false,
             }
         }

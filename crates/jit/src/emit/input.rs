@@ -1,6 +1,6 @@
 //! What lanes learn from the dispatch: their places, and the descriptors.
 
-use spirula_lanes::{Backing, Input, Kind, Space, Stmt};
+use spirula_lanes::{Backing, Input, Space, Stmt, StmtKind};
 
 use super::Emitter;
 use crate::environment;
@@ -52,10 +52,10 @@ impl Emitter<'_> {
             _ => unreachable!("only a resource has descriptors"),
         };
         let value = match stmt.kind {
-            Kind::Input(Input::Workgroups(axis)) => {
+            StmtKind::Input(Input::Workgroups(axis)) => {
                 self.environment_word(environment::GROUPS + u64::from(axis), WORD)
             }
-            Kind::Input(Input::Workgroup(axis)) => {
+            StmtKind::Input(Input::Workgroup(axis)) => {
                 let packed = facts.gangs.packed;
                 let each = facts.program.invocations() as usize;
                 let pointer = self
@@ -76,11 +76,11 @@ impl Emitter<'_> {
                     ids
                 }
             }
-            Kind::Input(input) if facts.held(result) == Held::Vector => {
+            StmtKind::Input(input) if facts.held(result) == Held::Vector => {
                 let lanes = self.lane_numbers();
                 self.place(input, &lanes)
             }
-            Kind::Input(input) => {
+            StmtKind::Input(input) => {
                 let first = self.t.binary("mul", &self.gang, facts.gangs.lanes as u64);
                 let runs = if facts.held(result) == Held::Uniform {
                     1
@@ -96,7 +96,7 @@ impl Emitter<'_> {
                 let parts = (0..runs).map(part).collect();
                 return self.set_parts(result, parts);
             }
-            Kind::Descriptor(region) => {
+            StmtKind::Descriptor(region) => {
                 let [first, bound] =
                     [0, 1].map(|n| self.environment_word(descriptors(region) + n, WORD));
                 let index = self.get(stmt.args[0]);
@@ -104,8 +104,8 @@ impl Emitter<'_> {
                 let allocation = self.t.binary("add", &index, &first);
                 self.t.select(&exists, &allocation, 0)
             }
-            Kind::Descriptors(region) => self.environment_word(descriptors(region) + 2, WORD),
-            Kind::Size => self.extent(Space::Buffer, stmt.args[0], false).size,
+            StmtKind::Descriptors(region) => self.environment_word(descriptors(region) + 2, WORD),
+            StmtKind::Size => self.extent(Space::Buffer, stmt.args[0], false).size,
             kind => unreachable!("{kind:?} is only in checked programs"),
         };
         self.set(result, &value);

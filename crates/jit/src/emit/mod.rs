@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CStr;
 
 use spirula_ir::scalar::Width;
-use spirula_lanes::{Kind, Space, Stmt, Value};
+use spirula_lanes::{Space, Stmt, StmtKind, Value};
 
 use crate::facts::{Facts, Held};
 use crate::text::{BOOL, Block, Element, LONG, Text, Type, Val, WORD};
@@ -224,7 +224,7 @@ impl<'f> Emitter<'f> {
         let is_control = |at: usize| {
             matches!(
                 program.code()[at].kind,
-                Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat
+                StmtKind::Jump(_) | StmtKind::Label(_) | StmtKind::Loop | StmtKind::Repeat
             )
         };
         let ends = Vec::from_iter(
@@ -348,18 +348,20 @@ impl<'f> Emitter<'f> {
         let stmt = &code[at];
         self.open_labels(at);
         match stmt.kind {
-            Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat | Kind::Barrier(_) => {
-                self.control(at, stmt)
-            }
-            Kind::Compute(_) | Kind::Select => self.compute(stmt),
-            Kind::Load(access) | Kind::Store(access) if access.space == Space::Private => {
+            StmtKind::Jump(_)
+            | StmtKind::Label(_)
+            | StmtKind::Loop
+            | StmtKind::Repeat
+            | StmtKind::Barrier(_) => self.control(at, stmt),
+            StmtKind::Compute(_) | StmtKind::Select => self.compute(stmt),
+            StmtKind::Load(access) | StmtKind::Store(access) if access.space == Space::Private => {
                 self.private_access(stmt, access)
             }
-            Kind::Load(_) | Kind::Store(_) => return self.accesses(&code[at..]),
-            Kind::Atomic(access, op, _) => self.atomic(stmt, access, op),
-            Kind::Clear(region) => self.clear(region),
-            Kind::Subgroup(op) => self.subgroup(stmt, op),
-            Kind::Print(format) => self.print(stmt, format),
+            StmtKind::Load(_) | StmtKind::Store(_) => return self.accesses(&code[at..]),
+            StmtKind::Atomic(access, op, _) => self.atomic(stmt, access, op),
+            StmtKind::Clear(region) => self.clear(region),
+            StmtKind::Subgroup(op) => self.subgroup(stmt, op),
+            StmtKind::Print(format) => self.print(stmt, format),
             _ => self.input(stmt),
         }
         1

@@ -2,7 +2,7 @@
 
 use spirula_ir::scalar::Operation::{self, *};
 use spirula_ir::scalar::Width;
-use spirula_lanes::{Kind, Stmt};
+use spirula_lanes::{Stmt, StmtKind};
 use spirula_runtime::VectorLevel;
 
 use super::{Emitter, element};
@@ -169,7 +169,7 @@ impl Emitter<'_> {
             .definition(stmt.args[0])
             .map(|at| &self.facts.program.code()[at]);
         test.is_some_and(|test| {
-            test.kind == Kind::Compute(FLt)
+            test.kind == StmtKind::Compute(FLt)
                 && test.args.iter().all(|it| stmt.args[1..].contains(it))
         })
     }
@@ -177,7 +177,7 @@ impl Emitter<'_> {
     pub(super) fn compute(&mut self, stmt: &Stmt) {
         let program = self.facts.program;
         let result = stmt.results[0];
-        let Kind::Compute(operation) = stmt.kind else {
+        let StmtKind::Compute(operation) = stmt.kind else {
             let condition = self.get(stmt.args[0]);
             let [yes, no] = [1, 2].map(|n| self.held_like(stmt.args[n], result));
             let choose = if self.picks_a_compared_float(stmt) {

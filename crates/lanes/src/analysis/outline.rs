@@ -1,13 +1,13 @@
 //! Where a program's loops, labels and definitions are. A *position* is an index in its code.
 
-use crate::{Kind, Label, Program, Value};
+use crate::{Label, Program, StmtKind, Value};
 
 /// One loop.
 #[derive(Clone, Debug)]
 pub struct LoopInfo {
-    /// The position of its [`Kind::Loop`].
+    /// The position of its [`StmtKind::Loop`].
     pub start: usize,
-    /// The position of its [`Kind::Repeat`].
+    /// The position of its [`StmtKind::Repeat`].
     pub end: usize,
     /// The loop around it.
     pub parent: Option<usize>,
@@ -50,7 +50,7 @@ impl Outline {
             stmt.results
                 .iter()
                 .for_each(|result| outline.definitions[result.index()] = Some(at as u32));
-            if stmt.kind == Kind::Loop {
+            if stmt.kind == StmtKind::Loop {
                 let parent = current.replace(outline.loops.len());
                 outline.loops.push(LoopInfo {
                     start: at,
@@ -61,12 +61,12 @@ impl Outline {
             }
             outline.loop_at.push(current.map(|index| index as u32));
             match (stmt.kind, current) {
-                (Kind::Repeat, Some(index)) => {
+                (StmtKind::Repeat, Some(index)) => {
                     outline.loops[index].end = at;
                     current = outline.loops[index].parent;
                 }
-                (Kind::Jump(label), _) => outline.labels[label.index()].jumps.push(at),
-                (Kind::Label(label), _) => outline.place(label, at),
+                (StmtKind::Jump(label), _) => outline.labels[label.index()].jumps.push(at),
+                (StmtKind::Label(label), _) => outline.place(label, at),
                 _ => {}
             }
         }
@@ -128,8 +128,8 @@ impl Outline {
         n: usize,
     ) -> impl Iterator<Item = Value> + 'a {
         let (jumps, ends) = match (program.code[at].kind, self.loop_at(at)) {
-            (Kind::Label(label), _) => (&self.label(label).jumps[..], None),
-            (Kind::Loop, Some(index)) => (&[][..], Some([at, self.loops[index].end])),
+            (StmtKind::Label(label), _) => (&self.label(label).jumps[..], None),
+            (StmtKind::Loop, Some(index)) => (&[][..], Some([at, self.loops[index].end])),
             _ => (&[][..], None),
         };
         let passed = jumps

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use spirula_ir::scalar::{Operation, Width};
 
 use super::{Level, Outline, Uniformity};
-use crate::{Input, Kind, Program, Space, Stmt, Value};
+use crate::{Input, Program, Space, Stmt, StmtKind, Value};
 
 /// How an engine deals invocations into runs.
 #[derive(Clone, Copy, Debug)]
@@ -134,12 +134,12 @@ impl Strides {
                         .fold(Known::NotYet, meet)
                 };
                 let known = match stmt.kind {
-                    Kind::Loop if assume_worst => Known::Uneven,
-                    Kind::Label(label) if uniformity.at(label) > runs.level => match met() {
+                    StmtKind::Loop if assume_worst => Known::Uneven,
+                    StmtKind::Label(label) if uniformity.at(label) > runs.level => match met() {
                         Known::Even(pattern) if !pattern.is_flat() => Known::Even(pattern.likely()),
                         _ => Known::Uneven,
                     },
-                    Kind::Label(_) | Kind::Loop => met(),
+                    StmtKind::Label(_) | StmtKind::Loop => met(),
                     _ => this
                         .computed(program, stmt, runs)
                         .map_or(Known::Uneven, Known::Even),
@@ -172,19 +172,19 @@ impl Strides {
     fn computed(&self, program: &Program, stmt: &Stmt, runs: Runs) -> Option<Pattern> {
         let operand = |n: usize| self.of(stmt.args[n]);
         match stmt.kind {
-            Kind::Input(input) => place(program, input, runs),
-            Kind::Compute(operation) if stmt.args.len() == 2 => self.binary(
+            StmtKind::Input(input) => place(program, input, runs),
+            StmtKind::Compute(operation) if stmt.args.len() == 2 => self.binary(
                 operation,
                 operand(0)?,
                 operand(1)?,
                 program.constant(stmt.args[1]).map(|bits| bits as u32),
             ),
-            Kind::Select => [1, 2]
+            StmtKind::Select => [1, 2]
                 .into_iter()
                 .filter_map(operand)
                 .find(|it| !it.is_flat())
                 .map(Pattern::likely),
-            Kind::Load(access) if access.space != Space::Private => operand(1)
+            StmtKind::Load(access) if access.space != Space::Private => operand(1)
                 .filter(|it| it.is_flat())
                 .map(|_| self.flat.likely()),
             _ => None,

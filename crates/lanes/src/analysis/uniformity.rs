@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::Outline;
-use crate::{Input, Kind, Label, Program, Space, Stmt, SubgroupOp, Value};
+use crate::{Input, Label, Program, Space, Stmt, StmtKind, SubgroupOp, Value};
 
 /// The widest set of lanes that agree, among those that run a statement together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +43,7 @@ impl Uniformity {
             let stmt = &program.code[at];
             let mut changed = false;
             match (stmt.kind, outline.loop_at(at)) {
-                (Kind::Jump(label), _) => {
+                (StmtKind::Jump(label), _) => {
                     let target = outline.label(label).at;
                     let passes = |&level: &Level| {
                         open[level as usize]
@@ -57,8 +57,10 @@ impl Uniformity {
                     changed = raise(&mut this.labels[label.index()], level);
                     open[this.at(label) as usize].insert(target);
                 }
-                (Kind::Label(_), _) => open.iter_mut().for_each(|labels| _ = labels.remove(&at)),
-                (Kind::Loop, Some(index)) => {
+                (StmtKind::Label(_), _) => {
+                    open.iter_mut().for_each(|labels| _ = labels.remove(&at))
+                }
+                (StmtKind::Loop, Some(index)) => {
                     for &exit in &outline.loops[index].exits {
                         open[this.at(exit) as usize].insert(outline.label(exit).at);
                     }
@@ -84,15 +86,17 @@ impl Uniformity {
             .max()
             .unwrap_or(Level::Dispatch);
         match stmt.kind {
-            Kind::Label(label) => self.at(label),
-            Kind::Loop if assume_worst => Level::Lane,
-            Kind::Loop | Kind::Input(Input::Workgroups(_)) => Level::Dispatch,
-            Kind::Input(Input::Workgroup(_)) => Level::Workgroup,
-            Kind::Input(Input::Subgroup)
-            | Kind::Subgroup(SubgroupOp::Ballot(_) | SubgroupOp::First) => Level::Subgroup,
-            Kind::Input(Input::Local(_)) | Kind::Subgroup(_) | Kind::Atomic(..) => Level::Lane,
-            Kind::Load(access) if access.space == Space::Private => Level::Lane,
-            Kind::Load(access) if access.space == Space::Workgroup => {
+            StmtKind::Label(label) => self.at(label),
+            StmtKind::Loop if assume_worst => Level::Lane,
+            StmtKind::Loop | StmtKind::Input(Input::Workgroups(_)) => Level::Dispatch,
+            StmtKind::Input(Input::Workgroup(_)) => Level::Workgroup,
+            StmtKind::Input(Input::Subgroup)
+            | StmtKind::Subgroup(SubgroupOp::Ballot(_) | SubgroupOp::First) => Level::Subgroup,
+            StmtKind::Input(Input::Local(_)) | StmtKind::Subgroup(_) | StmtKind::Atomic(..) => {
+                Level::Lane
+            }
+            StmtKind::Load(access) if access.space == Space::Private => Level::Lane,
+            StmtKind::Load(access) if access.space == Space::Workgroup => {
                 operands.max(Level::Workgroup)
             }
             _ => operands,

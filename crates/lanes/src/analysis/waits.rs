@@ -4,7 +4,7 @@
 //! jumps. A value that goes to private or workgroup memory is not followed there, but assumed to.
 
 use super::Outline;
-use crate::{Kind, Program, Space, Stmt};
+use crate::{Program, Space, Stmt, StmtKind};
 
 /// For each loop of the outline, whether it may wait.
 pub fn waiting_loops(program: &Program, outline: &Outline) -> Vec<bool> {
@@ -18,14 +18,14 @@ pub fn waiting_loops(program: &Program, outline: &Outline) -> Vec<bool> {
     let last = program.code.iter().rposition(is_watched);
     outline.settle(|at, assume_worst| {
         let stmt = &program.code[at];
-        let own = if assume_worst && stmt.kind == Kind::Loop {
+        let own = if assume_worst && stmt.kind == StmtKind::Loop {
             last
         } else {
             is_watched(stmt).then_some(at)
         };
         let mut changed = false;
         for (n, result) in stmt.results.iter().enumerate() {
-            let operands = if stmt.kind == Kind::Loop {
+            let operands = if stmt.kind == StmtKind::Loop {
                 &[][..]
             } else {
                 &stmt.args
@@ -43,8 +43,10 @@ pub fn waiting_loops(program: &Program, outline: &Outline) -> Vec<bool> {
     let mut waits = vec![false; outline.loops.len()];
     for (at, stmt) in program.code.iter().enumerate() {
         let decisive = match stmt.kind {
-            Kind::Jump(_) => &stmt.args[..1],
-            Kind::Store(access) if matches!(access.space, Space::Private | Space::Workgroup) => {
+            StmtKind::Jump(_) => &stmt.args[..1],
+            StmtKind::Store(access)
+                if matches!(access.space, Space::Private | Space::Workgroup) =>
+            {
                 &stmt.args
             }
             _ => continue,

@@ -5,7 +5,8 @@
 use spirula_ir::scalar::Width;
 
 use super::Builder;
-use crate::{Kind, Label, Value, Values};
+use crate::lane;
+use crate::{Label, StmtKind, Value, Values};
 
 /// A stretch of code with no jump or label inside.
 #[derive(Clone, Copy, Default)]
@@ -53,7 +54,7 @@ impl Default for Control {
 }
 
 impl Control {
-    pub fn segment(&self) -> u32 {
+    pub fn current_block(&self) -> u32 {
         self.chain[self.chain.len() - 1]
     }
 
@@ -102,17 +103,17 @@ impl Builder {
     }
 
     pub fn jump(&mut self, label: Label, args: &[Value]) {
-        let always = self.truth(true);
+        let always = self.boolean(true);
         self.jump_if(always, label, args);
     }
 
     pub fn jump_if(&mut self, condition: Value, label: Label, args: &[Value]) {
         self.ill_formed |= self.width(condition) != Width::Bool;
-        if !self.is_reachable() || self.bits(condition) == Some(0) {
+        if !self.is_reachable() || self.as_constant(condition) == Some(0) {
             return;
         }
-        self.push(Kind::Jump(label), &[&[condition], args].concat(), &[]);
-        let here = self.control.segment();
+        self.push(StmtKind::Jump(label), &[&[condition], args].concat(), &[]);
+        let here = self.control.current_block();
         let arrivals = &self.control.arrivals[label.index()];
         let mut dominator = if arrivals.jumps.is_empty() {
             here
@@ -125,7 +126,7 @@ impl Builder {
         let arrivals = &mut self.control.arrivals[label.index()];
         arrivals.jumps.push(self.program.code.len() - 1);
         arrivals.dominator = dominator;
-        match self.bits(condition) {
+        match self.as_constant(condition) {
             Some(_) => self.control.reachable = false,
             None => self.control.start_segment(here),
         }
@@ -166,14 +167,14 @@ impl Builder {
                 .args
                 .retain(|_| keeps.next() == Some(&true));
         }
-        self.push(Kind::Label(label), &[], &kept);
+        self.push(StmtKind::Label(label), &[], &kept);
         parameters
     }
 
     /// Does without a label whose only jumps are among the last two statements, and returns its parameters.
     fn avoid_label(&mut self, jumps: &[usize]) -> Option<Values> {
         let last = self.program.code.len() - 1;
-        let Kind::Jump(last_target) = self.program.code[last].kind else {
+        let StmtKind::Jump(last_target) = self.program.code[last].kind else {
             return None;
         };
         if jumps[0] + 1 < last {
@@ -213,12 +214,12 @@ impl Builder {
         if stmt.is_none() {
             return first;
         }
-        self.control.start_segment(self.control.segment());
+        self.control.start_segment(self.control.current_block());
         let parameters: Values = first
             .iter()
             .map(|&value| self.new_value(self.width(value)))
             .collect();
-        self.push(Kind::Loop, &first, &parameters);
+        self.push(StmtKind::Loop, &first, &parameters);
         parameters
     }
 
@@ -228,7 +229,7 @@ impl Builder {
         if let Some(stmt) = stmt {
             let unchanged = self.program.code[stmt].results.clone();
             self.push(
-                Kind::Repeat,
+                StmtKind::Repeat,
                 if self.is_reachable() {
                     next
                 } else {

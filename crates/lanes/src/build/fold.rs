@@ -4,7 +4,8 @@ use spirula_ir::scalar::Operation::{self, *};
 use spirula_ir::scalar::Width;
 
 use super::Builder;
-use crate::{Access, Backing, Input, Kind, Value};
+use crate::lane;
+use crate::{Access, Backing, Input, StmtKind, Value};
 
 /// Each comparison beside the one that gives its negation, and whether that takes the operands the other way round.
 const NEGATIONS: &[(Operation, Operation, bool)] = &[
@@ -19,11 +20,11 @@ const NEGATIONS: &[(Operation, Operation, bool)] = &[
 
 impl Builder {
     fn max(&self, value: Value) -> u64 {
-        self.facts[value.index()].max
+        self.facts[value.index()].upper_bound
     }
 
-    fn definition(&self, value: Value) -> Option<(Kind, &[Value])> {
-        let stmt = &self.program.code[self.facts[value.index()].stmt? as usize];
+    fn definition(&self, value: Value) -> Option<(StmtKind, &[Value])> {
+        let stmt = &self.program.code[self.facts[value.index()].position? as usize];
         Some((stmt.kind, &stmt.args))
     }
 
@@ -31,14 +32,14 @@ impl Builder {
     fn operands(&self, operation: Operation, value: Value) -> Option<(Value, Value)> {
         let (_, args) = self
             .definition(value)
-            .filter(|(kind, _)| *kind == Kind::Compute(operation))?;
+            .filter(|(kind, _)| *kind == StmtKind::Compute(operation))?;
         Some((args[0], args[args.len() - 1]))
     }
 
     /// `x` and `c`, if `value` is `operation` of `x` and the constant `c`.
     fn with_constant(&self, operation: Operation, value: Value) -> Option<(Value, u64)> {
         self.operands(operation, value)
-            .and_then(|(x, c)| Some((x, self.bits(c)?)))
+            .and_then(|(x, c)| Some((x, self.as_constant(c)?)))
     }
 
     /// Something simpler than the operation. A commutative one has its constant last.
@@ -53,7 +54,7 @@ impl Builder {
         let width = self.width(a);
         let natural = |value: Value| self.max(value) < width.sign_bit();
         let naturals = natural(a) && natural(b);
-        let simpler = match (operation, self.bits(b)) {
+        let simpler = match (operation, self.as_constant(b)) {
             (UResize | SResize | FResize, _) if width == to => a,
             (UResize | SResize, _) if to < width => return self.fold_narrowing(a, to),
             (SResize, _) if naturals => self.resize(a, to),
@@ -66,7 +67,7 @@ impl Builder {
             (FMul | FDiv, Some(c)) if c == width.round(1.0) => a,
             (And | Or | UMin | UMax | SMin | SMax, _) if a == b => a,
             (Sub | Xor | Ne | ULt | SLt, _) if a == b => self.constant(to, 0),
-            (Eq | ULe | SLe, _) if a == b => self.truth(true),
+            (Eq | ULe | SLe, _) if a == b => self.boolean(true),
             (Or, Some(c)) if c == width.mask() => b,
             (And, Some(c)) if self.max(a) <= c && c.wrapping_add(1) & c == 0 => a,
             (Sub, Some(c)) => lane!(self, Add(a, { c.wrapping_neg() })),
@@ -80,13 +81,13 @@ impl Builder {
             (SDiv, Some(1..)) if naturals => lane!(self, UDiv(a, b)),
             (SRem | SMod, Some(1..)) if naturals => lane!(self, URem(a, b)),
             (ULt | SLt, Some(c)) if self.max(a) < c && (naturals || operation == ULt) => {
-                self.truth(true)
+                self.boolean(true)
             }
             (ULe | SLe, Some(c)) if self.max(a) <= c && (naturals || operation == ULe) => {
-                self.truth(true)
+                self.boolean(true)
             }
-            (ULt, Some(0)) => self.truth(false),
-            (ULe, _) if self.bits(a).is_some_and(|c| c > self.max(b)) => self.truth(false),
+            (ULt, Some(0)) => self.boolean(false),
+            (ULe, _) if self.as_constant(a).is_some_and(|c| c > self.max(b)) => self.boolean(false),
             (UMin | SMin, Some(c)) if naturals && self.max(a) <= c => a,
             (SMax, Some(0)) if naturals => a,
 
@@ -106,7 +107,7 @@ impl Builder {
     fn fold_sum(&mut self, a: Value, b: Value) -> Option<Value> {
         let outer = |(a, b)| self.with_constant(Add, a).map(|(x, c)| (x, b, c));
         let (x, y, c) = outer((a, b)).or_else(|| outer((b, a)))?;
-        Some(match self.bits(y) {
+        Some(match self.as_constant(y) {
             Some(d) => lane!(self, Add(x, { c.wrapping_add(d) })),
             None => lane!(self, Add(Add(x, y), c)),
         })
@@ -134,7 +135,7 @@ impl Builder {
     }
 
     fn fold_not(&mut self, a: Value) -> Option<Value> {
-        let (Kind::Compute(inner), args) = self.definition(a)? else {
+        let (StmtKind::Compute(inner), args) = self.definition(a)? else {
             return None;
         };
         if inner == Not {
@@ -154,22 +155,27 @@ impl Builder {
     /// A comparison of a choice between constants, as when a boolean has been through an integer.
     fn fold_test(&mut self, operation: Operation, a: Value, c: u64) -> Option<Value> {
         if c > self.max(a) {
-            return Some(self.truth(operation == Ne));
+            return Some(self.boolean(operation == Ne));
         }
-        let (Kind::Select, &[condition, yes, no]) = self.definition(a)? else {
+        let (StmtKind::Select, &[condition, yes, no]) = self.definition(a)? else {
             return None;
         };
-        let [yes, no] = [self.bits(yes)?, self.bits(no)?]
-            .map(|bits| self.truth((bits == c) == (operation == Eq)));
+        let [yes, no] = [self.as_constant(yes)?, self.as_constant(no)?]
+            .map(|bits| self.boolean((bits == c) == (operation == Eq)));
         Some(self.select(condition, yes, no))
     }
 
-    pub(super) fn fold_select(&mut self, condition: Value, yes: Value, no: Value) -> Option<Value> {
-        if let Some(truth) = self.bits(condition).or((yes == no).then_some(1)) {
+    pub(super) fn fold_select(&mut self, operands: crate::operands::Select) -> Option<Value> {
+        let crate::operands::Select {
+            condition,
+            if_true: yes,
+            if_false: no,
+        } = operands;
+        if let Some(truth) = self.as_constant(condition).or((yes == no).then_some(1)) {
             return Some(if truth != 0 { yes } else { no });
         }
         if self.width(yes) == Width::Bool {
-            return Some(match (self.bits(yes), self.bits(no)) {
+            return Some(match (self.as_constant(yes), self.as_constant(no)) {
                 (Some(1), _) => lane!(self, Or(condition, no)),
                 (_, Some(1)) => lane!(self, Or(Not(condition), yes)),
                 _ => lane!(self, Or(And(condition, yes), And(Not(condition), no))),
@@ -180,22 +186,22 @@ impl Builder {
     }
 
     /// What a load with constant operands reads from a table.
-    pub(super) fn table_entry(&self, kind: Kind, width: Width, args: &[Value]) -> Option<u64> {
-        let Kind::Load(access) = kind else {
+    pub(super) fn table_entry(&self, kind: StmtKind, width: Width, args: &[Value]) -> Option<u64> {
+        let StmtKind::Load(access) = kind else {
             return None;
         };
         let region = self
             .program
             .regions
-            .get(self.bits(args[Access::ALLOCATION])? as usize)?;
+            .get(self.as_constant(args[Access::ALLOCATION])? as usize)?;
         let Backing::Table(table) = &region.backing else {
             return None;
         };
-        let Some(1) = self.bits(args[Access::GUARD]) else {
+        let Some(1) = self.as_constant(args[Access::GUARD]) else {
             return None;
         };
-        let start =
-            self.bits(args[Access::INDEX])? * u64::from(access.scale) + u64::from(access.offset);
+        let start = self.as_constant(args[Access::INDEX])? * u64::from(access.scale)
+            + u64::from(access.offset);
         let bytes = table
             .get(usize::try_from(start).ok()?..)?
             .get(..width.bytes() as usize)?;
@@ -208,34 +214,36 @@ impl Builder {
     }
 
     /// A number that the statement's result cannot exceed.
-    pub(super) fn upper_bound(&self, kind: Kind, args: &[Value]) -> Option<u64> {
+    pub(super) fn upper_bound(&self, kind: StmtKind, args: &[Value]) -> Option<u64> {
         let max = |n: usize| self.max(args[n]);
         let fits = |bound: Option<u64>| bound.filter(|&bound| bound <= self.width(args[0]).mask());
         let count = || {
-            self.bits(args[1])
+            self.as_constant(args[1])
                 .filter(|&count| count < self.width(args[0]).bits().into())
         };
         match kind {
-            Kind::Input(Input::Local(axis)) => {
+            StmtKind::Input(Input::Local(axis)) => {
                 Some(u64::from(self.program.workgroup_size[usize::from(axis)]) - 1)
             }
-            Kind::Input(Input::Subgroup) => {
+            StmtKind::Input(Input::Subgroup) => {
                 Some(((self.program.invocations() - 1) / self.program.subgroup_size).into())
             }
-            Kind::Select => Some(max(1).max(max(2))),
-            Kind::Compute(UResize | URem) if self.bits(args[args.len() - 1]).is_none() => {
+            StmtKind::Select => Some(max(1).max(max(2))),
+            StmtKind::Compute(UResize | URem)
+                if self.as_constant(args[args.len() - 1]).is_none() =>
+            {
                 Some(max(0))
             }
-            Kind::Compute(URem) => max(1).checked_sub(1),
-            Kind::Compute(And | UMin) => Some(max(0).min(max(1))),
-            Kind::Compute(Or | Xor | UMax) => {
+            StmtKind::Compute(URem) => max(1).checked_sub(1),
+            StmtKind::Compute(And | UMin) => Some(max(0).min(max(1))),
+            StmtKind::Compute(Or | Xor | UMax) => {
                 u64::MAX.checked_shr((max(0) | max(1)).leading_zeros())
             }
-            Kind::Compute(Add) => fits(max(0).checked_add(max(1))),
-            Kind::Compute(Mul) => fits(max(0).checked_mul(max(1))),
-            Kind::Compute(Shl) => fits(max(0).checked_mul(1 << count()?)),
-            Kind::Compute(Shr) => Some(max(0) >> count().unwrap_or(0)),
-            Kind::Compute(UDiv) => max(0).checked_div(self.bits(args[1])?),
+            StmtKind::Compute(Add) => fits(max(0).checked_add(max(1))),
+            StmtKind::Compute(Mul) => fits(max(0).checked_mul(max(1))),
+            StmtKind::Compute(Shl) => fits(max(0).checked_mul(1 << count()?)),
+            StmtKind::Compute(Shr) => Some(max(0) >> count().unwrap_or(0)),
+            StmtKind::Compute(UDiv) => max(0).checked_div(self.as_constant(args[1])?),
             _ => None,
         }
     }

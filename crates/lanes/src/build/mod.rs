@@ -1,196 +1,196 @@
 //! Appends statements to a program, and simplifies them on the way in.
 //!
-//! The lowering and every pass write through this builder, so each gets constant folding, value numbering, and the
-//! removal of unreachable code and needless jumps. It keeps the program's invariants for them: in particular, a value
-//! that is used after its loop has ended is passed through a private variable.
-
-/// Builds an expression of operations: `lane!(b, FAdd(FMul(x, y), 1.0))`. An operand is a name, a literal, another
-/// operation, or any Rust expression in braces. A number takes the width of the values beside it.
-#[macro_export]
-macro_rules! lane {
-    ($b:expr, Select($($head:tt $(($($inner:tt)*))?),*)) => {{
-        let operands = [$($crate::build::Operand::from(lane!($b, $head $(($($inner)*))?))),*];
-        $b.select_operands(operands)
-    }};
-    ($b:expr, $operation:ident($($head:tt $(($($inner:tt)*))?),*)) => {{
-        let operands = [$($crate::build::Operand::from(lane!($b, $head $(($($inner)*))?))),*];
-        $b.apply_operands(spirula_ir::scalar::Operation::$operation, operands)
-    }};
-    ($b:expr, { $value:expr }) => { $value };
-    ($b:expr, $value:expr) => { $value };
-}
+//! The lowering and most passes write through the [`Builder`], so each gets constant folding, value
+//! numbering, and the removal of unreachable code and needless jumps. The builder also keeps the
+//! program's invariants for them. In particular, a value that is used after its loop has ended is
+//! passed through a private variable, which promotion later turns into parameters.
 
 mod control;
 mod fold;
+mod macros;
 mod rounding;
+mod tables;
 
 use rustc_hash::FxHashMap;
-use smallvec::smallvec;
-use spirula_ir::scalar::{Operation, Width};
+pub use spirula_ir::scalar::Operation;
+use spirula_ir::scalar::Width;
+use spirula_spec::ExecutionModel;
 
+pub use self::macros::Operand;
 pub use self::rounding::Widths;
-use crate::{Access, Backing, Def, Kind, Program, Region, SiteId, Space, Stmt, Value, Values};
+use crate::operands::{Address, Select, Taint};
+use crate::program::ValueData;
+use crate::{Access, Backing, Def, Program, SiteId, Space, Stmt, StmtKind, Value, Values};
 
-/// An operand of [`lane!`].
-#[derive(Clone, Copy)]
-pub enum Operand {
-    Value(Value),
-    Int(u64),
-    Float(f64),
+/// What must be known of a program before its first statement is built.
+#[derive(Clone, Copy, Debug)]
+pub struct Header {
+    /// Its stage.
+    pub model: ExecutionModel,
+    /// The workgroup's size along each axis.
+    pub workgroup_size: [u32; 3],
+    /// The invocations in a full subgroup.
+    pub subgroup_size: u32,
+    /// Whether it is for an observer.
+    pub checked: bool,
+    /// Whether the module declares the Vulkan memory model.
+    pub vulkan_memory_model: bool,
 }
-
-#[macro_export]
-macro_rules! operands {
-    ($($ty:ty: $variant:ident),*) => {$(
-        impl From<$ty> for Operand {
-            fn from(operand: $ty) -> Self {
-                Self::$variant(operand as _)
-            }
-        }
-    )*};
-}
-operands!(Value: Value, i32: Int, u32: Int, u64: Int, f64: Float);
 
 /// What the builder remembers of a value.
 #[derive(Clone, Copy)]
-struct Facts {
-    /// The statement that computes it, if that is pure.
-    stmt: Option<u32>,
-    /// The stretch of code that defines it.
-    segment: u32,
+struct ValueFacts {
+    /// The position of the statement that computes it, if that is pure.
+    position: Option<u32>,
+    /// The basic block that defines it.
+    block: u32,
     /// No lane's value is greater, as an unsigned number.
-    max: u64,
+    upper_bound: u64,
 }
 
+/// The key of value numbering: two pure statements that agree in these have the same result.
+#[derive(PartialEq, Eq, Hash)]
+struct Expression {
+    kind: StmtKind,
+    width: Width,
+    args: Values,
+}
+
+/// A private variable that holds one scalar. See [`Builder::temporary`].
+#[derive(Clone, Copy, Debug)]
+pub struct Temporary {
+    width: Width,
+    address: Address,
+}
+
+/// Builds a [`Program`], one statement after another.
 pub struct Builder {
-    pub program: Program,
     /// Where new statements come from.
     pub site: SiteId,
     /// Set when operands do not fit their operation, which only an invalid module can cause.
     pub ill_formed: bool,
-    /// The floats whose sums, products and narrowings round toward zero for now.
+    /// The widths of the floats whose sums, products and narrowings round toward zero for now.
     pub toward_zero: Widths,
-    facts: Vec<Facts>,
-    leaves: FxHashMap<(Width, Def), Value>,
-    numbered: FxHashMap<(Kind, Width, Values), Value>,
+    pub(crate) program: Program,
+    facts: Vec<ValueFacts>,
+    /// The constants and the undefined values, each of which is made once.
+    leaves: FxHashMap<ValueData, Value>,
+    /// The latest value of each pure expression.
+    expressions: FxHashMap<Expression, Value>,
     control: control::Control,
-    /// The store that follows the definition of each value that outlives its loop.
+    /// For each value that is used after its loop, the store that is to follow its definition.
     spills: FxHashMap<Value, Stmt>,
 }
 
 impl Builder {
-    /// Continues `program`, which has no code and no values yet.
-    pub fn new(program: Program) -> Self {
-        let (facts, leaves, numbered, control, spills, toward_zero) = Default::default();
+    /// Starts a program, whose only region is the null allocation. It needs a
+    /// [site](Self::add_site) before it can have a statement.
+    pub fn new(header: Header) -> Self {
+        let mut builder = Self::resume(Program {
+            model: Some(header.model),
+            workgroup_size: header.workgroup_size,
+            subgroup_size: header.subgroup_size,
+            checked: header.checked,
+            vulkan_memory_model: header.vulkan_memory_model,
+            ..Program::default()
+        });
+        builder.new_region(Backing::None);
+        builder
+    }
+
+    /// Starts the code of `program`, which has its tables but no statements, values or labels.
+    pub(crate) fn resume(program: Program) -> Self {
         Self {
-            program,
             site: SiteId::default(),
             ill_formed: false,
-            toward_zero,
-            facts,
-            leaves,
-            numbered,
-            control,
-            spills,
+            toward_zero: Widths::default(),
+            program,
+            facts: Vec::new(),
+            leaves: FxHashMap::default(),
+            expressions: FxHashMap::default(),
+            control: control::Control::default(),
+            spills: FxHashMap::default(),
         }
     }
 
+    /// The program, whose loops must all have ended.
     pub fn finish(mut self) -> Program {
         if !self.spills.is_empty() {
             for stmt in std::mem::take(&mut self.program.code) {
-                let stores = Vec::from_iter(
-                    stmt.results
-                        .iter()
-                        .filter_map(|result| self.spills.remove(result)),
-                );
-                self.program.code.extend([stmt].into_iter().chain(stores));
+                let results = stmt.results.clone();
+                let stores = results.iter().filter_map(|value| self.spills.remove(value));
+                self.program.code.push(stmt);
+                self.program.code.extend(stores);
             }
         }
-        self.program.bounds = self.facts.iter().map(|facts| facts.max).collect();
+        self.program.bounds = self.facts.iter().map(|facts| facts.upper_bound).collect();
         self.program
     }
 
+    /// The program so far.
+    #[inline]
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// A value's width.
     pub fn width(&self, value: Value) -> Width {
         self.program.width(value)
     }
 
-    pub fn bits(&self, value: Value) -> Option<u64> {
+    /// A value's bits, if it is a constant.
+    pub fn as_constant(&self, value: Value) -> Option<u64> {
         self.program.constant(value)
     }
 
-    /// A value that no statement defines.
-    pub fn leaf(&mut self, width: Width, def: Def) -> Value {
-        *self.leaves.entry((width, def)).or_insert_with(|| {
-            let max = if let Def::Constant(bits) = def {
-                bits
-            } else {
-                width.mask()
+    /// A value that no statement defines: a constant, or an undefined value.
+    pub(crate) fn leaf(&mut self, width: Width, def: Def) -> Value {
+        let entry = self.leaves.entry(ValueData { width, def });
+        *entry.or_insert_with(|| {
+            let upper_bound = match def {
+                Def::Constant(bits) => bits,
+                Def::Undefined(_) | Def::Computed => width.mask(),
             };
-            self.facts.push(Facts {
-                stmt: None,
-                segment: 0,
-                max,
+            self.facts.push(ValueFacts {
+                position: None,
+                block: 0,
+                upper_bound,
             });
             self.program.new_value(width, def)
         })
     }
 
+    /// A zero that counts as never written, and has the [origin](Self::add_origin) with this
+    /// number. Only a checked program may have one.
+    pub fn undefined(&mut self, width: Width, origin: u32) -> Value {
+        self.leaf(width, Def::Undefined(origin))
+    }
+
+    /// A constant with as many of these bits as fit.
     pub fn constant(&mut self, width: Width, bits: u64) -> Value {
         self.leaf(width, Def::Constant(width.truncate(bits)))
     }
 
+    /// A 32-bit constant.
     pub fn word(&mut self, word: u32) -> Value {
         self.constant(Width::W32, word.into())
     }
 
-    pub fn truth(&mut self, truth: bool) -> Value {
-        self.constant(Width::Bool, truth.into())
+    /// A boolean constant.
+    pub fn boolean(&mut self, is_true: bool) -> Value {
+        self.constant(Width::Bool, is_true.into())
     }
 
-    pub fn float(&mut self, width: Width, value: f64) -> Value {
-        self.constant(width, width.round(value))
+    /// The float of this width that is nearest to `number`.
+    pub fn float(&mut self, width: Width, number: f64) -> Value {
+        self.constant(width, width.round(number))
     }
 
-    fn resolve(&mut self, operands: &[Operand]) -> Values {
-        let first = operands.iter().find_map(|operand| {
-            if let Operand::Value(value) = operand {
-                Some(*value)
-            } else {
-                None
-            }
-        });
-        let width = first.map_or(Width::W32, |value| self.width(value));
-        let resolve = |&operand: &Operand| match operand {
-            Operand::Value(value) => value,
-            Operand::Int(bits) => self.constant(width, bits),
-            Operand::Float(value) => self.float(width, value),
-        };
-        operands.iter().map(resolve).collect()
-    }
-
-    pub fn apply_operands<const N: usize>(
-        &mut self,
-        operation: Operation,
-        operands: [Operand; N],
-    ) -> Value {
-        let args = self.resolve(&operands);
-        self.apply(operation, &args)
-    }
-
-    pub fn select_operands(&mut self, [condition, yes, no]: [Operand; 3]) -> Value {
-        let condition = self.resolve(&[condition])[0];
-        let choices = self.resolve(&[yes, no]);
-        self.select(condition, choices[0], choices[1])
-    }
-
-    /// An operation that is not a conversion.
+    /// An operation that is not a conversion, so that the result's width follows from the operands.
     pub fn apply(&mut self, operation: Operation, args: &[Value]) -> Value {
         let from = self.width(args[0]);
-        self.compute(
-            operation,
-            operation.result_width(from).unwrap_or(from),
-            args,
-        )
+        let to = operation.result_width(from).unwrap_or(from);
+        self.compute(operation, to, args)
     }
 
     /// An unsigned integer at another width.
@@ -198,123 +198,153 @@ impl Builder {
         self.compute(Operation::UResize, to, &[value])
     }
 
-    /// Any operation, to a result of width `to`.
+    /// Any operation, with a result of width `to`.
     pub fn compute(&mut self, operation: Operation, to: Width, args: &[Value]) -> Value {
         let from = self.width(args[0]);
-        let bits =
-            std::array::from_fn(|n| args.get(n).and_then(|&arg| self.bits(arg)).unwrap_or(0));
-        let fits =
-            args.len() == operation.arity() && args.iter().all(|&arg| self.width(arg) == from);
-        let Some(result) = operation.evaluate(from, to, bits).filter(|_| fits) else {
+        if args.len() != operation.arity() || args.iter().any(|&arg| self.width(arg) != from) {
+            return self.give_up(to);
+        }
+        // One evaluation, with zeros for what is not constant, both tests that the operation exists
+        // at these widths and gives the result if everything is constant.
+        let bits = std::array::from_fn(|n| {
+            let constant = args.get(n).and_then(|&arg| self.as_constant(arg));
+            constant.unwrap_or(0)
+        });
+        let Some(result) = operation.evaluate(from, to, bits) else {
             return self.give_up(to);
         };
         if let Some(rounded) = self.rounded_toward_zero(operation, to, args) {
             return rounded;
         }
-        if args.iter().all(|&arg| self.bits(arg).is_some()) {
+        if args.iter().all(|&arg| self.as_constant(arg).is_some()) {
             return self.constant(to, result);
         }
+        // In the canonical order a constant comes last, and an older value before a newer one.
         let mut args = Values::from(args);
-        let rank = |value: Value| (self.bits(value).is_some(), value);
+        let rank = |value: Value| (self.as_constant(value).is_some(), value);
         if operation.is_commutative() && rank(args[0]) > rank(args[1]) {
             args.swap(0, 1);
         }
         self.fold(operation, to, &args)
-            .unwrap_or_else(|| self.value(Kind::Compute(operation), to, &args))
+            .unwrap_or_else(|| self.value(StmtKind::Compute(operation), to, &args))
     }
 
-    pub fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
-        let width = self.width(yes);
-        if self.width(condition) != Width::Bool || self.width(no) != width {
+    /// A choice between two values of one width.
+    pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
+        let width = self.width(if_true);
+        if self.width(condition) != Width::Bool || self.width(if_false) != width {
             return self.give_up(width);
         }
-        self.fold_select(condition, yes, no)
-            .unwrap_or_else(|| self.value(Kind::Select, width, &[condition, yes, no]))
+        let operands = Select {
+            condition,
+            if_true,
+            if_false,
+        };
+        self.fold_select(operands)
+            .unwrap_or_else(|| self.value(StmtKind::Select, width, &operands.values()))
     }
 
-    /// Notes that the operands made no sense, and gives something to go on with.
+    /// Notes that the program is [ill-formed](Self::ill_formed), and gives a zero to go on with.
     pub fn give_up(&mut self, width: Width) -> Value {
         self.ill_formed = true;
         self.constant(width, 0)
     }
 
-    /// A statement with one result.
-    pub fn value(&mut self, kind: Kind, width: Width, args: &[Value]) -> Value {
-        match kind {
-            _ if !self.is_reachable() || self.never_happens(kind, args) => self.constant(width, 0),
-            Kind::Taint(_) if self.bits(args[1]) == Some(0) => args[0],
-            _ if kind.is_pure() => self.pure(kind, width, args),
-            _ => self.define(kind, width, args),
+    /// A statement with one result. Use [`Self::compute`] and [`Self::select`] for those kinds.
+    pub fn value(&mut self, kind: StmtKind, width: Width, args: &[Value]) -> Value {
+        if !self.is_reachable() || self.never_happens(kind, args) {
+            return self.constant(width, 0);
+        }
+        if let StmtKind::Taint(_) = kind {
+            let taint = Taint::read(|position| args[position]);
+            if self.as_constant(taint.condition) == Some(0) {
+                return taint.value;
+            }
+        }
+        if kind.is_pure() {
+            self.pure_value(kind, width, args)
+        } else {
+            self.define(kind, width, args)
         }
     }
 
     /// A statement with no result.
-    pub fn effect(&mut self, kind: Kind, args: &[Value]) {
+    pub fn effect(&mut self, kind: StmtKind, args: &[Value]) {
         if self.is_reachable() && !self.never_happens(kind, args) {
             self.push(kind, args, &[]);
         }
     }
 
-    /// Any statement but one of control, with a result if it has a `width`.
-    pub fn statement(&mut self, kind: Kind, width: Option<Width>, args: &[Value]) -> Option<Value> {
-        match (kind, width) {
-            (Kind::Compute(operation), Some(to)) => return Some(self.compute(operation, to, args)),
-            (Kind::Select, _) => return Some(self.select(args[0], args[1], args[2])),
-            (_, Some(width)) => return Some(self.value(kind, width, args)),
-            (_, None) => self.effect(kind, args),
-        }
-        None
+    /// Any statement but one of control. It has a result if it is given a `width`.
+    pub fn statement(
+        &mut self,
+        kind: StmtKind,
+        width: Option<Width>,
+        args: &[Value],
+    ) -> Option<Value> {
+        let Some(width) = width else {
+            self.effect(kind, args);
+            return None;
+        };
+        Some(match kind {
+            StmtKind::Compute(operation) => self.compute(operation, width, args),
+            StmtKind::Select => {
+                let operands = Select::read(|position| args[position]);
+                self.select(operands.condition, operands.if_true, operands.if_false)
+            }
+            _ => self.value(kind, width, args),
+        })
     }
 
-    fn never_happens(&self, kind: Kind, args: &[Value]) -> bool {
+    /// Whether constant operands show that the statement does nothing in any lane.
+    fn never_happens(&self, kind: StmtKind, args: &[Value]) -> bool {
         match kind {
-            Kind::Event(_) => self.bits(args[0]) == Some(0),
-            Kind::Demand(_) => self.bits(args[0]).is_some(),
-            _ => kind.access().is_some() && self.bits(args[Access::GUARD]) == Some(0),
+            StmtKind::Event(_) => self.as_constant(args[0]) == Some(0),
+            StmtKind::Demand(_) => self.as_constant(args[0]).is_some(),
+            _ => kind.access().is_some() && self.as_constant(args[Access::GUARD]) == Some(0),
         }
     }
 
-    fn pure(&mut self, kind: Kind, width: Width, args: &[Value]) -> Value {
+    /// The result of a pure statement, which is only appended if no earlier one will do.
+    fn pure_value(&mut self, kind: StmtKind, width: Width, args: &[Value]) -> Value {
         if let Some(bits) = self.table_entry(kind, width, args) {
             return self.constant(width, bits);
         }
-        let key = (kind, width, Values::from(args));
-        if let Some(&known) = self
-            .numbered
-            .get(&key)
-            .filter(|&&known| self.is_available(known))
+        let expression = Expression {
+            kind,
+            width,
+            args: args.into(),
+        };
+        if let Some(&earlier) = self.expressions.get(&expression)
+            && self.is_available(earlier)
         {
-            return known;
+            return earlier;
         }
         let value = self.define(kind, width, args);
-        let max = self
-            .upper_bound(kind, args)
-            .map_or(width.mask(), |max| max.min(width.mask()));
-        self.facts[value.index()] = Facts {
-            stmt: Some(self.program.code.len() as u32 - 1),
-            max,
-            ..self.facts[value.index()]
-        };
-        self.numbered.insert(key, value);
+        let bound = self.upper_bound(kind, args).unwrap_or(u64::MAX);
+        let facts = &mut self.facts[value.index()];
+        facts.position = Some(self.program.code.len() as u32 - 1);
+        facts.upper_bound = bound.min(width.mask());
+        self.expressions.insert(expression, value);
         value
     }
 
-    fn define(&mut self, kind: Kind, width: Width, args: &[Value]) -> Value {
+    fn define(&mut self, kind: StmtKind, width: Width, args: &[Value]) -> Value {
         let value = self.new_value(width);
         self.push(kind, args, &[value]);
         value
     }
 
     fn new_value(&mut self, width: Width) -> Value {
-        self.facts.push(Facts {
-            stmt: None,
-            segment: self.control.segment(),
-            max: width.mask(),
+        self.facts.push(ValueFacts {
+            position: None,
+            block: self.control.current_block(),
+            upper_bound: width.mask(),
         });
         self.program.new_value(width, Def::Computed)
     }
 
-    fn push(&mut self, kind: Kind, args: &[Value], results: &[Value]) {
+    fn push(&mut self, kind: StmtKind, args: &[Value], results: &[Value]) {
         let args = args.iter().map(|&arg| self.reload_if_closed(arg)).collect();
         self.program.code.push(Stmt {
             kind,
@@ -324,85 +354,56 @@ impl Builder {
         });
     }
 
-    /// A region that the module does not declare.
-    pub fn new_region(&mut self, backing: Backing) -> u32 {
-        let region = Region {
-            backing,
-            variable: None,
-            layout: None,
-            written: false,
-            zeroed: true,
-            escapes: false,
-        };
-        self.program.regions.push(region);
-        self.program.regions.len() as u32 - 1
-    }
-
-    /// A private variable for one scalar, which promotion will turn into values.
+    /// A private variable for one scalar, which starts as zero. Promotion turns it into values, so
+    /// it costs nothing, and it spares the caller from passing a value through labels and loops.
     pub fn temporary(&mut self, width: Width) -> Temporary {
         let region = self.new_region(Backing::Private(8));
-        Temporary {
-            width,
-            operands: [self.word(region), self.word(0), self.truth(true)],
-        }
-    }
-
-    pub fn read(&mut self, temporary: Temporary) -> Value {
-        self.value(
-            Kind::Load(Access::plain(Space::Private)),
-            temporary.width,
-            &temporary.operands,
-        )
-    }
-
-    pub fn write(&mut self, temporary: Temporary, value: Value) {
-        let [allocation, index, guard] = temporary.operands;
-        let value = if self.width(value) == temporary.width {
-            value
-        } else {
-            self.give_up(temporary.width)
+        let address = Address {
+            allocation: self.word(region),
+            index: self.word(0),
+            guard: self.boolean(true),
         };
-        self.effect(
-            Kind::Store(Access::plain(Space::Private)),
-            &[allocation, index, guard, value],
-        );
+        Temporary { width, address }
     }
 
+    /// What a temporary holds.
+    pub fn read(&mut self, temporary: Temporary) -> Value {
+        let load = StmtKind::Load(Access::plain(Space::Private));
+        self.value(load, temporary.width, &temporary.address.values())
+    }
+
+    /// Gives a temporary a value of its width.
+    pub fn write(&mut self, temporary: Temporary, mut value: Value) {
+        if self.width(value) != temporary.width {
+            value = self.give_up(temporary.width);
+        }
+        let store = StmtKind::Store(Access::plain(Space::Private));
+        self.effect(store, &temporary.address.storing(value).values());
+    }
+
+    /// `value` itself, or a copy that has been through memory if its loop has ended. Lanes leave a
+    /// loop in different iterations, and each must see the value from its own last one.
     fn reload_if_closed(&mut self, value: Value) -> Value {
-        if !self
-            .control
-            .is_in_closed_loop(self.facts[value.index()].segment)
-        {
+        let block = self.facts[value.index()].block;
+        if !self.control.is_in_closed_loop(block) {
             return value;
         }
         let width = self.width(value);
         if !self.spills.contains_key(&value) {
-            let [allocation, index, guard] = self.temporary(width).operands;
-            let kind = Kind::Store(Access::plain(Space::Private));
-            let args = smallvec![allocation, index, guard, value];
-            self.spills.insert(
-                value,
-                Stmt {
-                    kind,
-                    args,
-                    results: Values::new(),
-                    site: self.site,
-                },
-            );
+            let store = Stmt {
+                kind: StmtKind::Store(Access::plain(Space::Private)),
+                args: self.temporary(width).address.storing(value).values(),
+                results: Values::new(),
+                site: self.site,
+            };
+            self.spills.insert(value, store);
         }
-        let operands = std::array::from_fn(|n| self.spills[&value].args[n]);
-        self.read(Temporary { width, operands })
+        let address = self.spills[&value].address();
+        self.read(Temporary { width, address })
     }
 
-    /// Whether every lane that gets here has computed `value`, in this iteration of each loop around it.
+    /// Whether every lane that gets here has computed `value`, in this iteration of each loop.
     fn is_available(&self, value: Value) -> bool {
-        self.control.is_available(self.facts[value.index()].segment)
+        self.control.is_available(self.facts[value.index()].block)
     }
-}
-
-/// See [`Builder::temporary`].
-#[derive(Clone, Copy, Debug)]
-pub struct Temporary {
-    width: Width,
-    operands: [Value; 3],
 }

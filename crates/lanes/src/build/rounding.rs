@@ -4,7 +4,7 @@ use spirula_ir::scalar::{Operation, Width};
 use spirula_spec::FPRoundingMode;
 
 use super::Builder;
-use crate::Value;
+use crate::{Value, lane};
 
 /// Some widths of floats.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -37,7 +37,7 @@ impl Builder {
         let outward = match mode {
             FPRoundingMode::RTP => lane!(self, SLe(0, nearest)),
             FPRoundingMode::RTN => lane!(self, SLt(nearest, 0)),
-            _ => self.truth(false),
+            _ => self.boolean(false),
         };
         let inward = lane!(
             self,

@@ -8,7 +8,7 @@ use spirula_ir::scalar::Width;
 
 use super::rebuild::Copier;
 use crate::analysis::Outline;
-use crate::{Access, Def, Kind, Program, Space, Stmt, Value, Values};
+use crate::{Access, Def, Program, Space, Stmt, StmtKind, Value, Values};
 
 /// Replaces each parameter that is only ever given one constant, or itself by way of others, with that constant.
 pub(super) fn propagate_constants(program: &mut Program) {
@@ -23,7 +23,9 @@ pub(super) fn propagate_constants(program: &mut Program) {
         program
             .values()
             .map(|value| match outline.definition(value) {
-                Some(at) if matches!(program.code[at].kind, Kind::Label(_) | Kind::Loop) => {
+                Some(at)
+                    if matches!(program.code[at].kind, StmtKind::Label(_) | StmtKind::Loop) =>
+                {
                     Known::NotYet
                 }
                 _ if program.constant(value).is_some() => Known::Constant(value),
@@ -41,7 +43,7 @@ pub(super) fn propagate_constants(program: &mut Program) {
         let stmt = &program.code[at];
         let mut changed = false;
         for (n, result) in stmt.results.iter().enumerate() {
-            let own = if assume_worst && stmt.kind == Kind::Loop {
+            let own = if assume_worst && stmt.kind == StmtKind::Loop {
                 Known::Varies
             } else {
                 known[result.index()]
@@ -73,7 +75,10 @@ pub(super) fn narrow(program: &mut Program) {
     let mut code = Vec::new();
     let is_long = |program: &Program, value: Value| program.width(value) == Width::W64;
     for mut stmt in old.iter().cloned() {
-        let low = |program: &mut Program, value: Value| match program.values[value.index()] {
+        let low = |program: &mut Program, value: Value| match (
+            program.width(value),
+            program.def(value),
+        ) {
             (_, Def::Constant(bits)) => {
                 program.new_value(Width::W32, Def::Constant(Width::W32.truncate(bits)))
             }
@@ -81,7 +86,9 @@ pub(super) fn narrow(program: &mut Program) {
             _ => lows[value.index()]
                 .unwrap_or_else(|| program.new_value(Width::W32, Def::Constant(0))),
         };
-        if let Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat = stmt.kind {
+        if let StmtKind::Jump(_) | StmtKind::Label(_) | StmtKind::Loop | StmtKind::Repeat =
+            stmt.kind
+        {
             let passed = Values::from_iter(
                 stmt.args
                     .iter()
@@ -110,7 +117,7 @@ pub(super) fn narrow(program: &mut Program) {
             .copied()
             .filter(|&result| is_long(program, result))
         else {
-            if matches!(stmt.kind, Kind::Compute(UResize | SResize))
+            if matches!(stmt.kind, StmtKind::Compute(UResize | SResize))
                 && is_long(program, stmt.args[0])
             {
                 stmt.args[0] = low(program, stmt.args[0]);
@@ -121,15 +128,16 @@ pub(super) fn narrow(program: &mut Program) {
         let count = |stmt: &Stmt| program.constant(*stmt.args.get(1)?);
         let shifted = |stmt: &Stmt| {
             let inner = &old[outline.definition(stmt.args[0])?];
-            (inner.kind == Kind::Compute(Shl) && count(inner) == Some(32)).then(|| inner.args[0])
+            (inner.kind == StmtKind::Compute(Shl) && count(inner) == Some(32))
+                .then(|| inner.args[0])
         };
-        let (kind, args): (Kind, Values) = match (stmt.kind, count(&stmt)) {
-            (Kind::Compute(Add | Sub | Mul | Neg | Not | And | Or | Xor), _)
-            | (Kind::Compute(Shl), Some(..32)) => (
+        let (kind, args): (StmtKind, Values) = match (stmt.kind, count(&stmt)) {
+            (StmtKind::Compute(Add | Sub | Mul | Neg | Not | And | Or | Xor), _)
+            | (StmtKind::Compute(Shl), Some(..32)) => (
                 stmt.kind,
                 stmt.args.iter().map(|&arg| low(program, arg)).collect(),
             ),
-            (Kind::Select, _) => (
+            (StmtKind::Select, _) => (
                 stmt.kind,
                 [
                     stmt.args[0],
@@ -138,14 +146,14 @@ pub(super) fn narrow(program: &mut Program) {
                 ][..]
                     .into(),
             ),
-            (Kind::Compute(UResize | SResize), _) if !is_long(program, stmt.args[0]) => {
+            (StmtKind::Compute(UResize | SResize), _) if !is_long(program, stmt.args[0]) => {
                 (stmt.kind, stmt.args.clone())
             }
             // How compilers spell the extension of a low word, and its product with a size.
-            (Kind::Compute(Sar | Shr), Some(count @ 1..=32)) if shifted(&stmt).is_some() => {
+            (StmtKind::Compute(Sar | Shr), Some(count @ 1..=32)) if shifted(&stmt).is_some() => {
                 let word = shifted(&stmt).map_or(result, |whole| low(program, whole));
                 (
-                    Kind::Compute(Shl),
+                    StmtKind::Compute(Shl),
                     [
                         word,
                         program.new_value(Width::W32, Def::Constant(32 - count)),
@@ -153,7 +161,7 @@ pub(super) fn narrow(program: &mut Program) {
                         .into(),
                 )
             }
-            _ => (Kind::Compute(UResize), [result][..].into()),
+            _ => (StmtKind::Compute(UResize), [result][..].into()),
         };
         let twin = *lows[result.index()].insert(program.new_value(Width::W32, Def::Computed));
         let site = stmt.site;
@@ -185,17 +193,17 @@ fn low_zeros(program: &Program, outline: &Outline) -> Vec<u32> {
                     .map_or(0, |it| it as u32 % program.width(*result).bits())
             };
             let found = match stmt.kind {
-                Kind::Loop if assume_worst => 0,
-                Kind::Label(_) | Kind::Loop => outline
+                StmtKind::Loop if assume_worst => 0,
+                StmtKind::Label(_) | StmtKind::Loop => outline
                     .incoming(program, at, n)
                     .map(|it| zeros[it.index()])
                     .min()
                     .unwrap_or(0),
-                Kind::Compute(Add | Sub | Or) => of(0).min(of(1)),
-                Kind::Compute(UResize | SResize | Neg) => of(0),
-                Kind::Compute(Mul) => of(0) + of(1),
-                Kind::Compute(Shl) => of(0) + count(),
-                Kind::Select => of(1).min(of(2)),
+                StmtKind::Compute(Add | Sub | Or) => of(0).min(of(1)),
+                StmtKind::Compute(UResize | SResize | Neg) => of(0),
+                StmtKind::Compute(Mul) => of(0) + of(1),
+                StmtKind::Compute(Shl) => of(0) + count(),
+                StmtKind::Select => of(1).min(of(2)),
                 _ => 0,
             };
             changed |= found < zeros[result.index()];
@@ -216,8 +224,12 @@ pub(super) fn count_in_words(program: Program) -> Program {
             it.space == Space::Private && it.scale == 1 && zeros[stmt.args[1].index()] >= 2
         };
         let kind = match stmt.kind {
-            Kind::Load(access) if is_coarse(&access) => Kind::Load(Access { scale: 4, ..access }),
-            Kind::Store(access) if is_coarse(&access) => Kind::Store(Access { scale: 4, ..access }),
+            StmtKind::Load(access) if is_coarse(&access) => {
+                StmtKind::Load(Access { scale: 4, ..access })
+            }
+            StmtKind::Store(access) if is_coarse(&access) => {
+                StmtKind::Store(Access { scale: 4, ..access })
+            }
             _ => {
                 copier.copy(at);
                 continue;

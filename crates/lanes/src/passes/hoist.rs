@@ -1,6 +1,6 @@
 //! Moves each pure statement out of the loops that none of its operands change in. They are total, so this is safe.
 
-use crate::{Kind, Program, Stmt};
+use crate::{Program, Stmt, StmtKind};
 
 pub(super) fn hoist(program: &mut Program) {
     let mut depths = vec![0; program.values.len()];
@@ -8,7 +8,7 @@ pub(super) fn hoist(program: &mut Program) {
     let mut levels: Vec<Vec<Stmt>> = vec![Vec::new()];
     for stmt in std::mem::take(&mut program.code) {
         let kind = stmt.kind;
-        if kind == Kind::Loop {
+        if kind == StmtKind::Loop {
             levels.push(Vec::new());
         }
         let deepest_operand = stmt
@@ -26,7 +26,7 @@ pub(super) fn hoist(program: &mut Program) {
             .iter()
             .for_each(|result| depths[result.index()] = depth);
         levels[depth].push(stmt);
-        if let Kind::Repeat = kind
+        if let StmtKind::Repeat = kind
             && let [.., outer, inner] = &mut levels[..]
         {
             outer.append(inner);

@@ -12,7 +12,7 @@ use spirula_ir::scalar::Width;
 use super::rebuild::COPY;
 use super::segments::Segments;
 use crate::analysis::Outline;
-use crate::{Access, Backing, Def, Kind, Program, Space, Stmt, Value};
+use crate::{Access, Backing, Def, Program, Space, Stmt, StmtKind, Value};
 
 /// One scalar of a region that is promoted.
 struct Slot {
@@ -87,7 +87,7 @@ impl Slots {
             };
             match constant_offset(program, stmt)
                 .filter(fits)
-                .filter(|_| !matches!(stmt.kind, Kind::Atomic(..)))
+                .filter(|_| !matches!(stmt.kind, StmtKind::Atomic(..)))
             {
                 Some(offset) => _ = known.insert(offset, width),
                 None => scalars[region] = None,
@@ -124,7 +124,7 @@ impl Slots {
         for (at, stmt) in program.code.iter().enumerate() {
             stretch = if matches!(
                 stmt.kind,
-                Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat
+                StmtKind::Jump(_) | StmtKind::Label(_) | StmtKind::Loop | StmtKind::Repeat
             ) {
                 at
             } else {
@@ -133,7 +133,7 @@ impl Slots {
             for slot in slots.touched(program, stmt).unwrap_or_default() {
                 let slot = &mut slots.all[slot];
                 match stmt.kind {
-                    Kind::Load(_) => {
+                    StmtKind::Load(_) => {
                         slot.travels |= slot.writes.last().is_none_or(|&write| write < stretch)
                     }
                     _ => slot.writes.push(at),
@@ -145,7 +145,7 @@ impl Slots {
 
     /// The slots that a statement reads or writes, if it is one that promotion removes.
     fn touched(&self, program: &Program, stmt: &Stmt) -> Option<smallvec::SmallVec<[usize; 2]>> {
-        if let Kind::Clear(region) = stmt.kind {
+        if let StmtKind::Clear(region) = stmt.kind {
             return Some(
                 self.by_region[region as usize]
                     .as_ref()?
@@ -178,8 +178,10 @@ pub(super) fn promote(program: &mut Program, keep_variables: bool) -> bool {
         let mut undo = Vec::new();
         for at in segments.positions(segment) {
             let target = match (program.code[at].kind, outline.loop_at(at)) {
-                (Kind::Jump(label), _) => Some(outline.label(label).at),
-                (Kind::Loop | Kind::Repeat, Some(index)) => Some(outline.loops[index].start),
+                (StmtKind::Jump(label), _) => Some(outline.label(label).at),
+                (StmtKind::Loop | StmtKind::Repeat, Some(index)) => {
+                    Some(outline.loops[index].start)
+                }
                 _ => None,
             };
             let passed = target.map_or(&[][..], |target| &merges[segments.of[target] as usize]);
@@ -190,17 +192,19 @@ pub(super) fn promote(program: &mut Program, keep_variables: bool) -> bool {
                 undo.push((slot, std::mem::replace(&mut current[slot], value)))
             };
             match (program.code[at].kind, &touched[at]) {
-                (Kind::Label(_) | Kind::Loop, _) => {
+                (StmtKind::Label(_) | StmtKind::Loop, _) => {
                     for &slot in &merges[segment as usize] {
                         let parameter = program.new_value(slots.all[slot].width, Def::Computed);
                         program.code[at].results.push(parameter);
                         write(slot, parameter);
                     }
                 }
-                (Kind::Clear(_), Some(cleared)) => cleared
+                (StmtKind::Clear(_), Some(cleared)) => cleared
                     .iter()
                     .for_each(|&slot| write(slot, slots.all[slot].unwritten)),
-                (Kind::Store(_), Some(slot)) => write(slot[0], program.code[at].args[Access::DATA]),
+                (StmtKind::Store(_), Some(slot)) => {
+                    write(slot[0], program.code[at].args[Access::DATA])
+                }
                 (_, Some(slot)) => {
                     (program.code[at].kind, program.code[at].args) =
                         (COPY, smallvec![current[slot[0]]])

@@ -1,7 +1,7 @@
 //! Removes the statements and parameters whose results nothing needs, and writes to private memory that is never read.
 
 use crate::analysis::Outline;
-use crate::{Backing, Kind, Program, Stmt, Values};
+use crate::{Backing, Program, Stmt, StmtKind, Values};
 
 pub(super) fn prune(program: &mut Program) {
     let outline = Outline::new(program);
@@ -18,10 +18,10 @@ pub(super) fn prune(program: &mut Program) {
             .for_each(|region| read[region] = true);
     }
     let has_effect = |stmt: &Stmt| match stmt.kind {
-        Kind::Load(access) => access.observed,
-        Kind::Store(_) => program.fixed_region(stmt).is_none_or(|region| read[region]),
-        Kind::Clear(region) => read[region as usize],
-        Kind::Subgroup(_) => false,
+        StmtKind::Load(access) => access.observed,
+        StmtKind::Store(_) => program.fixed_region(stmt).is_none_or(|region| read[region]),
+        StmtKind::Clear(region) => read[region as usize],
+        StmtKind::Subgroup(_) => false,
         kind => !kind.is_pure(),
     };
     let effects = Vec::from_iter(program.code.iter().map(has_effect));
@@ -35,8 +35,8 @@ pub(super) fn prune(program: &mut Program) {
         .filter(|(_, effect)| **effect)
     {
         match stmt.kind {
-            Kind::Jump(_) => work.push(stmt.args[0]),
-            Kind::Loop | Kind::Repeat => {}
+            StmtKind::Jump(_) => work.push(stmt.args[0]),
+            StmtKind::Loop | StmtKind::Repeat => {}
             _ => work.extend(&stmt.args),
         }
     }
@@ -55,7 +55,7 @@ pub(super) fn prune(program: &mut Program) {
             continue;
         };
         match program.code[at].kind {
-            Kind::Label(_) | Kind::Loop => {
+            StmtKind::Label(_) | StmtKind::Loop => {
                 work.extend(outline.incoming(program, at, index[value.index()]))
             }
             _ => work.extend(&program.code[at].args),
@@ -64,8 +64,8 @@ pub(super) fn prune(program: &mut Program) {
 
     for at in 0..program.code.len() {
         let (senders, skipped) = match (program.code[at].kind, outline.loop_at(at)) {
-            (Kind::Label(label), _) => (&outline.label(label).jumps[..], 1),
-            (Kind::Loop, Some(index)) => (&[at, outline.loops[index].end][..], 0),
+            (StmtKind::Label(label), _) => (&outline.label(label).jumps[..], 1),
+            (StmtKind::Loop, Some(index)) => (&[at, outline.loops[index].end][..], 0),
             _ => continue,
         };
         let parameters: Values = std::mem::take(&mut program.code[at].results);

@@ -4,10 +4,10 @@ use spirula_ir::scalar::{Operation, Width};
 
 use crate::analysis::Outline;
 use crate::build::Builder;
-use crate::{Def, Kind, Label, Program, Stmt, Value, Values};
+use crate::{Def, Label, Program, Stmt, StmtKind, Value, Values};
 
 /// In a program between passes, a statement whose result is its operand.
-pub(super) const COPY: Kind = Kind::Compute(Operation::UResize);
+pub(super) const COPY: StmtKind = StmtKind::Compute(Operation::UResize);
 
 /// The state of a copy in progress.
 pub(super) struct Copier {
@@ -34,7 +34,7 @@ impl Copier {
         Self {
             old,
             outline,
-            b: Builder::new(program),
+            b: Builder::resume(program),
             values,
             labels,
         }
@@ -42,10 +42,12 @@ impl Copier {
 
     /// The copy of a value.
     pub fn get(&mut self, value: Value) -> Value {
-        self.values[value.index()].unwrap_or_else(|| match self.old.values[value.index()] {
-            // Only an invalid module uses a value on a path that does not define it.
-            (width, Def::Computed) => self.b.constant(width, 0),
-            (width, leaf) => self.b.leaf(width, leaf),
+        self.values[value.index()].unwrap_or_else(|| {
+            match (self.old.width(value), self.old.def(value)) {
+                // Only an invalid module uses a value on a path that does not define it.
+                (width, Def::Computed) => self.b.constant(width, 0),
+                (width, leaf) => self.b.leaf(width, leaf),
+            }
         })
     }
 
@@ -90,18 +92,18 @@ impl Copier {
         };
         self.b.site = stmt.site;
         match stmt.kind {
-            Kind::Jump(label) => {
+            StmtKind::Jump(label) => {
                 let label = self.label(label);
                 self.b.jump_if(args[0], label, &args[1..]);
             }
-            Kind::Label(label) => {
+            StmtKind::Label(label) => {
                 let copy = self.label(label);
                 let parameters = self.b.place(copy, &self.widths(&stmt.results));
                 self.labels[label.index()] = None;
                 self.set(&stmt.results, &parameters);
             }
-            Kind::Loop => self.start_loop(at, &args, only),
-            Kind::Repeat => self.b.repeat(&only(&args, &self.changing(at))),
+            StmtKind::Loop => self.start_loop(at, &args, only),
+            StmtKind::Repeat => self.b.repeat(&only(&args, &self.changing(at))),
             COPY if self.old.width(stmt.results[0]) == self.b.width(args[0]) => {
                 self.set(&stmt.results, &args)
             }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use spirula_ir::{Dominators, Graph};
 
 use crate::analysis::Outline;
-use crate::{Kind, Program};
+use crate::{Program, StmtKind};
 
 /// A segment starts at a label or a loop, or after a jump. Segment 0 is the entry, and is never a loop's top.
 pub(super) struct Segments {
@@ -22,16 +22,16 @@ impl Segments {
         let mut of = Vec::with_capacity(program.code.len());
         let mut after_jump = false;
         for (at, stmt) in program.code.iter().enumerate() {
-            if after_jump || matches!(stmt.kind, Kind::Label(_) | Kind::Loop) {
+            if after_jump || matches!(stmt.kind, StmtKind::Label(_) | StmtKind::Loop) {
                 starts.push(at);
             }
             of.push(starts.len() as u32 - 1);
-            after_jump = matches!(stmt.kind, Kind::Jump(_));
+            after_jump = matches!(stmt.kind, StmtKind::Jump(_));
         }
         let mut edges = Vec::new();
         for (segment, &start) in (0..).zip(&starts).skip(1) {
             match program.code[start].kind {
-                Kind::Label(label) => edges.extend(
+                StmtKind::Label(label) => edges.extend(
                     outline
                         .label(label)
                         .jumps

@@ -7,8 +7,9 @@
 use spirula_ir::scalar::{Operation, Width};
 
 use super::rebuild::Copier;
+use crate::lane;
 use crate::{
-    Access, AtomicOp, Backing, Def, Event, Kind, Program, Space, Span, Stmt, SubgroupOp, Value,
+    Access, AtomicOp, Backing, Def, Event, Program, Space, Span, Stmt, StmtKind, SubgroupOp, Value,
     Values,
 };
 
@@ -22,7 +23,7 @@ struct Instrumenter {
     granule: u32,
 }
 
-fn tracked(kind: Kind) -> Option<Access> {
+fn tracked(kind: StmtKind) -> Option<Access> {
     kind.access()
         .filter(|access| matches!(access.space, Space::Private | Space::Workgroup))
 }
@@ -38,7 +39,10 @@ pub(super) fn instrument(mut program: Program) -> Program {
     });
     let granule = 1 << alignments.fold(4, |all, one| all | one).trailing_zeros();
     let regions = program.regions.len() as u32;
-    program.shadows = Some((regions, granule));
+    program.shadows = Some(crate::program::ShadowLayout {
+        first_region: regions,
+        granule,
+    });
     let mut copier = Copier::new(program);
     for region in 0..regions as usize {
         let grown = |size: u32| size.div_ceil(granule) * 4;
@@ -59,7 +63,9 @@ pub(super) fn instrument(mut program: Program) -> Program {
         granule,
     };
     for value in this.copier.old.values() {
-        if let (width, Def::Undefined(origin)) = this.copier.old.values[value.index()] {
+        if let (width, Def::Undefined(origin)) =
+            (this.copier.old.width(value), this.copier.old.def(value))
+        {
             let zero = this.copier.b.constant(width, 0);
             this.copier.set(&[value], &[zero]);
             this.shadows[value.index()] = Some(this.copier.b.word(origin));
@@ -73,14 +79,14 @@ fn may_be_undefined(Copier { old, outline, .. }: &Copier) -> Vec<bool> {
     let mut tainted = Vec::from_iter(
         old.values
             .iter()
-            .map(|(_, def)| matches!(def, Def::Undefined(_))),
+            .map(|data| matches!(data.def, Def::Undefined(_))),
     );
     outline.settle(|at, assume_worst| {
         let stmt = &old.code[at];
-        let source = matches!(stmt.kind, Kind::Taint(_))
+        let source = matches!(stmt.kind, StmtKind::Taint(_))
             || tracked(stmt.kind).is_some()
-            || (assume_worst && stmt.kind == Kind::Loop);
-        let carries = stmt.kind.access().is_none() && stmt.kind != Kind::Loop;
+            || (assume_worst && stmt.kind == StmtKind::Loop);
+        let carries = stmt.kind.access().is_none() && stmt.kind != StmtKind::Loop;
         let mut changed = false;
         for (n, result) in stmt.results.iter().enumerate() {
             let mut inputs = outline
@@ -106,17 +112,17 @@ impl Instrumenter {
         let b = &mut self.copier.b;
         b.site = stmt.site;
         let shadow = match stmt.kind {
-            Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat => {
+            StmtKind::Jump(_) | StmtKind::Label(_) | StmtKind::Loop | StmtKind::Repeat => {
                 return self.control(at, &stmt, args, &shadows);
             }
-            Kind::Demand(sink) => {
+            StmtKind::Demand(sink) => {
                 let undefined = lane!(b, Ne({ shadows[0] }, 0));
                 return b.effect(
-                    Kind::Event(Event::Undefined(sink)),
+                    StmtKind::Event(Event::Undefined(sink)),
                     &[undefined, shadows[0]],
                 );
             }
-            Kind::Taint(origin) => {
+            StmtKind::Taint(origin) => {
                 // An operand that is itself undefined is the better explanation.
                 let own = lane!(b, Select({ args[1] }, origin, 0));
                 let inherited = shadows[0];
@@ -124,8 +130,8 @@ impl Instrumenter {
                     Some(lane!(b, Select(Eq(inherited, 0), own, inherited)));
                 return self.copier.set(&stmt.results, &args);
             }
-            Kind::Clear(region) => {
-                b.effect(Kind::Clear(region + self.regions), &[]);
+            StmtKind::Clear(region) => {
+                b.effect(StmtKind::Clear(region + self.regions), &[]);
                 None
             }
             kind if tracked(kind).is_some() => self.memory(&stmt, &args, &shadows),
@@ -157,10 +163,10 @@ impl Instrumenter {
         let worst = self.worst(shadows);
         let b = &mut self.copier.b;
         let across = |b: &mut crate::build::Builder, op, args: &[Value]| {
-            b.value(Kind::Subgroup(op), Width::W32, args)
+            b.value(StmtKind::Subgroup(op), Width::W32, args)
         };
         match stmt.kind {
-            Kind::Select => lane!(
+            StmtKind::Select => lane!(
                 b,
                 UMax(
                     { shadows[0] },
@@ -168,7 +174,7 @@ impl Instrumenter {
                 )
             ),
             // A defined zero decides an "and" or an integer product, and all ones an "or".
-            Kind::Compute(operation @ (Operation::And | Operation::Mul | Operation::Or)) => {
+            StmtKind::Compute(operation @ (Operation::And | Operation::Mul | Operation::Or)) => {
                 let [first, second] = [0, 1].map(|n| {
                     let decisive = match (b.width(args[n]), operation) {
                         (Width::Bool, Operation::Or) => args[n],
@@ -180,8 +186,8 @@ impl Instrumenter {
                 });
                 lane!(b, Select(Or(first, second), 0, worst))
             }
-            Kind::Subgroup(SubgroupOp::First) => across(b, SubgroupOp::First, shadows),
-            Kind::Subgroup(SubgroupOp::Shuffle) => {
+            StmtKind::Subgroup(SubgroupOp::First) => across(b, SubgroupOp::First, shadows),
+            StmtKind::Subgroup(SubgroupOp::Shuffle) => {
                 lane!(
                     b,
                     UMax(
@@ -190,7 +196,7 @@ impl Instrumenter {
                     )
                 )
             }
-            Kind::Subgroup(op) => {
+            StmtKind::Subgroup(op) => {
                 let span = match op {
                     SubgroupOp::Combine(_, Span::Exclusive(_)) => Span::Exclusive(0),
                     SubgroupOp::Combine(_, span) => span,
@@ -235,22 +241,22 @@ impl Instrumenter {
                 ..Access::plain(access.space)
             };
             let old = match stmt.kind {
-                Kind::Store(_) | Kind::Atomic(_, AtomicOp::Store, _) => {
-                    b.effect(Kind::Store(place), &[region, index, guard, encoded]);
+                StmtKind::Store(_) | StmtKind::Atomic(_, AtomicOp::Store, _) => {
+                    b.effect(StmtKind::Store(place), &[region, index, guard, encoded]);
                     continue;
                 }
-                Kind::Atomic(_, op @ AtomicOp::Exchange, order) => b.value(
-                    Kind::Atomic(place, op, order),
+                StmtKind::Atomic(_, op @ AtomicOp::Exchange, order) => b.value(
+                    StmtKind::Atomic(place, op, order),
                     Width::W32,
                     &[region, index, guard, encoded],
                 ),
-                Kind::Atomic(..) => {
-                    let old = b.value(Kind::Load(place), Width::W32, &[region, index, guard]);
+                StmtKind::Atomic(..) => {
+                    let old = b.value(StmtKind::Load(place), Width::W32, &[region, index, guard]);
                     let spoils = lane!(b, And(guard, Ne(data, 0)));
-                    b.effect(Kind::Store(place), &[region, index, spoils, encoded]);
+                    b.effect(StmtKind::Store(place), &[region, index, spoils, encoded]);
                     old
                 }
-                _ => b.value(Kind::Load(place), Width::W32, &[region, index, guard]),
+                _ => b.value(StmtKind::Load(place), Width::W32, &[region, index, guard]),
             };
             read = lane!(b, UMax(read, Xor(old, key)));
         }
@@ -261,7 +267,7 @@ impl Instrumenter {
     fn key(&mut self, allocation: Value) -> Value {
         let b = &mut self.copier.b;
         let zeroed = |region: &crate::Region| region.zeroed;
-        if let Some(known) = b.bits(allocation) {
+        if let Some(known) = b.as_constant(allocation) {
             return if b.program.regions.get(known as usize).is_none_or(zeroed) {
                 b.word(0)
             } else {
@@ -283,8 +289,8 @@ impl Instrumenter {
     fn control(&mut self, at: usize, stmt: &Stmt, mut args: Values, shadows: &[Value]) {
         let copier = &mut self.copier;
         let (receiver, skipped) = match (stmt.kind, copier.outline.loop_at(at)) {
-            (Kind::Jump(label), _) => (copier.outline.label(label).at, 1),
-            (Kind::Repeat, Some(index)) => (copier.outline.loops[index].start, 0),
+            (StmtKind::Jump(label), _) => (copier.outline.label(label).at, 1),
+            (StmtKind::Repeat, Some(index)) => (copier.outline.loops[index].start, 0),
             _ => (at, 0),
         };
         let old = copier.old.code[receiver].results.clone();
@@ -295,16 +301,16 @@ impl Instrumenter {
                 .filter_map(|&n| shadows.get(n + skipped).copied()),
         );
         let parameters = match stmt.kind {
-            Kind::Jump(label) => {
+            StmtKind::Jump(label) => {
                 let label = copier.label(label);
                 return copier.b.jump_if(args[0], label, &args[1..]);
             }
-            Kind::Label(label) => {
+            StmtKind::Label(label) => {
                 let label = copier.label(label);
                 let widths = [copier.widths(&old), vec![Width::W32; tainted.len()]].concat();
                 copier.b.place(label, &widths)
             }
-            Kind::Loop => copier.b.start_loop(&args),
+            StmtKind::Loop => copier.b.start_loop(&args),
             _ => return copier.b.repeat(&args),
         };
         copier.set(&old, &parameters);

@@ -5,12 +5,12 @@
 use super::promote::{constant_offset, has_wild_access};
 use super::segments::Segments;
 use crate::analysis::Outline;
-use crate::{Access, Backing, Kind, Program, Space, limits};
+use crate::{Access, Backing, Program, Space, StmtKind, limits};
 
 pub(super) fn find(program: &mut Program) {
     let mut positions = vec![Vec::new(); program.regions.len()];
     for (at, stmt) in program.code.iter().enumerate() {
-        let region = if let Kind::Clear(region) = stmt.kind {
+        let region = if let StmtKind::Clear(region) = stmt.kind {
             Some(region as usize)
         } else {
             program.fixed_region(stmt)
@@ -37,7 +37,7 @@ pub(super) fn find(program: &mut Program) {
         program.regions[region].backing = Backing::Table(table);
         for &at in positions {
             match &mut program.code[at].kind {
-                Kind::Load(access) => access.space = Space::Constant,
+                StmtKind::Load(access) => access.space = Space::Constant,
                 _ => dropped[at] = true,
             }
         }
@@ -55,10 +55,10 @@ fn contents(
     positions: &[usize],
 ) -> Option<Vec<u8>> {
     let mut found: Option<Vec<u8>> = None;
-    for life in positions.split(|&at| matches!(program.code[at].kind, Kind::Clear(_))) {
+    for life in positions.split(|&at| matches!(program.code[at].kind, StmtKind::Clear(_))) {
         let (stores, loads) = life.split_at(
             life.iter()
-                .take_while(|&&at| matches!(program.code[at].kind, Kind::Store(_)))
+                .take_while(|&&at| matches!(program.code[at].kind, StmtKind::Store(_)))
                 .count(),
         );
         if loads.is_empty() {
@@ -77,7 +77,7 @@ fn contents(
                 .copy_from_slice(&bits.to_le_bytes()[..len]);
         }
         let reads = |&at: &usize| {
-            matches!(program.code[at].kind, Kind::Load(_))
+            matches!(program.code[at].kind, StmtKind::Load(_))
                 && segments.dominators.dominates(filled, segments.of[at])
         };
         if !loads.iter().all(reads) || found.as_ref().is_some_and(|found| *found != bytes) {

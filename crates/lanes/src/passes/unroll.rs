@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{LoopInfo, Outline};
-use crate::{Access, Kind, Program, Space, Stmt, Value};
+use crate::{Access, Program, Space, Stmt, StmtKind, Value};
 
 /// The statements that any loop may grow to.
 const SMALL: usize = 640;
@@ -28,7 +28,7 @@ pub(super) fn plan(program: &Program) -> Vec<usize> {
         let body = &program.code[info.start..info.end];
         if !blocked[index]
             && body.len() <= WORTHWHILE
-            && program.rolled.binary_search(&body[0].site).is_err()
+            && program.rolled_loops.binary_search(&body[0].site).is_err()
         {
             let budget = if body.iter().any(indexes_array) {
                 WORTHWHILE
@@ -70,13 +70,13 @@ fn count(program: &Program, outline: &Outline, info: &LoopInfo, limit: usize) ->
                 })
             };
             match stmt.kind {
-                Kind::Label(label) => active = awaited.contains(&label),
-                Kind::Repeat => active = false,
-                Kind::Jump(label) if active && bits(0) != Some(0) => {
+                StmtKind::Label(label) => active = awaited.contains(&label),
+                StmtKind::Repeat => active = false,
+                StmtKind::Jump(label) if active && bits(0) != Some(0) => {
                     awaited.extend((outline.label(label).at < info.end).then_some(label));
                     active = bits(0).is_none();
                 }
-                Kind::Compute(operation) if active => {
+                StmtKind::Compute(operation) if active => {
                     let from = program.width(stmt.args[0]);
                     let to = program.width(stmt.results[0]);
                     if let [Some(a), Some(b), Some(c)] = [0, 1, 2].map(bits) {

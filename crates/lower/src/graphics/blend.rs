@@ -11,7 +11,7 @@ use super::fragment::Sample;
 use crate::Lowering;
 use crate::image::texel;
 use spirula_lanes::build::Builder;
-use spirula_lanes::{Fixture, Origin, Parameters, Surface, Value};
+use spirula_lanes::{Fixture, Origin, Parameters, Surface, Value, lane};
 
 type Color = [Value; 4];
 
@@ -60,7 +60,7 @@ fn operands(equation: Option<Equation>, n: usize) -> Vec<[usize; 2]> {
 
 /// A factor for the component `n`, unless it is zero. Only with `Snorm` can colours in range give one that is not.
 fn factor(
-    b: &mut Builder,
+    builder: &mut Builder,
     factor: BlendFactor,
     colors: &[Color; 4],
     n: usize,
@@ -69,20 +69,20 @@ fn factor(
     Some(match (factor, operand(factor, n)) {
         (_, Some(([color, n], false))) => colors[color][n],
         (_, Some(([color, n], true))) if numeric == Numeric::Snorm => {
-            lane!(b, FMin(FSub(1.0, { colors[color][n] }), 1.0))
+            lane!(builder, FMin(FSub(1.0, { colors[color][n] }), 1.0))
         }
-        (_, Some(([color, n], true))) => lane!(b, FSub(1.0, { colors[color][n] })),
+        (_, Some(([color, n], true))) => lane!(builder, FSub(1.0, { colors[color][n] })),
         (Zero, _) => return None,
         (SrcAlphaSaturate, _) if n < 3 => lane!(
-            b,
+            builder,
             FMin({ colors[SOURCE][3] }, FSub(1.0, { colors[DESTINATION][3] }))
         ),
-        _ => b.float(b.width(colors[SOURCE][n]), 1.0),
+        _ => builder.float(builder.width(colors[SOURCE][n]), 1.0),
     })
 }
 
 fn blend(
-    b: &mut Builder,
+    builder: &mut Builder,
     equation: Equation,
     colors: &[Color; 4],
     n: usize,
@@ -91,33 +91,34 @@ fn blend(
     let source = colors[SOURCE][n];
     let destination = colors[DESTINATION][n];
     let [source, destination] = match equation.op {
-        BlendOp::Min => return lane!(b, FMin(source, destination)),
-        BlendOp::Max => return lane!(b, FMax(source, destination)),
+        BlendOp::Min => return lane!(builder, FMin(source, destination)),
+        BlendOp::Max => return lane!(builder, FMax(source, destination)),
         BlendOp::Add => [source, destination],
-        BlendOp::Subtract => [source, lane!(b, FNeg(destination))],
-        BlendOp::ReverseSubtract => [lane!(b, FNeg(source)), destination],
+        BlendOp::Subtract => [source, lane!(builder, FNeg(destination))],
+        BlendOp::ReverseSubtract => [lane!(builder, FNeg(source)), destination],
     };
-    let first =
-        factor(b, equation.source, colors, n, numeric).map(|factor| lane!(b, FMul(source, factor)));
-    let first = first.unwrap_or_else(|| b.constant(b.width(source), 0));
-    factor(b, equation.destination, colors, n, numeric)
-        .map_or(first, |factor| lane!(b, Fma(destination, factor, first)))
+    let first = factor(builder, equation.source, colors, n, numeric)
+        .map(|factor| lane!(builder, FMul(source, factor)));
+    let first = first.unwrap_or_else(|| builder.constant(builder.width(source), 0));
+    factor(builder, equation.destination, colors, n, numeric).map_or(first, |factor| {
+        lane!(builder, Fma(destination, factor, first))
+    })
 }
 
 /// The bits of an operation's number say what it gives where both are set, only the source, only the destination, or
 /// neither.
-fn logic(b: &mut Builder, op: LogicOp, source: Value, destination: Value) -> Value {
+fn logic(builder: &mut Builder, op: LogicOp, source: Value, destination: Value) -> Value {
     (0..4).filter(|bit| op as u32 >> bit & 1 != 0).fold(
-        b.constant(b.width(source), 0),
+        builder.constant(builder.width(source), 0),
         |all, bit| {
             let [first, second] = [(source, 2), (destination, 1)].map(|(it, not)| {
                 if bit & not == 0 {
                     it
                 } else {
-                    lane!(b, Not(it))
+                    lane!(builder, Not(it))
                 }
             });
-            lane!(b, Or(all, And(first, second)))
+            lane!(builder, Or(all, And(first, second)))
         },
     )
 }
@@ -147,7 +148,7 @@ impl Lowering<'_> {
             needed,
         );
         Some(texel::fit(
-            &mut self.b,
+            &mut self.builder,
             alpha,
             ScalarKind::Float,
             Width::W32,
@@ -155,9 +156,11 @@ impl Lowering<'_> {
     }
 
     pub(super) fn write_colors(&mut self, outputs: &[Output], samples: &[Sample]) {
-        let any = samples.iter().fold(self.b.truth(false), |any, sample| {
-            lane!(self.b, Or(any, { sample.covered }))
-        });
+        let any = samples
+            .iter()
+            .fold(self.builder.boolean(false), |any, sample| {
+                lane!(self.builder, Or(any, { sample.covered }))
+            });
         for (location, attachment) in self.options.state.fragment.colors.iter().enumerate() {
             let sources = [SOURCE, SECOND_SOURCE].map(|index| components(outputs, location, index));
             let Some((surface, blend)) =
@@ -215,10 +218,13 @@ impl Lowering<'_> {
             match outputs[n]
                 .filter(|it| !(n == 3 && is_opaque) && it.slot.ty.kind != ScalarKind::Bool)
             {
-                Some(output) => {
-                    texel::fit(&mut self.b, output.value, output.slot.ty.kind, ty.width)
-                }
-                None => texel::number(&mut self.b, ty, (n == 3).into()),
+                Some(output) => texel::fit(
+                    &mut self.builder,
+                    output.value,
+                    output.slot.ty.kind,
+                    ty.width,
+                ),
+                None => texel::number(&mut self.builder, ty, (n == 3).into()),
             }
         })
     }
@@ -232,24 +238,25 @@ impl Lowering<'_> {
         sample: Sample,
     ) {
         let texel = surface.format.texel();
-        let always = self.b.truth(true);
-        let first = self.b.word(0);
+        let always = self.builder.boolean(true);
+        let first = self.builder.word(0);
         let numeric = texel.numeric();
         let logic_op = self.options.state.fragment.operations.logic_op;
         let site = self.attachment_site(Fixture::Color(location), surface, sample, always);
         let constants =
             [0, 1, 2, 3].map(|n| field!(self, Parameters, Parameters[first].blend_constants, n));
-        let old = texel::load(&mut self.b, texel, site);
+        let old = texel::load(&mut self.builder, texel, site);
         let mut color = sources[SOURCE];
-        let b = &mut self.b;
+        let builder = &mut self.builder;
         if let Some(equations) = state.equations {
-            let unscaled = texel::unscaled(b, texel, &old);
+            let unscaled = texel::unscaled(builder, texel, &old);
             let width = texel::component_type(texel).width;
             let mut colors = [sources[SOURCE], sources[SECOND_SOURCE], unscaled, constants];
-            colors[CONSTANT] = constants.map(|it| texel::fit(b, it, ScalarKind::Float, width));
+            colors[CONSTANT] =
+                constants.map(|it| texel::fit(builder, it, ScalarKind::Float, width));
             colors[DESTINATION] = std::array::from_fn(|n| {
                 lane!(
-                    b,
+                    builder,
                     FMul({ unscaled[n] }, { 1.0 / texel::scale(texel.channels[n]) })
                 )
             });
@@ -257,15 +264,15 @@ impl Lowering<'_> {
                 .into_iter()
                 .zip(numeric.least_normalised().into_iter().cycle())
             {
-                colors[index] = colors[index].map(|it| texel::clamp(b, it, least, 1.0));
+                colors[index] = colors[index].map(|it| texel::clamp(builder, it, least, 1.0));
             }
-            color = std::array::from_fn(|n| blend(b, equations[n / 3], &colors, n, numeric));
+            color = std::array::from_fn(|n| blend(builder, equations[n / 3], &colors, n, numeric));
         }
         let is_written = |n: usize| {
             state.write_mask >> n & 1 != 0 || (texel.shares_exponent && state.write_mask != 0)
         };
         let mut fields = texel::encode_all(
-            b,
+            builder,
             texel,
             std::array::from_fn(|n| is_written(n).then_some(color[n])),
         );
@@ -273,14 +280,16 @@ impl Lowering<'_> {
             .filter(|_| !matches!(numeric, Numeric::Srgb | Numeric::Ufloat | Numeric::Sfloat))
         {
             for (channel, bits) in &mut fields {
-                let destination = texel::bits(b, texel, &old, *channel);
+                let destination = texel::bits(builder, texel, &old, *channel);
                 *bits = lane!(
-                    b,
-                    And({ logic(b, op, *bits, destination) }, { channel.mask() })
+                    builder,
+                    And({ logic(builder, op, *bits, destination) }, {
+                        channel.mask()
+                    })
                 );
             }
         }
         let site = self.attachment_site(Fixture::Color(location), surface, sample, sample.covered);
-        texel::store(&mut self.b, texel, site, &fields, &old);
+        texel::store(&mut self.builder, texel, site, &fields, &old);
     }
 }

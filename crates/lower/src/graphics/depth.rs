@@ -10,19 +10,19 @@ use super::inputs::Plane;
 use crate::Lowering;
 use crate::image::texel;
 use spirula_lanes::build::Builder;
-use spirula_lanes::{Access, AtomicOp, Fixture, Kind, Parameters, Space, Surface, Value};
+use spirula_lanes::{Access, AtomicOp, Fixture, Parameters, Space, StmtKind, Surface, Value, lane};
 
 /// The new stencil value, of which only the low byte counts.
-fn stencil_op(b: &mut Builder, op: StencilOp, old: Value, reference: Value) -> Value {
+fn stencil_op(builder: &mut Builder, op: StencilOp, old: Value, reference: Value) -> Value {
     match op {
         StencilOp::Keep => old,
-        StencilOp::Zero => b.word(0),
+        StencilOp::Zero => builder.word(0),
         StencilOp::Replace => reference,
-        StencilOp::IncrementAndClamp => lane!(b, UMin(Add(old, 1), 255)),
-        StencilOp::DecrementAndClamp => lane!(b, SMax(Sub(old, 1), 0)),
-        StencilOp::Invert => lane!(b, Not(old)),
-        StencilOp::IncrementAndWrap => lane!(b, Add(old, 1)),
-        StencilOp::DecrementAndWrap => lane!(b, Sub(old, 1)),
+        StencilOp::IncrementAndClamp => lane!(builder, UMin(Add(old, 1), 255)),
+        StencilOp::DecrementAndClamp => lane!(builder, SMax(Sub(old, 1), 0)),
+        StencilOp::Invert => lane!(builder, Not(old)),
+        StencilOp::IncrementAndWrap => lane!(builder, Add(old, 1)),
+        StencilOp::DecrementAndWrap => lane!(builder, Sub(old, 1)),
     }
 }
 
@@ -34,7 +34,7 @@ impl Lowering<'_> {
         depth: Option<Value>,
     ) -> Vec<Sample> {
         let state = &self.options.state.fragment;
-        let always = self.b.truth(true);
+        let always = self.builder.boolean(true);
         for sample in &mut samples {
             let stencil = |this: &mut Self, sample: Sample, depth_passes: Value| match state
                 .stencil
@@ -46,27 +46,27 @@ impl Lowering<'_> {
             sample.covered = match state.depth {
                 Some(surface) => self.test_depth(surface, *sample, depth, stencil),
                 None => lane!(
-                    self.b,
+                    self.builder,
                     And({ sample.covered }, { stencil(self, *sample, always) })
                 ),
             };
         }
         if state.operations.count_samples {
-            let count = samples.iter().fold(self.b.word(0), |count, it| {
-                lane!(self.b, Add(count, Select({ it.covered }, 1, 0)))
+            let count = samples.iter().fold(self.builder.word(0), |count, it| {
+                lane!(self.builder, Add(count, Select({ it.covered }, 1, 0)))
             });
-            let add = Kind::Atomic(
+            let add = StmtKind::Atomic(
                 Access::plain(Space::Buffer),
                 AtomicOp::Apply(Operation::Add),
                 MemorySemantics(0),
             );
             let args = [
                 self.fixture(Fixture::Counter),
-                self.b.word(0),
+                self.builder.word(0),
                 always,
-                self.b.resize(count, Width::W64),
+                self.builder.resize(count, Width::W64),
             ];
-            self.b.value(add, Width::W64, &args);
+            self.builder.value(add, Width::W64, &args);
         }
         samples
     }
@@ -80,40 +80,45 @@ impl Lowering<'_> {
         stencil: impl FnOnce(&mut Self, Sample, Value) -> Value,
     ) -> Value {
         let operations = self.options.state.fragment.operations;
-        let first = self.b.word(0);
-        let always = self.b.truth(true);
+        let first = self.builder.word(0);
+        let always = self.builder.boolean(true);
         let texel = surface
             .format
             .aspect(Aspect::Depth)
             .unwrap_or(surface.format.texel());
         let channel = texel.first();
         let site = self.attachment_site(Fixture::Depth, surface, sample, always);
-        let mut pieces = texel::load(&mut self.b, texel, site);
+        let mut pieces = texel::load(&mut self.builder, texel, site);
         if operations.depth_bounds {
-            let unscaled = texel::unscaled(&mut self.b, texel, &pieces);
-            let stored = texel::scaled(&mut self.b, texel, unscaled)[0];
+            let unscaled = texel::unscaled(&mut self.builder, texel, &pieces);
+            let stored = texel::scaled(&mut self.builder, texel, unscaled)[0];
             let [low, high] =
                 [0, 1].map(|n| field!(self, Parameters, Parameters[first].depth_bounds, n));
             sample.covered = lane!(
-                self.b,
+                self.builder,
                 And({ sample.covered }, And(FLe(low, stored), FLe(stored, high)))
             );
         }
         let depth = depth.unwrap_or_else(|| self.plane(Plane::Depth, sample.position));
         let [low, high] =
             [0, 1].map(|n| field!(self, Parameters, Parameters[first].depth_range, n));
-        let b = &mut self.b;
-        let raised = lane!(b, Select(FLt(low, depth), depth, low));
-        let depth = lane!(b, Select(FLt(raised, high), raised, high));
+        let builder = &mut self.builder;
+        let raised = lane!(builder, Select(FLt(low, depth), depth, low));
+        let depth = lane!(builder, Select(FLt(raised, high), raised, high));
         let both = [
-            texel::encode(b, channel, depth),
-            texel::bits(b, texel, &pieces, channel),
+            texel::encode(builder, channel, depth),
+            texel::bits(builder, texel, &pieces, channel),
         ];
         let passes = operations.depth.map_or(always, |it| {
-            texel::compare(b, it.compare, channel.numeric == Numeric::Sfloat, both)
+            texel::compare(
+                builder,
+                it.compare,
+                channel.numeric == Numeric::Sfloat,
+                both,
+            )
         });
         let covered = lane!(
-            self.b,
+            self.builder,
             And(And({ sample.covered }, passes), {
                 stencil(self, sample, passes)
             })
@@ -121,10 +126,16 @@ impl Lowering<'_> {
         if operations.depth.is_some_and(|test| test.write) {
             if operations.stencil.is_some() {
                 // The stencil value may share the word, and has just changed.
-                pieces = texel::load(&mut self.b, texel, site);
+                pieces = texel::load(&mut self.builder, texel, site);
             }
             let site = self.attachment_site(Fixture::Depth, surface, sample, covered);
-            texel::store(&mut self.b, texel, site, &[(channel, both[0])], &pieces);
+            texel::store(
+                &mut self.builder,
+                texel,
+                site,
+                &[(channel, both[0])],
+                &pieces,
+            );
         }
         covered
     }
@@ -137,7 +148,7 @@ impl Lowering<'_> {
         depth_passes: Value,
     ) -> Value {
         let back = field!(self, Primitives, Primitive[self.shaded().primitive].back);
-        let always = self.b.truth(true);
+        let always = self.builder.boolean(true);
         let offset = |n: usize| std::mem::offset_of!(Parameters, stencil) + 4 * n;
         let [reference, compared, written] =
             [0, 1, 2].map(|n| self.read_fixture(Fixture::Parameters, back, 12, offset(n)));
@@ -146,28 +157,34 @@ impl Lowering<'_> {
             .aspect(Aspect::Stencil)
             .unwrap_or(surface.format.texel());
         let site = self.attachment_site(Fixture::Stencil, surface, sample, always);
-        let b = &mut self.b;
-        let pieces = texel::load(b, texel, site);
-        let old = texel::bits(b, texel, &pieces, texel.first());
-        let masked = [reference, old].map(|it| lane!(b, And(it, compared)));
+        let builder = &mut self.builder;
+        let pieces = texel::load(builder, texel, site);
+        let old = texel::bits(builder, texel, &pieces, texel.first());
+        let masked = [reference, old].map(|it| lane!(builder, And(it, compared)));
         let [front, rear] = tests.map(|test| {
-            let passes = texel::compare(b, test.compare, false, masked);
-            let [fail, depth_fail, pass] =
-                [test.fail, test.depth_fail, test.pass].map(|op| stencil_op(b, op, old, reference));
+            let passes = texel::compare(builder, test.compare, false, masked);
+            let [fail, depth_fail, pass] = [test.fail, test.depth_fail, test.pass]
+                .map(|op| stencil_op(builder, op, old, reference));
             [
                 passes,
                 lane!(
-                    b,
+                    builder,
                     Select(passes, Select(depth_passes, pass, depth_fail), fail)
                 ),
             ]
         });
         let [passes, new] =
-            [0, 1].map(|n| lane!(b, Select(Eq(back, 0), { front[n] }, { rear[n] })));
+            [0, 1].map(|n| lane!(builder, Select(Eq(back, 0), { front[n] }, { rear[n] })));
         if new != old {
-            let bits = lane!(b, Xor(old, And(Xor(old, new), written)));
+            let bits = lane!(builder, Xor(old, And(Xor(old, new), written)));
             let site = self.attachment_site(Fixture::Stencil, surface, sample, sample.covered);
-            texel::store(&mut self.b, texel, site, &[(texel.first(), bits)], &pieces);
+            texel::store(
+                &mut self.builder,
+                texel,
+                site,
+                &[(texel.first(), bits)],
+                &pieces,
+            );
         }
         passes
     }

@@ -14,7 +14,7 @@ use crate::Lowering;
 use crate::image::texel;
 use spirula_lanes::build::Temporary;
 use spirula_lanes::{
-    Access, Event, Fixture, Input, Kind, Label, Space, SubgroupOp, Surface, Value,
+    Access, Event, Fixture, Input, Label, Space, StmtKind, SubgroupOp, Surface, Value, lane,
 };
 
 const OUTPUTS: &[BuiltIn] = &[BuiltIn::FragDepth, BuiltIn::SampleMask];
@@ -55,21 +55,23 @@ impl Lowering<'_> {
     /// The column and the row of a fragment shader's pixel.
     pub(crate) fn pixel(&mut self) -> Option<[Value; 2]> {
         let Fragment { corner, offset, .. } = *self.fragment.as_ref()?;
-        Some([0, 1].map(|axis| lane!(self.b, Add({ corner[axis] }, { offset[axis] }))))
+        Some([0, 1].map(|axis| lane!(self.builder, Add({ corner[axis] }, { offset[axis] }))))
     }
 
     /// Whether the invocation is not a helper, as no other stage's is.
     pub(crate) fn is_real(&mut self) -> Value {
         let is_real = self.fragment.as_ref().map(|fragment| fragment.is_real);
-        is_real.map_or(self.b.truth(true), |is_real| self.b.read(is_real))
+        is_real.map_or(self.builder.boolean(true), |is_real| {
+            self.builder.read(is_real)
+        })
     }
 
     pub(crate) fn unless_helper(&mut self, condition: Value) -> Value {
-        lane!(self.b, And(condition, { self.is_real() }))
+        lane!(self.builder, And(condition, { self.is_real() }))
     }
 
     pub(super) fn is_helper(&mut self) -> Value {
-        lane!(self.b, Not({ self.is_real() }))
+        lane!(self.builder, Not({ self.is_real() }))
     }
 
     pub(super) fn fragment_stage(&mut self, entry: &EntryPoint) -> Result<()> {
@@ -100,29 +102,32 @@ impl Lowering<'_> {
             || !(decides || habits.has_effects);
         // The checker tells invocations apart by their workgroups.
         let joins_blocks = !self.options.checked;
-        self.b.program.interface.per_sample = per_sample;
+        self.builder.interface_mut().per_sample = per_sample;
 
-        let first = self.b.word(0);
+        let first = self.builder.word(0);
         let span = self
-            .b
-            .value(Kind::Input(Input::Workgroup(0)), Width::W32, &[]);
+            .builder
+            .value(StmtKind::Input(Input::Workgroup(0)), Width::W32, &[]);
         let block = if joins_blocks {
-            self.b.start_loop(&[first])[0]
+            self.builder.start_loop(&[first])[0]
         } else {
             first
         };
         self.start_block(span, block);
         self.shade_block(entry, habits, is_early)?;
         let done = self.shaded().done;
-        self.b.jump(done, &[]);
-        self.b.place(done, &[]);
+        self.builder.jump(done, &[]);
+        self.builder.place(done, &[]);
         if joins_blocks {
-            let next = lane!(self.b, Add(block, 1));
-            let ended = self.b.new_label();
-            let is_last = lane!(self.b, ULe({ field!(self, Work, Span[span].blocks) }, next));
-            self.b.jump_if(is_last, ended, &[]);
-            self.b.repeat(&[next]);
-            self.b.place(ended, &[]);
+            let next = lane!(self.builder, Add(block, 1));
+            let ended = self.builder.new_label();
+            let is_last = lane!(
+                self.builder,
+                ULe({ field!(self, Work, Span[span].blocks) }, next)
+            );
+            self.builder.jump_if(is_last, ended, &[]);
+            self.builder.repeat(&[next]);
+            self.builder.place(ended, &[]);
         }
         Ok(())
     }
@@ -145,7 +150,7 @@ impl Lowering<'_> {
                 .ok_or_else(|| self.ill_formed())?)?;
             slots.extend(self.slots(variable.result, &layout)?);
         }
-        self.b.site = Default::default();
+        self.builder.site = Default::default();
         Ok(slots)
     }
 
@@ -157,48 +162,54 @@ impl Lowering<'_> {
                 .iter()
                 .rev()
                 .fold(0, |all, position| all << 4 | position[axis]);
-            let own = lane!(self.b, And(Shr(sixteenths, Shl(number, 2)), 15));
+            let own = lane!(self.builder, And(Shr(sixteenths, Shl(number, 2)), 15));
             let own = if positions.len() == 1 {
-                self.b.word(sixteenths)
+                self.builder.word(sixteenths)
             } else {
                 own
             };
             lane!(
-                self.b,
-                FMul({ texel::real(&mut self.b, own) }, { 1.0 / 16.0 })
+                self.builder,
+                FMul({ texel::real(&mut self.builder, own) }, { 1.0 / 16.0 })
             )
         })
     }
 
     fn start_block(&mut self, span: Value, block: Value) {
-        let lane = self.b.value(Kind::Input(Input::Local(0)), Width::W32, &[]);
+        let lane = self
+            .builder
+            .value(StmtKind::Input(Input::Local(0)), Width::W32, &[]);
         let offset = [0, 1].map(|axis| {
             lane!(
-                self.b,
+                self.builder,
                 Add(And(Shr(lane, axis), 1), And(Shr(lane, { axis + 1 }), 2))
             )
         });
         let [x, y] = [0, 1].map(|axis| field!(self, Work, Span[span].corner, axis));
-        let numbers = match self.b.program.interface.per_sample {
+        let numbers = match self.builder.interface_mut().per_sample {
             true => vec![field!(self, Work, Span[span].sample)],
             false => Vec::from_iter(
                 (0..sample_positions(self.options.state.fragment.samples).map_or(1, <[_]>::len)
                     as u32)
-                    .map(|n| self.b.word(n)),
+                    .map(|n| self.builder.word(n)),
             ),
         };
         let first = lane!(
-            self.b,
+            self.builder,
             Add(
                 { field!(self, Work, Span[span].masks) },
                 Mul(block, { numbers.len() as u32 })
             )
         );
-        let operands = [self.fixture(Fixture::Masks), first, self.b.truth(true)];
-        let one = self.b.word(1);
+        let operands = [
+            self.fixture(Fixture::Masks),
+            first,
+            self.builder.boolean(true),
+        ];
+        let one = self.builder.word(1);
         let sample = |(number, offset): (Value, u32)| {
-            let mask = self.b.value(
-                Kind::Load(Access {
+            let mask = self.builder.value(
+                StmtKind::Load(Access {
                     scale: 2,
                     offset,
                     ..Access::plain(Space::Constant)
@@ -207,8 +218,11 @@ impl Lowering<'_> {
                 &operands,
             );
             let covered = lane!(
-                self.b,
-                Ne(And({ self.b.resize(mask, Width::W32) }, Shl(one, lane)), 0)
+                self.builder,
+                Ne(
+                    And({ self.builder.resize(mask, Width::W32) }, Shl(one, lane)),
+                    0
+                )
             );
             Sample {
                 number,
@@ -219,12 +233,12 @@ impl Lowering<'_> {
         let samples = Vec::from_iter(numbers.into_iter().zip((0..).step_by(2)).map(sample));
         self.fragment = Some(Fragment {
             primitive: field!(self, Work, Span[span].primitive),
-            corner: [lane!(self.b, Add(x, Shl(block, 2))), y],
+            corner: [lane!(self.builder, Add(x, Shl(block, 2))), y],
             offset,
             rasterised: samples.clone(),
             samples,
-            is_real: self.b.temporary(Width::Bool),
-            done: self.b.new_label(),
+            is_real: self.builder.temporary(Width::Bool),
+            done: self.builder.new_label(),
             inputs: Vec::new(),
         });
     }
@@ -243,13 +257,15 @@ impl Lowering<'_> {
             ..
         } = *self.shaded();
         let mut samples = samples.clone();
-        let covers = samples.iter().fold(self.b.truth(false), |any, sample| {
-            lane!(self.b, Or(any, { sample.covered }))
-        });
+        let covers = samples
+            .iter()
+            .fold(self.builder.boolean(false), |any, sample| {
+                lane!(self.builder, Or(any, { sample.covered }))
+            });
         let runs =
             match habits.needs_quads || entry.mode(ExecutionMode::RequireFullQuadsKHR).is_some() {
-                true => self.b.value(
-                    Kind::Subgroup(SubgroupOp::Combine(
+                true => self.builder.value(
+                    StmtKind::Subgroup(SubgroupOp::Combine(
                         Operation::Or,
                         spirula_lanes::Span::Cluster(4),
                     )),
@@ -258,14 +274,14 @@ impl Lowering<'_> {
                 ),
                 false => covers,
             };
-        let is_idle = lane!(self.b, Not(runs));
-        self.b.jump_if(is_idle, done, &[]);
+        let is_idle = lane!(self.builder, Not(runs));
+        self.builder.jump_if(is_idle, done, &[]);
         let known = if runs == covers {
-            self.b.truth(true)
+            self.builder.boolean(true)
         } else {
             covers
         };
-        self.b.write(is_real, known);
+        self.builder.write(is_real, known);
         if !self.options.state.fragment.has_no_shader {
             self.entry_point(entry)?;
         }
@@ -281,23 +297,23 @@ impl Lowering<'_> {
         let mask = mask.map(|mask| self.consume(mask, real));
         let alpha = self.coverage_alpha(&outputs, real);
         for sample in &mut samples {
-            let b = &mut self.b;
+            let builder = &mut self.builder;
             let count = self.options.state.fragment.samples.max(1);
             let threshold = lane!(
-                b,
-                FDiv(FAdd({ texel::real(b, sample.number) }, 0.5), {
+                builder,
+                FDiv(FAdd({ texel::real(builder, sample.number) }, 0.5), {
                     f64::from(count)
                 })
             );
             let kept = [
-                mask.map(|mask| lane!(b, Ne(And(Shr(mask, { sample.number }), 1), 0))),
-                alpha.map(|it| lane!(b, FLe(threshold, it))),
+                mask.map(|mask| lane!(builder, Ne(And(Shr(mask, { sample.number }), 1), 0))),
+                alpha.map(|it| lane!(builder, FLe(threshold, it))),
             ];
             sample.covered = kept
                 .into_iter()
                 .flatten()
-                .fold(lane!(b, And({ sample.covered }, real)), |all, it| {
-                    lane!(b, And(all, it))
+                .fold(lane!(builder, And({ sample.covered }, real)), |all, it| {
+                    lane!(builder, And(all, it))
                 });
         }
         if !is_early {
@@ -307,7 +323,7 @@ impl Lowering<'_> {
             samples = self.test_samples(samples, depth);
         }
         self.write_colors(&outputs, &samples);
-        if self.b.ill_formed {
+        if self.builder.ill_formed {
             Err(self.invalid("has a built-in output of the wrong type"))
         } else {
             Ok(())
@@ -333,10 +349,10 @@ impl Lowering<'_> {
             plane,
         } = surface;
         let corner = lane!(
-            self.b,
+            self.builder,
             Add(Add(Mul(y, width), Mul({ sample.number }, plane)), x)
         );
-        let index = lane!(self.b, Add(corner, Add(Mul(dy, width), dx)));
+        let index = lane!(self.builder, Add(corner, Add(Mul(dy, width), dx)));
         (
             Access {
                 scale: format.bytes(),
@@ -352,11 +368,11 @@ impl Lowering<'_> {
             .fragment
             .as_ref()
             .ok_or_else(|| self.unsupported(format!("{op} outside a fragment shader")))?;
-        let never = self.b.truth(false);
+        let never = self.builder.boolean(false);
         match op {
             Op::IsHelperInvocationEXT => return Ok(vec![self.is_helper()]),
-            Op::DemoteToHelperInvocation => self.b.write(is_real, never),
-            _ => self.b.jump(done, &[]),
+            Op::DemoteToHelperInvocation => self.builder.write(is_real, never),
+            _ => self.builder.jump(done, &[]),
         }
         Ok(Vec::new())
     }
@@ -369,27 +385,27 @@ impl Lowering<'_> {
             );
         }
         let lane = self.subgroup_lane();
-        let always = self.b.truth(true);
-        let source = lane!(self.b, Xor(lane, { 1 << axis }));
-        let is_second = lane!(self.b, Ne(And(lane, { 1 << axis }), 0));
+        let always = self.builder.boolean(true);
+        let source = lane!(self.builder, Xor(lane, { 1 << axis }));
+        let is_second = lane!(self.builder, Ne(And(lane, { 1 << axis }), 0));
         let mut neighbour = |value: Value| {
-            self.b.value(
-                Kind::Subgroup(SubgroupOp::Shuffle),
-                self.b.width(value),
+            self.builder.value(
+                StmtKind::Subgroup(SubgroupOp::Shuffle),
+                self.builder.width(value),
                 &[value, source],
             )
         };
         let is_there = neighbour(always);
         let others = Vec::from_iter(values.iter().copied().map(neighbour));
         if self.options.checked {
-            let is_missing = lane!(self.b, Not(is_there));
-            let args = [self.unless_helper(is_missing), self.b.word(axis)];
-            self.b
-                .effect(Kind::Event(Event::DivergentDerivative), &args);
+            let is_missing = lane!(self.builder, Not(is_there));
+            let args = [self.unless_helper(is_missing), self.builder.word(axis)];
+            self.builder
+                .effect(StmtKind::Event(Event::DivergentDerivative), &args);
         }
         let difference = |(&own, other): (&Value, Value)| {
             lane!(
-                self.b,
+                self.builder,
                 Select(
                     is_there,
                     Select(is_second, FSub(own, other), FSub(other, own)),
@@ -412,7 +428,7 @@ impl Lowering<'_> {
                 Ok(across
                     .into_iter()
                     .zip(down)
-                    .map(|(x, y)| lane!(self.b, FAdd(FAbs(x), FAbs(y))))
+                    .map(|(x, y)| lane!(self.builder, FAdd(FAbs(x), FAbs(y))))
                     .collect())
             }
         }

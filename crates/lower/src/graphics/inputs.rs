@@ -14,7 +14,7 @@ use super::vertex::POSITION_WORDS;
 use crate::Lowering;
 use crate::arithmetic::repack;
 use crate::image::texel;
-use spirula_lanes::{Backing, Fixture, Value, Varying};
+use spirula_lanes::{Backing, Fixture, Value, Varying, lane};
 
 /// A primitive's planes, in their order in the record.
 #[derive(Clone, Copy)]
@@ -32,14 +32,14 @@ impl Lowering<'_> {
         let pixel = self.pixel().expect("a fragment shader is being lowered");
         let [x, y] = [0, 1].map(|axis| {
             let from_anchor = lane!(
-                self.b,
+                self.builder,
                 Sub({ pixel[axis] }, {
                     field!(self, Primitives, Primitive[primitive].anchor, axis)
                 })
             );
             lane!(
-                self.b,
-                FAdd({ texel::real(&mut self.b, from_anchor) }, {
+                self.builder,
+                FAdd({ texel::real(&mut self.builder, from_anchor) }, {
                     position[axis]
                 })
             )
@@ -52,7 +52,7 @@ impl Lowering<'_> {
                 3 * plane as usize + n
             )
         });
-        lane!(self.b, Fma(x, across, Fma(y, down, first)))
+        lane!(self.builder, Fma(x, across, Fma(y, down, first)))
     }
 
     /// A word of one of the primitive's vertices.
@@ -68,7 +68,7 @@ impl Lowering<'_> {
 
     /// Which of a vertex's words a varying is.
     fn word_of(&mut self, varying: Option<Varying>) -> u32 {
-        let all = &mut self.b.program.interface.varyings;
+        let all = &mut self.builder.interface_mut().varyings;
         let place = all.iter().position(|&it| it == varying).unwrap_or_else(|| {
             all.push(varying);
             all.len() - 1
@@ -79,7 +79,7 @@ impl Lowering<'_> {
     /// The weights of the second and the third vertex.
     fn weights(&mut self, position: [Value; 2], linear: bool) -> [Value; 2] {
         let w = lane!(
-            self.b,
+            self.builder,
             FDiv(1.0, { self.plane(Plane::Reciprocal, position) })
         );
         [(1, Plane::SecondWeight), (2, Plane::ThirdWeight)].map(|(vertex, plane)| {
@@ -88,7 +88,7 @@ impl Lowering<'_> {
             } else {
                 w
             };
-            lane!(self.b, FMul({ self.plane(plane, position) }, factor))
+            lane!(self.builder, FMul({ self.plane(plane, position) }, factor))
         })
     }
 
@@ -97,7 +97,7 @@ impl Lowering<'_> {
         if let [only] = self.shaded().samples[..] {
             only.position
         } else {
-            [self.b.float(Width::W32, 0.5); 2]
+            [self.builder.float(Width::W32, 0.5); 2]
         }
     }
 
@@ -105,14 +105,16 @@ impl Lowering<'_> {
     fn centroid(&mut self) -> [Value; 2] {
         let centre = self.centre();
         let samples = self.shaded().rasterised.clone();
-        let all = samples.iter().fold(self.b.truth(true), |all, sample| {
-            lane!(self.b, And(all, { sample.covered }))
-        });
+        let all = samples
+            .iter()
+            .fold(self.builder.boolean(true), |all, sample| {
+                lane!(self.builder, And(all, { sample.covered }))
+            });
         [0, 1].map(|axis| {
             let first = samples.iter().rev().fold(centre[axis], |later, it| {
-                self.b.select(it.covered, it.position[axis], later)
+                self.builder.select(it.covered, it.position[axis], later)
             });
-            self.b.select(all, centre[axis], first)
+            self.builder.select(all, centre[axis], first)
         })
     }
 
@@ -133,10 +135,10 @@ impl Lowering<'_> {
         let first = Vec::from_iter(words.iter().map(|&word| self.vertex_word(0, word)));
         let ty = slot.ty;
         Ok(match ty.width {
-            Width::W64 => repack(&mut self.b, &first, Width::W64)[0],
-            Width::Bool => lane!(self.b, Ne({ first[0] }, 0)),
+            Width::W64 => repack(&mut self.builder, &first, Width::W64)[0],
+            Width::Bool => lane!(self.builder, Ne({ first[0] }, 0)),
             _ if slot.decorations.flat || ty.kind != ScalarKind::Float => {
-                texel::fit(&mut self.b, first[0], ty.kind, ty.width)
+                texel::fit(&mut self.builder, first[0], ty.kind, ty.width)
             }
             _ => {
                 let position = position.unwrap_or_else(|| {
@@ -152,7 +154,7 @@ impl Lowering<'_> {
                     .zip(1..);
                 let value = weights.fold(first[0], |sum, (weight, vertex)| {
                     lane!(
-                        self.b,
+                        self.builder,
                         Fma(
                             weight,
                             FSub({ self.vertex_word(vertex, words[0]) }, { first[0] }),
@@ -160,7 +162,7 @@ impl Lowering<'_> {
                         )
                     )
                 });
-                texel::fit(&mut self.b, value, ty.kind, ty.width)
+                texel::fit(&mut self.builder, value, ty.kind, ty.width)
             }
         })
     }
@@ -173,8 +175,8 @@ impl Lowering<'_> {
             (BuiltIn::FragCoord, 0 | 1) => {
                 let pixel = self.pixel().expect("a fragment shader is being lowered")[n];
                 lane!(
-                    self.b,
-                    FAdd({ texel::real(&mut self.b, pixel) }, { centre[n] })
+                    self.builder,
+                    FAdd({ texel::real(&mut self.builder, pixel) }, { centre[n] })
                 )
             }
             (BuiltIn::FragCoord, 2) => self.plane(Plane::Depth, centre),
@@ -182,22 +184,26 @@ impl Lowering<'_> {
             (BuiltIn::PointCoord, 0 | 1) => self.weights(centre, false)[n],
             (BuiltIn::SamplePosition, 0 | 1) => centre[n],
             (BuiltIn::SampleId, 0) => samples[0].number,
-            (BuiltIn::SampleMask, 0) => samples.iter().fold(self.b.word(0), |mask, sample| {
-                lane!(
-                    self.b,
-                    Or(
-                        mask,
-                        Select({ sample.covered }, Shl(1, { sample.number }), 0)
+            (BuiltIn::SampleMask, 0) => {
+                samples.iter().fold(self.builder.word(0), |mask, sample| {
+                    lane!(
+                        self.builder,
+                        Or(
+                            mask,
+                            Select({ sample.covered }, Shl(1, { sample.number }), 0)
+                        )
                     )
-                )
-            }),
+                })
+            }
             (BuiltIn::FrontFacing, 0) => lane!(
-                self.b,
+                self.builder,
                 Eq({ field!(self, Primitives, Primitive[primitive].back) }, 0)
             ),
             (BuiltIn::PrimitiveId, 0) => field!(self, Primitives, Primitive[primitive].id),
             (BuiltIn::HelperInvocation, 0) => self.is_helper(),
-            (BuiltIn::Layer | BuiltIn::ViewportIndex | BuiltIn::SampleMask, _) => self.b.word(0),
+            (BuiltIn::Layer | BuiltIn::ViewportIndex | BuiltIn::SampleMask, _) => {
+                self.builder.word(0)
+            }
             (_, 0) => {
                 return Err(
                     self.unsupported(format!("the built-in {built_in} in a fragment shader"))
@@ -226,14 +232,14 @@ impl Lowering<'_> {
         let position = match (op, &self.operands(&words[1..])?[..]) {
             (GlslOp::InterpolateAtCentroid, []) => self.centroid(),
             (GlslOp::InterpolateAtSample, [sample]) => {
-                let number = self.b.resize(sample[0], Width::W32);
+                let number = self.builder.resize(sample[0], Width::W32);
                 self.sample_position(number)
             }
             (GlslOp::InterpolateAtOffset, [offset]) if offset.len() == 2 => [0, 1].map(|n| {
                 lane!(
-                    self.b,
+                    self.builder,
                     FAdd(
-                        { texel::fit(&mut self.b, offset[n], ScalarKind::Float, Width::W32) },
+                        { texel::fit(&mut self.builder, offset[n], ScalarKind::Float, Width::W32) },
                         0.5
                     )
                 )
@@ -245,9 +251,9 @@ impl Lowering<'_> {
             .map(|slot| self.fragment_input(slot, Some(position)))
             .collect::<Result<Vec<_>>>()?;
         let mut part = part.as_ref().clone();
-        let region = self.b.new_region(Backing::Private(whole.layout.size));
+        let region = self.builder.new_region(Backing::Private(whole.layout.size));
         for pointer in [&mut whole, &mut part] {
-            (pointer.allocation, pointer.region) = (self.b.word(region), Some(region));
+            (pointer.allocation, pointer.region) = (self.builder.word(region), Some(region));
         }
         self.store(&whole, &leaves, Default::default())?;
         self.load(&part, Default::default())

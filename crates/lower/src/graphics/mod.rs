@@ -23,7 +23,7 @@ pub(super) use self::fragment::Fragment;
 use self::interface::Slot;
 use super::pointer::Pointer;
 use super::{Lowering, Options};
-use spirula_lanes::{Backing, Fixture, Kind, Parameters, Program, SiteId, Value};
+use spirula_lanes::{Backing, Fixture, Parameters, Program, SiteId, StmtKind, Value};
 
 /// The modes of these stages that are honoured. Depth is tested late if the shader writes it, so the hints are moot.
 pub(super) const MODES: &[ExecutionMode] = &[
@@ -96,16 +96,16 @@ pub(super) fn subgroup_size(module: &Module, model: ExecutionModel) -> Option<u3
 /// Leaves out of a finished fragment program's varyings those that it does not read.
 pub(super) fn drop_unread_varyings(program: &mut Program) {
     let is_vertex =
-        |region: usize| program.regions[region].backing == Backing::Fixture(Fixture::Vertices);
+        |region: usize| program.regions()[region].backing == Backing::Fixture(Fixture::Vertices);
     let reads = program
-        .code
+        .code()
         .iter()
         .filter(|stmt| program.fixed_region(stmt).is_some_and(is_vertex));
     let words = rustc_hash::FxHashSet::from_iter(
         reads.filter_map(|stmt| Some(stmt.kind.access()?.offset / 4)),
     );
     for (varying, word) in program
-        .interface
+        .interface_mut()
         .varyings
         .iter_mut()
         .zip(vertex::POSITION_WORDS..)
@@ -126,7 +126,7 @@ struct Habits {
 
 impl Lowering<'_> {
     pub(super) fn graphics(&mut self, entry: &EntryPoint) -> Result<()> {
-        match self.b.program.model() {
+        match self.builder.program().model() {
             ExecutionModel::Vertex => self.vertex_stage(entry),
             _ => self.fragment_stage(entry),
         }
@@ -177,7 +177,7 @@ impl Lowering<'_> {
         let port = Port {
             slots: self.slots(variable.result, &pointer.layout)?,
             pointer: pointer.clone(),
-            site: self.b.site,
+            site: self.builder.site,
         };
         if variable.storage_class == StorageClass::Output {
             self.outputs.push(port);
@@ -201,7 +201,7 @@ impl Lowering<'_> {
             .slots
             .iter()
             .zip(&leaves)
-            .find(|(slot, leaf)| self.b.width(**leaf) != slot.ty.width)
+            .find(|(slot, leaf)| self.builder.width(**leaf) != slot.ty.width)
         {
             let name = slot
                 .0
@@ -225,7 +225,7 @@ impl Lowering<'_> {
     }
 
     fn stage_input(&mut self, slot: Slot) -> Result<Value> {
-        let first = self.b.word(0);
+        let first = self.builder.word(0);
         match slot.decorations.built_in {
             Some(BuiltIn::ViewIndex) => Ok(field!(self, Parameters, Parameters[first].view_index)),
             _ if self.fragment.is_some() => self.fragment_input(slot, None),
@@ -242,7 +242,7 @@ impl Lowering<'_> {
             site,
         } in std::mem::take(&mut self.outputs)
         {
-            self.b.site = site;
+            self.builder.site = site;
             if let Some(built_in) = slots
                 .iter()
                 .filter_map(|slot| slot.decorations.built_in)
@@ -252,13 +252,13 @@ impl Lowering<'_> {
                     self.unsupported(format!("writing the built-in {built_in} in this stage"))
                 );
             }
-            let program = &self.b.program;
+            let program = &self.builder.program();
             let region = pointer.region.map(|region| region as usize);
             let mut stores = program
-                .code
+                .code()
                 .iter()
                 .rev()
-                .filter(|stmt| matches!(stmt.kind, Kind::Store(_)));
+                .filter(|stmt| matches!(stmt.kind, StmtKind::Store(_)));
             let site = stores
                 .find(|stmt| program.fixed_region(stmt) == region)
                 .map_or(site, |stmt| stmt.site);
@@ -269,7 +269,7 @@ impl Lowering<'_> {
                 site,
             }));
         }
-        self.b.site = SiteId::default();
+        self.builder.site = SiteId::default();
         Ok(outputs)
     }
 
@@ -284,17 +284,17 @@ impl Lowering<'_> {
                     "the shader has {own} at location {location}, but the {what} there is {format}"
                 )
             };
-            self.b.program.interface.misfit.get_or_insert_with(why);
+            self.builder.interface_mut().misfit.get_or_insert_with(why);
         }
     }
 
     /// An output's value, which must be defined in the lanes where it is `needed`.
     fn consume(&mut self, output: Output, needed: Value) -> Value {
-        let site = std::mem::replace(&mut self.b.site, output.site);
-        let zero = self.b.constant(output.slot.ty.width, 0);
-        let used = self.b.select(needed, output.value, zero);
+        let site = std::mem::replace(&mut self.builder.site, output.site);
+        let zero = self.builder.constant(output.slot.ty.width, 0);
+        let used = self.builder.select(needed, output.value, zero);
         self.demand(used, spirula_lanes::Sink::Stage);
-        self.b.site = site;
+        self.builder.site = site;
         output.value
     }
 }

@@ -12,7 +12,7 @@ use crate::Lowering;
 use crate::arithmetic::repack;
 use crate::image::texel;
 use spirula_lanes::{
-    Access, Event, Fixture, Input, Kind, Origin, Parameters, Space, Value, Varying,
+    Access, Event, Fixture, Input, Origin, Parameters, Space, StmtKind, Value, Varying, lane,
 };
 
 pub(super) const POSITION_WORDS: u32 = 4;
@@ -29,8 +29,8 @@ impl Lowering<'_> {
     /// The vertex's place in its batch.
     fn vertex_number(&mut self) -> Value {
         let [group, lane] = [Input::Workgroup(0), Input::Local(0)]
-            .map(|it| self.b.value(Kind::Input(it), Width::W32, &[]));
-        lane!(self.b, Add(Mul(group, VERTEX_LANES), lane))
+            .map(|it| self.builder.value(StmtKind::Input(it), Width::W32, &[]));
+        lane!(self.builder, Add(Mul(group, VERTEX_LANES), lane))
     }
 
     /// Its index, or its instance.
@@ -47,18 +47,18 @@ impl Lowering<'_> {
     pub(super) fn vertex_stage(&mut self, entry: &EntryPoint) -> Result<()> {
         let number = self.vertex_number();
         let work = self.fixture(Fixture::Work);
-        let done = self.b.new_label();
+        let done = self.builder.new_label();
         let is_spare = lane!(
-            self.b,
+            self.builder,
             ULe(
                 UDiv(
-                    { self.b.value(Kind::Size, Width::W32, &[work]) },
+                    { self.builder.value(StmtKind::Size, Width::W32, &[work]) },
                     WORK_BYTES
                 ),
                 number
             )
         );
-        self.b.jump_if(is_spare, done, &[]);
+        self.builder.jump_if(is_spare, done, &[]);
         self.entry_point(entry)?;
         let outputs = self.final_outputs(OUTPUTS)?;
         if let Some(varyings) = &self.options.state.vertex.varyings {
@@ -68,10 +68,10 @@ impl Lowering<'_> {
                 ..Access::plain(Space::Buffer)
             };
             let vertices = self.fixture(Fixture::Vertices);
-            let always = self.b.truth(true);
+            let always = self.builder.boolean(true);
             for (word, offset) in words.into_iter().zip((0..).step_by(4)) {
-                self.b.effect(
-                    Kind::Store(access.at(offset)),
+                self.builder.effect(
+                    StmtKind::Store(access.at(offset)),
                     &[vertices, number, always, word],
                 );
             }
@@ -83,12 +83,12 @@ impl Lowering<'_> {
                 built_in => built_in != Some(BuiltIn::PointSize),
             };
             let read = Vec::from_iter(outputs.into_iter().filter(is_read));
-            let always = self.b.truth(true);
+            let always = self.builder.boolean(true);
             read.into_iter()
                 .for_each(|output| _ = self.consume(output, always));
         }
-        self.b.jump(done, &[]);
-        self.b.place(done, &[]);
+        self.builder.jump(done, &[]);
+        self.builder.place(done, &[]);
         Ok(())
     }
 
@@ -137,7 +137,7 @@ impl Lowering<'_> {
         });
         let sources = rustc_hash::FxHashMap::from_iter(sources);
         for &varying in varyings {
-            words.push(varying.map_or(self.b.word(0), |it| {
+            words.push(varying.map_or(self.builder.word(0), |it| {
                 self.needed_word(varying, sources.get(&it).copied())
             }));
         }
@@ -150,7 +150,7 @@ impl Lowering<'_> {
             );
             start..words.len() as u32
         });
-        self.b.program.interface.layout = VertexLayout {
+        self.builder.interface_mut().layout = VertexLayout {
             stride: words.len() as u32,
             point_size: size.last(),
             clip,
@@ -161,25 +161,29 @@ impl Lowering<'_> {
 
     /// A word that a later stage reads, from the output that has it. If none does, it is zero.
     fn needed_word(&mut self, varying: Option<Varying>, source: Option<(&Output, u32)>) -> Value {
-        let is_missing = self.b.truth(source.is_none() && self.options.checked);
-        self.b
-            .effect(Kind::Event(Event::MissingOutput(varying)), &[is_missing]);
-        source.map_or(self.b.word(0), |(&output, word)| {
+        let is_missing = self
+            .builder
+            .boolean(source.is_none() && self.options.checked);
+        self.builder.effect(
+            StmtKind::Event(Event::MissingOutput(varying)),
+            &[is_missing],
+        );
+        source.map_or(self.builder.word(0), |(&output, word)| {
             self.output_word(output, word)
         })
     }
 
     fn output_word(&mut self, output: Output, word: u32) -> Value {
-        let always = self.b.truth(true);
+        let always = self.builder.boolean(true);
         match (self.consume(output, always), output.slot.ty.width) {
-            (value, Width::W64) => repack(&mut self.b, &[value], Width::W32)[word as usize],
-            (value, Width::Bool) => lane!(self.b, Select(value, 1, 0)),
-            (value, _) => texel::fit(&mut self.b, value, output.slot.ty.kind, Width::W32),
+            (value, Width::W64) => repack(&mut self.builder, &[value], Width::W32)[word as usize],
+            (value, Width::Bool) => lane!(self.builder, Select(value, 1, 0)),
+            (value, _) => texel::fit(&mut self.builder, value, output.slot.ty.kind, Width::W32),
         }
     }
 
     pub(super) fn vertex_input(&mut self, slot: Slot) -> Result<Value> {
-        let first = self.b.word(0);
+        let first = self.builder.word(0);
         Ok(match slot.decorations.built_in {
             None => self.attribute(slot),
             Some(BuiltIn::VertexIndex) => self.vertex_index(false),
@@ -201,22 +205,25 @@ impl Lowering<'_> {
         let Some((n, input)) =
             found.filter(|_| slot.component() < 4 && slot.ty.kind != ScalarKind::Bool)
         else {
-            let origin = Origin::Attribute(self.b.site, slot.decorations.location.unwrap_or(0));
+            let origin =
+                Origin::Attribute(self.builder.site, slot.decorations.location.unwrap_or(0));
             return self.undefined_from(origin, slot.ty.width);
         };
         self.match_format(slot, input.format, "attribute");
         let texel = input.format.texel();
         let allocation = self.fixture(Fixture::Input(n));
         let index = if input.stride == 0 {
-            self.b.word(0)
+            self.builder.word(0)
         } else {
             self.vertex_index(input.per_instance)
         };
         if self.options.checked {
-            let size = self.b.value(Kind::Size, Width::W32, &[allocation]);
-            let b = &mut self.b;
+            let size = self
+                .builder
+                .value(StmtKind::Size, Width::W32, &[allocation]);
+            let builder = &mut self.builder;
             let count = lane!(
-                b,
+                builder,
                 Select(
                     ULt(size, { texel.bytes }),
                     0,
@@ -224,9 +231,12 @@ impl Lowering<'_> {
                 )
             );
             // One of its scalars speaks for the vector.
-            let outside = lane!(b, And(ULe(count, index), { b.truth(slot.is_first()) }));
-            b.effect(
-                Kind::Event(Event::AttributeOutOfBounds {
+            let outside = lane!(
+                builder,
+                And(ULe(count, index), { builder.boolean(slot.is_first()) })
+            );
+            builder.effect(
+                StmtKind::Event(Event::AttributeOutOfBounds {
                     location: input.location,
                 }),
                 &[outside, index, count],
@@ -236,10 +246,10 @@ impl Lowering<'_> {
             scale: input.stride.max(1),
             ..Access::plain(Space::Constant)
         };
-        let site = (access, [allocation, index, self.b.truth(true)]);
-        let component = texel::read(&mut self.b, texel, site)[slot.component()];
+        let site = (access, [allocation, index, self.builder.boolean(true)]);
+        let component = texel::read(&mut self.builder, texel, site)[slot.component()];
         texel::fit(
-            &mut self.b,
+            &mut self.builder,
             component,
             texel::component_type(texel).kind,
             slot.ty.width,

@@ -58,11 +58,13 @@ impl Lowering<'_> {
                 Op::ImageQueryFormat => data_type(texture.texel()).map(|it| it.0),
                 _ => order(texture.texel(), is_depth).map(|it| it.0),
             };
-            let known = this.b.word(number.unwrap_or(0));
-            vec![this.undefined_if(known, "OpenCL has no such format", |b| {
-                b.truth(number.is_none())
-            })]
+            let known = this.builder.word(number.unwrap_or(0));
+            vec![
+                this.undefined_if(known, "OpenCL has no such format", |builder| {
+                    builder.boolean(number.is_none())
+                }),
+            ]
         });
-        Ok(vec![self.b.resize(number[0], width)])
+        Ok(vec![self.builder.resize(number[0], width)])
     }
 }

@@ -1,8 +1,8 @@
 //! The faces of a cube.
 
 use super::texel::{real, whole};
-use spirula_lanes::Value;
 use spirula_lanes::build::Builder;
+use spirula_lanes::{Value, lane};
 
 pub(super) const FACES: u32 = 6;
 
@@ -16,19 +16,22 @@ pub(super) struct Face {
 }
 
 impl Face {
-    pub fn of(b: &mut Builder, [x, y, z]: [Value; 3]) -> Self {
-        let is_x = lane!(b, And(FLt(FAbs(y), FAbs(x)), FLt(FAbs(z), FAbs(x))));
-        let is_y = lane!(b, And(Not(is_x), FLt(FAbs(z), FAbs(y))));
+    pub fn of(builder: &mut Builder, [x, y, z]: [Value; 3]) -> Self {
+        let is_x = lane!(builder, And(FLt(FAbs(y), FAbs(x)), FLt(FAbs(z), FAbs(x))));
+        let is_y = lane!(builder, And(Not(is_x), FLt(FAbs(z), FAbs(y))));
         Self {
             is_x,
             is_y,
-            sign: lane!(b, And(Select(is_x, x, Select(is_y, y, z)), { 1u32 << 31 })),
+            sign: lane!(
+                builder,
+                And(Select(is_x, x, Select(is_y, y, z)), { 1u32 << 31 })
+            ),
         }
     }
 
-    pub fn layer(self, b: &mut Builder) -> Value {
+    pub fn layer(self, builder: &mut Builder) -> Value {
         lane!(
-            b,
+            builder,
             Add(
                 Select({ self.is_x }, 0, Select({ self.is_y }, 2, 4)),
                 Shr({ self.sign }, 31)
@@ -37,43 +40,49 @@ impl Face {
     }
 
     /// A vector along the face's columns, along its rows, and outward.
-    pub fn project(self, b: &mut Builder, [x, y, z]: [Value; 3]) -> [Value; 3] {
+    pub fn project(self, builder: &mut Builder, [x, y, z]: [Value; 3]) -> [Value; 3] {
         let Self { is_x, is_y, sign } = self;
         [
             lane!(
-                b,
+                builder,
                 Select(is_x, FNeg(Xor(z, sign)), Select(is_y, x, Xor(x, sign)))
             ),
-            lane!(b, Select(is_y, Xor(z, sign), FNeg(y))),
-            lane!(b, Xor(Select(is_x, x, Select(is_y, y, z)), sign)),
+            lane!(builder, Select(is_y, Xor(z, sign), FNeg(y))),
+            lane!(builder, Xor(Select(is_x, x, Select(is_y, y, z)), sign)),
         ]
     }
 
-    fn unproject(self, b: &mut Builder, [s, t, out]: [Value; 3]) -> [Value; 3] {
+    fn unproject(self, builder: &mut Builder, [s, t, out]: [Value; 3]) -> [Value; 3] {
         let Self { is_x, is_y, sign } = self;
         [
-            lane!(b, Select(is_y, s, Xor(Select(is_x, out, s), sign))),
-            lane!(b, Select(is_y, Xor(out, sign), FNeg(t))),
-            lane!(b, Xor(Select(is_x, FNeg(s), Select(is_y, t, out)), sign)),
+            lane!(builder, Select(is_y, s, Xor(Select(is_x, out, s), sign))),
+            lane!(builder, Select(is_y, Xor(out, sign), FNeg(t))),
+            lane!(
+                builder,
+                Xor(Select(is_x, FNeg(s), Select(is_y, t, out)), sign)
+            ),
         ]
     }
 
     /// The column, the row and the layer of a texel that may lie just beyond this face's edge. One beyond a corner is
     /// taken to be in the nearest row.
-    pub fn wrap(self, b: &mut Builder, texel: [Value; 2], size: Value) -> [Value; 3] {
+    pub fn wrap(self, builder: &mut Builder, texel: [Value; 2], size: Value) -> [Value; 3] {
         // In half texels from the cube's centre, a step over the edge swaps the largest coordinate with another.
-        let [s, t] = texel.map(|at| lane!(b, Sub(Add(Shl(at, 1), 1), size)));
-        let [past_s, past_t] = texel.map(|at| lane!(b, ULe(size, at)));
-        let inner = lane!(b, Sub(size, 1));
-        let confine =
-            |b: &mut Builder, x: Value, most: Value| lane!(b, SMin(SMax(x, Neg(most)), most));
-        let rows = lane!(b, Select(past_s, inner, size));
-        let out = lane!(b, Select(Or(past_s, past_t), inner, size));
-        let folded = [confine(b, s, size), confine(b, t, rows), out].map(|it| real(b, it));
-        let direction = self.unproject(b, folded);
-        let face = Self::of(b, direction);
-        let [s, t, _] = face.project(b, direction);
-        let [column, row] = [s, t].map(|at| lane!(b, Shr(Add({ whole(b, at) }, inner), 1)));
-        [column, row, face.layer(b)]
+        let [s, t] = texel.map(|at| lane!(builder, Sub(Add(Shl(at, 1), 1), size)));
+        let [past_s, past_t] = texel.map(|at| lane!(builder, ULe(size, at)));
+        let inner = lane!(builder, Sub(size, 1));
+        let confine = |builder: &mut Builder, x: Value, most: Value| {
+            lane!(builder, SMin(SMax(x, Neg(most)), most))
+        };
+        let rows = lane!(builder, Select(past_s, inner, size));
+        let out = lane!(builder, Select(Or(past_s, past_t), inner, size));
+        let folded =
+            [confine(builder, s, size), confine(builder, t, rows), out].map(|it| real(builder, it));
+        let direction = self.unproject(builder, folded);
+        let face = Self::of(builder, direction);
+        let [s, t, _] = face.project(builder, direction);
+        let [column, row] =
+            [s, t].map(|at| lane!(builder, Shr(Add({ whole(builder, at) }, inner), 1)));
+        [column, row, face.layer(builder)]
     }
 }

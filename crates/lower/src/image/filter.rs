@@ -11,7 +11,7 @@ use super::{Handle, Level};
 use crate::Lowering;
 use spirula_lanes::build::Builder;
 use spirula_lanes::mode;
-use spirula_lanes::{Access, Descriptor, Space, Texture, Value};
+use spirula_lanes::{Access, Descriptor, Space, Texture, Value, lane};
 
 /// Coordinates are kept within this many texels of the origin, where floats still count them exactly.
 const FURTHEST: f64 = (1 << 21) as f64;
@@ -40,48 +40,58 @@ struct Tap {
 }
 
 /// `weight` of the way from each of `from` to each of `to`.
-pub(super) fn mix(b: &mut Builder, from: &[Value], to: &[Value], weight: Value) -> Vec<Value> {
-    let weight = texel::fit(b, weight, ScalarKind::Float, b.width(from[0]));
+pub(super) fn mix(
+    builder: &mut Builder,
+    from: &[Value],
+    to: &[Value],
+    weight: Value,
+) -> Vec<Value> {
+    let weight = texel::fit(builder, weight, ScalarKind::Float, builder.width(from[0]));
     from.iter()
         .zip(to)
         .map(|(&from, &to)| {
             if from == to {
                 from
             } else {
-                lane!(b, Fma(FSub(to, from), weight, from))
+                lane!(builder, Fma(FSub(to, from), weight, from))
             }
         })
         .collect()
 }
 
 /// The texels that `first`, a whole float, and the one after it stand for, and then whether each is the border.
-fn wrap(b: &mut Builder, address: AddressMode, first: Value, size: Value) -> [Value; 4] {
-    let at = whole(b, first);
-    let last = lane!(b, Sub(size, 1));
-    let never = b.truth(false);
-    let both = [at, lane!(b, Add(at, 1))];
-    let modulo = |b: &mut Builder, period: Value| {
-        let turns = lane!(b, Floor(FDiv(first, FMax({ real(b, period) }, 1.0))));
-        let rest = lane!(b, Sub(at, Mul({ whole(b, turns) }, period)));
+fn wrap(builder: &mut Builder, address: AddressMode, first: Value, size: Value) -> [Value; 4] {
+    let at = whole(builder, first);
+    let last = lane!(builder, Sub(size, 1));
+    let never = builder.boolean(false);
+    let both = [at, lane!(builder, Add(at, 1))];
+    let modulo = |builder: &mut Builder, period: Value| {
+        let turns = lane!(
+            builder,
+            Floor(FDiv(first, FMax({ real(builder, period) }, 1.0)))
+        );
+        let rest = lane!(builder, Sub(at, Mul({ whole(builder, turns) }, period)));
         [
             rest,
-            lane!(b, Select(Eq(Add(rest, 1), period), 0, Add(rest, 1))),
+            lane!(builder, Select(Eq(Add(rest, 1), period), 0, Add(rest, 1))),
         ]
     };
     let [first, second] = match address {
-        AddressMode::Repeat => modulo(b, size),
+        AddressMode::Repeat => modulo(builder, size),
         AddressMode::MirroredRepeat => {
-            let period = lane!(b, Shl(size, 1));
-            modulo(b, period).map(|at| lane!(b, UMin(at, Sub(Add(size, last), at))))
+            let period = lane!(builder, Shl(size, 1));
+            modulo(builder, period).map(|at| lane!(builder, UMin(at, Sub(Add(size, last), at))))
         }
         AddressMode::ClampToEdge | AddressMode::ClampToBorder => {
-            both.map(|at| lane!(b, SMin(SMax(at, 0), last)))
+            both.map(|at| lane!(builder, SMin(SMax(at, 0), last)))
         }
-        AddressMode::MirrorClampToEdge => both.map(|at| lane!(b, SMin(SMax(at, Not(at)), last))),
+        AddressMode::MirrorClampToEdge => {
+            both.map(|at| lane!(builder, SMin(SMax(at, Not(at)), last)))
+        }
     };
     let borders = both.map(|at| {
         if address == AddressMode::ClampToBorder {
-            lane!(b, ULe(size, at))
+            lane!(builder, ULe(size, at))
         } else {
             never
         }
@@ -99,15 +109,15 @@ impl Lowering<'_> {
         linear: Value,
     ) -> Vec<Value> {
         let zeros = [self
-            .b
+            .builder
             .constant(texel::component_type(texture.texel()).width, 0); 4];
-        let cases = [(linear, true), (self.b.truth(true), false)];
+        let cases = [(linear, true), (self.builder.boolean(true), false)];
         self.one_of(cases, &zeros, |this, linear| {
             let (mut texels, weights) = this.footprint(lookup, texture, level, linear);
             for weight in weights {
                 texels = texels
                     .chunks(2)
-                    .map(|pair| mix(&mut this.b, &pair[0], &pair[1], weight))
+                    .map(|pair| mix(&mut this.builder, &pair[0], &pair[1], weight))
                     .collect();
             }
             texels.swap_remove(0)
@@ -124,28 +134,31 @@ impl Lowering<'_> {
     ) -> (Vec<Vec<Value>>, Vec<Value>) {
         let level = self.level(lookup.image, level);
         let counts_texels = self.mode_is(&lookup.sampler, mode::UNNORMALIZED, 1);
-        let b = &mut self.b;
+        let builder = &mut self.builder;
         let mut firsts = Vec::new();
         let mut weights = Vec::new();
         for ((&position, &offset), size) in
             lookup.position.iter().zip(&lookup.offsets).zip(level.size)
         {
             let texels = lane!(
-                b,
-                FMul(position, Select(counts_texels, 1.0, { real(b, size) }))
+                builder,
+                FMul(
+                    position,
+                    Select(counts_texels, 1.0, { real(builder, size) })
+                )
             );
             let texels = if linear {
-                lane!(b, FSub(texels, 0.5))
+                lane!(builder, FSub(texels, 0.5))
             } else {
                 texels
             };
-            let texels = clamp(b, texels, -FURTHEST, FURTHEST);
-            let first = lane!(b, Floor(texels));
-            weights.extend(linear.then(|| lane!(b, FSub(texels, first))));
-            firsts.push(if b.bits(offset) == Some(0) {
+            let texels = clamp(builder, texels, -FURTHEST, FURTHEST);
+            let first = lane!(builder, Floor(texels));
+            weights.extend(linear.then(|| lane!(builder, FSub(texels, first))));
+            firsts.push(if builder.as_constant(offset) == Some(0) {
                 first
             } else {
-                lane!(b, FAdd(first, { real(b, offset) }))
+                lane!(builder, FAdd(first, { real(builder, offset) }))
             });
         }
         let taps = match lookup.face {
@@ -159,15 +172,15 @@ impl Lowering<'_> {
                 let others = taps
                     .iter()
                     .zip(&texels)
-                    .map(|(tap, it)| lane!(self.b, Select({ tap.is_corner }, 0, { it[n] })));
+                    .map(|(tap, it)| lane!(self.builder, Select({ tap.is_corner }, 0, { it[n] })));
                 let sum = Vec::from_iter(others)
                     .into_iter()
-                    .reduce(|sum, it| lane!(self.b, FAdd(sum, it)));
-                let mean = sum.map(|sum| lane!(self.b, FDiv(sum, 3.0)));
+                    .reduce(|sum, it| lane!(self.builder, FAdd(sum, it)));
+                let mean = sum.map(|sum| lane!(self.builder, FDiv(sum, 3.0)));
                 for ((tap, texel), mean) in
                     taps.iter().zip(&mut texels).zip(mean.into_iter().cycle())
                 {
-                    texel[n] = self.b.select(tap.is_corner, mean, texel[n]);
+                    texel[n] = self.builder.select(tap.is_corner, mean, texel[n]);
                 }
             }
         }
@@ -176,10 +189,14 @@ impl Lowering<'_> {
 
     fn taps(&mut self, lookup: &Lookup, level: Level, firsts: &[Value], linear: bool) -> Vec<Tap> {
         let [width, height, _] = level.size;
-        let never = self.b.truth(false);
-        let steps = [self.b.word(1), width, lane!(self.b, Mul(width, height))];
+        let never = self.builder.boolean(false);
+        let steps = [
+            self.builder.word(1),
+            width,
+            lane!(self.builder, Mul(width, height)),
+        ];
         let index = lane!(
-            self.b,
+            self.builder,
             Add({ level.start }, Mul({ lookup.layer }, { steps[2] }))
         );
         let mut taps = vec![Tap {
@@ -189,17 +206,17 @@ impl Lowering<'_> {
         }];
         for (axis, &first) in firsts.iter().enumerate().rev() {
             let wrapped = self.by_mode(&lookup.sampler, mode::ADDRESS + axis, |this, address| {
-                wrap(&mut this.b, address, first, level.size[axis])
+                wrap(&mut this.builder, address, first, level.size[axis])
             });
             let sides = taps
                 .into_iter()
                 .flat_map(|tap| (0..=usize::from(linear)).map(move |side| (tap, side)));
             let step = |(tap, side): (Tap, usize)| Tap {
                 index: lane!(
-                    self.b,
+                    self.builder,
                     Add({ tap.index }, Mul({ wrapped[side] }, { steps[axis] }))
                 ),
-                is_border: lane!(self.b, Or({ tap.is_border }, { wrapped[2 + side] })),
+                is_border: lane!(self.builder, Or({ tap.is_border }, { wrapped[2 + side] })),
                 ..tap
             };
             taps = sides.map(step).collect();
@@ -216,12 +233,12 @@ impl Lowering<'_> {
         linear: bool,
     ) -> Vec<Tap> {
         let size = level.size[0];
-        let never = self.b.truth(false);
-        let own = face.layer(&mut self.b);
-        let b = &mut self.b;
-        let index = |b: &mut Builder, [x, y, face]: [Value; 3]| {
+        let never = self.builder.boolean(false);
+        let own = face.layer(&mut self.builder);
+        let builder = &mut self.builder;
+        let index = |builder: &mut Builder, [x, y, face]: [Value; 3]| {
             lane!(
-                b,
+                builder,
                 Add(
                     Add(Mul(Add(Mul(Add(face, { lookup.layer }), size), y), size), x),
                     { level.start }
@@ -229,29 +246,33 @@ impl Lowering<'_> {
             )
         };
         let least = if linear { -1 } else { 0 };
-        let [x, y] =
-            firsts.map(|first| lane!(b, SMin(SMax({ whole(b, first) }, least), Sub(size, 1))));
+        let [x, y] = firsts.map(|first| {
+            lane!(
+                builder,
+                SMin(SMax({ whole(builder, first) }, least), Sub(size, 1))
+            )
+        });
         if !linear {
             return vec![Tap {
-                index: index(b, [x, y, own]),
+                index: index(builder, [x, y, own]),
                 is_border: never,
                 is_corner: never,
             }];
         }
         let texels = [[0, 0], [1, 0], [0, 1], [1, 1]]
-            .map(|[i, j]| [lane!(b, Add(x, i)), lane!(b, Add(y, j))]);
-        let within = texels.map(|[x, y]| index(b, [x, y, own]));
-        let at_edge = lane!(b, ULe(Sub(size, 1), UMax(x, y)));
-        let indices = self.only_if(at_edge, &within, |Self { b, .. }| {
+            .map(|[i, j]| [lane!(builder, Add(x, i)), lane!(builder, Add(y, j))]);
+        let within = texels.map(|[x, y]| index(builder, [x, y, own]));
+        let at_edge = lane!(builder, ULe(Sub(size, 1), UMax(x, y)));
+        let indices = self.only_if(at_edge, &within, |Self { builder, .. }| {
             texels
-                .map(|texel| face.wrap(b, texel, size))
-                .map(|texel| index(b, texel))
+                .map(|texel| face.wrap(builder, texel, size))
+                .map(|texel| index(builder, texel))
                 .into()
         });
         let tap = |(index, [x, y]): (Value, [Value; 2])| Tap {
             index,
             is_border: never,
-            is_corner: lane!(self.b, ULe(size, UMin(x, y))),
+            is_corner: lane!(self.builder, ULe(size, UMin(x, y))),
         };
         indices.into_iter().zip(texels).map(tap).collect()
     }
@@ -269,9 +290,12 @@ impl Lowering<'_> {
             scale: texel.bytes,
             ..Access::plain(Space::Constant)
         };
-        let site = (access, [lookup.image.allocation, index, self.b.truth(true)]);
-        let pieces = texel::load(&mut self.b, texel, site);
-        let mut components = texel::unscaled(&mut self.b, texel, &pieces);
+        let site = (
+            access,
+            [lookup.image.allocation, index, self.builder.boolean(true)],
+        );
+        let pieces = texel::load(&mut self.builder, texel, site);
+        let mut components = texel::unscaled(&mut self.builder, texel, &pieces);
         for n in (0..4).filter(|&n| texel.channels[n].is_some()) {
             let border = field!(
                 self,
@@ -279,26 +303,36 @@ impl Lowering<'_> {
                 Descriptor[lookup.sampler.allocation].border,
                 n
             );
-            let b = &mut self.b;
-            let border = lane!(b, FMul(border, { texel::scale(texel.channels[n]) }));
+            let builder = &mut self.builder;
+            let border = lane!(builder, FMul(border, { texel::scale(texel.channels[n]) }));
             let conversion = if ty.kind == ScalarKind::Float {
                 Operation::FResize
             } else {
                 Operation::FToS
             };
             components[n] = lane!(
-                b,
-                Select(is_border, { b.compute(conversion, ty.width, &[border]) }, {
-                    components[n]
-                })
+                builder,
+                Select(
+                    is_border,
+                    { builder.compute(conversion, ty.width, &[border]) },
+                    { components[n] }
+                )
             );
         }
-        if let Some(reference) = lookup.reference_for(&mut self.b, texture) {
-            let depth = texel::scaled(&mut self.b, texel, components)[0];
+        if let Some(reference) = lookup.reference_for(&mut self.builder, texture) {
+            let depth = texel::scaled(&mut self.builder, texel, components)[0];
             let [passes] = self.by_mode(&lookup.sampler, mode::COMPARE, |this, op| {
-                [texel::compare(&mut this.b, op, true, [reference, depth])]
+                [texel::compare(
+                    &mut this.builder,
+                    op,
+                    true,
+                    [reference, depth],
+                )]
             });
-            components[0] = lane!(self.b, Select(passes, { self.b.float(ty.width, 1.0) }, 0));
+            components[0] = lane!(
+                self.builder,
+                Select(passes, { self.builder.float(ty.width, 1.0) }, 0)
+            );
         }
         components.into()
     }

@@ -12,7 +12,7 @@ use spirula_spec::{Op, SamplerAddressingMode, SamplerFilterMode};
 
 use crate::Lowering;
 use spirula_lanes::mode_words;
-use spirula_lanes::{Backing, Bound, Descriptor, Sink, Texture, Value};
+use spirula_lanes::{Backing, Bound, Descriptor, Sink, Texture, Value, lane};
 
 /// One half of a value.
 #[derive(Clone, Copy)]
@@ -62,8 +62,8 @@ impl Lowering<'_> {
 
     /// The value with an image from one handle, and a sampler from the other.
     pub(crate) fn opaque(&mut self, halves: [Handle; 2]) -> Value {
-        let [image, sampler] = halves.map(|half| self.b.resize(half.allocation, Width::W64));
-        let value = lane!(self.b, Or(image, Shl(sampler, 32)));
+        let [image, sampler] = halves.map(|half| self.builder.resize(half.allocation, Width::W64));
+        let value = lane!(self.builder, Or(image, Shl(sampler, 32)));
         self.handles.insert(value, halves);
         value
     }
@@ -71,9 +71,11 @@ impl Lowering<'_> {
     /// Gives each `OpConstantSampler` its value.
     pub(crate) fn literal_samplers(&mut self) {
         for literal in self.module.views::<view::ConstantSampler>(Section::Globals) {
-            let region = self.b.new_region(Backing::Sampler(literal_modes(&literal)));
+            let region = self
+                .builder
+                .new_region(Backing::Sampler(literal_modes(&literal)));
             let handle = Handle {
-                allocation: self.b.word(region),
+                allocation: self.builder.word(region),
                 region: Some(region),
             };
             let value = self.opaque([handle; 2]);
@@ -83,13 +85,13 @@ impl Lowering<'_> {
 
     pub(super) fn handles(&mut self, id: Id) -> Result<[Handle; 2]> {
         let value = self.scalar(id)?;
-        if self.b.width(value) != Width::W64 {
+        if self.builder.width(value) != Width::W64 {
             return Err(self.ill_formed());
         }
         let halves = self.handles.get(&value).copied().unwrap_or_else(|| {
-            let halves = [value, lane!(self.b, Shr(value, 32))];
+            let halves = [value, lane!(self.builder, Shr(value, 32))];
             halves.map(|half| Handle {
-                allocation: self.b.resize(half, Width::W32),
+                allocation: self.builder.resize(half, Width::W32),
                 region: None,
             })
         });
@@ -101,13 +103,13 @@ impl Lowering<'_> {
     pub(super) fn regions_of(&self, handle: Handle) -> std::ops::Range<usize> {
         handle
             .region
-            .map_or(0..self.b.program.regions.len(), |region| {
+            .map_or(0..self.builder.program().regions().len(), |region| {
                 region as usize..region as usize + 1
             })
     }
 
     fn bound(&self, handle: Handle) -> impl Iterator<Item = (&Backing, Option<&Bound>)> {
-        self.b.program.regions[self.regions_of(handle)]
+        self.builder.program().regions()[self.regions_of(handle)]
             .iter()
             .map(|region| match region.backing {
                 Backing::Resource(index) => (&region.backing, self.options.state.bound.get(index)),
@@ -136,11 +138,11 @@ impl Lowering<'_> {
                 textures
                     .into_iter()
                     .map(|texture| match Some(texture) == last {
-                        true => (self.b.truth(true), texture),
-                        false => (lane!(self.b, Eq(code, { texture.code() })), texture),
+                        true => (self.builder.boolean(true), texture),
+                        false => (lane!(self.builder, Eq(code, { texture.code() })), texture),
                     }),
             );
-        let zeros = Vec::from_iter(widths.iter().map(|&width| self.b.constant(width, 0)));
+        let zeros = Vec::from_iter(widths.iter().map(|&width| self.builder.constant(width, 0)));
         self.one_of(cases, &zeros, body)
     }
 
@@ -165,10 +167,10 @@ impl Lowering<'_> {
             .filter(|modes| modes[mode] == value)
             .count()
         {
-            0 => self.b.truth(false),
-            count if count == sampler.possible.len() => self.b.truth(true),
+            0 => self.builder.boolean(false),
+            count if count == sampler.possible.len() => self.builder.boolean(true),
             _ => lane!(
-                self.b,
+                self.builder,
                 Eq(
                     {
                         field!(
@@ -194,11 +196,11 @@ impl Lowering<'_> {
         let mut chosen = None;
         for (&choice, number) in T::ALL.iter().zip(0..) {
             let holds = self.mode_is(sampler, mode, number);
-            if self.b.bits(holds) != Some(0) {
+            if self.builder.as_constant(holds) != Some(0) {
                 let own = each(self, choice);
                 let others = chosen.unwrap_or(own);
                 chosen = Some(std::array::from_fn(|n| {
-                    self.b.select(holds, own[n], others[n])
+                    self.builder.select(holds, own[n], others[n])
                 }));
             }
         }

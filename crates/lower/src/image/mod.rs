@@ -17,7 +17,9 @@ use spirula_spec::{Decoration, Dim, ImageOperands, Op};
 pub(super) use self::handle::Handle;
 use super::memory::Qualifiers;
 use super::{Leaves, Lowered, Lowering};
-use spirula_lanes::{Access, Descriptor, Event, Fixture, Kind, Sink, Space, Texture, Value};
+use spirula_lanes::{
+    Access, Descriptor, Event, Fixture, Sink, Space, StmtKind, Texture, Value, lane,
+};
 
 /// How an image's type takes coordinates.
 #[derive(Clone, Copy)]
@@ -103,9 +105,12 @@ impl<'m> Lowering<'m> {
     fn require_image(&mut self, image: Handle) {
         if self.options.checked {
             let levels = field!(self, Descriptors, Descriptor[image.allocation].levels);
-            let is_unbound = lane!(self.b, And(Eq(levels, 0), Ne({ image.allocation }, 0)));
-            self.b.effect(
-                Kind::Event(Event::UnboundImage),
+            let is_unbound = lane!(
+                self.builder,
+                And(Eq(levels, 0), Ne({ image.allocation }, 0))
+            );
+            self.builder.effect(
+                StmtKind::Event(Event::UnboundImage),
                 &[is_unbound, image.allocation],
             );
         }
@@ -134,9 +139,9 @@ impl<'m> Lowering<'m> {
             .ok_or_else(|| self.invalid("has too few coordinates for its image"))?;
         let word = |&leaf: &Value| {
             self.demand(leaf, Sink::Address);
-            let word = texel::fit(&mut self.b, leaf, kind, Width::W32);
+            let word = texel::fit(&mut self.builder, leaf, kind, Width::W32);
             if real && kind != ScalarKind::Float {
-                texel::real(&mut self.b, word)
+                texel::real(&mut self.builder, word)
             } else {
                 word
             }
@@ -163,20 +168,22 @@ impl<'m> Lowering<'m> {
     fn offsets(&mut self, optional: Optional<'_>, axes: usize) -> Result<Vec<Value>> {
         let constant = self.parameter(optional, ImageOperands::ConstOffset, axes, false)?;
         let any = constant.or(self.parameter(optional, ImageOperands::Offset, axes, false)?);
-        Ok(any.unwrap_or_else(|| vec![self.b.word(0); axes]))
+        Ok(any.unwrap_or_else(|| vec![self.builder.word(0); axes]))
     }
 
     /// A level, or the first. Past the last, its numbers mean nothing.
     fn level(&mut self, image: Handle, level: Option<Value>) -> Level {
         let size = [0, 1, 2].map(|axis| {
             let first = field!(self, Descriptors, Descriptor[image.allocation].extent, axis);
-            level.map_or(first, |level| lane!(self.b, UMax(Shr(first, level), 1)))
+            level.map_or(first, |level| {
+                lane!(self.builder, UMax(Shr(first, level), 1))
+            })
         });
         let first = lane!(
-            self.b,
+            self.builder,
             Mul({ image.allocation }, { size_of::<Descriptor>() as u32 / 4 })
         );
-        let word = level.map_or(first, |level| lane!(self.b, Add(first, level)));
+        let word = level.map_or(first, |level| lane!(self.builder, Add(first, level)));
         Level {
             size,
             start: self.read_fixture(
@@ -203,15 +210,16 @@ impl<'m> Lowering<'m> {
                 .into(),
             _ => self.offsets(optional, shape.axes)?,
         };
-        let mut at = [self.b.word(0); 3];
-        (0..shape.axes)
-            .for_each(|axis| at[axis] = lane!(self.b, Add({ given[axis] }, { offsets[axis] })));
+        let mut at = [self.builder.word(0); 3];
+        (0..shape.axes).for_each(|axis| {
+            at[axis] = lane!(self.builder, Add({ given[axis] }, { offsets[axis] }))
+        });
         at[2] = given.get(shape.axes).copied().unwrap_or(at[2]);
         let [level, sample] = [ImageOperands::Lod, ImageOperands::Sample]
             .map(|bit| self.parameter(optional, bit, 1, false));
         let level = level?
             .map(|it| it[0])
-            .filter(|&level| self.b.bits(level) != Some(0));
+            .filter(|&level| self.builder.as_constant(level) != Some(0));
         Ok(Address {
             at,
             level,
@@ -230,7 +238,7 @@ impl<'m> Lowering<'m> {
             size: [width, height, depth],
             start,
         } = self.level(image, level);
-        let zero = self.b.word(0);
+        let zero = self.builder.word(0);
         let layers = field!(self, Descriptors, Descriptor[image.allocation].layers);
         let levels = field!(self, Descriptors, Descriptor[image.allocation].levels);
         let samples = field!(self, Descriptors, Descriptor[image.allocation].samples);
@@ -250,26 +258,28 @@ impl<'m> Lowering<'m> {
         ];
         // Only a null descriptor has no first row, layer, level or sample, and it has no columns either.
         let tested = Vec::from_iter((0..all.len()).filter(|&n| n == 0 || all[n] != zero));
-        let inside = tested.into_iter().fold(self.b.truth(true), |inside, n| {
-            lane!(self.b, And(inside, ULt({ all[n] }, { counts[n] })))
-        });
+        let inside = tested
+            .into_iter()
+            .fold(self.builder.boolean(true), |inside, n| {
+                lane!(self.builder, And(inside, ULt({ all[n] }, { counts[n] })))
+            });
         if self.options.checked {
             let event = Event::TexelOutOfBounds {
                 axes: shape.axes as u8,
                 layered: shape.arrayed || shape.dim == Dim::Cube,
             };
             let args = [
-                &[lane!(self.b, Not(inside)), image.allocation],
+                &[lane!(self.builder, Not(inside)), image.allocation],
                 &all[..],
                 &counts,
             ]
             .concat();
-            self.b.effect(Kind::Event(event), &args);
+            self.builder.effect(StmtKind::Event(event), &args);
         }
-        let plane = lane!(self.b, Add(Mul({ at[2] }, samples), { all[4] }));
+        let plane = lane!(self.builder, Add(Mul({ at[2] }, samples), { all[4] }));
         (
             lane!(
-                self.b,
+                self.builder,
                 Add(
                     Add(Mul(Add(Mul(plane, height), { at[1] }), width), start),
                     { at[0] }
@@ -280,7 +290,7 @@ impl<'m> Lowering<'m> {
     }
 
     fn any_region_is(&self, image: Handle, decorations: [Decoration; 2]) -> bool {
-        let mut variables = self.b.program.regions[self.regions_of(image)]
+        let mut variables = self.builder.program().regions()[self.regions_of(image)]
             .iter()
             .filter_map(|region| region.variable);
         variables.any(|variable| {
@@ -324,11 +334,11 @@ impl<'m> Lowering<'m> {
             let value = match swizzle {
                 Swizzle::Identity => components[n],
                 Swizzle::Zero | Swizzle::One => {
-                    texel::number(&mut self.b, ty, (swizzle == Swizzle::One).into())
+                    texel::number(&mut self.builder, ty, (swizzle == Swizzle::One).into())
                 }
                 _ => components[swizzle as usize - Swizzle::R as usize],
             };
-            texel::fit(&mut self.b, value, ty.kind, width)
+            texel::fit(&mut self.builder, value, ty.kind, width)
         };
         texture
             .swizzle
@@ -357,7 +367,7 @@ impl<'m> Lowering<'m> {
                 },
                 [image.allocation, index, inside],
             );
-            let components = texel::read(&mut this.b, texture.texel(), site);
+            let components = texel::read(&mut this.builder, texture.texel(), site);
             this.presented(texture, components, &widths)
         }))
     }
@@ -373,11 +383,11 @@ impl<'m> Lowering<'m> {
         let guard = self.unless_helper(inside);
         let regions = self.regions_of(image);
         for n in regions {
-            let is_image = self.b.program.regions[n]
+            let is_image = self.builder.program().regions()[n]
                 .layout
                 .as_ref()
                 .is_some_and(|layout| self.is_opaque(layout.ty));
-            self.b.program.regions[n].written |= is_image;
+            self.builder.region_mut(n as u32).written |= is_image;
         }
         Ok(self.by_texture(image, &[], |this, texture| {
             let (texel, ty) = (texture.texel(), texel::component_type(texture.texel()));
@@ -389,15 +399,15 @@ impl<'m> Lowering<'m> {
                         .unwrap_or_else(|| this.undefined(ty.width))
                 })?;
                 this.demand(leaf, Sink::Image);
-                Some(texel::fit(&mut this.b, leaf, ty.kind, ty.width))
+                Some(texel::fit(&mut this.builder, leaf, ty.kind, ty.width))
             });
-            let fields = texel::encode_all(&mut this.b, texel, color);
+            let fields = texel::encode_all(&mut this.builder, texel, color);
             let access = Access {
                 scale: texel.bytes,
                 ..access
             };
             texel::store(
-                &mut this.b,
+                &mut this.builder,
                 texel,
                 (access, [image.allocation, index, guard]),
                 &fields,
@@ -465,10 +475,10 @@ impl<'m> Lowering<'m> {
         for word in &mut words {
             let why = "the image has no such level";
             let defined = level.iter().fold(*word, |word, it| {
-                self.undefined_if(word, why, |b| lane!(b, ULe(levels, { it[0] })))
+                self.undefined_if(word, why, |builder| lane!(builder, ULe(levels, { it[0] })))
             });
             let answer = self.unless_null(image, defined);
-            *word = self.b.resize(answer, width);
+            *word = self.builder.resize(answer, width);
         }
         Ok(words)
     }
@@ -476,15 +486,15 @@ impl<'m> Lowering<'m> {
     /// The 32-bit answer to a query, or zero for a null descriptor, which is an image with no columns.
     fn unless_null(&mut self, image: Handle, answer: Value) -> Value {
         let columns = self.level(image, None).size[0];
-        let zero = self.b.word(0);
-        lane!(self.b, Select(Eq(columns, 0), zero, answer))
+        let zero = self.builder.word(0);
+        lane!(self.builder, Select(Eq(columns, 0), zero, answer))
     }
 
     /// How many layers a view has, or cubes.
     fn layers(&mut self, image: Handle, shape: Shape) -> Value {
         let layers = field!(self, Descriptors, Descriptor[image.allocation].layers);
         lane!(
-            self.b,
+            self.builder,
             UDiv(layers, {
                 if shape.dim == Dim::Cube {
                     cube::FACES

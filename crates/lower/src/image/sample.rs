@@ -12,7 +12,7 @@ use super::texel::{self, clamp, real, whole};
 use super::{Optional, Shape};
 use crate::{Lowering, elementary, matrix};
 use spirula_lanes::mode;
-use spirula_lanes::{Descriptor, Texture, Value};
+use spirula_lanes::{Descriptor, Texture, Value, lane};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Action {
@@ -102,7 +102,7 @@ impl Lowering<'_> {
             position
                 .iter_mut()
                 .chain(&mut reference)
-                .for_each(|it| *it = lane!(self.b, FDiv({ *it }, divisor)));
+                .for_each(|it| *it = lane!(self.builder, FDiv({ *it }, divisor)));
         }
         let mut gradients = match (action, optional.of(ImageOperands::Grad)) {
             (Action::Implicit | Action::QueryLod, _) => Some([
@@ -115,13 +115,18 @@ impl Lowering<'_> {
             ]),
             _ => None,
         };
-        let mut layer = last.filter(|_| has_layer).map_or(self.b.word(0), |layer| {
-            let nearest = clamp(&mut self.b, layer, 0.0, 65536.0);
-            let count = self.layers(image, shape);
-            lane!(self.b, UMin({ whole(&mut self.b, nearest) }, Sub(count, 1)))
-        });
+        let mut layer = last
+            .filter(|_| has_layer)
+            .map_or(self.builder.word(0), |layer| {
+                let nearest = clamp(&mut self.builder, layer, 0.0, 65536.0);
+                let count = self.layers(image, shape);
+                lane!(
+                    self.builder,
+                    UMin({ whole(&mut self.builder, nearest) }, Sub(count, 1))
+                )
+            });
         let face = (shape.dim == Dim::Cube).then(|| {
-            layer = lane!(self.b, Mul(layer, FACES));
+            layer = lane!(self.builder, Mul(layer, FACES));
             self.onto_face(&mut position, gradients.iter_mut().flatten())
         });
         let sampler = self.sampler(sampler);
@@ -140,14 +145,14 @@ impl Lowering<'_> {
         }
         let [unclamped, lod] = self.level_of_detail(&lookup, gradients, optional)?;
         if action == Action::QueryLod {
-            let always = self.b.truth(true);
+            let always = self.builder.boolean(true);
             let (level, fraction) = self.levels_at(&lookup, lod, always);
-            let both = [lane!(self.b, FAdd(level, fraction)), unclamped]
+            let both = [lane!(self.builder, FAdd(level, fraction)), unclamped]
                 .map(|it| self.unless_null(image, it));
             return Ok(both
                 .iter()
                 .zip(widths)
-                .map(|(&it, to)| texel::fit(&mut self.b, it, ScalarKind::Float, to))
+                .map(|(&it, to)| texel::fit(&mut self.builder, it, ScalarKind::Float, to))
                 .collect());
         }
         Ok(self.by_texture(image, &widths, |this, texture| {
@@ -162,19 +167,19 @@ impl Lowering<'_> {
         position: &mut Vec<Value>,
         gradients: impl Iterator<Item = &'g mut Vec<Value>>,
     ) -> Face {
-        let b = &mut self.b;
+        let builder = &mut self.builder;
         let direction = [position[0], position[1], position[2]];
-        let face = Face::of(b, direction);
-        let [s, t, out] = face.project(b, direction);
-        let within = [s, t].map(|it| lane!(b, FDiv(it, out)));
-        let half = lane!(b, FDiv(0.5, out));
-        *position = within.map(|it| lane!(b, Fma(it, 0.5, 0.5))).into();
+        let face = Face::of(builder, direction);
+        let [s, t, out] = face.project(builder, direction);
+        let within = [s, t].map(|it| lane!(builder, FDiv(it, out)));
+        let half = lane!(builder, FDiv(0.5, out));
+        *position = within.map(|it| lane!(builder, Fma(it, 0.5, 0.5))).into();
         for gradient in gradients {
-            let own = face.project(b, [gradient[0], gradient[1], gradient[2]]);
+            let own = face.project(builder, [gradient[0], gradient[1], gradient[2]]);
             *gradient = [0, 1]
                 .map(|n| {
                     lane!(
-                        b,
+                        builder,
                         FMul(FSub({ own[n] }, FMul({ within[n] }, { own[2] })), half)
                     )
                 })
@@ -190,7 +195,7 @@ impl Lowering<'_> {
         gradients: Option<[Vec<Value>; 2]>,
         optional: Optional<'_>,
     ) -> Result<[Value; 2]> {
-        let zero = self.b.word(0);
+        let zero = self.builder.word(0);
         let sampler = lookup.sampler.allocation;
         let bits = [
             ImageOperands::Lod,
@@ -203,33 +208,33 @@ impl Lowering<'_> {
         });
         let base = gradients.map_or(lod?.unwrap_or(zero), |gradients| {
             let size = self.level(lookup.image, None).size;
-            let b = &mut self.b;
+            let builder = &mut self.builder;
             let [x, y] = gradients.map(|gradient| {
                 let texels = Vec::from_iter(
                     gradient
                         .iter()
                         .zip(size)
-                        .map(|(&it, size)| lane!(b, FMul(it, { real(b, size) }))),
+                        .map(|(&it, size)| lane!(builder, FMul(it, { real(builder, size) }))),
                 );
-                matrix::dot(b, &texels, &texels)
+                matrix::dot(builder, &texels, &texels)
             });
-            let longer = lane!(b, Select(FLt(x, y), y, x));
-            lane!(b, FMul({ elementary::log2(b, longer) }, 0.5))
+            let longer = lane!(builder, Select(FLt(x, y), y, x));
+            lane!(builder, FMul({ elementary::log2(builder, longer) }, 0.5))
         });
         let own = field!(self, Descriptors, Descriptor[sampler].lod_bias);
-        let bias = bias?.map_or(own, |bias| lane!(self.b, FAdd(bias, own)));
+        let bias = bias?.map_or(own, |bias| lane!(self.builder, FAdd(bias, own)));
         let most = f64::from(spirula_image::Sampler::MAX_LOD_BIAS);
         let unclamped = lane!(
-            self.b,
-            FAdd(base, { clamp(&mut self.b, bias, -most, most) })
+            self.builder,
+            FAdd(base, { clamp(&mut self.builder, bias, -most, most) })
         );
         let [low, high] =
             [0, 1].map(|n| field!(self, Descriptors, Descriptor[sampler].lod_range, n));
-        let low = least?.map_or(low, |least| lane!(self.b, FMax(least, low)));
-        let raised = lane!(self.b, Select(FLt(low, unclamped), unclamped, low));
+        let low = least?.map_or(low, |least| lane!(self.builder, FMax(least, low)));
+        let raised = lane!(self.builder, Select(FLt(low, unclamped), unclamped, low));
         Ok([
             unclamped,
-            lane!(self.b, Select(FLt(raised, high), raised, high)),
+            lane!(self.builder, Select(FLt(raised, high), raised, high)),
         ])
     }
 
@@ -241,37 +246,40 @@ impl Lowering<'_> {
             Descriptor[lookup.image.allocation].levels
         );
         let blends = self.mode_is(&lookup.sampler, mode::MIP_FILTER, Filter::Linear as u32);
-        let b = &mut self.b;
-        let blends = lane!(b, And(blends, can_blend));
-        let last = lane!(b, FSub({ real(b, levels) }, 1.0));
-        let raised = lane!(b, Select(FLt(0.0, lod), lod, 0.0));
-        let level = lane!(b, Select(FLt(raised, last), raised, last));
+        let builder = &mut self.builder;
+        let blends = lane!(builder, And(blends, can_blend));
+        let last = lane!(builder, FSub({ real(builder, levels) }, 1.0));
+        let raised = lane!(builder, Select(FLt(0.0, lod), lod, 0.0));
+        let level = lane!(builder, Select(FLt(raised, last), raised, last));
         let first = lane!(
-            b,
+            builder,
             Select(blends, Floor(level), FSub(Ceil(FAdd(level, 0.5)), 1.0))
         );
-        (first, lane!(b, Select(blends, FSub(level, first), 0.0)))
+        (
+            first,
+            lane!(builder, Select(blends, FSub(level, first), 0.0)),
+        )
     }
 
     fn filter_levels(&mut self, lookup: &Lookup, texture: Texture, lod: Value) -> [Value; 4] {
         let texel = texture.texel();
         let [magnifies, minifies] = [mode::MAG_FILTER, mode::MIN_FILTER]
             .map(|it| self.mode_is(&lookup.sampler, it, Filter::Linear as u32));
-        let can_blend = self.b.truth(!texel.numeric().is_integer());
+        let can_blend = self.builder.boolean(!texel.numeric().is_integer());
         let linear = lane!(
-            self.b,
+            self.builder,
             And(can_blend, Select(FLt(0.0, lod), minifies, magnifies))
         );
         let (first, fraction) = self.levels_at(lookup, lod, can_blend);
-        let first = texture.has_levels.then(|| whole(&mut self.b, first));
+        let first = texture.has_levels.then(|| whole(&mut self.builder, first));
         let mut components = self.filter(lookup, texture, first, linear);
         if let Some(first) = first {
             let near = components.clone();
-            let needs_next = lane!(self.b, And(can_blend, FLt(0.0, fraction)));
+            let needs_next = lane!(self.builder, And(can_blend, FLt(0.0, fraction)));
             components = self.only_if(needs_next, &near, |this| {
-                let next = lane!(this.b, Add(first, 1));
+                let next = lane!(this.builder, Add(first, 1));
                 let far = this.filter(lookup, texture, Some(next), linear);
-                mix(&mut this.b, &near, &far, fraction)
+                mix(&mut this.builder, &near, &far, fraction)
             });
         }
         self.finished(lookup, texture, &components)
@@ -283,7 +291,7 @@ impl Lowering<'_> {
         if lookup.reference.is_some() {
             components
         } else {
-            texel::scaled(&mut self.b, texture.texel(), components)
+            texel::scaled(&mut self.builder, texture.texel(), components)
         }
     }
 
@@ -336,18 +344,18 @@ impl Lookup {
     /// The reference, as it is compared with a texture's depths.
     pub(super) fn reference_for(
         &self,
-        b: &mut spirula_lanes::build::Builder,
+        builder: &mut spirula_lanes::build::Builder,
         texture: Texture,
     ) -> Option<Value> {
         let reference = self.reference?;
         let texel = texture.texel();
         let reference = if texel.numeric() == Numeric::Unorm {
-            clamp(b, reference, 0.0, 1.0)
+            clamp(builder, reference, 0.0, 1.0)
         } else {
             reference
         };
         Some(texel::fit(
-            b,
+            builder,
             reference,
             ScalarKind::Float,
             texel::component_type(texel).width,

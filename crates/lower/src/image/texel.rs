@@ -9,7 +9,7 @@ use spirula_ir::{Scalar, ScalarKind};
 
 use crate::elementary::{self, ROUNDER};
 use spirula_lanes::build::Builder;
-use spirula_lanes::{Access, Kind, Value};
+use spirula_lanes::{Access, StmtKind, Value, lane};
 
 /// `s^0.8` in powers of `s - 1`, where `s^2` is the base of sRGB's power law. It is within 4 parts in 100,000.
 const SRGB: &[f64] = &[
@@ -44,41 +44,41 @@ pub(crate) fn component_type(texel: &Texel) -> Scalar {
 }
 
 /// A number of some kind at another width.
-pub(crate) fn fit(b: &mut Builder, value: Value, kind: ScalarKind, to: Width) -> Value {
+pub(crate) fn fit(builder: &mut Builder, value: Value, kind: ScalarKind, to: Width) -> Value {
     let operation = match kind {
-        ScalarKind::Float if b.width(value).min(to) > Width::W8 => Operation::FResize,
+        ScalarKind::Float if builder.width(value).min(to) > Width::W8 => Operation::FResize,
         ScalarKind::Signed => Operation::SResize,
         _ => Operation::UResize,
     };
-    b.compute(operation, to, &[value])
+    builder.compute(operation, to, &[value])
 }
 
 /// The float nearest to a signed word.
-pub(crate) fn real(b: &mut Builder, whole: Value) -> Value {
-    b.compute(Operation::SToF, Width::W32, &[whole])
+pub(crate) fn real(builder: &mut Builder, whole: Value) -> Value {
+    builder.compute(Operation::SToF, Width::W32, &[whole])
 }
 
 /// The signed word nearest to a float below 2^22.
-pub(crate) fn whole(b: &mut Builder, real: Value) -> Value {
-    lane!(b, Sub(FAdd(real, ROUNDER), ROUNDER))
+pub(crate) fn whole(builder: &mut Builder, real: Value) -> Value {
+    lane!(builder, Sub(FAdd(real, ROUNDER), ROUNDER))
 }
 
 /// `x` within two bounds. A NaN becomes the first.
-pub(crate) fn clamp(b: &mut Builder, x: Value, low: f64, high: f64) -> Value {
-    let raised = lane!(b, Select(FLt(low, x), x, low));
-    lane!(b, Select(FLt(raised, high), raised, high))
+pub(crate) fn clamp(builder: &mut Builder, x: Value, low: f64, high: f64) -> Value {
+    let raised = lane!(builder, Select(FLt(low, x), x, low));
+    lane!(builder, Select(FLt(raised, high), raised, high))
 }
 
 /// Whether a reference passes against a stored value. Both are floats, or else unsigned.
 pub(crate) fn compare(
-    b: &mut Builder,
+    builder: &mut Builder,
     op: CompareOp,
     floats: bool,
     [reference, stored]: [Value; 2],
 ) -> Value {
     use Operation::*;
     let (operations, args) = match op {
-        CompareOp::Never | CompareOp::Always => return b.truth(op == CompareOp::Always),
+        CompareOp::Never | CompareOp::Always => return builder.boolean(op == CompareOp::Always),
         CompareOp::Less => ([ULt, FLt], [reference, stored]),
         CompareOp::LessOrEqual => ([ULe, FLe], [reference, stored]),
         CompareOp::Greater => ([ULt, FLt], [stored, reference]),
@@ -86,7 +86,7 @@ pub(crate) fn compare(
         CompareOp::Equal => ([Eq, FEq], [reference, stored]),
         CompareOp::NotEqual => ([Ne, FNeOrUnordered], [reference, stored]),
     };
-    b.apply(operations[usize::from(floats)], &args)
+    builder.apply(operations[usize::from(floats)], &args)
 }
 
 /// The width of a piece in memory.
@@ -102,19 +102,19 @@ fn locate(texel: &Texel, channel: Channel) -> (usize, u32) {
 }
 
 /// A texel's pieces. Unless the access is observed, those that go unused are not read.
-pub(crate) fn load(b: &mut Builder, texel: &Texel, (access, operands): Site) -> Vec<Value> {
+pub(crate) fn load(builder: &mut Builder, texel: &Texel, (access, operands): Site) -> Vec<Value> {
     let width = piece_width(texel);
-    let piece = |offset: u32| b.value(Kind::Load(access.at(offset)), width, &operands);
+    let piece = |offset: u32| builder.value(StmtKind::Load(access.at(offset)), width, &operands);
     let pieces = Vec::from_iter((0..texel.bytes).step_by(width.bytes() as usize).map(piece));
     pieces
         .into_iter()
-        .map(|piece| b.resize(piece, component_type(texel).width))
+        .map(|piece| builder.resize(piece, component_type(texel).width))
         .collect()
 }
 
 /// Writes the bits of some channels. What else their pieces hold comes from `old`, or is zero if that is empty.
 pub(crate) fn store(
-    b: &mut Builder,
+    builder: &mut Builder,
     texel: &Texel,
     site: Site,
     fields: &[(Channel, Value)],
@@ -123,13 +123,13 @@ pub(crate) fn store(
     let (access, [allocation, index, guard]) = site;
     let width = piece_width(texel);
     let mut pieces = vec![
-        (b.constant(component_type(texel).width, 0), 0);
+        (builder.constant(component_type(texel).width, 0), 0);
         (texel.bytes / width.bytes()) as usize
     ];
     for &(channel, bits) in fields {
         let (n, shift) = locate(texel, channel);
         pieces[n] = (
-            lane!(b, Or({ pieces[n].0 }, Shl(bits, shift))),
+            lane!(builder, Or({ pieces[n].0 }, Shl(bits, shift))),
             pieces[n].1 | channel.mask() << shift,
         );
     }
@@ -139,25 +139,30 @@ pub(crate) fn store(
         .filter(|(_, piece)| piece.1 != 0)
     {
         let piece = old.get(n).map_or(new, |&old| {
-            lane!(b, Or(new, And(old, { width.mask() & !written })))
+            lane!(builder, Or(new, And(old, { width.mask() & !written })))
         });
-        let args = [allocation, index, guard, b.resize(piece, width)];
-        b.effect(Kind::Store(access.at(n as u32 * width.bytes())), &args);
+        let args = [allocation, index, guard, builder.resize(piece, width)];
+        builder.effect(StmtKind::Store(access.at(n as u32 * width.bytes())), &args);
     }
 }
 
 /// A channel's bits, extended with its sign if it has one.
-pub(crate) fn bits(b: &mut Builder, texel: &Texel, pieces: &[Value], channel: Channel) -> Value {
+pub(crate) fn bits(
+    builder: &mut Builder,
+    texel: &Texel,
+    pieces: &[Value],
+    channel: Channel,
+) -> Value {
     let (n, shift) = locate(texel, channel);
-    let size = b.width(pieces[0]).bits();
+    let size = builder.width(pieces[0]).bits();
     match channel.numeric.has_sign() {
         true => lane!(
-            b,
+            builder,
             Sar(Shl({ pieces[n] }, { size - shift - channel.bits }), {
                 size - channel.bits
             })
         ),
-        false => lane!(b, And(Shr({ pieces[n] }, shift), { channel.mask() })),
+        false => lane!(builder, And(Shr({ pieces[n] }, shift), { channel.mask() })),
     }
 }
 
@@ -169,52 +174,54 @@ pub(crate) fn scale(channel: Option<Channel>) -> f64 {
 }
 
 /// A texel's four components, each times its [`scale`].
-pub(crate) fn unscaled(b: &mut Builder, texel: &Texel, pieces: &[Value]) -> [Value; 4] {
+pub(crate) fn unscaled(builder: &mut Builder, texel: &Texel, pieces: &[Value]) -> [Value; 4] {
     let ty = component_type(texel);
     std::array::from_fn(|n| {
         let Some(channel) = texel.channels[n] else {
-            return number(b, ty, (n == 3).into());
+            return number(builder, ty, (n == 3).into());
         };
-        let own = bits(b, texel, pieces, channel);
-        let from_half = |b: &mut Builder, bits: Value| {
-            let half = b.resize(bits, Width::W16);
-            b.compute(Operation::FResize, Width::W32, &[half])
+        let own = bits(builder, texel, pieces, channel);
+        let from_half = |builder: &mut Builder, bits: Value| {
+            let half = builder.resize(bits, Width::W16);
+            builder.compute(Operation::FResize, Width::W32, &[half])
         };
         match (channel.numeric, channel.bits) {
             _ if texel.shares_exponent => {
-                let exponent = bits(b, texel, pieces, Texel::EXPONENT);
+                let exponent = bits(builder, texel, pieces, Texel::EXPONENT);
                 lane!(
-                    b,
+                    builder,
                     FMul(
-                        { real(b, own) },
+                        { real(builder, own) },
                         Shl(Add(exponent, { 127 - Texel::EXPONENT_BIAS }), 23)
                     )
                 )
             }
             (Numeric::Uint | Numeric::Sint, _) | (Numeric::Sfloat, 32..) => own,
-            (Numeric::Sfloat, _) => from_half(b, own),
+            (Numeric::Sfloat, _) => from_half(builder, own),
             (Numeric::Ufloat, _) => {
-                let half = lane!(b, Shl(own, { 15 - channel.bits }));
-                from_half(b, half)
+                let half = lane!(builder, Shl(own, { 15 - channel.bits }));
+                from_half(builder, half)
             }
             (Numeric::Snorm, _) => {
-                let raised = lane!(b, SMax(own, { channel.greatest().wrapping_neg() }));
-                real(b, raised)
+                let raised = lane!(builder, SMax(own, { channel.greatest().wrapping_neg() }));
+                real(builder, raised)
             }
             (Numeric::Srgb, _) => {
-                let encoded = real(b, own);
+                let encoded = real(builder, own);
                 let greatest = channel.greatest() as f64;
                 let base = lane!(
-                    b,
+                    builder,
                     Fma(FSub(encoded, greatest), { 1.0 / 1.055 / greatest }, 1.0)
                 );
-                let power = lane!(b, FSub(Sqrt(base), 1.0));
+                let power = lane!(builder, FSub(Sqrt(base), 1.0));
                 let power = lane!(
-                    b,
-                    FMul(FMul(base, base), { elementary::polynomial(b, power, SRGB) })
+                    builder,
+                    FMul(FMul(base, base), {
+                        elementary::polynomial(builder, power, SRGB)
+                    })
                 );
                 lane!(
-                    b,
+                    builder,
                     Select(
                         FLe(encoded, { 0.04045 * greatest }),
                         FMul(encoded, { 1.0 / 12.92 / greatest }),
@@ -222,98 +229,116 @@ pub(crate) fn unscaled(b: &mut Builder, texel: &Texel, pieces: &[Value]) -> [Val
                     )
                 )
             }
-            _ => real(b, own),
+            _ => real(builder, own),
         }
     })
 }
 
 /// Divides components by their [`scale`]s.
-pub(crate) fn scaled(b: &mut Builder, texel: &Texel, unscaled: [Value; 4]) -> [Value; 4] {
-    std::array::from_fn(|n| lane!(b, FDiv({ unscaled[n] }, { scale(texel.channels[n]) })))
+pub(crate) fn scaled(builder: &mut Builder, texel: &Texel, unscaled: [Value; 4]) -> [Value; 4] {
+    std::array::from_fn(|n| lane!(builder, FDiv({ unscaled[n] }, { scale(texel.channels[n]) })))
 }
 
 /// The four components of the texel at a site.
-pub(crate) fn read(b: &mut Builder, texel: &Texel, site: Site) -> [Value; 4] {
-    let pieces = load(b, texel, site);
-    let components = unscaled(b, texel, &pieces);
-    scaled(b, texel, components)
+pub(crate) fn read(builder: &mut Builder, texel: &Texel, site: Site) -> [Value; 4] {
+    let pieces = load(builder, texel, site);
+    let components = unscaled(builder, texel, &pieces);
+    scaled(builder, texel, components)
 }
 
 /// A small whole number, as a type holds it.
-pub(crate) fn number(b: &mut Builder, ty: Scalar, value: u32) -> Value {
+pub(crate) fn number(builder: &mut Builder, ty: Scalar, value: u32) -> Value {
     if ty.kind == ScalarKind::Float {
-        b.float(ty.width, value.into())
+        builder.float(ty.width, value.into())
     } else {
-        b.constant(ty.width, value.into())
+        builder.constant(ty.width, value.into())
     }
 }
 
 /// The bits of a channel for a component, with zeros above them.
-pub(crate) fn encode(b: &mut Builder, channel: Channel, value: Value) -> Value {
+pub(crate) fn encode(builder: &mut Builder, channel: Channel, value: Value) -> Value {
     let mask = channel.mask();
     let greatest = channel.greatest();
-    let nearest = |b: &mut Builder, x: Value, [low, high]: [f64; 2], scale: f64| {
+    let nearest = |builder: &mut Builder, x: Value, [low, high]: [f64; 2], scale: f64| {
         let x = if low < 0.0 {
-            lane!(b, Select(Unordered(x, x), 0.0, x))
+            lane!(builder, Select(Unordered(x, x), 0.0, x))
         } else {
             x
         };
-        let x = clamp(b, x, low, high);
+        let x = clamp(builder, x, low, high);
         let (width, rounder) = if channel.bits <= 22 {
             (Width::W32, ROUNDER)
         } else {
             (Width::W64, WIDE_ROUNDER)
         };
         let rounded = lane!(
-            b,
+            builder,
             Fma(
-                { b.compute(Operation::FResize, width, &[x]) },
+                { builder.compute(Operation::FResize, width, &[x]) },
                 scale,
                 rounder
             )
         );
-        lane!(b, And({ b.resize(rounded, Width::W32) }, mask))
+        lane!(builder, And({ builder.resize(rounded, Width::W32) }, mask))
     };
-    let to_half = |b: &mut Builder, x: Value| {
-        let half = b.compute(Operation::FResize, Width::W16, &[x]);
-        b.resize(half, Width::W32)
+    let to_half = |builder: &mut Builder, x: Value| {
+        let half = builder.compute(Operation::FResize, Width::W16, &[x]);
+        builder.resize(half, Width::W32)
     };
     match (channel.numeric, channel.bits) {
         (Numeric::Uint | Numeric::Sint | Numeric::Sfloat, 32..) => value,
-        (Numeric::Uint, _) => lane!(b, UMin(value, mask)),
-        (Numeric::Sint, _) => lane!(b, And(SMax(SMin(value, greatest), { !greatest }), mask)),
-        (Numeric::Sfloat, _) => to_half(b, value),
+        (Numeric::Uint, _) => lane!(builder, UMin(value, mask)),
+        (Numeric::Sint, _) => lane!(
+            builder,
+            And(SMax(SMin(value, greatest), { !greatest }), mask)
+        ),
+        (Numeric::Sfloat, _) => to_half(builder, value),
         (Numeric::Ufloat, _) => {
-            let finite = clamp(b, value, 0.0, 65504.0);
-            let value_or_infinity = lane!(b, Select(FEq(value, { f64::INFINITY }), value, finite));
+            let finite = clamp(builder, value, 0.0, 65504.0);
+            let value_or_infinity = lane!(
+                builder,
+                Select(FEq(value, { f64::INFINITY }), value, finite)
+            );
             lane!(
-                b,
+                builder,
                 Select(
                     Unordered(value, value),
                     mask,
-                    Shr({ to_half(b, value_or_infinity) }, { 15 - channel.bits })
+                    Shr({ to_half(builder, value_or_infinity) }, {
+                        15 - channel.bits
+                    })
                 )
             )
         }
-        (Numeric::Unorm, _) => nearest(b, value, [0.0, 1.0], greatest as f64),
-        (Numeric::Snorm, _) => nearest(b, value, [-1.0, 1.0], greatest as f64),
-        (Numeric::Uscaled, _) => nearest(b, value, [0.0, greatest as f64], 1.0),
-        (Numeric::Sscaled, _) => nearest(b, value, [-1.0 - greatest as f64, greatest as f64], 1.0),
+        (Numeric::Unorm, _) => nearest(builder, value, [0.0, 1.0], greatest as f64),
+        (Numeric::Snorm, _) => nearest(builder, value, [-1.0, 1.0], greatest as f64),
+        (Numeric::Uscaled, _) => nearest(builder, value, [0.0, greatest as f64], 1.0),
+        (Numeric::Sscaled, _) => nearest(
+            builder,
+            value,
+            [-1.0 - greatest as f64, greatest as f64],
+            1.0,
+        ),
         (Numeric::Srgb, _) => {
-            let exponent = b.float(Width::W32, 1.0 / 2.4);
+            let exponent = builder.float(Width::W32, 1.0 / 2.4);
             let power = lane!(
-                b,
-                Fma({ elementary::pow(b, value, exponent) }, 1.055, { -0.055 })
+                builder,
+                Fma({ elementary::pow(builder, value, exponent) }, 1.055, {
+                    -0.055
+                })
             );
-            let encoded = lane!(b, Select(FLe(value, 0.0031308), FMul(value, 12.92), power));
-            nearest(b, encoded, [0.0, 1.0], greatest as f64)
+            let encoded = lane!(
+                builder,
+                Select(FLe(value, 0.0031308), FMul(value, 12.92), power)
+            );
+            nearest(builder, encoded, [0.0, 1.0], greatest as f64)
         }
     }
 }
 
 /// The bits of each channel that has a component.
 pub(crate) fn encode_all(
-    b: &mut Builder,
+    builder: &mut Builder,
     texel: &Texel,
     color: [Option<Value>; 4],
 ) -> Vec<(Channel, Value)> {
@@ -324,18 +349,18 @@ pub(crate) fn encode_all(
         .filter_map(|(&channel, value)| channel.zip(value));
     if !texel.shares_exponent {
         return present
-            .map(|(channel, value)| (channel, encode(b, channel, value)))
+            .map(|(channel, value)| (channel, encode(builder, channel, value)))
             .collect();
     }
     let mut fields = Vec::from_iter(
-        present.map(|(channel, it)| (channel, clamp(b, it, 0.0, Texel::GREATEST_SHARED))),
+        present.map(|(channel, it)| (channel, clamp(builder, it, 0.0, Texel::GREATEST_SHARED))),
     );
     // The greatest component, rounded to nine bits, has the exponent.
-    let greatest = fields.iter().fold(b.word(0), |greatest, field| {
-        lane!(b, UMax(greatest, { field.1 }))
+    let greatest = fields.iter().fold(builder.word(0), |greatest, field| {
+        lane!(builder, UMax(greatest, { field.1 }))
     });
     let exponent = lane!(
-        b,
+        builder,
         SMax(
             Sub(Shr(Add(greatest, { 1 << 14 }), 23), {
                 127 + 8 - Texel::EXPONENT_BIAS
@@ -343,10 +368,13 @@ pub(crate) fn encode_all(
             0
         )
     );
-    let per_unit = lane!(b, Shl(Sub({ 127 + Texel::EXPONENT_BIAS }, exponent), 23));
+    let per_unit = lane!(
+        builder,
+        Shl(Sub({ 127 + Texel::EXPONENT_BIAS }, exponent), 23)
+    );
     for (_, value) in &mut fields {
-        let fraction = lane!(b, Floor(Fma({ *value }, per_unit, 0.5)));
-        *value = whole(b, fraction);
+        let fraction = lane!(builder, Floor(Fma({ *value }, per_unit, 0.5)));
+        *value = whole(builder, fraction);
     }
     fields.push((Texel::EXPONENT, exponent));
     fields

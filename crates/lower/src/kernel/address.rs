@@ -19,7 +19,7 @@ use spirula_spec::{MemorySemantics, Op, StorageClass};
 use super::super::arithmetic::repack;
 use super::super::pointer::{END, Place, Pointer, Term, greatest_common_divisor};
 use super::super::{Lowered, Lowering, limits};
-use spirula_lanes::{Access, Backing, Event, Kind, Sink, Space, Value};
+use spirula_lanes::{Access, Backing, Event, Sink, Space, StmtKind, Value, lane};
 use spirula_lanes::{FIRST_BYTE, MARGIN};
 
 const PAGE_BITS: u32 = 18;
@@ -68,12 +68,12 @@ impl<'m> Lowering<'m> {
     }
 
     pub(super) fn plan_addresses(&mut self, arguments: &[Argument]) -> Result<()> {
-        self.addresses.spaces = self.b.new_region(Backing::Table(Vec::new()));
+        self.addresses.spaces = self.builder.new_region(Backing::Table(Vec::new()));
         self.kernel().buffer_limit = limits::BUFFER_BYTES;
         if self.module.pointer_width() == Some(Width::W32) {
             // The first page is null's.
-            let tables =
-                [vec![0; 4], Vec::new()].map(|bytes| self.b.new_region(Backing::Table(bytes)));
+            let tables = [vec![0; 4], Vec::new()]
+                .map(|bytes| self.builder.new_region(Backing::Table(bytes)));
             let buffers = arguments
                 .iter()
                 .filter(|it| matches!(it.kind, ArgumentKind::Global | ArgumentKind::Constant));
@@ -87,7 +87,7 @@ impl<'m> Lowering<'m> {
     }
 
     fn table(&mut self, region: u32) -> &mut Vec<u8> {
-        let Backing::Table(bytes) = &mut self.b.program.regions[region as usize].backing else {
+        let Backing::Table(bytes) = &mut self.builder.region_mut(region).backing else {
             unreachable!("the lowering made it a table")
         };
         bytes
@@ -95,9 +95,9 @@ impl<'m> Lowering<'m> {
 
     /// A word of a table, or 0 past its end.
     fn look_up(&mut self, table: u32, index: Value) -> Value {
-        let operands = [self.b.word(table), index, self.b.truth(true)];
-        self.b.value(
-            Kind::Load(Access {
+        let operands = [self.builder.word(table), index, self.builder.boolean(true)];
+        self.builder.value(
+            StmtKind::Load(Access {
                 scale: 4,
                 ..Access::plain(Space::Constant)
             }),
@@ -114,9 +114,9 @@ impl<'m> Lowering<'m> {
             _ => 1,
         };
         *self.table(self.addresses.spaces) = self
-            .b
-            .program
-            .regions
+            .builder
+            .program()
+            .regions()
             .iter()
             .flat_map(|it| row(it).to_le_bytes())
             .collect();
@@ -127,7 +127,7 @@ impl<'m> Lowering<'m> {
         let Some(region) = pointer.region else { return };
         let buffer_limit = self.kernel().buffer_limit;
         let index = region as usize;
-        let it = &mut self.b.program.regions[index];
+        let it = self.builder.region_mut(region);
         (it.escapes, it.written) = (true, it.written || pointer.space == Space::Buffer);
         let is_buffer = matches!(it.backing, Backing::Resource(_));
         let size = match (&it.backing, &it.layout) {
@@ -168,27 +168,24 @@ impl<'m> Lowering<'m> {
                 "the kernel's variables are over the limit of 32-bit addresses".into(),
             ));
         }
-        let program = &mut self.b.program;
-        let Some(kernel) = program
-            .kernel
-            .as_ref()
-            .filter(|_| !program.formats.is_empty())
-        else {
+        let program = self.builder.program();
+        let Some(kernel) = program.kernel().filter(|_| !program.formats().is_empty()) else {
             return Ok(());
         };
         let strings = program
-            .regions
+            .regions()
             .iter()
             .zip(0..)
             .filter_map(|(region, allocation)| match &region.backing {
-                Backing::Table(bytes) if region.escapes => {
-                    Some((kernel.address(allocation), bytes.clone()))
-                }
+                Backing::Table(bytes) if region.escapes => Some(spirula_lanes::ConstantBytes {
+                    address: kernel.address(allocation),
+                    bytes: bytes.clone(),
+                }),
                 _ => None,
             });
         let strings = Arc::from_iter(strings);
-        program
-            .formats
+        self.builder
+            .formats_mut()
             .iter_mut()
             .for_each(|format| format.strings = Some(Arc::clone(&strings)));
         Ok(())
@@ -196,18 +193,20 @@ impl<'m> Lowering<'m> {
 
     /// A pointer's terms, summed at `width` in steps of `scale` bytes.
     fn sum_of_terms(&mut self, pointer: &Pointer, width: Width, scale: u32) -> Value {
-        let zero = self.b.constant(width, 0);
+        let zero = self.builder.constant(width, 0);
         pointer.terms.iter().fold(zero, |sum, term| {
-            let index = self.b.compute(Operation::SResize, width, &[term.index]);
-            lane!(self.b, Add(sum, Mul(index, { term.stride / scale })))
+            let index = self
+                .builder
+                .compute(Operation::SResize, width, &[term.index]);
+            lane!(self.builder, Add(sum, Mul(index, { term.stride / scale })))
         })
     }
 
     /// The bytes from the start of its allocation, at `width` but for a 32-bit pointer's wrapping.
     fn distance(&mut self, pointer: &Pointer, width: Width) -> Value {
         let terms = self.sum_of_terms(pointer, width.min(self.address_width()), 1);
-        let bytes = lane!(self.b, Add(terms, { pointer.offset }));
-        self.b.compute(Operation::SResize, width, &[bytes])
+        let bytes = lane!(self.builder, Add(terms, { pointer.offset }));
+        self.builder.compute(Operation::SResize, width, &[bytes])
     }
 
     /// The step that all of a pointer's terms are multiples of. A 32-bit pointer wraps in bytes, not in steps.
@@ -229,10 +228,10 @@ impl<'m> Lowering<'m> {
             is_whole: false,
             ..pointer.clone()
         };
-        let width = self.b.width(index);
+        let width = self.builder.width(index);
         let steps = self
-            .b
-            .bits(index)
+            .builder
+            .as_constant(index)
             .map(|bits| i128::from(width.signed(bits)));
         let offset = steps.and_then(|steps| {
             u32::try_from(steps * i128::from(stride) + i128::from(pointer.offset)).ok()
@@ -254,12 +253,12 @@ impl<'m> Lowering<'m> {
 
     pub(crate) fn physical_place(&mut self, pointer: &Pointer) -> Place {
         let scale = self.scale(pointer);
-        let mut guard = self.b.truth(true);
+        let mut guard = self.builder.boolean(true);
         if self.options.checked {
             let bytes = self.distance(pointer, Width::W64);
             self.demand(pointer.allocation, Sink::Address);
             self.demand(bytes, Sink::Address);
-            guard = lane!(self.b, ULt(bytes, END));
+            guard = lane!(self.builder, ULt(bytes, END));
             let event = Event::IndexOutOfBounds {
                 allocation: 0,
                 signed: true,
@@ -267,20 +266,21 @@ impl<'m> Lowering<'m> {
                 scale: 1,
                 offset: 0,
             };
-            let args = [
-                lane!(self.b, Not(guard)),
-                bytes,
-                self.b.word(0),
-                pointer.allocation,
-            ];
-            self.b.effect(Kind::Event(event), &args);
+            let args = spirula_lanes::operands::IndexOutOfBounds {
+                condition: lane!(self.builder, Not(guard)),
+                index: bytes,
+                length: self.builder.word(0),
+                base: pointer.allocation,
+            }
+            .values();
+            self.builder.effect(StmtKind::Event(event), &args);
         }
         let mut index = self.sum_of_terms(pointer, Width::W32, scale);
         let mut offset = pointer.offset;
         if !pointer.terms.is_empty() {
             // The terms may be below zero, and the offset bring them back.
             (index, offset) = (
-                lane!(self.b, Add(index, { offset / scale })),
+                lane!(self.builder, Add(index, { offset / scale })),
                 offset % scale,
             );
         }
@@ -299,16 +299,16 @@ impl<'m> Lowering<'m> {
         let offset = self.distance(pointer, Width::W32);
         if let Some((_, bases)) = self.addresses.pages {
             return vec![lane!(
-                self.b,
+                self.builder,
                 Add({ self.look_up(bases, pointer.allocation) }, offset)
             )];
         }
-        let mut low = lane!(self.b, Add(offset, FIRST_BYTE));
+        let mut low = lane!(self.builder, Add(offset, FIRST_BYTE));
         if self.options.checked {
             // One that has wrapped is put where any access through it is reported.
             let bytes = self.distance(pointer, Width::W64);
             low = lane!(
-                self.b,
+                self.builder,
                 Select(ULt(Add(bytes, FIRST_BYTE), { 1u64 << 32 }), low, 0)
             );
         }
@@ -325,13 +325,16 @@ impl<'m> Lowering<'m> {
             return Err(self.ill_formed());
         };
         let (allocation, offset) = match (leaves, self.addresses.pages) {
-            (&[low, high], None) => (high, lane!(self.b, Sub(low, FIRST_BYTE))),
+            (&[low, high], None) => (high, lane!(self.builder, Sub(low, FIRST_BYTE))),
             (&[address], Some((owners, bases))) => {
-                let page = lane!(self.b, Shr(address, PAGE_BITS));
+                let page = lane!(self.builder, Shr(address, PAGE_BITS));
                 let allocation = self.look_up(owners, page);
                 (
                     allocation,
-                    lane!(self.b, Sub(address, { self.look_up(bases, allocation) })),
+                    lane!(
+                        self.builder,
+                        Sub(address, { self.look_up(bases, allocation) })
+                    ),
                 )
             }
             _ => return Err(self.ill_formed()),
@@ -379,12 +382,15 @@ impl<'m> Lowering<'m> {
             .position(|row| row.0 == pointer.space)
             .filter(|_| !pointer.is_generic)
         {
-            Some(row) => self.b.word(row as u32),
+            Some(row) => self.builder.word(row as u32),
             None => {
                 // This folds for any constant, as a read past the table's end would not.
                 let last = (self.table(self.addresses.spaces).len() / 4).saturating_sub(1) as u32;
                 let listed = self.look_up(self.addresses.spaces, pointer.allocation);
-                lane!(self.b, Select(ULe({ pointer.allocation }, last), listed, 0))
+                lane!(
+                    self.builder,
+                    Select(ULe({ pointer.allocation }, last), listed, 0)
+                )
             }
         }
     }
@@ -396,13 +402,13 @@ impl<'m> Lowering<'m> {
         each: &mut dyn FnMut(&mut Lowering<'m>, &Pointer) -> Result<Vec<Value>>,
     ) -> Result<Vec<Value>> {
         let number = self.space_number(pointer);
-        let done = self.b.new_label();
+        let done = self.builder.new_label();
         let mut widths = Vec::new();
         for (row, (space, _)) in (0..).zip(SPACES) {
-            let next = self.b.new_label();
+            let next = self.builder.new_label();
             if row + 1 < SPACES.len() as u32 {
-                let elsewhere = lane!(self.b, Ne(number, row));
-                self.b.jump_if(elsewhere, next, &[]);
+                let elsewhere = lane!(self.builder, Ne(number, row));
+                self.builder.jump_if(elsewhere, next, &[]);
             }
             let results = each(
                 self,
@@ -412,18 +418,21 @@ impl<'m> Lowering<'m> {
                     ..pointer.clone()
                 },
             )?;
-            widths = results.iter().map(|&result| self.b.width(result)).collect();
-            self.b.jump(done, &results);
-            self.b.place(next, &[]);
+            widths = results
+                .iter()
+                .map(|&result| self.builder.width(result))
+                .collect();
+            self.builder.jump(done, &results);
+            self.builder.place(next, &[]);
         }
-        Ok(self.b.place(done, &widths).into_vec())
+        Ok(self.builder.place(done, &widths).into_vec())
     }
 
     /// A pointer, as an integer of the address's width.
     pub(super) fn address_bits(&mut self, id: Id) -> Result<Value> {
         let leaves = self.operands(&[id.get()])?;
         let width = self.address_width();
-        Ok(repack(&mut self.b, &leaves[0], width)[0])
+        Ok(repack(&mut self.builder, &leaves[0], width)[0])
     }
 
     fn is_pointer(&self, ty: TypeId) -> bool {
@@ -451,7 +460,7 @@ impl<'m> Lowering<'m> {
                 match self.value(first)? {
                     Lowered::Pointer(pointer) => self.retyped(&pointer, ty)?.into(),
                     Lowered::Leaves(leaves) if !leaves.is_empty() => {
-                        repack(&mut self.b, &leaves, Width::W32).into()
+                        repack(&mut self.builder, &leaves, Width::W32).into()
                     }
                     Lowered::Leaves(_) => return Err(self.ill_formed()),
                 }
@@ -463,40 +472,40 @@ impl<'m> Lowering<'m> {
                     .iter()
                     .position(|row| Some(row.0) == space_of(StorageClass(class)));
                 let row = row.ok_or_else(|| self.ill_formed())? as u32;
-                let fits = lane!(self.b, Eq({ self.space_number(&pointer) }, row));
+                let fits = lane!(self.builder, Eq({ self.space_number(&pointer) }, row));
                 self.map([&leaves], |this, [leaf]| {
-                    lane!(this.b, Select(fits, leaf, 0))
+                    lane!(this.builder, Select(fits, leaf, 0))
                 })
                 .into()
             }
             (Op::GenericPtrMemSemantics, _) => {
                 let pointer = self.pointer(first)?;
                 let number = self.space_number(&pointer);
-                let none = self.b.word(0);
+                let none = self.builder.word(0);
                 let pick = |bits, (row, (_, it)): (u32, (_, MemorySemantics))| {
-                    lane!(self.b, Select(Eq(number, row), { it.0 }, bits))
+                    lane!(self.builder, Select(Eq(number, row), { it.0 }, bits))
                 };
                 vec![(0..).zip(SPACES).fold(none, pick)].into()
             }
             (Op::ConvertPtrToU, _) => {
                 let bits = self.address_bits(first)?;
                 let (to, _) = self.result_shape()?;
-                vec![self.b.resize(bits, to)].into()
+                vec![self.builder.resize(bits, to)].into()
             }
             (Op::ConvertUToPtr, _) => {
                 let bits = self.scalar(first)?;
                 let width = self.address_width();
-                let bits = self.b.resize(bits, width);
-                repack(&mut self.b, &[bits], Width::W32).into()
+                let bits = self.builder.resize(bits, width);
+                repack(&mut self.builder, &[bits], Width::W32).into()
             }
             (Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff, &[second]) => {
-                let a = self.address_bits(first)?;
-                let b = self.address_bits(self.id(second)?)?;
-                vec![self.compare_addresses(op, first, a, b)?].into()
+                let left = self.address_bits(first)?;
+                let right = self.address_bits(self.id(second)?)?;
+                vec![self.compare_addresses(op, first, left, right)?].into()
             }
             (Op::SizeOf, _) => {
                 let size = self.pointer(first)?.layout.size;
-                vec![self.b.word(size)].into()
+                vec![self.builder.word(size)].into()
             }
             _ => return Ok(None),
         }))
@@ -522,8 +531,8 @@ impl<'m> Lowering<'m> {
             let index = self.scalar(self.id(word)?)?;
             let layout = pointer.layout.clone();
             let member = self
-                .b
-                .bits(index)
+                .builder
+                .as_constant(index)
                 .and_then(|bits| layout.part(bits.try_into().ok()?));
             let (index, stride, part) = match (&layout.shape, member) {
                 (
@@ -532,7 +541,7 @@ impl<'m> Lowering<'m> {
                     },
                     _,
                 ) => (index, *stride, element),
-                (_, Some((offset, member))) => (self.b.word(offset), 1, member),
+                (_, Some((offset, member))) => (self.builder.word(offset), 1, member),
                 _ => return Err(self.invalid("has an index that selects nothing")),
             };
             pointer = Pointer {
@@ -544,6 +553,6 @@ impl<'m> Lowering<'m> {
             return Ok(pointer.into());
         }
         let bytes = self.distance(&pointer, self.address_width());
-        Ok(repack(&mut self.b, &[bytes], Width::W32).into())
+        Ok(repack(&mut self.builder, &[bytes], Width::W32).into())
     }
 }

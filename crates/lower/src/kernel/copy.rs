@@ -10,7 +10,7 @@ use spirula_spec::{MemorySemantics, Op};
 use super::super::Lowering;
 use super::super::memory::Qualifiers;
 use super::super::pointer::Pointer;
-use spirula_lanes::{Barrier, Kind, Scope, Space, Value};
+use spirula_lanes::{Barrier, Scope, Space, StmtKind, Value, lane};
 
 /// A copy of more pieces than this is a loop.
 const STRAIGHT_LINE_PIECES: u32 = 128;
@@ -58,7 +58,11 @@ impl<'m> Lowering<'m> {
             aligned: None,
             ..it
         });
-        match self.b.bits(size).and_then(|size| u32::try_from(size).ok()) {
+        match self
+            .builder
+            .as_constant(size)
+            .and_then(|size| u32::try_from(size).ok())
+        {
             Some(size) => self.copy_bytes([&target, &source], size, align, qualifiers),
             None => self.copy_loop([&target, &source], size, Width::W8, qualifiers),
         }
@@ -78,7 +82,9 @@ impl<'m> Lowering<'m> {
                 .region
                 .filter(|_| end.space == Space::Private && end.terms.is_empty())?;
             part_at(
-                self.b.program.regions[region as usize].layout.as_deref()?,
+                self.builder.program().regions()[region as usize]
+                    .layout
+                    .as_deref()?,
                 end.offset,
                 size,
             )
@@ -95,7 +101,7 @@ impl<'m> Lowering<'m> {
         let mut at = 0;
         let untyped = size.saturating_sub(scalars.iter().map(|scalar| scalar.1.bytes()).sum());
         if untyped / width.bytes() > STRAIGHT_LINE_PIECES {
-            let count = self.b.word(size / width.bytes());
+            let count = self.builder.word(size / width.bytes());
             return self.copy_loop(ends, count, width, qualifiers);
         }
         let mut end = 0;
@@ -127,7 +133,7 @@ impl<'m> Lowering<'m> {
         width: Width,
         qualifiers: [Qualifiers; 2],
     ) -> Result<()> {
-        let first = self.b.constant(self.b.width(count), 0);
+        let first = self.builder.constant(self.builder.width(count), 0);
         self.counted_loop(first, count, 1, &mut |this, index| {
             let ends = ends.map(|end| this.stepped(end, index, width.bytes()));
             this.copy_piece(ends.each_ref(), width, qualifiers)
@@ -142,17 +148,17 @@ impl<'m> Lowering<'m> {
         step: u32,
         body: &mut dyn FnMut(&mut Self, Value) -> Result<()>,
     ) -> Result<()> {
-        let end = self.b.resize(end, Width::W64);
-        let end = lane!(self.b, UMin(end, { i32::MAX }));
-        let [first, end] = [first, end].map(|it| self.b.resize(it, Width::W32));
-        let done = self.b.new_label();
-        let index = self.b.start_loop(&[first])[0];
-        let finished = lane!(self.b, ULe(end, index));
-        self.b.jump_if(finished, done, &[]);
+        let end = self.builder.resize(end, Width::W64);
+        let end = lane!(self.builder, UMin(end, { i32::MAX }));
+        let [first, end] = [first, end].map(|it| self.builder.resize(it, Width::W32));
+        let done = self.builder.new_label();
+        let index = self.builder.start_loop(&[first])[0];
+        let finished = lane!(self.builder, ULe(end, index));
+        self.builder.jump_if(finished, done, &[]);
         body(self, index)?;
-        let next = lane!(self.b, Add(index, step));
-        self.b.repeat(&[next]);
-        self.b.place(done, &[]);
+        let next = lane!(self.builder, Add(index, step));
+        self.builder.repeat(&[next]);
+        self.builder.place(done, &[]);
         Ok(())
     }
 
@@ -164,7 +170,11 @@ impl<'m> Lowering<'m> {
     ) -> Result<()> {
         let mut read = |this: &mut Self, source: &Pointer| {
             let (access, operands) = this.access(source, how[1])?;
-            Ok(vec![this.b.value(Kind::Load(access), width, &operands)])
+            Ok(vec![this.builder.value(
+                StmtKind::Load(access),
+                width,
+                &operands,
+            )])
         };
         let data = if source.is_generic {
             self.in_each_space(source, &mut read)
@@ -173,10 +183,10 @@ impl<'m> Lowering<'m> {
         }?[0];
         let mut write = |this: &mut Self, target: &Pointer| {
             let (access, [allocation, index, guard]) = this.access(target, how[0])?;
-            let defined = this.b.word(0);
+            let defined = this.builder.word(0);
             this.note_write(target, defined)?;
-            this.b
-                .effect(Kind::Store(access), &[allocation, index, guard, data]);
+            this.builder
+                .effect(StmtKind::Store(access), &[allocation, index, guard, data]);
             Ok(Vec::new())
         };
         if target.is_generic {
@@ -219,11 +229,14 @@ impl<'m> Lowering<'m> {
         self.counted_loop(
             first,
             count,
-            self.b.program.invocations(),
+            self.builder.program().invocations(),
             &mut |this, index| {
                 let spread = lane!(
-                    this.b,
-                    Mul({ this.b.resize(index, this.b.width(stride)) }, stride)
+                    this.builder,
+                    Mul(
+                        { this.builder.resize(index, this.builder.width(stride)) },
+                        stride
+                    )
                 );
                 let step = |end: &Pointer| {
                     if end.space == Space::Workgroup {
@@ -238,6 +251,6 @@ impl<'m> Lowering<'m> {
                 this.copy_bytes(ends.each_ref(), size, align, Default::default())
             },
         )?;
-        Ok(vec![self.b.constant(self.address_width(), 1)])
+        Ok(vec![self.builder.constant(self.address_width(), 1)])
     }
 }

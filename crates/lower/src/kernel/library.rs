@@ -13,7 +13,7 @@ use super::super::{Leaves, Lowering, elementary};
 use super::precise::{LOG_OF_2, LOG_OF_10, Math, TO_BASE_2, TO_BASE_10};
 use super::{exact, integer};
 use spirula_lanes::build::Builder;
-use spirula_lanes::{Format, Kind, Value};
+use spirula_lanes::{PrintFormat, StmtKind, Value, lane};
 
 /// The functions that are one scalar operation.
 const DIRECT: &[(&[Cl], Operation)] = &[
@@ -60,28 +60,36 @@ type Function = fn(&mut Builder, Value, Value) -> Value;
 
 /// The functions for which shaders' code in single precision is close enough.
 const QUICK: &[(&[Cl], Function)] = &[
-    (&[Cl::exp, Cl::half_exp, Cl::native_exp], |b, x, _| {
-        elementary::exp(b, x)
+    (&[Cl::exp, Cl::half_exp, Cl::native_exp], |builder, x, _| {
+        elementary::exp(builder, x)
     }),
-    (&[Cl::exp2, Cl::half_exp2, Cl::native_exp2], |b, x, _| {
-        elementary::exp2(b, x)
+    (
+        &[Cl::exp2, Cl::half_exp2, Cl::native_exp2],
+        |builder, x, _| elementary::exp2(builder, x),
+    ),
+    (&[Cl::log, Cl::half_log, Cl::native_log], |builder, x, _| {
+        elementary::log(builder, x)
     }),
-    (&[Cl::log, Cl::half_log, Cl::native_log], |b, x, _| {
-        elementary::log(b, x)
+    (
+        &[Cl::log2, Cl::half_log2, Cl::native_log2],
+        |builder, x, _| elementary::log2(builder, x),
+    ),
+    (&[Cl::half_log10, Cl::native_log10], |builder, x, _| {
+        lane!(builder, FMul({ elementary::log2(builder, x) }, LOG10_2))
     }),
-    (&[Cl::log2, Cl::half_log2, Cl::native_log2], |b, x, _| {
-        elementary::log2(b, x)
+    (&[Cl::half_exp10, Cl::native_exp10], |builder, x, _| {
+        let power = lane!(builder, FMul(x, LOG2_10));
+        elementary::exp2(builder, power)
     }),
-    (&[Cl::half_log10, Cl::native_log10], |b, x, _| {
-        lane!(b, FMul({ elementary::log2(b, x) }, LOG10_2))
+    (&[Cl::native_sin], |builder, x, _| {
+        elementary::sin(builder, x)
     }),
-    (&[Cl::half_exp10, Cl::native_exp10], |b, x, _| {
-        let power = lane!(b, FMul(x, LOG2_10));
-        elementary::exp2(b, power)
+    (&[Cl::native_cos], |builder, x, _| {
+        elementary::cos(builder, x)
     }),
-    (&[Cl::native_sin], |b, x, _| elementary::sin(b, x)),
-    (&[Cl::native_cos], |b, x, _| elementary::cos(b, x)),
-    (&[Cl::native_tan], |b, x, _| elementary::tan(b, x)),
+    (&[Cl::native_tan], |builder, x, _| {
+        elementary::tan(builder, x)
+    }),
     (&[Cl::half_powr, Cl::native_powr], elementary::pow),
 ];
 
@@ -166,25 +174,30 @@ fn precise(m: &mut Math<'_>, op: Cl, x: Value, y: Value) -> Option<(Value, Optio
 
 /// One component of a result of width `to`, and of a second result if there is one.
 fn component(
-    b: &mut Builder,
+    builder: &mut Builder,
     op: Cl,
     to: Width,
     args: [Value; 3],
 ) -> Option<(Value, Option<Value>)> {
     let [x, y, _] = args;
     if let Some(&(_, operation)) = DIRECT.iter().find(|row| row.0.contains(&op)) {
-        return Some((b.apply(operation, &args[..operation.arity()]), None));
+        return Some((builder.apply(operation, &args[..operation.arity()]), None));
     }
     if let Some((_, function)) = QUICK
         .iter()
         .find(|row| row.0.contains(&op) && to < Width::W64)
     {
-        return Some((widened(b, [x, y], |b, [x, y]| function(b, x, y)), None));
+        return Some((
+            widened(builder, [x, y], |builder, [x, y]| function(builder, x, y)),
+            None,
+        ));
     }
-    if let Some(result) = integer::apply(b, op, to, args).or_else(|| exact::apply(b, op, args)) {
+    if let Some(result) =
+        integer::apply(builder, op, to, args).or_else(|| exact::apply(builder, op, args))
+    {
         return Some((result, None));
     }
-    if let Some((first, second)) = exact::apply_twice(b, op, args) {
+    if let Some((first, second)) = exact::apply_twice(builder, op, args) {
         return Some((first, Some(second)));
     }
     let widening = if matches!(op, Cl::pown | Cl::rootn) {
@@ -192,11 +205,11 @@ fn component(
     } else {
         Operation::FResize
     };
-    let x = convert(b, x, Width::W64);
-    let y = b.compute(widening, Width::W64, &[y]);
+    let x = convert(builder, x, Width::W64);
+    let y = builder.compute(widening, Width::W64, &[y]);
     let (first, second) = precise(
         &mut Math {
-            b,
+            builder,
             is_double: to == Width::W64,
         },
         op,
@@ -204,10 +217,10 @@ fn component(
         y,
     )?;
     Some((
-        convert(b, first, to),
+        convert(builder, first, to),
         second.map(|it| {
             if op == Cl::sincos {
-                convert(b, it, to)
+                convert(builder, it, to)
             } else {
                 it
             }
@@ -247,7 +260,7 @@ impl Lowering<'_> {
             let found = self
                 .bounded(op, args)
                 .map(|it| (it, None))
-                .or_else(|| component(&mut self.b, op, to, args));
+                .or_else(|| component(&mut self.builder, op, to, args));
             let (result, second) =
                 found.ok_or_else(|| self.unsupported(format!("{name} of OpenCL.std")))?;
             results.0.push(result);
@@ -262,82 +275,86 @@ impl Lowering<'_> {
     /// One component of a function that is undefined unless its bounds are in order.
     fn bounded(&mut self, op: Cl, args @ [x, y, z]: [Value; 3]) -> Option<Value> {
         if op == Cl::smoothstep {
-            let result = exact::apply(&mut self.b, op, args)?;
+            let result = exact::apply(&mut self.builder, op, args)?;
             return Some(self.undefined_if(
                 result,
                 "the first edge is not below the second",
-                |b| lane!(b, FLe(y, x)),
+                |builder| lane!(builder, FLe(y, x)),
             ));
         }
         let &(_, [max, min, less]) = CLAMPS.iter().find(|row| row.0 == op)?;
-        let raised = self.b.apply(max, &[x, y]);
-        let clamped = self.b.apply(min, &[raised, z]);
+        let raised = self.builder.apply(max, &[x, y]);
+        let clamped = self.builder.apply(min, &[raised, z]);
         Some(
-            self.undefined_if(clamped, "the minimum is above the maximum", |b| {
-                b.apply(less, &[z, y])
+            self.undefined_if(clamped, "the minimum is above the maximum", |builder| {
+                builder.apply(less, &[z, y])
             }),
         )
     }
 
     /// A function whose result's components do not each come from the same components of its operands alone.
     fn of_vectors(&mut self, op: Cl, operands: &[Leaves]) -> Option<Vec<Value>> {
-        let b = &mut self.b;
+        let builder = &mut self.builder;
         let first = operands.first()?;
-        let width = b.width(first[0]);
-        let doubles = |b: &mut Builder, x: &[Value]| {
-            Vec::from_iter(x.iter().map(|&x| convert(b, x, Width::W64)))
+        let width = builder.width(first[0]);
+        let doubles = |builder: &mut Builder, x: &[Value]| {
+            Vec::from_iter(x.iter().map(|&x| convert(builder, x, Width::W64)))
         };
         let wide = match (op, operands) {
             (Cl::select, [no, yes, condition]) => {
                 let is_scalar = condition.len() == 1;
-                return Some(
-                    self.map([no, yes, condition], |Self { b, .. }, [no, yes, it]| {
+                return Some(self.map(
+                    [no, yes, condition],
+                    |Self { builder, .. }, [no, yes, it]| {
                         lane!(
-                            b,
+                            builder,
                             Select(
                                 {
                                     if is_scalar {
-                                        lane!(b, Ne(it, 0))
+                                        lane!(builder, Ne(it, 0))
                                     } else {
-                                        lane!(b, SLt(it, 0))
+                                        lane!(builder, SLt(it, 0))
                                     }
                                 },
                                 yes,
                                 no
                             )
                         )
-                    }),
-                );
+                    },
+                ));
             }
             (Cl::shuffle | Cl::shuffle2, [sources @ .., mask]) if !sources.is_empty() => {
                 let all = sources.concat();
-                return Some(self.map([mask], |Self { b, .. }, [index]| {
-                    let index = lane!(b, And(index, { all.len() as u32 - 1 }));
+                return Some(self.map([mask], |Self { builder, .. }, [index]| {
+                    let index = lane!(builder, And(index, { all.len() as u32 - 1 }));
                     (0..).zip(&all).fold(all[0], |chosen, (n, &leaf)| {
-                        lane!(b, Select(Eq(index, { n as u32 }), leaf, chosen))
+                        lane!(builder, Select(Eq(index, { n as u32 }), leaf, chosen))
                     })
                 }));
             }
             (Cl::cross, [x, y]) if x.len() >= 3 && y.len() >= 3 => {
                 let term = |(i, j): (usize, usize)| {
-                    lane!(b, FSub(FMul({ x[i] }, { y[j] }), FMul({ y[i] }, { x[j] })))
+                    lane!(
+                        builder,
+                        FSub(FMul({ x[i] }, { y[j] }), FMul({ y[i] }, { x[j] }))
+                    )
                 };
                 let mut product = Vec::from([(1, 2), (2, 0), (0, 1)].map(term));
-                product.resize(x.len(), b.constant(width, 0));
+                product.resize(x.len(), builder.constant(width, 0));
                 return Some(product);
             }
             (Cl::length | Cl::fast_length | Cl::normalize | Cl::fast_normalize, [x]) => {
-                doubles(b, x)
+                doubles(builder, x)
             }
-            (Cl::distance | Cl::fast_distance, [x, y]) => doubles(b, x)
+            (Cl::distance | Cl::fast_distance, [x, y]) => doubles(builder, x)
                 .into_iter()
-                .zip(doubles(b, y))
-                .map(|(x, y)| lane!(b, FSub(x, y)))
+                .zip(doubles(builder, y))
+                .map(|(x, y)| lane!(builder, FSub(x, y)))
                 .collect(),
             _ => return None,
         };
         let mut m = Math {
-            b,
+            builder,
             is_double: width == Width::W64,
         };
         let results = if matches!(op, Cl::normalize | Cl::fast_normalize) {
@@ -348,7 +365,7 @@ impl Lowering<'_> {
         Some(
             results
                 .into_iter()
-                .map(|result| convert(b, result, width))
+                .map(|result| convert(builder, result, width))
                 .collect(),
         )
     }
@@ -389,7 +406,7 @@ impl Lowering<'_> {
                 Ok(if op == Cl::vloadn {
                     leaf
                 } else {
-                    convert(&mut self.b, leaf, to)
+                    convert(&mut self.builder, leaf, to)
                 })
             });
         leaves.collect()
@@ -409,7 +426,7 @@ impl Lowering<'_> {
             let leaf = if op == Cl::vstoren {
                 leaf
             } else {
-                self.b.narrowed(leaf, Width::W16, mode)
+                self.builder.narrowed(leaf, Width::W16, mode)
             };
             self.store(pointer, &[leaf], Default::default())?;
         }
@@ -432,18 +449,18 @@ impl Lowering<'_> {
                 ),
                 None => (self.scalar_of(id)?, self.leaves(id)?),
             };
-            arguments.push((scalar, values.len() as u32));
+            arguments.push(spirula_lanes::PrintArgument {
+                scalar,
+                components: values.len() as u32,
+            });
             leaves.extend_from_slice(&values);
         }
-        self.b.program.formats.push(Format {
+        let format = self.builder.add_format(PrintFormat {
             text: String::new(),
             arguments,
             strings: None,
         });
-        self.b.effect(
-            Kind::Print(self.b.program.formats.len() as u32 - 1),
-            &leaves,
-        );
-        Ok(vec![self.b.word(0)])
+        self.builder.effect(StmtKind::Print(format), &leaves);
+        Ok(vec![self.builder.word(0)])
     }
 }

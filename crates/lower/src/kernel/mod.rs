@@ -26,7 +26,7 @@ pub(super) use self::exact::{is_finite, remainder};
 use super::image::Handle;
 use super::pointer::Pointer;
 use super::{Lowered, Lowering, limits};
-use spirula_lanes::{Backing, Input, Kernel, Space, Value};
+use spirula_lanes::{Backing, Input, Kernel, Space, Value, lane};
 
 /// What a kernel is launched with that is fixed when it is lowered.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -115,11 +115,11 @@ fn used_globals(module: &Module, entry: &EntryPoint) -> Vec<InstId> {
 
 impl Lowering<'_> {
     pub(super) fn is_kernel(&self) -> bool {
-        self.b.program.kernel.is_some()
+        self.builder.program().kernel().is_some()
     }
 
     fn kernel(&mut self) -> &mut Kernel {
-        self.b.program.kernel.get_or_insert_default()
+        self.builder.kernel_mut()
     }
 
     pub(super) fn kernel_entry_point(&mut self, entry: &EntryPoint) -> Result<()> {
@@ -149,16 +149,11 @@ impl Lowering<'_> {
 
     /// A region for something that the module declares, and a pointer to it.
     fn declare(&mut self, id: Id, space: Space, backing: Backing, layout: &Arc<Layout>) -> Pointer {
-        let region = self.b.new_region(backing);
-        let it = &mut self.b.program.regions[region as usize];
+        let region = self.builder.new_region(backing);
+        let it = self.builder.region_mut(region);
         (it.variable, it.layout, it.zeroed) =
             (Some(id), Some(layout.clone()), space != Space::Workgroup);
         self.pointer_to_region(space, region, id, layout.clone())
-    }
-
-    fn add_resource(&mut self, resource: Resource) -> Backing {
-        self.b.program.resources.push(resource);
-        Backing::Resource(self.b.program.resources.len() - 1)
     }
 
     fn kernel_argument(&mut self, argument: &Argument) -> Result<Lowered> {
@@ -169,9 +164,9 @@ impl Lowering<'_> {
         );
         let (space, backing) = match argument.resource() {
             Some(resource) if argument.kind == ArgumentKind::Global => {
-                (Space::Buffer, self.add_resource(resource))
+                (Space::Buffer, self.builder.add_resource(resource))
             }
-            Some(resource) => (Space::Constant, self.add_resource(resource)),
+            Some(resource) => (Space::Constant, self.builder.add_resource(resource)),
             None => {
                 let bytes = self
                     .options
@@ -238,13 +233,13 @@ impl Lowering<'_> {
                 self.declare(id, Space::Constant, Backing::Table(bytes), &layout)
             }
             StorageClass::CrossWorkgroup => {
-                let first = (
-                    self.b.program.resources.len(),
-                    self.first_bytes(variable, &layout)?,
-                );
+                let first = spirula_lanes::GlobalVariable {
+                    resource: self.builder.program().resources().len(),
+                    initial_bytes: self.first_bytes(variable, &layout)?,
+                };
                 self.kernel().variables.push(first);
                 let name = self.module.name(id).map(String::from);
-                let backing = self.add_resource(Resource::of_kernel(
+                let backing = self.builder.add_resource(Resource::of_kernel(
                     id,
                     name,
                     ResourceKind::StorageBuffer,
@@ -282,7 +277,7 @@ impl Lowering<'_> {
         let mut bytes = vec![0; layout.size as usize];
         let mut bits = leaves
             .iter()
-            .map(|&leaf| self.b.bits(leaf).unwrap_or(0).to_le_bytes());
+            .map(|&leaf| self.builder.as_constant(leaf).unwrap_or(0).to_le_bytes());
         layout.each_scalar(0, &mut |offset, width| {
             let len = width.bytes() as usize;
             bytes[offset as usize..][..len]
@@ -315,52 +310,66 @@ impl Lowering<'_> {
             .module
             .decoration_value(variable.result, Decoration::BuiltIn)
             .map(BuiltIn);
-        let program = &self.b.program;
+        let program = &self.builder.program();
         let launch = &self.options.kernel;
-        let size = program.workgroup_size;
-        let subgroup_size = program.subgroup_size;
+        let size = program.workgroup_size();
+        let subgroup_size = program.subgroup_size();
         let invocations = program.invocations();
         // The global size along each axis fits in 32 bits, so only the offset and the linear id need more.
         let group = self.axes(Input::Workgroup);
         let local = self.axes(Input::Local);
         let groups = self.axes(Input::Workgroups);
-        let ids =
-            [0, 1, 2].map(|n| lane!(self.b, Add(Mul({ group[n] }, { size[n] }), { local[n] })));
-        let sizes = [0, 1, 2].map(|n| lane!(self.b, Mul({ groups[n] }, { size[n] })));
+        let ids = [0, 1, 2].map(|n| {
+            lane!(
+                self.builder,
+                Add(Mul({ group[n] }, { size[n] }), { local[n] })
+            )
+        });
+        let sizes = [0, 1, 2].map(|n| lane!(self.builder, Mul({ groups[n] }, { size[n] })));
         let [ids, sizes] =
-            [ids, sizes].map(|axes| axes.map(|axis| self.b.resize(axis, Width::W64)));
+            [ids, sizes].map(|axes| axes.map(|axis| self.builder.resize(axis, Width::W64)));
         let leaves: Vec<Value> = match built_in {
             Some(BuiltIn::GlobalInvocationId) => (0..3)
-                .map(|n| lane!(self.b, Add({ ids[n] }, { launch.global_offset[n] })))
+                .map(|n| lane!(self.builder, Add({ ids[n] }, { launch.global_offset[n] })))
                 .collect(),
             Some(BuiltIn::GlobalLinearId) => {
                 let [x, y, z] = ids;
                 let [width, height, _] = sizes;
-                vec![lane!(self.b, Add(Mul(Add(Mul(z, height), y), width), x))]
+                vec![lane!(
+                    self.builder,
+                    Add(Mul(Add(Mul(z, height), y), width), x)
+                )]
             }
             Some(BuiltIn::GlobalSize) => sizes.into(),
-            Some(BuiltIn::GlobalOffset) => {
-                launch.global_offset.map(|axis| self.b.word(axis)).into()
-            }
+            Some(BuiltIn::GlobalOffset) => launch
+                .global_offset
+                .map(|axis| self.builder.word(axis))
+                .into(),
             Some(BuiltIn::WorkgroupSize | BuiltIn::EnqueuedWorkgroupSize) => {
-                size.map(|axis| self.b.word(axis)).into()
+                size.map(|axis| self.builder.word(axis)).into()
             }
             Some(BuiltIn::LocalInvocationId) => local.into(),
             Some(BuiltIn::WorkgroupId) => group.into(),
             Some(BuiltIn::NumWorkgroups) => groups.into(),
             Some(BuiltIn::LocalInvocationIndex) => vec![self.local_index()],
-            Some(BuiltIn::WorkDim) => vec![self.b.word(if launch.dimensions == 0 {
+            Some(BuiltIn::WorkDim) => vec![self.builder.word(if launch.dimensions == 0 {
                 3
             } else {
                 launch.dimensions
             })],
-            Some(BuiltIn::SubgroupMaxSize) => vec![self.b.word(subgroup_size)],
+            Some(BuiltIn::SubgroupMaxSize) => vec![self.builder.word(subgroup_size)],
             Some(BuiltIn::NumEnqueuedSubgroups) => {
-                vec![self.b.word(invocations.div_ceil(subgroup_size))]
+                vec![self.builder.word(invocations.div_ceil(subgroup_size))]
             }
             Some(BuiltIn::SubgroupSize) if !invocations.is_multiple_of(subgroup_size) => {
-                let first = lane!(self.b, Mul({ self.input(Input::Subgroup) }, subgroup_size));
-                vec![lane!(self.b, UMin(Sub(invocations, first), subgroup_size))]
+                let first = lane!(
+                    self.builder,
+                    Mul({ self.input(Input::Subgroup) }, subgroup_size)
+                );
+                vec![lane!(
+                    self.builder,
+                    UMin(Sub(invocations, first), subgroup_size)
+                )]
             }
             _ => return self.global(variable, &mut None),
         };
@@ -376,7 +385,7 @@ impl Lowering<'_> {
         let leaves = Vec::from_iter(
             leaves
                 .into_iter()
-                .map(|leaf| self.b.resize(leaf, widths[0])),
+                .map(|leaf| self.builder.resize(leaf, widths[0])),
         );
         let pointer = self.private_variable(variable)?;
         self.store(&pointer, &leaves, Default::default())?;

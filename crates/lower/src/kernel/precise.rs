@@ -14,7 +14,7 @@ use spirula_ir::scalar::{Operation, Width};
 use super::super::elementary::frexp;
 use super::exact::{copy_sign, is_finite};
 use spirula_lanes::build::Builder;
-use spirula_lanes::{Access, Backing, Kind, Space, Value};
+use spirula_lanes::{Access, Backing, Space, StmtKind, Value, lane};
 
 // Constants, each as the nearest double and then what that misses.
 const HALF_PI: [f64; 3] = [FRAC_PI_2, 6.123233995736766e-17, -1.4973849048591698e-33];
@@ -54,7 +54,7 @@ pub(super) struct Pair {
 
 /// A builder, and the precision that is wanted of it.
 pub(super) struct Math<'b> {
-    pub b: &'b mut Builder,
+    pub builder: &'b mut Builder,
     /// Whether the result stays a double.
     pub is_double: bool,
 }
@@ -63,13 +63,13 @@ impl Deref for Math<'_> {
     type Target = Builder;
 
     fn deref(&self) -> &Builder {
-        self.b
+        self.builder
     }
 }
 
 impl DerefMut for Math<'_> {
     fn deref_mut(&mut self) -> &mut Builder {
-        self.b
+        self.builder
     }
 }
 
@@ -383,8 +383,8 @@ impl Math<'_> {
                 .collect(),
         );
         let known = self
-            .program
-            .regions
+            .program()
+            .regions()
             .iter()
             .position(|region| region.backing == backing);
         let table = known.map_or_else(|| self.new_region(backing), |region| region as u32);
@@ -395,15 +395,15 @@ impl Math<'_> {
         let operands = [
             self.word(table),
             self.resize(index, Width::W32),
-            self.truth(true),
+            self.boolean(true),
         ];
         let access = Access {
             scale: 8,
             ..Access::plain(Space::Constant)
         };
         let words = [0, 8, 16, 24]
-            .map(|offset| self.value(Kind::Load(access.at(offset)), Width::W64, &operands));
-        let [a, b, c] = [0, 1, 2].map(|n| {
+            .map(|offset| self.value(StmtKind::Load(access.at(offset)), Width::W64, &operands));
+        let [upper, middle, lower] = [0, 1, 2].map(|n| {
             lane!(
                 self,
                 Or(
@@ -412,9 +412,12 @@ impl Math<'_> {
                 )
             )
         });
-        let carried = lane!(self, UMulHigh(significand, c));
-        let low = lane!(self, Add(Mul(significand, b), carried));
-        let high = lane!(self, Add(Mul(significand, a), UMulHigh(significand, b)));
+        let carried = lane!(self, UMulHigh(significand, lower));
+        let low = lane!(self, Add(Mul(significand, middle), carried));
+        let high = lane!(
+            self,
+            Add(Mul(significand, upper), UMulHigh(significand, middle))
+        );
         let high = lane!(self, Select(ULt(low, carried), Add(high, 1), high));
         // Two bits of whole quarter turns, and then a fraction, which is taken as signed, in three exact pieces.
         let n = lane!(self, Shr(Add(high, { 1u64 << 61 }), 62));
@@ -646,7 +649,7 @@ impl Math<'_> {
     }
 
     pub fn any_infinite(&mut self, vector: &[Value]) -> Value {
-        let none = self.truth(false);
+        let none = self.boolean(false);
         vector.iter().fold(none, |any, &x| {
             lane!(self, Or(any, FEq(FAbs(x), { f64::INFINITY })))
         })

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_PI, FRAC_2_SQRT_PI};
 
 use super::exact::copy_sign;
 use super::precise::{Math, Pair, alternating, factorial};
-use spirula_lanes::Value;
+use spirula_lanes::{Value, lane};
 
 /// The Chebyshev series of `(1 + 2x) * exp(x^2) * erfc(x)` in `(x - 4) / (x + 4)`, for all positive `x`.
 #[rustfmt::skip]

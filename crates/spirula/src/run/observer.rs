@@ -2,7 +2,7 @@
 
 use spirula_device::Pipeline;
 use spirula_ir::Module;
-use spirula_lanes::{Barrier, Kind, Space};
+use spirula_lanes::{Barrier, Space, StmtKind};
 use spirula_runtime::{Flow, Launch, Step, Workgroup};
 
 /// Watches a [`Dispatch`](super::Dispatch). Workgroups go by their `WorkgroupId`, and start in ascending order.
@@ -143,8 +143,8 @@ impl spirula_runtime::Observer for Adapter<'_> {
         let stmt = step.stmt();
         let workgroup = step.workgroup().id;
         let kind = match stmt.kind {
-            Kind::Load(_) => AccessKind::Load,
-            Kind::Store(_) => AccessKind::Store,
+            StmtKind::Load(_) => AccessKind::Load,
+            StmtKind::Store(_) => AccessKind::Store,
             _ => AccessKind::Atomic,
         };
         let memory = if access.space == Space::Workgroup {

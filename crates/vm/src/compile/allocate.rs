@@ -5,7 +5,7 @@
 //! position at which lanes may wait there.
 
 use spirula_ir::scalar::Width;
-use spirula_lanes::{Kind, Value};
+use spirula_lanes::{StmtKind, Value};
 
 use super::Facts;
 use super::plan::{Plan, When};
@@ -61,12 +61,12 @@ fn lives(facts: &Facts<'_>, plan: &Plan) -> Vec<Option<Life>> {
                 start: 0,
                 end: usize::MAX,
             },
-            Kind::Label(label) => Life {
+            StmtKind::Label(label) => Life {
                 start: 2 * outline.label(label).opens,
                 end: 2 * at + 1,
             },
             // These read a chunk before they write it, so the result may take an operand's place.
-            Kind::Compute(_) | Kind::Select => Life {
+            StmtKind::Compute(_) | StmtKind::Select => Life {
                 start: 2 * at + 1,
                 end: 2 * at + 1,
             },
@@ -106,7 +106,7 @@ pub(super) fn allocate(facts: &Facts<'_>, plan: &Plan) -> Option<Allocation> {
                 let at = facts
                     .outline
                     .definition(value)
-                    .filter(|&at| program.code()[at].kind != Kind::Loop)?;
+                    .filter(|&at| program.code()[at].kind != StmtKind::Loop)?;
                 let fits = |life: &mut Life| {
                     own.end < life.start && life.end < before && class(value) == class(parameter)
                 };

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use spirula_ir::scalar::Width;
-use spirula_lanes::{Access, Input, Kind, Label, Scope, Space, Stmt, Value};
+use spirula_lanes::{Access, Input, Label, Scope, Space, Stmt, StmtKind, Value};
 
 use super::Facts;
 use super::allocate::Allocation;
@@ -63,7 +63,7 @@ pub(super) fn emit(facts: &Facts<'_>, plan: &Plan, allocation: &Allocation) -> E
         }
     }
     for (at, stmt) in code.iter().enumerate() {
-        if matches!(stmt.kind, Kind::Label(label) if e.parts_lanes(label)) {
+        if matches!(stmt.kind, StmtKind::Label(label) if e.parts_lanes(label)) {
             e.entries[at] = e.out.labels as u32;
             e.out.labels += 1;
         }
@@ -138,13 +138,13 @@ impl Emitter<'_> {
         let facts = self.facts;
         let at = self.at;
         match (stmt.kind, facts.outline.loop_at(at)) {
-            (Kind::Jump(label), _) => self.jump(label, stmt.args[0], &stmt.args[1..]),
-            (Kind::Label(label), _) if self.parts_lanes(label) => {
+            (StmtKind::Jump(label), _) => self.jump(label, stmt.args[0], &stmt.args[1..]),
+            (StmtKind::Label(label), _) if self.parts_lanes(label) => {
                 self.open.remove(&at);
                 self.kernel::<Join>(&[]).index = self.entries[at];
             }
-            (Kind::Label(_), _) => {}
-            (Kind::Loop, Some(index)) => {
+            (StmtKind::Label(_), _) => {}
+            (StmtKind::Loop, Some(index)) => {
                 let exits = facts.outline.loops[index]
                     .exits
                     .iter()
@@ -154,7 +154,7 @@ impl Emitter<'_> {
                 ));
                 self.copies(&stmt.results, &stmt.args);
             }
-            (Kind::Repeat, Some(index)) => {
+            (StmtKind::Repeat, Some(index)) => {
                 let start = facts.outline.loops[index].start;
                 self.copies(&facts.program.code()[start].results, &stmt.args);
                 if facts.waits[index] {
@@ -162,7 +162,7 @@ impl Emitter<'_> {
                 }
                 self.kernel::<Again>(&[]).target = start as u32 + 1;
             }
-            (Kind::Barrier(barrier), _) => {
+            (StmtKind::Barrier(barrier), _) => {
                 if barrier.memory == Scope::Device {
                     self.kernel::<Fence>(&[]);
                 }
@@ -173,15 +173,15 @@ impl Emitter<'_> {
                     self.pause::<Pause>(stmt);
                 }
             }
-            (Kind::Print(_), _) => self.pause::<Pause>(stmt),
-            (Kind::Event(_), _) => self.pause::<PauseIf>(stmt),
+            (StmtKind::Print(_), _) => self.pause::<Pause>(stmt),
+            (StmtKind::Event(_), _) => self.pause::<PauseIf>(stmt),
             _ => self.operation(stmt, step),
         }
     }
 
     fn operation(&mut self, stmt: &Stmt, step: &Step) {
         let access = stmt.kind.access();
-        let is_atomic = matches!(stmt.kind, Kind::Atomic(..));
+        let is_atomic = matches!(stmt.kind, StmtKind::Atomic(..));
         let observed = access.is_some_and(|access| access.observed);
         if observed && !is_atomic {
             self.pause::<Pause>(stmt);
@@ -200,7 +200,7 @@ impl Emitter<'_> {
         }) = access
         {
             (inst.index, inst.offset, inst.space) = (scale, offset, space);
-        } else if let Kind::Input(Input::Workgroup(axis)) = stmt.kind {
+        } else if let StmtKind::Input(Input::Workgroup(axis)) = stmt.kind {
             inst.index = axis.into();
         }
         if observed && is_atomic {

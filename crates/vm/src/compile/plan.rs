@@ -1,7 +1,7 @@
 //! Decides which statements run only once, and which become part of the statement that uses them.
 
 use spirula_ir::scalar::{Operation, Width};
-use spirula_lanes::{Access, Input, Kind, Stmt, Value, Values};
+use spirula_lanes::{Access, Input, Stmt, StmtKind, Value, Values};
 
 use super::Facts;
 use crate::kernels::compute;
@@ -52,7 +52,7 @@ impl Plan {
                     .is_none_or(|at| plan.0[at].when == When::Once)
             };
             let same = stmt.kind.is_pure()
-                && !matches!(stmt.kind, Kind::Input(Input::Workgroup(_)))
+                && !matches!(stmt.kind, StmtKind::Input(Input::Workgroup(_)))
                 && stmt.args.iter().all(fixed);
             let varying = same && facts.is_varying(stmt.results[0]);
             kept += usize::from(varying);
@@ -63,7 +63,7 @@ impl Plan {
             };
             let mut args = stmt.args.clone();
             // Kernels are quickest with their uniform operands last.
-            if matches!(stmt.kind, Kind::Compute(it) if it.is_commutative())
+            if matches!(stmt.kind, StmtKind::Compute(it) if it.is_commutative())
                 && !facts.is_varying(args[0])
             {
                 args.swap(0, 1);
@@ -79,12 +79,14 @@ impl Plan {
         let mut segment = 0;
         for (at, stmt) in code.iter().enumerate() {
             match stmt.kind {
-                Kind::Jump(_) | Kind::Label(_) | Kind::Loop | Kind::Repeat => segment = at,
+                StmtKind::Jump(_) | StmtKind::Label(_) | StmtKind::Loop | StmtKind::Repeat => {
+                    segment = at
+                }
                 _ if plan.0[at].when == When::Once => {}
-                Kind::Load(access) | Kind::Store(access) if !access.observed => {
+                StmtKind::Load(access) | StmtKind::Store(access) if !access.observed => {
                     plan.absorb_sum(facts, at, &mut uses)
                 }
-                Kind::Compute(outer) if facts.is_varying(stmt.results[0]) => {
+                StmtKind::Compute(outer) if facts.is_varying(stmt.results[0]) => {
                     plan.fuse(facts, outer, segment..at, &uses)
                 }
                 _ => {}
@@ -104,7 +106,7 @@ impl Plan {
             .all(|&it| facts.program.width(it) == Width::W32);
         let plain =
             step.when == When::InPlace && step.fused.is_none() && words && facts.is_varying(value);
-        if let (Kind::Compute(operation), true) = (stmt.kind, plain) {
+        if let (StmtKind::Compute(operation), true) = (stmt.kind, plain) {
             Some((at, operation, stmt))
         } else {
             None

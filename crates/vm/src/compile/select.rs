@@ -1,7 +1,7 @@
 //! Chooses the kernel for each statement that is not one of control.
 
 use spirula_ir::scalar::{Operation, Width};
-use spirula_lanes::{Access, Input, Kind, Space, Span, Stmt, SubgroupOp};
+use spirula_lanes::{Access, Input, Space, Span, Stmt, StmtKind, SubgroupOp};
 
 use super::Facts;
 use crate::kernels::access::{self, Load, LoadOnce, Store, pattern};
@@ -16,19 +16,19 @@ impl Facts<'_> {
         let from = || program.width(stmt.args[0]);
         let to = || program.width(stmt.results[0]);
         match stmt.kind {
-            Kind::Compute(operation) => {
+            StmtKind::Compute(operation) => {
                 compute::operation(level, operation, from(), to()).expect("the builder checked it")
             }
-            Kind::Select => {
+            StmtKind::Select => {
                 for_width!(to(), T => Run::of::<compute::Select<T>>(level), bool => unreachable!("it is folded"))
             }
-            Kind::Input(Input::Workgroup(_)) => Run::plain(input::workgroup),
-            Kind::Load(access) | Kind::Store(access) => self.access(stmt, access),
-            Kind::Atomic(..) => {
+            StmtKind::Input(Input::Workgroup(_)) => Run::plain(input::workgroup),
+            StmtKind::Load(access) | StmtKind::Store(access) => self.access(stmt, access),
+            StmtKind::Atomic(..) => {
                 for_width!(program.access_width(stmt), T => Run::plain(atomic::any::<T>), bool => unreachable!("it is refused"))
             }
-            Kind::Clear(_) => Run::of::<private::Clear>(level),
-            Kind::Subgroup(op) => self
+            StmtKind::Clear(_) => Run::of::<private::Clear>(level),
+            StmtKind::Subgroup(op) => self
                 .within_quad(stmt, op)
                 .unwrap_or_else(|| for_width!(from(), T => Run::plain(subgroup::any::<T>))),
             _ => Run::plain(input::other),

@@ -1,7 +1,7 @@
 //! Atomics, for one lane after another. Only those on buffers need the processor's own.
 
 use spirula_ir::scalar::Operation;
-use spirula_lanes::{Access, AtomicOp, Kind, Space};
+use spirula_lanes::{Access, AtomicOp, Space, StmtKind};
 use spirula_runtime::Number;
 use spirula_runtime::mask::{CHUNK, SetBits};
 
@@ -13,7 +13,7 @@ use crate::batch::{Batch, Inst};
 const COMPARATOR: usize = Access::DATA + 1;
 
 pub(crate) fn any<T: Number>(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
-    let Kind::Atomic(_, op, _) = batch.stmt(inst).kind else {
+    let StmtKind::Atomic(_, op, _) = batch.stmt(inst).kind else {
         return next;
     };
     match op {

@@ -1,6 +1,6 @@
 //! What lanes learn from the dispatch: their places, and the descriptors.
 
-use spirula_lanes::{Input, Kind, Space};
+use spirula_lanes::{Input, Space, StmtKind};
 use spirula_runtime::mask::CHUNK;
 
 use crate::batch::{Batch, Inst};
@@ -49,23 +49,23 @@ pub(crate) fn other(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
     let pitch = batch.code.shape.pitch;
     let invocation = |lane: usize| (first + lane % pitch) as u32;
     match batch.stmt(inst).kind {
-        Kind::Input(Input::Local(axis)) => fill(batch, inst, |lane, _| {
+        StmtKind::Input(Input::Local(axis)) => fill(batch, inst, |lane, _| {
             program.local_id(invocation(lane))[usize::from(axis)]
         }),
-        Kind::Input(Input::Subgroup) => fill(batch, inst, |lane, _| {
+        StmtKind::Input(Input::Subgroup) => fill(batch, inst, |lane, _| {
             invocation(lane) / program.subgroup_size()
         }),
-        Kind::Input(Input::Workgroups(axis)) => {
+        StmtKind::Input(Input::Workgroups(axis)) => {
             fill(batch, inst, |_, _| launch.groups[usize::from(axis)])
         }
-        Kind::Descriptor(region) => {
+        StmtKind::Descriptor(region) => {
             let (elements, _) = launch.descriptors(region);
             fill(batch, inst, |_, index| {
                 elements.clone().nth(index as usize).unwrap_or(0)
             });
         }
-        Kind::Descriptors(region) => fill(batch, inst, |_, _| launch.descriptors(region).1),
-        Kind::Size => fill(batch, inst, |_, allocation| {
+        StmtKind::Descriptors(region) => fill(batch, inst, |_, _| launch.descriptors(region).1),
+        StmtKind::Size => fill(batch, inst, |_, allocation| {
             launch.allocation(Space::Buffer, allocation).size()
         }),
         kind => unreachable!("{kind:?} has a kernel of its own"),

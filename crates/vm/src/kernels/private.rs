@@ -1,7 +1,7 @@
 //! Aligned words of one private variable. Each word has a row with that word of every lane of a chunk, so an access with
 //! a uniform index is a vector access.
 
-use spirula_lanes::{Access, Kind, Space};
+use spirula_lanes::{Access, Space, StmtKind};
 use spirula_runtime::Allocation;
 use spirula_runtime::mask::{CHUNK, CHUNKS, SetBits};
 
@@ -58,7 +58,7 @@ kernel! {
 kernel! {
     Clear<> |batch, inst| {
         let blender = Blender::new();
-        if let Kind::Clear(region) = batch.stmt(inst).kind
+        if let StmtKind::Clear(region) = batch.stmt(inst).kind
             && let Allocation::Private { start, len } = batch.launch.allocation(Space::Private, region)
         {
             for chunk in SetBits(batch.active.chunks) {

@@ -1,7 +1,7 @@
 //! Operations across a subgroup, which is an aligned run of lanes.
 
 use spirula_ir::scalar::{Function, Operation, Width, Word, operations};
-use spirula_lanes::{Kind, Span, SubgroupOp};
+use spirula_lanes::{Span, StmtKind, SubgroupOp};
 use spirula_runtime::mask::{CHUNK, CHUNKS, SetBits};
 
 use super::compute;
@@ -94,7 +94,7 @@ fn combine<T: Word>(batch: &mut Batch<'_>, inst: &Inst, span: Span, function: im
 /// `T` is the first operand's type.
 pub(crate) fn any<T: Word>(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
     let size = batch.code.program().subgroup_size() as usize;
-    let Kind::Subgroup(op) = batch.stmt(inst).kind else {
+    let StmtKind::Subgroup(op) = batch.stmt(inst).kind else {
         return next;
     };
     match op {
