@@ -138,14 +138,16 @@ impl Runner for Ours {
         }
         for draw in &self.job.draws {
             let findings = if let Some(pipeline) = &self.compute {
-                pipeline.dispatch(&mut self.buffers, &draw.dispatch)?
+                pipeline
+                    .dispatch(&mut self.buffers, &draw.dispatch)?
+                    .diagnostics()
             } else {
                 let drawn = self
                     .graphics
                     .as_ref()
                     .context("nothing is compiled")?
                     .draw(&mut self.buffers, draw)?;
-                [drawn.vertex_findings, drawn.fragment_findings].concat()
+                [drawn.vertex.diagnostics(), drawn.fragment.diagnostics()].concat()
             };
             findings.into_iter().next().map_or(Ok(()), Err)?;
         }

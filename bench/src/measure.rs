@@ -289,6 +289,7 @@ impl Device for Spirula {
             .context("nothing is compiled")?
             .dispatch(&mut self.buffers, &dispatch)?;
         findings
+            .diagnostics()
             .into_iter()
             .next()
             .map_or(Ok(()), |finding| Err(finding.into()))

@@ -1,102 +1,86 @@
-//! The observer that finds faults.
+//! The observer that finds faults. It hands each access to the bounds test and the race detector,
+//! each barrier to the race detector, and each event to `events`.
 
-use spirula_binary::Diagnostic;
 use spirula_ir::Module;
-use spirula_lanes::{Access, Barrier, Event, Program, Scope, Space};
-use spirula_runtime::{Arrival, Flow, Launch, Observer, Step, Workgroup};
+use spirula_lanes::{Access, Barrier, Event, Program, Scope};
+use spirula_runtime::{Arrival, Chunk, Flow, Launch, Observer, Step, Workgroup};
 
-use crate::findings::{Findings, Key};
-use crate::names::{Invocation, Names};
-use crate::race::Detector;
-use crate::robust::{excuse, excused};
-use crate::{FindingKind, Policy, Robustness, bounds};
+use crate::events::{self, Raised};
+use crate::race::RaceDetector;
+use crate::repeats::{Collector, RepeatKey};
+use crate::{FindingKind, Outcome, Policy, Reported, Robustness, Symbolizer, bounds};
 
-/// Watches a dispatch for races, bad accesses, undefined values and the other [kinds](FindingKind) of fault.
+/// Watches a dispatch for races, bad accesses, undefined values and the other
+/// [kinds](FindingKind) of fault.
 pub struct Checker<'a> {
-    names: Names<'a>,
-    findings: Findings,
-    races: Detector<'a>,
-    /// Whether a descriptor's index has been out of bounds, which makes a null pointer that needs no word of its own.
-    has_bad_descriptor: bool,
+    symbols: Symbolizer<'a>,
+    findings: Collector,
+    races: RaceDetector<'a>,
     robustness: Vec<Robustness>,
-    /// Whether it breaks at every new finding, for a debugger.
-    pub pauses: bool,
+    /// Whether an index into an array of descriptors has been out of bounds. That makes a null
+    /// pointer, whose use is then no finding of its own.
+    has_bad_descriptor: bool,
+    pauses_at_findings: bool,
 }
 
 impl<'a> Checker<'a> {
-    /// `program` must have been lowered from `module` as checked, and `launch` must be a dispatch of it.
+    /// `program` must have been lowered from `module` as checked, and `launch` must be a dispatch
+    /// of it.
     pub fn new(
         module: &'a Module,
         program: &'a Program,
         launch: &'a Launch<'a>,
         policy: &Policy,
     ) -> Self {
-        let names = Names {
-            module,
-            program,
-            launch,
-        };
-        let findings = Findings::new(policy.clone());
-        let races = Detector::new(names);
+        let symbols = Symbolizer::new(module, program, launch);
         Self {
-            names,
-            findings,
-            races,
-            has_bad_descriptor: false,
+            symbols,
+            findings: Collector::new(policy.clone()),
+            races: RaceDetector::new(symbols),
             robustness: policy.robustness.clone(),
-            pauses: false,
+            has_bad_descriptor: false,
+            pauses_at_findings: false,
         }
     }
 
-    /// What has been found so far, from the earliest, without the counts of repeats.
-    pub fn findings(&self) -> impl ExactSizeIterator<Item = &Diagnostic> {
-        self.findings.list()
+    /// The same checker, but one that breaks at each new finding, for a debugger.
+    pub fn pausing_at_findings(mut self) -> Self {
+        self.pauses_at_findings = true;
+        self
     }
 
-    /// All that was found. A location has only its word in the module and its label.
-    pub fn finish(mut self) -> Vec<Diagnostic> {
+    /// What has been found so far, from the earliest.
+    pub fn findings(&self) -> &[Reported] {
+        self.findings.reported()
+    }
+
+    /// All that was found.
+    pub fn finish(mut self) -> Outcome {
         self.races.finish(&mut self.findings);
-        self.findings.finish()
+        Outcome {
+            findings: self.findings.finish(),
+            engine_notes: Vec::new(),
+        }
     }
 
-    /// The local index of the invocation that made the last finding.
-    pub fn culprit(&self) -> u32 {
-        self.findings.culprit
-    }
-
-    fn add_out_of_bounds(
-        &mut self,
-        step: &Step<'_>,
-        needs: &[Robustness],
-        word: impl FnOnce(Names<'_>) -> Diagnostic,
-    ) {
-        let excuse = excuse(needs, &self.robustness);
-        self.add(FindingKind::OutOfBounds, step, |names| {
-            excused(word(names), excuse)
+    /// Reports that `lanes` make a step's access beyond the end of `allocation`.
+    #[cold]
+    fn report_outside(&mut self, step: &Step<'_>, access: Access, allocation: u32, lanes: Chunk) {
+        let symbols = self.symbols;
+        let enabled = &self.robustness;
+        let key = RepeatKey::at(FindingKind::OutOfBounds, symbols.inst(step.stmt().site));
+        self.findings.add(key, lanes.mask.count_ones(), || {
+            let local = lanes.first + lanes.mask.trailing_zeros();
+            let violation = bounds::outside_allocation(symbols, step, access, local);
+            let defined_by =
+                bounds::defining_feature(symbols, step, access.space, allocation, enabled);
+            bounds::finding(symbols, step, local, violation, defined_by)
         });
     }
 
-    /// Notes a finding that all of a step's invocations make.
-    fn add(
-        &mut self,
-        kind: FindingKind,
-        step: &Step<'_>,
-        word: impl FnOnce(Names<'a>) -> Diagnostic,
-    ) {
-        let names = self.names;
-        let inst = self.names.inst(step.stmt().site);
-        let count = if kind.stops() { 1 } else { step.count() };
-        self.findings.add(
-            Key::new(kind, inst, inst),
-            Invocation::first_of(step).local,
-            count,
-            |_| word(names),
-        );
-    }
-
-    /// Whether to go on, if there were `before` findings before this step.
-    fn flow(&self, before: usize) -> Flow {
-        if self.pauses && self.findings().len() > before {
+    /// Whether to go on after a step, before which there were `findings_before`.
+    fn flow(&self, findings_before: usize) -> Flow {
+        if self.pauses_at_findings && self.findings().len() > findings_before {
             Flow::Break(())
         } else {
             Flow::Continue(())
@@ -104,81 +88,71 @@ impl<'a> Checker<'a> {
     }
 }
 
+/// The lanes of `chunk` whose entry of `allocations` is `allocation`.
+#[inline]
+fn lanes_in(allocation: u32, allocations: &[u32; 32], chunk: Chunk) -> Chunk {
+    let mask = chunk.lanes().fold(0, |mask, lane| {
+        mask | u32::from(allocations[lane] == allocation) << lane
+    });
+    chunk.only(mask)
+}
+
 impl Observer for Checker<'_> {
     fn workgroup_start(&mut self, workgroup: Workgroup) {
-        self.races.start(workgroup.index);
+        self.races.start_workgroup(workgroup.index);
     }
 
     fn workgroup_end(&mut self, workgroup: Workgroup) {
-        self.races.end(workgroup.index);
+        self.races.end_workgroup(workgroup.index);
     }
 
     fn access(&mut self, step: &Step<'_>, access: Access) -> Flow {
         let Some(step) = &step.without_helpers() else {
             return Flow::Continue(());
         };
+        let findings_before = self.findings().len();
         let bytes = step.program().access_width(step.stmt()).bytes();
-        let is_tracked = self.races.tracks(step);
-        let one_allocation = step.is_uniform(Access::ALLOCATION);
-        let mut known = None;
-        let before = self.findings().len();
-        for mut chunk in step.chunks() {
-            let allocations = step.words(Access::ALLOCATION, chunk);
-            let indices = step.words(Access::INDEX, chunk);
-            while let Some(lane) = chunk.lanes().next() {
+        let may_race = self.races.tracks(step);
+        let has_one_allocation = step.is_uniform(Access::ALLOCATION);
+        // The limit takes a division, so it is kept for as long as the allocation stays the same.
+        let mut last_allocation = None;
+        let mut index_limit = 0;
+        for mut remaining in step.chunks() {
+            let allocations = step.words(Access::ALLOCATION, remaining);
+            let indices = step.words(Access::INDEX, remaining);
+            // Each round takes the lanes that go to the same allocation as the lowest one left.
+            while let Some(lane) = remaining.lanes().next() {
                 let allocation = allocations[lane];
-                let same =
-                    |mask, lane: usize| mask | u32::from(allocations[lane] == allocation) << lane;
-                let part = if one_allocation {
-                    chunk
+                let lanes = if has_one_allocation {
+                    remaining
                 } else {
-                    chunk.only(chunk.lanes().fold(0, same))
+                    lanes_in(allocation, allocations, remaining)
                 };
-                chunk = chunk.only(!part.mask);
-                let count = match known {
-                    Some((last, count)) if last == allocation => count,
-                    _ => bounds::index_count(
-                        access,
-                        bytes,
-                        step.launch().allocation(access.space, allocation).size(),
-                    ),
-                };
-                known = Some((allocation, count));
-                let outside = bounds::outside(indices, count, part);
+                remaining = remaining.only(!lanes.mask);
+                if last_allocation.replace(allocation) != Some(allocation) {
+                    let size = step.launch().allocation(access.space, allocation).size();
+                    index_limit = bounds::index_limit(access, bytes, size);
+                }
+
+                let outside = bounds::lanes_outside(indices, index_limit, lanes);
                 if outside != 0 && !(allocation == 0 && self.has_bad_descriptor) {
-                    let names = self.names;
-                    let first = part.first + outside.trailing_zeros();
-                    let key = Key::new(
-                        FindingKind::OutOfBounds,
-                        names.inst(step.stmt().site),
-                        names.inst(step.stmt().site),
-                    );
-                    let word = |_| {
-                        let needs = names.defining_features(
-                            step,
-                            access.space,
-                            allocation,
-                            &self.robustness,
-                        );
-                        excused(
-                            names.access_out_of_bounds(step, access, first),
-                            excuse(needs, &self.robustness),
-                        )
-                    };
-                    self.findings.add(key, first, outside.count_ones(), word);
-                } else if !is_tracked && one_allocation && step.is_uniform(Access::INDEX) {
+                    self.report_outside(step, access, allocation, lanes.only(outside));
+                } else if !may_race && has_one_allocation && step.is_uniform(Access::INDEX) {
+                    // All the other lanes make this very access.
                     return Flow::Continue(());
                 }
-                if is_tracked {
+                if may_race {
+                    let inside = lanes.only(!outside);
                     self.races
-                        .access(step, allocation, part.only(!outside), &mut self.findings);
+                        .access(step, allocation, inside, &mut self.findings);
                 }
             }
         }
-        self.flow(before)
+        self.flow(findings_before)
     }
 
     fn barrier(&mut self, step: &Step<'_>, barrier: Barrier) -> Flow {
+        // A barrier of the whole workgroup takes effect when all have reached it.
         if barrier.execution < Scope::Workgroup {
             self.races.partial_barrier(step, barrier);
         }
@@ -190,99 +164,35 @@ impl Observer for Checker<'_> {
     }
 
     fn barrier_diverged(&mut self, workgroup: Workgroup, arrivals: &[Arrival]) {
-        let names = self.names;
-        let inst = self.names.inst(arrivals[0].site);
-        let key = Key::new(FindingKind::DivergentBarrier, inst, inst);
-        self.findings.add(key, arrivals[0].first, 1, |_| {
-            names.divergent_barrier(workgroup, arrivals)
+        let symbols = self.symbols;
+        let inst = symbols.inst(arrivals[0].site);
+        let key = RepeatKey::at(FindingKind::DivergentBarrier, inst);
+        self.findings.add(key, 1, || {
+            events::divergent_barrier(symbols, workgroup, arrivals)
         });
     }
 
     fn event(&mut self, step: &Step<'_>, event: Event) -> Flow {
-        let before = self.findings().len();
-        let real = step.without_helpers();
-        // A helper works on values from beyond its primitive's edge, and only a loop that it never leaves matters.
-        let Some(step) = real
-            .as_ref()
-            .or((event == Event::StepLimit).then_some(step))
-        else {
-            return Flow::Continue(());
+        // A helper invocation works on values from beyond its primitive's edge, so its faults are
+        // not the shader's. Only a loop that it never leaves matters.
+        let without_helpers = step.without_helpers();
+        let step = match &without_helpers {
+            Some(step) => step,
+            None if event == Event::StepLimit => step,
+            None => return Flow::Continue(()),
         };
-        match event {
-            Event::TexelOutOfBounds { .. }
-                if self.has_bad_descriptor
-                    && step.operand(1, Invocation::first_of(step).local) == 0 => {}
-            Event::TexelOutOfBounds { axes, layered } => {
-                let allocation = step.operand(1, Invocation::first_of(step).local) as u32;
-                let needs =
-                    self.names
-                        .defining_features(step, Space::Buffer, allocation, &self.robustness);
-                self.add_out_of_bounds(step, needs, |it| {
-                    it.texel_out_of_bounds(step, axes.into(), layered)
-                });
-            }
-            Event::UnboundImage => {
-                self.add(FindingKind::OutOfBounds, step, |it| it.unbound_image(step))
-            }
-            Event::AttributeOutOfBounds { location } => {
-                self.add_out_of_bounds(step, &[Robustness::Buffers], |it| {
-                    it.attribute_out_of_bounds(step, location)
-                });
-            }
-            Event::MissingOutput(varying) => self.add(FindingKind::Uninitialized, step, |it| {
-                it.missing_output(step, varying)
-            }),
-            Event::DivergentDerivative => self.add(FindingKind::DivergentDerivative, step, |it| {
-                it.divergent_derivative(step)
-            }),
-            Event::IndexOutOfBounds { .. } | Event::DescriptorOutOfBounds { .. } => {
-                self.has_bad_descriptor |= matches!(event, Event::DescriptorOutOfBounds { .. });
-                let needs = match event {
-                    // No feature excuses an index beyond a length that the shader states.
-                    Event::IndexOutOfBounds { allocation, .. }
-                        if step.operand(2, Invocation::first_of(step).local) == 0 =>
-                    {
-                        self.names.defining_features(
-                            step,
-                            Space::Buffer,
-                            allocation,
-                            &self.robustness,
-                        )
-                    }
-                    _ => &[],
-                };
-                self.add_out_of_bounds(step, needs, |it| it.index_out_of_bounds(step, event));
-            }
-            Event::BadDivision => self.add(FindingKind::DivisionByZero, step, |it| {
-                it.bad_division(step)
-            }),
-            Event::Undefined(sink) => {
-                let names = self.names;
-                let inst = self.names.inst(step.stmt().site);
-                for local in step.invocations() {
-                    let origin = names.program.origin(step.operand(1, local) as u32);
-                    let (kind, source) = names.origin(origin);
-                    let who = Invocation {
-                        local,
-                        workgroup: step.workgroup().index,
-                    };
-                    let key = Key::new(kind, inst, source.unwrap_or(inst));
-                    self.findings
-                        .add(key, local, 1, |_| names.undefined(step, who, sink, origin));
-                }
-            }
-            Event::Unreachable => {
-                self.add(FindingKind::Unreachable, step, |names| {
-                    names.unreachable(step)
-                });
-                return Flow::Break(());
-            }
-            Event::StepLimit => {
-                self.add(FindingKind::StepLimit, step, |names| names.step_limit(step));
-                return Flow::Break(());
-            }
-            _ => {}
+        let findings_before = self.findings().len();
+        let raised = Raised::new(self.symbols, step, &self.robustness);
+        let follows_from_bad_descriptor = self.has_bad_descriptor
+            && matches!(event, Event::TexelOutOfBounds { .. })
+            && raised.has_null_image();
+        if !follows_from_bad_descriptor {
+            raised.report(event, &mut self.findings);
         }
-        self.flow(before)
+        self.has_bad_descriptor |= matches!(event, Event::DescriptorOutOfBounds { .. });
+        match event {
+            Event::Unreachable | Event::StepLimit => Flow::Break(()),
+            _ => self.flow(findings_before),
+        }
     }
 }

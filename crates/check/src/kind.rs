@@ -1,13 +1,13 @@
-//! The kinds of finding, and what the user wants done with each.
+//! The kinds of finding, each with the code that users know it by and its default severity.
 
 use std::fmt;
 
-use spirula_binary::{Diagnostic, Severity};
+use spirula_binary::Severity;
 
 macro_rules! kinds {
     ($($(#[$doc:meta])* $name:ident $code:literal $severity:ident,)*) => {
         /// What the checker or a sweep can find.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
         pub enum FindingKind {
             $($(#[$doc])* $name,)*
@@ -16,7 +16,19 @@ macro_rules! kinds {
         impl FindingKind {
             /// Every kind.
             pub const ALL: &[Self] = &[$(Self::$name),*];
-            const ROWS: &[(&str, Severity)] = &[$(($code, Severity::$severity)),*];
+
+            /// The name that reports show in brackets, and that `--allow` takes.
+            pub fn code(self) -> &'static str {
+                match self {
+                    $(Self::$name => $code,)*
+                }
+            }
+
+            pub(crate) fn default_severity(self) -> Severity {
+                match self {
+                    $(Self::$name => Severity::$severity,)*
+                }
+            }
         }
     };
 }
@@ -51,12 +63,7 @@ kinds! {
 }
 
 impl FindingKind {
-    /// The code of its diagnostics.
-    pub fn code(self) -> &'static str {
-        Self::ROWS[self as usize].0
-    }
-
-    /// The kind with this code.
+    /// The kind with a code that a user has typed.
     pub fn from_code(code: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|kind| kind.code() == code)
     }
@@ -68,46 +75,10 @@ impl FindingKind {
             Self::DivergentBarrier | Self::Unreachable | Self::StepLimit
         )
     }
-
-    /// A diagnostic of this kind, at its usual severity.
-    pub fn diagnostic(self, message: impl Into<String>) -> Diagnostic {
-        let mut diagnostic = Diagnostic::error(self.code(), message);
-        diagnostic.severity = Self::ROWS[self as usize].1;
-        diagnostic
-    }
 }
 
 impl fmt::Display for FindingKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.code())
-    }
-}
-
-/// The exceptions to what is done with findings.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Policy {
-    /// What not to report.
-    pub allow: Vec<FindingKind>,
-    /// What to report as an error, even if it is a warning or is allowed.
-    pub deny: Vec<FindingKind>,
-    /// The features that are on, of those that define accesses out of bounds.
-    pub robustness: Vec<crate::Robustness>,
-}
-
-impl Policy {
-    /// Whether findings of this kind go unreported.
-    pub fn allows(&self, kind: FindingKind) -> bool {
-        self.allow.contains(&kind) && !self.deny.contains(&kind) && !kind.stops()
-    }
-
-    /// What becomes of a finding.
-    pub fn judge(&self, mut finding: Diagnostic) -> Option<Diagnostic> {
-        let kind = FindingKind::from_code(&finding.code);
-        if kind.is_some_and(|kind| self.deny.contains(&kind)) {
-            finding.severity = Severity::Error;
-        }
-        kind.is_none_or(|kind| !self.allows(kind))
-            .then_some(finding)
     }
 }

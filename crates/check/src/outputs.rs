@@ -1,291 +1,321 @@
-//! Compares the buffers that two runs of a dispatch leave, by the shader's own types.
+//! Compares the buffers that two runs of a dispatch leave, for a sweep.
+//!
+//! The bytes are compared first. Where they differ, the shader's own types say which scalar or
+//! texel that is, so that floats may differ by as much as another order of operations explains.
 
-use spirula_binary::Diagnostic;
-use spirula_image::Texel;
+use std::ops::Range;
+
+use spirula_binary::Id;
+use spirula_image::{Numeric, Texel};
 use spirula_ir::scalar::Width;
 use spirula_ir::{Layout, Module, Scalar, ScalarKind, Shape};
-use spirula_lanes::{Program, Space, StmtKind};
+use spirula_lanes::{Access, Program, Space, Stmt, StmtKind};
 use spirula_runtime::{Allocation, Launch, Memory};
 
-use crate::FindingKind;
-use crate::names::{Depth, Names, locate};
+use crate::finding::{Difference, Element, Rerun};
+use crate::repeats::RepeatKey;
+use crate::symbolize::{Depth, Pointer, Symbolizer, descend};
+use crate::{Finding, Policy, Reported};
 
-/// How many floats of a buffer show its usual magnitude.
+/// How many places of a buffer are sampled for the usual magnitude of its floats.
 const SAMPLES: u64 = 1001;
 
 /// The buffers of a dispatch that has run.
 pub struct Outputs<'a> {
-    names: Names<'a>,
-    views: Vec<View<'a>>,
-    /// The greatest median magnitude among its buffers' floats. A sum that cancels keeps errors in proportion to this.
+    symbols: Symbolizer<'a>,
+    /// Those that the shader may write come first, so that a difference goes by their names.
+    views: Vec<TypedView<'a>>,
+    /// The greatest median magnitude among the buffers' floats. A sum that cancels keeps errors in
+    /// proportion to this, however small its result is.
     magnitude: f64,
 }
 
-/// A descriptor's part of a buffer.
-struct View<'a> {
+/// The part of a buffer that a descriptor gives a type.
+struct TypedView<'a> {
     allocation: u32,
+    /// The buffer's index among those of the launch.
     buffer: usize,
-    start: u64,
-    bytes: Memory<'a>,
+    /// The view's bytes in that buffer.
+    range: Range<u64>,
+    memory: Memory<'a>,
     layout: &'a Layout,
-    /// The channels, if it is an image.
+    /// The format's channels, if it is an image.
     texel: Option<&'static Texel>,
     is_written: bool,
 }
 
-impl View<'_> {
-    /// The offset and type of the scalar that holds a byte.
-    fn scalar(&self, offset: u64) -> Option<(u64, Scalar)> {
-        self.texel.is_none().then_some(())?;
-        let (leaf, within) = locate(self.layout, offset, Depth::Scalar, &mut |_| {});
-        let Shape::Scalar(scalar) = leaf.shape else {
+/// A scalar, and where it starts.
+#[derive(Clone, Copy)]
+struct Leaf {
+    offset: u64,
+    ty: Scalar,
+}
+
+/// A scalar or a texel of a buffer, in both runs.
+struct Comparison {
+    pointer: Pointer,
+    /// The byte of the buffer after it.
+    end: u64,
+    /// Its value in each run, if they differ by more than rounding.
+    values: Option<[Element; 2]>,
+}
+
+impl<'a> TypedView<'a> {
+    fn new(symbols: Symbolizer<'a>, allocation: u32) -> Option<Self> {
+        let Allocation::Host(memory) = symbols.launch.allocation(Space::Buffer, allocation) else {
             return None;
         };
-        (within < leaf.size.into()).then_some((offset - within, scalar))
+        let owner = symbols.owner(Space::Buffer, allocation)?;
+        // An array of descriptors is viewed through its elements.
+        if owner.element.is_none() && symbols.is_descriptor_array(owner.region) {
+            return None;
+        }
+        let mut buffers = symbols.launch.addressed().iter().enumerate();
+        let (buffer, start) = buffers.find_map(|(index, buffer)| {
+            let start = memory.as_ptr().addr().checked_sub(buffer.as_ptr().addr())?;
+            (start < buffer.len()).then_some((index, start as u64))
+        })?;
+        Some(Self {
+            allocation,
+            buffer,
+            range: start..start + memory.len() as u64,
+            memory,
+            layout: symbols.layout(owner.region)?,
+            texel: symbols.image(allocation).and_then(|image| image.texel()),
+            is_written: symbols.program.regions()[owner.region as usize].written,
+        })
+    }
+
+    fn pointer(&self, offset: u64) -> Pointer {
+        Pointer {
+            space: Space::Buffer,
+            allocation: self.allocation,
+            offset,
+        }
+    }
+
+    /// The scalar that holds a byte of the view, unless that is padding or part of an image.
+    fn leaf(&self, offset: u64) -> Option<Leaf> {
+        let (layout, within) = descend(self.layout, offset, Depth::Scalar, None);
+        match layout.shape {
+            Shape::Scalar(ty) if self.texel.is_none() && within < layout.size.into() => {
+                let offset = offset - within;
+                Some(Leaf { offset, ty })
+            }
+            _ => None,
+        }
     }
 
     fn median_magnitude(&self) -> f64 {
-        let offsets = (0..SAMPLES).map(|n| n * self.bytes.len() as u64 / SAMPLES);
-        let floats = offsets
-            .filter_map(|offset| self.scalar(offset))
-            .filter(|it| it.1.kind == ScalarKind::Float);
-        let values = floats.filter_map(|(at, Scalar { width, .. })| {
-            Some(width.to_f64(self.bytes.load(at, width)?).abs())
-        });
-        let mut values = Vec::from_iter(values.filter(|value| value.is_normal()));
-        values.sort_by(f64::total_cmp);
-        values.get(values.len() / 2).copied().unwrap_or(0.0)
+        let magnitude_at = |offset: u64| {
+            let leaf = self.leaf(offset)?;
+            let bits = self.memory.load(leaf.offset, leaf.ty.width)?;
+            (leaf.ty.kind == ScalarKind::Float).then(|| leaf.ty.width.to_f64(bits).abs())
+        };
+        let mut magnitudes: Vec<f64> = (0..SAMPLES)
+            .filter_map(|n| magnitude_at(n * self.memory.len() as u64 / SAMPLES))
+            .filter(|magnitude| magnitude.is_normal())
+            .collect();
+        magnitudes.sort_by(f64::total_cmp);
+        magnitudes.get(magnitudes.len() / 2).copied().unwrap_or(0.0)
     }
 }
 
 impl<'a> Outputs<'a> {
     /// `launch` is a dispatch of `program`, which was lowered from `module`.
     pub fn new(module: &'a Module, program: &'a Program, launch: &'a Launch<'a>) -> Self {
-        let names = Names {
-            module,
-            program,
-            launch,
-        };
-        let view = |(&found, allocation): (&Allocation<'a>, u32)| {
-            let Allocation::Host(bytes) = found else {
-                return None;
-            };
-            let (region, element) = names.region(allocation)?;
-            let start =
-                |buffer: &Memory<'_>| bytes.as_ptr().addr().wrapping_sub(buffer.as_ptr().addr());
-            let buffer = launch
-                .addressed()
-                .iter()
-                .position(|buffer| start(buffer) < buffer.len())?;
-            let start = start(&launch.addressed()[buffer]) as u64;
-            let layout = names.layout(region)?;
-            let is_written = program.regions()[region as usize].written;
-            (element.is_some() || launch.descriptors(region).1 == 0).then_some(View {
-                allocation,
-                buffer,
-                start,
-                bytes,
-                layout,
-                texel: names
-                    .image(Space::Buffer, allocation)
-                    .and_then(|image| image.texel()),
-                is_written,
-            })
-        };
-        let mut views = Vec::from_iter(launch.allocations().iter().zip(0..).filter_map(view));
+        let symbols = Symbolizer::new(module, program, launch);
+        let mut views: Vec<TypedView<'a>> = (0..launch.allocations().len() as u32)
+            .filter_map(|allocation| TypedView::new(symbols, allocation))
+            .collect();
         views.sort_by_key(|view| !view.is_written);
+        let magnitudes = views.iter().map(TypedView::median_magnitude);
         Self {
-            names,
-            magnitude: views.iter().map(View::median_magnitude).fold(0.0, f64::max),
+            symbols,
+            magnitude: magnitudes.fold(0.0, f64::max),
             views,
         }
     }
 
-    /// Whether two floats differ by no more than another order of the same operations could explain.
-    fn are_close(&self, width: Width, bits: [u64; 2]) -> bool {
-        let [a, b] = bits.map(|bits| width.to_f64(bits));
-        let epsilon = width.to_f64(width.round(1.0) + 1) - 1.0;
-        let tolerance =
-            (epsilon.sqrt() * a.abs().min(b.abs())).max(epsilon.powf(0.75) * self.magnitude);
-        (a.is_nan() && b.is_nan()) || a == b || (a - b).abs() <= tolerance
+    /// A finding at the first element in which the buffers of a `rerun` differ from these by more
+    /// than rounding, unless the policy allows that.
+    pub fn difference(
+        &self,
+        rerun_buffers: &[Memory<'_>],
+        rerun: Rerun,
+        policy: &Policy,
+    ) -> Option<Reported> {
+        let kind = rerun.finding_kind();
+        if policy.allows(kind) {
+            return None;
+        }
+        let mut first = None;
+        let mut count = 0;
+        let pairs = self.symbols.launch.addressed().iter().zip(rerun_buffers);
+        for (buffer, (&ours, &theirs)) in pairs.enumerate() {
+            let mut next = 0;
+            while let Some(byte) = first_different_byte(ours, theirs, next) {
+                let comparison = self.compare(buffer, [ours, theirs], byte);
+                next = comparison.end.max(byte + 1);
+                if let Some(values) = comparison.values {
+                    count += 1;
+                    first.get_or_insert((comparison.pointer, values));
+                }
+            }
+        }
+
+        let (pointer, [first_value, rerun_value]) = first?;
+        let writer = self.last_writer(pointer);
+        let writer = writer.map(|stmt| self.symbols.stack_frame(stmt.site));
+        let key = match &writer {
+            Some(writer) => RepeatKey::at(kind, writer.inst),
+            None => RepeatKey::anywhere(kind),
+        };
+        let finding = Finding::ResultsDiffer(Difference {
+            part: self.symbols.part(pointer, Depth::Scalar),
+            first_value,
+            rerun_value,
+            rerun,
+            count,
+            writer,
+        });
+        Some(Reported::new(key, finding, policy))
     }
 
-    /// The two texels that start at a byte, if they differ by more than rounding.
-    fn texel_difference(
+    /// Compares the texel or the scalar that holds a byte of a buffer.
+    fn compare(&self, buffer: usize, runs: [Memory<'_>; 2], byte: u64) -> Comparison {
+        let views = || {
+            let all = self.views.iter();
+            all.filter(|view| view.buffer == buffer && view.range.contains(&byte))
+        };
+        if let Some((view, texel)) = views().find_map(|view| Some((view, view.texel?))) {
+            let start = byte - (byte - view.range.start) % u64::from(texel.bytes);
+            return Comparison {
+                pointer: view.pointer(start - view.range.start),
+                end: start + u64::from(texel.bytes),
+                values: self.different_texels(texel, runs, start),
+            };
+        }
+        for view in views() {
+            if let Some(leaf) = view.leaf(byte - view.range.start) {
+                let start = view.range.start + leaf.offset;
+                return self.compare_scalar(view.pointer(leaf.offset), leaf.ty, runs, start);
+            }
+        }
+        let ty = self.type_stored_by_address();
+        let start = byte - byte % u64::from(ty.width.bytes());
+        let pointer = Pointer {
+            space: Space::Device,
+            allocation: buffer as u32 + 1,
+            offset: start,
+        };
+        self.compare_scalar(pointer, ty, runs, start)
+    }
+
+    fn compare_scalar(
+        &self,
+        pointer: Pointer,
+        ty: Scalar,
+        runs: [Memory<'_>; 2],
+        start: u64,
+    ) -> Comparison {
+        let bits = runs.map(|memory| memory.load(start, ty.width).unwrap_or(0));
+        let is_rounding = ty.kind == ScalarKind::Float && self.are_close(ty.width, bits);
+        Comparison {
+            pointer,
+            end: start + u64::from(ty.width.bytes()),
+            values: (!is_rounding).then(|| bits.map(|bits| Element::Scalar { ty, bits })),
+        }
+    }
+
+    /// The texel at `start` in each run, if they differ by more than rounding.
+    fn different_texels(
         &self,
         texel: &Texel,
-        images: [Memory<'_>; 2],
+        runs: [Memory<'_>; 2],
         start: u64,
-    ) -> Option<[String; 2]> {
-        let bytes = images.map(|it| {
-            Vec::from_iter(
-                (start..start + u64::from(texel.bytes))
-                    .map(|at| it.load(at, Width::W8).unwrap_or(0) as u8),
-            )
+    ) -> Option<[Element; 2]> {
+        let bytes: [Vec<u8>; 2] = runs.map(|memory| {
+            (start..start + u64::from(texel.bytes))
+                .map(|at| memory.load(at, Width::W8).unwrap_or(0) as u8)
+                .collect()
         });
         let differs = texel.channels.iter().flatten().any(|channel| {
             let bits = bytes.each_ref().map(|bytes| channel.get(bytes));
-            match Width::from_bits(channel.bits)
-                .filter(|_| channel.numeric == spirula_image::Numeric::Sfloat)
+            if channel.numeric == Numeric::Sfloat
+                && let Some(width) = Width::from_bits(channel.bits)
             {
-                Some(width) => !self.are_close(width, bits),
-                None => {
-                    // With its sign flipped, a signed number is in the order of its bits.
-                    let [a, b] = bits.map(|bits| bits ^ channel.mask() ^ channel.greatest());
-                    a.abs_diff(b) > u64::from(!channel.numeric.is_integer())
-                }
+                return !self.are_close(width, bits);
             }
+            // With its sign bit flipped, a signed number is in the order of its bits.
+            let sign_bit = channel.mask() ^ channel.greatest();
+            let [a, b] = bits.map(|bits| bits ^ sign_bit);
+            let steps_allowed = u64::from(!channel.numeric.is_integer());
+            a.abs_diff(b) > steps_allowed
         });
-        differs
-            .then(|| bytes.map(|bytes| format!("{:?}", texel.decode(&bytes).map(|it| it as f32))))
+        let decode = |bytes: Vec<u8>| texel.decode(&bytes).map(|channel| channel as f32);
+        differs.then(|| bytes.map(decode).map(Element::Texel))
     }
 
-    /// A finding of `kind` at the first element in which `others` differ by more than rounding. `flags` are what they
-    /// were run with.
-    pub fn difference(
-        &self,
-        others: &[&[u8]],
-        kind: FindingKind,
-        flags: &str,
-    ) -> Option<Diagnostic> {
-        let mut first = None;
-        let mut count = 0u64;
-        for (buffer, (&ours, theirs)) in
-            self.names.launch.addressed().iter().zip(others).enumerate()
-        {
-            let theirs = Memory::read_only(theirs);
-            let mut next = 0;
-            while let Some(at) = first_difference(ours, theirs, next) {
-                let holds = |view: &&View<'_>| {
-                    view.buffer == buffer && at.wrapping_sub(view.start) < view.bytes.len() as u64
-                };
-                if let Some((view, texel)) = self
-                    .views
-                    .iter()
-                    .filter(holds)
-                    .find_map(|it| Some((it, it.texel?)))
-                {
-                    let start = at - (at - view.start) % u64::from(texel.bytes);
-                    next = start + u64::from(texel.bytes);
-                    if let Some(shown) = self.texel_difference(texel, [ours, theirs], start) {
-                        count += 1;
-                        first.get_or_insert((
-                            Space::Buffer,
-                            view.allocation,
-                            start - view.start,
-                            shown,
-                        ));
-                    }
-                    continue;
-                }
-                let typed = self
-                    .views
-                    .iter()
-                    .filter(holds)
-                    .find_map(|view| Some((view, view.scalar(at - view.start)?)));
-                let (start, scalar) =
-                    typed.map_or_else(|| self.untyped(at), |(view, it)| (view.start + it.0, it.1));
-                next = (start + u64::from(scalar.width.bytes())).max(at + 1);
-                let bits = [ours, theirs].map(|bytes| bytes.load(start, scalar.width).unwrap_or(0));
-                if scalar.kind == ScalarKind::Float && self.are_close(scalar.width, bits) {
-                    continue;
-                }
-                count += 1;
-                let shown = || bits.map(|bits| spirula_data::Scalar::from(scalar).show(bits));
-                first.get_or_insert_with(|| match typed {
-                    Some((view, (offset, _))) => (Space::Buffer, view.allocation, offset, shown()),
-                    None => (Space::Device, buffer as u32 + 1, start, shown()),
-                });
-            }
-        }
-        let (space, allocation, offset, [ours, theirs]) = first?;
-        let part = self.names.part(space, allocation, offset, Depth::Scalar);
-        let (cause, help) = match kind {
-            FindingKind::SubgroupSizeDependent => (
-                "the subgroup size",
-                "use the subgroup size that the shader is given, or require one from the API",
-            ),
-            _ => (
-                "the order in which invocations run",
-                "look for atomics whose order matters, and for a barrier that is missing between them",
-            ),
-        };
-        let mut diagnostic = kind.diagnostic(format!("{part} depends on {cause}"));
-        if let Some(inst) = self.writer(space, allocation) {
-            diagnostic = diagnostic.at(self
-                .names
-                .module
-                .inst(inst)
-                .location()
-                .label("its buffer is written here"));
-        }
-        diagnostic = diagnostic.note(format!("it is {ours}, but {theirs} with `{flags}`"));
-        if count > 1 {
-            diagnostic = diagnostic.note(format!("it is the first of {count} scalars that differ"));
-        }
-        Some(diagnostic.help(help))
+    /// Whether two floats differ by no more than another order of the same operations explains.
+    fn are_close(&self, width: Width, bits: [u64; 2]) -> bool {
+        let [a, b] = bits.map(|bits| width.to_f64(bits));
+        let epsilon = width.to_f64(width.round(1.0) + 1) - 1.0;
+        let relative_tolerance = epsilon.sqrt() * a.abs().min(b.abs());
+        let absolute_tolerance = epsilon.powf(0.75) * self.magnitude;
+        (a.is_nan() && b.is_nan())
+            || a == b
+            || (a - b).abs() <= relative_tolerance.max(absolute_tolerance)
     }
 
-    /// The scalar at a byte that no descriptor gives a type. If the shader stores through addresses only floats of one
-    /// width, it is one of those.
-    fn untyped(&self, at: u64) -> (u64, Scalar) {
-        let Names {
-            module, program, ..
-        } = self.names;
-        let stores = program.code().iter().filter(|stmt| stmt.args.len() > 3);
-        let stores = stores.filter(|stmt| {
-            stmt.kind
-                .access()
-                .is_some_and(|access| access.space == Space::Device)
-        });
-        let mut scalars = stores.map(|stmt| {
-            let pointer = spirula_binary::Id::new(
-                *module
-                    .inst(self.names.inst(stmt.site))
-                    .arguments()
-                    .first()?,
-            )?;
-            module.scalar(
-                module
-                    .components(module.pointee(module.type_of(pointer)?)?)
-                    .0,
-            )
-        });
-        let only = scalars
-            .next()
-            .flatten()
-            .filter(|&first| scalars.all(|other| other == Some(first)));
-        let scalar = only.unwrap_or(Scalar {
+    /// The type of memory that no descriptor describes. If the shader stores only scalars of one
+    /// type through device addresses, it is that type, and otherwise it is bytes.
+    fn type_stored_by_address(&self) -> Scalar {
+        const BYTE: Scalar = Scalar {
             kind: ScalarKind::Unsigned,
             width: Width::W8,
+        };
+        let module = self.symbols.module;
+        let mut types = self.writes(Space::Device).map(|stmt| {
+            let inst = module.inst(self.symbols.inst(stmt.site));
+            let pointer = Id::new(*inst.arguments().first()?)?;
+            let pointee = module.pointee(module.type_of(pointer)?)?;
+            let (component, _) = module.components(pointee);
+            module.scalar(component)
         });
-        (at - at % u64::from(scalar.width.bytes()), scalar)
+        match types.next().flatten() {
+            Some(first) if types.all(|other| other == Some(first)) => first,
+            _ => BYTE,
+        }
     }
 
-    /// The last instruction that may write to an allocation.
-    fn writer(&self, space: Space, allocation: u32) -> Option<spirula_ir::InstId> {
-        let program = self.names.program;
-        let mut writes = program.code().iter().rev().filter(|stmt| match stmt.kind {
+    /// The last statement that may write to the allocation of `pointer`.
+    fn last_writer(&self, pointer: Pointer) -> Option<&'a Stmt> {
+        self.writes(pointer.space).rfind(|stmt| {
+            let region = self.symbols.program.fixed_region(stmt);
+            region.is_none_or(|region| region == pointer.allocation as usize)
+        })
+    }
+
+    /// The stores to a space, and the atomics that have data for it.
+    fn writes(&self, space: Space) -> impl DoubleEndedIterator<Item = &'a Stmt> {
+        let code = self.symbols.program.code().iter();
+        code.filter(move |stmt| match stmt.kind {
             StmtKind::Store(access) | StmtKind::Atomic(access, ..) => {
-                access.space == space && stmt.args.len() > 3
+                access.space == space && stmt.args.len() > Access::DATA
             }
             _ => false,
-        });
-        let stmt = writes.find(|stmt| {
-            program
-                .fixed_region(stmt)
-                .is_none_or(|region| region == allocation as usize)
-        })?;
-        Some(self.names.inst(stmt.site))
+        })
     }
 }
 
-/// The first byte from `start` in which two buffers differ.
-fn first_difference(a: Memory<'_>, b: Memory<'_>, start: u64) -> Option<u64> {
+/// The first byte from `start` on in which two buffers differ.
+fn first_different_byte(a: Memory<'_>, b: Memory<'_>, start: u64) -> Option<u64> {
     let len = a.len() as u64;
-    let same = |at, width| a.load(at, width) == b.load(at, width);
+    let differs = |at: u64, width: Width| a.load(at, width) != b.load(at, width);
+    // Eight bytes are passed over at a time, up to a word that differs or the last few bytes.
     let word = (start..len)
         .step_by(8)
-        .find(|&at| at + 8 > len || !same(at, Width::W64))?;
-    (word..len).find(|&at| !same(at, Width::W8))
+        .find(|&at| at + 8 > len || differs(at, Width::W64))?;
+    (word..len).find(|&at| differs(at, Width::W8))
 }

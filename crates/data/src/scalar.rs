@@ -197,17 +197,13 @@ impl Scalar {
 
     /// The shortest text that [`parse`](Self::parse) reads back as the same value.
     pub fn show(self, bits: u64) -> String {
-        match self.decode(bits) {
-            Value::Int(value) => value.to_string(),
-            Value::Float(value) if value.is_nan() => "nan".to_owned(),
-            Value::Float(value) if self == Self::F32 => format!("{:?}", value as f32),
-            Value::Float(value) if self == Self::F16 && value.fract() != 0.0 => {
-                let rounded = (0..5).filter_map(|digits| format!("{value:.digits$e}").parse().ok());
-                let mut exact = rounded.filter(|&short| self.cast(Value::Float(short)) == bits);
-                format!("{:?}", exact.next().unwrap_or(value))
-            }
-            Value::Float(value) => format!("{value:?}"),
-        }
+        let kind = match self.kind {
+            ScalarKind::Unsigned => spirula_ir::ScalarKind::Unsigned,
+            ScalarKind::Signed => spirula_ir::ScalarKind::Signed,
+            ScalarKind::Float => spirula_ir::ScalarKind::Float,
+        };
+        let width = Width::from_bits(self.bits).expect("`new` takes no other widths");
+        spirula_ir::Scalar { kind, width }.show(bits)
     }
 }
 

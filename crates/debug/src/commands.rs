@@ -3,7 +3,7 @@
 use super::Ending;
 use super::session::{Session, Standing};
 use super::trail::Goal;
-use spirula_check::names::{Invocation, triple};
+use crate::names::{Invocation, triple};
 
 /// What a command gives, or why it cannot.
 pub(super) type Answer<T> = Result<T, String>;

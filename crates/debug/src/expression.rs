@@ -12,7 +12,7 @@ use spirula_spec::{Op, StorageClass};
 
 use super::commands::Answer;
 use super::session::Session;
-use spirula_check::names::{Depth, Invocation};
+use crate::names::{Depth, Invocation};
 
 /// The most elements of an array, and the most characters of a value, that are shown.
 const ELEMENTS: u64 = 64;
@@ -542,9 +542,7 @@ impl Session<'_> {
                     (_, Some(bits), Shape::Scalar(it)) if it.kind == ScalarKind::Bool => {
                         (bits != 0).to_string()
                     }
-                    (_, Some(bits), &Shape::Scalar(it)) => {
-                        spirula_data::Scalar::from(it).show(bits)
-                    }
+                    (_, Some(bits), &Shape::Scalar(it)) => it.show(bits),
                     (_, Some(bits), _) => self.pointer(&object.layout, bits),
                 });
             }

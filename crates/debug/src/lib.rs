@@ -4,11 +4,14 @@
 
 mod commands;
 mod expression;
+#[allow(dead_code)]
+mod names;
 mod points;
 mod roster;
 mod session;
 mod show;
 mod trail;
+mod whereabouts;
 
 use spirula_binary::{Diagnostic, Id, Location};
 use spirula_ir::{Constants, Module};
@@ -17,8 +20,8 @@ use spirula_vm::Code;
 
 use self::points::Points;
 use self::session::Session;
+use crate::names::Names;
 use spirula_check::Policy;
-use spirula_check::names::Names;
 
 /// Where the debugger's commands come from, and where its answers go.
 pub trait Console {

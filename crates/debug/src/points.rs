@@ -9,7 +9,7 @@ use spirula_spec::Op;
 use super::commands::{Answer, global_id};
 use super::expression::{Object, Storage};
 use super::session::Session;
-use spirula_check::names::{Invocation, Names, plain_name};
+use crate::names::{Invocation, Names, plain_name};
 
 pub(super) enum Place {
     Instruction(InstId),

@@ -2,7 +2,7 @@
 
 use super::commands::Answer;
 use super::session::{Session, Standing};
-use spirula_check::names::Invocation;
+use crate::names::Invocation;
 
 impl Session<'_> {
     /// The first invocation of a draw that has an id and has not finished, or else the last that has it.

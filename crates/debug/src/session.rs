@@ -10,8 +10,8 @@ use spirula_vm::{Group, Worker};
 use super::points::Points;
 use super::trail::{Follower, Goal, Pause, Progress, Trail};
 use super::{Console, Target};
-use spirula_check::names::{Invocation, Names};
-use spirula_check::{Checker, FindingKind, Policy};
+use crate::names::{Invocation, Names};
+use spirula_check::{Checker, Policy};
 
 /// The rounds in which all workgroups only wait, before another starts.
 const PATIENCE: u32 = 256;
@@ -64,8 +64,8 @@ impl<'a> Session<'a> {
         console: &'a mut dyn Console,
     ) -> Self {
         let names = target.names();
-        let mut checker = Checker::new(names.module, names.program, names.launch, policy);
-        checker.pauses = true;
+        let checker =
+            Checker::new(names.module, names.program, names.launch, policy).pausing_at_findings();
         let first = names.all_invocations().find(|&who| names.id(who).is_some());
         Self {
             target,
@@ -334,15 +334,16 @@ impl<'a> Session<'a> {
 
     /// Shows the findings that are new, and chooses the invocation that made the last.
     fn report_findings(&mut self, workgroup: u64) {
-        for finding in self.checker.findings().skip(self.reported) {
-            self.is_stopped |=
-                FindingKind::from_code(&finding.code).is_some_and(FindingKind::stops);
-            self.console.report(finding.clone());
+        for finding in &self.checker.findings()[self.reported..] {
+            self.is_stopped |= finding.kind().stops();
+            let mut first_case = finding.clone();
+            first_case.count = 1;
+            self.console.report(first_case.diagnostic());
             self.reported += 1;
+            if let Some(at) = finding.finding.occurrence() {
+                let local = at.invocation.index.local;
+                self.focus = Invocation { workgroup, local };
+            }
         }
-        self.focus = Invocation {
-            workgroup,
-            local: self.checker.culprit(),
-        };
     }
 }

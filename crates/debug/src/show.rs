@@ -7,7 +7,7 @@ use spirula_lanes::SiteId;
 use super::commands::Answer;
 use super::session::{Session, Standing};
 use super::trail::Progress;
-use spirula_check::names::{Invocation, plain_name};
+use crate::names::{Invocation, plain_name};
 
 /// The most bytes that `memory` shows by default, and in a row.
 const BYTES: u64 = 256;

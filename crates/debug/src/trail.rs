@@ -7,7 +7,7 @@ use spirula_runtime::{Flow, Observer, Step};
 use spirula_spec::Op;
 
 use super::points::{Place, Points};
-use spirula_check::names::{Invocation, Names};
+use crate::names::{Invocation, Names};
 
 /// How far one invocation has come.
 #[derive(Clone, Copy, Default)]

@@ -1,7 +1,7 @@
 //! Dispatches that run on one thread and in a known order: under the checker, another observer, or a schedule.
 
-use spirula_binary::{Diagnostic, Result};
-use spirula_check::{Checker, Policy};
+use spirula_binary::Result;
+use spirula_check::{Checker, Outcome, Policy};
 use spirula_lower::Trace;
 use spirula_runtime::{Launch, Observer, Scheduler};
 use spirula_vm::{Code, Worker};
@@ -45,7 +45,7 @@ impl Pipeline {
         buffers: &mut [Buffer],
         dispatch: &Dispatch<'_>,
         observer: &mut dyn Observer,
-    ) -> Result<Vec<Diagnostic>> {
+    ) -> Result<Outcome> {
         let this = self.specialised(&dispatch.bindings)?;
         this.launch(buffers, dispatch, |launch| {
             this.run_in_order(launch, dispatch, observer)
@@ -53,11 +53,7 @@ impl Pipeline {
     }
 
     /// The same for a dispatch that [`draw_with`](crate::GraphicsPipeline::draw_with) has handed over.
-    pub fn observe_launch(
-        &self,
-        launch: &Launch<'_>,
-        observer: &mut dyn Observer,
-    ) -> Vec<Diagnostic> {
+    pub fn observe_launch(&self, launch: &Launch<'_>, observer: &mut dyn Observer) -> Outcome {
         self.run_in_order(launch, &Dispatch::default(), observer)
     }
 
@@ -81,7 +77,7 @@ impl Pipeline {
         launch: &Launch<'_>,
         dispatch: &Dispatch<'_>,
         observer: &mut (impl Observer + ?Sized),
-    ) -> Vec<Diagnostic> {
+    ) -> Outcome {
         let schedule = self.options.schedule;
         let mut scheduler = Scheduler::new(Worker::new(&self.code, launch));
         let order = schedule
@@ -102,7 +98,7 @@ impl Pipeline {
         });
         if self.options.engine != Engine::Check {
             scheduler.run_dispatch(&mut shares, &mut (&mut (), observer));
-            return Vec::new();
+            return Outcome::default();
         }
         let mut checker = Checker::new(
             self.module(),

@@ -6,7 +6,7 @@ use spirula_binary::{Diagnostic, Result};
 use spirula_runtime::{Launch, Memory};
 
 use crate::bind::Bindings;
-use crate::{Binding, Buffer, Pipeline, limits, sweep, work};
+use crate::{Binding, Buffer, Outcome, Pipeline, limits, sweep, work};
 
 /// One run of a pipeline.
 #[derive(Clone, Default)]
@@ -56,11 +56,7 @@ impl Dispatch<'_> {
 impl Pipeline {
     /// Runs the shader to its end, and returns what the engine found wrong with it. It can reach each of `buffers` by
     /// [`Buffer::address`], bound or not.
-    pub fn dispatch(
-        &self,
-        buffers: &mut [Buffer],
-        dispatch: &Dispatch<'_>,
-    ) -> Result<Vec<Diagnostic>> {
+    pub fn dispatch(&self, buffers: &mut [Buffer], dispatch: &Dispatch<'_>) -> Result<Outcome> {
         let this = self.specialised(&dispatch.bindings)?;
         if self.options.checks.sweep_sizes || self.options.checks.sweep_schedules {
             return sweep::run(&this, buffers, dispatch);

@@ -18,7 +18,7 @@ pub use dispatch::Dispatch;
 pub use draw::{Attachment, Attribute, Draw, Drawn, GraphicsPipeline, Indices};
 pub use native::is_compiling;
 pub use pipeline::{Engine, Options, Pipeline};
-pub use spirula_check::{FindingKind, Policy, Robustness};
+pub use spirula_check::{Finding, FindingKind, Outcome, Policy, Reported, Robustness, Seen};
 pub use spirula_lanes::limits;
 pub use spirula_llvm::watch_thread;
 pub use spirula_lower::{KernelOptions, Trace};

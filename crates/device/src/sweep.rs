@@ -1,169 +1,127 @@
-//! Runs a dispatch again at other subgroup sizes and in other orders, and compares what it leaves in the buffers.
+//! The sweep, which runs a dispatch again at other subgroup sizes and in other orders.
+//!
+//! Each rerun starts from a copy of the buffers as they were before the first run. It is a finding
+//! if it leaves other results, and so is anything that the checker finds only in a rerun.
 
-use spirula_binary::{Diagnostic, Result};
-use spirula_check::{FindingKind, Outputs};
-use spirula_runtime::Launch;
+use spirula_binary::Result;
+use spirula_check::finding::Rerun;
+use spirula_check::{Outcome, Outputs};
+use spirula_runtime::{HostMemory, Launch, Memory};
 
-use crate::{Buffer, Dispatch, Options, Order, Pipeline, Schedule};
+use crate::{Dispatch, Options, Order, Pipeline, Schedule};
 
 const SUBGROUP_SIZES: [u32; 6] = [4, 8, 16, 32, 64, 128];
 
-/// Each axis changes alone first, so that the flags for a difference point to its cause.
-const SCHEDULES: [Schedule; 5] = [
-    Schedule {
-        subgroups: Some(Order::Ascending),
-        workgroups: Order::Ascending,
-    },
-    Schedule {
-        subgroups: Some(Order::Descending),
-        workgroups: Order::Ascending,
-    },
-    Schedule {
-        subgroups: None,
-        workgroups: Order::Descending,
-    },
-    Schedule {
-        subgroups: Some(Order::Shuffled(1)),
-        workgroups: Order::Shuffled(1),
-    },
-    Schedule {
-        subgroups: Some(Order::Shuffled(2)),
-        workgroups: Order::Shuffled(2),
-    },
-];
-
-/// Another way to run a pipeline.
-struct Variant {
-    options: Options,
-    /// What a difference is.
-    kind: FindingKind,
-    /// The command line's words for it.
-    flags: String,
-}
-
-fn variants(pipeline: &Pipeline, launch: &Launch<'_>) -> Vec<Variant> {
-    let base = &pipeline.options;
-    let sizes = SUBGROUP_SIZES
-        .into_iter()
-        .filter(|&size| base.checks.sweep_sizes && size != base.subgroup_size);
-    let sizes = sizes.map(|subgroup_size| Variant {
-        options: Options {
-            subgroup_size,
-            ..base.clone()
-        },
-        kind: FindingKind::SubgroupSizeDependent,
-        flags: format!("--subgroup-size {subgroup_size}"),
-    });
-    // An order of one thing is no other order.
-    let mut schedules = Vec::from_iter(SCHEDULES.map(
-        |Schedule {
-             subgroups,
-             workgroups,
-         }| Schedule {
-            subgroups: subgroups.filter(|_| pipeline.program().invocations() > base.subgroup_size),
-            workgroups: if launch.workgroups() > 1 {
-                workgroups
-            } else {
-                Order::Ascending
-            },
-        },
-    ));
-    schedules.dedup();
-    let schedules = schedules
-        .into_iter()
-        .filter(|&schedule| base.checks.sweep_schedules && schedule != base.schedule);
-    let schedules = schedules.map(|schedule| {
-        let subgroups = schedule
-            .subgroups
-            .map(|order| format!("--subgroup-order {order}"));
-        let workgroups = (schedule.workgroups != base.schedule.workgroups || subgroups.is_none())
-            .then(|| format!("--workgroup-order {}", schedule.workgroups));
-        let flags = Vec::from_iter(subgroups.into_iter().chain(workgroups)).join(" ");
-        Variant {
-            options: Options {
-                schedule,
-                ..base.clone()
-            },
-            kind: FindingKind::ScheduleDependent,
-            flags,
-        }
-    });
-    sizes.chain(schedules).collect()
-}
-
-fn copies(buffers: &[Buffer]) -> Result<Vec<Buffer>> {
-    buffers
-        .iter()
-        .map(|buffer| Buffer::from_bytes(buffer.bytes()))
-        .collect()
-}
-
-fn was_stopped(findings: &[Diagnostic]) -> bool {
-    findings
-        .iter()
-        .filter_map(|finding| FindingKind::from_code(&finding.code))
-        .any(FindingKind::stops)
-}
-
-/// Whether two findings are of one kind, at the same instructions.
-pub(crate) fn is_same(a: &Diagnostic, b: &Diagnostic) -> bool {
-    let words = |it: &Diagnostic| {
-        std::collections::BTreeSet::from_iter(it.locations.iter().map(|at| at.word))
+/// The orders to try. Subgroups and workgroups each change alone first, so that the flags which
+/// reproduce a difference point to its cause.
+fn schedules() -> [Schedule; 5] {
+    let schedule = |subgroups: Option<Order>, workgroups: Order| {
+        let mut schedule = Schedule::default();
+        schedule.subgroups = subgroups;
+        schedule.workgroups = workgroups;
+        schedule
     };
-    a.code == b.code && words(a) == words(b)
+    [
+        schedule(Some(Order::Ascending), Order::Ascending),
+        schedule(Some(Order::Descending), Order::Ascending),
+        schedule(None, Order::Descending),
+        schedule(Some(Order::Shuffled(1)), Order::Shuffled(1)),
+        schedule(Some(Order::Shuffled(2)), Order::Shuffled(2)),
+    ]
 }
 
-/// Leaves in `buffers` what the pipeline's own settings give.
+/// The other ways to run a dispatch that its pipeline's options ask for.
+fn reruns(pipeline: &Pipeline, launch: &Launch<'_>) -> Vec<Rerun> {
+    let options = &pipeline.options;
+    let mut reruns = Vec::new();
+    if options.checks.sweep_sizes {
+        let sizes = SUBGROUP_SIZES.into_iter();
+        let other_sizes = sizes.filter(|&size| size != options.subgroup_size);
+        reruns.extend(other_sizes.map(Rerun::SubgroupSize));
+    }
+    if !options.checks.sweep_schedules {
+        return reruns;
+    }
+    for mut schedule in schedules() {
+        // One subgroup or one workgroup has no other order.
+        if pipeline.program().invocations() <= options.subgroup_size {
+            schedule.subgroups = None;
+        }
+        if launch.workgroups() <= 1 {
+            schedule.workgroups = Order::Ascending;
+        }
+        // A rerun names the order of workgroups if it changes that, or has nothing else to name.
+        let names_workgroups =
+            schedule.workgroups != options.schedule.workgroups || schedule.subgroups.is_none();
+        let rerun = Rerun::Schedule {
+            subgroups: schedule.subgroups,
+            workgroups: names_workgroups.then_some(schedule.workgroups),
+        };
+        if schedule != options.schedule && !reruns.contains(&rerun) {
+            reruns.push(rerun);
+        }
+    }
+    reruns
+}
+
+fn options_for(rerun: Rerun, first: &Options) -> Options {
+    let mut options = first.clone();
+    match rerun {
+        Rerun::SubgroupSize(size) => options.subgroup_size = size,
+        Rerun::Schedule {
+            subgroups,
+            workgroups,
+        } => {
+            options.schedule.subgroups = subgroups;
+            options.schedule.workgroups = workgroups.unwrap_or(first.schedule.workgroups);
+        }
+    }
+    options
+}
+
+fn copies(buffers: &[HostMemory]) -> Result<Vec<HostMemory>> {
+    buffers.iter().map(HostMemory::duplicate).collect()
+}
+
+/// Runs a dispatch and its reruns, and leaves in `buffers` what the pipeline's own options give.
 pub(crate) fn run(
     pipeline: &Pipeline,
-    buffers: &mut [Buffer],
+    buffers: &mut [HostMemory],
     dispatch: &Dispatch<'_>,
-) -> Result<Vec<Diagnostic>> {
-    let first = copies(buffers)?;
-    let mut findings = pipeline.observe(buffers, dispatch, &mut ())?;
-    if was_stopped(&findings) {
-        return Ok(findings);
+) -> Result<Outcome> {
+    let initial = copies(buffers)?;
+    let mut outcome = pipeline.observe(buffers, dispatch, &mut ())?;
+    if outcome.stopped_by().is_some() {
+        return Ok(outcome);
     }
     let quiet = Dispatch {
         print: None,
         progress: None,
         ..dispatch.clone()
     };
+    let policy = &pipeline.options.checks.policy;
     pipeline.launch(buffers, &quiet, |launch| {
         let outputs = Outputs::new(pipeline.module(), pipeline.program(), launch);
-        for Variant {
-            options,
-            kind,
-            flags,
-        } in variants(pipeline, launch)
-        {
-            let reproduce = |diagnostic: Diagnostic| {
-                diagnostic.help(format!("to see it again, run with `{flags}`"))
-            };
-            let mut others = copies(&first)?;
-            let found = Pipeline::new(pipeline.module().clone(), &options)?.observe(
-                &mut others,
-                &quiet,
-                &mut (),
-            )?;
-            if !was_stopped(&found) && findings.iter().all(|known| known.code != kind.code()) {
-                let difference = outputs.difference(
-                    &Vec::from_iter(others.iter().map(Buffer::bytes)),
-                    kind,
-                    &flags,
-                );
-                findings.extend(
-                    difference
-                        .map(reproduce)
-                        .and_then(|it| options.checks.policy.judge(it)),
-                );
-            }
-            for finding in found {
-                if !findings.iter().any(|known| is_same(known, &finding)) {
-                    findings.push(reproduce(finding));
+        for rerun in reruns(pipeline, launch) {
+            let options = options_for(rerun, &pipeline.options);
+            let rerun_pipeline = Pipeline::new(pipeline.module().clone(), &options)?;
+            let mut rerun_buffers = copies(&initial)?;
+            let mut found = rerun_pipeline.observe(&mut rerun_buffers, &quiet, &mut ())?;
+
+            // One difference of each kind is enough, and a run that was stopped has no results.
+            let mut kinds = outcome.findings.iter().map(|reported| reported.kind());
+            let is_known = kinds.any(|kind| kind == rerun.finding_kind());
+            if !is_known && found.stopped_by().is_none() {
+                let results: Vec<Memory<'_>> = rerun_buffers.iter().map(HostMemory::view).collect();
+                if let Some(difference) = outputs.difference(&results, rerun, policy) {
+                    found.findings.insert(0, difference);
                 }
             }
+            for reported in &mut found.findings {
+                reported.rerun = Some(rerun);
+            }
+            outcome.merge(found);
         }
-        Ok(findings)
+        Ok(outcome)
     })?
 }

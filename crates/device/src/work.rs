@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use spirula_binary::Diagnostic;
+use spirula_check::Outcome;
 use spirula_runtime::{Launch, Scheduler};
 use spirula_vm::Worker;
 
@@ -61,11 +61,7 @@ pub(crate) fn on_threads(threads: u64, work: impl Fn() + Sync) {
 }
 
 /// Runs a dispatch on the VM, on native code, or on the one until the other is ready. It may have a warning.
-pub(crate) fn run(
-    pipeline: &Pipeline,
-    launch: &Launch<'_>,
-    dispatch: &Dispatch<'_>,
-) -> Vec<Diagnostic> {
+pub(crate) fn run(pipeline: &Pipeline, launch: &Launch<'_>, dispatch: &Dispatch<'_>) -> Outcome {
     let code = &pipeline.code;
     let native = pipeline.native.as_ref();
     let total = launch.workgroups();
@@ -111,7 +107,10 @@ pub(crate) fn run(
         }
     };
     on_threads(threads, work);
-    native.and_then(Native::warning).into_iter().collect()
+    Outcome {
+        findings: Vec::new(),
+        engine_notes: native.and_then(Native::warning).into_iter().collect(),
+    }
 }
 
 /// One thread's shares. Asking for one says that the last is done.

@@ -89,7 +89,7 @@ fn fast_runs_each_workgroup_once_while_it_switches() {
             pipeline
                 .dispatch(&mut buffers, &dispatch(groups, count))
                 .unwrap(),
-            []
+            Default::default()
         );
         expected = (0..count).fold(expected, |x, _| x.wrapping_mul(5).wrapping_add(1));
         assert!(
@@ -112,7 +112,7 @@ fn small_dispatches_add_up_to_a_compilation() {
         while !pipeline.is_native() {
             assert_eq!(
                 pipeline.dispatch(&mut buffers, &dispatch(1, 10)).unwrap(),
-                []
+                Default::default()
             );
         }
     }
@@ -127,7 +127,7 @@ fn a_pipeline_can_be_dropped_while_it_compiles() {
         while !spirula_device::is_compiling() && !pipeline.is_native() {
             assert_eq!(
                 pipeline.dispatch(&mut buffers, &dispatch(1, 1000)).unwrap(),
-                []
+                Default::default()
             );
         }
     }

@@ -68,7 +68,7 @@ impl Program {
             .collect();
         let findings =
             Pipeline::new(Arc::new(module), options)?.dispatch(&mut buffers, &dispatch)?;
-        findings.into_iter().next().map_or_else(
+        findings.diagnostics().into_iter().next().map_or_else(
             || Ok(buffers.iter().map(|it| it.bytes().to_vec()).collect()),
             Err,
         )

@@ -14,6 +14,7 @@ mod layout;
 mod module;
 pub mod reflect;
 pub mod scalar;
+mod show;
 pub mod signature;
 mod types;
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Diagnostic, Result};
 use spirula_data::{Scalar, file};
-use spirula_device::{Binding, Buffer, Dispatch, Draw, Drawn, GraphicsPipeline, Pipeline};
+use spirula_device::{Binding, Buffer, Dispatch, Draw, Drawn, GraphicsPipeline, Outcome, Pipeline};
 use spirula_ir::{Module, ScalarKind, SpecValues, reflect};
 use spirula_source::Shader;
 use spirula_spec::TargetEnv;
@@ -51,7 +51,7 @@ pub trait Host {
         pipeline: &Pipeline,
         buffers: &mut [Buffer],
         dispatch: &Dispatch<'_>,
-    ) -> Result<Vec<Diagnostic>> {
+    ) -> Result<Outcome> {
         pipeline.dispatch(buffers, dispatch)
     }
 
@@ -416,7 +416,7 @@ impl<'r> Run<'r> {
             &mut self.memory.buffers,
             &dispatch,
         ) {
-            Ok(findings) => Ok(Remarks::about(&loaded.shader, findings)),
+            Ok(outcome) => Ok(Remarks::about(&loaded.shader, outcome.diagnostics())),
             Err(error) => Err(Remarks::about(&loaded.shader, [error])),
         }
     }
@@ -461,10 +461,10 @@ impl<'r> Run<'r> {
                 Remarks::about(if is_first { &vertex.shader } else { last }, [error])
             })?;
         self.memory.resolve(&state.target)?;
-        let mut remarks = Remarks::about(&vertex.shader, drawn.vertex_findings);
+        let mut remarks = Remarks::about(&vertex.shader, drawn.vertex.diagnostics());
         remarks
             .0
-            .extend(Remarks::about(last, drawn.fragment_findings).0);
+            .extend(Remarks::about(last, drawn.fragment.diagnostics()).0);
         Ok(remarks)
     }
 }

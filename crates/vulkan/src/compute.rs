@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ash::vk;
-use spirula_device::{Engine, FindingKind, Options};
+use spirula_device::{Engine, Options};
 
 use crate::bind::Gathered;
 use crate::command::{Run, record};
@@ -88,11 +88,7 @@ fn dispatch(run: &mut Run<'_>, base: [u32; 3], groups: [u32; 3]) -> Result {
     let [x, y, z] = groups;
     let mut notes = vec![run.place(&format!("a dispatch of {x} x {y} x {z} workgroups"))];
     notes.extend(gathered.notes());
-    if let Some((folder, replay)) = replay.filter(|_| {
-        found
-            .iter()
-            .any(|it| FindingKind::from_code(&it.code).is_some())
-    }) {
+    if let Some((folder, replay)) = replay.filter(|_| !found.findings.is_empty()) {
         notes.push(match replay.save(folder, &object, pipeline, &gathered) {
             Ok(path) => format!("the dispatch is saved as `{}`", path.display()),
             Err(why) => format!("the dispatch could not be saved: {why}"),

@@ -218,11 +218,7 @@ fn draw_view(run: &Run<'_>, call: &Call, draw_index: u32, view: u32) -> Result<u
     draw.dispatch = gathered.dispatch.clone();
 
     let drawn = pipeline.draw(&mut gathered.buffers, &draw)?;
-    for (stage, found) in object
-        .stages
-        .iter()
-        .zip([drawn.vertex_findings, drawn.fragment_findings])
-    {
+    for (stage, found) in object.stages.iter().zip([drawn.vertex, drawn.fragment]) {
         let found = object.fresh(stage, found);
         if !found.is_empty() {
             let what = format!(

@@ -291,24 +291,26 @@ impl Object<Pipeline> {
     }
 
     /// Those of a stage's findings that have not been reported yet.
-    pub fn fresh(&self, stage: &Stage, mut found: Vec<Diagnostic>) -> Vec<Diagnostic> {
-        found.retain(|finding| findings::is_new(finding, stage.variant.digest, self.name()));
+    pub fn fresh(
+        &self,
+        stage: &Stage,
+        mut found: spirula_device::Outcome,
+    ) -> spirula_device::Outcome {
+        if !found.findings.is_empty() {
+            findings::retain_new(&mut found, stage.variant.digest, self.name());
+        }
         found
     }
 
     /// Reports a stage's findings, with the pipeline and with `notes`.
-    pub fn report(&self, stage: &Stage, found: Vec<Diagnostic>, notes: &[String]) {
+    pub fn report(&self, stage: &Stage, found: spirula_device::Outcome, notes: &[String]) {
         let name = self
             .name()
             .map_or_else(String::new, |name| format!(", `{name}`"));
-        for finding in found {
-            // The JIT's absence has nothing to do with this shader.
-            if spirula_device::FindingKind::from_code(&finding.code).is_none() {
-                findings::emit(&finding);
-                continue;
-            }
+        found.engine_notes.iter().for_each(findings::emit);
+        for finding in &found.findings {
             let finding = stage
-                .complete(finding)
+                .complete(finding.diagnostic())
                 .note(format!("in pipeline {}{name}", self.number));
             let mut finding = notes.iter().fold(finding, Diagnostic::note);
             finding

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use spirula_binary::{Diagnostic, Result};
 use spirula_check::{Counts, Profiler};
-use spirula_device::{Dispatch, Engine, FindingKind, GraphicsPipeline, Options, Pipeline};
+use spirula_device::{Dispatch, Engine, GraphicsPipeline, Options, Outcome, Pipeline};
 use spirula_ir::InstId;
 use spirula_ir::reflect::Reflection;
 use spirula_runtime::Flow;
@@ -89,30 +89,29 @@ impl Work {
         profile: Option<&mut Profile>,
     ) -> Result<Vec<Diagnostic>> {
         match (self, profile) {
-            (Self::Dispatch(pipeline), None) => pipeline.dispatch(&mut bound.buffers, dispatch),
+            (Self::Dispatch(pipeline), None) => Ok(pipeline
+                .dispatch(&mut bound.buffers, dispatch)?
+                .diagnostics()),
             (Self::Dispatch(pipeline), Some(profile)) => {
                 let pipeline = pipeline.specialised(&dispatch.bindings)?;
                 let mut profiler = Profiler::new(pipeline.program());
                 let findings = pipeline.observe(&mut bound.buffers, dispatch, &mut profiler);
                 *profile = profiler.finish();
-                findings
+                Ok(findings?.diagnostics())
             }
             (Self::Draw(pipeline), None) => {
                 let draw = bound.draw(dispatch);
                 let drawn = pipeline.draw(&mut bound.buffers, &draw)?;
-                Ok([drawn.vertex_findings, drawn.fragment_findings].concat())
+                Ok([drawn.vertex.diagnostics(), drawn.fragment.diagnostics()].concat())
             }
             (Self::Draw(pipeline), Some(profile)) => {
                 let draw = bound.draw(dispatch);
-                let mut findings = Vec::<Diagnostic>::new();
+                let mut findings = [Outcome::default(), Outcome::default()];
                 pipeline.draw_with(&mut bound.buffers, &draw, &mut |stage, launch| {
                     let mut profiler = Profiler::new(stage.program());
                     let found = stage.observe_launch(launch, &mut profiler);
-                    let stops = found
-                        .iter()
-                        .filter_map(|it| FindingKind::from_code(&it.code))
-                        .any(FindingKind::stops);
-                    findings.extend(found);
+                    let stops = found.stopped_by().is_some();
+                    findings[usize::from(stage.model() != pipeline.vertex().model())].merge(found);
                     for (inst, counts) in profiler
                         .finish()
                         .into_iter()
@@ -126,7 +125,7 @@ impl Work {
                         Flow::Continue(())
                     }
                 })?;
-                Ok(findings)
+                Ok(findings.iter().flat_map(Outcome::diagnostics).collect())
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use spirula_binary::Diagnostic;
+use spirula_check::Outcome;
 use spirula_image::{Format, View};
 use spirula_raster::{Blend, Operations, Rasterization, Values};
 
@@ -118,9 +118,9 @@ impl Draw<'_> {
 #[non_exhaustive]
 pub struct Drawn {
     /// What the engine found wrong with the vertex shader. The locations are in its module.
-    pub vertex_findings: Vec<Diagnostic>,
+    pub vertex: Outcome,
     /// The same for the fragment shader.
-    pub fragment_findings: Vec<Diagnostic>,
+    pub fragment: Outcome,
     /// The samples that passed every test, if they were [counted](Operations::count_samples).
     pub samples: u64,
 }

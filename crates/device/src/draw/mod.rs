@@ -9,7 +9,7 @@ mod plan;
 mod tiles;
 
 use spirula_binary::{Diagnostic, Result};
-use spirula_check::FindingKind;
+use spirula_check::Outcome;
 use spirula_lanes::Fixture;
 use spirula_raster::{Batch, Fragments, Roster, VERTEX_LANES, assemble};
 use spirula_runtime::{Flow, Launch, Memory};
@@ -19,7 +19,7 @@ pub use self::description::{Attachment, Attribute, Draw, Drawn, Indices};
 use self::plan::Plan;
 use self::tiles::Tiles;
 use crate::bind::Bindings;
-use crate::{Buffer, Dispatch, Pipeline, sweep, work};
+use crate::{Buffer, Dispatch, Pipeline, work};
 
 /// The most primitives in a batch, and the most bytes of its vertices.
 const BATCH: usize = 1 << 16;
@@ -74,8 +74,8 @@ impl GraphicsPipeline {
 
     /// Draws. The attachments, the vertices and what is bound are all among `buffers`.
     pub fn draw(&self, buffers: &mut [Buffer], draw: &Draw<'_>) -> Result<Drawn> {
-        let mut vertex_findings = Vec::new();
-        let mut fragment_findings = Vec::<Diagnostic>::new();
+        let mut vertex = Outcome::default();
+        let mut fragment = Outcome::default();
         let quiet = Dispatch {
             progress: None,
             ..draw.dispatch.clone()
@@ -85,20 +85,11 @@ impl GraphicsPipeline {
                 true => stage.run_in_order(launch, &quiet, &mut ()),
                 false => work::run(stage, launch, &quiet),
             };
-            let stops = found
-                .iter()
-                .filter_map(|it| FindingKind::from_code(&it.code))
-                .any(FindingKind::stops);
-            let findings = if stage.model() == ExecutionModel::Vertex {
-                &mut vertex_findings
+            let stops = found.stopped_by().is_some();
+            if stage.model() == ExecutionModel::Vertex {
+                vertex.merge(found);
             } else {
-                &mut fragment_findings
-            };
-            for finding in found {
-                findings.extend(
-                    (!findings.iter().any(|known| sweep::is_same(known, &finding)))
-                        .then_some(finding),
-                );
+                fragment.merge(found);
             }
             if stops {
                 Flow::Break(())
@@ -107,10 +98,10 @@ impl GraphicsPipeline {
             }
         };
         let (samples, warning) = self.run(buffers, draw, false, &mut run)?;
-        fragment_findings.extend(warning);
+        fragment.engine_notes.extend(warning);
         Ok(Drawn {
-            vertex_findings,
-            fragment_findings,
+            vertex,
+            fragment,
             samples,
         })
     }

@@ -81,7 +81,7 @@ fn attributes_are_interpolated_in_perspective_or_not_through_clipping() {
             .draw(&mut buffers, &draw)
             .unwrap();
         assert_eq!(
-            (drawn.vertex_findings, drawn.fragment_findings),
+            (drawn.vertex.diagnostics(), drawn.fragment.diagnostics()),
             (vec![], vec![])
         );
         let covered = floats(&buffers[1])

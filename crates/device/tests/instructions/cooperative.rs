@@ -212,6 +212,7 @@ impl Case {
                 .unwrap();
             if !findings.is_empty() {
                 return findings
+                    .diagnostics()
                     .iter()
                     .map(|finding| finding.code.to_string())
                     .collect();

@@ -225,7 +225,12 @@ impl Kernel {
                 .map(|index| Binding::new(0, index, index as usize))
                 .collect();
             let findings = pipeline.dispatch(&mut buffers, &dispatch).unwrap();
-            let codes = BTreeSet::from_iter(findings.iter().map(|finding| &*finding.code));
+            let codes = BTreeSet::from_iter(
+                findings
+                    .findings
+                    .iter()
+                    .map(|finding| finding.kind().code()),
+            );
             let wanted = self.finding.filter(|_| engine == Engine::Check);
             assert!(
                 codes.into_iter().eq(wanted),

@@ -30,7 +30,7 @@ fn checked(program: &Program) -> BTreeSet<[usize; 2]> {
     let findings = pipeline
         .dispatch(&mut [Buffer::new(16).unwrap()], &dispatch)
         .unwrap();
-    let pairs = findings.iter().map(|finding| {
+    let pairs = findings.diagnostics().into_iter().map(|finding| {
         assert_eq!(finding.code, "data-race");
         let line = |n: usize| module.source_line(module.inst_at(finding.locations[n].word?)?);
         let [a, b] = [0, 1].map(|n| line(n).unwrap().line as usize - 1);

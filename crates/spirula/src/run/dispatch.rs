@@ -1,8 +1,8 @@
 //! One run of a shader on borrowed slices.
 
 use bytemuck::Pod;
-use spirula_binary::{Diagnostic, Severity};
-use spirula_device::{Binding, Buffer, FindingKind};
+use spirula_binary::Diagnostic;
+use spirula_device::{Binding, Buffer, Reported};
 use spirula_ir::reflect::{Count, Resource, ResourceKind};
 use spirula_spec::Op;
 
@@ -231,16 +231,14 @@ impl<'a> Dispatch<'a> {
             ),
             None => pipeline.dispatch(&mut buffers, &dispatch),
         };
-        let mut findings = outcome.map_err(|error| self.shader.located(vec![error]))?;
+        let outcome = outcome.map_err(|error| self.shader.located(vec![error]))?;
         for (data, buffer) in data.into_iter().zip(&buffers) {
             if let Some(Data::Shared(bytes)) = data {
                 bytes.copy_from_slice(buffer.bytes());
             }
         }
         // A warning about the engine, such as that it found no libLLVM, is not the shader's fault.
-        findings.retain(|it| {
-            it.severity == Severity::Error || FindingKind::from_code(&it.code).is_some()
-        });
+        let findings: Vec<Diagnostic> = outcome.findings.iter().map(Reported::diagnostic).collect();
         if findings.is_empty() {
             Ok(())
         } else {

@@ -7,7 +7,7 @@ use std::path::Path;
 use spirula_binary::{Diagnostic, Id, Location, Result};
 use spirula_debug::{Console, Debugger, Ending, Target};
 use spirula_device::{
-    Buffer, Dispatch, Draw, Drawn, Engine, GraphicsPipeline, Order, Pipeline, Trace,
+    Buffer, Dispatch, Draw, Drawn, Engine, GraphicsPipeline, Order, Outcome, Pipeline, Trace,
 };
 use spirula_ir::Constants;
 use spirula_runtime::{Flow, Launch};
@@ -191,12 +191,12 @@ impl Host for Debugging<'_> {
         pipeline: &Pipeline,
         buffers: &mut [Buffer],
         dispatch: &Dispatch<'_>,
-    ) -> Result<Vec<Diagnostic>> {
+    ) -> Result<Outcome> {
         let pipeline = pipeline.specialised(&dispatch.bindings)?;
         pipeline.launch(buffers, dispatch, |launch| {
             self.session(shader, &pipeline, launch)
         })?;
-        self.unless_quit().map(|()| Vec::new())
+        self.unless_quit().map(|()| Outcome::default())
     }
 
     fn draw(

@@ -16,9 +16,6 @@ use crate::report::Reporter;
 use crate::setup::{Bound, DataArgs, Prepared, Work};
 use crate::shader::assignment;
 
-/// The findings after which there are no results to compare.
-const ENDS_THE_RUN: &[&str] = &["step-limit", "divergent-barrier", "unreachable"];
-
 #[derive(clap::Args)]
 #[command(next_help_heading = "Verifying", mut_group("DataArgs", |data| data.requires("verify")))]
 pub struct VerifyArgs {
@@ -170,15 +167,12 @@ impl<'a> Verifier<'a> {
     fn dispatch(&self, pipeline: &Pipeline, bound: &mut Bound) -> Result<Vec<Diagnostic>> {
         let mut dispatch = bound.dispatch(self.args.engine.dispatch());
         dispatch.threads = dispatch.threads.max(1);
-        let findings = pipeline.dispatch(&mut bound.buffers, &dispatch)?;
-        match findings
-            .iter()
-            .find(|finding| ENDS_THE_RUN.contains(&&*finding.code))
-        {
+        let outcome = pipeline.dispatch(&mut bound.buffers, &dispatch)?;
+        match outcome.stopped_by() {
             Some(end) => Err(end
-                .clone()
+                .diagnostic()
                 .note("`--verify` needs data with which the shader runs to its end")),
-            None => Ok(findings),
+            None => Ok(outcome.diagnostics()),
         }
     }
 

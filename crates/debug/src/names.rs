@@ -346,12 +346,6 @@ impl<'a> Names<'a> {
         };
         let root =
             self.root(region) + &element.map_or_else(String::new, |element| format!("[{element}]"));
-        if let Some(image) = self.image(space, allocation) {
-            return format!(
-                "{} of `{root}`",
-                Self::texel(&image, offset).unwrap_or_else(|| "a texel".into())
-            );
-        }
         match descend(root, layout, offset, depth) {
             path if path.is_empty() => self.whole(region),
             path => format!("`{path}`"),
