@@ -4,6 +4,7 @@
 //! the whole group finds a witness for every function, and the answer is kept.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 use spirula_binary::{Id, IdMap, view};
@@ -21,51 +22,41 @@ pub(crate) struct Calls {
     /// An edge for each call.
     pub graph: Graph,
     indices: IdMap<u32>,
+    /// For each execution model that some entry point has.
     by_model: Vec<Witnesses>,
+    /// For each group that a rule has asked about, by its name.
     by_group: RefCell<FxHashMap<&'static str, Witnesses>>,
 }
 
 impl Calls {
     pub fn new(module: &Module) -> Self {
-        let functions = module.functions().collect::<Vec<_>>();
+        let functions: Vec<InstId> = module.functions().collect();
         let mut indices = IdMap::default();
-        for (id, index) in functions
+        let ids = functions
             .iter()
-            .filter_map(|&function| module.inst(function).result())
-            .zip(0..)
-        {
+            .filter_map(|&function| module.inst(function).result());
+        for (id, index) in ids.zip(0..) {
             indices.insert(id, index);
         }
-        let mut edges = Vec::new();
-        for call in module
+        let edge = |call: InstId| {
+            let caller = module.inst(module.function_of(call)?).result()?;
+            let callee = module.inst(call).view::<view::FunctionCall>()?.function;
+            Some((*indices.get(caller)?, *indices.get(callee)?))
+        };
+        let edges: Vec<(u32, u32)> = module
             .all_insts()
             .filter(|&inst| module.op(inst) == Op::FunctionCall)
-        {
-            let caller = module
-                .function_of(call)
-                .and_then(|function| module.inst(function).result());
-            let callee = module
-                .inst(call)
-                .view::<view::FunctionCall>()
-                .map(|call| call.function);
-            let index = |function: Option<Id>| indices.get(function?).copied();
-            edges.extend(index(caller).zip(index(callee)));
-        }
-        let graph = Graph::new(functions.len(), edges.into_iter());
-        let entry_points = reflect::entry_points(module);
-        let by_model = Vec::new();
-        let by_group = RefCell::default();
+            .filter_map(edge)
+            .collect();
         let mut calls = Self {
-            entry_points,
+            entry_points: reflect::entry_points(module),
+            graph: Graph::new(functions.len(), edges.into_iter()),
             functions,
-            graph,
             indices,
-            by_model,
-            by_group,
+            by_model: Vec::new(),
+            by_group: RefCell::default(),
         };
-        let mut models = Vec::from_iter(calls.entry_points.iter().map(|entry| entry.model));
-        models.sort();
-        models.dedup();
+        let models: BTreeSet<_> = calls.entry_points.iter().map(|entry| entry.model).collect();
         calls.by_model = models
             .into_iter()
             .map(|model| calls.search(&|entry| entry.model == model))
@@ -74,17 +65,14 @@ impl Calls {
     }
 
     /// At most one function, which calls none and which no entry point reaches.
-    pub fn alone(function: Option<InstId>) -> Self {
-        let (entry_points, indices, by_model, by_group) = Default::default();
-        let functions = Vec::from_iter(function);
-        let graph = Graph::new(1, std::iter::empty());
+    pub fn isolated(function: Option<InstId>) -> Self {
         Self {
-            entry_points,
-            functions,
-            graph,
-            indices,
-            by_model,
-            by_group,
+            entry_points: Vec::new(),
+            functions: function.into_iter().collect(),
+            graph: Graph::new(1, std::iter::empty()),
+            indices: IdMap::default(),
+            by_model: Vec::new(),
+            by_group: RefCell::default(),
         }
     }
 
@@ -93,15 +81,14 @@ impl Calls {
         self.indices.get(function).copied()
     }
 
+    /// Finds a witness in the group for each function that has one. Each function is visited once.
     fn search(&self, in_group: &dyn Fn(&EntryPoint) -> bool) -> Witnesses {
         let mut witnesses = vec![None; self.functions.len()];
-        for (entry, index) in self
-            .entry_points
-            .iter()
-            .zip(0..)
-            .filter(|(entry, _)| in_group(entry))
-        {
-            let mut pending = Vec::from_iter(self.index(entry.function));
+        for (entry, index) in self.entry_points.iter().zip(0..) {
+            if !in_group(entry) {
+                continue;
+            }
+            let mut pending: Vec<u32> = self.index(entry.function).into_iter().collect();
             while let Some(function) = pending.pop() {
                 if witnesses[function as usize].is_none() {
                     witnesses[function as usize] = Some(index);
@@ -119,7 +106,8 @@ impl Calls {
         })
     }
 
-    /// An entry point that reaches `function` and is `in_group`, which must be the same test whenever `group` is.
+    /// An entry point that reaches `function` and passes `in_group`. The search is remembered under
+    /// the name `group`, so one name must always come with the same test.
     pub fn entry_in(
         &self,
         function: u32,

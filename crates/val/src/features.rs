@@ -5,39 +5,46 @@ use spirula_binary::Text;
 use spirula_ir::{Module, Section};
 use spirula_spec::{Capability, Enumerant};
 
-/// Capabilities are closed under implication.
 pub(crate) struct Features {
+    /// A bit for each capability that is declared, or implied by one that is.
     capabilities: Vec<u64>,
     extensions: FxHashSet<String>,
 }
 
 impl Features {
     pub fn new(module: &Module) -> Self {
-        // The conditional forms put their condition first.
-        let operands = |inst| &module.inst(inst).arguments()[module.used_ids(inst).count()..];
-        let names = module
+        // The conditional forms put the id of their condition first.
+        let literals = |inst| &module.inst(inst).arguments()[module.used_ids(inst).count()..];
+        let extensions = module
             .section(Section::Extensions)
-            .filter_map(|inst| Text::read(operands(inst)));
+            .filter_map(|inst| Text::read(literals(inst)))
+            .map(|name| name.to_str().into())
+            .collect();
         let mut features = Self {
             capabilities: Vec::new(),
-            extensions: names.map(|it| it.to_str().into()).collect(),
+            extensions,
         };
-        let mut pending = module
+        let mut pending: Vec<Capability> = module
             .section(Section::Capabilities)
-            .map(|it| Capability(operands(it)[0]))
-            .collect::<Vec<_>>();
+            .map(|inst| Capability(literals(inst)[0]))
+            .collect();
         while let Some(capability) = pending.pop() {
-            let Some(info) = capability.info().filter(|_| !features.has(capability)) else {
-                continue;
-            };
-            let word = capability.0 as usize / 64;
-            features
-                .capabilities
-                .resize(features.capabilities.len().max(word + 1), 0);
-            features.capabilities[word] |= 1 << (capability.0 % 64);
-            pending.extend(info.availability.capabilities);
+            if let Some(info) = capability.info()
+                && !features.has(capability)
+            {
+                features.insert(capability);
+                pending.extend(info.availability.capabilities);
+            }
         }
         features
+    }
+
+    fn insert(&mut self, capability: Capability) {
+        let word = capability.0 as usize / 64;
+        if self.capabilities.len() <= word {
+            self.capabilities.resize(word + 1, 0);
+        }
+        self.capabilities[word] |= 1 << (capability.0 % 64);
     }
 
     #[inline]

@@ -1,5 +1,7 @@
 //! Variables of either kind, and which module-scope ones the code of each entry point uses.
 
+use std::mem;
+
 use rustc_hash::FxHashSet;
 use spirula_binary::{Id, IdMap, TypeId, view};
 use spirula_ir::reflect::EntryPoint;
@@ -13,7 +15,7 @@ const MAX_REACH: usize = 1 << 22;
 
 /// An `OpVariable` or an `OpUntypedVariableKHR`.
 #[derive(Clone, Copy)]
-pub(crate) struct Declared {
+pub(crate) struct VariableInfo {
     pub id: Id,
     pub inst: InstId,
     pub class: StorageClass,
@@ -26,46 +28,43 @@ pub(crate) struct Declared {
 
 impl Context<'_> {
     /// The variable that `id` is.
-    pub fn declared(&self, id: Id) -> Option<Declared> {
+    pub fn variable(&self, id: Id) -> Option<VariableInfo> {
         let inst = self.def(id)?;
-        let (class, ty, initializer) = match self.inst(inst).view::<view::Variable>() {
-            Some(it) => (
-                it.storage_class,
-                self.pointee(it.result_type),
-                it.initializer,
-            ),
-            None => {
-                let it: view::UntypedVariableKHR = self.inst(inst).view()?;
-                (it.storage_class, it.data_type, it.initializer)
-            }
-        };
-        let inner = ty.map(|ty| self.innermost(ty));
-        Some(Declared {
+        let describe = |class, ty: Option<TypeId>, initializer: Option<Id>| VariableInfo {
             id,
             inst,
             class,
             ty,
-            inner,
+            inner: ty.map(|ty| self.innermost(ty)),
             initialised: initializer.is_some(),
-        })
+        };
+        if let Some(typed) = self.inst(inst).view::<view::Variable>() {
+            let ty = self.pointee(typed.result_type);
+            return Some(describe(typed.storage_class, ty, typed.initializer));
+        }
+        let untyped: view::UntypedVariableKHR = self.inst(inst).view()?;
+        Some(describe(
+            untyped.storage_class,
+            untyped.data_type,
+            untyped.initializer,
+        ))
     }
 
     /// The module-scope variables.
-    pub fn globals(&self) -> impl Iterator<Item = Declared> {
-        let is_variable = |&inst: &InstId| is!(self.op(inst), Op: Variable | UntypedVariableKHR);
+    pub fn globals(&self) -> impl Iterator<Item = VariableInfo> {
         self.section(Section::Globals)
-            .filter(is_variable)
-            .filter_map(|inst| self.declared(self.inst(inst).result()?))
+            .filter(|&inst| is!(self.op(inst), Op: Variable | UntypedVariableKHR))
+            .filter_map(|inst| self.variable(self.inst(inst).result()?))
     }
 
     /// The variables that an entry point lists, each once.
-    pub fn listed(&self, entry: &EntryPoint) -> Vec<Declared> {
+    pub fn interface(&self, entry: &EntryPoint) -> Vec<VariableInfo> {
         let mut seen = FxHashSet::default();
         entry
             .interface
             .iter()
             .filter(|&&id| seen.insert(id))
-            .filter_map(|&id| self.declared(id))
+            .filter_map(|&id| self.variable(id))
             .collect()
     }
 
@@ -100,68 +99,71 @@ impl Context<'_> {
     }
 
     /// For each entry point, the module-scope variables that its functions refer to.
-    pub fn used_globals(&self) -> &[Vec<Declared>] {
-        self.used_globals.get_or_init(|| {
-            let globals = self.globals().collect::<Vec<_>>();
-            let mut indices = IdMap::default();
-            for (index, global) in globals.iter().enumerate() {
-                indices.insert(global.id, index as u32);
-            }
-            // A stamp says who last took a variable or a function, so that none has to clear a set.
-            let mut stamps = vec![usize::MAX; globals.len()];
-            let mut by_function = vec![Vec::new(); self.calls.functions.len()];
-            for &(function, id) in self.global_uses.get().into_iter().flatten() {
-                if let Some(&index) = indices.get(id)
-                    && std::mem::replace(&mut stamps[index as usize], function as usize)
-                        != function as usize
-                {
-                    by_function[function as usize].push(index as usize);
+    pub fn used_globals(&self) -> &[Vec<VariableInfo>] {
+        self.used_globals.get_or_init(|| self.find_used_globals())
+    }
+
+    /// Walks the call graph from each entry point. Instead of a set that each walk would have to
+    /// clear, every function and variable remembers the last entry point that came to it.
+    fn find_used_globals(&self) -> Vec<Vec<VariableInfo>> {
+        let globals: Vec<VariableInfo> = self.globals().collect();
+        let globals_by_function = self.globals_by_function(&globals);
+        let mut global_visitors = vec![None; globals.len()];
+        let mut function_visitors = vec![None; globals_by_function.len()];
+        let mut work = 0;
+        let mut used_by_entry = Vec::new();
+        for (index, entry) in self.calls.entry_points.iter().enumerate() {
+            let is_first_visit =
+                |visitor: &mut Option<usize>| visitor.replace(index) != Some(index);
+            let mut used = Vec::new();
+            let mut pending: Vec<u32> = self.calls.index(entry.function).into_iter().collect();
+            while let Some(function) = pending.pop()
+                && work <= MAX_REACH
+            {
+                if !is_first_visit(&mut function_visitors[function as usize]) {
+                    continue;
                 }
-            }
-            stamps.fill(usize::MAX);
-            let mut visited = vec![usize::MAX; by_function.len()];
-            let mut work = 0;
-            let of_entry = |(stamp, entry): (usize, &EntryPoint)| {
-                let mut used = Vec::new();
-                let mut pending = Vec::from_iter(self.calls.index(entry.function));
-                while let Some(function) = pending.pop().filter(|_| work <= MAX_REACH) {
-                    if std::mem::replace(&mut visited[function as usize], stamp) != stamp {
-                        let fresh = |&&index: &&usize| {
-                            std::mem::replace(&mut stamps[index], stamp) != stamp
-                        };
-                        used.extend(
-                            by_function[function as usize]
-                                .iter()
-                                .filter(fresh)
-                                .map(|&index| globals[index]),
-                        );
-                        pending.extend(self.calls.graph.successors(function));
-                        work += by_function[function as usize].len()
-                            + self.calls.graph.successors(function).len();
+                let own_globals = &globals_by_function[function as usize];
+                for &global in own_globals {
+                    if is_first_visit(&mut global_visitors[global]) {
+                        used.push(globals[global]);
                     }
                 }
-                used
-            };
-            let used = self
-                .calls
-                .entry_points
-                .iter()
-                .enumerate()
-                .map(of_entry)
-                .collect();
-            if work > MAX_REACH {
-                self.report(error!(
-                    "limit",
-                    "the entry points together reach over {MAX_REACH} calls and variables"
-                ));
+                let callees = self.calls.graph.successors(function);
+                pending.extend(callees);
+                work += own_globals.len() + callees.len();
             }
-            used
-        })
+            used_by_entry.push(used);
+        }
+        if work > MAX_REACH {
+            self.report(error!(
+                "limit",
+                "the entry points together reach over {MAX_REACH} calls and variables"
+            ));
+        }
+        used_by_entry
+    }
+
+    /// For each function, the indices in `globals` of those that its own code refers to, each once.
+    fn globals_by_function(&self, globals: &[VariableInfo]) -> Vec<Vec<usize>> {
+        let mut indices = IdMap::default();
+        for (index, global) in globals.iter().enumerate() {
+            indices.insert(global.id, index);
+        }
+        // The uses of one function are together, so its last user shows whether a use is new.
+        let mut last_users = vec![u32::MAX; globals.len()];
+        let mut by_function = vec![Vec::new(); self.calls.functions.len()];
+        for &(function, id) in self.global_uses.get().into_iter().flatten() {
+            if let Some(&index) = indices.get(id)
+                && mem::replace(&mut last_users[index], function) != function
+            {
+                by_function[function as usize].push(index);
+            }
+        }
+        by_function
     }
 }
 
 /// The execution models that have workgroups.
-pub(crate) const WORKGROUP_MODELS: &[ExecutionModel] = {
-    use ExecutionModel as M;
-    &[M::GLCompute, M::MeshEXT, M::TaskEXT, M::MeshNV, M::TaskNV]
-};
+pub(crate) const WORKGROUP_MODELS: &[ExecutionModel] =
+    list!(ExecutionModel: GLCompute MeshEXT TaskEXT MeshNV TaskNV);

@@ -9,19 +9,29 @@
 //! assert!(errors.iter().any(|error| error.code == "memory-model"));
 //! ```
 //!
-//! It works in layers. The first checks each instruction's place, its ids and the types; the second its signature and
-//! then each family's rules; the third the control flow of each function; the last the whole module. What refers to a
-//! broken id or type, or to a value of the wrong type, is passed over, and so is the last layer if the first found
-//! anything broken. So one fault gives one error.
+//! It works in four layers, which `rules::check` runs in this order:
+//!
+//! 1. Each instruction's place in the module, its ids, and the type declarations.
+//! 2. Each instruction's signature, and then the rules of each family (a file in `rules`).
+//! 3. The control flow of each function.
+//! 4. The rules about the whole module, such as interfaces and block layouts.
+//!
+//! One fault gives one error. An instruction that refers to a broken id or type, or to a value of
+//! the wrong type, is passed over, and so is the last layer if the first found anything broken.
+//!
+//! A rule is a function that takes a `Cx`, the instruction under validation, and returns the first
+//! requirement that it breaks: through `ensure!`, or through a test of a `Typed`, which words its
+//! own message. A new rule about an opcode is an arm in its family's `instruction` function.
 
 #[macro_use]
 mod report;
+mod access_chain;
 mod calls;
-mod chain;
 mod context;
+mod decoration_index;
 mod features;
 mod globals;
-mod marks;
+mod instruction;
 mod options;
 mod per_op;
 mod rules;
@@ -30,7 +40,7 @@ mod typed;
 pub use options::{DescriptorLayout, Limits, Options};
 pub use report::MAX_ERRORS;
 #[doc(hidden)]
-pub use rules::alone::{check_instruction, check_operands};
+pub use rules::incremental::{check_instruction, check_operands};
 use spirula_binary::Diagnostic;
 use spirula_ir::Module;
 use spirula_spec::{Availability, Capability};
@@ -40,12 +50,14 @@ use spirula_spec::{Availability, Capability};
 /// Messages name ids by number. Locations are words of the module as it was read or, after an edit, as it would be
 /// written.
 pub fn validate(module: &Module, options: &Options) -> Vec<Diagnostic> {
-    // The rules rely on the instructions' being numbered in the file's order.
+    // The rules rely on instructions being numbered in the file's order, which an edit upsets.
     if module.revision() != 0 {
-        return Module::from_words(&module.to_words())
-            .map_or_else(|error| vec![error], |it| validate(&it, options));
+        return match Module::from_words(&module.to_words()) {
+            Ok(reread) => validate(&reread, options),
+            Err(error) => vec![error],
+        };
     }
-    if let Err(error) = marks::Marks::check_size(module) {
+    if let Err(error) = decoration_index::DecorationIndex::check_size(module) {
         return vec![error];
     }
     let context = context::Context::new(module, options);
@@ -63,7 +75,7 @@ pub struct Lacks {
     pub features: Vec<&'static Availability>,
 }
 
-/// As [`validate`], with what would mend some of the errors. Mending them may bring further lacks to light.
+/// As [`validate`], with what would fix some of the errors. Fixing them may bring further lacks to light.
 #[doc(hidden)]
 pub fn validate_with_lacks(module: &Module, options: &Options) -> (Vec<Diagnostic>, Lacks) {
     let context = context::Context::new(module, options);

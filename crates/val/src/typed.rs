@@ -1,24 +1,33 @@
-//! A type together with whose it is, so that a failed test can word its own message.
+//! A type together with where it came from, so that a failed test can word its own message.
 //!
-//! Every step is total: the pointee of what is no pointer is *no type*, which fits no pattern and equals nothing.
+//! For example, `cx.type_of(pointer).pointee().must_be(INT32)` fails with "the pointee of `Pointer`
+//! (%7) must be a 32-bit integer, but is a 32-bit float".
+//!
+//! No step fails by itself: the pointee of what is no pointer is *no type*, which fits no pattern
+//! and equals nothing. So a rule follows a whole path, and only its test can fail.
 
 use std::fmt;
 
 use spirula_binary::view::View;
-use spirula_binary::{Diagnostic, Id, Result, TypeId};
+use spirula_binary::{Id, TypeId};
 use spirula_ir::Type;
 use spirula_ir::signature::{Aspect, Link, Pattern};
 use spirula_spec::{Op, StorageClass};
 
-use crate::context::Cx;
+use crate::instruction::Cx;
+use crate::report::{Result, Violation};
 
+/// What a type is the type of.
 #[derive(Clone, Copy)]
 enum Owner {
     Result,
     /// The part of a composite that indexes select.
     Indexes,
     /// An operand or any other id, and the index of its word if that is known.
-    Id(Id, Option<usize>),
+    Id {
+        id: Id,
+        word: Option<usize>,
+    },
 }
 
 /// The type of the result or of an operand, or a part of that type.
@@ -27,7 +36,7 @@ pub(crate) struct Typed<'a> {
     pub ty: Option<TypeId>,
     cx: &'a Cx<'a>,
     owner: Owner,
-    /// The parts taken from the owner's type, the latest first.
+    /// The last two parts taken from the owner's type, the latest first.
     steps: [Aspect; 2],
 }
 
@@ -42,56 +51,69 @@ impl Cx<'_> {
         }
     }
 
-    #[inline(never)]
     pub fn result_type(&self) -> Typed<'_> {
         self.typed(self.inst.result_type(), Owner::Result)
     }
 
     /// The type of a value.
-    #[inline(never)]
     pub fn type_of(&self, id: Id) -> Typed<'_> {
-        self.typed(self.module.type_of(id), Owner::Id(id, None))
+        self.typed(self.module.type_of(id), Owner::Id { id, word: None })
+    }
+
+    /// The type of the first operand, for an instruction that has one.
+    pub fn first_operand_type(&self) -> Typed<'_> {
+        self.ids()
+            .next()
+            .map_or(self.result_type(), |id| self.type_of(id))
     }
 
     /// The type of the value `id`, which stands in word `word`.
     #[inline]
     pub fn type_at(&self, word: usize, id: Id) -> Typed<'_> {
-        self.typed(self.module.type_of(id), Owner::Id(id, Some(word)))
+        self.typed(
+            self.module.type_of(id),
+            Owner::Id {
+                id,
+                word: Some(word),
+            },
+        )
     }
 
     /// An operand that is itself a type, or any other type.
     #[inline]
     pub fn the_type(&self, ty: TypeId) -> Typed<'_> {
-        self.typed(Some(ty), Owner::Id(ty.id(), None))
+        self.typed(
+            Some(ty),
+            Owner::Id {
+                id: ty.id(),
+                word: None,
+            },
+        )
     }
 
     /// An id in words: by its operand's name too, if it is just one operand of this instruction.
-    #[inline(never)]
-    pub fn label(&self, id: Id) -> String {
+    pub fn describe_operand(&self, id: Id) -> String {
         self.type_of(id).subject()
     }
 
     /// Fails unless `id` comes from a constant instruction, specialisable or not.
-    #[inline(never)]
     pub fn must_be_constant(&self, id: Id) -> Result<()> {
         ensure!(
             self.op_of(id).is_constant(),
             "constant-operand",
             "{} must be a constant",
-            self.label(id)
+            self.describe_operand(id)
         );
         Ok(())
     }
 }
 
 impl<'a> Typed<'a> {
-    #[inline(never)]
     pub fn is(self, pattern: Pattern<'_>) -> bool {
         self.ty
             .is_some_and(|ty| pattern.matches(self.cx.module, ty))
     }
 
-    #[inline(never)]
     pub fn must_be(self, pattern: Pattern<'_>) -> Result<Self> {
         if self.is(pattern) {
             Ok(self)
@@ -100,7 +122,6 @@ impl<'a> Typed<'a> {
         }
     }
 
-    #[inline(never)]
     pub fn must_equal(self, other: Typed<'_>) -> Result<Self> {
         if self == other {
             Ok(self)
@@ -110,7 +131,6 @@ impl<'a> Typed<'a> {
     }
 
     /// Fails unless one aspect, such as the count or the width, is the same in both.
-    #[inline(never)]
     pub fn must_match(self, aspect: Aspect, other: Typed<'_>) -> Result<Self> {
         self.must_link(
             Link {
@@ -122,7 +142,6 @@ impl<'a> Typed<'a> {
         )
     }
 
-    #[inline(never)]
     pub fn must_link(self, link: Link, other: Typed<'_>) -> Result<Self> {
         let holds = self
             .ty
@@ -137,62 +156,65 @@ impl<'a> Typed<'a> {
 
     /// The error that it is not what was `expected`, as in "an image".
     #[cold]
-    pub fn mismatch(self, expected: impl fmt::Display) -> Diagnostic {
-        self.is_not(&expected)
-    }
-
-    #[inline(never)]
-    fn is_not(self, expected: &dyn fmt::Display) -> Diagnostic {
+    pub fn mismatch(self, expected: impl fmt::Display) -> Violation {
         self.error(format!(
             "{} must be {expected}, but is {self}",
             self.subject()
         ))
     }
 
+    /// The error that one aspect of this type is not the same as one of another.
     #[cold]
-    fn differs(self, own: Aspect, other: Typed<'_>, theirs: Aspect) -> Diagnostic {
-        let side = |typed: Typed<'_>, aspect: Aspect| {
-            let number = typed
-                .ty
-                .and_then(|ty| aspect.number_in(typed.cx.module, ty));
-            let part = typed.part(aspect);
-            let value = number.map_or_else(
-                || part.ty.map_or(typed, |_| part).to_string(),
-                |it| it.to_string(),
-            );
-            let has_type = matches!(part.owner, Owner::Id(id, _) if part.ty != Some(id.as_type()));
-            (
-                format!(
-                    "{}{}",
-                    if has_type && part.steps[0] == Aspect::Whole {
-                        "the type of "
-                    } else {
-                        ""
-                    },
-                    part.subject()
-                ),
-                value,
-            )
-        };
-        let (subject, mut found) = side(self, own);
-        let (model, mut expected) = side(other, theirs);
-        if let (true, Some(a), Some(b)) =
-            (found == expected, self.part(own).ty, other.part(theirs).ty)
+    fn differs(self, own: Aspect, other: Typed<'_>, theirs: Aspect) -> Violation {
+        let mut found = self.aspect_value(own);
+        let mut expected = other.aspect_value(theirs);
+        // Two types that read alike, such as two structs of the same members, differ in their ids.
+        if found == expected
+            && let Some(found_id) = self.part(own).ty
+            && let Some(expected_id) = other.part(theirs).ty
         {
-            (found, expected) = (format!("{found} ({a})"), format!("{expected} ({b})"));
+            found += &format!(" ({found_id})");
+            expected += &format!(" ({expected_id})");
         }
+        let subject = self.aspect_subject(own);
+        let model = other.aspect_subject(theirs);
         self.error(format!(
             "{subject} must match {model}: expected {expected}, found {found}"
         ))
     }
 
-    fn error(self, message: String) -> Diagnostic {
+    /// Which aspect is meant, in words: "the width of the result type".
+    fn aspect_subject(self, aspect: Aspect) -> String {
+        let part = self.part(aspect);
+        let owner_is_value =
+            matches!(part.owner, Owner::Id { id, .. } if part.ty != Some(id.as_type()));
+        if owner_is_value && part.steps[0] == Aspect::Whole {
+            format!("the type of {}", part.subject())
+        } else {
+            part.subject()
+        }
+    }
+
+    /// What an aspect is, in words: a number or a type. If it has no such aspect, the whole type.
+    fn aspect_value(self, aspect: Aspect) -> String {
+        if let Some(number) = self.ty.and_then(|ty| aspect.number_in(self.cx.module, ty)) {
+            return number.to_string();
+        }
+        let part = self.part(aspect);
+        if part.ty.is_some() {
+            part.to_string()
+        } else {
+            self.to_string()
+        }
+    }
+
+    fn error(self, message: String) -> Violation {
         let rule = if matches!(self.owner, Owner::Result) {
             "result-type"
         } else {
             "operand-type"
         };
-        Diagnostic::error(rule, format!("in {}, {message}", self.cx.what()))
+        Violation::new(rule, format!("in {}, {message}", self.cx.op_name()))
     }
 
     /// Whose type it is, in words.
@@ -200,14 +222,14 @@ impl<'a> Typed<'a> {
         let owner = match self.owner {
             Owner::Result => "the result type".to_owned(),
             Owner::Indexes => "the part that the indexes select".to_owned(),
-            Owner::Id(id, word) => {
-                let mut uses = self
-                    .cx
-                    .named_ids()
-                    .filter(|it| it.2 == id && word.is_none_or(|word| word == it.0));
+            Owner::Id { id, word } => {
+                let mut uses = self.cx.named_ids().filter(|operand| {
+                    operand.id == id && word.is_none_or(|word| word == operand.word)
+                });
+                // An operand that the grammar leaves unnamed goes by its kind, such as `IdRef`.
                 match (uses.next(), uses.next()) {
-                    (Some((_, name, _)), None) if !name.starts_with("Id") => {
-                        format!("`{name}` ({id})")
+                    (Some(only), None) if !only.name.starts_with("Id") => {
+                        format!("`{}` ({id})", only.name)
                     }
                     _ => id.to_string(),
                 }
@@ -230,16 +252,15 @@ impl<'a> Typed<'a> {
             })
     }
 
-    #[inline(never)]
     fn part(self, aspect: Aspect) -> Self {
         let ty = self.ty.and_then(|ty| aspect.type_in(self.cx.module, ty));
-        match ty == self.ty && ty.is_some() {
-            true => self,
-            false => Self {
-                ty,
-                steps: [aspect, self.steps[0]],
-                ..self
-            },
+        if ty == self.ty && ty.is_some() {
+            return self;
+        }
+        Self {
+            ty,
+            steps: [aspect, self.steps[0]],
+            ..self
         }
     }
 
@@ -277,7 +298,6 @@ impl<'a> Typed<'a> {
     }
 
     /// The type inside all levels of arrays.
-    #[inline(never)]
     pub fn without_arrays(self) -> Self {
         match self.ty.map(|ty| self.cx.innermost(ty)) {
             ty if ty == self.ty => self,
@@ -289,13 +309,11 @@ impl<'a> Typed<'a> {
     }
 
     /// 1 for a scalar, or the parts of a vector, a matrix or an array, unless specialisation decides.
-    #[inline(never)]
     pub fn count(self) -> Option<u64> {
         Aspect::Count.number_in(self.cx.module, self.ty?)
     }
 
     /// The width of its components; 0 if they are not numbers.
-    #[inline(never)]
     pub fn bits(self) -> u32 {
         self.ty
             .and_then(|ty| Aspect::Width.number_in(self.cx.module, ty))
@@ -303,18 +321,15 @@ impl<'a> Typed<'a> {
     }
 
     /// A pointer's storage class.
-    #[inline(never)]
     pub fn class(self) -> Option<StorageClass> {
         let is_pointer = is!(self.op(), Op: TypePointer | TypeUntypedPointerKHR);
-        Some(StorageClass(
-            self.cx
-                .def_inst(self.ty.filter(|_| is_pointer)?.id())?
-                .arguments()[0],
-        ))
+        let pointer = self.ty.filter(|_| is_pointer)?;
+        // Both kinds of pointer type start with their storage class.
+        let declaration = self.cx.def_inst(pointer.id())?;
+        Some(StorageClass(declaration.arguments()[0]))
     }
 
     /// The opcode that declares it; `OpNop` for no type.
-    #[inline(never)]
     pub fn op(self) -> Op {
         self.ty.map_or(Op::Nop, |ty| self.cx.type_op(ty))
     }

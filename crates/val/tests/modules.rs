@@ -90,13 +90,13 @@ fn each_marked_line_gets_its_errors_and_no_other_line_gets_any() {
             let is_named = |vuid: &&str| {
                 found
                     .iter()
-                    .flat_map(|it| &it.notes)
+                    .flat_map(|error| &error.notes)
                     .any(|note| note.text.ends_with(vuid))
             };
             if !found.iter().map(|error| &*error.code).eq(rules) || !vuids.iter().all(is_named) {
                 faults.push(format!(
                     "{name}:{number}: {line}\n  got {:?}",
-                    Vec::from_iter(found.iter().map(|it| (&it.code, &it.message)))
+                    Vec::from_iter(found.iter().map(|error| (&error.code, &error.message)))
                 ));
             }
         }
@@ -147,7 +147,11 @@ fn a_limit_allows_its_own_number_and_no_more() {
     let mut options = Options::default();
     assert!(errors_in(&nested(255), &options).is_empty());
     assert_eq!(
-        Vec::from_iter(errors_in(&nested(300), &options).iter().map(|it| &*it.code)),
+        Vec::from_iter(
+            errors_in(&nested(300), &options)
+                .iter()
+                .map(|error| &*error.code)
+        ),
         ["limit"]
     );
     options.limits.struct_depth = 300;

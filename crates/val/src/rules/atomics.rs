@@ -4,7 +4,7 @@ use super::prelude::*;
 
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
-        Op::ControlBarrier if !cx.since(3) => cx.only_in(
+        Op::ControlBarrier if !cx.since(V1_3) => cx.only_in(
             list!(ExecutionModel: TessellationControl GLCompute Kernel TaskNV MeshNV),
             "before SPIR-V 1.3, a barrier",
         ),
@@ -20,22 +20,22 @@ fn atomic(cx: &Cx<'_>) -> Result<()> {
     let Some(class) = pointer.class() else {
         return Ok(());
     };
-    let (fits, vuid) = match class {
-        StorageClass::Function => (!cx.has(Capability::Shader), "None-04686"),
-        StorageClass::Workgroup => (true, ""),
+    let allows_atomics = match class {
+        StorageClass::Function => !cx.has(Capability::Shader),
+        StorageClass::Workgroup => true,
         StorageClass::CrossWorkgroup | StorageClass::Generic | StorageClass::AtomicCounter => {
             let is_foreign = cx.is_opencl() && class == StorageClass::AtomicCounter;
-            (!cx.is_vulkan() && !is_foreign, "None-04686")
+            !cx.is_vulkan() && !is_foreign
         }
         _ => {
             let is_shared = is!(class, StorageClass: Uniform | StorageBuffer | PhysicalStorageBuffer | Image)
                 || is!(class, StorageClass: TaskPayloadWorkgroupEXT | NodePayloadAMDX | TileAttachmentQCOM);
-            (is_shared && !cx.is_opencl(), "None-04686")
+            is_shared && !cx.is_opencl()
         }
     };
     ensure!(
-        fits,
-        "storage-class" / vuid,
+        allows_atomics,
+        "storage-class" / "None-04686",
         "{} cannot work on {class} storage",
         cx.op
     );

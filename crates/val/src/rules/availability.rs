@@ -10,139 +10,156 @@ const NOT_IN_VULKAN: &[Capability] = list!(Capability:
     UniformDecoration
 );
 
-/// OpenCL's capabilities, by the version that brought them, and whether they depend on `ImageBasic`.
-const IN_OPENCL: &[(Version, bool, &[Capability])] = &[
-    (
-        Version::new(1, 2),
-        false,
-        list!(Capability: Addresses Linkage Kernel Vector16 Float16Buffer ImageBasic),
-    ),
-    (
-        Version::new(1, 2),
-        false,
-        list!(Capability: Int8 Int16 Int64 Float16 Float64),
-    ),
-    (
-        Version::new(1, 2),
-        true,
-        list!(Capability: LiteralSampler Sampled1D Image1D SampledBuffer ImageBuffer),
-    ),
-    (
-        Version::new(2, 0),
-        false,
-        list!(Capability: DeviceEnqueue GenericPointer Groups Pipes),
-    ),
-    (Version::new(2, 0), true, list!(Capability: ImageReadWrite)),
-    (
-        Version::new(2, 2),
-        false,
-        list!(Capability: SubgroupDispatch PipeStorage),
-    ),
+/// Some capabilities that OpenCL has.
+struct OpenClCapabilities {
+    /// The version of OpenCL that brought them.
+    since: Version,
+    /// Whether only a module with `ImageBasic` may have them.
+    need_images: bool,
+    capabilities: &'static [Capability],
+}
+
+const IN_OPENCL: &[OpenClCapabilities] = &[
+    OpenClCapabilities {
+        since: Version::new(1, 2),
+        need_images: false,
+        capabilities: list!(Capability: Addresses Linkage Kernel Vector16 Float16Buffer ImageBasic),
+    },
+    OpenClCapabilities {
+        since: Version::new(1, 2),
+        need_images: false,
+        capabilities: list!(Capability: Int8 Int16 Int64 Float16 Float64),
+    },
+    OpenClCapabilities {
+        since: Version::new(1, 2),
+        need_images: true,
+        capabilities: list!(Capability: LiteralSampler Sampled1D Image1D SampledBuffer ImageBuffer),
+    },
+    OpenClCapabilities {
+        since: Version::new(2, 0),
+        need_images: false,
+        capabilities: list!(Capability: DeviceEnqueue GenericPointer Groups Pipes),
+    },
+    OpenClCapabilities {
+        since: Version::new(2, 0),
+        need_images: true,
+        capabilities: list!(Capability: ImageReadWrite),
+    },
+    OpenClCapabilities {
+        since: Version::new(2, 2),
+        need_images: false,
+        capabilities: list!(Capability: SubgroupDispatch PipeStorage),
+    },
 ];
 
-/// Extensions that build on a later SPIR-V than 1.0, with its minor version.
-const EXTENSION_VERSIONS: &[(&str, u8)] = &[
-    ("SPV_KHR_vulkan_memory_model", 3),
-    ("SPV_QCOM_cooperative_matrix_conversion", 3),
-    ("SPV_EXT_mesh_shader", 4),
-    ("SPV_KHR_opacity_micromap", 4),
-    ("SPV_EXT_shader_invocation_reorder", 4),
-    ("SPV_KHR_workgroup_memory_explicit_layout", 4),
-    ("SPV_NV_shader_invocation_reorder", 4),
-    ("SPV_NV_cluster_acceleration_structure", 4),
-    ("SPV_NV_linear_swept_spheres", 4),
-    ("SPV_QCOM_image_processing", 4),
-    ("SPV_QCOM_image_processing2", 4),
+/// Extensions that build on a later SPIR-V than 1.0, with that version.
+const EXTENSION_VERSIONS: &[(&str, Version)] = &[
+    ("SPV_KHR_vulkan_memory_model", V1_3),
+    ("SPV_QCOM_cooperative_matrix_conversion", V1_3),
+    ("SPV_EXT_mesh_shader", V1_4),
+    ("SPV_KHR_opacity_micromap", V1_4),
+    ("SPV_EXT_shader_invocation_reorder", V1_4),
+    ("SPV_KHR_workgroup_memory_explicit_layout", V1_4),
+    ("SPV_NV_shader_invocation_reorder", V1_4),
+    ("SPV_NV_cluster_acceleration_structure", V1_4),
+    ("SPV_NV_linear_swept_spheres", V1_4),
+    ("SPV_QCOM_image_processing", V1_4),
+    ("SPV_QCOM_image_processing2", V1_4),
 ];
 
 const STORAGE_16: &[Capability] = list!(Capability:
     StorageBuffer16BitAccess UniformAndStorageBuffer16BitAccess StoragePushConstant16 StorageInputOutput16
 );
 
-/// What has been checked and found missing, so that each lack is reported at its first use alone.
-pub(super) struct Missing {
+/// Checks each opcode and enumerant at its first use, and reports each thing that the module lacks
+/// only once, however many uses need it.
+pub(super) struct Availabilities {
     opcodes: PerOp<Seen>,
-    enumerants: FxHashSet<(OperandKind, u32)>,
-    needs: FxHashSet<String>,
+    checked_enumerants: FxHashSet<(OperandKind, u32)>,
+    /// The needs that have had their error, as the message words them.
+    reported_needs: FxHashSet<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Seen {
     #[default]
-    Not,
-    Plain,
+    Never,
+    WithoutEnumerants,
+    /// Each instruction with this opcode may bring new enumerants.
     WithEnumerants,
 }
 
-impl Missing {
+fn is_enumeration(kind: OperandKind) -> bool {
+    is!(kind.category(), Category: ValueEnum | BitEnum)
+}
+
+impl Availabilities {
     pub fn new() -> Self {
         Self {
             opcodes: PerOp::new(),
-            enumerants: FxHashSet::default(),
-            needs: FxHashSet::default(),
+            checked_enumerants: FxHashSet::default(),
+            reported_needs: FxHashSet::default(),
         }
     }
 
     #[inline]
     pub fn check(&mut self, cx: &Cx<'_>) -> Result<()> {
         let seen = self.opcodes.of(cx.op);
-        if *seen != Seen::Plain {
-            if *seen == Seen::Not
-                && let Some(info) = cx.inst.info()
-            {
-                let is_named =
-                    |it: &OperandInfo| is!(it.kind.category(), Category: ValueEnum | BitEnum);
-                *seen = if info.operands.iter().any(is_named) || cx.op.is_ext_inst() {
-                    Seen::WithEnumerants
-                } else {
-                    Seen::Plain
-                };
-                self.opcode(cx, info)?;
-            }
-            // No enumerant follows the text of `OpSource`, which may be long.
-            let end = if cx.op == Op::Source { 2 } else { usize::MAX };
-            for (&word, &kind) in cx
-                .inst
-                .words()
+        if *seen == Seen::WithoutEnumerants {
+            return Ok(());
+        }
+        if *seen == Seen::Never
+            && let Some(info) = cx.inst.info()
+        {
+            let has_enumerants = info
+                .operands
                 .iter()
-                .zip(cx.kinds(cx.id))
-                .take(end)
-                .skip(1)
-            {
-                if is!(kind.category(), Category: ValueEnum | BitEnum)
-                    && self.enumerants.insert((kind, word))
-                {
-                    kind.enumerants_in(word)
-                        .flatten()
-                        .try_for_each(|item| self.enumerant(cx, kind, item))?;
+                .any(|operand| is_enumeration(operand.kind));
+            *seen = if has_enumerants || cx.op.is_ext_inst() {
+                Seen::WithEnumerants
+            } else {
+                Seen::WithoutEnumerants
+            };
+            self.opcode(cx, info)?;
+        }
+        self.enumerants(cx)
+    }
+
+    fn enumerants(&mut self, cx: &Cx<'_>) -> Result<()> {
+        // The language is `OpSource`'s only enumerant, and the text that follows may be long.
+        let end = if cx.op == Op::Source { 2 } else { usize::MAX };
+        let words = cx.inst.words().iter().zip(cx.kinds(cx.id));
+        for (&word, &kind) in words.take(end).skip(1) {
+            if is_enumeration(kind) && self.checked_enumerants.insert((kind, word)) {
+                for enumerant in kind.enumerants_in(word).flatten() {
+                    self.enumerant(cx, kind, enumerant)?;
                 }
             }
         }
         Ok(())
     }
 
+    /// Fails with "`what` needs `need`", unless something else has already asked for that.
     fn lacks(&mut self, rule: &'static str, what: &str, need: String) -> Result<()> {
-        let error = Diagnostic::error(rule, format!("{what} needs {need}"));
-        if self.needs.insert(need) {
+        let error = Violation::new(rule, format_args!("{what} needs {need}"));
+        if self.reported_needs.insert(need) {
             Err(error)
         } else {
             Ok(())
         }
     }
 
-    #[inline]
+    /// The module must have one of `any`, if that lists some.
     fn capabilities(&mut self, cx: &Cx<'_>, what: &str, any: &[Capability]) -> Result<()> {
-        match any.is_empty() || cx.has_any(any) {
-            true => Ok(()),
-            false => {
-                cx.lacks.borrow_mut().capabilities.push(any.to_vec());
-                self.lacks(
-                    "capability",
-                    what,
-                    format!("the capability {}", either(any)),
-                )
-            }
+        if any.is_empty() || cx.has_any(any) {
+            return Ok(());
         }
+        cx.lacks.borrow_mut().capabilities.push(any.to_vec());
+        self.lacks(
+            "capability",
+            what,
+            format!("the capability {}", either(any)),
+        )
     }
 
     #[inline]
@@ -160,7 +177,8 @@ impl Missing {
             return Ok(());
         }
         self.capabilities(cx, info.name, needs.capabilities)?;
-        // A capability vouches for the version, since it has needs of its own, unless it is older than the instruction.
+        // An instruction that a capability enables needs no version of its own, since declaring the
+        // capability has been checked. `OpTerminateInvocation` is newer than its capability.
         let is_vouched = !needs.capabilities.is_empty() && cx.op != Op::TerminateInvocation;
         self.version(cx, info.name, needs, is_vouched)
     }
@@ -221,22 +239,13 @@ impl Missing {
             .extensions
             .iter()
             .map(|name| format!("the extension {name}"));
-        let ways = either(
-            needs
-                .version
-                .map(|first| format!("SPIR-V {first}"))
-                .into_iter()
-                .chain(extensions),
-        );
-        self.lacks(
-            if needs.extensions.is_empty() {
-                "version"
-            } else {
-                "extension"
-            },
-            what,
-            ways,
-        )
+        let core = needs.version.map(|first| format!("SPIR-V {first}"));
+        let rule = if needs.extensions.is_empty() {
+            "version"
+        } else {
+            "extension"
+        };
+        self.lacks(rule, what, either(core.into_iter().chain(extensions)))
     }
 }
 
@@ -245,13 +254,14 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::Capability => capability(cx, cx.view::<view::Capability>().capability),
         Op::Extension => {
             let name = cx.view::<view::Extension>().name.to_str();
-            let Some(&(_, minor)) = EXTENSION_VERSIONS.iter().find(|row| row.0 == name) else {
+            let Some(&(_, version)) = EXTENSION_VERSIONS.iter().find(|&&(known, _)| known == name)
+            else {
                 return Ok(());
             };
             ensure!(
-                cx.since(minor),
+                cx.since(version),
                 "version",
-                "{name} needs SPIR-V 1.{minor}, but the module is {}",
+                "{name} needs SPIR-V {version}, but the module is {}",
                 cx.version()
             );
             Ok(())
@@ -265,19 +275,19 @@ fn capability(cx: &Cx<'_>, capability: Capability) -> Result<()> {
     let extensions = capability
         .info()
         .map_or(&[][..], |info| info.availability.extensions);
-    let is_taken = match env.api {
+    let is_supported = match env.api {
         _ if extensions.iter().any(|name| cx.has_extension(name)) => true,
         Api::Vulkan => !NOT_IN_VULKAN.contains(&capability),
         Api::OpenClEmbedded if capability == Capability::Int64 => false,
-        Api::OpenCl | Api::OpenClEmbedded => IN_OPENCL.iter().any(|&(since, for_images, row)| {
-            since <= env.api_version
-                && (!for_images || cx.has(Capability::ImageBasic))
-                && row.contains(&capability)
+        Api::OpenCl | Api::OpenClEmbedded => IN_OPENCL.iter().any(|row| {
+            row.since <= env.api_version
+                && (!row.need_images || cx.has(Capability::ImageBasic))
+                && row.capabilities.contains(&capability)
         }),
         _ => true,
     };
     ensure!(
-        is_taken,
+        is_supported,
         "capability",
         "{env} does not have the capability {capability}"
     );

@@ -6,8 +6,6 @@
 use super::prelude::*;
 use crate::DescriptorLayout;
 
-type D = Decoration;
-
 /// Which of Vulkan's alignments applies.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Alignment {
@@ -16,9 +14,12 @@ enum Alignment {
     Extended,
 }
 
-/// What a member says of the matrices in it.
+/// A vector must not straddle a multiple of this many bytes, so offsets matter only modulo this.
+const BOUNDARY: u64 = 16;
+
+/// What a member's decorations say of the matrices in it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-struct Matrices {
+struct MatrixLayout {
     stride: Option<u32>,
     row_major: bool,
 }
@@ -30,40 +31,86 @@ struct Extent {
     align: u64,
 }
 
-/// A type to check, at an offset modulo 16.
-type Visit = (TypeId, Matrices, u64);
+/// An offset or a stride, as a decoration gives it.
+#[derive(Clone, Copy)]
+enum Stated {
+    Missing,
+    /// Specialisation or the device decides it.
+    Unknown,
+    Known(u64),
+}
+
+impl Stated {
+    fn or_zero(self) -> u64 {
+        match self {
+            Self::Known(value) => value,
+            Self::Missing | Self::Unknown => 0,
+        }
+    }
+}
+
+/// An array with all the levels of arrays in it.
+#[derive(Clone, Copy)]
+struct NestedArray {
+    /// The type inside all the levels.
+    innermost: TypeId,
+    /// The offset of the last element of that type.
+    last_offset: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Member {
+    index: u32,
+    ty: TypeId,
+    matrices: MatrixLayout,
+}
+
+/// A type to check, and where it lies.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Visit {
+    ty: TypeId,
+    matrices: MatrixLayout,
+    /// Its offset in the block, modulo [`BOUNDARY`].
+    start: u64,
+}
+
+impl Visit {
+    /// Where a part at `offset` from this type's start lies, modulo [`BOUNDARY`].
+    fn start_of_part(self, offset: u64) -> u64 {
+        (self.start + offset % BOUNDARY) % BOUNDARY
+    }
+}
 
 /// The layouts of all types under one alignment.
 struct Layouts<'c> {
     context: &'c Context<'c>,
     alignment: Alignment,
     structs: IdMap<Extent>,
-    /// For an array: the type inside all its levels, and where the last one of those starts.
-    arrays: IdMap<(TypeId, u64)>,
-    seen: FxHashSet<Visit>,
+    arrays: IdMap<NestedArray>,
+    visited: FxHashSet<Visit>,
     /// The types that have had their error.
     failed: FxHashSet<TypeId>,
 }
 
 pub(super) fn module(context: &Context<'_>) {
-    context
-        .section(Section::Globals)
-        .filter(|&inst| context.op(inst) == Op::TypeStruct)
-        .for_each(|inst| {
+    for inst in context.section(Section::Globals) {
+        if context.op(inst) == Op::TypeStruct {
             context.check(inst, nesting);
-        });
+        }
+    }
     if !context.is_vulkan() {
         return;
     }
     let mut layouts = FxHashMap::default();
-    let physical = context.addressing == AddressingModel::PhysicalStorageBuffer64;
-    let indirect = physical || context.has(Capability::UntypedPointersKHR);
+    // With these, instructions other than variables say what memory holds.
+    let has_indirect_memory = context.addressing == AddressingModel::PhysicalStorageBuffer64
+        || context.has(Capability::UntypedPointersKHR);
     for inst in context.all_insts() {
         let is_variable = is!(context.op(inst), Op: Variable | UntypedVariableKHR);
-        let Some((class, ty)) = (is_variable || indirect)
-            .then(|| placed(context, inst))
-            .flatten()
-        else {
+        if !is_variable && !has_indirect_memory {
+            continue;
+        }
+        let Some((class, ty)) = type_in_memory(context, inst) else {
             continue;
         };
         match alignment(context, class, ty, is_variable) {
@@ -72,7 +119,7 @@ pub(super) fn module(context: &Context<'_>) {
                 .entry(alignment)
                 .or_insert_with(|| Layouts::new(context, alignment))
                 .check(ty, class, inst),
-            None if is_variable => drop(context.check(inst, |cx| implicit(cx, class, ty))),
+            None if is_variable => _ = context.check(inst, |cx| implicit(cx, class, ty)),
             None => {}
         }
     }
@@ -84,10 +131,9 @@ fn nesting(cx: &Cx<'_>) -> Result<()> {
         result,
         mut member_types,
     } = cx.view();
-    let is_block = |ty| cx.marks.is_block(ty);
-    if let Some(member) = is_block(result)
-        .then(|| member_types.position(|ty| cx.holds(ty, "block", is_block)))
-        .flatten()
+    let is_block = |ty| cx.decorations.is_block(ty);
+    if is_block(result)
+        && let Some(member) = member_types.position(|ty| cx.holds(ty, "block", is_block))
     {
         bail!(
             "block-nesting",
@@ -98,7 +144,7 @@ fn nesting(cx: &Cx<'_>) -> Result<()> {
 }
 
 /// The type that an instruction takes some memory to hold, and that memory's storage class.
-fn placed(context: &Context<'_>, id: InstId) -> Option<(StorageClass, TypeId)> {
+fn type_in_memory(context: &Context<'_>, id: InstId) -> Option<(StorageClass, TypeId)> {
     let inst = context.inst(id);
     let operand = |index: usize| Id::new(*inst.arguments().get(index)?);
     let untyped =
@@ -111,8 +157,8 @@ fn placed(context: &Context<'_>, id: InstId) -> Option<(StorageClass, TypeId)> {
         };
     let direct = match inst.op() {
         Op::Variable | Op::UntypedVariableKHR => context
-            .declared(inst.result()?)
-            .and_then(|it| Some((it.class, it.ty?))),
+            .variable(inst.result()?)
+            .and_then(|variable| Some((variable.class, variable.ty?))),
         Op::UntypedAccessChainKHR
         | Op::UntypedInBoundsAccessChainKHR
         | Op::UntypedPtrAccessChainKHR
@@ -142,26 +188,33 @@ fn alignment(
     ty: TypeId,
     is_variable: bool,
 ) -> Option<Alignment> {
-    use StorageClass as S;
     let options = context.options;
-    let marked = |decoration| context.marks.has(context.innermost(ty).id(), decoration);
+    let has = |decoration| {
+        context
+            .decorations
+            .has(context.innermost(ty).id(), decoration)
+    };
     let scalar = match class {
-        S::Uniform | S::StorageBuffer | S::PushConstant | S::PhysicalStorageBuffer => {
+        StorageClass::Uniform
+        | StorageClass::StorageBuffer
+        | StorageClass::PushConstant
+        | StorageClass::PhysicalStorageBuffer => options.scalar_block_layout,
+        StorageClass::UniformConstant
+            if !is_variable && context.has(Capability::DescriptorHeapEXT) =>
+        {
             options.scalar_block_layout
         }
-        S::UniformConstant if !is_variable && context.has(Capability::DescriptorHeapEXT) => {
-            options.scalar_block_layout
-        }
-        S::Workgroup
+        StorageClass::Workgroup
             if context.has(Capability::WorkgroupMemoryExplicitLayoutKHR)
-                && (!is_variable || marked(D::Block)) =>
+                && (!is_variable || has(Decoration::Block)) =>
         {
             options.workgroup_scalar_block_layout
         }
         _ => return None,
     };
-    let extended =
-        class == S::Uniform && !marked(D::BufferBlock) && !options.uniform_buffer_standard_layout;
+    let extended = class == StorageClass::Uniform
+        && !has(Decoration::BufferBlock)
+        && !options.uniform_buffer_standard_layout;
     Some(if scalar {
         Alignment::Scalar
     } else if extended {
@@ -174,20 +227,28 @@ fn alignment(
 /// A variable whose memory the implementation lays out.
 fn implicit(cx: &Cx<'_>, class: StorageClass, ty: TypeId) -> Result<()> {
     let barred = match class {
-        StorageClass::Function | StorageClass::Private => cx.since(5),
+        StorageClass::Function | StorageClass::Private => cx.since(V1_5),
         _ => is!(class, StorageClass: Workgroup | UniformConstant),
     };
     let explicit = |ty: TypeId| {
         let own = [
-            D::Block,
-            D::BufferBlock,
-            D::ArrayStride,
-            D::ArrayStrideIdEXT,
+            Decoration::Block,
+            Decoration::BufferBlock,
+            Decoration::ArrayStride,
+            Decoration::ArrayStrideIdEXT,
         ];
-        let of_members = [D::Offset, D::OffsetIdEXT, D::MatrixStride];
+        let of_members = [
+            Decoration::Offset,
+            Decoration::OffsetIdEXT,
+            Decoration::MatrixStride,
+        ];
         is!(cx.type_op(ty), Op: TypeStruct | TypeArray | TypeRuntimeArray)
-            && (own.iter().any(|&it| cx.marks.has(ty.id(), it))
-                || of_members.iter().any(|&it| cx.marks.on_member(ty, it)))
+            && (own
+                .iter()
+                .any(|&decoration| cx.decorations.has(ty.id(), decoration))
+                || of_members
+                    .iter()
+                    .any(|&decoration| cx.decorations.on_member(ty, decoration)))
     };
     ensure!(
         !(barred && cx.holds(ty, "explicit layout", explicit)),
@@ -198,99 +259,126 @@ fn implicit(cx: &Cx<'_>, class: StorageClass, ty: TypeId) -> Result<()> {
 }
 
 impl<'c> Layouts<'c> {
+    /// Measures every array and struct. Each comes after its parts, so one pass is enough.
     fn new(context: &'c Context<'c>, alignment: Alignment) -> Self {
-        let (structs, arrays, seen, failed) = Default::default();
         let mut layouts = Self {
             context,
             alignment,
-            structs,
-            arrays,
-            seen,
-            failed,
+            structs: IdMap::default(),
+            arrays: IdMap::default(),
+            visited: FxHashSet::default(),
+            failed: FxHashSet::default(),
         };
-        let declared = context
+        let aggregates = context
             .section(Section::Globals)
-            .map(|inst| context.inst(inst));
-        let aggregates =
-            declared.filter(|inst| is!(inst.op(), Op: TypeStruct | TypeArray | TypeRuntimeArray));
+            .map(|inst| context.inst(inst))
+            .filter(|inst| is!(inst.op(), Op: TypeStruct | TypeArray | TypeRuntimeArray));
         for ty in aggregates.filter_map(Inst::result).map(Id::as_type) {
-            if let Some(element) = context.array_element(ty) {
-                let (inner, start) = layouts
-                    .arrays
-                    .get(element.id())
-                    .copied()
-                    .unwrap_or((element, 0));
-                let before_last = context.part_count(ty).unwrap_or(1).saturating_sub(1);
-                let own = before_last.saturating_mul(layouts.stride(ty).flatten().unwrap_or(0));
-                layouts
-                    .arrays
-                    .insert(ty.id(), (inner, start.saturating_add(own)));
-                continue;
+            match context.array_element(ty) {
+                Some(element) => layouts.measure_array(ty, element),
+                None => layouts.measure_struct(ty),
             }
-            let mut whole = Extent { size: 0, align: 1 };
-            for (member, part, matrices) in layouts.members(ty) {
-                let Extent { size, align } = layouts.extent(part, matrices);
-                whole.size = whole.size.max(
-                    layouts
-                        .offset(ty, member)
-                        .flatten()
-                        .unwrap_or(0)
-                        .saturating_add(size),
-                );
-                whole.align = whole.align.max(align);
-            }
-            layouts.structs.insert(ty.id(), layouts.aggregate(whole));
         }
         layouts
     }
 
-    /// A number that is stated by a literal or by an id; `Some(None)` if specialisation or the device decides it.
-    fn stated(&self, ty: TypeId, member: Option<u32>, literal: D, by_id: D) -> Option<Option<u64>> {
+    fn measure_array(&mut self, array: TypeId, element: TypeId) {
+        let plain = NestedArray {
+            innermost: element,
+            last_offset: 0,
+        };
+        let mut nested = self.arrays.get(element.id()).copied().unwrap_or(plain);
+        let last_index = self
+            .context
+            .part_count(array)
+            .unwrap_or(1)
+            .saturating_sub(1);
+        let last_element = last_index.saturating_mul(self.stride(array).or_zero());
+        nested.last_offset = nested.last_offset.saturating_add(last_element);
+        self.arrays.insert(array.id(), nested);
+    }
+
+    fn measure_struct(&mut self, ty: TypeId) {
+        let mut whole = Extent { size: 0, align: 1 };
+        for member in self.members(ty) {
+            let Extent { size, align } = self.extent(member.ty, member.matrices);
+            let end = self.offset(ty, member.index).or_zero().saturating_add(size);
+            whole.size = whole.size.max(end);
+            whole.align = whole.align.max(align);
+        }
+        self.structs.insert(ty.id(), self.aggregate(whole));
+    }
+
+    /// A number that one decoration gives as a literal, or another as the id of a constant.
+    fn stated(
+        &self,
+        ty: TypeId,
+        member: Option<u32>,
+        literal: Decoration,
+        by_id: Decoration,
+    ) -> Stated {
         let context = self.context;
-        let literal = context
-            .marks
-            .value(ty.id(), member, literal)
-            .map(|value| Some(value.into()));
-        literal.or_else(|| {
-            let id = Id::new(context.marks.value(ty.id(), member, by_id)?)?;
-            let sized = context
-                .def_view::<view::ConstantSizeOfEXT>(id)
-                .and_then(|it| self.descriptor(it.ty));
-            Some(
-                context
-                    .constant_bits(id)
-                    .or(sized.map(|it| it.0.size.into())),
-            )
-        })
+        if let Some(value) = context.decorations.value(ty.id(), member, literal) {
+            return Stated::Known(value.into());
+        }
+        let Some(id) = context
+            .decorations
+            .value(ty.id(), member, by_id)
+            .and_then(Id::new)
+        else {
+            return Stated::Missing;
+        };
+        let descriptor_size = || {
+            let size_of = context.def_view::<view::ConstantSizeOfEXT>(id)?;
+            let (layout, _) = self.descriptor(size_of.ty)?;
+            Some(layout.size.into())
+        };
+        let value = context.constant_bits(id).or_else(descriptor_size);
+        value.map_or(Stated::Unknown, Stated::Known)
     }
 
-    fn stride(&self, array: TypeId) -> Option<Option<u64>> {
-        self.stated(array, None, D::ArrayStride, D::ArrayStrideIdEXT)
+    fn stride(&self, array: TypeId) -> Stated {
+        self.stated(
+            array,
+            None,
+            Decoration::ArrayStride,
+            Decoration::ArrayStrideIdEXT,
+        )
     }
 
-    fn offset(&self, ty: TypeId, member: u32) -> Option<Option<u64>> {
-        self.stated(ty, Some(member), D::Offset, D::OffsetIdEXT)
+    fn offset(&self, ty: TypeId, member: u32) -> Stated {
+        self.stated(
+            ty,
+            Some(member),
+            Decoration::Offset,
+            Decoration::OffsetIdEXT,
+        )
     }
 
-    fn members(&self, ty: TypeId) -> impl Iterator<Item = (u32, TypeId, Matrices)> + use<'c> {
-        let context = self.context;
-        let types = context
-            .module
-            .def_view::<view::TypeStruct<'_>>(ty.id())
+    fn members(&self, structure: TypeId) -> impl Iterator<Item = Member> + use<'c> {
+        let decorations = &self.context.decorations;
+        let id = structure.id();
+        let declaration = self.context.module.def_view::<view::TypeStruct<'_>>(id);
+        let types = declaration
             .into_iter()
-            .flat_map(|it| it.member_types);
-        (0..).zip(types).map(move |(member, part)| {
-            let stride = context.marks.value(ty.id(), Some(member), D::MatrixStride);
-            let row_major = context
-                .marks
-                .get(ty.id(), Some(member), D::RowMajor)
-                .is_some();
-            (member, part, Matrices { stride, row_major })
+            .flat_map(|structure| structure.member_types);
+        (0..).zip(types).map(move |(index, ty)| {
+            let matrices = MatrixLayout {
+                stride: decorations.value(id, Some(index), Decoration::MatrixStride),
+                row_major: decorations
+                    .get(id, Some(index), Decoration::RowMajor)
+                    .is_some(),
+            };
+            Member {
+                index,
+                ty,
+                matrices,
+            }
         })
     }
 
     /// What a descriptor takes, if that is known, and Vulkan's rule on its alignment.
-    fn descriptor(&self, ty: TypeId) -> Option<(DescriptorLayout, &'static str)> {
+    fn descriptor(&self, ty: TypeId) -> Option<(DescriptorLayout, Vuid)> {
         let options = self.context.options;
         let handles = self
             .context
@@ -303,29 +391,30 @@ impl<'c> Layouts<'c> {
         let (layout, vuid) = match self.context.type_op(ty) {
             Op::TypeSampler => (
                 handle.or(options.sampler_descriptor_layout),
-                "RuntimeSpirv-samplerDescriptorAlignment-11476",
+                Vuid::Runtime("samplerDescriptorAlignment-11476"),
             ),
             Op::TypeImage | Op::TypeSampledImage => (
                 handle.or(options.image_descriptor_layout),
-                "RuntimeSpirv-imageDescriptorAlignment-11477",
+                Vuid::Runtime("imageDescriptorAlignment-11477"),
             ),
             Op::TypeBufferEXT => (
                 options.buffer_descriptor_layout,
-                "RuntimeSpirv-bufferDescriptorAlignment-11478",
+                Vuid::Runtime("bufferDescriptorAlignment-11478"),
             ),
             Op::TypeAccelerationStructureKHR => (
                 options.buffer_descriptor_layout,
-                "RuntimeSpirv-bufferDescriptorAlignment-11479",
+                Vuid::Runtime("bufferDescriptorAlignment-11479"),
             ),
             Op::TypeTensorARM => (
                 options.tensor_descriptor_layout,
-                "RuntimeSpirv-tensorDescriptorAlignment-11480",
+                Vuid::Runtime("tensorDescriptorAlignment-11480"),
             ),
             _ => return None,
         };
         Some((layout?, vuid))
     }
 
+    /// An array, a matrix or a struct with this extent. The extended alignment rounds its own up.
     fn aggregate(&self, extent: Extent) -> Extent {
         let least = if self.alignment == Alignment::Extended {
             16
@@ -340,11 +429,10 @@ impl<'c> Layouts<'c> {
 
     /// The bytes of each scalar in `ty`.
     fn scalar_size(&self, ty: TypeId) -> u64 {
-        (Aspect::Width
+        let bits = Aspect::Width
             .number_in(self.context.module, ty)
-            .unwrap_or(8)
-            / 8)
-        .max(1)
+            .unwrap_or(8);
+        (bits / 8).max(1)
     }
 
     /// A vector of `count` of the scalars in `ty`.
@@ -362,7 +450,7 @@ impl<'c> Layouts<'c> {
     }
 
     /// A matrix as an array: how many vectors it is, and one of them.
-    fn lines(&self, matrix: TypeId, matrices: Matrices) -> (u64, Extent) {
+    fn lines(&self, matrix: TypeId, matrices: MatrixLayout) -> (u64, Extent) {
         let size = |aspect: Aspect| {
             aspect
                 .number_in(self.context.module, matrix)
@@ -379,7 +467,7 @@ impl<'c> Layouts<'c> {
         (lines, self.aggregate(self.vector(matrix, length)))
     }
 
-    fn extent(&self, ty: TypeId, matrices: Matrices) -> Extent {
+    fn extent(&self, ty: TypeId, matrices: MatrixLayout) -> Extent {
         let unknown = Extent { size: 0, align: 1 };
         match self.context.type_op(ty) {
             Op::TypeInt | Op::TypeFloat => self.vector(ty, 1),
@@ -389,25 +477,25 @@ impl<'c> Layouts<'c> {
             Op::TypePointer | Op::TypeUntypedPointerKHR => Extent { size: 8, align: 8 },
             Op::TypeMatrix => {
                 let (lines, line) = self.lines(ty, matrices);
+                let last_offset = (lines - 1) * u64::from(matrices.stride.unwrap_or(0));
                 Extent {
-                    size: ((lines - 1) * u64::from(matrices.stride.unwrap_or(0)))
-                        .saturating_add(line.size),
+                    size: last_offset.saturating_add(line.size),
                     ..line
                 }
             }
             Op::TypeArray | Op::TypeRuntimeArray => {
-                self.arrays.get(ty.id()).map_or(unknown, |&(inner, start)| {
-                    let last = self.aggregate(self.extent(inner, matrices));
+                self.arrays.get(ty.id()).map_or(unknown, |array| {
+                    let last = self.aggregate(self.extent(array.innermost, matrices));
                     Extent {
-                        size: start.saturating_add(last.size),
+                        size: array.last_offset.saturating_add(last.size),
                         ..last
                     }
                 })
             }
             Op::TypeStruct => self.structs.get(ty.id()).copied().unwrap_or(unknown),
-            _ => self.descriptor(ty).map_or(unknown, |(it, _)| Extent {
-                size: it.size.into(),
-                align: it.align.max(1).into(),
+            _ => self.descriptor(ty).map_or(unknown, |(layout, _)| Extent {
+                size: layout.size.into(),
+                align: layout.align.max(1).into(),
             }),
         }
     }
@@ -415,59 +503,74 @@ impl<'c> Layouts<'c> {
     /// Checks `root`, which the instruction `user` puts in `class`, and every type in it.
     fn check(&mut self, root: TypeId, class: StorageClass, user: InstId) {
         let context = self.context;
-        let mut pending = vec![(root, Matrices::default(), 0)];
-        while let Some(visit @ (ty, ..)) = pending.pop() {
-            let Some(def) = context.def(ty.id()).filter(|_| self.seen.insert(visit)) else {
+        let mut pending = vec![Visit {
+            ty: root,
+            matrices: MatrixLayout::default(),
+            start: 0,
+        }];
+        while let Some(visit) = pending.pop() {
+            let Some(def) = context.def(visit.ty.id()) else {
                 continue;
             };
+            if !self.visited.insert(visit) {
+                continue;
+            }
             let checked = match context.op(def) {
                 Op::TypeStruct => self.structure(visit, &mut pending),
                 Op::TypeArray | Op::TypeRuntimeArray => self.array(visit, &mut pending),
                 _ => Ok(()),
             };
-            if checked.is_err() && self.failed.insert(ty) {
-                let (name, flag) = match (self.alignment, class) {
-                    (Alignment::Scalar, _) => ("scalar", None),
-                    (Alignment::Extended, _) => (
-                        "extended (std140)",
-                        Some("--uniform-buffer-standard-layout"),
-                    ),
-                    (_, StorageClass::Workgroup) => {
-                        ("base (std430)", Some("--workgroup-scalar-block-layout"))
-                    }
-                    _ => ("base (std430)", Some("--scalar-block-layout")),
-                };
-                let looser = flag
-                    .map(|flag| format!("; {flag} stands for a device with a looser one"))
-                    .unwrap_or_default();
-                let noted = checked.amend(|error| {
-                    error.note(format!(
-                        "{class} storage keeps the {name} alignment{looser}"
-                    ))
-                });
-                context.check(def, |_| {
-                    noted.related(context.inst(user), "put in memory here")
-                });
+            if let Err(error) = checked
+                && self.failed.insert(visit.ty)
+            {
+                let error = error.note(self.describe_alignment(class));
+                context
+                    .at(def)
+                    .fail(error.related(context.inst(user), "put in memory here"));
             }
         }
     }
 
-    fn array(&self, (ty, matrices, start): Visit, pending: &mut Vec<Visit>) -> Result<()> {
+    /// Says which alignment was applied, and which flag would loosen it.
+    fn describe_alignment(&self, class: StorageClass) -> String {
+        let (name, flag) = match (self.alignment, class) {
+            (Alignment::Scalar, _) => return format!("{class} storage keeps the scalar alignment"),
+            (Alignment::Extended, _) => ("extended (std140)", "--uniform-buffer-standard-layout"),
+            (_, StorageClass::Workgroup) => ("base (std430)", "--workgroup-scalar-block-layout"),
+            _ => ("base (std430)", "--scalar-block-layout"),
+        };
+        format!(
+            "{class} storage keeps the {name} alignment; {flag} stands for a device with a looser one"
+        )
+    }
+
+    /// Checks an array's stride, and adds its elements to `pending`.
+    fn array(&self, visit: Visit, pending: &mut Vec<Visit>) -> Result<()> {
+        let Visit {
+            ty,
+            matrices,
+            start,
+        } = visit;
         let Some(element) = self.context.array_element(ty) else {
             return Ok(());
         };
-        pending.push((element, matrices, start));
+        pending.push(Visit {
+            ty: element,
+            ..visit
+        });
+        // An array of blocks is an array of descriptors, and has no layout of its own.
         if self
             .arrays
             .get(ty.id())
-            .is_some_and(|&(inner, _)| self.context.marks.is_block(inner))
+            .is_some_and(|array| self.context.decorations.is_block(array.innermost))
         {
             return Ok(());
         }
-        let Some(stride) = self.stride(ty) else {
-            bail!("layout-missing", "the array {ty} needs an ArrayStride")
+        let stride = match self.stride(ty) {
+            Stated::Known(stride) => stride,
+            Stated::Unknown => return Ok(()),
+            Stated::Missing => bail!("layout-missing", "the array {ty} needs an ArrayStride"),
         };
-        let Some(stride) = stride else { return Ok(()) };
         let size = self.extent(element, matrices).size.max(1);
         let align = self.extent(ty, matrices).align;
         ensure!(
@@ -480,92 +583,136 @@ impl<'c> Layouts<'c> {
             "block-layout",
             "the stride of {ty} is {stride}, but each element takes {size} bytes"
         );
-        let starts = (1..self.context.part_count(ty).unwrap_or(16).min(16))
-            .map(|n| (start + n * (stride % 16)) % 16);
-        pending.extend(
-            starts
-                .take_while(|&next| next != start)
-                .map(|next| (element, matrices, next)),
-        );
+        // Further elements need a visit only until their offsets repeat, modulo the boundary.
+        let count = self
+            .context
+            .part_count(ty)
+            .unwrap_or(BOUNDARY)
+            .min(BOUNDARY);
+        let starts = (1..count)
+            .map(|index| visit.start_of_part(index * (stride % BOUNDARY)))
+            .take_while(|&next| next != start);
+        pending.extend(starts.map(|start| Visit {
+            ty: element,
+            matrices,
+            start,
+        }));
         Ok(())
     }
 
-    fn structure(&self, (ty, _, start): Visit, pending: &mut Vec<Visit>) -> Result<()> {
-        let context = self.context;
+    /// Checks a struct's members, and adds them to `pending`.
+    fn structure(&self, visit: Visit, pending: &mut Vec<Visit>) -> Result<()> {
+        let ty = visit.ty;
         let mut placed = Vec::new();
-        for (member, part, matrices) in self.members(ty) {
-            let Some(offset) = self.offset(ty, member) else {
-                bail!("layout-missing", "member {member} of {ty} needs an Offset")
-            };
-            pending.extend(offset.map(|offset| (part, matrices, (start + offset % 16) % 16)));
-            let inner = self.arrays.get(part.id()).map_or(part, |array| array.0);
-            if context.type_op(inner) == Op::TypeMatrix {
-                self.matrix(ty, member, inner, matrices)?;
+        for member in self.members(ty) {
+            match self.offset(ty, member.index) {
+                Stated::Known(offset) => {
+                    let start = visit.start_of_part(offset);
+                    pending.push(Visit {
+                        ty: member.ty,
+                        matrices: member.matrices,
+                        start,
+                    });
+                    placed.push((offset, member));
+                }
+                Stated::Unknown => {}
+                Stated::Missing => bail!(
+                    "layout-missing",
+                    "member {} of {ty} needs an Offset",
+                    member.index
+                ),
             }
-            placed.extend(offset.map(|offset| (offset, member, part, matrices)));
+            let nested = self.arrays.get(member.ty.id());
+            let innermost = nested.map_or(member.ty, |array| array.innermost);
+            if self.context.type_op(innermost) == Op::TypeMatrix {
+                self.matrix(ty, member.index, innermost, member.matrices)?;
+            }
         }
-        placed.sort_by_key(|member| member.0);
-        let relaxed = context.options.relax_block_layout
+        placed.sort_by_key(|&(offset, _)| offset);
+        self.offsets(visit, &placed)
+    }
+
+    /// Each member is aligned and starts after the one before it. `placed` ascends by offset.
+    fn offsets(&self, visit: Visit, placed: &[(u64, Member)]) -> Result<()> {
+        let context = self.context;
+        let is_relaxed = context.options.relax_block_layout
             || context.options.env.api_version >= Version::new(1, 1);
-        let padded = self.alignment != Alignment::Scalar;
-        let mut previous: Option<(u32, u64, Op)> = None;
-        for (offset, member, part, matrices) in placed {
-            let Extent { size, align } = self.extent(part, matrices);
-            let op = context.type_op(part);
-            let whose = || {
+        let is_padded = self.alignment != Alignment::Scalar;
+        let mut previous: Option<Member> = None;
+        let mut previous_end = 0;
+        for &(offset, member) in placed {
+            let Extent { size, align } = self.extent(member.ty, member.matrices);
+            let op = context.type_op(member.ty);
+            let place = || {
+                let ty = context.describe_type(member.ty);
                 format!(
-                    "member {member} of {ty} ({}) is at offset {offset}",
-                    context.describe_type(part)
+                    "member {} of {} ({ty}) is at offset {offset}",
+                    member.index, visit.ty
                 )
             };
-            let loose = relaxed && is!(op, Op: TypeVector | TypeVectorIdEXT);
-            let needed = if loose { self.scalar_size(part) } else { align };
+
+            // The relaxed layout aligns a vector as its scalars, but keeps it within a boundary.
+            let is_relaxed_vector = is_relaxed && is!(op, Op: TypeVector | TypeVectorIdEXT);
+            let needed = if is_relaxed_vector {
+                self.scalar_size(member.ty)
+            } else {
+                align
+            };
             if offset % needed != 0 {
-                let error = error!("block-layout", "{}, not a multiple of {needed}", whose());
-                return Err(self
-                    .descriptor(part)
-                    .into_iter()
-                    .fold(error, |error, (_, vuid)| error.vuid(vuid)));
+                let error = error!("block-layout", "{}, not a multiple of {needed}", place());
+                return Err(match self.descriptor(member.ty) {
+                    Some((_, vuid)) => error.vuid(vuid),
+                    None => error,
+                });
             }
-            let within = (start + offset % 16) % 16;
-            let straddles = loose && padded && within != 0 && within.saturating_add(size) > 16;
+            let start = visit.start_of_part(offset);
+            let straddles = start != 0 && start.saturating_add(size) > BOUNDARY;
             ensure!(
-                !straddles,
+                !(is_relaxed_vector && is_padded && straddles),
                 "block-layout",
                 "{}, and so straddles a 16-byte boundary",
-                whose()
+                place()
             );
-            if let Some((before, end, op)) = previous {
-                let after_all = op == Op::TypeRuntimeArray;
+
+            if let Some(previous) = previous {
                 ensure!(
-                    !after_all,
+                    context.type_op(previous.ty) != Op::TypeRuntimeArray,
                     "block-layout" / "OpTypeRuntimeArray-04680",
                     "{}, after a runtime array",
-                    whose()
+                    place()
                 );
                 ensure!(
-                    offset >= end,
+                    offset >= previous_end,
                     "block-layout",
-                    "{}, but member {before} takes the bytes up to {end}",
-                    whose()
+                    "{}, but member {} takes the bytes up to {previous_end}",
+                    place(),
+                    previous.index
                 );
             }
-            let pads = padded && is!(op, Op: TypeStruct | TypeArray | TypeMatrix);
-            let end = offset
-                .saturating_add(size)
-                .checked_next_multiple_of(if pads { align } else { 1 });
-            previous = Some((member, end.unwrap_or(u64::MAX), op));
+            previous = Some(member);
+            previous_end = offset.saturating_add(size);
+            if is_padded && is!(op, Op: TypeStruct | TypeArray | TypeMatrix) {
+                previous_end = previous_end
+                    .checked_next_multiple_of(align)
+                    .unwrap_or(u64::MAX);
+            }
         }
         Ok(())
     }
 
-    fn matrix(&self, ty: TypeId, member: u32, matrix: TypeId, matrices: Matrices) -> Result<()> {
+    fn matrix(
+        &self,
+        ty: TypeId,
+        member: u32,
+        matrix: TypeId,
+        matrices: MatrixLayout,
+    ) -> Result<()> {
         let whose = || format!("the matrix in member {member} of {ty}");
         let ordered = matrices.row_major
             || self
                 .context
-                .marks
-                .get(ty.id(), Some(member), D::ColMajor)
+                .decorations
+                .get(ty.id(), Some(member), Decoration::ColMajor)
                 .is_some();
         let Some(stride) = matrices.stride.map(u64::from) else {
             bail!("layout-missing", "{} needs a MatrixStride", whose())
@@ -576,7 +723,7 @@ impl<'c> Layouts<'c> {
             "{} needs RowMajor or ColMajor",
             whose()
         );
-        let Extent { size, align } = self.lines(matrix, matrices).1;
+        let (_, Extent { size, align }) = self.lines(matrix, matrices);
         ensure!(
             stride % align == 0,
             "block-layout",

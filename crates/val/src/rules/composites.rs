@@ -17,7 +17,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
                 composite, indexes, ..
             } = cx.view();
             cx.result_type()
-                .must_equal(walk(cx, composite, indexes)?)
+                .must_equal(indexed_part(cx, composite, indexes)?)
                 .map(drop)
         }
         Op::CompositeInsert => {
@@ -28,7 +28,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
                 ..
             } = cx.view();
             cx.type_of(object)
-                .must_equal(walk(cx, composite, indexes)?)
+                .must_equal(indexed_part(cx, composite, indexes)?)
                 .map(drop)
         }
         Op::VectorShuffle => shuffle(cx, cx.view()),
@@ -72,7 +72,12 @@ pub(super) fn part<'a>(whole: Typed<'a>, index: Option<u64>) -> Result<Typed<'a>
     }
 }
 
-fn walk<'a>(cx: &'a Cx<'a>, composite: Id, mut indexes: List<'_, u32>) -> Result<Typed<'a>> {
+/// The type that literal indexes select in a composite.
+fn indexed_part<'a>(
+    cx: &'a Cx<'a>,
+    composite: Id,
+    mut indexes: List<'_, u32>,
+) -> Result<Typed<'a>> {
     let count = indexes.words().len();
     ensure!(
         (1..=MAX_INDEXES).contains(&count),
@@ -128,16 +133,15 @@ pub(super) fn replicate(cx: &Cx<'_>) -> Result<()> {
     } else {
         1
     };
-    let mut pairs = cx
-        .ids()
-        .flat_map(|id| (0..distinct).map(move |index| (id, index)));
-    pairs.try_for_each(|(id, index)| {
-        cx.type_of(id)
-            .must_equal(part(result, Some(index))?)
-            .map(drop)
-    })
+    for id in cx.ids() {
+        for index in 0..distinct {
+            cx.type_of(id).must_equal(part(result, Some(index))?)?;
+        }
+    }
+    Ok(())
 }
 
+/// A vector is built of scalars and of smaller vectors.
 fn vector(cx: &Cx<'_>) -> Result<()> {
     let result = cx.result_type();
     let may_be_alone = result.op() == Op::TypeVectorIdEXT || cx.has(Capability::LongVectorEXT);
@@ -166,9 +170,9 @@ fn vector(cx: &Cx<'_>) -> Result<()> {
     Ok(())
 }
 
-fn shuffle(cx: &Cx<'_>, mut it: view::VectorShuffle<'_>) -> Result<()> {
+fn shuffle(cx: &Cx<'_>, mut shuffle: view::VectorShuffle<'_>) -> Result<()> {
     let result = cx.result_type();
-    let found = it.components.words().len() as u64;
+    let found = shuffle.components.words().len() as u64;
     let expected = result.count().unwrap_or(found);
     ensure!(
         found == expected,
@@ -176,13 +180,13 @@ fn shuffle(cx: &Cx<'_>, mut it: view::VectorShuffle<'_>) -> Result<()> {
         "{result} has {expected} components, but gets {found}"
     );
     let Some((first, second)) = cx
-        .type_of(it.vector_1)
+        .type_of(shuffle.vector_1)
         .count()
-        .zip(cx.type_of(it.vector_2).count())
+        .zip(cx.type_of(shuffle.vector_2).count())
     else {
         return Ok(());
     };
-    match it
+    match shuffle
         .components
         .find(|&index| index != u32::MAX && u64::from(index) >= first + second)
     {
@@ -195,9 +199,9 @@ fn shuffle(cx: &Cx<'_>, mut it: view::VectorShuffle<'_>) -> Result<()> {
     }
 }
 
-fn select(cx: &Cx<'_>, it: view::Select) -> Result<()> {
+fn select(cx: &Cx<'_>, select: view::Select) -> Result<()> {
     let result = cx.result_type();
-    let condition = cx.type_of(it.condition);
+    let condition = cx.type_of(select.condition);
     match result.op() {
         Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage => {
             cx.needs(
@@ -205,60 +209,65 @@ fn select(cx: &Cx<'_>, it: view::Select) -> Result<()> {
                 format_args!("selecting {result}"),
             )?;
         }
-        Op::TypeArray | Op::TypeMatrix | Op::TypeStruct if cx.since(4) => {}
+        Op::TypeArray | Op::TypeMatrix | Op::TypeStruct if cx.since(V1_4) => {}
         _ if result.is(SCALAR.or_vector()) || result.is(POINTER) => {}
         _ => {
-            return Err(result.mismatch(format!(
-                "a scalar, a pointer or a {}",
-                ["vector", "composite"][cx.since(4) as usize]
-            )));
+            let aggregate = if cx.since(V1_4) {
+                "composite"
+            } else {
+                "vector"
+            };
+            return Err(result.mismatch(format!("a scalar, a pointer or a {aggregate}")));
         }
     }
-    match condition.is(BOOL) {
-        true if cx.since(4) || !result.is(SCALAR.vector()) => Ok(()),
-        _ => condition
-            .must_match(Aspect::Count, result.must_be(SCALAR.or_vector())?)
-            .map(drop),
+    // Before SPIR-V 1.4, a vector needs a condition for each component.
+    let selects_whole = condition.is(BOOL) && (cx.since(V1_4) || !result.is(SCALAR.vector()));
+    if !selects_whole {
+        condition.must_match(Aspect::Count, result.must_be(SCALAR.or_vector())?)?;
     }
+    Ok(())
 }
 
-/// Whether two types are the same, or are arrays or structs of such, each pair of which is also `alike`.
+/// Whether two types "logically match": they are the same, or are arrays or structs whose parts
+/// logically match. Each pair of types that differ must also be `alike`.
 pub(super) fn logically_match(
     cx: &Cx<'_>,
-    a: Typed<'_>,
-    b: Typed<'_>,
+    left: Typed<'_>,
+    right: Typed<'_>,
     alike: impl Fn(Id, Id) -> bool,
 ) -> bool {
-    let Some(first) = a.ty.zip(b.ty) else {
+    let Some(roots) = left.ty.zip(right.ty) else {
         return false;
     };
-    let mut pending = vec![first];
+    let is_same_length = |left: Id, right: Id| {
+        let length = cx.constant_bits(left);
+        left == right || (length.is_some() && length == cx.constant_bits(right))
+    };
+    let mut pending = vec![roots];
     let mut seen = FxHashSet::default();
-    while let Some((a, b)) = pending.pop() {
-        if a == b || !seen.insert((a, b)) {
+    while let Some((left, right)) = pending.pop() {
+        if left == right || !seen.insert((left, right)) {
             continue;
         }
-        match (cx.ty(a), cx.ty(b)) {
-            _ if !alike(a.id(), b.id()) => return false,
-            (Type::Struct(a), Type::Struct(b)) if a.words().len() == b.words().len() => {
-                pending.extend(a.zip(b))
+        if !alike(left.id(), right.id()) {
+            return false;
+        }
+        match (cx.ty(left), cx.ty(right)) {
+            (Type::Struct(left), Type::Struct(right))
+                if left.words().len() == right.words().len() =>
+            {
+                pending.extend(left.zip(right))
             }
             (
                 Type::Array {
-                    element: a,
-                    length: Some(m),
+                    element: left,
+                    length: Some(left_length),
                 },
                 Type::Array {
-                    element: b,
-                    length: Some(n),
+                    element: right,
+                    length: Some(right_length),
                 },
-            ) if m == n
-                || cx
-                    .constant_bits(m)
-                    .is_some_and(|length| Some(length) == cx.constant_bits(n)) =>
-            {
-                pending.push((a, b));
-            }
+            ) if is_same_length(left_length, right_length) => pending.push((left, right)),
             _ => return false,
         }
     }

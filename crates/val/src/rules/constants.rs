@@ -6,8 +6,8 @@ use super::prelude::*;
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::Constant | Op::SpecConstant => literal(cx, cx.result_type(), cx.inst.arguments()),
-        Op::ConstantComposite | Op::ConstantCompositeReplicateEXT => composite(cx, false),
-        Op::SpecConstantComposite | Op::SpecConstantCompositeReplicateEXT => composite(cx, true),
+        Op::ConstantComposite | Op::ConstantCompositeReplicateEXT => composite(cx),
+        Op::SpecConstantComposite | Op::SpecConstantCompositeReplicateEXT => composite(cx),
         Op::ConstantNull => null(cx),
         Op::SpecConstantOp => operation(cx, cx.view::<view::SpecConstantOp>().opcode),
         _ => cx.no_rule(),
@@ -32,7 +32,9 @@ pub(super) fn literal(cx: &Cx<'_>, ty: Typed<'_>, words: &[u32]) -> Result<()> {
     Ok(())
 }
 
-fn composite(cx: &Cx<'_>, is_specialisable: bool) -> Result<()> {
+fn composite(cx: &Cx<'_>) -> Result<()> {
+    let is_specialisable =
+        is!(cx.op, Op: SpecConstantComposite | SpecConstantCompositeReplicateEXT);
     for id in cx.ids() {
         if !is!(cx.op_of(id), Op: Undef | PoisonKHR) {
             cx.must_be_constant(id)?;
@@ -58,7 +60,7 @@ fn null(cx: &Cx<'_>) -> Result<()> {
         Type::Void | Type::Array { length: None, .. } => true,
         Type::Opaque(Op::TypeTensorARM) => cx
             .def_view::<view::TypeTensorARM>(ty.id())
-            .is_some_and(|it| it.shape.is_none()),
+            .is_some_and(|tensor| tensor.shape.is_none()),
         Type::Opaque(
             Op::TypeVectorIdEXT | Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV,
         ) => false,
@@ -79,7 +81,7 @@ fn operation(cx: &Cx<'_>, op: Op) -> Result<()> {
         Op::QuantizeToF16 => {
             return cx.needs(&[Capability::Shader], "specialising OpQuantizeToF16");
         }
-        Op::UConvert => !cx.since(4) && !cx.has_extension("SPV_AMD_gpu_shader_int16"),
+        Op::UConvert => !cx.since(V1_4) && !cx.has_extension("SPV_AMD_gpu_shader_int16"),
         Op::SConvert | Op::FConvert => false,
         Op::FNegate | Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FRem | Op::FMod => true,
         _ => matches!(op.class(), Some(Class::Conversion | Class::Memory)),

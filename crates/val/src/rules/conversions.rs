@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 
+/// A pointer that a generic one can be cast to or from.
 const CONCRETE: Pattern<'_> = Pattern::Pointer(
     list!(StorageClass: Workgroup CrossWorkgroup Function CodeSectionINTEL),
     &ANY,
@@ -11,9 +12,9 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::ConvertFToU | Op::ConvertFToS | Op::ConvertSToF | Op::ConvertUToF => numeric(cx),
         Op::UConvert | Op::SConvert | Op::FConvert => numeric(cx),
-        Op::ConvertPtrToU => address(cx, input(cx), cx.result_type()),
-        Op::ConvertUToPtr => address(cx, cx.result_type(), input(cx)),
-        Op::PtrCastToGeneric => input(cx).must_be(CONCRETE).map(drop),
+        Op::ConvertPtrToU => address(cx, cx.first_operand_type(), cx.result_type()),
+        Op::ConvertUToPtr => address(cx, cx.result_type(), cx.first_operand_type()),
+        Op::PtrCastToGeneric => cx.first_operand_type().must_be(CONCRETE).map(drop),
         Op::GenericCastToPtr => cx.result_type().must_be(CONCRETE).map(drop),
         Op::GenericCastToPtrExplicit => {
             let class = cx.view::<view::GenericCastToPtrExplicit>().storage;
@@ -22,8 +23,8 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
                 .must_be(CONCRETE)
                 .map(drop)
         }
-        Op::Bitcast => bitcast(cx, cx.result_type(), input(cx)),
-        Op::BitcastExtractEXT => extract(cx, cx.result_type(), input(cx)),
+        Op::Bitcast => bitcast(cx, cx.result_type(), cx.first_operand_type()),
+        Op::BitcastExtractEXT => extract(cx, cx.result_type(), cx.first_operand_type()),
         Op::BitFieldInsert
         | Op::BitFieldSExtract
         | Op::BitFieldUExtract
@@ -32,10 +33,10 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             if cx.is_vulkan() && !cx.options.allow_vulkan_32_bit_bitwise =>
         {
             let wider =
-                |error: Diagnostic| error.help("--allow-vulkan-32-bit-bitwise allows any width");
-            input(cx)
+                |error: Violation| error.help("--allow-vulkan-32-bit-bitwise allows any width");
+            cx.first_operand_type()
                 .must_be(INT32.or_vector())
-                .vuid("RuntimeSpirv-None-10824")
+                .vuid(Vuid::Runtime("None-10824"))
                 .amend(wider)
                 .map(drop)
         }
@@ -47,13 +48,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     }
 }
 
-/// The type of the first operand.
-fn input<'a>(cx: &'a Cx<'a>) -> Typed<'a> {
-    cx.ids()
-        .next()
-        .map_or(cx.result_type(), |id| cx.type_of(id))
-}
-
+/// The encoding of its floats, unless that is IEEE 754's.
 pub(super) fn encoding(ty: Typed<'_>) -> Option<FPEncoding> {
     match ty.component().declaration() {
         Type::Float { encoding, .. } => encoding,
@@ -61,16 +56,19 @@ pub(super) fn encoding(ty: Typed<'_>) -> Option<FPEncoding> {
     }
 }
 
+/// Whether its floats have one of the encodings of the OCP's microscaling formats.
 fn is_microscaled(ty: Typed<'_>) -> bool {
-    encoding(ty).is_some_and(|it| !is!(it, FPEncoding: BFloat16KHR | Float8E4M3EXT | Float8E5M2EXT))
+    encoding(ty).is_some_and(
+        |encoding| !is!(encoding, FPEncoding: BFloat16KHR | Float8E4M3EXT | Float8E5M2EXT),
+    )
 }
 
 fn numeric(cx: &Cx<'_>) -> Result<()> {
     let result = cx.result_type();
-    let input = input(cx);
+    let input = cx.first_operand_type();
     match result.view().zip(input.view()) {
         Some((to, from)) => cooperative(cx, to, from)?,
-        None => drop(input.must_match(Aspect::Count, result)?),
+        None => _ = input.must_match(Aspect::Count, result)?,
     }
     let is_unchanged = match cx.op {
         Op::UConvert | Op::SConvert => result.bits() == input.bits(),
@@ -104,10 +102,10 @@ fn cooperative(
     to: view::TypeCooperativeMatrixKHR,
     from: view::TypeCooperativeMatrixKHR,
 ) -> Result<()> {
-    let swaps = cx
-        .inst
-        .result()
-        .is_some_and(|id| cx.marks.has(id, Decoration::CooperativeMatrixTransposeEXT));
+    let swaps = cx.inst.result().is_some_and(|id| {
+        cx.decorations
+            .has(id, Decoration::CooperativeMatrixTransposeEXT)
+    });
     let (rows, columns) = if swaps {
         (from.columns, from.rows)
     } else {
@@ -115,7 +113,7 @@ fn cooperative(
     };
     let usage = |id| cx.constant_u32(id).map(CooperativeMatrixUse);
     let accumulator = Some(CooperativeMatrixUse::MatrixAccumulatorKHR);
-    let leaves_accumulator = usage(from.usage).is_none_or(|it| Some(it) == accumulator)
+    let leaves_accumulator = usage(from.usage).is_none_or(|usage| Some(usage) == accumulator)
         && usage(to.usage) != accumulator;
     ensure!(
         !swaps || leaves_accumulator,
@@ -144,6 +142,7 @@ fn cooperative(
     Ok(())
 }
 
+/// A conversion between a pointer and its address, in either direction.
 fn address(cx: &Cx<'_>, pointer: Typed<'_>, integer: Typed<'_>) -> Result<()> {
     let pointer = match pointer.op() {
         Op::TypeVector => pointer
@@ -173,7 +172,7 @@ fn address(cx: &Cx<'_>, pointer: Typed<'_>, integer: Typed<'_>) -> Result<()> {
 }
 
 fn bitcast(cx: &Cx<'_>, result: Typed<'_>, input: Typed<'_>) -> Result<()> {
-    let takes_vectors = cx.since(5) || cx.has_extension("SPV_KHR_physical_storage_buffer");
+    let takes_vectors = cx.since(V1_5) || cx.has_extension("SPV_KHR_physical_storage_buffer");
     let address = if takes_vectors {
         Pattern::OneOf(const { &[INT, INT32.vector()] })
     } else {

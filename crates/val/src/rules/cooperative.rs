@@ -24,6 +24,7 @@ fn shape(cx: &Cx<'_>, matrix: Typed<'_>) -> Shape {
         .ty
         .and_then(|ty| cx.def_inst(ty.id()))
         .map_or(&[][..], Inst::arguments);
+    // They follow the component type. The older type has no use.
     let [scope, rows, columns, usage] =
         [1, 2, 3, 4].map(|index| cx.constant_u32(Id::new(*words.get(index)?)?));
     Shape {
@@ -37,17 +38,16 @@ fn shape(cx: &Cx<'_>, matrix: Typed<'_>) -> Shape {
 /// Fails if the values that are known differ.
 fn agree(cx: &Cx<'_>, what: &str, values: &[Option<u32>]) -> Result<()> {
     let mut known = values.iter().flatten();
-    match known
-        .next()
-        .and_then(|first| Some((first, known.find(|&other| other != first)?)))
+    if let Some(first) = known.next()
+        && let Some(other) = known.find(|&other| other != first)
     {
-        Some((a, b)) => bail!(
+        bail!(
             "cooperative-shape",
-            "in {}, {what} must agree, but one is {a} and another {b}",
+            "in {}, {what} must agree, but one is {first} and another {other}",
             cx.op
-        ),
-        None => Ok(()),
+        );
     }
+    Ok(())
 }
 
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
@@ -70,23 +70,16 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         | Op::TensorLayoutSetBlockSizeNV => per_axis(cx, 1),
         Op::TensorViewSetDimensionNV | Op::TensorViewSetStrideNV => per_axis(cx, 1),
         Op::TensorLayoutSliceNV => per_axis(cx, 2),
-        Op::CompositeConstructCoopMatQCOM => packed(cx, cx.result_type(), first(cx)),
-        Op::CompositeExtractCoopMatQCOM => packed(cx, first(cx), cx.result_type()),
+        Op::CompositeConstructCoopMatQCOM => packed(cx, cx.result_type(), cx.first_operand_type()),
+        Op::CompositeExtractCoopMatQCOM => packed(cx, cx.first_operand_type(), cx.result_type()),
         Op::BitCastArrayQCOM | Op::ExtractSubArrayQCOM => array_cast(cx),
         _ => cx.no_rule(),
     }
 }
 
-/// The type of the first operand.
-fn first<'a>(cx: &'a Cx<'_>) -> Typed<'a> {
-    cx.ids()
-        .next()
-        .map_or(cx.result_type(), |id| cx.type_of(id))
-}
-
 fn matrix_memory(cx: &Cx<'_>) -> Result<()> {
     if cx.is_vulkan() || is!(cx.op, Op: CooperativeMatrixLoadNV | CooperativeMatrixStoreNV) {
-        first(cx)
+        cx.first_operand_type()
             .must_be(Pattern::Pointer(SHARED, &ANY))
             .vuid("Pointer-08973")?;
     }
@@ -120,8 +113,8 @@ fn matrix_memory(cx: &Cx<'_>) -> Result<()> {
         "the stride of {layout} is 1, 2 or 4, not {stride}"
     );
     let block = 128 * stride / matrix.bits().max(1);
-    let whole = lines.is_none_or(|it| it.is_multiple_of(4))
-        && length.is_none_or(|it| it.is_multiple_of(block));
+    let whole = lines.is_none_or(|lines| lines.is_multiple_of(4))
+        && length.is_none_or(|length| length.is_multiple_of(block));
     ensure!(
         whole,
         "cooperative-shape",
@@ -130,6 +123,7 @@ fn matrix_memory(cx: &Cx<'_>) -> Result<()> {
     Ok(())
 }
 
+/// The result is `A * B + C`.
 fn multiply(cx: &Cx<'_>) -> Result<()> {
     let [a, b, c] = [0, 1, 2].map(|index| {
         cx.ids()
@@ -173,20 +167,20 @@ fn multiply(cx: &Cx<'_>) -> Result<()> {
 
 /// An accumulator becomes an operand of a multiplication, or the other way round.
 fn convert_use(cx: &Cx<'_>) -> Result<()> {
-    let from = shape(cx, first(cx));
+    let from = shape(cx, cx.first_operand_type());
     let to = shape(cx, cx.result_type());
     let transposed = cx.op == Op::CooperativeMatrixTransposeNV
-        || cx
-            .inst
-            .result()
-            .is_some_and(|id| cx.marks.has(id, Decoration::CooperativeMatrixTransposeEXT));
+        || cx.inst.result().is_some_and(|id| {
+            cx.decorations
+                .has(id, Decoration::CooperativeMatrixTransposeEXT)
+        });
     let result = cx.result_type().component();
-    let given = first(cx).component();
+    let given = cx.first_operand_type().component();
     if result.is(INT) && given.is(INT) {
-        result.must_match(Aspect::Width, given)
+        result.must_match(Aspect::Width, given)?;
     } else {
-        result.must_equal(given)
-    }?;
+        result.must_equal(given)?;
+    }
     let (rows, columns) = if transposed {
         (from.columns, from.rows)
     } else {
@@ -197,9 +191,9 @@ fn convert_use(cx: &Cx<'_>) -> Result<()> {
     agree(cx, "the columns", &[columns, to.columns])?;
     let usage = |ty: Typed<'_>| {
         ty.view::<view::TypeCooperativeMatrixKHR>()
-            .map(|it| it.usage)
+            .map(|matrix| matrix.usage)
     };
-    let unchanged = usage(first(cx)) == usage(cx.result_type());
+    let unchanged = usage(cx.first_operand_type()) == usage(cx.result_type());
     let [from, to] =
         [from, to].map(|shape| shape.usage.map(|usage| usage == Use::MatrixAccumulatorKHR));
     ensure!(
@@ -217,7 +211,11 @@ fn callback<'a>(cx: &'a Cx<'_>, id: Id) -> Result<(Typed<'a>, Vec<Typed<'a>>)> {
         .def_view::<view::Function>(id)
         .map(|function| cx.ty(function.function_type));
     let Some(Type::Function { result, parameters }) = ty else {
-        bail!("cooperative-operand", "{} must be a function", cx.label(id))
+        bail!(
+            "cooperative-operand",
+            "{} must be a function",
+            cx.describe_operand(id)
+        )
     };
     Ok((
         cx.the_type(result),
@@ -226,7 +224,7 @@ fn callback<'a>(cx: &'a Cx<'_>, id: Id) -> Result<(Typed<'a>, Vec<Typed<'a>>)> {
 }
 
 fn arity(cx: &Cx<'_>, function: Id, parameters: &[Typed<'_>], wanted: usize) -> Result<()> {
-    let label = || cx.label(function);
+    let label = || cx.describe_operand(function);
     let count = parameters.len();
     ensure!(
         count == wanted,
@@ -287,10 +285,10 @@ fn per_element(cx: &Cx<'_>, inst: view::CooperativeMatrixPerElementOpEXT<'_>) ->
     let (result, parameters) = callback(cx, inst.func)?;
     result.must_equal(matrix.component())?;
     arity(cx, inst.func, &parameters, 3 + inst.operands.words().len())?;
-    parameters[0]
-        .must_be(INT32)
-        .and(parameters[1].must_be(INT32))
-        .and(parameters[2].must_equal(matrix.component()))?;
+    // The function takes a row, a column and an element, and then the further operands.
+    parameters[0].must_be(INT32)?;
+    parameters[1].must_be(INT32)?;
+    parameters[2].must_equal(matrix.component())?;
     // Another matrix is passed element by element.
     inst.operands
         .map(|id| cx.type_of(id))
@@ -310,6 +308,7 @@ fn axes(cx: &Cx<'_>, ty: Typed<'_>) -> Option<u32> {
     cx.constant_u32(Id::new(*cx.def_inst(ty.ty?.id())?.arguments().first()?)?)
 }
 
+/// After the layout or the view itself, the instruction takes `each` values for each axis.
 fn per_axis(cx: &Cx<'_>, each: u64) -> Result<()> {
     let Some(axes) = axes(cx, cx.result_type()) else {
         return Ok(());
@@ -326,7 +325,8 @@ fn per_axis(cx: &Cx<'_>, each: u64) -> Result<()> {
 }
 
 fn tensor_memory(cx: &Cx<'_>) -> Result<()> {
-    first(cx).must_be(Pattern::Pointer(SHARED, &ANY))?;
+    cx.first_operand_type()
+        .must_be(Pattern::Pointer(SHARED, &ANY))?;
     let Some(matrix) = cx.ids().nth(1) else {
         return Ok(());
     };
@@ -410,7 +410,7 @@ fn vector_multiply(cx: &Cx<'_>) -> Result<()> {
         _ => agree(
             cx,
             "K and the size of the input",
-            &[number("K"), count(first(cx))],
+            &[number("K"), count(cx.first_operand_type())],
         ),
     }
 }
@@ -424,7 +424,7 @@ fn array_bits(array: Typed<'_>) -> Option<u32> {
 }
 
 fn array_cast(cx: &Cx<'_>) -> Result<()> {
-    let source = first(cx);
+    let source = cx.first_operand_type();
     let result = cx.result_type();
     source
         .element()
@@ -461,13 +461,13 @@ fn packed(cx: &Cx<'_>, matrix: Typed<'_>, array: Typed<'_>) -> Result<()> {
     } else {
         const { Pattern::OneOf(&[INT.bits(8), FLOAT.bits(16 | 32)]) }
     })?;
-    let line = if usage == Use::MatrixBKHR {
+    let length = if usage == Use::MatrixBKHR {
         rows
     } else {
         columns
-    }
-    .and_then(|count| count.checked_mul(matrix.bits()));
-    let fixed = Some(256).filter(|_| !is_accumulator);
+    };
+    let line = length.and_then(|length| length.checked_mul(matrix.bits()));
+    let fixed = (!is_accumulator).then_some(256);
     agree(
         cx,
         "the bits of a line of the matrix, of the array, and the 256 of an operand",

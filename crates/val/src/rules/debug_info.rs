@@ -3,11 +3,10 @@
 //! The two sets number their instructions alike, and where one has a literal the other has a constant, so one table
 //! gives the operands of both.
 
-use std::io::BufRead;
-
 use spirula_ir::ExtInst;
 
-use super::extended::{is_number, version_of};
+use super::debug_positions::Sources;
+use super::extended::{FIRST_EXT_OPERAND, is_number, version_of};
 use super::prelude::*;
 
 use spirula_spec::ShaderDebugInfoOp as Debug;
@@ -26,6 +25,7 @@ enum Wanted {
     Length,
     Index,
     AnyType,
+    /// A lexical scope.
     Lexical,
     /// One of these debug instructions.
     Of(&'static [Debug]),
@@ -58,15 +58,14 @@ const PARAMETER: Wanted = Of(&[
 ]);
 const VARIABLE: Wanted = Core(&[Op::Variable, Op::UntypedVariableKHR, Op::FunctionParameter]);
 const FUNCTION: Wanted = Core(&[Op::Function]);
-const N: Wanted = Number;
 
 /// The operands of an instruction, literals included, and how many at the end repeat.
 fn operands_of(op: Debug, opencl: bool) -> (&'static [Wanted], usize) {
     match op {
-        Debug::DebugCompilationUnit => (&[N, N, SOURCE, N], 0),
+        Debug::DebugCompilationUnit => (&[Number, Number, SOURCE, Number], 0),
         Debug::DebugSource => (&[Text, Text], 0),
         Debug::DebugSourceContinued | Debug::DebugStoragePath => (&[Text], 0),
-        Debug::DebugBuildIdentifier => (&[Text, N], 0),
+        Debug::DebugBuildIdentifier => (&[Text, Number], 0),
         Debug::DebugEntryPoint => (
             &[
                 Of(&[Debug::DebugFunction]),
@@ -76,26 +75,26 @@ fn operands_of(op: Debug, opencl: bool) -> (&'static [Wanted], usize) {
             ],
             0,
         ),
-        Debug::DebugTypeBasic => (&[Text, Constant, N, N, N], 0),
-        Debug::DebugTypePointer => (&[Maybe(&AnyType), N, N], 0),
-        Debug::DebugTypeQualifier => (&[Maybe(&AnyType), N], 0),
+        Debug::DebugTypeBasic => (&[Text, Constant, Number, Number, Number], 0),
+        Debug::DebugTypePointer => (&[Maybe(&AnyType), Number, Number], 0),
+        Debug::DebugTypeQualifier => (&[Maybe(&AnyType), Number], 0),
         Debug::DebugTypeArray => (&[AnyType, Length], 1),
-        Debug::DebugTypeVector => (&[BASIC, N], 0),
-        Debug::DebugTypeMatrix => (&[Of(&[Debug::DebugTypeVector]), N], 0),
+        Debug::DebugTypeVector => (&[BASIC, Number], 0),
+        Debug::DebugTypeMatrix => (&[Of(&[Debug::DebugTypeVector]), Number], 0),
         Debug::DebugTypeVectorIdEXT => (&[BASIC, Count], 0),
         Debug::DebugTypeCooperativeMatrixKHR => (&[BASIC, Count, Count, Count, Count], 0),
-        Debug::DebugTypedef => (&[Text, AnyType, SOURCE, N, N, Lexical], 0),
-        Debug::DebugTypeFunction => (&[N, Maybe(&AnyType), Maybe(&AnyType)], 1),
+        Debug::DebugTypedef => (&[Text, AnyType, SOURCE, Number, Number, Lexical], 0),
+        Debug::DebugTypeFunction => (&[Number, Maybe(&AnyType), Maybe(&AnyType)], 1),
         Debug::DebugTypeEnum => (
             &[
                 Text,
                 Maybe(&AnyType),
                 SOURCE,
-                N,
-                N,
+                Number,
+                Number,
                 Lexical,
                 Constant,
-                N,
+                Number,
                 Constant,
                 Text,
             ],
@@ -104,32 +103,35 @@ fn operands_of(op: Debug, opencl: bool) -> (&'static [Wanted], usize) {
         Debug::DebugTypeComposite => (
             &[
                 Text,
-                N,
+                Number,
                 SOURCE,
-                N,
-                N,
+                Number,
+                Number,
                 Lexical,
                 Text,
                 Maybe(&Constant),
-                N,
+                Number,
                 MEMBER,
             ],
             1,
         ),
         Debug::DebugTypeMember if opencl => (
             &[
-                Text, AnyType, SOURCE, N, N, COMPOSITE, Constant, Constant, N, Constant,
+                Text, AnyType, SOURCE, Number, Number, COMPOSITE, Constant, Constant, Number,
+                Constant,
             ],
             0,
         ),
         Debug::DebugTypeMember => (
-            &[Text, AnyType, SOURCE, N, N, Constant, Constant, N, Constant],
+            &[
+                Text, AnyType, SOURCE, Number, Number, Constant, Constant, Number, Constant,
+            ],
             0,
         ),
         Debug::DebugTypeInheritance if opencl => {
-            (&[COMPOSITE, COMPOSITE, Constant, Constant, N], 0)
+            (&[COMPOSITE, COMPOSITE, Constant, Constant, Number], 0)
         }
-        Debug::DebugTypeInheritance => (&[COMPOSITE, Constant, Constant, N], 0),
+        Debug::DebugTypeInheritance => (&[COMPOSITE, Constant, Constant, Number], 0),
         Debug::DebugTypeTemplate => (
             &[
                 Of(&[Debug::DebugTypeComposite, Debug::DebugFunction]),
@@ -137,37 +139,55 @@ fn operands_of(op: Debug, opencl: bool) -> (&'static [Wanted], usize) {
             ],
             1,
         ),
-        Debug::DebugTypeTemplateParameter => {
-            (&[Text, Maybe(&AnyType), Maybe(&Constant), SOURCE, N, N], 0)
-        }
+        Debug::DebugTypeTemplateParameter => (
+            &[
+                Text,
+                Maybe(&AnyType),
+                Maybe(&Constant),
+                SOURCE,
+                Number,
+                Number,
+            ],
+            0,
+        ),
         Debug::DebugGlobalVariable => (
             &[
                 Text,
                 AnyType,
                 SOURCE,
-                N,
-                N,
+                Number,
+                Number,
                 Lexical,
                 Text,
                 Maybe(&Global),
-                N,
+                Number,
                 Of(&[Debug::DebugTypeMember]),
             ],
             0,
         ),
-        Debug::DebugLocalVariable => (&[Text, AnyType, SOURCE, N, N, Lexical, N, N], 0),
-        Debug::DebugFunctionDeclaration => (&[Text, SIGNATURE, SOURCE, N, N, Lexical, Text, N], 0),
+        Debug::DebugLocalVariable => (
+            &[
+                Text, AnyType, SOURCE, Number, Number, Lexical, Number, Number,
+            ],
+            0,
+        ),
+        Debug::DebugFunctionDeclaration => (
+            &[
+                Text, SIGNATURE, SOURCE, Number, Number, Lexical, Text, Number,
+            ],
+            0,
+        ),
         Debug::DebugFunction if opencl => (
             &[
                 Text,
                 SIGNATURE,
                 SOURCE,
-                N,
-                N,
+                Number,
+                Number,
                 Lexical,
                 Text,
-                N,
-                N,
+                Number,
+                Number,
                 Maybe(&FUNCTION),
                 DECLARATION,
             ],
@@ -178,25 +198,25 @@ fn operands_of(op: Debug, opencl: bool) -> (&'static [Wanted], usize) {
                 Text,
                 SIGNATURE,
                 SOURCE,
-                N,
-                N,
+                Number,
+                Number,
                 Lexical,
                 Text,
-                N,
-                N,
+                Number,
+                Number,
                 DECLARATION,
             ],
             0,
         ),
         Debug::DebugFunctionDefinition => (&[Of(&[Debug::DebugFunction]), FUNCTION], 0),
-        Debug::DebugLexicalBlock => (&[SOURCE, N, N, Lexical, Text], 0),
+        Debug::DebugLexicalBlock => (&[SOURCE, Number, Number, Lexical, Text], 0),
         Debug::DebugScope => (&[Lexical, INLINED], 0),
-        Debug::DebugInlinedAt => (&[N, Lexical, INLINED], 0),
-        Debug::DebugLine => (&[SOURCE, N, N, N, N], 0),
+        Debug::DebugInlinedAt => (&[Number, Lexical, INLINED], 0),
+        Debug::DebugLine => (&[SOURCE, Number, Number, Number, Number], 0),
         Debug::DebugDeclare => (&[LOCAL, VARIABLE, EXPRESSION, Index], 1),
         Debug::DebugValue => (&[LOCAL, Anything, EXPRESSION, Index], 1),
         Debug::DebugExpression => (&[Of(&[Debug::DebugOperation])], 1),
-        Debug::DebugOperation => (&[N], 1),
+        Debug::DebugOperation => (&[Number], 1),
         _ => (&[], 0),
     }
 }
@@ -220,7 +240,7 @@ impl Wanted {
             Count => op.is_constant() && ty().is(UINT32),
             Constant => op == Op::Constant,
             Length if variable() => extended()
-                .and_then(|it| it.follow("Type"))
+                .and_then(|variable| variable.follow("Type"))
                 .is_some_and(is_unsigned),
             Length if set == ExtSet::OpenClDebugInfo => {
                 op == Op::Constant && ty().is(INT.bits(32 | 64)) && cx.constant_bits(id) != Some(0)
@@ -241,7 +261,7 @@ impl Wanted {
             ]),
             Of(wanted) => is(wanted),
             Core(wanted) => wanted.contains(&op),
-            Global => op.is_constant() || cx.declared(id).is_some(),
+            Global => op.is_constant() || cx.variable(id).is_some(),
             Maybe(wanted) => is(&[Debug::DebugInfoNone]) || wanted.fits(cx, set, id),
         }
     }
@@ -288,9 +308,9 @@ pub(super) fn module(context: &Context<'_>) {
     super::each_instruction(context, |cx| {
         if let Some(ext) = cx.ext_inst(cx.inst).filter(|ext| is_checked(ext.set)) {
             cx.run(|cx| {
-                operands(cx, ext)
-                    .and_then(|()| values(cx, ext))
-                    .and_then(|()| sources.check(cx, ext))
+                operands(cx, ext)?;
+                values(cx, ext)?;
+                sources.check(cx, ext)
             });
         }
     });
@@ -299,7 +319,7 @@ pub(super) fn module(context: &Context<'_>) {
 fn operands(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
     cx.result_type().must_be(VOID)?;
     let op = Debug(ext.opcode);
-    let kinds = &cx.kinds(cx.id)[5..];
+    let kinds = &cx.kinds(cx.id)[FIRST_EXT_OPERAND..];
     let (fixed, repeats) = operands_of(op, ext.set == ExtSet::OpenClDebugInfo);
     let wanted = fixed
         .iter()
@@ -314,8 +334,8 @@ fn operands(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
             bail!(
                 "debug-operand",
                 "in {}, {} must be {}",
-                cx.what(),
-                cx.type_at(5 + index, id).subject(),
+                cx.op_name(),
+                cx.type_at(FIRST_EXT_OPERAND + index, id).subject(),
                 wanted.describe()
             );
         }
@@ -341,7 +361,7 @@ fn values(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
                 (1..=most).contains(&count),
                 "debug-operand",
                 "{} has 1 to {most} parts, not {count}",
-                cx.what()
+                cx.op_name()
             );
         }
         Debug::DebugTypeEnum => {
@@ -354,7 +374,7 @@ fn values(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
         Debug::DebugTypeInheritance => {
             let of_union = ["Child", "Parent"]
                 .iter()
-                .any(|name| ext.follow(name).and_then(|it| it.number("Tag")) == Some(UNION));
+                .any(|name| ext.follow(name).and_then(|ty| ty.number("Tag")) == Some(UNION));
             ensure!(
                 !of_union,
                 "debug-operand",
@@ -367,7 +387,7 @@ fn values(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
                 version != Some(100),
                 "extended-set",
                 "{} needs version 101 of its set",
-                cx.what()
+                cx.op_name()
             );
         }
         Debug::DebugFunctionDefinition => {
@@ -379,98 +399,10 @@ fn values(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
                 own && first,
                 "debug-operand",
                 "{} must be in the first block of the function that it names",
-                cx.what()
+                cx.op_name()
             );
         }
         _ => {}
     }
     Ok(())
-}
-
-/// For each `DebugSource` that has its text, how many columns each line has.
-struct Sources(IdMap<Vec<u32>>);
-
-impl Sources {
-    fn new(context: &Context<'_>) -> Self {
-        let mut sources = IdMap::<Vec<u32>>::default();
-        let mut current = None;
-        for inst in context
-            .section(Section::Globals)
-            .map(|inst| context.inst(inst))
-        {
-            let Some(ext) = context.ext_inst(inst).filter(|ext| ext.set.is_debug_info()) else {
-                continue;
-            };
-            match Debug(ext.opcode) {
-                Debug::DebugSource => current = inst.result(),
-                Debug::DebugSourceContinued => {}
-                _ => continue,
-            }
-            let text = ext
-                .id("Text")
-                .and_then(|id| context.def_view::<view::String<'_>>(id))
-                .map(|it| it.string.to_bytes());
-            let Some((source, text)) = current.zip(text).filter(|(_, text)| !text.is_empty())
-            else {
-                continue;
-            };
-            // A column may be the one after a line's last character.
-            let lines = sources.get_or_insert_with(source, || vec![1]);
-            let mut columns = lines.pop().unwrap_or(1);
-            let mut rest = &text[..];
-            while let Ok(len @ 1..) = rest.skip_until(b'\n') {
-                columns += len as u32;
-                if text[text.len() - rest.len() - 1] == b'\n' {
-                    lines.push(std::mem::replace(&mut columns, 1) - 1);
-                }
-            }
-            lines.push(columns);
-        }
-        Self(sources)
-    }
-
-    /// The place that an instruction names is in its source's text.
-    fn check(&self, cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
-        let (source, places) = if let Debug::DebugLine = Debug(ext.opcode)
-            && let &[source, ref numbers @ ..] = ext.operands
-        {
-            let [first, last, from, to] = [0, 1, 2, 3].map(|n| {
-                Id::new(numbers[n])
-                    .and_then(|id| cx.constant_bits(id))
-                    .unwrap_or(0) as u32
-            });
-            ensure!(first != 0, "debug-position", "lines are counted from 1");
-            ensure!(
-                (first, from) <= (last, to),
-                "debug-position",
-                "the range {first}:{from} to {last}:{to} ends before it starts"
-            );
-            (Id::new(source), [Some((first, from)), Some((last, to))])
-        } else {
-            (
-                ext.id("Source"),
-                [ext.number("Line").zip(ext.number("Column")), None],
-            )
-        };
-        let Some(lines) = source.and_then(|source| self.0.get(source)) else {
-            return Ok(());
-        };
-        for (line, column) in places.into_iter().flatten().filter(|place| place.0 != 0) {
-            let Some(&columns) = lines.get(line as usize - 1) else {
-                bail!(
-                    "debug-position",
-                    "{} names line {line}, but its source ends at line {}",
-                    cx.what(),
-                    lines.len()
-                )
-            };
-            ensure!(
-                column <= columns,
-                "debug-position",
-                "{} names column {column}, but line {line} ends at {columns}",
-                cx.what()
-            );
-        }
-        Ok(())
-    }
 }

@@ -1,10 +1,8 @@
-//! Annotation instructions: what each decoration may be applied to, how often, and beside which others.
+//! What each decoration may be applied to, how often, and beside which others.
 
 use spirula_ir::Decorated;
 
 use super::prelude::*;
-
-type D = Decoration;
 
 /// What a decoration may be applied to, apart from members.
 #[derive(Clone, Copy)]
@@ -65,301 +63,135 @@ const MATRIX_CONVERSIONS: &[Op] = &[
 ];
 
 /// What a decoration may be applied to, and whether a member is allowed too.
-fn target_of(decoration: D) -> (Target, bool) {
+fn target_of(decoration: Decoration) -> (Target, bool) {
     use Target::*;
     match decoration {
-        D::RowMajor | D::ColMajor | D::MatrixStride | D::OffsetIdEXT => (Nothing, true),
-        D::Block | D::BufferBlock | D::GLSLShared | D::GLSLPacked | D::CPacked => (STRUCT, false),
-        D::ArrayStride => (STRIDED, false),
-        D::ArrayStrideIdEXT => (ARRAY, false),
-        D::SpecId => (SPECIALISABLE, false),
-        D::NoSignedWrap | D::NoUnsignedWrap => (WRAPPING, false),
-        D::CooperativeMatrixTransposeEXT => (
+        Decoration::RowMajor
+        | Decoration::ColMajor
+        | Decoration::MatrixStride
+        | Decoration::OffsetIdEXT => (Nothing, true),
+        Decoration::Block
+        | Decoration::BufferBlock
+        | Decoration::GLSLShared
+        | Decoration::GLSLPacked
+        | Decoration::CPacked => (STRUCT, false),
+        Decoration::ArrayStride => (STRIDED, false),
+        Decoration::ArrayStrideIdEXT => (ARRAY, false),
+        Decoration::SpecId => (SPECIALISABLE, false),
+        Decoration::NoSignedWrap | Decoration::NoUnsignedWrap => (WRAPPING, false),
+        Decoration::CooperativeMatrixTransposeEXT => (
             Results(MATRIX_CONVERSIONS, "a cooperative matrix's conversion"),
             false,
         ),
-        D::Invariant | D::Location | D::PerVertexKHR => (VARIABLE, true),
-        D::Constant | D::Index | D::Binding | D::DescriptorSet | D::InputAttachmentIndex => {
-            (VARIABLE, false)
+        Decoration::Invariant | Decoration::Location | Decoration::PerVertexKHR => (VARIABLE, true),
+        Decoration::Constant
+        | Decoration::Index
+        | Decoration::Binding
+        | Decoration::DescriptorSet
+        | Decoration::InputAttachmentIndex => (VARIABLE, false),
+        Decoration::NoPerspective
+        | Decoration::Flat
+        | Decoration::Patch
+        | Decoration::Centroid
+        | Decoration::Sample
+        | Decoration::Component => (MemoryObject, true),
+        Decoration::Restrict
+        | Decoration::Volatile
+        | Decoration::Coherent
+        | Decoration::NonWritable
+        | Decoration::NonReadable => (MemoryObject, true),
+        Decoration::XfbBuffer
+        | Decoration::XfbStride
+        | Decoration::Stream
+        | Decoration::PerPrimitiveEXT => (MemoryObject, true),
+        Decoration::Aliased | Decoration::RestrictPointer | Decoration::AliasedPointer => {
+            (MemoryObject, false)
         }
-        D::NoPerspective | D::Flat | D::Patch | D::Centroid | D::Sample | D::Component => {
-            (MemoryObject, true)
-        }
-        D::Restrict | D::Volatile | D::Coherent | D::NonWritable | D::NonReadable => {
-            (MemoryObject, true)
-        }
-        D::XfbBuffer | D::XfbStride | D::Stream | D::PerPrimitiveEXT => (MemoryObject, true),
-        D::Aliased | D::RestrictPointer | D::AliasedPointer => (MemoryObject, false),
-        D::Uniform | D::UniformId => (Object, false),
-        D::SaturatedConversion | D::FPRoundingMode | D::FPFastMathMode | D::NoContraction => {
-            (Anything, false)
-        }
-        D::Alignment | D::AlignmentId | D::MaxByteOffset | D::MaxByteOffsetId => (Anything, false),
-        D::FuncParamAttr | D::LinkageAttributes | D::NonUniform | D::CounterBuffer => {
-            (Anything, false)
-        }
+        Decoration::Uniform | Decoration::UniformId => (Object, false),
+        Decoration::SaturatedConversion
+        | Decoration::FPRoundingMode
+        | Decoration::FPFastMathMode
+        | Decoration::NoContraction => (Anything, false),
+        Decoration::Alignment
+        | Decoration::AlignmentId
+        | Decoration::MaxByteOffset
+        | Decoration::MaxByteOffsetId => (Anything, false),
+        Decoration::FuncParamAttr
+        | Decoration::LinkageAttributes
+        | Decoration::NonUniform
+        | Decoration::CounterBuffer => (Anything, false),
         _ => (Anything, true),
     }
 }
 
 /// Pairs that one target cannot have together.
-const EXCLUSIVE: &[(D, D)] = &[
-    (D::Block, D::BufferBlock),
-    (D::RowMajor, D::ColMajor),
-    (D::Restrict, D::Aliased),
-    (D::RestrictPointer, D::AliasedPointer),
-    (D::Offset, D::OffsetIdEXT),
-    (D::ArrayStride, D::ArrayStrideIdEXT),
-    (D::FPFastMathMode, D::NoContraction),
+const EXCLUSIVE: &[(Decoration, Decoration)] = &[
+    (Decoration::Block, Decoration::BufferBlock),
+    (Decoration::RowMajor, Decoration::ColMajor),
+    (Decoration::Restrict, Decoration::Aliased),
+    (Decoration::RestrictPointer, Decoration::AliasedPointer),
+    (Decoration::Offset, Decoration::OffsetIdEXT),
+    (Decoration::ArrayStride, Decoration::ArrayStrideIdEXT),
+    (Decoration::FPFastMathMode, Decoration::NoContraction),
 ];
 
-/// In Vulkan, the storage classes of the variables that may have some decorations, and the rule that says so.
-const VULKAN_CLASSES: &[(&[D], &[StorageClass], &str)] = {
-    use StorageClass as S;
-    const LOCATED: &[S] = &[
-        S::Input,
-        S::Output,
-        S::RayPayloadKHR,
-        S::IncomingRayPayloadKHR,
-        S::HitAttributeKHR,
-        S::HitObjectAttributeNV,
-        S::HitObjectAttributeEXT,
-        S::CallableDataKHR,
-        S::IncomingCallableDataKHR,
-        S::ShaderRecordBufferKHR,
-        S::TileImageEXT,
-    ];
-    const BOUND: &[S] = &[
-        S::StorageBuffer,
-        S::Uniform,
-        S::UniformConstant,
-        S::TileAttachmentQCOM,
-    ];
-    &[
-        (&[D::Location, D::Component], LOCATED, "Location-06672"),
-        (
-            &[D::Binding, D::DescriptorSet],
-            BOUND,
-            "DescriptorSet-06491",
+/// In Vulkan, the storage classes of the variables that may have a decoration, and the rule that
+/// says so. `None` if any may.
+fn vulkan_classes(
+    decoration: Decoration,
+) -> Option<(&'static [StorageClass], Option<&'static str>)> {
+    const LOCATED: &[StorageClass] = list!(StorageClass:
+        Input Output RayPayloadKHR IncomingRayPayloadKHR HitAttributeKHR HitObjectAttributeNV
+        HitObjectAttributeEXT CallableDataKHR IncomingCallableDataKHR ShaderRecordBufferKHR TileImageEXT
+    );
+    const BOUND: &[StorageClass] =
+        list!(StorageClass: StorageBuffer Uniform UniformConstant TileAttachmentQCOM);
+    const INTERFACE: &[StorageClass] = list!(StorageClass: Input Output);
+    Some(match decoration {
+        Decoration::Location | Decoration::Component => (LOCATED, Some("Location-06672")),
+        Decoration::Binding | Decoration::DescriptorSet => (BOUND, Some("DescriptorSet-06491")),
+        Decoration::InputAttachmentIndex => (
+            &[StorageClass::UniformConstant],
+            Some("InputAttachmentIndex-06678"),
         ),
-        (
-            &[D::InputAttachmentIndex],
-            &[S::UniformConstant],
-            "InputAttachmentIndex-06678",
-        ),
-        (INTERPOLATIONS, &[S::Input, S::Output], "Flat-04670"),
-        (&[D::Invariant], &[S::Input, S::Output], "Invariant-04677"),
-        (&[D::PerVertexKHR], &[S::Input], "PerVertexKHR-06777"),
-        (&[D::Index], &[S::Output], ""),
-    ]
-};
-
-pub(super) const INTERPOLATIONS: &[D] = &[D::Flat, D::NoPerspective, D::Sample, D::Centroid];
-
-/// The form of an annotation instruction.
-pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
-    let is_group = |id: Id| cx.op_of(id) == Op::DecorationGroup;
-    match cx.op {
-        Op::Decorate | Op::DecorateId | Op::DecorateString => stated(cx),
-        Op::MemberDecorate | Op::MemberDecorateString | Op::MemberDecorateIdEXT => stated(cx),
-        Op::DecorationGroup => {
-            let group = cx.view::<view::DecorationGroup>().result;
-            let takes_group = |inst: InstId| {
-                is!(cx.op(inst), Op: Name | Decorate | DecorateId | DecorateString | GroupDecorate | GroupMemberDecorate)
-                    || cx
-                        .ext_inst(cx.inst(inst))
-                        .is_some_and(|ext| ext.set.is_non_semantic())
-            };
-            let stray = cx.uses(group).find(|used| !takes_group(used.inst));
-            stray.map_or(Ok(()), |used| {
-                Err(error!(
-                    "decoration-group",
-                    "the group {group} cannot be an operand of {}",
-                    cx.op(used.inst)
-                ))
-                .related(cx.inst(used.inst), "used here")
-            })
-        }
-        Op::GroupDecorate => {
-            let view::GroupDecorate {
-                decoration_group: group,
-                targets,
-            } = cx.view();
-            ensure!(
-                is_group(group),
-                "decoration-group",
-                "{group} is not a decoration group"
-            );
-            let mut seen = FxHashSet::default();
-            for target in targets {
-                ensure!(
-                    !is_group(target),
-                    "decoration-group",
-                    "a group cannot be applied to the group {target}"
-                );
-                ensure!(
-                    seen.insert(target),
-                    "decoration-group",
-                    "{target} is a target twice"
-                );
-            }
-            Ok(())
-        }
-        Op::GroupMemberDecorate => {
-            let view::GroupMemberDecorate {
-                decoration_group: group,
-                mut targets,
-            } = cx.view();
-            ensure!(
-                is_group(group),
-                "decoration-group",
-                "{group} is not a decoration group"
-            );
-            targets.try_for_each(|(target, member)| member_exists(cx, target, member))
-        }
-        _ => cx.no_rule(),
-    }
+        Decoration::Invariant => (INTERFACE, Some("Invariant-04677")),
+        Decoration::PerVertexKHR => (&[StorageClass::Input], Some("PerVertexKHR-06777")),
+        Decoration::Index => (&[StorageClass::Output], None),
+        _ if INTERPOLATIONS.contains(&decoration) => (INTERFACE, Some("Flat-04670")),
+        _ => return None,
+    })
 }
 
-fn member_exists(cx: &Cx<'_>, target: Id, member: u32) -> Result<()> {
-    let count = cx
-        .the_type(target.as_type())
-        .must_view::<view::TypeStruct<'_>>()?
-        .member_types
-        .words()
-        .len();
-    ensure!(
-        (member as usize) < count,
-        "member-index",
-        "{target} has {count} members, and so no member {member}"
-    );
-    Ok(())
-}
-
-fn stated(cx: &Cx<'_>) -> Result<()> {
-    let Some(mark) = cx.stated(cx.id) else {
-        return Ok(());
-    };
-    let Some(target) = cx.ids().next() else {
-        return Ok(());
-    };
-    let decoration = mark.decoration;
-    mark.member
-        .map_or(Ok(()), |member| member_exists(cx, target, member))?;
-    let takes_ids = decoration
-        .info()
-        .is_some_and(|info| info.parameters.iter().any(|it| it.kind.is_id_use()));
-    let gives_ids = is!(cx.op, Op: DecorateId | MemberDecorateIdEXT);
-    let parameters = if takes_ids {
-        "ids as parameters"
-    } else {
-        "no id as a parameter"
-    };
-    ensure!(
-        takes_ids == gives_ids,
-        "decoration-form",
-        "{decoration} has {parameters}, so {} cannot state it",
-        cx.op
-    );
-    if cx.op == Op::MemberDecorateIdEXT {
-        ensure!(
-            decoration == D::OffsetIdEXT,
-            "decoration-form",
-            "{} is only for OffsetIdEXT",
-            cx.op
-        );
-    }
-    if gives_ids {
-        ensure!(
-            cx.op_of(target) != Op::DecorationGroup,
-            "decoration-group",
-            "{} cannot decorate a group",
-            cx.op
-        );
-        if let Some(late) = cx.ids().skip(1).find(|&id| cx.def(id) >= cx.def(target)) {
-            bail!(
-                "decoration-form",
-                "{late}, a parameter of {decoration}, must be defined before its target {target}"
-            );
-        }
-    }
-    let value = mark.parameters.first().copied().unwrap_or(0);
-    match decoration {
-        D::FPFastMathMode => fast_math(FPFastMathMode(value))?,
-        D::ArrayStrideIdEXT | D::OffsetIdEXT => cx.ids().skip(1).try_for_each(|id| {
-            cx.type_of(id).must_be(INT32)?;
-            let zero_stride = decoration == D::ArrayStrideIdEXT && cx.constant_bits(id) == Some(0);
-            ensure!(
-                !zero_stride,
-                "block-layout",
-                "an array's stride cannot be 0"
-            );
-            cx.must_be_constant(id)
-        })?,
-        D::GLSLShared | D::GLSLPacked if cx.is_vulkan() => {
-            bail!(
-                "decoration-environment" / "GLSLShared-04669",
-                "Vulkan does not allow {decoration}"
-            )
-        }
-        D::FPRoundingMode
-            if cx.is_vulkan() && !is!(FPRoundingMode(value), FPRoundingMode: RTE | RTZ) =>
-        {
-            bail!(
-                "decoration-environment" / "FPRoundingMode-04675",
-                "Vulkan rounds only by RTE or RTZ"
-            )
-        }
-        D::Coherent | D::Volatile if cx.memory == MemoryModel::Vulkan => {
-            return Err(error!(
-                "decoration-environment",
-                "the Vulkan memory model does not allow {decoration}"
-            )
-            .help("state it on each access, with memory operands or memory semantics"));
-        }
-        _ => {}
-    }
-    Ok(())
-}
-
-/// The flags that `AllowTransform` builds on.
-pub(super) fn fast_math(mode: FPFastMathMode) -> Result<()> {
-    let needed = FPFastMathMode::AllowContract | FPFastMathMode::AllowReassoc;
-    let holds = !mode.contains(FPFastMathMode::AllowTransform) || mode.contains(needed);
-    ensure!(
-        holds,
-        "fast-math",
-        "AllowTransform needs AllowContract and AllowReassoc, but the flags are {mode}"
-    );
-    Ok(())
-}
+pub(super) const INTERPOLATIONS: &[Decoration] = &[
+    Decoration::Flat,
+    Decoration::NoPerspective,
+    Decoration::Sample,
+    Decoration::Centroid,
+];
 
 /// Each decoration against its target.
 pub(super) fn module(context: &Context<'_>) {
-    for &(target, mark) in &context.marks.all {
+    for &(target, applied) in &context.decorations.all {
         let exists = |member: u32| {
             context
                 .part_count(target.as_type())
                 .is_some_and(|count| u64::from(member) < count)
         };
-        if mark
+        // A member that does not exist has had its error.
+        let is_struct = context.op_of(target) == Op::TypeStruct;
+        if applied
             .member
-            .is_none_or(|member| context.op_of(target) == Op::TypeStruct && exists(member))
+            .is_some_and(|member| !(is_struct && exists(member)))
         {
-            context.check(mark.inst, |cx| {
-                // A group may hold more than each of its targets can use.
-                let fits = if named_by(cx, mark.inst) == Some(target) {
-                    placed(cx, target, mark)
-                } else {
-                    Ok(())
-                };
-                let fits = fits.and_then(|()| particular(cx, target, mark));
-                cx.def_inst(target)
-                    .into_iter()
-                    .fold(fits, |fits, def| fits.related(def, "the target"))?;
-                alone(cx, target, mark)
-            });
+            continue;
         }
+        context.check(applied.inst, |cx| {
+            suits_target(cx, target, applied).amend(|error| match cx.def_inst(target) {
+                Some(definition) => error.related(definition, "the target"),
+                None => error,
+            })?;
+            is_unique(cx, target, applied)
+        });
     }
     for function in context.functions() {
         context.check(function, |cx| {
@@ -380,17 +212,27 @@ pub(super) fn module(context: &Context<'_>) {
     }
 }
 
+fn suits_target(cx: &Cx<'_>, target: Id, applied: Decorated<'_>) -> Result<()> {
+    // A group may hold more than each of its targets can use.
+    let is_through_group = named_by(cx, applied.inst) != Some(target);
+    if !is_through_group {
+        target_kind(cx, target, applied)?;
+    }
+    particular(cx, target, applied)
+}
+
 /// What an annotation names: its target, or a group.
 fn named_by(cx: &Cx<'_>, inst: InstId) -> Option<Id> {
     cx.used_ids(inst).next().map(|(_, id)| id)
 }
 
 fn is_import(cx: &Cx<'_>, id: Id) -> bool {
-    let linkage = cx.marks.get(id, None, D::LinkageAttributes);
-    linkage.is_some_and(|mark| mark.parameters.last() == Some(&LinkageType::Import.0))
+    let linkage = cx.decorations.get(id, None, Decoration::LinkageAttributes);
+    linkage.is_some_and(|applied| applied.parameters.last() == Some(&LinkageType::Import.0))
 }
 
-fn placed(
+/// The target is the kind of thing that the decoration is for.
+fn target_kind(
     cx: &Cx<'_>,
     target: Id,
     Decorated {
@@ -424,30 +266,23 @@ fn placed(
         "decoration-target",
         "{decoration} is only for {wanted}, but {target} is an {op}"
     );
-    let row = VULKAN_CLASSES
-        .iter()
-        .find(|row| row.0.contains(&decoration))
-        .filter(|_| cx.is_vulkan());
-    if let Some(((_, classes, vuid), class)) = row
-        .zip(ty.class())
-        .filter(|(row, class)| !row.1.contains(class))
+    if cx.is_vulkan()
+        && let Some((classes, vuid)) = vulkan_classes(decoration)
+        && let Some(class) = ty.class()
+        && !classes.contains(&class)
     {
-        let classes = either(*classes);
+        let classes = either(classes);
         let error = error!(
             "decoration-storage",
             "{decoration} is only for {classes} storage, but {target} is in {class}"
         );
-        return Err(if vuid.is_empty() {
-            error
-        } else {
-            error.vuid(vuid)
-        });
+        return Err(error.optional_vuid(vuid));
     }
     Ok(())
 }
 
 /// The decoration is not repeated, and meets none that excludes it.
-fn alone(
+fn is_unique(
     cx: &Cx<'_>,
     target: Id,
     Decorated {
@@ -463,10 +298,10 @@ fn alone(
         })
     };
 
-    let repeatable = is!(decoration, D: FuncParamAttr | UserSemantic | UserTypeGOOGLE)
-        || is!(decoration, D: CacheControlLoadINTEL | CacheControlStoreINTEL);
+    let repeatable = is!(decoration, Decoration: FuncParamAttr | UserSemantic | UserTypeGOOGLE)
+        || is!(decoration, Decoration: CacheControlLoadINTEL | CacheControlStoreINTEL);
     let first = cx
-        .marks
+        .decorations
         .get(target, member, decoration)
         .map_or(inst, |first| first.inst);
     if first != inst && !repeatable && named_by(cx, first) == named_by(cx, inst) {
@@ -479,8 +314,8 @@ fn alone(
     }
     let rival = EXCLUSIVE
         .iter()
-        .find(|pair| pair.1 == decoration)
-        .and_then(|pair| cx.marks.get(target, member, pair.0));
+        .find(|&&(_, second)| second == decoration)
+        .and_then(|&(first, _)| cx.decorations.get(target, member, first));
     rival.map_or(Ok(()), |rival| {
         Err(error!(
             "decoration-conflict",
@@ -493,24 +328,24 @@ fn alone(
 }
 
 /// What single decorations ask of their targets.
-fn particular(cx: &Cx<'_>, target: Id, mark: Decorated<'_>) -> Result<()> {
-    let decoration = mark.decoration;
+fn particular(cx: &Cx<'_>, target: Id, applied: Decorated<'_>) -> Result<()> {
+    let decoration = applied.decoration;
     let op = cx.op_of(target);
-    let value = mark.parameters.first().copied().unwrap_or(0);
+    let value = applied.parameters.first().copied().unwrap_or(0);
     match decoration {
-        D::RelaxedPrecision if mark.member.is_none() => {
+        Decoration::RelaxedPrecision if applied.member.is_none() => {
             ensure!(
                 !op.is_type(),
                 "decoration-target",
                 "RelaxedPrecision cannot decorate a type"
             )
         }
-        D::BuiltIn if mark.member.is_none() => {
+        Decoration::BuiltIn if applied.member.is_none() => {
             let is_size = BuiltIn(value) == BuiltIn::WorkgroupSize && cx.has(Capability::Shader);
             let (fits, wanted) = if is_size {
                 (op.is_constant(), "constant")
             } else {
-                (cx.declared(target).is_some(), "variable")
+                (cx.variable(target).is_some(), "variable")
             };
             ensure!(
                 fits,
@@ -519,9 +354,9 @@ fn particular(cx: &Cx<'_>, target: Id, mark: Decorated<'_>) -> Result<()> {
                 BuiltIn(value)
             );
         }
-        D::LinkageAttributes if is_import(cx, target) => {
+        Decoration::LinkageAttributes if is_import(cx, target) => {
             let initialised = cx
-                .declared(target)
+                .variable(target)
                 .is_some_and(|variable| variable.initialised);
             ensure!(
                 !initialised,
@@ -529,16 +364,16 @@ fn particular(cx: &Cx<'_>, target: Id, mark: Decorated<'_>) -> Result<()> {
                 "{target} is imported, so it cannot have an initialiser"
             );
         }
-        D::ArrayStride | D::ArrayStrideIdEXT | D::OffsetIdEXT => {
+        Decoration::ArrayStride | Decoration::ArrayStrideIdEXT | Decoration::OffsetIdEXT => {
             let of_blocks = cx
                 .array_element(target.as_type())
-                .is_some_and(|element| cx.marks.is_block(element));
+                .is_some_and(|element| cx.decorations.is_block(element));
             ensure!(
                 !of_blocks,
                 "block-layout",
                 "an array of blocks cannot have {decoration}"
             );
-            let fits = decoration == D::ArrayStride
+            let fits = decoration == Decoration::ArrayStride
                 || cx.holds(target.as_type(), "descriptor", |ty| {
                     super::heaps::is_descriptor(cx.type_op(ty))
                 });
@@ -548,16 +383,18 @@ fn particular(cx: &Cx<'_>, target: Id, mark: Decorated<'_>) -> Result<()> {
                 "{decoration} is only for a type that holds a descriptor"
             );
         }
-        D::NonWritable | D::NonReadable if mark.member.is_none() => {
+        Decoration::NonWritable | Decoration::NonReadable if applied.member.is_none() => {
             accessible(cx, target, decoration)?
         }
-        D::FPRoundingMode => rounded(cx, target)?,
-        D::CooperativeMatrixTransposeEXT => drop(cx.type_of(target).must_be(NUMBER.cooperative())?),
-        D::Component => super::locations::component(cx, target, mark.member, value)?,
+        Decoration::FPRoundingMode => rounded(cx, target)?,
+        Decoration::CooperativeMatrixTransposeEXT => {
+            _ = cx.type_of(target).must_be(NUMBER.cooperative())?
+        }
+        Decoration::Component => super::locations::component(cx, target, applied.member, value)?,
         _ => {}
     }
-    if cx.is_vulkan() && is!(decoration, D: Location | Component) {
-        let built_in = mark.member.is_none() && cx.marks.has(target, D::BuiltIn);
+    if cx.is_vulkan() && is!(decoration, Decoration: Location | Component) {
+        let built_in = applied.member.is_none() && cx.decorations.has(target, Decoration::BuiltIn);
         ensure!(
             !built_in,
             "location" / "Location-04915",
@@ -568,23 +405,23 @@ fn particular(cx: &Cx<'_>, target: Id, mark: Decorated<'_>) -> Result<()> {
 }
 
 /// `NonWritable` and `NonReadable` are for memory that could otherwise be written or read.
-fn accessible(cx: &Cx<'_>, target: Id, decoration: D) -> Result<()> {
+fn accessible(cx: &Cx<'_>, target: Id, decoration: Decoration) -> Result<()> {
     let pointer = cx.type_of(target);
     let held = cx
-        .declared(target)
+        .variable(target)
         .map_or(pointer.pointee().without_arrays().ty, |variable| {
             variable.inner
         });
-    let is_variable = cx.declared(target).is_some();
-    let locals_too = decoration == D::NonWritable && cx.since(4);
+    let is_variable = cx.variable(target).is_some();
+    let locals_too = decoration == Decoration::NonWritable && cx.since(V1_4);
     let fits = match pointer.class() {
         _ if cx.op_of(target) == Op::RawAccessChainNV => true,
         Some(StorageClass::Uniform) if cx.op_of(target) == Op::BufferPointerEXT => {
-            decoration == D::NonReadable
+            decoration == Decoration::NonReadable
         }
         Some(StorageClass::StorageBuffer) if !is_variable => true,
         Some(StorageClass::Uniform | StorageClass::StorageBuffer) => {
-            held.is_none_or(|held| cx.marks.is_block(held))
+            held.is_none_or(|held| cx.decorations.is_block(held))
         }
         Some(StorageClass::Private | StorageClass::Function) if is_variable && locals_too => true,
         _ => held.is_none_or(|held| match cx.def_view::<view::TypeImage>(held.id()) {
@@ -609,11 +446,11 @@ fn accessible(cx: &Cx<'_>, target: Id, decoration: D) -> Result<()> {
 fn rounded(cx: &Cx<'_>, target: Id) -> Result<()> {
     let op = cx.op_of(target);
     if !cx.has(Capability::Shader) {
-        let root = cx
+        let is_square_root = cx
             .def_inst(target)
             .and_then(|inst| cx.ext_inst(inst))
             .is_some_and(|ext| ext.name() == "sqrt");
-        if root || op == Op::FDiv {
+        if is_square_root || op == Op::FDiv {
             return cx.needs(
                 &[Capability::RoundedDivideSqrtINTEL],
                 "rounding a division or a square root",
@@ -634,14 +471,13 @@ fn rounded(cx: &Cx<'_>, target: Id) -> Result<()> {
         "in a shader, FPRoundingMode is only for OpFConvert"
     );
     const HALVES: Pattern<'_> = {
-        use StorageClass as S;
-        const SHARED: &[S] = &[
-            S::StorageBuffer,
-            S::PhysicalStorageBuffer,
-            S::Uniform,
-            S::PushConstant,
-            S::Input,
-            S::Output,
+        const SHARED: &[StorageClass] = &[
+            StorageClass::StorageBuffer,
+            StorageClass::PhysicalStorageBuffer,
+            StorageClass::Uniform,
+            StorageClass::PushConstant,
+            StorageClass::Input,
+            StorageClass::Output,
         ];
         Pattern::Pointer(SHARED, &FLOATS.bits(16))
     };

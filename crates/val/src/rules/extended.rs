@@ -5,6 +5,9 @@ use spirula_ir::ExtInst;
 use super::groups::must_be_size;
 use super::prelude::*;
 
+/// The word of an `OpExtInst` where the operands of the instruction that it names begin.
+pub(super) const FIRST_EXT_OPERAND: usize = 5;
+
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     if cx.op == Op::ExtInstImport {
         return import(cx, cx.view());
@@ -39,7 +42,7 @@ fn import(cx: &Cx<'_>, inst: view::ExtInstImport<'_>) -> Result<()> {
     };
     let name = inst.name.to_str();
     let allowed =
-        !set.is_non_semantic() || cx.since(6) || cx.has_extension("SPV_KHR_non_semantic_info");
+        !set.is_non_semantic() || cx.since(V1_6) || cx.has_extension("SPV_KHR_non_semantic_info");
     ensure!(
         allowed,
         "extended-set",
@@ -74,7 +77,7 @@ fn glsl(cx: &Cx<'_>, op: GlslOp) -> Result<()> {
             Some(given),
             _,
         ) => {
-            cx.needs(&[Capability::InterpolationFunction], cx.what())?;
+            cx.needs(&[Capability::InterpolationFunction], cx.op_name())?;
             if !cx.has_extension("SPV_AMD_gpu_shader_half_float") {
                 cx.result_type().must_be(FLOATS.bits(32))?;
             }
@@ -85,12 +88,12 @@ fn glsl(cx: &Cx<'_>, op: GlslOp) -> Result<()> {
                 .and_then(|id| cx.def_view::<view::Load<'_>>(id));
             let pointer = loaded
                 .filter(|_| cx.options.before_hlsl_legalization)
-                .map_or(given, |it| cx.type_of(it.pointer));
+                .map_or(given, |load| cx.type_of(load.pointer));
             pointer
                 .must_be(Pattern::Pointer(&[StorageClass::Input], &ANY))?
                 .pointee()
                 .must_equal(cx.result_type())?;
-            cx.only_in(&[ExecutionModel::Fragment], cx.what())
+            cx.only_in(&[ExecutionModel::Fragment], cx.op_name())
         }
         _ => Ok(()),
     }
@@ -98,11 +101,12 @@ fn glsl(cx: &Cx<'_>, op: GlslOp) -> Result<()> {
 
 fn exponents(cx: &Cx<'_>, exponent: Typed<'_>, value: Typed<'_>) -> Result<()> {
     if exponent.ty.is_some() {
-        exponent.must_be(INTS.bits(if cx.has_extension("SPV_AMD_gpu_shader_int16") {
+        let widths = if cx.has_extension("SPV_AMD_gpu_shader_int16") {
             16 | 32
         } else {
             32
-        }))?;
+        };
+        exponent.must_be(INTS.bits(widths))?;
         exponent.must_match(Aspect::Count, value)?;
     }
     Ok(())
@@ -119,17 +123,14 @@ fn opencl(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
             fits,
             "result-type",
             "in {}, `n` is {count}, but the result type is {result}",
-            cx.what()
+            cx.op_name()
         );
     }
-    let Some((first, last)) = cx
-        .ids()
-        .nth(1)
-        .zip(cx.ids().last())
-        .map(|(a, b)| (cx.type_of(a), cx.type_of(b)))
-    else {
+    // The set's id comes before the operands.
+    let Some(first) = cx.ids().nth(1).map(|id| cx.type_of(id)) else {
         return Ok(());
     };
+    let last = cx.ids().last().map_or(first, |id| cx.type_of(id));
     match OpenClOp(ext.opcode) {
         OpenClOp::frexp | OpenClOp::lgamma_r | OpenClOp::remquo => {
             exponents(cx, last.pointee(), result)
@@ -156,21 +157,22 @@ fn reflection(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
         return Ok(());
     };
     let is_kernel = ClspvReflectionOp(ext.opcode) == ClspvReflectionOp::Kernel;
+    // Version 5 gave `Kernel` its optional operands.
     let needed = if is_kernel && ext.operands.len() > 2 {
         5
     } else {
-        1 + ADDED.partition_point(|&it| it <= ext.opcode)
+        1 + ADDED.partition_point(|&first| first <= ext.opcode)
     };
     ensure!(
         version as usize >= needed,
         "extended-set",
         "this {} needs version {needed} of its set",
-        cx.what()
+        cx.op_name()
     );
-    for (_, name, id) in cx.named_ids().skip(2) {
+    for NamedId { name, id, .. } in cx.named_ids().skip(2) {
         let sibling = |wanted: ClspvReflectionOp| {
             cx.def_view::<view::ExtInst<'_>>(id)
-                .is_some_and(|it| Some(it.set) == set && it.instruction == wanted.0)
+                .is_some_and(|other| Some(other.set) == set && other.instruction == wanted.0)
         };
         let (fits, wanted) = match name {
             "Kernel" if is_kernel => (cx.op_of(id) == Op::Function, "a function"),
@@ -185,21 +187,21 @@ fn reflection(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
             "Name" | "Type Name" | "Attributes" | "Data" | "FormatString" => {
                 (cx.op_of(id) == Op::String, "an OpString")
             }
-            "Variable" => (cx.declared(id).is_some(), "a variable"),
+            "Variable" => (cx.variable(id).is_some(), "a variable"),
             _ => (is_number(cx, id), "an unsigned 32-bit OpConstant"),
         };
         ensure!(
             fits,
             "extended-operand",
             "in {}, `{name}` ({id}) must be {wanted}",
-            cx.what()
+            cx.op_name()
         );
     }
-    if let (true, Some(function), Some(name)) = (
-        is_kernel && !cx.is_local,
-        ext.id("Kernel"),
-        ext.string("Name"),
-    ) {
+    if is_kernel
+        && !cx.is_incremental
+        && let Some(function) = ext.id("Kernel")
+        && let Some(name) = ext.string("Name")
+    {
         let entries = cx
             .calls
             .entry_points
@@ -208,7 +210,7 @@ fn reflection(cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
         let fits = entries.clone().any(|entry| entry.name == name)
             && entries
                 .clone()
-                .all(|it| it.model == ExecutionModel::GLCompute);
+                .all(|entry| entry.model == ExecutionModel::GLCompute);
         ensure!(
             fits,
             "extended-operand",

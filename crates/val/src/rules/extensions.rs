@@ -2,8 +2,6 @@
 
 use super::prelude::*;
 
-type C = Capability;
-
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::SDot | Op::UDot | Op::SUDot | Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat => {
@@ -54,7 +52,7 @@ fn integer_dot(cx: &Cx<'_>) -> Result<()> {
             cx.op
         );
         return cx.needs(
-            &[C::DotProductInput4x8BitPacked],
+            &[Capability::DotProductInput4x8BitPacked],
             "a dot product of packed vectors",
         );
     }
@@ -63,8 +61,11 @@ fn integer_dot(cx: &Cx<'_>) -> Result<()> {
             .result_type()
             .mismatch(format_args!("as wide as the components of {vector}")));
     }
-    let enabling = &[C::DotProductInputAll, C::DotProductInput4x8Bit]
-        [..1 + usize::from(vector.is(INT.bits(8).vector_of(4)))];
+    let enabling = if vector.is(INT.bits(8).vector_of(4)) {
+        list!(Capability: DotProductInputAll DotProductInput4x8Bit)
+    } else {
+        list!(Capability: DotProductInputAll)
+    };
     cx.needs(enabling, format_args!("a dot product of {vector}"))
 }
 
@@ -78,9 +79,9 @@ fn float_dot(cx: &Cx<'_>) -> Result<()> {
     );
     let needed = match cx.op {
         Op::FDot4MixAcc32VALVE => return Ok(()),
-        _ if !ieee => C::DotProductBFloat16AccVALVE,
-        Op::FDot2MixAcc32VALVE => C::DotProductFloat16AccFloat32VALVE,
-        _ => C::DotProductFloat16AccFloat16VALVE,
+        _ if !ieee => Capability::DotProductBFloat16AccVALVE,
+        Op::FDot2MixAcc32VALVE => Capability::DotProductFloat16AccFloat32VALVE,
+        _ => Capability::DotProductFloat16AccFloat16VALVE,
     };
     cx.needs(&[needed], format_args!("{} of {vector}", cx.op))
 }

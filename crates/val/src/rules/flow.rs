@@ -47,7 +47,7 @@ pub(super) fn reconverges(context: &Context<'_>, function: Option<u32>) -> bool 
         entry
             .modes
             .iter()
-            .any(|it| it.0 == ExecutionMode::MaximallyReconvergesKHR)
+            .any(|&(mode, _)| mode == ExecutionMode::MaximallyReconvergesKHR)
     };
     function.is_some_and(|function| {
         context
@@ -57,16 +57,16 @@ pub(super) fn reconverges(context: &Context<'_>, function: Option<u32>) -> bool 
     })
 }
 
-fn conditional(cx: &Cx<'_>, it: view::BranchConditional<'_>) -> Result<()> {
-    let weights = it.branch_weights.words().len();
+fn conditional(cx: &Cx<'_>, branch: view::BranchConditional<'_>) -> Result<()> {
+    let weights = branch.branch_weights.words().len();
     ensure!(
         matches!(weights, 0 | 2),
         "operand-count",
         "a branch has two weights or none, not {weights}"
     );
-    if it.true_label == it.false_label {
+    if branch.true_label == branch.false_label {
         ensure!(
-            !cx.since(6),
+            !cx.since(V1_6),
             "branch",
             "from SPIR-V 1.6, the two labels of a branch must differ"
         );
@@ -79,35 +79,37 @@ fn conditional(cx: &Cx<'_>, it: view::BranchConditional<'_>) -> Result<()> {
     Ok(())
 }
 
-fn switch(cx: &Cx<'_>, it: view::Switch<'_>) -> Result<()> {
-    let selector = cx.type_of(it.selector);
+fn switch(cx: &Cx<'_>, switch: view::Switch<'_>) -> Result<()> {
+    let selector = cx.type_of(switch.selector);
+    // Each case is a literal as wide as the selector, and then a label.
     let words = selector.bits().div_ceil(32) as usize;
-    cx.within(
-        it.target.len() / (words + 1),
+    cx.check_limit(
+        switch.target.len() / (words + 1),
         cx.options.limits.switch_branches,
         "cases",
         "switch-branches",
     )?;
-    it.target
+    switch
+        .target
         .chunks_exact(words + 1)
         .try_for_each(|case| constants::literal(cx, selector, &case[..words]))
 }
 
-fn loop_merge(cx: &Cx<'_>, it: view::LoopMerge<'_>) -> Result<()> {
+fn loop_merge(cx: &Cx<'_>, merge: view::LoopMerge<'_>) -> Result<()> {
     let own = cx
         .parent(cx.id)
         .and_then(|block| cx.module.inst(block).result());
     ensure!(
-        Some(it.merge_block) != own,
+        Some(merge.merge_block) != own,
         "structure",
         "a loop's header cannot be its merge block"
     );
     ensure!(
-        it.merge_block != it.continue_target,
+        merge.merge_block != merge.continue_target,
         "structure",
         "a loop's merge block cannot be its continue target"
     );
-    let control = it.loop_control.value;
+    let control = merge.loop_control.value;
     let unrolls = control
         .intersects(LoopControl::Unroll | LoopControl::PeelCount | LoopControl::PartialCount);
     let agree = !(unrolls && control.contains(LoopControl::DontUnroll));
@@ -116,7 +118,7 @@ fn loop_merge(cx: &Cx<'_>, it: view::LoopMerge<'_>) -> Result<()> {
         "loop-control",
         "the loop controls {control} contradict each other"
     );
-    let multiple = it.loop_control.of(LoopControl::IterationMultiple);
+    let multiple = merge.loop_control.of(LoopControl::IterationMultiple);
     ensure!(
         multiple != Some(&[0]),
         "loop-control",
@@ -149,119 +151,136 @@ pub(super) fn function(context: &Context<'_>, index: u32, crossing: &[InstId]) {
         });
         return;
     }
-    dominance(
-        context,
-        &cfg,
-        index,
-        &crossing[crossing.partition_point(|&inst| inst < function)..],
-    );
+    let first_own = crossing.partition_point(|&inst| inst < function);
+    Dominance::new(context, &cfg, index).check(&crossing[first_own..]);
     if let Err(error) = structure::check(context, &cfg, index) {
         context.report(error);
     }
 }
 
-/// A block comes after its dominator, and a definition dominates its uses. The tree is not kept, to save memory.
-fn dominance(context: &Context<'_>, cfg: &Cfg, index: u32, mut crossing: &[InstId]) {
-    let blocks = cfg.blocks();
-    let dominators = Dominators::new(cfg.forward(), 0);
-    let entry = blocks[0];
-    let second = *blocks.get(1).unwrap_or(&blocks[0]);
-    let label = |block: u32| structure::label(context, cfg, block);
-    // Instructions are numbered in the file's order, so each block's are a run that starts at its label.
-    let mut block_of = Vec::new();
-    for (index, block) in blocks.iter().enumerate() {
-        block_of.resize(
-            block.index() - entry.index(),
-            index.saturating_sub(1) as u32,
-        );
-    }
-    let block_of = |def: InstId| {
-        let offset = context
-            .parent(def)
-            .and(def.index().checked_sub(entry.index()))?;
-        Some(
-            block_of
-                .get(offset)
-                .map_or(blocks.len() as u32 - 1, |&block| block),
-        )
-    };
-    for (&block, here) in blocks.iter().zip(0..) {
-        if let Some(above) = dominators.parent(here).filter(|&above| above > here) {
-            context.check(block, |_| {
-                bail!(
-                    "block-order",
-                    "{} must come after {}, which dominates it",
-                    label(here),
-                    label(above)
-                )
-            });
-        }
-        let dominates = |cx: &Cx<'_>, id: Id, user: u32| {
-            let Some((def, home)) = cx.def(id).and_then(|def| Some((def, block_of(def)?))) else {
-                return Ok(());
-            };
-            if cx.module.op(def) == Op::Label
-                || dominators.dominates(home, user)
-                || !dominators.is_reachable(user)
-            {
-                return Ok(());
-            }
-            Err(error!(
-                "dominance",
-                "{id} is not defined on every path to {}",
-                label(user)
-            )
-            .related(cx.module.inst(def), "its definition"))
-        };
-        let end = context.terminator(block).unwrap_or(block);
-        while let Some((&inst, rest)) = crossing.split_first().filter(|(inst, _)| **inst <= end) {
-            crossing = rest;
-            context
-                .in_function(inst, Some(index))
-                .run(|cx| match cx.op {
-                    _ if cx.parent(inst) != Some(block) => Ok(()),
-                    Op::Phi => phi(cx, cfg, here, &dominates),
-                    _ => {
-                        // The first block dominates all, and has the variables.
-                        let is_elsewhere =
-                            |id: &Id| cx.def(*id).is_some_and(|def| second <= def && def < block);
-                        cx.ids()
-                            .filter(is_elsewhere)
-                            .try_for_each(|id| dominates(cx, id, here))
-                    }
-                });
-        }
-    }
+/// The rules that rest on one function's dominator tree. The tree is not kept, to save memory.
+struct Dominance<'a> {
+    context: &'a Context<'a>,
+    cfg: &'a Cfg,
+    function: u32,
+    dominators: Dominators,
+    /// The block of each instruction before the last block, counted from the function's first label.
+    block_by_offset: Vec<u32>,
 }
 
-fn phi(
-    cx: &Cx<'_>,
-    cfg: &Cfg,
-    block: u32,
-    dominates: &dyn Fn(&Cx<'_>, Id, u32) -> Result<()>,
-) -> Result<()> {
-    let predecessors = cfg.backward().successors(block);
-    let mut seen = FxHashSet::default();
-    for (value, parent) in cx.view::<view::Phi>().incoming {
-        let Some(from) = cfg
-            .index(parent)
-            .filter(|from| predecessors.binary_search(from).is_ok())
-        else {
-            bail!("phi", "{parent} does not branch to the block of this OpPhi");
-        };
-        ensure!(
-            seen.insert(from),
-            "phi",
-            "OpPhi has two values for {parent}"
-        );
-        dominates(cx, value, from)?;
+impl<'a> Dominance<'a> {
+    fn new(context: &'a Context<'a>, cfg: &'a Cfg, function: u32) -> Self {
+        // Instructions are numbered in the file's order, so each block's run up to the next label.
+        let blocks = cfg.blocks();
+        let mut block_by_offset = Vec::new();
+        for (next_label, block) in blocks[1..].iter().zip(0..) {
+            block_by_offset.resize(next_label.index() - blocks[0].index(), block);
+        }
+        Self {
+            context,
+            cfg,
+            function,
+            dominators: Dominators::new(cfg.forward(), 0),
+            block_by_offset,
+        }
     }
-    match predecessors.iter().find(|from| !seen.contains(from)) {
-        Some(&from) => bail!(
-            "phi",
-            "OpPhi has no value for {}",
-            structure::label(cx, cfg, from)
-        ),
-        None => Ok(()),
+
+    /// A block comes after its dominator, and a definition dominates its uses. `crossing` starts with
+    /// this function's instructions.
+    fn check(&self, mut crossing: &[InstId]) {
+        for (&label, block) in self.cfg.blocks().iter().zip(0..) {
+            if let Some(dominator) = self.dominators.parent(block)
+                && dominator > block
+            {
+                self.context.at(label).fail(error!(
+                    "block-order",
+                    "{} must come after {}, which dominates it",
+                    self.label(block),
+                    self.label(dominator)
+                ));
+            }
+            let end = self.context.terminator(label).unwrap_or(label);
+            while let Some((&inst, rest)) = crossing.split_first()
+                && inst <= end
+            {
+                crossing = rest;
+                if self.context.parent(inst) == Some(label) {
+                    let cx = self.context.in_function(inst, Some(self.function));
+                    cx.run(|cx| self.operands(cx, block));
+                }
+            }
+        }
+    }
+
+    /// The operands of an instruction in `block`.
+    fn operands(&self, cx: &Cx<'_>, block: u32) -> Result<()> {
+        if cx.op == Op::Phi {
+            return self.phi(cx, block);
+        }
+        // The first block dominates all, and has the variables.
+        let blocks = self.cfg.blocks();
+        let second_label = *blocks.get(1).unwrap_or(&blocks[0]);
+        let other_blocks = second_label..blocks[block as usize];
+        cx.ids()
+            .filter(|&id| cx.def(id).is_some_and(|def| other_blocks.contains(&def)))
+            .try_for_each(|id| self.must_dominate(id, block))
+    }
+
+    /// A phi has one value for each predecessor, which is defined on every path to that.
+    fn phi(&self, cx: &Cx<'_>, block: u32) -> Result<()> {
+        let predecessors = self.cfg.backward().successors(block);
+        let mut seen = FxHashSet::default();
+        for (value, parent) in cx.view::<view::Phi>().incoming {
+            let from = self.cfg.index(parent);
+            let Some(from) = from.filter(|from| predecessors.binary_search(from).is_ok()) else {
+                bail!("phi", "{parent} does not branch to the block of this OpPhi");
+            };
+            ensure!(
+                seen.insert(from),
+                "phi",
+                "OpPhi has two values for {parent}"
+            );
+            self.must_dominate(value, from)?;
+        }
+        match predecessors.iter().find(|from| !seen.contains(from)) {
+            Some(&from) => bail!("phi", "OpPhi has no value for {}", self.label(from)),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails unless the definition of `id` dominates the block `user`, or nothing reaches that.
+    fn must_dominate(&self, id: Id, user: u32) -> Result<()> {
+        if let Some(def) = self.context.def(id)
+            && let Some(home) = self.block_of(def)
+            && self.context.op(def) != Op::Label
+            && self.dominators.is_reachable(user)
+            && !self.dominators.dominates(home, user)
+        {
+            let error = error!(
+                "dominance",
+                "{id} is not defined on every path to {}",
+                self.label(user)
+            );
+            return Err(error.related(self.context.inst(def), "its definition"));
+        }
+        Ok(())
+    }
+
+    /// The block that an instruction is in; `None` for a global or a parameter.
+    fn block_of(&self, inst: InstId) -> Option<u32> {
+        let blocks = self.cfg.blocks();
+        self.context.parent(inst)?;
+        let offset = inst.index().checked_sub(blocks[0].index())?;
+        let last_block = blocks.len() as u32 - 1;
+        Some(
+            self.block_by_offset
+                .get(offset)
+                .copied()
+                .unwrap_or(last_block),
+        )
+    }
+
+    fn label(&self, block: u32) -> Id {
+        structure::label(self.context, self.cfg, block)
     }
 }

@@ -9,25 +9,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::Function => function(cx, cx.view()),
         Op::FunctionCall => call(cx, cx.view()),
-        Op::Return | Op::ReturnValue => {
-            let function = cx
-                .function
-                .map(|function| cx.module.inst(cx.calls.functions[function as usize]));
-            let Some((function, ty)) = function.and_then(|it| Some((it, it.result_type()?))) else {
-                return Ok(());
-            };
-            let expected = cx.the_type(ty);
-            let found = cx.ids().next().map(|value| cx.type_of(value));
-            if found.map_or(expected.is(VOID), |found| found == expected) {
-                return Ok(());
-            }
-            let found = found.map_or("nothing".into(), |found| found.to_string());
-            Err(error!(
-                "return-type",
-                "the function returns {expected}, but {} gives {found}", cx.op
-            )
-            .related(function, "the function"))
-        }
+        Op::Return | Op::ReturnValue => returned(cx),
         Op::Kill
         | Op::TerminateInvocation
         | Op::DemoteToHelperInvocation
@@ -37,15 +19,38 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             let locks = list!(ExecutionMode: PixelInterlockOrderedEXT PixelInterlockUnorderedEXT SampleInterlockOrderedEXT
                 SampleInterlockUnorderedEXT ShadingRateInterlockOrderedEXT ShadingRateInterlockUnorderedEXT);
             cx.never_from("needs an interlock execution mode", |entry| {
-                !entry.modes.iter().any(|it| locks.contains(&it.0))
+                !entry.modes.iter().any(|(mode, _)| locks.contains(mode))
             })
         }
         _ => cx.no_rule(),
     }
 }
 
-fn function(cx: &Cx<'_>, it: view::Function) -> Result<()> {
-    let ty: view::TypeFunction<'_> = cx.the_type(it.function_type).must_view()?;
+/// A return gives a value of its function's type, or none if that is void.
+fn returned(cx: &Cx<'_>) -> Result<()> {
+    let Some(index) = cx.function else {
+        return Ok(());
+    };
+    let function = cx.module.inst(cx.calls.functions[index as usize]);
+    let Some(ty) = function.result_type() else {
+        return Ok(());
+    };
+    let expected = cx.the_type(ty);
+    let found = match cx.ids().next().map(|value| cx.type_of(value)) {
+        Some(found) if found == expected => return Ok(()),
+        None if expected.is(VOID) => return Ok(()),
+        Some(found) => found.to_string(),
+        None => "nothing".to_owned(),
+    };
+    let error = error!(
+        "return-type",
+        "the function returns {expected}, but {} gives {found}", cx.op
+    );
+    Err(error.related(function, "the function"))
+}
+
+fn function(cx: &Cx<'_>, function: view::Function) -> Result<()> {
+    let ty: view::TypeFunction<'_> = cx.the_type(function.function_type).must_view()?;
     cx.result_type().must_equal(cx.the_type(ty.return_type))?;
     let expected = ty.parameter_types.words().len();
     let found = cx.parameters(cx.id).count();
@@ -63,12 +68,12 @@ fn function(cx: &Cx<'_>, it: view::Function) -> Result<()> {
     Ok(())
 }
 
-fn call(cx: &Cx<'_>, it: view::FunctionCall<'_>) -> Result<()> {
-    let Some(callee) = cx.def_view::<view::Function>(it.function) else {
+fn call(cx: &Cx<'_>, call: view::FunctionCall<'_>) -> Result<()> {
+    let Some(callee) = cx.def_view::<view::Function>(call.function) else {
         bail!(
             "id-kind",
             "in OpFunctionCall, {} must be a function",
-            cx.label(it.function)
+            cx.describe_operand(call.function)
         );
     };
     let Some(ty) = cx.def_view::<view::TypeFunction<'_>>(callee.function_type.id()) else {
@@ -76,40 +81,30 @@ fn call(cx: &Cx<'_>, it: view::FunctionCall<'_>) -> Result<()> {
     };
     cx.result_type().must_equal(cx.the_type(ty.return_type))?;
     let expected = ty.parameter_types.words().len();
-    let found = it.arguments.words().len();
+    let found = call.arguments.words().len();
     ensure!(
         expected == found,
         "operand-count",
         "{} takes {expected} arguments, but gets {found}",
-        it.function
+        call.function
     );
     let declared = cx
-        .def(it.function)
+        .def(call.function)
         .map_or(0, |function| cx.parameters(function).take(found).count());
     ensure!(
         declared >= found,
         "operand-count",
         "{} declares {declared} of its {found} parameters",
-        it.function
+        call.function
     );
-    for (index, (id, parameter)) in it.arguments.zip(ty.parameter_types).enumerate() {
+    for (index, (id, parameter)) in call.arguments.zip(ty.parameter_types).enumerate() {
         let argument = cx.type_of(id);
         let parameter = cx.the_type(parameter);
-        let will_be_mended = || {
-            let decorations =
-                |ty: Typed<'_>| ty.ty.into_iter().flat_map(|ty| cx.decorations(ty.id()));
-            let is_given = |it: Decorated<'_>| {
-                decorations(argument)
-                    .any(|own| (own.decoration, own.parameters) == (it.decoration, it.parameters))
-            };
-            decorations(parameter).all(is_given)
-                && logically_match(cx, argument.pointee(), parameter.pointee(), |_, _| true)
-        };
         ensure!(
-            argument == parameter || cx.options.before_hlsl_legalization && will_be_mended(),
+            argument == parameter || legalisation_will_fit(cx, argument, parameter),
             "operand-type",
             "argument {index} of {} must be {parameter}, but {id} is {argument}",
-            it.function
+            call.function
         );
         if let Some(class) = argument.class().filter(|&class| cx.is_logical(class)) {
             pointer_argument(cx, id, class)?;
@@ -118,6 +113,20 @@ fn call(cx: &Cx<'_>, it: view::FunctionCall<'_>) -> Result<()> {
     Ok(())
 }
 
+/// Whether an argument is a pointer that differs from its parameter only as an HLSL compiler's may,
+/// in a module that is still to be legalised.
+fn legalisation_will_fit(cx: &Cx<'_>, argument: Typed<'_>, parameter: Typed<'_>) -> bool {
+    let decorations = |ty: Typed<'_>| ty.ty.into_iter().flat_map(|ty| cx.decorations(ty.id()));
+    let argument_has = |wanted: Decorated<'_>| {
+        decorations(argument)
+            .any(|own| own.decoration == wanted.decoration && own.parameters == wanted.parameters)
+    };
+    cx.options.before_hlsl_legalization
+        && decorations(parameter).all(argument_has)
+        && logically_match(cx, argument.pointee(), parameter.pointee(), |_, _| true)
+}
+
+/// A logical pointer is passed only into some storage classes, and mostly as a whole variable.
 fn pointer_argument(cx: &Cx<'_>, id: Id, class: StorageClass) -> Result<()> {
     let may_be_part = match class {
         _ if cx.addressing != AddressingModel::Logical => true,
@@ -144,47 +153,47 @@ fn pointer_argument(cx: &Cx<'_>, id: Id, class: StorageClass) -> Result<()> {
     Ok(())
 }
 
-/// Vulkan forbids recursion. In a depth-first search a call closes a cycle just when it leads to a function still open.
+/// Vulkan forbids recursion. A depth-first search finds it: when the search leaves a function, a
+/// callee that it has not yet left is one of that function's own callers.
 pub(super) fn module(context: &Context<'_>) {
-    let calls = &context.calls;
     if !context.is_vulkan() {
         return;
     }
+    let calls = &context.calls;
+    // One more node calls every entry point, so that one search covers them all.
     let root = calls.functions.len() as u32;
-    let entries = calls
+    let root_edges = calls
         .entry_points
         .iter()
         .filter_map(|entry| Some((root, calls.index(entry.function)?)));
-    let graph = spirula_ir::Graph::new(root as usize + 1, calls.graph.edges().chain(entries));
-    let mut is_done = vec![false; root as usize + 1];
+    let graph = spirula_ir::Graph::new(root as usize + 1, calls.graph.edges().chain(root_edges));
+    let mut has_left = vec![false; root as usize + 1];
     let leave = |caller: u32| {
-        if let Some(&callee) = graph
-            .successors(caller)
-            .iter()
-            .find(|&&callee| !is_done[callee as usize])
-        {
-            let callee = context.inst(calls.functions[callee as usize]).result();
-            let is_call = |&inst: &InstId| {
-                context
-                    .inst(inst)
-                    .view()
-                    .map(|it: view::FunctionCall<'_>| it.function)
-                    == callee
-            };
-            for call in context
-                .subtree(calls.functions[caller as usize])
-                .filter(is_call)
-                .take(1)
-            {
-                context.check(call, |_| {
-                    bail!(
-                        "recursion" / "None-04634",
-                        "this call is recursive, which Vulkan forbids"
-                    )
-                });
-            }
+        let mut callees = graph.successors(caller).iter();
+        if let Some(&callee) = callees.find(|&&callee| !has_left[callee as usize]) {
+            report_recursion(context, caller, callee);
         }
-        is_done[caller as usize] = true;
+        has_left[caller as usize] = true;
     };
     graph.search(root, |_, _| {}, leave);
+}
+
+/// Puts the error on the first call of `callee` in `caller`.
+fn report_recursion(context: &Context<'_>, caller: u32, callee: u32) {
+    let functions = &context.calls.functions;
+    let callee = context.inst(functions[callee as usize]).result();
+    let calls_callee = |&inst: &InstId| {
+        let call = context.inst(inst).view::<view::FunctionCall<'_>>();
+        call.map(|call| call.function) == callee
+    };
+    if let Some(call) = context
+        .subtree(functions[caller as usize])
+        .find(calls_callee)
+    {
+        let error = error!(
+            "recursion" / "None-04634",
+            "this call is recursive, which Vulkan forbids"
+        );
+        context.at(call).fail(error);
+    }
 }

@@ -5,11 +5,12 @@ use spirula_ir::ExtInst;
 use super::prelude::*;
 
 /// The definition that is being read.
-struct Open {
+struct OpenGraph {
     graph: InstId,
     /// The last instruction that had a meaning.
     previous: Op,
-    /// The inputs and outputs that are taken: whole, and by element.
+    /// For each input and output, by opcode and index: the elements that are taken, or `None` for
+    /// the whole.
     ports: FxHashMap<(Op, u64), FxHashSet<Option<u64>>>,
 }
 
@@ -17,7 +18,7 @@ pub(super) fn module(context: &Context<'_>) {
     if !context.has(Capability::GraphARM) {
         return;
     }
-    let mut open = None::<Open>;
+    let mut open = None::<OpenGraph>;
     let mut owners = FxHashMap::default();
     let mut constants = FxHashSet::default();
     let mut names = FxHashSet::default();
@@ -71,7 +72,7 @@ pub(super) fn module(context: &Context<'_>) {
 }
 
 /// A definition is its inputs, then operations, then at least one output.
-fn order(cx: &Cx<'_>, open: &mut Option<Open>) -> Result<()> {
+fn order(cx: &Cx<'_>, open: &mut Option<OpenGraph>) -> Result<()> {
     let op = cx.op;
     if cx.is_marker(cx.id)
         || cx
@@ -85,7 +86,7 @@ fn order(cx: &Cx<'_>, open: &mut Option<Open>) -> Result<()> {
         .map(|open| std::mem::replace(&mut open.previous, op));
     match op {
         Op::GraphARM => {
-            *open = Some(Open {
+            *open = Some(OpenGraph {
                 graph: cx.id,
                 previous: op,
                 ports: FxHashMap::default(),
@@ -138,7 +139,7 @@ fn entry_point(cx: &Cx<'_>, inst: view::GraphEntryPointARM<'_>) -> Result<()> {
         cx.op_of(inst.graph) == Op::GraphARM,
         "graph",
         "{} must be an OpGraphARM",
-        cx.label(inst.graph)
+        cx.describe_operand(inst.graph)
     );
     let ports = cx
         .type_of(inst.graph)
@@ -153,7 +154,7 @@ fn entry_point(cx: &Cx<'_>, inst: view::GraphEntryPointARM<'_>) -> Result<()> {
     );
     for (id, port) in inst.interface.zip(ports) {
         let bound = cx
-            .declared(id)
+            .variable(id)
             .is_some_and(|variable| variable.class == StorageClass::UniformConstant);
         ensure!(
             bound,
@@ -168,14 +169,15 @@ fn entry_point(cx: &Cx<'_>, inst: view::GraphEntryPointARM<'_>) -> Result<()> {
 }
 
 /// One input or output, or one element of it.
-fn port(cx: &Cx<'_>, open: &mut Open) -> Result<()> {
+fn port(cx: &Cx<'_>, open: &mut OpenGraph) -> Result<()> {
     let is_input = cx.op == Op::GraphInputARM;
     let (what, vuid) = if is_input {
         ("input", "OpGraphInputARM-09931")
     } else {
         ("output", "OpGraphSetOutputARM-09932")
     };
-    let indexes = cx.ids().skip(usize::from(!is_input)).collect::<Vec<_>>();
+    // An output starts with its value.
+    let indexes: Vec<Id> = cx.ids().skip(usize::from(!is_input)).collect();
     if cx.is_vulkan() {
         indexes
             .iter()
@@ -218,12 +220,14 @@ fn port(cx: &Cx<'_>, open: &mut Open) -> Result<()> {
         }
         wanted = wanted.element();
     }
-    cx.ids()
-        .next()
-        .filter(|_| !is_input)
-        .map_or(cx.result_type(), |value| cx.type_of(value))
-        .must_equal(wanted)?;
-    if element != Some(None) {
+    let given = if is_input {
+        cx.result_type()
+    } else {
+        cx.first_operand_type()
+    };
+    given.must_equal(wanted)?;
+    let is_element_specialised = element == Some(None);
+    if !is_element_specialised {
         let taken = open.ports.entry((cx.op, index)).or_default();
         let element = element.flatten();
         let fresh = (element.is_some() || taken.is_empty())
@@ -243,9 +247,9 @@ fn debug(cx: &Cx<'_>, ext: ExtInst<'_>, owners: &FxHashMap<InstId, InstId>) -> R
     cx.result_type().must_be(VOID)?;
     let described = ext
         .follow("DebugGraph")
-        .filter(|it| it.set == ext.set)
-        .and_then(|it| cx.def(it.id("Graph")?));
-    for (_, name, id) in cx.named_ids().skip(2) {
+        .filter(|graph| graph.set == ext.set)
+        .and_then(|graph| cx.def(graph.id("Graph")?));
+    for NamedId { name, id, .. } in cx.named_ids().skip(2) {
         let (fits, wanted) = match name {
             "Graph" => (cx.op_of(id) == Op::GraphARM, "an OpGraphARM"),
             "DebugGraph" => (described.is_some(), "a DebugGraph"),
@@ -267,7 +271,7 @@ fn debug(cx: &Cx<'_>, ext: ExtInst<'_>, owners: &FxHashMap<InstId, InstId>) -> R
             fits,
             "debug-operand",
             "in {}, `{name}` ({id}) must be {wanted}",
-            cx.what()
+            cx.op_name()
         );
     }
     Ok(())

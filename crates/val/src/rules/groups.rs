@@ -4,7 +4,7 @@ use super::prelude::*;
 
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
-        Op::GroupNonUniformBroadcast | Op::GroupNonUniformQuadBroadcast if !cx.since(5) => {
+        Op::GroupNonUniformBroadcast | Op::GroupNonUniformQuadBroadcast if !cx.since(V1_5) => {
             let lane = cx
                 .ids()
                 .last()
@@ -31,7 +31,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
                     bail!(
                         "group-operation",
                         "{} must be a power of two",
-                        cx.label(size)
+                        cx.describe_operand(size)
                     )
                 }
                 _ => Ok(()),
@@ -51,7 +51,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         | Op::ReserveWritePipePackets
         | Op::CommitWritePipe => pipe(cx, WRITE),
         Op::GroupReserveWritePipePackets | Op::GroupCommitWritePipe => pipe(cx, WRITE),
-        Op::GetNumPipePackets | Op::GetMaxPipePackets => pipe(cx, &[READ[0], WRITE[0]]),
+        Op::GetNumPipePackets | Op::GetMaxPipePackets => pipe(cx, READ_OR_WRITE),
         _ => cx.no_rule(),
     }
 }
@@ -83,7 +83,7 @@ pub(super) fn must_be_size(cx: &Cx<'_>, id: Id) -> Result<()> {
         other => bail!(
             "memory-model",
             "{} needs physical addressing, not {other}",
-            cx.what()
+            cx.op_name()
         ),
     };
     cx.type_of(id).must_be(INT.bits(bits)).map(drop)
@@ -104,8 +104,11 @@ fn clock(cx: &Cx<'_>, inst: view::ReadClockKHR) -> Result<()> {
     let Some(scope) = cx.constant_u32(inst.scope).map(Scope) else {
         return Ok(());
     };
-    let clocks =
-        &[Scope::Subgroup, Scope::Device, Scope::Workgroup][..if cx.is_vulkan() { 2 } else { 3 }];
+    let clocks = if cx.is_vulkan() {
+        list!(Scope: Subgroup Device)
+    } else {
+        list!(Scope: Subgroup Device Workgroup)
+    };
     let known = clocks.contains(&scope) || !(cx.is_vulkan() || cx.is_opencl());
     ensure!(
         known,
@@ -118,6 +121,7 @@ fn clock(cx: &Cx<'_>, inst: view::ReadClockKHR) -> Result<()> {
 
 const READ: &[AccessQualifier] = &[AccessQualifier::ReadOnly];
 const WRITE: &[AccessQualifier] = &[AccessQualifier::WriteOnly];
+const READ_OR_WRITE: &[AccessQualifier] = &[AccessQualifier::ReadOnly, AccessQualifier::WriteOnly];
 
 fn pipe(cx: &Cx<'_>, allowed: &[AccessQualifier]) -> Result<()> {
     let Some(pipe) = cx.operand("Pipe") else {

@@ -40,10 +40,12 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
                 _ => return Ok(()),
             };
             let pointer = cx.view::<view::Load<'_>>().pointer;
-            let unbound = cx.declared(cx.root(pointer)).is_some_and(|variable| {
-                variable.class == StorageClass::UniformConstant
-                    && !cx.marks.has(variable.id, Decoration::Binding)
-            });
+            let unbound = cx
+                .variable(cx.root_pointer(pointer))
+                .is_some_and(|variable| {
+                    variable.class == StorageClass::UniformConstant
+                        && !cx.decorations.has(variable.id, Decoration::Binding)
+                });
             if unbound {
                 from_heap(cx, pointer, heap).vuid(vuid)
             } else {
@@ -56,13 +58,13 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
 
 /// A pointer that can be followed to a variable leads to `heap`.
 fn from_heap(cx: &Cx<'_>, pointer: Id, heap: BuiltIn) -> Result<()> {
-    if let Some(variable) = cx.declared(cx.root(pointer)) {
-        let fits = cx.marks.value(variable.id, None, Decoration::BuiltIn) == Some(heap.0);
+    if let Some(variable) = cx.variable(cx.root_pointer(pointer)) {
+        let fits = cx.decorations.value(variable.id, None, Decoration::BuiltIn) == Some(heap.0);
         ensure!(
             fits,
             "descriptor-heap",
             "{} must point into the {heap}, but points into {}",
-            cx.label(pointer),
+            cx.describe_operand(pointer),
             variable.id
         );
     }

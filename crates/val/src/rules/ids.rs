@@ -2,6 +2,7 @@
 //!
 //! Later rules rely on it: an operand that should be a value is never a type, a label or a function.
 
+use super::extended::FIRST_EXT_OPERAND;
 use super::prelude::*;
 
 /// This is the one pass over every operand, so it also notes those that later rules are about.
@@ -17,19 +18,22 @@ pub(super) struct Ids {
 }
 
 impl Ids {
+    fn follow_blocks(&mut self, cx: &Cx<'_>) {
+        if cx.op == Op::Function {
+            self.second_block = None;
+            self.block = None;
+        } else if cx.op == Op::Label {
+            let is_first = self.block.replace(cx.id).is_none();
+            if !is_first {
+                self.second_block.get_or_insert(cx.id);
+            }
+        }
+    }
+
     pub fn check(&mut self, cx: &Cx<'_>, forward_pointers: &IdMap<()>) -> Result<()> {
         let module = cx.module;
         let bound = cx.header().bound;
-        match cx.op {
-            Op::Function => (self.second_block, self.block) = (None, None),
-            Op::Label => {
-                self.second_block = self
-                    .block
-                    .replace(cx.id)
-                    .and(self.second_block.or(Some(cx.id)))
-            }
-            _ => {}
-        }
+        self.follow_blocks(cx);
         if let Some(id) = module.result(cx.id) {
             ensure!(
                 id.get() < bound,
@@ -37,7 +41,8 @@ impl Ids {
                 "{id} is not below the header's bound of {bound}"
             );
         }
-        // In the usual case an operand is an earlier global or value of this function, and is what it should be.
+        // Nearly every operand is an earlier global or an earlier value of this function, and of
+        // the right kind. The loop below tests for that quickly, and leaves the rest to `operand`.
         let first_function = cx
             .calls
             .functions
@@ -63,14 +68,14 @@ impl Ids {
             };
             let defining = module.op_of(id);
             let is_value = module.type_of(id).is_some();
-            let is_seen = def < first_function || own_function < def && def < cx.id;
+            let is_in_scope = def < first_function || own_function < def && def < cx.id;
             let is_usual = match word {
-                1 if has_type => is_seen && defining.is_type() && defining != Op::TypeFunction,
+                1 if has_type => is_in_scope && defining.is_type() && defining != Op::TypeFunction,
                 _ if has_labels && wants_label(cx.op, word) => {
                     defining == Op::Label && module.parent(def) == Some(own_function)
                 }
-                _ if defining.is_ext_inst() => is_seen && is_non_semantic,
-                _ => is_seen && (is_description || is_value && defining != Op::Function),
+                _ if defining.is_ext_inst() => is_in_scope && is_non_semantic,
+                _ => is_in_scope && (is_description || is_value && defining != Op::Function),
             };
             if !is_usual {
                 operand(cx, word, id, def, forward_pointers)?;
@@ -107,6 +112,7 @@ fn has_labels(op: Op) -> bool {
     is!(op, Op: Branch | BranchConditional | Switch | SelectionMerge | LoopMerge | Phi)
 }
 
+/// Whether the operand in `word` must be a label.
 #[inline]
 fn wants_label(op: Op, word: usize) -> bool {
     match op {
@@ -116,7 +122,7 @@ fn wants_label(op: Op, word: usize) -> bool {
     }
 }
 
-#[inline(never)]
+/// The whole rule for the operand `id`, which stands in `word` and is defined by `def`.
 fn operand(
     cx: &Cx<'_>,
     word: usize,
@@ -148,10 +154,10 @@ fn operand(
     };
     let message = format!(
         "in {}, {} {fault}",
-        cx.what(),
+        cx.op_name(),
         cx.type_at(word, id).subject()
     );
-    Err(Diagnostic::error(rule, message).related(cx.module.inst(def), "its definition"))
+    Err(Violation::new(rule, message).related(cx.module.inst(def), "its definition"))
 }
 
 #[inline]
@@ -168,6 +174,7 @@ fn describes(cx: &Cx<'_>) -> bool {
         || set_of(cx).is_some_and(|set| set.is_non_semantic() || set.is_debug_info())
 }
 
+/// Whether the operand in `word` may be defined later, by an instruction with the opcode `defining`.
 fn may_look_ahead(cx: &Cx<'_>, word: usize, defining: Op) -> bool {
     match cx.op {
         Op::Phi
@@ -180,7 +187,10 @@ fn may_look_ahead(cx: &Cx<'_>, word: usize, defining: Op) -> bool {
             .ext_inst(cx.inst)
             .filter(|ext| !ext.set.is_non_semantic())
             .is_some_and(|ext| {
-                let from = |name| ext.position(name).is_some_and(|first| word >= 5 + first);
+                let from = |name| {
+                    ext.position(name)
+                        .is_some_and(|first| word >= FIRST_EXT_OPERAND + first)
+                };
                 match ext.name() {
                     "DebugFunction" => from("Function") && !from("Declaration"),
                     "DebugTypeComposite" => from("Members"),
@@ -195,9 +205,10 @@ fn may_look_ahead(cx: &Cx<'_>, word: usize, defining: Op) -> bool {
 #[inline]
 fn wrong_kind(cx: &Cx<'_>, word: usize, def: InstId, is_result_type: bool) -> Option<&'static str> {
     let defining = cx.module.op(def);
+    // The grammar gives no kinds of id, but its names for the operands tell them.
     let named = |part: &str| {
         cx.named_ids()
-            .any(|it| it.0 == word && it.1.to_ascii_lowercase().contains(part))
+            .any(|operand| operand.word == word && operand.name.to_ascii_lowercase().contains(part))
     };
     let fault = match defining {
         _ if wants_label(cx.op, word) => {

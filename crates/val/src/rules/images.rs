@@ -1,18 +1,16 @@
-//! Image types, and the instructions that sample, read, write and query images. Also derivatives.
+//! The instructions that sample, read, write and query images. Also derivatives.
 
-use super::image_operands::{self, Access, Kind};
+use super::image_operands::{self, Access, AccessKind};
 use super::prelude::*;
-
-type C = Capability;
-type M = ExecutionModel;
+use super::{image_processing, image_types};
 
 /// The dimensionalities that have levels of detail.
 pub(super) const MIPMAPPED: &[Dim] = &[Dim::_1D, Dim::_2D, Dim::_3D, Dim::Cube];
 
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
-        Op::TypeImage => image_type(cx, &cx.view()),
-        Op::TypeSampledImage => sampled_image_type(cx, cx.view()),
+        Op::TypeImage => image_types::image(cx, &cx.view()),
+        Op::TypeSampledImage => image_types::sampled_image(cx, cx.view()),
         Op::SampledImage => sampled_image(cx, cx.view()),
         Op::ImageTexelPointer | Op::UntypedImageTexelPointerEXT => texel_pointer(cx),
         Op::ImageQuerySize | Op::ImageQuerySizeLod | Op::ImageQueryLod | Op::ImageQueryLevels => {
@@ -21,176 +19,46 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::ImageQuerySamples | Op::ImageQueryFormat | Op::ImageQueryOrder => query(cx),
         Op::ColorAttachmentReadEXT | Op::DepthAttachmentReadEXT | Op::StencilAttachmentReadEXT => {
             if cx.op == Op::ColorAttachmentReadEXT {
-                has_dim(cx, &first_image(cx)?.1, &[Dim::TileImageDataEXT])?;
+                let (_, image) = first_image(cx)?;
+                has_dim(cx, &image, &[Dim::TileImageDataEXT])?;
             }
-            cx.only_in(&[M::Fragment], cx.op)
+            cx.only_in(&[ExecutionModel::Fragment], cx.op)
         }
         Op::DPdx | Op::DPdy | Op::Fwidth | Op::DPdxFine | Op::DPdyFine | Op::FwidthFine => {
             derivative(cx)
         }
         Op::DPdxCoarse | Op::DPdyCoarse | Op::FwidthCoarse => derivative(cx),
-        Op::ImageSampleWeightedQCOM => marked(cx, &[(2, Decoration::WeightTextureQCOM)]),
-        Op::ImageBlockMatchSSDQCOM | Op::ImageBlockMatchSADQCOM => marked(cx, &BLOCK_MATCH[..2]),
-        Op::ImageBlockMatchGatherSSDQCOM | Op::ImageBlockMatchGatherSADQCOM => {
-            marked(cx, &BLOCK_MATCH[..2])
-        }
+        Op::ImageSampleWeightedQCOM => image_processing::weighted(cx),
+        Op::ImageBlockMatchSSDQCOM
+        | Op::ImageBlockMatchSADQCOM
+        | Op::ImageBlockMatchGatherSSDQCOM
+        | Op::ImageBlockMatchGatherSADQCOM => image_processing::block_match(cx),
         Op::ImageBlockMatchWindowSSDQCOM | Op::ImageBlockMatchWindowSADQCOM => {
-            marked(cx, BLOCK_MATCH)
+            image_processing::window_block_match(cx)
         }
         op => Access::of(op).map_or_else(|| cx.no_rule(), |access| texel_access(cx, access)),
     }
 }
 
-/// Whether a format's texels are signed integers, unsigned ones, or neither.
-pub(super) fn is_signed(format: ImageFormat) -> Option<bool> {
-    format
-        .info()?
-        .name
-        .strip_suffix('i')
-        .map(|rest| !rest.ends_with('u'))
-}
-
-fn image_type(cx: &Cx<'_>, image: &view::TypeImage) -> Result<()> {
-    let &view::TypeImage {
-        dim,
-        depth,
-        arrayed,
-        ms,
-        sampled,
-        image_format: format,
-        ..
-    } = image;
-    let texel = cx.the_type(image.sampled_type);
-    if cx.is_vulkan() {
-        texel
-            .must_be(Pattern::OneOf(&[FLOAT32, INT.bits(32 | 64)]))
-            .vuid("OpTypeImage-04656")?;
-    }
-    texel.must_be(if cx.is_opencl() {
-        VOID
-    } else {
-        Pattern::OneOf(&[VOID, NUMBER])
-    })?;
-
-    for (name, value, most) in [
-        ("Depth", depth, 2),
-        ("Arrayed", arrayed, 1),
-        ("MS", ms, 1),
-        ("Sampled", sampled, 2),
-    ] {
-        ensure!(
-            value <= most,
-            "image-type",
-            "`{name}` must be {}, but is {value}",
-            either(0..=most)
-        );
-    }
-    if is!(dim, Dim: SubpassData | TileImageDataEXT) {
-        ensure!(
-            sampled == 2,
-            "image-type" / "OpTypeImage-06214",
-            "a {dim} image needs `Sampled` 2"
-        );
-        ensure!(
-            format == ImageFormat::Unknown,
-            "image-type",
-            "a {dim} image needs the format Unknown"
-        );
-        let layered = arrayed != 0 && (cx.is_vulkan() || dim == Dim::TileImageDataEXT);
-        ensure!(
-            !layered,
-            "image-type" / "OpTypeImage-06214",
-            "a {dim} image cannot be arrayed"
-        );
-    }
-    if dim == Dim::TileImageDataEXT {
-        texel.must_be(NUMBER)?;
-        ensure!(depth == 0, "image-type", "a {dim} image needs `Depth` 0");
-    } else if dim != Dim::SubpassData && ms == 1 && sampled == 2 {
-        cx.needs(
-            &[C::StorageImageMultisample],
-            "a multisampled storage image",
-        )?;
-    }
-    if cx.is_opencl() {
-        ensure!(
-            ms == 0 && sampled == 0,
-            "image-type",
-            "in OpenCL, `MS` and `Sampled` must be 0"
-        );
-        ensure!(
-            arrayed == 0 || is!(dim, Dim: _1D | _2D),
-            "image-type",
-            "in OpenCL, only 1D and 2D images are arrayed"
-        );
-        ensure!(
-            image.access_qualifier.is_some(),
-            "image-type",
-            "in OpenCL, an image needs an access qualifier"
-        );
-    }
-    if cx.is_vulkan() {
-        ensure!(
-            sampled != 0,
-            "image-type" / "OpTypeImage-04657",
-            "in Vulkan, `Sampled` must be 1 or 2"
-        );
-        ensure!(
-            dim != Dim::Rect,
-            "image-type" / "OpTypeImage-09638",
-            "Vulkan has no Rect images"
-        );
-        // Each access may override the signedness.
-        let wanted = match format {
-            ImageFormat::Unknown => ANY,
-            ImageFormat::R64i | ImageFormat::R64ui => INT.bits(64),
-            _ => is_signed(format).map_or(FLOAT32, |_| INT32),
-        };
-        texel
-            .must_be(wanted)
-            .amend(|error| error.note(format!("the format is {format}")))
-            .vuid("Image-04965")?;
-    }
-    Ok(())
-}
-
-fn sampled_image_type(cx: &Cx<'_>, declared: view::TypeSampledImage) -> Result<()> {
-    let image: view::TypeImage = cx.the_type(declared.image_type).must_view()?;
-    let sampled = if image.sampled <= 1 {
-        Ok(())
-    } else {
-        Err(error!("image-type", "a storage image cannot be sampled"))
-    };
-    sampled
-        .vuid("OpTypeSampledImage-06671")
-        .vuid("OpTypeImage-04657")?;
-    ensure!(
-        image.dim != Dim::Buffer || !cx.since(6),
-        "image-type",
-        "from SPIR-V 1.6 a Buffer image cannot be sampled"
-    );
-    Ok(())
-}
-
 fn sampled_image(cx: &Cx<'_>, inst: view::SampledImage) -> Result<()> {
     let given = cx.type_of(inst.image);
     let wanted = cx.result_type().image();
-    let but_depth = |ty: Typed<'_>| {
-        let it: view::TypeImage = ty.view()?;
+    let all_but_depth = |ty: Typed<'_>| {
+        let image: view::TypeImage = ty.view()?;
         Some((
-            it.sampled_type,
-            it.dim,
-            it.arrayed,
-            it.ms,
-            it.sampled,
-            it.image_format,
-            it.access_qualifier,
+            image.sampled_type,
+            image.dim,
+            image.arrayed,
+            image.ms,
+            image.sampled,
+            image.image_format,
+            image.access_qualifier,
         ))
     };
-    if but_depth(given) != but_depth(wanted) {
+    if all_but_depth(given) != all_but_depth(wanted) {
         given.must_equal(wanted)?;
     }
-    let is_value = cx.has(C::BindlessTextureNV) || cx.options.before_hlsl_legalization;
+    let is_value = cx.has(Capability::BindlessTextureNV) || cx.options.before_hlsl_legalization;
     for user in cx
         .uses(inst.result)
         .map(|used| used.inst)
@@ -206,12 +74,12 @@ fn sampled_image(cx: &Cx<'_>, inst: view::SampledImage) -> Result<()> {
         }
         let takes_one =
             op.class() == Some(Class::Image) || op == Op::CopyObject || op.name().contains("Image");
-        let error = match () {
-            _ if cx.parent(user) != cx.parent(cx.id) => {
-                "must be used in the block that makes it".into()
-            }
-            _ if !takes_one && !is_value => format!("cannot be an operand of {op}"),
-            _ => continue,
+        let error = if cx.parent(user) != cx.parent(cx.id) {
+            "must be used in the block that makes it".into()
+        } else if !takes_one && !is_value {
+            format!("cannot be an operand of {op}")
+        } else {
+            continue;
         };
         return Err(error!(
             "sampled-image-use",
@@ -259,7 +127,7 @@ fn texel_axes(image: &view::TypeImage) -> u64 {
 
 /// Coordinates and their kin are 32 bits wide, but AMD's half-float fetch takes 16-bit floats too.
 pub(super) fn wide_enough<'a>(cx: &Cx<'_>, ty: Typed<'a>) -> Result<Typed<'a>> {
-    if cx.has(C::Float16ImageAMD) && ty.is(FLOATS.bits(16)) {
+    if cx.has(Capability::Float16ImageAMD) && ty.is(FLOATS.bits(16)) {
         Ok(ty)
     } else {
         ty.must_be(NUMBERS.bits(32))
@@ -281,7 +149,7 @@ fn texel_access(cx: &Cx<'_>, access: Access) -> Result<()> {
     let op = cx.op;
     let [coordinate, third, fourth] = [1, 2, 3].map(|index| cx.ids().nth(index).unwrap_or(id));
     let texel = match access.kind {
-        Kind::Write => cx.type_of(third),
+        AccessKind::Write => cx.type_of(third),
         _ if access.sparse => cx.result_type().member(1),
         _ => cx.result_type(),
     };
@@ -300,7 +168,7 @@ fn texel_access(cx: &Cx<'_>, access: Access) -> Result<()> {
     }
     let mut needed = axes(&image) + u64::from(image.arrayed == 1) + u64::from(access.projective);
     match access.kind {
-        Kind::Fetch => {
+        AccessKind::Fetch => {
             ensure!(
                 image.dim != Dim::Cube,
                 "image-kind",
@@ -312,11 +180,11 @@ fn texel_access(cx: &Cx<'_>, access: Access) -> Result<()> {
                 "{op} needs an image whose `Sampled` is 1"
             );
         }
-        Kind::Read | Kind::Write => {
+        AccessKind::Read | AccessKind::Write => {
             needed = texel_axes(&image);
             storage_access(cx, access, &image, coordinate, texel)?;
         }
-        Kind::Implicit | Kind::Explicit | Kind::Gather => {
+        AccessKind::Implicit | AccessKind::Explicit | AccessKind::Gather => {
             ensure!(
                 image.ms == 0,
                 "image-kind",
@@ -332,13 +200,13 @@ fn texel_access(cx: &Cx<'_>, access: Access) -> Result<()> {
             "{op} cannot take an arrayed image"
         );
     }
-    let solid = cx.is_vulkan() && access.compares && image.dim == Dim::_3D;
+    let compares_volume = cx.is_vulkan() && access.compares && image.dim == Dim::_3D;
     ensure!(
-        !solid,
+        !compares_volume,
         "image-kind" / "OpImage-04777",
         "in Vulkan, {op} cannot take a 3D image"
     );
-    if access.kind == Kind::Gather {
+    if access.kind == AccessKind::Gather {
         has_dim(cx, &image, &[Dim::_2D, Dim::Cube, Dim::Rect])?;
         if cx.is_vulkan() && !access.compares {
             cx.must_be_constant(third).vuid("OpImageGather-04664")?;
@@ -349,8 +217,8 @@ fn texel_access(cx: &Cx<'_>, access: Access) -> Result<()> {
     }
     has_coordinates(cx, coordinate, needed)?;
     image_operands::check(cx, access, &image, texel)?;
-    unmarked(cx, id)?;
-    if access.kind == Kind::Implicit {
+    image_processing::is_ordinary(cx, id)?;
+    if access.kind == AccessKind::Implicit {
         has_neighbours(cx)
     } else {
         Ok(())
@@ -367,9 +235,9 @@ fn gather_mode(cx: &Cx<'_>, mode: Id) -> Result<()> {
         "{mode} is not a gather mode"
     );
     let needed = if mode == GatherModes::Gather4x1QCOM {
-        C::ImageGatherLinearQCOM
+        Capability::ImageGatherLinearQCOM
     } else {
-        C::ImageGatherExtendedModesQCOM
+        Capability::ImageGatherExtendedModesQCOM
     };
     cx.needs(&[needed], mode)
 }
@@ -384,7 +252,7 @@ fn storage_access(
 ) -> Result<()> {
     let op = cx.op;
     let dim = image.dim;
-    let reads = access.kind == Kind::Read;
+    let reads = access.kind == AccessKind::Read;
     let barred = dim == Dim::TileImageDataEXT || (dim == Dim::SubpassData && op != Op::ImageRead);
     ensure!(!barred, "image-kind", "{op} cannot take a {dim} image");
     ensure!(
@@ -394,23 +262,29 @@ fn storage_access(
     );
 
     let needs = [
-        (dim == Dim::_1D, C::Image1D),
-        (dim == Dim::Rect, C::ImageRect),
-        (dim == Dim::Buffer, C::ImageBuffer),
-        (dim == Dim::Cube && image.arrayed == 1, C::ImageCubeArray),
-        (image.ms == 1 && image.arrayed == 1, C::ImageMSArray),
+        (dim == Dim::_1D, Capability::Image1D),
+        (dim == Dim::Rect, Capability::ImageRect),
+        (dim == Dim::Buffer, Capability::ImageBuffer),
+        (
+            dim == Dim::Cube && image.arrayed == 1,
+            Capability::ImageCubeArray,
+        ),
+        (
+            image.ms == 1 && image.arrayed == 1,
+            Capability::ImageMSArray,
+        ),
     ];
     for (_, capability) in needs
         .into_iter()
-        .filter(|need| need.0 && image.sampled == 2)
+        .filter(|&(applies, _)| applies && image.sampled == 2)
     {
         cx.needs(&[capability], format_args!("{op} on this storage image"))?;
     }
     if cx.is_vulkan() && image.image_format == ImageFormat::Unknown && dim != Dim::SubpassData {
         let capability = if reads {
-            C::StorageImageReadWithoutFormat
+            Capability::StorageImageReadWithoutFormat
         } else {
-            C::StorageImageWriteWithoutFormat
+            Capability::StorageImageWriteWithoutFormat
         };
         cx.needs(
             &[capability],
@@ -429,39 +303,40 @@ fn storage_access(
     if dim == Dim::SubpassData {
         let zero = |id: Id| cx.op_of(id) == Op::ConstantNull || cx.constant_bits(id) == Some(0);
         let parts = cx.def_view::<view::ConstantComposite<'_>>(coordinate);
-        let origin = zero(coordinate) || parts.is_some_and(|mut it| it.constituents.all(zero));
+        let origin =
+            zero(coordinate) || parts.is_some_and(|mut vector| vector.constituents.all(zero));
         ensure!(
             origin || !cx.is_vulkan(),
             "image-kind" / "SubpassData-04660",
             "a subpass is read at the constant (0, 0)"
         );
-        return cx.only_in(&[M::Fragment], "a SubpassData image");
+        return cx.only_in(&[ExecutionModel::Fragment], "a SubpassData image");
     }
     Ok(())
 }
 
 fn texel_pointer(cx: &Cx<'_>) -> Result<()> {
     let (ty, coordinate, sample, vuid) = match cx.inst.view::<view::ImageTexelPointer>() {
-        Some(it) => (
-            cx.type_of(it.image).pointee(),
-            it.coordinate,
-            it.sample,
+        Some(inst) => (
+            cx.type_of(inst.image).pointee(),
+            inst.coordinate,
+            inst.sample,
             "OpImageTexelPointer-04658",
         ),
         None => {
-            let it: view::UntypedImageTexelPointerEXT = cx.view();
+            let inst: view::UntypedImageTexelPointerEXT = cx.view();
             (
-                cx.the_type(it.image_type.as_type()),
-                it.coordinate,
-                it.sample,
+                cx.the_type(inst.image_type.as_type()),
+                inst.coordinate,
+                inst.sample,
                 "OpUntypedImageTexelPointerEXT-11416",
             )
         }
     };
     let image: view::TypeImage = ty.must_view()?;
     let texel = cx.result_type().pointee();
-    let packed =
-        cx.has(C::AtomicFloat16VectorNV) && texel.is(FLOAT.bits(16).vector_of(2).or_vector_of(4));
+    let packed = cx.has(Capability::AtomicFloat16VectorNV)
+        && texel.is(FLOAT.bits(16).vector_of(2).or_vector_of(4));
     if texel.ty.is_some() && !packed {
         texel
             .must_be(Pattern::OneOf(&[NUMBER, VOID]))?
@@ -484,7 +359,7 @@ fn texel_pointer(cx: &Cx<'_>) -> Result<()> {
         first,
         "image-operand",
         "the image is not multisampled, so {} must be the constant 0",
-        cx.label(sample)
+        cx.describe_operand(sample)
     );
     let format = image.image_format;
     let atomic = is!(format, ImageFormat: R32f | R32i | R32ui | R64i | R64ui)
@@ -564,11 +439,13 @@ fn query(cx: &Cx<'_>) -> Result<()> {
         }
         _ => return Ok(()),
     }
-    let needed = if image.dim == Dim::Cube {
+    // A cube's size is that of one face.
+    let size_axes = if image.dim == Dim::Cube {
         2
     } else {
         axes(&image)
-    } + u64::from(image.arrayed == 1);
+    };
+    let needed = size_axes + u64::from(image.arrayed == 1);
     match cx.result_type().count() {
         Some(count) if count != needed => Err(cx
             .result_type()
@@ -586,7 +463,15 @@ fn derivative(cx: &Cx<'_>) -> Result<()> {
 
 /// Derivatives need invocations that are grouped in quads.
 fn has_neighbours(cx: &Cx<'_>) -> Result<()> {
-    cx.only_in(&[M::Fragment, M::GLCompute, M::MeshEXT, M::TaskEXT], cx.op)?;
+    cx.only_in(
+        &[
+            ExecutionModel::Fragment,
+            ExecutionModel::GLCompute,
+            ExecutionModel::MeshEXT,
+            ExecutionModel::TaskEXT,
+        ],
+        cx.op,
+    )?;
     cx.never_from(
         "takes derivatives, which outside a fragment shader need a DerivativeGroup execution mode",
         |entry| {
@@ -594,72 +479,8 @@ fn has_neighbours(cx: &Cx<'_>) -> Result<()> {
                 ExecutionMode::DerivativeGroupQuadsKHR,
                 ExecutionMode::DerivativeGroupLinearKHR,
             ];
-            entry.model != M::Fragment && grouped.iter().all(|&mode| entry.mode(mode).is_none())
+            entry.model != ExecutionModel::Fragment
+                && grouped.iter().all(|&mode| entry.mode(mode).is_none())
         },
     )
-}
-
-/// The operands of a block match, and the decorations of their variables.
-const BLOCK_MATCH: &[(usize, Decoration)] = &[
-    (0, Decoration::BlockMatchTextureQCOM),
-    (2, Decoration::BlockMatchTextureQCOM),
-    (0, Decoration::BlockMatchSamplerQCOM),
-    (2, Decoration::BlockMatchSamplerQCOM),
-];
-
-/// The variable from which a sampled image's texture, or its sampler, was loaded.
-fn loaded_from(cx: &Cx<'_>, id: Id, sampler: bool) -> Option<Id> {
-    let part = cx
-        .def_view::<view::SampledImage>(id)
-        .map_or(id, |it| if sampler { it.sampler } else { it.image });
-    Some(
-        cx.declared(cx.root(cx.def_view::<view::Load<'_>>(part)?.pointer))?
-            .id,
-    )
-}
-
-/// QCOM's image processing takes textures and samplers that are marked for it.
-fn marked(cx: &Cx<'_>, operands: &[(usize, Decoration)]) -> Result<()> {
-    for &(index, decoration) in operands {
-        let sampler = decoration == Decoration::BlockMatchSamplerQCOM;
-        if let Some(variable) = cx
-            .ids()
-            .nth(index)
-            .and_then(|id| loaded_from(cx, id, sampler))
-        {
-            ensure!(
-                cx.marks.has(variable, decoration),
-                "image-kind",
-                "for {}, {variable} needs {decoration}",
-                cx.op
-            );
-        }
-    }
-    Ok(())
-}
-
-/// Nothing else takes them.
-fn unmarked(cx: &Cx<'_>, image: Id) -> Result<()> {
-    if !cx.has_any(&[
-        C::TextureSampleWeightedQCOM,
-        C::TextureBlockMatchQCOM,
-        C::TextureBlockMatch2QCOM,
-    ]) {
-        return Ok(());
-    }
-    for decoration in [
-        Decoration::WeightTextureQCOM,
-        Decoration::BlockMatchTextureQCOM,
-        Decoration::BlockMatchSamplerQCOM,
-    ] {
-        let variable = loaded_from(cx, image, decoration == Decoration::BlockMatchSamplerQCOM);
-        if let Some(variable) = variable.filter(|&variable| cx.marks.has(variable, decoration)) {
-            bail!(
-                "image-kind",
-                "{variable} has {decoration}, so {} cannot use it",
-                cx.op
-            );
-        }
-    }
-    Ok(())
 }

@@ -2,18 +2,20 @@
 
 use super::decorations::INTERPOLATIONS;
 use super::prelude::*;
-use crate::globals::Declared;
+use crate::globals::VariableInfo;
 
-type D = Decoration;
-type S = StorageClass;
-
-/// The storage classes of which an entry point lists one variable at most, with Vulkan's rule if it is Vulkan's.
-const SINGLE: &[(S, &str)] = &[
-    (S::PushConstant, "OpVariable-06673"),
-    (S::IncomingRayPayloadKHR, "IncomingRayPayloadKHR-04700"),
-    (S::HitAttributeKHR, "HitAttributeKHR-04702"),
-    (S::IncomingCallableDataKHR, "IncomingCallableDataKHR-04706"),
-    (S::TaskPayloadWorkgroupEXT, ""),
+/// The storage classes of which an entry point lists one variable at most in Vulkan, with the rule.
+const SINGLE_IN_VULKAN: &[(StorageClass, &str)] = &[
+    (StorageClass::PushConstant, "OpVariable-06673"),
+    (
+        StorageClass::IncomingRayPayloadKHR,
+        "IncomingRayPayloadKHR-04700",
+    ),
+    (StorageClass::HitAttributeKHR, "HitAttributeKHR-04702"),
+    (
+        StorageClass::IncomingCallableDataKHR,
+        "IncomingCallableDataKHR-04706",
+    ),
 ];
 
 pub(super) fn module(context: &Context<'_>) {
@@ -35,25 +37,25 @@ pub(super) fn module(context: &Context<'_>) {
         .iter()
         .zip(context.used_globals())
     {
-        let listed = context.listed(entry);
+        let listed = context.interface(entry);
         if context.check(entry.inst, |cx| list(cx, entry)) {
             complete(context, entry, used);
         }
-        context.check(entry.inst, |cx| single(cx, &listed, used));
+        context.check(entry.inst, |cx| single_variables(cx, &listed, used));
         context.check(entry.inst, |cx| workgroup_blocks(cx, &listed));
         for &variable in listed
             .iter()
-            .filter(|variable| is!(variable.class, S: Input | Output))
+            .filter(|variable| is!(variable.class, StorageClass: Input | Output))
         {
             context.check(variable.inst, |cx| {
-                staged(cx, entry, variable).related(cx.inst(entry.inst), "in this entry point")
+                in_stage(cx, entry, variable).related(cx.inst(entry.inst), "in this entry point")
             });
         }
     }
 }
 
-fn declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
-    let Declared {
+fn declaration(cx: &Cx<'_>, variable: VariableInfo) -> Result<()> {
+    let VariableInfo {
         class,
         ty: Some(ty),
         ..
@@ -61,13 +63,13 @@ fn declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
     else {
         return Ok(());
     };
-    if class == S::Workgroup
+    if class == StorageClass::Workgroup
         && cx.op == Op::UntypedVariableKHR
-        && !cx.marks.has(variable.id, D::BuiltIn)
+        && !cx.decorations.has(variable.id, Decoration::BuiltIn)
         && cx.has(Capability::WorkgroupMemoryExplicitLayoutKHR)
     {
         ensure!(
-            cx.marks.has(ty.id(), D::Block),
+            cx.decorations.has(ty.id(), Decoration::Block),
             "block-missing",
             "an untyped Workgroup variable must hold a Block"
         );
@@ -75,8 +77,8 @@ fn declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
     Ok(())
 }
 
-fn vulkan_declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
-    let Declared {
+fn vulkan_declaration(cx: &Cx<'_>, variable: VariableInfo) -> Result<()> {
+    let VariableInfo {
         id,
         class,
         ty: Some(ty),
@@ -86,37 +88,39 @@ fn vulkan_declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
     else {
         return Ok(());
     };
-    if is!(class, S: Uniform | StorageBuffer | UniformConstant) && !cx.marks.has(id, D::BuiltIn) {
+    if is!(class, StorageClass: Uniform | StorageBuffer | UniformConstant)
+        && !cx.decorations.has(id, Decoration::BuiltIn)
+    {
         cx.run(|cx| bound(cx, variable).vuid("UniformConstant-06677"));
     }
     let is_struct = cx.type_op(inner) == Op::TypeStruct;
     match class {
-        S::PushConstant | S::StorageBuffer if is_struct => {
-            let is_block = cx.marks.has(inner.id(), D::Block);
+        StorageClass::PushConstant | StorageClass::StorageBuffer if is_struct => {
+            let is_block = cx.decorations.has(inner.id(), Decoration::Block);
             ensure!(
                 is_block,
                 "block-missing" / "PushConstant-06675",
                 "a struct in {class} storage needs Block"
             );
         }
-        S::Uniform if is_struct => {
-            let is_block = cx.marks.is_block(inner);
+        StorageClass::Uniform if is_struct => {
+            let is_block = cx.decorations.is_block(inner);
             ensure!(
                 is_block,
                 "block-missing" / "Uniform-06676",
                 "a struct in Uniform storage needs Block or BufferBlock"
             );
         }
-        S::Input | S::Output => {
+        StorageClass::Input | StorageClass::Output => {
             let encoding = |ty| {
                 cx.def_view::<view::TypeFloat>(TypeId::id(ty))
-                    .and_then(|it| it.floating_point_encoding)
+                    .and_then(|float| float.floating_point_encoding)
             };
             let is_address = |ty| {
                 matches!(
                     cx.ty(ty),
                     Type::Pointer {
-                        class: S::PhysicalStorageBuffer,
+                        class: StorageClass::PhysicalStorageBuffer,
                         ..
                     }
                 )
@@ -127,32 +131,33 @@ fn vulkan_declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
                 "interface-type" / "Input-09557",
                 "{class} storage cannot hold a physical pointer"
             );
-            let brain = cx.holds(ty, "bfloat16", |ty| {
+            let has_bfloat = cx.holds(ty, "bfloat16", |ty| {
                 encoding(ty) == Some(FPEncoding::BFloat16KHR)
             });
             ensure!(
-                !brain,
+                !has_bfloat,
                 "interface-type" / "OpTypeFloat-10370",
                 "{class} storage cannot hold a BFloat16KHR"
             );
-            let tiny = cx.holds(ty, "encoded float", |ty| encoding(ty).is_some());
+            let has_small_float = cx.holds(ty, "encoded float", |ty| encoding(ty).is_some());
             ensure!(
-                !tiny,
+                !has_small_float,
                 "interface-type" / "OpTypeFloat-10823",
                 "{class} storage cannot hold a float of 8 bits or fewer"
             );
         }
         _ => {}
     }
-    let invariant = !is!(class, S: Input | Output) && cx.marks.on_member(inner, D::Invariant);
+    let invariant = !is!(class, StorageClass: Input | Output)
+        && cx.decorations.on_member(inner, Decoration::Invariant);
     ensure!(
         !invariant,
         "decoration-storage" / "Invariant-04677",
         "a struct in {class} storage cannot have Invariant"
     );
     let is_free_vector = |ty| cx.type_op(ty) == Op::TypeVectorIdEXT && cx.part_count(ty).is_none();
-    let explicit = is!(class, S: Uniform | StorageBuffer | PushConstant)
-        || (class == S::Workgroup && cx.marks.is_block(inner));
+    let explicit = is!(class, StorageClass: Uniform | StorageBuffer | PushConstant)
+        || (class == StorageClass::Workgroup && cx.decorations.is_block(inner));
     ensure!(
         !(explicit && cx.holds(ty, "specialised vector", is_free_vector)),
         "block-layout" / "Function-12294",
@@ -162,14 +167,14 @@ fn vulkan_declaration(cx: &Cx<'_>, variable: Declared) -> Result<()> {
 }
 
 /// Tile images and tile attachments. `locations` has the tile images so far.
-fn tile(cx: &Cx<'_>, variable: Declared, locations: &mut FxHashMap<u32, Id>) -> Result<()> {
-    let Declared {
+fn tile(cx: &Cx<'_>, variable: VariableInfo, locations: &mut FxHashMap<u32, Id>) -> Result<()> {
+    let VariableInfo {
         id, class, inner, ..
     } = variable;
     let dim = inner
         .and_then(|ty| cx.def_view::<view::TypeImage>(ty.id()))
         .map(|image| image.dim);
-    if class == S::TileAttachmentQCOM {
+    if class == StorageClass::TileAttachmentQCOM {
         ensure!(
             dim.is_none_or(|dim| dim == Dim::_2D),
             "tile" / "OpTypeImage-10693",
@@ -177,15 +182,15 @@ fn tile(cx: &Cx<'_>, variable: Declared, locations: &mut FxHashMap<u32, Id>) -> 
         );
         return bound(cx, variable).vuid("TileAttachmentQCOM-10695");
     }
-    if class == S::TileImageEXT {
+    if class == StorageClass::TileImageEXT {
         ensure!(
             dim == Some(Dim::TileImageDataEXT),
             "tile" / "None-08724",
             "{class} storage is only for tile images"
         );
     }
-    if class == S::TileImageEXT && cx.is_vulkan() {
-        let Some(location) = cx.marks.value(id, None, D::Location) else {
+    if class == StorageClass::TileImageEXT && cx.is_vulkan() {
+        let Some(location) = cx.decorations.value(id, None, Decoration::Location) else {
             bail!(
                 "tile" / "TileImageEXT-08723",
                 "the tile image {id} needs a Location"
@@ -201,24 +206,23 @@ fn tile(cx: &Cx<'_>, variable: Declared, locations: &mut FxHashMap<u32, Id>) -> 
     Ok(())
 }
 
-fn bound(cx: &Cx<'_>, Declared { id, class, .. }: Declared) -> Result<()> {
-    match [D::DescriptorSet, D::Binding]
-        .into_iter()
-        .find(|&decoration| !cx.marks.has(id, decoration))
-    {
-        Some(missing) => bail!(
+/// A resource has a descriptor set and a binding.
+fn bound(cx: &Cx<'_>, VariableInfo { id, class, .. }: VariableInfo) -> Result<()> {
+    for needed in [Decoration::DescriptorSet, Decoration::Binding] {
+        ensure!(
+            cx.decorations.has(id, needed),
             "binding-missing",
-            "the {class} variable {id} needs a {missing}"
-        ),
-        None => Ok(()),
+            "the {class} variable {id} needs a {needed}"
+        );
     }
+    Ok(())
 }
 
 /// What an `OpEntryPoint` may list.
 fn list(cx: &Cx<'_>, entry: &EntryPoint) -> Result<()> {
     let mut seen = FxHashSet::default();
     for &id in &entry.interface {
-        let Some(Declared { class, .. }) = cx.declared(id) else {
+        let Some(VariableInfo { class, .. }) = cx.variable(id) else {
             bail!(
                 "interface-list",
                 "an interface lists variables, but {id} is an {}",
@@ -226,14 +230,14 @@ fn list(cx: &Cx<'_>, entry: &EntryPoint) -> Result<()> {
             )
         };
         ensure!(
-            class != S::Function,
+            class != StorageClass::Function,
             "interface-list",
             "an interface cannot list the Function variable {id}"
         );
-        if cx.since(4) {
+        if cx.since(V1_4) {
             ensure!(seen.insert(id), "interface-list", "{id} is listed twice");
         } else {
-            let fits = is!(class, S: Input | Output);
+            let fits = is!(class, StorageClass: Input | Output);
             ensure!(
                 fits,
                 "interface-list",
@@ -245,15 +249,15 @@ fn list(cx: &Cx<'_>, entry: &EntryPoint) -> Result<()> {
 }
 
 /// The variables that an entry point uses are listed.
-fn complete(context: &Context<'_>, entry: &EntryPoint, used: &[Declared]) {
-    let listed = FxHashSet::from_iter(&entry.interface);
-    for &Declared {
+fn complete(context: &Context<'_>, entry: &EntryPoint, used: &[VariableInfo]) {
+    let listed: FxHashSet<&Id> = entry.interface.iter().collect();
+    for &VariableInfo {
         id, class, inst, ..
     } in used
     {
         if !listed.contains(&id)
-            && class != S::Function
-            && (context.since(4) || is!(class, S: Input | Output))
+            && class != StorageClass::Function
+            && (context.since(V1_4) || is!(class, StorageClass: Input | Output))
         {
             let error = error!(
                 "interface-list",
@@ -266,45 +270,47 @@ fn complete(context: &Context<'_>, entry: &EntryPoint, used: &[Declared]) {
     }
 }
 
-fn single(cx: &Cx<'_>, listed: &[Declared], used: &[Declared]) -> Result<()> {
-    let two = |variables: &[Declared], class: S| {
-        let mut found = variables.iter().filter(|variable| variable.class == class);
-        let banked = class == S::PushConstant && cx.has(Capability::PushConstantBanksNV);
-        match (found.next(), found.next()) {
-            (Some(a), Some(b)) if !banked => {
-                bail!(
-                    "interface-list",
-                    "an entry point has one {class} variable at most, but has {} and {}",
-                    a.id,
-                    b.id
-                )
-            }
-            _ => Ok(()),
-        }
-    };
-    for &(class, vuid) in SINGLE {
-        match vuid {
-            "" => two(listed, class)?,
-            _ if cx.is_vulkan() => two(listed, class).vuid(vuid)?,
-            _ => {}
-        }
-    }
+/// The storage classes of which an entry point has one variable at most.
+fn single_variables(cx: &Cx<'_>, listed: &[VariableInfo], used: &[VariableInfo]) -> Result<()> {
     if cx.is_vulkan() {
-        two(used, S::PushConstant).vuid("OpEntryPoint-06674")
-    } else {
-        Ok(())
+        for &(class, vuid) in SINGLE_IN_VULKAN {
+            at_most_one(cx, listed, class).vuid(vuid)?;
+        }
     }
+    at_most_one(cx, listed, StorageClass::TaskPayloadWorkgroupEXT)?;
+    if cx.is_vulkan() {
+        at_most_one(cx, used, StorageClass::PushConstant).vuid("OpEntryPoint-06674")?;
+    }
+    Ok(())
+}
+
+fn at_most_one(cx: &Cx<'_>, variables: &[VariableInfo], class: StorageClass) -> Result<()> {
+    if class == StorageClass::PushConstant && cx.has(Capability::PushConstantBanksNV) {
+        return Ok(());
+    }
+    let mut found = variables.iter().filter(|variable| variable.class == class);
+    if let Some(first) = found.next()
+        && let Some(second) = found.next()
+    {
+        bail!(
+            "interface-list",
+            "an entry point has one {class} variable at most, but has {} and {}",
+            first.id,
+            second.id
+        );
+    }
+    Ok(())
 }
 
 /// Workgroup blocks all start at the same address, so they exclude other variables and alias each other.
-fn workgroup_blocks(cx: &Cx<'_>, listed: &[Declared]) -> Result<()> {
+fn workgroup_blocks(cx: &Cx<'_>, listed: &[VariableInfo]) -> Result<()> {
     let shared = listed
         .iter()
-        .filter(|variable| variable.class == S::Workgroup);
-    let (blocks, plain): (Vec<&Declared>, Vec<_>) = shared.partition(|variable| {
+        .filter(|variable| variable.class == StorageClass::Workgroup);
+    let (blocks, plain): (Vec<&VariableInfo>, Vec<_>) = shared.partition(|variable| {
         variable
             .ty
-            .is_some_and(|ty| cx.marks.has(ty.id(), D::Block))
+            .is_some_and(|ty| cx.decorations.has(ty.id(), Decoration::Block))
     });
     let Some(block) = blocks.first() else {
         return Ok(());
@@ -326,7 +332,7 @@ fn workgroup_blocks(cx: &Cx<'_>, listed: &[Declared]) -> Result<()> {
     }
     match blocks
         .iter()
-        .find(|variable| blocks.len() > 1 && !cx.marks.has(variable.id, D::Aliased))
+        .find(|variable| blocks.len() > 1 && !cx.decorations.has(variable.id, Decoration::Aliased))
     {
         Some(variable) => {
             bail!(
@@ -340,9 +346,8 @@ fn workgroup_blocks(cx: &Cx<'_>, listed: &[Declared]) -> Result<()> {
 }
 
 /// What the stage asks of an input or an output.
-fn staged(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared) -> Result<()> {
-    use ExecutionModel as M;
-    let Declared {
+fn in_stage(cx: &Cx<'_>, entry: &EntryPoint, variable: VariableInfo) -> Result<()> {
+    let VariableInfo {
         id,
         class,
         ty: Some(ty),
@@ -352,21 +357,22 @@ fn staged(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared) -> Result<()> {
     else {
         return Ok(());
     };
-    let has = |decoration| cx.marks.has(id, decoration);
+    let has = |decoration| cx.decorations.has(id, decoration);
     let model = entry.model;
-    if has(D::PerPrimitiveEXT) && is!(model, M: Fragment | MeshEXT) {
-        let wanted = if model == M::Fragment {
-            S::Input
+    if has(Decoration::PerPrimitiveEXT) && is!(model, ExecutionModel: Fragment | MeshEXT) {
+        let wanted = if model == ExecutionModel::Fragment {
+            StorageClass::Input
         } else {
-            S::Output
+            StorageClass::Output
         };
         ensure!(
             class == wanted,
-            "decoration-storage" / "PrimitiveId-PrimitiveId-04336",
+            "decoration-storage" / Vuid::BuiltIn(BuiltIn::PrimitiveId, 4336),
             "in a {model} entry point, PerPrimitiveEXT is only for an {wanted}"
         );
     }
-    let loose = cx.marks.on_member(inner, D::BuiltIn) && !cx.marks.has(inner.id(), D::Block);
+    let loose = cx.decorations.on_member(inner, Decoration::BuiltIn)
+        && !cx.decorations.has(inner.id(), Decoration::Block);
     ensure!(
         !loose,
         "block-missing" / "Location-04919",
@@ -374,7 +380,7 @@ fn staged(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared) -> Result<()> {
     );
     let is_array = cx.array_element(ty).is_some();
     ensure!(
-        is_array || (model, class) != (M::MeshEXT, S::Output),
+        is_array || (model, class) != (ExecutionModel::MeshEXT, StorageClass::Output),
         "interface-type",
         "a mesh output must be an array"
     );
@@ -383,8 +389,8 @@ fn staged(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared) -> Result<()> {
     }
     if let Some(decoration) = INTERPOLATIONS.iter().find(|&&decoration| has(decoration)) {
         let vuid = match (model, class) {
-            (M::Fragment, S::Output) => Some("Flat-06201"),
-            (M::Vertex, S::Input) => Some("Flat-06202"),
+            (ExecutionModel::Fragment, StorageClass::Output) => Some("Flat-06201"),
+            (ExecutionModel::Vertex, StorageClass::Input) => Some("Flat-06202"),
             _ => None,
         };
         if let Some(vuid) = vuid {
@@ -394,9 +400,9 @@ fn staged(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared) -> Result<()> {
             );
         }
     }
-    if has(D::PerVertexKHR) {
+    if has(Decoration::PerVertexKHR) {
         ensure!(
-            model == M::Fragment,
+            model == ExecutionModel::Fragment,
             "interpolation" / "PerVertexKHR-06777",
             "PerVertexKHR is only for fragment shaders"
         );
@@ -405,10 +411,12 @@ fn staged(cx: &Cx<'_>, entry: &EntryPoint, variable: Declared) -> Result<()> {
             "interpolation" / "Input-06778",
             "an input with PerVertexKHR must be an array"
         );
-    } else if (model, class) == (M::Fragment, S::Input) && !has(D::Flat) {
-        let exact = cx.the_type(ty).is(Pattern::OneOf(&[INTS, FLOAT.bits(64)]));
+    } else if (model, class) == (ExecutionModel::Fragment, StorageClass::Input)
+        && !has(Decoration::Flat)
+    {
+        let cannot_interpolate = cx.the_type(ty).is(Pattern::OneOf(&[INTS, FLOAT.bits(64)]));
         ensure!(
-            !exact,
+            !cannot_interpolate,
             "interpolation" / "Flat-04744",
             "{id} is {}, so as a fragment input it needs Flat",
             cx.the_type(inner)

@@ -13,7 +13,9 @@ pub(super) struct Layout {
     previous: Op,
     /// `OpVariable` or `OpPhi`, while the block has had nothing else.
     leading: Option<Op>,
+    /// How many blocks the current function has had.
     blocks: u32,
+    /// Whether any function has had a block.
     has_definition: bool,
     in_graph: bool,
     past_functions: bool,
@@ -81,6 +83,7 @@ impl Layout {
         placed
     }
 
+    /// An instruction outside any function.
     fn at_top(&mut self, cx: &Cx<'_>) -> Result<()> {
         let anywhere = self.section.max(Section::Globals);
         let section = match (cx.op, Section::of(cx.op)) {
@@ -95,7 +98,8 @@ impl Layout {
                 Section::Functions
             }
             (Op::GraphEntryPointARM | Op::GraphARM | Op::GraphEndARM, _) => {
-                (self.in_graph, self.past_functions) = (cx.op == Op::GraphARM, true);
+                self.in_graph = cx.op == Op::GraphARM;
+                self.past_functions = true;
                 Section::Functions
             }
             (Op::GraphInputARM | Op::GraphSetOutputARM | Op::ExtInst | Op::CompositeExtract, _)
@@ -111,7 +115,7 @@ impl Layout {
             _ => match home(cx) {
                 Home::Globals | Home::Either => Section::Globals,
                 Home::Anywhere => anywhere,
-                Home::Function => bail!("layout", "{} must be inside a function", cx.what()),
+                Home::Function => bail!("layout", "{} must be inside a function", cx.op_name()),
             },
         };
         if section == self.section {
@@ -123,7 +127,7 @@ impl Layout {
             Some(opener) => Err(error!(
                 "layout",
                 "{} must come before {}",
-                cx.what(),
+                cx.op_name(),
                 cx.module.op(opener)
             )
             .related(cx.module.inst(opener), "this belongs to a later section")),
@@ -139,7 +143,8 @@ impl Layout {
                 } else {
                     Op::Phi
                 });
-                (self.blocks, self.has_definition) = (self.blocks + 1, true);
+                self.blocks += 1;
+                self.has_definition = true;
             }
             Op::FunctionEnd => {
                 let is_late = self.blocks == 0 && self.has_definition;
@@ -171,7 +176,7 @@ impl Layout {
                     home(cx) != Home::Globals,
                     "layout",
                     "{} cannot be inside a function",
-                    cx.what()
+                    cx.op_name()
                 );
                 let set = cx.ext_inst(cx.inst).map(|ext| ext.set);
                 if !(cx.is_marker(cx.id)
@@ -186,6 +191,7 @@ impl Layout {
     }
 }
 
+/// Where an instruction may stand, if it has no section of its own.
 #[derive(PartialEq)]
 enum Home {
     Globals,
@@ -281,7 +287,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
                 cx.op_of(file) == Op::String,
                 "id-kind",
                 "in OpLine, {} must be an OpString",
-                cx.label(file)
+                cx.describe_operand(file)
             );
         }
         Op::MemberName => {

@@ -1,10 +1,7 @@
 //! Vulkan's assignment of inputs and outputs to locations and components.
 
 use super::prelude::*;
-use crate::globals::Declared;
-
-type D = Decoration;
-type M = ExecutionModel;
+use crate::globals::VariableInfo;
 
 /// Overlaps are looked for below this location, which is far above any device's limit.
 const LOCATION_LIMIT: u64 = 4096;
@@ -67,33 +64,33 @@ pub(super) fn component(cx: &Cx<'_>, target: Id, member: Option<u32>, first: u32
 }
 
 /// Whether a stage has one of each such variable for each vertex or primitive.
-pub(super) fn is_arrayed(model: M, class: StorageClass) -> bool {
+pub(super) fn is_arrayed(model: ExecutionModel, class: StorageClass) -> bool {
     match class {
         StorageClass::Input => {
-            is!(model, M: TessellationControl | TessellationEvaluation | Geometry)
+            is!(model, ExecutionModel: TessellationControl | TessellationEvaluation | Geometry)
         }
-        _ => is!(model, M: TessellationControl | MeshEXT | MeshNV),
+        _ => is!(model, ExecutionModel: TessellationControl | MeshEXT | MeshNV),
     }
 }
 
 pub(super) fn module(context: &Context<'_>) {
     let in_pipeline = |entry: &&EntryPoint| {
         context.is_vulkan()
-            && is!(entry.model, M: Vertex | TessellationControl | TessellationEvaluation | Geometry | Fragment)
+            && is!(entry.model, ExecutionModel: Vertex | TessellationControl | TessellationEvaluation | Geometry | Fragment)
     };
     let mut sizes = None;
     for entry in context.calls.entry_points.iter().filter(in_pipeline) {
-        let mut slots = Slots {
+        let mut assignment = Assignment {
             sizes: sizes.get_or_insert_with(|| location_counts(context)),
             taken: FxHashMap::default(),
         };
         for variable in context
-            .listed(entry)
+            .interface(entry)
             .into_iter()
-            .filter(|it| is!(it.class, StorageClass: Input | Output))
+            .filter(|variable| is!(variable.class, StorageClass: Input | Output))
         {
             context.check(variable.inst, |cx| {
-                slots.variable(cx, entry.model, variable)
+                assignment.variable(cx, entry.model, variable)
             });
         }
     }
@@ -133,7 +130,9 @@ fn location_counts(context: &Context<'_>) -> IdMap<u64> {
             }
             _ => None,
         };
-        count.map(|count| counts.insert(id, count));
+        if let Some(count) = count {
+            counts.insert(id, count);
+        }
     }
     counts
 }
@@ -149,17 +148,29 @@ fn components(context: &Context<'_>, ty: TypeId) -> u64 {
 }
 
 /// Locations are counted apart for inputs and outputs, for patches, and for each blend index or vertex stream.
-type Space = (StorageClass, bool, u32);
-
-/// The components of one entry point's interface, and which variable has each.
-struct Slots<'s> {
-    sizes: &'s IdMap<u64>,
-    taken: FxHashMap<(Space, u64), Declared>,
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Space {
+    class: StorageClass,
+    is_patch: bool,
+    index_or_stream: u32,
 }
 
-impl Slots<'_> {
-    fn variable(&mut self, cx: &Cx<'_>, model: M, variable: Declared) -> Result<()> {
-        let Declared {
+/// The components of one entry point's interface, and which variable has each.
+struct Assignment<'s> {
+    /// See [`location_counts`].
+    sizes: &'s IdMap<u64>,
+    /// Components are numbered through all of a space's locations, four to each.
+    taken: FxHashMap<(Space, u64), VariableInfo>,
+}
+
+impl Assignment<'_> {
+    fn variable(
+        &mut self,
+        cx: &Cx<'_>,
+        model: ExecutionModel,
+        variable: VariableInfo,
+    ) -> Result<()> {
+        let VariableInfo {
             id,
             class,
             ty: Some(whole),
@@ -169,28 +180,43 @@ impl Slots<'_> {
         else {
             return Ok(());
         };
-        let own = |decoration| cx.marks.value(id, None, decoration);
+        let own = |decoration| cx.decorations.value(id, None, decoration);
         let is_input = class == StorageClass::Input;
-        let is_block = cx.marks.has(inner.id(), D::Block);
-        if cx.marks.on_member(inner, D::BuiltIn) || cx.marks.has(id, D::BuiltIn) {
+        let is_block = cx.decorations.has(inner.id(), Decoration::Block);
+        if cx.decorations.on_member(inner, Decoration::BuiltIn)
+            || cx.decorations.has(id, Decoration::BuiltIn)
+        {
             return Ok(());
         }
-        let blended = model == M::Fragment && !is_input;
+        let blended = model == ExecutionModel::Fragment && !is_input;
         ensure!(
-            blended || own(D::Index).is_none(),
+            blended || own(Decoration::Index).is_none(),
             "location",
             "Index is only for a fragment shader's outputs"
         );
-        let patch = cx.marks.has(id, D::Patch);
-        let per_vertex =
-            (is_arrayed(model, class) && !patch) || (is_input && cx.marks.has(id, D::PerVertexKHR));
+        let patch = cx.decorations.has(id, Decoration::Patch);
+        let per_vertex = (is_arrayed(model, class) && !patch)
+            || (is_input && cx.decorations.has(id, Decoration::PerVertexKHR));
         let ty = cx
             .array_element(whole)
             .filter(|_| per_vertex)
             .unwrap_or(whole);
-        let space = (class, patch, own(D::Index).or(own(D::Stream)).unwrap_or(0));
-        if let Some(location) = own(D::Location) {
-            return self.take(cx, variable, space, ty, location, own(D::Component));
+        let space = Space {
+            class,
+            is_patch: patch,
+            index_or_stream: own(Decoration::Index)
+                .or(own(Decoration::Stream))
+                .unwrap_or(0),
+        };
+        if let Some(location) = own(Decoration::Location) {
+            return self.take(
+                cx,
+                variable,
+                space,
+                ty,
+                location,
+                own(Decoration::Component),
+            );
         }
         let (Type::Struct(members), true) = (cx.ty(ty), is_block) else {
             let vuid = if cx.type_op(ty) == Op::TypeStruct {
@@ -204,14 +230,21 @@ impl Slots<'_> {
             );
         };
         for (member, part) in (0..).zip(members) {
-            let stated = |decoration| cx.marks.value(ty.id(), Some(member), decoration);
-            let Some(location) = stated(D::Location) else {
+            let stated = |decoration| cx.decorations.value(ty.id(), Some(member), decoration);
+            let Some(location) = stated(Decoration::Location) else {
                 bail!(
                     "location" / "Location-04919",
                     "{id} has no Location, so member {member} of {ty} needs one"
                 )
             };
-            self.take(cx, variable, space, part, location, stated(D::Component))?;
+            self.take(
+                cx,
+                variable,
+                space,
+                part,
+                location,
+                stated(Decoration::Component),
+            )?;
         }
         Ok(())
     }
@@ -220,7 +253,7 @@ impl Slots<'_> {
     fn take(
         &mut self,
         cx: &Cx<'_>,
-        owner: Declared,
+        owner: VariableInfo,
         space: Space,
         ty: TypeId,
         location: u32,
@@ -236,7 +269,7 @@ impl Slots<'_> {
             )
         };
         let twice = cx.holds(ty, "located member", |ty| {
-            cx.marks.on_member(ty, D::Location)
+            cx.decorations.on_member(ty, Decoration::Location)
         });
         ensure!(
             !twice,
@@ -244,18 +277,19 @@ impl Slots<'_> {
             "{inner} has a location as a whole, so no member in it can have one"
         );
         // Each element of an array takes the same components of its locations; a struct or a matrix takes them all.
-        let (first, count) = match cx.the_type(inner).is(NUMBERS) {
-            true => (
+        let (first, count) = if cx.the_type(inner).is(NUMBERS) {
+            (
                 u64::from(component.unwrap_or(0).min(3)),
                 components(cx, inner).min(LOCATION_LIMIT * 4),
-            ),
-            false => (0, each.min(LOCATION_LIMIT) * 4),
+            )
+        } else {
+            (0, each.min(LOCATION_LIMIT) * 4)
         };
         let end = u64::from(location).saturating_add(all).min(LOCATION_LIMIT);
         let starts = (u64::from(location)..end).step_by(each.clamp(1, LOCATION_LIMIT) as usize);
         for slot in starts.flat_map(|start| start * 4 + first..start * 4 + first + count) {
             if let Some(other) = self.taken.insert((space, slot), owner) {
-                let vuid = if space.0 == StorageClass::Input {
+                let vuid = if space.class == StorageClass::Input {
                     "OpEntryPoint-08721"
                 } else {
                     "OpEntryPoint-08722"
@@ -263,7 +297,7 @@ impl Slots<'_> {
                 let place = format!(
                     "component {} of {} location {}",
                     slot % 4,
-                    space.0,
+                    space.class,
                     slot / 4
                 );
                 return Err(error!(

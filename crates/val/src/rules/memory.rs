@@ -1,4 +1,4 @@
-//! Loads, stores, copies and their memory operands; access chains; array lengths and pointer comparisons.
+//! Loads, stores and copies; access chains; array lengths and pointer comparisons.
 
 use super::composites::{logically_match, part};
 use super::prelude::*;
@@ -11,41 +11,41 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         Op::CopyMemory => copy(cx, cx.view())?,
         Op::CopyMemorySized => sized_copy(cx, cx.view())?,
         Op::ArrayLength => {
-            let it: view::ArrayLength = cx.view();
+            let inst: view::ArrayLength = cx.view();
             return array_length(
                 cx,
-                it.structure,
-                cx.type_of(it.structure).pointee(),
-                it.array_member,
+                inst.structure,
+                cx.type_of(inst.structure).pointee(),
+                inst.array_member,
             );
         }
         Op::UntypedArrayLengthKHR => {
-            let it: view::UntypedArrayLengthKHR = cx.view();
+            let inst: view::UntypedArrayLengthKHR = cx.view();
             return array_length(
                 cx,
-                it.pointer,
-                cx.the_type(it.structure.as_type()),
-                it.array_member,
+                inst.pointer,
+                cx.the_type(inst.structure.as_type()),
+                inst.array_member,
             );
         }
         Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff => return comparison(cx),
         Op::CooperativeMatrixLengthKHR => return length_of(cx, Op::TypeCooperativeMatrixKHR),
         Op::CooperativeMatrixLengthNV => return length_of(cx, Op::TypeCooperativeMatrixNV),
-        op if Chain::is(op) => {
-            return Chain::of(cx.inst).map_or(Ok(()), |chain| access_chain(cx, chain));
+        op if AccessChain::is(op) => {
+            return AccessChain::of(cx.inst).map_or(Ok(()), |chain| access_chain(cx, chain));
         }
         op if is!(op.class().unwrap_or(Class::Exclude), Class: Memory | Group | Reserved)
             && has_memory_operands(op) => {}
         _ => return cx.no_rule(),
     }
-    accesses(cx)
+    super::memory_operands::check(cx)
 }
 
 fn has_memory_operands(op: Op) -> bool {
     op.info().is_some_and(|info| {
         info.operands
             .iter()
-            .any(|it| it.kind == OperandKind::MemoryAccess)
+            .any(|operand| operand.kind == OperandKind::MemoryAccess)
     })
 }
 
@@ -58,16 +58,18 @@ fn length_of(cx: &Cx<'_>, op: Op) -> Result<()> {
 }
 
 pub(super) fn is_block_array(context: &Context<'_>, ty: TypeId) -> bool {
-    matches!(context.ty(ty), Type::Array { element, .. } if context.marks.is_block(element))
+    matches!(context.ty(ty), Type::Array { element, .. } if context.decorations.is_block(element))
 }
 
 /// Whether a pointer into Uniform storage comes from a variable that is a `Block`, and so cannot be written.
 fn in_uniform_block(cx: &Cx<'_>, pointer: Id) -> bool {
     let is_uniform = cx.is_vulkan() && cx.type_of(pointer).class() == Some(StorageClass::Uniform);
-    let variable = is_uniform.then(|| cx.data_type(cx.root(pointer))).flatten();
+    let variable = is_uniform
+        .then(|| cx.data_type(cx.root_pointer(pointer)))
+        .flatten();
     variable
         .and_then(|ty| cx.the_type(ty).without_arrays().ty)
-        .is_some_and(|ty| cx.marks.has(ty.id(), Decoration::Block))
+        .is_some_and(|ty| cx.decorations.has(ty.id(), Decoration::Block))
 }
 
 fn must_be_sized(cx: &Cx<'_>, ty: Typed<'_>) -> Result<()> {
@@ -85,29 +87,33 @@ fn must_be_sized(cx: &Cx<'_>, ty: Typed<'_>) -> Result<()> {
     Ok(())
 }
 
-fn load(cx: &Cx<'_>, it: view::Load<'_>) -> Result<()> {
-    super::pointers::must_be_usable(cx, it.pointer)?;
+fn load(cx: &Cx<'_>, load: view::Load<'_>) -> Result<()> {
+    super::pointers::must_be_usable(cx, load.pointer)?;
     must_be_sized(cx, cx.result_type())
 }
 
-fn store(cx: &Cx<'_>, it: view::Store<'_>) -> Result<()> {
-    let pointer = cx.type_of(it.pointer);
-    let object = cx.type_of(it.object);
-    super::pointers::must_be_usable(cx, it.pointer)?;
-    let offsets = |id| {
-        let offsets = cx
-            .decorations(id)
-            .filter(|it| it.decoration == Decoration::Offset);
-        FxHashMap::from_iter(offsets.filter_map(|it| Some((it.member?, *it.parameters.first()?))))
+/// Whether both are structs, in which no member has two different offsets.
+fn have_same_offsets(cx: &Cx<'_>, left: Id, right: Id) -> bool {
+    let offsets = |structure| -> FxHashMap<u32, u32> {
+        cx.decorations(structure)
+            .filter(|applied| applied.decoration == Decoration::Offset)
+            .filter_map(|applied| Some((applied.member?, *applied.parameters.first()?)))
+            .collect()
     };
-    let same_layout = |a, b| {
-        let ours = offsets(a);
-        let theirs = offsets(b);
-        cx.op_of(a) == Op::TypeStruct
-            && ours
-                .iter()
-                .all(|(member, at)| theirs.get(member).is_none_or(|it| it == at))
+    let right_offsets = offsets(right);
+    let agrees = |(member, offset)| {
+        right_offsets
+            .get(&member)
+            .is_none_or(|&other| other == offset)
     };
+    cx.op_of(left) == Op::TypeStruct && offsets(left).into_iter().all(agrees)
+}
+
+fn store(cx: &Cx<'_>, store: view::Store<'_>) -> Result<()> {
+    let pointer = cx.type_of(store.pointer);
+    let object = cx.type_of(store.object);
+    super::pointers::must_be_usable(cx, store.pointer)?;
+    let same_layout = |left, right| have_same_offsets(cx, left, right);
     if pointer.op() == Op::TypePointer
         && !(cx.options.relax_struct_store
             && logically_match(cx, object, pointer.pointee(), same_layout))
@@ -127,7 +133,7 @@ fn store(cx: &Cx<'_>, it: view::Store<'_>) -> Result<()> {
             "Vulkan cannot store {object}"
         );
     }
-    must_be_writable(cx, it.pointer)
+    must_be_writable(cx, store.pointer)
 }
 
 fn must_be_writable(cx: &Cx<'_>, pointer: Id) -> Result<()> {
@@ -158,11 +164,11 @@ fn must_be_writable(cx: &Cx<'_>, pointer: Id) -> Result<()> {
     Ok(())
 }
 
-fn copy(cx: &Cx<'_>, it: view::CopyMemory<'_>) -> Result<()> {
-    let mut typed = [it.target, it.source]
+fn copy(cx: &Cx<'_>, copy: view::CopyMemory<'_>) -> Result<()> {
+    let mut typed = [copy.target, copy.source]
         .into_iter()
         .map(|id| cx.type_of(id).pointee())
-        .filter(|it| it.ty.is_some());
+        .filter(|pointee| pointee.ty.is_some());
     let Some(ty) = typed.next() else {
         bail!(
             "operand-type",
@@ -172,8 +178,8 @@ fn copy(cx: &Cx<'_>, it: view::CopyMemory<'_>) -> Result<()> {
     ty.must_be(ANY).map(drop)
 }
 
-fn sized_copy(cx: &Cx<'_>, it: view::CopyMemorySized<'_>) -> Result<()> {
-    let Some(size) = cx.constant_value(it.size) else {
+fn sized_copy(cx: &Cx<'_>, copy: view::CopyMemorySized<'_>) -> Result<()> {
+    let Some(size) = cx.constant_value(copy.size) else {
         return Ok(());
     };
     ensure!(
@@ -181,7 +187,7 @@ fn sized_copy(cx: &Cx<'_>, it: view::CopyMemorySized<'_>) -> Result<()> {
         "copy-size",
         "the size of a copy must be above 0, but is {size}"
     );
-    for class in [it.target, it.source]
+    for class in [copy.target, copy.source]
         .into_iter()
         .filter_map(|id| cx.type_of(id).class())
     {
@@ -192,121 +198,14 @@ fn sized_copy(cx: &Cx<'_>, it: view::CopyMemorySized<'_>) -> Result<()> {
         let fits = !cx.has(Capability::Shader) || size % i128::from(unit) == 0;
         ensure!(
             fits,
-            "copy-size" / "RuntimeSpirv-Size-11165",
+            "copy-size" / Vuid::Runtime("Size-11165"),
             "a copy in {class} must be a multiple of {unit} bytes, not {size}"
         );
     }
     Ok(())
 }
 
-/// The memory operands of any instruction. A copy's first mask is its target's, and the second its source's.
-fn accesses(cx: &Cx<'_>) -> Result<()> {
-    let words = cx.module.inst(cx.id).words();
-    let kinds = cx.kinds(cx.id);
-    if cx.addressing != AddressingModel::PhysicalStorageBuffer64
-        && !kinds.contains(&OperandKind::MemoryAccess)
-    {
-        return Ok(());
-    }
-    let mut masks = (1..words.len())
-        .filter(|&at| kinds[at] == OperandKind::MemoryAccess)
-        .map(|at| &words[at..]);
-    let first = masks.next();
-    let second = masks.next();
-    let mut pointers = cx.ids().filter(|&id| cx.type_of(id).class().is_some());
-    let Some(pointer) = pointers.next() else {
-        return Ok(());
-    };
-    if !is!(cx.op, Op: CopyMemory | CopyMemorySized | UntypedGroupAsyncCopyKHR) {
-        let writes = cx.inst.result().is_none();
-        return access(cx, pointer, first, !writes, writes);
-    }
-    ensure!(
-        second.is_none() || cx.since(4),
-        "version",
-        "two memory operands need SPIR-V 1.4"
-    );
-    access(cx, pointer, first, second.is_none(), true)?;
-    pointers.next().map_or(Ok(()), |source| {
-        access(cx, source, second.or(first), true, second.is_none())
-    })
-}
-
-fn access(cx: &Cx<'_>, id: Id, operand: Option<&[u32]>, reads: bool, writes: bool) -> Result<()> {
-    let mask = MemoryAccess(operand.map_or(0, |words| words[0]));
-    let pointer = cx.type_of(id);
-    let Some(class) = pointer.class() else {
-        return Ok(());
-    };
-    for (bit, is_apt, verb) in [
-        (MemoryAccess::MakePointerAvailable, writes, "written"),
-        (MemoryAccess::MakePointerVisible, reads, "read"),
-    ] {
-        if mask.contains(bit) {
-            ensure!(
-                is_apt,
-                "memory-access",
-                "{bit} is for memory that is {verb}, which {id} is not"
-            );
-            ensure!(
-                mask.contains(MemoryAccess::NonPrivatePointer),
-                "memory-access",
-                "{bit} needs NonPrivatePointer"
-            );
-        }
-    }
-    let is_shared = is!(class, StorageClass: Uniform | Workgroup | CrossWorkgroup | Generic | Image | StorageBuffer)
-        || is!(class, StorageClass: PhysicalStorageBuffer | TaskPayloadWorkgroupEXT | NodePayloadAMDX);
-    let fits = is_shared || !mask.contains(MemoryAccess::NonPrivatePointer);
-    ensure!(
-        fits,
-        "memory-access",
-        "NonPrivatePointer is for shared memory, but {id} points into {class}"
-    );
-    let alignment = operand
-        .filter(|_| mask.contains(MemoryAccess::Aligned))
-        .map(|words| words[1]);
-    if let Some(alignment) = alignment {
-        ensure!(
-            alignment.is_power_of_two(),
-            "memory-access",
-            "the alignment {alignment} is not a power of two"
-        );
-    }
-    let is_plain = is!(cx.op, Op: Load | Store | CopyMemory | CopyMemorySized);
-    if class == StorageClass::PhysicalStorageBuffer && (is_plain || operand.is_some()) {
-        let Some(alignment) = alignment else {
-            bail!(
-                "memory-access" / "PhysicalStorageBuffer64-04708",
-                "an access to {class} needs the operand Aligned"
-            );
-        };
-        let ty = match cx.op {
-            Op::Load => cx.result_type(),
-            Op::Store => cx.type_of(cx.view::<view::Store>().object),
-            _ => return Ok(()),
-        };
-        for (size, name) in [
-            (8, "8-byte scalars"),
-            (4, "4-byte scalars"),
-            (2, "2-byte scalars"),
-        ] {
-            let has_size = |ty| {
-                cx.the_type(ty).is(NUMBER.bits(size * 8))
-                    || size == 8 && cx.the_type(ty).is(POINTER)
-            };
-            let fits = alignment >= size || !ty.holds(name, has_size);
-            ensure!(
-                fits,
-                "memory-access" / "PhysicalStorageBuffer64-06314",
-                "{ty} has {name}, but the alignment is {alignment}"
-            );
-        }
-    }
-    Ok(())
-}
-
-fn access_chain(cx: &Cx<'_>, chain: Chain<'_>) -> Result<()> {
+fn access_chain(cx: &Cx<'_>, chain: AccessChain<'_>) -> Result<()> {
     let result = cx.result_type();
     let base = cx.type_of(chain.base);
     let start = chain.start(cx);
@@ -328,7 +227,7 @@ fn access_chain(cx: &Cx<'_>, chain: Chain<'_>) -> Result<()> {
         }
     }
     let limit = cx.options.limits.access_chain_indexes;
-    cx.within(
+    cx.check_limit(
         chain.indexes.words().len(),
         limit,
         "indexes",
@@ -361,7 +260,7 @@ fn access_chain(cx: &Cx<'_>, chain: Chain<'_>) -> Result<()> {
     let Some(element) = chain.element else {
         return Ok(());
     };
-    let is_whole = start.ty.is_some_and(|ty| cx.marks.is_block(ty))
+    let is_whole = start.ty.is_some_and(|ty| cx.decorations.is_block(ty))
         && class != StorageClass::PhysicalStorageBuffer;
     let steps = cx.constant_value(element).is_some_and(|value| value != 0);
     ensure!(
@@ -372,10 +271,14 @@ fn access_chain(cx: &Cx<'_>, chain: Chain<'_>) -> Result<()> {
     stepping_base(cx, base, class)
 }
 
+/// The base of a chain with an `Element`, which steps through an array that the base points into.
 fn stepping_base(cx: &Cx<'_>, base: Typed<'_>, class: StorageClass) -> Result<()> {
     let is_explicit = is!(class, StorageClass: Uniform | StorageBuffer | PhysicalStorageBuffer | PushConstant)
         || class == StorageClass::Workgroup && cx.has(Capability::WorkgroupMemoryExplicitLayoutKHR);
-    let has = |decoration| base.ty.is_some_and(|ty| cx.marks.has(ty.id(), decoration));
+    let has = |decoration| {
+        base.ty
+            .is_some_and(|ty| cx.decorations.has(ty.id(), decoration))
+    };
     let has_stride = has(Decoration::ArrayStride) || has(Decoration::ArrayStrideIdEXT);
     let fits = has_stride || !is_explicit || !cx.has(Capability::Shader);
     ensure!(
@@ -431,10 +334,11 @@ fn comparison(cx: &Cx<'_>) -> Result<()> {
         return Ok(());
     };
     let is_untyped = first.pointee().ty.is_none() || second.pointee().ty.is_none();
-    match is_untyped && cx.op != Op::PtrDiff {
-        true => second.must_be(Pattern::Pointer(&[class], &ANY))?,
-        false => second.must_equal(first)?,
-    };
+    if is_untyped && cx.op != Op::PtrDiff {
+        second.must_be(Pattern::Pointer(&[class], &ANY))?;
+    } else {
+        second.must_equal(first)?;
+    }
     ensure!(
         class != StorageClass::PhysicalStorageBuffer,
         "storage-class",

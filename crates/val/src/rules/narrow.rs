@@ -6,24 +6,30 @@ use super::prelude::*;
 
 /// Whether `ty` is a scalar that lacks the capability for arithmetic.
 pub(super) fn is_storage_only(context: &Context<'_>, ty: TypeId) -> bool {
-    let (capability, extension) = match context.ty(ty) {
-        Type::Int { bits: 8, .. } => (Capability::Int8, ""),
-        Type::Int { bits: 16, .. } => (Capability::Int16, "SPV_AMD_gpu_shader_int16"),
+    let has_arithmetic = match context.ty(ty) {
+        Type::Int { bits: 8, .. } => context.has(Capability::Int8),
+        Type::Int { bits: 16, .. } => {
+            context.has(Capability::Int16) || context.has_extension("SPV_AMD_gpu_shader_int16")
+        }
         Type::Float {
             bits: 16,
             encoding: None,
-        } => (Capability::Float16, "SPV_AMD_gpu_shader_half_float"),
-        _ => return false,
+        } => {
+            context.has(Capability::Float16)
+                || context.has_extension("SPV_AMD_gpu_shader_half_float")
+        }
+        _ => true,
     };
-    context.has(Capability::Shader) && !context.has(capability) && !context.has_extension(extension)
+    !has_arithmetic && context.has(Capability::Shader)
 }
 
 pub(super) fn module(context: &Context<'_>) {
-    let types = context
+    let types: Vec<TypeId> = context
         .section(Section::Globals)
-        .filter(|&inst| is!(context.op(inst), Op: TypeInt | TypeFloat));
-    let mut types = types.filter_map(|inst| context.inst(inst).result().map(Id::as_type));
-    if types.clone().any(|ty| {
+        .filter(|&inst| context.op(inst).is_type())
+        .filter_map(|inst| context.inst(inst).result().map(Id::as_type))
+        .collect();
+    let is_encoded = |&ty: &TypeId| {
         matches!(
             context.ty(ty),
             Type::Float {
@@ -31,43 +37,47 @@ pub(super) fn module(context: &Context<'_>) {
                 ..
             }
         )
-    }) {
+    };
+    if types.iter().any(is_encoded) {
         super::each_instruction(context, |cx| _ = cx.run(encoded));
     }
-    if types.any(|ty| is_storage_only(context, ty)) {
+    if types.iter().any(|&ty| is_storage_only(context, ty)) {
         let mut narrow = IdMap::default();
-        let types = context
-            .section(Section::Globals)
-            .filter(|&inst| context.op(inst).is_type());
-        for ty in types.filter_map(|inst| context.inst(inst).result()) {
-            if context.holds(ty.as_type(), "storage only", |ty| {
-                is_storage_only(context, ty)
-            }) {
-                narrow.insert(ty, ());
+        for &ty in &types {
+            if context.holds(ty, "storage only", |ty| is_storage_only(context, ty)) {
+                narrow.insert(ty.id(), ());
             }
         }
-        // Only an instruction with such a type, or with a value of one, among its words needs a closer look.
-        let mut suspects = narrow.clone();
-        for (inst, words) in context
-            .all_with_words()
-            .filter(|(_, it)| it.op().class() != Some(Class::Debug))
+        check_narrow_uses(context, &narrow);
+    }
+}
+
+/// `narrow` has the types that hold a scalar which may only be stored.
+fn check_narrow_uses(context: &Context<'_>, narrow: &IdMap<()>) {
+    // Only an instruction with such a type, or a value of one, among its words needs a closer look.
+    let mut suspects = narrow.clone();
+    for (id, inst) in context.all_with_words() {
+        if inst.op().class() == Some(Class::Debug) {
+            continue;
+        }
+        let is_suspect = |&word: &u32| Id::new(word).is_some_and(|id| suspects.contains(id));
+        // A copy names only pointers, and a phi may name a value that comes later.
+        if !is!(inst.op(), Op: CopyMemory | Phi) && !inst.words()[1..].iter().any(is_suspect) {
+            continue;
+        }
+        context.check(id, |cx| storage_only(cx, narrow));
+        if let Some(result) = inst.result()
+            && inst
+                .result_type()
+                .is_some_and(|ty| narrow.contains(ty.id()))
         {
-            let is_suspect = |id: &u32| Id::new(*id).is_some_and(|id| suspects.contains(id));
-            if is!(words.op(), Op: CopyMemory | Phi) || words.words()[1..].iter().any(is_suspect) {
-                context.check(inst, |cx| storage_only(cx, &narrow));
-                if let (Some(id), true) = (
-                    words.result(),
-                    words
-                        .result_type()
-                        .is_some_and(|ty| narrow.contains(ty.id())),
-                ) {
-                    suspects.insert(id, ());
-                }
-            }
+            suspects.insert(result, ());
         }
     }
 }
 
+/// Such a value is only loaded, stored, copied and converted in width, and is never moved as an
+/// array or a struct.
 fn storage_only(cx: &Cx<'_>, narrow: &IdMap<()>) -> Result<()> {
     let is_narrow = |ty: &Typed<'_>| ty.ty.is_some_and(|ty| narrow.contains(ty.id()));
     let mut operands = cx
@@ -99,7 +109,7 @@ fn storage_only(cx: &Cx<'_>, narrow: &IdMap<()>) -> Result<()> {
         Some(ty) => Err(error!(
             "storage-only-type",
             "{} cannot work on {ty}, which may only be stored",
-            cx.what()
+            cx.op_name()
         )
         .help(
             "declare the capability Int8, Int16 or Float16, or convert the value to 32 bits first",
@@ -108,6 +118,7 @@ fn storage_only(cx: &Cx<'_>, narrow: &IdMap<()>) -> Result<()> {
     }
 }
 
+/// Floats of other encodings than IEEE 754's take no part in arithmetic.
 fn encoded(cx: &Cx<'_>) -> Result<()> {
     let computes = match cx.op {
         Op::Select | Op::CooperativeMatrixMulAddKHR | Op::CooperativeMatrixReduceEXT => false,
@@ -131,7 +142,7 @@ fn encoded(cx: &Cx<'_>) -> Result<()> {
         Some(encoding) => bail!(
             "float-encoding",
             "{} cannot work on {encoding}; convert it first",
-            cx.what()
+            cx.op_name()
         ),
         None => Ok(()),
     }

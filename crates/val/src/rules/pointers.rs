@@ -52,7 +52,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
                 must_be_variable(cx, class, format_args!("{op} of"))
             }),
         Op::CopyObject | Op::ConditionalCopyObjectINTEL => cx.no_rule(),
-        op if Chain::has_element(op)
+        op if AccessChain::has_element(op)
             || matches!(op.class(), Some(Class::Composite | Class::Conversion)) =>
         {
             match cx
@@ -74,11 +74,13 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
 /// A pointer, or all the pointers that a variable holds or a function returns.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Node {
+    /// The pointer with this id.
     Value(Id),
+    /// Any pointer that is stored in this variable, or returned by this function.
     Within(Id),
 }
 
-/// Where pointers go.
+/// Where pointers go: an edge says that what is at one node may become what is at the other.
 #[derive(Default)]
 struct Flows(FxHashMap<Node, Vec<Node>>);
 
@@ -91,8 +93,9 @@ impl Flows {
         self.0.get(&from).map_or(&[], Vec::as_slice)
     }
 
+    /// The nodes in `pending`, and all that they flow to.
     fn reached(&self, mut pending: Vec<Node>) -> FxHashSet<Node> {
-        let mut seen = FxHashSet::from_iter(pending.iter().copied());
+        let mut seen: FxHashSet<Node> = pending.iter().copied().collect();
         while let Some(node) = pending.pop() {
             pending.extend(self.next(node).iter().filter(|&&next| seen.insert(next)));
         }
@@ -146,8 +149,11 @@ pub(super) fn module(context: &Context<'_>) {
 
 /// What the flows say of each pointer.
 struct Facts {
+    /// The variable pointers.
     variable: FxHashSet<Node>,
+    /// The pointers that may lead into a matrix.
     in_matrix: FxHashSet<Node>,
+    /// See [`origins`].
     origins: FxHashMap<Id, Option<Id>>,
 }
 
@@ -213,6 +219,7 @@ impl Facts {
     }
 }
 
+/// Adds the edges along which one instruction moves logical pointers.
 fn add_flows(cx: &Cx<'_>, flows: &mut Flows, is_pointer: impl Fn(Id) -> bool) {
     let result = cx.inst.result().filter(|&id| is_pointer(id));
     let mut pointers = cx
@@ -224,13 +231,13 @@ fn add_flows(cx: &Cx<'_>, flows: &mut Flows, is_pointer: impl Fn(Id) -> bool) {
                 pointer, object, ..
             } = cx.view();
             if is_pointer(object) {
-                flows.add(Node::Value(object), Node::Within(cx.root(pointer)));
+                flows.add(Node::Value(object), Node::Within(cx.root_pointer(pointer)));
             }
         }
         (Op::ReturnValue, _) => {
             let function = cx
                 .function
-                .and_then(|it| cx.module.inst(cx.calls.functions[it as usize]).result());
+                .and_then(|index| cx.module.inst(cx.calls.functions[index as usize]).result());
             if let Some((function, id)) = function.zip(pointers.next()) {
                 flows.add(Node::Value(id), Node::Within(function));
             }
@@ -247,17 +254,22 @@ fn add_flows(cx: &Cx<'_>, flows: &mut Flows, is_pointer: impl Fn(Id) -> bool) {
                 .into_iter()
                 .flat_map(|function| cx.parameters(function));
             for (argument, parameter) in
-                arguments.zip(parameters.filter_map(|it| cx.module.inst(it).result()))
+                arguments.zip(parameters.filter_map(|inst| cx.module.inst(inst).result()))
             {
                 flows.add(Node::Value(argument), Node::Value(parameter));
-                flows.add(Node::Within(cx.root(argument)), Node::Within(parameter));
-                flows.add(Node::Within(parameter), Node::Within(cx.root(argument)));
+                flows.add(
+                    Node::Within(cx.root_pointer(argument)),
+                    Node::Within(parameter),
+                );
+                flows.add(
+                    Node::Within(parameter),
+                    Node::Within(cx.root_pointer(argument)),
+                );
             }
             flows.add(Node::Within(function), Node::Value(result));
         }
-        (Op::Load, Some(id)) => {
-            pointers.for_each(|from| flows.add(Node::Within(cx.root(from)), Node::Value(id)))
-        }
+        (Op::Load, Some(id)) => pointers
+            .for_each(|from| flows.add(Node::Within(cx.root_pointer(from)), Node::Value(id))),
         (Op::Variable | Op::UntypedVariableKHR, Some(id)) => {
             pointers.for_each(|from| flows.add(Node::Value(from), Node::Within(id)))
         }
@@ -268,23 +280,23 @@ fn add_flows(cx: &Cx<'_>, flows: &mut Flows, is_pointer: impl Fn(Id) -> bool) {
 
 /// Whether an instruction is an access chain that selects a column of a matrix.
 fn enters_matrix(cx: &Cx<'_>) -> bool {
-    let Some(chain) = Chain::of(cx.inst) else {
+    let Some(chain) = AccessChain::of(cx.inst) else {
         return false;
     };
     let mut ty = chain.start(cx);
-    chain.indexes.into_iter().any(|index| {
-        let part = if ty.op() == Op::TypeStruct {
-            ty.member(cx.constant_bits(index).unwrap_or(0) as u32)
-        } else {
-            ty.element()
+    for index in chain.indexes {
+        ty = match ty.op() {
+            Op::TypeMatrix => return true,
+            Op::TypeStruct => ty.member(cx.constant_bits(index).unwrap_or(0) as u32),
+            _ => ty.element(),
         };
-        std::mem::replace(&mut ty, part).op() == Op::TypeMatrix
-    })
+    }
+    false
 }
 
 /// The buffer that each pointer is known to come from inside its function; `None` if there are several.
 fn origins(context: &Context<'_>, flows: &Flows, buffers: Vec<Id>) -> FxHashMap<Id, Option<Id>> {
-    let mut origins = FxHashMap::from_iter(buffers.iter().map(|&id| (id, Some(id))));
+    let mut origins: FxHashMap<_, _> = buffers.iter().map(|&id| (id, Some(id))).collect();
     let mut pending = buffers;
     while let Some(from) = pending.pop() {
         for &next in flows.next(Node::Value(from)) {

@@ -16,25 +16,27 @@ const WITH_WORKGROUPS: &[ExecutionModel] =
 const RAY_STAGES: &[ExecutionModel] = list!(ExecutionModel: RayGenerationKHR IntersectionKHR AnyHitKHR ClosestHitKHR MissKHR CallableKHR);
 
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
-    let kinds = cx.kinds(cx.id);
     if cx.op.class() == Some(Class::Debug) || cx.op.is_type() {
         return cx.no_rule();
-    } else if !kinds.contains(&OperandKind::IdScope) {
-        // Other kinds of operand may bring a scope with them.
-        let is_plain = |it: &OperandInfo| is!(it.kind, OperandKind: IdResultType | IdResult | IdRef | LiteralInteger);
-        return if cx
+    }
+    let kinds = cx.kinds(cx.id);
+    if !kinds.contains(&OperandKind::IdScope) {
+        // With any other kind of operand, the next instruction of this opcode may have a scope.
+        let is_plain = |operand: &OperandInfo| is!(operand.kind, OperandKind: IdResultType | IdResult | IdRef | LiteralInteger);
+        let never_has_scope = cx
             .op
             .info()
-            .is_some_and(|info| info.operands.iter().rev().all(is_plain))
-        {
+            .is_some_and(|info| info.operands.iter().rev().all(is_plain));
+        return if never_has_scope {
             cx.no_rule()
         } else {
             Ok(())
         };
     }
+    // Semantics follow their memory scope, and an exchange's `Unequal` follows its `Equal`.
     let mut memory = None;
     let mut equal = None;
-    for (word, name, id) in cx.named_ids() {
+    for NamedId { word, name, id } in cx.named_ids() {
         if kinds[word] == OperandKind::IdScope {
             let Some(scope) = scope(cx, word, id)? else {
                 continue;
@@ -42,7 +44,10 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
             match name {
                 "Execution" | "UniformId" => _ = cx.run(|cx| execution_scope(cx, scope)),
                 "Scope" | "Visibility" => {}
-                _ => _ = cx.run(|cx| memory_scope(cx, *memory.insert(scope))),
+                _ => {
+                    memory = Some(scope);
+                    cx.run(|cx| memory_scope(cx, scope));
+                }
             }
         } else if kinds[word] == OperandKind::IdMemorySemantics {
             let Some(own) = value(cx, word, id)?.map(MemorySemantics) else {
@@ -181,63 +186,110 @@ fn semantics(cx: &Cx<'_>, own: Semantics, scope: Option<Scope>) -> Result<()> {
         }
     }
     let order = own.0 & ORDERS;
-    let is_vulkan = has_vulkan_rules(cx);
-    let is_total = own.contains(Semantics::SequentiallyConsistent);
     let has_storage = own.0 & VULKAN_STORAGE != 0;
-    let only = |op: Op, order_allowed: Semantics| cx.op == op && order & !order_allowed.0 != 0;
-    // Each row is a fault, whether it is one outside Vulkan too, Vulkan's rule, and what is wrong.
-    #[rustfmt::skip]
-    let faults = [
-        (order.count_ones() > 1, true, "MemorySemantics-10865", "have more than one memory order"),
-        (is_total, false, "MemorySemantics-10866", "are sequentially consistent, which Vulkan lacks"),
-        (is!(cx.op, Op: AtomicStore | AtomicFlagClear) && own.intersects(ACQUIRES), true, "MemorySemantics-10867", "acquire, which a store cannot"),
-        (cx.op == Op::AtomicLoad && own.intersects(RELEASES), true, "MemorySemantics-10868", "release, which a load cannot"),
-        (only(Op::ControlBarrierArriveEXT, Semantics::Release), false, "MemorySemantics-13556", "do more than release"),
-        (only(Op::ControlBarrierWaitEXT, Semantics::Acquire), false, "MemorySemantics-13557", "do more than acquire"),
-        (cx.op == Op::MemoryBarrier && order == 0, false, "MemorySemantics-10869", "have no memory order"),
-        (scope == Some(Scope::Invocation) && order != 0 && cx.is_vulkan(), false, "None-04641", "must be relaxed at the scope Invocation"),
-        (order != 0 && !has_storage, false, "MemorySemantics-10870", "have a memory order but no storage of Vulkan's"),
-        (order == 0 && has_storage, false, "MemorySemantics-10871", "name storage but no memory order"),
-        (own.contains(Semantics::MakeAvailable) && !own.intersects(RELEASES), true, "MemorySemantics-10872", "make available but do not release"),
-        (own.contains(Semantics::MakeVisible) && !own.intersects(ACQUIRES), true, "MemorySemantics-10873", "make visible but do not acquire"),
-        (own.contains(Semantics::Volatile) && cx.op.class() != Some(Class::Atomic), true, "MemorySemantics-13551", "are volatile, which a barrier cannot be"),
-    ];
-    match faults
-        .into_iter()
-        .find(|&(is_so, is_universal, ..)| is_so && (is_universal || is_vulkan))
-    {
-        Some((_, _, vuid, fault)) => bail!(
+    let exceeds = |op: Op, allowed: Semantics| cx.op == op && order & !allowed.0 != 0;
+    let forbid = |is_so: bool, vuid: &'static str, fault: &str| {
+        ensure!(
+            !is_so,
             "memory-semantics" / vuid,
             "in {}, the semantics {own} {fault}",
             cx.op
-        ),
-        None => Ok(()),
-    }
+        );
+        Ok(())
+    };
+    let forbid_in_vulkan =
+        |is_so: bool, vuid, fault| forbid(is_so && has_vulkan_rules(cx), vuid, fault);
+
+    forbid(
+        order.count_ones() > 1,
+        "MemorySemantics-10865",
+        "have more than one memory order",
+    )?;
+    forbid_in_vulkan(
+        own.contains(Semantics::SequentiallyConsistent),
+        "MemorySemantics-10866",
+        "are sequentially consistent, which Vulkan lacks",
+    )?;
+    forbid(
+        is!(cx.op, Op: AtomicStore | AtomicFlagClear) && own.intersects(ACQUIRES),
+        "MemorySemantics-10867",
+        "acquire, which a store cannot",
+    )?;
+    forbid(
+        cx.op == Op::AtomicLoad && own.intersects(RELEASES),
+        "MemorySemantics-10868",
+        "release, which a load cannot",
+    )?;
+    forbid_in_vulkan(
+        exceeds(Op::ControlBarrierArriveEXT, Semantics::Release),
+        "MemorySemantics-13556",
+        "do more than release",
+    )?;
+    forbid_in_vulkan(
+        exceeds(Op::ControlBarrierWaitEXT, Semantics::Acquire),
+        "MemorySemantics-13557",
+        "do more than acquire",
+    )?;
+    forbid_in_vulkan(
+        cx.op == Op::MemoryBarrier && order == 0,
+        "MemorySemantics-10869",
+        "have no memory order",
+    )?;
+    forbid(
+        cx.is_vulkan() && scope == Some(Scope::Invocation) && order != 0,
+        "None-04641",
+        "must be relaxed at the scope Invocation",
+    )?;
+    forbid_in_vulkan(
+        order != 0 && !has_storage,
+        "MemorySemantics-10870",
+        "have a memory order but no storage of Vulkan's",
+    )?;
+    forbid_in_vulkan(
+        order == 0 && has_storage,
+        "MemorySemantics-10871",
+        "name storage but no memory order",
+    )?;
+    forbid(
+        own.contains(Semantics::MakeAvailable) && !own.intersects(RELEASES),
+        "MemorySemantics-10872",
+        "make available but do not release",
+    )?;
+    forbid(
+        own.contains(Semantics::MakeVisible) && !own.intersects(ACQUIRES),
+        "MemorySemantics-10873",
+        "make visible but do not acquire",
+    )?;
+    forbid(
+        own.contains(Semantics::Volatile) && cx.op.class() != Some(Class::Atomic),
+        "MemorySemantics-13551",
+        "are volatile, which a barrier cannot be",
+    )
 }
 
 /// A failed exchange only reads, and does no more than a successful one.
 fn unequal(cx: &Cx<'_>, own: Semantics, equal: Semantics) -> Result<()> {
+    ensure!(
+        !own.intersects(RELEASES),
+        "memory-semantics" / "UnequalMemorySemantics-10875",
+        "the semantics of failure, {own}, cannot release"
+    );
     let extra = MemorySemantics(own.0 & !equal.0);
-    let total = Semantics::SequentiallyConsistent;
-    let is_stronger =
-        extra.contains(total) || own.contains(Semantics::Acquire) && equal.0 & ORDERS == 0;
-    let (number, fault) = match () {
-        _ if own.intersects(RELEASES) => (10875, "release"),
-        _ if is_stronger && has_vulkan_rules(cx) => (10876, "have a stronger order than"),
-        _ if extra.0 & VULKAN_STORAGE != 0 && has_vulkan_rules(cx) => {
-            (10877, "name storage beyond")
-        }
-        _ if extra.contains(Semantics::MakeVisible) => (10878, "make visible unlike"),
-        _ if (own.0 ^ equal.0) & Semantics::Volatile.0 != 0 => (10879, "differ in Volatile from"),
-        _ => return Ok(()),
-    };
-    let other = if own.intersects(RELEASES) {
-        String::new()
+    let is_stronger = extra.contains(Semantics::SequentiallyConsistent)
+        || own.contains(Semantics::Acquire) && equal.0 & ORDERS == 0;
+    let (vuid, fault) = if is_stronger && has_vulkan_rules(cx) {
+        ("UnequalMemorySemantics-10876", "have a stronger order than")
+    } else if extra.0 & VULKAN_STORAGE != 0 && has_vulkan_rules(cx) {
+        ("UnequalMemorySemantics-10877", "name storage beyond")
+    } else if extra.contains(Semantics::MakeVisible) {
+        ("UnequalMemorySemantics-10878", "make visible unlike")
+    } else if own.contains(Semantics::Volatile) != equal.contains(Semantics::Volatile) {
+        ("UnequalMemorySemantics-10879", "differ in Volatile from")
     } else {
-        format!(" those of success, {equal}")
+        return Ok(());
     };
     bail!(
-        "memory-semantics" / &format!("UnequalMemorySemantics-{number}"),
-        "the semantics of failure, {own}, cannot {fault}{other}"
+        "memory-semantics" / vuid,
+        "the semantics of failure, {own}, cannot {fault} those of success, {equal}"
     )
 }

@@ -2,83 +2,80 @@
 
 use super::prelude::*;
 
-/// Remembers combinations of an opcode and types that have passed, since most recur often.
-pub(super) struct Passed {
-    kinds: PerOp<Kind>,
-    /// An instruction's words without its result, and with each value's type in its place. Each key has one place, and
-    /// takes it from the one before.
-    keys: Vec<[u32; KEY]>,
+/// The most words of an instruction that is cached.
+const KEY_WORDS: usize = 8;
+/// The cache has two to the power of this many entries.
+const INDEX_BITS: u32 = 9;
+/// 2^32 over the golden ratio, which spreads a multiplicative hash over its high bits.
+const HASH_FACTOR: u32 = 0x9e37_79b1;
+
+/// An instruction's words without its result, and with each value's type in its place.
+type Key = [u32; KEY_WORDS];
+
+/// A direct-mapped cache of the combinations of an opcode and operand types that have passed. A
+/// module uses few of them, over and over, so most instructions need no other test.
+pub(super) struct SignatureCache {
+    /// Whether each opcode may have a signature, once that has been looked up.
+    has_signature: PerOp<Option<bool>>,
+    passed: Vec<Key>,
 }
 
-const KEY: usize = 8;
-const PLACES: usize = 512;
-
-/// What is known of an opcode's signature.
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Kind {
-    #[default]
-    Unknown,
-    Absent,
-    Present,
-}
-
-impl Passed {
+impl SignatureCache {
     pub fn new() -> Self {
         Self {
-            kinds: PerOp::new(),
-            keys: vec![[0; KEY]; PLACES],
+            has_signature: PerOp::new(),
+            passed: vec![[0; KEY_WORDS]; 1 << INDEX_BITS],
         }
     }
 
     #[inline]
     pub fn check(&mut self, cx: &Cx<'_>) -> Result<()> {
-        let kind = self.kinds.of(cx.op);
-        if *kind == Kind::Unknown {
-            let may_have = Signature::of(cx.op).is_some()
-                || cx.op.is_ext_inst()
-                || cx.op == Op::SpecConstantOp;
-            *kind = if may_have {
-                Kind::Present
-            } else {
-                Kind::Absent
-            };
-        }
-        let words = cx.inst.words();
-        if *kind == Kind::Absent {
+        let op = cx.op;
+        let has_signature = *self.has_signature.of(op).get_or_insert_with(|| {
+            Signature::of(op).is_some() || op.is_ext_inst() || op == Op::SpecConstantOp
+        });
+        if !has_signature {
             return Ok(());
-        } else if words.len() > KEY {
+        }
+        if cx.inst.words().len() > KEY_WORDS {
             return check(cx);
         }
-        let mut key = [0; KEY];
-        let mut hash = 0u32;
-        for ((part, &word), &kind) in key.iter_mut().zip(words).zip(cx.kinds(cx.id)) {
-            *part = match kind {
-                OperandKind::IdResult => 0,
-                OperandKind::IdRef => Id::new(word)
-                    .and_then(|id| cx.module.type_of(id))
-                    .map_or(0, TypeId::get),
-                _ => word,
-            };
-            hash = (hash ^ *part).wrapping_mul(0x9e37_79b1);
-        }
-        let place = &mut self.keys[(hash >> 23) as usize % PLACES];
-        if *place != key && rests_on_types(cx)? {
-            *place = key;
+        let (key, index) = key_and_index(cx);
+        if self.passed[index] != key {
+            check(cx)?;
+            if depends_only_on_types(cx) {
+                self.passed[index] = key;
+            }
         }
         Ok(())
     }
 }
 
-/// Checks an instruction, and says whether any other with the same types would pass too.
-#[inline(never)]
-fn rests_on_types(cx: &Cx<'_>) -> Result<bool> {
-    check(cx)?;
-    Ok(cx
-        .signature(cx.id)
-        .is_none_or(|(signature, _)| !signature.operands.iter().any(|term| term.constant)))
+/// An instruction's key, and the entry of the cache that it belongs in.
+#[inline]
+fn key_and_index(cx: &Cx<'_>) -> (Key, usize) {
+    let mut key = [0; KEY_WORDS];
+    let mut hash = 0u32;
+    for ((part, &word), &kind) in key.iter_mut().zip(cx.inst.words()).zip(cx.kinds(cx.id)) {
+        *part = match kind {
+            OperandKind::IdResult => 0,
+            OperandKind::IdRef => Id::new(word)
+                .and_then(|id| cx.module.type_of(id))
+                .map_or(0, TypeId::get),
+            _ => word,
+        };
+        hash = (hash ^ *part).wrapping_mul(HASH_FACTOR);
+    }
+    (key, (hash >> (u32::BITS - INDEX_BITS)) as usize)
 }
 
-#[inline(never)]
+/// Whether any other instruction with the same key would pass as this one has. That is not so where
+/// an operand must be a constant.
+fn depends_only_on_types(cx: &Cx<'_>) -> bool {
+    cx.signature(cx.id)
+        .is_none_or(|(signature, _)| !signature.operands.iter().any(|term| term.constant))
+}
+
 pub(super) fn check(cx: &Cx<'_>) -> Result<()> {
     let Some((signature, operands)) = cx.signature(cx.id) else {
         return Ok(());

@@ -2,33 +2,35 @@
 
 use super::prelude::*;
 
-type M = ExecutionModel;
-
-const TRACING: &[M] = &[M::RayGenerationKHR, M::ClosestHitKHR, M::MissKHR];
+const TRACING: &[ExecutionModel] = &[
+    ExecutionModel::RayGenerationKHR,
+    ExecutionModel::ClosestHitKHR,
+    ExecutionModel::MissKHR,
+];
 
 /// The execution models that may reach an instruction; none if any may.
 #[inline]
-fn models_of(op: Op) -> &'static [M] {
+fn models_of(op: Op) -> &'static [ExecutionModel] {
     match op {
         Op::EmitVertex | Op::EndPrimitive | Op::EmitStreamVertex | Op::EndStreamPrimitive => {
-            &[M::Geometry]
+            &[ExecutionModel::Geometry]
         }
-        Op::SetMeshOutputsEXT => &[M::MeshEXT],
-        Op::EmitMeshTasksEXT => &[M::TaskEXT],
+        Op::SetMeshOutputsEXT => &[ExecutionModel::MeshEXT],
+        Op::EmitMeshTasksEXT => &[ExecutionModel::TaskEXT],
         Op::TraceRayKHR | Op::TraceRayMotionNV => TRACING,
         Op::ExecuteCallableKHR => &[
-            M::RayGenerationKHR,
-            M::ClosestHitKHR,
-            M::MissKHR,
-            M::CallableKHR,
+            ExecutionModel::RayGenerationKHR,
+            ExecutionModel::ClosestHitKHR,
+            ExecutionModel::MissKHR,
+            ExecutionModel::CallableKHR,
         ],
-        Op::ReportIntersectionKHR => &[M::IntersectionKHR],
+        Op::ReportIntersectionKHR => &[ExecutionModel::IntersectionKHR],
         Op::IgnoreIntersectionKHR
         | Op::TerminateRayKHR
         | Op::IgnoreIntersectionNV
-        | Op::TerminateRayNV => &[M::AnyHitKHR],
+        | Op::TerminateRayNV => &[ExecutionModel::AnyHitKHR],
         // Hit objects and reordering lie among other extensions' opcodes.
-        Op(5249..=5439) if op.name().contains("Reorder") => &[M::RayGenerationKHR],
+        Op(5249..=5439) if op.name().contains("Reorder") => &[ExecutionModel::RayGenerationKHR],
         Op(5249..=5439) if op.name().starts_with("OpHitObject") => TRACING,
         _ => &[],
     }
@@ -45,11 +47,11 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
         return cx.no_rule();
     }
     cx.only_in(models, cx.op)?;
-    for (_, name, id) in cx
-        .named_ids()
-        .filter(|operand| matches!(operand.1, "Payload" | "Callable Data"))
-    {
-        let is_variable = cx.declared(id).is_some() || !cx.type_of(id).is(POINTER);
+    for NamedId { name, id, .. } in cx.named_ids() {
+        if !matches!(name, "Payload" | "Callable Data") {
+            continue;
+        }
+        let is_variable = cx.variable(id).is_some() || !cx.type_of(id).is(POINTER);
         ensure!(
             is_variable,
             "ray-operand",
@@ -69,15 +71,11 @@ fn ray_flags(cx: &Cx<'_>) -> Result<()> {
         .operand("Ray Flags")
         .or_else(|| cx.operand("RayFlags"))
         .and_then(|id| cx.constant_u32(id));
-    match flags
-        .is_some_and(|flags| RayFlags(flags).contains(RayFlags::ForceOpacityMicromap2StateKHR))
-    {
-        true => cx.needs(
-            &[Capability::RayTracingOpacityMicromapKHR],
-            RayFlags::ForceOpacityMicromap2StateKHR,
-        ),
-        false => Ok(()),
+    let needs_micromaps = RayFlags::ForceOpacityMicromap2StateKHR;
+    if flags.is_some_and(|flags| RayFlags(flags).contains(needs_micromaps)) {
+        cx.needs(&[Capability::RayTracingOpacityMicromapKHR], needs_micromaps)?;
     }
+    Ok(())
 }
 
 /// Constant counts are within what the execution modes allow.
@@ -87,7 +85,7 @@ fn mesh_outputs(cx: &Cx<'_>, inst: view::SetMeshOutputsEXT) -> Result<()> {
         (inst.primitive_count, ExecutionMode::OutputPrimitivesEXT),
     ];
     for (entry, (id, mode)) in cx
-        .entries()
+        .entry_points()
         .flat_map(|entry| counts.map(|count| (entry, count)))
     {
         if let Some(count) = cx.constant_u32(id)
@@ -97,7 +95,7 @@ fn mesh_outputs(cx: &Cx<'_>, inst: view::SetMeshOutputsEXT) -> Result<()> {
                 count <= most,
                 "mesh-outputs",
                 "{} is {count}, but {mode} of {:?} is {most}",
-                cx.label(id),
+                cx.describe_operand(id),
                 entry.name
             );
         }
@@ -110,7 +108,7 @@ fn mesh_read(cx: &Cx<'_>, load: view::Load<'_>) -> Result<()> {
         return Ok(());
     }
     cx.never_from("reads an output, which a mesh shader cannot", |entry| {
-        entry.model == M::MeshEXT
+        entry.model == ExecutionModel::MeshEXT
     })
     .vuid("MeshEXT-07107")
 }

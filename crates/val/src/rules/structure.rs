@@ -12,7 +12,7 @@ use spirula_ir::{Cfg, Dominators};
 use super::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum ConstructKind {
     Function,
     Selection,
     Switch,
@@ -24,7 +24,7 @@ enum Kind {
 /// A construct. Blocks go by their index in the function, and constructs by theirs in [`Structure::constructs`].
 #[derive(Clone, Copy)]
 struct Construct {
-    kind: Kind,
+    kind: ConstructKind,
     /// The block with its merge instruction: for a case the switch's, and for a continue construct the loop's.
     header: u32,
     /// Its first block.
@@ -37,12 +37,43 @@ struct Construct {
     depth: u32,
 }
 
+/// Where a block lies among the constructs.
+#[derive(Clone, Copy)]
+struct Place {
+    /// The construct that a branch to the block must come from.
+    entered_from: usize,
+    /// Its innermost construct. That is another if the block starts one.
+    innermost: usize,
+}
+
+impl Place {
+    /// The place of a block that starts no construct.
+    fn inside(construct: usize) -> Self {
+        Self {
+            entered_from: construct,
+            innermost: construct,
+        }
+    }
+}
+
+/// The construct that stands for the whole function, and that all others are in.
+const WHOLE_FUNCTION: usize = 0;
+
+/// The branches from one case of a switch into the next.
+#[derive(Default)]
+struct FallThroughs {
+    /// The case that each case falls to.
+    targets: FxHashMap<u32, u32>,
+    /// The case that falls to each case.
+    sources: FxHashMap<u32, u32>,
+}
+
 struct Structure<'a> {
     context: &'a Context<'a>,
     cfg: &'a Cfg,
     constructs: Vec<Construct>,
-    /// For each block, the construct that a branch to it must come from, and its own innermost one.
-    places: Vec<(usize, usize)>,
+    /// One for each block.
+    places: Vec<Place>,
     /// The header whose merge block each block is.
     merged: Vec<Option<u32>>,
     /// The back-edge block of each loop header.
@@ -60,24 +91,21 @@ pub(super) fn label(context: &Context<'_>, cfg: &Cfg, block: u32) -> Id {
 pub(super) fn check(context: &Context<'_>, cfg: &Cfg, function: u32) -> Result<()> {
     let count = cfg.blocks().len();
     let whole = Construct {
-        kind: Kind::Function,
+        kind: ConstructKind::Function,
         header: 0,
         first: 0,
-        parent: 0,
+        parent: WHOLE_FUNCTION,
         in_loop: None,
         in_switch: None,
         depth: 0,
     };
-    let places = vec![(0, 0); count];
-    let merged = vec![None; count];
-    let latches = vec![None; count];
     let mut structure = Structure {
         context,
         cfg,
         constructs: vec![whole],
-        places,
-        merged,
-        latches,
+        places: vec![Place::inside(WHOLE_FUNCTION); count],
+        merged: vec![None; count],
+        latches: vec![None; count],
     };
     structure.find_merges()?;
     if !context.has(Capability::Shader) || count == 1 && cfg.construct(0).is_none() {
@@ -100,7 +128,8 @@ pub(super) fn check(context: &Context<'_>, cfg: &Cfg, function: u32) -> Result<(
     }
 }
 
-/// Returns an error at the end of a block, where `{0}` and so on in the message are the blocks that follow it.
+/// Returns an error at the terminator of the block `$at`. Each `{}` in the message is the label of
+/// the next block that follows it.
 macro_rules! refuse {
     ($this:ident, $at:expr, $message:literal $(, $block:expr)*) => {
         return Err($this.error($at, format!($message $(, label($this.context, $this.cfg, $block))*)))
@@ -114,12 +143,12 @@ impl Structure<'_> {
             .inst(self.context.terminator(block).unwrap_or(block))
     }
 
-    fn error(&self, block: u32, message: String) -> Diagnostic {
-        self.end(block).error("structure", message)
+    fn error(&self, block: u32, message: String) -> Violation {
+        self.end(block).error("structure", message).into()
     }
 
     fn merge(&self, header: u32) -> Option<u32> {
-        self.cfg.construct(header).map(|it| it.merge)
+        self.cfg.construct(header).map(|construct| construct.merge)
     }
 
     fn continue_target(&self, header: u32) -> Option<u32> {
@@ -144,6 +173,7 @@ impl Structure<'_> {
     }
 
     fn find_latches(&mut self, order: &[u32]) -> Result<()> {
+        // A branch to a block that the order has already passed is a back edge.
         let mut is_above = vec![false; self.latches.len()];
         for &from in order {
             is_above[from as usize] = true;
@@ -234,9 +264,10 @@ impl Structure<'_> {
         Ok(())
     }
 
-    fn open(&mut self, kind: Kind, header: u32, first: u32, parent: usize) -> usize {
+    /// Adds a construct inside `parent`, and gives its index.
+    fn open(&mut self, kind: ConstructKind, header: u32, first: u32, parent: usize) -> usize {
         let index = self.constructs.len();
-        let mut it = Construct {
+        let mut construct = Construct {
             kind,
             header,
             first,
@@ -244,199 +275,241 @@ impl Structure<'_> {
             ..self.constructs[parent]
         };
         match kind {
-            Kind::Loop | Kind::Continue => (it.in_loop, it.in_switch) = (Some(index), None),
-            Kind::Switch => it.in_switch = Some(header),
+            ConstructKind::Loop | ConstructKind::Continue => {
+                construct.in_loop = Some(index);
+                construct.in_switch = None;
+            }
+            ConstructKind::Switch => construct.in_switch = Some(header),
             _ => {}
         }
-        it.depth += u32::from(is!(kind, Kind: Selection | Switch | Loop));
-        self.constructs.push(it);
+        construct.depth += u32::from(is!(kind, ConstructKind: Selection | Switch | Loop));
+        self.constructs.push(construct);
         index
     }
 
-    /// Finds a block's constructs, given those of its dominator. A switch has already opened its cases.
+    /// Finds a block's constructs, given those of its dominator, and opens the one that it heads.
     fn place(&mut self, block: u32, dominators: &Dominators) -> Result<()> {
-        let (outer, mut inner) = match dominators
-            .parent(block)
-            .map(|above| (above, self.places[above as usize].1))
-        {
-            _ if self.places[block as usize].1 != 0 => self.places[block as usize],
-            Some((above, own)) if self.merge(above) == Some(block) => {
-                (self.constructs[own].parent, self.constructs[own].parent)
-            }
-            Some((above, own)) if self.continue_target(above) == Some(block) => {
-                (own, self.open(Kind::Continue, above, block, own))
-            }
-            Some((_, own)) => (own, own),
-            None => (0, 0),
-        };
+        let mut place = self.place_below_dominator(block, dominators);
         if let Some(declared) = self.cfg.construct(block) {
             let is_switch = self.end(block).op() == Op::Switch;
-            let selection = if is_switch {
-                Kind::Switch
-            } else {
-                Kind::Selection
+            let kind = match declared.continue_target {
+                Some(_) => ConstructKind::Loop,
+                None if is_switch => ConstructKind::Switch,
+                None => ConstructKind::Selection,
             };
-            inner = self.open(
-                declared.continue_target.map_or(selection, |_| Kind::Loop),
-                block,
-                block,
-                inner,
-            );
-            let depth = self.constructs[inner].depth as usize;
+            let construct = self.open(kind, block, block, place.innermost);
+            place.innermost = construct;
+
+            let depth = self.constructs[construct].depth as usize;
             let limit = self.context.options.limits.control_flow_nesting_depth;
-            let nested = self.context.within(
-                depth,
-                limit,
-                "levels of constructs",
-                "control-flow-nesting-depth",
-            );
-            nested.amend(|error| error.at(self.end(block).location()))?;
-            for &case in self
-                .cfg
-                .forward()
-                .successors(block)
-                .iter()
-                .filter(|&&case| is_switch && case != declared.merge)
-            {
-                self.places[case as usize] = (inner, self.open(Kind::Case, block, case, inner));
+            self.context
+                .check_limit(
+                    depth,
+                    limit,
+                    "levels of constructs",
+                    "control-flow-nesting-depth",
+                )
+                .amend(|error| error.main_place(self.end(block).location()))?;
+
+            for &case in self.cfg.forward().successors(block) {
+                if is_switch && case != declared.merge {
+                    self.places[case as usize] = Place {
+                        entered_from: construct,
+                        innermost: self.open(ConstructKind::Case, block, case, construct),
+                    };
+                }
             }
         }
-        self.places[block as usize] = (outer, inner);
+        self.places[block as usize] = place;
         Ok(())
     }
 
-    fn branches(&self, order: &[u32]) -> Result<()> {
-        // Blocks where control flow has been declared to meet, or that a selection has already chosen.
-        let mut is_announced = vec![false; self.places.len()];
-        let mut falls = FxHashMap::<u32, u32>::default();
-        let mut landings = FxHashMap::<u32, u32>::default();
-        for &from in order {
-            let targets = self.cfg.forward().successors(from);
-            let own = self.constructs[self.places[from as usize].1];
-            let declared = [self.merge(from), self.continue_target(from)];
-            declared
-                .into_iter()
-                .flatten()
-                .for_each(|block| is_announced[block as usize] = true);
-            let is_selection = own.header == from && is!(own.kind, Kind: Selection | Switch);
-            let chooses = self.end(from).op() == Op::Switch
-                || targets.len() > 1 && targets.iter().all(|&to| !is_announced[to as usize]);
-            if chooses && !is_selection {
-                refuse!(
-                    self,
-                    from,
-                    "the branch that ends {} needs an OpSelectionMerge before it",
-                    from
-                );
+    /// A block is in its dominator's construct, unless it is that one's merge block, its continue
+    /// target or one of its cases.
+    fn place_below_dominator(&mut self, block: u32, dominators: &Dominators) -> Place {
+        let known = self.places[block as usize];
+        // A switch has already placed its cases.
+        if known.innermost != WHOLE_FUNCTION {
+            return known;
+        }
+        let Some(dominator) = dominators.parent(block) else {
+            return Place::inside(WHOLE_FUNCTION);
+        };
+        let around = self.places[dominator as usize].innermost;
+        if self.merge(dominator) == Some(block) {
+            Place::inside(self.constructs[around].parent)
+        } else if self.continue_target(dominator) == Some(block) {
+            Place {
+                entered_from: around,
+                innermost: self.open(ConstructKind::Continue, dominator, block, around),
             }
-            targets
-                .iter()
-                .filter(|_| targets.len() > 1)
-                .for_each(|&to| is_announced[to as usize] = true);
-            let in_continue = own
-                .in_loop
-                .map(|it| self.constructs[it])
-                .filter(|it| it.kind == Kind::Continue);
-            if let Some(it) = in_continue.filter(|_| targets.is_empty()) {
+        } else {
+            Place::inside(around)
+        }
+    }
+
+    /// Judges every branch.
+    fn branches(&self, order: &[u32]) -> Result<()> {
+        let mut is_announced = vec![false; self.places.len()];
+        let mut fall_throughs = FallThroughs::default();
+        for &from in order {
+            self.choice_is_declared(from, &mut is_announced)?;
+            let targets = self.cfg.forward().successors(from);
+            let own = self.constructs[self.places[from as usize].innermost];
+            if targets.is_empty()
+                && let Some(around) = self.innermost_loop(own)
+                && around.kind == ConstructKind::Continue
+            {
                 refuse!(
                     self,
                     from,
                     "{} ends inside the continue construct at {}, without its back edge",
                     from,
-                    it.first
+                    around.first
                 );
             }
             for &to in targets {
-                let next = self.constructs[self.places[to as usize].0];
-                if !(own.kind == Kind::Case
-                    && next.kind == Kind::Switch
-                    && next.header == own.header
-                    && to != own.first)
-                {
+                let entered = self.constructs[self.places[to as usize].entered_from];
+                let falls_through = own.kind == ConstructKind::Case
+                    && entered.kind == ConstructKind::Switch
+                    && entered.header == own.header
+                    && to != own.first;
+                if falls_through {
+                    self.fall_through(from, own.first, to, &mut fall_throughs)?;
+                } else {
                     self.branch(from, to)?;
-                } else if !self.is_case(to) {
-                    refuse!(
-                        self,
-                        from,
-                        "{} leaves the case {} for {}, which is no case",
-                        from,
-                        own.first,
-                        to
-                    );
-                } else if let Some(other) = falls.insert(own.first, to).filter(|&other| other != to)
-                {
-                    refuse!(
-                        self,
-                        from,
-                        "the case {} falls through to both {} and {}",
-                        own.first,
-                        other,
-                        to
-                    );
-                } else if let Some(other) = landings
-                    .insert(to, own.first)
-                    .filter(|&other| other != own.first)
-                {
-                    refuse!(
-                        self,
-                        from,
-                        "the cases {} and {} both fall through to {}",
-                        other,
-                        own.first,
-                        to
-                    );
                 }
             }
         }
-        let mut switches = self
-            .constructs
+        if fall_throughs.targets.is_empty() {
+            return Ok(());
+        }
+        self.constructs
             .iter()
-            .filter(|it| it.kind == Kind::Switch && !falls.is_empty());
-        switches.try_for_each(|it| self.case_order(it.header, &falls))
+            .filter(|construct| construct.kind == ConstructKind::Switch)
+            .try_for_each(|switch| self.case_order(switch.header, &fall_throughs.targets))
+    }
+
+    /// A block that chooses among new paths is the header of a selection. One that may only break or
+    /// continue need not be.
+    ///
+    /// `is_announced` marks the blocks where control flow has been declared to meet, and those that
+    /// an earlier choice leads to.
+    fn choice_is_declared(&self, from: u32, is_announced: &mut [bool]) -> Result<()> {
+        for block in [self.merge(from), self.continue_target(from)]
+            .into_iter()
+            .flatten()
+        {
+            is_announced[block as usize] = true;
+        }
+        let targets = self.cfg.forward().successors(from);
+        let own = self.constructs[self.places[from as usize].innermost];
+        let heads_selection =
+            own.header == from && is!(own.kind, ConstructKind: Selection | Switch);
+        let chooses = self.end(from).op() == Op::Switch
+            || targets.len() > 1 && targets.iter().all(|&to| !is_announced[to as usize]);
+        if chooses && !heads_selection {
+            refuse!(
+                self,
+                from,
+                "the branch that ends {} needs an OpSelectionMerge before it",
+                from
+            );
+        }
+        if targets.len() > 1 {
+            for &to in targets {
+                is_announced[to as usize] = true;
+            }
+        }
+        Ok(())
+    }
+
+    /// A branch from the block `from`, in `case`, to another part of the same switch. Each case
+    /// falls to one case at most, and is fallen to by one at most.
+    fn fall_through(&self, from: u32, case: u32, to: u32, known: &mut FallThroughs) -> Result<()> {
+        if !self.is_case(to) {
+            refuse!(
+                self,
+                from,
+                "{} leaves the case {} for {}, which is no case",
+                from,
+                case,
+                to
+            );
+        }
+        if let Some(other) = known.targets.insert(case, to)
+            && other != to
+        {
+            refuse!(
+                self,
+                from,
+                "the case {} falls through to both {} and {}",
+                case,
+                other,
+                to
+            );
+        }
+        if let Some(other) = known.sources.insert(to, case)
+            && other != case
+        {
+            refuse!(
+                self,
+                from,
+                "the cases {} and {} both fall through to {}",
+                other,
+                case,
+                to
+            );
+        }
+        Ok(())
+    }
+
+    /// The innermost loop or continue construct that `construct` is or is in.
+    fn innermost_loop(&self, construct: Construct) -> Option<Construct> {
+        Some(self.constructs[construct.in_loop?])
     }
 
     fn is_case(&self, block: u32) -> bool {
-        let own = self.constructs[self.places[block as usize].1];
+        let own = self.constructs[self.places[block as usize].innermost];
         [own, self.constructs[own.parent]]
             .iter()
-            .any(|it| it.kind == Kind::Case && it.first == block)
+            .any(|construct| construct.kind == ConstructKind::Case && construct.first == block)
     }
 
     /// A branch stays in its construct, or leaves it in one of the structured ways.
     fn branch(&self, from: u32, to: u32) -> Result<()> {
-        let index = self.places[from as usize].1;
+        let index = self.places[from as usize].innermost;
         let own = self.constructs[index];
         let merges = |header: u32| self.merge(header) == Some(to);
-        let leaves_loop =
-            own.in_loop
-                .map(|it| self.constructs[it])
-                .is_some_and(|it| match it.kind {
-                    Kind::Loop => merges(it.header) || self.continue_target(it.header) == Some(to),
-                    _ => {
-                        own.kind == Kind::Continue
-                            && self.latches[it.header as usize] == Some(from)
-                            && (merges(it.header) || to == it.header)
-                    }
-                });
-        let stays = self.places[to as usize].0 == index;
+        let leaves_loop = self.innermost_loop(own).is_some_and(|around| {
+            let header = around.header;
+            if around.kind == ConstructKind::Loop {
+                return merges(header) || self.continue_target(header) == Some(to);
+            }
+            // Only the back-edge block leaves a continue construct.
+            let is_back_edge_block =
+                own.kind == ConstructKind::Continue && self.latches[header as usize] == Some(from);
+            is_back_edge_block && (merges(header) || to == header)
+        });
+        let stays = self.places[to as usize].entered_from == index;
         if stays
             || leaves_loop
-            || own.kind == Kind::Selection && merges(own.header)
+            || own.kind == ConstructKind::Selection && merges(own.header)
             || own.in_switch.is_some_and(merges)
         {
             return Ok(());
         }
-        let target = self.constructs[self.places[to as usize].0];
-        let (verb, crossed) = if target.depth > own.depth || own.kind == Kind::Function {
+        let target = self.constructs[self.places[to as usize].entered_from];
+        let (verb, crossed) = if target.depth > own.depth || own.kind == ConstructKind::Function {
             ("enters", target)
         } else {
             ("leaves", own)
         };
         let kind = match crossed.kind {
-            Kind::Loop => "loop",
-            Kind::Continue => "continue construct",
-            Kind::Switch | Kind::Case => "switch",
-            Kind::Selection | Kind::Function => "selection",
+            ConstructKind::Loop => "loop",
+            ConstructKind::Continue => "continue construct",
+            ConstructKind::Switch | ConstructKind::Case => "switch",
+            ConstructKind::Selection | ConstructKind::Function => "selection",
         };
         let [from_id, to, first] =
             [from, to, crossed.first].map(|block| label(self.context, self.cfg, block));
@@ -451,9 +524,7 @@ impl Structure<'_> {
     /// A case that falls through comes just before the one that it falls to, unless that is only the default.
     fn case_order(&self, header: u32, falls: &FxHashMap<u32, u32>) -> Result<()> {
         let targets = self.context.targets(self.cfg.blocks()[header as usize]);
-        let mut targets = targets
-            .filter_map(|label| self.cfg.index(label))
-            .collect::<Vec<_>>();
+        let mut targets: Vec<u32> = targets.filter_map(|label| self.cfg.index(label)).collect();
         let default = targets.remove(0);
         let is_listed = targets.contains(&default);
         targets.dedup();
@@ -480,21 +551,17 @@ impl Structure<'_> {
 
     /// With maximal reconvergence, paths may meet only where the structure says so.
     fn joins(&self) -> Result<()> {
-        let mut may_join = Vec::from_iter(self.merged.iter().map(Option::is_some));
+        let mut may_join: Vec<bool> = self.merged.iter().map(Option::is_some).collect();
         for header in 0..may_join.len() as u32 {
-            let cases = self
-                .cfg
-                .forward()
-                .successors(header)
-                .iter()
-                .filter(|_| self.end(header).op() == Op::Switch);
-            let of_loop = self
-                .continue_target(header)
-                .into_iter()
-                .flat_map(|target| [header, target]);
-            of_loop
-                .chain(cases.copied())
-                .for_each(|block| may_join[block as usize] = true);
+            if let Some(target) = self.continue_target(header) {
+                may_join[header as usize] = true;
+                may_join[target as usize] = true;
+            }
+            if self.end(header).op() == Op::Switch {
+                for &case in self.cfg.forward().successors(header) {
+                    may_join[case as usize] = true;
+                }
+            }
         }
         for block in (0..may_join.len() as u32).filter(|&block| !may_join[block as usize]) {
             if let &[first, second, ..] = self.cfg.backward().successors(block) {

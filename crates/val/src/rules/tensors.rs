@@ -22,7 +22,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
                 cx,
                 tensor,
                 coordinates,
-                tensor_operands.map(|it| it.value),
+                tensor_operands.map(|operands| operands.value),
                 TensorOperands::MakeElementAvailableARM,
             )
         }
@@ -39,7 +39,7 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
                 cx,
                 tensor,
                 coordinates,
-                tensor_operands.map(|it| it.value),
+                tensor_operands.map(|operands| operands.value),
                 barred,
             )
         }
@@ -78,7 +78,7 @@ fn sizes(cx: &Cx<'_>, tensor: &view::TypeTensorARM) -> Vec<Option<u64>> {
         .and_then(|shape| cx.def_view::<view::ConstantComposite<'_>>(shape));
     parts
         .into_iter()
-        .flat_map(|it| it.constituents)
+        .flat_map(|shape| shape.constituents)
         .map(|id| cx.constant_bits(id))
         .collect()
 }
@@ -137,12 +137,11 @@ fn constant(cx: &Cx<'_>) -> Result<()> {
     let Some(own_rank) = rank(cx, whole)? else {
         return Ok(());
     };
-    let mut checked = None;
-    for slice in cx
-        .ids()
-        .map(|id| cx.type_of(id))
-        .filter(|slice| checked.replace(slice.ty) != Some(slice.ty))
-    {
+    let mut last_checked = None;
+    for slice in cx.ids().map(|id| cx.type_of(id)) {
+        if last_checked.replace(slice.ty) == Some(slice.ty) {
+            continue;
+        }
         if own_rank <= 1 {
             slice.must_equal(whole.element())?;
             continue;

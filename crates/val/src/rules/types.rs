@@ -8,6 +8,7 @@ pub(super) const SCALAR: Pattern<'_> = NUMBER.or(BOOL);
 #[derive(Default)]
 pub(super) struct Types<'m> {
     pub forward_pointers: IdMap<()>,
+    /// Each type that may be declared only once, by its opcode and operands.
     declared: FxHashMap<(Op, &'m [u32]), InstId>,
     struct_depths: IdMap<u32>,
 }
@@ -48,32 +49,28 @@ impl<'m> Types<'m> {
         Ok(())
     }
 
-    fn structure(&mut self, cx: &Cx<'_>, it: view::TypeStruct<'_>) -> Result<()> {
-        it.member_types
-            .clone()
-            .try_for_each(|member| cx.the_type(member).must_be(ANY).map(drop))?;
-        let depth = 1 + it
-            .member_types
-            .clone()
-            .filter_map(|ty| self.struct_depths.get(ty.id()))
-            .max()
-            .unwrap_or(&0);
-        self.struct_depths.insert(it.result.id(), depth);
-        cx.within(
+    fn structure(&mut self, cx: &Cx<'_>, structure: view::TypeStruct<'_>) -> Result<()> {
+        let count = structure.member_types.words().len();
+        let mut depth = 1;
+        for member in structure.member_types {
+            cx.the_type(member).must_be(ANY)?;
+            if let Some(member_depth) = self.struct_depths.get(member.id()) {
+                depth = depth.max(member_depth + 1);
+            }
+        }
+        self.struct_depths.insert(structure.result.id(), depth);
+        let limits = cx.options.limits;
+        cx.check_limit(
             depth as usize,
-            cx.options.limits.struct_depth,
+            limits.struct_depth,
             "levels of structs",
             "struct-depth",
         )?;
-        cx.within(
-            it.member_types.words().len(),
-            cx.options.limits.struct_members,
-            "members",
-            "struct-members",
-        )
+        cx.check_limit(count, limits.struct_members, "members", "struct-members")
     }
 }
 
+/// The operands of each kind of type but a struct.
 fn shape(cx: &Cx<'_>) -> Result<()> {
     match cx.op {
         Op::TypeInt => {
@@ -105,7 +102,7 @@ fn shape(cx: &Cx<'_>) -> Result<()> {
                 Some(FPEncoding::Float4E2M1EXT) => &[4],
                 Some(_) => &[8],
             };
-            let name = encoding.map_or("IEEE 754".into(), |it| it.to_string());
+            let name = encoding.map_or("IEEE 754".into(), |encoding| encoding.to_string());
             ensure!(
                 widths.contains(&width),
                 "type",
@@ -164,14 +161,14 @@ fn shape(cx: &Cx<'_>) -> Result<()> {
             );
         }
         Op::TypeArray => {
-            let it: view::TypeArray = cx.view();
-            cx.the_type(it.element_type).must_be(ANY)?;
-            length(cx, it.length)?;
+            let array: view::TypeArray = cx.view();
+            cx.the_type(array.element_type).must_be(ANY)?;
+            length(cx, array.length)?;
         }
-        Op::TypeRuntimeArray => drop(
-            cx.the_type(cx.view::<view::TypeRuntimeArray>().element_type)
-                .must_be(ANY)?,
-        ),
+        Op::TypeRuntimeArray => {
+            let array: view::TypeRuntimeArray = cx.view();
+            cx.the_type(array.element_type).must_be(ANY)?;
+        }
         Op::TypePointer => any_type(cx, cx.view::<view::TypePointer>().ty)?,
         Op::TypeFunction => {
             let view::TypeFunction {
@@ -180,7 +177,7 @@ fn shape(cx: &Cx<'_>) -> Result<()> {
                 ..
             } = cx.view();
             any_type(cx, return_type)?;
-            cx.within(
+            cx.check_limit(
                 parameter_types.words().len(),
                 cx.options.limits.function_args,
                 "parameters",
@@ -190,15 +187,13 @@ fn shape(cx: &Cx<'_>) -> Result<()> {
         }
         Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV => {
             let mut operands = cx.ids();
-            operands
-                .next()
-                .map(|component| cx.the_type(component.as_type()).must_be(NUMBER))
-                .transpose()?;
-            operands.try_for_each(|id| {
-                cx.type_of(id)
-                    .must_be(INT)
-                    .and_then(|_| cx.must_be_constant(id))
-            })?;
+            if let Some(component) = operands.next() {
+                cx.the_type(component.as_type()).must_be(NUMBER)?;
+            }
+            for id in operands {
+                cx.type_of(id).must_be(INT)?;
+                cx.must_be_constant(id)?;
+            }
         }
         Op::TypeTensorLayoutNV => {
             let view::TypeTensorLayoutNV {
@@ -241,7 +236,7 @@ fn any_type(cx: &Cx<'_>, ty: TypeId) -> Result<()> {
         "id-kind",
         "in {}, {} must be a type",
         cx.op,
-        cx.label(ty.id())
+        cx.describe_operand(ty.id())
     );
     Ok(())
 }
@@ -254,7 +249,7 @@ fn number_in(cx: &Cx<'_>, id: Id, range: std::ops::RangeInclusive<u32>) -> Resul
             bail!(
                 "type",
                 "{} must be from {} to {}, but is {value}",
-                cx.label(id),
+                cx.describe_operand(id),
                 range.start(),
                 range.end()
             )
@@ -271,7 +266,7 @@ fn length(cx: &Cx<'_>, id: Id) -> Result<()> {
         value >= 1,
         "type",
         "{} must be at least 1, but is {value}",
-        cx.label(id)
+        cx.describe_operand(id)
     );
     Ok(())
 }
@@ -368,9 +363,9 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     }
 }
 
-fn vulkan_struct(cx: &Cx<'_>, it: view::TypeStruct<'_>) -> Result<()> {
-    let count = it.member_types.words().len();
-    let early = it
+fn vulkan_struct(cx: &Cx<'_>, structure: view::TypeStruct<'_>) -> Result<()> {
+    let count = structure.member_types.words().len();
+    let early = structure
         .member_types
         .take(count.saturating_sub(1))
         .position(|ty| cx.type_op(ty) == Op::TypeRuntimeArray);
@@ -389,8 +384,8 @@ fn vulkan_struct(cx: &Cx<'_>, it: view::TypeStruct<'_>) -> Result<()> {
             is!(op, Op: TypeOpaque | TypeEvent | TypeRayQueryKHR | TypeHitObjectNV | TypeHitObjectEXT)
         }
     };
-    let fits =
-        cx.options.before_hlsl_legalization || !cx.holds(it.result, "opaque members", is_barred);
+    let fits = cx.options.before_hlsl_legalization
+        || !cx.holds(structure.result, "opaque members", is_barred);
     let vuid = if has_heaps {
         "DescriptorHeapEXT-11482"
     } else {
@@ -486,7 +481,7 @@ fn cooperative_matrix(cx: &Cx<'_>) -> Result<()> {
         sizes.filter(|&inst| cx.module.inst(inst).arguments()[1] == ExecutionMode::LocalSizeId.0);
     if let Some((_, id)) = sizes
         .flat_map(|inst| cx.used_ids(inst).skip(1))
-        .find(|it| cx.def(it.1) > Some(cx.id))
+        .find(|&(_, id)| cx.def(id) > Some(cx.id))
     {
         bail!(
             "id-order",

@@ -3,64 +3,92 @@
 use super::narrow::is_storage_only;
 use super::prelude::*;
 
-/// The storage classes that only some stages have, with Vulkan's rule. The first three are free outside Vulkan.
-const STAGES: &[(StorageClass, &str, &[ExecutionModel])] = {
-    macro_rules! rows {
-        ($($class:ident $vuid:literal: $($model:ident)*;)*) => {
-            &[$((StorageClass::$class, $vuid, list!(ExecutionModel: $($model)*))),*]
-        };
-    }
-    rows! {
-        Output "None-04644": Vertex TessellationControl TessellationEvaluation Geometry Fragment TaskNV MeshNV TaskEXT
-            MeshEXT;
-        Workgroup "None-04645": GLCompute TaskNV MeshNV TaskEXT MeshEXT;
-        TileImageEXT "None-08720": Fragment;
-        RayPayloadKHR "RayPayloadKHR-04698": RayGenerationKHR ClosestHitKHR MissKHR;
-        IncomingRayPayloadKHR "IncomingRayPayloadKHR-04699": ClosestHitKHR AnyHitKHR MissKHR;
-        HitAttributeKHR "HitAttributeKHR-04701": IntersectionKHR AnyHitKHR ClosestHitKHR;
-        CallableDataKHR "CallableDataKHR-04704": RayGenerationKHR ClosestHitKHR MissKHR CallableKHR;
-        IncomingCallableDataKHR "IncomingCallableDataKHR-04705": CallableKHR;
-        ShaderRecordBufferKHR "ShaderRecordBufferKHR-07119": RayGenerationKHR IntersectionKHR AnyHitKHR ClosestHitKHR
-            CallableKHR MissKHR;
-        TaskPayloadWorkgroupEXT "": TaskEXT MeshEXT;
-        HitObjectAttributeNV "": RayGenerationKHR ClosestHitKHR MissKHR;
-        HitObjectAttributeEXT "": RayGenerationKHR ClosestHitKHR MissKHR;
-    }
+/// A row is `Class "VUID": Model Model;`, where the VUID may be left out.
+macro_rules! stage_rules {
+    (@vuid) => { None };
+    (@vuid $vuid:literal) => { Some($vuid) };
+    ($($class:ident $($vuid:literal)?: $($model:ident)*;)*) => {
+        &[$(StageRule {
+            class: StorageClass::$class,
+            vuid: stage_rules!(@vuid $($vuid)?),
+            models: list!(ExecutionModel: $($model)*),
+        }),*]
+    };
+}
+
+/// A storage class that only some stages have.
+struct StageRule {
+    class: StorageClass,
+    vuid: Option<&'static str>,
+    models: &'static [ExecutionModel],
+}
+
+/// These hold only in Vulkan.
+const VULKAN_STAGE_RULES: &[StageRule] = stage_rules! {
+    Output "None-04644": Vertex TessellationControl TessellationEvaluation Geometry Fragment TaskNV MeshNV TaskEXT
+        MeshEXT;
+    Workgroup "None-04645": GLCompute TaskNV MeshNV TaskEXT MeshEXT;
+    TileImageEXT "None-08720": Fragment;
 };
 
-/// What lets a storage class hold numbers of 8 bits, and of 16, that the module cannot compute with.
-fn narrow_storage(class: StorageClass) -> [Option<Capability>; 2] {
-    use Capability as C;
-    match class {
-        StorageClass::StorageBuffer | StorageClass::PhysicalStorageBuffer => {
-            [C::StorageBuffer8BitAccess, C::StorageBuffer16BitAccess].map(Some)
-        }
-        StorageClass::Uniform => [
-            C::UniformAndStorageBuffer8BitAccess,
-            C::UniformAndStorageBuffer16BitAccess,
-        ]
-        .map(Some),
-        StorageClass::PushConstant => [C::StoragePushConstant8, C::StoragePushConstant16].map(Some),
-        StorageClass::Workgroup => [
-            C::WorkgroupMemoryExplicitLayout8BitAccessKHR,
-            C::WorkgroupMemoryExplicitLayout16BitAccessKHR,
-        ]
-        .map(Some),
-        StorageClass::Input | StorageClass::Output => [None, Some(C::StorageInputOutput16)],
-        _ => [None; 2],
+const STAGE_RULES: &[StageRule] = stage_rules! {
+    RayPayloadKHR "RayPayloadKHR-04698": RayGenerationKHR ClosestHitKHR MissKHR;
+    IncomingRayPayloadKHR "IncomingRayPayloadKHR-04699": ClosestHitKHR AnyHitKHR MissKHR;
+    HitAttributeKHR "HitAttributeKHR-04701": IntersectionKHR AnyHitKHR ClosestHitKHR;
+    CallableDataKHR "CallableDataKHR-04704": RayGenerationKHR ClosestHitKHR MissKHR CallableKHR;
+    IncomingCallableDataKHR "IncomingCallableDataKHR-04705": CallableKHR;
+    ShaderRecordBufferKHR "ShaderRecordBufferKHR-07119": RayGenerationKHR IntersectionKHR AnyHitKHR ClosestHitKHR
+        CallableKHR MissKHR;
+    TaskPayloadWorkgroupEXT: TaskEXT MeshEXT;
+    HitObjectAttributeNV: RayGenerationKHR ClosestHitKHR MissKHR;
+    HitObjectAttributeEXT: RayGenerationKHR ClosestHitKHR MissKHR;
+};
+
+/// The capability that lets a storage class hold numbers of `bits`, which is 8 or 16, when the
+/// module cannot compute with them.
+fn narrow_storage(class: StorageClass, bits: u32) -> Option<Capability> {
+    let (for_8_bits, for_16_bits) = match class {
+        StorageClass::StorageBuffer | StorageClass::PhysicalStorageBuffer => (
+            Some(Capability::StorageBuffer8BitAccess),
+            Capability::StorageBuffer16BitAccess,
+        ),
+        StorageClass::Uniform => (
+            Some(Capability::UniformAndStorageBuffer8BitAccess),
+            Capability::UniformAndStorageBuffer16BitAccess,
+        ),
+        StorageClass::PushConstant => (
+            Some(Capability::StoragePushConstant8),
+            Capability::StoragePushConstant16,
+        ),
+        StorageClass::Workgroup => (
+            Some(Capability::WorkgroupMemoryExplicitLayout8BitAccessKHR),
+            Capability::WorkgroupMemoryExplicitLayout16BitAccessKHR,
+        ),
+        StorageClass::Input | StorageClass::Output => (None, Capability::StorageInputOutput16),
+        _ => return None,
+    };
+    if bits == 8 {
+        for_8_bits
+    } else {
+        Some(for_16_bits)
     }
 }
 
 /// Whether a module has declared that a storage class takes accesses of `bits`, which is 8 or 16.
 pub(super) fn stores_narrow(cx: &Cx<'_>, class: StorageClass, bits: u32) -> bool {
-    narrow_storage(class)[bits as usize / 16].is_some_and(|capability| cx.has(capability))
+    narrow_storage(class, bits).is_some_and(|capability| cx.has(capability))
 }
 
 pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
-    if let Some(it) = cx.inst.view::<view::Variable>() {
-        variable(cx, it.result, it.storage_class, it.initializer)
-    } else if let Some(it) = cx.inst.view::<view::UntypedVariableKHR>() {
-        variable(cx, it.result, it.storage_class, it.initializer)
+    if let Some(typed) = cx.inst.view::<view::Variable>() {
+        variable(cx, typed.result, typed.storage_class, typed.initializer)
+    } else if let Some(untyped) = cx.inst.view::<view::UntypedVariableKHR>() {
+        variable(
+            cx,
+            untyped.result,
+            untyped.storage_class,
+            untyped.initializer,
+        )
     } else {
         cx.no_rule()
     }
@@ -203,7 +231,7 @@ fn vulkan(cx: &Cx<'_>, class: StorageClass, ty: Typed<'_>) -> Result<()> {
     }
     let last = ty
         .view()
-        .and_then(|it: view::TypeStruct<'_>| it.member_types.last());
+        .and_then(|structure: view::TypeStruct<'_>| structure.member_types.last());
     if last.is_some_and(|last| cx.type_op(last) == Op::TypeRuntimeArray) {
         let is_buffer = is!(class, StorageClass: StorageBuffer | Uniform);
         ensure!(
@@ -211,7 +239,10 @@ fn vulkan(cx: &Cx<'_>, class: StorageClass, ty: Typed<'_>) -> Result<()> {
             "runtime-array" / UNSIZED,
             "a variable in {class} cannot end in a runtime array"
         );
-        let has = |decoration| ty.ty.is_some_and(|ty| cx.marks.has(ty.id(), decoration));
+        let has = |decoration| {
+            ty.ty
+                .is_some_and(|ty| cx.decorations.has(ty.id(), decoration))
+        };
         let is_block = has(Decoration::Block)
             || class == StorageClass::Uniform && has(Decoration::BufferBlock);
         ensure!(
@@ -223,6 +254,7 @@ fn vulkan(cx: &Cx<'_>, class: StorageClass, ty: Typed<'_>) -> Result<()> {
     Ok(())
 }
 
+/// A variable that holds logical pointers makes them variable pointers.
 fn pointers(cx: &Cx<'_>, class: StorageClass, ty: Typed<'_>) -> Result<()> {
     let target = |ty| {
         cx.the_type(ty)
@@ -258,6 +290,7 @@ fn pointers(cx: &Cx<'_>, class: StorageClass, ty: Typed<'_>) -> Result<()> {
     Ok(())
 }
 
+/// The scalars and vectors that a storage class may hold.
 fn contents(cx: &Cx<'_>, id: Id, class: StorageClass, ty: Typed<'_>) -> Result<()> {
     let is_plain = ty.is(NUMBER.bits(32 | 64).or(BOOL).or_vector());
     if is!(class, StorageClass: Function | Private) && is_plain {
@@ -266,11 +299,11 @@ fn contents(cx: &Cx<'_>, id: Id, class: StorageClass, ty: Typed<'_>) -> Result<(
     let is_external = is!(class, StorageClass: Uniform | StorageBuffer | PushConstant | ShaderRecordBufferKHR)
         || is!(class, StorageClass: Input | Output | AtomicCounter | Image);
     let is_built_in = || {
-        cx.marks.has(id, Decoration::BuiltIn)
+        cx.decorations.has(id, Decoration::BuiltIn)
             || ty
                 .without_arrays()
                 .ty
-                .is_some_and(|ty| cx.marks.on_member(ty, Decoration::BuiltIn))
+                .is_some_and(|ty| cx.decorations.on_member(ty, Decoration::BuiltIn))
     };
     if is_external && ty.holds("booleans", |ty| cx.type_op(ty) == Op::TypeBool) {
         ensure!(
@@ -315,13 +348,13 @@ fn contents(cx: &Cx<'_>, id: Id, class: StorageClass, ty: Typed<'_>) -> Result<(
             let is_buffer = ty
                 .without_arrays()
                 .ty
-                .is_some_and(|ty| cx.marks.has(ty.id(), Decoration::BufferBlock));
+                .is_some_and(|ty| cx.decorations.has(ty.id(), Decoration::BufferBlock));
             let as_class = if is_buffer && class == StorageClass::Uniform {
                 StorageClass::StorageBuffer
             } else {
                 class
             };
-            match narrow_storage(as_class)[bits as usize / 16] {
+            match narrow_storage(as_class, bits) {
                 Some(capability) => cx.needs(&[capability], format_args!("{name} in {class}"))?,
                 None => bail!(
                     "storage-only-type",
@@ -334,13 +367,24 @@ fn contents(cx: &Cx<'_>, id: Id, class: StorageClass, ty: Typed<'_>) -> Result<(
 }
 
 pub(super) fn module(context: &Context<'_>) {
-    let mut counts = [0; 2];
-    let mut classes = Vec::new();
+    let classes = count_variables(context);
+    let of_vulkan = VULKAN_STAGE_RULES.iter().filter(|_| context.is_vulkan());
+    for rule in of_vulkan.chain(STAGE_RULES) {
+        let mut entry_points = context.calls.entry_points.iter();
+        if classes.contains(&rule.class)
+            && entry_points.any(|entry| !rule.models.contains(&entry.model))
+        {
+            first_use_in_wrong_stage(context, rule);
+        }
+    }
+}
+
+/// Holds the variables to their limits, and gives the storage classes that they have.
+fn count_variables(context: &Context<'_>) -> FxHashSet<StorageClass> {
     let limits = context.options.limits;
-    let rows = [
-        (limits.global_variables, "global variables"),
-        (limits.local_variables, "local variables"),
-    ];
+    let mut globals = 0;
+    let mut locals = 0;
+    let mut classes = FxHashSet::default();
     let first_blocks = context
         .functions()
         .filter_map(|function| context.blocks(function).next());
@@ -349,45 +393,44 @@ pub(super) fn module(context: &Context<'_>) {
         .chain(first_blocks.flat_map(|block| context.children(block)));
     for inst in insts.filter(|&inst| is!(context.op(inst), Op: Variable | UntypedVariableKHR)) {
         let class = StorageClass(context.inst(inst).arguments()[0]);
-        let row = usize::from(class == StorageClass::Function);
-        counts[row] += 1;
-        let (limit, what) = rows[row];
-        if counts[row] == limit as usize + 1 {
-            context.check(inst, |cx| {
-                cx.within(counts[row], limit, what, &what.replace(' ', "-"))
-            });
-        }
-        if !classes.contains(&class) {
-            classes.push(class);
-        }
-    }
-    for &(class, vuid, models) in &STAGES[if context.is_vulkan() { 0 } else { 3 }..] {
-        if classes.contains(&class)
-            && context
-                .calls
-                .entry_points
-                .iter()
-                .any(|entry| !models.contains(&entry.model))
-        {
-            let mut is_reported = false;
-            super::each_instruction(context, |cx| {
-                if !is_reported
-                    && cx.function.is_some()
-                    && cx.ids().any(|id| cx.type_of(id).class() == Some(class))
-                {
-                    let named = |error: Diagnostic| {
-                        if vuid.is_empty() {
-                            error
-                        } else {
-                            error.vuid(vuid)
-                        }
-                    };
-                    is_reported = !cx.run(|cx| {
-                        cx.only_in(models, format_args!("{class} storage"))
-                            .amend(named)
-                    });
-                }
-            });
+        classes.insert(class);
+        let (count, limit, what, flag) = if class == StorageClass::Function {
+            (
+                &mut locals,
+                limits.local_variables,
+                "local variables",
+                "local-variables",
+            )
+        } else {
+            (
+                &mut globals,
+                limits.global_variables,
+                "global variables",
+                "global-variables",
+            )
+        };
+        *count += 1;
+        // Only the first variable over the limit gets the error.
+        if *count == limit as usize + 1 {
+            context.check(inst, |cx| cx.check_limit(*count, limit, what, flag));
         }
     }
+    classes
+}
+
+/// Reports the first instruction that uses the rule's storage class and that another stage reaches.
+fn first_use_in_wrong_stage(context: &Context<'_>, rule: &StageRule) {
+    let class = rule.class;
+    let mut is_reported = false;
+    super::each_instruction(context, |cx| {
+        if is_reported || cx.function.is_none() {
+            return;
+        }
+        if cx.ids().any(|id| cx.type_of(id).class() == Some(class)) {
+            is_reported = !cx.run(|cx| {
+                cx.only_in(rule.models, format_args!("{class} storage"))
+                    .optional_vuid(rule.vuid)
+            });
+        }
+    });
 }

@@ -3,18 +3,20 @@
 use spirula_binary::{Id, Inst, TypeId, view};
 use spirula_spec::Op;
 
-use crate::context::Cx;
+use crate::instruction::Cx;
 use crate::typed::Typed;
 
 /// The operands of any of the eight access chains.
-pub(crate) struct Chain<'m> {
+pub(crate) struct AccessChain<'m> {
+    /// Stated only by the untyped chains.
     pub base_type: Option<TypeId>,
     pub base: Id,
+    /// The index that the `Ptr` chains apply to the base pointer itself.
     pub element: Option<Id>,
     pub indexes: view::List<'m, Id>,
 }
 
-impl<'m> Chain<'m> {
+impl<'m> AccessChain<'m> {
     #[inline]
     pub fn is(op: Op) -> bool {
         is!(op, Op: AccessChain | InBoundsAccessChain | UntypedAccessChainKHR | UntypedInBoundsAccessChainKHR)
@@ -27,8 +29,10 @@ impl<'m> Chain<'m> {
     }
 
     pub fn of(inst: Inst<'m>) -> Option<Self> {
-        let mut ids =
-            view::List::<Id>::new(Some(inst).filter(|inst| Self::is(inst.op()))?.arguments());
+        if !Self::is(inst.op()) {
+            return None;
+        }
+        let mut ids = view::List::<Id>::new(inst.arguments());
         let is_typed = is!(inst.op(), Op: AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain);
         let base_type = if is_typed {
             None
