@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 
 use spirula_binary::Result;
 use spirula_device::{Dispatch, Engine, Options, VectorLevel};
+use spirula_session::Control;
 
 use crate::checks::CheckArgs;
 
@@ -59,33 +60,37 @@ impl EngineArgs {
         Ok(options)
     }
 
-    /// What each dispatch starts from.
+    /// What each run starts from.
+    pub fn control<'a>(&self) -> Control<'a> {
+        Control {
+            threads: self.threads.map_or(0, NonZeroUsize::get),
+            ..Control::default()
+        }
+    }
+
+    /// What each dispatch of a script starts from.
     pub fn dispatch<'a>(&self) -> Dispatch<'a> {
-        let mut dispatch = Dispatch::default();
-        dispatch.threads = self.threads.map_or(0, NonZeroUsize::get);
-        dispatch
+        self.control().dispatch()
     }
 }
 
 pub fn subgroup_size(text: &str) -> Result<u32, &'static str> {
-    let size = text
-        .parse()
-        .ok()
-        .filter(|size: &u32| size.is_power_of_two() && (4..=128).contains(size));
-    size.ok_or("expected 4, 8, 16, 32, 64 or 128")
+    match text.parse() {
+        Ok(size @ (4 | 8 | 16 | 32 | 64 | 128)) => Ok(size),
+        _ => Err("expected 4, 8, 16, 32, 64 or 128"),
+    }
 }
 
+/// The widest level that this processor has, of those with at most so many bits.
 fn vector_level(text: &str) -> Result<VectorLevel, &'static str> {
-    let bits = text
-        .parse()
-        .ok()
-        .filter(|bits: &u32| [128, 256, 512].contains(bits));
-    bits.and_then(|bits| {
-        VectorLevel::available()
-            .filter(|level| level.bits() <= bits)
-            .max()
-    })
-    .ok_or("expected 128, 256 or 512")
+    const EXPECTED: &str = "expected 128, 256 or 512";
+    let Ok(bits @ (128 | 256 | 512)) = text.parse::<u32>() else {
+        return Err(EXPECTED);
+    };
+    VectorLevel::available()
+        .filter(|level| level.bits() <= bits)
+        .max()
+        .ok_or(EXPECTED)
 }
 
 /// What `--version --verbose` adds: what the engines have to work with on this machine.

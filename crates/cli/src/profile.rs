@@ -7,7 +7,7 @@ use spirula_check::{Counts, Traffic};
 use spirula_ir::Module;
 
 use crate::locate::Locator;
-use crate::setup::Profile;
+use spirula_session::Profile;
 
 const HEADINGS: [&str; 7] = [
     "line",

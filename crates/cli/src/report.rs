@@ -41,6 +41,11 @@ impl Reporter {
         }
     }
 
+    /// Writes all of `errors` but the last, which it returns for the command to fail with.
+    pub fn all_but_last(&mut self, errors: spirula_session::Errors) -> Diagnostic {
+        errors.into_last(|error| self.emit(&error))
+    }
+
     /// Makes the program fail, with no message of its own.
     pub fn fail(&mut self, fault: Fault) {
         self.failure.get_or_insert(fault);

@@ -2,14 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use spirula_binary::{Diagnostic, Result};
-use spirula_ir::Module;
+use spirula_binary::Result;
+pub use spirula_session::{locate as located, locator};
 use spirula_source::{Options, Shader};
 use spirula_spec::TargetEnv;
 
 use crate::input::Input;
-use crate::locate::Locator;
-use crate::report::Reporter;
 
 #[derive(clap::Args)]
 pub struct ShaderArgs {
@@ -23,7 +21,7 @@ pub struct ShaderArgs {
 
     /// Set a specialisation constant or a WGSL override
     #[arg(long, value_name = "ID|NAME=VALUE", value_parser = assignment)]
-    spec: Vec<(String, String)>,
+    spec: Vec<Assignment>,
 
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = "Compiling")]
@@ -55,39 +53,29 @@ impl ShaderArgs {
         options.entry.clone_from(&self.entry);
         options.defines.clone_from(&self.defines);
         options.includes.clone_from(&self.includes);
-        options.overrides.clone_from(&self.spec);
+        options.overrides = overrides(&self.spec);
         Shader::load(&input.binary()?, Path::new(&input.name), &options)
     }
 }
 
-/// The module of `shader`, if it is valid. All errors but the last go to `reporter`.
-pub fn validated(shader: &Shader, reporter: &mut Reporter) -> Result<Module> {
-    shader.validate().map_err(|mut errors| {
-        let mut locator = locator(shader);
-        let last = errors.pop().expect("an invalid module has an error");
-        errors
-            .into_iter()
-            .for_each(|error| reporter.emit(&locator.complete(error)));
-        locator.complete(last)
-    })
+/// The value of a flag that has the form `KEY=VALUE`.
+#[derive(Clone)]
+pub struct Assignment {
+    pub key: String,
+    pub value: String,
 }
 
 /// Splits `KEY=VALUE` at its first `=`.
-pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub fn assignment(text: &str) -> Result<Assignment, &'static str> {
     let (key, value) = text.split_once('=').ok_or("expected a `=` and a value")?;
-    Ok((key.trim().to_owned(), value.trim().to_owned()))
+    Ok(Assignment {
+        key: key.trim().to_owned(),
+        value: value.trim().to_owned(),
+    })
 }
 
-/// What completes the diagnostics about `shader`.
-pub fn locator(shader: &Shader) -> Locator<'_> {
-    let assembly = shader
-        .assembly
-        .as_ref()
-        .map(|(text, map)| (text.as_bytes(), map));
-    Locator::with_assembly(&shader.name, &shader.binary, assembly)
-}
-
-/// `diagnostic`, completed from `shader`.
-pub fn located(shader: &Shader, diagnostic: Diagnostic) -> Diagnostic {
-    locator(shader).complete(diagnostic)
+/// The `--spec` flags, as a compiler takes them.
+pub fn overrides(flags: &[Assignment]) -> Vec<(String, String)> {
+    let flags = flags.iter().cloned();
+    flags.map(|flag| (flag.key, flag.value)).collect()
 }

@@ -10,23 +10,21 @@ use spirula_binary::{Diagnostic, MAX_BYTES, Result};
 /// A file's bytes, up to the limit that holds for modules.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read =
-        File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| unreadable(path, &error))? > MAX_BYTES {
-        return Err(Diagnostic::error(
-            "limit",
-            format!(
-                "`{}` is over the limit of {MAX_BYTES} bytes",
-                path.display()
-            ),
-        ));
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| unreadable(path, &error))?;
+    if bytes.len() > MAX_BYTES {
+        let name = path.display();
+        let message = format!("`{name}` is over the limit of {MAX_BYTES} bytes");
+        return Err(Diagnostic::error("limit", message));
     }
     Ok(bytes)
 }
 
 /// Text as editors save it: UTF-8, or what its byte-order mark says.
 pub fn text(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    text
 }
 
 /// The error for a file that cannot be opened or read.
@@ -34,7 +32,7 @@ pub fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
     Diagnostic::usage("io", format!("cannot read `{}`: {error}", path.display()))
 }
 
-/// Says that the places which `error` points to are in `path`, unless it names another file for them.
+/// Puts each place that `error` points to in the file `path`, unless it has a file already.
 pub fn name(mut error: Diagnostic, path: &Path) -> Diagnostic {
     for location in &mut error.locations {
         location

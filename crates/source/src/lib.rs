@@ -20,3 +20,4 @@ mod wgsl {
 
 pub use screen::{Port, ports, screen_vertex_shader};
 pub use shader::{Language, Options, Shader};
+pub use spec::spec_values;

@@ -226,6 +226,6 @@ impl Shader {
 
     /// The values that [`Options::overrides`] gives to the specialisation constants of `module`, which is this shader's.
     pub fn spec_values(&self, module: &Module) -> Result<SpecValues> {
-        spec::values(module, &self.overrides)
+        spec::spec_values(module, &self.overrides)
     }
 }

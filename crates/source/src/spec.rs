@@ -5,7 +5,9 @@ use spirula_ir::{Module, ScalarKind, SpecValues, reflect};
 
 use spirula_data::Scalar;
 
-pub(crate) fn values(module: &Module, settings: &[(String, String)]) -> Result<SpecValues> {
+/// The values that `settings` give to the specialisation constants of `module`. Each has a
+/// constant's id or name, and its value.
+pub fn spec_values(module: &Module, settings: &[(String, String)]) -> Result<SpecValues> {
     let declared = reflect::spec_constants(module);
     let mut values = SpecValues::new();
     for (key, text) in settings {

@@ -1,19 +1,22 @@
-//! `spirula run`: one dispatch of a compute shader or a kernel, with its data on the command line.
+//! `spirula run`: dispatches a compute shader or a kernel, or draws with a vertex or a fragment
+//! shader, with the data on the command line.
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use spirula_binary::{Diagnostic, Result};
-use spirula_device::{Engine, Trace};
+use spirula_device::Trace;
 use spirula_script::Script;
+use spirula_session::{Bound, Engine, Mode, Outcome, Profile, Session, Shader};
+use spirula_spec::ExecutionModel;
 
 use crate::engine::EngineArgs;
 use crate::output::{self, Reserved};
 use crate::profile;
 use crate::progress::Progress;
 use crate::report::Reporter;
-use crate::setup::{DataArgs, Prepared, Profile, ResultArgs};
+use crate::setup::{DataArgs, Flags, ResultArgs};
 use crate::shader::{self, ShaderArgs};
 
 #[derive(clap::Args)]
@@ -47,90 +50,110 @@ pub struct Args {
     dry_run: bool,
 }
 
+/// What `--stats` writes.
+#[derive(Default)]
+struct Times {
+    compile: Duration,
+    dispatches: Vec<Duration>,
+}
+
+impl Times {
+    fn to_json(&self) -> serde_json::Value {
+        let milliseconds = |time: &Duration| time.as_nanos() as f64 / 1e6;
+        let dispatches: Vec<f64> = self.dispatches.iter().map(milliseconds).collect();
+        serde_json::json!({"compile_ms": milliseconds(&self.compile), "dispatch_ms": dispatches})
+    }
+}
+
 pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     if Script::has_extension(&args.shader.file) {
-        let error = Diagnostic::usage(
-            "usage",
-            format!("`{}` is a script, not a shader", args.shader.file.display()),
-        );
-        return Err(error.help("`spirula test` runs scripts"));
+        let message = format!("`{}` is a script, not a shader", args.shader.file.display());
+        return Err(Diagnostic::usage("usage", message).help("`spirula test` runs scripts"));
     }
-    let milliseconds = |since: Instant| since.elapsed().as_nanos() as f64 / 1e6;
     let mut options = args.engine.options()?;
-    let shader = args.shader.load()?;
-    if args.profile && options.engine != Engine::Check {
-        return Err(Diagnostic::usage(
-            "usage",
-            "only `--engine check` counts instructions for `--profile`",
-        ));
+    let source = args.shader.load()?;
+    if args.profile {
+        if options.engine != Engine::Check {
+            let message = "only `--engine check` counts instructions for `--profile`";
+            return Err(Diagnostic::usage("usage", message));
+        }
+        options.checks.trace = Trace::Instructions;
     }
-    options.checks.trace = if args.profile {
-        Trace::Instructions
-    } else {
-        Trace::None
-    };
-    options.kernel = args.data.kernel.options();
+    let inputs = args.data.inputs(Mode::Lenient);
+    options.entry.clone_from(&args.shader.entry);
+    options.kernel = inputs.kernel.options()?;
     let stats = args.stats.as_deref().map(Reserved::new).transpose()?;
+
+    let mut times = Times::default();
     let start = Instant::now();
-    let prepared = Prepared::new(&shader, args.shader.entry.as_deref(), options, reporter)?;
-    let mut compile_ms = milliseconds(start);
-    let mut dispatch_ms = Vec::new();
+    let shader = Shader::new(source).map_err(|errors| reporter.all_but_last(errors))?;
+    let session = shader.session(options, &Flags)?;
+    times.compile = start.elapsed();
 
     if !args.dry_run {
-        let mut bound = args.data.bind(&prepared, reporter)?;
+        let mut bound = session
+            .bind(inputs, &mut |warning| reporter.emit(&warning))
+            .map_err(|errors| reporter.all_but_last(errors))?;
         let results = args.results.plan(&bound)?;
-        let mut dispatch = bound.dispatch(args.engine.dispatch());
-        let start = Instant::now();
-        prepared
-            .pipeline
-            .specialise(&mut bound, &dispatch)
-            .map_err(|error| shader::located(&shader, error))?;
-        compile_ms += milliseconds(start);
-        let total = dispatch
-            .groups
-            .iter()
-            .fold(args.repeat.get().into(), |all: u64, &n| {
-                all.saturating_mul(n.into())
-            });
-        let progress = Progress::new(total, "workgroups");
-        let is_kernel = prepared.pipeline.program().kernel().is_some();
-        let print = |text: &str| {
-            if is_kernel {
-                progress.write(text)
-            } else {
-                progress.print(text)
-            }
-        };
-        let advance = |count| progress.advance(count);
-        dispatch.print = Some(&print);
-        dispatch.progress = Some(&advance);
-        let mut findings = Vec::new();
-        let mut counts = None;
-        for turn in 0..args.repeat.get() {
-            if turn > 0 {
-                bound.restore(&prepared.pipeline)?;
-            }
-            let start = Instant::now();
-            counts = args.profile.then(Profile::new);
-            let found = prepared
-                .pipeline
-                .run(&mut bound, &dispatch, counts.as_mut());
-            dispatch_ms.push(milliseconds(start));
-            // Each turn starts from the same data, and so finds the same; but the JIT's absence is told only once.
-            let found = found.map_err(|error| shader::located(&shader, error))?;
-            findings = if found.is_empty() { findings } else { found };
+        let mut profile = Profile::new();
+        let outcome = execute(&args, &session, &mut bound, &mut profile, &mut times)
+            .map_err(|error| shader.locate(error))?;
+
+        let mut locator = shader::locator(shader.source());
+        for diagnostic in outcome.diagnostics() {
+            reporter.emit(&locator.complete(diagnostic));
         }
-        drop(progress);
-        let mut locator = shader::locator(&shader);
-        findings
-            .into_iter()
-            .for_each(|finding| reporter.emit(&locator.complete(finding)));
         results.write(&bound)?;
-        if let Some(counts) = counts {
-            let table = profile::table(counts, prepared.pipeline.module(), &mut locator);
+        if args.profile {
+            let table = profile::table(profile, session.module(), &mut locator);
             output::write("-".as_ref(), table.as_bytes())?;
         }
     }
-    let json = serde_json::json!({"compile_ms": compile_ms, "dispatch_ms": dispatch_ms});
-    stats.map_or(Ok(()), |stats| stats.write(format!("{json}\n").as_bytes()))
+    match stats {
+        Some(file) => file.write(format!("{}\n", times.to_json()).as_bytes()),
+        None => Ok(()),
+    }
+}
+
+/// Runs the shader `--repeat` times, each from the same data. `profile` is that of the last run.
+fn execute(
+    args: &Args,
+    session: &Session,
+    bound: &mut Bound<'_>,
+    profile: &mut Profile,
+    times: &mut Times,
+) -> Result<Outcome> {
+    let start = Instant::now();
+    session.prepare(bound)?;
+    times.compile += start.elapsed();
+
+    let repeats = args.repeat.get();
+    let workgroups = bound.workgroups().saturating_mul(repeats.into());
+    let progress = Progress::new(workgroups, "workgroups");
+    // A kernel's `printf` ends its own lines, and `debugPrintfEXT` need not.
+    let print = |text: &str| match session.model() {
+        ExecutionModel::Kernel => progress.write(text),
+        _ => progress.print(text),
+    };
+    let advance = |count| progress.advance(count);
+    let mut control = args.engine.control();
+    control.print = Some(&print);
+    control.progress = Some(&advance);
+
+    let mut outcome = Outcome::default();
+    for repeat in 0..repeats {
+        if repeat > 0 {
+            bound.restore(session)?;
+        }
+        let start = Instant::now();
+        let latest = if args.profile {
+            profile.clear();
+            session.profile(bound, &control, profile)?
+        } else {
+            session.run(bound, &control)?
+        };
+        times.dispatches.push(start.elapsed());
+        outcome.merge(latest);
+    }
+    Ok(outcome)
 }

@@ -1,9 +1,11 @@
-//! What a dispatch is told of an image and of a sampler.
+//! What a run is told of an image and of a sampler.
 
 use spirula_binary::Diagnostic;
 use spirula_image::{Choice, Format};
 
-/// An image's format and size. Its texels are a slice with no padding: each level in turn, from the largest; in that each
+/// An image's format and size.
+///
+/// Its texels are a slice with no padding: each level in turn, from the largest; in that each
 /// layer, face or slice; in that each row from the top. A texel buffer is an image of one row.
 ///
 /// ```
@@ -70,27 +72,19 @@ impl Image {
         self
     }
 
-    /// All of it, if it is valid and takes just `bytes`.
-    pub(super) fn view(&self, slot: &str, bytes: usize) -> Result<spirula_image::View, Diagnostic> {
-        let unknown = || {
+    /// The same image as the engines describe it, if its format is known.
+    pub(super) fn resolve(&self) -> Result<spirula_image::Image, Diagnostic> {
+        let name = &self.format;
+        let format = Format::from_name(name).ok_or_else(|| {
             Diagnostic::usage(
                 "invalid-image",
-                format!("`{}` is no format of Vulkan's", self.format),
+                format!("`{name}` is no format of Vulkan's"),
             )
-        };
-        let image = spirula_image::Image {
-            format: Format::from_name(&self.format).ok_or_else(unknown)?,
+        })?;
+        Ok(spirula_image::Image {
+            format,
             ..self.shape
-        };
-        image.check()?;
-        if image.bytes() != bytes as u64 {
-            let message = format!(
-                "the image for `{slot}` takes {} bytes, but is given {bytes}",
-                image.bytes()
-            );
-            return Err(Diagnostic::usage("wrong-size", message));
-        }
-        Ok(image.view())
+        })
     }
 }
 
@@ -131,8 +125,8 @@ pub enum CompareOp {
     Always,
 }
 
-/// The enumerations here have Vulkan's order, as the engines' have.
-fn inner<T: Choice>(number: usize) -> T {
+/// The engines' enumerant with a number. Their enumerations and those here have Vulkan's order.
+fn numbered<T: Choice>(number: usize) -> T {
     T::ALL[number]
 }
 
@@ -152,20 +146,26 @@ impl Sampler {
 
     /// Sets the filter for magnifying, for minifying, and between levels.
     pub fn filter(mut self, filter: Filter) -> Self {
-        let modes = &mut self.inner.modes;
-        [modes.mag_filter, modes.min_filter, modes.mip_filter] = [inner(filter as usize); 3];
-        self
+        self.inner.modes.mag_filter = numbered(filter as usize);
+        self.inner.modes.min_filter = numbered(filter as usize);
+        self.mip_filter(filter)
     }
 
     /// Sets the filter between levels alone.
     pub fn mip_filter(mut self, filter: Filter) -> Self {
-        self.inner.modes.mip_filter = inner(filter as usize);
+        self.inner.modes.mip_filter = numbered(filter as usize);
         self
     }
 
     /// Sets the address mode along each axis.
     pub fn address(mut self, modes: [AddressMode; 3]) -> Self {
-        self.inner.modes.address = modes.map(|mode| inner(mode as usize));
+        self.inner.modes.address = modes.map(|mode| numbered(mode as usize));
+        self
+    }
+
+    /// Takes coordinates in texels, and not from 0 to 1.
+    pub fn unnormalized(mut self) -> Self {
+        self.inner.modes.unnormalized = true;
         self
     }
 
@@ -177,7 +177,7 @@ impl Sampler {
 
     /// Sets the comparison of the instructions that have a reference.
     pub fn compare(mut self, op: CompareOp) -> Self {
-        self.inner.modes.compare = inner(op as usize);
+        self.inner.modes.compare = numbered(op as usize);
         self
     }
 }

@@ -1,6 +1,5 @@
 //! Watching a dispatch, one invocation at a time. The VM's own hooks take many at once, and are not a promise.
 
-use spirula_device::Pipeline;
 use spirula_ir::Module;
 use spirula_lanes::{Barrier, Space, StmtKind};
 use spirula_runtime::{Flow, Launch, Step, Workgroup};
@@ -91,9 +90,9 @@ pub(super) struct Adapter<'a> {
 }
 
 impl<'a> Adapter<'a> {
-    pub fn new(pipeline: &'a Pipeline, observer: &'a mut dyn Observer) -> Self {
+    pub fn new(module: &'a Module, observer: &'a mut dyn Observer) -> Self {
         Self {
-            module: pipeline.module(),
+            module,
             observer,
             shown: Vec::new(),
         }

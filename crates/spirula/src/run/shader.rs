@@ -2,26 +2,23 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use spirula_binary::Diagnostic;
-use spirula_device::{Engine, FindingKind, Pipeline};
-use spirula_ir::reflect::{Reflection, Resource};
-use spirula_report::locate::Locator;
+use spirula_session::{Engine, FindingKind, Session};
 use spirula_spec::TargetEnv;
 
-use super::Dispatch;
+use super::spelling::Methods;
+use super::{Dispatch, Draw, Launch};
 use crate::{Error, Result};
 
-/// A compute shader that has been compiled and validated, and can be dispatched any number of times.
+/// A shader or a kernel that has been compiled and validated, and can be run any number of times.
 ///
-/// It may be a SPIR-V binary, assembly or WGSL; or GLSL, HLSL or Slang, if the usual compiler is on `PATH`. It runs under
-/// the checker unless its [`Options`] say otherwise. The [crate's page](crate) has an example.
+/// It may be a SPIR-V binary, assembly, WGSL or LLVM IR; or GLSL, HLSL, Slang or OpenCL C, if the
+/// usual compiler is on `PATH`. It runs under the checker unless its [`Options`] say otherwise. The
+/// [crate's page](crate) has an example.
 pub struct Shader {
-    source: spirula_source::Shader,
-    pub(super) pipeline: Pipeline,
-    /// What the module declares, with the entry point's own first.
-    pub(super) resources: Vec<Resource>,
+    shader: spirula_session::Shader,
+    pub(super) session: Session,
 }
 
 impl Shader {
@@ -40,39 +37,38 @@ impl Shader {
         Self::compile("<module>", crate::to_bytes(words))
     }
 
-    /// The invocations along each axis of a workgroup.
+    /// The invocations along each axis of a compute shader's workgroup.
     pub fn workgroup_size(&self) -> [u32; 3] {
-        self.pipeline.workgroup_size()
+        self.session.workgroup_size()
     }
 
-    /// A dispatch of this many workgroups along each axis, with nothing bound yet.
+    /// A compute shader's dispatch of this many workgroups along each axis, with nothing bound yet.
     pub fn dispatch(&self, groups: [u32; 3]) -> Dispatch<'_> {
         Dispatch::new(self, groups)
     }
 
+    /// A fragment shader's draw of a picture with this width and height, with nothing bound yet.
+    pub fn draw(&self, size: [u32; 2]) -> Draw<'_> {
+        Draw::new(self, size)
+    }
+
+    /// An OpenCL kernel's launch of this many work-items along each of one to three axes, with no
+    /// arguments yet.
+    pub fn launch(&self, global_size: &[u32]) -> Launch<'_> {
+        Launch::new(self, global_size)
+    }
+
+    /// An error that shows the source lines of `diagnostics`.
     pub(super) fn located(&self, diagnostics: Vec<Diagnostic>) -> Error {
-        located(&self.source, diagnostics)
+        Error(self.shader.locate_all(diagnostics))
     }
 }
 
 impl fmt::Debug for Shader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Shader").field(&self.source.name).finish()
+        let name = &self.shader.source().name;
+        f.debug_tuple("Shader").field(name).finish()
     }
-}
-
-fn located(source: &spirula_source::Shader, diagnostics: Vec<Diagnostic>) -> Error {
-    let assembly = source
-        .assembly
-        .as_ref()
-        .map(|(text, map)| (text.as_bytes(), map));
-    let mut locator = Locator::with_assembly(&source.name, &source.binary, assembly);
-    Error(
-        diagnostics
-            .into_iter()
-            .map(|diagnostic| locator.complete(diagnostic))
-            .collect(),
-    )
 }
 
 /// How to compile and run a [`Shader`]. Each method is the flag of `spirula run` with the same name.
@@ -81,7 +77,8 @@ fn located(source: &spirula_source::Shader, diagnostics: Vec<Diagnostic>) -> Err
 /// # #[cfg(feature = "wgsl")] {
 /// use spirula::run::Options;
 ///
-/// let shader = Options::new().spec("gravity", 1.6).subgroup_size(64).load("examples/shaders/fall.wgsl")?;
+/// let options = Options::new().spec("gravity", 1.6).subgroup_size(64);
+/// let shader = options.load("examples/shaders/fall.wgsl")?;
 /// assert_eq!(shader.workgroup_size(), [64, 1, 1]);
 /// # }
 /// # Ok::<(), spirula::Error>(())
@@ -90,7 +87,7 @@ fn located(source: &spirula_source::Shader, diagnostics: Vec<Diagnostic>) -> Err
 #[must_use]
 pub struct Options {
     source: spirula_source::Options,
-    device: spirula_device::Options,
+    device: spirula_session::Options,
     allowed: Vec<String>,
 }
 
@@ -102,11 +99,13 @@ impl Options {
 
     /// Chooses among several entry points.
     pub fn entry(mut self, name: &str) -> Self {
-        (self.source.entry, self.device.entry) = (Some(name.to_owned()), Some(name.to_owned()));
+        self.source.entry = Some(name.to_owned());
+        self.device.entry = Some(name.to_owned());
         self
     }
 
-    /// Sets a specialisation constant or a WGSL override, by its id or its name, to a number or a `bool`.
+    /// Sets a specialisation constant or a WGSL override, by its id or its name, to a number or a
+    /// `bool`.
     pub fn spec(mut self, key: impl fmt::Display, value: impl fmt::Display) -> Self {
         self.source
             .overrides
@@ -144,12 +143,11 @@ impl Options {
         self
     }
 
-    /// Also runs each dispatch at every subgroup size and in several orders, and demands the same results.
+    /// Also runs each dispatch at every subgroup size and in several orders, and demands the same
+    /// results.
     pub fn sweep(mut self) -> Self {
-        (
-            self.device.checks.sweep_sizes,
-            self.device.checks.sweep_schedules,
-        ) = (true, true);
+        self.device.checks.sweep_sizes = true;
+        self.device.checks.sweep_schedules = true;
         self
     }
 
@@ -173,56 +171,29 @@ impl Options {
     /// As [`Shader::compile`]. For a module, give it [its bytes](crate::to_bytes).
     pub fn compile(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<Shader> {
         let mut options = self.device.clone();
-        if !options.subgroup_size.is_power_of_two() || !(4..=128).contains(&options.subgroup_size) {
-            let message = format!(
-                "a subgroup has 4, 8, 16, 32, 64 or 128 invocations, not {}",
-                options.subgroup_size
-            );
+        let size = options.subgroup_size;
+        if !matches!(size, 4 | 8 | 16 | 32 | 64 | 128) {
+            let message = format!("a subgroup has 4, 8, 16, 32, 64 or 128 invocations, not {size}");
             return Err(Diagnostic::usage("usage", message).into());
         }
-        options.checks.policy.allow = self
-            .allowed
-            .iter()
-            .map(|code| allowable(code))
-            .collect::<Result<_, _>>()?;
+        for code in &self.allowed {
+            options.checks.policy.allow.push(allowable(code)?);
+        }
         let source = spirula_source::Shader::load(contents.as_ref(), name.as_ref(), &self.source)?;
-        let module = Arc::new(
-            source
-                .validate()
-                .map_err(|errors| located(&source, errors))?,
-        );
-        options.spec = source.spec_values(&module)?;
-        let pipeline = Pipeline::new(module.clone(), &options)
-            .map_err(|error| located(&source, vec![error]))?;
-        let mut resources = Reflection::new(&module, &options.spec).resources;
-        resources.sort_by_cached_key(|it| {
-            pipeline
-                .resources()
-                .iter()
-                .all(|used| used.variable != it.variable)
-        });
-        Ok(Shader {
-            source,
-            pipeline,
-            resources,
-        })
+        let shader =
+            spirula_session::Shader::new(source).map_err(|errors| Error(errors.into_vec()))?;
+        let session = shader.session(options, &Methods)?;
+        Ok(Shader { shader, session })
     }
 }
 
+/// The finding with a code, unless a run cannot go on after it.
 fn allowable(code: &str) -> Result<FindingKind, Diagnostic> {
-    FindingKind::from_code(code)
-        .filter(|kind| !kind.stops())
-        .ok_or_else(|| {
-            let codes = Vec::from_iter(
-                FindingKind::ALL
-                    .iter()
-                    .filter(|kind| !kind.stops())
-                    .map(|kind| kind.code()),
-            );
-            Diagnostic::usage(
-                "usage",
-                format!("`{code}` is not a finding that can be allowed"),
-            )
-            .note(format!("those are {}", codes.join(", ")))
-        })
+    let kinds = FindingKind::ALL.iter().filter(|kind| !kind.stops());
+    if let Some(&kind) = kinds.clone().find(|kind| kind.code() == code) {
+        return Ok(kind);
+    }
+    let codes: Vec<&str> = kinds.map(|kind| kind.code()).collect();
+    let message = format!("`{code}` is not a finding that can be allowed");
+    Err(Diagnostic::usage("usage", message).note(format!("those are {}", codes.join(", "))))
 }

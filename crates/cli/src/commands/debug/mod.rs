@@ -6,12 +6,10 @@ use std::path::Path;
 
 use spirula_binary::{Diagnostic, Id, Location, Result};
 use spirula_debug::{Console, Debugger, Ending, Target};
-use spirula_device::{
-    Buffer, Dispatch, Draw, Drawn, Engine, GraphicsPipeline, Order, Outcome, Pipeline, Trace,
-};
-use spirula_ir::Constants;
+use spirula_device::{Buffer, Dispatch, Draw, Drawn, Engine, GraphicsPipeline, Outcome, Pipeline};
 use spirula_runtime::{Flow, Launch};
 use spirula_script::{Host, Script};
+use spirula_session::{Mode, debug_target, enable_debugging};
 use spirula_source::Shader;
 
 use self::prompt::Prompt;
@@ -21,7 +19,7 @@ use crate::locate::Locator;
 use crate::progress::Progress;
 use crate::render::tame;
 use crate::report::Reporter;
-use crate::setup::{DataArgs, Prepared, ResultArgs, Work};
+use crate::setup::{DataArgs, Flags, ResultArgs};
 use crate::shader::{self, ShaderArgs};
 
 #[derive(clap::Args)]
@@ -58,13 +56,12 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
             "the debugger takes its commands from standard input, so the shader must be a file",
         );
     }
-    (options.checks.trace, options.schedule.subgroups) = (Trace::Values, Some(Order::Ascending));
-    options.kernel = args.data.kernel.options();
+    enable_debugging(&mut options);
     let mut debugger = Debugger::default();
     debugger.policy = options.checks.policy.clone();
     let print = |text: &str| Progress::new(0, "").print(text);
-    let mut dispatch = args.engine.dispatch();
-    dispatch.print = Some(&print);
+    let mut control = args.engine.control();
+    control.print = Some(&print);
     let mut host = Debugging {
         debugger,
         prompt: Prompt::new(),
@@ -81,37 +78,27 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
         let input = Input::read(&args.shader.file)?;
         let mut settings = spirula_script::Options::default();
         (settings.target_env, settings.pipeline, settings.dispatch) =
-            (args.shader.target_env, options, dispatch);
+            (args.shader.target_env, options, control.dispatch());
         Script::parse(&input.text()?, input.name.as_ref())?.run(&settings, &mut host);
         return Ok(());
     }
-    let shader = args.shader.load()?;
-    let prepared = Prepared::new(
-        &shader,
-        args.shader.entry.as_deref(),
-        options,
-        host.reporter,
-    )?;
-    let mut bound = args.data.bind(&prepared, host.reporter)?;
+    let inputs = args.data.inputs(Mode::Lenient);
+    options.entry.clone_from(&args.shader.entry);
+    options.kernel = inputs.kernel.options()?;
+    let shader = spirula_session::Shader::new(args.shader.load()?)
+        .map_err(|errors| host.reporter.all_but_last(errors))?;
+    let session = shader.session(options, &Flags)?;
+    let mut bound = session
+        .bind(inputs, &mut |warning| host.reporter.emit(&warning))
+        .map_err(|errors| host.reporter.all_but_last(errors))?;
     let results = args.results.plan(&bound)?;
-    let dispatch = bound.dispatch(dispatch);
     host.debugger.lingers = true;
-    let ended = prepared
-        .pipeline
-        .specialise(&mut bound, &dispatch)
-        .and_then(|()| match &prepared.pipeline {
-            Work::Dispatch(pipeline) => host
-                .dispatch(&shader, pipeline, &mut bound.buffers, &dispatch)
-                .map(drop),
-            Work::Draw(pipeline) => {
-                let draw = bound.draw(&dispatch);
-                let vertex = pipeline.fragment().is_none().then_some(&shader);
-                host.follow([vertex, Some(&shader)], pipeline, &mut bound.buffers, &draw)
-            }
-        });
+    let ended = session.debug(&mut bound, &control, &mut |target| {
+        host.debug(shader.source(), target)
+    });
     match ended {
-        Err(_) if host.ending == Ending::Quit => Ok(()),
-        Err(error) => Err(shader::located(&shader, error)),
+        _ if host.ending == Ending::Quit => Ok(()),
+        Err(error) => Err(shader.locate(error)),
         Ok(()) => results.write(&bound),
     }
 }
@@ -126,18 +113,22 @@ struct Debugging<'r> {
 
 impl Debugging<'_> {
     fn session(&mut self, shader: &Shader, pipeline: &Pipeline, launch: &Launch<'_>) {
-        let constants = Constants::for_subgroups(
-            pipeline.module(),
-            &pipeline.options().spec,
-            pipeline.options().subgroup_size,
-        );
+        _ = debug_target(pipeline, launch, |target| self.debug(shader, target));
+    }
+
+    /// Runs one launch at the prompt. A draw goes on to its next only if this one finishes.
+    fn debug(&mut self, shader: &Shader, target: Target<'_>) -> Flow {
         let mut terminal = Terminal {
             prompt: &mut self.prompt,
             reporter: self.reporter,
             locator: shader::locator(shader),
         };
-        let target = Target::new(pipeline.module(), &constants, pipeline.code(), launch);
         self.ending = self.debugger.run(target, &mut terminal);
+        if self.ending == Ending::Finished {
+            Flow::Continue(())
+        } else {
+            Flow::Break(())
+        }
     }
 
     /// Quitting is an error that is not reported.

@@ -1,13 +1,11 @@
 //! Data goes where the shader's layout says, and what is saved reads back the same.
 
-#![cfg(feature = "wgsl")]
-
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
 use spirula_binary::Result;
-use spirula_data::{Data, Format, View};
+use spirula_data::{Data, FileFormat, View};
 use spirula_ir::Layout;
 use spirula_ir::reflect::Reflection;
 use spirula_source::{Options, Shader};
@@ -97,11 +95,11 @@ fn saved_buffers_read_back() {
             let path = folder.path().join(name);
             let mut saved = Vec::new();
             let mut again = Vec::new();
-            Format::of(&path)
+            FileFormat::of(&path)
                 .write(&mut saved, &original, View::Layout(&layout))
                 .unwrap();
             let read = through(&path, &saved, &layout).unwrap();
-            Format::of(&path)
+            FileFormat::of(&path)
                 .write(&mut again, &read, View::Layout(&layout))
                 .unwrap();
             // JSON does not keep padding or a NaN's payload.
