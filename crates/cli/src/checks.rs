@@ -33,7 +33,7 @@ pub struct CheckArgs {
 }
 
 impl CheckArgs {
-    /// `options` has its engine already.
+    /// Puts the flags into `options`, whose engine must have been chosen.
     pub fn apply(&self, options: &mut Options) -> Result<()> {
         can_allow(&self.allow)?;
         if self.max_steps.is_some() && options.engine != Engine::Check {
@@ -43,8 +43,10 @@ impl CheckArgs {
             ));
         }
         let checks = &mut options.checks;
-        (checks.sweep_sizes, checks.sweep_schedules) = (self.sweep, self.sweep);
-        (checks.policy.allow, checks.policy.deny) = (self.allow.clone(), self.deny.clone());
+        checks.sweep_sizes = self.sweep;
+        checks.sweep_schedules = self.sweep;
+        checks.policy.allow = self.allow.clone();
+        checks.policy.deny = self.deny.clone();
         checks.max_steps = self.max_steps.unwrap_or(checks.max_steps);
         options.schedule.subgroups = self.subgroup_order;
         options.schedule.workgroups = self.workgroup_order.unwrap_or_default();
@@ -54,18 +56,15 @@ impl CheckArgs {
 
 /// Refuses the findings that a dispatch cannot go on after.
 pub fn can_allow(kinds: &[FindingKind]) -> Result<()> {
-    if let Some(kind) = kinds.iter().find(|kind| kind.stops()) {
-        let error = Diagnostic::usage(
-            "usage",
-            format!("`{kind}` cannot be allowed, since a dispatch stops at it"),
-        );
-        return Err(if *kind == FindingKind::StepLimit {
-            error.help("raise `--max-steps`")
-        } else {
-            error
-        });
+    let Some(kind) = kinds.iter().find(|kind| kind.stops()) else {
+        return Ok(());
+    };
+    let message = format!("`{kind}` cannot be allowed, since a dispatch stops at it");
+    let error = Diagnostic::usage("usage", message);
+    match kind {
+        FindingKind::StepLimit => Err(error.help("raise `--max-steps`")),
+        _ => Err(error),
     }
-    Ok(())
 }
 
 /// Reads a finding's code.

@@ -1,349 +1,443 @@
-//! One dispatch under the debugger: its workgroups, the chosen invocation, and who runs next.
+//! Runs a dispatch from one stop to the next.
+//!
+//! One invocation is *selected*: steps are its steps, and expressions have its values. Its subgroup
+//! runs before all others, which run only when it must wait for them or has ended. A breakpoint, a
+//! watch or a finding selects the invocation that met it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::ControlFlow::{self, Break, Continue};
+use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+use spirula_binary::Id;
+use spirula_check::{Checker, Policy, Reported};
 use spirula_ir::Layouts;
-use spirula_runtime::{BatchState as State, Engine, Observer, Workgroup};
-use spirula_vm::{Group, Worker};
+use spirula_runtime::{Focus, Scheduler, Stop as SchedulerStop};
+use spirula_vm::Worker;
 
-use super::points::Points;
-use super::trail::{Follower, Goal, Pause, Progress, Trail};
-use super::{Console, Target};
-use crate::names::{Invocation, Names};
-use spirula_check::{Checker, Policy};
+use crate::history::Progress;
+use crate::tracer::{Goal, Granularity, Pause, Trace, Tracer};
+use crate::{
+    Breakpoints, Error, Expression, InvocationId, InvocationIndex, Position, Result, Status,
+    Target, Value,
+};
 
-/// The rounds in which all workgroups only wait, before another starts.
-const PATIENCE: u32 = 256;
-
-/// A workgroup that has started and not ended.
-pub(super) struct Running<'a> {
-    pub group: Group<'a>,
-    states: Vec<State>,
-    pub trail: Trail,
-    written: Option<Pause>,
+/// How far a step goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StepKind {
+    /// To the next instruction.
+    Instruction,
+    /// To the next source line, into a call, or to a barrier. With no lines, to the next
+    /// instruction.
+    Into,
+    /// The same, but over calls and barriers.
+    Over,
+    /// Until the function returns.
+    Out,
 }
 
-/// Where an invocation stands.
+/// What came of running the session.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stop {
+    /// Why it has paused.
+    pub reason: StopReason,
+    /// The findings that are new since the last stop.
+    pub findings: Vec<Reported>,
+}
+
+/// Why a session has paused.
+#[derive(Clone, Debug, PartialEq)]
+pub enum StopReason {
+    /// The selected invocation is where it was to go, or has finished on the way.
+    Step,
+    /// It has come to the breakpoint with this number.
+    Breakpoint(u32),
+    /// It has written to what a watch is on.
+    Watch(Box<WatchHit>),
+    /// It has made a finding.
+    Finding,
+    /// The dispatch has ended.
+    Ended,
+}
+
+/// A write to what a watch is on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WatchHit {
+    /// The watch's number.
+    pub number: u32,
+    /// What it is on.
+    pub expression: Expression,
+    /// The instruction that wrote.
+    pub position: Position,
+    /// The value at the last hit, or when the watch was set.
+    pub old: Value,
+    /// The value now.
+    pub new: Value,
+}
+
+/// Whether a dispatch can go on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
-    NotStarted,
-    /// Its instruction is the next that its subgroup runs.
-    Ready,
-    /// It has taken a branch, and others of its subgroup run first.
-    Waiting,
-    AtBarrier,
-    Finished,
+enum Health {
+    Sound,
+    /// It cannot go on after a finding, but its invocations can still be looked at.
+    Stuck,
+    /// It was told to go on all the same, or was cancelled, and so has ended.
+    Abandoned,
 }
 
-pub(super) struct Session<'a> {
-    pub target: Target<'a>,
-    pub names: Names<'a>,
-    pub layouts: Layouts<'a>,
-    pub console: &'a mut dyn Console,
-    pub points: Points,
-    /// The chosen invocation.
-    pub focus: Invocation,
-    pub running: BTreeMap<u64, Running<'a>>,
-    /// Whether a finding has left the dispatch unable to go on.
-    pub is_stopped: bool,
-    worker: Worker<'a>,
+/// The workgroups that have not started, which it yields in ascending order.
+struct Unstarted {
+    remaining: Range<u64>,
+    /// Those among `remaining` that have started out of turn. The first is never one of them.
+    skipped: BTreeSet<u64>,
+}
+
+impl Unstarted {
+    fn contains(&self, workgroup: u64) -> bool {
+        self.remaining.contains(&workgroup) && !self.skipped.contains(&workgroup)
+    }
+
+    fn remove(&mut self, workgroup: u64) {
+        self.skipped.insert(workgroup);
+        while self.skipped.remove(&self.remaining.start) {
+            self.remaining.start += 1;
+        }
+    }
+}
+
+impl Iterator for Unstarted {
+    type Item = Range<u64>;
+
+    fn next(&mut self) -> Option<Range<u64>> {
+        let workgroup = self.remaining.clone().next()?;
+        self.remove(workgroup);
+        Some(workgroup..workgroup + 1)
+    }
+}
+
+/// What to ask of the scheduler.
+#[derive(Clone, Copy)]
+enum Task {
+    /// Run until the goal, a breakpoint or the end.
+    Run(Option<Goal>),
+    /// Start this workgroup out of turn.
+    Start(u64),
+    /// Run this workgroup alone, past any breakpoint.
+    RunAlone(u64),
+}
+
+/// One dispatch, or one dispatch of a draw's stage, under the debugger.
+pub struct Session<'a> {
+    pub(crate) target: Target<'a>,
+    pub(crate) layouts: Layouts<'a>,
+    /// Each id, by how the client spells it.
+    pub(crate) ids: FxHashMap<String, Id>,
+    pub(crate) breakpoints: Breakpoints,
+    pub(crate) selected: InvocationIndex,
+    pub(crate) scheduler: Scheduler<Worker<'a>>,
+    /// By workgroup, for those that are running.
+    pub(crate) traces: BTreeMap<u64, Trace>,
+    /// The subgroup that the scheduler was last told to run first.
+    focus: Option<Focus>,
+    unstarted: Unstarted,
     checker: Checker<'a>,
-    /// How many of its findings have been shown.
-    reported: usize,
-    /// The workgroups that have started are those before this, and those in `early`.
-    next: u64,
-    early: BTreeSet<u64>,
+    /// How many of the checker's findings have been handed out in a stop.
+    findings_told: usize,
+    health: Health,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(
+    /// Starts a dispatch, and runs its first invocation to its first line.
+    ///
+    /// `policy` says which findings to stop at. `breakpoints` are those of an earlier session, if
+    /// any, and are looked up anew. `spell_id` gives the text, such as `%sum`, that the client shows
+    /// for an id, and by which expressions and breakpoints can then name it.
+    pub fn start(
         target: Target<'a>,
         policy: &Policy,
-        points: Points,
-        console: &'a mut dyn Console,
-    ) -> Self {
-        let names = target.names();
-        let checker =
-            Checker::new(names.module, names.program, names.launch, policy).pausing_at_findings();
-        let first = names.all_invocations().find(|&who| names.id(who).is_some());
-        Self {
+        breakpoints: Breakpoints,
+        mut spell_id: impl FnMut(Id) -> String,
+    ) -> (Self, Stop) {
+        let module = target.module;
+        let ids = module.insts().filter_map(|inst| module.inst(inst).result());
+        let checker = Checker::new(module, target.program(), target.launch, policy);
+        let mut invocations = target.all_invocations();
+        let first = invocations.find(|&invocation| target.id_of(invocation).is_some());
+        let mut session = Self {
             target,
-            names,
-            layouts: Layouts::new(target.module, target.constants),
-            console,
-            points,
-            focus: first.unwrap_or(Invocation {
-                workgroup: 0,
-                local: 0,
-            }),
-            running: BTreeMap::new(),
-            is_stopped: false,
-            worker: Worker::new(target.code, target.launch),
-            checker,
-            reported: 0,
-            next: 0,
-            early: BTreeSet::new(),
-        }
-    }
-
-    pub fn close(self) -> Points {
-        self.points
-    }
-
-    fn has_started(&self, workgroup: u64) -> bool {
-        workgroup < self.next || self.early.contains(&workgroup)
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.running.is_empty() && self.next >= self.names.launch.workgroups()
-    }
-
-    fn subgroup(&self, who: Invocation) -> usize {
-        (who.local / self.names.program.subgroup_size()) as usize
-    }
-
-    pub fn progress(&self, who: Invocation) -> Progress {
-        self.running
-            .get(&who.workgroup)
-            .map(|it| it.trail.progress[who.local as usize])
-            .unwrap_or_default()
-    }
-
-    pub fn standing(&self, who: Invocation) -> Standing {
-        let Some(Running { states, trail, .. }) = self.running.get(&who.workgroup) else {
-            return if self.has_started(who.workgroup) {
-                Standing::Finished
-            } else {
-                Standing::NotStarted
-            };
-        };
-        let site = self.progress(who).site;
-        let is_at_barrier = site.is_some_and(|it| {
-            self.names.module.op(self.names.inst(it)) == spirula_spec::Op::ControlBarrier
-        });
-        match states.get(self.subgroup(who)) {
-            _ if site.is_none() => Standing::NotStarted,
-            // Those who are at a barrier that diverges never leave it.
-            Some(State::AtBarrier | State::Ended) if is_at_barrier => Standing::AtBarrier,
-            Some(State::Ended) => Standing::Finished,
-            _ if trail.has_returned(self.names, who.local) => Standing::Finished,
-            _ if trail.is_active(who.local) => Standing::Ready,
-            _ if is_at_barrier => Standing::AtBarrier,
-            _ => Standing::Waiting,
-        }
-    }
-
-    fn start(&mut self, workgroup: u64) {
-        let mut group = self.worker.new_group();
-        self.checker
-            .workgroup_start(Workgroup::new(self.names.launch, workgroup));
-        self.worker
-            .start(&mut group, workgroup..workgroup + 1, &mut self.checker);
-        let trail = Trail::new(self.names);
-        self.running.insert(
-            workgroup,
-            Running {
-                group,
-                states: vec![State::Ready; self.worker.batches_per_group()],
-                trail,
-                written: None,
+            layouts: Layouts::new(module, target.constants),
+            ids: ids.map(|id| (spell_id(id), id)).collect(),
+            breakpoints,
+            selected: first.unwrap_or_default(),
+            scheduler: Scheduler::new(Worker::new(target.code, target.launch)),
+            traces: BTreeMap::new(),
+            focus: None,
+            unstarted: Unstarted {
+                remaining: 0..target.launch.workgroups(),
+                skipped: BTreeSet::new(),
             },
-        );
-        self.early.insert(workgroup);
-        while self.early.remove(&self.next) {
-            self.next += 1;
-        }
+            checker: checker.pausing_at_findings(),
+            findings_told: 0,
+            health: Health::Sound,
+        };
+        session.resolve_breakpoints();
+        let stop = session.select(session.selected);
+        (session, stop)
     }
 
-    /// Chooses an invocation, and brings it to its first instruction if it has not started.
-    pub fn choose(&mut self, who: Invocation) {
-        self.focus = who;
-        if self.standing(who) == Standing::NotStarted && !self.is_stopped && !self.has_ended() {
-            if !self.has_started(who.workgroup) {
-                self.shade_beneath(who.workgroup);
-                self.focus = who;
-                self.start(who.workgroup);
-            }
-            let line = self.has_lines().then_some(None);
-            if !self.is_stopped {
-                self.run(Some(Goal {
-                    depth: usize::MAX,
-                    line,
-                    stops_at_barrier: true,
-                }));
-            }
-        }
+    /// Ends the session where it is, and gives back the breakpoints for the next.
+    pub fn into_breakpoints(self) -> Breakpoints {
+        self.breakpoints
     }
 
-    /// Finishes the earlier fragments of a workgroup's block, so that they are blended first. Only findings are told.
-    fn shade_beneath(&mut self, workgroup: u64) {
-        let names = self.names;
-        let points = std::mem::take(&mut self.points);
-        let first = self
-            .running
-            .keys()
-            .next()
-            .map_or(self.next, |&running| running.min(self.next));
-        let earlier = names
-            .block(workgroup)
-            .map(|block| (first..workgroup).filter(move |&it| names.block(it) == Some(block)));
-        for earlier in earlier.into_iter().flatten() {
-            if !self.has_started(earlier) && !self.is_stopped {
-                self.start(earlier);
-            }
-            while !self.is_stopped && self.advance(earlier, None).is_break() {}
-        }
-        self.points = points;
+    /// What is being debugged.
+    pub fn target(&self) -> Target<'a> {
+        self.target
     }
 
-    /// Whether the entry point has source lines.
-    fn has_lines(&self) -> bool {
-        let mut sites = self.names.program.code().iter().map(|stmt| stmt.site);
-        sites.any(|site| {
-            self.names.program.site(site).caller.is_none() && self.names.line(site).is_some()
-        })
+    /// Whether there is nothing left to run. The buffers can still be looked at.
+    pub fn has_ended(&self) -> bool {
+        self.traces.is_empty() && self.unstarted.remaining.is_empty()
     }
 
-    /// Runs until the chosen invocation reaches `goal` or its end, until something else is worth a stop, or until the
-    /// dispatch ends. Its own subgroup runs first, and others only when that must wait for them. Returns whether
-    /// nothing came between.
-    pub fn run(&mut self, goal: Option<Goal>) -> bool {
-        if self.is_stopped {
-            (self.next, self.running) = (u64::MAX, BTreeMap::new());
-        }
-        let mut rounds = 0;
+    /// Whether a finding or a cancellation keeps the dispatch from running to its proper end.
+    pub fn is_cut_short(&self) -> bool {
+        self.health != Health::Sound
+    }
+
+    /// Runs until a breakpoint, a watch, a finding or the end.
+    pub fn resume(&mut self) -> Stop {
+        let reason = self.run(None);
+        self.stop(reason)
+    }
+
+    /// Runs to the end, past all breakpoints and watches, and returns the new findings.
+    pub fn run_to_end(&mut self) -> Vec<Reported> {
+        let breakpoints = std::mem::take(&mut self.breakpoints);
+        let mut findings = Vec::new();
         while !self.has_ended() {
-            if (self.running.is_empty() || rounds >= PATIENCE)
-                && self.next < self.names.launch.workgroups()
-            {
-                self.start(self.next);
-                rounds = 0;
-            }
-            rounds += 1;
-            let own = self.focus.workgroup;
-            for workgroup in Vec::from_iter(
-                [own]
-                    .into_iter()
-                    .chain(self.running.keys().copied().filter(|&it| it != own)),
-            ) {
-                match self.advance(workgroup, goal.filter(|_| workgroup == own)) {
-                    Break(is_at_goal) => return is_at_goal,
-                    Continue(true) => rounds = 0,
-                    Continue(false) => {}
-                }
-            }
+            findings.extend(self.resume().findings);
         }
-        false
+        self.breakpoints = breakpoints;
+        findings
     }
 
-    /// Runs a workgroup until it ends, which it returns, or until some of it is waiting.
-    fn advance(&mut self, workgroup: u64, goal: Option<Goal>) -> ControlFlow<bool, bool> {
-        let own = if workgroup == self.focus.workgroup {
-            self.subgroup(self.focus)
+    /// Advances the selected invocation, and with it its subgroup, unless something else stops the
+    /// session first.
+    pub fn step(&mut self, kind: StepKind) -> Result<Stop> {
+        if self.has_ended() {
+            return Ok(self.stop(StopReason::Ended));
+        }
+        if self.status(self.selected) == Status::Finished {
+            return Err(Error::AlreadyFinished(self.selected()));
+        }
+        let Some(site) = self.progress(self.selected).site else {
+            // Only a finding that ends the dispatch keeps the selected invocation from starting.
+            return Ok(self.stop(StopReason::Finding));
+        };
+        let depth = self.target.call_stack(site).count();
+        let max_depth = match kind {
+            StepKind::Instruction | StepKind::Into => None,
+            StepKind::Over => Some(depth),
+            StepKind::Out => Some(depth - 1),
+        };
+        let granularity = match (kind, self.current_line_site()) {
+            (StepKind::Into | StepKind::Over, Some(start)) => Granularity::OtherLineThan(start),
+            _ => Granularity::Instruction,
+        };
+        let reason = self.run(Some(Goal {
+            invocation: self.selected,
+            max_depth,
+            granularity,
+        }));
+        Ok(self.stop(reason))
+    }
+
+    /// Selects the invocation with an id, and runs it to its first line if it has not started.
+    ///
+    /// Several invocations of a draw may have one id, as where primitives overlap. The first of
+    /// them that has not finished is selected, or else the last.
+    pub fn switch(&mut self, id: InvocationId) -> Result<Stop> {
+        let target = self.target;
+        let invocation = if target.program().is_graphics() {
+            let all = target.all_invocations();
+            let with_id: Vec<_> = all
+                .filter(|&other| target.id_of(other) == Some(id))
+                .collect();
+            let is_unfinished = |other: &&InvocationIndex| self.status(**other) != Status::Finished;
+            let found = with_id.iter().find(is_unfinished).or(with_id.last());
+            *found.ok_or(Error::NotShaded(id))?
         } else {
-            0
+            target.with_global_id(id)?
         };
-        while let Some(count) = self.running.get(&workgroup).map(|it| it.states.len()) {
-            for subgroup in [own].into_iter().chain((0..count).filter(|&it| it != own)) {
-                if self.running[&workgroup].states[subgroup] != State::Ready {
-                    continue;
-                }
-                let goal = goal.filter(|_| subgroup == own);
-                self.resume(workgroup, subgroup, goal)?;
-                let outcome = goal.map(|goal| (goal.stops_at_barrier, self.standing(self.focus)));
-                if let Some((_, Standing::Finished) | (true, Standing::AtBarrier)) = outcome {
-                    return Break(true);
-                }
-            }
-            let Some(Running { group, states, .. }) = self.running.get_mut(&workgroup) else {
-                break;
-            };
-            if states.contains(&State::Ready) {
-                break;
-            }
-            if self
-                .worker
-                .pass_barrier(group, &mut self.checker)
-                .is_break()
-            {
-                self.report_findings(workgroup);
-                return Break(false);
-            }
-            for state in states
-                .iter_mut()
-                .filter(|state| **state == State::AtBarrier)
-            {
-                *state = State::Ready;
-            }
-            if !states.contains(&State::Ready) {
-                self.running.remove(&workgroup);
-                self.checker
-                    .workgroup_end(Workgroup::new(self.names.launch, workgroup));
-                return Continue(true);
-            }
-        }
-        Continue(false)
+        Ok(self.select(invocation))
     }
 
-    fn resume(&mut self, workgroup: u64, subgroup: usize, goal: Option<Goal>) -> ControlFlow<bool> {
-        let Some(Running {
-            group,
-            states,
-            trail,
-            written,
-        }) = self.running.get_mut(&workgroup)
-        else {
-            return Continue(());
+    fn select(&mut self, invocation: InvocationIndex) -> Stop {
+        let workgroup = invocation.workgroup;
+        if self.health == Health::Sound && self.unstarted.contains(workgroup) {
+            self.shade_fragments_beneath(workgroup);
+            self.start_workgroup(workgroup);
+        }
+        self.selected = invocation;
+        let reason = if self.has_ended() {
+            StopReason::Ended
+        } else if self.is_cut_short() {
+            StopReason::Finding
+        } else if self.status(invocation) == Status::NotStarted {
+            let granularity = if self.target.entry_point_has_lines() {
+                Granularity::AnyLine
+            } else {
+                Granularity::Instruction
+            };
+            self.run(Some(Goal {
+                invocation,
+                max_depth: None,
+                granularity,
+            }))
+        } else {
+            StopReason::Step
         };
-        let names = self.names;
-        let points = &self.points;
-        let goal = goal.map(|goal| (self.focus.local, goal));
-        let mut follower = Follower {
-            names,
-            trail,
-            points,
-            goal,
-            written,
+        self.stop(reason)
+    }
+
+    /// Finishes the earlier fragments of a workgroup's block of pixels, so that they are blended
+    /// first, as they would be without the debugger.
+    fn shade_fragments_beneath(&mut self, workgroup: u64) {
+        let target = self.target;
+        let Some(block) = target.block_of(workgroup) else {
+            return;
+        };
+        let running = self.traces.keys().copied();
+        let first_unfinished = running.fold(self.unstarted.remaining.start, u64::min);
+        for earlier in first_unfinished..workgroup {
+            if target.block_of(earlier) != Some(block) || self.is_cut_short() {
+                continue;
+            }
+            if self.unstarted.contains(earlier) {
+                self.start_workgroup(earlier);
+            }
+            while !self.is_cut_short() && self.perform(Task::RunAlone(earlier)).is_some() {}
+        }
+    }
+
+    fn start_workgroup(&mut self, workgroup: u64) {
+        self.unstarted.remove(workgroup);
+        self.perform(Task::Start(workgroup));
+    }
+
+    fn run(&mut self, goal: Option<Goal>) -> StopReason {
+        if self.is_cut_short() {
+            self.abandon();
+            return StopReason::Ended;
+        }
+        let focus = Some(Focus {
+            workgroup: self.selected.workgroup,
+            batch: self.target.subgroup_of(self.selected),
+        });
+        // Setting the focus starts a new round, and the scheduler takes many rounds for a sign that
+        // the workgroup waits for another.
+        if self.focus != focus {
+            self.focus = focus;
+            self.scheduler.set_focus(focus);
+        }
+        self.perform(Task::Run(goal)).unwrap_or(StopReason::Ended)
+    }
+
+    /// Gives the scheduler a task, and returns why it has paused before completing it, if it has.
+    fn perform(&mut self, task: Task) -> Option<StopReason> {
+        let mut tracer = Tracer {
+            target: self.target,
+            traces: &mut self.traces,
+            breakpoints: &[],
+            goal: None,
             pause: None,
         };
-        if let Continue(state) =
-            self.worker
-                .resume(group, subgroup, &mut (&mut self.checker, &mut follower))
-        {
-            states[subgroup] = state;
-            return Continue(());
+        if let Task::Run(goal) = task {
+            tracer.breakpoints = self.breakpoints.all();
+            tracer.goal = goal;
         }
-        match follower.pause {
-            None => self.report_findings(workgroup),
-            Some(Pause::Goal) => return Break(true),
-            Some(Pause::Breakpoint(number, local)) => {
-                self.focus = Invocation { workgroup, local };
-                self.console.say(&format!(
-                    "Breakpoint {number} hit by {}",
-                    names.invocation(self.focus)
-                ));
+        let observers = &mut (&mut self.checker, &mut tracer);
+        let stop = match task {
+            Task::Run(_) => self.scheduler.run(&mut self.unstarted, observers),
+            Task::RunAlone(workgroup) => self.scheduler.run_workgroup(workgroup, observers),
+            Task::Start(workgroup) => {
+                self.scheduler.start(workgroup, observers);
+                SchedulerStop::Finished
             }
-            Some(Pause::Watch(number, local, site)) => {
-                self.focus = Invocation { workgroup, local };
-                self.report_watch(number, site);
+        };
+        let pause = tracer.pause;
+        match stop {
+            SchedulerStop::Finished => None,
+            SchedulerStop::Paused | SchedulerStop::Diverged => Some(self.follow(pause)),
+            SchedulerStop::Cancelled => {
+                self.abandon();
+                None
             }
         }
-        Break(false)
     }
 
-    /// Shows the findings that are new, and chooses the invocation that made the last.
-    fn report_findings(&mut self, workgroup: u64) {
-        for finding in &self.checker.findings()[self.reported..] {
-            self.is_stopped |= finding.kind().stops();
-            let mut first_case = finding.clone();
-            first_case.count = 1;
-            self.console.report(first_case.diagnostic());
-            self.reported += 1;
-            if let Some(at) = finding.finding.occurrence() {
-                let local = at.invocation.index.local;
-                self.focus = Invocation { workgroup, local };
+    /// Selects the invocation that a pause is about. If it is not the tracer's, it is the checker's.
+    fn follow(&mut self, pause: Option<Pause>) -> StopReason {
+        match pause {
+            Some(Pause::Goal) => StopReason::Step,
+            Some(Pause::Breakpoint { number, invocation }) => {
+                self.selected = invocation;
+                StopReason::Breakpoint(number)
             }
+            Some(Pause::Watch(write)) => {
+                self.selected = write.writer;
+                self.watch_hit(write)
+                    .map_or(StopReason::Step, |hit| StopReason::Watch(Box::new(hit)))
+            }
+            None => {
+                for reported in &self.checker.findings()[self.findings_told..] {
+                    if reported.kind().stops() {
+                        self.health = Health::Stuck;
+                    }
+                    if let Some(at) = reported.finding.occurrence() {
+                        self.selected = at.invocation.index;
+                    }
+                }
+                StopReason::Finding
+            }
+        }
+    }
+
+    fn abandon(&mut self) {
+        self.health = Health::Abandoned;
+        self.traces.clear();
+        self.unstarted.remaining = 0..0;
+    }
+
+    fn stop(&mut self, reason: StopReason) -> Stop {
+        let mut findings = self.checker.findings()[self.findings_told..].to_vec();
+        self.findings_told += findings.len();
+        // A finding is told at its first case, when the count of its repeats means nothing yet.
+        for reported in &mut findings {
+            reported.count = 1;
+        }
+        Stop { reason, findings }
+    }
+
+    pub(crate) fn progress(&self, invocation: InvocationIndex) -> Progress {
+        match self.traces.get(&invocation.workgroup) {
+            Some(trace) => trace.history.progress(invocation.local),
+            None => Progress::default(),
+        }
+    }
+
+    /// What an invocation is doing.
+    pub fn status(&self, invocation: InvocationIndex) -> Status {
+        let InvocationIndex { workgroup, local } = invocation;
+        if let Some(trace) = self.traces.get(&workgroup)
+            && let Some(states) = self.scheduler.states(workgroup)
+        {
+            let state = states[self.target.subgroup_of(invocation)];
+            trace.history.status(self.target, local, state)
+        } else if self.unstarted.contains(workgroup) {
+            Status::NotStarted
+        } else {
+            Status::Finished
         }
     }
 }

@@ -26,13 +26,12 @@ pub struct Checks {
 
 impl Default for Checks {
     fn default() -> Self {
-        let (policy, trace, sweep_sizes, sweep_schedules) = Default::default();
         Self {
-            policy,
+            policy: Policy::default(),
             max_steps: spirula_lower::Options::default().max_steps,
-            trace,
-            sweep_sizes,
-            sweep_schedules,
+            trace: Trace::default(),
+            sweep_sizes: false,
+            sweep_schedules: false,
         }
     }
 }

@@ -9,17 +9,48 @@ use crate::checks::finding_kind;
 use crate::output;
 use crate::report::Reporter;
 
+/// A finding's page. It starts with its code as a heading, and then a paragraph whose first sentence
+/// sums it up.
+struct Page {
+    kind: FindingKind,
+    text: &'static str,
+}
+
 macro_rules! pages {
-    ($($code:literal)*) => {
-        /// Each starts with its code as a heading, and then a paragraph whose first sentence sums it up.
-        const PAGES: &[(&str, &str)] = &[$(($code, include_str!(concat!("../../findings/", $code, ".md")))),*];
+    ($($kind:ident $file:literal,)*) => {
+        &[$(Page { kind: FindingKind::$kind, text: include_str!(concat!("../../findings/", $file)) }),*]
     };
 }
 
-pages! {
-    "data-race" "same-value-race" "out-of-bounds" "uninitialized" "undefined-result" "division-by-zero"
-    "divergent-barrier"
-    "divergent-derivative" "unreachable" "step-limit" "subgroup-size-dependent" "schedule-dependent" "history-dropped"
+const PAGES: &[Page] = pages! {
+    DataRace "data-race.md",
+    SameValueRace "same-value-race.md",
+    OutOfBounds "out-of-bounds.md",
+    Uninitialized "uninitialized.md",
+    UndefinedResult "undefined-result.md",
+    DivisionByZero "division-by-zero.md",
+    DivergentBarrier "divergent-barrier.md",
+    DivergentDerivative "divergent-derivative.md",
+    Unreachable "unreachable.md",
+    StepLimit "step-limit.md",
+    SubgroupSizeDependent "subgroup-size-dependent.md",
+    ScheduleDependent "schedule-dependent.md",
+    HistoryDropped "history-dropped.md",
+};
+
+impl Page {
+    /// Its entry in the list of codes.
+    fn summary(&self) -> String {
+        let after_heading = self.text.lines().skip(1);
+        let mut sentence = Vec::new();
+        for word in after_heading.flat_map(str::split_whitespace) {
+            sentence.push(word);
+            if word.ends_with('.') {
+                break;
+            }
+        }
+        format!("{}\n    {}\n", self.kind, sentence.join(" "))
+    }
 }
 
 #[derive(clap::Args)]
@@ -30,20 +61,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, _: &mut Reporter) -> Result<()> {
-    let summary = |(code, page): &(&str, &str)| {
-        let words = Vec::from_iter(page.split_whitespace().skip(2));
-        let end = words
-            .iter()
-            .position(|word| word.ends_with('.'))
-            .map_or(words.len(), |last| last + 1);
-        format!("{code}\n    {}\n", words[..end].join(" "))
-    };
-    let text = match PAGES
-        .iter()
-        .find(|(code, _)| Some(*code) == args.code.map(FindingKind::code))
-    {
-        Some((_, page)) => page.to_string(),
-        None => PAGES.iter().map(summary).collect(),
+    let text = match PAGES.iter().find(|page| Some(page.kind) == args.code) {
+        Some(page) => page.text.to_owned(),
+        None => PAGES.iter().map(Page::summary).collect(),
     };
     output::write(Path::new("-"), text.as_bytes())
 }

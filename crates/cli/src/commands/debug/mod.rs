@@ -1,23 +1,24 @@
 //! `spirula debug`: a shader with the flags of `run`, or each dispatch and draw of a script, under the debugger.
 
+mod client;
+mod command;
 mod prompt;
+mod wording;
 
 use std::path::Path;
 
-use spirula_binary::{Diagnostic, Id, Location, Result};
-use spirula_debug::{Console, Debugger, Ending, Target};
+use spirula_binary::{Diagnostic, Result};
+use spirula_debug::Target;
 use spirula_device::{Buffer, Dispatch, Draw, Drawn, Engine, GraphicsPipeline, Outcome, Pipeline};
 use spirula_runtime::{Flow, Launch};
 use spirula_script::{Host, Script};
 use spirula_session::{Mode, debug_target, enable_debugging};
 use spirula_source::Shader;
 
-use self::prompt::Prompt;
+use self::client::{Debugger, Ending};
 use crate::engine::EngineArgs;
 use crate::input::Input;
-use crate::locate::Locator;
 use crate::progress::Progress;
-use crate::render::tame;
 use crate::report::Reporter;
 use crate::setup::{DataArgs, Flags, ResultArgs};
 use crate::shader::{self, ShaderArgs};
@@ -57,14 +58,12 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
         );
     }
     enable_debugging(&mut options);
-    let mut debugger = Debugger::default();
-    debugger.policy = options.checks.policy.clone();
+    let debugger = Debugger::new(options.checks.policy.clone());
     let print = |text: &str| Progress::new(0, "").print(text);
     let mut control = args.engine.control();
     control.print = Some(&print);
     let mut host = Debugging {
         debugger,
-        prompt: Prompt::new(),
         reporter,
         ending: Ending::Finished,
     };
@@ -105,7 +104,6 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
 
 struct Debugging<'r> {
     debugger: Debugger,
-    prompt: Prompt,
     reporter: &'r mut Reporter,
     /// How the last dispatch ended.
     ending: Ending,
@@ -118,12 +116,9 @@ impl Debugging<'_> {
 
     /// Runs one launch at the prompt. A draw goes on to its next only if this one finishes.
     fn debug(&mut self, shader: &Shader, target: Target<'_>) -> Flow {
-        let mut terminal = Terminal {
-            prompt: &mut self.prompt,
-            reporter: self.reporter,
-            locator: shader::locator(shader),
-        };
-        self.ending = self.debugger.run(target, &mut terminal);
+        self.ending = self
+            .debugger
+            .debug(target, shader::locator(shader), self.reporter);
         if self.ending == Ending::Finished {
             Flow::Continue(())
         } else {
@@ -204,41 +199,5 @@ impl Host for Debugging<'_> {
             draw,
         )
         .map(|()| Drawn::default())
-    }
-}
-
-struct Terminal<'t> {
-    prompt: &'t mut Prompt,
-    reporter: &'t mut Reporter,
-    locator: Locator<'t>,
-}
-
-impl Console for Terminal<'_> {
-    fn command(&mut self, names: &[String]) -> Option<String> {
-        self.prompt.read(names)
-    }
-
-    fn say(&mut self, text: &str) {
-        Progress::new(0, "").print(&tame(text));
-    }
-
-    fn refuse(&mut self, why: &str) {
-        self.say(&format!("error: {why}"));
-    }
-
-    fn report(&mut self, finding: Diagnostic) {
-        self.reporter.emit(&self.locator.complete(finding));
-    }
-
-    fn locate(&mut self, word: u32) -> Location {
-        self.locator.locate(word)
-    }
-
-    fn source_line(&mut self, file: Id, line: u32) -> Option<String> {
-        self.locator.source_line(file, line)
-    }
-
-    fn id(&mut self, id: Id) -> String {
-        self.locator.printer().id(id)
     }
 }

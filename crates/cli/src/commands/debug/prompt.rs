@@ -6,17 +6,18 @@ use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::history::DefaultHistory;
 use rustyline::{CompletionType, Config, Context, Editor, Helper};
-use spirula_debug::Debugger;
 
+use super::command;
 use crate::render::tame;
 
 const PROMPT: &str = "(spirula) ";
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 pub struct Prompt {
     /// Absent if standard input is not a terminal.
-    editor: Option<Editor<Words, DefaultHistory>>,
-    last: String,
-    has_ended: bool,
+    editor: Option<Editor<Completions, DefaultHistory>>,
+    last_command: String,
+    has_pipe_ended: bool,
 }
 
 impl Prompt {
@@ -25,73 +26,80 @@ impl Prompt {
             .auto_add_history(true)
             .completion_type(CompletionType::List)
             .build();
-        let editor = io::stdin()
-            .is_terminal()
-            .then(|| Editor::with_config(config).ok())
-            .flatten();
+        let editor = if io::stdin().is_terminal() {
+            Editor::with_config(config).ok()
+        } else {
+            None
+        };
         Self {
             editor,
-            last: String::new(),
-            has_ended: false,
+            last_command: String::new(),
+            has_pipe_ended: false,
         }
     }
 
-    /// On a terminal an empty line repeats the last command, and the end of input quits. A command from a pipe is shown
-    /// after the prompt, so that the output reads as a session.
-    pub fn read(&mut self, names: &[String]) -> Option<String> {
+    /// The next line, unless there are no more. On a terminal an empty line repeats the last
+    /// command, the end of input quits, and arguments are completed from `names`.
+    pub fn read(&mut self, names: impl FnOnce() -> Vec<String>) -> Option<String> {
         let Some(editor) = &mut self.editor else {
             return self.read_pipe();
         };
-        editor.set_helper(Some(Words(names.to_vec())));
+        editor.set_helper(Some(Completions { names: names() }));
         match editor.readline(PROMPT) {
             Ok(line) if line.trim().is_empty() => {}
-            Ok(line) => self.last = line,
+            Ok(line) => self.last_command = line,
             Err(ReadlineError::Interrupted) => return Some(String::new()),
             Err(_) => return Some("quit".into()),
         }
-        Some(self.last.clone())
+        Some(self.last_command.clone())
     }
 
+    /// A command from a pipe is shown after the prompt, so that the output reads as a dialogue.
     fn read_pipe(&mut self) -> Option<String> {
+        if self.has_pipe_ended {
+            return None;
+        }
         let mut bytes = Vec::new();
-        self.has_ended = self.has_ended
-            || io::stdin()
-                .lock()
-                .read_until(b'\n', &mut bytes)
-                .unwrap_or(0)
-                == 0;
-        let line = String::from_utf8_lossy(&bytes)
-            .trim_start_matches('\u{feff}')
-            .trim()
-            .to_owned();
+        let length = io::stdin().lock().read_until(b'\n', &mut bytes);
+        if length.unwrap_or(0) == 0 {
+            self.has_pipe_ended = true;
+            return None;
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        let line = text.trim_start_matches(BYTE_ORDER_MARK).trim();
         if !line.is_empty() {
             // A reader that has gone away does not stop the work.
-            _ = writeln!(io::stdout(), "{PROMPT}{}", tame(&line));
+            _ = writeln!(io::stdout(), "{PROMPT}{}", tame(line));
         }
-        (!self.has_ended).then_some(line)
+        Some(line.to_owned())
     }
 }
 
-/// The names that a command's arguments are completed from.
-struct Words(Vec<String>);
+struct Completions {
+    /// The variables and functions that a command's arguments may name.
+    names: Vec<String>,
+}
 
-impl Words {
+impl Completions {
     /// Where the last word of `line` starts, and what it may become.
-    fn completions(&self, line: &str) -> (usize, Vec<String>) {
-        let before = line.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
-        let mut words = match Vec::from_iter(before.split_whitespace())[..] {
-            [] | ["help" | "h"] => Debugger::commands().map(String::from).collect(),
+    fn of(&self, line: &str) -> (usize, Vec<String>) {
+        let before =
+            line.trim_end_matches(|letter: char| letter.is_alphanumeric() || letter == '_');
+        let last_word = &line[before.len()..];
+        let earlier_words: Vec<&str> = before.split_whitespace().collect();
+        let mut candidates = match earlier_words[..] {
+            [] | ["help" | "h"] => command::names().map(String::from).collect(),
             ["breakpoint" | "bp"] => ["list", "clear", "delete"].map(String::from).into(),
-            _ => self.0.clone(),
+            _ => self.names.clone(),
         };
-        words.retain(|word| word.starts_with(&line[before.len()..]));
-        words.sort();
-        words.dedup();
-        (before.len(), words)
+        candidates.retain(|candidate| candidate.starts_with(last_word));
+        candidates.sort();
+        candidates.dedup();
+        (before.len(), candidates)
     }
 }
 
-impl Completer for Words {
+impl Completer for Completions {
     type Candidate = String;
 
     fn complete(
@@ -100,16 +108,16 @@ impl Completer for Words {
         position: usize,
         _: &Context<'_>,
     ) -> rustyline::Result<(usize, Vec<String>)> {
-        Ok(self.completions(&line[..position]))
+        Ok(self.of(&line[..position]))
     }
 }
 
-impl rustyline::hint::Hinter for Words {
+impl rustyline::hint::Hinter for Completions {
     type Hint = String;
 }
-impl rustyline::highlight::Highlighter for Words {}
-impl rustyline::validate::Validator for Words {}
-impl Helper for Words {}
+impl rustyline::highlight::Highlighter for Completions {}
+impl rustyline::validate::Validator for Completions {}
+impl Helper for Completions {}
 
 #[cfg(test)]
 mod tests {
@@ -117,16 +125,17 @@ mod tests {
 
     #[test]
     fn commands_and_names_are_completed() {
-        let words = Words(["total", "tile", "größe"].map(String::from).into());
+        let names = ["total", "tile", "größe"].map(String::from).into();
+        let completions = Completions { names };
         assert_eq!(
-            words.completions("ste"),
+            completions.of("ste"),
             (0, vec!["step".into(), "stepi".into()])
         );
         assert_eq!(
-            words.completions("print t"),
+            completions.of("print t"),
             (6, vec!["tile".into(), "total".into()])
         );
-        assert_eq!(words.completions("p tile[grö"), (7, vec!["größe".into()]));
-        assert_eq!(words.completions("bp c"), (3, vec!["clear".into()]));
+        assert_eq!(completions.of("p tile[grö"), (7, vec!["größe".into()]));
+        assert_eq!(completions.of("bp c"), (3, vec!["clear".into()]));
     }
 }
