@@ -75,7 +75,11 @@ impl<'a> Symbolizer<'a> {
 
     /// The ids of an invocation.
     pub fn invocation(self, index: InvocationIndex) -> Invocation {
-        let workgroup_id = self.launch.workgroup_id(index.workgroup);
+        // A debugger still has a selected invocation in a dispatch of no workgroups.
+        let workgroup_id = match self.launch.workgroups() {
+            0 => self.launch.base,
+            _ => self.launch.workgroup_id(index.workgroup),
+        };
         let local_id = self.program.local_id(index.local);
         let size = self.program.workgroup_size();
         let global_id = std::array::from_fn(|axis| {

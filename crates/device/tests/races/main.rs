@@ -1,25 +1,31 @@
-//! The race detector against a plain, slow model of happens-before, on generated programs of accesses, barriers and
-//! atomics. `SPIRULA_SEEDS=0..10000` tries more of them.
+//! The race detector against a plain, slow model of happens-before, on generated programs of
+//! accesses, barriers and atomics. `SPIRULA_SEEDS=0..10000` tries more of them.
 //!
-//! The model is read in two ways: to the letter, and with the leniencies that the checker documents. No race may be
-//! reported that the first does not have, and none missed that the second has. The two seldom differ.
+//! The model is read in two ways: to the letter, and with the leniencies that the checker documents.
+//! No race may be reported that the first does not have, and none missed that the second has. The
+//! two seldom differ.
 
+mod generate;
 mod model;
 mod program;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
+use spirula_check::finding::{AccessKind, RaceCause, RacingAccess};
 use spirula_device::{Binding, Buffer, Dispatch, Options, Pipeline};
+use spirula_device::{Finding, Outcome, Seen};
 use spirula_generate::for_each_seed;
 use spirula_ir::Module;
 
 use model::Reading;
-use program::{Program, SUBGROUP_SIZE, WORKGROUPS};
+use program::{BUFFER_MEMORY, Opcode, Operation, Program, SUBGROUP_SIZE, Scope, WORKGROUPS};
 
-/// The pairs of operations that the checker finds a race between. Each is on the line of its index plus 1.
-fn checked(program: &Program) -> BTreeSet<[usize; 2]> {
+/// Seeds that reach rare chains of availability operations. They stand in for the first few.
+const RARE_SEEDS: [u64; 4] = [176, 221, 236, 309];
+const PROGRAMS_PER_SEED: usize = 50;
+
+fn check(program: &Program) -> (Arc<Module>, Outcome) {
     let words = spirula_text::assemble(program.assembly(), &Default::default()).unwrap();
     let module = Arc::new(Module::from_words(&words).unwrap());
     let mut options = Options::default();
@@ -27,62 +33,127 @@ fn checked(program: &Program) -> BTreeSet<[usize; 2]> {
     let mut dispatch = Dispatch::new([WORKGROUPS, 1, 1]);
     dispatch.bindings = vec![Binding::new(0, 0, 0), Binding::new(0, 1, 0)];
     let pipeline = Pipeline::new(module.clone(), &options).unwrap();
-    let findings = pipeline
+    let outcome = pipeline
         .dispatch(&mut [Buffer::new(16).unwrap()], &dispatch)
         .unwrap();
-    let pairs = findings.diagnostics().into_iter().map(|finding| {
-        assert_eq!(finding.code, "data-race");
-        let line = |n: usize| module.source_line(module.inst_at(finding.locations[n].word?)?);
-        let [a, b] = [0, 1].map(|n| line(n).unwrap().line as usize - 1);
+    (module, outcome)
+}
+
+/// The pairs of operations that the checker finds a race between.
+fn races_found(program: &Program) -> BTreeSet<[usize; 2]> {
+    let (module, outcome) = check(program);
+    let index_of = |access: &RacingAccess| {
+        let source = module.source_line(access.at.stack.innermost.inst).unwrap();
+        source.line as usize - 1
+    };
+    let pairs = outcome.findings.iter().map(|reported| {
+        let Finding::Race(race) = &reported.finding else {
+            panic!("{reported:?} is not a race");
+        };
+        assert!(!race.stores_same_value);
+        let [a, b] = [&race.earlier, &race.later].map(index_of);
         [a.min(b), a.max(b)]
     });
     pairs.collect()
 }
 
+/// How many programs' two accesses to data conflict, by what the model makes of that.
+#[derive(Debug, Default)]
+struct Tally {
+    racy: u32,
+    ordered: u32,
+    depends_on_reading: u32,
+}
+
+fn compare(program: &Program, tally: &Mutex<Tally>) -> Result<(), String> {
+    let found = races_found(program);
+    let strict = model::races(program, Reading::Strict);
+    let lenient = model::races(program, Reading::Lenient);
+    let pair = program.data_pair();
+    if let Some(invented) = found.difference(&strict).next() {
+        return Err(format!("it invents {invented:?} in {program:?}"));
+    }
+    if program.fits_shadow_cell() && lenient.contains(&pair) && !found.contains(&pair) {
+        return Err(format!("it misses {pair:?} in {program:?}"));
+    }
+
+    let conflicts = model::races(program, Reading::Unordered).contains(&pair);
+    let mut tally = tally.lock().unwrap();
+    if lenient.contains(&pair) {
+        tally.racy += 1;
+    } else if strict.contains(&pair) {
+        tally.depends_on_reading += 1;
+    } else if conflicts {
+        tally.ordered += 1;
+    }
+    Ok(())
+}
+
 #[test]
 fn the_checker_agrees_with_the_model() {
-    let [all, racy, ordered, doubtful] = [0; 4].map(AtomicU32::new);
+    let tally = Mutex::default();
     for_each_seed(20, |seed| {
-        // The first few stand for seeds that reach rare chains of availability operations.
-        let mut rng = fastrand::Rng::with_seed(
-            [176, 221, 236, 309]
-                .get(seed as usize)
-                .map_or(seed, |&rare| rare),
-        );
-        (0..50).try_for_each(|_| {
-            let program = Program::generate(&mut rng);
-            let found = checked(&program);
-            let most = model::races(&program, Reading::Strict);
-            let least = model::races(&program, Reading::Lenient);
-            let pair = program.data_pair();
-            if !found.is_subset(&most) {
-                return Err(format!(
-                    "it invents {:?} in {program:?}",
-                    found.difference(&most)
-                ));
-            }
-            if program.fits_history() && least.contains(&pair) && !found.contains(&pair) {
-                return Err(format!("it misses {pair:?} in {program:?}"));
-            }
-            let counter = match (least.contains(&pair), most.contains(&pair)) {
-                (true, _) => &racy,
-                (_, true) => &doubtful,
-                _ if model::races(&program, Reading::Unordered).contains(&pair) => &ordered,
-                _ => return Ok(()),
-            };
-            [&all, counter]
-                .iter()
-                .for_each(|counter| _ = counter.fetch_add(1, Relaxed));
-            Ok(())
-        })
+        let seed = RARE_SEEDS.get(seed as usize).copied().unwrap_or(seed);
+        let mut rng = fastrand::Rng::with_seed(seed);
+        (0..PROGRAMS_PER_SEED).try_for_each(|_| compare(&generate::program(&mut rng), &tally))
     });
-    let [all, racy, ordered, doubtful] = [all, racy, ordered, doubtful].map(AtomicU32::into_inner);
-    let counts = format!(
-        "of {all} conflicts, {racy} race, {ordered} are ordered and {doubtful} depend on the reading"
-    );
-    println!("{counts}");
-    assert!(
-        racy > all / 5 && ordered > all / 5 && doubtful < all / 20,
-        "{counts}"
-    );
+    // The comparison only means something if the programs go both ways.
+    let tally = tally.into_inner().unwrap();
+    println!("{tally:?}");
+    let all = tally.racy + tally.ordered + tally.depends_on_reading;
+    assert!(tally.racy > all / 5 && tally.ordered > all / 5, "{tally:?}");
+    assert!(tally.depends_on_reading < all / 20, "{tally:?}");
+}
+
+/// Invocation 0 stores to a word, and then some others load it.
+fn store_then_load(readers: u32) -> Outcome {
+    let access = |opcode, invocations| Operation {
+        opcode,
+        invocations,
+        scope: Scope::Workgroup,
+        semantics: 0,
+        storage: BUFFER_MEMORY,
+        bytes: 0..4,
+        is_private: false,
+    };
+    let program = Program {
+        is_vulkan: false,
+        operations: vec![access(Opcode::Store, 1), access(Opcode::Load, readers)],
+    };
+    check(&program).1
+}
+
+#[test]
+fn a_race_has_its_accesses_as_data_and_counts_its_repeats() {
+    let outcome = store_then_load(0b11100);
+    let [reported] = &outcome.findings[..] else {
+        panic!("{outcome:?} is not one finding");
+    };
+    let Finding::Race(race) = &reported.finding else {
+        panic!("{reported:?} is not a race");
+    };
+    assert_eq!(race.earlier.kind, AccessKind::Write);
+    assert_eq!(race.earlier.at.invocation.global_id, [0, 0, 0]);
+    assert_eq!(race.later.kind, AccessKind::Read);
+    assert_eq!(race.later.at.invocation.global_id, [2, 0, 0]);
+    assert_eq!(race.cause, RaceCause::Unordered);
+    assert_eq!(race.bytes, 0..4);
+    assert_eq!(reported.count, 3);
+}
+
+#[test]
+fn a_later_run_adds_no_repeats() {
+    let first = store_then_load(0b100);
+    let mut merged = Outcome::default();
+    merged.merge(first.clone());
+    merged.merge(store_then_load(0b100));
+    assert_eq!(merged, first);
+
+    let mut seen = Seen::new();
+    let new_findings = ["one", "one", "other"].map(|scope| {
+        let mut outcome = first.clone();
+        seen.retain_new(scope, &mut outcome);
+        outcome.findings.len()
+    });
+    assert_eq!(new_findings, [1, 0, 1]);
 }

@@ -1,5 +1,9 @@
 //! Vulkan's memory model, relation by relation, over a list of everything that each invocation does.
+//!
+//! It shares no code and no method with the race detector: it has no clocks, and finds
+//! happens-before as the transitive closure of a graph.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use crate::program::*;
@@ -14,13 +18,14 @@ pub enum Reading {
     Unordered,
 }
 
+/// One operation is up to three events, in this order.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Part {
+enum Phase {
     /// The availability operation before a release.
-    Available,
-    Itself,
+    Availability,
+    Main,
     /// The visibility operation after an acquire.
-    Visible,
+    Visibility,
 }
 
 #[derive(Clone, Copy)]
@@ -28,297 +33,328 @@ struct Event<'p> {
     /// Its place in the execution.
     at: usize,
     invocation: u32,
+    /// The operation's index in the program.
     index: usize,
     operation: &'p Operation,
-    part: Part,
+    phase: Phase,
 }
 
 impl Event<'_> {
-    fn is(self, kinds: &[Kind]) -> bool {
-        self.part == Part::Itself && kinds.contains(&self.operation.kind)
+    fn opcode(self) -> Option<Opcode> {
+        (self.phase == Phase::Main).then_some(self.operation.opcode)
     }
 
     fn reads(self) -> bool {
-        self.is(&[
-            Kind::Load,
-            Kind::AtomicLoad,
-            Kind::AtomicAdd,
-            Kind::AtomicCompare,
-        ])
+        use Opcode::*;
+        matches!(
+            self.opcode(),
+            Some(Load | AtomicLoad | AtomicAdd | AtomicCompare)
+        )
     }
 
     fn writes(self) -> bool {
-        self.is(&[Kind::Store, Kind::AtomicStore, Kind::AtomicAdd])
+        use Opcode::*;
+        matches!(self.opcode(), Some(Store | AtomicStore | AtomicAdd))
     }
 
     fn is_atomic(self) -> bool {
-        self.is(&[
-            Kind::AtomicLoad,
-            Kind::AtomicStore,
-            Kind::AtomicAdd,
-            Kind::AtomicCompare,
-        ])
+        use Opcode::*;
+        matches!(
+            self.opcode(),
+            Some(AtomicLoad | AtomicStore | AtomicAdd | AtomicCompare)
+        )
     }
 
     fn is_barrier(self) -> bool {
-        self.part == Part::Itself && self.operation.bytes.is_empty()
+        use Opcode::*;
+        matches!(self.opcode(), Some(MemoryBarrier | ControlBarrier(_)))
     }
 
     fn execution_scope(self) -> Option<Scope> {
-        if let Kind::ControlBarrier(scope) = self.operation.kind
-            && let Part::Itself = self.part
-        {
-            Some(scope)
-        } else {
-            None
+        match self.opcode()? {
+            Opcode::ControlBarrier(scope) => Some(scope),
+            _ => None,
         }
     }
 
+    /// Program order.
     fn precedes(self, other: Self) -> bool {
         self.invocation == other.invocation && self.at < other.at
     }
 
-    fn distance(self, other: Self) -> Scope {
+    fn common_scope(self, other: Self) -> Scope {
         common_scope(self.invocation, other.invocation)
     }
 
     fn overlaps(self, other: Self) -> bool {
         let a = self.operation;
         let b = other.operation;
-        let shared = a.storage == b.storage
-            && (a.storage == BUFFERS || self.distance(other) < Scope::Device);
-        shared && a.bytes.start < b.bytes.end && b.bytes.start < a.bytes.end
+        let is_same_memory = a.storage == b.storage
+            && (a.storage == BUFFER_MEMORY || self.common_scope(other) < Scope::Device);
+        is_same_memory && a.bytes.start < b.bytes.end && b.bytes.start < a.bytes.end
     }
 
     fn is_mutually_ordered(self, other: Self) -> bool {
-        let in_scope = self.distance(other) <= self.operation.scope.min(other.operation.scope);
-        self.is_atomic() && other.is_atomic() && self.overlaps(other) && in_scope
+        let narrower_scope = self.operation.scope.min(other.operation.scope);
+        let are_in_scope = self.common_scope(other) <= narrower_scope;
+        self.is_atomic() && other.is_atomic() && self.overlaps(other) && are_in_scope
+    }
+
+    /// Whether both are one control barrier, whose scope holds both invocations.
+    fn meets_at_barrier(self, other: Self) -> bool {
+        self.phase == Phase::Main
+            && self.index == other.index
+            && other.execution_scope() >= Some(self.common_scope(other))
     }
 }
+
+/// Whether the event at one place happens before that at another.
+type HappensBefore = Vec<Vec<bool>>;
 
 /// One class of storage in one execution.
 struct Model<'p> {
-    events: Vec<Event<'p>>,
+    events: &'p [Event<'p>],
     storage: u32,
-    legacy: bool,
-    lenient: bool,
+    is_legacy: bool,
+    is_lenient: bool,
 }
 
 impl<'p> Model<'p> {
-    fn names(&self, event: Event<'_>, order: u32) -> bool {
+    /// Whether an event's semantics have an ordering, for this storage.
+    fn has_ordering(&self, event: Event<'_>, ordering: u32) -> bool {
         let semantics = event.operation.semantics;
-        event.part == Part::Itself
+        event.phase == Phase::Main
             && semantics & self.storage != 0
-            && semantics & (order | BOTH) != 0
+            && semantics & (ordering | ACQUIRE_RELEASE) != 0
     }
 
     fn releases(&self, event: Event<'_>) -> bool {
-        self.names(event, RELEASE) && (event.is_barrier() || event.writes())
+        self.has_ordering(event, RELEASE) && (event.is_barrier() || event.writes())
     }
 
-    /// The scope at which it acquires, if it does.
-    fn acquires(&self, event: Event<'_>) -> Option<Scope> {
-        let stated = self.names(event, ACQUIRE) && (event.is_barrier() || event.reads());
-        let implied = self.legacy && event.is_atomic() && event.reads();
-        (stated || implied)
-            .then_some(event.operation.scope)
-            .max(event.execution_scope().filter(|_| self.legacy))
+    /// The scope at which an event acquires, if it does. Under GLSL450 every atomic read and every
+    /// control barrier does.
+    fn acquire_scope(&self, event: Event<'_>) -> Option<Scope> {
+        let is_stated = self.has_ordering(event, ACQUIRE) && (event.is_barrier() || event.reads());
+        let is_implied = self.is_legacy && event.is_atomic() && event.reads();
+        let of_memory = (is_stated || is_implied).then_some(event.operation.scope);
+        let of_execution = event.execution_scope().filter(|_| self.is_legacy);
+        of_memory.max(of_execution)
     }
 
     /// Whether `read` takes its value from the release sequence that `write` heads.
-    fn carries(&self, write: Event<'_>, read: Event<'_>) -> bool {
-        let continues =
-            |it: &Event<'_>| it.reads() && (self.lenient || it.is_mutually_ordered(write));
+    fn reads_from_sequence(&self, write: Event<'_>, read: Event<'_>) -> bool {
+        let continues_sequence = |later: &Event<'_>| {
+            later.reads() && (self.is_lenient || later.is_mutually_ordered(write))
+        };
         write.writes()
             && read.reads()
             && write.at < read.at
             && write.is_mutually_ordered(read)
             && self.events[write.at + 1..read.at]
                 .iter()
-                .filter(|it| it.writes() && it.overlaps(write))
-                .all(continues)
+                .filter(|between| between.writes() && between.overlaps(write))
+                .all(continues_sequence)
     }
 
-    /// `release` is one, or is read as a release barrier if `as_barrier`.
-    fn synchronises(&self, release: Event<'p>, acquire: Event<'p>, as_barrier: bool) -> bool {
-        let Some(scope) = self.acquires(acquire) else {
+    /// Whether a memory barrier can synchronise through `carrier`. The specification asks that it
+    /// name an atomic's storage.
+    fn can_use(&self, barrier: Event<'_>, carrier: Event<'_>) -> bool {
+        let names_storage = barrier.operation.semantics & carrier.operation.storage != 0;
+        self.is_lenient || self.is_legacy || !carrier.is_atomic() || names_storage
+    }
+
+    /// "Synchronizes-with". A release that `is_fence` may be carried by what follows it.
+    fn synchronises(&self, release: Event<'p>, is_fence: bool, acquire: Event<'p>) -> bool {
+        let Some(acquire_scope) = self.acquire_scope(acquire) else {
             return false;
         };
-        let covers = |barrier: Event<'_>, it: Event<'_>| {
-            self.lenient
-                || self.legacy
-                || !it.is_atomic()
-                || barrier.operation.semantics & it.operation.storage != 0
+        if release.common_scope(acquire) > acquire_scope.min(release.operation.scope) {
+            return false;
+        }
+        let sends = |event: Event<'_>| {
+            event.at == release.at
+                || (is_fence && release.precedes(event) && self.can_use(release, event))
         };
-        let after = |it: &&Event<'_>| {
-            it.at == release.at || (as_barrier && release.precedes(**it) && covers(release, **it))
+        let receives = |event: Event<'_>| {
+            event.at == acquire.at
+                || (acquire.is_barrier() && event.precedes(acquire) && self.can_use(acquire, event))
         };
-        let before = |it: &&Event<'_>| {
-            it.at == acquire.at
-                || (acquire.is_barrier() && it.precedes(acquire) && covers(acquire, **it))
-        };
-        let meet = |x: Event<'_>, y: Event<'_>| {
-            x.index == y.index && y.execution_scope() >= Some(x.distance(y))
-        };
-        release.distance(acquire) <= scope.min(release.operation.scope)
-            && self.events.iter().filter(after).any(|&x| {
-                self.events
-                    .iter()
-                    .filter(before)
-                    .any(|&y| self.carries(x, y) || (x.part == Part::Itself && meet(x, y)))
+        let events = || self.events.iter().copied();
+        events().filter(|&event| sends(event)).any(|sender| {
+            events().filter(|&event| receives(event)).any(|receiver| {
+                self.reads_from_sequence(sender, receiver) || sender.meets_at_barrier(receiver)
             })
+        })
     }
 
-    /// For each event, those that it happens before.
-    fn happens_before(&self) -> Vec<Vec<bool>> {
-        let involves =
-            |it: Event<'_>| (it.operation.storage | it.operation.semantics) & self.storage != 0;
+    /// For each event, those that it directly "inter-thread-happens-before".
+    fn edges(&self) -> Vec<Vec<usize>> {
+        let involves_storage = |event: Event<'_>| {
+            (event.operation.storage | event.operation.semantics) & self.storage != 0
+        };
         let mut edges = vec![Vec::new(); self.events.len()];
-        let mut has_found = vec![false; self.events.len()];
-        for &a in &self.events {
-            // The checker lets an atomic of the older models pass on what it has found.
-            let relays = self.lenient && self.legacy && a.is_atomic() && has_found[a.at];
+        let mut has_acquired = vec![false; self.events.len()];
+        for &a in self.events {
+            // Under GLSL450 the checker lets an atomic pass on what it has acquired.
+            let relays = self.is_lenient && self.is_legacy && a.is_atomic() && has_acquired[a.at];
             for &b in self.events.iter().filter(|b| b.at != a.at) {
-                let synchronises = (self.releases(a) && self.synchronises(a, b, a.is_barrier()))
-                    || (relays && self.synchronises(a, b, true));
-                has_found[b.at] |= synchronises;
-                let in_order = (involves(a) && self.releases(b))
-                    || (self.acquires(a).is_some() && involves(b));
-                if synchronises || (a.precedes(b) && in_order) {
+                let synchronises = (self.releases(a) && self.synchronises(a, a.is_barrier(), b))
+                    || (relays && self.synchronises(a, true, b));
+                has_acquired[b.at] |= synchronises;
+                let is_kept_in_order = (involves_storage(a) && self.releases(b))
+                    || (self.acquire_scope(a).is_some() && involves_storage(b));
+                if synchronises || (a.precedes(b) && is_kept_in_order) {
                     edges[a.at].push(b.at);
                 }
             }
         }
-        let reach = |&from: &Event<'_>| {
-            let mut reached = vec![false; self.events.len()];
-            let mut work = vec![from.at];
-            while let Some(at) = work.pop() {
-                work.extend(
-                    edges[at]
-                        .iter()
-                        .filter(|&&next| !std::mem::replace(&mut reached[next], true)),
-                );
-            }
-            Vec::from_iter(
-                self.events
-                    .iter()
-                    .map(|&to| reached[to.at] || from.precedes(to)),
-            )
-        };
-        self.events.iter().map(reach).collect()
+        edges
     }
 
-    /// The events at which a chain that starts or ends at `access` reaches `domain`. `follows` goes away from it.
+    /// The transitive closure of the edges, together with program order.
+    fn happens_before(&self) -> HappensBefore {
+        let edges = self.edges();
+        let successors = |from: &Event<'_>| {
+            let mut reached = vec![false; self.events.len()];
+            let mut worklist = vec![from.at];
+            while let Some(at) = worklist.pop() {
+                for &next in &edges[at] {
+                    if !reached[next] {
+                        reached[next] = true;
+                        worklist.push(next);
+                    }
+                }
+            }
+            for &to in self.events {
+                reached[to.at] |= from.precedes(to);
+            }
+            reached
+        };
+        self.events.iter().map(successors).collect()
+    }
+
+    /// The places at which a chain of availability or visibility operations from `access` reaches
+    /// `domain`. Each link is in a wider scope than the last, and `follows` it, going away from the
+    /// access.
     fn chain_ends(
         &self,
         access: Event<'p>,
-        part: Part,
+        phase: Phase,
         domain: Scope,
-        follows: &dyn Fn(usize, usize) -> bool,
+        follows: impl Fn(usize, usize) -> bool,
     ) -> Vec<usize> {
-        let mut links = vec![(access, access.operation.scope)];
+        let mut links = vec![access];
         let mut ends = Vec::new();
-        while let Some((link, scope)) = links.pop() {
+        while let Some(link) = links.pop() {
+            let scope = link.operation.scope;
             if scope >= domain {
                 ends.push(link.at);
                 continue;
             }
-            let candidates = self
-                .events
-                .iter()
-                .filter(|it| it.part == part && it.operation.semantics & self.storage != 0);
-            for &next in candidates.filter(|it| it.operation.scope > scope) {
-                // The checker makes available what the same instruction acquires.
-                let at_once =
-                    self.lenient && part == Part::Available && follows(link.at, next.at + 1);
-                if at_once
-                    || (follows(link.at, next.at) && (self.lenient || link.distance(next) <= scope))
-                {
-                    links.push((next, next.operation.scope));
+            for &next in self.events {
+                let is_candidate = next.phase == phase
+                    && next.operation.semantics & self.storage != 0
+                    && next.operation.scope > scope;
+                if !is_candidate {
+                    continue;
+                }
+                let is_in_scope = self.is_lenient || link.common_scope(next) <= scope;
+                // The checker also makes available what the same instruction acquires.
+                let is_acquired_there = self.is_lenient
+                    && phase == Phase::Availability
+                    && follows(link.at, next.at + 1);
+                if is_acquired_there || (follows(link.at, next.at) && is_in_scope) {
+                    links.push(next);
                 }
             }
         }
         ends
     }
 
-    fn is_location_ordered(&self, x: Event<'p>, y: Event<'p>, before: &[Vec<bool>]) -> bool {
-        let domain = x.distance(y);
-        let has_released = |it: &Event<'_>| {
-            it.invocation == x.invocation && self.releases(*it) && before[it.at][y.at]
-        };
-        if self.lenient
-            && self.legacy
-            && x.is_atomic()
-            && domain == Scope::Device
-            && self.events.iter().any(has_released)
-        {
-            return true;
+    /// "Location-ordered", for an access `x` that has run before `y`.
+    fn is_location_ordered(&self, x: Event<'p>, y: Event<'p>, before: &HappensBefore) -> bool {
+        let domain = x.common_scope(y);
+        // Under GLSL450 the checker lets whoever acquires from an invocation follow its atomics too.
+        if self.is_lenient && self.is_legacy && x.is_atomic() && domain == Scope::Device {
+            let mut own = self
+                .events
+                .iter()
+                .filter(|event| event.invocation == x.invocation);
+            if own.any(|&event| self.releases(event) && before[event.at][y.at]) {
+                return true;
+            }
         }
-        if x.operation.private || y.operation.private || !before[x.at][y.at] {
+        if x.operation.is_private || y.operation.is_private || !before[x.at][y.at] {
             return false;
         }
-        let available = self.chain_ends(x, Part::Available, domain, &|a, b| before[a][b]);
+        if !x.writes() {
+            return true;
+        }
+        let available = self.chain_ends(x, Phase::Availability, domain, |a, b| before[a][b]);
         let visible = if y.reads() {
-            self.chain_ends(y, Part::Visible, domain, &|a, b| before[b][a])
+            self.chain_ends(y, Phase::Visibility, domain, |a, b| before[b][a])
         } else {
             vec![y.at]
         };
-        !x.writes()
-            || available
-                .iter()
-                .any(|&a| visible.iter().any(|&b| before[a][b]))
+        available
+            .iter()
+            .any(|&a| visible.iter().any(|&b| before[a][b]))
     }
 }
 
-/// The pairs of operations that race, when workgroups run in turn and their invocations side by side.
-pub fn races(program: &Program, reading: Reading) -> BTreeSet<[usize; 2]> {
+/// The events in the order in which the checker runs them: workgroups in turn, and their
+/// invocations side by side.
+fn execution(program: &Program) -> Vec<Event<'_>> {
     let mut events = Vec::new();
     for workgroup in 0..WORKGROUPS {
         for (index, operation) in program.operations.iter().enumerate() {
-            let all = workgroup * INVOCATIONS..(workgroup + 1) * INVOCATIONS;
-            for invocation in all.filter(|invocation| operation.who >> invocation & 1 != 0) {
-                let parts = [
-                    (Part::Available, AVAILABLE),
-                    (Part::Itself, 0),
-                    (Part::Visible, VISIBLE),
-                ];
-                for (part, _) in parts
-                    .into_iter()
-                    .filter(|(_, flag)| operation.semantics & flag == *flag)
-                {
+            let has = |flag: u32| operation.semantics & flag != 0;
+            let phases = [
+                has(MAKE_AVAILABLE).then_some(Phase::Availability),
+                Some(Phase::Main),
+                has(MAKE_VISIBLE).then_some(Phase::Visibility),
+            ];
+            let invocations = workgroup * INVOCATIONS..(workgroup + 1) * INVOCATIONS;
+            for invocation in invocations.filter(|n| operation.invocations & (1 << n) != 0) {
+                for phase in phases.into_iter().flatten() {
                     events.push(Event {
                         at: events.len(),
                         invocation,
                         index,
                         operation,
-                        part,
+                        phase,
                     });
                 }
             }
         }
     }
+    events
+}
+
+/// The pairs of operations that race, by their indices in ascending order.
+pub fn races(program: &Program, reading: Reading) -> BTreeSet<[usize; 2]> {
+    let events = execution(program);
     let mut races = BTreeSet::new();
-    for storage in [BUFFERS, SHARED] {
+    for storage in [BUFFER_MEMORY, WORKGROUP_MEMORY] {
         let model = Model {
-            events: events.clone(),
+            events: &events,
             storage,
-            legacy: !program.vulkan,
-            lenient: reading == Reading::Lenient,
+            is_legacy: !program.is_vulkan,
+            is_lenient: reading == Reading::Lenient,
         };
-        let before = std::cell::LazyCell::new(|| model.happens_before());
-        let accesses = Vec::from_iter(
-            events
-                .iter()
-                .filter(|it| it.operation.storage == storage && it.part == Part::Itself),
-        );
-        for (n, &&y) in accesses.iter().enumerate() {
-            for &&x in &accesses[..n] {
-                let conflict =
+        let before = LazyCell::new(|| model.happens_before());
+        let is_access =
+            |event: &Event<'_>| event.operation.storage == storage && event.phase == Phase::Main;
+        let accesses: Vec<Event<'_>> = events.iter().copied().filter(is_access).collect();
+        for (n, &y) in accesses.iter().enumerate() {
+            for &x in &accesses[..n] {
+                let conflicts =
                     x.invocation != y.invocation && x.overlaps(y) && (x.writes() || y.writes());
-                if conflict
-                    && !x.is_mutually_ordered(y)
-                    && (reading == Reading::Unordered || !model.is_location_ordered(x, y, &before))
-                {
+                if !conflicts || x.is_mutually_ordered(y) {
+                    continue;
+                }
+                if reading == Reading::Unordered || !model.is_location_ordered(x, y, &before) {
                     races.insert([x.index.min(y.index), x.index.max(y.index)]);
                 }
             }
