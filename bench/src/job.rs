@@ -4,10 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use spirula_device::{Attachment, Buffer, Draw, GraphicsPipeline, Options, Pipeline};
+use spirula_device::{Buffer, GraphicsPipeline, Options, Pipeline};
 use spirula_image::{Aspect, Color, Image, View};
 use spirula_ir::Module;
 use spirula_source::Shader;
+
+use crate::description::{Attachment, Draw};
 
 /// The words of a GLSL shader, whose stage its name gives.
 pub fn compile(name: &str, text: &str) -> Result<Vec<u32>> {
@@ -26,7 +28,7 @@ pub struct Job {
     /// The first contents of each buffer and image. An attachment has none.
     pub buffers: Vec<Vec<u8>>,
     /// They all have the attachments and the descriptors of the first. A compute shader has only its `dispatch`.
-    pub draws: Vec<Draw<'static>>,
+    pub draws: Vec<Draw>,
     /// What each run first clears the attachments to, by [`Aspect`].
     pub clear: [Color; 3],
 }
@@ -50,7 +52,6 @@ impl Job {
     /// The image in a buffer, if it holds one.
     pub fn image(&self, buffer: usize) -> Option<Image> {
         let bound = self.draws[0]
-            .dispatch
             .bindings
             .iter()
             .filter_map(|it| Some((it.buffer, it.view?)));
@@ -137,16 +138,15 @@ impl Runner for Ours {
             );
         }
         for draw in &self.job.draws {
+            let draw = &draw.on(&self.buffers)?;
             let findings = if let Some(pipeline) = &self.compute {
-                pipeline
-                    .dispatch(&mut self.buffers, &draw.dispatch)?
-                    .diagnostics()
+                pipeline.dispatch(&draw.dispatch)?.diagnostics()
             } else {
                 let drawn = self
                     .graphics
                     .as_ref()
                     .context("nothing is compiled")?
-                    .draw(&mut self.buffers, draw)?;
+                    .draw(draw)?;
                 [drawn.vertex.diagnostics(), drawn.fragment.diagnostics()].concat()
             };
             findings.into_iter().next().map_or(Ok(()), Err)?;

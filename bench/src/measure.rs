@@ -9,7 +9,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use spirula_bench::peer::{Peer, Session};
 use spirula_bench::{Job, Ours, Runner};
-use spirula_device::{Binding, Buffer, Dispatch, Engine, Options, Pipeline, VectorLevel};
+use spirula_device::{Bindings, Buffer, Dispatch, Engine, Options, Pipeline, VectorLevel};
 
 use crate::kernel::Kernel;
 use crate::vulkan::Vulkan;
@@ -279,15 +279,13 @@ impl Device for Spirula {
 
     fn dispatch(&mut self, groups: [u32; 3]) -> Result<()> {
         let mut dispatch = Dispatch::new(groups);
-        dispatch.bindings = (0..self.buffers.len())
-            .map(|n| Binding::new(0, n as u32, n))
-            .collect();
+        dispatch.bindings = Bindings::of_buffers(&self.buffers)?;
         dispatch.threads = self.threads;
         let findings = self
             .pipeline
             .as_ref()
             .context("nothing is compiled")?
-            .dispatch(&mut self.buffers, &dispatch)?;
+            .dispatch(&dispatch)?;
         findings
             .diagnostics()
             .into_iter()

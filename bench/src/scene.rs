@@ -4,8 +4,8 @@ use std::f32::consts::TAU;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use spirula_bench::description::{Attachment, Attribute, Binding, Draw, Indices};
 use spirula_bench::{Job, compile};
-use spirula_device::{Attachment, Attribute, Binding, Draw, Indices};
 use spirula_image::{CompareOp, Filter, Format, Image, Sampler};
 use spirula_raster::{Blend, BlendFactor, BlendOp, CullMode, DepthTest, Equation, Topology};
 
@@ -33,7 +33,6 @@ pub fn job(name: &str) -> Result<Job> {
     let mut buffers = vec![Vec::new()];
     let color = Attachment {
         buffer: 0,
-        offset: 0,
         view: picture().view(),
     };
     let mut blend = Blend::default();
@@ -67,7 +66,7 @@ pub fn job(name: &str) -> Result<Job> {
 }
 
 /// A knotted tube, with a depth test, culling, and a trilinear texture.
-fn mesh(draw: &mut Draw<'_>, buffers: &mut Vec<Vec<u8>>) {
+fn mesh(draw: &mut Draw, buffers: &mut Vec<Vec<u8>>) {
     let [along, around] = QUADS;
     let corners = (0..=along).flat_map(|i| {
         (0..=around).map(move |j| [i as f32 / along as f32, j as f32 / around as f32])
@@ -115,7 +114,7 @@ fn mesh(draw: &mut Draw<'_>, buffers: &mut Vec<Vec<u8>>) {
         Vec::from_iter((0..TEXTURE * TEXTURE).flat_map(|n| weave(n % TEXTURE, n / TEXTURE)));
     texels.resize(image.bytes() as usize, 0);
     image.fill_levels(&mut texels);
-    let mut binding = Binding::new(0, 0, 3);
+    let mut binding = Binding::new(0, 3);
     let mut sampler = Sampler::default();
     [
         sampler.modes.mag_filter,
@@ -123,12 +122,11 @@ fn mesh(draw: &mut Draw<'_>, buffers: &mut Vec<Vec<u8>>) {
         sampler.modes.mip_filter,
     ] = [Filter::Linear; 3];
     (binding.view, binding.sampler) = (Some(image.view()), Some(sampler));
-    draw.dispatch.bindings.push(binding);
+    draw.bindings.push(binding);
 
     buffers.extend([texels, Vec::new()]);
     draw.depth = Some(Attachment {
         buffer: 4,
-        offset: 0,
         view: Image {
             format: Format::D32_SFLOAT,
             ..picture()

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use spirula_device::{Binding, Buffer, Dispatch, Engine, Options, Pipeline};
+use spirula_device::{Bindings, Buffer, Dispatch, Engine, Options, Pipeline};
 use spirula_ir::Module;
 
 const BUFFERS: usize = 8;
@@ -30,16 +30,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             return;
         };
         let contents = Vec::from_iter(bytes.iter().copied().cycle().take(1024));
-        let mut buffers = Vec::from_iter(
+        let buffers = Vec::from_iter(
             (0..BUFFERS).map(|_| Buffer::from_bytes(&contents).expect("1 KiB is there")),
         );
         let mut dispatch = Dispatch::new([2, 1, 1]);
-        dispatch.bindings = (0..BUFFERS)
-            .map(|index| Binding::new(0, index as u32, index))
-            .collect();
+        dispatch.bindings = Bindings::of_buffers(&buffers).unwrap();
         (dispatch.push_constants, dispatch.threads) = (contents[..256].to_vec(), 1);
         if !pipeline
-            .dispatch(&mut buffers, &dispatch)
+            .dispatch(&dispatch)
             .is_ok_and(|findings| findings.is_empty())
         {
             return;

@@ -1,8 +1,8 @@
 //! spirula's samplers and fixed-function state, as Vulkan's. Both number their enumerations alike.
 
+use crate::description::{Attachment, Draw};
 use anyhow::Result;
 use ash::vk;
-use spirula_device::{Attachment, Draw};
 use spirula_image::Sampler;
 use spirula_raster::{DepthBias, Viewport};
 
@@ -49,7 +49,7 @@ impl Objects<'_> {
         &mut self,
         stages: &[vk::PipelineShaderStageCreateInfo<'_>],
         layout: vk::PipelineLayout,
-        draw: &Draw<'_>,
+        draw: &Draw,
     ) -> Result<vk::Pipeline> {
         let raster = &draw.rasterization;
         let operations = &draw.operations;

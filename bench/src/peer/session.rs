@@ -1,8 +1,8 @@
 //! One job's memory, descriptors and commands on a driver.
 
+use crate::description::{Attachment, Binding, Draw};
 use anyhow::{Context, Result};
 use ash::vk::{self, DescriptorType as Kind};
-use spirula_device::{Attachment, Binding, Draw};
 use spirula_image::{Aspect, Numeric};
 use spirula_ir::Module;
 use spirula_ir::reflect::{Reflection, Resource};
@@ -124,18 +124,16 @@ impl<'p> Session<'p> {
                 .map(|inst| module.op(inst))
                 .any(|op: Op| op.name().contains("Dref"))
         });
-        let described = Vec::from_iter(self.job.draws[0].dispatch.bindings.iter().filter_map(
-            |binding| {
-                let resource = declared
-                    .iter()
-                    .find(|it| it.binding == Some(binding.binding))?;
-                Some((
-                    *binding,
-                    resource,
-                    KINDS.iter().find(|row| row.0 == resource.kind_name())?.1,
-                ))
-            },
-        ));
+        let described = Vec::from_iter(self.job.draws[0].bindings.iter().filter_map(|binding| {
+            let resource = declared
+                .iter()
+                .find(|it| it.binding == Some(binding.binding))?;
+            Some((
+                *binding,
+                resource,
+                KINDS.iter().find(|row| row.0 == resource.kind_name())?.1,
+            ))
+        }));
         let slot = vk::DescriptorSetLayoutBinding::default()
             .descriptor_count(1)
             .stage_flags(vk::ShaderStageFlags::ALL);
@@ -277,7 +275,7 @@ impl<'p> Session<'p> {
     /// # Safety
     ///
     /// `commands` must be rendering, with the draw's pipeline bound.
-    unsafe fn draw(&self, device: &ash::Device, commands: vk::CommandBuffer, draw: &Draw<'_>) {
+    unsafe fn draw(&self, device: &ash::Device, commands: vk::CommandBuffer, draw: &Draw) {
         let [count, instances] = [&draw.vertices, &draw.instances].map(|it| it.len() as u32);
         let first = draw.vertices.start;
         // SAFETY: the buffers are this device's.

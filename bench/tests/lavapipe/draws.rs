@@ -6,9 +6,9 @@
 use anyhow::{Context, Result, ensure};
 use ash::vk::FormatFeatureFlags as Can;
 use fastrand::Rng;
+use spirula_bench::description::{Attachment, Attribute, Draw, Indices};
 use spirula_bench::peer::Peer;
 use spirula_bench::{Job, compile};
-use spirula_device::{Attachment, Attribute, Draw, Indices};
 use spirula_image::{Aspect, Choice, CompareOp, Format, Image, Numeric, Texel};
 use spirula_raster::*;
 
@@ -84,7 +84,7 @@ pub fn case(peer: &Peer, rng: &mut Rng) -> Result<()> {
         setting.vertices(peer, rng, &mut draw, &mut job.buffers);
         job.draws.push(draw);
     }
-    let describe = |draw: &Draw<'_>| {
+    let describe = |draw: &Draw| {
         let blends = Vec::from_iter(draw.colors.iter().flatten().map(|color| color.1));
         format!(
             "{:?}\n{:?}\n{:?}\n{blends:?} {:?} {:?}\n",
@@ -187,7 +187,7 @@ impl Setting {
             .collect()
     }
 
-    fn draw(&self, peer: &Peer, rng: &mut Rng) -> Draw<'static> {
+    fn draw(&self, peer: &Peer, rng: &mut Rng) -> Draw {
         let mut draw = Draw::new(0..0, SIZE);
         let attachment = |buffer, format| {
             let image = Image {
@@ -196,7 +196,6 @@ impl Setting {
             };
             Attachment {
                 buffer,
-                offset: 0,
                 view: image.view(),
             }
         };
@@ -233,8 +232,8 @@ impl Setting {
             draw.rasterization.depth_bias = DepthBias::default();
         }
 
-        let operations = &mut draw.operations;
-        let values = &mut draw.values;
+        let operations = &mut draw.state.operations;
+        let values = &mut draw.state.values;
         let compare = |rng: &mut Rng| {
             if rng.bool() {
                 any(rng)
@@ -265,7 +264,7 @@ impl Setting {
             compare_mask: mask(rng),
             write_mask: mask(rng),
         });
-        if draw.rasterization.polygon_mode != PolygonMode::Fill {
+        if draw.state.rasterization.polygon_mode != PolygonMode::Fill {
             (operations.stencil, values.stencil) = (
                 operations.stencil.map(|it| [it[0]; 2]),
                 [values.stencil[0]; 2],
@@ -329,13 +328,7 @@ impl Setting {
         }
     }
 
-    fn vertices(
-        &self,
-        peer: &Peer,
-        rng: &mut Rng,
-        draw: &mut Draw<'_>,
-        buffers: &mut Vec<Vec<u8>>,
-    ) {
+    fn vertices(&self, peer: &Peer, rng: &mut Rng, draw: &mut Draw, buffers: &mut Vec<Vec<u8>>) {
         // lavapipe drops parts of clipped triangles that have no perspective.
         let may_clip = self.is_solid && self.qualifier != "noperspective";
         let (reach, depths) = if may_clip && rng.bool() {

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, bail};
 use ash::vk::FormatFeatureFlags as Can;
 use fastrand::Rng;
+use spirula_bench::description::{Attachment, Binding, Draw};
 use spirula_bench::peer::Peer;
 use spirula_bench::{Job, compile};
-use spirula_device::{Attachment, Binding, Draw};
 use spirula_image::{AddressMode, Aspect, Filter, Format, Image, Numeric, Sampler, Swizzle, View};
 
 use crate::{any, between, one_in, pick};
@@ -619,9 +619,9 @@ impl Case {
     fn run(&self, peer: &Peer, rng: &mut Rng, call: &str) -> Result<()> {
         let probes = self.probes(rng);
         let mut draw = Draw::new(0..3, [2 * MOVES as u32, 2 * PLACES as u32]);
-        draw.dispatch.bindings = Vec::from_iter((0..3).map(|n| Binding::new(0, n, n as usize)));
-        draw.dispatch.bindings[0].view = Some(self.view);
-        draw.dispatch.bindings[0].sampler =
+        draw.bindings = Vec::from_iter((0..3).map(|n| Binding::new(n, n as usize)));
+        draw.bindings[0].view = Some(self.view);
+        draw.bindings[0].sampler =
             (!self.is_storage() && self.kind.0 != "Buffer").then_some(self.sampler);
         draw.dispatch.groups = [
             if self.writes() { probes.len() } else { PLACES } as u32,
@@ -636,11 +636,7 @@ impl Case {
         if self.slopes().1 {
             let view =
                 Image::new(Format::D32_SFLOAT, [2 * MOVES as u32, 2 * PLACES as u32, 1]).view();
-            draw.depth = Some(Attachment {
-                buffer: 3,
-                offset: 0,
-                view,
-            });
+            draw.depth = Some(Attachment { buffer: 3, view });
             buffers.push(Vec::new());
         }
         let job = Job {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use spirula_binary::{Id, Result, TypeId, view};
 use spirula_build::{Builder, Matrix, Vector, With};
-use spirula_device::{Binding, Buffer, Dispatch, Options, Pipeline};
+use spirula_device::{Bindings, Buffer, Dispatch, Options, Pipeline};
 use spirula_ir::{Module, Section, reflect};
 use spirula_spec::*;
 
@@ -271,13 +271,12 @@ fn late_errors_have_their_source_line() -> Result<()> {
 fn run(words: &[u32], entry: &str, numbers: &[u32]) -> Result<Vec<u32>> {
     let mut options = Options::default();
     options.entry = Some(entry.into());
-    let mut buffers = [Buffer::from_bytes(&Vec::from_iter(
+    let buffers = [Buffer::from_bytes(&Vec::from_iter(
         numbers.iter().flat_map(|it| it.to_le_bytes()),
     ))?];
     let mut dispatch = Dispatch::new([1, 1, 1]);
-    dispatch.bindings.push(Binding::new(0, 0, 0));
-    Pipeline::new(Arc::new(Module::from_words(words)?), &options)?
-        .dispatch(&mut buffers, &dispatch)?;
+    dispatch.bindings = Bindings::of_buffers(&buffers)?;
+    Pipeline::new(Arc::new(Module::from_words(words)?), &options)?.dispatch(&dispatch)?;
     Ok(buffers[0]
         .bytes()
         .as_chunks()

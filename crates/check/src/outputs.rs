@@ -10,7 +10,7 @@ use spirula_image::{Numeric, Texel};
 use spirula_ir::scalar::Width;
 use spirula_ir::{Layout, Module, Scalar, ScalarKind, Shape};
 use spirula_lanes::{Access, Program, Space, Stmt, StmtKind};
-use spirula_runtime::{Allocation, Launch, Memory};
+use spirula_runtime::{Allocation, HostMemory, Launch, Memory};
 
 use crate::finding::{Difference, Element, Rerun};
 use crate::repeats::RepeatKey;
@@ -23,6 +23,7 @@ const SAMPLES: u64 = 1001;
 /// The buffers of a dispatch that has run.
 pub struct Outputs<'a> {
     symbols: Symbolizer<'a>,
+    buffers: &'a [HostMemory],
     /// Those that the shader may write come first, so that a difference goes by their names.
     views: Vec<TypedView<'a>>,
     /// The greatest median magnitude among the buffers' floats. A sum that cancels keeps errors in
@@ -33,7 +34,7 @@ pub struct Outputs<'a> {
 /// The part of a buffer that a descriptor gives a type.
 struct TypedView<'a> {
     allocation: u32,
-    /// The buffer's index among those of the launch.
+    /// The buffer's index among those that are compared.
     buffer: usize,
     /// The view's bytes in that buffer.
     range: Range<u64>,
@@ -61,7 +62,7 @@ struct Comparison {
 }
 
 impl<'a> TypedView<'a> {
-    fn new(symbols: Symbolizer<'a>, allocation: u32) -> Option<Self> {
+    fn new(symbols: Symbolizer<'a>, buffers: &[HostMemory], allocation: u32) -> Option<Self> {
         let Allocation::Host(memory) = symbols.launch.allocation(Space::Buffer, allocation) else {
             return None;
         };
@@ -70,7 +71,7 @@ impl<'a> TypedView<'a> {
         if owner.element.is_none() && symbols.is_descriptor_array(owner.region) {
             return None;
         }
-        let mut buffers = symbols.launch.addressed().iter().enumerate();
+        let mut buffers = buffers.iter().map(HostMemory::view).enumerate();
         let (buffer, start) = buffers.find_map(|(index, buffer)| {
             let start = memory.as_ptr().addr().checked_sub(buffer.as_ptr().addr())?;
             (start < buffer.len()).then_some((index, start as u64))
@@ -122,16 +123,28 @@ impl<'a> TypedView<'a> {
 }
 
 impl<'a> Outputs<'a> {
-    /// `launch` is a dispatch of `program`, which was lowered from `module`.
-    pub fn new(module: &'a Module, program: &'a Program, launch: &'a Launch<'a>) -> Self {
+    /// `launch` is a dispatch of `program`, which was lowered from `module`. `buffers` are all
+    /// that it can reach, starting with those that have device addresses, in the order of those.
+    pub fn new(
+        module: &'a Module,
+        program: &'a Program,
+        launch: &'a Launch<'a>,
+        buffers: &'a [HostMemory],
+    ) -> Self {
         let symbols = Symbolizer::new(module, program, launch);
-        let mut views: Vec<TypedView<'a>> = (0..launch.allocations().len() as u32)
-            .filter_map(|allocation| TypedView::new(symbols, allocation))
+        let elements = launch
+            .arrays()
+            .iter()
+            .flat_map(|array| array.elements.clone());
+        let mut views: Vec<TypedView<'a>> = (0..launch.regions().len() as u32)
+            .chain(elements)
+            .filter_map(|allocation| TypedView::new(symbols, buffers, allocation))
             .collect();
         views.sort_by_key(|view| !view.is_written);
         let magnitudes = views.iter().map(TypedView::median_magnitude);
         Self {
             symbols,
+            buffers,
             magnitude: magnitudes.fold(0.0, f64::max),
             views,
         }
@@ -151,8 +164,8 @@ impl<'a> Outputs<'a> {
         }
         let mut first = None;
         let mut count = 0;
-        let pairs = self.symbols.launch.addressed().iter().zip(rerun_buffers);
-        for (buffer, (&ours, &theirs)) in pairs.enumerate() {
+        let pairs = self.buffers.iter().map(HostMemory::view).zip(rerun_buffers);
+        for (buffer, (ours, &theirs)) in pairs.enumerate() {
             let mut next = 0;
             while let Some(byte) = first_different_byte(ours, theirs, next) {
                 let comparison = self.compare(buffer, [ours, theirs], byte);

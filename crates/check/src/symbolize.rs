@@ -6,10 +6,9 @@
 use std::sync::Arc;
 
 use spirula_binary::{Id, TypeId, view};
-use spirula_ir::scalar::Width;
 use spirula_ir::{InstId, Layout, Member, Module, Section, Sequence, Shape};
-use spirula_lanes::{Backing, Descriptor, Fixture, Program, SiteId, Space};
-use spirula_runtime::{Allocation, Launch, Step};
+use spirula_lanes::{Backing, ImageRecord, Program, SiteId, Space};
+use spirula_runtime::{Launch, Step};
 use spirula_spec::OperandKind;
 
 use crate::finding::{
@@ -90,7 +89,7 @@ impl<'a> Symbolizer<'a> {
             global_id,
             local_id,
             workgroup_id,
-            shades: self.launch.who(index.workgroup, index.local),
+            shades: self.launch.stage_invocation(index.workgroup, index.local),
         }
     }
 
@@ -189,18 +188,15 @@ impl<'a> Symbolizer<'a> {
                 element: None,
             });
         }
-        (0..regions.len() as u32).find_map(|region| {
-            let (elements, _) = self.launch.descriptors(region);
-            elements.contains(&allocation).then(|| Owner {
-                region,
-                element: Some(allocation - elements.start),
-            })
+        let array = self.launch.array_of(allocation)?;
+        Some(Owner {
+            region: array.region,
+            element: Some(allocation - array.elements.start),
         })
     }
 
     pub(crate) fn is_descriptor_array(self, region: u32) -> bool {
-        let (_, length) = self.launch.descriptors(region);
-        length > 0
+        self.launch.array(region).is_some()
     }
 
     pub(crate) fn variable(self, region: u32) -> Option<Id> {
@@ -308,24 +304,14 @@ impl<'a> Symbolizer<'a> {
     }
 
     /// The format and the extent of an allocation, if it is an image.
-    pub(crate) fn image(self, allocation: u32) -> Option<Descriptor> {
-        let mut regions = self.program.regions().iter();
-        let table =
-            regions.position(|region| region.backing == Backing::Fixture(Fixture::Descriptors))?;
-        let Allocation::Host(table) = self.launch.allocation(Space::Constant, table as u32) else {
-            return None;
-        };
-        let mut record = Descriptor::default();
-        let start = u64::from(allocation) * size_of::<Descriptor>() as u64;
-        for (byte, at) in bytemuck::bytes_of_mut(&mut record).iter_mut().zip(start..) {
-            *byte = table.load(at, Width::W8)? as u8;
-        }
+    pub(crate) fn image(self, allocation: u32) -> Option<ImageRecord> {
+        let record = self.launch.image_record(allocation)?;
         record.texel().map(|_| record)
     }
 }
 
 /// The texel at a byte of an image, within the first level of its view.
-fn texel_position(image: &Descriptor, offset: u64) -> Option<TexelPosition> {
+fn texel_position(image: &ImageRecord, offset: u64) -> Option<TexelPosition> {
     let [width, height, depth] = image.extent.map(u64::from);
     let samples = u64::from(image.samples);
     let texels_before = offset / u64::from(image.texel()?.bytes);

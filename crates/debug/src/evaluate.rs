@@ -158,7 +158,8 @@ impl Session<'_> {
             _ => self.layout(pointee)?,
         };
         let space = space_of(class);
-        let (elements, declared_length) = target.launch.descriptors(region);
+        let elements = target.launch.elements(region);
+        let declared_length = target.launch.array_length(region);
         let storage = if declared_length > 0 {
             Storage::Descriptors { space, elements }
         } else {
@@ -276,7 +277,7 @@ impl Target<'_> {
         };
         // A kernel's pointer may be generic, so only its allocation tells its space.
         let (allocation, offset) = kernel.locate(address);
-        let space = match self.launch.allocations().get(allocation as usize) {
+        let space = match self.launch.regions().get(allocation as usize) {
             Some(Allocation::Private { .. }) => Space::Private,
             Some(Allocation::Workgroup { .. }) => Space::Workgroup,
             _ => Space::Buffer,

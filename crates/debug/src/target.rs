@@ -5,7 +5,7 @@ use spirula_binary::Id;
 use spirula_check::{Symbolizer, demangle};
 use spirula_ir::{Constants, InstId, Module, reflect};
 use spirula_lanes::{Event, Program, SiteId, StmtKind};
-use spirula_raster::Who;
+use spirula_raster::StageInvocation;
 use spirula_runtime::Launch;
 use spirula_spec::ExecutionModel;
 use spirula_vm::Code;
@@ -149,11 +149,13 @@ impl<'a> Target<'a> {
         let invocation = self.invocation(index);
         match invocation.shades {
             None => Some(invocation.global_id),
-            Some(Who::Vertex { index, instance }) => Some([index, instance, 0].map(u64::from)),
-            Some(Who::Fragment { pixel, sample, .. }) => {
+            Some(StageInvocation::Vertex { index, instance }) => {
+                Some([index, instance, 0].map(u64::from))
+            }
+            Some(StageInvocation::Fragment { pixel, sample, .. }) => {
                 Some([pixel[0], pixel[1], sample.unwrap_or(0)].map(u64::from))
             }
-            Some(Who::Helper { .. } | Who::Nobody) => None,
+            Some(StageInvocation::Helper { .. } | StageInvocation::Spare) => None,
         }
     }
 
@@ -180,9 +182,11 @@ impl<'a> Target<'a> {
 
     /// The first pixel of the block that a workgroup of fragments shades.
     pub(crate) fn block_of(self, workgroup: u64) -> Option<[u32; 2]> {
-        match self.launch.who(workgroup, 0)? {
-            Who::Fragment { pixel, .. } | Who::Helper { pixel, .. } => Some(pixel),
-            Who::Vertex { .. } | Who::Nobody => None,
+        match self.launch.stage_invocation(workgroup, 0)? {
+            StageInvocation::Fragment { pixel, .. } | StageInvocation::Helper { pixel, .. } => {
+                Some(pixel)
+            }
+            StageInvocation::Vertex { .. } | StageInvocation::Spare => None,
         }
     }
 }

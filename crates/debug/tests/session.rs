@@ -7,7 +7,7 @@ use spirula_debug::{
     BreakpointLocation, Breakpoints, Condition, Error, Session, Status, StepKind, StopReason,
     Target, Value,
 };
-use spirula_device::{Binding, Dispatch, HostMemory, Options, Order, Pipeline, Trace};
+use spirula_device::{Bindings, Dispatch, HostMemory, Options, Order, Pipeline, Trace};
 use spirula_ir::{Constants, Module};
 
 const SHADER: &str = include_str!("doubling.spvasm");
@@ -33,8 +33,8 @@ fn debug_with<R>(
 
     let buffer = HostMemory::new(size_of_val(&RESULTS) as u64).unwrap();
     let mut dispatch = Dispatch::new([workgroups, 1, 1]);
-    dispatch.bindings = vec![Binding::new(0, 0, 0)];
-    let answer = pipeline.launch(&mut [buffer.clone()], &dispatch, |launch| {
+    dispatch.bindings = Bindings::of_buffers(std::slice::from_ref(&buffer)).unwrap();
+    let answer = pipeline.launch(&dispatch, |launch| {
         let target = Target::new(&module, &constants, pipeline.code(), launch);
         let (session, _) =
             Session::start(target, &Policy::default(), breakpoints, |id| id.to_string());

@@ -6,7 +6,7 @@ use spirula_lower::Trace;
 use spirula_runtime::{Launch, Observer, Scheduler};
 use spirula_vm::{Code, Worker};
 
-use crate::{Buffer, Dispatch, Engine, Options, Pipeline};
+use crate::{Dispatch, Engine, Options, Pipeline};
 
 /// What to look for in a dispatch.
 #[derive(Clone, Debug)]
@@ -39,14 +39,9 @@ impl Default for Checks {
 impl Pipeline {
     /// As [`dispatch`](Self::dispatch), on one thread and with no sweep, while `observer` watches. Only
     /// [`Engine::Check`] shows it more than the starts and ends of things.
-    pub fn observe(
-        &self,
-        buffers: &mut [Buffer],
-        dispatch: &Dispatch<'_>,
-        observer: &mut dyn Observer,
-    ) -> Result<Outcome> {
+    pub fn observe(&self, dispatch: &Dispatch<'_>, observer: &mut dyn Observer) -> Result<Outcome> {
         let this = self.specialised(&dispatch.bindings)?;
-        this.launch(buffers, dispatch, |launch| {
+        this.launch(dispatch, |launch| {
             this.run_in_order(launch, dispatch, observer)
         })
     }

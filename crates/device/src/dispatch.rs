@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use spirula_binary::{Diagnostic, Result};
 use spirula_runtime::{Launch, Memory};
 
-use crate::bind::Bindings;
-use crate::{Binding, Buffer, Outcome, Pipeline, limits, sweep, work};
+use crate::bind::Snapshot;
+use crate::{Bindings, Outcome, Pipeline, limits, sweep, work};
 
 /// One run of a pipeline.
 #[derive(Clone, Default)]
@@ -16,8 +16,8 @@ pub struct Dispatch<'a> {
     pub groups: [u32; 3],
     /// The id of the first workgroup.
     pub base: [u32; 3],
-    /// The descriptors. The last for a slot counts, and those that the shader does not use are ignored.
-    pub bindings: Vec<Binding>,
+    /// The descriptors, and the buffers that have addresses.
+    pub bindings: Bindings,
     /// Whether to run with images, attachments and attributes of other types than the shader declares. Vulkan allows
     /// that where a shader does not access them, or their values are not used.
     pub allows_misfits: bool,
@@ -54,24 +54,22 @@ impl Dispatch<'_> {
 }
 
 impl Pipeline {
-    /// Runs the shader to its end, and returns what the engine found wrong with it. It can reach each of `buffers` by
-    /// [`Buffer::address`], bound or not.
-    pub fn dispatch(&self, buffers: &mut [Buffer], dispatch: &Dispatch<'_>) -> Result<Outcome> {
+    /// Runs the shader to its end, and returns what the engine found wrong with it.
+    pub fn dispatch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {
         let this = self.specialised(&dispatch.bindings)?;
         if self.options.checks.sweep_sizes || self.options.checks.sweep_schedules {
-            return sweep::run(&this, buffers, dispatch);
+            return sweep::run(&this, dispatch);
         }
-        this.launch(buffers, dispatch, |launch| match this.keeps_order() {
+        this.launch(dispatch, |launch| match this.keeps_order() {
             true => this.run_in_order(launch, dispatch, &mut ()),
             false => work::run(&this, launch, dispatch),
         })
     }
 
-    /// Binds the buffers, and leaves it to `run` to run the [code](Self::code). The pipeline must be the one that is
+    /// Takes the descriptors as they are now, and leaves it to `run` to run the [code](Self::code). The pipeline must be the one that is
     /// [specialised](Self::specialised) to the bindings.
     pub fn launch<R>(
         &self,
-        buffers: &mut [Buffer],
         dispatch: &Dispatch<'_>,
         run: impl FnOnce(&Launch<'_>) -> R,
     ) -> Result<R> {
@@ -92,15 +90,9 @@ impl Pipeline {
                 format!("a {} shader is drawn with, not dispatched", self.model()),
             ));
         }
-        debug_assert!(std::ptr::eq(self, &*self.specialised(&dispatch.bindings)?));
-        let given = buffers.len();
-        let variables = self.kernel_variables(buffers, dispatch)?;
-        let buffers = Vec::from_iter(buffers.iter().chain(&variables).map(Buffer::view));
-        let mut variables = buffers[given..].iter().copied();
-        let bindings = Bindings::new(self.program(), dispatch, &buffers, |it| {
-            it.binding.map_or_else(|| variables.next(), |_| None)
-        })?;
-        let mut launch = bindings.launch(dispatch.groups, |_| Memory::default());
+        let variables = self.kernel_variables(dispatch)?;
+        let snapshot = Snapshot::for_dispatch(self.program(), dispatch, variables)?;
+        let mut launch = snapshot.launch(dispatch.groups, |_| Memory::default());
         launch.base = dispatch.base;
         let result = run(&launch);
         dispatch.check_cancelled().map(|()| result)

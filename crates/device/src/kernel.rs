@@ -6,11 +6,7 @@ use crate::{Buffer, Dispatch, Pipeline};
 
 impl Pipeline {
     /// Fresh memory for each of a kernel's variables in global memory, if the dispatch is within a kernel's limits.
-    pub(crate) fn kernel_variables(
-        &self,
-        buffers: &[Buffer],
-        dispatch: &Dispatch<'_>,
-    ) -> Result<Vec<Buffer>> {
+    pub(crate) fn kernel_variables(&self, dispatch: &Dispatch<'_>) -> Result<Vec<Buffer>> {
         let Some(kernel) = self.program().kernel() else {
             return Ok(Vec::new());
         };
@@ -27,15 +23,12 @@ impl Pipeline {
                 return Err(Diagnostic::error("limit", message));
             }
         }
-        for binding in dispatch
-            .bindings
-            .iter()
-            .filter(|it| it.view.is_none() && it.sampler.is_none())
-        {
-            let whole = buffers
-                .get(binding.buffer)
-                .map_or(0, |buffer| buffer.bytes().len() as u64);
-            let size = binding.size.unwrap_or(whole.saturating_sub(binding.offset));
+        for bound in dispatch.bindings.descriptors(self.resources()) {
+            let buffer = bound
+                .descriptor
+                .memory()
+                .filter(|_| bound.descriptor.view.is_none());
+            let size = buffer.map_or(0, |buffer| buffer.len());
             let limit = kernel.buffer_limit;
             if size > limit {
                 let message =

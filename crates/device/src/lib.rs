@@ -4,7 +4,6 @@ mod bind;
 mod checking;
 mod dispatch;
 mod draw;
-mod fit;
 mod kernel;
 mod native;
 mod pipeline;
@@ -12,7 +11,10 @@ mod sweep;
 mod variant;
 mod work;
 
-pub use bind::Binding;
+pub use bind::{
+    AddressSpace, Bindings, BoundDescriptor, Descriptor, DescriptorSet, DynamicOffset, Label,
+    Referrers,
+};
 pub use checking::Checks;
 pub use dispatch::Dispatch;
 pub use draw::{Attachment, Attribute, Draw, Drawn, GraphicsPipeline, Indices};

@@ -3,12 +3,13 @@
 //! Each rerun starts from a copy of the buffers as they were before the first run. It is a finding
 //! if it leaves other results, and so is anything that the checker finds only in a rerun.
 
+use rustc_hash::FxHashMap;
 use spirula_binary::Result;
 use spirula_check::finding::Rerun;
 use spirula_check::{Outcome, Outputs};
 use spirula_runtime::{HostMemory, Launch, Memory};
 
-use crate::{Dispatch, Options, Order, Pipeline, Schedule};
+use crate::{Bindings, BoundDescriptor, Dispatch, Options, Order, Pipeline, Schedule};
 
 const SUBGROUP_SIZES: [u32; 6] = [4, 8, 16, 32, 64, 128];
 
@@ -83,14 +84,56 @@ fn copies(buffers: &[HostMemory]) -> Result<Vec<HostMemory>> {
     buffers.iter().map(HostMemory::duplicate).collect()
 }
 
-/// Runs a dispatch and its reruns, and leaves in `buffers` what the pipeline's own options give.
-pub(crate) fn run(
-    pipeline: &Pipeline,
-    buffers: &mut [HostMemory],
-    dispatch: &Dispatch<'_>,
-) -> Result<Outcome> {
-    let initial = copies(buffers)?;
-    let mut outcome = pipeline.observe(buffers, dispatch, &mut ())?;
+/// The buffers that a dispatch can reach, and the ways in which it reaches them.
+struct Reachable {
+    descriptors: Vec<BoundDescriptor>,
+    /// Each buffer once, starting with those that have addresses, in the order of those.
+    buffers: Vec<HostMemory>,
+    /// The index of each buffer.
+    indices: FxHashMap<HostMemory, usize>,
+    addressable: usize,
+}
+
+impl Reachable {
+    fn new(pipeline: &Pipeline, bindings: &Bindings) -> Self {
+        let mut buffers = Vec::new();
+        if pipeline.uses_addresses() {
+            buffers.extend(bindings.addressable().into_iter().map(|found| found.buffer));
+        }
+        let addressable = buffers.len();
+        let mut indices: FxHashMap<_, _> = buffers.iter().cloned().zip(0..).collect();
+        let descriptors = bindings.descriptors(pipeline.resources());
+        for BoundDescriptor { descriptor, .. } in &descriptors {
+            indices.entry(descriptor.buffer.clone()).or_insert_with(|| {
+                buffers.push(descriptor.buffer.clone());
+                buffers.len() - 1
+            });
+        }
+        Self {
+            descriptors,
+            buffers,
+            indices,
+            addressable,
+        }
+    }
+
+    /// The same bindings, but to `copies` of the buffers.
+    fn bind_to(&self, copies: &[HostMemory]) -> Result<Bindings> {
+        let mut bindings = Bindings::default();
+        bindings.set_addressable(&copies[..self.addressable]);
+        for mut bound in self.descriptors.iter().cloned() {
+            bound.descriptor.buffer = copies[self.indices[&bound.descriptor.buffer]].clone();
+            bindings.bind(bound.set, bound.binding, bound.element, bound.descriptor)?;
+        }
+        Ok(bindings)
+    }
+}
+
+/// Runs a dispatch and its reruns, and leaves in its buffers what the pipeline's own options give.
+pub(crate) fn run(pipeline: &Pipeline, dispatch: &Dispatch<'_>) -> Result<Outcome> {
+    let reachable = Reachable::new(pipeline, &dispatch.bindings);
+    let initial = copies(&reachable.buffers)?;
+    let mut outcome = pipeline.observe(dispatch, &mut ())?;
     if outcome.stopped_by().is_some() {
         return Ok(outcome);
     }
@@ -100,13 +143,22 @@ pub(crate) fn run(
         ..dispatch.clone()
     };
     let policy = &pipeline.options.checks.policy;
-    pipeline.launch(buffers, &quiet, |launch| {
-        let outputs = Outputs::new(pipeline.module(), pipeline.program(), launch);
+    pipeline.launch(&quiet, |launch| {
+        let outputs = Outputs::new(
+            pipeline.module(),
+            pipeline.program(),
+            launch,
+            &reachable.buffers,
+        );
         for rerun in reruns(pipeline, launch) {
             let options = options_for(rerun, &pipeline.options);
             let rerun_pipeline = Pipeline::new(pipeline.module().clone(), &options)?;
-            let mut rerun_buffers = copies(&initial)?;
-            let mut found = rerun_pipeline.observe(&mut rerun_buffers, &quiet, &mut ())?;
+            let rerun_buffers = copies(&initial)?;
+            let on_copies = Dispatch {
+                bindings: reachable.bind_to(&rerun_buffers)?,
+                ..quiet.clone()
+            };
+            let mut found = rerun_pipeline.observe(&on_copies, &mut ())?;
 
             // One difference of each kind is enough, and a run that was stopped has no results.
             let mut kinds = outcome.findings.iter().map(|reported| reported.kind());

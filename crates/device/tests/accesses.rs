@@ -9,7 +9,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use spirula_device::{Binding, Buffer, Dispatch, Options, Pipeline};
+use spirula_device::{Bindings, Buffer, Dispatch, Options, Pipeline};
 use spirula_generate::{difference, for_each_seed};
 use spirula_ir::Module;
 
@@ -357,14 +357,12 @@ fn engines_agree_with_the_model() {
             let mut options = Options::default();
             let mut dispatch = Dispatch::new([GROUPS, 1, 1]);
             (options.engine, options.vector_level) = (engine, level);
-            dispatch.bindings = (0..3)
-                .map(|index| Binding::new(0, index, index as usize))
-                .collect();
-            let mut buffers = first
+            let buffers = first
                 .each_ref()
                 .map(|bytes| Buffer::from_bytes(bytes).unwrap());
-            let outcome = Pipeline::new(module.clone(), &options)
-                .and_then(|it| it.dispatch(&mut buffers, &dispatch));
+            dispatch.bindings = Bindings::of_buffers(&buffers).unwrap();
+            let outcome =
+                Pipeline::new(module.clone(), &options).and_then(|it| it.dispatch(&dispatch));
             outcome.map_err(|error| error.to_string())?;
             difference(&buffers.map(|it| it.bytes().to_vec()), &expected)
                 .map_err(|why| format!("on {engine:?} at {level}, {why}"))

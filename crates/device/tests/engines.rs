@@ -5,7 +5,7 @@ mod support;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use spirula_device::{Binding, Buffer, Dispatch, Engine, Options, Pipeline, VectorLevel};
+use spirula_device::{Bindings, Buffer, Dispatch, Engine, Options, Pipeline, VectorLevel};
 use spirula_ir::Module;
 
 /// Each invocation applies `x * 5 + 1` to its word as many times as the push constant says, and for ever if that is 0.
@@ -41,10 +41,12 @@ fn pipeline(engine: Engine, level: VectorLevel, waiting: bool) -> Pipeline {
     Pipeline::new(Arc::new(module), &options).unwrap()
 }
 
-fn dispatch<'a>(groups: u32, count: u32) -> Dispatch<'a> {
+fn dispatch<'a>(buffers: &[Buffer], groups: u32, count: u32) -> Dispatch<'a> {
     let mut dispatch = Dispatch::new([groups, 1, 1]);
-    (dispatch.bindings, dispatch.push_constants) =
-        (vec![Binding::new(0, 0, 0)], count.to_le_bytes().into());
+    (dispatch.bindings, dispatch.push_constants) = (
+        Bindings::of_buffers(buffers).unwrap(),
+        count.to_le_bytes().into(),
+    );
     dispatch
 }
 
@@ -59,11 +61,10 @@ fn an_endless_loop_can_be_cancelled() {
     {
         let pipeline = pipeline(engine, level, waiting);
         let cancel = AtomicBool::new(false);
-        let mut dispatch = dispatch(1000, 0);
+        let mut dispatch = dispatch(&[Buffer::new(256).unwrap()], 1000, 0);
         dispatch.cancel = Some(&cancel);
         std::thread::scope(|scope| {
-            let running =
-                scope.spawn(|| pipeline.dispatch(&mut [Buffer::new(256).unwrap()], &dispatch));
+            let running = scope.spawn(|| pipeline.dispatch(&dispatch));
             std::thread::sleep(std::time::Duration::from_millis(20));
             assert!(!running.is_finished());
             cancel.store(true, Ordering::Relaxed);
@@ -80,14 +81,14 @@ fn fast_runs_each_workgroup_once_while_it_switches() {
     let pipeline = pipeline(Engine::Fast, VectorLevel::host(), false);
     let groups = 4096;
     let count = 200;
-    let mut buffers = [Buffer::new(u64::from(groups) * 256).unwrap()];
+    let buffers = [Buffer::new(u64::from(groups) * 256).unwrap()];
     let mut expected = 0u32;
     assert!(!pipeline.is_native());
     let mut native_turns = 0;
     while native_turns < 2 {
         assert_eq!(
             pipeline
-                .dispatch(&mut buffers, &dispatch(groups, count))
+                .dispatch(&dispatch(&buffers, groups, count))
                 .unwrap(),
             Default::default()
         );
@@ -108,10 +109,10 @@ fn fast_runs_each_workgroup_once_while_it_switches() {
 fn small_dispatches_add_up_to_a_compilation() {
     if has_jit() {
         let pipeline = pipeline(Engine::Fast, VectorLevel::host(), false);
-        let mut buffers = [Buffer::new(256).unwrap()];
+        let buffers = [Buffer::new(256).unwrap()];
         while !pipeline.is_native() {
             assert_eq!(
-                pipeline.dispatch(&mut buffers, &dispatch(1, 10)).unwrap(),
+                pipeline.dispatch(&dispatch(&buffers, 1, 10)).unwrap(),
                 Default::default()
             );
         }
@@ -123,10 +124,10 @@ fn small_dispatches_add_up_to_a_compilation() {
 fn a_pipeline_can_be_dropped_while_it_compiles() {
     for _ in 0..if has_jit() { 4 } else { 0 } {
         let pipeline = pipeline(Engine::Fast, VectorLevel::host(), false);
-        let mut buffers = [Buffer::new(256).unwrap()];
+        let buffers = [Buffer::new(256).unwrap()];
         while !spirula_device::is_compiling() && !pipeline.is_native() {
             assert_eq!(
-                pipeline.dispatch(&mut buffers, &dispatch(1, 1000)).unwrap(),
+                pipeline.dispatch(&dispatch(&buffers, 1, 1000)).unwrap(),
                 Default::default()
             );
         }
@@ -160,7 +161,7 @@ fn many_prints_do_not_overflow_the_stack() {
             let run = || {
                 let mut dispatch = Dispatch::new([1; 3]);
                 dispatch.print = Some(&print);
-                pipeline.dispatch(&mut [], &dispatch).unwrap()
+                pipeline.dispatch(&dispatch).unwrap()
             };
             std::thread::Builder::new()
                 .stack_size(128 << 10)
@@ -177,9 +178,9 @@ fn a_process_can_exit_while_it_compiles() {
     const DELAY: &str = "SPIRULA_TEST_EXIT_AFTER_MS";
     if let Ok(delay) = std::env::var(DELAY) {
         let pipeline = pipeline(Engine::Fast, VectorLevel::host(), false);
-        let mut buffers = [Buffer::new(256).unwrap()];
+        let buffers = [Buffer::new(256).unwrap()];
         while !spirula_device::is_compiling() && !pipeline.is_native() {
-            pipeline.dispatch(&mut buffers, &dispatch(1, 1000)).unwrap();
+            pipeline.dispatch(&dispatch(&buffers, 1, 1000)).unwrap();
         }
         std::thread::sleep(std::time::Duration::from_millis(delay.parse().unwrap()));
         std::process::exit(7);

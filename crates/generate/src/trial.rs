@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use spirula_binary::Result;
-use spirula_device::{Binding, Buffer, Dispatch, Options, Pipeline};
+use spirula_device::{Bindings, Buffer, Dispatch, Options, Pipeline};
 use spirula_ir::Module;
 
 use crate::Program;
@@ -57,17 +57,14 @@ pub fn difference(actual: &[Vec<u8>], expected: &[Vec<u8>]) -> Result<(), String
 impl Program {
     /// The buffers after a dispatch of `module`, which is the program's own or stands for it. A finding is an error.
     pub fn run(&self, module: Module, options: &Options) -> Result<Vec<Vec<u8>>> {
-        let mut buffers = self
+        let buffers = self
             .buffers
             .iter()
             .map(|bytes| Buffer::from_bytes(bytes))
             .collect::<Result<Vec<_>>>()?;
         let mut dispatch = Dispatch::new(self.groups);
-        dispatch.bindings = (0..buffers.len())
-            .map(|index| Binding::new(0, index as u32, index))
-            .collect();
-        let findings =
-            Pipeline::new(Arc::new(module), options)?.dispatch(&mut buffers, &dispatch)?;
+        dispatch.bindings = Bindings::of_buffers(&buffers)?;
+        let findings = Pipeline::new(Arc::new(module), options)?.dispatch(&dispatch)?;
         findings.diagnostics().into_iter().next().map_or_else(
             || Ok(buffers.iter().map(|it| it.bytes().to_vec()).collect()),
             Err,

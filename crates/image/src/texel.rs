@@ -165,6 +165,13 @@ impl Texel {
         self.first().numeric
     }
 
+    /// The bytes in each of its *pieces*: the widest scalars, all of one size, that it can be moved
+    /// in. No channel lies across two pieces, and only a 64-bit channel gets more than a word.
+    pub fn piece_bytes(&self) -> u32 {
+        let widest = if self.first().bits == 64 { 8 } else { 4 };
+        widest.min(1 << self.bytes.trailing_zeros())
+    }
+
     /// The numbers in a texel's bytes. A missing colour is 0, and a missing alpha 1.
     pub fn decode(&self, texel: &[u8]) -> Color {
         let unit = || (Self::EXPONENT.get(texel) as f64 - f64::from(Self::EXPONENT_BIAS)).exp2();

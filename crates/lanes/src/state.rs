@@ -1,32 +1,105 @@
-//! What a program is specialised to beside its constants, and the records that the host supplies for the rest.
+//! What a program is specialised to, beside its specialisation constants.
 //!
-//! Sampling and the fixed-function stages are lane code like any other. Formats, filters and tests shape that code, so
-//! they are part of a [`State`]; sizes and other numbers are read from a [`Fixture`] as it runs.
+//! Sampling and the fixed-function stages are lane code like any other. Formats, filters and tests
+//! shape that code, so they are part of a [`State`], and each state gets a *variant* of the
+//! program. Sizes, strides and other numbers are not: the code reads them from [`HostData`] as it
+//! runs, so they can change without a new variant.
 
-use bytemuck::{Pod, Zeroable};
-use spirula_image::{
-    Aspect, Choice, Format, MAX_LEVELS, Sampler, SamplerModes, Swizzle, Texel, View,
-};
+mod host_data;
+
+use spirula_image::{Aspect, Format, SamplerModes, Swizzle, Texel, View};
 use spirula_raster::{Blend, Operations, VertexLayout};
 
-/// Everything that a program is specialised to. With the default, images read as zero and nothing is attached.
+pub use self::host_data::*;
+
+/// Everything that a program is specialised to. With the default, images read as zero and nothing
+/// is attached.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct State {
     /// For each of the program's resources, what is bound to it.
-    pub bound: Vec<Bound>,
+    pub bound: Vec<BoundKinds>,
     /// For a vertex shader.
     pub vertex: VertexState,
     /// For a fragment shader.
     pub fragment: FragmentState,
 }
 
-/// The kinds of image and of sampler among a resource's descriptors.
+/// The kinds of image and of sampler that the code for a resource must handle.
+///
+/// With a few kinds, the code has a specialised branch for each. With more it is *general*: it
+/// reads the format or the sampler's modes from the descriptor's [`ImageRecord`]. That bounds the
+/// size of the code, and an array that gains further kinds then needs no new variant.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Bound {
-    /// Each kind of image, once.
+pub struct BoundKinds {
+    /// The kinds of image that get specialised code, each once and in order.
     pub textures: Vec<Texture>,
-    /// Each kind of sampler, once.
+    /// Whether there may be any other image, with channels of up to 32 bits.
+    pub any_texture: bool,
+    /// Whether there may be a null descriptor.
+    pub has_null: bool,
+    /// The kinds of sampler, each once and in order.
     pub samplers: Vec<SamplerModes>,
+    /// Whether there may be any other sampler.
+    pub any_sampler: bool,
+}
+
+impl BoundKinds {
+    /// The most kinds of image, and of sampler, that a resource gets specialised code for. The
+    /// general code is about as large as this many branches.
+    pub const MOST_SPECIALISED: usize = 4;
+
+    /// For storage images of these kinds, which are in order; `None` is a null descriptor. The
+    /// code that reads or writes one texel is short, so each kind gets its own.
+    pub fn storage(textures: impl Iterator<Item = Option<Texture>>) -> Self {
+        let mut kinds = Self::default();
+        for texture in textures {
+            match texture {
+                Some(texture) => kinds.textures.push(texture),
+                None => kinds.has_null = true,
+            }
+        }
+        kinds
+    }
+
+    /// The same for sampled images and their samplers.
+    pub fn sampled(
+        textures: impl Iterator<Item = Option<Texture>>,
+        samplers: impl ExactSizeIterator<Item = SamplerModes>,
+    ) -> Self {
+        let mut kinds = Self::storage(textures);
+        if kinds.textures.len() > Self::MOST_SPECIALISED {
+            // General code works on words, so formats with 64-bit channels keep their own.
+            kinds
+                .textures
+                .retain(|texture| texture.texel().first().bits > 32);
+            kinds.any_texture = true;
+            kinds.has_null = true;
+        }
+        if samplers.len() > Self::MOST_SPECIALISED {
+            kinds.any_sampler = true;
+        } else {
+            kinds.samplers = samplers.collect();
+        }
+        kinds
+    }
+
+    /// For a resource that is only a sampler.
+    pub fn without_images(self) -> Self {
+        Self {
+            samplers: self.samplers,
+            any_sampler: self.any_sampler,
+            ..Self::default()
+        }
+    }
+
+    /// For a resource that is only an image.
+    pub fn without_samplers(self) -> Self {
+        Self {
+            samplers: Vec::new(),
+            any_sampler: false,
+            ..self
+        }
+    }
 }
 
 /// The part of a view that shapes the code which reads it.
@@ -34,48 +107,51 @@ pub struct Bound {
 pub struct Texture {
     format: Format,
     aspect: Aspect,
+    /// The source of each component. None is [`Swizzle::Identity`].
     pub swizzle: [Swizzle; 4],
+    /// Whether it has more than one level.
     pub has_levels: bool,
 }
 
 impl Texture {
-    /// That of a view.
-    pub fn new(view: &View) -> Self {
-        Self {
+    /// That of a view, unless the view is a null descriptor's and has no texels.
+    pub fn of(view: &View) -> Option<Self> {
+        const IN_PLACE: [Swizzle; 4] = [Swizzle::R, Swizzle::G, Swizzle::B, Swizzle::A];
+        let source = |component: usize| match view.swizzle[component] {
+            Swizzle::Identity => IN_PLACE[component],
+            other => other,
+        };
+        (view.image.extent[0] > 0).then(|| Self {
             format: view.image.format,
             aspect: view.aspect,
-            swizzle: view.swizzle,
+            swizzle: std::array::from_fn(source),
             has_levels: view.levels > 1,
-        }
+        })
     }
 
+    /// Its channels.
     pub fn texel(self) -> &'static Texel {
-        self.format
-            .aspect(self.aspect)
-            .unwrap_or(self.format.texel())
+        let own = self.format.aspect(self.aspect);
+        own.unwrap_or(self.format.texel())
     }
 
-    /// A number that no other has, with the format in its first byte and the aspect in its second.
+    /// A number that no other texture has. Its first byte is the format, and its second the aspect.
     pub fn code(self) -> u32 {
-        let rest = self
-            .swizzle
-            .iter()
-            .fold(u32::from(self.has_levels), |code, &swizzle| {
-                code << 3 | swizzle as u32
-            });
+        let mut rest = u32::from(self.has_levels);
+        for swizzle in self.swizzle {
+            rest = rest << 3 | swizzle as u32;
+        }
         rest << 16 | (self.aspect as u32) << 8 | u32::from(self.format.index())
     }
 }
 
-/// Where a vertex shader's input comes from.
+/// What a vertex shader's input is made from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct VertexInput {
     /// Its location.
     pub location: u32,
     /// Its format.
     pub format: Format,
-    /// The bytes from one element to the next.
-    pub stride: u32,
     /// Whether the instance picks the element.
     pub per_instance: bool,
 }
@@ -104,15 +180,13 @@ pub struct VertexState {
     pub checks_outputs: bool,
 }
 
-/// The shape of an attachment.
+/// How a fragment shader's colour is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Surface {
-    /// Its format.
+pub struct ColorTarget {
+    /// The attachment's format.
     pub format: Format,
-    /// The texels in a row. As a constant, it lets a block move through whole vectors.
-    pub width: u32,
-    /// The texels from one sample of a pixel to the next, if there are several.
-    pub plane: u32,
+    /// How the colour is combined with what is there.
+    pub blend: Blend,
 }
 
 /// What comes before and after a fragment shader.
@@ -125,11 +199,11 @@ pub struct FragmentState {
     /// The operations.
     pub operations: Operations,
     /// The colour attachment at each location.
-    pub colors: Vec<Option<(Surface, Blend)>>,
-    /// The depth attachment.
-    pub depth: Option<Surface>,
-    /// The stencil attachment.
-    pub stencil: Option<Surface>,
+    pub colors: Vec<Option<ColorTarget>>,
+    /// The format of the depth attachment.
+    pub depth: Option<Format>,
+    /// The format of the stencil attachment.
+    pub stencil: Option<Format>,
 }
 
 /// What the program of a vertex or a fragment shader needs of the stages around it.
@@ -137,135 +211,12 @@ pub struct FragmentState {
 pub struct Interface {
     /// How a vertex program lays out each vertex.
     pub layout: VertexLayout,
-    /// What a fragment program expects in the words after a vertex's position; `None` where it reads nothing.
+    /// What a fragment program expects in the words after a vertex's position; `None` where it
+    /// reads nothing.
     pub varyings: Vec<Option<Varying>>,
     /// Whether a fragment program shades each sample apart.
     pub per_sample: bool,
-    /// Which of its attributes or attachments has integers where the shader has floats, or the reverse.
+    /// Which of its attributes or attachments has integers where the shader has floats, or the
+    /// reverse.
     pub misfit: Option<String>,
-}
-
-/// Memory that the host supplies to the lowering's own code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Fixture {
-    /// A [`Descriptor`] for each allocation.
-    Descriptors,
-    /// The [`Parameters`].
-    Parameters,
-    /// The index and the instance of each vertex to shade; or the [spans](spirula_raster::Fragments).
-    Work,
-    /// The spans' masks.
-    Masks,
-    /// The spans' primitives.
-    Primitives,
-    /// The shaded vertices.
-    Vertices,
-    /// The 64-bit count of the samples that pass.
-    Counter,
-    /// The elements of the [input](VertexState::inputs) with this index.
-    Input(usize),
-    /// The colour attachment at this location.
-    Color(usize),
-    /// The depth attachment.
-    Depth,
-    /// The stencil attachment.
-    Stencil,
-}
-
-/// The numbers of a draw.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub struct Parameters {
-    /// `BaseVertex`.
-    pub base_vertex: u32,
-    /// `BaseInstance`.
-    pub base_instance: u32,
-    /// `DrawIndex`.
-    pub draw_index: u32,
-    /// `ViewIndex`.
-    pub view_index: u32,
-    /// What depths are clamped to.
-    pub depth_range: [f32; 2],
-    /// What the bounds test lets pass.
-    pub depth_bounds: [f32; 2],
-    /// For the front and the back: the reference, the compare mask and the write mask.
-    pub stencil: [[u32; 3]; 2],
-    /// The constant colour of blending.
-    pub blend_constants: [f32; 4],
-}
-
-/// The numbers of an image and a sampler. The allocation is the whole image.
-#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-#[repr(C)]
-pub struct Descriptor {
-    pub texture: u32,
-    /// The width, height and depth of the view's first level.
-    pub extent: [u32; 3],
-    /// Its layers.
-    pub layers: u32,
-    /// Its levels.
-    pub levels: u32,
-    /// Its samples.
-    pub samples: u32,
-    /// The texel of the image at which each of its levels starts.
-    pub starts: [u32; MAX_LEVELS as usize],
-    pub modes: [u32; 8],
-    pub lod_bias: f32,
-    pub lod_range: [f32; 2],
-    pub border: [f32; 4],
-}
-
-/// The indices of the words of [`mode_words`].
-pub mod mode {
-    pub const MAG_FILTER: usize = 0;
-    pub const MIN_FILTER: usize = 1;
-    pub const MIP_FILTER: usize = 2;
-    pub const COMPARE: usize = 3;
-    pub const UNNORMALIZED: usize = 4;
-    pub const ADDRESS: usize = 5;
-}
-
-pub fn mode_words(modes: &SamplerModes) -> [u32; 8] {
-    let [mag, min, mip] =
-        [modes.mag_filter, modes.min_filter, modes.mip_filter].map(|filter| filter as u32);
-    let [u, v, w] = modes.address.map(|mode| mode as u32);
-    [
-        mag,
-        min,
-        mip,
-        modes.compare as u32,
-        modes.unnormalized.into(),
-        u,
-        v,
-        w,
-    ]
-}
-
-impl Descriptor {
-    /// The view must have passed its [check](View::check).
-    pub fn new(view: Option<&View>, sampler: Option<&Sampler>) -> Self {
-        let mut it = Self::default();
-        if let Some(view) = view {
-            it.texture = Texture::new(view).code();
-            (it.extent, it.layers, it.levels, it.samples) =
-                (view.extent(), view.layers, view.levels, view.image.samples);
-            for (start, level) in it.starts.iter_mut().zip(0..view.levels) {
-                *start = (view.offset(level) / u64::from(view.image.format.bytes())) as u32;
-            }
-        }
-        if let Some(sampler) = sampler {
-            (it.modes, it.lod_bias) = (mode_words(&sampler.modes), sampler.lod_bias);
-            (it.lod_range, it.border) = ([sampler.min_lod, sampler.max_lod], sampler.border);
-        }
-        it
-    }
-
-    /// The channels of its view, if it has one.
-    pub fn texel(&self) -> Option<&'static Texel> {
-        let [format, aspect, ..] = self.texture.to_le_bytes();
-        Format::all()
-            .nth(format.into())
-            .filter(|_| self.levels > 0)?
-            .aspect(Aspect::from_number(aspect.into())?)
-    }
 }

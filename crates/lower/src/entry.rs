@@ -166,7 +166,7 @@ impl Lowering<'_> {
         match variable.storage_class {
             StorageClass::Private => self.private_variable(variable),
             StorageClass::Input | StorageClass::Output if self.builder.program().is_graphics() => {
-                self.port(variable)
+                self.interface_variable(variable)
             }
             StorageClass::Input => {
                 let pointer = self.private_variable(variable)?;

@@ -5,12 +5,10 @@
 //!
 //! The module should be valid. One that is not gets an error here, or runs with some result, but causes no panic.
 
-#[macro_use]
-mod fixture;
-
 mod arithmetic;
 mod atomic;
 mod bfloat;
+mod branch;
 mod composite;
 mod controls;
 mod conversion;
@@ -21,6 +19,7 @@ mod flow;
 mod glsl;
 mod graphics;
 mod group;
+mod host_data;
 mod image;
 mod kernel;
 use spirula_lanes::limits;
@@ -47,7 +46,7 @@ pub use self::kernel::KernelOptions;
 use self::pointer::Pointer;
 use spirula_lanes::build::{Builder, Header, Temporary};
 use spirula_lanes::{
-    Event, Fixture, Origin, PrintArgument, PrintFormat, Program, Sink, Site, SiteId, State,
+    Event, HostData, Origin, PrintArgument, PrintFormat, Program, Sink, Site, SiteId, State,
     StmtKind, Value, lane, passes,
 };
 
@@ -140,7 +139,7 @@ pub fn lower(
     });
     let layouts = Layouts::new(module, constants);
     let (values, variables, calls, iterations, addresses, scratch) = Default::default();
-    let (fixtures, handles, outputs, fragment) = Default::default();
+    let (host_regions, handles, outputs, fragment) = Default::default();
     let mut lowering = Lowering {
         module,
         constants,
@@ -156,7 +155,7 @@ pub fn lower(
         controls: controls::Controls::new(module, entry, constants),
         addresses,
         scratch,
-        fixtures,
+        host_regions,
         handles,
         outputs,
         fragment,
@@ -217,10 +216,10 @@ struct Lowering<'m> {
     /// What has been spent of [`limits::INLINED_SIZE`].
     size: usize,
     /// The region of each fixture that is used.
-    fixtures: FxHashMap<Fixture, u32>,
+    host_regions: FxHashMap<HostData, u32>,
     /// The image and the sampler in each value that is known to hold them.
     handles: FxHashMap<Value, [image::Handle; 2]>,
-    outputs: Vec<graphics::Port>,
+    outputs: Vec<graphics::InterfaceVariable>,
     fragment: Option<graphics::Fragment>,
     controls: controls::Controls,
     addresses: kernel::Addresses,

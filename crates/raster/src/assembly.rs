@@ -1,15 +1,30 @@
-//! From a stream of indices to primitives, and to the vertices that they need, each once.
+//! Primitive assembly: from a stream of indices to primitives, and to the vertices that they need.
+//!
+//! A draw is cut into batches, so that its shaded vertices take a bounded amount of memory. Within
+//! a batch and an instance, each vertex is listed once, however many primitives use it.
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 
 use crate::Topology;
 
+/// A vertex to shade.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct VertexId {
+    /// Its `VertexIndex`.
+    pub index: u32,
+    /// Its `InstanceIndex`.
+    pub instance: u32,
+}
+
 /// A point, a line or a triangle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Assembled {
-    /// Its vertices' places in the batch, from the provoking one. A point or a line repeats its last.
+    /// Its vertices' places in the batch, from the provoking one. A point or a line repeats its
+    /// last.
     pub vertices: [u32; 3],
     /// Its number in its instance.
     pub id: u32,
@@ -18,8 +33,8 @@ pub struct Assembled {
 /// Some of a draw's primitives.
 #[derive(Debug, Default)]
 pub struct Batch {
-    /// The index and the instance of each vertex.
-    pub vertices: Vec<[u32; 2]>,
+    /// The vertices that they use.
+    pub vertices: Vec<VertexId>,
     /// The primitives, in order.
     pub primitives: Vec<Assembled>,
 }
@@ -30,25 +45,46 @@ impl Topology {
         match self {
             Self::PointList => 1,
             Self::LineList | Self::LineStrip => 2,
-            _ => 3,
-        }
-    }
-
-    /// The primitive that the vertex at position `n` of a list or a strip completes. It is the last of `recent`.
-    fn completed(self, n: u32, first: u32, recent @ [a, b, c]: [u32; 3]) -> Option<[u32; 3]> {
-        match self {
-            Self::PointList => Some([c; 3]),
-            Self::LineList => (n % 2 == 1).then_some([b, c, c]),
-            Self::LineStrip => (n > 0).then_some([b, c, c]),
-            Self::TriangleList => (n % 3 == 2).then_some(recent),
-            Self::TriangleStrip => (n > 1).then_some(if n % 2 == 1 { [a, c, b] } else { recent }),
-            Self::TriangleFan => (n > 1).then_some([b, c, first]),
+            Self::TriangleList | Self::TriangleStrip | Self::TriangleFan => 3,
         }
     }
 }
 
-/// Gives `each` a draw's primitives, in batches of about `most` vertices or primitives, until it fails. An index of
-/// `None` restarts the list or the strip.
+/// The indices that a list, a strip or a fan has had since it was last restarted.
+#[derive(Default)]
+struct Strip {
+    len: u32,
+    first: u32,
+    /// The last three, from the oldest.
+    recent: [u32; 3],
+}
+
+impl Strip {
+    /// Adds an index, and returns those of the primitive that it completes, if any.
+    fn push(&mut self, topology: Topology, newest: u32) -> Option<[u32; 3]> {
+        if self.len == 0 {
+            self.first = newest;
+        }
+        self.len += 1;
+        let [_, oldest, previous] = self.recent;
+        self.recent = [oldest, previous, newest];
+        let len = self.len;
+        match topology {
+            Topology::PointList => Some([newest; 3]),
+            Topology::LineList => len.is_multiple_of(2).then_some([previous, newest, newest]),
+            Topology::LineStrip => (len >= 2).then_some([previous, newest, newest]),
+            Topology::TriangleList => len.is_multiple_of(3).then_some(self.recent),
+            Topology::TriangleStrip | Topology::TriangleFan if len < 3 => None,
+            // Every second triangle is turned over, so that all face the same way.
+            Topology::TriangleStrip if len.is_multiple_of(2) => Some([oldest, newest, previous]),
+            Topology::TriangleStrip => Some(self.recent),
+            Topology::TriangleFan => Some([previous, newest, self.first]),
+        }
+    }
+}
+
+/// Gives `each` a draw's primitives, in batches of about `most` vertices or primitives, until it
+/// fails. An index of `None` restarts the list or the strip.
 pub fn assemble<E>(
     topology: Topology,
     indices: impl Iterator<Item = Option<u32>> + Clone,
@@ -57,25 +93,19 @@ pub fn assemble<E>(
     mut each: impl FnMut(&Batch) -> Result<(), E>,
 ) -> Result<(), E> {
     let mut batch = Batch::default();
+    // The place in the batch of each of this instance's vertices, by its index.
     let mut places = FxHashMap::<u32, u32>::default();
     places.reserve(indices.size_hint().0.min(most));
     for instance in instances {
-        let mut n = 0;
+        let mut strip = Strip::default();
         let mut id = 0;
-        let mut first = 0;
-        let mut recent = [0; 3];
         places.clear();
         for index in indices.clone() {
             let Some(index) = index else {
-                n = 0;
+                strip = Strip::default();
                 continue;
             };
-            (first, recent, n) = (
-                if n == 0 { index } else { first },
-                [recent[1], recent[2], index],
-                n + 1,
-            );
-            let Some(corners) = topology.completed(n - 1, first, recent) else {
+            let Some(corners) = strip.push(topology, index) else {
                 continue;
             };
             if batch.vertices.len().max(batch.primitives.len()) >= most {
@@ -86,7 +116,7 @@ pub fn assemble<E>(
             }
             let vertices = corners.map(|index| {
                 *places.entry(index).or_insert_with(|| {
-                    batch.vertices.push([index, instance]);
+                    batch.vertices.push(VertexId { index, instance });
                     batch.vertices.len() as u32 - 1
                 })
             });
@@ -94,12 +124,12 @@ pub fn assemble<E>(
             id += 1;
         }
         if id == 0 {
+            // The other instances have no primitives either, and there may be billions of them.
             break;
         }
     }
     if batch.primitives.is_empty() {
-        Ok(())
-    } else {
-        each(&batch)
+        return Ok(());
     }
+    each(&batch)
 }

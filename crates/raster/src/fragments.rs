@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-/// The pixels in a block, which is four quads in a square.
-pub const BLOCK_LANES: u32 = 16;
+/// The pixels along a side of a block, which is four quads in a square.
+pub const BLOCK_SIDE: u32 = 4;
+/// The pixels in a block.
+pub const BLOCK_LANES: u32 = BLOCK_SIDE * BLOCK_SIDE;
 
 /// The column and the row of a lane's pixel in its block.
 pub const fn lane_offset(lane: u32) -> [u32; 2] {

@@ -8,15 +8,15 @@ mod assembly;
 mod clip;
 mod cover;
 mod fragments;
-mod roster;
+mod lane_map;
 mod setup;
 mod state;
 
-pub use assembly::{Assembled, Batch, assemble};
+pub use assembly::{Assembled, Batch, VertexId, assemble};
 pub use clip::{MAX_DISTANCES, VertexLayout};
 pub use fragments::{
-    BLOCK_LANES, Fragments, Plane, Primitive, Span, lane_offset, sample_positions,
+    BLOCK_LANES, BLOCK_SIDE, Fragments, Plane, Primitive, Span, lane_offset, sample_positions,
 };
-pub use roster::{Roster, VERTEX_LANES, Who};
+pub use lane_map::{LaneMap, StageInvocation, VERTEX_LANES};
 pub use setup::{Bins, MAX_WIDTH, Rasterizer};
 pub use state::*;

@@ -24,7 +24,7 @@ fn hits(
                 batch
                     .vertices
                     .iter()
-                    .flat_map(|&[index, _]| vertices[index as usize]),
+                    .flat_map(|vertex| vertices[vertex.index as usize]),
             );
             let bins = [rasterizer.bin(&words, &batch.primitives)];
             let mut fragments = rasterizer.fragments();
@@ -240,7 +240,7 @@ fn strips_restart_and_each_vertex_is_listed_once() {
         let each = |instance| {
             (0..)
                 .zip(expected)
-                .map(move |(id, corners)| (id, corners.map(|index| [index, instance])))
+                .map(move |(id, corners)| (id, corners.map(|index| VertexId { index, instance })))
         };
         assert_eq!(found, Vec::from_iter((3..5).flat_map(each)));
     }

@@ -14,9 +14,13 @@ mod print;
 mod processor;
 mod scheduler;
 mod step;
+mod table;
 
 pub use host::{AllocationId, HostMemory, OwnedMemory, device_address};
-pub use launch::{Allocation, Launch};
+pub use launch::{
+    Allocation, BoundArray, Launch, ResourceMemory, SEGMENT_LEN, array_segments,
+    first_array_segment,
+};
 pub use memory::{Memory, Number};
 pub use observer::{Arrival, Flow, Observer, Workgroup};
 pub use order::{Order, Schedule};
@@ -24,3 +28,4 @@ pub use print::format_message;
 pub use processor::{FloatMode, VectorLevel};
 pub use scheduler::{BatchState, Engine, Focus, Scheduler, Stop};
 pub use step::{Chunk, PausedBatch, Step, Target};
+pub use table::{Extent, MemoryTable};

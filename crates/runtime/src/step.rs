@@ -150,8 +150,8 @@ impl<'s> Step<'s> {
     #[inline]
     pub fn without_helpers(&self) -> Option<Self> {
         let mut lanes = self.lanes;
-        if let Some(roster) = self.launch.roster {
-            let helpers = roster.helpers(self.workgroup.index);
+        if let Some(lane_map) = self.launch.lane_map {
+            let helpers = lane_map.helpers(self.workgroup.index);
             let helpers_in_batch = helpers.checked_shr(self.first_invocation as u32);
             lanes[0] &= !helpers_in_batch.unwrap_or(0);
         }

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use spirula_binary::Diagnostic;
 use spirula_data::{Scalar, Value};
-use spirula_device::{Attribute, Indices, Robustness};
+use spirula_device::Robustness;
 use spirula_image::{Aspect, Color, Format, Image, Sampler, Swizzle};
 use spirula_raster::Topology;
 use spirula_source::Language;
@@ -398,4 +398,23 @@ pub(crate) enum Tolerance {
     Absolute(f64),
     /// Of the expected value.
     Percent(f64),
+}
+
+/// Where one input of a vertex shader comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Attribute {
+    pub location: u32,
+    pub format: spirula_image::Format,
+    pub buffer: usize,
+    pub offset: u64,
+    pub stride: u32,
+    pub per_instance: bool,
+}
+
+/// The indices of an indexed draw.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Indices {
+    pub buffer: usize,
+    pub offset: u64,
+    pub bytes: u32,
 }

@@ -1,7 +1,7 @@
 //! Clears and draws, from a script's terms to the device's.
 
 use spirula_binary::{Diagnostic, Result};
-use spirula_device::{Attachment, Attribute, Buffer, Draw};
+use spirula_device::{Attachment, Attribute, Buffer, Draw, Indices};
 use spirula_image::{Aspect, Color, Format, View};
 use spirula_raster::Topology;
 
@@ -16,8 +16,7 @@ pub(crate) const DEFAULT_CLEAR: ClearValues = [[[0.0; 4]; 2], [[1.0; 4]; 2], [[0
 impl Memory {
     fn attachment(&self, level: Level) -> Result<Attachment> {
         Ok(Attachment {
-            buffer: level.buffer,
-            offset: 0,
+            memory: self.buffers[level.buffer].clone(),
             view: View {
                 levels: 1,
                 layers: 1,
@@ -45,21 +44,19 @@ impl Memory {
         let colors = target
             .colors
             .values()
-            .map(|&level| self.attachment(level))
+            .map(|&level| Ok((level.buffer, self.attachment(level)?)))
             .collect::<Result<Vec<_>>>()?;
-        for (from, &to) in colors
+        for ((from_buffer, from), &to) in colors
             .iter()
-            .filter(|it| it.view.image.samples > 1)
+            .filter(|it| it.1.view.image.samples > 1)
             .zip(&target.resolves)
         {
+            let pair = [*from_buffer, to.buffer];
             let to = self.attachment(to)?;
             let is_fit =
                 (to.view.image.format, to.view.image.samples) == (from.view.image.format, 1);
-            let names = [from.buffer, to.buffer].map(|buffer| &self.names[buffer]);
-            let (Ok([source, out]), true) = (
-                self.buffers.get_disjoint_mut([from.buffer, to.buffer]),
-                is_fit,
-            ) else {
+            let names = pair.map(|buffer| &self.names[buffer]);
+            let (Ok([source, out]), true) = (self.buffers.get_disjoint_mut(pair), is_fit) else {
                 let message = format!(
                     "`{}` needs one sample and the format of `{}`, to resolve it",
                     names[1], names[0]
@@ -77,7 +74,7 @@ impl Memory {
         Ok(())
     }
 
-    /// The draw, with nothing bound yet. The vertices of a grid go into a last buffer, which has no name.
+    /// The draw, with nothing bound yet.
     pub fn describe<'a>(&mut self, target: &Target, drawing: &Drawing) -> Result<Draw<'a>> {
         let mut draw = Draw::new(0..0, target.size);
         for (&location, &level) in &target.colors {
@@ -89,13 +86,15 @@ impl Memory {
             .depth_stencil
             .map(|level| self.attachment(level))
             .transpose()?;
-        [draw.depth, draw.stencil] = [Aspect::Depth, Aspect::Stencil]
-            .map(|aspect| both.filter(|it| it.view.image.format.aspect(aspect).is_some()));
+        [draw.depth, draw.stencil] = [Aspect::Depth, Aspect::Stencil].map(|aspect| {
+            both.clone()
+                .filter(|it| it.view.image.format.aspect(aspect).is_some())
+        });
         let first = draw
             .colors
             .iter()
             .flatten()
-            .map(|color| color.0)
+            .map(|color| color.0.clone())
             .chain(both)
             .next();
         draw.rasterization.samples = first.map_or(1, |attachment| attachment.view.image.samples);
@@ -110,13 +109,24 @@ impl Memory {
             } => {
                 let missing =
                     |what| Diagnostic::error("invalid-script", format!("this draw needs {what}"));
-                draw.attributes = Vec::from_iter(target.attributes.values().copied());
+                draw.attributes =
+                    Vec::from_iter(target.attributes.values().map(|attribute| Attribute {
+                        location: attribute.location,
+                        format: attribute.format,
+                        memory: self.rest(attribute.buffer, attribute.offset),
+                        stride: attribute.stride,
+                        per_instance: attribute.per_instance,
+                    }));
                 (draw.rasterization.topology, draw.instances) = (topology, instances.clone());
                 if is_indexed {
-                    let mut indices = target.indices.ok_or_else(|| missing("indices"))?;
-                    (indices.vertex_offset, indices.restart) =
-                        (first as i32, drawing.fixed.restart);
-                    let all = self.buffers[indices.buffer].bytes().len() as u32 / indices.bytes;
+                    let given = target.indices.ok_or_else(|| missing("indices"))?;
+                    let indices = Indices {
+                        memory: self.rest(given.buffer, given.offset),
+                        bytes: given.bytes,
+                        vertex_offset: first as i32,
+                        restart: drawing.fixed.restart,
+                    };
+                    let all = self.buffers[given.buffer].len() as u32 / indices.bytes;
                     (draw.indices, draw.vertices) =
                         (Some(indices), 0..count.unwrap_or(all.saturating_sub(first)));
                 } else {
@@ -167,12 +177,10 @@ impl Memory {
                         &clip(axis, edge as f32 / cells[axis] as f32).to_le_bytes(),
                     );
                 }
-                self.buffers.truncate(self.names.len());
-                self.buffers.push(vertices);
                 let format = Format::from_name("R32G32_SFLOAT").expect("it is a format");
                 draw.attributes.push(Attribute {
                     format,
-                    buffer: self.names.len(),
+                    memory: vertices,
                     stride: 8,
                     ..Attribute::default()
                 });
@@ -183,10 +191,16 @@ impl Memory {
         Ok(draw)
     }
 
+    /// A buffer from one of its bytes on.
+    fn rest(&self, buffer: usize, offset: u64) -> Buffer {
+        let whole = &self.buffers[buffer];
+        whole.part(offset..whole.len()).unwrap_or_default()
+    }
+
     /// How many vertices an attribute's buffer holds, unless they are all the same one.
     fn vertices(&self, attribute: &Attribute) -> Option<u32> {
-        let size = self.buffers[attribute.buffer].bytes().len() as u64;
-        let spare = size.checked_sub(attribute.offset + u64::from(attribute.format.bytes()));
+        let size = attribute.memory.len();
+        let spare = size.checked_sub(u64::from(attribute.format.bytes()));
         spare.map_or(Some(0), |spare| {
             Some(spare.checked_div(attribute.stride.into())? as u32 + 1)
         })

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Diagnostic, Result};
 use spirula_data::{Scalar, file};
-use spirula_device::{Binding, Buffer, Dispatch, Draw, Drawn, GraphicsPipeline, Outcome, Pipeline};
+use spirula_device::{Dispatch, Draw, Drawn, GraphicsPipeline, Outcome, Pipeline};
 use spirula_ir::{Module, ScalarKind, SpecValues, reflect};
 use spirula_source::Shader;
 use spirula_spec::TargetEnv;
@@ -49,10 +49,9 @@ pub trait Host {
         &mut self,
         _shader: &Shader,
         pipeline: &Pipeline,
-        buffers: &mut [Buffer],
         dispatch: &Dispatch<'_>,
     ) -> Result<Outcome> {
-        pipeline.dispatch(buffers, dispatch)
+        pipeline.dispatch(dispatch)
     }
 
     /// The same for a draw. `shaders` are the vertex shader and the fragment shader, if there is one.
@@ -60,10 +59,9 @@ pub trait Host {
         &mut self,
         _shaders: &[&Shader],
         pipeline: &GraphicsPipeline,
-        buffers: &mut [Buffer],
         draw: &Draw<'_>,
     ) -> Result<Drawn> {
-        pipeline.draw(buffers, draw)
+        pipeline.draw(draw)
     }
 
     /// Sees the failure of an expectation about an image before it is reported, and may add to it.
@@ -387,11 +385,13 @@ impl<'r> Run<'r> {
             .push_constants
             .map(|id| self.memory.named(id).bytes.to_vec())
             .unwrap_or_default();
-        let bindings = state
-            .bindings
-            .iter()
-            .map(|(&slot, &descriptor)| self.memory.binding(slot, descriptor));
-        dispatch.bindings = bindings.collect::<Result<Vec<Binding>>>()?;
+        dispatch.bindings = Default::default();
+        for (&[set, binding, element], &descriptor) in &state.bindings {
+            dispatch
+                .bindings
+                .bind(set, binding, element, self.memory.binding(descriptor)?)?;
+        }
+        dispatch.bindings.set_addressable(&self.memory.buffers);
         Ok(dispatch)
     }
 
@@ -410,12 +410,10 @@ impl<'r> Run<'r> {
         }
         let mut dispatch = self.bound(&state)?;
         (dispatch.groups, dispatch.base) = (groups, base);
-        match self.host.dispatch(
-            &loaded.shader,
-            &self.pipelines[recipe],
-            &mut self.memory.buffers,
-            &dispatch,
-        ) {
+        match self
+            .host
+            .dispatch(&loaded.shader, &self.pipelines[recipe], &dispatch)
+        {
             Ok(outcome) => Ok(Remarks::about(&loaded.shader, outcome.diagnostics())),
             Err(error) => Err(Remarks::about(&loaded.shader, [error])),
         }
@@ -450,16 +448,13 @@ impl<'r> Run<'r> {
                 .map(|loaded| &*loaded.shader),
         );
         let last = &fragment.as_ref().unwrap_or(&vertex).shader;
-        let drawn = self
-            .host
-            .draw(&shaders, pipeline, &mut self.memory.buffers, &draw)
-            .map_err(|error| {
-                let is_first = pipeline
-                    .vertex()
-                    .specialised(&draw.dispatch.bindings)
-                    .is_err();
-                Remarks::about(if is_first { &vertex.shader } else { last }, [error])
-            })?;
+        let drawn = self.host.draw(&shaders, pipeline, &draw).map_err(|error| {
+            let is_first = pipeline
+                .vertex()
+                .specialised(&draw.dispatch.bindings)
+                .is_err();
+            Remarks::about(if is_first { &vertex.shader } else { last }, [error])
+        })?;
         self.memory.resolve(&state.target)?;
         let mut remarks = Remarks::about(&vertex.shader, drawn.vertex.diagnostics());
         remarks

@@ -6,10 +6,10 @@ use std::path::Path;
 
 use spirula_binary::{Diagnostic, Result};
 use spirula_data::{Picture, Value, file};
-use spirula_device::{Binding, Buffer};
+use spirula_device::Buffer;
 use spirula_image::{Image, View};
 
-use crate::command::{BufferId, Data, Declaration, Descriptor, Level, Seen, Slot};
+use crate::command::{BufferId, Data, Declaration, Descriptor, Level, Seen};
 use crate::element::{self, Element};
 use crate::expect::Named;
 use crate::lexer::Lexer;
@@ -157,17 +157,12 @@ impl Memory {
         view.check().map(|()| view)
     }
 
-    pub fn binding(
-        &self,
-        [set, binding, element]: Slot,
-        descriptor: Descriptor,
-    ) -> Result<Binding> {
-        let mut binding = Binding::new(set, binding, 0);
-        binding.element = element;
+    pub fn binding(&self, descriptor: Descriptor) -> Result<spirula_device::Descriptor> {
+        let mut binding = spirula_device::Descriptor::default();
         match descriptor {
             Descriptor::Buffer(part) | Descriptor::Texels(part, _) => {
                 (binding.buffer, binding.offset, binding.size) =
-                    (part.buffer, part.offset, part.size);
+                    (self.buffers[part.buffer].clone(), part.offset, part.size);
                 if let Descriptor::Texels(_, format) = descriptor {
                     let rest = (self.buffers[part.buffer].bytes().len() as u64)
                         .saturating_sub(part.offset);
@@ -176,8 +171,11 @@ impl Memory {
                 }
             }
             Descriptor::Image(level, seen, sampler) => {
-                (binding.buffer, binding.view, binding.sampler) =
-                    (level.buffer, Some(self.seen(level, seen)?), sampler);
+                (binding.buffer, binding.view, binding.sampler) = (
+                    self.buffers[level.buffer].clone(),
+                    Some(self.seen(level, seen)?),
+                    sampler,
+                );
             }
             Descriptor::Sampler(sampler) => binding.sampler = Some(sampler),
         }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use ash::vk;
 use spirula_device::{Engine, Options};
 
-use crate::bind::Gathered;
+use crate::bind;
 use crate::command::{Run, record};
 use crate::device::Device;
 use crate::error::{Result, lock, misuse};
 use crate::ffi::Given;
 use crate::handle::Handle;
 use crate::pipeline::{Code, Kind, Pipeline, Stage};
-use crate::replay::Replay;
+use crate::replay::{Gathered, Replay};
 use crate::settings::SETTINGS;
 
 #[derive(Clone)]
@@ -72,23 +72,26 @@ fn dispatch(run: &mut Run<'_>, base: [u32; 3], groups: [u32; 3]) -> Result {
         pipeline,
         uses_addresses,
     } = code.get(&object, |options| compile(stage, options))?;
-    let mut gathered = Gathered::new(run.device, bound, *uses_addresses);
-    gathered.add(bound, pipeline.resources())?;
-    (gathered.dispatch.base, gathered.dispatch.groups) = (base, groups);
+    bound.check(pipeline.resources())?;
+    let mut dispatch = bound.dispatch(run.device);
+    (dispatch.base, dispatch.groups) = (base, groups);
     let folder = SETTINGS
         .save
         .as_ref()
         .filter(|_| pipeline.options().engine == Engine::Check);
-    let replay = folder.map(|folder| (folder, Replay::new(&gathered, *uses_addresses)));
-    let found = pipeline.dispatch(&mut gathered.buffers, &gathered.dispatch);
+    let replay = folder.map(|folder| {
+        let gathered = Gathered::new(pipeline, &dispatch);
+        (folder, Replay::new(&gathered, *uses_addresses), gathered)
+    });
+    let found = pipeline.dispatch(&dispatch);
     let found = object.fresh(stage, found.map_err(|error| stage.complete(error))?);
     if found.is_empty() {
         return Ok(());
     }
     let [x, y, z] = groups;
     let mut notes = vec![run.place(&format!("a dispatch of {x} x {y} x {z} workgroups"))];
-    notes.extend(gathered.notes());
-    if let Some((folder, replay)) = replay.filter(|_| !found.findings.is_empty()) {
+    notes.extend(bind::notes(&dispatch.bindings, pipeline.resources()));
+    if let Some((folder, replay, gathered)) = replay.filter(|_| !found.findings.is_empty()) {
         notes.push(match replay.save(folder, &object, pipeline, &gathered) {
             Ok(path) => format!("the dispatch is saved as `{}`", path.display()),
             Err(why) => format!("the dispatch could not be saved: {why}"),

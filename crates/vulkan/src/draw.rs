@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use ash::vk;
-use spirula_device::{Attachment, Indices};
+use spirula_device::{Attachment, Attribute, HostMemory, Indices};
 
-use crate::bind::Gathered;
+use crate::bind;
 use crate::command::{Run, record, record_state};
 use crate::error::{Result, misuse, unsupported};
 use crate::graphics::{self, Compiled};
@@ -150,16 +150,11 @@ fn draw_view(run: &Run<'_>, call: &Call, draw_index: u32, view: u32) -> Result<u
     let Kind::Graphics(graphics) = &object.kind else {
         return Err(misuse("a compute pipeline is bound for a draw"));
     };
-    let Compiled {
-        pipeline,
-        uses_addresses,
-    } = graphics.code.get(&object, |options| {
+    let Compiled { pipeline, .. } = graphics.code.get(&object, |options| {
         graphics::compile(&object.stages, options)
     })?;
-    let mut gathered = Gathered::new(run.device, &state.graphics, *uses_addresses);
-    gathered.view_index = view;
     for stage in pipeline.fragment().into_iter().chain([pipeline.vertex()]) {
-        gathered.add(&state.graphics, stage.resources())?;
+        state.graphics.check(stage.resources())?;
     }
 
     let mut draw = graphics.draw(&state.dynamic);
@@ -177,12 +172,19 @@ fn draw_view(run: &Run<'_>, call: &Call, draw_index: u32, view: u32) -> Result<u
     {
         *span = span.start.max(area.start)..span.end.min(area.end);
     }
-    draw.attributes.clone_from(&graphics.attributes);
-    for attribute in &mut draw.attributes {
-        (attribute.buffer, attribute.offset) = match state.inputs.vertices.get(&attribute.buffer) {
-            Some(Some((buffer, offset))) => (gathered.buffer(buffer)?, attribute.offset + offset),
-            _ => (gathered.nothing(), 0),
-        };
+    let rest =
+        |memory: HostMemory, offset: u64| memory.part(offset..memory.len()).unwrap_or_default();
+    for attribute in &graphics.attributes {
+        draw.attributes.push(Attribute {
+            location: attribute.location,
+            format: attribute.format,
+            memory: match state.inputs.vertices.get(&attribute.buffer) {
+                Some(Some((buffer, offset))) => rest(buffer.bytes()?, attribute.offset + offset),
+                _ => HostMemory::default(),
+            },
+            stride: attribute.stride,
+            per_instance: attribute.per_instance,
+        });
     }
     if let Some(vertex_offset) = call.vertex_offset {
         let ((buffer, offset), bytes) = state
@@ -190,23 +192,20 @@ fn draw_view(run: &Run<'_>, call: &Call, draw_index: u32, view: u32) -> Result<u
             .indices
             .clone()
             .ok_or_else(|| misuse("no index buffer is bound"))?;
-        let buffer = gathered.buffer(&buffer)?;
         let restart = graphics.restarts;
         draw.indices = Some(Indices {
-            buffer,
-            offset,
+            memory: rest(buffer.bytes()?, offset),
             bytes,
             vertex_offset,
             restart,
         });
     }
-    let mut attach = |target: &Option<Target>| -> Result<Option<Attachment>> {
+    let attach = |target: &Option<Target>| -> Result<Option<Attachment>> {
         let Some(target) = target else {
             return Ok(None);
         };
         Ok(Some(Attachment {
-            buffer: gathered.image(&target.view.image)?,
-            offset: 0,
+            memory: target.view.image.bytes()?,
             view: target.view.layer(view),
         }))
     };
@@ -215,9 +214,9 @@ fn draw_view(run: &Run<'_>, call: &Call, draw_index: u32, view: u32) -> Result<u
             .push(attach(target)?.map(|attachment| (attachment, blend)));
     }
     (draw.depth, draw.stencil) = (attach(&rendering.depth)?, attach(&rendering.stencil)?);
-    draw.dispatch = gathered.dispatch.clone();
+    draw.dispatch = state.graphics.dispatch(run.device);
 
-    let drawn = pipeline.draw(&mut gathered.buffers, &draw)?;
+    let drawn = pipeline.draw(&draw)?;
     for (stage, found) in object.stages.iter().zip([drawn.vertex, drawn.fragment]) {
         let found = object.fresh(stage, found);
         if !found.is_empty() {
@@ -225,6 +224,9 @@ fn draw_view(run: &Run<'_>, call: &Call, draw_index: u32, view: u32) -> Result<u
                 "a draw of the vertices {:?} and the instances {:?}",
                 call.vertices, call.instances
             );
+            let stages = pipeline.fragment().into_iter().chain([pipeline.vertex()]);
+            let resources = stages.flat_map(|stage| stage.resources()).cloned();
+            let notes = bind::notes(&draw.dispatch.bindings, &resources.collect::<Vec<_>>());
             let unsaved = SETTINGS
                 .save
                 .iter()
@@ -232,7 +234,7 @@ fn draw_view(run: &Run<'_>, call: &Call, draw_index: u32, view: u32) -> Result<u
             object.report(
                 stage,
                 found,
-                &[vec![run.place(&what)], gathered.notes(), unsaved.collect()].concat(),
+                &[vec![run.place(&what)], notes, unsaved.collect()].concat(),
             );
         }
     }

@@ -1,7 +1,7 @@
 //! Graphics pipelines: their shaders, and the rest of their state as a [`Draw`] takes it.
 
 use ash::vk::{self, DynamicState as Which};
-use spirula_device::{Attribute, Draw, GraphicsPipeline, Options};
+use spirula_device::{Draw, GraphicsPipeline, Options};
 use spirula_raster::{
     Blend, DepthBias, DepthTest, Equation, Operations, Rasterization, StencilTest, StencilValues,
     Values, Viewport,
@@ -67,20 +67,14 @@ pub fn set_faces(values: &mut [u32; 2], faces: vk::StencilFaceFlags, value: u32)
 
 pub struct Compiled {
     pub pipeline: GraphicsPipeline,
-    pub uses_addresses: bool,
 }
 
 /// `stages` has the vertex shader first.
 pub fn compile(stages: &[Stage], options: &Options) -> Result<Compiled> {
     let vertex = stages[0].compile(options)?;
     let fragment = stages.get(1).map(|it| it.compile(options)).transpose()?;
-    let uses_addresses = fragment
-        .iter()
-        .chain([&vertex])
-        .any(|stage| stage.uses_addresses());
     Ok(Compiled {
         pipeline: GraphicsPipeline::new(vertex, fragment)?,
-        uses_addresses,
     })
 }
 
@@ -212,6 +206,17 @@ impl Graphics {
         self.fixed.blend_constants = info.blend_constants;
         Ok(())
     }
+}
+
+/// Where one input of a vertex shader comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Attribute {
+    pub location: u32,
+    pub format: spirula_image::Format,
+    pub buffer: usize,
+    pub offset: u64,
+    pub stride: u32,
+    pub per_instance: bool,
 }
 
 fn attributes(info: &Given<vk::PipelineVertexInputStateCreateInfo>) -> Result<Vec<Attribute>> {

@@ -4,18 +4,26 @@ use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock, Weak};
 
 use ash::vk;
-use spirula_device::{Buffer as Bytes, limits};
+use spirula_device::{AddressSpace, Buffer as Bytes, Descriptor, limits};
 
+use crate::descriptor;
 use crate::device::Shared;
 use crate::error::{Result, lock, misuse};
 use crate::ffi::{self, Given};
-use crate::handle::{Handle, Object, Ref};
+use crate::handle::{Handle, Object};
 
 /// An address is given out again only when this many others are free, so that a stale one is likely to be caught.
 const RESTING_ADDRESSES: usize = 64;
 
 pub fn allocate(info: &vk::MemoryAllocateInfo) -> Result<Bytes> {
     Bytes::new(info.allocation_size).map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY.into())
+}
+
+pub fn free(memory: vk::DeviceMemory) -> Result {
+    if let Some(memory) = memory.optional()? {
+        descriptor::revoke(&memory);
+    }
+    memory.destroy()
 }
 
 pub fn map(memory: vk::DeviceMemory, offset: u64) -> Result<*mut std::ffi::c_void> {
@@ -136,20 +144,25 @@ impl Object<Buffer> {
 /// The buffers that have device addresses, by the index that [`Bytes::address`] makes an address of.
 #[derive(Default)]
 pub struct Addresses {
-    pub buffers: Vec<Option<Ref<Buffer>>>,
+    pub space: AddressSpace,
+    /// How many indices have been given out.
+    count: usize,
     free: VecDeque<usize>,
 }
 
 pub fn address(device: &Shared, buffer: vk::Buffer) -> Result<u64> {
     let buffer = buffer.get()?;
     let take_slot = || {
-        let Addresses { buffers, free } = &mut *lock(&device.addresses);
+        let Addresses { space, count, free } = &mut *lock(&device.addresses);
         let rested = (free.len() > RESTING_ADDRESSES)
             .then(|| free.pop_front())
             .flatten();
-        let slot = rested.unwrap_or(buffers.len());
-        buffers.resize(buffers.len().max(slot + 1), None);
-        buffers[slot] = Some(buffer.clone());
+        let slot = rested.unwrap_or(*count);
+        *count = (*count).max(slot + 1);
+        let mut descriptor = Descriptor::buffer(buffer.storage.bytes().unwrap_or_default());
+        descriptor.label = Some(buffer.clone());
+        descriptor::note_reference(&descriptor.buffer, space.as_set());
+        space.insert(slot as u32, descriptor);
         slot
     };
     Ok(Bytes::address(*buffer.slot.get_or_init(take_slot)))
@@ -161,7 +174,7 @@ pub fn destroy_buffer(device: &Shared, buffer: vk::Buffer) -> Result {
         .and_then(|buffer| buffer.slot.get().copied())
     {
         let mut addresses = lock(&device.addresses);
-        addresses.buffers[slot] = None;
+        addresses.space.remove(slot as u32);
         addresses.free.push_back(slot);
     }
     buffer.destroy()

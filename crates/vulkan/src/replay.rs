@@ -6,15 +6,71 @@ use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use spirula_device::{Binding, Pipeline};
+use spirula_device::{Dispatch, HostMemory, Pipeline};
 use spirula_image::{Choice, Image, Sampler, View};
 use spirula_ir::reflect::{self, Resource, ResourceKind};
 use spirula_ir::scalar::Width;
 use spirula_spec::{Dim, Op};
 
-use crate::bind::Gathered;
 use crate::handle::Object;
 use crate::pipeline;
+
+/// A descriptor, with the index of its buffer among those that are saved.
+#[derive(Clone, Copy)]
+struct Binding {
+    set: u32,
+    binding: u32,
+    element: u32,
+    buffer: usize,
+    offset: u64,
+    size: Option<u64>,
+    view: Option<View>,
+    sampler: Option<Sampler>,
+}
+
+/// The buffers that a dispatch can reach, starting with those that have addresses.
+pub struct Gathered {
+    buffers: Vec<HostMemory>,
+    names: Vec<Option<String>>,
+    bindings: Vec<Binding>,
+    dispatch: Dispatch<'static>,
+}
+
+impl Gathered {
+    pub fn new(pipeline: &Pipeline, dispatch: &Dispatch<'static>) -> Self {
+        let mut owners = Vec::new();
+        if pipeline.uses_addresses() {
+            owners = dispatch.bindings.addressable();
+        }
+        let mut bindings = Vec::new();
+        for bound in dispatch.bindings.descriptors(pipeline.resources()) {
+            let descriptor = bound.descriptor;
+            let known = owners
+                .iter()
+                .position(|owner| owner.buffer == descriptor.buffer);
+            bindings.push(Binding {
+                set: bound.set,
+                binding: bound.binding,
+                element: bound.element,
+                buffer: known.unwrap_or(owners.len()),
+                offset: descriptor.offset,
+                size: descriptor.size,
+                view: descriptor.view,
+                sampler: Some(descriptor.sampler.unwrap_or_default()),
+            });
+            owners.extend(known.is_none().then_some(descriptor));
+        }
+        Self {
+            names: owners
+                .iter()
+                .map(|owner| owner.label.as_ref()?.name())
+                .collect(),
+            buffers: owners.into_iter().map(|owner| owner.buffer).collect(),
+            bindings,
+            dispatch: dispatch.clone(),
+        }
+    }
+}
 
 /// What a dispatch can reach of each buffer before it runs: where that starts, and its bytes.
 pub struct Replay(Vec<(u64, Vec<u8>)>);
@@ -23,7 +79,7 @@ impl Replay {
     /// With `uses_addresses`, that is all of every buffer.
     pub fn new(gathered: &Gathered, uses_addresses: bool) -> Self {
         let mut reach: Vec<Option<Range<u64>>> = vec![None; gathered.buffers.len()];
-        for binding in &gathered.dispatch.bindings {
+        for binding in &gathered.bindings {
             let start = binding.offset;
             let end = size(binding).map_or(u64::MAX, |size| binding.offset.saturating_add(size));
             let range = reach[binding.buffer].get_or_insert(start..end);
@@ -89,7 +145,7 @@ impl Replay {
             out,
             "SHADER compute shader SPIRV-BIN TARGET_ENV spv{version} FILE shader.spv\n"
         )?;
-        let descriptors = descriptors(pipeline.resources(), &dispatch.bindings);
+        let descriptors = descriptors(pipeline.resources(), &gathered.bindings);
         let images = BTreeMap::from_iter(descriptors.iter().filter_map(|(kind, it)| {
             Some((
                 it.buffer,

@@ -2,7 +2,7 @@
 
 use spirula_binary::Id;
 use spirula_ir::InstId;
-use spirula_raster::Who;
+use spirula_raster::StageInvocation;
 use spirula_runtime::Step;
 use spirula_spec::Op;
 
@@ -44,7 +44,7 @@ pub struct Invocation {
     /// Its `WorkgroupId`.
     pub workgroup_id: [u32; 3],
     /// In a draw, the vertex or the fragment that it shades. The ids above then mean nothing.
-    pub shades: Option<Who>,
+    pub shades: Option<StageInvocation>,
 }
 
 /// An invocation at an instruction.

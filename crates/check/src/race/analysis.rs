@@ -1,16 +1,11 @@
 //! What can be told before a dispatch runs, from its program and from what is bound: which memories
 //! may have races, which statements may reach those, and which scopes can order them.
-//!
-//! A *memory* is a whole buffer or workgroup variable. Several allocations may be *views* of one,
-//! as when two descriptors and a device address reach the same buffer.
-
-use std::cmp::Reverse;
-use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use spirula_lanes::{Access, AtomicOp, Backing, Program, Scope, Space, Stmt, StmtKind};
-use spirula_runtime::{Allocation, Launch};
+use spirula_runtime::Launch;
 
+use super::memories::{Memories, TableUsage};
 use super::rules::{Needs, PerStorage, SUBGROUP, StorageRules, WORKGROUP};
 use super::shadow::CellLayout;
 use crate::finding::{AccessKind, Storage};
@@ -62,73 +57,39 @@ impl Site {
     }
 }
 
-/// A buffer or a workgroup variable, whatever it is reached through.
-pub(super) struct SharedMemory {
-    pub size: u32,
-    /// Absent if no two of its accesses can race, so that it needs no shadow memory.
-    pub cell_layout: Option<CellLayout>,
-    pub has_private_access: bool,
-}
-
-/// Where an allocation lies.
-#[derive(Clone, Copy)]
-pub(super) struct View {
-    /// The index of its memory.
-    pub memory: usize,
-    /// Its first byte there.
-    pub start: u32,
-}
-
-pub(super) struct AccessAnalysis {
+pub(super) struct AccessAnalysis<'a> {
     /// The statements that may race, and all atomics, since those may synchronise.
     pub sites: Vec<Site>,
     /// For each position in the program, its index in `sites`.
     site_indices: Vec<Option<u32>>,
-    /// The buffers, in the order of their device addresses, and then the workgroup variables.
-    pub memories: Vec<SharedMemory>,
-    memory_map: MemoryMap,
+    pub memories: Memories<'a>,
     pub rules: PerStorage<StorageRules>,
 }
 
-impl AccessAnalysis {
-    pub fn new(program: &Program, launch: &Launch<'_>) -> Self {
-        let memory_map = MemoryMap::new(program, launch);
-        let candidates = candidates(program, launch);
-
-        let mut usages = vec![Usage::default(); memory_map.sizes.len()];
-        for candidate in &candidates {
-            let site = candidate.site;
-            for view in memory_map.views_reached_by(candidate) {
-                usages[view.memory].add(&program.code()[site.position], site, view);
-            }
-        }
-        let memories = usages.into_iter().zip(&memory_map.sizes);
-        let memories = memories.map(|(usage, &size)| SharedMemory {
-            size,
-            cell_layout: usage.cell_layout(),
-            has_private_access: usage.has_private_access,
-        });
-
+impl<'a> AccessAnalysis<'a> {
+    pub fn new(program: &Program, launch: &'a Launch<'a>) -> Self {
+        let candidates = candidates(program);
         let mut analysis = Self {
             sites: Vec::new(),
             site_indices: vec![None; program.code().len()],
-            memories: memories.collect(),
-            memory_map,
+            memories: memories(launch, &candidates),
             rules: PerStorage::from_fn(|storage| untracked_rules(program, storage)),
         };
-        analysis.choose_sites(&candidates);
+        analysis.choose_sites(launch, &candidates);
         analysis
     }
 
     /// Keeps the candidates that matter, and widens the rules by what those need.
-    fn choose_sites(&mut self, candidates: &[Candidate]) {
+    fn choose_sites(&mut self, launch: &Launch<'_>, candidates: &[Candidate]) {
         let atomics_cross_workgroups = candidates
             .iter()
             .any(|other| other.site.kind.is_atomic() && other.site.atomic_scope() == Scope::Device);
+        let tables_may_race = self.memories.tables_may_race();
         for candidate in candidates {
             let site = candidate.site;
-            let mut views = self.memory_map.views_reached_by(candidate);
-            let may_race = views.any(|view| self.memories[view.memory].cell_layout.is_some());
+            let mut regions = candidate.regions(launch.program());
+            let may_race = regions.any(|region| self.memories.region_may_race(region))
+                || (tables_may_race && candidate.tables(launch).next().is_some());
             if may_race {
                 let rules = &mut self.rules[site.storage];
                 rules.widest = if atomics_cross_workgroups {
@@ -153,30 +114,78 @@ impl AccessAnalysis {
     pub fn site_at(&self, position: usize) -> Option<usize> {
         self.site_indices[position].map(|index| index as usize)
     }
-
-    /// Where an access to `space` goes with this allocation operand.
-    #[inline]
-    pub fn view(&self, space: Space, allocation: u32) -> Option<View> {
-        self.memory_map.view(space, allocation)
-    }
-
-    /// The bytes of the buffers that may have races.
-    pub fn shadowed_buffer_bytes(&self) -> usize {
-        self.memories[..self.memory_map.buffer_count]
-            .iter()
-            .filter(|memory| memory.cell_layout.is_some())
-            .map(|memory| memory.size as usize)
-            .sum()
-    }
 }
 
-/// A site, and the allocations that it may reach.
+/// The allocations that a site may reach.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    Region(usize),
+    /// The elements of the descriptor array in this region.
+    Array(u32),
+    /// The buffers that have device addresses.
+    Addresses,
+    /// Any region or element in the site's space, since its pointer has been a value.
+    Anywhere,
+}
+
 struct Candidate {
     site: Site,
-    allocations: Range<u32>,
+    reach: Reach,
 }
 
-fn candidates(program: &Program, launch: &Launch<'_>) -> Vec<Candidate> {
+impl Candidate {
+    /// The regions that it may reach.
+    fn regions(&self, program: &Program) -> impl Iterator<Item = usize> {
+        let regions = match self.reach {
+            Reach::Region(region) => region..region + 1,
+            Reach::Anywhere => 0..program.regions().len(),
+            Reach::Array(_) | Reach::Addresses => 0..0,
+        };
+        let is_in_workgroup = self.site.access.space == Space::Workgroup;
+        regions.filter(move |&region| {
+            matches!(program.regions()[region].backing, Backing::Workgroup(_)) == is_in_workgroup
+        })
+    }
+
+    /// The tables that it may reach: each descriptor array by its place among the launch's, and
+    /// after those the table of device addresses.
+    fn tables(&self, launch: &Launch<'_>) -> impl Iterator<Item = usize> {
+        let arrays = launch.arrays();
+        (0..=arrays.len()).filter(move |&table| match (self.reach, arrays.get(table)) {
+            (Reach::Array(region), Some(array)) => array.region == region,
+            (Reach::Anywhere, Some(_)) => self.site.access.space != Space::Workgroup,
+            (Reach::Addresses, None) => true,
+            _ => false,
+        })
+    }
+}
+
+/// Sums up how each region and each table is accessed, and makes the memories for them.
+fn memories<'a>(launch: &'a Launch<'a>, candidates: &[Candidate]) -> Memories<'a> {
+    let program = launch.program();
+    let mut of_regions = vec![None::<Usage>; program.regions().len()];
+    let mut of_tables = vec![None::<Usage>; launch.arrays().len() + 1];
+    for candidate in candidates {
+        let usage = Usage::of(&program.code()[candidate.site.position], candidate.site);
+        for region in candidate.regions(program) {
+            of_regions[region].get_or_insert_default().merge(usage);
+        }
+        for table in candidate.tables(launch) {
+            of_tables[table].get_or_insert_default().merge(usage);
+        }
+    }
+    let arrays = launch.arrays().iter().map(|array| array.table);
+    let tables = arrays.chain([launch.addressable()]).zip(of_tables);
+    let used = tables.filter_map(|(table, usage)| {
+        Some(TableUsage {
+            table,
+            usage: usage?,
+        })
+    });
+    Memories::new(launch, &of_regions, used.collect())
+}
+
+fn candidates(program: &Program) -> Vec<Candidate> {
     // The values that are an element of an array of descriptors, each with the array's region.
     let descriptor_arrays: FxHashMap<_, u32> = program
         .code()
@@ -188,17 +197,16 @@ fn candidates(program: &Program, launch: &Launch<'_>) -> Vec<Candidate> {
         .collect();
     let candidate = |site: Site| {
         let stmt = &program.code()[site.position];
-        let allocations = if site.access.space == Space::Device {
-            1..launch.addressed().len() as u32 + 1
+        let reach = if site.access.space == Space::Device {
+            Reach::Addresses
         } else if let Some(region) = program.fixed_region(stmt) {
-            region as u32..region as u32 + 1
+            Reach::Region(region)
         } else if let Some(&region) = descriptor_arrays.get(&stmt.args[Access::ALLOCATION]) {
-            let (elements, _) = launch.descriptors(region);
-            elements
+            Reach::Array(region)
         } else {
-            0..launch.allocations().len() as u32
+            Reach::Anywhere
         };
-        Candidate { site, allocations }
+        Candidate { site, reach }
     };
     (0..program.code().len())
         .filter_map(|position| Site::of(program, position))
@@ -208,7 +216,7 @@ fn candidates(program: &Program, launch: &Launch<'_>) -> Vec<Candidate> {
 
 /// A summary of all the accesses that may reach a memory.
 #[derive(Clone, Copy, Default)]
-struct Usage {
+pub(super) struct Usage {
     /// Whether there is one of each [`AccessKind`].
     kinds: [bool; AccessKind::ALL.len()],
     /// Every offset, stride and size, ORed. Its lowest bit is the alignment that all accesses have.
@@ -217,29 +225,48 @@ struct Usage {
     atomic_sizes: u32,
     /// Whether an atomic's scope leaves out some of the invocations that share the memory.
     has_narrow_atomic: bool,
-    has_private_access: bool,
+    pub has_private_access: bool,
 }
 
 impl Usage {
-    fn add(&mut self, stmt: &Stmt, site: Site, view: View) {
+    /// That of one site, through a view that starts where its memory does.
+    fn of(stmt: &Stmt, site: Site) -> Self {
         let access = site.access;
-        self.kinds[site.kind as usize] = true;
+        let mut usage = Self::default();
+        usage.kinds[site.kind as usize] = true;
         if let StmtKind::Atomic(_, AtomicOp::CompareExchange(_), _) = stmt.kind {
-            self.kinds[AccessKind::AtomicRead as usize] = true;
+            usage.kinds[AccessKind::AtomicRead as usize] = true;
         }
         // An index that counts bytes comes from a pointer that has been a value, which is aligned
         // as its type is.
         let stride = if access.scale == 1 { 0 } else { access.scale };
-        self.alignment_bits |= site.bytes | view.start | access.offset | stride;
-        self.has_private_access |= !access.non_private;
+        usage.alignment_bits = site.bytes | access.offset | stride;
+        usage.has_private_access = !access.non_private;
         if site.kind.is_atomic() {
-            self.atomic_sizes |= site.bytes;
-            self.has_narrow_atomic |= access.coherence < site.storage.shared_within();
+            usage.atomic_sizes = site.bytes;
+            usage.has_narrow_atomic = access.coherence < site.storage.shared_within();
         }
+        usage
+    }
+
+    /// The same accesses through a view that starts at this byte of its memory.
+    pub fn starting_at(mut self, start: u32) -> Self {
+        self.alignment_bits |= start;
+        self
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for (own, other) in self.kinds.iter_mut().zip(other.kinds) {
+            *own |= other;
+        }
+        self.alignment_bits |= other.alignment_bits;
+        self.atomic_sizes |= other.atomic_sizes;
+        self.has_narrow_atomic |= other.has_narrow_atomic;
+        self.has_private_access |= other.has_private_access;
     }
 
     /// The cells that the memory needs, unless no two of its accesses can race.
-    fn cell_layout(self) -> Option<CellLayout> {
+    pub fn cell_layout(self) -> Option<CellLayout> {
         let occurs = |kind: AccessKind| self.kinds[kind as usize];
         let atomics_are_ordered = !self.has_narrow_atomic && self.atomic_sizes.count_ones() <= 1;
         let atomics_may_race = occurs(AccessKind::Read) || !atomics_are_ordered;
@@ -249,99 +276,6 @@ impl Usage {
         let granule_bits = self.alignment_bits.trailing_zeros().min(MAX_GRANULE_BITS);
         may_race.then(|| CellLayout::new(occurs, atomics_are_ordered, granule_bits))
     }
-}
-
-/// Which memory each allocation is a view of.
-struct MemoryMap {
-    /// The bytes of each memory.
-    sizes: Vec<u32>,
-    /// How many of the memories are buffers.
-    buffer_count: usize,
-    /// By allocation.
-    views: Vec<Option<View>>,
-}
-
-/// Where a buffer is in the host's memory.
-struct HostRange {
-    addresses: Range<usize>,
-    memory: usize,
-}
-
-impl MemoryMap {
-    fn new(program: &Program, launch: &Launch<'_>) -> Self {
-        let buffers = outermost_buffers(launch);
-        let sizes = launch.addressed().iter().map(|buffer| buffer.len() as u32);
-        let mut sizes: Vec<u32> = sizes.collect();
-        let mut views = Vec::with_capacity(launch.allocations().len());
-        for (index, allocation) in launch.allocations().iter().enumerate() {
-            views.push(match *allocation {
-                Allocation::Host(bytes) => view_in(&buffers, bytes.as_ptr().addr(), bytes.len()),
-                Allocation::Workgroup { len, .. } if is_workgroup_variable(program, index) => {
-                    let memory = sizes.len();
-                    sizes.push(len);
-                    Some(View { memory, start: 0 })
-                }
-                Allocation::Workgroup { .. } | Allocation::Private { .. } => None,
-            });
-        }
-        Self {
-            sizes,
-            buffer_count: launch.addressed().len(),
-            views,
-        }
-    }
-
-    #[inline]
-    fn view(&self, space: Space, allocation: u32) -> Option<View> {
-        let view = match space {
-            Space::Device => View {
-                memory: allocation.checked_sub(1)? as usize,
-                start: 0,
-            },
-            _ => (*self.views.get(allocation as usize)?)?,
-        };
-        // An access finds nothing in an allocation of another space.
-        let is_workgroup_variable = view.memory >= self.buffer_count;
-        (is_workgroup_variable == (space == Space::Workgroup)).then_some(view)
-    }
-
-    fn views_reached_by(&self, candidate: &Candidate) -> impl Iterator<Item = View> {
-        let space = candidate.site.access.space;
-        let allocations = candidate.allocations.clone();
-        allocations.filter_map(move |allocation| self.view(space, allocation))
-    }
-}
-
-/// Whether a region is one of the shader's workgroup variables, and not the lowering's own.
-fn is_workgroup_variable(program: &Program, region: usize) -> bool {
-    let region = &program.regions()[region];
-    region.variable.is_some() && matches!(region.backing, Backing::Workgroup(_))
-}
-
-/// The launch's buffers by ascending host address. One that lies inside another is left out, and so
-/// counts as part of that.
-fn outermost_buffers(launch: &Launch<'_>) -> Vec<HostRange> {
-    let mut buffers = Vec::new();
-    for (memory, buffer) in launch.addressed().iter().enumerate() {
-        if !buffer.is_empty() {
-            let start = buffer.as_ptr().addr();
-            let addresses = start..start + buffer.len();
-            buffers.push(HostRange { addresses, memory });
-        }
-    }
-    buffers.sort_by_key(|buffer| (buffer.addresses.start, Reverse(buffer.addresses.end)));
-    buffers.dedup_by(|inner, outer| inner.addresses.end <= outer.addresses.end);
-    buffers
-}
-
-/// Where `len` bytes at a host address lie, if they are all in one of `buffers`.
-fn view_in(buffers: &[HostRange], address: usize, len: usize) -> Option<View> {
-    let starting_before = buffers.partition_point(|buffer| buffer.addresses.start <= address);
-    let buffer = buffers[..starting_before].last()?;
-    (address + len <= buffer.addresses.end).then(|| View {
-        memory: buffer.memory,
-        start: (address - buffer.addresses.start) as u32,
-    })
 }
 
 /// The rules for a class of storage on which nothing can race.

@@ -42,7 +42,7 @@ impl RaceDetector<'_> {
     /// Records an access of the current workgroup, and adds to [`Self::conflicts`].
     pub(super) fn record(&mut self, access: LaneAccess<'_>, kind: AccessKind) {
         let site: Site = self.analysis.sites[access.site];
-        let memory = &self.analysis.memories[access.view.memory];
+        let memory = &self.analysis.memories.list[access.view.memory];
         let Some(layout) = memory.cell_layout else {
             return;
         };

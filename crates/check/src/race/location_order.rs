@@ -7,9 +7,10 @@ use spirula_ir::scalar::Width;
 use spirula_lanes::{Access, AtomicOp, Scope, StmtKind};
 use spirula_runtime::Step;
 
-use super::analysis::{Site, View};
+use super::analysis::Site;
 use super::conflicts::{Conflict, Recorded};
 use super::happens_before::AtomicLocation;
+use super::memories::View;
 use super::rules::{Agent, DEVICE, Needs};
 use super::vector_clock::Time;
 use super::{LaneAccess, RaceDetector};

@@ -75,6 +75,7 @@ mod conflicts;
 mod epoch;
 mod happens_before;
 mod location_order;
+mod memories;
 mod rules;
 mod run_length;
 mod shadow;
@@ -85,10 +86,11 @@ use std::ops::Range;
 use spirula_lanes::{Barrier, Scope};
 use spirula_runtime::{Chunk, Step};
 
-use self::analysis::{AccessAnalysis, View};
+use self::analysis::AccessAnalysis;
 use self::conflicts::Conflict;
 use self::epoch::EpochFormat;
 use self::happens_before::{DeviceSequences, HappensBefore};
+use self::memories::View;
 use self::rules::{Agents, PerStorage};
 use self::shadow::ShadowMemory;
 use self::vector_clock::Time;
@@ -105,7 +107,7 @@ const SHADOW_BASE_BYTES: usize = 24 << 20;
 pub(crate) struct RaceDetector<'a> {
     symbols: Symbolizer<'a>,
     agents: Agents,
-    analysis: AccessAnalysis,
+    analysis: AccessAnalysis<'a>,
     format: EpochFormat,
     /// The shadow memory of buffers and images.
     shadow: ShadowMemory,
@@ -159,12 +161,11 @@ impl<'a> RaceDetector<'a> {
     pub fn new(symbols: Symbolizer<'a>) -> Self {
         let agents = Agents::new(symbols.program, symbols.launch.workgroups());
         let analysis = AccessAnalysis::new(symbols.program, symbols.launch);
-        let budget = SHADOW_BYTES_PER_BYTE * analysis.shadowed_buffer_bytes() + SHADOW_BASE_BYTES;
         Self {
             symbols,
             agents,
             format: EpochFormat::new(agents, analysis.sites.len()),
-            shadow: ShadowMemory::new(analysis.memories.len(), budget),
+            shadow: ShadowMemory::new(SHADOW_BASE_BYTES),
             analysis,
             device_sequences: PerStorage::default(),
             running: Vec::new(),
@@ -183,7 +184,7 @@ impl<'a> RaceDetector<'a> {
             happens_before: PerStorage::from_fn(|storage| {
                 HappensBefore::new(self.analysis.rules[storage], self.agents)
             }),
-            shadow: ShadowMemory::new(self.analysis.memories.len(), SHADOW_BASE_BYTES),
+            shadow: ShadowMemory::new(SHADOW_BASE_BYTES),
         });
         workgroup.index = index;
         workgroup.now = 1;
@@ -277,7 +278,11 @@ impl<'a> RaceDetector<'a> {
         };
         let kind = self.analysis.sites[site].kind;
         let space = self.analysis.sites[site].access.space;
-        let view = self.analysis.view(space, allocation);
+        let memories = &mut self.analysis.memories;
+        let view = memories.view(space, allocation);
+        // The access may have been the first to its memory, which then brings its share.
+        self.shadow.budget_bytes =
+            SHADOW_BASE_BYTES + SHADOW_BYTES_PER_BYTE * memories.shadowed_buffer_bytes;
         let Some(view) = view.filter(|_| lanes.mask != 0) else {
             return;
         };

@@ -112,21 +112,23 @@ struct PageId {
 
 /// The cells of some memories, within a budget. When that is spent, the oldest page is evicted.
 pub(super) struct ShadowMemory {
-    /// The pages of each memory.
+    /// The pages of each memory, up to the last that has been touched.
     pages: Vec<Vec<Page>>,
     /// The pages that have cells, from the oldest.
     resident: VecDeque<PageId>,
-    bytes_left: isize,
+    resident_bytes: usize,
+    pub budget_bytes: usize,
     /// Whether a page has been needed after it was evicted.
     pub has_missed: bool,
 }
 
 impl ShadowMemory {
-    pub fn new(memories: usize, budget_bytes: usize) -> Self {
+    pub fn new(budget_bytes: usize) -> Self {
         Self {
-            pages: vec![Vec::new(); memories],
+            pages: Vec::new(),
             resident: VecDeque::new(),
-            bytes_left: budget_bytes as isize,
+            resident_bytes: 0,
+            budget_bytes,
             has_missed: false,
         }
     }
@@ -144,7 +146,11 @@ impl ShadowMemory {
     #[inline]
     pub fn cell(&mut self, cells: CellArray, granule: usize) -> &mut [Epoch] {
         let page = granule / CELLS_PER_PAGE;
-        if !matches!(self.pages[cells.memory].get(page), Some(Page::Resident(_))) {
+        let pages = self.pages.get(cells.memory);
+        if !matches!(
+            pages.and_then(|pages| pages.get(page)),
+            Some(Page::Resident(_))
+        ) {
             self.add_page(cells, page);
         }
         let Page::Resident(slots) = &mut self.pages[cells.memory][page] else {
@@ -158,16 +164,19 @@ impl ShadowMemory {
     fn add_page(&mut self, cells: CellArray, page: usize) {
         let granules = CELLS_PER_PAGE.min(cells.granules - page * CELLS_PER_PAGE);
         let slots = granules * cells.slots_per_cell;
-        self.bytes_left -= (slots * size_of::<Epoch>()) as isize;
-        while self.bytes_left < 0
+        self.resident_bytes += slots * size_of::<Epoch>();
+        while self.resident_bytes > self.budget_bytes
             && let Some(oldest) = self.resident.pop_front()
         {
             let oldest = &mut self.pages[oldest.memory as usize][oldest.page as usize];
             if let Page::Resident(freed) = std::mem::replace(oldest, Page::Evicted) {
-                self.bytes_left += size_of_val(&*freed) as isize;
+                self.resident_bytes -= size_of_val(&*freed);
             }
         }
 
+        if self.pages.len() <= cells.memory {
+            self.pages.resize(cells.memory + 1, Vec::new());
+        }
         let pages = &mut self.pages[cells.memory];
         if pages.len() <= page {
             pages.resize(page + 1, Page::Untouched);

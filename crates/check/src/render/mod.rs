@@ -11,7 +11,7 @@ mod sweep;
 mod values;
 
 use spirula_binary::{Diagnostic, Location, NoteKind};
-use spirula_raster::Who;
+use spirula_raster::StageInvocation;
 
 use self::subjects::{Tuple, counted};
 use crate::finding::{CallStack, Invocation, Occurrence};
@@ -123,7 +123,7 @@ fn with_stack(
 /// workgroup its global id says as much.
 fn introduce(diagnostic: Diagnostic, invocation: &Invocation) -> Diagnostic {
     match invocation.shades {
-        Some(Who::Fragment { primitive, .. }) => {
+        Some(StageInvocation::Fragment { primitive, .. }) => {
             diagnostic.note(format!("the fragment is of primitive {primitive}"))
         }
         None if invocation.index.workgroup > 0 => {

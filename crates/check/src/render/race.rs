@@ -2,7 +2,7 @@
 
 use spirula_binary::Diagnostic;
 use spirula_lanes::Scope;
-use spirula_raster::Who;
+use spirula_raster::StageInvocation;
 use spirula_spec::SourceLanguage;
 
 use super::{headline, with_stack, workgroup_of};
@@ -85,8 +85,8 @@ fn did(access: &RacingAccess) -> &'static str {
 fn relation(race: &Race) -> String {
     let first = &race.earlier.at.invocation;
     let second = &race.later.at.invocation;
-    if let Some(Who::Fragment { primitive: one, .. }) = first.shades
-        && let Some(Who::Fragment { primitive, .. }) = second.shades
+    if let Some(StageInvocation::Fragment { primitive: one, .. }) = first.shades
+        && let Some(StageInvocation::Fragment { primitive, .. }) = second.shades
     {
         format!("(1) is of primitive {one} and (2) of primitive {primitive}")
     } else if first.shades.is_some() {

@@ -5,20 +5,19 @@ use std::ops::Range;
 use spirula_check::Outcome;
 use spirula_image::{Format, View};
 use spirula_raster::{Blend, Operations, Rasterization, Values};
+use spirula_runtime::HostMemory;
 
 use crate::Dispatch;
 
-/// Where one input of a vertex shader comes from. A `buffer` is an index among those given to the draw.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Where one input of a vertex shader comes from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Attribute {
     /// The input's `Location`.
     pub location: u32,
     /// Its format.
     pub format: Format,
-    /// The buffer.
-    pub buffer: usize,
-    /// The first byte of vertex 0's, or of instance 0's.
-    pub offset: u64,
+    /// Its buffer, from the first byte of vertex 0's element, or of instance 0's, to the end.
+    pub memory: HostMemory,
     /// The bytes from each to the next.
     pub stride: u32,
     /// Whether it goes by the instance and not by the vertex.
@@ -26,12 +25,10 @@ pub struct Attribute {
 }
 
 /// The indices of an indexed draw.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Indices {
-    /// The buffer.
-    pub buffer: usize,
-    /// The first byte of index 0.
-    pub offset: u64,
+    /// Their buffer, from the first byte of index 0.
+    pub memory: HostMemory,
     /// The bytes in each: 1, 2 or 4.
     pub bytes: u32,
     /// What is added to each.
@@ -41,12 +38,10 @@ pub struct Indices {
 }
 
 /// An image that is drawn to: the first layer of a view's first level.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attachment {
-    /// The buffer.
-    pub buffer: usize,
-    /// The whole image's first byte.
-    pub offset: u64,
+    /// The whole image.
+    pub memory: HostMemory,
     /// The view. Its aspect is that of the attachment's role, whatever it says.
     pub view: View,
 }
@@ -88,26 +83,20 @@ pub struct Draw<'a> {
 impl Draw<'_> {
     /// One instance of a list of triangles, over a picture of this size, with nothing bound or attached yet.
     pub fn new(vertices: Range<u32>, size: [u32; 2]) -> Self {
-        let (dispatch, indices, attributes, operations, values, colors, depth, stencil) =
-            Default::default();
-        let instances = 0..1;
-        let rasterization = Rasterization::new(size);
-        let draw_index = 0;
-        let view_index = 0;
         Self {
-            dispatch,
+            dispatch: Dispatch::default(),
             vertices,
-            instances,
-            indices,
-            attributes,
-            rasterization,
-            operations,
-            values,
-            colors,
-            depth,
-            stencil,
-            draw_index,
-            view_index,
+            instances: 0..1,
+            indices: None,
+            attributes: Vec::new(),
+            rasterization: Rasterization::new(size),
+            operations: Operations::default(),
+            values: Values::default(),
+            colors: Vec::new(),
+            depth: None,
+            stencil: None,
+            draw_index: 0,
+            view_index: 0,
             checks_outputs: false,
         }
     }

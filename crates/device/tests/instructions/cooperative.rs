@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use spirula_binary::Binary;
-use spirula_device::{Binding, Buffer, Dispatch, Engine, Options, Pipeline, VectorLevel};
+use spirula_device::{Bindings, Buffer, Dispatch, Engine, Options, Pipeline, VectorLevel};
 use spirula_ir::Module;
 
 use crate::number::{Float, wrap};
@@ -200,15 +200,13 @@ impl Case {
             let mut options = Options::default();
             (options.engine, options.vector_level, options.subgroup_size) =
                 (engine, level, self.subgroup_size as u32);
-            let mut buffers = [bytes(&a, 0), bytes(&b, 0), bytes(&c, 1)]
+            let buffers = [bytes(&a, 0), bytes(&b, 0), bytes(&c, 1)]
                 .map(|bytes| Buffer::from_bytes(&bytes).unwrap());
             let mut dispatch = Dispatch::new([1; 3]);
-            dispatch.bindings = (0..3)
-                .map(|index| Binding::new(0, index, index as usize))
-                .collect();
+            dispatch.bindings = Bindings::of_buffers(&buffers).unwrap();
             let findings = Pipeline::new(module.clone(), &options)
                 .unwrap()
-                .dispatch(&mut buffers, &dispatch)
+                .dispatch(&dispatch)
                 .unwrap();
             if !findings.is_empty() {
                 return findings

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use spirula_binary::Binary;
-use spirula_device::{Binding, Buffer, Dispatch, Engine, Options, Pipeline, VectorLevel};
+use spirula_device::{Bindings, Buffer, Dispatch, Engine, Options, Pipeline, VectorLevel};
 use spirula_ir::Module;
 
 use crate::number::FLOATS;
@@ -214,17 +214,15 @@ impl Kernel {
             let input = Vec::from_iter(rows.iter().flatten().flat_map(|bits| bits.to_le_bytes()));
             let output =
                 Buffer::new(((rows.len() + groups + constant_rows) * results.len() * 8) as u64);
-            let mut buffers = [
+            let buffers = [
                 Buffer::from_bytes(&input),
                 output,
                 Buffer::new(self.scratch),
             ]
             .map(Result::unwrap);
             let mut dispatch = Dispatch::new([groups as u32, 1, 1]);
-            dispatch.bindings = (0..3)
-                .map(|index| Binding::new(0, index, index as usize))
-                .collect();
-            let findings = pipeline.dispatch(&mut buffers, &dispatch).unwrap();
+            dispatch.bindings = Bindings::of_buffers(&buffers).unwrap();
+            let findings = pipeline.dispatch(&dispatch).unwrap();
             let codes = BTreeSet::from_iter(
                 findings
                     .findings

@@ -8,6 +8,9 @@ use spirula_ir::scalar::Width;
 use spirula_lanes::analysis::Pattern;
 use spirula_lanes::{Access, Backing, Space, Stmt, StmtKind, Value};
 
+use spirula_runtime::{SEGMENT_LEN, array_segments};
+
+use super::rows::{RowIndex, Rows};
 use super::windows::Windows;
 use super::{Emitter, element};
 use crate::environment;
@@ -17,6 +20,8 @@ use crate::text::{BOOL, Element, LONG, Odds, Text, Val, WORD};
 /// The most accesses that are emitted together, and the most bytes between their offsets.
 const GROUP: usize = 8;
 const GROUP_BYTES: u32 = 64;
+/// The bytes in an extent, and in a reference to a table of them.
+const TABLE_ENTRY_BYTES: u64 = size_of::<spirula_runtime::Extent>() as u64;
 
 /// An allocation. Both parts are vectors if it differs from lane to lane.
 pub(super) struct Extent {
@@ -123,36 +128,14 @@ impl Emitter<'_> {
                 } else {
                     None
                 };
-                (
-                    LONG.scalar().int(environment::region(program, region) * 8),
-                    size,
-                )
+                let entry = environment::region_extent(program, region) * 8;
+                (self.t.offset(&self.environment, entry), size)
             }
-            _ => {
-                let [first, last] =
-                    [0, 1].map(|n| self.environment_word(environment::table(space) + n, WORD));
-                let allocation = self.get(allocation);
-                let last = self.t.splat(&last, allocation.ty.lanes);
-                let index = self.t.function("umin", &[&allocation, &last]);
-                let word = self.t.binary("shl", &index, 1);
-                let word = self.t.binary("add", &word, &first);
-                (self.t.binary("shl", &word, 3), None)
-            }
-        };
-        let entry = self.t.offset(&self.environment, &entry);
-        let mut field = |at: u64, element: Element| match self.t.offset(&entry, at) {
-            pointer if pointer.ty.lanes.is_none() => self.t.load_fixed(element.scalar(), &pointer),
-            pointers => gather(
-                &mut self.t,
-                &pointers,
-                &pointers.ty.of(BOOL).int(1),
-                element,
-                true,
-            ),
+            _ => (self.find_extent(space, allocation), None),
         };
         let is_host = !matches!(space, Space::Private | Space::Workgroup);
-        let start = field(0, if is_host { Element::Pointer } else { LONG });
-        let size = field(size_at, WORD);
+        let start = self.entry_field(&entry, 0, if is_host { Element::Pointer } else { LONG });
+        let size = self.entry_field(&entry, size_at, WORD);
         Extent {
             start: if space == Space::Workgroup {
                 self.t.offset(&self.shared, &start)
@@ -162,6 +145,69 @@ impl Emitter<'_> {
             size,
             fixed_size,
         }
+    }
+
+    /// The address of the [`spirula_runtime::Extent`] of an allocation that is not a constant.
+    fn find_extent(&mut self, space: Space, allocation: Value) -> Val {
+        let program = self.facts.program;
+        let number = self.get(allocation);
+        let is_host = matches!(space, Space::Buffer | Space::Constant);
+        let last_segment = array_segments(program).flatten().last().filter(|_| is_host);
+        let definition = self.facts.outline.definition(allocation);
+        let word = |index: u64| LONG.scalar().int(index * 8);
+        // Where the reference to the table is in the environment, and the index into that table.
+        let (reference, index) = match (definition.map(|at| program.code()[at].kind), last_segment)
+        {
+            _ if space == Space::Device => (
+                word(environment::table_reference(space)),
+                self.t.binary("sub", &number, 1),
+            ),
+            (_, None) => (word(environment::table_reference(space)), number),
+            (Some(StmtKind::Descriptor(region)), _) => {
+                let segment = self.segment_of(region);
+                let index = self
+                    .t
+                    .binary("sub", &number, u64::from(segment * SEGMENT_LEN));
+                (
+                    word(environment::segment_reference(program, segment)),
+                    index,
+                )
+            }
+            (_, Some(last_segment)) => {
+                let segment = self.t.binary("udiv", &number, u64::from(SEGMENT_LEN));
+                let empty_segment = segment.ty.int(u64::from(last_segment) + 1);
+                let segment = self.t.function("umin", &[&segment, &empty_segment]);
+                let bytes = self.t.binary("mul", &segment, TABLE_ENTRY_BYTES);
+                let first = environment::segment_reference(program, 0) * 8;
+                let index = self.t.binary("urem", &number, u64::from(SEGMENT_LEN));
+                (self.t.binary("add", &bytes, first), index)
+            }
+        };
+        let reference = self.t.offset(&self.environment, &reference);
+        let table = self.entry_field(&reference, 0, Element::Pointer);
+        let last = self.entry_field(&reference, 8, WORD);
+        let last = self.t.splat(&last, index.ty.lanes);
+        let index = self.t.function("umin", &[&index, &last]);
+        let bytes = self.t.binary("mul", &index, TABLE_ENTRY_BYTES);
+        self.t.offset(&table, &bytes)
+    }
+
+    /// The segment of allocation numbers that the descriptor array in a region has.
+    pub(super) fn segment_of(&self, region: u32) -> u32 {
+        let segment = array_segments(self.facts.program).nth(region as usize);
+        segment
+            .flatten()
+            .expect("the region holds a descriptor array")
+    }
+
+    /// Reads a field of an extent or of a table reference, or of one for each lane.
+    fn entry_field(&mut self, entry: &Val, at: u64, element: Element) -> Val {
+        let pointer = self.t.offset(entry, at);
+        if pointer.ty.lanes.is_none() {
+            return self.t.load_fixed(element.scalar(), &pointer);
+        }
+        let all = pointer.ty.of(BOOL).int(1);
+        gather(&mut self.t, &pointer, &all, element, true)
     }
 
     /// How many indices leave the bytes up to `end`, past the index's own, inside the allocation.
@@ -427,7 +473,9 @@ impl Emitter<'_> {
             ))
         });
         let Some((pattern, windows)) = windows else {
-            return self.gather_or_scatter(group);
+            return self
+                .by_rows(group)
+                .unwrap_or_else(|| self.gather_or_scatter(group));
         };
         let firsts = self.firsts(index);
         let through_windows = |this: &mut Self| {
@@ -463,6 +511,59 @@ impl Emitter<'_> {
             }),
             None => through_windows(self),
         }
+    }
+
+    /// Moves a group's scalars in [rows](super::rows), if its index has the form for that.
+    fn by_rows(&mut self, group: &Group<'_>) -> Option<Vec<Val>> {
+        let facts = self.facts;
+        let index = RowIndex::of(facts, group.stmts[0].args[Access::INDEX])?;
+        let scale = group.access.scale;
+        let rows = Rows::new(&index, scale, &group.offsets, group.element);
+        let rows = rows.filter(|_| group.extent.size.ty.lanes.is_none())?;
+
+        // Rows must not overlap, or the order of their stores would matter.
+        let pitch = self.get(index.pitch);
+        let mut fits = self.t.compare("uge", &pitch, rows.columns as u64);
+        let row_bytes = (rows.columns as u64 - 1) * u64::from(scale) + group.end();
+        let count = self.index_count(&group.extent, scale, row_bytes);
+        let [count, wide_pitch] = [&count, &pitch].map(|word| self.t.cast("zext", word, LONG));
+        let to_last_row = self.t.binary("mul", &wide_pitch, rows.count as u64 - 1);
+        let mut runs = Vec::new();
+        for (row, column) in self
+            .firsts(index.row)
+            .iter()
+            .zip(&self.firsts(index.column))
+        {
+            let row_start = self.t.binary("mul", row, &pitch);
+            let first = self.t.binary("add", &row_start, column);
+            let wide_first = self.t.cast("zext", &first, LONG);
+            let last_row = self.t.binary("add", &wide_first, &to_last_row);
+            let is_inside = self.t.compare("ult", &last_row, &count);
+            fits = self.t.binary("and", &fits, &is_inside);
+            runs.push(rows.addresses(&mut self.t, &group.extent.start, &first, &pitch));
+        }
+
+        let store = |this: &mut Self, mask: Option<&Val>| {
+            rows.store(&mut this.t, &runs, &group.data, mask);
+            Vec::new()
+        };
+        let through_rows = |this: &mut Self| match &group.mask {
+            _ if group.data.is_empty() => rows.load(&mut this.t, &runs),
+            // A masked store is slow on a processor with no mask registers.
+            Some(mask) if !facts.has_mask_registers() => {
+                let all = this.t.all(mask);
+                this.either(
+                    &all,
+                    Odds::Unknown,
+                    |this| store(this, None),
+                    |this| store(this, Some(mask)),
+                )
+            }
+            mask => store(this, mask.as_ref()),
+        };
+        Some(self.either(&fits, Odds::Likely, through_rows, |this| {
+            this.call_helper(group)
+        }))
     }
 
     fn store_windows(&mut self, windows: &Windows, starts: &[Val], group: &Group<'_>) {

@@ -1,6 +1,7 @@
 //! What lanes learn from the dispatch: their places, and the descriptors.
 
 use spirula_lanes::{Backing, Input, Space, Stmt, StmtKind};
+use spirula_runtime::SEGMENT_LEN;
 
 use super::Emitter;
 use crate::environment;
@@ -47,8 +48,8 @@ impl Emitter<'_> {
     pub(super) fn input(&mut self, stmt: &Stmt) {
         let facts = self.facts;
         let result = stmt.results[0];
-        let descriptors = |region: u32| match facts.program.regions()[region as usize].backing {
-            Backing::Resource(resource) => environment::descriptors(resource),
+        let resource = |region: u32| match facts.program.regions()[region as usize].backing {
+            Backing::Resource(resource) => resource,
             _ => unreachable!("only a resource has descriptors"),
         };
         let value = match stmt.kind {
@@ -97,14 +98,17 @@ impl Emitter<'_> {
                 return self.set_parts(result, parts);
             }
             StmtKind::Descriptor(region) => {
-                let [first, bound] =
-                    [0, 1].map(|n| self.environment_word(descriptors(region) + n, WORD));
+                let first = u64::from(self.segment_of(region) * SEGMENT_LEN);
+                let bound =
+                    self.environment_word(environment::bound_elements(resource(region)), WORD);
                 let index = self.get(stmt.args[0]);
                 let exists = self.t.compare("ult", &index, &bound);
-                let allocation = self.t.binary("add", &index, &first);
+                let allocation = self.t.binary("add", &index, first);
                 self.t.select(&exists, &allocation, 0)
             }
-            StmtKind::Descriptors(region) => self.environment_word(descriptors(region) + 2, WORD),
+            StmtKind::Descriptors(region) => {
+                self.environment_word(environment::array_length(resource(region)), WORD)
+            }
             StmtKind::Size => self.extent(Space::Buffer, stmt.args[0], false).size,
             kind => unreachable!("{kind:?} is only in checked programs"),
         };

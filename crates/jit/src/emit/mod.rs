@@ -10,6 +10,7 @@ mod float;
 mod input;
 mod operation;
 mod private;
+mod rows;
 mod subgroup;
 mod windows;
 

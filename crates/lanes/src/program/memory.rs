@@ -11,7 +11,7 @@ use spirula_ir::Layout;
 use spirula_ir::scalar::Operation;
 use spirula_spec::MemorySemantics;
 
-use crate::Fixture;
+use crate::HostData;
 
 /// The memory that an access goes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,7 +44,7 @@ pub enum Backing {
     /// A table of constants.
     Table(Vec<u8>),
     /// What the host supplies to the lowering's own code.
-    Fixture(Fixture),
+    HostData(HostData),
     /// A sampler that the module spells out. It has no bytes, but it has a
     /// [`Descriptor`](crate::Descriptor).
     Sampler(SamplerModes),

@@ -3,150 +3,253 @@
 use spirula_image::{Numeric, Texel};
 use spirula_ir::ScalarKind;
 use spirula_ir::scalar::Width;
-use spirula_raster::BlendFactor::{self, *};
-use spirula_raster::{Blend, BlendOp, Equation, LogicOp};
+use spirula_lanes::build::Builder;
+use spirula_lanes::{AttachmentRole, ColorTarget, DrawParameters, Origin, Value, lane};
+use spirula_raster::{BlendFactor, BlendOp, Equation, LogicOp};
 
 use super::Output;
-use super::fragment::Sample;
+use super::fragment::{Sample, any_covered};
 use crate::Lowering;
-use crate::image::texel;
-use spirula_lanes::build::Builder;
-use spirula_lanes::{Fixture, Origin, Parameters, Surface, Value, lane};
+use crate::host_data::field;
+use crate::image::texel::{self, TexelAddress};
+
+const ALPHA: usize = 3;
 
 type Color = [Value; 4];
 
-/// The indices of the colours that blending draws on.
-const SOURCE: usize = 0;
-const SECOND_SOURCE: usize = 1;
-const DESTINATION: usize = 2;
-const CONSTANT: usize = 3;
+/// The shader's outputs for each component of its first and its second colour at one location.
+type SourceOutputs = [[Option<Output>; 4]; 2];
 
-/// For each colour, the factors that are its component, one less that, its alpha, and one less that.
-const FACTORS: [[BlendFactor; 4]; 4] = [
-    [SrcColor, OneMinusSrcColor, SrcAlpha, OneMinusSrcAlpha],
-    [Src1Color, OneMinusSrc1Color, Src1Alpha, OneMinusSrc1Alpha],
-    [DstColor, OneMinusDstColor, DstAlpha, OneMinusDstAlpha],
-    [
-        ConstantColor,
-        OneMinusConstantColor,
-        ConstantAlpha,
-        OneMinusConstantAlpha,
-    ],
-];
-
-/// The colour and the component that a factor in the table takes for the component `n`, and whether from one.
-fn operand(factor: BlendFactor, n: usize) -> Option<([usize; 2], bool)> {
-    let mut rows = FACTORS.iter().enumerate();
-    let (color, place) =
-        rows.find_map(|(color, row)| Some((color, row.iter().position(|&it| it == factor)?)))?;
-    Some(([color, if place < 2 { n } else { 3 }], place % 2 == 1))
+/// One of the colours that blending draws on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum BlendColor {
+    /// The shader's output with this `Index` decoration: 0, or 1 for the second source.
+    Source(usize),
+    Destination,
+    Constant,
 }
 
-/// The colours and their components on which the result for the component `n` depends, the destination's aside.
-fn operands(equation: Option<Equation>, n: usize) -> Vec<[usize; 2]> {
-    let Some(equation) = equation.filter(|it| !matches!(it.op, BlendOp::Min | BlendOp::Max)) else {
-        return vec![[SOURCE, n]];
-    };
-    let of_factors = [equation.source, equation.destination].map(|factor| match factor {
-        SrcAlphaSaturate if n < 3 => Some([SOURCE, 3]),
-        _ => operand(factor, n).map(|it| it.0),
-    });
-    of_factors
-        .into_iter()
-        .chain([(equation.source != Zero).then_some([SOURCE, n])])
-        .flatten()
-        .collect()
+/// One component of such a colour.
+#[derive(Clone, Copy)]
+struct Operand {
+    color: BlendColor,
+    component: usize,
 }
 
-/// A factor for the component `n`, unless it is zero. Only with `Snorm` can colours in range give one that is not.
-fn factor(
-    builder: &mut Builder,
-    factor: BlendFactor,
-    colors: &[Color; 4],
-    n: usize,
-    numeric: Numeric,
-) -> Option<Value> {
-    Some(match (factor, operand(factor, n)) {
-        (_, Some(([color, n], false))) => colors[color][n],
-        (_, Some(([color, n], true))) if numeric == Numeric::Snorm => {
-            lane!(builder, FMin(FSub(1.0, { colors[color][n] }), 1.0))
+/// What a blend factor is, for one component of the result.
+enum Factor {
+    Zero,
+    One,
+    Of(Operand),
+    OneMinus(Operand),
+    /// The source's alpha, but no more than one less the destination's.
+    AlphaSaturate,
+}
+
+impl Factor {
+    fn new(factor: BlendFactor, component: usize) -> Self {
+        use BlendColor::{Constant, Destination, Source};
+        use BlendFactor::*;
+        let own = |color| Operand { color, component };
+        let alpha = |color| Operand {
+            color,
+            component: ALPHA,
+        };
+        match factor {
+            Zero => Self::Zero,
+            One => Self::One,
+            SrcColor => Self::Of(own(Source(0))),
+            OneMinusSrcColor => Self::OneMinus(own(Source(0))),
+            SrcAlpha => Self::Of(alpha(Source(0))),
+            OneMinusSrcAlpha => Self::OneMinus(alpha(Source(0))),
+            Src1Color => Self::Of(own(Source(1))),
+            OneMinusSrc1Color => Self::OneMinus(own(Source(1))),
+            Src1Alpha => Self::Of(alpha(Source(1))),
+            OneMinusSrc1Alpha => Self::OneMinus(alpha(Source(1))),
+            DstColor => Self::Of(own(Destination)),
+            OneMinusDstColor => Self::OneMinus(own(Destination)),
+            DstAlpha => Self::Of(alpha(Destination)),
+            OneMinusDstAlpha => Self::OneMinus(alpha(Destination)),
+            ConstantColor => Self::Of(own(Constant)),
+            OneMinusConstantColor => Self::OneMinus(own(Constant)),
+            ConstantAlpha => Self::Of(alpha(Constant)),
+            OneMinusConstantAlpha => Self::OneMinus(alpha(Constant)),
+            SrcAlphaSaturate if component == ALPHA => Self::One,
+            SrcAlphaSaturate => Self::AlphaSaturate,
         }
-        (_, Some(([color, n], true))) => lane!(builder, FSub(1.0, { colors[color][n] })),
-        (Zero, _) => return None,
-        (SrcAlphaSaturate, _) if n < 3 => lane!(
-            builder,
-            FMin({ colors[SOURCE][3] }, FSub(1.0, { colors[DESTINATION][3] }))
-        ),
-        _ => builder.float(builder.width(colors[SOURCE][n]), 1.0),
-    })
+    }
 }
 
-fn blend(
-    builder: &mut Builder,
-    equation: Equation,
-    colors: &[Color; 4],
-    n: usize,
+/// The equation for a component, of those for the colour and for the alpha.
+fn equation_for(equations: [Equation; 2], component: usize) -> Equation {
+    equations[usize::from(component == ALPHA)]
+}
+
+/// What a component of the result depends on. It includes every operand that the shader gives.
+fn operands_of(equation: Option<Equation>, component: usize) -> Vec<Operand> {
+    let source = |component| Operand {
+        color: BlendColor::Source(0),
+        component,
+    };
+    let uses_factors = |equation: &Equation| !matches!(equation.op, BlendOp::Min | BlendOp::Max);
+    let Some(equation) = equation.filter(uses_factors) else {
+        return vec![source(component)];
+    };
+    let mut operands = Vec::new();
+    for factor in [equation.source, equation.destination] {
+        match Factor::new(factor, component) {
+            Factor::Of(operand) | Factor::OneMinus(operand) => operands.push(operand),
+            Factor::AlphaSaturate => operands.push(source(ALPHA)),
+            Factor::Zero | Factor::One => {}
+        }
+    }
+    if equation.source != BlendFactor::Zero {
+        operands.push(source(component));
+    }
+    operands
+}
+
+/// The colours that one sample is blended from.
+struct Blender {
+    sources: [Color; 2],
+    destination: Color,
+    constant: Color,
+    /// What the attachment's channels mean.
     numeric: Numeric,
-) -> Value {
-    let source = colors[SOURCE][n];
-    let destination = colors[DESTINATION][n];
-    let [source, destination] = match equation.op {
-        BlendOp::Min => return lane!(builder, FMin(source, destination)),
-        BlendOp::Max => return lane!(builder, FMax(source, destination)),
-        BlendOp::Add => [source, destination],
-        BlendOp::Subtract => [source, lane!(builder, FNeg(destination))],
-        BlendOp::ReverseSubtract => [lane!(builder, FNeg(source)), destination],
-    };
-    let first = factor(builder, equation.source, colors, n, numeric)
-        .map(|factor| lane!(builder, FMul(source, factor)));
-    let first = first.unwrap_or_else(|| builder.constant(builder.width(source), 0));
-    factor(builder, equation.destination, colors, n, numeric).map_or(first, |factor| {
-        lane!(builder, Fma(destination, factor, first))
-    })
 }
 
-/// The bits of an operation's number say what it gives where both are set, only the source, only the destination, or
+impl Blender {
+    /// `old` is the attachment's texel, in pieces.
+    fn new(
+        builder: &mut Builder,
+        texel: &Texel,
+        sources: [Color; 2],
+        old: &[Value],
+        constant: Color,
+    ) -> Self {
+        let numeric = texel.numeric();
+        let width = texel::component_type(texel).width;
+        let unscaled = texel::unscaled(builder, texel, old);
+        let destination = std::array::from_fn(|n| {
+            lane!(
+                builder,
+                FMul({ unscaled[n] }, { 1.0 / texel::scale(texel.channels[n]) })
+            )
+        });
+        let constant = constant.map(|value| texel::fit(builder, value, ScalarKind::Float, width));
+        let mut in_range = |color: Color| match numeric.least_normalised() {
+            Some(least) => color.map(|value| texel::clamp(builder, value, least, 1.0)),
+            None => color,
+        };
+        Self {
+            sources: sources.map(&mut in_range),
+            destination,
+            constant: in_range(constant),
+            numeric,
+        }
+    }
+
+    fn value(&self, Operand { color, component }: Operand) -> Value {
+        match color {
+            BlendColor::Source(index) => self.sources[index][component],
+            BlendColor::Destination => self.destination[component],
+            BlendColor::Constant => self.constant[component],
+        }
+    }
+
+    /// A factor for a component, unless it is zero.
+    fn factor(
+        &self,
+        builder: &mut Builder,
+        factor: BlendFactor,
+        component: usize,
+    ) -> Option<Value> {
+        let source = self.sources[0];
+        Some(match Factor::new(factor, component) {
+            Factor::Zero => return None,
+            Factor::One => builder.float(builder.width(source[component]), 1.0),
+            Factor::Of(operand) => self.value(operand),
+            // Vulkan clamps factors too, but only a signed colour can give one that is over 1.
+            Factor::OneMinus(operand) if self.numeric == Numeric::Snorm => {
+                lane!(builder, FMin(FSub(1.0, { self.value(operand) }), 1.0))
+            }
+            Factor::OneMinus(operand) => lane!(builder, FSub(1.0, { self.value(operand) })),
+            Factor::AlphaSaturate => {
+                lane!(
+                    builder,
+                    FMin({ source[ALPHA] }, FSub(1.0, { self.destination[ALPHA] }))
+                )
+            }
+        })
+    }
+
+    fn blend(&self, builder: &mut Builder, equation: Equation, component: usize) -> Value {
+        let mut source = self.sources[0][component];
+        let mut destination = self.destination[component];
+        match equation.op {
+            BlendOp::Min => return lane!(builder, FMin(source, destination)),
+            BlendOp::Max => return lane!(builder, FMax(source, destination)),
+            BlendOp::Add => {}
+            BlendOp::Subtract => destination = lane!(builder, FNeg(destination)),
+            BlendOp::ReverseSubtract => source = lane!(builder, FNeg(source)),
+        }
+        let source_term = match self.factor(builder, equation.source, component) {
+            Some(factor) => lane!(builder, FMul(source, factor)),
+            None => builder.constant(builder.width(source), 0),
+        };
+        match self.factor(builder, equation.destination, component) {
+            Some(factor) => lane!(builder, Fma(destination, factor, source_term)),
+            None => source_term,
+        }
+    }
+}
+
+/// Applies a logic operation. Vulkan's number for it is its truth table: from the lowest, the bits
+/// say what it gives where both operands are set, only the source, only the destination, or
 /// neither.
-fn logic(builder: &mut Builder, op: LogicOp, source: Value, destination: Value) -> Value {
-    (0..4).filter(|bit| op as u32 >> bit & 1 != 0).fold(
-        builder.constant(builder.width(source), 0),
-        |all, bit| {
-            let [first, second] = [(source, 2), (destination, 1)].map(|(it, not)| {
-                if bit & not == 0 {
-                    it
-                } else {
-                    lane!(builder, Not(it))
-                }
-            });
-            lane!(builder, Or(all, And(first, second)))
-        },
-    )
+fn apply_logic_op(builder: &mut Builder, op: LogicOp, source: Value, destination: Value) -> Value {
+    let not_source = lane!(builder, Not(source));
+    let not_destination = lane!(builder, Not(destination));
+    let rows = [
+        [source, destination],
+        [source, not_destination],
+        [not_source, destination],
+        [not_source, not_destination],
+    ];
+    let mut result = builder.constant(builder.width(source), 0);
+    for (bit, [first, second]) in rows.into_iter().enumerate() {
+        if op as u32 >> bit & 1 != 0 {
+            result = lane!(builder, Or(result, And(first, second)));
+        }
+    }
+    result
 }
 
-/// The outputs that are the components of one source at a location.
-fn components(outputs: &[Output], location: usize, index: usize) -> [Option<Output>; 4] {
-    let is_here = |it: &&Output| {
-        (it.slot.decorations.location, it.slot.decorations.index)
-            == (Some(location as u32), index as u32)
+fn source_outputs(outputs: &[Output], location: usize) -> SourceOutputs {
+    let find = |index: u32, component: usize| {
+        outputs.iter().copied().find(|Output { scalar, .. }| {
+            scalar.decorations.location == Some(location as u32)
+                && scalar.decorations.index == index
+                && scalar.component() == component
+        })
     };
-    [0, 1, 2, 3].map(|n| {
-        outputs
-            .iter()
-            .filter(is_here)
-            .find(|it| it.slot.component() == n)
-            .copied()
-    })
+    [0, 1].map(|index| std::array::from_fn(|component| find(index, component)))
+}
+
+fn writes(target: ColorTarget, component: usize) -> bool {
+    target.blend.write_mask >> component & 1 != 0
 }
 
 impl Lowering<'_> {
     /// The alpha that decides how many samples are kept, if one does.
     pub(super) fn coverage_alpha(&mut self, outputs: &[Output], needed: Value) -> Option<Value> {
-        let alpha = components(outputs, 0, 0)[3]
-            .filter(|_| self.options.state.fragment.operations.alpha_to_coverage);
-        let alpha = self.consume(
-            alpha.filter(|alpha| alpha.slot.ty.kind == ScalarKind::Float)?,
-            needed,
-        );
+        let [first_source, _] = source_outputs(outputs, 0);
+        let output = first_source[ALPHA]?;
+        let is_enabled = self.options.state.fragment.operations.alpha_to_coverage;
+        if !is_enabled || output.scalar.ty.kind != ScalarKind::Float {
+            return None;
+        }
+        let alpha = self.consume(output, needed);
         Some(texel::fit(
             &mut self.builder,
             alpha,
@@ -155,141 +258,131 @@ impl Lowering<'_> {
         ))
     }
 
+    /// Writes the covered samples of each attachment that the shader has an output for.
     pub(super) fn write_colors(&mut self, outputs: &[Output], samples: &[Sample]) {
-        let any = samples
-            .iter()
-            .fold(self.builder.boolean(false), |any, sample| {
-                lane!(self.builder, Or(any, { sample.covered }))
-            });
-        for (location, attachment) in self.options.state.fragment.colors.iter().enumerate() {
-            let sources = [SOURCE, SECOND_SOURCE].map(|index| components(outputs, location, index));
-            let Some((surface, blend)) =
-                attachment.filter(|_| sources[SOURCE].iter().any(Option::is_some))
-            else {
+        let state = &self.options.state.fragment;
+        let is_needed = any_covered(&mut self.builder, samples);
+        for (location, &target) in state.colors.iter().enumerate() {
+            let sources = source_outputs(outputs, location);
+            let Some(mut target) = target.filter(|_| sources[0].iter().any(Option::is_some)) else {
                 continue;
             };
-            let texel = surface.format.texel();
-            let operations = self.options.state.fragment.operations;
-            let is_float = !texel.numeric().is_integer();
-            let equations = blend
+            let texel = target.format.texel();
+            if state.operations.logic_op.is_some() || texel.numeric().is_integer() {
+                target.blend.equations = None;
+            }
+            self.consume_sources(location, target, &sources, is_needed);
+            let colors = sources.map(|outputs| self.source_color(texel, outputs));
+            for &sample in samples {
+                self.write_sample(location, target, colors, sample);
+            }
+        }
+    }
+
+    /// Whether an attachment takes 1 in place of the shader's alpha.
+    fn replaces_alpha(&self, texel: &Texel) -> bool {
+        self.options.state.fragment.operations.alpha_to_one && !texel.numeric().is_integer()
+    }
+
+    /// Requires the outputs that an attachment's new colour depends on to be defined. One that the
+    /// shader lacks counts as undefined.
+    fn consume_sources(
+        &mut self,
+        location: usize,
+        target: ColorTarget,
+        sources: &SourceOutputs,
+        needed: Value,
+    ) {
+        let texel = target.format.texel();
+        for (written, own) in sources[0].into_iter().enumerate() {
+            let is_stored = texel.channels[written].is_some() && writes(target, written);
+            let Some(own) = own.filter(|_| is_stored) else {
+                continue;
+            };
+            self.note_misfit(own.scalar, target.format, "colour attachment");
+            let equation = target
+                .blend
                 .equations
-                .filter(|_| operations.logic_op.is_none() && is_float);
-            let blend = Blend { equations, ..blend };
-            for n in
-                (0..4).filter(|&n| texel.channels[n].is_some() && blend.write_mask >> n & 1 != 0)
-            {
-                let Some(own) = sources[SOURCE][n] else {
+                .map(|both| equation_for(both, written));
+            for Operand { color, component } in operands_of(equation, written) {
+                let BlendColor::Source(index) = color else {
                     continue;
                 };
-                self.match_format(own.slot, surface.format, "colour attachment");
-                for [index, component] in operands(equations.map(|it| it[n / 3]), n) {
-                    if index > SECOND_SOURCE
-                        || (component == 3 && operations.alpha_to_one && is_float)
-                    {
-                        continue;
-                    }
-                    let output = sources[index][component].unwrap_or_else(|| {
-                        let origin = Origin::Blended {
-                            location: location as u32,
-                            index: index as u8,
-                            component: component as u8,
-                        };
-                        Output {
-                            value: self.undefined_from(origin, own.slot.ty.width),
-                            ..own
-                        }
-                    });
-                    self.consume(output, any);
+                if component == ALPHA && self.replaces_alpha(texel) {
+                    continue;
                 }
+                let output = sources[index][component].unwrap_or_else(|| {
+                    let origin = Origin::Blended {
+                        location: location as u32,
+                        index: index as u8,
+                        component: component as u8,
+                    };
+                    let value = self.undefined_from(origin, own.scalar.ty.width);
+                    Output { value, ..own }
+                });
+                self.consume(output, needed);
             }
-            let sources = sources.map(|outputs| self.source_color(texel, outputs));
-            samples
-                .iter()
-                .for_each(|&sample| self.write_sample(location, surface, blend, sources, sample));
         }
     }
 
     /// A colour in an attachment's type. What the shader does not give is 0, or for alpha 1.
-    fn source_color(&mut self, texel: &Texel, outputs: [Option<Output>; 4]) -> Color {
+    fn source_color(&mut self, texel: &Texel, mut outputs: [Option<Output>; 4]) -> Color {
         let ty = texel::component_type(texel);
-        let is_opaque =
-            self.options.state.fragment.operations.alpha_to_one && ty.kind == ScalarKind::Float;
-        std::array::from_fn(|n| {
-            match outputs[n]
-                .filter(|it| !(n == 3 && is_opaque) && it.slot.ty.kind != ScalarKind::Bool)
-            {
-                Some(output) => texel::fit(
-                    &mut self.builder,
-                    output.value,
-                    output.slot.ty.kind,
-                    ty.width,
-                ),
-                None => texel::number(&mut self.builder, ty, (n == 3).into()),
+        if self.replaces_alpha(texel) {
+            outputs[ALPHA] = None;
+        }
+        std::array::from_fn(|n| match outputs[n] {
+            Some(Output { scalar, value, .. }) if scalar.ty.kind != ScalarKind::Bool => {
+                texel::fit(&mut self.builder, value, scalar.ty.kind, ty.width)
             }
+            _ => texel::number(&mut self.builder, ty, (n == ALPHA).into()),
         })
     }
 
     fn write_sample(
         &mut self,
         location: usize,
-        surface: Surface,
-        state: Blend,
+        target: ColorTarget,
         sources: [Color; 2],
         sample: Sample,
     ) {
-        let texel = surface.format.texel();
-        let always = self.builder.boolean(true);
-        let first = self.builder.word(0);
-        let numeric = texel.numeric();
-        let logic_op = self.options.state.fragment.operations.logic_op;
-        let site = self.attachment_site(Fixture::Color(location), surface, sample, always);
-        let constants =
-            [0, 1, 2, 3].map(|n| field!(self, Parameters, Parameters[first].blend_constants, n));
-        let old = texel::load(&mut self.builder, texel, site);
-        let mut color = sources[SOURCE];
+        let texel = target.format.texel();
+        let address =
+            self.attachment_address(AttachmentRole::Color(location), target.format, sample);
+        let old = texel::load(&mut self.builder, texel, address);
+        let mut color = sources[0];
+        if let Some(equations) = target.blend.equations {
+            let parameters = self.draw_parameters();
+            let constant =
+                [0, 1, 2, 3].map(|n| field!(self, parameters => DrawParameters.blend_constants[n]));
+            let builder = &mut self.builder;
+            let blender = Blender::new(builder, texel, sources, &old, constant);
+            color = std::array::from_fn(|n| blender.blend(builder, equation_for(equations, n), n));
+        }
+
+        // Channels that share an exponent can only be written together.
+        let writes_all = texel.shares_exponent && target.blend.write_mask != 0;
+        let written =
+            std::array::from_fn(|n| (writes_all || writes(target, n)).then_some(color[n]));
         let builder = &mut self.builder;
-        if let Some(equations) = state.equations {
-            let unscaled = texel::unscaled(builder, texel, &old);
-            let width = texel::component_type(texel).width;
-            let mut colors = [sources[SOURCE], sources[SECOND_SOURCE], unscaled, constants];
-            colors[CONSTANT] =
-                constants.map(|it| texel::fit(builder, it, ScalarKind::Float, width));
-            colors[DESTINATION] = std::array::from_fn(|n| {
-                lane!(
-                    builder,
-                    FMul({ unscaled[n] }, { 1.0 / texel::scale(texel.channels[n]) })
-                )
-            });
-            for (index, least) in [SOURCE, SECOND_SOURCE, CONSTANT]
-                .into_iter()
-                .zip(numeric.least_normalised().into_iter().cycle())
-            {
-                colors[index] = colors[index].map(|it| texel::clamp(builder, it, least, 1.0));
-            }
-            color = std::array::from_fn(|n| blend(builder, equations[n / 3], &colors, n, numeric));
-        }
-        let is_written = |n: usize| {
-            state.write_mask >> n & 1 != 0 || (texel.shares_exponent && state.write_mask != 0)
-        };
-        let mut fields = texel::encode_all(
-            builder,
-            texel,
-            std::array::from_fn(|n| is_written(n).then_some(color[n])),
+        let mut fields = texel::encode_all(builder, texel, written);
+        let has_floats = matches!(
+            texel.numeric(),
+            Numeric::Srgb | Numeric::Ufloat | Numeric::Sfloat
         );
-        if let Some(op) = logic_op
-            .filter(|_| !matches!(numeric, Numeric::Srgb | Numeric::Ufloat | Numeric::Sfloat))
+        if let Some(op) = self.options.state.fragment.operations.logic_op
+            && !has_floats
         {
-            for (channel, bits) in &mut fields {
-                let destination = texel::bits(builder, texel, &old, *channel);
-                *bits = lane!(
-                    builder,
-                    And({ logic(builder, op, *bits, destination) }, {
-                        channel.mask()
-                    })
-                );
+            for field in &mut fields {
+                let destination = texel::extract(builder, texel, &old, field.channel);
+                let combined = apply_logic_op(builder, op, field.bits, destination);
+                field.bits = lane!(builder, And(combined, { field.channel.mask() }));
             }
         }
-        let site = self.attachment_site(Fixture::Color(location), surface, sample, sample.covered);
-        texel::store(&mut self.builder, texel, site, &fields, &old);
+        let address = TexelAddress {
+            guard: sample.covered,
+            ..address
+        };
+        texel::store(builder, texel, address, &fields, &old);
     }
 }

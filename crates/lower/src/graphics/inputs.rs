@@ -1,259 +1,271 @@
 //! A fragment shader's inputs.
 //!
-//! The rasteriser gives planes only for the weights of a primitive's vertices. Attributes are weighed here, straight from
-//! the vertices as they were shaded, so that neither clipping nor setting up a triangle has to touch them.
+//! The rasteriser gives planes only for the weights of a primitive's vertices. Attributes are
+//! weighed here, straight from the vertices as they were shaded, so that neither clipping nor
+//! setting up a triangle has to touch them.
+
+use std::mem::offset_of;
 
 use spirula_binary::Result;
 use spirula_ir::ScalarKind;
 use spirula_ir::scalar::Width;
+use spirula_lanes::{Backing, HostData, Value, Varying, lane};
 use spirula_raster::Primitive;
 use spirula_spec::{BuiltIn, GlslOp};
 
-use super::Slot;
+use super::InterfaceScalar;
 use super::vertex::POSITION_WORDS;
 use crate::Lowering;
 use crate::arithmetic::repack;
-use crate::image::texel;
-use spirula_lanes::{Backing, Fixture, Value, Varying, lane};
+use crate::host_data::field;
+use crate::image::texel::{self, to_float};
 
-/// A primitive's planes, in their order in the record.
+/// The word of a vertex that holds its clip coordinate w.
+const W_WORD: u32 = POSITION_WORDS - 1;
+
+/// One of a [`Primitive`]'s planes.
 #[derive(Clone, Copy)]
 pub(super) enum Plane {
     Depth,
-    Reciprocal,
-    SecondWeight,
-    ThirdWeight,
+    ReciprocalW,
+    /// The weight of vertex 1 or vertex 2, divided by w.
+    Weight(usize),
+}
+
+impl Plane {
+    fn offset(self) -> usize {
+        match self {
+            Self::Depth => offset_of!(Primitive, depth),
+            Self::ReciprocalW => offset_of!(Primitive, reciprocal),
+            Self::Weight(vertex) => {
+                offset_of!(Primitive, weights) + (vertex - 1) * size_of::<spirula_raster::Plane>()
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Interpolation {
+    Perspective,
+    /// Linear over the picture.
+    NoPerspective,
 }
 
 impl Lowering<'_> {
-    /// A plane's value at a place in the pixel.
+    /// A plane's value at a position in the pixel.
     pub(super) fn plane(&mut self, plane: Plane, position: [Value; 2]) -> Value {
         let primitive = self.shaded().primitive;
         let pixel = self.pixel().expect("a fragment shader is being lowered");
         let [x, y] = [0, 1].map(|axis| {
-            let from_anchor = lane!(
-                self.builder,
-                Sub({ pixel[axis] }, {
-                    field!(self, Primitives, Primitive[primitive].anchor, axis)
-                })
-            );
-            lane!(
-                self.builder,
-                FAdd({ texel::real(&mut self.builder, from_anchor) }, {
-                    position[axis]
-                })
-            )
+            let anchor = field!(self, primitive => Primitive.anchor[axis]);
+            let pixels = lane!(self.builder, Sub({ pixel[axis] }, anchor));
+            let pixels = to_float(&mut self.builder, pixels);
+            lane!(self.builder, FAdd(pixels, { position[axis] }))
         });
-        let [across, down, first] = [0, 1, 2].map(|n| {
-            field!(
-                self,
-                Primitives,
-                Primitive[primitive].depth,
-                3 * plane as usize + n
-            )
+        let [per_column, per_row, at_anchor] = [0, 1, 2].map(|word| {
+            self.record_word(primitive, size_of::<Primitive>(), plane.offset() + 4 * word)
         });
-        lane!(self.builder, Fma(x, across, Fma(y, down, first)))
+        lane!(self.builder, Fma(x, per_column, Fma(y, per_row, at_anchor)))
     }
 
     /// A word of one of the primitive's vertices.
     fn vertex_word(&mut self, vertex: usize, word: u32) -> Value {
-        let start = field!(
-            self,
-            Primitives,
-            Primitive[self.shaded().primitive].vertices,
-            vertex
-        );
-        self.read_fixture(Fixture::Vertices, start, 4, 4 * word as usize)
+        let primitive = self.shaded().primitive;
+        let first_word = field!(self, primitive => Primitive.vertices[vertex]);
+        let start = self.record(HostData::Vertices, first_word);
+        self.record_word(start, 4, 4 * word as usize)
     }
 
-    /// Which of a vertex's words a varying is.
+    /// Which of a vertex's words a varying is. The first use of one gives it the next word.
     fn word_of(&mut self, varying: Option<Varying>) -> u32 {
-        let all = &mut self.builder.interface_mut().varyings;
-        let place = all.iter().position(|&it| it == varying).unwrap_or_else(|| {
-            all.push(varying);
-            all.len() - 1
-        });
+        let varyings = &mut self.builder.interface_mut().varyings;
+        let known = varyings.iter().position(|&other| other == varying);
+        let place = known.unwrap_or(varyings.len());
+        if known.is_none() {
+            varyings.push(varying);
+        }
         POSITION_WORDS + place as u32
     }
 
-    /// The weights of the second and the third vertex.
-    fn weights(&mut self, position: [Value; 2], linear: bool) -> [Value; 2] {
-        let w = lane!(
-            self.builder,
-            FDiv(1.0, { self.plane(Plane::Reciprocal, position) })
-        );
-        [(1, Plane::SecondWeight), (2, Plane::ThirdWeight)].map(|(vertex, plane)| {
-            let factor = if linear {
-                self.vertex_word(vertex, POSITION_WORDS - 1)
-            } else {
-                w
-            };
-            lane!(self.builder, FMul({ self.plane(plane, position) }, factor))
-        })
+    /// The weight of vertex 1 or vertex 2 at a position in the pixel.
+    fn weight(&mut self, vertex: usize, position: [Value; 2], how: Interpolation) -> Value {
+        let w = match how {
+            Interpolation::Perspective => {
+                let reciprocal = self.plane(Plane::ReciprocalW, position);
+                lane!(self.builder, FDiv(1.0, reciprocal))
+            }
+            Interpolation::NoPerspective => self.vertex_word(vertex, W_WORD),
+        };
+        let over_w = self.plane(Plane::Weight(vertex), position);
+        lane!(self.builder, FMul(over_w, w))
     }
 
     /// The pixel's centre, or the one sample that is shaded.
     fn centre(&mut self) -> [Value; 2] {
-        if let [only] = self.shaded().samples[..] {
-            only.position
-        } else {
-            [self.builder.float(Width::W32, 0.5); 2]
+        match self.shaded().rasterised[..] {
+            [only] => only.position,
+            _ => [self.builder.float(Width::W32, 0.5); 2],
         }
     }
 
-    /// The centre if the primitive covers all of the samples or none, and otherwise the first that it does.
+    /// The centre if the primitive covers all of the samples or none, and otherwise the first
+    /// sample that it covers.
     fn centroid(&mut self) -> [Value; 2] {
         let centre = self.centre();
-        let samples = self.shaded().rasterised.clone();
-        let all = samples
-            .iter()
-            .fold(self.builder.boolean(true), |all, sample| {
-                lane!(self.builder, And(all, { sample.covered }))
-            });
+        let mut covers_all = self.builder.boolean(true);
+        let mut first_covered = centre;
+        for sample in self.shaded().rasterised.clone().into_iter().rev() {
+            covers_all = lane!(self.builder, And(covers_all, { sample.covered }));
+            for (first, own) in first_covered.iter_mut().zip(sample.position) {
+                *first = self.builder.select(sample.covered, own, *first);
+            }
+        }
         [0, 1].map(|axis| {
-            let first = samples.iter().rev().fold(centre[axis], |later, it| {
-                self.builder.select(it.covered, it.position[axis], later)
-            });
-            self.builder.select(all, centre[axis], first)
+            self.builder
+                .select(covers_all, centre[axis], first_covered[axis])
         })
     }
 
-    /// A scalar of an input, at a place in the pixel or else where its decorations say.
+    /// A scalar of an input, at a position in the pixel or else where its decorations say.
     pub(super) fn fragment_input(
         &mut self,
-        slot: Slot,
+        scalar: InterfaceScalar,
         position: Option<[Value; 2]>,
     ) -> Result<Value> {
-        if let Some(built_in) = slot
-            .decorations
-            .built_in
-            .filter(|_| slot.varying(0).is_none())
+        let InterfaceScalar {
+            ty, decorations, ..
+        } = scalar;
+        if let Some(built_in) = decorations.built_in
+            && scalar.varying(0).is_none()
         {
-            return self.fragment_built_in(built_in, slot.word as usize);
+            return self.fragment_built_in(built_in, scalar.word as usize);
         }
-        let words = Vec::from_iter((0..slot.words()).map(|n| self.word_of(slot.varying(n))));
-        let first = Vec::from_iter(words.iter().map(|&word| self.vertex_word(0, word)));
-        let ty = slot.ty;
-        Ok(match ty.width {
-            Width::W64 => repack(&mut self.builder, &first, Width::W64)[0],
-            Width::Bool => lane!(self.builder, Ne({ first[0] }, 0)),
-            _ if slot.decorations.flat || ty.kind != ScalarKind::Float => {
-                texel::fit(&mut self.builder, first[0], ty.kind, ty.width)
+        let word = self.word_of(scalar.varying(0));
+        let provoking = self.vertex_word(0, word);
+        let value = match ty.width {
+            Width::W64 => {
+                let high_word = self.word_of(scalar.varying(1));
+                let halves = [provoking, self.vertex_word(0, high_word)];
+                return Ok(repack(&mut self.builder, &halves, Width::W64)[0]);
             }
+            Width::Bool => return Ok(lane!(self.builder, Ne(provoking, 0))),
+            _ if decorations.flat || ty.kind != ScalarKind::Float => provoking,
             _ => {
-                let position = position.unwrap_or_else(|| {
-                    if slot.decorations.centroid {
-                        self.centroid()
-                    } else {
-                        self.centre()
-                    }
-                });
-                let weights = self
-                    .weights(position, slot.decorations.linear)
-                    .into_iter()
-                    .zip(1..);
-                let value = weights.fold(first[0], |sum, (weight, vertex)| {
-                    lane!(
-                        self.builder,
-                        Fma(
-                            weight,
-                            FSub({ self.vertex_word(vertex, words[0]) }, { first[0] }),
-                            sum
-                        )
-                    )
-                });
-                texel::fit(&mut self.builder, value, ty.kind, ty.width)
+                let position = match position {
+                    Some(position) => position,
+                    None if decorations.centroid => self.centroid(),
+                    None => self.centre(),
+                };
+                let how = if decorations.no_perspective {
+                    Interpolation::NoPerspective
+                } else {
+                    Interpolation::Perspective
+                };
+                self.interpolate(word, position, how)
             }
-        })
+        };
+        Ok(texel::fit(&mut self.builder, value, ty.kind, ty.width))
     }
 
-    fn fragment_built_in(&mut self, built_in: BuiltIn, n: usize) -> Result<Value> {
+    /// The weighted mean of a float in the three vertices. It is exact where they all agree.
+    fn interpolate(&mut self, word: u32, position: [Value; 2], how: Interpolation) -> Value {
+        let first = self.vertex_word(0, word);
+        let mut sum = first;
+        for vertex in [1, 2] {
+            let weight = self.weight(vertex, position, how);
+            let own = self.vertex_word(vertex, word);
+            sum = lane!(self.builder, Fma(weight, FSub(own, first), sum));
+        }
+        sum
+    }
+
+    fn fragment_built_in(&mut self, built_in: BuiltIn, component: usize) -> Result<Value> {
         let centre = self.centre();
         let primitive = self.shaded().primitive;
-        let samples = self.shaded().rasterised.clone();
-        Ok(match (built_in, n) {
+        Ok(match (built_in, component) {
             (BuiltIn::FragCoord, 0 | 1) => {
-                let pixel = self.pixel().expect("a fragment shader is being lowered")[n];
-                lane!(
-                    self.builder,
-                    FAdd({ texel::real(&mut self.builder, pixel) }, { centre[n] })
-                )
+                let pixel = self.pixel().expect("a fragment shader is being lowered");
+                let corner = to_float(&mut self.builder, pixel[component]);
+                lane!(self.builder, FAdd(corner, { centre[component] }))
             }
             (BuiltIn::FragCoord, 2) => self.plane(Plane::Depth, centre),
-            (BuiltIn::FragCoord, 3) => self.plane(Plane::Reciprocal, centre),
-            (BuiltIn::PointCoord, 0 | 1) => self.weights(centre, false)[n],
-            (BuiltIn::SamplePosition, 0 | 1) => centre[n],
-            (BuiltIn::SampleId, 0) => samples[0].number,
-            (BuiltIn::SampleMask, 0) => {
-                samples.iter().fold(self.builder.word(0), |mask, sample| {
-                    lane!(
-                        self.builder,
-                        Or(
-                            mask,
-                            Select({ sample.covered }, Shl(1, { sample.number }), 0)
-                        )
-                    )
-                })
+            (BuiltIn::FragCoord, 3) => self.plane(Plane::ReciprocalW, centre),
+            (BuiltIn::PointCoord, 0 | 1) => {
+                self.weight(1 + component, centre, Interpolation::Perspective)
             }
-            (BuiltIn::FrontFacing, 0) => lane!(
-                self.builder,
-                Eq({ field!(self, Primitives, Primitive[primitive].back) }, 0)
-            ),
-            (BuiltIn::PrimitiveId, 0) => field!(self, Primitives, Primitive[primitive].id),
+            (BuiltIn::SamplePosition, 0 | 1) => centre[component],
+            (BuiltIn::SampleId, 0) => self.shaded().rasterised[0].number,
+            (BuiltIn::SampleMask, 0) => self.coverage_mask(),
+            (BuiltIn::FrontFacing, 0) => {
+                let back = field!(self, primitive => Primitive.back);
+                lane!(self.builder, Eq(back, 0))
+            }
+            (BuiltIn::PrimitiveId, 0) => field!(self, primitive => Primitive.id),
             (BuiltIn::HelperInvocation, 0) => self.is_helper(),
             (BuiltIn::Layer | BuiltIn::ViewportIndex | BuiltIn::SampleMask, _) => {
                 self.builder.word(0)
             }
             (_, 0) => {
-                return Err(
-                    self.unsupported(format!("the built-in {built_in} in a fragment shader"))
-                );
+                let what = format!("the built-in {built_in} in a fragment shader");
+                return Err(self.unsupported(what));
             }
             _ => {
-                return Err(self.current().error(
-                    "invalid-built-in",
-                    format!("the built-in {built_in} has only {n} components"),
-                ));
+                let message = format!("the built-in {built_in} has only {component} components");
+                return Err(self.current().error("invalid-built-in", message));
             }
         })
     }
 
-    /// The instructions that interpolate an input elsewhere. They fill a copy of its variable, and read from that, so
-    /// that the pointer may be to any part.
+    /// A bit for each of the invocation's samples that the primitive covers.
+    fn coverage_mask(&mut self) -> Value {
+        let mut mask = self.builder.word(0);
+        for sample in self.shaded().rasterised.clone() {
+            let bit = lane!(self.builder, Shl(1, { sample.number }));
+            mask = lane!(self.builder, Or(mask, Select({ sample.covered }, bit, 0)));
+        }
+        mask
+    }
+
+    /// The instructions that interpolate an input elsewhere. They fill a copy of its variable, and
+    /// read from that, so that the pointer may be to any part.
     pub(crate) fn interpolate_at(&mut self, op: GlslOp, words: &[u32]) -> Result<Vec<Value>> {
-        let part = self.pointer(self.id(words.first().copied().unwrap_or(0))?)?;
+        let interpolant = self.id(words.first().copied().unwrap_or(0))?;
+        let mut part = self.pointer(interpolant)?.as_ref().clone();
         let mut inputs = self.fragment.iter().flat_map(|fragment| &fragment.inputs);
-        let port = inputs.find(|port| port.pointer.region == part.region);
-        let port = port.ok_or_else(|| {
-            self.invalid("interpolates something that is not a fragment shader's input")
-        })?;
-        let mut whole = port.pointer.clone();
-        let slots = port.slots.clone();
+        let Some(input) = inputs
+            .find(|input| input.pointer.region == part.region)
+            .cloned()
+        else {
+            return Err(
+                self.invalid("interpolates something that is not a fragment shader's input")
+            );
+        };
         let position = match (op, &self.operands(&words[1..])?[..]) {
             (GlslOp::InterpolateAtCentroid, []) => self.centroid(),
             (GlslOp::InterpolateAtSample, [sample]) => {
                 let number = self.builder.resize(sample[0], Width::W32);
                 self.sample_position(number)
             }
-            (GlslOp::InterpolateAtOffset, [offset]) if offset.len() == 2 => [0, 1].map(|n| {
-                lane!(
-                    self.builder,
-                    FAdd(
-                        { texel::fit(&mut self.builder, offset[n], ScalarKind::Float, Width::W32) },
-                        0.5
-                    )
-                )
+            (GlslOp::InterpolateAtOffset, [offset]) if offset.len() == 2 => [0, 1].map(|axis| {
+                let from_centre = texel::fit(
+                    &mut self.builder,
+                    offset[axis],
+                    ScalarKind::Float,
+                    Width::W32,
+                );
+                lane!(self.builder, FAdd(from_centre, 0.5))
             }),
             _ => return Err(self.ill_formed()),
         };
-        let leaves = slots
-            .into_iter()
-            .map(|slot| self.fragment_input(slot, Some(position)))
-            .collect::<Result<Vec<_>>>()?;
-        let mut part = part.as_ref().clone();
-        let region = self.builder.new_region(Backing::Private(whole.layout.size));
+        let scalars = input.scalars.into_iter();
+        let leaves = scalars.map(|scalar| self.fragment_input(scalar, Some(position)));
+        let leaves = leaves.collect::<Result<Vec<_>>>()?;
+
+        let mut whole = input.pointer;
+        let copy = self.builder.new_region(Backing::Private(whole.layout.size));
         for pointer in [&mut whole, &mut part] {
-            (pointer.allocation, pointer.region) = (self.builder.word(region), Some(region));
+            pointer.allocation = self.builder.word(copy);
+            pointer.region = Some(copy);
         }
         self.store(&whole, &leaves, Default::default())?;
         self.load(&part, Default::default())

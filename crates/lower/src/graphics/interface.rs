@@ -3,36 +3,38 @@
 use spirula_binary::{Id, Result};
 use spirula_ir::scalar::Width;
 use spirula_ir::{Layout, Scalar, Sequence, Shape};
+use spirula_lanes::{Varying, limits};
 use spirula_spec::{BuiltIn, Decoration};
 
-use crate::{Lowering, limits};
-use spirula_lanes::Varying;
+use crate::Lowering;
 
-/// What the decorations on the way to a scalar say.
+const WORDS_IN_LOCATION: u32 = 4;
+
+/// What the decorations on the way from a variable to one of its scalars say.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Decorations {
     pub built_in: Option<BuiltIn>,
+    /// The location at which the scalar's vector starts.
     pub location: Option<u32>,
     component: u32,
     /// 1 for the second source of blending.
     pub index: u32,
     pub flat: bool,
-    pub linear: bool,
+    pub no_perspective: bool,
     pub centroid: bool,
     pub sample: bool,
 }
 
 /// One scalar of an input or an output.
 #[derive(Clone, Copy)]
-pub(super) struct Slot {
+pub(super) struct InterfaceScalar {
     pub ty: Scalar,
-    /// The location is the one at which its vector starts.
     pub decorations: Decorations,
-    /// Its first word from the start of that location; or its index among a built-in's scalars.
+    /// Its first word from the start of its location; or its index among a built-in's scalars.
     pub word: u32,
 }
 
-impl Slot {
+impl InterfaceScalar {
     /// How many words it takes.
     pub fn words(self) -> u32 {
         if self.ty.width == Width::W64 { 2 } else { 1 }
@@ -51,9 +53,10 @@ impl Slot {
     /// What one of its words is called between the stages, if it goes from one to the other.
     pub fn varying(self, word: u32) -> Option<Varying> {
         match self.decorations.built_in {
-            None => Some(Varying::Located(
-                self.decorations.location? * 4 + self.word + word,
-            )),
+            None => {
+                let start = self.decorations.location? * WORDS_IN_LOCATION;
+                Some(Varying::Located(start + self.word + word))
+            }
             Some(BuiltIn::ClipDistance) => Some(Varying::Clip(self.word)),
             Some(BuiltIn::CullDistance) => Some(Varying::Cull(self.word)),
             Some(_) => None,
@@ -62,110 +65,122 @@ impl Slot {
 }
 
 impl Lowering<'_> {
-    /// The slots of a variable's scalars, in the order of their indices.
-    pub(super) fn slots(&mut self, variable: Id, layout: &Layout) -> Result<Vec<Slot>> {
+    /// A variable's scalars, in the order of its leaves.
+    pub(super) fn interface_scalars(
+        &mut self,
+        variable: Id,
+        layout: &Layout,
+    ) -> Result<Vec<InterfaceScalar>> {
+        // This refuses a type that has too many scalars to list.
         self.value_layout(layout.ty)?;
         let decorations = self.decorated(variable, None, Decorations::default());
-        let mut slots = Vec::new();
-        self.add_slots(layout, decorations, &mut slots)?;
-        Ok(slots)
+        let mut scalars = Vec::new();
+        self.add_scalars(layout, decorations, &mut scalars)?;
+        Ok(scalars)
     }
 
-    fn decorated(&self, id: Id, member: Option<u32>, mut outer: Decorations) -> Decorations {
-        for one in self
+    /// Adds the decorations of an id, or of a member of it, to those that it inherits.
+    fn decorated(&self, id: Id, member: Option<u32>, inherited: Decorations) -> Decorations {
+        let mut all = inherited;
+        for own in self
             .module
             .decorations(id)
-            .filter(|one| one.member == member)
+            .filter(|own| own.member == member)
         {
-            let value = one.parameters.first().copied();
-            match one.decoration {
-                Decoration::BuiltIn => outer.built_in = value.map(BuiltIn),
-                Decoration::Location => outer.location = value,
-                Decoration::Component => outer.component = value.unwrap_or(0) % 4,
-                Decoration::Index => outer.index = value.unwrap_or(0),
-                Decoration::Flat => outer.flat = true,
-                Decoration::NoPerspective => outer.linear = true,
-                Decoration::Centroid => outer.centroid = true,
-                Decoration::Sample => outer.sample = true,
+            let value = own.parameters.first().copied();
+            match own.decoration {
+                Decoration::BuiltIn => all.built_in = value.map(BuiltIn),
+                Decoration::Location => all.location = value,
+                Decoration::Component => all.component = value.unwrap_or(0) % WORDS_IN_LOCATION,
+                Decoration::Index => all.index = value.unwrap_or(0),
+                Decoration::Flat => all.flat = true,
+                Decoration::NoPerspective => all.no_perspective = true,
+                Decoration::Centroid => all.centroid = true,
+                Decoration::Sample => all.sample = true,
                 _ => {}
             }
         }
-        outer
+        all
     }
 
-    /// Returns the location after the last that it takes.
-    fn add_slots(
+    /// Lists the scalars of a part of a variable, and returns the location that follows the part.
+    fn add_scalars(
         &self,
         layout: &Layout,
         decorations: Decorations,
-        slots: &mut Vec<Slot>,
+        scalars: &mut Vec<InterfaceScalar>,
     ) -> Result<Option<u32>> {
-        let from = |location: Option<u32>| Decorations {
-            location,
-            ..decorations
-        };
-        match (&layout.shape, decorations.built_in) {
-            _ if layout.leaves == 0 => return Ok(decorations.location),
-            (Shape::Struct { members, .. }, None) => {
-                return members.iter().zip(0..).try_fold(
-                    decorations.location,
-                    |next, (member, n)| {
-                        self.add_slots(
-                            &member.layout,
-                            self.decorated(layout.ty.id(), Some(n), from(next)),
-                            slots,
-                        )
-                    },
-                );
+        let mut next = decorations;
+        match &layout.shape {
+            _ if layout.leaves == 0 => {}
+            _ if decorations.built_in.is_some() => {
+                return self.add_vector(layout, decorations, scalars);
             }
-            (
-                Shape::Sequence {
-                    kind: Sequence::Matrix | Sequence::Array,
-                    element,
-                    count,
-                    ..
-                },
-                None,
-            ) => {
-                return (0..count.unwrap_or(0)).try_fold(decorations.location, |next, _| {
-                    self.add_slots(element, from(next), slots)
-                });
+            Shape::Struct { members, .. } => {
+                for (member, index) in members.iter().zip(0..) {
+                    let own = self.decorated(layout.ty.id(), Some(index), next);
+                    next.location = self.add_scalars(&member.layout, own, scalars)?;
+                }
             }
-            _ => {}
+            Shape::Sequence {
+                kind: Sequence::Matrix | Sequence::Array,
+                element,
+                count,
+                ..
+            } => {
+                for _ in 0..count.unwrap_or(0) {
+                    next.location = self.add_scalars(element, next, scalars)?;
+                }
+            }
+            _ => return self.add_vector(layout, decorations, scalars),
         }
-        let mut word = if decorations.built_in.is_some() {
+        Ok(next.location)
+    }
+
+    /// The same for a scalar, a vector or a whole built-in, whose scalars follow one another.
+    fn add_vector(
+        &self,
+        layout: &Layout,
+        decorations: Decorations,
+        scalars: &mut Vec<InterfaceScalar>,
+    ) -> Result<Option<u32>> {
+        let is_built_in = decorations.built_in.is_some();
+        let mut word = if is_built_in {
             0
         } else {
             decorations.component
         };
-        let mut is_numbers = true;
+        let mut has_pointer = false;
         layout.each_leaf(0, &mut |_, leaf| match leaf.shape {
             Shape::Scalar(ty) => {
-                slots.push(Slot {
+                let scalar = InterfaceScalar {
                     ty,
                     decorations,
                     word,
-                });
-                word += if ty.width == Width::W64 && decorations.built_in.is_none() {
-                    2
-                } else {
-                    1
                 };
+                word += if is_built_in { 1 } else { scalar.words() };
+                scalars.push(scalar);
             }
-            _ => is_numbers = false,
+            _ => has_pointer = true,
         });
-        match (decorations.built_in, decorations.location) {
-            _ if !is_numbers => Err(self.unsupported("a pointer in an input or an output")),
-            (Some(_), _) => Ok(None),
-            (None, Some(location @ ..limits::LOCATIONS)) => Ok(Some(location + word.div_ceil(4))),
-            (None, Some(location)) => Err(self.over_limit(format!(
-                "the location {location} is not below the limit of {}",
-                limits::LOCATIONS
+        if has_pointer {
+            return Err(self.unsupported("a pointer in an input or an output"));
+        }
+        if is_built_in {
+            return Ok(None);
+        }
+        let limit = limits::LOCATIONS;
+        match decorations.location {
+            Some(location) if location < limit => {
+                Ok(Some(location + word.div_ceil(WORDS_IN_LOCATION)))
+            }
+            Some(location) => Err(self.over_limit(format!(
+                "the location {location} is not below the limit of {limit}"
             ))),
-            (None, None) => Err(self.current().error(
-                "no-location",
-                "an input or an output has no Location decoration",
-            )),
+            None => {
+                let message = "an input or an output has no Location decoration";
+                Err(self.current().error("no-location", message))
+            }
         }
     }
 }

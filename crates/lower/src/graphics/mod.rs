@@ -1,32 +1,36 @@
 //! Vertex and fragment shaders, with the fixed-function stages around them.
 //!
-//! Each becomes a program like a compute shader's. Its inputs and outputs are private variables: code before the entry
-//! point fills the first from what the host supplies, and code after it takes the second where they go.
+//! Each becomes a program like a compute shader's. Its inputs and outputs are private variables:
+//! code before the entry point fills the inputs from what the host supplies, and code after it
+//! takes the outputs where they go.
 
 mod blend;
 mod depth;
 mod fragment;
+mod helpers;
 mod inputs;
 mod interface;
+mod usage;
 mod vertex;
 
+use rustc_hash::FxHashSet;
 use spirula_binary::{Result, view};
 use spirula_image::Format;
 use spirula_ir::reflect::EntryPoint;
-use spirula_ir::{Module, ScalarKind, Type};
+use spirula_ir::{Module, ScalarKind};
+use spirula_lanes::{Backing, DrawParameters, HostData, Program, Sink, SiteId, StmtKind, Value};
 use spirula_raster::{BLOCK_LANES, VERTEX_LANES};
-use spirula_spec::{
-    BuiltIn, Capability, Class, ExecutionMode, ExecutionModel, ExtSet, Op, StorageClass,
-};
+use spirula_spec::{BuiltIn, Capability, ExecutionMode, ExecutionModel, StorageClass};
 
-pub(super) use self::fragment::Fragment;
-use self::interface::Slot;
-use super::pointer::Pointer;
-use super::{Lowering, Options};
-use spirula_lanes::{Backing, Fixture, Parameters, Program, SiteId, StmtKind, Value};
+pub(crate) use self::fragment::Fragment;
+use self::interface::InterfaceScalar;
+use crate::host_data::{Record, field};
+use crate::pointer::Pointer;
+use crate::{Lowering, Options};
 
-/// The modes of these stages that are honoured. Depth is tested late if the shader writes it, so the hints are moot.
-pub(super) const MODES: &[ExecutionMode] = &[
+/// The modes of these stages that are honoured. Depth is tested late if the shader writes it, so
+/// the hints about the depth that it writes need no code.
+pub(crate) const MODES: &[ExecutionMode] = &[
     ExecutionMode::OriginUpperLeft,
     ExecutionMode::EarlyFragmentTests,
     ExecutionMode::DepthReplacing,
@@ -38,7 +42,7 @@ pub(super) const MODES: &[ExecutionMode] = &[
 ];
 
 /// The built-ins that are as in a compute shader.
-const COMMON: &[BuiltIn] = &[
+const COMMON_BUILT_INS: &[BuiltIn] = &[
     BuiltIn::SubgroupSize,
     BuiltIn::SubgroupLocalInvocationId,
     BuiltIn::SubgroupEqMask,
@@ -49,24 +53,33 @@ const COMMON: &[BuiltIn] = &[
     BuiltIn::DeviceIndex,
 ];
 
-/// An output variable, or an input that is interpolated.
-pub(super) struct Port {
+/// An input or an output variable.
+#[derive(Clone)]
+pub(crate) struct InterfaceVariable {
     pointer: Pointer,
-    slots: Vec<Slot>,
+    scalars: Vec<InterfaceScalar>,
+    /// Where it is declared.
     site: SiteId,
 }
 
 /// A scalar of an output, once the shader has ended.
 #[derive(Clone, Copy)]
 struct Output {
-    slot: Slot,
+    scalar: InterfaceScalar,
     value: Value,
     /// Where its variable is last written.
     site: SiteId,
 }
 
-/// The stage that is lowered.
-pub(super) fn model(entry: &EntryPoint, options: &Options) -> ExecutionModel {
+impl Output {
+    fn built_in(&self) -> Option<BuiltIn> {
+        self.scalar.decorations.built_in
+    }
+}
+
+/// The stage that is lowered. A draw with no fragment shader lowers its vertex shader's module
+/// again, for the fixed operations alone.
+pub(crate) fn model(entry: &EntryPoint, options: &Options) -> ExecutionModel {
     if options.state.fragment.has_no_shader {
         ExecutionModel::Fragment
     } else {
@@ -75,7 +88,7 @@ pub(super) fn model(entry: &EntryPoint, options: &Options) -> ExecutionModel {
 }
 
 /// The workgroup of a vertex or a fragment program.
-pub(super) fn workgroup_size(model: ExecutionModel) -> Option<[u32; 3]> {
+pub(crate) fn workgroup_size(model: ExecutionModel) -> Option<[u32; 3]> {
     match model {
         ExecutionModel::Vertex => Some([VERTEX_LANES, 1, 1]),
         ExecutionModel::Fragment => Some([BLOCK_LANES, 1, 1]),
@@ -83,217 +96,159 @@ pub(super) fn workgroup_size(model: ExecutionModel) -> Option<[u32; 3]> {
     }
 }
 
-/// A quad will do for the subgroup of a fragment shader that cannot see which it is in.
-pub(super) fn subgroup_size(module: &Module, model: ExecutionModel) -> Option<u32> {
-    let sees = |it: Capability| {
-        ["Group", "Subgroup", "Quad"]
-            .iter()
-            .any(|start| it.to_string().starts_with(start))
+/// The subgroup size that a stage takes in place of the one that was asked for. A fragment shader
+/// that has no way to see its subgroup gets a quad, which is all that derivatives need.
+pub(crate) fn subgroup_size(module: &Module, model: ExecutionModel) -> Option<u32> {
+    let sees_subgroups = |capability: Capability| {
+        let name = capability.to_string();
+        let families = ["Group", "Subgroup", "Quad"];
+        families.iter().any(|family| name.starts_with(family))
     };
-    (model == ExecutionModel::Fragment && !module.capabilities().any(sees)).then_some(4)
+    (model == ExecutionModel::Fragment && !module.capabilities().any(sees_subgroups)).then_some(4)
 }
 
-/// Leaves out of a finished fragment program's varyings those that it does not read.
-pub(super) fn drop_unread_varyings(program: &mut Program) {
-    let is_vertex =
-        |region: usize| program.regions()[region].backing == Backing::Fixture(Fixture::Vertices);
-    let reads = program
-        .code()
-        .iter()
-        .filter(|stmt| program.fixed_region(stmt).is_some_and(is_vertex));
-    let words = rustc_hash::FxHashSet::from_iter(
-        reads.filter_map(|stmt| Some(stmt.kind.access()?.offset / 4)),
-    );
-    for (varying, word) in program
-        .interface_mut()
-        .varyings
-        .iter_mut()
-        .zip(vertex::POSITION_WORDS..)
-    {
-        varying.take_if(|_| !words.contains(&word));
+/// Leaves out of a finished fragment program's varyings those that it does not read, so that the
+/// vertex program need not compute them.
+pub(crate) fn drop_unread_varyings(program: &mut Program) {
+    let vertices = Backing::HostData(HostData::Vertices);
+    let mut words_read = FxHashSet::default();
+    for stmt in program.code() {
+        if let (Some(region), Some(access)) = (program.fixed_region(stmt), stmt.kind.access())
+            && program.regions()[region].backing == vertices
+        {
+            words_read.insert(access.offset / 4);
+        }
+    }
+    let varyings = &mut program.interface_mut().varyings;
+    for (varying, word) in varyings.iter_mut().zip(vertex::POSITION_WORDS..) {
+        if !words_read.contains(&word) {
+            *varying = None;
+        }
     }
 }
 
-/// What a shader's code may do.
-#[derive(Clone, Copy, Default)]
-struct Habits {
-    /// Whether it looks at the other invocations of its quad.
-    needs_quads: bool,
-    discards: bool,
-    /// Whether it writes to memory or prints.
-    has_effects: bool,
-}
-
 impl Lowering<'_> {
-    pub(super) fn graphics(&mut self, entry: &EntryPoint) -> Result<()> {
+    /// Lowers an entry point, with the stages around it.
+    pub(crate) fn graphics(&mut self, entry: &EntryPoint) -> Result<()> {
         match self.builder.program().model() {
             ExecutionModel::Vertex => self.vertex_stage(entry),
             _ => self.fragment_stage(entry),
         }
     }
 
-    fn habits(&self, entry: &EntryPoint) -> Habits {
-        let module = self.module;
-        let mut habits = Habits::default();
-        let is_private = |word: &u32| {
-            let ty = spirula_binary::Id::new(*word)
-                .and_then(|id| module.type_of(id))
-                .map(|ty| module.ty(ty));
-            !matches!(ty, Some(Type::Pointer { class, .. }) if matches!(class, StorageClass::StorageBuffer | StorageClass::Uniform | StorageClass::PhysicalStorageBuffer))
-        };
-        for inst in entry
-            .functions(module)
-            .into_iter()
-            .flat_map(|it| module.subtree(it))
-            .map(|it| module.inst(it))
-        {
-            let op = inst.op();
-            let arguments = inst.arguments();
-            let ext = module.ext_inst(inst);
-            habits.needs_quads |= matches!(
-                op.class(),
-                Some(Class::Derivative | Class::NonUniform | Class::Group)
-            ) || op.name().ends_with("ImplicitLod")
-                || op == Op::ImageQueryLod;
-            habits.discards |= matches!(
-                op,
-                Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation
-            );
-            habits.has_effects |= match (op, ext) {
-                (Op::Store | Op::CopyMemory | Op::CopyMemorySized, _) => {
-                    !arguments.first().is_none_or(is_private)
-                }
-                (_, Some(ext)) if ext.set == ExtSet::Glsl => !ext.operands.iter().all(is_private),
-                (_, Some(ext)) => ext.set == ExtSet::DebugPrintf,
-                _ => op == Op::ImageWrite || op.class() == Some(Class::Atomic),
-            };
-        }
-        habits
+    /// The [`DrawParameters`].
+    fn draw_parameters(&mut self) -> Record {
+        self.fixed_record(HostData::Parameters, 0)
     }
 
-    /// Starts an input or an output.
-    pub(super) fn port(&mut self, variable: &view::Variable) -> Result<Pointer> {
-        let pointer = self.private_variable(variable)?;
-        let port = Port {
-            slots: self.slots(variable.result, &pointer.layout)?,
+    /// Starts the life of an input or an output. An input is given its value.
+    pub(crate) fn interface_variable(&mut self, declaration: &view::Variable) -> Result<Pointer> {
+        let pointer = self.private_variable(declaration)?;
+        let variable = InterfaceVariable {
+            scalars: self.interface_scalars(declaration.result, &pointer.layout)?,
             pointer: pointer.clone(),
             site: self.builder.site,
         };
-        if variable.storage_class == StorageClass::Output {
-            self.outputs.push(port);
+        if declaration.storage_class == StorageClass::Output {
+            self.outputs.push(variable);
             return Ok(pointer);
         }
-        let leaves = match port
-            .slots
-            .first()
-            .and_then(|slot| slot.decorations.built_in)
-        {
-            Some(built_in) if COMMON.contains(&built_in) => {
-                self.built_in(variable.result, &pointer)?
+        let first = variable.scalars.first();
+        let leaves = match first.and_then(|scalar| scalar.decorations.built_in) {
+            Some(built_in) if COMMON_BUILT_INS.contains(&built_in) => {
+                self.built_in(declaration.result, &pointer)?
             }
-            _ => port
-                .slots
-                .iter()
-                .map(|&slot| self.stage_input(slot))
-                .collect::<Result<_>>()?,
+            _ => {
+                let inputs = variable
+                    .scalars
+                    .iter()
+                    .map(|&scalar| self.stage_input(scalar));
+                inputs.collect::<Result<_>>()?
+            }
         };
-        if let Some(slot) = port
-            .slots
-            .iter()
-            .zip(&leaves)
-            .find(|(slot, leaf)| self.builder.width(**leaf) != slot.ty.width)
-        {
-            let name = slot
-                .0
-                .decorations
-                .built_in
-                .map_or_else(|| "an input".into(), |it| format!("the built-in {it}"));
-            return Err(self.current().error(
-                "invalid-built-in",
-                format!("{name} cannot be a {}", pointer.layout),
-            ));
+        for (scalar, &leaf) in variable.scalars.iter().zip(&leaves) {
+            if self.builder.width(leaf) != scalar.ty.width {
+                let name = match scalar.decorations.built_in {
+                    Some(built_in) => format!("the built-in {built_in}"),
+                    None => "an input".into(),
+                };
+                let message = format!("{name} cannot be a {}", pointer.layout);
+                return Err(self.current().error("invalid-built-in", message));
+            }
         }
         self.store(&pointer, &leaves, Default::default())?;
-        self.fragment.iter_mut().for_each(|fragment| {
-            fragment.inputs.push(Port {
-                pointer: pointer.clone(),
-                slots: port.slots.clone(),
-                site: port.site,
-            })
-        });
+        if let Some(fragment) = &mut self.fragment {
+            fragment.inputs.push(variable);
+        }
         Ok(pointer)
     }
 
-    fn stage_input(&mut self, slot: Slot) -> Result<Value> {
-        let first = self.builder.word(0);
-        match slot.decorations.built_in {
-            Some(BuiltIn::ViewIndex) => Ok(field!(self, Parameters, Parameters[first].view_index)),
-            _ if self.fragment.is_some() => self.fragment_input(slot, None),
-            _ => self.vertex_input(slot),
+    fn stage_input(&mut self, scalar: InterfaceScalar) -> Result<Value> {
+        if scalar.decorations.built_in == Some(BuiltIn::ViewIndex) {
+            let parameters = self.draw_parameters();
+            Ok(field!(self, parameters => DrawParameters.view_index))
+        } else if self.fragment.is_some() {
+            self.fragment_input(scalar, None)
+        } else {
+            self.vertex_input(scalar)
         }
     }
 
     /// Reads every output. Of the built-ins, only those that are `allowed` may be there.
     fn final_outputs(&mut self, allowed: &[BuiltIn]) -> Result<Vec<Output>> {
         let mut outputs = Vec::new();
-        for Port {
-            pointer,
-            slots,
-            site,
-        } in std::mem::take(&mut self.outputs)
-        {
-            self.builder.site = site;
-            if let Some(built_in) = slots
-                .iter()
-                .filter_map(|slot| slot.decorations.built_in)
-                .find(|it| !allowed.contains(it))
-            {
-                return Err(
-                    self.unsupported(format!("writing the built-in {built_in} in this stage"))
-                );
+        for variable in std::mem::take(&mut self.outputs) {
+            self.builder.site = variable.site;
+            let scalars = variable.scalars.iter();
+            let mut built_ins = scalars.filter_map(|scalar| scalar.decorations.built_in);
+            if let Some(built_in) = built_ins.find(|built_in| !allowed.contains(built_in)) {
+                let what = format!("writing the built-in {built_in} in this stage");
+                return Err(self.unsupported(what));
             }
-            let program = &self.builder.program();
-            let region = pointer.region.map(|region| region as usize);
-            let mut stores = program
-                .code()
-                .iter()
-                .rev()
-                .filter(|stmt| matches!(stmt.kind, StmtKind::Store(_)));
-            let site = stores
-                .find(|stmt| program.fixed_region(stmt) == region)
-                .map_or(site, |stmt| stmt.site);
-            let leaves = self.load(&pointer, Default::default())?;
-            outputs.extend(slots.into_iter().zip(leaves).map(|(slot, value)| Output {
-                slot,
-                value,
-                site,
-            }));
+            let site = self.last_store(&variable.pointer).unwrap_or(variable.site);
+            let leaves = self.load(&variable.pointer, Default::default())?;
+            for (scalar, value) in variable.scalars.into_iter().zip(leaves) {
+                outputs.push(Output {
+                    scalar,
+                    value,
+                    site,
+                });
+            }
         }
         self.builder.site = SiteId::default();
         Ok(outputs)
     }
 
-    /// Notes if a slot has floats and the attribute or the attachment that `what` names has integers, or the reverse.
-    fn match_format(&mut self, slot: Slot, format: Format, what: &str) {
-        let is_integer = format.texel().numeric().is_integer();
-        let location = slot.decorations.location.unwrap_or(0);
-        if is_integer == (slot.ty.kind == ScalarKind::Float) {
-            let own = if is_integer { "floats" } else { "integers" };
-            let why = || {
-                format!(
-                    "the shader has {own} at location {location}, but the {what} there is {format}"
-                )
-            };
-            self.builder.interface_mut().misfit.get_or_insert_with(why);
-        }
+    /// Where the last store to a variable so far came from.
+    fn last_store(&self, variable: &Pointer) -> Option<SiteId> {
+        let program = self.builder.program();
+        let region = variable.region.map(|region| region as usize);
+        let store = program.code().iter().rfind(|stmt| {
+            matches!(stmt.kind, StmtKind::Store(_)) && program.fixed_region(stmt) == region
+        });
+        Some(store?.site)
+    }
+
+    /// Notes if a scalar is a float and the attribute or the attachment that `what` names has
+    /// integers, or the reverse.
+    fn note_misfit(&mut self, scalar: InterfaceScalar, format: Format, what: &str) {
+        let own = match (scalar.ty.kind, format.texel().numeric().is_integer()) {
+            (ScalarKind::Float, true) => "floats",
+            (ScalarKind::Float, false) | (_, true) => return,
+            (_, false) => "integers",
+        };
+        let location = scalar.decorations.location.unwrap_or(0);
+        self.builder.interface_mut().misfit.get_or_insert_with(|| {
+            format!("the shader has {own} at location {location}, but the {what} there is {format}")
+        });
     }
 
     /// An output's value, which must be defined in the lanes where it is `needed`.
     fn consume(&mut self, output: Output, needed: Value) -> Value {
         let site = std::mem::replace(&mut self.builder.site, output.site);
-        let zero = self.builder.constant(output.slot.ty.width, 0);
+        let zero = self.builder.constant(output.scalar.ty.width, 0);
         let used = self.builder.select(needed, output.value, zero);
-        self.demand(used, spirula_lanes::Sink::Stage);
+        self.demand(used, Sink::Stage);
         self.builder.site = site;
         output.value
     }

@@ -1,20 +1,25 @@
-//! Images and samplers as values.
+//! Images and samplers as values, and what is known of the descriptors behind them.
 //!
-//! Such a value has 64 bits: its image's allocation, and above that its sampler's. An allocation is also the index of a
-//! [`Descriptor`]. The lowering remembers which resource each half came from, since only the kinds of image and sampler
-//! that are bound there need code. A value that has been through memory or an `OpPhi` may be any.
+//! Such a value has 64 bits: its image's allocation, and above that its sampler's. The lowering
+//! remembers which resource each half came from, since only the kinds of image and sampler that are
+//! bound there need code. A value that has been through memory or an `OpPhi` may be from any.
+
+use std::ops::Range;
 
 use spirula_binary::{Id, Result, TypeId, view};
-use spirula_image::{AddressMode, Filter, SamplerModes};
+use spirula_image::{AddressMode, Choice, Filter, SamplerModes};
 use spirula_ir::Section;
+use spirula_ir::reflect::{Count, ResourceKind};
 use spirula_ir::scalar::Width;
+use spirula_lanes::{
+    Backing, BoundKinds, HostData, ImageRecord, SamplerMode, Sink, StmtKind, Value, lane, limits,
+};
 use spirula_spec::{Op, SamplerAddressingMode, SamplerFilterMode};
 
 use crate::Lowering;
-use spirula_lanes::mode_words;
-use spirula_lanes::{Backing, Bound, Descriptor, Sink, Texture, Value, lane};
+use crate::host_data::{Record, byte_field};
 
-/// One half of a value.
+/// One half of a value: an image or a sampler.
 #[derive(Clone, Copy)]
 pub(crate) struct Handle {
     pub allocation: Value,
@@ -22,10 +27,20 @@ pub(crate) struct Handle {
     pub region: Option<u32>,
 }
 
-/// A sampler, with the modes that it may have.
+/// An image that an instruction uses.
+#[derive(Clone, Copy)]
+pub(super) struct Image {
+    pub handle: Handle,
+    /// Its [`ImageRecord`].
+    pub record: Record,
+}
+
+/// A sampler that an instruction uses.
 pub(super) struct Sampler {
-    pub allocation: Value,
-    possible: Vec<[u32; 8]>,
+    /// Its [`ImageRecord`].
+    pub record: Record,
+    /// The modes that it may have, or `None` if it may have any.
+    possible: Option<Vec<SamplerModes>>,
 }
 
 fn literal_modes(literal: &view::ConstantSampler) -> SamplerModes {
@@ -35,18 +50,15 @@ fn literal_modes(literal: &view::ConstantSampler) -> SamplerModes {
         SamplerAddressingMode::RepeatMirrored => AddressMode::MirroredRepeat,
         _ => AddressMode::ClampToEdge,
     };
-    let filter = if literal.sampler_filter_mode == SamplerFilterMode::Linear {
-        Filter::Linear
-    } else {
-        Filter::Nearest
+    let filter = match literal.sampler_filter_mode {
+        SamplerFilterMode::Linear => Filter::Linear,
+        _ => Filter::Nearest,
     };
-    let address = [address; 3];
-    let unnormalized = literal.param == 0;
     SamplerModes {
         mag_filter: filter,
         min_filter: filter,
-        address,
-        unnormalized,
+        address: [address; 3],
+        unnormalized: literal.param == 0,
         ..Default::default()
     }
 }
@@ -60,7 +72,7 @@ impl Lowering<'_> {
         )
     }
 
-    /// The value with an image from one handle, and a sampler from the other.
+    /// The value with the image of the first handle, and the sampler of the second.
     pub(crate) fn opaque(&mut self, halves: [Handle; 2]) -> Value {
         let [image, sampler] = halves.map(|half| self.builder.resize(half.allocation, Width::W64));
         let value = lane!(self.builder, Or(image, Shl(sampler, 32)));
@@ -71,9 +83,8 @@ impl Lowering<'_> {
     /// Gives each `OpConstantSampler` its value.
     pub(crate) fn literal_samplers(&mut self) {
         for literal in self.module.views::<view::ConstantSampler>(Section::Globals) {
-            let region = self
-                .builder
-                .new_region(Backing::Sampler(literal_modes(&literal)));
+            let backing = Backing::Sampler(literal_modes(&literal));
+            let region = self.builder.new_region(backing);
             let handle = Handle {
                 allocation: self.builder.word(region),
                 region: Some(region),
@@ -83,126 +94,153 @@ impl Lowering<'_> {
         }
     }
 
+    /// The image and the sampler of a value.
     pub(super) fn handles(&mut self, id: Id) -> Result<[Handle; 2]> {
         let value = self.scalar(id)?;
         if self.builder.width(value) != Width::W64 {
             return Err(self.ill_formed());
         }
-        let halves = self.handles.get(&value).copied().unwrap_or_else(|| {
-            let halves = [value, lane!(self.builder, Shr(value, 32))];
-            halves.map(|half| Handle {
+        let [image, sampler] = match self.handles.get(&value) {
+            Some(&known) => known,
+            None => [value, lane!(self.builder, Shr(value, 32))].map(|half| Handle {
                 allocation: self.builder.resize(half, Width::W32),
                 region: None,
-            })
-        });
-        self.demand(halves[0].allocation, Sink::Address);
-        Ok(halves)
+            }),
+        };
+        self.demand(image.allocation, Sink::Address);
+        Ok([image, sampler])
     }
 
     /// The regions that a handle may belong to.
-    pub(super) fn regions_of(&self, handle: Handle) -> std::ops::Range<usize> {
-        handle
+    pub(super) fn regions_of(&self, handle: Handle) -> Range<u32> {
+        match handle.region {
+            Some(region) => region..region + 1,
+            None => 0..self.builder.program().regions().len() as u32,
+        }
+    }
+
+    fn backing(&self, region: u32) -> &Backing {
+        &self.builder.program().regions()[region as usize].backing
+    }
+
+    /// The index of the resource in a region, if that is an array of images or samplers.
+    fn opaque_array(&self, region: u32) -> Option<usize> {
+        let &Backing::Resource(index) = self.backing(region) else {
+            return None;
+        };
+        let resource = &self.builder.program().resources()[index];
+        let is_opaque = matches!(resource.kind, ResourceKind::Opaque(_));
+        (is_opaque && resource.count != Count::Single).then_some(index)
+    }
+
+    /// Finds a handle's record. Each descriptor array has its own table of them, and there is one
+    /// more for the regions that are not arrays.
+    fn record_of(&mut self, handle: Handle) -> Record {
+        let allocation = handle.allocation;
+        let mut found = None;
+        if handle
             .region
-            .map_or(0..self.builder.program().regions().len(), |region| {
-                region as usize..region as usize + 1
-            })
-    }
-
-    fn bound(&self, handle: Handle) -> impl Iterator<Item = (&Backing, Option<&Bound>)> {
-        self.builder.program().regions()[self.regions_of(handle)]
-            .iter()
-            .map(|region| match region.backing {
-                Backing::Resource(index) => (&region.backing, self.options.state.bound.get(index)),
-                _ => (&region.backing, None),
-            })
-    }
-
-    /// What `body` gives for the kind of image that a handle turns out to be. With nothing bound, that is zeros.
-    pub(super) fn by_texture(
-        &mut self,
-        image: Handle,
-        widths: &[Width],
-        body: impl FnMut(&mut Self, Texture) -> Vec<Value>,
-    ) -> Vec<Value> {
-        let mut textures = Vec::from_iter(
-            self.bound(image)
-                .filter_map(|it| it.1)
-                .flat_map(|it| it.textures.clone()),
-        );
-        textures.sort();
-        textures.dedup();
-        let code = field!(self, Descriptors, Descriptor[image.allocation].texture);
-        let last = textures.last().copied();
-        let cases =
-            Vec::from_iter(
-                textures
-                    .into_iter()
-                    .map(|texture| match Some(texture) == last {
-                        true => (self.builder.boolean(true), texture),
-                        false => (lane!(self.builder, Eq(code, { texture.code() })), texture),
-                    }),
-            );
-        let zeros = Vec::from_iter(widths.iter().map(|&width| self.builder.constant(width, 0)));
-        self.one_of(cases, &zeros, body)
-    }
-
-    pub(super) fn sampler(&self, handle: Handle) -> Sampler {
-        let possible = self
-            .bound(handle)
-            .flat_map(|(backing, bound)| match backing {
-                Backing::Sampler(modes) => std::slice::from_ref(modes),
-                _ => bound.map_or(&[][..], |bound| &bound.samplers),
-            });
-        Sampler {
-            allocation: handle.allocation,
-            possible: possible.map(mode_words).collect(),
-        }
-    }
-
-    /// Whether one of a sampler's [modes](spirula_lanes::mode) has a value. Nearly always this is a constant.
-    pub(super) fn mode_is(&mut self, sampler: &Sampler, mode: usize, value: u32) -> Value {
-        match sampler
-            .possible
-            .iter()
-            .filter(|modes| modes[mode] == value)
-            .count()
+            .and_then(|region| self.opaque_array(region))
+            .is_none()
         {
-            0 => self.builder.boolean(false),
-            count if count == sampler.possible.len() => self.builder.boolean(true),
-            _ => lane!(
+            // An element's allocation could be so great that its record's offset wraps around.
+            let index = lane!(
                 self.builder,
-                Eq(
-                    {
-                        field!(
-                            self,
-                            Descriptors,
-                            Descriptor[sampler.allocation].modes,
-                            mode
-                        )
-                    },
-                    value
-                )
-            ),
+                UMin(allocation, { limits::INLINED_SIZE as u32 })
+            );
+            found = Some(self.record(HostData::RegionRecords, index));
+        }
+        for region in self.regions_of(handle) {
+            let Some(resource) = self.opaque_array(region) else {
+                continue;
+            };
+            // Elements have consecutive allocations. The null allocation, which a bad index gives,
+            // comes out beyond the last, where records read as zero.
+            let zero = self.builder.word(0);
+            let first = (self.builder).value(StmtKind::Descriptor(region), Width::W32, &[zero]);
+            let beyond = limits::DESCRIPTORS;
+            let element = lane!(self.builder, UMin(Sub(allocation, first), beyond));
+            let own = self.record(HostData::ElementRecords(resource), element);
+            let other = found.unwrap_or(own);
+            let is_here = lane!(self.builder, ULt(element, beyond));
+            found = Some(Record {
+                table: self.builder.select(is_here, own.table, other.table),
+                index: self.builder.select(is_here, own.index, other.index),
+            });
+        }
+        found.expect("a handle is in an array or it is not")
+    }
+
+    pub(super) fn image_of(&mut self, handle: Handle) -> Image {
+        let record = self.record_of(handle);
+        Image { handle, record }
+    }
+
+    /// All the kinds of image and sampler that a handle may turn out to be.
+    pub(super) fn kinds_of(&self, handle: Handle) -> BoundKinds {
+        let mut all = BoundKinds::default();
+        for region in self.regions_of(handle) {
+            match *self.backing(region) {
+                Backing::Sampler(modes) => all.samplers.push(modes),
+                Backing::Resource(resource) => {
+                    if let Some(kinds) = self.options.state.bound.get(resource) {
+                        all.textures.extend(&kinds.textures);
+                        all.samplers.extend(&kinds.samplers);
+                        all.any_texture |= kinds.any_texture;
+                        all.any_sampler |= kinds.any_sampler;
+                        all.has_null |= kinds.has_null;
+                    }
+                }
+                _ => {}
+            }
+        }
+        all.textures.sort();
+        all.textures.dedup();
+        all
+    }
+
+    pub(super) fn sampler_of(&mut self, handle: Handle) -> Sampler {
+        let kinds = self.kinds_of(handle);
+        Sampler {
+            record: self.record_of(handle),
+            possible: (!kinds.any_sampler).then_some(kinds.samplers),
         }
     }
 
-    /// What `each` gives for the value that a mode has. It must be free of effects.
-    pub(super) fn by_mode<T: spirula_image::Choice, const N: usize>(
+    /// Whether one of a sampler's modes has a value. It is a constant if all the samplers that
+    /// may be bound agree, as they nearly always do.
+    pub(super) fn mode_is(&mut self, sampler: &Sampler, mode: SamplerMode, value: u8) -> Value {
+        if let Some(possible) = &sampler.possible {
+            let has_value = |modes: &SamplerModes| mode.value(modes) == value;
+            if !possible.iter().any(has_value) {
+                return self.builder.boolean(false);
+            }
+            if possible.iter().all(has_value) {
+                return self.builder.boolean(true);
+            }
+        }
+        let actual = byte_field!(self, sampler.record => ImageRecord.modes[mode.index()]);
+        lane!(self.builder, Eq(actual, { u32::from(value) }))
+    }
+
+    /// What `each` gives for the value that a mode has. It is run for every value that the mode
+    /// may have, so it must be free of effects.
+    pub(super) fn by_mode<T: Choice, const N: usize>(
         &mut self,
         sampler: &Sampler,
-        mode: usize,
+        mode: SamplerMode,
         mut each: impl FnMut(&mut Self, T) -> [Value; N],
     ) -> [Value; N] {
         let mut chosen = None;
         for (&choice, number) in T::ALL.iter().zip(0..) {
             let holds = self.mode_is(sampler, mode, number);
-            if self.builder.as_constant(holds) != Some(0) {
-                let own = each(self, choice);
-                let others = chosen.unwrap_or(own);
-                chosen = Some(std::array::from_fn(|n| {
-                    self.builder.select(holds, own[n], others[n])
-                }));
+            if self.builder.as_constant(holds) == Some(0) {
+                continue;
             }
+            let own = each(self, choice);
+            let others = chosen.unwrap_or(own);
+            let select = |n: usize| self.builder.select(holds, own[n], others[n]);
+            chosen = Some(std::array::from_fn(select));
         }
         chosen.unwrap_or_else(|| each(self, T::ALL[0]))
     }

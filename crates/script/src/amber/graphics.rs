@@ -1,8 +1,8 @@
 //! What only a graphics pipeline has: attachments, vertex data, fixed-function state, and the commands that draw.
 
+use crate::command::{Attribute, Indices};
 use spirula_binary::Result;
 use spirula_data::ScalarKind;
-use spirula_device::{Attribute, Indices};
 use spirula_image::{Aspect, Format, Image};
 use spirula_raster::Viewport;
 

@@ -1,8 +1,8 @@
 //! VkScript's vertex data, and its commands that clear, draw and probe the picture.
 
+use crate::command::{Attribute, Indices};
 use spirula_binary::Result;
 use spirula_data::Scalar;
-use spirula_device::{Attribute, Indices};
 use spirula_image::{Aspect, Format, Image};
 
 use super::Parser;

@@ -52,7 +52,7 @@ impl Session {
             Stages::Graphics(pipeline) => {
                 let mut draw = bound.draw(&control)?;
                 draw.vertices = 0..0;
-                pipeline.draw(&mut bound.buffers(), &draw)?;
+                pipeline.draw(&draw)?;
             }
         }
         Ok(())
@@ -61,11 +61,9 @@ impl Session {
     /// Dispatches or draws once. The findings have no source lines yet.
     pub fn run(&self, bound: &mut Bound<'_>, control: &Control<'_>) -> Result<Outcome> {
         match &self.stages {
-            Stages::Compute(pipeline) => {
-                pipeline.dispatch(&mut bound.buffers(), &bound.dispatch(control)?)
-            }
+            Stages::Compute(pipeline) => pipeline.dispatch(&bound.dispatch(control)?),
             Stages::Graphics(pipeline) => {
-                let drawn = pipeline.draw(&mut bound.buffers(), &bound.draw(control)?)?;
+                let drawn = pipeline.draw(&bound.draw(control)?)?;
                 let mut outcome = drawn.vertex;
                 outcome.merge(drawn.fragment);
                 Ok(outcome)
@@ -134,13 +132,13 @@ impl Session {
             Stages::Compute(pipeline) => {
                 let dispatch = bound.dispatch(control)?;
                 let variant = pipeline.specialised(&dispatch.bindings)?;
-                variant.launch(&mut bound.buffers(), &dispatch, |launch| {
+                variant.launch(&dispatch, |launch| {
                     _ = run(&variant, launch);
                 })
             }
             Stages::Graphics(pipeline) => {
                 let draw = bound.draw(control)?;
-                pipeline.draw_with(&mut bound.buffers(), &draw, &mut |stage, launch| {
+                pipeline.draw_with(&draw, &mut |stage, launch| {
                     if stage.model() == self.model() {
                         return run(stage, launch);
                     }

@@ -1,7 +1,7 @@
 //! Describes a [`Bound`] to the device, as a dispatch or as a draw.
 
 use spirula_binary::Result;
-use spirula_device::{Attachment, Attribute, Binding, Dispatch, Draw, HostMemory};
+use spirula_device::{Attachment, Attribute, Descriptor, Dispatch, Draw, HostMemory};
 use spirula_raster::Topology;
 
 use super::Memory;
@@ -12,7 +12,7 @@ use crate::{Bound, Control};
 const UNUSED_PICTURE_SIZE: [u32; 2] = [512, 512];
 
 impl Bound<'_> {
-    pub(super) fn buffers(&self) -> Vec<HostMemory> {
+    fn buffers(&self) -> Vec<HostMemory> {
         self.memory.iter().map(Memory::share).collect()
     }
 
@@ -23,20 +23,21 @@ impl Bound<'_> {
             dispatch.groups = groups;
         }
         dispatch.push_constants.clone_from(&self.push_constants);
-        for (index, allocation) in self.allocations.iter().enumerate() {
+        let buffers = self.buffers();
+        let bindings = &mut dispatch.bindings;
+        bindings.set_addressable(&buffers);
+        for (allocation, buffer) in self.allocations.iter().zip(buffers) {
             if let Some(at) = allocation.role.descriptor() {
-                let mut binding = Binding::new(at.set, at.binding, index);
-                binding.element = at.element;
-                binding.view = allocation.image.map(|image| image.view());
-                binding.sampler = allocation.sampler;
-                dispatch.bindings.push(binding);
+                let descriptor = Descriptor {
+                    view: allocation.image.map(|image| image.view()),
+                    sampler: allocation.sampler,
+                    ..Descriptor::buffer(buffer)
+                };
+                bindings.bind(at.set, at.binding, at.element, descriptor)?;
             }
         }
         for &(at, sampler) in &self.samplers {
-            let mut binding = Binding::new(at.set, at.binding, 0);
-            binding.element = at.element;
-            binding.sampler = Some(sampler);
-            dispatch.bindings.push(binding);
+            bindings.bind(at.set, at.binding, at.element, Descriptor::sampler(sampler))?;
         }
         Ok(dispatch)
     }
@@ -50,16 +51,16 @@ impl Bound<'_> {
         };
         draw.dispatch = self.dispatch(control)?;
 
-        for (index, allocation) in self.allocations.iter().enumerate() {
+        for (allocation, memory) in self.allocations.iter().zip(self.buffers()) {
             match (&allocation.role, allocation.image) {
                 (Role::Input(locations), Some(image)) => {
                     let texel_bytes = image.format.bytes();
                     for (position, &location) in (0..).zip(locations) {
+                        let offset = position * u64::from(texel_bytes);
                         draw.attributes.push(Attribute {
                             location,
                             format: image.format,
-                            buffer: index,
-                            offset: position * u64::from(texel_bytes),
+                            memory: memory.part(offset..memory.len()).unwrap_or_default(),
                             stride: texel_bytes * locations.len() as u32,
                             per_instance: false,
                         });
@@ -67,8 +68,7 @@ impl Bound<'_> {
                 }
                 (&Role::Output(location), Some(image)) => {
                     let attachment = Attachment {
-                        buffer: index,
-                        offset: 0,
+                        memory,
                         view: image.view(),
                     };
                     let location = location as usize;

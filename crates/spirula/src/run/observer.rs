@@ -85,7 +85,7 @@ pub struct Access<'a> {
 pub(super) struct Adapter<'a> {
     module: &'a Module,
     observer: &'a mut dyn Observer,
-    /// For each allocation that is shown, its variable's name.
+    /// For each region that is shown, its variable's name.
     shown: Vec<Option<Option<String>>>,
 }
 
@@ -103,7 +103,7 @@ impl spirula_runtime::Observer for Adapter<'_> {
     fn dispatch_start(&mut self, launch: &Launch<'_>) {
         use spirula_lanes::Backing;
 
-        self.shown = vec![None; launch.allocations().len()];
+        self.shown = vec![None; launch.regions().len()];
         for (index, region) in launch.program().regions().iter().enumerate() {
             match region.backing {
                 Backing::Workgroup(_) => {
@@ -115,10 +115,7 @@ impl spirula_runtime::Observer for Adapter<'_> {
                     );
                 }
                 Backing::Resource(resource) => {
-                    for allocation in launch.descriptors(index as u32).0.chain([index as u32]) {
-                        self.shown[allocation as usize] =
-                            Some(launch.program().resources()[resource].name.clone());
-                    }
+                    self.shown[index] = Some(launch.program().resources()[resource].name.clone());
                 }
                 _ => {}
             }
@@ -160,7 +157,9 @@ impl spirula_runtime::Observer for Adapter<'_> {
             let spirula_runtime::Target {
                 allocation, offset, ..
             } = step.target(access, invocation);
-            let variable = match self.shown.get(allocation as usize) {
+            let array = step.launch().array_of(allocation);
+            let region = array.map_or(allocation, |array| array.region);
+            let variable = match self.shown.get(region as usize) {
                 _ if access.space == Space::Device => None,
                 Some(Some(name)) => name.as_deref(),
                 _ => continue,

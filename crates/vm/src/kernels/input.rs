@@ -59,12 +59,12 @@ pub(crate) fn other(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
             fill(batch, inst, |_, _| launch.groups[usize::from(axis)])
         }
         StmtKind::Descriptor(region) => {
-            let (elements, _) = launch.descriptors(region);
+            let elements = launch.elements(region);
             fill(batch, inst, |_, index| {
                 elements.clone().nth(index as usize).unwrap_or(0)
             });
         }
-        StmtKind::Descriptors(region) => fill(batch, inst, |_, _| launch.descriptors(region).1),
+        StmtKind::Descriptors(region) => fill(batch, inst, |_, _| launch.array_length(region)),
         StmtKind::Size => fill(batch, inst, |_, allocation| {
             launch.allocation(Space::Buffer, allocation).size()
         }),

@@ -11,7 +11,7 @@ use super::given::{
 use crate::command::{record_secondaries, record_state};
 use crate::descriptor::{SetLayout, Template, Write};
 use crate::draw::{Call, Indirect};
-use crate::error::{Result, contain, lock, unsupported};
+use crate::error::{Result, contain, unsupported};
 use crate::graphics::set_faces;
 use crate::handle::{self, Handle};
 use crate::image::{BufferView, Image, ImageView};
@@ -202,7 +202,8 @@ commands! {
     PFN_vkQueueSubmit(queue, count, batches, fence) => queue.get()?.submit(many(batches, count), fence);
     PFN_vkQueueSubmit2(queue, count, batches, fence) => queue.get()?.submit2(many(batches, count), fence);
     PFN_vkQueueWaitIdle | PFN_vkDeviceWaitIdle(owner) => owner.get()?.wait_idle();
-    PFN_vkFreeMemory | PFN_vkDestroyBufferView | PFN_vkDestroyImage | PFN_vkDestroyImageView | PFN_vkDestroySampler
+    PFN_vkFreeMemory(device, which, allocator) => memory::free(which);
+    PFN_vkDestroyBufferView | PFN_vkDestroyImage | PFN_vkDestroyImageView | PFN_vkDestroySampler
         | PFN_vkDestroyDescriptorSetLayout | PFN_vkDestroyDescriptorPool | PFN_vkDestroyDescriptorUpdateTemplate
         | PFN_vkDestroyPipelineLayout | PFN_vkDestroyShaderModule | PFN_vkDestroyPipelineCache | PFN_vkDestroyPipeline
         | PFN_vkDestroyRenderPass | PFN_vkDestroyFramebuffer | PFN_vkDestroyCommandPool | PFN_vkDestroyFence
@@ -259,7 +260,7 @@ commands! {
         descriptor::update(many(writes, count), many(copies, copy_count));
     PFN_vkCreateDescriptorUpdateTemplate(device, info, allocator, out) => create(out, Template::new(one(info)?));
     PFN_vkUpdateDescriptorSetWithTemplate(device, set, template, data) =>
-        lock(&*set.get()?).apply(&template.get()?.read(&Packed(data))?);
+        set.get()?.apply(&template.get()?.read(&Packed(data))?);
     PFN_vkCmdBindDescriptorSets(commands, point, layout, first, count, sets, offset_count, offsets) =>
         bind::sets(commands, point, first, many(sets, count), many(offsets, offset_count));
     PFN_vkCmdPushDescriptorSetKHR(commands, point, layout, set, count, writes) =>

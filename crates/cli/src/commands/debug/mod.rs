@@ -9,7 +9,7 @@ use std::path::Path;
 
 use spirula_binary::{Diagnostic, Result};
 use spirula_debug::Target;
-use spirula_device::{Buffer, Dispatch, Draw, Drawn, Engine, GraphicsPipeline, Outcome, Pipeline};
+use spirula_device::{Dispatch, Draw, Drawn, Engine, GraphicsPipeline, Outcome, Pipeline};
 use spirula_runtime::{Flow, Launch};
 use spirula_script::{Host, Script};
 use spirula_session::{Mode, debug_target, enable_debugging};
@@ -140,11 +140,10 @@ impl Debugging<'_> {
         &mut self,
         shaders: [Option<&Shader>; 2],
         pipeline: &GraphicsPipeline,
-        buffers: &mut [Buffer],
         draw: &Draw<'_>,
     ) -> Result<()> {
         self.ending = Ending::Finished;
-        pipeline.draw_with(buffers, draw, &mut |stage, launch| {
+        pipeline.draw_with(draw, &mut |stage, launch| {
             match shaders[usize::from(stage.model() != pipeline.vertex().model())] {
                 Some(shader) => self.session(shader, stage, launch),
                 None => drop(stage.observe_launch(launch, &mut ())),
@@ -175,13 +174,10 @@ impl Host for Debugging<'_> {
         &mut self,
         shader: &Shader,
         pipeline: &Pipeline,
-        buffers: &mut [Buffer],
         dispatch: &Dispatch<'_>,
     ) -> Result<Outcome> {
         let pipeline = pipeline.specialised(&dispatch.bindings)?;
-        pipeline.launch(buffers, dispatch, |launch| {
-            self.session(shader, &pipeline, launch)
-        })?;
+        pipeline.launch(dispatch, |launch| self.session(shader, &pipeline, launch))?;
         self.unless_quit().map(|()| Outcome::default())
     }
 
@@ -189,15 +185,9 @@ impl Host for Debugging<'_> {
         &mut self,
         shaders: &[&Shader],
         pipeline: &GraphicsPipeline,
-        buffers: &mut [Buffer],
         draw: &Draw<'_>,
     ) -> Result<Drawn> {
-        self.follow(
-            [0, 1].map(|n| shaders.get(n).copied()),
-            pipeline,
-            buffers,
-            draw,
-        )
-        .map(|()| Drawn::default())
+        self.follow([0, 1].map(|n| shaders.get(n).copied()), pipeline, draw)
+            .map(|()| Drawn::default())
     }
 }
