@@ -66,6 +66,7 @@ struct Args {
 }
 
 fn main() -> Result<()> {
+    let _helpers = spirula_llvm::helper::serve_if_asked();
     let args = Args::parse();
     if let Some(spirula) = &args.tools {
         return tools::compare(spirula, &args.files, args.rounds);

@@ -1,6 +1,7 @@
 //! What a dispatch, or one stage of a draw, has to tell when it has run.
 
 use spirula_binary::{Diagnostic, Severity};
+use spirula_runtime::EngineNote;
 
 use crate::finding::Rerun;
 use crate::repeats::RepeatKey;
@@ -49,7 +50,7 @@ pub struct Outcome {
     pub findings: Vec<Reported>,
     /// Warnings that are no fault of the shader's, such as that it stays on the VM for want of a
     /// libLLVM.
-    pub engine_notes: Vec<Diagnostic>,
+    pub engine_notes: Vec<EngineNote>,
 }
 
 impl Outcome {
@@ -68,6 +69,7 @@ impl Outcome {
     /// The findings and then the notes, for whoever shows both alike.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
         let findings = self.findings.iter().map(Reported::diagnostic);
-        findings.chain(self.engine_notes.iter().cloned()).collect()
+        let notes = self.engine_notes.iter().map(EngineNote::diagnostic);
+        findings.chain(notes).collect()
     }
 }

@@ -96,8 +96,9 @@ fn vector_level(text: &str) -> Result<VectorLevel, &'static str> {
 /// What `--version --verbose` adds: what the engines have to work with on this machine.
 pub fn describe() -> String {
     let level = VectorLevel::host();
-    let llvm = match spirula_llvm::Library::get() {
-        Ok(library) => format!("{} ({})", library.version(), library.path().display()),
+    let found = spirula_llvm::find().and_then(|path| Ok((spirula_llvm::version()?, path)));
+    let llvm = match found {
+        Ok((version, path)) => format!("{version} ({})", path.display()),
         Err(error) => format!("none: {error}"),
     };
     format!("vectors: {level} ({} bits)\nLLVM: {llvm}\n", level.bits())

@@ -3,7 +3,6 @@
 mod checks;
 mod commands;
 mod engine;
-mod exit;
 mod hex;
 mod input;
 mod load;
@@ -51,6 +50,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    let _helpers = spirula_llvm::helper::serve_if_asked();
     let arguments = tool::expand(std::env::args_os().collect());
     if asks_for_verbose_version(&arguments) {
         _ = write!(
@@ -71,7 +71,7 @@ fn main() -> ExitCode {
     if let Err(error) = cli.and_then(|cli| cli.command.run(&mut reporter)) {
         reporter.emit(&error);
     }
-    exit::leave(reporter.exit_code())
+    reporter.exit_code().into()
 }
 
 /// Reads the command line. Help, the version and a usage error for people are clap's to write, and

@@ -1,7 +1,8 @@
-//! What the program says when it has no libLLVM to compile with.
+//! What the program does when it has no libLLVM to compile with, and as LLVM's helper process.
 
+use std::io::{Read, Write};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 /// The exit status, standard output and standard error, with `SPIRULA_LLVM` set to `library`.
 fn spirula(library: &Path, arguments: &[&str]) -> (Option<i32>, String, String) {
@@ -65,6 +66,41 @@ fn fast_stays_on_the_vm_and_says_so_once() {
         (1, true),
         "{errors}"
     );
+}
+
+#[test]
+fn a_run_in_a_given_order_compiles_nothing() {
+    let shader = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/collatz.wgsl");
+    let no_library = tempfile::tempdir().unwrap();
+    for flag in ["--sweep", "--workgroup-order=descending"] {
+        let mut arguments = vec!["run", shader, "--engine=jit", flag];
+        arguments.extend(["--buffer", "steps=u32[4]:0", "--print", "steps"]);
+        let (status, out, errors) = spirula(no_library.path(), &arguments);
+        assert_eq!(status, Some(0), "{errors}");
+        assert_eq!(out, "steps = [0, 1, 7, 2]\n");
+    }
+}
+
+/// A parent that dies closes the helper's input, as this does. The test would hang otherwise.
+#[test]
+fn a_helper_ends_when_its_parent_has_gone() {
+    let Ok(library) = spirula_llvm::find() else {
+        assert!(std::env::var_os("SPIRULA_REQUIRE_TOOLS").is_none());
+        _ = writeln!(std::io::stderr(), "skipped the helper: there is no libLLVM");
+        return;
+    };
+    let mut helper = Command::new(env!("CARGO_BIN_EXE_spirula"))
+        .arg("--llvm-helper-1")
+        .arg(library)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut output = helper.stdout.take().unwrap();
+    output.read_exact(&mut [0]).unwrap();
+    assert_eq!(helper.try_wait().unwrap(), None);
+    drop(helper.stdin.take());
+    assert_eq!(helper.wait().unwrap().code(), Some(0));
 }
 
 #[test]

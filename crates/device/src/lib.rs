@@ -18,14 +18,14 @@ pub use bind::{
 pub use checking::Checks;
 pub use dispatch::Dispatch;
 pub use draw::{Attachment, Attribute, Draw, Drawn, GraphicsPipeline, Indices};
-pub use native::is_compiling;
+pub use native::CompileQueue;
 pub use pipeline::{Engine, Options, Pipeline};
 pub use spirula_check::{Finding, FindingKind, Outcome, Policy, Reported, Robustness, Seen};
 pub use spirula_lanes::limits;
-pub use spirula_llvm::watch_thread;
+pub use spirula_llvm::helper::stop_idle as stop_idle_helpers;
 pub use spirula_lower::{KernelOptions, Trace};
 pub use spirula_runtime::{
-    AllocationId, HostMemory, HostMemory as Buffer, Order, OwnedMemory, Schedule, VectorLevel,
-    device_address,
+    AllocationId, EngineNote, HostMemory, HostMemory as Buffer, Order, OwnedMemory, Schedule,
+    VectorLevel, device_address,
 };
 pub use variant::Variant;

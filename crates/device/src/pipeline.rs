@@ -11,7 +11,7 @@ use spirula_runtime::VectorLevel;
 use spirula_spec::ExecutionModel;
 use spirula_vm::Code;
 
-use crate::native::Native;
+use crate::native::{CompileQueue, Native};
 use crate::variant::Variants;
 use crate::{Checks, Schedule};
 
@@ -52,6 +52,9 @@ pub struct Options {
     pub schedule: Schedule,
     /// The sizes that a kernel is launched with.
     pub kernel: KernelOptions,
+    /// Where compiling is left to be done, if dispatches run on threads that the host program does
+    /// not wait for.
+    pub compile_queue: Option<&'static CompileQueue>,
 }
 
 impl Default for Options {
@@ -67,6 +70,7 @@ impl Default for Options {
             checks,
             schedule,
             kernel,
+            compile_queue: None,
         }
     }
 }
@@ -112,11 +116,19 @@ impl Pipeline {
             .resources()
             .iter()
             .any(|it| matches!(it.kind, ResourceKind::Opaque(_)));
+        let level = options.vector_level;
+        // A variant is made by a dispatch, and any other pipeline by a call of the host program's.
+        let queue_for_now = options.compile_queue.filter(|_| state.is_some());
+        let sweeps = options.checks.sweep_sizes || options.checks.sweep_schedules;
         let native = match options.engine {
+            // Only the VM runs in a given order, and every run of a sweep has one.
+            _ if options.schedule != Schedule::default() || (sweeps && !program.is_graphics()) => {
+                None
+            }
             // Only its variants will ever run.
             _ if state.is_none() && (has_images || program.is_graphics()) => None,
-            Engine::Jit => Some(Native::now(program.clone(), options.vector_level)?),
-            Engine::Fast => Some(Native::later(program.clone(), options.vector_level)),
+            Engine::Jit => Some(Native::now(program.clone(), level, queue_for_now)?),
+            Engine::Fast => Some(Native::later(program.clone(), level, options.compile_queue)),
             Engine::Check | Engine::Vm => None,
         };
         let mut compiling = spirula_vm::Options::default();

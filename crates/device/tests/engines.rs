@@ -119,21 +119,6 @@ fn small_dispatches_add_up_to_a_compilation() {
     }
 }
 
-/// Nothing waits for these compilations, so the process may well exit during them too.
-#[test]
-fn a_pipeline_can_be_dropped_while_it_compiles() {
-    for _ in 0..if has_jit() { 4 } else { 0 } {
-        let pipeline = pipeline(Engine::Fast, VectorLevel::host(), false);
-        let buffers = [Buffer::new(256).unwrap()];
-        while !spirula_device::is_compiling() && !pipeline.is_native() {
-            assert_eq!(
-                pipeline.dispatch(&dispatch(&buffers, 1, 1000)).unwrap(),
-                Default::default()
-            );
-        }
-    }
-}
-
 #[test]
 fn many_prints_do_not_overflow_the_stack() {
     let operands = " %one".repeat(15);
@@ -169,34 +154,5 @@ fn many_prints_do_not_overflow_the_stack() {
                 .unwrap();
         });
         assert_eq!(*printed.lock().unwrap(), "1".repeat(150));
-    }
-}
-
-/// The test runs itself again, and each such process exits a little later into a compilation.
-#[test]
-fn a_process_can_exit_while_it_compiles() {
-    const DELAY: &str = "SPIRULA_TEST_EXIT_AFTER_MS";
-    if let Ok(delay) = std::env::var(DELAY) {
-        let pipeline = pipeline(Engine::Fast, VectorLevel::host(), false);
-        let buffers = [Buffer::new(256).unwrap()];
-        while !spirula_device::is_compiling() && !pipeline.is_native() {
-            pipeline.dispatch(&dispatch(&buffers, 1, 1000)).unwrap();
-        }
-        std::thread::sleep(std::time::Duration::from_millis(delay.parse().unwrap()));
-        std::process::exit(7);
-    }
-    for delay in (0..if has_jit() { 44 } else { 0 }).step_by(3) {
-        let mut again = std::process::Command::new(std::env::current_exe().unwrap());
-        let output = again
-            .arg("a_process_can_exit")
-            .env(DELAY, delay.to_string())
-            .output()
-            .unwrap();
-        assert_eq!(
-            output.status.code(),
-            Some(7),
-            "after {delay} ms: {}",
-            output.status
-        );
     }
 }

@@ -6,6 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Write};
 use std::rc::Rc;
 
+/// How a function that the host calls, or one of the host's, is marked. The code is compiled as for
+/// Linux, whose calling convention only Windows on x86-64 departs from in a way that matters here.
+pub(crate) const HOST_CONVENTION: &str = if cfg!(all(windows, target_arch = "x86_64")) {
+    "win64cc "
+} else {
+    ""
+};
+
 /// A scalar type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Element {
@@ -211,7 +219,7 @@ impl Text {
     }
 
     pub fn finish(self) -> String {
-        const TAIL: &str = r#"attributes #0 = { nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512" "probe-stack"="inline-asm" }
+        const TAIL: &str = r#"attributes #0 = { nounwind noredzone "min-legal-vector-width"="512" "prefer-vector-width"="512" "probe-stack"="inline-asm" }
 !0 = !{}
 !1 = !{!"branch_weights", i32 2000, i32 1}
 "#;
@@ -305,13 +313,36 @@ impl Text {
         }
     }
 
-    /// Calls a function that is defined in the module, or a pointer to one.
+    /// Calls a function that is defined in the module.
     pub fn call(&mut self, result: Option<Type>, callee: &str, args: &[&Val]) -> Option<Val> {
-        let args = Vec::from_iter(args.iter().map(|arg| arg.to_string())).join(", ");
-        if result.is_none() {
-            self.line(format_args!("call void {callee}({args})"));
-        }
-        result.map(|ty| self.instruction(ty, format_args!("call {ty} {callee}({args})")))
+        self.call_by("", result, callee, args)
+    }
+
+    /// Calls an `extern "C"` function of this process.
+    pub fn call_host(
+        &mut self,
+        result: Option<Type>,
+        function: *const (),
+        args: &[&Val],
+    ) -> Option<Val> {
+        let callee = format!("inttoptr (i64 {} to ptr)", function.expose_provenance());
+        self.call_by(HOST_CONVENTION, result, &callee, args)
+    }
+
+    fn call_by(
+        &mut self,
+        convention: &str,
+        result: Option<Type>,
+        callee: &str,
+        args: &[&Val],
+    ) -> Option<Val> {
+        let args: Vec<String> = args.iter().map(|arg| arg.to_string()).collect();
+        let args = args.join(", ");
+        let Some(ty) = result else {
+            self.line(format_args!("call {convention}void {callee}({args})"));
+            return None;
+        };
+        Some(self.instruction(ty, format_args!("call {convention}{ty} {callee}({args})")))
     }
 
     /// Calls an intrinsic by its full name, without the `llvm.`.

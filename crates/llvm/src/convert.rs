@@ -1,18 +1,16 @@
-//! What libLLVM does for the translator: it reads, upgrades and verifies a module, and writes it as text or bitcode.
+//! What libLLVM does for the translator: it reads, upgrades and verifies a module, and writes it as
+//! text or bitcode.
 #![allow(unsafe_code)]
 
-use std::ffi::{c_char, c_int};
-use std::ptr::null_mut;
+use std::sync::Arc;
 
 use spirula_binary::{Diagnostic, Location, Result};
 
-use super::isolate::isolated;
-use crate::Library;
-use crate::api::Ref;
-use crate::compile::RETURN_STATUS;
+use crate::job::{Caller, Job, Reply};
+use crate::library::{Library, Ref};
 
-/// Syntax, and the first version of LLVM that reads it.
-const NEWER: &[(&str, u32)] = &[
+/// Pieces of syntax, each with the first version of LLVM that reads it.
+const NEWER_SYNTAX: &[(&str, u32)] = &[
     ("target(\"", 16),
     (" memory(", 16),
     (" nofpclass(", 17),
@@ -38,12 +36,18 @@ const NEWER: &[(&str, u32)] = &[
     (" f0x", 23),
 ];
 
-/// Later versions forbid this, though earlier ones of clang call one kernel from another.
+/// What later verifiers say of one kernel calling another, which earlier versions of clang emit.
 const KERNEL_CALL: &str = "calling convention does not permit calls";
 
-#[derive(Clone, Copy)]
+/// The most lines after LLVM's first that become notes.
+const NOTES: usize = 4;
+
+/// A way to write a module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
+    /// The text of a `.ll` file.
     Text,
+    /// The bytes of a `.bc` file.
     Bitcode,
 }
 
@@ -53,168 +57,116 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
 }
 
 /// The module in `input`, verified and in `form`.
-pub fn rewrite(mut input: Vec<u8>, form: Form) -> Result<Vec<u8>> {
-    let library = Library::get()?;
-    let length = input.len();
-    input.push(0);
-    isolated(|is_alone| library.rewrite(&input, form, is_alone))
-        .map_err(|said| complaint(library, &input[..length], &said))
+pub fn rewrite(input: Vec<u8>, form: Form) -> Result<Vec<u8>> {
+    let job = Arc::new(Job::Convert { input, form });
+    let answer = job.run(Caller::Waiting)?;
+    let said = match answer.reply {
+        Reply::Done(output) => return Ok(output),
+        Reply::Rejected(said) => said,
+        Reply::Crashed(printed) => format!("LLVM stopped while it read the module\n{printed}"),
+    };
+    let text = match &*job {
+        Job::Convert { input, .. } if !is_bitcode(input) => String::from_utf8_lossy(input),
+        _ => "".into(),
+    };
+    Err(diagnose(&text, &said, answer.version))
 }
 
 impl Library {
-    /// What LLVM's verifier has against a module.
+    pub(crate) fn convert(&self, input: &[u8], form: Form) -> Result<Vec<u8>, String> {
+        let api = &self.api;
+        let module = self.parse(input)?;
+        // SAFETY: the module and its clone belong to a context that outlives them, and what LLVM
+        // returns is the caller's to free.
+        unsafe {
+            let verdict = self.verify_kernels(module.raw);
+            if form == Form::Bitcode {
+                verdict?;
+                return Ok(self.take_buffer((api.LLVMWriteBitcodeToMemoryBuffer)(module.raw)));
+            }
+            if verdict.is_err() {
+                // One version may find fault with another's debug information, which the translator
+                // can still read. So only a fault that remains without that counts.
+                let stripped = (api.LLVMCloneModule)(module.raw);
+                (api.LLVMStripModuleDebugInfo)(stripped);
+                self.verify_kernels(stripped)?;
+            }
+            let text = self.take_message((api.LLVMPrintModuleToString)(module.raw));
+            Ok(text.into_bytes())
+        }
+    }
+
+    /// Runs LLVM's verifier, but lets one kernel call another.
     ///
     /// # Safety
     ///
     /// `module` is one of this library's.
-    unsafe fn fault(&self, module: Ref) -> Option<String> {
-        let mut message = null_mut();
-        // SAFETY: the caller promised, and the message is the caller's to free.
-        let said = unsafe {
-            (self.api.LLVMVerifyModule)(module, RETURN_STATUS, &raw mut message);
-            self.take_message(message)
-        };
-        said.lines()
-            .any(|line| !line.starts_with(' ') && line != KERNEL_CALL)
-            .then_some(said)
-    }
-
-    /// `input` ends with a zero that is no part of it, so that LLVM needs no copy.
-    fn rewrite(&self, input: &[u8], form: Form, is_alone: bool) -> Result<Vec<u8>, String> {
-        let api = &self.api;
-        let mut module = null_mut();
-        let mut message = null_mut();
-        let [.., 0] = input else {
-            return Err("the input has no end".into());
-        };
-        // SAFETY: the signatures are those of LLVM's headers, and each reference comes from an earlier call that
-        // succeeded. The parser takes the buffer, and the context owns the module.
-        unsafe {
-            if is_alone {
-                // The parser would otherwise drop debug information that it finds fault with.
-                let words = [
-                    c"spirula".as_ptr(),
-                    c"-disable-auto-upgrade-debug-info".as_ptr(),
-                ];
-                (api.LLVMParseCommandLineOptions)(
-                    words.len() as c_int,
-                    words.as_ptr(),
-                    c"".as_ptr(),
-                );
-            }
-            let context = (api.LLVMContextCreate)();
-            if let Some(set) =
-                self.symbol::<unsafe extern "C" fn(Ref, c_int)>("LLVMContextSetOpaquePointers")
-            {
-                set(context, 1);
-            }
-            let name: *const c_char = c"input".as_ptr();
-            let buffer = (api.LLVMCreateMemoryBufferWithMemoryRange)(
-                input.as_ptr().cast(),
-                input.len() - 1,
-                name,
-                1,
-            );
-            let fault = match (api.LLVMParseIRInContext)(
-                context,
-                buffer,
-                &raw mut module,
-                &raw mut message,
-            ) {
-                0 => self.fault(module).and_then(|fault| match form {
-                    // What one version finds wrong with another's debug information, the translator can still read.
-                    Form::Text => {
-                        let bare = (api.LLVMCloneModule)(module);
-                        (api.LLVMStripModuleDebugInfo)(bare);
-                        self.fault(bare)
-                    }
-                    Form::Bitcode => Some(fault),
-                }),
-                _ => Some(self.take_message(message)),
-            };
-            let output = match (fault, form) {
-                (Some(said), _) => Err(said),
-                (None, Form::Text) => Ok(self
-                    .take_message((api.LLVMPrintModuleToString)(module))
-                    .into_bytes()),
-                (None, Form::Bitcode) => {
-                    let buffer = (api.LLVMWriteBitcodeToMemoryBuffer)(module);
-                    let start = (api.LLVMGetBufferStart)(buffer);
-                    let size = (api.LLVMGetBufferSize)(buffer);
-                    let bytes = std::slice::from_raw_parts(start.cast(), size).to_vec();
-                    (api.LLVMDisposeMemoryBuffer)(buffer);
-                    Ok(bytes)
-                }
-            };
-            if !is_alone {
-                (api.LLVMContextDispose)(context);
-            }
-            output
+    unsafe fn verify_kernels(&self, module: Ref) -> Result<(), String> {
+        // The instructions that a complaint is about follow it, indented.
+        let is_complaint = |line: &str| !line.starts_with(' ') && line != KERNEL_CALL;
+        // SAFETY: the caller promised.
+        match unsafe { self.verify(module) } {
+            Err(said) if said.lines().any(is_complaint) => Err(said),
+            _ => Ok(()),
         }
     }
+}
+
+/// An error for what LLVM of a `version` said of the module in `text`, which is empty for bitcode.
+fn diagnose(text: &str, said: &str, version: u32) -> Diagnostic {
+    let mut lines = said.lines().map(str::trim).filter(|line| !line.is_empty());
+    let first = lines.next().unwrap_or("LLVM could not read it");
+    let (place, message) = first.split_once("error: ").unwrap_or(("", first));
+    let location = locate(text, place);
+    let error = match version_needed(text, said, location.as_ref()) {
+        Some(needed) if needed > version => too_old(version, needed, message),
+        _ if location.is_some() => Diagnostic::error("invalid-llvm", message),
+        _ => lines
+            .take(NOTES)
+            .fold(Diagnostic::error("invalid-llvm", message), Diagnostic::note),
+    };
+    location.into_iter().fold(error, Diagnostic::at)
+}
+
+/// The location in `text` of a `place` such as `input:12:5: `.
+fn locate(text: &str, place: &str) -> Option<Location> {
+    let mut numbers = place
+        .split(':')
+        .filter_map(|part| part.parse::<usize>().ok());
+    let line = numbers.next()?;
+    let column = numbers.next()?;
+    let lines_before = text.split_inclusive('\n').take(line.saturating_sub(1));
+    let offset = lines_before.map(str::len).sum::<usize>() + column.saturating_sub(1);
+    Some(Location::span(text.as_bytes(), offset..offset + 1))
+}
+
+/// The version of LLVM that the module seems to need, by its producer or by the refused line.
+fn version_needed(text: &str, said: &str, location: Option<&Location>) -> Option<u32> {
+    let line = location.and_then(|location| location.source_line.as_deref());
+    let by_syntax = NEWER_SYNTAX
+        .iter()
+        .filter(|(syntax, _)| line.is_some_and(|line| line.contains(syntax)))
+        .map(|&(_, version)| version);
+    by_syntax
+        .chain(number_after(said, "Producer: 'LLVM"))
+        .chain(number_after(text, "clang version "))
+        .max()
 }
 
 /// The number that follows `marker` in `text`.
 fn number_after(text: &str, marker: &str) -> Option<u32> {
-    text.split_once(marker)?
-        .1
-        .split(|it: char| !it.is_ascii_digit())
-        .next()?
-        .parse()
-        .ok()
+    let (_, rest) = text.split_once(marker)?;
+    let digits = rest.split(|letter: char| !letter.is_ascii_digit()).next()?;
+    digits.parse().ok()
 }
 
-/// What LLVM said of `input`, with its place; or that a newer LLVM is needed.
-fn complaint(library: &Library, input: &[u8], said: &str) -> Diagnostic {
-    let text = if is_bitcode(input) {
-        "".into()
-    } else {
-        String::from_utf8_lossy(input)
-    };
-    let mut lines = said.lines().map(str::trim).filter(|line| !line.is_empty());
-    let first = lines.next().unwrap_or("LLVM could not read it");
-    let (place, message) = first.split_once("error: ").unwrap_or(("", first));
-    let mut numbers = place.split(':').filter_map(|part| part.parse::<u32>().ok());
-    let location = numbers.next().zip(numbers.next()).map(|(line, column)| {
-        let start: usize = text
-            .split_inclusive('\n')
-            .take(line.saturating_sub(1) as usize)
-            .map(str::len)
-            .sum();
-        let at = start + column.saturating_sub(1) as usize;
-        Location::span(text.as_bytes(), at..at + 1)
-    });
-    let line = location
-        .as_ref()
-        .and_then(|it| it.source_line.as_deref())
-        .unwrap_or("");
-    let by_syntax = NEWER
-        .iter()
-        .copied()
-        .filter(|row| line.contains(row.0))
-        .map(|row| row.1);
-    let by_producer = [
-        number_after(said, "Producer: 'LLVM"),
-        number_after(&text, "clang version "),
-    ];
-    let needed = by_syntax
-        .chain(by_producer.into_iter().flatten())
-        .max()
-        .filter(|&it| it > library.version());
-    let error = match needed {
-        Some(needed) => {
-            let version = library.version();
-            let path = library.path().display();
-            let summary =
-                format!("the module is too new for LLVM {version}, the libLLVM that was found");
-            Diagnostic::usage("llvm-too-old", summary).note(format!("`{path}` says: {message}")).help(format!(
-                "set SPIRULA_LLVM to a libLLVM of version {needed} or later, or to the folder that holds it"
-            ))
-        }
-        None if location.is_some() => Diagnostic::error("invalid-llvm", message),
-        None => lines
-            .take(4)
-            .fold(Diagnostic::error("invalid-llvm", message), Diagnostic::note),
-    };
-    location.into_iter().fold(error, Diagnostic::at)
+fn too_old(version: u32, needed: u32, message: &str) -> Diagnostic {
+    let path = crate::find().unwrap_or("libLLVM".as_ref()).display();
+    let summary = format!("the module is too new for LLVM {version}, the libLLVM that was found");
+    Diagnostic::usage("llvm-too-old", summary)
+        .note(format!("`{path}` says: {message}"))
+        .help(format!(
+            "set SPIRULA_LLVM to a libLLVM of version {needed} or later, or to the folder that \
+             holds it"
+        ))
 }

@@ -8,6 +8,7 @@ mod host;
 mod launch;
 pub mod mask;
 mod memory;
+mod note;
 mod observer;
 mod order;
 mod print;
@@ -22,6 +23,7 @@ pub use launch::{
     first_array_segment,
 };
 pub use memory::{Memory, Number};
+pub use note::EngineNote;
 pub use observer::{Arrival, Flow, Observer, Workgroup};
 pub use order::{Order, Schedule};
 pub use print::format_message;

@@ -39,6 +39,7 @@ impl Instance {
 impl Drop for Instance {
     fn drop(&mut self) {
         _ = self.physical_device.destroy();
+        spirula_device::stop_idle_helpers();
     }
 }
 

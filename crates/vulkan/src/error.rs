@@ -54,8 +54,6 @@ pub fn unsupported(what: impl std::fmt::Display) -> Error {
 
 /// Runs `work`, and turns a panic into an error.
 pub fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    // Any thread that calls the driver may be the one that ends the program.
-    spirula_device::watch_thread();
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|_| {
         Err(Diagnostic::error(
             "internal",

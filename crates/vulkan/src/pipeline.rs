@@ -135,6 +135,7 @@ impl Stage {
         } = self.variant.clone();
         (options.entry, options.spec, options.subgroup_size) = (Some(entry), spec, subgroup_size);
         options.stage = Some(self.model);
+        options.compile_queue = Some(&crate::queue::COMPILE_QUEUE);
         Ok(spirula_device::Pipeline::new(self.module.clone(), &options)
             .map_err(|error| self.complete(error))?)
     }
@@ -307,7 +308,9 @@ impl Object<Pipeline> {
         let name = self
             .name()
             .map_or_else(String::new, |name| format!(", `{name}`"));
-        found.engine_notes.iter().for_each(findings::emit);
+        for note in &found.engine_notes {
+            findings::emit(&note.diagnostic());
+        }
         for finding in &found.findings {
             let finding = stage
                 .complete(finding.diagnostic())

@@ -17,6 +17,10 @@ use crate::sync::{self, Semaphore, Signal};
 
 const STACK_BYTES: usize = 8 << 20;
 
+/// With no helper process, what the queues' threads want compiled waits here for the next
+/// submission, so that the program cannot exit while one of them is inside LLVM.
+pub static COMPILE_QUEUE: spirula_device::CompileQueue = spirula_device::CompileQueue::new();
+
 /// One step of a submission.
 enum Step {
     Wait(Ref<Semaphore>, u64),
@@ -99,6 +103,7 @@ impl Queue {
 
     fn send(&self, mut steps: Vec<Step>, fence: vk::Fence) -> Result {
         self.device.check()?;
+        COMPILE_QUEUE.drain();
         steps.extend(fence.optional()?.map(Step::Fence));
         for step in &mut steps {
             if let Step::Wait(semaphore, value) = step {

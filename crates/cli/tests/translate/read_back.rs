@@ -68,7 +68,7 @@ fn check(name: &str) {
             "as"
         }
     );
-    let version = spirula_llvm::Library::get().unwrap().version();
+    let version = spirula_llvm::version().unwrap();
     if let Some(needed) = wanted("since: ").find(|needed| version < needed.parse().unwrap()) {
         let (status, errors) = folder.attempt(&first);
         let advice = format!("set SPIRULA_LLVM to a libLLVM of version {needed} or later");

@@ -103,7 +103,7 @@ impl GraphicsPipeline {
         drawn
             .fragment
             .engine_notes
-            .extend(native.and_then(|native| native.warning()));
+            .extend(native.and_then(|native| native.take_note()));
         Ok(drawn)
     }
 

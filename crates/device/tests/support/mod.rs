@@ -15,7 +15,7 @@ pub fn unchecked_engines() -> impl Iterator<Item = (Engine, VectorLevel)> {
 /// Whether the JIT can be tested. If not, this says so once, past the test harness's capture.
 fn has_llvm() -> bool {
     static SAID: std::sync::Once = std::sync::Once::new();
-    let Err(error) = spirula_llvm::Library::get() else {
+    let Err(error) = spirula_llvm::version() else {
         return true;
     };
     assert!(

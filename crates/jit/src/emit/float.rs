@@ -51,8 +51,7 @@ pub(super) fn define_library(t: &mut Text, level: VectorLevel) {
             }
             let ty = $element.scalar();
             let parameters = ["%x", $(concat!("%", stringify!($parameter))),*].map(|name| Val::new(ty, name));
-            let callee = format!("inttoptr (i64 {} to ptr)", (function as *const ()).expose_provenance());
-            let result = t.call(Some(ty), &callee, &parameters.each_ref()).expect("it has a result");
+            let result = t.call_host(Some(ty), function as *const (), &parameters.each_ref()).expect("it has a result");
             t.line(format_args!("ret {result}"));
             t.define(&format!("hidden {ty} @{}({})", $name, parameters.map(|it| it.to_string()).join(", ")));
         })*};

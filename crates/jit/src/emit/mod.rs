@@ -15,16 +15,16 @@ mod subgroup;
 mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::CStr;
 
 use spirula_ir::scalar::Width;
 use spirula_lanes::{Space, Stmt, StmtKind, Value};
 
 use crate::facts::{Facts, Held};
-use crate::text::{BOOL, Block, Element, LONG, Text, Type, Val, WORD};
+use crate::text::{BOOL, Block, Element, HOST_CONVENTION, LONG, Text, Type, Val, WORD};
 use crate::{environment, lives};
 
-pub(crate) const ENTRY: &CStr = c"run";
+/// The name of the function that the host calls.
+pub(crate) const ENTRY: &str = "run";
 
 /// The first word of a frame: one of these, or the number of the place where the gang goes on.
 pub(crate) mod state {
@@ -143,9 +143,8 @@ pub(crate) fn module(facts: &Facts<'_>) -> (String, Frames) {
         at += e.statement(at);
     }
     e.end_gang(&counter, top);
-    let name = ENTRY.to_string_lossy();
     let stack_bytes = e.t.buffer_bytes();
-    e.t.define(&format!("void @{name}(ptr noalias %environment, ptr noalias %ids, ptr noalias align 64 %shared, ptr noalias align 64 %frames)"));
+    e.t.define(&format!("{HOST_CONVENTION}void @{ENTRY}(ptr noalias %environment, ptr noalias %ids, ptr noalias align 64 %shared, ptr noalias align 64 %frames)"));
     e.define_helpers();
     float::define_library(&mut e.t, facts.level);
     let bytes = e.frame_bytes.next_multiple_of(64);
@@ -387,12 +386,9 @@ impl<'f> Emitter<'f> {
         }
         let [format, lanes] =
             [format.into(), self.lanes() as u64].map(|number| WORD.scalar().int(number));
-        let callee = format!(
-            "inttoptr (i64 {} to ptr)",
-            (crate::runtime::print as *const ()).expose_provenance()
-        );
+        let arguments = [&self.environment, &format, &lanes, &words];
         self.t
-            .call(None, &callee, &[&self.environment, &format, &lanes, &words]);
+            .call_host(None, crate::worker::print as *const (), &arguments);
     }
 
     /// Ends the function if the dispatch has been cancelled.

@@ -165,6 +165,9 @@ pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
         .args(&args.command[1..])
         .envs(settings)
         .env("SPIRULA_STATUS", &errors);
+    if let Ok(program) = std::env::current_exe() {
+        command.env(spirula_llvm::helper::PROGRAM_VARIABLE, program);
+    }
     command
         .env("VK_DRIVER_FILES", &manifest)
         .env("VK_ICD_FILENAMES", &manifest);
