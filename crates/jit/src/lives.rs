@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use spirula_lanes::analysis::Outline;
-use spirula_lanes::{Program, StmtKind, Value};
+use spirula_lanes::{Program, Stmt, StmtKind, Value};
 
 /// For the position of each label, the last position that every way to it passes before any jump to it. Its parameters
 /// and its waiting lanes start afresh there, so that LLVM does not carry their old values around the loops outside.
@@ -24,12 +24,17 @@ pub(crate) fn label_starts(program: &Program, outline: &Outline) -> Vec<usize> {
     starts
 }
 
-/// By value: from its first write to its last read. A constant has no life.
-pub(crate) fn lives(program: &Program, outline: &Outline) -> Vec<Option<RangeInclusive<usize>>> {
+/// By value: from its first write to its last read. A constant has no life. `also_read` gives the
+/// values that the code for a statement reads beside its operands.
+pub(crate) fn lives(
+    program: &Program,
+    outline: &Outline,
+    also_read: impl Fn(&Stmt) -> Vec<Value>,
+) -> Vec<Option<RangeInclusive<usize>>> {
     let starts = label_starts(program, outline);
     let mut lives = vec![None; program.values().len()];
     for (at, stmt) in program.code().iter().enumerate() {
-        for &arg in &stmt.args {
+        for arg in stmt.args.iter().copied().chain(also_read(stmt)) {
             if let Some(definition) = outline.definition(arg)
                 && let Some(life) = &mut lives[arg.index()]
             {
@@ -59,7 +64,7 @@ pub(crate) fn most_at_once(
     let mut changes = vec![0; program.code().len()];
     for (value, life) in program
         .values()
-        .zip(lives(program, outline))
+        .zip(lives(program, outline, |_| Vec::new()))
         .filter_map(|(value, life)| Some((value, life?)))
     {
         changes[*life.start()] += weight(value) as isize;

@@ -230,7 +230,10 @@ impl<'f> Emitter<'f> {
         let ends = Vec::from_iter(
             (0..program.code().len()).filter(|&at| is_control(at) || facts.suspends(at)),
         );
-        for (value, life) in program.values().zip(lives::lives(program, &facts.outline)) {
+        let lives = lives::lives(program, &facts.outline, |stmt| {
+            rows::index_parts(facts, stmt)
+        });
+        for (value, life) in program.values().zip(lives) {
             self.used
                 .push(life.as_ref().is_some_and(|life| life.start() < life.end()));
             let stretch_end = |start: usize| {

@@ -7,7 +7,7 @@
 
 use spirula_ir::scalar::Operation;
 use spirula_lanes::analysis::Pattern;
-use spirula_lanes::{StmtKind, Value};
+use spirula_lanes::{Access, Stmt, StmtKind, Value};
 
 use crate::facts::{Facts, Held};
 use crate::text::{BOOL, Element, LONG, Text, Val, WORD};
@@ -26,8 +26,11 @@ pub(super) struct RowIndex<'f> {
 }
 
 impl<'f> RowIndex<'f> {
-    /// Takes an index apart, if it has this form.
+    /// Takes an index apart, if it has this form and no pattern of its own.
     pub fn of(facts: &'f Facts<'_>, index: Value) -> Option<Self> {
+        if facts.strides.of(index).is_some() {
+            return None;
+        }
         let pattern = |value| match facts.held(value) {
             Held::Runs(pattern) => Some(pattern),
             Held::Uniform | Held::Vector => None,
@@ -46,6 +49,15 @@ impl<'f> RowIndex<'f> {
         let terms = operand_orders(facts, Operation::Add, index)?;
         terms.into_iter().find_map(from_terms)
     }
+}
+
+/// The values that an access by rows reads in place of its index. Other statements have none.
+pub(super) fn index_parts(facts: &Facts<'_>, stmt: &Stmt) -> Vec<Value> {
+    let index = match stmt.kind {
+        StmtKind::Load(_) | StmtKind::Store(_) => RowIndex::of(facts, stmt.args[Access::INDEX]),
+        _ => None,
+    };
+    index.map_or_else(Vec::new, |index| vec![index.column, index.row, index.pitch])
 }
 
 /// The two operands of a value, in both orders, if `operation` computes it.
