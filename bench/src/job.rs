@@ -4,12 +4,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
+use spirula_device::command::{self, ClearValue, Command, ImageView, Transfer};
 use spirula_device::{Buffer, GraphicsPipeline, Options, Pipeline};
 use spirula_image::{Aspect, Color, Image, View};
 use spirula_ir::Module;
 use spirula_source::Shader;
 
 use crate::description::{Attachment, Draw};
+
+fn transfer(transfer: Transfer) -> Result<()> {
+    command::run(&[Command::Transfer(transfer)], &Default::default())?;
+    Ok(())
+}
 
 /// The words of a GLSL shader, whose stage its name gives.
 pub fn compile(name: &str, text: &str) -> Result<Vec<u32>> {
@@ -131,11 +137,11 @@ impl Runner for Ours {
                 aspect,
                 ..attachment.view
             };
-            view.clear(
-                self.buffers[attachment.buffer].bytes_mut(),
-                view.whole(),
-                self.job.clear[aspect as usize],
-            );
+            let memory = self.buffers[attachment.buffer].clone();
+            transfer(Transfer::ClearImage {
+                image: ImageView { memory, view },
+                value: ClearValue::Color(self.job.clear[aspect as usize]),
+            })?;
         }
         for draw in &self.job.draws {
             let draw = &draw.on(&self.buffers)?;
@@ -163,14 +169,16 @@ impl Runner for Ours {
             samples: 1,
             ..image
         };
-        let mut resolved = vec![0; single.bytes() as usize];
-        image.view().resolve(
-            bytes,
-            image.view().whole(),
-            &single.view(),
-            &mut resolved,
-            [0; 3],
-        );
-        Ok(resolved)
+        let resolved = Buffer::new(single.bytes())?;
+        let source = ImageView {
+            memory: self.buffers[buffer].clone(),
+            view: image.view(),
+        };
+        let destination = ImageView {
+            memory: resolved.clone(),
+            view: single.view(),
+        };
+        transfer(Transfer::resolve(source, destination))?;
+        Ok(resolved.to_vec())
     }
 }

@@ -2,6 +2,7 @@
 
 mod bind;
 mod checking;
+pub mod command;
 mod dispatch;
 mod draw;
 mod kernel;

@@ -9,7 +9,6 @@ mod layout;
 mod levels;
 mod sampler;
 mod texel;
-mod transfer;
 
 pub use choice::Choice;
 pub use format::{Aspect, Format};

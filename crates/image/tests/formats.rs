@@ -1,4 +1,4 @@
-//! The format table, against numbers and bytes worked out from Vulkan's descriptions; and layouts, clears and resolves.
+//! The format table, against numbers and bytes worked out from Vulkan's descriptions; and layouts.
 
 use spirula_image::*;
 
@@ -149,33 +149,4 @@ fn levels_follow_one_another_and_bad_images_are_named() {
     ];
     bad.iter()
         .for_each(|(view, why)| assert!(view.check().unwrap_err().message.ends_with(why), "{why}"));
-}
-
-#[test]
-fn a_clear_keeps_the_other_aspect_and_a_resolve_averages() {
-    let image = Image::new(named("D24_UNORM_S8_UINT"), [2, 1, 1]);
-    let mut bytes = [7; 8];
-    View {
-        aspect: Aspect::Stencil,
-        ..image.view()
-    }
-    .clear(&mut bytes, [1..9, 0..9, 0..9], [200.0; 4]);
-    assert_eq!(bytes, [7, 7, 7, 7, 7, 7, 7, 200]);
-    for (name, mean) in [("R8_UNORM", 64), ("R8_SRGB", 137), ("R8_UINT", 255)] {
-        let target = Image::new(named(name), [2, 1, 1]);
-        let mut out = [9; 2];
-        let source = Image {
-            samples: 4,
-            ..target
-        }
-        .view();
-        source.resolve(
-            &[255, 1, 0, 1, 0, 1, 0, 1],
-            [0..1, 0..1, 0..1],
-            &target.view(),
-            &mut out,
-            [1, 0, 0],
-        );
-        assert_eq!(out, [9, mean], "{name}");
-    }
 }

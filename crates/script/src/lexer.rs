@@ -1,24 +1,36 @@
 //! The words of a script. All three formats part them by white space, and start a comment with `#`.
 //!
-//! A backslash at a line's end joins the next line to it, and double quotes hold a word with spaces together.
+//! A backslash at the end of a line joins the next line to it, and double quotes hold a word with
+//! spaces together. Many methods take `what`, which says in an error what was expected.
+
+use std::fmt::Display;
 
 use spirula_binary::{Diagnostic, Location, Result};
 use spirula_data::{Scalar, ScalarKind, Value};
 use spirula_image::MAX_EXTENT;
 
-use crate::command::{Span, Tolerance};
 use crate::element::{self, Element};
+use crate::invalid_script;
+use crate::program::{Span, Tolerance};
 
+/// Where the search for a word gives up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Reach {
+    EndOfLine,
+    EndOfText,
+}
+
+/// A position in a script. To look ahead, clone it.
 #[derive(Clone, Debug)]
 pub(crate) struct Lexer<'t> {
     text: &'t str,
-    at: usize,
+    position: usize,
     /// The word last taken, which errors point to.
     last: Span,
-    /// Whether the end of a line is a space like any other.
-    free_form: bool,
+    /// How far one command goes.
+    command_reach: Reach,
     /// The first number in any data that had more bits than its type.
-    wrapped: Option<Span>,
+    first_truncated: Option<Span>,
 }
 
 impl<'t> Lexer<'t> {
@@ -26,16 +38,17 @@ impl<'t> Lexer<'t> {
     pub fn new(text: &'t str) -> Self {
         Self {
             text,
-            at: 0,
+            position: 0,
             last: 0..0,
-            free_form: false,
-            wrapped: None,
+            command_reach: Reach::EndOfLine,
+            first_truncated: None,
         }
     }
 
+    /// For a format in which the end of a line is a space like any other.
     pub fn free_form(text: &'t str) -> Self {
         Self {
-            free_form: true,
+            command_reach: Reach::EndOfText,
             ..Self::new(text)
         }
     }
@@ -54,64 +67,78 @@ impl<'t> Lexer<'t> {
         start.start..self.last.end
     }
 
-    /// What is left of this line, with its line feed.
-    fn line(&self) -> &'t str {
-        self.text[self.at..]
-            .split_inclusive('\n')
-            .next()
-            .unwrap_or_default()
+    fn rest(&self) -> &'t str {
+        &self.text[self.position..]
     }
 
-    fn take(&mut self, cross_lines: bool) -> Option<&'t str> {
-        let is_joint = |rest: &str| {
-            let after = rest
-                .strip_prefix('\\')
-                .map(|after| after.trim_start_matches([' ', '\t', '\r']));
-            after.is_some_and(|after| after.is_empty() || after.starts_with('\n'))
-        };
-        let rest = loop {
-            let rest = &self.text[self.at..];
-            self.at += match rest.chars().next()? {
-                '\n' if !cross_lines => return None,
-                '#' => self.line().trim_end_matches('\n').len(),
-                '\\' if is_joint(rest) => self.line().len(),
+    /// What is left of this line, with its line feed.
+    fn rest_of_line(&self) -> &'t str {
+        self.rest().split_inclusive('\n').next().unwrap_or_default()
+    }
+
+    /// Passes over spaces and comments, and returns whether a word follows.
+    fn skip_to_word(&mut self, reach: Reach) -> bool {
+        while let Some(next) = self.rest().chars().next() {
+            self.position += match next {
+                '\n' if reach == Reach::EndOfLine => return false,
+                '#' => self.rest_of_line().trim_end_matches('\n').len(),
+                '\\' if continues_line(self.rest()) => self.rest_of_line().len(),
                 space if space.is_whitespace() => space.len_utf8(),
-                _ => break rest,
+                _ => return true,
             };
-        };
-        let quoted = rest
-            .strip_prefix('"')
-            .and_then(|_| self.line()[1..].split_once('"'))
-            .map(|(inner, _)| inner);
-        let length = quoted.map(|inner| inner.len() + 2).unwrap_or_else(|| {
-            let mut ends = rest
+        }
+        false
+    }
+
+    fn take(&mut self, reach: Reach) -> Option<&'t str> {
+        if !self.skip_to_word(reach) {
+            return None;
+        }
+        let rest = self.rest();
+        let start = self.position;
+        let word = if rest.starts_with('"')
+            && let Some((quoted, _)) = self.rest_of_line()[1..].split_once('"')
+        {
+            self.position += quoted.len() + 2;
+            quoted
+        } else {
+            let ends_word = |&(index, next): &(usize, char)| {
+                next.is_whitespace() || next == '#' || continues_line(&rest[index..])
+            };
+            let length = rest
                 .char_indices()
-                .filter(|&(at, c)| c.is_whitespace() || c == '#' || is_joint(&rest[at..]));
-            ends.next().map_or(rest.len(), |(at, _)| at)
-        });
-        self.last = self.at..self.at + length;
-        self.at += length;
-        Some(quoted.unwrap_or(&rest[..length]))
+                .find(ends_word)
+                .map_or(rest.len(), |(index, _)| index);
+            self.position += length;
+            &rest[..length]
+        };
+        self.last = start..self.position;
+        Some(word)
     }
 
     /// The next word of this command.
     pub fn word(&mut self) -> Option<&'t str> {
-        self.take(self.free_form)
+        self.take(self.command_reach)
     }
 
     /// The next word, on this line or a later one.
     pub fn next_word(&mut self) -> Option<&'t str> {
-        self.take(true)
+        self.take(Reach::EndOfText)
     }
 
     /// Goes on to the line that has the next word.
     pub fn skip_blank_lines(&mut self) {
-        let mut ahead = self.clone();
-        self.at = ahead.next_word().map_or(self.at, |_| ahead.last.start);
+        self.skip_to_word(Reach::EndOfText);
     }
 
+    /// The next word of this command, which is not taken.
     pub fn peek(&self) -> Option<&'t str> {
         self.clone().word()
+    }
+
+    /// Whether this command has another word.
+    pub fn has_more(&self) -> bool {
+        self.peek().is_some()
     }
 
     /// Takes the next word of this command if it is `keyword`.
@@ -119,15 +146,13 @@ impl<'t> Lexer<'t> {
         self.peek() == Some(keyword) && self.word().is_some()
     }
 
-    /// The next word of this command, as `read` understands it. `what` names it for the error.
-    pub fn read<T>(&mut self, what: &str, read: impl FnOnce(&'t str) -> Option<T>) -> Result<T> {
-        match self.word() {
-            Some(word) => read(word).ok_or_else(|| self.unexpected(what)),
-            None => Err(self.error(format!(
-                "expected {what} after `{}`",
-                self.text(self.last())
-            ))),
-        }
+    /// The next word of this command, as `parse` understands it.
+    pub fn read<T>(&mut self, what: &str, parse: impl FnOnce(&'t str) -> Option<T>) -> Result<T> {
+        let Some(word) = self.word() else {
+            let previous = self.text(self.last());
+            return Err(self.error(format!("expected {what} after `{previous}`")));
+        };
+        parse(word).ok_or_else(|| self.unexpected(what))
     }
 
     pub fn name(&mut self, what: &str) -> Result<&'t str> {
@@ -135,12 +160,19 @@ impl<'t> Lexer<'t> {
     }
 
     pub fn keyword(&mut self, keyword: &str) -> Result<()> {
-        self.one_of(&[(keyword, ())])
+        self.keyword_among(&[keyword]).map(drop)
+    }
+
+    /// Takes one of `keywords`.
+    pub fn keyword_among(&mut self, keywords: &[&str]) -> Result<&'t str> {
+        self.read(&alternatives(keywords), |word| {
+            keywords.contains(&word).then_some(word)
+        })
     }
 
     /// What the next word stands for in `choices`.
     pub fn one_of<T: Copy>(&mut self, choices: &[(&str, T)]) -> Result<T> {
-        let what = alternatives(&Vec::from_iter(choices.iter().map(|choice| choice.0)));
+        let what = alternatives(choices.iter().map(|(name, _)| name));
         self.read(&what, |word| lookup(choices, word))
     }
 
@@ -154,6 +186,11 @@ impl<'t> Lexer<'t> {
         self.read(what, |word| number(word).filter(|&count| count > 0))
     }
 
+    /// A number that may be negative.
+    pub fn signed(&mut self, what: &str) -> Result<i32> {
+        self.read(what, |word| Value::parse(word)?.to_int()?.try_into().ok())
+    }
+
     /// A finite number.
     pub fn float(&mut self, what: &str) -> Result<f32> {
         self.read(what, float)
@@ -161,23 +198,24 @@ impl<'t> Lexer<'t> {
 
     pub fn floats<const N: usize>(&mut self, what: &str) -> Result<[f32; N]> {
         let mut floats = [0.0; N];
-        floats
-            .iter_mut()
-            .try_for_each(|place| self.float(what).map(|float| *place = float))?;
+        for float in &mut floats {
+            *float = self.float(what)?;
+        }
         Ok(floats)
     }
 
     pub fn picture_size(&mut self) -> Result<[u32; 2]> {
         let length = |word| number(word).filter(|length| (1..=MAX_EXTENT).contains(length));
-        let mut read = |what| self.read(&format!("a {what} from 1 to {MAX_EXTENT}"), length);
+        let mut read = |axis| self.read(&format!("a {axis} from 1 to {MAX_EXTENT}"), length);
         Ok([read("width")?, read("height")?])
     }
 
     /// The number after `keyword`, if that comes next.
     pub fn option(&mut self, keyword: &str) -> Result<Option<u32>> {
-        self.eat(keyword)
-            .then(|| self.number("a number"))
-            .transpose()
+        if !self.eat(keyword) {
+            return Ok(None);
+        }
+        self.number("a number").map(Some)
     }
 
     pub fn groups(&mut self) -> Result<[u32; 3]> {
@@ -195,15 +233,16 @@ impl<'t> Lexer<'t> {
     pub fn values(&mut self, element: &Element) -> Result<Vec<Value>> {
         let mut values = Vec::new();
         for field in element.fields.iter().cycle() {
-            if !values.is_empty() && self.peek().is_none() {
+            values.push(self.value(field.scalar)?);
+            if !self.has_more() {
                 break;
             }
-            values.push(self.value(field.scalar)?);
         }
         Ok(values)
     }
 
-    /// The bits of the fields of `element` in turn, on any number of lines, up to `end` or the end of the text.
+    /// The bits of the fields of `element` in turn, on any number of lines. They go up to the word
+    /// `end`, or with none to the end of the text.
     pub fn data(&mut self, element: &Element, end: Option<&str>) -> Result<Vec<u64>> {
         let opening = self.last();
         let mut values = Vec::new();
@@ -213,69 +252,56 @@ impl<'t> Lexer<'t> {
                 break;
             }
             let word = word.ok_or_else(|| self.unclosed(&opening, "END"))?;
-            let value = literal(scalar, word).or_else(|| {
-                self.wrapped.get_or_insert(self.last.clone());
-                Value::parse(word)?.to_int().map(Value::Int)
-            });
-            values.push(element::cast(
-                scalar,
-                value.ok_or_else(|| self.unexpected(&format!("a value of type {scalar}")))?,
-            ));
+            let value = literal(scalar, word).or_else(|| self.truncated_integer(word));
+            let value =
+                value.ok_or_else(|| self.unexpected(&format!("a value of type {scalar}")))?;
+            values.push(element::cast(scalar, value));
         }
         Ok(values)
     }
 
-    /// Warns of the first number in the data so far that has been cut to its type, as Amber cuts it.
-    pub fn warning(&self) -> Option<Diagnostic> {
-        let span = self.wrapped.clone()?;
-        let message = format!(
-            "`{}` does not fit its type, and only its low bits are kept",
-            self.text(span.clone())
-        );
-        Some(
-            Diagnostic::warning("invalid-script", message)
-                .at(Location::span(self.text.as_bytes(), span)),
-        )
+    /// The word last taken, as an integer that is too large for its type. Amber keeps its low bits.
+    fn truncated_integer(&mut self, word: &str) -> Option<Value> {
+        let value = Value::parse(word)?.to_int()?;
+        self.first_truncated.get_or_insert(self.last.clone());
+        Some(Value::Int(value))
+    }
+
+    /// Where the first number is, in the data so far, that was too large for its type.
+    pub fn first_truncated(&self) -> Option<Location> {
+        self.first_truncated.clone().map(|span| self.locate(span))
+    }
+
+    /// Warns of the [first such number](Self::first_truncated).
+    pub fn truncation_warning(&self) -> Option<Diagnostic> {
+        let number = self.text(self.first_truncated.clone()?);
+        let message = format!("`{number}` does not fit its type, and only its low bits are kept");
+        Some(Diagnostic::warning("invalid-script", message).at(self.first_truncated()?))
     }
 
     /// One to four tolerances, each a number or a percentage. Commas may part them.
     pub fn tolerances(&mut self) -> Result<Vec<Tolerance>> {
-        let tolerance = |text: &str| {
-            let amount = text
-                .strip_suffix('%')
-                .unwrap_or(text)
-                .parse()
-                .ok()
-                .filter(|&amount| amount >= 0.0)?;
-            Some(if text.ends_with('%') {
-                Tolerance::Percent(amount)
-            } else {
-                Tolerance::Absolute(amount)
-            })
-        };
         let list = |word: &str| {
-            word.split(',')
-                .filter(|part| !part.is_empty())
-                .map(tolerance)
-                .collect()
+            let parts = word.split(',').filter(|part| !part.is_empty());
+            parts.map(tolerance).collect::<Option<Vec<_>>>()
         };
-        let mut tolerances: Vec<_> = self.read("a tolerance", list)?;
+        let mut tolerances = self.read("a tolerance", list)?;
         while let Some(more) = self.peek().and_then(list) {
             self.word();
             tolerances.extend(more);
         }
-        if !(1..=4).contains(&tolerances.len()) {
-            return Err(self.error(format!(
-                "expected one to four tolerances, found {}",
-                tolerances.len()
-            )));
+        let count = tolerances.len();
+        if !(1..=4).contains(&count) {
+            return Err(self.error(format!("expected one to four tolerances, found {count}")));
         }
         Ok(tolerances)
     }
 
     pub fn end_of_command(&mut self) -> Result<()> {
-        self.word()
-            .map_or(Ok(()), |_| Err(self.unexpected("the end of the line")))
+        match self.word() {
+            Some(_) => Err(self.unexpected("the end of the line")),
+            None => Ok(()),
+        }
     }
 
     /// Takes the rest of this line, and returns it from the word last taken, without a comment.
@@ -288,39 +314,40 @@ impl<'t> Lexer<'t> {
 
     /// Takes the lines after this one as they are, up to one that `is_end` or the end of the text.
     pub fn raw_lines(&mut self, is_end: impl Fn(&str) -> bool) -> Span {
-        self.at += self.line().len();
-        let start = self.at;
-        while self.at < self.text.len() && !is_end(self.line()) {
-            self.at += self.line().len();
+        self.position += self.rest_of_line().len();
+        let start = self.position;
+        while self.position < self.text.len() && !is_end(self.rest_of_line()) {
+            self.position += self.rest_of_line().len();
         }
-        start..self.at
+        start..self.position
     }
 
     /// A module written as hexadecimal bytes or words.
     pub fn hex_module(&self, span: Span) -> Result<Vec<u8>> {
         let mut lexer = Self {
-            at: span.start,
+            position: span.start,
             ..Self::new(&self.text[..span.end])
         };
         let mut bytes = Vec::new();
-        let mut size = None;
+        let mut number_size = None;
         while let Some(word) = lexer.next_word() {
-            let value =
-                u32::from_str_radix(word.trim_start_matches("0x").trim_end_matches(','), 16).ok();
-            // The magic number comes first, and shows which of the two is meant.
-            let size = *size.get_or_insert(if value > Some(0xff) { 4 } else { 1 });
-            let value = value.filter(|&value| size == 4 || value <= 0xff);
-            bytes.extend(
-                &value
-                    .ok_or_else(|| lexer.unexpected("a hexadecimal byte"))?
-                    .to_le_bytes()[..size],
-            );
+            let digits = word.trim_start_matches("0x").trim_end_matches(',');
+            let number = u32::from_str_radix(digits, 16).ok();
+            // The magic number comes first, and shows whether each number is a byte or a word.
+            let size = *number_size.get_or_insert(if number > Some(0xff) { 4 } else { 1 });
+            let number = number.filter(|&number| size == 4 || number <= 0xff);
+            let number = number.ok_or_else(|| lexer.unexpected("a hexadecimal byte"))?;
+            bytes.extend(&number.to_le_bytes()[..size]);
         }
         Ok(bytes)
     }
 
+    fn locate(&self, span: Span) -> Location {
+        Location::span(self.text.as_bytes(), span)
+    }
+
     pub fn error_at(&self, span: Span, message: impl Into<String>) -> Diagnostic {
-        Diagnostic::error("invalid-script", message).at(Location::span(self.text.as_bytes(), span))
+        invalid_script(message).at(self.locate(span))
     }
 
     /// An error at the word last taken.
@@ -329,65 +356,81 @@ impl<'t> Lexer<'t> {
     }
 
     pub fn unexpected(&self, what: &str) -> Diagnostic {
-        self.error(format!(
-            "expected {what}, found `{}`",
-            self.text(self.last())
-        ))
+        let found = self.text(self.last());
+        self.error(format!("expected {what}, found `{found}`"))
     }
 
     pub fn unclosed(&self, opening: &Span, end: &str) -> Diagnostic {
-        self.error_at(
-            opening.clone(),
-            format!("this `{}` has no `{end}`", self.text(opening.clone())),
-        )
+        let keyword = self.text(opening.clone());
+        self.error_at(opening.clone(), format!("this `{keyword}` has no `{end}`"))
     }
 
     /// Refuses the next word if it `belongs` to `feature`.
     pub fn refuse(&mut self, feature: &str, belongs: impl FnOnce(&str) -> bool) -> Result<()> {
-        if self.peek().is_some_and(belongs) && self.word().is_some() {
-            Err(self.unsupported(feature))
-        } else {
-            Ok(())
+        if self.peek().is_some_and(belongs) {
+            self.word();
+            return Err(self.unsupported(feature));
         }
+        Ok(())
     }
 
     /// Refuses the word last taken, which belongs to `feature`.
     pub fn unsupported(&self, feature: &str) -> Diagnostic {
-        let message = format!(
-            "`{}` needs {feature}, which spirula does not run",
-            self.text(self.last())
-        );
-        Diagnostic::unsupported(message).at(Location::span(self.text.as_bytes(), self.last()))
+        let word = self.text(self.last());
+        let message = format!("`{word}` needs {feature}, which spirula does not run");
+        Diagnostic::unsupported(message).at(self.locate(self.last()))
     }
 }
 
-pub(crate) fn lookup<T: Copy>(table: &[(&str, T)], word: &str) -> Option<T> {
-    table
-        .iter()
-        .find(|(name, _)| *name == word)
-        .map(|&(_, value)| value)
+/// Whether `text` starts with a backslash that is the last thing on its line.
+fn continues_line(text: &str) -> bool {
+    let Some(after) = text.strip_prefix('\\') else {
+        return false;
+    };
+    let after = after.trim_start_matches([' ', '\t', '\r']);
+    after.is_empty() || after.starts_with('\n')
 }
 
-/// `` `a`, `b` or `c` ``.
-pub(crate) fn alternatives(names: &[impl AsRef<str>]) -> String {
-    let names = Vec::from_iter(names.iter().map(|name| format!("`{}`", name.as_ref())));
+pub(crate) fn lookup<T: Copy>(table: &[(&str, T)], word: &str) -> Option<T> {
+    let (_, value) = table.iter().find(|(name, _)| *name == word)?;
+    Some(*value)
+}
+
+/// Lists names for a message: `` `a`, `b` or `c` ``.
+pub(crate) fn alternatives(names: impl IntoIterator<Item = impl Display>) -> String {
+    let names: Vec<String> = names.into_iter().map(|name| format!("`{name}`")).collect();
     match names.split_last() {
-        Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
+        Some((last, others)) if !others.is_empty() => format!("{} or {last}", others.join(", ")),
         _ => names.concat(),
     }
 }
 
+/// A finite number.
 pub(crate) fn float(word: &str) -> Option<f32> {
-    Some(Value::parse(word)?.to_f64() as f32).filter(|float| float.is_finite())
+    let float = Value::parse(word)?.to_f64() as f32;
+    float.is_finite().then_some(float)
 }
 
-/// A number from 0 to 255.
+/// A number from 0 to 255, which need not be whole.
 pub(crate) fn byte(word: &str) -> Option<f64> {
-    Some(Value::parse(word)?.to_f64()).filter(|value| (0.0..=255.0).contains(value))
+    let value = Value::parse(word)?.to_f64();
+    (0.0..=255.0).contains(&value).then_some(value)
 }
 
 pub(crate) fn number(word: &str) -> Option<u32> {
     Value::parse(word)?.to_int()?.try_into().ok()
+}
+
+/// A number that is not negative, as a tolerance or a limit is.
+pub(crate) fn magnitude(word: &str) -> Option<f64> {
+    word.parse().ok().filter(|&amount| amount >= 0.0)
+}
+
+fn tolerance(text: &str) -> Option<Tolerance> {
+    match text.strip_suffix('%') {
+        Some(percent) => magnitude(percent).map(Tolerance::Percent),
+        None => magnitude(text).map(Tolerance::Absolute),
+    }
 }
 
 /// Scripts write an integer's bits as a signed or an unsigned number, whichever its type is.
@@ -396,9 +439,9 @@ fn literal(scalar: Scalar, word: &str) -> Option<Value> {
     if scalar.kind() == ScalarKind::Float {
         return Some(Value::Float(value.to_f64()));
     }
+    let integer = value.to_int()?;
     let limit = 1 << scalar.bits();
-    value
-        .to_int()
-        .filter(|value| (-limit / 2..limit).contains(value))
-        .map(Value::Int)
+    (-limit / 2..limit)
+        .contains(&integer)
+        .then_some(Value::Int(integer))
 }

@@ -1,4 +1,7 @@
-//! Test scripts for shaders: AmberScript, VkScript and Talvos command files, each parsed to one command list and run.
+//! Test scripts for shaders: AmberScript, VkScript and Talvos command files.
+//!
+//! Each format is parsed to one list of statements, a `Program`. Running that records the device's
+//! commands and executes them a statement at a time, with the expectations judged in between.
 //!
 //! ```
 //! use spirula_script::{Options, Script};
@@ -11,29 +14,23 @@
 //! ```
 
 mod amber;
-mod command;
-mod draw;
-mod dump;
 mod element;
-mod execute;
 mod expect;
 mod lexer;
-mod memory;
-mod pictures;
-mod shader;
+mod program;
+mod run;
 mod state;
 mod talvos;
 mod vkscript;
 
 use std::path::{Path, PathBuf};
 
-use spirula_binary::{Location, Result};
+use spirula_binary::{Diagnostic, Location, Result};
 use spirula_data::file;
 
-pub use execute::{Host, Options};
-pub use pictures::Mismatch;
-
-use command::{Program, Span};
+pub use self::expect::Mismatch;
+use self::program::{Program, Span};
+pub use self::run::{Host, Options};
 
 /// A script that has been parsed.
 #[derive(Debug)]
@@ -46,26 +43,28 @@ pub struct Script {
 impl Script {
     /// Whether `path` has the extension of one of the formats.
     pub fn has_extension(path: &Path) -> bool {
-        ["amber", "vkscript", "tcf"].contains(&&*file::extension(path))
+        ["amber", "vkscript", "tcf"].contains(&file::extension(path).as_str())
     }
 
-    /// Parses the contents of the file at `path`, whose folder is where the files that it names are looked for.
+    /// Parses the contents of the file at `path`. The files that it names are looked for in the
+    /// same folder.
     ///
-    /// It is an AmberScript if it starts with `#!amber`, a Talvos file if its name ends in `.tcf`, and otherwise a
-    /// VkScript.
+    /// It is an AmberScript if it starts with `#!amber`, a Talvos file if its name ends in `.tcf`,
+    /// and otherwise a VkScript.
     pub fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
         // A lone carriage return ends a line too, or the first comment would swallow the script.
         let text = file::text(bytes).replace("\r\n", "\n").replace('\r', "\n");
-        let parse = match file::extension(path).as_str() {
-            _ if text.trim_start().starts_with("#!amber") => amber::parse,
-            "tcf" => talvos::parse,
-            _ => vkscript::parse,
+        let parsed = if text.trim_start().starts_with("#!amber") {
+            amber::parse(&text)
+        } else if file::extension(path) == "tcf" {
+            talvos::parse(&text)
+        } else {
+            vkscript::parse(&text)
         };
-        let program = parse(&text).map_err(|error| file::name(error, path))?;
         Ok(Self {
+            program: parsed.map_err(|error| file::name(error, path))?,
             path: path.into(),
             text,
-            program,
         })
     }
 
@@ -74,6 +73,12 @@ impl Script {
     }
 
     fn locate(&self, span: &Span) -> Location {
-        Location::span(self.text.as_bytes(), span.clone()).in_file(self.path.display().to_string())
+        let location = Location::span(self.text.as_bytes(), span.clone());
+        location.in_file(self.path.display().to_string())
     }
+}
+
+/// The error for a script that is at fault.
+fn invalid_script(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error("invalid-script", message)
 }

@@ -1,4 +1,9 @@
-//! A pipeline's fixed-function state, and its settings by Vulkan's names. AmberScript's blocks are other names for them.
+//! A pipeline's fixed-function state, and its settings by Vulkan's names.
+//!
+//! VkScript uses those names directly. AmberScript's blocks are other names for the same settings.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
 
 use spirula_binary::Result;
 use spirula_device::Draw;
@@ -13,10 +18,13 @@ use crate::lexer::{self, Lexer};
 /// What spirula does not run of a graphics pipeline.
 pub(crate) const OTHER_STAGES: &str = "a geometry or tessellation stage";
 
-const ADVANCED_BLENDS: &str = "zero src dst src_over dst_over src_in dst_in src_out dst_out src_atop dst_atop xor \
-    multiply screen overlay darken lighten color_dodge color_burn hard_light soft_light difference exclusion invert \
-    invert_rgb linear_dodge linear_burn vivid_light linear_light pin_light hard_mix hsl_hue hsl_saturation hsl_color \
-    hsl_luminosity plus plus_clamped plus_clamped_alpha plus_darker minus minus_clamped contrast invert_org red green blue";
+/// Amber's names for the operations of `VK_EXT_blend_operation_advanced`.
+const ADVANCED_BLENDS: &str = "zero src dst src_over dst_over src_in dst_in src_out dst_out \
+    src_atop dst_atop xor multiply screen overlay darken lighten color_dodge color_burn hard_light \
+    soft_light difference exclusion invert invert_rgb linear_dodge linear_burn vivid_light \
+    linear_light pin_light hard_mix hsl_hue hsl_saturation hsl_color hsl_luminosity plus \
+    plus_clamped plus_clamped_alpha plus_darker minus minus_clamped contrast invert_org red green \
+    blue";
 
 /// Names that scripts have for Vulkan's.
 const ALIASES: &[(&str, &str)] = &[
@@ -35,7 +43,7 @@ const ALIASES: &[(&str, &str)] = &[
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Switched<T> {
     pub is_on: bool,
-    pub value: T,
+    value: T,
 }
 
 impl<T> Switched<T> {
@@ -51,84 +59,142 @@ impl<T> Switched<T> {
     }
 }
 
-/// The defaults are Amber's.
+/// How colours get into an attachment.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BlendState {
+    /// The equations for red, green and blue, and for alpha.
+    pub equations: Switched<[Equation; 2]>,
+    write_mask: u8,
+}
+
+impl BlendState {
+    /// Reads the value of the setting `name`, and returns whether there is one of that name.
+    fn set(&mut self, name: &str, words: &mut Lexer<'_>) -> Result<bool> {
+        let [color, alpha] = &mut self.equations.value;
+        let factor = |words: &mut Lexer<'_>| choice(words, "VK_BLEND_FACTOR_");
+        match name {
+            "blendEnable" => self.equations.is_on = switch(words)?,
+            "srcColorBlendFactor" => color.source = factor(words)?,
+            "dstColorBlendFactor" => color.destination = factor(words)?,
+            "srcAlphaBlendFactor" => alpha.source = factor(words)?,
+            "dstAlphaBlendFactor" => alpha.destination = factor(words)?,
+            "colorBlendOp" => color.op = blend_op(words)?,
+            "alphaBlendOp" => alpha.op = blend_op(words)?,
+            "colorWriteMask" => {
+                self.write_mask = mask(
+                    words,
+                    "`VK_COLOR_COMPONENT_R_BIT` or the like",
+                    component_bits,
+                )?;
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+}
+
 #[derive(Clone, Debug)]
-pub(crate) struct Fixed {
-    /// The whole picture, if none.
+pub(crate) struct FixedState {
+    /// With none, it is the whole framebuffer, as is the scissor.
     pub viewport: Option<Viewport>,
-    pub restart: bool,
+    pub scissor: Option<[Range<u32>; 2]>,
     pub bias: Switched<DepthBias>,
-    pub blend: Switched<[Equation; 2]>,
+    pub blend: BlendState,
+    /// The attachments that are blended in their own way, by location.
+    own_blends: BTreeMap<u32, BlendState>,
+    /// With none, the attachments decide.
+    samples: Option<u32>,
+    primitive_restart: bool,
     /// Its topology, viewport, scissor, bias and samples are not used.
     rasterization: Rasterization,
-    /// Only its flags are used.
+    /// Its tests and its logic operation are not used.
     operations: Operations,
     values: Values,
     depth: Switched<DepthTest>,
     stencil: Switched<[StencilTest; 2]>,
     logic: Switched<LogicOp>,
-    write_mask: u8,
 }
 
-impl Default for Fixed {
+impl Default for FixedState {
+    /// These are Amber's defaults.
     fn default() -> Self {
-        let stencil = [StencilValues {
-            reference: 0,
-            compare_mask: 0xff,
-            write_mask: 0xff,
-        }; 2];
         let replace = Equation {
             source: BlendFactor::One,
             destination: BlendFactor::Zero,
             op: BlendOp::Add,
         };
+        let depth_test = DepthTest {
+            compare: CompareOp::Less,
+            write: false,
+        };
+        let stencil_test = StencilTest {
+            compare: CompareOp::Always,
+            ..StencilTest::default()
+        };
+        let stencil_values = StencilValues {
+            reference: 0,
+            compare_mask: 0xff,
+            write_mask: 0xff,
+        };
         Self {
             viewport: None,
-            restart: false,
+            scissor: None,
             bias: Switched::default(),
-            blend: Switched::off([replace; 2]),
+            blend: BlendState {
+                equations: Switched::off([replace; 2]),
+                write_mask: 0xf,
+            },
+            own_blends: BTreeMap::new(),
+            samples: None,
+            primitive_restart: false,
             rasterization: Rasterization::new([0; 2]),
             operations: Operations::default(),
             values: Values {
-                stencil,
+                stencil: [stencil_values; 2],
                 ..Values::default()
             },
-            depth: Switched::off(DepthTest {
-                compare: CompareOp::Less,
-                write: false,
-            }),
-            stencil: Switched::off(
-                [StencilTest {
-                    compare: CompareOp::Always,
-                    ..StencilTest::default()
-                }; 2],
-            ),
+            depth: Switched::off(depth_test),
+            stencil: Switched::off([stencil_test; 2]),
             logic: Switched::default(),
-            write_mask: 0xf,
         }
     }
 }
 
-impl Fixed {
-    /// Reads the value of the setting `name`, if there is one of that name.
+impl FixedState {
+    /// Reads the value of the setting `name`, and returns whether there is one of that name.
+    ///
+    /// A stencil setting starts with its face, as in `front.passOp`. A blend setting may start with
+    /// an attachment, as in `color1.blendEnable`.
     pub fn set(&mut self, name: &str, words: &mut Lexer<'_>) -> Result<bool> {
+        match name.split_once('.') {
+            None => self.set_unqualified(name, words),
+            Some(("front", name)) => self.set_stencil(0, name, words),
+            Some(("back", name)) => self.set_stencil(1, name, words),
+            Some((attachment, name)) => {
+                let Some(location) = attachment.strip_prefix("color").and_then(lexer::number)
+                else {
+                    return Ok(false);
+                };
+                self.own_blends
+                    .entry(location)
+                    .or_insert(self.blend)
+                    .set(name, words)
+            }
+        }
+    }
+
+    fn set_unqualified(&mut self, name: &str, words: &mut Lexer<'_>) -> Result<bool> {
         let raster = &mut self.rasterization;
-        let [color, alpha] = &mut self.blend.value;
-        let factor = |words: &mut Lexer<'_>| choice(words, "VK_BLEND_FACTOR_");
         match name {
-            "primitiveRestartEnable" => self.restart = switch(words)?,
+            "primitiveRestartEnable" => self.primitive_restart = switch(words)?,
             // Each draw names its own.
             "topology" => drop(topology(words)?),
             "rasterizerDiscardEnable" => raster.discard = switch(words)?,
             "polygonMode" => raster.polygon_mode = choice(words, "VK_POLYGON_MODE_")?,
             "frontFace" => raster.front_face = choice(words, "VK_FRONT_FACE_")?,
-            "cullMode" => {
-                let bits = mask(words, "`VK_CULL_MODE_BACK_BIT` or the like", |word| {
-                    named::<CullMode>(word, "VK_CULL_MODE_").map(|mode| mode as u8)
-                })?;
-                raster.cull_mode = CullMode::ALL[usize::from(bits)];
-            }
+            "cullMode" => raster.cull_mode = cull_mode(words)?,
             "lineWidth" => raster.line_width = words.float("a width")?,
+            "rasterizationSamples" => self.samples = Some(words.count("a number above 0")?),
             "sampleMask" => raster.sample_mask = words.number("a bit for each sample")?,
             "sampleShadingEnable" => self.operations.sample_shading = switch(words)?,
             "alphaToCoverageEnable" => self.operations.alpha_to_coverage = switch(words)?,
@@ -147,40 +213,14 @@ impl Fixed {
             "stencilTestEnable" => self.stencil.is_on = switch(words)?,
             "logicOpEnable" => self.logic.is_on = switch(words)?,
             "logicOp" => self.logic.value = choice(words, "VK_LOGIC_OP_")?,
-            "blendEnable" => self.blend.is_on = switch(words)?,
-            "srcColorBlendFactor" => color.source = factor(words)?,
-            "dstColorBlendFactor" => color.destination = factor(words)?,
-            "srcAlphaBlendFactor" => alpha.source = factor(words)?,
-            "dstAlphaBlendFactor" => alpha.destination = factor(words)?,
-            "colorBlendOp" => color.op = blend_op(words)?,
-            "alphaBlendOp" => alpha.op = blend_op(words)?,
             "blendConstants" => self.values.blend_constants = words.floats("four channels")?,
-            "colorWriteMask" => {
-                self.write_mask = mask(words, "`VK_COLOR_COMPONENT_R_BIT` or the like", |word| {
-                    let letter = word
-                        .strip_prefix("VK_COLOR_COMPONENT_")
-                        .and_then(|it| it.strip_suffix("_BIT"));
-                    let bit = letter.and_then(|it| {
-                        lexer::lookup(&[("R", 1), ("G", 2), ("B", 4), ("A", 8)], it)
-                    });
-                    bit.or(lexer::number(word)
-                        .filter(|&bits| bits < 16)
-                        .map(|bits| bits as u8))
-                })?;
-            }
-            _ => {
-                return name
-                    .split_once('.')
-                    .map_or(Ok(false), |(face, name)| self.set_face(face, name, words));
-            }
+            _ => return self.blend.set(name, words),
         }
         Ok(true)
     }
 
-    fn set_face(&mut self, face: &str, name: &str, words: &mut Lexer<'_>) -> Result<bool> {
-        let Some(face) = lexer::lookup(&[("front", 0), ("back", 1)], face) else {
-            return Ok(false);
-        };
+    /// `face` is 0 for the front, and 1 for the back.
+    fn set_stencil(&mut self, face: usize, name: &str, words: &mut Lexer<'_>) -> Result<bool> {
         let test = &mut self.stencil.value[face];
         let values = &mut self.values.stencil[face];
         let op = |words: &mut Lexer<'_>| choice(words, "VK_STENCIL_OP_");
@@ -208,74 +248,59 @@ impl Fixed {
         self.depth.is_on || self.stencil.is_on || self.operations.depth_bounds
     }
 
-    /// Gives its state to a new draw, which has its colour attachments.
+    /// Gives its state to a draw that has its attachments, its topology and its indices.
     pub fn apply(&self, draw: &mut Draw<'_>) {
-        let Rasterization {
-            topology,
-            viewport,
-            ref scissor,
-            samples,
-            ..
-        } = draw.rasterization;
-        let viewport = self.viewport.unwrap_or(viewport);
-        let depth_bias = self.bias.get().unwrap_or_default();
-        let scissor = scissor.clone();
-        let own = self.rasterization.clone();
+        let given = &draw.rasterization;
         draw.rasterization = Rasterization {
-            topology,
-            viewport,
-            scissor,
-            depth_bias,
-            samples,
-            ..own
+            topology: given.topology,
+            viewport: self.viewport.unwrap_or(given.viewport),
+            scissor: self.scissor.as_ref().unwrap_or(&given.scissor).clone(),
+            depth_bias: self.bias.get().unwrap_or_default(),
+            samples: self.samples.unwrap_or(given.samples),
+            ..self.rasterization.clone()
         };
-        let depth = self.depth.get();
-        let stencil = self.stencil.get();
-        let logic_op = self.logic.get();
-        (draw.operations, draw.values) = (
-            Operations {
-                depth,
-                stencil,
-                logic_op,
-                ..self.operations
-            },
-            self.values,
-        );
-        for (_, blend) in draw.colors.iter_mut().flatten() {
-            *blend = Blend {
-                equations: self.blend.get(),
-                write_mask: self.write_mask,
-            };
+        draw.operations = Operations {
+            depth: self.depth.get(),
+            stencil: self.stencil.get(),
+            logic_op: self.logic.get(),
+            ..self.operations
+        };
+        draw.values = self.values;
+        if let Some(indices) = &mut draw.indices {
+            indices.restart = self.primitive_restart;
+        }
+        for (location, color) in (0..).zip(&mut draw.colors) {
+            if let Some((_, blend)) = color {
+                let state = self.own_blends.get(&location).unwrap_or(&self.blend);
+                *blend = Blend {
+                    equations: state.equations.get(),
+                    write_mask: state.write_mask,
+                };
+            }
         }
     }
 }
 
 /// A value of one of Vulkan's enumerations, with or without its `prefix`.
-fn named<T: Choice>(word: &str, prefix: &str) -> Option<T> {
+fn enumerant<T: Choice>(word: &str, prefix: &str) -> Option<T> {
     let word = lexer::lookup(ALIASES, word).unwrap_or(word);
-    T::from_name(
-        word.strip_prefix(prefix)
-            .unwrap_or(word)
-            .trim_end_matches("_BIT"),
-    )
+    let name = word.strip_prefix(prefix).unwrap_or(word);
+    T::from_name(name.trim_end_matches("_BIT"))
 }
 
+/// Reads a value of one of Vulkan's enumerations, with or without its `prefix`.
 pub(crate) fn choice<T: Choice>(words: &mut Lexer<'_>, prefix: &str) -> Result<T> {
-    let names = Vec::from_iter(T::ALL.iter().map(|choice| choice.name().replace('-', "_")));
-    words.read(&lexer::alternatives(&names), |word| named(word, prefix))
+    let names = T::ALL.iter().map(|choice| choice.name().replace('-', "_"));
+    words.read(&lexer::alternatives(names), |word| enumerant(word, prefix))
 }
 
 pub(crate) fn switch(words: &mut Lexer<'_>) -> Result<bool> {
-    const SWITCHES: &[(&str, bool)] = &[
-        ("on", true),
-        ("true", true),
-        ("1", true),
-        ("off", false),
-        ("false", false),
-        ("0", false),
-    ];
     words.read("`on`, `off`, `true` or `false`", |word| {
-        lexer::lookup(SWITCHES, &word.to_lowercase())
+        match word.to_lowercase().as_str() {
+            "on" | "true" | "1" => Some(true),
+            "off" | "false" | "0" => Some(false),
+            _ => None,
+        }
     })
 }
 
@@ -293,16 +318,35 @@ fn blend_op(words: &mut Lexer<'_>) -> Result<BlendOp> {
     choice(words, "VK_BLEND_OP_")
 }
 
-/// Bits that `|` joins, to the end of the command.
-fn mask(words: &mut Lexer<'_>, what: &str, bit: impl Fn(&str) -> Option<u8>) -> Result<u8> {
-    let bits = |word: &str| {
-        word.split('|')
-            .filter(|it| !it.is_empty())
-            .try_fold(0, |all, it| Some(all | bit(it)?))
-    };
-    let mut all = words.read(what, bits)?;
-    while words.peek().is_some() {
-        all |= words.read(what, bits)?;
+/// A cull mode's number is a mask, with a bit for the front and one for the back.
+fn cull_mode(words: &mut Lexer<'_>) -> Result<CullMode> {
+    let bits_of = |word: &str| enumerant(word, "VK_CULL_MODE_").map(|mode: CullMode| mode as u8);
+    let bits = mask(words, "`VK_CULL_MODE_BACK_BIT` or the like", bits_of)?;
+    Ok(CullMode::ALL[usize::from(bits)])
+}
+
+/// The bit of a colour component by its name, or any bits by their number.
+fn component_bits(word: &str) -> Option<u8> {
+    match word {
+        "VK_COLOR_COMPONENT_R_BIT" => Some(1),
+        "VK_COLOR_COMPONENT_G_BIT" => Some(2),
+        "VK_COLOR_COMPONENT_B_BIT" => Some(4),
+        "VK_COLOR_COMPONENT_A_BIT" => Some(8),
+        _ => lexer::number(word)
+            .filter(|&bits| bits < 16)
+            .map(|bits| bits as u8),
     }
-    Ok(all)
+}
+
+/// Reads flags that `|` joins, to the end of the command.
+fn mask(words: &mut Lexer<'_>, what: &str, bits_of: impl Fn(&str) -> Option<u8>) -> Result<u8> {
+    let parse = |word: &str| {
+        let mut flags = word.split('|').filter(|flag| !flag.is_empty());
+        flags.try_fold(0, |bits, flag| Some(bits | bits_of(flag)?))
+    };
+    let mut bits = words.read(what, parse)?;
+    while words.has_more() {
+        bits |= words.read(what, parse)?;
+    }
+    Ok(bits)
 }

@@ -8,13 +8,10 @@ use ash::vk;
 use spirula_device::{Bindings, BoundDescriptor, Dispatch, DynamicOffset};
 use spirula_ir::reflect::Resource;
 
-use crate::command::{record, record_state};
 use crate::descriptor::{Set, SetLayout, Write};
-use crate::device::Shared;
-use crate::error::{Result, lock, misuse};
-use crate::findings;
+use crate::error::{Result, misuse};
 use crate::handle::{self, Handle, Ref};
-use crate::pipeline::Pipeline;
+use crate::memory::Addresses;
 use crate::properties::{PUSH_CONSTANT_BYTES, SETS};
 
 /// The most descriptors that a report names.
@@ -28,18 +25,12 @@ struct BoundSet {
 /// What is bound at one bind point.
 #[derive(Default)]
 pub struct Bound {
-    pipeline: Option<Ref<Pipeline>>,
     sets: [Option<BoundSet>; SETS as usize],
     bindings: Bindings,
     push_constants: Vec<u8>,
 }
 
 impl Bound {
-    pub fn pipeline(&self) -> Result<Ref<Pipeline>> {
-        let pipeline = self.pipeline.clone();
-        pipeline.ok_or_else(|| misuse("no pipeline is bound"))
-    }
-
     fn bind(&mut self, number: u32, bound: BoundSet, offsets: Vec<DynamicOffset>) -> Result {
         let Some(place) = self.sets.get_mut(number as usize) else {
             return Err(misuse(format!(
@@ -67,7 +58,6 @@ impl Bound {
     }
 
     /// `vkCmdPushDescriptorSet`.
-    #[allow(dead_code)]
     pub fn push_descriptors(
         &mut self,
         layout: vk::PipelineLayout,
@@ -131,16 +121,13 @@ impl Bound {
     }
 
     /// A dispatch of no workgroups yet, with what is bound now.
-    pub fn dispatch(&self, device: &Shared) -> Dispatch<'static> {
+    pub fn dispatch(&self, addresses: &Addresses) -> Dispatch<'static> {
         let mut dispatch = Dispatch::default();
         dispatch.bindings = self.bindings.clone();
-        dispatch
-            .bindings
-            .set_address_space(lock(&device.addresses).space.clone());
+        dispatch.bindings.set_address_space(addresses.space.clone());
         dispatch.push_constants = vec![0; PUSH_CONSTANT_BYTES as usize];
         dispatch.push_constants[..self.push_constants.len()].copy_from_slice(&self.push_constants);
         dispatch.allows_misfits = true;
-        dispatch.print = Some(&findings::print);
         dispatch
     }
 }
@@ -169,64 +156,4 @@ pub fn notes(bindings: &Bindings, resources: &[Resource]) -> Vec<String> {
     };
     let descriptors = bindings.descriptors(resources).into_iter();
     descriptors.filter_map(note).take(MOST_NOTES).collect()
-}
-
-pub fn pipeline(
-    commands: vk::CommandBuffer,
-    point: vk::PipelineBindPoint,
-    pipeline: vk::Pipeline,
-) -> Result {
-    let pipeline = pipeline.get()?;
-    record_state(commands, move |state| {
-        state.bound(point).pipeline = Some(pipeline.clone())
-    })
-}
-
-pub fn sets(
-    commands: vk::CommandBuffer,
-    point: vk::PipelineBindPoint,
-    first: u32,
-    sets: &[vk::DescriptorSet],
-    offsets: &[u32],
-) -> Result {
-    handle::all(sets)?;
-    let sets = sets.to_vec();
-    let offsets = offsets.to_vec();
-    record(commands, move |run| {
-        run.state.bound(point).bind_sets(first, &sets, &offsets)
-    })
-}
-
-pub fn push_descriptors(
-    commands: vk::CommandBuffer,
-    point: vk::PipelineBindPoint,
-    layout: vk::PipelineLayout,
-    set: u32,
-    writes: Vec<Write>,
-) -> Result {
-    let layout = set_layout(layout, set)?;
-    record(commands, move |run| {
-        run.state
-            .bound(point)
-            .push_to_set(layout.clone(), set, &writes)
-    })
-}
-
-pub fn push_constants(
-    commands: vk::CommandBuffer,
-    stages: vk::ShaderStageFlags,
-    offset: u32,
-    data: &[u8],
-) -> Result {
-    Bound::default().push_constants(offset, data)?;
-    let data = data.to_vec();
-    record(commands, move |run| {
-        if stages.intersects(vk::ShaderStageFlags::COMPUTE) {
-            run.state.compute.push_constants(offset, &data)?;
-        }
-        if stages.intersects(vk::ShaderStageFlags::ALL_GRAPHICS) {
-            run.state.graphics.push_constants(offset, &data)?;
-        }
-        Ok(())
-    })
 }

@@ -1,21 +1,21 @@
 //! Instances and logical devices.
 
-use std::ffi::CStr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use spirula_binary::Diagnostic;
 use spirula_device::{Options, Robustness};
 
 use crate::error::{Error, Result, misuse};
-use crate::features;
+use crate::features::{self, Extension};
 use crate::ffi::{Given, Text};
 use crate::handle::Handle;
 use crate::memory::Addresses;
 use crate::properties::QUEUES;
 use crate::queue::Queue;
 use crate::settings::SETTINGS;
+use crate::sync;
 
 pub struct Instance {
     pub physical_device: vk::PhysicalDevice,
@@ -29,7 +29,7 @@ impl Instance {
                 error.clone(),
             ));
         }
-        have(info.extensions(), features::INSTANCE_EXTENSIONS)?;
+        check_extensions(info.extensions(), features::INSTANCE_EXTENSIONS)?;
         Ok(Self {
             physical_device: Handle::new(()),
         })
@@ -43,69 +43,72 @@ impl Drop for Instance {
     }
 }
 
-fn have(wanted: &[Text], extensions: &[(&CStr, u32)]) -> Result {
-    let is_known = |name: &Text| {
-        extensions
+fn check_extensions(wanted: &[Text], offered: &[Extension]) -> Result {
+    for name in wanted {
+        let name = name.get().unwrap_or_default();
+        if !offered
             .iter()
-            .any(|known| name.get().as_deref() == known.0.to_str().ok())
-    };
-    if wanted.iter().all(is_known) {
-        Ok(())
-    } else {
-        Err(vk::Result::ERROR_EXTENSION_NOT_PRESENT.into())
+            .any(|extension| extension.name.to_bytes() == name.as_bytes())
+        {
+            return Err(vk::Result::ERROR_EXTENSION_NOT_PRESENT.into());
+        }
     }
+    Ok(())
 }
 
+/// The accesses out of bounds that the features of a device define.
 fn robustness(
     info: &Given<vk::DeviceCreateInfo>,
     core: Option<&vk::PhysicalDeviceFeatures>,
 ) -> Vec<Robustness> {
     let second = info.next::<vk::PhysicalDeviceRobustness2FeaturesEXT>();
-    let images = info
-        .next::<vk::PhysicalDeviceImageRobustnessFeatures>()
-        .map(|it| it.robust_image_access);
+    let images = info.next::<vk::PhysicalDeviceImageRobustnessFeatures>();
     let matrices = info.next::<vk::PhysicalDeviceCooperativeMatrixFeaturesKHR>();
-    let rows = [
-        (Robustness::Buffers, core.map(|it| it.robust_buffer_access)),
-        (
-            Robustness::Images,
-            images.max(second.map(|it| it.robust_image_access2)),
-        ),
-        (
-            Robustness::Matrices,
-            matrices.map(|it| it.cooperative_matrix_robust_buffer_access),
-        ),
-        (
-            Robustness::NullDescriptors,
-            second.map(|it| it.null_descriptor),
-        ),
-    ];
-    rows.into_iter()
-        .filter(|row| row.1 > Some(vk::FALSE))
-        .map(|row| row.0)
-        .collect()
+    let mut enabled = Vec::new();
+    if core.is_some_and(|features| features.robust_buffer_access != vk::FALSE) {
+        enabled.push(Robustness::Buffers);
+    }
+    if images.is_some_and(|features| features.robust_image_access != vk::FALSE)
+        || second.is_some_and(|features| features.robust_image_access2 != vk::FALSE)
+    {
+        enabled.push(Robustness::Images);
+    }
+    if matrices
+        .is_some_and(|features| features.cooperative_matrix_robust_buffer_access != vk::FALSE)
+    {
+        enabled.push(Robustness::Matrices);
+    }
+    if second.is_some_and(|features| features.null_descriptor != vk::FALSE) {
+        enabled.push(Robustness::NullDescriptors);
+    }
+    enabled
 }
 
-/// What a device's queues share with it.
+/// What a device shares with its queues and command buffers.
 #[derive(Default)]
-pub struct Shared {
-    /// Whether a command has failed. Nothing runs after that.
-    pub is_lost: AtomicBool,
-    pub addresses: Mutex<Addresses>,
+pub struct DeviceState {
+    is_lost: AtomicBool,
+    pub addresses: Addresses,
 }
 
-impl Shared {
+impl DeviceState {
+    /// Fails if the device is lost.
     pub fn check(&self) -> Result {
         if self.is_lost.load(Ordering::Acquire) {
-            Err(vk::Result::ERROR_DEVICE_LOST.into())
-        } else {
-            Ok(())
+            return Err(vk::Result::ERROR_DEVICE_LOST.into());
         }
+        Ok(())
+    }
+
+    /// After this nothing more runs, and every wait fails.
+    pub fn lose(&self) {
+        self.is_lost.store(true, Ordering::Release);
+        sync::wake_waiters();
     }
 }
 
 pub struct Device {
-    pub shared: Arc<Shared>,
+    pub state: Arc<DeviceState>,
     /// What each of its pipelines starts from.
     pub options: Options,
     queues: Vec<vk::Queue>,
@@ -113,16 +116,15 @@ pub struct Device {
 
 impl Device {
     pub fn new(info: &Given<vk::DeviceCreateInfo>) -> Result<Self> {
-        have(info.extensions(), features::DEVICE_EXTENSIONS)?;
-        let core = info
-            .next::<vk::PhysicalDeviceFeatures2>()
-            .map(|it| &it.features)
-            .or(info.features().first());
+        check_extensions(info.extensions(), features::DEVICE_EXTENSIONS)?;
+        let core = match info.next::<vk::PhysicalDeviceFeatures2>() {
+            Some(chained) => Some(&chained.features),
+            None => info.features().first(),
+        };
         if let Some(name) = features::first_lacking(info, core) {
-            let warning = Diagnostic::warning(
-                "unsupported",
-                format!("the device does not have the feature `{name}`"),
-            );
+            // It is only a warning, since a program may go on to ask for less.
+            let message = format!("the device does not have the feature `{name}`");
+            let warning = Diagnostic::warning("unsupported", message);
             return Err(Error::Failure(
                 vk::Result::ERROR_FEATURE_NOT_PRESENT,
                 warning,
@@ -130,31 +132,26 @@ impl Device {
         }
         let mut options = SETTINGS.options.clone();
         options.checks.policy.robustness = robustness(info, core);
-        let shared = Arc::<Shared>::default();
-        let count = info
-            .queues()
-            .iter()
-            .map(|family| family.queue_count)
-            .max()
-            .unwrap_or(0)
-            .min(QUEUES);
-        let queues = (0..count)
-            .map(|_| Handle::new(Queue::new(shared.clone())))
+
+        let state = Arc::new(DeviceState::default());
+        let wanted_queues = info.queues().iter().map(|family| family.queue_count).max();
+        let queues = (0..wanted_queues.unwrap_or(0).min(QUEUES))
+            .map(|_| Handle::new(Queue::new(state.clone())))
             .collect();
         Ok(Self {
-            shared,
+            state,
             options,
             queues,
         })
     }
 
     pub fn queue(&self, family: u32, index: u32) -> Result<vk::Queue> {
-        let queue = self.queues.get(index as usize).filter(|_| family == 0);
-        queue.copied().ok_or_else(|| {
-            misuse(format!(
+        match self.queues.get(index as usize) {
+            Some(&queue) if family == 0 => Ok(queue),
+            _ => Err(misuse(format!(
                 "the device has no queue {index} of family {family}"
-            ))
-        })
+            ))),
+        }
     }
 
     pub fn wait_idle(&self) -> Result {
@@ -167,7 +164,9 @@ impl Device {
 impl Drop for Device {
     fn drop(&mut self) {
         // Whatever still waits on a queue gives up.
-        crate::sync::change(|| self.shared.is_lost.store(true, Ordering::Release));
-        self.queues.iter().for_each(|queue| _ = queue.destroy());
+        self.state.lose();
+        for queue in &self.queues {
+            _ = queue.destroy();
+        }
     }
 }

@@ -1,7 +1,13 @@
-//! What a command returns when it does not simply succeed.
+//! What a Vulkan call returns when it does not simply succeed.
+
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ash::vk;
 use spirula_binary::Diagnostic;
+
+use crate::findings;
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
@@ -14,17 +20,29 @@ pub enum Error {
 }
 
 impl Error {
-    /// Tells the user if there is anything to tell, and returns what the program gets.
-    pub fn report(self, context: &str) -> vk::Result {
+    /// What the program gets.
+    pub fn status(&self) -> vk::Result {
+        let (Self::Status(status) | Self::Failure(status, _)) = self;
+        *status
+    }
+
+    pub fn with_status(self, status: vk::Result) -> Self {
         match self {
-            Self::Status(status) => status,
-            Self::Failure(status, diagnostic) => {
-                // This runs outside a command's own guard.
-                let emit = || crate::findings::emit(&diagnostic.note(format!("in {context}")));
-                _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(emit));
-                status
-            }
+            Self::Status(_) => Self::Status(status),
+            Self::Failure(_, diagnostic) => Self::Failure(status, diagnostic),
         }
+    }
+
+    /// Tells the user if there is anything to tell, and returns what the program gets. `context`
+    /// follows the word "in".
+    pub fn report(self, context: &str) -> vk::Result {
+        let status = self.status();
+        if let Self::Failure(_, diagnostic) = self {
+            // This runs outside the call's own `contain`, and must not unwind into C either.
+            let emit = || findings::emit(&diagnostic.note(format!("in {context}")));
+            _ = catch_unwind(AssertUnwindSafe(emit));
+        }
+        status
     }
 }
 
@@ -42,30 +60,23 @@ impl From<Diagnostic> for Error {
 
 /// The program has broken a rule of the API.
 pub fn misuse(message: impl Into<String>) -> Error {
-    Diagnostic::error("invalid-usage", message)
-        .help("the Khronos validation layer checks a program's calls")
-        .into()
+    spirula_device::command::misuse(message).into()
 }
 
 /// The program asks for something that the device does not report.
-pub fn unsupported(what: impl std::fmt::Display) -> Error {
+pub fn unsupported(what: impl Display) -> Error {
     Diagnostic::unsupported(format!("{what} is not supported")).into()
 }
 
 /// Runs `work`, and turns a panic into an error.
 pub fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        Err(Diagnostic::error(
-            "internal",
-            "the driver has failed, which is a bug in spirula",
-        )
-        .into())
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        let message = "the driver has failed, which is a bug in spirula";
+        Err(Diagnostic::error("internal", message).into())
     })
 }
 
 /// Locks a mutex, even if a contained panic has poisoned it.
-pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

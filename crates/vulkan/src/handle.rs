@@ -3,22 +3,28 @@
 use std::any::Any;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError, RwLock, RwLockWriteGuard};
 
 use ash::vk;
 use rustc_hash::FxHashMap;
+use spirula_device::command;
 
 use crate::error::{Result, lock, misuse};
-use crate::{command, descriptor, device, image, memory, pass, pipeline, query, queue, sync};
+use crate::{descriptor, device, image, memory, pass, pipeline, queue, record, sync};
 
-/// What the loader expects in the first word of a dispatchable object, before it puts its own table there.
+/// What the loader expects in the first word of a dispatchable object, before it puts its own table
+/// there.
 const LOADER_MAGIC: usize = 0x01CD_C0DE;
 
-static OBJECTS: LazyLock<RwLock<FxHashMap<u64, Arc<dyn Named>>>> = LazyLock::new(Default::default);
+type Objects = FxHashMap<u64, Arc<dyn Named>>;
 
-/// What a handle stands for. It lives on after its destruction while a command or another object refers to it.
+static OBJECTS: LazyLock<RwLock<Objects>> = LazyLock::new(Default::default);
+
+/// What a handle stands for. After it is destroyed, it lives on while a command or another object
+/// refers to it.
 #[repr(C)]
 pub struct Object<T> {
+    /// The loader writes here, so it must come first.
     loader: AtomicUsize,
     name: Mutex<Option<String>>,
     inner: T,
@@ -40,12 +46,12 @@ impl<T> Object<T> {
         lock(&self.name).clone()
     }
 
-    /// `the buffer `NAME``, or else `a buffer`.
-    pub fn called(&self, kind: &str) -> String {
-        self.name().map_or_else(
-            || format!("a {kind}"),
-            |name| format!("the {kind} `{name}`"),
-        )
+    /// Names it for a message, as "the buffer `vertices`", or without a name as "a buffer".
+    pub fn called(&self, noun: &str) -> String {
+        match self.name() {
+            Some(name) => format!("the {noun} `{name}`"),
+            None => format!("a {noun}"),
+        }
     }
 }
 
@@ -60,18 +66,22 @@ impl<T: Any + Send + Sync> Named for Object<T> {
 }
 
 fn find(handle: u64) -> Option<Arc<dyn Named>> {
-    OBJECTS
-        .read()
-        .unwrap_or_else(PoisonError::into_inner)
-        .get(&handle)
-        .cloned()
+    let objects = OBJECTS.read().unwrap_or_else(PoisonError::into_inner);
+    objects.get(&handle).cloned()
+}
+
+fn objects_mut() -> RwLockWriteGuard<'static, Objects> {
+    OBJECTS.write().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Names any object. The loader and layers have objects of their own, which are passed over.
 pub fn rename(handle: u64, name: Option<String>) {
-    find(handle).inspect(|object| object.rename(name.filter(|name| !name.is_empty())));
+    if let Some(object) = find(handle) {
+        object.rename(name.filter(|name| !name.is_empty()));
+    }
 }
 
+/// A type of Vulkan handle, and the type of object that it stands for.
 pub trait Handle: vk::Handle + Copy {
     type Target: Any + Send + Sync;
     const NAME: &str;
@@ -86,26 +96,25 @@ pub trait Handle: vk::Handle + Copy {
             name: Mutex::default(),
             inner,
         });
-        let raw = match Self::IS_DISPATCHABLE {
-            true => Arc::as_ptr(&object).expose_provenance() as u64,
-            false => NEXT.fetch_add(2, Ordering::Relaxed),
+        let raw = if Self::IS_DISPATCHABLE {
+            Arc::as_ptr(&object).expose_provenance() as u64
+        } else {
+            NEXT.fetch_add(2, Ordering::Relaxed)
         };
-        OBJECTS
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(raw, object);
+        objects_mut().insert(raw, object);
         Self::from_raw(raw)
     }
 
     fn get(self) -> Result<Ref<Self::Target>> {
-        let found = find(self.as_raw())
-            .and_then(|object| (object as Arc<dyn Any + Send + Sync>).downcast().ok());
-        let why = if self.is_null() {
-            "is null"
-        } else {
-            "has been destroyed, or was never made"
-        };
-        found.ok_or_else(|| misuse(format!("a Vk{} {why}", Self::NAME)))
+        let object = find(self.as_raw()).map(|object| object as Arc<dyn Any + Send + Sync>);
+        match object.map(Arc::downcast) {
+            Some(Ok(object)) => Ok(object),
+            _ if self.is_null() => Err(misuse(format!("a Vk{} is null", Self::NAME))),
+            _ => Err(misuse(format!(
+                "a Vk{} has been destroyed, or was never made",
+                Self::NAME
+            ))),
+        }
     }
 
     /// As [`get`](Self::get), where a null handle is allowed.
@@ -116,10 +125,7 @@ pub trait Handle: vk::Handle + Copy {
     fn destroy(self) -> Result {
         // The object is dropped after the table is unlocked, since it may destroy others.
         let _object = self.optional()?;
-        OBJECTS
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .remove(&self.as_raw());
+        objects_mut().remove(&self.as_raw());
         Ok(())
     }
 }
@@ -130,41 +136,50 @@ pub fn all<H: Handle>(handles: &[H]) -> Result<Vec<Ref<H::Target>>> {
 }
 
 /// The command buffers or descriptor sets that were allocated from a pool, and that end with it.
-pub struct Pool<H: Handle>(Mutex<FxHashMap<u64, H>>);
+pub struct Pool<H: Handle> {
+    members: Mutex<FxHashMap<u64, H>>,
+}
 
 impl<H: Handle> Default for Pool<H> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self {
+            members: Mutex::default(),
+        }
     }
 }
 
 impl<H: Handle> Pool<H> {
     pub fn allocate(&self, inner: H::Target) -> H {
         let handle = H::new(inner);
-        lock(&self.0).insert(handle.as_raw(), handle);
+        lock(&self.members).insert(handle.as_raw(), handle);
         handle
     }
 
     pub fn members(&self) -> Vec<H> {
-        lock(&self.0).values().copied().collect()
+        lock(&self.members).values().copied().collect()
     }
 
     pub fn free(&self, handles: &[H]) -> Result {
-        handles.iter().try_for_each(|handle| {
-            lock(&self.0).remove(&handle.as_raw());
-            handle.destroy()
-        })
+        for handle in handles {
+            lock(&self.members).remove(&handle.as_raw());
+            handle.destroy()?;
+        }
+        Ok(())
+    }
+
+    pub fn free_all(&self) -> Result {
+        self.free(&self.members())
     }
 }
 
 impl<H: Handle> Drop for Pool<H> {
     fn drop(&mut self) {
-        _ = self.free(&self.members());
+        _ = self.free_all();
     }
 }
 
 macro_rules! handles {
-    ($dispatchable:literal: $($handle:ident => $target:ty,)*) => {$(
+    (dispatchable = $dispatchable:literal; $($handle:ident => $target:ty,)*) => {$(
         impl Handle for vk::$handle {
             type Target = $target;
             const NAME: &str = stringify!($handle);
@@ -173,34 +188,36 @@ macro_rules! handles {
     )*};
 }
 
-handles! { true:
+handles! {
+    dispatchable = true;
     Instance => device::Instance,
     PhysicalDevice => (),
     Device => device::Device,
     Queue => queue::Queue,
-    CommandBuffer => command::CommandBuffer,
+    CommandBuffer => record::CommandBuffer,
 }
 
-handles! { false:
-    DeviceMemory => spirula_device::Buffer,
+handles! {
+    dispatchable = false;
+    DeviceMemory => memory::DeviceMemory,
     Buffer => memory::Buffer,
     BufferView => image::BufferView,
     Image => image::Image,
     ImageView => image::ImageView,
     Sampler => spirula_image::Sampler,
-    RenderPass => pass::RenderPass,
+    RenderPass => Arc<command::RenderPass>,
     Framebuffer => pass::Framebuffer,
     DescriptorSetLayout => descriptor::SetLayout,
     DescriptorPool => Pool<vk::DescriptorSet>,
     DescriptorSet => descriptor::Set,
     DescriptorUpdateTemplate => descriptor::Template,
     PipelineLayout => descriptor::PipelineLayout,
-    ShaderModule => pipeline::Shader,
-    PipelineCache => pipeline::Cache,
+    ShaderModule => pipeline::ShaderModule,
+    PipelineCache => pipeline::PipelineCache,
     Pipeline => pipeline::Pipeline,
     CommandPool => Pool<vk::CommandBuffer>,
-    Fence => sync::Signal,
-    Event => sync::Signal,
+    Fence => sync::Fence,
+    Event => command::Event,
     Semaphore => sync::Semaphore,
-    QueryPool => query::QueryPool,
+    QueryPool => command::QueryPool,
 }

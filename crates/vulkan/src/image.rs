@@ -1,60 +1,47 @@
 //! Images, views and samplers. Both tilings have the one layout of `spirula-image`.
 
 use ash::vk;
-use spirula_device::Buffer as Bytes;
-use spirula_image::{Aspect, Choice, Color, Numeric, Sampler, SamplerModes, View};
+use spirula_device::HostMemory;
+use spirula_image::{Aspect, Choice, Sampler, SamplerModes, View};
 
 use crate::error::{Result, misuse, unsupported};
-use crate::ffi::Given;
 use crate::format;
 use crate::handle::{Handle, Object, Ref};
 use crate::memory::{Buffer, Storage};
 
-const ASPECTS: [(vk::ImageAspectFlags, Aspect); 3] = [
-    (vk::ImageAspectFlags::COLOR, Aspect::Color),
-    (vk::ImageAspectFlags::DEPTH, Aspect::Depth),
-    (vk::ImageAspectFlags::STENCIL, Aspect::Stencil),
-];
-
+/// The aspects that a mask has.
 pub fn aspects(mask: vk::ImageAspectFlags) -> impl Iterator<Item = Aspect> {
-    ASPECTS
-        .into_iter()
-        .filter(move |row| mask.contains(row.0))
-        .map(|row| row.1)
+    let all = [
+        (vk::ImageAspectFlags::COLOR, Aspect::Color),
+        (vk::ImageAspectFlags::DEPTH, Aspect::Depth),
+        (vk::ImageAspectFlags::STENCIL, Aspect::Stencil),
+    ];
+    all.into_iter()
+        .filter_map(move |(bit, aspect)| mask.contains(bit).then_some(aspect))
 }
 
 /// The variant that has this number in Vulkan.
 pub fn choice<C: Choice>(number: i32) -> Result<C> {
-    let name = std::any::type_name::<C>()
-        .rsplit(':')
-        .next()
-        .unwrap_or_default();
-    C::from_number(number as u32).ok_or_else(|| unsupported(format!("the {name} {number}")))
+    C::from_number(number.cast_unsigned()).ok_or_else(|| {
+        let path = std::any::type_name::<C>();
+        let name = path.rsplit("::").next().unwrap_or(path);
+        unsupported(format!("the {name} {number}"))
+    })
 }
 
-/// The first `count` of what is `left`, which `VK_REMAINING_*` makes all of it.
-fn remaining(count: u32, left: u32) -> u32 {
+/// A count of levels or layers from the `first`, where `VK_REMAINING_*` is all up to the `total`.
+fn resolve_count(first: u32, count: u32, total: u32) -> u32 {
     if count == vk::REMAINING_ARRAY_LAYERS {
-        left
+        total.saturating_sub(first)
     } else {
         count
-    }
-}
-
-/// A clear value's words, as a view takes them.
-pub fn clear_color(view: &View, words: [u32; 4]) -> Color {
-    match (view.aspect, view.texel().numeric()) {
-        (Aspect::Stencil, _) => [(words[1] & 0xff).into(); 4],
-        (_, Numeric::Uint) => words.map(f64::from),
-        (_, Numeric::Sint) => words.map(|word| (word as i32).into()),
-        _ => words.map(|word| f32::from_bits(word).into()),
     }
 }
 
 pub struct Image {
     pub shape: spirula_image::Image,
     pub storage: Storage,
-    /// Whether its slices take the place of layers.
+    /// Whether it is a 3D image, whose slices take the place of layers.
     pub is_volume: bool,
 }
 
@@ -77,37 +64,39 @@ impl Image {
         })
     }
 
-    pub fn subresource_layout(&self, part: &vk::ImageSubresource) -> vk::SubresourceLayout {
-        let shape = self.shape;
-        let level = part.mip_level;
-        let plane = shape.plane_bytes(level);
+    pub fn subresource_layout(&self, subresource: &vk::ImageSubresource) -> vk::SubresourceLayout {
+        let level = subresource.mip_level;
+        let [_, _, depth] = self.shape.level_extent(level);
+        let plane_bytes = self.shape.plane_bytes(level);
         vk::SubresourceLayout {
-            offset: shape.offset(level, part.array_layer),
-            size: plane * u64::from(shape.level_extent(level)[2]),
-            row_pitch: shape.row_bytes(level),
-            array_pitch: plane,
-            depth_pitch: plane,
+            offset: self.shape.offset(level, subresource.array_layer),
+            size: plane_bytes * u64::from(depth),
+            row_pitch: self.shape.row_bytes(level),
+            array_pitch: plane_bytes,
+            depth_pitch: plane_bytes,
         }
     }
 
-    /// With `as_layers`, the range's layers are slices of a volume.
-    pub fn view(&self, range: &vk::ImageSubresourceRange, as_layers: bool) -> Result<View> {
+    /// One aspect of some levels and layers, as a command names them.
+    pub fn subresources(&self, range: &vk::ImageSubresourceRange, aspect: Aspect) -> Result<View> {
+        self.view(range, aspect, self.shape.layers)
+    }
+
+    /// `total_layers` is what `VK_REMAINING_ARRAY_LAYERS` counts up to.
+    fn view(
+        &self,
+        range: &vk::ImageSubresourceRange,
+        aspect: Aspect,
+        total_layers: u32,
+    ) -> Result<View> {
         let base_level = range.base_mip_level;
         let base_layer = range.base_array_layer;
-        let layers = if as_layers {
-            self.shape.level_layers(base_level)
-        } else {
-            self.shape.layers
-        };
         let view = View {
-            aspect: aspects(range.aspect_mask).next().unwrap_or_default(),
+            aspect,
             base_level,
-            levels: remaining(
-                range.level_count,
-                self.shape.levels.saturating_sub(base_level),
-            ),
+            levels: resolve_count(base_level, range.level_count, self.shape.levels),
             base_layer,
-            layers: remaining(range.layer_count, layers.saturating_sub(base_layer)),
+            layers: resolve_count(base_layer, range.layer_count, total_layers),
             ..self.shape.view()
         };
         view.check()?;
@@ -116,14 +105,8 @@ impl Image {
 }
 
 impl Object<Image> {
-    pub fn bytes(&self) -> Result<Bytes> {
-        let lack = || {
-            misuse(format!(
-                "{} is used with no memory, or after that was freed",
-                self.called("VkImage")
-            ))
-        };
-        self.storage.bytes().ok_or_else(lack)
+    pub fn bytes(&self) -> Result<HostMemory> {
+        self.storage.bytes_of(|| self.called("VkImage"))
     }
 }
 
@@ -133,39 +116,38 @@ pub struct ImageView {
 }
 
 impl ImageView {
-    pub fn new(info: &Given<vk::ImageViewCreateInfo>) -> Result<Self> {
+    pub fn new(info: &vk::ImageViewCreateInfo) -> Result<Self> {
         let image = info.image.get()?;
-        let vk::ComponentMapping { r, g, b, a } = info.components;
-        let mut view = image.view(
-            &info.subresource_range,
-            info.view_type != vk::ImageViewType::TYPE_3D,
-        )?;
-        view.image.format = format::get(info.format)?;
-        if view.image.format.bytes() != image.shape.format.bytes() {
+        let range = &info.subresource_range;
+        let aspect = aspects(range.aspect_mask).next().unwrap_or_default();
+        // A 2D view of a volume takes the slices as its layers.
+        let total_layers = if info.view_type == vk::ImageViewType::TYPE_3D {
+            image.shape.layers
+        } else {
+            image.shape.level_layers(range.base_mip_level)
+        };
+        let mut view = image.view(range, aspect, total_layers)?;
+
+        let own_format = image.shape.format;
+        let format = format::get(info.format)?;
+        if format.bytes() != own_format.bytes() {
             return Err(misuse(format!(
-                "an image of {} cannot be viewed as {}",
-                image.shape.format, view.image.format
+                "an image of {own_format} cannot be viewed as {format}"
             )));
         }
+        view.image.format = format;
+        let vk::ComponentMapping { r, g, b, a } = info.components;
         for (swizzle, given) in view.swizzle.iter_mut().zip([r, g, b, a]) {
             *swizzle = choice(given.as_raw())?;
         }
         Ok(Self { image, view })
-    }
-
-    /// One of its layers, or its last if it has too few.
-    pub fn layer(&self, layer: u32) -> View {
-        View {
-            base_layer: self.view.base_layer + layer.min(self.view.layers - 1),
-            layers: 1,
-            ..self.view
-        }
     }
 }
 
 pub struct BufferView {
     pub buffer: Ref<Buffer>,
     pub offset: u64,
+    /// The texels, as an image of one row.
     pub view: View,
 }
 
@@ -173,7 +155,8 @@ impl BufferView {
     pub fn new(info: &vk::BufferViewCreateInfo) -> Result<Self> {
         let buffer = info.buffer.get()?;
         let format = format::get(info.format)?;
-        let texels = buffer.part(info.offset, info.range)?.bytes().len() as u32 / format.bytes();
+        let size = buffer.part(info.offset, info.range)?.len();
+        let texels = size as u32 / format.bytes();
         Ok(Self {
             buffer,
             offset: info.offset,
@@ -183,7 +166,7 @@ impl BufferView {
 }
 
 pub fn sampler(info: &vk::SamplerCreateInfo) -> Result<Sampler> {
-    let modes = SamplerModes {
+    let mut modes = SamplerModes {
         mag_filter: choice(info.mag_filter.as_raw())?,
         min_filter: choice(info.min_filter.as_raw())?,
         mip_filter: choice(info.mipmap_mode.as_raw())?,
@@ -192,13 +175,12 @@ pub fn sampler(info: &vk::SamplerCreateInfo) -> Result<Sampler> {
             choice(info.address_mode_v.as_raw())?,
             choice(info.address_mode_w.as_raw())?,
         ],
-        compare: if info.compare_enable != 0 {
-            choice(info.compare_op.as_raw())?
-        } else {
-            Default::default()
-        },
-        unnormalized: info.unnormalized_coordinates != 0,
+        compare: Default::default(),
+        unnormalized: info.unnormalized_coordinates != vk::FALSE,
     };
+    if info.compare_enable != vk::FALSE {
+        modes.compare = choice(info.compare_op.as_raw())?;
+    }
     let border = match info.border_color {
         vk::BorderColor::FLOAT_OPAQUE_BLACK | vk::BorderColor::INT_OPAQUE_BLACK => {
             [0.0, 0.0, 0.0, 1.0]

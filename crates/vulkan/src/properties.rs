@@ -1,9 +1,10 @@
 //! The device's identity, limits and other properties.
 
 use std::ffi::c_char;
+use std::ops::RangeInclusive;
 
 use ash::vk::{self, ShaderStageFlags as Stages};
-use spirula_device::{Buffer, limits};
+use spirula_device::{HostMemory, limits};
 use spirula_image::{MAX_EXTENT, Sampler};
 
 use crate::ffi::Given;
@@ -25,15 +26,15 @@ pub const LAYERS: u32 = 2048;
 pub const MAX_DEPTH: u32 = 2048;
 pub const SAMPLE_COUNTS: vk::SampleCountFlags = vk::SampleCountFlags::from_raw(1 | 2 | 4 | 8);
 const INVOCATIONS: u32 = 1024;
-const SUBGROUP_SIZES: [u32; 2] = [4, 128];
+pub const SUBGROUP_SIZES: RangeInclusive<u32> = 4..=128;
 
+/// A C string in an array, cut short if it does not fit.
 fn text<const N: usize>(text: &str) -> [c_char; N] {
-    std::array::from_fn(|n| {
-        text.as_bytes()
-            .get(n)
-            .filter(|_| n + 1 < N)
-            .map_or(0, |&byte| byte as c_char)
-    })
+    let mut array = [0; N];
+    for (place, byte) in array[..N - 1].iter_mut().zip(text.bytes()) {
+        *place = byte as c_char;
+    }
+    array
 }
 
 fn limits() -> vk::PhysicalDeviceLimits {
@@ -90,7 +91,7 @@ fn limits() -> vk::PhysicalDeviceLimits {
         max_viewports: 1,
         max_viewport_dimensions: [MAX_EXTENT; 2],
         viewport_bounds_range: [-2.0 * side, 2.0 * side - 1.0],
-        min_memory_map_alignment: Buffer::ALIGNMENT,
+        min_memory_map_alignment: HostMemory::ALIGNMENT,
         min_texel_buffer_offset_alignment: 16,
         min_uniform_buffer_offset_alignment: 16,
         min_storage_buffer_offset_alignment: 16,
@@ -155,10 +156,17 @@ pub fn core() -> vk::PhysicalDeviceProperties {
     }
 }
 
-/// Fills the structure of a version, and each of the older ones that it gathers. What is not stated is zero.
+/// Fills the structure of a version, and each of the older ones that it gathers. What is not stated
+/// is zero.
 macro_rules! version {
-    ($out:ident, $version:ident { $($group:ident { $($field:ident: $value:expr,)* })* } $($own:ident: $own_value:expr,)*) => {
-        $out.fill(vk::$version { $($($field: $value,)*)* $($own: $own_value,)* ..Default::default() });
+    ($out:ident, $version:ident {
+        $($group:ident { $($field:ident: $value:expr,)* })*
+    } $($own:ident: $own_value:expr,)*) => {
+        $out.fill(vk::$version {
+            $($($field: $value,)*)*
+            $($own: $own_value,)*
+            ..Default::default()
+        });
         $($out.fill(vk::$group { $($field: $value,)* ..Default::default() });)*
     };
 }
@@ -166,23 +174,40 @@ macro_rules! version {
 /// Fills each structure of a chain that it knows.
 pub fn fill(out: &mut Given<vk::PhysicalDeviceProperties2>) {
     out.fill(vk::PhysicalDeviceProperties2::default().properties(core()));
-    // Basic, vote, arithmetic, ballot, shuffle, relative shuffle, clustered and quad; and both rotations.
-    let operations = vk::SubgroupFeatureFlags::from_raw(0xff)
-        | vk::SubgroupFeatureFlags::ROTATE_KHR
-        | vk::SubgroupFeatureFlags::ROTATE_CLUSTERED_KHR;
+    fill_vulkan_1_1(out);
+    fill_vulkan_1_2(out);
+    fill_extensions(out);
+}
+
+fn fill_vulkan_1_1(out: &mut Given<vk::PhysicalDeviceProperties2>) {
+    use vk::SubgroupFeatureFlags as Operations;
+    let operations = Operations::BASIC
+        | Operations::VOTE
+        | Operations::ARITHMETIC
+        | Operations::BALLOT
+        | Operations::SHUFFLE
+        | Operations::SHUFFLE_RELATIVE
+        | Operations::CLUSTERED
+        | Operations::QUAD
+        | Operations::ROTATE_KHR
+        | Operations::ROTATE_CLUSTERED_KHR;
     let size = SETTINGS.options.subgroup_size;
     let stages = Stages::COMPUTE | Stages::FRAGMENT;
-    let subgroups = vk::PhysicalDeviceSubgroupProperties::default().subgroup_size(size);
-    out.fill(
-        subgroups
-            .supported_stages(stages)
-            .supported_operations(operations),
-    );
+    let subgroups = vk::PhysicalDeviceSubgroupProperties::default()
+        .subgroup_size(size)
+        .supported_stages(stages)
+        .supported_operations(operations);
+    out.fill(subgroups);
     out.fill(vk::PhysicalDeviceProtectedMemoryProperties::default());
     version! { out, PhysicalDeviceVulkan11Properties {
             PhysicalDeviceIDProperties { device_uuid: UUID, driver_uuid: UUID, }
-            PhysicalDevicePointClippingProperties { point_clipping_behavior: vk::PointClippingBehavior::ALL_CLIP_PLANES, }
-            PhysicalDeviceMultiviewProperties { max_multiview_view_count: 32, max_multiview_instance_index: u32::MAX - 1, }
+            PhysicalDevicePointClippingProperties {
+                point_clipping_behavior: vk::PointClippingBehavior::ALL_CLIP_PLANES,
+            }
+            PhysicalDeviceMultiviewProperties {
+                max_multiview_view_count: 32,
+                max_multiview_instance_index: u32::MAX - 1,
+            }
             PhysicalDeviceMaintenance3Properties {
                 max_per_set_descriptors: DESCRIPTORS,
                 max_memory_allocation_size: limits::BUFFER_BYTES,
@@ -192,9 +217,15 @@ pub fn fill(out: &mut Given<vk::PhysicalDeviceProperties2>) {
         subgroup_supported_stages: stages,
         subgroup_supported_operations: operations,
     }
+}
+
+fn fill_vulkan_1_2(out: &mut Given<vk::PhysicalDeviceProperties2>) {
     version! { out, PhysicalDeviceVulkan12Properties {
             // spirula is not certified, so its conformance version is zero.
-            PhysicalDeviceDriverProperties { driver_name: text("spirula"), driver_info: text(env!("CARGO_PKG_VERSION")), }
+            PhysicalDeviceDriverProperties {
+                driver_name: text("spirula"),
+                driver_info: text(env!("CARGO_PKG_VERSION")),
+            }
             PhysicalDeviceFloatControlsProperties {
                 denorm_behavior_independence: vk::ShaderFloatControlsIndependence::ALL,
                 rounding_mode_independence: vk::ShaderFloatControlsIndependence::ALL,
@@ -234,14 +265,19 @@ pub fn fill(out: &mut Given<vk::PhysicalDeviceProperties2>) {
                 independent_resolve: vk::TRUE,
             }
             PhysicalDeviceSamplerFilterMinmaxProperties {}
-            PhysicalDeviceTimelineSemaphoreProperties { max_timeline_semaphore_value_difference: u64::MAX, }
+            PhysicalDeviceTimelineSemaphoreProperties {
+                max_timeline_semaphore_value_difference: u64::MAX,
+            }
         }
         framebuffer_integer_color_sample_counts: SAMPLE_COUNTS,
     }
+}
+
+fn fill_extensions(out: &mut Given<vk::PhysicalDeviceProperties2>) {
     out.fill(vk::PhysicalDeviceSubgroupSizeControlProperties {
-        min_subgroup_size: SUBGROUP_SIZES[0],
-        max_subgroup_size: SUBGROUP_SIZES[1],
-        max_compute_workgroup_subgroups: INVOCATIONS / SUBGROUP_SIZES[0],
+        min_subgroup_size: *SUBGROUP_SIZES.start(),
+        max_subgroup_size: *SUBGROUP_SIZES.end(),
+        max_compute_workgroup_subgroups: INVOCATIONS / SUBGROUP_SIZES.start(),
         required_subgroup_size_stages: Stages::COMPUTE,
         ..Default::default()
     });
@@ -274,16 +310,14 @@ pub fn cooperative_matrices<'a>() -> [vk::CooperativeMatrixPropertiesKHR<'a>; 9]
         (Type::UINT8, Type::UINT32, 32, true),
     ];
     rows.map(|(factor, sum, inner, saturates)| {
-        let sizes = vk::CooperativeMatrixPropertiesKHR::default()
+        vk::CooperativeMatrixPropertiesKHR::default()
             .m_size(16)
             .n_size(16)
-            .k_size(inner);
-        let types = sizes
+            .k_size(inner)
             .a_type(factor)
             .b_type(factor)
             .c_type(sum)
-            .result_type(sum);
-        types
+            .result_type(sum)
             .saturating_accumulation(saturates)
             .scope(vk::ScopeKHR::SUBGROUP)
     })
@@ -302,18 +336,23 @@ pub fn queue_family() -> vk::QueueFamilyProperties {
     }
 }
 
-/// One heap, as large as the system's memory where that is known, and one type.
+/// The bytes of the system's memory, where Linux's `/proc` tells.
+fn system_memory() -> Option<u64> {
+    let text = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let kibibytes = text.strip_prefix("MemTotal:")?.split_whitespace().next()?;
+    Some(kibibytes.parse::<u64>().ok()? << 10)
+}
+
+/// One heap, as large as the system's memory or else 4 GiB, and one type.
 pub fn memory() -> vk::PhysicalDeviceMemoryProperties {
-    use vk::MemoryPropertyFlags as Is;
-    let system = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
-    let kibibytes = system
-        .strip_prefix("MemTotal:")
-        .and_then(|rest| rest.split_whitespace().next()?.parse().ok());
     let heap = vk::MemoryHeap {
-        size: kibibytes.unwrap_or(4u64 << 20) << 10,
+        size: system_memory().unwrap_or(4 << 30),
         flags: vk::MemoryHeapFlags::DEVICE_LOCAL,
     };
-    let property_flags = Is::DEVICE_LOCAL | Is::HOST_VISIBLE | Is::HOST_COHERENT | Is::HOST_CACHED;
+    let property_flags = vk::MemoryPropertyFlags::DEVICE_LOCAL
+        | vk::MemoryPropertyFlags::HOST_VISIBLE
+        | vk::MemoryPropertyFlags::HOST_COHERENT
+        | vk::MemoryPropertyFlags::HOST_CACHED;
     vk::PhysicalDeviceMemoryProperties::default()
         .memory_heaps(&[heap])
         .memory_types(&[vk::MemoryType {

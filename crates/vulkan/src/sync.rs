@@ -1,4 +1,7 @@
-//! Fences, events and semaphores. Each is a number, and all who wait for any of them sleep on one condition variable.
+//! Fences, semaphores, and waiting.
+//!
+//! All who wait for anything sleep on one condition variable, and test their own condition when
+//! they are woken. So whoever changes something that may be waited for calls [`wake_waiters`].
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -7,41 +10,33 @@ use std::time::{Duration, Instant};
 
 use ash::vk;
 
-use crate::command::record;
-use crate::device::Shared;
+use crate::device::DeviceState;
 use crate::error::{Result, lock};
 use crate::ffi::Given;
 use crate::handle::{self, Handle};
 
-pub const FOREVER: u64 = u64::MAX;
-
-/// A thread that asks again within this time is spinning, and is put to sleep for at most [`NAP`].
-const SPINNING: Duration = Duration::from_micros(50);
-const NAP: Duration = Duration::from_millis(1);
-/// How often it must ask in a row before that.
-const SPINS: u32 = 16;
+/// The timeout that Vulkan takes as none.
+pub const FOREVER: Duration = Duration::from_nanos(u64::MAX);
 
 static LOCK: Mutex<()> = Mutex::new(());
 static CHANGED: Condvar = Condvar::new();
 
-/// Makes a change that someone may be waiting for.
-pub fn change(make: impl FnOnce()) {
-    make();
+pub fn wake_waiters() {
+    // Taking the lock waits out any thread that has tested its condition but is not yet asleep.
     drop(lock(&LOCK));
     CHANGED.notify_all();
 }
 
-/// Waits for at most `nanoseconds` until `is_ready`.
-pub fn wait(device: &Shared, nanoseconds: u64, is_ready: impl Fn() -> bool) -> Result {
-    // What was ready may have been reset by the time that the lock is given up.
+/// Waits until `is_ready`, or fails at the timeout or when the device is lost.
+pub fn wait(device: &DeviceState, timeout: Duration, is_ready: impl Fn() -> bool) -> Result {
+    // The answer is kept, since what was ready may be reset as soon as the lock is given up.
     let mut was_ready = false;
-    let mut goes_on = |(): &mut ()| {
+    let mut must_wait = || {
         was_ready = is_ready();
         !was_ready && device.check().is_ok()
     };
-    if goes_on(&mut ()) && nanoseconds > 0 {
-        let waited =
-            CHANGED.wait_timeout_while(lock(&LOCK), Duration::from_nanos(nanoseconds), goes_on);
+    if must_wait() && !timeout.is_zero() {
+        let waited = CHANGED.wait_timeout_while(lock(&LOCK), timeout, |()| must_wait());
         drop(waited.unwrap_or_else(PoisonError::into_inner));
     }
     device.check()?;
@@ -52,147 +47,200 @@ pub fn wait(device: &Shared, nanoseconds: u64, is_ready: impl Fn() -> bool) -> R
     }
 }
 
-/// A fence, an event, or any other count.
-#[derive(Default)]
-pub struct Signal(AtomicU64);
+/// Whether a wait for several things needs all of them.
+#[derive(Clone, Copy)]
+enum WaitFor {
+    All,
+    Any,
+}
 
-impl Signal {
-    pub fn new(value: u64) -> Self {
-        Self(value.into())
+impl WaitFor {
+    fn is_met(self, mut conditions: impl Iterator<Item = bool>) -> bool {
+        match self {
+            Self::All => conditions.all(|holds| holds),
+            Self::Any => conditions.any(|holds| holds),
+        }
     }
+}
 
+/// A number that threads can wait for.
+#[derive(Default)]
+pub struct Counter(AtomicU64);
+
+impl Counter {
     pub fn get(&self) -> u64 {
         self.0.load(Ordering::Acquire)
     }
 
     pub fn set(&self, value: u64) {
-        change(|| self.0.store(value, Ordering::Release));
+        self.0.store(value, Ordering::Release);
+        wake_waiters();
     }
 }
 
-/// A program that spins on a fence would take a core from its own shaders, so it sleeps instead.
-pub fn fence_status(device: &Shared, fence: vk::Fence) -> Result {
-    thread_local! {
-        static LAST: Cell<Option<(vk::Fence, Instant, u32)>> = const { Cell::new(None) };
+pub struct Fence(Counter);
+
+impl Fence {
+    pub fn new(info: &vk::FenceCreateInfo) -> Self {
+        let is_signalled = info.flags.contains(vk::FenceCreateFlags::SIGNALED);
+        Self(Counter(AtomicU64::new(is_signalled.into())))
     }
-    let signal = fence.get()?;
-    let last = LAST.take();
-    let spins = last
-        .filter(|last| last.0 == fence && last.1.elapsed() < SPINNING)
-        .map_or(0, |last| last.2 + 1);
-    let patience = if spins >= SPINS {
-        NAP.as_nanos() as u64
-    } else {
-        0
-    };
-    if wait(device, patience, || signal.get() != 0).is_ok() {
-        return Ok(());
+
+    fn is_signalled(&self) -> bool {
+        self.0.get() != 0
     }
-    LAST.set(Some((fence, Instant::now(), spins.min(SPINS))));
-    device.check().and(Err(vk::Result::NOT_READY.into()))
+
+    pub fn signal(&self) {
+        self.0.set(1);
+    }
 }
 
-fn wait_for(device: &Shared, nanoseconds: u64, is_all: bool, goals: &[(&Signal, u64)]) -> Result {
-    let is_met = |&(signal, value): &(&Signal, u64)| signal.get() >= value;
-    wait(device, nanoseconds, || {
-        if is_all {
-            goals.iter().all(is_met)
-        } else {
-            goals.iter().any(is_met)
-        }
-    })
+pub fn reset_fences(fences: &[vk::Fence]) -> Result {
+    for fence in handle::all(fences)? {
+        fence.0.set(0);
+    }
+    Ok(())
 }
 
 pub fn wait_for_fences(
-    device: &Shared,
+    device: &DeviceState,
     fences: &[vk::Fence],
-    is_all: bool,
+    wait_all: vk::Bool32,
     nanoseconds: u64,
 ) -> Result {
     let fences = handle::all(fences)?;
-    wait_for(
-        device,
-        nanoseconds,
-        is_all,
-        &Vec::from_iter(fences.iter().map(|fence| (&***fence, 1))),
-    )
+    let mode = if wait_all == vk::FALSE {
+        WaitFor::Any
+    } else {
+        WaitFor::All
+    };
+    wait(device, Duration::from_nanos(nanoseconds), || {
+        mode.is_met(fences.iter().map(|fence| fence.is_signalled()))
+    })
 }
 
+/// A thread's last poll of a fence that was not signalled.
+#[derive(Clone, Copy)]
+struct Poll {
+    fence: vk::Fence,
+    time: Instant,
+    /// How many polls of the fence came before it in quick succession.
+    repeats: u32,
+}
+
+/// A program that spins on a fence would take a core from its own shaders. So after many polls in
+/// quick succession, each further one sleeps a little, or until the fence is signalled.
+pub fn fence_status(device: &DeviceState, handle: vk::Fence) -> Result {
+    const QUICK_SUCCESSION: Duration = Duration::from_micros(50);
+    const POLLS_BEFORE_SLEEP: u32 = 16;
+    const SLEEP: Duration = Duration::from_millis(1);
+    thread_local! {
+        static LAST_POLL: Cell<Option<Poll>> = const { Cell::new(None) };
+    }
+
+    let fence = handle.get()?;
+    let repeats = match LAST_POLL.take() {
+        Some(poll) if poll.fence == handle && poll.time.elapsed() < QUICK_SUCCESSION => {
+            poll.repeats.saturating_add(1)
+        }
+        _ => 0,
+    };
+    let timeout = if repeats >= POLLS_BEFORE_SLEEP {
+        SLEEP
+    } else {
+        Duration::ZERO
+    };
+    if wait(device, timeout, || fence.is_signalled()).is_ok() {
+        return Ok(());
+    }
+    LAST_POLL.set(Some(Poll {
+        fence: handle,
+        time: Instant::now(),
+        repeats,
+    }));
+    device.check()?;
+    Err(vk::Result::NOT_READY.into())
+}
+
+/// Both answers of `vkGetEventStatus` are other statuses than success.
 pub fn event_status(event: vk::Event) -> Result {
-    Err(if event.get()?.get() != 0 {
+    let status = if event.get()?.is_set() {
         vk::Result::EVENT_SET
     } else {
         vk::Result::EVENT_RESET
-    }
-    .into())
+    };
+    Err(status.into())
 }
 
-pub fn record_event(commands: vk::CommandBuffer, event: vk::Event, value: u64) -> Result {
-    let event = event.get()?;
-    record(commands, move |_| {
-        event.set(value);
-        Ok(())
-    })
+pub fn set_event(event: vk::Event) -> Result {
+    event.get()?.set();
+    wake_waiters();
+    Ok(())
 }
 
-pub fn record_wait(commands: vk::CommandBuffer, events: &[vk::Event]) -> Result {
-    let events = handle::all(events)?;
-    record(commands, move |run| {
-        wait(run.device, FOREVER, || {
-            events.iter().all(|event| event.get() != 0)
-        })
-    })
-}
-
-pub struct Semaphore {
-    /// A binary semaphore counts its signals.
-    pub value: Signal,
-    /// How many waits have been submitted, if it is binary.
-    waits: Option<AtomicU64>,
+pub enum Semaphore {
+    Timeline {
+        value: AtomicU64,
+    },
+    /// Waits are paired with signals in order: the nth wait ends at the nth signal. So a queue that
+    /// is ahead cannot take a signal that was meant for another.
+    Binary {
+        signals: AtomicU64,
+        submitted_waits: AtomicU64,
+    },
 }
 
 impl Semaphore {
     pub fn new(info: &Given<vk::SemaphoreCreateInfo>) -> Self {
-        let kind = info.next::<vk::SemaphoreTypeCreateInfo>();
-        let timeline = kind.filter(|it| it.semaphore_type == vk::SemaphoreType::TIMELINE);
-        Self {
-            value: Signal::new(timeline.map_or(0, |it| it.initial_value)),
-            waits: timeline.is_none().then(AtomicU64::default),
+        match info.next::<vk::SemaphoreTypeCreateInfo>() {
+            Some(info) if info.semaphore_type == vk::SemaphoreType::TIMELINE => Self::Timeline {
+                value: AtomicU64::new(info.initial_value),
+            },
+            _ => Self::Binary {
+                signals: AtomicU64::new(0),
+                submitted_waits: AtomicU64::new(0),
+            },
         }
     }
 
-    /// The value that a wait needs, as it is submitted. A binary semaphore pairs its waits with its signals in order, so
-    /// that a queue that is ahead cannot take a signal that was meant for another.
-    pub fn goal(&self, value: u64) -> u64 {
-        self.waits
-            .as_ref()
-            .map_or(value, |waits| waits.fetch_add(1, Ordering::Relaxed) + 1)
+    /// Its timeline value, or if it is binary, how often it has been signalled.
+    pub fn value(&self) -> u64 {
+        let (Self::Timeline { value } | Self::Binary { signals: value, .. }) = self;
+        value.load(Ordering::Acquire)
     }
 
-    pub fn signal(&self, value: u64) {
-        change(|| match self.waits {
-            None => _ = self.value.0.fetch_max(value, Ordering::AcqRel),
-            Some(_) => _ = self.value.0.fetch_add(1, Ordering::AcqRel),
-        });
+    /// Notes a wait as it is submitted, and returns the [value](Self::value) that ends it.
+    pub fn submit_wait(&self, timeline_value: u64) -> u64 {
+        match self {
+            Self::Timeline { .. } => timeline_value,
+            Self::Binary {
+                submitted_waits, ..
+            } => submitted_waits.fetch_add(1, Ordering::Relaxed) + 1,
+        }
+    }
+
+    pub fn signal(&self, timeline_value: u64) {
+        match self {
+            Self::Timeline { value } => value.fetch_max(timeline_value, Ordering::AcqRel),
+            Self::Binary { signals, .. } => signals.fetch_add(1, Ordering::AcqRel),
+        };
+        wake_waiters();
     }
 }
 
 pub fn wait_for_semaphores(
-    device: &Shared,
+    device: &DeviceState,
     info: &Given<vk::SemaphoreWaitInfo>,
     nanoseconds: u64,
 ) -> Result {
     let semaphores = handle::all(info.semaphores())?;
-    let goals = Vec::from_iter(
-        semaphores
-            .iter()
-            .map(|it| &it.value)
-            .zip(info.values().iter().copied()),
-    );
-    wait_for(
-        device,
-        nanoseconds,
-        !info.flags.contains(vk::SemaphoreWaitFlags::ANY),
-        &goals,
-    )
+    let mode = if info.flags.contains(vk::SemaphoreWaitFlags::ANY) {
+        WaitFor::Any
+    } else {
+        WaitFor::All
+    };
+    wait(device, Duration::from_nanos(nanoseconds), || {
+        let goals = semaphores.iter().zip(info.values());
+        mode.is_met(goals.map(|(semaphore, &goal)| semaphore.value() >= goal))
+    })
 }

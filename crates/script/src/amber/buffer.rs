@@ -1,335 +1,285 @@
-//! Types and buffers, and the commands on buffers alone: `COPY` and `EXPECT`.
+//! Types, `STRUCT`, `BUFFER` and `COPY`.
 
-use spirula_binary::Result;
-use spirula_data::{Scalar, ScalarKind, Value};
+use spirula_binary::{Diagnostic, Result};
+use spirula_data::Scalar;
 use spirula_image::{Format, Image};
 
 use super::Parser;
-use crate::command::{Action, BufferId, Check, Comparison, Data, Region, Span};
-use crate::element::{Element, MAX_FIELDS, Rules};
+use crate::element::{self, Element, LayoutRules, MAX_FIELDS, Member};
 use crate::lexer;
+use crate::program::{Action, BufferId, Data, Span};
 
 const TYPE: &str =
     "a type such as `uint32`, `vec4<float>`, `mat2x2<float>`, `R8G8B8A8_UNORM` or a struct's name";
 
-const COMPARISONS: &[(&str, Comparison)] = &[
-    ("EQ", Comparison::Equal),
-    ("NE", Comparison::NotEqual),
-    ("LT", Comparison::Less),
-    ("LE", Comparison::LessOrEqual),
-    ("GT", Comparison::Greater),
-    ("GE", Comparison::GreaterOrEqual),
-];
-
-/// A type as each of [`RULES`] lays it out, where that can.
-pub(super) type Type = [Option<Element>; 2];
-
-const RULES: [Rules; 2] = [Rules::Std140, Rules::Std430];
-
 #[derive(Clone)]
-pub(super) struct Declared {
+pub(super) struct DeclaredBuffer {
     pub id: BufferId,
     pub element: Element,
 }
 
-/// The strides that a struct's member may be given.
-#[derive(Clone, Copy, Default)]
-struct Strides {
-    array: Option<u64>,
-    matrix: Option<u64>,
+/// A type under both layout rules, since only the buffer that uses it says which it needs. Its
+/// strides and offsets may be possible under only one.
+#[derive(Clone)]
+pub(super) struct StructType {
+    std140: Option<Element>,
+    std430: Option<Element>,
 }
 
-impl Parser<'_> {
+impl StructType {
+    fn new(lay_out: impl Fn(LayoutRules) -> Option<Element>) -> Self {
+        Self {
+            std140: lay_out(LayoutRules::Std140),
+            std430: lay_out(LayoutRules::Std430),
+        }
+    }
+
+    fn under(&self, rules: LayoutRules) -> Option<&Element> {
+        match rules {
+            LayoutRules::Std140 => self.std140.as_ref(),
+            LayoutRules::Std430 => self.std430.as_ref(),
+        }
+    }
+
+    fn under_either(&self) -> Option<&Element> {
+        self.std140.as_ref().or(self.std430.as_ref())
+    }
+}
+
+/// What a struct's member may be given after its name.
+#[derive(Clone, Copy, Default)]
+struct MemberOptions {
+    offset: Option<u64>,
+    array_stride: Option<u64>,
+    matrix_stride: Option<u64>,
+}
+
+impl<'t> Parser<'t> {
     pub(super) fn structure(&mut self, opening: &Span) -> Result<()> {
-        let name = self.structs.fresh(&mut self.words)?;
+        let name = self.structs.read_new_name(&mut self.words)?;
         let stride = self.words.option("STRIDE")?.map(u64::from);
         let mut members = Vec::new();
         let mut scalars = 0;
         while let Some(type_name) = self.next_in_block(opening)? {
-            let at = self.words.last();
+            let type_span = self.words.last();
             self.words.name("a member's name")?;
-            let mut offset = None;
-            let mut strides = Strides::default();
-            while self.words.peek().is_some() {
-                let option = match self.choose(&["OFFSET", "ARRAY_STRIDE", "MATRIX_STRIDE"])? {
-                    "OFFSET" => &mut offset,
-                    "ARRAY_STRIDE" => &mut strides.array,
-                    _ => &mut strides.matrix,
-                };
-                *option = Some(self.words.number("a number of bytes")?.into());
-            }
-            let layouts = RULES.map(|rules| self.element(type_name, strides, rules));
-            let Some(element) = layouts.iter().flatten().next() else {
-                let error = self
-                    .words
-                    .error_at(at, format!("expected {TYPE}, found `{type_name}`"));
-                return Err(error.note(format!(
+            let options = self.member_options()?;
+            let ty = StructType::new(|rules| self.element(type_name, options, rules));
+            let Some(element) = ty.under_either() else {
+                return Err(self.not_a_type(type_name, type_span).note(format!(
                     "strides must not overlap, and a type holds {MAX_FIELDS} scalars at most"
                 )));
             };
             scalars += element.fields.len();
             if scalars > MAX_FIELDS {
-                return Err(self.words.error_at(
-                    at,
-                    format!("`{name}` is over the limit of {MAX_FIELDS} scalars"),
-                ));
+                let message = format!("`{name}` is over the limit of {MAX_FIELDS} scalars");
+                return Err(self.words.error_at(type_span, message));
             }
-            members.push((layouts, offset));
+            members.push((ty, options.offset));
         }
-        let layouts = RULES.map(|rules| {
-            let members = members
-                .iter()
-                .map(|(layouts, offset)| Some((layouts[rules as usize].as_ref()?, *offset)));
-            Element::structure(&members.collect::<Option<Vec<_>>>()?, stride, rules)
+
+        let structure = StructType::new(|rules| {
+            let mut laid_out = Vec::new();
+            for (ty, offset) in &members {
+                laid_out.push(Member {
+                    element: ty.under(rules)?,
+                    offset: *offset,
+                });
+            }
+            Element::structure(&laid_out, stride, rules)
         });
-        if layouts == [None, None] {
+        if structure.under_either().is_none() {
             let message = format!(
                 "`{name}` must have members, which follow each other in order and within its stride"
             );
             return Err(self.words.error_at(opening.clone(), message));
         }
-        self.structs.items.insert(name, layouts);
+        self.structs.define(name, structure);
         Ok(())
+    }
+
+    fn member_options(&mut self) -> Result<MemberOptions> {
+        let mut options = MemberOptions::default();
+        while self.words.has_more() {
+            let option = match self.choose(&["OFFSET", "ARRAY_STRIDE", "MATRIX_STRIDE"])? {
+                "OFFSET" => &mut options.offset,
+                "ARRAY_STRIDE" => &mut options.array_stride,
+                _ => &mut options.matrix_stride,
+            };
+            *option = Some(self.words.number("a number of bytes")?.into());
+        }
+        Ok(options)
+    }
+
+    fn not_a_type(&self, name: &str, span: Span) -> Diagnostic {
+        self.words
+            .error_at(span, format!("expected {TYPE}, found `{name}`"))
     }
 
     /// The type that `name` spells. An array without a length stands for one of its elements.
-    fn element(&self, name: &str, strides: Strides, rules: Rules) -> Option<Element> {
-        let (name, length) = match name.strip_suffix(']').and_then(|name| name.split_once('[')) {
-            Some((name, "")) => (name, Some(1)),
-            Some((name, length)) => (name, Some(lexer::number(length)? as usize)),
-            None => (name, None),
+    fn element(&self, name: &str, options: MemberOptions, rules: LayoutRules) -> Option<Element> {
+        let Some((name, length)) = split_brackets(name, '[', ']') else {
+            return self.unarrayed_element(name, options, rules);
         };
-        let count = |digit| lexer::lookup(&[("2", 2), ("3", 3), ("4", 4)], digit);
-        let element =
-            match name.strip_suffix('>').and_then(|name| name.split_once('<')) {
-                Some((shape, component)) => match shape
-                    .strip_prefix("mat")
-                    .and_then(|shape| shape.split_once('x'))
-                {
-                    Some((columns, rows)) => Element::vector(scalar(component)?, count(rows)?)
-                        .array(count(columns)?, strides.matrix, rules)?,
-                    None => Element::vector(scalar(component)?, count(shape.strip_prefix("vec")?)?),
-                },
-                None => match self.structs.items.get(name) {
-                    Some(layouts) => layouts[rules as usize].clone()?,
-                    None => scalar(name)
-                        .map(|scalar| Element::vector(scalar, 1))
-                        .or_else(|| Format::from_name(name).map(Element::texel))?,
-                },
-            };
-        length.map_or(Some(element.clone()), |length| {
-            element.array(length, strides.array, rules)
-        })
+        let length = if length.is_empty() {
+            1
+        } else {
+            lexer::number(length)?
+        };
+        let element = self.unarrayed_element(name, options, rules)?;
+        element.array(length as usize, options.array_stride, rules)
     }
 
-    pub(super) fn buffer(&mut self, start: &Span, is_buffer: bool) -> Result<()> {
-        let name = self.buffers.fresh(&mut self.words)?;
-        let is_format = self.choose(&["DATA_TYPE", "FORMAT"])? == "FORMAT";
-        let type_name = self.words.name(TYPE)?;
-        let at = self.words.last();
-        let rules = if !self.words.eat("STD430") && self.words.eat("STD140") {
-            Rules::Std140
-        } else {
-            Rules::Std430
-        };
-        let element = self.element(type_name, Strides::default(), rules);
-        let element = element.ok_or_else(|| {
-            self.words
-                .error_at(at, format!("expected {TYPE}, found `{type_name}`"))
-        })?;
-        if is_format || !is_buffer {
-            return self.image(start, name, &element, is_buffer);
+    fn unarrayed_element(
+        &self,
+        name: &str,
+        options: MemberOptions,
+        rules: LayoutRules,
+    ) -> Option<Element> {
+        if let Some((shape, component)) = split_brackets(name, '<', '>') {
+            let component = scalar(component)?;
+            let count = |digit| lexer::lookup(&[("2", 2), ("3", 3), ("4", 4)], digit);
+            if let Some(length) = shape.strip_prefix("vec") {
+                return Some(Element::vector(component, count(length)?));
+            }
+            let (columns, rows) = shape.strip_prefix("mat")?.split_once('x')?;
+            let column = Element::vector(component, count(rows)?);
+            return column.array(count(columns)?, options.matrix_stride, rules);
         }
-        let ([width, height], data) = self.initializer(&element)?;
-        let size = (u64::from(width) * u64::from(height)).saturating_mul(element.stride());
-        let image = element
-            .format
-            .map(|format| Image::new(format, [width, height, 1]));
+        if let Some(structure) = self.structs.items.get(name) {
+            return structure.under(rules).cloned();
+        }
+        match scalar(name) {
+            Some(scalar) => Some(Element::vector(scalar, 1)),
+            None => Format::from_name(name).map(Element::texel),
+        }
+    }
+
+    /// The type after `DATA_TYPE` or `FORMAT`, and the layout rules that may follow it.
+    pub(super) fn data_type(&mut self) -> Result<Element> {
+        let name = self.words.name(TYPE)?;
+        let span = self.words.last();
+        let rules = if !self.words.eat("STD430") && self.words.eat("STD140") {
+            LayoutRules::Std140
+        } else {
+            LayoutRules::Std430
+        };
+        let element = self.element(name, MemberOptions::default(), rules);
+        element.ok_or_else(|| self.not_a_type(name, span))
+    }
+
+    pub(super) fn buffer(&mut self, start: &Span) -> Result<()> {
+        let name = self.buffers.read_new_name(&mut self.words)?;
+        if self.choose(&["DATA_TYPE", "FORMAT"])? == "FORMAT" {
+            return self.formatted_buffer(start, name);
+        }
+        let element = self.data_type()?;
+        let mut extent = [1; 3];
+        let data = match self.choose(&["DATA", "SIZE", "WIDTH"])? {
+            "DATA" => {
+                let values = self.words.data(&element, Some("END"))?;
+                extent[0] = values.len().div_ceil(element.fields.len()) as u32;
+                Data::Values(element.clone(), values)
+            }
+            "SIZE" => {
+                extent[0] = self.words.number("a number of elements")?;
+                self.contents(&element, extent[0].into())?
+            }
+            _ => {
+                extent[0] = self.words.number("a width")?;
+                self.words.keyword("HEIGHT")?;
+                extent[1] = self.words.number("a height")?;
+                self.contents(&element, u64::from(extent[0]) * u64::from(extent[1]))?
+            }
+        };
+        let count = u64::from(extent[0]) * u64::from(extent[1]);
+        let size = count.saturating_mul(element.stride());
+        // A buffer of scalars or vectors can also be used as an image, unless it has padding.
+        let image = element.format.map(|format| Image::new(format, extent));
         let image = image.filter(|image| image.check().is_ok() && image.bytes() == size);
-        let buffer = self.program.add_buffer(name, image);
-        self.program.push(
-            self.words.since(start),
-            Action::Write {
-                buffer,
-                offset: 0,
-                size,
-                data,
-            },
-        );
-        self.buffers.items.insert(
-            name,
-            Declared {
-                id: buffer,
-                element,
-            },
-        );
+        let id = self.declare_buffer(name, element, image);
+        self.push(start, Action::initialise(id, size, data));
         Ok(())
     }
 
-    /// A buffer's width and height in elements, and its contents.
-    fn initializer(&mut self, element: &Element) -> Result<([u32; 2], Data)> {
-        let size = match self.choose(&["DATA", "SIZE", "WIDTH"])? {
-            "DATA" => {
-                let values = self.words.data(element, Some("END"))?;
-                let count = values.len().div_ceil(element.fields.len()) as u32;
-                return Ok(([count, 1], Data::Values(element.clone(), values)));
-            }
-            "SIZE" => [self.words.number("a number of elements")?, 1],
-            _ => [
-                self.words.number("a width")?,
-                self.words
-                    .keyword("HEIGHT")
-                    .and_then(|()| self.words.number("a height"))?,
-            ],
-        };
-        Ok((
-            size,
-            self.contents(element, u64::from(size[0]) * u64::from(size[1]))?,
-        ))
+    pub(super) fn declare_buffer(
+        &mut self,
+        name: &'t str,
+        element: Element,
+        image: Option<Image>,
+    ) -> BufferId {
+        let id = self.program.add_buffer(name, image);
+        self.buffers.define(name, DeclaredBuffer { id, element });
+        id
     }
 
-    /// What fills `room` elements.
-    pub(super) fn contents(&mut self, element: &Element, room: u64) -> Result<Data> {
-        let (element, scalar) = (element.clone(), element.fields[0].scalar);
-        Ok(
-            match self.choose(&["FILL", "SERIES_FROM", "FILE", "DATA"])? {
-                "FILL" => Data::Series(element, self.words.value(scalar)?, Value::Int(0)),
-                "SERIES_FROM" => {
-                    let first = self.words.value(scalar)?;
-                    self.words.keyword("INC_BY")?;
-                    Data::Series(element, first, self.words.value(scalar)?)
+    /// What fills a buffer or an image of `capacity` elements.
+    pub(super) fn contents(&mut self, element: &Element, capacity: u64) -> Result<Data> {
+        let element = element.clone();
+        let scalar = element.fields[0].scalar;
+        match self.choose(&["FILL", "SERIES_FROM", "FILE", "DATA"])? {
+            "FILL" => Ok(Data::fill(element, self.words.value(scalar)?)),
+            "SERIES_FROM" => {
+                let first = self.words.value(scalar)?;
+                self.words.keyword("INC_BY")?;
+                let step = self.words.value(scalar)?;
+                Ok(Data::Series {
+                    element,
+                    first,
+                    step,
+                })
+            }
+            "DATA" => {
+                let values = self.words.data(&element, Some("END"))?;
+                let count = values.len().div_ceil(element.fields.len());
+                if count as u64 > capacity {
+                    let message =
+                        format!("the data has {count} elements, but the buffer only {capacity}");
+                    return Err(self.words.error(message));
                 }
-                "DATA" => {
-                    let values = self.words.data(&element, Some("END"))?;
-                    let count = values.len().div_ceil(element.fields.len());
-                    if count as u64 > room {
-                        return Err(self.words.error(format!(
-                            "the data has {count} elements, but the buffer only {room}"
-                        )));
-                    }
-                    Data::Values(element, values)
-                }
-                _ => {
-                    let is_text = self.choose(&["BINARY", "TEXT"])? == "TEXT";
-                    let path = self.words.name("a file's name")?.into();
-                    if is_text {
-                        Data::TextFile(element, path)
-                    } else {
-                        Data::BinaryFile(path)
-                    }
-                }
-            },
-        )
+                Ok(Data::Values(element, values))
+            }
+            _ => {
+                let is_text = self.choose(&["BINARY", "TEXT"])? == "TEXT";
+                let path = self.words.name("a file's name")?.into();
+                Ok(if is_text {
+                    Data::TextFile(element, path)
+                } else {
+                    Data::BinaryFile(path)
+                })
+            }
+        }
     }
 
     /// Reads the name of a buffer with the same type as `first`.
-    fn second_buffer(&mut self, first: &Declared) -> Result<BufferId> {
-        let second = self.buffers.find(&mut self.words)?;
+    pub(super) fn second_buffer(&mut self, first: &DeclaredBuffer) -> Result<BufferId> {
+        let second = self.buffers.read(&mut self.words)?;
         if second.element != first.element {
             let [first, second] = [first.id, second.id].map(|id| &self.program.buffers[id].name);
-            return Err(self
-                .words
-                .error(format!("`{first}` and `{second}` must have the same type")));
+            let message = format!("`{first}` and `{second}` must have the same type");
+            return Err(self.words.error(message));
         }
         Ok(second.id)
     }
 
     pub(super) fn copy(&mut self) -> Result<Action> {
-        let from = self.buffers.find(&mut self.words)?;
+        let from = self.buffers.read(&mut self.words)?;
         self.words.keyword("TO")?;
         let to = self.second_buffer(&from)?;
         Ok(Action::Copy { from: from.id, to })
     }
+}
 
-    pub(super) fn expect(&mut self) -> Result<Action> {
-        let buffer = self.buffers.find(&mut self.words)?;
-        let check =
-            match self.choose(&["IDX", "EQ_BUFFER", "RMSE_BUFFER", "EQ_HISTOGRAM_EMD_BUFFER"])? {
-                "IDX" => self.probe(&buffer)?,
-                "EQ_BUFFER" => Check::Same(self.second_buffer(&buffer)?),
-                kind => {
-                    if kind != "RMSE_BUFFER"
-                        && buffer
-                            .element
-                            .fields
-                            .iter()
-                            .any(|field| field.scalar.bits() != 8)
-                    {
-                        return Err(self
-                            .words
-                            .error("histograms need a type with 8 bits in each channel"));
-                    }
-                    let other = self.second_buffer(&buffer)?;
-                    self.words.keyword("TOLERANCE")?;
-                    let limit = self.words.read("a tolerance", |word| {
-                        word.parse().ok().filter(|&limit| limit >= 0.0)
-                    })?;
-                    if kind == "RMSE_BUFFER" {
-                        Check::MeanSquare(other, limit)
-                    } else {
-                        Check::Histogram(other, limit)
-                    }
-                }
-            };
-        Ok(Action::Expect {
-            buffer: buffer.id,
-            element: buffer.element,
-            check,
-        })
-    }
-
-    fn probe(&mut self, buffer: &Declared) -> Result<Check> {
-        let words = &mut self.words;
-        let x = words.number("an offset in bytes")?;
-        if words.peek().and_then(lexer::number).is_none() {
-            let tolerances = if words.eat("TOLERANCE") {
-                words.tolerances()?
-            } else {
-                Vec::new()
-            };
-            let comparison = words.one_of(if tolerances.is_empty() {
-                COMPARISONS
-            } else {
-                &COMPARISONS[..1]
-            })?;
-            return Ok(Check::Values {
-                offset: x.into(),
-                comparison,
-                tolerances,
-                expected: words.values(&buffer.element)?,
-            });
-        }
-        let y = words.number("a row")?;
-        words.keyword("SIZE")?;
-        let rectangle = [x, y, words.number("a width")?, words.number("a height")?];
-        let channels = words.one_of(&[("EQ_RGB", 3), ("EQ_RGBA", 4)])?;
-        let expected =
-            (0..channels).map(|_| Ok(words.read("a channel from 0 to 255", lexer::byte)? / 255.0));
-        let expected = expected.collect::<Result<_>>()?;
-        let tolerances = if words.eat("TOLERANCE") {
-            words.tolerances()?
-        } else {
-            Vec::new()
-        };
-        Ok(Check::Colour {
-            region: Region::Texels(rectangle),
-            tolerances,
-            expected,
-        })
-    }
+/// Splits `vec4<float>` into `vec4` and `float`, or the like with other brackets.
+fn split_brackets(name: &str, opening: char, closing: char) -> Option<(&str, &str)> {
+    name.strip_suffix(closing)?.split_once(opening)
 }
 
 pub(super) fn scalar(name: &str) -> Option<Scalar> {
-    match name.split_once("int") {
-        Some(("", bits)) => Scalar::new(ScalarKind::Signed, bits.parse().ok()?),
-        Some(("u", bits)) => Scalar::new(ScalarKind::Unsigned, bits.parse().ok()?),
-        _ => lexer::lookup(
-            &[
-                ("float16", Scalar::F16),
-                ("float", Scalar::F32),
-                ("double", Scalar::F64),
-            ],
-            name,
-        ),
+    match name {
+        "float16" => Some(Scalar::F16),
+        "float" => Some(Scalar::F32),
+        "double" => Some(Scalar::F64),
+        _ => element::sized_integer(name),
     }
 }

@@ -1,184 +1,221 @@
-//! What only a graphics pipeline has: attachments, vertex data, fixed-function state, and the commands that draw.
+//! What only a graphics pipeline has: attachments, vertex data and fixed-function state.
 
-use crate::command::{Attribute, Indices};
+use std::ops::Range;
+
 use spirula_binary::Result;
 use spirula_data::ScalarKind;
 use spirula_image::{Aspect, Format, Image};
 use spirula_raster::Viewport;
 
 use super::Parser;
-use crate::command::{Action, BufferId, Data, Drawing, Level, Setting, Shape, Span, Target};
 use crate::element::Element;
 use crate::lexer;
-use crate::state::{self, Fixed};
+use crate::program::{
+    Action, BufferId, Data, GraphicsSetup, ImagePart, IndexData, Span, VertexData,
+};
+use crate::state::FixedState;
 
-/// Vulkan's devices have 8 or fewer.
+/// The limit on the locations of colour attachments. Vulkan's devices have 8 or fewer.
 const MAX_COLORS: u32 = 32;
 
-/// The keywords of each block, and the settings that they stand for. `*` is a face.
-const DEPTH: &[(&str, &str)] = &[
-    ("TEST", "depthTestEnable"),
-    ("WRITE", "depthWriteEnable"),
-    ("COMPARE_OP", "depthCompareOp"),
-    ("CLAMP", "depthClampEnable"),
-    ("BOUNDS", "min=minDepthBounds max=maxDepthBounds"),
+/// The keywords of a block, each with the [settings](FixedState::set) whose values follow it. Where
+/// a setting is written `label=name`, its value comes after that label.
+type Block = &'static [(&'static str, &'static [&'static str])];
+
+const DEPTH: Block = &[
+    ("TEST", &["depthTestEnable"]),
+    ("WRITE", &["depthWriteEnable"]),
+    ("COMPARE_OP", &["depthCompareOp"]),
+    ("CLAMP", &["depthClampEnable"]),
+    ("BOUNDS", &["min=minDepthBounds", "max=maxDepthBounds"]),
     (
         "BIAS",
-        "constant=depthBiasConstantFactor clamp=depthBiasClamp slope=depthBiasSlopeFactor",
+        &[
+            "constant=depthBiasConstantFactor",
+            "clamp=depthBiasClamp",
+            "slope=depthBiasSlopeFactor",
+        ],
     ),
 ];
-const STENCIL: &[(&str, &str)] = &[
-    ("TEST", "stencilTestEnable"),
-    ("FAIL_OP", "*.failOp"),
-    ("PASS_OP", "*.passOp"),
-    ("DEPTH_FAIL_OP", "*.depthFailOp"),
-    ("COMPARE_OP", "*.compareOp"),
-    ("COMPARE_MASK", "*.compareMask"),
-    ("WRITE_MASK", "*.writeMask"),
-    ("REFERENCE", "*.reference"),
+/// A `*` stands for each face that the block is about.
+const STENCIL: Block = &[
+    ("TEST", &["stencilTestEnable"]),
+    ("FAIL_OP", &["*.failOp"]),
+    ("PASS_OP", &["*.passOp"]),
+    ("DEPTH_FAIL_OP", &["*.depthFailOp"]),
+    ("COMPARE_OP", &["*.compareOp"]),
+    ("COMPARE_MASK", &["*.compareMask"]),
+    ("WRITE_MASK", &["*.writeMask"]),
+    ("REFERENCE", &["*.reference"]),
 ];
-const BLEND: &[(&str, &str)] = &[
-    ("SRC_COLOR_FACTOR", "srcColorBlendFactor"),
-    ("DST_COLOR_FACTOR", "dstColorBlendFactor"),
-    ("COLOR_OP", "colorBlendOp"),
-    ("SRC_ALPHA_FACTOR", "srcAlphaBlendFactor"),
-    ("DST_ALPHA_FACTOR", "dstAlphaBlendFactor"),
-    ("ALPHA_OP", "alphaBlendOp"),
+const BLEND: Block = &[
+    ("SRC_COLOR_FACTOR", &["srcColorBlendFactor"]),
+    ("DST_COLOR_FACTOR", &["dstColorBlendFactor"]),
+    ("COLOR_OP", &["colorBlendOp"]),
+    ("SRC_ALPHA_FACTOR", &["srcAlphaBlendFactor"]),
+    ("DST_ALPHA_FACTOR", &["dstAlphaBlendFactor"]),
+    ("ALPHA_OP", &["alphaBlendOp"]),
+];
+
+const FACES: &[(&str, &[&str])] = &[
+    ("front", &["front"]),
+    ("back", &["back"]),
+    ("front_and_back", &["front", "back"]),
 ];
 
 /// A graphics pipeline, as far as it has been declared.
 #[derive(Clone, Default)]
 pub(super) struct Graphics {
-    target: Target,
-    fixed: Fixed,
+    setup: GraphicsSetup,
+    pub state: FixedState,
+    /// The attachments that keep their own size, where the others take the framebuffer's.
+    own_sizes: Vec<BufferId>,
 }
 
 impl Parser<'_> {
-    /// Reads the rest of a line of a pipeline, if `keyword` starts one of those that only graphics pipelines have.
+    /// Reads the rest of a line or a block, and returns whether `keyword` starts one of those that
+    /// only graphics pipelines have.
     pub(super) fn graphics_setting(
         &mut self,
         keyword: &str,
         graphics: &mut Graphics,
     ) -> Result<bool> {
-        let words = &mut self.words;
-        let Graphics { target, fixed } = graphics;
+        let Graphics { setup, state, .. } = graphics;
         match keyword {
-            "FRAMEBUFFER_SIZE" => target.size = words.picture_size()?,
-            "VIEWPORT" => {
-                let origin = words.floats("a column and a row")?;
-                words.keyword("SIZE")?;
-                let mut viewport = Viewport {
-                    origin,
-                    size: words.floats("a width and a height")?,
-                    depths: [0.0, 1.0],
-                };
-                while words.peek().is_some() {
-                    let end = words.one_of(&[("MIN_DEPTH", 0), ("MAX_DEPTH", 1)])?;
-                    viewport.depths[end] = words.float("a depth")?;
-                }
-                fixed.viewport = Some(viewport);
-            }
-            "POLYGON_MODE" => return fixed.set("polygonMode", words),
-            "DEPTH" => self.state_block(DEPTH, &[""], fixed)?,
+            "FRAMEBUFFER_SIZE" => setup.size = self.words.picture_size()?,
+            "VIEWPORT" => state.viewport = Some(self.viewport()?),
+            "SCISSOR" => state.scissor = Some(self.scissor()?),
+            "POLYGON_MODE" => return state.set("polygonMode", &mut self.words),
+            "DEPTH" => self.state_block(DEPTH, &[], state)?,
             "STENCIL" => {
-                let faces = ["front", "back"];
-                let faces = words.one_of(&[
-                    ("front", &faces[..1]),
-                    ("back", &faces[1..]),
-                    ("front_and_back", &faces),
-                ])?;
-                self.state_block(STENCIL, faces, fixed)?;
+                let faces = self.words.one_of(FACES)?;
+                self.state_block(STENCIL, faces, state)?;
             }
             "BLEND" => {
-                fixed.blend.is_on = true;
-                self.state_block(BLEND, &[""], fixed)?;
+                state.blend.equations.is_on = true;
+                self.state_block(BLEND, &[], state)?;
             }
-            "VERTEX_DATA" => {
-                let attribute = self.attribute()?;
-                target.attributes.insert(attribute.location, attribute);
-            }
-            "INDEX_DATA" => {
-                let buffer = self.buffers.find(words)?;
-                let bytes = buffer.element.fields[0].scalar.size() as u32;
-                let is_tight = buffer.element.stride()
-                    == buffer.element.fields.len() as u64 * u64::from(bytes);
-                if buffer.element.fields[0].scalar.kind() == ScalarKind::Float
-                    || bytes > 4
-                    || !is_tight
-                {
-                    return Err(words
-                        .error("indices must be integers of 8, 16 or 32 bits, with no padding"));
-                }
-                target.indices = Some(Indices {
-                    buffer: buffer.id,
-                    bytes,
-                    ..Indices::default()
-                });
-            }
-            _ => return fixed.set(keyword, words),
+            "VERTEX_DATA" => self.vertex_data(setup)?,
+            "INDEX_DATA" => setup.index_data = Some(self.index_data()?),
+            _ => return state.set(keyword, &mut self.words),
         }
         Ok(true)
     }
 
-    fn state_block(
-        &mut self,
-        keywords: &[(&str, &str)],
-        faces: &[&str],
-        fixed: &mut Fixed,
-    ) -> Result<()> {
+    fn viewport(&mut self) -> Result<Viewport> {
+        let words = &mut self.words;
+        let origin = words.floats("a column and a row")?;
+        words.keyword("SIZE")?;
+        let size = words.floats("a width and a height")?;
+        let mut depths = [0.0, 1.0];
+        while words.has_more() {
+            let end = words.one_of(&[("MIN_DEPTH", 0), ("MAX_DEPTH", 1)])?;
+            depths[end] = words.float("a depth")?;
+        }
+        Ok(Viewport {
+            origin,
+            size,
+            depths,
+        })
+    }
+
+    fn scissor(&mut self) -> Result<[Range<u32>; 2]> {
+        let words = &mut self.words;
+        let left = words.number("a column")?;
+        let top = words.number("a row")?;
+        words.keyword("SIZE")?;
+        let right = left.saturating_add(words.number("a width")?);
+        let bottom = top.saturating_add(words.number("a height")?);
+        Ok([left..right, top..bottom])
+    }
+
+    fn state_block(&mut self, block: Block, faces: &[&str], state: &mut FixedState) -> Result<()> {
         let opening = self.words.last();
         while let Some(keyword) = self.next_in_block(&opening)? {
-            let Some(settings) = lexer::lookup(keywords, keyword) else {
-                let names = Vec::from_iter(keywords.iter().map(|row| row.0).chain(["END"]));
-                return Err(self.words.unexpected(&lexer::alternatives(&names)));
+            let Some(settings) = lexer::lookup(block, keyword) else {
+                let keywords = block.iter().map(|&(keyword, _)| keyword).chain(["END"]);
+                return Err(self.words.unexpected(&lexer::alternatives(keywords)));
             };
-            fixed.bias.is_on |= keyword == "BIAS";
-            for setting in settings.split(' ') {
-                let (label, name) = setting.split_once('=').unzip();
-                label.map(|label| self.words.keyword(label)).transpose()?;
-                let value = self.words.clone();
-                for face in faces {
-                    self.words = value.clone();
-                    fixed.set(&name.unwrap_or(setting).replace('*', face), &mut self.words)?;
-                }
+            if keyword == "BIAS" {
+                state.bias.is_on = true;
+            }
+            for setting in settings {
+                self.block_setting(setting, faces, state)?;
             }
         }
         Ok(())
     }
 
-    fn attribute(&mut self) -> Result<Attribute> {
-        let buffer = self.buffers.find(&mut self.words)?;
-        let name = self.words.last();
+    fn block_setting(
+        &mut self,
+        setting: &str,
+        faces: &[&str],
+        state: &mut FixedState,
+    ) -> Result<()> {
+        if let Some((label, name)) = setting.split_once('=') {
+            self.words.keyword(label)?;
+            state.set(name, &mut self.words)?;
+        } else if let Some(name) = setting.strip_prefix('*') {
+            // The one value is read again for each face.
+            let before_value = self.words.clone();
+            for face in faces {
+                self.words = before_value.clone();
+                state.set(&format!("{face}{name}"), &mut self.words)?;
+            }
+        } else {
+            state.set(setting, &mut self.words)?;
+        }
+        Ok(())
+    }
+
+    fn vertex_data(&mut self, setup: &mut GraphicsSetup) -> Result<()> {
+        let buffer = self.buffers.read(&mut self.words)?;
+        let name_span = self.words.last();
         self.words.keyword("LOCATION")?;
         let location = self.words.number("a location")?;
         let mut element = buffer.element;
         let mut offset = 0;
         let mut stride = None;
         let mut per_instance = false;
-        while self.words.peek().is_some() {
+        while self.words.has_more() {
             match self.choose(&["RATE", "FORMAT", "OFFSET", "STRIDE"])? {
                 "RATE" => {
-                    per_instance = self
-                        .words
-                        .one_of(&[("vertex", false), ("instance", true)])?
+                    per_instance = self.words.keyword_among(&["vertex", "instance"])? == "instance"
                 }
                 "FORMAT" => element = Element::texel(self.format()?),
                 "OFFSET" => offset = self.words.number("an offset in bytes")?.into(),
                 _ => stride = Some(self.words.number("a stride in bytes")?),
             }
         }
-        let format = element.format.ok_or_else(|| {
-            self.words
-                .error_at(name, "vertices of this type need a `FORMAT`")
-        })?;
-        let stride = stride.unwrap_or(element.stride() as u32);
-        Ok(Attribute {
-            location,
-            format,
+        let Some(format) = element.format else {
+            return Err(self
+                .words
+                .error_at(name_span, "vertices of this type need a `FORMAT`"));
+        };
+        let data = VertexData {
             buffer: buffer.id,
+            format,
             offset,
-            stride,
+            stride: stride.unwrap_or(element.stride() as u32),
             per_instance,
+        };
+        setup.vertex_data.insert(location, data);
+        Ok(())
+    }
+
+    fn index_data(&mut self) -> Result<IndexData> {
+        let buffer = self.buffers.read(&mut self.words)?;
+        let fields = &buffer.element.fields;
+        let scalar = fields[0].scalar;
+        let has_padding = buffer.element.stride() != (fields.len() * scalar.size()) as u64;
+        if scalar.kind() == ScalarKind::Float || scalar.bits() > 32 || has_padding {
+            return Err(self
+                .words
+                .error("indices must be integers of 8, 16 or 32 bits, with no padding"));
+        }
+        Ok(IndexData {
+            buffer: buffer.id,
+            index_size: scalar.size() as u32,
         })
     }
 
@@ -189,17 +226,18 @@ impl Parser<'_> {
         role: &str,
         graphics: &mut Graphics,
     ) -> Result<()> {
-        let target = &mut graphics.target;
-        let image = self.program.buffers[buffer].image;
-        if image.is_none_or(|image| {
-            (image.format.first_aspect() == Aspect::Color) == (role == "depth_stencil")
-        }) {
-            let kind = if role == "depth_stencil" {
-                "depth or stencil"
-            } else {
+        let declaration = &self.program.buffers[buffer];
+        let needs_color = role != "depth_stencil";
+        let has_color = declaration
+            .image
+            .map(|image| image.format.first_aspect() == Aspect::Color);
+        if has_color != Some(needs_color) {
+            let name = &declaration.name;
+            let kind = if needs_color {
                 "colour"
+            } else {
+                "depth or stencil"
             };
-            let name = &self.program.buffers[buffer].name;
             return Err(self.words.error(format!(
                 "`{name}` must have a {kind} format to be attached as `{role}`"
             )));
@@ -207,188 +245,110 @@ impl Parser<'_> {
         let mut location = 0;
         if role == "color" {
             self.words.keyword("LOCATION")?;
-            let below = |word| lexer::number(word).filter(|&location| location < MAX_COLORS);
+            let parse = |word| lexer::number(word).filter(|&location| location < MAX_COLORS);
             location = self
                 .words
-                .read(&format!("a location below {MAX_COLORS}"), below)?;
+                .read(&format!("a location below {MAX_COLORS}"), parse)?;
         }
-        let level = Level {
-            buffer,
-            level: self.base_level(buffer)?,
-        };
+        let mut part = ImagePart::whole(buffer);
+        part.options.base_level = self.base_level(buffer)?;
+        part.options.base_layer = self.words.option("BASE_LAYER")?.unwrap_or(0);
+        if self.words.eat("FORMAT") {
+            part.options.format = Some(self.format()?);
+        }
+        if self.words.eat("OWN_SIZE") {
+            graphics.own_sizes.push(buffer);
+        }
         match role {
-            "color" => drop(target.colors.insert(location, level)),
-            "resolve" => target.resolves.push(level),
-            _ => target.depth_stencil = Some(level),
+            "color" => drop(graphics.setup.colors.insert(location, part)),
+            "resolve" => graphics.setup.resolves.push(part),
+            _ => graphics.setup.depth_stencil = Some(part),
         }
         Ok(())
     }
 
     /// Gives a finished pipeline the attachments that it lacks, and those that it has their size.
-    pub(super) fn target(&mut self, graphics: &Graphics, opening: &Span) -> Result<Setting> {
-        let mut target = graphics.target.clone();
-        let [width, height] = target.size;
-        let fits = |image: Image| {
-            image.format.first_aspect() == Aspect::Color
-                && (image.extent[0] == 0 || image.extent == [width, height, 1])
-        };
-        // Amber's own colour attachment has this name. Under no name, nothing could see it.
-        let named = self
-            .buffers
-            .items
-            .get("framebuffer")
-            .map(|buffer| buffer.id)
-            .filter(|_| target.colors.is_empty());
-        let named = named.filter(|&buffer| self.program.buffers[buffer].image.is_some_and(fits));
-        target
-            .colors
-            .extend(named.map(|buffer| (0, Level { buffer, level: 0 })));
-        if target.depth_stencil.is_none() && graphics.fixed.has_tests() {
-            let first = target
-                .colors
-                .values()
-                .find_map(|color| self.program.buffers[color.buffer].image);
-            let format = Format::from_name("D32_SFLOAT_S8_UINT").expect("it is a format");
-            let image = Image {
-                samples: first.map_or(1, |it| it.samples),
-                ..Image::new(format, [width, height, 1])
-            };
-            let buffer = self.program.add_buffer("depth_buffer", Some(image));
-            let far = Data::Repeated(1_f32.to_bits().into());
-            self.check_image(&image, opening)?;
-            self.program.push(
-                opening.clone(),
-                Action::Write {
-                    buffer,
-                    offset: 0,
-                    size: image.bytes(),
-                    data: far,
-                },
-            );
-            target.depth_stencil = Some(Level { buffer, level: 0 });
+    pub(super) fn finish_setup(
+        &mut self,
+        graphics: &Graphics,
+        heading: &Span,
+    ) -> Result<GraphicsSetup> {
+        let mut setup = graphics.setup.clone();
+        if setup.colors.is_empty()
+            && let Some(buffer) = self.default_color_attachment(setup.size)
+        {
+            setup.colors.insert(0, ImagePart::whole(buffer));
         }
-        for &Level { buffer, level } in target
+        if setup.depth_stencil.is_none() && graphics.state.has_tests() {
+            let buffer = self.add_depth_attachment(&setup, heading)?;
+            setup.depth_stencil = Some(ImagePart::whole(buffer));
+        }
+        let attachments = setup
             .colors
             .values()
-            .chain(&target.depth_stencil)
-            .chain(&target.resolves)
-        {
-            let is_new = self.attached.insert(buffer);
-            let name = &self.program.buffers[buffer].name;
-            let image = self.program.buffers[buffer].image;
-            let Some(mut image) =
-                image.filter(|image| image.level_extent(level)[..2] != target.size)
-            else {
-                continue;
-            };
-            if !is_new {
-                let [x, y, _] = image.level_extent(level);
-                let message = format!(
-                    "this pipeline is {width} x {height}, but `{name}` is {x} x {y} in another"
-                );
-                return Err(self
-                    .words
-                    .error_at(opening.clone(), message)
-                    .help("give both one `FRAMEBUFFER_SIZE`"));
-            }
-            let first = |length: u32| length.saturating_mul(2_u32.saturating_pow(level));
-            image.extent = [first(width), first(height), 1];
-            self.check_image(&image, opening)?;
-            self.program.buffers[buffer].image = Some(image);
+            .chain(&setup.depth_stencil)
+            .chain(&setup.resolves);
+        for &part in attachments.filter(|part| !graphics.own_sizes.contains(&part.buffer)) {
+            self.size_attachment(part, setup.size, heading)?;
         }
-        Ok(Setting::Target(Box::new(target)))
+        Ok(setup)
     }
 
-    /// What follows a graphics pipeline's name in a `RUN`.
-    pub(super) fn drawing(&mut self, graphics: &Graphics) -> Result<Drawing> {
-        let kind = self.choose(&["DRAW_RECT", "DRAW_GRID", "DRAW_ARRAY"])?;
-        let words = &mut self.words;
-        let shape = if kind == "DRAW_ARRAY" {
-            words.keyword("AS")?;
-            let topology = state::topology(words)?;
-            let mut is_indexed = false;
-            let mut numbers = [None; 4];
-            while words.peek().is_some() {
-                let options = [
-                    ("START_IDX", 0),
-                    ("COUNT", 1),
-                    ("START_INSTANCE", 2),
-                    ("INSTANCE_COUNT", 3),
-                ];
-                if words.eat("INDEXED") {
-                    is_indexed = true;
-                } else {
-                    let option = words.one_of(&options)?;
-                    numbers[option] = Some(words.number("a number")?);
-                }
-            }
-            let first = numbers[0].unwrap_or(0);
-            let instance = numbers[2].unwrap_or(0);
-            let instances = instance..instance.saturating_add(numbers[3].unwrap_or(1));
-            Shape::Arrays {
-                topology,
-                is_indexed,
-                first,
-                count: numbers[1],
-                instances,
-            }
-        } else {
-            words.keyword("POS")?;
-            let [x, y] = words.floats("a column and a row")?;
-            words.keyword("SIZE")?;
-            let [width, height] = words.floats("a width and a height")?;
-            let mut cells = None;
-            if kind == "DRAW_GRID" {
-                words.keyword("CELLS")?;
-                cells = Some([
-                    words.number("a number of columns")?,
-                    words.number("a number of rows")?,
-                ]);
-            }
-            Shape::Rectangle {
-                area: [x, y, width, height],
-                is_in_pixels: true,
-                cells,
-            }
-        };
-        Ok(Drawing {
-            shape,
-            fixed: graphics.fixed.clone(),
-        })
+    /// Amber gives a pipeline without colour attachments one that is called `framebuffer`. A script
+    /// can only see it by declaring a buffer of that name, so there is none otherwise.
+    fn default_color_attachment(&self, [width, height]: [u32; 2]) -> Option<BufferId> {
+        let buffer = self.buffers.items.get("framebuffer")?.id;
+        let image = self.program.buffers[buffer].image?;
+        let size_fits = image.extent[0] == 0 || image.extent == [width, height, 1];
+        (image.format.first_aspect() == Aspect::Color && size_fits).then_some(buffer)
     }
 
-    /// `CLEAR`, or a command that sets one of its values.
-    pub(super) fn clear(&mut self, keyword: &str) -> Result<Action> {
-        let declared = self.pipelines.find(&mut self.words)?;
-        if declared.graphics.is_none() {
-            return Err(self
-                .words
-                .error(format!("`{keyword}` needs a graphics pipeline")));
-        }
-        let mut byte = || self.words.read("a number from 0 to 255", lexer::byte);
-        let setting = match keyword {
-            "CLEAR" => {
-                return Ok(Action::Clear {
-                    pipeline: declared.id,
-                });
-            }
-            "CLEAR_COLOR" => {
-                let color = [byte()?, byte()?, byte()?, byte()?];
-                // A device is given single precision, which decides how a half is rounded.
-                Setting::Clear(
-                    Aspect::Color,
-                    [
-                        color.map(|channel| f64::from(channel as f32 / 255.0)),
-                        color,
-                    ],
-                )
-            }
-            "CLEAR_STENCIL" => Setting::Clear(Aspect::Stencil, [[byte()?; 4]; 2]),
-            _ => Setting::Clear(Aspect::Depth, [[self.words.float("a depth")?.into(); 4]; 2]),
+    /// Adds a depth and stencil attachment, which starts at the far plane.
+    fn add_depth_attachment(&mut self, setup: &GraphicsSetup, heading: &Span) -> Result<BufferId> {
+        let mut colors = setup.colors.values();
+        let first_color = colors.find_map(|color| self.program.buffers[color.buffer].image);
+        let format = Format::from_name("D32_SFLOAT_S8_UINT").expect("it is a format");
+        let [width, height] = setup.size;
+        let image = Image {
+            samples: first_color.map_or(1, |color| color.samples),
+            ..Image::new(format, [width, height, 1])
         };
-        Ok(Action::Set {
-            pipeline: declared.id,
-            setting,
-        })
+        self.check_image(&image, heading)?;
+        let buffer = self.program.add_buffer("depth_buffer", Some(image));
+        let far_plane = Data::Repeated(1_f32.to_bits().into());
+        self.program.push(
+            heading.clone(),
+            Action::initialise(buffer, image.bytes(), far_plane),
+        );
+        Ok(buffer)
+    }
+
+    /// Resizes an image so that the attached level has the framebuffer's size. Only the first
+    /// pipeline that attaches an image may do that.
+    fn size_attachment(&mut self, part: ImagePart, size: [u32; 2], heading: &Span) -> Result<()> {
+        let is_first_use = self.attached.insert(part.buffer);
+        let declaration = &self.program.buffers[part.buffer];
+        let Some(mut image) = declaration.image else {
+            return Ok(());
+        };
+        let level = part.options.base_level;
+        let [own_width, own_height, _] = image.level_extent(level);
+        if [own_width, own_height] == size {
+            return Ok(());
+        }
+        let [width, height] = size;
+        if !is_first_use {
+            let name = &declaration.name;
+            let message = format!(
+                "this pipeline is {width} x {height}, but `{name}` is {own_width} x {own_height} in another"
+            );
+            let error = self.words.error_at(heading.clone(), message);
+            return Err(error.help("give both one `FRAMEBUFFER_SIZE`"));
+        }
+        let scale = 2_u32.saturating_pow(level);
+        image.extent = [width.saturating_mul(scale), height.saturating_mul(scale), 1];
+        self.check_image(&image, heading)?;
+        self.program.buffers[part.buffer].image = Some(image);
+        Ok(())
     }
 }

@@ -1,13 +1,12 @@
-//! Images and samplers.
+//! `IMAGE`, a `BUFFER` with a `FORMAT`, and `SAMPLER`.
 
 use spirula_binary::Result;
 use spirula_data::Value;
 use spirula_image::{Format, Image, Sampler};
 
 use super::Parser;
-use super::buffer::Declared;
-use crate::command::{Action, Data, Seen, Span};
 use crate::element::Element;
+use crate::program::{Action, Data, Span};
 use crate::state;
 
 const BORDERS: &[(&str, [f32; 4])] = &[
@@ -19,115 +18,115 @@ const BORDERS: &[(&str, [f32; 4])] = &[
     ("int_opaque_white", [1.0; 4]),
 ];
 
+const AXES: &[&str] = &["WIDTH", "HEIGHT", "DEPTH"];
+
 impl<'t> Parser<'t> {
-    /// The rest of an `IMAGE`, or of a `BUFFER` with a `FORMAT`, which has no size until it is attached or filled.
-    pub(super) fn image(
-        &mut self,
-        start: &Span,
-        name: &'t str,
-        element: &Element,
-        is_buffer: bool,
-    ) -> Result<()> {
-        let format = element.format.ok_or_else(|| {
-            self.words
-                .error("an image needs a format, a scalar or a vector")
-        })?;
-        let element = Element::texel(format).tight();
-        let mut image = Image::new(format, [0, 1, 1]);
-        let mut axes = None;
-        let mut sized = [false; 3];
-        loop {
-            let axis = ["WIDTH", "HEIGHT", "DEPTH"]
-                .iter()
-                .position(|&word| self.words.peek() == Some(word));
-            let number = match (self.words.peek(), axis) {
-                (Some("MIP_LEVELS"), _) => &mut image.levels,
-                (Some("SAMPLES"), _) => &mut image.samples,
-                (Some("ARRAY_LAYERS"), _) => &mut image.layers,
-                (Some(word), _) if word.starts_with("DIM_") && !is_buffer => {
-                    axes =
-                        Some(
-                            self.words
-                                .one_of(&[("DIM_1D", 1), ("DIM_2D", 2), ("DIM_3D", 3)])?,
-                        );
-                    continue;
-                }
-                (_, Some(axis)) if !is_buffer => {
-                    sized[axis] = true;
-                    &mut image.extent[axis]
-                }
-                _ => break,
-            };
-            self.words.word();
-            *number = self.words.count("a number above 0")?;
-        }
-        let (size, data) = if is_buffer && self.words.eat("FILE") {
+    /// The rest of a `BUFFER` after `FORMAT`. It has no size until it is attached or filled.
+    pub(super) fn formatted_buffer(&mut self, start: &Span, name: &'t str) -> Result<()> {
+        let mut image = self.unsized_image()?;
+        while self.image_count(&mut image)? {}
+        let data = if self.words.eat("FILE") {
             self.words.eat("PNG");
-            (
-                0,
-                Data::Png(format, self.words.name("a file's name")?.into()),
-            )
-        } else if is_buffer {
-            (0, Data::Keep)
+            Data::Png(image.format, self.words.name("a file's name")?.into())
         } else {
-            let axes = axes.unwrap_or(1 + usize::from(sized[1]) + usize::from(sized[2]));
-            if sized[..axes].contains(&false)
-                || image.extent[axes..].iter().any(|&length| length > 1)
-            {
-                let needed = [
-                    "a `WIDTH`",
-                    "a `WIDTH` and a `HEIGHT`",
-                    "a `WIDTH`, a `HEIGHT` and a `DEPTH`",
-                ][axes - 1];
-                return Err(self.words.error_at(
-                    self.words.since(start),
-                    format!("a {axes}D image has {needed}"),
-                ));
-            }
-            self.check_image(&image, start)?;
-            let texels = image.bytes() / u64::from(format.bytes());
-            let data = if self.words.peek().is_some() {
-                self.contents(&element, texels)?
-            } else {
-                Data::Keep
-            };
-            // Zeros are there already, and an attachment may yet get another size.
-            let is_zero = matches!(
-                data,
-                Data::Keep | Data::Series(_, Value::Int(0), Value::Int(0))
-            );
-            if is_zero {
-                (0, Data::Keep)
-            } else {
-                (image.bytes(), data)
-            }
+            Data::Keep
         };
-        let buffer = self.program.add_buffer(name, Some(image));
-        self.program.push(
-            self.words.since(start),
-            Action::Write {
-                buffer,
-                offset: 0,
-                size,
-                data,
-            },
-        );
-        self.buffers.items.insert(
-            name,
-            Declared {
-                id: buffer,
-                element,
-            },
-        );
+        let id = self.declare_buffer(name, Element::texel(image.format).tight(), Some(image));
+        self.push(start, Action::initialise(id, 0, data));
+        Ok(())
+    }
+
+    pub(super) fn image(&mut self, start: &Span) -> Result<()> {
+        let name = self.buffers.read_new_name(&mut self.words)?;
+        self.choose(&["DATA_TYPE", "FORMAT"])?;
+        let mut image = self.unsized_image()?;
+        self.image_shape(start, &mut image)?;
+        self.check_image(&image, start)?;
+
+        let element = Element::texel(image.format).tight();
+        let texels = image.bytes() / u64::from(image.format.bytes());
+        let data = if self.words.has_more() {
+            self.contents(&element, texels)?
+        } else {
+            Data::Keep
+        };
+        let id = self.declare_buffer(name, element, Some(image));
+        let action = match data {
+            // Zeros are there already, and an attachment may yet get another size.
+            Data::Keep
+            | Data::Series {
+                first: Value::Int(0),
+                step: Value::Int(0),
+                ..
+            } => Action::initialise(id, 0, Data::Keep),
+            _ => Action::initialise(id, image.bytes(), data),
+        };
+        self.push(start, action);
+        Ok(())
+    }
+
+    /// Reads a type, and returns an image of it with no width.
+    fn unsized_image(&mut self) -> Result<Image> {
+        match self.data_type()?.format {
+            Some(format) => Ok(Image::new(format, [0, 1, 1])),
+            None => Err(self
+                .words
+                .error("an image needs a format, a scalar or a vector")),
+        }
+    }
+
+    /// Reads a number of levels, samples or layers, and returns whether one came next.
+    fn image_count(&mut self, image: &mut Image) -> Result<bool> {
+        let count = match self.words.peek() {
+            Some("MIP_LEVELS") => &mut image.levels,
+            Some("SAMPLES") => &mut image.samples,
+            Some("ARRAY_LAYERS") => &mut image.layers,
+            _ => return Ok(false),
+        };
+        self.words.word();
+        *count = self.words.count("a number above 0")?;
+        Ok(true)
+    }
+
+    /// Reads an `IMAGE`'s dimensionality, sizes and counts, which come in any order.
+    fn image_shape(&mut self, start: &Span, image: &mut Image) -> Result<()> {
+        let mut dimensions = None;
+        let mut is_given = [false; 3];
+        while let Some(word) = self.words.peek() {
+            if word.starts_with("DIM_") {
+                dimensions =
+                    Some(
+                        self.words
+                            .one_of(&[("DIM_1D", 1), ("DIM_2D", 2), ("DIM_3D", 3)])?,
+                    );
+            } else if let Some(axis) = AXES.iter().position(|&name| name == word) {
+                self.words.word();
+                image.extent[axis] = self.words.count("a number above 0")?;
+                is_given[axis] = true;
+            } else if !self.image_count(image)? {
+                break;
+            }
+        }
+        let dimensions =
+            dimensions.unwrap_or(1 + usize::from(is_given[1]) + usize::from(is_given[2]));
+        let lacks_a_size = is_given[..dimensions].contains(&false);
+        let has_a_further_size = image.extent[dimensions..].iter().any(|&length| length > 1);
+        if lacks_a_size || has_a_further_size {
+            let sizes = match dimensions {
+                1 => "a `WIDTH`",
+                2 => "a `WIDTH` and a `HEIGHT`",
+                _ => "a `WIDTH`, a `HEIGHT` and a `DEPTH`",
+            };
+            let message = format!("a {dimensions}D image has {sizes}");
+            return Err(self.words.error_at(self.words.since(start), message));
+        }
         Ok(())
     }
 
     pub(super) fn check_image(&self, image: &Image, start: &Span) -> Result<()> {
         image.check().map_err(|error| {
-            self.words.error_at(
-                self.words.since(start),
-                format!("an image of {}", error.message),
-            )
+            let message = format!("an image of {}", error.message);
+            self.words.error_at(self.words.since(start), message)
         })
     }
 
@@ -136,37 +135,8 @@ impl<'t> Parser<'t> {
             .read("a format such as `R8G8B8A8_UNORM`", Format::from_name)
     }
 
-    /// What follows the slot and the first level, where an image is bound.
-    pub(super) fn seen(&mut self) -> Result<Seen> {
-        let mut seen = Seen::default();
-        while self.words.peek().is_some() {
-            match self.choose(&[
-                "MIP_LEVELS",
-                "BASE_LAYER",
-                "ARRAY_LAYERS",
-                "FORMAT",
-                "ASPECT",
-                "SWIZZLE",
-                "NULL",
-            ])? {
-                "MIP_LEVELS" => seen.levels = Some(self.words.count("a number above 0")?),
-                "BASE_LAYER" => seen.base_layer = self.words.number("a layer")?,
-                "ARRAY_LAYERS" => seen.layers = Some(self.words.count("a number above 0")?),
-                "FORMAT" => seen.format = Some(self.format()?),
-                "ASPECT" => seen.aspect = Some(state::choice(&mut self.words, "")?),
-                "NULL" => seen.null = Some(self.format()?),
-                _ => {
-                    for source in &mut seen.swizzle {
-                        *source = state::choice(&mut self.words, "")?;
-                    }
-                }
-            }
-        }
-        Ok(seen)
-    }
-
     pub(super) fn sampler(&mut self) -> Result<()> {
-        let name = self.samplers.fresh(&mut self.words)?;
+        let name = self.samplers.read_new_name(&mut self.words)?;
         let words = &mut self.words;
         let mut sampler = Sampler {
             max_lod: 1.0,
@@ -185,26 +155,25 @@ impl<'t> Parser<'t> {
                 "MIN_LOD" => sampler.min_lod = words.float("a level")?,
                 "MAX_LOD" => sampler.max_lod = words.float("a level")?,
                 "LOD_BIAS" => sampler.lod_bias = words.float("a bias")?,
-                "NORMALIZED_COORDS" | "UNNORMALIZED_COORDS" => {
-                    modes.unnormalized = keyword.starts_with('U')
-                }
+                "NORMALIZED_COORDS" => modes.unnormalized = false,
+                "UNNORMALIZED_COORDS" => modes.unnormalized = true,
                 // The instruction decides whether there is a comparison.
                 "COMPARE" => drop(state::switch(words)?),
                 "COMPARE_OP" => modes.compare = state::choice(words, "")?,
                 _ => {
-                    return Err(words.unexpected(
-                        "a sampler's setting, such as `MAG_FILTER` or `ADDRESS_MODE_U`",
-                    ));
+                    let expected = "a sampler's setting, such as `MAG_FILTER` or `ADDRESS_MODE_U`";
+                    return Err(words.unexpected(expected));
                 }
             }
         }
         if sampler.modes.unnormalized {
-            (sampler.min_lod, sampler.max_lod) = (0.0, 0.0);
+            sampler.min_lod = 0.0;
+            sampler.max_lod = 0.0;
         }
         if sampler.min_lod > sampler.max_lod {
             return Err(words.error("a sampler's `MIN_LOD` must not be over its `MAX_LOD`"));
         }
-        self.samplers.items.insert(name, sampler);
+        self.samplers.define(name, sampler);
         Ok(())
     }
 }

@@ -1,103 +1,119 @@
 //! AmberScript: named shaders, buffers and pipelines, and the commands that use them.
 //!
-//! Whatever belongs to geometry, tessellation, ray tracing or OpenCL C is recognised by its keyword and refused.
+//! Whatever belongs to geometry, tessellation, ray tracing or OpenCL C is recognised by its keyword
+//! and refused.
 
+mod bind;
 mod buffer;
+mod draw;
+mod expect;
 mod graphics;
 mod image;
 mod pipeline;
+mod shader;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirula_binary::Result;
+use spirula_binary::{Diagnostic, Result};
 use spirula_image::Sampler;
-use spirula_source::Language;
-use spirula_spec::{TargetEnv, Version};
+use spirula_spec::Version;
 
-use crate::command::{Action, BufferId, Code, Program, Span, Stage};
-use crate::lexer::{self, Lexer};
+use self::buffer::{DeclaredBuffer, StructType};
+use self::pipeline::DeclaredPipeline;
+use crate::lexer::Lexer;
+use crate::program::{Action, BufferId, Program, ShaderId, Span};
 use crate::state::OTHER_STAGES;
 
-const RAY_TRACING: &str = "ray tracing";
 const OPENCL: &str = "OpenCL C";
 
-/// Each feature that is refused, and the keywords that belong to it.
-const REFUSED: &[(&str, &str)] = &[
-    (
-        OTHER_STAGES,
-        "geometry tessellation_evaluation tessellation_control PATCH_CONTROL_POINTS",
-    ),
-    (
-        RAY_TRACING,
-        "ray_tracing ray_generation any_hit closest_hit miss intersection callable ACCELERATION_STRUCTURE",
-    ),
-    (OPENCL, "OPENCL-C KERNEL COMPILE_OPTIONS"),
-];
+/// The feature that a keyword belongs to, if spirula does not run that.
+fn refused_feature(keyword: &str) -> Option<&'static str> {
+    match keyword {
+        "geometry"
+        | "tessellation_evaluation"
+        | "tessellation_control"
+        | "PATCH_CONTROL_POINTS" => Some(OTHER_STAGES),
+        "ray_tracing"
+        | "ray_generation"
+        | "any_hit"
+        | "closest_hit"
+        | "miss"
+        | "intersection"
+        | "callable"
+        | "ACCELERATION_STRUCTURE" => Some("ray tracing"),
+        "OPENCL-C" | "KERNEL" | "COMPILE_OPTIONS" => Some(OPENCL),
+        _ => None,
+    }
+}
 
 pub(crate) fn parse(text: &str) -> Result<Program> {
     let mut parser = Parser {
         words: Lexer::new(text),
-        program: Program::new(TargetEnv::universal(Version::new(1, 0))),
-        shaders: Names::new("shader"),
-        buffers: Names::new("buffer"),
+        program: Program::new(Version::new(1, 0)),
+        shaders: Namespace::new("shader"),
+        buffers: Namespace::new("buffer"),
+        samplers: Namespace::new("sampler"),
+        structs: Namespace::new("struct"),
+        pipelines: Namespace::new("pipeline"),
+        virtual_files: Namespace::new("virtual file"),
         attached: FxHashSet::default(),
-        samplers: Names::new("sampler"),
-        structs: Names::new("struct"),
-        pipelines: Names::new("pipeline"),
-        virtual_files: Names::new("virtual file"),
     };
-    while let Some(word) = parser.words.next_word() {
-        parser.statement(word)?;
+    while let Some(keyword) = parser.words.next_word() {
+        parser.statement(keyword)?;
         parser.words.end_of_command()?;
     }
-    Ok(Program {
-        warning: parser.words.warning(),
-        ..parser.program
-    })
+    parser.program.warning = parser.words.truncation_warning();
+    Ok(parser.program)
 }
 
-/// What the script has declared of one kind.
-struct Names<'t, T> {
-    kind: &'static str,
+/// What the script has declared of one kind, by name.
+struct Namespace<'t, T> {
+    /// The word for one of them in messages.
+    noun: &'static str,
     items: FxHashMap<&'t str, T>,
 }
 
-impl<'t, T: Clone> Names<'t, T> {
-    fn new(kind: &'static str) -> Self {
+impl<'t, T: Clone> Namespace<'t, T> {
+    fn new(noun: &'static str) -> Self {
         Self {
-            kind,
+            noun,
             items: FxHashMap::default(),
         }
     }
 
     /// Reads a name that is not yet taken.
-    fn fresh(&self, words: &mut Lexer<'t>) -> Result<&'t str> {
-        let name = words.name(&format!("a {}'s name", self.kind))?;
+    fn read_new_name(&self, words: &mut Lexer<'t>) -> Result<&'t str> {
+        let noun = self.noun;
+        let name = words.name(&format!("a {noun}'s name"))?;
         if self.items.contains_key(name) {
-            return Err(words.error(format!("there is already a {} named `{name}`", self.kind)));
+            return Err(words.error(format!("there is already a {noun} named `{name}`")));
         }
         Ok(name)
     }
 
     /// Reads a name, and returns what it stands for.
-    fn find(&self, words: &mut Lexer<'t>) -> Result<T> {
-        words.read(
-            &format!("the name of a {} declared above", self.kind),
-            |name| self.items.get(name).cloned(),
-        )
+    fn read(&self, words: &mut Lexer<'t>) -> Result<T> {
+        let what = format!("the name of a {} declared above", self.noun);
+        words.read(&what, |name| self.items.get(name).cloned())
+    }
+
+    fn define(&mut self, name: &'t str, item: T) {
+        self.items.insert(name, item);
     }
 }
 
+/// Each method reads the rest of a command whose keyword has been taken. Where there is a `start`
+/// or an `opening`, it is that keyword's place.
 struct Parser<'t> {
     words: Lexer<'t>,
     program: Program,
-    shaders: Names<'t, usize>,
-    buffers: Names<'t, buffer::Declared>,
+    shaders: Namespace<'t, ShaderId>,
+    buffers: Namespace<'t, DeclaredBuffer>,
+    samplers: Namespace<'t, Sampler>,
+    structs: Namespace<'t, StructType>,
+    pipelines: Namespace<'t, DeclaredPipeline>,
+    virtual_files: Namespace<'t, Span>,
     /// The images that a pipeline has given their size.
     attached: FxHashSet<BufferId>,
-    samplers: Names<'t, Sampler>,
-    structs: Names<'t, buffer::Type>,
-    pipelines: Names<'t, pipeline::Declared>,
-    virtual_files: Names<'t, Span>,
 }
 
 impl<'t> Parser<'t> {
@@ -106,144 +122,78 @@ impl<'t> Parser<'t> {
         match keyword {
             "DEVICE_FEATURE" | "DEVICE_PROPERTY" | "DEVICE_EXTENSION" | "INSTANCE_EXTENSION" => {
                 self.program.require(self.words.name("a name")?);
+                Ok(())
             }
             "SET" => {
                 self.words.keyword("ENGINE_DATA")?;
                 self.words.keyword("fence_timeout_ms")?;
-                self.words.number("a number of milliseconds")?;
+                self.words.number("a number of milliseconds").map(drop)
             }
-            "VIRTUAL_FILE" => {
-                let path = self.virtual_files.fresh(&mut self.words)?;
-                let lines = self.lines_to_end(&start)?;
-                self.program
-                    .virtual_files
-                    .push((path.to_owned(), self.words.text(lines.clone()).to_owned()));
-                self.virtual_files.items.insert(path, lines);
-            }
-            "SHADER" => self.shader(&start)?,
-            "STRUCT" => self.structure(&start)?,
-            "BUFFER" | "IMAGE" => self.buffer(&start, keyword == "BUFFER")?,
-            "SAMPLER" => self.sampler()?,
-            "PIPELINE" | "DERIVE_PIPELINE" => self.pipeline(&start, keyword != "PIPELINE")?,
-            "REPEAT" => {
-                let count = self.words.count("a count above 0")?;
-                self.program
-                    .push(self.words.since(&start), Action::Repeat(count.into()));
-                while let Some(keyword) = self.next_in_block(&start)? {
-                    self.command(keyword, "`RUN`, `CLEAR`, `COPY`, `EXPECT` or `END`")?;
-                }
-                self.program.push(self.words.last(), Action::EndRepeat);
-            }
+            "VIRTUAL_FILE" => self.virtual_file(&start),
+            "SHADER" => self.shader(&start),
+            "STRUCT" => self.structure(&start),
+            "BUFFER" => self.buffer(&start),
+            "IMAGE" => self.image(&start),
+            "SAMPLER" => self.sampler(),
+            "PIPELINE" => self.pipeline(&start),
+            "DERIVE_PIPELINE" => self.derived_pipeline(&start),
+            "REPEAT" => self.repeat(&start),
             _ => self.command(
                 keyword,
                 "a command such as `SHADER`, `BUFFER`, `PIPELINE`, `RUN` or `EXPECT`",
-            )?,
+            ),
         }
+    }
+
+    fn repeat(&mut self, start: &Span) -> Result<()> {
+        let count = self.words.count("a count above 0")?;
+        self.push(start, Action::Repeat(count.into()));
+        while let Some(keyword) = self.next_in_block(start)? {
+            self.command(keyword, "`RUN`, `CLEAR`, `COPY`, `EXPECT` or `END`")?;
+        }
+        self.program.push(self.words.last(), Action::EndRepeat);
         Ok(())
     }
 
-    /// A command that `REPEAT` can hold.
+    /// A command that `REPEAT` can hold. `expected` is for the error if it is none of them.
     fn command(&mut self, keyword: &str, expected: &str) -> Result<()> {
         let start = self.words.last();
         let action = match keyword {
-            "RUN" => {
-                self.words.eat("TIMED_EXECUTION");
-                match self.pipelines.find(&mut self.words)? {
-                    pipeline::Declared {
-                        id,
-                        graphics: Some(graphics),
-                    } => Action::Draw {
-                        pipeline: id,
-                        drawing: Box::new(self.drawing(&graphics)?),
-                    },
-                    compute => {
-                        let groups = self.words.groups()?;
-                        let base = if self.words.eat("BASE") {
-                            self.words.groups()?
-                        } else {
-                            [0; 3]
-                        };
-                        Action::Dispatch {
-                            pipeline: compute.id,
-                            groups,
-                            base,
-                        }
-                    }
-                }
-            }
+            "RUN" => self.run()?,
             "CLEAR" | "CLEAR_COLOR" | "CLEAR_DEPTH" | "CLEAR_STENCIL" => self.clear(keyword)?,
             "COPY" => self.copy()?,
             "EXPECT" => self.expect()?,
             _ => return Err(self.unknown(expected)),
         };
-        self.program.push(self.words.since(&start), action);
+        self.push(&start, action);
         Ok(())
     }
 
-    fn shader(&mut self, start: &Span) -> Result<()> {
-        let stage = lexer::lookup(
-            &Stage::NAMES,
-            self.choose(&["compute", "vertex", "fragment", "multi"])?,
-        );
-        let name = self.shaders.fresh(&mut self.words)?;
-        if stage == Some(Stage::Vertex) && self.words.eat("PASSTHROUGH") {
-            self.shaders.items.insert(
-                name,
-                self.program.add_shader(Code::Passthrough, stage, None),
-            );
-            return Ok(());
+    fn run(&mut self) -> Result<Action> {
+        self.words.eat("TIMED_EXECUTION");
+        let DeclaredPipeline { id, graphics } = self.pipelines.read(&mut self.words)?;
+        if let Some(graphics) = graphics {
+            return Ok(Action::Draw {
+                pipeline: id,
+                call: Box::new(self.draw_call(&graphics)?),
+            });
         }
-        let format = self.choose(&[
-            "GLSL",
-            "HLSL",
-            "WGSL",
-            "SPIRV-ASM",
-            "SPIRV-HEX",
-            "SPIRV-BIN",
-        ])?;
-        let language = match format {
-            "GLSL" => Language::Glsl,
-            "HLSL" => Language::Hlsl,
-            "WGSL" => Language::Wgsl,
-            _ => Language::Assembly,
-        };
-        let mut env = None;
-        if self.words.eat("TARGET_ENV") {
-            env = Some(
-                self.words
-                    .name("a target environment")?
-                    .parse()
-                    .map_err(|why: String| self.words.error(why))?,
-            );
-        }
-        let code = if self.words.eat("FILE") {
-            let path = self.words.name("a file's name")?.into();
-            if format == "SPIRV-HEX" {
-                Code::HexFile(path)
-            } else {
-                Code::File(language, path)
-            }
-        } else if format == "SPIRV-BIN" {
-            return Err(self
-                .words
-                .error("a `SPIRV-BIN` shader must come from a `FILE`"));
+        let groups = self.words.groups()?;
+        let base = if self.words.eat("BASE") {
+            self.words.groups()?
         } else {
-            let is_virtual = self.words.eat("VIRTUAL_FILE");
-            let lines = if is_virtual {
-                self.virtual_files.find(&mut self.words)?
-            } else {
-                self.lines_to_end(start)?
-            };
-            if format == "SPIRV-HEX" {
-                Code::Binary(self.words.hex_module(lines)?)
-            } else {
-                Code::Inline(language, lines)
-            }
+            [0; 3]
         };
-        self.shaders
-            .items
-            .insert(name, self.program.add_shader(code, stage, env));
-        Ok(())
+        Ok(Action::Dispatch {
+            pipeline: id,
+            groups,
+            base,
+        })
+    }
+
+    /// Adds a statement that reaches from `start` to the word last taken.
+    fn push(&mut self, start: &Span, action: Action) {
+        self.program.push(self.words.since(start), action);
     }
 
     /// Takes the lines after this one as they are, and the `END` that follows them.
@@ -252,45 +202,36 @@ impl<'t> Parser<'t> {
         let lines = self
             .words
             .raw_lines(|line| Lexer::new(line).word() == Some("END"));
-        self.words
-            .word()
-            .ok_or_else(|| self.words.unclosed(opening, "END"))?;
-        Ok(lines)
+        match self.words.word() {
+            Some(_) => Ok(lines),
+            None => Err(self.words.unclosed(opening, "END")),
+        }
     }
 
-    /// Ends a line of a block, and takes the first word of the next one, unless that is the block's `END`.
+    /// Ends a line of a block, and takes the first word of the next, unless that is the `END`.
     fn next_in_block(&mut self, opening: &Span) -> Result<Option<&'t str>> {
         self.words.end_of_command()?;
-        let word = self
-            .words
-            .next_word()
-            .ok_or_else(|| self.words.unclosed(opening, "END"))?;
-        Ok((word != "END").then_some(word))
-    }
-
-    /// Takes one of `keywords`.
-    fn choose(&mut self, keywords: &[&'static str]) -> Result<&'static str> {
-        if let Some(feature) = self.words.peek().and_then(refused) {
-            self.words.refuse(feature, |_| true)?;
+        match self.words.next_word() {
+            Some("END") => Ok(None),
+            Some(word) => Ok(Some(word)),
+            None => Err(self.words.unclosed(opening, "END")),
         }
-        self.words.one_of(&Vec::from_iter(
-            keywords.iter().map(|&keyword| (keyword, keyword)),
-        ))
     }
 
-    /// The error for the word last taken, which is not what was expected.
-    fn unknown(&self, expected: &str) -> spirula_binary::Diagnostic {
-        let feature = refused(self.words.text(self.words.last()));
-        feature.map_or_else(
-            || self.words.unexpected(expected),
-            |feature| self.words.unsupported(feature),
-        )
+    /// Takes one of `keywords`. A keyword of a feature that spirula lacks is refused as such.
+    fn choose(&mut self, keywords: &[&str]) -> Result<&'t str> {
+        if let Some(feature) = self.words.peek().and_then(refused_feature) {
+            self.words.word();
+            return Err(self.words.unsupported(feature));
+        }
+        self.words.keyword_among(keywords)
     }
-}
 
-fn refused(word: &str) -> Option<&'static str> {
-    REFUSED
-        .iter()
-        .find(|(_, keywords)| keywords.split(' ').any(|keyword| keyword == word))
-        .map(|&(feature, _)| feature)
+    /// The error for the word last taken, which is not what was `expected`.
+    fn unknown(&self, expected: &str) -> Diagnostic {
+        match refused_feature(self.words.text(self.words.last())) {
+            Some(feature) => self.words.unsupported(feature),
+            None => self.words.unexpected(expected),
+        }
+    }
 }

@@ -1,9 +1,10 @@
-//! What the program hands to a command, in forms that safe code can use.
+//! What the program hands to a call, in forms that safe code can use.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ops::Deref;
 
 use ash::vk::{self, TaggedStructure};
+use spirula_device::command::ClearValue;
 
 use crate::error::{Result, misuse};
 
@@ -39,7 +40,7 @@ impl<T: TaggedStructure> Given<T> {
 
     /// The structure of a type in its chain.
     pub fn next<U: TaggedStructure>(&self) -> Option<&Given<U>> {
-        // SAFETY: the chain is the program's, and the structure that is found has said that it is a `U`.
+        // SAFETY: the chain is the program's, and the structure that is found says it is a `U`.
         unsafe {
             Self::find::<U>((&raw const self.0).cast_mut().cast())
                 .cast::<Given<U>>()
@@ -47,7 +48,8 @@ impl<T: TaggedStructure> Given<T> {
         }
     }
 
-    /// Sets the structure of a type in its chain, which may be itself, if there is one. The chain stays as it is.
+    /// Sets the structure of a type in its chain, if there is one. That may be itself. The links of
+    /// the chain stay as they are.
     pub fn fill<U: TaggedStructure>(&mut self, value: U) {
         // SAFETY: as above, and this is the chain of an output.
         unsafe {
@@ -67,12 +69,12 @@ pub struct Text(pub(super) *const c_char);
 
 impl Text {
     pub fn get(&self) -> Option<String> {
-        // SAFETY: it is null or a C string.
-        (!self.0.is_null()).then(|| {
-            unsafe { CStr::from_ptr(self.0) }
-                .to_string_lossy()
-                .into_owned()
-        })
+        if self.0.is_null() {
+            return None;
+        }
+        // SAFETY: it is a C string.
+        let text = unsafe { CStr::from_ptr(self.0) };
+        Some(text.to_string_lossy().into_owned())
     }
 }
 
@@ -93,10 +95,10 @@ macro_rules! packed {
 
 packed! { buffer: DescriptorBufferInfo, image: DescriptorImageInfo, texel_buffer: BufferView, }
 
-/// A clear value's bits. A depth and a stencil value are the first two.
-pub fn words(value: &vk::ClearValue) -> [u32; 4] {
+/// A clear value of any kind, as its bits.
+pub fn clear_value(value: &vk::ClearValue) -> ClearValue {
     // SAFETY: the value was copied from the program's memory, and any bits are words.
-    unsafe { value.color.uint32 }
+    ClearValue::Words(unsafe { value.color.uint32 })
 }
 
 /// A type that has the layout of `Raw`.
@@ -118,15 +120,16 @@ pub(super) unsafe fn many<'a, Raw, T: Wraps<Raw>>(first: *const Raw, count: u32)
     unsafe { std::slice::from_raw_parts(first.cast(), count as usize) }
 }
 
+/// An array of bytes, which is empty if the pointer is null.
 pub(super) unsafe fn bytes<'a, Raw>(first: *const Raw, len: usize) -> &'a [u8] {
-    // SAFETY: as for `many`.
     if first.is_null() {
-        &[]
-    } else {
-        unsafe { std::slice::from_raw_parts(first.cast(), len) }
+        return &[];
     }
+    // SAFETY: as for `many`.
+    unsafe { std::slice::from_raw_parts(first.cast(), len) }
 }
 
+/// An input that must be there.
 pub(super) unsafe fn one<'a, T>(pointer: *const T) -> Result<&'a Given<T>> {
     // SAFETY: as for `many`.
     unsafe { pointer.cast::<Given<T>>().as_ref() }.ok_or_else(|| misuse("a pointer is null"))
@@ -144,21 +147,22 @@ pub(super) unsafe fn put_all<T>(out: *mut T, values: impl IntoIterator<Item = T>
     if out.is_null() {
         return Err(misuse("an output's pointer is null"));
     }
-    // SAFETY: as for `many`.
-    values
-        .into_iter()
-        .enumerate()
-        .for_each(|(n, value)| unsafe { out.add(n).write(value) });
+    for (index, value) in values.into_iter().enumerate() {
+        // SAFETY: as for `many`.
+        unsafe { out.add(index).write(value) };
+    }
     Ok(())
 }
 
+/// Writes one value.
 pub(super) unsafe fn put<T>(out: *mut T, value: T) -> Result {
     // SAFETY: as for `many`.
     unsafe { put_all(out, [value]) }
 }
 
-/// Answers a query that is made twice: for the count, with no array, and then for as many as there is room for.
-pub(super) unsafe fn list_with<T: Copy>(
+/// Answers a query that is made twice: for the count, with no array, and then for as many items as
+/// there is room for.
+unsafe fn list_with<T: Copy>(
     count: *mut u32,
     out: *mut T,
     items: &[T],
@@ -166,25 +170,22 @@ pub(super) unsafe fn list_with<T: Copy>(
 ) -> Result {
     // SAFETY: as for `many`.
     unsafe {
-        let room = if out.is_null() {
-            items.len()
-        } else {
-            items.len().min(**one(count)? as usize)
-        };
-        put(count, room as u32)?;
-        items[..room]
-            .iter()
-            .enumerate()
-            .filter(|_| !out.is_null())
-            .try_for_each(|(n, &item)| write(out.add(n), item))?;
-        if room < items.len() {
-            Err(vk::Result::INCOMPLETE.into())
-        } else {
-            Ok(())
+        if out.is_null() {
+            return put(count, items.len() as u32);
         }
+        let written = items.len().min(**one(count)? as usize);
+        put(count, written as u32)?;
+        for (index, &item) in items[..written].iter().enumerate() {
+            write(out.add(index), item)?;
+        }
+        if written < items.len() {
+            return Err(vk::Result::INCOMPLETE.into());
+        }
+        Ok(())
     }
 }
 
+/// Answers such a query for plain items.
 pub(super) unsafe fn list<T: Copy>(count: *mut u32, out: *mut T, items: &[T]) -> Result {
     // SAFETY: as for `many`.
     unsafe { list_with(count, out, items, |out, item| put(out, item)) }

@@ -1,28 +1,25 @@
 //! The C interface, and all of the driver's unsafe code.
 //!
-//! It rests on one promise: the program keeps the specification's rules for pointers. Each that a command does not ignore
-//! is null or points to as many values of its type as its count says, until the command returns.
+//! It rests on one promise: the program keeps the specification's rules for pointers. Each pointer
+//! that a call does not ignore is null, or points to as many values of its type as its count says,
+//! until the call returns.
 #![allow(unsafe_code)]
 
-mod commands;
+mod calls;
 mod fields;
 mod given;
 pub mod newer;
+mod recording;
+mod table;
 
 use std::ffi::{CStr, c_char};
 
 use ash::vk;
-use spirula_device::Buffer;
 
-pub use given::{Given, Packed, Text, words};
+pub use given::{Given, Packed, Text, clear_value};
 
 /// The newest version of the interface between the loader and a driver.
 const INTERFACE_VERSION: u32 = 7;
-
-/// `size` bytes of device memory from `offset`, if it has them all.
-pub fn view(memory: &Buffer, offset: u64, size: u64) -> Option<Buffer> {
-    memory.part(offset..offset.checked_add(size)?)
-}
 
 /// The driver's `vkGetInstanceProcAddr`, through which all of it is reached.
 ///
@@ -43,17 +40,17 @@ pub unsafe extern "system" fn get_instance_proc_addr(
         "vkGetDeviceProcAddr" => get_device_proc_addr as *const (),
         "vk_icdGetPhysicalDeviceProcAddr" => get_physical_device_proc_addr as *const (),
         "vk_icdNegotiateLoaderICDInterfaceVersion" => negotiate as *const (),
-        // An extension's command is the one that the core took in.
-        _ => [
-            name,
-            name.trim_end_matches("KHR"),
-            name.trim_end_matches("EXT"),
-        ]
-        .into_iter()
-        .find_map(commands::find)?,
+        _ => find_call(name)?,
     };
     // SAFETY: it is a function, and the caller gives it its real type.
     unsafe { std::mem::transmute::<*const (), vk::PFN_vkVoidFunction>(address) }
+}
+
+/// The function for a name. An extension's call is the same as the one that the core took in.
+fn find_call(name: &str) -> Option<*const ()> {
+    let find = |name| calls::find(name).or_else(|| recording::find(name));
+    let core_name = name.strip_suffix("KHR").or(name.strip_suffix("EXT"));
+    find(name).or_else(|| find(core_name?))
 }
 
 unsafe extern "system" fn get_device_proc_addr(
@@ -70,13 +67,12 @@ unsafe extern "system" fn get_physical_device_proc_addr(
     name: *const c_char,
 ) -> vk::PFN_vkVoidFunction {
     // SAFETY: the name is a C string.
-    unsafe {
-        get_instance_proc_addr(instance, name).filter(|_| {
-            CStr::from_ptr(name)
-                .to_bytes()
-                .starts_with(b"vkGetPhysicalDevice")
-        })
+    let text = unsafe { CStr::from_ptr(name) }.to_bytes();
+    if !text.starts_with(b"vkGetPhysicalDevice") {
+        return None;
     }
+    // SAFETY: as above.
+    unsafe { get_instance_proc_addr(instance, name) }
 }
 
 #[unsafe(export_name = "vk_icdNegotiateLoaderICDInterfaceVersion")]
@@ -86,10 +82,11 @@ extern "system" fn negotiate(version: &mut u32) -> vk::Result {
     vk::Result::SUCCESS
 }
 
-/// The loader unloads a driver with its last instance, but threads of this one may still be ending or compiling.
+/// Keeps the library in the process. The loader unloads a driver with its last instance, but this
+/// one's threads may still be ending.
 #[cfg(unix)]
 fn stay_loaded() {
-    // SAFETY: zeros are a `Dl_info`, and the library that it then names is this one, which is loaded.
+    // SAFETY: zeros are a `Dl_info`, and the library that it then names is this one.
     unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();
         if libc::dladdr(stay_loaded as *const _, &raw mut found) != 0 {

@@ -6,11 +6,11 @@ use ash::vk;
 
 /// A structure of `N` features, whose type has the number `TYPE`.
 #[repr(C)]
-pub struct Features<const TYPE: i32, const N: usize>(
-    vk::StructureType,
-    *mut c_void,
-    [vk::Bool32; N],
-);
+pub struct Features<const TYPE: i32, const N: usize> {
+    structure_type: vk::StructureType,
+    next: *mut c_void,
+    features: [vk::Bool32; N],
+}
 
 // SAFETY: the aliases below are its only uses, and the registry gives each of them this layout.
 unsafe impl<const TYPE: i32, const N: usize> vk::TaggedStructure for Features<TYPE, N> {
@@ -18,11 +18,12 @@ unsafe impl<const TYPE: i32, const N: usize> vk::TaggedStructure for Features<TY
 }
 
 impl<const TYPE: i32, const N: usize> Features<TYPE, N> {
-    pub const ALL: Self = Self(
-        vk::StructureType::from_raw(TYPE),
-        std::ptr::null_mut(),
-        [vk::TRUE; N],
-    );
+    /// Each feature is there.
+    pub const ALL: Self = Self {
+        structure_type: vk::StructureType::from_raw(TYPE),
+        next: std::ptr::null_mut(),
+        features: [vk::TRUE; N],
+    };
 }
 
 /// The type, its dot product and its cooperative matrices.
