@@ -14,7 +14,11 @@ import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
 
-WIDTH, HIDDEN, LAYERS, HEADS, KEY_HEADS = 512, 1536, 6, 8, 4
+WIDTH = 512
+HIDDEN = 1536
+LAYERS = 6
+HEADS = 8
+KEY_HEADS = 4
 # The logits have a standard deviation of 1.
 MARGIN = 0.15
 # The control and byte tokens, which never win.
@@ -33,27 +37,35 @@ def add_vocabulary(writer: gguf.GGUFWriter) -> list[str]:
     writer.add_tokenizer_model("llama")
     writer.add_token_list(tokens)
     writer.add_token_scores([0.0] * len(tokens))
-    writer.add_token_types([kinds.UNKNOWN] + [kinds.CONTROL] * 2 + [kinds.BYTE] * 256 + [kinds.NORMAL] * len(words))
+    writer.add_token_types(
+        [kinds.UNKNOWN] + [kinds.CONTROL] * 2 + [kinds.BYTE] * 256 + [kinds.NORMAL] * len(words)
+    )
     return tokens
 
 
 def last_state(weights: Weights, text: list[int]) -> np.ndarray:
     """What the last matrix is given after this text."""
     count, size = len(text), WIDTH // HEADS
-    turns = np.exp(1j * np.outer(np.arange(count), 10000 ** (-np.arange(0, size, 2) / size)))[:, None]
+    turns = np.exp(1j * np.outer(np.arange(count), 10000 ** (-np.arange(0, size, 2) / size)))[
+        :, None
+    ]
     future = np.triu(np.full((count, count), -np.inf), 1)
 
     def norm(x: np.ndarray, name: str) -> np.ndarray:
-        return x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-5) * weights[name]
+        return np.asarray(x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-5) * weights[name])
 
     x = weights["token_embd"][text]
     for block in (f"blk.{layer}" for layer in range(LAYERS)):
         y = norm(x, f"{block}.attn_norm")
-        q, k, v = ((y @ weights[f"{block}.attn_{name}"].T).reshape(count, -1, size) for name in "qkv")
-        q, k = ((it.view(complex) * turns).view(float) for it in (q, k))
-        k, v = (it.repeat(HEADS // KEY_HEADS, 1) for it in (k, v))
+        q, k, v = (
+            (y @ weights[f"{block}.attn_{name}"].T).reshape(count, -1, size) for name in "qkv"
+        )
+        q, k = ((heads.view(complex) * turns).view(float) for heads in (q, k))
+        k, v = (heads.repeat(HEADS // KEY_HEADS, 1) for heads in (k, v))
         shares = np.exp(np.einsum("ihd,jhd->hij", q, k) / size**0.5 + future)
-        y = np.einsum("hij,jhd->ihd", shares / shares.sum(-1, keepdims=True), v).reshape(count, WIDTH)
+        y = np.einsum("hij,jhd->ihd", shares / shares.sum(-1, keepdims=True), v).reshape(
+            count, WIDTH
+        )
         x = x + y @ weights[f"{block}.attn_output"].T
         y = norm(x, f"{block}.ffn_norm")
         gate, up = (y @ weights[f"{block}.ffn_{name}"].T for name in ("gate", "up"))
@@ -63,18 +75,21 @@ def last_state(weights: Weights, text: list[int]) -> np.ndarray:
 
 def widen_margins(weights: Weights, output: np.ndarray, text: list[int], count: int) -> np.ndarray:
     """Adds `count` tokens to `text`, and returns the matrix with which each wins by at least the margin."""
-    states, raises = np.zeros((count, WIDTH)), np.zeros((count, len(output)))
+    states = np.zeros((count, WIDTH))
+    raises = np.zeros((count, len(output)))
     for step in range(count):
         states[step] = last_state(weights, text)
         logits = output @ states[step]
         second, best = np.argsort(logits)[-2:]
         raises[step, best] = max(0, MARGIN - logits[best] + logits[second])
         text.append(int(best))
-    return output + (np.linalg.pinv(states) @ raises).T
+    correction = (np.linalg.pinv(states) @ raises).T
+    return np.asarray(output + correction)
 
 
 def main(path: str, prompt: str, count: int) -> None:
-    writer, random = gguf.GGUFWriter(path, "llama"), np.random.default_rng(1)
+    writer = gguf.GGUFWriter(path, "llama")
+    random = np.random.default_rng(1)
     writer.add_context_length(512)
     writer.add_embedding_length(WIDTH)
     writer.add_feed_forward_length(HIDDEN)
@@ -82,7 +97,8 @@ def main(path: str, prompt: str, count: int) -> None:
     writer.add_head_count(HEADS)
     writer.add_head_count_kv(KEY_HEADS)
     writer.add_layer_norm_rms_eps(1e-5)
-    tokens, keys = add_vocabulary(writer), WIDTH // HEADS * KEY_HEADS
+    tokens = add_vocabulary(writer)
+    keys = WIDTH // HEADS * KEY_HEADS
     weights: Weights = {}
 
     def add(name: str, values: np.ndarray, kind: Type) -> None:

@@ -22,10 +22,14 @@ class Network:
         self.blobs = 1
         self.random = np.random.default_rng(1)
 
-    def layer(self, kind: str, inputs: list[str], parameters: str = "", outputs: int = 1) -> list[str]:
+    def layer(
+        self, kind: str, inputs: list[str], parameters: str = "", outputs: int = 1
+    ) -> list[str]:
         names = [f"blob{self.blobs + n}" for n in range(outputs)]
         self.blobs += outputs
-        self.lines.append(f"{kind} layer{len(self.lines)} {len(inputs)} {outputs} {' '.join(inputs + names)} {parameters}")
+        self.lines.append(
+            f"{kind} layer{len(self.lines)} {len(inputs)} {outputs} {' '.join(inputs + names)} {parameters}"
+        )
         return names
 
     def add_weights(self, outputs: int, fan_in: int) -> int:
@@ -35,7 +39,9 @@ class Network:
         self.weights += bytes(4) + matrix.astype("<f4").tobytes() + biases.astype("<f4").tobytes()
         return outputs * fan_in
 
-    def convolve(self, blob: str, inputs: int, outputs: int, side: int, stride: int = 1, groups: int = 1) -> str:
+    def convolve(
+        self, blob: str, inputs: int, outputs: int, side: int, stride: int = 1, groups: int = 1
+    ) -> str:
         count = self.add_weights(outputs, inputs // groups * side * side)
         parameters = f"0={outputs} 1={side} 3={stride} 4={side // 2} 5=1 6={count} 9=1"
         if groups > 1:
@@ -56,7 +62,9 @@ def write_network(folder: Path) -> str:
     [blob] = net.layer("Pooling", [blob], "0=1 4=1")
     [blob] = net.layer("InnerProduct", [blob], f"0={CLASSES} 1=1 2={net.add_weights(CLASSES, 128)}")
     [blob] = net.layer("Softmax", [blob], "0=0 1=1")
-    (folder / "network.param").write_text("\n".join(["7767517", f"{len(net.lines)} {net.blobs}", *net.lines, ""]))
+    (folder / "network.param").write_text(
+        "\n".join(["7767517", f"{len(net.lines)} {net.blobs}", *net.lines, ""])
+    )
     (folder / "network.bin").write_bytes(net.weights)
     return blob
 
