@@ -7,8 +7,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use spirula_data::Picture;
 
+use crate::figures::Figures;
 use crate::kernel::Kernel;
-use crate::measure::{Contestant, Figures};
+use crate::measure::Contestant;
 use crate::scene;
 
 /// The share of pixels in which two pictures may differ. Edges, and rays that graze one, may fall

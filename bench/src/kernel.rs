@@ -11,11 +11,23 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::measure::Device;
+
 #[derive(Clone, Copy)]
 enum Contents {
     Zero,
     Below(u64),
     Uniform(f32, f32),
+}
+
+impl Contents {
+    fn word(self, rng: &mut fastrand::Rng) -> [u8; 4] {
+        match self {
+            Self::Zero => [0; 4],
+            Self::Below(end) => (rng.u64(..end) as u32).to_le_bytes(),
+            Self::Uniform(low, high) => (low + (high - low) * rng.f32()).to_le_bytes(),
+        }
+    }
 }
 
 pub struct Input {
@@ -113,16 +125,20 @@ impl Kernel {
         Ok(())
     }
 
-    /// Gives a buffer its first contents, which are the same each time.
-    pub fn fill(&self, binding: usize, bytes: &mut [u8]) {
-        let mut rng = fastrand::Rng::with_seed(binding as u64);
-        for word in bytes.as_chunks_mut().0 {
-            *word = match self.inputs[binding].contents {
-                Contents::Zero => [0; 4],
-                Contents::Below(end) => (rng.u64(..end) as u32).to_le_bytes(),
-                Contents::Uniform(low, high) => (low + (high - low) * rng.f32()).to_le_bytes(),
-            };
+    /// Gives each buffer its first contents, which are the same each time. They are made a piece at
+    /// a time, so that no copy of a buffer counts toward the peak of memory.
+    pub fn fill(&self, device: &mut dyn Device) -> Result<()> {
+        const PIECE_BYTES: usize = 1 << 16;
+        for (binding, input) in self.inputs.iter().enumerate() {
+            let mut rng = fastrand::Rng::with_seed(binding as u64);
+            for offset in (0..input.bytes).step_by(PIECE_BYTES) {
+                let words = PIECE_BYTES.min(input.bytes - offset) / 4;
+                let piece: Vec<[u8; 4]> =
+                    (0..words).map(|_| input.contents.word(&mut rng)).collect();
+                device.write(binding, offset, piece.as_flattened())?;
+            }
         }
+        Ok(())
     }
 
     /// Whether two results are the same, floats to three digits.

@@ -2,10 +2,12 @@
 
 mod chart;
 mod contest;
+mod figures;
 mod kernel;
 mod measure;
 mod report;
 mod scene;
+mod spirula;
 mod tools;
 mod translator;
 mod vulkan;

@@ -1,6 +1,7 @@
 //! The figures as a Markdown table, which compares each contestant with the first.
 
-use crate::measure::{Contestant, Figures};
+use crate::figures::Figures;
+use crate::measure::Contestant;
 
 /// Picks the milliseconds to show out of a contestant's figures.
 pub type Time = fn(&Figures) -> f64;

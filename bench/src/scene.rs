@@ -49,8 +49,9 @@ pub fn job(name: &str) -> Result<Job> {
                 op: BlendOp::Add,
             };
             blend.equations = Some([BlendFactor::SrcAlpha, BlendFactor::One].map(over));
-            (draw.vertices, draw.instances, draw.rasterization.topology) =
-                (0..4, 0..LAYERS, Topology::TriangleStrip);
+            draw.vertices = 0..4;
+            draw.instances = 0..LAYERS;
+            draw.rasterization.topology = Topology::TriangleStrip;
             ["scenes/layers.vert", "scenes/layers.frag"]
         }
         _ => bail!("there is no scene `{name}`, only {}", NAMES.join(", ")),
@@ -99,29 +100,28 @@ fn mesh(draw: &mut Draw, buffers: &mut Vec<Vec<u8>>) {
             }
         }),
     );
-    (draw.vertices, draw.indices) = (
-        0..along * around * 6,
-        Some(Indices {
-            buffer: 2,
-            bytes: 4,
-            ..Indices::default()
-        }),
-    );
+    draw.vertices = 0..along * around * 6;
+    draw.indices = Some(Indices {
+        buffer: 2,
+        bytes: 4,
+        ..Indices::default()
+    });
 
     let mut image = Image::new(Format::R8G8B8A8_UNORM, [TEXTURE, TEXTURE, 1]);
     image.levels = image.most_levels();
-    let mut texels =
-        Vec::from_iter((0..TEXTURE * TEXTURE).flat_map(|n| weave(n % TEXTURE, n / TEXTURE)));
+    let mut texels: Vec<_> = (0..TEXTURE * TEXTURE)
+        .flat_map(|n| weave(n % TEXTURE, n / TEXTURE))
+        .collect();
     texels.resize(image.bytes() as usize, 0);
     image.fill_levels(&mut texels);
     let mut binding = Binding::new(0, 3);
     let mut sampler = Sampler::default();
-    [
-        sampler.modes.mag_filter,
-        sampler.modes.min_filter,
-        sampler.modes.mip_filter,
-    ] = [Filter::Linear; 3];
-    (binding.view, binding.sampler) = (Some(image.view()), Some(sampler));
+    sampler.modes.mag_filter = Filter::Linear;
+    sampler.modes.min_filter = Filter::Linear;
+    sampler.modes.mip_filter = Filter::Linear;
+
+    binding.view = Some(image.view());
+    binding.sampler = Some(sampler);
     draw.bindings.push(binding);
 
     buffers.extend([texels, Vec::new()]);
@@ -142,7 +142,8 @@ fn mesh(draw: &mut Draw, buffers: &mut Vec<Vec<u8>>) {
 
 /// A position, a normal and a texture coordinate.
 fn vertex([along, around]: [f32; 2]) -> [f32; 8] {
-    let unit = |v: [f32; 3]| v.map(|part| part / v.iter().map(|it| it * it).sum::<f32>().sqrt());
+    let unit =
+        |v: [f32; 3]| v.map(|part| part / v.iter().map(|part| part * part).sum::<f32>().sqrt());
     let cross =
         |a: [f32; 3], b: [f32; 3]| [1, 2, 0].map(|n| a[n] * b[(n + 1) % 3] - a[(n + 1) % 3] * b[n]);
     let curve = |t: f32| {
@@ -169,7 +170,7 @@ fn weave(x: u32, y: u32) -> [u8; 4] {
     } else {
         [90.0, 170.0, 220.0]
     }
-    .map(|it: f32| (it * shade) as u8);
+    .map(|channel: f32| (channel * shade) as u8);
     [r, g, b, 255]
 }
 

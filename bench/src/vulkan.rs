@@ -41,10 +41,9 @@ impl Vulkan {
             let slot = vk::DescriptorSetLayoutBinding::default()
                 .descriptor_type(STORAGE)
                 .descriptor_count(1);
-            let slots = Vec::from_iter(
-                (0..sizes.len() as u32)
-                    .map(|n| slot.binding(n).stage_flags(vk::ShaderStageFlags::COMPUTE)),
-            );
+            let slots: Vec<_> = (0..sizes.len() as u32)
+                .map(|n| slot.binding(n).stage_flags(vk::ShaderStageFlags::COMPUTE))
+                .collect();
             let sets = [device.create_descriptor_set_layout(
                 &vk::DescriptorSetLayoutCreateInfo::default().bindings(&slots),
                 None,
@@ -128,8 +127,13 @@ impl Vulkan {
 }
 
 impl Device for Vulkan {
-    fn buffer(&mut self, binding: usize) -> &mut [u8] {
-        self.buffers[binding]
+    fn write(&mut self, binding: usize, offset: usize, bytes: &[u8]) -> Result<()> {
+        self.buffers[binding][offset..][..bytes.len()].copy_from_slice(bytes);
+        Ok(())
+    }
+
+    fn read(&mut self, binding: usize) -> Vec<u8> {
+        self.buffers[binding].to_vec()
     }
 
     fn compile(&mut self, module: &[u8]) -> Result<()> {
@@ -149,7 +153,7 @@ impl Device for Vulkan {
             self.pipeline = self
                 .device
                 .create_compute_pipelines(vk::PipelineCache::null(), &[info], None)
-                .map_err(|it| it.1)?[0];
+                .map_err(|(_, error)| error)?[0];
         }
         Ok(())
     }

@@ -1,12 +1,12 @@
 //! spirula's samplers and fixed-function state, as Vulkan's. Both number their enumerations alike.
 
-use crate::description::{Attachment, Draw};
 use anyhow::Result;
 use ash::vk;
 use spirula_image::Sampler;
 use spirula_raster::{DepthBias, Viewport};
 
 use super::{Objects, vk_format};
+use crate::description::{Attachment, Draw};
 
 impl Objects<'_> {
     /// The border must be one of Vulkan's three.
@@ -54,25 +54,21 @@ impl Objects<'_> {
         let raster = &draw.rasterization;
         let operations = &draw.operations;
         let values = &draw.values;
-        let (bindings, attributes): (Vec<_>, Vec<_>) =
-            Iterator::unzip((0..).zip(&draw.attributes).map(|(binding, it)| {
-                let input_rate = vk::VertexInputRate::from_raw(it.per_instance.into());
-                let format = vk_format(it.format);
-                let attribute = vk::VertexInputAttributeDescription {
-                    location: it.location,
-                    binding,
-                    format,
-                    offset: 0,
-                };
-                (
-                    vk::VertexInputBindingDescription {
-                        binding,
-                        stride: it.stride,
-                        input_rate,
-                    },
-                    attribute,
-                )
-            }));
+        let mut bindings = Vec::new();
+        let mut attributes = Vec::new();
+        for (binding, attribute) in (0..).zip(&draw.attributes) {
+            bindings.push(vk::VertexInputBindingDescription {
+                binding,
+                stride: attribute.stride,
+                input_rate: vk::VertexInputRate::from_raw(attribute.per_instance.into()),
+            });
+            attributes.push(vk::VertexInputAttributeDescription {
+                location: attribute.location,
+                binding,
+                format: vk_format(attribute.format),
+                offset: 0,
+            });
+        }
         let input = vk::PipelineVertexInputStateCreateInfo::default()
             .vertex_binding_descriptions(&bindings)
             .vertex_attribute_descriptions(&attributes);
@@ -158,23 +154,27 @@ impl Objects<'_> {
             .front(front)
             .back(back);
 
-        let blends = Vec::from_iter(draw.colors.iter().map(|color| {
-            let blend = color.map(|color| color.1).unwrap_or_default();
-            let state = vk::PipelineColorBlendAttachmentState::default()
-                .color_write_mask(vk::ColorComponentFlags::from_raw(blend.write_mask.into()));
-            let Some([color, alpha]) = blend.equations else {
-                return state;
-            };
-            let factor = |factor| vk::BlendFactor::from_raw(factor as i32);
-            state
-                .blend_enable(true)
-                .src_color_blend_factor(factor(color.source))
-                .dst_color_blend_factor(factor(color.destination))
-                .color_blend_op(vk::BlendOp::from_raw(color.op as i32))
-                .src_alpha_blend_factor(factor(alpha.source))
-                .dst_alpha_blend_factor(factor(alpha.destination))
-                .alpha_blend_op(vk::BlendOp::from_raw(alpha.op as i32))
-        }));
+        let blends: Vec<_> = draw
+            .colors
+            .iter()
+            .map(|color| {
+                let blend = color.map(|(_, blend)| blend).unwrap_or_default();
+                let state = vk::PipelineColorBlendAttachmentState::default()
+                    .color_write_mask(vk::ColorComponentFlags::from_raw(blend.write_mask.into()));
+                let Some([color, alpha]) = blend.equations else {
+                    return state;
+                };
+                let factor = |factor| vk::BlendFactor::from_raw(factor as i32);
+                state
+                    .blend_enable(true)
+                    .src_color_blend_factor(factor(color.source))
+                    .dst_color_blend_factor(factor(color.destination))
+                    .color_blend_op(vk::BlendOp::from_raw(color.op as i32))
+                    .src_alpha_blend_factor(factor(alpha.source))
+                    .dst_alpha_blend_factor(factor(alpha.destination))
+                    .alpha_blend_op(vk::BlendOp::from_raw(alpha.op as i32))
+            })
+            .collect();
         let blend = vk::PipelineColorBlendStateCreateInfo::default()
             .logic_op_enable(operations.logic_op.is_some())
             .logic_op(vk::LogicOp::from_raw(
@@ -182,14 +182,16 @@ impl Objects<'_> {
             ))
             .attachments(&blends)
             .blend_constants(values.blend_constants);
-        let format = |it: Option<Attachment>| {
-            it.map_or(vk::Format::UNDEFINED, |it| vk_format(it.view.image.format))
+        let format = |attachment: Option<Attachment>| {
+            attachment.map_or(vk::Format::UNDEFINED, |attachment| {
+                vk_format(attachment.view.image.format)
+            })
         };
-        let formats = Vec::from_iter(
-            draw.colors
-                .iter()
-                .map(|color| format(color.map(|color| color.0))),
-        );
+        let formats: Vec<_> = draw
+            .colors
+            .iter()
+            .map(|color| format(color.map(|(attachment, _)| attachment)))
+            .collect();
         let mut rendering = vk::PipelineRenderingCreateInfo::default()
             .color_attachment_formats(&formats)
             .depth_attachment_format(format(draw.depth))
@@ -213,7 +215,7 @@ impl Objects<'_> {
                 .create_graphics_pipelines(vk::PipelineCache::null(), &[info], None)
         };
         Ok(self.own(
-            made.map_err(|failure| failure.1)?[0],
+            made.map_err(|(_, error)| error)?[0],
             ash::Device::destroy_pipeline,
         ))
     }

@@ -1,25 +1,29 @@
 //! One job's memory, descriptors and commands on a driver.
 
-use crate::description::{Attachment, Binding, Draw};
 use anyhow::{Context, Result};
-use ash::vk::{self, DescriptorType as Kind};
+use ash::vk::{self, DescriptorType};
 use spirula_image::{Aspect, Numeric};
 use spirula_ir::Module;
 use spirula_ir::reflect::{Reflection, Resource};
 use spirula_spec::{Dim, Op};
 
 use super::{Objects, Peer, vk_format};
+use crate::description::{Attachment, Binding, Draw};
 use crate::{Job, Runner};
 
 const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
-const KINDS: [(&str, Kind); 7] = [
-    ("storage buffer", Kind::STORAGE_BUFFER),
-    ("uniform buffer", Kind::UNIFORM_BUFFER),
-    ("storage texel buffer", Kind::STORAGE_TEXEL_BUFFER),
-    ("uniform texel buffer", Kind::UNIFORM_TEXEL_BUFFER),
-    ("combined image sampler", Kind::COMBINED_IMAGE_SAMPLER),
-    ("storage image", Kind::STORAGE_IMAGE),
-    ("sampled image", Kind::SAMPLED_IMAGE),
+/// Each kind of resource, as reflection names it.
+const KINDS: [(&str, DescriptorType); 7] = [
+    ("storage buffer", DescriptorType::STORAGE_BUFFER),
+    ("uniform buffer", DescriptorType::UNIFORM_BUFFER),
+    ("storage texel buffer", DescriptorType::STORAGE_TEXEL_BUFFER),
+    ("uniform texel buffer", DescriptorType::UNIFORM_TEXEL_BUFFER),
+    (
+        "combined image sampler",
+        DescriptorType::COMBINED_IMAGE_SAMPLER,
+    ),
+    ("storage image", DescriptorType::STORAGE_IMAGE),
+    ("sampled image", DescriptorType::SAMPLED_IMAGE),
 ];
 
 /// A job on a driver.
@@ -39,20 +43,15 @@ impl<'p> Session<'p> {
     /// Takes over the job's data.
     pub fn new(peer: &'p Peer, job: Job) -> Result<Self> {
         let count = job.buffers.len();
-        let objects = Objects::new(peer);
-        let (layout, set, pipelines) = Default::default();
-        let buffers = vec![None; count];
-        let images = vec![None; count];
-        let attached = vec![vk::ImageView::null(); count];
         let mut this = Self {
             job,
-            objects,
-            buffers,
-            images,
-            attached,
-            layout,
-            set,
-            pipelines,
+            objects: Objects::new(peer),
+            buffers: vec![None; count],
+            images: vec![None; count],
+            attached: vec![vk::ImageView::null(); count],
+            layout: vk::PipelineLayout::null(),
+            set: vk::DescriptorSet::null(),
+            pipelines: Vec::new(),
         };
         for (Attachment { buffer, view, .. }, aspect) in this.job.attachments() {
             let usage = match aspect {
@@ -65,8 +64,10 @@ impl<'p> Session<'p> {
                     .view(image, &view, vk::ImageViewType::TYPE_2D, true)?;
         }
         this.bind()?;
-        for buffer in Vec::from_iter((0..count).filter(|&buffer| this.images[buffer].is_none())) {
-            this.buffer(buffer)?;
+        for index in 0..count {
+            if this.images[index].is_none() {
+                this.buffer(index)?;
+            }
         }
         Ok(this)
     }
@@ -82,7 +83,7 @@ impl<'p> Session<'p> {
     }
 
     fn handle(&self, index: usize) -> vk::Buffer {
-        self.buffers[index].map_or(vk::Buffer::null(), |buffer| buffer.0)
+        self.buffers[index].map_or(vk::Buffer::null(), |(handle, _)| handle)
     }
 
     fn image(
@@ -111,11 +112,10 @@ impl<'p> Session<'p> {
             .iter()
             .map(|words| Module::from_words(words))
             .collect::<Result<Vec<_>, _>>()?;
-        let declared = Vec::from_iter(
-            modules
-                .iter()
-                .flat_map(|it| Reflection::new(it, &Default::default()).resources),
-        );
+        let declared: Vec<_> = modules
+            .iter()
+            .flat_map(|module| Reflection::new(module, &Default::default()).resources)
+            .collect();
         let compares = modules.iter().any(|module| {
             let insts = module
                 .functions()
@@ -124,24 +124,27 @@ impl<'p> Session<'p> {
                 .map(|inst| module.op(inst))
                 .any(|op: Op| op.name().contains("Dref"))
         });
-        let described = Vec::from_iter(self.job.draws[0].bindings.iter().filter_map(|binding| {
+        let describe = |&binding: &Binding| {
             let resource = declared
                 .iter()
-                .find(|it| it.binding == Some(binding.binding))?;
-            Some((
-                *binding,
-                resource,
-                KINDS.iter().find(|row| row.0 == resource.kind_name())?.1,
-            ))
-        }));
+                .find(|resource| resource.binding == Some(binding.binding))?;
+            let &(_, ty) = KINDS
+                .iter()
+                .find(|&&(name, _)| name == resource.kind_name())?;
+            Some((binding, resource, ty))
+        };
+        let described: Vec<_> = self.job.draws[0]
+            .bindings
+            .iter()
+            .filter_map(describe)
+            .collect();
         let slot = vk::DescriptorSetLayoutBinding::default()
             .descriptor_count(1)
             .stage_flags(vk::ShaderStageFlags::ALL);
-        let slots = Vec::from_iter(
-            described
-                .iter()
-                .map(|it| slot.binding(it.0.binding).descriptor_type(it.2)),
-        );
+        let slots: Vec<_> = described
+            .iter()
+            .map(|&(binding, _, ty)| slot.binding(binding.binding).descriptor_type(ty))
+            .collect();
         let sizes = KINDS.map(|(_, ty)| vk::DescriptorPoolSize {
             ty,
             descriptor_count: slots.len() as u32 + 1,
@@ -182,7 +185,7 @@ impl<'p> Session<'p> {
         &mut self,
         binding: Binding,
         resource: &Resource,
-        kind: Kind,
+        kind: DescriptorType,
         compares: bool,
     ) -> Result<()> {
         let write = vk::WriteDescriptorSet::default()
@@ -227,7 +230,7 @@ impl<'p> Session<'p> {
                 let is_integer = view.texel().numeric().is_integer();
                 let sampler = binding
                     .sampler
-                    .map(|it| self.objects.sampler(&it, compares, is_integer))
+                    .map(|sampler| self.objects.sampler(&sampler, compares, is_integer))
                     .transpose()?;
                 let image_view = self.objects.view(image, &view, ty, false)?;
                 images[0] = vk::DescriptorImageInfo {
@@ -251,12 +254,12 @@ impl<'p> Session<'p> {
         let value = match (view.image.format.first_aspect(), view.texel().numeric()) {
             (Aspect::Color, Numeric::Uint | Numeric::Sint) => vk::ClearValue {
                 color: vk::ClearColorValue {
-                    int32: color.map(|it| it as i32),
+                    int32: color.map(|channel| channel as i32),
                 },
             },
             (Aspect::Color, _) => vk::ClearValue {
                 color: vk::ClearColorValue {
-                    float32: color.map(|it| it as f32),
+                    float32: color.map(|channel| channel as f32),
                 },
             },
             _ => vk::ClearValue {
@@ -276,7 +279,8 @@ impl<'p> Session<'p> {
     ///
     /// `commands` must be rendering, with the draw's pipeline bound.
     unsafe fn draw(&self, device: &ash::Device, commands: vk::CommandBuffer, draw: &Draw) {
-        let [count, instances] = [&draw.vertices, &draw.instances].map(|it| it.len() as u32);
+        let count = draw.vertices.len() as u32;
+        let instances = draw.instances.len() as u32;
         let first = draw.vertices.start;
         // SAFETY: the buffers are this device's.
         unsafe {
@@ -343,7 +347,7 @@ impl Runner for Session<'_> {
                 device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None)
             };
             self.pipelines = vec![objects.own(
-                made.map_err(|failure| failure.1)?[0],
+                made.map_err(|(_, error)| error)?[0],
                 ash::Device::destroy_pipeline,
             )];
             return Ok(());
@@ -365,19 +369,18 @@ impl Runner for Session<'_> {
         } else {
             vk::PipelineBindPoint::GRAPHICS
         };
-        let colors = Vec::from_iter(
-            first
-                .colors
-                .iter()
-                .map(|color| self.cleared(color.map(|color| color.0))),
-        );
-        let [depth, stencil] =
-            [first.depth, first.stencil].map(|attachment| self.cleared(attachment));
+        let colors: Vec<_> = first
+            .colors
+            .iter()
+            .map(|color| self.cleared(color.map(|(attachment, _)| attachment)))
+            .collect();
+        let depth = self.cleared(first.depth);
+        let stencil = self.cleared(first.stencil);
         let [width, height, _] = self
             .job
             .attachments()
             .next()
-            .map_or([0; 3], |it| it.0.view.extent());
+            .map_or([0; 3], |(attachment, _)| attachment.view.extent());
         let rendering = vk::RenderingInfo::default()
             .render_area(vk::Extent2D { width, height }.into())
             .layer_count(1);

@@ -17,7 +17,7 @@ use crate::{any, between, one_in, pick};
 const SIZE: [u32; 2] = [75, 41];
 const VERTICES: u32 = 15;
 /// How far the viewport is moved, in pixels.
-const ROOM: f32 = 1.0 / 64.0;
+const VIEWPORT_SHIFT: f32 = 1.0 / 64.0;
 
 const VERTEX: &str = "#version 450
 layout(location = 0) in vec4 position;
@@ -85,7 +85,12 @@ pub fn case(peer: &Peer, rng: &mut Rng) -> Result<()> {
         job.draws.push(draw);
     }
     let describe = |draw: &Draw| {
-        let blends = Vec::from_iter(draw.colors.iter().flatten().map(|color| color.1));
+        let blends: Vec<_> = draw
+            .colors
+            .iter()
+            .flatten()
+            .map(|&(_, blend)| blend)
+            .collect();
         format!(
             "{:?}\n{:?}\n{:?}\n{blends:?} {:?} {:?}\n",
             draw.rasterization, draw.operations, draw.values, draw.indices, draw.attributes[1]
@@ -108,17 +113,19 @@ impl Setting {
             Format::all()
                 .filter(move |&format| peer.format(format).optimal_tiling_features.contains(can))
         };
-        let colors = Vec::from_iter(able(Can::COLOR_ATTACHMENT).filter(|format| {
-            let texel = format.texel();
-            let numeric = format.texel().numeric();
-            let is_fit = if is_exact {
-                matches!(numeric, Numeric::Unorm | Numeric::Uint | Numeric::Sint)
-            } else {
-                !numeric.is_integer()
-            };
-            // Any one sample may stand for integers that are resolved.
-            is_fit && texel.first().bits < 64 && (samples == 1 || !numeric.is_integer())
-        }));
+        let colors: Vec<_> = able(Can::COLOR_ATTACHMENT)
+            .filter(|format| {
+                let texel = format.texel();
+                let numeric = format.texel().numeric();
+                let is_fit = if is_exact {
+                    matches!(numeric, Numeric::Unorm | Numeric::Uint | Numeric::Sint)
+                } else {
+                    !numeric.is_integer()
+                };
+                // Any one sample may stand for integers that are resolved.
+                is_fit && texel.first().bits < 64 && (samples == 1 || !numeric.is_integer())
+            })
+            .collect();
         let common = [Format::R8G8B8A8_UNORM, Format::B8G8R8A8_UNORM];
         let colors = (0..pick(rng, &[1, 1, 2]))
             .map(|_| {
@@ -137,7 +144,7 @@ impl Setting {
             pick(rng, &QUALIFIERS)
         };
         let effect = Some(pick(rng, &EFFECTS))
-            .filter(|it| !(is_exact && it.contains("color.rg")))
+            .filter(|effect| !(is_exact && effect.contains("color.rg")))
             .unwrap_or_default();
         Self {
             colors,
@@ -152,12 +159,13 @@ impl Setting {
     }
 
     fn shaders(&self) -> Result<Vec<Vec<u32>>> {
-        let (distances, clipping) = match self.has_distances {
-            true => (
+        let (distances, clipping) = if self.has_distances {
+            (
                 "float gl_ClipDistance[2], gl_CullDistance[1];",
                 "gl_ClipDistance = float[](extra.y, extra.z); gl_CullDistance[0] = extra.w;",
-            ),
-            false => ("", ""),
+            )
+        } else {
+            ("", "")
         };
         let mut outputs = String::new();
         let mut writes = String::new();
@@ -201,8 +209,8 @@ impl Setting {
         };
         for (buffer, &format) in self.colors.iter().enumerate() {
             // Only the first attachment has a second source.
-            let factors = &BlendFactor::ALL
-                [..BlendFactor::ALL.len() - if self.colors.len() == 1 { 0 } else { 4 }];
+            let dual_source_factors = if self.colors.len() == 1 { 0 } else { 4 };
+            let factors = &BlendFactor::ALL[..BlendFactor::ALL.len() - dual_source_factors];
             let blends = peer
                 .format(format)
                 .optimal_tiling_features
@@ -254,10 +262,8 @@ impl Setting {
         operations.stencil = rng.bool().then(|| [face(rng), face(rng)]);
         operations.depth_bounds = peer.features().depth_bounds != 0 && one_in(rng, 8);
         operations.logic_op = (self.is_exact && !one_in(rng, 3)).then(|| any(rng));
-        (operations.sample_shading, operations.alpha_to_one) = (
-            one_in(rng, 6),
-            !self.is_exact && self.colors.len() > 1 && one_in(rng, 6),
-        );
+        operations.sample_shading = one_in(rng, 6);
+        operations.alpha_to_one = !self.is_exact && self.colors.len() > 1 && one_in(rng, 6);
         let mask = |rng: &mut Rng| if rng.bool() { 0xff } else { rng.u8(..) };
         values.stencil = [0; 2].map(|_| StencilValues {
             reference: rng.u8(..),
@@ -265,13 +271,11 @@ impl Setting {
             write_mask: mask(rng),
         });
         if draw.state.rasterization.polygon_mode != PolygonMode::Fill {
-            (operations.stencil, values.stencil) = (
-                operations.stencil.map(|it| [it[0]; 2]),
-                [values.stencil[0]; 2],
-            );
+            operations.stencil = operations.stencil.map(|[front, _]| [front; 2]);
+            values.stencil = [values.stencil[0]; 2];
         }
-        (values.depth_bounds, values.blend_constants) =
-            ([between(rng, 0.0, 0.4), 1.0], [0; 4].map(|_| rng.f32()));
+        values.depth_bounds = [between(rng, 0.0, 0.4), 1.0];
+        values.blend_constants = [0; 4].map(|_| rng.f32());
         draw
     }
 
@@ -284,24 +288,20 @@ impl Setting {
         {
             raster.polygon_mode = any(rng);
         }
-        (raster.cull_mode, raster.front_face) = (
-            if one_in(rng, 3) {
-                any(rng)
-            } else {
-                CullMode::None
-            },
-            any(rng),
-        );
-        (raster.depth_clamp, raster.line_width) =
-            (one_in(rng, 4), pick(rng, &[1.0, 1.0, 2.0, 5.0]));
-        (raster.samples, raster.sample_mask) = (
-            self.samples,
-            if one_in(rng, 6) {
-                rng.u32(1..16)
-            } else {
-                u32::MAX
-            },
-        );
+        raster.cull_mode = if one_in(rng, 3) {
+            any(rng)
+        } else {
+            CullMode::None
+        };
+        raster.front_face = any(rng);
+        raster.depth_clamp = one_in(rng, 4);
+        raster.line_width = pick(rng, &[1.0, 1.0, 2.0, 5.0]);
+        raster.samples = self.samples;
+        raster.sample_mask = if one_in(rng, 6) {
+            rng.u32(1..16)
+        } else {
+            u32::MAX
+        };
         if one_in(rng, 4) && raster.polygon_mode == PolygonMode::Fill {
             raster.depth_bias = DepthBias {
                 constant: 0.0,
@@ -351,7 +351,7 @@ impl Setting {
                 let mut bytes = vec![0; (offset + count * stride) as usize];
                 bytes[offset as usize..]
                     .chunks_mut(stride as usize)
-                    .for_each(|it| format.texel().encode(value(rng).map(f64::from), it));
+                    .for_each(|element| format.texel().encode(value(rng).map(f64::from), element));
                 let location = draw.attributes.len() as u32;
                 let buffer = buffers.len();
                 draw.attributes.push(Attribute {
@@ -382,20 +382,22 @@ impl Setting {
                 w,
             ]
         });
-        let formats = Vec::from_iter(Format::all().filter(|&format| {
-            // lavapipe offers vertices that are packed in 8 or 16 bits, but misreads them.
-            let is_misread = format.name().contains("PACK") && format.bytes() < 4;
-            let is_fraction = matches!(
-                format.texel().numeric(),
-                Numeric::Unorm | Numeric::Snorm | Numeric::Sfloat
-            ) && !is_misread;
-            is_fraction
-                && format.texel().first().bits < 64
-                && peer
-                    .format(format)
-                    .buffer_features
-                    .contains(Can::VERTEX_BUFFER)
-        }));
+        let formats: Vec<_> = Format::all()
+            .filter(|&format| {
+                // lavapipe offers vertices that are packed in 8 or 16 bits, but misreads them.
+                let is_misread = format.name().contains("PACK") && format.bytes() < 4;
+                let is_fraction = matches!(
+                    format.texel().numeric(),
+                    Numeric::Unorm | Numeric::Snorm | Numeric::Sfloat
+                ) && !is_misread;
+                is_fraction
+                    && format.texel().first().bits < 64
+                    && peer
+                        .format(format)
+                        .buffer_features
+                        .contains(Can::VERTEX_BUFFER)
+            })
+            .collect();
         let format = if self.is_exact {
             Format::R32G32B32A32_SFLOAT
         } else {
@@ -422,10 +424,8 @@ impl Setting {
 
         let first = rng.u32(..3);
         let instance = rng.u32(..3);
-        (draw.vertices, draw.instances) = (
-            first..rng.u32(VERTICES - 4..=VERTICES),
-            instance..instance + rng.u32(1..3),
-        );
+        draw.vertices = first..rng.u32(VERTICES - 4..=VERTICES);
+        draw.instances = instance..instance + rng.u32(1..3);
         if rng.bool() {
             let is_strip = matches!(
                 draw.rasterization.topology,
@@ -433,7 +433,7 @@ impl Setting {
             );
             let bytes = pick(rng, &[2, 4]);
             let restart = is_strip && rng.bool();
-            let mut order = Vec::from_iter(2..VERTICES + 2);
+            let mut order: Vec<_> = (2..VERTICES + 2).collect();
             rng.shuffle(&mut order);
             let indices = order.into_iter().map(|index| {
                 if restart && one_in(rng, 5) {
@@ -445,7 +445,10 @@ impl Setting {
             buffers.push(
                 [0; 4]
                     .into_iter()
-                    .chain(indices.flat_map(|it| it.to_le_bytes().into_iter().take(bytes as usize)))
+                    .chain(
+                        indices
+                            .flat_map(|index| index.to_le_bytes().into_iter().take(bytes as usize)),
+                    )
                     .collect(),
             );
             draw.indices = Some(Indices {
@@ -460,21 +463,26 @@ impl Setting {
 }
 
 fn compare(peer: &Peer, job: &Job) -> Result<()> {
-    let attachments = Vec::from_iter(
-        job.attachments()
-            .filter(|(it, aspect)| it.view.image.samples == 1 || *aspect == Aspect::Color),
-    );
-    let buffers = Vec::from_iter(attachments.iter().map(|it| it.0.buffer));
+    let attachments: Vec<_> = job
+        .attachments()
+        .filter(|(attachment, aspect)| {
+            attachment.view.image.samples == 1 || *aspect == Aspect::Color
+        })
+        .collect();
+    let buffers: Vec<_> = attachments
+        .iter()
+        .map(|(attachment, _)| attachment.buffer)
+        .collect();
     let theirs = crate::theirs(peer, job, &buffers)?;
     let (mut vm, own) = crate::ours(job, &buffers)?;
     let mut ours = vec![own];
     for way in [[1.0, 0.0], [1.0, 1.0], [0.0, 1.0], [-1.0, 1.0]]
         .into_iter()
-        .flat_map(|it| [it, it.map(|it: f32| -it)])
+        .flat_map(|way| [way, way.map(|part: f32| -part)])
     {
         for (moved, draw) in vm.job.draws.iter_mut().zip(&job.draws) {
             moved.rasterization.viewport.origin =
-                [0, 1].map(|n| draw.rasterization.viewport.origin[n] + way[n] * ROOM);
+                [0, 1].map(|n| draw.rasterization.viewport.origin[n] + way[n] * VIEWPORT_SHIFT);
         }
         ours.push(crate::results(&mut vm, &buffers)?);
     }
@@ -490,25 +498,31 @@ fn compare(peer: &Peer, job: &Job) -> Result<()> {
             .iter()
             .flat_map(|draw| &draw.colors)
             .flatten()
-            .any(|it| it.0 == attachment && it.1.equations.is_some());
+            .any(|(color, blend)| *color == attachment && blend.equations.is_some());
         let color =
             |bytes: &[u8], pixel: u32| texel.decode(&bytes[(pixel * texel.bytes) as usize..]);
-        let differences = Vec::from_iter((0..SIZE[0] * SIZE[1]).filter_map(|pixel| {
-            let theirs = color(&theirs[index], pixel);
-            let ours = Vec::from_iter(ours.iter().map(|it| color(&it[index], pixel)));
-            let is_among = |n: usize| {
-                let room = room(texel, aspect, n, is_blended) * theirs[n].abs().max(1.0);
-                ours.iter().any(|it| it[n] <= theirs[n] + room)
-                    && ours.iter().any(|it| it[n] >= theirs[n] - room)
-            };
-            let place = (pixel % SIZE[0], pixel / SIZE[0]);
-            (!(0..4).all(is_among)).then(|| {
-                format!(
-                    "at {place:?} lavapipe has {theirs:.3?} and spirula {:.3?}",
-                    ours[0]
-                )
+        let differences: Vec<_> = (0..SIZE[0] * SIZE[1])
+            .filter_map(|pixel| {
+                let theirs = color(&theirs[index], pixel);
+                let ours: Vec<_> = ours
+                    .iter()
+                    .map(|results| color(&results[index], pixel))
+                    .collect();
+                let is_among = |n: usize| {
+                    let tolerance =
+                        tolerance(texel, aspect, n, is_blended) * theirs[n].abs().max(1.0);
+                    ours.iter().any(|color| color[n] <= theirs[n] + tolerance)
+                        && ours.iter().any(|color| color[n] >= theirs[n] - tolerance)
+                };
+                let place = (pixel % SIZE[0], pixel / SIZE[0]);
+                (!(0..4).all(is_among)).then(|| {
+                    format!(
+                        "at {place:?} lavapipe has {theirs:.3?} and spirula {:.3?}",
+                        ours[0]
+                    )
+                })
             })
-        }));
+            .collect();
         // Two edges may pass one sample closer than the moves can part them.
         let count = differences.len();
         let format = attachment.view.image.format;
@@ -523,8 +537,9 @@ fn compare(peer: &Peer, job: &Job) -> Result<()> {
 }
 
 /// How far a channel may be off. Each blend rounds, and may work at the attachment's own precision.
-fn room(texel: &Texel, aspect: Aspect, component: usize, is_blended: bool) -> f64 {
-    let Some(channel) = texel.channels[component].filter(|it| !it.numeric.is_integer()) else {
+fn tolerance(texel: &Texel, aspect: Aspect, component: usize, is_blended: bool) -> f64 {
+    let Some(channel) = texel.channels[component].filter(|channel| !channel.numeric.is_integer())
+    else {
         return 0.0;
     };
     let step = match channel.numeric {

@@ -14,20 +14,45 @@ use crate::{any, between, one_in, pick};
 const PLACES: usize = 32;
 const MOVES: usize = 32;
 /// How far a coordinate is moved, in texels of the smallest level; and a level that comes from derivatives.
-const TEXEL_ROOM: f32 = 1.0 / 128.0;
-const LEVEL_ROOM: f32 = 0.15;
+const TEXEL_SHIFT: f32 = 1.0 / 128.0;
+const LEVEL_SHIFT: f32 = 0.15;
 
-/// A kind of image: its name in GLSL, the axes of a layer, and whether it has layers.
-type Kind = (&'static str, usize, bool);
-const KINDS: [Kind; 8] = [
-    ("1D", 1, false),
-    ("2D", 2, false),
-    ("3D", 3, false),
-    ("Cube", 2, false),
-    ("1DArray", 1, true),
-    ("2DArray", 2, true),
-    ("CubeArray", 2, true),
-    ("Buffer", 1, false),
+#[derive(Clone, Copy, Debug)]
+struct ImageKind {
+    /// As GLSL's type names end.
+    name: &'static str,
+    /// Of one layer.
+    axes: usize,
+    arrayed: bool,
+}
+
+impl ImageKind {
+    const fn single(name: &'static str, axes: usize) -> Self {
+        Self {
+            name,
+            axes,
+            arrayed: false,
+        }
+    }
+
+    const fn array(name: &'static str, axes: usize) -> Self {
+        Self {
+            name,
+            axes,
+            arrayed: true,
+        }
+    }
+}
+
+const KINDS: [ImageKind; 8] = [
+    ImageKind::single("1D", 1),
+    ImageKind::single("2D", 2),
+    ImageKind::single("3D", 3),
+    ImageKind::single("Cube", 2),
+    ImageKind::array("1DArray", 1),
+    ImageKind::array("2DArray", 2),
+    ImageKind::array("CubeArray", 2),
+    ImageKind::single("Buffer", 1),
 ];
 
 /// Each instruction in GLSL, the kinds that have it, and those that have it with a comparison.
@@ -162,7 +187,7 @@ const FRAGMENT: &str = "void main() {
 #[derive(Clone, Copy, Debug, Default)]
 struct Probe {
     at: [f32; 4],
-    slopes: [[f32; 4]; 2],
+    derivatives: [[f32; 4]; 2],
     value: [f32; 4],
     texel: [i32; 4],
     level: f32,
@@ -172,10 +197,15 @@ struct Probe {
 
 impl Probe {
     fn bytes(&self) -> impl Iterator<Item = u8> + use<> {
-        let floats =
-            [self.at, self.slopes[0], self.slopes[1], self.value].map(|it| it.map(f32::to_bits));
+        let floats = [
+            self.at,
+            self.derivatives[0],
+            self.derivatives[1],
+            self.value,
+        ]
+        .map(|vector| vector.map(f32::to_bits));
         let rest = [
-            self.texel.map(|it| it as u32),
+            self.texel.map(|part| part as u32),
             [self.level, self.reference, self.divisor, 0.0].map(f32::to_bits),
         ];
         floats
@@ -189,7 +219,7 @@ impl Probe {
 #[derive(Debug)]
 struct Case {
     call: &'static str,
-    kind: Kind,
+    kind: ImageKind,
     compares: bool,
     view: View,
     sampler: Sampler,
@@ -209,11 +239,15 @@ impl Case {
     /// A random case, if the driver can run it.
     fn new(peer: &Peer, rng: &mut Rng) -> Option<Self> {
         let (call, plain, compared) = pick(rng, INSTRUCTIONS);
-        let kind @ (name, axes, arrayed) = pick(rng, &KINDS);
+        let kind = pick(rng, &KINDS);
+        let ImageKind {
+            name,
+            axes,
+            arrayed,
+        } = kind;
         let compares = one_in(rng, 3);
-        if compares { compared } else { plain }
-            .split(' ')
-            .find(|&it| it == name)?;
+        let kinds = if compares { compared } else { plain };
+        kinds.split(' ').find(|&kind| kind == name)?;
         let is_storage = call.contains("image") && !call.contains("tex");
         let is_cube = name.starts_with("Cube");
         let is_buffer = name == "Buffer";
@@ -302,7 +336,8 @@ impl Case {
         {
             [modes.mag_filter, modes.min_filter, modes.mip_filter] = [0; 3].map(|_| any(rng));
         }
-        (modes.address, modes.compare) = ([0; 3].map(|_| any(rng)), any(rng));
+        modes.address = [0; 3].map(|_| any(rng));
+        modes.compare = any(rng);
         // With a swizzle, only these two borders have a defined colour.
         let borders = [[0.0; 4], [1.0; 4], [0.0, 0.0, 0.0, 1.0]];
         sampler.border = pick(
@@ -315,26 +350,23 @@ impl Case {
         );
         if one_in(rng, 3) {
             sampler.lod_bias = pick(rng, &[-1.0, -0.5, 0.5, 1.5]);
-            (sampler.min_lod, sampler.max_lod) = (
-                pick(rng, &[0.0, 0.0, 0.25, 1.0]),
-                pick(rng, &[1.0, 1.75, 3.0]),
-            );
+            sampler.min_lod = pick(rng, &[0.0, 0.0, 0.25, 1.0]);
+            sampler.max_lod = pick(rng, &[1.0, 1.75, 3.0]);
         }
         if call.starts_with("textureLod(")
             && ["1D", "2D"].contains(&name)
             && !compares
             && rng.bool()
         {
-            (modes.unnormalized, modes.min_filter, modes.mip_filter) =
-                (true, modes.mag_filter, Filter::Nearest);
+            modes.unnormalized = true;
+            modes.min_filter = modes.mag_filter;
+            modes.mip_filter = Filter::Nearest;
             modes.address =
                 [0; 3].map(|_| pick(rng, &[AddressMode::ClampToEdge, AddressMode::ClampToBorder]));
-            (
-                sampler.min_lod,
-                sampler.max_lod,
-                sampler.lod_bias,
-                view.levels,
-            ) = (0.0, 0.0, 0.0, 1);
+            sampler.min_lod = 0.0;
+            sampler.max_lod = 0.0;
+            sampler.lod_bias = 0.0;
+            view.levels = 1;
         }
         Some(Self {
             call,
@@ -346,7 +378,7 @@ impl Case {
     }
 
     fn is_cube(&self) -> bool {
-        self.kind.0.starts_with("Cube")
+        self.kind.name.starts_with("Cube")
     }
 
     fn is_storage(&self) -> bool {
@@ -357,11 +389,13 @@ impl Case {
         self.call.contains("Store") || self.call.contains("Atomic")
     }
 
-    /// Whether it has derivatives, and whether they come from a quad.
-    fn slopes(&self) -> (bool, bool) {
-        let is_implicit =
-            self.call.starts_with("texture(") || self.call.starts_with("textureProjOffset");
-        (is_implicit || self.call.contains("Grad"), is_implicit)
+    /// Whether it takes its derivatives from a quad, and so needs a fragment shader.
+    fn is_implicit(&self) -> bool {
+        self.call.starts_with("texture(") || self.call.starts_with("textureProjOffset")
+    }
+
+    fn has_derivatives(&self) -> bool {
+        self.is_implicit() || self.call.contains("Grad")
     }
 
     /// What GLSL puts before a type's name for its numbers.
@@ -374,7 +408,7 @@ impl Case {
     }
 
     fn call(&self, rng: &mut Rng) -> String {
-        let (_, axes, arrayed) = self.kind;
+        let ImageKind { axes, arrayed, .. } = self.kind;
         let (spatial, texel_axes) = if self.is_cube() {
             (3, 3)
         } else {
@@ -439,49 +473,41 @@ impl Case {
 
     fn shaders(&self, call: &str) -> Result<Vec<Vec<u32>>> {
         let prefix = self.prefix();
-        let name = self.kind.0;
-        let declaration = match () {
-            _ if call.contains("Atomic") => {
-                format!(
-                    "layout(r32{}) uniform {prefix}image{name}",
-                    prefix.replace('u', "ui")
-                )
-            }
-            _ if self.writes() => format!("uniform writeonly {prefix}image{name}"),
-            _ if self.is_storage() => format!("uniform readonly {prefix}image{name}"),
-            _ => format!(
-                "uniform {prefix}sampler{name}{}",
-                if self.compares { "Shadow" } else { "" }
-            ),
+        let name = self.kind.name;
+        let declaration = if call.contains("Atomic") {
+            let format = prefix.replace('u', "ui");
+            format!("layout(r32{format}) uniform {prefix}image{name}")
+        } else if self.writes() {
+            format!("uniform writeonly {prefix}image{name}")
+        } else if self.is_storage() {
+            format!("uniform readonly {prefix}image{name}")
+        } else {
+            let shadow = if self.compares { "Shadow" } else { "" };
+            format!("uniform {prefix}sampler{name}{shadow}")
         };
         let (call, effect) = call.split_once(';').unwrap_or((call, ""));
         let text = |main: &str| {
             SHADER.replace("DECLARATION", &declaration)
                 + &main.replace("CALL", call).replace("EFFECT", effect)
         };
-        if self.slopes().1 {
+        if self.is_implicit() {
             Ok(vec![
                 compile("a.vert", include_str!("../../scenes/screen.vert"))?,
                 compile("a.frag", &text(FRAGMENT))?,
             ])
         } else {
-            Ok(vec![compile(
-                "a.comp",
-                &text(
-                    if self.writes() {
-                        COMPUTE.into()
-                    } else {
-                        COMPUTE.replace("x = 1", "x = 32")
-                    }
-                    .as_str(),
-                ),
-            )?])
+            let main = if self.writes() {
+                COMPUTE.into()
+            } else {
+                COMPUTE.replace("x = 1", "x = 32")
+            };
+            Ok(vec![compile("a.comp", &text(&main))?])
         }
     }
 
     fn texels(&self, rng: &mut Rng) -> Vec<u8> {
         let format = self.view.image.format;
-        let mut bytes = Vec::from_iter((0..self.view.image.bytes()).map(|_| rng.u8(..)));
+        let mut bytes: Vec<_> = (0..self.view.image.bytes()).map(|_| rng.u8(..)).collect();
         if matches!(format.texel().numeric(), Numeric::Sfloat | Numeric::Ufloat) {
             let least = if format.first_aspect() == Aspect::Depth {
                 0.0
@@ -500,7 +526,7 @@ impl Case {
     /// Each place of a writing instruction is a texel of its own, so there may be fewer.
     fn probes(&self, rng: &mut Rng) -> Vec<Probe> {
         let view = self.view;
-        let (_, axes, arrayed) = self.kind;
+        let ImageKind { axes, arrayed, .. } = self.kind;
         let mut probes = Vec::<Probe>::new();
         for _ in 0..PLACES {
             let mut probe = Probe {
@@ -527,7 +553,7 @@ impl Case {
             let greatest = view
                 .texel()
                 .channels
-                .map(|it| it.map_or(1, |it| it.greatest().min(1 << 24)) as f32);
+                .map(|channel| channel.map_or(1, |channel| channel.greatest().min(1 << 24)) as f32);
             probe.value = greatest.map(|greatest| match self.prefix() {
                 "" => between(rng, -1.5, 1.5),
                 prefix => {
@@ -545,14 +571,14 @@ impl Case {
             }
             // A level is kept away from where the nearest one changes, and where linear filtering takes other ones.
             let wanted = rng.i32(-2..2 * view.levels as i32) as f32 / 2.0 + 0.25;
-            probe.level = match (self.call.contains("int(p.level)"), self.slopes().0) {
+            probe.level = match (self.call.contains("int(p.level)"), self.has_derivatives()) {
                 (true, _) => level as f32,
                 _ if self.sampler.modes.unnormalized => 0.0,
                 (_, true) => pick(rng, &[-1.0, 0.5, 2.0]),
                 _ => wanted,
             };
             // A derivative lies along one axis, since its length may be estimated in several ways.
-            for (slope, level) in probe.slopes.iter_mut().zip(if rng.bool() {
+            for (derivative, level) in probe.derivatives.iter_mut().zip(if rng.bool() {
                 [wanted, wanted - 1.0]
             } else {
                 [wanted - 2.0, wanted]
@@ -567,15 +593,20 @@ impl Case {
                 } else {
                     view.extent()[axis] as f32
                 };
-                slope[axis] = pick(rng, &[-1.0, 1.0]) * level.exp2() / texels;
+                derivative[axis] = pick(rng, &[-1.0, 1.0]) * level.exp2() / texels;
             }
             // A quad across faces of a cube may take its level in several ways too.
             let leaves_face = (0..3).any(|n| {
                 n != major
-                    && probe.at[n].abs() + probe.slopes[0][n].abs() + probe.slopes[1][n].abs() > 0.9
+                    && probe.at[n].abs()
+                        + probe.derivatives[0][n].abs()
+                        + probe.derivatives[1][n].abs()
+                        > 0.9
             });
-            if self.is_cube() && self.slopes().1 && leaves_face {
-                probe.slopes = probe.slopes.map(|slope| slope.map(|it| it / 4096.0));
+            if self.is_cube() && self.is_implicit() && leaves_face {
+                probe.derivatives = probe
+                    .derivatives
+                    .map(|derivative| derivative.map(|part| part / 4096.0));
             }
             if !self.writes() {
                 probes.extend((0..MOVES).map(|n| self.moved(probe, n)));
@@ -594,7 +625,7 @@ impl Case {
                 .view
                 .image
                 .level_extent(self.view.base_level + self.view.levels - 1);
-            for axis in 0..if self.is_cube() { 3 } else { self.kind.1 } {
+            for axis in 0..if self.is_cube() { 3 } else { self.kind.axes } {
                 let texels = if self.sampler.modes.unnormalized {
                     1
                 } else {
@@ -602,15 +633,15 @@ impl Case {
                 };
                 // Half of the moves are small in every level, and the others are large enough for the smallest.
                 let texels = if number >> 4 & 1 == 0 {
-                    texels.max(self.view.extent()[axis.min(self.kind.1 - 1)])
+                    texels.max(self.view.extent()[axis.min(self.kind.axes - 1)])
                 } else {
                     texels
                 };
-                probe.at[axis] += way(axis) * TEXEL_ROOM / texels as f32;
+                probe.at[axis] += way(axis) * TEXEL_SHIFT / texels as f32;
             }
-            probe.slopes = probe
-                .slopes
-                .map(|slope| slope.map(|it| it * (way(3) * LEVEL_ROOM).exp2()));
+            probe.derivatives = probe
+                .derivatives
+                .map(|derivative| derivative.map(|part| part * (way(3) * LEVEL_SHIFT).exp2()));
             probe.reference += way(3) / 32768.0;
         }
         probe
@@ -622,7 +653,7 @@ impl Case {
         draw.bindings = Vec::from_iter((0..3).map(|n| Binding::new(n, n as usize)));
         draw.bindings[0].view = Some(self.view);
         draw.bindings[0].sampler =
-            (!self.is_storage() && self.kind.0 != "Buffer").then_some(self.sampler);
+            (!self.is_storage() && self.kind.name != "Buffer").then_some(self.sampler);
         draw.dispatch.groups = [
             if self.writes() { probes.len() } else { PLACES } as u32,
             1,
@@ -633,7 +664,7 @@ impl Case {
             probes.iter().flat_map(Probe::bytes).collect(),
             vec![0; 16 * probes.len()],
         ];
-        if self.slopes().1 {
+        if self.is_implicit() {
             let view =
                 Image::new(Format::D32_SFLOAT, [2 * MOVES as u32, 2 * PLACES as u32, 1]).view();
             draw.depth = Some(Attachment { buffer: 3, view });
@@ -664,15 +695,18 @@ impl Case {
                 .to_vec()
         };
         let moves = if self.writes() { 1 } else { MOVES };
-        let room = if is_float { self.room() } else { 0.0 };
+        let tolerance = if is_float { self.tolerance() } else { 0.0 };
         for ((theirs, ours), probe) in numbers(&theirs[0])
             .chunks(moves)
             .zip(numbers(&ours[0]).chunks(moves))
             .zip(probes.chunks(moves))
         {
             let is_among = |n: usize| {
-                ours.iter().any(|it| it[n] <= theirs[0][n] + room)
-                    && ours.iter().any(|it| it[n] >= theirs[0][n] - room)
+                ours.iter()
+                    .any(|color| color[n] <= theirs[0][n] + tolerance)
+                    && ours
+                        .iter()
+                        .any(|color| color[n] >= theirs[0][n] - tolerance)
             };
             if !(0..4).all(is_among) {
                 bail!(
@@ -691,7 +725,7 @@ impl Case {
     }
 
     /// How far a float may be off: by 8 bits in each of a filter's weights, and by half a step of sRGB.
-    fn room(&self) -> f64 {
+    fn tolerance(&self) -> f64 {
         let modes = self.sampler.modes;
         let texel = self.view.texel();
         let filters = self.call.starts_with("texture")
@@ -717,9 +751,10 @@ impl Case {
             .zip(ours.chunks(texel.bytes as usize))
             .enumerate()
         {
-            let room = u64::from(!texel.numeric().is_integer());
-            let is_near = |it: &spirula_image::Channel| {
-                (it.get(a).wrapping_sub(it.get(b)).wrapping_add(room) & it.mask()) <= 2 * room
+            let tolerance = u64::from(!texel.numeric().is_integer());
+            let is_near = |channel: &spirula_image::Channel| {
+                let difference = channel.get(a).wrapping_sub(channel.get(b));
+                difference.wrapping_add(tolerance) & channel.mask() <= 2 * tolerance
             };
             if !texel.channels.iter().flatten().all(is_near) && texel.decode(a) != texel.decode(b) {
                 bail!(

@@ -63,7 +63,7 @@ fn manifest() -> Option<PathBuf> {
         fs::read_dir("/usr/share/vulkan/icd.d")
             .ok()?
             .flatten()
-            .map(|it| it.path())
+            .map(|entry| entry.path())
             .find(is_lavapipe)
     };
     env::var_os("SPIRULA_LAVAPIPE")
@@ -84,7 +84,7 @@ fn try_seeds(case: Case, mut seeds: Range<u64>) -> Result<()> {
             .err()
             .map(|error| format!("seed {seed}: {error:#}"))
     };
-    let failures = Vec::from_iter(seeds.clone().filter_map(failure));
+    let failures: Vec<_> = seeds.clone().filter_map(failure).collect();
     ensure!(
         failures.is_empty(),
         "{} of {} seeds fail\n\n{}",
@@ -134,15 +134,13 @@ fn ours(job: &Job, buffers: &[usize]) -> Result<(Ours, Vec<Vec<u8>>)> {
         Ok((ours, found))
     };
     let has_llvm = spirula_llvm::find().is_ok() || env::var_os("SPIRULA_REQUIRE_TOOLS").is_some();
-    let vm = run(Engine::Vm)?;
+    let (vm, from_vm) = run(Engine::Vm)?;
     for engine in [Engine::Check]
         .into_iter()
         .chain(has_llvm.then_some(Engine::Jit))
     {
-        ensure!(
-            run(engine)?.1 == vm.1,
-            "{engine:?} and Vm give different bytes"
-        );
+        let (_, found) = run(engine)?;
+        ensure!(found == from_vm, "{engine:?} and Vm give different bytes");
     }
-    Ok(vm)
+    Ok((vm, from_vm))
 }
