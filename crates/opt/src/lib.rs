@@ -1,4 +1,5 @@
-//! The optimiser: passes that make a module smaller or faster, specialise it, or prepare it for a driver.
+//! The optimiser: passes that make a module smaller or faster, specialise it, or prepare it for a
+//! driver.
 //!
 //! ```
 //! use spirula_ir::Module;
@@ -8,13 +9,18 @@
 //! let mut module = Module::new(Version::LATEST);
 //! let mut optimizer = Optimizer::performance();
 //! optimizer.passes.push(Pass::named("strip-debug")?);
-//! optimizer.passes.push(Pass::new("target-1.3", |module| Ok(module.set_version(Version::new(1, 3)))));
-//! assert!(optimizer.run(&mut module)?);
-//! # Ok::<(), spirula_binary::Diagnostic>(())
+//! optimizer.passes.push(Pass::new("target-1.3", |module| Ok(module.set_version(Version::new(1,
+//! 3))))); assert!(optimizer.run(&mut module)?); # Ok::<(), spirula_binary::Diagnostic>(())
 //! ```
 //!
-//! The passes expect a valid module. Every rewrite of arithmetic is exact, unless an instruction's own
-//! `FPFastMathMode` allows more, so a module whose behaviour is defined gives the same bits before and after.
+//! The passes expect a valid module. Every rewrite of arithmetic is exact, unless an instruction's
+//! own `FPFastMathMode` allows more, so a module whose behaviour is defined gives the same bits
+//! before and after.
+//!
+//! `catalogue` lists the passes and `manager` runs them. Each pass is a function of a `Context`,
+//! and lives with its kind: `flow` (control flow and calls), `loops`, `memory` (variables, loads
+//! and stores), `fold` (constants and algebra), `dead` (dead code), `module` (declarations) and
+//! `adapt` (fitting a driver or an API). `link` is the linker.
 
 mod adapt;
 mod catalogue;
@@ -24,12 +30,14 @@ mod debug;
 mod effect;
 mod flow;
 mod fold;
+mod inst_set;
 mod link;
 mod loops;
 mod manager;
-mod marks;
 mod memory;
 mod module;
+mod recipes;
+mod word;
 
 pub use catalogue::{Argument, PassInfo};
 pub use link::{LinkOptions, link};

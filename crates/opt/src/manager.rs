@@ -1,4 +1,7 @@
-//! Passes as values, and the running of a list of them.
+//! The pass manager: passes as values, and running a list of them.
+//!
+//! A pass has changed the module if the module's revision has grown. Only then are the invariants
+//! restored that any pass may break.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -9,7 +12,10 @@ use spirula_ir::{Module, SpecValues};
 
 use crate::catalogue::{self, PassInfo};
 use crate::context::Context;
-use crate::{flow, module};
+use crate::{flow, module, recipes};
+
+/// The highest id bound that SPIR-V demands every consumer to accept.
+const UNIVERSAL_ID_BOUND: u32 = 0x3f_ffff;
 
 /// What the passes must leave alone.
 #[derive(Clone, Debug)]
@@ -21,22 +27,23 @@ pub struct Options {
     pub preserve_interface: bool,
     /// Keep each specialisation constant that has a `SpecId`, used or not.
     pub preserve_spec_constants: bool,
-    /// The highest id bound of the result. Above it the ids are compacted, and if that is not enough it is an error.
+    /// The highest id bound of the result. Above it the ids are compacted, and if that is not
+    /// enough it is an error.
     pub max_id_bound: u32,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        let max_id_bound = 0x3f_ffff;
         Self {
             preserve_bindings: false,
             preserve_interface: false,
             preserve_spec_constants: false,
-            max_id_bound,
+            max_id_bound: UNIVERSAL_ID_BOUND,
         }
     }
 }
 
+/// What a pass does, with its argument bound.
 pub(crate) type Action = Arc<dyn Fn(&mut Context<'_>) -> Result<()> + Send + Sync>;
 
 /// One transformation of a module, with its argument if it takes one.
@@ -53,7 +60,8 @@ impl fmt::Debug for Pass {
 }
 
 impl Pass {
-    /// A pass of your own. The module keeps its analyses fresh through every edit, and counts as changed after one.
+    /// A pass of your own. The module keeps its analyses fresh through every edit, and counts as
+    /// changed after one.
     pub fn new(
         name: impl Into<Cow<'static, str>>,
         run: impl Fn(&mut Module) -> Result<()> + Send + Sync + 'static,
@@ -79,11 +87,13 @@ impl Pass {
         catalogue::UNSUPPORTED
     }
 
-    /// A built-in pass by its flag without the dashes, such as `merge-blocks` or `scalar-replacement=200`.
+    /// A built-in pass by its flag without the dashes, such as `merge-blocks` or
+    /// `scalar-replacement=200`.
     pub fn named(flag: &str) -> Result<Self> {
-        let (name, argument) = flag
-            .split_once('=')
-            .map_or((flag, None), |(name, argument)| (name, Some(argument)));
+        let (name, argument) = match flag.split_once('=') {
+            Some((name, argument)) => (name, Some(argument)),
+            None => (flag, None),
+        };
         let info = catalogue::find(name)?;
         Ok(Self {
             name: info.name().into(),
@@ -107,11 +117,11 @@ impl Pass {
 
     /// Runs it alone, and says whether it changed the module.
     pub fn run(&self, module: &mut Module, options: &Options) -> Result<bool> {
-        Optimizer {
+        let optimizer = Optimizer {
             passes: vec![self.clone()],
             options: options.clone(),
-        }
-        .run(module)
+        };
+        optimizer.run(module)
     }
 }
 
@@ -140,22 +150,24 @@ pub struct Optimizer {
 impl Optimizer {
     /// The passes of `-O`.
     pub fn performance() -> Self {
-        Self::recipe(catalogue::PERFORMANCE)
+        Self::recipe(recipes::PERFORMANCE)
     }
 
     /// The passes of `-Os`.
     pub fn size() -> Self {
-        Self::recipe(catalogue::SIZE)
+        Self::recipe(recipes::SIZE)
     }
 
     /// The passes of `--legalize-hlsl`.
     pub fn legalization() -> Self {
-        Self::recipe(catalogue::LEGALIZATION)
+        Self::recipe(recipes::LEGALIZATION)
     }
 
-    fn recipe(flags: &[&str]) -> Self {
-        let flags = flags.iter().flat_map(|line| line.split_whitespace());
-        let passes = flags
+    /// Each stage has the flags of some passes, with blanks between them.
+    fn recipe(stages: &[&str]) -> Self {
+        let passes = stages
+            .iter()
+            .flat_map(|stage| stage.split_whitespace())
             .map(|flag| Pass::named(flag).expect("a recipe names built-in passes"))
             .collect();
         Self {
@@ -164,7 +176,8 @@ impl Optimizer {
         }
     }
 
-    /// Runs the passes, and says whether any changed the module. After an error the module may be half edited.
+    /// Runs the passes, and says whether any changed the module. After an error the module may be
+    /// half edited.
     pub fn run(&self, module: &mut Module) -> Result<bool> {
         self.run_observed(module, |_| Ok(()))
     }
@@ -175,38 +188,43 @@ impl Optimizer {
         module: &mut Module,
         mut observe: impl FnMut(Step<'_>) -> Result<()>,
     ) -> Result<bool> {
-        let start = module.revision();
+        let original_revision = module.revision();
         let mut cx = Context::new(module, &self.options);
         for pass in &self.passes {
-            let before = cx.revision();
-            let outcome = (pass.action)(&mut cx).and_then(|()| match cx.revision() == before {
-                true => Ok(()),
-                false => settle(&mut cx),
-            });
-            outcome.map_err(|error| error.note(format!("in the pass `{}`", pass.name)))?;
+            let changed = run_pass(&mut cx, pass)
+                .map_err(|error| error.note(format!("in the pass `{}`", pass.name)))?;
             observe(Step {
                 pass,
                 module: &cx,
-                changed: cx.revision() != before,
+                changed,
             })?;
         }
-        Ok(cx.revision() != start)
+        Ok(cx.revision() != original_revision)
     }
 }
 
-/// Restores what any pass may break, so that none has to.
-fn settle(cx: &mut Context<'_>) -> Result<()> {
-    flow::localise_sampled_images(cx)?;
+/// Runs one pass, and says whether it changed the module.
+fn run_pass(cx: &mut Context<'_>, pass: &Pass) -> Result<bool> {
+    let revision = cx.revision();
+    (pass.action)(cx)?;
+    let changed = cx.revision() != revision;
+    if changed {
+        // Many passes could break these two rules, so they are restored here and none has to.
+        flow::localise_sampled_images(cx)?;
+        enforce_id_bound(cx)?;
+    }
+    Ok(changed)
+}
+
+fn enforce_id_bound(cx: &mut Context<'_>) -> Result<()> {
     let limit = cx.options.max_id_bound;
     if cx.header().bound > limit {
         module::compact_ids(cx)?;
     }
-    match cx.header().bound {
-        bound if bound <= limit => Ok(()),
-        bound => Err(Diagnostic::error(
-            "limit",
-            format!("the id bound would be {bound}, over the limit of {limit}"),
-        )
-        .help("--max-id-bound raises the limit")),
+    let bound = cx.header().bound;
+    if bound > limit {
+        let message = format!("the id bound would be {bound}, over the limit of {limit}");
+        return Err(Diagnostic::error("limit", message).help("--max-id-bound raises the limit"));
     }
+    Ok(())
 }

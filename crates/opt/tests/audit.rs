@@ -15,38 +15,40 @@ fn program(seed: u64) -> Module {
     Module::from_words(&generate(seed, &Options::mixed(seed)).words).unwrap()
 }
 
-/// Also makes the module cache everything, so that the next edit has all of it to keep right.
+/// Checks every analysis. That also makes the module cache them all, so that the next edit has all
+/// of them to keep right.
 fn audit(module: &mut Module) {
     audit_tree(module);
     audit_ids(module);
-    module
-        .functions()
-        .for_each(|function| audit_graph(module, function));
+    for function in module.functions() {
+        audit_graph(module, function);
+    }
     audit_interning(module);
 }
 
+fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items: Vec<T> = items.into_iter().collect();
+    items.sort_unstable();
+    items
+}
+
 fn audit_tree(module: &Module) {
-    let mut in_tree = Vec::from_iter(module.insts());
-    for &parent in &in_tree {
+    for parent in module.insts() {
         let mut previous = None;
         for child in module.children(parent) {
-            assert_eq!(
-                (module.parent(child), module.previous(child)),
-                (Some(parent), previous)
-            );
+            assert_eq!(module.parent(child), Some(parent));
+            assert_eq!(module.previous(child), previous);
             previous = Some(child);
         }
-        assert!(
-            module
-                .terminator(parent)
-                .is_none_or(|last| Some(last) == previous)
-        );
+        if let Some(terminator) = module.terminator(parent) {
+            assert_eq!(Some(terminator), previous);
+        }
     }
-    in_tree.sort_unstable();
-    assert_eq!(
-        in_tree,
-        Vec::from_iter(module.all_insts().filter(|&inst| !module.is_marker(inst)))
-    );
+    let all_but_markers: Vec<_> = module
+        .all_insts()
+        .filter(|&inst| !module.is_marker(inst))
+        .collect();
+    assert_eq!(sorted(module.insts()), all_but_markers);
 }
 
 fn audit_ids(module: &Module) {
@@ -54,11 +56,11 @@ fn audit_ids(module: &Module) {
     let mut uses = BTreeMap::<Id, Vec<_>>::new();
     let mut annotations = BTreeMap::<Id, Vec<_>>::new();
     for inst in module.all_insts() {
-        assert_eq!(
-            (module.op(inst), module.result(inst)),
-            (module.inst(inst).op(), module.inst(inst).result())
-        );
-        defs.extend(module.inst(inst).result().map(|id| (id, inst)));
+        assert_eq!(module.op(inst), module.inst(inst).op());
+        assert_eq!(module.result(inst), module.inst(inst).result());
+        if let Some(id) = module.result(inst) {
+            defs.insert(id, inst);
+        }
         for (word, id) in module.used_ids(inst) {
             uses.entry(id).or_default().push((inst, word));
             if module.is_annotation_target(Use { inst, word }) {
@@ -69,162 +71,135 @@ fn audit_ids(module: &Module) {
     for id in (1..module.header().bound).filter_map(Id::new) {
         let def = defs.get(&id).copied();
         assert_eq!(module.def(id), def, "the definition of {id}");
-        assert_eq!(
-            module.op_of(id),
-            def.map_or(Op::Nop, |def| module.op(def)),
-            "the opcode of {id}"
-        );
-        assert_eq!(
-            module.type_of(id),
-            def.and_then(|def| module.inst(def).result_type()),
-            "the type of {id}"
-        );
-        let mut cached = Vec::from_iter(module.uses(id).map(|used| (used.inst, used.word)));
-        cached.sort_unstable();
-        assert_eq!(
-            cached,
-            uses.remove(&id).unwrap_or_default(),
-            "the uses of {id}"
-        );
-        let mut cached = module.annotations(id).to_vec();
-        cached.sort_unstable();
-        assert_eq!(
-            cached,
-            annotations.remove(&id).unwrap_or_default(),
-            "the annotations of {id}"
-        );
+        let op = def.map_or(Op::Nop, |def| module.op(def));
+        assert_eq!(module.op_of(id), op, "the opcode of {id}");
+        let ty = def.and_then(|def| module.inst(def).result_type());
+        assert_eq!(module.type_of(id), ty, "the type of {id}");
+
+        let cached = sorted(module.uses(id).map(|used| (used.inst, used.word)));
+        let actual = uses.remove(&id).unwrap_or_default();
+        assert_eq!(cached, actual, "the uses of {id}");
+        let cached = sorted(module.annotations(id).to_vec());
+        let actual = annotations.remove(&id).unwrap_or_default();
+        assert_eq!(cached, actual, "the annotations of {id}");
     }
 }
 
 fn audit_graph(module: &Module, function: InstId) {
     let cfg = module.cfg(function);
-    let blocks = Vec::from_iter(module.blocks(function));
+    let blocks: Vec<InstId> = module.blocks(function).collect();
     assert_eq!(cfg.blocks(), blocks);
-    let index = |label: Id| {
-        blocks
-            .iter()
-            .position(|&block| module.def(label) == Some(block))
-            .map(|it| it as u32)
+    let index_of = |label: Id| {
+        let def = module.def(label)?;
+        let index = blocks.iter().position(|&block| block == def)?;
+        Some(index as u32)
     };
+
     let mut edges = Vec::new();
     for (&block, from) in blocks.iter().zip(0..) {
-        for edge in module.targets(block).filter_map(index).map(|to| (from, to)) {
-            edges.extend(Some(edge).filter(|edge| !edges.contains(edge)));
+        for to in module.targets(block).filter_map(index_of) {
+            if !edges.contains(&(from, to)) {
+                edges.push((from, to));
+            }
         }
-        let named = |merge| {
-            module
-                .used_ids(merge)
-                .map(|(_, label)| index(label))
-                .collect::<Option<Vec<_>>>()
-        };
-        let cached = cfg
-            .construct(from)
-            .map(|it| [it.merge].into_iter().chain(it.continue_target).collect());
-        assert_eq!(cached, module.merge_inst(block).and_then(named));
+        let cached: Option<Vec<u32>> = cfg.construct(from).map(|construct| {
+            let merge = std::iter::once(construct.merge);
+            merge.chain(construct.continue_target).collect()
+        });
+        let declared = module.merge_inst(block).and_then(|merge| {
+            let labels = module.used_ids(merge);
+            labels.map(|(_, label)| index_of(label)).collect()
+        });
+        assert_eq!(cached, declared);
     }
-    assert_eq!(Vec::from_iter(cfg.forward().edges()), edges);
+    assert_eq!(cfg.forward().edges().collect::<Vec<_>>(), edges);
+
     let dominators = Dominators::new(&Graph::new(blocks.len(), edges.into_iter()), 0);
-    assert!(
-        (0..blocks.len() as u32)
-            .all(|block| cfg.dominators().parent(block) == dominators.parent(block))
-    );
+    for block in 0..blocks.len() as u32 {
+        assert_eq!(cfg.dominators().parent(block), dominators.parent(block));
+    }
 }
 
 fn audit_interning(module: &mut Module) {
-    for inst in Vec::from_iter(
-        module
-            .section(Section::Globals)
-            .filter(|&inst| module.op(inst) == Op::Constant),
-    ) {
+    let constants: Vec<InstId> = module
+        .section(Section::Globals)
+        .filter(|&inst| module.op(inst) == Op::Constant)
+        .collect();
+    for inst in constants {
         let ty = module.inst(inst).result_type();
-        let words = module.inst(inst).arguments().to_vec();
-        let id = module.intern(Op::Constant, ty, &words).unwrap();
+        let literal = module.inst(inst).arguments().to_vec();
+        let id = module.intern(Op::Constant, ty, &literal).unwrap();
         let found = module.def_inst(id).unwrap();
-        assert_eq!(
-            (found.op(), found.result_type(), found.arguments()),
-            (Op::Constant, ty, &words[..])
-        );
+        assert_eq!(found.op(), Op::Constant);
+        assert_eq!(found.result_type(), ty);
+        assert_eq!(found.arguments(), literal);
         assert!(module.decorations(id).next().is_none());
     }
 }
 
-/// One edit, which need not leave the module valid.
+/// A random instruction among those for which `test` holds.
+fn pick(module: &Module, rng: &mut Rng, test: impl Fn(InstId) -> bool) -> Option<InstId> {
+    let candidates: Vec<InstId> = module.insts().filter(|&inst| test(inst)).collect();
+    rng.choice(candidates)
+}
+
+/// Makes one edit, which need not leave the module valid. `None` says that none was made.
 fn edit(module: &mut Module, rng: &mut Rng) -> Option<()> {
-    let all = Vec::from_iter(module.insts());
-    let mut pick = |test: &dyn Fn(InstId) -> bool| {
-        rng.choice(Vec::from_iter(all.iter().copied().filter(|&it| test(it))))
-    };
-    let in_block = |inst| {
-        module
-            .parent(inst)
-            .is_some_and(|parent| module.op(parent) == Op::Label)
-    };
-    let is_label = |inst| module.op(inst) == Op::Label;
-    let any = pick(&|_| true)?;
-    let code = pick(&in_block)?;
-    let other = pick(&in_block)?;
-    let block = pick(&is_label)?;
-    let neighbour = pick(&is_label)?;
-    let branch = pick(&|inst| module.op(inst).is_branch())?;
-    let constant = pick(&|inst| module.op(inst) == Op::Constant)?;
-    let value = pick(&|inst| module.inst(inst).result_type().is_some())?;
-    let value = module.inst(value).result()?;
-    let label = module.inst(block).result()?;
+    let is_block = |inst| module.op(inst) == Op::Label;
+    let is_code = |inst| module.parent(inst).is_some_and(is_block);
+    let any = pick(module, rng, |_| true)?;
+    let code = pick(module, rng, is_code)?;
+    let other_code = pick(module, rng, is_code)?;
+    let block = pick(module, rng, is_block)?;
+    let other_block = pick(module, rng, is_block)?;
+    let branch = pick(module, rng, |inst| module.op(inst).is_branch())?;
+    let constant = pick(module, rng, |inst| module.op(inst) == Op::Constant)?;
+    let typed = pick(module, rng, |inst| {
+        module.inst(inst).result_type().is_some()
+    })?;
+    let value = module.result(typed)?;
+    let label = module.result(block)?;
     let place = rng.choice([
-        Place::Before(other),
-        Place::After(other),
+        Place::Before(other_code),
+        Place::After(other_code),
         Place::Start(block),
         Place::End(block),
     ])?;
     match rng.u32(..12) {
         0 => module.remove(any),
         1 => module.move_to(code, place),
-        2 => module.move_to(block, Place::After(neighbour)),
-        3 => module.replace_uses(module.inst(any).result()?, value),
-        4 => module.replace_uses(module.inst(neighbour).result()?, label),
-        5 => module.set_use(
-            Use {
-                inst: any,
-                word: rng.choice(Vec::from_iter(module.used_ids(any)))?.0,
-            },
-            value,
-        ),
-        6 => module.set_use(
-            Use {
-                inst: branch,
-                word: module.used_ids(branch).last()?.0,
-            },
-            label,
-        ),
+        2 => module.move_to(block, Place::After(other_block)),
+        3 => module.replace_uses(module.result(any)?, value),
+        4 => module.replace_uses(module.result(other_block)?, label),
+        5 => {
+            let (word, _) = rng.choice(module.used_ids(any).collect::<Vec<_>>())?;
+            module.set_use(Use { inst: any, word }, value);
+        }
+        6 => {
+            let (word, _) = module.used_ids(branch).last()?;
+            module.set_use(Use { inst: branch, word }, label);
+        }
         7 => module.replace(code, Op::Branch, &label).ok()?,
-        8 => module
-            .replace(
-                constant,
-                Op::ConstantNull,
-                &(
-                    module.inst(constant).result_type(),
-                    module.inst(constant).result(),
-                ),
-            )
-            .ok()?,
+        8 => {
+            let operands = (module.inst(constant).result_type(), module.result(constant));
+            module.replace(constant, Op::ConstantNull, &operands).ok()?;
+        }
         9 => {
-            _ = module.insert(
-                Place::Section(Section::Annotations),
-                Op::Decorate,
-                &(value, Decoration::RelaxedPrecision),
-            )
+            let annotations = Place::Section(Section::Annotations);
+            let operands = (value, Decoration::RelaxedPrecision);
+            module.insert(annotations, Op::Decorate, &operands).ok()?;
         }
         10 => {
-            _ = module
-                .new_id()
-                .and_then(|id| module.insert(Place::Before(block), Op::Label, &id))
+            let label = module.new_id().ok()?;
+            module
+                .insert(Place::Before(block), Op::Label, &label)
+                .ok()?;
         }
         _ => {
-            let old = module.inst(code).result();
+            let old = module.result(code);
             let new = module.new_id().ok()?;
-            module
-                .insert_copy(place, code, |id| if Some(id) == old { new } else { id })
-                .ok()?;
+            let rename = |id| if Some(id) == old { new } else { id };
+            module.insert_copy(place, code, rename).ok()?;
         }
     }
     Some(())
@@ -235,37 +210,34 @@ fn analyses_follow_random_edits() {
     for_each_seed(6, |seed| {
         let mut module = program(seed);
         let mut rng = Rng::with_seed(seed);
-        let mut made = 0;
+        let mut edit_count = 0;
         for _ in 0..60 {
             audit(&mut module);
-            made += usize::from(edit(&mut module, &mut rng).is_some());
+            edit_count += usize::from(edit(&mut module, &mut rng).is_some());
         }
-        if made > 0 {
-            Ok(())
-        } else {
-            Err("no edit was made".into())
-        }
+        assert!(edit_count > 0, "no edit was made");
+        Ok(())
     });
 }
 
 #[test]
 fn analyses_follow_each_pass() {
-    let passes = Vec::from_iter(
-        Pass::all()
-            .iter()
-            .filter_map(|info| Pass::named(info.name()).ok()),
-    );
+    // Those that need an argument are left out.
+    let all_passes: Vec<Pass> = Pass::all()
+        .iter()
+        .filter_map(|info| Pass::named(info.name()).ok())
+        .collect();
     for_each_seed(3, |seed| {
-        let mut shuffled = passes.clone();
+        let mut shuffled = all_passes.clone();
         Rng::with_seed(seed).shuffle(&mut shuffled);
         for passes in [Optimizer::performance().passes, shuffled] {
             let mut module = program(seed);
             audit(&mut module);
             for pass in passes {
-                if pass
+                let changed = pass
                     .run(&mut module, &Default::default())
-                    .map_err(|error| error.to_string())?
-                {
+                    .map_err(|error| error.to_string())?;
+                if changed {
                     audit(&mut module);
                 }
             }

@@ -1,6 +1,7 @@
 //! Every pass, alone and among others, leaves a generated program valid and its results the same.
 //!
-//! `SPIRULA_SEEDS=0..100000 cargo test --release -p spirula-opt --test generated performance` tries more programs.
+//! To try more programs:
+//! `SPIRULA_SEEDS=0..100000 cargo test --release -p spirula-opt --test generated performance`
 
 use fastrand::Rng;
 use spirula_binary::Diagnostic;
@@ -9,19 +10,22 @@ use spirula_generate::{Options, Program, difference, for_each_seed, generate};
 use spirula_ir::Module;
 use spirula_opt::{Optimizer, Pass};
 
-/// The passes that keep results.
+/// The passes that keep results, each with its default argument.
 fn passes() -> Vec<Pass> {
-    let usable = Pass::all().iter().filter(|info| {
-        info.argument()
-            .is_none_or(|argument| argument.default.is_some())
-    });
-    let names = usable
+    Pass::all()
+        .iter()
         .filter(|info| info.keeps_results())
+        .filter(|info| {
+            info.argument()
+                .is_none_or(|argument| argument.default.is_some())
+        })
         .map(|info| info.name())
-        .chain(["loop-unroll-partial=2"]);
-    names.map(|name| Pass::named(name).unwrap()).collect()
+        .chain(["loop-unroll-partial=2"])
+        .map(|flag| Pass::named(flag).unwrap())
+        .collect()
 }
 
+/// A program, how to run it, and its results before any pass.
 struct Trial {
     program: Program,
     options: spirula_device::Options,
@@ -39,9 +43,8 @@ impl Trial {
         } else {
             Engine::Vm
         };
-        let expected = program
-            .run(Module::from_words(&program.words).unwrap(), &options)
-            .unwrap();
+        let module = Module::from_words(&program.words).unwrap();
+        let expected = program.run(module, &options).unwrap();
         Self {
             program,
             options,
@@ -49,44 +52,41 @@ impl Trial {
         }
     }
 
-    fn judge(&self, module: &Module) -> Result<(), String> {
+    /// Checks that a module, as it would be written, is valid and gives the expected results.
+    fn check_module(&self, module: &Module) -> Result<(), String> {
         let written = Module::from_words(&module.to_words())
             .map_err(|error| format!("it is malformed: {error}"))?;
         let rules = spirula_val::Options::new("vulkan1.3".parse().unwrap());
         if let Some(error) = spirula_val::validate(&written, &rules).first() {
             return Err(format!("it is invalid: {error}"));
         }
-        difference(
-            &self
-                .program
-                .run(written, &self.options)
-                .map_err(|error| error.to_string())?,
-            &self.expected,
-        )
+        let actual = self
+            .program
+            .run(written, &self.options)
+            .map_err(|error| error.to_string())?;
+        difference(&actual, &self.expected)
     }
 
-    /// Judges what `optimizer` leaves; if that is wrong, finds the first pass after which it is.
+    /// Checks what `optimizer` leaves. If that is wrong, it finds the first pass after which it is.
     fn check(&self, optimizer: &Optimizer) -> Result<(), String> {
-        let original = Module::from_words(&self.program.words).unwrap();
-        let mut module = original.clone();
-        if !optimizer
-            .run(&mut module)
-            .map_err(|error| format!("{error:?}"))?
-            || self.judge(&module).is_ok()
-        {
+        let mut original = Module::from_words(&self.program.words).unwrap();
+        let mut optimised = original.clone();
+        let changed = optimizer
+            .run(&mut optimised)
+            .map_err(|error| format!("{error:?}"))?;
+        if !changed || self.check_module(&optimised).is_ok() {
             return Ok(());
         }
         let mut flags = String::new();
-        let culprit = optimizer.run_observed(&mut original.clone(), |step| {
+        let outcome = optimizer.run_observed(&mut original, |step| {
             if step.changed {
                 flags += &format!(" --{}", step.pass.name());
             }
-            self.judge(step.module)
+            self.check_module(step.module)
                 .map_err(|why| Diagnostic::error("test", format!("after{flags}, {why}")))
         });
-        Err(culprit
-            .expect_err("the passes do the same again")
-            .to_string())
+        let error = outcome.expect_err("the passes do the same again");
+        Err(error.to_string())
     }
 }
 
@@ -101,9 +101,10 @@ fn each_pass_alone() {
     let passes = passes();
     for_each_seed(8, |seed| {
         let trial = Trial::new(seed);
-        passes
-            .iter()
-            .try_for_each(|pass| trial.check(&sequence(vec![pass.clone()])))
+        for pass in &passes {
+            trial.check(&sequence(vec![pass.clone()]))?;
+        }
+        Ok(())
     });
 }
 
@@ -112,10 +113,9 @@ fn random_sequences() {
     let passes = passes();
     for_each_seed(60, |seed| {
         let mut rng = Rng::with_seed(seed);
-        let drawn = (0..rng.usize(2..30))
-            .map(|_| rng.choice(&passes).unwrap().clone())
-            .collect();
-        Trial::new(seed).check(&sequence(drawn))
+        let length = rng.usize(2..30);
+        let drawn = (0..length).map(|_| rng.choice(&passes).unwrap().clone());
+        Trial::new(seed).check(&sequence(drawn.collect()))
     });
 }
 

@@ -1,14 +1,16 @@
 //! Reshapes aggregates of descriptors: one variable for each element, or one dimension for several.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
-use spirula_binary::{Diagnostic, Id, Result, TypeId, view};
+use spirula_binary::{Id, Result, TypeId, view};
 use spirula_ir::{InstId, Place, Section, Type, Use};
-use spirula_spec::{Decoration, Op, StorageClass};
+use spirula_spec::{Decoration, Op};
 
 use crate::context::Context;
-use crate::debug::Forgetter;
-use crate::memory::{BASE_WORD, load_parts};
+use crate::debug::DebugDropper;
+use crate::memory::{is_simple_chain, narrow_load};
+use crate::word;
 
 /// How deeply aggregates of descriptors may nest.
 const MAX_DEPTH: usize = 32;
@@ -21,320 +23,288 @@ pub(crate) enum Splitting {
     Both,
 }
 
-impl Context<'_> {
-    /// The type of a variable that has a binding.
-    pub(super) fn descriptor_type(&self, variable: InstId) -> Option<TypeId> {
-        self.pointee_of(self.id(variable))
-            .filter(|_| self.has_decoration(self.id(variable), Decoration::Binding))
-    }
-
-    /// Whether a type is a struct of descriptors, which only HLSL has, and not the contents of a buffer.
-    fn holds_descriptors(&self, ty: TypeId) -> bool {
-        let is_layout = |it| {
-            matches!(
-                it,
-                Decoration::Block | Decoration::BufferBlock | Decoration::Offset
-            )
-        };
-        matches!(self.ty(ty), Type::Struct(_))
-            && !self
-                .decorations(ty.id())
-                .any(|one| is_layout(one.decoration))
-    }
-
-    /// How many bindings the parts of a type before `end` take when they are split.
-    fn bindings_before(&self, ty: TypeId, end: u32, depth: usize) -> Option<u32> {
-        let taken = |part: TypeId| match self.constants.part_count(self, part) {
-            Some(count)
-                if self.holds_descriptors(part) || matches!(self.ty(part), Type::Array { .. }) =>
-            {
-                self.bindings_before(part, count, depth.checked_sub(1)?)
-            }
-            _ => Some(1),
-        };
-        match self.ty(ty) {
-            Type::Struct(members) => members
-                .take(end as usize)
-                .try_fold(0u32, |sum, part| sum.checked_add(taken(part)?)),
-            _ => taken(self.part_type(ty, 0)?)?.checked_mul(end),
-        }
-    }
-
-    /// The error for a use that keeps a variable from being reshaped.
-    pub(super) fn cannot(
-        &self,
-        verb: &str,
-        variable: InstId,
-        user: InstId,
-        why: &str,
-    ) -> Diagnostic {
-        let error = self.inst(user).error(
-            "descriptor",
-            format!("cannot {verb} {}, since {why}", self.id(variable)),
-        );
-        error.at(self.inst(variable).location().label("declared here"))
-    }
-}
-
-/// Gives each element that is used its own variable. Element `i` of binding `b` gets binding `b + i`.
-pub(crate) fn split_descriptors(cx: &mut Context<'_>, which: Splitting) -> Result<()> {
+/// Gives each element that is used its own variable. Element `i` of binding `b` gets binding
+/// `b + i`.
+pub(crate) fn split_descriptors(cx: &mut Context<'_>, splitting: Splitting) -> Result<()> {
     let mut pending = cx.global_variables();
-    let mut forgetter = Forgetter::default();
+    let mut dropper = DebugDropper::default();
     while let Some(variable) = pending.pop() {
-        let Some(ty) = cx
-            .descriptor_type(variable)
-            .filter(|&ty| cx.constants.part_count(cx, ty).is_some())
-        else {
+        let Some(ty) = cx.descriptor_type(variable) else {
             continue;
         };
-        let is_array = matches!(cx.ty(ty), Type::Array { .. });
-        if (is_array && which != Splitting::Structs)
-            || (cx.holds_descriptors(ty) && which != Splitting::Arrays)
-        {
-            pending.extend(split(cx, variable, ty, &mut forgetter)?);
+        let is_wanted = match splitting {
+            Splitting::Arrays => cx.is_array(ty),
+            Splitting::Structs => is_struct_of_descriptors(cx, ty),
+            Splitting::Both => cx.is_array(ty) || is_struct_of_descriptors(cx, ty),
+        };
+        if is_wanted && cx.part_count(ty).is_some() {
+            pending.extend(split_variable(cx, variable, ty, &mut dropper)?);
         }
     }
     Ok(())
 }
 
-fn split(
+/// Whether a type is a struct of descriptors, which only HLSL has, and not the contents of a
+/// buffer.
+fn is_struct_of_descriptors(cx: &Context<'_>, ty: TypeId) -> bool {
+    let describes_buffer = |decoration| {
+        matches!(
+            decoration,
+            Decoration::Block | Decoration::BufferBlock | Decoration::Offset
+        )
+    };
+    matches!(cx.ty(ty), Type::Struct(_))
+        && !cx
+            .decorations(ty.id())
+            .any(|stated| describes_buffer(stated.decoration))
+}
+
+/// How many bindings a type takes once it is split all the way down.
+fn binding_count(cx: &Context<'_>, ty: TypeId, depth: usize) -> Option<u32> {
+    match cx.part_count(ty) {
+        Some(count) if cx.is_array(ty) || is_struct_of_descriptors(cx, ty) => {
+            bindings_before(cx, ty, count, depth.checked_sub(1)?)
+        }
+        _ => Some(1),
+    }
+}
+
+/// How many bindings the parts of an aggregate before `index` take.
+fn bindings_before(cx: &Context<'_>, ty: TypeId, index: u32, depth: usize) -> Option<u32> {
+    let Type::Struct(members) = cx.ty(ty) else {
+        return binding_count(cx, cx.part_type(ty, 0)?, depth)?.checked_mul(index);
+    };
+    members.take(index as usize).try_fold(0u32, |sum, member| {
+        sum.checked_add(binding_count(cx, member, depth)?)
+    })
+}
+
+/// Replaces a variable by those of its parts, and returns them.
+fn split_variable(
     cx: &mut Context<'_>,
     variable: InstId,
     ty: TypeId,
-    forgetter: &mut Forgetter,
+    dropper: &mut DebugDropper,
 ) -> Result<Vec<InstId>> {
     let id = cx.id(variable);
-    for load in cx
-        .users(id)
-        .map(|used| used.inst)
-        .filter(|&user| cx.op(user) == Op::Load)
-        .collect::<Vec<_>>()
-    {
-        load_parts(cx, load, f64::INFINITY)?;
+    let users: Vec<InstId> = cx.users(id).map(|used| used.inst).collect();
+    for user in users {
+        // A load of the whole becomes access chains, however many of its parts are used.
+        narrow_load(cx, user, f64::INFINITY)?;
     }
+
     let mut parts = BTreeMap::new();
-    for used @ Use { inst, word } in cx.users(id).collect::<Vec<_>>() {
-        let indexes = cx.operands(inst).skip(1).collect::<Vec<_>>();
-        let index = match (cx.op(inst), word) {
-            (Op::AccessChain | Op::InBoundsAccessChain, BASE_WORD) => {
-                indexes.first().and_then(|&it| cx.constant_index(ty, it))
-            }
-            (Op::EntryPoint, _) => continue,
-            _ if cx.debug_op(inst).is_some() => {
-                forgetter.forget(cx, used, id)?;
-                continue;
-            }
-            _ => return Err(cx.cannot("split", variable, inst, "it is used whole")),
-        };
-        let (Some(index), Some(typed)) = (index, cx.typed_result(inst)) else {
-            let error = cx.cannot(
-                "split",
-                variable,
-                inst,
-                "its index is not a constant within its bounds",
-            );
-            return Err(error
+    let uses: Vec<Use> = cx.users(id).collect();
+    for used in uses {
+        let user = used.inst;
+        let op = cx.op(user);
+        if op == Op::EntryPoint {
+            continue;
+        }
+        if cx.is_debug(user) {
+            dropper.drop_use(cx, used, id)?;
+            continue;
+        }
+        if !is_simple_chain(op) || used.word != word::CHAIN_BASE {
+            return Err(cx.descriptor_error("split", variable, user, "it is used whole"));
+        }
+        let indexes: Vec<Id> = cx.operands(user).skip(1).collect();
+        let Some(index) = indexes
+            .first()
+            .and_then(|&index| cx.constant_index(ty, index))
+        else {
+            let why = "its index is not a constant within its bounds";
+            return Err(cx
+                .descriptor_error("split", variable, user, why)
                 .help("--replace-desc-array-access-using-var-index makes every index constant"));
         };
-        let part = match parts.get(&index) {
-            Some(&part) => part,
-            None => *parts
-                .entry(index)
-                .or_insert(add_part(cx, variable, ty, index)?),
+        let part = match parts.entry(index) {
+            Entry::Occupied(entry) => *entry.get(),
+            Entry::Vacant(entry) => *entry.insert(add_part(cx, variable, ty, index)?),
         };
-        let op = cx.op(inst);
         let part = cx.id(part);
         match &indexes[1..] {
-            [] => cx.substitute(inst, part)?,
-            rest => cx.replace(inst, op, &(typed, part, rest))?,
+            [] => cx.substitute(user, part)?,
+            other_indexes => {
+                let operands = (
+                    cx.inst(user).result_type(),
+                    cx.id(user),
+                    part,
+                    other_indexes,
+                );
+                cx.rewrite(user, op, operands)?;
+            }
         }
     }
-    let parts = parts.into_values().collect::<Vec<_>>();
-    cx.edit_interfaces(&|cx, _, variables| {
-        if let Some(at) = variables.iter().position(|&listed| listed == id) {
-            variables.splice(at..=at, parts.iter().map(|&part| cx.id(part)));
+
+    cx.edit_interfaces(|cx, _, variables| {
+        if let Some(position) = variables.iter().position(|&listed| listed == id) {
+            variables.splice(position..=position, parts.values().map(|&part| cx.id(part)));
         }
     })?;
     cx.remove(variable);
-    Ok(parts)
+    Ok(parts.into_values().collect())
 }
 
+/// Adds the variable for one part of a variable of type `ty`, with its binding, its decorations and
+/// a name.
 fn add_part(cx: &mut Context<'_>, variable: InstId, ty: TypeId, index: u32) -> Result<InstId> {
     let whole = cx.id(variable);
-    let first = cx.decoration_value(whole, Decoration::Binding);
-    let binding = first
-        .zip(cx.bindings_before(ty, index, MAX_DEPTH))
-        .and_then(|(first, before)| first.checked_add(before));
-    let (Some(binding), Some(class), Some(part)) =
-        (binding, cx.class_of(whole), cx.part_type(ty, index))
+    let binding = cx.binding_point(variable).and_then(|point| {
+        point
+            .binding
+            .checked_add(bindings_before(cx, ty, index, MAX_DEPTH)?)
+    });
+    let (Some(binding), Some(class), Some(part_type)) =
+        (binding, cx.storage_class(whole), cx.part_type(ty, index))
     else {
-        return Err(cx.cannot(
-            "split",
-            variable,
-            variable,
-            "its bindings would not fit in 32 bits",
-        ));
+        let why = "its bindings would not fit in 32 bits";
+        return Err(cx.descriptor_error("split", variable, variable, why));
     };
-    let pointer = cx.pointer_type(class, part)?;
-    let id = cx.new_id()?;
-    let inst = cx.add(
-        Place::Section(Section::Globals),
-        variable,
-        Op::Variable,
-        &(pointer, id, class),
-    )?;
-    cx.copy_decorations(whole, id, |decoration| decoration != Decoration::Binding)?;
-    cx.insert(
-        Place::Section(Section::Annotations),
-        Op::Decorate,
-        &(id, Decoration::Binding, binding),
-    )?;
-    if cx
-        .member_decoration(ty, index, Decoration::RelaxedPrecision)
-        .is_some()
-    {
-        cx.decorate(id, Decoration::RelaxedPrecision)?;
+    let pointer_type = cx.pointer_type(class, part_type)?;
+    let part = cx.new_id()?;
+    let place = Place::Section(Section::Globals);
+    let declaration = cx.add(place, variable, Op::Variable, (pointer_type, part, class))?;
+    cx.copy_decorations_if(whole, part, |decoration| decoration != Decoration::Binding)?;
+    cx.add_binding(part, binding)?;
+    cx.inherit_from_member(ty, index, part, Decoration::RelaxedPrecision)?;
+    if let Some(name) = part_name(cx, whole, ty, index) {
+        cx.add_name(part, &name)?;
     }
-    let member = cx
-        .member_names(ty)
-        .find(|named| named.0 == index)
-        .map(|named| format!(".{}", named.1));
-    if let Some(name) = cx
-        .name(whole)
-        .map(|name| name.into_owned() + &member.unwrap_or(format!("[{index}]")))
-    {
-        cx.insert(
-            Place::Section(Section::Names),
-            Op::Name,
-            &(id, name.as_str()),
-        )?;
-    }
-    Ok(inst)
+    Ok(declaration)
 }
 
-/// Makes an array of arrays of descriptors one array, in row-major order, as Vulkan demands. One that is not indexed
-/// in all its dimensions by single access chains is left.
-pub(crate) fn flatten_descriptor_arrays(cx: &mut Context<'_>) -> Result<()> {
-    for variable in cx.global_variables() {
-        let Some(mut element) = cx.descriptor_type(variable) else {
-            continue;
-        };
-        let Some(class) = cx.class_of(cx.id(variable)) else {
-            continue;
-        };
+/// The name of a part of a named variable, as in `textures[2]` or `material.albedo`.
+fn part_name(cx: &Context<'_>, variable: Id, ty: TypeId, index: u32) -> Option<String> {
+    let name = cx.name(variable)?;
+    Some(
+        match cx.member_names(ty).find(|&(member, _)| member == index) {
+            Some((_, member_name)) => format!("{name}.{member_name}"),
+            None => format!("{name}[{index}]"),
+        },
+    )
+}
+
+/// An array of arrays, to any depth.
+struct Dimensions {
+    /// From the outermost.
+    lengths: Vec<u32>,
+    element: TypeId,
+}
+
+impl Dimensions {
+    /// The dimensions of a type, if specialisation cannot change any.
+    fn of(cx: &Context<'_>, mut ty: TypeId) -> Option<Self> {
         let mut lengths = Vec::new();
-        let mut total = Some(1u32);
-        while let Type::Array { element: inner, .. } = cx.ty(element)
+        while let Type::Array { element, .. } = cx.ty(ty)
             && lengths.len() < MAX_DEPTH
         {
-            let length = cx.constants.part_count(cx, element);
-            (element, total) = (
-                inner,
-                total
-                    .zip(length)
-                    .and_then(|(total, length)| total.checked_mul(length)),
-            );
-            lengths.push(length.unwrap_or(0));
+            lengths.push(cx.part_count(ty)?);
+            ty = element;
         }
-        let chains = cx
-            .real_users(cx.id(variable))
-            .map(|used| used.inst)
-            .filter(|&user| cx.op(user) != Op::EntryPoint);
-        let chains = chains.collect::<Vec<_>>();
-        let is_full = |&chain: &InstId| {
-            cx.view::<view::AccessChain>(chain)
-                .is_some_and(|it| it.indexes.count() >= lengths.len())
+        Some(Self {
+            lengths,
+            element: ty,
+        })
+    }
+
+    fn element_count(&self) -> Option<u32> {
+        self.lengths
+            .iter()
+            .try_fold(1u32, |count, &length| count.checked_mul(length))
+    }
+}
+
+/// Makes an array of arrays of descriptors one array, in row-major order, as Vulkan demands. One
+/// that is not indexed in all its dimensions by single access chains is left.
+pub(crate) fn flatten_descriptor_arrays(cx: &mut Context<'_>) -> Result<()> {
+    for variable in cx.global_variables() {
+        let id = cx.id(variable);
+        let Some(dimensions) = cx
+            .descriptor_type(variable)
+            .and_then(|ty| Dimensions::of(cx, ty))
+        else {
+            continue;
         };
-        if let Some(total) = total.filter(|_| lengths.len() > 1 && chains.iter().all(is_full)) {
-            retype(cx, variable, class, element, total)?;
-            chains
-                .into_iter()
-                .try_for_each(|chain| flatten_chain(cx, chain, &lengths))?;
+        let rank = dimensions.lengths.len();
+        let users: Vec<InstId> = cx
+            .semantic_users(id)
+            .map(|used| used.inst)
+            .filter(|&user| cx.op(user) != Op::EntryPoint)
+            .collect();
+        let indexes_every_dimension = |&user: &InstId| {
+            cx.view::<view::AccessChain>(user)
+                .is_some_and(|chain| chain.indexes.count() >= rank)
+        };
+        if rank > 1
+            && users.iter().all(indexes_every_dimension)
+            && let Some(count) = dimensions.element_count()
+            && let Some(class) = cx.storage_class(id)
+        {
+            cx.make_array_variable(variable, class, dimensions.element, count)?;
+            for chain in users {
+                flatten_chain(cx, chain, &dimensions.lengths)?;
+            }
         }
     }
     Ok(())
 }
 
-/// Makes a variable an array of `length` elements.
-pub(crate) fn retype(
-    cx: &mut Context<'_>,
-    variable: InstId,
-    class: StorageClass,
-    element: TypeId,
-    length: u32,
-) -> Result<()> {
-    let length = cx.uint(length)?;
-    let array = cx.make_type(Op::TypeArray, (element, length))?;
-    set_type(cx, variable, class, array)
-}
-
-/// Makes a global variable one of type `ty`.
-pub(super) fn set_type(
-    cx: &mut Context<'_>,
-    variable: InstId,
-    class: StorageClass,
-    ty: TypeId,
-) -> Result<()> {
-    let pointer = cx.pointer_type(class, ty)?;
-    let id = cx.id(variable);
-    // The variable goes after its new type, and so does what describes it.
-    let described = cx
-        .users(id)
-        .map(|used| used.inst)
-        .filter(|&user| cx.parent(user).is_none() && cx.debug_op(user).is_some());
-    let moved = [variable].into_iter().chain(described).collect::<Vec<_>>();
-    moved
-        .into_iter()
-        .for_each(|inst| cx.move_to(inst, Place::Section(Section::Globals)));
-    cx.replace(variable, Op::Variable, &(pointer, id, class))
-}
-
-fn flatten_chain(cx: &mut Context<'_>, chain: InstId, lengths: &[u32]) -> Result<()> {
-    let Some(view::AccessChain {
+/// Replaces the first indexes of an access chain, one for each of `lengths`, by a single one.
+fn flatten_chain(cx: &mut Context<'_>, inst: InstId, lengths: &[u32]) -> Result<()> {
+    let Some(chain) = cx.view::<view::AccessChain>(inst) else {
+        return Ok(());
+    };
+    let view::AccessChain {
         result_type,
         result,
         base,
-        indexes,
-    }) = cx.view(chain)
-    else {
-        return Ok(());
-    };
-    let indexes: Vec<Id> = indexes.collect();
-    let mut flat = cx.uint(0)?;
-    let uint = cx.make_type(Op::TypeInt, [32, 0])?;
+        ..
+    } = chain;
+    let indexes: Vec<Id> = chain.indexes.collect();
+    let mut flat_index = cx.uint(0)?;
     for (&index, &length) in indexes.iter().zip(lengths) {
-        if let Some((outer, inner)) = cx.constants.bits(flat).zip(cx.constants.bits(index)) {
-            flat = cx.uint(
-                (outer as u32)
-                    .wrapping_mul(length)
-                    .wrapping_add(inner as u32),
-            )?;
-            continue;
+        flat_index = multiply_add(cx, inst, flat_index, length, index)?;
+    }
+    if cx.is_local(flat_index) {
+        for &index in &indexes {
+            cx.inherit(index, flat_index, Decoration::NonUniform)?;
         }
-        let is_narrow = cx
-            .type_of(index)
-            .is_some_and(|ty| matches!(cx.ty(ty), Type::Int { bits: 32, .. }));
-        let inner = if is_narrow {
-            index
-        } else {
-            cx.emit(chain, Op::UConvert, uint, index)?
-        };
-        flat = match (cx.constants.bits(flat), cx.uint(length)?) {
-            (Some(0), _) => inner,
-            (_, length) => {
-                let outer = cx.emit(chain, Op::IMul, uint, (flat, length))?;
-                cx.emit(chain, Op::IAdd, uint, (outer, inner))?
-            }
-        };
     }
-    if cx.is_local(flat) {
-        indexes
-            .iter()
-            .try_for_each(|&index| cx.inherit(index, flat, &[Decoration::NonUniform]))?;
+    let other_indexes = &indexes[lengths.len()..];
+    let operands = (result_type, result, base, flat_index, other_indexes);
+    cx.rewrite(inst, Op::AccessChain, operands)
+}
+
+/// `outer * length + inner` in 32 bits, computed in front of the instruction `before` unless it is
+/// a constant.
+fn multiply_add(
+    cx: &mut Context<'_>,
+    before: InstId,
+    outer: Id,
+    length: u32,
+    inner: Id,
+) -> Result<Id> {
+    let outer_bits = cx.constants.bits(outer);
+    if let Some(outer) = outer_bits
+        && let Some(inner) = cx.constants.bits(inner)
+    {
+        let scaled = (outer as u32).wrapping_mul(length);
+        return cx.uint(scaled.wrapping_add(inner as u32));
     }
-    cx.replace(
-        chain,
-        Op::AccessChain,
-        &(result_type, result, base, flat, &indexes[lengths.len()..]),
-    )
+    let uint = cx.unsigned_type(32)?;
+    let has_32_bits = cx
+        .type_of(inner)
+        .is_some_and(|ty| matches!(cx.ty(ty), Type::Int { bits: 32, .. }));
+    let inner = if has_32_bits {
+        inner
+    } else {
+        cx.emit(before, Op::UConvert, uint, inner)?
+    };
+    let length = cx.uint(length)?;
+    if outer_bits == Some(0) {
+        return Ok(inner);
+    }
+    let scaled = cx.emit(before, Op::IMul, uint, (outer, length))?;
+    cx.emit(before, Op::IAdd, uint, (scaled, inner))
 }

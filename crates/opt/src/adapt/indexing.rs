@@ -1,174 +1,220 @@
-//! Replaces a run-time index into an array of descriptors by a switch, for devices that have no such indexing.
+//! Replaces a run-time index into an array of descriptors by a switch, for devices that have no
+//! such indexing.
 //!
-//! Each instruction that at last uses the descriptor, to sample or to load say, is repeated in a case for each
-//! element, with the access chains and handles that lead to it. An index out of range gives zero.
+//! Each instruction that at last uses the descriptor, to sample or to load say, is repeated in a
+//! case for each element, with the access chains and handles that lead to it. An index out of range
+//! gives zero.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use spirula_binary::{Id, Result};
-use spirula_ir::{InstId, Place, Type, Use};
-use spirula_spec::{Op, SelectionControl};
+use spirula_ir::{InstId, Place, Type};
+use spirula_spec::Op;
 
 use crate::context::Context;
-use crate::flow::{Incoming, Structure};
-use crate::memory::BASE_WORD;
+use crate::flow::{PhiInput, PhiInputs, Renaming, Structure};
+use crate::word;
 
 /// The most elements that get a case each.
 const MAX_CASES: u32 = 4096;
 
+/// An access chain that picks a descriptor at run time, and all that comes from it.
+struct DynamicAccess {
+    chain: InstId,
+    index: Id,
+    element_count: u32,
+    /// The chain, and the pointers and handles that are derived from it, each after its operands.
+    derived: Vec<InstId>,
+    /// The other instructions that use those.
+    consumers: Vec<InstId>,
+}
+
 pub(crate) fn switch_on_descriptor_index(cx: &mut Context<'_>) -> Result<()> {
     for variable in cx.global_variables() {
-        let Some(ty) = cx
-            .descriptor_type(variable)
-            .filter(|&ty| matches!(cx.ty(ty), Type::Array { .. }))
-        else {
+        let Some(ty) = cx.descriptor_type(variable).filter(|&ty| cx.is_array(ty)) else {
             continue;
         };
-        let Some(count) = cx.constants.part_count(cx, ty) else {
+        let Some(element_count) = cx.part_count(ty) else {
             continue;
         };
-        let chains = cx
-            .users(cx.id(variable))
-            .map(|used| used.inst)
-            .filter(|&user| cx.op(user) == Op::AccessChain);
-        for chain in chains.collect::<Vec<_>>() {
-            let Some(index) = cx
-                .operands(chain)
-                .nth(1)
-                .filter(|&index| cx.constants.get(index).is_none())
-            else {
+        let users = cx.users(cx.id(variable)).map(|used| used.inst);
+        let chains: Vec<InstId> = users
+            .filter(|&user| cx.op(user) == Op::AccessChain)
+            .collect();
+        for chain in chains {
+            let Some(index) = cx.operands(chain).nth(1) else {
                 continue;
             };
-            let Some((steps, ends)) = follow(cx, chain).filter(|_| count <= MAX_CASES) else {
-                let why = format!(
-                    "it has over {MAX_CASES} elements, or the descriptor goes through a phi or is returned"
-                );
-                return Err(cx.inst(chain).error(
-                    "descriptor",
-                    format!("cannot switch on this index, since {why}"),
-                ));
-            };
-            ends.into_iter()
-                .try_for_each(|end| add_switch(cx, index, count, &steps, end))?;
-            for step in steps.into_iter().rev() {
-                cx.users(cx.id(step))
-                    .collect::<Vec<_>>()
-                    .into_iter()
-                    .for_each(|debug| cx.remove(debug.inst));
-                cx.remove(step);
+            if cx.is_constant(index) {
+                continue;
             }
+            let Some(access) = DynamicAccess::trace(cx, chain, index, element_count) else {
+                let message = format!(
+                    "cannot switch on this index, since it has over {MAX_CASES} elements, \
+                     or the descriptor goes through a phi or is returned"
+                );
+                return Err(cx.inst(chain).error("descriptor", message));
+            };
+            access.replace(cx)?;
             cx.check_size()?;
         }
     }
     Ok(())
 }
 
-/// The pointers and handles that come from `chain`, each after its operands, and the instructions that end their ways.
-fn follow(cx: &Context<'_>, chain: InstId) -> Option<(Vec<InstId>, Vec<InstId>)> {
-    let mut steps = vec![chain];
-    let mut ends = Vec::new();
-    let mut seen = FxHashSet::default();
-    let mut visited = 0;
-    while let Some(&step) = steps.get(visited) {
-        for user in cx
-            .real_users(cx.id(step))
-            .map(|used| used.inst)
-            .filter(|&user| seen.insert(user))
-        {
-            let ty = cx.inst(user).result_type().map(|ty| cx.ty(ty));
-            match ty {
-                _ if cx.op(user) == Op::Phi || cx.op(user).is_terminator() => return None,
-                Some(
-                    Type::Pointer { .. }
-                    | Type::Opaque(Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage),
+fn gives_pointer_or_handle(cx: &Context<'_>, inst: InstId) -> bool {
+    matches!(
+        cx.inst(inst).result_type().map(|ty| cx.ty(ty)),
+        Some(
+            Type::Pointer { .. }
+                | Type::Opaque(
+                    Op::TypeImage
+                        | Op::TypeSampler
+                        | Op::TypeSampledImage
+                        | Op::TypeAccelerationStructureKHR
                 )
-                | Some(Type::Opaque(Op::TypeAccelerationStructureKHR)) => steps.push(user),
-                _ => ends.push(user),
-            }
-        }
-        visited += 1;
-    }
-    Some((steps, ends))
+        )
+    )
 }
 
-fn add_switch(
-    cx: &mut Context<'_>,
-    index: Id,
-    count: u32,
-    steps: &[InstId],
-    end: InstId,
-) -> Result<()> {
-    let Some(mut block) = cx.block_of(end) else {
-        return Ok(());
-    };
-    let Some(function) = cx.function_of(end) else {
-        return Ok(());
-    };
-    let Some(index_type) = cx.type_of(index) else {
-        return Ok(());
-    };
-    if cx.is_loop_header(block) {
-        let flow = Structure::new(cx, function);
-        let latch = flow
-            .index(cx.id(block))
-            .and_then(|header| flow.latch(header));
-        cx.isolate_header(block, latch.map(|latch| flow.block(latch)))?;
-        block = cx.block_of(end).unwrap_or(block);
-    }
-    let mut needed = vec![end];
-    for &step in steps.iter().rev() {
-        if needed
-            .iter()
-            .any(|&user| cx.operands(user).any(|id| id == cx.id(step)))
-        {
-            needed.push(step);
+impl DynamicAccess {
+    /// Follows `chain` to its consumers, unless they cannot be put in a switch.
+    fn trace(cx: &Context<'_>, chain: InstId, index: Id, element_count: u32) -> Option<Self> {
+        if element_count > MAX_CASES {
+            return None;
         }
-    }
-    let merge = cx.split_block(block, end)?;
-    let label = cx.id(merge);
-    let result = cx
-        .typed_result(end)
-        .filter(|it| !matches!(cx.ty(it.0), Type::Void));
-    let mut cases = Vec::new();
-    let mut incoming = Incoming::new();
-    for element in 0..count {
-        let case = cx.add_block(Place::Before(merge))?;
-        let mut names = FxHashMap::default();
-        for &inst in needed.iter().rev() {
-            names.extend(cx.inst(inst).result().zip(Some(cx.new_id()?)));
-            let copy = cx.copy_inst(Place::End(case), inst, &names)?;
-            if inst == steps[0] {
-                let constant = cx.uint(element)?;
-                cx.set_use(
-                    Use {
-                        inst: copy,
-                        word: BASE_WORD + 1,
-                    },
-                    constant,
-                );
+        let mut derived = vec![chain];
+        let mut consumers = Vec::new();
+        let mut seen = FxHashSet::default();
+        let mut visited = 0;
+        while let Some(&inst) = derived.get(visited) {
+            visited += 1;
+            for used in cx.semantic_users(cx.id(inst)) {
+                let user = used.inst;
+                if cx.op(user) == Op::Phi || cx.op(user).is_terminator() {
+                    return None;
+                }
+                if !seen.insert(user) {
+                    continue;
+                }
+                if gives_pointer_or_handle(cx, user) {
+                    derived.push(user);
+                } else {
+                    consumers.push(user);
+                }
             }
         }
-        cx.add_branch(case, end, label)?;
-        let is_wide = matches!(cx.ty(index_type), Type::Int { bits: 33.., .. });
-        cases.push((element, is_wide.then_some(0), cx.id(case)));
-        incoming.extend(result.map(|(_, result)| (names[&result], cx.id(case))));
+        Some(Self {
+            chain,
+            index,
+            element_count,
+            derived,
+            consumers,
+        })
     }
-    let branch = cx.end(block);
-    cx.add(
-        Place::Before(branch),
-        end,
-        Op::SelectionMerge,
-        &(label, SelectionControl(0)),
-    )?;
-    cx.replace(branch, Op::Switch, &(index, label, cases))?;
-    match result {
-        Some((ty, _)) => {
-            incoming.push((cx.make_constant(Op::ConstantNull, ty, ())?, cx.id(block)));
-            let phi = cx.add_phi(merge, ty, &incoming)?;
-            cx.substitute(end, phi)
+
+    fn replace(&self, cx: &mut Context<'_>) -> Result<()> {
+        for &consumer in &self.consumers {
+            move_out_of_loop_header(cx, consumer)?;
+            self.replace_by_switch(cx, consumer)?;
         }
-        None => {
-            cx.remove(end);
-            Ok(())
+        for &inst in self.derived.iter().rev() {
+            // Only debug instructions still use it.
+            let users: Vec<InstId> = cx.users(cx.id(inst)).map(|used| used.inst).collect();
+            cx.remove_all(users);
+            cx.remove(inst);
         }
+        Ok(())
     }
+
+    /// The derived instructions that a consumer needs, in order, and last the consumer itself.
+    fn code_for(&self, cx: &Context<'_>, consumer: InstId) -> Vec<InstId> {
+        let mut code = vec![consumer];
+        for &inst in self.derived.iter().rev() {
+            let uses_it = |&user: &InstId| cx.operands(user).any(|id| id == cx.id(inst));
+            if code.iter().any(uses_it) {
+                code.push(inst);
+            }
+        }
+        code.reverse();
+        code
+    }
+
+    fn replace_by_switch(&self, cx: &mut Context<'_>, consumer: InstId) -> Result<()> {
+        let Some(header) = cx.block_of(consumer) else {
+            return Ok(());
+        };
+        let Some(index_type) = cx.type_of(self.index) else {
+            return Ok(());
+        };
+        // The literals of a switch are as wide as its selector.
+        let high_word = matches!(cx.ty(index_type), Type::Int { bits: 33.., .. }).then_some(0u32);
+        let result = cx.typed_result(consumer).filter(|&(ty, _)| !cx.is_void(ty));
+        let code = self.code_for(cx, consumer);
+        let merge = cx.split_block(header, consumer)?;
+        let merge_label = cx.id(merge);
+
+        let mut cases = Vec::new();
+        let mut inputs = PhiInputs::new();
+        for element in 0..self.element_count {
+            let case = cx.add_block(Place::Before(merge))?;
+            let renaming = self.copy_for_element(cx, &code, element, case)?;
+            cx.add_branch(case, consumer, merge_label)?;
+            cases.push((element, high_word, cx.id(case)));
+            if let Some((_, value)) = result {
+                inputs.push(PhiInput {
+                    value: renaming.apply(value),
+                    from: cx.id(case),
+                });
+            }
+        }
+        let branch = cx.terminator_of(header);
+        cx.add_selection_merge(branch, consumer, merge_label)?;
+        cx.rewrite(branch, Op::Switch, (self.index, merge_label, cases))?;
+
+        let Some((ty, _)) = result else {
+            cx.remove(consumer);
+            return Ok(());
+        };
+        inputs.push(PhiInput {
+            value: cx.make_constant(Op::ConstantNull, ty, ())?,
+            from: cx.id(header),
+        });
+        let phi = cx.add_phi(merge, ty, &inputs)?;
+        cx.substitute(consumer, phi)
+    }
+
+    /// Copies `code` to the end of `block`, with `element` as the index.
+    fn copy_for_element(
+        &self,
+        cx: &mut Context<'_>,
+        code: &[InstId],
+        element: u32,
+        block: InstId,
+    ) -> Result<Renaming> {
+        let mut renaming = Renaming::default();
+        for &inst in code {
+            let fresh = cx.new_id()?;
+            if let Some(result) = cx.result(inst) {
+                renaming.insert(result, fresh);
+            }
+            let copy = cx.copy_inst(Place::End(block), inst, &renaming)?;
+            if inst == self.chain {
+                let index = cx.uint(element)?;
+                cx.set_operand(copy, word::CHAIN_FIRST_INDEX, index);
+            }
+        }
+        Ok(renaming)
+    }
+}
+
+/// A block cannot head both a loop and the new switch.
+fn move_out_of_loop_header(cx: &mut Context<'_>, inst: InstId) -> Result<()> {
+    if let Some(block) = cx.block_of(inst)
+        && cx.is_loop_header(block)
+        && let Some(function) = cx.function_of(inst)
+    {
+        let structure = Structure::new(cx, function);
+        cx.isolate_loop_header(&structure, block)?;
+    }
+    Ok(())
 }

@@ -1,202 +1,97 @@
-//! Moves `Coherent` and `Volatile` from declarations to accesses, as the Vulkan memory model has them.
+//! Upgrades a module from the GLSL450 memory model to Vulkan's.
+//!
+//! The old model has `Coherent` and `Volatile` on declarations, and the new one has them on each
+//! access. So the qualifiers are first traced from the declarations to every pointer and image that
+//! comes from them.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use spirula_binary::{Diagnostic, Id, Result, view};
-use spirula_ir::{InstId, Section, Type, Use};
+use rustc_hash::FxHashMap;
+use spirula_binary::{Diagnostic, Id, Result};
+use spirula_ir::{InstId, Section, Type};
 use spirula_spec::{
-    AddressingModel, BuiltIn, Capability, Class, Decoration, ExecutionModel, ImageOperands,
-    MemoryAccess, MemoryModel, MemorySemantics, Op, OperandKind, Scope, StorageClass, Version,
+    AddressingModel, Capability, Class, Decoration, ExecutionModel, ImageOperands, MemoryAccess,
+    MemoryModel, MemorySemantics, Op, OperandKind, Scope, StorageClass, Version,
 };
 
 use crate::context::Context;
-use crate::memory::{Sharing, is_placement};
+use crate::memory::Qualifier;
+use crate::module::flatten_decorations;
+use crate::word;
 
-/// The bits that make an access to one kind of memory coherent or volatile.
-struct Flags {
-    kind: OperandKind,
-    available: u32,
-    visible: u32,
+/// The bits of the mask that makes an access to one kind of memory coherent or volatile.
+struct AccessBits {
+    mask_kind: OperandKind,
+    make_available: u32,
+    make_visible: u32,
     non_private: u32,
     volatile: u32,
 }
 
-const POINTER: Flags = Flags {
-    kind: OperandKind::MemoryAccess,
-    available: MemoryAccess::MakePointerAvailable.0,
-    visible: MemoryAccess::MakePointerVisible.0,
+const POINTER_BITS: AccessBits = AccessBits {
+    mask_kind: OperandKind::MemoryAccess,
+    make_available: MemoryAccess::MakePointerAvailable.0,
+    make_visible: MemoryAccess::MakePointerVisible.0,
     non_private: MemoryAccess::NonPrivatePointer.0,
     volatile: MemoryAccess::Volatile.0,
 };
 
-const TEXEL: Flags = Flags {
-    kind: OperandKind::ImageOperands,
-    available: ImageOperands::MakeTexelAvailable.0,
-    visible: ImageOperands::MakeTexelVisible.0,
+const TEXEL_BITS: AccessBits = AccessBits {
+    mask_kind: OperandKind::ImageOperands,
+    make_available: ImageOperands::MakeTexelAvailable.0,
+    make_visible: ImageOperands::MakeTexelVisible.0,
     non_private: ImageOperands::NonPrivateTexel.0,
     volatile: ImageOperands::VolatileTexel.0,
 };
 
-/// Sets `bits` in the mask of an access, with `scope` as the parameter of the one among them that takes it.
-fn add_flags(
-    cx: &mut Context<'_>,
-    inst: InstId,
-    kind: OperandKind,
-    bits: u32,
-    scope: Option<(u32, Id)>,
-) -> Result<()> {
-    let op = cx.op(inst);
-    let mut words = cx.inst(inst).words().to_vec();
-    let at = cx
-        .kinds(inst)
-        .iter()
-        .skip(1)
-        .position(|&own| own == kind)
-        .map_or(words.len(), |at| at + 1);
-    words.resize(words.len().max(at + 1), 0);
-    if let Some((bit, scope)) = scope.filter(|&(bit, _)| words[at] & bit == 0) {
-        let before: usize = kind
-            .enumerants_in(words[at] & (bit - 1))
-            .flatten()
-            .map(|it| it.parameters.len())
-            .sum();
-        words.insert(at + 1 + before, scope.get());
-    }
-    words[at] |= bits | scope.map_or(0, |scope| scope.0);
-    if words == cx.inst(inst).words() {
-        Ok(())
-    } else {
-        cx.replace(inst, op, &&words[1..])
-    }
-}
-
-/// The sharing of each pointer and image that comes from a decorated variable, parameter or member.
-fn trace_sharing(cx: &Context<'_>) -> FxHashMap<Id, Sharing> {
-    let is_handle = |id: Id| {
-        cx.type_of(id)
-            .is_some_and(|ty| matches!(cx.ty(ty), Type::Pointer { .. } | Type::Opaque(_)))
-    };
-    let handles = cx
-        .insts()
-        .filter_map(|inst| cx.inst(inst).result())
-        .filter(|&id| is_handle(id));
-    let mut pending = Vec::from_iter(handles.map(|id| (id, own_sharing(cx, id))));
-    let mut found = FxHashMap::default();
-    while let Some((id, sharing)) = pending.pop() {
-        if sharing <= found.get(&id).copied().unwrap_or_default() {
-            continue;
-        }
-        found.insert(id, sharing);
-        for Use { inst, word } in cx.real_users(id) {
-            const FIRST_ARGUMENT_WORD: usize = 4;
-            let parameter = cx.callee(inst).and_then(|it| {
-                cx.parameters(it)
-                    .nth(word.checked_sub(FIRST_ARGUMENT_WORD)?)
-            });
-            let derived = cx
-                .inst(parameter.unwrap_or(inst))
-                .result()
-                .filter(|&id| is_handle(id));
-            pending.extend(derived.map(|id| (id, sharing)));
-        }
-    }
-    found
-}
-
-/// What a pointer is decorated with, or for an access chain the members on its way.
-fn own_sharing(cx: &Context<'_>, id: Id) -> Sharing {
-    let of =
-        |id: Id, member| Sharing::strongest(cx.decorations(id).filter(|one| one.member == member));
-    let mut sharing = of(id, None);
-    if let Some(def) = cx.def(id).filter(|&def| {
-        matches!(
-            cx.op(def),
-            Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain
-        )
-    }) {
-        let mut ty = cx.operands(def).next().and_then(|base| cx.pointee_of(base));
-        for index in cx.operands(def).skip(if cx.op(def) == Op::PtrAccessChain {
-            2
-        } else {
-            1
-        }) {
-            let Some(whole) = ty else { break };
-            let index = cx.constants.bits(index).unwrap_or(0) as u32;
-            (sharing, ty) = (
-                sharing.max(of(whole.id(), Some(index))),
-                cx.part_type(whole, index),
-            );
-        }
-    }
-    sharing
-}
+/// The qualifier of each pointer and image that is not [`Qualifier::Ordinary`].
+type TracedQualifiers = FxHashMap<Id, Qualifier>;
 
 pub(crate) fn upgrade_memory_model(cx: &mut Context<'_>) -> Result<()> {
-    let declaration = cx
-        .section(Section::MemoryModel)
-        .find(|&inst| cx.op(inst) == Op::MemoryModel);
-    let Some((declaration, model)) = declaration.zip(cx.memory_model()) else {
+    let Some(model) = cx.memory_model() else {
         return Ok(());
     };
     if model.memory_model != MemoryModel::GLSL450 {
         return Ok(());
     }
-    if !matches!(
-        model.addressing_model,
-        AddressingModel::Logical | AddressingModel::PhysicalStorageBuffer64
-    ) {
-        return Err(Diagnostic::unsupported(format!(
-            "the Vulkan memory model has no {} addressing",
-            model.addressing_model
-        )));
-    }
-    if cx.version() < Version::new(1, 3) {
-        let message = format!(
-            "the Vulkan memory model needs SPIR-V 1.3, and the module is {}",
-            cx.version()
-        );
-        return Err(Diagnostic::error("version", message));
-    }
-    crate::module::flatten_decorations(cx)?;
-    for copy in cx
+    check_can_upgrade(cx, model.addressing_model)?;
+    flatten_decorations(cx)?;
+    // The source and the target of a copy may need different operands.
+    let copies: Vec<InstId> = cx
         .insts()
         .filter(|&inst| cx.op(inst) == Op::CopyMemory)
-        .collect::<Vec<_>>()
-    {
+        .collect();
+    for copy in copies {
         cx.expand_copy(copy)?;
     }
-    let traced = trace_sharing(cx);
-    let controls = functions_of(cx, &|model| model == ExecutionModel::TessellationControl);
+
+    let qualifiers = trace_qualifiers(cx);
+    let in_tessellation_control =
+        cx.globals_used_in(|model| model == ExecutionModel::TessellationControl);
     for function in cx.defined_functions() {
-        for inst in cx.body(function).collect::<Vec<_>>() {
-            upgrade_access(cx, inst, &traced)?;
-            upgrade_operands(cx, inst, &traced, controls.contains(&cx.id(function)))?;
+        let shares_outputs = in_tessellation_control.contains(&cx.id(function));
+        let body: Vec<InstId> = cx.body(function).collect();
+        for inst in body {
+            upgrade_access(cx, inst, &qualifiers)?;
+            if let Some(synchronisation) =
+                Synchronisation::of(cx, inst, &qualifiers, shares_outputs)
+            {
+                synchronisation.upgrade(cx)?;
+            }
         }
     }
-    let qualifies = |&inst: &InstId| {
-        let decoration = cx
-            .inst(inst)
-            .arguments()
-            .get(if cx.op(inst) == Op::MemberDecorate {
-                2
-            } else {
-                1
-            });
-        matches!(cx.op(inst), Op::Decorate | Op::MemberDecorate)
-            && matches!(
-                decoration.copied().map(Decoration),
-                Some(Decoration::Coherent | Decoration::Volatile)
-            )
-    };
-    cx.section(Section::Annotations)
-        .filter(qualifies)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .for_each(|inst| cx.remove(inst));
-    cx.replace(
-        declaration,
-        Op::MemoryModel,
-        &(model.addressing_model, MemoryModel::Vulkan),
-    )?;
+    cx.remove_from(Section::Annotations, |cx, inst| {
+        matches!(
+            cx.stated_decoration(inst),
+            Some(Decoration::Coherent | Decoration::Volatile)
+        )
+    });
+
+    if let Some(&declaration) = cx
+        .find_in_section(Section::MemoryModel, Op::MemoryModel)
+        .first()
+    {
+        let operands = (model.addressing_model, MemoryModel::Vulkan);
+        cx.rewrite(declaration, Op::MemoryModel, operands)?;
+    }
     if cx.version() < Version::new(1, 5) {
         cx.add_extension("SPV_KHR_vulkan_memory_model")?;
     }
@@ -205,194 +100,288 @@ pub(crate) fn upgrade_memory_model(cx: &mut Context<'_>) -> Result<()> {
     Ok(())
 }
 
-fn upgrade_access(
-    cx: &mut Context<'_>,
-    inst: InstId,
-    traced: &FxHashMap<Id, Sharing>,
-) -> Result<()> {
-    let (flags, bit) = match cx.op(inst) {
-        Op::Load | Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixLoadNV => {
-            (POINTER, POINTER.visible)
+fn check_can_upgrade(cx: &Context<'_>, addressing: AddressingModel) -> Result<()> {
+    if !matches!(
+        addressing,
+        AddressingModel::Logical | AddressingModel::PhysicalStorageBuffer64
+    ) {
+        let message = format!("the Vulkan memory model has no {addressing} addressing");
+        return Err(Diagnostic::unsupported(message));
+    }
+    let version = cx.version();
+    if version < Version::new(1, 3) {
+        let message =
+            format!("the Vulkan memory model needs SPIR-V 1.3, and the module is {version}");
+        return Err(Diagnostic::error("version", message));
+    }
+    Ok(())
+}
+
+/// Follows the qualifiers of variables, parameters and members to what is derived from them,
+/// through calls too.
+fn trace_qualifiers(cx: &Context<'_>) -> TracedQualifiers {
+    let is_pointer_or_handle = |&id: &Id| {
+        cx.type_of(id)
+            .is_some_and(|ty| matches!(cx.ty(ty), Type::Pointer { .. } | Type::Opaque(_)))
+    };
+    let mut pending: Vec<(Id, Qualifier)> = cx
+        .insts()
+        .filter_map(|inst| cx.result(inst))
+        .filter(is_pointer_or_handle)
+        .map(|id| (id, own_qualifier(cx, id)))
+        .collect();
+    let mut qualifiers = TracedQualifiers::default();
+    while let Some((id, qualifier)) = pending.pop() {
+        if qualifier <= qualifiers.get(&id).copied().unwrap_or_default() {
+            continue;
         }
-        Op::Store | Op::CooperativeMatrixStoreKHR | Op::CooperativeMatrixStoreNV => {
-            (POINTER, POINTER.available)
+        qualifiers.insert(id, qualifier);
+        for used in cx.semantic_users(id) {
+            let parameter = cx.callee(used.inst).and_then(|callee| {
+                let position = used.word.checked_sub(word::CALL_FIRST_ARGUMENT)?;
+                cx.parameters(callee).nth(position)
+            });
+            let derived = cx.result(parameter.unwrap_or(used.inst));
+            if let Some(derived) = derived.filter(is_pointer_or_handle) {
+                pending.push((derived, qualifier));
+            }
         }
-        Op::ImageRead | Op::ImageSparseRead => (TEXEL, TEXEL.visible),
-        Op::ImageWrite => (TEXEL, TEXEL.available),
+    }
+    qualifiers
+}
+
+/// What a pointer is decorated with, and for an access chain the members on its way.
+fn own_qualifier(cx: &Context<'_>, pointer: Id) -> Qualifier {
+    let declared = |id: Id, member: Option<u32>| {
+        Qualifier::strongest(cx.decorations(id).filter(|stated| stated.member == member))
+    };
+    let mut qualifier = declared(pointer, None);
+    if let Some(chain) = cx.def(pointer)
+        && matches!(
+            cx.op(chain),
+            Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain
+        )
+    {
+        for step in cx.chain_steps(chain) {
+            qualifier = qualifier.max(declared(step.indexed_type.id(), Some(step.member)));
+        }
+    }
+    qualifier
+}
+
+/// Gives a load, a store or an image access the operands that its qualifier stands for.
+fn upgrade_access(cx: &mut Context<'_>, inst: InstId, qualifiers: &TracedQualifiers) -> Result<()> {
+    let bits = match cx.op(inst) {
+        Op::Load
+        | Op::CooperativeMatrixLoadKHR
+        | Op::CooperativeMatrixLoadNV
+        | Op::Store
+        | Op::CooperativeMatrixStoreKHR
+        | Op::CooperativeMatrixStoreNV => POINTER_BITS,
+        Op::ImageRead | Op::ImageSparseRead | Op::ImageWrite => TEXEL_BITS,
         _ => return Ok(()),
     };
-    let Some(subject) = cx.operands(inst).next() else {
+    let Some(pointer_or_image) = cx.first_operand(inst) else {
         return Ok(());
     };
-    let members = cx
-        .pointee_of(subject)
-        .map(|ty| cx.qualifiers.of_type(ty.id()))
-        .unwrap_or_default();
-    let sharing = traced
-        .get(&subject)
+    let traced = qualifiers
+        .get(&pointer_or_image)
         .copied()
-        .unwrap_or_default()
-        .max(members);
-    let scope = match cx.class_of(subject) {
+        .unwrap_or_default();
+    let qualifier = traced.max(cx.qualifier_of_members(pointer_or_image));
+    let scope = match cx.storage_class(pointer_or_image) {
         // Loading the handle of an image is no access to its texels.
         Some(StorageClass::UniformConstant) => return Ok(()),
+        // Workgroup memory was always coherent.
         Some(StorageClass::Workgroup) => Some(Scope::Workgroup),
         None
         | Some(
             StorageClass::Uniform
             | StorageClass::StorageBuffer
             | StorageClass::PhysicalStorageBuffer,
-        ) => (sharing != Sharing::Ordinary).then_some(Scope::QueueFamily),
+        ) if qualifier != Qualifier::Ordinary => Some(Scope::QueueFamily),
         _ => None,
     };
-    let bits = scope.map_or(0, |_| flags.non_private)
-        | if sharing == Sharing::Volatile {
-            flags.volatile
-        } else {
-            0
-        };
-    let scope = scope.map(|scope| cx.uint(scope.0)).transpose()?;
-    if bits == 0 {
-        Ok(())
-    } else {
-        add_flags(cx, inst, flags.kind, bits, scope.map(|scope| (bit, scope)))
-    }
-}
-
-/// The old `Device` scope is the new `QueueFamily`, and semantics say what used to be implied.
-fn upgrade_operands(
-    cx: &mut Context<'_>,
-    inst: InstId,
-    traced: &FxHashMap<Id, Sharing>,
-    in_control: bool,
-) -> Result<()> {
-    use MemorySemantics as S;
-    let op = cx.op(inst);
-    if op.class() != Some(Class::Atomic)
-        && !op.name().starts_with("OpAtomic")
-        && op.class() != Some(Class::Barrier)
-    {
+    if scope.is_none() && qualifier != Qualifier::Volatile {
         return Ok(());
     }
-    let is_volatile = cx
-        .operands(inst)
-        .next()
-        .is_some_and(|it| traced.get(&it) == Some(&Sharing::Volatile));
-    let orders_outputs = in_control && op == Op::ControlBarrier;
-    let memory_scope = cx
-        .used_ids(inst)
-        .filter(|&(word, _)| cx.kinds(inst)[word] == OperandKind::IdScope)
-        .last();
-    let is_alone = memory_scope.and_then(|(_, scope)| cx.constants.bits(scope))
-        == Some(Scope::Invocation.0.into());
-    for (word, id) in cx.used_ids(inst).collect::<Vec<_>>() {
-        let Some(old) = cx.constants.bits(id).map(|bits| bits as u32) else {
-            continue;
+
+    let mut editor = MaskEditor::new(cx, inst, bits.mask_kind);
+    if let Some(scope) = scope {
+        let is_read = cx.result(inst).is_some();
+        let bit = if is_read {
+            bits.make_visible
+        } else {
+            bits.make_available
         };
-        let new = match cx.kinds(inst)[word] {
-            OperandKind::IdScope if old == Scope::Device.0 => Scope::QueueFamily.0,
-            OperandKind::IdScope if orders_outputs && old == Scope::Invocation.0 => {
-                Scope::Workgroup.0
-            }
-            OperandKind::IdMemorySemantics if is_alone && !orders_outputs => {
-                if is_volatile {
-                    S::Volatile.0
-                } else {
-                    0
-                }
-            }
-            OperandKind::IdMemorySemantics => {
-                let orders =
-                    S::Acquire | S::Release | S::AcquireRelease | S::SequentiallyConsistent;
-                let mut new = if is_volatile {
-                    S(old) | S::Volatile
-                } else {
-                    S(old)
-                };
-                if new.contains(S::SequentiallyConsistent) || orders_outputs {
-                    let only_reads = op == Op::AtomicLoad
-                        || cx.kinds(inst)[word - 1] == OperandKind::IdMemorySemantics;
-                    let order = match op {
-                        Op::AtomicStore => S::Release,
-                        _ if only_reads => S::Acquire,
-                        _ => S::AcquireRelease,
-                    };
-                    new = S(new.0 & !orders.0) | order;
-                }
-                if orders_outputs {
-                    (new | S::OutputMemory).0
-                } else {
-                    new.0
-                }
-            }
-            _ => old,
-        };
-        if new != old {
-            let constant = cx.uint(new)?;
-            cx.set_use(Use { inst, word }, constant);
+        editor.set_with_parameter(bit, cx.uint(scope.0)?);
+        editor.set(bits.non_private);
+    }
+    if qualifier == Qualifier::Volatile {
+        editor.set(bits.volatile);
+    }
+    editor.write(cx)
+}
+
+/// Sets bits in the optional mask of an instruction, such as its memory operands.
+pub(super) struct MaskEditor {
+    inst: InstId,
+    kind: OperandKind,
+    words: Vec<u32>,
+    /// The index of the mask in `words`.
+    mask_word: usize,
+}
+
+impl MaskEditor {
+    pub fn new(cx: &Context<'_>, inst: InstId, kind: OperandKind) -> Self {
+        let mut words = cx.inst(inst).words().to_vec();
+        let existing = (1..words.len()).find(|&word| cx.kinds(inst)[word] == kind);
+        let mask_word = existing.unwrap_or(words.len());
+        if existing.is_none() {
+            words.push(0);
+        }
+        Self {
+            inst,
+            kind,
+            words,
+            mask_word,
         }
     }
-    Ok(())
+
+    pub fn set(&mut self, bit: u32) {
+        self.words[self.mask_word] |= bit;
+    }
+
+    /// The parameters follow the mask in the order of their bits. A bit that is set already keeps
+    /// its own.
+    fn set_with_parameter(&mut self, bit: u32, parameter: Id) {
+        let mask = self.words[self.mask_word];
+        if mask & bit != 0 {
+            return;
+        }
+        let lower_bits = self.kind.enumerants_in(mask & (bit - 1)).flatten();
+        let earlier_parameters: usize = lower_bits.map(|lower| lower.parameters.len()).sum();
+        self.words
+            .insert(self.mask_word + 1 + earlier_parameters, parameter.get());
+        self.set(bit);
+    }
+
+    pub fn write(self, cx: &mut Context<'_>) -> Result<()> {
+        if self.words == cx.inst(self.inst).words() {
+            return Ok(());
+        }
+        cx.rewrite(self.inst, cx.op(self.inst), &self.words[1..])
+    }
 }
 
-/// The functions and variables that the entry points of some stages use.
-fn functions_of(cx: &Context<'_>, wanted: &dyn Fn(ExecutionModel) -> bool) -> FxHashSet<Id> {
-    let entries = cx
-        .views::<view::EntryPoint>(Section::EntryPoints)
-        .filter(|entry| wanted(entry.execution_model));
-    entries
-        .flat_map(|entry| cx.globals_used_by(entry.entry_point))
-        .collect()
+/// An atomic or a barrier. The old `Device` scope is the new `QueueFamily`, and its semantics must
+/// now say what used to be implied.
+struct Synchronisation {
+    inst: InstId,
+    is_volatile: bool,
+    /// Whether it is a control barrier of a tessellation control shader, which used to order the
+    /// outputs by itself.
+    orders_outputs: bool,
+    /// Whether its memory scope is `Invocation`, with which the new model allows no ordering.
+    has_invocation_scope: bool,
 }
 
-/// Makes the built-ins volatile that may change while an invocation runs, where Vulkan demands that they are.
-pub(crate) fn spread_volatile(cx: &mut Context<'_>) -> Result<()> {
-    use ExecutionModel as M;
-    let tracing = functions_of(cx, &|it| {
-        matches!(
-            it,
-            M::RayGenerationKHR
-                | M::ClosestHitKHR
-                | M::MissKHR
-                | M::IntersectionKHR
-                | M::CallableKHR
-        )
-    });
-    let intersecting = functions_of(cx, &|model| model == M::IntersectionKHR);
-    let fragment = functions_of(cx, &|model| {
-        model == M::Fragment && cx.version() >= Version::new(1, 6)
-    });
-    let on_accesses = cx
-        .memory_model()
-        .is_some_and(|model| model.memory_model == MemoryModel::Vulkan);
-    for variable in cx.global_variables() {
-        let id = cx.id(variable);
-        let users = match cx.decoration_value(id, Decoration::BuiltIn).map(BuiltIn) {
-            Some(BuiltIn::HelperInvocation) => &fragment,
-            Some(BuiltIn::RayTmaxKHR) => &intersecting,
-            Some(built_in) if is_placement(built_in) => &tracing,
-            _ => continue,
-        };
-        if users.contains(&id) && !on_accesses {
-            cx.decorate(id, Decoration::Volatile)?;
-        } else if users.contains(&id) {
-            let functions = cx
-                .defined_functions()
-                .into_iter()
-                .filter(|&function| users.contains(&cx.id(function)));
-            let reads = |&inst: &InstId| {
-                cx.view::<view::Load>(inst)
-                    .is_some_and(|it| cx.root(it.pointer) == Some(variable))
+impl Synchronisation {
+    /// `shares_outputs` is whether a tessellation control shader runs the instruction.
+    fn of(
+        cx: &Context<'_>,
+        inst: InstId,
+        qualifiers: &TracedQualifiers,
+        shares_outputs: bool,
+    ) -> Option<Self> {
+        let op = cx.op(inst);
+        let synchronises = matches!(op.class(), Some(Class::Atomic | Class::Barrier))
+            || op.name().starts_with("OpAtomic");
+        if !synchronises {
+            return None;
+        }
+        let qualifier = cx
+            .first_operand(inst)
+            .and_then(|pointer| qualifiers.get(&pointer));
+        // A control barrier has its execution scope first.
+        let memory_scope = cx
+            .used_ids(inst)
+            .filter(|&(word, _)| cx.kinds(inst)[word] == OperandKind::IdScope)
+            .last()
+            .and_then(|(_, scope)| cx.constants.bits(scope));
+        Some(Self {
+            inst,
+            is_volatile: qualifier == Some(&Qualifier::Volatile),
+            orders_outputs: shares_outputs && op == Op::ControlBarrier,
+            has_invocation_scope: memory_scope == Some(Scope::Invocation.0.into()),
+        })
+    }
+
+    fn upgrade(&self, cx: &mut Context<'_>) -> Result<()> {
+        let operands: Vec<(usize, Id)> = cx.used_ids(self.inst).collect();
+        for (word, id) in operands {
+            let Some(old) = cx.constants.bits(id).map(|bits| bits as u32) else {
+                continue;
             };
-            for load in functions
-                .flat_map(|function| cx.body(function))
-                .filter(reads)
-                .collect::<Vec<_>>()
-            {
-                add_flags(cx, load, POINTER.kind, POINTER.volatile, None)?;
+            let new = match cx.kinds(self.inst)[word] {
+                OperandKind::IdScope => self.new_scope(Scope(old)).0,
+                OperandKind::IdMemorySemantics => {
+                    self.new_semantics(cx, word, MemorySemantics(old)).0
+                }
+                _ => old,
+            };
+            if new != old {
+                let constant = cx.uint(new)?;
+                cx.set_operand(self.inst, word, constant);
             }
         }
+        Ok(())
     }
-    cx.reread_globals();
-    Ok(())
+
+    fn new_scope(&self, old: Scope) -> Scope {
+        match old {
+            Scope::Device => Scope::QueueFamily,
+            Scope::Invocation if self.orders_outputs => Scope::Workgroup,
+            _ => old,
+        }
+    }
+
+    fn new_semantics(
+        &self,
+        cx: &Context<'_>,
+        word: usize,
+        old: MemorySemantics,
+    ) -> MemorySemantics {
+        let mut new = if self.has_invocation_scope && !self.orders_outputs {
+            MemorySemantics(0)
+        } else {
+            old
+        };
+        if new.contains(MemorySemantics::SequentiallyConsistent) || self.orders_outputs {
+            let orderings = MemorySemantics::Acquire
+                | MemorySemantics::Release
+                | MemorySemantics::AcquireRelease
+                | MemorySemantics::SequentiallyConsistent;
+            new = MemorySemantics(new.0 & !orderings.0) | self.strongest_ordering(cx, word);
+        }
+        if self.is_volatile {
+            new = new | MemorySemantics::Volatile;
+        }
+        if self.orders_outputs {
+            new = new | MemorySemantics::OutputMemory;
+        }
+        new
+    }
+
+    /// The strongest ordering that the new model allows for the semantics in `word`.
+    fn strongest_ordering(&self, cx: &Context<'_>, word: usize) -> MemorySemantics {
+        // The second semantics of a compare-exchange are for when it fails, and so only reads.
+        let is_for_failure = cx.kinds(self.inst)[word - 1] == OperandKind::IdMemorySemantics;
+        match cx.op(self.inst) {
+            Op::AtomicStore => MemorySemantics::Release,
+            Op::AtomicLoad => MemorySemantics::Acquire,
+            _ if is_for_failure => MemorySemantics::Acquire,
+            _ => MemorySemantics::AcquireRelease,
+        }
+    }
 }

@@ -1,38 +1,40 @@
 //! Folds branches whose outcome is known, and removes the blocks that can then not run.
 //!
-//! A construct with one way through is dissolved where the rules of structure allow: the first conditional exit that
-//! is left takes over its merge block. One that is broken out of from a nested construct has to stay. An unreachable
-//! block that a header still names becomes a stub.
+//! A construct with one way through is dissolved, which means that its header loses its merge
+//! instruction. If a conditional break out of it is left, the first such becomes the header of a
+//! selection with the same merge block. A construct that is broken out of from a nested one has to
+//! stay. An unreachable block that a header still names is emptied to a stub.
 
-use spirula_binary::{Id, Result, view};
-use spirula_ir::{Graph, InstId, Place};
-use spirula_spec::{Op, SelectionControl};
+use spirula_binary::Result;
+use spirula_ir::{Construct, Graph, InstId};
+use spirula_spec::Op;
 
-use super::{Incoming, Structure};
+use super::{Structure, repair_phis};
 use crate::context::Context;
 
 /// Folds constant branches, and removes unreachable blocks.
 pub(crate) fn fold_branches(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    let cfg = cx.cfg(function);
-    let is_decided = |(&inst, block): (&InstId, u32)| match cfg.forward().successors(block) {
-        [] => false,
-        [_] => cx.op(cx.end(inst)) != Op::Branch,
-        _ => cx
-            .selector(cx.end(inst))
-            .is_some_and(|selector| cx.constants.get(selector).is_some()),
-    };
-    if !cfg.blocks().iter().zip(0..).any(is_decided) && is_all_reachable(cx, function) {
+    if !has_decided_branch(cx, function) && is_all_reachable(cx, function) {
         return Ok(());
     }
-    Pruner::new(cx, function, true).run(cx, function, true)
+    let structure = Structure::new(cx, function);
+    let blocks = 0..structure.blocks().len() as u32;
+    let decided = blocks
+        .map(|block| decided_successor(cx, &structure, block))
+        .collect();
+    let mut pruner = Pruner::new(cx, structure, decided);
+    pruner.fold_terminators(cx)?;
+    pruner.finish(cx, function)
 }
 
 /// Removes unreachable blocks, and empties those that must stay.
 pub(crate) fn remove_unreachable(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    match is_all_reachable(cx, function) {
-        true => Ok(()),
-        false => Pruner::new(cx, function, false).run(cx, function, false),
+    if is_all_reachable(cx, function) {
+        return Ok(());
     }
+    let structure = Structure::new(cx, function);
+    let decided = vec![None; structure.blocks().len()];
+    Pruner::new(cx, structure, decided).finish(cx, function)
 }
 
 fn is_all_reachable(cx: &Context<'_>, function: InstId) -> bool {
@@ -40,326 +42,317 @@ fn is_all_reachable(cx: &Context<'_>, function: InstId) -> bool {
     cfg.reverse_post_order().len() == cfg.blocks().len()
 }
 
-impl Context<'_> {
-    /// The label that a conditional branch or a switch goes to when its selector has these bits.
-    pub fn target_for(&self, branch: InstId, bits: u64) -> Option<Id> {
-        match self.view::<view::BranchConditional>(branch) {
-            Some(branch) => Some(if bits != 0 {
-                branch.true_label
-            } else {
-                branch.false_label
-            }),
-            None => {
-                let switch = self.view::<view::Switch>(branch)?;
-                let width = self.scalar(self.type_of(switch.selector)?)?.width;
-                let case = self
-                    .switch_cases(branch)
-                    .find(|case| width.truncate(case.0) == bits);
-                Some(case.map_or(switch.default, |case| case.1))
-            }
-        }
-    }
+/// Whether some conditional branch or switch has a constant selector, or only one target.
+fn has_decided_branch(cx: &Context<'_>, function: InstId) -> bool {
+    let cfg = cx.cfg(function);
+    cfg.blocks()
+        .iter()
+        .zip(0..)
+        .any(|(&block, index)| match cfg.forward().successors(index) {
+            [] => false,
+            [_] => cx.terminator_op(block) != Op::Branch,
+            _ => cx
+                .selector(cx.terminator_of(block))
+                .is_some_and(|selector| cx.is_constant(selector)),
+        })
+}
 
-    /// The value that a conditional branch or a switch decides by.
-    pub fn selector(&self, branch: InstId) -> Option<Id> {
-        matches!(self.op(branch), Op::BranchConditional | Op::Switch)
-            .then(|| Id::new(self.inst(branch).words()[1]))?
+/// The successor that a block's conditional branch or switch always takes.
+fn decided_successor(cx: &Context<'_>, structure: &Structure, block: u32) -> Option<u32> {
+    let branch = cx.terminator_of(structure.block(block));
+    let selector = cx.selector(branch)?;
+    if let &[only] = structure.successors(block) {
+        return Some(only);
     }
+    structure.index(cx.target_for(branch, cx.constants.bits(selector)?)?)
+}
+
+/// What is left of an unreachable block that a header still names.
+#[derive(Clone, Copy)]
+enum Stub {
+    Unreachable,
+    BranchTo(u32),
 }
 
 struct Pruner {
-    flow: Structure,
-    /// The one successor that a conditional branch or a switch can take.
-    taken: Vec<Option<u32>>,
+    structure: Structure,
+    /// For each block, the successor that its conditional branch or switch always takes.
+    decided: Vec<Option<u32>>,
+    /// Whether each block can still run.
     live: Vec<bool>,
-    /// The headers whose constructs are gone without an heir.
+    /// Whether each block headed a construct that is gone, and that no selection has replaced.
     dissolved: Vec<bool>,
+    original_revision: u64,
 }
 
 impl Pruner {
-    fn new(cx: &Context<'_>, function: InstId, fold: bool) -> Self {
-        let flow = Structure::new(cx, function);
-        let only_way = |block: u32| {
-            let branch = cx.end(flow.block(block));
-            match (
-                cx.selector(branch).filter(|_| fold)?,
-                flow.forward().successors(block),
-            ) {
-                (_, &[only]) => Some(only),
-                (selector, _) => flow.index(cx.target_for(branch, cx.constants.bits(selector)?)?),
-            }
-        };
-        let count = flow.blocks().len();
-        let taken = Vec::from_iter((0..count as u32).map(only_way));
-        let edges = flow
+    fn new(cx: &Context<'_>, structure: Structure, decided: Vec<Option<u32>>) -> Self {
+        let block_count = structure.blocks().len();
+        let live_edges = structure
             .forward()
             .edges()
-            .filter(|&(from, to)| taken[from as usize].is_none_or(|only| only == to));
-        let mut live = vec![false; count];
-        Graph::new(count, edges).search(0, |block, _| live[block as usize] = true, |_| {});
+            .filter(|&(from, to)| decided[from as usize].is_none_or(|only| only == to));
+        let mut live = vec![false; block_count];
+        Graph::new(block_count, live_edges).search(
+            0,
+            |block, _| live[block as usize] = true,
+            |_| {},
+        );
         Self {
-            flow,
-            taken,
+            structure,
+            decided,
             live,
-            dissolved: vec![false; count],
+            dissolved: vec![false; block_count],
+            original_revision: cx.revision(),
         }
     }
 
-    fn run(mut self, cx: &mut Context<'_>, function: InstId, fold: bool) -> Result<()> {
-        let before = cx.revision();
-        let mut back_edges = vec![None; self.live.len()];
-        for &header in self
-            .flow
-            .order
-            .iter()
-            .filter(|&&block| cx.is_loop_header(self.flow.block(block)))
-        {
-            self.flow
-                .latch(header)
-                .into_iter()
-                .for_each(|latch| back_edges[latch as usize] = Some(header));
-        }
-        for block in self.flow.order.clone().into_iter().rev().filter(|_| fold) {
-            if self.live[block as usize] {
-                self.fold(
-                    cx,
-                    block,
-                    back_edges[block as usize].filter(|_| cx.structured),
-                )?;
+    /// Removes the dead blocks, and restores the phis and the order of the others.
+    fn finish(self, cx: &mut Context<'_>, function: InstId) -> Result<()> {
+        let stubs = self.plan_stubs(cx);
+        for (index, &block) in self.structure.blocks().iter().enumerate() {
+            match stubs[index] {
+                _ if self.live[index] => {}
+                Some(stub) => self.make_stub(cx, block, stub)?,
+                None => cx.remove(block),
             }
         }
-        self.clear_dead_blocks(cx)?;
-        if cx.revision() != before {
+        if cx.revision() != self.original_revision {
             repair_phis(cx, function)?;
             cx.sort_blocks(function);
         }
         Ok(())
     }
 
-    /// Folds the terminator of `block`, which may have the back edge of the loop `latch_of`.
-    fn fold(&mut self, cx: &mut Context<'_>, block: u32, latch_of: Option<u32>) -> Result<()> {
-        let inst = self.flow.block(block);
-        let taken = self.taken[block as usize];
-        let construct = self.flow.construct(block);
-        if construct.is_some_and(|it| it.continue_target.is_some()) && cx.structured {
-            let latch = self.flow.latch(block);
-            let repeats = latch.is_some_and(|latch| self.takes(latch, block));
-            if !repeats && self.continues_plainly(cx, block) && self.dissolve(cx, block)? {
-                latch
-                    .into_iter()
-                    .try_for_each(|latch| self.branch_to_taken(cx, latch))?;
-            }
-        } else if let Some(target) = taken.filter(|_| construct.is_some()) {
-            if !cx.structured {
-                cx.merge_inst(inst)
-                    .into_iter()
-                    .for_each(|merge| cx.remove(merge));
-            } else if !self.dissolve(cx, block)? {
-                let branch = cx.end(inst);
-                let label = cx.id(self.flow.block(target));
-                if cx.op(branch) != Op::Switch || cx.targets(inst).count() > 1 {
-                    let zero = cx.uint(0)?;
-                    cx.replace(branch, Op::Switch, &(zero, label))?;
-                }
-                return Ok(());
-            }
-        }
-        // A loop keeps its back edge for as long as it is one.
-        if latch_of.is_none() || latch_of == taken {
-            self.branch_to_taken(cx, block)
-        } else {
-            Ok(())
-        }
-    }
-
-    fn branch_to_taken(&self, cx: &mut Context<'_>, block: u32) -> Result<()> {
-        let Some(target) = self.taken[block as usize] else {
-            return Ok(());
-        };
-        let branch = cx.end(self.flow.block(block));
-        let label = cx.id(self.flow.block(target));
-        cx.replace(branch, Op::Branch, &label)
-    }
-
-    /// Whether control can go from one block straight to a successor.
-    fn takes(&self, from: u32, to: u32) -> bool {
-        self.live[from as usize] && self.taken[from as usize].is_none_or(|only| only == to)
-    }
-
-    fn sources(&self, block: u32) -> impl Iterator<Item = u32> {
-        self.flow
-            .predecessors(block)
-            .iter()
-            .copied()
-            .filter(move |&from| self.takes(from, block))
-    }
-
-    /// The innermost construct that is left around a block.
-    fn header_of(&self, block: u32) -> Option<u32> {
-        let mut headers = std::iter::successors(self.flow.nest(block).header, |&it| {
-            self.flow.nest(it).header
-        });
-        headers.find(|&header| !self.dissolved[header as usize])
-    }
-
-    /// Whether a block's branch is made directly in the construct of `header`, not in or by a nested one.
-    fn is_direct(&self, cx: &Context<'_>, header: u32, block: u32) -> bool {
-        block == header
-            || (self.header_of(block) == Some(header)
-                && cx.merge_inst(self.flow.block(block)).is_none())
-    }
-
-    /// Whether a loop has no `continue` but for the end of its body.
-    fn continues_plainly(&self, cx: &Context<'_>, header: u32) -> bool {
-        let Some(construct) = self.flow.construct(header) else {
-            return false;
-        };
-        let Some(target) = construct.continue_target.filter(|&target| target != header) else {
-            return true;
-        };
-        let is_plain = |from: u32| {
-            let mut ways = self
-                .flow
-                .forward()
-                .successors(from)
-                .iter()
-                .filter(|&&to| self.takes(from, to));
-            self.is_direct(cx, header, from)
-                && ways.all(|&to| to == target || to == construct.merge)
-        };
-        self.sources(target).count() <= 1 && self.sources(target).all(is_plain)
-    }
-
-    /// Takes away the merge instruction of a header that neither chooses nor repeats, if its exits allow.
-    fn dissolve(&mut self, cx: &mut Context<'_>, header: u32) -> Result<bool> {
-        let Some(construct) = self.flow.construct(header) else {
-            return Ok(false);
-        };
-        let Some(merge) = cx.merge_inst(self.flow.block(header)) else {
-            return Ok(false);
-        };
-        let exits = || {
-            self.sources(construct.merge)
-                .filter(|&from| self.flow.holds(header, from))
-        };
-        if !exits().all(|from| self.is_direct(cx, header, from)) {
-            return Ok(false);
-        }
-        let chooses = |&from: &u32| {
-            self.taken[from as usize].is_none() && self.flow.forward().successors(from).len() > 1
-        };
-        let heir = exits()
-            .filter(chooses)
-            .min_by_key(|&from| self.flow.rank(from));
-        cx.remove(merge);
-        self.dissolved[header as usize] = heir.is_none();
-        if let Some(branch) = heir.map(|heir| cx.end(self.flow.block(heir))) {
-            let label = cx.id(self.flow.block(construct.merge));
-            cx.add(
-                Place::Before(branch),
-                branch,
-                Op::SelectionMerge,
-                &(label, SelectionControl(0)),
-            )?;
-        }
-        Ok(true)
-    }
-
-    fn clear_dead_blocks(&self, cx: &mut Context<'_>) -> Result<()> {
-        // For each dead block that must stay, the block that it branches to, if any.
-        let mut stubs: Vec<Option<Option<u32>>> = vec![None; self.live.len()];
-        for block in (0..self.live.len() as u32).filter(|&block| self.live[block as usize]) {
-            let Some(merge) = cx.merge_inst(self.flow.block(block)) else {
-                continue;
-            };
-            let named = cx
-                .operands(merge)
-                .filter_map(|label| self.flow.index(label))
-                .collect::<Vec<_>>();
-            for (n, &dead) in named
-                .iter()
-                .enumerate()
-                .filter(|(_, named)| !self.live[**named as usize])
+    /// Folds the terminators of the live blocks, inner constructs first.
+    fn fold_terminators(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        // For each latch, the header that its back edge goes to.
+        let mut back_edges = vec![None; self.live.len()];
+        for &block in &self.structure.order {
+            if cx.structured
+                && cx.is_loop_header(self.structure.block(block))
+                && let Some(latch) = self.structure.latch(block)
             {
-                stubs[dead as usize] = Some(if n == 0 {
-                    self.way_on(dead)
-                } else {
-                    Some(block)
-                });
-                if !cx.structured {
-                    stubs[dead as usize] = None;
-                    cx.remove(merge);
-                }
+                back_edges[latch as usize] = Some(block);
             }
         }
-        for (block, &inst) in self
-            .flow
-            .blocks()
-            .iter()
-            .enumerate()
-            .filter(|(block, _)| !self.live[*block])
-        {
-            let Some(target) = stubs[block] else {
-                cx.remove(inst);
-                continue;
-            };
-            let end = cx.end(inst);
-            let label = target.map(|target| cx.id(self.flow.block(target)));
-            let op = if label.is_some() {
-                Op::Branch
-            } else {
-                Op::Unreachable
-            };
-            cx.children(inst)
-                .filter(|&it| it != end)
-                .collect::<Vec<_>>()
-                .into_iter()
-                .for_each(|it| cx.remove(it));
-            if cx.op(end) != op || cx.targets(inst).next() != label {
-                cx.replace(end, op, &label)?;
+        for rank in (0..self.structure.order.len()).rev() {
+            let block = self.structure.order[rank];
+            if self.live[block as usize] {
+                self.fold_terminator(cx, block, back_edges[block as usize])?;
             }
         }
         Ok(())
     }
 
-    /// Where a dead merge block must go. In a continue construct every path has to lead to the back edge.
-    fn way_on(&self, block: u32) -> Option<u32> {
-        let continuing = self.flow.nest(block).continuing?;
-        let header = self.header_of(block)?;
-        if header == continuing {
+    /// `back_edge` is the header that the block is the latch of, if any.
+    fn fold_terminator(
+        &mut self,
+        cx: &mut Context<'_>,
+        block: u32,
+        back_edge: Option<u32>,
+    ) -> Result<()> {
+        let decided = self.decided[block as usize];
+        if let Some(construct) = self.structure.construct(block) {
+            if cx.structured && construct.continue_target.is_some() {
+                self.dissolve_loop_if_run_once(cx, block, construct)?;
+            } else if let Some(target) = decided {
+                if !cx.structured {
+                    cx.remove_all(cx.merge_inst(self.structure.block(block)));
+                } else if !self.dissolve(cx, block, construct)? {
+                    return self.keep_as_switch(cx, block, target);
+                }
+            }
+        }
+        // A loop keeps its back edge for as long as it is a loop.
+        if back_edge.is_none() || back_edge == decided {
+            self.branch_to_decided(cx, block)?;
+        }
+        Ok(())
+    }
+
+    fn branch_to_decided(&self, cx: &mut Context<'_>, block: u32) -> Result<()> {
+        let Some(target) = self.decided[block as usize] else {
+            return Ok(());
+        };
+        let branch = cx.terminator_of(self.structure.block(block));
+        cx.rewrite(branch, Op::Branch, cx.id(self.structure.block(target)))
+    }
+
+    /// Gives a header that has to stay one a switch with only a default, which is `target`.
+    fn keep_as_switch(&self, cx: &mut Context<'_>, header: u32, target: u32) -> Result<()> {
+        let header = self.structure.block(header);
+        if cx.terminator_op(header) == Op::Switch && cx.targets(header).count() <= 1 {
+            return Ok(());
+        }
+        let zero = cx.uint(0)?;
+        let label = cx.id(self.structure.block(target));
+        cx.rewrite(cx.terminator_of(header), Op::Switch, (zero, label))
+    }
+
+    /// Whether control can still go from one block straight to a successor.
+    fn is_live_edge(&self, from: u32, to: u32) -> bool {
+        self.live[from as usize] && self.decided[from as usize].is_none_or(|only| only == to)
+    }
+
+    fn live_predecessors(&self, block: u32) -> impl Iterator<Item = u32> {
+        let predecessors = self.structure.predecessors(block).iter().copied();
+        predecessors.filter(move |&from| self.is_live_edge(from, block))
+    }
+
+    /// The header of the innermost construct that is left around a block.
+    fn enclosing_header(&self, block: u32) -> Option<u32> {
+        let mut header = self.structure.nesting(block).innermost?;
+        while self.dissolved[header as usize] {
+            header = self.structure.nesting(header).innermost?;
+        }
+        Some(header)
+    }
+
+    /// Whether a block's branch is made directly in the construct of `header`, and not in or by a
+    /// nested one.
+    fn branches_directly_in(&self, cx: &Context<'_>, header: u32, block: u32) -> bool {
+        block == header
+            || (self.enclosing_header(block) == Some(header)
+                && cx.merge_inst(self.structure.block(block)).is_none())
+    }
+
+    fn dissolve_loop_if_run_once(
+        &mut self,
+        cx: &mut Context<'_>,
+        header: u32,
+        construct: Construct,
+    ) -> Result<()> {
+        let latch = self.structure.latch(header);
+        let repeats = latch.is_some_and(|latch| self.is_live_edge(latch, header));
+        if repeats || self.has_continue_statement(cx, header, construct) {
+            return Ok(());
+        }
+        if self.dissolve(cx, header, construct)?
+            && let Some(latch) = latch
+        {
+            self.branch_to_decided(cx, latch)?;
+        }
+        Ok(())
+    }
+
+    /// Whether a loop's continue target is reached in any other way than from the end of its body.
+    fn has_continue_statement(&self, cx: &Context<'_>, header: u32, construct: Construct) -> bool {
+        let Some(target) = construct.continue_target.filter(|&target| target != header) else {
+            return false;
+        };
+        let mut predecessors = self.live_predecessors(target);
+        let Some(from) = predecessors.next() else {
+            return false;
+        };
+        let stays_in_body =
+            |&to: &u32| self.is_live_edge(from, to) && to != target && to != construct.merge;
+        predecessors.next().is_some()
+            || !self.branches_directly_in(cx, header, from)
+            || self.structure.successors(from).iter().any(stays_in_body)
+    }
+
+    /// Takes away the merge instruction of a header that neither chooses nor repeats, if the
+    /// construct's exits allow it. Returns whether they did.
+    fn dissolve(
+        &mut self,
+        cx: &mut Context<'_>,
+        header: u32,
+        construct: Construct,
+    ) -> Result<bool> {
+        let Some(merge_inst) = cx.merge_inst(self.structure.block(header)) else {
+            return Ok(false);
+        };
+        let exits = || {
+            self.live_predecessors(construct.merge)
+                .filter(|&from| self.structure.contains(header, from))
+        };
+        if !exits().all(|from| self.branches_directly_in(cx, header, from)) {
+            return Ok(false);
+        }
+        let is_conditional = |&from: &u32| {
+            self.decided[from as usize].is_none() && self.structure.successors(from).len() > 1
+        };
+        let new_header = exits()
+            .filter(is_conditional)
+            .min_by_key(|&from| self.structure.rank(from));
+        cx.remove(merge_inst);
+        if let Some(new_header) = new_header {
+            let branch = cx.terminator_of(self.structure.block(new_header));
+            let merge_label = cx.id(self.structure.block(construct.merge));
+            cx.add_selection_merge(branch, branch, merge_label)?;
+        } else {
+            self.dissolved[header as usize] = true;
+        }
+        Ok(true)
+    }
+
+    /// The stub of each dead block that a live header names. Where control flow need not be
+    /// structured, the header loses its merge instruction instead.
+    fn plan_stubs(&self, cx: &mut Context<'_>) -> Vec<Option<Stub>> {
+        let mut stubs = vec![None; self.live.len()];
+        for header in (0..self.live.len() as u32).filter(|&block| self.live[block as usize]) {
+            let Some(merge_inst) = cx.merge_inst(self.structure.block(header)) else {
+                continue;
+            };
+            let mut named = cx
+                .operands(merge_inst)
+                .filter_map(|label| self.structure.index(label));
+            let is_dead = |&block: &u32| !self.live[block as usize];
+            let dead_merge = named.next().filter(is_dead);
+            let dead_continue_target = named.next().filter(is_dead);
+            drop(named);
+            if !cx.structured {
+                if dead_merge.is_some() || dead_continue_target.is_some() {
+                    cx.remove(merge_inst);
+                }
+                continue;
+            }
+            if let Some(merge) = dead_merge {
+                let stub = self
+                    .successor_of_dead_merge(merge)
+                    .map_or(Stub::Unreachable, Stub::BranchTo);
+                stubs[merge as usize] = Some(stub);
+            }
+            if let Some(continue_target) = dead_continue_target {
+                stubs[continue_target as usize] = Some(Stub::BranchTo(header));
+            }
+        }
+        stubs
+    }
+
+    /// Where a dead merge block must go, if it is in a continue construct: there every path has to
+    /// lead to the back edge.
+    fn successor_of_dead_merge(&self, block: u32) -> Option<u32> {
+        let loop_header = self.structure.nesting(block).continuing_loop?;
+        let header = self.enclosing_header(block)?;
+        if header == loop_header {
             Some(header)
         } else {
-            Some(self.flow.construct(header)?.merge)
+            Some(self.structure.construct(header)?.merge)
         }
     }
-}
 
-/// Gives every phi one entry for each predecessor.
-pub(crate) fn repair_phis(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    let cfg = cx.cfg(function);
-    let mut wanted = vec![false; cfg.blocks().len()];
-    for (&inst, block) in cfg.blocks().iter().zip(0..) {
-        let sources = cfg.backward().successors(block);
-        for phi in cx.phis(inst) {
-            sources
-                .iter()
-                .for_each(|&from| wanted[from as usize] = true);
-            let old = cx.incoming(phi);
-            let holds = |&(value, from): &(Id, Id)| {
-                let from = cfg.index(from).filter(|_| cx.def(value).is_some());
-                from.is_some_and(|from| std::mem::take(&mut wanted[from as usize]))
-            };
-            let mut new: Incoming = old.iter().copied().filter(holds).collect();
-            for &from in sources
-                .iter()
-                .filter(|&&from| std::mem::take(&mut wanted[from as usize]))
-            {
-                new.push((cx.filler(phi)?, cx.id(cfg.blocks()[from as usize])));
-            }
-            if new != old {
-                cx.set_incoming(phi, &new)?;
-            }
+    fn make_stub(&self, cx: &mut Context<'_>, block: InstId, stub: Stub) -> Result<()> {
+        let terminator = cx.terminator_of(block);
+        let code: Vec<InstId> = cx
+            .children(block)
+            .filter(|&inst| inst != terminator)
+            .collect();
+        cx.remove_all(code);
+        let target = match stub {
+            Stub::Unreachable => None,
+            Stub::BranchTo(target) => Some(cx.id(self.structure.block(target))),
+        };
+        let op = if target.is_some() {
+            Op::Branch
+        } else {
+            Op::Unreachable
+        };
+        // A block that is this stub already must not count as a change.
+        if cx.op(terminator) != op || cx.targets(block).next() != target {
+            cx.rewrite(terminator, op, target)?;
         }
+        Ok(())
     }
-    Ok(())
 }

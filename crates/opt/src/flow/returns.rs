@@ -1,26 +1,34 @@
 //! Gives a function a single return, at its end and outside every construct.
 //!
-//! A structured body goes into a switch with one case, and a return becomes a break. From a nested loop or switch it
-//! breaks one level at a time: each such construct gets a new merge block, whose phis say whether to go on breaking.
+//! A structured body goes into a switch with one case, and a return becomes a break. From a nested
+//! loop or switch it breaks one level at a time: each such construct gets a new merge block, whose
+//! phis say whether to go on breaking, and with what value.
 
 use rustc_hash::FxHashMap;
-use spirula_binary::{Id, Result, TypeId, view};
-use spirula_ir::{InstId, Place, Type, Use};
-use spirula_spec::{Decoration, Op, SelectionControl, ShaderDebugInfoOp as Debug};
+use spirula_binary::{Id, Result, TypeId};
+use spirula_ir::{InstId, Place, Use};
+use spirula_spec::{Decoration, Op};
 
-use super::dominance::restore_dominance;
-use super::prune::repair_phis;
-use super::{Incoming, Structure, remove_unreachable};
+use super::blocks::is_return;
+use super::{PhiInput, PhiInputs, Structure, remove_unreachable, repair_phis, restore_dominance};
 use crate::context::Context;
+use crate::word;
 
-/// The word of `OpBranchConditional` with the label for true.
-const TRUE_WORD: usize = 2;
-
-/// A branch that is on its way out of the function, with the value to return. Its target is still to be set.
+/// A branch that is on its way out of the function.
 #[derive(Clone, Copy)]
-struct Escape {
+struct ReturnEdge {
+    /// The operand with its target, which is still to be set.
     target: Use,
+    /// The value to return.
     value: Option<Id>,
+}
+
+struct ReturnMerger {
+    structure: Structure,
+    /// The function's return type, unless that is void.
+    value_type: Option<TypeId>,
+    /// The new block that returns.
+    exit: InstId,
 }
 
 pub(crate) fn merge_returns(cx: &mut Context<'_>, function: InstId) -> Result<()> {
@@ -28,187 +36,165 @@ pub(crate) fn merge_returns(cx: &mut Context<'_>, function: InstId) -> Result<()
         return Ok(());
     }
     remove_unreachable(cx, function)?;
-    let Some(view::Function {
-        result_type,
-        result,
-        ..
-    }) = cx.view(function)
-    else {
-        return Ok(());
-    };
-    let value_type = Some(result_type).filter(|&ty| !matches!(cx.ty(ty), Type::Void));
-    if has_single_return(cx, function) || value_type.is_some_and(|ty| !cx.is_plain_data(ty)) {
+    let value_type = cx
+        .inst(function)
+        .result_type()
+        .filter(|&ty| !cx.is_void(ty));
+    let needs_forbidden_phi = value_type.is_some_and(|ty| !cx.is_plain_data(ty));
+    if has_single_return(cx, function) || needs_forbidden_phi {
         return Ok(());
     }
-    let flow = Structure::new(cx, function);
-    let last_return = flow
+    let structure = Structure::new(cx, function);
+    let last_return = structure
         .blocks()
         .iter()
-        .map(|&block| cx.end(block))
-        .rfind(|&end| is_return(cx.op(end)));
-    let Some(like) = last_return else {
+        .map(|&block| cx.terminator_of(block))
+        .rfind(|&terminator| is_return(cx.op(terminator)));
+    let Some(last_return) = last_return else {
         return Ok(());
     };
-    let Some(&last) = flow.blocks().last() else {
+    let Some(&last_block) = structure.blocks().last() else {
         return Ok(());
     };
-    let exit = cx.add_block(Place::After(last))?;
-    let exit_label = cx.id(exit);
+    let entry = structure.block(0);
+    let exit = cx.add_block(Place::After(last_block))?;
 
-    let mut escapes: FxHashMap<Option<u32>, Vec<Escape>> = FxHashMap::default();
-    for &block in flow.order.iter().rev() {
-        let inst = flow.block(block);
-        let outer = flow.nest(block).breakable;
-        let end = cx.end(inst);
-        let escape = if let Some(inner) = escapes.remove(&Some(block)) {
-            pass_on(cx, &flow, block, &inner, value_type, exit_label)?
-        } else if is_return(cx.op(end)) {
-            let value = cx.operands(end).next();
-            cx.replace(end, Op::Branch, &exit_label)?;
-            Escape {
-                target: Use { inst: end, word: 1 },
-                value,
-            }
-        } else {
-            continue;
-        };
-        escapes.entry(outer).or_default().push(escape);
-    }
-    let value = gather(
-        cx,
-        exit,
-        &escapes.remove(&None).unwrap_or_default(),
+    let merger = ReturnMerger {
+        structure,
         value_type,
-    )?;
-    value
-        .into_iter()
-        .try_for_each(|value| cx.inherit(result, value, &[Decoration::RelaxedPrecision]))?;
-    cx.add(
-        Place::End(exit),
-        like,
-        if value.is_some() {
-            Op::ReturnValue
-        } else {
-            Op::Return
-        },
-        &value,
-    )?;
+        exit,
+    };
+    let edges = merger.break_out_of_constructs(cx)?;
+    if let Some(value) = merger.redirect(cx, &edges, exit)? {
+        cx.inherit(cx.id(function), value, Decoration::RelaxedPrecision)?;
+        cx.add(Place::End(exit), last_return, Op::ReturnValue, value)?;
+    } else {
+        cx.add(Place::End(exit), last_return, Op::Return, ())?;
+    }
     if cx.structured {
-        wrap_in_switch(cx, flow.block(0), exit_label)?;
+        wrap_in_switch(cx, entry, cx.id(exit))?;
     }
     repair_phis(cx, function)?;
     cx.sort_blocks(function);
     restore_dominance(cx, function)
 }
 
-pub(super) fn is_return(op: Op) -> bool {
-    matches!(op, Op::Return | Op::ReturnValue)
-}
-
 /// Whether a function returns from at most one block, which is outside every construct.
 pub(super) fn has_single_return(cx: &Context<'_>, function: InstId) -> bool {
     let cfg = cx.cfg(function);
-    let mut returns = cfg
-        .blocks()
-        .iter()
-        .zip(0..)
-        .filter(|&(&block, _)| is_return(cx.op(cx.end(block))));
-    let nested = returns
-        .next()
-        .is_some_and(|(_, block)| cx.structured && cfg.enclosing_header(block).is_some());
-    !nested && returns.next().is_none()
-}
-
-/// Points `escapes` at `block`, and returns the phi there that has their value.
-fn gather(
-    cx: &mut Context<'_>,
-    block: InstId,
-    escapes: &[Escape],
-    ty: Option<TypeId>,
-) -> Result<Option<Id>> {
-    let label = cx.id(block);
-    escapes
-        .iter()
-        .for_each(|escape| cx.set_use(escape.target, label));
-    let entry = |escape: &Escape| Some((escape.value?, cx.id(cx.block_of(escape.target.inst)?)));
-    let incoming: Incoming = escapes.iter().filter_map(entry).collect();
-    ty.map(|ty| cx.add_phi(block, ty, &incoming)).transpose()
-}
-
-/// Takes `escapes` out of the construct of `header`, and returns the branch that carries them further.
-fn pass_on(
-    cx: &mut Context<'_>,
-    flow: &Structure,
-    header: u32,
-    escapes: &[Escape],
-    ty: Option<TypeId>,
-    placeholder: Id,
-) -> Result<Escape> {
-    let merge = flow
-        .construct(header)
-        .map_or(header, |construct| construct.merge);
-    let old = flow.block(merge);
-    let old_label = cx.id(flow.block(merge));
-    // If the merge block heads a loop, its back edge stays. No such edge is one that this pass has added.
-    let inside = |from: Id| {
-        flow.index(from)
-            .is_none_or(|from| flow.rank(from) < flow.rank(merge))
+    let mut returning_blocks = (0..cfg.blocks().len() as u32)
+        .filter(|&block| is_return(cx.terminator_op(cfg.blocks()[block as usize])));
+    let Some(first) = returning_blocks.next() else {
+        return true;
     };
-    let landing = cx.add_landing(old, &inside)?;
-    let yes = cx.boolean(true)?;
-    let no = cx.boolean(false)?;
-    let boolean = cx.make_type(Op::TypeBool, ())?;
-    let from = |used: Use| cx.block_of(used.inst).map(|block| cx.id(block));
-    let mut flags: Incoming = cx
-        .entries(landing)
-        .filter_map(from)
-        .map(|label| (no, label))
-        .collect();
-    flags.extend(
-        escapes
-            .iter()
-            .filter_map(|escape| from(escape.target))
-            .map(|label| (yes, label)),
-    );
-    let value = gather(cx, landing, escapes, ty)?;
-    let returning = cx.add_phi(landing, boolean, &flags)?;
-    let branch = cx.end(landing);
-    cx.add(
-        Place::Before(branch),
-        branch,
-        Op::SelectionMerge,
-        &(old_label, SelectionControl(0)),
-    )?;
-    cx.replace(
-        branch,
-        Op::BranchConditional,
-        &(returning, placeholder, old_label),
-    )?;
-    Ok(Escape {
-        target: Use {
-            inst: branch,
-            word: TRUE_WORD,
-        },
-        value,
-    })
+    let is_nested = cx.structured && cfg.enclosing_header(first).is_some();
+    !is_nested && returning_blocks.next().is_none()
 }
 
+impl ReturnMerger {
+    /// Turns each return into breaks, from the inside out. Returns the edges that are then outside
+    /// every loop and switch.
+    fn break_out_of_constructs(&self, cx: &mut Context<'_>) -> Result<Vec<ReturnEdge>> {
+        // The edges by the header of the loop or switch that they have to leave next.
+        let mut edges_in: FxHashMap<Option<u32>, Vec<ReturnEdge>> = FxHashMap::default();
+        for &block in self.structure.order.iter().rev() {
+            let terminator = cx.terminator_of(self.structure.block(block));
+            let edge = if let Some(inner_edges) = edges_in.remove(&Some(block)) {
+                self.break_out_of(cx, block, &inner_edges)?
+            } else if is_return(cx.op(terminator)) {
+                let value = cx.first_operand(terminator);
+                cx.rewrite(terminator, Op::Branch, cx.id(self.exit))?;
+                let target = Use {
+                    inst: terminator,
+                    word: word::BRANCH_TARGET,
+                };
+                ReturnEdge { target, value }
+            } else {
+                continue;
+            };
+            let breakable = self.structure.nesting(block).breakable;
+            edges_in.entry(breakable).or_default().push(edge);
+        }
+        Ok(edges_in.remove(&None).unwrap_or_default())
+    }
+
+    /// Makes `edges` break out of the construct of `header`, and returns the edge that carries them
+    /// further.
+    fn break_out_of(
+        &self,
+        cx: &mut Context<'_>,
+        header: u32,
+        edges: &[ReturnEdge],
+    ) -> Result<ReturnEdge> {
+        let structure = &self.structure;
+        let merge = structure
+            .construct(header)
+            .map_or(header, |construct| construct.merge);
+        let old_merge = structure.block(merge);
+        // If the merge block heads a loop, its back edge stays. No block that this pass has added
+        // has such an edge.
+        let is_forward_edge = |from: Id| {
+            structure
+                .index(from)
+                .is_none_or(|from| structure.rank(from) < structure.rank(merge))
+        };
+        let new_merge = cx.split_predecessors(old_merge, is_forward_edge)?;
+
+        let returning = cx.boolean(true)?;
+        let staying = cx.boolean(false)?;
+        let ordinary_exits = cx.branches_to(new_merge).map(|target| (target, staying));
+        let returns = edges.iter().map(|edge| (edge.target, returning));
+        let flags: PhiInputs = ordinary_exits
+            .chain(returns)
+            .filter_map(|(target, value)| {
+                let from = cx.label_of(target.inst)?;
+                Some(PhiInput { value, from })
+            })
+            .collect();
+        let value = self.redirect(cx, edges, new_merge)?;
+        let boolean = cx.bool_type()?;
+        let is_returning = cx.add_phi(new_merge, boolean, &flags)?;
+
+        let branch = cx.terminator_of(new_merge);
+        cx.add_selection_merge(branch, branch, cx.id(old_merge))?;
+        let operands = (is_returning, cx.id(self.exit), cx.id(old_merge));
+        cx.rewrite(branch, Op::BranchConditional, operands)?;
+        let target = Use {
+            inst: branch,
+            word: word::BRANCH_TRUE_LABEL,
+        };
+        Ok(ReturnEdge { target, value })
+    }
+
+    /// Points `edges` at `block`, and returns the phi there that has the value to return.
+    fn redirect(
+        &self,
+        cx: &mut Context<'_>,
+        edges: &[ReturnEdge],
+        block: InstId,
+    ) -> Result<Option<Id>> {
+        let label = cx.id(block);
+        let mut inputs = PhiInputs::new();
+        for edge in edges {
+            cx.set_use(edge.target, label);
+            if let Some(value) = edge.value
+                && let Some(from) = cx.label_of(edge.target.inst)
+            {
+                inputs.push(PhiInput { value, from });
+            }
+        }
+        self.value_type
+            .map(|ty| cx.add_phi(block, ty, &inputs))
+            .transpose()
+    }
+}
+
+/// Puts the function's body in a switch whose merge block is `exit`.
 fn wrap_in_switch(cx: &mut Context<'_>, entry: InstId, exit: Id) -> Result<()> {
     let body = cx.split_block(entry, cx.body_start(entry))?;
-    let branch = cx.end(entry);
-    let label = cx.id(body);
-    let zero = cx.uint(0)?;
-    let definition = cx
-        .children(body)
-        .find(|&inst| cx.debug_op(inst) == Some(Debug::DebugFunctionDefinition));
-    definition
-        .into_iter()
-        .for_each(|inst| cx.move_to(inst, Place::Before(branch)));
-    cx.add(
-        Place::Before(branch),
-        branch,
-        Op::SelectionMerge,
-        &(exit, SelectionControl(0)),
-    )?;
-    cx.replace(branch, Op::Switch, &(zero, label))
+    let branch = cx.terminator_of(entry);
+    if let Some(definition) = cx.function_definition(body) {
+        cx.move_to(definition, Place::Before(branch));
+    }
+    cx.make_single_case_switch(branch, cx.id(body), exit)
 }

@@ -1,30 +1,90 @@
-//! The value of an instruction whose operands are known.
+//! Constant folding: the value of an instruction whose operands are known.
 //!
-//! Only results that SPIR-V fixes to the bit, or rounds once, are worked out. A result that it leaves undefined, such as
-//! that of a division by zero, is left for the checker to find. Elementary functions are left to whoever runs them.
+//! Only results that SPIR-V fixes to the bit, or rounds once, are computed. A result that it leaves
+//! undefined, such as that of a division by zero, is left for the checker to find. Elementary
+//! functions are left to whoever runs them.
 
 use smallvec::SmallVec;
-use spirula_binary::Id;
+use spirula_binary::{Id, TypeId};
 use spirula_ir::scalar::{self, Operation};
 use spirula_ir::{Constant, InstId, ScalarKind};
 use spirula_spec::{ExtSet, GlslOp, Op};
 
-use crate::context::Context;
+use super::has_plain_meaning;
+use crate::context::{Context, Numeric};
 
-/// The operations that an instruction of GLSL.std.450 applies in turn, the second to the first's result.
-fn glsl_operations(op: GlslOp) -> Option<(Operation, Option<Operation>)> {
-    macro_rules! table {
-        ($($($op:ident)|+: $first:ident $(then $second:ident)?),*) => {
-            match op {
-                $($(GlslOp::$op)|+ => Some((Operation::$first, None$(.or(Some(Operation::$second)))?)),)*
-                _ => None,
-            }
+/// How each component of a result is computed from up to three operands.
+#[derive(Clone, Copy)]
+enum Formula {
+    Single(Operation),
+    /// `min(max(x, low), high)`.
+    Clamp {
+        max: Operation,
+        min: Operation,
+    },
+}
+
+impl Formula {
+    fn of_glsl(op: GlslOp) -> Option<Self> {
+        let clamp = |max, min| Some(Self::Clamp { max, min });
+        let operation = match op {
+            GlslOp::FAbs => Operation::FAbs,
+            GlslOp::SAbs => Operation::Abs,
+            GlslOp::Floor => Operation::Floor,
+            GlslOp::Ceil => Operation::Ceil,
+            GlslOp::Trunc => Operation::Trunc,
+            GlslOp::RoundEven => Operation::Round,
+            GlslOp::Sqrt => Operation::Sqrt,
+            GlslOp::Fma => Operation::Fma,
+            GlslOp::FMin | GlslOp::NMin => Operation::FMin,
+            GlslOp::UMin => Operation::UMin,
+            GlslOp::SMin => Operation::SMin,
+            GlslOp::FMax | GlslOp::NMax => Operation::FMax,
+            GlslOp::UMax => Operation::UMax,
+            GlslOp::SMax => Operation::SMax,
+            GlslOp::FClamp | GlslOp::NClamp => return clamp(Operation::FMax, Operation::FMin),
+            GlslOp::UClamp => return clamp(Operation::UMax, Operation::UMin),
+            GlslOp::SClamp => return clamp(Operation::SMax, Operation::SMin),
+            _ => return None,
         };
+        Some(Self::Single(operation))
     }
-    table! {
-        FAbs: FAbs, SAbs: Abs, Floor: Floor, Ceil: Ceil, Trunc: Trunc, RoundEven: Round, Sqrt: Sqrt, Fma: Fma,
-        FMin | NMin: FMin, UMin: UMin, SMin: SMin, FMax | NMax: FMax, UMax: UMax, SMax: SMax,
-        FClamp | NClamp: FMax then FMin, UClamp: UMax then UMin, SClamp: SMax then SMin
+
+    fn apply(self, result: Numeric, operands: &[Constant]) -> Option<Constant> {
+        let width = result.scalar.width;
+        from_components(result.count, |index| {
+            let mut bits = [0; 3];
+            for (bits, operand) in bits.iter_mut().zip(operands) {
+                *bits = component_bits(operand, index)?;
+            }
+            match self {
+                Self::Single(operation) => operation.evaluate(width, width, bits),
+                Self::Clamp { max, min } => {
+                    let [_, _, high] = bits;
+                    let at_least_low = max.evaluate(width, width, bits)?;
+                    min.evaluate(width, width, [at_least_low, high, 0])
+                }
+            }
+        })
+    }
+}
+
+/// One component of a vector. A scalar stands for every component.
+fn component(value: &Constant, index: u32) -> &Constant {
+    value.part(index).unwrap_or(value)
+}
+
+fn component_bits(value: &Constant, index: u32) -> Option<u64> {
+    component(value, index).bits()
+}
+
+/// The scalar or the vector whose components have these bits.
+fn from_components(count: u32, bits: impl Fn(u32) -> Option<u64>) -> Option<Constant> {
+    let mut components = (0..count).map(|index| bits(index).map(Constant::Bits));
+    if count == 1 {
+        components.next()?
+    } else {
+        components.collect::<Option<_>>().map(Constant::Composite)
     }
 }
 
@@ -33,94 +93,84 @@ impl Context<'_> {
     pub fn evaluate(
         &self,
         inst: InstId,
-        value_of: &dyn Fn(Id) -> Option<Constant>,
+        value_of: &impl Fn(Id) -> Option<Constant>,
     ) -> Option<Constant> {
         let op = self.op(inst);
-        let arguments = self.inst(inst).arguments();
         let ext = self.ext_inst(self.inst(inst));
-        let operands = ext.map_or(arguments, |ext| ext.operands);
+        let operands = ext.map_or(self.inst(inst).arguments(), |ext| ext.operands);
         let first = Id::new(*operands.first()?)?;
         let first_value = value_of(first)?;
+        let first_numeric = self.numeric(self.type_of(first)?);
         let ty = self.inst(inst).result_type()?;
-        let (scalar, count) = self.numeric(ty)?;
-        let from = self.numeric(self.type_of(first)?);
-        let is_float = scalar.kind == ScalarKind::Float
-            || from.is_some_and(|from| from.0.kind == ScalarKind::Float);
-        let computes =
+        let result = self.numeric(ty)?;
+
+        let is_float = |numeric: Numeric| numeric.scalar.kind == ScalarKind::Float;
+        let has_floats = is_float(result) || first_numeric.is_some_and(is_float);
+        let is_arithmetic =
             scalar::of_opcode(op).is_some() || matches!(op, Op::ExtInst | Op::VectorTimesScalar);
+        let obeys_float_controls = has_floats && is_arithmetic && !self.default_floats;
         // OpenCL defines the remainders otherwise.
-        let is_remainder = matches!(op, Op::FRem | Op::FMod) && !self.structured;
-        if (is_float && computes && !self.default_floats)
-            || is_remainder
-            || !self.has_plain_meaning(inst)
-        {
+        let is_opencl_remainder = matches!(op, Op::FRem | Op::FMod) && !self.structured;
+        if obeys_float_controls || is_opencl_remainder || !has_plain_meaning(self, inst) {
             return None;
         }
-        let values = || {
+
+        let operand_values = || -> Option<SmallVec<[Constant; 3]>> {
             operands
                 .iter()
                 .map(|&word| value_of(Id::new(word)?))
-                .collect::<Option<SmallVec<[_; 3]>>>()
-        };
-        let bits = |value: &Constant, n: u32| value.part(n).unwrap_or(value).bits();
-        let each = |part: &dyn Fn(u32) -> Option<u64>| match count {
-            1 => part(0).map(Constant::Bits),
-            _ => (0..count)
-                .map(|n| part(n).map(Constant::Bits))
-                .collect::<Option<_>>()
-                .map(Constant::Composite),
-        };
-        let apply = |operation: Operation, operands| {
-            operation.evaluate(scalar.width, scalar.width, operands)
+                .collect()
         };
         match op {
-            Op::ExtInst | Op::VectorTimesScalar => {
-                let (operation, then) = match ext {
-                    Some(ext) => {
-                        glsl_operations(GlslOp(ext.opcode)).filter(|_| ext.set == ExtSet::Glsl)?
-                    }
-                    None => (Operation::FMul, None),
-                };
-                let values = values()?;
-                each(&|n| {
-                    let at =
-                        |index: usize| values.get(index).map_or(Some(0), |value| bits(value, n));
-                    let result = apply(operation, [at(0)?, at(1)?, at(2)?])?;
-                    then.map_or(Some(result), |then| apply(then, [result, at(2)?, 0]))
-                })
+            Op::ExtInst => {
+                let ext = ext.filter(|ext| ext.set == ExtSet::Glsl)?;
+                Formula::of_glsl(GlslOp(ext.opcode))?.apply(result, &operand_values()?)
+            }
+            Op::VectorTimesScalar => {
+                Formula::Single(Operation::FMul).apply(result, &operand_values()?)
             }
             Op::Any | Op::All => {
-                let set = (0..from?.1)
-                    .map(|n| bits(&first_value, n))
+                let count = first_numeric?.count;
+                let true_count = (0..count)
+                    .map(|index| component_bits(&first_value, index))
                     .sum::<Option<u64>>()?;
-                Some(Constant::Bits(u64::from(if op == Op::Any {
-                    set > 0
+                let holds = if op == Op::Any {
+                    true_count > 0
                 } else {
-                    set == u64::from(from?.1)
-                })))
+                    true_count == u64::from(count)
+                };
+                Some(Constant::Bits(holds.into()))
             }
-            Op::BitCount => each(&|n| Some(bits(&first_value, n)?.count_ones().into())),
+            Op::BitCount => from_components(result.count, |index| {
+                Some(component_bits(&first_value, index)?.count_ones().into())
+            }),
             Op::CompositeConstruct => {
-                let counts = self
-                    .operands(inst)
-                    .map(|id| self.type_of(id).map_or(1, |ty| self.components(ty).1));
-                let values = values()?;
-                let parts = values
-                    .iter()
-                    .zip(counts)
-                    .flat_map(|(value, count)| (0..count).map(move |n| (value, n)));
-                let parts =
-                    Vec::from_iter(parts.map(|(value, n)| value.part(n).unwrap_or(value).clone()));
-                (parts.len() == count as usize && count > 1)
-                    .then(|| Constant::Composite(parts.into()))
+                let mut components = Vec::new();
+                for (id, value) in self.operands(inst).zip(operand_values()?) {
+                    let count = self.component_count_of(id).unwrap_or(1);
+                    components.extend((0..count).map(|index| component(&value, index).clone()));
+                }
+                let is_whole_vector = result.count > 1 && components.len() == result.count as usize;
+                is_whole_vector.then(|| Constant::Composite(components.into()))
             }
-            _ => {
-                let mut defined = true;
-                let value = self
-                    .constants
-                    .evaluate(self, op, ty, arguments, value_of, &mut |_| defined = false);
-                value.filter(|_| defined)
-            }
+            _ => self.evaluate_if_defined(op, ty, self.inst(inst).arguments(), value_of),
         }
+    }
+
+    /// The result of an operation that `OpSpecConstantOp` may have too, unless SPIR-V leaves it
+    /// undefined.
+    pub fn evaluate_if_defined(
+        &self,
+        op: Op,
+        ty: TypeId,
+        operands: &[u32],
+        value_of: &impl Fn(Id) -> Option<Constant>,
+    ) -> Option<Constant> {
+        let mut is_defined = true;
+        let mut on_undefined = |_| is_defined = false;
+        let value = self
+            .constants
+            .evaluate(self, op, ty, operands, value_of, &mut on_undefined)?;
+        is_defined.then_some(value)
     }
 }

@@ -1,8 +1,9 @@
 //! The algebraic rules, one to a line: `name: pattern if guard => replacement;`.
 //!
-//! `x`, `y` and `z` are any values. `A`, `B` and `C` are constants, whose bits are `a`, `b` and `c` in a guard and in a
-//! computed constant, where `w` is the result's width. A replacement is a leaf, or one operation on leaves. Each rule
-//! is exact wherever its pattern is defined, but for a NaN's payload and for what `allows` asks of `FPFastMathMode`.
+//! `x`, `y` and `z` are any values. `A`, `B` and `C` are constants, whose bits are `a`, `b` and `c`
+//! in a guard and in a computed constant, where `w` is the result's width. A replacement is a leaf,
+//! or one operation on leaves. Each rule is exact wherever its pattern is defined, but for a NaN's
+//! payload and for what `allows` asks of `FPFastMathMode`.
 
 #![expect(unused_variables, reason = "every guard is given all the facts")]
 #![expect(
@@ -10,10 +11,12 @@
     reason = "a pattern's values are lower case, and its constants upper case"
 )]
 
+use std::ops::Range;
+
 use spirula_ir::scalar::Width;
 use spirula_spec::{FPFastMathMode, Op};
 
-use super::matcher::{Facts, Rule, Term};
+use super::pattern::{Facts, Rule, Term};
 
 const x: Term = Term::Any(0);
 const y: Term = Term::Any(1);
@@ -23,27 +26,30 @@ const B: Term = Term::Constant(1);
 const C: Term = Term::Constant(2);
 const MINUS_ONE: Term = Term::Number(-1.0);
 const MINUS_ZERO: Term = Term::Number(-0.0);
-const TRUE: Term = Term::Truth(true);
-const FALSE: Term = Term::Truth(false);
+const TRUE: Term = Term::Bool(true);
+const FALSE: Term = Term::Bool(false);
 
 const NSZ: FPFastMathMode = FPFastMathMode::NSZ;
 const FINITE: FPFastMathMode = FPFastMathMode(FPFastMathMode::NotNaN.0 | FPFastMathMode::NotInf.0);
 
+/// Makes a closure from [`Facts`] to an expression. The names that the expression uses come in as a
+/// list, since macro hygiene would hide names that were made here.
 macro_rules! over_facts {
     ([$w:ident $a:ident $b:ident $c:ident $allows:ident] $body:expr) => {
         |Facts {
              width: $w,
              constants: [$a, $b, $c],
-             liberties,
+             fast_math,
          }| {
             let $allows = |wanted: FPFastMathMode| {
-                liberties.contains(wanted) || liberties.contains(FPFastMathMode::Fast)
+                fast_math.contains(wanted) || fast_math.contains(FPFastMathMode::Fast)
             };
             $body
         }
     };
 }
 
+/// One term: an operation, a named leaf, a computed constant in braces, or a number.
 macro_rules! term {
     ($names:tt $op:ident $operands:tt) => { Term::Apply(Op::$op, terms!($names $operands)) };
     ($names:tt $name:ident) => { $name };
@@ -51,10 +57,12 @@ macro_rules! term {
     ($names:tt $number:literal) => { Term::Number($number as f64) };
 }
 
+/// The operands of an operation, in parentheses.
 macro_rules! terms {
     ($names:tt ($($head:tt $(($($inner:tt)*))?),*)) => { &[$(term!($names $head $(($($inner)*))?)),*] };
 }
 
+/// A table of rules, after the list of names for `over_facts`.
 macro_rules! rules {
     ($names:tt $($name:ident: $op:ident $operands:tt $(if $guard:expr)? => $head:tt $(($($inner:tt)*))?;)*) => {
         &[$(Rule {
@@ -68,18 +76,21 @@ macro_rules! rules {
 }
 
 /// Whether two shifts add up to one by less than the width, in a count of any type.
-fn is_short(w: Width, a: u64, b: u64) -> bool {
-    a.saturating_add(b) < w.bits().into()
+fn is_short(width: Width, first: u64, second: u64) -> bool {
+    first.saturating_add(second) < width.bits().into()
 }
 
-/// The bits of `1 / a`, if `a` is a power of two and both are normal in every width.
-fn reciprocal(w: Width, a: u64) -> Option<u64> {
-    let value = w.to_f64(a);
-    let is_power = value.to_bits() << 12 == 0 && (-14.0..=14.0).contains(&value.abs().log2());
-    is_power.then(|| w.round(1.0 / value))
+/// The bits of a float's reciprocal, if it is a power of two and both are normal in every width.
+fn reciprocal(width: Width, bits: u64) -> Option<u64> {
+    const FRACTION_MASK: u64 = (1 << (f64::MANTISSA_DIGITS - 1)) - 1;
+    let value = width.to_f64(bits);
+    let is_power_of_two = value.to_bits() & FRACTION_MASK == 0;
+    let is_normal_half = (-14.0..=14.0).contains(&value.abs().log2());
+    (is_power_of_two && is_normal_half).then(|| width.round(1.0 / value))
 }
 
-/// The rules of one opcode stand together.
+/// The rules of `simplify-instructions`. Those of one opcode stand together, and the first that
+/// applies is taken.
 pub(super) const SIMPLER: &[Rule] = rules! { [w a b c allows]
     add_zero: IAdd(x, 0) => x;
     add_add: IAdd(IAdd(x, A), B) => IAdd(x, { a.wrapping_add(b) });
@@ -109,7 +120,8 @@ pub(super) const SIMPLER: &[Rule] = rules! { [w a b c allows]
     mul_negated: IMul(SNegate(x), A) => IMul(x, { a.wrapping_neg() });
     mul_shifted: IMul(ShiftLeftLogical(x, B), A) if is_short(w, b, 0) => IMul(x, { a << b });
     udiv_one: UDiv(x, 1) => x;
-    udiv_udiv: UDiv(UDiv(x, A), B) if a.checked_mul(b).is_some_and(|it| (1..=w.mask()).contains(&it)) => UDiv(x, { a * b });
+    udiv_udiv: UDiv(UDiv(x, A), B) if a.checked_mul(b).is_some_and(|ab| (1..=w.mask()).contains(&ab))
+        => UDiv(x, { a * b });
     udiv_remainder: UDiv(UMod(x, A), B) if a != 0 && a <= b => 0;
     sdiv_one: SDiv(x, 1) => x;
     sdiv_minus_one: SDiv(x, MINUS_ONE) => SNegate(x);
@@ -126,7 +138,8 @@ pub(super) const SIMPLER: &[Rule] = rules! { [w a b c allows]
     and_or: BitwiseAnd(BitwiseOr(x, B), A) if a & b == 0 => BitwiseAnd(x, A);
     and_absorbs: BitwiseAnd(x, BitwiseOr(x, y)) => x;
     and_complement: BitwiseAnd(x, Not(x)) => 0;
-    and_shifted: BitwiseAnd(ShiftRightLogical(x, B), A) if is_short(w, b, 0) && w.mask() >> b & !a == 0 => ShiftRightLogical(x, B);
+    and_shifted: BitwiseAnd(ShiftRightLogical(x, B), A) if is_short(w, b, 0) && w.mask() >> b & !a == 0
+        => ShiftRightLogical(x, B);
     or_zero: BitwiseOr(x, 0) => x;
     or_ones: BitwiseOr(x, MINUS_ONE) => MINUS_ONE;
     or_self: BitwiseOr(x, x) => x;
@@ -140,13 +153,16 @@ pub(super) const SIMPLER: &[Rule] = rules! { [w a b c allows]
     xor_cancels: BitwiseXor(x, BitwiseXor(x, y)) => y;
     not_twice: Not(Not(x)) => x;
     shl_zero: ShiftLeftLogical(x, 0) => x;
-    shl_shl: ShiftLeftLogical(ShiftLeftLogical(x, A), B) if is_short(w, a, b) => ShiftLeftLogical(x, { a + b });
+    shl_shl: ShiftLeftLogical(ShiftLeftLogical(x, A), B) if is_short(w, a, b)
+        => ShiftLeftLogical(x, { a + b });
     shl_mul: ShiftLeftLogical(IMul(x, A), B) if is_short(w, b, 0) => IMul(x, { a << b });
     shr_zero: ShiftRightLogical(x, 0) => x;
-    shr_shr: ShiftRightLogical(ShiftRightLogical(x, A), B) if is_short(w, a, b) => ShiftRightLogical(x, { a + b });
+    shr_shr: ShiftRightLogical(ShiftRightLogical(x, A), B) if is_short(w, a, b)
+        => ShiftRightLogical(x, { a + b });
     shr_masked: ShiftRightLogical(BitwiseAnd(x, A), B) if is_short(w, b, 0) && a >> b == 0 => 0;
     sar_zero: ShiftRightArithmetic(x, 0) => x;
-    sar_sar: ShiftRightArithmetic(ShiftRightArithmetic(x, A), B) if is_short(w, a, b) => ShiftRightArithmetic(x, { a + b });
+    sar_sar: ShiftRightArithmetic(ShiftRightArithmetic(x, A), B) if is_short(w, a, b)
+        => ShiftRightArithmetic(x, { a + b });
     reverse_twice: BitReverse(BitReverse(x)) => x;
 
     equal_self: IEqual(x, x) => TRUE;
@@ -225,7 +241,8 @@ pub(super) const SIMPLER: &[Rule] = rules! { [w a b c allows]
     fmul_both_negated: FMul(FNegate(x), FNegate(y)) => FMul(x, y);
     scale_one: VectorTimesScalar(x, 1.0) => x;
     scale_minus_one: VectorTimesScalar(x, MINUS_ONE) => FNegate(x);
-    fdiv_power_of_two: FDiv(x, A) if reciprocal(w, a).is_some() => FMul(x, { reciprocal(w, a).unwrap_or(0) });
+    fdiv_power_of_two: FDiv(x, A) if reciprocal(w, a).is_some()
+        => FMul(x, { reciprocal(w, a).unwrap_or(0) });
     fdiv_negated: FDiv(FNegate(x), A) => FDiv(x, { a ^ w.sign_bit() });
     fdiv_both_negated: FDiv(FNegate(x), FNegate(y)) => FDiv(x, y);
     fnegate_twice: FNegate(FNegate(x)) => x;
@@ -234,27 +251,35 @@ pub(super) const SIMPLER: &[Rule] = rules! { [w a b c allows]
     fnegate_sub: FNegate(FSub(x, y)) if allows(NSZ) => FSub(y, x);
 };
 
-/// These keep the count of instructions, and hide patterns from the rules above, so they are a pass of their own.
+/// The rules of `strength-reduction`. These keep the count of instructions, and hide patterns from
+/// the rules above, so they are a pass of their own.
 pub(super) const CHEAPER: &[Rule] = rules! { [w a b c allows]
-    mul_power_of_two: IMul(x, A) if a.is_power_of_two() => ShiftLeftLogical(x, { a.ilog2().into() });
-    udiv_power_of_two: UDiv(x, A) if a.is_power_of_two() => ShiftRightLogical(x, { a.ilog2().into() });
+    mul_power_of_two: IMul(x, A) if a.is_power_of_two()
+        => ShiftLeftLogical(x, { a.ilog2().into() });
+    udiv_power_of_two: UDiv(x, A) if a.is_power_of_two()
+        => ShiftRightLogical(x, { a.ilog2().into() });
     umod_power_of_two: UMod(x, A) if a.is_power_of_two() => BitwiseAnd(x, { a - 1 });
 };
 
-/// For each opcode, where its rules start and end in [`SIMPLER`].
-static RANGES: [(usize, usize); 256] = {
-    let mut ranges = [(0, 0); 256];
+/// For each opcode, the rows of [`SIMPLER`] that have its rules.
+static ROWS: [Range<usize>; 256] = {
+    let mut all_rows = [const { 0..0 }; 256];
     let mut row = 0;
     while row < SIMPLER.len() {
-        let range = &mut ranges[SIMPLER[row].op.0 as usize];
-        *range = (if range.1 == 0 { row } else { range.0 }, row + 1);
+        let rows = &mut all_rows[SIMPLER[row].op.0 as usize];
+        if rows.end == 0 {
+            rows.start = row;
+        }
+        rows.end = row + 1;
         row += 1;
     }
-    ranges
+    all_rows
 };
 
+/// The rules of [`SIMPLER`] for one opcode.
 pub(super) fn simpler(op: Op) -> &'static [Rule] {
-    RANGES
-        .get(usize::from(op.0))
-        .map_or(&[], |&(start, end)| &SIMPLER[start..end])
+    match ROWS.get(usize::from(op.0)) {
+        Some(rows) => &SIMPLER[rows.clone()],
+        None => &[],
+    }
 }

@@ -1,22 +1,46 @@
-//! Keeps each entry point what it was: its own name, its own workgroup size, and an interface that lists all it uses.
+//! Keeps each entry point what it was: its own name, its own workgroup size, and an interface that
+//! lists all it uses.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Diagnostic, Id, Result, view};
-use spirula_ir::{Constants, InstId, Place, Section, reflect};
-use spirula_spec::{
-    BuiltIn, Decoration, ExecutionMode, ExecutionModel as Model, Op, StorageClass, Version,
-};
+use spirula_ir::{Constants, InstId, Module, Place, Section, reflect};
+use spirula_spec::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass, Version};
 
-use super::Linker;
+use super::{Linker, remove_all};
 
-const HAVE_WORKGROUPS: &[Model] = &[
-    Model::GLCompute,
-    Model::Kernel,
-    Model::TaskNV,
-    Model::MeshNV,
-    Model::TaskEXT,
-    Model::MeshEXT,
+const MODELS_WITH_WORKGROUPS: [ExecutionModel; 6] = [
+    ExecutionModel::GLCompute,
+    ExecutionModel::Kernel,
+    ExecutionModel::TaskNV,
+    ExecutionModel::MeshNV,
+    ExecutionModel::TaskEXT,
+    ExecutionModel::MeshEXT,
 ];
+
+/// A constant that is decorated as the built-in `WorkgroupSize`.
+struct SizeConstant {
+    id: Id,
+    declaration: InstId,
+    decoration: InstId,
+}
+
+impl SizeConstant {
+    fn of(module: &Module, declaration: InstId) -> Option<Self> {
+        if !module.op(declaration).is_constant() {
+            return None;
+        }
+        let id = module.result(declaration)?;
+        let stated = module.decorations(id).find(|stated| {
+            stated.decoration == Decoration::BuiltIn
+                && stated.parameters == [BuiltIn::WorkgroupSize.0]
+        })?;
+        Some(Self {
+            id,
+            declaration,
+            decoration: stated.inst,
+        })
+    }
+}
 
 impl Linker<'_> {
     pub(super) fn check_entry_points(&mut self) {
@@ -28,143 +52,138 @@ impl Linker<'_> {
                     entry.model, entry.name
                 );
                 let error = Diagnostic::error("duplicate-entry-point", message)
-                    .at(self.place(entry.inst, "defined here"));
-                self.errors.push(error.at(self.place(other, "and here")));
+                    .at(self.location(entry.inst, "defined here"))
+                    .at(self.location(other, "and here"));
+                self.errors.push(error);
             }
         }
     }
 
-    /// A `WorkgroupSize` constant sizes every entry point of its module. Where it would now reach another input's, it
-    /// becomes an execution mode of its own input's. Returns whether any did.
+    /// A `WorkgroupSize` constant sizes every entry point of its module. Where it would now reach
+    /// another input's, it becomes an execution mode of its own input's. Returns whether any did.
     pub(super) fn keep_workgroup_sizes(&mut self) -> Result<bool> {
-        let module = &self.module;
-        let sizes = module
+        let sizes: Vec<SizeConstant> = self
+            .module
             .section(Section::Globals)
-            .filter(|&inst| module.op(inst).is_constant())
-            .filter_map(|inst| {
-                let id = module.inst(inst).result()?;
-                let mut stated = module
-                    .decorations(id)
-                    .filter(|it| it.decoration == Decoration::BuiltIn);
-                Some((
-                    id,
-                    inst,
-                    stated
-                        .find(|it| it.parameters == [BuiltIn::WorkgroupSize.0])?
-                        .inst,
-                ))
-            });
-        let sizes: Vec<(Id, InstId, InstId)> = sizes.collect();
-        let mut entries = reflect::entry_points(module);
-        entries.retain(|entry| HAVE_WORKGROUPS.contains(&entry.model));
-        let involved = sizes
-            .iter()
-            .map(|size| size.1)
-            .chain(entries.iter().map(|entry| entry.inst));
-        if sizes.is_empty()
-            || FxHashSet::from_iter(involved.map(|inst| self.input_of(inst))).len() == 1
-        {
+            .filter_map(|inst| SizeConstant::of(&self.module, inst))
+            .collect();
+        let mut entries = reflect::entry_points(&self.module);
+        entries.retain(|entry| MODELS_WITH_WORKGROUPS.contains(&entry.model));
+        let inputs_with_sizes = sizes.iter().map(|size| self.input_of(size.declaration));
+        let inputs_with_entries = entries.iter().map(|entry| self.input_of(entry.inst));
+        let inputs: FxHashSet<usize> = inputs_with_sizes.chain(inputs_with_entries).collect();
+        if sizes.is_empty() || inputs.len() == 1 {
             return Ok(false);
         }
-        let constants = Constants::fixed(module);
-        for (id, constant, decoration) in sizes {
-            let own = entries
-                .iter()
-                .filter(|entry| self.input_of(entry.inst) == self.input_of(constant));
-            let mut seen = FxHashSet::default();
-            for function in own
-                .map(|entry| entry.function)
-                .filter(|&function| seen.insert(function))
-                .collect::<Vec<_>>()
-            {
-                self.set_workgroup_size(function, id, constant, &constants)?;
+
+        let constants = Constants::fixed(&self.module);
+        for size in sizes {
+            // Several entry points may share a function, and so its execution modes.
+            let mut sized_functions = FxHashSet::default();
+            for entry in &entries {
+                if self.input_of(entry.inst) == self.input_of(size.declaration)
+                    && sized_functions.insert(entry.function)
+                {
+                    self.set_workgroup_size(entry.function, &size, &constants)?;
+                }
             }
-            self.module.remove(decoration);
+            self.module.remove(size.decoration);
         }
         Ok(true)
     }
 
+    /// Gives a function the execution mode that says what `size` does.
     fn set_workgroup_size(
         &mut self,
         function: Id,
-        size: Id,
-        constant: InstId,
+        size: &SizeConstant,
         constants: &Constants,
     ) -> Result<()> {
-        let fixed = (0..3)
-            .map(|axis| Some(constants.get(size)?.part(axis)?.bits()? as u32))
-            .collect::<Option<Vec<_>>>();
-        let (op, mode, operands) = match (
-            fixed,
-            self.module
-                .inst(constant)
-                .view::<view::SpecConstantComposite>(),
-        ) {
-            (Some(numbers), _) => (Op::ExecutionMode, ExecutionMode::LocalSize, numbers),
-            (_, Some(parts)) if self.module.version() >= Version::new(1, 2) => (
-                Op::ExecutionModeId,
+        let extent = |axis| Some(constants.get(size.id)?.part(axis)?.bits()? as u32);
+        if let Some(extents) = (0..3).map(extent).collect() {
+            return replace_size_mode(
+                &mut self.module,
+                function,
+                ExecutionMode::LocalSize,
+                extents,
+            );
+        }
+        let declaration = self.module.inst(size.declaration);
+        if let Some(composite) = declaration.view::<view::SpecConstantComposite>()
+            && self.module.version() >= Version::new(1, 2)
+        {
+            let extents = composite.constituents.words().to_vec();
+            return replace_size_mode(
+                &mut self.module,
+                function,
                 ExecutionMode::LocalSizeId,
-                parts.constituents.words().to_vec(),
-            ),
-            _ => {
-                let message = "a specialisable WorkgroupSize would also size the entry points of another module";
-                return Err(Diagnostic::error("workgroup-size", message)
-                    .at(self.place(constant, "declared here"))
-                    .help("from SPIR-V 1.2 the linker turns a composite of three constants into LocalSizeId"));
-            }
-        };
-        let module = &mut self.module;
-        let is_size = |&inst: &InstId| {
-            let sizes = [ExecutionMode::LocalSize, ExecutionMode::LocalSizeId];
-            sizes.iter().any(|mode| {
-                module
-                    .inst(inst)
-                    .arguments()
-                    .starts_with(&[function.get(), mode.0])
-            })
-        };
-        module
-            .section(Section::ExecutionModes)
-            .filter(is_size)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|inst| module.remove(inst));
-        module
-            .insert(
-                Place::Section(Section::ExecutionModes),
-                op,
-                &(function, mode, operands),
-            )
-            .map(drop)
+                extents,
+            );
+        }
+        let message =
+            "a specialisable WorkgroupSize would also size the entry points of another module";
+        let help =
+            "from SPIR-V 1.2 the linker turns a composite of three constants into LocalSizeId";
+        Err(Diagnostic::error("workgroup-size", message)
+            .at(self.location(size.declaration, "declared here"))
+            .help(help))
     }
 
+    /// Adds to each interface the variables that its entry point now uses through another input's
+    /// functions.
     pub(super) fn complete_interfaces(&mut self) -> Result<()> {
         let module = &mut self.module;
+        let lists_all_classes = module.version() >= Version::new(1, 4);
         for entry in reflect::entry_points(module) {
-            let is_listed = |variable: &view::Variable| {
-                module.version() >= Version::new(1, 4)
-                    || matches!(
-                        variable.storage_class,
-                        StorageClass::Input | StorageClass::Output
-                    )
-            };
-            let used = entry
-                .variables(module)
-                .into_iter()
-                .filter(is_listed)
-                .map(|variable| variable.result);
+            let mut interface = entry.interface.to_vec();
+            for variable in entry.variables(module) {
+                let is_input_or_output = matches!(
+                    variable.storage_class,
+                    StorageClass::Input | StorageClass::Output
+                );
+                if lists_all_classes || is_input_or_output {
+                    interface.push(variable.result);
+                }
+            }
             let mut seen = FxHashSet::default();
-            let interface = entry
-                .interface
-                .iter()
-                .copied()
-                .chain(used)
-                .filter(|&id| seen.insert(id))
-                .collect::<Vec<_>>();
-            let words = module.inst(entry.inst).arguments();
-            let head = words[..words.len() - entry.interface.len()].to_vec();
-            module.replace(entry.inst, Op::EntryPoint, &(head, interface))?;
+            interface.retain(|&id| seen.insert(id));
+
+            let operands = module.inst(entry.inst).arguments();
+            let before_interface = operands[..operands.len() - entry.interface.len()].to_vec();
+            module.replace(entry.inst, Op::EntryPoint, &(before_interface, interface))?;
         }
         Ok(())
     }
+}
+
+/// Gives a function `mode`, which is `LocalSize` or `LocalSizeId`, in place of either.
+fn replace_size_mode(
+    module: &mut Module,
+    function: Id,
+    mode: ExecutionMode,
+    extents: Vec<u32>,
+) -> Result<()> {
+    let is_size_of_function = |&inst: &InstId| match *module.inst(inst).arguments() {
+        [target, old_mode, ..] => {
+            target == function.get()
+                && matches!(
+                    ExecutionMode(old_mode),
+                    ExecutionMode::LocalSize | ExecutionMode::LocalSizeId
+                )
+        }
+        _ => false,
+    };
+    let old_modes = module
+        .section(Section::ExecutionModes)
+        .filter(is_size_of_function)
+        .collect();
+    remove_all(module, old_modes);
+    let op = if mode == ExecutionMode::LocalSizeId {
+        Op::ExecutionModeId
+    } else {
+        Op::ExecutionMode
+    };
+    let place = Place::Section(Section::ExecutionModes);
+    module.insert(place, op, &(function, mode, extents))?;
+    Ok(())
 }

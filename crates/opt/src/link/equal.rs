@@ -1,18 +1,40 @@
-//! Finds the declarations that mean the same, and keeps the first of each kind.
+//! Finds the declarations that mean the same, and keeps the first of each class.
 //!
-//! Two are equal if their operands and decorations are; names do not count. Types may refer to themselves through
-//! pointers, so all pointers start out equal, and each round tells apart those whose pointees the last round did.
+//! Two are equal if their operands and decorations are; names do not count. Types may refer to
+//! themselves through pointers, so the classes are found by partition refinement: all pointers
+//! start out equal, and each round tells apart those whose pointees the last round did.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Diagnostic, Id, IdMap, Result, view};
-use spirula_ir::{Decorated, InstId, MAX_TYPE_DEPTH, Module, Section};
+use spirula_ir::{InstId, MAX_TYPE_DEPTH, Module, Section};
 use spirula_spec::{Decoration, Op, OperandKind, StorageClass};
 
-use super::substitute;
+use super::{remove_all, substitute};
+use crate::context::is_continuation;
+use crate::module::simplify_logical_copies;
 
-/// For each declaration that may be shared, the first that is equal to it.
 #[derive(Default)]
-pub(super) struct Classes(IdMap<Id>);
+pub(super) struct EquivalenceClasses {
+    /// For each declaration that may be shared, the first that is equal to it.
+    representatives: IdMap<Id>,
+}
+
+/// A declaration with each id replaced by the number of its class.
+#[derive(PartialEq, Eq, Hash)]
+struct CanonicalDeclaration {
+    op: Op,
+    operands: Vec<u32>,
+    decorations: Vec<CanonicalDecoration>,
+}
+
+/// A decoration with each id replaced by the number of its class, apart from how and where it is
+/// stated.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct CanonicalDecoration {
+    member: Option<u32>,
+    decoration: Decoration,
+    parameters: Vec<u32>,
+}
 
 fn declarations(module: &Module) -> impl Iterator<Item = InstId> {
     [Section::Imports, Section::Sources, Section::Globals]
@@ -21,10 +43,10 @@ fn declarations(module: &Module) -> impl Iterator<Item = InstId> {
 }
 
 /// The result of an instruction that any equal one could stand for.
-fn shareable(module: &Module, inst: InstId) -> Option<Id> {
+fn shareable_result(module: &Module, inst: InstId) -> Option<Id> {
     let op = module.op(inst);
-    let result = module.inst(inst).result()?;
-    let is_shared = match module.inst(inst).view::<view::Variable>() {
+    let result = module.result(inst)?;
+    let can_share = match module.inst(inst).view::<view::Variable>() {
         // An entry point may use only one variable for each built-in.
         Some(variable) => {
             matches!(
@@ -32,6 +54,7 @@ fn shareable(module: &Module, inst: InstId) -> Option<Id> {
                 StorageClass::Input | StorageClass::Output
             ) && module.has_decoration(result, Decoration::BuiltIn)
         }
+        None if op == Op::ConstantPipeStorage => false,
         None => {
             op.is_type()
                 || op.is_constant()
@@ -40,99 +63,97 @@ fn shareable(module: &Module, inst: InstId) -> Option<Id> {
     };
     let is_continued = module
         .next(inst)
-        .is_some_and(|next| module.op(next).name().ends_with("ContinuedINTEL"));
-    (is_shared && !is_continued && op != Op::ConstantPipeStorage).then_some(result)
+        .is_some_and(|next| is_continuation(module.op(next)));
+    (can_share && !is_continued).then_some(result)
 }
 
-fn is_pointer(module: &Module, id: Id) -> bool {
-    module
-        .def(id)
-        .is_some_and(|inst| module.op(inst) == Op::TypePointer)
-}
-
-/// The words of `inst` from the index `from`, without its result and with each id as `class` has it.
-fn canonical(module: &Module, inst: InstId, from: usize, class: &dyn Fn(Id) -> u32) -> Vec<u32> {
-    let words = module
-        .inst(inst)
-        .words()
-        .iter()
-        .zip(module.kinds(inst))
-        .skip(from);
-    let operands = words.filter(|(_, kind)| **kind != OperandKind::IdResult);
-    operands
-        .map(|(&word, kind)| {
-            Id::new(word)
-                .filter(|_| kind.is_id_use())
-                .map_or(word, class)
+/// The words of `inst` from the index `start`, without its result and with each id as `class_of`
+/// numbers it.
+fn canonical_words(
+    module: &Module,
+    inst: InstId,
+    start: usize,
+    class_of: impl Fn(Id) -> u32,
+) -> Vec<u32> {
+    let words = module.inst(inst).words().iter().zip(module.kinds(inst));
+    words
+        .skip(start)
+        .filter(|&(_, &kind)| kind != OperandKind::IdResult)
+        .map(|(&word, kind)| match Id::new(word) {
+            Some(id) if kind.is_id_use() => class_of(id),
+            _ => word,
         })
         .collect()
 }
 
-/// A decoration, as a key that does not depend on how or where it is stated.
-type DecorationKey = (Option<u32>, Decoration, Vec<u32>);
-
-fn decorations(module: &Module, id: Id, class: &dyn Fn(Id) -> u32) -> Vec<DecorationKey> {
-    let key = |Decorated {
-                   decoration,
-                   parameters,
-                   member,
-                   inst,
-               }| {
-        (
-            member,
-            decoration,
-            canonical(
-                module,
-                inst,
-                module.inst(inst).words().len() - parameters.len(),
-                class,
-            ),
-        )
-    };
-    let mut keys = module.decorations(id).map(key).collect::<Vec<_>>();
-    keys.sort();
-    keys.dedup();
-    keys
+/// The decorations of `id`, sorted and without repeats.
+fn canonical_decorations(
+    module: &Module,
+    id: Id,
+    class_of: impl Fn(Id) -> u32,
+) -> Vec<CanonicalDecoration> {
+    let mut decorations = Vec::new();
+    for stated in module.decorations(id) {
+        let parameters_start = module.inst(stated.inst).words().len() - stated.parameters.len();
+        decorations.push(CanonicalDecoration {
+            member: stated.member,
+            decoration: stated.decoration,
+            parameters: canonical_words(module, stated.inst, parameters_start, &class_of),
+        });
+    }
+    decorations.sort();
+    decorations.dedup();
+    decorations
 }
 
-impl Classes {
+impl EquivalenceClasses {
     pub fn new(module: &Module) -> Result<Self> {
-        let candidates = declarations(module)
-            .filter_map(|inst| Some((inst, shareable(module, inst)?)))
-            .collect::<Vec<_>>();
-        let mut last = Self::default();
-        let mut count = 0;
+        let candidates: Vec<(InstId, Id)> = declarations(module)
+            .filter_map(|inst| Some((inst, shareable_result(module, inst)?)))
+            .collect();
+        let mut previous = Self::default();
+        let mut previous_count = 0;
         for _ in 0..=MAX_TYPE_DEPTH {
             let mut classes = Self::default();
             let mut firsts = FxHashMap::default();
             for &(inst, result) in &candidates {
-                let class = |id: Id| match is_pointer(module, id) {
-                    true => last.0.get(id).map_or(0, |first| first.get()),
-                    false => classes.of(id).get(),
+                // Only a pointer type can be used before it is declared, so only its class comes
+                // from the previous round.
+                let class_of = |id: Id| {
+                    if module.op_of(id) == Op::TypePointer {
+                        previous
+                            .representatives
+                            .get(id)
+                            .map_or(0, |first| first.get())
+                    } else {
+                        classes.representative(id).get()
+                    }
                 };
-                let key = (
-                    module.op(inst),
-                    canonical(module, inst, 1, &class),
-                    decorations(module, result, &class),
-                );
-                classes
-                    .0
-                    .insert(result, *firsts.entry(key).or_insert(result));
+                let canonical = CanonicalDeclaration {
+                    op: module.op(inst),
+                    operands: canonical_words(module, inst, 1, class_of),
+                    decorations: canonical_decorations(module, result, class_of),
+                };
+                let first = *firsts.entry(canonical).or_insert(result);
+                classes.representatives.insert(result, first);
             }
-            if firsts.len() == count {
+            if firsts.len() == previous_count {
                 return Ok(classes);
             }
-            (last, count) = (classes, firsts.len());
+            previous = classes;
+            previous_count = firsts.len();
         }
-        Err(Diagnostic::error(
-            "limit",
-            format!("pointer types nest deeper than the limit of {MAX_TYPE_DEPTH}"),
-        ))
+        let message = format!("pointer types nest deeper than the limit of {MAX_TYPE_DEPTH}");
+        Err(Diagnostic::error("limit", message))
     }
 
     /// The first declaration that is equal to `id`.
-    pub fn of(&self, id: Id) -> Id {
-        self.0.get(id).copied().unwrap_or(id)
+    pub fn representative(&self, id: Id) -> Id {
+        self.representatives.get(id).copied().unwrap_or(id)
+    }
+
+    pub fn are_equal(&self, a: Id, b: Id) -> bool {
+        self.representative(a) == self.representative(b)
     }
 
     /// A decoration that one of two ids has and the other lacks, other than the `ignored` ones.
@@ -142,88 +163,78 @@ impl Classes {
         ids: [Id; 2],
         ignored: &[Decoration],
     ) -> Option<Decoration> {
-        let [a, b] = ids.map(|id| decorations(module, id, &|id| self.of(id).get()));
-        let lacking =
-            |keys: &[DecorationKey], key: &DecorationKey| keys.binary_search(key).is_err();
-        let differing = a
+        let class_of = |id| self.representative(id).get();
+        let [first, second] = ids.map(|id| canonical_decorations(module, id, class_of));
+        let only_in_first = first
             .iter()
-            .filter(|key| lacking(&b, key))
-            .chain(b.iter().filter(|key| lacking(&a, key)));
-        differing
-            .map(|key| key.1)
+            .filter(|own| second.binary_search(own).is_err());
+        let only_in_second = second
+            .iter()
+            .filter(|own| first.binary_search(own).is_err());
+        only_in_first
+            .chain(only_in_second)
+            .map(|differing| differing.decoration)
             .find(|decoration| !ignored.contains(decoration))
     }
 
     /// The innermost declarations at which two unequal ones differ.
-    pub fn cause_of_difference(&self, module: &Module, ids: [Id; 2]) -> [Id; 2] {
-        let inner = |&ids: &[Id; 2]| {
-            let a = module.def(ids[0])?;
-            let b = module.def(ids[1])?;
-            let [a_shape, b_shape] =
-                [a, b].map(|inst| (module.op(inst), canonical(module, inst, 1, &|_| 0)));
-            let mut operands = module
-                .used_ids(a)
-                .zip(module.used_ids(b))
-                .map(|(a, b)| [a.1, b.1]);
-            operands
-                .find(|&[a, b]| self.of(a) != self.of(b))
-                .filter(|_| a_shape == b_shape)
-        };
-        // Two cycles that differ only in a decoration lead round and round.
-        let path = std::iter::successors(Some(ids), inner).take(MAX_TYPE_DEPTH);
-        let decorated = path
-            .clone()
-            .find(|&ids| self.differing_decoration(module, ids, &[]).is_some());
-        decorated.or_else(|| path.last()).unwrap_or(ids)
+    pub fn cause_of_difference(&self, module: &Module, mut ids: [Id; 2]) -> [Id; 2] {
+        // Two cycles of types would lead round and round without a limit.
+        for _ in 1..MAX_TYPE_DEPTH {
+            if self.differing_decoration(module, ids, &[]).is_some() {
+                break;
+            }
+            let Some(inner) = self.differing_operands(module, ids) else {
+                break;
+            };
+            ids = inner;
+        }
+        ids
+    }
+
+    /// The first unequal operands of two declarations, if those are the same but for their ids.
+    fn differing_operands(&self, module: &Module, ids: [Id; 2]) -> Option<[Id; 2]> {
+        let first = module.def(ids[0])?;
+        let second = module.def(ids[1])?;
+        let literals = |inst| canonical_words(module, inst, 1, |_| 0);
+        if module.op(first) != module.op(second) || literals(first) != literals(second) {
+            return None;
+        }
+        let operand_pairs = module.used_ids(first).zip(module.used_ids(second));
+        operand_pairs
+            .map(|((_, a), (_, b))| [a, b])
+            .find(|&[a, b]| !self.are_equal(a, b))
     }
 
     /// Leaves one of each capability, extension, memory model and class of declarations.
     pub fn merge(&self, module: &mut Module) -> Result<()> {
         let mut seen = FxHashSet::default();
-        let sections = [
+        let repeats = [
             Section::Capabilities,
             Section::Extensions,
             Section::MemoryModel,
-        ];
-        let stated = sections
-            .into_iter()
-            .flat_map(|section| module.section(section));
-        let repeats = stated
-            .filter(|&inst| !seen.insert(module.inst(inst).words()))
-            .collect::<Vec<_>>();
-        repeats.into_iter().for_each(|inst| module.remove(inst));
+        ]
+        .into_iter()
+        .flat_map(|section| module.section(section))
+        .filter(|&inst| !seen.insert(module.inst(inst).words()))
+        .collect();
+        remove_all(module, repeats);
 
         let mut declared = FxHashSet::default();
-        for inst in Vec::from_iter(declarations(module)) {
+        let all_declarations: Vec<InstId> = declarations(module).collect();
+        for inst in all_declarations {
             if let Some(forward) = module.inst(inst).view::<view::TypeForwardPointer>() {
-                if !declared.insert(self.of(forward.pointer_type.id())) {
+                if !declared.insert(self.representative(forward.pointer_type.id())) {
                     module.remove(inst);
                 }
-            } else if let Some(result) = module.inst(inst).result() {
+            } else if let Some(result) = module.result(inst) {
                 declared.insert(result);
-                if self.of(result) != result {
-                    substitute(module, result, self.of(result));
+                let representative = self.representative(result);
+                if representative != result {
+                    substitute(module, result, representative);
                 }
             }
         }
-
-        // A logical copy needs two different types.
-        for inst in module
-            .insts()
-            .filter(|&inst| module.op(inst) == Op::CopyLogical)
-            .collect::<Vec<_>>()
-        {
-            let copy = module.inst(inst).view::<view::CopyLogical>();
-            if let Some(copy) =
-                copy.filter(|copy| module.type_of(copy.operand) == Some(copy.result_type))
-            {
-                module.replace(
-                    inst,
-                    Op::CopyObject,
-                    &(copy.result_type, copy.result, copy.operand),
-                )?;
-            }
-        }
-        Ok(())
+        simplify_logical_copies(module)
     }
 }

@@ -1,14 +1,15 @@
-//! Matches each import with its definition, and then puts the one in the other's place.
+//! Symbol resolution: chooses one definition for each name, and checks that the other symbols of
+//! that name match it.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 use spirula_binary::view::{self, List};
 use spirula_binary::{Diagnostic, Id, Result, Text, TypeId};
-use spirula_ir::{InstId, Module, Place, Section, Type};
-use spirula_spec::{Capability, Decoration, LinkageType, Op};
+use spirula_ir::{InstId, Module, Section, Type};
+use spirula_spec::{Decoration, LinkageType, Op};
 
-use super::{Classes, Linker, substitute};
+use super::{EquivalenceClasses, Linker};
 
 /// A function or a variable with linkage.
 #[derive(Clone, Copy)]
@@ -20,37 +21,40 @@ struct Symbol {
     decoration: InstId,
 }
 
+/// An import or a spare definition, and what takes its place.
+pub(super) struct Replacement {
+    pub old: Id,
+    pub new: Id,
+}
+
 #[derive(Default)]
 pub(super) struct Resolution {
-    /// Each import or spare definition, with what takes its place.
-    pub bindings: Vec<(Id, Id)>,
+    pub replacements: Vec<Replacement>,
     /// The linkage decorations that the result keeps.
-    kept: FxHashSet<InstId>,
+    pub kept_linkages: FxHashSet<InstId>,
 }
 
 /// The symbols by name, each name's in the order of the module.
-fn symbols(module: &Module) -> Vec<(Vec<u8>, Vec<Symbol>)> {
-    let mut symbols = BTreeMap::<_, Vec<_>>::default();
+fn symbol_table(module: &Module) -> BTreeMap<Vec<u8>, Vec<Symbol>> {
+    let mut table: BTreeMap<Vec<u8>, Vec<Symbol>> = BTreeMap::new();
     for inst in module.section(Section::Globals).chain(module.functions()) {
-        let Some(id) = module
-            .inst(inst)
-            .result()
-            .filter(|_| module.inst(inst).result_type().is_some())
-        else {
+        let Some(id) = module.result(inst) else {
             continue;
         };
-        for stated in module
-            .decorations(id)
-            .filter(|it| it.decoration == Decoration::LinkageAttributes)
-        {
-            let Some((name, linkage)) =
-                List::<(Text<'_>, LinkageType)>::new(stated.parameters).next()
-            else {
+        if module.inst(inst).result_type().is_none() {
+            continue;
+        }
+        for stated in module.decorations(id) {
+            if stated.decoration != Decoration::LinkageAttributes {
+                continue;
+            }
+            let mut parameters = List::<(Text<'_>, LinkageType)>::new(stated.parameters);
+            let Some((name, linkage)) = parameters.next() else {
                 continue;
             };
-            let namesakes = symbols.entry(name.to_bytes().into_owned()).or_default();
-            if namesakes.last().is_none_or(|last: &Symbol| last.id != id) {
-                namesakes.push(Symbol {
+            let symbols = table.entry(name.to_bytes().into_owned()).or_default();
+            if symbols.last().is_none_or(|last| last.id != id) {
+                symbols.push(Symbol {
                     id,
                     inst,
                     linkage,
@@ -59,243 +63,200 @@ fn symbols(module: &Module) -> Vec<(Vec<u8>, Vec<Symbol>)> {
             }
         }
     }
-    symbols.into_iter().collect()
+    table
 }
 
 /// A function's own type, or the type of a variable's address.
-fn signature(module: &Module, inst: InstId) -> Option<TypeId> {
-    let inst = module.inst(inst);
-    inst.view::<view::Function>()
-        .map(|function| function.function_type)
-        .or(inst.result_type())
+fn symbol_type(module: &Module, inst: InstId) -> Option<TypeId> {
+    match module.inst(inst).view::<view::Function>() {
+        Some(function) => Some(function.function_type),
+        None => module.inst(inst).result_type(),
+    }
 }
 
-/// The result type of a function, and then those of its parameters.
-fn slots(module: &Module, function: InstId) -> Option<Vec<TypeId>> {
-    let Type::Function { result, parameters } = module.ty(signature(module, function)?) else {
-        return None;
-    };
-    Some([result].into_iter().chain(parameters).collect())
-        .filter(|_| module.op(function) == Op::Function)
+/// The types that a function takes and gives.
+#[derive(PartialEq)]
+pub(super) struct Signature {
+    pub result: TypeId,
+    pub parameters: Vec<TypeId>,
+}
+
+impl Signature {
+    /// The signature of `id`, if it is a function.
+    pub fn of(module: &Module, id: Id) -> Option<Self> {
+        let function = module.def_view::<view::Function>(id)?;
+        match module.ty(function.function_type) {
+            Type::Function { result, parameters } => Some(Self {
+                result,
+                parameters: parameters.collect(),
+            }),
+            _ => None,
+        }
+    }
 }
 
 impl Linker<'_> {
-    pub(super) fn resolve_symbols(&mut self, classes: &Classes) -> Resolution {
+    /// Finds what takes the place of each symbol, and adds what is wrong to the linker's errors.
+    pub(super) fn resolve_symbols(&mut self, classes: &EquivalenceClasses) -> Resolution {
         let mut resolution = Resolution::default();
-        for (name, namesakes) in symbols(&self.module) {
+        for (name, symbols) in symbol_table(&self.module) {
             let name = String::from_utf8_lossy(&name).escape_debug().to_string();
-            let chosen = match self.choose(&name, &namesakes) {
+            let chosen = match self.choose(&name, &symbols) {
                 Ok(chosen) => chosen,
                 Err(error) => {
                     self.errors.push(error);
                     continue;
                 }
             };
-            let stays = match chosen.linkage {
-                LinkageType::Import => {
-                    self.options.allow_partial_linkage || self.options.create_library
+            let stays_import =
+                chosen.linkage == LinkageType::Import && self.options.allow_partial_linkage;
+            if stays_import || self.options.create_library {
+                resolution.kept_linkages.insert(chosen.decoration);
+            }
+            for &other in symbols.iter().filter(|other| other.id != chosen.id) {
+                if let Err(error) = self.check_match(&name, other, chosen, classes) {
+                    self.errors.push(error);
                 }
-                _ => self.options.create_library,
-            };
-            resolution.kept.extend(stays.then_some(chosen.decoration));
-            for other in namesakes.iter().filter(|other| other.id != chosen.id) {
-                self.errors
-                    .extend(self.check_match(&name, *other, chosen, classes).err());
-                resolution.bindings.push((other.id, chosen.id));
+                // The variables for one built-in are merged earlier, as equal declarations.
+                if classes.representative(other.id) == other.id {
+                    resolution.replacements.push(Replacement {
+                        old: other.id,
+                        new: classes.representative(chosen.id),
+                    });
+                }
             }
         }
-        // Variables for one built-in are merged as declarations are.
-        resolution
-            .bindings
-            .retain(|&(old, _)| classes.of(old) == old);
-        resolution
-            .bindings
-            .iter_mut()
-            .for_each(|binding| binding.1 = classes.of(binding.1));
         resolution
     }
 
-    /// The symbol that stands for all of its name: the export, or else the first other definition, or else an import.
-    fn choose(&self, name: &str, namesakes: &[Symbol]) -> Result<Symbol> {
-        let with = |linkage| {
-            namesakes
+    /// The symbol that stands for all of its name: the export, or else the first other definition,
+    /// or else an import.
+    fn choose(&self, name: &str, symbols: &[Symbol]) -> Result<Symbol> {
+        let with_linkage = |linkage| {
+            symbols
                 .iter()
                 .copied()
                 .filter(move |symbol| symbol.linkage == linkage)
         };
-        if let Some(export) = with(LinkageType::Export).next() {
-            let Some(rival) = with(LinkageType::Export)
-                .skip(1)
-                .chain(with(LinkageType::LinkOnceODR))
-                .next()
-            else {
+        let mut exports = with_linkage(LinkageType::Export);
+        if let Some(export) = exports.next() {
+            let Some(rival) = exports.chain(with_linkage(LinkageType::LinkOnceODR)).next() else {
                 return Ok(export);
             };
-            return Err(Diagnostic::error(
-                "duplicate-symbol",
-                format!("`{name}` is defined more than once"),
-            )
-            .at(self.place(rival.inst, &format!("defined as {} here", rival.linkage)))
-            .at(self.place(export.inst, "and as Export here")));
+            let message = format!("`{name}` is defined more than once");
+            return Err(Diagnostic::error("duplicate-symbol", message)
+                .at(self.location(rival.inst, &format!("defined as {} here", rival.linkage)))
+                .at(self.location(export.inst, "and as Export here")));
         }
-        let first = *namesakes
+        if let Some(&definition) = symbols
             .iter()
             .find(|symbol| symbol.linkage != LinkageType::Import)
-            .unwrap_or(&namesakes[0]);
-        // OpenCL's built-in variables are imports that the device supplies.
-        let is_supplied = self.options.allow_partial_linkage
-            || self.module.has_decoration(first.id, Decoration::BuiltIn);
-        if first.linkage == LinkageType::Import && !is_supplied {
-            return Err(
-                Diagnostic::error("missing-symbol", format!("no module exports `{name}`"))
-                    .at(self.place(first.inst, "imported here"))
-                    .help("add the module that defines it, or pass `--allow-partial-linkage`"),
-            );
+        {
+            return Ok(definition);
         }
-        Ok(first)
+        let import = symbols[0];
+        // OpenCL's built-in variables are imports that the device supplies.
+        if self.options.allow_partial_linkage
+            || self.module.has_decoration(import.id, Decoration::BuiltIn)
+        {
+            return Ok(import);
+        }
+        Err(
+            Diagnostic::error("missing-symbol", format!("no module exports `{name}`"))
+                .at(self.location(import.inst, "imported here"))
+                .help("add the module that defines it, or pass `--allow-partial-linkage`"),
+        )
     }
 
+    /// Checks that `chosen` can take the place of `symbol`.
     fn check_match(
         &self,
         name: &str,
         symbol: Symbol,
         chosen: Symbol,
-        classes: &Classes,
+        classes: &EquivalenceClasses,
     ) -> Result<()> {
         let module = &self.module;
-        let mismatch = |what: &str| {
-            let place = |it: Symbol| {
-                self.place(
-                    it.inst,
-                    if it.linkage == LinkageType::Import {
-                        "imported here"
-                    } else {
-                        "defined here"
-                    },
-                )
-            };
-            Diagnostic::error("symbol-mismatch", format!("`{name}` has {what}"))
-                .at(place(symbol))
-                .at(place(chosen))
-        };
-        let types = [symbol, chosen].map(|it| signature(module, it.inst).map_or(it.id, TypeId::id));
-        if (module.op(symbol.inst) == Op::Function) != (module.op(chosen.inst) == Op::Function) {
-            return Err(mismatch(
-                "two kinds: it is a function in one module and a variable in another",
-            ));
-        }
-        let is_castable = self.differ_in_pointees([symbol.inst, chosen.inst], classes);
-        if classes.of(types[0]) != classes.of(types[1])
-            && !(is_castable && self.options.allow_pointer_mismatch)
-        {
-            let cause = classes.cause_of_difference(module, types);
-            let places = cause
-                .iter()
-                .zip(["the first has this", "where the second has this"]);
-            let places = places.filter_map(|(&id, label)| Some(self.place(module.def(id)?, label)));
-            let mut error = places.fold(mismatch("two different types"), Diagnostic::at);
-            if let Some(decoration) = classes.differing_decoration(module, cause, &[]) {
-                error = error.note(format!("they differ in the decoration {decoration}"));
-            }
-            return Err(if is_castable {
-                error.help("`--allow-pointer-mismatch` casts such pointers")
+        let location = |symbol: Symbol| {
+            let label = if symbol.linkage == LinkageType::Import {
+                "imported here"
             } else {
-                error
-            });
+                "defined here"
+            };
+            self.location(symbol.inst, label)
+        };
+        let mismatch = |what: &str| {
+            Diagnostic::error("symbol-mismatch", format!("`{name}` has {what}"))
+                .at(location(symbol))
+                .at(location(chosen))
+        };
+
+        let is_function = |symbol: Symbol| module.op(symbol.inst) == Op::Function;
+        if is_function(symbol) != is_function(chosen) {
+            let what = "two kinds: it is a function in one module and a variable in another";
+            return Err(mismatch(what));
         }
+
+        let types = [symbol, chosen]
+            .map(|symbol| symbol_type(module, symbol.inst).map_or(symbol.id, TypeId::id));
+        if !classes.are_equal(types[0], types[1]) {
+            let can_cast = self.differ_only_in_pointees(symbol.id, chosen.id, classes);
+            if !(can_cast && self.options.allow_pointer_mismatch) {
+                let mut error = self.explain_types(mismatch("two different types"), types, classes);
+                if can_cast {
+                    error = error.help("`--allow-pointer-mismatch` casts such pointers");
+                }
+                return Err(error);
+            }
+        }
+
         // The attributes of a function's result and parameters are taken from its definition.
         let ignored = [Decoration::LinkageAttributes, Decoration::FuncParamAttr];
-        let differing = classes.differing_decoration(module, [symbol.id, chosen.id], &ignored);
-        differing.map_or(Ok(()), |decoration| {
-            Err(mismatch(&format!(
+        if let Some(decoration) =
+            classes.differing_decoration(module, [symbol.id, chosen.id], &ignored)
+        {
+            return Err(mismatch(&format!(
                 "declarations that differ in {decoration}"
-            )))
-        })
-    }
-
-    /// Whether two functions have the same types, but for what their pointers point to.
-    fn differ_in_pointees(&self, functions: [InstId; 2], classes: &Classes) -> bool {
-        let [Some(a), Some(b)] = functions.map(|function| slots(&self.module, function)) else {
-            return false;
-        };
-        let agree = |(a, b): (&TypeId, &TypeId)| match (self.module.ty(*a), self.module.ty(*b)) {
-            (Type::Pointer { class: a, .. }, Type::Pointer { class: b, .. }) => a == b,
-            _ => classes.of(a.id()) == classes.of(b.id()),
-        };
-        a.len() == b.len() && a.iter().zip(&b).all(agree)
-    }
-
-    pub(super) fn bind_symbols(&mut self, resolution: &Resolution) -> Result<()> {
-        let module = &mut self.module;
-        for &(old, new) in &resolution.bindings {
-            let [had, has] =
-                [old, new].map(|id| module.def(id).and_then(|function| slots(module, function)));
-            if let Some(wanted) = has.filter(|has| Some(has) != had.as_ref()) {
-                let calls = module
-                    .uses(old)
-                    .map(|used| used.inst)
-                    .filter(|&inst| module.op(inst) == Op::FunctionCall);
-                Vec::from_iter(calls)
-                    .into_iter()
-                    .try_for_each(|call| cast_pointers(module, call, old, &wanted))?;
-            }
-            substitute(module, old, new);
+            )));
         }
-        let states_linkage = |&inst: &InstId| {
-            module
-                .inst(inst)
-                .view::<view::Decorate>()
-                .is_some_and(|it| it.decoration.value == Decoration::LinkageAttributes)
-        };
-        let (kept, mut spent): (Vec<_>, Vec<_>) = module
-            .section(Section::Annotations)
-            .filter(states_linkage)
-            .partition(|inst| resolution.kept.contains(inst));
-        // A module with no entry point is valid only as a library.
-        if kept.is_empty() && module.section(Section::EntryPoints).next().is_some() {
-            let is_linkage =
-                |&inst: &InstId| module.inst(inst).arguments() == [Capability::Linkage.0];
-            spent.extend(module.section(Section::Capabilities).filter(is_linkage));
-        }
-        spent.into_iter().for_each(|inst| module.remove(inst));
         Ok(())
     }
-}
 
-/// Makes a call to `callee` pass and receive the `wanted` types.
-fn cast_pointers(module: &mut Module, inst: InstId, callee: Id, wanted: &[TypeId]) -> Result<()> {
-    let call = module
-        .inst(inst)
-        .view::<view::FunctionCall>()
-        .filter(|_| module.parent(inst).is_some());
-    let Some(call) = call.filter(|call| call.function == callee) else {
-        return Ok(());
-    };
-    let result_type = call.result_type;
-    let mut result = call.result;
-    let mut arguments = Vec::from_iter(call.arguments);
-    for (argument, &ty) in arguments.iter_mut().zip(&wanted[1..]) {
-        if module.type_of(*argument) != Some(ty) {
-            *argument =
-                module.insert_value(Place::Before(inst), inst, Op::Bitcast, ty, *argument)?;
+    /// Adds to an error where two types differ.
+    fn explain_types(
+        &self,
+        mut error: Diagnostic,
+        types: [Id; 2],
+        classes: &EquivalenceClasses,
+    ) -> Diagnostic {
+        let causes = classes.cause_of_difference(&self.module, types);
+        let labels = ["the first has this", "where the second has this"];
+        for (cause, label) in causes.into_iter().zip(labels) {
+            if let Some(def) = self.module.def(cause) {
+                error = error.at(self.location(def, label));
+            }
         }
+        if let Some(decoration) = classes.differing_decoration(&self.module, causes, &[]) {
+            error = error.note(format!("they differ in the decoration {decoration}"));
+        }
+        error
     }
-    let original = (result_type != wanted[0]).then_some(result);
-    if original.is_some() {
-        result = module.new_id()?;
+
+    /// Whether two ids are functions with the same types, but for what their pointers point to.
+    fn differ_only_in_pointees(&self, first: Id, second: Id, classes: &EquivalenceClasses) -> bool {
+        let Some(first) = Signature::of(&self.module, first) else {
+            return false;
+        };
+        let Some(second) = Signature::of(&self.module, second) else {
+            return false;
+        };
+        let can_cast = |a: TypeId, b: TypeId| match (self.module.ty(a), self.module.ty(b)) {
+            (Type::Pointer { class: from, .. }, Type::Pointer { class: to, .. }) => from == to,
+            _ => classes.are_equal(a.id(), b.id()),
+        };
+        let mut parameter_pairs = first.parameters.iter().zip(&second.parameters);
+        first.parameters.len() == second.parameters.len()
+            && can_cast(first.result, second.result)
+            && parameter_pairs.all(|(&a, &b)| can_cast(a, b))
     }
-    module.replace(
-        inst,
-        Op::FunctionCall,
-        &(wanted[0], result, callee, arguments),
-    )?;
-    if let Some(original) = original {
-        let cast = module.insert(
-            Place::After(inst),
-            Op::Bitcast,
-            &(result_type, original, result),
-        )?;
-        module.copy_origin(inst, cast);
-    }
-    Ok(())
 }

@@ -1,288 +1,349 @@
-//! Loops whose count of rounds is a constant, and copies of their rounds.
+//! Loops whose trip count is a constant, and copies of their iterations.
 //!
-//! The count is found by running the loop's test on constants, so any induction will do.
+//! The trip count is found by running the loop's exit test on constants, so any induction variable
+//! will do. The *trip count* here is how often the test lets the loop go on.
 
 use rustc_hash::FxHashMap;
 use spirula_binary::{Id, Result, view};
 use spirula_ir::{Constant, InstId, Place};
-use spirula_spec::{LoopControl, Op, SelectionControl};
+use spirula_spec::{LoopControl, Op};
 
 use super::preheader;
 use crate::context::Context;
-use crate::flow::Structure;
+use crate::flow::{PhiInput, PhiInputs, Renaming, Structure};
 
-/// The most instructions that a loop's test may be computed by.
-const MAX_TEST: usize = 64;
+/// The most instructions that a loop's exit test may be computed by.
+const MAX_TEST_SIZE: usize = 64;
 
-/// A loop with one way out, which every round comes to.
-pub(super) struct Counted<'f> {
-    flow: &'f Structure,
-    index: u32,
-    pub header: InstId,
-    pub latch: InstId,
-    /// The branch that leaves the loop, and its target inside.
-    pub test: InstId,
-    stay: Id,
-    pub merge: Id,
-    continue_target: Id,
-    /// Whether the continue target is branched to in any other way than at the end of the body.
-    pub has_continues: bool,
-    pub control: LoopControl,
-    /// The header's phis, each with its value for the next round.
-    phis: Vec<(InstId, Id)>,
+/// A phi of a loop's header.
+#[derive(Clone, Copy)]
+struct HeaderPhi {
+    inst: InstId,
+    /// Its value for the next iteration.
+    next: Id,
 }
 
-impl<'f> Counted<'f> {
-    pub fn new(cx: &Context<'_>, flow: &'f Structure, header: u32) -> Option<Self> {
-        let construct = flow.construct(header)?;
-        let latch = flow.latch(header)?;
-        let target = construct.continue_target?;
-        let mut exits = flow
+/// A loop with one exit, which every iteration comes to.
+pub(super) struct CountedLoop<'s> {
+    structure: &'s Structure,
+    header_index: u32,
+    pub header: InstId,
+    pub latch: InstId,
+    /// The conditional branch that leaves the loop.
+    pub exit_test: InstId,
+    /// Where that branch goes when it stays in the loop.
+    stay_label: Id,
+    pub merge_label: Id,
+    continue_target: Id,
+    /// Whether the continue target is reached in any other way than from the end of the body.
+    pub has_continues: bool,
+    pub control: LoopControl,
+    phis: Vec<HeaderPhi>,
+}
+
+impl<'s> CountedLoop<'s> {
+    /// The loop of `header`, if it has a shape whose iterations can be copied.
+    pub fn new(cx: &Context<'_>, structure: &'s Structure, header: u32) -> Option<Self> {
+        let construct = structure.construct(header)?;
+        let latch = structure.latch(header)?;
+        let continue_target = construct.continue_target?;
+        let mut exiting_blocks = structure
             .predecessors(construct.merge)
             .iter()
-            .filter(|&&from| flow.holds(header, from));
-        let Some(&exit) = exits.next() else {
-            return None;
-        };
-        let None = exits.next() else { return None };
-        let is_direct = |it| {
-            it == header || (flow.nest(it).header == Some(header) && flow.construct(it).is_none())
-        };
-        // The merge block is read afresh, since a loop that follows at once may have got a preheader.
-        let declared = cx.view::<view::LoopMerge>(cx.merge_inst(flow.block(header))?)?;
-        let test = cx.end(flow.block(exit));
-        let merge = declared.merge_block;
-        let branch = cx
-            .view::<view::BranchConditional>(test)
-            .filter(|it| cx.constants.get(it.condition).is_none())?;
-        let stay = [branch.true_label, branch.false_label]
-            .into_iter()
-            .find(|&label| label != merge)?;
-        let continues = if target == header {
-            &[][..]
-        } else {
-            flow.predecessors(target)
-        };
-        // In a copy a `continue` becomes the break of a switch, which cannot pass another.
-        let can_break = |&from: &u32| {
-            from == header
-                || (flow.nest(from).breakable == Some(header)
-                    && cx.op(cx.end(flow.block(from))) != Op::Switch)
-        };
-        // A header that chooses between two blocks of the body would need a merge block in a copy.
-        let goes_on = exit == header || flow.forward().successors(header).len() == 1;
-        if !(goes_on
-            && is_direct(exit)
-            && flow.dominators().dominates(exit, latch)
-            && continues.iter().all(can_break))
-        {
+            .filter(|&&from| structure.contains(header, from));
+        let exiting = *exiting_blocks.next()?;
+        if exiting_blocks.next().is_some() {
             return None;
         }
-        let falls_through = |&from: &u32| {
-            is_direct(from) && (from == exit || flow.forward().successors(from).len() == 1)
+
+        // The merge block is read afresh, since a loop that follows at once may have got a
+        // preheader.
+        let loop_merge = cx.view::<view::LoopMerge>(cx.merge_inst(structure.block(header))?)?;
+        let exit_test = cx.terminator_of(structure.block(exiting));
+        let branch = cx.view::<view::BranchConditional>(exit_test)?;
+        if cx.is_constant(branch.condition) {
+            return None;
+        }
+        let stay_label = [branch.true_label, branch.false_label]
+            .into_iter()
+            .find(|&label| label != loop_merge.merge_block)?;
+
+        let is_directly_in_loop = |block: u32| {
+            block == header
+                || (structure.nesting(block).innermost == Some(header)
+                    && structure.construct(block).is_none())
         };
-        let next = |phi| Some((phi, cx.value_from(phi, cx.id(flow.block(latch)))?));
+        let continuing_blocks = if continue_target == header {
+            &[]
+        } else {
+            structure.predecessors(continue_target)
+        };
+        // In a copy a `continue` becomes the break of a switch, which cannot leave another switch.
+        let can_become_break = |&from: &u32| {
+            from == header
+                || (structure.nesting(from).breakable == Some(header)
+                    && cx.terminator_op(structure.block(from)) != Op::Switch)
+        };
+        // A header that chooses between two blocks of the body would need a merge block in a copy.
+        let header_chooses = exiting != header && structure.successors(header).len() != 1;
+        let can_copy = !header_chooses
+            && is_directly_in_loop(exiting)
+            && structure.dominators().dominates(exiting, latch)
+            && continuing_blocks.iter().all(can_become_break);
+        if !can_copy {
+            return None;
+        }
+
+        let is_end_of_body = |&from: &u32| {
+            is_directly_in_loop(from) && (from == exiting || structure.successors(from).len() == 1)
+        };
+        let mut phis = Vec::new();
+        for inst in cx.phis(structure.block(header)) {
+            let next = cx.value_from(inst, cx.id(structure.block(latch)))?;
+            phis.push(HeaderPhi { inst, next });
+        }
         Some(Self {
-            flow,
-            index: header,
-            header: flow.block(header),
-            latch: flow.block(latch),
-            test,
-            stay,
-            merge,
-            continue_target: declared.continue_target,
-            has_continues: continues.len() > 1 || !continues.iter().all(falls_through),
-            control: declared.loop_control.value,
-            phis: cx
-                .phis(flow.block(header))
-                .into_iter()
-                .map(next)
-                .collect::<Option<_>>()?,
+            structure,
+            header_index: header,
+            header: structure.block(header),
+            latch: structure.block(latch),
+            exit_test,
+            stay_label,
+            merge_label: loop_merge.merge_block,
+            continue_target: loop_merge.continue_target,
+            has_continues: continuing_blocks.len() > 1
+                || !continuing_blocks.iter().all(is_end_of_body),
+            control: loop_merge.loop_control.value,
+            phis,
         })
     }
 
     pub fn blocks(&self) -> impl Iterator<Item = InstId> {
-        self.flow
-            .inside(self.index)
-            .iter()
-            .map(|&block| self.flow.block(block))
+        self.structure.labels_in(self.header_index)
     }
 
+    /// How many instructions it has, labels included.
     pub fn size(&self, cx: &Context<'_>) -> usize {
         self.blocks()
             .map(|block| cx.children(block).count() + 1)
             .sum()
     }
 
-    /// Whether a round may end the function or the invocation.
-    pub fn may_abandon(&self, cx: &Context<'_>) -> bool {
+    /// Whether an iteration may end the function or the invocation.
+    pub fn may_return_or_kill(&self, cx: &Context<'_>) -> bool {
         self.blocks()
-            .map(|block| cx.op(cx.end(block)))
+            .map(|block| cx.terminator_op(block))
             .any(|op| !op.is_branch() && op != Op::Unreachable)
     }
 
-    /// Whether the test comes before the body, so that the last round is next to nothing.
+    /// Whether the exit test comes before the body, so that the iteration that leaves does next to
+    /// nothing.
     pub fn tests_first(&self, cx: &Context<'_>) -> bool {
-        let mut before = self
+        let mut opening = self
             .blocks()
             .take(2)
             .flat_map(|block| cx.children(block))
-            .take(MAX_TEST);
-        before.any(|inst| inst == self.test) && cx.block_of(self.test) != Some(self.latch)
+            .take(MAX_TEST_SIZE);
+        opening.any(|inst| inst == self.exit_test)
+            && cx.block_of(self.exit_test) != Some(self.latch)
     }
 
-    /// How often the loop stays at its test, if that is a constant of at most `most`.
-    pub fn rounds(&self, cx: &Context<'_>, most: usize) -> Option<usize> {
-        let mut targets = self
-            .values(cx, cx.selector(self.test)?)?
-            .map_while(|bits| cx.target_for(self.test, bits));
-        targets
-            .by_ref()
-            .take(most + 1)
-            .position(|target| target == self.merge)
+    /// How often the loop stays at its exit test, if that is a constant of at most `limit`.
+    pub fn trip_count(&self, cx: &Context<'_>, limit: usize) -> Option<usize> {
+        self.values(cx, cx.selector(self.exit_test)?)?
+            .map_while(|bits| cx.target_for(self.exit_test, bits))
+            .take(limit + 1)
+            .position(|target| target == self.merge_label)
     }
 
-    /// The bits of a scalar in each round, for as long as they follow from constants.
+    /// The bits of a scalar in each iteration, for as long as they follow from constants.
     pub fn values(&self, cx: &Context<'_>, scalar: Id) -> Option<impl Iterator<Item = u64>> {
-        let block = |def: InstId| {
-            cx.block_of(def)
-                .and_then(|block| self.flow.index(cx.id(block)))
-        };
-        // What it depends on: phis of the header, and instructions, each after its operands.
-        let mut known = FxHashMap::<Id, Constant>::default();
-        let mut phis = Vec::new();
-        let mut steps = Vec::new();
-        let mut pending = vec![(scalar, false)];
-        let mut later = Vec::new();
-        for _ in 0..8 * MAX_TEST {
-            let Some((id, is_ready)) = pending.pop().or_else(|| later.pop()) else {
+        let mut slice = self.backward_slice(cx, scalar)?;
+        Some(std::iter::from_fn(move || slice.run_iteration(cx, scalar)))
+    }
+
+    /// What `value` is computed from, if that is only constants, arithmetic in the loop, and phis
+    /// of the header that start as constants.
+    fn backward_slice(&self, cx: &Context<'_>, value: Id) -> Option<Slice> {
+        let mut slice = Slice::default();
+        let mut stack = vec![Visit::Enter(value)];
+        // A phi's next value is visited after all that is under way, since that may be among its
+        // operands.
+        let mut next_values = Vec::new();
+        for _ in 0..8 * MAX_TEST_SIZE {
+            let Some(visit) = stack.pop().or_else(|| next_values.pop()) else {
                 break;
             };
-            let def = cx.def(id).filter(|_| steps.len() < MAX_TEST)?;
-            if cx.constants.get(id).is_some() || known.contains_key(&id) || steps.contains(&def) {
+            let (Visit::Enter(id) | Visit::Leave(id)) = visit;
+            let def = cx.def(id)?;
+            if slice.steps.len() >= MAX_TEST_SIZE {
+                return None;
+            }
+            if cx.is_constant(id) || slice.values.contains_key(&id) || slice.steps.contains(&def) {
                 continue;
             }
-            block(def)
-                .filter(|&block| self.flow.holds(self.index, block) && cx.op(def) != Op::Load)?;
+            if cx.op(def) == Op::Load || !self.structure.contains_inst(cx, self.header_index, def) {
+                return None;
+            }
             if cx.op(def) == Op::Phi {
-                let &(_, next) = self.phis.iter().find(|phi| phi.0 == def)?;
-                let &[(a, _), (b, _)] = &cx.incoming(def)[..] else {
-                    return None;
-                };
-                known.insert(id, cx.constants.get(if a == next { b } else { a })?.clone());
-                phis.push((id, next));
-                later.push((next, false));
-            } else if is_ready {
-                steps.push(def);
+                let phi = *self.phis.iter().find(|phi| phi.inst == def)?;
+                let [first, second] = cx.phi_input_pair(def)?.map(|input| input.value);
+                let initial = if first == phi.next { second } else { first };
+                slice.values.insert(id, cx.constants.get(initial)?.clone());
+                slice.phis.push(phi);
+                next_values.push(Visit::Enter(phi.next));
+            } else if let Visit::Leave(_) = visit {
+                slice.steps.push(def);
             } else {
-                pending.push((id, true));
-                pending.extend(
-                    cx.operands(def)
-                        .filter(|&id| cx.type_of(id).is_some())
-                        .map(|id| (id, false)),
-                );
+                stack.push(Visit::Leave(id));
+                let operands = cx.operands(def).filter(|&id| cx.type_of(id).is_some());
+                stack.extend(operands.map(Visit::Enter));
             }
         }
-        let value = |known: &FxHashMap<Id, Constant>, id: Id| {
-            known.get(&id).or_else(|| cx.constants.get(id)).cloned()
-        };
-        Some(std::iter::from_fn(move || {
-            for &step in &steps {
-                match cx.evaluate(step, &|id| value(&known, id)) {
-                    Some(result) => known.insert(cx.id(step), result),
-                    None => known.remove(&cx.id(step)),
-                };
-            }
-            let bits = value(&known, scalar)?.bits()?;
-            for (phi, next) in
-                Vec::from_iter(phis.iter().map(|&(phi, next)| (phi, value(&known, next))))
-            {
-                known.insert(phi, next.unwrap_or(Constant::Undefined));
-            }
-            Some(bits)
-        }))
+        Some(slice)
     }
 
-    /// Runs the first `rounds` before the loop. None of them may be its last.
-    pub fn peel(&self, cx: &mut Context<'_>, rounds: usize) -> Result<()> {
-        let before = preheader(cx, self.header, self.latch)?;
-        self.copy_rounds(cx, before, Place::Before(self.header), rounds)
-            .map(drop)
+    /// Runs the first `count` iterations before the loop. None of them may be the one that leaves.
+    pub fn peel(&self, cx: &mut Context<'_>, count: usize) -> Result<()> {
+        let preheader = preheader(cx, self.header, self.latch)?;
+        self.copy_iterations(cx, preheader, Place::Before(self.header), count)?;
+        Ok(())
     }
 
-    /// Puts rounds without their test on the edge from the block `before` to the header. Returns their last block.
-    pub fn copy_rounds(
+    /// Puts `count` iterations, without their exit test, on the edge from `predecessor` to the
+    /// header. Their blocks go to `place`. Returns the block that then has that edge.
+    pub fn copy_iterations(
         &self,
         cx: &mut Context<'_>,
-        mut before: InstId,
+        predecessor: InstId,
         place: Place,
-        rounds: usize,
+        count: usize,
     ) -> Result<InstId> {
-        let header = cx.id(self.header);
-        let source = cx.id(before);
-        let declaration = cx.merge_inst(self.header);
-        let is_copied = |&inst: &InstId| {
-            Some(inst) != declaration
-                && !(cx.op(inst) == Op::Phi && cx.parent(inst) == Some(self.header))
-        };
-        let body = self
+        let loop_merge = cx.merge_inst(self.header);
+        let is_header_phi = |inst| cx.op(inst) == Op::Phi && cx.parent(inst) == Some(self.header);
+        let body: Vec<InstId> = self
             .blocks()
             .flat_map(|block| cx.subtree(block))
-            .filter(is_copied)
-            .collect::<Vec<_>>();
-        let mut values = Vec::from_iter(
-            self.phis
+            .filter(|&inst| Some(inst) != loop_merge && !is_header_phi(inst))
+            .collect();
+
+        let old_label = cx.id(predecessor);
+        let mut phi_values: Vec<Id> = self
+            .phis
+            .iter()
+            .map(|phi| cx.value_from(phi.inst, old_label).unwrap_or(phi.next))
+            .collect();
+        let mut last_block = predecessor;
+        let mut renaming = Renaming::default();
+        for _ in 0..count {
+            renaming.add_fresh_ids(cx, &body)?;
+            for (phi, &value) in self.phis.iter().zip(&phi_values) {
+                renaming.insert(cx.id(phi.inst), value);
+            }
+            last_block = self.copy_iteration(cx, &body, &renaming, last_block, place)?;
+            phi_values = self
+                .phis
                 .iter()
-                .map(|&(phi, next)| cx.value_from(phi, source).unwrap_or(next)),
-        );
-        let mut names = FxHashMap::default();
-        let back_edge = cx.end(self.latch);
-        for _ in 0..rounds {
-            cx.name_copies(&body, &mut names)?;
-            names.extend(
-                self.phis
-                    .iter()
-                    .zip(&values)
-                    .map(|(phi, &value)| (cx.id(phi.0), value)),
-            );
-            let rename = |id: Id| names.get(&id).copied().unwrap_or(id);
-            let entry = cx.end(before);
-            let mut block = before;
-            if self.has_continues {
-                let zero = cx.uint(0)?;
-                let merge = rename(self.continue_target);
-                cx.add(
-                    Place::Before(entry),
-                    entry,
-                    Op::SelectionMerge,
-                    &(merge, SelectionControl(0)),
-                )?;
-                cx.replace(entry, Op::Switch, &(zero, rename(header)))?;
-            } else {
-                cx.replace(entry, Op::Branch, &rename(header))?;
-            }
-            for &inst in &body {
-                if cx.op(inst) == Op::Label {
-                    block = cx.copy_inst(place, inst, &names)?;
-                } else if inst == back_edge {
-                    cx.add_branch(block, inst, header)?;
-                    before = block;
-                } else if inst == self.test {
-                    cx.add_branch(block, inst, rename(self.stay))?;
-                } else {
-                    cx.copy_inst(Place::End(block), inst, &names)?;
+                .map(|phi| renaming.apply(phi.next))
+                .collect();
+        }
+
+        if count > 0 {
+            let from = cx.id(last_block);
+            for (phi, value) in self.phis.iter().zip(phi_values) {
+                let mut inputs: PhiInputs = cx.phi_inputs(phi.inst).collect();
+                for input in inputs.iter_mut().filter(|input| input.from == old_label) {
+                    *input = PhiInput { value, from };
                 }
+                cx.set_phi_inputs(phi.inst, &inputs)?;
             }
-            values = self.phis.iter().map(|phi| rename(phi.1)).collect();
         }
-        for (&(phi, _), value) in self.phis.iter().zip(values).filter(|_| rounds > 0) {
-            let mut incoming = cx.incoming(phi);
-            incoming
-                .iter_mut()
-                .filter(|it| it.1 == source)
-                .for_each(|it| *it = (value, cx.id(before)));
-            cx.set_incoming(phi, &incoming)?;
+        cx.check_size()?;
+        Ok(last_block)
+    }
+
+    /// Makes `predecessor` branch to a copy of `body`, which goes on to the header. Returns the
+    /// copy of the latch.
+    fn copy_iteration(
+        &self,
+        cx: &mut Context<'_>,
+        body: &[InstId],
+        renaming: &Renaming,
+        predecessor: InstId,
+        place: Place,
+    ) -> Result<InstId> {
+        let header = cx.id(self.header);
+        let entering_branch = cx.terminator_of(predecessor);
+        if self.has_continues {
+            let merge = renaming.apply(self.continue_target);
+            cx.make_single_case_switch(entering_branch, renaming.apply(header), merge)?;
+        } else {
+            cx.rewrite(entering_branch, Op::Branch, renaming.apply(header))?;
         }
-        cx.check_size().map(|()| before)
+
+        let back_edge = cx.terminator_of(self.latch);
+        let mut block = predecessor;
+        let mut copied_latch = predecessor;
+        for &inst in body {
+            if cx.op(inst) == Op::Label {
+                block = cx.copy_inst(place, inst, renaming)?;
+            } else if inst == back_edge {
+                cx.add_branch(block, inst, header)?;
+                copied_latch = block;
+            } else if inst == self.exit_test {
+                cx.add_branch(block, inst, renaming.apply(self.stay_label))?;
+            } else {
+                cx.copy_inst(Place::End(block), inst, renaming)?;
+            }
+        }
+        Ok(copied_latch)
+    }
+}
+
+/// A step of a depth-first walk from a value to its operands.
+#[derive(Clone, Copy)]
+enum Visit {
+    Enter(Id),
+    /// All its operands have been visited.
+    Leave(Id),
+}
+
+/// The part of a loop that one value depends on, which can be run on constants.
+#[derive(Default)]
+struct Slice {
+    phis: Vec<HeaderPhi>,
+    /// The other instructions, each after its operands.
+    steps: Vec<InstId>,
+    /// What the phis and the steps are in the current iteration.
+    values: FxHashMap<Id, Constant>,
+}
+
+impl Slice {
+    fn value(&self, cx: &Context<'_>, id: Id) -> Option<Constant> {
+        self.values
+            .get(&id)
+            .or_else(|| cx.constants.get(id))
+            .cloned()
+    }
+
+    /// Returns the bits of `scalar` in the current iteration, and goes on to the next.
+    fn run_iteration(&mut self, cx: &Context<'_>, scalar: Id) -> Option<u64> {
+        for &step in &self.steps {
+            match cx.evaluate(step, &|id| self.value(cx, id)) {
+                Some(result) => self.values.insert(cx.id(step), result),
+                None => self.values.remove(&cx.id(step)),
+            };
+        }
+        let bits = self.value(cx, scalar)?.bits()?;
+        // The phis all change at once, since one may be the next value of another.
+        let next_values: Vec<Constant> = self
+            .phis
+            .iter()
+            .map(|phi| self.value(cx, phi.next).unwrap_or(Constant::Undefined))
+            .collect();
+        for (phi, value) in self.phis.iter().zip(next_values) {
+            self.values.insert(cx.id(phi.inst), value);
+        }
+        Some(bits)
     }
 }

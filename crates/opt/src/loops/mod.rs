@@ -1,7 +1,10 @@
-//! Passes over structured loops, and the shape that they share.
+//! Passes over structured loops, and the walk over the loops of a function that they share.
+//!
+//! A loop's *header* has its merge instruction, its *latch* has the back edge, and its *preheader*
+//! is the one block that leads into it.
 
 mod counted;
-mod hoist;
+mod invariants;
 mod unroll;
 mod unswitch;
 
@@ -9,73 +12,70 @@ use spirula_binary::Result;
 use spirula_ir::InstId;
 use spirula_spec::Op;
 
-pub(crate) use hoist::hoist_invariants;
-pub(crate) use unroll::{Unrolling, peel, unroll, unroll_partly};
+pub(crate) use invariants::hoist_invariants;
+pub(crate) use unroll::{Unrolling, peel, unroll, unroll_partially};
 pub(crate) use unswitch::unswitch;
 
 use crate::context::Context;
-use crate::flow::{Structure, remove_unreachable};
+use crate::flow::{Structure, is_merge, remove_unreachable};
 
-/// The word of a conditional branch that has its condition.
-const SELECTOR_WORD: usize = 1;
-
-/// Offers each loop to `change`, inner ones first, and says whether it changed any. A loop around one that has changed
-/// is passed over, since the structure no longer describes it.
-fn sweep(
+/// Offers the header of each loop to `transform`, inner loops first, and says whether it changed
+/// any. A loop around one that has changed is skipped, since the structure no longer describes it.
+fn transform_loops(
     cx: &mut Context<'_>,
     function: InstId,
-    change: &mut dyn FnMut(&mut Context<'_>, &Structure, u32) -> Result<bool>,
+    mut transform: impl FnMut(&mut Context<'_>, &Structure, u32) -> Result<bool>,
 ) -> Result<bool> {
-    if !cx.blocks(function).any(|block| cx.is_loop_header(block)) {
+    if !cx.has_loops(function) {
         return Ok(false);
     }
     remove_unreachable(cx, function)?;
-    let flow = Structure::new(cx, function);
-    let mut changed = None;
-    for header in inner_loops_first(cx, &flow) {
-        if !changed.is_some_and(|inner| flow.holds(header, inner)) && change(cx, &flow, header)? {
-            changed = Some(header);
+    let structure = Structure::new(cx, function);
+    let mut last_changed = None;
+    for header in inner_loops_first(cx, &structure) {
+        let is_stale = last_changed.is_some_and(|inner| structure.contains(header, inner));
+        if !is_stale && transform(cx, &structure, header)? {
+            last_changed = Some(header);
         }
     }
-    Ok(changed.is_some())
+    Ok(last_changed.is_some())
 }
 
 /// The headers of the reachable loops, each after the loops inside it.
-fn inner_loops_first(cx: &Context<'_>, flow: &Structure) -> Vec<u32> {
-    let is_loop = |&block: &u32| {
-        flow.dominators().is_reachable(block) && cx.is_loop_header(flow.block(block))
+fn inner_loops_first(cx: &Context<'_>, structure: &Structure) -> Vec<u32> {
+    if !cx.structured {
+        return Vec::new();
+    }
+    let heads_loop = |&block: &u32| {
+        structure.dominators().is_reachable(block) && cx.is_loop_header(structure.block(block))
     };
-    flow.order
+    structure
+        .order
         .iter()
         .rev()
         .copied()
-        .filter(|_| cx.structured)
-        .filter(is_loop)
+        .filter(heads_loop)
         .collect()
 }
 
 /// The block that alone leads into a loop, and nowhere else. It is added if there is none.
 fn preheader(cx: &mut Context<'_>, header: InstId, latch: InstId) -> Result<InstId> {
-    let entries = cx
-        .entries(header)
+    let outside_predecessors: Vec<InstId> = cx
+        .branches_to(header)
         .filter_map(|used| cx.block_of(used.inst))
-        .filter(|&it| it != latch)
-        .collect::<Vec<_>>();
-    let is_declared_outside = cx.uses(cx.id(header)).any(|used| {
-        matches!(cx.op(used.inst), Op::SelectionMerge | Op::LoopMerge)
-            && cx.block_of(used.inst) != Some(header)
-    });
-    match entries[..] {
-        [only]
-            if cx.op(cx.end(only)) == Op::Branch
-                && cx.merge_inst(only).is_none()
-                && !is_declared_outside =>
-        {
-            Ok(only)
-        }
-        _ => {
-            let own = [cx.id(header), cx.id(latch)];
-            cx.add_landing(header, &|from| !own.contains(&from))
-        }
+        .filter(|&block| block != latch)
+        .collect();
+    // If the header is the merge block of an earlier construct, its predecessor is inside that.
+    let ends_other_construct = cx
+        .uses(cx.id(header))
+        .any(|used| is_merge(cx.op(used.inst)) && cx.block_of(used.inst) != Some(header));
+    if let [predecessor] = outside_predecessors[..]
+        && cx.terminator_op(predecessor) == Op::Branch
+        && cx.merge_inst(predecessor).is_none()
+        && !ends_other_construct
+    {
+        return Ok(predecessor);
     }
+    let loop_labels = [cx.id(header), cx.id(latch)];
+    cx.split_predecessors(header, |from| !loop_labels.contains(&from))
 }

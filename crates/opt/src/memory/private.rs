@@ -1,27 +1,28 @@
-//! Moves a `Private` variable into the one function that uses it.
+//! Moves a `Private` variable into the one function that uses it, where it can be promoted.
 //!
-//! A private variable keeps its value from call to call, so the function must run at most once in an invocation.
+//! A private variable keeps its value from call to call, so the function must run at most once in
+//! an invocation.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Result, view};
 use spirula_ir::{InstId, Place, Use};
-use spirula_spec::{Decoration, Op, ShaderDebugInfoOp as Debug, StorageClass};
+use spirula_spec::{Decoration, Op, ShaderDebugInfoOp as DebugOp, StorageClass};
 
-use super::{Accesses, TYPE_WORD};
+use super::variables::Accesses;
 use crate::context::Context;
-use crate::debug::Forgetter;
+use crate::debug::DebugDropper;
 use crate::flow::Structure;
 
 /// The longest chain of calls that is followed up to an entry point.
-const MAX_CALLERS: usize = 64;
+const MAX_CALL_DEPTH: usize = 64;
 
 pub(crate) fn localise_private_variables(cx: &mut Context<'_>) -> Result<()> {
-    let mut once = FxHashMap::default();
+    let mut runs_once_cache = FxHashMap::default();
     let mut moved = FxHashSet::default();
-    let mut forgetter = Forgetter::default();
+    let mut dropper = DebugDropper::default();
     for variable in cx.global_variables() {
         let id = cx.id(variable);
-        if cx.class_of(id) != Some(StorageClass::Private)
+        if cx.storage_class(id) != Some(StorageClass::Private)
             || cx.has_decoration(id, Decoration::LinkageAttributes)
         {
             continue;
@@ -29,67 +30,68 @@ pub(crate) fn localise_private_variables(cx: &mut Context<'_>) -> Result<()> {
         let Some(accesses) = cx.accesses(variable) else {
             continue;
         };
-        let Some(function) = sole_function(cx, &accesses) else {
+        let Some(function) = sole_accessing_function(cx, &accesses) else {
             continue;
         };
-        if *once
+        let runs_once = *runs_once_cache
             .entry(function)
-            .or_insert_with(|| runs_once(cx, function))
-        {
-            localise(cx, variable, function, &accesses, &mut forgetter)?;
+            .or_insert_with(|| runs_at_most_once(cx, function));
+        if runs_once {
+            localise(cx, variable, function, &accesses, &mut dropper)?;
             moved.insert(id);
         }
     }
     cx.retain_interface(|_, _, variable| !moved.contains(&variable))
 }
 
-fn sole_function(
-    cx: &Context<'_>,
-    Accesses {
-        loads,
-        stores,
-        chains,
-        ..
-    }: &Accesses,
-) -> Option<InstId> {
-    let mut functions = loads
+fn sole_accessing_function(cx: &Context<'_>, accesses: &Accesses) -> Option<InstId> {
+    let mut insts = accesses
+        .loads
         .iter()
-        .chain(stores)
-        .chain(chains)
-        .map(|&inst| cx.function_of(inst));
-    let first = functions.next()?;
-    first.filter(|_| functions.all(|other| other == first))
+        .chain(&accesses.stores)
+        .chain(&accesses.chains);
+    let function = cx.function_of(*insts.next()?)?;
+    insts
+        .all(|&inst| cx.function_of(inst) == Some(function))
+        .then_some(function)
 }
 
-fn runs_once(cx: &Context<'_>, mut function: InstId) -> bool {
-    for _ in 0..MAX_CALLERS {
+/// Whether a function is never called, or has one call, outside any loop, in a function of which
+/// the same holds.
+fn runs_at_most_once(cx: &Context<'_>, mut function: InstId) -> bool {
+    for _ in 0..MAX_CALL_DEPTH {
         let id = cx.id(function);
-        let names_it = |op| matches!(op, Op::EntryPoint | Op::ExecutionMode | Op::ExecutionModeId);
-        // Any user but a call, such as an operation on each element of a matrix, may run it any number of times.
-        let mut calls = cx
-            .real_users(id)
-            .map(|used| used.inst)
-            .filter(|&user| !names_it(cx.op(user)));
-        let is_entry = cx.uses(id).any(|used| cx.op(used.inst) == Op::EntryPoint);
-        let call = match (calls.next(), calls.next()) {
-            _ if cx.has_decoration(id, Decoration::LinkageAttributes) => return false,
-            (None, _) => return true,
-            (Some(call), None)
-                if !is_entry && cx.structured && cx.callee(call) == Some(function) =>
-            {
-                call
-            }
-            _ => return false,
+        if cx.has_decoration(id, Decoration::LinkageAttributes) {
+            return false;
+        }
+        let declares_entry_point = |inst| {
+            matches!(
+                cx.op(inst),
+                Op::EntryPoint | Op::ExecutionMode | Op::ExecutionModeId
+            )
         };
-        let Some((block, caller)) = cx.block_of(call).zip(cx.function_of(call)) else {
+        let mut users = cx
+            .semantic_users(id)
+            .map(|used| used.inst)
+            .filter(|&user| !declares_entry_point(user));
+        let Some(call) = users.next() else {
+            return true;
+        };
+        // Any user but a call, such as an operation on each element of a matrix, may run it any
+        // number of times.
+        let is_only_call = cx.callee(call) == Some(function) && users.next().is_none();
+        let is_entry_point = cx.uses(id).any(|used| cx.op(used.inst) == Op::EntryPoint);
+        // Without structure, there is no telling whether the call is in a loop.
+        if !is_only_call || is_entry_point || !cx.structured {
+            return false;
+        }
+        let Some(block) = cx.block_of(call) else {
             return false;
         };
-        let flow = Structure::new(cx, caller);
-        if cx.is_loop_header(block)
-            || flow
-                .index(cx.id(block))
-                .is_some_and(|it| flow.nest(it).in_loop.is_some())
-        {
+        let Some(caller) = cx.function_of(call) else {
+            return false;
+        };
+        if is_in_loop(cx, caller, block) {
             return false;
         }
         function = caller;
@@ -97,55 +99,55 @@ fn runs_once(cx: &Context<'_>, mut function: InstId) -> bool {
     false
 }
 
+fn is_in_loop(cx: &Context<'_>, function: InstId, block: InstId) -> bool {
+    let structure = Structure::new(cx, function);
+    cx.is_loop_header(block)
+        || structure
+            .index(cx.id(block))
+            .is_some_and(|block| structure.nesting(block).innermost_loop.is_some())
+}
+
 fn localise(
     cx: &mut Context<'_>,
     variable: InstId,
     function: InstId,
     accesses: &Accesses,
-    forgetter: &mut Forgetter,
+    dropper: &mut DebugDropper,
 ) -> Result<()> {
-    let Some(view::Variable {
-        result,
-        initializer,
-        ..
-    }) = cx.view(variable)
-    else {
+    let id = cx.id(variable);
+    let Some(view::Variable { initializer, .. }) = cx.view(variable) else {
         return Ok(());
     };
-    let Some((ty, entry)) = cx.pointee_of(result).zip(cx.blocks(function).next()) else {
+    let Some(ty) = cx.pointee_of(id) else {
         return Ok(());
     };
-    let pointer = cx.pointer_type(StorageClass::Function, ty)?;
-    cx.replace(
-        variable,
-        Op::Variable,
-        &(pointer, result, StorageClass::Function, initializer),
-    )?;
+    let Some(entry) = cx.blocks(function).next() else {
+        return Ok(());
+    };
+    let pointer_type = cx.pointer_type(StorageClass::Function, ty)?;
+    let operands = (pointer_type, id, StorageClass::Function, initializer);
+    cx.rewrite(variable, Op::Variable, operands)?;
     cx.move_to(variable, Place::Start(entry));
     cx.copy_origin(entry, variable);
     for &chain in &accesses.chains {
-        let Some(part) = cx.pointee_of(cx.id(chain)) else {
-            continue;
-        };
-        let pointer = cx.pointer_type(StorageClass::Function, part)?;
-        cx.set_use(
-            Use {
-                inst: chain,
-                word: TYPE_WORD,
-            },
-            pointer.id(),
-        );
-    }
-    for &used in accesses
-        .debug
-        .iter()
-        .filter(|used| cx.function_of(used.inst) != Some(function))
-        .collect::<Vec<_>>()
-    {
-        if cx.debug_op(used.inst) == Some(Debug::DebugGlobalVariable) {
-            cx.declare_local(used.inst, result, cx.body_start(entry))?;
+        if let Some(part_type) = cx.pointee_of(cx.id(chain)) {
+            let pointer_type = cx.pointer_type(StorageClass::Function, part_type)?;
+            cx.set_result_type(chain, pointer_type);
         }
-        forgetter.forget(cx, used, result)?;
+    }
+
+    let is_outside = |used: &Use| cx.function_of(used.inst) != Some(function);
+    let outside_uses: Vec<Use> = accesses
+        .debug_uses
+        .iter()
+        .copied()
+        .filter(is_outside)
+        .collect();
+    for used in outside_uses {
+        if cx.debug_op(used.inst) == Some(DebugOp::DebugGlobalVariable) {
+            cx.declare_local(used.inst, id, cx.body_start(entry))?;
+        }
+        dropper.drop_use(cx, used, id)?;
     }
     Ok(())
 }

@@ -1,71 +1,90 @@
-//! Turns a function's variables into values and phis.
+//! Promotes a function's variables to values and phis, which is SSA construction.
 //!
-//! One walk of the dominator tree replaces every load and store. An access to a part becomes an extract or an insert.
-//! A phi is made only when something reads it, and its operands are then looked up in the variable's history, so the
-//! work follows the size of the result. Handles and pointers may not go through phis: a load of one is replaced only
-//! where a single store reaches it, and the variable stays for dead code elimination to judge.
+//! One walk of the dominator tree replaces every load and store. An access to a part becomes an
+//! extract or an insert. A phi is made only when something reads it, and its inputs are then looked
+//! up in the variable's history, so the work is proportional to the size of the result.
+//!
+//! Handles and pointers may not go through phis. A load of one is replaced only where a single
+//! store reaches it, and the variable stays for dead code elimination to judge.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirula_binary::{Id, Result, TypeId, view};
-use spirula_ir::{Cfg, InstId, Place, Type};
-use spirula_spec::{Decoration, Op, ShaderDebugInfoOp as Debug};
+use spirula_binary::{Id, Result, TypeId};
+use spirula_ir::{Cfg, InstId, Place};
+use spirula_spec::{Decoration, Op, ShaderDebugInfoOp as DebugOp};
 
-use super::Accesses;
-use super::reaching::{Scoped, dominator_order, meeting_points};
+use super::reaching::{ScopedValues, Write, dominator_order, join_points};
+use super::variables::Accesses;
 use crate::context::Context;
-use crate::flow::Incoming;
+use crate::flow::{PhiInput, PhiInputs};
 
+/// What a variable holds at some point.
 #[derive(Clone, Copy)]
 enum Value {
     Unwritten,
     Known(Id),
-    /// Where writes meet; an index in [`Promoter::meetings`].
-    Meeting(u32),
+    /// One of several writes. This is an index into [`Promoter::joins`].
+    Joined(u32),
 }
 
-struct Slot {
-    variable: InstId,
+/// A variable that is being promoted. Elsewhere it is named by its index in
+/// [`Promoter::variables`].
+struct Variable {
+    declaration: InstId,
     ty: TypeId,
     /// Whether its values may go through phis.
-    plain: bool,
+    is_plain_data: bool,
     accesses: Accesses,
-    /// Each change of its value, with the number of blocks that the walk had entered.
-    history: Vec<(u32, Value)>,
+    /// Each change of its value during the walk, in order.
+    history: Vec<Change>,
 }
 
-/// What a pointer points to.
+#[derive(Clone, Copy)]
+struct Change {
+    /// How many blocks the walk had entered.
+    time: u32,
+    value: Value,
+}
+
+/// The part of a variable that a pointer points to.
 #[derive(Clone)]
 struct Part {
-    slot: u32,
-    ty: TypeId,
+    variable: u32,
+    /// The constant indexes that lead to it.
     path: SmallVec<[u32; 4]>,
-    /// An access chain whose last index picks a component at run time from the vector at `path`, of type `ty`.
-    picked_by: Option<InstId>,
+    /// The type at the end of `path`.
+    ty: TypeId,
+    /// An access chain whose last index then picks a component of that vector at run time.
+    dynamic_chain: Option<InstId>,
 }
 
-struct Meeting {
-    slot: u32,
+/// A block where writes of a variable meet.
+#[derive(Clone, Copy)]
+struct Join {
+    variable: u32,
     block: u32,
+    /// The id of its phi, once something has read it.
     phi: Option<Id>,
 }
 
 #[derive(Default)]
 struct Promoter {
-    slots: Vec<Slot>,
+    variables: Vec<Variable>,
+    /// What each pointer into those variables points to.
     parts: FxHashMap<Id, Part>,
-    meetings: Vec<Meeting>,
-    /// The meetings that have been read, and still lack their phi instruction.
-    wanted: Vec<u32>,
-    /// The `DebugDeclare`s met so far, by slot and by the inlined call that they are in.
-    declares: FxHashMap<(u32, Option<Id>), SmallVec<[InstId; 4]>>,
+    joins: Vec<Join>,
+    /// The joins that have been read, and still lack their phi instruction.
+    missing_phis: Vec<u32>,
+    /// The `DebugDeclare`s met so far, by their variable and the inlined call that they are in.
+    debug_declares: FxHashMap<(u32, Option<Id>), SmallVec<[InstId; 4]>>,
 }
 
 pub(crate) fn promote(cx: &mut Context<'_>, function: InstId) -> Result<()> {
-    cx.expand_copies(function)?;
+    cx.expand_local_copies(function)?;
     promote_variables(cx, function, cx.locals(function))
 }
 
+/// Promotes those of `variables` that can be.
 pub(crate) fn promote_variables(
     cx: &mut Context<'_>,
     function: InstId,
@@ -73,367 +92,384 @@ pub(crate) fn promote_variables(
 ) -> Result<()> {
     let mut promoter = Promoter::default();
     for variable in variables {
-        promoter.admit(cx, variable);
+        promoter.add_if_promotable(cx, variable);
     }
-    if promoter.slots.is_empty() {
+    if promoter.variables.is_empty() {
         return Ok(());
     }
     let cfg = cx.cfg(function);
-    let times = promoter.rename(cx, &cfg)?;
-    promoter.make_phis(cx, &cfg, &times)?;
-    promoter
-        .slots
-        .iter()
-        .filter(|slot| slot.plain)
-        .try_for_each(|slot| slot.remove(cx))
+    let entry_times = promoter.replace_accesses(cx, &cfg)?;
+    let phis = promoter.add_phis(cx, &cfg, &entry_times)?;
+    remove_trivial_phis(cx, &cfg, phis)?;
+    for variable in &promoter.variables {
+        if variable.is_plain_data {
+            variable.remove(cx)?;
+        }
+    }
+    Ok(())
 }
 
-impl Slot {
-    /// Removes the variable, and what is left of its accesses in unreachable blocks.
+impl Variable {
+    fn record(&mut self, time: u32, value: Value) {
+        self.history.push(Change { time, value });
+    }
+
+    /// Its value at the end of the block that the walk entered at `time`.
+    fn value_after(&self, time: u32) -> Value {
+        let changes_so_far = self.history.partition_point(|change| change.time <= time);
+        self.history[changes_so_far - 1].value
+    }
+
+    /// Whether a load can be replaced when the variable holds this.
+    fn can_read(&self, value: Value) -> bool {
+        self.is_plain_data || matches!(value, Value::Known(_))
+    }
+
+    /// Removes the variable with its stores and access chains, and the loads that are left in
+    /// unreachable blocks.
     fn remove(&self, cx: &mut Context<'_>) -> Result<()> {
-        let Accesses {
-            loads,
-            stores,
-            chains,
-            debug,
-        } = &self.accesses;
-        for &load in loads {
-            if let Some(view::Load { result_type, .. }) =
-                cx.view(load).filter(|_| !cx.is_removed(load))
+        for &load in &self.accesses.loads {
+            if cx.op(load) == Op::Load
+                && !cx.is_removed(load)
+                && let Some(ty) = cx.inst(load).result_type()
             {
-                let undef = cx.undef(result_type)?;
+                let undef = cx.undef(ty)?;
                 cx.substitute(load, undef)?;
             }
         }
-        let stores = stores.iter().chain(chains).copied();
-        stores
-            .chain(debug.iter().map(|used| used.inst))
-            .chain([self.variable])
-            .for_each(|inst| cx.remove(inst));
+        cx.remove_all(self.accesses.stores.iter().copied());
+        cx.remove_all(self.accesses.chains.iter().copied());
+        cx.remove_all(self.accesses.debug_uses.iter().map(|used| used.inst));
+        cx.remove(self.declaration);
         Ok(())
     }
 }
 
+impl Part {
+    /// The index that picks a component at run time. It is read from the chain each time, since the
+    /// walk may have replaced it.
+    fn dynamic_index(&self, cx: &Context<'_>) -> Option<Id> {
+        cx.operands(self.dynamic_chain?).last()
+    }
+}
+
 impl Promoter {
+    fn variable(&self, index: u32) -> &Variable {
+        &self.variables[index as usize]
+    }
+
     /// Takes a variable in, if every access is to a part that an extract can name.
-    fn admit(&mut self, cx: &Context<'_>, variable: InstId) -> Option<()> {
-        let id = cx.id(variable);
-        let slot = self.slots.len() as u32;
-        let ty = cx.pointee_of(id)?;
-        let accesses = cx.accesses(variable)?;
-        let plain = cx.is_plain_data(ty);
-        if !plain && (accesses.loads.is_empty() || !accesses.chains.is_empty()) {
-            return None;
+    fn add_if_promotable(&mut self, cx: &Context<'_>, declaration: InstId) {
+        let id = cx.id(declaration);
+        let Some(ty) = cx.pointee_of(id) else { return };
+        let Some(accesses) = cx.accesses(declaration) else {
+            return;
+        };
+        let is_plain_data = cx.is_plain_data(ty);
+        if !is_plain_data && (accesses.loads.is_empty() || !accesses.chains.is_empty()) {
+            return;
         }
-        self.parts.insert(
-            id,
-            Part {
-                slot,
-                ty,
-                path: SmallVec::new(),
-                picked_by: None,
-            },
-        );
-        if accesses
-            .chains
-            .iter()
-            .try_for_each(|&chain| self.follow(cx, chain))
-            .is_none()
-        {
-            accesses
-                .chains
-                .iter()
-                .chain([&variable])
-                .for_each(|&inst| drop(self.parts.remove(&cx.id(inst))));
-            return None;
-        }
-        self.slots.push(Slot {
-            variable,
+        let whole = Part {
+            variable: self.variables.len() as u32,
+            path: SmallVec::new(),
             ty,
-            plain,
+            dynamic_chain: None,
+        };
+        self.parts.insert(id, whole);
+        for &chain in &accesses.chains {
+            let Some(part) = self.part_for_chain(cx, chain) else {
+                for &pointer in accesses.chains.iter().chain([&declaration]) {
+                    self.parts.remove(&cx.id(pointer));
+                }
+                return;
+            };
+            self.parts.insert(cx.id(chain), part);
+        }
+        self.variables.push(Variable {
+            declaration,
+            ty,
+            is_plain_data,
             accesses,
             history: Vec::new(),
         });
-        Some(())
     }
 
-    fn follow(&mut self, cx: &Context<'_>, chain: InstId) -> Option<()> {
+    fn part_for_chain(&self, cx: &Context<'_>, chain: InstId) -> Option<Part> {
         let mut operands = cx.operands(chain);
-        let mut part = self
-            .parts
-            .get(&operands.next()?)
-            .filter(|base| base.picked_by.is_none())?
-            .clone();
-        for index in operands {
-            match cx.constant_index(part.ty, index) {
-                _ if part.picked_by.is_some() => return None,
-                Some(index) => {
-                    part.ty = cx.part_type(part.ty, index)?;
-                    part.path.push(index);
-                }
-                None if matches!(cx.ty(part.ty), Type::Vector { .. }) => {
-                    part.picked_by = Some(chain)
-                }
-                None => return None,
-            }
+        let mut part = self.parts.get(&operands.next()?)?.clone();
+        if part.dynamic_chain.is_some() {
+            return None;
         }
-        self.parts.insert(cx.id(chain), part);
-        Some(())
+        while let Some(index) = operands.next() {
+            let Some(index) = cx.constant_index(part.ty, index) else {
+                // Only a vector can be indexed at run time once it is a value.
+                part.dynamic_chain = Some(chain);
+                return (cx.is_vector(part.ty) && operands.next().is_none()).then_some(part);
+            };
+            part.ty = cx.part_type(part.ty, index)?;
+            part.path.push(index);
+        }
+        Some(part)
     }
 
-    /// Replaces the accesses in reachable blocks. Returns when the walk entered each block, or 0 if it never did.
-    fn rename(&mut self, cx: &mut Context<'_>, cfg: &Cfg) -> Result<Vec<u32>> {
+    /// Replaces the accesses in reachable blocks. Returns the time at which the walk entered each
+    /// block, or 0 if it never did.
+    fn replace_accesses(&mut self, cx: &mut Context<'_>, cfg: &Cfg) -> Result<Vec<u32>> {
         let mut writes = Vec::new();
-        for (slot, key) in self.slots.iter().zip(0..) {
-            let blocks = slot
-                .accesses
-                .stores
-                .iter()
-                .filter_map(|&store| cfg.index(cx.id(cx.block_of(store)?)));
-            writes.extend(blocks.map(|block| (key, block)));
+        let mut initial_values = Vec::new();
+        for (variable, index) in self.variables.iter_mut().zip(0..) {
+            for &store in &variable.accesses.stores {
+                let block = cx.block_index_of(cfg, store);
+                writes.extend(block.map(|block| Write {
+                    variable: index,
+                    block,
+                }));
+            }
+            let initial = cx
+                .first_operand(variable.declaration)
+                .map_or(Value::Unwritten, Value::Known);
+            variable.record(0, initial);
+            initial_values.push(initial);
         }
-        let meeting_points = meeting_points(cfg, writes);
-        let initial = |slot: &Slot| {
-            cx.operands(slot.variable)
-                .next()
-                .map_or(Value::Unwritten, Value::Known)
-        };
-        let mut current = Scoped::new(Vec::from_iter(self.slots.iter().map(initial)));
-        self.slots
-            .iter_mut()
-            .zip(0..)
-            .for_each(|(slot, key)| slot.history.push((0, current.get(key))));
+        let join_points = join_points(cfg, writes);
+        let mut current = ScopedValues::new(initial_values);
 
-        let mut times = vec![0; cfg.blocks().len()];
+        let mut entry_times = vec![0; cfg.blocks().len()];
         for (block, time) in dominator_order(cfg).into_iter().zip(1..) {
-            times[block as usize] = time;
-            current.enter(cfg, block, |key, value| {
-                self.slots[key as usize].history.push((time, value))
+            entry_times[block as usize] = time;
+            current.enter(cfg, block, |variable, value| {
+                self.variables[variable as usize].record(time, value);
             });
-            for &slot in meeting_points.successors(block) {
-                let value = Value::Meeting(self.meetings.len() as u32);
-                self.meetings.push(Meeting {
-                    slot,
+            for &variable in join_points.successors(block) {
+                let value = Value::Joined(self.joins.len() as u32);
+                self.joins.push(Join {
+                    variable,
                     block,
                     phi: None,
                 });
-                self.slots[slot as usize].history.push((time, value));
-                current.set(slot, value);
+                self.variables[variable as usize].record(time, value);
+                current.set(variable, value);
             }
             let mut next = cx.children(cfg.blocks()[block as usize]).next();
             while let Some(inst) = next {
                 next = cx.next(inst);
-                let pointer = match cx.op(inst) {
-                    Op::Load | Op::Store => cx.operands(inst).next(),
-                    Op::ExtInst if cx.debug_op(inst) == Some(Debug::DebugDeclare) => {
-                        cx.described(inst)
-                    }
-                    _ => None,
-                };
-                let Some(part) = pointer
-                    .and_then(|pointer| self.parts.get(&pointer))
-                    .cloned()
-                else {
+                let Some(part) = self.accessed_part(cx, inst) else {
                     continue;
                 };
-                let before = current.get(part.slot);
+                let held = current.get(part.variable);
                 match cx.op(inst) {
-                    Op::Load => self.load(cx, inst, &part, before)?,
+                    Op::Load => self.replace_load(cx, inst, &part, held)?,
                     Op::Store => {
-                        let value = Value::Known(self.store(cx, inst, &part, before)?);
-                        self.slots[part.slot as usize].history.push((time, value));
-                        current.set(part.slot, value);
+                        let value = Value::Known(self.value_after_store(cx, inst, &part, held)?);
+                        self.variables[part.variable as usize].record(time, value);
+                        current.set(part.variable, value);
                     }
-                    _ => self.declare(cx, inst, &part, before)?,
+                    _ => self.start_describing(cx, inst, &part, held)?,
                 }
             }
         }
-        Ok(times)
+        Ok(entry_times)
     }
 
-    fn read(&mut self, cx: &mut Context<'_>, slot: u32, value: Value) -> Result<Id> {
-        match value {
+    /// The part of a promoted variable that a load, a store or a `DebugDeclare` is about.
+    fn accessed_part(&self, cx: &Context<'_>, inst: InstId) -> Option<Part> {
+        let pointer = match cx.op(inst) {
+            Op::Load | Op::Store => cx.first_operand(inst)?,
+            Op::ExtInst if cx.debug_op(inst) == Some(DebugOp::DebugDeclare) => {
+                cx.described(inst)?
+            }
+            _ => return None,
+        };
+        self.parts.get(&pointer).cloned()
+    }
+
+    /// The id of what a variable holds. For a join that is the id of a phi, which is added later.
+    fn read(&mut self, cx: &mut Context<'_>, variable: u32, held: Value) -> Result<Id> {
+        match held {
             Value::Known(id) => Ok(id),
-            Value::Unwritten => cx.undef(self.slots[slot as usize].ty),
-            Value::Meeting(index) => match &mut self.meetings[index as usize].phi {
-                Some(phi) => Ok(*phi),
-                unmade => {
-                    self.wanted.push(index);
-                    Ok(*unmade.insert(cx.new_id()?))
+            Value::Unwritten => cx.undef(self.variable(variable).ty),
+            Value::Joined(index) => {
+                let join = &mut self.joins[index as usize];
+                if let Some(phi) = join.phi {
+                    return Ok(phi);
                 }
-            },
+                let phi = cx.new_id()?;
+                join.phi = Some(phi);
+                self.missing_phis.push(index);
+                Ok(phi)
+            }
         }
     }
 
-    /// The value at the path of `part` in `whole`, for use at `inst`.
-    fn extract(&self, cx: &mut Context<'_>, inst: InstId, part: &Part, whole: Id) -> Result<Id> {
+    /// Gives a new value the precision of the variable that it stands for.
+    fn keep_precision(&self, cx: &mut Context<'_>, variable: u32, value: Id) -> Result<()> {
+        let variable = cx.id(self.variable(variable).declaration);
+        cx.inherit(variable, value, Decoration::RelaxedPrecision)
+    }
+
+    /// The value at the path of `part` in `whole`, for use at the instruction `before`.
+    fn extract(&self, cx: &mut Context<'_>, before: InstId, part: &Part, whole: Id) -> Result<Id> {
         if part.path.is_empty() {
             return Ok(whole);
         }
-        let value = cx.emit(
-            inst,
-            Op::CompositeExtract,
-            part.ty,
-            (whole, part.path.as_slice()),
-        )?;
-        self.keep_precision(cx, part.slot, value)
+        let operands = (whole, part.path.as_slice());
+        let value = cx.emit(before, Op::CompositeExtract, part.ty, operands)?;
+        self.keep_precision(cx, part.variable, value)?;
+        Ok(value)
     }
 
-    fn keep_precision(&self, cx: &mut Context<'_>, slot: u32, value: Id) -> Result<Id> {
-        let variable = cx.id(self.slots[slot as usize].variable);
-        cx.inherit(variable, value, &[Decoration::RelaxedPrecision])
-            .map(|()| value)
-    }
-
-    fn load(
+    fn replace_load(
         &mut self,
         cx: &mut Context<'_>,
         load: InstId,
         part: &Part,
-        value: Value,
+        held: Value,
     ) -> Result<()> {
-        let is_known = self.slots[part.slot as usize].plain || matches!(value, Value::Known(_));
-        let Some((ty, result)) = cx.typed_result(load).filter(|_| is_known) else {
+        if !self.variable(part.variable).can_read(held) {
+            return Ok(());
+        }
+        let Some((ty, result)) = cx.typed_result(load) else {
             return Ok(());
         };
-        let whole = self.read(cx, part.slot, value)?;
-        match part.picked_by.and_then(|chain| cx.operands(chain).last()) {
-            Some(index) => {
-                let vector = self.extract(cx, load, part, whole)?;
-                cx.replace(load, Op::VectorExtractDynamic, &(ty, result, vector, index))
-            }
-            None if part.path.is_empty() => cx.substitute(load, whole),
-            None => cx.replace(
-                load,
-                Op::CompositeExtract,
-                &(ty, result, whole, part.path.as_slice()),
-            ),
+        let whole = self.read(cx, part.variable, held)?;
+        if let Some(index) = part.dynamic_index(cx) {
+            let vector = self.extract(cx, load, part, whole)?;
+            cx.rewrite(load, Op::VectorExtractDynamic, (ty, result, vector, index))
+        } else if part.path.is_empty() {
+            cx.substitute(load, whole)
+        } else {
+            let operands = (ty, result, whole, part.path.as_slice());
+            cx.rewrite(load, Op::CompositeExtract, operands)
         }
     }
 
-    /// Returns the whole value of the variable after a store.
-    fn store(
+    /// Computes the whole value of the variable after a store to a part of it.
+    fn value_after_store(
         &mut self,
         cx: &mut Context<'_>,
         store: InstId,
         part: &Part,
-        before: Value,
+        held: Value,
     ) -> Result<Id> {
         let mut value = cx
             .operands(store)
             .nth(1)
             .expect("the decoder checked that a store has an object");
-        if let Some(index) = part.picked_by.and_then(|chain| cx.operands(chain).last()) {
-            let whole = self.read(cx, part.slot, before)?;
+        if let Some(index) = part.dynamic_index(cx) {
+            let whole = self.read(cx, part.variable, held)?;
             let vector = self.extract(cx, store, part, whole)?;
-            value = cx.emit(
-                store,
-                Op::VectorInsertDynamic,
-                part.ty,
-                (vector, value, index),
-            )?;
-            self.keep_precision(cx, part.slot, value)?;
+            let operands = (vector, value, index);
+            value = cx.emit(store, Op::VectorInsertDynamic, part.ty, operands)?;
+            self.keep_precision(cx, part.variable, value)?;
         }
         if !part.path.is_empty() {
-            let whole = self.read(cx, part.slot, before)?;
-            let ty = self.slots[part.slot as usize].ty;
-            value = cx.emit(
-                store,
-                Op::CompositeInsert,
-                ty,
-                (value, whole, part.path.as_slice()),
-            )?;
-            self.keep_precision(cx, part.slot, value)?;
+            let whole = self.read(cx, part.variable, held)?;
+            let ty = self.variable(part.variable).ty;
+            let operands = (value, whole, part.path.as_slice());
+            value = cx.emit(store, Op::CompositeInsert, ty, operands)?;
+            self.keep_precision(cx, part.variable, value)?;
         }
-        self.describe(cx, part.slot, value, store)?;
+        self.describe(cx, part.variable, value, store)?;
         Ok(value)
     }
 
-    /// From a `DebugDeclare` on, the variable's values are described.
-    fn declare(
+    /// From a `DebugDeclare` of a whole variable on, each of its values gets a `DebugValue`.
+    fn start_describing(
         &mut self,
         cx: &mut Context<'_>,
         declare: InstId,
         part: &Part,
-        value: Value,
+        held: Value,
     ) -> Result<()> {
-        if !part.path.is_empty() || part.picked_by.is_some() {
+        if !part.path.is_empty() || part.dynamic_chain.is_some() {
             return Ok(());
         }
-        if self.slots[part.slot as usize].plain && !matches!(value, Value::Unwritten)
-            || matches!(value, Value::Known(_))
-        {
-            let value = self.read(cx, part.slot, value)?;
+        if !matches!(held, Value::Unwritten) && self.variable(part.variable).can_read(held) {
+            let value = self.read(cx, part.variable, held)?;
             cx.describe_value(declare, value, declare)?;
         }
-        let known = self
-            .declares
-            .entry((part.slot, cx.inlined_at(declare)))
-            .or_default();
-        if !known
+        let key = (part.variable, cx.inlined_at(declare));
+        let declares = self.debug_declares.entry(key).or_default();
+        let operands = cx.inst(declare).arguments();
+        if declares
             .iter()
-            .any(|&other| cx.inst(other).arguments() == cx.inst(declare).arguments())
+            .all(|&other| cx.inst(other).arguments() != operands)
         {
-            known.push(declare);
+            declares.push(declare);
         }
         Ok(())
     }
 
-    /// Gives `value` to the source variables that stand for a slot in the calls that are under way at `before`.
-    fn describe(&self, cx: &mut Context<'_>, slot: u32, value: Id, before: InstId) -> Result<()> {
-        if self.declares.is_empty() || self.slots[slot as usize].accesses.debug.is_empty() {
+    /// Gives `value` to the source variables that stand for a variable, in each inlined call that
+    /// `before` is in.
+    fn describe(
+        &self,
+        cx: &mut Context<'_>,
+        variable: u32,
+        value: Id,
+        before: InstId,
+    ) -> Result<()> {
+        if self.debug_declares.is_empty() || self.variable(variable).accesses.debug_uses.is_empty()
+        {
             return Ok(());
         }
         for call in cx.inlined_calls(before) {
-            for &declare in self.declares.get(&(slot, call)).into_iter().flatten() {
+            let Some(declares) = self.debug_declares.get(&(variable, call)) else {
+                continue;
+            };
+            for &declare in declares {
                 cx.describe_value(declare, value, before)?;
             }
         }
         Ok(())
     }
 
-    fn make_phis(&mut self, cx: &mut Context<'_>, cfg: &Cfg, times: &[u32]) -> Result<()> {
-        let mut made = Vec::new();
-        let mut starts = FxHashMap::default();
-        while let Some(index) = self.wanted.pop() {
-            let Meeting {
-                slot,
-                block,
-                phi: Some(phi),
-            } = self.meetings[index as usize]
-            else {
-                continue;
-            };
-            let mut incoming = Incoming::new();
-            for &from in cfg.backward().successors(block) {
-                let history = &self.slots[slot as usize].history;
-                let time = times[from as usize];
-                let last = history[history.partition_point(|change| change.0 <= time) - 1].1;
-                let value = self.read(cx, slot, if time == 0 { Value::Unwritten } else { last })?;
-                incoming.push((value, cx.id(cfg.blocks()[from as usize])));
+    /// Adds the phis that have been read, and those that they read in turn. Returns them.
+    fn add_phis(
+        &mut self,
+        cx: &mut Context<'_>,
+        cfg: &Cfg,
+        entry_times: &[u32],
+    ) -> Result<Vec<InstId>> {
+        let mut phis = Vec::new();
+        let mut body_starts = FxHashMap::default();
+        while let Some(index) = self.missing_phis.pop() {
+            let join = self.joins[index as usize];
+            let result = join.phi.expect("a join that has been read has an id");
+            let mut inputs = PhiInputs::new();
+            for &predecessor in cfg.backward().successors(join.block) {
+                let held = match entry_times[predecessor as usize] {
+                    0 => Value::Unwritten,
+                    time => self.variable(join.variable).value_after(time),
+                };
+                inputs.push(PhiInput {
+                    value: self.read(cx, join.variable, held)?,
+                    from: cx.id(cfg.blocks()[predecessor as usize]),
+                });
             }
-            let block = cfg.blocks()[block as usize];
-            let ty = self.slots[slot as usize].ty;
-            let start = *starts.entry(block).or_insert_with(|| cx.body_start(block));
-            made.push(cx.add(
-                Place::Start(block),
-                block,
-                Op::Phi,
-                &(ty, phi, incoming.as_slice()),
-            )?);
-            self.keep_precision(cx, slot, phi)?;
-            self.describe(cx, slot, phi, start)?;
+            let block = cfg.blocks()[join.block as usize];
+            let body_start = *body_starts
+                .entry(block)
+                .or_insert_with(|| cx.body_start(block));
+            let operands = (self.variable(join.variable).ty, result, inputs.as_slice());
+            phis.push(cx.add(Place::Start(block), block, Op::Phi, operands)?);
+            self.keep_precision(cx, join.variable, result)?;
+            self.describe(cx, join.variable, result, body_start)?;
         }
-        while let Some(phi) = made.pop() {
-            if let Some(value) = cx.sole_value(cfg, phi).filter(|_| !cx.is_removed(phi)) {
-                made.extend(
-                    cx.uses(cx.id(phi))
-                        .map(|used| used.inst)
-                        .filter(|&user| cx.op(user) == Op::Phi),
-                );
-                cx.substitute(phi, value)?;
-            }
-        }
-        Ok(())
+        Ok(phis)
     }
+}
+
+/// Replaces those of `phis` that can have only one value, and then the phis that this makes so too.
+fn remove_trivial_phis(cx: &mut Context<'_>, cfg: &Cfg, mut phis: Vec<InstId>) -> Result<()> {
+    while let Some(phi) = phis.pop() {
+        if !cx.is_removed(phi)
+            && let Some(value) = cx.trivial_phi_value(cfg, phi)
+        {
+            let users = cx.uses(cx.id(phi)).map(|used| used.inst);
+            phis.extend(users.filter(|&user| cx.op(user) == Op::Phi));
+            cx.substitute(phi, value)?;
+        }
+    }
+    Ok(())
 }

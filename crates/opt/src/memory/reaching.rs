@@ -1,29 +1,44 @@
-//! Which write reaches each point of a function, for any number of keys at once.
+//! Which write reaches each point of a function, for any number of variables at once.
 //!
-//! Writes of one key meet in the iterated dominance frontier of their blocks. Everywhere else the write that reaches a
-//! point is the closest one above it in the dominator tree, which a walk of the tree has at hand.
+//! This is the frame of the SSA construction of Cytron and others. The writes of one variable meet
+//! in the iterated dominance frontier of their blocks, the *join points*. Everywhere else the write
+//! that reaches a point is the closest one above it in the dominator tree, which a walk of the tree
+//! has at hand. The caller numbers its variables from 0.
 
 use spirula_ir::{Cfg, Graph};
 
-/// For each block, the keys whose writes meet there. `writes` are pairs of a key and a block.
-pub(super) fn meeting_points(cfg: &Cfg, mut writes: Vec<(u32, u32)>) -> Graph {
-    writes.sort();
+/// A block that writes a variable.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Write {
+    pub variable: u32,
+    pub block: u32,
+}
+
+/// A graph with an edge from each block to each variable whose writes meet there.
+pub(super) fn join_points(cfg: &Cfg, mut writes: Vec<Write>) -> Graph {
+    // Sorted, the writes of one variable are finished before those of the next begin. So it is
+    // enough to remember the last variable that was joined in each block.
+    writes.sort_unstable();
     writes.dedup();
     let frontiers = cfg.dominators().frontiers(cfg.backward());
-    let mut last_key = vec![u32::MAX; cfg.blocks().len()];
-    let mut meetings = Vec::new();
-    while let Some((key, block)) = writes.pop() {
+    let mut last_joined = vec![None; cfg.blocks().len()];
+    let mut joins = Vec::new();
+    while let Some(Write { variable, block }) = writes.pop() {
         for &join in frontiers.successors(block) {
-            if std::mem::replace(&mut last_key[join as usize], key) != key {
-                meetings.push((join, key));
-                writes.push((key, join));
+            if last_joined[join as usize] != Some(variable) {
+                last_joined[join as usize] = Some(variable);
+                joins.push((join, variable));
+                writes.push(Write {
+                    variable,
+                    block: join,
+                });
             }
         }
     }
-    Graph::new(cfg.blocks().len(), meetings.into_iter())
+    Graph::new(cfg.blocks().len(), joins.into_iter())
 }
 
-/// The reachable blocks, each before those that it dominates and with no other between them.
+/// The reachable blocks in preorder of the dominator tree.
 pub(super) fn dominator_order(cfg: &Cfg) -> Vec<u32> {
     let mut order = Vec::with_capacity(cfg.blocks().len());
     cfg.dominators()
@@ -32,45 +47,54 @@ pub(super) fn dominator_order(cfg: &Cfg) -> Vec<u32> {
     order
 }
 
-/// A value for each key, which a walk in [`dominator_order`] sets, and which holds in the blocks below.
-pub(super) struct Scoped<T> {
+/// A value for each variable, during a walk in [`dominator_order`]. What is set in a block holds in
+/// the blocks that it dominates, and is undone on leaving them.
+pub(super) struct ScopedValues<T> {
     values: Vec<T>,
-    undo: Vec<(u32, T)>,
-    /// The blocks above, each with the length of `undo` when it was entered.
-    open: Vec<(u32, usize)>,
+    /// Each variable that has been set, with the value that it had before.
+    undo_log: Vec<(u32, T)>,
+    /// The current block and its dominators, from the entry down.
+    scopes: Vec<Scope>,
 }
 
-impl<T: Copy> Scoped<T> {
+struct Scope {
+    block: u32,
+    /// The length of the undo log when the block was entered.
+    log_start: usize,
+}
+
+impl<T: Copy> ScopedValues<T> {
     pub fn new(values: Vec<T>) -> Self {
         Self {
             values,
-            undo: Vec::new(),
-            open: Vec::new(),
+            undo_log: Vec::new(),
+            scopes: Vec::new(),
         }
     }
 
-    /// Goes on to `block`, and tells `restored` of each value that comes back into force.
-    pub fn enter(&mut self, cfg: &Cfg, block: u32, mut restored: impl FnMut(u32, T)) {
-        while let Some((_, mark)) = self
-            .open
-            .pop_if(|&mut (above, _)| !cfg.dominators().dominates(above, block))
+    /// Goes on to `block`, and tells `on_restore` of each variable that gets an earlier value back.
+    pub fn enter(&mut self, cfg: &Cfg, block: u32, mut on_restore: impl FnMut(u32, T)) {
+        while let Some(left) = self
+            .scopes
+            .pop_if(|scope| !cfg.dominators().dominates(scope.block, block))
         {
-            for (key, value) in self.undo.drain(mark..).rev() {
-                self.values[key as usize] = value;
-                restored(key, value);
+            for (variable, value) in self.undo_log.drain(left.log_start..).rev() {
+                self.values[variable as usize] = value;
+                on_restore(variable, value);
             }
         }
-        self.open.push((block, self.undo.len()));
+        self.scopes.push(Scope {
+            block,
+            log_start: self.undo_log.len(),
+        });
     }
 
-    pub fn get(&self, key: u32) -> T {
-        self.values[key as usize]
+    pub fn get(&self, variable: u32) -> T {
+        self.values[variable as usize]
     }
 
-    pub fn set(&mut self, key: u32, value: T) {
-        self.undo.push((
-            key,
-            std::mem::replace(&mut self.values[key as usize], value),
-        ));
+    pub fn set(&mut self, variable: u32, value: T) {
+        self.undo_log.push((variable, self.get(variable)));
+        self.values[variable as usize] = value;
     }
 }

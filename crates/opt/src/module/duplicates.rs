@@ -1,101 +1,98 @@
-//! Says each thing once: merges equal declarations, and spells out decoration groups.
+//! Merges declarations that have the same operands and the same decorations. The first of each
+//! stays.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Id, Result, view};
-use spirula_ir::{InstId, Place, Section};
+use spirula_ir::{InstId, Module, Section};
 use spirula_spec::{Class, Decoration, Op};
 
-use crate::context::Context;
+use crate::context::{Context, is_continuation};
 
-/// Merges equal capabilities, extensions, imports, types and decorations.
+/// Merges equal capabilities, extensions, imports, types, constants and decorations.
 pub(crate) fn remove_duplicates(cx: &mut Context<'_>) -> Result<()> {
-    merge_equal(cx, Section::Imports, &|_, _| true);
-    // A pointer that is declared ahead is part of a cycle, which comparing one declaration at a time cannot see into.
-    let is_forward = |cx: &Context<'_>, inst| {
-        cx.uses(cx.id(inst))
-            .any(|used| cx.op(used.inst) == Op::TypeForwardPointer)
-    };
-    merge_equal(cx, Section::Globals, &|cx, inst| {
-        (cx.op(inst).is_type() && !is_forward(cx, inst)) || is_constant(cx, inst)
+    merge_equal(cx, Section::Imports, |_, _| true);
+    merge_equal(cx, Section::Globals, |cx, inst| {
+        is_mergeable_type(cx, inst) || is_mergeable_constant(cx, inst)
     });
-    // A copy between two types that have become one is a plain copy.
-    let is_plain = |&inst: &InstId| {
-        cx.view::<view::CopyLogical>(inst)
-            .is_some_and(|it| cx.type_of(it.operand) == Some(it.result_type))
-    };
-    for copy in cx.insts().filter(is_plain).collect::<Vec<_>>() {
-        let operands = cx.inst(copy).words()[1..].to_vec();
-        cx.replace(copy, Op::CopyObject, &operands)?;
-    }
+    simplify_logical_copies(cx)?;
     for section in [
         Section::Capabilities,
         Section::Extensions,
         Section::Annotations,
     ] {
         let mut seen = FxHashSet::default();
-        let repeated = cx
+        let repeats: Vec<InstId> = cx
             .section(section)
             .filter(|&inst| !seen.insert(cx.inst(inst).words()))
-            .collect::<Vec<_>>();
-        repeated.into_iter().for_each(|inst| cx.remove(inst));
+            .collect();
+        cx.remove_all(repeats);
     }
     Ok(())
 }
 
 pub(crate) fn unify_constants(cx: &mut Context<'_>) -> Result<()> {
-    merge_equal(cx, Section::Globals, &is_constant);
+    merge_equal(cx, Section::Globals, is_mergeable_constant);
     Ok(())
 }
 
+/// Makes each `OpCopyLogical` between two types that have become one a plain copy, since a logical
+/// copy needs different types.
+pub(crate) fn simplify_logical_copies(module: &mut Module) -> Result<()> {
+    let copies: Vec<InstId> = module
+        .insts()
+        .filter(|&inst| module.op(inst) == Op::CopyLogical)
+        .collect();
+    for inst in copies {
+        if let Some(copy) = module.inst(inst).view::<view::CopyLogical>()
+            && module.type_of(copy.operand) == Some(copy.result_type)
+        {
+            let operands = (copy.result_type, copy.result, copy.operand);
+            module.replace(inst, Op::CopyObject, &operands)?;
+        }
+    }
+    Ok(())
+}
+
+/// A pointer that is declared ahead is left out. It is part of a cycle, which comparing one
+/// declaration at a time cannot see into.
+fn is_mergeable_type(cx: &Context<'_>, inst: InstId) -> bool {
+    cx.op(inst).is_type()
+        && !cx
+            .uses(cx.id(inst))
+            .any(|used| cx.op(used.inst) == Op::TypeForwardPointer)
+}
+
 /// Whether an instruction is a constant that another with the same operands always equals.
-fn is_constant(cx: &Context<'_>, inst: InstId) -> bool {
+fn is_mergeable_constant(cx: &Context<'_>, inst: InstId) -> bool {
     let op = cx.op(inst);
-    let is_settable = matches!(
+    let can_be_set = matches!(
         op,
         Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse
     );
     op.class() == Some(Class::ConstantCreation)
-        && !is_settable
+        && !can_be_set
         && !cx.has_decoration(cx.id(inst), Decoration::BuiltIn)
 }
 
-/// Replaces each candidate by an earlier one with the same operands and decorations.
+/// Replaces each candidate in a section by an earlier one that is equal to it.
 fn merge_equal(
     cx: &mut Context<'_>,
     section: Section,
-    is_candidate: &dyn Fn(&Context<'_>, InstId) -> bool,
+    is_candidate: impl Fn(&Context<'_>, InstId) -> bool,
 ) {
-    let mut firsts = FxHashMap::<Vec<u32>, Id>::default();
-    for inst in cx.section(section).collect::<Vec<_>>() {
+    let mut first_with_key: FxHashMap<Vec<u32>, Id> = FxHashMap::default();
+    let declarations: Vec<InstId> = cx.section(section).collect();
+    for inst in declarations {
+        let Some(id) = cx.result(inst) else { continue };
         let is_continued = cx
             .next(inst)
-            .is_some_and(|next| cx.op(next).name().ends_with("ContinuedINTEL"));
-        let declared = cx.inst(inst);
-        let Some(id) = declared
-            .result()
-            .filter(|_| !is_continued && is_candidate(cx, inst))
-        else {
+            .is_some_and(|next| is_continuation(cx.op(next)));
+        if is_continued || !is_candidate(cx, inst) {
             continue;
-        };
-        let mut decorations = cx
-            .decorations(id)
-            .map(|it| (it.member, it.decoration, it.parameters))
-            .collect::<Vec<_>>();
-        decorations.sort();
-        decorations.dedup();
-        let mut key = vec![
-            declared.words()[0],
-            declared.result_type().map_or(0, |ty| ty.get()),
-        ];
-        key.extend(declared.arguments());
-        for (member, decoration, parameters) in decorations {
-            key.extend(
-                [member.unwrap_or(u32::MAX), decoration.0]
-                    .iter()
-                    .chain(parameters),
-            );
         }
-        let first = *firsts.entry(key).or_insert(id);
+        let first = *first_with_key
+            .entry(declaration_key(cx, inst))
+            .or_insert(id);
         if first != id {
             cx.replace_uses(id, first);
             cx.remove(inst);
@@ -103,46 +100,15 @@ fn merge_equal(
     }
 }
 
-/// Replaces decoration groups by the decorations that they give.
-pub(crate) fn flatten_decorations(cx: &mut Context<'_>) -> Result<()> {
-    let with_op = |cx: &Context<'_>, op| {
-        cx.section(Section::Annotations)
-            .filter(|&inst| cx.op(inst) == op)
-            .collect::<Vec<_>>()
-    };
-    // Two groups may give the same decoration, which an id may not be given twice.
-    let mut seen = FxHashSet::from_iter(
-        cx.section(Section::Annotations)
-            .map(|inst| (cx.op(inst), cx.inst(inst).arguments().to_vec())),
-    );
-    for (applying, words) in [(Op::GroupDecorate, 1), (Op::GroupMemberDecorate, 2)] {
-        for inst in with_op(cx, applying) {
-            let arguments = cx.inst(inst).arguments().to_vec();
-            let stated = Id::new(arguments[0])
-                .into_iter()
-                .flat_map(|group| cx.decorations(group));
-            let stated = Vec::from_iter(
-                stated.map(|one| (cx.op(one.inst), cx.inst(one.inst).arguments()[1..].to_vec())),
-            );
-            for (target, (op, rest)) in arguments[1..]
-                .chunks(words)
-                .flat_map(|it| stated.iter().map(move |one| (it, one)))
-            {
-                let op = match (applying, *op) {
-                    (Op::GroupMemberDecorate, Op::Decorate) => Op::MemberDecorate,
-                    (Op::GroupMemberDecorate, Op::DecorateString) => Op::MemberDecorateString,
-                    (Op::GroupMemberDecorate, Op::DecorateId) => Op::MemberDecorateIdEXT,
-                    (_, op) => op,
-                };
-                if seen.insert((op, [target, rest].concat())) {
-                    cx.insert(Place::Before(inst), op, &(target, rest))?;
-                }
-            }
-            cx.remove(inst);
-        }
+/// A declaration's words without its result, followed by its decorations.
+fn declaration_key(cx: &Context<'_>, inst: InstId) -> Vec<u32> {
+    let declaration = cx.inst(inst);
+    let result_type = declaration.result_type().map_or(0, |ty| ty.get());
+    let mut key = vec![declaration.words()[0], result_type];
+    key.extend(declaration.arguments());
+    for stated in cx.decoration_keys(cx.id(inst)) {
+        key.extend([stated.member.unwrap_or(u32::MAX), stated.decoration.0]);
+        key.extend(stated.parameters);
     }
-    with_op(cx, Op::DecorationGroup)
-        .into_iter()
-        .for_each(|group| cx.remove(group));
-    Ok(())
+    key
 }

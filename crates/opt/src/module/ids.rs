@@ -3,96 +3,92 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirula_binary::{Id, IdMap, Result};
 use spirula_ir::InstId;
+use spirula_spec::Category;
 
 use crate::context::Context;
 
+/// The least range of canonical ids, which most modules thus share.
+const MIN_CANONICAL_RANGE: usize = 1 << 16;
+
 /// Numbers the ids from 1 without gaps, in the order in which they first appear.
 pub(crate) fn compact_ids(cx: &mut Context<'_>) -> Result<()> {
-    let mut names = IdMap::default();
     let mut count = 0;
-    cx.renumber(|id| {
-        *names.get_or_insert_with(id, || {
-            count += 1;
-            Id::new(count).unwrap_or(id)
-        })
-    })?;
-    cx.reread_globals();
-    Ok(())
+    renumber(cx, |old| {
+        count += 1;
+        Id::new(count).unwrap_or(old)
+    })
 }
 
-/// FNV-1a over words, which is the same on every host.
-fn hash(words: impl IntoIterator<Item = u32>) -> u32 {
-    words
-        .into_iter()
-        .flat_map(u32::to_le_bytes)
-        .fold(0x811c_9dc5, |hash, byte| {
-            (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-        })
-}
-
-/// Numbers each id by a hash of its name, of its declaration, or of the opcodes around it in its function. Modules
-/// that have much in common then compress well together.
+/// Numbers each id by a hash of its name, of its declaration, or of the opcodes around it in its
+/// function. Modules that have much in common then compress well together.
 pub(crate) fn canonicalise_ids(cx: &mut Context<'_>) -> Result<()> {
-    /// The least range of numbers, which most modules thus share.
-    const RANGE: usize = 1 << 16;
-    let mut hashes = IdMap::<u32>::default();
+    let mut hashes = IdMap::default();
     for inst in cx.insts() {
-        let Some(id) = cx.inst(inst).result() else {
-            continue;
-        };
-        let known = |id: Option<Id>| id.and_then(|id| hashes.get(id).copied()).unwrap_or(0);
-        let op = |inst: Option<InstId>| inst.map_or(0, |inst| cx.op(inst).0.into());
-        let value = match (
-            cx.name(id),
-            cx.parent(inst).and_then(|parent| cx.function_of(parent)),
-        ) {
-            (Some(name), _) => hash(name.bytes().map(u32::from).chain([op(Some(inst))])),
-            (None, Some(function)) => {
-                let ty = known(cx.inst(inst).result_type().map(|ty| ty.id()));
-                hash([
-                    known(Some(cx.id(function))),
-                    ty,
-                    op(cx.previous(inst)),
-                    op(Some(inst)),
-                    op(cx.next(inst)),
-                ])
-            }
-            (None, None) => {
-                let words = cx.inst(inst).words().iter().zip(cx.kinds(inst)).enumerate();
-                let is_id = |kind: &spirula_spec::OperandKind| {
-                    kind.info().category == spirula_spec::Category::Id
-                };
-                hash(words.map(|(at, (&word, kind))| {
-                    if at > 0 && is_id(kind) {
-                        known(Id::new(word))
-                    } else {
-                        word
-                    }
-                }))
-            }
-        };
-        hashes.insert(id, value);
+        if let Some(id) = cx.result(inst) {
+            hashes.insert(id, hash_definition(cx, inst, &hashes));
+        }
     }
     let range = (2 * cx.inst_limit())
         .next_power_of_two()
-        .clamp(RANGE, 1 << 31) as u32;
-    let mut names = IdMap::default();
+        .clamp(MIN_CANONICAL_RANGE, 1 << 31) as u32;
     let mut taken = FxHashSet::default();
-    let mut tries = FxHashMap::<u32, u32>::default();
-    cx.renumber(|id| {
-        *names.get_or_insert_with(id, || {
-            let value = hashes.get(id).copied().unwrap_or(0);
-            let tries = tries.entry(value).or_default();
-            loop {
-                *tries += 1;
-                if let Some(new) =
-                    Id::new(hash([value, *tries]) % range).filter(|&new| taken.insert(new))
-                {
-                    return new;
-                }
+    // How many numbers have been tried for each hash, so that ids with the same one do not try them
+    // all again.
+    let mut attempts_by_hash: FxHashMap<u32, u32> = FxHashMap::default();
+    renumber(cx, |old| {
+        let own_hash = hashes.get(old).copied().unwrap_or(0);
+        let attempts = attempts_by_hash.entry(own_hash).or_default();
+        loop {
+            *attempts += 1;
+            if let Some(new) = Id::new(hash([own_hash, *attempts]) % range)
+                && taken.insert(new)
+            {
+                return new;
             }
-        })
-    })?;
+        }
+    })
+}
+
+/// Gives each id the number that `choose` has for it, which is asked once, where the id first
+/// appears.
+fn renumber(cx: &mut Context<'_>, mut choose: impl FnMut(Id) -> Id) -> Result<()> {
+    let mut new_ids = IdMap::default();
+    cx.renumber(|old| *new_ids.get_or_insert_with(old, || choose(old)))?;
     cx.reread_globals();
     Ok(())
+}
+
+/// A hash of what defines an id, which does not depend on the number of any id. `hashes` has those
+/// of the earlier ones.
+fn hash_definition(cx: &Context<'_>, inst: InstId, hashes: &IdMap<u32>) -> u32 {
+    let hash_of = |id: Option<Id>| id.and_then(|id| hashes.get(id).copied()).unwrap_or(0);
+    let opcode = |inst: InstId| u32::from(cx.op(inst).0);
+    if let Some(name) = cx.name(cx.id(inst)) {
+        return hash(name.bytes().map(u32::from).chain([opcode(inst)]));
+    }
+    if let Some(function) = cx.parent(inst).and_then(|parent| cx.function_of(parent)) {
+        return hash([
+            hash_of(cx.result(function)),
+            hash_of(cx.inst(inst).result_type().map(|ty| ty.id())),
+            cx.previous(inst).map_or(0, opcode),
+            opcode(inst),
+            cx.next(inst).map_or(0, opcode),
+        ]);
+    }
+    let words = cx.inst(inst).words().iter().zip(cx.kinds(inst));
+    hash(words.enumerate().map(|(index, (&word, kind))| {
+        let is_id = index > 0 && kind.info().category == Category::Id;
+        if is_id { hash_of(Id::new(word)) } else { word }
+    }))
+}
+
+/// FNV-1a over words. Its results are part of the output, so they must be the same on every host
+/// and in every release.
+fn hash(words: impl IntoIterator<Item = u32>) -> u32 {
+    const OFFSET_BASIS: u32 = 0x811c_9dc5;
+    const PRIME: u32 = 0x0100_0193;
+    let bytes = words.into_iter().flat_map(u32::to_le_bytes);
+    bytes.fold(OFFSET_BASIS, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(PRIME)
+    })
 }

@@ -1,4 +1,5 @@
-//! Removes what a driver does not need: debug information, and what is there for reflection and for other tools.
+//! Removes what a driver does not need: debug information, and what is there for reflection and for
+//! other tools.
 
 use spirula_binary::Result;
 use spirula_ir::{InstId, Section};
@@ -17,75 +18,53 @@ pub(crate) fn strip_debug(cx: &mut Context<'_>) -> Result<()> {
             Some(Section::Sources | Section::Names | Section::Processes)
         ),
     };
-    cx.all_insts()
-        .filter(is_debug)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .for_each(|inst| cx.remove(inst));
-    // What is left may be the format of a `printf`.
-    let unused = cx
-        .section(Section::Sources)
-        .filter(|&inst| cx.users(cx.id(inst)).next().is_none());
-    Vec::from_iter(unused)
-        .into_iter()
-        .for_each(|inst| cx.remove(inst));
+    let debug: Vec<InstId> = cx.all_insts().filter(is_debug).collect();
+    cx.remove_all(debug);
+    // Only strings are left here. One that is still used may be the format of a `printf`.
+    cx.remove_from(Section::Sources, |cx, string| {
+        cx.users(cx.id(string)).next().is_none()
+    });
     Ok(())
 }
 
-/// Removes the non-semantic sets, and the decorations that keep HLSL's semantics, types and counter buffers.
+/// Removes the non-semantic sets, and the decorations that keep HLSL's semantics, types and counter
+/// buffers.
 pub(crate) fn strip_non_semantic(cx: &mut Context<'_>) -> Result<()> {
     remove_sets(cx, ExtSet::is_non_semantic);
-    let reflects = |&inst: &InstId| {
-        let position = match cx.op(inst) {
-            Op::DecorateId | Op::DecorateString | Op::Decorate => 1,
-            Op::MemberDecorateString | Op::MemberDecorate => 2,
-            _ => return false,
-        };
-        let decoration = Decoration(cx.inst(inst).arguments()[position]);
+    cx.remove_from(Section::Annotations, |cx, inst| {
         matches!(
-            decoration,
-            Decoration::UserSemantic | Decoration::CounterBuffer | Decoration::UserTypeGOOGLE
+            cx.stated_decoration(inst),
+            Some(Decoration::UserSemantic | Decoration::CounterBuffer | Decoration::UserTypeGOOGLE)
         )
-    };
-    cx.section(Section::Annotations)
-        .filter(reflects)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .for_each(|inst| cx.remove(inst));
-    let has_strings = |inst| matches!(cx.op(inst), Op::DecorateString | Op::MemberDecorateString);
-    if !cx.section(Section::Annotations).any(has_strings) {
+    });
+    let has_string = |inst| matches!(cx.op(inst), Op::DecorateString | Op::MemberDecorateString);
+    if !cx.section(Section::Annotations).any(has_string) {
         cx.remove_extension("SPV_GOOGLE_decorate_string");
     }
-    ["SPV_GOOGLE_hlsl_functionality1", "SPV_GOOGLE_user_type"]
-        .into_iter()
-        .for_each(|name| cx.remove_extension(name));
+    cx.remove_extension("SPV_GOOGLE_hlsl_functionality1");
+    cx.remove_extension("SPV_GOOGLE_user_type");
     Ok(())
 }
 
-/// Removes the imports that `unwanted` accepts, their instructions, and the non-semantic ones that refer to those.
-fn remove_sets(cx: &mut Context<'_>, unwanted: fn(ExtSet) -> bool) {
-    let is_set = |cx: &Context<'_>, inst, test: fn(ExtSet) -> bool| {
-        cx.ext_set(cx.id(inst)).is_some_and(test)
-    };
-    let mut pending = cx
-        .section(Section::Imports)
-        .filter(|&inst| is_set(cx, inst, unwanted))
-        .collect::<Vec<_>>();
+/// Removes the imports for which `is_unwanted` holds, their instructions, and the non-semantic
+/// instructions that refer to those.
+fn remove_sets(cx: &mut Context<'_>, is_unwanted: fn(ExtSet) -> bool) {
+    let mut pending = imports_of(cx, is_unwanted);
     while let Some(inst) = pending.pop() {
         if !cx.is_removed(inst) {
             cx.remove(inst);
-            pending.extend(
-                cx.users(cx.id(inst))
-                    .map(|used| used.inst)
-                    .filter(|&user| cx.op(user).is_ext_inst()),
-            );
+            let users = cx.users(cx.id(inst)).map(|used| used.inst);
+            pending.extend(users.filter(|&user| cx.op(user).is_ext_inst()));
         }
     }
-    if !cx
-        .section(Section::Imports)
-        .any(|inst| is_set(cx, inst, ExtSet::is_non_semantic))
-    {
+    if imports_of(cx, ExtSet::is_non_semantic).is_empty() {
         cx.remove_extension("SPV_KHR_non_semantic_info");
         cx.remove_extension("SPV_KHR_relaxed_extended_instruction");
     }
+}
+
+fn imports_of(cx: &Context<'_>, is_wanted: fn(ExtSet) -> bool) -> Vec<InstId> {
+    cx.section(Section::Imports)
+        .filter(|&import| cx.ext_set(cx.id(import)).is_some_and(is_wanted))
+        .collect()
 }
