@@ -8,5 +8,6 @@ use spirula_generate::{Options, generate};
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let seed = std::env::args().nth(1).ok_or("give a seed")?.parse()?;
     let words = generate(seed, &Options::mixed(seed)).words;
-    Ok(std::io::stdout().write_all(&spirula_binary::to_bytes(&words))?)
+    std::io::stdout().write_all(&spirula_binary::to_bytes(&words))?;
+    Ok(())
 }

@@ -1,7 +1,8 @@
 //! Seeded compute programs for property tests, and their results by a plain interpreter.
 //!
-//! A program is valid for Vulkan, ends, has no race, and does nothing that SPIR-V leaves undefined. No NaN's payload
-//! reaches a buffer. So every engine must leave the same bytes, before and after any optimisation.
+//! A program is valid for Vulkan, ends, has no race, and does nothing that SPIR-V leaves undefined.
+//! No NaN's payload reaches a buffer. So every engine must leave the same bytes, before and after
+//! any optimisation.
 //!
 //! ```
 //! use spirula_generate::{Options, generate};
@@ -11,15 +12,15 @@
 //! ```
 
 mod evaluate;
-mod make;
+mod generator;
 mod trial;
 
 use fastrand::Rng;
 
 pub use trial::{difference, for_each_seed};
 
-/// What a program may hold. It always may have loops, switches, early exits, calls, composites, and function, private
-/// and buffer memory.
+/// What a program may hold. It always may have loops, switches, early exits, calls, composites, and
+/// function, private and buffer memory.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// About how many statements it has.
@@ -32,7 +33,8 @@ pub struct Options {
     pub divergent: bool,
     /// Invocations pass values through workgroup memory, between barriers.
     pub barriers: bool,
-    /// Subgroup operations, under maximal reconvergence. The results then depend on the subgroup size.
+    /// Subgroup operations, under maximal reconvergence. The results then depend on the subgroup
+    /// size.
     pub subgroups: bool,
 }
 
@@ -62,17 +64,19 @@ pub struct Program {
     pub buffers: Vec<Vec<u8>>,
 }
 
-/// The program for `seed`.
+/// The program for `seed`. The same seed and options always give the same program.
 pub fn generate(seed: u64, options: &Options) -> Program {
-    make::program(Rng::with_seed(seed), options)
+    generator::program(Rng::with_seed(seed), options)
 }
 
 impl Program {
-    /// The buffers after the dispatch, by an interpreter that takes one invocation and one instruction at a time.
+    /// The buffers after the dispatch, by an interpreter that takes one invocation and one
+    /// instruction at a time.
     ///
     /// # Panics
     ///
-    /// If the module does something undefined, or has an instruction that the generator never makes.
+    /// If the module does something undefined, or has an instruction that the generator never
+    /// makes.
     pub fn evaluate(&self, subgroup_size: u32) -> Vec<Vec<u8>> {
         evaluate::dispatch(self, subgroup_size)
     }

@@ -1,47 +1,53 @@
 //! The instructions that compute a value from other values.
 
-use spirula_binary::{Inst, TypeId};
+use spirula_binary::{Id, Inst, TypeId};
 use spirula_ir::scalar::Operation;
 use spirula_ir::{Constant, Module, Scalar, Type};
-use spirula_spec::{GlslOp, GroupOperation, Op};
+use spirula_spec::{GlslOp, Op};
 
-use super::{Machine, id};
+use super::{Interpreter, Invocation, id};
 
-const GLSL: &[(GlslOp, Operation)] = &[
-    (GlslOp::SAbs, Operation::Abs),
-    (GlslOp::UMin, Operation::UMin),
-    (GlslOp::UMax, Operation::UMax),
-    (GlslOp::SMin, Operation::SMin),
-    (GlslOp::SMax, Operation::SMax),
-    (GlslOp::FAbs, Operation::FAbs),
-    (GlslOp::Floor, Operation::Floor),
-    (GlslOp::Ceil, Operation::Ceil),
-    (GlslOp::Trunc, Operation::Trunc),
-    (GlslOp::RoundEven, Operation::Round),
-    (GlslOp::Sqrt, Operation::Sqrt),
-    (GlslOp::NMin, Operation::FMin),
-    (GlslOp::NMax, Operation::FMax),
-    (GlslOp::Fma, Operation::Fma),
-];
+fn glsl_operation(op: GlslOp) -> Operation {
+    match op {
+        GlslOp::SAbs => Operation::Abs,
+        GlslOp::UMin => Operation::UMin,
+        GlslOp::UMax => Operation::UMax,
+        GlslOp::SMin => Operation::SMin,
+        GlslOp::SMax => Operation::SMax,
+        GlslOp::FAbs => Operation::FAbs,
+        GlslOp::Floor => Operation::Floor,
+        GlslOp::Ceil => Operation::Ceil,
+        GlslOp::Trunc => Operation::Trunc,
+        GlslOp::RoundEven => Operation::Round,
+        GlslOp::Sqrt => Operation::Sqrt,
+        GlslOp::NMin => Operation::FMin,
+        GlslOp::NMax => Operation::FMax,
+        GlslOp::Fma => Operation::Fma,
+        _ => panic!("instruction {} of GLSL.std.450 is not interpreted", op.0),
+    }
+}
 
-/// How an atomic or a subgroup operation combines two values, by the end of its name.
-const COMBINING: &[(&str, Operation)] = &[
-    ("IAdd", Operation::Add),
-    ("IMul", Operation::Mul),
-    ("UMin", Operation::UMin),
-    ("UMax", Operation::UMax),
-    ("SMin", Operation::SMin),
-    ("SMax", Operation::SMax),
-    ("And", Operation::And),
-    ("Xor", Operation::Xor),
-];
+/// How an atomic or a subgroup operation combines two values.
+fn combining_operation(op: Op) -> Operation {
+    match op {
+        Op::AtomicIAdd | Op::GroupNonUniformIAdd => Operation::Add,
+        Op::GroupNonUniformIMul => Operation::Mul,
+        Op::AtomicUMin | Op::GroupNonUniformUMin => Operation::UMin,
+        Op::AtomicUMax | Op::GroupNonUniformUMax => Operation::UMax,
+        Op::AtomicSMin | Op::GroupNonUniformSMin => Operation::SMin,
+        Op::AtomicSMax | Op::GroupNonUniformSMax => Operation::SMax,
+        Op::AtomicAnd | Op::GroupNonUniformBitwiseAnd => Operation::And,
+        Op::AtomicXor | Op::GroupNonUniformBitwiseXor => Operation::Xor,
+        _ => panic!("{op} is not interpreted"),
+    }
+}
 
 pub(super) fn bits(value: &Constant) -> u64 {
     value.bits().expect("it is a scalar")
 }
 
-pub(super) fn part(value: &Constant, index: u64) -> &Constant {
-    value.part(index as u32).expect("the index is in bounds")
+pub(super) fn part(value: &Constant, index: u32) -> &Constant {
+    value.part(index).expect("the index is in bounds")
 }
 
 pub(super) fn vector(components: impl IntoIterator<Item = u64>) -> Constant {
@@ -50,192 +56,108 @@ pub(super) fn vector(components: impl IntoIterator<Item = u64>) -> Constant {
 
 /// The scalar that `ty` is, or is a vector of.
 pub(super) fn scalar_of(module: &Module, ty: Option<TypeId>) -> Scalar {
-    ty.and_then(|ty| module.scalar(module.components(ty).0))
-        .expect("it is a number")
+    let (component, _) = module.components(ty.expect("it is a value"));
+    module.scalar(component).expect("it is a number")
 }
 
-impl Machine<'_> {
+impl Interpreter<'_> {
     /// A value of the result type of `inst`, from the bits of each component.
-    fn each(&self, inst: Inst<'_>, component: impl Fn(u64) -> u64) -> Constant {
-        match inst
-            .result_type()
-            .map_or(1, |ty| self.module.components(ty).1)
-        {
-            1 => Constant::Bits(component(0)),
-            count => vector((0..count.into()).map(component)),
+    pub(super) fn result_from_components(
+        &self,
+        inst: Inst<'_>,
+        component: impl Fn(u32) -> u64,
+    ) -> Constant {
+        let ty = inst.result_type().expect("it is a value");
+        match self.module.components(ty) {
+            (_, 1) => Constant::Bits(component(0)),
+            (_, count) => vector((0..count).map(component)),
         }
     }
 
-    /// `operation` on each component of `operands`, of which a scalar stands for all.
+    /// `operation` on each component of `operands`, of which a scalar stands for every component.
     fn apply(&self, inst: Inst<'_>, operation: Operation, operands: &[Constant]) -> Constant {
         let width = scalar_of(self.module, inst.result_type()).width;
-        self.each(inst, |n| {
-            let operand = |k: usize| {
-                operands.get(k).map_or(0, |value| {
-                    value.bits().unwrap_or_else(|| bits(part(value, n)))
-                })
-            };
+        self.result_from_components(inst, |index| {
+            let mut components = [0; 3];
+            for (component, operand) in components.iter_mut().zip(operands) {
+                *component = operand.bits().unwrap_or_else(|| bits(part(operand, index)));
+            }
             operation
-                .evaluate(width, width, [0, 1, 2].map(operand))
+                .evaluate(width, width, components)
                 .expect("the operation has this width")
         })
     }
 
-    pub(super) fn combine(&self, inst: Inst<'_>, a: Constant, b: Constant) -> Constant {
-        let found = COMBINING
-            .iter()
-            .find(|row| inst.op().name().ends_with(row.0));
-        self.apply(
-            inst,
-            found
-                .unwrap_or_else(|| panic!("{} is not interpreted", inst.op()))
-                .1,
-            &[a, b],
-        )
+    /// One step of the atomic, the reduction or the scan `inst`.
+    pub(super) fn combine(&self, inst: Inst<'_>, total: Constant, term: Constant) -> Constant {
+        self.apply(inst, combining_operation(inst.op()), &[total, term])
     }
 
-    pub(super) fn compute(&self, inst: Inst<'_>, value: &dyn Fn(u32) -> Constant) -> Constant {
-        let module = self.module;
-        let ty = inst
-            .result_type()
-            .unwrap_or_else(|| panic!("{} ran", inst.op()));
-        let type_of = |word: u32| module.type_of(id(word)).expect("it is a value");
-        let parts = |word: u32| {
-            let whole = value(word);
-            let count = self.constants.part_count(module, type_of(word));
-            Vec::from_iter(
-                (0..count.unwrap_or(1))
-                    .map(|n| count.map_or(&whole, |_| part(&whole, n.into())).clone()),
-            )
-        };
+    /// The parts of the composite in an operand's word. A scalar is its own only part.
+    fn parts(&self, invocation: &Invocation, word: u32) -> Vec<Constant> {
+        let whole = self.value(invocation, word);
+        let ty = self.module.type_of(id(word)).expect("it is a value");
+        match self.constants.part_count(self.module, ty) {
+            Some(count) => (0..count)
+                .map(|index| part(&whole, index).clone())
+                .collect(),
+            None => vec![whole],
+        }
+    }
+
+    pub(super) fn compute(&self, invocation: &Invocation, inst: Inst<'_>) -> Constant {
+        let ty = inst.result_type().expect("it is a value");
+        let value = |word: u32| self.value(invocation, word);
+        let parts = |word: u32| self.parts(invocation, word);
+        let is_true = |flag: &Constant| bits(flag) != 0;
         match (inst.op(), inst.arguments()) {
-            (Op::ExtInst, &[_, opcode, ref operands @ ..]) => {
-                let operation = GLSL
-                    .iter()
-                    .find(|row| row.0.0 == opcode)
-                    .expect("it is interpreted")
-                    .1;
-                self.apply(
-                    inst,
-                    operation,
-                    &Vec::from_iter(operands.iter().map(|&word| value(word))),
-                )
+            (Op::ExtInst, &[_set, opcode, ref operands @ ..]) => {
+                let operands: Vec<Constant> = operands.iter().map(|&word| value(word)).collect();
+                self.apply(inst, glsl_operation(GlslOp(opcode)), &operands)
             }
             (Op::BitCount, &[base]) => self.apply(inst, Operation::CountOnes, &[value(base)]),
-            (Op::VectorTimesScalar, &[a, b]) => {
-                self.apply(inst, Operation::FMul, &[value(a), value(b)])
+            (Op::VectorTimesScalar, &[left, right]) => {
+                self.apply(inst, Operation::FMul, &[value(left), value(right)])
             }
-            (Op::Dot | Op::MatrixTimesVector, &[a, b]) => {
-                let products = parts(a)
-                    .into_iter()
-                    .zip(parts(b))
-                    .map(|(a, b)| self.apply(inst, Operation::FMul, &[a, b]));
-                products
-                    .reduce(|sum, product| self.apply(inst, Operation::FAdd, &[sum, product]))
-                    .expect("it has parts")
-            }
+            // Both are a sum of products of parts, taken from the left.
+            (Op::Dot | Op::MatrixTimesVector, &[left, right]) => parts(left)
+                .into_iter()
+                .zip(parts(right))
+                .map(|(left, right)| self.apply(inst, Operation::FMul, &[left, right]))
+                .reduce(|sum, product| self.apply(inst, Operation::FAdd, &[sum, product]))
+                .expect("it has parts"),
             (Op::Transpose, &[matrix]) => {
                 let columns = parts(matrix);
-                let rows = self.constants.part_count(module, ty).unwrap_or(0);
-                let row = |n: u64| vector(columns.iter().map(|column| bits(part(column, n))));
-                Constant::Composite((0..rows.into()).map(row).collect())
+                let row_count = self.constants.part_count(self.module, ty).unwrap_or(0);
+                let row = |index| vector(columns.iter().map(|column| bits(part(column, index))));
+                Constant::Composite((0..row_count).map(row).collect())
             }
-            (Op::Any, &[flags]) => {
-                Constant::Bits(parts(flags).iter().any(|flag| bits(flag) != 0).into())
+            (Op::Any, &[flags]) => Constant::Bits(parts(flags).iter().any(is_true).into()),
+            (Op::All, &[flags]) => Constant::Bits(parts(flags).iter().all(is_true).into()),
+            (Op::CompositeConstruct, constituents) => {
+                let constituents = constituents.iter().copied();
+                Constant::Composite(match self.module.ty(ty) {
+                    Type::Vector { .. } => constituents.flat_map(parts).collect(),
+                    _ => constituents.map(value).collect(),
+                })
             }
-            (Op::All, &[flags]) => {
-                Constant::Bits(parts(flags).iter().all(|flag| bits(flag) != 0).into())
-            }
-            (Op::CompositeConstruct, pieces) => Constant::Composite(match module.ty(ty) {
-                Type::Vector { .. } => pieces.iter().flat_map(|&piece| parts(piece)).collect(),
-                _ => pieces.iter().map(|&piece| value(piece)).collect(),
-            }),
             (Op::VectorExtractDynamic, &[whole, index]) => {
-                Constant::Bits(bits(&parts(whole)[bits(&value(index)) as usize]))
+                let index = bits(&value(index)) as usize;
+                Constant::Bits(bits(&parts(whole)[index]))
             }
             (Op::VectorInsertDynamic, &[whole, component, index]) => {
                 let mut components = parts(whole);
                 components[bits(&value(index)) as usize] = value(component);
                 Constant::Composite(components.into())
             }
-            (op, arguments) => {
-                let mut undefined =
+            (op, operands) => {
+                let value_of = |id: Id| Some(value(id.get()));
+                let mut on_undefined =
                     |why| panic!("{op} at word {} is undefined: {why:?}", inst.at());
-                let result = self.constants.evaluate(
-                    module,
-                    op,
-                    ty,
-                    arguments,
-                    &|id| Some(value(id.get())),
-                    &mut undefined,
-                );
-                result.unwrap_or_else(|| panic!("{op} is not interpreted"))
+                self.constants
+                    .evaluate(self.module, op, ty, operands, &value_of, &mut on_undefined)
+                    .unwrap_or_else(|| panic!("{op} is not interpreted"))
             }
-        }
-    }
-
-    /// The result of a subgroup operation for `lane`, which is among the `active` ones.
-    pub(super) fn in_subgroup(
-        &self,
-        inst: Inst<'_>,
-        active: &[usize],
-        lane: usize,
-        value: &dyn Fn(usize, u32) -> Constant,
-    ) -> Constant {
-        let all = |word: u32| {
-            active
-                .iter()
-                .map(move |&lane| (lane, bits(&value(lane, word))))
-        };
-        let flag = |holds: bool| Constant::Bits(holds.into());
-        match (inst.op(), &inst.arguments()[1..]) {
-            (Op::GroupNonUniformElect, _) => flag(lane == active[0]),
-            (Op::GroupNonUniformAll, &[word]) => flag(all(word).all(|it| it.1 != 0)),
-            (Op::GroupNonUniformAny, &[word]) => flag(all(word).any(|it| it.1 != 0)),
-            (Op::GroupNonUniformAllEqual, &[word]) => {
-                flag(all(word).all(|it| it.1 == bits(&value(lane, word))))
-            }
-            (Op::GroupNonUniformBallot, &[word]) => self.each(inst, |n| {
-                all(word)
-                    .filter(|it| it.0 as u64 / 32 == n)
-                    .map(|it| it.1 << (it.0 % 32))
-                    .sum()
-            }),
-            (Op::GroupNonUniformBallotFindMSB, &[mask]) => {
-                let highest =
-                    (0..128).rfind(|n| bits(part(&value(lane, mask), n / 32)) >> (n % 32) & 1 != 0);
-                Constant::Bits(highest.expect("a bit is set"))
-            }
-            (Op::GroupNonUniformBroadcastFirst, &[word]) => value(active[0], word),
-            (Op::GroupNonUniformShuffle, &[word, from]) => {
-                let source = active
-                    .iter()
-                    .find(|&&source| source as u64 == bits(&value(lane, from)));
-                value(*source.expect("the lane is active"), word)
-            }
-            (op, &[how, word]) => {
-                let width = scalar_of(self.module, inst.result_type()).width;
-                let identity = match op {
-                    Op::GroupNonUniformIMul => 1,
-                    Op::GroupNonUniformUMin | Op::GroupNonUniformBitwiseAnd => width.mask(),
-                    Op::GroupNonUniformSMax => width.sign_bit(),
-                    Op::GroupNonUniformSMin => width.sign_bit() - 1,
-                    _ => 0,
-                };
-                let counts = |&&other: &&usize| match GroupOperation(how) {
-                    GroupOperation::InclusiveScan => other <= lane,
-                    GroupOperation::ExclusiveScan => other < lane,
-                    _ => true,
-                };
-                let terms = active
-                    .iter()
-                    .filter(counts)
-                    .map(|&other| value(other, word));
-                terms.fold(self.each(inst, |_| identity), |total, term| {
-                    self.combine(inst, total, term)
-                })
-            }
-            (op, _) => panic!("{op} is not interpreted"),
         }
     }
 }
