@@ -59,12 +59,16 @@ macro_rules! term {
 
 /// The operands of an operation, in parentheses.
 macro_rules! terms {
-    ($names:tt ($($head:tt $(($($inner:tt)*))?),*)) => { &[$(term!($names $head $(($($inner)*))?)),*] };
+    ($names:tt ($($head:tt $(($($inner:tt)*))?),*)) => {
+        &[$(term!($names $head $(($($inner)*))?)),*]
+    };
 }
 
 /// A table of rules, after the list of names for `over_facts`.
 macro_rules! rules {
-    ($names:tt $($name:ident: $op:ident $operands:tt $(if $guard:expr)? => $head:tt $(($($inner:tt)*))?;)*) => {
+    ($names:tt $(
+        $name:ident: $op:ident $operands:tt $(if $guard:expr)? => $head:tt $(($($inner:tt)*))?;
+    )*) => {
         &[$(Rule {
             name: stringify!($name),
             op: Op::$op,
@@ -120,7 +124,8 @@ pub(super) const SIMPLER: &[Rule] = rules! { [w a b c allows]
     mul_negated: IMul(SNegate(x), A) => IMul(x, { a.wrapping_neg() });
     mul_shifted: IMul(ShiftLeftLogical(x, B), A) if is_short(w, b, 0) => IMul(x, { a << b });
     udiv_one: UDiv(x, 1) => x;
-    udiv_udiv: UDiv(UDiv(x, A), B) if a.checked_mul(b).is_some_and(|ab| (1..=w.mask()).contains(&ab))
+    udiv_udiv: UDiv(UDiv(x, A), B)
+        if a.checked_mul(b).is_some_and(|ab| (1..=w.mask()).contains(&ab))
         => UDiv(x, { a * b });
     udiv_remainder: UDiv(UMod(x, A), B) if a != 0 && a <= b => 0;
     sdiv_one: SDiv(x, 1) => x;
@@ -138,7 +143,8 @@ pub(super) const SIMPLER: &[Rule] = rules! { [w a b c allows]
     and_or: BitwiseAnd(BitwiseOr(x, B), A) if a & b == 0 => BitwiseAnd(x, A);
     and_absorbs: BitwiseAnd(x, BitwiseOr(x, y)) => x;
     and_complement: BitwiseAnd(x, Not(x)) => 0;
-    and_shifted: BitwiseAnd(ShiftRightLogical(x, B), A) if is_short(w, b, 0) && w.mask() >> b & !a == 0
+    and_shifted: BitwiseAnd(ShiftRightLogical(x, B), A)
+        if is_short(w, b, 0) && w.mask() >> b & !a == 0
         => ShiftRightLogical(x, B);
     or_zero: BitwiseOr(x, 0) => x;
     or_ones: BitwiseOr(x, MINUS_ONE) => MINUS_ONE;

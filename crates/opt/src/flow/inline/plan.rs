@@ -85,7 +85,8 @@ impl Plan {
         }
         if total_size > MAX_INSTRUCTIONS {
             let message = format!(
-                "inlining would make the module larger than the limit of {MAX_INSTRUCTIONS} instructions"
+                "inlining would make the module larger than the limit of \
+                 {MAX_INSTRUCTIONS} instructions"
             );
             return Err(Diagnostic::error("limit", message)
                 .help("-Os inlines only what is small or called once"));
