@@ -1,6 +1,7 @@
 //! Development tasks: `cargo xtask TASK`.
 
 mod api;
+mod commands;
 mod dist;
 mod grammar;
 mod package;
@@ -16,33 +17,44 @@ const USAGE: &str = "usage:
   cargo xtask dist [--profile NAME]   make an archive with the program and the Vulkan driver, in target/dist
   cargo xtask bench [ARGS]            time the engines; see `cargo xtask bench --help`";
 
+/// What a task does with the files that it generates.
+#[derive(Clone, Copy)]
+enum Mode {
+    Write,
+    /// Fail if the committed files differ.
+    Check,
+}
+
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
-    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["grammar", dir] => grammar::generate(Path::new(dir), false),
-        ["grammar", dir, "--check"] => grammar::generate(Path::new(dir), true),
-        ["api"] => api::list(false),
-        ["api", "--check"] => api::list(true),
+    let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    match args[..] {
+        ["grammar", dir] => grammar::generate(Path::new(dir), Mode::Write),
+        ["grammar", dir, "--check"] => grammar::generate(Path::new(dir), Mode::Check),
+        ["api"] => api::list(Mode::Write),
+        ["api", "--check"] => api::list(Mode::Check),
         ["package"] => package::check(),
         ["dist"] => dist::make("release"),
         ["dist", "--profile", profile] => dist::make(profile),
-        ["bench", ref args @ ..] => {
-            let mut cargo = std::process::Command::new(env!("CARGO"));
-            let status = cargo
-                .args([
-                    "run",
-                    "--quiet",
-                    "--release",
-                    "--package",
-                    "spirula-bench",
-                    "--",
-                ])
-                .args(args)
-                .status()?;
-            std::process::exit(status.code().unwrap_or(1))
-        }
+        ["bench", ref bench_args @ ..] => bench(bench_args),
         _ => bail!(USAGE),
     }
+}
+
+/// Runs the benchmark, and exits with its status.
+fn bench(args: &[&str]) -> Result<()> {
+    let status = std::process::Command::new(env!("CARGO"))
+        .args([
+            "run",
+            "--quiet",
+            "--release",
+            "--package",
+            "spirula-bench",
+            "--",
+        ])
+        .args(args)
+        .status()?;
+    std::process::exit(status.code().unwrap_or(1))
 }
 
 /// The workspace's root folder.

@@ -69,6 +69,7 @@ pub struct TargetEnv {
     pub spirv: Version,
 }
 
+/// The environment of `api` at version `major.minor`, which takes SPIR-V up to 1.`spirv_minor`.
 const fn env(name: &'static str, api: Api, major: u8, minor: u8, spirv_minor: u8) -> TargetEnv {
     TargetEnv {
         name,
@@ -109,9 +110,11 @@ impl TargetEnv {
         env("opengl4.5", Api::OpenGl, 4, 5, 0),
     ];
 
-    /// The environment with no client's rules for `version`, or for the nearest version that exists.
+    /// The environment with no client's rules for `version`, or for the nearest version that
+    /// exists.
     pub fn universal(version: Version) -> Self {
-        Self::ALL[usize::from(version.clamp(Version::new(1, 0), Version::LATEST).minor)]
+        let nearest = version.clamp(Version::new(1, 0), Version::LATEST);
+        Self::ALL[usize::from(nearest.minor)]
     }
 }
 
@@ -125,17 +128,14 @@ impl FromStr for TargetEnv {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|env| env.name == name)
-            .ok_or_else(|| {
-                let names: Vec<&str> = Self::ALL.iter().map(|env| env.name).collect();
-                format!(
-                    "unknown target environment `{name}`; the choices are {}",
-                    names.join(", ")
-                )
-            })
+        if let Some(&env) = Self::ALL.iter().find(|env| env.name == name) {
+            return Ok(env);
+        }
+        let names: Vec<&str> = Self::ALL.iter().map(|env| env.name).collect();
+        let choices = names.join(", ");
+        Err(format!(
+            "unknown target environment `{name}`; the choices are {choices}"
+        ))
     }
 }
 

@@ -1,5 +1,6 @@
-//! The shapes that the generated code fills in.
+//! The macros that the generated code calls to declare its enums and constants.
 
+/// A Rust enum, for a list that no module can go beyond, such as the operand kinds.
 macro_rules! plain_enum {
     ($(#[$doc:meta])* $name:ident: $($variant:ident),*) => {
         $(#[$doc])*
@@ -10,6 +11,7 @@ macro_rules! plain_enum {
     };
 }
 
+/// An associated constant of the newtype `$name` for each `Item = value`.
 macro_rules! constants {
     ($name:ident: $($item:ident = $value:literal),*) => {
         #[allow(missing_docs, non_upper_case_globals, reason = "the names are the grammar's")]
@@ -17,6 +19,7 @@ macro_rules! constants {
     };
 }
 
+/// The newtype for the opcodes of an extended set, with its constants.
 macro_rules! ext_opcodes {
     ($name:ident in $set:ident: $($items:tt)*) => {
         #[doc = concat!("An instruction of [`ExtSet::", stringify!($set), "`].")]
@@ -26,6 +29,7 @@ macro_rules! ext_opcodes {
     };
 }
 
+/// The newtype for an operand that is one of several named values, with its constants.
 macro_rules! value_enum {
     ($name:ident: $($items:tt)*) => {
         #[doc = concat!("An operand of kind `", stringify!($name), "`.")]
@@ -49,6 +53,7 @@ macro_rules! value_enum {
     };
 }
 
+/// The newtype for an operand that is a mask of named bits, with its constants.
 macro_rules! bit_enum {
     ($name:ident: $($items:tt)*) => {
         value_enum! { $name: $($items)* }

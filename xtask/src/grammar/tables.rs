@@ -1,137 +1,159 @@
-//! The types and constants of `spirula-spec`.
+//! Generates the static tables of `spirula-spec`. A row calls that crate's `constructors`.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use anyhow::Result;
 use heck::ToUpperCamelCase;
-use serde_json::Value;
 
-use super::{Grammar, list, number, text};
+use super::comma_separated;
+use super::model::{Availability, Grammar, Operand, Quantifier};
 
-pub fn generate(core: &Grammar, sets: &[Grammar], registry: &str) -> Result<String> {
-    let mut out = String::from("use crate::grammar::*;\nuse crate::rows::*;\n\n");
-    let all: Vec<&Grammar> = [core].into_iter().chain(sets).collect();
-
-    let classes = list(&core.json, "instruction_printing_class").iter();
-    let classes = join(classes.map(|class| text(class, "tag").to_upper_camel_case()));
-    writeln!(
-        out,
-        "plain_enum! {{ /// The section of the specification that lists an instruction.\nClass: {classes} }}"
-    )?;
-    let kinds = all.iter().flat_map(|grammar| {
-        grammar
-            .kinds()
-            .iter()
-            .map(|kind| grammar.kind_name(text(kind, "kind")))
-    });
-    writeln!(
-        out,
-        "plain_enum! {{ /// What an operand is. An extended set's own kinds start with the set's name."
-    )?;
-    writeln!(out, "OperandKind: {} }}", join(kinds))?;
-    writeln!(out, "plain_enum! {{ /// An extended instruction set.")?;
-    writeln!(
-        out,
-        "ExtSet: {}, UnknownNonSemantic }}",
-        join(sets.iter().map(|set| set.name.to_owned()))
-    )?;
-    writeln!(out, "use OperandKind as K;")?;
-
-    let enums = core
-        .kinds()
-        .iter()
-        .filter(|kind| text(kind, "category").ends_with("Enum"));
-    let enums = Vec::from_iter(enums.map(|kind| text(kind, "kind"))).join(" ");
-    writeln!(
-        out,
-        "/// Calls a macro with the name of every core type that is an [`Enumerant`](crate::Enumerant)."
-    )?;
-    writeln!(
-        out,
-        "#[macro_export]\nmacro_rules! with_enumerant_types {{ ($then:ident) => {{ $then! {{ {enums} }} }} }}"
-    )?;
-
-    for grammar in &all {
-        constants(&mut out, grammar)?;
+/// Writes every table. `registry` is the text of `spir-v.xml`.
+pub fn generate(out: &mut String, core: &Grammar, sets: &[Grammar], registry: &str) -> Result<()> {
+    writeln!(out, "pub(crate) static OPERAND_KINDS: &[KindInfo] = &[")?;
+    for grammar in std::iter::once(core).chain(sets) {
+        operand_kinds(out, grammar)?;
     }
-    super::rows::generate(&mut out, core, sets)?;
-    generators(&mut out, registry)?;
-    Ok(out)
-}
+    writeln!(out, "];")?;
 
-pub fn join(items: impl Iterator<Item = String>) -> String {
-    items.collect::<Vec<_>>().join(", ")
-}
+    writeln!(
+        out,
+        "pub(crate) static CORE_INSTRUCTIONS: &[InstructionInfo] = &["
+    )?;
+    instructions(out, core)?;
+    writeln!(out, "];")?;
 
-pub fn strings<'v>(value: &'v Value, key: &str) -> impl Iterator<Item = &'v str> {
-    list(value, key).iter().filter_map(Value::as_str)
-}
-
-/// A Rust constant for each name of `item`: the first for the canonical name, then the aliases.
-fn named_values(item: &Value, name_key: &str, value_key: &str, prefix: &str) -> String {
-    let names = [text(item, name_key)]
-        .into_iter()
-        .chain(strings(item, "aliases"));
-    join(names.map(|name| {
-        let name = name.strip_prefix(prefix).unwrap_or(name);
-        let guard = if name.starts_with(|c: char| c.is_ascii_digit()) {
-            "_"
-        } else {
-            ""
-        };
-        format!("{guard}{name} = {}", number(&item[value_key]))
-    }))
-}
-
-fn constants(out: &mut String, grammar: &Grammar) -> Result<()> {
-    let prefix = if grammar.name.is_empty() { "Op" } else { "" };
-    let opcodes = join(
-        grammar
-            .instructions()
-            .iter()
-            .map(|inst| named_values(inst, "opname", "opcode", prefix)),
-    );
-    match grammar.name {
-        "" => writeln!(out, "constants! {{ Op: {opcodes} }}")?,
-        set => writeln!(out, "ext_opcodes! {{ {set}Op in {set}: {opcodes} }}")?,
-    }
-    for kind in grammar.kinds() {
-        let shape = match text(kind, "category") {
-            "ValueEnum" => "value_enum",
-            "BitEnum" => "bit_enum",
-            _ => continue,
-        };
-        let values = join(
-            list(kind, "enumerants")
-                .iter()
-                .map(|item| named_values(item, "enumerant", "value", "")),
-        );
+    writeln!(out, "pub(crate) static EXT_SETS: &[ExtSetInfo] = &[")?;
+    for (set, grammar) in super::EXT_SETS.iter().zip(sets) {
         writeln!(
             out,
-            "{shape}! {{ {}: {values} }}",
-            grammar.kind_name(text(kind, "kind"))
+            "ExtSetInfo {{ set: ExtSet::{}, import: {:?}, instructions: &[",
+            set.name, set.import
+        )?;
+        instructions(out, grammar)?;
+        writeln!(out, "] }},")?;
+    }
+    writeln!(out, "];")?;
+
+    opcodes_by_name(out, core)?;
+    generators(out, registry)
+}
+
+fn operand_kinds(out: &mut String, grammar: &Grammar) -> Result<()> {
+    for kind in &grammar.operand_kinds {
+        let bases = comma_separated(kind.bases.iter().map(|base| format!("K::{base}")));
+        writeln!(
+            out,
+            "operand_kind({:?}, Category::{:?}, &[{bases}], &[",
+            kind.name, kind.category
+        )?;
+        let mut enumerants: Vec<_> = kind.enumerants.iter().collect();
+        enumerants.sort_by_key(|enumerant| enumerant.value);
+        for enumerant in enumerants {
+            writeln!(
+                out,
+                "enumerant({:?}, &{:?}, {}, {}, {}),",
+                enumerant.name,
+                enumerant.aliases,
+                enumerant.value,
+                operands(grammar, &enumerant.parameters),
+                availability(&enumerant.availability),
+            )?;
+        }
+        writeln!(out, "]),")?;
+    }
+    Ok(())
+}
+
+fn instructions(out: &mut String, grammar: &Grammar) -> Result<()> {
+    for instruction in &grammar.instructions {
+        let class = instruction.class.as_deref().unwrap_or("Extension");
+        writeln!(
+            out,
+            "instruction({:?}, {}, Class::{}, {}, {}),",
+            instruction.opname,
+            instruction.opcode,
+            class.to_upper_camel_case(),
+            operands(grammar, &instruction.operands),
+            availability(&instruction.availability),
         )?;
     }
     Ok(())
 }
 
+fn operands(grammar: &Grammar, operands: &[Operand]) -> String {
+    let rows = operands.iter().map(|operand| {
+        let constructor = match operand.quantifier {
+            Quantifier::One => "one",
+            Quantifier::Optional => "optional",
+            Quantifier::Any => "any",
+        };
+        let kind = grammar.rust_name_of_kind(&operand.kind);
+        format!("{constructor}(K::{kind}, {:?})", operand_name(operand))
+    });
+    format!("&[{}]", comma_separated(rows))
+}
+
+/// What messages call an operand: its name without the specification's markup, or else its kind.
+fn operand_name(operand: &Operand) -> String {
+    match (&operand.name, operand.kind.as_str()) {
+        (Some(name), _) => name.replace(" +\n", " ").replace(['\'', '~'], ""),
+        (None, "IdResultType") => "Result Type".to_owned(),
+        (None, "IdResult") => "Result".to_owned(),
+        (None, kind) => kind.to_owned(),
+    }
+}
+
+fn availability(needs: &Availability) -> String {
+    let capabilities = needs.capabilities.iter().chain(&needs.capability);
+    format!(
+        "needs(&[{}], &{:?}, {}, {})",
+        comma_separated(capabilities.map(|name| format!("Capability::{name}"))),
+        needs.extensions,
+        version(needs.version.as_deref().unwrap_or("1.0")),
+        version(needs.last_version.as_deref().unwrap_or("None")),
+    )
+}
+
+fn version(text: &str) -> String {
+    match text.split_once('.') {
+        Some((major, minor)) => format!("version({major}, {minor})"),
+        None => "None".to_owned(),
+    }
+}
+
+/// Writes each name and alias of a core instruction with its opcode, sorted for a binary search.
+fn opcodes_by_name(out: &mut String, core: &Grammar) -> Result<()> {
+    let mut opcodes = BTreeMap::new();
+    for instruction in &core.instructions {
+        for name in std::iter::once(&instruction.opname).chain(&instruction.aliases) {
+            opcodes.insert(name, instruction.opcode);
+        }
+    }
+    let rows: Vec<_> = opcodes.into_iter().collect();
+    writeln!(
+        out,
+        "pub(crate) static OPCODES_BY_NAME: &[(&str, u16)] = &{rows:?};"
+    )?;
+    Ok(())
+}
+
+/// Writes the number and the name of each registered tool that makes modules.
 fn generators(out: &mut String, registry: &str) -> Result<()> {
     writeln!(out, "pub(crate) static GENERATORS: &[(u16, &str)] = &[")?;
-    for id in roxmltree::Document::parse(registry)?
+    let document = roxmltree::Document::parse(registry)?;
+    for entry in document
         .descendants()
         .filter(|node| node.has_tag_name("id"))
     {
-        let name = Vec::from_iter(
-            [id.attribute("vendor"), id.attribute("tool")]
-                .into_iter()
-                .flatten(),
-        )
-        .join(" ");
-        writeln!(
-            out,
-            "({}, {name:?}),",
-            id.attribute("value").unwrap_or_default()
-        )?;
+        let number = entry.attribute("value").unwrap_or_default();
+        let name_parts: Vec<&str> = ["vendor", "tool"]
+            .into_iter()
+            .filter_map(|key| entry.attribute(key))
+            .collect();
+        writeln!(out, "({number}, {:?}),", name_parts.join(" "))?;
     }
-    Ok(writeln!(out, "];")?)
+    writeln!(out, "];")?;
+    Ok(())
 }

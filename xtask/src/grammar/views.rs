@@ -1,12 +1,11 @@
-//! A struct with named fields for each core instruction.
+//! Generates the views of `spirula-binary`: a struct with named fields for each core instruction.
 
 use std::fmt::Write;
 
+use super::comma_separated;
+use super::model::{Grammar, Instruction, Operand, Quantifier};
 use anyhow::Result;
 use heck::ToSnakeCase;
-use serde_json::Value;
-
-use super::{Grammar, list, text};
 
 /// Operands whose names in the grammar are lists, sentences or Rust keywords.
 const RENAMED: &[(&str, &str)] = &[
@@ -45,81 +44,88 @@ const TYPE_OPERANDS: &[&str] = &[
     "Type",
 ];
 
+/// The type of a field that takes the instruction's remaining words as they are.
+const RAW_WORDS: &str = "&'m [u32]";
+
+struct Field {
+    name: String,
+    ty: String,
+}
+
 pub fn generate(core: &Grammar) -> Result<String> {
     let mut out = String::from("use super::fields::*;\n\n");
-    for inst in core.instructions() {
-        let name = &text(inst, "opname")["Op".len()..];
-        let mut fields: Vec<(String, String)> = Vec::new();
-        for operand in list(inst, "operands") {
-            let mut field = field_name(operand);
-            if fields.iter().any(|(earlier, _)| *earlier == field) {
-                field += "_2";
-            }
-            fields.push((field, field_type(core, name, operand)));
-        }
-        if name == "SpecConstantOp" {
-            fields.push(("operands".to_owned(), "&'m [u32]".to_owned()));
-        }
-        let lifetime = if fields.iter().any(|(_, ty)| ty.contains("'m")) {
-            "<'m>"
-        } else {
-            ""
-        };
-        let fields: Vec<String> = fields
+    for instruction in &core.instructions {
+        let fields = fields(core, instruction);
+        let borrows = fields.iter().any(|field| field.ty.contains("'m"));
+        let lifetime = if borrows { "<'m>" } else { "" };
+        let declarations = fields
             .iter()
-            .map(|(field, ty)| format!("{field}: {ty}"))
-            .collect();
+            .map(|Field { name, ty }| format!("{name}: {ty}"));
         writeln!(
             out,
-            "view! {{ 'm {name}{lifetime} {{ {} }} }}",
-            fields.join(", ")
+            "view! {{ 'm {}{lifetime} {{ {} }} }}",
+            instruction.short_name(),
+            comma_separated(declarations)
         )?;
     }
     Ok(out)
 }
 
-/// Whether some value of an operand kind brings operands of its own.
-pub fn has_parameters(core: &Grammar, kind: &str) -> bool {
-    let kind = core.kinds().iter().filter(|other| other["kind"] == kind);
-    kind.flat_map(|kind| list(kind, "enumerants"))
-        .any(|item| !list(item, "parameters").is_empty())
+fn fields(core: &Grammar, instruction: &Instruction) -> Vec<Field> {
+    let mut fields: Vec<Field> = Vec::new();
+    for operand in &instruction.operands {
+        let mut name = field_name(operand);
+        if fields.iter().any(|earlier| earlier.name == name) {
+            name += "_2";
+        }
+        let ty = field_type(core, instruction, operand);
+        fields.push(Field { name, ty });
+    }
+    // The grammar does not list the operands of the operation that this instruction names.
+    if instruction.opname == "OpSpecConstantOp" {
+        fields.push(Field {
+            name: "operands".to_owned(),
+            ty: RAW_WORDS.to_owned(),
+        });
+    }
+    fields
 }
 
-pub fn is_type_operand(operand: &Value) -> bool {
-    TYPE_OPERANDS.contains(&text(operand, "name"))
+pub fn is_type_operand(operand: &Operand) -> bool {
+    operand
+        .name
+        .as_deref()
+        .is_some_and(|name| TYPE_OPERANDS.contains(&name))
 }
 
-pub fn field_name(operand: &Value) -> String {
-    let name = operand["name"]
-        .as_str()
-        .unwrap_or(text(operand, "kind").trim_start_matches("Id"));
-    RENAMED
-        .iter()
-        .find(|(long, _)| *long == name)
-        .map_or_else(|| name.to_snake_case(), |(_, short)| (*short).into())
+pub fn field_name(operand: &Operand) -> String {
+    let kind = operand.kind.trim_start_matches("Id");
+    let name = operand.name.as_deref().unwrap_or(kind);
+    match RENAMED.iter().find(|(original, _)| *original == name) {
+        Some(&(_, replacement)) => replacement.to_owned(),
+        None => name.to_snake_case(),
+    }
 }
 
-fn field_type(core: &Grammar, inst: &str, operand: &Value) -> String {
-    let one = match text(operand, "kind") {
+fn field_type(core: &Grammar, instruction: &Instruction, operand: &Operand) -> String {
+    let item = match operand.kind.as_str() {
         "IdResultType" => "TypeId".to_owned(),
-        "IdResult" if inst.starts_with("Type") => "TypeId".to_owned(),
+        "IdResult" if instruction.opname.starts_with("OpType") => "TypeId".to_owned(),
         "IdRef" if is_type_operand(operand) => "TypeId".to_owned(),
         kind if kind.starts_with("Id") => "Id".to_owned(),
         "LiteralString" => "Text<'m>".to_owned(),
         "LiteralSpecConstantOpInteger" => "Op".to_owned(),
         // How many words these take depends on another instruction's type.
-        "LiteralContextDependentNumber" | "PairLiteralIntegerIdRef" => {
-            return "&'m [u32]".to_owned();
-        }
+        "LiteralContextDependentNumber" | "PairLiteralIntegerIdRef" => return RAW_WORDS.to_owned(),
         kind if kind.starts_with("Literal") => "u32".to_owned(),
         "PairIdRefLiteralInteger" => "(Id, u32)".to_owned(),
         "PairIdRefIdRef" => "(Id, Id)".to_owned(),
-        kind if has_parameters(core, kind) => format!("WithParameters<'m, spec::{kind}>"),
+        kind if core.has_parameters(kind) => format!("WithParameters<'m, spec::{kind}>"),
         kind => format!("spec::{kind}"),
     };
-    match text(operand, "quantifier") {
-        "?" => format!("Option<{one}>"),
-        "*" => format!("List<'m, {one}>"),
-        _ => one,
+    match operand.quantifier {
+        Quantifier::One => item,
+        Quantifier::Optional => format!("Option<{item}>"),
+        Quantifier::Any => format!("List<'m, {item}>"),
     }
 }
