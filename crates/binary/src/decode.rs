@@ -1,7 +1,11 @@
 //! Splits instructions into operands as the grammar says, and rejects those that it does not allow.
 //!
-//! The width of a literal and the operands of an extended instruction depend on earlier instructions, so a decoder
-//! sees a module's instructions in order. It checks their form and nothing of their meaning.
+//! The width of a literal and the operands of an extended instruction depend on earlier
+//! instructions, so a decoder sees a module's instructions in order. It checks their form and
+//! nothing of their meaning.
+
+use std::fmt::Display;
+use std::ops::Range;
 
 use spirula_spec::{Category, ExtSet, Op, OperandInfo, OperandKind, Quantifier};
 
@@ -27,7 +31,8 @@ pub struct Number {
     pub bits: u32,
 }
 
-/// One operand of a decoded instruction. The halves of a pair, and an enumerant's parameters, are operands too.
+/// One operand of a decoded instruction. The halves of a pair, and an enumerant's parameters, are
+/// operands too.
 #[derive(Clone, Copy, Debug)]
 pub struct Operand {
     /// What it is. The literals of `OpSwitch` are `LiteralContextDependentNumber`.
@@ -41,10 +46,17 @@ pub struct Operand {
 }
 
 impl Operand {
+    /// The indices of its words in the instruction.
+    #[inline]
+    fn range(self) -> Range<usize> {
+        let start = usize::from(self.start);
+        start..start + usize::from(self.len)
+    }
+
     /// Its words in the instruction that it was decoded from.
     #[inline]
     pub fn words(self, inst: Inst<'_>) -> &[u32] {
-        &inst.words()[usize::from(self.start)..][..usize::from(self.len)]
+        &inst.words()[self.range()]
     }
 
     /// Its first word, which for an id or an enumerant is all of it.
@@ -57,29 +69,34 @@ impl Operand {
 /// Decodes the instructions of one module.
 #[derive(Clone, Debug, Default)]
 pub struct Decoder {
-    numbers: IdMap<Number>,
-    types: IdMap<TypeId>,
-    sets: IdMap<ExtSet>,
+    /// The integer and float types that were declared so far.
+    number_types: IdMap<Number>,
+    /// The type of each value, in case it is the selector of a switch.
+    value_types: IdMap<TypeId>,
+    ext_sets: IdMap<ExtSet>,
+    /// The operands of the instruction that was decoded last.
     operands: Vec<Operand>,
 }
 
 impl Decoder {
-    /// Checks `inst` against the grammar and returns its operands, the result type and result among them.
+    /// Checks `inst` against the grammar and returns its operands, the result type and result among
+    /// them.
     pub fn decode(&mut self, inst: Inst<'_>) -> Result<&[Operand]> {
         let Some(info) = inst.info() else {
-            return Err(malformed(inst, "is not in the grammar".to_owned()));
+            return Err(malformed(inst, "is not in the grammar"));
         };
         self.operands.clear();
-        let mut at = 1;
-        self.list(inst, &mut at, info.operands)?;
-        if at < inst.words().len() {
-            return Err(malformed(
-                inst,
-                format!(
-                    "has {} words, but its operands end after {at}",
-                    inst.words().len()
-                ),
-            ));
+        let mut reader = OperandReader {
+            decoder: self,
+            inst,
+            at: 1,
+        };
+        reader.operands(info.operands)?;
+        let end = reader.at;
+        let count = inst.words().len();
+        if end < count {
+            let why = format!("has {count} words, but its operands end after {end}");
+            return Err(malformed(inst, why));
         }
         self.remember(inst)?;
         Ok(&self.operands)
@@ -87,42 +104,34 @@ impl Decoder {
 
     /// As [`Decoder::decode`], but notes just the kind of each word in `kinds`, which is quicker.
     pub fn classify(&mut self, inst: Inst<'_>, kinds: &mut [OperandKind]) -> Result<()> {
-        if self
-            .classify_ids(inst, &mut kinds[..inst.words().len()])
-            .is_some()
-        {
+        let kinds = &mut kinds[..inst.words().len()];
+        if self.classify_simple(inst, kinds).is_some() {
             return self.remember(inst);
         }
         for operand in self.decode(inst)? {
-            match operand.len {
-                1 => kinds[usize::from(operand.start)] = operand.kind,
-                len => kinds[usize::from(operand.start)..][..usize::from(len)].fill(operand.kind),
-            }
+            kinds[operand.range()].fill(operand.kind);
         }
         Ok(())
     }
 
-    /// Does so for the commonest instructions: those that are well formed, and have no operand that brings others with it.
+    /// The fast path of [`Decoder::classify`]. It gives up, with `None`, on an instruction that is
+    /// malformed, or that has a pair, a typed literal or an enumerant with parameters.
     #[inline]
-    fn classify_ids(&self, inst: Inst<'_>, kinds: &mut [OperandKind]) -> Option<()> {
+    fn classify_simple(&self, inst: Inst<'_>, kinds: &mut [OperandKind]) -> Option<()> {
         let words = inst.words();
         let mut expected = inst.info()?.operands;
         let mut at = 1;
         while let Some(&word) = words.get(at) {
             let (info, rest) = expected.split_first()?;
-            expected = if info.quantifier == Quantifier::Any {
-                expected
-            } else {
-                rest
-            };
+            if info.quantifier != Quantifier::Any {
+                expected = rest;
+            }
             match info.kind {
-                kind if word != 0 && (kind.is_id_use() || kind == OperandKind::IdResult) => {}
+                kind if word != 0 && kind.is_id() => {}
                 OperandKind::LiteralInteger => {}
                 OperandKind::LiteralExtInstInteger => {
-                    expected = self
-                        .ext_set(Id::new(words[at - 1])?)?
-                        .instruction(word)?
-                        .operands;
+                    let set = self.ext_set(Id::new(words[at - 1])?)?;
+                    expected = set.instruction(word)?.operands;
                 }
                 OperandKind::LiteralString => {
                     let end = at + Text::read(&words[at..])?.words().len();
@@ -137,10 +146,10 @@ impl Decoder {
             kinds[at] = info.kind;
             at += 1;
         }
-        expected
+        let is_complete = expected
             .iter()
-            .all(|info| info.quantifier != Quantifier::One)
-            .then_some(())
+            .all(|info| info.quantifier != Quantifier::One);
+        is_complete.then_some(())
     }
 
     /// The operands of the instruction that was decoded last, for use beside the other methods.
@@ -148,94 +157,104 @@ impl Decoder {
         &self.operands
     }
 
-    /// The type of the context-dependent literals in `inst`: a constant's own, or that of a switch's selector.
+    /// The type of the context-dependent literals in `inst`: a constant's own, or that of a
+    /// switch's selector.
     pub fn number(&self, inst: Inst<'_>) -> Option<Number> {
         let ty = match inst.view::<view::Switch>() {
-            Some(switch) => *self.types.get(switch.selector)?,
+            Some(switch) => *self.value_types.get(switch.selector)?,
             None => inst.result_type()?,
         };
-        self.numbers.get(ty.id()).copied()
+        self.number_types.get(ty.id()).copied()
     }
 
     /// The extended set that `id` imports.
     pub fn ext_set(&self, id: Id) -> Option<ExtSet> {
-        self.sets.get(id).copied()
+        self.ext_sets.get(id).copied()
     }
 
-    /// Takes note of what later instructions need to know of one that is well formed. Decoding does so too.
+    /// Takes note of what later instructions need to know of one that is well formed. Decoding does
+    /// so too.
     #[inline]
     pub fn remember(&mut self, inst: Inst<'_>) -> Result<()> {
-        match *inst.words() {
-            [_, ty, result, ..] if inst.op().has_result_type() => {
-                if let Some((ty, result)) = Id::new(ty).zip(Id::new(result)) {
-                    self.types.insert(result, ty.as_type());
-                }
-                Ok(())
-            }
-            _ if matches!(inst.op(), Op::TypeInt | Op::TypeFloat | Op::ExtInstImport) => {
-                self.remember_declared(inst)
-            }
-            _ => Ok(()),
+        if let Some(ty) = inst.result_type()
+            && let Some(result) = inst.result()
+        {
+            self.value_types.insert(result, ty);
+        } else if matches!(inst.op(), Op::TypeInt | Op::TypeFloat | Op::ExtInstImport) {
+            self.remember_declaration(inst)?;
         }
+        Ok(())
     }
 
-    #[inline(never)]
-    fn remember_declared(&mut self, inst: Inst<'_>) -> Result<()> {
+    fn remember_declaration(&mut self, inst: Inst<'_>) -> Result<()> {
         if let Some(int) = inst.view::<view::TypeInt>() {
             let kind = if int.signedness == 0 {
                 NumberKind::Unsigned
             } else {
                 NumberKind::Signed
             };
-            self.numbers.insert(
-                int.result.id(),
-                Number {
-                    kind,
-                    bits: int.width,
-                },
-            );
+            let number = Number {
+                kind,
+                bits: int.width,
+            };
+            self.number_types.insert(int.result.id(), number);
         } else if let Some(float) = inst.view::<view::TypeFloat>() {
             let kind = NumberKind::Float(float.floating_point_encoding);
-            self.numbers.insert(
-                float.result.id(),
-                Number {
-                    kind,
-                    bits: float.width,
-                },
-            );
+            let number = Number {
+                kind,
+                bits: float.width,
+            };
+            self.number_types.insert(float.result.id(), number);
         } else if let Some(import) = inst.view::<view::ExtInstImport>() {
             let name = import.name.to_str();
-            let unknown = || {
-                malformed(
-                    inst,
-                    format!("names the unknown extended instruction set {name:?}"),
-                )
+            let Some(set) = ExtSet::from_import(&name) else {
+                let why = format!("names the unknown extended instruction set {name:?}");
+                return Err(malformed(inst, why));
             };
-            self.sets.insert(
-                import.result,
-                ExtSet::from_import(&name).ok_or_else(unknown)?,
-            );
+            self.ext_sets.insert(import.result, set);
         }
         Ok(())
+    }
+}
+
+/// Reads the operands of one instruction, from left to right, into the decoder's list.
+struct OperandReader<'a> {
+    decoder: &'a mut Decoder,
+    inst: Inst<'a>,
+    /// The index of the next word.
+    at: usize,
+}
+
+impl OperandReader<'_> {
+    fn is_at_end(&self) -> bool {
+        self.at == self.inst.words().len()
+    }
+
+    fn fail<T>(&self, why: impl Display) -> Result<T> {
+        Err(malformed(self.inst, why))
+    }
+
+    /// Takes the next `len` words as one operand.
+    #[inline(always)]
+    fn accept(&mut self, kind: OperandKind, name: &'static str, len: usize) {
+        self.decoder.operands.push(Operand {
+            kind,
+            name,
+            start: self.at as u16,
+            len: len as u16,
+        });
+        self.at += len;
     }
 
     #[inline]
-    fn list(
-        &mut self,
-        inst: Inst<'_>,
-        at: &mut usize,
-        expected: &'static [OperandInfo],
-    ) -> Result<()> {
-        let end = inst.words().len();
+    fn operands(&mut self, expected: &[OperandInfo]) -> Result<()> {
         for info in expected {
             match info.quantifier {
-                Quantifier::Optional if *at == end => {}
-                Quantifier::One | Quantifier::Optional => {
-                    self.operand(inst, at, info.kind, info.name)?
-                }
+                Quantifier::Optional if self.is_at_end() => {}
+                Quantifier::One | Quantifier::Optional => self.operand(info.kind, info.name)?,
                 Quantifier::Any => {
-                    while *at < end {
-                        self.operand(inst, at, info.kind, info.name)?;
+                    while !self.is_at_end() {
+                        self.operand(info.kind, info.name)?;
                     }
                 }
             }
@@ -243,112 +262,68 @@ impl Decoder {
         Ok(())
     }
 
+    /// Most operands are ids, so that case is handled in line.
     #[inline(always)]
-    fn operand(
-        &mut self,
-        inst: Inst<'_>,
-        at: &mut usize,
-        kind: OperandKind,
-        name: &'static str,
-    ) -> Result<()> {
-        match inst.words().get(*at) {
-            Some(&word) if word != 0 && (kind.is_id_use() || kind == OperandKind::IdResult) => {
-                self.push(at, kind, name, 1);
+    fn operand(&mut self, kind: OperandKind, name: &'static str) -> Result<()> {
+        match self.inst.words().get(self.at) {
+            Some(&word) if word != 0 && kind.is_id() => {
+                self.accept(kind, name, 1);
                 Ok(())
             }
-            _ => self.other_operand(inst, at, kind, name),
+            _ => self.other_operand(kind, name),
         }
     }
 
-    #[inline(always)]
-    fn push(&mut self, at: &mut usize, kind: OperandKind, name: &'static str, len: usize) {
-        self.operands.push(Operand {
-            kind,
-            name,
-            start: *at as u16,
-            len: len as u16,
-        });
-        *at += len;
-    }
-
-    fn other_operand(
-        &mut self,
-        inst: Inst<'_>,
-        at: &mut usize,
-        kind: OperandKind,
-        name: &'static str,
-    ) -> Result<()> {
-        let rest = &inst.words()[*at..];
-        let fail = |why: String| Err(malformed(inst, why));
+    /// Reads anything but a valid id, and then the operands that it brings with it.
+    fn other_operand(&mut self, kind: OperandKind, name: &'static str) -> Result<()> {
+        let rest = &self.inst.words()[self.at..];
         let Some(&word) = rest.first() else {
-            return fail(format!("ends before its operand `{name}`"));
+            return self.fail(format!("ends before its operand `{name}`"));
         };
         match (kind, kind.category()) {
-            (_, Category::Id) => return fail(format!("has 0 for the id `{name}`")),
+            (_, Category::Id) => return self.fail(format!("has 0 for the id `{name}`")),
             (OperandKind::LiteralString, _) => match Text::read(rest) {
-                Some(text) => self.push(at, kind, name, text.words().len()),
-                None => return fail(format!("ends inside the string `{name}`")),
+                Some(text) => self.accept(kind, name, text.words().len()),
+                None => return self.fail(format!("ends inside the string `{name}`")),
             },
             (OperandKind::LiteralContextDependentNumber, _) => {
-                let is_switch = inst.op() == Op::Switch;
-                let fits =
-                    |number: &Number| !(is_switch && matches!(number.kind, NumberKind::Float(_)));
-                match self
-                    .number(inst)
-                    .filter(fits)
-                    .map(|number| number.bits.div_ceil(32) as usize)
-                {
-                    Some(len) if (1..=rest.len()).contains(&len) => self.push(at, kind, name, len),
-                    Some(len) => {
-                        return fail(format!("needs {len} words for the literal `{name}`"));
-                    }
-                    None if is_switch => {
-                        return fail(
-                            "has a selector that is not an integer defined earlier".into(),
-                        );
-                    }
-                    None => {
-                        return fail(
-                            "has a literal, but its type is not a number type declared earlier"
-                                .into(),
-                        );
-                    }
+                let len = self.literal_type()?.bits.div_ceil(32) as usize;
+                if !(1..=rest.len()).contains(&len) {
+                    return self.fail(format!("needs {len} words for the literal `{name}`"));
                 }
+                self.accept(kind, name, len);
             }
+            // This is a case of a switch, whose literal is as wide as the selector.
             (OperandKind::PairLiteralIntegerIdRef, _) => {
-                self.other_operand(inst, at, OperandKind::LiteralContextDependentNumber, name)?;
-                self.operand(inst, at, OperandKind::IdRef, name)?;
+                self.other_operand(OperandKind::LiteralContextDependentNumber, name)?;
+                self.operand(OperandKind::IdRef, name)?;
             }
             (_, Category::Composite) => {
-                kind.info()
-                    .bases
-                    .iter()
-                    .try_for_each(|&base| self.operand(inst, at, base, name))?;
+                for &half in kind.info().bases {
+                    self.operand(half, name)?;
+                }
             }
             (OperandKind::LiteralExtInstInteger, _) => {
-                self.push(at, kind, name, 1);
-                self.extended(inst, at, word)?;
+                self.accept(kind, name, 1);
+                self.extended_operands(word)?;
             }
             (OperandKind::LiteralSpecConstantOpInteger, _) => {
-                let info = u16::try_from(word)
-                    .ok()
-                    .map(Op)
-                    .filter(|&op| is_spec_constant_op(op))
-                    .and_then(Op::info);
-                let Some(info) = info else {
-                    return fail(format!("cannot compute opcode {word}"));
+                let op = u16::try_from(word).ok().map(Op);
+                let Some(info) = op.filter(|&op| is_spec_constant_op(op)).and_then(Op::info) else {
+                    return self.fail(format!("cannot compute opcode {word}"));
                 };
-                self.push(at, kind, name, 1);
-                self.list(inst, at, &info.operands[2..])?;
+                self.accept(kind, name, 1);
+                // The operation's result type and result are the instruction's own.
+                self.operands(&info.operands[2..])?;
             }
-            (_, Category::Literal) => self.push(at, kind, name, 1),
+            (_, Category::Literal) => self.accept(kind, name, 1),
             (_, Category::ValueEnum | Category::BitEnum) => {
-                self.push(at, kind, name, 1);
-                for item in kind.enumerants_in(word) {
-                    match item {
-                        Ok(item) => self.list(inst, at, item.parameters)?,
+                self.accept(kind, name, 1);
+                for enumerant in kind.enumerants_in(word) {
+                    match enumerant {
+                        Ok(enumerant) => self.operands(enumerant.parameters)?,
                         Err(value) => {
-                            return fail(format!("has {value}, which is no {}", kind.name()));
+                            return self.fail(format!("has {value}, which is no {}", kind.name()));
                         }
                     }
                 }
@@ -357,32 +332,48 @@ impl Decoder {
         Ok(())
     }
 
-    fn extended(&mut self, inst: Inst<'_>, at: &mut usize, opcode: u32) -> Result<()> {
-        let set_word = inst.words()[*at - 2];
-        let Some(set) = Id::new(set_word).and_then(|id| self.ext_set(id)) else {
-            return Err(malformed(
-                inst,
-                format!("names %{set_word} as its set, which is no earlier OpExtInstImport"),
+    /// The type of a constant's value, or of a switch's cases.
+    fn literal_type(&self) -> Result<Number> {
+        let number = self.decoder.number(self.inst);
+        if self.inst.op() == Op::Switch {
+            match number {
+                Some(number) if !matches!(number.kind, NumberKind::Float(_)) => Ok(number),
+                _ => self.fail("has a selector that is not an integer defined earlier"),
+            }
+        } else {
+            match number {
+                Some(number) => Ok(number),
+                None => {
+                    self.fail("has a literal, but its type is not a number type declared earlier")
+                }
+            }
+        }
+    }
+
+    /// Reads the operands of an extended instruction, whose set and `opcode` have just been read.
+    fn extended_operands(&mut self, opcode: u32) -> Result<()> {
+        let set_word = self.inst.words()[self.at - 2];
+        let Some(set) = Id::new(set_word).and_then(|id| self.decoder.ext_set(id)) else {
+            return self.fail(format!(
+                "names %{set_word} as its set, which is no earlier OpExtInstImport"
             ));
         };
         match set.instruction(opcode) {
-            Some(info) => self.list(inst, at, info.operands)?,
+            Some(info) => self.operands(info.operands)?,
             None if set.is_non_semantic() => {}
             None => {
-                return Err(malformed(
-                    inst,
-                    format!("has {opcode}, which is no instruction of {}", set.name()),
+                return self.fail(format!(
+                    "has {opcode}, which is no instruction of {}",
+                    set.name()
                 ));
             }
         }
-        // A later version of a non-semantic set may add operands, which are all ids and which the caller goes on to read.
-        if *at < inst.words().len() && !set.is_non_semantic() {
-            return Err(malformed(
-                inst,
-                format!(
-                    "has more operands than its instruction of {} takes",
-                    set.name()
-                ),
+        // A later version of a non-semantic set may add operands, which are all ids and which the
+        // caller goes on to read.
+        if !self.is_at_end() && !set.is_non_semantic() {
+            return self.fail(format!(
+                "has more operands than its instruction of {} takes",
+                set.name()
             ));
         }
         Ok(())
@@ -407,6 +398,6 @@ pub fn is_spec_constant_op(op: Op) -> bool {
 }
 
 #[cold]
-fn malformed(inst: Inst<'_>, why: String) -> Diagnostic {
+fn malformed(inst: Inst<'_>, why: impl Display) -> Diagnostic {
     inst.error("malformed-binary", format!("{} {why}", inst.op()))
 }

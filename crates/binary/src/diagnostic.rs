@@ -1,4 +1,5 @@
-//! What is wrong, where, and what to try, as data. Rendering it as text or JSON is the program's job.
+//! What is wrong, where, and what to try, as data. Rendering it as text or JSON is the program's
+//! job.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -17,7 +18,7 @@ pub enum Severity {
     Error,
 }
 
-/// Whose doing a failure is, which decides the program's exit status.
+/// What is to blame for a failure, which decides the program's exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fault {
@@ -29,8 +30,8 @@ pub enum Fault {
     Unsupported,
 }
 
-/// A place that a diagnostic is about. Whoever finds the fault fills in what it knows, often just `word`; whoever holds
-/// the module and its source adds the rest.
+/// A place that a diagnostic is about. Whoever finds the fault fills in what it knows, often just
+/// `word`; whoever holds the module and its source adds the rest.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Location {
@@ -53,7 +54,8 @@ pub struct Location {
 }
 
 impl Location {
-    /// The instruction that starts at word `at`. No instruction starts at 0, which stands for an unknown place.
+    /// The instruction that starts at word `at`. No instruction starts at 0, which stands for an
+    /// unknown place.
     pub fn word(at: u32) -> Self {
         Self {
             word: (at != 0).then_some(at),
@@ -63,25 +65,21 @@ impl Location {
 
     /// The bytes `span` of `text`, marked as far as the end of their first line.
     pub fn span(text: &[u8], span: std::ops::Range<usize>) -> Self {
-        let start = span.start.min(text.len());
-        let line_start = text[..start]
-            .iter()
-            .rposition(|&byte| byte == b'\n')
-            .map_or(0, |at| at + 1);
-        let line_end = text[start..]
-            .iter()
-            .position(|&byte| byte == b'\n')
-            .map_or(text.len(), |at| start + at);
+        let is_newline = |byte: &u8| *byte == b'\n';
         let characters = |bytes: &[u8]| String::from_utf8_lossy(bytes).chars().count() as u32;
+
+        let start = span.start.min(text.len());
+        let (before, after) = text.split_at(start);
+        let line_start = before.iter().rposition(is_newline).map_or(0, |at| at + 1);
+        let line_end = start + after.iter().position(is_newline).unwrap_or(after.len());
+        let end = span.end.clamp(start, line_end);
+        let earlier_lines = before.iter().filter(|byte| is_newline(byte)).count() as u32;
+        let line = String::from_utf8_lossy(&text[line_start..line_end]);
         Self {
-            line: Some(1 + text[..start].iter().filter(|&&byte| byte == b'\n').count() as u32),
+            line: Some(1 + earlier_lines),
             column: Some(1 + characters(&text[line_start..start])),
-            length: Some(characters(&text[start..span.end.clamp(start, line_end)])),
-            source_line: Some(
-                String::from_utf8_lossy(&text[line_start..line_end])
-                    .trim_end_matches('\r')
-                    .to_owned(),
-            ),
+            length: Some(characters(&text[start..end])),
+            source_line: Some(line.trim_end_matches('\r').to_owned()),
             ..Self::default()
         }
     }
@@ -125,7 +123,7 @@ pub struct Note {
 pub struct Report {
     /// Whether the work fails.
     pub severity: Severity,
-    /// Whose doing it is.
+    /// What is to blame.
     pub fault: Fault,
     /// A stable name for this kind of problem, such as `data-race`.
     pub code: Cow<'static, str>,
@@ -187,15 +185,15 @@ impl Diagnostic {
 
     /// Adds a detail.
     pub fn note(self, text: impl Into<String>) -> Self {
-        self.with(NoteKind::Note, text.into())
+        self.with_note(NoteKind::Note, text.into())
     }
 
     /// Adds advice.
     pub fn help(self, text: impl Into<String>) -> Self {
-        self.with(NoteKind::Help, text.into())
+        self.with_note(NoteKind::Help, text.into())
     }
 
-    fn with(mut self, kind: NoteKind, text: String) -> Self {
+    fn with_note(mut self, kind: NoteKind, text: String) -> Self {
         self.notes.push(Note { kind, text });
         self
     }
@@ -218,19 +216,14 @@ impl DerefMut for Diagnostic {
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        match self.locations.first() {
-            Some(Location {
-                file: Some(file),
-                line: Some(line),
-                ..
-            }) => write!(f, " (at {file}:{line})"),
-            Some(Location {
-                line: Some(line), ..
-            }) => write!(f, " (at line {line})"),
-            Some(Location {
-                word: Some(word), ..
-            }) => write!(f, " (at word {word})"),
-            _ => Ok(()),
+        let Some(main) = self.locations.first() else {
+            return Ok(());
+        };
+        match (&main.file, main.line, main.word) {
+            (Some(file), Some(line), _) => write!(f, " (at {file}:{line})"),
+            (None, Some(line), _) => write!(f, " (at line {line})"),
+            (_, None, Some(word)) => write!(f, " (at word {word})"),
+            (_, None, None) => Ok(()),
         }
     }
 }

@@ -26,7 +26,8 @@ pub struct Header {
 }
 
 impl Header {
-    /// The header of a module that spirula makes. Its generator is 0, which stands for a tool with no registered id.
+    /// The header of a module that spirula makes. Its generator is 0, which stands for a tool with
+    /// no registered id.
     pub fn new(version: Version, bound: u32) -> Self {
         Self {
             version_word: version.word(),
@@ -53,7 +54,8 @@ impl Header {
     }
 }
 
-/// A module's words in the host's byte order. They are borrowed where the bytes' order and alignment allow.
+/// A module's words in the host's byte order. They are borrowed where the bytes' order and
+/// alignment allow.
 #[derive(Clone, Debug)]
 pub struct Binary<'b> {
     words: Cow<'b, [u32]>,
@@ -67,13 +69,12 @@ impl<'b> Binary<'b> {
 
     /// Reads a file's bytes, in either byte order. Only the header is checked.
     pub fn from_bytes(bytes: &'b [u8]) -> Result<Self> {
-        let (whole, rest) = bytes.as_chunks::<4>();
         if bytes.len() > MAX_BYTES {
-            return Err(Diagnostic::error(
-                "limit",
-                format!("the module is over the limit of {MAX_BYTES} bytes"),
-            ));
+            let message = format!("the module is over the limit of {MAX_BYTES} bytes");
+            return Err(Diagnostic::error("limit", message));
         }
+        // A file with another first word is better told that it is no SPIR-V at all.
+        let (whole, rest) = bytes.as_chunks::<4>();
         if !rest.is_empty() && (whole.is_empty() || Self::has_magic(bytes)) {
             let message = format!(
                 "the module is cut short: {} bytes are not a whole number of words",
@@ -81,46 +82,23 @@ impl<'b> Binary<'b> {
             );
             return Err(malformed(whole.len(), message));
         }
-        match bytemuck::try_cast_slice(bytes) {
-            Ok(words) => Self::from_words(words),
-            Err(_) => Self::from_words(Vec::from_iter(
-                whole.iter().map(|&word| u32::from_ne_bytes(word)),
-            )),
+        if let Ok(aligned) = bytemuck::try_cast_slice(bytes) {
+            return Self::from_words(aligned);
         }
+        let copied: Vec<u32> = whole.iter().copied().map(u32::from_ne_bytes).collect();
+        Self::from_words(copied)
     }
 
     /// Takes a module's words, in either byte order. Only the header is checked.
     pub fn from_words(words: impl Into<Cow<'b, [u32]>>) -> Result<Self> {
         let mut words = words.into();
         if words.first() == Some(&MAGIC.swap_bytes()) {
-            words
-                .to_mut()
-                .iter_mut()
-                .for_each(|word| *word = word.swap_bytes());
-        }
-        match *words {
-            [] => Err(malformed(0, "the module is empty".to_owned())),
-            [magic, ..] if magic != MAGIC => Err(malformed(
-                0,
-                format!("not a SPIR-V binary: it starts with {magic:#010x}, not {MAGIC:#010x}"),
-            )),
-            [_, version, _, _, _, ..] => {
-                if version & 0xff00_00ff != 0
-                    || !(Version::new(1, 0).word()..=Version::LATEST.word()).contains(&version)
-                {
-                    let message = format!(
-                        "the version word {version:#010x} is not SPIR-V 1.0 to {}",
-                        Version::LATEST
-                    );
-                    return Err(malformed(1, message));
-                }
-                Ok(Self { words })
+            for word in words.to_mut() {
+                *word = word.swap_bytes();
             }
-            _ => Err(malformed(
-                words.len(),
-                format!("the header is cut short after {} of 5 words", words.len()),
-            )),
         }
+        check_header(&words)?;
+        Ok(Self { words })
     }
 
     /// The header.
@@ -154,7 +132,33 @@ impl<'b> Binary<'b> {
 
 /// A module's words as the bytes of a little-endian file.
 pub fn to_bytes(words: &[u32]) -> Vec<u8> {
-    Vec::from_iter(words.iter().map(|word| word.to_le_bytes())).into_flattened()
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+fn check_header(words: &[u32]) -> Result<()> {
+    let Some(&magic) = words.first() else {
+        return Err(malformed(0, "the module is empty".to_owned()));
+    };
+    if magic != MAGIC {
+        let message =
+            format!("not a SPIR-V binary: it starts with {magic:#010x}, not {MAGIC:#010x}");
+        return Err(malformed(0, message));
+    }
+    if words.len() < HEADER_WORDS {
+        let message = format!("the header is cut short after {} of 5 words", words.len());
+        return Err(malformed(words.len(), message));
+    }
+    let version_word = words[1];
+    let version = Version::from_word(version_word);
+    let is_known = (Version::new(1, 0)..=Version::LATEST).contains(&version);
+    if !is_known || version.word() != version_word {
+        let message = format!(
+            "the version word {version_word:#010x} is not SPIR-V 1.0 to {}",
+            Version::LATEST
+        );
+        return Err(malformed(1, message));
+    }
+    Ok(())
 }
 
 fn malformed(word: usize, message: String) -> Diagnostic {
@@ -183,23 +187,23 @@ impl<'m> Iterator for Instructions<'m> {
                 self.at += count;
                 Ok(Inst::new(words, at as u32))
             }
-            _ => Err(self.give_up(count)),
+            _ => Err(self.stop_with_error(count)),
         })
     }
 }
 
 impl Instructions<'_> {
+    /// Ends the iteration at an instruction whose word `count` is impossible, and describes it.
     #[cold]
-    fn give_up(&mut self, count: usize) -> Diagnostic {
+    fn stop_with_error(&mut self, count: usize) -> Diagnostic {
         let at = std::mem::replace(&mut self.at, self.words.len());
         let op = Op(self.words[at] as u16);
         let left = self.words.len() - at;
-        match count {
-            0 => malformed(at, format!("{op} has a word count of 0")),
-            _ => malformed(
-                at,
-                format!("the module is cut short: {op} has {count} words, but only {left} remain"),
-            ),
-        }
+        let message = if count == 0 {
+            format!("{op} has a word count of 0")
+        } else {
+            format!("the module is cut short: {op} has {count} words, but only {left} remain")
+        };
+        malformed(at, message)
     }
 }

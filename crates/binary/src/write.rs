@@ -13,6 +13,7 @@ pub trait Encode {
     fn encode(&self, out: &mut Vec<u32>);
 }
 
+/// Implements [`Encode`] for each `Type: |value, out| body;`.
 macro_rules! encode_as {
     ($($ty:ty: |$this:ident, $out:ident| $body:expr;)*) => {$(
         impl Encode for $ty {
@@ -31,11 +32,22 @@ encode_as! {
     TypeId: |id, out| out.push(id.get());
     Op: |op, out| out.push(op.0.into());
     Text<'_>: |text, out| out.extend(text.words());
-    &str: |text, out| {
-        let (whole, rest) = text.as_bytes().as_chunks::<4>();
-        out.extend(whole.iter().map(|&word| u32::from_le_bytes(word)));
-        out.push(rest.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)));
-    };
+    &str: |text, out| encode_string(out, text.as_bytes());
+}
+
+/// Appends a literal string: its bytes, and then zeros up to the end of a word, at least one.
+pub fn encode_string(out: &mut Vec<u32>, bytes: &[u8]) {
+    let (whole_words, rest) = bytes.as_chunks::<4>();
+    out.extend(whole_words.iter().copied().map(u32::from_le_bytes));
+    let mut last_word = [0; 4];
+    last_word[..rest.len()].copy_from_slice(rest);
+    out.push(u32::from_le_bytes(last_word));
+}
+
+/// The word that starts an instruction of `count` words in all.
+#[inline]
+pub fn first_word(op: Op, count: usize) -> u32 {
+    (count as u32) << 16 | u32::from(op.0)
 }
 
 #[doc(hidden)]
@@ -61,7 +73,9 @@ macro_rules! encode_sequences {
     ($([$($generics:tt)*] $ty:ty),*) => {$(
         impl<$($generics)*> Encode for $ty {
             fn encode(&self, out: &mut Vec<u32>) {
-                self.iter().for_each(|item| item.encode(out));
+                for item in self.iter() {
+                    item.encode(out);
+                }
             }
         }
     )*};
@@ -103,7 +117,7 @@ pub fn encode(out: &mut Vec<u32>, op: Op, operands: &dyn Encode) -> Result<()> {
             format!("{op} would have {count} words, over the limit of {MAX_INSTRUCTION_WORDS}");
         return Err(Diagnostic::error("limit", message));
     }
-    out[start] = (count as u32) << 16 | u32::from(op.0);
+    out[start] = first_word(op, count);
     Ok(())
 }
 

@@ -1,13 +1,15 @@
 //! A diagnostic in the manner of rustc, with its source lines framed and marked.
+//!
+//! The drawing is `annotate-snippets`'s. That crate removes control characters only from titles
+//! and source text, so every other text goes through [`tame`] here.
 
 use std::ops::Range;
 
-use annotate_snippets::{
-    Annotation, AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet,
-};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use spirula_binary::{Diagnostic, Location, NoteKind, Severity};
 
 use crate::render::{place, tame};
+use crate::source_text::{Line, is_word_character};
 
 /// Lines of one file that lie further apart than this get a frame each.
 const MAX_GAP: u32 = 10_000;
@@ -22,107 +24,139 @@ pub fn plain(diagnostic: &Diagnostic) -> String {
     draw(diagnostic, &Renderer::plain())
 }
 
-fn draw(diagnostic: &Diagnostic, renderer: &Renderer) -> String {
-    let level = if diagnostic.severity == Severity::Warning {
-        Level::WARNING
-    } else {
-        Level::ERROR
-    };
-    let mut group = Group::with_title(
-        level
-            .primary_title(&diagnostic.message)
-            .id(&*diagnostic.code),
-    );
-    let mut unplaced = Vec::new();
-    let mut lineless = Vec::new();
-    for frame in frames(&diagnostic.locations) {
-        let (rank, at) = frame[0];
-        match (source(at), &at.instruction, place(at).as_deref().map(tame)) {
-            (Some(_), ..) => group = group.element(source_frame(&frame)),
-            (None, Some(text), place) => {
-                lineless.extend(place.clone());
-                let snippet = Snippet::source(text).path(place).line_numbering(false);
-                group = group.element(snippet.annotation(annotation(rank, at, 0..text.len())));
-            }
-            (None, None, Some(place)) => {
-                let label = at
-                    .label
-                    .as_ref()
-                    .map(|label| format!(": {label}"))
-                    .unwrap_or_default();
-                group = group.element(Origin::path(place + &tame(&label)));
-            }
-            (None, None, None) => {
-                unplaced.extend(at.label.as_deref().map(|label| (Level::NOTE, label)))
-            }
-        }
-    }
-    let notes = diagnostic.notes.iter().map(|note| {
-        (
-            if note.kind == NoteKind::Help {
-                Level::HELP
-            } else {
-                Level::NOTE
-            },
-            note.text.as_str(),
-        )
-    });
-    let notes = unplaced
-        .into_iter()
-        .chain(notes)
-        .map(|(level, text)| Element::from(level.message(tame(text))));
-    let text = renderer.render(&[group.elements(notes)]);
-    // The renderer gives every frame a line and a column, which an instruction does not have.
-    lineless.iter().fold(text, |text, place| {
-        text.replace(&format!("{place}:1:1\n"), &format!("{place}\n"))
-    })
+/// One location of a diagnostic.
+#[derive(Clone, Copy)]
+struct Mark<'a> {
+    /// Its index among the diagnostic's locations. The main one has 0.
+    index: usize,
+    location: &'a Location,
 }
 
-/// A location, and its index among those of its diagnostic.
-type Ranked<'a> = (usize, &'a Location);
+impl<'a> Mark<'a> {
+    /// Its source line, if both the number and the text are known.
+    fn line(self) -> Option<Line<'a>> {
+        Some(Line {
+            number: self.location.line?,
+            text: self.location.source_line.as_deref()?,
+        })
+    }
+
+    /// Underlines the bytes `span` of a snippet.
+    fn annotation(self, span: Range<usize>) -> Annotation<'a> {
+        let kind = if self.index == 0 {
+            AnnotationKind::Primary
+        } else {
+            AnnotationKind::Context
+        };
+        kind.span(span)
+            .label(self.location.label.as_deref().map(tame))
+    }
+}
+
+fn draw(diagnostic: &Diagnostic, renderer: &Renderer) -> String {
+    let level = match diagnostic.severity {
+        Severity::Warning => Level::WARNING,
+        _ => Level::ERROR,
+    };
+    let title = level
+        .primary_title(&diagnostic.message)
+        .id(&*diagnostic.code);
+    let mut group = Group::with_title(title);
+    let mut labels_without_place = Vec::new();
+    let mut instruction_places = Vec::new();
+    for frame in group_into_frames(&diagnostic.locations) {
+        let first = frame[0];
+        let label = first.location.label.as_deref();
+        let place = place(first.location).as_deref().map(tame);
+        if first.line().is_some() {
+            group = group.element(source_frame(&frame));
+        } else if let Some(instruction) = &first.location.instruction {
+            instruction_places.extend(place.clone());
+            let snippet = Snippet::source(instruction)
+                .path(place)
+                .line_numbering(false);
+            group = group.element(snippet.annotation(first.annotation(0..instruction.len())));
+        } else if let Some(place) = place {
+            let heading = match label {
+                Some(label) => format!("{place}: {}", tame(label)),
+                None => place,
+            };
+            group = group.element(Origin::path(heading));
+        } else {
+            labels_without_place.extend(label);
+        }
+    }
+    for label in labels_without_place {
+        group = group.element(Level::NOTE.message(tame(label)));
+    }
+    for note in &diagnostic.notes {
+        let level = match note.kind {
+            NoteKind::Help => Level::HELP,
+            _ => Level::NOTE,
+        };
+        group = group.element(level.message(tame(&note.text)));
+    }
+
+    let mut text = renderer.render(&[group]);
+    // The renderer gives every frame a line and a column, which an instruction does not have.
+    for place in instruction_places {
+        text = text.replace(&format!("{place}:1:1\n"), &format!("{place}\n"));
+    }
+    text
+}
 
 /// Groups the locations that can share a frame. The main one's frame comes first.
-fn frames(locations: &[Location]) -> Vec<Vec<Ranked<'_>>> {
-    let mut sorted = Vec::from_iter(locations.iter().enumerate());
-    sorted.sort_by_key(|&(_, at)| (&at.file, source(at)));
-    // A gap of one line would be shown as that line, whose text is not known.
-    let share = |(_, a): &Ranked<'_>, (_, b): &Ranked<'_>| match (source(a), source(b)) {
-        (Some(above), Some(below)) if a.file == b.file => {
-            above == below || matches!(below.0 - above.0, 1 | 3..MAX_GAP)
-        }
-        _ => false,
-    };
-    let mut frames = Vec::from_iter(sorted.chunk_by(share).map(<[_]>::to_vec));
-    frames.sort_by_key(|frame| frame.iter().map(|&(rank, _)| rank).min());
+fn group_into_frames(locations: &[Location]) -> Vec<Vec<Mark<'_>>> {
+    let mut marks: Vec<Mark<'_>> = locations
+        .iter()
+        .enumerate()
+        .map(|(index, location)| Mark { index, location })
+        .collect();
+    marks.sort_by_key(|mark| {
+        let line = mark.line().map(|line| (line.number, line.text));
+        (&mark.location.file, line)
+    });
+    let mut frames: Vec<_> = marks.chunk_by(can_share_frame).map(<[_]>::to_vec).collect();
+    frames.sort_by_key(|frame| frame.iter().map(|mark| mark.index).min());
     frames
 }
 
-/// Lays the known lines out at their own distances. The blank ones between them are folded away.
-fn source_frame<'a>(frame: &[Ranked<'a>]) -> Snippet<'a, Annotation<'a>> {
+fn can_share_frame(upper: &Mark<'_>, lower: &Mark<'_>) -> bool {
+    if upper.location.file != lower.location.file {
+        return false;
+    }
+    let Some((upper, lower)) = upper.line().zip(lower.line()) else {
+        return false;
+    };
+    match lower.number - upper.number {
+        0 => upper.text == lower.text,
+        // The renderer would show the one line between them, whose text is not known.
+        2 => false,
+        gap => gap < MAX_GAP,
+    }
+}
+
+/// Lays the known lines out at their own distances. The renderer folds the blank ones between them
+/// away.
+fn source_frame<'a>(frame: &[Mark<'a>]) -> Snippet<'a, Annotation<'a>> {
     let mut text = String::new();
     let mut annotations = Vec::new();
-    let mut last = None;
-    for &(rank, at) in frame {
-        let Some((number, line)) = source(at) else {
+    let mut last_number = None;
+    for mark in frame {
+        let Some(line) = mark.line() else {
             continue;
         };
-        if last != Some(number) {
-            text.extend(std::iter::repeat_n(
-                '\n',
-                (number - last.unwrap_or(number)) as usize,
-            ));
-            text.push_str(line);
-            last = Some(number);
+        if last_number != Some(line.number) {
+            let gap = line.number - last_number.unwrap_or(line.number);
+            text.push_str(&"\n".repeat(gap as usize));
+            text.push_str(line.text);
+            last_number = Some(line.number);
         }
-        let start = text.len() - line.len();
-        let marked = marked(at, line);
-        annotations.push(annotation(
-            rank,
-            at,
-            start + marked.start..start + marked.end,
-        ));
+        let line_start = text.len() - line.text.len();
+        let bytes = marked_bytes(mark.location, line.text);
+        annotations.push(mark.annotation(line_start + bytes.start..line_start + bytes.end));
     }
-    let first = frame[0].1;
+    let first = frame[0].location;
     let path = tame(first.file.as_deref().unwrap_or("<input>"));
     Snippet::source(text)
         .path(path)
@@ -130,37 +164,27 @@ fn source_frame<'a>(frame: &[Ranked<'a>]) -> Snippet<'a, Annotation<'a>> {
         .annotations(annotations)
 }
 
-fn annotation(rank: usize, at: &Location, span: Range<usize>) -> Annotation<'_> {
-    let kind = if rank == 0 {
-        AnnotationKind::Primary
-    } else {
-        AnnotationKind::Context
+/// The bytes of `line` to mark: as many as the location says, or else the word at its column, or
+/// else all the code.
+fn marked_bytes(location: &Location, line: &str) -> Range<usize> {
+    let Some(column) = location.column else {
+        let end = line.trim_end().len();
+        return end - line.trim().len()..end;
     };
-    kind.span(span).label(at.label.as_deref().map(tame))
-}
-
-fn source(at: &Location) -> Option<(u32, &str)> {
-    at.line.zip(at.source_line.as_deref())
-}
-
-/// The bytes of `line` to mark: as many as the location says, or else the word at its column, or else all the code.
-fn marked(at: &Location, line: &str) -> Range<usize> {
-    let skip = |from: usize, count: u32| {
-        line[from..]
-            .char_indices()
-            .nth(count as usize)
-            .map_or(line.len(), |it| from + it.0)
-    };
-    let Some(column) = at.column else {
-        return line.trim_end().len() - line.trim().len()..line.trim_end().len();
-    };
-    let start = skip(0, column.saturating_sub(1));
-    let word = || {
-        line[start..]
+    let start = bytes_in_characters(line, column.saturating_sub(1) as usize);
+    let rest = &line[start..];
+    let characters = match location.length {
+        Some(length) => length as usize,
+        None => rest
             .chars()
-            .take_while(|&c| c.is_alphanumeric() || c == '_')
+            .take_while(|&character| is_word_character(character))
             .count()
-            .max(1) as u32
+            .max(1),
     };
-    start..skip(start, at.length.unwrap_or_else(word))
+    start..start + bytes_in_characters(rest, characters)
+}
+
+/// How many bytes the first `count` characters of `text` take.
+fn bytes_in_characters(text: &str, count: usize) -> usize {
+    text.chars().take(count).map(char::len_utf8).sum()
 }

@@ -8,80 +8,99 @@ pub use crate::frames::{human, plain};
 /// The diagnostic as JSON, with no newline. Advice is a note that starts with `help: `.
 #[cfg(any(test, feature = "json"))]
 pub fn json(diagnostic: &Diagnostic) -> String {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
-    let locations = diagnostic.locations.iter().map(|at| {
+    let location_json = |location: &Location| {
         json!({
-            "file": at.file, "line": at.line, "column": at.column, "instruction": at.instruction, "label": at.label,
-            "word": at.word,
+            "file": location.file,
+            "line": location.line,
+            "column": location.column,
+            "instruction": location.instruction,
+            "label": location.label,
+            "word": location.word,
         })
-    });
-    let notes = diagnostic.notes.iter().map(|note| match note.kind {
-        NoteKind::Help => format!("help: {}", note.text),
-        _ => note.text.clone(),
-    });
+    };
+    let locations: Vec<Value> = diagnostic.locations.iter().map(location_json).collect();
+    let notes: Vec<String> = diagnostic
+        .notes
+        .iter()
+        .map(|note| match note.kind {
+            NoteKind::Help => format!("help: {}", note.text),
+            _ => note.text.clone(),
+        })
+        .collect();
     let object = json!({
-        "severity": if diagnostic.severity == Severity::Warning { "warning" } else { "error" },
+        "severity": severity_name(diagnostic.severity),
         "code": diagnostic.code,
         "message": diagnostic.message,
-        "locations": Vec::from_iter(locations),
-        "notes": Vec::from_iter(notes),
+        "locations": locations,
+        "notes": notes,
     });
-    // JSON allows this one control character as it is, and a stream that strips colours would drop it.
+    // JSON allows this one control character as it is, and a stream that strips colours would drop
+    // it.
     object.to_string().replace('\x7f', "\\u007f")
 }
 
-/// The diagnostic with each place's line unmarked, for a build that does without the frames. It has no final newline.
+fn severity_name(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Warning => "warning",
+        _ => "error",
+    }
+}
+
+/// The diagnostic with each place's line unmarked, for a build that does without the frames. It has
+/// no final newline.
 pub fn brief(diagnostic: &Diagnostic) -> String {
-    let severity = if diagnostic.severity == Severity::Warning {
-        "warning"
-    } else {
-        "error"
-    };
+    let severity = severity_name(diagnostic.severity);
     let mut text = format!("{severity}[{}]: {}", diagnostic.code, diagnostic.message);
-    for at in &diagnostic.locations {
-        match (place(at), &at.label) {
-            (Some(place), Some(label)) => text += &format!("\n --> {place}: {label}"),
-            (place, label) => text.extend(
-                place
-                    .as_ref()
-                    .or(label.as_ref())
-                    .map(|it| format!("\n --> {it}")),
-            ),
+    for location in &diagnostic.locations {
+        let heading: Vec<String> = place(location)
+            .into_iter()
+            .chain(location.label.clone())
+            .collect();
+        if !heading.is_empty() {
+            text += &format!("\n --> {}", heading.join(": "));
         }
-        if let Some(line) = at.source_line.as_ref().or(at.instruction.as_ref()) {
+        if let Some(line) = location
+            .source_line
+            .as_ref()
+            .or(location.instruction.as_ref())
+        {
             text += &format!("\n  | {}", line.trim());
         }
     }
     for note in &diagnostic.notes {
-        let kind = if note.kind == NoteKind::Help {
-            "help"
-        } else {
-            "note"
+        let kind = match note.kind {
+            NoteKind::Help => "help",
+            _ => "note",
         };
-        text += &format!("\n  = {kind}: {}", note.text.replace('\n', "\n          "));
+        let indented = note.text.replace('\n', "\n          ");
+        text += &format!("\n  = {kind}: {indented}");
     }
     tame(&text)
 }
 
-/// `text` without the control characters that a terminal would obey. The renderer does this only to titles and source.
+/// `text` with U+FFFD for each control character that a terminal would obey.
 pub fn tame(text: &str) -> String {
-    text.replace(
-        |c: char| c.is_control() && c != '\n' && c != '\t',
-        "\u{fffd}",
-    )
+    let is_unsafe = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
+    text.replace(is_unsafe, "\u{fffd}")
 }
 
-/// Where a location with no source text is: `scan.comp:13, word 57`, or as much of that as is known.
-pub(crate) fn place(at: &Location) -> Option<String> {
-    let line = match (&at.file, at.line, at.column) {
+/// Where a location with no source text is: `scan.comp:13, word 57`, or as much of that as is
+/// known.
+pub(crate) fn place(location: &Location) -> Option<String> {
+    let line = match (&location.file, location.line, location.column) {
         (Some(file), Some(line), Some(column)) => Some(format!("{file}:{line}:{column}")),
         (Some(file), Some(line), None) => Some(format!("{file}:{line}")),
-        (file, line, _) => file.clone().or(line.map(|line| format!("line {line}"))),
+        (Some(file), None, _) => Some(file.clone()),
+        (None, Some(line), _) => Some(format!("line {line}")),
+        (None, None, _) => None,
     };
-    line.into_iter()
-        .chain(at.word.map(|word| format!("word {word}")))
-        .reduce(|line, word| format!("{line}, {word}"))
+    match (line, location.word) {
+        (Some(line), Some(word)) => Some(format!("{line}, word {word}")),
+        (None, Some(word)) => Some(format!("word {word}")),
+        (line, None) => line,
+    }
 }
 
 #[cfg(test)]
@@ -99,14 +118,14 @@ mod tests {
             "  | b = 1;",
             " --> word 7: its definition",
             "  | %1 = OpTypeVoid",
-            "  = help: mend it",
+            "  = help: fix it",
         ];
         assert_eq!(
             brief(
                 &Diagnostic::error("code", "message")
                     .at(main)
                     .at(other)
-                    .help("mend it")
+                    .help("fix it")
             ),
             wanted.join("\n")
         );

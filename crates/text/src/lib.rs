@@ -1,8 +1,8 @@
 //! SPIR-V assembly, in the dialect of `spirv-as` and `spirv-dis`.
 //!
-//! [`assemble`] and [`disassemble`] convert whole modules, a [`Printer`] shows single instructions in messages, and
-//! [`parse_number`] and [`format_number`] convert one literal. The grammar drives all of them; none checks what a
-//! module means.
+//! [`assemble`] and [`disassemble`] convert whole modules, a [`Printer`] shows single instructions
+//! in messages, and [`parse_number`] and [`format_number`] convert one literal. The grammar drives
+//! all of them; none checks what a module means.
 //!
 //! ```
 //! use spirula_binary::Binary;

@@ -1,4 +1,5 @@
-//! Whole modules: instructions drawn from the grammar survive the trip through text, and so does any damage to them.
+//! Whole modules: instructions drawn from the grammar survive the trip through text, and so does
+//! any damage to them.
 
 use fastrand::Rng;
 use spirula_binary::{Binary, HEADER_WORDS, Header, Id, Writer, encode, is_spec_constant_op};
@@ -49,7 +50,7 @@ struct Generator {
 
 impl Generator {
     fn module(seed: u64, ops: impl Iterator<Item = Op>) -> Vec<u32> {
-        let mut this = Self {
+        let mut generator = Self {
             rng: Rng::with_seed(seed),
             bound: FIRST_SET + SETS.len() as u32,
             words: Vec::new(),
@@ -63,14 +64,11 @@ impl Generator {
             encode(&mut body, Op::ExtInstImport, &(id, name)).unwrap();
         }
         for op in ops.filter(|&op| !matches!(op, Op::ExtInstImport | Op::TypeFloat)) {
-            this.operands(op.info().unwrap().operands);
-            encode(&mut body, op, &std::mem::take(&mut this.words)).unwrap();
+            generator.operands(op.info().unwrap().operands);
+            encode(&mut body, op, &std::mem::take(&mut generator.words)).unwrap();
         }
-        [
-            Writer::new(Header::new(Version::LATEST, this.bound)).finish(),
-            body,
-        ]
-        .concat()
+        let header = Header::new(Version::LATEST, generator.bound);
+        [&header.words()[..], &body].concat()
     }
 
     fn operands(&mut self, operands: &[OperandInfo]) {
@@ -80,7 +78,9 @@ impl Generator {
                 Quantifier::Optional => self.rng.usize(..2),
                 Quantifier::Any => self.rng.usize(..3),
             };
-            (0..count).for_each(|_| self.operand(operand.kind));
+            for _ in 0..count {
+                self.operand(operand.kind);
+            }
             if count == 0 || operand.kind == OperandKind::LiteralExtInstInteger {
                 return;
             }
@@ -102,8 +102,11 @@ impl Generator {
                 spirula_binary::Encode::encode(rng.choice(STRINGS).unwrap(), words)
             }
             (OperandKind::LiteralContextDependentNumber, _) => {
-                let bits = TYPES[words[0] as usize - 1].1[0];
-                (0..bits.div_ceil(32)).for_each(|_| words.push(rng.u32(..) >> rng.u32(..32)));
+                let result_type = words[0];
+                let (_, type_operands) = TYPES[result_type as usize - 1];
+                for _ in 0..type_operands[0].div_ceil(32) {
+                    words.push(rng.u32(..) >> rng.u32(..32));
+                }
             }
             (OperandKind::PairLiteralIntegerIdRef, _) => {
                 words[0] = SELECTOR;
@@ -119,16 +122,17 @@ impl Generator {
                 self.operands(inst.operands);
             }
             (OperandKind::LiteralSpecConstantOpInteger, _) => {
-                let op = rng
-                    .choice(Vec::from_iter(
-                        Op::all().filter(|&op| is_spec_constant_op(op)),
-                    ))
-                    .unwrap();
+                let allowed: Vec<Op> = Op::all().filter(|&op| is_spec_constant_op(op)).collect();
+                let op = rng.choice(allowed).unwrap();
                 words.push(op.0.into());
                 self.operands(&op.info().unwrap().operands[2..]);
             }
             (_, Category::Literal) => words.push(rng.u32(..)),
-            (_, Category::Composite) => info.bases.iter().for_each(|&base| self.operand(base)),
+            (_, Category::Composite) => {
+                for &half in info.bases {
+                    self.operand(half);
+                }
+            }
             (_, Category::ValueEnum | Category::BitEnum) => {
                 let draws = if info.category == Category::BitEnum {
                     3
@@ -139,8 +143,9 @@ impl Generator {
                     word | rng.choice(info.enumerants).unwrap().value
                 });
                 words.push(word);
-                kind.enumerants_in(word)
-                    .for_each(|item| self.operands(item.unwrap().parameters));
+                for enumerant in kind.enumerants_in(word) {
+                    self.operands(enumerant.unwrap().parameters);
+                }
             }
         }
     }
@@ -148,45 +153,41 @@ impl Generator {
 
 /// A short module, rich in the instructions that the disassembler treats specially.
 fn short_module(rng: &mut Rng) -> Vec<u32> {
-    let special = "Name Decorate Constant ExtInst SpecConstantOp TypeArray TypePointer Function FunctionEnd Label Label \
-        Branch BranchConditional Switch LoopMerge SelectionMerge";
-    let special = Vec::from_iter(
-        special
-            .split(' ')
-            .map(|name| Op::from_name(&format!("Op{name}")).unwrap()),
-    );
-    let all = Vec::from_iter(Op::all());
+    const SPECIAL: &[Op] = &[
+        Op::Name,
+        Op::Decorate,
+        Op::Constant,
+        Op::ExtInst,
+        Op::SpecConstantOp,
+        Op::TypeArray,
+        Op::TypePointer,
+        Op::Function,
+        Op::FunctionEnd,
+        Op::Label,
+        Op::Label,
+        Op::Branch,
+        Op::BranchConditional,
+        Op::Switch,
+        Op::LoopMerge,
+        Op::SelectionMerge,
+    ];
+    let all: Vec<Op> = Op::all().collect();
     let seed = rng.u64(..);
-    Generator::module(
-        seed,
-        (0..30).map(|n| {
-            *rng.choice(if n % 4 == 0 { &all } else { &special })
-                .unwrap()
-        }),
-    )
+    let ops = (0..30).map(|index| {
+        let pool = if index % 4 == 0 { &all } else { SPECIAL };
+        *rng.choice(pool).unwrap()
+    });
+    Generator::module(seed, ops)
 }
 
 fn any_layout(rng: &mut Rng) -> DisassembleOptions {
     let mut options = DisassembleOptions::default();
-    let DisassembleOptions {
-        header,
-        indent,
-        offsets,
-        comments,
-        nested_indent,
-        allow_unknown,
-        ..
-    } = &mut options;
-    [
-        header,
-        indent,
-        offsets,
-        comments,
-        nested_indent,
-        allow_unknown,
-    ]
-    .into_iter()
-    .for_each(|flag| *flag = rng.bool());
+    options.header = rng.bool();
+    options.indent = rng.bool();
+    options.offsets = rng.bool();
+    options.comments = rng.bool();
+    options.nested_indent = rng.bool();
+    options.allow_unknown = rng.bool();
     options
 }
 
@@ -196,9 +197,13 @@ fn keeping_ids() -> AssembleOptions {
     options
 }
 
-fn text(words: &[u32], mut options: DisassembleOptions, friendly_names: bool) -> String {
-    options.friendly_names = friendly_names;
-    disassemble(&Binary::from_words(words).unwrap(), &options).unwrap()
+fn listing(words: &[u32], options: &DisassembleOptions) -> String {
+    disassemble(&Binary::from_words(words).unwrap(), options).unwrap()
+}
+
+fn with_numbers(mut options: DisassembleOptions) -> DisassembleOptions {
+    options.friendly_names = false;
+    options
 }
 
 #[test]
@@ -210,11 +215,11 @@ fn instructions_from_the_grammar_survive() {
         } else {
             short_module(&mut rng)
         };
-        let raw = text(&words, any_layout(&mut rng), false);
+        let raw = listing(&words, &with_numbers(any_layout(&mut rng)));
         assert_eq!(assemble(&raw, &keeping_ids()).as_ref(), Ok(&words), "{raw}");
 
         // Names change no more than numbering does, so no two ids can have got the same one.
-        let friendly = text(&words, any_layout(&mut rng), true);
+        let friendly = listing(&words, &any_layout(&mut rng));
         let options = AssembleOptions::default();
         assert_eq!(
             assemble(&friendly, &options).unwrap(),
@@ -227,13 +232,15 @@ fn instructions_from_the_grammar_survive() {
 #[test]
 fn the_printer_and_the_source_map_agree_with_the_listing() {
     let mut options = DisassembleOptions::default();
-    (options.header, options.indent) = (false, false);
-    let listing = text(&Generator::module(0, Op::all()), options.clone(), true);
+    options.header = false;
+    options.indent = false;
+    let listing = listing(&Generator::module(0, Op::all()), &options);
     let (words, map) = assemble_mapped(&listing, &AssembleOptions::default()).unwrap();
     let binary = Binary::from_words(words).unwrap();
     let mut printer = Printer::new(&binary);
-    map.names(listing.as_bytes())
-        .for_each(|(id, name)| printer.rename(id, name));
+    for (id, name) in map.names(listing.as_bytes()) {
+        printer.rename(id, name);
+    }
     assert_eq!(printer.id(Id::new(1).unwrap()), "%long");
     let mut line = 1;
     let mut printed = String::new();
@@ -265,24 +272,19 @@ fn a_damaged_binary_is_shown_in_full() {
         }
         let binary = Binary::from_words(&words).unwrap();
         let mut options = any_layout(&mut rng);
-        (options.color, options.reorder_blocks) = (true, true);
+        options.color = true;
+        options.reorder_blocks = true;
         let verdict = disassemble_to(&binary, &options, &mut std::io::sink()).unwrap();
 
         let mut text = Vec::new();
-        (
-            options.color,
-            options.reorder_blocks,
-            options.friendly_names,
-        ) = (false, false, false);
-        assert_eq!(
-            disassemble_to(&binary, &options, &mut text)
-                .unwrap()
-                .is_ok(),
-            verdict.is_ok()
-        );
+        options.color = false;
+        options.reorder_blocks = false;
+        options.friendly_names = false;
+        let plain_verdict = disassemble_to(&binary, &options, &mut text).unwrap();
+        assert_eq!(plain_verdict.is_ok(), verdict.is_ok());
         broken += usize::from(verdict.is_err());
-        // The assembler refuses a few things that are well formed, such as a type declared twice, and a string's
-        // padding is always zeros.
+        // The assembler refuses a few things that are well formed, such as a type declared twice,
+        // and a string's padding is always zeros.
         let again = assemble(&text, &keeping_ids());
         restored +=
             usize::from(again.is_ok_and(|again| again[HEADER_WORDS..] == words[HEADER_WORDS..]));
@@ -315,12 +317,10 @@ fn damaged_text_gets_an_error_with_a_place() {
     let mut rng = Rng::with_seed(3);
     let mut errors = 0;
     for _ in 0..60 {
-        let original = text(
-            &short_module(&mut rng),
-            DisassembleOptions::default(),
-            rng.bool(),
-        )
-        .into_bytes();
+        let words = short_module(&mut rng);
+        let mut layout = DisassembleOptions::default();
+        layout.friendly_names = rng.bool();
+        let original = listing(&words, &layout).into_bytes();
         for _ in 0..20 {
             let mut text = original.clone();
             let start = rng.usize(..text.len());
@@ -330,14 +330,9 @@ fn damaged_text_gets_an_error_with_a_place() {
                 text.len().min(start + rng.usize(..12))
             };
             text.splice(start..end, rng.choice(SCRAPS).unwrap().iter().copied());
-            if let Err(error) = assemble(
-                &text,
-                &if rng.bool() {
-                    keeping_ids()
-                } else {
-                    AssembleOptions::default()
-                },
-            ) {
+            let mut options = AssembleOptions::default();
+            options.preserve_numeric_ids = rng.bool();
+            if let Err(error) = assemble(&text, &options) {
                 assert!(
                     error.locations[0].source_line.is_some() && !error.message.contains('\n'),
                     "{error:?}"
@@ -353,7 +348,9 @@ fn damaged_text_gets_an_error_with_a_place() {
 fn names_that_would_double_at_each_type_stay_bounded() {
     let mut writer = Writer::new(Header::new(Version::LATEST, 201));
     writer.push(Op::TypeBool, &1u32).unwrap();
-    (1..200u32).for_each(|id| writer.push(Op::TypeArray, &[id + 1, id, id]).unwrap());
-    let text = text(&writer.finish(), DisassembleOptions::default(), true);
+    for id in 1..200u32 {
+        writer.push(Op::TypeArray, &[id + 1, id, id]).unwrap();
+    }
+    let text = listing(&writer.finish(), &DisassembleOptions::default());
     assert!(text.len() < 8 << 20 && text.ends_with("%200 = OpTypeArray %199 %199\n"));
 }

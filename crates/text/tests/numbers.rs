@@ -31,7 +31,8 @@ fn rows() -> impl Iterator<Item = &'static str> {
 #[test]
 fn known_literals() {
     for row in rows() {
-        match *Vec::from_iter(row.split_whitespace()) {
+        let columns: Vec<&str> = row.split_whitespace().collect();
+        match *columns {
             [name, text, "error", ref why @ ..] => {
                 let error = parse_number(text, ty(name)).expect_err(row);
                 assert!(error.message.contains(&why.join(" ")), "{row}: {error}");
@@ -63,7 +64,9 @@ fn every_pattern_of_a_narrow_float_survives() {
             .map(|bits| Number { kind, bits })
             .find(|&ty| parse_number("1", ty).is_ok());
         let ty = ty.unwrap_or_else(|| panic!("{kind:?} has no literals"));
-        (0..1 << ty.bits).for_each(|bits| assert_survives(bits, ty));
+        for bits in 0..1 << ty.bits {
+            assert_survives(bits, ty);
+        }
     }
 }
 
@@ -92,20 +95,9 @@ fn integers_of_every_width_survive() {
     for bits in 1..=64 {
         let ones = u64::MAX >> (64 - bits);
         for value in [0, 1, ones, ones >> 1, ones ^ ones >> 1, rng.u64(..=ones)] {
-            assert_survives(
-                value,
-                Number {
-                    kind: NumberKind::Signed,
-                    bits,
-                },
-            );
-            assert_survives(
-                value,
-                Number {
-                    kind: NumberKind::Unsigned,
-                    bits,
-                },
-            );
+            for kind in [NumberKind::Signed, NumberKind::Unsigned] {
+                assert_survives(value, Number { kind, bits });
+            }
         }
     }
 }

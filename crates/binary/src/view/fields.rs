@@ -63,11 +63,14 @@ pub struct WithParameters<'m, K> {
 impl<'m, K: Enumerant> WithParameters<'m, K> {
     /// The parameters of one bit of a mask, if that bit is set.
     pub fn of(self, bit: K) -> Option<&'m [u32]> {
-        let start = mask_parameters::<K>(self.value.word() & bit.word().wrapping_sub(1));
-        let set = self.value.word() & bit.word() != 0;
-        self.parameters
-            .get(start..start + mask_parameters::<K>(bit.word()))
-            .filter(|_| set)
+        let mask = self.value.word();
+        if mask & bit.word() == 0 {
+            return None;
+        }
+        let lower_bits = mask & (bit.word() - 1);
+        let start = mask_parameters::<K>(lower_bits);
+        let len = mask_parameters::<K>(bit.word());
+        self.parameters.get(start..start + len)
     }
 }
 
@@ -80,6 +83,7 @@ fn mask_parameters<K: Enumerant>(mask: u32) -> usize {
         .sum()
 }
 
+/// Implements [`Field`] for each `[generics] Type: |words| body;`.
 macro_rules! fields {
     ($([$($generics:tt)*] $ty:ty: |$words:ident| $body:expr;)*) => {$(
         impl<'m, $($generics)*> Field<'m> for $ty {
@@ -104,7 +108,8 @@ fields! {
     [K: Enumerant] WithParameters<'m, K>: |words| {
         let word = u32::take(words)?;
         // An enumerant's parameters may be strings, but they always end the instruction.
-        let len = if K::KIND.category() == Category::BitEnum { mask_parameters::<K>(word) } else { words.len() };
+        let is_mask = K::KIND.category() == Category::BitEnum;
+        let len = if is_mask { mask_parameters::<K>(word) } else { words.len() };
         Some(WithParameters { value: K::from_word(word), parameters: words.split_off(..len)? })
     };
 }

@@ -1,4 +1,5 @@
-//! A struct for each core instruction, whose fields are its operands by their names in the specification.
+//! A struct for each core instruction, whose fields are its operands by their names in the
+//! specification.
 //!
 //! Get one with [`Inst::view`](crate::Inst::view). Reading a view allocates nothing.
 
@@ -13,6 +14,7 @@ pub trait View<'m>: Sized {
     fn read(operands: &'m [u32]) -> Option<Self>;
 }
 
+/// Declares a view, whose fields are read from the instruction's words in their order.
 macro_rules! view {
     ($m:lifetime $name:ident $(<$lifetime:lifetime>)? { $($field:ident: $ty:ty),* }) => {
         #[doc = concat!("The operands of `Op", stringify!($name), "`.")]

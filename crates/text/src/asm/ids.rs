@@ -4,80 +4,76 @@ use rustc_hash::FxHashSet;
 use spirula_binary::{Id, IdMap};
 
 use super::lexer::Lexer;
-use super::words::{Words, padded};
+use super::token_map::{TokenInText, TokenMap};
 use crate::number;
 
 #[derive(Default)]
-pub(super) struct Ids<'t> {
-    /// Names that are plain decimal numbers, as most are; they need no hashing.
+pub(super) struct IdNumbering<'t> {
+    /// The ids of names that are plain decimal numbers, as most are. They need no hashing.
     numerals: IdMap<Id>,
-    /// Every other name.
-    words: Words<'t>,
-    /// The numbers that names keep for themselves.
-    kept: Option<FxHashSet<u32>>,
-    last: u32,
+    /// The ids of all other names.
+    names: TokenMap<'t>,
+    /// If `%12` is to become id 12, all the numbers that such names claim.
+    preserved: Option<FxHashSet<u32>>,
+    /// The number that was given out last to a name that claims none.
+    last_fresh: u32,
     largest: u32,
 }
 
-impl<'t> Ids<'t> {
-    /// Ids for a text in which a name that is a number stands for that number.
+impl<'t> IdNumbering<'t> {
+    /// The numbering for a text in which a name that is a number stands for that number.
     pub fn preserving(mut lexer: Lexer<'t>) -> Self {
-        let mut kept = FxHashSet::default();
+        let mut preserved = FxHashSet::default();
         while !lexer.at_end() {
-            kept.extend(lexer.take().text.strip_prefix(b"%").and_then(own_number));
+            let name = lexer.take().text.strip_prefix(b"%");
+            preserved.extend(name.and_then(claimed_number));
         }
         Self {
-            kept: Some(kept),
+            preserved: Some(preserved),
             ..Self::default()
         }
     }
 
-    /// The number for the name in the first `len` bytes of `text`, which has no `%`, unless it is not fit to be a name.
+    /// The number for `name`, which has no `%`; `None` if it is not a valid name.
     #[inline(always)]
-    pub fn number(&mut self, text: &'t [u8], len: usize) -> Option<u32> {
-        let numeral = numeral(text, len);
+    pub fn number(&mut self, name: TokenInText<'t>) -> Option<u32> {
+        let numeral = short_numeral(name);
         let known = match numeral {
             Some(numeral) => self.numerals.get(numeral).map(|id| id.get()),
-            None => self.words.get(text, len),
+            None => self.names.get(name),
         };
-        known.or_else(|| self.add(text, len, numeral))
+        known.or_else(|| self.add(name, numeral))
     }
 
     #[inline(never)]
-    fn add(&mut self, text: &'t [u8], len: usize, numeral: Option<Id>) -> Option<u32> {
-        let name = &text[..len];
-        let is_word = || {
-            !name.is_empty()
-                && name
-                    .iter()
-                    .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        };
-        if numeral.is_none() && !is_word() {
+    fn add(&mut self, name: TokenInText<'t>, numeral: Option<Id>) -> Option<u32> {
+        if numeral.is_none() && !is_valid_name(name.bytes()) {
             return None;
         }
-        let id = self
-            .kept
-            .as_ref()
-            .and_then(|_| own_number(name))
-            .unwrap_or_else(|| self.fresh());
-        self.largest = self.largest.max(id);
-        match numeral {
-            Some(numeral) => _ = self.numerals.insert(numeral, Id::new(id)?),
-            None => self.words.insert(text, len, id),
+        let number = if self.preserved.is_some()
+            && let Some(claimed) = claimed_number(name.bytes())
+        {
+            claimed
+        } else {
+            self.fresh_number()
+        };
+        self.largest = self.largest.max(number);
+        if let Some(numeral) = numeral {
+            self.numerals.insert(numeral, Id::new(number)?);
+        } else {
+            self.names.insert(name, number);
         }
-        Some(id)
+        Some(number)
     }
 
-    fn fresh(&mut self) -> u32 {
-        self.last += 1;
-        while self
-            .kept
-            .as_ref()
-            .is_some_and(|kept| kept.contains(&self.last))
-        {
-            self.last += 1;
+    fn fresh_number(&mut self) -> u32 {
+        self.last_fresh += 1;
+        if let Some(preserved) = &self.preserved {
+            while preserved.contains(&self.last_fresh) {
+                self.last_fresh += 1;
+            }
         }
-        self.last
+        self.last_fresh
     }
 
     /// A number above every id, if there is one.
@@ -86,25 +82,39 @@ impl<'t> Ids<'t> {
     }
 }
 
-fn own_number(name: &[u8]) -> Option<u32> {
-    number::parse(name, number::U32)
-        .ok()
-        .map(|bits| bits as u32)
+fn is_valid_name(name: &[u8]) -> bool {
+    !name.is_empty()
+        && name
+            .iter()
+            .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
-/// The first `len` bytes of `text` as a decimal number, if they are at most eight digits and the first is not 0. All are
-/// read at once, since a loop over them would be mispredicted at most ids.
+/// The number that a name spells, in any base.
+fn claimed_number(name: &[u8]) -> Option<u32> {
+    let bits = number::parse(name, number::U32).ok()?;
+    Some(bits as u32)
+}
+
+/// The number that `name` spells, if it is at most eight decimal digits and the first is not 0.
+///
+/// A loop over the digits would be mispredicted at most ids, so they are converted all at once, as
+/// the bytes of one integer.
 #[inline(always)]
-fn numeral(text: &[u8], len: usize) -> Option<Id> {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    if !(1..=8).contains(&len) || !matches!(text, [b'1'..=b'9', ..]) {
+fn short_numeral(name: TokenInText<'_>) -> Option<Id> {
+    const EACH_BYTE: u64 = u64::from_le_bytes([1; 8]);
+    if !(1..=8).contains(&name.len) || !matches!(name.text, [b'1'..=b'9', ..]) {
         return None;
     }
-    let bytes = text.first_chunk().copied().unwrap_or_else(|| padded(text));
-    let digits = (u64::from_le_bytes(bytes) ^ (ONES * u64::from(b'0'))) << (8 * (8 - len));
-    if (digits.wrapping_add(ONES * (0x80 - 10)) | digits) & (ONES << 7) != 0 {
+    // Each byte becomes its digit's value. The shift drops what follows the name, and brings in
+    // leading zeros.
+    let values = u64::from_le_bytes(name.load()) ^ (EACH_BYTE * u64::from(b'0'));
+    let digits = values << (8 * (8 - name.len));
+    // A byte over 9 has its top bit set already, or gets it by this addition.
+    let too_large = (digits.wrapping_add(EACH_BYTE * (0x80 - 10)) | digits) & (EACH_BYTE << 7);
+    if too_large != 0 {
         return None;
     }
+    // Neighbours are joined into numbers of two digits, then of four, then of eight.
     let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
     Id::new((fours as u32) * 10_000 + (fours >> 32) as u32)
@@ -112,27 +122,27 @@ fn numeral(text: &[u8], len: usize) -> Option<Id> {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn numerals_are_read_as_the_standard_library_reads_them() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
-            let mut byte = || {
+            let mostly_digits: [u8; 12] = std::array::from_fn(|_| {
                 if rng.u8(..10) == 0 {
                     rng.u8(..)
                 } else {
                     rng.u8(b'0'..=b'9')
                 }
-            };
-            let text = [(); 12].map(|()| byte());
-            let end = rng.usize(..=text.len());
-            let len = rng.usize(..=end);
-            let plain = str::from_utf8(&text[..len])
+            });
+            let text = &mostly_digits[..rng.usize(..=12)];
+            let len = rng.usize(..=text.len());
+            let expected = str::from_utf8(&text[..len])
                 .ok()
-                .filter(|it| len <= 8 && !it.starts_with(['0', '+']));
-            assert_eq!(
-                super::numeral(&text[..end], len).map(|id| id.get()),
-                plain.and_then(|it| it.parse().ok())
-            );
+                .filter(|name| len <= 8 && !name.starts_with(['0', '+']))
+                .and_then(|name| name.parse().ok());
+            let numeral = short_numeral(TokenInText { text, len });
+            assert_eq!(numeral.map(Id::get), expected);
         }
     }
 }

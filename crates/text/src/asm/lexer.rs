@@ -1,12 +1,13 @@
 //! Splits assembly into tokens, each when it is asked for.
 //!
-//! Only white space, comments and the punctuation of `OpUnknown(1, 2)` end a token, so `%a=OpTypeVoid` is one token.
-//! The text is bytes, since a string or a comment may be in any encoding.
+//! Only white space, comments and the punctuation of `OpUnknown(1, 2)` end a token, so
+//! `%a=OpTypeVoid` is one token. The text is bytes, since a string or a comment may be in any
+//! encoding.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::quote::find_special;
+use super::token_map::TokenInText;
+use crate::quote::find_quote_or_backslash;
 
 /// A word, a string or a punctuation mark. It is empty at the end of the text.
 #[derive(Clone, Copy)]
@@ -21,45 +22,62 @@ impl<'t> Token<'t> {
         self.start..self.start + self.text.len()
     }
 
+    /// The token together with what follows it in `text`, the whole assembly.
+    #[inline]
+    pub fn in_text(self, text: &'t [u8]) -> TokenInText<'t> {
+        TokenInText {
+            text: &text[self.start..],
+            len: self.text.len(),
+        }
+    }
+
+    /// The token without its first byte, such as the `%` of an id.
+    #[inline]
+    pub fn without_sigil(self) -> Self {
+        Self {
+            text: &self.text[1..],
+            start: self.start + 1,
+        }
+    }
+
     /// The token, to look up as a name; empty if it is not UTF-8.
     pub fn name(self) -> &'t str {
         str::from_utf8(self.text).unwrap_or_default()
     }
 
     /// The start of the token, short enough for a message.
-    pub fn excerpt(self) -> Cow<'t, str> {
-        const LONGEST: usize = 60;
+    pub fn excerpt(self) -> String {
+        const MAX_CHARACTERS: usize = 60;
         let text = String::from_utf8_lossy(self.text);
-        match text
-            .char_indices()
-            .enumerate()
-            .find(|&(n, (_, c))| n == LONGEST || c == '\n' || c == '\r')
-        {
-            Some((_, (end, _))) => format!("{}...", &text[..end]).into(),
-            None => text,
+        let first_line = text.split(['\n', '\r']).next().unwrap_or_default();
+        let mut excerpt: String = first_line.chars().take(MAX_CHARACTERS).collect();
+        if excerpt.len() < text.len() {
+            excerpt += "...";
         }
+        excerpt
     }
 }
 
+/// What a byte outside a string does.
 #[derive(Clone, Copy, PartialEq)]
-enum Class {
+enum ByteClass {
     Word,
     Space,
     Comment,
-    Mark,
+    Punctuation,
     Quote,
 }
 
-static CLASSES: [Class; 256] = {
-    let mut classes = [Class::Word; 256];
+static BYTE_CLASSES: [ByteClass; 256] = {
+    let mut classes = [ByteClass::Word; 256];
     let mut byte = 0;
     while byte < 128 {
         classes[byte] = match byte as u8 {
-            b' ' | b'\t' | b'\r' | b'\n' => Class::Space,
-            b';' => Class::Comment,
-            b'(' | b')' | b',' => Class::Mark,
-            b'"' => Class::Quote,
-            _ => Class::Word,
+            b' ' | b'\t' | b'\r' | b'\n' => ByteClass::Space,
+            b';' => ByteClass::Comment,
+            b'(' | b')' | b',' => ByteClass::Punctuation,
+            b'"' => ByteClass::Quote,
+            _ => ByteClass::Word,
         };
         byte += 1;
     }
@@ -98,31 +116,37 @@ impl<'t> Lexer<'t> {
     /// The next token, if it starts with `%` and is an operand: no `=` follows it.
     #[inline(always)]
     pub fn take_use(&mut self) -> Option<Token<'t>> {
-        let (end, next) = self
-            .id_ends()
-            .filter(|&(_, next)| !is_equals(self.text, next))?;
+        let (end, next) = self.id_ends()?;
+        if is_equals(self.text, next) {
+            return None;
+        }
         Some(self.take_up_to(end, next))
     }
 
     /// The next token and the `=` after it, if it is a result.
     #[inline(always)]
     pub fn take_result(&mut self) -> Option<Token<'t>> {
-        let (end, equals) = self
-            .id_ends()
-            .filter(|&(_, next)| is_equals(self.text, next))?;
-        let result = self.take_up_to(end, gap_end(self.text, equals + 1));
-        self.taken_end = equals + 1;
+        let (end, next) = self.id_ends()?;
+        if !is_equals(self.text, next) {
+            return None;
+        }
+        let after_equals = next + 1;
+        let result = self.take_up_to(end, gap_end(self.text, after_equals));
+        self.taken_end = after_equals;
         Some(result)
     }
 
     /// If the next token starts with `%`, where it ends and where the one after it starts.
     #[inline(always)]
     fn id_ends(&self) -> Option<(usize, usize)> {
-        let end =
-            (self.text.get(self.at) == Some(&b'%')).then(|| word_end(self.text, self.at + 1))?;
+        if self.text.get(self.at) != Some(&b'%') {
+            return None;
+        }
+        let end = word_end(self.text, self.at + 1);
         Some((end, gap_end(self.text, end)))
     }
 
+    /// Takes the token that ends at `end`, and moves on to the one that starts at `next`.
     #[inline(always)]
     fn take_up_to(&mut self, end: usize, next: usize) -> Token<'t> {
         let start = std::mem::replace(&mut self.at, next);
@@ -145,31 +169,36 @@ impl<'t> Lexer<'t> {
         self.text.get(self.at) == Some(&b'!')
     }
 
-    /// Whether the next token cannot be an operand: it starts an instruction, or the text has ended.
+    /// Whether the next token cannot be an operand: it starts an instruction, or the text has
+    /// ended.
     pub fn at_boundary(&self) -> bool {
-        self.id_ends().map_or_else(
-            || self.at_end() || self.at_opcode(),
-            |(_, next)| is_equals(self.text, next),
-        )
+        match self.id_ends() {
+            Some((_, next)) => is_equals(self.text, next),
+            None => self.at_end() || self.at_opcode(),
+        }
     }
 }
 
 #[inline(always)]
-fn class(text: &[u8], at: usize) -> Option<Class> {
-    text.get(at).map(|&byte| CLASSES[usize::from(byte)])
+fn class_at(text: &[u8], at: usize) -> Option<ByteClass> {
+    text.get(at).map(|&byte| BYTE_CLASSES[usize::from(byte)])
 }
 
 /// Whether the token at `at` is a lone `=`.
 #[inline(always)]
 fn is_equals(text: &[u8], at: usize) -> bool {
-    text.get(at) == Some(&b'=') && !matches!(class(text, at + 1), Some(Class::Word | Class::Quote))
+    text.get(at) == Some(&b'=')
+        && !matches!(
+            class_at(text, at + 1),
+            Some(ByteClass::Word | ByteClass::Quote)
+        )
 }
 
-/// Where the white space and comments from `at` on end.
+/// Where the white space and comments from `at` on end. The usual gap is a single space.
 #[inline(always)]
 fn gap_end(text: &[u8], at: usize) -> usize {
     match text[at..] {
-        [b' ', next, ..] if CLASSES[usize::from(next)] == Class::Word => at + 1,
+        [b' ', next, ..] if BYTE_CLASSES[usize::from(next)] == ByteClass::Word => at + 1,
         _ => long_gap_end(text, at),
     }
 }
@@ -177,10 +206,10 @@ fn gap_end(text: &[u8], at: usize) -> usize {
 #[inline(never)]
 fn long_gap_end(text: &[u8], mut at: usize) -> usize {
     loop {
-        while class(text, at) == Some(Class::Space) {
-            at += 1 + blanks(&text[at + 1..]);
+        while class_at(text, at) == Some(ByteClass::Space) {
+            at += 1 + leading_spaces(&text[at + 1..]);
         }
-        if class(text, at) != Some(Class::Comment) {
+        if class_at(text, at) != Some(ByteClass::Comment) {
             return at;
         }
         at += text[at..]
@@ -193,54 +222,61 @@ fn long_gap_end(text: &[u8], mut at: usize) -> usize {
 /// Where the token that starts at `start` ends.
 #[inline(always)]
 fn token_end(text: &[u8], start: usize) -> usize {
-    if class(text, start) == Some(Class::Mark) {
+    if class_at(text, start) == Some(ByteClass::Punctuation) {
         start + 1
     } else {
         word_end(text, start)
     }
 }
 
-/// Where the word that goes on at `at` ends. It is read eight bytes at a time as long as it holds nothing unusual.
+/// Where the word that goes on at `at` ends.
+///
+/// Eight bytes are tested at a time, up to one that might end the word. Every such byte is `;` or
+/// lies below `-`. It is nearly always a space; otherwise the rest is read byte by byte.
 #[inline(always)]
 fn word_end(text: &[u8], mut at: usize) -> usize {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    // The lowest byte with its top bit set in the result is the first that is below `limit`.
-    let below =
-        |bytes: u64, limit: u8| bytes.wrapping_sub(ONES * u64::from(limit)) & !bytes & (ONES << 7);
-    while let Some(bytes) = text[at..]
-        .first_chunk()
-        .map(|&chunk| u64::from_le_bytes(chunk))
-    {
-        // Every byte that can end a word is `;` or lies below `-`.
-        let stops = below(bytes, b'-') | below(bytes ^ (ONES * u64::from(b';')), 1);
+    while let Some(&chunk) = text[at..].first_chunk() {
+        let bytes = u64::from_le_bytes(chunk);
+        let semicolons = bytes_below(bytes ^ in_each_byte(b';'), 1);
+        let stops = bytes_below(bytes, b'-') | semicolons;
         if stops != 0 {
             at += stops.trailing_zeros() as usize / 8;
             break;
         }
         at += 8;
     }
-    if class(text, at) == Some(Class::Space) {
+    if class_at(text, at) == Some(ByteClass::Space) {
         at
     } else {
-        unusual_word_end(text, at)
+        word_end_by_bytes(text, at)
     }
 }
 
+const fn in_each_byte(byte: u8) -> u64 {
+    u64::from_le_bytes([byte; 8])
+}
+
+/// A mask whose lowest set bit is in the first of `bytes` that is below `limit`; zero if none is.
+#[inline(always)]
+fn bytes_below(bytes: u64, limit: u8) -> u64 {
+    bytes.wrapping_sub(in_each_byte(limit)) & !bytes & in_each_byte(0x80)
+}
+
 #[inline(never)]
-fn unusual_word_end(text: &[u8], mut at: usize) -> usize {
+fn word_end_by_bytes(text: &[u8], mut at: usize) -> usize {
     loop {
-        match class(text, at) {
-            Some(Class::Word) => at += 1,
-            Some(Class::Quote) => at = string_end(text, at).unwrap_or(text.len()),
+        match class_at(text, at) {
+            Some(ByteClass::Word) => at += 1,
+            Some(ByteClass::Quote) => at = string_end(text, at).unwrap_or(text.len()),
             _ => return at,
         }
     }
 }
 
-/// How many spaces `text` starts with, up to 16; none near its end. Indents are a quarter of a listing, and counting
-/// them without a loop saves a mispredicted branch on each line.
+/// How many spaces `text` starts with, up to 16; none near its end. Indents are a quarter of a
+/// listing, and counting them without a loop saves a mispredicted branch on each line.
 #[inline(always)]
-fn blanks(text: &[u8]) -> usize {
+fn leading_spaces(text: &[u8]) -> usize {
     const SPACES: u128 = u128::from_le_bytes([b' '; 16]);
     text.first_chunk().map_or(0, |&chunk| {
         (u128::from_le_bytes(chunk) ^ SPACES).trailing_zeros() as usize / 8
@@ -251,7 +287,7 @@ fn blanks(text: &[u8]) -> usize {
 pub(super) fn string_end(text: &[u8], open: usize) -> Option<usize> {
     let mut at = open + 1;
     loop {
-        at += find_special(text.get(at..)?)?;
+        at += find_quote_or_backslash(text.get(at..)?)?;
         if text[at] == b'"' {
             return Some(at + 1);
         }

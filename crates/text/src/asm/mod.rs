@@ -1,21 +1,21 @@
-//! The assembler: one pass over the tokens, with a stack of the operands that the grammar still expects.
+//! The assembler: one pass over the tokens, with a stack of the operands that the grammar still
+//! expects.
 //!
-//! It checks only what it needs in order to choose the words, so it can write invalid modules. `!WORD` and `OpUnknown`
-//! get past the grammar too.
+//! It checks only what it needs in order to choose the words, so it can write invalid modules.
+//! `!WORD` and `OpUnknown` get past the grammar too.
 
+mod errors;
 mod ids;
 mod lexer;
 mod map;
 mod operand;
 mod suggest;
-mod words;
-
-use std::ops::Range;
+mod token_map;
 
 use rustc_hash::FxHashMap;
 use spirula_binary::{
-    Diagnostic, HEADER_WORDS, Header, Id, IdMap, Inst, Location, MAX_INSTRUCTION_WORDS, Number,
-    NumberKind, Result, TypeId, view,
+    Diagnostic, HEADER_WORDS, Header, Id, IdMap, Inst, MAX_INSTRUCTION_WORDS, Number, NumberKind,
+    Result, TypeId, first_word, view,
 };
 use spirula_spec::{
     ExtSet, FPEncoding, InstructionInfo, Op, OperandInfo, OperandKind, Quantifier, TargetEnv,
@@ -23,23 +23,26 @@ use spirula_spec::{
 };
 
 use crate::number;
-use ids::Ids;
+use ids::IdNumbering;
 use lexer::{Lexer, Token};
+use map::InstructionSpan;
 pub use map::SourceMap;
-use suggest::nearest;
-use words::Words;
+use token_map::TokenMap;
 
 /// The choices of [`assemble`].
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct AssembleOptions {
-    /// Decides the module's version. Without it a leading `; Version: 1.3` comment does, or else it is the newest.
+    /// Decides the module's version. Without it a leading `; Version: 1.3` comment does, or else it
+    /// is the newest.
     pub target_env: Option<TargetEnv>,
-    /// Whether `%12` becomes id 12. Otherwise all ids are numbered in the order of their first mention.
+    /// Whether `%12` becomes id 12. Otherwise all ids are numbered in the order of their first
+    /// mention.
     pub preserve_numeric_ids: bool,
 }
 
-/// Turns assembly into a module's words. Strings and comments may hold any bytes; the rest is ASCII.
+/// Turns assembly into a module's words. Strings and comments may hold any bytes; the rest is
+/// ASCII.
 pub fn assemble(text: impl AsRef<[u8]>, options: &AssembleOptions) -> Result<Vec<u32>> {
     Assembler::new(text.as_ref(), options, None).run()
 }
@@ -58,81 +61,86 @@ struct Assembler<'t> {
     text: &'t [u8],
     lexer: Lexer<'t>,
     version: Version,
+    /// The module so far.
     words: Vec<u32>,
     map: Option<&'t mut SourceMap>,
-    ids: Ids<'t>,
-    /// The names that were looked up so far. The version is known to have these opcodes.
-    opcodes: Words<'t>,
-    enumerants: FxHashMap<(OperandKind, &'t [u8]), u32>,
-    extended: FxHashMap<(ExtSet, &'t [u8]), &'static InstructionInfo>,
-    /// Every type; a scalar one with how its literals are read.
+    ids: IdNumbering<'t>,
+
+    /// The opcodes that were looked up so far, and that the version is known to have.
+    opcode_cache: TokenMap<'t>,
+    enumerant_cache: FxHashMap<(OperandKind, &'t [u8]), u32>,
+    extended_cache: FxHashMap<(ExtSet, &'t [u8]), &'static InstructionInfo>,
+
+    /// Every type that was declared; for an integer or a float, how its literals are read.
     types: IdMap<Option<Number>>,
-    /// The type of each value, in case it selects a case.
-    values: IdMap<TypeId>,
-    sets: IdMap<ExtSet>,
-    /// The instruction being assembled: its first word's index, its name, and the operands that its row still lists.
+    /// The type of each value, in case it is the selector of a switch.
+    value_types: IdMap<TypeId>,
+    ext_sets: IdMap<ExtSet>,
+
+    /// The index in `words` at which the current instruction starts.
     start: usize,
-    name: &'static str,
+    opcode_name: &'static str,
+    /// The operands that the grammar still lists for the current instruction.
     listed: &'static [OperandInfo],
-    /// What its operands have brought with them, which comes before the rest of those, the next last.
-    expected: Vec<OperandInfo>,
+    /// A stack of the operands that come before those, such as an enumerant's parameters.
+    pending: Vec<OperandInfo>,
 }
 
 impl<'t> Assembler<'t> {
     fn new(text: &'t [u8], options: &AssembleOptions, map: Option<&'t mut SourceMap>) -> Self {
         let lexer = Lexer::new(text);
-        let stated = || stated_version(&text[..lexer.at]);
-        // Room that is never used costs nothing, and growing would copy.
+        let version = match options.target_env {
+            Some(env) => env.spirv,
+            None => version_in_comments(&text[..lexer.at]).unwrap_or(Version::LATEST),
+        };
+        let ids = if options.preserve_numeric_ids {
+            IdNumbering::preserving(lexer.clone())
+        } else {
+            IdNumbering::default()
+        };
+        // A listing has more than six bytes for each word, so this seldom has to grow.
         let mut words = Vec::with_capacity(HEADER_WORDS + text.len() / 6);
         words.resize(HEADER_WORDS, 0);
         Self {
             text,
-            version: options
-                .target_env
-                .map(|env| env.spirv)
-                .or_else(stated)
-                .unwrap_or(Version::LATEST),
-            ids: if options.preserve_numeric_ids {
-                Ids::preserving(lexer.clone())
-            } else {
-                Ids::default()
-            },
             lexer,
+            version,
             words,
             map,
-            opcodes: Words::default(),
-            enumerants: FxHashMap::default(),
-            extended: FxHashMap::default(),
+            ids,
+            opcode_cache: TokenMap::default(),
+            enumerant_cache: FxHashMap::default(),
+            extended_cache: FxHashMap::default(),
             types: IdMap::default(),
-            values: IdMap::default(),
-            sets: IdMap::default(),
+            value_types: IdMap::default(),
+            ext_sets: IdMap::default(),
             start: 0,
-            name: "",
+            opcode_name: "",
             listed: &[],
-            expected: Vec::new(),
+            pending: Vec::new(),
         }
     }
 
     fn run(mut self) -> Result<Vec<u32>> {
         if self.text.is_empty() {
-            return Err(self.error(0..0, "the assembly text is empty".into()));
+            return Err(self.error(0..0, "the assembly text is empty"));
         }
         while !self.lexer.at_end() {
-            let first = self.lexer.at;
+            let first_byte = self.lexer.at;
             self.start = self.words.len();
             self.instruction()?;
             if let Some(map) = &mut self.map {
-                map.instructions
-                    .push((self.start as u32, first..self.lexer.taken_end));
+                map.instructions.push(InstructionSpan {
+                    first_word: self.start as u32,
+                    bytes: first_byte..self.lexer.taken_end,
+                });
             }
         }
-        let no_bound = || {
-            Diagnostic::error(
-                "limit",
-                format!("the id %{} leaves no room for a bound", u32::MAX),
-            )
+        let Some(bound) = self.ids.bound() else {
+            let message = format!("the id %{} leaves no room for a bound", u32::MAX);
+            return Err(Diagnostic::error("limit", message));
         };
-        let header = Header::new(self.version, self.ids.bound().ok_or_else(no_bound)?);
+        let header = Header::new(self.version, bound);
         self.words[..HEADER_WORDS].copy_from_slice(&header.words());
         Ok(self.words)
     }
@@ -143,14 +151,14 @@ impl<'t> Assembler<'t> {
         }
         let result = self.lexer.take_result();
         if result.is_none() && !self.lexer.at_opcode() {
-            return Err(self.stray(self.lexer.peek()));
+            return Err(self.stray_token(self.lexer.peek()));
         }
         let opcode = self.lexer.take();
         if opcode.text == b"OpUnknown" && result.is_none() {
             return self.unknown_instruction();
         }
         let info = self.opcode(opcode)?;
-        self.name = info.name;
+        self.opcode_name = info.name;
         match (result, info.has_result) {
             (None, true) => {
                 let error = self.error(opcode.span(), format!("{} needs a result id", info.name));
@@ -173,26 +181,25 @@ impl<'t> Assembler<'t> {
             );
             return Err(self.error(span, message));
         }
-        self.words[self.start] = (count as u32) << 16 | info.opcode;
+        self.words[self.start] = first_word(Op(info.opcode as u16), count);
         self.remember().map_err(|message| self.error(span, message))
     }
 
     fn opcode(&mut self, token: Token<'t>) -> Result<&'static InstructionInfo> {
-        let text = &self.text[token.start..];
-        let len = token.text.len();
-        if let Some(info) = self
-            .opcodes
-            .get(text, len)
-            .and_then(|opcode| Op(opcode as u16).info())
+        let key = token.in_text(self.text);
+        if let Some(opcode) = self.opcode_cache.get(key)
+            && let Some(info) = Op(opcode as u16).info()
         {
             return Ok(info);
         }
         let Some(info) = Op::from_name(token.name()).and_then(Op::info) else {
             return Err(self.unknown_name(token, "an opcode", Op::all().map(Op::name)));
         };
-        // An extension may bring an instruction to any version, and a capability may come from an extension.
+        // An extension may bring an instruction to any version, and a capability may come from an
+        // extension.
         let needs = &info.availability;
-        if let Some(since) = needs.version.filter(|&since| since > self.version)
+        if let Some(since) = needs.version
+            && since > self.version
             && needs.extensions.is_empty()
             && needs.capabilities.is_empty()
         {
@@ -200,26 +207,63 @@ impl<'t> Assembler<'t> {
                 "{} needs SPIR-V {since}, but the target is {}",
                 info.name, self.version
             );
-            return Err(self
-                .error(token.span(), message)
-                .help(format!("pass `--target-env spv{since}`")));
+            let error = self.error(token.span(), message);
+            return Err(error.help(format!("pass `--target-env spv{since}`")));
         }
-        self.opcodes.insert(text, len, info.opcode);
+        self.opcode_cache.insert(key, info.opcode);
         Ok(info)
     }
 
+    /// Reads an instruction's operands. Its `result` stands before the opcode in the text, and is
+    /// put where the grammar lists it.
     fn operands(
         &mut self,
         info: &'static InstructionInfo,
         mut result: Option<Token<'t>>,
     ) -> Result<()> {
-        self.expected.clear();
+        self.pending.clear();
         self.listed = info.operands;
-        // Most instructions start with ids that each stand once, and need none of what follows.
-        while let Some(operand) = self
-            .listed
-            .first()
-            .filter(|operand| operand.quantifier == Quantifier::One)
+        self.leading_ids(&mut result)?;
+
+        // After a `!WORD` the grammar no longer applies, except that the result still follows the
+        // result type.
+        let mut is_raw = false;
+        while let Some(operand) = self.next_expected() {
+            if operand.kind == OperandKind::IdResult {
+                if let Some(result) = result.take() {
+                    self.id(result, "Result")?;
+                }
+            } else if is_raw {
+                break;
+            } else if operand.kind.is_id_use()
+                && let Some(token) = self.lexer.take_use()
+            {
+                self.expect_again_if_repeated(operand);
+                self.id(token, operand.name)?;
+            } else if self.lexer.at_boundary() {
+                if operand.quantifier == Quantifier::One {
+                    let end = self.lexer.taken_end;
+                    let message =
+                        format!("{} lacks its operand `{}`", self.opcode_name, operand.name);
+                    return Err(self.error(end..end, message));
+                }
+            } else if self.lexer.at_raw_word() {
+                is_raw = true;
+                self.raw_operand()?;
+            } else {
+                self.expect_again_if_repeated(operand);
+                self.operand(operand)?;
+            }
+        }
+        if is_raw { self.raw_operands() } else { Ok(()) }
+    }
+
+    /// The fast path: most instructions start with ids that each stand once, and many have nothing
+    /// else.
+    #[inline]
+    fn leading_ids(&mut self, result: &mut Option<Token<'t>>) -> Result<()> {
+        while let [operand, rest @ ..] = self.listed
+            && operand.quantifier == Quantifier::One
         {
             let token = match operand.kind {
                 OperandKind::IdResult => result.take(),
@@ -228,90 +272,56 @@ impl<'t> Assembler<'t> {
             };
             let Some(token) = token else { break };
             self.id(token, operand.name)?;
-            self.listed = &self.listed[1..];
+            self.listed = rest;
         }
-        let mut raw = false;
-        while let Some(operand) = self
-            .expected
+        Ok(())
+    }
+
+    fn next_expected(&mut self) -> Option<OperandInfo> {
+        self.pending
             .pop()
             .or_else(|| self.listed.split_off_first().copied())
-        {
-            if operand.kind == OperandKind::IdResult {
-                result
-                    .take()
-                    .map_or(Ok(()), |result| self.id(result, "Result"))?;
-            } else if raw {
-                return self.raw_operands();
-            } else if let Some(token) = operand
-                .kind
-                .is_id_use()
-                .then(|| self.lexer.take_use())
-                .flatten()
-            {
-                self.expected
-                    .extend((operand.quantifier == Quantifier::Any).then_some(operand));
-                self.id(token, operand.name)?;
-            } else if self.lexer.at_boundary() {
-                if operand.quantifier == Quantifier::One {
-                    let end = self.lexer.taken_end;
-                    return Err(self.error(
-                        end..end,
-                        format!("{} lacks its operand `{}`", self.name, operand.name),
-                    ));
-                }
-            } else if self.lexer.at_raw_word() {
-                // The grammar no longer applies, except that the result still follows the result type.
-                raw = true;
-                self.raw_operand()?;
-            } else {
-                if operand.quantifier == Quantifier::Any {
-                    self.expected.push(operand);
-                }
-                self.operand(operand)?;
-            }
+    }
+
+    fn expect_again_if_repeated(&mut self, operand: OperandInfo) {
+        if operand.quantifier == Quantifier::Any {
+            self.pending.push(operand);
         }
-        if raw { self.raw_operands() } else { Ok(()) }
     }
 
     /// Makes `operands` the next to be expected.
     #[inline]
     fn expect(&mut self, operands: &[OperandInfo]) {
-        for &operand in operands.iter().rev() {
-            self.expected.push(operand);
-        }
+        self.pending.extend(operands.iter().rev());
     }
 
-    /// Reads what follows `OpUnknown`: `(opcode, word count)`, and then a token for each further word.
+    /// Reads what follows `OpUnknown`: `(opcode, word count)`, and then a token for each further
+    /// word.
     fn unknown_instruction(&mut self) -> Result<()> {
-        self.name = "OpUnknown";
-        let [open, opcode, comma, count, close] = [(); 5].map(|()| self.lexer.take());
-        if let Some((token, mark)) = [(open, "("), (comma, ","), (close, ")")]
-            .iter()
-            .find(|it| it.0.name() != it.1)
-        {
-            return Err(self
-                .unexpected(*token, &format!("`{mark}`"))
-                .help("write `OpUnknown(opcode, word count)`"));
-        }
-        let half = Number {
+        const U16: Number = Number {
             bits: 16,
             ..number::U32
         };
-        let opcode = self.number(opcode, half)? as u32;
-        let words = self.number(count, half)? as u32;
-        if words == 0 {
-            return Err(self.error(
-                count.span(),
-                "the word count includes the opcode, so it cannot be 0".into(),
-            ));
+
+        self.opcode_name = "OpUnknown";
+        let [open, opcode, comma, count_token, close] = std::array::from_fn(|_| self.lexer.take());
+        for (token, punctuation) in [(open, "("), (comma, ","), (close, ")")] {
+            if token.name() != punctuation {
+                let error = self.unexpected(token, &format!("`{punctuation}`"));
+                return Err(error.help("write `OpUnknown(opcode, word count)`"));
+            }
         }
-        self.words.push(words << 16 | opcode);
-        for given in 1..words {
+        let op = Op(self.number(opcode, U16)? as u16);
+        let count = self.number(count_token, U16)? as usize;
+        if count == 0 {
+            let message = "the word count includes the opcode, so it cannot be 0";
+            return Err(self.error(count_token.span(), message));
+        }
+        self.words.push(first_word(op, count));
+        for given in 1..count {
             if self.lexer.at_boundary() {
-                return Err(self.error(
-                    count.span(),
-                    format!("OpUnknown claims {words} words, but has {given}"),
-                ));
+                let message = format!("OpUnknown claims {count} words, but has {given}");
+                return Err(self.error(count_token.span(), message));
             }
             self.raw_operand()?;
         }
@@ -325,13 +335,13 @@ impl<'t> Assembler<'t> {
             return Ok(());
         };
         if let Some(ty) = inst.result_type() {
-            self.values.insert(result, ty);
+            self.value_types.insert(result, ty);
         } else if let Some(import) = inst.view::<view::ExtInstImport>() {
             let name = import.name.to_str();
             // A name given as raw words is not the assembler's to judge.
             let quoted = self.text[..self.lexer.taken_end].ends_with(b"\"");
             match ExtSet::from_import(&name) {
-                Some(set) if self.sets.insert(result, set).is_some() => {
+                Some(set) if self.ext_sets.insert(result, set).is_some() => {
                     return Err("this id is imported twice".into());
                 }
                 None if quoted => {
@@ -343,52 +353,6 @@ impl<'t> Assembler<'t> {
             return Err("this id is already a type".into());
         }
         Ok(())
-    }
-
-    #[cold]
-    fn error(&self, span: Range<usize>, message: String) -> Diagnostic {
-        Diagnostic::error("invalid-assembly", message).at(Location::span(self.text, span))
-    }
-
-    #[cold]
-    fn unexpected(&self, token: Token<'_>, wanted: &str) -> Diagnostic {
-        let end = self.lexer.taken_end.min(self.text.trim_ascii_end().len());
-        match token.text {
-            [] => self.error(end..end, format!("expected {wanted}, but the text ends")),
-            _ => self.error(
-                token.span(),
-                format!("expected {wanted}, found `{}`", token.excerpt()),
-            ),
-        }
-    }
-
-    /// The error for a token that neither starts an instruction nor belongs to the one before.
-    #[cold]
-    fn stray(&self, token: Token<'_>) -> Diagnostic {
-        let error = self.unexpected(token, "an instruction");
-        let same_line = !self.text[self.lexer.taken_end..token.start].contains(&b'\n');
-        if token.text.starts_with(b"%") && (token.text.contains(&b'=') || !same_line) {
-            error.help("a result is written `%name = OpName`, with spaces around the `=`")
-        } else if same_line && !self.name.is_empty() {
-            error.note(format!("{} takes no more operands", self.name))
-        } else {
-            error
-        }
-    }
-
-    /// The error for a token that is none of `names`, with the nearest of them.
-    #[cold]
-    fn unknown_name<'n>(
-        &self,
-        token: Token<'_>,
-        wanted: &str,
-        mut names: impl Iterator<Item = &'n str>,
-    ) -> Diagnostic {
-        let error = self.unexpected(token, wanted);
-        match nearest(&token.excerpt(), &mut names) {
-            Some(name) => error.help(format!("did you mean `{name}`?")),
-            None => error,
-        }
     }
 
     /// The id in word `index` of the instruction being assembled.
@@ -420,13 +384,14 @@ fn scalar_type(inst: Inst<'_>) -> Result<Option<Number>, String> {
 }
 
 /// The version in the disassembler's header, among the `comments` before the first instruction.
-fn stated_version(comments: &[u8]) -> Option<Version> {
+fn version_in_comments(comments: &[u8]) -> Option<Version> {
     comments.split(|&byte| byte == b'\n').find_map(|line| {
-        match line.trim_ascii().strip_prefix(b"; Version: 1.")? {
-            [minor @ b'0'..=b'9', rest @ ..] if !rest.first().is_some_and(u8::is_ascii_digit) => {
-                Some(Version::new(1, minor - b'0')).filter(|&version| version <= Version::LATEST)
-            }
-            _ => None,
-        }
+        let rest = line.trim_ascii().strip_prefix(b"; Version: 1.")?;
+        let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let [minor] = rest[..digits] else {
+            return None;
+        };
+        let version = Version::new(1, minor - b'0');
+        (version <= Version::LATEST).then_some(version)
     })
 }

@@ -2,21 +2,25 @@
 
 use std::borrow::Cow;
 
-use spirula_binary::{Diagnostic, Id, Location, Number, NumberKind, Result, is_spec_constant_op};
+use spirula_binary::{
+    Id, Location, Number, NumberKind, Result, encode_string, is_spec_constant_op,
+};
 use spirula_spec::{Category, Op, OperandInfo, OperandKind, Quantifier};
 
 use super::Assembler;
 use super::lexer::{Token, string_end};
 use crate::number::{self, F32, I32, U32};
-use crate::quote::find_special;
+use crate::quote::find_quote_or_backslash;
 
 impl<'t> Assembler<'t> {
-    /// Reads the operand that the grammar expects, and makes whatever it brings with it the next to be expected.
+    /// Reads the operand that the grammar expects, and makes whatever it brings with it the next to
+    /// be expected.
     #[inline(never)]
     pub(super) fn operand(&mut self, operand: OperandInfo) -> Result<()> {
         let category = operand.kind.category();
         if category == Category::Composite {
             let halves = match operand.kind {
+                // This is a case of a switch, whose literal is as wide as the selector.
                 OperandKind::PairLiteralIntegerIdRef => &[
                     OperandKind::LiteralContextDependentNumber,
                     OperandKind::IdRef,
@@ -28,7 +32,7 @@ impl<'t> Assembler<'t> {
                 quantifier: Quantifier::One,
                 ..operand
             };
-            self.expected.extend(halves.iter().rev().map(half));
+            self.pending.extend(halves.iter().rev().map(half));
             return Ok(());
         }
         let token = self.lexer.take();
@@ -56,13 +60,7 @@ impl<'t> Assembler<'t> {
     pub(super) fn raw_operand(&mut self) -> Result<()> {
         let token = self.lexer.take();
         match token.text {
-            [b'!', word @ ..] => self.literal(
-                Token {
-                    text: word,
-                    start: token.start + 1,
-                },
-                U32,
-            ),
+            [b'!', ..] => self.literal(token.without_sigil(), U32),
             [b'%', ..] => self.id(token, ""),
             [b'"', ..] => self.string(token),
             text if text.contains(&b'.') => self.literal(token, F32),
@@ -74,78 +72,72 @@ impl<'t> Assembler<'t> {
         }
     }
 
+    /// Writes the id that `token` names. `operand` is what an error calls its operand.
     #[inline(always)]
     pub(super) fn id(&mut self, token: Token<'t>, operand: &str) -> Result<()> {
-        let word = match token.text {
-            [b'%', name @ ..] => self.ids.number(&self.text[token.start + 1..], name.len()),
-            _ => None,
-        };
-        let Some(word) = word else {
+        if !token.text.starts_with(b"%") {
+            return Err(self.bad_id(token, operand));
+        }
+        let name = token.without_sigil();
+        let Some(word) = self.ids.number(name.in_text(self.text)) else {
             return Err(self.bad_id(token, operand));
         };
         if let Some(map) = &mut self.map
             && let Some(id) = Id::new(word)
         {
-            map.names
-                .entry(id)
-                .or_insert(token.start + 1..token.span().end);
+            map.names.entry(id).or_insert(name.span());
         }
         self.words.push(word);
         Ok(())
     }
 
-    #[cold]
-    fn bad_id(&self, token: Token<'_>, operand: &str) -> Diagnostic {
-        match token.text {
-            [b'%', ..] => self
-                .unexpected(token, "an id")
-                .note("an id is `%` and then ASCII letters, digits and `_`"),
-            _ => self.unexpected(token, &format!("an id for `{operand}` of {}", self.name)),
-        }
-    }
-
     pub(super) fn number(&self, token: Token<'_>, ty: Number) -> Result<u64> {
-        number::parse(token.text, ty).map_err(|problem| {
-            problem
-                .describe(&token.excerpt(), ty)
-                .at(Location::span(self.text, token.span()))
+        number::parse(token.text, ty).map_err(|error| {
+            let location = Location::span(self.text, token.span());
+            error.to_diagnostic(&token.excerpt(), ty).at(location)
         })
     }
 
     fn literal(&mut self, token: Token<'_>, ty: Number) -> Result<()> {
         let bits = number::extend(self.number(token, ty)?, ty);
         self.words.push(bits as u32);
-        self.words
-            .extend((ty.bits > 32).then_some((bits >> 32) as u32));
+        if ty.bits > 32 {
+            self.words.push((bits >> 32) as u32);
+        }
         Ok(())
     }
 
     /// A constant's value or a switch's case. In both, the first operand decides the type.
     fn typed_literal(&mut self, token: Token<'_>) -> Result<()> {
-        let first = self.id_at(1);
-        let number = |ty: Id| *self.types.get(ty)?;
-        let (ty, needs) = if self.name == Op::Switch.name() {
-            let ty = first.and_then(|selector| number(self.values.get(selector)?.id()));
-            (
-                ty.filter(|ty| !matches!(ty.kind, NumberKind::Float(_))),
-                "its selector to be an integer",
-            )
+        let is_switch = self.opcode_name == Op::Switch.name();
+        let ty = if is_switch {
+            self.selector_type()
         } else {
-            (
-                first.and_then(number),
-                "its type to be an integer or a float",
-            )
+            self.constant_type()
         };
-        let untyped = || {
-            format!(
-                "this literal has no type: {} needs {needs} that is defined earlier",
-                self.name
-            )
+        if let Some(ty) = ty {
+            return self.literal(token, ty);
+        }
+        let needs = if is_switch {
+            "its selector to be an integer"
+        } else {
+            "its type to be an integer or a float"
         };
-        self.literal(
-            token,
-            ty.ok_or_else(|| self.error(token.span(), untyped()))?,
-        )
+        let message = format!(
+            "this literal has no type: {} needs {needs} that is defined earlier",
+            self.opcode_name
+        );
+        Err(self.error(token.span(), message))
+    }
+
+    fn constant_type(&self) -> Option<Number> {
+        *self.types.get(self.id_at(1)?)?
+    }
+
+    fn selector_type(&self) -> Option<Number> {
+        let ty = self.value_types.get(self.id_at(1)?)?;
+        let number = *self.types.get(ty.id())?;
+        number.filter(|number| !matches!(number.kind, NumberKind::Float(_)))
     }
 
     fn string(&mut self, token: Token<'_>) -> Result<()> {
@@ -155,91 +147,65 @@ impl<'t> Assembler<'t> {
         if string_end(token.text, 0).is_none() || inner.contains(&0) {
             return Err(self.bad_string(token));
         }
-        let bytes = unescape(inner);
-        let (whole, rest) = bytes.as_chunks();
-        self.words
-            .extend(whole.iter().map(|&word| u32::from_le_bytes(word)));
-        self.words.push(
-            rest.iter()
-                .rev()
-                .fold(0, |word, &byte| word << 8 | u32::from(byte)),
-        );
+        encode_string(&mut self.words, &unescape(inner));
         Ok(())
     }
 
-    #[cold]
-    fn bad_string(&self, token: Token<'_>) -> Diagnostic {
-        match token.text {
-            [b'"', ..] if string_end(token.text, 0).is_none() => {
-                self.error(token.span(), "this string has no closing quote".into())
-            }
-            [b'"', ..] if token.text.contains(&0) => {
-                self.error(token.span(), "a string cannot hold a zero byte".into())
-            }
-            _ => self.unexpected(token, "a string in double quotes"),
-        }
-    }
-
+    /// Writes an enumerant or a mask, and expects its parameters next.
     fn enumerants(&mut self, token: Token<'t>, kind: OperandKind) -> Result<()> {
-        let known = self.enumerants.get(&(kind, token.text)).copied();
-        let word = known.map_or_else(|| self.look_up(token, kind), Ok)?;
+        let word = match self.enumerant_cache.get(&(kind, token.text)) {
+            Some(&word) => word,
+            None => self.look_up_enumerants(token, kind)?,
+        };
         self.words.push(word);
-        let pending = self.expected.len();
-        for item in kind.enumerants_in(word).flatten() {
-            self.expected.extend_from_slice(item.parameters);
+        let stack_height = self.pending.len();
+        for enumerant in kind.enumerants_in(word).flatten() {
+            self.pending.extend_from_slice(enumerant.parameters);
         }
-        self.expected[pending..].reverse();
+        self.pending[stack_height..].reverse();
         Ok(())
     }
 
     /// The value of one name of `kind`, or for a mask of several with `|` between them.
-    fn look_up(&mut self, token: Token<'t>, kind: OperandKind) -> Result<u32> {
+    fn look_up_enumerants(&mut self, token: Token<'t>, kind: OperandKind) -> Result<u32> {
+        let is_mask = kind.category() == Category::BitEnum;
         let mut word = 0;
         let mut start = token.start;
-        for text in token
-            .text
-            .split(|&byte| byte == b'|' && kind.category() == Category::BitEnum)
-        {
+        for text in token.text.split(|&byte| is_mask && byte == b'|') {
+            // An empty name, as in `A||B`, is reported with the whole token.
             let part = if text.is_empty() {
                 token
             } else {
                 Token { text, start }
             };
-            let Some(item) = kind.enumerant_named(part.name()) else {
-                let names = kind.info().enumerants.iter().map(|item| item.name);
-                return Err(self.unknown_name(
-                    part,
-                    &format!("a name of kind {}", kind.name()),
-                    names,
-                ));
+            let Some(enumerant) = kind.enumerant_named(part.name()) else {
+                let wanted = format!("a name of kind {}", kind.name());
+                let names = kind.info().enumerants.iter().map(|known| known.name);
+                return Err(self.unknown_name(part, &wanted, names));
             };
-            word |= item.value;
+            word |= enumerant.value;
             start += text.len() + 1;
         }
-        self.enumerants.insert((kind, token.text), word);
+        self.enumerant_cache.insert((kind, token.text), word);
         Ok(word)
     }
 
+    /// Writes the number of an extended instruction, and expects its operands next.
     fn extended_opcode(&mut self, token: Token<'t>) -> Result<()> {
-        let Some(&set) = self.id_at(3).and_then(|id| self.sets.get(id)) else {
-            return Err(self.error(
-                token.span(),
-                "this instruction's set is no earlier OpExtInstImport".into(),
-            ));
+        const SET_WORD: usize = 3;
+        let Some(&set) = self.id_at(SET_WORD).and_then(|id| self.ext_sets.get(id)) else {
+            let message = "this instruction's set is no earlier OpExtInstImport";
+            return Err(self.error(token.span(), message));
         };
-        // Any number of ids may follow an instruction of a non-semantic set, which is what is expected already.
+        // The core grammar expects any number of ids next. Only a non-semantic set allows that.
         if !set.is_non_semantic() {
-            self.expected.clear();
+            self.pending.clear();
             self.listed = &[];
         }
-        match self
-            .extended
-            .get(&(set, token.text))
-            .copied()
-            .or_else(|| set.instruction_named(token.name()))
-        {
+        let cached = self.extended_cache.get(&(set, token.text)).copied();
+        match cached.or_else(|| set.instruction_named(token.name())) {
             Some(info) => {
-                self.extended.insert((set, token.text), info);
+                self.extended_cache.insert((set, token.text), info);
                 self.words.push(info.opcode);
                 self.expect(info.operands);
                 Ok(())
@@ -254,20 +220,19 @@ impl<'t> Assembler<'t> {
         }
     }
 
+    /// Writes the operation of an `OpSpecConstantOp`, and expects its operands next.
     fn spec_opcode(&mut self, token: Token<'_>) -> Result<()> {
-        let op =
-            Op::from_name(&format!("Op{}", token.name())).filter(|&op| is_spec_constant_op(op));
+        let is_allowed = |op: &Op| is_spec_constant_op(*op);
+        let op = Op::from_name(&format!("Op{}", token.name())).filter(is_allowed);
         let Some(info) = op.and_then(Op::info) else {
+            let wanted = "an operation that OpSpecConstantOp can compute";
             let names = Op::all()
-                .filter(|&op| is_spec_constant_op(op))
-                .map(|op| &op.name()[2..]);
-            return Err(self.unknown_name(
-                token,
-                "an operation that OpSpecConstantOp can compute",
-                names,
-            ));
+                .filter(is_allowed)
+                .map(|op| &op.name()["Op".len()..]);
+            return Err(self.unknown_name(token, wanted, names));
         };
         self.words.push(info.opcode);
+        // The operation's result type and result are the instruction's own.
         self.expect(&info.operands[2..]);
         Ok(())
     }
@@ -276,12 +241,13 @@ impl<'t> Assembler<'t> {
 /// `text` without the backslashes that make the byte after them stand for itself.
 fn unescape(mut text: &[u8]) -> Cow<'_, [u8]> {
     let mut bytes = Vec::new();
-    while let Some(at) = find_special(text) {
-        let escapes = usize::from(text[at] == b'\\' && at + 1 < text.len());
+    while let Some(at) = find_quote_or_backslash(text) {
+        let is_escape = text[at] == b'\\' && at + 1 < text.len();
+        let kept = at + usize::from(is_escape);
         bytes.reserve(text.len());
         bytes.extend_from_slice(&text[..at]);
-        bytes.push(text[at + escapes]);
-        text = &text[at + escapes + 1..];
+        bytes.push(text[kept]);
+        text = &text[kept + 1..];
     }
     if bytes.is_empty() {
         return Cow::Borrowed(text);

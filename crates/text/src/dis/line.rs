@@ -1,11 +1,11 @@
 //! The text of one instruction.
 
-use spirula_binary::{Decoder, Id, Inst, Operand, Text};
-use spirula_spec::{Category, ExtSet, Op, OperandKind};
+use spirula_binary::{Decoder, Id, Inst, Number, Operand, Text};
+use spirula_spec::{ExtSet, Op, OperandKind};
 
 use super::names::Names;
 use crate::number::{self, write_integer};
-use crate::quote::find_special;
+use crate::quote::find_quote_or_backslash;
 
 /// The terminal's escape sequences, for what each of them marks.
 pub(super) mod color {
@@ -24,7 +24,16 @@ pub(super) struct Line<'a> {
     pub colored: bool,
 }
 
-impl Line<'_> {
+impl<'a> Line<'a> {
+    /// A line with no colours.
+    pub fn plain(out: &'a mut Vec<u8>, names: &'a Names) -> Self {
+        Self {
+            out,
+            names,
+            colored: false,
+        }
+    }
+
     #[inline]
     pub fn text(&mut self, text: &str) {
         self.out.extend_from_slice(text.as_bytes());
@@ -32,13 +41,13 @@ impl Line<'_> {
 
     #[inline]
     pub fn spaces(&mut self, count: usize) {
-        // A copy of a fixed length needs no call.
-        const FEW: usize = 16;
+        // Copying a fixed number of spaces and dropping the excess saves a call of `memset`.
+        const SHORT_RUN: usize = 16;
         let end = self.out.len() + count;
         match count {
             0 => {}
-            1..=FEW => {
-                self.out.extend_from_slice(&[b' '; FEW]);
+            1..=SHORT_RUN => {
+                self.out.extend_from_slice(&[b' '; SHORT_RUN]);
                 self.out.truncate(end);
             }
             _ => self.out.resize(end, b' '),
@@ -52,8 +61,8 @@ impl Line<'_> {
         }
     }
 
-    /// Writes the instruction that `decoder` has just accepted. Its opcode stands at column `indent` if the result
-    /// leaves room, and then `nesting` further.
+    /// Writes the instruction that `decoder` has just accepted. Its opcode stands at column
+    /// `indent` if the result leaves room, and then `nesting` further.
     #[inline]
     pub fn instruction(
         &mut self,
@@ -78,7 +87,7 @@ impl Line<'_> {
             self.spaces(indent);
         }
         self.spaces(nesting);
-        self.text(inst.info().map_or("", |info| info.name));
+        self.text(inst.op().name());
         self.operands(inst, decoder, decoder.operands());
     }
 
@@ -104,67 +113,62 @@ impl Line<'_> {
         }
     }
 
-    /// Writes an operand that is no id. After raw words the assembler no longer knows types, so the rest stay `raw`.
+    /// Writes an operand that is no id. `raw` records whether the instruction has had raw words.
     fn literal(&mut self, inst: Inst<'_>, decoder: &Decoder, operand: Operand, raw: &mut bool) {
         let word = operand.word(inst);
-        let words = operand.words(inst);
-        if matches!(
-            operand.kind.category(),
-            Category::ValueEnum | Category::BitEnum
-        ) {
-            return operand
-                .kind
-                .write(word, self)
-                .expect("a line takes any write");
-        }
-        if operand.kind == OperandKind::LiteralString {
-            return Text::read(words)
-                .into_iter()
-                .for_each(|text| self.string(&text.to_bytes()));
-        }
-        self.paint(color::NUMBER);
         match operand.kind {
-            OperandKind::LiteralFloat => number::write(self.out, word.into(), number::F32),
+            kind if kind.is_enum() => kind.write(word, self).expect("a line takes any write"),
+            OperandKind::LiteralString => {
+                if let Some(text) = Text::read(operand.words(inst)) {
+                    self.string(&text.to_bytes());
+                }
+            }
+            OperandKind::LiteralFloat => {
+                self.paint(color::NUMBER);
+                number::write(self.out, word.into(), number::F32);
+            }
             OperandKind::LiteralSpecConstantOpInteger => {
-                self.text(&Op(word as u16).name()["Op".len()..])
+                self.paint(color::NUMBER);
+                self.text(&Op(word as u16).name()["Op".len()..]);
             }
             OperandKind::LiteralExtInstInteger => {
-                let set = Id::new(inst.words()[usize::from(operand.start) - 1])
-                    .and_then(|id| decoder.ext_set(id));
-                // spirv-as does not know the one name in DebugBreak.
-                match set
-                    .filter(|&set| set != ExtSet::DebugBreak)
-                    .and_then(|set| set.instruction(word))
-                {
-                    Some(info) => self.text(info.name),
+                self.paint(color::NUMBER);
+                match extended_name(inst, decoder, operand) {
+                    Some(name) => self.text(name),
                     None => write_integer(self.out, word),
                 }
             }
             OperandKind::LiteralContextDependentNumber => {
-                match decoder
-                    .number(inst)
-                    .filter(|_| !*raw)
-                    .and_then(|ty| Some((number::from_words(words, ty)?, ty)))
-                {
-                    Some((bits, ty)) => number::write(self.out, bits, ty),
-                    None => {
-                        *raw = true;
-                        self.raw_words(words);
-                    }
-                }
+                self.paint(color::NUMBER);
+                self.typed_literal(operand.words(inst), decoder.number(inst), raw);
                 self.paint(color::RESET);
             }
             _ => {
+                self.paint(color::NUMBER);
                 write_integer(self.out, word);
                 self.paint(color::RESET);
             }
         }
     }
 
+    /// Writes a constant's value or a switch's case. If no literal spells just these words they are
+    /// written raw. The assembler knows no types after raw words, so later cases stay `raw` too.
+    fn typed_literal(&mut self, words: &[u32], ty: Option<Number>, raw: &mut bool) {
+        if !*raw
+            && let Some(ty) = ty
+            && let Some(bits) = number::from_words(words, ty)
+        {
+            number::write(self.out, bits, ty);
+        } else {
+            *raw = true;
+            self.raw_words(words);
+        }
+    }
+
     fn string(&mut self, mut bytes: &[u8]) {
         self.text("\"");
         self.paint(color::STRING);
-        while let Some(at) = find_special(bytes) {
+        while let Some(at) = find_quote_or_backslash(bytes) {
             self.out.extend_from_slice(&bytes[..at]);
             self.out.extend_from_slice(&[b'\\', bytes[at]]);
             bytes = &bytes[at + 1..];
@@ -176,23 +180,30 @@ impl Line<'_> {
 
     /// Writes words so that they assemble to themselves, whatever they are.
     pub fn raw_words(&mut self, words: &[u32]) {
-        for (n, word) in words.iter().enumerate() {
-            self.text(&format!("{}!{word:#010x}", if n == 0 { "" } else { " " }));
-        }
+        let tokens: Vec<String> = words.iter().map(|word| format!("!{word:#010x}")).collect();
+        self.text(&tokens.join(" "));
     }
 
     /// Writes an instruction that the grammar does not allow.
     pub fn unknown(&mut self, inst: Inst<'_>) {
-        self.text(&format!(
-            "OpUnknown({}, {})",
-            inst.op().0,
-            inst.words().len()
-        ));
+        let Op(opcode) = inst.op();
+        self.text(&format!("OpUnknown({opcode}, {})", inst.words().len()));
         for &word in inst.words().iter().skip(1) {
             self.text(" ");
             write_integer(self.out, word);
         }
     }
+}
+
+/// The name of the extended instruction whose number is `operand`. The set is the operand before.
+fn extended_name(inst: Inst<'_>, decoder: &Decoder, operand: Operand) -> Option<&'static str> {
+    let set_word = inst.words()[usize::from(operand.start) - 1];
+    let set = decoder.ext_set(Id::new(set_word)?)?;
+    // spirv-as does not know the one name in this set.
+    if set == ExtSet::DebugBreak {
+        return None;
+    }
+    Some(set.instruction(operand.word(inst))?.name)
 }
 
 impl std::fmt::Write for Line<'_> {

@@ -1,7 +1,7 @@
 //! The disassembler. It writes as it reads, so the text is never whole in memory.
 //!
-//! A malformed instruction does not stop it: that one is shown as its words, in a form that assembles back to them,
-//! and the first such fault is reported at the end.
+//! A malformed instruction does not stop it: that one is shown as its words, in a form that
+//! assembles back to them, and the first such fault is reported at the end.
 
 mod blocks;
 mod comments;
@@ -12,7 +12,7 @@ mod printer;
 use std::io::{self, Write};
 
 use spirula_binary::{Binary, Decoder, Diagnostic, HEADER_WORDS, Header, Id, Inst, Result};
-use spirula_spec::{Category, Op, generator_name};
+use spirula_spec::{Op, generator_name};
 
 use comments::Comments;
 use line::Line;
@@ -22,7 +22,8 @@ pub use printer::Printer;
 /// How much text is gathered for each write.
 const CHUNK_BYTES: usize = 1 << 16;
 
-/// The choices of [`disassemble`]. The defaults are those of `spirv-dis`: a header, an indent and friendly names.
+/// The choices of [`disassemble`]. The defaults are those of `spirv-dis`: a header, an indent and
+/// friendly names.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DisassembleOptions {
@@ -69,8 +70,8 @@ impl DisassembleOptions {
     }
 }
 
-/// A module as text, or its first malformed instruction as an error. In a string, bytes that are not UTF-8 become
-/// U+FFFD; [`disassemble_to`] keeps them.
+/// A module as text, or its first malformed instruction as an error. In a string, bytes that are
+/// not UTF-8 become U+FFFD; [`disassemble_to`] keeps them.
 pub fn disassemble(binary: &Binary<'_>, options: &DisassembleOptions) -> Result<String> {
     let mut text = Vec::new();
     disassemble_to(binary, options, &mut text).expect("a vector takes any write")?;
@@ -78,8 +79,8 @@ pub fn disassemble(binary: &Binary<'_>, options: &DisassembleOptions) -> Result<
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
 }
 
-/// Writes all of a module as text, malformed or not. The outer error is the writer's, and the inner one the module's
-/// first fault.
+/// Writes all of a module as text, malformed or not. The outer error is the writer's, and the inner
+/// one the module's first fault.
 pub fn disassemble_to(
     binary: &Binary<'_>,
     options: &DisassembleOptions,
@@ -109,10 +110,12 @@ pub fn disassemble_to(
 struct Listing<'a> {
     options: &'a DisassembleOptions,
     writer: &'a mut dyn Write,
+    /// The text that has not gone to the writer yet.
     out: Vec<u8>,
     names: Names,
     decoder: Decoder,
     comments: Comments,
+    /// The error for the first malformed instruction.
     fault: Option<Diagnostic>,
 }
 
@@ -135,6 +138,7 @@ impl Listing<'_> {
 
     fn module(&mut self, binary: &Binary<'_>) -> io::Result<()> {
         let by_blocks = self.options.nested_indent || self.options.reorder_blocks;
+        // A function's blocks are gathered here, if they are to be indented or reordered.
         let mut body = Vec::new();
         let mut end = HEADER_WORDS;
         for inst in binary.instructions() {
@@ -163,14 +167,19 @@ impl Listing<'_> {
         if body.is_empty() {
             return Ok(());
         }
-        let step = if self.options.nested_indent { 2 } else { 0 };
-        for block in blocks::arrange(body, &mut self.decoder, self.options.reorder_blocks) {
-            self.out.extend(self.options.nested_indent.then_some(b'\n'));
+        let mut blocks = blocks::split(body, &mut self.decoder);
+        if self.options.reorder_blocks {
+            blocks::reorder(&mut blocks);
+        }
+        let spaces_per_step = if self.options.nested_indent { 2 } else { 0 };
+        for block in blocks {
+            if self.options.nested_indent {
+                self.out.push(b'\n');
+            }
+            let label_depth = block.depth.unwrap_or(0);
             for &inst in &body[block.range] {
-                self.instruction(
-                    inst,
-                    step * (block.depth.unwrap_or(0) + usize::from(inst.op() != Op::Label)),
-                )?;
+                let depth = label_depth + usize::from(inst.op() != Op::Label);
+                self.instruction(inst, spaces_per_step * depth)?;
             }
         }
         Ok(())
@@ -213,11 +222,7 @@ impl Listing<'_> {
     #[cold]
     fn malformed(&mut self, inst: Inst<'_>, nesting: usize, fault: Diagnostic) {
         let is_allowed = self.options.allow_unknown && self.is_unknown(inst);
-        let mut line = Line {
-            out: &mut self.out,
-            names: &self.names,
-            colored: false,
-        };
+        let mut line = Line::plain(&mut self.out, &self.names);
         line.spaces(self.options.margin() + nesting);
         line.unknown(inst);
         if is_allowed {
@@ -229,29 +234,24 @@ impl Listing<'_> {
         }
     }
 
-    /// Whether the decoder refused `inst` at a number that a later grammar may know: the opcode, or else the last
-    /// operand that it read.
+    /// Whether the decoder refused `inst` for a number that a later grammar may know: an opcode, an
+    /// extended instruction or an enumerant.
     fn is_unknown(&self, inst: Inst<'_>) -> bool {
-        let is_new_extended = || match *inst.arguments() {
-            [set, opcode, ..] => Id::new(set)
-                .and_then(|id| self.decoder.ext_set(id))
-                .is_some_and(|set| set.instruction(opcode).is_none()),
-            _ => false,
-        };
-        let is_new_enumerant = || {
-            self.decoder.operands().iter().any(|operand| {
-                matches!(
-                    operand.kind.category(),
-                    Category::ValueEnum | Category::BitEnum
-                ) && operand
-                    .kind
-                    .enumerants_in(operand.word(inst))
-                    .any(|item| item.is_err())
-            })
-        };
-        inst.info().is_none()
-            || (inst.op().is_ext_inst() && is_new_extended())
-            || is_new_enumerant()
+        if inst.info().is_none() {
+            return true;
+        }
+        if inst.op().is_ext_inst()
+            && let [set, opcode, ..] = *inst.arguments()
+            && let Some(set) = Id::new(set).and_then(|id| self.decoder.ext_set(id))
+            && set.instruction(opcode).is_none()
+        {
+            return true;
+        }
+        // The decoder's list ends with the operand that it refused.
+        self.decoder.operands().iter().any(|operand| {
+            let mut enumerants = operand.kind.enumerants_in(operand.word(inst));
+            enumerants.any(|enumerant| enumerant.is_err())
+        })
     }
 
     /// Writes the words that follow the last instruction whose length is possible.
@@ -260,11 +260,7 @@ impl Listing<'_> {
         writeln!(self.out, "; error: {}", fault.message)?;
         self.fault.get_or_insert(fault);
         for row in words.chunks(8) {
-            let mut line = Line {
-                out: &mut self.out,
-                names: &self.names,
-                colored: false,
-            };
+            let mut line = Line::plain(&mut self.out, &self.names);
             line.spaces(self.options.margin());
             line.raw_words(row);
             self.end_line()?;

@@ -17,7 +17,8 @@ impl Printer {
     pub fn new(binary: &Binary<'_>) -> Self {
         let mut decoder = Decoder::default();
         for inst in binary.instructions().flatten() {
-            // A malformed instruction tells nothing about the others, and shows as `OpUnknown` itself.
+            // A malformed instruction tells nothing about the others, and shows as `OpUnknown`
+            // itself.
             _ = decoder.decode(inst);
         }
         Self {
@@ -39,11 +40,7 @@ impl Printer {
     /// `inst` with no indent and no newline, such as `%12 = OpLoad %float %x`.
     pub fn instruction(&mut self, inst: Inst<'_>) -> String {
         let mut out = Vec::new();
-        let mut line = Line {
-            out: &mut out,
-            names: &self.names,
-            colored: false,
-        };
+        let mut line = Line::plain(&mut out, &self.names);
         match self.decoder.decode(inst) {
             Ok(_) => line.instruction(inst, &self.decoder, 0, 0),
             Err(_) => line.unknown(inst),

@@ -1,103 +1,116 @@
 //! Float literals of every encoding.
 //!
-//! The largest exponent is treated as an ordinary one, so that an infinity or a NaN has a hexadecimal spelling, such
-//! as `0x1.8p+128`, which keeps its payload.
-
-use std::io::Write;
+//! The largest exponent is treated as an ordinary one, so that an infinity or a NaN has a
+//! hexadecimal spelling, such as `0x1.8p+128`, which keeps its payload.
 
 use spirula_spec::FPEncoding;
 
-use super::{Problem, magnitude, mask, split_sign, write_integer};
+use super::{ParseError, mask, parse_digits, split_sign, write_integer};
 
 /// How an encoding lays a value out in bits.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Format {
-    /// A sign, an exponent and a fraction, whose `special` largest magnitudes are infinities or NaNs.
-    Binary {
-        exponent: u32,
-        fraction: u32,
-        special: u64,
-    },
+pub(super) enum FloatFormat {
+    /// A sign, a biased exponent and a fraction.
+    Binary(BitFields),
     /// A biased exponent of 8 bits, and nothing else.
-    Power,
+    PowerOfTwo,
     /// A signed byte that counts sixty-fourths.
-    Fixed,
+    FixedPoint,
 }
 
-const fn ieee(exponent: u32, fraction: u32) -> Format {
-    Format::Binary {
-        exponent,
-        fraction,
-        special: 1 << fraction,
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct BitFields {
+    exponent_bits: u32,
+    fraction_bits: u32,
+    /// How many of the largest magnitudes are infinities or NaNs.
+    non_finite: u64,
+}
+
+impl BitFields {
+    fn bias(self) -> i64 {
+        mask(self.exponent_bits - 1) as i64
+    }
+
+    fn magnitude_bits(self) -> u32 {
+        self.exponent_bits + self.fraction_bits
+    }
+
+    fn decode(self, bits: u64) -> Dyadic {
+        let biased_exponent = (bits >> self.fraction_bits & mask(self.exponent_bits)) as i64;
+        let leading_digit = u64::from(biased_exponent != 0) << self.fraction_bits;
+        Dyadic {
+            negative: bits >> self.magnitude_bits() != 0,
+            digits: leading_digit | bits & mask(self.fraction_bits),
+            scale: biased_exponent.max(1) - self.bias() - i64::from(self.fraction_bits),
+        }
+    }
+
+    fn encode(self, value: Dyadic, notation: Notation) -> Result<u64, ParseError> {
+        // Zero and the denormals have the scale of the least normal exponent.
+        let biased_exponent = if value.digits == 0 {
+            1
+        } else {
+            (value.exponent() + self.bias()).max(1)
+        };
+        let has_infinity = self.non_finite > 1;
+        let magnitude = if biased_exponent <= mask(self.exponent_bits) as i64 {
+            // A normal number's leading digit carries into the exponent's field.
+            let last_place = biased_exponent - self.bias() - i64::from(self.fraction_bits);
+            ((biased_exponent as u64 - 1) << self.fraction_bits) + value.count(last_place)
+        } else if has_infinity {
+            mask(self.exponent_bits) << self.fraction_bits
+        } else {
+            return Err(ParseError::Range);
+        };
+        let largest_finite = mask(self.magnitude_bits()) - self.non_finite;
+        if magnitude > largest_finite && notation == Notation::Decimal {
+            return Err(ParseError::Range);
+        }
+        Ok(u64::from(value.negative) << self.magnitude_bits() | magnitude)
     }
 }
 
-const SINGLE: Format = ieee(8, 23);
-const DOUBLE: Format = ieee(11, 52);
-const POWER_BIAS: i64 = 127;
-const FIXED_POINT: i64 = 6;
+/// How a literal is written. Only a hexadecimal one can spell an infinity or a NaN.
+#[derive(Clone, Copy, PartialEq)]
+enum Notation {
+    Decimal,
+    Hexadecimal,
+}
 
-const FORMATS: &[(Option<FPEncoding>, u32, Format)] = &[
-    (None, 32, SINGLE),
-    (None, 64, DOUBLE),
-    (None, 16, ieee(5, 10)),
-    (Some(FPEncoding::BFloat16KHR), 16, ieee(8, 7)),
-    (Some(FPEncoding::Float8E5M2EXT), 8, ieee(5, 2)),
-    (
-        Some(FPEncoding::Float8E4M3EXT),
-        8,
-        Format::Binary {
-            exponent: 4,
-            fraction: 3,
-            special: 1,
-        },
-    ),
-    (
-        Some(FPEncoding::Float6E2M3EXT),
-        6,
-        Format::Binary {
-            exponent: 2,
-            fraction: 3,
-            special: 0,
-        },
-    ),
-    (
-        Some(FPEncoding::Float6E3M2EXT),
-        6,
-        Format::Binary {
-            exponent: 3,
-            fraction: 2,
-            special: 0,
-        },
-    ),
-    (
-        Some(FPEncoding::Float4E2M1EXT),
-        4,
-        Format::Binary {
-            exponent: 2,
-            fraction: 1,
-            special: 0,
-        },
-    ),
-    (Some(FPEncoding::Float8UnsignedE8M0EXT), 8, Format::Power),
-    (Some(FPEncoding::MXInt8EXT), 8, Format::Fixed),
-];
+const fn binary(exponent_bits: u32, fraction_bits: u32, non_finite: u64) -> FloatFormat {
+    FloatFormat::Binary(BitFields {
+        exponent_bits,
+        fraction_bits,
+        non_finite,
+    })
+}
+
+/// A format in which the largest exponent is kept for infinities and NaNs.
+const fn ieee(exponent_bits: u32, fraction_bits: u32) -> FloatFormat {
+    binary(exponent_bits, fraction_bits, 1 << fraction_bits)
+}
+
+const SINGLE: FloatFormat = ieee(8, 23);
+const DOUBLE: FloatFormat = ieee(11, 52);
+const POWER_OF_TWO_BIAS: i64 = 127;
+const FIXED_POINT_FRACTION_BITS: i64 = 6;
 
 /// A value of any encoding: `digits` times two to the `scale`.
 #[derive(Clone, Copy)]
-struct Value {
+struct Dyadic {
     negative: bool,
     digits: u64,
     scale: i64,
 }
 
-impl Value {
+impl Dyadic {
     /// The power of two of the leading digit.
     fn exponent(self) -> i64 {
         self.scale + i64::from(self.digits.checked_ilog2().unwrap_or(0))
     }
 
-    /// How many whole times two to the `unit` goes into the magnitude. The caller knows that this fits.
+    /// How many whole times two to the `unit` goes into the magnitude. The caller knows that this
+    /// fits.
     fn count(self, unit: i64) -> u64 {
         let shift = (self.scale - unit).unsigned_abs().min(64) as u32;
         if self.scale >= unit {
@@ -111,36 +124,36 @@ impl Value {
         self.digits == 0 || self.scale + i64::from(self.digits.trailing_zeros()) >= unit
     }
 
-    /// Reads what follows `0x`. Digits beyond the 60th bit only set the lowest, to show that they were there.
-    fn from_hex(negative: bool, text: &[u8]) -> Result<Self, Problem> {
-        let p = text
+    /// Reads what follows `0x`. Digits beyond the 60th bit only set the lowest, to show that they
+    /// were there.
+    fn from_hex(negative: bool, text: &[u8]) -> Result<Self, ParseError> {
+        let is_exponent_mark = |byte: &u8| matches!(byte, b'p' | b'P');
+        let mark = text
             .iter()
-            .position(|byte| matches!(byte, b'p' | b'P'))
-            .ok_or(Problem::Syntax)?;
-        let (below_one, power) = split_sign(&text[p + 1..]);
-        let power = match magnitude(power, 10) {
-            Err(Problem::Range) => u32::MAX.into(),
-            power => power?.min(u32::MAX.into()) as i64,
-        };
+            .position(is_exponent_mark)
+            .ok_or(ParseError::Syntax)?;
+        let scale = parse_exponent(&text[mark + 1..])?;
         let mut value = Self {
             negative,
             digits: 0,
-            scale: if below_one { -power } else { power },
+            scale,
         };
-        let mut after_point = false;
-        for &byte in &text[..p] {
-            if byte == b'.' && !after_point {
-                after_point = true;
+        let mut is_after_point = false;
+        for &byte in &text[..mark] {
+            if byte == b'.' && !is_after_point {
+                is_after_point = true;
                 continue;
             }
-            let digit = u64::from(char::from(byte).to_digit(16).ok_or(Problem::Syntax)?);
+            let digit = u64::from(char::from(byte).to_digit(16).ok_or(ParseError::Syntax)?);
             if value.digits >> 60 == 0 {
                 value.digits = value.digits << 4 | digit;
             } else {
                 value.digits |= u64::from(digit != 0);
                 value.scale += 4;
             }
-            value.scale -= if after_point { 4 } else { 0 };
+            if is_after_point {
+                value.scale -= 4;
+            }
         }
         Ok(value)
     }
@@ -149,7 +162,9 @@ impl Value {
         out.extend_from_slice(if self.negative { b"-0x" } else { b"0x" });
         out.push(if self.digits == 0 { b'0' } else { b'1' });
         let mut fraction = self.digits.unbounded_shl(self.digits.leading_zeros() + 1);
-        out.extend((fraction != 0).then_some(b'.'));
+        if fraction != 0 {
+            out.push(b'.');
+        }
         while fraction != 0 {
             out.push(b"0123456789abcdef"[(fraction >> 60) as usize]);
             fraction <<= 4;
@@ -160,43 +175,62 @@ impl Value {
     }
 }
 
-impl Format {
+/// Reads a hexadecimal float's exponent. A huge one is clamped, since it is beyond any format
+/// anyway.
+fn parse_exponent(text: &[u8]) -> Result<i64, ParseError> {
+    const LIMIT: u64 = u32::MAX as u64;
+    let (is_negative, digits) = split_sign(text);
+    let magnitude = match parse_digits(digits, 10) {
+        Err(ParseError::Range) => LIMIT,
+        parsed => parsed?.min(LIMIT),
+    } as i64;
+    Ok(if is_negative { -magnitude } else { magnitude })
+}
+
+impl FloatFormat {
     pub(super) fn of(encoding: Option<FPEncoding>, bits: u32) -> Option<Self> {
-        FORMATS
-            .iter()
-            .find(|row| (row.0, row.1) == (encoding, bits))
-            .map(|row| row.2)
+        Some(match (encoding, bits) {
+            (None, 16) => ieee(5, 10),
+            (None, 32) => SINGLE,
+            (None, 64) => DOUBLE,
+            (Some(FPEncoding::BFloat16KHR), 16) => ieee(8, 7),
+            (Some(FPEncoding::Float8E5M2EXT), 8) => ieee(5, 2),
+            (Some(FPEncoding::Float8E4M3EXT), 8) => binary(4, 3, 1),
+            (Some(FPEncoding::Float6E2M3EXT), 6) => binary(2, 3, 0),
+            (Some(FPEncoding::Float6E3M2EXT), 6) => binary(3, 2, 0),
+            (Some(FPEncoding::Float4E2M1EXT), 4) => binary(2, 1, 0),
+            (Some(FPEncoding::Float8UnsignedE8M0EXT), 8) => Self::PowerOfTwo,
+            (Some(FPEncoding::MXInt8EXT), 8) => Self::FixedPoint,
+            _ => return None,
+        })
     }
 
-    pub(super) fn parse(self, text: &[u8]) -> Result<u64, Problem> {
+    pub(super) fn parse(self, text: &[u8]) -> Result<u64, ParseError> {
         let (negative, unsigned) = split_sign(text);
-        if let [b'0', b'x' | b'X', rest @ ..] = unsigned {
-            return self.encode(Value::from_hex(negative, rest)?, true);
+        match unsigned {
+            [b'0', b'x' | b'X', rest @ ..] => {
+                self.encode(Dyadic::from_hex(negative, rest)?, Notation::Hexadecimal)
+            }
+            // The standard parser would also take words, such as `inf`.
+            [b'0'..=b'9' | b'.', ..] => self.encode(self.parse_decimal(text)?, Notation::Decimal),
+            _ => Err(ParseError::Syntax),
         }
-        let is_numeral = matches!(unsigned, [b'0'..=b'9' | b'.', ..]);
-        let text = str::from_utf8(text)
-            .ok()
-            .filter(|_| is_numeral)
-            .ok_or(Problem::Syntax)?;
-        let (wide, parsed) = match self {
-            Self::Binary {
-                fraction: ..=23, ..
-            } => (
-                SINGLE,
-                text.parse::<f32>()
-                    .map(|value| (value.is_finite(), value.to_bits().into())),
-            ),
-            _ => (
-                DOUBLE,
-                text.parse::<f64>()
-                    .map(|value| (value.is_finite(), value.to_bits())),
-            ),
+    }
+
+    /// The nearest `f32` to a decimal number, or the nearest `f64` if this format needs that.
+    fn parse_decimal(self, text: &[u8]) -> Result<Dyadic, ParseError> {
+        let text = str::from_utf8(text).map_err(|_| ParseError::Syntax)?;
+        let fits_in_single = matches!(self, Self::Binary(fields) if fields.fraction_bits <= 23);
+        let finite = if fits_in_single {
+            let value: f32 = text.parse().map_err(|_| ParseError::Syntax)?;
+            value
+                .is_finite()
+                .then(|| SINGLE.decode(value.to_bits().into()))
+        } else {
+            let value: f64 = text.parse().map_err(|_| ParseError::Syntax)?;
+            value.is_finite().then(|| DOUBLE.decode(value.to_bits()))
         };
-        match parsed {
-            Ok((true, bits)) => self.encode(wide.decode(bits), false),
-            Ok((false, _)) => Err(Problem::Range),
-            Err(_) => Err(Problem::Syntax),
-        }
+        finite.ok_or(ParseError::Range)
     }
 
     pub(super) fn write(self, out: &mut Vec<u8>, bits: u64) {
@@ -209,74 +243,62 @@ impl Format {
         }
     }
 
-    fn decode(self, bits: u64) -> Value {
+    fn decode(self, bits: u64) -> Dyadic {
         match self {
-            Self::Binary {
-                exponent, fraction, ..
-            } => {
-                let biased = (bits >> fraction & mask(exponent)) as i64;
-                Value {
-                    negative: bits >> (exponent + fraction) != 0,
-                    digits: bits & mask(fraction) | u64::from(biased != 0) << fraction,
-                    scale: biased.max(1) - mask(exponent - 1) as i64 - i64::from(fraction),
-                }
-            }
-            Self::Power => Value {
+            Self::Binary(fields) => fields.decode(bits),
+            Self::PowerOfTwo => Dyadic {
                 negative: false,
                 digits: 1,
-                scale: bits as i64 - POWER_BIAS,
+                scale: bits as i64 - POWER_OF_TWO_BIAS,
             },
-            Self::Fixed => Value {
+            Self::FixedPoint => Dyadic {
                 negative: (bits as i8) < 0,
                 digits: (bits as i8).unsigned_abs().into(),
-                scale: -FIXED_POINT,
+                scale: -FIXED_POINT_FRACTION_BITS,
             },
         }
     }
 
-    /// The bits of `value`, rounded towards zero. Only where `any_bits` is set may they be an infinity's or a NaN's.
-    fn encode(self, value: Value, any_bits: bool) -> Result<u64, Problem> {
+    /// The bits of `value`. A binary format rounds towards zero, and the others must hold it
+    /// exactly.
+    fn encode(self, value: Dyadic, notation: Notation) -> Result<u64, ParseError> {
         match self {
-            Self::Binary {
-                exponent,
-                fraction,
-                special,
-            } => {
-                let bias = mask(exponent - 1) as i64;
-                let biased = if value.digits == 0 {
-                    1
-                } else {
-                    (value.exponent() + bias).max(1)
-                };
-                let magnitude = if biased <= mask(exponent) as i64 {
-                    // A normal number's leading digit carries into the exponent's field.
-                    ((biased as u64 - 1) << fraction)
-                        + value.count(biased - bias - i64::from(fraction))
-                } else if special > 1 {
-                    mask(exponent) << fraction
-                } else {
-                    return Err(Problem::Range);
-                };
-                let fits = any_bits || magnitude <= mask(exponent + fraction) - special;
-                fits.then_some(u64::from(value.negative) << (exponent + fraction) | magnitude)
-                    .ok_or(Problem::Range)
-            }
-            Self::Power if value.negative => Err(Problem::Negative),
-            Self::Power if !value.digits.is_power_of_two() => Err(Problem::Inexact),
-            Self::Power => match u8::try_from(value.exponent() + POWER_BIAS) {
-                Ok(bits) if any_bits || bits != u8::MAX => Ok(bits.into()),
-                _ => Err(Problem::Range),
-            },
-            Self::Fixed if value.digits != 0 && value.exponent() > 1 => Err(Problem::Range),
-            Self::Fixed if !value.is_multiple_of(-FIXED_POINT) => Err(Problem::Inexact),
-            Self::Fixed => {
-                let count = value.count(-FIXED_POINT) as i64;
-                let byte = i8::try_from(if value.negative { -count } else { count })
-                    .map_err(|_| Problem::Range)?;
-                Ok((byte as u8).into())
-            }
+            Self::Binary(fields) => fields.encode(value, notation),
+            Self::PowerOfTwo => encode_power_of_two(value, notation),
+            Self::FixedPoint => encode_fixed_point(value),
         }
     }
+}
+
+fn encode_power_of_two(value: Dyadic, notation: Notation) -> Result<u64, ParseError> {
+    const NAN: u8 = u8::MAX;
+    if value.negative {
+        return Err(ParseError::Negative);
+    }
+    if !value.digits.is_power_of_two() {
+        return Err(ParseError::Inexact);
+    }
+    match u8::try_from(value.exponent() + POWER_OF_TWO_BIAS) {
+        Ok(bits) if bits != NAN || notation == Notation::Hexadecimal => Ok(bits.into()),
+        _ => Err(ParseError::Range),
+    }
+}
+
+fn encode_fixed_point(value: Dyadic) -> Result<u64, ParseError> {
+    if value.digits != 0 && value.exponent() > 1 {
+        return Err(ParseError::Range);
+    }
+    if !value.is_multiple_of(-FIXED_POINT_FRACTION_BITS) {
+        return Err(ParseError::Inexact);
+    }
+    let magnitude = value.count(-FIXED_POINT_FRACTION_BITS) as i64;
+    let signed = if value.negative {
+        -magnitude
+    } else {
+        magnitude
+    };
+    let byte = i8::try_from(signed).map_err(|_| ParseError::Range)?;
+    Ok((byte as u8).into())
 }
 
 /// Appends a finite `value` as C's `%.*g` would.
@@ -286,24 +308,20 @@ fn write_decimal(out: &mut Vec<u8>, value: f64, precision: usize) {
         .split_once('e')
         .expect("a finite number has an exponent");
     let exponent: i32 = exponent.parse().expect("the exponent is an integer");
-    let trim = |digits: &str| match digits.contains('.') {
-        true => digits
-            .trim_end_matches('0')
-            .trim_end_matches('.')
-            .to_owned(),
-        false => digits.to_owned(),
-    };
-    let written = if (-4..precision as i32).contains(&exponent) {
-        write!(
-            out,
-            "{}",
-            trim(&format!(
-                "{value:.*}",
-                (precision as i32 - 1 - exponent) as usize
-            ))
-        )
+    let text = if (-4..precision as i32).contains(&exponent) {
+        let decimals = (precision as i32 - 1 - exponent) as usize;
+        without_trailing_zeros(&format!("{value:.decimals$}")).to_owned()
     } else {
-        write!(out, "{}e{exponent:+03}", trim(digits))
+        format!("{}e{exponent:+03}", without_trailing_zeros(digits))
     };
-    written.expect("a vector takes any write");
+    out.extend_from_slice(text.as_bytes());
+}
+
+/// `1.5` for `1.500`, and `100` for both `100.0` and `100`.
+fn without_trailing_zeros(digits: &str) -> &str {
+    if digits.contains('.') {
+        digits.trim_end_matches('0').trim_end_matches('.')
+    } else {
+        digits
+    }
 }

@@ -1,12 +1,13 @@
 //! One number literal, read or written by its type.
 //!
-//! Invariant: for every type that has literals, reading what was written gives the same bits, NaN payloads included.
+//! Invariant: for every type that has literals, reading what was written gives the same bits, NaN
+//! payloads included.
 
 mod float;
 
 use spirula_binary::{Diagnostic, Number, NumberKind, Result};
 
-use float::Format;
+use float::FloatFormat;
 
 pub(crate) const U32: Number = Number {
     kind: NumberKind::Unsigned,
@@ -23,16 +24,19 @@ pub(crate) const F32: Number = Number {
 
 /// Why a text is no literal of a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Problem {
+pub(crate) enum ParseError {
     Syntax,
+    /// It has a minus sign, and the type has no sign.
     Negative,
     Range,
+    /// It lies between two values of a type that is not rounded to.
     Inexact,
+    /// The type is one that no literal can be written for, such as a 128-bit integer.
     NoLiterals,
 }
 
-impl Problem {
-    pub(crate) fn describe(self, text: &str, ty: Number) -> Diagnostic {
+impl ParseError {
+    pub(crate) fn to_diagnostic(self, text: &str, ty: Number) -> Diagnostic {
         let ty = match ty.kind {
             NumberKind::Unsigned => format!("{}-bit unsigned integer", ty.bits),
             NumberKind::Signed => format!("{}-bit signed integer", ty.bits),
@@ -52,14 +56,16 @@ impl Problem {
 
 /// Reads a literal of type `ty` as the assembler does, and returns its bits, zero-extended.
 ///
-/// An integer is decimal, hexadecimal after `0x`, or octal after `0`; a hexadecimal one may fill the sign bit. A float
-/// is decimal or hexadecimal (`0x1.8p+1`), and an exponent one above the largest gives an infinity or a NaN. Decimal
-/// floats of 32 and 64 bits round to nearest; narrower ones, and all hexadecimal ones, round towards zero.
+/// An integer is decimal, hexadecimal after `0x`, or octal after `0`; a hexadecimal one may fill
+/// the sign bit. A float is decimal or hexadecimal (`0x1.8p+1`), and an exponent one above the
+/// largest gives an infinity or a NaN. Decimal floats of 32 and 64 bits round to nearest; narrower
+/// ones, and all hexadecimal ones, round towards zero.
 pub fn parse_number(text: &str, ty: Number) -> Result<u64> {
-    parse(text.as_bytes(), ty).map_err(|problem| problem.describe(text, ty))
+    parse(text.as_bytes(), ty).map_err(|error| error.to_diagnostic(text, ty))
 }
 
-/// Writes the low `ty.bits` of `bits` as the disassembler does. A type with no literals gets the bits in hexadecimal.
+/// Writes the low `ty.bits` of `bits` as the disassembler does. A type with no literals gets the
+/// bits in hexadecimal.
 pub fn format_number(bits: u64, ty: Number) -> String {
     if !has_literals(ty) {
         return format!("{bits:#x}");
@@ -71,43 +77,45 @@ pub fn format_number(bits: u64, ty: Number) -> String {
 
 pub(crate) fn has_literals(ty: Number) -> bool {
     match ty.kind {
-        NumberKind::Float(encoding) => Format::of(encoding, ty.bits).is_some(),
+        NumberKind::Float(encoding) => FloatFormat::of(encoding, ty.bits).is_some(),
         _ => (1..=64).contains(&ty.bits),
     }
 }
 
-pub(crate) fn parse(text: &[u8], ty: Number) -> Result<u64, Problem> {
-    if let NumberKind::Float(encoding) = ty.kind {
-        return Format::of(encoding, ty.bits)
-            .ok_or(Problem::NoLiterals)?
-            .parse(text);
+pub(crate) fn parse(text: &[u8], ty: Number) -> Result<u64, ParseError> {
+    match ty.kind {
+        NumberKind::Float(encoding) => {
+            let format = FloatFormat::of(encoding, ty.bits).ok_or(ParseError::NoLiterals)?;
+            format.parse(text)
+        }
+        _ if has_literals(ty) => parse_integer(text, ty),
+        _ => Err(ParseError::NoLiterals),
     }
-    if !has_literals(ty) {
-        return Err(Problem::NoLiterals);
-    }
-    let (negative, digits) = split_sign(text);
-    let (radix, digits) = match digits {
+}
+
+fn parse_integer(text: &[u8], ty: Number) -> Result<u64, ParseError> {
+    let (is_negative, unsigned) = split_sign(text);
+    let (radix, digits) = match unsigned {
         [b'0', b'x' | b'X', digits @ ..] => (16, digits),
-        [b'0', _, ..] => (8, digits),
-        _ => (10, digits),
+        [b'0', _, ..] => (8, unsigned),
+        _ => (10, unsigned),
     };
-    let magnitude = magnitude(digits, radix)?;
-    let largest = match (ty.kind == NumberKind::Signed, negative) {
-        (false, true) => return Err(Problem::Negative),
-        (true, true) => 1 << (ty.bits - 1),
-        (true, false) if radix != 16 => mask(ty.bits) >> 1,
+    let magnitude = parse_digits(digits, radix)?;
+    let largest_magnitude = match ty.kind {
+        NumberKind::Signed if is_negative => 1 << (ty.bits - 1),
+        NumberKind::Signed if radix != 16 => mask(ty.bits) >> 1,
+        _ if is_negative => return Err(ParseError::Negative),
         _ => mask(ty.bits),
     };
-    let bits = if negative {
+    if magnitude > largest_magnitude {
+        return Err(ParseError::Range);
+    }
+    let bits = if is_negative {
         magnitude.wrapping_neg()
     } else {
         magnitude
     };
-    if magnitude <= largest {
-        Ok(bits & mask(ty.bits))
-    } else {
-        Err(Problem::Range)
-    }
+    Ok(bits & mask(ty.bits))
 }
 
 /// Appends a literal of a type that [`has_literals`].
@@ -116,9 +124,11 @@ pub(crate) fn write(out: &mut Vec<u8>, bits: u64, ty: Number) {
     match ty.kind {
         NumberKind::Unsigned => write_integer(out, bits),
         NumberKind::Signed => write_integer(out, extend(bits, ty) as i64),
-        NumberKind::Float(encoding) => Format::of(encoding, ty.bits)
-            .into_iter()
-            .for_each(|it| it.write(out, bits)),
+        NumberKind::Float(encoding) => {
+            if let Some(format) = FloatFormat::of(encoding, ty.bits) {
+                format.write(out, bits);
+            }
+        }
     }
 }
 
@@ -127,7 +137,8 @@ pub(crate) fn write_integer(out: &mut Vec<u8>, value: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
-/// Fills the bits above a number's width as its words must have them: with the sign of a signed integer, else zeros.
+/// Fills the bits above a number's width as its words must have them: with the sign of a signed
+/// integer, else zeros.
 pub(crate) fn extend(bits: u64, ty: Number) -> u64 {
     let spare = 64 - ty.bits;
     if ty.kind == NumberKind::Signed {
@@ -144,13 +155,19 @@ pub(crate) fn from_words(words: &[u32], ty: Number) -> Option<u64> {
         [low, high] => u64::from(high) << 32 | u64::from(low),
         _ => return None,
     };
-    (has_literals(ty) && extend(bits, ty) & mask(32 * words.len() as u32) == bits).then_some(bits)
+    if !has_literals(ty) {
+        return None;
+    }
+    let assembled = extend(bits, ty) & mask(32 * words.len() as u32);
+    (assembled == bits).then_some(bits)
 }
 
+/// The number whose lowest `bits` bits are set.
 fn mask(bits: u32) -> u64 {
     u64::MAX >> (64 - bits)
 }
 
+/// Whether `text` starts with a minus sign, and the rest of it after any sign.
 fn split_sign(text: &[u8]) -> (bool, &[u8]) {
     match text {
         [sign @ (b'-' | b'+'), rest @ ..] => (*sign == b'-', rest),
@@ -158,13 +175,17 @@ fn split_sign(text: &[u8]) -> (bool, &[u8]) {
     }
 }
 
-fn magnitude(digits: &[u8], radix: u32) -> Result<u64, Problem> {
-    let mut value = (!digits.is_empty())
-        .then_some(Some(0u64))
-        .ok_or(Problem::Syntax)?;
+/// A bad digit is a syntax error even if the number has overflowed before it.
+fn parse_digits(digits: &[u8], radix: u32) -> Result<u64, ParseError> {
+    if digits.is_empty() {
+        return Err(ParseError::Syntax);
+    }
+    let mut value = Some(0u64);
     for &digit in digits {
-        let digit = char::from(digit).to_digit(radix).ok_or(Problem::Syntax)?;
+        let digit = char::from(digit)
+            .to_digit(radix)
+            .ok_or(ParseError::Syntax)?;
         value = value.and_then(|value| value.checked_mul(radix.into())?.checked_add(digit.into()));
     }
-    value.ok_or(Problem::Range)
+    value.ok_or(ParseError::Range)
 }
