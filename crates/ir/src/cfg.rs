@@ -1,7 +1,7 @@
 //! The control-flow graph of one function, with its dominators and its structured constructs.
 //!
-//! Blocks go by their index in the function, the entry being 0. An edge to something that is not a block of the same
-//! function is left out; the validator reports those.
+//! Blocks go by their index in the function, the entry being 0. An edge to something that is not a
+//! block of the same function is left out; the validator reports those.
 
 use std::sync::OnceLock;
 
@@ -27,60 +27,38 @@ pub struct Cfg {
     constructs: Vec<Option<Construct>>,
     forward: Graph,
     backward: Graph,
+    // The rest are built when they are first asked for.
     structural: OnceLock<Graph>,
-    order: OnceLock<Vec<u32>>,
+    reverse_post_order: OnceLock<Vec<u32>>,
     dominators: OnceLock<Dominators>,
-    headers: OnceLock<Vec<Option<u32>>>,
+    enclosing_headers: OnceLock<Vec<Option<u32>>>,
 }
 
 impl Cfg {
     /// The graph of a function as it is now, for one use. [`Module::cfg`] keeps it for the next.
     pub fn new(module: &Module, function: InstId) -> Self {
         let blocks: Vec<InstId> = module.blocks(function).collect();
-        let labels = blocks
-            .iter()
-            .zip(0..)
-            .filter_map(|(&block, n)| Some((module.result(block)?, n)));
         let mut indices = FxHashMap::with_capacity_and_hasher(blocks.len(), Default::default());
-        indices.extend(labels);
-        let index = |label: Id| indices.get(&label).copied();
-        let mut edges = Vec::with_capacity(2 * blocks.len());
-        let mut last_from = vec![u32::MAX; blocks.len()];
-        for (&block, from) in blocks.iter().zip(0..) {
-            let new = |&to: &u32| std::mem::replace(&mut last_from[to as usize], from) != from;
-            edges.extend(
-                module
-                    .targets(block)
-                    .filter_map(index)
-                    .filter(new)
-                    .map(|to| (from, to)),
-            );
+        for (&block, index) in blocks.iter().zip(0..) {
+            if let Some(label) = module.result(block) {
+                indices.insert(label, index);
+            }
         }
-        let construct = |&block: &InstId| {
-            let inst = module.inst(module.merge_inst(block)?);
-            let (merge, continue_target) = match inst.view::<view::LoopMerge>() {
-                Some(declared) => (declared.merge_block, Some(index(declared.continue_target)?)),
-                None => (inst.view::<view::SelectionMerge>()?.merge_block, None),
-            };
-            Some(Construct {
-                merge: index(merge)?,
-                continue_target,
-            })
-        };
-        let constructs = blocks.iter().map(construct).collect();
-        let forward = Graph::new(blocks.len(), edges.iter().copied());
-        let backward = forward.reversed();
-        let (structural, order, dominators, headers) = Default::default();
+        let forward = branch_graph(module, &blocks, &indices);
+        let constructs = blocks
+            .iter()
+            .map(|&block| declared_construct(module, block, &indices))
+            .collect();
         Self {
             blocks,
             indices,
             constructs,
+            backward: forward.reversed(),
             forward,
-            backward,
-            structural,
-            order,
-            dominators,
-            headers,
+            structural: OnceLock::new(),
+            reverse_post_order: OnceLock::new(),
+            dominators: OnceLock::new(),
+            enclosing_headers: OnceLock::new(),
         }
     }
 
@@ -104,26 +82,20 @@ impl Cfg {
         &self.backward
     }
 
-    /// The branches, and before them an edge from each header to its merge block and its continue target.
+    /// The branches, and before them an edge from each header to its merge block and its continue
+    /// target.
     pub fn structural(&self) -> &Graph {
         self.structural.get_or_init(|| {
             let mut edges = Vec::with_capacity(3 * self.blocks.len());
             for from in 0..self.blocks.len() as u32 {
-                if let Some(Construct {
-                    merge,
-                    continue_target,
-                }) = self.construct(from)
-                {
-                    edges.push((from, merge));
-                    edges.extend(continue_target.map(|to| (from, to)));
+                if let Some(construct) = self.construct(from) {
+                    edges.push((from, construct.merge));
+                    edges.extend(construct.continue_target.map(|to| (from, to)));
                 }
-                edges.extend(
-                    self.forward
-                        .successors(from)
-                        .iter()
-                        .rev()
-                        .map(|&to| (from, to)),
-                );
+                // What a search visits last comes first in reverse post-order.
+                for &to in self.forward.successors(from).iter().rev() {
+                    edges.push((from, to));
+                }
             }
             Graph::new(self.blocks.len(), edges.iter().copied())
         })
@@ -131,7 +103,7 @@ impl Cfg {
 
     /// The reachable blocks, each before its successors except along back edges.
     pub fn reverse_post_order(&self) -> &[u32] {
-        self.order
+        self.reverse_post_order
             .get_or_init(|| self.forward.reverse_post_order(0))
     }
 
@@ -146,27 +118,70 @@ impl Cfg {
         self.constructs[block as usize]
     }
 
-    /// The structurally reachable blocks, so that each construct is contiguous: its header, its body, a loop's continue
-    /// construct, and after them its merge block. In a function with no merges this is a reverse post-order.
+    /// The structurally reachable blocks, so that each construct is contiguous: its header, its
+    /// body, a loop's continue construct, and after them its merge block. In a function with no
+    /// merges this is a reverse post-order.
     pub fn structured_order(&self) -> Vec<u32> {
         self.structural().reverse_post_order(0)
     }
 
-    /// The header of the innermost selection or loop that holds a block. A header is not inside its own construct.
+    /// The header of the innermost selection or loop that holds a block. A header is not inside its
+    /// own construct.
     pub fn enclosing_header(&self, block: u32) -> Option<u32> {
-        let headers = self.headers.get_or_init(|| {
-            let mut headers = vec![None; self.blocks.len()];
-            let mut open = Vec::<(u32, u32)>::new();
-            for block in self.structured_order() {
-                open.pop_if(|&mut (_, merge)| merge == block);
-                headers[block as usize] = open.last().map(|&(header, _)| header);
-                open.extend(
-                    self.construct(block)
-                        .map(|construct| (block, construct.merge)),
-                );
-            }
-            headers
-        });
+        let headers = self
+            .enclosing_headers
+            .get_or_init(|| self.find_enclosing_headers());
         headers[block as usize]
     }
+
+    fn find_enclosing_headers(&self) -> Vec<Option<u32>> {
+        let mut headers = vec![None; self.blocks.len()];
+        let mut open_headers: Vec<u32> = Vec::new();
+        for block in self.structured_order() {
+            open_headers.pop_if(|header| {
+                self.construct(*header)
+                    .is_some_and(|open| open.merge == block)
+            });
+            headers[block as usize] = open_headers.last().copied();
+            if self.construct(block).is_some() {
+                open_headers.push(block);
+            }
+        }
+        headers
+    }
+}
+
+fn branch_graph(module: &Module, blocks: &[InstId], indices: &FxHashMap<Id, u32>) -> Graph {
+    let mut edges = Vec::with_capacity(2 * blocks.len());
+    // The last block that was seen to branch to each, by which a repeated target is noticed.
+    let mut last_predecessor = vec![None; blocks.len()];
+    for (&block, from) in blocks.iter().zip(0..) {
+        for label in module.targets(block) {
+            if let Some(&to) = indices.get(&label)
+                && last_predecessor[to as usize].replace(from) != Some(from)
+            {
+                edges.push((from, to));
+            }
+        }
+    }
+    Graph::new(blocks.len(), edges.iter().copied())
+}
+
+fn declared_construct(
+    module: &Module,
+    block: InstId,
+    indices: &FxHashMap<Id, u32>,
+) -> Option<Construct> {
+    let index = |label: Id| indices.get(&label).copied();
+    let inst = module.inst(module.merge_inst(block)?);
+    Some(match inst.view::<view::LoopMerge>() {
+        Some(loop_merge) => Construct {
+            merge: index(loop_merge.merge_block)?,
+            continue_target: Some(index(loop_merge.continue_target)?),
+        },
+        None => Construct {
+            merge: index(inst.view::<view::SelectionMerge>()?.merge_block)?,
+            continue_target: None,
+        },
+    })
 }

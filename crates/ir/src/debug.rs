@@ -1,16 +1,19 @@
-//! Source lines, scopes and source text, from `OpLine` and `OpSource` or from any of the debug-information sets.
+//! Source lines, scopes and source text, from `OpLine` and `OpSource` or from any of the
+//! debug-information sets.
 //!
-//! The sets differ in their operands' order and in whether a number is a literal or a constant, so operands are
-//! fetched by their names in the grammar.
+//! The sets differ in their operands' order and in whether a number is a literal or a constant, so
+//! operands are fetched by their names in the grammar.
 
 use std::borrow::Cow;
+use std::iter::{once, successors};
 
-use spirula_binary::{Id, Inst, view};
+use spirula_binary::{Id, Inst, Text, view};
 use spirula_spec::{ExtSet, InstructionInfo, ShaderDebugInfoOp as Debug};
 
 use crate::{InstId, Module, Section};
 
-/// The longest chain of scopes or inlined calls that is followed; an invalid module may have a cycle.
+/// The longest chain of scopes or inlined calls that is followed; an invalid module may have a
+/// cycle.
 const MAX_CHAIN: usize = 1024;
 
 /// An instruction of an extended set.
@@ -38,27 +41,28 @@ impl<'m> ExtInst<'m> {
 
     /// Where the operand with this name is in `operands`, if it is there.
     pub fn position(self, name: &str) -> Option<usize> {
-        let listed = self
-            .info()?
-            .operands
-            .iter()
-            .position(|operand| operand.name == name)?;
-        Some(listed + if listed == 0 { 0 } else { self.unlisted() })
-            .filter(|&at| at < self.operands.len())
+        let listed = self.info()?.operands;
+        let index = match listed.iter().position(|operand| operand.name == name)? {
+            0 => 0,
+            index => index + self.unlisted_operands(),
+        };
+        (index < self.operands.len()).then_some(index)
     }
 
-    /// How many operands follow the first that the grammar does not list. `NonSemantic.Shader.DebugInfo.200` puts a
-    /// column there in a call and a checksum in a source, and each starts with a number where the grammar has none.
-    fn unlisted(self) -> usize {
+    /// How many operands that the grammar does not list follow the first.
+    ///
+    /// `NonSemantic.Shader.DebugInfo.200` adds a column to `DebugInlinedAt`, and a checksum with
+    /// its kind to `DebugSource`. Both are recognised by a constant as the second operand, where
+    /// the grammar has none.
+    fn unlisted_operands(self) -> usize {
         let count = match (self.set, Debug(self.opcode)) {
             (ExtSet::ShaderDebugInfo, Debug::DebugInlinedAt) => 1,
             (ExtSet::ShaderDebugInfo, Debug::DebugSource) => 2,
             _ => return 0,
         };
-        self.operands
-            .get(1)
-            .and_then(|&word| self.module.constant_bits(Id::new(word)?))
-            .map_or(0, |_| count)
+        let second = self.operands.get(1).copied().and_then(Id::new);
+        let is_constant = second.is_some_and(|id| self.module.constant_bits(id).is_some());
+        if is_constant { count } else { 0 }
     }
 
     /// The id operand with this name.
@@ -68,18 +72,16 @@ impl<'m> ExtInst<'m> {
 
     /// The number with this name, whether it is a literal or a constant.
     pub fn number(self, name: &str) -> Option<u32> {
-        let at = self.position(name)?;
-        match self
-            .info()?
-            .operands
+        let word = self.operands[self.position(name)?];
+        let listed = self.info()?.operands;
+        if listed
             .iter()
             .any(|operand| operand.name == name && operand.kind.is_id_use())
         {
-            true => self
-                .module
-                .constant_bits(Id::new(self.operands[at])?)
-                .map(|bits| bits as u32),
-            false => Some(self.operands[at]),
+            let bits = self.module.constant_bits(Id::new(word)?)?;
+            Some(bits as u32)
+        } else {
+            Some(word)
         }
     }
 
@@ -95,8 +97,47 @@ impl<'m> ExtInst<'m> {
 
     /// The `OpString` with the name of the file that a scope or a line is in.
     fn file(self) -> Option<Id> {
-        self.follow("Source")
-            .map_or_else(|| self.id("Source"), |source| source.id("File"))
+        match self.follow("Source") {
+            Some(source) => source.id("File"),
+            // Some sets and compilers name the string directly.
+            None => self.id("Source"),
+        }
+    }
+
+    /// The name of the function that a scope is, or is in.
+    fn function_name(self) -> Option<Cow<'m, str>> {
+        let mut scopes = successors(Some(self), |scope| scope.follow("Parent")).take(MAX_CHAIN);
+        scopes
+            .find(|scope| scope.name() == "DebugFunction")?
+            .string("Name")
+    }
+
+    /// The place that a `DebugLine` names.
+    fn line(self) -> Option<SourceLine> {
+        let line = self.number("Line Start")?;
+        let ends_on_same_line = self.number("Line End") == Some(line);
+        let end_column = self.number("Column End").filter(|_| ends_on_same_line);
+        Some(SourceLine {
+            file: self.file()?,
+            line,
+            column: self.number("Column Start").unwrap_or(0),
+            end_column: end_column.unwrap_or(0),
+        })
+    }
+
+    /// The caller's frame that a `DebugInlinedAt` describes.
+    fn caller(self) -> Frame<'m> {
+        let scope = self.follow("Scope");
+        let place = scope.and_then(Self::file).zip(self.number("Line"));
+        Frame {
+            function: scope.and_then(Self::function_name),
+            line: place.map(|(file, line)| SourceLine {
+                file,
+                line,
+                column: 0,
+                end_column: 0,
+            }),
+        }
     }
 }
 
@@ -127,14 +168,15 @@ pub struct Frame<'m> {
 impl Module {
     /// `inst` as an instruction of an extended set.
     pub fn ext_inst<'m>(&'m self, inst: Inst<'m>) -> Option<ExtInst<'m>> {
-        let [_, _, _, set, opcode, operands @ ..] =
-            Some(inst).filter(|inst| inst.op().is_ext_inst())?.words()
-        else {
+        if !inst.op().is_ext_inst() {
+            return None;
+        }
+        let &[set, opcode, ref operands @ ..] = inst.arguments() else {
             return None;
         };
         Some(ExtInst {
-            set: self.ext_set(Id::new(*set)?)?,
-            opcode: *opcode,
+            set: self.ext_set(Id::new(set)?)?,
+            opcode,
             operands,
             module: self,
         })
@@ -143,115 +185,98 @@ impl Module {
     /// The source line that an instruction came from.
     pub fn source_line(&self, inst: InstId) -> Option<SourceLine> {
         let marker = self.inst(self.position(inst).line?);
-        let line = match marker.view::<view::Line>() {
+        let place = match marker.view::<view::Line>() {
             Some(view::Line { file, line, column }) => SourceLine {
                 file,
                 line,
                 column,
                 end_column: 0,
             },
-            None => {
-                let range = self.ext_inst(marker)?;
-                let line = range.number("Line Start")?;
-                let column = range.number("Column Start").unwrap_or(0);
-                let end = range
-                    .number("Column End")
-                    .filter(|_| range.number("Line End") == Some(line));
-                SourceLine {
-                    file: range.file()?,
-                    line,
-                    column,
-                    end_column: end.unwrap_or(0),
-                }
-            }
+            None => self.ext_inst(marker)?.line()?,
         };
-        (line.line != 0).then_some(line)
+        (place.line != 0).then_some(place)
     }
 
-    /// The lexical scope that an instruction is in: a `DebugFunction`, a `DebugLexicalBlock` or their kin.
+    /// The `DebugScope` that is in force at an instruction.
+    fn scope_marker(&self, inst: InstId) -> Option<ExtInst<'_>> {
+        self.ext_inst(self.inst(self.position(inst).scope?))
+    }
+
+    /// The lexical scope that an instruction is in: a `DebugFunction`, a `DebugLexicalBlock` or
+    /// their kin.
     pub fn source_scope(&self, inst: InstId) -> Option<ExtInst<'_>> {
-        self.ext_inst(self.inst(self.position(inst).scope?))?
-            .follow("Scope")
+        self.scope_marker(inst)?.follow("Scope")
     }
 
     /// The source function that an instruction is in, and then each that it was inlined into.
     pub fn frames(&self, inst: InstId) -> Vec<Frame<'_>> {
-        fn function_name(scope: Option<ExtInst<'_>>) -> Option<Cow<'_, str>> {
-            let mut scopes =
-                std::iter::successors(scope, |scope| scope.follow("Parent")).take(MAX_CHAIN);
-            scopes
-                .find(|scope| scope.name() == "DebugFunction")?
-                .string("Name")
-        }
-        let own_name = || self.name(self.inst(self.function_of(inst)?).result()?);
-        let own = Frame {
-            function: function_name(self.source_scope(inst)).or_else(own_name),
+        let debug_name = self.source_scope(inst).and_then(ExtInst::function_name);
+        let op_name = || self.name(self.result(self.function_of(inst)?)?);
+        let innermost = Frame {
+            function: debug_name.or_else(op_name),
             line: self.source_line(inst),
         };
         let first_call = self
-            .position(inst)
-            .scope
-            .and_then(|scope| self.ext_inst(self.inst(scope))?.follow("Inlined At"));
-        let callers = std::iter::successors(first_call, |call| call.follow("Inlined"))
-            .take(MAX_CHAIN)
-            .map(|call| {
-                let place = call
-                    .follow("Scope")
-                    .and_then(ExtInst::file)
-                    .zip(call.number("Line"));
-                let line = place.map(|(file, line)| SourceLine {
-                    file,
-                    line,
-                    column: 0,
-                    end_column: 0,
-                });
-                Frame {
-                    function: function_name(call.follow("Scope")),
-                    line,
-                }
-            });
-        std::iter::once(own).chain(callers).collect()
+            .scope_marker(inst)
+            .and_then(|marker| marker.follow("Inlined At"));
+        let calls = successors(first_call, |call| call.follow("Inlined")).take(MAX_CHAIN);
+        once(innermost).chain(calls.map(ExtInst::caller)).collect()
     }
 
     /// The text that the module carries for a file, given the `OpString` with its name.
     pub fn source_text(&self, file: Id) -> Option<String> {
-        let same =
-            |other: Option<Id>| other.is_some_and(|other| self.string(other) == self.string(file));
-        let following = |inst| {
-            std::iter::successors(self.next(inst), |&inst| self.next(inst))
-                .map(|inst| self.inst(inst))
-        };
-        let core = self.section(Section::Sources).find_map(|inst| {
-            let first = self
-                .inst(inst)
-                .view::<view::Source>()
-                .filter(|source| same(source.file))?
-                .source?;
-            let rest = following(inst)
-                .map_while(|inst| Some(inst.view::<view::SourceContinued>()?.continued_source));
-            Some(Vec::from_iter([first].into_iter().chain(rest)))
-        });
-        let pieces = core.or_else(|| {
-            let named = |inst, name| {
-                self.ext_inst(inst)
-                    .filter(|ext: &ExtInst<'_>| ext.name() == name)
-            };
-            let text =
-                |ext: ExtInst<'_>| Some(self.def_view::<view::String>(ext.id("Text")?)?.string);
-            self.section(Section::Globals).find_map(|inst| {
-                let first = text(
-                    named(self.inst(inst), "DebugSource")
-                        .filter(|source| same(source.id("File")))?,
-                )?;
-                let rest =
-                    following(inst).map_while(|inst| text(named(inst, "DebugSourceContinued")?));
-                Some(Vec::from_iter([first].into_iter().chain(rest)))
-            })
-        })?;
+        let pieces = self
+            .core_source_pieces(file)
+            .or_else(|| self.debug_source_pieces(file))?;
         // A piece may end inside a character, so they are joined as bytes.
-        let bytes = Vec::from_iter(pieces.iter().map(|piece| piece.to_bytes())).concat();
+        let mut bytes = Vec::new();
+        for piece in pieces {
+            bytes.extend_from_slice(&piece.to_bytes());
+        }
         // llvm-spirv puts a checksum where the text belongs.
+        if bytes.is_empty() || bytes.starts_with(b"//__CSK_") {
+            return None;
+        }
         Some(String::from_utf8_lossy(&bytes).into_owned())
-            .filter(|text| !text.is_empty() && !text.starts_with("//__CSK_"))
+    }
+
+    /// The texts of a file's `OpSource`, and of each `OpSourceContinued` after it.
+    fn core_source_pieces(&self, file: Id) -> Option<Vec<Text<'_>>> {
+        self.section(Section::Sources).find_map(|inst| {
+            let source = self.inst(inst).view::<view::Source>()?;
+            if self.string(source.file?) != self.string(file) {
+                return None;
+            }
+            let continuations = self
+                .following(inst)
+                .map_while(|next| next.view::<view::SourceContinued>())
+                .map(|next| next.continued_source);
+            Some(once(source.source?).chain(continuations).collect())
+        })
+    }
+
+    /// The texts of a file's `DebugSource`, and of each `DebugSourceContinued` after it.
+    fn debug_source_pieces(&self, file: Id) -> Option<Vec<Text<'_>>> {
+        let text_of =
+            |ext: ExtInst<'_>| Some(self.def_view::<view::String>(ext.id("Text")?)?.string);
+        self.section(Section::Globals).find_map(|inst| {
+            let source = self.ext_inst(self.inst(inst))?;
+            if source.name() != "DebugSource"
+                || self.string(source.id("File")?) != self.string(file)
+            {
+                return None;
+            }
+            let continuations = self
+                .following(inst)
+                .map_while(|next| self.ext_inst(next))
+                .take_while(|next| next.name() == "DebugSourceContinued")
+                .map_while(text_of);
+            Some(once(text_of(source)?).chain(continuations).collect())
+        })
+    }
+
+    /// The instructions after `inst` that have the same parent.
+    fn following(&self, inst: InstId) -> impl Iterator<Item = Inst<'_>> {
+        successors(self.next(inst), |&inst| self.next(inst)).map(|inst| self.inst(inst))
     }
 }

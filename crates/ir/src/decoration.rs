@@ -21,16 +21,20 @@ pub struct Decorated<'m> {
     pub inst: InstId,
 }
 
+/// The iterator of [`Module::decorations`].
 struct Decorations<'m> {
     module: &'m Module,
-    id: Id,
+    target: Id,
+    /// The annotations of `target` that have not been looked at yet.
     annotations: &'m [InstId],
-    /// The annotations of the group that is being applied, and the targets that it is still to be applied to.
+    /// The group that an `OpGroupDecorate` or `OpGroupMemberDecorate` is applying.
     group: &'m [InstId],
-    members: List<'m, (Id, u32)>,
-    /// The member that it is being applied to, and its annotations that are left for that.
+    /// The targets and members that an `OpGroupMemberDecorate` lists, from the next one on.
+    group_targets: List<'m, (Id, u32)>,
+    /// The member that the group is being applied to.
     member: Option<u32>,
-    applied: &'m [InstId],
+    /// The annotations of the group that are still to be applied to it.
+    rest_of_group: &'m [InstId],
 }
 
 impl<'m> Iterator for Decorations<'m> {
@@ -39,26 +43,27 @@ impl<'m> Iterator for Decorations<'m> {
     fn next(&mut self) -> Option<Decorated<'m>> {
         let module = self.module;
         loop {
-            if let Some(&inst) = self.applied.split_off_first() {
-                if let Some(one) = module.stated(inst) {
-                    return Some(Decorated {
-                        member: self.member.or(one.member),
-                        ..one
-                    });
+            while let Some(&inst) = self.rest_of_group.split_off_first() {
+                if let Some(mut decorated) = module.stated(inst) {
+                    decorated.member = self.member.or(decorated.member);
+                    return Some(decorated);
                 }
-            } else if let Some((_, member)) = self.members.find(|entry| entry.0 == self.id) {
-                (self.member, self.applied) = (Some(member), self.group);
-            } else {
-                let inst = *self.annotations.split_off_first()?;
-                if let Some(one) = module.stated(inst) {
-                    return Some(one);
-                } else if let Some(whole) = module.inst(inst).view::<view::GroupDecorate>() {
-                    (self.member, self.applied) =
-                        (None, module.annotations(whole.decoration_group));
-                } else if let Some(parts) = module.inst(inst).view::<view::GroupMemberDecorate>() {
-                    (self.group, self.members) =
-                        (module.annotations(parts.decoration_group), parts.targets);
-                }
+            }
+            if let Some((_, member)) = self.group_targets.find(|&(id, _)| id == self.target) {
+                self.member = Some(member);
+                self.rest_of_group = self.group;
+                continue;
+            }
+            let inst = *self.annotations.split_off_first()?;
+            if let Some(decorated) = module.stated(inst) {
+                return Some(decorated);
+            }
+            if let Some(applied) = module.inst(inst).view::<view::GroupDecorate>() {
+                self.member = None;
+                self.rest_of_group = module.annotations(applied.decoration_group);
+            } else if let Some(applied) = module.inst(inst).view::<view::GroupMemberDecorate>() {
+                self.group = module.annotations(applied.decoration_group);
+                self.group_targets = applied.targets;
             }
         }
     }
@@ -86,24 +91,31 @@ impl Module {
 
     /// Every decoration of `id` and of its members.
     pub fn decorations(&self, id: Id) -> impl Iterator<Item = Decorated<'_>> {
-        let annotations = self.annotations(id);
-        let members = List::new(&[]);
         Decorations {
             module: self,
-            id,
-            annotations,
+            target: id,
+            annotations: self.annotations(id),
             group: &[],
-            members,
+            group_targets: List::new(&[]),
             member: None,
-            applied: &[],
+            rest_of_group: &[],
         }
+    }
+
+    fn find_decoration(
+        &self,
+        id: Id,
+        member: Option<u32>,
+        decoration: Decoration,
+    ) -> Option<&[u32]> {
+        let mut all = self.decorations(id);
+        let found = all.find(|found| found.decoration == decoration && found.member == member)?;
+        Some(found.parameters)
     }
 
     /// The parameters of a decoration that `id` itself has.
     pub fn decoration(&self, id: Id, decoration: Decoration) -> Option<&[u32]> {
-        self.decorations(id)
-            .find(|one| one.decoration == decoration && one.member.is_none())
-            .map(|one| one.parameters)
+        self.find_decoration(id, None, decoration)
     }
 
     /// Whether `id` itself has a decoration.
@@ -123,10 +135,7 @@ impl Module {
         member: u32,
         decoration: Decoration,
     ) -> Option<&[u32]> {
-        let found = self
-            .decorations(ty.id())
-            .find(|one| one.decoration == decoration && one.member == Some(member));
-        found.map(|one| one.parameters)
+        self.find_decoration(ty.id(), Some(member), decoration)
     }
 
     /// The name that `OpName` gives to `id`, unless it is empty.

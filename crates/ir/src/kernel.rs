@@ -7,7 +7,7 @@ use spirula_binary::{Diagnostic, Id, Result, TypeId, view};
 use spirula_spec::{AccessQualifier, Decoration, FunctionParameterAttribute, Op, StorageClass};
 
 use crate::reflect::{Count, EntryPoint, Image, Resource, ResourceKind};
-use crate::{Layout, Layouts, Module, Section, Type};
+use crate::{InstId, Layout, Layouts, Module, Section, Type};
 
 /// How the host gives an [`Argument`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,68 +52,44 @@ impl Argument {
         entry: &EntryPoint,
         layouts: &mut Layouts<'_>,
     ) -> Result<Vec<Self>> {
-        let parameters = module
-            .def(module.kernel_body(entry.function))
-            .into_iter()
-            .flat_map(|function| module.parameters(function));
-        let parameters =
-            parameters.filter_map(|inst| module.inst(inst).view::<view::FunctionParameter>());
-        parameters
+        let Some(function) = module.def(module.kernel_body(entry.function)) else {
+            return Ok(Vec::new());
+        };
+        module
+            .parameters(function)
+            .filter_map(|inst| module.inst(inst).view::<view::FunctionParameter>())
             .zip(0..)
-            .map(|(it, index)| Self::new(module, layouts, it.result, it.result_type, index))
+            .map(|(parameter, index)| Self::new(module, layouts, parameter, index))
             .collect()
     }
 
     fn new(
         module: &Module,
         layouts: &mut Layouts<'_>,
-        id: Id,
-        ty: TypeId,
+        parameter: view::FunctionParameter,
         index: u32,
     ) -> Result<Self> {
-        let (kind, layout) = match module.ty(ty) {
-            Type::Pointer {
-                pointee: Some(pointee),
-                ..
-            } if module.is_by_value(id) => (ArgumentKind::Value, layouts.of(pointee)?),
-            Type::Pointer { class, .. } => {
-                let kind = match class {
-                    StorageClass::CrossWorkgroup => ArgumentKind::Global,
-                    StorageClass::UniformConstant => ArgumentKind::Constant,
-                    StorageClass::Workgroup => ArgumentKind::Local,
-                    _ => {
-                        let place = module
-                            .def_inst(id)
-                            .map(|inst| inst.location())
-                            .unwrap_or_default();
-                        let message = format!(
-                            "a kernel's argument that points to {class} storage is not supported"
-                        );
-                        return Err(Diagnostic::unsupported(message).at(place));
-                    }
-                };
-                (kind, layouts.behind(ty)?)
+        let id = parameter.result;
+        let ty = parameter.result_type;
+        let (kind, layout) = match (module.ty(ty), module.pointee(ty)) {
+            (_, Some(pointee)) if module.is_by_value(id) => {
+                (ArgumentKind::Value, layouts.of(pointee)?)
             }
-            Type::Opaque(Op::TypeSampler) => (ArgumentKind::Sampler, layouts.of(ty)?),
-            _ => {
-                let image = module.def_view::<view::TypeImage>(ty.id()).map(|it| Image {
-                    dim: it.dim,
-                    arrayed: it.arrayed != 0,
-                    multisampled: it.ms != 0,
-                    storage: it.access_qualifier != Some(AccessQualifier::ReadOnly),
-                    format: it.image_format,
-                    scalar: None,
-                });
-                (
-                    image.map_or(ArgumentKind::Value, ArgumentKind::Image),
-                    layouts.of(ty)?,
-                )
+            (Type::Pointer { class, .. }, _) => {
+                let kind = pointer_kind(class).map_err(|error| error.at(module.location_of(id)))?;
+                (kind, layouts.of_pointed_to_array(ty)?)
             }
+            (Type::Opaque(Op::TypeSampler), _) => (ArgumentKind::Sampler, layouts.of(ty)?),
+            _ => match describe_image(module, ty) {
+                Some(image) => (ArgumentKind::Image(image), layouts.of(ty)?),
+                None => (ArgumentKind::Value, layouts.of(ty)?),
+            },
         };
+        let name = module.source_name(id).map(String::from);
         Ok(Self {
             id,
             index,
-            name: module.source_name(id).map(String::from),
+            name,
             kind,
             ty,
             layout,
@@ -137,22 +113,48 @@ impl Argument {
             &self.layout,
         );
         if let ArgumentKind::Image(image) = self.kind {
-            (resource.image, resource.writable) = (Some(image), image.storage);
+            resource.image = Some(image);
+            resource.writable = image.storage;
         }
-        resource
-            .layout
-            .take_if(|_| matches!(kind, ResourceKind::Opaque(_)));
+        if let ResourceKind::Opaque(_) = kind {
+            resource.layout = None;
+        }
         Some(resource)
     }
 }
 
-/// ``argument 2 (`count`)``.
+fn pointer_kind(class: StorageClass) -> Result<ArgumentKind> {
+    match class {
+        StorageClass::CrossWorkgroup => Ok(ArgumentKind::Global),
+        StorageClass::UniformConstant => Ok(ArgumentKind::Constant),
+        StorageClass::Workgroup => Ok(ArgumentKind::Local),
+        _ => Err(Diagnostic::unsupported(format!(
+            "a kernel's argument that points to {class} storage is not supported"
+        ))),
+    }
+}
+
+/// A kernel's image type states its access, and not what reading it gives.
+fn describe_image(module: &Module, ty: TypeId) -> Option<Image> {
+    let image = module.def_view::<view::TypeImage>(ty.id())?;
+    Some(Image {
+        dim: image.dim,
+        arrayed: image.arrayed != 0,
+        multisampled: image.ms != 0,
+        storage: image.access_qualifier != Some(AccessQualifier::ReadOnly),
+        format: image.image_format,
+        scalar: None,
+    })
+}
+
+/// The argument as messages call it, such as ``argument 2 (`count`)``.
 impl std::fmt::Display for Argument {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "argument {}", self.index)?;
-        self.name
-            .iter()
-            .try_for_each(|name| write!(f, " (`{name}`)"))
+        if let Some(name) = &self.name {
+            write!(f, " (`{name}`)")?;
+        }
+        Ok(())
     }
 }
 
@@ -166,24 +168,18 @@ impl Resource {
         binding: Option<u32>,
         layout: &Arc<Layout>,
     ) -> Self {
-        let ty = layout.ty;
-        let layout = Some(layout.clone());
-        let writable = kind == ResourceKind::StorageBuffer;
-        let set = 0;
-        let count = Count::Single;
-        let image = None;
         Self {
             variable,
             name,
             kind,
-            set,
+            set: 0,
             binding,
-            count,
-            ty,
-            layout,
-            image,
+            count: Count::Single,
+            ty: layout.ty,
+            layout: Some(layout.clone()),
+            image: None,
             readable: true,
-            writable,
+            writable: kind == ResourceKind::StorageBuffer,
         }
     }
 }
@@ -193,65 +189,68 @@ impl Module {
     #[doc(hidden)]
     pub fn is_by_value(&self, parameter: Id) -> bool {
         let by_value = [FunctionParameterAttribute::ByVal.0];
-        self.decorations(parameter)
-            .any(|it| it.decoration == Decoration::FuncParamAttr && it.parameters == by_value)
+        self.decorations(parameter).any(|decorated| {
+            decorated.decoration == Decoration::FuncParamAttr && decorated.parameters == by_value
+        })
     }
 
-    /// The function with a kernel's code. Translators make an entry point that only calls that, and has no names or lines.
+    /// The function with a kernel's code. Translators make an entry point that only calls that, and
+    /// has no names or lines.
     #[doc(hidden)]
     pub fn kernel_body(&self, entry: Id) -> Id {
-        let callee = || {
-            let function = self.def(entry)?;
-            let mut code = self
-                .children(self.blocks(function).next()?)
-                .map(|inst| self.inst(inst));
-            let call = code.next()?.view::<view::FunctionCall>()?;
-            let passes_all = call.arguments.eq(self
-                .parameters(function)
-                .filter_map(|inst| self.inst(inst).result()));
-            let callee = self.def(call.function)?;
-            let is_same = |(own, other)| {
-                let [own, other] = [own, other]
-                    .map(|inst| self.inst(inst).result().map(|id| self.is_by_value(id)));
-                own == other
-            };
-            let is_alike = self
-                .parameters(function)
-                .zip(self.parameters(callee))
-                .all(is_same);
-            (passes_all && is_alike && code.next()?.op() == Op::Return).then_some(call.function)
-        };
-        callee().unwrap_or(entry)
+        self.wrapped_function(entry).unwrap_or(entry)
     }
 
-    /// The name of a kernel's variable or parameter, which compilers often leave to the debug information.
+    /// The function that `wrapper` hands its parameters to, if that is all it does.
+    fn wrapped_function(&self, wrapper: Id) -> Option<Id> {
+        let parameter_ids = |function| {
+            self.parameters(function)
+                .filter_map(|inst| self.result(inst))
+        };
+        let wrapper = self.def(wrapper)?;
+        let mut code = self.children(self.blocks(wrapper).next()?);
+        let call = self.inst(code.next()?).view::<view::FunctionCall>()?;
+        let returns_at_once = self.op(code.next()?) == Op::Return;
+        let passes_all = call.arguments.eq(parameter_ids(wrapper));
+        let passes_alike = parameter_ids(wrapper)
+            .zip(parameter_ids(self.def(call.function)?))
+            .all(|(outer, inner)| self.is_by_value(outer) == self.is_by_value(inner));
+        (returns_at_once && passes_all && passes_alike).then_some(call.function)
+    }
+
+    /// The name of a kernel's variable or parameter, which compilers often leave to the debug
+    /// information.
     #[doc(hidden)]
     pub fn source_name(&self, id: Id) -> Option<Cow<'_, str>> {
-        let Some(function) = self.function_of(self.def(id)?) else {
-            let mut declared = self
-                .section(Section::Globals)
-                .filter_map(|inst| self.ext_inst(self.inst(inst)));
-            let described = declared
-                .find(|ext| ext.id("Variable") == Some(id))
-                .and_then(|ext| ext.string("Name"));
-            return described
-                .or_else(|| self.name(id))
-                .filter(|name| !name.is_empty());
+        let debug_name = match self.function_of(self.def(id)?) {
+            Some(function) => self.local_debug_name(function, id),
+            None => self.global_debug_name(id),
         };
-        let code = || self.subtree(function).map(|inst| self.inst(inst));
-        let described = |id: Id| {
-            let mut declared = code().filter_map(|inst| self.ext_inst(inst));
-            let ext = declared.find(|ext| ext.id("Variable").or(ext.id("Value")) == Some(id))?;
-            ext.follow("Local Variable")?.string("Name")
-        };
-        let home = || {
-            code()
-                .filter_map(|inst| inst.view::<view::Store>())
-                .find(|store| store.object == id)
-        };
-        described(id)
-            .or_else(|| described(home()?.pointer))
+        debug_name
             .or_else(|| self.name(id))
             .filter(|name| !name.is_empty())
+    }
+
+    fn global_debug_name(&self, variable: Id) -> Option<Cow<'_, str>> {
+        self.section(Section::Globals)
+            .filter_map(|inst| self.ext_inst(self.inst(inst)))
+            .find(|ext| ext.id("Variable") == Some(variable))?
+            .string("Name")
+    }
+
+    /// The name that the debug information gives to `id`, or else to the variable that it is first
+    /// stored in.
+    fn local_debug_name(&self, function: InstId, id: Id) -> Option<Cow<'_, str>> {
+        let code = || self.subtree(function).map(|inst| self.inst(inst));
+        let declared_name = |id: Id| {
+            let declaration = code()
+                .filter_map(|inst| self.ext_inst(inst))
+                .find(|ext| ext.id("Variable").or(ext.id("Value")) == Some(id))?;
+            declaration.follow("Local Variable")?.string("Name")
+        };
+        declared_name(id).or_else(|| {
+            let mut stores = code().filter_map(|inst| inst.view::<view::Store>());
+            declared_name(stores.find(|store| store.object == id)?.pointer)
+        })
     }
 }

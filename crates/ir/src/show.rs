@@ -13,10 +13,7 @@ impl Scalar {
         match self.kind {
             ScalarKind::Bool => (bits != 0).to_string(),
             ScalarKind::Unsigned => bits.to_string(),
-            ScalarKind::Signed => {
-                let unused_bits = u64::BITS - self.width.bits();
-                ((bits << unused_bits) as i64 >> unused_bits).to_string()
-            }
+            ScalarKind::Signed => self.width.signed(bits).to_string(),
             ScalarKind::Float => show_float(self.width, bits),
         }
     }

@@ -1,4 +1,5 @@
-//! Types, read from their declarations on demand. Two types that look alike are still two, as in SPIR-V.
+//! Types, read from their declarations on demand. Two types that look alike are still two, as in
+//! SPIR-V.
 
 use std::fmt;
 
@@ -65,7 +66,8 @@ pub enum ScalarKind {
     Float,
 }
 
-/// A scalar type that spirula computes with: a boolean, an integer of 8 to 64 bits, or an IEEE float of 16 to 64.
+/// A scalar type that spirula computes with: a boolean, an integer of 8 to 64 bits, or an IEEE
+/// float of 16 to 64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scalar {
     /// How it is read.
@@ -93,57 +95,72 @@ impl Module {
 
     fn read_type(&self, ty: TypeId) -> Option<Type<'_>> {
         let inst = self.def_inst(ty.id())?;
-        macro_rules! read {
-            ($view:ident, |$it:ident| $ty:expr) => {{
-                let $it: view::$view = inst.view()?;
-                $ty
-            }};
-        }
         Some(match inst.op() {
             Op::TypeVoid => Type::Void,
             Op::TypeBool => Type::Bool,
-            Op::TypeInt => read!(TypeInt, |t| Type::Int {
-                bits: t.width,
-                signed: t.signedness != 0
-            }),
-            Op::TypeFloat => read!(TypeFloat, |t| Type::Float {
-                bits: t.width,
-                encoding: t.floating_point_encoding
-            }),
-            Op::TypeVector => {
-                read!(TypeVector, |t| Type::Vector {
-                    component: t.component_type,
-                    count: t.component_count
-                })
+            Op::TypeInt => {
+                let int: view::TypeInt = inst.view()?;
+                Type::Int {
+                    bits: int.width,
+                    signed: int.signedness != 0,
+                }
             }
-            Op::TypeMatrix => read!(TypeMatrix, |t| Type::Matrix {
-                column: t.column_type,
-                count: t.column_count
-            }),
-            Op::TypeArray => read!(TypeArray, |t| Type::Array {
-                element: t.element_type,
-                length: Some(t.length)
-            }),
-            Op::TypeRuntimeArray => read!(TypeRuntimeArray, |t| Type::Array {
-                element: t.element_type,
-                length: None
-            }),
-            Op::TypeStruct => read!(TypeStruct, |t| Type::Struct(t.member_types)),
-            Op::TypePointer => read!(TypePointer, |t| Type::Pointer {
-                class: t.storage_class,
-                pointee: Some(t.ty)
-            }),
+            Op::TypeFloat => {
+                let float: view::TypeFloat = inst.view()?;
+                Type::Float {
+                    bits: float.width,
+                    encoding: float.floating_point_encoding,
+                }
+            }
+            Op::TypeVector => {
+                let vector: view::TypeVector = inst.view()?;
+                Type::Vector {
+                    component: vector.component_type,
+                    count: vector.component_count,
+                }
+            }
+            Op::TypeMatrix => {
+                let matrix: view::TypeMatrix = inst.view()?;
+                Type::Matrix {
+                    column: matrix.column_type,
+                    count: matrix.column_count,
+                }
+            }
+            Op::TypeArray => {
+                let array: view::TypeArray = inst.view()?;
+                Type::Array {
+                    element: array.element_type,
+                    length: Some(array.length),
+                }
+            }
+            Op::TypeRuntimeArray => {
+                let array: view::TypeRuntimeArray = inst.view()?;
+                Type::Array {
+                    element: array.element_type,
+                    length: None,
+                }
+            }
+            Op::TypeStruct => Type::Struct(inst.view::<view::TypeStruct>()?.member_types),
+            Op::TypePointer => {
+                let pointer: view::TypePointer = inst.view()?;
+                Type::Pointer {
+                    class: pointer.storage_class,
+                    pointee: Some(pointer.ty),
+                }
+            }
             Op::TypeUntypedPointerKHR => {
-                read!(TypeUntypedPointerKHR, |t| Type::Pointer {
-                    class: t.storage_class,
-                    pointee: None
-                })
+                let pointer: view::TypeUntypedPointerKHR = inst.view()?;
+                Type::Pointer {
+                    class: pointer.storage_class,
+                    pointee: None,
+                }
             }
             Op::TypeFunction => {
-                read!(TypeFunction, |t| Type::Function {
-                    result: t.return_type,
-                    parameters: t.parameter_types
-                })
+                let function: view::TypeFunction = inst.view()?;
+                Type::Function {
+                    result: function.return_type,
+                    parameters: function.parameter_types,
+                }
             }
             op if op.is_type() => Type::Opaque(op),
             _ => return None,
@@ -152,28 +169,16 @@ impl Module {
 
     /// `ty` as a scalar that spirula computes with.
     pub fn scalar(&self, ty: TypeId) -> Option<Scalar> {
-        let (kind, bits) = match self.ty(ty) {
-            Type::Bool => {
-                return Some(Scalar {
-                    kind: ScalarKind::Bool,
-                    width: Width::Bool,
-                });
+        let (kind, width) = match self.ty(ty) {
+            Type::Bool => (ScalarKind::Bool, Width::Bool),
+            Type::Int { bits, signed } if signed => (ScalarKind::Signed, Width::from_bits(bits)?),
+            Type::Int { bits, .. } => (ScalarKind::Unsigned, Width::from_bits(bits)?),
+            Type::Float { bits, encoding } if bits >= 16 && encoding.is_none() => {
+                (ScalarKind::Float, Width::from_bits(bits)?)
             }
-            Type::Int { bits, signed: true } => (ScalarKind::Signed, bits),
-            Type::Int {
-                bits,
-                signed: false,
-            } => (ScalarKind::Unsigned, bits),
-            Type::Float {
-                bits: bits @ 16..,
-                encoding: None,
-            } => (ScalarKind::Float, bits),
             _ => return None,
         };
-        Some(Scalar {
-            kind,
-            width: Width::from_bits(bits)?,
-        })
+        Some(Scalar { kind, width })
     }
 
     /// Whether `ty` is the 16-bit float that has a 32-bit one's exponent.
@@ -190,8 +195,10 @@ impl Module {
 
     /// A vector's component type and count, or any other type and 1.
     pub fn components(&self, ty: TypeId) -> (TypeId, u32) {
-        self.def_view::<view::TypeVector>(ty.id())
-            .map_or((ty, 1), |it| (it.component_type, it.component_count))
+        match self.def_view::<view::TypeVector>(ty.id()) {
+            Some(vector) => (vector.component_type, vector.component_count),
+            None => (ty, 1),
+        }
     }
 
     /// What a typed pointer points to.
@@ -202,15 +209,88 @@ impl Module {
     /// The type of a composite's part. Only a struct's index is checked.
     pub fn part_type(&self, ty: TypeId, index: u32) -> Option<TypeId> {
         match self.ty(ty) {
-            Type::Vector {
-                component: part, ..
-            }
-            | Type::Matrix { column: part, .. } => Some(part),
+            Type::Vector { component, .. } => Some(component),
+            Type::Matrix { column, .. } => Some(column),
             Type::Array { element, .. } => Some(element),
             Type::Struct(members) => {
                 Some(Id::new(*members.words().get(index as usize)?)?.as_type())
             }
             _ => None,
+        }
+    }
+
+    /// The opcode that declares `ty`; `OpNop` if nothing does.
+    pub fn type_op(&self, ty: TypeId) -> Op {
+        self.op_of(ty.id())
+    }
+
+    /// The type of each part of a vector, a matrix, an array of any kind, a cooperative matrix or a
+    /// tensor.
+    pub fn element_type(&self, ty: TypeId) -> Option<TypeId> {
+        let inst = self.def_inst(ty.id())?;
+        match inst.op() {
+            Op::TypeVector
+            | Op::TypeVectorIdEXT
+            | Op::TypeMatrix
+            | Op::TypeArray
+            | Op::TypeRuntimeArray
+            | Op::TypeCooperativeMatrixKHR
+            | Op::TypeCooperativeMatrixNV
+            | Op::TypeNodePayloadArrayAMDX
+            | Op::TypeTensorARM => Id::new(*inst.arguments().first()?).map(Id::as_type),
+            _ => None,
+        }
+    }
+
+    /// How many parts a composite has, where that is known before specialisation.
+    pub fn part_count(&self, ty: TypeId) -> Option<u64> {
+        match self.ty(ty) {
+            Type::Vector { count, .. } | Type::Matrix { count, .. } => Some(count.into()),
+            Type::Array { length, .. } => self.constant_bits(length?),
+            Type::Struct(members) => Some(members.words().len() as u64),
+            _ => {
+                let vector = self.def_view::<view::TypeVectorIdEXT>(ty.id())?;
+                self.constant_bits(vector.component_count)
+            }
+        }
+    }
+
+    /// A type in a few words, such as `vec4<f32>`. A struct, and whatever is nested deeply, goes by
+    /// its id.
+    pub fn describe_type(&self, ty: TypeId) -> String {
+        self.describe_to_depth(ty, 4)
+    }
+
+    fn describe_to_depth(&self, ty: TypeId, depth: u32) -> String {
+        let inner = |part: TypeId| match depth {
+            0 => part.to_string(),
+            _ => self.describe_to_depth(part, depth - 1),
+        };
+        match self.ty(ty) {
+            Type::Void => "void".into(),
+            Type::Bool => "bool".into(),
+            Type::Int { bits, signed } => format!("{}{bits}", if signed { 'i' } else { 'u' }),
+            Type::Float { bits, encoding } => match encoding {
+                Some(encoding) => encoding.to_string(),
+                None => format!("f{bits}"),
+            },
+            Type::Vector { component, count } => format!("vec{count}<{}>", inner(component)),
+            Type::Matrix { column, count } => format!("mat{count}<{}>", inner(column)),
+            Type::Array { element, length } => {
+                let element = inner(element);
+                match (length, self.part_count(ty)) {
+                    (None, _) => format!("array<{element}>"),
+                    (Some(_), Some(count)) => format!("array<{element}, {count}>"),
+                    (Some(length_id), None) => format!("array<{element}, {length_id}>"),
+                }
+            }
+            Type::Pointer { class, pointee } => match pointee {
+                Some(pointee) => format!("ptr<{class}, {}>", inner(pointee)),
+                None => format!("ptr<{class}>"),
+            },
+            Type::Struct(_) => format!("struct {ty}"),
+            Type::None => format!("{ty}, which is not a type"),
+            Type::Function { .. } | Type::Opaque(_) => format!("{} {ty}", self.type_op(ty)),
         }
     }
 }

@@ -136,7 +136,7 @@ impl<'a> Typed<'a> {
             Link {
                 own: aspect,
                 other: aspect,
-                slot: 0,
+                other_term: 0,
             },
             other,
         )

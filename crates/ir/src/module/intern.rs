@@ -1,32 +1,46 @@
 //! Finds a type or a constant by its operands, so that each is declared once.
 //!
-//! The index is built on the first question. Edits only add to it, so an entry is checked before it is believed.
+//! The index is built on the first question. Edits only add to it, so an entry is checked before it
+//! is believed.
 
 use rustc_hash::FxHashMap;
-use spirula_binary::{Encode, Id, Result, TypeId};
+use spirula_binary::{Encode, Id, Inst, Result, TypeId};
 use spirula_spec::{Class, Op};
 
 use super::{InstId, Module, Place, Section};
 
-/// Declarations by their opcode, their type or 0, and the words after their result.
-pub(super) type Index = FxHashMap<Vec<u32>, InstId>;
+pub(super) type Index = FxHashMap<Key, InstId>;
 
-impl Module {
-    /// The id of a type or a constant with these operands, which is added if there is no undecorated one. `ty` is a
-    /// constant's type, and `rest` the operands after the result.
-    pub fn intern(&mut self, op: Op, ty: Option<TypeId>, rest: impl Encode) -> Result<Id> {
-        self.intern_encoded(op, ty, &rest)
+/// All of a declaration but its result.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Key {
+    op: Op,
+    ty: Option<TypeId>,
+    arguments: Vec<u32>,
+}
+
+impl Key {
+    fn of(inst: Inst<'_>) -> Self {
+        Self {
+            op: inst.op(),
+            ty: inst.result_type(),
+            arguments: inst.arguments().to_vec(),
+        }
     }
 
-    fn intern_encoded(&mut self, op: Op, ty: Option<TypeId>, rest: &dyn Encode) -> Result<Id> {
-        if self.interned.is_none() {
-            self.interned = Some(Index::default());
-            Vec::from_iter(self.section(Section::Globals))
-                .into_iter()
-                .for_each(|inst| self.offer_for_interning(inst));
-        }
-        let mut key = Vec::with_capacity(8);
-        (op, ty.map_or(0, TypeId::get), rest).encode(&mut key);
+    fn describes(&self, inst: Inst<'_>) -> bool {
+        self.op == inst.op() && self.ty == inst.result_type() && self.arguments == inst.arguments()
+    }
+}
+
+impl Module {
+    /// The id of a type or a constant with these operands, which is added if there is no
+    /// undecorated one. `ty` is a constant's type, and `rest` the operands after the result.
+    pub fn intern(&mut self, op: Op, ty: Option<TypeId>, rest: impl Encode) -> Result<Id> {
+        self.build_intern_index();
+        let mut arguments = Vec::new();
+        rest.encode(&mut arguments);
+        let key = Key { op, ty, arguments };
         if let Some(id) = self.find_interned(&key) {
             return Ok(id);
         }
@@ -34,51 +48,52 @@ impl Module {
         self.insert(
             Place::Section(Section::Globals),
             op,
-            &(ty, result, &key[2..]),
+            &(ty, result, key.arguments),
         )?;
         Ok(result)
     }
 
-    /// Enters an instruction in the index, if there is one and it has no equal there.
-    pub(super) fn offer_for_interning(&mut self, inst: InstId) {
-        if self.interned.is_some() && self.shareable(inst).is_some() {
-            let declaration = self.inst(inst);
-            let mut key = Vec::new();
-            (
-                declaration.op(),
-                declaration.result_type().map_or(0, TypeId::get),
-                declaration.arguments(),
-            )
-                .encode(&mut key);
-            if self.find_interned(&key).is_none() {
-                self.interned.get_or_insert_default().insert(key, inst);
-            }
+    fn build_intern_index(&mut self) {
+        if self.interned.is_some() {
+            return;
+        }
+        self.interned = Some(Index::default());
+        let globals: Vec<InstId> = self.section(Section::Globals).collect();
+        for inst in globals {
+            self.offer_for_interning(inst);
         }
     }
 
-    fn find_interned(&self, key: &[u32]) -> Option<Id> {
-        let &known = self.interned.as_ref()?.get(key)?;
-        let inst = self.inst(known);
-        let same = key[..2]
-            == [
-                inst.op().0.into(),
-                inst.result_type().map_or(0, TypeId::get),
-            ];
-        self.shareable(known)
-            .filter(|_| same && key[2..] == *inst.arguments())
+    /// Enters an instruction in the index, if there is one and it has no equal there.
+    pub(super) fn offer_for_interning(&mut self, inst: InstId) {
+        if self.interned.is_none() || self.shareable(inst).is_none() {
+            return;
+        }
+        let key = Key::of(self.inst(inst));
+        if self.find_interned(&key).is_none() {
+            self.interned.get_or_insert_default().insert(key, inst);
+        }
+    }
+
+    fn find_interned(&self, key: &Key) -> Option<Id> {
+        let &inst = self.interned.as_ref()?.get(key)?;
+        let result = self.shareable(inst)?;
+        key.describes(self.inst(inst)).then_some(result)
     }
 
     /// The result of a global that any other with the same operands could stand for.
     fn shareable(&self, inst: InstId) -> Option<Id> {
-        self.node(inst)
-            .parent
-            .filter(|&parent| parent == Section::Globals.root())?;
+        if self.node(inst).parent != Some(Section::Globals.root()) {
+            return None;
+        }
         let op = self.op(inst);
-        let fixed = op.class() == Some(Class::ConstantCreation) && !op.is_spec_constant();
-        let id = self
-            .inst(inst)
-            .result()
-            .filter(|_| fixed || op == Op::Undef || op.is_type())?;
-        self.decorations(id).next().is_none().then_some(id)
+        let is_fixed_constant =
+            op.class() == Some(Class::ConstantCreation) && !op.is_spec_constant();
+        if !(is_fixed_constant || op == Op::Undef || op.is_type()) {
+            return None;
+        }
+        let result = self.result(inst)?;
+        let is_decorated = self.decorations(result).next().is_some();
+        (!is_decorated).then_some(result)
     }
 }

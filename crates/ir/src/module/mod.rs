@@ -1,17 +1,18 @@
 //! The module: a tree of instructions over one pool of words.
 //!
-//! Sections hold instructions; a function holds its parameters, blocks and `OpFunctionEnd`; a block is its `OpLabel`
-//! and holds the rest. So moving or removing a block or a function is one operation. The pool starts as the file's own
-//! words, and [`Module::inst`] gives the same zero-copy [`Inst`] that the binary reader does.
+//! Sections hold instructions; a function holds its parameters, blocks and `OpFunctionEnd`; a block
+//! is its `OpLabel` and holds the rest. So moving or removing a block or a function is one
+//! operation. The pool starts as the file's own words, and [`Module::inst`] gives the same
+//! zero-copy [`Inst`] that the binary reader does.
 //!
-//! Line and scope instructions (*markers*) are not in the tree. Each instruction has the [`Position`] that they gave
-//! it, which goes where the instruction goes, and writing puts markers back where they are needed.
+//! Line and scope instructions (*markers*) are not in the tree. Each instruction has the
+//! [`Position`] that they gave it, which goes where the instruction goes, and writing puts markers
+//! back where they are needed.
 //!
-//! The accessors are not marked `#[inline]`. They have thousands of callers, and a copy in each doubles the time to
-//! build the validator and the optimiser; link-time optimisation still inlines them in the program.
-//!
-//! Invariant: every analysis is handed out by the module, and its editing methods update or drop it.
+//! Invariant: every analysis is handed out by the module, and its editing methods update or drop
+//! it.
 
+mod bookkeeping;
 mod edit;
 mod intern;
 mod read;
@@ -25,7 +26,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirula_binary::view::{self, View};
-use spirula_binary::{Decoder, Header, Id, IdMap, Inst, TypeId};
+use spirula_binary::{Decoder, Header, Id, IdMap, Inst, Location, TypeId};
 use spirula_spec::{Capability, ExtSet, Op, OperandKind, Version};
 
 pub use edit::Place;
@@ -33,7 +34,8 @@ pub use uses::Use;
 
 use crate::Cfg;
 
-/// An instruction of a [`Module`]. It stays the same through edits, and is never used again after a removal.
+/// An instruction of a [`Module`]. It stays the same through edits, and is never used again after a
+/// removal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct InstId(NonZeroU32);
 
@@ -42,7 +44,8 @@ impl InstId {
         Self(NonZeroU32::MIN.saturating_add(index as u32))
     }
 
-    /// A number below [`Module::inst_limit`], for dense side tables. In a module as read, it ascends in file order.
+    /// A number below [`Module::inst_limit`], for dense side tables. In a module as read, it
+    /// ascends in file order.
     #[inline]
     pub fn index(self) -> usize {
         self.0.get() as usize - 1
@@ -104,7 +107,8 @@ pub struct Position {
     pub scope: Option<InstId>,
 }
 
-/// What has happened to an instruction's words since [`Module::take_change`] was last asked about it.
+/// What has happened to an instruction's words since [`Module::take_change`] was last asked about
+/// it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Change {
     /// Nothing.
@@ -116,7 +120,8 @@ pub enum Change {
     New,
 }
 
-/// All that a walk of the tree needs, so that one which only looks for opcodes does not touch the pool.
+/// All that a walk of the tree needs, so that one which only looks for opcodes does not touch the
+/// pool.
 #[derive(Clone, Debug)]
 struct Node {
     /// Where its words start in the pool.
@@ -128,25 +133,24 @@ struct Node {
     parent: Option<InstId>,
     previous: Option<InstId>,
     next: Option<InstId>,
-    first: Option<InstId>,
-    last: Option<InstId>,
+    first_child: Option<InstId>,
+    last_child: Option<InstId>,
 }
 
-impl Default for Node {
-    fn default() -> Self {
-        let (start, removed, change, result, parent, previous, next, first, last) =
-            Default::default();
+impl Node {
+    /// A node that is not in the tree yet.
+    fn new(start: u32, op: Op, result: Option<Id>) -> Self {
         Self {
             start,
-            op: Op::Nop,
-            removed,
-            change,
+            op,
+            removed: false,
+            change: Change::New,
             result,
-            parent,
-            previous,
-            next,
-            first,
-            last,
+            parent: None,
+            previous: None,
+            next: None,
+            first_child: None,
+            last_child: None,
         }
     }
 }
@@ -171,6 +175,7 @@ struct Def {
 #[derive(Clone, Debug)]
 pub struct Module {
     header: Header,
+    /// The pool: the file's words, and then those of each instruction that was added or replaced.
     words: Vec<u32>,
     /// The kind of the operand that each word of the pool belongs to.
     kinds: Vec<OperandKind>,
@@ -181,33 +186,40 @@ pub struct Module {
     /// Counts the edits.
     revision: u64,
     /// The revision at which the pool is the module, word for word.
-    whole_at: u64,
+    verbatim_revision: u64,
     decoder: Decoder,
     defs: IdMap<Def>,
     /// The names and decorations that each id is the target of.
     annotations: FxHashMap<Id, SmallVec<[InstId; 2]>>,
+    /// The def-use chains, once they have been asked for.
     uses: OnceLock<uses::Uses>,
+    /// A place for each function's graph, which is empty until it is asked for and after an edit.
     cfgs: FxHashMap<InstId, OnceLock<Arc<Cfg>>>,
+    /// The index of types and constants, once one has been interned.
     interned: Option<intern::Index>,
 }
 
 impl Module {
     /// The header. Its bound grows with each new id.
+    #[inline]
     pub fn header(&self) -> Header {
         self.header
     }
 
     /// The SPIR-V version.
+    #[inline]
     pub fn version(&self) -> Version {
         self.header.version()
     }
 
     /// A number that grows with each edit, and is 0 for a module as it was read.
+    #[inline]
     pub fn revision(&self) -> u64 {
         self.revision
     }
 
     /// A number above every [`InstId::index`].
+    #[inline]
     pub fn inst_limit(&self) -> usize {
         self.nodes.len()
     }
@@ -217,53 +229,68 @@ impl Module {
         &self.nodes[inst.index()]
     }
 
+    /// Where an instruction's words are in the pool.
     #[inline]
     fn span(&self, inst: InstId) -> std::ops::Range<usize> {
         let start = self.node(inst).start as usize;
-        start..start + (self.words[start] >> 16) as usize
+        let count = (self.words[start] >> 16) as usize;
+        start..start + count
+    }
+
+    #[inline]
+    fn node_mut(&mut self, inst: InstId) -> &mut Node {
+        &mut self.nodes[inst.index()]
     }
 
     /// An instruction's words.
+    #[inline]
     pub fn inst(&self, inst: InstId) -> Inst<'_> {
         Inst::new(&self.words[self.span(inst)], self.origins[inst.index()].at)
     }
 
     /// An instruction's opcode.
+    #[inline]
     pub fn op(&self, inst: InstId) -> Op {
         self.node(inst).op
     }
 
     /// The id that an instruction defines.
+    #[inline]
     pub fn result(&self, inst: InstId) -> Option<Id> {
         self.node(inst).result
     }
 
     /// The operand kind of each word of an instruction. That of word 0 means nothing.
+    #[inline]
     pub fn kinds(&self, inst: InstId) -> &[OperandKind] {
         &self.kinds[self.span(inst)]
     }
 
     /// The markers in force at an instruction.
+    #[inline]
     pub fn position(&self, inst: InstId) -> Position {
         let Position { line, scope } = self.origins[inst.index()].position;
-        let stands = |marker: &InstId| !self.is_removed(*marker);
+        let is_present = |marker: &InstId| !self.is_removed(*marker);
         Position {
-            line: line.filter(stands),
-            scope: scope.filter(stands),
+            line: line.filter(is_present),
+            scope: scope.filter(is_present),
         }
     }
 
     /// The instruction that defines `id`.
+    #[inline]
     pub fn def(&self, id: Id) -> Option<InstId> {
         self.defs.get(id).map(|def| def.inst)
     }
 
     /// The opcode that defines `id`; `OpNop` if nothing does.
+    #[inline]
     pub fn op_of(&self, id: Id) -> Op {
         self.defs.get(id).map_or(Op::Nop, |def| def.op)
     }
 
     /// The words of the instruction that defines `id`.
+    #[inline]
     pub fn def_inst(&self, id: Id) -> Option<Inst<'_>> {
         Some(self.inst(self.def(id)?))
     }
@@ -271,16 +298,20 @@ impl Module {
     /// The operands of the instruction that defines `id`, if it is a `V`.
     #[inline]
     pub fn def_view<'m, V: View<'m>>(&'m self, id: Id) -> Option<V> {
-        V::read(self.operands_of(id, V::OP)?)
+        let def = self.defs.get(id)?;
+        if def.op != V::OP {
+            return None;
+        }
+        V::read(self.inst(def.inst).words().get(1..)?)
     }
 
-    fn operands_of(&self, id: Id, op: Op) -> Option<&[u32]> {
-        self.inst(self.defs.get(id).filter(|def| def.op == op)?.inst)
-            .words()
-            .get(1..)
+    /// The definition of `id`, as a place in a diagnostic.
+    pub(crate) fn location_of(&self, id: Id) -> Location {
+        self.def_inst(id).map(Inst::location).unwrap_or_default()
     }
 
     /// The type of a value.
+    #[inline]
     pub fn type_of(&self, id: Id) -> Option<TypeId> {
         self.defs.get(id)?.ty
     }
@@ -291,6 +322,7 @@ impl Module {
     }
 
     /// Whether an instruction has been removed.
+    #[inline]
     pub fn is_removed(&self, inst: InstId) -> bool {
         self.node(inst).removed
     }
@@ -302,18 +334,22 @@ impl Module {
 
     /// The instruction that starts at word `at` of the file that was read.
     pub fn inst_at(&self, at: u32) -> Option<InstId> {
-        let found = self
-            .origins
-            .binary_search_by_key(&at, |origin| origin.at)
-            .ok()
-            .filter(|_| self.revision == 0);
-        found
-            .or_else(|| self.origins.iter().position(|origin| origin.at == at))
-            .filter(|_| at != 0)
-            .map(InstId::new)
+        if at == 0 {
+            return None;
+        }
+        // The origins ascend only until the first edit.
+        let index = if self.revision == 0 {
+            self.origins
+                .binary_search_by_key(&at, |origin| origin.at)
+                .ok()
+        } else {
+            self.origins.iter().position(|origin| origin.at == at)
+        };
+        index.map(InstId::new)
     }
 
     /// The block that holds an instruction, or the function that holds a block or a parameter.
+    #[inline]
     pub fn parent(&self, inst: InstId) -> Option<InstId> {
         self.node(inst)
             .parent
@@ -327,11 +363,13 @@ impl Module {
     }
 
     /// The next instruction with the same parent.
+    #[inline]
     pub fn next(&self, inst: InstId) -> Option<InstId> {
         self.node(inst).next
     }
 
     /// The previous instruction with the same parent.
+    #[inline]
     pub fn previous(&self, inst: InstId) -> Option<InstId> {
         self.node(inst).previous
     }
@@ -345,7 +383,7 @@ impl Module {
     /// The instruction that ends a block.
     pub fn terminator(&self, block: InstId) -> Option<InstId> {
         self.node(block)
-            .last
+            .last_child
             .filter(|&inst| self.op(inst).is_terminator())
     }
 
@@ -358,25 +396,29 @@ impl Module {
     /// The literal and the label of each case of an `OpSwitch`.
     pub fn switch_cases(&self, switch: InstId) -> impl Iterator<Item = (u64, Id)> {
         let words = self.inst(switch).words();
-        let wide = self.kinds(switch).get(4) == Some(&OperandKind::LiteralContextDependentNumber);
-        self.used_ids(switch)
-            .skip(2)
-            .map(move |(index, label)| match wide {
-                true => (
-                    u64::from(words[index - 1]) << 32 | u64::from(words[index - 2]),
-                    label,
-                ),
-                false => (words[index - 1].into(), label),
-            })
+        // The first literal starts at word 3, so word 4 is either its high half or a label.
+        let is_wide =
+            self.kinds(switch).get(4) == Some(&OperandKind::LiteralContextDependentNumber);
+        let after_selector_and_default = self.used_ids(switch).skip(2);
+        after_selector_and_default.map(move |(index, label)| {
+            let last_word = u64::from(words[index - 1]);
+            let literal = if is_wide {
+                last_word << 32 | u64::from(words[index - 2])
+            } else {
+                last_word
+            };
+            (literal, label)
+        })
     }
 
-    /// A function's control-flow graph as it is now. Editing a label, a merge or a terminator makes the next call
-    /// build a new one.
+    /// A function's control-flow graph as it is now. Editing a label, a merge or a terminator makes
+    /// the next call build a new one.
     pub fn cfg(&self, function: InstId) -> Arc<Cfg> {
         let build = || Arc::new(Cfg::new(self, function));
-        self.cfgs
-            .get(&function)
-            .map_or_else(build, |cached| cached.get_or_init(build).clone())
+        match self.cfgs.get(&function) {
+            Some(cached) => cached.get_or_init(build).clone(),
+            None => build(),
+        }
     }
 
     /// The capabilities that the module declares by name.
@@ -391,6 +433,7 @@ impl Module {
     }
 
     /// The `OpName`, `OpMemberName` and decorating instructions whose target is `id`.
+    #[inline]
     pub fn annotations(&self, id: Id) -> &[InstId] {
         self.annotations.get(&id).map_or(&[], |list| list)
     }

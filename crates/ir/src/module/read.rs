@@ -1,7 +1,8 @@
 //! Builds the tree from a binary.
 //!
-//! Only what the tree cannot hold is an error here: a malformed instruction, an id defined twice, and broken nesting of
-//! functions and blocks. The order of sections and the meaning of ids are the validator's.
+//! Only what the tree cannot hold is an error here: a malformed instruction, an id defined twice,
+//! and broken nesting of functions and blocks. The order of sections and the meaning of ids are the
+//! validator's.
 
 use std::sync::OnceLock;
 
@@ -24,8 +25,26 @@ enum Marker {
 struct Cursor {
     function: Option<InstId>,
     block: Option<InstId>,
-    past_globals: bool,
+    is_past_globals: bool,
     position: Position,
+}
+
+impl Cursor {
+    /// Moves past the instruction `inst`, which was put in `parent`.
+    #[inline]
+    fn advance(&mut self, inst: InstId, op: Op, parent: InstId) {
+        self.is_past_globals |= parent == Section::Functions.root();
+        match op {
+            Op::Function => self.function = Some(inst),
+            Op::FunctionEnd => self.function = None,
+            Op::Label => self.block = Some(inst),
+            _ if op.is_terminator() => {
+                self.block = None;
+                self.position = Position::default();
+            }
+            _ => {}
+        }
+    }
 }
 
 impl Module {
@@ -36,10 +55,10 @@ impl Module {
             header,
             words: header.words().to_vec(),
             kinds: vec![OperandKind::LiteralInteger; HEADER_WORDS],
-            nodes: vec![Node::default(); Section::COUNT],
+            nodes: vec![Node::new(0, Op::Nop, None); Section::COUNT],
             origins: vec![Origin::default(); Section::COUNT],
             revision: 0,
-            whole_at: 0,
+            verbatim_revision: 0,
             decoder: Decoder::default(),
             defs: IdMap::default(),
             annotations: Default::default(),
@@ -67,55 +86,47 @@ impl Module {
         module
             .kinds
             .resize(module.words.len(), OperandKind::LiteralInteger);
-        module.nodes.reserve_exact(binary.instructions().count());
-        module
-            .origins
-            .reserve_exact(module.nodes.capacity() - Section::COUNT);
+        let count = binary.instructions().count();
+        module.nodes.reserve_exact(count);
+        module.origins.reserve_exact(count);
+
         let mut cursor = Cursor::default();
         for inst in binary.instructions() {
             let inst = inst?;
-            module
-                .decoder
-                .classify(inst, &mut module.kinds[inst.at() as usize..])?;
-            let id = module.add_read(inst, cursor.position)?;
+            let kinds = &mut module.kinds[inst.at() as usize..];
+            module.decoder.classify(inst, kinds)?;
+            let id = module.add_node_from_file(inst)?;
             module.place(id, inst, &mut cursor)?;
         }
-        match cursor.function {
-            Some(function) => Err(module
-                .inst(function)
-                .error("layout", "the module ends inside this function")),
-            None => Ok(module),
+        if let Some(function) = cursor.function {
+            let message = "the module ends inside this function";
+            return Err(module.inst(function).error("layout", message));
         }
+        Ok(module)
     }
 
-    /// As `add_node`, but quicker, since no analysis exists yet.
+    /// Makes a node for `inst`. Most need only their definition noted, since no analysis exists
+    /// yet.
     #[inline]
-    fn add_read(&mut self, inst: Inst<'_>, position: Position) -> Result<InstId> {
+    fn add_node_from_file(&mut self, inst: Inst<'_>) -> Result<InstId> {
         let id = InstId::new(self.nodes.len());
         let op = inst.op();
         let result = inst.result();
-        self.nodes.push(Node {
-            start: inst.at(),
-            op,
-            result,
-            ..Node::default()
-        });
+        self.nodes.push(Node::new(inst.at(), op, result));
         self.origins.push(Origin {
             at: inst.at(),
-            position,
+            position: Position::default(),
         });
-        if let Some(result) = result
-            && let Some(first) = self.defs.insert(
-                result,
-                Def {
-                    inst: id,
-                    op,
-                    ty: inst.result_type(),
-                },
-            )
-        {
-            let error = inst.error("id-redefined", format!("{result} is defined twice"));
-            return Err(error.at(self.inst(first.inst).location().label("first defined here")));
+        if let Some(result) = result {
+            let def = Def {
+                inst: id,
+                op,
+                ty: inst.result_type(),
+            };
+            if let Some(first) = self.defs.insert(result, def) {
+                let error = inst.error("id-redefined", format!("{result} is defined twice"));
+                return Err(error.at(self.inst(first.inst).location().label("first defined here")));
+            }
         }
         if op == Op::Function || self.is_annotation(id) {
             self.register(id);
@@ -129,11 +140,9 @@ impl Module {
             Op::NoLine => Some(Marker::NoLine),
             Op::ExtInst => {
                 let ext: view::ExtInst<'_> = inst.view()?;
+                let set = self.ext_set(ext.set).filter(|set| set.is_debug_info())?;
                 // The three sets number `DebugScope` and `DebugNoScope` alike.
-                match (
-                    self.ext_set(ext.set).filter(|set| set.is_debug_info())?,
-                    Debug(ext.instruction),
-                ) {
+                match (set, Debug(ext.instruction)) {
                     (_, Debug::DebugScope) => Some(Marker::Scope),
                     (_, Debug::DebugNoScope) => Some(Marker::NoScope),
                     (ExtSet::ShaderDebugInfo, Debug::DebugLine) => Some(Marker::Line),
@@ -145,8 +154,8 @@ impl Module {
         }
     }
 
+    /// Appends an instruction to the tree, or for a marker changes the position.
     fn place(&mut self, id: InstId, inst: Inst<'_>, cursor: &mut Cursor) -> Result<()> {
-        let op = inst.op();
         if let Some(marker) = self.marker(inst) {
             match marker {
                 Marker::Line => cursor.position.line = Some(id),
@@ -154,70 +163,58 @@ impl Module {
                 Marker::Scope => cursor.position.scope = Some(id),
                 Marker::NoScope => cursor.position.scope = None,
             }
-            self.origins[id.index()].position = Position::default();
             return Ok(());
         }
+        let parent = self.find_parent(inst, cursor)?;
+        self.node_mut(id).parent = Some(parent);
+        self.make_neighbours(parent, self.node(parent).last_child, Some(id));
+        self.node_mut(parent).last_child = Some(id);
+        self.origins[id.index()].position = cursor.position;
+        cursor.advance(id, inst.op(), parent);
+        Ok(())
+    }
+
+    /// The section, function or block that holds the next instruction.
+    #[inline]
+    fn find_parent(&self, inst: Inst<'_>, cursor: &Cursor) -> Result<InstId> {
+        let op = inst.op();
         let misplaced = |why: &str| Err(inst.error("layout", format!("{op} {why}")));
-        let parent = match (op, cursor.function, cursor.block) {
+        let is_debug_info = || {
+            self.ext_inst(inst)
+                .is_some_and(|ext| ext.set.is_debug_info())
+        };
+        match (op, cursor.function, cursor.block) {
             (Op::Function, Some(_), _) => {
-                return misplaced("comes before the end of the previous function");
+                misplaced("comes before the end of the previous function")
             }
             (Op::Label | Op::FunctionEnd, _, Some(_)) => {
-                return misplaced("follows a block that has no terminator");
+                misplaced("follows a block that has no terminator")
             }
             (Op::Label | Op::FunctionEnd | Op::FunctionParameter, None, _) => {
-                return misplaced("is outside a function");
+                misplaced("is outside a function")
             }
-            (Op::FunctionParameter, Some(function), _) => {
-                if self
-                    .node(function)
-                    .last
-                    .is_some_and(|last| self.op(last) != op)
-                {
-                    return misplaced("comes after the function's first block");
+            (Op::FunctionParameter, Some(function), _) => match self.node(function).last_child {
+                Some(last) if self.op(last) != op => {
+                    misplaced("comes after the function's first block")
                 }
-                function
-            }
-            (Op::Label, Some(function), None) => {
-                cursor.block = Some(id);
-                function
-            }
-            (Op::FunctionEnd, Some(function), None) => {
-                cursor.function = None;
-                function
-            }
-            (_, _, Some(block)) => block,
+                _ => Ok(function),
+            },
+            (Op::Label | Op::FunctionEnd, Some(function), None) => Ok(function),
+            (_, _, Some(block)) => Ok(block),
             // The older debug sets may declare a parameter before the first block.
-            (Op::ExtInst, Some(function), None)
-                if self
-                    .ext_inst(inst)
-                    .is_some_and(|ext| ext.set.is_debug_info()) =>
-            {
-                function
+            (Op::ExtInst, Some(function), None) if is_debug_info() => Ok(function),
+            (_, Some(_), None) => misplaced("is inside a function but outside its blocks"),
+            (Op::Function | Op::GraphEntryPointARM | Op::GraphARM, None, None) => {
+                Ok(Section::Functions.root())
             }
-            (_, Some(_), None) => return misplaced("is inside a function but outside its blocks"),
             (_, None, None) => {
-                cursor.function = (op == Op::Function).then_some(id);
-                cursor.past_globals |=
-                    matches!(op, Op::Function | Op::GraphEntryPointARM | Op::GraphARM);
-                let rest = if cursor.past_globals {
+                let open_section = if cursor.is_past_globals {
                     Section::Functions
                 } else {
                     Section::Globals
                 };
-                Section::of(op).unwrap_or(rest).root()
+                Ok(Section::of(op).unwrap_or(open_section).root())
             }
-        };
-        if op.is_terminator() {
-            (cursor.block, cursor.position) = (None, Position::default());
         }
-        let previous = self.nodes[parent.index()].last.replace(id);
-        match previous {
-            Some(previous) => self.nodes[previous.index()].next = Some(id),
-            None => self.nodes[parent.index()].first = Some(id),
-        }
-        let node = &mut self.nodes[id.index()];
-        (node.parent, node.previous) = (Some(parent), previous);
-        Ok(())
     }
 }

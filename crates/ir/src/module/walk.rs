@@ -1,96 +1,55 @@
 //! Walks over the tree, and over an instruction's ids.
-//!
-//! They are a few small types rather than chains of adapters, which would be compiled anew for each use.
+
+use std::iter::successors;
+use std::ops::Range;
 
 use spirula_binary::{Id, Inst};
-use spirula_spec::{Class, Op, OperandKind};
+use spirula_spec::{Class, Op};
 
 use super::{InstId, Module, Section};
 
-/// How a [`Walk`] goes from one instruction to the next.
-#[derive(Clone, Copy)]
-enum Route {
-    Siblings,
-    /// The siblings that have this opcode.
-    Only(Op),
-    /// The siblings as long as they have this opcode.
-    While(Op),
-    /// Depth first, inside this instruction or else through all the sections.
-    Within(Option<InstId>),
-}
-
-#[derive(Clone)]
-struct Walk<'m> {
-    module: &'m Module,
-    next: Option<InstId>,
-    route: Route,
-}
-
-impl Iterator for Walk<'_> {
-    type Item = InstId;
-
-    #[inline]
-    fn next(&mut self) -> Option<InstId> {
-        let inst = self.next?;
-        self.next = self.module.step(inst, self.route);
-        Some(inst)
-    }
-}
-
-#[derive(Clone)]
-struct UsedIds<'m> {
-    words: &'m [u32],
-    kinds: &'m [OperandKind],
-    /// The word that was looked at last.
-    index: usize,
-}
-
-impl Iterator for UsedIds<'_> {
-    type Item = (usize, Id);
-
-    fn next(&mut self) -> Option<(usize, Id)> {
-        loop {
-            self.index += 1;
-            if self.kinds.get(self.index)?.is_id_use()
-                && let Some(id) = Id::new(self.words[self.index])
-            {
-                return Some((self.index, id));
-            }
-        }
-    }
-}
-
 impl Module {
-    /// The ids that an instruction refers to, its result type among them, each with the index of its word.
+    /// The ids that an instruction refers to, its result type among them, each with the index of
+    /// its word.
+    #[inline]
     pub fn used_ids(&self, inst: InstId) -> impl Iterator<Item = (usize, Id)> + Clone {
+        // A debug instruction has its ids first. A string may follow that is a whole source file.
+        const DEBUG_WORDS_WITH_IDS: usize = 4;
         let mut span = self.span(inst);
-        if span.len() > 16 && self.op(inst).class() == Some(Class::Debug) {
-            // The rest is a string, which may be a whole source file.
-            span.end = span.start + 4;
+        if span.len() > DEBUG_WORDS_WITH_IDS && self.op(inst).class() == Some(Class::Debug) {
+            span.end = span.start + DEBUG_WORDS_WITH_IDS;
         }
-        UsedIds {
-            words: &self.words[span.clone()],
-            kinds: &self.kinds[span],
-            index: 0,
-        }
+        self.ids_in(span, 1)
+    }
+
+    /// The ids that are used in a span of the pool from its word `first` on, each with its index in
+    /// the span.
+    #[inline]
+    fn ids_in(
+        &self,
+        span: Range<usize>,
+        first: usize,
+    ) -> impl Iterator<Item = (usize, Id)> + Clone {
+        let words = &self.words[span.clone()];
+        let kinds = &self.kinds[span];
+        (first..words.len())
+            .filter(|&index| kinds[index].is_id_use())
+            .filter_map(|index| Some((index, Id::new(words[index])?)))
     }
 
     /// The labels that a block branches to, in operand order and with repeats.
     pub fn targets(&self, block: InstId) -> impl Iterator<Item = Id> {
-        let branch = self
-            .terminator(block)
-            .filter(|&inst| self.op(inst).is_branch());
-        let span = branch.map_or(0..0, |inst| self.span(inst));
-        let selectors = usize::from(branch.is_some_and(|inst| self.op(inst) != Op::Branch));
-        UsedIds {
-            words: &self.words[span.clone()],
-            kinds: &self.kinds[span],
-            index: selectors,
-        }
-        .map(|(_, label)| label)
+        let ids = match self.terminator(block) {
+            Some(branch) if self.op(branch) == Op::Branch => self.ids_in(self.span(branch), 1),
+            // The other branches start with a condition or a selector.
+            Some(branch) if self.op(branch).is_branch() => self.ids_in(self.span(branch), 2),
+            _ => self.ids_in(0..0, 0),
+        };
+        ids.map(|(_, label)| label)
     }
 
-    /// Every instruction, markers included, in the order of their making: for a module as read, the file's order.
+    /// Every instruction, markers included, in the order of their making: for a module as read, the
+    /// file's order.
     pub fn all_insts(&self) -> impl DoubleEndedIterator<Item = InstId> {
         (Section::COUNT..self.nodes.len())
             .map(InstId::new)
@@ -100,35 +59,34 @@ impl Module {
     /// As [`Module::all_insts`], with each one's words.
     #[inline]
     pub fn all_with_words(&self) -> impl Iterator<Item = (InstId, Inst<'_>)> {
-        let nodes = self
-            .nodes
-            .iter()
-            .zip(&self.origins)
-            .enumerate()
-            .skip(Section::COUNT);
-        nodes
-            .filter(|(_, (node, _))| !node.removed)
-            .map(|(index, (node, origin))| {
-                let words = &self.words[node.start as usize..];
-                (
-                    InstId::new(index),
-                    Inst::new(&words[..(words[0] >> 16) as usize], origin.at),
-                )
-            })
+        self.all_insts().map(|inst| (inst, self.inst(inst)))
     }
 
     /// What a block or a function holds directly.
+    #[inline]
     pub fn children(&self, parent: InstId) -> impl Iterator<Item = InstId> + Clone {
-        self.walk(parent, Route::Siblings)
+        successors(self.node(parent).first_child, |&inst| self.next(inst))
     }
 
     /// An instruction and everything inside it, in order.
+    #[inline]
     pub fn subtree(&self, root: InstId) -> impl Iterator<Item = InstId> + Clone {
-        Walk {
-            module: self,
-            next: Some(root),
-            route: Route::Within(Some(root)),
+        successors(Some(root), move |&inst| self.next_in_subtree(inst, root))
+    }
+
+    /// The instruction after `inst` in a preorder walk of what `root` holds.
+    #[inline]
+    fn next_in_subtree(&self, mut inst: InstId, root: InstId) -> Option<InstId> {
+        if let Some(child) = self.node(inst).first_child {
+            return Some(child);
         }
+        while inst != root {
+            match self.next(inst) {
+                Some(sibling) => return Some(sibling),
+                None => inst = self.node(inst).parent?,
+            }
+        }
+        None
     }
 
     /// What a section holds directly.
@@ -138,78 +96,25 @@ impl Module {
 
     /// Every instruction but the markers, in the module's order.
     pub fn insts(&self) -> impl Iterator<Item = InstId> + Clone {
-        Walk {
-            module: self,
-            next: self.first_from(0),
-            route: Route::Within(None),
-        }
+        let section_roots = (0..Section::COUNT).map(InstId::new);
+        section_roots.flat_map(|root| self.subtree(root).skip(1))
     }
 
     /// The functions, declarations included.
     pub fn functions(&self) -> impl Iterator<Item = InstId> + Clone {
-        self.walk(Section::Functions.root(), Route::Only(Op::Function))
+        self.section(Section::Functions)
+            .filter(|&inst| self.op(inst) == Op::Function)
     }
 
     /// A function's parameters.
     pub fn parameters(&self, function: InstId) -> impl Iterator<Item = InstId> + Clone {
-        self.walk(function, Route::While(Op::FunctionParameter))
+        self.children(function)
+            .take_while(|&inst| self.op(inst) == Op::FunctionParameter)
     }
 
     /// A function's blocks, the entry first.
     pub fn blocks(&self, function: InstId) -> impl Iterator<Item = InstId> + Clone {
-        self.walk(function, Route::Only(Op::Label))
-    }
-
-    #[inline]
-    fn walk(&self, parent: InstId, route: Route) -> Walk<'_> {
-        Walk {
-            module: self,
-            next: self.seek(self.node(parent).first, route),
-            route,
-        }
-    }
-
-    /// The first of `sibling` and those after it that is on the route.
-    #[inline]
-    fn seek(&self, mut sibling: Option<InstId>, route: Route) -> Option<InstId> {
-        loop {
-            match route {
-                Route::Only(op) if self.op(sibling?) != op => sibling = self.next(sibling?),
-                Route::While(op) if self.op(sibling?) != op => return None,
-                _ => return sibling,
-            }
-        }
-    }
-
-    fn step(&self, inst: InstId, route: Route) -> Option<InstId> {
-        match route {
-            Route::Siblings => self.next(inst),
-            _ => self.step_further(inst, route),
-        }
-    }
-
-    #[inline(never)]
-    fn step_further(&self, mut inst: InstId, route: Route) -> Option<InstId> {
-        let Route::Within(root) = route else {
-            return self.seek(self.next(inst), route);
-        };
-        if let Some(first) = self.node(inst).first {
-            return Some(first);
-        }
-        while Some(inst) != root {
-            match self.node(inst) {
-                _ if inst.index() < Section::COUNT => return self.first_from(inst.index() + 1),
-                node if node.next.is_some() => return node.next,
-                node => inst = node.parent?,
-            }
-        }
-        None
-    }
-
-    /// The first instruction in the sections from this one on.
-    fn first_from(&self, section: usize) -> Option<InstId> {
-        self.nodes[section..Section::COUNT]
-            .iter()
-            .find_map(|root| root.first)
+        self.children(function)
+            .filter(|&inst| self.op(inst) == Op::Label)
     }
 }

@@ -1,31 +1,36 @@
 //! Writes the tree as a binary, with the markers that its positions need.
 
-use spirula_binary::{HEADER_WORDS, to_bytes};
+use spirula_binary::{HEADER_WORDS, first_word, to_bytes};
 use spirula_spec::{ExtSet, Op, ShaderDebugInfoOp as Debug};
 
 use super::{InstId, Module, Position, Section};
 
+/// The index of the bound in the header.
 const BOUND_WORD: usize = 3;
+/// The index of the result in an `OpExtInst`.
 const RESULT_WORD: usize = 2;
 
-struct Output<'m> {
+struct TreeWriter<'m> {
     module: &'m Module,
     words: Vec<u32>,
+    /// The markers that are in force after `words`.
     position: Position,
-    /// The markers whose own result id is used up.
+    /// For each instruction, whether it is a marker that has been written. A copy needs a new
+    /// result id.
     written: Vec<bool>,
 }
 
 impl Module {
-    /// The module's words. One that was not edited comes back exactly as it was read. After an edit each instruction
-    /// still has its line and scope, and markers that say nothing new are left out.
+    /// The module's words. One that was not edited comes back exactly as it was read. After an edit
+    /// each instruction still has its line and scope, and markers that say nothing new are left
+    /// out.
     pub fn to_words(&self) -> Vec<u32> {
         let mut words = self.header.words().to_vec();
-        if self.revision == self.whole_at {
+        if self.revision == self.verbatim_revision {
             words.extend(&self.words[HEADER_WORDS..]);
             return words;
         }
-        let mut out = Output {
+        let mut writer = TreeWriter {
             module: self,
             words,
             position: Position::default(),
@@ -34,18 +39,19 @@ impl Module {
         let mut previous = Op::Nop;
         for inst in self.insts() {
             let op = self.op(inst);
-            // Nothing may part a merge from its branch, and no marker may stand in the sections before the globals.
-            if !matches!(previous, Op::SelectionMerge | Op::LoopMerge) && Section::of(op).is_none()
-            {
-                out.reach(inst);
+            // No marker may stand between a merge and its branch, nor in the sections before the
+            // globals.
+            let follows_merge = matches!(previous, Op::SelectionMerge | Op::LoopMerge);
+            if !follows_merge && Section::of(op).is_none() {
+                writer.write_markers_for(inst);
             }
-            out.words.extend(self.inst(inst).words());
+            writer.words.extend(self.inst(inst).words());
             if op.is_terminator() {
-                out.position = Position::default();
+                writer.position = Position::default();
             }
             previous = op;
         }
-        out.words
+        writer.words
     }
 
     /// The module as the bytes of a file.
@@ -54,17 +60,19 @@ impl Module {
     }
 }
 
-impl Output<'_> {
-    /// Writes the markers that bring the position to that of `inst`, as far as they may stand before it.
-    fn reach(&mut self, inst: InstId) {
-        let module = self.module;
-        let wanted = module.position(inst);
-        if wanted == self.position {
+impl TreeWriter<'_> {
+    /// Writes the markers that bring the position to that of `inst`, as far as they may stand
+    /// before it.
+    fn write_markers_for(&mut self, inst: InstId) {
+        let current = self.position;
+        let wanted = self.module.position(inst);
+        if wanted == current {
             return;
         }
         self.position.scope =
-            self.change(self.position.scope, wanted.scope, Debug::DebugNoScope, inst);
-        self.position.line = self.change(self.position.line, wanted.line, Debug::DebugNoLine, inst);
+            self.switch_marker(current.scope, wanted.scope, Debug::DebugNoScope, inst);
+        self.position.line =
+            self.switch_marker(current.line, wanted.line, Debug::DebugNoLine, inst);
     }
 
     /// Whether `marker`, or the one that ends it, may stand before `inst`.
@@ -77,43 +85,42 @@ impl Output<'_> {
             module.op(inst),
             Op::Phi | Op::Variable | Op::UntypedVariableKHR
         );
-        module
+        let is_in_block = module
             .parent(inst)
-            .is_some_and(|parent| module.op(parent) == Op::Label)
-            && !(opens_block && ext.set == ExtSet::ShaderDebugInfo)
+            .is_some_and(|parent| module.op(parent) == Op::Label);
+        is_in_block && !(opens_block && ext.set == ExtSet::ShaderDebugInfo)
     }
 
     /// Goes from one marker to another before `inst`, and returns the one that is then in force.
-    fn change(
+    /// `ending` is the extended instruction that ends such a marker.
+    fn switch_marker(
         &mut self,
         from: Option<InstId>,
         to: Option<InstId>,
-        end: Debug,
+        ending: Debug,
         inst: InstId,
     ) -> Option<InstId> {
         let module = self.module;
-        let arguments =
-            |marker: Option<InstId>| marker.map(|marker| module.inst(marker).arguments());
-        let marker = to
-            .or(from)
-            .filter(|&marker| arguments(from) != arguments(to) && self.may_precede(marker, inst));
-        let Some(marker) = marker else { return from };
-        let words = module.inst(marker).words();
-        let start = self.words.len();
-        match (module.op(marker), to) {
-            (_, Some(_)) => self.words.extend(words),
-            (Op::Line, None) => self.words.push(1 << 16 | u32::from(Op::NoLine.0)),
-            (_, None) => self.words.extend([
-                5 << 16 | u32::from(Op::ExtInst.0),
-                words[1],
-                0,
-                words[3],
-                end.0,
-            ]),
+        let arguments = |marker| module.inst(marker).arguments();
+        let marker = to.or(from)?;
+        if from.map(arguments) == to.map(arguments) || !self.may_precede(marker, inst) {
+            return from;
         }
-        if module.op(marker) != Op::Line
-            && std::mem::replace(&mut self.written[marker.index()], true)
-        {
+        let words = module.inst(marker).words();
+        let is_extended = module.op(marker) != Op::Line;
+        let start = self.words.len();
+        if to.is_some() {
+            self.words.extend(words);
+        } else if is_extended {
+            let result_type = words[1];
+            let set = words[3];
+            self.words
+                .extend([first_word(Op::ExtInst, 5), result_type, 0, set, ending.0]);
+        } else {
+            self.words.push(first_word(Op::NoLine, 1));
+        }
+        // An ending always follows its marker, so it gets a new id here too.
+        if is_extended && std::mem::replace(&mut self.written[marker.index()], true) {
             self.words[start + RESULT_WORD] = self.words[BOUND_WORD];
             self.words[BOUND_WORD] = self.words[BOUND_WORD].saturating_add(1);
         }

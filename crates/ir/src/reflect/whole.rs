@@ -1,6 +1,7 @@
 //! A whole module's interface at once, whether or not an entry point uses it.
 //!
-//! A type with no layout, such as an array whose length is 0 until it is specialised, spoils only its own variable.
+//! A type with no layout, such as an array whose length is 0 until it is specialised, spoils only
+//! its own variable.
 
 use std::sync::Arc;
 
@@ -9,7 +10,9 @@ use spirula_binary::{Diagnostic, Id, Severity, TypeId, view};
 use spirula_spec::{BuiltIn, Decoration, StorageClass};
 
 use super::{EntryPoint, Resource, SpecConstant, entry_points, spec_constants};
-use crate::{Constants, Layout, Layouts, MAX_TYPE_DEPTH, Module, Section, SpecValues, Type};
+use crate::{
+    Constants, Decorated, Layout, Layouts, MAX_TYPE_DEPTH, Module, Section, SpecValues, Type,
+};
 
 /// What a module offers and needs.
 #[derive(Clone, Debug)]
@@ -41,7 +44,8 @@ pub struct Stage {
     pub workgroup_size_ids: [Option<u32>; 3],
     /// The bytes of workgroup memory that it uses, laid out as std430. Blocks share their bytes.
     pub workgroup_memory: Option<u64>,
-    /// The variables that its code refers to, and the inputs and outputs that it lists. They ascend.
+    /// The variables that its code refers to, and the inputs and outputs that it lists. They
+    /// ascend.
     pub uses: Vec<Id>,
 }
 
@@ -76,8 +80,9 @@ pub struct Slot {
 }
 
 impl Slot {
-    fn note(&mut self, decoration: Decoration, value: Option<u32>) {
-        match decoration {
+    fn record(&mut self, decorated: Decorated<'_>) {
+        let value = decorated.parameters.first().copied();
+        match decorated.decoration {
             Decoration::Location => self.location = value,
             Decoration::Component => self.component = value,
             Decoration::BuiltIn => self.built_in = value.map(BuiltIn),
@@ -87,47 +92,50 @@ impl Slot {
 }
 
 impl Reflection {
-    /// Describes `module`, with `values` for the specialisation constants that it names and defaults for the others.
+    /// Describes `module`, with `values` for the specialisation constants that it names and
+    /// defaults for the others.
     pub fn new(module: &Module, values: &SpecValues) -> Self {
         let constants = Constants::specialised(module, values);
         let mut layouts = Layouts::new(module, &constants);
         let mut warnings = Vec::new();
-        let mut layout_of = |ty: TypeId| {
-            let warn = |mut error: Diagnostic| {
+        let mut layout_of = |ty: TypeId| match layouts.of(ty) {
+            Ok(layout) => Some(layout),
+            Err(mut error) => {
                 error.severity = Severity::Warning;
                 if warnings.last() != Some(&error) {
                     warnings.push(error);
                 }
-            };
-            layouts.of(ty).map_err(warn).ok()
+                None
+            }
         };
+
         let mut resources = Vec::new();
         let mut variables = Vec::new();
         for variable in module.views::<view::Variable>(Section::Globals) {
-            if let Some(resource) = Resource::declared(module, &constants, &variable) {
-                let layout = resource
-                    .is_buffer()
-                    .then(|| layout_of(resource.ty))
-                    .flatten();
-                resources.push(Resource { layout, ..resource });
-            } else if let StorageClass::Input | StorageClass::Output | StorageClass::Workgroup =
-                variable.storage_class
-                && let Some(ty) = module.pointee(variable.result_type)
-            {
+            let is_listed = matches!(
+                variable.storage_class,
+                StorageClass::Input | StorageClass::Output | StorageClass::Workgroup
+            );
+            if let Some(mut resource) = Resource::without_layout(module, &constants, &variable) {
+                if resource.is_buffer() {
+                    resource.layout = layout_of(resource.ty);
+                }
+                resources.push(resource);
+            } else if is_listed && let Some(ty) = module.pointee(variable.result_type) {
                 variables.push(Variable::new(module, &variable, ty, layout_of(ty)));
             }
         }
-        let pointers = module.views::<view::TypePointer>(Section::Globals);
-        let addresses =
-            pointers.filter(|pointer| pointer.storage_class == StorageClass::PhysicalStorageBuffer);
-        let pointees = addresses
+        let pointees = module
+            .views::<view::TypePointer>(Section::Globals)
+            .filter(|pointer| pointer.storage_class == StorageClass::PhysicalStorageBuffer)
             .filter_map(|pointer| Some((pointer.result, layout_of(pointer.ty)?)))
             .collect();
         let stages = entry_points(module)
             .into_iter()
-            .map(|entry| Stage::new(module, &constants, entry, &variables));
+            .map(|entry| Stage::new(module, &constants, entry, &variables))
+            .collect();
         Self {
-            stages: stages.collect(),
+            stages,
             resources,
             spec_constants: spec_constants(module),
             variables,
@@ -144,51 +152,54 @@ impl Variable {
         ty: TypeId,
         layout: Option<Arc<Layout>>,
     ) -> Self {
-        let element = |&ty: &TypeId| {
-            module
-                .part_type(ty, 0)
-                .filter(|_| matches!(module.ty(ty), Type::Array { .. }))
-        };
-        let inner = std::iter::successors(Some(ty), element)
-            .take(MAX_TYPE_DEPTH)
-            .last()
-            .unwrap_or(ty);
-        let count = if let Type::Struct(members) = module.ty(inner) {
-            members.words().len()
-        } else {
-            0
-        };
         let id = variable.result;
+        let innermost = innermost_element(module, ty);
         let mut slot = Slot::default();
-        let mut members = vec![(None, Slot::default()); count];
-        module
-            .decorations(id)
-            .for_each(|one| slot.note(one.decoration, one.parameters.first().copied()));
-        for one in module.decorations(inner.id()) {
-            if let Some((_, slot)) = one.member.and_then(|index| members.get_mut(index as usize)) {
-                slot.note(one.decoration, one.parameters.first().copied());
-            }
+        for decorated in module.decorations(id) {
+            slot.record(decorated);
         }
-        for (index, name) in module.member_names(inner) {
-            members
-                .get_mut(index as usize)
-                .into_iter()
-                .for_each(|member| member.0 = Some(name.to_string()));
-        }
-        members.retain(|member| member.1 != Slot::default());
-        let name = module
-            .name(id)
-            .or_else(|| module.name(inner.id()))
-            .map(String::from);
+        let name = module.name(id).or_else(|| module.name(innermost.id()));
         Self {
             id,
-            name,
+            name: name.map(String::from),
             class: variable.storage_class,
             layout,
             slot,
-            members,
+            members: members_with_slots(module, innermost),
         }
     }
+}
+
+/// The type inside any arrays.
+fn innermost_element(module: &Module, ty: TypeId) -> TypeId {
+    let element = |&outer: &TypeId| match module.ty(outer) {
+        Type::Array { element, .. } => Some(element),
+        _ => None,
+    };
+    let nested = std::iter::successors(Some(ty), element);
+    nested.take(MAX_TYPE_DEPTH).last().unwrap_or(ty)
+}
+
+/// The name and slot of each member of `ty` that has a slot of its own.
+fn members_with_slots(module: &Module, ty: TypeId) -> Vec<(Option<String>, Slot)> {
+    let Type::Struct(member_types) = module.ty(ty) else {
+        return Vec::new();
+    };
+    let mut members = vec![(None, Slot::default()); member_types.words().len()];
+    for decorated in module.decorations(ty.id()) {
+        if let Some(index) = decorated.member
+            && let Some((_, slot)) = members.get_mut(index as usize)
+        {
+            slot.record(decorated);
+        }
+    }
+    for (index, stated) in module.member_names(ty) {
+        if let Some((name, _)) = members.get_mut(index as usize) {
+            *name = Some(stated.into_owned());
+        }
+    }
+    members.retain(|(_, slot)| *slot != Slot::default());
+    members
 }
 
 impl Stage {
@@ -198,46 +209,49 @@ impl Stage {
         entry: EntryPoint,
         variables: &[Variable],
     ) -> Self {
-        let mut uses = FxHashSet::from_iter(
-            entry
-                .variables(module)
-                .iter()
-                .map(|variable| variable.result),
-        );
-        let listed = FxHashSet::from_iter(&entry.interface);
-        let (shared, matched): (Vec<_>, Vec<_>) = variables
+        let mut used: FxHashSet<Id> = entry
+            .variables(module)
             .iter()
-            .partition(|it| it.class == StorageClass::Workgroup);
-        uses.extend(
-            matched
-                .iter()
-                .map(|variable| variable.id)
-                .filter(|id| listed.contains(id)),
-        );
-        let workgroup_memory =
-            shared
-                .iter()
-                .filter(|it| uses.contains(&it.id))
-                .try_fold(0, |end: u64, variable| {
-                    let layout = variable.layout.as_ref()?;
-                    let size = u64::from(layout.size.next_multiple_of(layout.align));
-                    let is_block = module.has_decoration(layout.ty.id(), Decoration::Block);
-                    Some(if is_block {
-                        end.max(size)
-                    } else {
-                        end.next_multiple_of(layout.align.into()) + size
-                    })
-                });
-        let mut uses = Vec::from_iter(uses);
+            .map(|variable| variable.result)
+            .collect();
+        let listed: FxHashSet<Id> = entry.interface.iter().copied().collect();
+        let (in_workgroup, inputs_and_outputs): (Vec<_>, Vec<_>) = variables
+            .iter()
+            .partition(|variable| variable.class == StorageClass::Workgroup);
+        let interface_ids = inputs_and_outputs.iter().map(|variable| variable.id);
+        used.extend(interface_ids.filter(|id| listed.contains(id)));
+
+        let used_in_workgroup = in_workgroup
+            .into_iter()
+            .filter(|variable| used.contains(&variable.id));
+        let workgroup_memory = workgroup_bytes(module, used_in_workgroup);
+        let mut uses: Vec<Id> = used.into_iter().collect();
         uses.sort();
-        let workgroup_size = entry.workgroup_size(module, constants);
-        let workgroup_size_ids = entry.workgroup_size_ids(module);
         Self {
-            entry,
-            workgroup_size,
-            workgroup_size_ids,
+            workgroup_size: entry.workgroup_size(module, constants),
+            workgroup_size_ids: entry.workgroup_size_ids(module),
             workgroup_memory,
             uses,
+            entry,
         }
     }
+}
+
+/// The bytes that these variables take in workgroup memory, if each has a layout.
+fn workgroup_bytes<'v>(
+    module: &Module,
+    variables: impl Iterator<Item = &'v Variable>,
+) -> Option<u64> {
+    let mut end = 0u64;
+    for variable in variables {
+        let layout = variable.layout.as_ref()?;
+        let size = u64::from(layout.size.next_multiple_of(layout.align));
+        // Blocks all start at offset 0.
+        end = if module.has_decoration(layout.ty.id(), Decoration::Block) {
+            end.max(size)
+        } else {
+            end.next_multiple_of(layout.align.into()) + size
+        };
+    }
+    Some(end)
 }

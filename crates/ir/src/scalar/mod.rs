@@ -1,10 +1,11 @@
 //! Scalar arithmetic, defined once for the constant folder and the VM.
 //!
-//! Values are bits; an operation decides how they are read. Each is a type that implements [`Function`] at each width,
-//! so that the VM compiles it into a vector loop, and [`Operation::visit`] finds that type at run time.
+//! Values are bits; an operation decides how they are read. Each is a type that implements
+//! [`Function`] at each width, so that the VM compiles it into a vector loop, and
+//! [`Operation::visit`] finds that type at run time.
 //!
-//! Every operation is total. Where SPIR-V leaves a result undefined, [`Operation::undefined`] says so, and the result is
-//! the one in the operation's description.
+//! Every operation is total. Where SPIR-V leaves a result undefined, [`Operation::undefined`] says
+//! so, and the result is the one in the operation's description.
 
 mod opcodes;
 pub mod operations;
@@ -12,6 +13,7 @@ mod word;
 
 pub use opcodes::of_opcode;
 pub use operations::Operation;
+pub(crate) use word::round_to_odd;
 pub use word::{Float, Width, Word, f16_from_f32, f16_to_f32};
 
 /// One operation at one width.
@@ -27,12 +29,13 @@ pub trait Function {
     fn apply(operands: [Self::In; 3]) -> Self::Out;
 }
 
-/// Something to do with the type of an operation.
+/// Code that is generic over a [`Function`], which [`Operation::visit`] calls with the one that it
+/// finds.
 pub trait Visitor {
-    /// What comes of it.
+    /// What `visit` returns.
     type Output;
 
-    /// Does it for `F`.
+    /// Runs the code for `F`.
     fn visit<F: Function>(self) -> Self::Output;
 }
 
@@ -40,7 +43,8 @@ pub trait Visitor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Undefined {
-    /// An integer division by zero, or one that overflows. The behaviour is undefined, not just the value.
+    /// An integer division by zero, or one that overflows. The behaviour is undefined, not just the
+    /// value.
     Division,
     /// A shift by the width or more.
     Shift,
@@ -51,7 +55,8 @@ pub enum Undefined {
 }
 
 impl Operation {
-    /// The result for zero-extended operands of width `from`, if the operation exists at these widths.
+    /// The result for zero-extended operands of width `from`, if the operation exists at these
+    /// widths.
     pub fn evaluate(self, from: Width, to: Width, operands: [u64; 3]) -> Option<u64> {
         struct Evaluate([u64; 3]);
         impl Visitor for Evaluate {

@@ -4,7 +4,8 @@ use spirula_spec::Op;
 
 use super::Operation;
 
-/// The operation that `op` applies, and for each of its operands the index of the instruction's operand to give it.
+/// The operation that `op` applies, and for each of its operands the index of the instruction's
+/// operand to give it.
 pub fn of_opcode(op: Op) -> Option<(Operation, &'static [usize])> {
     macro_rules! table {
         ($($order:expr => { $($($op:ident)|+: $operation:ident),* })*) => {

@@ -1,4 +1,13 @@
-//! The operations. Each is a variant of [`Operation`], and a type of the same name that computes it.
+//! The operations. Each is a variant of [`Operation`], and a type of the same name that computes
+//! it.
+//!
+//! They are the rows of the `operations!` table below, in groups under a signature such as
+//! `int -> bool`. The operands' family is `int` (8 to 64 bits), `logical` (those and `bool`) or
+//! `float` (16 to 64 bits). The result is `same`, `bool`, or for a conversion a family of its own.
+//! The macros repeat each row for every pair of types that this allows.
+//!
+//! In a row, `I` is the unsigned type that holds an operand's bits, `S` is its signed twin, and `O`
+//! is the result's type.
 
 use std::marker::PhantomData;
 
@@ -41,27 +50,31 @@ macro_rules! family {
     };
 }
 
-/// Does `$action` for the pairs of types that a row's signature stands for, once the first type is chosen.
+/// Does `$action` for the pairs of types that a row's signature stands for, once the first type is
+/// chosen.
 macro_rules! pairs {
     ($from:ident $signed:ident [$action:ident same $($row:tt)*]) => { $action! { $from $signed $from $($row)* } };
     ($from:ident $signed:ident [$action:ident bool $($row:tt)*]) => { $action! { $from $signed bool $($row)* } };
     ($from:ident $signed:ident [$action:ident $to:ident $($row:tt)*]) => {
-        family! { $to second [$action $from $signed $($row)*] }
+        family! { $to with_result_type [$action $from $signed $($row)*] }
     };
 }
 
-macro_rules! second {
+/// Continues `pairs` once the result type of a conversion is chosen too.
+macro_rules! with_result_type {
     ($to:ident $_signed:ident [$action:ident $from:ident $signed:ident $($row:tt)*]) => {
         $action! { $from $signed $to $($row)* }
     };
 }
 
+/// The action that implements [`Function`] for one pair of types.
 macro_rules! define {
     ($from:ident $signed:ident $to:ident $name:ident $($closure:tt)*) => {
         implement! { $name<$from, $to> { type S = $signed; } $($closure)* }
     };
 }
 
+/// The action that calls a visitor if one pair of types has the widths that were asked for.
 macro_rules! dispatch {
     ($from:ident $signed:ident $to:ident $name:ident $widths:ident $visitor:ident) => {
         if $widths == (<$from>::WIDTH, <$to>::WIDTH) {
@@ -91,13 +104,14 @@ macro_rules! operations {
                 match self { $($(Self::$name => [$(stringify!($operand)),*].len(),)*)* }
             }
 
-            /// The width of its result for operands of width `from`; `None` for a conversion, whose result can have any.
+            /// The width of its result for operands of width `from`; `None` for a conversion, whose
+            /// result can have any.
             pub fn result_width(self, from: Width) -> Option<Width> {
                 match self { $($(Self::$name)|* => result_width!($to, from),)* }
             }
 
-            /// Calls `visitor` with the type that computes it from operands of one width to a result of another, if
-            /// there is one.
+            /// Calls `visitor` with the type that computes it from operands of one width to a
+            /// result of another, if there is one.
             pub fn visit<V: Visitor>(self, from: Width, to: Width, visitor: V) -> Option<V::Output> {
                 let widths = (from, to);
                 match self { $($(Self::$name => { family! { $from pairs [dispatch $to $name widths visitor] } })*)* }
@@ -119,7 +133,7 @@ macro_rules! result_width {
     };
 }
 
-/// An integer type that holds the product of any two of ours, and that is no wider than it must be.
+/// The high half of a product. Only 64-bit operands use the `$wide` type, which has no vector form.
 macro_rules! high_half {
     ($a:expr, $b:expr, $narrow:ty, $wide:ty) => {
         if I::BITS == 64 {
@@ -314,7 +328,8 @@ operations! {
     }
 }
 
-/// Adding this to a whole number of up to 51 bits leaves it, in two's complement, in the sum's low bits.
+/// Adding this to a whole number of up to 51 bits leaves it, in two's complement, in the sum's low
+/// bits.
 const TO_LOW_BITS: f64 = (3u64 << 51) as f64;
 
 /// What `as` does for an integer of up to 32 bits, in a form that becomes vector code.
@@ -327,7 +342,8 @@ fn small_integer(value: f64, least: f64, greatest: f64) -> u64 {
     }
 }
 
-/// `a / b` for a `b` that is not zero. No processor divides vectors of integers, but up to 32 bits `f64` does it exactly.
+/// `a / b` for a `b` that is not zero. No processor divides vectors of integers, but up to 32 bits
+/// `f64` does it exactly.
 #[inline(always)]
 fn unsigned_quotient<W: Word>(a: W, b: W) -> W {
     W::from_bits(match W::WIDTH {

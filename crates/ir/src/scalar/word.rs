@@ -104,7 +104,8 @@ words! {
 
 /// Bits that can be read as an IEEE 754 float.
 pub trait Float: Word {
-    /// The type that it is computed in. That of `f16` is `f32`, which is wide enough that rounding twice is harmless.
+    /// The type that it is computed in. That of `f16` is `f32`, which is wide enough that rounding
+    /// twice is harmless.
     type Real;
 
     /// The value.
@@ -139,9 +140,10 @@ floats! {
     u64: f64, f64::from_bits, f64::to_bits, |value| value;
 }
 
-/// Narrows with a sticky last bit, so that a second rounding to fewer bits gives what a single one would.
+/// Narrows with a sticky last bit, so that a second rounding to fewer bits gives what a single one
+/// would.
 #[inline(always)]
-fn round_to_odd(value: f64) -> f32 {
+pub(crate) fn round_to_odd(value: f64) -> f32 {
     let near = value as f32;
     let toward_zero = near
         .to_bits()
@@ -149,41 +151,58 @@ fn round_to_odd(value: f64) -> f32 {
     f32::from_bits(toward_zero | u32::from(f64::from(near) != value))
 }
 
+/// The bits of a half-precision infinity. Every greater magnitude is a NaN.
+const HALF_INFINITY: u32 = 0x7c00;
+/// The bits of the least normal half-precision number.
+const HALF_LEAST_NORMAL: u32 = 0x0400;
+/// How many more fraction bits single precision has than half precision.
+const EXTRA_FRACTION_BITS: u32 = 13;
+/// The difference between the exponent biases, 127 and 15, in the exponent field of an `f32`.
+const BIAS_DIFFERENCE: u32 = 112 << 23;
+
 /// The value of a half-precision float.
 #[inline(always)]
 pub fn f16_to_f32(half: u16) -> f32 {
     let sign = u32::from(half & 0x8000) << 16;
-    let rest = u32::from(half & 0x7fff);
-    let small = (rest as i32 as f32 * (1.0 / 16_777_216.0)).to_bits();
-    let rebias = if rest >= 0x7c00 { 224 << 23 } else { 112 << 23 };
-    f32::from_bits(
-        sign | if rest < 0x400 {
-            small
-        } else {
-            (rest << 13) + rebias
-        },
-    )
+    let magnitude = u32::from(half & 0x7fff);
+    // A denormal counts units of 2^-24.
+    let denormal = (magnitude as i32 as f32 * (1.0 / 16_777_216.0)).to_bits();
+    // Adding the difference twice takes the greatest exponent, 31, to the greatest, 255.
+    let rebias = if magnitude >= HALF_INFINITY {
+        2 * BIAS_DIFFERENCE
+    } else {
+        BIAS_DIFFERENCE
+    };
+    let widened = if magnitude < HALF_LEAST_NORMAL {
+        denormal
+    } else {
+        (magnitude << EXTRA_FRACTION_BITS) + rebias
+    };
+    f32::from_bits(sign | widened)
 }
 
 /// The nearest half-precision float, ties to even.
 #[inline(always)]
 pub fn f16_from_f32(value: f32) -> u16 {
     let sign = value.to_bits() >> 16 & 0x8000;
-    let rest = value.to_bits() & 0x7fff_ffff;
-    // A denormal's last place is that of 0.5 in single precision, so the addition does the rounding.
-    let small = (f32::from_bits(rest) + 0.5)
-        .to_bits()
-        .wrapping_sub(0.5f32.to_bits());
-    let normal = (rest
-        .wrapping_sub(112 << 23)
-        .wrapping_add(0xfff + (rest >> 13 & 1))
-        >> 13)
-        .min(0x7c00);
-    let number = if rest < 113 << 23 { small } else { normal };
-    (sign
-        | if rest > 0x7f80_0000 {
-            0x7e00 | rest >> 13 & 0x3ff
-        } else {
-            number
-        }) as u16
+    let magnitude = value.to_bits() & 0x7fff_ffff;
+
+    // A denormal's last place is that of 0.5 in single precision, so the addition does the
+    // rounding.
+    let sum = f32::from_bits(magnitude) + 0.5;
+    let denormal = sum.to_bits().wrapping_sub(0.5f32.to_bits());
+
+    // Adding just under half a place rounds to nearest, and adding the last kept bit breaks ties.
+    let last_kept_bit = magnitude >> EXTRA_FRACTION_BITS & 1;
+    let rounded = magnitude
+        .wrapping_sub(BIAS_DIFFERENCE)
+        .wrapping_add(0xfff + last_kept_bit);
+    let normal = (rounded >> EXTRA_FRACTION_BITS).min(HALF_INFINITY);
+
+    let is_denormal = magnitude < BIAS_DIFFERENCE + (HALF_LEAST_NORMAL << EXTRA_FRACTION_BITS);
+    let number = if is_denormal { denormal } else { normal };
+    let is_nan = magnitude > f32::INFINITY.to_bits();
+    let quiet_nan = 0x7e00 | magnitude >> EXTRA_FRACTION_BITS & 0x3ff;
+    let narrowed = if is_nan { quiet_nan } else { number };
+    (sign | narrowed) as u16
 }

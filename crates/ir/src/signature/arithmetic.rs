@@ -10,8 +10,9 @@ const MATRIX: Pattern<'_> = FLOAT.matrix();
 const VECTOR: Pattern<'_> = FLOAT.vector();
 const COMPARISON: Term = BOOLS.with(Count, 0);
 
-const fn pair(of: &'static [Pattern<'static>; 2]) -> Term {
-    Pattern::Struct(of).link(Member(0), Member(1), RESULT)
+/// A struct of two members that have the same type.
+const fn pair(members: &'static [Pattern<'static>; 2]) -> Term {
+    Pattern::Struct(members).link(Member(0), Member(1), RESULT)
 }
 
 signatures! { table(Op):

@@ -49,10 +49,10 @@ const WRITABLE: &[StorageClass] = &[
 ];
 const READABLE: &[StorageClass] = &[
     StorageClass::UniformConstant,
-    WRITABLE[0],
-    WRITABLE[1],
-    WRITABLE[2],
-    WRITABLE[3],
+    StorageClass::Generic,
+    StorageClass::CrossWorkgroup,
+    StorageClass::Workgroup,
+    StorageClass::Function,
 ];
 const HALF: Pattern<'_> = FLOAT.bits(16);
 const WIDE: Pattern<'_> = FLOAT.bits(32 | 64);

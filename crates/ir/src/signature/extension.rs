@@ -1,4 +1,5 @@
-//! Cooperative matrices and vectors, tensors, graphs, packed dot products and the smaller extensions.
+//! Cooperative matrices and vectors, tensors, graphs, packed dot products and the smaller
+//! extensions.
 
 use super::Aspect::*;
 use super::*;

@@ -1,12 +1,14 @@
 //! What types each instruction takes and gives, as data.
 //!
-//! A [`Signature`] has a [`Term`] for the result type and one for each plain id operand; literals, scopes and memory
-//! semantics are passed over. A term is a [`Pattern`] and its [`Link`]s to other terms. The validator tests them, and
-//! the same links tell a builder what the result type must be.
+//! A [`Signature`] has a [`Term`] for the result type and one for each plain id operand; literals,
+//! scopes and memory semantics are passed over. A term is a [`Pattern`] and its [`Link`]s to other
+//! terms. The validator tests them, and the same links tell a builder what the result type must be.
 //!
-//! What depends on an operand's value, a capability or a client API is left to the validator's rules.
+//! What depends on an operand's value, a capability or a client API is left to the validator's
+//! rules.
 
-/// Defines a function from an opcode to its signature. A row is `Name | Name: RESULT => [TERM, ...];`.
+/// Defines a function from an opcode to its signature. A row is
+/// `Name | Name: RESULT => [TERM, ...];`.
 macro_rules! signatures {
     ($function:ident($opcode:ident): $($($name:ident)|+: $result:expr => [$($operand:expr),* $(,)?];)*) => {
         pub(super) fn $function(opcode: $opcode) -> Option<&'static Signature> {
@@ -28,9 +30,11 @@ mod extension;
 mod group;
 mod image;
 mod infer;
+mod numeric;
 mod pattern;
 mod ray;
 
+pub use numeric::Numeric;
 pub use pattern::*;
 use spirula_binary::{Id, Inst, TypeId, view};
 use spirula_spec::{ExtSet, Op, OperandKind, StorageClass};
@@ -72,7 +76,7 @@ pub struct Term {
 /// An index in [`Signature::operands`], or [`RESULT`].
 pub type TermIndex = usize;
 
-/// The slot of the result.
+/// The index that stands for the result's term.
 pub const RESULT: TermIndex = usize::MAX;
 
 /// A term that asks nothing: for a result that is not there, or an operand that a rule checks.
@@ -91,10 +95,11 @@ pub struct Link {
     /// The aspect of the other.
     pub other: Aspect,
     /// The other term.
-    pub slot: TermIndex,
+    pub other_term: TermIndex,
 }
 
-/// Something about a type that can be compared. Where a type lacks it, or specialisation decides it, it equals any.
+/// Something about a type that can be compared. Where a type lacks it, or specialisation decides
+/// it, it equals any.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aspect {
     /// The type itself.
@@ -103,7 +108,8 @@ pub enum Aspect {
     Component,
     /// The width of that scalar.
     Width,
-    /// 1 for a scalar, a vector's components, a matrix's columns; for a cooperative matrix, its scope and size.
+    /// 1 for a scalar, a vector's components, a matrix's columns; for a cooperative matrix, its
+    /// scope and size.
     Count,
     /// A matrix's rows.
     Rows,
@@ -125,17 +131,17 @@ impl Aspect {
         match self {
             Self::Whole => Some(ty),
             Self::Component => {
-                let inner = |ty| module.element_type(ty);
-                Some(inner(ty).map_or(ty, |part| inner(part).unwrap_or(part)))
+                // A matrix's scalars lie two levels down.
+                let element_or_self = |ty| module.element_type(ty).unwrap_or(ty);
+                Some(element_or_self(element_or_self(ty)))
             }
             Self::Element => module.element_type(ty),
             Self::Pointee => module.pointee(ty),
             Self::Member(index) => module.part_type(ty, index),
-            Self::Image => Some(
-                module
-                    .def_view::<view::TypeSampledImage>(ty.id())
-                    .map_or(ty, |it| it.image_type),
-            ),
+            Self::Image => match module.def_view::<view::TypeSampledImage>(ty.id()) {
+                Some(sampled) => Some(sampled.image_type),
+                None => Some(ty),
+            },
             Self::Texel => {
                 let image: view::TypeImage =
                     module.def_view(Self::Image.type_in(module, ty)?.id())?;
@@ -163,36 +169,24 @@ impl Aspect {
 impl Link {
     /// Whether the link holds between a term of type `own` and one of type `other`.
     pub fn holds(self, module: &Module, own: TypeId, other: TypeId) -> bool {
-        fn agree<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
-            a.zip(b).is_none_or(|(a, b)| a == b)
+        if own == other && self.own == self.other {
+            return true;
         }
-        let cooperative = |ty: TypeId| {
-            let is_matrix = |it: &Inst<'_>| {
-                matches!(
-                    it.op(),
-                    Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV
-                )
-            };
-            let value = |&word: &u32| module.constant_bits(Id::new(word)?);
-            module
-                .def_inst(ty.id())
-                .filter(is_matrix)
-                .map(|it| (it.op(), it.words().iter().skip(3).map(value)))
-        };
-        match self.own {
-            _ if own == other && self.own == self.other => true,
-            Aspect::Width | Aspect::Count | Aspect::Rows => {
-                match (self.own, cooperative(own), cooperative(other)) {
-                    (Aspect::Count, Some(a), Some(b)) => {
-                        a.0 == b.0 && a.1.zip(b.1).all(|(a, b)| agree(a, b))
-                    }
-                    (Aspect::Count, Some(_), None) | (Aspect::Count, None, Some(_)) => false,
-                    _ => agree(
-                        self.own.number_in(module, own),
-                        self.other.number_in(module, other),
-                    ),
-                }
+        if self.own == Aspect::Count {
+            match (
+                cooperative_matrix(module, own),
+                cooperative_matrix(module, other),
+            ) {
+                (Some(own), Some(other)) => return have_same_size(module, own, other),
+                (Some(_), None) | (None, Some(_)) => return false,
+                (None, None) => {}
             }
+        }
+        match self.own {
+            Aspect::Width | Aspect::Count | Aspect::Rows => agree(
+                self.own.number_in(module, own),
+                self.other.number_in(module, other),
+            ),
             _ => agree(
                 self.own.type_in(module, own),
                 self.other.type_in(module, other),
@@ -201,28 +195,54 @@ impl Link {
     }
 }
 
+/// Whether two values are equal, or either is unknown.
+fn agree<T: PartialEq>(left: Option<T>, right: Option<T>) -> bool {
+    left.zip(right).is_none_or(|(left, right)| left == right)
+}
+
+/// The declaration of `ty`, if it is a cooperative matrix.
+fn cooperative_matrix(module: &Module, ty: TypeId) -> Option<Inst<'_>> {
+    match module.type_op(ty) {
+        Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV => module.def_inst(ty.id()),
+        _ => None,
+    }
+}
+
+/// Whether two cooperative matrix types agree in all but their component type, which is the first
+/// operand.
+fn have_same_size(module: &Module, left: Inst<'_>, right: Inst<'_>) -> bool {
+    let value = |&word: &u32| module.constant_bits(Id::new(word)?);
+    let mut operands = std::iter::zip(left.arguments(), right.arguments()).skip(1);
+    left.op() == right.op() && operands.all(|(left, right)| agree(value(left), value(right)))
+}
+
 /// The methods that make a term out of a pattern or another term.
 macro_rules! term_methods {
     () => {
-        /// Also with its aspect `own` equal to the aspect `other` of the term in `slot`.
-        pub const fn link(self, own: Aspect, other: Aspect, slot: TermIndex) -> Term {
+        /// Also with its aspect `own` equal to the aspect `other` of the term at `index`.
+        pub const fn link(self, own: Aspect, other: Aspect, index: TermIndex) -> Term {
             let mut term = self.term();
             let mut free = 0;
             while term.links[free].is_some() {
                 free += 1;
             }
-            term.links[free] = Some(Link { own, other, slot });
+            term.links[free] = Some(Link {
+                own,
+                other,
+                other_term: index,
+            });
             term
         }
 
-        /// Also with one aspect the same as in the term in `slot`.
-        pub const fn with(self, aspect: Aspect, slot: TermIndex) -> Term {
-            self.link(aspect, aspect, slot)
+        /// Also with one aspect the same as in the term at `index`.
+        pub const fn with(self, aspect: Aspect, index: TermIndex) -> Term {
+            self.link(aspect, aspect, index)
         }
 
-        /// Also with as many components as the term in `slot`, and as wide: the same but for signedness.
-        pub const fn like(self, slot: TermIndex) -> Term {
-            self.with(Aspect::Count, slot).with(Aspect::Width, slot)
+        /// Also with as many components as the term at `index`, and as wide: the same but for
+        /// signedness.
+        pub const fn like(self, index: TermIndex) -> Term {
+            self.with(Aspect::Count, index).with(Aspect::Width, index)
         }
 
         /// Also from a constant instruction.
@@ -264,19 +284,19 @@ impl Term {
     term_methods!();
 }
 
-/// The type of the term in `slot`.
-pub const fn same(slot: TermIndex) -> Term {
-    ANY.with(Aspect::Whole, slot)
+/// The type of the term at `index`.
+pub const fn same(index: TermIndex) -> Term {
+    ANY.with(Aspect::Whole, index)
 }
 
-/// The type that is an aspect of the term in `slot`: `the(Component, RESULT)`.
-pub const fn the(aspect: Aspect, slot: TermIndex) -> Term {
-    ANY.link(Aspect::Whole, aspect, slot)
+/// The type that is an aspect of the term at `index`: `the(Component, RESULT)`.
+pub const fn the(aspect: Aspect, index: TermIndex) -> Term {
+    ANY.link(Aspect::Whole, aspect, index)
 }
 
-/// A pointer to the type of the term in `slot`, or an untyped one.
-pub const fn pointer_to(slot: TermIndex) -> Term {
-    POINTER.link(Aspect::Pointee, Aspect::Whole, slot)
+/// A pointer to the type of the term at `index`, or an untyped one.
+pub const fn pointer_to(index: TermIndex) -> Term {
+    POINTER.link(Aspect::Pointee, Aspect::Whole, index)
 }
 
 impl Signature {
@@ -295,8 +315,8 @@ impl Signature {
 }
 
 impl Module {
-    /// The signature of an instruction, and the operands that its terms stand for, each with the index of its word.
-    /// `OpSpecConstantOp` has the signature of the operation that it names.
+    /// The signature of an instruction, and the operands that its terms stand for, each with the
+    /// index of its word. `OpSpecConstantOp` has the signature of the operation that it names.
     pub fn signature(
         &self,
         inst: crate::InstId,
@@ -305,19 +325,18 @@ impl Module {
         impl Iterator<Item = (usize, Id)> + Clone,
     )> {
         let words = self.inst(inst).words();
-        let (signature, first) = match self.op(inst) {
-            op if op.is_ext_inst() => (
-                Signature::of_extended(self.ext_set(Id::new(words[3])?)?, words[4])?,
-                5,
-            ),
+        let (signature, first_operand) = match self.op(inst) {
+            op if op.is_ext_inst() => {
+                let set = self.ext_set(Id::new(words[3])?)?;
+                (Signature::of_extended(set, words[4])?, 5)
+            }
             Op::SpecConstantOp => (Signature::of(Op(words[3] as u16))?, 4),
             op => (Signature::of(op)?, 1),
         };
         let kinds = self.kinds(inst);
-        Some((
-            signature,
-            self.used_ids(inst)
-                .filter(move |&(word, _)| word >= first && kinds[word] == OperandKind::IdRef),
-        ))
+        let operands = self
+            .used_ids(inst)
+            .filter(move |&(word, _)| word >= first_operand && kinds[word] == OperandKind::IdRef);
+        Some((signature, operands))
     }
 }

@@ -63,9 +63,9 @@ fn given() -> SpecValues {
     .into()
 }
 
-fn flat(value: &Constant) -> Vec<u64> {
+fn scalars_of(value: &Constant) -> Vec<u64> {
     match value {
-        Constant::Composite(parts) => parts.iter().flat_map(flat).collect(),
+        Constant::Composite(parts) => parts.iter().flat_map(scalars_of).collect(),
         scalar => vec![scalar.bits().unwrap()],
     }
 }
@@ -75,6 +75,7 @@ fn operations_follow_the_defaults_or_the_given_values() {
     let sample = Sample::new(SPECIALISED);
     let tables =
         [SpecValues::new(), given()].map(|values| Constants::specialised(&sample.module, &values));
+    // Each constant, with its scalars by default and under the given values.
     let cases: &[(&str, [&[u64]; 2])] = &[
         ("twin", [&[5], &[3]]),
         ("small", [&[0xfe], &[0x80]]),
@@ -89,18 +90,11 @@ fn operations_follow_the_defaults_or_the_given_values() {
         ("filled", [&[4, 4], &[3, 3]]),
     ];
     for (name, expected) in cases {
-        assert_eq!(
-            tables
-                .each_ref()
-                .map(|table| flat(table.get(sample.id(name)).unwrap())),
-            *expected,
-            "{name}"
-        );
-        assert_eq!(
-            Constants::fixed(&sample.module).get(sample.id(name)),
-            None,
-            "{name}"
-        );
+        let id = sample.id(name);
+        for (table, expected) in tables.iter().zip(expected) {
+            assert_eq!(scalars_of(table.get(id).unwrap()), *expected, "{name}");
+        }
+        assert_eq!(Constants::fixed(&sample.module).get(id), None, "{name}");
     }
 }
 
@@ -118,40 +112,38 @@ fn they_size_arrays_and_workgroups() {
         let module = &sample.module;
         let array = sample.id("array").as_type();
         let constants = Constants::specialised(module, &values);
-        assert_eq!(
-            Layouts::new(module, &constants).of(array).unwrap().size,
-            bytes
-        );
-        assert_eq!(
-            reflect::entry_point(module, None)
-                .unwrap()
-                .workgroup_size(module, &constants),
-            Some(workgroup)
-        );
-        assert!(
-            Layouts::new(module, &Constants::fixed(module))
-                .of(array)
-                .is_err()
-        );
+        let layout = Layouts::new(module, &constants).of(array).unwrap();
+        assert_eq!(layout.size, bytes);
+        let entry = reflect::entry_point(module, None).unwrap();
+        assert_eq!(entry.workgroup_size(module, &constants), Some(workgroup));
+        let unspecialised = Constants::fixed(module);
+        assert!(Layouts::new(module, &unspecialised).of(array).is_err());
     }
 }
 
 #[test]
 fn reflection_lists_each_with_its_default() {
     let sample = Sample::new(SPECIALISED);
-    let listed = reflect::spec_constants(&sample.module)
+    let describe = |constant: reflect::SpecConstant| {
+        let name = constant.name.unwrap_or_default();
+        format!(
+            "{} {name}: {} = {:#x}",
+            constant.spec_id, constant.ty, constant.default
+        )
+    };
+    let listed: Vec<String> = reflect::spec_constants(&sample.module)
         .into_iter()
-        .map(|it| {
-            format!(
-                "{} {}: {} = {:#x}",
-                it.spec_id,
-                it.name.unwrap_or_default(),
-                it.ty,
-                it.default
-            )
-        });
+        .map(describe)
+        .collect();
     assert_eq!(
-        Vec::from_iter(listed).join(", "),
-        "0 n: u32 = 0x4, 0 : u32 = 0x5, 1 : bool = 0x1, 2 : i8 = 0xfe, 3 : u64 = 0x100000002, 4 : f32 = 0x3fc00000"
+        listed,
+        [
+            "0 n: u32 = 0x4",
+            "0 : u32 = 0x5",
+            "1 : bool = 0x1",
+            "2 : i8 = 0xfe",
+            "3 : u64 = 0x100000002",
+            "4 : f32 = 0x3fc00000"
+        ]
     );
 }

@@ -1,5 +1,6 @@
 //! Decorations, stated directly and through groups.
 
+use spirula_ir::Decorated;
 use spirula_spec::Decoration;
 
 use crate::Sample;
@@ -31,15 +32,25 @@ pub const GROUPS: &str = r#"
     %c = OpVariable %pointer Uniform
 "#;
 
+/// The decorations of an id, such as `Binding[7]`, and of its members, such as `1.Offset[16]`.
 fn listed(sample: &Sample, name: &str) -> String {
-    let each = sample.module.decorations(sample.id(name)).map(|one| {
-        let member = one
-            .member
-            .map(|member| format!("{member}."))
-            .unwrap_or_default();
-        format!("{member}{}{:?}", one.decoration, one.parameters)
-    });
-    Vec::from_iter(each).join(" ")
+    let describe = |decorated: Decorated<'_>| {
+        let Decorated {
+            decoration,
+            parameters,
+            ..
+        } = decorated;
+        match decorated.member {
+            Some(member) => format!("{member}.{decoration}{parameters:?}"),
+            None => format!("{decoration}{parameters:?}"),
+        }
+    };
+    let descriptions: Vec<String> = sample
+        .module
+        .decorations(sample.id(name))
+        .map(describe)
+        .collect();
+    descriptions.join(" ")
 }
 
 #[test]
@@ -75,19 +86,16 @@ fn groups_are_seen_through() {
     );
     assert!(!module.has_decoration(pair, Decoration::Offset));
     assert_eq!(module.name(sample.id("a")).as_deref(), Some("a"));
-    assert_eq!(
-        Vec::from_iter(module.member_names(pair.as_type())),
-        [(1, "second".into())]
-    );
+    let member_names: Vec<_> = module.member_names(pair.as_type()).collect();
+    assert_eq!(member_names, [(1, "second".into())]);
 }
 
 #[test]
 fn a_removed_target_leaves_its_group_to_the_others() {
     let mut sample = Sample::new(GROUPS);
     let before = ["b", "pair"].map(|name| listed(&sample, name));
-    ["a", "triple"]
-        .into_iter()
-        .for_each(|name| sample.module.remove(sample.inst(name)));
+    sample.module.remove(sample.inst("a"));
+    sample.module.remove(sample.inst("triple"));
     sample.reload();
     assert_eq!(["b", "pair"].map(|name| listed(&sample, name)), before);
     assert_eq!(
@@ -99,9 +107,8 @@ fn a_removed_target_leaves_its_group_to_the_others() {
 #[test]
 fn a_removed_group_takes_its_decorations_along() {
     let mut sample = Sample::new(GROUPS);
-    ["access", "place"]
-        .into_iter()
-        .for_each(|name| sample.module.remove(sample.inst(name)));
+    sample.module.remove(sample.inst("access"));
+    sample.module.remove(sample.inst("place"));
     sample.reload();
     assert_eq!(
         [listed(&sample, "a"), listed(&sample, "triple")],

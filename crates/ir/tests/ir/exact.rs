@@ -1,4 +1,5 @@
-//! IEEE 754 arithmetic on big integers. It uses no float of the host, and nothing of the crate under test.
+//! IEEE 754 arithmetic on big integers. It uses no float of the host, and nothing of the crate
+//! under test.
 
 use std::cmp::Ordering;
 
@@ -6,7 +7,10 @@ use num_bigint::{BigInt, BigUint};
 
 /// A binary format, by the bits of its exponent and of its fraction.
 #[derive(Clone, Copy)]
-pub struct Format(pub u32, pub u32);
+pub struct Format {
+    exponent_bits: u32,
+    pub fraction_bits: u32,
+}
 
 #[derive(Clone, Debug)]
 pub enum Real {
@@ -19,42 +23,52 @@ pub enum Real {
 
 use Real::{Finite, Infinite, Nan};
 
-/// The digits that a quotient or a root is worked out to. A last 1 then stands for whatever is left over.
+/// The digits that a quotient or a root is worked out to. A last 1 then stands for whatever is left
+/// over.
 const GUARD_BITS: i64 = 256;
 
 impl Format {
     pub fn of(bits: u32) -> Self {
-        match bits {
-            16 => Self(5, 10),
-            32 => Self(8, 23),
-            _ => Self(11, 52),
+        let exponent_bits = match bits {
+            16 => 5,
+            32 => 8,
+            _ => 11,
+        };
+        let fraction_bits = match bits {
+            16 => 10,
+            32 => 23,
+            _ => 52,
+        };
+        Self {
+            exponent_bits,
+            fraction_bits,
         }
     }
 
     /// The power of two of the least denormal.
-    fn least(self) -> i64 {
-        2 - (1 << (self.0 - 1)) - i64::from(self.1)
+    fn least_scale(self) -> i64 {
+        2 - (1 << (self.exponent_bits - 1)) - i64::from(self.fraction_bits)
     }
 
     pub fn infinity(self) -> u64 {
-        ((1 << self.0) - 1) << self.1
+        ((1 << self.exponent_bits) - 1) << self.fraction_bits
     }
 
     pub fn sign(self) -> u64 {
-        1 << (self.0 + self.1)
+        1 << (self.exponent_bits + self.fraction_bits)
     }
 
     pub fn decode(self, bits: u64) -> Real {
         let negative = bits & self.sign() != 0;
         let magnitude = bits % self.sign();
-        let steps = (magnitude >> self.1).saturating_sub(1);
+        let steps = (magnitude >> self.fraction_bits).saturating_sub(1);
         match magnitude.cmp(&self.infinity()) {
             Ordering::Greater => Nan,
             Ordering::Equal => Infinite(negative),
             Ordering::Less => Finite(
                 negative,
-                (magnitude - (steps << self.1)).into(),
-                self.least() + steps as i64,
+                (magnitude - (steps << self.fraction_bits)).into(),
+                self.least_scale() + steps as i64,
             ),
         }
     }
@@ -66,9 +80,10 @@ impl Format {
             Infinite(negative) => (*negative, self.infinity()),
             Finite(negative, ..) if value.is_zero() => (*negative, 0),
             Finite(negative, digits, scale) => {
-                let unit = (scale + digits.bits() as i64 - 1 - i64::from(self.1)).max(self.least());
+                let unit = (scale + digits.bits() as i64 - 1 - i64::from(self.fraction_bits))
+                    .max(self.least_scale());
                 let bits = nearest(digits, scale - unit)
-                    + (BigUint::from((unit - self.least()) as u64) << self.1);
+                    + (BigUint::from((unit - self.least_scale()) as u64) << self.fraction_bits);
                 (
                     *negative,
                     u64::try_from(bits).map_or(self.infinity(), |bits| bits.min(self.infinity())),
@@ -134,11 +149,9 @@ impl Real {
                 let scale = *a_scale.min(b_scale);
                 let sum = with_sign(*a_sign, a << (a_scale - scale))
                     + with_sign(*b_sign, b << (b_scale - scale));
-                Finite(
-                    sum < BigInt::ZERO || (*a_sign && *b_sign),
-                    sum.into_parts().1,
-                    scale,
-                )
+                // The sum of two negative zeros is negative too.
+                let negative = sum < BigInt::ZERO || (*a_sign && *b_sign);
+                Finite(negative, sum.magnitude().clone(), scale)
             }
         }
     }

@@ -1,4 +1,5 @@
-//! Explicit layouts, and std430 where a type has none. The offsets are worked out by Vulkan's rules.
+//! Explicit layouts, and std430 where a type has none. The offsets are worked out by Vulkan's
+//! rules.
 
 use std::sync::Arc;
 
@@ -59,6 +60,7 @@ fn layout(sample: &Sample, name: &str) -> Result<Arc<Layout>> {
 #[test]
 fn each_scalar_lies_where_the_rules_put_it() {
     let sample = Sample::new(TYPES);
+    // Each type, with its size and the offset of each of its scalars.
     let cases: &[(&str, u32, &[u32])] = &[
         ("mat2x3", 28, &[0, 4, 8, 16, 20, 24]),
         (
@@ -94,12 +96,15 @@ fn each_scalar_lies_where_the_rules_put_it() {
 fn parts_are_found_by_index() {
     let sample = Sample::new(TYPES);
     let offset = |name: &str, path: &[u32]| {
-        let step = |(at, whole): (u32, Arc<Layout>), &n: &u32| {
-            whole.part(n).map(|(by, part)| (at + by, part.clone()))
-        };
-        path.iter()
-            .try_fold((0, layout(&sample, name).unwrap()), step)
-            .map(|found| found.0)
+        let whole = layout(&sample, name).unwrap();
+        let mut current = &whole;
+        let mut total = 0;
+        for &index in path {
+            let (offset, part) = current.part(index)?;
+            total += offset;
+            current = part;
+        }
+        Some(total)
     };
     assert_eq!(offset("explicit", &[1, 1, 1, 2]), Some(84));
     assert_eq!(offset("explicit", &[1, 2]), None);
@@ -136,19 +141,12 @@ fn a_type_with_no_layout_says_why() {
 
 #[test]
 fn types_nest_up_to_the_limit() {
-    let wrappers = (0..=MAX_TYPE_DEPTH).map(|n| format!("%t{} = OpTypeStruct %t{n}\n", n + 1));
-    let sample = Sample::new(&format!(
-        "%t0 = OpTypeBool\n{}",
-        String::from_iter(wrappers)
-    ));
-    assert_eq!(
-        layout(&sample, &format!("t{MAX_TYPE_DEPTH}")).unwrap().size,
-        4
-    );
-    assert_eq!(
-        layout(&sample, &format!("t{}", MAX_TYPE_DEPTH + 1))
-            .unwrap_err()
-            .code,
-        "limit"
-    );
+    let mut text = "%t0 = OpTypeBool\n".to_owned();
+    for depth in 0..=MAX_TYPE_DEPTH {
+        text += &format!("%t{} = OpTypeStruct %t{depth}\n", depth + 1);
+    }
+    let sample = Sample::new(&text);
+    let at_depth = |depth| layout(&sample, &format!("t{depth}"));
+    assert_eq!(at_depth(MAX_TYPE_DEPTH).unwrap().size, 4);
+    assert_eq!(at_depth(MAX_TYPE_DEPTH + 1).unwrap_err().code, "limit");
 }

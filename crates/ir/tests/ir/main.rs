@@ -1,4 +1,5 @@
-//! The module and its analyses, on modules written as assembly; and the scalar operations, against exact arithmetic.
+//! The module and its analyses, on modules written as assembly; and the scalar operations, against
+//! exact arithmetic.
 
 mod constants;
 mod decorations;

@@ -1,11 +1,14 @@
-//! Source lines, scopes, inlined calls and source text, from `OpLine` and from each debug-information set.
+//! Source lines, scopes, inlined calls and source text, from `OpLine` and from each
+//! debug-information set.
 
 use spirula_ir::{Place, Section};
 
 use crate::Sample;
 
-/// One program in every dialect: `main` has inlined `middle` at line 2, which has inlined `leaf` at line 11. A line that
-/// starts with the letters of some dialects and a colon is only theirs.
+/// One program in every dialect: `main` has inlined `middle` at line 2, which has inlined `leaf` at
+/// line 11. A line that starts with the letters of some dialects and a colon is only theirs. `L`
+/// has only `OpLine`, `D` is `DebugInfo`, `C` is OpenCL's set, and `S` and `T` are versions 100 and
+/// 200 of the shaders' set.
 const PROGRAM: &str = r#"
   OpCapability Shader
 D: %set = OpExtInstImport "DebugInfo"
@@ -97,26 +100,23 @@ pub fn dialects() -> impl Iterator<Item = (char, Sample)> {
             Some((dialects, rest)) => dialects.contains(dialect).then_some(rest),
             None => Some(line),
         };
-        (
-            dialect,
-            Sample::new(&Vec::from_iter(PROGRAM.lines().filter_map(own)).join("\n")),
-        )
+        let lines: Vec<&str> = PROGRAM.lines().filter_map(own).collect();
+        (dialect, Sample::new(&lines.join("\n")))
     })
 }
 
+/// The frames of a value's instruction, such as `leaf a.c:21 < main a.c:2`.
 fn stack(sample: &Sample, value: &str) -> String {
     let module = &sample.module;
-    let frames = module.frames(sample.inst(value)).into_iter().map(|frame| {
-        let place = frame
-            .line
-            .map(|at| format!(" {}:{}", module.string(at.file).unwrap(), at.line));
-        format!(
-            "{}{}",
-            frame.function.unwrap_or_default(),
-            place.unwrap_or_default()
-        )
-    });
-    Vec::from_iter(frames).join(" < ")
+    let mut frames = Vec::new();
+    for frame in module.frames(sample.inst(value)) {
+        let mut text = frame.function.unwrap_or_default().into_owned();
+        if let Some(place) = frame.line {
+            text += &format!(" {}:{}", module.string(place.file).unwrap(), place.line);
+        }
+        frames.push(text);
+    }
+    frames.join(" < ")
 }
 
 #[test]
@@ -170,15 +170,14 @@ fn a_position_goes_where_its_instruction_goes() {
         let stacks = VALUES.map(|value| stack(&sample, value));
         for _ in 0..100 {
             for _ in 0..rng.usize(1..4) {
-                let [moved, beside] = [(); 2].map(|()| sample.inst(rng.choice(VALUES).unwrap()));
-                sample.module.move_to(
-                    moved,
-                    if rng.bool() {
-                        Place::Before(beside)
-                    } else {
-                        Place::After(beside)
-                    },
-                );
+                let moved = sample.inst(rng.choice(VALUES).unwrap());
+                let beside = sample.inst(rng.choice(VALUES).unwrap());
+                let place = if rng.bool() {
+                    Place::Before(beside)
+                } else {
+                    Place::After(beside)
+                };
+                sample.module.move_to(moved, place);
             }
             sample.reload();
             assert_eq!(

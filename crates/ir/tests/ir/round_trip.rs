@@ -1,9 +1,13 @@
-//! Reading and writing keeps every word, and damage to a module gives an error or a module that can be asked anything.
+//! Reading and writing keeps every word, and damage to a module gives an error or a module that can
+//! be asked anything.
 
 use spirula_binary::{Binary, HEADER_WORDS, Id};
 use spirula_ir::{Constants, Layouts, Module, SpecValues, reflect};
 
 use crate::{Sample, constants, decorations, layouts, positions};
+
+const GENERATOR_WORD: usize = 2;
+const BOUND_WORD: usize = 3;
 
 fn samples() -> Vec<Sample> {
     let others = [constants::SPECIALISED, decorations::GROUPS, layouts::TYPES].map(Sample::new);
@@ -16,15 +20,14 @@ fn samples() -> Vec<Sample> {
 #[test]
 fn a_module_comes_back_word_for_word_from_either_byte_order() {
     for Sample { mut words, .. } in samples() {
-        (words[2], words[3]) = (0x0008_000b, words[3] + 7);
-        let swapped = Vec::from_iter(words.iter().flat_map(|word| word.to_be_bytes()));
-        assert_eq!(Module::from_bytes(&swapped).unwrap().to_words(), words);
-        assert_eq!(
-            Module::from_bytes(&Module::from_words(&words).unwrap().to_bytes())
-                .unwrap()
-                .to_words(),
-            words
-        );
+        // Another tool's number and a loose bound must be kept too.
+        words[GENERATOR_WORD] = 0x0008_000b;
+        words[BOUND_WORD] += 7;
+        let big_endian: Vec<u8> = words.iter().flat_map(|word| word.to_be_bytes()).collect();
+        let little_endian = Module::from_words(&words).unwrap().to_bytes();
+        for bytes in [big_endian, little_endian] {
+            assert_eq!(Module::from_bytes(&bytes).unwrap().to_words(), words);
+        }
     }
 }
 
@@ -34,19 +37,22 @@ fn the_tree_is_written_with_every_instruction_and_marker() {
         words, mut module, ..
     } in samples()
     {
-        // Any edit makes the module write its tree. The markers that end a line or a scope then get new ids.
+        // Any edit makes the module write its tree. The markers that end a line or a scope then get
+        // new ids.
         module.set_version(module.version());
         let without_marker_ids = |words: &[u32]| {
             let module = Module::from_words(words).unwrap();
-            Vec::from_iter(module.all_insts().map(|id| {
-                let inst = module.inst(id);
-                (
+            let mut instructions = Vec::new();
+            for (id, inst) in module.all_with_words() {
+                let result = inst.result().filter(|_| !module.is_marker(id));
+                instructions.push((
                     inst.op(),
                     inst.result_type(),
-                    inst.result().filter(|_| !module.is_marker(id)),
+                    result,
                     inst.arguments().to_vec(),
-                )
-            }))
+                ));
+            }
+            instructions
         };
         assert_eq!(
             without_marker_ids(&module.to_words()),
@@ -61,7 +67,7 @@ fn renumbering_there_and_back_changes_nothing() {
         words, mut module, ..
     } in samples()
     {
-        let mirror = |id: Id| Id::new(words[3] - id.get()).unwrap();
+        let mirror = |id: Id| Id::new(words[BOUND_WORD] - id.get()).unwrap();
         module.renumber(mirror).unwrap();
         assert_ne!(module.to_words(), words);
         module.renumber(mirror).unwrap();
@@ -70,33 +76,28 @@ fn renumbering_there_and_back_changes_nothing() {
 }
 
 /// Asks every question that has no precondition.
-fn question(module: &Module) {
+fn query_everything(module: &Module) {
     let constants = Constants::specialised(module, &SpecValues::new());
     let mut layouts = Layouts::new(module, &constants);
     for inst in module.insts() {
         module.frames(inst);
-        if let Some(id) = module.inst(inst).result() {
-            _ = (
-                layouts.of(id.as_type()),
-                module.source_text(id),
-                module.decorations(id).count(),
-            );
-            assert!(
-                module
-                    .uses(id)
-                    .all(|used| module.inst(used.inst).words()[used.word] == id.get())
-            );
+        let Some(id) = module.result(inst) else {
+            continue;
+        };
+        _ = layouts.of(id.as_type());
+        module.source_text(id);
+        module.decorations(id).count();
+        for used in module.uses(id) {
+            assert_eq!(module.inst(used.inst).words()[used.word], id.get());
         }
     }
-    module
-        .functions()
-        .for_each(|function| drop(module.cfg(function)));
+    for function in module.functions() {
+        module.cfg(function);
+    }
     reflect::spec_constants(module);
     for entry in reflect::entry_points(module) {
-        _ = (
-            entry.workgroup_size(module, &constants),
-            entry.resources(module, &constants),
-        );
+        entry.workgroup_size(module, &constants);
+        _ = entry.resources(module, &constants);
     }
 }
 
@@ -109,15 +110,13 @@ fn a_damaged_module_is_refused_or_kept_as_it_is() {
             let mut words = sample.words.clone();
             for _ in 0..rng.usize(1..3) {
                 let at = rng.usize(HEADER_WORDS..words.len());
-                words[at] = [
-                    rng.u32(..words[3]),
-                    words[at] ^ 1 << rng.u32(..32),
-                    u32::MAX,
-                ][rng.usize(..3)];
+                let another_id = rng.u32(..words[BOUND_WORD]);
+                let one_bit_flipped = words[at] ^ 1 << rng.u32(..32);
+                words[at] = rng.choice([another_id, one_bit_flipped, u32::MAX]).unwrap();
             }
             match Module::read(&Binary::from_words(&words).unwrap()) {
                 Ok(module) => {
-                    question(&module);
+                    query_everything(&module);
                     assert_eq!(module.to_words(), words);
                     read += 1;
                 }

@@ -34,6 +34,7 @@ fn on_integers(
     width: u32,
     [a, b, _]: [u64; 3],
 ) -> Option<(Exact, Option<Undefined>)> {
+    // `x` and `y` are the operands read as signed, and `a` and `b` as unsigned.
     let x = signed(a, width);
     let y = signed(b, width);
     let a = i128::from(a);
@@ -110,15 +111,13 @@ fn on_floats(
             (!fits).then_some(Undefined::Conversion),
         )
     };
-    let extreme = |wanted| match a.compare(&b) {
-        None => if let Real::Nan = a { &b } else { &a }.clone(),
-        Some(Equal) => if a.is_negative() == (wanted == Less) {
-            &a
-        } else {
-            &b
-        }
-        .clone(),
-        Some(order) => if order == wanted { &a } else { &b }.clone(),
+    let extreme = |wanted| {
+        let first_wins = match a.compare(&b) {
+            None => !matches!(a, Real::Nan),
+            Some(Equal) => a.is_negative() == (wanted == Less),
+            Some(order) => order == wanted,
+        };
+        if first_wins { a.clone() } else { b.clone() }
     };
     let value = match operation {
         FEq => return holds(&[Some(Equal)]),
@@ -211,7 +210,7 @@ fn integer_edges(width: u32) -> Vec<u64> {
 
 fn float_edges(width: u32) -> Vec<u64> {
     let format = Format::of(width);
-    let normal = 1 << format.1;
+    let normal = 1 << format.fraction_bits;
     let infinity = format.infinity();
     let number =
         |digits: u64, scale: i64| format.encode(&Real::Finite(false, digits.into(), scale));
@@ -255,15 +254,14 @@ fn float_edges(width: u32) -> Vec<u64> {
         .collect()
 }
 
-/// Every edge as the first operand, every combination of the common edges, and random values: far apart, near to each
-/// other, and with so few digits that their results are ties.
+/// Every edge as the first operand, every combination of the common edges, and random values: far
+/// apart, near to each other, and with so few digits that their results are ties.
 fn operands(edges: &[u64], width: u32, arity: usize, rng: &mut Rng) -> Vec<[u64; 3]> {
     let common = |used: bool| &edges[..if used { 24.min(edges.len()) } else { 1 }];
-    let mut all = Vec::from_iter(
-        edges
-            .iter()
-            .map(|&a| [a, *rng.choice(edges).unwrap(), *rng.choice(edges).unwrap()]),
-    );
+    let mut all = Vec::new();
+    for &a in edges {
+        all.push([a, *rng.choice(edges).unwrap(), *rng.choice(edges).unwrap()]);
+    }
     for &a in common(true) {
         for &b in common(arity > 1) {
             all.extend(common(arity > 2).iter().map(|&c| [a, b, c]));
@@ -273,8 +271,12 @@ fn operands(edges: &[u64], width: u32, arity: usize, rng: &mut Rng) -> Vec<[u64;
     for _ in 0..500 {
         let base = rng.u64(..=ones);
         let kept = ones << rng.u32(..width) & ones;
-        all.push([(); 3].map(|()| rng.u64(..=ones) >> rng.u32(..width)));
-        all.push([(); 3].map(|()| (base ^ rng.u64(..=ones) >> rng.u32(..width)) & kept));
+        all.push(std::array::from_fn(|_| {
+            rng.u64(..=ones) >> rng.u32(..width)
+        }));
+        all.push(std::array::from_fn(|_| {
+            (base ^ rng.u64(..=ones) >> rng.u32(..width)) & kept
+        }));
     }
     all
 }

@@ -157,7 +157,7 @@ fn texel_access(cx: &Cx<'_>, access: Access) -> Result<()> {
         Link {
             own: Aspect::Component,
             other: Aspect::Texel,
-            slot: 0,
+            other_term: 0,
         },
         cx.type_of(id),
     )?;

@@ -34,7 +34,7 @@ pub fn check_operands(module: &spirula_ir::Module, inst: InstId) -> spirula_bina
         return Ok(());
     };
     let is_same_as_result = |link: &Link| {
-        link.slot == RESULT && link.own == Aspect::Whole && link.other == Aspect::Whole
+        link.other_term == RESULT && link.own == Aspect::Whole && link.other == Aspect::Whole
     };
     for (index, (word, id)) in operands.enumerate() {
         let Some(term) = signature.operand(index) else {

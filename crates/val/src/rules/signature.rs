@@ -99,9 +99,9 @@ pub(super) fn check(cx: &Cx<'_>) -> Result<()> {
     }
     let links = |term: &Term, own: Typed<'_>| -> Result<()> {
         for link in term.links.iter().map_while(|&link| link) {
-            if link.slot == RESULT {
+            if link.other_term == RESULT {
                 own.must_link(link, result)?;
-            } else if let Some((word, id)) = operands.clone().nth(link.slot) {
+            } else if let Some((word, id)) = operands.clone().nth(link.other_term) {
                 own.must_link(link, cx.type_at(word, id))?;
             }
         }
