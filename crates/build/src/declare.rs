@@ -1,6 +1,7 @@
-//! Variables, resources, entry points and source locations, each with the decorations and modes that it needs.
+//! Variables, resources, entry points and source locations, each with the decorations and modes
+//! that it needs.
 
-use spirula_ir::{Constants, Layout, Layouts, Sequence, Shape};
+use spirula_ir::{Constants, Layout, Layouts, Member, Sequence, Shape};
 use spirula_spec::{BuiltIn, Decoration, ExecutionMode, ExecutionModel};
 
 use crate::prelude::*;
@@ -18,38 +19,30 @@ impl Builder {
 
     /// A built-in input.
     pub fn built_in(&self, built_in: BuiltIn, ty: TypeId) -> Result<Id> {
-        self.decorated(StorageClass::Input, ty, [(Decoration::BuiltIn, built_in.0)])
+        let variable = self.global(StorageClass::Input, ty)?;
+        self.decorate(variable, (Decoration::BuiltIn, built_in))?;
+        Ok(variable)
     }
 
     /// An input at a location.
     pub fn input(&self, location: u32, ty: TypeId) -> Result<Id> {
-        self.decorated(StorageClass::Input, ty, [(Decoration::Location, location)])
+        self.at_location(StorageClass::Input, location, ty)
     }
 
     /// An output at a location.
     pub fn output(&self, location: u32, ty: TypeId) -> Result<Id> {
-        self.decorated(StorageClass::Output, ty, [(Decoration::Location, location)])
+        self.at_location(StorageClass::Output, location, ty)
     }
 
     /// An image, a sampler or another opaque object that the host binds.
     pub fn resource(&self, set: u32, binding: u32, ty: TypeId) -> Result<Id> {
-        self.decorated(
-            StorageClass::UniformConstant,
-            ty,
-            [
-                (Decoration::DescriptorSet, set),
-                (Decoration::Binding, binding),
-            ],
-        )
+        self.descriptor(StorageClass::UniformConstant, set, binding, ty)
     }
 
     /// A storage buffer whose one member is a copy of `ty` that is laid out as std430.
     pub fn storage_buffer(&self, set: u32, binding: u32, ty: TypeId) -> Result<Id> {
-        let slot = [
-            (Decoration::DescriptorSet, set),
-            (Decoration::Binding, binding),
-        ];
-        self.decorated(StorageClass::StorageBuffer, self.plain().block(ty)?, slot)
+        let block = self.plain().block(ty)?;
+        self.descriptor(StorageClass::StorageBuffer, set, binding, block)
     }
 
     /// Push constants whose one member is a copy of `ty` that is laid out as std430.
@@ -80,56 +73,59 @@ impl Builder {
         body: impl FnOnce() -> Result<()>,
     ) -> Result<Id> {
         let function = self.define_entry_point(ExecutionModel::GLCompute, name, body)?;
-        self.execution_mode(function, (ExecutionMode::LocalSize, size))
-            .map(|()| function)
+        self.execution_mode(function, (ExecutionMode::LocalSize, size))?;
+        Ok(function)
     }
 
-    /// Gives the code that follows a place in a source file, until the next call or [`Builder::no_line`].
+    /// Gives the code that follows a place in a source file, until the next call or
+    /// [`Builder::no_line`].
     pub fn locate(&self, file: &str, line: u32, column: u32) -> Result<()> {
-        let known = {
-            let module = self.module();
-            let mut strings = module.views::<view::String<'_>>(Section::Sources);
-            strings
-                .find(|it| *it.string.to_bytes() == *file.as_bytes())
-                .map(|it| it.result)
+        let file = match self.find_string(file) {
+            Some(id) => id,
+            None => self.plain().string(file)?,
         };
-        self.line(
-            known.map_or_else(|| self.plain().string(file), Ok)?,
-            line,
-            column,
-        )
+        self.line(file, line, column)
     }
 
-    fn decorated<const N: usize>(
-        &self,
-        class: StorageClass,
-        ty: TypeId,
-        marks: [(Decoration, u32); N],
-    ) -> Result<Id> {
+    fn find_string(&self, text: &str) -> Option<Id> {
+        let module = self.module();
+        let mut strings = module.views::<view::String<'_>>(Section::Sources);
+        let found = strings.find(|declared| declared.string.to_bytes() == text.as_bytes())?;
+        Some(found.result)
+    }
+
+    fn at_location(&self, class: StorageClass, location: u32, ty: TypeId) -> Result<Id> {
         let variable = self.global(class, ty)?;
-        marks
-            .into_iter()
-            .try_for_each(|mark| self.decorate(variable, mark))
-            .map(|()| variable)
+        self.decorate(variable, (Decoration::Location, location))?;
+        Ok(variable)
     }
 
+    fn descriptor(&self, class: StorageClass, set: u32, binding: u32, ty: TypeId) -> Result<Id> {
+        let variable = self.global(class, ty)?;
+        self.decorate(variable, (Decoration::DescriptorSet, set))?;
+        self.decorate(variable, (Decoration::Binding, binding))?;
+        Ok(variable)
+    }
+
+    /// A `Block` struct whose one member is a copy of `member` that is laid out as std430.
     fn block(&self, member: TypeId) -> Result<TypeId> {
-        let whole = self.type_struct(&[member])?;
+        // An undecorated struct is declared just to be laid out.
+        let draft = self.type_struct(&[member])?;
         let layout = {
             let module = &mut self.state().module;
-            let layout = Layouts::new(module, &Constants::fixed(module)).of(whole);
-            module
-                .def(whole.id())
-                .into_iter()
-                .for_each(|inst| module.remove(inst));
+            let layout = Layouts::new(module, &Constants::fixed(module)).of(draft);
+            if let Some(inst) = module.def(draft.id()) {
+                module.remove(inst);
+            }
             layout?
         };
-        let block = self.explicit(&layout)?;
-        self.decorate(block, Decoration::Block).map(|()| block)
+        let block = self.explicit_type(&layout)?;
+        self.decorate(block, Decoration::Block)?;
+        Ok(block)
     }
 
     /// A type like that of `layout` whose offsets and strides are stated.
-    fn explicit(&self, layout: &Layout) -> Result<TypeId> {
+    fn explicit_type(&self, layout: &Layout) -> Result<TypeId> {
         match &layout.shape {
             Shape::Sequence {
                 kind: Sequence::Array,
@@ -137,44 +133,50 @@ impl Builder {
                 count,
                 stride,
             } => {
-                let element = self.explicit(element)?;
-                let array = count.map_or_else(
-                    || self.type_runtime_array(element),
-                    |count| self.type_array(element, count),
-                )?;
-                self.decorate(array, (Decoration::ArrayStride, *stride))
-                    .map(|()| array)
+                let element = self.explicit_type(element)?;
+                let array = match *count {
+                    Some(count) => self.type_array(element, count)?,
+                    None => self.type_runtime_array(element)?,
+                };
+                self.decorate(array, (Decoration::ArrayStride, *stride))?;
+                Ok(array)
             }
-            Shape::Struct { members, .. } => {
-                let types = members
-                    .iter()
-                    .map(|member| self.explicit(&member.layout))
-                    .collect::<Result<Vec<_>>>()?;
-                let whole = self.type_struct(&types)?;
-                for (index, member) in (0..).zip(members) {
-                    self.member_decorate(whole, index, (Decoration::Offset, member.offset))?;
-                    let mut shape = &member.layout.shape;
-                    while let Shape::Sequence {
-                        kind: Sequence::Array,
-                        element,
-                        ..
-                    } = shape
-                    {
-                        shape = &element.shape;
-                    }
-                    if let Shape::Sequence {
-                        kind: Sequence::Matrix,
-                        stride,
-                        ..
-                    } = shape
-                    {
-                        self.member_decorate(whole, index, Decoration::ColMajor)?;
-                        self.member_decorate(whole, index, (Decoration::MatrixStride, *stride))?;
-                    }
-                }
-                Ok(whole)
-            }
+            Shape::Struct { members, .. } => self.explicit_struct(members),
             _ => Ok(layout.ty),
         }
+    }
+
+    fn explicit_struct(&self, members: &[Member]) -> Result<TypeId> {
+        let types: Result<Vec<TypeId>> = members
+            .iter()
+            .map(|member| self.explicit_type(&member.layout))
+            .collect();
+        let whole = self.type_struct(&types?)?;
+        for (index, member) in (0..).zip(members) {
+            self.member_decorate(whole, index, (Decoration::Offset, member.offset))?;
+            if let Some(stride) = column_stride(&member.layout) {
+                self.member_decorate(whole, index, Decoration::ColMajor)?;
+                self.member_decorate(whole, index, (Decoration::MatrixStride, stride))?;
+            }
+        }
+        Ok(whole)
+    }
+}
+
+/// The stride of the columns, if `layout` is a matrix or an array of them.
+fn column_stride(layout: &Layout) -> Option<u32> {
+    let Shape::Sequence {
+        kind,
+        element,
+        stride,
+        ..
+    } = &layout.shape
+    else {
+        return None;
+    };
+    match kind {
+        Sequence::Array => column_stride(element),
+        Sequence::Matrix => Some(*stride),
+        Sequence::Vector => None,
     }
 }

@@ -1,46 +1,41 @@
-//! What a finished module must declare. The validator says what is lacking, so no rule is stated a second time here.
+//! What a finished module must declare. The validator says what is lacking, so no rule is stated a
+//! second time here.
 
 use std::collections::BTreeSet;
 
-use spirula_binary::{IdMap, Location};
-use spirula_ir::reflect;
+use spirula_binary::Location;
 use spirula_spec::{AddressingModel, Capability, Enumerant, MemoryModel, TargetEnv, Version};
 use spirula_val::{Lacks, Options, validate_with_lacks};
 
+use crate::interface::complete_interfaces;
 use crate::prelude::*;
 
 impl Builder {
-    /// The module's words, at the least version of SPIR-V that it is valid in, with the capabilities and extensions
-    /// that it needs, and with every variable that an entry point uses in its interface. An extension is taken only for
-    /// what no version in the environment has.
+    /// The module's words, at the least version of SPIR-V that it is valid in, with the
+    /// capabilities and extensions that it needs, and with every variable that an entry point uses
+    /// in its interface. An extension is taken only for what no version in the environment has.
     ///
-    /// Fails with the validator's first error, and the others as its notes. More can be added afterwards.
+    /// Fails with the validator's first error, and the others as its notes. More can be added
+    /// afterwards.
     pub fn finish(&self) -> Result<Vec<u32>> {
         let state = self.state();
         if state.cursor.function.is_some() {
             return Err(misuse("a function is still open"));
         }
-        complete(
-            Module::from_words(&state.module.to_words())?,
-            state.env,
-            state.floor,
-            gathered,
-        )
+        let copy = Module::from_words(&state.module.to_words())?;
+        complete(copy, state.env, state.min_version, combine_errors)
     }
 }
 
-/// Does for any module what [`Builder::finish`] does, from version `floor` up. If the module stays invalid, `fail`
-/// makes one error of the validator's.
+/// Does for any module what [`Builder::finish`] does, from version `min_version` up. If the module
+/// stays invalid, `fail` makes one error of the validator's.
 pub fn complete(
     mut module: Module,
     env: TargetEnv,
-    floor: Version,
+    min_version: Version,
     fail: impl FnOnce(&Module, Vec<Diagnostic>) -> Diagnostic,
 ) -> Result<Vec<u32>> {
-    let mut version = floor;
-    let is_kernel = module
-        .memory_model()
-        .is_some_and(|model| model.memory_model == MemoryModel::OpenCL);
+    let mut version = min_version;
     loop {
         module.set_version(version);
         complete_interfaces(&mut module)?;
@@ -50,169 +45,58 @@ pub fn complete(
         if errors.is_empty() {
             return Ok(words);
         }
-        if !supply(&mut module, lacks, env, is_kernel)? {
+        // An error that no declaration cures may go away in a later version.
+        if !declare_lacking(&mut module, &lacks, env)? {
             version = Version::new(1, version.minor + 1);
         }
-        if version > env.spirv.max(floor) {
+        if version > env.spirv.max(min_version) {
             return Err(fail(&written, errors));
         }
     }
 }
 
-/// Lists the variables that each entry point uses, in its code or through constants and initialisers.
-pub fn complete_interfaces(module: &mut Module) -> Result<()> {
-    let is_listed = |module: &Module, id: Id| {
-        let class = module
-            .def(id)
-            .filter(|&def| module.parent(def).is_none())
-            .map(|def| module.inst(def));
-        let class = class.filter(|it| matches!(it.op(), Op::Variable | Op::UntypedVariableKHR));
-        let passes = |class| {
-            matches!(
-                StorageClass(class),
-                StorageClass::Input | StorageClass::Output
-            )
-        };
-        class.is_some_and(|it| module.version() >= Version::new(1, 4) || passes(it.arguments()[0]))
-    };
-    // Each variable, and each constant that holds an address, with those of them that it refers to.
-    let mut addresses = IdMap::<Vec<Id>>::default();
-    for inst in module.section(Section::Globals) {
-        let is_variable = matches!(module.op(inst), Op::Variable | Op::UntypedVariableKHR);
-        if let Some(id) = module
-            .result(inst)
-            .filter(|_| is_variable || module.op(inst).is_spec_constant())
-        {
-            let held = Vec::from_iter(
-                module
-                    .used_ids(inst)
-                    .map(|(_, id)| id)
-                    .filter(|&id| addresses.contains(id)),
-            );
-            if is_variable || !held.is_empty() {
-                addresses.insert(id, held);
+/// Where a capability or an extension comes from. Among alternatives, the earlier is preferred.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Provenance {
+    Core,
+    Khronos,
+    MultiVendor,
+    Vendor,
+}
+
+impl Provenance {
+    /// Reads the tag of an extension, as in `SPV_KHR_shader_clock`, or of a capability, as in
+    /// `ShaderClockKHR`.
+    fn of(name: &str) -> Self {
+        let tag = match name.strip_prefix("SPV_") {
+            Some(rest) => rest.split('_').next().unwrap_or(rest),
+            None => {
+                let stem = name.trim_end_matches(|letter: char| letter.is_ascii_uppercase());
+                &name[stem.len()..]
             }
+        };
+        match tag {
+            // One capital, as at the end of `Image1D`, is no tag.
+            _ if tag.len() < 2 => Self::Core,
+            "KHR" => Self::Khronos,
+            "EXT" => Self::MultiVendor,
+            _ => Self::Vendor,
         }
-    }
-    for entry in reflect::entry_points(module) {
-        let code = entry
-            .functions(module)
-            .into_iter()
-            .flat_map(|function| module.subtree(function));
-        let mut reached = BTreeSet::new();
-        let mut next = 0;
-        let direct = code
-            .flat_map(|inst| module.used_ids(inst))
-            .map(|(_, id)| id);
-        let mut used =
-            Vec::from_iter(direct.filter(|&id| addresses.contains(id) && reached.insert(id)));
-        while let Some(held) = used.get(next).and_then(|&id| addresses.get(id)) {
-            used.extend(held.iter().filter(|&&id| reached.insert(id)));
-            next += 1;
-        }
-        used.retain(|&id| is_listed(module, id));
-        let mut seen = BTreeSet::new();
-        let interface = Vec::from_iter(
-            entry
-                .interface
-                .iter()
-                .copied()
-                .chain(used)
-                .filter(|&id| seen.insert(id)),
-        );
-        let name = module
-            .inst(entry.inst)
-            .view::<view::EntryPoint<'_>>()
-            .map(|it| it.name.words().to_vec());
-        module.replace(
-            entry.inst,
-            Op::EntryPoint,
-            &(entry.model, entry.function, name, interface),
-        )?;
-    }
-    Ok(())
-}
-
-/// How unwelcome a name is among alternatives: the core's come first, and one vendor's last.
-fn rank(name: &str) -> usize {
-    let suffix = name.trim_end_matches(|letter: char| letter.is_ascii_uppercase());
-    match name
-        .strip_prefix("SPV_")
-        .map_or(&name[suffix.len()..], |rest| {
-            rest.split('_').next().unwrap_or(rest)
-        }) {
-        vendor if vendor.len() < 2 => 0,
-        "KHR" => 1,
-        "EXT" => 2,
-        _ => 3,
     }
 }
 
-/// Adds some of what is lacking, and says whether there was any to add.
-fn supply(module: &mut Module, lacks: Lacks, env: TargetEnv, is_kernel: bool) -> Result<bool> {
-    let foreign = if is_kernel {
-        Capability::Shader
-    } else {
-        Capability::Kernel
-    };
-    // A choice waits until what has no alternative is there, since that may settle it.
-    let narrowest = lacks.capabilities.iter().map(Vec::len).min();
-    let mut capabilities = BTreeSet::new();
-    for choices in lacks
-        .capabilities
-        .iter()
-        .filter(|choices| Some(choices.len()) == narrowest)
-    {
-        let choice = choices
-            .iter()
-            .filter(|&&it| it != foreign)
-            .min_by_key(|it| rank(&it.to_string()));
-        capabilities.extend(
-            choice
-                .filter(|_| !choices.iter().any(|it| capabilities.contains(it)))
-                .copied(),
-        );
-    }
-    let implied = Vec::from_iter(
-        capabilities
-            .iter()
-            .filter_map(|it| it.info())
-            .flat_map(|it| it.availability.capabilities),
-    );
-    capabilities.retain(|it| !implied.contains(&it));
-    for &capability in &capabilities {
+/// Declares some of what is lacking, and says whether there was anything to declare.
+fn declare_lacking(module: &mut Module, lacks: &Lacks, env: TargetEnv) -> Result<bool> {
+    let capabilities = choose_capabilities(module, lacks);
+    for capability in &capabilities {
         module.insert(
             Place::Section(Section::Capabilities),
             Op::Capability,
-            &capability,
+            capability,
         )?;
     }
-    let stated = module
-        .section(Section::MemoryModel)
-        .find_map(|inst| Some((inst, module.inst(inst).view()?)));
-    if let Some((
-        inst,
-        view::MemoryModel {
-            mut addressing_model,
-            mut memory_model,
-        },
-    )) = stated
-    {
-        if capabilities.contains(&Capability::VulkanMemoryModel) {
-            memory_model = MemoryModel::Vulkan;
-        }
-        if capabilities.contains(&Capability::PhysicalStorageBufferAddresses) {
-            addressing_model = AddressingModel::PhysicalStorageBuffer64;
-        }
-        module.replace(inst, Op::MemoryModel, &(addressing_model, memory_model))?;
-    }
-    let beyond = lacks
-        .features
-        .iter()
-        .filter(|it| it.version.is_none_or(|version| version > env.spirv));
-    let extensions = BTreeSet::from_iter(
-        beyond.filter_map(|it| it.extensions.iter().copied().min_by_key(|it| rank(it))),
-    );
+    update_memory_model(module, &capabilities)?;
+    let extensions = choose_extensions(lacks, env);
     for extension in &extensions {
         module.insert(
             Place::Section(Section::Extensions),
@@ -220,35 +104,110 @@ fn supply(module: &mut Module, lacks: Lacks, env: TargetEnv, is_kernel: bool) ->
             extension,
         )?;
     }
-    Ok(!(capabilities.is_empty() && extensions.is_empty()))
+    Ok(!capabilities.is_empty() || !extensions.is_empty())
 }
 
-/// One error for all, whose places are the instructions and their source lines, since nobody has the words.
-fn gathered(module: &Module, errors: Vec<Diagnostic>) -> Diagnostic {
+/// One capability for each of the needs that have the fewest alternatives. The others wait for the
+/// next round, since these may meet them too.
+fn choose_capabilities(module: &Module, lacks: &Lacks) -> BTreeSet<Capability> {
+    let unsuitable = if is_kernel(module) {
+        Capability::Shader
+    } else {
+        Capability::Kernel
+    };
+    let fewest = lacks.capabilities.iter().map(Vec::len).min();
+    let mut chosen = BTreeSet::new();
+    for alternatives in &lacks.capabilities {
+        let is_met = alternatives
+            .iter()
+            .any(|capability| chosen.contains(capability));
+        if is_met || Some(alternatives.len()) != fewest {
+            continue;
+        }
+        let suitable = alternatives
+            .iter()
+            .copied()
+            .filter(|&capability| capability != unsuitable);
+        chosen.extend(suitable.min_by_key(|capability| Provenance::of(&capability.to_string())));
+    }
+    let implied: Vec<Capability> = chosen
+        .iter()
+        .filter_map(|capability| capability.info())
+        .flat_map(|info| info.availability.capabilities)
+        .copied()
+        .collect();
+    chosen.retain(|capability| !implied.contains(capability));
+    chosen
+}
+
+/// One extension for each lacking feature that no version of SPIR-V in `env` has.
+fn choose_extensions(lacks: &Lacks, env: TargetEnv) -> BTreeSet<&'static str> {
+    let mut chosen = BTreeSet::new();
+    for feature in &lacks.features {
+        if feature.version.is_none_or(|version| version > env.spirv) {
+            let alternatives = feature.extensions.iter().copied();
+            chosen.extend(alternatives.min_by_key(|name| Provenance::of(name)));
+        }
+    }
+    chosen
+}
+
+/// Switches to the memory model and the addressing model that newly declared capabilities go with.
+fn update_memory_model(module: &mut Module, capabilities: &BTreeSet<Capability>) -> Result<()> {
+    let declared = module
+        .section(Section::MemoryModel)
+        .find(|&inst| module.op(inst) == Op::MemoryModel);
+    let Some((inst, mut models)) = declared.zip(module.memory_model()) else {
+        return Ok(());
+    };
+    if capabilities.contains(&Capability::VulkanMemoryModel) {
+        models.memory_model = MemoryModel::Vulkan;
+    }
+    if capabilities.contains(&Capability::PhysicalStorageBufferAddresses) {
+        models.addressing_model = AddressingModel::PhysicalStorageBuffer64;
+    }
+    module.replace(
+        inst,
+        Op::MemoryModel,
+        &(models.addressing_model, models.memory_model),
+    )
+}
+
+pub(crate) fn is_kernel(module: &Module) -> bool {
+    module
+        .memory_model()
+        .is_some_and(|models| models.memory_model == MemoryModel::OpenCL)
+}
+
+/// The first error, with the others as its notes.
+fn combine_errors(module: &Module, errors: Vec<Diagnostic>) -> Diagnostic {
     let mut errors = errors.into_iter();
     let mut first = errors
         .next()
         .unwrap_or_else(|| misuse("the module is not valid"));
+    // The caller never gets the words that the locations count in.
     for location in &mut first.locations {
-        let Some(inst) = location.word.and_then(|word| module.inst_at(word)) else {
-            continue;
-        };
-        let op = module.op(inst);
-        let source = module.source_line(inst);
-        *location = Location::default();
-        location.instruction = Some(
-            module
-                .inst(inst)
-                .result()
-                .map_or(op.to_string(), |id| format!("{id} = {op}")),
-        );
-        location.file = source
-            .and_then(|source| module.string(source.file))
-            .map(String::from);
-        (location.line, location.column) =
-            source.map(|source| (source.line, source.column)).unzip();
+        if let Some(inst) = location.word.and_then(|word| module.inst_at(word)) {
+            *location = source_location(module, inst);
+        }
     }
     errors.fold(first, |first, error| {
         first.note(format!("also: {}", error.message))
     })
+}
+
+/// An instruction by its result, its opcode and its source line.
+fn source_location(module: &Module, inst: InstId) -> Location {
+    let op = module.op(inst);
+    let mut location = Location::default();
+    location.instruction = Some(match module.result(inst) {
+        Some(result) => format!("{result} = {op}"),
+        None => op.to_string(),
+    });
+    if let Some(source) = module.source_line(inst) {
+        location.file = module.string(source.file).map(String::from);
+        location.line = Some(source.line);
+        location.column = Some(source.column);
+    }
+    location
 }

@@ -1,17 +1,21 @@
-//! Functions and structured control flow from closures. The helpers make the blocks, the merges and the phis.
+//! Functions and structured control flow from closures. The helpers make the blocks, the merges and
+//! the phis.
 //!
-//! A closure may end its own block, by returning or by leaving a loop; otherwise the helper branches on for it.
+//! A closure may end its own block, by returning or by leaving a loop; otherwise the helper
+//! branches on for it.
 
+use spirula_ir::signature::{BOOL, INT, Pattern};
 use spirula_spec::{FunctionControl, LoopControl, SelectionControl};
 
 use crate::prelude::*;
+use crate::state::LoopLabels;
 
 /// What a function's body or the arms of a choice give: `()`, a value, or an array of values.
 pub trait Merged: Sized {
     /// The values in it.
     fn values(&self) -> &[Id];
 
-    /// It with each value replaced by the one at the same index.
+    /// The same shape, with each value replaced by the one at the same index.
     fn replaced(self, values: &[Id]) -> Self;
 }
 
@@ -43,42 +47,57 @@ impl<const N: usize> Merged for [Id; N] {
     }
 }
 
-/// What an arm gave, and the block from which it goes to the merge, if it does.
-type Arm<R> = (R, Option<Id>);
+/// One arm of a choice, once it has been built.
+struct Arm<R> {
+    result: R,
+    /// The block from which it branches to the merge block; `None` if it ends otherwise.
+    last_block: Option<Id>,
+}
 
 impl Builder {
-    /// Defines a function, whose `body` gets its parameters and gives `()` or the value to return. It may be called
-    /// while another function is open.
+    /// Defines a function, whose `body` gets its parameters and gives `()` or the value to return.
+    /// It may be called while another function is open.
     pub fn define_function<R: Merged>(
         &self,
         returns: TypeId,
         parameters: &[TypeId],
         body: impl FnOnce(&[Id]) -> Result<R>,
     ) -> Result<Id> {
-        let b = self.plain();
-        let outer = std::mem::take(&mut b.state().cursor);
-        let defined = (|| {
-            let function =
-                self.function(FunctionControl(0), b.type_function(returns, parameters)?)?;
-            let parameters = parameters
-                .iter()
-                .map(|_| b.function_parameter())
-                .collect::<Result<Vec<_>>>()?;
-            b.label()?;
-            match (body(&parameters)?.values(), b.current_block()) {
-                (_, None) => {}
-                ([], _) => b.return_()?,
-                (&[value], _) => b.return_value(value)?,
-                _ => return Err(misuse("a function returns one value at most")),
-            }
-            b.function_end().map(|()| function)
-        })();
-        let mut state = b.state();
+        let outer_cursor = std::mem::take(&mut self.state().cursor);
+        let defined = self.build_function(returns, parameters, body);
+        let mut state = self.state();
+        let inner_cursor = std::mem::replace(&mut state.cursor, outer_cursor);
         // What is left of a function that failed must not spoil the module.
-        if let Some(unfinished) = std::mem::replace(&mut state.cursor, outer).function {
+        if let Some(unfinished) = inner_cursor.function {
             state.module.remove(unfinished);
         }
         defined
+    }
+
+    fn build_function<R: Merged>(
+        &self,
+        return_type: TypeId,
+        parameter_types: &[TypeId],
+        body: impl FnOnce(&[Id]) -> Result<R>,
+    ) -> Result<Id> {
+        let builder = self.plain();
+        let ty = builder.type_function(return_type, parameter_types)?;
+        let function = self.function(FunctionControl::None, ty)?;
+        let mut parameters = Vec::new();
+        for _ in parameter_types {
+            parameters.push(builder.function_parameter()?);
+        }
+        builder.label()?;
+        let result = body(&parameters)?;
+        if builder.current_block().is_some() {
+            match *result.values() {
+                [] => builder.return_()?,
+                [value] => builder.return_value(value)?,
+                _ => return Err(misuse("a function returns one value at most")),
+            }
+        }
+        builder.function_end()?;
+        Ok(function)
     }
 
     /// Runs `then` if `condition` holds.
@@ -87,11 +106,12 @@ impl Builder {
         condition: impl Operand,
         then: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let b = self.plain();
-        let [start, merge] = self.labels()?;
-        b.choose(condition, merge, [start, merge])?;
-        b.arm(start, merge, then)?;
-        b.defining(merge).label().map(drop)
+        let builder = self.plain();
+        let if_true = self.reserve()?;
+        let merge = self.reserve()?;
+        builder.selection_header(condition, if_true, merge, merge)?;
+        builder.arm(if_true, merge, then)?;
+        builder.open_block(merge)
     }
 
     /// Runs one of two arms, and gives what that arm gave.
@@ -101,167 +121,182 @@ impl Builder {
         then: impl FnOnce() -> Result<R>,
         otherwise: impl FnOnce() -> Result<R>,
     ) -> Result<R> {
-        let b = self.plain();
-        let [yes, no, merge] = self.labels()?;
-        b.choose(condition, merge, [yes, no])?;
-        let first = b.arm(yes, merge, then)?;
-        let second = b.arm(no, merge, otherwise)?;
-        b.merge(merge, vec![first], second)
+        let builder = self.plain();
+        let if_true = self.reserve()?;
+        let if_false = self.reserve()?;
+        let merge = self.reserve()?;
+        builder.selection_header(condition, if_true, if_false, merge)?;
+        let first = builder.arm(if_true, merge, then)?;
+        let second = builder.arm(if_false, merge, otherwise)?;
+        builder.merge(merge, vec![first], second)
     }
 
-    /// Runs the arm for the case that `selector` equals, and gives what that arm gave. `arm` is called with each of
-    /// `cases`, and then with `None` for the default. No case falls through.
+    /// Runs the arm for the case that `selector` equals, and gives what that arm gave. `arm` is
+    /// called with each of `cases`, and then with `None` for the default. No case falls through.
     pub fn switch_on<R: Merged>(
         &self,
         selector: impl Operand,
         cases: &[u64],
         mut arm: impl FnMut(Option<u64>) -> Result<R>,
     ) -> Result<R> {
-        let b = self.plain();
-        let [default, merge] = self.labels()?;
-        let targets = cases
-            .iter()
-            .map(|&case| Ok((case, b.reserve()?)))
-            .collect::<Result<Vec<_>>>()?;
-        let selector = b.expect(selector, "selector", spirula_ir::signature::INT)?;
-        b.selection_merge(merge, SelectionControl(0))?;
-        b.switch(selector, default, &targets)?;
-        let arms = targets
-            .iter()
-            .map(|&(case, label)| b.arm(label, merge, || arm(Some(case))))
-            .collect::<Result<_>>()?;
-        let last = b.arm(default, merge, || arm(None))?;
-        b.merge(merge, arms, last)
+        let builder = self.plain();
+        let default = self.reserve()?;
+        let merge = self.reserve()?;
+        let mut targets = Vec::new();
+        for &case in cases {
+            targets.push((case, self.reserve()?));
+        }
+        let selector = builder.checked_operand(selector, "selector", INT)?;
+        builder.selection_merge(merge, SelectionControl::None)?;
+        builder.switch(selector, default, &targets)?;
+        let mut arms = Vec::new();
+        for (case, label) in targets {
+            arms.push(builder.arm(label, merge, || arm(Some(case)))?);
+        }
+        let last = builder.arm(default, merge, || arm(None))?;
+        builder.merge(merge, arms, last)
     }
 
-    /// Runs `body` and then `step` for as long as `condition` gives true. [`Builder::continue_loop`] goes to `step`.
+    /// Runs `body` and then `step` for as long as `condition` gives true.
+    /// [`Builder::continue_loop`] goes to `step`.
     pub fn while_loop(
         &self,
         condition: impl FnOnce() -> Result<Id>,
         body: impl FnOnce() -> Result<()>,
         step: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let b = self.plain();
-        let [header, test, start, next, merge] = self.labels()?;
-        b.branch(header)?;
-        b.defining(header).label()?;
-        b.loop_merge(merge, next, LoopControl(0))?;
-        b.branch(test)?;
-        b.defining(test).label()?;
-        b.branch_conditional(
-            b.expect(condition()?, "condition", spirula_ir::signature::BOOL)?,
-            start,
+        let builder = self.plain();
+        let header = self.reserve()?;
+        let test = self.reserve()?;
+        let body_start = self.reserve()?;
+        let continue_target = self.reserve()?;
+        let merge = self.reserve()?;
+
+        builder.branch(header)?;
+        builder.open_block(header)?;
+        builder.loop_merge(merge, continue_target, LoopControl::None)?;
+        builder.branch(test)?;
+
+        builder.open_block(test)?;
+        let holds = builder.checked_operand(condition()?, "condition", BOOL)?;
+        builder.branch_conditional(holds, body_start, merge, &[])?;
+
+        let labels = LoopLabels {
             merge,
-            &[],
-        )?;
-        b.state().cursor.loops.push((merge, next));
-        let looped = b.arm(start, next, body);
-        b.state().cursor.loops.pop();
-        looped.and_then(|_| b.arm(next, header, step))?;
-        b.defining(merge).label().map(drop)
+            continue_target,
+        };
+        builder.state().cursor.loops.push(labels);
+        let built = builder.arm(body_start, continue_target, body);
+        builder.state().cursor.loops.pop();
+        built?;
+
+        builder.arm(continue_target, header, step)?;
+        builder.open_block(merge)
     }
 
-    /// Runs `body` with each integer from `start` up to but not including `end`, in the type of `start`.
+    /// Runs `body` with each integer from `start` up to but not including `end`, in the type of
+    /// `start`.
     pub fn for_range(
         &self,
         start: impl Operand,
         end: impl Operand,
         body: impl FnOnce(Id) -> Result<()>,
     ) -> Result<()> {
-        let b = self.plain();
-        let start = b.expect(start, "start", spirula_ir::signature::INT)?;
-        let end = end.into_id(&b)?;
-        let ty = b.type_of(start)?;
-        let is_wide = matches!(b.module().ty(ty), Type::Int { bits: 64, .. });
-        let counter = b.local(ty)?;
-        let one = b.constant(ty, &[1, 0][..1 + usize::from(is_wide)])?;
-        b.store(counter, start)?;
-        b.while_loop(
-            || b.less(b.load(counter)?, end),
-            || body(b.load(counter)?),
-            || b.store(counter, b.add(b.load(counter)?, one)?),
+        let builder = self.plain();
+        let start = builder.checked_operand(start, "start", INT)?;
+        let end = end.into_id(&builder)?;
+        let ty = builder.type_of(start)?;
+        let is_wide = matches!(builder.module().ty(ty), Type::Int { bits: 64, .. });
+        let counter = builder.local(ty)?;
+        let one = builder.constant(ty, if is_wide { &[1, 0] } else { &[1] })?;
+        builder.store(counter, start)?;
+        builder.while_loop(
+            || builder.less(builder.load(counter)?, end),
+            || body(builder.load(counter)?),
+            || builder.store(counter, builder.add(builder.load(counter)?, one)?),
         )
     }
 
     /// Leaves the innermost loop, which ends the open block.
     pub fn break_loop(&self) -> Result<()> {
-        self.branch(self.innermost_loop()?.0)
+        self.branch(self.innermost_loop()?.merge)
     }
 
     /// Goes on to the innermost loop's next round, which ends the open block.
     pub fn continue_loop(&self) -> Result<()> {
-        self.branch(self.innermost_loop()?.1)
+        self.branch(self.innermost_loop()?.continue_target)
     }
 
-    fn innermost_loop(&self) -> Result<(Id, Id)> {
-        self.state()
-            .cursor
-            .loops
-            .last()
-            .copied()
-            .ok_or_else(|| misuse("no loop's body is open"))
+    fn innermost_loop(&self) -> Result<LoopLabels> {
+        let innermost = self.state().cursor.loops.last().copied();
+        innermost.ok_or_else(|| misuse("no loop's body is open"))
     }
 
-    fn labels<const N: usize>(&self) -> Result<[Id; N]> {
-        let mut labels = [self.reserve()?; N];
-        labels
-            .iter_mut()
-            .skip(1)
-            .try_for_each(|label| self.reserve().map(|id| *label = id))?;
-        Ok(labels)
+    /// Starts the block with a label that was reserved.
+    fn open_block(&self, label: Id) -> Result<()> {
+        self.defining(label).label()?;
+        Ok(())
     }
 
-    /// A branch names later blocks and so is checked late, but its first operand can be checked now.
-    fn expect(
+    /// The id of `operand`, if its type fits `pattern`. A branch names later blocks and so is
+    /// checked only at the end, but this checks its first operand now.
+    fn checked_operand(
         &self,
         operand: impl Operand,
         name: &str,
-        pattern: spirula_ir::signature::Pattern<'_>,
+        pattern: Pattern<'_>,
     ) -> Result<Id> {
         let id = operand.into_id(self)?;
         let ty = self.type_of(id)?;
         let module = self.module();
-        let found = || {
-            format!(
-                "the {name} ({id}) must be {pattern}, but is {}",
-                module.describe_type(ty)
-            )
-        };
         if pattern.matches(&module, ty) {
-            Ok(id)
-        } else {
-            Err(Diagnostic::error("operand-type", found()))
+            return Ok(id);
         }
+        let found = module.describe_type(ty);
+        let message = format!("the {name} ({id}) must be {pattern}, but is {found}");
+        Err(Diagnostic::error("operand-type", message))
     }
 
-    fn choose(&self, condition: impl Operand, merge: Id, [yes, no]: [Id; 2]) -> Result<()> {
-        let condition = self.expect(condition, "condition", spirula_ir::signature::BOOL)?;
-        self.selection_merge(merge, SelectionControl(0))?;
-        self.branch_conditional(condition, yes, no, &[])
+    /// Ends the open block as the header of a selection.
+    fn selection_header(
+        &self,
+        condition: impl Operand,
+        if_true: Id,
+        if_false: Id,
+        merge: Id,
+    ) -> Result<()> {
+        let condition = self.checked_operand(condition, "condition", BOOL)?;
+        self.selection_merge(merge, SelectionControl::None)?;
+        self.branch_conditional(condition, if_true, if_false, &[])
     }
 
+    /// Builds `body` from the block `label` on, and branches to `next` unless it has ended its last
+    /// block.
     fn arm<R>(&self, label: Id, next: Id, body: impl FnOnce() -> Result<R>) -> Result<Arm<R>> {
-        self.defining(label).label()?;
-        let given = body()?;
-        let last = self.current_block();
-        last.map_or(Ok(()), |_| self.branch(next))?;
-        Ok((given, last))
+        self.open_block(label)?;
+        let result = body()?;
+        let last_block = self.current_block();
+        if last_block.is_some() {
+            self.branch(next)?;
+        }
+        Ok(Arm { result, last_block })
     }
 
     /// Opens the merge block, with a phi for each value of the arms that reach it.
     fn merge<R: Merged>(&self, label: Id, others: Vec<Arm<R>>, last: Arm<R>) -> Result<R> {
-        self.defining(label).label()?;
-        let merged = last.0.values().iter().enumerate().map(|(index, &value)| {
-            let incoming = others
-                .iter()
-                .chain([&last])
-                .filter_map(|(given, from)| Some((given.values()[index], (*from)?)));
-            match Vec::from_iter(incoming).as_slice() {
-                [] => self.undef(self.type_of(value)?),
-                incoming => self.phi(incoming),
-            }
-        });
-        let merged = merged.collect::<Result<Vec<_>>>()?;
-        Ok(last.0.replaced(&merged))
+        self.open_block(label)?;
+        let mut merged = Vec::new();
+        for (index, &value) in last.result.values().iter().enumerate() {
+            let arms = others.iter().chain([&last]);
+            let incoming: Vec<(Id, Id)> = arms
+                .filter_map(|arm| Some((arm.result.values()[index], arm.last_block?)))
+                .collect();
+            merged.push(if incoming.is_empty() {
+                self.undef(self.type_of(value)?)?
+            } else {
+                self.phi(&incoming)?
+            });
+        }
+        Ok(last.result.replaced(&merged))
     }
 }

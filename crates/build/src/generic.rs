@@ -1,17 +1,15 @@
 //! Arithmetic, comparisons and conversions whose opcode follows from the operands' types.
 
+use spirula_ir::ScalarKind::{self, Bool, Float, Signed, Unsigned};
 use spirula_ir::signature::Aspect;
 
 use crate::prelude::*;
 
-/// The opcodes of one operation for floats, signed integers, unsigned ones and booleans; `OpNop` where it has none.
+/// The opcodes of one operation for floats, signed integers, unsigned ones and booleans; `OpNop`
+/// where it has none.
 type ByKind = [Op; 4];
 
-const FLOAT: usize = 0;
-const SIGNED: usize = 1;
-const UNSIGNED: usize = 2;
-const BOOLEAN: usize = 3;
-
+/// Defines a method for each row: its documentation, its name and operands, and its [`ByKind`].
 macro_rules! by_kind {
     ($($doc:literal $name:ident($($operand:ident),*): $($op:ident)*;)*) => {$(
         #[doc = $doc]
@@ -43,7 +41,8 @@ impl Builder {
             FOrdGreaterThanEqual SGreaterThanEqual UGreaterThanEqual Nop;
     }
 
-    /// `a * b`: by component, or for a matrix the product of linear algebra. A float scalar scales a vector or a matrix.
+    /// `a * b`: by component, or for a matrix the product of linear algebra. A float scalar scales
+    /// a vector or a matrix.
     pub fn mul(&self, a: impl Operand, b: impl Operand) -> Result<Id> {
         let a = a.into_id(&self.plain())?;
         let b = b.into_id(&self.plain())?;
@@ -60,64 +59,71 @@ impl Builder {
         }
     }
 
-    /// The number or numbers in `value` as the type `ty`. An integer is extended by its own signedness.
+    /// The number or numbers in `value` as the type `ty`. An integer is extended by its own
+    /// signedness.
     pub fn convert(&self, ty: TypeId, value: impl Operand) -> Result<Id> {
         let value = value.into_id(&self.plain())?;
         let from = self.type_of(value)?;
-        let [own_width, width] = [from, ty].map(|ty| Aspect::Width.number_in(&self.module(), ty));
-        let op = match (self.kind(from), self.kind(ty)) {
-            _ if from == ty => return Ok(value),
-            (Some(FLOAT), Some(to @ ..BOOLEAN)) => {
-                [Op::FConvert, Op::ConvertFToS, Op::ConvertFToU][to]
-            }
-            (Some(SIGNED), Some(FLOAT)) => Op::ConvertSToF,
-            (Some(UNSIGNED), Some(FLOAT)) => Op::ConvertUToF,
-            (Some(SIGNED | UNSIGNED), Some(SIGNED | UNSIGNED)) if own_width == width => Op::Bitcast,
-            (Some(SIGNED), Some(SIGNED | UNSIGNED)) => Op::SConvert,
-            (Some(UNSIGNED), Some(UNSIGNED)) => Op::UConvert,
+        if from == ty {
+            return Ok(value);
+        }
+        let width = |ty| Aspect::Width.number_in(&self.module(), ty);
+        let op = match self.component_kind(from).zip(self.component_kind(ty)) {
+            Some((Float, Float)) => Op::FConvert,
+            Some((Float, Signed)) => Op::ConvertFToS,
+            Some((Float, Unsigned)) => Op::ConvertFToU,
+            Some((Signed, Float)) => Op::ConvertSToF,
+            Some((Unsigned, Float)) => Op::ConvertUToF,
+            Some((Signed | Unsigned, Signed | Unsigned)) if width(from) == width(ty) => Op::Bitcast,
+            Some((Signed, Signed | Unsigned)) => Op::SConvert,
+            Some((Unsigned, Unsigned)) => Op::UConvert,
             // `OpUConvert` gives only unsigned results.
-            (Some(UNSIGNED), Some(SIGNED)) => {
+            Some((Unsigned, Signed)) => {
                 let plain = self.plain();
-                let count = self.module().components(ty).1;
-                let unsigned = plain.type_int(width.unwrap_or(0) as u32, 0)?;
-                let unsigned = self.state().module.intern_vector(unsigned, count)?;
+                let (_, count) = self.module().components(ty);
+                let component = plain.type_int(width(ty).unwrap_or(0) as u32, 0)?;
+                let unsigned = self.state().module.intern_vector(component, count)?;
                 return self.bitcast(ty, plain.u_convert(unsigned, value)?);
             }
             _ => {
-                let [from, to] = [from, ty].map(|ty| self.module().describe_type(ty));
-                return Err(Diagnostic::error(
-                    "operand-type",
-                    format!("`convert` is for numbers, not from {from} to {to}"),
-                ));
+                let from = self.module().describe_type(from);
+                let to = self.module().describe_type(ty);
+                let message = format!("`convert` is for numbers, not from {from} to {to}");
+                return Err(Diagnostic::error("operand-type", message));
             }
         };
         self.core(op)?.result_type(ty)?.literal(value)?.emit()
     }
 
-    /// The index in a [`ByKind`] for the components of `ty`.
-    fn kind(&self, ty: TypeId) -> Option<usize> {
+    /// What the scalars of `ty` are, at any width and in any encoding.
+    fn component_kind(&self, ty: TypeId) -> Option<ScalarKind> {
         let module = self.module();
         match module.ty(Aspect::Component.type_in(&module, ty)?) {
-            Type::Float { .. } => Some(FLOAT),
-            Type::Int { signed, .. } => Some(if signed { SIGNED } else { UNSIGNED }),
-            Type::Bool => Some(BOOLEAN),
+            Type::Float { .. } => Some(Float),
+            Type::Int { signed: true, .. } => Some(Signed),
+            Type::Int { signed: false, .. } => Some(Unsigned),
+            Type::Bool => Some(Bool),
             _ => None,
         }
     }
 
+    /// Adds the one of `ops` that suits the first operand. `name` is the method's, for the error.
     fn by_kind(&self, name: &str, ops: ByKind, operands: &[Id]) -> Result<Id> {
-        let ty = self.type_of(operands[0])?;
-        let Some(op) = self
-            .kind(ty)
-            .map(|kind| ops[kind])
-            .filter(|&op| op != Op::Nop)
-        else {
-            let found = self.module().describe_type(ty);
-            return Err(Diagnostic::error(
-                "operand-type",
-                format!("`{name}` cannot take {}, which is {found}", operands[0]),
-            ));
+        let [for_float, for_signed, for_unsigned, for_bool] = ops;
+        let first = operands[0];
+        let ty = self.type_of(first)?;
+        let op = match self.component_kind(ty) {
+            Some(Float) => for_float,
+            Some(Signed) => for_signed,
+            Some(Unsigned) => for_unsigned,
+            Some(Bool) => for_bool,
+            None => Op::Nop,
         };
+        if op == Op::Nop {
+            let found = self.module().describe_type(ty);
+            let message = format!("`{name}` cannot take {first}, which is {found}");
+            return Err(Diagnostic::error("operand-type", message));
+        }
         self.core(op)?.literal(operands)?.emit()
     }
 }

@@ -1,35 +1,40 @@
-//! Builds SPIR-V modules. Result types are inferred, operands are checked at the call, types and constants are made on
-//! demand, and capabilities, extensions, the version and each entry point's interface are worked out at the end.
+//! Builds SPIR-V modules. Result types are inferred, operands are checked at the call, types and
+//! constants are made on demand, and capabilities, extensions, the version and each entry point's
+//! interface are worked out at the end.
 //!
 //! ```
 //! use spirula_build::{Builder, Vector};
 //! use spirula_spec::BuiltIn;
 //!
-//! let b = Builder::new("vulkan1.3".parse().unwrap())?;
-//! let numbers = b.storage_buffer(0, 0, b.ty::<[f32]>()?)?;
-//! let invocation = b.built_in(BuiltIn::GlobalInvocationId, b.ty::<Vector<u32, 3>>()?)?;
-//! b.compute("main", [64, 1, 1], || {
-//!     let index = b.composite_extract(b.load(invocation)?, &[0])?;
-//!     b.if_then(b.less(index, b.array_length(numbers, 0)?)?, || {
-//!         let number = b.access_chain(numbers, (0, index))?;
-//!         b.store(number, b.mul(b.glsl_sqrt(b.load(number)?)?, 2.0)?)
+//! let builder = Builder::new("vulkan1.3".parse().unwrap())?;
+//! let numbers = builder.storage_buffer(0, 0, builder.ty::<[f32]>()?)?;
+//! let uvec3 = builder.ty::<Vector<u32, 3>>()?;
+//! let invocation = builder.built_in(BuiltIn::GlobalInvocationId, uvec3)?;
+//! builder.compute("main", [64, 1, 1], || {
+//!     let index = builder.composite_extract(builder.load(invocation)?, &[0])?;
+//!     let length = builder.array_length(numbers, 0)?;
+//!     builder.if_then(builder.less(index, length)?, || {
+//!         let number = builder.access_chain(numbers, (0, index))?;
+//!         let root = builder.glsl_sqrt(builder.load(number)?)?;
+//!         builder.store(number, builder.mul(root, 2.0)?)
 //!     })
 //! })?;
-//! let words = b.finish()?;
+//! let words = builder.finish()?;
 //! # assert_eq!(words[1], 0x0001_0300);
 //! # Ok::<(), spirula_binary::Diagnostic>(())
 //! ```
 //!
-//! Each instruction is a method of [`Builder`], named as in the specification: `i_add`, `glsl_sqrt`, `cl_vloadn`. One
-//! with optional operands has a twin that ends in `_with` and takes them.
+//! Each instruction is a method of [`Builder`], named as in the specification: `i_add`,
+//! `glsl_sqrt`, `cl_vloadn`. One with optional operands has a twin that ends in `_with` and takes
+//! them.
 
-/// Defines the method for an instruction. Each parameter names the method of `Words` that encodes it.
+/// Defines the method for an instruction. Each parameter names the method of `PendingInst` that
+/// encodes it.
 macro_rules! method {
     ($title:literal $name:ident($($parameter:ident: $ty:ty => $encode:ident),*) -> $returned:ty = $start:ident $arguments:tt) => {
         impl Builder {
             #[doc = concat!("Adds `", $title, "`.")]
             #[allow(clippy::too_many_arguments, reason = "they are the instruction's")]
-            #[inline]
             pub fn $name(&self, $($parameter: $ty),*) -> Result<$returned> {
                 self.$start $arguments?$(.$encode($parameter)?)*.emit()
             }
@@ -45,13 +50,18 @@ mod flow;
 mod generated;
 mod generic;
 mod infer;
+mod interface;
 mod operands;
+mod pending;
+mod state;
 mod types;
 
 pub use builder::Builder;
 #[doc(hidden)]
-pub use finish::{complete, complete_interfaces};
+pub use finish::complete;
 pub use flow::Merged;
+#[doc(hidden)]
+pub use interface::complete_interfaces;
 pub use operands::{Operand, Operands, With};
 pub use types::{Literal, Matrix, Typed, Vector};
 
