@@ -89,7 +89,9 @@ pub fn compare(spirula: &Path, sources: &[PathBuf], runs: u32) -> Result<()> {
         for source in sources {
             let mut compile = Command::new(&clang);
             compile
-                .args("-target spir64 -cl-std=CL3.0 -include opencl-c.h -emit-llvm -c".split(' '))
+                .args(spirula_source::clang_flags(&std::fs::read_to_string(
+                    source,
+                )?))
                 .args(flags.split(' '))
                 .arg(source);
             ensure!(

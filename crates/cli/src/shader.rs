@@ -11,7 +11,8 @@ use crate::input::Input;
 
 #[derive(clap::Args)]
 pub struct ShaderArgs {
-    /// A SPIR-V binary, or assembly, WGSL, GLSL, HLSL, Slang, OpenCL C or LLVM IR; `-` is standard input
+    /// A SPIR-V binary, or assembly, WGSL, GLSL, HLSL, Slang, OpenCL C or LLVM IR; `-` is standard
+    /// input
     #[arg(value_name = "SHADER")]
     pub file: PathBuf,
 
@@ -31,7 +32,8 @@ pub struct ShaderArgs {
     #[arg(short = 'I', value_name = "FOLDER", help_heading = "Compiling")]
     includes: Vec<PathBuf>,
 
-    /// What to compile for [default: vulkan1.3]. If it is given, the module must keep that API's rules
+    /// What to compile for [default: vulkan1.3]. If it is given, the module must keep that API's
+    /// rules
     #[arg(long, value_name = "ENV", help_heading = "Compiling")]
     pub target_env: Option<TargetEnv>,
 }

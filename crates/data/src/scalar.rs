@@ -36,11 +36,10 @@ impl Value {
     /// Reads a decimal or `0x` integer, or a decimal float, `inf` or `nan`.
     pub fn parse(text: &str) -> Option<Self> {
         let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
-        let magnitude = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
-            Some(hex) => u64::from_str_radix(hex, 16)
-                .ok()
-                .filter(|_| !hex.starts_with('+')),
-            None => digits.parse().ok().filter(|_| !digits.starts_with('+')),
+        let hex_digits = digits.strip_prefix("0x").or(digits.strip_prefix("0X"));
+        let magnitude = match hex_digits {
+            Some(digits) => parse_digits(digits, 16),
+            None => parse_digits(digits, 10),
         };
         match (magnitude, text.starts_with('-')) {
             (Some(0), true) => Some(Self::Float(-0.0)),
@@ -67,6 +66,14 @@ impl Value {
             }
         }
     }
+}
+
+/// Reads digits alone. The standard library would take a `+` before them too.
+fn parse_digits(digits: &str, radix: u32) -> Option<u64> {
+    if digits.starts_with('+') {
+        return None;
+    }
+    u64::from_str_radix(digits, radix).ok()
 }
 
 impl Scalar {
@@ -103,8 +110,12 @@ impl Scalar {
 
     /// The type of that kind and width, if there is one.
     pub fn new(kind: ScalarKind, bits: u32) -> Option<Self> {
-        (matches!(bits, 16 | 32 | 64) || bits == 8 && kind != ScalarKind::Float)
-            .then_some(Self { kind, bits })
+        let exists = match bits {
+            8 => kind != ScalarKind::Float,
+            16 | 32 | 64 => true,
+            _ => false,
+        };
+        exists.then_some(Self { kind, bits })
     }
 
     /// The type with a name such as `u8`, `i32` or `f16`.
@@ -139,7 +150,7 @@ impl Scalar {
             (ScalarKind::Float, 16, _) => Width::W16.round(value.to_f64()),
             (ScalarKind::Float, 32, _) => (value.to_f64() as f32).to_bits().into(),
             (ScalarKind::Float, ..) => value.to_f64().to_bits(),
-            (.., Value::Int(value)) => value as u64 & u64::MAX >> (64 - self.bits),
+            (.., Value::Int(value)) => value as u64 & (u64::MAX >> (64 - self.bits)),
             (.., Value::Float(value)) => self.cast(Value::Int(value as i128)),
         }
     }
@@ -190,9 +201,9 @@ impl Scalar {
     /// Writes a scalar at `offset`, or as much of it as lies inside `bytes`.
     pub fn store(self, bytes: &mut [u8], offset: usize, bits: u64) {
         let place = bytes.iter_mut().skip(offset).take(self.size());
-        place
-            .zip(bits.to_le_bytes())
-            .for_each(|(byte, value)| *byte = value);
+        for (byte, value) in place.zip(bits.to_le_bytes()) {
+            *byte = value;
+        }
     }
 
     /// The shortest text that [`parse`](Self::parse) reads back as the same value.
@@ -261,12 +272,11 @@ mod tests {
             ("u32", "nan"),
             ("f16", "1e5"),
             ("f32", "1e39"),
+            ("i32", "-+1"),
+            ("u64", "18446744073709551616"),
+            ("f32", ""),
         ];
-        for (name, text) in
-            wrong
-                .into_iter()
-                .chain([("i32", "-+1"), ("u64", "18446744073709551616"), ("f32", "")])
-        {
+        for (name, text) in wrong {
             assert_eq!(parse(name, text), None, "{name} {text}");
         }
     }

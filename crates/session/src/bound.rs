@@ -162,7 +162,8 @@ pub struct Bound<'a> {
     pub(crate) allocations: Vec<Allocation<'a>>,
     /// The memory of each allocation.
     pub(crate) memory: Vec<Memory>,
-    /// The samplers that stand apart from any image. The last for a descriptor counts.
+    /// The samplers that were given by themselves. The last for a descriptor counts, and it is
+    /// combined with any image there.
     pub(crate) samplers: Vec<(Descriptor, Sampler)>,
     pub(crate) push_constants: Vec<u8>,
 }

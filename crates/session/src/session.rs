@@ -82,7 +82,8 @@ impl Session {
 
     /// Finds each input's slot, checks that it fits, and puts it in memory that the shader can use.
     ///
-    /// Data that can be run but is probably a mistake is told to `warn`, even if binding then fails.
+    /// Data that can be run but is probably a mistake is told to `warn`, even if binding then
+    /// fails.
     pub fn bind<'a>(
         &self,
         inputs: Inputs<'a>,

@@ -28,13 +28,15 @@ fn layout(ty: &str) -> Arc<Layout> {
         .unwrap()
 }
 
+/// What some text fills a buffer with, where every address is 0x100.
 fn bytes(text: &str, layout: Option<&Layout>) -> Result<Vec<u8>> {
     let data = Data::parse(text, layout, 0)?;
     let mut bytes = vec![0xee; data.size() as usize];
     data.fill(&mut bytes, &|_| Ok(0x100)).map(|()| bytes)
 }
 
-fn through(path: &Path, contents: &[u8], layout: &Layout) -> Result<Vec<u8>> {
+/// What a file with these contents fills a buffer with.
+fn from_file(path: &Path, contents: &[u8], layout: &Layout) -> Result<Vec<u8>> {
     fs::write(path, contents).unwrap();
     bytes(&format!("@{}", path.display()), Some(layout))
 }
@@ -58,17 +60,9 @@ fn lists_and_patterns() {
     assert_eq!(bytes("f16[2]:iota", None).unwrap(), [0, 0, 0, 0x3c]);
     assert_eq!(bytes("i8[3]:-2", None).unwrap(), [0xfe; 3]);
     let random = bytes("f32[1000]:random", None).unwrap();
-    let floats = Vec::from_iter(
-        random
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&bytes| f32::from_le_bytes(bytes)),
-    );
-    assert!(
-        floats.iter().all(|it| (0.0..1.0).contains(it))
-            && (450.0..550.0).contains(&floats.iter().sum::<f32>())
-    );
+    let floats: Vec<f32> = bytemuck::pod_collect_to_vec(&random);
+    assert!(floats.iter().all(|float| (0.0..1.0).contains(float)));
+    assert!((450.0..550.0).contains(&floats.iter().sum::<f32>()));
 }
 
 #[test]
@@ -85,20 +79,22 @@ fn saved_buffers_read_back() {
         "f32",
     ] {
         let layout = layout(ty);
+        // The last count makes an array that is saved in several pieces.
+        let counts = (0..20).chain([5000]);
         for (count, name) in
-            (0..20).flat_map(|count| ["a.json", "a.npy", "a.bin"].map(|name| (count, name)))
+            counts.flat_map(|count| ["a.json", "a.npy", "a.bin"].map(|name| (count, name)))
         {
             let size = layout
                 .runtime_array()
                 .map_or(layout.size, |(offset, stride)| offset + count * stride);
-            let original = Vec::from_iter((0..size).map(|_| rng.u8(..)));
+            let original: Vec<u8> = (0..size).map(|_| rng.u8(..)).collect();
             let path = folder.path().join(name);
             let mut saved = Vec::new();
             let mut again = Vec::new();
             FileFormat::of(&path)
                 .write(&mut saved, &original, View::Layout(&layout))
                 .unwrap();
-            let read = through(&path, &saved, &layout).unwrap();
+            let read = from_file(&path, &saved, &layout).unwrap();
             FileFormat::of(&path)
                 .write(&mut again, &read, View::Layout(&layout))
                 .unwrap();
@@ -125,7 +121,7 @@ fn numpy_headers() {
             data,
         ]
         .concat();
-        through(&folder.path().join("a.npy"), &contents, &layout)
+        from_file(&folder.path().join("a.npy"), &contents, &layout)
             .map_err(|error| error.message.clone())
     };
     assert_eq!(

@@ -1,7 +1,13 @@
-//! What a person hands to spirula, turned into what it runs: shaders in any language to modules, and data to bytes.
+//! Shaders in any language, as SPIR-V modules.
+//!
+//! [`Shader::load`] finds a file's language and compiles it: assembly and WGSL within the process,
+//! LLVM IR through the translator, and the others through their usual compilers. The one shader
+//! that has no file, [`screen_vertex_shader`], is made here too.
 
 mod compiler;
+mod language;
 mod llvm;
+mod ports;
 mod screen;
 mod shader;
 mod spec;
@@ -18,6 +24,9 @@ mod wgsl {
     }
 }
 
-pub use screen::{Port, ports, screen_vertex_shader};
-pub use shader::{Language, Options, Shader};
+pub use compiler::clang_flags;
+pub use language::Language;
+pub use ports::{Port, ports};
+pub use screen::screen_vertex_shader;
+pub use shader::{Options, Shader};
 pub use spec::spec_values;

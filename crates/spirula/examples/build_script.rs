@@ -1,4 +1,5 @@
-//! What a `build.rs` does to validate and optimise a package's shaders. It needs only the `toolchain` feature:
+//! What a `build.rs` does to validate and optimise a package's shaders. It needs only the
+//! `toolchain` feature:
 //!
 //! ```toml
 //! [build-dependencies]
@@ -13,7 +14,8 @@ use spirula::ValidateOptions;
 use spirula::opt::Optimizer;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    // Cargo gives a build script `OUT_DIR`. As an example, this writes to a folder that is removed afterwards.
+    // Cargo gives a build script `OUT_DIR`. As an example, this writes to a folder that is removed
+    // afterwards.
     let scratch = tempfile::tempdir()?;
     let out = env::var_os("OUT_DIR").map_or(scratch.path().to_owned(), Into::into);
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/shaders/scale.spvasm");
@@ -30,8 +32,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(out.join("scale.spv"), spirula::to_bytes(&optimized))?;
 
     assert!(optimized.len() < words.len());
-    Ok(spirula::validate(
-        &spirula::from_bytes(&fs::read(out.join("scale.spv"))?)?,
-        &vulkan,
-    )?)
+    let written = spirula::from_bytes(&fs::read(out.join("scale.spv"))?)?;
+    Ok(spirula::validate(&written, &vulkan)?)
 }

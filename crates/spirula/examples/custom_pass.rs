@@ -6,7 +6,9 @@ use spirula::opt::{Editor, Optimizer, Pass};
 use spirula::spirv::Op;
 
 fn multiply_by_shifting(module: &mut Editor<'_>) -> Result<(), Diagnostic> {
-    for product in module.instructions().iter().filter(|it| it.op == Op::IMul) {
+    let mut products = module.instructions();
+    products.retain(|instruction| instruction.op == Op::IMul);
+    for product in &products {
         let factor = product
             .id(1)
             .and_then(|factor| module.constant_bits(factor));

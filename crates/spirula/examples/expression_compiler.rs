@@ -1,5 +1,8 @@
 //! Compiles a formula in `x`, written in prefix notation, to a compute shader, and runs it.
 
+use std::cell::RefCell;
+use std::str::SplitWhitespace;
+
 use spirula::Shader;
 use spirula::build::{Builder, Vector};
 use spirula::diagnostic::Diagnostic;
@@ -20,47 +23,51 @@ fn main() -> spirula::Result<()> {
 
 /// A shader that replaces each of `numbers` by the formula's value for it.
 fn compile(formula: &str) -> spirula::Result<Vec<u32>> {
-    let b = Builder::new(spirula::target_env("vulkan1.3")?)?;
-    let numbers = b.storage_buffer(0, 0, b.ty::<[f32]>()?)?;
-    b.name(numbers, "numbers")?;
-    let invocation = b.built_in(BuiltIn::GlobalInvocationId, b.ty::<Vector<u32, 3>>()?)?;
-    b.compute("main", [64, 1, 1], || {
-        let index = b.composite_extract(b.load(invocation)?, &[0])?;
-        b.if_then(b.less(index, b.array_length(numbers, 0)?)?, || {
-            let number = b.access_chain(numbers, (0, index))?;
-            let compiler = Compiler {
-                b: &b,
-                x: b.load(number)?,
-                tokens: formula.split_whitespace().into(),
-            };
-            b.store(number, compiler.expression()?)
-        })
+    let builder = Builder::new(spirula::target_env("vulkan1.3")?)?;
+    let numbers = builder.storage_buffer(0, 0, builder.ty::<[f32]>()?)?;
+    builder.name(numbers, "numbers")?;
+    let invocation =
+        builder.built_in(BuiltIn::GlobalInvocationId, builder.ty::<Vector<u32, 3>>()?)?;
+    builder.compute("main", [64, 1, 1], || {
+        let index = builder.composite_extract(builder.load(invocation)?, &[0])?;
+        builder.if_then(
+            builder.less(index, builder.array_length(numbers, 0)?)?,
+            || {
+                let number = builder.access_chain(numbers, (0, index))?;
+                let compiler = Compiler {
+                    builder: &builder,
+                    x: builder.load(number)?,
+                    tokens: formula.split_whitespace().into(),
+                };
+                builder.store(number, compiler.expression()?)
+            },
+        )
     })?;
-    Ok(b.finish()?)
+    Ok(builder.finish()?)
 }
 
 struct Compiler<'a> {
-    b: &'a Builder,
+    builder: &'a Builder,
     x: Id,
-    tokens: std::cell::RefCell<std::str::SplitWhitespace<'a>>,
+    tokens: RefCell<SplitWhitespace<'a>>,
 }
 
 impl Compiler<'_> {
     /// No type is written here: the builder infers them, and refuses `+ x < x 0` at the addition.
     fn expression(&self) -> Result<Id, Diagnostic> {
-        let b = self.b;
+        let builder = self.builder;
         let next = || self.expression();
         let token = self.tokens.borrow_mut().next();
         match token.ok_or_else(|| Diagnostic::error("syntax", "the formula ends too soon"))? {
             "x" => Ok(self.x),
-            "+" => b.add(next()?, next()?),
-            "*" => b.mul(next()?, next()?),
-            "<" => b.less(next()?, next()?),
-            "neg" => b.neg(next()?),
-            "sqrt" => b.glsl_sqrt(next()?),
-            "if" => b.if_else(next()?, next, next),
+            "+" => builder.add(next()?, next()?),
+            "*" => builder.mul(next()?, next()?),
+            "<" => builder.less(next()?, next()?),
+            "neg" => builder.neg(next()?),
+            "sqrt" => builder.glsl_sqrt(next()?),
+            "if" => builder.if_else(next()?, next, next),
             word => match word.parse::<f32>() {
-                Ok(number) => b.literal(number),
+                Ok(number) => builder.literal(number),
                 Err(_) => Err(Diagnostic::error(
                     "syntax",
                     format!("`{word}` is neither an operator nor a number"),

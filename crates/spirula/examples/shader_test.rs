@@ -1,4 +1,5 @@
-//! Shader tests, as they would stand in a package's `tests` folder: `cargo test --example shader_test`.
+//! Shader tests, as they would stand in a package's `tests` folder:
+//! `cargo test --example shader_test`.
 #![cfg(test)]
 
 use spirula::Shader;

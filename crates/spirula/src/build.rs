@@ -1,5 +1,6 @@
-//! The typed builder. It infers result types, checks operands at each call, makes types and constants on demand, and
-//! works out capabilities, extensions, the version and each entry point's interface.
+//! The typed builder. It infers result types, checks operands at each call, makes types and
+//! constants on demand, and works out capabilities, extensions, the version and each entry point's
+//! interface.
 //!
 //! ```
 //! use spirula::build::{Builder, Vector};
@@ -18,9 +19,10 @@
 //! # Ok::<(), spirula::Error>(())
 //! ```
 //!
-//! Each instruction is a method of [`Builder`], named as in the specification: `i_add`, `glsl_sqrt`, `cl_vloadn`. One
-//! with optional operands has a twin that ends in `_with`. A call fails with a single
-//! [`Diagnostic`](crate::diagnostic::Diagnostic), which `?` turns into an [`Error`](crate::Error).
+//! Each instruction is a method of [`Builder`], named as in the specification: `i_add`,
+//! `glsl_sqrt`, `cl_vloadn`. One with optional operands has a twin that ends in `_with`. A call
+//! fails with a single [`Diagnostic`](crate::diagnostic::Diagnostic), which `?` turns into an
+//! [`Error`](crate::Error).
 
 pub use spirula_binary::Encode;
 pub use spirula_build::{Builder, Literal, Matrix, Merged, Operand, Operands, Typed, Vector, With};
@@ -29,7 +31,8 @@ use spirula_spec::TargetEnv;
 
 use crate::Result;
 
-/// A builder that adds to an existing module, whose types and constants are shared and whose ids stay as they are.
+/// A builder that adds to an existing module, whose types and constants are shared and whose ids
+/// stay as they are.
 pub fn open(words: &[u32], env: TargetEnv) -> Result<Builder> {
     Ok(Builder::open(Module::from_words(words)?, env)?)
 }

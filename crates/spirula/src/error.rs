@@ -13,8 +13,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why something failed: one diagnostic or several.
 ///
-/// `{}` and `{:?}` both show the full report, with source lines where the module has them. So `unwrap`, and `?` in a
-/// test or in `main`, print what the `spirula` program would.
+/// `{}` and `{:?}` both show the full report, with source lines where the module has them. So
+/// `unwrap`, and `?` in a test or in `main`, print what the `spirula` program would.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error(pub(crate) Vec<Diagnostic>);
 
@@ -33,7 +33,8 @@ impl From<Diagnostic> for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.0.iter().map(render)).join("\n\n"))
+        let reports: Vec<String> = self.diagnostics().iter().map(render).collect();
+        f.write_str(&reports.join("\n\n"))
     }
 }
 

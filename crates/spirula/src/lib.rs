@@ -1,7 +1,8 @@
-//! SPIR-V in pure Rust: shader tests on the CPU, a typed builder, reflection, and the whole toolchain.
+//! SPIR-V in pure Rust: shader tests on the CPU, a typed builder, reflection, and the whole
+//! toolchain.
 //!
-//! A shader test needs no driver. A data race, an access out of bounds or any other finding is an [`Error`] that shows
-//! the shader's own lines:
+//! A shader test needs no driver. A data race, an access out of bounds or any other finding is an
+//! [`Error`] that shows the shader's own lines:
 //!
 //! ```
 //! # #[cfg(feature = "wgsl")] {
@@ -25,15 +26,15 @@
 //! | --- | --- |
 //! | `toolchain` | [`assemble`], [`disassemble`], [`validate`], [`optimize`], [`specialize`], [`link`], [`reflect()`] |
 //! | `builder` | [`build::Builder`] |
-//! | `run` | [`Shader`], and the engines behind it |
+//! | `run` | [`Shader`], which dispatches, draws and launches kernels |
 //! | `wgsl` | WGSL for [`Shader`], through naga |
 //! | `llvm` | [`llvm`]: translation to and from LLVM IR |
 //! | `frames` | An [`Error`] prints its source lines in frames, with marks, and not just plainly; `run` implies it |
 //!
 //! All are on by default. A module is always its words, in the host's byte order.
 //!
-//! What these pages show is kept in every later release. The other `spirula-*` crates are this one's internals, and so
-//! is anything hidden from these pages.
+//! What these pages show is kept in every later release. The other `spirula-*` crates are this
+//! one's internals, and so is anything hidden from these pages.
 
 #[cfg(feature = "builder")]
 pub mod build;
@@ -62,7 +63,8 @@ pub mod diagnostic {
 
 /// The words of SPIR-V: ids, opcodes, the enumerations of operands, and target environments.
 ///
-/// Each opcode and enumerant is a constant with the specification's name, such as `Op::IAdd` or `StorageClass::Uniform`.
+/// Each opcode and enumerant is a constant with the specification's name, such as `Op::IAdd` or
+/// `StorageClass::Uniform`.
 pub mod spirv {
     pub use spirula_binary::{Id, TypeId};
     pub use spirula_spec::{
@@ -77,7 +79,8 @@ pub mod spirv {
     };
 }
 
-/// The target environment with the name that `--target-env` knows, such as `vulkan1.3`, `opencl2.1` or `spv1.6`.
+/// The target environment with the name that `--target-env` knows, such as `vulkan1.3`, `opencl2.1`
+/// or `spv1.6`.
 pub fn target_env(name: &str) -> Result<spirv::TargetEnv> {
     name.parse()
         .map_err(|why: String| diagnostic::Diagnostic::usage("usage", why).into())

@@ -1,7 +1,8 @@
 //! Translation between SPIR-V's OpenCL kernels and LLVM IR.
 //!
-//! All but [`to_text`] load a libLLVM of version 15 or later: the one that `SPIRULA_LLVM` names, or else the newest that
-//! is installed. On Linux it reads in a forked copy of the process, so that a damaged file cannot crash this one.
+//! All but [`to_text`] load a libLLVM of version 15 or later: the one that `SPIRULA_LLVM` names, or
+//! else the newest that is installed. On Linux it reads in a forked copy of the process, so that a
+//! damaged file cannot crash this one.
 //!
 //! ```
 //! let kernel = r#"
@@ -33,10 +34,12 @@ use crate::Result;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
-    /// The environment that the module must be valid in. Hints that need a later version of SPIR-V are left out.
+    /// The environment that the module must be valid in. Hints that need a later version of SPIR-V
+    /// are left out.
     pub target_env: TargetEnv,
 }
 
+/// Translates a module, and gives an error its instruction and its source line.
 fn located<T>(words: &[u32], translate: fn(&Binary<'_>) -> spirula_binary::Result<T>) -> Result<T> {
     let binary = Binary::from_words(words)?;
     Ok(translate(&binary).map_err(|error| Locator::new("<module>", &binary).complete(error))?)
@@ -54,8 +57,7 @@ pub fn to_bitcode(words: &[u32]) -> Result<Vec<u8>> {
 
 /// LLVM's text or bitcode, for the target `spir` or `spir64`, as a valid module.
 pub fn from_ir(ir: &[u8], options: &Options) -> Result<Vec<u32>> {
-    Ok(translate::from_llvm(
-        ir.strip_prefix("\u{feff}".as_bytes()).unwrap_or(ir),
-        options.target_env,
-    )?)
+    let byte_order_mark = "\u{feff}".as_bytes();
+    let ir = ir.strip_prefix(byte_order_mark).unwrap_or(ir);
+    Ok(translate::from_llvm(ir, options.target_env)?)
 }

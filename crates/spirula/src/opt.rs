@@ -8,7 +8,7 @@
 //! let mut optimizer = Optimizer::performance();
 //! optimizer.passes.push(Pass::named("compact-ids")?);
 //! optimizer.passes.push(Pass::new("strip-names", |module| {
-//!     for name in module.instructions().iter().filter(|it| it.op == Op::Name) {
+//!     for name in module.instructions().iter().filter(|inst| inst.op == Op::Name) {
 //!         module.remove(name)?;
 //!     }
 //!     Ok(())
@@ -35,20 +35,18 @@ pub struct Optimizer {
     pub preserve_interface: bool,
     /// Keep each specialisation constant that has a `SpecId`, used or not.
     pub preserve_spec_constants: bool,
-    /// What the input must keep to, and the output too if a pass is your own. By default these are SPIR-V's own rules,
-    /// without those for the layout of blocks.
+    /// What the input must keep to, and the output too if a pass is your own. By default these are
+    /// SPIR-V's own rules, without those for the layout of blocks.
     pub validation: ValidateOptions,
 }
 
 impl Default for Optimizer {
     fn default() -> Self {
-        let (passes, preserve_bindings, preserve_interface, preserve_spec_constants) =
-            Default::default();
         Self {
-            passes,
-            preserve_bindings,
-            preserve_interface,
-            preserve_spec_constants,
+            passes: Vec::new(),
+            preserve_bindings: false,
+            preserve_interface: false,
+            preserve_spec_constants: false,
             validation: toolchain::lenient(),
         }
     }
@@ -73,14 +71,7 @@ impl Optimizer {
     }
 
     fn recipe(recipe: spirula_opt::Optimizer) -> Self {
-        let passes = recipe
-            .passes
-            .into_iter()
-            .map(|inner| Pass {
-                inner,
-                is_custom: false,
-            })
-            .collect();
+        let passes = recipe.passes.into_iter().map(Pass::built_in).collect();
         Self {
             passes,
             ..Self::default()
@@ -110,15 +101,21 @@ pub struct Pass {
 }
 
 impl Pass {
-    /// A pass of `spirula opt`, by its flag without the dashes: `merge-blocks`, `scalar-replacement=200`.
-    pub fn named(flag: &str) -> Result<Self> {
-        Ok(Self {
-            inner: spirula_opt::Pass::named(flag)?,
+    fn built_in(inner: spirula_opt::Pass) -> Self {
+        Self {
+            inner,
             is_custom: false,
-        })
+        }
     }
 
-    /// `set-spec-const-default-value`, with each `SpecId`'s value as a bit pattern. The constants stay specialisable.
+    /// A pass of `spirula opt`, by its flag without the dashes: `merge-blocks`,
+    /// `scalar-replacement=200`.
+    pub fn named(flag: &str) -> Result<Self> {
+        Ok(Self::built_in(spirula_opt::Pass::named(flag)?))
+    }
+
+    /// `set-spec-const-default-value`, with each `SpecId`'s value as a bit pattern. The constants
+    /// stay specialisable.
     ///
     /// ```
     /// use spirula::opt::Pass;
@@ -130,10 +127,8 @@ impl Pass {
     /// # Ok::<(), spirula::Error>(())
     /// ```
     pub fn set_spec_defaults(values: &[(u32, u64)]) -> Result<Self> {
-        Ok(Self {
-            inner: spirula_opt::Pass::set_spec_defaults(toolchain::spec_map(values)?),
-            is_custom: false,
-        })
+        let values = toolchain::spec_map(values)?;
+        Ok(Self::built_in(spirula_opt::Pass::set_spec_defaults(values)))
     }
 
     /// A pass of your own. It gets a valid module, and must leave one.
@@ -142,7 +137,9 @@ impl Pass {
         run: impl Fn(&mut Editor<'_>) -> Result<(), Diagnostic> + Send + Sync + 'static,
     ) -> Self {
         Self {
-            inner: spirula_opt::Pass::new(name.to_owned(), move |module| run(&mut Editor(module))),
+            inner: spirula_opt::Pass::new(name.to_owned(), move |module| {
+                run(&mut Editor { module })
+            }),
             is_custom: true,
         }
     }
@@ -153,7 +150,8 @@ impl Pass {
     }
 }
 
-/// An instruction as it was when an [`Editor`] was asked for it. It means nothing outside that run of the pass.
+/// An instruction as it was when an [`Editor`] was asked for it. It means nothing outside that run
+/// of the pass.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Instruction {
@@ -176,22 +174,28 @@ impl Instruction {
 }
 
 /// The module that a pass of your own edits. Its answers follow every edit.
-pub struct Editor<'m>(&'m mut Module);
+pub struct Editor<'m> {
+    module: &'m mut Module,
+}
 
 impl Editor<'_> {
     /// Every instruction, in the module's order.
     pub fn instructions(&self) -> Vec<Instruction> {
-        self.0.insts().map(|handle| self.describe(handle)).collect()
+        self.module
+            .insts()
+            .map(|handle| self.describe(handle))
+            .collect()
     }
 
     /// The instruction that defines `id`.
     pub fn definition(&self, id: Id) -> Option<Instruction> {
-        self.0.def(id).map(|handle| self.describe(handle))
+        self.module.def(id).map(|handle| self.describe(handle))
     }
 
-    /// The instructions that refer to `id`, once for each time that they do. Names and decorations are among them.
+    /// The instructions that refer to `id`, once for each time that they do. Names and decorations
+    /// are among them.
     pub fn users(&self, id: Id) -> Vec<Instruction> {
-        self.0
+        self.module
             .uses(id)
             .map(|used| self.describe(used.inst))
             .collect()
@@ -199,7 +203,7 @@ impl Editor<'_> {
 
     /// The bits of a scalar constant.
     pub fn constant_bits(&self, id: Id) -> Option<u64> {
-        self.0.constant_bits(id)
+        self.module.constant_bits(id)
     }
 
     /// A type or a constant, which is declared unless the module has an equal one.
@@ -209,23 +213,21 @@ impl Editor<'_> {
         result_type: Option<TypeId>,
         operands: &[u32],
     ) -> Result<Id, Diagnostic> {
-        self.0.intern(op, result_type, operands)
+        self.module.intern(op, result_type, operands)
     }
 
-    /// Adds an instruction with no result to the section where it belongs, such as a capability or a decoration.
+    /// Adds an instruction with no result to the section where it belongs, such as a capability or
+    /// a decoration.
     pub fn add(&mut self, op: Op, operands: &[u32]) -> Result<(), Diagnostic> {
-        let homeless =
-            || Diagnostic::usage("pass", format!("{} has no section of its own", op.name()));
-        self.0
-            .insert(
-                Place::Section(Section::of(op).ok_or_else(homeless)?),
-                op,
-                &operands,
-            )
-            .map(drop)
+        let section = Section::of(op).ok_or_else(|| {
+            Diagnostic::usage("pass", format!("{} has no section of its own", op.name()))
+        })?;
+        self.module.insert(Place::Section(section), op, &operands)?;
+        Ok(())
     }
 
-    /// Adds an instruction before `next`, on the same source line. With a result type it gets a new id as its result.
+    /// Adds an instruction before `next`, on the same source line. With a result type it gets a new
+    /// id as its result.
     pub fn insert_before(
         &mut self,
         next: &Instruction,
@@ -234,17 +236,17 @@ impl Editor<'_> {
         operands: &[u32],
     ) -> Result<Instruction, Diagnostic> {
         let next = self.handle(next)?;
-        let result = result_type.map(|_| self.0.new_id()).transpose()?;
-        let handle = self.0.insert(
-            Place::Before(next),
-            op,
-            &&*words(result_type, result, operands),
-        )?;
-        self.0.copy_origin(next, handle);
+        let result = result_type.map(|_| self.module.new_id()).transpose()?;
+        let words = words(result_type, result, operands);
+        let handle = self
+            .module
+            .insert(Place::Before(next), op, &words.as_slice())?;
+        self.module.copy_origin(next, handle);
         Ok(self.describe(handle))
     }
 
-    /// Gives an instruction another opcode and other operands. Its result and the type of that stay.
+    /// Gives an instruction another opcode and other operands. Its result and the type of that
+    /// stay.
     pub fn replace(
         &mut self,
         instruction: &Instruction,
@@ -252,26 +254,27 @@ impl Editor<'_> {
         operands: &[u32],
     ) -> Result<(), Diagnostic> {
         let handle = self.handle(instruction)?;
-        self.0.replace(
-            handle,
-            op,
-            &&*words(instruction.result_type, instruction.result, operands),
-        )
+        let words = words(instruction.result_type, instruction.result, operands);
+        self.module.replace(handle, op, &words.as_slice())
     }
 
     /// Makes every use of `old` a use of `new`. Names and decorations stay with `old`.
     pub fn replace_uses(&mut self, old: Id, new: Id) {
-        self.0.replace_uses(old, new);
+        self.module.replace_uses(old, new);
     }
 
-    /// Removes an instruction with its names and decorations. A function or a label takes its contents with it.
+    /// Removes an instruction with its names and decorations. A function or a label takes its
+    /// contents with it.
     pub fn remove(&mut self, instruction: &Instruction) -> Result<(), Diagnostic> {
-        self.handle(instruction).map(|handle| self.0.remove(handle))
+        let handle = self.handle(instruction)?;
+        self.module.remove(handle);
+        Ok(())
     }
 
+    /// Fails if the instruction has been removed since it was described.
     fn handle(&self, instruction: &Instruction) -> Result<InstId, Diagnostic> {
         let handle = instruction.handle;
-        if handle.index() < self.0.inst_limit() && !self.0.is_removed(handle) {
+        if handle.index() < self.module.inst_limit() && !self.module.is_removed(handle) {
             return Ok(handle);
         }
         Err(Diagnostic::usage(
@@ -281,16 +284,12 @@ impl Editor<'_> {
     }
 
     fn describe(&self, handle: InstId) -> Instruction {
-        let inst = self.0.inst(handle);
-        let op = inst.op();
-        let result_type = inst.result_type();
-        let result = inst.result();
-        let operands = inst.arguments();
+        let inst = self.module.inst(handle);
         Instruction {
-            op,
-            result_type,
-            result,
-            operands: operands.to_vec(),
+            op: inst.op(),
+            result_type: inst.result_type(),
+            result: inst.result(),
+            operands: inst.arguments().to_vec(),
             handle,
         }
     }

@@ -19,24 +19,21 @@ const UNNAMED: &str = "<module>";
 /// Turns assembly, in the dialect of `spirv-as`, into a module. It does not validate.
 ///
 /// ```
-/// let words = spirula::assemble("%t = OpTypeFloat 32\n%c = OpConstant %t 1.5", &Default::default())?;
+/// let assembly = "%t = OpTypeFloat 32\n%c = OpConstant %t 1.5";
+/// let words = spirula::assemble(assembly, &Default::default())?;
 /// let text = spirula::disassemble(&words, &Default::default())?;
 /// assert!(text.ends_with("%float_1_5 = OpConstant %float 1.5\n"));
 /// # Ok::<(), spirula::Error>(())
 /// ```
 pub fn assemble(text: &str, options: &AssembleOptions) -> Result<Vec<u32>> {
-    Ok(spirula_text::assemble(
-        text.trim_start_matches('\u{feff}'),
-        options,
-    )?)
+    let without_byte_order_mark = text.trim_start_matches('\u{feff}');
+    Ok(spirula_text::assemble(without_byte_order_mark, options)?)
 }
 
 /// Turns a module into assembly.
 pub fn disassemble(words: &[u32], options: &DisassembleOptions) -> Result<String> {
-    Ok(spirula_text::disassemble(
-        &Binary::from_words(words)?,
-        options,
-    )?)
+    let binary = Binary::from_words(words)?;
+    Ok(spirula_text::disassemble(&binary, options)?)
 }
 
 /// Checks a module against the rules of SPIR-V and of a client API, and fails with every error.
@@ -45,15 +42,17 @@ pub fn disassemble(words: &[u32], options: &DisassembleOptions) -> Result<String
 /// use spirula::ValidateOptions;
 ///
 /// let words = spirula::assemble("OpCapability Shader", &Default::default())?;
-/// let error = spirula::validate(&words, &ValidateOptions::new(spirula::target_env("vulkan1.3")?)).unwrap_err();
-/// assert!(error.diagnostics().iter().any(|it| it.code == "memory-model"));
+/// let vulkan = ValidateOptions::new(spirula::target_env("vulkan1.3")?);
+/// let error = spirula::validate(&words, &vulkan).unwrap_err();
+/// assert!(error.diagnostics().iter().any(|diagnostic| diagnostic.code == "memory-model"));
 /// # Ok::<(), spirula::Error>(())
 /// ```
 pub fn validate(words: &[u32], options: &ValidateOptions) -> Result<()> {
     valid(words, options).map(drop)
 }
 
-/// Validates a module, and runs the optimiser's passes on it. See [`opt`](crate::opt) for an example.
+/// Validates a module, and runs the optimiser's passes on it. See [`opt`](crate::opt) for an
+/// example.
 pub fn optimize(words: &[u32], optimizer: &Optimizer) -> Result<Vec<u32>> {
     let mut module = valid(words, &optimizer.validation)?;
     optimizer
@@ -71,8 +70,9 @@ pub fn optimize(words: &[u32], optimizer: &Optimizer) -> Result<Vec<u32>> {
 
 /// Makes every specialisation constant, and all that is computed from them, an ordinary constant.
 ///
-/// Each of `values` is a `SpecId` and its bits, such as `(3, 0.5f32.to_bits().into())`; the other constants keep their
-/// defaults. The module must be valid, though no client API's rules or layouts are checked.
+/// Each of `values` is a `SpecId` and its bits, such as `(3, 0.5f32.to_bits().into())`; the other
+/// constants keep their defaults. The module must be valid, though no client API's rules or layouts
+/// are checked.
 pub fn specialize(words: &[u32], values: &[(u32, u64)]) -> Result<Vec<u32>> {
     let mut module = valid(words, &lenient())?;
     let values = spec_values(&module, values)?;
@@ -88,31 +88,38 @@ pub fn link(modules: &[(&str, &[u32])], options: &LinkOptions) -> Result<Vec<u32
             Binary::from_words(words).map_err(|error| error.note(format!("in `{name}`")))?;
         binaries.push((name, binary));
     }
-    let inputs = Vec::from_iter(binaries.iter().map(|(name, binary)| (*name, binary)));
-    spirula_opt::link(&inputs, options)
-        .map(|module| module.to_words())
-        .map_err(|mut errors| {
-            let mut locators = Vec::from_iter(
-                inputs
-                    .iter()
-                    .map(|&(name, binary)| Locator::new(name, binary)),
-            );
-            for location in errors.iter_mut().flat_map(|error| &mut error.locations) {
-                // A name that two inputs share does not say which of them the word is in.
-                let mut named =
-                    (0..inputs.len()).filter(|&n| location.file.as_deref() == Some(inputs[n].0));
-                if let Some(input) = named.next()
-                    && let None = named.next()
-                {
-                    locators[input].fill(location);
-                }
-            }
-            Error(errors)
-        })
+    let inputs: Vec<_> = binaries
+        .iter()
+        .map(|(name, binary)| (*name, binary))
+        .collect();
+    match spirula_opt::link(&inputs, options) {
+        Ok(module) => Ok(module.to_words()),
+        Err(errors) => Err(located_in_inputs(&inputs, errors)),
+    }
 }
 
-/// Describes what a module offers and needs. Array lengths and workgroup sizes follow `values`, which are as in
-/// [`specialize`].
+/// The linker's `errors`, with the instruction and the source line of each place.
+fn located_in_inputs(inputs: &[(&str, &Binary<'_>)], mut errors: Vec<Diagnostic>) -> Error {
+    let mut locators: Vec<_> = inputs
+        .iter()
+        .map(|&(name, binary)| Locator::new(name, binary))
+        .collect();
+    for location in errors.iter_mut().flat_map(|error| &mut error.locations) {
+        let file = location.file.as_deref();
+        let candidates: Vec<usize> = (0..)
+            .zip(inputs)
+            .filter_map(|(index, &(name, _))| (file == Some(name)).then_some(index))
+            .collect();
+        // A name that two inputs share does not say which of them the word is in.
+        if let [input] = candidates[..] {
+            locators[input].fill(location);
+        }
+    }
+    Error(errors)
+}
+
+/// Describes what a module offers and needs. Array lengths and workgroup sizes follow `values`,
+/// which are as in [`specialize`].
 ///
 /// ```
 /// # let words = spirula::assemble(include_str!("../examples/shaders/scale.spvasm"), &Default::default())?;
@@ -125,9 +132,9 @@ pub fn link(modules: &[(&str, &[u32])], options: &LinkOptions) -> Result<Vec<u32
 /// ```
 pub fn reflect(words: &[u32], values: &[(u32, u64)]) -> Result<Reflection> {
     let module = read(words)?;
+    let values = spec_values(&module, values)?;
     Ok(reflection::describe(reflect::Reflection::new(
-        &module,
-        &spec_values(&module, values)?,
+        &module, &values,
     )))
 }
 
@@ -152,33 +159,30 @@ fn valid(words: &[u32], options: &ValidateOptions) -> Result<Module> {
     }
 }
 
+/// As [`spec_map`], if the module has a constant for each value.
 fn spec_values(module: &Module, values: &[(u32, u64)]) -> Result<SpecValues> {
     let declared = reflect::spec_constants(module);
-    match values
-        .iter()
-        .find(|(id, _)| declared.iter().all(|constant| constant.spec_id != *id))
-    {
-        Some((id, _)) => Err(Diagnostic::usage(
-            "invalid-spec",
-            format!("no constant has the `SpecId` {id}"),
-        )
-        .into()),
-        None => spec_map(values),
+    for &(id, _) in values {
+        if !declared.iter().any(|constant| constant.spec_id == id) {
+            return Err(invalid_spec(format!("no constant has the `SpecId` {id}")));
+        }
     }
+    spec_map(values)
 }
 
+/// The values by their `SpecId`s, of which none may come twice.
 pub(crate) fn spec_map(values: &[(u32, u64)]) -> Result<SpecValues> {
     let mut map = SpecValues::new();
     for &(id, bits) in values {
         if map.insert(id, bits).is_some() {
-            return Err(Diagnostic::usage(
-                "invalid-spec",
-                format!("the `SpecId` {id} is given twice"),
-            )
-            .into());
+            return Err(invalid_spec(format!("the `SpecId` {id} is given twice")));
         }
     }
     Ok(map)
+}
+
+fn invalid_spec(message: String) -> Error {
+    Diagnostic::usage("invalid-spec", message).into()
 }
 
 /// `errors` with the instructions and source lines that `words` has for them.
@@ -187,10 +191,6 @@ fn located(words: &[u32], errors: Vec<Diagnostic>) -> Error {
         return Error(errors);
     };
     let mut locator = Locator::new(UNNAMED, &binary);
-    Error(
-        errors
-            .into_iter()
-            .map(|error| locator.complete(error))
-            .collect(),
-    )
+    let errors = errors.into_iter().map(|error| locator.complete(error));
+    Error(errors.collect())
 }

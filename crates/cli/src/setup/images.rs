@@ -9,7 +9,8 @@ use crate::shader::{Assignment, assignment};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Images")]
 pub struct ImageArgs {
-    /// Give an image its contents: a PNG file, a size such as 64x64 for zeros, or DATA; then any `,KEY=VALUE`s
+    /// Give an image its contents: a PNG file, a size such as 64x64 for zeros, or DATA; then any
+    /// `,KEY=VALUE`s
     #[arg(long, value_name = "SLOT=IMAGE", value_parser = assignment, long_help = IMAGE_HELP)]
     image: Vec<Assignment>,
 
@@ -17,7 +18,8 @@ pub struct ImageArgs {
     #[arg(long, value_name = "SLOT=KEY=VALUE,...", value_parser = assignment)]
     sampler: Vec<Assignment>,
 
-    /// The picture that a fragment shader draws; its outputs are the slots 0, 1 and so on [default: 512x512]
+    /// The picture that a fragment shader draws; its outputs are the slots 0, 1 and so on [default:
+    /// 512x512]
     #[arg(long, value_name = "WIDTHxHEIGHT", value_parser = size)]
     size: Option<[u32; 2]>,
 
@@ -25,7 +27,8 @@ pub struct ImageArgs {
     #[arg(long, value_name = "SLOT=DATA", value_parser = assignment)]
     attribute: Vec<Assignment>,
 
-    /// The vertices that a vertex shader runs for [default: all that the attributes hold, or else 3]
+    /// The vertices that a vertex shader runs for [default: all that the attributes hold, or else
+    /// 3]
     #[arg(long, value_name = "N")]
     vertices: Option<u32>,
 }

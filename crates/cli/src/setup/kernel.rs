@@ -11,7 +11,8 @@ pub struct KernelArgs {
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     global: Option<Sizes>,
 
-    /// The work-items along each axis of a work-group [default: what the kernel requires, or else up to 256]
+    /// The work-items along each axis of a work-group [default: what the kernel requires, or else
+    /// up to 256]
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     local: Option<Sizes>,
 
@@ -19,8 +20,8 @@ pub struct KernelArgs {
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     global_offset: Option<Sizes>,
 
-    /// The next argument; or `local:BYTES`, `image:FORMAT:SIZE[=DATA]` or `sampler:SETTINGS`. Its SLOT is its name, or
-    /// its index from 0
+    /// The next argument; or `local:BYTES`, `image:FORMAT:SIZE[=DATA]` or `sampler:SETTINGS`. Its
+    /// SLOT is its name, or its index from 0
     #[arg(long, value_name = "DATA", allow_hyphen_values = true)]
     arg: Vec<String>,
 }

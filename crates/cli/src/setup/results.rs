@@ -17,7 +17,8 @@ pub struct ResultArgs {
     #[arg(long, value_name = "SLOT")]
     print: Vec<String>,
 
-    /// Write a buffer or an image to a .npy or .json file, or as raw bytes; or an image to a .png file; `-` is standard output
+    /// Write a buffer or an image to a .npy or .json file, or as raw bytes; or an image to a .png
+    /// file; `-` is standard output
     #[arg(long, value_name = "SLOT=FILE", value_parser = assignment)]
     save: Vec<Assignment>,
 }

@@ -139,17 +139,8 @@ impl<'c> Bench<'c> {
 
     /// Compiles the kernel to `kernel.bc`.
     fn compile(&self, clang: &str, flags: &str) {
-        let header = if self.case.source.contains("intel_sub") {
-            " -include opencl-c.h"
-        } else {
-            ""
-        };
-        self.command(
-            clang,
-            &format!(
-                "-target spir64 -cl-std=CL3.0 -emit-llvm -c {flags}{header} kernel.cl -o kernel.bc"
-            ),
-        );
+        let opencl = spirula_source::clang_flags(&self.case.source).join(" ");
+        self.command(clang, &format!("{opencl} {flags} kernel.cl -o kernel.bc"));
     }
 
     /// What each buffer and image holds after a run, in which the checker must find nothing.

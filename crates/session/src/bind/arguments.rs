@@ -221,9 +221,11 @@ fn opaque_argument<'a>(argument: &Argument, source: Source<'a>) -> Allocation<'a
 /// Whether the data's own type is the better one to show it by. A kernel's integers have no sign,
 /// and its bytes may stand for anything.
 fn says_more(source: &Source<'_>, argument: &Argument) -> bool {
-    let (Some(declared), Some(given)) = (sole_scalar(&argument.layout), source.scalar()) else {
-        return false;
-    };
     let is_struct = matches!(element(argument).shape, Shape::Struct { .. });
-    declared != given && declared.kind() != ScalarKind::Float && !is_struct
+    match (sole_scalar(&argument.layout), source.scalar()) {
+        (Some(declared), Some(given)) => {
+            declared != given && declared.kind() != ScalarKind::Float && !is_struct
+        }
+        _ => false,
+    }
 }

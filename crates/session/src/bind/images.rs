@@ -109,7 +109,6 @@ impl<'s, 'a> Binder<'s, 'a> {
         Ok(())
     }
 
-    /// The images must have been added, since a sampler may be combined with one.
     pub(super) fn add_sampler(
         &mut self,
         Slotted { slot, value }: Slotted<SamplerSettings<'a>>,
@@ -148,11 +147,6 @@ impl<'s, 'a> Binder<'s, 'a> {
             return Err(given_twice(slot));
         }
         self.samplers.push((descriptor, sampler));
-
-        let mut allocations = self.allocations.iter_mut();
-        if let Some(image) = allocations.find(|image| image.role == Role::Image(descriptor)) {
-            image.sampler = Some(sampler);
-        }
         Ok(())
     }
 
@@ -182,7 +176,10 @@ impl<'s, 'a> Binder<'s, 'a> {
 
     /// Makes sure that a variable has at least one image.
     fn complete_image(&mut self, resource: &Resource, ty: ImageType) -> Result<()> {
-        let is_its_image = |allocation: &Allocation<'_>| matches!(allocation.role, Role::Image(descriptor) if descriptor.belongs_to(resource));
+        let is_its_image = |allocation: &Allocation<'_>| match allocation.role {
+            Role::Image(descriptor) => descriptor.belongs_to(resource),
+            _ => false,
+        };
         if self.allocations.iter().any(is_its_image) {
             return Ok(());
         }

@@ -7,7 +7,7 @@
 //! | --- | --- | --- |
 //! | Text and files, for a variable | Their size, and perhaps one scalar type | [`data`] |
 //! | The caller's slice, for a variable | The size of an element too | [`host`] |
-//! | Either, for a kernel's argument | The same, but a kernel may cast its pointers | [`argument`] |
+//! | Either, for a kernel's argument | The same, but pointers may be cast | [`argument`] |
 //!
 //! The rules that they share are here.
 

@@ -1,8 +1,8 @@
 //! WGSL, through naga.
 //!
-//! A browser makes every WGSL shader harmless: it clamps indices, bounds loops and guards divisions. All of that is
-//! turned off here, because it hides the faults that spirula is there to show. Workgroup memory is still zeroed, since
-//! correct shaders rely on it.
+//! A browser makes every WGSL shader harmless: it clamps indices, bounds loops and guards
+//! divisions. All of that is turned off here, because it hides the faults that spirula is there to
+//! show. Workgroup memory is still zeroed, since correct shaders rely on it.
 
 mod discard;
 
@@ -13,14 +13,15 @@ use naga::back::{PipelineConstants, spv};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{ValidationError, ValidationFlags, Validator};
 use spirula_binary::{Diagnostic, Location, Result};
+use spirula_data::{Scalar, ScalarKind};
 use spirula_spec::Version;
 
-use crate::Options;
-use spirula_data::{Scalar, Value};
+use crate::{Options, spec};
 
-/// naga's passes recurse as deeply as a chain of operators or of `else if` is long.
-const STACK_BYTES: usize = 16 << 20;
-const STACK_BYTES_PER_BYTE: usize = if cfg!(debug_assertions) {
+/// naga's passes recurse as deeply as a chain of operators or of `else if` is long. So it gets a
+/// thread of its own, whose stack grows with the length of the text between these limits.
+const MIN_STACK_BYTES: usize = 16 << 20;
+const STACK_BYTES_PER_TEXT_BYTE: usize = if cfg!(debug_assertions) {
     16 << 10
 } else {
     2 << 10
@@ -30,13 +31,12 @@ const MAX_STACK_BYTES: usize = 1 << 30;
 pub(crate) fn compile(text: &str, name: &str, options: &Options) -> Result<Vec<u32>> {
     let stack = text
         .len()
-        .saturating_mul(STACK_BYTES_PER_BYTE)
-        .clamp(STACK_BYTES, MAX_STACK_BYTES);
+        .saturating_mul(STACK_BYTES_PER_TEXT_BYTE)
+        .clamp(MIN_STACK_BYTES, MAX_STACK_BYTES);
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new()
             .stack_size(stack)
-            .spawn_scoped(scope, || translate(text, name, options));
-        let thread = thread
+            .spawn_scoped(scope, || translate(text, name, options))
             .map_err(|error| Diagnostic::error("limit", format!("cannot start naga: {error}")))?;
         thread
             .join()
@@ -46,45 +46,46 @@ pub(crate) fn compile(text: &str, name: &str, options: &Options) -> Result<Vec<u
 
 fn translate(text: &str, name: &str, options: &Options) -> Result<Vec<u32>> {
     let mut module = naga::front::wgsl::parse_str(text).map_err(|error| {
-        error.notes().fold(
-            marked(text, error.message(), error.labels()),
-            Diagnostic::note,
-        )
+        let diagnostic = with_labels(text, error.message(), error.labels());
+        error.notes().fold(diagnostic, Diagnostic::note)
     })?;
     let demotes = discard::prepare(&mut module);
     let mut validator = Validator::new(ValidationFlags::all(), spv::supported_capabilities());
     let info = validator
         .validate(&module)
-        .map_err(|error| invalid(text, &error))?;
+        .map_err(|error| validation_error(text, &error))?;
 
-    // Only the chosen entry point's overrides need values. A wrong name is reported from the finished module.
+    // Only the chosen entry point's overrides need values. A wrong name is reported from the
+    // finished module.
     let is_chosen = |entry: &&naga::EntryPoint| Some(&entry.name) == options.entry.as_ref();
     let entry = module
         .entry_points
         .iter()
         .find(is_chosen)
         .map(|entry| (entry.stage, entry.name.as_str()));
-    let values = overrides(&module, &options.overrides)?;
-    let (mut module, info) =
-        process_overrides(&module, &info, entry, &values).map_err(|error| match error {
-            PipelineConstantError::MissingValue(key) => {
-                let error = Diagnostic::usage(
-                    "invalid-spec",
-                    format!("the override `{key}` has no default value"),
-                );
-                error.help(format!("set it with `--spec {key}=VALUE`"))
-            }
-            PipelineConstantError::ValidationError(error) => invalid(text, &error),
-            error => Diagnostic::error("compile", format!("with these overrides: {error}")),
-        })?;
+    let values = override_values(&module, &options.overrides)?;
+    let (mut module, info) = process_overrides(&module, &info, entry, &values)
+        .map_err(|error| override_error(text, error))?;
     if demotes {
         discard::mark(module.to_mut());
     }
 
-    let Version { major, minor, .. } = options.compiled_env().spirv;
+    let settings = writer_options(text, name, options.compiled_env().spirv);
+    let words = spv::write_vec(&module, &info, &settings, None).map_err(|error| {
+        Diagnostic::unsupported(format!("naga cannot translate this shader: {error}"))
+    })?;
+    if demotes {
+        discard::demote(words)
+    } else {
+        Ok(words)
+    }
+}
+
+/// Asks for source lines and names, and for none of a browser's guards.
+fn writer_options<'t>(text: &'t str, name: &'t str, version: Version) -> spv::Options<'t> {
     let unchecked = BoundsCheckPolicy::Unchecked;
-    let settings = spv::Options {
-        lang_version: (major, minor),
+    spv::Options {
+        lang_version: (version.major, version.minor),
         flags: spv::WriterFlags::DEBUG | spv::WriterFlags::LABEL_VARYINGS,
         bounds_check_policies: BoundsCheckPolicies {
             index: unchecked,
@@ -101,75 +102,86 @@ fn translate(text: &str, name: &str, options: &Options) -> Result<Vec<u32>> {
             language: spv::SourceLanguage::WGSL,
         }),
         ..spv::Options::default()
-    };
-    let words = spv::write_vec(&module, &info, &settings, None).map_err(|error| {
-        Diagnostic::unsupported(format!("naga cannot translate this shader: {error}"))
-    })?;
-    if demotes {
-        discard::demote(words)
-    } else {
-        Ok(words)
     }
 }
 
-/// The values to give naga, each under its override's `@id` if it has one.
-fn overrides(module: &naga::Module, settings: &[(String, String)]) -> Result<PipelineConstants> {
-    let declared = || module.overrides.iter().map(|(_, declared)| declared);
+/// The values to give naga, each under its override's `@id` if it has one, or else its name.
+fn override_values(
+    module: &naga::Module,
+    settings: &[(String, String)],
+) -> Result<PipelineConstants> {
+    let all = || module.overrides.iter().map(|(_, declared)| declared);
     let id = |declared: &naga::Override| declared.id.map(|id| id.to_string());
     let mut values = PipelineConstants::default();
     for (key, text) in settings {
-        let found = declared()
-            .find(|&declared| [id(declared), declared.name.clone()].contains(&Some(key.clone())));
-        let found = found.ok_or_else(|| {
-            crate::spec::unknown(key, declared().filter_map(|one| one.name.clone()))
-        })?;
-        let scalar = module.types[found.ty]
-            .inner
-            .scalar()
-            .and_then(|scalar| match scalar.kind {
-                naga::ScalarKind::Float => Scalar::named(&format!("f{}", scalar.width * 8)),
-                naga::ScalarKind::Sint => Scalar::named(&format!("i{}", scalar.width * 8)),
-                naga::ScalarKind::Uint => Scalar::named(&format!("u{}", scalar.width * 8)),
-                _ => None,
-            });
-        let bits = crate::spec::value(key, text, scalar)?;
-        let value = scalar.map_or(Value::Int(bits.into()), |scalar| scalar.decode(bits));
-        values.insert(
-            id(found).or(found.name.clone()).unwrap_or_default(),
-            value.to_f64(),
-        );
+        let is_named = |declared: &&naga::Override| {
+            id(declared).as_ref() == Some(key) || declared.name.as_ref() == Some(key)
+        };
+        let Some(declared) = all().find(is_named) else {
+            let names = all().filter_map(|declared| declared.name.clone());
+            return Err(spec::no_such_constant(key, names));
+        };
+        let value = match number_type(&module.types[declared.ty]) {
+            Some(scalar) => scalar
+                .decode(spec::parse_number(key, text, scalar)?)
+                .to_f64(),
+            None => spec::parse_bool(key, text)?.into(),
+        };
+        values.insert(id(declared).unwrap_or_else(|| key.clone()), value);
     }
     Ok(values)
 }
 
-/// naga wraps a fault in an error for each thing around it. The innermost says most.
-fn invalid(text: &str, error: &naga::WithSpan<ValidationError>) -> Diagnostic {
-    let causes = std::iter::successors(Some(error.as_inner() as &dyn Error), |&error| {
-        error.source()
-    });
-    let mut causes: Vec<String> = causes.map(ToString::to_string).collect();
-    let spans: Vec<_> = error.spans().map(|&(span, _)| (span, "")).collect();
-    let diagnostic = marked(
-        text,
-        &causes.pop().unwrap_or_default(),
-        spans.last().copied().into_iter(),
-    );
+/// The type of an override, unless it is a boolean.
+fn number_type(ty: &naga::Type) -> Option<Scalar> {
+    let scalar = ty.inner.scalar()?;
+    let kind = match scalar.kind {
+        naga::ScalarKind::Float => ScalarKind::Float,
+        naga::ScalarKind::Sint => ScalarKind::Signed,
+        naga::ScalarKind::Uint => ScalarKind::Unsigned,
+        _ => return None,
+    };
+    Scalar::new(kind, u32::from(scalar.width) * 8)
+}
+
+fn override_error(text: &str, error: PipelineConstantError) -> Diagnostic {
+    match error {
+        PipelineConstantError::MissingValue(key) => {
+            let message = format!("the override `{key}` has no default value");
+            let help = format!("set it with `--spec {key}=VALUE`");
+            Diagnostic::usage("invalid-spec", message).help(help)
+        }
+        PipelineConstantError::ValidationError(error) => validation_error(text, &error),
+        error => Diagnostic::error("compile", format!("with these overrides: {error}")),
+    }
+}
+
+/// naga wraps a fault in an error for each thing around it. The innermost says most, so that is the
+/// message, and the others are notes.
+fn validation_error(text: &str, error: &naga::WithSpan<ValidationError>) -> Diagnostic {
+    let outermost: &dyn Error = error.as_inner();
+    let mut causes: Vec<String> = std::iter::successors(Some(outermost), |&error| error.source())
+        .map(ToString::to_string)
+        .collect();
+    let innermost = causes.pop().unwrap_or_default();
+    let innermost_span = error.spans().last().map(|&(span, _)| (span, ""));
+    let diagnostic = with_labels(text, &innermost, innermost_span);
     causes.into_iter().rev().fold(diagnostic, Diagnostic::note)
 }
 
-fn marked<'l>(
+/// An error that points at some spans of `text`, each with a label that may be empty.
+fn with_labels<'l>(
     text: &str,
     message: &str,
-    labels: impl Iterator<Item = (naga::Span, &'l str)>,
+    labels: impl IntoIterator<Item = (naga::Span, &'l str)>,
 ) -> Diagnostic {
     let mut diagnostic = Diagnostic::error("compile", message);
-    for (span, label) in labels.filter_map(|(span, label)| Some((span.to_range()?, label))) {
-        let location = Location::span(text.as_bytes(), span);
-        diagnostic.locations.push(if label.is_empty() {
-            location
-        } else {
-            location.label(label)
-        });
+    for (span, label) in labels {
+        if let Some(range) = span.to_range() {
+            let mut location = Location::span(text.as_bytes(), range);
+            location.label = (!label.is_empty()).then(|| label.to_owned());
+            diagnostic.locations.push(location);
+        }
     }
     diagnostic
 }

@@ -3,233 +3,238 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use spirula_ir as ir;
 use spirula_ir::reflect::{self, Count, Resource, ResourceKind};
-use spirula_ir::{ScalarKind, Sequence};
 
-use super::*;
+use super::{
+    Descriptor, DescriptorKind, EntryPoint, Image, Layout, Member, Reflection, Scalar, Shape, Slot,
+    SpecConstant, Variable,
+};
+use crate::spirv::StorageClass;
 
 pub(crate) fn describe(inner: reflect::Reflection) -> Reflection {
-    let mut all = Reflection::default();
+    let mut reflection = Reflection {
+        entry_points: inner.stages.into_iter().map(entry_point).collect(),
+        spec_constants: inner
+            .spec_constants
+            .into_iter()
+            .map(spec_constant)
+            .collect(),
+        warnings: inner.warnings,
+        ..Reflection::default()
+    };
     let mut layouts = Layouts::default();
-    for reflect::Stage {
-        entry,
-        workgroup_size,
-        workgroup_size_ids,
-        workgroup_memory,
-        uses,
-        ..
-    } in inner.stages
-    {
-        let name = entry.name;
-        let stage = entry.model;
-        let modes = entry.modes;
-        all.entry_points.push(EntryPoint {
-            name,
-            stage,
-            workgroup_size,
-            workgroup_size_ids,
-            workgroup_memory,
-            modes,
-            uses,
-        });
-    }
     for resource in &inner.resources {
-        let id = resource.variable;
-        let name = resource.name.clone();
-        let layout = resource.layout.as_ref().map(|layout| layouts.of(layout));
-        match resource.kind {
-            ResourceKind::PushConstants => {
-                all.push_constants.push(Variable {
-                    id,
-                    name,
-                    layout,
-                    slot: Slot::default(),
-                    members: Vec::new(),
-                });
-            }
-            _ => all.descriptors.push(descriptor(resource, name, layout)),
+        let layout = resource
+            .layout
+            .as_ref()
+            .map(|layout| layouts.convert(layout));
+        if resource.kind == ResourceKind::PushConstants {
+            reflection
+                .push_constants
+                .push(push_constants(resource, layout));
+        } else {
+            reflection.descriptors.push(descriptor(resource, layout));
         }
     }
     for variable in &inner.variables {
         let list = match variable.class {
-            StorageClass::Input => &mut all.inputs,
-            StorageClass::Output => &mut all.outputs,
-            _ => &mut all.workgroup,
+            StorageClass::Input => &mut reflection.inputs,
+            StorageClass::Output => &mut reflection.outputs,
+            _ => &mut reflection.workgroup,
         };
-        let name = variable.name.clone();
-        let members = variable.members.clone();
-        let layout = variable.layout.as_ref().map(|layout| layouts.of(layout));
         list.push(Variable {
             id: variable.id,
-            name,
-            layout,
+            name: variable.name.clone(),
+            layout: variable
+                .layout
+                .as_ref()
+                .map(|layout| layouts.convert(layout)),
             slot: variable.slot,
-            members,
+            members: variable.members.clone(),
         });
     }
     for (pointer, pointee) in &inner.pointees {
-        all.pointees.push((*pointer, layouts.of(pointee)));
+        reflection
+            .pointees
+            .push((*pointer, layouts.convert(pointee)));
     }
-    for reflect::SpecConstant {
-        spec_id,
-        name,
-        ty,
-        default,
-        ..
-    } in inner.spec_constants
-    {
-        all.spec_constants.push(SpecConstant {
-            spec_id,
-            name,
-            scalar: scalar(ty),
-            default,
-        });
-    }
-    Reflection {
-        warnings: inner.warnings,
-        ..all
+    reflection
+}
+
+fn entry_point(stage: reflect::Stage) -> EntryPoint {
+    EntryPoint {
+        name: stage.entry.name,
+        stage: stage.entry.model,
+        workgroup_size: stage.workgroup_size,
+        workgroup_size_ids: stage.workgroup_size_ids,
+        workgroup_memory: stage.workgroup_memory,
+        modes: stage.entry.modes,
+        uses: stage.uses,
     }
 }
 
-fn descriptor(
-    resource: &Resource,
-    name: Option<String>,
-    layout: Option<Arc<Layout>>,
-) -> Descriptor {
-    use DescriptorKind::*;
-    const KINDS: &[(&str, DescriptorKind)] = &[
-        ("sampler", Sampler),
-        ("combined image sampler", CombinedImageSampler),
-        ("sampled image", SampledImage),
-        ("storage image", StorageImage),
-        ("uniform texel buffer", UniformTexelBuffer),
-        ("storage texel buffer", StorageTexelBuffer),
-        ("uniform buffer", UniformBuffer),
-        ("storage buffer", StorageBuffer),
-        ("input attachment", InputAttachment),
-        ("acceleration structure", AccelerationStructure),
-        ("tensor", Tensor),
-    ];
-    let kind = KINDS
-        .iter()
-        .find(|row| row.0 == resource.kind_name())
-        .map(|row| row.1);
-    let count = match resource.count {
-        Count::Single => Some(1),
-        Count::Fixed(count) => Some(count),
-        Count::Runtime => None,
-    };
-    let image = resource.image.map(
-        |reflect::Image {
-             dim,
-             arrayed,
-             multisampled,
-             format,
-             scalar: texel,
-             ..
-         }| Image {
-            dim,
-            arrayed,
-            multisampled,
-            format,
-            scalar: texel.map(scalar),
-        },
-    );
-    let Resource {
-        variable: id,
-        set,
-        binding,
-        readable,
-        writable,
-        ..
-    } = *resource;
-    Descriptor {
-        id,
-        name,
-        set,
-        binding,
-        kind,
-        count,
-        readable,
-        writable,
+fn spec_constant(constant: reflect::SpecConstant) -> SpecConstant {
+    SpecConstant {
+        spec_id: constant.spec_id,
+        name: constant.name,
+        scalar: scalar(constant.ty),
+        default: constant.default,
+    }
+}
+
+fn push_constants(resource: &Resource, layout: Option<Arc<Layout>>) -> Variable {
+    Variable {
+        id: resource.variable,
+        name: resource.name.clone(),
         layout,
-        image,
+        slot: Slot::default(),
+        members: Vec::new(),
     }
 }
 
-fn scalar(inner: spirula_ir::Scalar) -> Scalar {
-    use Scalar::*;
-    let by_bytes = match inner.kind {
-        ScalarKind::Bool => return Bool,
-        ScalarKind::Unsigned => [U8, U16, U32, U64],
-        ScalarKind::Signed => [I8, I16, I32, I64],
-        ScalarKind::Float => [F16, F16, F32, F64],
-    };
-    by_bytes[inner.width.bytes().ilog2() as usize]
+fn descriptor(resource: &Resource, layout: Option<Arc<Layout>>) -> Descriptor {
+    Descriptor {
+        id: resource.variable,
+        name: resource.name.clone(),
+        set: resource.set,
+        binding: resource.binding,
+        kind: descriptor_kind(resource),
+        count: match resource.count {
+            Count::Single => Some(1),
+            Count::Fixed(count) => Some(count),
+            Count::Runtime => None,
+        },
+        readable: resource.readable,
+        writable: resource.writable,
+        layout,
+        image: resource.image.map(image),
+    }
 }
 
-/// A layout that is shared stays so, since a tree of its copies could be exponential.
+/// The kind with the name that `spirula reflect` shows, so that the two cannot disagree.
+fn descriptor_kind(resource: &Resource) -> Option<DescriptorKind> {
+    Some(match resource.kind_name() {
+        "sampler" => DescriptorKind::Sampler,
+        "combined image sampler" => DescriptorKind::CombinedImageSampler,
+        "sampled image" => DescriptorKind::SampledImage,
+        "storage image" => DescriptorKind::StorageImage,
+        "uniform texel buffer" => DescriptorKind::UniformTexelBuffer,
+        "storage texel buffer" => DescriptorKind::StorageTexelBuffer,
+        "uniform buffer" => DescriptorKind::UniformBuffer,
+        "storage buffer" => DescriptorKind::StorageBuffer,
+        "input attachment" => DescriptorKind::InputAttachment,
+        "acceleration structure" => DescriptorKind::AccelerationStructure,
+        "tensor" => DescriptorKind::Tensor,
+        _ => return None,
+    })
+}
+
+fn image(inner: reflect::Image) -> Image {
+    Image {
+        dim: inner.dim,
+        arrayed: inner.arrayed,
+        multisampled: inner.multisampled,
+        format: inner.format,
+        scalar: inner.scalar.map(scalar),
+    }
+}
+
+fn scalar(inner: ir::Scalar) -> Scalar {
+    use ir::ScalarKind::{Bool, Float, Signed, Unsigned};
+
+    match (inner.kind, inner.width.bits()) {
+        (Bool, _) => Scalar::Bool,
+        (Unsigned, 8) => Scalar::U8,
+        (Unsigned, 16) => Scalar::U16,
+        (Unsigned, 32) => Scalar::U32,
+        (Unsigned, _) => Scalar::U64,
+        (Signed, 8) => Scalar::I8,
+        (Signed, 16) => Scalar::I16,
+        (Signed, 32) => Scalar::I32,
+        (Signed, _) => Scalar::I64,
+        (Float, ..=16) => Scalar::F16,
+        (Float, 32) => Scalar::F32,
+        (Float, _) => Scalar::F64,
+    }
+}
+
+/// The layouts that have been converted, by the address of the original. A layout that is shared
+/// stays so, since a tree of its copies could be exponentially large.
 #[derive(Default)]
-struct Layouts(HashMap<*const spirula_ir::Layout, Arc<Layout>>);
+struct Layouts {
+    converted: HashMap<*const ir::Layout, Arc<Layout>>,
+}
 
 impl Layouts {
     /// It recurses no deeper than types may nest.
-    fn of(&mut self, inner: &Arc<spirula_ir::Layout>) -> Arc<Layout> {
-        use spirula_ir::Shape as Inner;
-        if let Some(known) = self.0.get(&Arc::as_ptr(inner)) {
+    fn convert(&mut self, inner: &Arc<ir::Layout>) -> Arc<Layout> {
+        if let Some(known) = self.converted.get(&Arc::as_ptr(inner)) {
             return known.clone();
         }
-        let shape = match inner.shape {
-            Inner::Scalar(inner) => Shape::Scalar(scalar(inner)),
-            Inner::Pointer(class) => Shape::Pointer(class),
-            Inner::Sequence {
-                kind,
-                ref element,
-                count,
-                stride,
-            } => match (kind, count, &element.shape, inner.matrix_stride()) {
-                (Sequence::Vector, Some(count), ..) => Shape::Vector {
-                    component: self.of(element),
-                    count,
-                },
-                (
-                    _,
-                    Some(columns),
-                    &Inner::Sequence {
-                        ref element,
-                        count: Some(rows),
-                        ..
-                    },
-                    Some((stride, row_major)),
-                ) => Shape::Matrix {
-                    component: self.of(element),
-                    columns,
-                    rows,
-                    stride,
-                    row_major,
-                },
-                _ => Shape::Array {
-                    element: self.of(element),
-                    count,
-                    stride,
-                },
-            },
-            Inner::Struct { ref members, .. } => {
-                let member = |it: &spirula_ir::Member| Member {
-                    name: it.name.clone(),
-                    offset: it.offset,
-                    layout: self.of(&it.layout),
-                };
-                Shape::Struct(members.iter().map(member).collect())
-            }
-        };
         let layout = Arc::new(Layout {
             id: inner.ty,
             name: inner.to_string(),
             size: inner.size,
-            shape,
+            shape: self.matrix(inner).unwrap_or_else(|| self.shape(inner)),
         });
-        self.0.insert(Arc::as_ptr(inner), layout.clone());
+        self.converted.insert(Arc::as_ptr(inner), layout.clone());
         layout
+    }
+
+    /// To the engines a matrix is a sequence of columns. Here it has a shape of its own.
+    fn matrix(&mut self, inner: &ir::Layout) -> Option<Shape> {
+        let (stride, row_major) = inner.matrix_stride()?;
+        let (column, columns) = fixed_sequence(inner)?;
+        let (component, rows) = fixed_sequence(column)?;
+        Some(Shape::Matrix {
+            component: self.convert(component),
+            columns,
+            rows,
+            stride,
+            row_major,
+        })
+    }
+
+    fn shape(&mut self, inner: &ir::Layout) -> Shape {
+        match &inner.shape {
+            &ir::Shape::Scalar(ty) => Shape::Scalar(scalar(ty)),
+            &ir::Shape::Pointer(class) => Shape::Pointer(class),
+            ir::Shape::Sequence {
+                kind: ir::Sequence::Vector,
+                element,
+                count: Some(count),
+                ..
+            } => Shape::Vector {
+                component: self.convert(element),
+                count: *count,
+            },
+            ir::Shape::Sequence {
+                element,
+                count,
+                stride,
+                ..
+            } => Shape::Array {
+                element: self.convert(element),
+                count: *count,
+                stride: *stride,
+            },
+            ir::Shape::Struct { members, .. } => {
+                let members = members.iter().map(|member| Member {
+                    name: member.name.clone(),
+                    offset: member.offset,
+                    layout: self.convert(&member.layout),
+                });
+                Shape::Struct(members.collect())
+            }
+        }
+    }
+}
+
+/// The element and the length of a sequence whose length is known.
+fn fixed_sequence(layout: &ir::Layout) -> Option<(&Arc<ir::Layout>, u32)> {
+    match &layout.shape {
+        ir::Shape::Sequence { element, count, .. } => Some((element, (*count)?)),
+        _ => None,
     }
 }

@@ -1,4 +1,5 @@
-//! What [`reflect()`](crate::reflect()) finds: entry points, descriptors, layouts, inputs and outputs.
+//! What [`reflect()`](crate::reflect()) finds: entry points, descriptors, layouts, inputs and
+//! outputs.
 //!
 //! The names are those of `spirula reflect --json`.
 
@@ -52,7 +53,8 @@ pub struct EntryPoint {
     pub workgroup_memory: Option<u64>,
     /// Its execution modes, each with the words of its parameters.
     pub modes: Vec<(ExecutionMode, Vec<u32>)>,
-    /// The ids of the descriptors and variables that its code refers to, and of the inputs and outputs that it lists.
+    /// The ids of the descriptors and variables that its code refers to, and of the inputs and
+    /// outputs that it lists.
     pub uses: Vec<Id>,
 }
 
@@ -154,7 +156,8 @@ pub struct Layout {
     pub id: TypeId,
     /// The type as a reader would write it: `vec3<f32>`, `array<u32, 64>`, `Particle`.
     pub name: String,
-    /// The bytes up to the end of its last part, with no padding after that. A runtime array counts as empty.
+    /// The bytes up to the end of its last part, with no padding after that. A runtime array counts
+    /// as empty.
     pub size: u32,
     /// Its parts.
     pub shape: Shape,

@@ -91,7 +91,8 @@ impl<'a> Launch<'a> {
         self.image_argument(&image, HostSlice::input(texels))
     }
 
-    /// Adds a sampler. One for coordinates in texels must be [`unnormalized`](Sampler::unnormalized).
+    /// Adds a sampler. One for coordinates in texels must be
+    /// [`unnormalized`](Sampler::unnormalized).
     pub fn sampler(self, sampler: Sampler) -> Self {
         self.argument(ArgumentInput::Sampler(sampler.inner))
     }

@@ -1,25 +1,32 @@
-//! Watching a dispatch, one invocation at a time. The VM's own hooks take many at once, and are not a promise.
+//! Watching a dispatch, one invocation at a time. The VM's own hooks take many at once, and are not
+//! a promise.
 
 use spirula_ir::Module;
-use spirula_lanes::{Barrier, Space, StmtKind};
+use spirula_lanes::{Backing, Barrier, Space, StmtKind};
 use spirula_runtime::{Flow, Launch, Step, Workgroup};
 
-/// Watches a [`Dispatch`](super::Dispatch). Workgroups go by their `WorkgroupId`, and start in ascending order.
+/// Watches a [`Dispatch`](super::Dispatch). Workgroups go by their `WorkgroupId`, and start in
+/// ascending order.
 ///
 /// ```
 /// use spirula::run::{Access, AccessKind, Memory, Observer};
 ///
-/// struct Stores(usize);
+/// struct Stores {
+///     count: usize,
+/// }
 ///
 /// impl Observer for Stores {
 ///     fn access(&mut self, access: &Access<'_>) {
-///         self.0 += usize::from(access.kind == AccessKind::Store && access.memory == Memory::Buffer);
+///         if access.kind == AccessKind::Store && access.memory == Memory::Buffer {
+///             self.count += 1;
+///         }
 ///     }
 /// }
 ///
-/// let (shader, mut stores) = (spirula::Shader::load("examples/shaders/scale.spvasm")?, Stores(0));
+/// let shader = spirula::Shader::load("examples/shaders/scale.spvasm")?;
+/// let mut stores = Stores { count: 0 };
 /// shader.dispatch([2, 1, 1]).bind("numbers", &mut [1u32; 8]).observe(&mut stores).run()?;
-/// assert_eq!(stores.0, 8);
+/// assert_eq!(stores.count, 8);
 /// # Ok::<(), spirula::Error>(())
 /// ```
 #[allow(unused_variables)]
@@ -85,8 +92,14 @@ pub struct Access<'a> {
 pub(super) struct Adapter<'a> {
     module: &'a Module,
     observer: &'a mut dyn Observer,
-    /// For each region that is shown, its variable's name.
-    shown: Vec<Option<Option<String>>>,
+    /// For each of the program's regions of memory, its variable, unless the observer is not told
+    /// of accesses to it.
+    variables: Vec<Option<Variable>>,
+}
+
+/// A buffer, or a variable in workgroup memory.
+struct Variable {
+    name: Option<String>,
 }
 
 impl<'a> Adapter<'a> {
@@ -94,32 +107,26 @@ impl<'a> Adapter<'a> {
         Self {
             module,
             observer,
-            shown: Vec::new(),
+            variables: Vec::new(),
         }
     }
 }
 
 impl spirula_runtime::Observer for Adapter<'_> {
     fn dispatch_start(&mut self, launch: &Launch<'_>) {
-        use spirula_lanes::Backing;
-
-        self.shown = vec![None; launch.regions().len()];
-        for (index, region) in launch.program().regions().iter().enumerate() {
-            match region.backing {
-                Backing::Workgroup(_) => {
-                    self.shown[index] = Some(
-                        region
-                            .variable
-                            .and_then(|id| self.module.name(id))
-                            .map(String::from),
-                    );
-                }
-                Backing::Resource(resource) => {
-                    self.shown[index] = Some(launch.program().resources()[resource].name.clone());
-                }
-                _ => {}
-            }
-        }
+        let program = launch.program();
+        let variables = program.regions().iter().map(|region| {
+            let name = match region.backing {
+                Backing::Workgroup(_) => region
+                    .variable
+                    .and_then(|id| self.module.name(id))
+                    .map(String::from),
+                Backing::Resource(resource) => program.resources()[resource].name.clone(),
+                _ => return None,
+            };
+            Some(Variable { name })
+        });
+        self.variables = variables.collect();
     }
 
     fn workgroup_start(&mut self, workgroup: Workgroup) {
@@ -159,9 +166,9 @@ impl spirula_runtime::Observer for Adapter<'_> {
             } = step.target(access, invocation);
             let array = step.launch().array_of(allocation);
             let region = array.map_or(allocation, |array| array.region);
-            let variable = match self.shown.get(region as usize) {
+            let variable = match self.variables.get(region as usize) {
                 _ if access.space == Space::Device => None,
-                Some(Some(name)) => name.as_deref(),
+                Some(Some(variable)) => variable.name.as_deref(),
                 _ => continue,
             };
             self.observer.access(&Access {

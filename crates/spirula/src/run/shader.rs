@@ -27,7 +27,8 @@ impl Shader {
         Options::new().load(path)
     }
 
-    /// Takes a file's contents. `name` is what reports call it, and its extension gives the language.
+    /// Takes a file's contents. `name` is what reports call it, and its extension gives the
+    /// language.
     pub fn compile(name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<Self> {
         Options::new().compile(name, contents)
     }
@@ -71,7 +72,8 @@ impl fmt::Debug for Shader {
     }
 }
 
-/// How to compile and run a [`Shader`]. Each method is the flag of `spirula run` with the same name.
+/// How to compile and run a [`Shader`]. Each method is the flag of `spirula run` with the same
+/// name.
 ///
 /// ```
 /// # #[cfg(feature = "wgsl")] {

@@ -18,8 +18,8 @@ use crate::shader::{self, Assignment, assignment};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Verifying", mut_group("DataArgs", |data| data.requires("verify")))]
 pub struct VerifyArgs {
-    /// Run the shader before the passes and after each, and name the first that changes a result. What the data flags
-    /// do not give is made up from the shader's types
+    /// Run the shader before the passes and after each, and name the first that changes a result.
+    /// What the data flags do not give is made up from the shader's types
     #[arg(long)]
     verify: bool,
 

@@ -1,35 +1,35 @@
-//! Outcomes as JUnit XML. A script that needs a missing feature is skipped, and one that needs a missing file an error.
+//! Outcomes as JUnit XML. A script that needs a missing feature is skipped, and one that needs a
+//! missing file is an error.
 
 use std::time::Duration;
 
 use spirula_binary::Fault;
 
-use super::Outcome;
+use super::outcome::Outcome;
 use crate::render;
 
+const DECLARATION: &str = r#"<?xml version="1.0" encoding="UTF-8"?>"#;
+
 pub fn document(outcomes: &[Outcome], time: Duration) -> String {
-    let count = |tag| {
-        outcomes
-            .iter()
-            .filter(|outcome| outcome.fault().map(element) == Some(tag))
-            .count()
+    let count = |wanted: &str| {
+        let tags = outcomes.iter().filter_map(Outcome::fault).map(tag);
+        tags.filter(|&tag| tag == wanted).count()
     };
-    let tests = outcomes.len();
-    let failures = count("failure");
-    let errors = count("error");
-    let skipped = count("skipped");
     let totals = format!(
-        r#"name="spirula" tests="{tests}" failures="{failures}" errors="{errors}" skipped="{skipped}" time="{:.3}""#,
+        r#"name="spirula" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
+        outcomes.len(),
+        count("failure"),
+        count("error"),
+        count("skipped"),
         time.as_secs_f64()
     );
-    let cases = String::from_iter(outcomes.iter().map(case));
-    let head = r#"<?xml version="1.0" encoding="UTF-8"?>"#;
-    format!(
-        "{head}\n<testsuites {totals}>\n  <testsuite {totals}>\n{cases}  </testsuite>\n</testsuites>\n"
-    )
+    let cases: String = outcomes.iter().map(test_case).collect();
+    let suite = format!("  <testsuite {totals}>\n{cases}  </testsuite>\n");
+    format!("{DECLARATION}\n<testsuites {totals}>\n{suite}</testsuites>\n")
 }
 
-fn element(fault: Fault) -> &'static str {
+/// The name of the element that tells of a fault.
+fn tag(fault: Fault) -> &'static str {
     match fault {
         Fault::Usage => "error",
         Fault::Unsupported => "skipped",
@@ -37,52 +37,58 @@ fn element(fault: Fault) -> &'static str {
     }
 }
 
-fn case(outcome: &Outcome) -> String {
-    let texts = outcome.diagnostics.iter().map(render::plain);
-    let texts = escape(&Vec::from_iter(texts).join("\n\n"));
-    let mut inside = String::new();
-    match outcome.error() {
-        Some(error) => {
-            let tag = element(error.fault);
-            let message = escape(&error.message);
-            inside += &format!(
-                "      <{tag} type=\"{}\" message=\"{message}\">{texts}</{tag}>\n",
-                error.code
-            );
-        }
-        None if !texts.is_empty() => inside += &format!("      <system-err>{texts}</system-err>\n"),
-        None => {}
-    }
-    if !outcome.output.is_empty() {
-        inside += &format!(
-            "      <system-out>{}</system-out>\n",
-            escape(&outcome.output)
-        );
-    }
+fn test_case(outcome: &Outcome) -> String {
     let name = escape(&outcome.name);
     let time = outcome.time.as_secs_f64();
-    let start = format!(
-        r#"    <testcase name="{name}" classname="spirula" file="{name}" time="{time:.3}""#
-    );
-    if inside.is_empty() {
-        format!("{start}/>\n")
+    let attributes = format!(r#"name="{name}" classname="spirula" file="{name}" time="{time:.3}""#);
+    let children: String = children(outcome)
+        .iter()
+        .map(|child| format!("      {child}\n"))
+        .collect();
+    if children.is_empty() {
+        format!("    <testcase {attributes}/>\n")
     } else {
-        format!("{start}>\n{inside}    </testcase>\n")
+        format!("    <testcase {attributes}>\n{children}    </testcase>\n")
     }
 }
 
-/// XML has no way at all to write most control characters.
+/// The elements for a script's diagnostics and for its output.
+fn children(outcome: &Outcome) -> Vec<String> {
+    let reports: Vec<String> = outcome.diagnostics.iter().map(render::plain).collect();
+    let reports = escape(&reports.join("\n\n"));
+    let mut children = Vec::new();
+    if let Some(error) = outcome.error() {
+        let tag = tag(error.fault);
+        let code = &error.code;
+        let message = escape(&error.message);
+        children.push(format!(
+            r#"<{tag} type="{code}" message="{message}">{reports}</{tag}>"#
+        ));
+    } else if !reports.is_empty() {
+        children.push(format!("<system-err>{reports}</system-err>"));
+    }
+    if !outcome.output.is_empty() {
+        let output = escape(&outcome.output);
+        children.push(format!("<system-out>{output}</system-out>"));
+    }
+    children
+}
+
 fn escape(text: &str) -> String {
-    let is_forbidden =
-        |c: char| c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{fffe}' | '\u{ffff}');
-    let entities = [
-        ('&', "&amp;"),
-        ('<', "&lt;"),
-        ('>', "&gt;"),
-        ('"', "&quot;"),
-    ];
-    entities.iter().fold(
-        text.replace(is_forbidden, "\u{fffd}"),
-        |text, &(mark, entity)| text.replace(mark, entity),
-    )
+    let mut escaped = String::new();
+    for character in text.chars() {
+        match character {
+            '&' => escaped.push_str("&amp;"),
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '"' => escaped.push_str("&quot;"),
+            '\n' | '\t' => escaped.push(character),
+            // XML has no way at all to write these.
+            _ if character.is_control() || matches!(character, '\u{fffe}' | '\u{ffff}') => {
+                escaped.push(char::REPLACEMENT_CHARACTER);
+            }
+            _ => escaped.push(character),
+        }
+    }
+    escaped
 }

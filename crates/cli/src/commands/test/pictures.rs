@@ -1,4 +1,4 @@
-//! The folder that `test --pictures` fills.
+//! The folder that `test --pictures` fills, with files such as `SCRIPT-LINE-found.png`.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -9,58 +9,50 @@ use spirula_script::Mismatch;
 
 use crate::output;
 
-const KINDS: [&str; 3] = ["found", "expected", "difference"];
-
-pub struct Album {
+pub struct PictureFolder {
     folder: PathBuf,
-    /// What each script's files start with: its own name, and a number if an earlier script has that too.
-    names: HashMap<PathBuf, String>,
+    /// What each script's files start with: its own name, and a number if an earlier script has
+    /// that name too.
+    prefixes: HashMap<PathBuf, String>,
 }
 
-impl Album {
+impl PictureFolder {
     pub fn new(folder: &Path, scripts: &[PathBuf]) -> Result<Self> {
         fs::create_dir_all(folder).map_err(|error| output::failure(folder, error))?;
+        let mut prefixes = HashMap::new();
+        // These are in lower case, since some file systems do not tell the cases apart.
         let mut taken = HashSet::new();
-        let names = scripts.iter().map(|script| {
-            let stem = script
-                .file_stem()
-                .filter(|&stem| stem != "-")
-                .map_or("stdin".into(), |it| it.to_string_lossy());
-            let mut names = [stem.to_string()]
-                .into_iter()
-                .chain((2..).map(|n| format!("{stem}~{n}")));
-            // Some file systems do not tell the cases apart.
-            (
-                script.clone(),
-                names
-                    .find(|name| taken.insert(name.to_lowercase()))
-                    .expect("the names have no end"),
-            )
-        });
+        for script in scripts {
+            let stem = match script.file_stem() {
+                Some(stem) if stem != "-" => stem.to_string_lossy(),
+                _ => "stdin".into(),
+            };
+            let mut prefix = stem.to_string();
+            let mut number = 1;
+            while !taken.insert(prefix.to_lowercase()) {
+                number += 1;
+                prefix = format!("{stem}~{number}");
+            }
+            prefixes.insert(script.clone(), prefix);
+        }
         Ok(Self {
             folder: folder.into(),
-            names: names.collect(),
+            prefixes,
         })
     }
 
-    /// Saves the pictures of a failure, if it has any, and says where.
-    pub fn save(&self, script: &Path, mismatch: Mismatch<'_>) -> Result<Option<String>> {
-        let Some(pictures) = mismatch.pictures() else {
+    /// Saves the three pictures of a failure, if it has any. Returns the path of the first.
+    pub fn save(&self, script: &Path, mismatch: Mismatch<'_>) -> Result<Option<PathBuf>> {
+        let Some([found, expected, difference]) = mismatch.pictures() else {
             return Ok(None);
         };
-        let paths = KINDS.map(|kind| {
-            self.folder.join(format!(
-                "{}-{}-{kind}.png",
-                self.names[script], mismatch.line
-            ))
-        });
-        paths
-            .iter()
-            .zip(pictures)
-            .try_for_each(|(path, picture)| output::write(path, &picture.to_png()))?;
-        Ok(Some(format!(
-            "saved as `{}`, beside `-expected.png` and `-difference.png`",
-            paths[0].display()
-        )))
+        let path = |suffix: &str| {
+            let name = format!("{}-{}-{suffix}.png", self.prefixes[script], mismatch.line);
+            self.folder.join(name)
+        };
+        output::write(&path("found"), &found.to_png())?;
+        output::write(&path("expected"), &expected.to_png())?;
+        output::write(&path("difference"), &difference.to_png())?;
+        Ok(Some(path("found")))
     }
 }
