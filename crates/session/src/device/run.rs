@@ -4,13 +4,16 @@
 //! that entry point, which is how two versions of a module are run on the same data.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use spirula_binary::Result;
+use spirula_binary::{Diagnostic, Result};
 use spirula_check::{Counts, Outcome, Profiler};
 use spirula_debug::Target;
-use spirula_device::{Dispatch, Options, Order, Pipeline, Trace};
+use spirula_device::command::{self, Executor, Host, Place};
+use spirula_device::{Dispatch, Draw, GraphicsPipeline, Options, Order, Pipeline, Trace};
 use spirula_ir::{Constants, InstId};
-use spirula_runtime::{Flow, Launch, Observer};
+use spirula_runtime::{Flow, Launch, Observer, Workgroup};
+use spirula_spec::ExecutionModel;
 
 use super::Stages;
 use crate::{Bound, Session};
@@ -44,15 +47,14 @@ impl Session {
     /// Compiles the shader for the formats and the samplers that are bound. The first run would do
     /// that by itself; this lets a door time the two apart.
     pub fn prepare(&self, bound: &Bound<'_>) -> Result<()> {
-        let control = Control::default();
         match &self.stages {
             Stages::Compute(pipeline) => {
-                pipeline.specialised(&bound.dispatch(&control)?.bindings)?;
+                pipeline.specialised(&bound.dispatch()?.bindings)?;
             }
             Stages::Graphics(pipeline) => {
-                let mut draw = bound.draw(&control)?;
-                draw.vertices = 0..0;
-                pipeline.draw(&draw)?;
+                let mut nothing = bound.draw()?;
+                nothing.vertices = 0..0;
+                pipeline.draw(&nothing)?;
             }
         }
         Ok(())
@@ -60,15 +62,13 @@ impl Session {
 
     /// Dispatches or draws once. The findings have no source lines yet.
     pub fn run(&self, bound: &mut Bound<'_>, control: &Control<'_>) -> Result<Outcome> {
-        match &self.stages {
-            Stages::Compute(pipeline) => pipeline.dispatch(&bound.dispatch(control)?),
-            Stages::Graphics(pipeline) => {
-                let drawn = pipeline.draw(&bound.draw(control)?)?;
-                let mut outcome = drawn.vertex;
-                outcome.merge(drawn.fragment);
-                Ok(outcome)
-            }
+        let commands = bound.commands(&self.stages)?;
+        // A built-in vertex shader is not checked, so all findings are in the user's module.
+        let mut all = Outcome::default();
+        for outcome in command::run(&commands, &control.dispatch())? {
+            all.merge(outcome);
         }
+        Ok(all)
     }
 
     /// Runs once on one thread, with no sweep, while `observer` watches the user's shader. It sees
@@ -95,10 +95,14 @@ impl Session {
         control: &Control<'_>,
         profile: &mut Profile,
     ) -> Result<Outcome> {
+        let is_dispatch = matches!(self.stages, Stages::Compute(_));
+        let mut progress = ProgressObserver {
+            advance: control.progress.filter(|_| is_dispatch),
+        };
         let mut outcome = Outcome::default();
         self.hand_over(bound, control, &mut |pipeline, launch| {
             let mut profiler = Profiler::new(pipeline.program());
-            outcome.merge(pipeline.observe_launch(launch, &mut profiler));
+            outcome.merge(pipeline.observe_launch(launch, &mut (&mut profiler, &mut progress)));
             for (inst, counts) in profiler.finish() {
                 *profile.entry(inst).or_default() += counts;
             }
@@ -128,23 +132,61 @@ impl Session {
         control: &Control<'_>,
         run: &mut dyn FnMut(&Pipeline, &Launch<'_>) -> Flow,
     ) -> Result<()> {
-        match &self.stages {
-            Stages::Compute(pipeline) => {
-                let dispatch = bound.dispatch(control)?;
-                let variant = pipeline.specialised(&dispatch.bindings)?;
-                variant.launch(&dispatch, |launch| {
-                    _ = run(&variant, launch);
-                })
+        let commands = bound.commands(&self.stages)?;
+        let mut host = HandOver {
+            users_stage: self.model(),
+            run,
+        };
+        Executor::new(&control.dispatch()).execute(&commands, &mut host)
+    }
+}
+
+/// The host of an executor that binds the user's shader, and has a closure run it.
+struct HandOver<'r> {
+    users_stage: ExecutionModel,
+    run: &'r mut dyn FnMut(&Pipeline, &Launch<'_>) -> Flow,
+}
+
+impl Host<Arc<Pipeline>, Arc<GraphicsPipeline>> for HandOver<'_> {
+    type Error = Diagnostic;
+
+    fn dispatch(
+        &mut self,
+        pipeline: &Arc<Pipeline>,
+        dispatch: &Dispatch<'_>,
+        _: &Place,
+    ) -> Result<()> {
+        let variant = pipeline.specialised(&dispatch.bindings)?;
+        variant.launch(dispatch, |launch| _ = (self.run)(&variant, launch))
+    }
+
+    fn draw(
+        &mut self,
+        pipeline: &Arc<GraphicsPipeline>,
+        draw: &Draw<'_>,
+        _: &Place,
+    ) -> Result<u64> {
+        pipeline.draw_with(draw, &mut |stage, launch| {
+            if stage.model() == self.users_stage {
+                (self.run)(stage, launch)
+            } else {
+                flow_after(&stage.observe_launch(launch, &mut ()))
             }
-            Stages::Graphics(pipeline) => {
-                let draw = bound.draw(control)?;
-                pipeline.draw_with(&draw, &mut |stage, launch| {
-                    if stage.model() == self.model() {
-                        return run(stage, launch);
-                    }
-                    flow_after(&stage.observe_launch(launch, &mut ()))
-                })
-            }
+        })?;
+        // A session makes no queries, so nothing asks how many samples passed.
+        Ok(0)
+    }
+}
+
+/// Tells of each workgroup's end. The device does not, for a launch that it has handed over.
+struct ProgressObserver<'c> {
+    advance: Option<&'c (dyn Fn(u64) + Sync)>,
+}
+
+impl Observer for ProgressObserver<'_> {
+    fn workgroup_end(&mut self, _: Workgroup) {
+        if let Some(advance) = self.advance {
+            advance(1);
         }
     }
 }

@@ -1,24 +1,35 @@
-//! Describes a [`Bound`] to the device, as a dispatch or as a draw.
+//! Describes a [`Bound`] to the device, as the commands of a dispatch or of a draw.
 
 use spirula_binary::Result;
+use spirula_device::command::Command;
 use spirula_device::{Attachment, Attribute, Descriptor, Dispatch, Draw, HostMemory};
 use spirula_raster::Topology;
 
-use super::Memory;
+use super::{Memory, Stages};
+use crate::Bound;
 use crate::bound::{Role, Workload};
-use crate::{Bound, Control};
 
 /// A vertex shader's points are never rasterised, but the device still wants a picture's size.
 const UNUSED_PICTURE_SIZE: [u32; 2] = [512, 512];
 
 impl Bound<'_> {
+    /// The commands that run `stages` once.
+    pub(super) fn commands(&self, stages: &Stages) -> Result<Vec<Command>> {
+        Ok(match stages {
+            Stages::Compute(pipeline) => {
+                vec![Command::dispatch(pipeline.clone(), self.dispatch()?)]
+            }
+            Stages::Graphics(pipeline) => Command::render(pipeline.clone(), self.draw()?).into(),
+        })
+    }
+
     fn buffers(&self) -> Vec<HostMemory> {
         self.memory.iter().map(Memory::share).collect()
     }
 
     /// What is bound, and for a compute shader or a kernel its workgroups.
-    pub(super) fn dispatch<'c>(&self, control: &Control<'c>) -> Result<Dispatch<'c>> {
-        let mut dispatch = control.dispatch();
+    pub(super) fn dispatch(&self) -> Result<Dispatch<'static>> {
+        let mut dispatch = Dispatch::default();
         if let Workload::Groups(groups) = self.workload {
             dispatch.groups = groups;
         }
@@ -43,13 +54,13 @@ impl Bound<'_> {
     }
 
     /// One triangle over the whole picture; or for a vertex shader, points that are discarded.
-    pub(super) fn draw<'c>(&self, control: &Control<'c>) -> Result<Draw<'c>> {
+    pub(super) fn draw(&self) -> Result<Draw<'static>> {
         let mut draw = match self.workload {
             Workload::Picture(size) => Draw::new(0..3, size),
             Workload::Vertices(count) => discarded_points(count),
             Workload::Groups(_) => unreachable!("only a drawn shader's inputs are drawn"),
         };
-        draw.dispatch = self.dispatch(control)?;
+        draw.dispatch = self.dispatch()?;
 
         for (allocation, memory) in self.allocations.iter().zip(self.buffers()) {
             match (&allocation.role, allocation.image) {
@@ -85,7 +96,7 @@ impl Bound<'_> {
     }
 }
 
-fn discarded_points<'c>(count: u32) -> Draw<'c> {
+fn discarded_points(count: u32) -> Draw<'static> {
     let mut draw = Draw::new(0..count, UNUSED_PICTURE_SIZE);
     draw.rasterization.topology = Topology::PointList;
     draw.rasterization.discard = true;
