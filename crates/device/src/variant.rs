@@ -143,8 +143,9 @@ impl Pipeline {
     /// Whether it, or any variant of it, is being compiled in the background.
     pub fn is_compiling(&self) -> bool {
         let native = self.native.as_ref();
+        let variants = self.variants.values();
         native.is_some_and(|native| native.is_compiling())
-            || (self.variants.values().iter()).any(|variant| variant.is_compiling())
+            || variants.iter().any(|variant| variant.is_compiling())
     }
 }
 

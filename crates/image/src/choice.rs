@@ -16,7 +16,9 @@ pub trait Choice: Copy + Debug + 'static {
     fn name(self) -> String {
         let mut name = String::new();
         for letter in format!("{self:?}").chars() {
-            name.extend((letter.is_uppercase() && !name.is_empty()).then_some('-'));
+            if letter.is_uppercase() && !name.is_empty() {
+                name.push('-');
+            }
             name.push(letter.to_ascii_lowercase());
         }
         name
@@ -25,10 +27,8 @@ pub trait Choice: Copy + Debug + 'static {
     /// The one with this name, in either case, and with hyphens, underscores or nothing between the words.
     fn from_name(name: &str) -> Option<Self> {
         let letters = name.replace(['-', '_'], "");
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|choice| format!("{choice:?}").eq_ignore_ascii_case(&letters))
+        let matches = |choice: &Self| format!("{choice:?}").eq_ignore_ascii_case(&letters);
+        Self::ALL.iter().copied().find(matches)
     }
 }
 

@@ -6,28 +6,47 @@ use std::sync::LazyLock;
 use crate::Numeric::{self, *};
 use crate::{Channel, Texel};
 
+/// The numeric formats that come with channels of 8 bits, of 10, of 16, and of 32 or 64.
 const OF_8: &[Numeric] = &[Unorm, Snorm, Uscaled, Sscaled, Uint, Sint, Srgb];
 const OF_10: &[Numeric] = &[Unorm, Snorm, Uscaled, Sscaled, Uint, Sint];
 const OF_16: &[Numeric] = &[Unorm, Snorm, Uscaled, Sscaled, Uint, Sint, Sfloat];
 const WIDE: &[Numeric] = &[Uint, Sint, Sfloat];
 
-/// Vulkan's number for a row's first format, and the row's names, with `*` for each of its numeric formats in turn.
+/// Formats with consecutive numbers: each of the patterns, with each of the numeric formats.
+struct Family {
+    /// Vulkan's number for the first.
+    first: u32,
+    /// Their names, apart by spaces, with `*` in place of the numeric format.
+    patterns: &'static str,
+    numerics: &'static [Numeric],
+}
+
+const fn family(first: u32, patterns: &'static str, numerics: &'static [Numeric]) -> Family {
+    Family {
+        first,
+        patterns,
+        numerics,
+    }
+}
+
 #[rustfmt::skip]
-const ROWS: &[(u32, &str, &[Numeric])] = &[
-    (1, "R4G4_*_PACK8 R4G4B4A4_*_PACK16 B4G4R4A4_*_PACK16 R5G6B5_*_PACK16 B5G6R5_*_PACK16", &[Unorm]),
-    (6, "R5G5B5A1_*_PACK16 B5G5R5A1_*_PACK16 A1R5G5B5_*_PACK16", &[Unorm]),
-    (9, "R8_* R8G8_* R8G8B8_* B8G8R8_* R8G8B8A8_* B8G8R8A8_* A8B8G8R8_*_PACK32", OF_8),
-    (58, "A2R10G10B10_*_PACK32 A2B10G10R10_*_PACK32", OF_10),
-    (70, "R16_* R16G16_* R16G16B16_* R16G16B16A16_*", OF_16),
-    (98, "R32_* R32G32_* R32G32B32_* R32G32B32A32_* R64_* R64G64_* R64G64B64_* R64G64B64A64_*", WIDE),
-    (122, "B10G11R11_*_PACK32 E5B9G9R9_*_PACK32", &[Ufloat]),
-    (124, "D16_* X8_D24_*_PACK32", &[Unorm]),
-    (126, "D32_*", &[Sfloat]),
-    (127, "S8_*", &[Uint]),
-    (128, "D16_*_S8_UINT D24_*_S8_UINT", &[Unorm]),
-    (130, "D32_*_S8_UINT", &[Sfloat]),
-    (1_000_340_000, "A4R4G4B4_*_PACK16 A4B4G4R4_*_PACK16", &[Unorm]),
-    (1_000_470_000, "A1B5G5R5_*_PACK16 A8_*", &[Unorm]),
+const FAMILIES: &[Family] = &[
+    family(1, "R4G4_*_PACK8 R4G4B4A4_*_PACK16 B4G4R4A4_*_PACK16", &[Unorm]),
+    family(4, "R5G6B5_*_PACK16 B5G6R5_*_PACK16", &[Unorm]),
+    family(6, "R5G5B5A1_*_PACK16 B5G5R5A1_*_PACK16 A1R5G5B5_*_PACK16", &[Unorm]),
+    family(9, "R8_* R8G8_* R8G8B8_* B8G8R8_* R8G8B8A8_* B8G8R8A8_* A8B8G8R8_*_PACK32", OF_8),
+    family(58, "A2R10G10B10_*_PACK32 A2B10G10R10_*_PACK32", OF_10),
+    family(70, "R16_* R16G16_* R16G16B16_* R16G16B16A16_*", OF_16),
+    family(98, "R32_* R32G32_* R32G32B32_* R32G32B32A32_*", WIDE),
+    family(110, "R64_* R64G64_* R64G64B64_* R64G64B64A64_*", WIDE),
+    family(122, "B10G11R11_*_PACK32 E5B9G9R9_*_PACK32", &[Ufloat]),
+    family(124, "D16_* X8_D24_*_PACK32", &[Unorm]),
+    family(126, "D32_*", &[Sfloat]),
+    family(127, "S8_*", &[Uint]),
+    family(128, "D16_*_S8_UINT D24_*_S8_UINT", &[Unorm]),
+    family(130, "D32_*_S8_UINT", &[Sfloat]),
+    family(1_000_340_000, "A4R4G4B4_*_PACK16 A4B4G4R4_*_PACK16", &[Unorm]),
+    family(1_000_470_000, "A1B5G5R5_*_PACK16 A8_*", &[Unorm]),
 ];
 
 struct Entry {
@@ -37,65 +56,86 @@ struct Entry {
     texels: [Option<Texel>; 3],
 }
 
+/// Every format, in the order of their numbers.
 static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
-    let row = |&(first, patterns, numerics): &'static (u32, &str, &[Numeric])| {
-        let formats = patterns
-            .split(' ')
-            .flat_map(move |pattern| numerics.iter().map(move |&it| (pattern, it)));
-        formats.zip(first..).map(|((pattern, numeric), number)| {
-            let name = pattern.replace('*', &format!("{numeric:?}").to_uppercase());
-            Entry {
-                number,
-                name,
-                texels: texels(pattern, numeric),
+    let mut entries = Vec::new();
+    for family in FAMILIES {
+        let mut number = family.first;
+        for pattern in family.patterns.split(' ') {
+            for &numeric in family.numerics {
+                entries.push(Entry {
+                    number,
+                    name: pattern.replace('*', &format!("{numeric:?}").to_uppercase()),
+                    texels: texels(pattern, numeric),
+                });
+                number += 1;
             }
-        })
-    };
-    ROWS.iter().flat_map(row).collect()
+        }
+    }
+    entries
 });
 
-/// A name lists its channels from the first byte, or if it is packed, from the highest bit.
-fn texels(pattern: &str, numeric: Numeric) -> [Option<Texel>; 3] {
-    let words = pattern
-        .split('_')
-        .filter(|word| !word.starts_with("PACK"))
-        .flat_map(|word| {
-            let sizes = word
-                .split(char::is_alphabetic)
-                .filter_map(|digits| digits.parse::<u32>().ok());
-            word.chars().filter(char::is_ascii_alphabetic).zip(sizes)
-        });
-    let mut fields = Vec::from_iter(words);
+/// A part of a format's name, such as `G6`.
+struct NamedField {
+    letter: char,
+    bits: u32,
+}
+
+/// The fields of a pattern, from the lowest bit. A name lists them in that order, unless it is
+/// packed: it then starts from the highest.
+fn fields(pattern: &str) -> Vec<NamedField> {
+    let mut fields = Vec::new();
+    for word in pattern.split('_').filter(|word| !word.starts_with("PACK")) {
+        let letters = word.chars().filter(char::is_ascii_alphabetic);
+        let sizes = word
+            .split(char::is_alphabetic)
+            .filter_map(|digits| digits.parse().ok());
+        fields.extend(
+            letters
+                .zip(sizes)
+                .map(|(letter, bits)| NamedField { letter, bits }),
+        );
+    }
     if pattern.contains("PACK") {
         fields.reverse();
     }
-    let bytes = fields.iter().map(|field| field.1).sum::<u32>() / 8;
-    // Depth beside stencil is padded, so that it is aligned in every texel.
-    let bytes = if pattern.starts_with('D') {
-        bytes.next_power_of_two()
-    } else {
-        bytes
+    fields
+}
+
+/// The channels of each aspect of a format.
+fn texels(pattern: &str, numeric: Numeric) -> [Option<Texel>; 3] {
+    let fields = fields(pattern);
+    let mut bytes = fields.iter().map(|field| field.bits).sum::<u32>() / 8;
+    if pattern.starts_with('D') {
+        // Depth beside stencil is padded, so that it is aligned in every texel.
+        bytes = bytes.next_power_of_two();
+    }
+    let no_channels = Texel {
+        bytes,
+        channels: [None; 4],
+        shares_exponent: pattern.starts_with('E'),
     };
     let mut texels = [None::<Texel>; 3];
     let mut offset = 0;
-    for (letter, bits) in fields {
-        let (aspect, component, numeric) = match letter {
-            'D' => (Aspect::Depth, Some(0), numeric),
-            'S' => (Aspect::Stencil, Some(0), Uint),
-            'A' if numeric == Srgb => (Aspect::Color, Some(3), Unorm),
-            _ => (Aspect::Color, "RGBA".find(letter), numeric),
-        };
-        if let Some(component) = component {
-            let empty = Texel {
-                bytes,
-                channels: [None; 4],
-                shares_exponent: pattern.starts_with('E'),
-            };
-            texels[aspect as usize].get_or_insert(empty).channels[component] = Some(Channel {
+    for NamedField { letter, bits } in fields {
+        let mut add = |aspect: Aspect, component: usize, numeric: Numeric| {
+            let texel = texels[aspect as usize].get_or_insert(no_channels);
+            texel.channels[component] = Some(Channel {
                 offset,
                 bits,
                 numeric,
             });
+        };
+        match letter {
+            'R' => add(Aspect::Color, 0, numeric),
+            'G' => add(Aspect::Color, 1, numeric),
+            'B' => add(Aspect::Color, 2, numeric),
+            'A' if numeric == Srgb => add(Aspect::Color, 3, Unorm),
+            'A' => add(Aspect::Color, 3, numeric),
+            'D' => add(Aspect::Depth, 0, numeric),
+            'S' => add(Aspect::Stencil, 0, Uint),
+            // Padding and a shared exponent are not channels.
+            _ => {}
         }
         offset += bits;
     }
@@ -107,7 +147,7 @@ crate::choices! {
     Aspect { Color, Depth, Stencil }
 }
 
-/// An uncompressed colour, depth or stencil format.
+/// An uncompressed colour, depth or stencil format. It holds its place among [all](Self::all).
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Format(u8);
 
@@ -167,7 +207,7 @@ impl Format {
     pub fn first_aspect(self) -> Aspect {
         [Aspect::Color, Aspect::Depth]
             .into_iter()
-            .find(|&it| self.aspect(it).is_some())
+            .find(|&aspect| self.aspect(aspect).is_some())
             .unwrap_or(Aspect::Stencil)
     }
 
@@ -190,13 +230,13 @@ impl Default for Format {
 }
 
 impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.name())
     }
 }
 
 impl fmt::Debug for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.name())
     }
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use spirula_binary::{Diagnostic, Result};
 
-use crate::{Aspect, Format, Texel};
+use crate::{Aspect, Choice, Format, Texel};
 
 /// The most texels along an axis of an image that has several rows, levels or layers; and the most layers.
 pub const MAX_EXTENT: u32 = 1 << 14;
@@ -45,49 +45,58 @@ impl Image {
 
     /// Says what is wrong with it, if anything. Its other methods are only for an image that passes.
     pub fn check(&self) -> Result<()> {
+        let Some(fault) = self.fault() else {
+            return Ok(());
+        };
+        let [width, height, depth] = self.extent;
+        let layers = match self.layers {
+            1 => String::new(),
+            layers => format!(" in {layers} layers"),
+        };
+        let message = format!(
+            "{width} x {height} x {depth} of {}{layers} {fault}",
+            self.format
+        );
+        Err(Diagnostic::error("invalid-image", message))
+    }
+
+    /// What is wrong with it, to follow its description.
+    fn fault(&self) -> Option<String> {
         let Self {
-            extent: [width, height, depth],
             layers,
             levels,
             samples,
-            format,
+            ..
         } = *self;
-        let longest = width.max(height).max(depth);
-        let is_row = [height, depth, layers, levels, samples] == [1; 5];
-        let why = match () {
-            _ if [height, depth, layers, levels].contains(&0) || (width == 0 && !is_row) => {
+        let [width, height, depth] = self.extent;
+        // A texel buffer may be longer than any other image, and a null descriptor has no texels.
+        let is_one_row = [height, depth, layers, levels, samples] == [1; 5];
+        let longest = width.max(height).max(depth).max(layers);
+        Some(
+            if [height, depth, layers, levels].contains(&0) || (width == 0 && !is_one_row) {
                 "is empty".into()
-            }
-            _ if longest.max(layers) > MAX_EXTENT && !is_row => {
+            } else if longest > MAX_EXTENT && !is_one_row {
                 format!("is over the limit of {MAX_EXTENT} on a side")
-            }
-            _ if levels > longest.max(1).ilog2() + 1 => format!("cannot have {levels} levels"),
-            _ if !samples.is_power_of_two() || samples > MAX_SAMPLES => {
+            } else if levels > self.most_levels() {
+                format!("cannot have {levels} levels")
+            } else if !samples.is_power_of_two() || samples > MAX_SAMPLES {
                 format!("cannot have {samples} samples, only a power of two up to {MAX_SAMPLES}")
-            }
-            _ if depth > 1 && (layers > 1 || samples > 1) => {
+            } else if depth > 1 && (layers > 1 || samples > 1) {
                 "has depth, and so cannot have layers or samples".into()
-            }
-            _ if self.bytes() > MAX_BYTES => {
+            } else if self.bytes() > MAX_BYTES {
                 format!("takes {} bytes, over the limit of 2 GiB", self.bytes())
-            }
-            _ => return Ok(()),
-        };
-        let layers = if layers == 1 {
-            String::new()
-        } else {
-            format!(" in {layers} layers")
-        };
-        Err(Diagnostic::error(
-            "invalid-image",
-            format!("{width} x {height} x {depth} of {format}{layers} {why}"),
-        ))
+            } else {
+                return None;
+            },
+        )
     }
 
-    /// The width, height and depth of a level.
+    /// The width, height and depth of a level. Each is at least 1, unless the image has no texels.
     pub fn level_extent(&self, level: u32) -> [u32; 3] {
-        self.extent
-            .map(|first| first.checked_shr(level).unwrap_or(0).max(first.min(1)))
+        self.extent.map(|first| {
+            let halved = first.checked_shr(level).unwrap_or(0);
+            if first == 0 { 0 } else { halved.max(1) }
+        })
     }
 
     /// The bytes in a row of a level.
@@ -107,13 +116,10 @@ impl Image {
 
     /// The first byte of a layer of a level, or of a slice if the image has depth.
     pub fn offset(&self, level: u32, layer: u32) -> u64 {
-        let layers = |level: u32, count: u32| {
-            self.plane_bytes(level) * u64::from(self.samples) * u64::from(count)
-        };
-        (0..level)
-            .map(|earlier| layers(earlier, self.level_layers(earlier)))
-            .sum::<u64>()
-            + layers(level, layer)
+        let layer_bytes = |level: u32| self.plane_bytes(level) * u64::from(self.samples);
+        let level_bytes = |level: u32| layer_bytes(level) * u64::from(self.level_layers(level));
+        let level_start: u64 = (0..level).map(level_bytes).sum();
+        level_start + layer_bytes(level) * u64::from(layer)
     }
 
     /// The bytes of a texel's first sample. `z` is its layer or its slice.
@@ -131,17 +137,14 @@ impl Image {
 
     /// All of it, by its first aspect.
     pub fn view(self) -> View {
-        let aspect = self.format.first_aspect();
-        let swizzle = Default::default();
-        let Self { levels, layers, .. } = self;
         View {
             image: self,
-            aspect,
-            swizzle,
+            aspect: self.format.first_aspect(),
+            swizzle: [Swizzle::Identity; 4],
             base_level: 0,
-            levels,
+            levels: self.levels,
             base_layer: 0,
-            layers,
+            layers: self.layers,
         }
     }
 }
@@ -173,48 +176,26 @@ pub struct View {
 impl View {
     /// Says what is wrong with it, if anything. Its other methods are only for a view that passes.
     pub fn check(&self) -> Result<()> {
-        self.image.check()?;
-        let Self {
-            image,
-            aspect,
-            base_level,
-            levels,
-            base_layer,
-            layers,
-            ..
-        } = *self;
-        let parts = [
-            ("level", base_level, levels, image.levels),
-            ("layer", base_layer, layers, image.level_layers(base_level)),
-        ];
-        let outside = parts
-            .into_iter()
-            .find(|&(_, first, count, all)| count == 0 || count > all.saturating_sub(first));
-        let why = match outside {
-            Some((part, first, count, all)) => {
-                format!(
-                    "a view has the {part}s {first}..{}, but its image has {all}",
-                    u64::from(first) + u64::from(count)
-                )
-            }
-            None if image.format.aspect(aspect).is_none() => {
-                format!(
-                    "{} has no {} aspect",
-                    image.format,
-                    crate::Choice::name(aspect)
-                )
-            }
-            None => return Ok(()),
-        };
-        Err(Diagnostic::error("invalid-image", why))
+        let image = &self.image;
+        image.check()?;
+        check_range("level", self.base_level, self.levels, image.levels)?;
+        check_range(
+            "layer",
+            self.base_layer,
+            self.layers,
+            image.level_layers(self.base_level),
+        )?;
+        if image.format.aspect(self.aspect).is_none() {
+            let message = format!("{} has no {} aspect", image.format, self.aspect.name());
+            return Err(Diagnostic::error("invalid-image", message));
+        }
+        Ok(())
     }
 
     /// The channels of its aspect.
     pub fn texel(&self) -> &'static Texel {
-        self.image
-            .format
-            .aspect(self.aspect)
-            .unwrap_or(self.image.format.texel())
+        let format = self.image.format;
+        format.aspect(self.aspect).unwrap_or(format.texel())
     }
 
     /// The width, height and depth of its first level.
@@ -226,4 +207,14 @@ impl View {
     pub fn offset(&self, level: u32) -> u64 {
         self.image.offset(self.base_level + level, self.base_layer)
     }
+}
+
+/// Fails unless a view's `count` levels or layers from `first` are some of the `all` in its image.
+fn check_range(part: &str, first: u32, count: u32, all: u32) -> Result<()> {
+    let end = u64::from(first) + u64::from(count);
+    if count > 0 && end <= all.into() {
+        return Ok(());
+    }
+    let message = format!("a view has the {part}s {first}..{end}, but its image has {all}");
+    Err(Diagnostic::error("invalid-image", message))
 }

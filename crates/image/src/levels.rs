@@ -1,6 +1,8 @@
 //! An image's smaller levels, made from its first.
 
-use crate::Image;
+use std::ops::Range;
+
+use crate::{Color, Image};
 
 impl Image {
     /// As many levels as an image of its size can have.
@@ -8,38 +10,53 @@ impl Image {
         self.extent.into_iter().fold(1, u32::max).ilog2() + 1
     }
 
-    /// Makes each texel of each level but the first the mean of those that it covers in the level before, in the first
-    /// aspect and the first sample. Integers are not averaged: the first is taken. `bytes` are the whole image's.
+    /// Fills each level after the first from the one before it, in the first aspect and the first
+    /// sample. `bytes` are the whole image's.
+    ///
+    /// A texel becomes the mean of those that it covers. Integers are not averaged: the first is
+    /// taken.
     pub fn fill_levels(&self, bytes: &mut [u8]) {
-        let texel = self.format.texel();
         for level in 1..self.levels {
-            let [from, to] = [level - 1, level].map(|level| {
-                let [width, height, _] = self.level_extent(level);
-                [width, height, self.level_layers(level)]
-            });
-            for place in cells(to.map(|length| 0..length)) {
-                let covered =
-                    [0, 1, 2].map(|n| place[n] * from[n] / to[n]..(place[n] + 1) * from[n] / to[n]);
-                let covered = cells(covered).take(if texel.numeric().is_integer() {
-                    1
-                } else {
-                    usize::MAX
+            let larger = self.level_texels(level - 1);
+            let own = self.level_texels(level);
+            for place in places(own.map(|count| 0..count)) {
+                let covered = [0, 1, 2].map(|axis| {
+                    let in_larger = |at: u32| at * larger[axis] / own[axis];
+                    in_larger(place[axis])..in_larger(place[axis] + 1)
                 });
-                let colors =
-                    covered.map(|source| texel.decode(&bytes[self.texel_bytes(level - 1, source)]));
-                let (sum, count) = colors.fold(([0.0; 4], 0.0), |(sum, count), color| {
-                    (std::array::from_fn(|n| sum[n] + color[n]), count + 1.0)
-                });
-                texel.encode(
-                    sum.map(|sum| sum / count),
-                    &mut bytes[self.texel_bytes(level, place)],
-                );
+                let color = self.mean(bytes, level - 1, covered);
+                self.format
+                    .texel()
+                    .encode(color, &mut bytes[self.texel_bytes(level, place)]);
             }
         }
     }
+
+    /// How many columns a level has, how many rows, and how many layers or slices.
+    fn level_texels(&self, level: u32) -> [u32; 3] {
+        let [width, height, _] = self.level_extent(level);
+        [width, height, self.level_layers(level)]
+    }
+
+    /// The mean of a box of texels, or its first if they are integers.
+    fn mean(&self, bytes: &[u8], level: u32, texels: [Range<u32>; 3]) -> Color {
+        let texel = self.format.texel();
+        let mut sum = [0.0; 4];
+        let mut count = 0.0;
+        for place in places(texels) {
+            let color = texel.decode(&bytes[self.texel_bytes(level, place)]);
+            if texel.numeric().is_integer() {
+                return color;
+            }
+            sum = std::array::from_fn(|n| sum[n] + color[n]);
+            count += 1.0;
+        }
+        sum.map(|sum| sum / count)
+    }
 }
 
-fn cells([xs, ys, zs]: [std::ops::Range<u32>; 3]) -> impl Iterator<Item = [u32; 3]> {
-    zs.flat_map(move |z| ys.clone().map(move |y| (y, z)))
-        .flat_map(move |(y, z)| xs.clone().map(move |x| [x, y, z]))
+/// Every place in a box, row by row.
+fn places([columns, rows, planes]: [Range<u32>; 3]) -> impl Iterator<Item = [u32; 3]> {
+    let rows = planes.flat_map(move |z| rows.clone().map(move |y| [y, z]));
+    rows.flat_map(move |[y, z]| columns.clone().map(move |x| [x, y, z]))
 }

@@ -1,6 +1,11 @@
 //! A texel's channels, and their conversion to and from numbers.
 
+use std::ops::Range;
+
 use half::f16;
+
+/// The bits of a half, less its sign.
+const HALF_MAGNITUDE_BITS: u32 = 15;
 
 /// Red, green, blue and alpha. An integer is its own value, which is exact up to 2^53.
 pub type Color = [f64; 4];
@@ -53,78 +58,113 @@ impl Channel {
         self.mask() >> u32::from(self.numeric.has_sign())
     }
 
-    fn bytes(self) -> std::ops::Range<usize> {
+    /// The bytes of a texel that hold any of its bits.
+    fn bytes(self) -> Range<usize> {
         self.offset as usize / 8..(self.offset + self.bits).div_ceil(8) as usize
     }
 
-    fn word(self, texel: &[u8]) -> u64 {
-        texel[self.bytes()]
-            .iter()
-            .rev()
-            .fold(0, |word, &byte| word << 8 | u64::from(byte))
+    /// Those bytes, as one little-endian number.
+    fn window(self, texel: &[u8]) -> u64 {
+        let from_highest = texel[self.bytes()].iter().rev();
+        from_highest.fold(0, |window, &byte| window << 8 | u64::from(byte))
     }
 
     /// Its bits in a texel.
     pub fn get(self, texel: &[u8]) -> u64 {
-        self.word(texel) >> (self.offset % 8) & self.mask()
+        (self.window(texel) >> (self.offset % 8)) & self.mask()
     }
 
     /// Changes its bits, and leaves the texel's others.
     pub fn set(self, texel: &mut [u8], bits: u64) {
-        let word = self.word(texel) ^ (self.get(texel) ^ bits & self.mask()) << (self.offset % 8);
-        texel[self.bytes()].copy_from_slice(&word.to_le_bytes()[..self.bytes().len()]);
+        let shift = self.offset % 8;
+        let others = self.window(texel) & !(self.mask() << shift);
+        let window = others | (bits & self.mask()) << shift;
+        let bytes = &mut texel[self.bytes()];
+        bytes.copy_from_slice(&window.to_le_bytes()[..bytes.len()]);
+    }
+
+    /// The integer that some bits are.
+    fn integer(self, bits: u64) -> f64 {
+        if self.numeric.has_sign() {
+            let unused = 64 - self.bits;
+            ((bits << unused) as i64 >> unused) as f64
+        } else {
+            bits as f64
+        }
     }
 
     /// The number that some bits stand for.
     pub fn decode(self, bits: u64) -> f64 {
-        let spare = 64 - self.bits;
-        let scale = self.greatest() as f64;
-        let whole = if self.numeric.has_sign() {
-            ((bits << spare) as i64 >> spare) as f64
-        } else {
-            bits as f64
-        };
+        let normalised = || self.integer(bits) / self.greatest() as f64;
         match (self.numeric, self.bits) {
-            (Numeric::Unorm | Numeric::Snorm, _) => (whole / scale).max(-1.0),
-            (Numeric::Srgb, _) if whole / scale <= 0.04045 => whole / scale / 12.92,
-            (Numeric::Srgb, _) => ((whole / scale + 0.055) / 1.055).powf(2.4),
+            (Numeric::Unorm | Numeric::Snorm, _) => normalised().max(-1.0),
+            (Numeric::Srgb, _) => srgb_to_linear(normalised()),
             // A small float is a half with no sign and a shorter fraction.
-            (Numeric::Ufloat, _) => f16::from_bits((bits << (15 - self.bits)) as u16).to_f64(),
+            (Numeric::Ufloat, _) => {
+                f16::from_bits((bits << (HALF_MAGNITUDE_BITS - self.bits)) as u16).to_f64()
+            }
             (Numeric::Sfloat, 16) => f16::from_bits(bits as u16).to_f64(),
             (Numeric::Sfloat, 32) => f32::from_bits(bits as u32).into(),
             (Numeric::Sfloat, _) => f64::from_bits(bits),
-            _ => whole,
+            _ => self.integer(bits),
         }
     }
 
-    /// The bits for the nearest number that it can hold. A small unsigned float is cut from the nearest half.
+    /// The bits for the nearest number that it can hold. A small unsigned float is cut from the
+    /// nearest half.
     pub fn encode(self, value: f64) -> u64 {
-        let scale = self.greatest() as f64;
-        let whole = match (self.numeric, self.bits) {
-            (Numeric::Unorm | Numeric::Snorm, _) => value.clamp(-1.0, 1.0) * scale,
-            (Numeric::Srgb, _) if value <= 0.0031308 => value * 12.92 * scale,
-            (Numeric::Srgb, _) => (1.055 * value.powf(1.0 / 2.4) - 0.055) * scale,
-            (Numeric::Ufloat, _) if value.is_nan() => return self.mask(),
-            (Numeric::Ufloat, _) => {
-                let value = if value == f64::INFINITY {
-                    value
-                } else {
-                    value.clamp(0.0, f16::MAX.into()).abs()
-                };
-                return u64::from(f16::from_f32(value as f32).to_bits()) >> (15 - self.bits);
+        let greatest = self.greatest() as f64;
+        match (self.numeric, self.bits) {
+            (Numeric::Unorm | Numeric::Snorm, _) => {
+                self.nearest_integer(value.clamp(-1.0, 1.0) * greatest)
             }
-            (Numeric::Sfloat, 16) => return f16::from_f32(value as f32).to_bits().into(),
-            (Numeric::Sfloat, 32) => return (value as f32).to_bits().into(),
-            (Numeric::Sfloat, _) => return value.to_bits(),
-            _ => value,
-        };
+            (Numeric::Srgb, _) => self.nearest_integer(linear_to_srgb(value) * greatest),
+            (Numeric::Ufloat, _) => self.small_float(value),
+            (Numeric::Sfloat, 16) => f16::from_f32(value as f32).to_bits().into(),
+            (Numeric::Sfloat, 32) => (value as f32).to_bits().into(),
+            (Numeric::Sfloat, _) => value.to_bits(),
+            _ => self.nearest_integer(value),
+        }
+    }
+
+    /// The bits of the nearest integer that it can hold. A NaN becomes 0.
+    fn nearest_integer(self, value: f64) -> u64 {
         let greatest = i128::from(self.greatest());
         let least = if self.numeric.has_sign() {
             -greatest - 1
         } else {
             0
         };
-        (whole.round_ties_even() as i128).clamp(least, greatest) as u64 & self.mask()
+        (value.round_ties_even() as i128).clamp(least, greatest) as u64 & self.mask()
+    }
+
+    fn small_float(self, value: f64) -> u64 {
+        if value.is_nan() {
+            return self.mask();
+        }
+        let half = if value == f64::INFINITY {
+            f16::INFINITY
+        } else {
+            // The clamp leaves a negative zero as it is.
+            f16::from_f32(value.clamp(0.0, f16::MAX.into()).abs() as f32)
+        };
+        u64::from(half.to_bits()) >> (HALF_MAGNITUDE_BITS - self.bits)
+    }
+}
+
+fn srgb_to_linear(encoded: f64) -> f64 {
+    if encoded <= 0.04045 {
+        encoded / 12.92
+    } else {
+        ((encoded + 0.055) / 1.055).powf(2.4)
+    }
+}
+
+fn linear_to_srgb(linear: f64) -> f64 {
+    if linear <= 0.0031308 {
+        linear * 12.92
+    } else {
+        1.055 * linear.powf(1.0 / 2.4) - 0.055
     }
 }
 
@@ -174,37 +214,42 @@ impl Texel {
 
     /// The numbers in a texel's bytes. A missing colour is 0, and a missing alpha 1.
     pub fn decode(&self, texel: &[u8]) -> Color {
-        let unit = || (Self::EXPONENT.get(texel) as f64 - f64::from(Self::EXPONENT_BIAS)).exp2();
         std::array::from_fn(|n| match self.channels[n] {
-            Some(channel) if self.shares_exponent => channel.get(texel) as f64 * unit(),
+            Some(channel) if self.shares_exponent => {
+                channel.get(texel) as f64 * Self::unit(Self::EXPONENT.get(texel))
+            }
             Some(channel) => channel.decode(channel.get(texel)),
             None => f64::from(n == 3),
         })
     }
 
+    /// What a fraction counts in, under a shared exponent.
+    fn unit(exponent: u64) -> f64 {
+        (exponent as f64 - f64::from(Self::EXPONENT_BIAS)).exp2()
+    }
+
     /// Writes the nearest numbers to `color`, and leaves the bits of any other aspect.
     pub fn encode(&self, color: Color, texel: &mut [u8]) {
-        let channels = self
-            .channels
-            .iter()
-            .zip(color)
-            .filter_map(|(channel, value)| Some(((*channel)?, value)));
+        let components = self.channels.into_iter().zip(color);
+        let components = components.filter_map(|(channel, value)| Some((channel?, value)));
         if !self.shares_exponent {
-            return channels.for_each(|(channel, value)| channel.set(texel, channel.encode(value)));
+            for (channel, value) in components {
+                channel.set(texel, channel.encode(value));
+            }
+            return;
         }
-        let fraction = |value: f64, exponent: u32| {
-            let unit = (f64::from(exponent) - f64::from(Self::EXPONENT_BIAS)).exp2();
-            (value.clamp(0.0, Self::GREATEST_SHARED) / unit + 0.5) as u64
+        let fraction = |value: f64, exponent: u64| {
+            (value.clamp(0.0, Self::GREATEST_SHARED) / Self::unit(exponent) + 0.5) as u64
         };
-        let fits = |&exponent: &u32| {
-            channels
-                .clone()
-                .all(|(channel, it)| fraction(it, exponent) <= channel.mask())
+        let holds_all = |&exponent: &u64| {
+            let mut components = components.clone();
+            components.all(|(channel, value)| fraction(value, exponent) <= channel.mask())
         };
-        let exponent = (0..31).find(fits).unwrap_or(31);
-        channels
-            .clone()
-            .for_each(|(channel, value)| channel.set(texel, fraction(value, exponent)));
-        Self::EXPONENT.set(texel, exponent.into());
+        let greatest = Self::EXPONENT.greatest();
+        let exponent = (0..greatest).find(holds_all).unwrap_or(greatest);
+        for (channel, value) in components {
+            channel.set(texel, fraction(value, exponent));
+        }
+        Self::EXPONENT.set(texel, exponent);
     }
 }

@@ -9,9 +9,18 @@ pub const BLOCK_SIDE: u32 = 4;
 /// The pixels in a block.
 pub const BLOCK_LANES: u32 = BLOCK_SIDE * BLOCK_SIDE;
 
-/// The column and the row of a lane's pixel in its block.
+/// The column and the row of a lane's pixel in its block. Four lanes in a row are a quad:
+///
+/// ```text
+///  0  1  4  5
+///  2  3  6  7
+///  8  9 12 13
+/// 10 11 14 15
+/// ```
 pub const fn lane_offset(lane: u32) -> [u32; 2] {
-    [lane & 1 | lane >> 1 & 2, lane >> 1 & 1 | lane >> 2 & 2]
+    let column = (lane & 1) | (lane >> 1 & 2);
+    let row = (lane >> 1 & 1) | (lane >> 2 & 2);
+    [column, row]
 }
 
 /// Vulkan's standard sample locations, in sixteenths of a pixel, if spirula draws with this many.
@@ -47,9 +56,9 @@ pub struct Primitive {
     pub depth: Plane,
     /// The reciprocal of the clip coordinate w.
     pub reciprocal: Plane,
-    /// The weights of the second and the third vertex, times that. A point has its own coordinates for weights.
+    /// The weights of the second and the third vertex, divided by w. For a point, the weights are the coordinates within it.
     pub weights: [Plane; 2],
-    /// The first word of each vertex, from the provoking one.
+    /// Where each vertex starts among the words of the shaded vertices, from the provoking one.
     pub vertices: [u32; 3],
     /// Its `PrimitiveId`.
     pub id: u32,
@@ -69,7 +78,7 @@ pub struct Span {
     pub primitive: u32,
     /// The index of its first mask. A block has one for each sample, unless samples are shaded apart.
     pub masks: u32,
-    /// Which sample it is for, if they are.
+    /// Which sample it is for, if samples are shaded apart.
     pub sample: u32,
 }
 
@@ -84,6 +93,7 @@ pub struct Fragments {
     pub primitives: Vec<Primitive>,
     /// Whether a span may have more than one block.
     pub joins_blocks: bool,
+    /// Whether each sample has spans of its own.
     pub(crate) per_sample: bool,
     pub(crate) masks_per_block: usize,
 }
@@ -98,9 +108,9 @@ impl Fragments {
 
     /// The lanes of a span's first block that cover any sample.
     pub fn covered(&self, span: usize) -> u16 {
-        self.masks[self.spans[span].masks as usize..][..self.masks_per_block]
-            .iter()
-            .fold(0, |any, mask| any | mask)
+        let first = self.spans[span].masks as usize;
+        let masks = &self.masks[first..first + self.masks_per_block];
+        masks.iter().fold(0, |any, mask| any | mask)
     }
 
     /// Cuts spans of one block each into runs of at most `most`, in none of which a pixel comes twice.
@@ -110,11 +120,13 @@ impl Fragments {
         };
         let mut start = 0;
         std::iter::from_fn(move || {
-            let last = self.spans.len().min(start + most);
-            let end = (start..last)
-                .find(|&span| (start..span).any(|earlier| overlap(earlier, span)))
-                .unwrap_or(last);
-            (start < end).then(|| std::mem::replace(&mut start, end) as u64..end as u64)
+            let limit = self.spans.len().min(start + most);
+            let repeats_a_pixel =
+                |&span: &usize| (start..span).any(|earlier| overlap(earlier, span));
+            let end = (start..limit).find(repeats_a_pixel).unwrap_or(limit);
+            let run = start as u64..end as u64;
+            start = end;
+            (!run.is_empty()).then_some(run)
         })
     }
 }

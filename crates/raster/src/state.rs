@@ -15,20 +15,22 @@ choices! {
     FrontFace { CounterClockwise, Clockwise }
     /// What becomes of a stencil value.
     StencilOp {
-        Keep, Zero, Replace, IncrementAndClamp, DecrementAndClamp, Invert, IncrementAndWrap, DecrementAndWrap,
+        Keep, Zero, Replace, IncrementAndClamp, DecrementAndClamp, Invert, IncrementAndWrap,
+        DecrementAndWrap,
     }
     /// What a colour is multiplied by before it is blended.
     BlendFactor {
-        Zero, One, SrcColor, OneMinusSrcColor, DstColor, OneMinusDstColor, SrcAlpha, OneMinusSrcAlpha, DstAlpha,
-        OneMinusDstAlpha, ConstantColor, OneMinusConstantColor, ConstantAlpha, OneMinusConstantAlpha, SrcAlphaSaturate,
-        Src1Color, OneMinusSrc1Color, Src1Alpha, OneMinusSrc1Alpha,
+        Zero, One, SrcColor, OneMinusSrcColor, DstColor, OneMinusDstColor, SrcAlpha,
+        OneMinusSrcAlpha, DstAlpha, OneMinusDstAlpha, ConstantColor, OneMinusConstantColor,
+        ConstantAlpha, OneMinusConstantAlpha, SrcAlphaSaturate, Src1Color, OneMinusSrc1Color,
+        Src1Alpha, OneMinusSrc1Alpha,
     }
     /// How two colours are blended.
     BlendOp { Add, Subtract, ReverseSubtract, Min, Max }
     /// How the bits of two colours are combined. Its number is its truth table.
     LogicOp {
-        Clear, And, AndReverse, Copy, AndInverted, NoOp, Xor, Or, Nor, Equivalent, Invert, OrReverse, CopyInverted,
-        OrInverted, Nand, Set,
+        Clear, And, AndReverse, Copy, AndInverted, NoOp, Xor, Or, Nor, Equivalent, Invert,
+        OrReverse, CopyInverted, OrInverted, Nand, Set,
     }
 }
 
@@ -46,11 +48,11 @@ pub struct Viewport {
 /// What is added to a triangle's depths.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct DepthBias {
-    /// So many of the least differences that the depth attachment can hold.
+    /// The factor of the least difference that the depth attachment can hold.
     pub constant: f32,
-    /// And so many times the triangle's slope.
+    /// The factor of the triangle's slope.
     pub slope: f32,
-    /// But no further than this, unless it is 0.
+    /// The furthest that the bias goes, or 0 for no limit.
     pub clamp: f32,
 }
 

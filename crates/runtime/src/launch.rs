@@ -18,6 +18,10 @@ use crate::{HostMemory, Memory, MemoryTable};
 /// The allocation numbers in a segment: as many as a descriptor array can have elements.
 pub const SEGMENT_LEN: u32 = limits::DESCRIPTORS;
 
+/// The most descriptor arrays that a program may have. There are 4,096 segments, of which the
+/// regions take a few.
+pub const MOST_ARRAYS: usize = 4000;
+
 /// The segment that holds the elements of each of a program's regions, or `None` for a region
 /// that is not a descriptor array. It depends only on the program, so compiled code can know it.
 pub fn array_segments(program: &Program) -> impl Iterator<Item = Option<u32>> {

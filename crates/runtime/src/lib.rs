@@ -19,7 +19,7 @@ mod table;
 
 pub use host::{AllocationId, HostMemory, OwnedMemory, device_address};
 pub use launch::{
-    Allocation, BoundArray, Launch, ResourceMemory, SEGMENT_LEN, array_segments,
+    Allocation, BoundArray, Launch, MOST_ARRAYS, ResourceMemory, SEGMENT_LEN, array_segments,
     first_array_segment,
 };
 pub use memory::{Memory, Number};

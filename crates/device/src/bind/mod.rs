@@ -15,9 +15,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use spirula_binary::Result;
+use spirula_binary::{Diagnostic, Result};
 use spirula_ir::reflect::{Count, Resource};
-use spirula_runtime::HostMemory;
+use spirula_runtime::{HostMemory, MOST_ARRAYS};
 
 use self::array::DescriptorArray;
 pub use self::descriptor::{Descriptor, Label};
@@ -203,6 +203,17 @@ impl Bindings {
     fn address_array(&self) -> Option<Arc<DescriptorArray>> {
         self.addresses.as_ref()?.array()
     }
+}
+
+/// Fails if a program has more descriptor arrays than a launch can number the elements of.
+pub(crate) fn check_array_count(resources: &[Resource]) -> Result<()> {
+    let is_array = |resource: &&Resource| resource.count != Count::Single;
+    let count = resources.iter().filter(is_array).count();
+    if count <= MOST_ARRAYS {
+        return Ok(());
+    }
+    let message = format!("{count} descriptor arrays are over the limit of {MOST_ARRAYS}");
+    Err(Diagnostic::error("limit", message))
 }
 
 /// How many elements of its binding a resource can reach.

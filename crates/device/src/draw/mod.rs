@@ -10,7 +10,6 @@ mod plan;
 mod tiles;
 
 use spirula_binary::{Diagnostic, Result};
-use spirula_check::Outcome;
 use spirula_ir::scalar::Width;
 use spirula_lanes::HostData;
 use spirula_raster::{Batch, LaneMap, Rasterizer, VERTEX_LANES, assemble};
@@ -78,7 +77,7 @@ impl GraphicsPipeline {
             ..draw.dispatch.clone()
         };
         let mut runner = |stage: &Pipeline, launch: &Launch<'_>| {
-            let found: Outcome = if stage.keeps_order() {
+            let found = if stage.keeps_order() {
                 stage.run_in_order(launch, &quiet, &mut ())
             } else {
                 work::run(stage, launch, &quiet)

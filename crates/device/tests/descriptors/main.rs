@@ -52,12 +52,16 @@ const READ_EITHER_IMAGE: &str = "%first_pointer = OpAccessChain %to_image %image
     %value = OpCompositeExtract %uint %texel 0
     OpStore %own %value";
 
+fn module(text: &str) -> Arc<Module> {
+    let words = spirula_text::assemble(text, &Default::default()).unwrap();
+    Arc::new(Module::from_words(&words).unwrap())
+}
+
 fn pipeline(body: &str, engine: Engine) -> Pipeline {
     let text = include_str!("shader.spvasm").replace("BODY", body);
-    let words = spirula_text::assemble(text, &Default::default()).unwrap();
     let mut options = Options::default();
     options.engine = engine;
-    Pipeline::new(Arc::new(Module::from_words(&words).unwrap()), &options).unwrap()
+    Pipeline::new(module(&text), &options).unwrap()
 }
 
 fn engines() -> Vec<Engine> {
@@ -285,4 +289,25 @@ fn a_clone_of_the_bindings_does_not_see_a_later_bind() {
         pipeline.dispatch(&dispatch).unwrap();
         assert_eq!(words(&choices), [expected; LANES]);
     }
+}
+
+#[test]
+fn too_many_arrays_are_refused_by_name() {
+    let mut decorations = String::new();
+    let mut variables = String::new();
+    let mut loads = String::new();
+    for n in 0..4001 {
+        decorations += &format!("OpDecorate %array{n} Binding {n}\n");
+        variables += &format!("%array{n} = OpVariable %to_blocks StorageBuffer\n");
+        loads += &format!("%word{n} = OpAccessChain %to_word %array{n} %zero %zero %zero\n");
+    }
+    let text = include_str!("shader.spvasm")
+        .replace("%void = ", &(decorations + "%void = "))
+        .replace("%main = ", &(variables + "%main = "))
+        .replace("BODY", &loads);
+    let error = Pipeline::new(module(&text), &Options::default()).unwrap_err();
+    assert_eq!(
+        error.message,
+        "4001 descriptor arrays are over the limit of 4000"
+    );
 }

@@ -157,7 +157,9 @@ impl Lowering<'_> {
             // Elements have consecutive allocations. The null allocation, which a bad index gives,
             // comes out beyond the last, where records read as zero.
             let zero = self.builder.word(0);
-            let first = (self.builder).value(StmtKind::Descriptor(region), Width::W32, &[zero]);
+            let first = self
+                .builder
+                .value(StmtKind::Descriptor(region), Width::W32, &[zero]);
             let beyond = limits::DESCRIPTORS;
             let element = lane!(self.builder, UMin(Sub(allocation, first), beyond));
             let own = self.record(HostData::ElementRecords(resource), element);
