@@ -112,6 +112,7 @@ impl Pipeline {
         let program = Arc::new(spirula_lower::lower(
             &module, &entry, &constants, &lowering,
         )?);
+        crate::bind::check_array_count(program.resources())?;
         let has_images = program
             .resources()
             .iter()

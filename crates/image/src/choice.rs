@@ -24,7 +24,8 @@ pub trait Choice: Copy + Debug + 'static {
         name
     }
 
-    /// The one with this name, in either case, and with hyphens, underscores or nothing between the words.
+    /// The one with this name, in either case, and with hyphens, underscores or nothing between the
+    /// words.
     fn from_name(name: &str) -> Option<Self> {
         let letters = name.replace(['-', '_'], "");
         let matches = |choice: &Self| format!("{choice:?}").eq_ignore_ascii_case(&letters);
@@ -32,7 +33,8 @@ pub trait Choice: Copy + Debug + 'static {
     }
 }
 
-/// Declares [`Choice`]s. The variants have the names and the order that Vulkan gives them, and the first is the default.
+/// Declares [`Choice`]s. The variants have the names and the order that Vulkan gives them, and the
+/// first is the default.
 #[macro_export]
 macro_rules! choices {
     ($($(#[$doc:meta])* $name:ident { $first:ident $(, $variant:ident)* $(,)? })*) => {$(

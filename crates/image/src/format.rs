@@ -1,4 +1,5 @@
-//! Vulkan's uncompressed formats. A format's name says where its channels are, so the table holds little but names.
+//! Vulkan's uncompressed formats. A format's name says where its channels are, so the table holds
+//! little but names.
 
 use std::fmt;
 use std::sync::LazyLock;
@@ -198,7 +199,8 @@ impl Format {
         &self.entry().name
     }
 
-    /// The channels of one aspect, if it has that. Depth and stencil are each the first component of theirs.
+    /// The channels of one aspect, if it has that. Depth and stencil are each the first component
+    /// of theirs.
     pub fn aspect(self, aspect: Aspect) -> Option<&'static Texel> {
         self.entry().texels[aspect as usize].as_ref()
     }

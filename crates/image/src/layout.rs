@@ -1,7 +1,8 @@
 //! Where an image's texels lie in its bytes.
 //!
-//! Nothing is padded. The levels follow one another, and each is a stack of *planes*, of rows, of texels. A plane is a
-//! slice of a 3D image, or one sample of every texel of a layer; a layer's samples are neighbours.
+//! Nothing is padded. The levels follow one another, and each is a stack of *planes*, of rows, of
+//! texels. A plane is a slice of a 3D image, or one sample of every texel of a layer; a layer's
+//! samples are neighbours.
 
 use std::ops::Range;
 
@@ -9,7 +10,8 @@ use spirula_binary::{Diagnostic, Result};
 
 use crate::{Aspect, Choice, Format, Texel};
 
-/// The most texels along an axis of an image that has several rows, levels or layers; and the most layers.
+/// The most texels along an axis of an image that has several rows, levels or layers; and the most
+/// layers.
 pub const MAX_EXTENT: u32 = 1 << 14;
 /// The most levels.
 pub const MAX_LEVELS: u32 = MAX_EXTENT.ilog2() + 1;
@@ -43,7 +45,8 @@ impl Image {
         }
     }
 
-    /// Says what is wrong with it, if anything. Its other methods are only for an image that passes.
+    /// Says what is wrong with it, if anything. Its other methods are only for an image that
+    /// passes.
     pub fn check(&self) -> Result<()> {
         let Some(fault) = self.fault() else {
             return Ok(());
@@ -154,7 +157,8 @@ crate::choices! {
     Swizzle { Identity, Zero, One, R, G, B, A }
 }
 
-/// The part of an image that a descriptor or an attachment sees. The shader's type says how its layers are taken.
+/// The part of an image that a descriptor or an attachment sees. The shader's type says how its
+/// layers are taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct View {
     /// The whole image, in the format that the view reads it as.

@@ -1,7 +1,8 @@
 //! Texel formats, the layout of images, and samplers.
 //!
-//! This crate says where a texel's bytes are and what they mean, and converts them for the host. Shaders do not call it:
-//! the lowering reads the same tables, and spells sampling as lane operations.
+//! This crate says where a texel's bytes are and what they mean, and converts them for the host.
+//! Shaders do not call it: the lowering reads the same tables, and spells sampling as lane
+//! operations.
 
 mod choice;
 mod format;

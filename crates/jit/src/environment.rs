@@ -8,7 +8,7 @@
 //! | Words | Contents |
 //! | --- | --- |
 //! | 5 | [`CANCEL`], [`LAUNCH`] and [`GROUPS`]. |
-//! | 2 for each space | A *table reference*: the table's address, and the index of its last entry. |
+//! | 2 for each space | A *table reference*: an address, and the index of the last entry. |
 //! | 2 for each resource | If it is an array, how many elements are bound, and the length seen. |
 //! | 2 for each region, and 2 | The table of the regions that are in host memory. |
 //! | The same, twice | The tables of those in workgroup memory, and of those in private memory. |

@@ -13,7 +13,8 @@ const LANES_BEFORE: [[u16; 5]; 2] = [
     [0, 0x0033, 0x00ff, 0x33ff, 0xffff],
 ];
 
-/// A row of blocks that is wider than this is first narrowed to the triangle, which takes divisions.
+/// A row of blocks that is wider than this is first narrowed to the triangle, which takes
+/// divisions.
 const WIDE_ROW: usize = 4 * BLOCK_SIDE as usize;
 
 /// The lanes of a block that lie within a range of columns, for axis 0, or of rows. The block

@@ -1,4 +1,5 @@
-//! The lists that a fragment shader's code reads. Its workgroup is one [`Span`], with a lane for each pixel of a block.
+//! The lists that a fragment shader's code reads. Its workgroup is one [`Span`], with a lane for
+//! each pixel of a block.
 
 use std::ops::Range;
 
@@ -43,7 +44,8 @@ pub fn sample_positions(samples: u32) -> Option<&'static [[u32; 2]]> {
     }
 }
 
-/// A linear function over the picture: what it gains for each column and each row, and its value at an anchor.
+/// A linear function over the picture: what it gains for each column and each row, and its value at
+/// an anchor.
 pub type Plane = [f32; 3];
 
 /// What interpolation needs of a triangle.
@@ -56,7 +58,8 @@ pub struct Primitive {
     pub depth: Plane,
     /// The reciprocal of the clip coordinate w.
     pub reciprocal: Plane,
-    /// The weights of the second and the third vertex, divided by w. For a point, the weights are the coordinates within it.
+    /// The weights of the second and the third vertex, divided by w. For a point, the weights are
+    /// the coordinates within it.
     pub weights: [Plane; 2],
     /// Where each vertex starts among the words of the shaded vertices, from the provoking one.
     pub vertices: [u32; 3],
@@ -76,7 +79,8 @@ pub struct Span {
     pub blocks: u32,
     /// The index of its primitive.
     pub primitive: u32,
-    /// The index of its first mask. A block has one for each sample, unless samples are shaded apart.
+    /// The index of its first mask. A block has one for each sample, unless samples are shaded
+    /// apart.
     pub masks: u32,
     /// Which sample it is for, if samples are shaded apart.
     pub sample: u32,
@@ -113,7 +117,8 @@ impl Fragments {
         masks.iter().fold(0, |any, mask| any | mask)
     }
 
-    /// Cuts spans of one block each into runs of at most `most`, in none of which a pixel comes twice.
+    /// Cuts spans of one block each into runs of at most `most`, in none of which a pixel comes
+    /// twice.
     pub fn apart(&self, most: usize) -> impl Iterator<Item = Range<u64>> {
         let overlap = |a: usize, b: usize| {
             self.spans[a].corner == self.spans[b].corner && self.covered(a) & self.covered(b) != 0

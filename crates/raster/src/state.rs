@@ -73,7 +73,8 @@ pub struct Rasterization {
     pub cull_mode: CullMode,
     /// Which triangles face the front.
     pub front_face: FrontFace,
-    /// Whether depths are clamped to the viewport's, in place of clipping at the near and far planes.
+    /// Whether depths are clamped to the viewport's, in place of clipping at the near and far
+    /// planes.
     pub depth_clamp: bool,
     /// The depth bias.
     pub depth_bias: DepthBias,
@@ -156,7 +157,8 @@ pub struct Equation {
 /// How a fragment's colour gets into an attachment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Blend {
-    /// The equations for red, green and blue, and for alpha. With none, the fragment's colour replaces what is there.
+    /// The equations for red, green and blue, and for alpha. With none, the fragment's colour
+    /// replaces what is there.
     pub equations: Option<[Equation; 2]>,
     /// A bit for each component that is written, from red.
     pub write_mask: u8,
@@ -171,7 +173,8 @@ impl Default for Blend {
     }
 }
 
-/// The fragment operations that a shader's code is specialised to. A test with no attachment passes.
+/// The fragment operations that a shader's code is specialised to. A test with no attachment
+/// passes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Operations {
     /// Whether the shader runs for each sample, even if it does not ask to.

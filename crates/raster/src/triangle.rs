@@ -141,7 +141,8 @@ pub(crate) fn point_sprite(centre: Corner, size: f32) -> [[Corner; 3]; 2] {
     split(corners)
 }
 
-/// The square for a polygon's vertex that is drawn as a point. It has that vertex's values all over.
+/// The square for a polygon's vertex that is drawn as a point. It has that vertex's values all
+/// over.
 pub(crate) fn vertex_point(vertex: Corner) -> [[Corner; 3]; 2] {
     split(square_corners(vertex, 1.0))
 }

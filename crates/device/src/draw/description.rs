@@ -46,11 +46,13 @@ pub struct Attachment {
     pub view: View,
 }
 
-/// One run of a graphics pipeline. All of Vulkan's state is here, and the pipeline specialises itself to what it meets.
+/// One run of a graphics pipeline. All of Vulkan's state is here, and the pipeline specialises
+/// itself to what it meets.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Draw<'a> {
-    /// The descriptors and push constants of both shaders, the threads and the callbacks. Its workgroups are not used.
+    /// The descriptors and push constants of both shaders, the threads and the callbacks. Its
+    /// workgroups are not used.
     pub dispatch: Dispatch<'a>,
     /// The vertices, or in an indexed draw, the positions among the indices.
     pub vertices: Range<u32>,
@@ -81,7 +83,8 @@ pub struct Draw<'a> {
 }
 
 impl Draw<'_> {
-    /// One instance of a list of triangles, over a picture of this size, with nothing bound or attached yet.
+    /// One instance of a list of triangles, over a picture of this size, with nothing bound or
+    /// attached yet.
     pub fn new(vertices: Range<u32>, size: [u32; 2]) -> Self {
         Self {
             dispatch: Dispatch::default(),

@@ -8,7 +8,7 @@
 //! | [`handle`] | Images and samplers as values, and their records. |
 //! | [`operands`] | Coordinates and the optional operands. |
 //! | [`access`] | Reads and writes by integer coordinates. |
-//! | [`sample`], [`filter`], [`cube`] | Sampling: the level of detail, the taps, and their weights. |
+//! | [`sample`], [`filter`], [`cube`] | Sampling: the level of detail, taps and weights. |
 //! | [`decoder`], [`texel`], [`general`] | From a texel's bytes to components, and back. |
 //! | [`query`], [`channels`] | Sizes, and OpenCL's names for formats. |
 
