@@ -10,6 +10,9 @@ pub const WORKGROUP_BYTES: u32 = 16 << 20;
 pub const PRIVATE_BYTES: u32 = 1 << 20;
 /// Bytes of private memory for all of a workgroup's invocations.
 pub const PRIVATE_BYTES_IN_WORKGROUP: u64 = 256 << 20;
+/// How many times those limits on memory a program may use in all. Beside the shader's variables it
+/// has the lowering's scratch memory, and if it is checked, up to four bytes of shadow for each byte.
+pub const MEMORY_OVERHEAD_FACTOR: u64 = 8;
 /// Bytes in a buffer.
 pub const BUFFER_BYTES: u64 = 1 << 31;
 /// Elements of a descriptor array.
@@ -22,3 +25,8 @@ pub const SCALARS_IN_VALUE: u32 = 1 << 18;
 pub const CALL_DEPTH: usize = 128;
 /// Instructions, and scalars in their results, once every call is inlined.
 pub const INLINED_SIZE: usize = 8 << 20;
+
+/// Whether a subgroup may have this many invocations: a power of two from 4 to 128.
+pub fn is_subgroup_size(size: u32) -> bool {
+    size.is_power_of_two() && (4..=128).contains(&size)
+}

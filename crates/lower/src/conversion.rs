@@ -32,10 +32,10 @@ pub(super) fn from_integer(
     let rounded = lane!(builder, FAbs(nearest));
     let back = builder.compute(Operation::FToU, from, &[rounded]);
     let beyond = f64::from(from.bits()).exp2();
-    let change = [
-        lane!(builder, Or(ULt(exact, back), FLe(beyond, rounded))),
-        lane!(builder, ULt(back, exact)),
-    ];
+    let change = spirula_lanes::build::MagnitudeChange {
+        grew: lane!(builder, Or(ULt(exact, back), FLe(beyond, rounded))),
+        shrank: lane!(builder, ULt(back, exact)),
+    };
     builder.directed(nearest, change, mode)
 }
 

@@ -127,9 +127,7 @@ pub fn lower(
         inst: entry.inst,
         caller: None,
     });
-    if entry.model == ExecutionModel::Kernel {
-        builder.kernel_mut();
-    }
+
     let steps = options.checked.then(|| {
         builder.temporary(if options.max_steps < 1 << 31 {
             Width::W32
@@ -167,10 +165,14 @@ pub fn lower(
     } else {
         lowering.entry_point(entry)
     }?;
-    let mut program = passes::optimise(
-        lowering.builder.finish(),
-        options.checked && options.trace == Trace::Values,
-    );
+    let mut program = lowering.builder.finish();
+    let variables = if options.checked && options.trace == Trace::Values {
+        passes::Variables::KeepInMemory
+    } else {
+        passes::Variables::Promote
+    };
+    passes::optimise(&mut program, variables)
+        .map_err(|error| Diagnostic::error("invalid-instruction", error.to_string()))?;
     graphics::drop_unread_varyings(&mut program);
     entry::check_memory(&program).map_err(|error| error.at(module.inst(entry.inst).location()))?;
     Ok(program)

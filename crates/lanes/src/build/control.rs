@@ -1,244 +1,257 @@
-//! Jumps, labels and loops, and the dominator tree of the code so far.
+//! Builds jumps, labels and loops, and keeps the dominator tree of the code so far.
 //!
-//! Every jump goes forward, so a label's dominator is known when it is placed, and the tree only grows.
+//! Every jump goes forward, so a label's immediate dominator is known when the label is placed, and
+//! the tree only grows. Value numbering asks the tree whether an earlier value may be used again.
+
+use std::mem::take;
 
 use spirula_ir::scalar::Width;
 
 use super::Builder;
-use crate::lane;
-use crate::{Label, StmtKind, Value, Values};
+use crate::{Label, StmtKind, Value, Values, lane};
 
-/// A stretch of code with no jump or label inside.
+/// A basic block, as a node of the dominator tree.
 #[derive(Clone, Copy, Default)]
-struct Segment {
-    parent: u32,
+struct Block {
+    immediate_dominator: u32,
+    /// Its depth in the tree.
     depth: u32,
-    /// The innermost loop around it; 0 is the whole program.
-    in_loop: u32,
+    /// The number of the innermost loop around it. Loop 0 is the whole program.
+    loop_number: u32,
 }
 
 /// The jumps to one label so far.
 #[derive(Clone, Default)]
 struct Arrivals {
+    /// Their positions.
     jumps: Vec<usize>,
-    /// The deepest segment that dominates them all.
+    /// The deepest block that dominates them all.
     dominator: u32,
 }
 
+/// A loop that has started and not ended.
+struct OpenLoop {
+    number: u32,
+    /// The position of its top. A loop that no lane can reach has no statements.
+    top: Option<usize>,
+}
+
+/// What the builder knows of the control flow.
 pub(super) struct Control {
-    segments: Vec<Segment>,
-    /// The current segment and its dominators, by depth.
-    chain: Vec<u32>,
+    blocks: Vec<Block>,
+    /// The path in the dominator tree from the entry down to the current block.
+    path: Vec<u32>,
+    /// By label.
     arrivals: Vec<Arrivals>,
-    /// For each loop, whether it has ended.
-    closed: Vec<bool>,
-    /// The loops that have not, each with its statement if it is reachable.
-    open: Vec<(u32, Option<usize>)>,
-    reachable: bool,
+    /// By loop number, whether the loop has ended.
+    is_closed: Vec<bool>,
+    open_loops: Vec<OpenLoop>,
+    is_reachable: bool,
 }
 
 impl Default for Control {
     fn default() -> Self {
-        let segments = vec![Segment::default()];
-        let chain = vec![0];
-        let closed = vec![false];
         Self {
-            segments,
-            chain,
+            blocks: vec![Block::default()],
+            path: vec![0],
             arrivals: Vec::new(),
-            closed,
-            open: Vec::new(),
-            reachable: true,
+            is_closed: vec![false],
+            open_loops: Vec::new(),
+            is_reachable: true,
         }
     }
 }
 
 impl Control {
     pub fn current_block(&self) -> u32 {
-        self.chain[self.chain.len() - 1]
+        self.path[self.path.len() - 1]
     }
 
-    fn dominates_here(&self, segment: u32) -> bool {
-        self.chain
-            .get(self.segments[segment as usize].depth as usize)
-            == Some(&segment)
+    pub fn is_in_closed_loop(&self, block: u32) -> bool {
+        self.is_closed[self.blocks[block as usize].loop_number as usize]
     }
 
-    pub fn is_in_closed_loop(&self, segment: u32) -> bool {
-        self.closed[self.segments[segment as usize].in_loop as usize]
+    /// Whether the values of a block may be used here.
+    pub fn is_available(&self, block: u32) -> bool {
+        self.dominates_here(block) && !self.is_in_closed_loop(block)
     }
 
-    pub fn is_available(&self, segment: u32) -> bool {
-        self.dominates_here(segment) && !self.is_in_closed_loop(segment)
+    fn dominates_here(&self, block: u32) -> bool {
+        let depth = self.blocks[block as usize].depth;
+        self.path.get(depth as usize) == Some(&block)
     }
 
-    fn start_segment(&mut self, parent: u32) {
-        let new = self.segments.len() as u32;
-        let depth = self.segments[parent as usize].depth + 1;
-        self.segments.push(Segment {
-            parent,
+    fn start_block(&mut self, immediate_dominator: u32) {
+        let mut block = self.blocks.len() as u32;
+        let depth = self.blocks[immediate_dominator as usize].depth + 1;
+        self.blocks.push(Block {
+            immediate_dominator,
             depth,
-            in_loop: self.open.last().map_or(0, |open| open.0),
+            loop_number: self.open_loops.last().map_or(0, |open| open.number),
         });
-        self.chain.resize(depth as usize + 1, u32::MAX);
-        let mut segment = new;
-        while !self.dominates_here(segment) {
-            let Segment { parent, depth, .. } = self.segments[segment as usize];
-            self.chain[depth as usize] = segment;
-            segment = parent;
+        // Rewrite the path from its new end upward, until it joins the old one.
+        self.path.resize(depth as usize + 1, u32::MAX);
+        while !self.dominates_here(block) {
+            let node = self.blocks[block as usize];
+            self.path[node.depth as usize] = block;
+            block = node.immediate_dominator;
         }
+    }
+
+    /// Notes a jump from the current block.
+    fn add_arrival(&mut self, label: Label, position: usize) {
+        let arrivals = &self.arrivals[label.index()];
+        let mut dominator = if arrivals.jumps.is_empty() {
+            self.current_block()
+        } else {
+            arrivals.dominator
+        };
+        while !self.dominates_here(dominator) {
+            dominator = self.blocks[dominator as usize].immediate_dominator;
+        }
+        let arrivals = &mut self.arrivals[label.index()];
+        arrivals.jumps.push(position);
+        arrivals.dominator = dominator;
     }
 }
 
 impl Builder {
     /// Whether any lane can get here. Where none can, nothing is added and every result is zero.
     pub fn is_reachable(&self) -> bool {
-        self.control.reachable
+        self.control.is_reachable
     }
 
+    /// A label to jump to, and then to [place](Self::place).
     pub fn new_label(&mut self) -> Label {
         self.control.arrivals.push(Arrivals::default());
         self.program.label_count += 1;
         Label(self.program.label_count - 1)
     }
 
-    pub fn jump(&mut self, label: Label, args: &[Value]) {
+    /// Sends all active lanes to a label, with values for its parameters.
+    pub fn jump(&mut self, label: Label, passed: &[Value]) {
         let always = self.boolean(true);
-        self.jump_if(always, label, args);
+        self.jump_if(always, label, passed);
     }
 
-    pub fn jump_if(&mut self, condition: Value, label: Label, args: &[Value]) {
+    /// Sends the lanes whose condition is true to a label, with values for its parameters.
+    pub fn jump_if(&mut self, condition: Value, label: Label, passed: &[Value]) {
         self.ill_formed |= self.width(condition) != Width::Bool;
         if !self.is_reachable() || self.as_constant(condition) == Some(0) {
             return;
         }
-        self.push(StmtKind::Jump(label), &[&[condition], args].concat(), &[]);
-        let here = self.control.current_block();
-        let arrivals = &self.control.arrivals[label.index()];
-        let mut dominator = if arrivals.jumps.is_empty() {
-            here
+        self.push(StmtKind::Jump(label), &[&[condition], passed].concat(), &[]);
+        self.control.add_arrival(label, self.program.code.len() - 1);
+        if self.as_constant(condition).is_some() {
+            self.control.is_reachable = false;
         } else {
-            arrivals.dominator
-        };
-        while !self.control.dominates_here(dominator) {
-            dominator = self.control.segments[dominator as usize].parent;
-        }
-        let arrivals = &mut self.control.arrivals[label.index()];
-        arrivals.jumps.push(self.program.code.len() - 1);
-        arrivals.dominator = dominator;
-        match self.as_constant(condition) {
-            Some(_) => self.control.reachable = false,
-            None => self.control.start_segment(here),
+            self.control.start_block(self.control.current_block());
         }
     }
 
-    /// Places a label that nothing falls into, and returns its parameters.
+    /// Places a label whose parameters have these widths, and returns their values. All its jumps
+    /// must have been built, and nothing may fall into it.
     pub fn place(&mut self, label: Label, widths: &[Width]) -> Values {
         debug_assert!(!self.is_reachable());
-        let Arrivals { jumps, dominator } =
-            std::mem::take(&mut self.control.arrivals[label.index()]);
+        let Arrivals { jumps, dominator } = take(&mut self.control.arrivals[label.index()]);
         if jumps.is_empty() {
-            return widths
-                .iter()
-                .map(|&width| self.constant(width, 0))
-                .collect();
+            let zeros = widths.iter().map(|&width| self.constant(width, 0));
+            return zeros.collect();
         }
-        self.control.reachable = true;
-        self.control.start_segment(dominator);
-        if let Some(args) = self.avoid_label(&jumps) {
-            return args;
+        self.control.is_reachable = true;
+        self.control.start_block(dominator);
+        if let Some(values) = self.avoid_label(&jumps) {
+            return values;
         }
+        let mut values = Values::new();
         let mut parameters = Values::new();
-        let mut kept = Values::new();
-        let mut keeps = vec![true];
-        for (n, &width) in widths.iter().enumerate() {
-            let first = self.program.code[jumps[0]].args[n + 1];
-            let same = jumps
-                .iter()
-                .all(|&jump| self.program.code[jump].args[n + 1] == first)
-                && self.is_available(first);
-            parameters.push(if same { first } else { self.new_value(width) });
-            kept.extend((!same).then_some(parameters[n]));
-            keeps.push(!same);
+        let mut is_parameter = Vec::with_capacity(widths.len());
+        for (index, &width) in widths.iter().enumerate() {
+            let common = self.common_value(&jumps, index);
+            let value = common.unwrap_or_else(|| self.new_value(width));
+            values.push(value);
+            is_parameter.push(common.is_none());
+            if common.is_none() {
+                parameters.push(value);
+            }
         }
         for jump in jumps {
-            let mut keeps = keeps.iter();
-            self.program.code[jump]
-                .args
-                .retain(|_| keeps.next() == Some(&true));
+            self.program.code[jump].retain_passed(|index| is_parameter.get(index) == Some(&true));
         }
-        self.push(StmtKind::Label(label), &[], &kept);
-        parameters
+        self.push(StmtKind::Label(label), &[], &parameters);
+        values
     }
 
-    /// Does without a label whose only jumps are among the last two statements, and returns its parameters.
+    /// The value that all these jumps pass at an index, if it can be used without a parameter.
+    fn common_value(&self, jumps: &[usize], index: usize) -> Option<Value> {
+        let passed_by = |jump: usize| self.program.code[jump].passed()[index];
+        let first = passed_by(jumps[0]);
+        let all_agree = jumps.iter().all(|&jump| passed_by(jump) == first);
+        (all_agree && self.is_available(first)).then_some(first)
+    }
+
+    /// Does without a label whose only jumps are among the last two statements, and returns the
+    /// values that its parameters would have had.
     fn avoid_label(&mut self, jumps: &[usize]) -> Option<Values> {
-        let last = self.program.code.len() - 1;
-        let StmtKind::Jump(last_target) = self.program.code[last].kind else {
+        let end = self.program.code.len() - 1;
+        let StmtKind::Jump(last_target) = self.program.code[end].kind else {
             return None;
         };
-        if jumps[0] + 1 < last {
+        if jumps[0] + 1 < end {
             return None;
         }
-        let second = self.program.code.pop()?;
-        if jumps[0] == last {
-            return Some(second.args[1..].into());
+        let last = self.program.code.pop()?;
+        if jumps[0] == end {
+            // A jump to the next statement does nothing.
+            return Some(last.passed().into());
         }
         let first = self.program.code.pop()?;
+        let condition = first.condition();
         if jumps.len() == 2 {
-            let choices = first.args.iter().zip(&second.args).skip(1);
-            return Some(
-                choices
-                    .map(|(&yes, &no)| self.select(first.args[0], yes, no))
-                    .collect(),
-            );
+            // Two jumps to the next statement only choose between their values.
+            let choices = first.passed().iter().zip(last.passed());
+            let select = |(&if_true, &if_false)| self.select(condition, if_true, if_false);
+            return Some(choices.map(select).collect());
         }
-        // A jump over a jump.
+        // A jump over a jump becomes one jump with the opposite condition.
         self.control.arrivals[last_target.index()].jumps.pop();
-        let otherwise = lane!(self, Not({ first.args[0] }));
-        self.jump_if(otherwise, last_target, &second.args[1..]);
-        Some(first.args[1..].into())
+        let opposite = lane!(self, Not(condition));
+        self.jump_if(opposite, last_target, last.passed());
+        Some(first.passed().into())
     }
 
-    /// Starts a loop, and returns its parameters.
+    /// Starts a loop whose parameters have these first values, and returns the parameters.
     pub fn start_loop(&mut self, first: &[Value]) -> Values {
-        let first: Values = first
-            .iter()
-            .map(|&value| self.reload_if_closed(value))
-            .collect();
-        let stmt = self.is_reachable().then_some(self.program.code.len());
-        self.control
-            .open
-            .push((self.control.closed.len() as u32, stmt));
-        self.control.closed.push(false);
-        if stmt.is_none() {
+        // Any reload must come before the loop's top.
+        let reloaded = first.iter().map(|&value| self.reload_if_closed(value));
+        let first: Values = reloaded.collect();
+        self.control.open_loops.push(OpenLoop {
+            number: self.control.is_closed.len() as u32,
+            top: self.is_reachable().then_some(self.program.code.len()),
+        });
+        self.control.is_closed.push(false);
+        if !self.is_reachable() {
             return first;
         }
-        self.control.start_segment(self.control.current_block());
-        let parameters: Values = first
-            .iter()
-            .map(|&value| self.new_value(self.width(value)))
-            .collect();
+        self.control.start_block(self.control.current_block());
+        let parameters = first.iter().map(|&value| self.new_value(self.width(value)));
+        let parameters: Values = parameters.collect();
         self.push(StmtKind::Loop, &first, &parameters);
         parameters
     }
 
-    /// Ends the innermost loop.
+    /// Ends the innermost loop, whose parameters get these next values.
     pub fn repeat(&mut self, next: &[Value]) {
-        let (index, stmt) = self.control.open.pop().expect("a loop is open");
-        if let Some(stmt) = stmt {
-            let unchanged = self.program.code[stmt].results.clone();
-            self.push(
-                StmtKind::Repeat,
-                if self.is_reachable() {
-                    next
-                } else {
-                    &unchanged
-                },
-                &[],
-            );
+        let open = self.control.open_loops.pop().expect("a loop is open");
+        match open.top {
+            Some(_) if self.is_reachable() => self.push(StmtKind::Repeat, next, &[]),
+            Some(top) => {
+                let unchanged = self.program.code[top].results.clone();
+                self.push(StmtKind::Repeat, &unchanged, &[]);
+            }
+            None => {}
         }
-        self.control.closed[index as usize] = true;
-        self.control.reachable = false;
+        self.control.is_closed[open.number as usize] = true;
+        self.control.is_reachable = false;
     }
 }

@@ -1,28 +1,45 @@
-//! Algebraic rewrites. Each keeps every bit of every result, NaN payloads aside.
+//! The peephole rules that the builder applies to each operation and select.
+//!
+//! Each rule keeps every bit of every result, NaN payloads aside. So there is no `x * 0.0 => 0.0`
+//! and no reassociation of floats.
 
 use spirula_ir::scalar::Operation::{self, *};
 use spirula_ir::scalar::Width;
 
 use super::Builder;
-use crate::lane;
-use crate::{Access, Backing, Input, StmtKind, Value};
+use crate::operands::{Address, Select};
+use crate::{Backing, StmtKind, Value, lane};
 
-/// Each comparison beside the one that gives its negation, and whether that takes the operands the other way round.
-const NEGATIONS: &[(Operation, Operation, bool)] = &[
-    (Eq, Ne, false),
-    (ULt, ULe, true),
-    (SLt, SLe, true),
-    (FEq, FNeOrUnordered, false),
-    (FNe, FEqOrUnordered, false),
-    (FLt, FLeOrUnordered, true),
-    (FLe, FLtOrUnordered, true),
+/// Two comparisons of which each is the negation of the other.
+struct Opposites {
+    comparisons: [Operation; 2],
+    /// Whether the operands change places too, as in `!(a < b) == (b <= a)`.
+    swaps: bool,
+}
+
+const fn opposites(first: Operation, second: Operation, swaps: bool) -> Opposites {
+    Opposites {
+        comparisons: [first, second],
+        swaps,
+    }
+}
+
+const OPPOSITES: &[Opposites] = &[
+    opposites(Eq, Ne, false),
+    opposites(ULt, ULe, true),
+    opposites(SLt, SLe, true),
+    opposites(FEq, FNeOrUnordered, false),
+    opposites(FNe, FEqOrUnordered, false),
+    opposites(FLt, FLeOrUnordered, true),
+    opposites(FLe, FLtOrUnordered, true),
 ];
 
 impl Builder {
     fn max(&self, value: Value) -> u64 {
-        self.facts[value.index()].upper_bound
+        self.program.upper_bound(value)
     }
 
+    /// The pure statement that computes a value.
     fn definition(&self, value: Value) -> Option<(StmtKind, &[Value])> {
         let stmt = &self.program.code[self.facts[value.index()].position? as usize];
         Some((stmt.kind, &stmt.args))
@@ -42,7 +59,9 @@ impl Builder {
             .and_then(|(x, c)| Some((x, self.as_constant(c)?)))
     }
 
-    /// Something simpler than the operation. A commutative one has its constant last.
+    /// Something simpler than the operation, if a rule applies. The rules call the first operand
+    /// `a`, the last `b`, and `b`'s bits `c` if it is a constant. A commutative operation has its
+    /// constant last.
     pub(super) fn fold(
         &mut self,
         operation: Operation,
@@ -52,8 +71,9 @@ impl Builder {
         let a = args[0];
         let b = args[args.len() - 1];
         let width = self.width(a);
-        let natural = |value: Value| self.max(value) < width.sign_bit();
-        let naturals = natural(a) && natural(b);
+        // A number below the sign bit is the same whether it is read as signed or as unsigned.
+        let is_natural = |value: Value| self.max(value) < width.sign_bit();
+        let naturals = is_natural(a) && is_natural(b);
         let simpler = match (operation, self.as_constant(b)) {
             (UResize | SResize | FResize, _) if width == to => a,
             (UResize | SResize, _) if to < width => return self.fold_narrowing(a, to),
@@ -73,7 +93,7 @@ impl Builder {
             (Sub, Some(c)) => lane!(self, Add(a, { c.wrapping_neg() })),
             (Mul, Some(c)) if c.is_power_of_two() => lane!(self, Shl(a, { c.ilog2() })),
             (UDiv, Some(c)) if c.is_power_of_two() => lane!(self, Shr(a, { c.ilog2() })),
-            (URem | SMod, Some(c)) if c.is_power_of_two() && natural(b) => {
+            (URem | SMod, Some(c)) if c.is_power_of_two() && is_natural(b) => {
                 lane!(self, And(a, { c - 1 }))
             }
             (FDiv, Some(c)) => return self.fold_division(a, width.to_f64(c)),
@@ -103,7 +123,8 @@ impl Builder {
         Some(simpler)
     }
 
-    /// Moves constants to the outside of a sum, where they meet, and where an access can take them.
+    /// Rewrites `(x + c) + y` as `(x + y) + c`. On the outside of a sum, constants meet and fold,
+    /// and an engine can make the last one part of an access.
     fn fold_sum(&mut self, a: Value, b: Value) -> Option<Value> {
         let outer = |(a, b)| self.with_constant(Add, a).map(|(x, c)| (x, b, c));
         let (x, y, c) = outer((a, b)).or_else(|| outer((b, a)))?;
@@ -113,6 +134,7 @@ impl Builder {
         })
     }
 
+    /// Recognises `(x << n) | (x >> (width - n))`.
     fn fold_rotation(&mut self, a: Value, b: Value) -> Option<Value> {
         let (x, left) = self.with_constant(Shl, a)?;
         let (y, right) = self.with_constant(Shr, b)?;
@@ -120,13 +142,16 @@ impl Builder {
             .then(|| lane!(self, Rotate(x, left)))
     }
 
-    /// Dividing by a power of two is multiplying by another, if that is a normal number in every width.
+    /// Dividing by a power of two is multiplying by its reciprocal, which is exact if that is a
+    /// normal number at every width.
     fn fold_division(&mut self, a: Value, divisor: f64) -> Option<Value> {
-        let exact =
-            divisor.to_bits() << 12 == 0 && (1.0 / 16384.0..=16384.0).contains(&divisor.abs());
-        exact.then(|| lane!(self, FMul(a, { 1.0 / divisor })))
+        const LARGEST: f64 = 16384.0;
+        let has_no_fraction_bits = divisor.to_bits() << 12 == 0;
+        let is_exact = has_no_fraction_bits && (1.0 / LARGEST..=LARGEST).contains(&divisor.abs());
+        is_exact.then(|| lane!(self, FMul(a, { 1.0 / divisor })))
     }
 
+    /// Skips a resize whose added bits are cut off again.
     fn fold_narrowing(&mut self, a: Value, to: Width) -> Option<Value> {
         let (x, _) = self
             .operands(UResize, a)
@@ -141,18 +166,19 @@ impl Builder {
         if inner == Not {
             return Some(args[0]);
         }
-        let &(first, second, swap) = NEGATIONS
+        let row = OPPOSITES
             .iter()
-            .find(|row| row.0 == inner || row.1 == inner)?;
-        let args = if swap {
-            [args[1], args[0]]
-        } else {
-            [args[0], args[1]]
-        };
-        Some(self.apply(if first == inner { second } else { first }, &args))
+            .find(|row| row.comparisons.contains(&inner))?;
+        let opposite = row.comparisons.into_iter().find(|&other| other != inner)?;
+        let mut args = [args[0], args[1]];
+        if row.swaps {
+            args.reverse();
+        }
+        Some(self.apply(opposite, &args))
     }
 
-    /// A comparison of a choice between constants, as when a boolean has been through an integer.
+    /// Folds `a == c` or `a != c` where `a` cannot reach `c`, or is a choice between constants, as
+    /// when a boolean has been through an integer.
     fn fold_test(&mut self, operation: Operation, a: Value, c: u64) -> Option<Value> {
         if c > self.max(a) {
             return Some(self.boolean(operation == Ne));
@@ -165,24 +191,34 @@ impl Builder {
         Some(self.select(condition, yes, no))
     }
 
-    pub(super) fn fold_select(&mut self, operands: crate::operands::Select) -> Option<Value> {
-        let crate::operands::Select {
+    /// Something simpler than a select. One between booleans always becomes logic, because the
+    /// engines hold booleans as masks and have no select for those.
+    pub(super) fn fold_select(&mut self, operands: Select) -> Option<Value> {
+        let Select {
             condition,
-            if_true: yes,
-            if_false: no,
+            if_true,
+            if_false,
         } = operands;
-        if let Some(truth) = self.as_constant(condition).or((yes == no).then_some(1)) {
-            return Some(if truth != 0 { yes } else { no });
+        match self.as_constant(condition) {
+            Some(0) => return Some(if_false),
+            Some(_) => return Some(if_true),
+            None if if_true == if_false => return Some(if_true),
+            None => {}
         }
-        if self.width(yes) == Width::Bool {
-            return Some(match (self.as_constant(yes), self.as_constant(no)) {
-                (Some(1), _) => lane!(self, Or(condition, no)),
-                (_, Some(1)) => lane!(self, Or(Not(condition), yes)),
-                _ => lane!(self, Or(And(condition, yes), And(Not(condition), no))),
-            });
+        if self.width(if_true) == Width::Bool {
+            return Some(
+                match (self.as_constant(if_true), self.as_constant(if_false)) {
+                    (Some(1), _) => lane!(self, Or(condition, if_false)),
+                    (_, Some(1)) => lane!(self, Or(Not(condition), if_true)),
+                    _ => lane!(
+                        self,
+                        Or(And(condition, if_true), And(Not(condition), if_false))
+                    ),
+                },
+            );
         }
-        self.operands(Not, condition)
-            .map(|(opposite, _)| self.select(opposite, no, yes))
+        let (opposite, _) = self.operands(Not, condition)?;
+        Some(self.select(opposite, if_false, if_true))
     }
 
     /// What a load with constant operands reads from a table.
@@ -190,61 +226,18 @@ impl Builder {
         let StmtKind::Load(access) = kind else {
             return None;
         };
-        let region = self
-            .program
-            .regions
-            .get(self.as_constant(args[Access::ALLOCATION])? as usize)?;
+        let address = Address::read(|position| self.as_constant(args[position]));
+        let region = self.program.regions.get(address.allocation? as usize)?;
         let Backing::Table(table) = &region.backing else {
             return None;
         };
-        let Some(1) = self.as_constant(args[Access::GUARD]) else {
+        if address.guard != Some(1) {
             return None;
-        };
-        let start = self.as_constant(args[Access::INDEX])? * u64::from(access.scale)
-            + u64::from(access.offset);
-        let bytes = table
-            .get(usize::try_from(start).ok()?..)?
-            .get(..width.bytes() as usize)?;
-        Some(
-            bytes
-                .iter()
-                .rev()
-                .fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
-        )
-    }
-
-    /// A number that the statement's result cannot exceed.
-    pub(super) fn upper_bound(&self, kind: StmtKind, args: &[Value]) -> Option<u64> {
-        let max = |n: usize| self.max(args[n]);
-        let fits = |bound: Option<u64>| bound.filter(|&bound| bound <= self.width(args[0]).mask());
-        let count = || {
-            self.as_constant(args[1])
-                .filter(|&count| count < self.width(args[0]).bits().into())
-        };
-        match kind {
-            StmtKind::Input(Input::Local(axis)) => {
-                Some(u64::from(self.program.workgroup_size[usize::from(axis)]) - 1)
-            }
-            StmtKind::Input(Input::Subgroup) => {
-                Some(((self.program.invocations() - 1) / self.program.subgroup_size).into())
-            }
-            StmtKind::Select => Some(max(1).max(max(2))),
-            StmtKind::Compute(UResize | URem)
-                if self.as_constant(args[args.len() - 1]).is_none() =>
-            {
-                Some(max(0))
-            }
-            StmtKind::Compute(URem) => max(1).checked_sub(1),
-            StmtKind::Compute(And | UMin) => Some(max(0).min(max(1))),
-            StmtKind::Compute(Or | Xor | UMax) => {
-                u64::MAX.checked_shr((max(0) | max(1)).leading_zeros())
-            }
-            StmtKind::Compute(Add) => fits(max(0).checked_add(max(1))),
-            StmtKind::Compute(Mul) => fits(max(0).checked_mul(max(1))),
-            StmtKind::Compute(Shl) => fits(max(0).checked_mul(1 << count()?)),
-            StmtKind::Compute(Shr) => Some(max(0) >> count().unwrap_or(0)),
-            StmtKind::Compute(UDiv) => max(0).checked_div(self.as_constant(args[1])?),
-            _ => None,
         }
+        let start = usize::try_from(access.first_byte(address.index? as u32)).ok()?;
+        let entry = table.get(start..)?.get(..width.bytes() as usize)?;
+        let mut bytes = [0; 8];
+        bytes[..entry.len()].copy_from_slice(entry);
+        Some(u64::from_le_bytes(bytes))
     }
 }

@@ -17,10 +17,11 @@ use spirula_ir::scalar::Width;
 use spirula_spec::ExecutionModel;
 
 pub use self::macros::Operand;
-pub use self::rounding::Widths;
+pub use self::rounding::{MagnitudeChange, Widths};
+use crate::analysis::bounds;
 use crate::operands::{Address, Select, Taint};
 use crate::program::ValueData;
-use crate::{Access, Backing, Def, Program, SiteId, Space, Stmt, StmtKind, Value, Values};
+use crate::{Access, Backing, Def, Kernel, Program, SiteId, Space, Stmt, StmtKind, Value, Values};
 
 /// What must be known of a program before its first statement is built.
 #[derive(Clone, Copy, Debug)]
@@ -44,8 +45,6 @@ struct ValueFacts {
     position: Option<u32>,
     /// The basic block that defines it.
     block: u32,
-    /// No lane's value is greater, as an unsigned number.
-    upper_bound: u64,
 }
 
 /// The key of value numbering: two pure statements that agree in these have the same result.
@@ -71,7 +70,7 @@ pub struct Builder {
     pub ill_formed: bool,
     /// The widths of the floats whose sums, products and narrowings round toward zero for now.
     pub toward_zero: Widths,
-    pub(crate) program: Program,
+    program: Program,
     facts: Vec<ValueFacts>,
     /// The constants and the undefined values, each of which is made once.
     leaves: FxHashMap<ValueData, Value>,
@@ -83,8 +82,7 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// Starts a program, whose only region is the null allocation. It needs a
-    /// [site](Self::add_site) before it can have a statement.
+    /// Starts a program, whose only region is the null allocation.
     pub fn new(header: Header) -> Self {
         let mut builder = Self::resume(Program {
             model: Some(header.model),
@@ -92,13 +90,14 @@ impl Builder {
             subgroup_size: header.subgroup_size,
             checked: header.checked,
             vulkan_memory_model: header.vulkan_memory_model,
+            kernel: (header.model == ExecutionModel::Kernel).then(Kernel::default),
             ..Program::default()
         });
         builder.new_region(Backing::None);
         builder
     }
 
-    /// Starts the code of `program`, which has its tables but no statements, values or labels.
+    /// Starts the code of `program`, which has its tables but no statements, values, bounds or labels.
     pub(crate) fn resume(program: Program) -> Self {
         Self {
             site: SiteId::default(),
@@ -123,7 +122,7 @@ impl Builder {
                 self.program.code.extend(stores);
             }
         }
-        self.program.bounds = self.facts.iter().map(|facts| facts.upper_bound).collect();
+
         self.program
     }
 
@@ -154,8 +153,8 @@ impl Builder {
             self.facts.push(ValueFacts {
                 position: None,
                 block: 0,
-                upper_bound,
             });
+            self.program.bounds.push(upper_bound);
             self.program.new_value(width, def)
         })
     }
@@ -321,10 +320,8 @@ impl Builder {
             return earlier;
         }
         let value = self.define(kind, width, args);
-        let bound = self.upper_bound(kind, args).unwrap_or(u64::MAX);
-        let facts = &mut self.facts[value.index()];
-        facts.position = Some(self.program.code.len() as u32 - 1);
-        facts.upper_bound = bound.min(width.mask());
+        self.facts[value.index()].position = Some(self.program.code.len() as u32 - 1);
+        self.program.bounds[value.index()] = bounds::of_result(&self.program, kind, width, args);
         self.expressions.insert(expression, value);
         value
     }
@@ -339,8 +336,8 @@ impl Builder {
         self.facts.push(ValueFacts {
             position: None,
             block: self.control.current_block(),
-            upper_bound: width.mask(),
         });
+        self.program.bounds.push(width.mask());
         self.program.new_value(width, Def::Computed)
     }
 

@@ -54,9 +54,10 @@ impl Builder {
         &mut self.program.interface
     }
 
-    /// A kernel's arguments and addresses. Asking for them makes the program a kernel.
+    /// The arguments and addresses of a program that must be a kernel.
     pub fn kernel_mut(&mut self) -> &mut Kernel {
-        self.program.kernel.get_or_insert_default()
+        let kernel = self.program.kernel.as_mut();
+        kernel.expect("the program is a kernel")
     }
 
     /// Tells the unroller to leave the loops of the current site alone.

@@ -1,37 +1,37 @@
-//! Moves each pure statement out of the loops that none of its operands change in. They are total, so this is safe.
+//! Loop-invariant code motion: moves each pure statement out of the loops in which none of its
+//! operands change.
+//!
+//! Pure statements are total, so one may move even from a branch that no lane would have taken.
+
+use std::mem::take;
 
 use crate::{Program, Stmt, StmtKind};
 
-pub(super) fn hoist(program: &mut Program) {
+pub(super) fn run(program: &mut Program) {
+    // For each value, how many loops are around its definition once that has moved.
     let mut depths = vec![0; program.values.len()];
-    // The code of the program so far, and then of each open loop; a statement is appended to the outermost that it can be.
-    let mut levels: Vec<Vec<Stmt>> = vec![Vec::new()];
-    for stmt in std::mem::take(&mut program.code) {
+    // The code so far: at index 0 outside all loops, and then that of each loop that is open.
+    let mut nest: Vec<Vec<Stmt>> = vec![Vec::new()];
+    for stmt in take(&mut program.code) {
         let kind = stmt.kind;
         if kind == StmtKind::Loop {
-            levels.push(Vec::new());
+            nest.push(Vec::new());
         }
-        let deepest_operand = stmt
-            .args
-            .iter()
-            .map(|arg| depths[arg.index()])
-            .max()
-            .unwrap_or(0);
-        let depth = if kind.is_pure() {
-            deepest_operand.min(levels.len() - 1)
-        } else {
-            levels.len() - 1
-        };
-        stmt.results
-            .iter()
-            .for_each(|result| depths[result.index()] = depth);
-        levels[depth].push(stmt);
-        if let StmtKind::Repeat = kind
-            && let [.., outer, inner] = &mut levels[..]
+        let mut depth = nest.len() - 1;
+        if kind.is_pure() {
+            let operand_depths = stmt.args.iter().map(|arg| depths[arg.index()]);
+            depth = depth.min(operand_depths.max().unwrap_or(0));
+        }
+        for result in &stmt.results {
+            depths[result.index()] = depth;
+        }
+        nest[depth].push(stmt);
+        if kind == StmtKind::Repeat
+            && let [.., outer, inner] = &mut nest[..]
         {
             outer.append(inner);
-            levels.pop();
+            nest.pop();
         }
     }
-    program.code = levels.swap_remove(0);
+    program.code = nest.swap_remove(0);
 }

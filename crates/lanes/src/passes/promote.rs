@@ -1,274 +1,305 @@
-//! Turns private memory into values, wherever every access to a region has a constant address.
+//! Promotes private memory to SSA values, wherever every access to a region has a constant address.
 //!
-//! Parameters go at the iterated dominance frontier of each scalar's writes, and at the exits of each loop that writes
-//! it, which keeps values inside their loops. Those that nothing reads are left for pruning.
+//! This is the construction of Cytron et al., with each scalar of a region as a *variable*.
+//! Parameters go at the iterated dominance frontier of a variable's writes. They also go at the
+//! exits of each loop that writes it, which keeps values inside their loops. A walk of the
+//! dominator tree then renames: a load becomes a copy of the value last stored, and stores go.
+//! Parameters that nothing reads are left for pruning.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::mem::replace;
 
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 use spirula_ir::scalar::Width;
 
-use super::rebuild::COPY;
-use super::segments::Segments;
-use crate::analysis::Outline;
-use crate::{Access, Backing, Def, Program, Space, Stmt, StmtKind, Value};
+use super::Variables;
+use super::copier::COPY;
+use super::private::{constant_offset, has_indirect_access};
+use crate::analysis::{BasicBlocks, Outline};
+use crate::operands::Store;
+use crate::{Backing, Def, Program, Region, Stmt, StmtKind, Value};
 
-/// One scalar of a region that is promoted.
-struct Slot {
-    width: Width,
-    /// What it holds before it is written.
-    unwritten: Value,
-    /// The positions that write or clear it.
-    writes: Vec<usize>,
-    /// Whether it is ever read with a jump or a label since its last write. If not, it needs no parameters.
-    travels: bool,
-}
-
-/// The slots, and for each promoted region those at each offset.
-struct Slots {
-    all: Vec<Slot>,
-    by_region: Vec<Option<BTreeMap<u64, usize>>>,
-}
-
-/// The byte that an unguarded access with a constant index starts at.
-pub(super) fn constant_offset(program: &Program, stmt: &Stmt) -> Option<u64> {
-    let access = stmt
-        .kind
-        .access()
-        .filter(|_| program.constant(stmt.args[Access::GUARD]) == Some(1))?;
-    Some(
-        program.constant(stmt.args[Access::INDEX])? * u64::from(access.scale)
-            + u64::from(access.offset),
-    )
-}
-
-/// Whether some access to private memory has an allocation that is not known.
-pub(super) fn has_wild_access(program: &Program) -> bool {
-    let private = |stmt: &&Stmt| {
-        stmt.kind
-            .access()
-            .is_some_and(|access| access.space == Space::Private)
-    };
-    program
-        .code
-        .iter()
-        .filter(private)
-        .any(|stmt| program.fixed_region(stmt).is_none())
-}
-
-impl Slots {
-    fn find(program: &mut Program, keep_variables: bool) -> Self {
-        let wild = has_wild_access(program);
-        let candidate = |region: &crate::Region| {
-            let pinned = (wild && region.escapes) || (keep_variables && region.variable.is_some());
-            (matches!(region.backing, Backing::Private(_)) && !pinned)
-                .then(BTreeMap::<u64, Width>::new)
-        };
-        let mut scalars = Vec::from_iter(program.regions.iter().map(candidate));
-        for stmt in &program.code {
-            let Some(region) = program.fixed_region(stmt) else {
-                continue;
-            };
-            let Some(known) = &mut scalars[region] else {
-                continue;
-            };
-            let Backing::Private(size) = &program.regions[region].backing else {
-                continue;
-            };
-            let width = program.access_width(stmt);
-            let fits = |&offset: &u64| {
-                let end = offset + u64::from(width.bytes());
-                let overlapped = known
-                    .range(..end)
-                    .next_back()
-                    .filter(|(at, other)| *at + u64::from(other.bytes()) > offset);
-                end <= u64::from(*size) && overlapped.is_none_or(|other| other == (&offset, &width))
-            };
-            match constant_offset(program, stmt)
-                .filter(fits)
-                .filter(|_| !matches!(stmt.kind, StmtKind::Atomic(..)))
-            {
-                Some(offset) => _ = known.insert(offset, width),
-                None => scalars[region] = None,
-            }
-        }
-        let mut slots = Self {
-            all: Vec::new(),
-            by_region: Vec::new(),
-        };
-        for (region, scalars) in scalars.into_iter().enumerate() {
-            let tracked = program.checked && !program.regions[region].zeroed;
-            let slot = |(offset, width)| {
-                let unwritten = program.new_value(
-                    width,
-                    if tracked {
-                        Def::Undefined(region as u32)
-                    } else {
-                        Def::Constant(0)
-                    },
-                );
-                slots.all.push(Slot {
-                    width,
-                    unwritten,
-                    writes: Vec::new(),
-                    travels: false,
-                });
-                (offset, slots.all.len() - 1)
-            };
-            slots
-                .by_region
-                .push(scalars.map(|scalars| scalars.into_iter().map(slot).collect()));
-        }
-        let mut stretch = 0;
-        for (at, stmt) in program.code.iter().enumerate() {
-            stretch = if matches!(
-                stmt.kind,
-                StmtKind::Jump(_) | StmtKind::Label(_) | StmtKind::Loop | StmtKind::Repeat
-            ) {
-                at
-            } else {
-                stretch
-            };
-            for slot in slots.touched(program, stmt).unwrap_or_default() {
-                let slot = &mut slots.all[slot];
-                match stmt.kind {
-                    StmtKind::Load(_) => {
-                        slot.travels |= slot.writes.last().is_none_or(|&write| write < stretch)
-                    }
-                    _ => slot.writes.push(at),
-                }
-            }
-        }
-        slots
-    }
-
-    /// The slots that a statement reads or writes, if it is one that promotion removes.
-    fn touched(&self, program: &Program, stmt: &Stmt) -> Option<smallvec::SmallVec<[usize; 2]>> {
-        if let StmtKind::Clear(region) = stmt.kind {
-            return Some(
-                self.by_region[region as usize]
-                    .as_ref()?
-                    .values()
-                    .copied()
-                    .collect(),
-            );
-        }
-        let offsets = self.by_region[program.fixed_region(stmt)?].as_ref()?;
-        Some(smallvec![offsets[&constant_offset(program, stmt)?]])
-    }
-}
-
-/// Returns whether anything changed. Loads become copies, so the program must be rebuilt afterwards.
-pub(super) fn promote(program: &mut Program, keep_variables: bool) -> bool {
-    let slots = Slots::find(program, keep_variables);
-    if slots.by_region.iter().all(Option::is_none) {
+/// Returns whether any region was promoted.
+pub(super) fn run(program: &mut Program, variables: Variables) -> bool {
+    let regions = promotable_regions(program, variables);
+    if regions.iter().all(Option::is_none) {
         return false;
     }
+    let promotion = Promotion::new(program, regions);
     let outline = Outline::new(program);
-    let segments = Segments::new(program, &outline);
-    let merges = place_parameters(&slots, &outline, &segments);
-    let touched = Vec::from_iter(program.code.iter().map(|stmt| slots.touched(program, stmt)));
+    let blocks = BasicBlocks::new(program, &outline);
+    let initial_values = promotion.variables.iter().map(|variable| variable.initial);
+    let renamer = RefCell::new(Renamer {
+        parameters: place_parameters(&promotion.variables, &outline, &blocks),
+        current: initial_values.collect(),
+        undo_log: Vec::new(),
+        promotion: &promotion,
+        outline: &outline,
+        blocks: &blocks,
+    });
+    blocks.dominators.tree().search(
+        0,
+        |block, _| renamer.borrow_mut().enter(program, block),
+        |_| renamer.borrow_mut().leave(),
+    );
 
-    // A walk of the dominator tree, with each slot's value and a log for undoing a segment's writes.
-    let current = RefCell::new(Vec::from_iter(slots.all.iter().map(|slot| slot.unwritten)));
-    let log = RefCell::new(Vec::<Vec<(usize, Value)>>::new());
-    let enter = |segment: u32, _| {
-        let mut current = current.borrow_mut();
-        let mut undo = Vec::new();
-        for at in segments.positions(segment) {
-            let target = match (program.code[at].kind, outline.loop_at(at)) {
-                (StmtKind::Jump(label), _) => Some(outline.label(label).at),
-                (StmtKind::Loop | StmtKind::Repeat, Some(index)) => {
-                    Some(outline.loops[index].start)
-                }
-                _ => None,
-            };
-            let passed = target.map_or(&[][..], |target| &merges[segments.of[target] as usize]);
-            program.code[at]
-                .args
-                .extend(passed.iter().map(|&slot| current[slot]));
-            let mut write = |slot: usize, value| {
-                undo.push((slot, std::mem::replace(&mut current[slot], value)))
-            };
-            match (program.code[at].kind, &touched[at]) {
-                (StmtKind::Label(_) | StmtKind::Loop, _) => {
-                    for &slot in &merges[segment as usize] {
-                        let parameter = program.new_value(slots.all[slot].width, Def::Computed);
-                        program.code[at].results.push(parameter);
-                        write(slot, parameter);
-                    }
-                }
-                (StmtKind::Clear(_), Some(cleared)) => cleared
-                    .iter()
-                    .for_each(|&slot| write(slot, slots.all[slot].unwritten)),
-                (StmtKind::Store(_), Some(slot)) => {
-                    write(slot[0], program.code[at].args[Access::DATA])
-                }
-                (_, Some(slot)) => {
-                    (program.code[at].kind, program.code[at].args) =
-                        (COPY, smallvec![current[slot[0]]])
-                }
-                _ => {}
-            }
+    let mut touched = promotion.touched.iter();
+    program.code.retain(|stmt| {
+        let is_promoted = touched.next().is_some_and(Option::is_some);
+        !is_promoted || stmt.kind == COPY
+    });
+    for (region, variables) in program.regions.iter_mut().zip(&promotion.by_region) {
+        if variables.is_some() {
+            region.backing = Backing::None;
         }
-        log.borrow_mut().push(undo);
-    };
-    let leave = |_| {
-        let undo = log.borrow_mut().pop().unwrap_or_default();
-        undo.into_iter()
-            .rev()
-            .for_each(|(slot, value)| current.borrow_mut()[slot] = value);
-    };
-    segments.dominators.tree().search(0, enter, leave);
-
-    let mut touched = touched.iter();
-    program
-        .code
-        .retain(|stmt| touched.next().is_some_and(Option::is_none) || stmt.kind == COPY);
-    for (region, _) in program
-        .regions
-        .iter_mut()
-        .zip(&slots.by_region)
-        .filter(|(_, slots)| slots.is_some())
-    {
-        region.backing = Backing::None;
     }
     true
 }
 
-/// For each segment, the slots that need a parameter at its top.
-fn place_parameters(slots: &Slots, outline: &Outline, segments: &Segments) -> Vec<Vec<usize>> {
-    let frontiers = segments.dominators.frontiers(&segments.graph.reversed());
-    let mut merges = vec![Vec::new(); segments.graph.node_count()];
-    let mut seen = vec![usize::MAX; merges.len()];
-    let mut seen_loop = vec![usize::MAX; outline.loops.len()];
-    for (slot, Slot { writes, .. }) in slots
-        .all
-        .iter()
-        .enumerate()
-        .filter(|(_, slot)| slot.travels)
-    {
-        let mut work = writes.clone();
-        while let Some(at) = work.pop() {
-            let segment = segments.of[at];
-            if std::mem::replace(&mut seen[segment as usize], slot) == slot {
+/// The width of each scalar of a region that is accessed, by its byte offset.
+type Scalars = BTreeMap<u64, Width>;
+
+/// For each region that can be promoted, its scalars.
+fn promotable_regions(program: &Program, variables: Variables) -> Vec<Option<Scalars>> {
+    let has_indirect_access = has_indirect_access(program);
+    let candidate = |region: &Region| {
+        let is_aliased = has_indirect_access && region.escapes;
+        let is_kept = variables == Variables::KeepInMemory && region.variable.is_some();
+        let is_private = matches!(region.backing, Backing::Private(_));
+        (is_private && !is_aliased && !is_kept).then(Scalars::new)
+    };
+    let mut regions: Vec<_> = program.regions.iter().map(candidate).collect();
+    for stmt in &program.code {
+        if let Some(region) = program.fixed_region(stmt)
+            && let Some(scalars) = &mut regions[region]
+            && let Backing::Private(size) = program.regions[region].backing
+            && !add_scalar(program, stmt, size, scalars)
+        {
+            regions[region] = None;
+        }
+    }
+    regions
+}
+
+/// Adds the scalar that an access touches in a region of `size` bytes. Returns false if it is not
+/// known, is out of bounds, or overlaps a different one.
+fn add_scalar(program: &Program, stmt: &Stmt, size: u32, scalars: &mut Scalars) -> bool {
+    let Some(offset) = constant_offset(program, stmt) else {
+        return false;
+    };
+    let width = program.access_width(stmt);
+    let end = offset + u64::from(width.bytes());
+    let overlaps_another =
+        scalars
+            .range(..end)
+            .next_back()
+            .is_some_and(|(&other_offset, &other_width)| {
+                let other_end = other_offset + u64::from(other_width.bytes());
+                other_end > offset && (other_offset != offset || other_width != width)
+            });
+    if end > u64::from(size) || overlaps_another || matches!(stmt.kind, StmtKind::Atomic(..)) {
+        return false;
+    }
+    scalars.insert(offset, width);
+    true
+}
+
+/// One scalar of a region that is promoted.
+struct Variable {
+    width: Width,
+    /// What it holds before it is written.
+    initial: Value,
+    /// The positions that write or clear it.
+    writes: Vec<usize>,
+    /// Whether some block reads it without having written it. If not, it needs no parameters.
+    is_live_across_blocks: bool,
+}
+
+/// Indices in [`Promotion::variables`].
+type VariableIndices = SmallVec<[usize; 2]>;
+
+/// What is to be promoted.
+struct Promotion {
+    variables: Vec<Variable>,
+    /// For each promoted region, the index of the variable at each byte offset.
+    by_region: Vec<Option<BTreeMap<u64, usize>>>,
+    /// For each statement that accesses or clears a promoted region, the variables that it touches.
+    touched: Vec<Option<VariableIndices>>,
+}
+
+impl Promotion {
+    fn new(program: &mut Program, regions: Vec<Option<Scalars>>) -> Self {
+        let mut promotion = Self {
+            variables: Vec::new(),
+            by_region: Vec::with_capacity(regions.len()),
+            touched: Vec::with_capacity(program.code.len()),
+        };
+        for (region, scalars) in regions.into_iter().enumerate() {
+            let indices = scalars.map(|scalars| promotion.add_variables(program, region, scalars));
+            promotion.by_region.push(indices);
+        }
+        let mut block_start = 0;
+        for (position, stmt) in program.code.iter().enumerate() {
+            if stmt.kind.is_control() {
+                block_start = position;
+            }
+            let touched = promotion.touched_by(program, stmt);
+            for &index in touched.iter().flatten() {
+                let variable = &mut promotion.variables[index];
+                if let StmtKind::Load(_) = stmt.kind {
+                    let last_write = variable.writes.last();
+                    variable.is_live_across_blocks |=
+                        last_write.is_none_or(|&write| write < block_start);
+                } else {
+                    variable.writes.push(position);
+                }
+            }
+            promotion.touched.push(touched);
+        }
+        promotion
+    }
+
+    fn add_variables(
+        &mut self,
+        program: &mut Program,
+        region: usize,
+        scalars: Scalars,
+    ) -> BTreeMap<u64, usize> {
+        let initial = if program.checked && !program.regions[region].zeroed {
+            Def::Undefined(region as u32)
+        } else {
+            Def::Constant(0)
+        };
+        let add = |(offset, width)| {
+            self.variables.push(Variable {
+                width,
+                initial: program.new_value(width, initial),
+                writes: Vec::new(),
+                is_live_across_blocks: false,
+            });
+            (offset, self.variables.len() - 1)
+        };
+        scalars.into_iter().map(add).collect()
+    }
+
+    fn touched_by(&self, program: &Program, stmt: &Stmt) -> Option<VariableIndices> {
+        if let StmtKind::Clear(region) = stmt.kind {
+            let by_offset = self.by_region[region as usize].as_ref()?;
+            return Some(by_offset.values().copied().collect());
+        }
+        let by_offset = self.by_region[program.fixed_region(stmt)?].as_ref()?;
+        Some(smallvec![by_offset[&constant_offset(program, stmt)?]])
+    }
+}
+
+/// For each block, the variables that need a parameter at its top.
+fn place_parameters(
+    variables: &[Variable],
+    outline: &Outline,
+    blocks: &BasicBlocks,
+) -> Vec<Vec<usize>> {
+    let frontiers = blocks.dominators.frontiers(&blocks.graph.reversed());
+    let mut parameters = vec![Vec::new(); blocks.graph.node_count()];
+    // The last variable for which each block and each loop was visited.
+    let mut block_visits = vec![usize::MAX; parameters.len()];
+    let mut loop_visits = vec![usize::MAX; outline.loops.len()];
+    for (index, variable) in variables.iter().enumerate() {
+        if !variable.is_live_across_blocks {
+            continue;
+        }
+        let mut definitions = variable.writes.clone();
+        while let Some(position) = definitions.pop() {
+            let block = blocks.block_at(position);
+            if replace(&mut block_visits[block as usize], index) == index {
                 continue;
             }
-            let left = outline
-                .loop_at(at)
-                .filter(|&index| std::mem::replace(&mut seen_loop[index], slot) != slot);
-            let exits = left
-                .into_iter()
-                .flat_map(|index| &outline.loops[index].exits);
-            let exits = exits.map(|&exit| segments.of[outline.label(exit).at]);
-            for join in frontiers.successors(segment).iter().copied().chain(exits) {
-                if merges[join as usize].last() != Some(&slot) {
-                    merges[join as usize].push(slot);
-                    work.push(segments.positions(join).start);
+            let exits = match outline.loop_at(position) {
+                Some(inner) if replace(&mut loop_visits[inner], index) != index => {
+                    &outline.loops[inner].exits[..]
+                }
+                _ => &[],
+            };
+            let exit_blocks = exits
+                .iter()
+                .map(|&exit| blocks.block_at(outline.label(exit).at));
+            let frontier = frontiers.successors(block).iter().copied();
+            for join in frontier.chain(exit_blocks) {
+                if parameters[join as usize].last() != Some(&index) {
+                    parameters[join as usize].push(index);
+                    definitions.push(blocks.positions(join).start);
                 }
             }
         }
     }
-    merges
+    parameters
+}
+
+/// An entry of the log by which the walk undoes a block's writes when it leaves the block.
+enum Undo {
+    BlockStart,
+    Restore { variable: usize, value: Value },
+}
+
+/// The state of the walk of the dominator tree.
+struct Renamer<'a> {
+    promotion: &'a Promotion,
+    outline: &'a Outline,
+    blocks: &'a BasicBlocks,
+    /// See [`place_parameters`].
+    parameters: Vec<Vec<usize>>,
+    /// What each variable holds at this point.
+    current: Vec<Value>,
+    undo_log: Vec<Undo>,
+}
+
+impl Renamer<'_> {
+    fn enter(&mut self, program: &mut Program, block: u32) {
+        self.undo_log.push(Undo::BlockStart);
+        for position in self.blocks.positions(block) {
+            if let Some(receiver) = self.outline.receiver(program, position) {
+                let variables = &self.parameters[self.blocks.block_at(receiver) as usize];
+                let values = variables.iter().map(|&variable| self.current[variable]);
+                program.code[position].args.extend(values);
+            }
+            if program.code[position].kind.has_parameters() {
+                for index in 0..self.parameters[block as usize].len() {
+                    let variable = self.parameters[block as usize][index];
+                    let width = self.promotion.variables[variable].width;
+                    let parameter = program.new_value(width, Def::Computed);
+                    program.code[position].results.push(parameter);
+                    self.assign(variable, parameter);
+                }
+            }
+            if let Some(touched) = &self.promotion.touched[position] {
+                self.rename_access(&mut program.code[position], touched);
+            }
+        }
+    }
+
+    fn rename_access(&mut self, stmt: &mut Stmt, touched: &[usize]) {
+        for &variable in touched {
+            match stmt.kind {
+                StmtKind::Clear(_) => {
+                    self.assign(variable, self.promotion.variables[variable].initial);
+                }
+                StmtKind::Store(_) => self.assign(variable, Store::of(stmt).data),
+                _ => {
+                    stmt.kind = COPY;
+                    stmt.args = smallvec![self.current[variable]];
+                }
+            }
+        }
+    }
+
+    fn assign(&mut self, variable: usize, value: Value) {
+        let value = replace(&mut self.current[variable], value);
+        self.undo_log.push(Undo::Restore { variable, value });
+    }
+
+    fn leave(&mut self) {
+        while let Some(Undo::Restore { variable, value }) = self.undo_log.pop() {
+            self.current[variable] = value;
+        }
+    }
 }

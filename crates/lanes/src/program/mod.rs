@@ -6,7 +6,7 @@
 //! [`StmtKind::Loop`]. The earliest waiting statement always runs first, and blocks stand in
 //! structured order, so lanes that have diverged reconverge as soon as they can.
 //!
-//! Invariants:
+//! Invariants, which [`verify`](crate::verify()) tests:
 //! - Values are in SSA form. Labels and loops have parameters in place of phi nodes.
 //! - A value is not used outside the loop that defines it.
 //! - Nothing falls into a label, loops nest, and a loop is entered only at its top.
@@ -293,6 +293,11 @@ impl Program {
             Some(&result) => self.width(result),
             None => self.width(stmt.args[Access::DATA]),
         }
+    }
+
+    /// Whether it has the tables that point into a module. One that was read from text has none.
+    pub(crate) fn has_module(&self) -> bool {
+        !self.sites.is_empty()
     }
 
     pub(crate) fn new_value(&mut self, width: Width, def: Def) -> Value {

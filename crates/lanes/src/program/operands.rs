@@ -35,9 +35,18 @@ macro_rules! operand_structs {
                 let [$($field),*] = std::array::from_fn(operand);
                 Self { $($field),* }
             }
+
+            /// The operands in their order.
+            #[inline]
+            pub fn to_array(self) -> [T; <$name>::COUNT] {
+                [$(self.$field),*]
+            }
         }
 
         impl $name {
+            /// How many operands there are.
+            pub const COUNT: usize = [$(stringify!($field)),*].len();
+
             /// Those of a statement, which must be of this kind.
             #[inline]
             pub fn of(stmt: &Stmt) -> Self {
@@ -241,6 +250,9 @@ impl<T> TexelOutOfBounds<T> {
 }
 
 impl TexelOutOfBounds {
+    /// How many operands there are.
+    pub const COUNT: usize = 2 + 2 * TexelAxes::COUNT;
+
     /// Those of a statement, which must be of this kind.
     pub fn of(stmt: &Stmt) -> Self {
         Self::read(|position| stmt.args[position])

@@ -15,6 +15,17 @@ pub struct PrintFormat {
     pub strings: Option<Arc<[ConstantBytes]>>,
 }
 
+impl PrintFormat {
+    /// How many operands the statement has.
+    pub fn operand_count(&self) -> usize {
+        let counts = self
+            .arguments
+            .iter()
+            .map(|argument| argument.components as usize);
+        counts.sum()
+    }
+}
+
 /// The type of one argument of a call that prints.
 #[derive(Clone, Copy, Debug)]
 pub struct PrintArgument {

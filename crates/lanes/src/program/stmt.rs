@@ -52,6 +52,17 @@ impl Stmt {
         &self.args[self.first_passed()..]
     }
 
+    /// Keeps those of [`Self::passed`] for whose index `keep` is true.
+    pub(crate) fn retain_passed(&mut self, keep: impl Fn(usize) -> bool) {
+        let first = self.first_passed();
+        let mut positions = 0..;
+        self.args.retain(|_| {
+            positions
+                .next()
+                .is_some_and(|n| n < first || keep(n - first))
+        });
+    }
+
     /// The position of the first of [`Self::passed`] among the operands.
     #[inline]
     pub(crate) fn first_passed(&self) -> usize {
@@ -121,6 +132,11 @@ impl StmtKind {
             Self::Load(access) | Self::Store(access) | Self::Atomic(access, ..) => Some(access),
             _ => None,
         }
+    }
+
+    /// Whether it is an access to this memory.
+    pub fn accesses(self, space: Space) -> bool {
+        self.access().is_some_and(|access| access.space == space)
     }
 
     /// Whether its result depends on nothing but its operands, and it does nothing else.
