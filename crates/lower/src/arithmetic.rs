@@ -1,75 +1,70 @@
-//! The core instructions of arithmetic, bits, logic and conversion.
+//! The core instructions of arithmetic, bits and logic.
+//!
+//! Most are one scalar operation for each component, by a table that the constant folder shares.
+//! The rest are spelled out here.
 
 use spirula_binary::Result;
 use spirula_ir::scalar::{self, Operation, Width};
+use spirula_lanes::operands::BadDivision;
+use spirula_lanes::{Event, StmtKind, Value, lane};
 use spirula_spec::{Class, Op};
 
-use super::{Lowering, kernel};
-use spirula_lanes::build::Builder;
-use spirula_lanes::{Event, StmtKind, Value, lane};
-
-/// Each integer dot product: whether its first and second vectors are signed, and whether it accumulates.
-const DOT_PRODUCTS: &[(Op, [bool; 2], bool)] = &[
-    (Op::SDot, [true, true], false),
-    (Op::UDot, [false, false], false),
-    (Op::SUDot, [true, false], false),
-    (Op::SDotAccSat, [true, true], true),
-    (Op::UDotAccSat, [false, false], true),
-    (Op::SUDotAccSat, [true, false], true),
-];
+use crate::common::{is_finite, is_infinite};
+use crate::integer::Signedness::{self, Signed, Unsigned};
+use crate::integer::{from_boolean, repack, saturated_sum};
+use crate::{Leaves, Lowering, kernel};
 
 impl Lowering<'_> {
-    pub(super) fn arithmetic(&mut self) -> Result<Vec<Value>> {
-        self.arithmetic_of(self.current().op(), self.current().arguments())
-    }
-
-    /// The same for an operation that may be inside a constant.
-    pub(super) fn arithmetic_of(&mut self, op: Op, arguments: &[u32]) -> Result<Vec<Value>> {
-        if let Some(&(_, signed, accumulates)) = DOT_PRODUCTS.iter().find(|row| row.0 == op) {
-            return self.integer_dot(signed, accumulates);
+    /// An instruction whose operands are `words`. It may be the one inside an `OpSpecConstantOp`.
+    pub(crate) fn arithmetic(&mut self, op: Op, words: &[u32]) -> Result<Vec<Value>> {
+        match op {
+            Op::SDot | Op::SDotAccSat => return self.integer_dot(op, Signed, Signed),
+            Op::UDot | Op::UDotAccSat => return self.integer_dot(op, Unsigned, Unsigned),
+            Op::SUDot | Op::SUDotAccSat => return self.integer_dot(op, Signed, Unsigned),
+            _ => {}
         }
         // Refusals come first, since the operands of an unknown instruction need not be ids.
-        let known = scalar::of_opcode(op).is_some()
-            || self
-                .current()
-                .info()
-                .is_some_and(|it| it.availability.version.is_some());
-        if !known {
+        let info = self.current().info();
+        let is_core = info.is_some_and(|info| info.availability.version.is_some());
+        if !is_core && scalar::of_opcode(op).is_none() {
             return Err(self.unsupported(op));
         }
         if op == Op::Select && self.widths(self.result_type()?)?.is_empty() {
             return Ok(Vec::new());
         }
-        let (to, _) = self.result_shape()?;
-        let operands = self.operands(arguments)?;
-        if let Some(Class::Conversion) = op.class()
+        let to = self.result_width()?;
+        let operands = self.operands(words)?;
+        if op.class() == Some(Class::Conversion)
             && let [x] = &operands[..]
             && let Some(leaves) = x.iter().map(|&x| self.conversion(op, x, to)).collect()
         {
             return Ok(leaves);
         }
-        if let Some((operation, order)) = scalar::of_opcode(op) {
-            let operand = |n: usize| {
-                operands
-                    .get(order[n.min(order.len() - 1)])
-                    .map(|leaves| &leaves[..])
-            };
-            let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(operand) else {
-                return Err(self.ill_formed());
-            };
-            return Ok(self.map([x, y, z], |this, args| {
-                this.operation(operation, to, &args[..order.len()])
-            }));
-        }
-        macro_rules! each {
-            (|$builder:ident, $($operand:ident),*| $body:expr) => {
-                self.map([$(&$operand[..]),*], |this, [$($operand),*]| { let $builder = &mut this.builder; $body })
-            };
-        }
-        Ok(match (op, &operands[..]) {
-            (Op::Select, [condition, yes, no]) => {
-                each!(|builder, condition, yes, no| builder.select(condition, yes, no))
-            }
+        let Some((operation, order)) = scalar::of_opcode(op) else {
+            return self.compound_arithmetic(op, &operands, to);
+        };
+        // An operation of fewer than three operands is given its last one again, and ignores it.
+        let operand = |n: usize| operands.get(order[n.min(order.len() - 1)]);
+        let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(operand) else {
+            return Err(self.ill_formed());
+        };
+        Ok(self.map([x, y, z], |this, args| {
+            this.operation(operation, to, &args[..order.len()])
+        }))
+    }
+
+    /// An instruction that is not one scalar operation. Its result's first leaf has the width `to`.
+    fn compound_arithmetic(
+        &mut self,
+        op: Op,
+        operands: &[Leaves],
+        to: Width,
+    ) -> Result<Vec<Value>> {
+        Ok(match (op, operands) {
+            (Op::Select, [condition, x, y]) => self
+                .build_each([condition, x, y], |builder, [condition, x, y]| {
+                    builder.select(condition, x, y)
+                }),
             (Op::Any, [x]) => vec![
                 x.iter()
                     .fold(x[0], |any, &x| lane!(self.builder, Or(any, x))),
@@ -78,51 +73,43 @@ impl Lowering<'_> {
                 x.iter()
                     .fold(x[0], |all, &x| lane!(self.builder, And(all, x))),
             ],
-            (Op::IsInf, [x]) => each!(|builder, x| lane!(builder, FEq(FAbs(x), { f64::INFINITY }))),
-            (Op::IsFinite, [x]) => each!(|builder, x| kernel::is_finite(builder, x)),
-            (Op::IsNormal, [x]) => each!(|builder, x| {
-                let infinity = builder.width(x).round(f64::INFINITY);
-                lane!(
-                    builder,
-                    And(Ne(And(x, infinity), 0), Ne(And(x, infinity), infinity))
-                )
+            (Op::IsInf, [x]) => self.build_each([x], |builder, [x]| is_infinite(builder, x)),
+            (Op::IsFinite, [x]) => self.build_each([x], |builder, [x]| is_finite(builder, x)),
+            (Op::IsNormal, [x]) => self.build_each([x], |builder, [x]| {
+                let all_ones = builder.width(x).round(f64::INFINITY);
+                let exponent = lane!(builder, And(x, all_ones));
+                lane!(builder, And(Ne(exponent, 0), Ne(exponent, all_ones)))
             }),
-            (Op::SignBitSet, [x]) => each!(|builder, x| lane!(builder, SLt(x, 0))),
-            (Op::Ordered, [x, y]) => each!(|builder, x, y| lane!(builder, Not(Unordered(x, y)))),
+            (Op::SignBitSet, [x]) => self.build_each([x], |builder, [x]| lane!(builder, SLt(x, 0))),
+            (Op::Ordered, [x, y]) => self.build_each([x, y], |builder, [x, y]| {
+                lane!(builder, Not(Unordered(x, y)))
+            }),
             (Op::VectorTimesScalar | Op::MatrixTimesScalar, [x, y]) => {
-                each!(|builder, x, y| lane!(builder, FMul(x, y)))
+                self.apply_each(Operation::FMul, x, y)
             }
-            (Op::Dot | Op::OuterProduct | Op::MatrixTimesMatrix, [x, y]) => {
-                self.product(op, x, y)?
-            }
-            (Op::VectorTimesMatrix | Op::MatrixTimesVector, [x, y]) => self.product(op, x, y)?,
+            (Op::Dot | Op::OuterProduct | Op::MatrixTimesMatrix, [x, y])
+            | (Op::VectorTimesMatrix | Op::MatrixTimesVector, [x, y]) => self.product(op, x, y)?,
             (Op::IAddCarry, [x, y]) => {
-                let carries = each!(|builder, x, y| lane!(
-                    builder,
-                    Select(ULt(Add(x, y), x), { builder.constant(to, 1) }, 0)
-                ));
-                [each!(|builder, x, y| lane!(builder, Add(x, y))), carries].concat()
+                let carries = self.build_each([x, y], |builder, [x, y]| {
+                    let carries = lane!(builder, ULt(Add(x, y), x));
+                    from_boolean(builder, carries, to)
+                });
+                [self.apply_each(Operation::Add, x, y), carries].concat()
             }
             (Op::ISubBorrow, [x, y]) => {
-                let borrows = each!(|builder, x, y| lane!(
-                    builder,
-                    Select(ULt(x, y), { builder.constant(to, 1) }, 0)
-                ));
-                [each!(|builder, x, y| lane!(builder, Sub(x, y))), borrows].concat()
+                let borrows = self.build_each([x, y], |builder, [x, y]| {
+                    let borrows = lane!(builder, ULt(x, y));
+                    from_boolean(builder, borrows, to)
+                });
+                [self.apply_each(Operation::Sub, x, y), borrows].concat()
             }
-            (Op::UMulExtended | Op::SMulExtended, [x, y]) => {
-                let high = if op == Op::UMulExtended {
-                    Operation::UMulHigh
-                } else {
-                    Operation::SMulHigh
-                };
-                [
-                    each!(|builder, x, y| lane!(builder, Mul(x, y))),
-                    each!(|builder, x, y| builder.apply(high, &[x, y])),
-                ]
-                .concat()
-            }
-            (Op::BitCount, [x]) => each!(|builder, x| {
+            (Op::UMulExtended, [x, y]) => [Operation::Mul, Operation::UMulHigh]
+                .map(|half| self.apply_each(half, x, y))
+                .concat(),
+            (Op::SMulExtended, [x, y]) => [Operation::Mul, Operation::SMulHigh]
+                .map(|half| self.apply_each(half, x, y))
+                .concat(),
+            (Op::BitCount, [x]) => self.build_each([x], |builder, [x]| {
                 let count = lane!(builder, CountOnes(x));
                 builder.resize(count, to)
             }),
@@ -136,10 +123,20 @@ impl Lowering<'_> {
                 }),
             (Op::Bitcast, [x]) => repack(&mut self.builder, x, to),
             (Op::ConvertPtrToU | Op::ConvertUToPtr, [x]) => {
-                each!(|builder, x| builder.resize(x, to))
+                self.build_each([x], |builder, [x]| builder.resize(x, to))
             }
             _ => return Err(self.unsupported(op)),
         })
+    }
+
+    /// A binary operation on each pair of components.
+    pub(crate) fn apply_each(
+        &mut self,
+        operation: Operation,
+        x: &[Value],
+        y: &[Value],
+    ) -> Vec<Value> {
+        self.build_each([x, y], |builder, args| builder.apply(operation, &args))
     }
 
     /// One scalar operation, with what the specification says of its bad cases.
@@ -147,7 +144,7 @@ impl Lowering<'_> {
         use Operation::*;
         let x = args[0];
         let y = args[args.len() - 1];
-        let from = self.builder.width(args[0]);
+        let from = self.builder.width(x);
         if let Shl | Shr | Sar = operation {
             let count = self.builder.resize(y, from);
             let shifted = self.builder.compute(operation, to, &[x, count]);
@@ -157,39 +154,38 @@ impl Lowering<'_> {
         }
         let result = self.builder.compute(operation, to, args);
         match operation {
-            UDiv | URem | SDiv | SRem | SMod if self.options.checked => {
-                let overflows = lane!(
-                    self.builder,
-                    And(Eq(x, { from.sign_bit() }), Eq(y, { from.mask() }))
-                );
-                let signed = self.builder.boolean(!matches!(operation, UDiv | URem));
-                let bad = lane!(self.builder, Or(Eq(y, 0), And(overflows, signed)));
-                self.builder
-                    .effect(StmtKind::Event(Event::BadDivision), &[bad, y]);
-                result
+            UDiv | URem => self.check_division(x, y, Unsigned),
+            SDiv | SRem | SMod => self.check_division(x, y, Signed),
+            // A kernel's remainders are exact, where Vulkan gives a formula.
+            FRem if self.is_kernel() => return kernel::remainder(&mut self.builder, x, y),
+            FMod if self.is_kernel() => return kernel::modulo(&mut self.builder, x, y),
+            FRem | FMod => {
+                return self.undefined_if(result, "the divisor is zero", |builder| {
+                    lane!(builder, FEq(y, 0.0))
+                });
             }
-            // A kernel's are exact, where Vulkan gives a formula.
-            FRem if self.is_kernel() => kernel::remainder(&mut self.builder, x, y),
-            FMod if self.is_kernel() => {
-                let rest = kernel::remainder(&mut self.builder, x, y);
-                let builder = &mut self.builder;
-                let zero = lane!(builder, And(y, { from.sign_bit() }));
-                lane!(
-                    builder,
-                    Select(
-                        FEq(rest, 0.0),
-                        zero,
-                        Select(SLt(Xor(rest, y), 0), FAdd(rest, y), rest)
-                    )
-                )
-            }
-            FRem | FMod => self.undefined_if(result, "the divisor is zero", |builder| {
-                lane!(builder, FEq(y, 0.0))
-            }),
-            _ => result,
+            _ => {}
         }
+        result
     }
 
+    /// In a checked program, reports an integer division whose behaviour is undefined.
+    fn check_division(&mut self, dividend: Value, divisor: Value, signedness: Signedness) {
+        if !self.options.checked {
+            return;
+        }
+        let builder = &mut self.builder;
+        let mut condition = lane!(builder, Eq(divisor, 0));
+        if signedness == Signed {
+            let least = builder.width(dividend).sign_bit();
+            let overflows = lane!(builder, And(Eq(dividend, least), Eq(divisor, { -1 })));
+            condition = lane!(builder, Or(condition, overflows));
+        }
+        let operands = BadDivision { condition, divisor }.values();
+        builder.effect(StmtKind::Event(Event::BadDivision), &operands);
+    }
+
+    /// One component of an insertion or an extraction. The latter ignores `insert`.
     fn bit_field(
         &mut self,
         op: Op,
@@ -198,124 +194,61 @@ impl Lowering<'_> {
         offset: Value,
         count: Value,
     ) -> Value {
-        let width = self.builder.width(base);
         let builder = &mut self.builder;
+        let width = builder.width(base);
         let bits = width.bits();
-        let at = builder.resize(offset, width);
+        let start = builder.resize(offset, width);
         let len = builder.resize(count, width);
-        let spare = lane!(builder, Sub(bits, len));
+        let unused = lane!(builder, Sub(bits, len));
         let ones = builder.constant(width, u64::MAX);
-        let mask = lane!(builder, Select(Eq(len, 0), 0, Shr(ones, spare)));
+        // A shift by the whole width would wrap around, so an empty field is a case of its own.
+        let is_empty = lane!(builder, Eq(len, 0));
+        let mask = lane!(builder, Select(is_empty, 0, Shr(ones, unused)));
         let result = match op {
-            Op::BitFieldInsert => lane!(
-                builder,
-                Or(And(base, Not(Shl(mask, at))), Shl(And(insert, mask), at))
-            ),
-            Op::BitFieldUExtract => lane!(builder, And(Shr(base, at), mask)),
-            _ => lane!(
-                builder,
-                Select(Eq(len, 0), 0, Sar(Shl(base, Sub(spare, at)), spare))
-            ),
+            Op::BitFieldInsert => {
+                let kept = lane!(builder, And(base, Not(Shl(mask, start))));
+                lane!(builder, Or(kept, Shl(And(insert, mask), start)))
+            }
+            Op::BitFieldUExtract => lane!(builder, And(Shr(base, start), mask)),
+            _ => {
+                let at_top = lane!(builder, Shl(base, Sub(unused, start)));
+                lane!(builder, Select(is_empty, 0, Sar(at_top, unused)))
+            }
         };
         self.undefined_if(result, "the field reaches past the last bit", |builder| {
-            lane!(
-                builder,
-                Or(
-                    Or(ULt(bits, offset), ULt(bits, count)),
-                    ULt(bits, Add(at, len))
-                )
-            )
+            let either_is_large = lane!(builder, Or(ULt(bits, offset), ULt(bits, count)));
+            lane!(builder, Or(either_is_large, ULt(bits, Add(start, len))))
         })
     }
 
-    fn integer_dot(&mut self, signed: [bool; 2], accumulates: bool) -> Result<Vec<Value>> {
-        let (to, _) = self.result_shape()?;
-        let mut vectors = Vec::new();
-        for (n, signed) in signed.into_iter().enumerate() {
-            let leaves = self.leaves(self.argument(n)?)?;
-            let components = if leaves.len() == 1 {
-                repack(&mut self.builder, &leaves, Width::W8)
-            } else {
-                leaves.to_vec()
-            };
-            let extension = if signed {
-                Operation::SResize
-            } else {
-                Operation::UResize
-            };
-            vectors.push(Vec::from_iter(
-                components
-                    .into_iter()
-                    .map(|it| self.builder.compute(extension, to, &[it])),
-            ));
+    fn integer_dot(&mut self, op: Op, first: Signedness, second: Signedness) -> Result<Vec<Value>> {
+        let to = self.result_width()?;
+        let left = self.dot_operand(0, first, to)?;
+        let right = self.dot_operand(1, second, to)?;
+        let mut sum = self.builder.constant(to, 0);
+        for (x, y) in left.into_iter().zip(right) {
+            sum = lane!(self.builder, Add(sum, Mul(x, y)));
         }
-        let zero = self.builder.constant(to, 0);
-        let dot = vectors[0]
-            .iter()
-            .zip(&vectors[1])
-            .fold(zero, |sum, (&x, &y)| {
-                lane!(self.builder, Add(sum, Mul(x, y)))
-            });
-        if !accumulates {
-            return Ok(vec![dot]);
+        if matches!(op, Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat) {
+            let accumulator = self.scalar(self.argument(2)?)?;
+            sum = saturated_sum(&mut self.builder, sum, accumulator, first);
         }
-        let accumulator = self.scalar(self.argument(2)?)?;
-        Ok(vec![saturated_sum(
-            &mut self.builder,
-            [dot, accumulator],
-            signed[0],
-        )])
+        Ok(vec![sum])
     }
-}
 
-/// The end of the signed range that has the sign of `x`.
-pub(super) fn extreme(builder: &mut Builder, x: Value) -> Value {
-    let width = builder.width(x);
-    lane!(
-        builder,
-        Xor(Sar(x, { width.bits() - 1 }), { width.sign_bit() - 1 })
-    )
-}
-
-pub(super) fn saturated_sum(builder: &mut Builder, [x, y]: [Value; 2], signed: bool) -> Value {
-    if !signed {
-        return lane!(builder, Add(x, UMin(y, Not(x))));
+    /// The components of a vector, or the four bytes packed in a scalar, at the width `to`.
+    fn dot_operand(
+        &mut self,
+        argument: usize,
+        signedness: Signedness,
+        to: Width,
+    ) -> Result<Vec<Value>> {
+        let mut components = self.leaves(self.argument(argument)?)?.to_vec();
+        if components.len() == 1 {
+            components = repack(&mut self.builder, &components, Width::W8);
+        }
+        Ok(self.build_each([&components], |builder, x| {
+            builder.compute(signedness.resize(), to, &x)
+        }))
     }
-    let sum = lane!(builder, Add(x, y));
-    lane!(
-        builder,
-        Select(
-            SLt(And(Xor(sum, x), Xor(sum, y)), 0),
-            { extreme(builder, x) },
-            sum
-        )
-    )
-}
-
-/// The same bits, lowest first, as scalars of another width. There is at least one leaf.
-pub(super) fn repack(builder: &mut Builder, leaves: &[Value], to: Width) -> Vec<Value> {
-    let from = builder.width(leaves[0]);
-    if to <= from {
-        let pieces = leaves.iter().flat_map(|&leaf| {
-            (0..from.bits())
-                .step_by(to.bits() as usize)
-                .map(move |at| (leaf, at))
-        });
-        let cut = |(leaf, at): (Value, u32)| {
-            let low = lane!(builder, Shr(leaf, at));
-            builder.resize(low, to)
-        };
-        return pieces.map(cut).collect();
-    }
-    let join = |pieces: &[Value]| {
-        let zero = builder.constant(to, 0);
-        let places = (0..to.bits()).step_by(from.bits() as usize);
-        pieces.iter().zip(places).fold(zero, |whole, (&piece, at)| {
-            lane!(builder, Or(whole, Shl({ builder.resize(piece, to) }, at)))
-        })
-    };
-    leaves
-        .chunks((to.bits() / from.bits()) as usize)
-        .map(join)
-        .collect()
 }

@@ -1,13 +1,18 @@
 //! Atomics and barriers.
+//!
+//! A lane program has both as statements, so the work here is to read their scopes and semantics,
+//! and to bring a kernel's into the terms of Vulkan's memory model.
 
-use spirula_binary::Result;
+use spirula_binary::{Id, Result};
 use spirula_ir::Shape;
 use spirula_ir::scalar::{Operation, Width};
+use spirula_lanes::operands::Address;
+use spirula_lanes::{Access, AtomicOp, Barrier, Scope, Space, StmtKind, Value, lane};
 use spirula_spec::{MemorySemantics, Op};
 
-use super::Lowering;
-use super::pointer::Pointer;
-use spirula_lanes::{Access, AtomicOp, Barrier, Scope, Space, StmtKind, Value, lane};
+use crate::Lowering;
+use crate::access::Qualifiers;
+use crate::pointer::Pointer;
 
 /// The atomics that combine memory with their last operand.
 const COMBINATIONS: &[(Op, Operation)] = &[
@@ -30,19 +35,44 @@ const COMBINATIONS: &[(Op, Operation)] = &[
 /// Acquire, release, both, and sequential consistency.
 const ORDERINGS: MemorySemantics = MemorySemantics(0x1e);
 
+// The positions of an atomic instruction's operands. A compare-exchange has its second semantics
+// where the others have their value, and then its value and its comparator.
+const POINTER: usize = 0;
+const SCOPE: usize = 1;
+const SEMANTICS: usize = 2;
+const VALUE: usize = 3;
+
+/// What an atomic instruction does, wherever its pointer points.
+struct Atomic {
+    op: AtomicOp,
+    width: Width,
+    /// Its value and its comparator, if it has them.
+    data: Vec<Value>,
+}
+
 impl Lowering<'_> {
-    pub(super) fn synchronisation(&mut self) -> Result<Vec<Value>> {
-        let (execution, first) = match self.current().op() {
-            Op::ControlBarrier => (self.scope(self.argument(0)?)?, 1),
-            Op::MemoryBarrier => (Scope::Invocation, 0),
+    /// A barrier or an atomic.
+    pub(crate) fn synchronisation(&mut self) -> Result<Vec<Value>> {
+        match self.current().op() {
+            Op::ControlBarrier => {
+                let execution = self.scope(self.argument(0)?)?;
+                self.barrier_instruction(execution, self.argument(1)?, self.argument(2)?)?;
+            }
+            Op::MemoryBarrier => {
+                self.barrier_instruction(Scope::Invocation, self.argument(0)?, self.argument(1)?)?;
+            }
             op => return self.atomic(op),
-        };
+        }
+        Ok(Vec::new())
+    }
+
+    fn barrier_instruction(&mut self, execution: Scope, memory: Id, semantics: Id) -> Result<()> {
         if execution == Scope::Device {
             return Err(self.unsupported("a control barrier wider than a workgroup"));
         }
-        let memory = self.scope(self.argument(first)?)?;
-        let mut semantics = self.semantics(first + 1)?;
-        // Early translators named a barrier's storage, and no ordering.
+        let memory = self.scope(memory)?;
+        let mut semantics = self.semantics(semantics)?;
+        // Early translators of kernels named a barrier's storage, and no ordering.
         if self.is_kernel() && execution != Scope::Invocation && !semantics.intersects(ORDERINGS) {
             semantics = semantics | MemorySemantics::AcquireRelease;
         }
@@ -51,170 +81,153 @@ impl Lowering<'_> {
             memory,
             semantics,
         });
-        Ok(Vec::new())
+        Ok(())
     }
 
-    pub(super) fn barrier(&mut self, barrier: Barrier) {
-        let counted = self
-            .iterations
-            .iter()
-            .filter(|_| barrier.execution == Scope::Workgroup);
-        let iterations = Vec::from_iter(counted.map(|&count| self.builder.read(count)));
+    /// Appends a barrier. In a checked program, one for a workgroup carries the iteration counts of
+    /// the loops around it, which tell its dynamic instances apart.
+    pub(crate) fn barrier(&mut self, barrier: Barrier) {
+        let mut iterations = Vec::new();
+        if barrier.execution == Scope::Workgroup {
+            let counters = self.iteration_counters.iter();
+            iterations.extend(counters.map(|&counter| self.builder.read(counter)));
+        }
         self.builder.effect(StmtKind::Barrier(barrier), &iterations);
     }
 
-    /// A kernel's global memory goes by the name of a shader's buffers.
-    fn semantics(&self, argument: usize) -> Result<MemorySemantics> {
-        use MemorySemantics as Semantics;
-        let id = self.argument(argument)?;
-        let stated = match self.number(id) {
-            stated if !self.is_kernel() => return stated.map(Semantics),
-            Ok(stated) => Semantics(stated),
-            Err(_) => {
-                Semantics::AcquireRelease
-                    | Semantics::WorkgroupMemory
-                    | Semantics::CrossWorkgroupMemory
+    /// An operand that is memory semantics.
+    fn semantics(&self, id: Id) -> Result<MemorySemantics> {
+        let stated = self.number(id).map(MemorySemantics);
+        if !self.is_kernel() {
+            return stated;
+        }
+        // An unoptimised kernel works out its semantics as it runs. The strongest stand in for those.
+        let strongest = MemorySemantics::AcquireRelease
+            | MemorySemantics::WorkgroupMemory
+            | MemorySemantics::CrossWorkgroupMemory;
+        let mut semantics = stated.unwrap_or(strongest);
+        // The checker knows a kernel's global memory by the name of a shader's buffers.
+        if semantics.contains(MemorySemantics::CrossWorkgroupMemory) {
+            semantics = semantics | MemorySemantics::UniformMemory;
+        }
+        Ok(semantics)
+    }
+
+    fn atomic_op(&self, op: Op) -> Result<AtomicOp> {
+        Ok(match op {
+            Op::AtomicLoad => AtomicOp::Load,
+            Op::AtomicStore | Op::AtomicFlagClear => AtomicOp::Store,
+            Op::AtomicExchange | Op::AtomicFlagTestAndSet => AtomicOp::Exchange,
+            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => {
+                AtomicOp::CompareExchange(self.semantics(self.argument(VALUE)?)?)
             }
-        };
-        Ok(if stated.contains(Semantics::CrossWorkgroupMemory) {
-            stated | Semantics::UniformMemory
-        } else {
-            stated
+            _ => match COMBINATIONS.iter().find(|(combining, _)| *combining == op) {
+                Some(&(_, operation)) => AtomicOp::Apply(operation),
+                None => return Err(self.unsupported(op)),
+            },
+        })
+    }
+
+    fn atomic_data(&mut self, op: Op, width: Width) -> Result<Vec<Value>> {
+        Ok(match op {
+            Op::AtomicLoad => Vec::new(),
+            Op::AtomicFlagClear => vec![self.builder.constant(width, 0)],
+            Op::AtomicFlagTestAndSet | Op::AtomicIIncrement | Op::AtomicIDecrement => {
+                vec![self.builder.constant(width, 1)]
+            }
+            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => {
+                let value = self.scalar(self.argument(VALUE + 1)?)?;
+                let comparator = self.scalar(self.argument(VALUE + 2)?)?;
+                vec![value, comparator]
+            }
+            _ => vec![self.scalar(self.argument(VALUE)?)?],
         })
     }
 
     fn atomic(&mut self, op: Op) -> Result<Vec<Value>> {
-        let (kind, data) = match op {
-            Op::AtomicLoad => (AtomicOp::Load, 3..3),
-            Op::AtomicStore => (AtomicOp::Store, 3..4),
-            Op::AtomicFlagTestAndSet => (AtomicOp::Exchange, 3..3),
-            Op::AtomicFlagClear => (AtomicOp::Store, 3..3),
-            Op::AtomicExchange => (AtomicOp::Exchange, 3..4),
-            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => {
-                (AtomicOp::CompareExchange(self.semantics(3)?), 4..6)
-            }
-            _ => {
-                let &(_, operation) = COMBINATIONS
-                    .iter()
-                    .find(|row| row.0 == op)
-                    .ok_or_else(|| self.unsupported(op))?;
-                (
-                    AtomicOp::Apply(operation),
-                    3..if matches!(op, Op::AtomicIIncrement | Op::AtomicIDecrement) {
-                        3
-                    } else {
-                        4
-                    },
-                )
-            }
-        };
-        let pointer = self.pointer(self.argument(0)?)?;
+        let atomic_op = self.atomic_op(op)?;
+        let pointer = self.pointer(self.argument(POINTER)?)?;
         let width = match pointer.layout.shape {
             Shape::Scalar(scalar) if scalar.width != Width::Bool => scalar.width,
             _ => return Err(self.unsupported(format!("{op} on a {}", pointer.layout))),
         };
-        let mut data = data
-            .map(|index| self.scalar(self.argument(index)?))
-            .collect::<Result<Vec<_>>>()?;
-        if data.is_empty() && kind != AtomicOp::Load {
-            data.push(
-                self.builder
-                    .constant(width, (op != Op::AtomicFlagClear).into()),
-            );
-        }
-        let exists = if let AtomicOp::Apply(it) = kind {
-            it.evaluate(width, width, [0; 3]).is_some()
-        } else {
-            true
+        let data = self.atomic_data(op, width)?;
+        let exists = match atomic_op {
+            AtomicOp::Apply(operation) => operation.evaluate(width, width, [0; 3]).is_some(),
+            _ => true,
         };
         if !exists || data.iter().any(|&value| self.builder.width(value) != width) {
             return Err(self.ill_formed());
         }
-        let mut apply =
-            |this: &mut Self, pointer: &Pointer| this.atomic_at(pointer, kind, width, &data);
-        let old = if pointer.is_generic {
-            self.in_each_space(&pointer, &mut apply)
-        } else {
-            apply(self, &pointer)
-        }?;
-        Ok(if op == Op::AtomicFlagTestAndSet {
-            vec![lane!(self.builder, Ne({ old[0] }, 0))]
-        } else {
-            old
-        })
+        let atomic = Atomic {
+            op: atomic_op,
+            width,
+            data,
+        };
+        let old = self.in_each_space(&pointer, &mut |this, pointer| {
+            let old = this.atomic_at(pointer, &atomic)?;
+            Ok(old.into_iter().collect())
+        })?;
+        if op == Op::AtomicFlagTestAndSet {
+            return Ok(vec![lane!(self.builder, Ne({ old[0] }, 0))]);
+        }
+        Ok(old)
     }
 
-    fn atomic_at(
-        &mut self,
-        pointer: &Pointer,
-        kind: AtomicOp,
-        width: Width,
-        data: &[Value],
-    ) -> Result<Vec<Value>> {
-        data.iter()
-            .try_for_each(|&value| self.note_write(pointer, value))?;
-        let (access, mut operands) = self.access(pointer, Default::default())?;
+    /// Returns the value that was there, unless the atomic is a store.
+    fn atomic_at(&mut self, pointer: &Pointer, atomic: &Atomic) -> Result<Option<Value>> {
+        for &value in &atomic.data {
+            self.note_write(pointer, value)?;
+        }
+        let (mut access, mut address) = self.access(pointer, Qualifiers::default())?;
+        let mut op = atomic.op;
         if pointer.space == Space::Private {
-            return Ok(self.private_atomic(access, operands, kind, width, data));
+            let old = self.private_atomic(access, address, atomic);
+            return Ok((op != AtomicOp::Store).then_some(old));
         }
-        if kind != AtomicOp::Load {
-            operands[Access::GUARD] = self.unless_helper(operands[Access::GUARD]);
+        if op != AtomicOp::Load {
+            address.guard = self.unless_helper(address.guard);
         }
-        let mut coherence = self.scope(self.argument(1)?)?;
-        let mut semantics = self.semantics(2)?;
-        let mut kind = kind;
+        access.non_private = true;
+        access.watched = true;
+        access.coherence = self.scope(self.argument(SCOPE)?)?;
+        let mut semantics = self.semantics(self.argument(SEMANTICS)?)?;
         if self.is_kernel() {
-            // llvm-spirv gives OpenCL 1.2's atomics, which are relaxed and for the whole device, the scope Workgroup.
-            if coherence == Scope::Workgroup && !semantics.intersects(ORDERINGS) {
-                coherence = Scope::Device;
+            // OpenCL 1.2's atomics are relaxed and for the whole device, but llvm-spirv gives them
+            // the scope Workgroup.
+            if access.coherence == Scope::Workgroup && !semantics.intersects(ORDERINGS) {
+                access.coherence = Scope::Device;
             }
-            // An atomic orders the memory that it is in, whether it says so or not.
-            let is_local = pointer.space == Space::Workgroup;
-            let own = if is_local {
-                MemorySemantics::WorkgroupMemory
-            } else {
-                MemorySemantics::UniformMemory
+            // A kernel's atomic orders the memory that it is in, whether it says so or not.
+            let own_memory = match pointer.space {
+                Space::Workgroup => MemorySemantics::WorkgroupMemory,
+                _ => MemorySemantics::UniformMemory,
             };
-            semantics = semantics | own;
-            if let AtomicOp::CompareExchange(unequal) = &mut kind {
-                *unequal = *unequal | own;
+            semantics = semantics | own_memory;
+            if let AtomicOp::CompareExchange(if_unequal) = &mut op {
+                *if_unequal = *if_unequal | own_memory;
             }
         }
-        let access = Access {
-            non_private: true,
-            coherence,
-            watched: true,
-            ..access
-        };
-        let statement = StmtKind::Atomic(access, kind, semantics);
-        let result = (kind != AtomicOp::Store).then_some(width);
-        Ok(Vec::from_iter(self.builder.statement(
-            statement,
-            result,
-            &[&operands[..], data].concat(),
-        )))
+        let mut operands = address.values();
+        operands.extend_from_slice(&atomic.data);
+        let result_width = (op != AtomicOp::Store).then_some(atomic.width);
+        let kind = StmtKind::Atomic(access, op, semantics);
+        Ok(self.builder.statement(kind, result_width, &operands))
     }
 
-    /// No other invocation can get between a read and a write of private memory.
-    fn private_atomic(
-        &mut self,
-        access: Access,
-        at: [Value; 3],
-        op: AtomicOp,
-        width: Width,
-        data: &[Value],
-    ) -> Vec<Value> {
-        let old = self.builder.value(StmtKind::Load(access), width, &at);
-        let new = match op {
-            AtomicOp::Load => return vec![old],
-            AtomicOp::Store | AtomicOp::Exchange => data[0],
-            AtomicOp::CompareExchange(_) => {
-                lane!(self.builder, Select(Eq(old, { data[1] }), { data[0] }, old))
+    /// A plain load and store, since no other invocation can get between them.
+    fn private_atomic(&mut self, access: Access, address: Address, atomic: &Atomic) -> Value {
+        let builder = &mut self.builder;
+        let old = builder.load(access, address, atomic.width);
+        let new = match (atomic.op, &atomic.data[..]) {
+            (AtomicOp::Store | AtomicOp::Exchange, &[value]) => value,
+            (AtomicOp::CompareExchange(_), &[value, comparator]) => {
+                lane!(builder, Select(Eq(old, comparator), value, old))
             }
-            AtomicOp::Apply(operation) => self.builder.apply(operation, &[old, data[0]]),
+            (AtomicOp::Apply(operation), &[value]) => builder.apply(operation, &[old, value]),
+            _ => return old,
         };
-        self.builder
-            .effect(StmtKind::Store(access), &[&at[..], &[new]].concat());
-        Vec::from_iter((op != AtomicOp::Store).then_some(old))
+        builder.store(access, address, new);
+        old
     }
 }

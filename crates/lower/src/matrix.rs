@@ -1,24 +1,35 @@
-//! Linear algebra. Every sum runs from its first term to its last, and each product is rounded by itself.
+//! Linear algebra on small matrices and vectors.
+//!
+//! Every sum runs from its first term to its last, and each product is rounded by itself, so the
+//! results are the same on every engine.
 
 use spirula_binary::{Id, Result};
 use spirula_ir::Type;
-use spirula_spec::Op;
-
-use super::{Leaves, Lowering};
 use spirula_lanes::build::Builder;
 use spirula_lanes::{Value, lane};
+use spirula_spec::Op;
 
-/// Leaves in columns.
-pub(super) struct Matrix {
+use crate::Lowering;
+
+/// A matrix, or a vector taken as one.
+pub(crate) struct Matrix {
+    /// Column after column.
     pub leaves: Vec<Value>,
     rows: usize,
 }
 
 impl Matrix {
-    fn new(leaves: &[Value], rows: usize) -> Self {
+    fn row_vector(leaves: &[Value]) -> Self {
         Self {
             leaves: leaves.to_vec(),
-            rows,
+            rows: 1,
+        }
+    }
+
+    fn column_vector(leaves: &[Value]) -> Self {
+        Self {
+            leaves: leaves.to_vec(),
+            rows: leaves.len(),
         }
     }
 
@@ -26,42 +37,38 @@ impl Matrix {
         self.leaves.chunks(self.rows)
     }
 
+    pub fn is_square(&self) -> bool {
+        self.rows == self.columns().len()
+    }
+
     pub fn transposed(&self) -> Self {
-        let leaves = (0..self.rows)
-            .flat_map(|row| self.leaves[row..].iter().step_by(self.rows).copied())
-            .collect();
+        let row = |index: usize| self.leaves[index..].iter().step_by(self.rows).copied();
         Self {
-            leaves,
+            leaves: (0..self.rows).flat_map(row).collect(),
             rows: self.columns().len(),
         }
     }
 
     fn times(&self, builder: &mut Builder, right: &Self) -> Vec<Value> {
-        let left = self.transposed();
-        let pairs = right
-            .columns()
-            .flat_map(|column| left.columns().map(move |row| (row, column)));
-        pairs
-            .map(|(row, column)| dot(builder, row, column))
-            .collect()
-    }
-
-    pub fn is_square(&self) -> bool {
-        self.rows == self.columns().len()
-    }
-
-    /// The determinant without one column and one row, with its sign.
-    fn cofactor(&self, builder: &mut Builder, column: usize, row: usize) -> Value {
-        let kept = self
-            .leaves
-            .iter()
-            .enumerate()
-            .filter(|(n, _)| n / self.rows != column && n % self.rows != row);
-        let minor = Self {
-            leaves: kept.map(|(_, &leaf)| leaf).collect(),
-            rows: self.rows - 1,
+        let rows = self.transposed();
+        let mut product = Vec::new();
+        for column in right.columns() {
+            product.extend(rows.columns().map(|row| dot(builder, row, column)));
         }
-        .determinant(builder);
+        product
+    }
+
+    /// The determinant of what is left without one column and one row, with the sign of that place.
+    fn cofactor(&self, builder: &mut Builder, column: usize, row: usize) -> Value {
+        let is_kept = |n: &usize| n / self.rows != column && n % self.rows != row;
+        let rest = Self {
+            leaves: (0..self.leaves.len())
+                .filter(is_kept)
+                .map(|n| self.leaves[n])
+                .collect(),
+            rows: self.rows - 1,
+        };
+        let minor = rest.determinant(builder);
         if (column + row).is_multiple_of(2) {
             minor
         } else {
@@ -69,19 +76,21 @@ impl Matrix {
         }
     }
 
+    /// By Laplace's expansion along the first column.
     pub fn determinant(&self, builder: &mut Builder) -> Value {
         match self.leaves[..] {
-            [one] => one,
-            [p, q, r, s] => lane!(builder, FSub(FMul(p, s), FMul(q, r))),
+            [only] => only,
+            [a, b, c, d] => lane!(builder, FSub(FMul(a, d), FMul(b, c))),
             _ => {
-                let cofactors =
-                    Vec::from_iter((0..self.rows).map(|row| self.cofactor(builder, 0, row)));
+                let cofactors: Vec<Value> = (0..self.rows)
+                    .map(|row| self.cofactor(builder, 0, row))
+                    .collect();
                 dot(builder, &self.leaves[..self.rows], &cofactors)
             }
         }
     }
 
-    /// The inverse, times the determinant.
+    /// The leaves of the inverse times the determinant.
     pub fn adjugate(&self, builder: &mut Builder) -> Vec<Value> {
         (0..self.leaves.len())
             .map(|n| self.cofactor(builder, n % self.rows, n / self.rows))
@@ -89,38 +98,54 @@ impl Matrix {
     }
 }
 
-/// Neither vector is empty.
-pub(super) fn dot(builder: &mut Builder, x: &[Value], y: &[Value]) -> Value {
-    let first = lane!(builder, FMul({ x[0] }, { y[0] }));
-    x.iter()
-        .zip(y)
-        .skip(1)
-        .fold(first, |sum, (&x, &y)| lane!(builder, FAdd(sum, FMul(x, y))))
+/// The dot product of two vectors, neither of which is empty.
+pub(crate) fn dot(builder: &mut Builder, x: &[Value], y: &[Value]) -> Value {
+    let mut sum = lane!(builder, FMul({ x[0] }, { y[0] }));
+    for (&x, &y) in x.iter().zip(y).skip(1) {
+        sum = lane!(builder, FAdd(sum, FMul(x, y)));
+    }
+    sum
+}
+
+/// The cross product of the first three components of two vectors.
+pub(crate) fn cross(builder: &mut Builder, x: &[Value], y: &[Value]) -> Vec<Value> {
+    let component = |n: usize| {
+        let i = (n + 1) % 3;
+        let j = (n + 2) % 3;
+        lane!(
+            builder,
+            FSub(FMul({ x[i] }, { y[j] }), FMul({ y[i] }, { x[j] }))
+        )
+    };
+    (0..3).map(component).collect()
 }
 
 impl Lowering<'_> {
-    /// The leaves of `id`, which has at least two rows.
-    pub(super) fn matrix(&mut self, id: Id, leaves: &[Value]) -> Result<Matrix> {
-        match self.module.ty(self.type_of(id)?) {
-            Type::Matrix {
-                count: columns @ 1..,
-                ..
-            } if leaves.len() >= 2 * columns as usize => {
-                Ok(Matrix::new(leaves, leaves.len() / columns as usize))
-            }
+    /// The leaves of `id` as a matrix, which has at least two rows.
+    pub(crate) fn matrix(&mut self, id: Id, leaves: &[Value]) -> Result<Matrix> {
+        let Type::Matrix { count: columns, .. } = self.module.ty(self.type_of(id)?) else {
+            return Err(self.ill_formed());
+        };
+        match leaves.len().checked_div(columns as usize) {
+            Some(rows @ 2..) => Ok(Matrix {
+                leaves: leaves.to_vec(),
+                rows,
+            }),
             _ => Err(self.ill_formed()),
         }
     }
 
-    pub(super) fn product(&mut self, op: Op, x: &Leaves, y: &Leaves) -> Result<Vec<Value>> {
-        let first = self.argument(0)?;
-        let second = self.argument(1)?;
-        let (left, right) = match op {
-            Op::Dot => (Matrix::new(x, 1), Matrix::new(y, y.len())),
-            Op::OuterProduct => (Matrix::new(x, x.len()), Matrix::new(y, 1)),
-            Op::VectorTimesMatrix => (Matrix::new(x, 1), self.matrix(second, y)?),
-            Op::MatrixTimesVector => (self.matrix(first, x)?, Matrix::new(y, y.len())),
-            _ => (self.matrix(first, x)?, self.matrix(second, y)?),
+    /// Any product of vectors and matrices. `x` and `y` are the current instruction's operands.
+    pub(crate) fn product(&mut self, op: Op, x: &[Value], y: &[Value]) -> Result<Vec<Value>> {
+        let left = match op {
+            Op::Dot | Op::VectorTimesMatrix => Matrix::row_vector(x),
+            Op::OuterProduct => Matrix::column_vector(x),
+            _ => self.matrix(self.argument(0)?, x)?,
+        };
+        let right = match op {
+            Op::Dot | Op::MatrixTimesVector => Matrix::column_vector(y),
+            Op::OuterProduct => Matrix::row_vector(y),
+            _ => self.matrix(self.argument(1)?, y)?,
         };
         Ok(left.times(&mut self.builder, &right))
     }

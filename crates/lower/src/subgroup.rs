@@ -1,45 +1,24 @@
-//! Subgroup operations, in terms of four: ballot, first, shuffle and combine.
+//! The non-uniform group instructions, in terms of the lane program's four subgroup operations:
+//! ballot, first, shuffle and combine.
+//!
+//! A *mask* here is SPIR-V's ballot value: four 32-bit words, with one bit for each lane.
 
 use spirula_binary::Result;
 use spirula_ir::ScalarKind;
 use spirula_ir::scalar::{Operation, Width};
+use spirula_lanes::build::Builder;
+use spirula_lanes::operands::Shuffle;
+use spirula_lanes::{Scope, Span, StmtKind, SubgroupOp, Value, lane};
 use spirula_spec::{GroupOperation, Op};
 
-use super::Lowering;
-use super::glsl::{highest_bit, lowest_bit};
-use spirula_lanes::{Scope, Span, StmtKind, SubgroupOp, Value, lane};
+use crate::Lowering;
+use crate::composite::select_by_index;
+use crate::integer::{count_ones, highest_bit, lowest_bit};
 
-/// The identity of an operation at a width.
-type Identity = fn(Width) -> u64;
+/// The first lane of each word of a mask.
+const WORD_STARTS: [u32; 4] = [0, 32, 64, 96];
 
-pub(super) const COMBINATIONS: &[(Op, Operation, Identity)] = &[
-    (Op::GroupNonUniformIAdd, Operation::Add, |_| 0),
-    (Op::GroupNonUniformFAdd, Operation::FAdd, |_| 0),
-    (Op::GroupNonUniformIMul, Operation::Mul, |_| 1),
-    (Op::GroupNonUniformFMul, Operation::FMul, |width| {
-        width.round(1.0)
-    }),
-    (Op::GroupNonUniformSMin, Operation::SMin, |width| {
-        width.sign_bit() - 1
-    }),
-    (Op::GroupNonUniformUMin, Operation::UMin, Width::mask),
-    (Op::GroupNonUniformFMin, Operation::FMin, |width| {
-        width.round(f64::INFINITY)
-    }),
-    (Op::GroupNonUniformSMax, Operation::SMax, Width::sign_bit),
-    (Op::GroupNonUniformUMax, Operation::UMax, |_| 0),
-    (Op::GroupNonUniformFMax, Operation::FMax, |width| {
-        width.round(f64::NEG_INFINITY)
-    }),
-    (Op::GroupNonUniformBitwiseAnd, Operation::And, Width::mask),
-    (Op::GroupNonUniformBitwiseOr, Operation::Or, |_| 0),
-    (Op::GroupNonUniformBitwiseXor, Operation::Xor, |_| 0),
-    (Op::GroupNonUniformLogicalAnd, Operation::And, Width::mask),
-    (Op::GroupNonUniformLogicalOr, Operation::Or, |_| 0),
-    (Op::GroupNonUniformLogicalXor, Operation::Xor, |_| 0),
-];
-
-/// The instructions that have no scope operand, each beside the one that it otherwise is.
+/// Each instruction that has no scope operand, and the instruction that it otherwise is.
 const WITHOUT_SCOPE: &[(Op, Op)] = &[
     (Op::SubgroupBallotKHR, Op::GroupNonUniformBallot),
     (
@@ -54,130 +33,166 @@ const WITHOUT_SCOPE: &[(Op, Op)] = &[
     (Op::GroupNonUniformQuadAnyKHR, Op::GroupNonUniformQuadAnyKHR),
 ];
 
+/// The operation of an instruction that is a reduction or a scan.
+pub(crate) fn combining_operation(op: Op) -> Option<Operation> {
+    Some(match op {
+        Op::GroupNonUniformIAdd => Operation::Add,
+        Op::GroupNonUniformFAdd => Operation::FAdd,
+        Op::GroupNonUniformIMul => Operation::Mul,
+        Op::GroupNonUniformFMul => Operation::FMul,
+        Op::GroupNonUniformSMin => Operation::SMin,
+        Op::GroupNonUniformUMin => Operation::UMin,
+        Op::GroupNonUniformFMin => Operation::FMin,
+        Op::GroupNonUniformSMax => Operation::SMax,
+        Op::GroupNonUniformUMax => Operation::UMax,
+        Op::GroupNonUniformFMax => Operation::FMax,
+        Op::GroupNonUniformBitwiseAnd | Op::GroupNonUniformLogicalAnd => Operation::And,
+        Op::GroupNonUniformBitwiseOr | Op::GroupNonUniformLogicalOr => Operation::Or,
+        Op::GroupNonUniformBitwiseXor | Op::GroupNonUniformLogicalXor => Operation::Xor,
+        _ => return None,
+    })
+}
+
+/// The identity of a combining operation, which an exclusive scan gives to its first lane.
+fn identity(operation: Operation, width: Width) -> u64 {
+    match operation {
+        Operation::Mul => 1,
+        Operation::FMul => width.round(1.0),
+        Operation::SMin => width.sign_bit() - 1,
+        Operation::SMax => width.sign_bit(),
+        Operation::UMin | Operation::And => width.mask(),
+        Operation::FMin => width.round(f64::INFINITY),
+        Operation::FMax => width.round(f64::NEG_INFINITY),
+        _ => 0,
+    }
+}
+
+/// `value` in the lowest active lane.
+pub(crate) fn first(builder: &mut Builder, value: Value) -> Value {
+    builder.value(
+        StmtKind::Subgroup(SubgroupOp::First),
+        builder.width(value),
+        &[value],
+    )
+}
+
+/// `value` in another lane, or zero if that is not active.
+pub(crate) fn shuffle(builder: &mut Builder, value: Value, source_lane: Value) -> Value {
+    let operands = Shuffle { value, source_lane }.values();
+    builder.value(
+        StmtKind::Subgroup(SubgroupOp::Shuffle),
+        builder.width(value),
+        &operands,
+    )
+}
+
+/// A reduction or a scan of `value`.
+pub(crate) fn combine(
+    builder: &mut Builder,
+    operation: Operation,
+    span: Span,
+    value: Value,
+) -> Value {
+    let kind = StmtKind::Subgroup(SubgroupOp::Combine(operation, span));
+    builder.value(kind, builder.width(value), &[value])
+}
+
+/// Whether a lane's `value` is not that of the lowest active lane.
+pub(crate) fn differs_from_first(builder: &mut Builder, value: Value) -> Value {
+    let first = first(builder, value);
+    lane!(builder, Ne(value, first))
+}
+
 impl Lowering<'_> {
-    pub(super) fn subgroup(&mut self) -> Result<Vec<Value>> {
+    /// The current instruction, which must be a non-uniform one for a subgroup.
+    pub(crate) fn subgroup(&mut self) -> Result<Vec<Value>> {
         let op = self.current().op();
-        let arguments = self.current().arguments();
-        let (op, words) = match WITHOUT_SCOPE.iter().find(|row| row.0 == op) {
-            Some(row) => (row.1, arguments),
-            None if !op.name().starts_with("OpGroupNonUniform")
-                || op.name().contains("Partition") =>
-            {
-                return Err(self.unsupported(op));
-            }
-            None if self.scope(self.argument(0)?)? == Scope::Subgroup => (op, &arguments[1..]),
-            None => return Err(self.unsupported(format!("{op} at a scope other than Subgroup"))),
-        };
-        self.subgroup_operation(op, words)
+        let words = self.current().arguments();
+        if let Some(&(_, equivalent)) = WITHOUT_SCOPE.iter().find(|(unscoped, _)| *unscoped == op) {
+            return self.subgroup_operation(equivalent, words);
+        }
+        if !op.name().starts_with("OpGroupNonUniform") || op.name().contains("Partition") {
+            return Err(self.unsupported(op));
+        }
+        if self.scope(self.argument(0)?)? != Scope::Subgroup {
+            return Err(self.unsupported(format!("{op} at a scope other than Subgroup")));
+        }
+        self.subgroup_operation(op, &words[1..])
     }
 
-    /// A non-uniform instruction, whose operands after its scope are `words`.
-    pub(super) fn subgroup_operation(&mut self, op: Op, words: &[u32]) -> Result<Vec<Value>> {
-        if let Some(&(_, operation, identity)) = COMBINATIONS.iter().find(|it| it.0 == op)
-            && let [kind, value, rest @ ..] = words
+    /// A non-uniform instruction whose operands after its scope are `words`.
+    pub(crate) fn subgroup_operation(&mut self, op: Op, words: &[u32]) -> Result<Vec<Value>> {
+        if let Some(operation) = combining_operation(op)
+            && let &[kind, value, ref cluster_size @ ..] = words
         {
-            return self.combine(
+            return self.reduce_or_scan(
                 operation,
-                identity,
-                GroupOperation(*kind),
-                *value,
-                rest.first().copied(),
+                GroupOperation(kind),
+                value,
+                cluster_size.first().copied(),
             );
         }
-        if let Op::GroupNonUniformBallotBitCount = op
-            && let [kind, mask] = words
+        if op == Op::GroupNonUniformBallotBitCount
+            && let &[kind, mask] = words
         {
-            return self.count_bits(GroupOperation(*kind), *mask);
+            return Ok(vec![self.count_bits(GroupOperation(kind), mask)?]);
         }
-        let (to, _) = self.result_shape()?;
+        let to = self.result_width()?;
         let operands = self.operands(words)?;
         let lane = self.subgroup_lane();
-        Ok(match (op, &operands[..]) {
+        let result = match (op, &operands[..]) {
             (Op::GroupNonUniformElect, []) => {
-                vec![lane!(
-                    self.builder,
-                    Eq(lane, { self.across(SubgroupOp::First, &[lane]) })
-                )]
+                let first_lane = first(&mut self.builder, lane);
+                lane!(self.builder, Eq(lane, first_lane))
             }
-            (Op::GroupNonUniformAny, [x]) => vec![self.any(x[0])],
-            (Op::GroupNonUniformAll, [x]) => vec![self.all(x[0])],
+            (Op::GroupNonUniformAny, [x]) => self.any(x[0]),
+            (Op::GroupNonUniformAll, [x]) => self.all(x[0]),
             (Op::GroupNonUniformAllEqual, [x]) => {
-                let float = self.scalar_of(self.id(words[0])?)?.kind == ScalarKind::Float;
-                let equal = if float { Operation::FEq } else { Operation::Eq };
-                let always = self.builder.boolean(true);
-                let same = x.iter().fold(always, |same, &x| {
-                    let first = self.across(SubgroupOp::First, &[x]);
-                    lane!(
-                        self.builder,
-                        And(same, { self.builder.apply(equal, &[x, first]) })
-                    )
-                });
-                vec![self.all(same)]
+                let scalar = self.scalar_of(self.id(words[0])?)?;
+                self.all_equal(x, scalar.kind)
             }
-            (Op::GroupNonUniformQuadAllKHR | Op::GroupNonUniformQuadAnyKHR, [x])
-                if to == self.builder.width(x[0]) =>
-            {
-                let operation = if op == Op::GroupNonUniformQuadAllKHR {
-                    Operation::And
-                } else {
-                    Operation::Or
-                };
-                vec![self.across(SubgroupOp::Combine(operation, Span::Cluster(4)), &x[..1])]
+            (Op::GroupNonUniformQuadAllKHR, [x]) if to == self.builder.width(x[0]) => {
+                combine(&mut self.builder, Operation::And, Span::Cluster(4), x[0])
             }
-            (Op::GroupNonUniformBroadcastFirst, [x]) => {
-                self.map([x], |this, x| this.across(SubgroupOp::First, &x))
+            (Op::GroupNonUniformQuadAnyKHR, [x]) if to == self.builder.width(x[0]) => {
+                combine(&mut self.builder, Operation::Or, Span::Cluster(4), x[0])
             }
-            (Op::GroupNonUniformBallot, [x]) => self.ballot(x[0]),
-            (Op::GroupNonUniformInverseBallot, [mask]) => vec![self.bit(mask, lane)],
-            (Op::GroupNonUniformBallotBitExtract, [mask, index]) => vec![self.bit(mask, index[0])],
+            (Op::GroupNonUniformInverseBallot, [mask]) => self.bit_of_mask(mask, lane),
+            (Op::GroupNonUniformBallotBitExtract, [mask, index]) => {
+                self.bit_of_mask(mask, index[0])
+            }
             (Op::GroupNonUniformBallotFindLSB | Op::GroupNonUniformBallotFindMSB, [mask]) => {
-                vec![self.find_bit(mask, op == Op::GroupNonUniformBallotFindLSB, to)]
+                self.find_bit(op, mask, to)
             }
-            (_, [x, operand, rest @ ..]) => {
-                let cluster = rest
-                    .first()
-                    .map(|size| self.builder.resize(size[0], Width::W32));
-                let source = self.source_lane(op, lane, operand[0], cluster)?;
-                self.map([x], |this, [x]| {
-                    let moved = this.across(SubgroupOp::Shuffle, &[x, source]);
-                    this.undefined_if(
-                        moved,
-                        "the invocation that it reads from is not active",
-                        |builder| {
-                            let always = builder.boolean(true);
-                            lane!(
-                                builder,
-                                Not({
-                                    builder.value(
-                                        StmtKind::Subgroup(SubgroupOp::Shuffle),
-                                        Width::Bool,
-                                        &[always, source],
-                                    )
-                                })
-                            )
-                        },
-                    )
-                })
+            (Op::GroupNonUniformBallot, [x]) => return Ok(self.ballot(x[0])),
+            (Op::GroupNonUniformBroadcastFirst, [x]) => {
+                return Ok(self.build_each([x], |builder, [x]| first(builder, x)));
+            }
+            (_, [x, operand, cluster_size @ ..]) => {
+                let cluster_size = cluster_size.first().map(|size| size[0]);
+                let source = self.source_lane(op, operand[0], cluster_size)?;
+                return Ok(self.map([x], |this, [x]| this.read_lane(x, source)));
             }
             _ => return Err(self.ill_formed()),
-        })
+        };
+        Ok(vec![result])
     }
 
-    /// The lane that a shuffle reads from.
+    /// The lane that a shuffle, a broadcast or a rotation reads from.
     fn source_lane(
         &mut self,
         op: Op,
-        lane: Value,
         operand: Value,
-        cluster: Option<Value>,
+        cluster_size: Option<Value>,
     ) -> Result<Value> {
         let size = self.options.subgroup_size;
+        let lane = self.subgroup_lane();
         let builder = &mut self.builder;
-        // Only a rotation wraps around; otherwise an operand too large for any subgroup must stay so.
-        let n = if op == Op::GroupNonUniformRotateKHR {
-            operand
-        } else {
-            lane!(builder, UMin(operand, 255))
+        // Only a rotation wraps around. Any other operand that is too large for every subgroup must
+        // stay so when it is cut to 32 bits, or added to the lane.
+        let n = match op {
+            Op::GroupNonUniformRotateKHR => operand,
+            _ => lane!(builder, UMin(operand, 255)),
         };
         let n = builder.resize(n, Width::W32);
         Ok(match op {
@@ -186,39 +201,50 @@ impl Lowering<'_> {
             Op::GroupNonUniformShuffleUp => lane!(builder, Sub(lane, n)),
             Op::GroupNonUniformShuffleDown => lane!(builder, Add(lane, n)),
             Op::GroupNonUniformQuadBroadcast => {
-                lane!(
-                    builder,
-                    Select(ULt(n, 4), Or(And(lane, { !3u32 }), n), size)
-                )
+                let is_in_quad = lane!(builder, ULt(n, 4));
+                let quad_start = lane!(builder, And(lane, { !3u32 }));
+                lane!(builder, Select(is_in_quad, Or(quad_start, n), size))
             }
             Op::GroupNonUniformQuadSwap => lane!(builder, Xor(lane, Add(n, 1))),
             Op::GroupNonUniformRotateKHR => {
-                let last = lane!(
-                    builder,
-                    Sub({ cluster.unwrap_or_else(|| builder.word(size)) }, 1)
-                );
-                lane!(builder, Or(And(Add(lane, n), last), And(lane, Not(last))))
+                let cluster_size = match cluster_size {
+                    Some(stated) => builder.resize(stated, Width::W32),
+                    None => builder.word(size),
+                };
+                let last = lane!(builder, Sub(cluster_size, 1));
+                let within_cluster = lane!(builder, And(Add(lane, n), last));
+                lane!(builder, Or(within_cluster, And(lane, Not(last))))
             }
             _ => return Err(self.unsupported(op)),
         })
     }
 
-    pub(super) fn across(&mut self, op: SubgroupOp, args: &[Value]) -> Value {
-        self.builder
-            .value(StmtKind::Subgroup(op), self.builder.width(args[0]), args)
+    /// `value` in another lane, which is undefined if that is not active.
+    fn read_lane(&mut self, value: Value, source: Value) -> Value {
+        let moved = shuffle(&mut self.builder, value, source);
+        self.undefined_if(
+            moved,
+            "the invocation that it reads from is not active",
+            |builder| {
+                let always = builder.boolean(true);
+                let is_active = shuffle(builder, always, source);
+                lane!(builder, Not(is_active))
+            },
+        )
     }
 
-    pub(super) fn ballot(&mut self, condition: Value) -> Vec<Value> {
-        self.builder.ill_formed |= self.builder.width(condition) != Width::Bool;
-        let word = |n: u8| match u32::from(n) * 32 < self.options.subgroup_size {
-            true => self.builder.value(
-                StmtKind::Subgroup(SubgroupOp::Ballot(n)),
-                Width::W32,
-                &[condition],
-            ),
-            false => self.builder.word(0),
+    /// The mask of the active lanes whose condition is true.
+    pub(crate) fn ballot(&mut self, condition: Value) -> Vec<Value> {
+        let builder = &mut self.builder;
+        builder.ill_formed |= builder.width(condition) != Width::Bool;
+        let word = |start: u32| {
+            if start >= self.options.subgroup_size {
+                return builder.word(0);
+            }
+            let kind = StmtKind::Subgroup(SubgroupOp::Ballot((start / 32) as u8));
+            builder.value(kind, Width::W32, &[condition])
         };
-        (0..4).map(word).collect()
+        WORD_STARTS.map(word).into()
     }
 
     fn any(&mut self, condition: Value) -> Value {
@@ -231,79 +257,100 @@ impl Lowering<'_> {
 
     fn all(&mut self, condition: Value) -> Value {
         let fails = lane!(self.builder, Not(condition));
-        lane!(self.builder, Not({ self.any(fails) }))
+        let any_fails = self.any(fails);
+        lane!(self.builder, Not(any_fails))
     }
 
-    /// The four words of the mask of the lanes from `start` up to `end`.
-    pub(super) fn lane_mask(&mut self, start: Value, end: Value) -> Vec<Value> {
-        let size = self.options.subgroup_size;
+    fn all_equal(&mut self, components: &[Value], kind: ScalarKind) -> Value {
         let builder = &mut self.builder;
-        let word = |first: u32| {
-            let [start, end] = [start, end].map(|lane| {
-                let count = lane!(builder, Sub(UMax(lane, first), first));
-                let one = builder.word(1);
+        let equal = if kind == ScalarKind::Float {
+            Operation::FEq
+        } else {
+            Operation::Eq
+        };
+        let mut is_same = builder.boolean(true);
+        for &component in components {
+            let first = first(builder, component);
+            let matches = builder.apply(equal, &[component, first]);
+            is_same = lane!(builder, And(is_same, matches));
+        }
+        self.all(is_same)
+    }
+
+    /// The mask of the lanes from `start` up to, but without, `end`.
+    pub(crate) fn lane_mask(&mut self, start: Value, end: Value) -> Vec<Value> {
+        let builder = &mut self.builder;
+        let word = |word_start: u32| {
+            if word_start >= self.options.subgroup_size {
+                return builder.word(0);
+            }
+            let [below_start, below_end] = [start, end].map(|lane| {
+                let count = lane!(builder, Sub(UMax(lane, word_start), word_start));
                 lane!(
                     builder,
-                    Select(ULt(count, 32), Sub(Shl(one, count), 1), { u32::MAX })
+                    Select(ULt(count, 32), Sub(Shl(1, count), 1), { u32::MAX })
                 )
             });
-            if first < size {
-                lane!(builder, And(end, Not(start)))
-            } else {
-                builder.word(0)
-            }
+            lane!(builder, And(below_end, Not(below_start)))
         };
-        [0, 32, 64, 96].map(word).into()
+        WORD_STARTS.map(word).into()
     }
 
-    /// The bits of a mask that are below a lane.
-    pub(super) fn bits_below(&mut self, mask: &[Value], end: Value) -> Vec<Value> {
+    /// A mask without its bits from the lane `end` up.
+    pub(crate) fn bits_below(&mut self, mask: &[Value], end: Value) -> Vec<Value> {
         let zero = self.builder.word(0);
         let below = self.lane_mask(zero, end);
-        self.map([mask, &below], |this, [word, below]| {
-            lane!(this.builder, And(word, below))
-        })
+        self.apply_each(Operation::And, mask, &below)
     }
 
-    fn bit(&mut self, mask: &[Value], index: Value) -> Value {
+    fn bit_of_mask(&mut self, mask: &[Value], index: Value) -> Value {
         let size = self.options.subgroup_size;
         let builder = &mut self.builder;
         let lane = builder.resize(index, Width::W32);
-        let words = mask.iter().zip(0..size.div_ceil(32));
-        let word = words.fold(mask[0], |chosen, (&word, n)| {
-            lane!(builder, Select(Eq(Shr(lane, 5), n), word, chosen))
-        });
+        let word_index = lane!(builder, Shr(lane, 5));
+        let used_words = &mask[..mask.len().min(size.div_ceil(32) as usize)];
+        let word = select_by_index(builder, word_index, used_words, mask[0]);
+        // A shift counts modulo 32.
         let bit = lane!(builder, Ne(And(Shr(word, lane), 1), 0));
         self.undefined_if(bit, "the index is outside the subgroup", |builder| {
             lane!(builder, ULe(size, index))
         })
     }
 
-    fn find_bit(&mut self, mask: &[Value], lowest: bool, to: Width) -> Value {
+    /// The lowest or the highest lane of a mask.
+    fn find_bit(&mut self, op: Op, mask: &[Value], to: Width) -> Value {
+        let wants_lowest = op == Op::GroupNonUniformBallotFindLSB;
         let size = self.builder.word(self.options.subgroup_size);
         let none = self.builder.word(u32::MAX);
-        let mut words =
-            Vec::from_iter(self.bits_below(mask, size).into_iter().zip([0, 32, 64, 96]));
-        if lowest {
+        let mut words: Vec<_> = self
+            .bits_below(mask, size)
+            .into_iter()
+            .zip(WORD_STARTS)
+            .collect();
+        // The last word that has a bit wins.
+        if wants_lowest {
             words.reverse();
         }
-        let found = words.into_iter().fold(none, |found, (word, first)| {
-            let index = if lowest {
-                lowest_bit(&mut self.builder, word)
-            } else {
-                highest_bit(&mut self.builder, word)
-            };
-            lane!(self.builder, Select(Eq(word, 0), found, Add(index, first)))
-        });
-        let result = self.builder.compute(Operation::SResize, to, &[found]);
+        let find_in_word = if wants_lowest {
+            lowest_bit
+        } else {
+            highest_bit
+        };
+        let builder = &mut self.builder;
+        let mut found = none;
+        for (word, start) in words {
+            let index = find_in_word(builder, word);
+            found = lane!(builder, Select(Eq(word, 0), found, Add(index, start)));
+        }
+        let result = builder.compute(Operation::SResize, to, &[found]);
         self.undefined_if(result, "no bit of the mask is set", |builder| {
             lane!(builder, Eq(found, none))
         })
     }
 
-    fn count_bits(&mut self, kind: GroupOperation, mask: u32) -> Result<Vec<Value>> {
-        let (to, _) = self.result_shape()?;
-        let mask = self.operands(&[mask])?;
+    fn count_bits(&mut self, kind: GroupOperation, mask: u32) -> Result<Value> {
+        let to = self.result_width()?;
+        let operands = self.operands(&[mask])?;
         let lane = self.subgroup_lane();
         let end = match kind {
             GroupOperation::Reduce => self.builder.word(self.options.subgroup_size),
@@ -311,43 +358,39 @@ impl Lowering<'_> {
             GroupOperation::ExclusiveScan => lane,
             _ => return Err(self.ill_formed()),
         };
-        let zero = self.builder.word(0);
-        let words = self.bits_below(&mask[0], end);
-        let count = words.into_iter().fold(zero, |count, word| {
-            lane!(self.builder, Add(count, CountOnes(word)))
-        });
-        Ok(vec![self.builder.resize(count, to)])
+        let words = self.bits_below(&operands[0], end);
+        let count = count_ones(&mut self.builder, &words);
+        Ok(self.builder.resize(count, to))
     }
 
-    fn combine(
+    fn reduce_or_scan(
         &mut self,
         operation: Operation,
-        identity: Identity,
         kind: GroupOperation,
         value: u32,
-        cluster: Option<u32>,
+        cluster_size: Option<u32>,
     ) -> Result<Vec<Value>> {
-        let (width, _) = self.result_shape()?;
+        let width = self.result_width()?;
         let leaves = self.leaves(self.id(value)?)?;
         let size = self.options.subgroup_size;
-        let span = match (kind, cluster) {
+        let span = match (kind, cluster_size) {
             (GroupOperation::Reduce, _) => Span::Cluster(size),
             (GroupOperation::InclusiveScan, _) => Span::Inclusive,
-            (GroupOperation::ExclusiveScan, _) => Span::Exclusive(identity(width)),
-            (GroupOperation::ClusteredReduce, Some(cluster)) => {
-                match self.number(self.id(cluster)?)? {
-                    cluster if cluster.is_power_of_two() => Span::Cluster(cluster.min(size)),
-                    _ => return Err(self.invalid("has a cluster size that is not a power of two")),
+            (GroupOperation::ExclusiveScan, _) => Span::Exclusive(identity(operation, width)),
+            (GroupOperation::ClusteredReduce, Some(word)) => {
+                let cluster_size = self.number(self.id(word)?)?;
+                if !cluster_size.is_power_of_two() {
+                    return Err(self.invalid("has a cluster size that is not a power of two"));
                 }
+                Span::Cluster(cluster_size.min(size))
             }
             _ => return Err(self.unsupported(format!("the group operation {kind}"))),
         };
         if operation.evaluate(width, width, [0; 3]).is_none() {
             return Err(self.ill_formed());
         }
-        Ok(leaves
-            .iter()
-            .map(|&x| self.across(SubgroupOp::Combine(operation, span), &[x]))
-            .collect())
+        Ok(self.build_each([&leaves], |builder, [x]| {
+            combine(builder, operation, span, x)
+        }))
     }
 }

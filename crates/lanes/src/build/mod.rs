@@ -274,6 +274,16 @@ impl Builder {
         }
     }
 
+    /// A load of a scalar of this width.
+    pub fn load(&mut self, access: Access, address: Address, width: Width) -> Value {
+        self.value(StmtKind::Load(access), width, &address.values())
+    }
+
+    /// A store of a scalar.
+    pub fn store(&mut self, access: Access, address: Address, data: Value) {
+        self.effect(StmtKind::Store(access), &address.storing(data).values());
+    }
+
     /// Any statement but one of control. It has a result if it is given a `width`.
     pub fn statement(
         &mut self,
@@ -365,8 +375,11 @@ impl Builder {
 
     /// What a temporary holds.
     pub fn read(&mut self, temporary: Temporary) -> Value {
-        let load = StmtKind::Load(Access::plain(Space::Private));
-        self.value(load, temporary.width, &temporary.address.values())
+        self.load(
+            Access::plain(Space::Private),
+            temporary.address,
+            temporary.width,
+        )
     }
 
     /// Gives a temporary a value of its width.
@@ -374,8 +387,7 @@ impl Builder {
         if self.width(value) != temporary.width {
             value = self.give_up(temporary.width);
         }
-        let store = StmtKind::Store(Access::plain(Space::Private));
-        self.effect(store, &temporary.address.storing(value).values());
+        self.store(Access::plain(Space::Private), temporary.address, value);
     }
 
     /// `value` itself, or a copy that has been through memory if its loop has ended. Lanes leave a

@@ -15,6 +15,11 @@ use crate::{Value, lane};
 pub struct Widths(u8);
 
 impl Widths {
+    /// Whether it holds none.
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
     /// Whether it holds a width.
     pub fn has(self, width: Width) -> bool {
         self.0 >> width as u8 & 1 != 0

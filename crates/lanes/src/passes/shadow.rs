@@ -204,7 +204,6 @@ impl Instrumenter {
             guard,
         };
         let encoded = lane!(builder, Xor(data_shadow, key));
-        let store_operands = address.storing(encoded).values();
 
         let mut loaded_shadow = builder.word(0);
         for n in 0..granule_count {
@@ -217,22 +216,21 @@ impl Instrumenter {
             };
             let old = match stmt.kind {
                 StmtKind::Store(_) | StmtKind::Atomic(_, AtomicOp::Store, _) => {
-                    builder.effect(StmtKind::Store(word), &store_operands);
+                    builder.store(word, address, encoded);
                     continue;
                 }
                 StmtKind::Atomic(_, AtomicOp::Exchange, semantics) => {
                     let exchange = StmtKind::Atomic(word, AtomicOp::Exchange, semantics);
-                    builder.value(exchange, Width::W32, &store_operands)
+                    builder.value(exchange, Width::W32, &address.storing(encoded).values())
                 }
                 // Combining with undefined data spoils the memory, and defined data repairs nothing.
                 StmtKind::Atomic(..) => {
-                    let old = builder.value(StmtKind::Load(word), Width::W32, &address.values());
-                    let mut spoiling = address.storing(encoded);
-                    spoiling.guard = lane!(builder, And(guard, Ne(data_shadow, 0)));
-                    builder.effect(StmtKind::Store(word), &spoiling.values());
+                    let old = builder.load(word, address, Width::W32);
+                    let guard = lane!(builder, And(guard, Ne(data_shadow, 0)));
+                    builder.store(word, Address { guard, ..address }, encoded);
                     old
                 }
-                _ => builder.value(StmtKind::Load(word), Width::W32, &address.values()),
+                _ => builder.load(word, address, Width::W32),
             };
             loaded_shadow = lane!(builder, UMax(loaded_shadow, Xor(old, key)));
         }

@@ -120,8 +120,7 @@ impl Generator {
                 }
                 4 => {
                     let (access, address) = self.array_element();
-                    self.builder
-                        .effect(StmtKind::Store(access), &address.storing(value).values());
+                    self.builder.store(access, address, value);
                 }
                 5..8 => self.builder.write(variable, value),
                 _ => self.output(value),
@@ -209,8 +208,7 @@ impl Generator {
                 }
                 2 => {
                     let (access, address) = self.array_element();
-                    self.builder
-                        .value(StmtKind::Load(access), Width::W32, &address.values())
+                    self.builder.load(access, address, Width::W32)
                 }
                 3 | 4 => {
                     let width = self.rng.choice([Width::W8, Width::W64]).unwrap();
@@ -243,7 +241,7 @@ impl Generator {
             index: self.builder.word(0),
             guard: self.builder.boolean(true),
         };
-        let store = StmtKind::Store(Access::plain(Space::Buffer));
-        self.builder.effect(store, &address.storing(value).values());
+        self.builder
+            .store(Access::plain(Space::Buffer), address, value);
     }
 }

@@ -16,9 +16,9 @@ use spirula_spec::{BuiltIn, GlslOp};
 use super::InterfaceScalar;
 use super::vertex::POSITION_WORDS;
 use crate::Lowering;
-use crate::arithmetic::repack;
 use crate::host_data::field;
 use crate::image::texel::{self, to_float};
+use crate::integer::repack;
 
 /// The word of a vertex that holds its clip coordinate w.
 const W_WORD: u32 = POSITION_WORDS - 1;

@@ -20,9 +20,9 @@ use spirula_spec::{BuiltIn, Capability};
 
 use super::{InterfaceScalar, Output};
 use crate::Lowering;
-use crate::arithmetic::repack;
 use crate::host_data::{Record, field};
 use crate::image::texel::{self, TexelAddress};
+use crate::integer::repack;
 
 pub(super) const POSITION_WORDS: u32 = 4;
 

@@ -9,8 +9,8 @@ use super::Level;
 use super::handle::{Handle, Image};
 use super::operands::{Coordinates, ImageOperand, ImageShape, NO_OPTIONAL_OPERANDS, Optional};
 use super::texel::{self, TexelAddress};
+use crate::access::Qualifiers;
 use crate::host_data::field;
-use crate::memory::Qualifiers;
 use crate::{Lowered, Lowering};
 
 /// A texel by its integer coordinates.

@@ -1,28 +1,69 @@
-//! Copies of bytes: `OpCopyMemorySized`, arguments that are passed by value, and a work-group's asynchronous copies.
+//! Copies of bytes: `OpCopyMemorySized`, arguments that are passed by value, and a work-group's
+//! asynchronous copies.
 //!
-//! A copy may carry padding, so what it writes to a buffer need not be defined.
+//! A copy may carry a struct's padding, so what it writes to a buffer need not be defined.
 
 use spirula_binary::{Result, view};
 use spirula_ir::scalar::Width;
 use spirula_ir::{Layout, Shape};
+use spirula_lanes::{Barrier, Scope, Space, Value, lane};
 use spirula_spec::{MemorySemantics, Op};
 
-use super::super::Lowering;
-use super::super::memory::Qualifiers;
-use super::super::pointer::Pointer;
-use spirula_lanes::{Barrier, Scope, Space, StmtKind, Value, lane};
+use crate::Lowering;
+use crate::access::Qualifiers;
+use crate::pointer::Pointer;
 
 /// A copy of more pieces than this is a loop.
 const STRAIGHT_LINE_PIECES: u32 = 128;
 
-/// The widest piece that a number of bytes is a multiple of. Words suit the engines best.
-fn unit(bytes: u32) -> Width {
-    [Width::W8, Width::W16, Width::W32][bytes.trailing_zeros().min(2) as usize]
+/// Where a copy goes to and comes from.
+pub(super) struct CopyEnds {
+    target: Pointer,
+    source: Pointer,
+    writing: Qualifiers,
+    reading: Qualifiers,
 }
 
-/// The part of a variable that has just these bytes.
+impl CopyEnds {
+    /// Without memory operands.
+    pub fn plain(target: Pointer, source: Pointer) -> Self {
+        Self {
+            target,
+            source,
+            writing: Qualifiers::default(),
+            reading: Qualifiers::default(),
+        }
+    }
+
+    /// The same, with both pointers moved.
+    fn map(&self, mut moved: impl FnMut(&Pointer) -> Pointer) -> Self {
+        Self {
+            target: moved(&self.target),
+            source: moved(&self.source),
+            ..*self
+        }
+    }
+}
+
+/// A scalar of a variable, at a byte offset from the start of a copy.
+struct Field {
+    offset: u32,
+    width: Width,
+}
+
+/// The widest piece that a number of bytes is a multiple of, up to the word that suits the engines
+/// best. Of several numbers that are ORed together, it is the widest that suits them all.
+fn widest_piece(bytes: u32) -> Width {
+    match bytes.trailing_zeros() {
+        0 => Width::W8,
+        1 => Width::W16,
+        _ => Width::W32,
+    }
+}
+
+/// The part of a variable that has exactly these bytes.
 fn part_at(mut layout: &Layout, mut offset: u32, size: u32) -> Option<&Layout> {
-    while (offset, size) != (0, layout.size) {
+    while offset != 0 || size != layout.size {
         let index = match &layout.shape {
             Shape::Sequence { stride, .. } => offset.checked_div(*stride)?,
             Shape::Struct { members, .. } => {
@@ -31,116 +72,98 @@ fn part_at(mut layout: &Layout, mut offset: u32, size: u32) -> Option<&Layout> {
             _ => return None,
         };
         let (start, part) = layout.part(index)?;
-        (layout, offset) = (part, offset - start);
+        layout = part;
+        offset -= start;
     }
     Some(layout)
 }
 
-impl<'m> Lowering<'m> {
+impl Lowering<'_> {
     pub(crate) fn copy_memory_sized(&mut self) -> Result<()> {
-        let view::CopyMemorySized {
-            target,
-            source,
-            size,
-            memory_access,
-            memory_access_2,
-        } = self.view()?;
-        let writing = self.qualifiers(memory_access)?;
-        let reading = self.qualifiers(memory_access_2.or(memory_access))?;
-        let target = self.pointer(target)?;
-        let source = self.pointer(source)?;
-        let size = self.scalar(size)?;
-        let align = writing
+        let copy: view::CopyMemorySized = self.view()?;
+        let mut writing = self.qualifiers(copy.memory_access)?;
+        let mut reading = self.qualifiers(copy.memory_access_2.or(copy.memory_access))?;
+        // The alignments are those of the first byte, and not of each piece.
+        let alignment = writing
             .aligned
-            .unwrap_or(1)
-            .min(reading.aligned.unwrap_or(1));
-        let qualifiers = [writing, reading].map(|it| Qualifiers {
-            aligned: None,
-            ..it
-        });
-        match self
-            .builder
-            .as_constant(size)
-            .and_then(|size| u32::try_from(size).ok())
-        {
-            Some(size) => self.copy_bytes([&target, &source], size, align, qualifiers),
-            None => self.copy_loop([&target, &source], size, Width::W8, qualifiers),
+            .take()
+            .min(reading.aligned.take())
+            .unwrap_or(1);
+        let ends = CopyEnds {
+            target: Pointer::clone(&*self.pointer(copy.target)?),
+            source: Pointer::clone(&*self.pointer(copy.source)?),
+            writing,
+            reading,
+        };
+        let size = self.scalar(copy.size)?;
+        match self.builder.as_constant(size).map(u32::try_from) {
+            Some(Ok(size)) => self.copy_bytes(&ends, size, alignment),
+            _ => self.copy_loop(&ends, size, Width::W8),
         }
     }
 
-    /// The target comes first.
-    pub(super) fn copy_bytes(
-        &mut self,
-        ends: [&Pointer; 2],
-        size: u32,
-        align: u32,
-        qualifiers: [Qualifiers; 2],
-    ) -> Result<()> {
-        // A private variable that is only ever touched by its own scalars can become values.
-        let variable = |end: &Pointer| {
-            let region = end
-                .region
-                .filter(|_| end.space == Space::Private && end.terms.is_empty())?;
-            part_at(
-                self.builder.program().regions()[region as usize]
-                    .layout
-                    .as_deref()?,
-                end.offset,
-                size,
-            )
-        };
-        let typed = ends
-            .into_iter()
-            .find_map(variable)
-            .filter(|it| it.leaves <= STRAIGHT_LINE_PIECES);
-        let mut scalars = Vec::new();
-        typed.inspect(|layout| {
-            layout.each_scalar(0, &mut |offset, width| scalars.push((offset, width)))
-        });
-        let width = unit(size | align);
-        let mut at = 0;
-        let untyped = size.saturating_sub(scalars.iter().map(|scalar| scalar.1.bytes()).sum());
-        if untyped / width.bytes() > STRAIGHT_LINE_PIECES {
+    /// A copy of a known size, between pointers that are multiples of `alignment`.
+    pub(super) fn copy_bytes(&mut self, ends: &CopyEnds, size: u32, alignment: u32) -> Result<()> {
+        let mut fields = self.fields_of_private_end(ends, size);
+        let field_bytes = fields.iter().map(|field| field.width.bytes()).sum();
+        let width = widest_piece(size | alignment);
+        if size.saturating_sub(field_bytes) / width.bytes() > STRAIGHT_LINE_PIECES {
             let count = self.builder.word(size / width.bytes());
-            return self.copy_loop(ends, count, width, qualifiers);
+            return self.copy_loop(ends, count, width);
         }
+
+        // A field is one piece if it is aligned and overlaps no other. The rest go by bytes.
         let mut end = 0;
-        scalars.retain(|&(offset, width)| {
-            let is_whole = offset >= end && (offset | align).is_multiple_of(width.bytes());
+        fields.retain(|&Field { offset, width }| {
+            let is_one_piece = offset >= end && (offset | alignment).is_multiple_of(width.bytes());
             end = end.max(offset + width.bytes());
-            is_whole
+            is_one_piece
         });
-        let mut scalars = scalars.into_iter().peekable();
-        while at < size {
-            let gap = scalars.peek().map_or(size, |next| next.0) - at;
-            let width = scalars
-                .next_if(|_| gap == 0)
-                .map_or_else(|| unit(at | gap | align), |scalar| scalar.1);
-            self.copy_piece(
-                ends.map(|end| end.part(at, &end.layout)).each_ref(),
-                width,
-                qualifiers,
-            )?;
-            at += width.bytes();
+        let mut fields = fields.into_iter().peekable();
+        let mut offset = 0;
+        while offset < size {
+            let gap = fields.peek().map_or(size, |next| next.offset) - offset;
+            let width = match fields.next_if(|_| gap == 0) {
+                Some(field) => field.width,
+                None => widest_piece(offset | gap | alignment),
+            };
+            self.copy_piece(&ends.map(|end| end.part(offset, &end.layout)), width)?;
+            offset += width.bytes();
         }
         Ok(())
     }
 
-    fn copy_loop(
-        &mut self,
-        ends: [&Pointer; 2],
-        count: Value,
-        width: Width,
-        qualifiers: [Qualifiers; 2],
-    ) -> Result<()> {
-        let first = self.builder.constant(self.builder.width(count), 0);
+    /// The scalars that a copy covers, if one of its ends is a small part of a private variable.
+    /// Copying by those keeps the variable fit for promotion, which needs each access to be of one
+    /// whole scalar.
+    fn fields_of_private_end(&self, ends: &CopyEnds, size: u32) -> Vec<Field> {
+        let part_of_variable = |end: &Pointer| {
+            if end.space != Space::Private || !end.terms.is_empty() {
+                return None;
+            }
+            let region = &self.builder.program().regions()[end.region? as usize];
+            part_at(region.layout.as_deref()?, end.offset, size)
+        };
+        let mut fields = Vec::new();
+        if let Some(part) =
+            part_of_variable(&ends.target).or_else(|| part_of_variable(&ends.source))
+            && part.leaves <= STRAIGHT_LINE_PIECES
+        {
+            part.each_scalar(0, &mut |offset, width| fields.push(Field { offset, width }));
+        }
+        fields
+    }
+
+    /// Copies `count` pieces of one width.
+    fn copy_loop(&mut self, ends: &CopyEnds, count: Value, width: Width) -> Result<()> {
+        let first = self.builder.word(0);
         self.counted_loop(first, count, 1, &mut |this, index| {
-            let ends = ends.map(|end| this.stepped(end, index, width.bytes()));
-            this.copy_piece(ends.each_ref(), width, qualifiers)
+            let ends = ends.map(|end| this.offset_pointer(end, index, width.bytes()));
+            this.copy_piece(&ends, width)
         })
     }
 
-    /// Runs `body` for each index from `first` that is below `end`. Past 2^31 every access would be out of bounds.
+    /// Runs `body` for each 32-bit index from `first` that is below `end`, which has any width.
     fn counted_loop(
         &mut self,
         first: Value,
@@ -148,13 +171,14 @@ impl<'m> Lowering<'m> {
         step: u32,
         body: &mut dyn FnMut(&mut Self, Value) -> Result<()>,
     ) -> Result<()> {
+        // Past 2^31 every access would be out of bounds.
         let end = self.builder.resize(end, Width::W64);
         let end = lane!(self.builder, UMin(end, { i32::MAX }));
-        let [first, end] = [first, end].map(|it| self.builder.resize(it, Width::W32));
+        let end = self.builder.resize(end, Width::W32);
         let done = self.builder.new_label();
         let index = self.builder.start_loop(&[first])[0];
-        let finished = lane!(self.builder, ULe(end, index));
-        self.builder.jump_if(finished, done, &[]);
+        let is_done = lane!(self.builder, ULe(end, index));
+        self.builder.jump_if(is_done, done, &[]);
         body(self, index)?;
         let next = lane!(self.builder, Add(index, step));
         self.builder.repeat(&[next]);
@@ -162,43 +186,24 @@ impl<'m> Lowering<'m> {
         Ok(())
     }
 
-    fn copy_piece(
-        &mut self,
-        [target, source]: [&Pointer; 2],
-        width: Width,
-        how: [Qualifiers; 2],
-    ) -> Result<()> {
-        let mut read = |this: &mut Self, source: &Pointer| {
-            let (access, operands) = this.access(source, how[1])?;
-            Ok(vec![this.builder.value(
-                StmtKind::Load(access),
-                width,
-                &operands,
-            )])
-        };
-        let data = if source.is_generic {
-            self.in_each_space(source, &mut read)
-        } else {
-            read(self, source)
-        }?[0];
-        let mut write = |this: &mut Self, target: &Pointer| {
-            let (access, [allocation, index, guard]) = this.access(target, how[0])?;
-            let defined = this.builder.word(0);
-            this.note_write(target, defined)?;
-            this.builder
-                .effect(StmtKind::Store(access), &[allocation, index, guard, data]);
+    fn copy_piece(&mut self, ends: &CopyEnds, width: Width) -> Result<()> {
+        let loaded = self.in_each_space(&ends.source, &mut |this, source| {
+            let (access, address) = this.access(source, ends.reading)?;
+            Ok(vec![this.builder.load(access, address, width)])
+        })?;
+        self.in_each_space(&ends.target, &mut |this, target| {
+            let (access, address) = this.access(target, ends.writing)?;
+            let always_defined = this.builder.word(0);
+            this.note_write(target, always_defined)?;
+            this.builder.store(access, address, loaded[0]);
             Ok(Vec::new())
-        };
-        if target.is_generic {
-            self.in_each_space(target, &mut write)
-        } else {
-            write(self, target)
-        }
-        .map(drop)
+        })?;
+        Ok(())
     }
 
-    /// The work-items share a copy out at once, and waiting for it is a barrier. So the checker sees a race with
-    /// anything that another work-item does to either end between the two.
+    /// `OpGroupAsyncCopy` and `OpGroupWaitEvents`. The work-items share the copy among them at
+    /// once, and waiting for it is a barrier. So the checker sees a race with anything that another
+    /// work-item does to either end between the two.
     pub(crate) fn asynchronous_copy(&mut self, op: Op) -> Result<Vec<Value>> {
         if !self.is_kernel() || self.scope(self.argument(0)?)? != Scope::Workgroup {
             return Err(self.unsupported(format!("{op} by anything but a kernel's work-group")));
@@ -214,43 +219,26 @@ impl<'m> Lowering<'m> {
             });
             return Ok(Vec::new());
         }
-        let view::GroupAsyncCopy {
-            destination,
-            source,
-            num_elements,
-            stride,
-            ..
-        } = self.view()?;
-        let ends = [self.pointer(destination)?, self.pointer(source)?];
-        let count = self.scalar(num_elements)?;
-        let stride = self.scalar(stride)?;
+        let copy: view::GroupAsyncCopy = self.view()?;
+        let target = Pointer::clone(&*self.pointer(copy.destination)?);
+        let source = Pointer::clone(&*self.pointer(copy.source)?);
+        let Layout { size, align, .. } = *target.layout;
+        let ends = CopyEnds::plain(target, source);
+        let count = self.scalar(copy.num_elements)?;
+        let stride = self.scalar(copy.stride)?;
         let first = self.local_index();
-        let Layout { size, align, .. } = *ends[0].layout;
-        self.counted_loop(
-            first,
-            count,
-            self.builder.program().invocations(),
-            &mut |this, index| {
-                let spread = lane!(
-                    this.builder,
-                    Mul(
-                        { this.builder.resize(index, this.builder.width(stride)) },
-                        stride
-                    )
-                );
-                let step = |end: &Pointer| {
-                    if end.space == Space::Workgroup {
-                        index
-                    } else {
-                        spread
-                    }
-                };
-                let ends = ends
-                    .each_ref()
-                    .map(|end| this.stepped(end, step(end), size));
-                this.copy_bytes(ends.each_ref(), size, align, Default::default())
-            },
-        )?;
+        let invocations = self.builder.program().invocations();
+        self.counted_loop(first, count, invocations, &mut |this, local_index| {
+            // The stride applies to the end in global memory.
+            let wide_index = this.builder.resize(local_index, this.builder.width(stride));
+            let global_index = lane!(this.builder, Mul(wide_index, stride));
+            let ends = ends.map(|end| match end.space {
+                Space::Workgroup => this.offset_pointer(end, local_index, size),
+                _ => this.offset_pointer(end, global_index, size),
+            });
+            this.copy_bytes(&ends, size, align)
+        })?;
+        // Any event will do, as long as it is not null.
         Ok(vec![self.builder.constant(self.address_width(), 1)])
     }
 }

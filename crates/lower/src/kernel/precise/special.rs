@@ -1,12 +1,14 @@
-//! The error function and the gamma function, in the manner of [`precise`](super::precise).
+//! The error function, by a Chebyshev series, and the gamma function, by Stirling's.
 
 use std::f64::consts::{FRAC_1_PI, FRAC_2_SQRT_PI};
 
-use super::exact::copy_sign;
-use super::precise::{Math, Pair, alternating, factorial};
 use spirula_lanes::{Value, lane};
 
-/// The Chebyshev series of `(1 + 2x) * exp(x^2) * erfc(x)` in `(x - 4) / (x + 4)`, for all positive `x`.
+use super::math::{Math, Pair, alternating, factorial};
+use crate::common::copy_sign;
+
+/// The Chebyshev series of `(1 + 2x) * exp(x^2) * erfc(x)` in `(x - 4) / (x + 4)`, which holds for
+/// all positive `x`.
 #[rustfmt::skip]
 const SCALED_ERFC: [f64; 24] = [
     1.1774832005374487, -0.007260796620301901, -0.081265123236185, 0.06009212804122225, -0.02875393558027666,
@@ -35,7 +37,8 @@ const LOG_ROOT_TWO_PI: [f64; 2] = [0.9189385332046728, -3.8782941580672414e-17];
 /// Stirling's series is good from here on, and a smaller argument is raised by as much.
 const SHIFT: u32 = 10;
 
-/// The gamma function as `(e^stirling / product)^(1 or -1) / divisor`. The power is -1 for a negative argument.
+/// The gamma function as `(e^stirling / product)^s / divisor`, where `s` is -1 for a negative
+/// argument, by the reflection formula, and else 1.
 struct Gamma {
     stirling: Pair,
     product: Pair,
@@ -45,32 +48,26 @@ struct Gamma {
 
 impl Math<'_> {
     /// `erfc(|x|)`.
-    fn tail(&mut self, x: Value) -> Value {
+    fn erfc_of_magnitude(&mut self, x: Value) -> Value {
         let a = lane!(self, Select(FLt(28.0, FAbs(x)), 28.0, FAbs(x)));
         let t = lane!(self, FDiv(FSub(a, 4.0), FAdd(a, 4.0)));
         let zero = self.number(0.0);
-        let terms = &SCALED_ERFC[1..if self.is_double {
+        let terms = if self.is_double {
             SCALED_ERFC.len()
         } else {
             NARROW_TERMS
-        }];
-        let (next, after) = terms
-            .iter()
-            .rev()
-            .fold((zero, zero), |(next, after), &coefficient| {
-                (
-                    lane!(self, Fma(FAdd(t, t), next, FSub(coefficient, after))),
-                    next,
-                )
-            });
-        let scaled = lane!(
-            self,
-            FDiv(
-                Fma(t, next, FSub({ SCALED_ERFC[0] }, after)),
-                Fma(a, 2.0, 1.0)
-            )
-        );
-        let [a, minus] = [a, lane!(self, FNeg(a))].map(|it| self.pair(it));
+        };
+        // Clenshaw's recurrence.
+        let mut next = zero;
+        let mut after_next = zero;
+        for &coefficient in SCALED_ERFC[1..terms].iter().rev() {
+            let current = lane!(self, Fma(FAdd(t, t), next, FSub(coefficient, after_next)));
+            after_next = next;
+            next = current;
+        }
+        let sum = lane!(self, Fma(t, next, FSub({ SCALED_ERFC[0] }, after_next)));
+        let scaled = lane!(self, FDiv(sum, Fma(a, 2.0, 1.0)));
+        let [a, minus] = [a, lane!(self, FNeg(a))].map(|factor| self.pair(factor));
         let square = self.multiply(a, minus);
         let (p, n) = self.exponential(square);
         let product = lane!(self, Fma(scaled, p, scaled));
@@ -83,23 +80,27 @@ impl Math<'_> {
         let near_zero = lane!(self, FMul(x, { self.series(square, [7, 13], term) }));
         let result = lane!(
             self,
-            Select(FLt(square, 0.25), near_zero, FSub(1.0, { self.tail(x) }))
+            Select(
+                FLt(square, 0.25),
+                near_zero,
+                FSub(1.0, { self.erfc_of_magnitude(x) })
+            )
         );
         copy_sign(self, result, x)
     }
 
     pub fn erfc(&mut self, x: Value) -> Value {
-        let tail = self.tail(x);
+        let tail = self.erfc_of_magnitude(x);
         lane!(
             self,
             Select(FEq(x, 0.0), 1.0, Select(FLt(x, 0.0), FSub(2.0, tail), tail))
         )
     }
 
-    fn choose(&mut self, condition: Value, yes: Pair, no: Pair) -> Pair {
+    fn choose(&mut self, condition: Value, if_true: Pair, if_false: Pair) -> Pair {
         Pair {
-            high: self.select(condition, yes.high, no.high),
-            low: self.select(condition, yes.low, no.low),
+            high: self.select(condition, if_true.high, if_false.high),
+            low: self.select(condition, if_true.low, if_false.low),
         }
     }
 
@@ -111,7 +112,7 @@ impl Math<'_> {
     }
 
     fn plus(&mut self, x: Pair, number: f64) -> Pair {
-        let number = self.known([number, 0.0]);
+        let number = self.constant_pair([number, 0.0]);
         self.add(x, number)
     }
 
@@ -125,12 +126,12 @@ impl Math<'_> {
         }
     }
 
-    /// `magnitude` is that of `x`, or less where the result has long since left the range of doubles.
+    /// `magnitude` is that of `x`, or less where the result is far beyond the range of doubles.
     fn gamma(&mut self, x: Value, magnitude: Value) -> Gamma {
         let is_small = lane!(self, FLt(magnitude, { f64::from(SHIFT) }));
         let is_negative = lane!(self, SLt(x, 0));
         let a = self.pair(magnitude);
-        let one = self.known([1.0, 0.0]);
+        let one = self.constant_pair([1.0, 0.0]);
         let raised = self.plus(a, SHIFT.into());
         let y = self.choose(is_small, raised, a);
         let inverse = lane!(self, FDiv(1.0, { y.high }));
@@ -143,7 +144,7 @@ impl Math<'_> {
         let less_half = self.plus(y, -0.5);
         let terms = [
             self.negated(y),
-            self.known(LOG_ROOT_TWO_PI),
+            self.constant_pair(LOG_ROOT_TWO_PI),
             self.pair(series),
         ];
         let stirling = terms
@@ -191,17 +192,15 @@ impl Math<'_> {
                 FDiv(near_one, product)
             )
         );
-        // Half of the power comes before the division and half after, so that neither step leaves the range too soon.
+        // Half of the power comes before the division and half after, so that neither step leaves
+        // the range of doubles too soon.
         let half = lane!(self, Sar(n, 1));
         let rest = lane!(self, Select(FLt(magnitude, 1.0), 0, Sub(n, half)));
         let first = lane!(self, Sub(n, rest));
         let divided = lane!(self, FDiv({ self.scaled(quotient, first) }, divisor));
-        lane!(
-            self,
-            Select(And(FLt(x, 0.0), FEq(Trunc(x), x)), { f64::NAN }, {
-                self.scaled(divided, rest)
-            })
-        )
+        let result = self.scaled(divided, rest);
+        let is_pole = lane!(self, And(FLt(x, 0.0), FEq(Trunc(x), x)));
+        lane!(self, Select(is_pole, { f64::NAN }, result))
     }
 
     /// The logarithm of the gamma function's magnitude, and its sign as a word.
@@ -222,15 +221,9 @@ impl Math<'_> {
         let opposite = self.negated(quotient);
         let power = self.choose(is_negative, opposite, quotient);
         let result = self.add(power, size).high;
-        // Pairs make a NaN of whatever is infinite.
-        let result = lane!(
-            self,
-            Select(
-                And(Unordered(result, result), FEq(x, x)),
-                { f64::INFINITY },
-                result
-            )
-        );
+        // Arithmetic on pairs makes a NaN of whatever is infinite.
+        let was_infinite = lane!(self, And(Unordered(result, result), FEq(x, x)));
+        let result = lane!(self, Select(was_infinite, { f64::INFINITY }, result));
         let sign = lane!(
             self,
             Select(FLt(0.0, divisor), 1, Select(FLt(divisor, 0.0), { -1 }, 0))
