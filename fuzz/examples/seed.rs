@@ -1,4 +1,5 @@
-//! Fills `corpus/` with the project's own modules: the assembly among its tests, and generated programs.
+//! Fills `corpus/` with the project's own modules: the assembly among its tests, and generated
+//! programs.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -12,7 +13,10 @@ fn find_assembly(folder: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
         let path = entry?.path();
         if path.is_dir() {
             find_assembly(&path, found)?;
-        } else if path.extension().is_some_and(|it| it == "spvasm") {
+        } else if path
+            .extension()
+            .is_some_and(|extension| extension == "spvasm")
+        {
             found.push(path);
         }
     }
@@ -25,8 +29,8 @@ fn main() -> io::Result<()> {
     let mut add = |target: &str, bytes: &[u8]| {
         count += 1;
         let folder = root.join("corpus").join(target);
-        fs::create_dir_all(&folder)
-            .and_then(|()| fs::write(folder.join(format!("seed-{count}")), bytes))
+        fs::create_dir_all(&folder)?;
+        fs::write(folder.join(format!("seed-{count}")), bytes)
     };
     let mut files = Vec::new();
     let mut modules = Vec::new();
@@ -45,11 +49,9 @@ fn main() -> io::Result<()> {
         add("read", &to_bytes(&words))?;
         add("run", &to_bytes(&words))?;
         for name in ["spv1.6", "vulkan1.4"] {
-            // The generator word, which `spirula_fuzz::options` reads.
-            words[2] = TargetEnv::ALL
-                .iter()
-                .position(|env| env.name == name)
-                .unwrap_or(0) as u32;
+            let environment = TargetEnv::ALL.iter().position(|env| env.name == name);
+            // This is the generator word, which `spirula_fuzz::options` reads.
+            words[2] = environment.expect("the environment exists") as u32;
             add("validate", &to_bytes(&words))?;
         }
     }

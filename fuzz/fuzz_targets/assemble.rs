@@ -1,4 +1,5 @@
-//! Any text is assembled or refused. If the result can be disassembled, that text can be assembled again.
+//! Any text is assembled or refused. If the result can be disassembled, that text can be assembled
+//! again.
 
 #![no_main]
 
@@ -19,9 +20,8 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
             .expect("each instruction has a place in the text");
     }
     // A raw word, as in `!0x10000`, can say what no text without one can.
-    if let Some(shown) = disassemble(&binary, &DisassembleOptions::default())
-        .ok()
-        .filter(|_| !text.contains(&b'!'))
+    if !text.contains(&b'!')
+        && let Ok(shown) = disassemble(&binary, &DisassembleOptions::default())
     {
         assemble(&shown, &AssembleOptions::default())
             .expect("the disassembler writes what the assembler reads");

@@ -1,4 +1,5 @@
-//! Any bytes are read or refused. What is read is written back word for word, and can be disassembled.
+//! Any bytes are read or refused. What is read is written back word for word, and can be
+//! disassembled.
 
 #![no_main]
 
@@ -14,16 +15,13 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(binary) = Binary::from_bytes(bytes) else {
         return;
     };
+    // The generator word picks the options, so that an input is still an ordinary module.
+    let flag = |bit: u32| binary.header().generator >> bit & 1 != 0;
     let mut options = DisassembleOptions::default();
-    let flags = [
-        &mut options.comments,
-        &mut options.nested_indent,
-        &mut options.reorder_blocks,
-        &mut options.allow_unknown,
-    ];
-    for (bit, flag) in flags.into_iter().enumerate() {
-        *flag = binary.header().generator >> bit & 1 != 0;
-    }
+    options.comments = flag(0);
+    options.nested_indent = flag(1);
+    options.reorder_blocks = flag(2);
+    options.allow_unknown = flag(3);
     let text = disassemble(&binary, &options);
     if let Ok(module) = Module::read(&binary) {
         assert_eq!(module.to_words(), binary.words());

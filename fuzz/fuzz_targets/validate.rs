@@ -1,4 +1,5 @@
-//! The validator answers for any module that can be read, and each of its errors is at one of the instructions.
+//! The validator answers for any module that can be read, and each of its errors is at one of the
+//! instructions.
 
 #![no_main]
 
@@ -12,15 +13,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(module) = Module::from_bytes(bytes) else {
         return;
     };
-    for error in spirula_val::validate(&module, &spirula_fuzz::options(module.header().generator)) {
+    let options = spirula_fuzz::options(module.header().generator);
+    for error in spirula_val::validate(&module, &options) {
         for location in &error.locations {
-            assert!(
-                location
-                    .word
-                    .and_then(|word| module.inst_at(word))
-                    .is_some(),
-                "{error} has no place"
-            );
+            let inst = location.word.and_then(|word| module.inst_at(word));
+            assert!(inst.is_some(), "{error} has no place");
         }
     }
 });

@@ -11,7 +11,8 @@ pub const PRIVATE_BYTES: u32 = 1 << 20;
 /// Bytes of private memory for all of a workgroup's invocations.
 pub const PRIVATE_BYTES_IN_WORKGROUP: u64 = 256 << 20;
 /// How many times those limits on memory a program may use in all. Beside the shader's variables it
-/// has the lowering's scratch memory, and if it is checked, up to four bytes of shadow for each byte.
+/// has the lowering's scratch memory, and if it is checked, up to four bytes of shadow for each
+/// byte.
 pub const MEMORY_OVERHEAD_FACTOR: u64 = 8;
 /// Bytes in a buffer.
 pub const BUFFER_BYTES: u64 = 1 << 31;

@@ -101,7 +101,8 @@ impl Lowering<'_> {
         if !self.is_kernel() {
             return stated;
         }
-        // An unoptimised kernel works out its semantics as it runs. The strongest stand in for those.
+        // An unoptimised kernel works out its semantics as it runs. The strongest stand in for
+        // those.
         let strongest = MemorySemantics::AcquireRelease
             | MemorySemantics::WorkgroupMemory
             | MemorySemantics::CrossWorkgroupMemory;

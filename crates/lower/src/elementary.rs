@@ -1,9 +1,9 @@
 //! The elementary functions, as straight-line code within Vulkan's precision. Being lane code, they
 //! give the same bits on every engine.
 //!
-//! Each reduces its argument to a small interval and evaluates a minimax polynomial there. They work
-//! in single precision; half precision is widened first, and rounded at the end. Values have no
-//! types, so the code freely applies integer operations to the bits of floats.
+//! Each reduces its argument to a small interval and evaluates a minimax polynomial there. They
+//! work in single precision; half precision is widened first, and rounded at the end. Values have
+//! no types, so the code freely applies integer operations to the bits of floats.
 
 use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_PI_2, LN_2, LOG2_E, PI};
 
@@ -263,8 +263,8 @@ fn half_exponentials(builder: &mut Builder, x: Value) -> (Value, Value) {
     (large, lane!(builder, FDiv(0.25, large)))
 }
 
-/// An odd function whose formula gave `magnitude`. Near zero, where that formula loses its digits, a
-/// polynomial takes over.
+/// An odd function whose formula gave `magnitude`. Near zero, where that formula loses its digits,
+/// a polynomial takes over.
 fn odd_function(builder: &mut Builder, x: Value, coefficients: &[f64], magnitude: Value) -> Value {
     let is_small = lane!(builder, FLt(FAbs(x), 0.5));
     let near_zero = odd_polynomial(builder, x, coefficients);
@@ -355,7 +355,8 @@ pub fn ldexp(builder: &mut Builder, x: Value, exponent: Value) -> Value {
     let clamp = |builder: &mut Builder, n: Value, limit: u32| {
         lane!(builder, SMin(SMax(n, { limit.wrapping_neg() }), limit))
     };
-    // The first clamp keeps the sum from overflowing. Beyond the second, the result is 0 or infinite.
+    // The first clamp keeps the sum from overflowing. Beyond the second, the result is 0 or
+    // infinite.
     let exponent = clamp(builder, exponent, 1 << 16);
     let total = lane!(builder, Add(exponent, own_exponent));
     let total = clamp(

@@ -102,8 +102,9 @@ fn unsupported_part(module: &Module, entry: &EntryPoint, is_graphics: bool) -> O
 
 /// Refuses a finished program that needs too much private or workgroup memory.
 ///
-/// The documented limits are on the shader's own variables. The passes may remove a variable and
-/// keep its shadow, so the sum of all regions has a limit too, and engines can rely on that.
+/// The documented limits are on the shader's own variables. A variable that becomes a table no
+/// longer counts, but keeps its shadow. So the sum of all regions has a limit too, on which the
+/// engines rely.
 pub(crate) fn check_memory(program: &Program) -> Result<()> {
     let is_declared = |region: &&Region| region.variable.is_some();
     let invocations = program.invocations();

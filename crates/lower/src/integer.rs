@@ -1,4 +1,5 @@
-//! Integer arithmetic that takes several lane operations, for the families of instructions to share.
+//! Integer arithmetic that takes several lane operations, for the families of instructions to
+//! share.
 
 use spirula_ir::scalar::{Operation, Width};
 use spirula_lanes::build::Builder;

@@ -136,7 +136,8 @@ impl Lowering<'_> {
         Ok(builder.resize(length, width))
     }
 
-    /// `OpPtrEqual`, `OpPtrNotEqual` or `OpPtrDiff`. `first` is the pointer whose address is `left`.
+    /// `OpPtrEqual`, `OpPtrNotEqual` or `OpPtrDiff`. `first` is the pointer whose address is
+    /// `left`.
     pub(crate) fn compare_addresses(
         &mut self,
         op: Op,

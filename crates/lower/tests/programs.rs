@@ -8,7 +8,35 @@ use spirula_lower::{Options, Trace, lower};
 
 const KERNEL: &str = include_str!("modules/kernel.spvasm");
 const FRAGMENT: &str = include_str!("modules/fragment.spvasm");
-const LARGE_ARRAY: &str = include_str!("modules/large-array.spvasm");
+const LARGE_ARRAYS: &str = r#"
+    OpCapability Shader
+    OpCapability Int8
+    OpMemoryModel Logical GLSL450
+    OpEntryPoint GLCompute %main "main" %index_input %shared
+    OpExecutionMode %main LocalSize 2 1 1
+    OpDecorate %index_input BuiltIn LocalInvocationIndex
+    %void = OpTypeVoid
+    %signature = OpTypeFunction %void
+    %byte = OpTypeInt 8 0
+    %uint = OpTypeInt 32 0
+    %length = OpConstant %uint LENGTH
+    %zero = OpConstant %uint 0
+    %one = OpConstant %byte 1
+    %array = OpTypeArray %byte %length
+    %array_pointer = OpTypePointer Function %array
+    %byte_pointer = OpTypePointer Function %byte
+    %input_pointer = OpTypePointer Input %uint
+    %shared_pointer = OpTypePointer Workgroup %byte
+    %index_input = OpVariable %input_pointer Input
+    %shared = OpVariable %shared_pointer Workgroup
+    %main = OpFunction %void None %signature
+    %entry = OpLabel
+    VARIABLES
+    %index = OpLoad %uint %index_input
+    USES
+    OpReturn
+    OpFunctionEnd
+"#;
 
 fn valid_module(words: &[u32]) -> Module {
     let module = Module::from_bytes(&to_bytes(words)).unwrap();
@@ -82,22 +110,35 @@ fn the_text_of_a_kernel_and_of_a_fragment_shader_reads_back() {
     }
 }
 
-fn large_array(length: u32, branch_matters: bool) -> Module {
-    let text = LARGE_ARRAY.replace(
-        "OpConstant %uint 1000",
-        &format!("OpConstant %uint {length}"),
-    );
-    if branch_matters {
-        assembled(&text)
-    } else {
-        assembled(&text.replace("OpMemoryBarrier %subgroup %relaxed", ""))
-    }
+/// A module with `count` private arrays of `length` bytes. Each has a constant stored to it, and is
+/// then read at an index that varies.
+fn large_arrays(count: u32, length: u32) -> Module {
+    let each = |code: &str| {
+        (0..count)
+            .map(|n| code.replace('#', &n.to_string()))
+            .collect::<String>()
+    };
+    let uses = "
+        %first# = OpAccessChain %byte_pointer %array# %zero
+        OpStore %first# %one
+        %element# = OpAccessChain %byte_pointer %array# %index
+        %value# = OpLoad %byte %element#
+        OpStore %shared %value#
+    ";
+    let text = LARGE_ARRAYS
+        .replace("LENGTH", &length.to_string())
+        .replace(
+            "VARIABLES",
+            &each("%array# = OpVariable %array_pointer Function\n"),
+        )
+        .replace("USES", &each(uses));
+    assembled(&text)
 }
 
 #[test]
 fn a_variable_whose_shadow_would_not_fit_in_32_bits_is_over_the_limit() {
-    assert!(lowered(&large_array(1 << 20, true), Some(Trace::None)).is_ok());
-    let error = lowered(&large_array(1 << 30, true), Some(Trace::None)).unwrap_err();
+    assert!(lowered(&large_arrays(1, 1 << 20), Some(Trace::None)).is_ok());
+    let error = lowered(&large_arrays(1, 1 << 30), Some(Trace::None)).unwrap_err();
     assert_eq!(
         error.message,
         "1073741824 bytes of private memory are over the limit of 1048576"
@@ -105,13 +146,12 @@ fn a_variable_whose_shadow_would_not_fit_in_32_bits_is_over_the_limit() {
 }
 
 #[test]
-fn a_shadow_that_outlives_its_variable_has_a_limit_too() {
-    // The branch is empty, so all that is left is to find out whether its condition is defined.
-    let module = large_array(1 << 30, false);
+fn the_shadows_of_variables_that_became_tables_have_a_limit_too() {
+    let module = large_arrays(3, 1 << 20);
     assert!(lowered(&module, None).is_ok());
     let error = lowered(&module, Some(Trace::None)).unwrap_err();
     assert_eq!(
         error.message,
-        "4294967295 bytes of private memory are over the limit of 8388608"
+        "12582912 bytes of private memory are over the limit of 8388608"
     );
 }

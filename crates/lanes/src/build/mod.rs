@@ -97,7 +97,8 @@ impl Builder {
         builder
     }
 
-    /// Starts the code of `program`, which has its tables but no statements, values, bounds or labels.
+    /// Starts the code of `program`, which has its tables but no statements, values, bounds or
+    /// labels.
     pub(crate) fn resume(program: Program) -> Self {
         Self {
             site: SiteId::default(),

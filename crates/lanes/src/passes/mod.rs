@@ -25,9 +25,12 @@ use crate::{Program, verify};
 /// constant count. This is how often that cycle is followed.
 const MAX_ROUNDS: usize = 6;
 
-/// Whether the verifier runs before the passes and after each. `cargo fuzz` sets `fuzzing`.
+/// Whether `cargo fuzz` has built this. It lowers only modules that the validator accepts.
 #[allow(unexpected_cfgs)]
-const VERIFIES: bool = cfg!(any(debug_assertions, fuzzing));
+const IS_FUZZING: bool = cfg!(fuzzing);
+
+/// Whether the verifier runs before the passes and after each.
+const VERIFIES: bool = cfg!(debug_assertions) || IS_FUZZING;
 
 /// What becomes of the variables that the module declares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,10 +99,13 @@ impl Pass {
 /// # Errors
 ///
 /// In a debug build, if the verifier rejects the program as it is given. An invalid module can
-/// cause that, so it is not a panic.
+/// cause that, so it is not a panic, except under fuzzing.
 pub fn optimise(program: &mut Program, variables: Variables) -> Result<(), VerifyError> {
-    if VERIFIES {
-        verify(program, Stage::Building)?;
+    if VERIFIES && let Err(error) = verify(program, Stage::Building) {
+        if IS_FUZZING {
+            panic!("a valid module gave a malformed lane program: {error}");
+        }
+        return Err(error);
     }
     Pass::Promote(variables).run(program);
     Pass::Prune.run(program);

@@ -223,7 +223,8 @@ impl Instrumenter {
                     let exchange = StmtKind::Atomic(word, AtomicOp::Exchange, semantics);
                     builder.value(exchange, Width::W32, &address.storing(encoded).values())
                 }
-                // Combining with undefined data spoils the memory, and defined data repairs nothing.
+                // Combining with undefined data spoils the memory, and defined data repairs
+                // nothing.
                 StmtKind::Atomic(..) => {
                     let old = builder.load(word, address, Width::W32);
                     let guard = lane!(builder, And(guard, Ne(data_shadow, 0)));

@@ -22,7 +22,7 @@ pub(super) fn check(program: &Program, stmt: &Stmt, stage: Stage) -> Result {
     require(has_site, Violation::NoSuch("site"))?;
 
     let checker = Checker { program, stmt };
-    checker.kind()?;
+    checker.kind(stage)?;
     let is_undefined = |&arg: &Value| matches!(program.def(arg), Def::Undefined(_));
     let is_for_shadow_pass = matches!(stmt.kind, StmtKind::Taint(_) | StmtKind::Demand(_))
         || stmt.args.iter().any(is_undefined);
@@ -49,9 +49,15 @@ struct Checker<'p> {
 }
 
 impl Checker<'_> {
-    fn kind(&self) -> Result {
+    fn kind(&self, stage: Stage) -> Result {
         let program = self.program;
         match self.stmt.kind {
+            // Between passes a resize is also a copy, which even a boolean can have.
+            StmtKind::Compute(Operation::UResize)
+                if stage == Stage::Building && self.result_width() == BOOL =>
+            {
+                self.signature(&[BOOL], Some(BOOL))
+            }
             StmtKind::Compute(operation) => {
                 let from = self.operand_width(0);
                 let to = self.result_width();

@@ -56,8 +56,8 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    /// From the position `first` on, the current instruction's operands are the matrix's layout, its
-    /// stride and the memory operands.
+    /// From the position `first` on, the current instruction's operands are the matrix's layout,
+    /// its stride and the memory operands.
     fn transfer(
         &mut self,
         pointer: &Pointer,

@@ -44,7 +44,8 @@ pub struct KernelOptions {
     pub global_offset: [u32; 3],
     /// What `get_work_dim` gives; 0 stands for 3.
     pub dimensions: u32,
-    /// By its index, the bytes of each argument that points to local memory. One that is not here has none.
+    /// By its index, the bytes of each argument that points to local memory. One that is not here
+    /// has none.
     pub local_bytes: BTreeMap<u32, u32>,
 }
 

@@ -43,7 +43,8 @@ impl Math<'_> {
         copy_sign(self, result, x)
     }
 
-    /// `log1p(argument)`, or `ln(2 * x)` where `x` is so large that the argument may have overflowed.
+    /// `log1p(argument)`, or `ln(2 * x)` where `x` is so large that the argument may have
+    /// overflowed.
     fn inverse_hyperbolic(&mut self, x: Value, argument: Value) -> Value {
         let huge = lane!(self, FLt(1e18, x));
         let argument = lane!(self, Select(huge, x, argument));

@@ -80,8 +80,8 @@ impl Math<'_> {
             Add(Mul(significand, upper), UMulHigh(significand, middle))
         );
         let high = lane!(self, Select(ULt(low, carried), Add(high, 1), high));
-        // The top two bits count quarter turns. The rest is a fraction, which is taken as signed, and
-        // is cut into three pieces of 42 bits that doubles hold exactly.
+        // The top two bits count quarter turns. The rest is a fraction, which is taken as signed,
+        // and is cut into three pieces of 42 bits that doubles hold exactly.
         let n = lane!(self, Shr(Add(high, { 1u64 << 61 }), 62));
         let top = lane!(self, Sar(Shl(high, 2), 22));
         let rest_of_high = lane!(self, And(high, { (1 << 20) - 1 }));
