@@ -24,7 +24,8 @@ pub(crate) fn index_limit(access: Access, bytes: u32, size: u32) -> u32 {
 /// A mask of the lanes of `chunk` whose index is not below `limit`.
 #[inline]
 pub(crate) fn lanes_outside(indices: &[u32; 32], limit: u32, chunk: Chunk) -> u32 {
-    // Testing all 32 lanes without stopping early compiles to vector code, and nearly always passes.
+    // Testing all 32 lanes without stopping early compiles to vector code, and nearly always
+    // passes.
     let all_inside = indices
         .iter()
         .fold(true, |inside, &index| inside & (index < limit));

@@ -1,4 +1,5 @@
-//! Makes findings of the faults that a checked lane program detects by itself, and raises as events.
+//! Makes findings of the faults that a checked lane program detects by itself, and raises as
+//! events.
 //!
 //! This is the one place that knows which operand of an [`Event`] holds what. Operand 0 always says
 //! which lanes raise it.

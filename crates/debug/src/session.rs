@@ -149,8 +149,8 @@ impl<'a> Session<'a> {
     /// Starts a dispatch, and runs its first invocation to its first line.
     ///
     /// `policy` says which findings to stop at. `breakpoints` are those of an earlier session, if
-    /// any, and are looked up anew. `spell_id` gives the text, such as `%sum`, that the client shows
-    /// for an id, and by which expressions and breakpoints can then name it.
+    /// any, and are looked up anew. `spell_id` gives the text, such as `%sum`, that the client
+    /// shows for an id, and by which expressions and breakpoints can then name it.
     pub fn start(
         target: Target<'a>,
         policy: &Policy,
@@ -376,7 +376,8 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Selects the invocation that a pause is about. If it is not the tracer's, it is the checker's.
+    /// Selects the invocation that a pause is about. If it is not the tracer's, it is the
+    /// checker's.
     fn follow(&mut self, pause: Option<Pause>) -> StopReason {
         match pause {
             Some(Pause::Goal) => StopReason::Step,

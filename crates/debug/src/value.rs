@@ -250,8 +250,8 @@ impl Session<'_> {
         self.read(&object.storage, object.offset, width, object.invocation)
     }
 
-    /// How many elements an object has, if it is an array, a vector or a matrix. A runtime array has
-    /// as many as fit in its buffer.
+    /// How many elements an object has, if it is an array, a vector or a matrix. A runtime array
+    /// has as many as fit in its buffer.
     pub(crate) fn length(&self, object: &Object) -> Option<u64> {
         if let Storage::Descriptors { elements, .. } = &object.storage {
             return Some(elements.len() as u64);

@@ -1,4 +1,5 @@
-//! Dispatches that run on one thread and in a known order: under the checker, another observer, or a schedule.
+//! Dispatches that run on one thread and in a known order: under the checker, another observer, or
+//! a schedule.
 
 use spirula_binary::Result;
 use spirula_check::{Checker, Outcome, Policy};
@@ -18,7 +19,8 @@ pub struct Checks {
     pub max_steps: u64,
     /// What [`Engine::Check`] tells an observer beside accesses, barriers and faults.
     pub trace: Trace,
-    /// Whether each dispatch also runs at every other subgroup size, and must give the same results.
+    /// Whether each dispatch also runs at every other subgroup size, and must give the same
+    /// results.
     pub sweep_sizes: bool,
     /// The same for other orders of subgroups and workgroups.
     pub sweep_schedules: bool,
@@ -37,8 +39,8 @@ impl Default for Checks {
 }
 
 impl Pipeline {
-    /// As [`dispatch`](Self::dispatch), on one thread and with no sweep, while `observer` watches. Only
-    /// [`Engine::Check`] shows it more than the starts and ends of things.
+    /// As [`dispatch`](Self::dispatch), on one thread and with no sweep, while `observer` watches.
+    /// Only [`Engine::Check`] shows it more than the starts and ends of things.
     pub fn observe(&self, dispatch: &Dispatch<'_>, observer: &mut dyn Observer) -> Result<Outcome> {
         let this = self.specialised(&dispatch.bindings)?;
         this.launch(dispatch, |launch| {
@@ -46,7 +48,8 @@ impl Pipeline {
         })
     }
 
-    /// The same for a dispatch that [`draw_with`](crate::GraphicsPipeline::draw_with) has handed over.
+    /// The same for a dispatch that [`draw_with`](crate::GraphicsPipeline::draw_with) has handed
+    /// over.
     pub fn observe_launch(&self, launch: &Launch<'_>, observer: &mut dyn Observer) -> Outcome {
         self.run_in_order(launch, &Dispatch::default(), observer)
     }

@@ -9,8 +9,8 @@ use crate::checks::finding_kind;
 use crate::output;
 use crate::report::Reporter;
 
-/// A finding's page. It starts with its code as a heading, and then a paragraph whose first sentence
-/// sums it up.
+/// A finding's page. It starts with its code as a heading, and then a paragraph whose first
+/// sentence sums it up.
 struct Page {
     kind: FindingKind,
     text: &'static str,

@@ -150,8 +150,8 @@ impl Generator<'_> {
         });
     }
 
-    /// Tries to order what `from` has done before what `to` will do. The release and the acquire are
-    /// each a memory barrier, or part of what carries them: a control barrier, or a flag.
+    /// Tries to order what `from` has done before what `to` will do. The release and the acquire
+    /// are each a memory barrier, or part of what carries them: a control barrier, or a flag.
     fn link(&mut self, from: u32, to: u32) {
         let needed = common_scope(from, to);
         let senders = self.usually(1 << from, &[EVERYONE]);

@@ -1,9 +1,9 @@
 //! The race detector against a plain, slow model of happens-before, on generated programs of
 //! accesses, barriers and atomics. `SPIRULA_SEEDS=0..10000` tries more of them.
 //!
-//! The model is read in two ways: to the letter, and with the leniencies that the checker documents.
-//! No race may be reported that the first does not have, and none missed that the second has. The
-//! two seldom differ.
+//! The model is read in two ways: to the letter, and with the leniencies that the checker
+//! documents. No race may be reported that the first does not have, and none missed that the second
+//! has. The two seldom differ.
 
 mod generate;
 mod model;

@@ -1,4 +1,5 @@
-//! Vulkan's memory model, relation by relation, over a list of everything that each invocation does.
+//! Vulkan's memory model, relation by relation, over a list of everything that each invocation
+//! does.
 //!
 //! It shares no code and no method with the race detector: it has no clocks, and finds
 //! happens-before as the transitive closure of a graph.
@@ -275,7 +276,8 @@ impl<'p> Model<'p> {
     /// "Location-ordered", for an access `x` that has run before `y`.
     fn is_location_ordered(&self, x: Event<'p>, y: Event<'p>, before: &HappensBefore) -> bool {
         let domain = x.common_scope(y);
-        // Under GLSL450 the checker lets whoever acquires from an invocation follow its atomics too.
+        // Under GLSL450 the checker lets whoever acquires from an invocation follow its atomics
+        // too.
         if self.is_lenient && self.is_legacy && x.is_atomic() && domain == Scope::Device {
             let mut own = self
                 .events

@@ -240,7 +240,8 @@ impl Client<'_> {
         Ok(format!("{text} = {value}"))
     }
 
-    /// Shows an expression for each invocation of the workgroup. It is an error only if none has it.
+    /// Shows an expression for each invocation of the workgroup. It is an error only if none has
+    /// it.
     fn print_all(&mut self, expression: &Expression) -> Reply {
         let mut has_any_value = false;
         let states = self.session.invocations();

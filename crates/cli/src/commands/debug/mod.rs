@@ -1,4 +1,5 @@
-//! `spirula debug`: a shader with the flags of `run`, or each dispatch and draw of a script, under the debugger.
+//! `spirula debug`: a shader with the flags of `run`, or each dispatch and draw of a script, under
+//! the debugger.
 
 mod client;
 mod command;
