@@ -4,7 +4,7 @@
 use spirula_binary::Result;
 use spirula_check::{Checker, Outcome, Policy};
 use spirula_lower::Trace;
-use spirula_runtime::{Launch, Observer, Scheduler};
+use spirula_runtime::{Launch, Observer, Order, Schedule, Scheduler};
 use spirula_vm::{Code, Worker};
 
 use crate::{Dispatch, Engine, Options, Pipeline};
@@ -42,9 +42,9 @@ impl Pipeline {
     /// As [`dispatch`](Self::dispatch), on one thread and with no sweep, while `observer` watches.
     /// Only [`Engine::Check`] shows it more than the starts and ends of things.
     pub fn observe(&self, dispatch: &Dispatch<'_>, observer: &mut dyn Observer) -> Result<Outcome> {
-        let this = self.specialised(&dispatch.bindings)?;
-        this.launch(dispatch, |launch| {
-            this.run_in_order(launch, dispatch, observer)
+        let variant = self.specialised(&dispatch.bindings)?;
+        variant.launch(dispatch, |launch| {
+            variant.run_in_order(launch, dispatch, observer)
         })
     }
 
@@ -66,9 +66,10 @@ impl Pipeline {
 
     /// Whether a dispatch must run by [`run_in_order`](Self::run_in_order).
     pub(crate) fn keeps_order(&self) -> bool {
-        self.options.engine == Engine::Check || self.options.schedule != Default::default()
+        self.options.engine == Engine::Check || self.options.schedule != Schedule::default()
     }
 
+    /// Runs a launch on the VM and on this thread, in the order of the pipeline's schedule.
     pub(crate) fn run_in_order(
         &self,
         launch: &Launch<'_>,
@@ -77,32 +78,30 @@ impl Pipeline {
     ) -> Outcome {
         let schedule = self.options.schedule;
         let mut scheduler = Scheduler::new(Worker::new(&self.code, launch));
-        let order = schedule
-            .subgroups
-            .unwrap_or_default()
-            .of(scheduler.batches() as u64);
-        scheduler.set_batch_order(order.map(|batch| batch as usize).collect());
+        let subgroup_order = schedule.subgroups.unwrap_or_default();
+        let batches = subgroup_order.of(scheduler.batches() as u64);
+        scheduler.set_batch_order(batches.map(|batch| batch as usize).collect());
+
         // Fragments that overlap must keep the order of their primitives.
-        let order = if self.program().is_graphics() {
-            Default::default()
+        let workgroup_order = if self.program().is_graphics() {
+            Order::Ascending
         } else {
             schedule.workgroups
         };
-        let workgroups = order.of_workgroups(launch.workgroups(), self.code.may_wait());
+        let workgroups = workgroup_order.of_workgroups(launch.workgroups(), self.code.may_wait());
         let mut shares = workgroups.map(|index| {
-            dispatch.progress.inspect(|progress| progress(1));
+            if let Some(progress) = dispatch.progress {
+                progress(1);
+            }
             index..index + 1
         });
+
         if self.options.engine != Engine::Check {
             scheduler.run_dispatch(&mut shares, &mut (&mut (), observer));
             return Outcome::default();
         }
-        let mut checker = Checker::new(
-            self.module(),
-            self.program(),
-            launch,
-            &self.options.checks.policy,
-        );
+        let policy = &self.options.checks.policy;
+        let mut checker = Checker::new(self.module(), self.program(), launch, policy);
         scheduler.run_dispatch(&mut shares, &mut (&mut checker, observer));
         checker.finish()
     }

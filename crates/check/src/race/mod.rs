@@ -22,7 +22,8 @@
 //!    accesses are non-private, and a write was made available and then visible ([`clock_set`]).
 //!
 //! Before the dispatch, [`analysis`] finds the memory on which no two accesses could race, such as
-//! a buffer that is only read. That gets no shadow memory.
+//! a buffer that is only read. That gets no shadow memory. [`memories`] finds the descriptors and
+//! addresses that reach the same bytes, and so must share theirs.
 //!
 //! # An example
 //!

@@ -7,30 +7,22 @@ use spirula_debug::{
     BreakpointLocation, Breakpoints, Condition, Expression, InvocationId, InvocationState, Session,
     Status, StepKind, Stop, StopReason, Target,
 };
+use spirula_runtime::Flow;
+use spirula_source::Shader;
 use spirula_spec::Op;
 
 use super::command::{self, Command};
 use super::prompt::Prompt;
 use super::wording::{self, Listing};
-use crate::locate::Locator;
 use crate::progress::Progress;
 use crate::render::tame;
 use crate::report::Reporter;
+use crate::shader;
 
 /// The most bytes that `memory` shows by default.
 const DEFAULT_BYTES: u64 = 256;
 /// The instructions on each side that `disassemble` shows.
 const DISASSEMBLY_REACH: usize = 6;
-
-/// How a dispatch under the debugger came to its end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Finished,
-    /// It ran as far as a finding let it.
-    CutShort,
-    /// The user quit.
-    Quit,
-}
 
 /// What lasts from one dispatch to the next.
 pub struct Debugger {
@@ -39,6 +31,7 @@ pub struct Debugger {
     policy: Policy,
     prompt: Prompt,
     breakpoints: Breakpoints,
+    has_quit: bool,
 }
 
 impl Debugger {
@@ -48,17 +41,24 @@ impl Debugger {
             policy,
             prompt: Prompt::new(),
             breakpoints: Breakpoints::default(),
+            has_quit: false,
         }
     }
 
+    /// Whether the user has abandoned a dispatch.
+    pub fn has_quit(&self) -> bool {
+        self.has_quit
+    }
+
     /// Stops at the start of a dispatch and takes commands. When there are no more, the dispatch
-    /// runs to its end.
+    /// runs to its end. It breaks if the user quits, or a finding cuts the dispatch short.
     pub fn debug<'a>(
         &mut self,
         target: Target<'a>,
-        mut locator: Locator<'a>,
+        shader: &'a Shader,
         reporter: &'a mut Reporter,
-    ) -> Ending {
+    ) -> Flow {
+        let mut locator = shader::locator(shader);
         let breakpoints = std::mem::take(&mut self.breakpoints);
         let spell_id = |id: Id| locator.printer().id(id);
         let (session, first_stop) = Session::start(target, &self.policy, breakpoints, spell_id);
@@ -76,7 +76,10 @@ impl Debugger {
             match command::parse(&line) {
                 Ok(None) => {}
                 Ok(Some(Command::Quit)) if client.session.has_ended() => break,
-                Ok(Some(Command::Quit)) => return Ending::Quit,
+                Ok(Some(Command::Quit)) => {
+                    self.has_quit = true;
+                    return Flow::Break(());
+                }
                 Ok(Some(command)) => match client.execute(command) {
                     Ok(reply) => say(&reply),
                     Err(error) => say(&refusal(&client.listing.error(&error))),
@@ -90,9 +93,9 @@ impl Debugger {
         let is_cut_short = client.session.is_cut_short();
         self.breakpoints = client.session.into_breakpoints();
         if is_cut_short {
-            Ending::CutShort
+            Flow::Break(())
         } else {
-            Ending::Finished
+            Flow::Continue(())
         }
     }
 }
