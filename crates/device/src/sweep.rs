@@ -16,11 +16,9 @@ const SUBGROUP_SIZES: [u32; 6] = [4, 8, 16, 32, 64, 128];
 /// The orders to try. Subgroups and workgroups each change alone first, so that the flags which
 /// reproduce a difference point to its cause.
 fn schedules() -> [Schedule; 5] {
-    let schedule = |subgroups: Option<Order>, workgroups: Order| {
-        let mut schedule = Schedule::default();
-        schedule.subgroups = subgroups;
-        schedule.workgroups = workgroups;
-        schedule
+    let schedule = |subgroups: Option<Order>, workgroups: Order| Schedule {
+        subgroups,
+        workgroups,
     };
     [
         schedule(Some(Order::Ascending), Order::Ascending),
