@@ -1,214 +1,163 @@
-//! How wide a gang is, and how each value is held in one.
+//! A program's analyses, and what they mean for a gang: how it holds each value, and where it gives
+//! up its turn.
+//!
+//! A gang's lanes are cut into equal *runs*. A value with a stride pattern is the value of a run's
+//! first lane plus a known step for each other lane, so only that first value is computed.
 
 use spirula_ir::scalar::Width;
 use spirula_lanes::analysis::{
-    Level, Outline, Pattern, Placement, Runs, Strides, Uniformity, waiting_loops,
+    Level, Liveness, Outline, Pattern, Placement, ProgramPoint, Runs, Strides, Uniformity,
+    waiting_loops,
 };
-use spirula_lanes::{Barrier, Input, Label, Program, Scope, StmtKind, Value};
+use spirula_lanes::{Input, Label, Program, Scope, Stmt, StmtKind, Value};
 use spirula_runtime::VectorLevel;
 
-use crate::lives;
-
-/// More lanes than this lose more to divergence than they gain.
-const WIDEST: usize = 32;
-
-/// How invocations are dealt into gangs.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Gangs {
-    /// The lanes in each: a power of two.
-    pub lanes: usize,
-    /// How many a workgroup takes.
-    pub count: usize,
-    /// How many workgroups share one, if they are tiny and their invocations do not work together.
-    pub packed: usize,
-}
+use crate::gangs::{Demands, Gangs, native_lanes};
 
 /// How a gang holds a value.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Held<'f> {
+pub(crate) enum Representation<'f> {
     /// As one scalar.
     Uniform,
     /// As a scalar for the first lane of each run.
-    Runs(&'f Pattern),
+    Strided(&'f Pattern),
+    /// As a vector with every lane.
     Vector,
 }
 
 pub(crate) struct Facts<'p> {
     pub program: &'p Program,
     pub outline: Outline,
-    pub uniformity: Uniformity,
     pub strides: Strides,
     pub placement: Placement,
-    pub waits: Vec<bool>,
+    pub liveness: Liveness,
+    /// See [`label_starts`].
+    pub label_starts: Vec<usize>,
     pub level: VectorLevel,
     pub gangs: Gangs,
     pub runs: Runs,
-    /// See [`known_firsts`].
-    firsts: Vec<Option<Vec<u32>>>,
+    uniformity: Uniformity,
+    /// For each loop, whether it may be waiting for another subgroup or workgroup.
+    loop_waits: Vec<bool>,
+    /// See [`known_first_lanes`].
+    known_first_lanes: Vec<Option<Vec<u32>>>,
 }
 
 impl<'p> Facts<'p> {
     pub fn new(program: &'p Program, level: VectorLevel) -> Self {
         let outline = Outline::new(program);
         let uniformity = Uniformity::new(program, &outline);
-        let waits = waiting_loops(program, &outline);
+        let loop_waits = waiting_loops(program, &outline);
         let placement = Placement::new(program);
-        let native = level.bits() as usize / 32;
-        let invocations = program.invocations() as usize;
-        let subgroup = program.subgroup_size() as usize;
+        let label_starts = label_starts(program, &outline);
+        let liveness = liveness(program, &outline, &label_starts);
 
-        // Several vectors in flight hide latency, as long as they stay in the processor's registers.
-        let strides = Strides::new(
-            program,
-            &outline,
-            &uniformity,
-            Runs::new(program, native as u32, Level::Workgroup),
-        );
-        let words = |value: Value| match program.width(value) {
-            _ if uniformity.of(value) <= Level::Workgroup
-                || strides.of(value).is_some_and(Pattern::is_exact) =>
-            {
-                0
-            }
-            width => (width as usize)
-                .saturating_sub(Width::W16 as usize)
-                .max(usize::from(width != Width::Bool)),
-        };
-        let registers = if level == VectorLevel::Avx512 || cfg!(target_arch = "aarch64") {
-            32
-        } else {
-            16
-        };
-        let pressure = lives::most_at_once(program, &outline, words);
-        let vectors = [4, 2]
-            .into_iter()
-            .find(|vectors| vectors * pressure <= registers && vectors * native <= WIDEST);
-        let wanted = native * vectors.unwrap_or(1);
-
-        let in_subgroups = program.code().iter().any(|stmt| {
-            matches!(
-                stmt.kind,
-                StmtKind::Subgroup(_)
-                    | StmtKind::Barrier(Barrier {
-                        execution: Scope::Subgroup,
-                        ..
-                    })
-            )
-        });
-        let may_wait = waits.contains(&true);
-        let alone = !in_subgroups && !may_wait && placement.workgroup_bytes == 0;
-        let whole = invocations.next_power_of_two();
-        let gangs = match () {
-            _ if alone && invocations == whole && whole < native => Gangs {
-                lanes: wanted,
-                count: 1,
-                packed: wanted / whole,
-            },
-            _ => {
-                // A subgroup is in one gang, and one that may wait for another is not in the same gang as that.
-                let lanes = if may_wait || (in_subgroups && wanted <= subgroup) {
-                    subgroup
-                } else {
-                    wanted
-                };
-                let lanes = if in_subgroups {
-                    lanes.min(whole.max(subgroup))
-                } else {
-                    lanes.min(whole.max(4))
-                };
-                Gangs {
-                    lanes,
-                    count: invocations.div_ceil(lanes),
-                    packed: 1,
-                }
+        // The gangs decide the strides, but the pressure that decides the gangs needs strides too.
+        // So it is estimated with those of a gang of one vector.
+        let native_runs = Runs::new(program, native_lanes(level) as u32, Level::Workgroup);
+        let native_strides = Strides::new(program, &outline, &uniformity, native_runs);
+        let vector_registers = |value: Value| {
+            let is_scalar = uniformity.of(value) <= Level::Workgroup
+                || native_strides.of(value).is_some_and(Pattern::is_exact);
+            match program.width(value) {
+                _ if is_scalar => 0,
+                Width::Bool => 0,
+                Width::W8 | Width::W16 | Width::W32 => 1,
+                Width::W64 => 2,
             }
         };
-        let uniform = match () {
-            _ if gangs.packed > 1 => Level::Dispatch,
-            _ if gangs.lanes <= subgroup => Level::Subgroup,
-            _ => Level::Workgroup,
+        let demands = Demands {
+            register_pressure: liveness.pressure(program, vector_registers),
+            may_wait: loop_waits.contains(&true),
+            has_workgroup_memory: placement.workgroup_bytes > 0,
         };
-        let runs = Runs::new(program, gangs.lanes as u32, uniform);
-        let strides = Strides::new(program, &outline, &uniformity, runs);
-        let firsts = if gangs.packed == 1 {
-            known_firsts(program, gangs, runs)
-        } else {
-            Vec::new()
-        };
+        let gangs = Gangs::new(program, level, &demands);
+        let runs = Runs::new(program, gangs.lanes as u32, gangs.uniform_level(program));
         Self {
             program,
+            strides: Strides::new(program, &outline, &uniformity, runs),
+            known_first_lanes: known_first_lanes(program, gangs, runs),
             outline,
-            uniformity,
-            strides,
             placement,
-            waits,
+            liveness,
+            label_starts,
             level,
             gangs,
             runs,
-            firsts,
+            uniformity,
+            loop_waits,
         }
     }
 
     /// A number that no lane's value exceeds, unsigned, whether the lane is active or not.
     pub fn upper_bound(&self, value: Value) -> u64 {
-        let firsts = self.firsts.get(value.index()).and_then(Option::as_deref);
-        match (firsts, self.held(value)) {
-            (Some(firsts), Held::Uniform) => firsts.iter().copied().max().unwrap_or(0).into(),
-            (Some(firsts), Held::Runs(pattern)) => {
-                let lanes = firsts
-                    .iter()
-                    .flat_map(|first| pattern.steps().map(|step| first.wrapping_add_signed(step)));
-                lanes.max().unwrap_or(0).into()
+        let first_lanes = self.known_first_lanes[value.index()].as_deref();
+        match (first_lanes, self.representation(value)) {
+            (Some(first_lanes), Representation::Uniform) => {
+                first_lanes.iter().copied().max().unwrap_or(0).into()
             }
-            _ if self.gangs_are_full() => self.program.upper_bound(value),
+            (Some(first_lanes), Representation::Strided(pattern)) => {
+                let run = |first: &u32| {
+                    let first = *first;
+                    pattern
+                        .steps()
+                        .map(move |step| first.wrapping_add_signed(step))
+                };
+                first_lanes.iter().flat_map(run).max().unwrap_or(0).into()
+            }
+            // The program's own bounds hold only for lanes that are invocations.
+            _ if self.gangs.are_full(self.program) => self.program.upper_bound(value),
             _ => self.program.width(value).mask(),
         }
     }
 
-    pub fn held(&self, value: Value) -> Held<'_> {
+    pub fn representation(&self, value: Value) -> Representation<'_> {
         match self.strides.of(value) {
-            _ if self.uniformity.of(value) <= self.runs.level => Held::Uniform,
-            Some(pattern) if pattern.is_exact() => Held::Runs(pattern),
-            _ => Held::Vector,
+            _ if self.uniformity.of(value) <= self.runs.level => Representation::Uniform,
+            Some(pattern) if pattern.is_exact() => Representation::Strided(pattern),
+            _ => Representation::Vector,
+        }
+    }
+
+    pub fn is_uniform(&self, value: Value) -> bool {
+        self.representation(value) == Representation::Uniform
+    }
+
+    /// How many LLVM values a value is held as.
+    pub fn part_count(&self, value: Value) -> usize {
+        match self.representation(value) {
+            Representation::Strided(_) => self.run_count(),
+            Representation::Uniform | Representation::Vector => 1,
         }
     }
 
     /// Whether some of a gang's lanes may arrive at a label without the others.
-    pub fn parts_lanes(&self, label: Label) -> bool {
+    pub fn is_divergent(&self, label: Label) -> bool {
         self.uniformity.at(label) > self.runs.level
     }
 
+    /// Whether any loop may be waiting for another subgroup or workgroup.
     pub fn may_wait(&self) -> bool {
-        self.waits.contains(&true)
+        self.loop_waits.contains(&true)
     }
 
     /// Whether a gang gives up its turn at a position.
-    pub fn suspends(&self, at: usize) -> bool {
-        match self.program.code()[at].kind {
+    pub fn suspends(&self, position: usize) -> bool {
+        match self.program.code()[position].kind {
             StmtKind::Barrier(barrier) => {
                 barrier.execution == Scope::Workgroup && self.gangs.count > 1
             }
             StmtKind::Repeat => self
                 .outline
-                .loop_at(at)
-                .is_some_and(|index| self.waits[index]),
+                .loop_at(position)
+                .is_some_and(|index| self.loop_waits[index]),
             _ => false,
         }
     }
 
-    /// Whether every lane of every gang is an invocation.
-    pub fn gangs_are_full(&self) -> bool {
-        self.gangs.packed == 1
-            && self.gangs.lanes * self.gangs.count == self.program.invocations() as usize
-    }
-
+    /// How many runs a gang has.
     pub fn run_count(&self) -> usize {
         self.gangs.lanes / self.runs.len as usize
-    }
-
-    /// The 32-bit lanes of one of the processor's vectors.
-    pub fn native_lanes(&self) -> usize {
-        self.level.bits() as usize / 32
     }
 
     /// Whether the processor has registers for masks.
@@ -217,56 +166,84 @@ impl<'p> Facts<'p> {
     }
 }
 
-/// For each word that depends only on the invocation's place in its workgroup, its value in the first lane of each run.
-fn known_firsts(program: &Program, gangs: Gangs, runs: Runs) -> Vec<Option<Vec<u32>>> {
-    let lanes = (0..(gangs.lanes * gangs.count) as u32).step_by(runs.len as usize);
-    let mut known: Vec<Option<Vec<u32>>> = vec![None; program.values().len()];
-    for stmt in program.code().iter().filter(|stmt| {
-        stmt.args
-            .iter()
-            .chain(&stmt.results)
-            .all(|&it| program.width(it) == Width::W32)
-    }) {
-        let operand = |n: usize, run: usize| {
-            let arg = *stmt.args.get(n).or(stmt.args.first())?;
-            program
-                .constant(arg)
-                .or_else(|| Some(known[arg.index()].as_ref()?[run].into()))
+/// For the position of each label, the last position that every way to the label passes before any
+/// jump to it. The label's parameters and its waiting lanes are set to zero there, so that LLVM does
+/// not carry their old values around the loops outside.
+///
+/// That is where the label opens, unless that lies between an earlier label's start and that label:
+/// control can skip such a stretch, so it then starts where the earlier one does.
+fn label_starts(program: &Program, outline: &Outline) -> Vec<usize> {
+    let mut starts = vec![0; program.code().len()];
+    let mut stretches: Vec<std::ops::Range<usize>> = Vec::new();
+    for (position, stmt) in program.code().iter().enumerate() {
+        let StmtKind::Label(label) = stmt.kind else {
+            continue;
         };
-        let first = |(run, lane): (usize, u32)| match stmt.kind {
+        let mut start = outline.label(label).opens;
+        while let Some(overlapped) = stretches.pop_if(|stretch| stretch.end > start) {
+            start = start.min(overlapped.start);
+        }
+        stretches.push(start..position);
+        starts[position] = start;
+    }
+    starts
+}
+
+/// The live ranges, extended to wherever the emitter writes a parameter.
+fn liveness(program: &Program, outline: &Outline, label_starts: &[usize]) -> Liveness {
+    let mut liveness = Liveness::new(program, outline);
+    for (position, stmt) in program.code().iter().enumerate() {
+        let write = match (stmt.kind, outline.loop_at(position)) {
+            (StmtKind::Label(_), _) => ProgramPoint::before(label_starts[position]),
+            (StmtKind::Loop, Some(index)) => ProgramPoint::after(outline.loops[index].end),
+            _ => continue,
+        };
+        for &parameter in &stmt.results {
+            liveness.extend(parameter, write);
+        }
+    }
+    liveness
+}
+
+/// For each 32-bit value that depends only on the invocation's place in its workgroup, what it is
+/// in the first lane of each run of each gang. That gives exact bounds for indices into workgroup
+/// memory, whose tests can then be left out.
+fn known_first_lanes(program: &Program, gangs: Gangs, runs: Runs) -> Vec<Option<Vec<u32>>> {
+    let mut known: Vec<Option<Vec<u32>>> = vec![None; program.values().len()];
+    if gangs.packed > 1 {
+        return known;
+    }
+    let run_count = (gangs.lanes * gangs.count).div_ceil(runs.len as usize);
+    let is_on_words = |stmt: &&Stmt| {
+        let mut values = stmt.args.iter().chain(&stmt.results);
+        values.all(|&value| program.width(value) == Width::W32)
+    };
+    for stmt in program.code().iter().filter(is_on_words) {
+        let evaluate = |run: usize| match stmt.kind {
             StmtKind::Input(input @ (Input::Local(_) | Input::Subgroup)) => {
-                let (step, modulus) = place_of_lane(program, gangs, input);
-                Some(modulus.map_or(lane / step, |modulus| lane / step % modulus))
+                let formula = gangs.id_formula(program, input);
+                let quotient = run as u32 * runs.len / formula.divisor;
+                Some(
+                    formula
+                        .modulus
+                        .map_or(quotient, |modulus| quotient % modulus),
+                )
             }
-            StmtKind::Compute(operation) => Some(operation.evaluate(
-                Width::W32,
-                Width::W32,
-                [operand(0, run)?, operand(1, run)?, operand(2, run)?],
-            )? as u32),
+            StmtKind::Compute(operation) => {
+                let mut operands = [0; 3];
+                for (bits, &arg) in operands.iter_mut().zip(&stmt.args) {
+                    *bits = match program.constant(arg) {
+                        Some(constant) => constant,
+                        None => known[arg.index()].as_ref()?[run].into(),
+                    };
+                }
+                Some(operation.evaluate(Width::W32, Width::W32, operands)? as u32)
+            }
             _ => None,
         };
-        if let Some(firsts) = lanes.clone().enumerate().map(first).collect() {
-            known[stmt.results[0].index()] = Some(firsts);
+        if let Some(first_lanes) = (0..run_count).map(evaluate).collect() {
+            known[stmt.results[0].index()] = Some(first_lanes);
         }
     }
     known
-}
-
-/// What to divide a lane's number by, and then perhaps to take it modulo, for a part of its place in the workgroup.
-pub(crate) fn place_of_lane(program: &Program, gangs: Gangs, input: Input) -> (u32, Option<u32>) {
-    let size = program.workgroup_size();
-    let (step, count) = match input {
-        Input::Local(axis) => (
-            size[..axis.into()].iter().product(),
-            size[usize::from(axis)],
-        ),
-        _ => (
-            program.subgroup_size(),
-            program.invocations().div_ceil(program.subgroup_size()),
-        ),
-    };
-    (
-        step,
-        (step * count < program.invocations() || gangs.packed > 1).then_some(count),
-    )
 }

@@ -11,10 +11,10 @@
 mod emit;
 mod environment;
 mod facts;
-mod lives;
+mod gangs;
+mod ir;
 mod load;
 mod source;
-mod text;
 mod worker;
 
 pub use source::{Code, Source};

@@ -8,7 +8,8 @@ use spirula_llvm::{Caller, Output, Target};
 use spirula_runtime::VectorLevel;
 
 use crate::emit::{self, Frames};
-use crate::facts::{Facts, Gangs};
+use crate::facts::Facts;
+use crate::gangs::Gangs;
 use crate::load::Executable;
 
 /// The lane program's own passes have done most of what a longer pipeline would, and compile time
@@ -65,7 +66,7 @@ impl Source {
         let level = level.min(VectorLevel::host());
         let facts = Facts::new(&program, level);
         let bytes = |value| program.width(value).bytes() as usize * facts.gangs.lanes;
-        if crate::lives::most_at_once(&program, &facts.outline, bytes) > MAX_LIVE_BYTES {
+        if facts.liveness.pressure(&program, bytes) > MAX_LIVE_BYTES {
             let what = format!("more than {MAX_LIVE_BYTES} bytes of values at one time");
             return Err(refusal(&what));
         }

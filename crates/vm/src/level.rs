@@ -5,17 +5,33 @@ use spirula_runtime::VectorLevel;
 
 use crate::batch::{Batch, Inst};
 
-/// Code for one kind of instruction. Its `run` is `#[inline(always)]`, so that each level gets a copy.
+/// The code for one kind of instruction.
+///
+/// Its `run` must be `#[inline(always)]`, as must all that it calls, so that each level gets a copy
+/// that is compiled for that level's vectors.
 pub(crate) trait Kernel {
     /// Returns the index of the instruction to run next, which is usually `next`.
     fn run(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize;
 }
 
-/// A kernel that this processor can run.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Run(unsafe fn(&mut Batch<'_>, &Inst, usize) -> usize);
+/// A kernel that always goes on to the next instruction.
+pub(crate) trait StraightKernel {
+    fn apply(batch: &mut Batch<'_>, inst: &Inst);
+}
 
-impl Run {
+impl<K: StraightKernel> Kernel for K {
+    #[inline(always)]
+    fn run(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
+        K::apply(batch, inst);
+        next
+    }
+}
+
+/// A copy of a kernel that this processor can run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct KernelFn(unsafe fn(&mut Batch<'_>, &Inst, usize) -> usize);
+
+impl KernelFn {
     /// `K`, compiled for `level` or for the host's if that is lower.
     #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
     pub fn of<K: Kernel>(level: VectorLevel) -> Self {
@@ -36,12 +52,12 @@ impl Run {
                 VectorLevel::Baseline => {}
             }
         }
-        Self::plain(K::run)
+        Self::baseline::<K>()
     }
 
-    /// A kernel that gains nothing from wider vectors.
-    pub fn plain(kernel: fn(&mut Batch<'_>, &Inst, usize) -> usize) -> Self {
-        Self(kernel)
+    /// `K`, which gains nothing from wider vectors and so is compiled only once.
+    pub fn baseline<K: Kernel>() -> Self {
+        Self(K::run)
     }
 
     #[inline(always)]

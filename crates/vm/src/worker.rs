@@ -194,9 +194,9 @@ fn run_batch(
         let lanes = lanes_taking_part(batch, inst, kind);
         let paused = Paused {
             batch,
-            operands: &batch.code.operands[inst.index as usize],
+            operands: &batch.code.operands[inst.immediate as usize],
         };
-        let position = inst.at as usize;
+        let position = inst.position as usize;
         let step = Step::new(
             batch.launch,
             &paused,

@@ -1,725 +1,443 @@
 //! Loads and stores of buffers and workgroup memory.
 //!
-//! Neighbouring accesses with one index, such as a vector's components, are emitted together. Where the index has a
-//! pattern, one scalar test for each run shows that all its bytes are in bounds, and they move through
-//! [windows](super::windows). Otherwise, or if the test fails, each lane is checked and they are gathered or scattered.
+//! Neighbouring accesses with one index, such as a vector's components, are emitted together. They
+//! take the first of these ways that suits their index:
+//!
+//! | The index | The scalars move |
+//! | --- | --- |
+//! | Is uniform | Once for the gang. |
+//! | Has a stride pattern | Through [windows](super::windows). |
+//! | Is `column + row * pitch` | In [rows](super::rows). |
+//! | Is anything else | By a gather or a scatter, with a bounds test for each lane. |
+//!
+//! Windows and rows need only one scalar test for each run, that all its bytes are in bounds. If
+//! that fails, a [fallback](super::fallback) is called.
 
 use spirula_ir::scalar::Width;
 use spirula_lanes::analysis::Pattern;
-use spirula_lanes::{Access, Backing, Space, Stmt, StmtKind, Value};
+use spirula_lanes::{Access, Space, Stmt, StmtKind, Value};
 
-use spirula_runtime::{SEGMENT_LEN, array_segments};
-
+use super::bounds::{Addresses, Direction, Extent};
+use super::fallback::{self, Fallback};
 use super::rows::{RowIndex, Rows};
-use super::windows::Windows;
+use super::windows::{Unwritten, Windows};
 use super::{Emitter, element};
-use crate::environment;
-use crate::facts::Held;
-use crate::text::{BOOL, Element, LONG, Odds, Text, Val, WORD};
+use crate::ir::{BOOL, Element, IrValue, LONG, Odds, Temporary, WORD};
 
-/// The most accesses that are emitted together, and the most bytes between their offsets.
-const GROUP: usize = 8;
-const GROUP_BYTES: u32 = 64;
-/// The bytes in an extent, and in a reference to a table of them.
-const TABLE_ENTRY_BYTES: u64 = size_of::<spirula_runtime::Extent>() as u64;
-
-/// An allocation. Both parts are vectors if it differs from lane to lane.
-pub(super) struct Extent {
-    /// Its first byte; for private memory, that byte's number.
-    pub start: Val,
-    pub size: Val,
-    /// Its size, if the program fixes that.
-    pub fixed_size: Option<u32>,
-}
+/// The most accesses that are emitted together.
+const MAX_ACCESSES: usize = 8;
+/// Their offsets are less than this many bytes apart.
+const MAX_SPREAD: u32 = 64;
 
 /// Accesses that differ only in their offsets and their data.
-struct Group<'g> {
-    stmts: &'g [Stmt],
+struct Accesses {
+    /// The first of them.
     access: Access,
+    direction: Direction,
+    index: Value,
+    /// The offset of each, ascending.
     offsets: Vec<u32>,
     element: Element,
     extent: Extent,
     /// The active lanes whose guard is true, or `None` for all.
-    mask: Option<Val>,
+    mask: Option<IrValue>,
     /// For stores, what each writes.
-    data: Vec<Val>,
+    data: Vec<IrValue>,
+}
+
+impl Accesses {
+    /// The byte after their last, at index 0.
+    fn end(&self) -> u64 {
+        u64::from(self.offsets[self.offsets.len() - 1]) + self.element.bytes()
+    }
 }
 
 /// The type that holds a scalar in memory.
-pub(super) fn stored(width: Width) -> Element {
-    if width == Width::Bool {
-        WORD
-    } else {
-        element(width)
+pub(super) fn stored_element(width: Width) -> Element {
+    match width {
+        Width::Bool => WORD,
+        _ => element(width),
     }
-}
-
-/// Reads for the lanes in `valid`, and gives the others zero.
-pub(super) fn gather(
-    t: &mut Text,
-    pointers: &Val,
-    valid: &Val,
-    element: Element,
-    has_masks: bool,
-) -> Val {
-    let ty = pointers.ty.of(element);
-    let one = WORD.scalar().int(1);
-    let name = format!("masked.gather.{}.{}", ty.suffix(), pointers.ty.suffix());
-    // Without mask registers LLVM would branch for each lane.
-    let (pointers, mask) = if has_masks {
-        (pointers.clone(), valid.clone())
-    } else {
-        (or_spare(t, pointers, valid, false), valid.ty.int(1))
-    };
-    t.intrinsic(Some(ty), &name, &[&pointers, &one, &mask, &ty.int(0)])
-        .expect("it has a result")
-}
-
-/// Writes for the lanes in `valid`, from the lowest.
-pub(super) fn scatter(t: &mut Text, pointers: &Val, valid: &Val, values: &Val, has_masks: bool) {
-    let name = format!(
-        "masked.scatter.{}.{}",
-        values.ty.suffix(),
-        pointers.ty.suffix()
-    );
-    let one = WORD.scalar().int(1);
-    let (pointers, mask) = if has_masks {
-        (pointers.clone(), valid.clone())
-    } else {
-        (or_spare(t, pointers, valid, true), valid.ty.int(1))
-    };
-    t.intrinsic(None, &name, &[values, &pointers, &one, &mask]);
-}
-
-/// The pointers where they are valid, and elsewhere that of a word of zeros, or of one that is never read.
-fn or_spare(t: &mut Text, pointers: &Val, valid: &Val, writes: bool) -> Val {
-    let spare = t.buffer(LONG.scalar(), writes.into());
-    t.select(valid, pointers, &spare)
 }
 
 impl Emitter<'_> {
-    pub(super) fn extent(&mut self, space: Space, allocation: Value, writes: bool) -> Extent {
-        let program = self.facts.program;
-        let size_at = if writes { 12 } else { 8 };
-        let region = program
-            .constant(allocation)
-            .filter(|_| space != Space::Device)
-            .map(|region| region as usize);
-        let backing =
-            region.and_then(|region| Some((region, &program.regions().get(region)?.backing)));
-        let (entry, fixed_size) = match (backing, space) {
-            (Some((region, &Backing::Private(size))), Space::Private)
-            | (Some((region, &Backing::Workgroup(size))), Space::Workgroup) => {
-                let start = LONG.scalar().int(self.facts.placement.start(region).into());
-                let start = if space == Space::Workgroup {
-                    self.t.offset(&self.shared, &start)
-                } else {
-                    start
-                };
-                return Extent {
-                    start,
-                    size: WORD.scalar().int(size.into()),
-                    fixed_size: Some(size),
-                };
-            }
-            (Some((region, backing)), Space::Buffer | Space::Constant) => {
-                let size = if let (Backing::Table(bytes), false) = (backing, writes) {
-                    Some(bytes.len() as u32)
-                } else {
-                    None
-                };
-                let entry = environment::region_extent(program, region) * 8;
-                (self.t.offset(&self.environment, entry), size)
-            }
-            _ => (self.find_extent(space, allocation), None),
+    /// Emits the load or store that `code` starts with, and those after it that can go with it.
+    /// Returns how many.
+    pub(super) fn accesses(&mut self, code: &[Stmt], access: Access) -> usize {
+        let offsets = self.neighbouring_offsets(code, access);
+        let stmts = &code[..offsets.len()];
+        let first = &stmts[0];
+        let address = first.address();
+        let width = self.facts.program.access_width(first);
+        let element = stored_element(width);
+        let direction = match first.kind {
+            StmtKind::Store(_) => Direction::Write,
+            _ => Direction::Read,
         };
-        let is_host = !matches!(space, Space::Private | Space::Workgroup);
-        let start = self.entry_field(&entry, 0, if is_host { Element::Pointer } else { LONG });
-        let size = self.entry_field(&entry, size_at, WORD);
-        Extent {
-            start: if space == Space::Workgroup {
-                self.t.offset(&self.shared, &start)
-            } else {
-                start
-            },
-            size,
-            fixed_size,
-        }
-    }
-
-    /// The address of the [`spirula_runtime::Extent`] of an allocation that is not a constant.
-    fn find_extent(&mut self, space: Space, allocation: Value) -> Val {
-        let program = self.facts.program;
-        let number = self.get(allocation);
-        let is_host = matches!(space, Space::Buffer | Space::Constant);
-        let last_segment = array_segments(program).flatten().last().filter(|_| is_host);
-        let definition = self.facts.outline.definition(allocation);
-        let word = |index: u64| LONG.scalar().int(index * 8);
-        // Where the reference to the table is in the environment, and the index into that table.
-        let (reference, index) = match (definition.map(|at| program.code()[at].kind), last_segment)
-        {
-            _ if space == Space::Device => (
-                word(environment::table_reference(space)),
-                self.t.binary("sub", &number, 1),
-            ),
-            (_, None) => (word(environment::table_reference(space)), number),
-            (Some(StmtKind::Descriptor(region)), _) => {
-                let segment = self.segment_of(region);
-                let index = self
-                    .t
-                    .binary("sub", &number, u64::from(segment * SEGMENT_LEN));
-                (
-                    word(environment::segment_reference(program, segment)),
-                    index,
-                )
-            }
-            (_, Some(last_segment)) => {
-                let segment = self.t.binary("udiv", &number, u64::from(SEGMENT_LEN));
-                let empty_segment = segment.ty.int(u64::from(last_segment) + 1);
-                let segment = self.t.function("umin", &[&segment, &empty_segment]);
-                let bytes = self.t.binary("mul", &segment, TABLE_ENTRY_BYTES);
-                let first = environment::segment_reference(program, 0) * 8;
-                let index = self.t.binary("urem", &number, u64::from(SEGMENT_LEN));
-                (self.t.binary("add", &bytes, first), index)
-            }
-        };
-        let reference = self.t.offset(&self.environment, &reference);
-        let table = self.entry_field(&reference, 0, Element::Pointer);
-        let last = self.entry_field(&reference, 8, WORD);
-        let last = self.t.splat(&last, index.ty.lanes);
-        let index = self.t.function("umin", &[&index, &last]);
-        let bytes = self.t.binary("mul", &index, TABLE_ENTRY_BYTES);
-        self.t.offset(&table, &bytes)
-    }
-
-    /// The segment of allocation numbers that the descriptor array in a region has.
-    pub(super) fn segment_of(&self, region: u32) -> u32 {
-        let segment = array_segments(self.facts.program).nth(region as usize);
-        segment
-            .flatten()
-            .expect("the region holds a descriptor array")
-    }
-
-    /// Reads a field of an extent or of a table reference, or of one for each lane.
-    fn entry_field(&mut self, entry: &Val, at: u64, element: Element) -> Val {
-        let pointer = self.t.offset(entry, at);
-        if pointer.ty.lanes.is_none() {
-            return self.t.load_fixed(element.scalar(), &pointer);
-        }
-        let all = pointer.ty.of(BOOL).int(1);
-        gather(&mut self.t, &pointer, &all, element, true)
-    }
-
-    /// How many indices leave the bytes up to `end`, past the index's own, inside the allocation.
-    pub(super) fn index_count(&mut self, extent: &Extent, scale: u32, end: u64) -> Val {
-        let Some(end) = u32::try_from(end).ok().filter(|&end| end <= 1 << 31) else {
-            return extent.size.ty.int(0);
-        };
-        let fits = self.t.compare("uge", &extent.size, u64::from(end));
-        let room = self.t.binary("sub", &extent.size, u64::from(end));
-        let last = self.t.binary("udiv", &room, u64::from(scale));
-        let count = self.t.binary("add", &last, 1);
-        self.t.select(&fits, &count, 0)
-    }
-
-    /// Whether the bytes up to `end`, past an index's own, are inside the allocation.
-    fn is_inside(&mut self, extent: &Extent, index: &Val, scale: u32, end: u64) -> Val {
-        if index.ty.lanes.is_some() || extent.size.ty.lanes.is_some() {
-            let count = self.index_count(extent, scale, end);
-            return self.t.compare("ult", index, &count);
-        }
-        // A scalar has room for the whole product, which saves dividing for each offset.
-        let [index, size] = [index, &extent.size].map(|it| self.t.cast("zext", it, LONG));
-        let bytes = self.t.binary("mul", &index, u64::from(scale.min(1 << 31)));
-        let last = self.t.binary("sub", &size, end);
-        self.t.compare("sle", &bytes, &last)
-    }
-
-    /// An access's guard, or `None` if it is always true.
-    pub(super) fn guard(&mut self, stmt: &Stmt) -> Option<Val> {
-        (self.facts.program.constant(stmt.args[Access::GUARD]) != Some(1))
-            .then(|| self.get(stmt.args[Access::GUARD]))
-    }
-
-    /// The address for each index, and whether it is in bounds and its lane is in `mask`.
-    pub(super) fn addresses(
-        &mut self,
-        extent: &Extent,
-        access: Access,
-        element: Element,
-        index: &Val,
-        mask: Option<Val>,
-    ) -> (Val, Val) {
-        let inside = self.is_inside(
-            extent,
-            index,
-            access.scale,
-            u64::from(access.offset) + u64::from(element.bits() / 8),
-        );
-        let start = self.t.offset(&extent.start, u64::from(access.offset));
-        let bytes = self.t.binary("mul", index, u64::from(access.scale));
-        (
-            self.t.offset(&start, &bytes),
-            self.t
-                .both(Some(inside), mask)
-                .expect("there is a condition"),
-        )
-    }
-
-    /// Emits the load or store that `code` starts with, and those after it that can go with it. Returns how many.
-    pub(super) fn accesses(&mut self, code: &[Stmt]) -> usize {
-        let program = self.facts.program;
-        let first = &code[0];
-        let access = first.kind.access().expect("it is an access");
-        let width = program.access_width(first);
-        let stores = first.results.is_empty();
-        let mut offsets = Vec::new();
-        for stmt in code.iter().take(GROUP) {
-            let (StmtKind::Load(other) | StmtKind::Store(other)) = stmt.kind else {
-                break;
-            };
-            let alike =
-                other.at(access.offset) == access && stmt.results.len() == first.results.len();
-            let follows = offsets.last().is_none_or(|&last| {
-                other.offset > last && other.offset - access.offset < GROUP_BYTES
-            });
-            if !(alike
-                && follows
-                && stmt.args[..Access::DATA] == first.args[..Access::DATA]
-                && program.access_width(stmt) == width)
-            {
-                break;
-            }
-            offsets.push(other.offset);
-        }
         if access.watched {
-            // Another thread may have written it since it was last read.
-            self.t
+            // Another thread may have written it, so LLVM must not reuse what was last read.
+            self.ir
                 .line(format_args!(r#"fence syncscope("singlethread") seq_cst"#));
         }
-        let stmts = &code[..offsets.len()];
-        let element = stored(width);
-        let extent = self.extent(access.space, first.args[Access::ALLOCATION], stores);
+        let extent = self.extent(access.space, address.allocation, direction);
         let guard = self.guard(first);
-        let is_uniform = first.args[..Access::GUARD]
-            .iter()
-            .all(|&arg| self.facts.held(arg) == Held::Uniform);
-        let active = self.active();
-        let mask = self
-            .t
-            .both(active, guard.clone())
-            .map(|mask| self.t.splat(&mask, Some(self.facts.gangs.lanes)));
-        let datum = |stmt: &Stmt| {
+        let mask = self.guarded_lanes(guard.as_ref());
+        let mask = mask.map(|mask| self.ir.splat(&mask, Some(self.facts.gangs.lanes)));
+        let is_uniform =
+            self.facts.is_uniform(address.allocation) && self.facts.is_uniform(address.index);
+        let mut data = Vec::new();
+        for value in stmts.iter().filter_map(Stmt::data) {
             let value = if is_uniform {
-                self.get(stmt.args[Access::DATA])
+                self.get(value)
             } else {
-                self.vector(stmt.args[Access::DATA])
+                self.vector(value)
             };
-            self.t.cast("zext", &value, element)
-        };
-        let data = stmts.iter().filter(|_| stores).map(datum).collect();
-        let group = Group {
-            stmts,
+            data.push(self.ir.zext(&value, element));
+        }
+        let accesses = Accesses {
             access,
+            direction,
+            index: address.index,
             offsets,
             element,
             extent,
             mask,
             data,
         };
-        let values = match is_uniform {
-            true if stores => self.uniform_stores(&group),
-            true => self.uniform_loads(&group),
-            false => self.varying(&group),
+
+        let loaded = match direction {
+            _ if !is_uniform => self.varying_accesses(&accesses),
+            Direction::Read => self.uniform_loads(&accesses),
+            Direction::Write => {
+                self.uniform_stores(&accesses);
+                Vec::new()
+            }
         };
-        for (stmt, value) in stmts.iter().zip(values) {
-            let value = guard
-                .as_ref()
-                .map_or(value.clone(), |guard| self.t.select(guard, &value, 0));
-            let value = if width == Width::Bool {
-                self.t.compare("ne", &value, 0)
-            } else {
-                value
-            };
+        for (stmt, mut value) in stmts.iter().zip(loaded) {
+            if let Some(guard) = &guard {
+                value = self.ir.select(guard, &value, 0);
+            }
+            if width == Width::Bool {
+                value = self.ir.compare("ne", &value, 0);
+            }
             self.set(stmt.results[0], &value);
         }
         stmts.len()
     }
 
-    /// Whether all of a group's bytes are in bounds at any index that any lane can have.
-    fn always_fits(&self, group: &Group<'_>) -> bool {
-        let greatest = self.facts.upper_bound(group.stmts[0].args[Access::INDEX]);
-        let fits =
-            |size: u32| greatest * u64::from(group.access.scale) + group.end() <= size.into();
-        group.extent.fixed_size.is_some_and(fits)
+    /// The offsets of the statements at the start of `code` that can be emitted together.
+    fn neighbouring_offsets(&self, code: &[Stmt], access: Access) -> Vec<u32> {
+        let program = self.facts.program;
+        let first = &code[0];
+        let mut offsets = vec![access.offset];
+        for stmt in code.iter().take(MAX_ACCESSES).skip(1) {
+            let other = match (first.kind, stmt.kind) {
+                (StmtKind::Load(_), StmtKind::Load(other))
+                | (StmtKind::Store(_), StmtKind::Store(other)) => other,
+                _ => break,
+            };
+            let is_alike = other.at(access.offset) == access
+                && stmt.address().values() == first.address().values()
+                && program.access_width(stmt) == program.access_width(first);
+            let follows = other.offset > offsets[offsets.len() - 1]
+                && other.offset - access.offset < MAX_SPREAD;
+            if !is_alike || !follows {
+                break;
+            }
+            offsets.push(other.offset);
+        }
+        offsets
     }
 
-    fn uniform_loads(&mut self, group: &Group<'_>) -> Vec<Val> {
-        let index = self.get(group.stmts[0].args[Access::INDEX]);
-        let fits = self.always_fits(group);
-        let load = |this: &mut Self, checked: bool| {
-            let each = |&offset: &u32| {
-                let (pointer, valid) = this.addresses(
-                    &group.extent,
-                    group.access.at(offset),
-                    group.element,
-                    &index,
-                    None,
-                );
-                let pointer = if checked {
-                    or_spare(&mut this.t, &pointer, &valid, false)
-                } else {
-                    pointer
-                };
-                this.t.load(group.element.scalar(), &pointer)
-            };
-            Vec::from_iter(group.offsets.iter().map(each))
+    /// Whether all of the bytes are in bounds, at any index that any lane can have.
+    fn always_fit(&self, accesses: &Accesses) -> bool {
+        let greatest_index = self.facts.upper_bound(accesses.index);
+        let end = greatest_index * u64::from(accesses.access.scale) + accesses.end();
+        accesses
+            .extent
+            .fixed_size
+            .is_some_and(|size| end <= size.into())
+    }
+
+    /// Where the one of the accesses with this offset goes, for the lanes in `mask`.
+    fn addresses_at(
+        &mut self,
+        accesses: &Accesses,
+        offset: u32,
+        index: &IrValue,
+        mask: Option<&IrValue>,
+    ) -> Addresses {
+        let access = accesses.access.at(offset);
+        self.addresses(&accesses.extent, access, accesses.element, index, mask)
+    }
+
+    fn uniform_loads(&mut self, accesses: &Accesses) -> Vec<IrValue> {
+        let index = self.get(accesses.index);
+        let load_all = |this: &mut Self, tests_each: bool| {
+            let mut values = Vec::new();
+            for &offset in &accesses.offsets {
+                let Addresses {
+                    mut pointers,
+                    valid,
+                } = this.addresses_at(accesses, offset, &index, None);
+                if tests_each {
+                    pointers = this.ir.redirect(&pointers, &valid, Temporary::Zeros);
+                }
+                values.push(this.ir.load(accesses.element.scalar(), &pointers));
+            }
+            values
         };
-        if fits || group.offsets.len() == 1 {
-            return load(self, !fits);
+        let untested = |this: &mut Self| load_all(this, false);
+        let tested = |this: &mut Self| load_all(this, true);
+        if self.always_fit(accesses) {
+            return untested(self);
         }
-        let inside = self.is_inside(&group.extent, &index, group.access.scale, group.end());
-        self.either(
-            &inside,
-            Odds::Likely,
-            |this| load(this, false),
-            |this| load(this, true),
-        )
+        if accesses.offsets.len() == 1 {
+            return tested(self);
+        }
+        let all_fit = self.is_inside(
+            &accesses.extent,
+            &index,
+            accesses.access.scale,
+            accesses.end(),
+        );
+        self.if_else(&all_fit, Odds::Likely, untested, tested)
     }
 
     /// Only the highest lane's stores are made, since they would overwrite the others'.
-    fn uniform_stores(&mut self, group: &Group<'_>) -> Vec<Val> {
-        let index = self.get(group.stmts[0].args[Access::INDEX]);
-        let fits = self.always_fits(group);
-        let after = self.t.new_block();
-        let mut highest = WORD.scalar().int(self.lanes() as u64 - 1);
-        if let Some(mask) = &group.mask {
-            let any = self.t.any(mask);
-            let bits = self.t.mask_bits(mask);
-            self.t.unless(&any, after, Odds::Unknown);
-            let above = self.t.function("ctlz", &[&bits, &BOOL.scalar().int(0)]);
-            let above = self.t.resize("zext", &above, WORD);
-            highest = self.t.binary("sub", &highest, &above);
+    fn uniform_stores(&mut self, accesses: &Accesses) {
+        let index = self.get(accesses.index);
+        let always_fit = self.always_fit(accesses);
+        let after = self.ir.new_block();
+        let mut highest_lane = WORD.scalar().int(self.lanes() as u64 - 1);
+        if let Some(mask) = &accesses.mask {
+            let has_lanes = self.ir.any(mask);
+            let bits = self.ir.mask_bits(mask);
+            self.ir.continue_if(&has_lanes, after, Odds::Unknown);
+            let lanes_above = self.ir.total_intrinsic("ctlz", &bits);
+            let lanes_above = self.ir.resize("zext", &lanes_above, WORD);
+            highest_lane = self.ir.sub(&highest_lane, &lanes_above);
         }
-        for (&offset, data) in group.offsets.iter().zip(&group.data) {
-            let (pointer, valid) = self.addresses(
-                &group.extent,
-                group.access.at(offset),
-                group.element,
-                &index,
-                None,
-            );
-            let pointer = if fits {
-                pointer
-            } else {
-                or_spare(&mut self.t, &pointer, &valid, true)
-            };
-            let value = self.t.extract(data, &highest);
-            self.t.store(&pointer, &value);
+        for (&offset, data) in accesses.offsets.iter().zip(&accesses.data) {
+            let Addresses {
+                mut pointers,
+                valid,
+            } = self.addresses_at(accesses, offset, &index, None);
+            if !always_fit {
+                pointers = self.ir.redirect(&pointers, &valid, Temporary::Sink);
+            }
+            let value = self.ir.extract(data, &highest_lane);
+            self.ir.store(&pointers, &value);
         }
-        self.t.enter(after);
-        Vec::new()
+        self.ir.fall_into(after);
     }
 
-    /// What one of two pieces of code gives.
-    pub(super) fn either(
+    /// Returns a vector for each load, and nothing for stores. So do the ways that it picks from.
+    fn varying_accesses(&mut self, accesses: &Accesses) -> Vec<IrValue> {
+        let facts = self.facts;
+        let scale = accesses.access.scale;
+        let Accesses {
+            ref offsets,
+            element,
+            direction,
+            index,
+            ..
+        } = *accesses;
+        if accesses.extent.size.is_scalar() {
+            if let Some(pattern) = facts.strides.of(index)
+                && let Some(windows) =
+                    Windows::new(facts, pattern, scale, offsets, element, direction)
+            {
+                return self.through_windows(accesses, pattern, &windows);
+            }
+            if let Some(index) = RowIndex::of(facts, index)
+                && let Some(rows) = Rows::new(&index, scale, offsets, element)
+            {
+                return self.in_rows(accesses, &index, &rows);
+            }
+        }
+        self.gather_or_scatter(accesses)
+    }
+
+    fn through_windows(
         &mut self,
-        condition: &Val,
-        odds: Odds,
-        yes: impl FnOnce(&mut Self) -> Vec<Val>,
-        no: impl FnOnce(&mut Self) -> Vec<Val>,
-    ) -> Vec<Val> {
-        let otherwise = self.t.new_block();
-        let after = self.t.new_block();
-        self.t.unless(condition, otherwise, odds);
-        let values = yes(self);
-        let variables = Vec::from_iter(values.iter().map(|value| self.t.scratch(value.ty)));
-        variables
-            .iter()
-            .zip(&values)
-            .for_each(|(variable, value)| self.t.store(variable, value));
-        self.t.jump(after);
-        self.t.start(otherwise);
-        variables
-            .iter()
-            .zip(no(self))
-            .for_each(|(variable, value)| self.t.store(variable, &value));
-        self.t.enter(after);
-        variables
-            .iter()
-            .zip(&values)
-            .map(|(variable, value)| self.t.load(value.ty, variable))
-            .collect()
-    }
-
-    fn varying(&mut self, group: &Group<'_>) -> Vec<Val> {
-        let facts = self.facts;
-        let index = group.stmts[0].args[Access::INDEX];
-        let pattern = facts
-            .strides
-            .of(index)
-            .filter(|_| group.extent.size.ty.lanes.is_none());
-        let windows = pattern.and_then(|pattern| {
-            Some((
-                pattern,
-                Windows::new(
-                    facts,
-                    pattern,
-                    group.access.scale,
-                    &group.offsets,
-                    group.element,
-                    !group.data.is_empty(),
-                )?,
-            ))
-        });
-        let Some((pattern, windows)) = windows else {
-            return self
-                .by_rows(group)
-                .unwrap_or_else(|| self.gather_or_scatter(group));
-        };
-        let firsts = self.firsts(index);
-        let through_windows = |this: &mut Self| {
-            let start = |first: &Val| {
-                // The first lane's index may be below zero, if others' are.
-                let first = this.t.cast("sext", first, LONG);
-                let bytes = this.t.binary("mul", &first, u64::from(group.access.scale));
-                this.t.offset(&group.extent.start, &bytes)
-            };
-            let starts = Vec::from_iter(firsts.iter().map(start));
-            if group.data.is_empty() {
-                return windows.load(&mut this.t, &starts);
+        accesses: &Accesses,
+        pattern: &Pattern,
+        windows: &Windows,
+    ) -> Vec<IrValue> {
+        let first_indices = self.first_lanes(accesses.index);
+        let fast_path = |this: &mut Self| {
+            let mut runs = Vec::new();
+            for first in &first_indices {
+                // The first lane's index may be below zero, if only other lanes take part.
+                let first = this.ir.sext(first, LONG);
+                let bytes = this.ir.mul(&first, u64::from(accesses.access.scale));
+                runs.push(this.ir.offset(&accesses.extent.start, &bytes));
             }
-            this.store_windows(&windows, &starts, group);
+            if accesses.direction == Direction::Read {
+                return windows.load(&mut this.ir, &runs);
+            }
+            if accesses.access.space == Space::Workgroup && !this.facts.has_mask_registers() {
+                let mask = accesses.mask.as_ref();
+                windows.store(
+                    &mut this.ir,
+                    &runs,
+                    &accesses.data,
+                    mask,
+                    Unwritten::Rewritten,
+                );
+            } else {
+                this.store_avoiding_mask(accesses, |this, mask| {
+                    windows.store(
+                        &mut this.ir,
+                        &runs,
+                        &accesses.data,
+                        mask,
+                        Unwritten::Untouched,
+                    );
+                });
+            }
             Vec::new()
         };
-        let inside = (!self.always_fits(group)).then(|| self.runs_inside(group, pattern, &firsts));
-        let as_guessed = (!pattern.is_exact()).then(|| {
-            let steps = Val::ints(WORD, pattern.steps().map(i64::from));
-            let runs = Vec::from_iter(
-                firsts
-                    .iter()
-                    .map(|first| self.t.binary("add", first, &steps)),
-            );
-            let guess = self.t.concatenate(&runs);
-            let actual = self.vector(index);
-            let same = self.t.compare("eq", &guess, &actual);
-            self.t.all(&same)
+        let are_inside = (!self.always_fit(accesses))
+            .then(|| self.are_runs_inside(accesses, pattern, &first_indices));
+        // A pattern that is not exact is a guess, as for an index that has been clamped.
+        let is_as_guessed = (!pattern.is_exact()).then(|| {
+            let guess = self.expand(&first_indices, pattern);
+            let actual = self.vector(accesses.index);
+            let is_same = self.ir.compare("eq", &guess, &actual);
+            self.ir.all(&is_same)
         });
-        match self.t.both(inside, as_guessed) {
-            Some(fits) => self.either(&fits, Odds::Likely, through_windows, |this| {
-                this.call_helper(group)
-            }),
-            None => through_windows(self),
-        }
-    }
-
-    /// Moves a group's scalars in [rows](super::rows), if its index has the form for that.
-    fn by_rows(&mut self, group: &Group<'_>) -> Option<Vec<Val>> {
-        let facts = self.facts;
-        let index = RowIndex::of(facts, group.stmts[0].args[Access::INDEX])?;
-        let scale = group.access.scale;
-        let rows = Rows::new(&index, scale, &group.offsets, group.element);
-        let rows = rows.filter(|_| group.extent.size.ty.lanes.is_none())?;
-
-        // Rows must not overlap, or the order of their stores would matter.
-        let pitch = self.get(index.pitch);
-        let mut fits = self.t.compare("uge", &pitch, rows.columns as u64);
-        let row_bytes = (rows.columns as u64 - 1) * u64::from(scale) + group.end();
-        let count = self.index_count(&group.extent, scale, row_bytes);
-        let [count, wide_pitch] = [&count, &pitch].map(|word| self.t.cast("zext", word, LONG));
-        let to_last_row = self.t.binary("mul", &wide_pitch, rows.count as u64 - 1);
-        let mut runs = Vec::new();
-        for (row, column) in self
-            .firsts(index.row)
-            .iter()
-            .zip(&self.firsts(index.column))
+        match self
+            .ir
+            .intersect(are_inside.as_ref(), is_as_guessed.as_ref())
         {
-            let row_start = self.t.binary("mul", row, &pitch);
-            let first = self.t.binary("add", &row_start, column);
-            let wide_first = self.t.cast("zext", &first, LONG);
-            let last_row = self.t.binary("add", &wide_first, &to_last_row);
-            let is_inside = self.t.compare("ult", &last_row, &count);
-            fits = self.t.binary("and", &fits, &is_inside);
-            runs.push(rows.addresses(&mut self.t, &group.extent.start, &first, &pitch));
+            Some(is_safe) => self.if_else(&is_safe, Odds::Likely, fast_path, |this| {
+                this.call_fallback(accesses)
+            }),
+            None => fast_path(self),
         }
-
-        let store = |this: &mut Self, mask: Option<&Val>| {
-            rows.store(&mut this.t, &runs, &group.data, mask);
-            Vec::new()
-        };
-        let through_rows = |this: &mut Self| match &group.mask {
-            _ if group.data.is_empty() => rows.load(&mut this.t, &runs),
-            // A masked store is slow on a processor with no mask registers.
-            Some(mask) if !facts.has_mask_registers() => {
-                let all = this.t.all(mask);
-                this.either(
-                    &all,
-                    Odds::Unknown,
-                    |this| store(this, None),
-                    |this| store(this, Some(mask)),
-                )
-            }
-            mask => store(this, mask.as_ref()),
-        };
-        Some(self.either(&fits, Odds::Likely, through_rows, |this| {
-            this.call_helper(group)
-        }))
-    }
-
-    fn store_windows(&mut self, windows: &Windows, starts: &[Val], group: &Group<'_>) {
-        // A masked store is slow on a processor with no mask registers.
-        let avoid_masks = !self.facts.has_mask_registers();
-        let alone = group.access.space == Space::Workgroup;
-        let store = |this: &mut Self, mask: Option<&Val>| {
-            windows.store(&mut this.t, starts, &group.data, mask, avoid_masks && alone);
-            Vec::new()
-        };
-        match &group.mask {
-            Some(mask) if avoid_masks && !alone => {
-                let all = self.t.all(mask);
-                self.either(
-                    &all,
-                    Odds::Unknown,
-                    |this| store(this, None),
-                    |this| store(this, Some(mask)),
-                )
-            }
-            mask => store(self, mask.as_ref()),
-        };
     }
 
     /// Whether every lane's bytes are in bounds, if the indices follow the pattern.
-    fn runs_inside(&mut self, group: &Group<'_>, pattern: &Pattern, firsts: &[Val]) -> Val {
-        let least = pattern.steps().min().unwrap_or(0);
-        let greatest = pattern.steps().max().unwrap_or(0);
-        let span = u64::from(greatest.abs_diff(least)) * u64::from(group.access.scale);
-        let count = self.index_count(&group.extent, group.access.scale, span + group.end());
-        firsts.iter().fold(BOOL.scalar().int(1), |all, first| {
-            let lowest = self.t.binary("add", first, least as u64);
-            let inside = self.t.compare("ult", &lowest, &count);
-            self.t.binary("and", &all, &inside)
+    fn are_runs_inside(
+        &mut self,
+        accesses: &Accesses,
+        pattern: &Pattern,
+        first_indices: &[IrValue],
+    ) -> IrValue {
+        let scale = accesses.access.scale;
+        let least_step = pattern.steps().min().unwrap_or(0);
+        let greatest_step = pattern.steps().max().unwrap_or(0);
+        let span = u64::from(greatest_step.abs_diff(least_step)) * u64::from(scale);
+        let count = self.index_count(&accesses.extent, scale, span + accesses.end());
+        let mut all_inside = BOOL.scalar().int(1);
+        for first in first_indices {
+            let lowest = self.ir.add(first, least_step as u64);
+            let is_inside = self.ir.compare("ult", &lowest, &count);
+            all_inside = self.ir.and(&all_inside, &is_inside);
+        }
+        all_inside
+    }
+
+    fn in_rows(&mut self, accesses: &Accesses, index: &RowIndex<'_>, rows: &Rows) -> Vec<IrValue> {
+        let scale = accesses.access.scale;
+        let pitch = self.get(index.pitch);
+        // Rows must not overlap, or the order of their stores would matter.
+        let mut is_safe = self.ir.compare("uge", &pitch, rows.columns as u64);
+        let row_bytes = (rows.columns as u64 - 1) * u64::from(scale) + accesses.end();
+        let count = self.index_count(&accesses.extent, scale, row_bytes);
+        let count = self.ir.zext(&count, LONG);
+        let wide_pitch = self.ir.zext(&pitch, LONG);
+        let to_last_row = self.ir.mul(&wide_pitch, rows.count as u64 - 1);
+        let first_rows = self.first_lanes(index.row);
+        let first_columns = self.first_lanes(index.column);
+        let mut runs = Vec::new();
+        for (row, column) in first_rows.iter().zip(&first_columns) {
+            let row_start = self.ir.mul(row, &pitch);
+            let first = self.ir.add(&row_start, column);
+            let wide_first = self.ir.zext(&first, LONG);
+            let last_row = self.ir.add(&wide_first, &to_last_row);
+            let is_inside = self.ir.compare("ult", &last_row, &count);
+            is_safe = self.ir.and(&is_safe, &is_inside);
+            runs.push(rows.addresses(&mut self.ir, &accesses.extent.start, &first, &pitch));
+        }
+
+        let fast_path = |this: &mut Self| {
+            if accesses.direction == Direction::Read {
+                return rows.load(&mut this.ir, &runs);
+            }
+            this.store_avoiding_mask(accesses, |this, mask| {
+                rows.store(&mut this.ir, &runs, &accesses.data, mask);
+            });
+            Vec::new()
+        };
+        self.if_else(&is_safe, Odds::Likely, fast_path, |this| {
+            this.call_fallback(accesses)
         })
     }
 
-    fn gather_or_scatter(&mut self, group: &Group<'_>) -> Vec<Val> {
-        let index = self.vector(group.stmts[0].args[Access::INDEX]);
-        let has_masks = self.facts.has_mask_registers();
-        let each = |(n, &offset): (usize, &u32)| {
-            let (pointers, valid) = self.addresses(
-                &group.extent,
-                group.access.at(offset),
-                group.element,
-                &index,
-                group.mask.clone(),
-            );
-            let data = group
-                .data
-                .get(n)
-                .inspect(|data| scatter(&mut self.t, &pointers, &valid, data, has_masks));
-            data.is_none()
-                .then(|| gather(&mut self.t, &pointers, &valid, group.element, has_masks))
+    /// Calls `store` with the accesses' mask. A masked store is slow on a processor with no mask
+    /// registers, so there a full mask gets a copy of the code that uses none.
+    fn store_avoiding_mask(
+        &mut self,
+        accesses: &Accesses,
+        store: impl Fn(&mut Self, Option<&IrValue>),
+    ) {
+        let mask = accesses.mask.as_ref();
+        let Some(slow_mask) = mask.filter(|_| !self.facts.has_mask_registers()) else {
+            return store(self, mask);
         };
-        group.offsets.iter().enumerate().filter_map(each).collect()
-    }
-
-    /// The same where it is rare, by calling a function: in place, these would be most of what LLVM has to compile.
-    fn call_helper(&mut self, group: &Group<'_>) -> Vec<Val> {
-        let index = self.vector(group.stmts[0].args[Access::INDEX]);
-        let helper = (!group.data.is_empty(), group.element);
-        let mask = group.mask.as_ref().map_or_else(
-            || Element::Int(index.lanes() as u32).scalar().int(u64::MAX),
-            |mask| self.t.mask_bits(mask),
+        let is_full = self.ir.all(slow_mask);
+        let branch = |this: &mut Self, mask: Option<&IrValue>| {
+            store(this, mask);
+            Vec::new()
+        };
+        self.if_else(
+            &is_full,
+            Odds::Unknown,
+            |this| branch(this, None),
+            |this| branch(this, mask),
         );
-        self.helpers.insert(helper);
-        let each = |(n, &offset): (usize, &u32)| {
-            let [scale, offset] =
-                [group.access.scale, offset].map(|number| WORD.scalar().int(number.into()));
-            let args = Vec::from_iter(
-                [
-                    &group.extent.start,
-                    &group.extent.size,
-                    &scale,
-                    &offset,
-                    &mask,
-                    &index,
-                ]
-                .into_iter()
-                .chain(group.data.get(n)),
-            );
-            self.t.call(
-                group.data.is_empty().then_some(index.ty.of(group.element)),
-                &helper_name(helper),
-                &args,
-            )
-        };
-        group.offsets.iter().enumerate().filter_map(each).collect()
     }
 
-    pub(super) fn define_helpers(&mut self) {
-        let t = &mut self.t;
-        let lanes = self.facts.gangs.lanes;
-        let has_masks = self.facts.has_mask_registers();
-        for &(stores, element) in &self.helpers {
-            let word = WORD.scalar();
-            let bits = Element::Int(lanes as u32).scalar();
-            let types = [
-                Element::Pointer.scalar(),
-                word,
-                word,
-                word,
-                bits,
-                WORD.vector(lanes),
-                element.vector(lanes),
-            ];
-            let parameters: [Val; 7] =
-                std::array::from_fn(|n| Val::new(types[n], format!("%p{n}")));
-            let [start, size, scale, offset, mask, index, data] = &parameters;
-            let [size, step, offset] = [size, scale, offset].map(|it| t.cast("zext", it, LONG));
-            let end = t.binary("add", &offset, u64::from(element.bits() / 8));
-            let fits = t.compare("uge", &size, &end);
-            let room = t.binary("sub", &size, &end);
-            let last = t.binary("udiv", &room, &step);
-            let last = t.cast("trunc", &last, WORD);
-            let mask = t.bitcast(mask, BOOL.vector(lanes));
-            let inside = t.compare("ule", index, &last);
-            let mask = t.binary("and", &mask, &fits);
-            let valid = t.binary("and", &inside, &mask);
-            let start = t.offset(start, &offset);
-            let bytes = t.binary("mul", index, scale);
-            let pointers = t.offset(&start, &bytes);
-            let list = Vec::from_iter(
-                parameters[..6 + usize::from(stores)]
-                    .iter()
-                    .map(Val::to_string),
-            )
-            .join(", ");
-            let found = (!stores).then(|| gather(t, &pointers, &valid, element, has_masks));
-            if stores {
-                scatter(t, &pointers, &valid, data, has_masks);
+    fn gather_or_scatter(&mut self, accesses: &Accesses) -> Vec<IrValue> {
+        let indices = self.vector(accesses.index);
+        let mut loaded = Vec::new();
+        for (number, &offset) in accesses.offsets.iter().enumerate() {
+            let Addresses { pointers, valid } =
+                self.addresses_at(accesses, offset, &indices, accesses.mask.as_ref());
+            match accesses.direction {
+                Direction::Read => loaded.push(self.ir.gather(&pointers, &valid, accesses.element)),
+                Direction::Write => self.ir.scatter(&pointers, &valid, &accesses.data[number]),
             }
-            let (result, returned) = found.map_or(("void".into(), "void".into()), |it| {
-                (it.ty.to_string(), it.to_string())
-            });
-            t.line(format_args!("ret {returned}"));
-            t.define(&format!(
-                "internal {result} {}({list}) noinline",
-                helper_name((stores, element))
-            ));
         }
+        loaded
     }
-}
 
-fn helper_name((stores, element): (bool, Element)) -> String {
-    format!(
-        "@{}{}",
-        if stores { "scatter" } else { "gather" },
-        element.bits()
-    )
-}
-
-impl Group<'_> {
-    /// The byte after its last, at index 0.
-    fn end(&self) -> u64 {
-        u64::from(self.offsets[self.offsets.len() - 1]) + u64::from(self.element.bits() / 8)
+    fn call_fallback(&mut self, accesses: &Accesses) -> Vec<IrValue> {
+        let indices = self.vector(accesses.index);
+        let mask_bits = match &accesses.mask {
+            Some(mask) => self.ir.mask_bits(mask),
+            None => Element::Int(indices.lanes() as u32).scalar().int(u64::MAX),
+        };
+        let fallback = Fallback {
+            direction: accesses.direction,
+            element: accesses.element,
+        };
+        self.fallbacks.insert(fallback);
+        let mut loaded = Vec::new();
+        for (number, &offset) in accesses.offsets.iter().enumerate() {
+            let arguments = fallback::Arguments {
+                extent: &accesses.extent,
+                scale: accesses.access.scale,
+                offset,
+                mask_bits: &mask_bits,
+                indices: &indices,
+                data: accesses.data.get(number),
+            };
+            loaded.extend(fallback.call(&mut self.ir, &arguments));
+        }
+        loaded
     }
 }

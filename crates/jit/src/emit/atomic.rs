@@ -1,259 +1,321 @@
-//! Atomics, for one lane after another. Lanes that add to one address, or otherwise combine, do so once for them all.
+//! Atomics, for one lane after another, from the lowest.
+//!
+//! Lanes that all add to one address, or otherwise combine there, make one atomic for the whole
+//! gang. Only one thread has a workgroup's memory, so only buffers need the processor's own atomics.
 
 use spirula_ir::scalar::{Operation, Width};
 use spirula_lanes::{Access, AtomicOp, Space, Span, Stmt};
 
-use super::subgroup::identity;
+use super::bounds::{Addresses, Direction};
+use super::subgroup::{Scan, identity};
 use super::{Emitter, element};
-use crate::text::{BOOL, Element, LONG, Odds, Val, WORD};
-
-/// The operations that `atomicrmw` has.
-const NATIVE: &[(Operation, &str)] = &[
-    (Operation::Add, "add"),
-    (Operation::Sub, "sub"),
-    (Operation::And, "and"),
-    (Operation::Or, "or"),
-    (Operation::Xor, "xor"),
-    (Operation::SMin, "min"),
-    (Operation::SMax, "max"),
-    (Operation::UMin, "umin"),
-    (Operation::UMax, "umax"),
-];
+use crate::ir::{IrValue, LONG, Odds, Temporary, WORD};
 
 /// The lanes in each iteration of an unrolled loop. No gang has fewer.
-const UNROLLED: u64 = 4;
+const UNROLLED_LANES: u64 = 4;
 
 #[derive(Clone, Copy)]
 struct Atomic {
     op: AtomicOp,
     width: Width,
     /// Whether other threads have the memory.
-    shared: bool,
+    is_shared: bool,
+}
+
+/// How a loop over lanes treats a full mask.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum FullMask {
+    LikeAnyOther,
+    /// It has an unrolled loop of its own, which is worth the code for a short body.
+    Unrolled,
+}
+
+/// The name of an operation in `atomicrmw`, if that has it.
+fn rmw_name(operation: Operation) -> Option<&'static str> {
+    Some(match operation {
+        Operation::Add => "add",
+        Operation::Sub => "sub",
+        Operation::And => "and",
+        Operation::Or => "or",
+        Operation::Xor => "xor",
+        Operation::SMin => "min",
+        Operation::SMax => "max",
+        Operation::UMin => "umin",
+        Operation::UMax => "umax",
+        _ => return None,
+    })
 }
 
 impl Emitter<'_> {
     pub(super) fn atomic(&mut self, stmt: &Stmt, access: Access, op: AtomicOp) {
         let width = self.facts.program.access_width(stmt);
-        let lanes = self.lanes();
         let atomic = Atomic {
             op,
             width,
-            shared: access.space != Space::Workgroup,
+            is_shared: access.space != Space::Workgroup,
         };
-        let extent = self.extent(
-            access.space,
-            stmt.args[Access::ALLOCATION],
-            op != AtomicOp::Load,
-        );
-        let index = self.get(stmt.args[Access::INDEX]);
-        let active = self.active();
+        let direction = match op {
+            AtomicOp::Load => Direction::Read,
+            _ => Direction::Write,
+        };
+        let address = stmt.address();
+        let extent = self.extent(access.space, address.allocation, direction);
+        let index = self.get(address.index);
         let guard = self.guard(stmt);
-        let mask = self.t.both(active, guard);
-        let (pointers, valid) = self.addresses(&extent, access, element(width), &index, mask);
-        let valid = self.t.splat(&valid, Some(lanes));
-        let ty = element(width).vector(lanes);
-        let old = match op {
-            AtomicOp::Apply(operation)
-                if pointers.ty.lanes.is_none() && NATIVE.iter().any(|row| row.0 == operation) =>
+        let mask = self.guarded_lanes(guard.as_ref());
+        let Addresses { pointers, valid } =
+            self.addresses(&extent, access, element(width), &index, mask.as_ref());
+        let valid = self.ir.splat(&valid, Some(self.facts.gangs.lanes));
+
+        let old = match (op, stmt.data()) {
+            (AtomicOp::Apply(operation), Some(data))
+                if pointers.is_scalar() && rmw_name(operation).is_some() =>
             {
-                let among = if operation == Operation::Sub {
-                    Operation::Add
-                } else {
-                    operation
-                };
-                let data = self.vector(stmt.args[Access::DATA]);
-                let spans = [
-                    Span::Cluster(lanes as u32),
-                    Span::Exclusive(identity(among, width)),
-                ];
-                let [total, before] =
-                    spans.map(|span| self.across(among, span, lanes, width, &data, Some(&valid)));
-                let total = self.t.extract(&total, 0);
-                let any = self.t.any(&valid);
-                let nothing = |_: &mut Self| vec![total.ty.int(0)];
-                let old = self.either(
-                    &any,
-                    Odds::Unknown,
-                    |this| vec![this.one_atomic(atomic, &pointers, std::slice::from_ref(&total))],
-                    nothing,
-                );
-                let old = self.t.splat(&old[0], Some(lanes));
-                self.combine(operation, width, &old, &before)
+                let data = self.vector(data);
+                self.combined_atomic(atomic, operation, &pointers, &data, &valid)
             }
             _ => {
-                let data =
-                    Vec::from_iter(stmt.args[Access::DATA..].iter().map(|&arg| self.get(arg)));
-                let bytes = self.t.binary("mul", &index, u64::from(access.scale));
-                let results = self.t.buffer(ty, 0);
-                let is_used = stmt.results.iter().any(|result| self.used[result.index()]);
-                let start = self.t.offset(&extent.start, u64::from(access.offset));
-                self.for_each_lane(
-                    &valid,
-                    !atomic.shared,
-                    &[&[start, bytes][..], &data].concat(),
-                    |this, lane, operands| {
-                        let pointer = this.t.offset(&operands[0], &operands[1]);
-                        let old = this.one_atomic(atomic, &pointer, &operands[2..]);
-                        if is_used {
-                            let slot = this.lane_address(&results, ty.element, lane);
-                            this.t.store(&slot, &old);
-                        }
-                    },
-                );
-                self.t.load(ty, &results)
+                // A lane's pointer is made from these two, which are cheaper to spill than it is.
+                let start = self.ir.offset(&extent.start, u64::from(access.offset));
+                let bytes = self.ir.mul(&index, u64::from(access.scale));
+                self.atomic_by_lane(atomic, stmt, [start, bytes], &valid)
             }
         };
         if let Some(&result) = stmt.results.first() {
-            let old = self.t.select(&valid, &old, 0);
+            let old = self.ir.select(&valid, &old, 0);
             self.set(result, &old);
         }
     }
 
-    pub(super) fn lane_address(&mut self, vector: &Val, element: Element, lane: &Val) -> Val {
-        let bytes = self.t.binary("mul", lane, u64::from(element.bits() / 8));
-        self.t.offset(vector, &bytes)
+    /// Makes one atomic with the total of the lanes' data, and works out what each lane would have
+    /// found if they had gone in turn.
+    fn combined_atomic(
+        &mut self,
+        atomic: Atomic,
+        operation: Operation,
+        pointer: &IrValue,
+        data: &IrValue,
+        valid: &IrValue,
+    ) -> IrValue {
+        let lanes = self.lanes();
+        let width = atomic.width;
+        // Subtracting each is subtracting their sum.
+        let among_lanes = match operation {
+            Operation::Sub => Operation::Add,
+            _ => operation,
+        };
+        let scan = |span: Span| Scan {
+            operation: among_lanes,
+            width,
+            span,
+            size: lanes,
+        };
+        let totals = self.scan(scan(Span::Cluster(lanes as u32)), data, Some(valid));
+        let exclusive = Span::Exclusive(identity(among_lanes, width));
+        let of_earlier_lanes = self.scan(scan(exclusive), data, Some(valid));
+        let total = self.ir.extract(&totals, 0);
+        let has_lanes = self.ir.any(valid);
+        let old = self.if_else(
+            &has_lanes,
+            Odds::Unknown,
+            |this| vec![this.scalar_atomic(atomic, pointer, std::slice::from_ref(&total))],
+            |_| vec![total.ty.int(0)],
+        );
+        let old = self.ir.splat(&old[0], Some(lanes));
+        self.combine(operation, width, &old, &of_earlier_lanes)
     }
 
-    /// A loop over the lanes of a mask, from the lowest. `body` is given the lane and its part of each of `values`.
-    /// With `unrolled` a full mask has a loop of its own, which is worth it for a short body.
+    /// Makes an atomic for each valid lane, at the sum of a pointer and a number of bytes. Returns
+    /// what they found, if anything uses that.
+    fn atomic_by_lane(
+        &mut self,
+        atomic: Atomic,
+        stmt: &Stmt,
+        address: [IrValue; 2],
+        valid: &IrValue,
+    ) -> IrValue {
+        let mut operands = address.to_vec();
+        operands.extend(stmt.args[Access::DATA..].iter().map(|&arg| self.get(arg)));
+        let ty = element(atomic.width).vector(self.lanes());
+        let results = self.ir.temporary(ty, Temporary::Spill(0));
+        let is_used = stmt.results.iter().any(|&result| self.is_used(result));
+        let full_mask = if atomic.is_shared {
+            FullMask::LikeAnyOther
+        } else {
+            FullMask::Unrolled
+        };
+        self.for_each_lane(valid, full_mask, &operands, |this, lane, operands| {
+            let (address, data) = operands.split_at(2);
+            let pointer = this.ir.offset(&address[0], &address[1]);
+            let old = this.scalar_atomic(atomic, &pointer, data);
+            if is_used {
+                let place = this.ir.element_address(&results, ty.element, lane);
+                this.ir.store(&place, &old);
+            }
+        });
+        self.ir.load(ty, &results)
+    }
+
+    /// Emits a loop over the lanes of a mask, from the lowest. `body` is given the lane's number and
+    /// its scalar of each of `values`.
     fn for_each_lane(
         &mut self,
-        mask: &Val,
-        unrolled: bool,
-        values: &[Val],
-        body: impl Fn(&mut Self, &Val, &[Val]),
+        mask: &IrValue,
+        full_mask: FullMask,
+        values: &[IrValue],
+        body: impl Fn(&mut Self, &IrValue, &[IrValue]),
     ) {
-        let spill = |(value, n): (&Val, usize)| {
-            value
-                .ty
-                .lanes
-                .map(|_| self.t.buffer(value.ty, n))
-                .inspect(|it| self.t.store(it, value))
-        };
-        let spilled = Vec::from_iter(values.iter().zip(1..).map(spill));
-        let bits = self.t.mask_bits(mask);
-        let turn = |this: &mut Self, lane: &Val| {
-            let part = |(value, spilled): (&Val, &Option<Val>)| {
-                let Some(spilled) = spilled else {
-                    return value.clone();
-                };
-                let pointer = this.lane_address(spilled, value.ty.element, lane);
-                // Volatile, or LLVM would take each lane out of the vector register, which is slower.
-                let ty = value.ty.element.scalar();
-                this.t
-                    .instruction(ty, format_args!("load volatile {ty}, {pointer}, align 1"))
-            };
-            let parts = Vec::from_iter(values.iter().zip(&spilled).map(part));
-            body(this, lane, &parts);
-        };
-        let [left, next] = [bits.ty, LONG.scalar()].map(|ty| self.t.scratch(ty));
-        let [each, some, after] = [(); 3].map(|()| self.t.new_block());
-        self.t.store(&left, &bits);
-        if unrolled {
-            self.t.store(&next, &LONG.scalar().int(0));
-            let all = self.t.all(mask);
-            self.t.branch(&all, each, some, Odds::Unknown);
-            self.t.start(each);
-            let first = self.t.load(LONG.scalar(), &next);
-            for n in 0..UNROLLED {
-                let lane = self.t.binary("add", &first, n);
-                turn(self, &lane);
+        let mut spills = Vec::new();
+        for (number, value) in (1..).zip(values) {
+            let spill =
+                (!value.is_scalar()).then(|| self.ir.temporary(value.ty, Temporary::Spill(number)));
+            if let Some(spill) = &spill {
+                self.ir.store(spill, value);
             }
-            let following = self.t.binary("add", &first, UNROLLED);
-            self.t.store(&next, &following);
-            let more = self.t.compare("ult", &following, mask.lanes() as u64);
-            self.t.branch(&more, each, after, Odds::Unknown);
-        } else {
-            self.t.jump(some);
+            spills.push(spill);
         }
-        self.t.start(some);
-        let bits = self.t.load(bits.ty, &left);
-        let any = self.t.compare("ne", &bits, 0);
-        self.t.unless(&any, after, Odds::Unknown);
-        let lane = self.t.function("cttz", &[&bits, &BOOL.scalar().int(0)]);
-        let below = self.t.binary("sub", &bits, 1);
-        let lane = self.t.resize("zext", &lane, LONG);
-        let rest = self.t.binary("and", &bits, &below);
-        self.t.store(&left, &rest);
-        turn(self, &lane);
-        self.t.jump(some);
-        self.t.start(after);
+        let iteration = |this: &mut Self, lane: &IrValue| {
+            let mut scalars = values.to_vec();
+            for (scalar, spill) in scalars.iter_mut().zip(&spills) {
+                if let Some(spill) = spill {
+                    let element = scalar.ty.element;
+                    let pointer = this.ir.element_address(spill, element, lane);
+                    // LLVM would otherwise take each lane out of a register, which is slower.
+                    *scalar = this.ir.load_volatile(element.scalar(), &pointer);
+                }
+            }
+            body(this, lane, &scalars);
+        };
+        let over_set_bits = |this: &mut Self| {
+            this.loop_over_set_bits(mask, iteration);
+            Vec::new()
+        };
+        if full_mask == FullMask::LikeAnyOther {
+            over_set_bits(self);
+            return;
+        }
+        let over_all = |this: &mut Self| {
+            this.loop_over_all_lanes(iteration);
+            Vec::new()
+        };
+        let is_full = self.ir.all(mask);
+        self.if_else(&is_full, Odds::Unknown, over_all, over_set_bits);
     }
 
-    /// What an atomic leaves in memory.
-    fn changed(
+    fn loop_over_all_lanes(&mut self, iteration: impl Fn(&mut Self, &IrValue)) {
+        let counter = self.ir.variable(LONG.scalar());
+        let top = self.ir.new_block();
+        let after = self.ir.new_block();
+        self.ir.store(&counter, &LONG.scalar().int(0));
+        self.ir.fall_into(top);
+        let first = self.ir.load(LONG.scalar(), &counter);
+        for step in 0..UNROLLED_LANES {
+            let lane = self.ir.add(&first, step);
+            iteration(self, &lane);
+        }
+        let next = self.ir.add(&first, UNROLLED_LANES);
+        self.ir.store(&counter, &next);
+        let has_next = self.ir.compare("ult", &next, self.facts.gangs.lanes as u64);
+        self.ir.branch(&has_next, top, after, Odds::Unknown);
+        self.ir.start(after);
+    }
+
+    fn loop_over_set_bits(&mut self, mask: &IrValue, iteration: impl Fn(&mut Self, &IrValue)) {
+        let bits = self.ir.mask_bits(mask);
+        let remaining = self.ir.variable(bits.ty);
+        let top = self.ir.new_block();
+        let after = self.ir.new_block();
+        self.ir.store(&remaining, &bits);
+        self.ir.fall_into(top);
+        let bits = self.ir.load(bits.ty, &remaining);
+        let has_lanes = self.ir.compare("ne", &bits, 0);
+        self.ir.continue_if(&has_lanes, after, Odds::Unknown);
+        let lane = self.ir.total_intrinsic("cttz", &bits);
+        let lane = self.ir.resize("zext", &lane, LONG);
+        let decremented = self.ir.sub(&bits, 1);
+        let without_lowest = self.ir.and(&bits, &decremented);
+        self.ir.store(&remaining, &without_lowest);
+        iteration(self, &lane);
+        self.ir.jump(top);
+        self.ir.start(after);
+    }
+
+    /// What an atomic writes, if anything. `operands` are its data and perhaps its comparator.
+    fn new_value(
         &mut self,
-        Atomic { op, width, .. }: Atomic,
-        old: &Val,
-        data: &[Val],
-    ) -> Option<Val> {
-        Some(match op {
+        atomic: Atomic,
+        old: &IrValue,
+        operands: &[IrValue],
+    ) -> Option<IrValue> {
+        let data = operands.first()?;
+        Some(match atomic.op {
             AtomicOp::Load => return None,
-            AtomicOp::Store | AtomicOp::Exchange => data[0].clone(),
-            AtomicOp::Apply(operation) => self.combine(operation, width, old, &data[0]),
+            AtomicOp::Store | AtomicOp::Exchange => data.clone(),
+            AtomicOp::Apply(operation) => self.combine(operation, atomic.width, old, data),
             AtomicOp::CompareExchange(_) => {
-                let expected = self.t.compare("eq", old, &data[1]);
-                self.t.select(&expected, &data[0], old)
+                let is_expected = self.ir.compare("eq", old, &operands[1]);
+                self.ir.select(&is_expected, data, old)
             }
         })
     }
 
-    /// Returns the value that was in memory. One that is not aligned, as Vulkan requires, is changed but not atomically.
-    fn one_atomic(&mut self, atomic: Atomic, pointer: &Val, data: &[Val]) -> Val {
-        let plainly = |this: &mut Self| {
-            let old = this.t.load(element(atomic.width).scalar(), pointer);
-            this.changed(atomic, &old, data)
-                .inspect(|new| this.t.store(pointer, new));
-            vec![old]
-        };
-        if !atomic.shared {
-            return plainly(self).swap_remove(0);
+    /// Makes one atomic, and returns the value that was in memory. A scalar that is not aligned, as
+    /// Vulkan requires, is changed but not atomically.
+    fn scalar_atomic(
+        &mut self,
+        atomic: Atomic,
+        pointer: &IrValue,
+        operands: &[IrValue],
+    ) -> IrValue {
+        if !atomic.is_shared {
+            return self.plain_update(atomic, pointer, operands);
         }
-        let address = self.t.cast("ptrtoint", pointer, WORD);
-        let excess = self
-            .t
-            .binary("and", &address, u64::from(atomic.width.bytes() - 1));
-        let aligned = self.t.compare("eq", &excess, 0);
-        self.either(
-            &aligned,
+        let address = self.ir.cast("ptrtoint", pointer, WORD);
+        let misalignment = self.ir.and(&address, u64::from(atomic.width.bytes() - 1));
+        let is_aligned = self.ir.compare("eq", &misalignment, 0);
+        let mut old = self.if_else(
+            &is_aligned,
             Odds::Likely,
-            |this| vec![this.processor_atomic(atomic, pointer, data)],
-            plainly,
-        )
-        .swap_remove(0)
+            |this| vec![this.processor_atomic(atomic, pointer, operands)],
+            |this| vec![this.plain_update(atomic, pointer, operands)],
+        );
+        old.swap_remove(0)
     }
 
-    fn processor_atomic(&mut self, atomic: Atomic, pointer: &Val, data: &[Val]) -> Val {
+    fn plain_update(&mut self, atomic: Atomic, pointer: &IrValue, operands: &[IrValue]) -> IrValue {
+        let old = self.ir.load(element(atomic.width).scalar(), pointer);
+        if let Some(new) = self.new_value(atomic, &old, operands) {
+            self.ir.store(pointer, &new);
+        }
+        old
+    }
+
+    /// One `atomicrmw` if there is one for the operation, and otherwise a compare-and-swap loop.
+    fn processor_atomic(
+        &mut self,
+        atomic: Atomic,
+        pointer: &IrValue,
+        operands: &[IrValue],
+    ) -> IrValue {
         let ty = element(atomic.width).scalar();
         let align = atomic.width.bytes();
-        let native = match atomic.op {
+        let name = match atomic.op {
             AtomicOp::Store | AtomicOp::Exchange => Some("xchg"),
-            AtomicOp::Apply(operation) => NATIVE
-                .iter()
-                .find(|row| row.0 == operation)
-                .map(|row| row.1),
-            _ => None,
+            AtomicOp::Apply(operation) => rmw_name(operation),
+            AtomicOp::Load | AtomicOp::CompareExchange(_) => None,
         };
-        if let Some(name) = native {
-            return self.t.instruction(
-                ty,
-                format_args!(
-                    "atomicrmw {name} {pointer}, {} seq_cst, align {align}",
-                    data[0]
-                ),
-            );
+        if let Some(name) = name {
+            let data = &operands[0];
+            let rmw = format_args!("atomicrmw {name} {pointer}, {data} seq_cst, align {align}");
+            return self.ir.instruction(ty, rmw);
         }
-        let top = self.t.new_block();
-        let after = self.t.new_block();
-        self.t.enter(top);
-        let old = self.t.instruction(
-            ty,
-            format_args!("load atomic {ty}, {pointer} seq_cst, align {align}"),
-        );
-        if let Some(new) = self.changed(atomic, &old, data) {
-            let done = self.t.compare_exchange(pointer, &old, &new);
-            self.t.branch(&done, after, top, Odds::Likely);
-            self.t.start(after);
+        let top = self.ir.new_block();
+        self.ir.fall_into(top);
+        let load = format_args!("load atomic {ty}, {pointer} seq_cst, align {align}");
+        let old = self.ir.instruction(ty, load);
+        if let Some(new) = self.new_value(atomic, &old, operands) {
+            let is_done = self.ir.compare_exchange(pointer, &old, &new);
+            self.ir.continue_if(&is_done, top, Odds::Likely);
         }
         old
     }

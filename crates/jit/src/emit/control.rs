@@ -1,121 +1,154 @@
-//! Branches, masks and the turns that gangs take.
+//! Branches, masks, and the turns that gangs take.
 //!
-//! A jump that all lanes take together is a branch. Otherwise the lanes that take it leave the mask and wait, and the code
-//! up to the next label where some may be waiting is skipped if none is left, unless it is too short for that to pay.
-//! Where no label has lanes waiting, all lanes are active, and no mask is used.
+//! A jump that all lanes take together is a branch. Otherwise it is *divergent*: the lanes that take
+//! it leave the mask and wait, and its label is *open* until it is reached. If no lane is left, the
+//! code up to the next open label is skipped, unless it is too short for that to pay. Where no label
+//! is open all lanes are active, and no mask is used.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use spirula_lanes::{Label, Scope, Space, Stmt, StmtKind, Value};
+use spirula_lanes::analysis::LoopInfo;
+use spirula_lanes::{Barrier, Label, Scope, Space, Stmt, StmtKind, Value};
 
-use super::{Emitter, Home, state};
+use super::values::Home;
+use super::{Emitter, state};
+use crate::environment;
 use crate::facts::Facts;
-use crate::lives;
-use crate::text::{BOOL, Block, Odds, Text, Val, WORD};
+use crate::ir::{BOOL, Block, Element, IrValue, IrWriter, Odds, Type, WORD};
 
-/// The most operations that run under an empty mask rather than be branched over.
+/// The most statements that run under an empty mask rather than be branched over.
 const WORTH_SKIPPING: usize = 10;
 
+/// The emitter's state for control flow. Labels and loops go by their positions.
 pub(super) struct Control {
-    /// For the position of each label and each loop, its block.
+    /// The block of each label and each loop.
     blocks: BTreeMap<usize, Block>,
-    /// Where the gang goes on after each suspension.
-    resumptions: BTreeMap<usize, (u32, Block)>,
-    /// Where a gang ends, where the next one is chosen, and where the function returns.
-    end: Block,
-    next: Block,
-    stop: Block,
-    /// For a position, those of the labels whose variables start afresh there.
-    fresh: BTreeMap<usize, Vec<usize>>,
-    /// The positions of the labels where lanes may be waiting, and for each such label the lanes that do.
-    open: BTreeSet<usize>,
+    /// Where a gang goes on after each suspension.
+    resumptions: BTreeMap<usize, Resumption>,
+    /// Where a gang's turn starts.
+    turn: Block,
+    /// Where a gang has ended.
+    gang_end: Block,
+    /// Where the next gang is chosen.
+    next_gang: Block,
+    /// Where the function returns.
+    exit: Block,
+    /// The variable with the number of the gang whose turn it is.
+    gang_counter: IrValue,
+    /// The variable that says whether a gang has stopped at a barrier in this round.
+    is_round_unfinished: IrValue,
+    /// For a position, the divergent labels that [start](Facts::label_starts) there.
+    starting_labels: BTreeMap<usize, Vec<usize>>,
+    /// The labels where lanes may now be waiting.
+    open_labels: BTreeSet<usize>,
+    /// For each divergent label that has started, the lanes that wait for it.
     waiting: BTreeMap<usize, Home>,
-    /// The active lanes, while `open` is not empty.
+    /// The active lanes, which are kept only while some label is open.
     active: Option<Home>,
-    /// Not zero if a gang has stopped at a barrier in this round.
-    at_barrier: Val,
+}
+
+#[derive(Clone, Copy)]
+struct Resumption {
+    /// What the gang's frame says while it is suspended there.
+    state: u32,
+    block: Block,
+}
+
+/// Why a gang gives up its turn.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Suspension {
+    Barrier,
+    WaitingLoop,
 }
 
 impl Control {
-    pub fn new(t: &mut Text, facts: &Facts<'_>, suspensions: &[usize]) -> Self {
-        let code = facts.program.code();
-        let starts = lives::label_starts(facts.program, &facts.outline);
+    pub fn new(ir: &mut IrWriter, facts: &Facts<'_>, suspensions: &[usize]) -> Self {
         let mut blocks = BTreeMap::new();
-        let mut fresh = BTreeMap::<usize, Vec<usize>>::new();
-        for (at, stmt) in code
-            .iter()
-            .enumerate()
-            .filter(|(_, stmt)| matches!(stmt.kind, StmtKind::Label(_) | StmtKind::Loop))
-        {
-            blocks.insert(at, t.new_block());
-            if matches!(stmt.kind, StmtKind::Label(label) if facts.parts_lanes(label)) {
-                fresh.entry(starts[at]).or_default().push(at);
+        let mut starting_labels = BTreeMap::<usize, Vec<usize>>::new();
+        for (position, stmt) in facts.program.code().iter().enumerate() {
+            if matches!(stmt.kind, StmtKind::Label(_) | StmtKind::Loop) {
+                blocks.insert(position, ir.new_block());
+            }
+            if matches!(stmt.kind, StmtKind::Label(label) if facts.is_divergent(label)) {
+                let start = facts.label_starts[position];
+                starting_labels.entry(start).or_default().push(position);
             }
         }
-        let resumptions = suspensions
-            .iter()
-            .zip(state::ENDED + 1..)
-            .map(|(&at, number)| (at, (number, t.new_block())))
-            .collect();
-        let [end, next, stop] = [(); 3].map(|()| t.new_block());
-        let at_barrier = t.variable(BOOL.scalar());
+        let mut resumptions = BTreeMap::new();
+        for (&position, state) in suspensions.iter().zip(state::ENDED + 1..) {
+            let block = ir.new_block();
+            resumptions.insert(position, Resumption { state, block });
+        }
         Self {
             blocks,
             resumptions,
-            end,
-            next,
-            stop,
-            fresh,
-            open: BTreeSet::new(),
+            turn: ir.new_block(),
+            gang_end: ir.new_block(),
+            next_gang: ir.new_block(),
+            exit: ir.new_block(),
+            gang_counter: ir.zeroed_variable(WORD.scalar()),
+            is_round_unfinished: ir.zeroed_variable(BOOL.scalar()),
+            starting_labels,
+            open_labels: BTreeSet::new(),
             waiting: BTreeMap::new(),
             active: None,
-            at_barrier,
         }
+    }
+
+    /// Starts the loop over the gangs, and returns the number of the one whose turn it is.
+    pub fn start_turn(&self, ir: &mut IrWriter) -> IrValue {
+        ir.fall_into(self.turn);
+        ir.load(WORD.scalar(), &self.gang_counter)
     }
 }
 
-impl Emitter<'_> {
-    pub(super) fn start_gang(&mut self) {
-        let ty = BOOL.vector(self.lanes());
-        // It is saved apart at each suspension, so that it can stay in a register elsewhere.
-        self.control.active = Some(self.new_home(ty, usize::MAX, 0));
-        if !self.suspensions.is_empty() {
-            let start = self.t.new_block();
-            let state = self.t.load(WORD.scalar(), &self.frame);
-            self.t.switch(
-                &state,
-                self.control.next,
-                self.control
-                    .resumptions
-                    .values()
-                    .copied()
-                    .chain([(state::START, start)]),
-            );
-            self.t.start(start);
-        }
+impl<'f> Emitter<'f> {
+    fn mask_type(&self) -> Type {
+        BOOL.vector(self.lanes())
     }
 
-    pub(super) fn end_gang(&mut self, counter: &Val, top: Block) {
-        let t = &mut self.t;
-        let control = &self.control;
-        let count = self.facts.gangs.count as u64;
-        t.enter(control.end);
-        if !self.suspensions.is_empty() {
-            t.store(&self.frame, &WORD.scalar().int(state::ENDED.into()));
+    /// Goes to where the gang left off.
+    pub(super) fn start_gang(&mut self) {
+        // The mask is saved apart at each suspension, so that it can stay in a register elsewhere.
+        self.control.active = Some(self.variable_home(self.mask_type()));
+        if self.suspensions.is_empty() {
+            return;
         }
-        t.enter(control.next);
-        let following = t.binary("add", &self.gang, 1);
-        let round_ended = t.new_block();
-        t.store(counter, &following);
-        let more = t.compare("ult", &following, count);
-        t.branch(&more, top, round_ended, Odds::Unknown);
-        t.start(round_ended);
-        let again = t.load(BOOL.scalar(), &control.at_barrier);
-        t.store(&control.at_barrier, &BOOL.scalar().int(0));
-        t.store(counter, &WORD.scalar().int(0));
-        t.branch(&again, top, control.stop, Odds::Unknown);
-        t.start(control.stop);
-        t.line(format_args!("ret void"));
+        let start = self.ir.new_block();
+        let state = self.ir.load(WORD.scalar(), &self.frame);
+        let resumptions = self.control.resumptions.values();
+        let cases = resumptions
+            .map(|resumption| (resumption.state, resumption.block))
+            .chain([(state::START, start)]);
+        // A gang that has ended, or is held at a barrier, has a state that is none of these.
+        self.ir.switch(&state, self.control.next_gang, cases);
+        self.ir.start(start);
+    }
+
+    /// Ends the program, the loop over the gangs, and the function.
+    pub(super) fn end_gang(&mut self) {
+        let ir = &mut self.ir;
+        let control = &self.control;
+        ir.fall_into(control.gang_end);
+        if !self.suspensions.is_empty() {
+            ir.store(&self.frame, &WORD.scalar().int(state::ENDED.into()));
+        }
+
+        ir.fall_into(control.next_gang);
+        let next = ir.add(&self.gang, 1);
+        ir.store(&control.gang_counter, &next);
+        let has_next = ir.compare("ult", &next, self.facts.gangs.count as u64);
+        let round_end = ir.new_block();
+        ir.branch(&has_next, control.turn, round_end, Odds::Unknown);
+
+        ir.start(round_end);
+        let is_unfinished = ir.load(BOOL.scalar(), &control.is_round_unfinished);
+        ir.store(&control.is_round_unfinished, &BOOL.scalar().int(0));
+        ir.store(&control.gang_counter, &WORD.scalar().int(0));
+        ir.branch(&is_unfinished, control.turn, control.exit, Odds::Unknown);
+
+        ir.start(control.exit);
+        ir.line(format_args!("ret void"));
     }
 
     fn active_home(&self) -> Home {
@@ -123,222 +156,249 @@ impl Emitter<'_> {
     }
 
     /// The active lanes, or `None` if all are.
-    pub(super) fn active(&mut self) -> Option<Val> {
-        if self.control.open.is_empty() {
+    pub(super) fn active(&mut self) -> Option<IrValue> {
+        if self.control.open_labels.is_empty() {
             self.invocations()
         } else {
-            Some(self.read(&self.active_home()))
+            Some(self.read_home(&self.active_home()))
         }
     }
 
-    pub(super) fn active_vector(&mut self) -> Val {
-        self.active()
-            .unwrap_or_else(|| BOOL.vector(self.lanes()).int(1))
+    /// The active lanes.
+    pub(super) fn active_vector(&mut self) -> IrValue {
+        self.active().unwrap_or_else(|| self.mask_type().int(1))
     }
 
-    /// Starts the variables of the labels that lanes may start to wait for at a position.
-    pub(super) fn open_labels(&mut self, at: usize) {
-        for label in self.control.fresh.remove(&at).unwrap_or_default() {
-            let waiting = self.new_home(BOOL.vector(self.lanes()), at, label);
-            let parameters = self.facts.program.code()[label]
-                .results
-                .iter()
-                .flat_map(|it| self.homes[it.index()].clone());
-            for home in Vec::from_iter(parameters.chain([waiting.clone()])) {
-                self.write(&home, &home.ty.int(0));
+    /// Clears the parameters and the waiting lanes of the labels that start at a position.
+    pub(super) fn open_labels(&mut self, position: usize) {
+        for label in self
+            .control
+            .starting_labels
+            .remove(&position)
+            .unwrap_or_default()
+        {
+            let waiting = self.new_home(self.mask_type(), position..=label);
+            let mut homes = Vec::new();
+            for parameter in &self.facts.program.code()[label].results {
+                homes.extend_from_slice(&self.homes[parameter.index()]);
+            }
+            for home in homes.iter().chain([&waiting]) {
+                self.write_home(home, &home.ty.int(0));
             }
             self.control.waiting.insert(label, waiting);
         }
     }
 
-    /// Before going on to a place where the mask may be in use, from one where it is not.
-    fn store_mask(&mut self) {
-        if self.control.open.is_empty() {
+    /// Makes the mask valid, before going from a place where it is not in use to one where it may
+    /// be.
+    fn materialise_mask(&mut self) {
+        if self.control.open_labels.is_empty() {
             let all = self.active_vector();
-            self.write(&self.active_home(), &all);
+            self.write_home(&self.active_home(), &all);
         }
     }
 
-    /// Starts a block that nothing reaches, for what follows a branch.
-    fn after_branch(&mut self) {
-        let block = self.t.new_block();
-        self.t.start(block);
+    /// Jumps, and starts a block that nothing reaches for whatever is written next.
+    fn jump_away(&mut self, target: Block) {
+        self.ir.jump(target);
+        let unreached = self.ir.new_block();
+        self.ir.start(unreached);
     }
 
-    pub(super) fn control(&mut self, at: usize, stmt: &Stmt) {
-        let facts = self.facts;
-        let code = self.facts.program.code();
-        match (stmt.kind, facts.outline.loops_around(at).next()) {
-            (StmtKind::Jump(label), _) if facts.parts_lanes(label) => {
-                self.parting_jump(at, label, stmt)
+    pub(super) fn jump(&mut self, position: usize, stmt: &Stmt, label: Label) {
+        if self.facts.is_divergent(label) {
+            self.divergent_jump(position, stmt, label);
+        } else {
+            self.uniform_jump(stmt, label);
+        }
+        self.in_block.clear();
+    }
+
+    fn uniform_jump(&mut self, stmt: &Stmt, label: Label) {
+        let target = self.facts.outline.label(label).at;
+        let not_taken = self.ir.new_block();
+        let condition = self.get(stmt.condition());
+        self.ir.continue_if(&condition, not_taken, Odds::Unknown);
+        self.pass(&self.facts.program.code()[target].results, stmt.passed());
+        self.materialise_mask();
+        self.ir.jump(self.control.blocks[&target]);
+        self.ir.start(not_taken);
+    }
+
+    fn divergent_jump(&mut self, position: usize, stmt: &Stmt, label: Label) {
+        let program = self.facts.program;
+        let info = self.facts.outline.label(label);
+        let active = self.active();
+        let condition = self.vector(stmt.condition());
+        let taken = self.ir.within(&condition, active.as_ref());
+
+        for (parameter, &arg) in program.code()[info.at].results.iter().zip(stmt.passed()) {
+            let home = self.homes[parameter.index()][0].clone();
+            let mut value = self.vector(arg);
+            // At the label's first jump no other lane has been given anything that must be kept.
+            if info.opens != position {
+                let old = self.read_home(&home);
+                value = self.ir.select(&taken, &value, &old);
             }
-            (StmtKind::Jump(label), _) => {
-                let target = facts.outline.label(label).at;
-                let others = self.t.new_block();
-                let condition = self.get(stmt.args[0]);
-                self.t.unless(&condition, others, Odds::Unknown);
-                self.pass(&code[target].results, &stmt.args[1..]);
-                self.store_mask();
-                self.t.jump(self.control.blocks[&target]);
-                self.t.start(others);
-            }
-            (StmtKind::Label(label), _) => {
-                // Nothing falls into a label.
-                self.t.line(format_args!("unreachable"));
-                self.t.start(self.control.blocks[&at]);
-                if facts.parts_lanes(label) {
-                    self.control.open.remove(&at);
-                    let arrived = self.read(&self.control.waiting[&at].clone());
-                    self.go_on_with(at, &arrived);
-                }
-            }
-            (StmtKind::Loop, Some(info)) => {
-                self.store_mask();
-                let exits = info.exits.iter().filter(|&&exit| facts.parts_lanes(exit));
+            self.write_home(&home, &value);
+        }
+
+        let waiting = self.control.waiting[&info.at].clone();
+        let waited_before = self.read_home(&waiting);
+        let waits_now = self.ir.or(&waited_before, &taken);
+        self.write_home(&waiting, &waits_now);
+        self.control.open_labels.insert(info.at);
+
+        if program.constant(stmt.condition()).is_some() {
+            return self.jump_away(self.next_open_label());
+        }
+        let not_taken = self.ir.not(&condition);
+        let remaining = self.ir.within(&not_taken, active.as_ref());
+        self.go_on_with(position, &remaining);
+    }
+
+    pub(super) fn label(&mut self, position: usize, label: Label) {
+        // Nothing falls into a label.
+        self.ir.line(format_args!("unreachable"));
+        self.ir.start(self.control.blocks[&position]);
+        if self.facts.is_divergent(label) {
+            self.control.open_labels.remove(&position);
+            let arrived = self.read_home(&self.control.waiting[&position].clone());
+            self.go_on_with(position, &arrived);
+        }
+        self.in_block.clear();
+    }
+
+    fn loop_around(&self, position: usize) -> &'f LoopInfo {
+        let mut loops = self.facts.outline.loops_around(position);
+        loops.next().expect("a loop's ends are inside it")
+    }
+
+    pub(super) fn loop_start(&mut self, position: usize, stmt: &Stmt) {
+        self.materialise_mask();
+        // From the second iteration on, lanes may be waiting at the exits throughout the loop.
+        for &exit in &self.loop_around(position).exits {
+            if self.facts.is_divergent(exit) {
                 self.control
-                    .open
-                    .extend(exits.map(|&exit| facts.outline.label(exit).at));
-                self.pass(&stmt.results, &stmt.args);
-                self.t.enter(self.control.blocks[&at]);
+                    .open_labels
+                    .insert(self.facts.outline.label(exit).at);
             }
-            (StmtKind::Repeat, Some(info)) => {
-                self.pass(&code[info.start].results, &stmt.args);
-                self.suspend(at, false);
-                self.check_cancel(self.control.stop);
-                self.t.jump(self.control.blocks[&info.start]);
-                self.after_branch();
-            }
-            (StmtKind::Barrier(barrier), _) => {
-                if barrier.memory == Scope::Device {
-                    self.t.line(format_args!("fence seq_cst"));
-                }
-                if !self.suspend(at, true) {
-                    return;
-                }
-            }
-            _ => unreachable!("a loop's ends are inside it"),
         }
-        self.known.clear();
+        self.pass(&stmt.results, stmt.passed());
+        self.ir.fall_into(self.control.blocks[&position]);
+        self.in_block.clear();
+    }
+
+    pub(super) fn loop_end(&mut self, position: usize, stmt: &Stmt) {
+        let start = self.loop_around(position).start;
+        self.pass(&self.facts.program.code()[start].results, stmt.passed());
+        self.suspend(position, Suspension::WaitingLoop);
+        self.exit_if_cancelled();
+        self.jump_away(self.control.blocks[&start]);
+        self.in_block.clear();
+    }
+
+    pub(super) fn barrier(&mut self, position: usize, barrier: Barrier) {
+        if barrier.memory == Scope::Device {
+            self.ir.line(format_args!("fence seq_cst"));
+        }
+        self.suspend(position, Suspension::Barrier);
+    }
+
+    fn exit_if_cancelled(&mut self) {
+        let flag = self.environment_word(environment::CANCEL, Element::Pointer);
+        let load = format_args!("load atomic i8, {flag} monotonic, align 1");
+        let is_cancelled = self.ir.instruction(Element::Int(8).scalar(), load);
+        let goes_on = self.ir.compare("eq", &is_cancelled, 0);
+        self.ir
+            .continue_if(&goes_on, self.control.exit, Odds::Likely);
     }
 
     /// Gives parameters their values in all lanes, as if at once.
     fn pass(&mut self, parameters: &[Value], args: &[Value]) {
-        let values = Vec::from_iter(
-            parameters
-                .iter()
-                .zip(args)
-                .map(|(&parameter, &arg)| self.held_like(arg, parameter)),
-        );
-        parameters
-            .iter()
-            .zip(values)
-            .for_each(|(&parameter, parts)| self.set_parts(parameter, parts));
+        let values: Vec<Vec<IrValue>> = std::iter::zip(parameters, args)
+            .map(|(&parameter, &arg)| self.parts_like(arg, parameter))
+            .collect();
+        for (&parameter, parts) in parameters.iter().zip(values) {
+            self.set_parts(parameter, parts);
+        }
     }
 
-    fn parting_jump(&mut self, at: usize, label: Label, stmt: &Stmt) {
-        let target = self.facts.outline.label(label).at;
-        let always = self.facts.program.constant(stmt.args[0]).is_some();
-        let active = self.active();
-        let condition = self.vector(stmt.args[0]);
-        let taken = self
-            .t
-            .both(active.clone(), Some(condition.clone()))
-            .expect("there is a condition");
-        for (parameter, &arg) in self.facts.program.code()[target]
-            .results
-            .iter()
-            .zip(&stmt.args[1..])
-        {
-            let home = self.homes[parameter.index()][0].clone();
-            let value = self.vector(arg);
-            // At the first jump, no other lane has been given anything.
-            let old = (self.facts.outline.label(label).opens != at).then(|| self.read(&home));
-            let new = old.map_or(value.clone(), |old| self.t.select(&taken, &value, &old));
-            self.write(&home, &new);
+    /// Where to go if no lane is active.
+    fn next_open_label(&self) -> Block {
+        match self.control.open_labels.first() {
+            Some(position) => self.control.blocks[position],
+            None => self.control.gang_end,
         }
-        let waiting = self.control.waiting[&target].clone();
-        let already = self.read(&waiting);
-        let all = self.t.binary("or", &already, &taken);
-        self.write(&waiting, &all);
-        self.control.open.insert(target);
-        if always {
-            self.t.jump(self.next_open());
-            return self.after_branch();
-        }
-        let stays = self.t.not(&condition);
-        let left = self
-            .t
-            .both(active, Some(stays))
-            .expect("there is a condition");
-        self.go_on_with(at, &left);
-    }
-
-    fn next_open(&self) -> Block {
-        self.control
-            .open
-            .first()
-            .map_or(self.control.end, |at| self.control.blocks[at])
     }
 
     /// Makes `lanes` the active ones after a position, and skips ahead if there are none.
-    fn go_on_with(&mut self, at: usize, lanes: &Val) {
-        if self.control.open.is_empty() {
+    fn go_on_with(&mut self, position: usize, lanes: &IrValue) {
+        if self.control.open_labels.is_empty() {
             return;
         }
-        self.write(&self.active_home(), lanes);
-        if !self.is_harmless(at) {
-            let any = self.t.any(lanes);
-            self.t.unless(&any, self.next_open(), Odds::Unknown);
+        self.write_home(&self.active_home(), lanes);
+        if !self.can_run_with_no_lanes(position) {
+            let has_lanes = self.ir.any(lanes);
+            self.ir
+                .continue_if(&has_lanes, self.next_open_label(), Odds::Unknown);
         }
     }
 
-    /// Whether the code after a position is short, and comes to a jump that lanes wait after with nothing done on the way.
-    /// After a label no lane may have come by, so not even its operands can be trusted.
-    fn is_harmless(&self, at: usize) -> bool {
+    /// Whether the code after a jump or a label is short, has no effects, and ends in a divergent
+    /// jump, so that running it under an empty mask is cheaper than testing for one.
+    ///
+    /// After a label it may be that no lane has come by, and so that the values which the code reads
+    /// were never computed. It must then not load through them or branch on them.
+    fn can_run_with_no_lanes(&self, position: usize) -> bool {
         let facts = self.facts;
-        let code = self.facts.program.code();
-        let trusted = matches!(code[at].kind, StmtKind::Jump(_));
-        for stmt in code[at + 1..].iter().take(WORTH_SKIPPING) {
+        let code = facts.program.code();
+        let are_operands_valid = matches!(code[position].kind, StmtKind::Jump(_));
+        for stmt in code[position + 1..].iter().take(WORTH_SKIPPING) {
             match stmt.kind {
                 StmtKind::Compute(_) | StmtKind::Select => {}
-                StmtKind::Jump(label) if facts.parts_lanes(label) => {
-                    return trusted || facts.program.constant(stmt.args[0]).is_some();
+                StmtKind::Load(access) if are_operands_valid && access.space == Space::Constant => {
                 }
-                StmtKind::Load(access) if trusted && access.space == Space::Constant => {}
+                StmtKind::Jump(label) if facts.is_divergent(label) => {
+                    return are_operands_valid
+                        || facts.program.constant(stmt.condition()).is_some();
+                }
                 _ => return false,
             }
         }
         false
     }
 
-    /// Lets the next gang run, if this is a place for that, and returns whether it is.
-    fn suspend(&mut self, at: usize, is_barrier: bool) -> bool {
-        let Some(&(number, resumption)) = self.control.resumptions.get(&at) else {
-            return false;
+    /// Lets the next gang run, if gangs give up their turn at this position.
+    fn suspend(&mut self, position: usize, why: Suspension) {
+        let Some(&resumption) = self.control.resumptions.get(&position) else {
+            return;
         };
-        let saved = (!self.control.open.is_empty())
-            .then(|| self.new_home(BOOL.vector(self.lanes()), at, at));
-        if let Some(saved) = &saved {
+        let mut saved_mask = None;
+        if !self.control.open_labels.is_empty() {
+            let home = self.new_home(self.mask_type(), position..=position);
             let active = self.active_vector();
-            self.write(saved, &active);
+            self.write_home(&home, &active);
+            saved_mask = Some(home);
         }
-        let held_back = is_barrier && self.facts.may_wait();
-        self.t.store(
-            &self.frame,
-            &WORD
-                .scalar()
-                .int((number | if held_back { state::AT_BARRIER } else { 0 }).into()),
-        );
+
+        // Where gangs may wait, the scheduler starts each round, and releases them from a barrier.
+        // Otherwise every gang reaches the barrier in this round, and the function starts the next.
+        let mut state = resumption.state;
         if !self.facts.may_wait() {
-            self.t
-                .store(&self.control.at_barrier, &BOOL.scalar().int(1));
+            self.ir
+                .store(&self.control.is_round_unfinished, &BOOL.scalar().int(1));
+        } else if why == Suspension::Barrier {
+            state |= state::AT_BARRIER;
         }
-        self.t.jump(self.control.next);
-        self.t.start(resumption);
-        if let Some(saved) = &saved {
-            let active = self.read(saved);
-            self.write(&self.active_home(), &active);
+        self.ir.store(&self.frame, &WORD.scalar().int(state.into()));
+        self.ir.jump(self.control.next_gang);
+
+        self.ir.start(resumption.block);
+        if let Some(home) = saved_mask {
+            let active = self.read_home(&home);
+            self.write_home(&self.active_home(), &active);
         }
-        true
+        self.in_block.clear();
     }
 }

@@ -1,284 +1,338 @@
-//! The operations on floats. No instruction has a fast-math flag, so LLVM keeps every bit but NaN payloads.
+//! The operations on floats.
+//!
+//! No instruction has a fast-math flag, so LLVM keeps every bit but NaN payloads. Values are held as
+//! their bits, so each operation converts from and to those. A half is computed as a single, which
+//! has enough bits that rounding twice gives what rounding once would.
 
 use spirula_ir::scalar::Operation::{self, *};
 use spirula_ir::scalar::Width;
 use spirula_runtime::VectorLevel;
 
 use super::element;
-use super::operation::Use;
-use crate::text::{Element, Text, Val, WORD};
+use super::operation::Application;
+use crate::ir::{Element, IrValue, IrWriter, WORD, comma_separated};
 
 const HALF: Element = Element::Float(16);
 const SINGLE: Element = Element::Float(32);
 const DOUBLE: Element = Element::Float(64);
 
-const INSTRUCTIONS: &[(Operation, &str)] = &[
-    (FAdd, "fadd"),
-    (FSub, "fsub"),
-    (FMul, "fmul"),
-    (FDiv, "fdiv"),
-];
-const INTRINSICS: &[(Operation, &str)] = &[
-    (Sqrt, "sqrt"),
-    (Floor, "floor"),
-    (Ceil, "ceil"),
-    (Trunc, "trunc"),
-    (Round, "roundeven"),
-];
-const COMPARISONS: &[(Operation, &str)] = &[
-    (FEq, "oeq"),
-    (FNe, "one"),
-    (FLt, "olt"),
-    (FLe, "ole"),
-    (FEqOrUnordered, "ueq"),
-    (FNeOrUnordered, "une"),
-    (FLtOrUnordered, "ult"),
-    (FLeOrUnordered, "ule"),
-    (Unordered, "uno"),
-];
+// The fields of a half.
+const HALF_SIGN: u64 = 0x8000;
+const HALF_EXPONENT: u64 = 0x7c00;
+const HALF_NAN: u64 = 0x7e00;
+/// The bits of a single's exponent, which are also those of infinity.
+const SINGLE_EXPONENT: u64 = 0x7f80_0000;
+/// How many more bits of fraction a single has than a half.
+const EXTRA_FRACTION_BITS: u64 = 13;
+/// How much greater the bias of a single's exponent is than a half's.
+const EXTRA_BIAS: u64 = 112;
+
+/// The predicate of `fcmp`, if the operation is a comparison.
+fn predicate(operation: Operation) -> Option<&'static str> {
+    Some(match operation {
+        FEq => "oeq",
+        FNe => "one",
+        FLt => "olt",
+        FLe => "ole",
+        FEqOrUnordered => "ueq",
+        FNeOrUnordered => "une",
+        FLtOrUnordered => "ult",
+        FLeOrUnordered => "ule",
+        Unordered => "uno",
+        _ => return None,
+    })
+}
 
 /// Whether the processor has no instructions for halves, rounding or fused multiplication.
-fn is_bare(level: VectorLevel) -> bool {
+fn is_plain_sse2(level: VectorLevel) -> bool {
     cfg!(target_arch = "x86_64") && level == VectorLevel::Baseline
 }
 
-/// Defines the C functions that LLVM calls in place of missing instructions, so that the module needs nothing else.
-pub(super) fn define_library(t: &mut Text, level: VectorLevel) {
+/// Defines the C functions that LLVM calls in place of missing instructions, so that the module
+/// needs no library. Each calls the method of Rust's that does the same.
+pub(super) fn define_library(ir: &mut IrWriter, level: VectorLevel) {
     macro_rules! define {
-        ($element:ident $ty:ty: $($name:literal = $method:ident($($parameter:ident),*)),*) => {$({
-            extern "C" fn function(x: $ty, $($parameter: $ty),*) -> $ty {
-                x.$method($($parameter),*)
+        ($name:literal, $ty:ident::$method:ident($($parameter:ident),*)) => {{
+            extern "C" fn function($($parameter: $ty),*) -> $ty {
+                $ty::$method($($parameter),*)
             }
-            let ty = $element.scalar();
-            let parameters = ["%x", $(concat!("%", stringify!($parameter))),*].map(|name| Val::new(ty, name));
-            let result = t.call_host(Some(ty), function as *const (), &parameters.each_ref()).expect("it has a result");
-            t.line(format_args!("ret {result}"));
-            t.define(&format!("hidden {ty} @{}({})", $name, parameters.map(|it| it.to_string()).join(", ")));
-        })*};
+            let element = Element::Float(8 * size_of::<$ty>() as u32);
+            let parameters = [$(stringify!($parameter)),*];
+            define_forwarder(ir, $name, element, &parameters, function as *const ());
+        }};
     }
-    if is_bare(level) {
-        define!(SINGLE f32: "floorf" = floor(), "ceilf" = ceil(), "truncf" = trunc(), "roundevenf" = round_ties_even(), "fmaf" = mul_add(y, z));
-        define!(DOUBLE f64: "floor" = floor(), "ceil" = ceil(), "trunc" = trunc(), "roundeven" = round_ties_even(), "fma" = mul_add(y, z));
+    if is_plain_sse2(level) {
+        define!("floorf", f32::floor(x));
+        define!("ceilf", f32::ceil(x));
+        define!("truncf", f32::trunc(x));
+        define!("roundevenf", f32::round_ties_even(x));
+        define!("fmaf", f32::mul_add(x, y, z));
+        define!("floor", f64::floor(x));
+        define!("ceil", f64::ceil(x));
+        define!("trunc", f64::trunc(x));
+        define!("roundeven", f64::round_ties_even(x));
+        define!("fma", f64::mul_add(x, y, z));
     }
+}
+
+/// Defines a function on floats that only calls one of the host's.
+fn define_forwarder(
+    ir: &mut IrWriter,
+    name: &str,
+    element: Element,
+    parameters: &[&str],
+    function: *const (),
+) {
+    let ty = element.scalar();
+    let parameters: Vec<IrValue> = parameters
+        .iter()
+        .map(|name| IrValue::new(ty, format!("%{name}")))
+        .collect();
+    let args: Vec<&IrValue> = parameters.iter().collect();
+    let result = ir
+        .call_host(Some(ty), function, &args)
+        .expect("it has a result");
+    ir.line(format_args!("ret {result}"));
+    ir.end_function(&format!("hidden {ty} @{name}({})", comma_separated(args)));
 }
 
 /// A selection between the bits of two floats, spelt so that LLVM sees a minimum or a maximum in it.
-pub(super) fn select(t: &mut Text, condition: &Val, yes: &Val, no: &Val) -> Val {
-    let bits = yes.ty.element.bits();
+pub(super) fn select(
+    ir: &mut IrWriter,
+    condition: &IrValue,
+    if_true: &IrValue,
+    if_false: &IrValue,
+) -> IrValue {
+    let bits = if_true.ty.element.bits();
     if bits < 32 {
-        return t.select(condition, yes, no);
+        return ir.select(condition, if_true, if_false);
     }
-    let [yes, no] = [yes, no].map(|it| t.cast("bitcast", it, Element::Float(bits)));
-    let chosen = t.select(condition, &yes, &no);
-    t.cast("bitcast", &chosen, Element::Int(bits))
+    let if_true = ir.reinterpret(if_true, Element::Float(bits));
+    let if_false = ir.reinterpret(if_false, Element::Float(bits));
+    let chosen = ir.select(condition, &if_true, &if_false);
+    ir.reinterpret(&chosen, Element::Int(bits))
 }
 
-impl Use<'_> {
-    pub(super) fn float(&self, t: &mut Text) -> Val {
-        let a = &self.args[0];
-        let b = &self.args[self.args.len() - 1];
-        let sign = 1 << (a.ty.element.bits() - 1);
+impl Application<'_> {
+    pub(super) fn emit_float(&self, ir: &mut IrWriter) -> IrValue {
+        let first = &self.args[0];
+        let sign_bit = 1 << (first.ty.element.bits() - 1);
         match self.operation {
-            FNeg => return t.binary("xor", a, sign),
-            FAbs => return t.binary("and", a, sign - 1),
-            UToF | SToF => {
-                let real = t.cast(
-                    if self.operation == UToF {
-                        "uitofp"
-                    } else {
-                        "sitofp"
-                    },
-                    a,
-                    Element::Float(self.to.bits().max(32)),
-                );
-                return self.bits(t, &real, self.to);
-            }
+            FNeg => return ir.xor(first, sign_bit),
+            FAbs => return ir.and(first, sign_bit - 1),
+            UToF => return self.convert_integer(ir, "uitofp"),
+            SToF => return self.convert_integer(ir, "sitofp"),
             _ => {}
         }
-        let reals = Vec::from_iter(self.args.iter().map(|arg| self.real(t, arg)));
-        let x = &reals[0];
-        let y = &reals[reals.len() - 1];
-        let name = |table: &[(Operation, &'static str)]| {
-            table
-                .iter()
-                .find(|row| row.0 == self.operation)
-                .map(|row| row.1)
+        let floats: Vec<IrValue> = self.args.iter().map(|arg| self.decode(ir, arg)).collect();
+        let x = &floats[0];
+        let y = &floats[floats.len() - 1];
+        if let Some(predicate) = predicate(self.operation) {
+            return ir.compare(predicate, x, y);
+        }
+        let result = match self.operation {
+            FMin | FMax => return self.extremum(ir, x, y),
+            FToU | FToS => return self.saturating_integer(ir, x),
+            FAdd => ir.fadd(x, y),
+            FSub => ir.fsub(x, y),
+            FMul => ir.fmul(x, y),
+            FDiv => ir.fdiv(x, y),
+            Sqrt => ir.intrinsic("sqrt", &[x]),
+            Floor => ir.intrinsic("floor", &[x]),
+            Ceil => ir.intrinsic("ceil", &[x]),
+            Trunc => ir.intrinsic("trunc", &[x]),
+            Round => ir.intrinsic("roundeven", &[x]),
+            FRem => remainder(ir, "trunc", x, y),
+            FMod => remainder(ir, "floor", x, y),
+            Fma => self.fused_multiply_add(ir, &floats),
+            Quantize => self.quantize(ir, x),
+            FResize => x.clone(),
+            operation => unreachable!("{operation:?} is an operation on integers"),
         };
-        let result = match (
-            self.operation,
-            name(INSTRUCTIONS),
-            name(INTRINSICS),
-            name(COMPARISONS),
-        ) {
-            (_, Some(opcode), ..) => t.binary(opcode, x, y),
-            (_, _, Some(intrinsic), _) => t.function(intrinsic, &[x]),
-            (.., Some(predicate)) => return t.compare(predicate, x, y),
-            (FMin | FMax, ..) => return self.extreme(t, [a, b], [x, y]),
-            (FToU | FToS, ..) => return self.to_integer(t, x),
-            (FRem | FMod, ..) => {
-                let quotient = t.binary("fdiv", x, y);
-                let whole = t.function(
-                    if self.operation == FRem {
-                        "trunc"
-                    } else {
-                        "floor"
-                    },
-                    &[&quotient],
-                );
-                let product = t.binary("fmul", y, &whole);
-                t.binary("fsub", x, &product)
-            }
-            (Fma, ..) if self.to == Width::W16 => {
-                let [x, y, z] = [0, 1, 2].map(|n| t.cast("fpext", &reals[n], DOUBLE));
-                let product = t.binary("fmul", &x, &y);
-                t.binary("fadd", &product, &z)
-            }
-            (Fma, ..) => t.function("fma", &[x, &reals[1], y]),
-            (Quantize, ..) => {
-                let single = t.cast("fptrunc", x, SINGLE);
-                let half = self.bits(t, &single, Width::W16);
-                let exponent = t.binary("and", &half, 0x7c00);
-                let zero = t.binary("and", &half, 0x8000);
-                let denormal = t.compare("eq", &exponent, 0);
-                let flushed = t.select(&denormal, &zero, &half);
-                self.real(t, &flushed)
-            }
-            (FResize, ..) => x.clone(),
-            (operation, ..) => unreachable!("{operation:?} is one on integers"),
-        };
-        self.bits(t, &result, self.to)
+        self.encode(ir, &result, self.to)
     }
 
-    /// The float with these bits. A half becomes a single.
-    fn real(&self, t: &mut Text, bits: &Val) -> Val {
-        if bits.ty.element.bits() > 16 {
-            return t.cast("bitcast", bits, Element::Float(bits.ty.element.bits()));
+    /// The float that has these bits. A half becomes a single.
+    fn decode(&self, ir: &mut IrWriter, bits: &IrValue) -> IrValue {
+        let width = bits.ty.element.bits();
+        if width > 16 {
+            return ir.reinterpret(bits, Element::Float(width));
         }
-        if !is_bare(self.level) {
-            let half = t.cast("bitcast", bits, HALF);
-            return t.cast("fpext", &half, SINGLE);
+        if is_plain_sse2(self.level) {
+            return decode_half_in_software(ir, bits);
         }
-        // The exponent's bias is corrected by a multiplication, which also makes a denormal normal.
-        let wide = t.cast("zext", bits, WORD);
-        let sign = t.binary("and", &wide, 0x8000);
-        let rest = t.binary("and", &wide, 0x7fff);
-        let sign = t.binary("shl", &sign, 16);
-        let moved = t.binary("shl", &rest, 13);
-        let tiny = t.cast("bitcast", &moved, SINGLE);
-        let scaled = t.binary("fmul", &tiny, 112f64.exp2());
-        let scaled = t.cast("bitcast", &scaled, WORD);
-        let special = t.binary("or", &moved, 0x7f80_0000);
-        let finite = t.compare("ult", &rest, 0x7c00);
-        let magnitude = t.select(&finite, &scaled, &special);
-        let single = t.binary("or", &magnitude, &sign);
-        t.cast("bitcast", &single, SINGLE)
+        let half = ir.reinterpret(bits, HALF);
+        ir.fpext(&half, SINGLE)
     }
 
     /// The bits of the float of a width that is nearest to a single or a double.
-    fn bits(&self, t: &mut Text, real: &Val, to: Width) -> Val {
-        if to > Width::W16 {
-            let resized = t.cast(
-                if to == Width::W64 { "fpext" } else { "fptrunc" },
-                real,
-                Element::Float(to.bits()),
-            );
-            return t.cast("bitcast", &resized, element(to));
-        }
-        let single = if real.ty.element == DOUBLE {
-            round_to_odd(t, real)
-        } else {
-            real.clone()
+    fn encode(&self, ir: &mut IrWriter, float: &IrValue, to: Width) -> IrValue {
+        let rounded = match to {
+            Width::W64 => ir.fpext(float, DOUBLE),
+            Width::W32 => ir.fptrunc(float, SINGLE),
+            _ => {
+                let single = match float.ty.element {
+                    DOUBLE => round_to_odd(ir, float),
+                    _ => float.clone(),
+                };
+                if is_plain_sse2(self.level) {
+                    return encode_half_in_software(ir, &single);
+                }
+                ir.fptrunc(&single, HALF)
+            }
         };
-        if is_bare(self.level) {
-            return half_bits(t, &single);
-        }
-        let half = t.cast("fptrunc", &single, HALF);
-        t.cast("bitcast", &half, element(to))
+        ir.reinterpret(&rounded, element(to))
     }
 
-    fn extreme(&self, t: &mut Text, [a, b]: [&Val; 2], [x, y]: [&Val; 2]) -> Val {
-        let (wins, tie, winning_zero) = if self.operation == FMin {
-            ("olt", "or", self.to.sign_bit())
-        } else {
-            ("ogt", "and", 0)
-        };
-        let first_wins = t.compare(wins, x, y);
+    fn convert_integer(&self, ir: &mut IrWriter, opcode: &str) -> IrValue {
+        let float = ir.cast(
+            opcode,
+            &self.args[0],
+            Element::Float(self.to.bits().max(32)),
+        );
+        self.encode(ir, &float, self.to)
+    }
+
+    fn fused_multiply_add(&self, ir: &mut IrWriter, floats: &[IrValue]) -> IrValue {
+        if self.to != Width::W16 {
+            return ir.intrinsic("fma", &[&floats[0], &floats[1], &floats[2]]);
+        }
+        // A double holds the product of two halves exactly.
+        let x = ir.fpext(&floats[0], DOUBLE);
+        let y = ir.fpext(&floats[1], DOUBLE);
+        let z = ir.fpext(&floats[2], DOUBLE);
+        let product = ir.fmul(&x, &y);
+        ir.fadd(&product, &z)
+    }
+
+    /// Rounds to a half, and flushes a denormal one to zero.
+    fn quantize(&self, ir: &mut IrWriter, x: &IrValue) -> IrValue {
+        let single = ir.fptrunc(x, SINGLE);
+        let half = self.encode(ir, &single, Width::W16);
+        let exponent = ir.and(&half, HALF_EXPONENT);
+        let signed_zero = ir.and(&half, HALF_SIGN);
+        let is_denormal = ir.compare("eq", &exponent, 0);
+        let flushed = ir.select(&is_denormal, &signed_zero, &half);
+        self.decode(ir, &flushed)
+    }
+
+    /// The bits of a minimum or a maximum. A number beats a NaN, and -0 is less than +0.
+    fn extremum(&self, ir: &mut IrWriter, x: &IrValue, y: &IrValue) -> IrValue {
+        let x_bits = &self.args[0];
+        let y_bits = &self.args[1];
+        let is_minimum = self.operation == FMin;
+        let x_wins = ir.compare(if is_minimum { "olt" } else { "ogt" }, x, y);
         // Against a number that no zero beats on a tie, one comparison is enough.
-        if self
-            .constant
-            .is_some_and(|bits| bits == winning_zero || self.to.to_f64(bits).abs() > 0.0)
-        {
-            return select(t, &first_wins, a, b);
+        let winning_zero = if is_minimum { self.to.sign_bit() } else { 0 };
+        let wins_ties = |bits: u64| bits == winning_zero || self.to.to_f64(bits).abs() > 0.0;
+        if self.last_constant.is_some_and(wins_ties) {
+            return select(ir, &x_wins, x_bits, y_bits);
         }
-        let second_is_nan = t.compare("uno", y, y);
-        let equal = t.compare("oeq", x, y);
-        let merged = t.binary(tie, a, b);
-        let first = t.binary("or", &first_wins, &second_is_nan);
-        let chosen = t.select(&first, a, b);
-        t.select(&equal, &merged, &chosen)
+        let is_y_nan = ir.compare("uno", y, y);
+        let is_tie = ir.compare("oeq", x, y);
+        // Equal floats differ at most in the sign of a zero.
+        let on_tie = ir.binary(if is_minimum { "or" } else { "and" }, x_bits, y_bits);
+        let takes_x = ir.or(&x_wins, &is_y_nan);
+        let chosen = ir.select(&takes_x, x_bits, y_bits);
+        ir.select(&is_tie, &on_tie, &chosen)
     }
 
-    fn to_integer(&self, t: &mut Text, x: &Val) -> Val {
-        let ty = x.ty.of(element(self.to));
-        let range = f64::from(self.to.bits()).exp2();
-        let (opcode, low, high, least, greatest) = match self.operation {
-            FToU => ("fptoui", 0.0, range, 0, self.to.mask()),
-            _ => (
-                "fptosi",
-                -range / 2.0,
-                range / 2.0,
-                self.to.sign_bit(),
-                self.to.sign_bit() - 1,
-            ),
-        };
-        let below = t.compare("olt", x, low);
-        let above = t.compare("oge", x, high);
-        let not_below = t.compare("oge", x, low);
-        let not_above = t.compare("olt", x, high);
-        let inside = t.binary("and", &not_below, &not_above);
-        let safe = t.select(&inside, x, 0.0);
-        let converted = t.cast(opcode, &safe, ty.element);
-        let raised = t.select(&below, &ty.int(least), &converted);
-        t.select(&above, &ty.int(greatest), &raised)
+    /// Converts to an integer, or to the nearest end of its range. A NaN gives zero.
+    fn saturating_integer(&self, ir: &mut IrWriter, x: &IrValue) -> IrValue {
+        let ty = x.ty.with(element(self.to));
+        let is_signed = self.operation == FToS;
+        let count = f64::from(self.to.bits()).exp2();
+        let low = if is_signed { -count / 2.0 } else { 0.0 };
+        let high = low + count;
+        let least_bits = if is_signed { self.to.sign_bit() } else { 0 };
+        let greatest_bits = !least_bits & self.to.mask();
+
+        let is_below = ir.compare("olt", x, low);
+        let is_above = ir.compare("oge", x, high);
+        // These are not the opposites of those, since all four are false of a NaN.
+        let is_not_below = ir.compare("oge", x, low);
+        let is_not_above = ir.compare("olt", x, high);
+        let is_inside = ir.and(&is_not_below, &is_not_above);
+        let convertible = ir.select(&is_inside, x, 0.0);
+        let converted = ir.cast(
+            if is_signed { "fptosi" } else { "fptoui" },
+            &convertible,
+            ty.element,
+        );
+        let raised = ir.select(&is_below, &ty.int(least_bits), &converted);
+        ir.select(&is_above, &ty.int(greatest_bits), &raised)
     }
 }
 
-/// Narrows a double with a sticky last bit, so that a second rounding gives what a single one would.
-fn round_to_odd(t: &mut Text, double: &Val) -> Val {
-    let near = t.cast("fptrunc", double, SINGLE);
-    let back = t.cast("fpext", &near, DOUBLE);
-    let [got, exact] = [&back, double].map(|it| t.function("fabs", &[it]));
-    let [too_large, inexact] = [
-        t.compare("ogt", &got, &exact),
-        t.compare("une", &back, double),
-    ]
-    .map(|it| t.cast("zext", &it, WORD));
-    let bits = t.cast("bitcast", &near, WORD);
-    let toward_zero = t.binary("sub", &bits, &too_large);
-    let sticky = t.binary("or", &toward_zero, &inexact);
-    t.cast("bitcast", &sticky, SINGLE)
+/// `x - y * rounding(x / y)`, where `rounding` names an intrinsic.
+fn remainder(ir: &mut IrWriter, rounding: &str, x: &IrValue, y: &IrValue) -> IrValue {
+    let quotient = ir.fdiv(x, y);
+    let whole = ir.intrinsic(rounding, &[&quotient]);
+    let product = ir.fmul(y, &whole);
+    ir.fsub(x, &product)
 }
 
-/// What [`spirula_ir::scalar::f16_from_f32`] does.
-fn half_bits(t: &mut Text, single: &Val) -> Val {
-    let bits = t.cast("bitcast", single, WORD);
-    let high = t.binary("lshr", &bits, 16);
-    let rest = t.binary("and", &bits, 0x7fff_ffff);
-    let sign = t.binary("and", &high, 0x8000);
-    let magnitude = t.cast("bitcast", &rest, SINGLE);
-    let small = t.binary("fadd", &magnitude, 0.5);
-    let small = t.cast("bitcast", &small, WORD);
-    let small = t.binary("sub", &small, u64::from(0.5f32.to_bits()));
-    let kept = t.binary("lshr", &rest, 13);
-    let odd = t.binary("and", &kept, 1);
-    let rebiased = t.binary("sub", &rest, (112 << 23) - 0xfff);
-    let rounded = t.binary("add", &rebiased, &odd);
-    let rounded = t.binary("lshr", &rounded, 13);
-    let normal = t.function("umin", &[&rounded, &bits.ty.int(0x7c00)]);
-    let is_small = t.compare("ult", &rest, 113 << 23);
-    let is_nan = t.compare("ugt", &rest, 0x7f80_0000);
-    let number = t.select(&is_small, &small, &normal);
-    let number = t.select(&is_nan, &bits.ty.int(0x7e00), &number);
-    let half = t.binary("or", &number, &sign);
-    t.cast("trunc", &half, Element::Int(16))
+/// Narrows a double toward zero, and sets the last bit if that was inexact. Rounding the result to
+/// a half then gives what rounding the double would have.
+fn round_to_odd(ir: &mut IrWriter, double: &IrValue) -> IrValue {
+    let nearest = ir.fptrunc(double, SINGLE);
+    let widened = ir.fpext(&nearest, DOUBLE);
+    let rounded_magnitude = ir.intrinsic("fabs", &[&widened]);
+    let exact_magnitude = ir.intrinsic("fabs", &[double]);
+    let was_rounded_up = ir.compare("ogt", &rounded_magnitude, &exact_magnitude);
+    let is_inexact = ir.compare("une", &widened, double);
+    let excess = ir.zext(&was_rounded_up, WORD);
+    let sticky_bit = ir.zext(&is_inexact, WORD);
+    let bits = ir.reinterpret(&nearest, WORD);
+    let toward_zero = ir.sub(&bits, &excess);
+    let odd = ir.or(&toward_zero, &sticky_bit);
+    ir.reinterpret(&odd, SINGLE)
+}
+
+/// The single with the value of a half's bits.
+fn decode_half_in_software(ir: &mut IrWriter, bits: &IrValue) -> IrValue {
+    let bits = ir.zext(bits, WORD);
+    let sign = ir.and(&bits, HALF_SIGN);
+    let sign = ir.shl(&sign, 16);
+    let magnitude = ir.and(&bits, HALF_SIGN - 1);
+    let shifted = ir.shl(&magnitude, EXTRA_FRACTION_BITS);
+    // The exponent's bias is corrected by a multiplication, which also makes a denormal normal.
+    let tiny = ir.reinterpret(&shifted, SINGLE);
+    let finite = ir.fmul(&tiny, (EXTRA_BIAS as f64).exp2());
+    let finite = ir.reinterpret(&finite, WORD);
+    let infinite_or_nan = ir.or(&shifted, SINGLE_EXPONENT);
+    let is_finite = ir.compare("ult", &magnitude, HALF_EXPONENT);
+    let unsigned = ir.select(&is_finite, &finite, &infinite_or_nan);
+    let single = ir.or(&unsigned, &sign);
+    ir.reinterpret(&single, SINGLE)
+}
+
+/// The bits of the half that is nearest to a single, as [`spirula_ir::scalar`] rounds.
+fn encode_half_in_software(ir: &mut IrWriter, single: &IrValue) -> IrValue {
+    let bits = ir.reinterpret(single, WORD);
+    let high_bits = ir.lshr(&bits, 16);
+    let sign = ir.and(&high_bits, HALF_SIGN);
+    let magnitude = ir.and(&bits, 0x7fff_ffff);
+
+    // The last place of 0.5 is that of a denormal half, so adding it rounds to one.
+    let positive = ir.reinterpret(&magnitude, SINGLE);
+    let denormal = ir.fadd(&positive, 0.5);
+    let denormal = ir.reinterpret(&denormal, WORD);
+    let denormal = ir.sub(&denormal, u64::from(0.5f32.to_bits()));
+
+    // Adding just under half of the last place, and the last bit itself, rounds ties to even.
+    let truncated = ir.lshr(&magnitude, EXTRA_FRACTION_BITS);
+    let last_bit = ir.and(&truncated, 1);
+    let under_half = (1 << (EXTRA_FRACTION_BITS - 1)) - 1;
+    let rebiased = ir.sub(&magnitude, (EXTRA_BIAS << 23) - under_half);
+    let rounded = ir.add(&rebiased, &last_bit);
+    let rounded = ir.lshr(&rounded, EXTRA_FRACTION_BITS);
+    let normal = ir.intrinsic("umin", &[&rounded, &bits.ty.int(HALF_EXPONENT)]);
+
+    let is_denormal = ir.compare("ult", &magnitude, (EXTRA_BIAS + 1) << 23);
+    let is_nan = ir.compare("ugt", &magnitude, SINGLE_EXPONENT);
+    let number = ir.select(&is_denormal, &denormal, &normal);
+    let unsigned = ir.select(&is_nan, &bits.ty.int(HALF_NAN), &number);
+    let half = ir.or(&unsigned, &sign);
+    ir.trunc(&half, Element::Int(16))
 }

@@ -1,13 +1,16 @@
-//! The scalar operations, on scalars and vectors alike, with the bits that [`spirula_ir::scalar`] defines.
+//! The scalar operations, on scalars and vectors alike, with the bits that [`spirula_ir::scalar`]
+//! defines. Those on floats are in [`float`](super::float).
+//!
+//! Where LLVM's own instruction is undefined for some operands, those are kept from reaching it.
 
 use spirula_ir::scalar::Operation::{self, *};
 use spirula_ir::scalar::Width;
+use spirula_lanes::operands::Select;
 use spirula_lanes::{Stmt, StmtKind};
 use spirula_runtime::VectorLevel;
 
-use super::{Emitter, element};
-use crate::facts::Held;
-use crate::text::{BOOL, Element, Text, Val};
+use super::{Emitter, element, float};
+use crate::ir::{Element, IrValue, IrWriter};
 
 /// How an operation on integers is spelt.
 enum Spelling {
@@ -17,201 +20,215 @@ enum Spelling {
     Comparison(&'static str),
     Intrinsic(&'static str),
     /// An intrinsic with a flag that would allow poison.
-    Flagged(&'static str),
+    FlaggedIntrinsic(&'static str),
 }
 
-const SPELLINGS: &[(Operation, Spelling)] = &[
-    (And, Spelling::Instruction("and")),
-    (Or, Spelling::Instruction("or")),
-    (Xor, Spelling::Instruction("xor")),
-    (Add, Spelling::Instruction("add")),
-    (Sub, Spelling::Instruction("sub")),
-    (Mul, Spelling::Instruction("mul")),
-    (Shl, Spelling::Shift("shl")),
-    (Shr, Spelling::Shift("lshr")),
-    (Sar, Spelling::Shift("ashr")),
-    (Eq, Spelling::Comparison("eq")),
-    (Ne, Spelling::Comparison("ne")),
-    (ULt, Spelling::Comparison("ult")),
-    (ULe, Spelling::Comparison("ule")),
-    (SLt, Spelling::Comparison("slt")),
-    (SLe, Spelling::Comparison("sle")),
-    (UMin, Spelling::Intrinsic("umin")),
-    (UMax, Spelling::Intrinsic("umax")),
-    (SMin, Spelling::Intrinsic("smin")),
-    (SMax, Spelling::Intrinsic("smax")),
-    (CountOnes, Spelling::Intrinsic("ctpop")),
-    (Reverse, Spelling::Intrinsic("bitreverse")),
-    (Abs, Spelling::Flagged("abs")),
-    (LeadingZeros, Spelling::Flagged("ctlz")),
-];
+/// The spelling of an operation that is a single instruction, or nearly.
+fn spelling(operation: Operation) -> Option<Spelling> {
+    Some(match operation {
+        And => Spelling::Instruction("and"),
+        Or => Spelling::Instruction("or"),
+        Xor => Spelling::Instruction("xor"),
+        Add => Spelling::Instruction("add"),
+        Sub => Spelling::Instruction("sub"),
+        Mul => Spelling::Instruction("mul"),
+        Shl => Spelling::Shift("shl"),
+        Shr => Spelling::Shift("lshr"),
+        Sar => Spelling::Shift("ashr"),
+        Eq => Spelling::Comparison("eq"),
+        Ne => Spelling::Comparison("ne"),
+        ULt => Spelling::Comparison("ult"),
+        ULe => Spelling::Comparison("ule"),
+        SLt => Spelling::Comparison("slt"),
+        SLe => Spelling::Comparison("sle"),
+        UMin => Spelling::Intrinsic("umin"),
+        UMax => Spelling::Intrinsic("umax"),
+        SMin => Spelling::Intrinsic("smin"),
+        SMax => Spelling::Intrinsic("smax"),
+        CountOnes => Spelling::Intrinsic("ctpop"),
+        Reverse => Spelling::Intrinsic("bitreverse"),
+        Abs => Spelling::FlaggedIntrinsic("abs"),
+        LeadingZeros => Spelling::FlaggedIntrinsic("ctlz"),
+        _ => return None,
+    })
+}
 
-/// One use of an operation. Its operands have one type.
-pub(super) struct Use<'a> {
+/// An operation with its operands, which all have one type.
+pub(super) struct Application<'a> {
     pub operation: Operation,
+    /// The width of the result.
     pub to: Width,
-    pub args: &'a [Val],
-    /// The bits of its last operand, if that is a constant.
-    pub constant: Option<u64>,
+    pub args: &'a [IrValue],
+    /// The bits of the last operand, if that is a constant.
+    pub last_constant: Option<u64>,
     pub level: VectorLevel,
 }
 
-impl Use<'_> {
-    pub fn emit(&self, t: &mut Text) -> Val {
+impl Application<'_> {
+    pub fn emit(&self, ir: &mut IrWriter) -> IrValue {
         let a = &self.args[0];
         let b = &self.args[self.args.len() - 1];
         let to = element(self.to);
-        let bits = a.ty.element.bits();
-        if let Some((_, spelling)) = SPELLINGS.iter().find(|row| row.0 == self.operation) {
-            return match *spelling {
-                Spelling::Instruction(opcode) => t.binary(opcode, a, b),
+        if let Some(spelling) = spelling(self.operation) {
+            return match spelling {
+                Spelling::Instruction(opcode) => ir.binary(opcode, a, b),
                 Spelling::Shift(opcode) => {
-                    let count = t.binary("and", b, u64::from(bits - 1));
-                    t.binary(opcode, a, &count)
+                    let count = ir.and(b, u64::from(a.ty.element.bits() - 1));
+                    ir.binary(opcode, a, &count)
                 }
-                Spelling::Comparison(predicate) => t.compare(predicate, a, b),
-                Spelling::Intrinsic(name) => t.function(name, &Vec::from_iter(self.args)),
-                Spelling::Flagged(name) => t.function(name, &[a, &BOOL.scalar().int(0)]),
+                Spelling::Comparison(predicate) => ir.compare(predicate, a, b),
+                Spelling::Intrinsic(name) => ir.intrinsic(name, &[a, b][..self.args.len()]),
+                Spelling::FlaggedIntrinsic(name) => ir.total_intrinsic(name, a),
             };
         }
         match self.operation {
-            Not => t.not(a),
-            Neg => t.binary("sub", &a.ty.int(0), a),
-            Rotate => t.function("fshl", &[a, a, b]),
-            UResize => t.resize("zext", a, to),
-            SResize => t.resize("sext", a, to),
-            UMulHigh | SMulHigh => {
-                let extension = if self.operation == UMulHigh {
-                    "zext"
-                } else {
-                    "sext"
-                };
-                let [a, b] = [a, b].map(|it| t.cast(extension, it, Element::Int(2 * bits)));
-                let product = t.binary("mul", &a, &b);
-                let high = t.binary("lshr", &product, u64::from(bits));
-                t.cast("trunc", &high, to)
-            }
-            UDiv | SDiv => self.quotient(t, a, b),
-            URem | SRem | SMod => self.remainder(t, a, b),
-            _ => self.float(t),
+            Not => ir.not(a),
+            Neg => ir.sub(&a.ty.int(0), a),
+            Rotate => ir.intrinsic("fshl", &[a, a, b]),
+            UResize => ir.resize("zext", a, to),
+            SResize => ir.resize("sext", a, to),
+            UMulHigh => high_product(ir, "zext", a, b),
+            SMulHigh => high_product(ir, "sext", a, b),
+            UDiv | SDiv => self.quotient(ir, a, b),
+            URem | SRem | SMod => self.remainder(ir, a, b),
+            _ => self.emit_float(ir),
         }
     }
 
-    fn quotient(&self, t: &mut Text, a: &Val, b: &Val) -> Val {
-        let signed = !matches!(self.operation, UDiv | URem);
-        let ones = self.to.mask();
-        if self
-            .constant
-            .is_some_and(|divisor| divisor != 0 && !(signed && divisor == ones))
-        {
-            return t.binary(if signed { "sdiv" } else { "udiv" }, a, b);
+    /// Division by zero gives all ones, and the least integer divided by -1 gives itself.
+    fn quotient(&self, ir: &mut IrWriter, a: &IrValue, b: &IrValue) -> IrValue {
+        let is_signed = !matches!(self.operation, UDiv | URem);
+        let all_ones = self.to.mask();
+        let is_harmless = |divisor: u64| divisor != 0 && !(is_signed && divisor == all_ones);
+        if self.last_constant.is_some_and(is_harmless) {
+            return ir.binary(if is_signed { "sdiv" } else { "udiv" }, a, b);
         }
-        let [dividend, divisor] = [a, b].map(|it| {
-            if signed {
-                t.function("abs", &[it, &BOOL.scalar().int(0)])
-            } else {
-                it.clone()
-            }
-        });
-        let divisor = t.function("umax", &[&divisor, &b.ty.int(1)]);
-        // No processor divides vectors of integers, but up to 32 bits a double does it exactly.
-        let mut quotient = if a.ty.lanes.is_some() && self.to <= Width::W32 {
-            let [x, y] = [&dividend, &divisor].map(|it| t.cast("uitofp", it, Element::Float(64)));
-            let exact = t.binary("fdiv", &x, &y);
-            t.cast("fptoui", &exact, a.ty.element)
+        let quotient = if is_signed {
+            let dividend = ir.total_intrinsic("abs", a);
+            let divisor = ir.total_intrinsic("abs", b);
+            let magnitude = unsigned_quotient(ir, &dividend, &divisor);
+            let signs = ir.xor(a, b);
+            let negated = ir.sub(&a.ty.int(0), &magnitude);
+            let is_negative = ir.compare("slt", &signs, 0);
+            ir.select(&is_negative, &negated, &magnitude)
         } else {
-            t.binary("udiv", &dividend, &divisor)
+            unsigned_quotient(ir, a, b)
         };
-        if signed {
-            let signs = t.binary("xor", a, b);
-            let negated = t.binary("sub", &a.ty.int(0), &quotient);
-            let negative = t.compare("slt", &signs, 0);
-            quotient = t.select(&negative, &negated, &quotient);
-        }
-        let defined = t.compare("ne", b, 0);
-        t.select(&defined, &quotient, ones)
+        let has_divisor = ir.compare("ne", b, 0);
+        ir.select(&has_divisor, &quotient, all_ones)
     }
 
-    fn remainder(&self, t: &mut Text, a: &Val, b: &Val) -> Val {
-        let quotient = self.quotient(t, a, b);
-        let whole = t.binary("mul", &quotient, b);
-        let rest = t.binary("sub", a, &whole);
+    fn remainder(&self, ir: &mut IrWriter, a: &IrValue, b: &IrValue) -> IrValue {
+        let quotient = self.quotient(ir, a, b);
+        let multiple = ir.mul(&quotient, b);
+        let remainder = ir.sub(a, &multiple);
         if self.operation != SMod {
-            return rest;
+            return remainder;
         }
-        let signs = t.binary("xor", &rest, b);
-        let moved = t.binary("add", &rest, b);
-        let differ = t.compare("slt", &signs, 0);
-        let some = t.compare("ne", &rest, 0);
-        let wrong_sign = t.binary("and", &differ, &some);
-        t.select(&wrong_sign, &moved, &rest)
+        // A modulus has the sign of the divisor.
+        let signs = ir.xor(&remainder, b);
+        let adjusted = ir.add(&remainder, b);
+        let signs_differ = ir.compare("slt", &signs, 0);
+        let is_not_zero = ir.compare("ne", &remainder, 0);
+        let has_wrong_sign = ir.and(&signs_differ, &is_not_zero);
+        ir.select(&has_wrong_sign, &adjusted, &remainder)
     }
 }
 
+/// The high half of a product. `extension` is `zext` or `sext`.
+fn high_product(ir: &mut IrWriter, extension: &str, a: &IrValue, b: &IrValue) -> IrValue {
+    let narrow = a.ty.element;
+    let wide = Element::Int(2 * narrow.bits());
+    let a = ir.cast(extension, a, wide);
+    let b = ir.cast(extension, b, wide);
+    let product = ir.mul(&a, &b);
+    let high = ir.lshr(&product, u64::from(narrow.bits()));
+    ir.trunc(&high, narrow)
+}
+
+/// An unsigned division, with a divisor of zero taken for one.
+fn unsigned_quotient(ir: &mut IrWriter, dividend: &IrValue, divisor: &IrValue) -> IrValue {
+    let divisor = ir.intrinsic("umax", &[divisor, &divisor.ty.int(1)]);
+    let element = dividend.ty.element;
+    if dividend.is_scalar() || element.bits() > 32 {
+        return ir.udiv(dividend, &divisor);
+    }
+    // No processor divides vectors of integers, but up to 32 bits a double does it exactly.
+    let dividend = ir.cast("uitofp", dividend, Element::Float(64));
+    let divisor = ir.cast("uitofp", &divisor, Element::Float(64));
+    let quotient = ir.fdiv(&dividend, &divisor);
+    ir.cast("fptoui", &quotient, element)
+}
+
 impl Emitter<'_> {
-    /// An operation of two operands with a result of their width.
-    pub(super) fn combine(&mut self, operation: Operation, to: Width, a: &Val, b: &Val) -> Val {
-        Use {
+    /// An operation of two operands, with a result of their width.
+    pub(super) fn combine(
+        &mut self,
+        operation: Operation,
+        width: Width,
+        a: &IrValue,
+        b: &IrValue,
+    ) -> IrValue {
+        let application = Application {
             operation,
-            to,
+            to: width,
             args: &[a.clone(), b.clone()],
-            constant: None,
+            last_constant: None,
             level: self.facts.level,
-        }
-        .emit(&mut self.t)
+        };
+        application.emit(&mut self.ir)
     }
 
-    /// Whether a selection is between the floats that its condition compares.
-    fn picks_a_compared_float(&self, stmt: &Stmt) -> bool {
-        let test = self
-            .facts
-            .outline
-            .definition(stmt.args[0])
-            .map(|at| &self.facts.program.code()[at]);
-        test.is_some_and(|test| {
-            test.kind == StmtKind::Compute(FLt)
-                && test.args.iter().all(|it| stmt.args[1..].contains(it))
-        })
-    }
-
-    pub(super) fn compute(&mut self, stmt: &Stmt) {
+    /// Applies an operation to each part of the operands.
+    pub(super) fn compute(&mut self, stmt: &Stmt, operation: Operation) {
         let program = self.facts.program;
         let result = stmt.results[0];
-        let StmtKind::Compute(operation) = stmt.kind else {
-            let condition = self.get(stmt.args[0]);
-            let [yes, no] = [1, 2].map(|n| self.held_like(stmt.args[n], result));
-            let choose = if self.picks_a_compared_float(stmt) {
-                super::float::select
-            } else {
-                |t: &mut Text, it: &Val, yes: &Val, no: &Val| t.select(it, yes, no)
-            };
-            let chosen = yes
-                .iter()
-                .zip(&no)
-                .map(|(yes, no)| choose(&mut self.t, &condition, yes, no))
-                .collect();
-            return self.set_parts(result, chosen);
-        };
-        let operands = Vec::from_iter(stmt.args.iter().map(|&arg| self.held_like(arg, result)));
-        let to = program.width(result);
-        let constant = program.constant(stmt.args[stmt.args.len() - 1]);
-        let count = if let Held::Runs(_) = self.facts.held(result) {
-            self.facts.run_count()
-        } else {
-            1
-        };
-        let part = |n: usize| {
-            let args = Vec::from_iter(operands.iter().map(|parts| parts[n].clone()));
-            Use {
+        let operands: Vec<Vec<IrValue>> = stmt
+            .args
+            .iter()
+            .map(|&arg| self.parts_like(arg, result))
+            .collect();
+        let mut parts = Vec::new();
+        for part in 0..self.facts.part_count(result) {
+            let args: Vec<IrValue> = operands.iter().map(|parts| parts[part].clone()).collect();
+            let application = Application {
                 operation,
-                to,
+                to: program.width(result),
                 args: &args,
-                constant,
+                last_constant: program.constant(stmt.args[stmt.args.len() - 1]),
                 level: self.facts.level,
-            }
-            .emit(&mut self.t)
-        };
-        let parts = (0..count).map(part).collect();
+            };
+            parts.push(application.emit(&mut self.ir));
+        }
         self.set_parts(result, parts);
+    }
+
+    pub(super) fn select(&mut self, stmt: &Stmt) {
+        let operands = Select::of(stmt);
+        let result = stmt.results[0];
+        let condition = self.get(operands.condition);
+        let true_parts = self.parts_like(operands.if_true, result);
+        let false_parts = self.parts_like(operands.if_false, result);
+        let is_extremum = self.picks_a_compared_float(&operands);
+        let mut parts = Vec::new();
+        for (if_true, if_false) in true_parts.iter().zip(&false_parts) {
+            parts.push(if is_extremum {
+                float::select(&mut self.ir, &condition, if_true, if_false)
+            } else {
+                self.ir.select(&condition, if_true, if_false)
+            });
+        }
+        self.set_parts(result, parts);
+    }
+
+    /// Whether a selection is between the two floats that its condition compares.
+    fn picks_a_compared_float(&self, select: &Select) -> bool {
+        let Some(position) = self.facts.outline.definition(select.condition) else {
+            return false;
+        };
+        let comparison = &self.facts.program.code()[position];
+        let choices = [select.if_true, select.if_false];
+        comparison.kind == StmtKind::Compute(FLt)
+            && comparison.args.iter().all(|arg| choices.contains(arg))
     }
 }

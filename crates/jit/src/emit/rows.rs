@@ -7,10 +7,10 @@
 
 use spirula_ir::scalar::Operation;
 use spirula_lanes::analysis::Pattern;
-use spirula_lanes::{Access, Stmt, StmtKind, Value};
+use spirula_lanes::{Stmt, StmtKind, Value};
 
-use crate::facts::{Facts, Held};
-use crate::text::{BOOL, Element, LONG, Text, Val, WORD};
+use crate::facts::{Facts, Representation};
+use crate::ir::{BOOL, Element, IrValue, IrWriter, LONG};
 
 /// With more rows than this, or longer ones, a gather is as good.
 const MOST_ROWS: i32 = 4;
@@ -31,13 +31,14 @@ impl<'f> RowIndex<'f> {
         if facts.strides.of(index).is_some() {
             return None;
         }
-        let pattern = |value| match facts.held(value) {
-            Held::Runs(pattern) => Some(pattern),
-            Held::Uniform | Held::Vector => None,
+        let pattern = |value| match facts.representation(value) {
+            Representation::Strided(pattern) => Some(pattern),
+            Representation::Uniform | Representation::Vector => None,
         };
         let from_terms = |[column, product]: [Value; 2]| {
             let mut factors = operand_orders(facts, Operation::Mul, product)?.into_iter();
-            let [row, pitch] = factors.find(|&[_, pitch]| facts.held(pitch) == Held::Uniform)?;
+            let [row, pitch] = factors
+                .find(|&[_, pitch]| facts.representation(pitch) == Representation::Uniform)?;
             Some(Self {
                 pitch,
                 row,
@@ -52,12 +53,12 @@ impl<'f> RowIndex<'f> {
 }
 
 /// The values that an access by rows reads in place of its index. Other statements have none.
-pub(super) fn index_parts(facts: &Facts<'_>, stmt: &Stmt) -> Vec<Value> {
-    let index = match stmt.kind {
-        StmtKind::Load(_) | StmtKind::Store(_) => RowIndex::of(facts, stmt.args[Access::INDEX]),
-        _ => None,
-    };
-    index.map_or_else(Vec::new, |index| vec![index.column, index.row, index.pitch])
+pub(super) fn index_parts(facts: &Facts<'_>, stmt: &Stmt) -> Option<[Value; 3]> {
+    if !matches!(stmt.kind, StmtKind::Load(_) | StmtKind::Store(_)) {
+        return None;
+    }
+    let index = RowIndex::of(facts, stmt.address().index)?;
+    Some([index.column, index.row, index.pitch])
 }
 
 /// The two operands of a value, in both orders, if `operation` computes it.
@@ -137,43 +138,55 @@ impl Rows {
     }
 
     /// The address of each row of a run, given the index of its first lane.
-    pub fn addresses(&self, text: &mut Text, memory: &Val, first: &Val, pitch: &Val) -> Vec<Val> {
-        let start = text.offset(memory, u64::from(self.displacement));
+    pub fn addresses(
+        &self,
+        ir: &mut IrWriter,
+        memory: &IrValue,
+        first: &IrValue,
+        pitch: &IrValue,
+    ) -> Vec<IrValue> {
+        let start = ir.offset(memory, u64::from(self.displacement));
         let address = |row: usize| {
-            let before = text.binary("mul", pitch, row as u64);
-            let index = text.binary("add", first, &before);
-            let index = text.cast("zext", &index, LONG);
-            let bytes = text.binary("mul", &index, u64::from(self.scale));
-            text.offset(&start, &bytes)
+            let before = ir.mul(pitch, row as u64);
+            let index = ir.add(first, &before);
+            let index = ir.zext(&index, LONG);
+            let bytes = ir.mul(&index, u64::from(self.scale));
+            ir.offset(&start, &bytes)
         };
         (0..self.count).map(address).collect()
     }
 
     /// `runs` has the addresses of each run's rows. Returns a vector for each access.
-    pub fn load(&self, text: &mut Text, runs: &[Vec<Val>]) -> Vec<Val> {
+    pub fn load(&self, ir: &mut IrWriter, runs: &[Vec<IrValue>]) -> Vec<IrValue> {
         let mut parts = vec![Vec::new(); self.places.len()];
         for addresses in runs {
-            let load = |address| text.load(self.element.vector(self.len), address);
+            let load = |address| ir.load(self.element.vector(self.len), address);
             let rows = addresses.iter().map(load).collect();
-            let all = join(text, rows);
+            let all = join(ir, rows);
             for (places, parts) in self.places.iter().zip(&mut parts) {
                 let lanes = places
                     .iter()
                     .map(|place| place.row * self.len + place.scalar);
-                parts.push(text.shuffle(&all, &all, lanes));
+                parts.push(ir.shuffle(&all, &all, lanes));
             }
         }
-        parts.iter().map(|parts| text.concatenate(parts)).collect()
+        parts.iter().map(|parts| ir.concatenate(parts)).collect()
     }
 
     /// Writes a vector of `data` for each access, for the lanes in `mask` or else for all.
-    pub fn store(&self, text: &mut Text, runs: &[Vec<Val>], data: &[Val], mask: Option<&Val>) {
+    pub fn store(
+        &self,
+        ir: &mut IrWriter,
+        runs: &[Vec<IrValue>],
+        data: &[IrValue],
+        mask: Option<&IrValue>,
+    ) {
         let lanes = data[0].lanes();
         let lanes_in_run = self.places[0].len();
-        let all_data = join(text, data.to_vec());
+        let all_data = join(ir, data.to_vec());
         // The mask is shuffled at the data's width: LLVM 22 and 23 miscompile some shuffles of bits
         // with zeros.
-        let mask = mask.map(|mask| text.cast("sext", mask, self.element));
+        let mask = mask.map(|mask| ir.sext(mask, self.element));
         for (run, addresses) in runs.iter().enumerate() {
             for (row, address) in addresses.iter().enumerate() {
                 // The access and the lane that write each scalar of the row, if any do.
@@ -189,34 +202,32 @@ impl Rows {
                 let sources = writers
                     .iter()
                     .map(|writer| writer.map_or(0, |(access, lane)| access * lanes + lane));
-                let values = text.shuffle(&all_data, &all_data, sources);
+                let values = ir.shuffle(&all_data, &all_data, sources);
                 let written = match &mask {
                     Some(mask) => {
                         let sources = writers
                             .iter()
                             .map(|writer| writer.map_or(lanes, |(_, lane)| lane));
-                        let moved = text.shuffle(mask, &mask.ty.int(0), sources);
-                        text.compare("slt", &moved, 0)
+                        let moved = ir.shuffle(mask, &mask.ty.int(0), sources);
+                        ir.compare("slt", &moved, 0)
                     }
                     None if writers.contains(&None) => {
-                        Val::ints(BOOL, writers.iter().map(|writer| writer.is_some().into()))
+                        IrValue::ints(BOOL, writers.iter().map(|writer| writer.is_some().into()))
                     }
                     None => {
-                        text.store(address, &values);
+                        ir.store(address, &values);
                         continue;
                     }
                 };
-                let name = format!("masked.store.{}.p0", values.ty.suffix());
-                let alignment = WORD.scalar().int(1);
-                text.intrinsic(None, &name, &[&values, address, &alignment, &written]);
+                ir.store_masked(address, &written, &values);
             }
         }
     }
 }
 
 /// Vectors of one length as a single vector, perhaps with spare lanes at its end.
-fn join(text: &mut Text, mut vectors: Vec<Val>) -> Val {
+fn join(ir: &mut IrWriter, mut vectors: Vec<IrValue>) -> IrValue {
     let spare = vectors[0].clone();
     vectors.resize(vectors.len().next_power_of_two(), spare);
-    text.concatenate(&vectors)
+    ir.concatenate(&vectors)
 }

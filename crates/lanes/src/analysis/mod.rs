@@ -5,6 +5,7 @@
 
 mod blocks;
 pub(crate) mod bounds;
+mod liveness;
 mod outline;
 mod placement;
 mod stride;
@@ -12,6 +13,7 @@ mod uniformity;
 mod waits;
 
 pub(crate) use blocks::BasicBlocks;
+pub use liveness::{LiveRange, Liveness, ProgramPoint};
 pub use outline::{LabelInfo, LoopInfo, Outline};
 pub use placement::Placement;
 pub use stride::{Pattern, Runs, Strides};

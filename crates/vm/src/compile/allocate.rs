@@ -1,163 +1,158 @@
-//! Gives each value a register, by a linear scan.
+//! Gives each value a register, by a linear scan of the live ranges.
 //!
-//! Lanes that wait still need their values while others run, so a value lives over every position from its definition to
-//! its last use, and to the end of any loop that uses it without defining it. A label's parameters live from the first
-//! position at which lanes may wait there.
+//! Registers are memory, so there is no spilling. Reusing them keeps a batch in the cache.
 
-use spirula_ir::scalar::Width;
+use std::collections::HashMap;
+
+use spirula_lanes::analysis::{LiveRange, Liveness, LoopInfo, ProgramPoint};
 use spirula_lanes::{StmtKind, Value};
 
 use super::Facts;
-use super::plan::{Plan, When};
-use crate::registers::{Reg, Slots};
+use super::plan::{Planned, When};
+use crate::registers::{Reg, RegisterClass, RegisterLayout};
 
-pub(super) struct Allocation {
-    pub slots: Slots,
-    /// By value. A constant that nothing reads has none.
+/// The register of each value.
+pub(super) struct Assignment {
+    pub layout: RegisterLayout,
+    /// By value. One that no instruction reads or writes has none.
     pub registers: Vec<Option<Reg>>,
-    /// By width and by whether it is varying, a register for breaking a cycle of copies.
-    pub spare: [[Reg; 2]; 5],
+    /// For each class in use, a register for breaking a cycle of copies.
+    pub spares: HashMap<RegisterClass, Reg>,
 }
 
-const WIDTHS: [Width; 5] = [Width::Bool, Width::W8, Width::W16, Width::W32, Width::W64];
-
-/// The first and last moments of a value. The statement at a position reads at twice that, and has written at one more.
-#[derive(Clone, Copy)]
-struct Life {
-    start: usize,
-    end: usize,
+/// A value that is kept in the register of a loop's parameter.
+struct Coalesced {
+    value: Value,
+    parameter: Value,
 }
 
-fn lives(facts: &Facts<'_>, plan: &Plan) -> Vec<Option<Life>> {
-    let code = facts.program.code();
-    let outline = &facts.outline;
-    let mut lives: Vec<Option<Life>> = vec![None; facts.program.values().len()];
-    for (at, (stmt, step)) in code
-        .iter()
-        .zip(&plan.0)
-        .enumerate()
-        .filter(|(_, (_, step))| step.when != When::Never)
-    {
-        for arg in step.reads() {
-            let Some(definition) = outline
-                .definition(arg)
-                .filter(|&it| plan.0[it].when == When::InPlace)
-            else {
-                lives[arg.index()] = Some(Life {
-                    start: 0,
-                    end: usize::MAX,
-                });
-                continue;
-            };
-            let last = outline
-                .rereading_loop_end(definition, at)
-                .map_or(2 * at, |end| 2 * end + 1);
-            lives[arg.index()]
-                .iter_mut()
-                .for_each(|life| life.end = life.end.max(last));
-        }
-        let life = match stmt.kind {
-            _ if step.when == When::Once => Life {
-                start: 0,
-                end: usize::MAX,
-            },
-            StmtKind::Label(label) => Life {
-                start: 2 * outline.label(label).opens,
-                end: 2 * at + 1,
-            },
-            // These read a chunk before they write it, so the result may take an operand's place.
-            StmtKind::Compute(_) | StmtKind::Select => Life {
-                start: 2 * at + 1,
-                end: 2 * at + 1,
-            },
-            _ => Life {
-                start: 2 * at,
-                end: 2 * at + 1,
-            },
-        };
-        stmt.results
-            .iter()
-            .for_each(|result| lives[result.index()] = Some(life));
-    }
-    lives
+/// At one point, ranges start before others end, so that those never share a register.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Boundary {
+    Start,
+    End,
 }
 
-pub(super) fn allocate(facts: &Facts<'_>, plan: &Plan) -> Option<Allocation> {
-    let program = facts.program;
-    let mut lives = lives(facts, plan);
-    let class = |value: Value| {
-        (
-            program.width(value) as usize,
-            usize::from(facts.is_varying(value)),
-        )
-    };
-
-    // A loop's parameter is written at its end. Once it is dead, its register goes to its next value, and to the values
-    // that pass their registers on to that one.
-    let mut sharing = Vec::new();
+/// Returns `None` if the registers would take more bytes than can be addressed.
+pub(super) fn allocate(facts: &Facts<'_>, plan: &[Planned]) -> Option<Assignment> {
+    let mut ranges = live_ranges(facts, plan);
+    let mut coalesced = Vec::new();
     for info in facts.outline.loops.iter().rev() {
-        for (&parameter, &next) in program.code()[info.start]
-            .results
-            .iter()
-            .zip(&plan.0[info.end].args)
-        {
-            let own = lives[parameter.index()].expect("a parameter has a definition");
-            let mut take = |value: Value, before: usize| {
-                let at = facts
-                    .outline
-                    .definition(value)
-                    .filter(|&at| program.code()[at].kind != StmtKind::Loop)?;
-                let fits = |life: &mut Life| {
-                    own.end < life.start && life.end < before && class(value) == class(parameter)
-                };
-                let life = lives[value.index()].take_if(fits)?;
-                sharing.push((value, parameter));
-                Some((at, life.start))
-            };
-            let mut last = take(next, usize::MAX);
-            while let Some((at, start)) = last {
-                last = plan.0[at].args.iter().find_map(|&arg| take(arg, start));
-            }
-            lives[parameter.index()] = Some(Life {
-                end: 2 * info.end + 1,
-                ..own
-            });
-        }
+        coalesce(facts, plan, info, &mut ranges, &mut coalesced);
     }
 
-    let mut events = Vec::from_iter(program.values().zip(lives).flat_map(|(value, life)| {
-        life.into_iter()
-            .flat_map(move |life| [(life.start, false, value), (life.end, true, value)])
-    }));
-    events.sort_unstable();
-    let mut slots = Slots::new(facts.shape.chunks());
-    let mut registers = vec![None; program.values().len()];
-    let mut free: [[Vec<Reg>; 2]; 5] = Default::default();
-    for (_, ends, value) in events {
-        let (width, varying) = class(value);
-        match ends {
-            true => free[width][varying].extend(registers[value.index()]),
-            false => {
-                registers[value.index()] = Some(
-                    free[width][varying]
-                        .pop()
-                        .or_else(|| slots.add(WIDTHS[width], varying == 1))?,
-                )
-            }
+    let mut boundaries = Vec::new();
+    for (value, range) in facts.program.values().zip(ranges) {
+        if let Some(range) = range {
+            boundaries.push((range.start, Boundary::Start, value));
+            boundaries.push((range.end, Boundary::End, value));
         }
     }
-    sharing
-        .into_iter()
-        .for_each(|(next, parameter)| registers[next.index()] = registers[parameter.index()]);
-    let mut spare = [[Reg::default(); 2]; 5];
-    for (width, varying) in (0..WIDTHS.len()).flat_map(|width| [(width, 0), (width, 1)]) {
-        if !free[width][varying].is_empty() {
-            spare[width][varying] = slots.add(WIDTHS[width], varying == 1)?;
+    boundaries.sort_unstable();
+
+    let mut layout = RegisterLayout::new(facts.shape.chunks());
+    let mut registers = vec![None; facts.program.values().len()];
+    // There are only ten classes, so they are kept in a list.
+    let mut free_lists: Vec<(RegisterClass, Vec<Reg>)> = Vec::new();
+    for (_, boundary, value) in boundaries {
+        let class = facts.class_of(value);
+        let known = free_lists.iter().position(|(other, _)| *other == class);
+        let list = known.unwrap_or_else(|| {
+            free_lists.push((class, Vec::new()));
+            free_lists.len() - 1
+        });
+        let (_, free) = &mut free_lists[list];
+        let register = &mut registers[value.index()];
+        match boundary {
+            Boundary::Start => *register = Some(free.pop().or_else(|| layout.add(class))?),
+            Boundary::End => free.extend(*register),
         }
     }
-    Some(Allocation {
-        slots,
+    for Coalesced { value, parameter } in coalesced {
+        registers[value.index()] = registers[parameter.index()];
+    }
+
+    let mut spares = HashMap::new();
+    for (class, _) in free_lists {
+        spares.insert(class, layout.add(class)?);
+    }
+    Some(Assignment {
+        layout,
         registers,
-        spare,
+        spares,
     })
+}
+
+/// By value, the range over which it needs a register.
+fn live_ranges(facts: &Facts<'_>, plan: &[Planned]) -> Vec<Option<LiveRange>> {
+    let program = facts.program;
+    let liveness = Liveness::with_reads(program, &facts.outline, |position| plan[position].reads());
+    let mut ranges = vec![None; program.values().len()];
+    for (position, (stmt, planned)) in program.code().iter().zip(plan).enumerate() {
+        for constant in planned
+            .reads()
+            .filter(|&arg| program.constant(arg).is_some())
+        {
+            ranges[constant.index()] = Some(LiveRange::ALWAYS);
+        }
+        for &result in &stmt.results {
+            ranges[result.index()] = match (planned.when, stmt.kind) {
+                (When::Never, _) => None,
+                (When::Once, _) => Some(LiveRange::ALWAYS),
+                // These read a chunk before they write it, so they may overwrite an operand.
+                (When::InPlace, StmtKind::Compute(_) | StmtKind::Select) => {
+                    let start = ProgramPoint::after(position);
+                    liveness
+                        .of(result)
+                        .map(|range| LiveRange { start, ..range })
+                }
+                (When::InPlace, _) => liveness.of(result),
+            };
+        }
+    }
+    ranges
+}
+
+/// Saves the copies at the end of a loop, where it can.
+///
+/// A parameter keeps its register until the loop's end, where it is given its next value. Once the
+/// parameter itself is dead, that value can be computed straight into the register, and so can a
+/// chain of operands that each die where the next is computed. In `x = (x * 5) + 1`, both results
+/// go in the register of `x`.
+fn coalesce(
+    facts: &Facts<'_>,
+    plan: &[Planned],
+    info: &LoopInfo,
+    ranges: &mut [Option<LiveRange>],
+    coalesced: &mut Vec<Coalesced>,
+) {
+    let code = facts.program.code();
+    for (&parameter, &next) in code[info.start].results.iter().zip(&plan[info.end].args) {
+        let parameter_range = ranges[parameter.index()].expect("a parameter has a definition");
+        let mut candidates = std::slice::from_ref(&next);
+        // The point from which the register is already taken by a later value of the chain.
+        let mut taken_from = LiveRange::ALWAYS.end;
+        loop {
+            let found = candidates.iter().find_map(|&value| {
+                let definition = facts.outline.definition(value)?;
+                let range = ranges[value.index()]?;
+                let fits = parameter_range.end < range.start
+                    && range.end < taken_from
+                    && code[definition].kind != StmtKind::Loop
+                    && facts.class_of(value) == facts.class_of(parameter);
+                fits.then_some((value, definition, range))
+            });
+            let Some((value, definition, range)) = found else {
+                break;
+            };
+            ranges[value.index()] = None;
+            coalesced.push(Coalesced { value, parameter });
+            candidates = &plan[definition].args;
+            taken_from = range.start;
+        }
+        ranges[parameter.index()] = Some(LiveRange {
+            end: ProgramPoint::after(info.end),
+            ..parameter_range
+        });
+    }
 }

@@ -1,4 +1,8 @@
-//! From a lane program to instructions: what each statement reads, where each value lives, and which kernel runs.
+//! From a lane program to instructions, in three steps.
+//!
+//! 1. [`plan`] decides when each statement runs, and fuses some into others.
+//! 2. [`allocate`] gives each value a register.
+//! 3. [`emit`] writes the instructions, with the kernels that [`select`] chooses.
 
 mod allocate;
 mod emit;
@@ -8,16 +12,16 @@ mod select;
 use std::sync::Arc;
 
 use spirula_binary::{Diagnostic, Result};
-use spirula_lanes::Program;
 use spirula_lanes::analysis::{Outline, Placement, Runs, Strides, Uniformity, waiting_loops};
+use spirula_lanes::{Program, Value};
 use spirula_runtime::VectorLevel;
 
 use crate::batch::Inst;
-use crate::registers::{Reg, Slots};
+use crate::registers::{Reg, RegisterClass, RegisterLayout};
 use crate::shape::Shape;
 
 /// The most bytes of registers for one workgroup.
-const REGISTER_BYTES: usize = 1 << 30;
+const MAX_REGISTER_BYTES: usize = 1 << 30;
 
 /// How to compile.
 #[derive(Clone, Debug)]
@@ -25,7 +29,7 @@ const REGISTER_BYTES: usize = 1 << 30;
 pub struct Options {
     /// The widest vector instructions to use.
     pub vector_level: VectorLevel,
-    /// Whether to run one subgroup at a time, from barrier to barrier.
+    /// Whether each subgroup is a batch, and so runs alone from barrier to barrier.
     pub by_subgroup: bool,
 }
 
@@ -45,82 +49,95 @@ pub struct Code {
     may_wait: bool,
     pub(crate) shape: Shape,
     pub(crate) placement: Placement,
-    pub(crate) slots: Slots,
+    pub(crate) register_layout: RegisterLayout,
     pub(crate) insts: Vec<Inst>,
-    /// How many of the first instructions give the same results for every workgroup, and so run only once.
-    pub(crate) preamble: usize,
+    /// The *preamble* is this many instructions at the start, which give the same results for every
+    /// workgroup and so run only once.
+    pub(crate) preamble_len: usize,
     /// How many labels lanes can wait at.
-    pub(crate) labels: usize,
-    /// The registers of all the operands of each instruction that pauses.
+    pub(crate) waiting_labels: usize,
+    /// For each instruction that pauses, the registers of its statement's operands and results.
     pub(crate) operands: Vec<Vec<Reg>>,
+    /// The bits of the constants that instructions read.
+    pub(crate) constants: Vec<u64>,
 }
 
-/// A program and what is known of it.
+/// A program and its analyses.
 struct Facts<'p> {
     program: &'p Program,
     outline: Outline,
     uniformity: Uniformity,
     runs: Runs,
     strides: Strides,
-    waits: Vec<bool>,
+    /// For each loop, whether it may be waiting for another subgroup or workgroup.
+    loop_waits: Vec<bool>,
     shape: Shape,
     level: VectorLevel,
 }
 
-impl Facts<'_> {
-    fn is_varying(&self, value: spirula_lanes::Value) -> bool {
-        self.uniformity.of(value) > self.shape.uniform()
+impl<'p> Facts<'p> {
+    fn new(program: &'p Program, placement: &Placement, options: &Options) -> Self {
+        let outline = Outline::new(program);
+        let uniformity = Uniformity::new(program, &outline);
+        let loop_waits = waiting_loops(program, &outline);
+        // A subgroup cannot wait for one that is in the same batch.
+        let shape = if options.by_subgroup || loop_waits.contains(&true) {
+            Shape::by_subgroup(program)
+        } else {
+            Shape::fastest(program, placement)
+        };
+        let runs = shape.runs(program);
+        Self {
+            program,
+            strides: Strides::new(program, &outline, &uniformity, runs),
+            outline,
+            uniformity,
+            runs,
+            loop_waits,
+            shape,
+            level: options.vector_level,
+        }
+    }
+
+    /// Whether a value may differ between the lanes of a batch.
+    fn is_varying(&self, value: Value) -> bool {
+        self.uniformity.of(value) > self.shape.uniform_level()
+    }
+
+    fn class_of(&self, value: Value) -> RegisterClass {
+        RegisterClass {
+            width: self.program.width(value),
+            is_varying: self.is_varying(value),
+        }
     }
 }
 
 impl Code {
     /// Compiles `program`. It fails only if that holds a huge number of values at once.
     pub fn new(program: Arc<Program>, options: &Options) -> Result<Self> {
-        let outline = Outline::new(&program);
-        let uniformity = Uniformity::new(&program, &outline);
-        let waits = waiting_loops(&program, &outline);
-        let may_wait = waits.contains(&true);
-        let shape = Shape::new(&program, options.by_subgroup || may_wait);
-        let runs = shape.runs(&program);
-        let level = options.vector_level;
-        let strides = Strides::new(&program, &outline, &uniformity, runs);
-        let facts = Facts {
-            program: &program,
-            outline,
-            uniformity,
-            runs,
-            strides,
-            waits,
-            shape,
-            level,
+        let placement = Placement::new(&program);
+        let facts = Facts::new(&program, &placement, options);
+        let shape = facts.shape;
+        let plan = plan::plan(&facts);
+        let registers = allocate::allocate(&facts, &plan).filter(|registers| {
+            registers.layout.bytes() * shape.batches_per_workgroup <= MAX_REGISTER_BYTES
+        });
+        let Some(registers) = registers else {
+            let message = "a workgroup's values at one time are over the limit of 1 GiB";
+            return Err(Diagnostic::error("limit", message));
         };
-        let plan = plan::Plan::new(&facts);
-        let fits = |it: &allocate::Allocation| {
-            it.slots.bytes() * shape.batches_per_workgroup <= REGISTER_BYTES
-        };
-        let allocation = allocate::allocate(&facts, &plan).filter(fits);
-        let allocation = allocation.ok_or_else(|| {
-            Diagnostic::error(
-                "limit",
-                "a workgroup's values at one time are over the limit of 1 GiB",
-            )
-        })?;
-        let emit::Emitted {
-            insts,
-            preamble,
-            labels,
-            operands,
-        } = emit::emit(&facts, &plan, &allocation);
+        let emitted = emit::emit(&facts, &plan, &registers);
         Ok(Self {
-            placement: Placement::new(&program),
+            may_wait: facts.loop_waits.contains(&true),
             program,
-            may_wait,
             shape,
-            slots: allocation.slots,
-            insts,
-            preamble,
-            labels,
-            operands,
+            placement,
+            register_layout: registers.layout,
+            insts: emitted.insts,
+            preamble_len: emitted.preamble_len,
+            waiting_labels: emitted.waiting_labels,
+            operands: emitted.operands,
+            constants: emitted.constants,
         })
     }
 

@@ -1,139 +1,189 @@
-//! Chooses the kernel for each statement that is not one of control.
+//! Instruction selection: chooses the kernel for each statement that is not one of control.
 
 use spirula_ir::scalar::{Operation, Width};
-use spirula_lanes::{Access, Input, Space, Span, Stmt, StmtKind, SubgroupOp};
+use spirula_lanes::operands::Shuffle;
+use spirula_lanes::{Access, Input, Space, Span, Stmt, StmtKind, SubgroupOp, Value};
+use spirula_runtime::{Number, VectorLevel};
 
 use super::Facts;
-use crate::kernels::access::{self, Load, LoadOnce, Store, pattern};
-use crate::kernels::{atomic, compute, input, private, quad, subgroup};
-use crate::level::Run;
+use crate::kernels::access::{GeneralAccess, Load, Store, UniformLoad, UniformStore, pattern};
+use crate::kernels::atomic::Atomic;
+use crate::kernels::compute::{self, Select};
+use crate::kernels::input::{OtherInput, WorkgroupId};
+use crate::kernels::private::{Clear, WordAccess};
+use crate::kernels::quad;
+use crate::kernels::subgroup::Subgroup;
+use crate::level::KernelFn;
 use crate::registers::for_width;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Direction {
+    Load,
+    Store,
+}
+
 impl Facts<'_> {
-    pub fn kernel(&self, stmt: &Stmt) -> Run {
+    pub fn kernel(&self, stmt: &Stmt) -> KernelFn {
         let program = self.program;
         let level = self.level;
-        let from = || program.width(stmt.args[0]);
-        let to = || program.width(stmt.results[0]);
+        let operand_width = || program.width(stmt.args[0]);
+        let result_width = || program.width(stmt.results[0]);
         match stmt.kind {
             StmtKind::Compute(operation) => {
-                compute::operation(level, operation, from(), to()).expect("the builder checked it")
+                compute::kernel(level, operation, operand_width(), result_width())
+                    .expect("the builder checked the widths")
             }
-            StmtKind::Select => {
-                for_width!(to(), T => Run::of::<compute::Select<T>>(level), bool => unreachable!("it is folded"))
-            }
-            StmtKind::Input(Input::Workgroup(_)) => Run::plain(input::workgroup),
-            StmtKind::Load(access) | StmtKind::Store(access) => self.access(stmt, access),
-            StmtKind::Atomic(..) => {
-                for_width!(program.access_width(stmt), T => Run::plain(atomic::any::<T>), bool => unreachable!("it is refused"))
-            }
-            StmtKind::Clear(_) => Run::of::<private::Clear>(level),
-            StmtKind::Subgroup(op) => self
-                .within_quad(stmt, op)
-                .unwrap_or_else(|| for_width!(from(), T => Run::plain(subgroup::any::<T>))),
-            _ => Run::plain(input::other),
+            StmtKind::Select => for_width!(
+                result_width(),
+                T => KernelFn::of::<Select<T>>(level),
+                bool => unreachable!("a choice of booleans is folded to logic")
+            ),
+            StmtKind::Load(access) => self.access_kernel(stmt, access, Direction::Load),
+            StmtKind::Store(access) => self.access_kernel(stmt, access, Direction::Store),
+            StmtKind::Atomic(..) => for_width!(
+                program.access_width(stmt),
+                T => KernelFn::baseline::<Atomic<T>>(),
+                bool => unreachable!("an atomic on a boolean is refused")
+            ),
+            StmtKind::Clear(_) => KernelFn::of::<Clear>(level),
+            StmtKind::Subgroup(op) => self.quad_kernel(stmt, op).unwrap_or_else(
+                || for_width!(operand_width(), T => KernelFn::baseline::<Subgroup<T>>()),
+            ),
+            StmtKind::Input(Input::Workgroup(_)) => KernelFn::baseline::<WorkgroupId>(),
+            _ => KernelFn::baseline::<OtherInput>(),
         }
     }
 
-    fn within_quad(&self, stmt: &Stmt, op: SubgroupOp) -> Option<Run> {
+    /// The kernel for a subgroup operation that stays within quads, if there is one.
+    fn quad_kernel(&self, stmt: &Stmt, op: SubgroupOp) -> Option<KernelFn> {
         let level = self.level;
-        let width = self.program.width(stmt.args[0]);
-        if (op, width)
-            == (
-                SubgroupOp::Combine(Operation::Or, Span::Cluster(4)),
-                Width::Bool,
-            )
-        {
-            return Some(Run::of::<quad::Any>(level));
-        }
-        let sources = self.strides.of(*stmt.args.get(1)?)?.constants()?;
-        let is_swap = (0..)
-            .zip(sources)
-            .all(|(lane, &source)| source == (lane % self.program.subgroup_size()) ^ sources[0]);
-        let is_whole =
-            sources.len() as u32 >= self.program.subgroup_size().min(self.program.invocations());
-        match (sources[0], width) {
-            _ if !is_swap || !is_whole => None,
-            (1, Width::W32) => Some(Run::of::<quad::SwapWords<1>>(level)),
-            (2, Width::W32) => Some(Run::of::<quad::SwapWords<2>>(level)),
-            (1, Width::Bool) => Some(Run::of::<quad::SwapTruths<1>>(level)),
-            (2, Width::Bool) => Some(Run::of::<quad::SwapTruths<2>>(level)),
+        match (op, self.program.width(stmt.args[0])) {
+            (SubgroupOp::Combine(Operation::Or, Span::Cluster(4)), Width::Bool) => {
+                Some(KernelFn::of::<quad::Any>(level))
+            }
+            (SubgroupOp::Shuffle, width) => {
+                match (self.butterfly_mask(Shuffle::of(stmt).source_lane)?, width) {
+                    (1, Width::W32) => Some(KernelFn::of::<quad::SwapWords<1>>(level)),
+                    (2, Width::W32) => Some(KernelFn::of::<quad::SwapWords<2>>(level)),
+                    (1, Width::Bool) => Some(KernelFn::of::<quad::SwapBooleans<1>>(level)),
+                    (2, Width::Bool) => Some(KernelFn::of::<quad::SwapBooleans<2>>(level)),
+                    _ => None,
+                }
+            }
             _ => None,
         }
     }
 
-    fn access(&self, stmt: &Stmt, access: Access) -> Run {
+    /// The `mask` for which a shuffle's source is `lane ^ mask` in every lane, if there is one.
+    fn butterfly_mask(&self, source_lane: Value) -> Option<u32> {
+        let subgroup_size = self.program.subgroup_size();
+        let sources = self.strides.of(source_lane)?.constants()?;
+        let mask = sources[0];
+        let covers_subgroup = sources.len() as u32 >= subgroup_size.min(self.program.invocations());
+        let is_butterfly = (0..)
+            .zip(sources)
+            .all(|(lane, &source)| source == (lane % subgroup_size) ^ mask);
+        (covers_subgroup && is_butterfly).then_some(mask)
+    }
+
+    fn access_kernel(&self, stmt: &Stmt, access: Access, direction: Direction) -> KernelFn {
         let level = self.level;
         let width = self.program.access_width(stmt);
-        let stores = stmt.results.is_empty();
-        let index = stmt.args[Access::INDEX];
-        let any = Run::plain(access::any);
+        let general = KernelFn::baseline::<GeneralAccess>();
         if access.space == Space::Private {
-            let aligned = access.offset.is_multiple_of(4)
-                && (access.scale.is_multiple_of(4) || self.program.constant(index) == Some(0));
-            return match width == Width::W32
-                && aligned
-                && !self.is_varying(stmt.args[Access::ALLOCATION])
-            {
-                true if stores => Run::of::<private::Words<true>>(level),
-                true => Run::of::<private::Words<false>>(level),
-                false => any,
+            return match direction {
+                _ if !self.is_aligned_word_of_one_variable(stmt, access) => general,
+                Direction::Load => KernelFn::of::<WordAccess<false>>(level),
+                Direction::Store => KernelFn::of::<WordAccess<true>>(level),
             };
         }
-        if !stores && !self.is_varying(stmt.results[0]) {
-            return for_width!(width, T => Run::of::<LoadOnce<T>>(level), bool => any);
+        match direction {
+            Direction::Load if !self.is_varying(stmt.results[0]) => {
+                for_width!(width, T => KernelFn::of::<UniformLoad<T>>(level), bool => general)
+            }
+            Direction::Store if self.is_to_one_place(stmt, access) => {
+                for_width!(width, T => KernelFn::baseline::<UniformStore<T>>(), bool => general)
+            }
+            _ if width == Width::W32 => self.word_kernel(stmt, access, direction),
+            // Other widths are rare, so they have only one kernel each.
+            _ => for_width!(
+                width,
+                T => in_runs::<T, { pattern::UNKNOWN }, 16>(direction, level),
+                bool => general
+            ),
         }
-        let one_memory = access.space != Space::Workgroup || self.shape.workgroups_per_batch == 1;
-        if stores
-            && one_memory
-            && !stmt.args[..Access::DATA]
-                .iter()
-                .any(|&arg| self.is_varying(arg))
+    }
+
+    fn is_aligned_word_of_one_variable(&self, stmt: &Stmt, access: Access) -> bool {
+        let address = stmt.address();
+        let is_index_aligned =
+            access.scale.is_multiple_of(4) || self.program.constant(address.index) == Some(0);
+        self.program.access_width(stmt) == Width::W32
+            && access.offset.is_multiple_of(4)
+            && is_index_aligned
+            && !self.is_varying(address.allocation)
+    }
+
+    /// Whether all of a batch's lanes access the same bytes.
+    fn is_to_one_place(&self, stmt: &Stmt, access: Access) -> bool {
+        let address = stmt.address();
+        let operands = [address.allocation, address.index, address.guard];
+        let has_one_memory =
+            access.space != Space::Workgroup || self.shape.workgroups_per_batch == 1;
+        has_one_memory && !operands.iter().any(|&operand| self.is_varying(operand))
+    }
+
+    /// The kernel for an access to 32-bit words, by what is known of its index.
+    fn word_kernel(&self, stmt: &Stmt, access: Access, direction: Direction) -> KernelFn {
+        let index = stmt.address().index;
+        if access.scale == 4
+            && let Some(len) = self.longest_even_run(index, 1)
         {
-            return for_width!(width, T => Run::plain(access::store_once::<T>), bool => any);
+            return words_in_runs::<{ pattern::CONTIGUOUS }>(len, direction, self.level);
         }
-        macro_rules! kernel {
-            ($ty:ty, $pattern:ident, $run:expr) => {
-                match stores {
-                    true => Run::of::<Store<$ty, { pattern::$pattern }, $run>>(level),
-                    false => Run::of::<Load<$ty, { pattern::$pattern }, $run>>(level),
-                }
-            };
-            ($pattern:ident, $run:expr) => {
-                match $run {
-                    8 => kernel!(u32, $pattern, 8),
-                    16 => kernel!(u32, $pattern, 16),
-                    _ => kernel!(u32, $pattern, 32),
-                }
-            };
+        if direction == Direction::Load
+            && let Some(len) = self.longest_even_run(index, 0)
+        {
+            return words_in_runs::<{ pattern::BROADCAST }>(len, direction, self.level);
         }
-        if width != Width::W32 {
-            return for_width!(width, T => kernel!(T, UNKNOWN, 16), bool => any);
-        }
-        let run = self.runs.len as usize;
-        // The longest part of a run in each of which the index goes up evenly.
-        let steps_by = |step: i32| {
-            let steps = Vec::from_iter(
-                self.strides
-                    .of(index)
-                    .filter(|pattern| pattern.is_exact())?
-                    .steps(),
-            );
-            let is_even = |part: &[i32]| {
-                part.windows(2)
-                    .all(|pair| pair[1].wrapping_sub(pair[0]) == step)
-            };
-            [32, 16, 8]
-                .into_iter()
-                .find(|&len| len <= run && steps.chunks(len).all(is_even))
+        words_in_runs::<{ pattern::UNKNOWN }>(self.runs.len as usize, direction, self.level)
+    }
+
+    /// The longest runs that there is a kernel for, in each of which `index` goes up by `step`.
+    fn longest_even_run(&self, index: Value, step: i32) -> Option<usize> {
+        let pattern = self
+            .strides
+            .of(index)
+            .filter(|pattern| pattern.is_exact())?;
+        let offsets: Vec<i32> = pattern.steps().collect();
+        let is_even = |run: &[i32]| {
+            run.windows(2)
+                .all(|pair| pair[1].wrapping_sub(pair[0]) == step)
         };
-        match (
-            steps_by(1).filter(|_| access.scale == 4),
-            steps_by(0).filter(|_| !stores),
-        ) {
-            (Some(len), _) => kernel!(CONTIGUOUS, len),
-            (_, Some(len)) => kernel!(BROADCAST, len),
-            _ => kernel!(UNKNOWN, run),
-        }
+        [32, 16, 8]
+            .into_iter()
+            .find(|&len| len <= self.runs.len as usize && offsets.chunks(len).all(is_even))
+    }
+}
+
+fn words_in_runs<const PATTERN: u8>(
+    len: usize,
+    direction: Direction,
+    level: VectorLevel,
+) -> KernelFn {
+    match len {
+        8 => in_runs::<u32, PATTERN, 8>(direction, level),
+        16 => in_runs::<u32, PATTERN, 16>(direction, level),
+        _ => in_runs::<u32, PATTERN, 32>(direction, level),
+    }
+}
+
+fn in_runs<T: Number, const PATTERN: u8, const N: usize>(
+    direction: Direction,
+    level: VectorLevel,
+) -> KernelFn {
+    match direction {
+        Direction::Load => KernelFn::of::<Load<T, PATTERN, N>>(level),
+        Direction::Store => KernelFn::of::<Store<T, PATTERN, N>>(level),
     }
 }

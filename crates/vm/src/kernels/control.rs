@@ -1,20 +1,26 @@
 //! Branches, masks, and the copies into the parameters of labels and loops.
 //!
-//! Where all lanes go the same way a jump is a plain branch. Otherwise the lanes that take it leave the mask and wait,
-//! and when none is left the batch goes to the next label where some may be waiting.
+//! Where all lanes go the same way, a jump is a plain branch. Otherwise the jump is *divergent*: the
+//! lanes that take it leave the active mask and wait at its label. When no lane is left, the batch
+//! goes to the instruction's target, which is the next label where some may be waiting.
+
+use std::marker::PhantomData;
+use std::sync::atomic::{Ordering, fence};
 
 use spirula_runtime::Number;
 use spirula_runtime::mask::{CHUNKS, Mask, SetBits};
 
 use super::compute::Blender;
-use super::kernel;
-use crate::batch::{Batch, Inst, Lanes, PAUSE};
-use crate::level::Kernel;
+use crate::batch::{Batch, END, Inst, Lanes, PAUSE};
+use crate::level::{Kernel, StraightKernel};
 use crate::registers::Reg;
 
+const NO_LANES: Mask = [0; CHUNKS];
+
+/// Applies a bitwise operation to two masks.
 #[inline(always)]
 fn combine(a: &Mask, b: &Mask, operation: impl Fn(u32, u32) -> u32) -> Mask {
-    let mut out = [0; CHUNKS];
+    let mut out = NO_LANES;
     for chunk in 0..CHUNKS {
         out[chunk] = operation(a[chunk], b[chunk]);
     }
@@ -25,98 +31,142 @@ fn combine(a: &Mask, b: &Mask, operation: impl Fn(u32, u32) -> u32) -> Mask {
 #[inline(always)]
 pub(crate) fn lanes_where(batch: &mut Batch<'_>, condition: Reg) -> Mask {
     let file = batch.registers.file();
-    combine(&batch.active.mask, file.mask(condition), |active, holds| {
-        active & holds
-    })
+    combine(&batch.active.mask, file.mask(condition), |a, b| a & b)
 }
 
+/// The instruction's target if `is_taken`, and otherwise the next instruction.
+#[inline(always)]
+fn branch(is_taken: bool, inst: &Inst, next: usize) -> usize {
+    if is_taken { inst.target as usize } else { next }
+}
+
+/// Moves the `taken` lanes from the active ones to those that wait at the instruction's label.
 #[inline(always)]
 fn park(batch: &mut Batch<'_>, inst: &Inst, next: usize, taken: Mask) -> usize {
-    let waiting = &mut batch.waiting[inst.index as usize];
-    *waiting = combine(waiting, &taken, |waiting, taken| waiting | taken);
-    batch.active = Lanes::new(combine(&batch.active.mask, &taken, |active, taken| {
-        active & !taken
-    }));
-    if batch.active.chunks == 0 {
+    let waiting = &mut batch.waiting[inst.immediate as usize];
+    *waiting = combine(waiting, &taken, |a, b| a | b);
+    batch.active = Lanes::new(combine(&batch.active.mask, &taken, |a, b| a & !b));
+    branch(batch.active.chunks == 0, inst, next)
+}
+
+/// An unconditional branch.
+pub(crate) struct Goto;
+
+impl Kernel for Goto {
+    #[inline(always)]
+    fn run(_: &mut Batch<'_>, inst: &Inst, _: usize) -> usize {
         inst.target as usize
-    } else {
-        next
     }
 }
 
-macro_rules! branches {
-    ($($(#[$doc:meta])* $name:ident |$batch:ident, $inst:ident, $next:ident| $body:block)*) => {$(
-        $(#[$doc])*
-        pub(crate) struct $name;
+/// A branch that is taken if a uniform condition has the value `WHEN`.
+pub(crate) struct GotoIf<const WHEN: bool>;
 
-        impl Kernel for $name {
-            #[inline(always)]
-            fn run($batch: &mut Batch<'_>, $inst: &Inst, $next: usize) -> usize $body
-        }
-    )*};
+impl<const WHEN: bool> Kernel for GotoIf<WHEN> {
+    #[inline(always)]
+    fn run(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
+        let condition = batch.registers.file().uniform_bool(inst.args[0]);
+        branch(condition == WHEN, inst, next)
+    }
 }
 
-branches! {
-    Goto |_batch, inst, _next| { inst.target as usize }
+/// The branch back to a loop's top, which ends the batch instead if the launch is cancelled.
+pub(crate) struct BackEdge;
 
-    /// The branch back to a loop's top. A cancelled batch goes past its last instruction instead.
-    Again |batch, inst, _next| { if batch.launch.is_cancelled() { PAUSE - 1 } else { inst.target as usize } }
+impl Kernel for BackEdge {
+    #[inline(always)]
+    fn run(batch: &mut Batch<'_>, inst: &Inst, _: usize) -> usize {
+        branch(!batch.launch.is_cancelled(), inst, END)
+    }
+}
 
-    /// A branch on a uniform condition.
-    GotoIf |batch, inst, next| { if batch.registers.file().mask(inst.args[0])[0] != 0 { inst.target as usize } else { next } }
+/// A divergent jump that passes no values.
+pub(crate) struct Jump;
 
-    GotoUnless |batch, inst, next| { if batch.registers.file().mask(inst.args[0])[0] == 0 { inst.target as usize } else { next } }
-
-    /// A jump with no parameters.
-    Leave |batch, inst, next| {
+impl Kernel for Jump {
+    #[inline(always)]
+    fn run(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
         let taken = lanes_where(batch, inst.args[0]);
-        if taken == [0; CHUNKS] { next } else { park(batch, inst, next, taken) }
-    }
-
-    /// Starts a jump with parameters, or skips it if no lane takes it.
-    Split |batch, inst, next| {
-        batch.taken = Lanes::new(lanes_where(batch, inst.args[0]));
-        if batch.taken.chunks == 0 { inst.target as usize } else { next }
-    }
-
-    /// Ends such a jump.
-    Park |batch, inst, next| { park(batch, inst, next, batch.taken.mask) }
-
-    /// A label.
-    Join |batch, inst, next| {
-        let waiting = std::mem::take(&mut batch.waiting[inst.index as usize]);
-        batch.active = Lanes::new(combine(&batch.active.mask, &waiting, |active, waiting| active | waiting));
-        if batch.active.chunks == 0 { inst.target as usize } else { next }
-    }
-
-    Pause |_batch, _inst, next| { next + PAUSE }
-
-    PauseIf |batch, inst, next| { if lanes_where(batch, inst.args[0]) == [0; CHUNKS] { next } else { next + PAUSE } }
-
-    /// Orders this thread's accesses for other threads.
-    Fence |_batch, _inst, next| {
-        std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
-        next
-    }
-
-    CopyMask |batch, inst, next| {
-        let mut file = batch.registers.file();
-        *file.mask_mut(inst.result) = *file.mask(inst.args[0]);
-        next
-    }
-
-    PassMask |batch, inst, next| {
-        let mut file = batch.registers.file();
-        let changes = combine(file.mask(inst.result), file.mask(inst.args[0]), |old, new| old ^ new);
-        let changes = combine(&changes, &batch.taken.mask, |changes, taken| changes & taken);
-        *file.mask_mut(inst.result) = combine(file.mask(inst.result), &changes, |old, changes| old ^ changes);
-        next
+        if taken == NO_LANES {
+            return next;
+        }
+        park(batch, inst, next, taken)
     }
 }
 
-kernel! {
-    /// A copy for all lanes of the active chunks.
-    CopyAll<T: Number> |batch, inst| {
+/// Starts a divergent jump that passes values, or skips all of it if no lane takes it.
+pub(crate) struct BeginJump;
+
+impl Kernel for BeginJump {
+    #[inline(always)]
+    fn run(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
+        batch.taken = Lanes::new(lanes_where(batch, inst.args[0]));
+        branch(batch.taken.chunks == 0, inst, next)
+    }
+}
+
+/// Ends what [`BeginJump`] started, once the values have been passed.
+pub(crate) struct EndJump;
+
+impl Kernel for EndJump {
+    #[inline(always)]
+    fn run(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
+        park(batch, inst, next, batch.taken.mask)
+    }
+}
+
+/// A label, at which the lanes that waited for it are active again.
+pub(crate) struct Reconverge;
+
+impl Kernel for Reconverge {
+    #[inline(always)]
+    fn run(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
+        let waiting = std::mem::take(&mut batch.waiting[inst.immediate as usize]);
+        batch.active = Lanes::new(combine(&batch.active.mask, &waiting, |a, b| a | b));
+        branch(batch.active.chunks == 0, inst, next)
+    }
+}
+
+/// Hands the instruction to the worker.
+pub(crate) struct Pause;
+
+impl Kernel for Pause {
+    #[inline(always)]
+    fn run(_: &mut Batch<'_>, _: &Inst, next: usize) -> usize {
+        next + PAUSE
+    }
+}
+
+/// Hands the instruction to the worker, if its condition holds in any active lane.
+pub(crate) struct PauseIf;
+
+impl Kernel for PauseIf {
+    #[inline(always)]
+    fn run(batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
+        if lanes_where(batch, inst.args[0]) == NO_LANES {
+            next
+        } else {
+            next + PAUSE
+        }
+    }
+}
+
+/// Orders this thread's accesses for other threads.
+pub(crate) struct Fence;
+
+impl StraightKernel for Fence {
+    #[inline(always)]
+    fn apply(_: &mut Batch<'_>, _: &Inst) {
+        fence(Ordering::SeqCst);
+    }
+}
+
+/// Copies a number, for all lanes of the active chunks.
+pub(crate) struct CopyNumber<T>(PhantomData<T>);
+
+impl<T: Number> StraightKernel for CopyNumber<T> {
+    #[inline(always)]
+    fn apply(batch: &mut Batch<'_>, inst: &Inst) {
         let mut file = batch.registers.file();
         let result = inst.result;
         let source = inst.args[0];
@@ -126,16 +176,46 @@ kernel! {
     }
 }
 
-kernel! {
-    /// A copy for the lanes that are taking a jump.
-    Pass<T: Number> |batch, inst| {
+/// Copies a boolean, for all lanes.
+pub(crate) struct CopyMask;
+
+impl StraightKernel for CopyMask {
+    #[inline(always)]
+    fn apply(batch: &mut Batch<'_>, inst: &Inst) {
+        let mut file = batch.registers.file();
+        *file.mask_mut(inst.result) = *file.mask(inst.args[0]);
+    }
+}
+
+/// Copies a number, for the lanes that are taking a jump.
+pub(crate) struct PassNumber<T>(PhantomData<T>);
+
+impl<T: Number> StraightKernel for PassNumber<T> {
+    #[inline(always)]
+    fn apply(batch: &mut Batch<'_>, inst: &Inst) {
         let mut file = batch.registers.file();
         let result = inst.result;
         let source = inst.args[0];
         let blender = Blender::new();
         for chunk in SetBits(batch.taken.chunks) {
-            let out = blender.blend::<T>(batch.taken.mask[chunk % CHUNKS], file.chunk(source, chunk), file.chunk(result, chunk));
+            let taken = batch.taken.mask[chunk % CHUNKS];
+            let out =
+                blender.blend::<T>(taken, file.chunk(source, chunk), file.chunk(result, chunk));
             file.set(result, chunk, out);
         }
+    }
+}
+
+/// Copies a boolean, for the lanes that are taking a jump.
+pub(crate) struct PassMask;
+
+impl StraightKernel for PassMask {
+    #[inline(always)]
+    fn apply(batch: &mut Batch<'_>, inst: &Inst) {
+        let mut file = batch.registers.file();
+        let taken = &batch.taken.mask;
+        let passed = combine(file.mask(inst.args[0]), taken, |a, b| a & b);
+        let kept = combine(file.mask(inst.result), taken, |a, b| a & !b);
+        *file.mask_mut(inst.result) = combine(&passed, &kept, |a, b| a | b);
     }
 }

@@ -1,52 +1,68 @@
-//! The subgroup operations within a quad, which every derivative and nearly every texture lookup is made of.
+//! The subgroup operations within a quad of four lanes, which every derivative and nearly every
+//! texture lookup is made of.
 
 use spirula_runtime::mask::{CHUNK, CHUNKS, SetBits};
 
-use super::kernel;
+use crate::batch::{Batch, Inst};
+use crate::level::StraightKernel;
 
-/// A mask with each lane's bit in the place of the lane `STEP` away in its quad, which is 1 or 2.
+/// Moves each lane's bit to the lane whose number differs in the bit `STEP`, which is 1 or 2.
 #[inline(always)]
-fn swapped<const STEP: usize>(mask: u32) -> u32 {
-    let firsts = if STEP == 1 { 0x5555_5555 } else { 0x3333_3333 };
-    (mask & firsts) << STEP | mask >> STEP & firsts
+fn swap_bits<const STEP: usize>(mask: u32) -> u32 {
+    let lower_lanes = if STEP == 1 { 0x5555_5555 } else { 0x3333_3333 };
+    ((mask & lower_lanes) << STEP) | ((mask >> STEP) & lower_lanes)
 }
 
-kernel! {
-    /// A shuffle of words from the lane whose number differs in the bit `STEP`.
-    SwapWords<; const STEP: usize> |batch, inst| {
+/// A shuffle of words from the lane whose number differs in the bit `STEP`.
+pub(crate) struct SwapWords<const STEP: usize>;
+
+impl<const STEP: usize> StraightKernel for SwapWords<STEP> {
+    #[inline(always)]
+    fn apply(batch: &mut Batch<'_>, inst: &Inst) {
         let mut file = batch.registers.file();
         for chunk in SetBits(batch.active.chunks) {
             let words = file.chunk::<u32>(inst.args[0], chunk);
-            let present = swapped::<STEP>(batch.active.mask[chunk % CHUNKS]);
+            let has_active_source = swap_bits::<STEP>(batch.active.mask[chunk % CHUNKS]);
             let mut moved = [0; CHUNK];
             for lane in 0..CHUNK {
-                moved[lane] = if present >> lane & 1 != 0 { words[lane ^ STEP] } else { 0 };
+                moved[lane] = if has_active_source >> lane & 1 != 0 {
+                    words[lane ^ STEP]
+                } else {
+                    0
+                };
             }
             file.set(inst.result, chunk, moved);
         }
     }
 }
 
-kernel! {
-    /// The same for booleans.
-    SwapTruths<; const STEP: usize> |batch, inst| {
+/// As [`SwapWords`], for booleans.
+pub(crate) struct SwapBooleans<const STEP: usize>;
+
+impl<const STEP: usize> StraightKernel for SwapBooleans<STEP> {
+    #[inline(always)]
+    fn apply(batch: &mut Batch<'_>, inst: &Inst) {
         let mut file = batch.registers.file();
-        let truths = *file.mask(inst.args[0]);
+        let booleans = *file.mask(inst.args[0]);
         for chunk in SetBits(batch.active.chunks).map(|chunk| chunk % CHUNKS) {
-            file.mask_mut(inst.result)[chunk] = swapped::<STEP>(truths[chunk] & batch.active.mask[chunk]);
+            let active_and_true = booleans[chunk] & batch.active.mask[chunk];
+            file.mask_mut(inst.result)[chunk] = swap_bits::<STEP>(active_and_true);
         }
     }
 }
 
-kernel! {
-    /// Whether a boolean is true anywhere in the quad.
-    Any<> |batch, inst| {
+/// Whether a boolean is true anywhere in the quad.
+pub(crate) struct Any;
+
+impl StraightKernel for Any {
+    #[inline(always)]
+    fn apply(batch: &mut Batch<'_>, inst: &Inst) {
         let mut file = batch.registers.file();
-        let truths = *file.mask(inst.args[0]);
+        let booleans = *file.mask(inst.args[0]);
         for chunk in SetBits(batch.active.chunks).map(|chunk| chunk % CHUNKS) {
-            let own = truths[chunk] & batch.active.mask[chunk];
-            let pairs = own | swapped::<1>(own);
-            file.mask_mut(inst.result)[chunk] = pairs | swapped::<2>(pairs);
+            let in_lane = booleans[chunk] & batch.active.mask[chunk];
+            let in_pair = in_lane | swap_bits::<1>(in_lane);
+            file.mask_mut(inst.result)[chunk] = in_pair | swap_bits::<2>(in_pair);
         }
     }
 }
