@@ -4,26 +4,25 @@
 
 mod support;
 
-use spirula_device::{Engine, Options, VectorLevel};
+use spirula_device::{Engine, VectorLevel};
 use spirula_generate::{difference, for_each_seed, generate};
 use spirula_ir::Module;
 
 fn check(seed: u64, shape: &spirula_generate::Options) -> Result<(), String> {
     let program = generate(seed, shape);
-    let mut options = Options::default();
-    options.subgroup_size = 4 << fastrand::Rng::with_seed(seed).u32(..6);
-    let expected = program.evaluate(options.subgroup_size);
+    let subgroup_size = 4 << fastrand::Rng::with_seed(seed).u32(..6);
+    let expected = program.evaluate(subgroup_size);
     // The programs are free of faults, so a finding of the checker's is an error too.
-    let engines = support::unchecked_engines();
-    engines
-        .chain([(Engine::Check, VectorLevel::host())])
-        .try_for_each(|(engine, level)| {
-            (options.engine, options.vector_level) = (engine, level);
-            let actual =
-                Module::from_words(&program.words).and_then(|module| program.run(module, &options));
-            difference(&actual.map_err(|error| error.to_string())?, &expected)
-                .map_err(|why| format!("on {engine:?} at {level:?}, {why}"))
-        })
+    let checker = (Engine::Check, VectorLevel::host());
+    for (engine, level) in support::unchecked_engines().chain([checker]) {
+        let mut options = support::options(engine, level);
+        options.subgroup_size = subgroup_size;
+        let actual = Module::from_words(&program.words)
+            .and_then(|module| program.run(module, &options))
+            .map_err(|error| error.to_string())?;
+        difference(&actual, &expected).map_err(|why| format!("on {engine:?} at {level}, {why}"))?;
+    }
+    Ok(())
 }
 
 #[test]

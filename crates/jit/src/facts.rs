@@ -167,8 +167,8 @@ impl<'p> Facts<'p> {
 }
 
 /// For the position of each label, the last position that every way to the label passes before any
-/// jump to it. The label's parameters and its waiting lanes are set to zero there, so that LLVM does
-/// not carry their old values around the loops outside.
+/// jump to it. The label's parameters and its waiting lanes are set to zero there, so that LLVM
+/// does not carry their old values around the loops outside.
 ///
 /// That is where the label opens, unless that lies between an earlier label's start and that label:
 /// control can skip such a stretch, so it then starts where the earlier one does.

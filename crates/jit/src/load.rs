@@ -77,7 +77,10 @@ impl Executable {
 }
 
 fn is_loaded(section: &Section<'_, '_>) -> bool {
-    matches!(section.flags(), SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(elf::SHF_ALLOC))
+    match section.flags() {
+        SectionFlags::Elf { sh_flags, .. } => sh_flags.contains(elf::SHF_ALLOC),
+        _ => false,
+    }
 }
 
 /// Fills in the references of a section that has been copied to `memory`.

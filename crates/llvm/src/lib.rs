@@ -3,8 +3,8 @@
 //!
 //! LLVM is an awkward thing to have in someone else's process: it cannot be interrupted, it aborts
 //! on some input, and C's `exit` destroys its state under any thread that is using it. So where the
-//! `spirula` program is at hand, each job goes to a [helper] process. Elsewhere the job runs in this
-//! process, and only while its caller waits for it.
+//! `spirula` program is at hand, each job goes to a [helper] process. Elsewhere the job runs in
+//! this process, and only while its caller waits for it.
 
 mod compile;
 pub mod convert;

@@ -1,6 +1,7 @@
 //! Sets of lanes, as bits.
 //!
-//! A batch's lanes are taken in *chunks* of 32, so that one word has a bit for each lane of a chunk.
+//! A batch's lanes are taken in *chunks* of 32, so that one word has a bit for each lane of a
+//! chunk.
 
 pub use crate::processor::pack;
 

@@ -106,7 +106,11 @@ pub trait Observer {
 /// Implements hooks by calling both observers of a pair: first those that return nothing, and after
 /// a semicolon those that return a [`Flow`].
 macro_rules! tell_both {
-    ($($hook:ident($($name:ident: $ty:ty),*);)* ; $($stopper:ident($($arg:ident: $arg_ty:ty),*);)*) => {
+    (
+        $($hook:ident($($name:ident: $ty:ty),*);)*
+        ;
+        $($stopper:ident($($arg:ident: $arg_ty:ty),*);)*
+    ) => {
         $(fn $hook(&mut self, $($name: $ty),*) {
             self.0.$hook($(Clone::clone(&$name)),*);
             self.1.$hook($($name),*);

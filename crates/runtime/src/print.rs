@@ -2,8 +2,8 @@
 //!
 //! Conversions are C's, with `%v3f` and its kin for vectors. The argument's own type decides its
 //! width, so `l` is allowed and ignored. A kernel also has characters and strings, and `h` and `hh`
-//! cut its integers short. A conversion that is not understood, or has no argument, is printed as it
-//! stands.
+//! cut its integers short. A conversion that is not understood, or has no argument, is printed as
+//! it stands.
 
 use std::borrow::Cow;
 

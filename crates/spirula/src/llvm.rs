@@ -1,8 +1,8 @@
 //! Translation between SPIR-V's OpenCL kernels and LLVM IR.
 //!
 //! All but [`to_text`] load a libLLVM of version 15 or later: the one that `SPIRULA_LLVM` names, or
-//! else the newest that is installed. On Linux it reads in a forked copy of the process, so that a
-//! damaged file cannot crash this one.
+//! else the newest that is installed. LLVM aborts on some damaged files. If `SPIRULA_PROGRAM` names
+//! the `spirula` program, LLVM runs in a process of that, and such a file is an ordinary error.
 //!
 //! ```
 //! let kernel = r#"

@@ -62,7 +62,8 @@ impl KernelFn {
 
     #[inline(always)]
     pub fn call(self, batch: &mut Batch<'_>, inst: &Inst, next: usize) -> usize {
-        // SAFETY: the function is only unsafe for its target features, which `of` found on the host.
+        // SAFETY: the function is only unsafe for its target features, which `of` found on the
+        // host.
         unsafe { self.0(batch, inst, next) }
     }
 }

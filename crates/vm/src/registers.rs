@@ -4,8 +4,8 @@
 //! the same bits in each lane, which serves for all. A boolean is a [`Mask`] either way.
 //!
 //! Invariant: a [`Reg`] comes from the [`RegisterLayout`] that the [`Registers`] were made for, and
-//! is used at its own width, with a chunk below the layout's count. Kernels rely on that in place of
-//! a bounds check for each chunk, which debug builds still make.
+//! is used at its own width, with a chunk below the layout's count. Kernels rely on that in place
+//! of a bounds check for each chunk, which debug builds still make.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -125,7 +125,8 @@ impl Registers {
         let chunk_bytes = size_of::<[u32; CHUNK]>();
         let first_line = reg.offset_of(chunk * chunk_bytes) / LINE_BYTES;
         let lines = &self.0[first_line..first_line + chunk_bytes / LINE_BYTES];
-        // SAFETY: the lines have as many bytes as a chunk and are aligned, and any bits are numbers.
+        // SAFETY: the lines have as many bytes as a chunk and are aligned, and any bits are
+        // numbers.
         unsafe { &*lines.as_ptr().cast() }
     }
 

@@ -1,5 +1,5 @@
-//! Each atomic instruction at each width, in a buffer and in workgroup memory: what it returns, what it leaves, and that
-//! no invocation's part is lost when all of them use one place.
+//! Each atomic instruction at each width, in a buffer and in workgroup memory: what it returns,
+//! what it leaves, and that no invocation's part is lost when all of them use one place.
 
 use fastrand::Rng;
 
@@ -11,7 +11,8 @@ const CLASSES: [(&str, &str); 2] = [
     ("Workgroup", "%u32_2 %u32_0"),
 ];
 
-/// A kernel in which `%place` points to element `%slot` of an array of `ty`, and `ORDER` is a scope and semantics.
+/// A kernel in which `%place` points to element `%slot` of an array of `ty`, and `ORDER` is a scope
+/// and semantics.
 fn kernel(
     ty: &str,
     (class, order): (&str, &str),
@@ -30,19 +31,26 @@ fn kernel(
         format!("%slot = {index}\n%place = OpAccessChain %cell %global_cells %u32_0 %slot\n");
     let mut kernel = Kernel::new(signature, start + &body.replace("ORDER", order));
     let decorations = format!(
-        "OpDecorate %cells ArrayStride {stride}\nOpMemberDecorate %holder 0 Offset 0\nOpDecorate %holder Block
-        OpDecorate %global_cells DescriptorSet 0\nOpDecorate %global_cells Binding 2"
+        "OpDecorate %cells ArrayStride {stride}
+        OpMemberDecorate %holder 0 Offset 0
+        OpDecorate %holder Block
+        OpDecorate %global_cells DescriptorSet 0
+        OpDecorate %global_cells Binding 2"
     );
     kernel.declarations = format!(
-        "{}\n\n%cells = OpTypeArray %{ty} %u32_2048\n%holder = OpTypeStruct %cells\n%whole = OpTypePointer {class} %holder
-        %cell = OpTypePointer {class} %{ty}\n%global_cells = OpVariable %whole {class}",
+        "{}\n\n%cells = OpTypeArray %{ty} %u32_2048
+        %holder = OpTypeStruct %cells
+        %whole = OpTypePointer {class} %holder
+        %cell = OpTypePointer {class} %{ty}
+        %global_cells = OpVariable %whole {class}",
         if is_buffer { &decorations } else { "" },
     );
-    kernel.scratch = 2048 * 8;
+    kernel.scratch_bytes = 2048 * 8;
     kernel
 }
 
-/// Runs `instruction` on a place that holds `%a`, and demands `%a` back and `reference` in the place.
+/// Runs `instruction` on a place that holds `%a`, and demands `%a` back and `reference` in the
+/// place.
 fn check(
     ty: &str,
     instruction: &str,
@@ -51,7 +59,9 @@ fn check(
 ) {
     let (name, operands) = instruction.split_once(' ').unwrap_or((instruction, ""));
     let body = format!(
-        "OpAtomicStore %place ORDER %a\n%r = {name} %{ty} %place ORDER {operands}\n%s = OpAtomicLoad %{ty} %place ORDER"
+        "OpAtomicStore %place ORDER %a
+        %r = {name} %{ty} %place ORDER {operands}
+        %s = OpAtomicLoad %{ty} %place ORDER"
     );
     for class in CLASSES {
         let signature = format!("{}-> {ty} {ty}", format!("{ty} ").repeat(rows[0].len()));
@@ -143,14 +153,15 @@ fn a_whole_workgroup_adds_to_one_place() {
         let encode = |value: u32| float.map_or(value.into(), |float| float.encode(value.into()));
         let barrier = "OpControlBarrier %u32_2 %u32_2 %u32_328";
         let body = format!(
-            "OpAtomicStore %place ORDER %{ty}_0\n{barrier}\n%old = OpAtomic{add} %{ty} %place ORDER %a\n{barrier}
+            "OpAtomicStore %place ORDER %{ty}_0\n{barrier}
+            %old = OpAtomic{add} %{ty} %place ORDER %a\n{barrier}
             %r = OpAtomicLoad %{ty} %place ORDER"
         );
         for class in CLASSES {
             let mut kernel = kernel(ty, class, format!("{ty} -> {ty}"), "shared", &body);
             kernel.local_size = 600;
             kernel.gives(
-                &Vec::from_iter((0..600).map(|n| vec![encode(n % 4)])),
+                &(0..600).map(|n| vec![encode(n % 4)]).collect::<Vec<_>>(),
                 &vec![vec![encode(900)]; 600],
             );
         }

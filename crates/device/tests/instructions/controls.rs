@@ -10,7 +10,7 @@ use crate::number::{FLOATS, Float, Int, integers, tuples};
 
 fn under(mode: &str, float: Float, name: &str, signature: String) -> Kernel {
     let mut kernel = Kernel::instruction(name, signature);
-    kernel.needs =
+    kernel.capabilities =
         format!("OpCapability {mode}\nOpCapability FMAKHR\nOpExtension \"SPV_KHR_fma\"\n");
     kernel.modes = format!("OpExecutionMode %main {mode} {}", float.bits);
     kernel
@@ -77,12 +77,17 @@ fn arithmetic_rounds_toward_zero() {
     for float in FLOATS {
         for (name, arity, terms) in operations
             .into_iter()
-            .filter(|it| it.1 == 2 || float != Float::DOUBLE)
+            .filter(|&(_, arity, _)| arity == 2 || float != Float::DOUBLE)
         {
             let rows = tuples(&float.values(rng), arity, rng);
             under("RoundingModeRTZ", float, name, signature(float, arity)).equals(rows, |row| {
-                let [x, y, z] = terms(&Vec::from_iter(row.iter().map(|&bits| float.decode(bits))));
-                let is_plain = [x, y, z].iter().all(|it| it.is_finite()) && x.mul_add(y, z) != 0.0;
+                let [x, y, z] = terms(
+                    &row.iter()
+                        .map(|&bits| float.decode(bits))
+                        .collect::<Vec<_>>(),
+                );
+                let is_plain =
+                    [x, y, z].iter().all(|term| term.is_finite()) && x.mul_add(y, z) != 0.0;
                 Some(vec![float.encode(if is_plain {
                     toward_zero(float, x, y, z)
                 } else {
@@ -132,7 +137,7 @@ fn denormal_results_are_flushed_at_one_width_only() {
     let rng = &mut Rng::with_seed(3);
     for (float, flushed) in FLOATS
         .into_iter()
-        .map(|it| (it, it))
+        .map(|float| (float, float))
         .chain([(Float::SINGLE, Float::HALF)])
     {
         for (name, arity, function) in functions {
@@ -165,7 +170,7 @@ fn a_broken_promise_of_no_infinity_is_reported() {
         (f64::INFINITY, 2, Some("undefined-result")),
     ] {
         let mut kernel = Kernel::instruction("OpFAdd", signature(single, 2));
-        kernel.needs =
+        kernel.capabilities =
             "OpCapability FloatControls2\nOpExtension \"SPV_KHR_float_controls2\"\n".into();
         kernel.modes = format!("OpExecutionModeId %main FPFastMathDefault %f32 %u32_{flags}");
         kernel.finding = finding;
@@ -178,10 +183,14 @@ fn a_broken_promise_of_no_infinity_is_reported() {
 
 fn with_bfloats(signature: &str, body: &str) -> Kernel {
     let mut kernel = Kernel::new(signature, body);
-    kernel.needs =
-        "OpCapability BFloat16TypeKHR\nOpCapability BFloat16DotProductKHR\nOpExtension \"SPV_KHR_bfloat16\"\n".into();
-    kernel.declarations =
-        "\n\n%bf = OpTypeFloat 16 BFloat16KHR\n%bf2 = OpTypeVector %bf 2\n%three = OpConstant %bf 3.0".into();
+    kernel.capabilities = "OpCapability BFloat16TypeKHR
+        OpCapability BFloat16DotProductKHR
+        OpExtension \"SPV_KHR_bfloat16\"\n"
+        .into();
+    kernel.declarations = "\n\n%bf = OpTypeFloat 16 BFloat16KHR
+        %bf2 = OpTypeVector %bf 2
+        %three = OpConstant %bf 3.0"
+        .into();
     kernel
 }
 
@@ -189,7 +198,8 @@ fn value(bits: u64) -> f64 {
     bf16::from_bits(bits as u16).into()
 }
 
-/// The nearest bfloat16 by a search, where `compare` orders a candidate or a midpoint with the true magnitude.
+/// The nearest bfloat16 by a search, where `compare` orders a candidate or a midpoint with the true
+/// magnitude.
 fn nearest(is_negative: bool, compare: impl Fn(f64) -> Ordering) -> u64 {
     let midpoint = |bits: u64| (value(bits) + value(bits + 1).min(2f64.powi(128))) / 2.0;
     let stops = |&bits: &u64| {
@@ -209,13 +219,17 @@ fn bfloats_are_rounded_once() {
         let ties = [1.0 + 1.0 / 256.0, 1.0 + 3.0 / 256.0]
             .into_iter()
             .flat_map(|tie| [tie, tie + float.ulp(1.0), tie - float.ulp(1.0)]);
-        let values = [float.values(rng), ties.map(|it| float.encode(it)).collect()].concat();
+        let values = [
+            float.values(rng),
+            ties.map(|tie| float.encode(tie)).collect(),
+        ]
+        .concat();
         with_bfloats(&format!("f{} -> u16 f32", float.bits), &body("OpFConvert")).equals(
             tuples(&values, 1, rng),
             |row| {
                 let x = Some(float.decode(row[0])).filter(|x| !x.is_nan())?;
-                Some(both(nearest(x.is_sign_negative(), |it| {
-                    it.total_cmp(&x.abs())
+                Some(both(nearest(x.is_sign_negative(), |candidate| {
+                    candidate.total_cmp(&x.abs())
                 })))
             },
         );
@@ -223,8 +237,10 @@ fn bfloats_are_rounded_once() {
     let values = [integers(64, rng), vec![(257 << 40) + 1, 257 << 40]].concat();
     with_bfloats("i64 -> u16 f32", &body("OpConvertSToF")).equals(tuples(&values, 1, rng), |row| {
         let x = Int::new(row[0], 64).s;
-        Some(both(nearest(x < 0, |it| {
-            (it as i128).cmp(&x.abs()).then(it.total_cmp(&it.trunc()))
+        Some(both(nearest(x < 0, |candidate| {
+            (candidate as i128)
+                .cmp(&x.abs())
+                .then(candidate.total_cmp(&candidate.trunc()))
         })))
     });
 }
@@ -256,7 +272,8 @@ fn bfloats_have_dot_products_and_constants() {
     let rng = &mut Rng::with_seed(5);
     let body =
         "%x = OpBitcast %bf2 %a\n%y = OpCompositeInsert %bf2 %three %x 0\n%dot = OpDot %bf %x %y
-        %r = OpBitcast %u16 %dot\n%s = OpConvertFToS %i32 %dot";
+        %r = OpBitcast %u16 %dot
+        %s = OpConvertFToS %i32 %dot";
     let rows = (0..100).map(|_| {
         (0..2)
             .map(|_| bf16::from_f32(rng.f32() * 20.0 - 10.0).to_bits().into())

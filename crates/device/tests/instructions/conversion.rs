@@ -12,8 +12,9 @@ const MODES: [&str; 4] = ["RTE", "RTZ", "RTP", "RTN"];
 /// A kernel that converts its operand once for each of `decorations`.
 fn converting(op: &str, from: &str, to: &str, decorations: &[Vec<String>]) -> Kernel {
     let results = || ["%r", "%s", "%t", "%u"].into_iter().zip(decorations);
-    let body =
-        String::from_iter(results().map(|(result, _)| format!("{result} = {op} %{to} %a\n")));
+    let body: String = results()
+        .map(|(result, _)| format!("{result} = {op} %{to} %a\n"))
+        .collect();
     let mut kernel = Kernel::new(
         format!("{from} ->{}", format!(" {to}").repeat(decorations.len())),
         body,
@@ -22,7 +23,8 @@ fn converting(op: &str, from: &str, to: &str, decorations: &[Vec<String>]) -> Ke
         all.iter()
             .map(move |one| format!("OpDecorate {result} {one}\n"))
     });
-    (kernel.is_opencl, kernel.declarations) = (true, String::from_iter(lines) + "\n");
+    kernel.is_opencl = true;
+    kernel.declarations = lines.collect::<String>() + "\n";
     kernel
 }
 
@@ -35,7 +37,8 @@ fn in_each_mode(other: Option<&str>) -> [Vec<String>; 4] {
     })
 }
 
-/// The roundings of a number in the order of [`MODES`], given the nearest float and how a float compares with it.
+/// The roundings of a number in the order of [`MODES`], given the nearest float and how a float
+/// compares with it.
 pub fn roundings(
     float: Float,
     nearest: u64,
@@ -162,9 +165,10 @@ fn integers_to_saturated_integers() {
         .flat_map(|from| [8, 32].map(|to| (from, to)))
     {
         for (op, signed, to_signed) in ops.into_iter().filter(|op| from != to || op.1 != op.2) {
-            let decorations = [Vec::from_iter(
-                (signed == to_signed).then(|| "SaturatedConversion".to_owned()),
-            )];
+            let decorations = [(signed == to_signed)
+                .then(|| "SaturatedConversion".to_owned())
+                .into_iter()
+                .collect::<Vec<_>>()];
             let kernel = converting(op, &format!("u{from}"), &format!("u{to}"), &decorations);
             kernel.equals(tuples(&integers(from, rng), 1, rng), |row| {
                 Some(vec![clamped(

@@ -1,13 +1,14 @@
-//! Cooperative matrices, against the sums that define them. Their components are small, so every order gives the same.
+//! Cooperative matrices, against the sums that define them. Their components are small, so every
+//! order gives the same.
 
 use std::sync::Arc;
 
 use fastrand::Rng;
-use spirula_binary::Binary;
-use spirula_device::{Bindings, Buffer, Dispatch, Engine, Options, Pipeline, VectorLevel};
+use spirula_device::{Engine, HostMemory, Pipeline, VectorLevel};
 use spirula_ir::Module;
 
 use crate::number::{Float, wrap};
+use crate::support;
 
 #[derive(Clone, Copy, Debug)]
 struct Case {
@@ -18,8 +19,9 @@ struct Case {
     /// Whether each of A, B and C lies by columns.
     by_columns: [bool; 3],
     subgroup_size: usize,
-    /// The operands of the product, and what every component of C has more.
+    /// The operands of the product.
     flags: &'static str,
+    /// What is added to every component of C beforehand.
     bias: i64,
     /// How many of each subgroup's invocations take part.
     active: usize,
@@ -54,100 +56,213 @@ fn encode(ty: &str, value: i64) -> Vec<u8> {
     encoded.to_le_bytes()[..bits(ty) as usize / 8].into()
 }
 
-impl Case {
-    /// Each subgroup works out `A * B + C + 1` in place of its C, with each way to spell a matrix of one value.
-    /// A bfloat16 cannot be added to, and goes without the 1. All three are reached through words, and a wrong length would spoil the strides.
-    fn module(self) -> Module {
+/// The instruction that declares a scalar type.
+fn declaration(ty: &str) -> String {
+    match ty {
+        "bf16" => "%bf16 = OpTypeFloat 16 BFloat16KHR".into(),
+        _ if ty.starts_with('f') => format!("%{ty} = OpTypeFloat {}", bits(ty)),
+        _ => format!("%{ty} = OpTypeInt {} 1", bits(ty)),
+    }
+}
+
+/// A, B or C.
+struct Matrix {
+    name: &'static str,
+    /// Its binding, which is also the number of its use.
+    index: usize,
+    component: &'static str,
+    rows: usize,
+    columns: usize,
+    is_by_columns: bool,
+}
+
+impl Matrix {
+    /// Where a subgroup's matrix has a component, counted in components.
+    fn position(&self, subgroup: usize, row: usize, column: usize) -> usize {
+        let within = if self.is_by_columns {
+            column * STRIDE + row
+        } else {
+            row * STRIDE + column
+        };
+        subgroup * MATRIX + within
+    }
+
+    fn bytes(&self, values: &[i64]) -> Vec<u8> {
+        values
+            .iter()
+            .flat_map(|&value| encode(self.component, value))
+            .collect()
+    }
+
+    fn decorations(&self) -> String {
+        let Self { name, index, .. } = self;
+        format!("OpDecorate %{name} DescriptorSet 0\nOpDecorate %{name} Binding {index}\n")
+    }
+
+    fn declarations(&self) -> String {
         let Self {
-            shape: [m, n, k],
-            types: [narrow, wide],
-            subgroup_size,
-            flags,
-            active,
+            name,
+            index,
+            component,
+            rows,
+            columns,
             ..
         } = self;
-        let declare = |ty: &str| match ty {
-            "bf16" => "OpTypeFloat 16 BFloat16KHR".into(),
-            _ if ty.starts_with('f') => format!("OpTypeFloat {}", bits(ty)),
-            _ => format!("OpTypeInt {} 1", bits(ty)),
-        };
-        let own = if wide == narrow {
-            String::new()
+        let layout = u8::from(self.is_by_columns);
+        let per_word = 32 / bits(component) as usize;
+        let stride = STRIDE / per_word;
+        let size = MATRIX / per_word;
+        format!(
+            "%{name} = OpVariable %buffer StorageBuffer
+            %{name}_use = OpConstant %u32 {index}
+            %{name}_rows = OpSpecConstant %u32 {rows}
+            %{name}_columns = OpConstant %u32 {columns}
+            %{name}_type = OpTypeCooperativeMatrixKHR %{component} %subgroup \
+                %{name}_rows %{name}_columns %{name}_use
+            %{name}_layout = OpConstant %u32 {layout}
+            %{name}_stride = OpConstant %u32 {stride}
+            %{name}_size = OpConstant %u32 {size}\n"
+        )
+    }
+
+    /// The stride of B is a constant, and those of the others are known only at run time.
+    fn load(&self) -> String {
+        let name = self.name;
+        let zero = if name == "b" {
+            "%zero"
         } else {
-            format!("%{wide} = {}", declare(wide))
+            "%unknown_zero"
         };
-        let mut decorations = String::new();
-        let mut variables = String::new();
-        let mut loads = String::new();
-        for (index, (name, ty, rows, columns)) in
-            [("a", narrow, m, k), ("b", narrow, k, n), ("c", wide, m, n)]
-                .into_iter()
-                .enumerate()
-        {
-            let per_word = 32 / bits(ty) as usize;
-            let layout = u8::from(self.by_columns[index]);
-            decorations += &format!(
-                "OpDecorate %{name} DescriptorSet 0\nOpDecorate %{name} Binding {index}\n"
-            );
-            variables += &format!(
-                "%{name} = OpVariable %buffer StorageBuffer\n%{name}_use = OpConstant %u32 {index}
-                %{name}_rows = OpSpecConstant %u32 {rows}\n%{name}_columns = OpConstant %u32 {columns}
-                %{name}_type = OpTypeCooperativeMatrixKHR %{ty} %subgroup %{name}_rows %{name}_columns %{name}_use
-                %{name}_layout = OpConstant %u32 {layout}\n%{name}_stride = OpConstant %u32 {}\n%{name}_size = OpConstant %u32 {}\n",
-                STRIDE / per_word,
-                MATRIX / per_word
-            );
-            loads += &format!(
-                "%{name}_start = OpIMul %u32 %which %{name}_size\n%{name}_at = OpAccessChain %word %{name} %zero %{name}_start
-                %{name}_step = OpIAdd %u32 %{name}_stride {}
-                %{name}_value = OpCooperativeMatrixLoadKHR %{name}_type %{name}_at %{name}_layout %{name}_step\n",
-                if name == "b" { "%zero" } else { "%unknown_zero" }
-            );
+        format!(
+            "%{name}_start = OpIMul %u32 %which %{name}_size
+            %{name}_at = OpAccessChain %word %{name} %zero %{name}_start
+            %{name}_step = OpIAdd %u32 %{name}_stride {zero}
+            %{name}_value = OpCooperativeMatrixLoadKHR %{name}_type \
+                %{name}_at %{name}_layout %{name}_step\n"
+        )
+    }
+}
+
+impl Case {
+    fn matrices(self) -> [Matrix; 3] {
+        let [m, n, k] = self.shape;
+        let [narrow, wide] = self.types;
+        let matrix = |name, index: usize, component, rows, columns| Matrix {
+            name,
+            index,
+            component,
+            rows,
+            columns,
+            is_by_columns: self.by_columns[index],
+        };
+        [
+            matrix("a", 0, narrow, m, k),
+            matrix("b", 1, narrow, k, n),
+            matrix("c", 2, wide, m, n),
+        ]
+    }
+
+    /// Makes `%result` one more than `%product`, with each way to spell a matrix of one value. A
+    /// bfloat16 cannot be added to, and goes without.
+    fn increment(self) -> String {
+        let [_, wide] = self.types;
+        let add = match wide {
+            "bf16" => return "%result = OpCopyObject %c_type %product".into(),
+            "i32" => "OpIAdd",
+            _ => "OpFAdd",
+        };
+        format!(
+            "%built = OpCompositeConstruct %c_type %one
+            %less = {add} %c_type %product %minuses
+            %same = {add} %c_type %less %ones
+            %result = {add} %c_type %same %built"
+        )
+    }
+
+    /// Each subgroup works out `A * B + C + 1` in place of its C. All three are reached through
+    /// words, and a wrong `OpCooperativeMatrixLengthKHR` would spoil the strides.
+    fn module(self) -> Arc<Module> {
+        let Self { flags, active, .. } = self;
+        let [m, n, _] = self.shape;
+        let [narrow, wide] = self.types;
+        let local_size = SUBGROUPS * self.subgroup_size;
+        let share = m * n / self.subgroup_size;
+        let mut scalar_types = declaration(narrow);
+        if wide != narrow {
+            scalar_types += &format!("\n{}", declaration(wide));
         }
-        let add = if wide.contains('f') {
-            "OpFAdd"
-        } else {
-            "OpIAdd"
-        };
-        let last = match wide {
-            "bf16" => "%result = OpCopyObject %c_type %product".into(),
-            _ => format!(
-                "%built = OpCompositeConstruct %c_type %one\n%less = {add} %c_type %product %minuses
-                %same = {add} %c_type %less %ones\n%result = {add} %c_type %same %built"
-            ),
-        };
-        let text = format!(
-            "OpCapability Shader\nOpCapability Float16\nOpCapability Int8\nOpCapability GroupNonUniform
-            OpCapability VulkanMemoryModel\nOpCapability CooperativeMatrixKHR\nOpCapability ReplicatedCompositesEXT
-            OpCapability BFloat16TypeKHR\nOpCapability BFloat16CooperativeMatrixKHR\nOpExtension \"SPV_KHR_bfloat16\"
-            OpExtension \"SPV_KHR_cooperative_matrix\"\nOpExtension \"SPV_EXT_replicated_composites\"
-            OpMemoryModel Logical Vulkan\nOpEntryPoint GLCompute %main \"main\" %a %b %c %id %lane
-            OpExecutionMode %main LocalSize {} 1 1\n{decorations}OpDecorate %words ArrayStride 4
-            OpMemberDecorate %block 0 Offset 0\nOpDecorate %block Block
-            OpDecorate %id BuiltIn SubgroupId\nOpDecorate %lane BuiltIn SubgroupLocalInvocationId
-            %void = OpTypeVoid\n%signature = OpTypeFunction %void\n%bool = OpTypeBool\n%u32 = OpTypeInt 32 0
-            %{narrow} = {}\n{own}\n%zero = OpConstant %u32 0\n%subgroup = OpConstant %u32 3\n%active = OpConstant %u32 {active}
-            %words = OpTypeRuntimeArray %u32\n%block = OpTypeStruct %words\n%buffer = OpTypePointer StorageBuffer %block
-            %word = OpTypePointer StorageBuffer %u32\n%input = OpTypePointer Input %u32
-            %id = OpVariable %input Input\n%lane = OpVariable %input Input\n{variables}
-            %one = OpConstant %{wide} 1\n%ones = OpConstantComposite %c_type %one
-            %minus = OpConstant %{wide} -1\n%minuses = OpConstantCompositeReplicateEXT %c_type %minus
-            %length = OpSpecConstantOp %u32 CooperativeMatrixLengthKHR %c_type\n%share = OpConstant %u32 {}
-            %main = OpFunction %void None %signature\n%entry = OpLabel\n%which = OpLoad %u32 %id
-            %size = OpArrayLength %u32 %a 0\n%none = OpIEqual %bool %size %zero\n%surplus = OpISub %u32 %length %share
-            %unknown_zero = OpSelect %u32 %none %active %surplus\n%own_lane = OpLoad %u32 %lane
-            %takes_part = OpULessThan %bool %own_lane %active\nOpSelectionMerge %end None
-            OpBranchConditional %takes_part %work %end\n%work = OpLabel\n{loads}
+        let matrices = self.matrices();
+        let decorations: String = matrices.iter().map(Matrix::decorations).collect();
+        let declarations: String = matrices.iter().map(Matrix::declarations).collect();
+        let loads: String = matrices.iter().map(Matrix::load).collect();
+        let increment = self.increment();
+        let module = support::assemble(&format!(
+            r#"OpCapability Shader
+            OpCapability Float16
+            OpCapability Int8
+            OpCapability GroupNonUniform
+            OpCapability VulkanMemoryModel
+            OpCapability CooperativeMatrixKHR
+            OpCapability ReplicatedCompositesEXT
+            OpCapability BFloat16TypeKHR
+            OpCapability BFloat16CooperativeMatrixKHR
+            OpExtension "SPV_KHR_bfloat16"
+            OpExtension "SPV_KHR_cooperative_matrix"
+            OpExtension "SPV_EXT_replicated_composites"
+            OpMemoryModel Logical Vulkan
+            OpEntryPoint GLCompute %main "main" %a %b %c %id %lane
+            OpExecutionMode %main LocalSize {local_size} 1 1
+            {decorations}
+            OpDecorate %words ArrayStride 4
+            OpMemberDecorate %block 0 Offset 0
+            OpDecorate %block Block
+            OpDecorate %id BuiltIn SubgroupId
+            OpDecorate %lane BuiltIn SubgroupLocalInvocationId
+
+            %void = OpTypeVoid
+            %signature = OpTypeFunction %void
+            %bool = OpTypeBool
+            %u32 = OpTypeInt 32 0
+            {scalar_types}
+            %zero = OpConstant %u32 0
+            %subgroup = OpConstant %u32 3
+            %active = OpConstant %u32 {active}
+            %words = OpTypeRuntimeArray %u32
+            %block = OpTypeStruct %words
+            %buffer = OpTypePointer StorageBuffer %block
+            %word = OpTypePointer StorageBuffer %u32
+            %input = OpTypePointer Input %u32
+            %id = OpVariable %input Input
+            %lane = OpVariable %input Input
+            {declarations}
+            %one = OpConstant %{wide} 1
+            %ones = OpConstantComposite %c_type %one
+            %minus = OpConstant %{wide} -1
+            %minuses = OpConstantCompositeReplicateEXT %c_type %minus
+            %length = OpSpecConstantOp %u32 CooperativeMatrixLengthKHR %c_type
+            %share = OpConstant %u32 {share}
+
+            %main = OpFunction %void None %signature
+            %entry = OpLabel
+            %which = OpLoad %u32 %id
+            %size = OpArrayLength %u32 %a 0
+            %none = OpIEqual %bool %size %zero
+            %surplus = OpISub %u32 %length %share
+            %unknown_zero = OpSelect %u32 %none %active %surplus
+            %own_lane = OpLoad %u32 %lane
+            %takes_part = OpULessThan %bool %own_lane %active
+            OpSelectionMerge %end None
+            OpBranchConditional %takes_part %work %end
+            %work = OpLabel
+            {loads}
             %product = OpCooperativeMatrixMulAddKHR %c_type %a_value %b_value %c_value {flags}
-            {last}\nOpCooperativeMatrixStoreKHR %c_at %result %c_layout %c_step\nOpBranch %end
-            %end = OpLabel\nOpReturn\nOpFunctionEnd",
-            SUBGROUPS * subgroup_size,
-            declare(narrow),
-            m * n / subgroup_size,
-        );
-        let words = spirula_text::assemble(&text, &Default::default())
-            .unwrap_or_else(|error| panic!("{error}\n{text}"));
-        let module = Module::read(&Binary::from_words(words).unwrap()).unwrap();
+            {increment}
+            OpCooperativeMatrixStoreKHR %c_at %result %c_layout %c_step
+            OpBranch %end
+            %end = OpLabel
+            OpReturn
+            OpFunctionEnd"#
+        ));
         assert_eq!(
             spirula_val::validate(&module, &Default::default()),
             [],
@@ -156,68 +271,65 @@ impl Case {
         module
     }
 
-    /// The codes of the checker's findings. If there are none, every engine has given the right results.
+    /// What the shader should leave in C.
+    fn reference(self, [a_values, b_values, c_values]: &[Vec<i64>; 3]) -> Vec<i64> {
+        let [a, b, c] = self.matrices();
+        let is_unsigned = a.component == "i8" && self.flags.is_empty();
+        let read = |value: i64| if is_unsigned { value & 0xff } else { value };
+        let increment = i64::from(c.component != "bf16");
+        let mut results = c_values.clone();
+        for subgroup in 0..SUBGROUPS {
+            for row in 0..c.rows {
+                for column in 0..c.columns {
+                    let result = &mut results[c.position(subgroup, row, column)];
+                    for step in 0..a.columns {
+                        let left = a_values[a.position(subgroup, row, step)];
+                        let right = b_values[b.position(subgroup, step, column)];
+                        *result += read(left) * read(right);
+                    }
+                    *result = (*result).min(i32::MAX.into()) + increment;
+                }
+            }
+        }
+        results
+    }
+
+    /// The codes of the checker's findings. If there are none, every engine has given the right
+    /// results.
     fn run(self) -> Vec<String> {
         let rng = &mut Rng::with_seed(1);
-        let module = Arc::new(self.module());
-        let [m, n, k] = self.shape;
-        let [a, b, c] = [0, 0, self.bias]
-            .map(|bias| Vec::from_iter((0..SUBGROUPS * MATRIX).map(|_| bias + rng.i64(-2..3))));
-        let mut wanted = c.clone();
-        for (subgroup, row, column) in
-            (0..SUBGROUPS * m * n).map(|it| (it / (m * n), it / n % m, it % n))
-        {
-            let at = |matrix: usize, row: usize, column: usize| {
-                subgroup * MATRIX
-                    + if self.by_columns[matrix] {
-                        column * STRIDE + row
-                    } else {
-                        row * STRIDE + column
-                    }
-            };
-            let read = |value: i64| {
-                if self.types[0] == "i8" && self.flags.is_empty() {
-                    value & 0xff
-                } else {
-                    value
-                }
-            };
-            let sum: i64 = (0..k)
-                .map(|step| read(a[at(0, row, step)]) * read(b[at(1, step, column)]))
-                .sum();
-            wanted[at(2, row, column)] = (sum + c[at(2, row, column)]).min(i32::MAX.into())
-                + i64::from(self.types[1] != "bf16");
-        }
-        let bytes = |values: &[i64], ty: usize| {
-            Vec::from_iter(values.iter().flat_map(|&it| encode(self.types[ty], it)))
-        };
-        let hosts = crate::support::unchecked_engines()
-            .filter(|it| it.0 == Engine::Vm || it.1 == VectorLevel::host());
-        for (engine, level) in [(Engine::Check, VectorLevel::host())]
-            .into_iter()
-            .chain(hosts)
-        {
-            let mut options = Options::default();
-            (options.engine, options.vector_level, options.subgroup_size) =
-                (engine, level, self.subgroup_size as u32);
-            let buffers = [bytes(&a, 0), bytes(&b, 0), bytes(&c, 1)]
-                .map(|bytes| Buffer::from_bytes(&bytes).unwrap());
-            let mut dispatch = Dispatch::new([1; 3]);
-            dispatch.bindings = Bindings::of_buffers(&buffers).unwrap();
-            let findings = Pipeline::new(module.clone(), &options)
-                .unwrap()
-                .dispatch(&dispatch)
-                .unwrap();
-            if !findings.is_empty() {
-                return findings
-                    .diagnostics()
+        let module = self.module();
+        let matrices = self.matrices();
+        let values: [Vec<i64>; 3] = [0, 0, self.bias].map(|bias| {
+            (0..SUBGROUPS * MATRIX)
+                .map(|_| bias + rng.i64(-2..3))
+                .collect()
+        });
+        let wanted = matrices[2].bytes(&self.reference(&values));
+
+        let host = VectorLevel::host();
+        let mut engines = vec![(Engine::Check, host)];
+        engines.extend(
+            support::unchecked_engines()
+                .filter(|&(engine, level)| engine == Engine::Vm || level == host),
+        );
+        for (engine, level) in engines {
+            let mut options = support::options(engine, level);
+            options.subgroup_size = self.subgroup_size as u32;
+            let buffers =
+                [0, 1, 2].map(|n| HostMemory::from_bytes(&matrices[n].bytes(&values[n])).unwrap());
+            let pipeline = Pipeline::new(module.clone(), &options).unwrap();
+            let outcome = pipeline.dispatch(&support::dispatch(1, &buffers)).unwrap();
+            if !outcome.is_empty() {
+                let diagnostics = outcome.diagnostics();
+                return diagnostics
                     .iter()
                     .map(|finding| finding.code.to_string())
                     .collect();
             }
             assert!(
-                buffers[2].bytes() == bytes(&wanted, 1),
-                "{engine:?} at {level:?} on {self:?}"
+                buffers[2].to_vec() == wanted,
+                "{engine:?} at {level} on {self:?}"
             );
         }
         Vec::new()
@@ -225,9 +337,9 @@ impl Case {
 }
 
 fn all_pass(cases: impl IntoIterator<Item = Case>) {
-    cases
-        .into_iter()
-        .for_each(|case| assert_eq!(case.run(), [""; 0], "{case:?}"));
+    for case in cases {
+        assert_eq!(case.run(), [""; 0], "{case:?}");
+    }
 }
 
 #[test]

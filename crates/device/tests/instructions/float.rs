@@ -1,7 +1,7 @@
 //! The float instructions whose results are exact or correctly rounded, at each width.
 //!
-//! The references compute in `f64`. That has more than twice the digits of the narrower formats, so rounding its sum,
-//! product, quotient or root once more gives the correctly rounded one.
+//! The references compute in `f64`. That has more than twice the digits of the narrower formats, so
+//! rounding its sum, product, quotient or root once more gives the correctly rounded one.
 
 use fastrand::Rng;
 
@@ -23,7 +23,9 @@ fn check<const N: usize>(
             |row| {
                 let wanted = reference(
                     float,
-                    &Vec::from_iter(row.iter().map(|&bits| float.decode(bits))),
+                    &row.iter()
+                        .map(|&bits| float.decode(bits))
+                        .collect::<Vec<_>>(),
                 )?;
                 let encode = |(value, ty)| {
                     if ty == "T" {
@@ -67,11 +69,21 @@ fn greatest(a: f64, b: f64) -> f64 {
     -least(-a, -b)
 }
 
+/// A single's is rounded once only if it is computed as a single.
+fn fused(float: Float, a: f64, b: f64, c: f64) -> f64 {
+    if float == Float::SINGLE {
+        (a as f32).mul_add(b as f32, c as f32).into()
+    } else {
+        a.mul_add(b, c)
+    }
+}
+
 fn ordered(a: f64, b: f64) -> bool {
     a.partial_cmp(&b).is_some()
 }
 
-/// A remainder is as precise as `a - b * trunc(a / b)`, which for these is exact, but for the sign of a zero.
+/// A remainder is as precise as `a - b * trunc(a / b)`, which for these is exact, but for the sign
+/// of a zero.
 fn has_plain_remainder(a: f64, b: f64) -> bool {
     [a, b]
         .iter()
@@ -85,7 +97,8 @@ fn frexp(value: f64) -> (f64, f64) {
     let mut exponent = 0.0;
     while significand != 0.0 && !(0.5..1.0).contains(&significand.abs()) {
         let step = if significand.abs() < 0.5 { -1.0 } else { 1.0 };
-        (significand, exponent) = (significand / 2f64.powf(step), exponent + step);
+        significand /= 2f64.powf(step);
+        exponent += step;
     }
     (significand, exponent)
 }
@@ -95,7 +108,8 @@ fn arithmetic() {
     table! { "T -> T", _;
         OpFNegate: |a| [-a];
         FAbs: |a| [a.abs()];
-        FSign: |a| if !a.is_nan() && a.to_bits() != (-0.0f64).to_bits() => [if a == 0.0 { 0.0 } else { a.signum() }];
+        FSign: |a| if !a.is_nan() && a.to_bits() != (-0.0f64).to_bits()
+            => [if a == 0.0 { 0.0 } else { a.signum() }];
         Round: |a| if a.fract().abs() != 0.5 => [a.round()];
         RoundEven: |a| [a.round_ties_even()];
         Trunc: |a| [a.trunc()];
@@ -122,7 +136,7 @@ fn arithmetic() {
         NClamp: |a, b, c| if b <= c => [least(greatest(a, b), c)];
     }
     table! { "T T T -> T", float;
-        Fma: |a, b, c| [if float == Float::SINGLE { (a as f32).mul_add(b as f32, c as f32).into() } else { a.mul_add(b, c) }];
+        Fma: |a, b, c| [fused(float, a, b, c)];
     }
     table! { "T -> T T", _;
         ModfStruct: |a| [if a.is_infinite() { 0.0 } else { a.fract() }.copysign(a), a.trunc()];
@@ -201,8 +215,8 @@ fn conversions() {
         values.extend(
             limits
                 .iter()
-                .flat_map(|&it| [it - float.ulp(it / 2.0), -it])
-                .map(|it| float.encode(it)),
+                .flat_map(|&limit| [limit - float.ulp(limit / 2.0), -limit])
+                .map(|value| float.encode(value)),
         );
         values.extend([11, 24].map(|n| float.encode(1.0 + 2f64.powi(-n) + float.ulp(1.0))));
         let name = format!("f{}", float.bits);
@@ -320,16 +334,15 @@ fn packing() {
             },
         );
     }
-    let numbers = Vec::from_iter(
-        single
-            .values(rng)
-            .into_iter()
-            .filter(|&bits| !single.decode(bits).is_nan()),
-    );
+    let numbers: Vec<_> = single
+        .values(rng)
+        .into_iter()
+        .filter(|&bits| !single.decode(bits).is_nan())
+        .collect();
     Kernel::instruction("PackHalf2x16", "v2f32 -> u32").equals(tuples(&numbers, 2, rng), |row| {
         Some(join(
             row.iter()
-                .map(|&it| half.encode(single.decode(it)))
+                .map(|&bits| half.encode(single.decode(bits)))
                 .collect(),
             16,
         ))
@@ -376,7 +389,7 @@ fn results_through_pointers() {
         kernel.equals(tuples(&single.values(rng), 2, rng), |row| {
             let [a, b] = [0, 1].map(|n| {
                 Some(single.decode(row[n]))
-                    .filter(|it| it.is_finite())
+                    .filter(|value| value.is_finite())
                     .map(reference)
             });
             Some(vec![single.encode(a?.0), single.encode(b?.0), a?.1, b?.1])

@@ -1,4 +1,5 @@
-//! Vectors and matrices of each size and width. The operands are small, so that one loose bound holds for all.
+//! Vectors and matrices of each size and width. The operands are small, so that one loose bound
+//! holds for all.
 
 use fastrand::Rng;
 
@@ -13,10 +14,17 @@ fn check(
     reference: impl Fn(&[f64]) -> Option<Vec<f64>>,
 ) {
     let rng = &mut Rng::with_seed(1);
-    let wanted =
-        |row: &[u64]| reference(&Vec::from_iter(row.iter().map(|&bits| float.decode(bits))));
+    let wanted = |row: &[u64]| {
+        reference(
+            &row.iter()
+                .map(|&bits| float.decode(bits))
+                .collect::<Vec<_>>(),
+        )
+    };
     let rows = std::iter::repeat_with(|| {
-        Vec::from_iter((0..count).map(|_| float.encode(f64::from(rng.i8(-16..=16)) / 8.0)))
+        (0..count)
+            .map(|_| float.encode(f64::from(rng.i8(-16..=16)) / 8.0))
+            .collect::<Vec<_>>()
     });
     kernel.satisfies(
         rows.filter(|row| wanted(row).is_some()).take(64).collect(),
@@ -56,8 +64,8 @@ fn vectors() {
         }),
         ("Normalize", "V -> V", |x| {
             Some(dot(x[0], x[0]))
-                .filter(|&it| it > 0.0)
-                .map(|it| blend(it.powf(-0.5), x[0], 0.0, x[0]))
+                .filter(|&square| square > 0.0)
+                .map(|square| blend(square.powf(-0.5), x[0], 0.0, x[0]))
         }),
         ("FaceForward", "V V V -> V", |x| {
             Some(blend(
@@ -125,7 +133,7 @@ fn vectors() {
             let kernel =
                 Kernel::instruction(name, signature.replace('V', &vector).replace('S', &scalar));
             check(&kernel, float, count, |values| {
-                reference(&Vec::from_iter(values.chunks(size)))
+                reference(&values.chunks(size).collect::<Vec<_>>())
             });
         }
     }
@@ -146,7 +154,11 @@ fn on_matrices(name: &str, float: Float, operands: &[Shape], result: Shape) -> K
     let mut arguments = String::new();
     let mut names = 'a'..;
     for (n, &shape) in operands.iter().enumerate() {
-        let parts = String::from_iter(names.by_ref().take(shape.0).map(|name| format!(" %{name}")));
+        let parts: String = names
+            .by_ref()
+            .take(shape.0)
+            .map(|name| format!(" %{name}"))
+            .collect();
         let op = if shape.0 == 1 {
             "OpCopyObject"
         } else {
@@ -155,16 +167,13 @@ fn on_matrices(name: &str, float: Float, operands: &[Shape], result: Shape) -> K
         body += &format!("%operand{n} = {op} %{}{parts}\n", ty(shape));
         arguments += &format!(" %operand{n}");
     }
-    let (op, set) = if name.starts_with("Op") {
-        (name, String::new())
+    let id = if result.0 == 1 { "%r" } else { "%whole" };
+    let result_type = ty(result);
+    body += &if name.starts_with("Op") {
+        format!("{id} = {name} %{result_type}{arguments}\n")
     } else {
-        ("OpExtInst", format!("%glsl {name}"))
+        format!("{id} = OpExtInst %{result_type} %glsl {name}{arguments}\n")
     };
-    body += &format!(
-        "%{} = {op} %{} {set}{arguments}\n",
-        if result.0 == 1 { "r" } else { "whole" },
-        ty(result)
-    );
     for (n, name) in (0..result.0).zip('r'..).filter(|_| result.0 > 1) {
         body += &format!(
             "%{name} = OpCompositeExtract %{} %whole {n}\n",
@@ -174,7 +183,7 @@ fn on_matrices(name: &str, float: Float, operands: &[Shape], result: Shape) -> K
     Kernel::new(
         format!(
             "{} ->{}",
-            String::from_iter(operands.iter().map(columns)),
+            operands.iter().map(columns).collect::<String>(),
             columns(&result)
         ),
         body,
@@ -211,7 +220,7 @@ fn cofactor(m: &[f64], column: usize, row: usize) -> f64 {
     let minor = (0..m.len())
         .filter(|n| n / size != column && n % size != row)
         .map(|n| m[n]);
-    [1.0, -1.0][(column + row) % 2] * determinant(&Vec::from_iter(minor))
+    [1.0, -1.0][(column + row) % 2] * determinant(&minor.collect::<Vec<_>>())
 }
 
 #[test]
@@ -277,9 +286,14 @@ fn matrices() {
 #[test]
 fn composites() {
     let rng = &mut Rng::with_seed(1);
-    let rows = Vec::from_iter(
-        (0..64).map(|n| Vec::from_iter((0..6).map(|_| rng.u16(..).into()).chain([n % 4]))),
-    );
+    let rows: Vec<_> = (0..64)
+        .map(|n| {
+            (0..6)
+                .map(|_| rng.u16(..).into())
+                .chain([n % 4])
+                .collect::<Vec<_>>()
+        })
+        .collect();
     type Reference = fn(&[u64]) -> Vec<u64>;
     let table: [(&str, &str, Reference); 6] = [
         ("u16", "%r = OpVectorExtractDynamic %u16 %a %c", |x| {
@@ -308,8 +322,10 @@ fn composites() {
         (
             "v4u16 v2u16",
             "%two = OpCompositeConstruct %twice %b %b\n%all = OpCompositeConstruct %nest %a %two
-            %new = OpCompositeInsert %nest %u16_7 %all 1 1 0\n%twin = OpCopyLogical %other %new
-            %r = OpCompositeExtract %v4u16 %twin 0\n%s = OpCompositeExtract %v2u16 %twin 1 1",
+            %new = OpCompositeInsert %nest %u16_7 %all 1 1 0
+            %twin = OpCopyLogical %other %new
+            %r = OpCompositeExtract %v4u16 %twin 0
+            %s = OpCompositeExtract %v2u16 %twin 1 1",
             |x| vec![x[0], x[1], x[2], x[3], 7, x[5]],
         ),
     ];

@@ -17,15 +17,18 @@ fn check<const N: usize>(
         let arity = signature.split_once("->").unwrap().0.matches('T').count();
         let kernel = Kernel::instruction(name, signature.replace('T', &format!("u{bits}")));
         kernel.equals(tuples(&integers(bits, rng), arity, rng), |row| {
-            let results = reference(&Vec::from_iter(
-                row.iter().map(|&value| Int::new(value, bits)),
-            ))?;
+            let results = reference(
+                &row.iter()
+                    .map(|&value| Int::new(value, bits))
+                    .collect::<Vec<_>>(),
+            )?;
             Some(results.map(|result| wrap(result, bits)).into())
         });
     }
 }
 
-/// Rows of `names: |operands| reference;` for one signature. A reference may have a guard before it.
+/// Rows of `names: |operands| reference;` for one signature. A reference may have a guard before
+/// it.
 macro_rules! table {
     ($widths:expr, $signature:literal; $($name:ident: |$($x:ident),+| $(if $guard:expr =>)? [$($result:expr),+];)+) => {
         $(check($widths, stringify!($name), $signature, |operands| {
@@ -39,8 +42,9 @@ fn divides(a: Int, b: Int) -> bool {
     b.s != 0 && (a.s, b.s) != (a.least(), -1)
 }
 
-fn bits_of(a: Int) -> impl DoubleEndedIterator<Item = (i128, i128)> {
-    (0..a.bits).map(move |n| (n.into(), a.u >> n & 1))
+/// The positions at which `a` has this bit, from the lowest.
+fn positions_of(bit: i128, a: Int) -> impl DoubleEndedIterator<Item = i128> {
+    (0..a.bits.into()).filter(move |position| a.u >> position & 1 == bit)
 }
 
 fn mask(count: Int) -> i128 {
@@ -100,13 +104,13 @@ fn comparisons() {
 fn bits() {
     table! { &INT_BITS, "T -> T";
         OpNot: |a| [!a.u];
-        OpBitCount: |a| [bits_of(a).map(|(_, bit)| bit).sum::<i128>()];
-        OpBitReverse: |a| [bits_of(a).fold(0, |reversed, (_, bit)| reversed * 2 + bit)];
+        OpBitCount: |a| [a.u.count_ones()];
+        OpBitReverse: |a| [(a.u as u64).reverse_bits() >> (64 - a.bits)];
     }
     table! { &[32], "T -> T";
-        FindILsb: |a| [bits_of(a).find(|it| it.1 == 1).map_or(-1, |it| it.0)];
-        FindUMsb: |a| [bits_of(a).rfind(|it| it.1 == 1).map_or(-1, |it| it.0)];
-        FindSMsb: |a| [bits_of(a).rfind(|it| it.1 == i128::from(a.s >= 0)).map_or(-1, |it| it.0)];
+        FindILsb: |a| [positions_of(1, a).next().unwrap_or(-1)];
+        FindUMsb: |a| [positions_of(1, a).next_back().unwrap_or(-1)];
+        FindSMsb: |a| [positions_of((a.s >= 0).into(), a).next_back().unwrap_or(-1)];
     }
     table! { &INT_BITS, "T T -> T";
         OpBitwiseAnd: |a, b| [a.u & b.u];
@@ -145,8 +149,9 @@ fn two_widths() {
         Kernel::instruction("OpBitCount", &signature).equals(tuples(&values, 1, rng), |row| {
             one(row[0].count_ones().into())
         });
-        let shifts =
-            Vec::from_iter((0..2 * to).map(|n| vec![wrap(rng.i128(..), to), (n / 2).into()]));
+        let shifts: Vec<_> = (0..2 * to)
+            .map(|n| vec![wrap(rng.i128(..), to), (n / 2).into()])
+            .collect();
         Kernel::instruction("OpShiftRightArithmetic", format!("u{to} u{from} -> u{to}"))
             .equals(shifts, |row| one(Int::new(row[0], to).s >> row[1]));
     }
@@ -257,7 +262,9 @@ fn dot_products() {
                 rng,
             );
             let small = if is_packed { 0x0303_0707 } else { 7 };
-            rows.extend((0..100).map(|_| Vec::from_iter((0..words).map(|_| rng.u64(..) & small))));
+            rows.extend(
+                (0..100).map(|_| (0..words).map(|_| rng.u64(..) & small).collect::<Vec<_>>()),
+            );
             let read = |value, bits, signed| {
                 if signed {
                     Int::new(value, bits).s
@@ -277,7 +284,9 @@ fn dot_products() {
                 )
             };
             let products = |row: &[u64]| {
-                Vec::from_iter((0..count).map(|n| component(row, 0, n) * component(row, 1, n)))
+                (0..count)
+                    .map(|n| component(row, 0, n) * component(row, 1, n))
+                    .collect::<Vec<_>>()
             };
             let format = if is_packed {
                 "PackedVectorFormat4x8Bit"
@@ -294,11 +303,8 @@ fn dot_products() {
 
             rows.iter_mut()
                 .for_each(|row| row.push(sums[rng.usize(..sums.len())]));
-            let (least, most) = if signs[0] {
-                (-(1 << (to - 1)), (1 << (to - 1)) - 1)
-            } else {
-                (0, (1 << to) - 1)
-            };
+            let least = if signs[0] { -(1 << (to - 1)) } else { 0 };
+            let most = least + (1 << to) - 1;
             let body = format!("%r = {name}AccSat %u{to} %a %b %c {format}");
             Kernel::new(format!("{ty} {ty} u{to} -> u{to}"), body).equals(rows, |row| {
                 // Only the last addition may overflow.

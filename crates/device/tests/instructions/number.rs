@@ -9,7 +9,9 @@ pub const FLOATS: [Float; 3] = [Float::HALF, Float::SINGLE, Float::DOUBLE];
 /// An integer, read both ways.
 #[derive(Clone, Copy)]
 pub struct Int {
+    /// Its value as an unsigned number. The names are short for the sake of the tables.
     pub u: i128,
+    /// Its value as a signed number.
     pub s: i128,
     pub bits: u32,
 }

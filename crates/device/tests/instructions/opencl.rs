@@ -1,7 +1,8 @@
-//! OpenCL.std, against its specification and the OpenCL environment's table of precision and list of edge cases.
+//! OpenCL.std, against its specification and the OpenCL environment's table of precision and list
+//! of edge cases.
 //!
-//! The true values of elementary functions come from the host's and `libm`'s doubles, whose own error is allowed for
-//! where the result is a double too.
+//! The true values of elementary functions come from the host's and `libm`'s doubles, whose own
+//! error is allowed for where the result is a double too.
 
 use std::f64::consts::PI;
 
@@ -25,32 +26,52 @@ fn sinpi(x: f64, _: f64) -> f64 {
     turned(x, 0) * 1f64.copysign(x)
 }
 
-/// Each function, how many operands it has, its greatest error in halves and in wider floats, and its true value.
+/// Each function, how many operands it has, its greatest error in halves and in wider floats, and
+/// its true value.
 #[rustfmt::skip]
 const ELEMENTARY: &[(&str, usize, [f64; 2], Function)] = &[
-    ("acos", 1, [2.0, 4.0], |x, _| x.acos()),           ("acospi", 1, [2.0, 5.0], |x, _| x.acos() / PI),
-    ("asin", 1, [2.0, 4.0], |x, _| x.asin()),           ("asinpi", 1, [2.0, 5.0], |x, _| x.asin() / PI),
-    ("atan", 1, [2.0, 5.0], |x, _| x.atan()),           ("atanpi", 1, [2.0, 5.0], |x, _| x.atan() / PI),
-    ("atan2", 2, [2.0, 6.0], f64::atan2),               ("atan2pi", 2, [2.0, 6.0], |y, x| y.atan2(x) / PI),
+    ("acos", 1, [2.0, 4.0], |x, _| x.acos()),
+    ("acospi", 1, [2.0, 5.0], |x, _| x.acos() / PI),
+    ("asin", 1, [2.0, 4.0], |x, _| x.asin()),
+    ("asinpi", 1, [2.0, 5.0], |x, _| x.asin() / PI),
+    ("atan", 1, [2.0, 5.0], |x, _| x.atan()),
+    ("atanpi", 1, [2.0, 5.0], |x, _| x.atan() / PI),
+    ("atan2", 2, [2.0, 6.0], f64::atan2),
+    ("atan2pi", 2, [2.0, 6.0], |y, x| y.atan2(x) / PI),
     ("acosh", 1, [2.0, 4.0], |x, _| if x < 1.0 { f64::NAN } else { libm::acosh(x) }),
-    ("asinh", 1, [2.0, 4.0], |x, _| libm::asinh(x)),    ("atanh", 1, [2.0, 5.0], |x, _| libm::atanh(x)),
-    ("sin", 1, [2.0, 4.0], |x, _| libm::sin(x)),        ("sinpi", 1, [2.0, 4.0], sinpi),
-    ("cos", 1, [2.0, 4.0], |x, _| libm::cos(x)),        ("cospi", 1, [2.0, 4.0], |x, _| turned(x, 1)),
-    ("tan", 1, [2.5, 5.0], |x, _| libm::tan(x)),        ("tanpi", 1, [2.0, 6.0], |x, y| sinpi(x, y) / turned(x, 1)),
-    ("sinh", 1, [2.0, 4.0], |x, _| x.sinh()),           ("cosh", 1, [2.0, 4.0], |x, _| x.cosh()),
-    ("tanh", 1, [2.0, 5.0], |x, _| x.tanh()),           ("cbrt", 1, [2.0, 2.0], |x, _| libm::cbrt(x)),
-    ("exp", 1, [2.0, 3.0], |x, _| x.exp()),             ("exp2", 1, [2.0, 3.0], |x, _| x.exp2()),
-    ("exp10", 1, [2.0, 3.0], |x, _| 10f64.powf(x)),     ("expm1", 1, [2.0, 3.0], |x, _| x.exp_m1()),
-    ("log", 1, [2.0, 3.0], |x, _| x.ln()),              ("log2", 1, [2.0, 3.0], |x, _| x.log2()),
-    ("log10", 1, [2.0, 3.0], |x, _| x.log10()),         ("log1p", 1, [2.0, 2.0], |x, _| x.ln_1p()),
-    ("erf", 1, [4.0, 16.0], |x, _| libm::erf(x)),       ("erfc", 1, [4.0, 16.0], |x, _| libm::erfc(x)),
-    ("tgamma", 1, [4.0, 16.0], |x, _| libm::tgamma(x)), ("hypot", 2, [2.0, 4.0], f64::hypot),
-    ("rsqrt", 1, [1.0, 2.0], |x, _| 1.0 / x.sqrt()),    ("pow", 2, [4.0, 16.0], f64::powf),
-    ("degrees", 1, [2.0, 2.0], |x, _| x.to_degrees()),  ("radians", 1, [2.0, 2.0], |x, _| x.to_radians()),
+    ("asinh", 1, [2.0, 4.0], |x, _| libm::asinh(x)),
+    ("atanh", 1, [2.0, 5.0], |x, _| libm::atanh(x)),
+    ("sin", 1, [2.0, 4.0], |x, _| libm::sin(x)),
+    ("sinpi", 1, [2.0, 4.0], sinpi),
+    ("cos", 1, [2.0, 4.0], |x, _| libm::cos(x)),
+    ("cospi", 1, [2.0, 4.0], |x, _| turned(x, 1)),
+    ("tan", 1, [2.5, 5.0], |x, _| libm::tan(x)),
+    ("tanpi", 1, [2.0, 6.0], |x, y| sinpi(x, y) / turned(x, 1)),
+    ("sinh", 1, [2.0, 4.0], |x, _| x.sinh()),
+    ("cosh", 1, [2.0, 4.0], |x, _| x.cosh()),
+    ("tanh", 1, [2.0, 5.0], |x, _| x.tanh()),
+    ("cbrt", 1, [2.0, 2.0], |x, _| libm::cbrt(x)),
+    ("exp", 1, [2.0, 3.0], |x, _| x.exp()),
+    ("exp2", 1, [2.0, 3.0], |x, _| x.exp2()),
+    ("exp10", 1, [2.0, 3.0], |x, _| 10f64.powf(x)),
+    ("expm1", 1, [2.0, 3.0], |x, _| x.exp_m1()),
+    ("log", 1, [2.0, 3.0], |x, _| x.ln()),
+    ("log2", 1, [2.0, 3.0], |x, _| x.log2()),
+    ("log10", 1, [2.0, 3.0], |x, _| x.log10()),
+    ("log1p", 1, [2.0, 2.0], |x, _| x.ln_1p()),
+    ("erf", 1, [4.0, 16.0], |x, _| libm::erf(x)),
+    ("erfc", 1, [4.0, 16.0], |x, _| libm::erfc(x)),
+    ("tgamma", 1, [4.0, 16.0], |x, _| libm::tgamma(x)),
+    ("hypot", 2, [2.0, 4.0], f64::hypot),
+    ("rsqrt", 1, [1.0, 2.0], |x, _| 1.0 / x.sqrt()),
+    ("pow", 2, [4.0, 16.0], f64::powf),
+    ("degrees", 1, [2.0, 2.0], |x, _| x.to_degrees()),
+    ("radians", 1, [2.0, 2.0], |x, _| x.to_radians()),
     ("powr", 2, [4.0, 16.0], |x, y| if (y * x.ln()).is_nan() { f64::NAN } else { x.abs().powf(y) }),
 ];
 
-/// The edges, and then values of every magnitude, small ones, and ones that are near 1 or where exponentials end.
+/// The edges, and then values of every magnitude, small ones, and ones that are near 1 or where
+/// exponentials end.
 fn arguments(float: Float, arity: usize, rng: &mut Rng) -> Vec<Row> {
     let mut rows = tuples(&float.values(rng), arity, rng);
     let mut value = |kind: u32| {
@@ -64,17 +85,17 @@ fn arguments(float: Float, arity: usize, rng: &mut Rng) -> Vec<Row> {
         }
     };
     rows.extend((0..2500).map(|n| {
-        Vec::from_iter(
-            [n, n / 5]
-                .map(|kind| float.encode(value(kind)))
-                .into_iter()
-                .take(arity),
-        )
+        [n, n / 5]
+            .map(|kind| float.encode(value(kind)))
+            .into_iter()
+            .take(arity)
+            .collect::<Vec<_>>()
     }));
     rows
 }
 
-/// Whether `found` is within so many units of `wanted`. A true zero, infinity or NaN must be met exactly.
+/// Whether `found` is within so many units of `wanted`. A true zero, infinity or NaN must be met
+/// exactly.
 fn is_near(float: Float, found: u64, wanted: f64, ulps: f64) -> bool {
     let limit = float.greatest();
     let value = float.decode(found);
@@ -93,16 +114,16 @@ fn approximates(
 ) {
     kernel.satisfies(rows, |row, found| {
         let wanted = reference(row);
-        (!found
+        let mut pairs = found.iter().zip(&wanted);
+        if pairs.all(|(&found, &wanted)| is_near(float, found, wanted, ulps)) {
+            return None;
+        }
+        let values: Vec<f64> = row
             .iter()
-            .zip(&wanted)
-            .all(|(&found, &wanted)| is_near(float, found, wanted, ulps)))
-        .then(|| {
-            format!(
-                "{wanted:?}, for {:?}",
-                Vec::from_iter(row.iter().chain(found).map(|&it| float.decode(it)))
-            )
-        })
+            .chain(found)
+            .map(|&bits| float.decode(bits))
+            .collect();
+        Some(format!("{wanted:?}, for {values:?}"))
     });
 }
 
@@ -191,11 +212,10 @@ fn functions_of_a_float_and_an_integer() {
             i32::MAX,
             i32::MIN,
         ];
-        let rows = Vec::from_iter(
-            values
-                .iter()
-                .flat_map(|&x| counts.map(|n| vec![x, wrap(n.into(), 32)])),
-        );
+        let rows: Vec<_> = values
+            .iter()
+            .flat_map(|&x| counts.map(|n| vec![x, wrap(n.into(), 32)]))
+            .collect();
         let with = |function: fn(f64, i32) -> f64| {
             move |row: &[u64]| vec![function(float.decode(row[0]), row[1] as i32)]
         };
@@ -237,19 +257,62 @@ fn functions_of_a_float_and_an_integer() {
 
 #[test]
 fn exact_functions() {
-    #[rustfmt::skip]
     let functions: &[(&str, usize, Function)] = &[
-        ("ceil", 1, |x, _| x.ceil()), ("floor", 1, |x, _| x.floor()), ("trunc", 1, |x, _| x.trunc()),
-        ("rint", 1, |x, _| x.round_ties_even()), ("round", 1, |x, _| x.round()), ("fabs", 1, |x, _| x.abs()),
-        ("copysign", 2, f64::copysign), ("fdim", 2, libm::fdim), ("fmod", 2, libm::fmod), ("OpFRem", 2, libm::fmod),
-        ("remainder", 2, libm::remainder), ("step", 2, |edge, x| if x < edge { 0.0 } else { 1.0 }),
-        ("sign", 1, |x, _| if x.is_nan() { 0.0 } else if x == 0.0 { x } else { x.signum() }),
-        ("logb", 1, |x, _| if x.is_finite() && x != 0.0 { libm::ilogb(x).into() } else { x.abs().log2() }),
-        ("maxmag", 2, |x, y| if x.abs() > y.abs() { x } else if y.abs() > x.abs() { y } else { libm::fmaximum_num(x, y) }),
-        ("minmag", 2, |x, y| if x.abs() < y.abs() { x } else if y.abs() < x.abs() { y } else { libm::fminimum_num(x, y) }),
+        ("ceil", 1, |x, _| x.ceil()),
+        ("floor", 1, |x, _| x.floor()),
+        ("trunc", 1, |x, _| x.trunc()),
+        ("rint", 1, |x, _| x.round_ties_even()),
+        ("round", 1, |x, _| x.round()),
+        ("fabs", 1, |x, _| x.abs()),
+        ("copysign", 2, f64::copysign),
+        ("fdim", 2, libm::fdim),
+        ("fmod", 2, libm::fmod),
+        ("OpFRem", 2, libm::fmod),
+        ("remainder", 2, libm::remainder),
+        ("step", 2, |edge, x| if x < edge { 0.0 } else { 1.0 }),
+        ("sign", 1, |x, _| {
+            if x.is_nan() {
+                0.0
+            } else if x == 0.0 {
+                x
+            } else {
+                x.signum()
+            }
+        }),
+        ("logb", 1, |x, _| {
+            if x.is_finite() && x != 0.0 {
+                libm::ilogb(x).into()
+            } else {
+                x.abs().log2()
+            }
+        }),
+        ("maxmag", 2, |x, y| {
+            if x.abs() > y.abs() {
+                x
+            } else if y.abs() > x.abs() {
+                y
+            } else {
+                libm::fmaximum_num(x, y)
+            }
+        }),
+        ("minmag", 2, |x, y| {
+            if x.abs() < y.abs() {
+                x
+            } else if y.abs() < x.abs() {
+                y
+            } else {
+                libm::fminimum_num(x, y)
+            }
+        }),
         ("OpFMod", 2, |x, y| match libm::fmod(x, y) {
             0.0 => 0f64.copysign(y),
-            rest => if rest.signum() == y.signum() { rest } else { rest + y },
+            rest => {
+                if rest.signum() == y.signum() {
+                    rest
+                } else {
+                    rest + y
+                }
+            }
         }),
     ];
     let rng = &mut Rng::with_seed(4);
@@ -275,10 +338,10 @@ fn exact_functions() {
                     1,
                     1 << (float.bits - 1) | 1,
                 ]
-                .map(|it| float.decode(it));
+                .map(|bits| float.decode(bits));
                 let toward = neighbours
                     .into_iter()
-                    .filter(|&it| if x < y { it > x } else { it < x });
+                    .filter(|&next| if x < y { next > x } else { next < x });
                 let next = toward.reduce(|a, b| if (a < b) == (x < y) { a } else { b });
                 Some(vec![float.encode(if x == y {
                     y
@@ -318,7 +381,8 @@ fn functions_that_store_a_second_result() {
             _ if x == 0.0 || x.is_infinite() => (0f64.copysign(x), x),
             _ => ((x - x.floor()).clamp(0.0, 1.0 - float.ulp(0.5)), x.floor()),
         }),
-        // Its precision is left open. This much holds but near its negative zeros, which are not among the edges.
+        // Its precision is left open. This much holds but near its negative zeros, which are not
+        // among the edges.
         ("lgamma_r", 1, false, 256.0, |_, x, _| {
             let has_sign = x > 0.0 || (x.is_finite() && x != x.trunc());
             (
@@ -334,14 +398,15 @@ fn functions_that_store_a_second_result() {
     let rng = &mut Rng::with_seed(5);
     for (float, &(name, arity, is_float, ulps, function)) in FLOATS
         .into_iter()
-        .flat_map(|it| functions.iter().map(move |row| (it, row)))
+        .flat_map(|float| functions.iter().map(move |row| (float, row)))
     {
         let first = format!("f{}", float.bits);
         let operands = &"%a %b"[..3 * arity - 1];
         let second = if is_float { &first } else { "u32" };
         let body = format!(
             "%cell = OpAccessChain %pointer %global_cells %lane_of_call
-            %r = OpExtInst %{first} %glsl {name} {operands} %cell\n%s = OpLoad %{second} %cell"
+            %r = OpExtInst %{first} %glsl {name} {operands} %cell
+            %s = OpLoad %{second} %cell"
         );
         let mut kernel = Kernel::new(
             format!("{} {second}", signature(float, arity)),
@@ -349,8 +414,10 @@ fn functions_that_store_a_second_result() {
         );
         kernel.is_opencl = true;
         kernel.declarations = format!(
-            "\n\n%pointer = OpTypePointer Workgroup %{second}\n%cells = OpTypeArray %{second} %u32_64
-            %cells_pointer = OpTypePointer Workgroup %cells\n%global_cells = OpVariable %cells_pointer Workgroup"
+            "\n\n%pointer = OpTypePointer Workgroup %{second}
+            %cells = OpTypeArray %{second} %u32_64
+            %cells_pointer = OpTypePointer Workgroup %cells
+            %global_cells = OpVariable %cells_pointer Workgroup"
         );
         kernel.satisfies(tuples(&float.values(rng), arity, rng), |row, found| {
             let x = float.decode(row[0]);
@@ -363,9 +430,10 @@ fn functions_that_store_a_second_result() {
                     is_near(float, found, wanted, ulps)
                 }
             };
-            let other_fits = match is_float {
-                true => near(found[1], other),
-                false => found[1] == wrap(other as i128, 32) || (name == "lgamma_r" && x.is_nan()),
+            let other_fits = if is_float {
+                near(found[1], other)
+            } else {
+                found[1] == wrap(other as i128, 32) || (name == "lgamma_r" && x.is_nan())
             };
             (!near(found[0], result) || !other_fits)
                 .then(|| format!("{result:?} and {other:?}, for {x:?} and {y:?}"))
@@ -379,13 +447,19 @@ fn geometry_neither_overflows_nor_underflows() {
     for float in FLOATS {
         let scales = [1.0, float.greatest() / 8.0, float.ulp(0.0) * 512.0];
         let row = |n: usize| {
-            Vec::from_iter((0..6).map(|_| float.encode((rng.f64() - 0.5) * scales[n % 3])))
+            (0..6)
+                .map(|_| float.encode((rng.f64() - 0.5) * scales[n % 3]))
+                .collect::<Vec<_>>()
         };
-        let rows = Vec::from_iter((0..90).map(row));
+        let rows: Vec<_> = (0..90).map(row).collect();
         let bits = float.bits;
-        let vector = |row: &[u64]| Vec::from_iter(row.iter().map(|&it| float.decode(it)));
+        let vector = |row: &[u64]| {
+            row.iter()
+                .map(|&bits| float.decode(bits))
+                .collect::<Vec<_>>()
+        };
         let length = |vector: &[f64]| vector.iter().fold(0f64, |length, &x| length.hypot(x));
-        let short = Vec::from_iter(rows.iter().map(|row| row[..3].to_vec()));
+        let short: Vec<_> = rows.iter().map(|row| row[..3].to_vec()).collect();
         let kernel = Kernel::opencl("length", format!("v3f{bits} -> f{bits}"));
         approximates(&kernel, float, short.clone(), 1.75, |row| {
             vec![length(&vector(row))]
@@ -396,9 +470,11 @@ fn geometry_neither_overflows_nor_underflows() {
             rows,
             6.0,
             |row| {
-                vec![length(&Vec::from_iter(
-                    (0..3).map(|n| vector(row)[n] - vector(row)[n + 3]),
-                ))]
+                vec![length(
+                    &(0..3)
+                        .map(|n| vector(row)[n] - vector(row)[n + 3])
+                        .collect::<Vec<_>>(),
+                )]
             },
         );
         let edges = [
@@ -408,7 +484,7 @@ fn geometry_neither_overflows_nor_underflows() {
         ];
         let rows = short
             .into_iter()
-            .chain(edges.map(|row| row.map(|it| float.encode(it)).into()))
+            .chain(edges.map(|row| row.map(|x| float.encode(x)).into()))
             .collect();
         approximates(
             &Kernel::opencl("normalize", format!("v3f{bits} -> v3f{bits}")),
@@ -428,7 +504,7 @@ fn geometry_neither_overflows_nor_underflows() {
                         x / greatest
                     }
                 };
-                let shrunk = Vec::from_iter(vector(row).into_iter().map(shrink));
+                let shrunk: Vec<_> = vector(row).into_iter().map(shrink).collect();
                 shrunk
                     .iter()
                     .map(|&x| {
@@ -453,25 +529,46 @@ fn integer_functions() {
     fn unsigned(value: i128, like: Int) -> Option<i128> {
         Some(value.clamp(0, (1 << like.bits) - 1))
     }
-    #[rustfmt::skip]
     let functions: &[(&str, usize, Reference)] = &[
-        ("s_abs", 1, |x, _, _| Some(x.s.abs())), ("u_abs", 1, |x, _, _| Some(x.u)),
-        ("s_abs_diff", 2, |x, y, _| Some((x.s - y.s).abs())), ("u_abs_diff", 2, |x, y, _| Some((x.u - y.u).abs())),
-        ("s_add_sat", 2, |x, y, _| signed(x.s + y.s, x)), ("u_add_sat", 2, |x, y, _| unsigned(x.u + y.u, x)),
-        ("s_sub_sat", 2, |x, y, _| signed(x.s - y.s, x)), ("u_sub_sat", 2, |x, y, _| unsigned(x.u - y.u, x)),
-        ("s_hadd", 2, |x, y, _| Some((x.s + y.s) >> 1)), ("u_hadd", 2, |x, y, _| Some((x.u + y.u) >> 1)),
-        ("s_rhadd", 2, |x, y, _| Some((x.s + y.s + 1) >> 1)), ("u_rhadd", 2, |x, y, _| Some((x.u + y.u + 1) >> 1)),
-        ("s_clamp", 3, |x, y, z| (y.s <= z.s).then(|| x.s.clamp(y.s, z.s))),
-        ("u_clamp", 3, |x, y, z| (y.u <= z.u).then(|| x.u.clamp(y.u, z.u))),
-        ("clz", 1, |x, _, _| Some((x.u.leading_zeros() + x.bits - 128).into())),
-        ("ctz", 1, |x, _, _| Some(x.u.trailing_zeros().min(x.bits).into())),
-        ("rotate", 2, |x, y, _| Some(x.u << (y.u % x.bits as i128) | x.u >> (x.bits as i128 - y.u % x.bits as i128))),
+        ("s_abs", 1, |x, _, _| Some(x.s.abs())),
+        ("u_abs", 1, |x, _, _| Some(x.u)),
+        ("s_abs_diff", 2, |x, y, _| Some((x.s - y.s).abs())),
+        ("u_abs_diff", 2, |x, y, _| Some((x.u - y.u).abs())),
+        ("s_add_sat", 2, |x, y, _| signed(x.s + y.s, x)),
+        ("u_add_sat", 2, |x, y, _| unsigned(x.u + y.u, x)),
+        ("s_sub_sat", 2, |x, y, _| signed(x.s - y.s, x)),
+        ("u_sub_sat", 2, |x, y, _| unsigned(x.u - y.u, x)),
+        ("s_hadd", 2, |x, y, _| Some((x.s + y.s) >> 1)),
+        ("u_hadd", 2, |x, y, _| Some((x.u + y.u) >> 1)),
+        ("s_rhadd", 2, |x, y, _| Some((x.s + y.s + 1) >> 1)),
+        ("u_rhadd", 2, |x, y, _| Some((x.u + y.u + 1) >> 1)),
+        ("s_clamp", 3, |x, y, z| {
+            (y.s <= z.s).then(|| x.s.clamp(y.s, z.s))
+        }),
+        ("u_clamp", 3, |x, y, z| {
+            (y.u <= z.u).then(|| x.u.clamp(y.u, z.u))
+        }),
+        ("clz", 1, |x, _, _| {
+            Some((x.u.leading_zeros() + x.bits - 128).into())
+        }),
+        ("ctz", 1, |x, _, _| {
+            Some(x.u.trailing_zeros().min(x.bits).into())
+        }),
+        ("rotate", 2, |x, y, _| {
+            Some(x.u << (y.u % x.bits as i128) | x.u >> (x.bits as i128 - y.u % x.bits as i128))
+        }),
         ("s_mad_hi", 3, |x, y, z| Some(((x.s * y.s) >> x.bits) + z.s)),
-        ("u_mad_hi", 3, |x, y, z| Some(((x.u as u128 * y.u as u128) >> x.bits) as i128 + z.u)),
+        ("u_mad_hi", 3, |x, y, z| {
+            Some(((x.u as u128 * y.u as u128) >> x.bits) as i128 + z.u)
+        }),
         ("s_mad_sat", 3, |x, y, z| signed(x.s * y.s + z.s, x)),
-        ("u_mad_sat", 3, |x, y, z| unsigned(x.u.saturating_mul(y.u).saturating_add(z.u), x)),
+        ("u_mad_sat", 3, |x, y, z| {
+            unsigned(x.u.saturating_mul(y.u).saturating_add(z.u), x)
+        }),
         ("bitselect", 3, |x, y, z| Some(x.u & !z.u | y.u & z.u)),
-        ("select", 3, |x, y, z| Some(if z.u == 0 { x.u } else { y.u })),
+        ("select", 3, |x, y, z| {
+            Some(if z.u == 0 { x.u } else { y.u })
+        }),
     ];
     let rng = &mut Rng::with_seed(7);
     for (bits, &(name, arity, function)) in INT_BITS
@@ -514,7 +611,10 @@ fn choices_among_components() {
 fn classes_of_floats() {
     let rng = &mut Rng::with_seed(9);
     for float in FLOATS {
-        let body = "%r = OpIsFinite %bool %a\n%s = OpIsNormal %bool %a\n%t = OpSignBitSet %bool %a\n%u = OpOrdered %bool %a %b";
+        let body = "%r = OpIsFinite %bool %a
+            %s = OpIsNormal %bool %a
+            %t = OpSignBitSet %bool %a
+            %u = OpOrdered %bool %a %b";
         let mut kernel = Kernel::new(
             format!("f{0} f{0} -> bool bool bool bool", float.bits),
             body,
@@ -547,17 +647,23 @@ fn groups_reduce_scan_and_broadcast() {
         ("UMin", u32::MAX.into(), u64::min),
     ];
     for (scope, local_size, subgroup_size) in [(2, 70, 32), (2, 3, 8), (2, 300, 4), (3, 20, 8)] {
-        let rows = Vec::from_iter((0..3 * local_size).map(|_| vec![rng.u32(..).into()]));
+        let rows: Vec<_> = (0..3 * local_size)
+            .map(|_| vec![rng.u32(..).into()])
+            .collect();
         for (name, identity, combine) in operations {
             let body = format!(
-                "%r = OpGroup{name} %u32 %u32_{scope} Reduce %a\n%s = OpGroup{name} %u32 %u32_{scope} InclusiveScan %a
-                %t = OpGroup{name} %u32 %u32_{scope} ExclusiveScan %a\n%moved = OpGroupBroadcast %u32 %u32_{scope} %a %u32_2
-                %less = OpULessThan %bool %a %moved\n%any = OpGroupAny %bool %u32_{scope} %less
+                "%r = OpGroup{name} %u32 %u32_{scope} Reduce %a
+                %s = OpGroup{name} %u32 %u32_{scope} InclusiveScan %a
+                %t = OpGroup{name} %u32 %u32_{scope} ExclusiveScan %a
+                %moved = OpGroupBroadcast %u32 %u32_{scope} %a %u32_2
+                %less = OpULessThan %bool %a %moved
+                %any = OpGroupAny %bool %u32_{scope} %less
                 %u = OpSelect %u32 %any %moved %u32_0"
             );
             let mut kernel = Kernel::new("u32 -> u32 u32 u32 u32", body);
-            (kernel.is_opencl, kernel.local_size, kernel.subgroup_size) =
-                (true, local_size, subgroup_size);
+            kernel.is_opencl = true;
+            kernel.local_size = local_size;
+            kernel.subgroup_size = subgroup_size;
             let size = if scope == 2 {
                 local_size
             } else {
@@ -581,7 +687,7 @@ fn groups_reduce_scan_and_broadcast() {
                     (0..group.len())
                         .map(move |n| vec![first(group.len()), first(n + 1), first(n), moved])
                 });
-            kernel.gives(&rows, &Vec::from_iter(wanted));
+            kernel.gives(&rows, &wanted.collect::<Vec<_>>());
         }
     }
 }

@@ -4,32 +4,53 @@ use fastrand::Rng;
 
 use crate::kernel::{Kernel, Row};
 
-/// Pointers to words and bytes in each space, a word of local memory for each work-item and one of global memory for
-/// each call, and a constant table of squares with a pointer into it.
+/// Pointers to words and bytes in each space, a word of local memory for each work-item and one of
+/// global memory for each call, and a constant table of squares with a pointer into it.
 const DECLARATIONS: &str = "OpDecorate %packed CPacked\nOpDecorate %copy FuncParamAttr ByVal
 
-    %private = OpTypePointer Function %u32\n%local = OpTypePointer Workgroup %u32\n%shared = OpTypePointer CrossWorkgroup %u32
-    %constant = OpTypePointer UniformConstant %u32\n%generic = OpTypePointer Generic %u32\n%bytes = OpTypePointer Function %u8
-    %null = OpConstantNull %local\n%four = OpTypeArray %u32 %u32_4\n%many = OpTypeArray %u32 %u32_256
-    %private_four = OpTypePointer Function %four\n%constant_four = OpTypePointer UniformConstant %four
-    %local_many = OpTypePointer Workgroup %many\n%shared_many = OpTypePointer CrossWorkgroup %many
-    %generics = OpTypeArray %generic %u32_3\n%private_generics = OpTypePointer Function %generics
-    %private_generic = OpTypePointer Function %generic\n%constant_constant = OpTypePointer UniformConstant %constant
-    %packed = OpTypeStruct %u8 %u32 %u16\n%private_packed = OpTypePointer Function %packed
+    %private = OpTypePointer Function %u32
+    %local = OpTypePointer Workgroup %u32
+    %shared = OpTypePointer CrossWorkgroup %u32
+    %constant = OpTypePointer UniformConstant %u32
+    %generic = OpTypePointer Generic %u32
+    %bytes = OpTypePointer Function %u8
+    %null = OpConstantNull %local
+    %four = OpTypeArray %u32 %u32_4
+    %many = OpTypeArray %u32 %u32_256
+    %private_four = OpTypePointer Function %four
+    %constant_four = OpTypePointer UniformConstant %four
+    %local_many = OpTypePointer Workgroup %many
+    %shared_many = OpTypePointer CrossWorkgroup %many
+    %generics = OpTypeArray %generic %u32_3
+    %private_generics = OpTypePointer Function %generics
+    %private_generic = OpTypePointer Function %generic
+    %constant_constant = OpTypePointer UniformConstant %constant
+    %packed = OpTypeStruct %u8 %u32 %u16
+    %private_packed = OpTypePointer Function %packed
     %takes_four = OpTypeFunction %u32 %private_four %u32
     %squares = OpConstantComposite %four %u32_0 %u32_1 %u32_4 %u32_9
     %global_squares = OpVariable %constant_four UniformConstant %squares
     %last = OpSpecConstantOp %constant InBoundsPtrAccessChain %global_squares %u32_0 %u32_3
     %global_last = OpVariable %constant_constant UniformConstant %last
-    %global_local = OpVariable %local_many Workgroup\n%global_shared = OpVariable %shared_many CrossWorkgroup";
+    %global_local = OpVariable %local_many Workgroup
+    %global_shared = OpVariable %shared_many CrossWorkgroup";
 
 /// Overwrites its own copy of an array, and returns one element of that.
-const FUNCTIONS: &str = "%spoil = OpFunction %u32 None %takes_four\n%copy = OpFunctionParameter %private_four
-    %which = OpFunctionParameter %u32\n%spoil_entry = OpLabel\n%head = OpBitcast %private %copy\nOpStore %head %u32_77
-    %chosen = OpAccessChain %private %copy %which\n%got = OpLoad %u32 %chosen\nOpReturnValue %got\nOpFunctionEnd";
+const FUNCTIONS: &str = "%spoil = OpFunction %u32 None %takes_four
+    %copy = OpFunctionParameter %private_four
+    %which = OpFunctionParameter %u32
+    %spoil_entry = OpLabel
+    %head = OpBitcast %private %copy
+    OpStore %head %u32_77
+    %chosen = OpAccessChain %private %copy %which
+    %got = OpLoad %u32 %chosen
+    OpReturnValue %got
+    OpFunctionEnd";
 
-const LOCALS: &str = "%own = OpVariable %private Function\n%array = OpVariable %private_four Function
-    %pointers = OpVariable %private_generics Function\n%record = OpVariable %private_packed Function";
+const LOCALS: &str = "%own = OpVariable %private Function
+    %array = OpVariable %private_four Function
+    %pointers = OpVariable %private_generics Function
+    %record = OpVariable %private_packed Function";
 
 /// Runs `body` on a number below 4 and any other, and demands what `reference` gives.
 fn check(
@@ -39,19 +60,27 @@ fn check(
     reference: impl Fn(u64, u64) -> Row,
 ) {
     let rng = &mut Rng::with_seed(1);
-    let rows = Vec::from_iter((0..128).map(|_| vec![rng.u64(..4), rng.u32(..).into()]));
+    let rows: Vec<_> = (0..128)
+        .map(|_| vec![rng.u64(..4), rng.u32(..).into()])
+        .collect();
     for is_wide in [false, true] {
         let size = if is_wide { "u64" } else { "u32" };
         let mut kernel = Kernel::new(
             format!("u32 u32 ->{}", " u32".repeat(results)),
             body.replace("SIZE", size),
         );
-        (kernel.is_opencl, kernel.is_wide, kernel.finding) = (true, is_wide, finding);
-        [kernel.declarations, kernel.functions, kernel.locals] =
-            [DECLARATIONS, FUNCTIONS, LOCALS].map(String::from);
+        kernel.is_opencl = true;
+        kernel.has_wide_addresses = is_wide;
+        kernel.finding = finding;
+        kernel.declarations = DECLARATIONS.into();
+        kernel.functions = FUNCTIONS.into();
+        kernel.locals = LOCALS.into();
         kernel.gives(
             &rows,
-            &Vec::from_iter(rows.iter().map(|row| reference(row[0], row[1]))),
+            &rows
+                .iter()
+                .map(|row| reference(row[0], row[1]))
+                .collect::<Vec<_>>(),
         );
     }
 }
@@ -59,15 +88,30 @@ fn check(
 #[test]
 fn a_generic_pointer_in_memory_finds_its_space() {
     let body = "%item = OpLoad %u32 %global_lane\n%which_one = OpUMod %u32 %a %u32_3
-        %near = OpAccessChain %local %global_local %item\n%far = OpAccessChain %shared %global_shared %call
-        OpStore %own %u32_1\nOpStore %near %u32_2\nOpStore %far %u32_3
-        %g0 = OpPtrCastToGeneric %generic %own\n%g1 = OpPtrCastToGeneric %generic %near
-        %g2 = OpPtrCastToGeneric %generic %far\n%all = OpCompositeConstruct %generics %g0 %g1 %g2\nOpStore %pointers %all
-        %slot = OpAccessChain %private_generic %pointers %which_one\n%p = OpLoad %generic %slot
-        %r = OpAtomicIAdd %u32 %p %u32_1 %u32_0 %b\n%sum = OpLoad %u32 %p\n%twice = OpIAdd %u32 %sum %sum\nOpStore %p %twice
-        %v0 = OpLoad %u32 %own\n%v1 = OpLoad %u32 %near\n%v2 = OpLoad %u32 %far
-        %v01 = OpBitwiseXor %u32 %v0 %v1\n%s = OpBitwiseXor %u32 %v01 %v2\n%t = OpGenericPtrMemSemantics %u32 %p
-        %cast = OpGenericCastToPtrExplicit %local %p Workgroup\n%is_null = OpPtrEqual %bool %cast %null
+        %near = OpAccessChain %local %global_local %item
+        %far = OpAccessChain %shared %global_shared %call
+        OpStore %own %u32_1
+        OpStore %near %u32_2
+        OpStore %far %u32_3
+        %g0 = OpPtrCastToGeneric %generic %own
+        %g1 = OpPtrCastToGeneric %generic %near
+        %g2 = OpPtrCastToGeneric %generic %far
+        %all = OpCompositeConstruct %generics %g0 %g1 %g2
+        OpStore %pointers %all
+        %slot = OpAccessChain %private_generic %pointers %which_one
+        %p = OpLoad %generic %slot
+        %r = OpAtomicIAdd %u32 %p %u32_1 %u32_0 %b
+        %sum = OpLoad %u32 %p
+        %twice = OpIAdd %u32 %sum %sum
+        OpStore %p %twice
+        %v0 = OpLoad %u32 %own
+        %v1 = OpLoad %u32 %near
+        %v2 = OpLoad %u32 %far
+        %v01 = OpBitwiseXor %u32 %v0 %v1
+        %s = OpBitwiseXor %u32 %v01 %v2
+        %t = OpGenericPtrMemSemantics %u32 %p
+        %cast = OpGenericCastToPtrExplicit %local %p Workgroup
+        %is_null = OpPtrEqual %bool %cast %null
         %u = OpSelect %u32 %is_null %u32_0 %u32_1";
     check(4, body, None, |a, b| {
         let old = a % 3 + 1;
@@ -83,13 +127,23 @@ fn a_generic_pointer_in_memory_finds_its_space() {
 #[test]
 fn a_pointer_is_an_integer_that_counts_bytes() {
     let body = "%end = OpLoad %constant %global_last\n%number = OpConvertPtrToU %SIZE %end
-        %long = OpUConvert %u16 %a\n%steps = OpUConvert %SIZE %long\n%back = OpIMul %SIZE %steps %SIZE_4
-        %less = OpISub %SIZE %number %back\n%p = OpConvertUToPtr %constant %less\n%r = OpLoad %u32 %p
-        %difference = OpPtrDiff %SIZE %p %end\n%short = OpSConvert %u16 %difference\n%s = OpSConvert %u32 %short
-        %away = OpSNegate %SIZE %SIZE_1000\n%earlier = OpPtrAccessChain %constant %p %away
-        %bits = OpBitcast %SIZE %earlier\n%again = OpBitcast %constant %bits
-        %home = OpPtrAccessChain %constant %again %SIZE_1000\n%t = OpLoad %u32 %home
-        %nowhere = OpPtrAccessChain %local %null %steps\n%u = OpConvertPtrToU %u32 %nowhere";
+        %long = OpUConvert %u16 %a
+        %steps = OpUConvert %SIZE %long
+        %back = OpIMul %SIZE %steps %SIZE_4
+        %less = OpISub %SIZE %number %back
+        %p = OpConvertUToPtr %constant %less
+        %r = OpLoad %u32 %p
+        %difference = OpPtrDiff %SIZE %p %end
+        %short = OpSConvert %u16 %difference
+        %s = OpSConvert %u32 %short
+        %away = OpSNegate %SIZE %SIZE_1000
+        %earlier = OpPtrAccessChain %constant %p %away
+        %bits = OpBitcast %SIZE %earlier
+        %again = OpBitcast %constant %bits
+        %home = OpPtrAccessChain %constant %again %SIZE_1000
+        %t = OpLoad %u32 %home
+        %nowhere = OpPtrAccessChain %local %null %steps
+        %u = OpConvertPtrToU %u32 %nowhere";
     check(4, body, None, |a, _| {
         vec![
             (3 - a).pow(2),
@@ -103,12 +157,21 @@ fn a_pointer_is_an_integer_that_counts_bytes() {
 #[test]
 fn a_pointer_walks_back_past_the_start_of_its_array() {
     let body = "OpCopyMemorySized %array %global_squares %SIZE_16 Aligned 4
-        %base = OpBitcast %private %array\n%from = OpPtrAccessChain %private %base %a
-        %least = OpConvertPtrToU %SIZE %base\n%minus_one = OpSNegate %u32 %u32_1\nOpBranch %loop
-        %loop = OpLabel\n%p = OpPhi %private %from %entry %next %loop\n%sum = OpPhi %u32 %b %entry %r %loop
-        %term = OpLoad %u32 %p\n%r = OpIAdd %u32 %sum %term\n%next = OpPtrAccessChain %private %p %minus_one
-        %where = OpConvertPtrToU %SIZE %next\n%more = OpUGreaterThanEqual %bool %where %least
-        OpBranchConditional %more %loop %done\n%done = OpLabel";
+        %base = OpBitcast %private %array
+        %from = OpPtrAccessChain %private %base %a
+        %least = OpConvertPtrToU %SIZE %base
+        %minus_one = OpSNegate %u32 %u32_1
+        OpBranch %loop
+        %loop = OpLabel
+        %p = OpPhi %private %from %entry %next %loop
+        %sum = OpPhi %u32 %b %entry %r %loop
+        %term = OpLoad %u32 %p
+        %r = OpIAdd %u32 %sum %term
+        %next = OpPtrAccessChain %private %p %minus_one
+        %where = OpConvertPtrToU %SIZE %next
+        %more = OpUGreaterThanEqual %bool %where %least
+        OpBranchConditional %more %loop %done
+        %done = OpLabel";
     check(1, body, None, |a, b| {
         vec![(b + (0..=a).map(|n| n * n).sum::<u64>()) % (1 << 32)]
     });
@@ -116,11 +179,18 @@ fn a_pointer_walks_back_past_the_start_of_its_array() {
 
 #[test]
 fn bytes_are_copied_packed_and_passed_by_value() {
-    let body = "OpCopyMemorySized %array %global_squares %SIZE_16\n%r = OpFunctionCall %u32 %spoil %array %a
-        %kept = OpBitcast %private %array\n%s = OpLoad %u32 %kept
-        %middle = OpAccessChain %private %record %u32_1\nOpStore %middle %b Aligned 1\n%u = OpLoad %u32 %middle
-        %raw = OpBitcast %bytes %record\n%second = OpPtrAccessChain %bytes %raw %u32_1\n%count = OpIAdd %u32 %a %u32_1
-        OpCopyMemorySized %kept %second %count\n%t = OpLoad %u32 %kept";
+    let body = "OpCopyMemorySized %array %global_squares %SIZE_16
+        %r = OpFunctionCall %u32 %spoil %array %a
+        %kept = OpBitcast %private %array
+        %s = OpLoad %u32 %kept
+        %middle = OpAccessChain %private %record %u32_1
+        OpStore %middle %b Aligned 1
+        %u = OpLoad %u32 %middle
+        %raw = OpBitcast %bytes %record
+        %second = OpPtrAccessChain %bytes %raw %u32_1
+        %count = OpIAdd %u32 %a %u32_1
+        OpCopyMemorySized %kept %second %count
+        %t = OpLoad %u32 %kept";
     check(4, body, None, |a, b| {
         vec![
             if a == 0 { 77 } else { a * a },
@@ -139,7 +209,9 @@ fn an_access_beyond_its_allocation_reads_zero_and_is_reported() {
     ] {
         let body = format!(
             "%end = OpLoad %constant %global_last\n%lowest = OpBitcast %constant %global_squares
-            %down = OpSNegate %u32 %a\n%p = {step}\n%r = OpLoad %u32 %p"
+            %down = OpSNegate %u32 %a
+            %p = {step}
+            %r = OpLoad %u32 %p"
         );
         check(1, &body, Some("out-of-bounds"), |a, _| {
             vec![value[usize::from(a > 0)]]
@@ -147,15 +219,16 @@ fn an_access_beyond_its_allocation_reads_zero_and_is_reported() {
     }
 }
 
-/// Each block mixes its number into a state, and goes on by one of its bits until its fuel is spent. The work-group
-/// must be together again at the end.
+/// Each block mixes its number into a state, and goes on by one of its bits until its fuel is
+/// spent. The work-group must be together again at the end.
 #[test]
 fn any_graph_of_blocks_runs_as_written() {
     for seed in 0..40 {
         let rng = &mut Rng::with_seed(seed);
         let count = rng.usize(2..10);
-        let targets =
-            Vec::from_iter((0..count).map(|_| [rng.usize(1..count), rng.usize(1..count)]));
+        let targets: Vec<_> = (0..count)
+            .map(|_| [rng.usize(1..count), rng.usize(1..count)])
+            .collect();
         // A block must come after those that dominate it.
         let mut order = vec![0];
         for n in 0..count {
@@ -169,12 +242,11 @@ fn any_graph_of_blocks_runs_as_written() {
             }
         }
         let phi = |name: &str, from: &dyn Fn(usize) -> bool| {
-            String::from_iter(
-                order
-                    .iter()
-                    .filter(|&&block| from(block))
-                    .map(|block| format!(" %{name}{block} %block{block}")),
-            )
+            order
+                .iter()
+                .filter(|&&block| from(block))
+                .map(|block| format!(" %{name}{block} %block{block}"))
+                .collect::<String>()
         };
         let mut body = "OpBranch %block0\n".to_owned();
         for &n in &order {
@@ -190,16 +262,22 @@ fn any_graph_of_blocks_runs_as_written() {
                 });
             body += &format!(
                 "%block{n} = OpLabel\n%x{n} = OpPhi %u32{states}\n%f{n} = OpPhi %u32{fuels}
-                %m{n} = OpIMul %u32 %x{n} %u32_40503\n%state{n} = OpIAdd %u32 %m{n} %u32_{n}\n%fuel{n} = OpISub %u32 %f{n} %u32_1
-                %bit{n} = OpShiftRightLogical %u32 %state{n} %u32_31\n%spent{n} = OpIEqual %bool %f{n} %u32_0
-                %way{n} = OpSelect %u32 %spent{n} %u32_2 %bit{n}\nOpSwitch %way{n} %end 0 %block{left} 1 %block{right}\n"
+                %m{n} = OpIMul %u32 %x{n} %u32_40503
+                %state{n} = OpIAdd %u32 %m{n} %u32_{n}
+                %fuel{n} = OpISub %u32 %f{n} %u32_1
+                %bit{n} = OpShiftRightLogical %u32 %state{n} %u32_31
+                %spent{n} = OpIEqual %bool %f{n} %u32_0
+                %way{n} = OpSelect %u32 %spent{n} %u32_2 %bit{n}
+                OpSwitch %way{n} %end 0 %block{left} 1 %block{right}\n"
             );
         }
         body += &format!(
             "%end = OpLabel\n%r = OpPhi %u32{}\n%s = OpGroupUMax %u32 %u32_2 Reduce %r",
             phi("state", &|_| true)
         );
-        let rows = Vec::from_iter((0..64).map(|_| vec![rng.u32(..).into(), rng.u64(..30)]));
+        let rows: Vec<_> = (0..64)
+            .map(|_| vec![rng.u32(..).into(), rng.u64(..30)])
+            .collect();
         let walk = |row: &Row| {
             let step = |(block, x): (usize, u32), _| {
                 let state = x.wrapping_mul(40503).wrapping_add(block as u32);
@@ -212,7 +290,10 @@ fn any_graph_of_blocks_runs_as_written() {
         kernel.is_opencl = true;
         kernel.gives(
             &rows,
-            &Vec::from_iter(rows.iter().map(|row| vec![walk(row), greatest])),
+            &rows
+                .iter()
+                .map(|row| vec![walk(row), greatest])
+                .collect::<Vec<_>>(),
         );
     }
 }

@@ -1,7 +1,9 @@
-//! The elementary functions against the table "Precision of GLSL.std.450 Instructions" in Vulkan's specification.
+//! The elementary functions against the table "Precision of GLSL.std.450 Instructions" in Vulkan's
+//! specification.
 //!
-//! Where the table has a function inherit its precision from a formula, that formula is evaluated on intervals, each
-//! step widened by its own bound. The true values come from the host's `f64` functions.
+//! Where the table has a function inherit its precision from a formula, that formula is evaluated
+//! on intervals, each step widened by its own bound. The true values come from the host's `f64`
+//! functions.
 
 use std::f64::consts::PI;
 use std::ops::{Add, Div, Mul, Neg, RangeInclusive, Sub};
@@ -192,10 +194,13 @@ fn check<const N: usize>(
             }));
             let truth = truth(operands);
             Some((truth, (truth - low).abs().max((truth - high).abs())))
-                .filter(|it| it.1.is_finite())
+                .filter(|(_, error)| error.is_finite())
         };
         let rows = std::iter::repeat_with(|| {
-            Vec::from_iter(domains.iter().map(|domain| sample(float, domain, rng)))
+            domains
+                .iter()
+                .map(|domain| sample(float, domain, rng))
+                .collect::<Vec<_>>()
         });
         let rows = rows
             .filter(|row| bound(row).is_some())
@@ -412,12 +417,11 @@ fn special_values() {
         .iter()
         .flat_map(|row| [(row, Float::HALF), (row, Float::SINGLE)])
     {
-        let pairs = Vec::from_iter(
-            pairs
-                .iter()
-                .chain(&[(NAN, NAN)])
-                .map(|&(x, y)| (float.encode(x), float.encode(y))),
-        );
+        let pairs: Vec<_> = pairs
+            .iter()
+            .chain(&[(NAN, NAN)])
+            .map(|&(x, y)| (float.encode(x), float.encode(y)))
+            .collect();
         let rows = pairs
             .iter()
             .cycle()

@@ -1,5 +1,5 @@
-//! Every subgroup instruction at every subgroup size, with all lanes active and with random ones, in workgroups whose
-//! last subgroup is partial.
+//! Every subgroup instruction at every subgroup size, with all lanes active and with random ones,
+//! in workgroups whose last subgroup is partial.
 
 use fastrand::Rng;
 
@@ -23,12 +23,18 @@ struct Subgroup<'s> {
     own: usize,
 }
 
+/// An active lane.
+struct Lane {
+    number: usize,
+    value: u64,
+}
+
 impl Subgroup<'_> {
-    fn active(&self) -> impl Iterator<Item = (usize, u64)> {
+    fn active(&self) -> impl Iterator<Item = Lane> {
         self.values
             .iter()
             .enumerate()
-            .filter_map(|(lane, value)| Some((lane, (*value)?)))
+            .filter_map(|(number, value)| value.map(|value| Lane { number, value }))
     }
 
     fn read(&self, lane: usize) -> Option<Row> {
@@ -37,7 +43,7 @@ impl Subgroup<'_> {
 
     fn ballot(&self) -> u128 {
         self.active()
-            .map(|(lane, value)| u128::from(value) << lane)
+            .map(|lane| u128::from(lane.value) << lane.number)
             .sum()
     }
 
@@ -63,8 +69,9 @@ fn one(value: impl TryInto<u64>) -> Option<Row> {
     Some(vec![value.try_into().ok()?])
 }
 
-/// Checks `code`, which makes `%x` of the type `result` from `%a` of the type `ty`, `%b` (common) and `%c` (own).
-/// `SCOPE` in it is the subgroup. Where `reference` gives nothing the result is undefined, and the shader drops it.
+/// Checks `code`, which makes `%x` of the type `result` from `%a` of the type `ty`, `%b` (common)
+/// and `%c` (own). In it `SCOPE` is the subgroup, and `Op_` is short for `OpGroupNonUniform`. Where
+/// `reference` gives nothing the result is undefined, and the shader drops it.
 fn check(
     ty: &str,
     result: &str,
@@ -74,7 +81,9 @@ fn check(
 ) {
     let body = format!(
         "OpSelectionMerge %joined None\nOpBranchConditional %d %taken %joined\n%taken = OpLabel\n{}
-        %kept = OpSelect %{result} %e %x %nothing\nOpBranch %joined\n%joined = OpLabel
+        %kept = OpSelect %{result} %e %x %nothing
+        OpBranch %joined
+        %joined = OpLabel
         %r = OpPhi %{result} %kept %taken %nothing %entry",
         code.replace("SCOPE", "%u32_3")
             .replace("Op_", "OpGroupNonUniform")
@@ -91,23 +100,26 @@ fn check(
             "OpDecorate %global_{built_in} BuiltIn {built_in}{}\n",
             kernel.declarations
         ) + &format!(
-            "%mask_input = OpTypePointer Input %v4u32\n%global_{built_in} = OpVariable {pointer} Input"
+            "%mask_input = OpTypePointer Input %v4u32
+            %global_{built_in} = OpVariable {pointer} Input"
         );
     }
     let rng = &mut Rng::with_seed(1);
     for size in SIZES {
         let mut rows = Vec::new();
         let mut wanted = Vec::new();
-        for (group, start) in (0..WORKGROUPS)
-            .flat_map(|group| (0..LOCAL_SIZE).step_by(size).map(move |it| (group, it)))
-        {
+        for (workgroup, start) in (0..WORKGROUPS).flat_map(|workgroup| {
+            (0..LOCAL_SIZE)
+                .step_by(size)
+                .map(move |start| (workgroup, start))
+        }) {
             // All lanes, half of them, or a few; and now and then one value in all.
-            let share = [1.0, 0.5, 0.1][group];
+            let share = [1.0, 0.5, 0.1][workgroup];
             let same = (rng.u8(..4) == 0).then(|| value(rng));
             let lanes = 0..size.min(LOCAL_SIZE - start);
-            let values = Vec::from_iter(
-                lanes.map(|_| (rng.f64() < share).then(|| same.unwrap_or_else(|| value(rng)))),
-            );
+            let values: Vec<_> = lanes
+                .map(|_| (rng.f64() < share).then(|| same.unwrap_or_else(|| value(rng))))
+                .collect();
             let common = rng.usize(..size);
             for (lane, &given) in values.iter().enumerate() {
                 let subgroup = Subgroup {
@@ -134,7 +146,8 @@ fn check(
             rows.iter().any(|row| row[4] == 1),
             "{code} is never defined"
         );
-        (kernel.local_size, kernel.subgroup_size) = (LOCAL_SIZE, size as u32);
+        kernel.local_size = LOCAL_SIZE;
+        kernel.subgroup_size = size as u32;
         kernel.gives(&rows, &wanted);
     }
 }
@@ -144,19 +157,17 @@ type Reference = fn(&Subgroup) -> Option<Row>;
 #[test]
 fn built_ins() {
     let table: [(&str, &str, Reference); 9] = [
-        ("u32", "SubgroupSize", |it| one(it.size)),
-        (
-            "u32",
-            "NumSubgroups",
-            |it| one(LOCAL_SIZE.div_ceil(it.size)),
-        ),
-        ("u32", "SubgroupId", |it| one(it.number)),
-        ("u32", "SubgroupLocalInvocationId", |it| one(it.lane)),
-        ("v4u32", "SubgroupEqMask", |it| it.mask(usize::eq)),
-        ("v4u32", "SubgroupLtMask", |it| it.mask(usize::lt)),
-        ("v4u32", "SubgroupLeMask", |it| it.mask(usize::le)),
-        ("v4u32", "SubgroupGtMask", |it| it.mask(usize::gt)),
-        ("v4u32", "SubgroupGeMask", |it| it.mask(usize::ge)),
+        ("u32", "SubgroupSize", |group| one(group.size)),
+        ("u32", "NumSubgroups", |group| {
+            one(LOCAL_SIZE.div_ceil(group.size))
+        }),
+        ("u32", "SubgroupId", |group| one(group.number)),
+        ("u32", "SubgroupLocalInvocationId", |group| one(group.lane)),
+        ("v4u32", "SubgroupEqMask", |group| group.mask(usize::eq)),
+        ("v4u32", "SubgroupLtMask", |group| group.mask(usize::lt)),
+        ("v4u32", "SubgroupLeMask", |group| group.mask(usize::le)),
+        ("v4u32", "SubgroupGtMask", |group| group.mask(usize::gt)),
+        ("v4u32", "SubgroupGeMask", |group| group.mask(usize::ge)),
     ];
     for (ty, name, reference) in table {
         check(
@@ -172,66 +183,78 @@ fn built_ins() {
 #[test]
 fn votes_and_ballots() {
     let table: [(&str, &str, Reference); 17] = [
-        ("bool", "Op_Elect %bool SCOPE", |it| {
-            one(it.active().next()?.0 == it.lane)
+        ("bool", "Op_Elect %bool SCOPE", |group| {
+            one(group.active().next()?.number == group.lane)
         }),
-        ("bool", "Op_All %bool SCOPE %a", |it| {
-            one(it.active().all(|it| it.1 == 1))
+        ("bool", "Op_All %bool SCOPE %a", |group| {
+            one(group.active().all(|lane| lane.value == 1))
         }),
-        ("bool", "Op_Any %bool SCOPE %a", |it| one(it.ballot() != 0)),
-        ("bool", "Op_AllEqual %bool SCOPE %a", |it| {
-            one(it.active().all(|other| Some(other.1) == it.values[it.lane]))
+        ("bool", "Op_Any %bool SCOPE %a", |group| {
+            one(group.ballot() != 0)
         }),
-        ("bool", "OpSubgroupAllKHR %bool %a", |it| {
-            one(it.active().all(|it| it.1 == 1))
+        ("bool", "Op_AllEqual %bool SCOPE %a", |group| {
+            one(group
+                .active()
+                .all(|other| Some(other.value) == group.values[group.lane]))
         }),
-        ("bool", "OpSubgroupAnyKHR %bool %a", |it| {
-            one(it.ballot() != 0)
+        ("bool", "OpSubgroupAllKHR %bool %a", |group| {
+            one(group.active().all(|lane| lane.value == 1))
         }),
-        ("bool", "OpSubgroupAllEqualKHR %bool %a", |it| {
-            one(it.active().all(|other| Some(other.1) == it.values[it.lane]))
+        ("bool", "OpSubgroupAnyKHR %bool %a", |group| {
+            one(group.ballot() != 0)
         }),
-        ("v4u32", "OpSubgroupBallotKHR %v4u32 %a", |it| {
-            words(it.ballot())
+        ("bool", "OpSubgroupAllEqualKHR %bool %a", |group| {
+            one(group
+                .active()
+                .all(|other| Some(other.value) == group.values[group.lane]))
         }),
-        ("v4u32", "OpCopyObject %v4u32 %ballot", |it| {
-            words(it.ballot())
+        ("v4u32", "OpSubgroupBallotKHR %v4u32 %a", |group| {
+            words(group.ballot())
         }),
-        ("bool", "Op_InverseBallot %bool SCOPE %ballot", |it| {
-            it.read(it.lane)
+        ("v4u32", "OpCopyObject %v4u32 %ballot", |group| {
+            words(group.ballot())
         }),
-        ("bool", "Op_BallotBitExtract %bool SCOPE %ballot %c", |it| {
-            one(it.ballot() >> it.own & 1)
+        ("bool", "Op_InverseBallot %bool SCOPE %ballot", |group| {
+            group.read(group.lane)
         }),
-        ("u32", "Op_BallotBitCount %u32 SCOPE Reduce %ballot", |it| {
-            one(it.ballot().count_ones())
-        }),
+        (
+            "bool",
+            "Op_BallotBitExtract %bool SCOPE %ballot %c",
+            |group| one(group.ballot() >> group.own & 1),
+        ),
+        (
+            "u32",
+            "Op_BallotBitCount %u32 SCOPE Reduce %ballot",
+            |group| one(group.ballot().count_ones()),
+        ),
         (
             "u32",
             "Op_BallotBitCount %u32 SCOPE InclusiveScan %ballot",
-            |it| one((it.ballot() << (127 - it.lane)).count_ones()),
+            |group| one((group.ballot() << (127 - group.lane)).count_ones()),
         ),
         (
             "u32",
             "Op_BallotBitCount %u32 SCOPE ExclusiveScan %ballot",
-            |it| one((it.ballot() % (1 << it.lane)).count_ones()),
+            |group| one((group.ballot() % (1 << group.lane)).count_ones()),
         ),
         // Bits beyond the subgroup's size do not count.
         (
             "u32",
             "Op_BallotBitCount %u32 SCOPE Reduce %inverse",
-            |it| one(it.size as u32 - it.ballot().count_ones()),
+            |group| one(group.size as u32 - group.ballot().count_ones()),
         ),
-        ("u32", "Op_BallotFindLSB %u32 SCOPE %ballot", |it| {
-            one(it.active().find(|it| it.1 == 1)?.0)
+        ("u32", "Op_BallotFindLSB %u32 SCOPE %ballot", |group| {
+            one(group.active().find(|lane| lane.value == 1)?.number)
         }),
-        ("u32", "Op_BallotFindMSB %u32 SCOPE %inverse", |it| {
-            one((0..it.size).rfind(|n| it.ballot() >> n & 1 == 0)?)
+        ("u32", "Op_BallotFindMSB %u32 SCOPE %inverse", |group| {
+            one((0..group.size).rfind(|n| group.ballot() >> n & 1 == 0)?)
         }),
     ];
     for (result, instruction, reference) in table {
         let code = format!(
-            "%ballot = Op_Ballot %v4u32 SCOPE %a\n%inverse = OpNot %v4u32 %ballot\n%x = {instruction}"
+            "%ballot = Op_Ballot %v4u32 SCOPE %a
+            %inverse = OpNot %v4u32 %ballot
+            %x = {instruction}"
         );
         check("bool", result, &code, &|rng| rng.bool().into(), &reference);
     }
@@ -246,9 +269,11 @@ fn votes_and_ballots() {
         "bool",
         "%x = Op_AllEqual %bool SCOPE %a",
         &floats,
-        &|it| {
-            one(it.active().all(|it| f32::from_bits(it.1 as u32) == 0.0))
-                .filter(|_| it.active().count() > 1)
+        &|group| {
+            one(group
+                .active()
+                .all(|lane| f32::from_bits(lane.value as u32) == 0.0))
+            .filter(|_| group.active().count() > 1)
         },
     );
 }
@@ -256,38 +281,46 @@ fn votes_and_ballots() {
 #[test]
 fn broadcasts_and_shuffles() {
     let table: [(&str, Reference); 14] = [
-        ("Op_Broadcast %T SCOPE %a %b", |it| it.read(it.common)),
-        ("Op_BroadcastFirst %T SCOPE %a", |it| {
-            one(it.active().next()?.1)
+        ("Op_Broadcast %T SCOPE %a %b", |group| {
+            group.read(group.common)
         }),
-        ("OpSubgroupReadInvocationKHR %T %a %b", |it| {
-            it.read(it.common)
+        ("Op_BroadcastFirst %T SCOPE %a", |group| {
+            one(group.active().next()?.value)
         }),
-        ("OpSubgroupFirstInvocationKHR %T %a", |it| {
-            one(it.active().next()?.1)
+        ("OpSubgroupReadInvocationKHR %T %a %b", |group| {
+            group.read(group.common)
         }),
-        ("Op_Shuffle %T SCOPE %a %c", |it| it.read(it.own)),
-        ("Op_ShuffleXor %T SCOPE %a %b", |it| {
-            it.read(it.lane ^ it.common)
+        ("OpSubgroupFirstInvocationKHR %T %a", |group| {
+            one(group.active().next()?.value)
         }),
-        ("Op_ShuffleUp %T SCOPE %a %b", |it| {
-            it.read(it.lane.checked_sub(it.common)?)
+        ("Op_Shuffle %T SCOPE %a %c", |group| group.read(group.own)),
+        ("Op_ShuffleXor %T SCOPE %a %b", |group| {
+            group.read(group.lane ^ group.common)
         }),
-        ("Op_ShuffleDown %T SCOPE %a %b", |it| {
-            it.read(it.lane + it.common)
+        ("Op_ShuffleUp %T SCOPE %a %b", |group| {
+            group.read(group.lane.checked_sub(group.common)?)
         }),
-        ("Op_RotateKHR %T SCOPE %a %b", |it| {
-            it.read((it.lane + it.common) % it.size)
+        ("Op_ShuffleDown %T SCOPE %a %b", |group| {
+            group.read(group.lane + group.common)
         }),
-        ("Op_RotateKHR %T SCOPE %a %b %u32_4", |it| {
-            it.read(it.lane / 4 * 4 + (it.lane + it.common) % 4)
+        ("Op_RotateKHR %T SCOPE %a %b", |group| {
+            group.read((group.lane + group.common) % group.size)
         }),
-        ("Op_QuadBroadcast %T SCOPE %a %u32_2", |it| {
-            it.read(it.lane / 4 * 4 + 2)
+        ("Op_RotateKHR %T SCOPE %a %b %u32_4", |group| {
+            group.read(group.lane / 4 * 4 + (group.lane + group.common) % 4)
         }),
-        ("Op_QuadSwap %T SCOPE %a %u32_0", |it| it.read(it.lane ^ 1)),
-        ("Op_QuadSwap %T SCOPE %a %u32_1", |it| it.read(it.lane ^ 2)),
-        ("Op_QuadSwap %T SCOPE %a %u32_2", |it| it.read(it.lane ^ 3)),
+        ("Op_QuadBroadcast %T SCOPE %a %u32_2", |group| {
+            group.read(group.lane / 4 * 4 + 2)
+        }),
+        ("Op_QuadSwap %T SCOPE %a %u32_0", |group| {
+            group.read(group.lane ^ 1)
+        }),
+        ("Op_QuadSwap %T SCOPE %a %u32_1", |group| {
+            group.read(group.lane ^ 2)
+        }),
+        ("Op_QuadSwap %T SCOPE %a %u32_2", |group| {
+            group.read(group.lane ^ 3)
+        }),
     ];
     let types = [
         ("u32", 32),
@@ -327,11 +360,11 @@ fn check_arithmetic(
             ty,
             &format!("%x = Op_{name} %{ty} SCOPE {operation}"),
             value,
-            &|it| {
-                one(it
+            &|group| {
+                one(group
                     .active()
-                    .filter(|other| includes(other.0, it.lane))
-                    .map(|it| it.1)
+                    .filter(|other| includes(other.number, group.lane))
+                    .map(|lane| lane.value)
                     .reduce(apply)
                     .unwrap_or(identity))
             },

@@ -7,7 +7,7 @@ use crate::number::{Int, integers, tuples, wrap};
 
 fn with_ballot(signature: &str, body: &str) -> Kernel {
     let mut kernel = Kernel::new(signature, body);
-    kernel.needs = "OpCapability Groups\nOpExtension \"SPV_AMD_shader_ballot\"\n".into();
+    kernel.capabilities = "OpCapability Groups\nOpExtension \"SPV_AMD_shader_ballot\"\n".into();
     kernel.imports = "%amd = OpExtInstImport \"SPV_AMD_shader_ballot\"\n".into();
     kernel.declarations = "\n\n%offsets = OpConstantComposite %v4u32 %u32_2 %u32_2 %u32_0 %u32_1
         %masks = OpConstantComposite %v3u32 %u32_29 %u32_4 %u32_17"
@@ -18,12 +18,14 @@ fn with_ballot(signature: &str, body: &str) -> Kernel {
 #[test]
 fn swizzles_and_counts() {
     let body = "%r = OpExtInst %u32 %amd SwizzleInvocationsAMD %a %offsets
-        %s = OpExtInst %u32 %amd SwizzleInvocationsMaskedAMD %a %masks\n%count = OpExtInst %u32 %amd MbcntAMD %a
-        %t = OpExtInst %u32 %amd WriteInvocationAMD %count %u32_99 %u32_5\n%u = OpGroupUMaxNonUniformAMD %u32 %u32_3 InclusiveScan %a";
+        %s = OpExtInst %u32 %amd SwizzleInvocationsMaskedAMD %a %masks
+        %count = OpExtInst %u32 %amd MbcntAMD %a
+        %t = OpExtInst %u32 %amd WriteInvocationAMD %count %u32_99 %u32_5
+        %u = OpGroupUMaxNonUniformAMD %u32 %u32_3 InclusiveScan %a";
     let mut kernel = with_ballot("u32 -> u32 u32 u32 u32", body);
     kernel.subgroup_size = 64;
     let rng = &mut Rng::with_seed(1);
-    let values = Vec::from_iter((0..64).map(|_| u64::from(rng.u32(..))));
+    let values: Vec<_> = (0..64).map(|_| u64::from(rng.u32(..))).collect();
     let wanted = (0..64).map(|lane: usize| {
         let count = if lane == 5 {
             99
@@ -42,19 +44,26 @@ fn swizzles_and_counts() {
         ]
     });
     kernel.gives(
-        &Vec::from_iter(values.iter().map(|&value| vec![value])),
-        &Vec::from_iter(wanted),
+        &values.iter().map(|&value| vec![value]).collect::<Vec<_>>(),
+        &wanted.collect::<Vec<_>>(),
     );
 }
 
 #[test]
 fn swizzles_read_zero_from_absent_invocations() {
     let body = "%takes_part = OpINotEqual %bool %a %u32_0\nOpBranch %head\n%head = OpLabel
-        OpSelectionMerge %join None\nOpBranchConditional %takes_part %inside %join\n%inside = OpLabel
+        OpSelectionMerge %join None
+        OpBranchConditional %takes_part %inside %join
+        %inside = OpLabel
         %near = OpExtInst %u32 %amd SwizzleInvocationsAMD %a %offsets
-        %far = OpExtInst %u32 %amd SwizzleInvocationsMaskedAMD %a %masks\nOpBranch %join\n%join = OpLabel
-        %r = OpPhi %u32 %near %inside %u32_7 %head\n%s = OpPhi %u32 %far %inside %u32_7 %head";
-    let values = Vec::from_iter((0..64).map(|n| vec![if n % 3 == 0 { 0 } else { 100 + n }]));
+        %far = OpExtInst %u32 %amd SwizzleInvocationsMaskedAMD %a %masks
+        OpBranch %join
+        %join = OpLabel
+        %r = OpPhi %u32 %near %inside %u32_7 %head
+        %s = OpPhi %u32 %far %inside %u32_7 %head";
+    let values: Vec<_> = (0..64)
+        .map(|n| vec![if n % 3 == 0 { 0 } else { 100 + n }])
+        .collect();
     for size in [8, 32] {
         let mut kernel = with_ballot("u32 -> u32 u32", body);
         kernel.subgroup_size = size as u32;
@@ -67,12 +76,12 @@ fn swizzles_read_zero_from_absent_invocations() {
                     if values[n] == [0] {
                         7
                     } else {
-                        subgroup.get(source).map_or(0, |it| it[0])
+                        subgroup.get(source).map_or(0, |row| row[0])
                     }
                 })
                 .into()
         });
-        kernel.gives(&values, &Vec::from_iter(wanted));
+        kernel.gives(&values, &wanted.collect::<Vec<_>>());
     }
 }
 
@@ -82,7 +91,9 @@ fn a_count_may_have_64_bits() {
     kernel.subgroup_size = 64;
     kernel.gives(
         &vec![vec![u64::MAX << 1]; 64],
-        &Vec::from_iter((0..64u64).map(|lane| vec![lane.saturating_sub(1)])),
+        &(0..64u64)
+            .map(|lane| vec![lane.saturating_sub(1)])
+            .collect::<Vec<_>>(),
     );
 }
 
@@ -90,12 +101,13 @@ fn a_count_may_have_64_bits() {
 fn a_write_needs_one_index_and_one_value() {
     for operands in ["%u32_1 %u32_32", "%u32_1 %a", "%a %u32_9"] {
         let body = format!(
-            "%all = OpExtInst %u32 %amd WriteInvocationAMD %u32_0 {operands}\n%r = OpUDiv %u32 %all %u32_9"
+            "%all = OpExtInst %u32 %amd WriteInvocationAMD %u32_0 {operands}
+            %r = OpUDiv %u32 %all %u32_9"
         );
         let mut kernel = with_ballot("u32 -> u32", &body);
         kernel.finding = Some("undefined-result");
         kernel.gives(
-            &Vec::from_iter((0..64).map(|n| vec![5 + n % 2])),
+            &(0..64).map(|n| vec![5 + n % 2]).collect::<Vec<_>>(),
             &vec![vec![0]; 64],
         );
     }
@@ -104,11 +116,11 @@ fn a_write_needs_one_index_and_one_value() {
 #[test]
 fn least_middle_and_greatest() {
     let calls = ["%r = SMin3", "%s = SMid3", "%t = SMax3", "%u = UMid3"];
-    let body = String::from_iter(
-        calls.map(|call| call.replace("= ", "= OpExtInst %i32 %amd ") + "AMD %a %b %c\n"),
-    );
+    let body: String = calls
+        .map(|call| call.replace("= ", "= OpExtInst %i32 %amd ") + "AMD %a %b %c\n")
+        .concat();
     let mut kernel = Kernel::new("i32 i32 i32 -> i32 i32 i32 i32", body);
-    kernel.needs = "OpExtension \"SPV_AMD_shader_trinary_minmax\"\n".into();
+    kernel.capabilities = "OpExtension \"SPV_AMD_shader_trinary_minmax\"\n".into();
     kernel.imports = "%amd = OpExtInstImport \"SPV_AMD_shader_trinary_minmax\"\n".into();
     let rng = &mut Rng::with_seed(2);
     kernel.equals(tuples(&integers(32, rng), 3, rng), |row| {
@@ -119,7 +131,7 @@ fn least_middle_and_greatest() {
         Some(
             signed
                 .into_iter()
-                .map(|it| wrap(it, 32))
+                .map(|value| wrap(value, 32))
                 .chain([unsigned[1]])
                 .collect(),
         )

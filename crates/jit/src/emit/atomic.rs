@@ -1,7 +1,8 @@
 //! Atomics, for one lane after another, from the lowest.
 //!
 //! Lanes that all add to one address, or otherwise combine there, make one atomic for the whole
-//! gang. Only one thread has a workgroup's memory, so only buffers need the processor's own atomics.
+//! gang. Only one thread has a workgroup's memory, so only buffers need the processor's own
+//! atomics.
 
 use spirula_ir::scalar::{Operation, Width};
 use spirula_lanes::{Access, AtomicOp, Space, Span, Stmt};
@@ -156,8 +157,8 @@ impl Emitter<'_> {
         self.ir.load(ty, &results)
     }
 
-    /// Emits a loop over the lanes of a mask, from the lowest. `body` is given the lane's number and
-    /// its scalar of each of `values`.
+    /// Emits a loop over the lanes of a mask, from the lowest. `body` is given the lane's number
+    /// and its scalar of each of `values`.
     fn for_each_lane(
         &mut self,
         mask: &IrValue,

@@ -1,9 +1,9 @@
 //! Branches, masks, and the turns that gangs take.
 //!
-//! A jump that all lanes take together is a branch. Otherwise it is *divergent*: the lanes that take
-//! it leave the mask and wait, and its label is *open* until it is reached. If no lane is left, the
-//! code up to the next open label is skipped, unless it is too short for that to pay. Where no label
-//! is open all lanes are active, and no mask is used.
+//! A jump that all lanes take together is a branch. Otherwise it is *divergent*: the lanes that
+//! take it leave the mask and wait, and its label is *open* until it is reached. If no lane is
+//! left, the code up to the next open label is skipped, unless it is too short for that to pay.
+//! Where no label is open all lanes are active, and no mask is used.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -348,8 +348,8 @@ impl<'f> Emitter<'f> {
     /// Whether the code after a jump or a label is short, has no effects, and ends in a divergent
     /// jump, so that running it under an empty mask is cheaper than testing for one.
     ///
-    /// After a label it may be that no lane has come by, and so that the values which the code reads
-    /// were never computed. It must then not load through them or branch on them.
+    /// After a label it may be that no lane has come by, and so that the values which the code
+    /// reads were never computed. It must then not load through them or branch on them.
     fn can_run_with_no_lanes(&self, position: usize) -> bool {
         let facts = self.facts;
         let code = facts.program.code();

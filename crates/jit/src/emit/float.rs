@@ -1,8 +1,8 @@
 //! The operations on floats.
 //!
-//! No instruction has a fast-math flag, so LLVM keeps every bit but NaN payloads. Values are held as
-//! their bits, so each operation converts from and to those. A half is computed as a single, which
-//! has enough bits that rounding twice gives what rounding once would.
+//! No instruction has a fast-math flag, so LLVM keeps every bit but NaN payloads. Values are held
+//! as their bits, so each operation converts from and to those. A half is computed as a single,
+//! which has enough bits that rounding twice gives what rounding once would.
 
 use spirula_ir::scalar::Operation::{self, *};
 use spirula_ir::scalar::Width;
@@ -96,7 +96,8 @@ fn define_forwarder(
     ir.end_function(&format!("hidden {ty} @{name}({})", comma_separated(args)));
 }
 
-/// A selection between the bits of two floats, spelt so that LLVM sees a minimum or a maximum in it.
+/// A selection between the bits of two floats, spelt so that LLVM sees a minimum or a maximum in
+/// it.
 pub(super) fn select(
     ir: &mut IrWriter,
     condition: &IrValue,

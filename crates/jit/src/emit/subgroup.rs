@@ -69,7 +69,8 @@ impl Emitter<'_> {
         self.set(stmt.results[0], &result);
     }
 
-    /// Gives each subgroup's lanes the scalar that `scalar` makes from the number of its first lane.
+    /// Gives each subgroup's lanes the scalar that `scalar` makes from the number of its first
+    /// lane.
     fn per_subgroup(&mut self, mut scalar: impl FnMut(&mut Self, usize) -> IrValue) -> IrValue {
         let size = self.subgroup_size();
         if size == self.lanes() {
@@ -111,9 +112,11 @@ impl Emitter<'_> {
         })
     }
 
-    /// Gives each lane the value of the lane of its subgroup that it names, or zero if there is none.
+    /// Gives each lane the value of the lane of its subgroup that it names, or zero if there is
+    /// none.
     fn shuffle(&mut self, value: &IrValue, source: Value) -> IrValue {
-        // Booleans move as words, which can be gathered, and whose shuffles with zeros LLVM gets right.
+        // Booleans move as words, which can be gathered, and whose shuffles with zeros LLVM gets
+        // right.
         if value.ty.element == BOOL {
             let words = self.ir.sext(value, WORD);
             let moved = self.shuffle(&words, source);

@@ -1,9 +1,9 @@
 //! Reading and defining the program's values.
 //!
-//! A value is held as one or more *parts*, by its [`Representation`]. Within a *block*, a stretch of
-//! code with no control statement, the parts are plain LLVM values. A value that is needed beyond its
-//! block has a *home* for each part: a variable, or a place in the gang's frame if the gang gives up
-//! its turn while the value is live.
+//! A value is held as one or more *parts*, by its [`Representation`]. Within a *block*, a stretch
+//! of code with no control statement, the parts are plain LLVM values. A value that is needed
+//! beyond its block has a *home* for each part: a variable, or a place in the gang's frame if the
+//! gang gives up its turn while the value is live.
 
 use std::ops::RangeInclusive;
 

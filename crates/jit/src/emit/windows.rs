@@ -1,5 +1,5 @@
-//! Moves scalars whose addresses differ by constants, with whole-vector loads and stores (*windows*)
-//! and shuffles.
+//! Moves scalars whose addresses differ by constants, with whole-vector loads and stores
+//! (*windows*) and shuffles.
 //!
 //! A run is taken in *pieces* as wide as the processor's vectors. A contiguous piece is one window;
 //! an array of structs, or a butterfly, takes a few. A *place* is a scalar of memory, counted from
@@ -270,8 +270,8 @@ impl Covering<'_> {
         let total = |len: usize| self.starts(len).iter().map(Vec::len).sum::<usize>();
         let span = self.highest - self.lowest + 1;
         let mut len = self.piece_len.min(1 << span.ilog2());
-        // Each window costs a shuffle for each access. So if the scalars are sparse, it is better to
-        // load each lane's own together, or else to take them singly.
+        // Each window costs a shuffle for each access. So if the scalars are sparse, it is better
+        // to load each lane's own together, or else to take them singly.
         if most_in_piece(len) > (self.piece_len / 2).max(2) {
             len = len.min(1 << self.places.len().ilog2());
             if direction == Direction::Write || most_in_piece(len) > self.piece_len {

@@ -1,7 +1,7 @@
 //! Writes LLVM IR as text, in the syntax that every version from 15 reads.
 //!
-//! There are no phis: a variable is a stack slot, which LLVM turns into registers. Nothing here ever
-//! writes `undef` or `poison`, so that every result is defined.
+//! There are no phis: a variable is a stack slot, which LLVM turns into registers. Nothing here
+//! ever writes `undef` or `poison`, so that every result is defined.
 //!
 //! This file has the module, its blocks and its calls. [`compute`] and [`memory`] have the other
 //! instructions.

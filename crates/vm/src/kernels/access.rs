@@ -2,7 +2,8 @@
 //!
 //! A chunk is taken in *runs* of `N` lanes. A run whose addresses follow one another is a vector
 //! access, one whose addresses are all the same is a broadcast, and any other is a gather or a
-//! scatter. Whatever those cannot do, such as a run that is partly out of bounds, goes lane by lane.
+//! scatter. Whatever those cannot do, such as a run that is partly out of bounds, goes lane by
+//! lane.
 
 use std::hint::black_box;
 use std::marker::PhantomData;

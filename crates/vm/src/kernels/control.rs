@@ -1,8 +1,8 @@
 //! Branches, masks, and the copies into the parameters of labels and loops.
 //!
-//! Where all lanes go the same way, a jump is a plain branch. Otherwise the jump is *divergent*: the
-//! lanes that take it leave the active mask and wait at its label. When no lane is left, the batch
-//! goes to the instruction's target, which is the next label where some may be waiting.
+//! Where all lanes go the same way, a jump is a plain branch. Otherwise the jump is *divergent*:
+//! the lanes that take it leave the active mask and wait at its label. When no lane is left, the
+//! batch goes to the instruction's target, which is the next label where some may be waiting.
 
 use std::marker::PhantomData;
 use std::sync::atomic::{Ordering, fence};

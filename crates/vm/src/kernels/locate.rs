@@ -1,7 +1,8 @@
 //! Finds the bytes that an access goes to.
 //!
-//! A lane's byte is at `(index + bias) * scale + offset` in its allocation. The allocation is nearly
-//! always the same for all lanes, so it is looked up once for the batch, or else once for a chunk.
+//! A lane's byte is at `(index + bias) * scale + offset` in its allocation. The allocation is
+//! nearly always the same for all lanes, so it is looked up once for the batch, or else once for a
+//! chunk.
 
 use spirula_lanes::{Access, Space};
 use spirula_runtime::mask::{CHUNK, CHUNKS, SetBits};
