@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use spirula_device::command::{self, ClearValue, Command, ImageView, Transfer};
-use spirula_device::{Buffer, GraphicsPipeline, Options, Pipeline};
+use spirula_device::{GraphicsPipeline, HostMemory, Options, Pipeline};
 use spirula_image::{Aspect, Color, Image, View};
 use spirula_ir::Module;
 use spirula_source::Shader;
@@ -90,7 +90,7 @@ pub struct Ours {
     /// Its draws may be changed between runs.
     pub job: Job,
     options: Options,
-    buffers: Vec<Buffer>,
+    buffers: Vec<HostMemory>,
     compute: Option<Pipeline>,
     graphics: Option<GraphicsPipeline>,
 }
@@ -100,9 +100,9 @@ impl Ours {
     pub fn new(mut job: Job, options: Options) -> Result<Self> {
         let mut buffers = Vec::new();
         for index in 0..job.buffers.len() {
-            let mut buffer = Buffer::new(job.size(index) as u64)?;
+            let buffer = HostMemory::new(job.size(index) as u64)?;
             let bytes = std::mem::take(&mut job.buffers[index]);
-            buffer.bytes_mut()[..bytes.len()].copy_from_slice(&bytes);
+            buffer.view().overwrite(&bytes);
             buffers.push(buffer);
         }
         Ok(Self {
@@ -161,15 +161,14 @@ impl Runner for Ours {
     }
 
     fn read(&mut self, buffer: usize) -> Result<Vec<u8>> {
-        let bytes = self.buffers[buffer].bytes();
         let Some(image) = self.job.image(buffer).filter(|image| image.samples > 1) else {
-            return Ok(bytes.to_vec());
+            return Ok(self.buffers[buffer].to_vec());
         };
         let single = Image {
             samples: 1,
             ..image
         };
-        let resolved = Buffer::new(single.bytes())?;
+        let resolved = HostMemory::new(single.bytes())?;
         let source = ImageView {
             memory: self.buffers[buffer].clone(),
             view: image.view(),

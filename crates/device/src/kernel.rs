@@ -2,11 +2,11 @@
 
 use spirula_binary::{Diagnostic, Result};
 
-use crate::{Buffer, Dispatch, Pipeline};
+use crate::{Dispatch, HostMemory, Pipeline};
 
 impl Pipeline {
     /// Fresh memory for each of a kernel's variables in global memory, if the dispatch is within a kernel's limits.
-    pub(crate) fn kernel_variables(&self, dispatch: &Dispatch<'_>) -> Result<Vec<Buffer>> {
+    pub(crate) fn kernel_variables(&self, dispatch: &Dispatch<'_>) -> Result<Vec<HostMemory>> {
         let Some(kernel) = self.program().kernel() else {
             return Ok(Vec::new());
         };
@@ -39,13 +39,13 @@ impl Pipeline {
         }
         let fresh = |variable: &spirula_lanes::GlobalVariable| {
             let first = &variable.initial_bytes;
-            let mut buffer = Buffer::new(
+            let buffer = HostMemory::new(
                 self.resources()[variable.resource]
                     .layout
                     .as_ref()
                     .map_or(0, |it| it.size.into()),
             )?;
-            buffer.bytes_mut()[..first.len()].copy_from_slice(first);
+            buffer.view().overwrite(first);
             Ok(buffer)
         };
         kernel.variables.iter().map(fresh).collect()

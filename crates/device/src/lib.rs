@@ -26,7 +26,6 @@ pub use spirula_lanes::limits;
 pub use spirula_llvm::helper::stop_idle as stop_idle_helpers;
 pub use spirula_lower::{KernelOptions, Trace};
 pub use spirula_runtime::{
-    AllocationId, EngineNote, HostMemory, HostMemory as Buffer, Order, OwnedMemory, Schedule,
-    VectorLevel, device_address,
+    AllocationId, EngineNote, HostMemory, Order, OwnedMemory, Schedule, VectorLevel, device_address,
 };
 pub use variant::Variant;

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use spirula_binary::Result;
-use spirula_device::{Bindings, Buffer, Dispatch, Options, Pipeline};
+use spirula_device::{Bindings, Dispatch, HostMemory, Options, Pipeline};
 use spirula_ir::Module;
 
 use crate::Program;
@@ -90,7 +90,7 @@ impl Program {
         let buffers = self
             .buffers
             .iter()
-            .map(|bytes| Buffer::from_bytes(bytes))
+            .map(|bytes| HostMemory::from_bytes(bytes))
             .collect::<Result<Vec<_>>>()?;
         let mut dispatch = Dispatch::new(self.groups);
         dispatch.bindings = Bindings::of_buffers(&buffers)?;
@@ -98,10 +98,7 @@ impl Program {
         if let Some(finding) = outcome.diagnostics().into_iter().next() {
             return Err(finding);
         }
-        Ok(buffers
-            .iter()
-            .map(|buffer| buffer.bytes().to_vec())
-            .collect())
+        Ok(buffers.iter().map(HostMemory::to_vec).collect())
     }
 }
 

@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 use spirula_lanes::analysis::{
-    Level, Outline, Placement, Runs, Strides, Uniformity, waiting_loops,
+    Level, Liveness, Outline, Placement, Runs, Strides, Uniformity, waiting_loops,
 };
 use spirula_lanes::passes::{self, Pass, Variables};
 use spirula_lanes::text::Listing;
@@ -160,6 +160,20 @@ fn analyse(command: &str, program: &Program) -> Option<String> {
             };
             format!("{position} {place}")
         }),
+        "liveness" => {
+            let liveness = Liveness::new(program, &outline);
+            let show = |value| {
+                let range = liveness.of(value).unwrap();
+                format!(
+                    "live {} to {}",
+                    range.start.position(),
+                    range.end.position()
+                )
+            };
+            annotate(program, |position, stmt| {
+                format!("{position} {}", of_results(stmt, &show))
+            })
+        }
         "placement" => format!("{:?}\n", Placement::new(program)),
         _ => return None,
     })

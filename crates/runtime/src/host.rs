@@ -262,23 +262,6 @@ impl HostMemory {
         self.view().overwrite(&bytes);
         result
     }
-
-    #[doc(hidden)]
-    pub fn address(index: usize) -> u64 {
-        device_address(index)
-    }
-
-    #[doc(hidden)]
-    pub fn bytes(&self) -> &[u8] {
-        // SAFETY: no other owner writes the bytes meanwhile.
-        unsafe { std::slice::from_raw_parts(self.as_ptr(), self.len as usize) }
-    }
-
-    #[doc(hidden)]
-    pub fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: no other owner uses the bytes meanwhile.
-        unsafe { std::slice::from_raw_parts_mut(self.as_ptr(), self.len as usize) }
-    }
 }
 
 impl From<OwnedMemory> for HostMemory {

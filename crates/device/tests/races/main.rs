@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use spirula_check::finding::{AccessKind, RaceCause, RacingAccess};
-use spirula_device::{Bindings, Buffer, Dispatch, Options, Pipeline};
+use spirula_device::{Bindings, Dispatch, HostMemory, Options, Pipeline};
 use spirula_device::{Finding, Outcome, Seen};
 use spirula_generate::for_each_seed;
 use spirula_ir::Module;
@@ -31,7 +31,7 @@ fn check(program: &Program) -> (Arc<Module>, Outcome) {
     let mut options = Options::default();
     options.subgroup_size = SUBGROUP_SIZE;
     let mut dispatch = Dispatch::new([WORKGROUPS, 1, 1]);
-    dispatch.bindings = Bindings::of_buffers(&vec![Buffer::new(16).unwrap(); 2]).unwrap();
+    dispatch.bindings = Bindings::of_buffers(&vec![HostMemory::new(16).unwrap(); 2]).unwrap();
     let pipeline = Pipeline::new(module.clone(), &options).unwrap();
     let outcome = pipeline.dispatch(&dispatch).unwrap();
     (module, outcome)
