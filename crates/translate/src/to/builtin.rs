@@ -8,19 +8,22 @@ use spirula_spec::{
 
 use super::names::identifier;
 use super::prelude::*;
-use crate::builtin::{
-    self as table, C, Class, FENCES, FUNCTIONS, GROUPS, Gives, Item, ORDERS, ROUNDINGS, Row, SCANS,
-    SCOPES, Source, WORK_ITEMS, mangle,
-};
+use crate::builtin::{self as table, C, Class, Item, ROUNDINGS, WORK_ITEMS, mangle};
 
-/// An argument, and its type in C.
-pub type Argument = (Val, C);
+/// An argument of a built-in function.
+#[derive(Clone)]
+pub struct Argument {
+    pub value: Val,
+    /// Its type in C, which goes into the function's mangled name.
+    pub c_type: C,
+}
 
-/// How an argument comes from an operand, once the whole row is known to fit.
-enum Planned {
-    Operand(Source, u32),
-    /// A number, with the name of its enumeration.
-    Number(u64, Option<&'static str>),
+/// The arguments' values, and their types in C.
+fn split(arguments: &[Argument]) -> (Vec<Val>, Vec<C>) {
+    arguments
+        .iter()
+        .map(|argument| (argument.value.clone(), argument.c_type.clone()))
+        .unzip()
 }
 
 impl Translator<'_> {
@@ -35,33 +38,22 @@ impl Translator<'_> {
     ) -> Val {
         let name = identifier(symbol.into());
         let result = self.types.text(ty);
-        let fixed = if symbol == "printf" {
-            &arguments[..1]
-        } else {
-            arguments
-        };
+        let is_variadic = symbol == "printf";
         let parameters = || {
-            joined(
-                fixed
-                    .iter()
-                    .map(|it| &*it.type_text)
-                    .chain((symbol == "printf").then_some("...")),
-            )
+            if is_variadic {
+                format!("{}, ...", arguments[0].type_text)
+            } else {
+                joined(arguments.iter().map(|argument| &argument.type_text))
+            }
         };
-        if !self.global_names.borrow().taken.contains(symbol)
-            && !self.declarations.borrow().contains_key(symbol)
-        {
-            let own = table::demangle(symbol).0;
-            let is_extended = table::extended(own, Class::Signed).is_some();
-            let computes =
-                is_extended || own.starts_with("convert_") || WORK_ITEMS.get(own).is_some();
-            let is_pure = computes && arguments.iter().all(|it| self.types.bits(it.ty) != 0);
+        let is_known = self.global_names.borrow().taken.contains(symbol)
+            || self.declarations.borrow().contains_key(symbol);
+        if !is_known {
+            // An intrinsic has no convention, and LLVM knows its attributes.
             let attributes = if convention.is_empty() {
                 ""
-            } else if is_pure {
-                " nounwind readnone willreturn"
             } else {
-                " convergent nounwind"
+                self.built_in_attributes(symbol, arguments)
             };
             let line = format!(
                 "declare {convention}{result} @{name}({}){attributes}",
@@ -69,18 +61,32 @@ impl Translator<'_> {
             );
             self.declarations.borrow_mut().insert(symbol.into(), line);
         }
-        let signature = if symbol == "printf" {
+        let signature = if is_variadic {
             format!(" ({})", parameters())
         } else {
             String::new()
         };
+        let arguments = joined(arguments);
         self.emit(
             ty,
-            format_args!(
-                "call{flags} {convention}{result}{signature} @{name}({})",
-                joined(arguments)
-            ),
+            format_args!("call{flags} {convention}{result}{signature} @{name}({arguments})"),
         )
+    }
+
+    /// A function that only computes with numbers may be moved or dropped; any other may not.
+    fn built_in_attributes(&self, symbol: &str, arguments: &[Val]) -> &'static str {
+        let (name, ..) = table::demangle(symbol);
+        let computes = table::extended(name, Class::Signed).is_some()
+            || name.starts_with("convert_")
+            || WORK_ITEMS.get(name).is_some();
+        let takes_numbers = arguments
+            .iter()
+            .all(|argument| self.types.bits(argument.ty) != 0);
+        if computes && takes_numbers {
+            " nounwind readnone willreturn"
+        } else {
+            " convergent nounwind"
+        }
     }
 
     pub fn intrinsic(&self, name: &str, ty: Ty, arguments: &[Val]) -> Val {
@@ -89,7 +95,7 @@ impl Translator<'_> {
 
     /// Calls a built-in function. `flags` are those of fast math.
     pub fn call(&self, name: &str, ty: Ty, arguments: &[Argument], flags: &str) -> Result<Val> {
-        let (values, parameters): (Vec<_>, Vec<_>) = arguments.iter().cloned().unzip();
+        let (values, parameters) = split(arguments);
         let is_plain = name == "printf" || name.starts_with("__") && !name.starts_with("__spirv_");
         let symbol = if is_plain {
             name.into()
@@ -111,19 +117,22 @@ impl Translator<'_> {
     }
 
     pub fn argument(&self, value: Val, class: Class) -> Argument {
-        let c = C::of(&self.types, value.ty, class);
-        (value, c)
+        let c_type = C::of(&self.types, value.ty, class);
+        Argument { value, c_type }
     }
 
-    /// A pointer whose pointee has qualifiers in C.
-    fn qualified(
+    /// A pointer whose pointee has qualifiers in C, as they are mangled: `K` is const, and `V` volatile.
+    pub fn qualified(
         &self,
         pointer: Val,
         qualifiers: &'static str,
         wrap: impl FnOnce(Ty) -> C,
     ) -> Argument {
         let (space, pointee) = self.types.target(pointer.ty).unwrap_or((PRIVATE, I8));
-        (pointer, wrap(pointee).pointer(space, qualifiers))
+        Argument {
+            value: pointer,
+            c_type: wrap(pointee).pointer(space, qualifiers),
+        }
     }
 
     /// The built-in that the variable in `word` is.
@@ -136,7 +145,7 @@ impl Translator<'_> {
 
     /// A built-in variable's value, or with `at` one component.
     pub fn read_built_in(&self, built_in: BuiltIn, ty: Ty, at: Option<u32>) -> Result<Val> {
-        let Some((name, (_, item))) = WORK_ITEMS.find(|row| row.0 == built_in) else {
+        let Some((name, (_, item))) = WORK_ITEMS.find(|(known, _)| known == built_in) else {
             return Err(refusal(format!("the built-in {built_in}")));
         };
         let call = |given, arguments: &[Argument]| self.call(name, given, arguments, "");
@@ -186,9 +195,9 @@ impl Translator<'_> {
                 let whole = Id::new(whole).filter(|&id| !self.values.borrow().contains(id));
                 whole
                     .and_then(|id| self.loaded_built_in(self.module.def_inst(id)?))
-                    .map(|it| (it, Some(at)))
+                    .map(|built_in| (built_in, Some(at)))
             }
-            _ => self.loaded_built_in(inst).map(|it| (it, None)),
+            _ => self.loaded_built_in(inst).map(|built_in| (built_in, None)),
         };
         read.map(|(built_in, at)| self.read_built_in(built_in, ty, at))
             .transpose()
@@ -205,7 +214,7 @@ impl Translator<'_> {
         (
             if is_saturated { "_sat" } else { "" },
             rounding
-                .and_then(|it| ROUNDINGS.name(FPRoundingMode(it)))
+                .and_then(|mode| ROUNDINGS.name(FPRoundingMode(mode)))
                 .unwrap_or(""),
         )
     }
@@ -262,10 +271,7 @@ impl Translator<'_> {
         let (ids, literals) = ext
             .operands
             .split_at(kinds.iter().take_while(|kind| kind.is_id_use()).count());
-        let values = ids
-            .iter()
-            .map(|&word| self.value(word))
-            .collect::<Result<Vec<_>>>()?;
+        let values = self.values_of(ids)?;
         let first = values
             .first()
             .filter(|_| ext.set == ExtSet::OpenCl)
@@ -290,7 +296,7 @@ impl Translator<'_> {
                 _ => self.argument(value.clone(), if is_mask { Class::Unsigned } else { class }),
             }
         };
-        let arguments = Vec::from_iter(values.iter().enumerate().map(argument));
+        let arguments: Vec<Argument> = values.iter().enumerate().map(argument).collect();
         self.call(&name, ty, &arguments, &self.fast_math(inst.result()))
             .map(Some)
     }
@@ -298,212 +304,13 @@ impl Translator<'_> {
     /// An instruction that LLVM lacks.
     pub fn built_in_call(&self, id: InstId) -> Result<Val> {
         let inst = self.module.inst(id);
-        let op = if inst.op() == Op::AtomicCompareExchangeWeak {
-            Op::AtomicCompareExchange
-        } else {
-            inst.op()
-        };
-        for (name, row) in FUNCTIONS.iter().filter(|row| row.1.ops.contains(&op)) {
-            if let Some((name, plan)) = self.fit(name, &row, inst.arguments()) {
-                let class = Class::signed_if(row.ops[0] == op);
-                return self.listed(&name, &row, class, self.ty(inst.result_type())?, plan);
-            }
+        if let Some(value) = self.table_call(inst)? {
+            return Ok(value);
         }
-        self.image_call(inst)?
-            .map_or_else(|| self.spelled_out(id), Ok)
-    }
-
-    /// The function's name and its arguments in their order, if `row` can say what the operands do.
-    fn fit(&self, name: &str, row: &Row, words: &[u32]) -> Option<(String, Vec<Planned>)> {
-        let mut name = name.to_owned();
-        let mut plan = Vec::new();
-        let type_of = |word| self.ty(self.module.type_of(Id::new(word)?)).ok();
-        let index = |table: &[u64], bits| {
-            table
-                .iter()
-                .rposition(|&entry| entry == bits)
-                .map(|at| at as u64)
-        };
-        let order = |word| {
-            index(&ORDERS, self.bits(word)? & 0x1f)
-                .map(|order| Planned::Number(order, Some("memory_order")))
-        };
-        let flags = |word| {
-            let memory = self.bits(word)?;
-            Some(Planned::Number(
-                FENCES
-                    .iter()
-                    .zip(0..)
-                    .map(|(it, bit)| u64::from(memory & it != 0) << bit)
-                    .sum(),
-                None,
-            ))
-        };
-        for (&source, &word) in row
-            .sources()
-            .iter()
-            .zip(words)
-            .take_while(|_| words.len() == row.sources().len())
-        {
-            let operand = Planned::Operand(source, word);
-            let is = |holds: bool| holds.then_some(());
-            match source {
-                Source::Arg(at)
-                | Source::Unsigned(at)
-                | Source::Truth(at)
-                | Source::Signs(at)
-                | Source::ReadOnly(at)
-                | Source::Bytes(at)
-                | Source::Ids(at)
-                | Source::Invoke(at) => plan.push((at, operand)),
-                Source::Volatile => {
-                    let (space, pointee) = self.types.target(type_of(word)?)?;
-                    is(matches!(space, GLOBAL | LOCAL) && matches!(pointee, I32 | I64 | F32))?;
-                    name = if pointee == I64 {
-                        name.replace("atomic_", "atom_")
-                    } else {
-                        name
-                    };
-                    plan.push((0, operand));
-                }
-                Source::Atomic | Source::Flag => plan.push((0, operand)),
-                Source::Expected => plan.push((1, operand)),
-                Source::Pipe(at, access) => {
-                    is(
-                        matches!(self.types.get(type_of(word)?), Type::Handle(_, _, it) if *it == [access.into()]),
-                    )?;
-                    plan.push((at, operand));
-                }
-                Source::Scope(at, _) => plan.push((
-                    at,
-                    Planned::Number(index(&SCOPES, self.bits(word)?)?, Some("memory_scope")),
-                )),
-                Source::Order(at) => plan.push((at, order(word)?)),
-                Source::Fence(bits) => {
-                    // A barrier orders at least as much as any semantics ask.
-                    is(row.ops[0] == Op::ControlBarrier || self.bits(word)? & 0x1f == bits.into())?;
-                    plan.push((0, flags(word)?));
-                }
-                Source::OrderedFence => plan.extend([(0, flags(word)?), (1, order(word)?)]),
-                Source::Group => name = name.replace('*', GROUPS.name(self.bits(word)? as u32)?),
-                Source::Scan => name = name.replace('#', SCANS.name(word)?),
-                // Relaxed semantics order nothing, whatever memory they name.
-                Source::Const(0) if row.ops[0].class() == Some(OpClass::Atomic) => {
-                    is(self.bits(word)? & 0x1f == 0)?
-                }
-                Source::Const(bits) => is(self.bits(word)? == bits.into())?,
-                Source::Literal(literal) => is(word == literal.into())?,
-                Source::Contiguous => is(self.bits(word)? == 1)?,
-                Source::NoEvents => is(self.module.op_of(Id::new(word)?) == Op::ConstantNull)?,
-                Source::BlockWord(..) => {}
-            }
+        match self.image_call(inst)? {
+            Some(value) => Ok(value),
+            None => self.spelled_out(id),
         }
-        plan.sort_by_key(|step| step.0);
-        (words.len() == row.sources().len())
-            .then(|| (name, plan.into_iter().map(|step| step.1).collect()))
-    }
-
-    fn listed(
-        &self,
-        name: &str,
-        row: &Row,
-        class: Class,
-        ty: Ty,
-        plan: Vec<Planned>,
-    ) -> Result<Val> {
-        let mut arguments = Vec::new();
-        let mut expected = None;
-        let c_of = |ty| C::of(&self.types, ty, class);
-        for step in plan {
-            let (source, value) = match step {
-                Planned::Operand(source, word) => (source, self.value(word)?),
-                Planned::Number(number, name) => {
-                    let c = name.map_or(C::Scalar((Class::Unsigned, 32)), |name| {
-                        C::Named(name.into())
-                    });
-                    arguments.push((self.number(I32, number), c));
-                    continue;
-                }
-            };
-            let argument = match source {
-                Source::Unsigned(_) => self.argument(value, Class::Unsigned),
-                Source::Truth(_) => self.argument(self.resize(&value, I32), Class::Signed),
-                Source::Signs(_) => self.argument(
-                    self.cast("sext", &value, self.types.like(value.ty, I32)),
-                    Class::Signed,
-                ),
-                Source::ReadOnly(_) => self.qualified(value, "K", c_of),
-                Source::Bytes(_) => self.qualified(value, "", |_| c_of(VOID)),
-                Source::Volatile => self.qualified(value, "V", c_of),
-                Source::Atomic | Source::Flag => {
-                    self.qualified(value, "V", |ty| C::Atomic(c_of(ty).into()))
-                }
-                Source::Invoke(_) => {
-                    let ty = self.types.pointer(GENERIC, I8);
-                    self.argument(
-                        self.val(
-                            ty,
-                            format!("addrspacecast ({value} to {})", self.types.text(ty)),
-                        ),
-                        class,
-                    )
-                }
-                Source::Expected => {
-                    let held = self.temporary(value.ty);
-                    self.emit(VOID, format_args!("store {value}, {held}"));
-                    let is_generic = arguments
-                        .first()
-                        .and_then(|it: &Argument| self.types.target(it.0.ty))
-                        .is_some_and(|it| it.0 == GENERIC);
-                    let pointer = self.cast(
-                        "addrspacecast",
-                        &held,
-                        self.types
-                            .pointer(if is_generic { GENERIC } else { PRIVATE }, value.ty),
-                    );
-                    expected = Some(held);
-                    self.argument(pointer, class)
-                }
-                Source::Ids(_) => {
-                    let id = if name.starts_with("sub") {
-                        I32
-                    } else {
-                        self.size
-                    };
-                    arguments.extend(
-                        self.components(&value)
-                            .iter()
-                            .map(|it| self.argument(self.resize(it, id), Class::Unsigned)),
-                    );
-                    continue;
-                }
-                _ => self.argument(value, class),
-            };
-            arguments.push(argument);
-        }
-        let call = |ty| self.call(name, ty, &arguments, "");
-        Ok(match (row.gives, expected) {
-            (_, Some(held)) => {
-                (
-                    call(BOOL)?,
-                    self.emit(ty, format_args!("load {}, {held}", self.types.text(ty))),
-                )
-                    .1
-            }
-            (Gives::Itself, _) => call(ty)?,
-            (Gives::Relation, _) if ty != BOOL => self.with(
-                "icmp ne",
-                &call(
-                    arguments
-                        .first()
-                        .map_or(I32, |it| self.types.as_int(it.0.ty)),
-                )?,
-                0,
-            ),
-            (Gives::Int | Gives::Relation, _) => self.with("icmp ne", &call(I32)?, 0),
-            (Gives::FenceFlags, _) => self.with("shl", &call(ty)?, 8),
-            (Gives::Offset(offset), _) => self.with("sub", &call(ty)?, offset.into()),
-        })
     }
 
     /// An instruction as a call of `__spirv_` and its name, in which each literal is an `int`.
@@ -537,7 +344,7 @@ impl Translator<'_> {
         if let Op::BuildNDRange = op
             && let [first, ..] = &arguments[..]
         {
-            return self.range(ty, self.types.get(first.0.ty), &mut arguments);
+            return self.range(ty, self.types.get(first.value.ty), &mut arguments);
         }
         if op.class() == Some(OpClass::Image) && self.types.bits(ty) != 0 {
             name += &format!("_R{}", C::of(&self.types, ty, Class::Signed).name());
@@ -554,17 +361,17 @@ impl Translator<'_> {
         };
         sizes.rotate_right(1);
         for argument in sizes.iter_mut() {
-            *argument = self.argument(argument.0.clone(), Class::Unsigned);
+            *argument = self.argument(argument.value.clone(), Class::Unsigned);
             if let Type::Array(part, _) = size {
-                let held = self.temporary(argument.0.ty);
-                self.emit(VOID, format_args!("store {}, {held}", argument.0));
+                let held = self.temporary(argument.value.ty);
+                self.emit(VOID, format_args!("store {}, {held}", argument.value));
                 *argument =
                     self.qualified(held, "K", |_| C::of(&self.types, part, Class::Unsigned));
             }
         }
         let held = self.temporary(ty);
         let text = self.types.text(ty);
-        let (mut values, parameters): (Vec<_>, Vec<_>) = sizes.iter().cloned().unzip();
+        let (mut values, parameters) = split(sizes);
         values.insert(
             0,
             Val {

@@ -1,11 +1,8 @@
-//! Functions, their attributes and their control flow.
+//! Functions: their signatures and attributes, and the text of the one that is being written.
 
 use std::fmt::{Display, Write};
 
-use rustc_hash::FxHashMap;
-use spirula_spec::{
-    Enumerant, FunctionControl, FunctionParameterAttribute as Parameter, LoopControl,
-};
+use spirula_spec::{FunctionControl, FunctionParameterAttribute as Parameter};
 
 use super::Names;
 use super::prelude::*;
@@ -15,12 +12,12 @@ use super::prelude::*;
 pub struct Body {
     names: Names,
     /// What goes first in the entry block: variables, and values that are made once for all their uses.
-    prologue: String,
-    code: String,
+    pub prologue: String,
+    pub code: String,
     is_open: bool,
     is_in_prologue: bool,
     /// The name for the instructions that come next, and what follows each on its line.
-    name: Option<String>,
+    pub name: Option<String>,
     pub suffix: String,
     /// The ids whose values end with the function.
     owned: Vec<Id>,
@@ -34,7 +31,7 @@ impl Body {
 }
 
 impl Translator<'_> {
-    fn local_name(&self, id: Id) -> String {
+    pub fn local_name(&self, id: Id) -> String {
         let mut name = String::new();
         self.body
             .borrow_mut()
@@ -73,9 +70,12 @@ impl Translator<'_> {
         self.body.borrow().code.len()
     }
 
+    /// Sends what `write` emits to the start of the entry block.
     pub fn in_prologue<T>(&self, write: impl FnOnce() -> T) -> T {
         let outer = std::mem::replace(&mut self.body.borrow_mut().is_in_prologue, true);
-        (write(), self.body.borrow_mut().is_in_prologue = outer).0
+        let written = write();
+        self.body.borrow_mut().is_in_prologue = outer;
+        written
     }
 
     /// A new private variable.
@@ -104,7 +104,7 @@ impl Translator<'_> {
                 let ty = self
                     .types
                     .target(self.ty(inst.result_type())?)
-                    .map_or(I32, |target| target.1);
+                    .map_or(I32, |(_, pointee)| pointee);
                 let copy = self.temporary(ty);
                 self.emit(
                     VOID,
@@ -122,39 +122,33 @@ impl Translator<'_> {
     pub fn attributes(&self, id: Id, ty: Ty) -> String {
         let is_result = self.module.op_of(id) == Op::Function;
         let target = self.types.target(ty);
-        let stated = self
+        let mut stated: Vec<Parameter> = self
             .module
             .decorations(id)
-            .filter(|it| it.decoration == Decoration::FuncParamAttr);
-        let mut stated = Vec::from_iter(
-            stated
-                .filter_map(|it| it.parameters.first())
-                .map(|&it| Parameter(it)),
-        );
-        stated.extend(
-            self.module
-                .has_decoration(id, Decoration::Restrict)
-                .then_some(Parameter::NoAlias),
-        );
+            .filter(|stated| stated.decoration == Decoration::FuncParamAttr)
+            .filter_map(|stated| stated.parameters.first().copied().map(Parameter))
+            .collect();
+        if self.module.has_decoration(id, Decoration::Restrict) {
+            stated.push(Parameter::NoAlias);
+        }
         let mut text = String::new();
-        for (name, attribute) in PARAMETER_ATTRIBUTES
-            .iter()
-            .filter(|row| stated.contains(&row.1))
-        {
-            match (attribute, target) {
-                (Parameter::Zext, _) if stated.contains(&Parameter::Sext) => {}
-                (Parameter::NoWrite, _) if stated.contains(&Parameter::NoReadWrite) => {}
-                (Parameter::Zext | Parameter::Sext, _)
-                    if matches!(self.types.get(ty), Type::Int(_)) =>
-                {
-                    text += &format!(" {name}")
-                }
-                (Parameter::Zext | Parameter::Sext, _) | (_, None) => {}
-                _ if is_result && attribute != Parameter::NoAlias => {}
-                (Parameter::ByVal | Parameter::Sret, Some((_, pointee))) => {
-                    text += &format!(" {name}({})", self.types.text(pointee))
-                }
-                _ => text += &format!(" {name}"),
+        for (name, attribute) in PARAMETER_ATTRIBUTES.iter() {
+            // LLVM rejects an attribute that does not suit the type, or that contradicts another.
+            let is_integer = || matches!(self.types.get(ty), Type::Int(_));
+            let applies = stated.contains(&attribute)
+                && match attribute {
+                    Parameter::Sext => is_integer(),
+                    Parameter::Zext => is_integer() && !stated.contains(&Parameter::Sext),
+                    Parameter::NoAlias => target.is_some(),
+                    Parameter::NoWrite if stated.contains(&Parameter::NoReadWrite) => false,
+                    _ => target.is_some() && !is_result,
+                };
+            if !applies {
+                continue;
+            }
+            text += &format!(" {name}");
+            if matches!(attribute, Parameter::ByVal | Parameter::Sret) {
+                text += &format!("({})", self.types.text(self.pointee(ty)));
             }
         }
         if target.is_some() {
@@ -193,285 +187,71 @@ impl Translator<'_> {
         }
         let id = header.result;
         let is_defined = self.module.blocks(function).next().is_some();
-        let mut parameters = Vec::new();
         self.body.borrow_mut().is_open = true;
+        let parameters = self.define_parameters(function)?;
+        let keywords = control_keywords(header.function_control);
+        let start = self.convention(id, self.at(function, self.ty(header.result_type))?);
+        let name = self.value(id.get())?.text;
+        let signature = format!("{start} {name}({parameters}) convergent nounwind{keywords}");
+        let attached = self.at(function, self.function_metadata(function, id))?;
+        let mut code = String::new();
+        let first_line = if is_defined {
+            let subprogram = self.enter_subprogram(function, id);
+            let linkage = self.linkage_keyword(id);
+            code = self.blocks(function)? + "}\n";
+            format!("\ndefine {linkage}{signature}{attached}{subprogram} {{\n")
+        } else {
+            format!("\ndeclare{attached} {signature}\n")
+        };
+        let body = self.body.take();
+        body.names
+            .renumber(&first_line, &code, &mut self.out.borrow_mut());
+        for id in body.owned {
+            self.values.borrow_mut().remove(id);
+        }
+        Ok(())
+    }
+
+    /// Gives each parameter its value, and returns their list.
+    fn define_parameters(&self, function: InstId) -> Result<String> {
+        let mut parameters = Vec::new();
         for inst in self.module.parameters(function) {
             let Some(id) = self.module.inst(inst).result() else {
                 continue;
             };
-            let value = self.val(
-                self.at(inst, self.ty(self.module.type_of(id)))?,
-                self.local_name(id),
-            );
-            parameters.push(format!(
-                "{}{} {}",
-                value.type_text,
-                self.attributes(id, value.ty),
-                value.text
-            ));
+            let ty = self.at(inst, self.ty(self.module.type_of(id)))?;
+            let value = self.val(ty, self.local_name(id));
+            parameters.push(self.with_attributes(id, &value));
             self.define(Some(id), Ok(value));
         }
-        let control = header.function_control;
-        let control = if control.contains(FunctionControl::OptNoneEXT) {
-            control | FunctionControl::DontInline
-        } else {
-            control
-        };
-        let first_of = |bits: [FunctionControl; 2]| {
-            FUNCTION_CONTROLS.name(bits.into_iter().find(|&it| control.contains(it))?)
-        };
-        let keywords = [
-            first_of([FunctionControl::DontInline, FunctionControl::Inline]),
-            first_of([FunctionControl::Const, FunctionControl::Pure]),
-            control
-                .contains(FunctionControl::OptNoneEXT)
-                .then_some("optnone"),
-        ];
-        let keywords = String::from_iter(
-            keywords
-                .into_iter()
-                .flatten()
-                .map(|keyword| format!(" {keyword}")),
-        );
-        let start = self.convention(id, self.at(function, self.ty(header.result_type))?);
-        let signature = format!(
-            "{start} {}({}) convergent nounwind{keywords}",
-            self.value(id.get())?.text,
-            joined(parameters)
-        );
-        let attached = self.at(function, self.function_metadata(function, id))?;
-        let (header, code) = if !is_defined {
-            (format!("\ndeclare{attached} {signature}\n"), String::new())
-        } else {
-            let subprogram = self.enter_subprogram(function, id);
-            let linkage = self.linkage_keyword(id);
-            (
-                format!("\ndefine {linkage}{signature}{attached}{subprogram} {{\n"),
-                self.blocks(function)? + "}\n",
-            )
-        };
-        let body = self.body.take();
-        body.names
-            .renumber(&header, &code, &mut self.out.borrow_mut());
-        body.owned
-            .into_iter()
-            .for_each(|id| _ = self.values.borrow_mut().remove(id));
-        Ok(())
+        Ok(joined(parameters))
     }
 
-    fn blocks(&self, function: InstId) -> Result<String> {
-        let module = self.module;
-        let label_type = self.types.intern(Type::Other("label".into()));
-        let labels = Vec::from_iter(
-            module
-                .blocks(function)
-                .filter_map(|block| Some((block, module.inst(block).result()?))),
-        );
-        let mut edges = FxHashMap::<(Id, Id), usize>::default();
-        for &(block, label) in &labels {
-            self.define(
-                Some(label),
-                Ok(self.val(label_type, self.local_name(label))),
-            );
-            module
-                .targets(block)
-                .for_each(|to| *edges.entry((label, to)).or_default() += 1);
-        }
-        let loops = self.loop_hints(function)?;
-        let mut phis = Vec::new();
-        let mut texts = Vec::new();
-        // The older debug sets may declare a parameter before the first block.
-        let mut early = Some(
-            module
-                .children(function)
-                .filter(|&inst| module.op(inst) == Op::ExtInst),
-        );
-        for &(block, label) in &labels {
-            for id in early
-                .take()
-                .into_iter()
-                .flatten()
-                .chain(module.children(block))
-            {
-                let inst = module.inst(id);
-                self.body.borrow_mut().name = inst
-                    .result()
-                    .and_then(|it| module.name(it))
-                    .map(String::from);
-                self.locate(id);
-                match (inst.op(), inst.result()) {
-                    (Op::Phi, Some(result)) => {
-                        self.define(
-                            Some(result),
-                            Ok(self.val(
-                                self.at(id, self.ty(inst.result_type()))?,
-                                self.local_name(result),
-                            )),
-                        );
-                        phis.push((
-                            texts.len(),
-                            label,
-                            id,
-                            result,
-                            self.body.borrow().suffix.clone(),
-                        ));
-                    }
-                    (op, _) if op.is_terminator() => {
-                        self.at(id, self.terminator(id, loops.get(&block)))?
-                    }
-                    _ => self.at(id, self.instruction(id))?,
-                }
-            }
-            texts.push((
-                format!("{}:\n", &self.value(label.get())?.text[1..]),
-                self.code_length(),
-            ));
-        }
-        for (block, label, id, result, suffix) in phis {
-            let mut pairs = Vec::new();
-            for &[value, from] in module.inst(id).arguments().as_chunks().0 {
-                let pair = format!(
-                    "[ {}, {} ]",
-                    self.at(id, self.value(value))?.text,
-                    self.value(from)?.text
-                );
-                // LLVM wants a pair for each edge, and SPIR-V one for each block.
-                pairs.extend(vec![
-                    pair;
-                    Id::new(from)
-                        .and_then(|from| edges.get(&(from, label)))
-                        .copied()
-                        .unwrap_or(0)
-                ]);
-            }
-            let phi = self.value(result.get())?;
-            let (keyword, pairs) = if pairs.is_empty() {
-                ("freeze", "undef".into())
-            } else {
-                ("phi", joined(pairs))
-            };
-            let flags = if self.types.is_float(phi.ty) && keyword == "phi" {
-                self.fast_math(Some(result))
-            } else {
-                String::new()
-            };
-            _ = writeln!(
-                texts[block].0,
-                "  {} = {keyword}{flags} {} {pairs}{suffix}",
-                phi.text, phi.type_text
-            );
-        }
-        let body = self.body.borrow();
-        texts
-            .iter_mut()
-            .take(1)
-            .for_each(|entry| entry.0 += &body.prologue);
-        let mut text = String::with_capacity(2 * body.code.len());
-        let mut start = 0;
-        for (opening, end) in texts {
-            text.extend([
-                if start == 0 { "" } else { "\n" },
-                &opening,
-                &body.code[start..end],
-            ]);
-            start = end;
-        }
-        Ok(text)
+    /// `value` as `parameter`, or as an argument for it: its type, the attributes and its text.
+    pub fn with_attributes(&self, parameter: Id, value: &Val) -> String {
+        let attributes = self.attributes(parameter, value.ty);
+        format!("{}{attributes} {}", value.type_text, value.text)
     }
+}
 
-    /// The `!llvm.loop` of each block that branches back to a header with hints.
-    fn loop_hints(&self, function: InstId) -> Result<FxHashMap<InstId, String>> {
-        let module = self.module;
-        let mut loops = FxHashMap::default();
-        for (block, header) in module.blocks(function).zip(0..) {
-            let merge = module
-                .children(block)
-                .find(|&inst| module.op(inst) == Op::LoopMerge);
-            let Some((merge, [_, _, control @ (1..), literals @ ..])) =
-                merge.map(|it| (it, module.inst(it).arguments()))
-            else {
-                continue;
-            };
-            let mut literals = literals.iter();
-            let mut hints = Vec::new();
-            for bit in (0..32)
-                .map(|at| LoopControl(control & 1 << at))
-                .filter(|bit| bit.0 != 0)
-            {
-                let name = LOOP_HINTS
-                    .find(|row| row.0 == bit)
-                    .ok_or_else(|| refusal(format!("the loop control {bit}")));
-                let count = bit
-                    .info()
-                    .filter(|info| !info.parameters.is_empty())
-                    .and_then(|_| literals.next());
-                let count = count.map_or(String::new(), |&count| {
-                    format!(", {}", self.number(I32, count.into()))
-                });
-                hints.push(self.tuple([format!("!\"{}\"{count}", self.at(merge, name)?.0)]));
-            }
-            let cfg = module.cfg(function);
-            let node = self.metadata.reserve();
-            self.metadata
-                .fill(node, format!("distinct !{{!{node}, {}}}", joined(hints)));
-            let latches = cfg
-                .backward()
-                .successors(header)
-                .iter()
-                .filter(|&&from| cfg.dominators().dominates(header, from));
-            loops.extend(latches.map(|&latch| (cfg.blocks()[latch as usize], format!("!{node}"))));
-        }
-        Ok(loops)
+/// The attributes that a function control stands for, each after a space.
+fn control_keywords(mut control: FunctionControl) -> String {
+    let is_unoptimised = control.contains(FunctionControl::OptNoneEXT);
+    if is_unoptimised {
+        // LLVM has `optnone` only beside `noinline`.
+        control = control | FunctionControl::DontInline;
     }
-
-    fn terminator(&self, id: InstId, hints: Option<&String>) -> Result<()> {
-        let inst = self.module.inst(id);
-        let (text, weights) = match (inst.op(), inst.arguments()) {
-            (Op::Return, _) => ("ret void".into(), &[][..]),
-            (Op::Unreachable, _) => ("unreachable".into(), &[][..]),
-            (Op::ReturnValue, &[value]) => (format!("ret {}", self.value(value)?), &[][..]),
-            (Op::Branch, &[to]) => (format!("br {}", self.value(to)?), &[][..]),
-            (Op::BranchConditional, &[condition, yes, no, ref weights @ ..]) => (
-                format!(
-                    "br {}, {}, {}",
-                    self.value(condition)?,
-                    self.value(yes)?,
-                    self.value(no)?
-                ),
-                weights,
-            ),
-            (Op::Switch, &[selector, default, ..]) => {
-                let selector = self.value(selector)?;
-                let case = |(bits, to): (u64, Id)| {
-                    Ok(format!(
-                        "    {}, {}\n",
-                        self.number(selector.ty, bits),
-                        self.value(to.get())?
-                    ))
-                };
-                let cases = self
-                    .module
-                    .switch_cases(id)
-                    .map(case)
-                    .collect::<Result<String>>()?;
-                (
-                    format!("switch {selector}, {} [\n{cases}  ]", self.value(default)?),
-                    &[][..],
-                )
-            }
-            (op, _) => return Err(refusal(op)),
-        };
-        self.emit(VOID, text);
-        if !weights.is_empty() {
-            let weights = weights
-                .iter()
-                .map(|&weight| self.number(I32, weight.into()).to_string());
-            self.attach(
-                "prof",
-                &self.tuple(["!\"branch_weights\"".into()].into_iter().chain(weights)),
-            );
-        }
-        hints.inspect(|node| self.attach("llvm.loop", node));
-        Ok(())
-    }
+    let first_of = |rivals: [FunctionControl; 2]| {
+        FUNCTION_CONTROLS.name(rivals.into_iter().find(|&bit| control.contains(bit))?)
+    };
+    let keywords = [
+        first_of([FunctionControl::DontInline, FunctionControl::Inline]),
+        first_of([FunctionControl::Const, FunctionControl::Pure]),
+        is_unoptimised.then_some("optnone"),
+    ];
+    keywords
+        .into_iter()
+        .flatten()
+        .map(|keyword| format!(" {keyword}"))
+        .collect()
 }

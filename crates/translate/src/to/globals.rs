@@ -1,16 +1,38 @@
-//! Types, constants, global variables and the names of symbols.
+//! Types, global variables and the names of symbols.
 
-use spirula_binary::MAX_BYTES;
-use spirula_ir::{Constant, Type as Declared};
+use spirula_ir::Type as Declared;
 use spirula_spec::{LinkageType, StorageClass};
 
 use super::prelude::*;
 use super::survey::linkage;
 
 /// The longest text of a type, which repeats wherever the type is used.
-const LONGEST_TYPE: usize = 4096;
+pub const LONGEST_TYPE: usize = 4096;
+
+/// Where a symbol's name comes from. If two symbols want one name, the earlier kind keeps it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum NameOrigin {
+    Kernel,
+    Linkage,
+    Debug,
+}
 
 impl Translator<'_> {
+    /// The name that a function or a variable should have, which is empty if it has none.
+    fn wanted_name(&self, id: Id) -> (NameOrigin, String) {
+        if let Some(entry) = self.survey.kernels.get(id) {
+            return (NameOrigin::Kernel, entry.name.to_str().into_owned());
+        }
+        if let Some(linkage) = linkage(self.module, id) {
+            return (NameOrigin::Linkage, linkage.name);
+        }
+        let name = self
+            .module
+            .name(id)
+            .filter(|name| !name.starts_with("llvm."));
+        (NameOrigin::Debug, name.unwrap_or_default().into())
+    }
+
     /// Names the functions and variables: first the kernels, then what is linked, and then the rest.
     pub fn name_symbols(&self) {
         let module = self.module;
@@ -20,29 +42,11 @@ impl Translator<'_> {
         let ids = variables
             .chain(module.functions())
             .filter_map(|inst| module.inst(inst).result());
-        let mut symbols = Vec::from_iter(ids.filter(|id| !self.survey.wrappers.contains(id)).map(
-            |id| {
-                let kernel = self
-                    .survey
-                    .kernels
-                    .get(id)
-                    .map(|entry| (0, entry.name.to_str().into_owned()));
-                let own = || {
-                    module
-                        .name(id)
-                        .filter(|name| !name.starts_with("llvm."))
-                        .map(|name| (2, name.into()))
-                };
-                (
-                    kernel
-                        .or_else(|| linkage(self.module, id).map(|it| (1, it.0)))
-                        .or_else(own)
-                        .unwrap_or((2, String::new())),
-                    id,
-                )
-            },
-        ));
-        symbols.sort_by_key(|symbol| symbol.0.0);
+        let mut symbols: Vec<_> = ids
+            .filter(|id| !self.survey.wrappers.contains(id))
+            .map(|id| (self.wanted_name(id), id))
+            .collect();
+        symbols.sort_by_key(|&((origin, _), _)| origin);
         for ((_, name), id) in symbols {
             let has_body = module
                 .def(id)
@@ -63,7 +67,7 @@ impl Translator<'_> {
 
     /// The keyword for an id's linkage.
     pub fn linkage_keyword(&self, id: Id) -> &'static str {
-        match linkage(self.module, id).map(|it| it.1) {
+        match linkage(self.module, id).map(|linkage| linkage.kind) {
             _ if self.survey.kernels.contains(id) => "",
             Some(LinkageType::Export | LinkageType::Import) => "",
             Some(LinkageType::LinkOnceODR) => "linkonce_odr ",
@@ -78,15 +82,15 @@ impl Translator<'_> {
         match (inst.op(), inst.result()) {
             (Op::Variable, Some(result)) => self.variable(inst, result)?,
             (Op::TypeForwardPointer, _) => {
-                let Some(it) = inst.view::<view::TypeForwardPointer>() else {
+                let Some(forward) = inst.view::<view::TypeForwardPointer>() else {
                     return Ok(());
                 };
                 let ty = self
-                    .space(it.storage_class)
+                    .space(forward.storage_class)
                     .map(|space| self.types.pointer(space, I8));
                 self.type_of
                     .borrow_mut()
-                    .insert(it.pointer_type.id(), self.at(id, ty));
+                    .insert(forward.pointer_type.id(), self.at(id, ty));
             }
             (Op::TypeFunction | Op::ConstantSampler, _) => {}
             (op, Some(result)) if op.is_type() => {
@@ -115,7 +119,7 @@ impl Translator<'_> {
         } else {
             class
         };
-        let space = SPACES.iter().position(|&it| it == class);
+        let space = SPACES.iter().position(|&known| known == class);
         space
             .map(|space| space as u32)
             .ok_or_else(|| refusal(format!("the storage class {class}")))
@@ -129,7 +133,9 @@ impl Translator<'_> {
                 body.map_or("opaque".into(), |body| self.types.text(body))
             ));
             let named = self.types.intern(Type::Named(name.into()));
-            body.inspect(|&body| self.types.define(named, body));
+            if let Some(body) = body {
+                self.types.define(named, body);
+            }
             Ok(named)
         };
         let ty = match (self.module.ty(id.as_type()), inst.arguments()) {
@@ -176,7 +182,7 @@ impl Translator<'_> {
                 if self
                     .module
                     .decorations(id)
-                    .any(|it| it.decoration == Decoration::Offset)
+                    .any(|stated| stated.decoration == Decoration::Offset)
                 {
                     return Err(refusal("a struct with Offset decorations"));
                 }
@@ -194,6 +200,7 @@ impl Translator<'_> {
                 return named(name.as_deref().filter(|name| !name.is_empty()), None);
             }
             (Declared::Opaque(Op::TypeImage), [texel, literals @ ..]) => {
+                // The access qualifier is optional in SPIR-V, and then read-only.
                 let literals = literals.iter().copied().chain([0]).take(7).collect();
                 Type::Handle(
                     Op::TypeImage,
@@ -222,129 +229,6 @@ impl Translator<'_> {
         }
     }
 
-    /// The number or boolean with these bits, or a vector of it.
-    pub fn number(&self, ty: Ty, bits: u64) -> Val {
-        let text = match self.types.get(ty) {
-            Type::Vector(_, _) if bits == 0 => "zeroinitializer".into(),
-            Type::Vector(part, count) => format!(
-                "<{}>",
-                joined(vec![self.number(part, bits); count as usize])
-            ),
-            Type::Int(1) => (bits != 0).to_string(),
-            Type::Int(width) => ((bits << (64 - width)) as i64 >> (64 - width)).to_string(),
-            Type::Float(16) => format!("0xH{:04X}", bits as u16),
-            Type::Float(width) => {
-                let single = f32::from_bits(bits as u32);
-                let wide = if width == 32 {
-                    f64::from(single)
-                } else {
-                    f64::from_bits(bits)
-                };
-                let nan = bits >> 31 << 63 | 0x7ff << 52 | (bits & 0x7f_ffff) << 29;
-                match (wide * 256.0).fract() == 0.0 && wide.abs() < 1e9 {
-                    true => format!("{wide:?}"),
-                    false => format!(
-                        "0x{:016X}",
-                        if width == 32 && single.is_nan() {
-                            nan
-                        } else {
-                            wide.to_bits()
-                        }
-                    ),
-                }
-            }
-            Type::Pointer(..) => "null".into(),
-            _ => "zeroinitializer".into(),
-        };
-        self.val(ty, text)
-    }
-
-    fn aggregate(&self, ty: Ty, mut parts: impl Iterator<Item = Result<Val>>) -> Result<String> {
-        let mut text = String::new();
-        parts.try_for_each(|part| {
-            let part = format!("{}{}", if text.is_empty() { "" } else { ", " }, part?);
-            self.constant_bytes
-                .set(self.constant_bytes.get() + part.len());
-            text += &part;
-            (self.constant_bytes.get() <= MAX_BYTES)
-                .then_some(())
-                .ok_or_else(|| refusal(format!("over {MAX_BYTES} bytes of constants")))
-        })?;
-        Ok(match self.types.shape(ty) {
-            Type::Vector(..) => format!("<{text}>"),
-            Type::Struct(_, true) => format!("<{{ {text} }}>"),
-            Type::Struct(..) => format!("{{ {text} }}"),
-            _ => format!("[{text}]"),
-        })
-    }
-
-    fn evaluated(&self, constant: &Constant, ty: Ty) -> Result<Val> {
-        Ok(match constant {
-            Constant::Undefined => self.val(ty, "undef"),
-            Constant::Composite(parts) => {
-                let part = |(part, at)| self.evaluated(part, self.types.part(ty, at).unwrap_or(I8));
-                self.val(ty, self.aggregate(ty, parts.iter().zip(0..).map(part))?)
-            }
-            _ => self.number(ty, constant.bits().unwrap_or(0)),
-        })
-    }
-
-    /// The text of a constant. One that can be specialised has its default.
-    fn constant(&self, inst: Inst<'_>, id: Id, ty: Ty) -> Result<String> {
-        let op = inst.op();
-        let arguments = inst.arguments();
-        if matches!(op, Op::ConstantComposite | Op::SpecConstantComposite) {
-            let bytes = arguments.iter().map(|&part| Some(self.bits(part)? as u8));
-            return match matches!(self.types.get(ty), Type::Array(I8, _))
-                .then(|| bytes.collect::<Option<Vec<_>>>())
-            {
-                Some(Some(bytes)) => Ok(format!("c{}", quote(bytes))),
-                _ => self.aggregate(ty, arguments.iter().map(|&part| self.value(part))),
-            };
-        } else if let Some(constant) = self.constants.get(id) {
-            return Ok(self.evaluated(constant, ty)?.text.to_string());
-        }
-        let Op::SpecConstantOp = op else {
-            return Err(refusal(op));
-        };
-        let [op, operands @ ..] = arguments else {
-            return Err(refusal(op));
-        };
-        let (op, refused) = (Op(*op as u16), || {
-            refusal(format!("OpSpecConstantOp {}", Op(*op as u16)))
-        });
-        let values = operands
-            .iter()
-            .map(|&word| self.value(word))
-            .collect::<Result<Vec<_>>>()?;
-        let text = match (op, &values[..]) {
-            (_, [base, indices @ ..]) if op.name().ends_with("AccessChain") => {
-                let (keyword, list) = self.access_chain(op, base, indices, &operands[1..]);
-                format!("{keyword} ({list})")
-            }
-            (_, [value]) => match self.cast_keyword(op, value.ty, ty).ok_or_else(refused)? {
-                "bitcast" if value.type_text == self.types.text(ty) => value.text.to_string(),
-                keyword @ ("bitcast" | "trunc" | "ptrtoint" | "inttoptr" | "addrspacecast") => {
-                    format!("{keyword} ({value} to {})", self.types.text(ty))
-                }
-                _ => return Err(refused()),
-            },
-            (Op::IAdd | Op::ISub | Op::BitwiseXor, _) => {
-                format!(
-                    "{} ({})",
-                    BINARY.name(op).unwrap_or_default(),
-                    joined(values)
-                )
-            }
-            _ => return Err(refused()),
-        };
-        if text.len() > LONGEST_TYPE {
-            Err(refusal("so deeply nested an OpSpecConstantOp"))
-        } else {
-            Ok(text)
-        }
-    }
-
     fn variable(&self, inst: Inst<'_>, id: Id) -> Result<()> {
         let pointer = self.ty(inst.result_type())?;
         let name = self.value(id.get())?.text;
@@ -357,7 +241,9 @@ impl Translator<'_> {
         };
         let (linkage, first) = match inst.arguments().get(1) {
             Some(&first) => (self.linkage_keyword(id), self.value(first)?.text),
-            None if linkage(self.module, id).is_some_and(|it| it.1 == LinkageType::Import) => {
+            None if linkage(self.module, id)
+                .is_some_and(|linkage| linkage.kind == LinkageType::Import) =>
+            {
                 ("external ", "".into())
             }
             None => (
@@ -377,11 +263,10 @@ impl Translator<'_> {
         let decorations = self
             .decorations(id, &[Decoration::Constant])
             .map(|list| format!(", !spirv.Decorations {list}"));
-        let rest = String::from_iter(
-            [align, decorations, self.describe_global(id)]
-                .into_iter()
-                .flatten(),
-        );
+        let rest: String = [align, decorations, self.describe_global(id)]
+            .into_iter()
+            .flatten()
+            .collect();
         self.print(format_args!(
             "{name} = {linkage}addrspace({space}) {kind} {}{rest}",
             format!("{ty} {first}").trim_end()
@@ -406,6 +291,6 @@ impl Translator<'_> {
 
     pub fn alignment(&self, id: Id) -> Option<u64> {
         self.decoration_number(id, Decoration::Alignment, Decoration::AlignmentId)
-            .filter(|it| it.is_power_of_two())
+            .filter(|bytes| bytes.is_power_of_two())
     }
 }

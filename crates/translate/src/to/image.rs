@@ -11,6 +11,8 @@ impl Translator<'_> {
         let &[addressing, is_normalised, filter] = inst.arguments() else {
             return Err(refusal(inst.op()));
         };
+        // OpenCL C's `CLK_` flags: normalised coordinates in bit 0, the addressing mode in bits 1 to 3,
+        // and the filter as bit 4 or 5.
         let bits = self.number(
             I32,
             (addressing << 1 | is_normalised & 1 | 16 << (filter & 1)).into(),
@@ -30,7 +32,7 @@ impl Translator<'_> {
             Some(
                 self.module
                     .def_inst(Id::new(word)?)
-                    .filter(|it| it.op() == Op::SampledImage)?
+                    .filter(|inst| inst.op() == Op::SampledImage)?
                     .arguments(),
             )
         };
@@ -41,7 +43,7 @@ impl Translator<'_> {
             },
             (Op::Image, &[sampled]) => parts(sampled)
                 .and_then(<[u32]>::first)
-                .map(|&it| self.value(it))
+                .map(|&image| self.value(image))
                 .transpose(),
             (Op::ImageRead, &[image, at, ref rest @ ..]) => {
                 self.texel(&[image, at], None, rest, ty)
@@ -74,7 +76,7 @@ impl Translator<'_> {
             | ImageOperands::ZeroExtend
             | ImageOperands::Nontemporal;
         let mask = ImageOperands(mask);
-        let texel = written.as_ref().map_or(ty, |it| it.ty);
+        let texel = written.as_ref().map_or(ty, |texel| texel.ty);
         let class = if self.types.is_float(texel) {
             Class::Float
         } else {
@@ -99,7 +101,9 @@ impl Translator<'_> {
             .chain(rest)
             .map(|&word| Ok(self.argument(self.value(word)?, Class::Signed)));
         let mut arguments = values.collect::<Result<Vec<Argument>>>()?;
-        let is_depth = matches!(self.types.get(arguments[0].0.ty), Type::Handle(_, _, it) if it.get(1) == Some(&1));
+        let image = self.types.get(arguments[0].value.ty);
+        // An image's literals start with `Dim` and `Depth`.
+        let is_depth = matches!(image, Type::Handle(_, _, literals) if literals.get(1) == Some(&1));
         let count = self.types.count(texel);
         let given = self
             .types
@@ -108,7 +112,7 @@ impl Translator<'_> {
             return Ok(None);
         }
         let verb = if written.is_some() { "write" } else { "read" };
-        arguments.extend(written.map(|it| self.argument(it, class)));
+        arguments.extend(written.map(|texel| self.argument(texel, class)));
         let value = self.call(
             &format!("{verb}_image{suffix}"),
             if ty == VOID { VOID } else { given },
@@ -132,13 +136,12 @@ impl Translator<'_> {
         let Some(&[dim @ (0..=2 | 5), _, layers]) = literals.first_chunk() else {
             return Ok(None);
         };
-        let axes = EXTENTS[..if Dim(dim) == Dim::Buffer {
+        let axis_count = if Dim(dim) == Dim::Buffer {
             1
         } else {
             dim as usize + 1
-        }]
-            .iter()
-            .map(|&name| (name, I32));
+        };
+        let axes = EXTENTS[..axis_count].iter().map(|&name| (name, I32));
         let queries = axes.chain((layers != 0).then_some((LAYERS, self.size)));
         let image = [self.argument(image, Class::Signed)];
         let query = |(name, given)| {

@@ -2,8 +2,9 @@
 
 use spirula_spec::{Class as OpClass, FPFastMathMode};
 
+use super::memory::derives_pointer;
 use super::prelude::*;
-use crate::builtin::{C, Class};
+use crate::builtin::Class;
 
 /// The decorations that become flags or parts of a function's name.
 const SPELLED: &[Decoration] = &[
@@ -45,10 +46,8 @@ impl Translator<'_> {
     fn result_type(&self, inst: Inst<'_>) -> Result<Ty> {
         let op = inst.op();
         let ty = self.ty(inst.result_type())?;
-        let is_derived =
-            || matches!(op, Op::Bitcast | Op::CopyObject) || op.name().ends_with("AccessChain");
         Ok(match (self.types.target(ty), inst.arguments()) {
-            (Some((_, pointee)), &[base, ..]) if is_derived() => {
+            (Some((_, pointee)), &[base, ..]) if derives_pointer(op) => {
                 let declared = self.ty(Id::new(base).and_then(|id| self.module.type_of(id)))?;
                 if self.value(base)?.type_text == self.types.text(declared) {
                     ty
@@ -78,6 +77,10 @@ impl Translator<'_> {
         if let Some(value) = self.built_in_read(inst, ty)? {
             return Ok(Some(value));
         }
+        let takes_only_ids = || {
+            let mut operand_kinds = self.module.kinds(id).iter().rev().take(words.len());
+            operand_kinds.all(|kind| kind.is_id_use())
+        };
         let value = match (op, words) {
             (Op::Undef, _) => Some(self.val(ty, "undef")),
             (Op::FunctionCall, &[callee, ref arguments @ ..]) => {
@@ -87,66 +90,39 @@ impl Translator<'_> {
                 self.memory(inst, ty)?
             }
             _ if op.class() == Some(OpClass::Composite) => self.composite(op, ty, words)?,
-            _ if self
-                .module
-                .kinds(id)
-                .iter()
-                .rev()
-                .take(words.len())
-                .all(|kind| kind.is_id_use()) =>
-            {
-                match words {
-                    [value] => self.unary(op, ty, result, &self.value(*value)?)?,
-                    [left, right] => {
-                        self.binary(op, ty, result, &self.value(*left)?, &self.value(*right)?)?
-                    }
-                    [condition, yes, no] if op == Op::Select => Some(self.select(
-                        &self.value(*condition)?,
-                        &self.value(*yes)?,
-                        &self.value(*no)?,
-                    )),
-                    _ => None,
+            _ if takes_only_ids() => match words {
+                [value] => self.unary(op, ty, result, &self.value(*value)?)?,
+                [left, right] => {
+                    self.binary(op, ty, result, &self.value(*left)?, &self.value(*right)?)?
                 }
-            }
+                [condition, yes, no] if op == Op::Select => Some(self.select(
+                    &self.value(*condition)?,
+                    &self.value(*yes)?,
+                    &self.value(*no)?,
+                )),
+                _ => None,
+            },
             _ => None,
         };
         value.map_or_else(|| self.built_in_call(id), Ok).map(Some)
     }
 
     fn call_function(&self, ty: Ty, callee: u32, arguments: &[u32]) -> Result<Val> {
-        let function = Id::new(callee)
+        let (id, function) = Id::new(callee)
             .and_then(|id| Some((id, self.module.def(id)?)))
             .ok_or_else(|| refusal("this call"))?;
         let parameters = self
             .module
-            .parameters(function.1)
+            .parameters(function)
             .filter_map(|inst| self.module.inst(inst).result());
-        let argument = |(&word, parameter)| {
-            self.value(word).map(|it| {
-                format!(
-                    "{}{} {}",
-                    it.type_text,
-                    self.attributes(parameter, it.ty),
-                    it.text
-                )
-            })
-        };
-        let arguments = joined(
-            arguments
-                .iter()
-                .zip(parameters)
-                .map(argument)
-                .collect::<Result<Vec<_>>>()?,
-        );
+        let mut list = Vec::new();
+        for (&argument, parameter) in arguments.iter().zip(parameters) {
+            list.push(self.with_attributes(parameter, &self.value(argument)?));
+        }
         self.locate_call();
-        Ok(self.emit(
-            ty,
-            format_args!(
-                "call {} {}({arguments})",
-                self.convention(function.0, ty),
-                self.value(callee)?.text
-            ),
-        ))
+        let start = self.convention(id, ty);
+        let name = self.value(callee)?.text;
+        Ok(self.emit(ty, format_args!("call {start} {name}({})", joined(list))))
     }
 
     /// The flags of an instruction on floats, each after a space.
@@ -156,6 +132,7 @@ impl Translator<'_> {
                 .and_then(|id| self.module.decoration_value(id, Decoration::FPFastMathMode))
                 .unwrap_or(0),
         );
+        // `fast` is the first row, and stands for all the others.
         let count = if mode.contains(FPFastMathMode::Fast) {
             1
         } else {
@@ -163,12 +140,13 @@ impl Translator<'_> {
         };
         FAST_MATH
             .iter()
-            .filter(|row| mode.contains(row.1))
+            .filter(|&(_, bit)| mode.contains(bit))
             .take(count)
-            .map(|row| format!(" {}", row.0))
+            .map(|(keyword, _)| format!(" {keyword}"))
             .collect()
     }
 
+    /// The flags that follow an operation's keyword, each after a space.
     fn flags(&self, op: Op, result: Option<Id>) -> String {
         if !matches!(
             op,
@@ -190,11 +168,12 @@ impl Translator<'_> {
         ];
         wraps
             .into_iter()
-            .filter(|it| has(it.1))
-            .map(|it| it.0)
+            .filter(|&(_, decoration)| has(decoration))
+            .map(|(keyword, _)| keyword)
             .collect()
     }
 
+    /// A binary operation or a comparison, such as `add nsw` or `icmp ne`.
     pub fn apply(&self, keyword: &str, left: &Val, right: &Val) -> Val {
         let ty = if keyword.contains("cmp") {
             self.types.like(left.ty, BOOL)
@@ -213,6 +192,7 @@ impl Translator<'_> {
         self.emit(yes.ty, format_args!("select {condition}, {yes}, {no}"))
     }
 
+    /// A cast, or the value itself if LLVM sees no difference between the types.
     pub fn cast(&self, keyword: &str, value: &Val, ty: Ty) -> Val {
         let text = self.types.text(ty);
         if text == value.type_text {
@@ -233,145 +213,6 @@ impl Translator<'_> {
             value,
             ty,
         )
-    }
-
-    pub fn extract(&self, whole: &Val, index: u32) -> Val {
-        let ty = self.types.part(whole.ty, index.into()).unwrap_or(I8);
-        match self.types.count(whole.ty) {
-            1 => self.emit(ty, format_args!("extractvalue {whole}, {index}")),
-            _ => self.emit(ty, format_args!("extractelement {whole}, i32 {index}")),
-        }
-    }
-
-    fn insert(&self, whole: &Val, part: &Val, index: u32) -> Val {
-        match self.types.count(whole.ty) {
-            1 => self.emit(
-                whole.ty,
-                format_args!("insertvalue {whole}, {part}, {index}"),
-            ),
-            _ => self.emit(
-                whole.ty,
-                format_args!("insertelement {whole}, {part}, i32 {index}"),
-            ),
-        }
-    }
-
-    /// A composite from its parts, or a scalar from its one.
-    pub fn construct(&self, ty: Ty, parts: &[Val]) -> Val {
-        match parts {
-            [only] if self.types.bits(ty) != 0 && self.types.count(ty) == 1 => only.clone(),
-            _ => parts
-                .iter()
-                .zip(0..)
-                .fold(self.val(ty, "undef"), |whole, (part, at)| {
-                    self.insert(&whole, part, at)
-                }),
-        }
-    }
-
-    /// The components of a vector, or a scalar alone.
-    pub fn components(&self, value: &Val) -> Vec<Val> {
-        let count = self.types.count(value.ty);
-        if count == 1 {
-            vec![value.clone()]
-        } else {
-            (0..count).map(|at| self.extract(value, at)).collect()
-        }
-    }
-
-    fn shuffle(
-        &self,
-        left: &Val,
-        right: &Val,
-        choices: impl ExactSizeIterator<Item = Option<u32>>,
-    ) -> Val {
-        let count = choices.len() as u32;
-        let mask =
-            joined(choices.map(|it| it.map_or("i32 undef".into(), |at| format!("i32 {at}"))));
-        let ty = self.types.vector(self.types.scalar(left.ty), count);
-        self.emit(
-            ty,
-            format_args!("shufflevector {left}, {right}, <{count} x i32> <{mask}>"),
-        )
-    }
-
-    fn composite(&self, op: Op, ty: Ty, words: &[u32]) -> Result<Option<Val>> {
-        let values = || {
-            words
-                .iter()
-                .map(|&word| self.value(word))
-                .collect::<Result<Vec<_>>>()
-        };
-        Ok(Some(match (op, words) {
-            (Op::CopyObject, &[value]) => self.value(value)?,
-            (Op::CopyLogical, &[value]) => {
-                self.copy_logical(&self.value(value)?, ty, &mut (1 << 16))?
-            }
-            (Op::CompositeConstruct, _) if self.types.count(ty) == 1 => {
-                self.construct(ty, &values()?)
-            }
-            (Op::CompositeConstruct, _) => self.construct(
-                ty,
-                &Vec::from_iter(values()?.iter().flat_map(|it| self.components(it))),
-            ),
-            (Op::CompositeExtract, &[whole, ref path @ ..]) => path
-                .iter()
-                .fold(self.value(whole)?, |it, &at| self.extract(&it, at)),
-            (Op::CompositeInsert, &[part, whole, ref path @ .., last]) => {
-                let mut levels = vec![self.value(whole)?];
-                path.iter()
-                    .for_each(|&at| levels.push(self.extract(&levels[levels.len() - 1], at)));
-                let steps = levels
-                    .iter()
-                    .zip(path.iter().chain([&last]).collect::<Vec<_>>())
-                    .rev();
-                steps.fold(self.value(part)?, |part, (level, &at)| {
-                    self.insert(level, &part, at)
-                })
-            }
-            (Op::VectorExtractDynamic, _) => {
-                self.emit(ty, format_args!("extractelement {}", joined(values()?)))
-            }
-            (Op::VectorInsertDynamic, _) => {
-                self.emit(ty, format_args!("insertelement {}", joined(values()?)))
-            }
-            (Op::VectorShuffle, &[left, right, ref choices @ ..]) => {
-                // LLVM shuffles only vectors of one length.
-                let left = self.value(left)?;
-                let right = self.value(right)?;
-                let first = self.types.count(left.ty);
-                let most = self.types.count(left.ty).max(self.types.count(right.ty));
-                let [left, right] = [left, right].map(|it| match self.types.count(it.ty) {
-                    count if count == most => it,
-                    count => self.shuffle(&it, &it, (0..most).map(|at| (at < count).then_some(at))),
-                });
-                let choice =
-                    |&at: &u32| (at < 32).then(|| if at < first { at } else { at - first + most });
-                self.shuffle(&left, &right, choices.iter().map(choice))
-            }
-            _ => return Ok(None),
-        }))
-    }
-
-    /// Rebuilds a value in a type of the same shape, from at most `budget` parts.
-    fn copy_logical(&self, value: &Val, ty: Ty, budget: &mut u64) -> Result<Val> {
-        let count = match self.types.shape(ty) {
-            _ if value.type_text == self.types.text(ty) => return Ok(value.clone()),
-            Type::Array(_, count) => count,
-            Type::Struct(members, _) => members.len() as u64,
-            _ => 0,
-        };
-        *budget = budget
-            .checked_sub(count.max(64))
-            .ok_or_else(|| refusal("OpCopyLogical of so large a value"))?;
-        let part = |at| {
-            self.copy_logical(
-                &self.extract(value, at as u32),
-                self.types.part(ty, at).unwrap_or(I8),
-                budget,
-            )
-        };
-        Ok(self.construct(ty, &(0..count).map(part).collect::<Result<Vec<_>>>()?))
     }
 
     /// The cast that an instruction is, between these types.
@@ -402,9 +243,10 @@ impl Translator<'_> {
 
     fn unary(&self, op: Op, ty: Ty, result: Option<Id>, value: &Val) -> Result<Option<Val>> {
         let overloaded = |name: &str| {
-            let count = Some(self.types.count(value.ty))
-                .filter(|&count| count > 1)
-                .map_or(String::new(), |it| format!("v{it}"));
+            let count = match self.types.count(value.ty) {
+                1 => String::new(),
+                count => format!("v{count}"),
+            };
             self.intrinsic(
                 &format!("{name}.{count}i{}", self.types.bits(value.ty)),
                 value.ty,
@@ -441,9 +283,7 @@ impl Translator<'_> {
 
     /// The size of what a pointer points to.
     pub fn size_of(&self, pointer: &Val, ty: Ty) -> Val {
-        let pointee = self
-            .types
-            .text(self.types.target(pointer.ty).map_or(I8, |target| target.1));
+        let pointee = self.types.text(self.pointee(pointer.ty));
         let end = self.emit(
             self.types.pointer(PRIVATE, I8),
             format_args!("getelementptr {pointee}, ptr null, i32 1"),
@@ -508,32 +348,19 @@ impl Translator<'_> {
                 self.construct(ty, &[low, self.resize(&carries, left.ty)])
             }
             Op::UMulExtended | Op::SMulExtended => {
-                let c = |it: &Val| {
-                    (
-                        it.clone(),
-                        C::of(&self.types, it.ty, Class::signed_if(op == Op::SMulExtended)),
-                    )
-                };
-                self.construct(
-                    ty,
-                    &[
-                        plain("mul", right),
-                        self.call("mul_hi", left.ty, &[c(left), c(right)], "")?,
-                    ],
-                )
+                let class = Class::signed_if(op == Op::SMulExtended);
+                let low = plain("mul", right);
+                let factors = [left, right].map(|factor| self.argument(factor.clone(), class));
+                let high = self.call("mul_hi", left.ty, &factors, "")?;
+                self.construct(ty, &[low, high])
             }
             Op::ExpectKHR => {
                 let name = format!("expect.i{}", self.types.bits(ty));
-                let pairs = self
-                    .components(left)
-                    .into_iter()
-                    .zip(self.components(right));
-                self.construct(
-                    ty,
-                    &Vec::from_iter(
-                        pairs.map(|pair| self.intrinsic(&name, pair.0.ty, &<[Val; 2]>::from(pair))),
-                    ),
-                )
+                let pairs = std::iter::zip(self.components(left), self.components(right));
+                let parts: Vec<Val> = pairs
+                    .map(|(value, expected)| self.intrinsic(&name, value.ty, &[value, expected]))
+                    .collect();
+                self.construct(ty, &parts)
             }
             _ => return Ok(None),
         }))

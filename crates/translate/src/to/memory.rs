@@ -18,22 +18,31 @@ impl Access {
         let Some((&mask, rest)) = words.split_first() else {
             return Ok((Self::default(), words));
         };
-        let has = |bit| MemoryAccess(mask).contains(bit);
-        let (align, rest) = rest.split_at(usize::from(has(MemoryAccess::Aligned)).min(rest.len()));
-        let align = align.first().copied().filter(|it| it.is_power_of_two());
-        let access = Self {
-            is_volatile: has(MemoryAccess::Volatile),
-            is_nontemporal: has(MemoryAccess::Nontemporal),
-            align,
-        };
-        if mask < 8 {
-            Ok((access, rest))
-        } else {
-            Err(refusal(format!(
-                "the memory operands {}",
-                MemoryAccess(mask)
-            )))
+        let mask = MemoryAccess(mask);
+        let known = MemoryAccess::Volatile | MemoryAccess::Aligned | MemoryAccess::Nontemporal;
+        if !known.contains(mask) {
+            return Err(refusal(format!("the memory operands {mask}")));
         }
+        let (align, rest) = match rest.split_first() {
+            Some((&bytes, rest)) if mask.contains(MemoryAccess::Aligned) => (Some(bytes), rest),
+            _ => (None, rest),
+        };
+        let access = Self {
+            is_volatile: mask.contains(MemoryAccess::Volatile),
+            is_nontemporal: mask.contains(MemoryAccess::Nontemporal),
+            align: align.filter(|bytes| bytes.is_power_of_two()),
+        };
+        Ok((access, rest))
+    }
+
+    /// A copy's sets for its target and its source. One alone stands for both.
+    fn read_pair(words: &[u32]) -> Result<(Self, Self)> {
+        let (target, rest) = Self::read(words)?;
+        if rest.is_empty() {
+            return Ok((target, target));
+        }
+        let (source, _) = Self::read(rest)?;
+        Ok((target, source))
     }
 
     /// The alignment, after `separator`.
@@ -52,167 +61,60 @@ impl Translator<'_> {
         indices: &[Val],
         words: &[u32],
     ) -> (&'static str, String) {
-        let source = self.types.target(base.ty).map_or(I8, |target| target.1);
+        let mut ty = self.pointee(base.ty);
+        let mut list = vec![self.types.text(ty).to_string(), base.to_string()];
+        // LLVM's first index steps over whole pointees, as only the `Ptr` chains' does.
         let has_element = op.name().contains("Ptr");
-        let mut list = vec![self.types.text(source).to_string(), base.to_string()];
-        let mut ty = source;
-        list.extend((!has_element).then(|| "i32 0".into()));
-        for (at, (index, &word)) in indices.iter().zip(words).enumerate() {
-            let bits = self.bits(word).unwrap_or(0);
-            let is_step = at > 0 || !has_element;
+        if !has_element {
+            list.push("i32 0".into());
+        }
+        for (position, (index, &word)) in indices.iter().zip(words).enumerate() {
+            if has_element && position == 0 {
+                list.push(index.to_string());
+                continue;
+            }
+            let constant = self.bits(word).unwrap_or(0);
             // A member's index is always an `i32`.
-            let is_member = is_step && matches!(self.types.shape(ty), Type::Struct(..));
-            list.push(if is_member {
-                format!("i32 {bits}")
-            } else {
-                index.to_string()
+            list.push(match self.types.shape(ty) {
+                Type::Struct(..) => format!("i32 {constant}"),
+                _ => index.to_string(),
             });
-            ty = if is_step {
-                self.types.part(ty, bits).unwrap_or(I8)
-            } else {
-                ty
-            };
+            ty = self.types.part(ty, constant).unwrap_or(I8);
         }
-        (
-            if op.name().contains("InBounds") {
-                "getelementptr inbounds"
-            } else {
-                "getelementptr"
-            },
-            joined(list),
-        )
-    }
-
-    fn load(&self, ty: Ty, address: u32, access: Access) -> Result<Val> {
-        let keyword = self.volatile(address, access);
-        let type_text = self.types.text(ty);
-        let value = self.emit(
-            ty,
-            format_args!(
-                "load{keyword} {type_text}, {}{}",
-                self.value(address)?,
-                access.aligned(",")
-            ),
-        );
-        access
-            .is_nontemporal
-            .then(|| self.attach("nontemporal", &self.tuple(["i32 1"])));
-        Ok(value)
-    }
-
-    fn store(&self, value: &Val, address: u32, access: Access) -> Result<Val> {
-        let keyword = self.volatile(address, access);
-        let address = self.value(address)?;
-        let nothing = self.emit(
-            VOID,
-            format_args!("store{keyword} {value}, {address}{}", access.aligned(",")),
-        );
-        access
-            .is_nontemporal
-            .then(|| self.attach("nontemporal", &self.tuple(["i32 1"])));
-        Ok(nothing)
-    }
-
-    /// What a pointer was cast from, or with `is_offset` also indexed from.
-    fn origin(&self, pointer: u32, is_offset: bool) -> Option<Id> {
-        let step = |id: &Id| {
-            let inst = self.module.def_inst(*id)?;
-            let follows = matches!(inst.op(), Op::Bitcast | Op::CopyObject)
-                || is_offset && inst.op().name().ends_with("AccessChain");
-            Id::new(*inst.arguments().first().filter(|_| follows)?)
-        };
-        std::iter::successors(Id::new(pointer), step)
-            .take(16)
-            .last()
-    }
-
-    fn volatile(&self, address: u32, access: Access) -> &'static str {
-        let is_declared = self.survey.has_volatile
-            && self
-                .origin(address, true)
-                .is_some_and(|it| self.module.has_decoration(it, Decoration::Volatile));
-        if access.is_volatile || is_declared {
-            " volatile"
+        let keyword = if op.name().contains("InBounds") {
+            "getelementptr inbounds"
         } else {
-            ""
-        }
+            "getelementptr"
+        };
+        (keyword, joined(list))
     }
 
+    /// The value of a memory instruction, or `None` if LLVM has nothing like it.
     pub fn memory(&self, inst: Inst<'_>, ty: Ty) -> Result<Option<Val>> {
-        let pointee = |ty| self.types.target(ty).map_or(I8, |target| target.1);
         Ok(Some(match (inst.op(), inst.arguments()) {
-            (Op::Variable, [_, first @ ..]) => {
+            (Op::Variable, [_, initializer @ ..]) => {
                 let id = inst.result().ok_or_else(|| refusal(inst.op()))?;
-                let align = self.alignment(id).map(|bytes| format!(", align {bytes}"));
-                let list = self
-                    .decorations(id, &[])
-                    .map(|list| format!(", !spirv.Decorations {list}"));
-                let held = self.types.text(pointee(ty));
-                let rest = String::from_iter([align, list].into_iter().flatten());
-                let variable =
-                    self.in_prologue(|| self.emit(ty, format_args!("alloca {held}{rest}")));
-                for &first in first {
-                    let align = self
-                        .alignment(id)
-                        .map_or(String::new(), |bytes| format!(", align {bytes}"));
-                    self.emit(
-                        VOID,
-                        format_args!("store {}, {variable}{align}", self.value(first)?),
-                    );
-                }
-                variable
+                self.local_variable(id, ty, initializer.first().copied())?
             }
-            (Op::Load, &[address, ref rest @ ..]) => {
-                self.load(ty, address, Access::read(rest)?.0)?
+            (Op::Load, &[address, ref operands @ ..]) => {
+                let (access, _) = Access::read(operands)?;
+                self.load(ty, address, access)?
             }
-            (Op::Store, &[address, value, ref rest @ ..]) => {
-                self.store(&self.value(value)?, address, Access::read(rest)?.0)?
+            (Op::Store, &[address, value, ref operands @ ..]) => {
+                let value = self.value(value)?;
+                let (access, _) = Access::read(operands)?;
+                self.store(&value, address, access)?
             }
-            (op @ (Op::CopyMemory | Op::CopyMemorySized), &[target, source, ref rest @ ..]) => {
-                let (length, rest) =
-                    rest.split_at(usize::from(op == Op::CopyMemorySized).min(rest.len()));
-                let (to, rest) = Access::read(rest)?;
-                let from = if rest.is_empty() {
-                    to
-                } else {
-                    Access::read(rest)?.0
-                };
-                let [length] = *length else {
-                    return self
-                        .store(
-                            &self.load(pointee(self.value(source)?.ty), source, from)?,
-                            target,
-                            to,
-                        )
-                        .map(Some);
-                };
-                let target = self.value(target)?;
-                let source = self.value(source)?;
-                let length = self.value(length)?;
-                let spaces = [&target, &source]
-                    .map(|it| self.types.target(it.ty).map_or(PRIVATE, |target| target.0));
-                let name = format!("memcpy.p{}.p{}.{}", spaces[0], spaces[1], length.type_text);
-                let aligned = |it: Val, access: Access| Val {
-                    text: format!("{} {}", access.aligned(""), it.text).trim().into(),
-                    ..it
-                };
-                let is_volatile = self.number(BOOL, (to.is_volatile || from.is_volatile).into());
-                self.intrinsic(
-                    &name,
-                    VOID,
-                    &[
-                        aligned(target, to),
-                        aligned(source, from),
-                        length,
-                        is_volatile,
-                    ],
-                )
+            (Op::CopyMemory, &[target, source, ref operands @ ..]) => {
+                let (to, from) = Access::read_pair(operands)?;
+                let value = self.load(self.pointee(self.value(source)?.ty), source, from)?;
+                self.store(&value, target, to)?
+            }
+            (Op::CopyMemorySized, &[target, source, length, ref operands @ ..]) => {
+                self.copy_bytes(target, source, length, operands)?
             }
             (op, &[base, ref words @ ..]) if op.name().ends_with("AccessChain") => {
-                let indices = words
-                    .iter()
-                    .map(|&word| self.value(word))
-                    .collect::<Result<Vec<_>>>()?;
+                let indices = self.values_of(words)?;
                 let (keyword, list) = self.access_chain(op, &self.value(base)?, &indices, words);
                 self.emit(ty, format_args!("{keyword} {list}"))
             }
@@ -220,40 +122,149 @@ impl Translator<'_> {
                 return self.binary(op, ty, None, &self.value(left)?, &self.value(right)?);
             }
             (Op::PtrDiff, &[left, right]) => {
-                let left = self.value(left)?;
-                let right = self.value(right)?;
-                let bytes = self.apply(
-                    "sub",
-                    &self.cast("ptrtoint", &left, self.size),
-                    &self.cast("ptrtoint", &right, self.size),
-                );
-                let count = self.apply("sdiv", &bytes, &self.size_of(&left, self.size));
-                self.cast(
-                    self.cast_keyword(Op::SConvert, self.size, ty)
-                        .unwrap_or_default(),
-                    &count,
-                    ty,
-                )
+                self.pointer_difference(&self.value(left)?, &self.value(right)?, ty)
             }
-            // LLVM has lifetimes only for whole variables, and -1 for their size.
-            (op @ (Op::LifetimeStart | Op::LifetimeStop), &[pointer, size]) => {
-                match self
-                    .origin(pointer, false)
-                    .filter(|&id| self.module.op_of(id) == Op::Variable)
-                {
-                    Some(variable) => {
-                        let size = self.number(I64, if size == 0 { u64::MAX } else { size.into() });
-                        let name = if op == Op::LifetimeStart {
-                            "lifetime.start.p0"
-                        } else {
-                            "lifetime.end.p0"
-                        };
-                        self.intrinsic(name, VOID, &[size, self.value(variable.get())?])
-                    }
-                    None => self.val(VOID, ""),
-                }
+            (Op::LifetimeStart, &[pointer, size]) => {
+                self.lifetime("lifetime.start.p0", pointer, size)?
+            }
+            (Op::LifetimeStop, &[pointer, size]) => {
+                self.lifetime("lifetime.end.p0", pointer, size)?
             }
             _ => return Ok(None),
         }))
     }
+
+    /// An `alloca` at the start of the function, and here a store of any initial value.
+    fn local_variable(&self, id: Id, ty: Ty, initializer: Option<u32>) -> Result<Val> {
+        let align = self
+            .alignment(id)
+            .map_or(String::new(), |bytes| format!(", align {bytes}"));
+        let decorations = self
+            .decorations(id, &[])
+            .map_or(String::new(), |list| format!(", !spirv.Decorations {list}"));
+        let held = self.types.text(self.pointee(ty));
+        let variable =
+            self.in_prologue(|| self.emit(ty, format_args!("alloca {held}{align}{decorations}")));
+        if let Some(initializer) = initializer {
+            let value = self.value(initializer)?;
+            self.emit(VOID, format_args!("store {value}, {variable}{align}"));
+        }
+        Ok(variable)
+    }
+
+    fn load(&self, ty: Ty, address: u32, access: Access) -> Result<Val> {
+        let volatile = self.volatile(address, access);
+        let type_text = self.types.text(ty);
+        let address = self.value(address)?;
+        let align = access.aligned(",");
+        let value = self.emit(
+            ty,
+            format_args!("load{volatile} {type_text}, {address}{align}"),
+        );
+        self.mark_nontemporal(access);
+        Ok(value)
+    }
+
+    fn store(&self, value: &Val, address: u32, access: Access) -> Result<Val> {
+        let volatile = self.volatile(address, access);
+        let address = self.value(address)?;
+        let align = access.aligned(",");
+        let nothing = self.emit(
+            VOID,
+            format_args!("store{volatile} {value}, {address}{align}"),
+        );
+        self.mark_nontemporal(access);
+        Ok(nothing)
+    }
+
+    fn mark_nontemporal(&self, access: Access) {
+        if access.is_nontemporal {
+            self.attach("nontemporal", &self.tuple(["i32 1"]));
+        }
+    }
+
+    fn copy_bytes(&self, target: u32, source: u32, length: u32, operands: &[u32]) -> Result<Val> {
+        let (to, from) = Access::read_pair(operands)?;
+        let target = self.value(target)?;
+        let source = self.value(source)?;
+        let length = self.value(length)?;
+        let space = |pointer: &Val| self.address_space(pointer.ty).unwrap_or(PRIVATE);
+        let name = format!(
+            "memcpy.p{}.p{}.{}",
+            space(&target),
+            space(&source),
+            length.type_text
+        );
+        let with_alignment = |pointer: Val, access: Access| Val {
+            text: format!("{} {}", access.aligned(""), pointer.text)
+                .trim()
+                .into(),
+            ..pointer
+        };
+        let is_volatile = self.number(BOOL, (to.is_volatile || from.is_volatile).into());
+        let arguments = [
+            with_alignment(target, to),
+            with_alignment(source, from),
+            length,
+            is_volatile,
+        ];
+        Ok(self.intrinsic(&name, VOID, &arguments))
+    }
+
+    /// How many pointees lie between two pointers.
+    fn pointer_difference(&self, left: &Val, right: &Val, ty: Ty) -> Val {
+        let left_address = self.cast("ptrtoint", left, self.size);
+        let right_address = self.cast("ptrtoint", right, self.size);
+        let bytes = self.apply("sub", &left_address, &right_address);
+        let count = self.apply("sdiv", &bytes, &self.size_of(left, self.size));
+        let keyword = self.cast_keyword(Op::SConvert, self.size, ty);
+        self.cast(keyword.unwrap_or_default(), &count, ty)
+    }
+
+    /// LLVM has lifetimes only for whole variables, and -1 for their size.
+    fn lifetime(&self, intrinsic: &str, pointer: u32, size: u32) -> Result<Val> {
+        let origin = self.origin(pointer, is_pointer_cast);
+        let Some(variable) = origin.filter(|&id| self.module.op_of(id) == Op::Variable) else {
+            return Ok(self.val(VOID, ""));
+        };
+        let size = self.number(I64, if size == 0 { u64::MAX } else { size.into() });
+        Ok(self.intrinsic(intrinsic, VOID, &[size, self.value(variable.get())?]))
+    }
+
+    /// What a pointer was made from, through instructions whose opcode `is_followed`.
+    fn origin(&self, pointer: u32, is_followed: fn(Op) -> bool) -> Option<Id> {
+        const MAX_STEPS: usize = 16;
+        let step = |&id: &Id| {
+            let inst = self
+                .module
+                .def_inst(id)
+                .filter(|inst| is_followed(inst.op()))?;
+            Id::new(*inst.arguments().first()?)
+        };
+        std::iter::successors(Id::new(pointer), step)
+            .take(MAX_STEPS)
+            .last()
+    }
+
+    /// The keyword of an access that is volatile, by its operands or by its variable's decoration.
+    fn volatile(&self, address: u32, access: Access) -> &'static str {
+        let is_declared = self.survey.has_volatile
+            && self
+                .origin(address, derives_pointer)
+                .is_some_and(|variable| self.module.has_decoration(variable, Decoration::Volatile));
+        if access.is_volatile || is_declared {
+            " volatile"
+        } else {
+            ""
+        }
+    }
+}
+
+fn is_pointer_cast(op: Op) -> bool {
+    matches!(op, Op::Bitcast | Op::CopyObject)
+}
+
+/// Whether an instruction's pointer leads into the same variable as its first operand.
+pub fn derives_pointer(op: Op) -> bool {
+    is_pointer_cast(op) || op.name().ends_with("AccessChain")
 }

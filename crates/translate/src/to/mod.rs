@@ -1,11 +1,24 @@
 //! SPIR-V to LLVM IR, as text in the forms that every LLVM from 15 reads.
+//!
+//! After a [`survey`] of the module, one pass writes the text: types, constants and variables
+//! ([`globals`], [`constants`]), then each function ([`function`], [`blocks`]), and last the
+//! declarations and the metadata that those have asked for. An instruction becomes LLVM's own
+//! ([`instruction`], [`composite`], [`memory`]) or a call ([`builtin`], [`image`]).
+//!
+//! Writing one instruction may write others, as in `self.cast("zext", &self.extract(..), ty)`. So the
+//! methods take `&self`, and the text that they add to is in cells.
 
+mod blocks;
 mod builtin;
+mod builtin_table;
+mod composite;
+mod constants;
 mod debug;
 mod function;
 mod globals;
 mod image;
 mod instruction;
+mod kernel_metadata;
 mod memory;
 mod metadata;
 mod names;
@@ -17,14 +30,14 @@ use std::fmt::{self, Display, Write};
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
-use spirula_binary::{Binary, Diagnostic, Id, IdMap, Result, TypeId, view};
+use spirula_binary::{Binary, Diagnostic, Id, IdMap, Result, TypeId};
 use spirula_ir::{Constants, InstId, Module, Section};
+use spirula_llvm::convert::Form;
 use spirula_spec::{AddressingModel, MemoryModel, Op};
 
 use self::names::Names;
 use self::survey::Survey;
-use super::types::{I32, I64, Ty, Types, VOID};
-use spirula_llvm::convert::Form;
+use super::types::{I8, I32, I64, Ty, Types, VOID};
 
 /// What each part of the translator works with.
 mod prelude {
@@ -48,12 +61,13 @@ struct Val {
 
 impl Display for Val {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        [&*self.type_text, " ", &*self.text]
-            .into_iter()
-            .try_for_each(|part| f.write_str(part))
+        f.write_str(&self.type_text)?;
+        f.write_str(" ")?;
+        f.write_str(&self.text)
     }
 }
 
+/// The items with commas between them.
 fn joined(items: impl IntoIterator<Item = impl Display>) -> String {
     let mut text = String::new();
     for item in items {
@@ -93,33 +107,7 @@ struct Translator<'m> {
 /// The text, laid out for people or for LLVM to make bitcode of.
 pub(super) fn translate(binary: &Binary<'_>, form: Form) -> Result<String> {
     let module = &survey::read(binary)?;
-    let model = module
-        .section(Section::MemoryModel)
-        .find_map(|inst| Some((inst, module.inst(inst).view()?)));
-    let size = match model {
-        Some((
-            _,
-            view::MemoryModel {
-                addressing_model: AddressingModel::Physical32,
-                memory_model: MemoryModel::OpenCL,
-            },
-        )) => I32,
-        Some((
-            _,
-            view::MemoryModel {
-                addressing_model: AddressingModel::Physical64,
-                memory_model: MemoryModel::OpenCL,
-            },
-        )) => I64,
-        _ => {
-            let error =
-                refusal("a module whose OpMemoryModel is not OpenCL with physical addressing");
-            let error = error.note("LLVM IR has a form for OpenCL's kernels, but none for shaders");
-            return Err(model.into_iter().fold(error, |error, (inst, _)| {
-                error.at(module.inst(inst).location())
-            }));
-        }
-    };
+    let size = size_type(module)?;
     let translator = Translator {
         module,
         size,
@@ -139,6 +127,25 @@ pub(super) fn translate(binary: &Binary<'_>, form: Form) -> Result<String> {
         metadata: Default::default(),
     };
     translator.write(form)
+}
+
+/// The type of `size_t`, if the module is one of kernels.
+fn size_type(module: &Module) -> Result<Ty> {
+    let model = module.memory_model();
+    match model.map(|model| (model.addressing_model, model.memory_model)) {
+        Some((AddressingModel::Physical32, MemoryModel::OpenCL)) => return Ok(I32),
+        Some((AddressingModel::Physical64, MemoryModel::OpenCL)) => return Ok(I64),
+        _ => {}
+    }
+    let error = refusal("a module whose OpMemoryModel is not OpenCL with physical addressing")
+        .note("LLVM IR has a form for OpenCL's kernels, but none for shaders");
+    let mut insts = module.section(Section::MemoryModel);
+    Err(
+        match insts.find(|&inst| module.op(inst) == Op::MemoryModel) {
+            Some(inst) => error.at(module.inst(inst).location()),
+            None => error,
+        },
+    )
 }
 
 impl Translator<'_> {
@@ -168,21 +175,17 @@ impl Translator<'_> {
             }
         }
         self.print("");
-        self.declarations
-            .take()
-            .values()
-            .for_each(|line| self.print(line));
+        for line in self.declarations.take().values() {
+            self.print(line);
+        }
         self.named_metadata()?;
         let mut out = self.out.take();
         // LLVM reads a reference to a node much faster once it has seen the node.
-        out.insert_str(
-            if let Form::Bitcode = form {
-                first_function
-            } else {
-                out.len()
-            },
-            &self.metadata.listing(),
-        );
+        let position = match form {
+            Form::Bitcode => first_function,
+            Form::Text => out.len(),
+        };
+        out.insert_str(position, &self.metadata.listing());
         Ok(out)
     }
 
@@ -230,6 +233,21 @@ impl Translator<'_> {
         let Some(id) = id else { return };
         self.values.borrow_mut().insert(id, value);
         self.body.borrow_mut().own(id);
+    }
+
+    fn values_of(&self, words: &[u32]) -> Result<Vec<Val>> {
+        words.iter().map(|&word| self.value(word)).collect()
+    }
+
+    /// What a pointer points to, or `i8` if that is not known.
+    fn pointee(&self, pointer: Ty) -> Ty {
+        self.types
+            .target(pointer)
+            .map_or(I8, |(_, pointee)| pointee)
+    }
+
+    fn address_space(&self, pointer: Ty) -> Option<u32> {
+        self.types.target(pointer).map(|(space, _)| space)
     }
 
     /// The value of the constant in `word`.

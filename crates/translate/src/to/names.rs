@@ -45,12 +45,13 @@ impl Names {
     /// Writes a function's text with the final numbers.
     pub fn renumber(&self, header: &str, code: &str, out: &mut String) {
         let mut numbers = vec![0; self.count + 1];
-        let results = marks(code)
-            .filter(|mark| matches!(code.as_bytes()[mark.end..], [b':', ..] | [b' ', b'=', ..]));
-        let defined = marks(header).chain(results);
-        defined
-            .enumerate()
-            .for_each(|(number, mark)| numbers[mark.number] = number);
+        // In the code, a number is defined where it labels a block or is assigned to.
+        let is_definition =
+            |mark: &Mark| matches!(code.as_bytes()[mark.end..], [b':', ..] | [b' ', b'=', ..]);
+        let definitions = marks(header).chain(marks(code).filter(is_definition));
+        for (number, mark) in definitions.enumerate() {
+            numbers[mark.number] = number;
+        }
         for text in [header, code] {
             let mut start = 0;
             for mark in marks(text) {
@@ -72,14 +73,12 @@ struct Mark {
 
 fn marks(text: &str) -> impl Iterator<Item = Mark> {
     text.match_indices(MARK).map(|(start, _)| {
-        let digits = text[start + 1..].bytes().take_while(u8::is_ascii_digit);
-        let (count, number) = digits.fold((0, 0), |(count, all), digit| {
-            (count + 1, all * 10 + usize::from(digit - b'0'))
-        });
+        let rest = &text[start + 1..];
+        let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
         Mark {
             start,
-            end: start + 1 + count,
-            number,
+            end: start + 1 + digits,
+            number: rest[..digits].parse().expect("a number follows each mark"),
         }
     })
 }
@@ -92,6 +91,7 @@ pub fn push_number(out: &mut String, number: usize) {
     out.push((b'0' + (number % 10) as u8).into());
 }
 
+/// A name as it stands after a `%` or an `@`: in quotes, unless it is plain.
 pub fn identifier(name: String) -> String {
     let is_plain = name
         .bytes()

@@ -44,70 +44,72 @@ impl<'m> Survey<'m> {
             }
         }
         for inst in module.section(Section::ExecutionModes) {
-            module
-                .used_ids(inst)
-                .next()
-                .inspect(|&(_, id)| survey.modes.get_or_insert_with(id, Vec::new).push(inst));
+            if let Some((_, entry_point)) = module.used_ids(inst).next() {
+                survey
+                    .modes
+                    .get_or_insert_with(entry_point, Vec::new)
+                    .push(inst);
+            }
         }
-        for text in module
-            .views::<view::String<'_>>(Section::Sources)
-            .map(|it| it.string.to_str())
-        {
-            let kernel = text
-                .split_once('.')
-                .filter(|it| KERNEL_STRINGS.contains(&it.0));
-            let listed = kernel.and_then(|(kind, rest)| Some((kind, rest.split_once('.')?)));
-            survey
-                .kernel_strings
-                .extend(listed.map(|(kind, (name, list))| (format!("{kind}.{name}"), list.into())));
+        // llvm-spirv keeps some of a kernel's metadata in strings of the form `KIND.KERNEL.LIST`.
+        for string in module.views::<view::String<'_>>(Section::Sources) {
+            let text = string.string.to_str();
+            if let Some((kind, rest)) = text.split_once('.')
+                && KERNEL_STRINGS.contains(&kind)
+                && let Some((kernel, list)) = rest.split_once('.')
+            {
+                survey
+                    .kernel_strings
+                    .insert(format!("{kind}.{kernel}"), list.into());
+            }
         }
-        let mut stated = module
+        survey.has_volatile = module
             .section(Section::Annotations)
-            .filter_map(|inst| module.stated(inst));
-        survey.has_volatile = stated.any(|it| it.decoration == Decoration::Volatile);
+            .filter_map(|inst| module.stated(inst))
+            .any(|stated| stated.decoration == Decoration::Volatile);
         Ok(survey)
     }
 }
 
-/// The name and the kind of an id's linkage.
-pub fn linkage(module: &Module, id: Id) -> Option<(String, LinkageType)> {
-    let parameters = module.decoration(id, Decoration::LinkageAttributes)?;
-    Some((
-        Text::read(parameters)?.to_str().into(),
-        LinkageType(*parameters.last()?),
-    ))
+pub struct Linkage {
+    pub name: String,
+    pub kind: LinkageType,
 }
 
-/// The function called `name` that an entry point only passes its parameters to, if nothing else calls that.
+pub fn linkage(module: &Module, id: Id) -> Option<Linkage> {
+    let parameters = module.decoration(id, Decoration::LinkageAttributes)?;
+    Some(Linkage {
+        name: Text::read(parameters)?.to_str().into(),
+        kind: LinkageType(*parameters.last()?),
+    })
+}
+
+/// The function called `name` that an entry point only passes its parameters to, if nothing else
+/// calls that.
 fn wrapped(module: &Module, entry: Id, name: &str) -> Option<Id> {
     let function = module.def(entry)?;
-    let [call, _] = Vec::from_iter(module.children(module.blocks(function).next()?).take(3))[..]
-    else {
+    let first_block = module.blocks(function).next()?;
+    let body: Vec<InstId> = module.children(first_block).take(3).collect();
+    let [call, _return] = body[..] else {
         return None;
     };
-    let [callee, arguments @ ..] = Some(module.inst(call))
-        .filter(|it| it.op() == Op::FunctionCall)?
-        .arguments()
-    else {
-        return None;
-    };
-    let callee = Id::new(*callee)?;
+    let call = module.inst(call).view::<view::FunctionCall<'_>>()?;
+    let callee = call.function;
     let parameters = module
         .parameters(function)
-        .filter_map(|it| module.inst(it).result());
-    let is_plain = module.blocks(function).count() == 1
-        && parameters.map(Id::get).eq(arguments.iter().copied());
-    let calls = || {
-        module
-            .uses(callee)
-            .filter(|it| module.parent(it.inst).is_some())
-            .count()
-    };
+        .filter_map(|parameter| module.inst(parameter).result());
+    let only_forwards = module.blocks(function).count() == 1 && parameters.eq(call.arguments);
     let is_defined = module.blocks(module.def(callee)?).next().is_some();
-    (is_plain && is_defined && linkage(module, callee)?.0 == name && calls() == 1).then_some(callee)
+    if !only_forwards || !is_defined || linkage(module, callee)?.name != name {
+        return None;
+    }
+    let uses_in_code = module
+        .uses(callee)
+        .filter(|used| module.parent(used.inst).is_some());
+    (uses_in_code.count() == 1).then_some(callee)
 }
 
-/// The module, if it is valid once llvm-spirv's faults are mended.
+/// The module, if it is valid once llvm-spirv's faults are repaired.
 pub fn read(binary: &Binary<'_>) -> Result<Module> {
     let module = mend_words(binary)
         .map_or_else(|| Module::read(binary), |words| Module::from_words(&words))?;
