@@ -137,9 +137,7 @@ impl Pass {
         run: impl Fn(&mut Editor<'_>) -> Result<(), Diagnostic> + Send + Sync + 'static,
     ) -> Self {
         Self {
-            inner: spirula_opt::Pass::new(name.to_owned(), move |module| {
-                run(&mut Editor { module })
-            }),
+            inner: spirula_opt::Pass::new(name.to_owned(), move |module| run(&mut Editor(module))),
             is_custom: true,
         }
     }
@@ -174,28 +172,23 @@ impl Instruction {
 }
 
 /// The module that a pass of your own edits. Its answers follow every edit.
-pub struct Editor<'m> {
-    module: &'m mut Module,
-}
+pub struct Editor<'m>(&'m mut Module);
 
 impl Editor<'_> {
     /// Every instruction, in the module's order.
     pub fn instructions(&self) -> Vec<Instruction> {
-        self.module
-            .insts()
-            .map(|handle| self.describe(handle))
-            .collect()
+        self.0.insts().map(|handle| self.describe(handle)).collect()
     }
 
     /// The instruction that defines `id`.
     pub fn definition(&self, id: Id) -> Option<Instruction> {
-        self.module.def(id).map(|handle| self.describe(handle))
+        self.0.def(id).map(|handle| self.describe(handle))
     }
 
     /// The instructions that refer to `id`, once for each time that they do. Names and decorations
     /// are among them.
     pub fn users(&self, id: Id) -> Vec<Instruction> {
-        self.module
+        self.0
             .uses(id)
             .map(|used| self.describe(used.inst))
             .collect()
@@ -203,7 +196,7 @@ impl Editor<'_> {
 
     /// The bits of a scalar constant.
     pub fn constant_bits(&self, id: Id) -> Option<u64> {
-        self.module.constant_bits(id)
+        self.0.constant_bits(id)
     }
 
     /// A type or a constant, which is declared unless the module has an equal one.
@@ -213,7 +206,7 @@ impl Editor<'_> {
         result_type: Option<TypeId>,
         operands: &[u32],
     ) -> Result<Id, Diagnostic> {
-        self.module.intern(op, result_type, operands)
+        self.0.intern(op, result_type, operands)
     }
 
     /// Adds an instruction with no result to the section where it belongs, such as a capability or
@@ -222,7 +215,7 @@ impl Editor<'_> {
         let section = Section::of(op).ok_or_else(|| {
             Diagnostic::usage("pass", format!("{} has no section of its own", op.name()))
         })?;
-        self.module.insert(Place::Section(section), op, &operands)?;
+        self.0.insert(Place::Section(section), op, &operands)?;
         Ok(())
     }
 
@@ -236,12 +229,10 @@ impl Editor<'_> {
         operands: &[u32],
     ) -> Result<Instruction, Diagnostic> {
         let next = self.handle(next)?;
-        let result = result_type.map(|_| self.module.new_id()).transpose()?;
+        let result = result_type.map(|_| self.0.new_id()).transpose()?;
         let words = words(result_type, result, operands);
-        let handle = self
-            .module
-            .insert(Place::Before(next), op, &words.as_slice())?;
-        self.module.copy_origin(next, handle);
+        let handle = self.0.insert(Place::Before(next), op, &words.as_slice())?;
+        self.0.copy_origin(next, handle);
         Ok(self.describe(handle))
     }
 
@@ -255,26 +246,26 @@ impl Editor<'_> {
     ) -> Result<(), Diagnostic> {
         let handle = self.handle(instruction)?;
         let words = words(instruction.result_type, instruction.result, operands);
-        self.module.replace(handle, op, &words.as_slice())
+        self.0.replace(handle, op, &words.as_slice())
     }
 
     /// Makes every use of `old` a use of `new`. Names and decorations stay with `old`.
     pub fn replace_uses(&mut self, old: Id, new: Id) {
-        self.module.replace_uses(old, new);
+        self.0.replace_uses(old, new);
     }
 
     /// Removes an instruction with its names and decorations. A function or a label takes its
     /// contents with it.
     pub fn remove(&mut self, instruction: &Instruction) -> Result<(), Diagnostic> {
         let handle = self.handle(instruction)?;
-        self.module.remove(handle);
+        self.0.remove(handle);
         Ok(())
     }
 
     /// Fails if the instruction has been removed since it was described.
     fn handle(&self, instruction: &Instruction) -> Result<InstId, Diagnostic> {
         let handle = instruction.handle;
-        if handle.index() < self.module.inst_limit() && !self.module.is_removed(handle) {
+        if handle.index() < self.0.inst_limit() && !self.0.is_removed(handle) {
             return Ok(handle);
         }
         Err(Diagnostic::usage(
@@ -284,7 +275,7 @@ impl Editor<'_> {
     }
 
     fn describe(&self, handle: InstId) -> Instruction {
-        let inst = self.module.inst(handle);
+        let inst = self.0.inst(handle);
         Instruction {
             op: inst.op(),
             result_type: inst.result_type(),
