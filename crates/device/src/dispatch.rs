@@ -18,8 +18,9 @@ pub struct Dispatch<'a> {
     pub base: [u32; 3],
     /// The descriptors, and the buffers that have addresses.
     pub bindings: Bindings,
-    /// Whether to run with images, attachments and attributes of other types than the shader declares. Vulkan allows
-    /// that where a shader does not access them, or their values are not used.
+    /// Whether to run with images, attachments and attributes of other types than the shader
+    /// declares. Vulkan allows that where a shader does not access them, or their values are not
+    /// used.
     pub allows_misfits: bool,
     /// The push constants.
     pub push_constants: Vec<u8>,
@@ -43,31 +44,31 @@ impl Dispatch<'_> {
     }
 
     pub(crate) fn check_cancelled(&self) -> Result<()> {
-        match self
-            .cancel
-            .is_some_and(|cancel| cancel.load(Ordering::Relaxed))
-        {
-            true => Err(Diagnostic::usage("cancelled", "the dispatch was cancelled")),
-            false => Ok(()),
+        if self.cancel.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+            return Err(Diagnostic::usage("cancelled", "the dispatch was cancelled"));
         }
+        Ok(())
     }
 }
 
 impl Pipeline {
     /// Runs the shader to its end, and returns what the engine found wrong with it.
     pub fn dispatch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {
-        let this = self.specialised(&dispatch.bindings)?;
+        let variant = self.specialised(&dispatch.bindings)?;
         if self.options.checks.sweep_sizes || self.options.checks.sweep_schedules {
-            return sweep::run(&this, dispatch);
+            return sweep::run(&variant, dispatch);
         }
-        this.launch(dispatch, |launch| match this.keeps_order() {
-            true => this.run_in_order(launch, dispatch, &mut ()),
-            false => work::run(&this, launch, dispatch),
+        variant.launch(dispatch, |launch| {
+            if variant.keeps_order() {
+                variant.run_in_order(launch, dispatch, &mut ())
+            } else {
+                work::run(&variant, launch, dispatch)
+            }
         })
     }
 
-    /// Takes the descriptors as they are now, and leaves it to `run` to run the [code](Self::code). The pipeline must be the one that is
-    /// [specialised](Self::specialised) to the bindings.
+    /// Takes the descriptors as they are now, and leaves it to `run` to run the [code](Self::code).
+    /// The pipeline must be the one that is [specialised](Self::specialised) to the bindings.
     pub fn launch<R>(
         &self,
         dispatch: &Dispatch<'_>,
@@ -95,6 +96,7 @@ impl Pipeline {
         let mut launch = snapshot.launch(dispatch.groups, |_| Memory::default());
         launch.base = dispatch.base;
         let result = run(&launch);
-        dispatch.check_cancelled().map(|()| result)
+        dispatch.check_cancelled()?;
+        Ok(result)
     }
 }

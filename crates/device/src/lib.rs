@@ -1,4 +1,8 @@
-//! A Vulkan-like device on the CPU: buffers, pipelines, dispatches and draws, over all cores and on a choice of engines.
+//! A Vulkan-like device on the CPU.
+//!
+//! A [`Pipeline`] runs a [`Dispatch`] and a [`GraphicsPipeline`] runs a [`Draw`], over all cores
+//! and on a choice of engines. Front ends record their work as [commands](command), which one
+//! executor runs.
 
 mod bind;
 mod checking;

@@ -26,7 +26,8 @@ pub enum Engine {
     Vm,
     /// Native code, compiled through a libLLVM when the pipeline is made.
     Jit,
-    /// The vector interpreter at first, and native code once that is worth compiling and has been, in the background.
+    /// The vector interpreter at first, and native code later. It is compiled in the background,
+    /// once the pipeline has run for long enough to repay that.
     Fast,
 }
 
@@ -48,7 +49,7 @@ pub struct Options {
     pub vector_level: VectorLevel,
     /// What to look for.
     pub checks: Checks,
-    /// Who runs when.
+    /// The order in which workgroups and subgroups run.
     pub schedule: Schedule,
     /// The sizes that a kernel is launched with.
     pub kernel: KernelOptions,
@@ -59,17 +60,16 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let (entry, spec, engine, checks, schedule, kernel) = Default::default();
         Self {
-            entry,
+            entry: None,
             stage: None,
-            spec,
+            spec: SpecValues::default(),
             subgroup_size: 32,
-            engine,
+            engine: Engine::default(),
             vector_level: VectorLevel::host(),
-            checks,
-            schedule,
-            kernel,
+            checks: Checks::default(),
+            schedule: Schedule::default(),
+            kernel: KernelOptions::default(),
             compile_queue: None,
         }
     }
@@ -107,7 +107,8 @@ impl Pipeline {
         lowering.subgroup_size = options.subgroup_size;
         lowering.kernel.clone_from(&options.kernel);
         lowering.checked = options.engine == Engine::Check;
-        (lowering.max_steps, lowering.trace) = (options.checks.max_steps, options.checks.trace);
+        lowering.max_steps = options.checks.max_steps;
+        lowering.trace = options.checks.trace;
         lowering.state = state.clone().unwrap_or_default();
         let program = Arc::new(spirula_lower::lower(
             &module, &entry, &constants, &lowering,
@@ -116,7 +117,7 @@ impl Pipeline {
         let has_images = program
             .resources()
             .iter()
-            .any(|it| matches!(it.kind, ResourceKind::Opaque(_)));
+            .any(|resource| matches!(resource.kind, ResourceKind::Opaque(_)));
         let level = options.vector_level;
         // A variant is made by a dispatch, and any other pipeline by a call of the host program's.
         let queue_for_now = options.compile_queue.filter(|_| state.is_some());
