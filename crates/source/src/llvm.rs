@@ -1,12 +1,12 @@
 //! LLVM IR, which the translator turns into a module of kernels, and the repairs that llvm-spirv's
 //! modules need. Without the feature `llvm`, IR is refused and modules are left as they are.
 
-pub(crate) use self::translator::{is_bitcode, mend_words, translate, validated};
+pub(crate) use self::translator::{is_bitcode, repair_words, translate, validated};
 
 #[cfg(feature = "llvm")]
 mod translator {
     use spirula_binary::Result;
-    pub(crate) use spirula_translate::{is_bitcode, mend_words, validated};
+    pub(crate) use spirula_translate::{is_bitcode, repair_words, validated};
 
     use crate::Options;
 
@@ -26,7 +26,7 @@ mod translator {
         false
     }
 
-    pub(crate) fn mend_words(_: &Binary<'_>) -> Option<Vec<u32>> {
+    pub(crate) fn repair_words(_: &Binary<'_>) -> Option<Vec<u32>> {
         None
     }
 

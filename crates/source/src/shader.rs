@@ -95,7 +95,7 @@ impl Shader {
         };
         let client = options.target_env.filter(|env| env.api != Api::Universal);
         let binary = Binary::from_words(words)?;
-        let binary = llvm::mend_words(&binary).map_or(Ok(binary), Binary::from_words)?;
+        let binary = llvm::repair_words(&binary).map_or(Ok(binary), Binary::from_words)?;
         Ok(Self {
             name,
             binary,

@@ -1,7 +1,12 @@
 //! Translates between SPIR-V's kernels and LLVM IR.
 //!
-//! Both directions work on LLVM's text, and libLLVM only converts to and from it. The C interface differs between
-//! versions and shows little of debug information. The text changes slowly, and every version reads its old forms.
+//! Both directions work on LLVM's text, and libLLVM only converts to and from it. The C interface
+//! differs between versions and shows little of debug information, whereas the text changes slowly
+//! and every version reads its old forms.
+//!
+//! `to` prints a module as LLVM IR. `syntax` parses LLVM IR, and `from` turns that into SPIR-V.
+//! `types`, `tables` and `builtin` hold what the two directions share. `repair` corrects the
+//! invalid modules that llvm-spirv writes.
 
 mod builtin;
 mod from;
@@ -15,7 +20,7 @@ use spirula_binary::{Binary, Location, Result};
 use spirula_spec::TargetEnv;
 
 #[doc(hidden)]
-pub use self::repair::{mend_words, validated};
+pub use self::repair::{repair_words, validated};
 pub use spirula_llvm::convert::is_bitcode;
 use spirula_llvm::convert::{self, Form};
 
@@ -26,12 +31,9 @@ pub fn to_text(binary: &Binary<'_>) -> Result<String> {
 
 /// A module of kernels as the bitcode of the libLLVM that is found.
 pub fn to_bitcode(binary: &Binary<'_>) -> Result<Vec<u8>> {
-    convert::rewrite(
-        to::translate(binary, Form::Bitcode)?.into_bytes(),
-        Form::Bitcode,
-    )
-    .map_err(|mut error| {
-        // The places are in a text that the user has not seen.
+    let text = to::translate(binary, Form::Bitcode)?;
+    convert::rewrite(text.into_bytes(), Form::Bitcode).map_err(|mut error| {
+        // The locations are in a text that the user has not seen.
         error.locations.clear();
         error
     })
@@ -52,7 +54,10 @@ pub fn from_llvm(input: &[u8], env: TargetEnv) -> Result<Vec<u32>> {
         })
 }
 
-/// Finds an instruction, as LLVM printed it, in the text that LLVM was given. The label names its function.
+/// Points `location` at its instruction in `text`, the file that the user wrote.
+///
+/// The location comes with the instruction as LLVM printed it, and with a label that names its
+/// function. It is left alone if no line of that function resembles the instruction.
 fn find_line(text: &str, location: &mut Location) {
     let Some(printed) = location.instruction.as_deref() else {
         return;
@@ -62,37 +67,49 @@ fn find_line(text: &str, location: &mut Location) {
         .as_deref()
         .and_then(|label| label.split('`').nth(1))
         .map(|name| format!("{name}("));
-    let lines = || {
-        text.split_inclusive('\n').scan(0, |at, line| {
-            Some((std::mem::replace(at, *at + line.len()), line))
-        })
-    };
+    // Both `define` and `declare` start a function's header.
     let is_header = |line: &str| {
-        line.trim_start().starts_with("de") && function.as_ref().is_some_and(|it| line.contains(it))
+        line.trim_start().starts_with("de")
+            && function.as_ref().is_some_and(|name| line.contains(name))
     };
-    let start = lines().position(|line| is_header(line.1)).unwrap_or(0);
-    // Attributes and metadata may have been renumbered, so only the result's name or else the first words must match.
-    let words = || printed.split([' ', ',']).filter(|word| !word.is_empty());
-    let count = if printed.contains(" = ") {
-        2
+    let key = identifying_words(printed);
+    let is_match = |line: &str| {
+        let words = line
+            .split([' ', ',', '\t', '\r', '\n'])
+            .filter(|word| !word.is_empty());
+        words.take(key.len()).eq(key.iter().copied())
+            || (printed.starts_with("de") && is_header(line))
+    };
+
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    let header = lines.iter().position(|line| is_header(line)).unwrap_or(0);
+    let found = (header..lines.len())
+        .take_while(|&index| function.is_none() || !lines[index].starts_with('}'))
+        .find(|&index| is_match(lines[index]));
+    let Some(index) = found else {
+        return;
+    };
+
+    let line = lines[index];
+    let offset: usize = lines[..index].iter().map(|line| line.len()).sum();
+    let indent = line.len() - line.trim_start().len();
+    let label = location.label.take();
+    *location = Location::span(
+        text.as_bytes(),
+        offset + indent..offset + line.trim_end().len(),
+    );
+    location.label = label;
+}
+
+/// The leading words by which an instruction is recognised: its result and `=`, or else all that
+/// comes before its attribute groups and metadata, which LLVM may have renumbered.
+fn identifying_words(printed: &str) -> Vec<&str> {
+    let words = printed.split([' ', ',']).filter(|word| !word.is_empty());
+    if printed.contains(" = ") {
+        words.take(2).collect()
     } else {
-        words().take_while(|it| !it.starts_with(['#', '!'])).count()
-    };
-    let is_like = |line: &str, count| {
-        line.split([' ', ',', '\t', '\r', '\n'])
-            .filter(|word| !word.is_empty())
-            .take(count)
-            .eq(words().take(count))
-    };
-    let mut body = lines()
-        .skip(start)
-        .take_while(|line| function.is_none() || !line.1.starts_with('}'));
-    let found = body
-        .find(|line| is_like(line.1, count) || (printed.starts_with("de") && is_header(line.1)));
-    if let Some((at, line)) = found {
-        let span = at + line.len() - line.trim_start().len()..at + line.trim_end().len();
-        let label = location.label.take();
-        *location = Location::span(text.as_bytes(), span);
-        location.label = label;
+        words
+            .take_while(|word| !word.starts_with(['#', '!']))
+            .collect()
     }
 }

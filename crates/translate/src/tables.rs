@@ -1,52 +1,47 @@
-//! What LLVM and SPIR-V call the same things. Each table serves both directions; where several rows share a value, the
-//! first gives its name in LLVM.
+//! Tables that pair LLVM's keywords with SPIR-V's opcodes and enumerants.
+//!
+//! Each table serves both directions. Where several rows share a name or a value, the first wins.
 
 use spirula_spec::{
     ExecutionMode, FPFastMathMode, FunctionControl, FunctionParameterAttribute as Parameter,
     LoopControl, Op, Scope, StorageClass,
 };
 
-/// Rows with names. The names are one string, so that a table holds no pointers for the loader to relocate.
+/// A short list of named values, searched in order by name or by value.
 pub(super) struct Table<T: 'static> {
-    pub names: &'static str,
-    pub lengths: &'static [u8],
-    pub rows: &'static [T],
+    pub rows: &'static [(&'static str, T)],
 }
 
 macro_rules! table {
     ($($name:literal => $row:expr),* $(,)?) => {
-        $crate::tables::Table { names: concat!($($name),*), lengths: &[$($name.len() as u8),*], rows: &[$($row),*] }
+        $crate::tables::Table { rows: &[$(($name, $row)),*] }
     };
 }
 pub(super) use table;
 
 impl<T: Copy> Table<T> {
+    /// Each name with its value, in order.
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, T)> + use<T> {
-        let names = self.lengths.iter().scan(self.names, |rest, &length| {
-            let name;
-            (name, *rest) = rest.split_at(length.into());
-            Some(name)
-        });
-        names.zip(self.rows.iter().copied())
+        self.rows.iter().copied()
     }
 
-    /// The row with this name.
+    /// The first value with this name.
     pub fn get(&self, name: &str) -> Option<T> {
-        self.iter().find(|row| row.0 == name).map(|row| row.1)
-    }
-
-    /// The first row that passes a test, with its name.
-    pub fn find(&self, test: impl Fn(T) -> bool) -> Option<(&'static str, T)> {
         self.iter()
-            .nth(self.rows.iter().position(|&row| test(row))?)
+            .find_map(|(row_name, value)| (row_name == name).then_some(value))
     }
 
-    /// The name of the first such row.
-    pub fn name(&self, row: T) -> Option<&'static str>
+    /// The first value that passes a test, with its name.
+    pub fn find(&self, test: impl Fn(T) -> bool) -> Option<(&'static str, T)> {
+        self.iter().find(|&(_, value)| test(value))
+    }
+
+    /// The first name of this value.
+    pub fn name(&self, value: T) -> Option<&'static str>
     where
         T: PartialEq,
     {
-        self.find(|other| other == row).map(|row| row.0)
+        self.find(|other| other == value).map(|(name, _)| name)
     }
 }
 

@@ -1,8 +1,8 @@
 //! `to-llvm` and `from-llvm`. These tests need only a libLLVM; `SPIRULA_LLVM` chooses which.
 
 mod bad_input;
-mod mended;
 mod read_back;
+mod repaired;
 mod seeded;
 mod written;
 

@@ -1,4 +1,8 @@
 //! The Itanium mangling of OpenCL C's overloaded functions, as clang writes it for SPIR.
+//!
+//! A symbol is `_Z`, the name with its length, and the parameters' types. A compound type that
+//! has appeared before is written as a substitution: `S_` for the first, `S0_` for the second. So
+//! `_Z5fractDv4_fPU3AS4S_` is `fract(float4, generic float4 *)`.
 
 use std::rc::Rc;
 
@@ -9,13 +13,13 @@ use crate::types::{I8, PRIVATE, Ty, Type, Types, VOID};
 
 /// A parameter's type in C.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum C {
+pub(crate) enum CType {
     Scalar(Scalar),
     Vector(Scalar, u32),
-    Pointer(Rc<C>),
+    Pointer(Rc<CType>),
     /// In an address space, and with `V` for volatile and `K` for const.
-    Qualified(u32, &'static str, Rc<C>),
-    Atomic(Rc<C>),
+    Qualified(u32, &'static str, Rc<CType>),
+    Atomic(Rc<CType>),
     /// An enumeration, a struct, or one of OpenCL's opaque types.
     Named(Rc<str>),
 }
@@ -23,6 +27,9 @@ pub(crate) enum C {
 /// Whether a scalar is signed, unsigned or a float, and its width; `void` has 0 and `bool` 1.
 pub(crate) type Scalar = (Class, u32);
 
+const VOID_SCALAR: Scalar = (Signed, 0);
+
+/// The kind of number that a scalar is. LLVM's integers have no sign, so only C's types say this.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Class {
     Signed,
@@ -73,7 +80,7 @@ impl Class {
     }
 }
 
-impl C {
+impl CType {
     /// The type in C of `ty`, whose integers are of `class`.
     pub fn of(types: &Types, ty: Ty, class: Class) -> Self {
         match types.get(ty) {
@@ -84,49 +91,12 @@ impl C {
             Type::Pointer(space, pointee) if types.target(pointee).is_none() => {
                 Self::of(types, pointee, class).pointer(space, "")
             }
-            Type::Pointer(space, _) => Self::Scalar((Signed, 0)).pointer(space, ""),
+            Type::Pointer(space, _) => Self::Scalar(VOID_SCALAR).pointer(space, ""),
             Type::Handle(op, texel, literals) => {
-                let access = literals
-                    .get(6)
-                    .and_then(|&access| ACCESS.get(access as usize))
-                    .unwrap_or(&ACCESS[0])
-                    .0;
-                let postfix =
-                    String::from_iter(literals.iter().map(|literal| format!("_{literal}")));
-                let name = match (
-                    HANDLES.name(op),
-                    image_name(&literals).filter(|_| op == Op::TypeImage),
-                ) {
-                    (Some(name), _) => format!("ocl_{name}"),
-                    (_, Some(name)) => format!("ocl_{name}_{access}"),
-                    _ if literals.is_empty() => op.name().replace("OpType", "__spirv_"),
-                    _ => format!(
-                        "{}__{}{postfix}",
-                        op.name().replace("OpType", "__spirv_"),
-                        types.text(texel)
-                    ),
-                };
-                Self::Named(name.into())
+                Self::Named(handle_name(op, &types.text(texel), &literals).into())
             }
-            Type::Named(name) => {
-                let name = name
-                    .rsplit('.')
-                    .find(|part| part.parse::<u32>().is_err())
-                    .unwrap_or_default();
-                let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-                Self::Named(
-                    format!(
-                        "{}{name}",
-                        if name.starts_with(char::is_numeric) {
-                            "_"
-                        } else {
-                            ""
-                        }
-                    )
-                    .into(),
-                )
-            }
-            _ => Self::Scalar((Signed, 0)),
+            Type::Named(name) => Self::Named(struct_tag(&name).into()),
+            _ => Self::Scalar(VOID_SCALAR),
         }
     }
 
@@ -141,7 +111,7 @@ impl C {
             Self::Pointer(inner) | Self::Qualified(_, _, inner) | Self::Atomic(inner) => {
                 inner.scalar()
             }
-            Self::Named(_) => (Signed, 0),
+            Self::Named(_) => VOID_SCALAR,
         }
     }
 
@@ -160,7 +130,7 @@ impl C {
                     return (op != Op::TypePipe).then(|| types.handle(op));
                 }
                 let (name, access) = name.rsplit_once('_')?;
-                let access = ACCESS.iter().position(|it| it.0 == access)? as u32;
+                let access = ACCESS.iter().position(|&(suffix, _)| suffix == access)? as u32;
                 let [dim, depth, layers, samples] = IMAGES.get(name)?;
                 types.intern(Type::Handle(
                     Op::TypeImage,
@@ -191,37 +161,45 @@ impl C {
             Self::Named(name) => match name.strip_prefix("ocl_") {
                 Some("clkevent") => "clk_event_t".into(),
                 Some("reserveid") => "reserve_id_t".into(),
-                Some(name) => format!("{}_t", name.rsplit_once('_').map_or(name, |parts| parts.0)),
+                Some(name) => format!(
+                    "{}_t",
+                    name.rsplit_once('_').map_or(name, |(image, _)| image)
+                ),
                 None => format!("struct {name}"),
             },
         }
     }
 
+    /// Appends the mangled type. `seen` holds the types that a substitution can refer to.
     fn write<'c>(&'c self, seen: &mut Vec<&'c Self>, out: &mut String) {
         if let Some(index) = seen.iter().position(|&other| other == self) {
             let digit = index
                 .checked_sub(1)
                 .and_then(|index| char::from_digit(index as u32, 36));
-            return out.extend(
-                ['S']
-                    .into_iter()
-                    .chain(digit.map(|it| it.to_ascii_uppercase()))
-                    .chain(['_']),
-            );
+            out.push('S');
+            out.extend(digit.map(|digit| digit.to_ascii_uppercase()));
+            out.push('_');
+            return;
         }
+        let code = |scalar: &Scalar| CODES.name(*scalar).unwrap_or("i");
         match self {
-            Self::Scalar(scalar) => return out.push_str(CODES.name(*scalar).unwrap_or("i")),
-            Self::Vector(scalar, count) => {
-                *out += &format!("Dv{count}_{}", CODES.name(*scalar).unwrap_or("i"))
-            }
+            // Scalars are never substituted.
+            Self::Scalar(scalar) => return out.push_str(code(scalar)),
+            Self::Vector(scalar, count) => *out += &format!("Dv{count}_{}", code(scalar)),
             Self::Named(name) => *out += &format!("{}{name}", name.len()),
-            Self::Pointer(inner) | Self::Qualified(_, _, inner) | Self::Atomic(inner) => {
-                *out += &match self {
-                    Self::Qualified(PRIVATE, qualifiers, _) => qualifiers.to_string(),
-                    Self::Qualified(space, qualifiers, _) => format!("U3AS{space}{qualifiers}"),
-                    Self::Atomic(_) => "U7_Atomic".into(),
-                    _ => "P".into(),
-                };
+            Self::Pointer(inner) => {
+                out.push('P');
+                inner.write(seen, out);
+            }
+            Self::Qualified(space, qualifiers, inner) => {
+                if *space != PRIVATE {
+                    *out += &format!("U3AS{space}");
+                }
+                out.push_str(qualifiers);
+                inner.write(seen, out);
+            }
+            Self::Atomic(inner) => {
+                out.push_str("U7_Atomic");
                 inner.write(seen, out);
             }
         }
@@ -229,25 +207,59 @@ impl C {
     }
 }
 
-fn image_name(literals: &[u32]) -> Option<&'static str> {
-    IMAGES.name(*literals.first_chunk()?)
+/// The name of an opaque type: clang's where OpenCL C has the type, and otherwise llvm-spirv's.
+fn handle_name(op: Op, texel: &str, literals: &[u32]) -> String {
+    if let Some(name) = HANDLES.name(op) {
+        return format!("ocl_{name}");
+    }
+    let image = literals.first_chunk().and_then(|&shape| IMAGES.name(shape));
+    if let (Op::TypeImage, Some(name)) = (op, image) {
+        let access = literals
+            .get(6)
+            .and_then(|&access| ACCESS.get(access as usize));
+        let (suffix, _) = access.unwrap_or(&ACCESS[0]);
+        return format!("ocl_{name}_{suffix}");
+    }
+    let name = op.name().replace("OpType", "__spirv_");
+    if literals.is_empty() {
+        return name;
+    }
+    let postfix: String = literals
+        .iter()
+        .map(|literal| format!("_{literal}"))
+        .collect();
+    format!("{name}__{texel}{postfix}")
 }
 
-pub(crate) fn mangle(name: &str, parameters: &[C]) -> String {
-    let mut out = format!("_Z{}{name}", name.len());
-    let mut seen = Vec::new();
-    parameters
-        .iter()
-        .for_each(|parameter| parameter.write(&mut seen, &mut out));
-    if parameters.is_empty() {
-        out + "v"
+/// An identifier for one of LLVM's named structs: `struct.Point.2` gives `Point`.
+fn struct_tag(name: &str) -> String {
+    let tag = name
+        .rsplit('.')
+        .find(|part| part.parse::<u32>().is_err())
+        .unwrap_or_default()
+        .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+    if tag.starts_with(char::is_numeric) {
+        format!("_{tag}")
     } else {
-        out
+        tag
     }
 }
 
+/// The symbol of the overload of `name` that takes `parameters`.
+pub(crate) fn mangle(name: &str, parameters: &[CType]) -> String {
+    let mut out = format!("_Z{}{name}", name.len());
+    let mut seen = Vec::new();
+    for parameter in parameters {
+        parameter.write(&mut seen, &mut out);
+    }
+    if parameters.is_empty() {
+        out.push('v');
+    }
+    out
+}
+
 /// A function's name, and as many of its parameters as can be read. What is not mangled is its own name.
-pub(crate) fn demangle(symbol: &str) -> (&str, Vec<C>) {
+pub(crate) fn demangle(symbol: &str) -> (&str, Vec<CType>) {
     let mut reader = Demangler {
         rest: symbol.strip_prefix("_Z").unwrap_or(""),
         seen: Vec::new(),
@@ -257,26 +269,27 @@ pub(crate) fn demangle(symbol: &str) -> (&str, Vec<C>) {
         return (symbol, Vec::new());
     };
     if reader.eat("I") {
-        reader.seen.push(C::Named(name.into()));
+        reader.seen.push(CType::Named(name.into()));
         reader.arguments = std::iter::from_fn(|| reader.ty(0)).collect();
         // A template's instance states its result as well.
         if !reader.eat("E") || reader.ty(0).is_none() {
             return (name, Vec::new());
         }
     }
-    (
-        name,
-        std::iter::from_fn(|| reader.ty(0))
-            .filter(|ty| *ty != C::Scalar((Signed, 0)))
-            .take(32)
-            .collect(),
-    )
+    let parameters = std::iter::from_fn(|| reader.ty(0))
+        .filter(|ty| *ty != CType::Scalar(VOID_SCALAR))
+        .take(32)
+        .collect();
+    (name, parameters)
 }
 
 struct Demangler<'s> {
+    /// The part of the symbol that is still to be read.
     rest: &'s str,
-    seen: Vec<C>,
-    arguments: Vec<C>,
+    /// The types that a substitution (`S_`) can refer to.
+    seen: Vec<CType>,
+    /// The arguments of a template, which `T_` refers to.
+    arguments: Vec<CType>,
 }
 
 impl<'s> Demangler<'s> {
@@ -296,9 +309,9 @@ impl<'s> Demangler<'s> {
 
     fn name(&mut self) -> Option<&'s str> {
         let length = self.number()?;
-        self.rest
-            .split_at_checked(length as usize)
-            .map(|(name, rest)| (name, self.rest = rest).0)
+        let (name, rest) = self.rest.split_at_checked(length as usize)?;
+        self.rest = rest;
+        Some(name)
     }
 
     /// The index in `S_`, `S0_` or `T1_`, after the letter.
@@ -313,10 +326,38 @@ impl<'s> Demangler<'s> {
     }
 
     fn scalar(&mut self) -> Option<Scalar> {
-        CODES.iter().find(|row| self.eat(row.0)).map(|row| row.1)
+        CODES
+            .iter()
+            .find_map(|(code, scalar)| self.eat(code).then_some(scalar))
     }
 
-    fn ty(&mut self, depth: usize) -> Option<C> {
+    fn qualifiers(&mut self) -> Option<&'static str> {
+        ["VK", "V", "K"].into_iter().find(|code| self.eat(code))
+    }
+
+    /// What follows the `P` of a pointer: its address space, its qualifiers and its target.
+    fn pointee(&mut self, depth: usize) -> Option<CType> {
+        // Old versions of clang put the qualifiers before the address space.
+        let early = self.qualifiers();
+        let space = if self.eat("U") {
+            self.name()?.trim_start_matches("AS").parse().unwrap_or(0)
+        } else {
+            PRIVATE
+        };
+        // `restrict` makes no difference to an overload.
+        self.eat("r");
+        let qualifiers = self.qualifiers().or(early).unwrap_or("");
+        let target = self.ty(depth)?;
+        if matches!(target, CType::Qualified(..)) {
+            // A substitution brings its own qualifiers.
+            return Some(target);
+        }
+        let qualified = CType::Qualified(space, qualifiers, target.into());
+        self.seen.push(qualified.clone());
+        Some(qualified)
+    }
+
+    fn ty(&mut self, depth: usize) -> Option<CType> {
         const MOST: usize = 32;
         if depth > MOST || self.seen.len() > MOST {
             return None;
@@ -329,44 +370,21 @@ impl<'s> Demangler<'s> {
         } else if self.eat("Dv") {
             let count = self.number()?;
             let _ = self.eat("_");
-            C::Vector(self.scalar()?, count)
+            CType::Vector(self.scalar()?, count)
         } else if self.eat("U7_Atomic") {
-            C::Atomic(self.ty(depth + 1)?.into())
+            CType::Atomic(self.ty(depth + 1)?.into())
         } else if self.eat("P") || self.eat("R") {
-            // Old versions of clang put the qualifiers before the address space.
-            let early = ["VK", "V", "K"].into_iter().find(|it| self.eat(it));
-            let space = if self.eat("U") {
-                self.name()?.trim_start_matches("AS").parse().unwrap_or(0)
-            } else {
-                PRIVATE
-            };
-            let qualifiers = (
-                self.eat("r"),
-                ["VK", "V", "K"].into_iter().find(|it| self.eat(it)),
-            )
-                .1;
-            let target = match self.ty(depth + 1)? {
-                repeated @ C::Qualified(..) => repeated,
-                inner => {
-                    self.seen.push(C::Qualified(
-                        space,
-                        qualifiers.or(early).unwrap_or(""),
-                        inner.into(),
-                    ));
-                    self.seen.last()?.clone()
-                }
-            };
-            C::Pointer(target.into())
+            CType::Pointer(self.pointee(depth + 1)?.into())
         } else if self.eat("N") {
             let names = Vec::from_iter(
-                std::iter::from_fn(|| self.name()).map(|name| C::Named(name.into())),
+                std::iter::from_fn(|| self.name()).map(|name| CType::Named(name.into())),
             );
             self.seen.extend(names);
             self.eat("E").then(|| self.seen.pop())??
         } else if let Some(name) = self.name() {
-            C::Named(name.into())
+            CType::Named(name.into())
         } else {
-            return self.scalar().map(C::Scalar);
+            return self.scalar().map(CType::Scalar);
         };
         self.seen.push(ty.clone());
         Some(ty)

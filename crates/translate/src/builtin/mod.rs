@@ -1,11 +1,15 @@
-//! OpenCL C's built-in functions, and the instructions that they are. Both directions read these tables.
+//! OpenCL C's built-in functions, and the SPIR-V instructions that they stand for.
+//!
+//! A [`Row`] of [`FUNCTIONS`] names an instruction, says where each of its operands comes from,
+//! and says how its result becomes the function's. Both directions read the same rows, so most
+//! new built-ins need only a new row.
 
 mod mangle;
 mod names;
 
 use spirula_spec::{BuiltIn, Op};
 
-pub(super) use self::mangle::{ACCESS, C, Class, demangle, mangle};
+pub(super) use self::mangle::{ACCESS, CType, Class, demangle, mangle};
 pub(super) use self::names::*;
 use super::tables::{Table, table};
 
@@ -97,7 +101,7 @@ pub(super) enum Source {
 
 /// How a function's result comes from the instruction's.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Gives {
+pub(super) enum Returns {
     Itself,
     /// A boolean as an `int`.
     Int,
@@ -109,61 +113,66 @@ pub(super) enum Gives {
     Offset(u16),
 }
 
+/// How a call of a built-in function maps to one instruction.
 #[derive(Clone, Copy)]
 pub(super) struct Row {
     /// The instruction for each [`Class`] of the first argument; `OpNop` where there is none.
     pub ops: [Op; 3],
-    pub gives: Gives,
-    sources: [Source; 10],
-    count: u8,
+    pub returns: Returns,
+    sources: &'static [Source],
 }
 
 impl Row {
+    /// Where each operand of the instruction comes from.
     pub fn sources(&self) -> &[Source] {
-        &self.sources[..self.count.into()]
+        self.sources
     }
 
-    const fn gives(mut self, gives: Gives) -> Self {
-        self.gives = gives;
+    const fn returns(mut self, returns: Returns) -> Self {
+        self.returns = returns;
         self
     }
 }
 
-const fn by_class(signed: Op, unsigned: Op, float: Op, listed: &[Source]) -> Row {
-    let mut sources = [Group; 10];
-    sources.split_at_mut(listed.len()).0.copy_from_slice(listed);
+/// A function whose instruction depends on the type of its first argument.
+const fn by_class(signed: Op, unsigned: Op, float: Op, sources: &'static [Source]) -> Row {
     Row {
         ops: [signed, unsigned, float],
-        gives: Gives::Itself,
+        returns: Returns::Itself,
         sources,
-        count: listed.len() as u8,
     }
 }
 
-const fn row(op: Op, sources: &[Source]) -> Row {
+/// A function with one instruction for all types.
+const fn row(op: Op, sources: &'static [Source]) -> Row {
     by_class(op, op, op, sources)
 }
 
-const fn ints(op: Op, sources: &[Source]) -> Row {
+/// A function that takes only integers.
+const fn ints(op: Op, sources: &'static [Source]) -> Row {
     by_class(op, op, Op::Nop, sources)
 }
 
-const fn test(op: Op, sources: &[Source]) -> Row {
-    row(op, sources).gives(Gives::Int)
+/// A function that returns its instruction's boolean as an `int`.
+const fn test(op: Op, sources: &'static [Source]) -> Row {
+    row(op, sources).returns(Returns::Int)
 }
 
-const fn relation(op: Op, sources: &[Source]) -> Row {
-    row(op, sources).gives(Gives::Relation)
+/// A relational function, which returns 1 for a true scalar and -1 for a true component.
+const fn relation(op: Op, sources: &'static [Source]) -> Row {
+    row(op, sources).returns(Returns::Relation)
 }
 
 use Source::*;
 
+// The numbers of SPIR-V's scopes.
 const DEVICE: u8 = 1;
 const WORKGROUP: u8 = 2;
 const SUBGROUP: u8 = 3;
 const SUB: Source = Const(SUBGROUP);
 const RELAXED: Source = Const(0);
 
+// The operand lists that several rows share. `OLD_` is for the atomics of OpenCL 1.
 const ONE: &[Source] = &[Arg(0)];
 const TWO: &[Source] = &[Arg(0), Arg(1)];
 const THREE: &[Source] = &[Arg(0), Arg(1), Arg(2)];
@@ -319,15 +328,15 @@ pub(super) const FUNCTIONS: Table<Row> = table! {
     "sub_group_clustered_reduce_logical_or" => test(Op::GroupNonUniformLogicalOr, CLUSTER_TRUTH),
     "sub_group_clustered_reduce_logical_xor" => test(Op::GroupNonUniformLogicalXor, CLUSTER_TRUTH),
 
-    "get_image_channel_order" => row(Op::ImageQueryOrder, ONE).gives(Gives::Offset(0x10B0)),
-    "get_image_channel_data_type" => row(Op::ImageQueryFormat, ONE).gives(Gives::Offset(0x10D0)),
+    "get_image_channel_order" => row(Op::ImageQueryOrder, ONE).returns(Returns::Offset(0x10B0)),
+    "get_image_channel_data_type" => row(Op::ImageQueryFormat, ONE).returns(Returns::Offset(0x10D0)),
     "get_image_num_samples" => row(Op::ImageQuerySamples, ONE),
     "get_image_num_mip_levels" => row(Op::ImageQueryLevels, ONE),
 
     "__to_global" => row(Op::GenericCastToPtrExplicit, &[Bytes(0), Literal(5)]),
     "__to_local" => row(Op::GenericCastToPtrExplicit, &[Bytes(0), Literal(4)]),
     "__to_private" => row(Op::GenericCastToPtrExplicit, &[Bytes(0), Literal(7)]),
-    "get_fence" => row(Op::GenericPtrMemSemantics, &[Bytes(0)]).gives(Gives::FenceFlags),
+    "get_fence" => row(Op::GenericPtrMemSemantics, &[Bytes(0)]).returns(Returns::FenceFlags),
 
     "__read_pipe_2" => row(Op::ReadPipe, PACKET),
     "__write_pipe_2" => row(Op::WritePipe, PACKET),

@@ -33,47 +33,55 @@ const RENAMED: Table<OpenClOp> = table! {
     "clamp" => OpenClOp::fclamp, "max" => OpenClOp::fmax_common, "min" => OpenClOp::fmin_common,
 };
 
-/// The row of a function, with the scope and the group operation that its name has.
-pub(crate) fn function(name: &str) -> Option<(Row, u32, u32)> {
+/// A function of [`FUNCTIONS`], with what its name has in place of `*` and `#`.
+#[derive(Clone, Copy)]
+pub(crate) struct ListedFunction {
+    pub row: Row,
+    pub scope: u32,
+    pub group_operation: u32,
+}
+
+/// Looks a function up in [`FUNCTIONS`]. For example, `work_group_reduce_add` matches `*_#_add`.
+pub(crate) fn function(name: &str) -> Option<ListedFunction> {
     let name = name
         .strip_prefix("atom_")
         .map_or(name.to_owned(), |rest| format!("atomic_{rest}"));
-    let part = |table: Table<u32>| {
-        table
-            .iter()
-            .find(|row| name.contains(row.0))
-            .unwrap_or(("", 0))
-    };
-    let (group, scope) = part(GROUPS);
-    let (scan, operation) = part(SCANS);
-    let hide = |name: &str, part: &str, mark| {
-        if part.is_empty() {
-            name.to_owned()
-        } else {
-            name.replace(part, mark)
-        }
-    };
-    let scanless = hide(&name, scan, "#");
-    let patterns = [
-        format!("{name}_explicit"),
-        hide(&scanless, group, "*"),
-        scanless,
-        name,
-    ];
-    FUNCTIONS
+    let part_in = |table: Table<u32>| table.iter().find(|(part, _)| name.contains(part));
+    let group = part_in(GROUPS);
+    let scan = part_in(SCANS);
+    let any_scan = scan.map_or(name.clone(), |(part, _)| name.replace(part, "#"));
+    let any_group = group.map_or(any_scan.clone(), |(part, _)| any_scan.replace(part, "*"));
+    let patterns = [format!("{name}_explicit"), any_group, any_scan, name];
+    let (_, row) = FUNCTIONS
         .iter()
-        .find(|row| patterns.iter().any(|pattern| pattern == row.0))
-        .map(|row| (row.1, scope, operation))
+        .find(|(listed, _)| patterns.iter().any(|pattern| pattern == listed))?;
+    Some(ListedFunction {
+        row,
+        scope: group.map_or(0, |(_, scope)| scope),
+        group_operation: scan.map_or(0, |(_, operation)| operation),
+    })
 }
 
-/// A name without its `_sat` and its rounding mode, and those.
-pub(crate) fn modifiers(name: &str) -> (&str, bool, Option<FPRoundingMode>) {
+/// The parts of a name such as `convert_int_sat_rte`.
+pub(crate) struct Modifiers<'n> {
+    /// The name without its suffixes.
+    pub base: &'n str,
+    pub is_saturated: bool,
+    pub rounding: Option<FPRoundingMode>,
+}
+
+/// Splits `_sat` and a rounding mode off the end of a name.
+pub(crate) fn modifiers(name: &str) -> Modifiers<'_> {
     let rounded = ROUNDINGS
         .iter()
         .find_map(|(suffix, mode)| Some((name.strip_suffix(suffix)?, Some(mode))));
     let (name, rounding) = rounded.unwrap_or((name, None));
-    name.strip_suffix("_sat")
-        .map_or((name, false, rounding), |name| (name, true, rounding))
+    let unsaturated = name.strip_suffix("_sat");
+    Modifiers {
+        base: unsaturated.unwrap_or(name),
+        is_saturated: unsaturated.is_some(),
+        rounding,
+    }
 }
 
 /// The instruction of `OpenCL.std` for a function whose first argument is of `class`, and its literal if it has one.
@@ -84,7 +92,11 @@ pub(crate) fn extended(name: &str, class: Class) -> Option<(OpenClOp, Option<u32
             .map(|info| OpenClOp(info.opcode))
     };
     if name.starts_with("vload") || name.starts_with("vstore") {
-        let (name, _, rounding) = modifiers(name);
+        let Modifiers {
+            base: name,
+            rounding,
+            ..
+        } = modifiers(name);
         let base = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
         let count = name[base.len()..].parse().ok();
         let rounds = if rounding.is_some() { "_r" } else { "" };
@@ -156,7 +168,7 @@ mod tests {
                 class
             };
             assert_eq!(
-                extended(&name, class).map(|found| found.0),
+                extended(&name, class).map(|(found, _)| found),
                 Some(op),
                 "{name}"
             );

@@ -1,4 +1,7 @@
-//! Arithmetic, casts, composites and calls.
+//! Translates arithmetic, comparisons, casts, operations on composites, and calls.
+//!
+//! LLVM computes with `i1` as with any integer, but SPIR-V's booleans have only logical operations.
+//! So where there is no such operation, a boolean is widened to 32 bits and narrowed again.
 
 use spirula_spec::FPFastMathMode;
 
@@ -6,152 +9,103 @@ use super::pointees::indexed;
 use super::prelude::*;
 
 impl<'m> Translator<'m> {
-    /// Translates an instruction that is neither a phi nor a block's last, and gives its value if it has one.
+    /// Translates an instruction that is no phi or terminator, and gives its value if it has one.
     pub fn instruction(&self, inst: &'m Inst<'m>) -> Result<Option<Val>> {
         let first_id = self.bound();
         let value = match inst.opcode {
             "call" => self.call(inst)?,
             "alloca" | "load" | "store" | "fence" | "atomicrmw" | "cmpxchg" => self.access(inst)?,
-            opcode => Some(
-                self.expression(inst)
-                    .ok_or_else(|| refusal(format!("`{opcode}`")))?,
-            ),
+            opcode => {
+                let value = self.expression(inst);
+                Some(value.ok_or_else(|| refusal(format!("`{opcode}`")))?)
+            }
         };
-        if let Some(value) =
-            value.filter(|value| value.id >= first_id && !inst.attributes.words.is_empty())
+        if let Some(value) = value
+            && value.id >= first_id
         {
             self.fast_math(inst, value);
         }
         Ok(value)
     }
 
-    /// Gives the last instruction the liberties that `inst` allows, if it is `value` and can take them.
+    /// Gives `value` the fast-math flags of `inst`, if the instruction that computed it takes any.
     fn fast_math(&self, inst: &Inst<'_>, value: Val) {
-        let flags = inst
+        let mut flags = 0;
+        for flag in inst
             .attributes
             .names()
             .filter_map(|name| FAST_MATH.get(name))
-            .map(|flag| match flag {
+        {
+            flags |= match flag {
+                // `Fast`, and the four flags that it implies.
                 FPFastMathMode::Fast => 0x1f,
-                // The others need an extension, and a permission may go unused.
+                // Flags past those four need an extension, and a permission may go unused.
                 _ => flag.0 & 0xf,
-            });
-        let flags = flags.fold(0, |all, flag| all | flag);
+            };
+        }
         let last = self.last.get();
-        let is_arithmetic = matches!(last.0, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FRem);
-        let is_later = || {
-            matches!(last.0, Op::FNegate | Op::ExtInst) || FLOAT_PREDICATES.name(last.0).is_some()
+        if flags == 0 || last.id != value.id {
+            return;
+        }
+        let takes_flags = match last.op {
+            Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FRem => true,
+            Op::FNegate | Op::ExtInst => self.raise(6),
+            op => FLOAT_PREDICATES.name(op).is_some() && self.raise(6),
         };
-        if flags != 0 && last.1 == value.id && (is_arithmetic || is_later() && self.raise(6)) {
+        if takes_flags {
             self.decorate(value.id, Decoration::FPFastMathMode, flags);
         }
     }
 
-    /// Translates what may also be a constant expression.
+    /// Translates an instruction that may also appear as a constant expression.
     pub fn expression(&self, inst: &'m Inst<'m>) -> Option<Val> {
-        let keyword = |table: Table<Op>| inst.attributes.names().find_map(|name| table.get(name));
-        let indices = |list: &[Operand<'_>]| {
-            Vec::from_iter(list.iter().map(|it| it.bits().unwrap_or(0) as u32))
-        };
-        let part = |ty, path: &[u32]| {
-            path.iter()
-                .try_fold(ty, |ty, &index| self.types.part(ty, index.into()))
-        };
+        let predicate = |table: Table<Op>| inst.attributes.names().find_map(|name| table.get(name));
         Some(match (inst.opcode, &inst.operands[..]) {
             ("getelementptr", [base, indices @ ..]) => self.address(inst, base, indices)?,
-            ("icmp", [left, right]) => self.compare_ints(
-                keyword(INT_PREDICATES)?,
-                self.value(left),
-                self.value(right),
-            ),
-            ("fcmp", [left, right]) => match keyword(FLOAT_PREDICATES) {
+            ("icmp", [left, right]) => {
+                let op = predicate(INT_PREDICATES)?;
+                self.compare_ints(op, self.value(left), self.value(right))
+            }
+            ("fcmp", [left, right]) => match predicate(FLOAT_PREDICATES) {
                 Some(op) => self.compare(op, self.value(left), self.value(right)),
-                None => self.int(
-                    self.types.like(left.ty, BOOL),
-                    inst.attributes.has("true").into(),
-                ),
+                // The other two predicates are `true` and `false`.
+                None => {
+                    let ty = self.types.like(left.ty, BOOL);
+                    self.int(ty, inst.attributes.has("true").into())
+                }
             },
             ("fneg", [value]) => self.op(Op::FNegate, value.ty, self.value(value)),
-            (
-                "freeze",
-                [
-                    Operand {
-                        ty,
-                        value: Value::Undefined,
-                        ..
-                    },
-                ],
-            ) => self.null(self.typed(inst, *ty)),
-            ("freeze", [value]) => self.value(value),
+            ("freeze", [operand]) => match operand.value {
+                Value::Undefined => self.null(self.typed(inst, operand.ty)),
+                _ => self.value(operand),
+            },
             ("select", [condition, yes, no]) => {
                 let ty = self.typed(inst, yes.ty);
-                self.select(
-                    self.value(condition),
-                    self.value_as(yes, ty),
-                    self.value_as(no, ty),
-                )
+                let condition = self.value(condition);
+                self.select(condition, self.value_as(yes, ty), self.value_as(no, ty))
             }
-            ("extractelement", [vector, index]) => match index.bits() {
-                Some(at) if at >= self.types.count(vector.ty).into() => {
-                    self.undefined(self.types.scalar(vector.ty))
-                }
-                Some(at) => self.extract(self.value(vector), at as u32),
-                None => self.op(
-                    Op::VectorExtractDynamic,
-                    self.types.scalar(vector.ty),
-                    (self.value(vector), self.index(index, false)),
-                ),
-            },
+            ("extractelement", [vector, index]) => self.extract_element(vector, index),
             ("insertelement", [vector, value, index]) => {
-                match (self.value(vector), self.value(value), index.bits()) {
-                    (vector, _, Some(at)) if at >= self.types.count(vector.ty).into() => {
-                        self.undefined(vector.ty)
-                    }
-                    (vector, value, Some(at)) => {
-                        self.op(Op::CompositeInsert, vector.ty, (value, vector, at as u32))
-                    }
-                    (vector, value, None) => self.op(
-                        Op::VectorInsertDynamic,
-                        vector.ty,
-                        (vector, value, self.index(index, false)),
-                    ),
-                }
+                self.insert_element(self.value(vector), self.value(value), index)
             }
-            ("shufflevector", [left, right, mask]) => {
-                let count = self.types.count(mask.ty);
-                let choice = |it: &Operand<'_>| it.bits().map_or(u32::MAX, |at| at as u32);
-                let choices = match &mask.value {
-                    Value::Parts(parts) => parts.iter().map(choice).collect(),
-                    _ => vec![choice(mask); count.min(17) as usize],
-                };
-                let ty = self
-                    .types
-                    .intern(Type::Vector(self.types.scalar(left.ty), count));
-                self.op(
-                    Op::VectorShuffle,
-                    ty,
-                    (self.value(left), self.value(right), choices),
-                )
+            ("shufflevector", [left, right, mask]) => self.shuffle(left, right, mask),
+            ("extractvalue", [whole, path @ ..]) => {
+                let (indices, ty) = self.member(whole.ty, path)?;
+                self.fetch(Op::CompositeExtract, ty, (self.value(whole), indices))
             }
-            ("extractvalue", [whole, path @ ..]) => self.fetch(
-                Op::CompositeExtract,
-                part(whole.ty, &indices(path))?,
-                (self.value(whole), indices(path)),
-            ),
             ("insertvalue", [whole, value, path @ ..]) => {
-                let value = self.held(self.value_as(value, part(whole.ty, &indices(path))?));
+                let (indices, ty) = self.member(whole.ty, path)?;
+                let value = self.held(self.value_as(value, ty));
                 self.op(
                     Op::CompositeInsert,
                     whole.ty,
-                    (value, self.value(whole), indices(path)),
+                    (value, self.value(whole), indices),
                 )
             }
-            (opcode, [left, right]) => self.arithmetic(
-                inst,
-                BINARY.get(opcode)?,
-                self.value(left),
-                self.value(right),
-            ),
+            (opcode, [left, right]) => {
+                let op = BINARY.get(opcode)?;
+                self.arithmetic(inst, op, self.value(left), self.value(right))
+            }
             (opcode, [value]) if inst.attributes.has("to") => {
                 self.convert(opcode, value, self.typed(inst, inst.ty))?
             }
@@ -159,22 +113,79 @@ impl<'m> Translator<'m> {
         })
     }
 
-    fn index(&self, index: &'m Operand<'m>, is_signed: bool) -> Val {
+    /// The indices of `extractvalue` or `insertvalue`, and the type that they reach within `whole`.
+    fn member(&self, whole: Ty, path: &[Operand<'_>]) -> Option<(Vec<u32>, Ty)> {
+        let indices: Vec<_> = path
+            .iter()
+            .map(|index| index.bits().unwrap_or(0) as u32)
+            .collect();
+        let ty = indices
+            .iter()
+            .try_fold(whole, |ty, &index| self.types.part(ty, index.into()))?;
+        Some((indices, ty))
+    }
+
+    fn extract_element(&self, vector: &'m Operand<'m>, index: &'m Operand<'m>) -> Val {
+        let (component, count) = self.types.components(vector.ty);
+        match index.bits() {
+            Some(at) if at >= count.into() => self.undefined(component),
+            Some(at) => self.extract(self.value(vector), at as u32),
+            None => {
+                let operands = (self.value(vector), self.index(index, Sign::Unsigned));
+                self.op(Op::VectorExtractDynamic, component, operands)
+            }
+        }
+    }
+
+    fn insert_element(&self, vector: Val, value: Val, index: &'m Operand<'m>) -> Val {
+        match index.bits() {
+            Some(at) if at >= self.types.count(vector.ty).into() => self.undefined(vector.ty),
+            Some(at) => self.op(Op::CompositeInsert, vector.ty, (value, vector, at as u32)),
+            None => {
+                let index = self.index(index, Sign::Unsigned);
+                self.op(Op::VectorInsertDynamic, vector.ty, (vector, value, index))
+            }
+        }
+    }
+
+    fn shuffle(&self, left: &'m Operand<'m>, right: &'m Operand<'m>, mask: &Operand<'_>) -> Val {
+        let count = self.types.count(mask.ty);
+        // SPIR-V writes an undefined component as all ones.
+        let selector = |index: &Operand<'_>| index.bits().map_or(u32::MAX, |at| at as u32);
+        let selectors = match &mask.value {
+            Value::Parts(parts) => parts.iter().map(selector).collect(),
+            // A vector of more than 16 is refused anyway, so its length need not be allocated.
+            _ => vec![selector(mask); count.min(17) as usize],
+        };
+        let ty = self
+            .types
+            .intern(Type::Vector(self.types.scalar(left.ty), count));
+        let operands = (self.value(left), self.value(right), selectors);
+        self.op(Op::VectorShuffle, ty, operands)
+    }
+
+    /// An index, widened to `size_t` if SPIR-V has no integer of its width.
+    fn index(&self, index: &'m Operand<'m>, sign: Sign) -> Val {
         let index = self.value(index);
         if index.ty == BOOL || self.is_odd(index.ty) {
-            self.resize(index, self.size, is_signed)
+            self.resize_with(index, self.size, sign)
         } else {
             index
         }
     }
 
+    /// `getelementptr`.
     fn address(
         &self,
         inst: &'m Inst<'m>,
         base: &'m Operand<'m>,
         mut indices: &'m [Operand<'m>],
     ) -> Option<Val> {
-        if let Some(vector) = inst.operands.iter().find(|it| self.types.count(it.ty) > 1) {
+        if let Some(vector) = inst
+            .operands
+            .iter()
+            .find(|operand| self.types.count(operand.ty) > 1)
+        {
             return Some(self.refuse(format!(
                 "`getelementptr` with `{}`",
                 self.types.text(vector.ty)
@@ -187,11 +198,14 @@ impl<'m> Translator<'m> {
         if let Type::Array(element, 0) = self.types.get(source)
             && let [_, rest @ ..] = indices
         {
-            (source, indices) = (element, rest);
+            source = element;
+            indices = rest;
         }
-        let space = |ty| self.types.target(ty).map(|target| target.0);
+        // Among pointers, keep the base's inferred pointee, which is more exact than LLVM's `ptr`.
+        let space = |ty| self.types.target(ty).map(|(space, _)| space);
         if space(source).is_some() && space(source) == space(self.pointee(base)) {
-            (source, target) = (self.pointee(base), self.pointee(base));
+            source = self.pointee(base);
+            target = source;
         }
         if indices.is_empty() {
             return Some(base);
@@ -201,24 +215,26 @@ impl<'m> Translator<'m> {
         } else {
             Op::PtrAccessChain
         };
-        let indices = Vec::from_iter(indices.iter().map(|index| self.index(index, true)));
-        Some(self.op(
-            op,
-            self.types.pointer(self.space(base), target),
-            (self.point_to(base, source), indices),
-        ))
+        let indices: Vec<_> = indices
+            .iter()
+            .map(|index| self.index(index, Sign::Signed))
+            .collect();
+        let ty = self.types.pointer(self.space(base), target);
+        Some(self.op(op, ty, (self.point_to(base, source), indices)))
     }
 
     fn arithmetic(&self, inst: &Inst<'_>, op: Op, left: Val, right: Val) -> Val {
         let ty = left.ty;
         let is_signed = matches!(op, Op::SDiv | Op::SRem | Op::ShiftRightArithmetic);
         if self.types.is_bool(ty) {
-            let wide = |value| self.resize(value, self.types.like(ty, I32), is_signed);
+            let sign = Sign::signed_if(is_signed);
+            let wide = |value| self.resize_with(value, self.types.like(ty, I32), sign);
             return match LOGICAL.get(inst.opcode) {
                 Some(op) => self.binary(op, left, right),
-                None => self.resize(self.binary(op, wide(left), wide(right)), ty, false),
+                None => self.resize(self.binary(op, wide(left), wide(right)), ty),
             };
-        } else if self.is_odd(ty) {
+        }
+        if self.is_odd(ty) {
             let (left, right) = if is_signed {
                 (self.signed(left), self.signed(right))
             } else {
@@ -238,10 +254,12 @@ impl<'m> Translator<'m> {
         value
     }
 
+    /// Compares integers, booleans or pointers.
     pub fn compare_ints(&self, op: Op, left: Val, right: Val) -> Val {
         let is_signed = op.name().starts_with("OpS");
+        let sign = Sign::signed_if(is_signed);
         let number = |value: Val| match self.types.get(self.types.scalar(value.ty)) {
-            Type::Int(1) => self.resize(value, self.types.like(value.ty, I32), is_signed),
+            Type::Int(1) => self.resize_with(value, self.types.like(value.ty, I32), sign),
             Type::Int(_) if is_signed => self.signed(value),
             Type::Int(_) => value,
             _ => self.op(Op::ConvertPtrToU, self.size, value),
@@ -280,39 +298,36 @@ impl<'m> Translator<'m> {
                 .like(ty, if self.types.bits(ty) > 32 { I64 } else { I32 })
         };
         Some(match opcode {
-            "trunc" | "zext" | "sext" => self.resize(value, ty, opcode == "sext"),
+            "trunc" | "zext" => self.resize(value, ty),
+            "sext" => self.resize_with(value, ty, Sign::Signed),
             "fptrunc" | "fpext" => self.op(Op::FConvert, ty, value),
-            _ if is_narrow(value.ty) => self.op(
-                CASTS.get(opcode)?,
-                ty,
-                self.resize(value, wide(value.ty), opcode == "sitofp"),
-            ),
-            _ if is_narrow(ty) => {
-                self.resize(self.op(CASTS.get(opcode)?, wide(ty), value), ty, false)
+            _ if is_narrow(value.ty) => {
+                let op = CASTS.get(opcode)?;
+                let sign = Sign::signed_if(opcode == "sitofp");
+                self.op(op, ty, self.resize_with(value, wide(value.ty), sign))
             }
+            _ if is_narrow(ty) => self.resize(self.op(CASTS.get(opcode)?, wide(ty), value), ty),
             _ => self.op(CASTS.get(opcode)?, ty, value),
         })
     }
 
     /// `bitcast` of numbers. Booleans have no bits in SPIR-V, so they are packed one by one.
     fn reinterpret(&self, value: Val, ty: Ty) -> Val {
-        let from = self.types.components(value.ty);
-        let to = self.types.components(ty);
-        match (from, to) {
-            _ if value.ty == ty => value,
-            ((BOOL, _), (_, 1)) if !self.types.is_float(ty) => self.pack(value, ty),
-            ((_, 1), (BOOL, _)) if !self.types.is_float(value.ty) => self.unpack(value, ty),
-            _ if [from.0, to.0]
-                .iter()
-                .any(|&it| it == BOOL || self.is_odd(it)) =>
-            {
-                self.refuse(format!(
-                    "`bitcast` from `{}` to `{}`",
-                    self.types.text(value.ty),
-                    self.types.text(ty)
-                ))
-            }
-            _ => self.cast(value, ty),
+        let (from, from_count) = self.types.components(value.ty);
+        let (to, to_count) = self.types.components(ty);
+        let is_narrow = |scalar| scalar == BOOL || self.is_odd(scalar);
+        if value.ty == ty {
+            value
+        } else if from == BOOL && to_count == 1 && !self.types.is_float(to) {
+            self.pack(value, ty)
+        } else if to == BOOL && from_count == 1 && !self.types.is_float(from) {
+            self.unpack(value, ty)
+        } else if is_narrow(from) || is_narrow(to) {
+            let from = self.types.text(value.ty);
+            let to = self.types.text(ty);
+            self.refuse(format!("`bitcast` from `{from}` to `{to}`"))
+        } else {
+            self.cast(value, ty)
         }
     }
 
@@ -329,23 +344,25 @@ impl<'m> Translator<'m> {
         if callee.is_built_in() {
             return self.built_in_call(inst, function, callee);
         }
-        let given = inst.operands.iter().map(|it| it.ty);
-        let taken = function.parameters.iter().map(|it| it.0);
+        let given = inst.operands.iter().map(|argument| argument.ty);
+        let taken = function.parameters.iter().map(|parameter| parameter.ty);
         if inst.ty != function.result || !given.eq(taken) {
             return Err(refusal(format!(
                 "a `call` whose types are not those of `@{}`",
                 function.name
             )));
         }
-        let arguments = inst
+        let arguments: Vec<_> = inst
             .operands
             .iter()
             .zip(self.parameter_types(index))
-            .map(|(it, ty)| self.value_as(it, ty));
+            .map(|(argument, ty)| self.value_as(argument, ty))
+            .collect();
+        let operands = (self.function_ids[index], arguments);
         Ok(Some(self.op(
             Op::FunctionCall,
             self.result_type(index),
-            (self.function_ids[index], Vec::from_iter(arguments)),
+            operands,
         )))
     }
 }

@@ -6,93 +6,94 @@ use spirula_spec::{AddressingModel, ExecutionMode, ExecutionModel, MemoryModel, 
 
 use super::prelude::*;
 
+/// A kernel's execution modes, each with its operands.
+type Modes = BTreeMap<ExecutionMode, Vec<u32>>;
+
 impl<'m> Translator<'m> {
     /// The operands of each entry of some named metadata.
-    fn entries(&self, name: &str) -> impl Iterator<Item = Vec<&'m Meta<'m>>> {
+    pub fn entries(&self, name: &str) -> impl Iterator<Item = Vec<&'m Meta<'m>>> {
         let source = self.source;
         source
             .items(source.named.get(name))
             .map(move |entry| source.items(Some(entry)).collect())
     }
 
-    /// The execution modes that `!spirv.ExecutionMode` gives to each function.
-    pub fn stated_modes(&self) -> BTreeMap<(usize, u32), Vec<u32>> {
-        let mode = |entry: Vec<&'m Meta<'m>>| {
-            let [Meta::Value(function), mode, operands @ ..] = &entry[..] else {
-                return None;
-            };
-            Some((
-                (self.source.function_of(function)?, mode.number()? as u32),
-                self.words(operands.iter().copied()),
-            ))
-        };
-        self.entries("spirv.ExecutionMode")
-            .filter_map(mode)
-            .collect()
+    /// The execution modes that `!spirv.ExecutionMode` gives to each function, by its index.
+    pub fn stated_modes(&self) -> BTreeMap<usize, Modes> {
+        let mut modes = BTreeMap::<usize, Modes>::new();
+        for entry in self.entries("spirv.ExecutionMode") {
+            if let [Meta::Value(function), mode, operands @ ..] = &entry[..]
+                && let Some(function) = self.source.function_of(function)
+                && let Some(mode) = mode.number()
+            {
+                let operands = self.words(operands.iter().copied());
+                modes
+                    .entry(function)
+                    .or_default()
+                    .insert(ExecutionMode(mode as u32), operands);
+            }
+        }
+        modes
     }
 
-    /// Declares `id` as the entry point for a kernel, whose execution modes join `modes`.
-    pub fn kernel(&self, index: usize, id: u32, modes: &BTreeMap<(usize, u32), Vec<u32>>) {
-        let function = &self.source.functions[index];
-        let (name, list) = (unquote(function.name), |name| {
-            self.source.items(function.attributes.meta(name))
-        });
+    /// Declares `id` as a kernel's entry point, with `modes` and those that its metadata implies.
+    pub fn entry_point(&self, function: &'m Function<'m>, id: u32, mut modes: Modes) {
+        let name = unquote(function.name);
         self.push(
             Section::EntryPoints,
             Op::EntryPoint,
             (ExecutionModel::Kernel, id, &*name),
         );
-        let stated = modes.range((index, 0)..=(index, u32::MAX));
-        let mut modes = BTreeMap::from_iter(
-            stated.map(|(key, operands)| (ExecutionMode(key.1), operands.clone())),
-        );
-        for (name, mode) in KERNEL_MODES
-            .iter()
-            .filter(|row| function.attributes.meta(row.0).is_some())
-        {
+        self.add_implied_modes(function, &mut modes);
+        for (mode, operands) in modes {
+            self.push(Section::Modes, Op::ExecutionMode, (id, mode, operands));
+        }
+        for kind in KERNEL_STRINGS {
+            let items = || self.source.items(function.attributes.meta(kind));
+            if items().any(|item| !item.text().is_empty()) {
+                let list: String = items().map(|item| item.text() + ",").collect();
+                self.string(&format!("{kind}.{name}.{list}"));
+            }
+        }
+    }
+
+    fn add_implied_modes(&self, function: &'m Function<'m>, modes: &mut Modes) {
+        for (name, mode) in KERNEL_MODES.iter() {
+            let Some(sizes) = function.attributes.meta(name) else {
+                continue;
+            };
             let count = if mode == ExecutionMode::SubgroupSize {
                 1
             } else {
                 3
             };
-            modes.insert(
-                mode,
-                self.words(list(name))
-                    .into_iter()
-                    .chain([1; 3])
-                    .take(count)
-                    .collect(),
-            );
+            let mut operands = self.words(self.source.items(Some(sizes)));
+            operands.resize(count, 1);
+            modes.insert(mode, operands);
         }
-        if let Some(Meta::Value(hint)) = list("vec_type_hint").next() {
-            let component = (self.types.is_float(hint.ty), self.types.bits(hint.ty));
-            let number = HINTED_TYPES
-                .iter()
-                .position(|&it| it == component)
-                .unwrap_or_default() as u32;
-            let count = Some(self.types.count(hint.ty))
-                .filter(|&count| count > 1)
-                .unwrap_or(0);
-            modes.insert(ExecutionMode::VecTypeHint, vec![count << 16 | number]);
+        let hint = function.attributes.meta("vec_type_hint");
+        if let Some(Meta::Value(hint)) = self.source.items(hint).next() {
+            modes.insert(ExecutionMode::VecTypeHint, vec![self.vector_hint(hint.ty)]);
         }
         // LLVM fuses only where it is told that it may, and SPIR-V unless it is told not to.
         if !self.source.named.contains_key("opencl.enable.FP_CONTRACT") {
             modes.insert(ExecutionMode::ContractionOff, Vec::new());
         }
-        modes.iter().for_each(|(&mode, operands)| {
-            self.push(Section::Modes, Op::ExecutionMode, (id, mode, operands))
-        });
-        for kind in KERNEL_STRINGS
-            .into_iter()
-            .filter(|kind| list(kind).any(|it| !it.text().is_empty()))
-        {
-            self.string(&format!(
-                "{kind}.{name}.{}",
-                String::from_iter(list(kind).map(|it| it.text() + ","))
-            ));
-        }
     }
 
+    /// The operand of `VecTypeHint`: the number of components, above the code of their type.
+    fn vector_hint(&self, ty: Ty) -> u32 {
+        let component = (self.types.is_float(ty), self.types.bits(ty));
+        let code = HINTED_TYPES.iter().position(|&hinted| hinted == component);
+        let count = match self.types.count(ty) {
+            0 | 1 => 0,
+            count => count,
+        };
+        count << 16 | code.unwrap_or_default() as u32
+    }
+
+    /// Writes what concerns the whole module. It comes last, once the entry points and the source
+    /// files are known.
     pub fn preamble(&self) {
         let addressing = if self.size == I64 {
             AddressingModel::Physical64
@@ -104,43 +105,38 @@ impl<'m> Translator<'m> {
             Op::MemoryModel,
             (addressing, MemoryModel::OpenCL),
         );
-        if self.sections[Section::EntryPoints as usize]
-            .borrow()
-            .is_empty()
-        {
+        if self.section(Section::EntryPoints).is_empty() {
             self.need(Capability::Linkage);
         }
-        let first = |name| {
-            self.entries(name)
-                .next()
-                .map(|entry| self.words(entry.into_iter().take(2)))
-        };
-        let (language, version) = match (
-            first("spirv.Source").as_deref(),
-            first("opencl.ocl.version").as_deref(),
-        ) {
-            (Some(&[language, version]), _) => (SourceLanguage(language), version),
-            (_, Some(&[major @ ..1000, minor @ ..100])) => {
-                (SourceLanguage::OpenCL_C, major * 100_000 + minor * 1000)
-            }
-            _ => (SourceLanguage::Unknown, 0),
-        };
+        let (language, version) = self.source_language();
         self.write_sources(language, version);
-        for extension in ["opencl.used.extensions", "spirv.SourceExtension"]
-            .iter()
-            .flat_map(|it| self.entries(it))
-            .flatten()
-        {
-            self.push(Section::Sources, Op::SourceExtension, &*extension.text());
+        for name in ["opencl.used.extensions", "spirv.SourceExtension"] {
+            for extension in self.entries(name).flatten() {
+                self.push(Section::Sources, Op::SourceExtension, &*extension.text());
+            }
         }
         for entry in self.entries("spirv.MemberDecorations") {
             if let [Meta::Value(owner), rest @ ..] = &entry[..] {
-                self.push(
-                    Section::Annotations,
-                    Op::MemberDecorate,
-                    (self.ty(owner.ty), self.words(rest.iter().copied())),
-                );
+                let operands = (self.ty(owner.ty), self.words(rest.iter().copied()));
+                self.push(Section::Annotations, Op::MemberDecorate, operands);
             }
+        }
+    }
+
+    /// The language and its version, for `OpSource`.
+    fn source_language(&self) -> (SourceLanguage, u32) {
+        let first_two_words = |name| {
+            let entry = self.entries(name).next()?;
+            Some(self.words(entry.into_iter().take(2)))
+        };
+        if let Some(&[language, version]) = first_two_words("spirv.Source").as_deref() {
+            return (SourceLanguage(language), version);
+        }
+        match first_two_words("opencl.ocl.version").as_deref() {
+            Some(&[major @ ..1000, minor @ ..100]) => {
+                (SourceLanguage::OpenCL_C, major * 100_000 + minor * 1000)
+            }
+            _ => (SourceLanguage::Unknown, 0),
         }
     }
 }

@@ -1,11 +1,13 @@
-//! Recovers what each opaque pointer points to, by unification.
+//! Infers what each opaque pointer points to, since SPIR-V's pointers are typed and LLVM's are not.
 //!
-//! Definitions speak first (variables, attributes, a kernel's metadata), then uses. The first answer stands, and the
-//! translator casts wherever it is not the type that an instruction needs: so a poor guess costs a cast, never meaning.
+//! Each pointer is a node of a union-find forest, and pointers that flow into one another are
+//! unified. Definitions are consulted first (variables, attributes, a kernel's metadata), then
+//! uses. The first answer for a set stands, and the translator casts wherever that is not the type
+//! that an instruction needs. So a poor guess costs a cast, but never changes the meaning.
 
-use super::builtin::Callee;
-use crate::builtin::{ACCESS, C, SAMPLER};
-use crate::syntax::{Function, Inst, Module, Operand, Value};
+use super::callee::Callee;
+use crate::builtin::{ACCESS, CType, SAMPLER};
+use crate::syntax::{Function, Inst, Meta, Module, Operand, Value};
 use crate::types::*;
 
 /// How many levels of pointers to pointers are followed. A cycle has no last one.
@@ -21,11 +23,15 @@ enum Pointee {
     Handle(Ty),
 }
 
-/// A node for each global variable, and for each function's locals and then its result.
+/// The inferred types. There is a node for each global variable, and for each function's locals
+/// and then its result.
 pub struct Pointees<'m> {
     module: &'m Module<'m>,
+    /// Each node's parent in the forest. Once inference is over, each parent is a root.
     parents: Vec<usize>,
+    /// What the set of each root points to.
     known: Vec<Pointee>,
+    /// The node of each function's first local.
     starts: Vec<usize>,
 }
 
@@ -39,44 +45,36 @@ pub fn indexed(types: &Types, inst: &Inst<'_>) -> Option<Ty> {
 impl<'m> Pointees<'m> {
     pub fn new(module: &'m Module<'m>, callees: &[Callee]) -> Self {
         let mut count = module.globals.len();
-        let starts = Vec::from_iter(
-            module
-                .functions
-                .iter()
-                .map(|it| (count, count += it.locals.len() + 1).0),
-        );
-        let mut this = Self {
+        let mut starts = Vec::new();
+        for function in &module.functions {
+            starts.push(count);
+            count += function.locals.len() + 1;
+        }
+        let mut pointees = Self {
             module,
             parents: (0..count).collect(),
             known: vec![Pointee::Unknown; count],
             starts,
         };
         for (node, global) in module.globals.iter().enumerate() {
-            this.holds(
-                node,
-                global.ty,
-                global
-                    .initialiser
-                    .as_ref()
-                    .and_then(|it| module.global_of(it)),
-            );
+            let initialiser = global.initialiser.as_ref();
+            let target = initialiser.and_then(|operand| module.global_of(operand));
+            pointees.holds(node, global.ty, target);
         }
         for (index, function) in module.functions.iter().enumerate() {
-            this.parameters(index, function, &callees[index]);
+            pointees.parameters(index, function, &callees[index]);
         }
         for pass in [Self::definition, Self::usage, Self::offset] {
             for (index, function) in module.functions.iter().enumerate() {
-                function
-                    .blocks
-                    .iter()
-                    .flat_map(|block| &block.insts)
-                    .for_each(|inst| pass(&mut this, index, inst, callees));
+                for inst in function.insts() {
+                    pass(&mut pointees, index, inst, callees);
+                }
             }
         }
-        this.parents = (0..this.parents.len())
-            .map(|node| this.root(node))
+        pointees.parents = (0..pointees.parents.len())
+            .map(|node| pointees.root(node))
             .collect();
-        this
+        pointees
     }
 
     pub fn local(&self, function: usize, local: usize) -> usize {
@@ -87,7 +85,7 @@ impl<'m> Pointees<'m> {
         self.local(function, self.module.functions[function].locals.len())
     }
 
-    /// `ty`, and if that is a pointer with what `node` points to.
+    /// The type of `node`, for which LLVM says `ty`. A pointer gets its inferred pointee.
     pub fn typed(&self, node: usize, ty: Ty) -> Ty {
         match (self.module.types.target(ty), self.known[self.parents[node]]) {
             (Some((space, _)), _) => self.resolve(node, space, 0),
@@ -125,6 +123,7 @@ impl<'m> Pointees<'m> {
         node
     }
 
+    /// The node of an operand that is a pointer.
     fn node(&self, function: usize, operand: &Operand<'_>) -> Option<usize> {
         self.module.types.target(operand.ty)?;
         if let Value::Local(local) = operand.value {
@@ -134,6 +133,7 @@ impl<'m> Pointees<'m> {
         }
     }
 
+    /// Merges the sets of two pointers, unless they are known to point to different things.
     fn unify(&mut self, left: Option<usize>, right: Option<usize>) {
         let mut pair = left.zip(right);
         while let Some((left, right)) = pair.take() {
@@ -144,13 +144,15 @@ impl<'m> Pointees<'m> {
                 (Pointee::Unknown, _) => self.parents[left] = right,
                 (_, Pointee::Unknown) => self.parents[right] = left,
                 (Pointee::Pointer(one, inner), Pointee::Pointer(other, second)) if one == other => {
-                    (self.parents[right], pair) = (left, Some((inner, second)));
+                    self.parents[right] = left;
+                    pair = Some((inner, second));
                 }
                 _ => {}
             }
         }
     }
 
+    /// Gives the set of `node` a pointee if it has none, and returns the one that it then has.
     fn suggest(&mut self, node: usize, pointee: Pointee) -> Pointee {
         let root = self.root(node);
         if self.known[root] == Pointee::Unknown {
@@ -159,103 +161,104 @@ impl<'m> Pointees<'m> {
         self.known[root]
     }
 
-    /// `node` points to a `ty`, which if it is a pointer is like `value`.
+    /// Records that `node` points to a `ty`. If that is a pointer, it is unified with `value`.
     fn holds(&mut self, node: usize, ty: Ty, value: Option<usize>) {
-        let Some((space, _)) = self.module.types.target(ty) else {
-            // What has no translation is refused where it is used, not where a pointer to it is declared.
-            if self.module.types.bits(ty) > 64
-                || !matches!(self.module.types.count(ty), 1..=4 | 8 | 16)
-            {
-                return;
+        let types = &self.module.types;
+        if let Some((space, _)) = types.target(ty) {
+            let fresh = self.parents.len();
+            self.parents.push(fresh);
+            self.known.push(Pointee::Unknown);
+            if let Pointee::Pointer(_, inner) = self.suggest(node, Pointee::Pointer(space, fresh)) {
+                self.unify(Some(inner), value);
             }
-            let is_empty = matches!(self.module.types.get(ty), Type::Array(_, 0));
-            let ty = self
-                .module
-                .types
-                .part(ty, 0)
-                .filter(|_| is_empty)
-                .unwrap_or(ty);
-            self.suggest(node, Pointee::Data(ty));
             return;
-        };
-        let fresh = self.parents.len();
-        self.parents.push(fresh);
-        self.known.push(Pointee::Unknown);
-        if let Pointee::Pointer(_, inner) = self.suggest(node, Pointee::Pointer(space, fresh)) {
-            self.unify(Some(inner), value);
         }
+        // A type with no translation is refused where it is used, not where a pointer to it is.
+        if types.bits(ty) > 64 || !matches!(types.count(ty), 1..=4 | 8 | 16) {
+            return;
+        }
+        let pointee = match types.get(ty) {
+            Type::Array(element, 0) => element,
+            _ => ty,
+        };
+        self.suggest(node, Pointee::Data(pointee));
     }
 
-    /// `node` is a pointer in LLVM, and has this type in C.
-    fn declared(&mut self, node: usize, c: &C) {
+    /// Records that `node`, a pointer in LLVM, has this type in C.
+    fn declared(&mut self, node: usize, c_type: &CType) {
         let types = &self.module.types;
-        match (c, c.ty(types)) {
-            (C::Named(_), Some(handle)) => _ = self.suggest(node, Pointee::Handle(handle)),
-            (C::Pointer(target), _) => target
-                .ty(types)
-                .into_iter()
-                .for_each(|ty| self.holds(node, ty, None)),
+        match (c_type, c_type.ty(types)) {
+            (CType::Named(_), Some(handle)) => {
+                self.suggest(node, Pointee::Handle(handle));
+            }
+            (CType::Pointer(target), _) => {
+                if let Some(ty) = target.ty(types) {
+                    self.holds(node, ty, None);
+                }
+            }
             _ => {}
         }
     }
 
+    /// Learns from the parameters' attributes, a kernel's metadata, and the mangled name.
     fn parameters(&mut self, index: usize, function: &Function<'_>, callee: &Callee) {
         let module = self.module;
-        let texts = |name| {
-            Vec::from_iter(
-                module
-                    .items(function.attributes.meta(name))
-                    .map(|it| it.text()),
-            )
+        let texts = |name| -> Vec<_> {
+            module
+                .items(function.attributes.meta(name))
+                .map(Meta::text)
+                .collect()
         };
-        let [names, bases, access] = [
-            "kernel_arg_type",
-            "kernel_arg_base_type",
-            "kernel_arg_access_qual",
-        ]
-        .map(texts);
-        let skipped = usize::from(
-            function
-                .parameters
-                .first()
-                .is_some_and(|first| first.1.has("sret")),
-        );
-        for (at, (_, attributes)) in function.parameters.iter().enumerate() {
+        let type_names = texts("kernel_arg_type");
+        let base_type_names = texts("kernel_arg_base_type");
+        let access_qualifiers = texts("kernel_arg_access_qual");
+        // The mangled name leaves out a first parameter through which a struct is returned.
+        let first = function.parameters.first();
+        let unmangled = usize::from(first.is_some_and(|first| first.attributes.has("sret")));
+        for (at, parameter) in function.parameters.iter().enumerate() {
             let node = self.local(index, at);
-            if let Some(ty) = attributes.pointee {
+            if let Some(ty) = parameter.attributes.pointee {
                 self.holds(node, ty, None);
             }
-            for name in [names.get(at), bases.get(at)].into_iter().flatten() {
-                let suffix = ACCESS
-                    .iter()
-                    .find(|row| access.get(at).is_some_and(|it| it == row.1));
-                let suffix = suffix.map_or(String::new(), |row| format!("_{}", row.0));
-                let handle = name
-                    .strip_suffix("_t")
-                    .map(|name| C::Named(format!("ocl_{name}{suffix}").into()));
-                let number = name
-                    .strip_suffix('*')
-                    .and_then(C::named)
-                    .map(|it| it.pointer(PRIVATE, ""));
-                handle
-                    .or(number)
-                    .into_iter()
-                    .for_each(|c| self.declared(node, &c));
-                let tag = name
-                    .strip_suffix('*')
-                    .map(|name| format!("struct.{}", name.trim_start_matches("struct ")));
-                let named = tag.map(|tag| module.types.intern(Type::Named(tag.into())));
-                named
-                    .filter(|&ty| module.types.part(ty, 0).is_some())
-                    .into_iter()
-                    .for_each(|ty| self.holds(node, ty, None));
+            let access = access_qualifiers.get(at).map(|keyword| &**keyword);
+            for name in [type_names.get(at), base_type_names.get(at)]
+                .into_iter()
+                .flatten()
+            {
+                self.kernel_argument(node, name, access);
             }
-            at.checked_sub(skipped)
+            if let Some(c_type) = at
+                .checked_sub(unmangled)
                 .and_then(|at| callee.parameters.get(at))
-                .inspect(|c| self.declared(node, c));
+            {
+                self.declared(node, c_type);
+            }
         }
     }
 
+    /// Learns from the name of a kernel argument's type, such as `image2d_t` or `float4*`.
+    fn kernel_argument(&mut self, node: usize, type_name: &str, access: Option<&str>) {
+        let types = &self.module.types;
+        if let Some(handle) = type_name.strip_suffix("_t") {
+            let name = match ACCESS.iter().find(|&&(_, keyword)| access == Some(keyword)) {
+                Some((suffix, _)) => format!("ocl_{handle}_{suffix}"),
+                None => format!("ocl_{handle}"),
+            };
+            self.declared(node, &CType::Named(name.into()));
+        } else if let Some(target) = type_name.strip_suffix('*') {
+            if let Some(number) = CType::named(target) {
+                self.declared(node, &number.pointer(PRIVATE, ""));
+            }
+            let tag = format!("struct.{}", target.trim_start_matches("struct "));
+            let named = types.intern(Type::Named(tag.into()));
+            let has_members = types.part(named, 0).is_some();
+            if has_members {
+                self.holds(node, named, None);
+            }
+        }
+    }
+
+    /// Learns from an instruction whose result has an evident pointee.
     fn definition(&mut self, function: usize, inst: &Inst<'_>, callees: &[Callee]) {
         let Some(result) = inst.result.map(|local| self.local(function, local)) else {
             return;
@@ -264,36 +267,36 @@ impl<'m> Pointees<'m> {
         match inst.opcode {
             "alloca" => self.holds(result, inst.ty, None),
             "getelementptr" if inst.ty != I8 => {
-                indexed(types, inst)
-                    .into_iter()
-                    .for_each(|ty| self.holds(result, ty, None));
+                if let Some(ty) = indexed(types, inst) {
+                    self.holds(result, ty, None);
+                }
             }
             "call" => {
-                let callee = self
-                    .module
-                    .function_named(inst.callee)
-                    .map(|index| &callees[index]);
-                let handle = match (
-                    callee.map_or("", |callee| &callee.name),
-                    callee.and_then(|it| it.parameters.first()),
-                ) {
+                let Some(index) = self.module.function_named(inst.callee) else {
+                    return;
+                };
+                let callee = &callees[index];
+                let handle = match (&*callee.name, callee.parameters.first()) {
                     (SAMPLER, _) => Some(types.handle(spirula_spec::Op::TypeSampler)),
-                    ("__spirv_SampledImage", Some(image)) => {
-                        image.ty(types).map(|it| super::image::sampled(types, it))
-                    }
+                    ("__spirv_SampledImage", Some(image)) => image
+                        .ty(types)
+                        .map(|image| super::image::sampled(types, image)),
                     _ => None,
                 };
-                handle.inspect(|&handle| _ = self.suggest(result, Pointee::Handle(handle)));
+                if let Some(handle) = handle {
+                    self.suggest(result, Pointee::Handle(handle));
+                }
             }
             _ => {}
         }
     }
 
+    /// Learns from how an instruction uses its pointers.
     fn usage(&mut self, function: usize, inst: &Inst<'_>, callees: &[Callee]) {
         let result = inst.result.map(|local| self.local(function, local));
-        let operand = |this: &Self, at: usize| this.node(function, inst.operands.get(at)?);
-        let first = operand(self, 0);
-        let second = operand(self, 1);
+        let operand = |at: usize| self.node(function, inst.operands.get(at)?);
+        let first = operand(0);
+        let second = operand(1);
         match (inst.opcode, first, second) {
             ("load", Some(address), _) => self.holds(address, inst.ty, result),
             ("store", value, Some(address)) => self.holds(address, inst.operands[0].ty, value),
@@ -302,46 +305,58 @@ impl<'m> Pointees<'m> {
             }
             ("getelementptr", Some(base), _) if inst.ty != I8 => {
                 self.holds(base, inst.ty, None);
-                self.unify(first.filter(|_| inst.operands.len() <= 2), result);
+                // With one index at most, the result points to the same type as the base.
+                if inst.operands.len() <= 2 {
+                    self.unify(first, result);
+                }
             }
             ("phi" | "select" | "addrspacecast" | "bitcast" | "freeze", ..) => {
-                (0..inst.operands.len()).for_each(|at| self.unify(result, operand(self, at)));
+                for operand in &inst.operands {
+                    self.unify(result, self.node(function, operand));
+                }
             }
             ("ret", ..) => self.unify(Some(self.result(function)), first),
-            ("call", ..) => {
-                let Some(index) = self.module.function_named(inst.callee) else {
-                    return;
-                };
-                for at in 0..inst
-                    .operands
-                    .len()
-                    .min(self.module.functions[index].parameters.len())
-                {
-                    let parameter = self.local(index, at);
-                    let argument = operand(self, at);
-                    // One intrinsic serves pointers of all types, so only what its name says is passed on.
-                    match (callees[index].is_built_in(), argument) {
-                        (true, Some(argument)) => _ = self.suggest(argument, self.known[parameter]),
-                        (true, None) => {
-                            if let Value::Local(local) = inst.operands[at].value
-                                && local < self.module.functions[function].parameters.len()
-                            {
-                                self.suggest(self.local(function, local), self.known[parameter]);
-                            }
-                        }
-                        _ => self.unify(Some(parameter), argument),
-                    }
-                }
-                self.unify(
-                    Some(self.result(index)).filter(|_| !callees[index].is_built_in()),
-                    result,
-                );
-            }
+            ("call", ..) => self.call(function, inst, callees),
             _ => {}
         }
     }
 
-    /// An offset in bytes says nothing of the type, so a pointer that has no other use takes that of its offsets.
+    /// Unifies a call's arguments and result with those of its callee.
+    ///
+    /// One built-in may serve pointers of all types, so nothing is unified with it. It only passes
+    /// on what its name says.
+    fn call(&mut self, caller: usize, inst: &Inst<'_>, callees: &[Callee]) {
+        let functions = &self.module.functions;
+        let Some(callee) = self.module.function_named(inst.callee) else {
+            return;
+        };
+        let is_built_in = callees[callee].is_built_in();
+        let arguments = inst
+            .operands
+            .iter()
+            .take(functions[callee].parameters.len());
+        for (at, operand) in arguments.enumerate() {
+            let parameter = self.local(callee, at);
+            let argument = self.node(caller, operand);
+            if !is_built_in {
+                self.unify(Some(parameter), argument);
+            } else if let Some(argument) = argument {
+                self.suggest(argument, self.known[parameter]);
+            } else if let Value::Local(local) = operand.value
+                && local < functions[caller].parameters.len()
+            {
+                // The caller's own parameter is no pointer, but may be a sampler of SPIR 1.2.
+                self.suggest(self.local(caller, local), self.known[parameter]);
+            }
+        }
+        if !is_built_in {
+            let result = inst.result.map(|local| self.local(caller, local));
+            self.unify(Some(self.result(callee)), result);
+        }
+    }
+
+    /// Learns from an offset in bytes. That says nothing of the type, so it is considered last: a
+    /// pointer that has no other use takes the type of the pointers that are derived from it.
     fn offset(&mut self, function: usize, inst: &Inst<'_>, _: &[Callee]) {
         if let ("getelementptr", I8, [base, ..]) = (inst.opcode, inst.ty, &inst.operands[..]) {
             self.unify(

@@ -1,44 +1,48 @@
-//! The repairs of debug information. Lines are never touched; a variable whose value cannot be stated is unavailable.
+//! Repairs llvm-spirv's debug information: first each instruction's operands, then their order.
+//!
+//! Source lines are never changed. A variable whose value cannot be stated becomes unavailable.
 
 use rustc_hash::FxHashSet;
 use spirula_binary::{Id, Result};
 use spirula_ir::{DeclareTarget, ExtInst, InstId, Module, Place, Section};
 use spirula_spec::{Op, ShaderDebugInfoOp as Debug};
 
-use super::operands::Operands;
+use super::operands::OperandRepairs;
 
 /// The index of the word with an extended instruction's first operand.
-pub(super) const FIRST: usize = 5;
+pub(super) const FIRST_OPERAND: usize = 5;
 
 const FORWARD_REFERENCES: &str = "SPV_KHR_relaxed_extended_instruction";
 
-pub(super) fn described(module: &Module, inst: InstId) -> Option<ExtInst<'_>> {
+/// The instruction, if it belongs to one of the sets of debug information.
+pub(super) fn debug_inst(module: &Module, inst: InstId) -> Option<ExtInst<'_>> {
     module
         .ext_inst(module.inst(inst))
         .filter(|ext| ext.set.is_debug_info())
 }
 
-pub(super) fn is(module: &Module, word: u32, op: Debug) -> bool {
+/// Whether `word` is the id of a debug instruction with the opcode `op`.
+pub(super) fn is_debug_op(module: &Module, word: u32, op: Debug) -> bool {
     Id::new(word)
-        .and_then(|id| described(module, module.def(id)?))
+        .and_then(|id| debug_inst(module, module.def(id)?))
         .is_some_and(|ext| ext.opcode == op.0)
 }
 
 pub(super) fn set_operands(module: &mut Module, inst: InstId, operands: &[u32]) -> Result<()> {
-    let start = module.inst(inst).words()[1..FIRST].to_vec();
+    let start = module.inst(inst).words()[1..FIRST_OPERAND].to_vec();
     module.replace(inst, module.op(inst), &(start, operands))
 }
 
-pub(super) fn mend(module: &mut Module) -> Result<()> {
-    let all = Vec::from_iter(
-        module
-            .all_insts()
-            .filter(|&it| !module.is_removed(it) && described(module, it).is_some()),
-    );
-    let operands = Operands::new(module, &all);
-    all.iter()
-        .try_for_each(|&inst| operands.mend(module, inst))?;
-    for &inst in &all {
+pub(super) fn repair(module: &mut Module) -> Result<()> {
+    let insts: Vec<_> = module
+        .all_insts()
+        .filter(|&inst| !module.is_removed(inst) && debug_inst(module, inst).is_some())
+        .collect();
+    let operands = OperandRepairs::new(module, &insts);
+    for &inst in &insts {
+        operands.repair(module, inst)?;
+    }
+    for &inst in &insts {
         if describes_later_value(module, inst) {
             module.remove(inst);
         } else {
@@ -46,98 +50,104 @@ pub(super) fn mend(module: &mut Module) -> Result<()> {
         }
     }
     variables_first(module);
-    let globals = Vec::from_iter(
-        module
-            .section(Section::Globals)
-            .filter(|&inst| described(module, inst).is_some()),
-    );
-    if !sort(module, &globals) {
-        // A type that is local to a function is in that function's own type, so such types go in the unit.
-        let is_a = |module: &Module, inst, op: Debug| {
-            described(module, inst).is_some_and(|it| it.opcode == op.0)
-        };
-        let unit = globals
-            .iter()
-            .find(|&&inst| is_a(module, inst, Debug::DebugCompilationUnit));
-        let Some(unit) = unit.and_then(|&inst| module.result(inst)) else {
-            return Ok(());
-        };
-        for &inst in &globals {
-            let Some(ty) = described(module, inst).filter(|it| it.name().starts_with("DebugType"))
-            else {
-                continue;
-            };
-            let is_local = |&at: &usize| {
-                [Debug::DebugFunction, Debug::DebugLexicalBlock]
-                    .into_iter()
-                    .any(|op| is(module, ty.operands[at], op))
-            };
-            if let Some(at) = ty.position("Parent").filter(is_local) {
-                let mut operands = ty.operands.to_vec();
-                operands[at] = unit.get();
-                set_operands(module, inst, &operands)?;
-            }
-        }
-        if !sort(module, &globals) {
-            look_ahead(module)?;
-        }
+    order_declarations(module)
+}
+
+/// Puts each declaration after those that it uses, and breaks or marks the cycles that remain.
+fn order_declarations(module: &mut Module) -> Result<()> {
+    let declarations: Vec<_> = module
+        .section(Section::Globals)
+        .filter(|&inst| debug_inst(module, inst).is_some())
+        .collect();
+    if sort(module, &declarations) {
+        return Ok(());
+    }
+    let unit = declarations.iter().find(|&&inst| {
+        debug_inst(module, inst).is_some_and(|ext| ext.opcode == Debug::DebugCompilationUnit.0)
+    });
+    let Some(unit) = unit.and_then(|&inst| module.result(inst)) else {
+        return Ok(());
+    };
+    for &inst in &declarations {
+        hoist_local_type(module, inst, unit)?;
+    }
+    if !sort(module, &declarations) {
+        mark_forward_references(module)?;
     }
     Ok(())
 }
 
-/// Marks the non-semantic declarations that refer to later ones, as those of a type that points to itself must.
-fn look_ahead(module: &mut Module) -> Result<()> {
-    let mut later = FxHashSet::from_iter(
-        module
-            .section(Section::Globals)
-            .filter_map(|inst| module.result(inst)),
-    );
-    let mut early = Vec::new();
+/// Makes the compilation unit the parent of a type that is local to a function. The function's
+/// own type may mention it, which is a cycle.
+fn hoist_local_type(module: &mut Module, inst: InstId, unit: Id) -> Result<()> {
+    let Some(ty) = debug_inst(module, inst).filter(|ext| ext.name().starts_with("DebugType"))
+    else {
+        return Ok(());
+    };
+    let is_local = |&at: &usize| {
+        is_debug_op(module, ty.operands[at], Debug::DebugFunction)
+            || is_debug_op(module, ty.operands[at], Debug::DebugLexicalBlock)
+    };
+    let Some(parent) = ty.position("Parent").filter(is_local) else {
+        return Ok(());
+    };
+    let mut operands = ty.operands.to_vec();
+    operands[parent] = unit.get();
+    set_operands(module, inst, &operands)
+}
+
+/// Marks the non-semantic declarations that refer to later ones, as those of a type that points to
+/// itself must.
+fn mark_forward_references(module: &mut Module) -> Result<()> {
+    let mut undeclared: FxHashSet<_> = module
+        .section(Section::Globals)
+        .filter_map(|inst| module.result(inst))
+        .collect();
+    let mut referrers = Vec::new();
     for inst in module.section(Section::Globals) {
-        let is_non_semantic = described(module, inst).is_some_and(|it| it.set.is_non_semantic());
-        early.extend(
-            (is_non_semantic && module.used_ids(inst).any(|(_, id)| later.contains(&id)))
-                .then_some(inst),
-        );
-        module.result(inst).map(|id| later.remove(&id));
+        let is_non_semantic = debug_inst(module, inst).is_some_and(|ext| ext.set.is_non_semantic());
+        if is_non_semantic
+            && module
+                .used_ids(inst)
+                .any(|(_, id)| undeclared.contains(&id))
+        {
+            referrers.push(inst);
+        }
+        if let Some(id) = module.result(inst) {
+            undeclared.remove(&id);
+        }
     }
-    if !early.is_empty() {
-        module.insert(
-            Place::Section(Section::Extensions),
-            Op::Extension,
-            &FORWARD_REFERENCES,
-        )?;
+    if !referrers.is_empty() {
+        let place = Place::Section(Section::Extensions);
+        module.insert(place, Op::Extension, &FORWARD_REFERENCES)?;
     }
-    for inst in early {
-        module.replace(
-            inst,
-            Op::ExtInstWithForwardRefsKHR,
-            &module.inst(inst).words()[1..].to_vec(),
-        )?;
+    for inst in referrers {
+        let operands = module.inst(inst).words()[1..].to_vec();
+        module.replace(inst, Op::ExtInstWithForwardRefsKHR, &operands)?;
     }
     Ok(())
 }
 
 /// Puts a function's variables before the non-semantic instructions that stand among them.
 fn variables_first(module: &mut Module) {
-    for block in Vec::from_iter(
-        module
-            .functions()
-            .filter_map(|function| module.blocks(function).next()),
-    ) {
-        let is_remark = |inst| {
+    let entry_blocks: Vec<_> = module
+        .functions()
+        .filter_map(|function| module.blocks(function).next())
+        .collect();
+    for block in entry_blocks {
+        let is_non_semantic = |inst| {
             module
                 .ext_inst(module.inst(inst))
                 .is_some_and(|ext| ext.set.is_non_semantic())
         };
-        let leading = module
+        let variables: Vec<_> = module
             .children(block)
-            .take_while(|&inst| module.op(inst) == Op::Variable || is_remark(inst));
-        let variables = Vec::from_iter(leading.filter(|&inst| module.op(inst) == Op::Variable));
-        variables
-            .into_iter()
-            .rev()
-            .for_each(|inst| module.move_to(inst, Place::Start(block)));
+            .take_while(|&inst| module.op(inst) == Op::Variable || is_non_semantic(inst))
+            .filter(|&inst| module.op(inst) == Op::Variable)
+            .collect();
+        for variable in variables.into_iter().rev() {
+            module.move_to(variable, Place::Start(block));
+        }
     }
 }
 
@@ -146,7 +156,7 @@ fn repair_declaration(module: &mut Module, inst: InstId) -> Result<()> {
     match module.debug_declare_target(inst) {
         None | Some(DeclareTarget::Storage) => {}
         Some(DeclareTarget::CastOf(variable)) => {
-            let mut operands = module.inst(inst).words()[FIRST..].to_vec();
+            let mut operands = module.inst(inst).words()[FIRST_OPERAND..].to_vec();
             operands[1] = variable.get();
             set_operands(module, inst, &operands)?;
         }
@@ -157,45 +167,54 @@ fn repair_declaration(module: &mut Module, inst: InstId) -> Result<()> {
 
 /// Whether an instruction is a `DebugValue` of what its function only computes later.
 fn describes_later_value(module: &Module, inst: InstId) -> bool {
-    let value = described(module, inst)
+    let value = debug_inst(module, inst)
         .filter(|ext| ext.opcode == Debug::DebugValue.0)
         .and_then(|ext| module.def(Id::new(*ext.operands.get(1)?)?));
     value.is_some_and(|value| module.function_of(value) == module.function_of(inst) && value > inst)
 }
 
-/// Puts the declarations last among the globals, each after those that it needs. False if some need one another.
+/// The global debug declarations that must come before `inst`.
+fn dependencies(module: &Module, inst: InstId) -> Vec<InstId> {
+    // A composite may name its members ahead, except in a non-semantic set.
+    let members = debug_inst(module, inst)
+        .filter(|ext| !ext.set.is_non_semantic())
+        .and_then(|ext| ext.position("Members"));
+    module
+        .used_ids(inst)
+        .take_while(|&(word, _)| members.is_none_or(|at| word < FIRST_OPERAND + at))
+        .filter_map(|(_, id)| module.def(id))
+        .filter(|&used| module.parent(used).is_none() && debug_inst(module, used).is_some())
+        .collect()
+}
+
+/// Moves the declarations to the end of the globals in topological order, by a depth-first search.
+/// Returns false if there is a cycle.
 fn sort(module: &mut Module, declarations: &[InstId]) -> bool {
-    let needs = |module: &Module, inst| {
-        // A composite may name its members ahead, except in a non-semantic set.
-        let ahead = described(module, inst)
-            .filter(|it| !it.set.is_non_semantic())
-            .and_then(|it| it.position("Members"));
-        let ids = module
-            .used_ids(inst)
-            .take_while(|&(word, _)| ahead.is_none_or(|at| word < FIRST + at));
-        let needed = ids.filter_map(|(_, id)| module.def(id));
-        Vec::from_iter(
-            needed.filter(|&it| module.parent(it).is_none() && described(module, it).is_some()),
-        )
-    };
-    let mut seen = FxHashSet::default();
+    enum Step {
+        Enter(InstId),
+        Leave(InstId),
+    }
+    let mut entered = FxHashSet::default();
     let mut placed = FxHashSet::default();
-    let mut is_sorted = true;
-    let mut stack = Vec::from_iter(declarations.iter().rev().map(|&inst| (inst, false)));
-    while let Some((inst, is_ready)) = stack.pop() {
-        if is_ready {
-            placed.insert(inst);
-            module.move_to(inst, Place::Section(Section::Globals));
-        } else if seen.insert(inst) {
-            stack.push((inst, true));
-            stack.extend(
-                needs(module, inst)
-                    .into_iter()
-                    .map(|needed| (needed, false)),
-            );
-        } else {
-            is_sorted &= placed.contains(&inst);
+    let mut is_acyclic = true;
+    let mut stack: Vec<_> = declarations
+        .iter()
+        .rev()
+        .copied()
+        .map(Step::Enter)
+        .collect();
+    while let Some(step) = stack.pop() {
+        match step {
+            Step::Enter(inst) if entered.insert(inst) => {
+                stack.push(Step::Leave(inst));
+                stack.extend(dependencies(module, inst).into_iter().map(Step::Enter));
+            }
+            Step::Enter(inst) => is_acyclic &= placed.contains(&inst),
+            Step::Leave(inst) => {
+                placed.insert(inst);
+                module.move_to(inst, Place::Section(Section::Globals));
+            }
         }
     }
-    is_sorted
+    is_acyclic
 }

@@ -1,20 +1,23 @@
-//! The repairs of debug instructions that do not fit their grammar, and so keep a module from being read at all.
+//! Repairs the debug instructions that do not fit their grammar, and so keep a module from being
+//! read at all. This works on the words, before parsing.
 
 use rustc_hash::FxHashSet;
 use spirula_binary::{Binary, view};
 use spirula_spec::{Capability, ExtSet, Op, ShaderDebugInfoOp as Debug, StorageClass};
 
-use super::debug::FIRST;
+use super::debug::FIRST_OPERAND;
 
-/// A kernel's words with those instructions mended, if it has any. No word moves, and of a module without such debug
-/// information only the first few instructions are looked at.
-pub fn mend_words(binary: &Binary<'_>) -> Option<Vec<u32>> {
+/// A kernel's words with those instructions repaired, or `None` if it has none.
+///
+/// No word moves. In a module without such debug information, only the first few instructions are
+/// read.
+pub fn repair_words(binary: &Binary<'_>) -> Option<Vec<u32>> {
     let mut sets = FxHashSet::default();
     let mut is_kernel = false;
-    let mut mended = None;
+    let mut repaired = None;
     for inst in binary.instructions().map_while(Result::ok) {
         let mut write = |at: usize, words: &[u32]| {
-            let all = mended.get_or_insert_with(|| binary.words().to_vec());
+            let all = repaired.get_or_insert_with(|| binary.words().to_vec());
             all[inst.at() as usize + at..][..words.len()].copy_from_slice(words);
         };
         match (inst.op(), &inst.words()[1..]) {
@@ -33,21 +36,14 @@ pub fn mend_words(binary: &Binary<'_>) -> Option<Vec<u32>> {
                 match (Debug(op), operands) {
                     // -1 stands for no storage class.
                     (Debug::DebugTypePointer, [_, u32::MAX, _]) => {
-                        write(FIRST + 1, &[StorageClass::Function.0])
+                        write(FIRST_OPERAND + 1, &[StorageClass::Function.0])
                     }
-                    // An operand too many. Nothing reads imports, so this becomes nothing, and padding.
+                    // This has an operand too many. Nothing reads imported entities, so it
+                    // becomes `DebugInfoNone`, and `OpNoLine` pads its eight operands.
                     (Debug::DebugImportedEntity, [_, _, _, _, _, _, _, _]) => {
-                        write(
-                            0,
-                            &[
-                                5 << 16 | u32::from(Op::ExtInst.0),
-                                ty,
-                                result,
-                                set,
-                                Debug::DebugInfoNone.0,
-                            ],
-                        );
-                        write(FIRST, &[1 << 16 | u32::from(Op::NoLine.0); 8]);
+                        let opcode = first_word(Op::ExtInst, 5);
+                        write(0, &[opcode, ty, result, set, Debug::DebugInfoNone.0]);
+                        write(FIRST_OPERAND, &[first_word(Op::NoLine, 1); 8]);
                     }
                     _ => {}
                 }
@@ -55,5 +51,10 @@ pub fn mend_words(binary: &Binary<'_>) -> Option<Vec<u32>> {
             _ => {}
         }
     }
-    mended
+    repaired
+}
+
+/// The word that starts an instruction of `length` words.
+fn first_word(op: Op, length: u32) -> u32 {
+    length << 16 | u32::from(op.0)
 }

@@ -1,7 +1,8 @@
-//! LLVM IR as LLVM itself prints it, in any version from 15.
+//! The syntax tree of LLVM IR, as LLVM itself prints it in any version from 15.
 //!
-//! libLLVM has read, upgraded and verified the text before it gets here. So the reader knows only the printer's
-//! layout, with one instruction on a line, and keeps keywords as text without asking what they mean.
+//! libLLVM has read, upgraded and verified the text before it gets here. So the reader knows only
+//! the printer's layout, with one instruction on a line, and keeps keywords as text without asking
+//! what they mean. The tree borrows its names from the text.
 
 mod read;
 mod terms;
@@ -19,7 +20,7 @@ pub(super) struct Module<'t> {
     pub layout: &'t str,
     pub globals: Vec<Global<'t>>,
     pub functions: Vec<Function<'t>>,
-    /// Each has what it stands for as its initialiser, and as its symbol.
+    /// An alias has its target as its initialiser, and shares its target's entry in `symbols`.
     pub aliases: Vec<Global<'t>>,
     pub symbols: FxHashMap<&'t str, Symbol>,
     /// The numbered metadata, which LLVM prints in order.
@@ -47,8 +48,8 @@ pub(super) struct Function<'t> {
     /// The linkage, the calling convention, and the attributes of the result.
     pub leading: Attributes<'t>,
     pub attributes: Attributes<'t>,
-    /// They are the first locals.
-    pub parameters: Vec<(Ty, Attributes<'t>)>,
+    /// The parameters are also the first locals.
+    pub parameters: Vec<Parameter<'t>>,
     pub is_variadic: bool,
     pub blocks: Vec<Block<'t>>,
     /// The name of each value and label.
@@ -56,7 +57,13 @@ pub(super) struct Function<'t> {
     pub text: &'t str,
 }
 
+pub(super) struct Parameter<'t> {
+    pub ty: Ty,
+    pub attributes: Attributes<'t>,
+}
+
 pub(super) struct Block<'t> {
+    /// The local that names the block.
     pub label: usize,
     pub insts: Vec<Inst<'t>>,
 }
@@ -110,7 +117,7 @@ pub(super) enum Value<'t> {
 /// Keywords, such as `nsw`, `align 4` or `byval(i32)`, and attached metadata.
 #[derive(Default)]
 pub(super) struct Attributes<'t> {
-    /// Each with what follows it in parentheses, or its number.
+    /// Each keyword with its argument: what follows it in parentheses, or its number.
     pub words: Vec<(&'t str, &'t str)>,
     /// The type of `byval` or `sret`.
     pub pointee: Option<Ty>,
@@ -126,7 +133,7 @@ pub(super) enum Meta<'t> {
     Node(Node<'t>),
 }
 
-/// A node such as `DILocation`, or with no kind and no names of fields a tuple.
+/// A metadata node such as `DILocation`. A tuple is a node whose kind and field names are empty.
 pub(super) struct Node<'t> {
     pub kind: &'t str,
     pub fields: Vec<(&'t str, Meta<'t>)>,
@@ -137,8 +144,7 @@ impl<'t> Attributes<'t> {
     pub fn get(&self, name: &str) -> Option<&'t str> {
         self.words
             .iter()
-            .find(|word| word.0 == name)
-            .map(|word| word.1)
+            .find_map(|&(keyword, argument)| (keyword == name).then_some(argument))
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -150,21 +156,55 @@ impl<'t> Attributes<'t> {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'t str> {
-        self.words.iter().map(|word| word.0)
+        self.words.iter().map(|&(keyword, _)| keyword)
     }
 
     #[inline]
     pub fn meta(&self, name: &str) -> Option<&Meta<'t>> {
-        self.attached.iter().find(|it| it.0 == name).map(|it| &it.1)
+        self.attached
+            .iter()
+            .find_map(|(kind, meta)| (*kind == name).then_some(meta))
     }
 }
 
-impl Operand<'_> {
+impl<'t> Function<'t> {
+    /// The instructions of all blocks, in order.
+    pub fn insts(&self) -> impl Iterator<Item = &Inst<'t>> {
+        self.blocks.iter().flat_map(|block| &block.insts)
+    }
+
+    /// Whether it has a body.
+    pub fn is_defined(&self) -> bool {
+        !self.blocks.is_empty()
+    }
+
+    pub fn is_kernel(&self) -> bool {
+        self.leading.has("spir_kernel") && self.is_defined()
+    }
+}
+
+impl<'t> Operand<'t> {
     pub fn bits(&self) -> Option<u64> {
         match self.value {
             Value::Bits(bits) => Some(bits),
             Value::Null => Some(0),
             _ => None,
+        }
+    }
+
+    /// The parts of a constant composite; nothing for any other operand.
+    pub fn parts(&self) -> &[Self] {
+        match &self.value {
+            Value::Parts(parts) => parts,
+            _ => &[],
+        }
+    }
+
+    /// The metadata that a call passes as this argument, or else `Meta::Null`.
+    pub fn meta(&self) -> &Meta<'t> {
+        match &self.value {
+            Value::Meta(meta) => meta,
+            _ => &Meta::Null,
         }
     }
 
@@ -209,8 +249,8 @@ impl<'t> Node<'t> {
     pub fn get(&self, name: &str) -> &Meta<'t> {
         self.fields
             .iter()
-            .find(|field| field.0 == name)
-            .map_or(&Meta::Null, |field| &field.1)
+            .find(|(field, _)| *field == name)
+            .map_or(&Meta::Null, |(_, value)| value)
     }
 
     /// A field's number; LLVM leaves out those that are 0.
@@ -239,7 +279,7 @@ impl<'t> Module<'t> {
             .and_then(|meta| self.node(meta))
             .into_iter()
             .flat_map(|node| &node.fields)
-            .map(|field| &field.1)
+            .map(|(_, item)| item)
     }
 
     pub fn function_named(&self, name: &str) -> Option<usize> {
@@ -291,15 +331,14 @@ pub(super) fn unescape(text: &str) -> Vec<u8> {
 
 /// A name or a string as text. A string of SPIR-V ends at its first zero, and so does this.
 pub(super) fn unquote(text: &str) -> Cow<'_, str> {
-    match text.contains('\\') {
-        true => String::from_utf8_lossy(&unescape(text))
-            .split('\0')
-            .next()
-            .unwrap_or_default()
-            .to_owned()
-            .into(),
-        false => text.trim_matches('"').into(),
+    if !text.contains('\\') {
+        return text.trim_matches('"').into();
     }
+    let mut bytes = unescape(text);
+    if let Some(end) = bytes.iter().position(|&byte| byte == 0) {
+        bytes.truncate(end);
+    }
+    String::from_utf8_lossy(&bytes).into_owned().into()
 }
 
 /// Any bytes as a string of LLVM's, in quotes.

@@ -1,4 +1,7 @@
 //! Reads a module's lines: globals, functions, instructions and metadata.
+//!
+//! This is a recursive descent parser with no separate lexer. Most instructions share one loose
+//! grammar, a list of keywords, types and operands, so only the irregular ones have a method.
 
 use std::borrow::Cow;
 
@@ -6,112 +9,106 @@ use rustc_hash::FxHashMap;
 use spirula_binary::Result;
 
 use super::terms::Reader;
-use super::{Attributes, Block, Function, Global, Inst, Meta, Module, Symbol, Value};
+use super::{Attributes, Block, Function, Global, Inst, Meta, Module, Parameter, Symbol, Value};
 use crate::tables::BINARY;
 use crate::types::{I32, Types, VOID};
 
 /// The module that LLVM has printed as `text`.
 pub(crate) fn read(text: &str) -> Result<Module<'_>> {
-    let globals = Vec::new();
-    let functions = Vec::new();
-    let (aliases, symbols, nodes, named) = Default::default();
     let mut module = Module {
         types: Types::new(),
         triple: "",
         layout: "",
-        globals,
-        functions,
-        aliases,
-        symbols,
-        nodes,
-        named,
+        globals: Vec::new(),
+        functions: Vec::new(),
+        aliases: Vec::new(),
+        symbols: FxHashMap::default(),
+        nodes: Vec::new(),
+        named: FxHashMap::default(),
     };
     let mut reader = Reader::new(text);
-    let mut groups = FxHashMap::default();
+    let mut attribute_groups = FxHashMap::default();
     while reader.next_line() {
         if reader.eat("!") {
             let name = reader.word();
-            let () = reader.expect("=")?;
-            let meta = reader.meta()?;
-            match name.parse() {
-                Ok(number) => {
-                    module
-                        .nodes
-                        .resize_with(module.nodes.len().max(number), || Meta::Null);
-                    module.nodes.push(meta);
-                }
-                Err(_) => _ = module.named.insert(name, meta),
-            }
+            reader.expect("=")?;
+            module.add_metadata(name, reader.meta()?);
         } else if reader.eat("@") {
             let global = reader.global()?;
             if global.attributes.has("alias") {
                 module.aliases.push(global);
                 continue;
             }
-            module
-                .symbols
-                .insert(global.name, Symbol::Global(module.globals.len()));
+            let symbol = Symbol::Global(module.globals.len());
+            module.symbols.insert(global.name, symbol);
             module.globals.push(global);
         } else if reader.eat("define ") || reader.eat("declare ") {
             let function = reader.function()?;
-            module
-                .symbols
-                .insert(function.name, Symbol::Function(module.functions.len()));
+            let symbol = Symbol::Function(module.functions.len());
+            module.symbols.insert(function.name, symbol);
             module.functions.push(function);
         } else if reader.eat("attributes #") {
             let number = reader.word();
             let mut group = Attributes::default();
             reader.expect("= {")?;
             reader.attributes(&mut group)?;
-            groups.insert(number, group.words);
+            attribute_groups.insert(number, group.words);
         } else if reader.eat("target triple =") {
             module.triple = reader.word().trim_matches('"');
         } else if reader.eat("target datalayout =") {
             module.layout = reader.word().trim_matches('"');
         } else if reader.peek() == b'%' {
-            let named = reader.ty()?;
-            let () = reader.expect("= type")?;
-            if !reader.eat("opaque") {
-                let body = reader.ty()?;
-                reader.types.define(named, body);
-            }
+            reader.type_definition()?;
         } else if reader.eat("module asm") {
             return Err(reader.refusal("`module asm`"));
         }
-        // The rest says nothing that SPIR-V keeps: the data layout, the source's name, and COMDAT groups.
+        // Other lines say nothing that SPIR-V keeps, such as the source's name and COMDAT groups.
         reader.skip_line();
     }
     for function in &mut module.functions {
-        let group = function
-            .attributes
-            .get("#")
-            .and_then(|number| groups.get(number));
-        function
-            .attributes
-            .words
-            .extend(group.into_iter().flatten());
-    }
-    for alias in &module.aliases {
-        if let Some(Value::Global(name)) = alias.initialiser.as_ref().map(|it| &it.uncast().value)
-            && let Some(&symbol) = module.symbols.get(name)
-        {
-            module.symbols.insert(alias.name, symbol);
+        let number = function.attributes.get("#");
+        if let Some(group) = number.and_then(|number| attribute_groups.get(number)) {
+            function.attributes.words.extend(group);
         }
     }
+    module.resolve_aliases();
     module.types = reader.types;
     Ok(module)
 }
 
+impl<'t> Module<'t> {
+    fn add_metadata(&mut self, name: &'t str, meta: Meta<'t>) {
+        if let Ok(number) = name.parse() {
+            let length = self.nodes.len().max(number);
+            self.nodes.resize_with(length, || Meta::Null);
+            self.nodes.push(meta);
+        } else {
+            self.named.insert(name, meta);
+        }
+    }
+
+    /// Gives each alias the symbol of its target.
+    fn resolve_aliases(&mut self) {
+        for alias in &self.aliases {
+            if let Some(target) = &alias.initialiser
+                && let Value::Global(name) = target.uncast().value
+                && let Some(&symbol) = self.symbols.get(name)
+            {
+                self.symbols.insert(alias.name, symbol);
+            }
+        }
+    }
+}
+
 impl<'t> Inst<'t> {
     fn new(opcode: &'t str) -> Self {
-        let (operands, attributes) = Default::default();
         Self {
             result: None,
             opcode,
             ty: VOID,
             callee: "",
-            operands,
-            attributes,
+            operands: Vec::new(),
+            attributes: Attributes::default(),
             text: "",
         }
     }
@@ -157,87 +154,112 @@ impl<'t> Reader<'t> {
         })
     }
 
+    /// A line such as `%struct.Point = type { i32, i32 }`.
+    fn type_definition(&mut self) -> Result<()> {
+        let named = self.ty()?;
+        self.expect("= type")?;
+        if !self.eat("opaque") {
+            let body = self.ty()?;
+            self.types.define(named, body);
+        }
+        Ok(())
+    }
+
     fn function(&mut self) -> Result<Function<'t>> {
         let text = self.line();
         let mut leading = Attributes::default();
-        let mut attributes = Attributes::default();
         self.attributes(&mut leading)?;
         let result = self.ty()?;
-        let () = self.expect("@")?;
+        self.expect("@")?;
         let name = self.word();
-        let () = self.expect("(")?;
-        let mut numbered = 0;
-        let parameters = self.list(")", |this| {
-            if this.eat("...") {
-                return Ok(None);
-            }
-            let ty = this.ty()?;
-            let mut attributes = Attributes::default();
-            // A name starts as a type does, and so ends the attributes.
-            this.attributes(&mut attributes)?;
-            let name = if this.eat("%") {
-                this.word().into()
-            } else {
-                Cow::from(numbered.to_string())
-            };
-            numbered += usize::from(name.parse::<u32>().is_ok());
-            this.local(name);
-            Ok(Some((ty, attributes)))
-        })?;
+        self.expect("(")?;
+        let mut next_number = 0;
+        let parameters = self.list(")", |reader| reader.parameter(&mut next_number))?;
+        let mut attributes = Attributes::default();
         self.attributes(&mut attributes)?;
-        let mut blocks = Vec::new();
-        if self.peek() != b'\n' {
-            self.expect("{")?;
-            while self.next_line() && !self.eat("}") {
-                // Only a label starts in the first column.
-                if self.text[..self.at].ends_with('\n') {
-                    let name = self.word();
-                    blocks.push(Block {
-                        label: self.local(name),
-                        insts: Vec::new(),
-                    });
-                    self.expect(":")?;
-                    continue;
-                } else if blocks.is_empty() {
-                    blocks.push(Block {
-                        label: self.local(numbered.to_string()),
-                        insts: Vec::new(),
-                    });
-                }
-                let inst = self.instruction()?;
-                blocks
-                    .last_mut()
-                    .into_iter()
-                    .zip([inst])
-                    .for_each(|(block, inst)| block.insts.push(inst));
-            }
-        }
-        blocks
-            .iter_mut()
-            .for_each(|block| block.insts.shrink_to_fit());
+        let blocks = if self.peek() == b'\n' {
+            Vec::new()
+        } else {
+            self.body(next_number)?
+        };
         let mut locals = vec![Cow::from(""); self.locals.len()];
-        std::mem::take(&mut self.locals)
-            .into_iter()
-            .for_each(|(name, index)| locals[index] = name);
-        let is_variadic = parameters.iter().any(Option::is_none);
-        let parameters = parameters.into_iter().flatten().collect();
+        for (name, index) in std::mem::take(&mut self.locals) {
+            locals[index] = name;
+        }
         Ok(Function {
             name,
             result,
             leading,
             attributes,
-            parameters,
-            is_variadic,
+            is_variadic: parameters.iter().any(Option::is_none),
+            parameters: parameters.into_iter().flatten().collect(),
             blocks,
             locals,
             text,
         })
     }
 
+    /// A parameter, or `None` for `...`. One with no name is called by the next number.
+    fn parameter(&mut self, next_number: &mut usize) -> Result<Option<Parameter<'t>>> {
+        if self.eat("...") {
+            return Ok(None);
+        }
+        let ty = self.ty()?;
+        let mut attributes = Attributes::default();
+        // A name starts as a type does, and so ends the attributes.
+        self.attributes(&mut attributes)?;
+        let name = if self.eat("%") {
+            self.word().into()
+        } else {
+            Cow::from(next_number.to_string())
+        };
+        if name.parse::<u32>().is_ok() {
+            *next_number += 1;
+        }
+        self.local(name);
+        Ok(Some(Parameter { ty, attributes }))
+    }
+
+    /// The blocks between a function's braces. An entry block with no label is `entry_number`.
+    fn body(&mut self, entry_number: usize) -> Result<Vec<Block<'t>>> {
+        self.expect("{")?;
+        let mut blocks = Vec::new();
+        while self.next_line() && !self.eat("}") {
+            // Only a label starts in the first column.
+            if self.text[..self.at].ends_with('\n') {
+                let name = self.word();
+                let label = self.local(name);
+                blocks.push(Block {
+                    label,
+                    insts: Vec::new(),
+                });
+                self.expect(":")?;
+                continue;
+            }
+            if blocks.is_empty() {
+                let label = self.local(entry_number.to_string());
+                blocks.push(Block {
+                    label,
+                    insts: Vec::new(),
+                });
+            }
+            let current = blocks.len() - 1;
+            blocks[current].insts.push(self.instruction()?);
+        }
+        for block in &mut blocks {
+            block.insts.shrink_to_fit();
+        }
+        Ok(blocks)
+    }
+
     fn instruction(&mut self) -> Result<Inst<'t>> {
         let start = self.at;
-        let name = self.eat("%").then(|| (self.word(), self.eat("=")).0);
-        let result = name.map(|name| self.local(name));
+        let mut result = None;
+        if self.eat("%") {
+            let name = self.word();
+            self.eat("=");
+            result = Some(self.local(name));
+        }
         let is_record = self.eat("#");
         let mut inst = Inst {
             result,
@@ -255,9 +277,9 @@ impl<'t> Reader<'t> {
             opcode if opcode.ends_with("cmp") || BINARY.get(opcode).is_some() => {
                 self.attributes(&mut inst.attributes)?;
                 let first = self.operand()?;
-                let () = self.expect(",")?;
-                inst.operands = vec![self.value(first.ty)?, first];
-                inst.operands.reverse();
+                self.expect(",")?;
+                let second = self.value(first.ty)?;
+                inst.operands = vec![first, second];
             }
             _ => self.terms(&mut inst)?,
         }
@@ -285,12 +307,12 @@ impl<'t> Reader<'t> {
         self.attributes(&mut inst.attributes)?;
         while self.at_type() {
             let ty = self.ty()?;
-            match b",)\n".contains(&self.peek()) {
-                true => inst.ty = ty,
-                false => {
-                    inst.operands.reserve_exact(1);
-                    inst.operands.push(self.value(ty)?);
-                }
+            let stands_alone = matches!(self.peek(), b',' | b')' | b'\n');
+            if stands_alone {
+                inst.ty = ty;
+            } else {
+                inst.operands.reserve_exact(1);
+                inst.operands.push(self.value(ty)?);
             }
             self.attributes(&mut inst.attributes)?;
         }
@@ -301,7 +323,7 @@ impl<'t> Reader<'t> {
         let mut inst = Inst::new(opcode);
         self.attributes(&mut inst.attributes)?;
         self.expect("(")?;
-        self.list(")", |this| this.terms(&mut inst))?;
+        self.list(")", |reader| reader.terms(&mut inst))?;
         Ok(inst)
     }
 
@@ -327,6 +349,7 @@ impl<'t> Reader<'t> {
         Ok(())
     }
 
+    /// A debug record such as `#dbg_value(...)`, which reads as a call of its intrinsic.
     fn record(&mut self, inst: &mut Inst<'t>) -> Result<()> {
         inst.callee = match std::mem::replace(&mut inst.opcode, "call") {
             "dbg_declare" => "llvm.dbg.declare",
@@ -335,7 +358,9 @@ impl<'t> Reader<'t> {
         };
         self.expect("(")?;
         let mut parts = self.list(")", Self::meta)?;
-        inst.attributes.attached = Vec::from_iter(parts.pop().map(|location| ("dbg", location)));
+        if let Some(location) = parts.pop() {
+            inst.attributes.attached = vec![("dbg", location)];
+        }
         inst.operands.extend(
             parts
                 .into_iter()
@@ -350,9 +375,9 @@ impl<'t> Reader<'t> {
         inst.ty = self.ty()?;
         while self.eat("[") || self.eat(", [") {
             let value = self.value(inst.ty)?;
-            let () = self.expect(",")?;
+            self.expect(",")?;
             let block = self.value(VOID)?;
-            let () = self.expect("]")?;
+            self.expect("]")?;
             inst.operands.extend([value, block]);
         }
         Ok(())
@@ -361,13 +386,13 @@ impl<'t> Reader<'t> {
     /// The operands are the selector, the default, and then each value and its block.
     fn switch(&mut self, inst: &mut Inst<'t>) -> Result<()> {
         let selector = self.operand()?;
-        let () = self.expect(",")?;
+        self.expect(",")?;
         let default = self.operand()?;
-        let () = self.expect("[")?;
+        self.expect("[")?;
         inst.operands.extend([selector, default]);
         while self.next_line() && !self.eat("]") {
             let value = self.operand()?;
-            let () = self.expect(",")?;
+            self.expect(",")?;
             let block = self.operand()?;
             inst.operands.extend([value, block]);
         }

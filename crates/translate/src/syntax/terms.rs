@@ -1,4 +1,4 @@
-//! Reads what stands inside a line: types, values, attributes and metadata.
+//! Reads the terms inside a line: types, values, attributes and metadata.
 
 use std::borrow::Cow;
 
@@ -34,32 +34,31 @@ const IN_WORD: [bool; 256] = {
 
 /// Whether a word starts a type.
 fn is_type(word: &str) -> bool {
-    let is_int = word
-        .strip_prefix('i')
+    let has_width = word
+        .strip_prefix(['i', 'b'])
         .is_some_and(|bits| bits.parse::<u32>().is_ok());
-    let is_byte = word
-        .strip_prefix('b')
-        .is_some_and(|bits| bits.parse::<u32>().is_ok());
-    is_int
-        || is_byte
-        || matches!(
-            word,
-            "ptr"
-                | "void"
-                | "half"
-                | "float"
-                | "double"
-                | "target"
-                | "label"
-                | "metadata"
-                | "token"
-        )
-        || matches!(
-            word,
-            "bfloat" | "fp128" | "x86_fp80" | "ppc_fp128" | "x86_mmx" | "x86_amx"
-        )
+    has_width || TYPE_KEYWORDS.contains(&word)
 }
 
+const TYPE_KEYWORDS: &[&str] = &[
+    "ptr",
+    "void",
+    "half",
+    "float",
+    "double",
+    "target",
+    "label",
+    "metadata",
+    "token",
+    "bfloat",
+    "fp128",
+    "x86_fp80",
+    "ppc_fp128",
+    "x86_mmx",
+    "x86_amx",
+];
+
+/// Whether a word starts a constant expression.
 fn is_expression(word: &str) -> bool {
     matches!(
         word,
@@ -70,15 +69,30 @@ fn is_expression(word: &str) -> bool {
             | "ptrtoaddr"
             | "inttoptr"
             | "trunc"
-    ) || matches!(
-        word,
-        "zext" | "sext" | "add" | "sub" | "mul" | "shl" | "lshr" | "ashr" | "and" | "or" | "xor"
-    ) || matches!(
-        word,
-        "icmp" | "fcmp" | "select" | "extractelement" | "insertelement" | "shufflevector"
-    ) || matches!(
-        word,
-        "fptrunc" | "fpext" | "fptoui" | "fptosi" | "uitofp" | "sitofp" | "fneg"
+            | "zext"
+            | "sext"
+            | "add"
+            | "sub"
+            | "mul"
+            | "shl"
+            | "lshr"
+            | "ashr"
+            | "and"
+            | "or"
+            | "xor"
+            | "icmp"
+            | "fcmp"
+            | "select"
+            | "extractelement"
+            | "insertelement"
+            | "shufflevector"
+            | "fptrunc"
+            | "fpext"
+            | "fptoui"
+            | "fptosi"
+            | "uitofp"
+            | "sitofp"
+            | "fneg"
     )
 }
 
@@ -97,10 +111,11 @@ fn is_value(word: &str) -> bool {
                 | "none"
                 | "splat"
                 | "c"
-        )
-        || matches!(
-            word,
-            "blockaddress" | "dso_local_equivalent" | "no_cfi" | "asm" | "ptrauth"
+                | "blockaddress"
+                | "dso_local_equivalent"
+                | "no_cfi"
+                | "asm"
+                | "ptrauth"
         )
         || is_expression(word)
 }
@@ -108,15 +123,16 @@ fn is_value(word: &str) -> bool {
 /// The bits of a float of this width, in any of the spellings that LLVM has had.
 fn float_bits(word: &str, payload: &str, width: u32) -> Option<u64> {
     let hex = |digits| u64::from_str_radix(digits, 16).ok();
-    let fraction = if width == 16 {
-        10
-    } else if width == 32 {
-        23
-    } else {
-        52
+    let fraction = match width {
+        16 => 10,
+        32 => 23,
+        _ => 52,
     };
     let infinity = |negative: bool| {
-        u64::from(negative) << (width - 1) | (u64::MAX >> (65 - width) >> fraction) << fraction
+        let sign = u64::from(negative) << (width - 1);
+        let magnitude_mask = u64::MAX >> (65 - width);
+        let exponent_mask = magnitude_mask >> fraction << fraction;
+        sign | exponent_mask
     };
     let special = infinity(word.starts_with('-'));
     let quiet = 1 << (fraction - 1);
@@ -174,7 +190,7 @@ impl<'t> Reader<'t> {
         let rest = String::from_iter(
             self.text[self.at..]
                 .chars()
-                .take_while(|it| !it.is_whitespace())
+                .take_while(|letter| !letter.is_whitespace())
                 .take(40),
         );
         self.refusal(&format!("`{rest}`"))
@@ -244,10 +260,12 @@ impl<'t> Reader<'t> {
         let is_quoted = self.peek() == b'"';
         let rest = &self.text[self.at..];
         let is_part = |byte: &u8| IN_WORD[usize::from(*byte)];
-        match is_quoted {
-            true => &rest[..rest[1..].find('"').map_or(1, |end| end + 2)],
-            false => &rest[..rest.bytes().take_while(is_part).count()],
-        }
+        let length = if is_quoted {
+            rest[1..].find('"').map_or(1, |end| end + 2)
+        } else {
+            rest.bytes().take_while(is_part).count()
+        };
+        &rest[..length]
     }
 
     pub fn word(&mut self) -> &'t str {
@@ -319,13 +337,6 @@ impl<'t> Reader<'t> {
     }
 
     pub fn ty(&mut self) -> Result<Ty> {
-        let sequence = |this: &mut Self, close| {
-            let read = |this: &mut Self| Ok((this.number::<u64>()?, this.expect("x")?, this.ty()?));
-            this.list(close, read)?
-                .first()
-                .map(|&(count, (), part)| (part, count))
-                .ok_or_else(|| this.unexpected())
-        };
         let ty = if self.eat("%") {
             Type::Named(self.word().into())
         } else if self.eat("<{") {
@@ -333,11 +344,13 @@ impl<'t> Reader<'t> {
         } else if self.eat("{") {
             Type::Struct(self.list("}", Self::ty)?.into(), false)
         } else if self.eat("[") {
-            sequence(self, "]").map(|(part, count)| Type::Array(part, count))?
+            let (count, part) = self.sequence("]")?;
+            Type::Array(part, count)
         } else if self.eat("<vscale") {
             return Err(self.refusal("a scalable vector"));
         } else if self.eat("<") {
-            sequence(self, ">").map(|(part, count)| Type::Vector(part, count as u32))?
+            let (count, part) = self.sequence(">")?;
+            Type::Vector(part, count as u32)
         } else {
             match self.word() {
                 "void" => Type::Void,
@@ -345,31 +358,45 @@ impl<'t> Reader<'t> {
                 "float" => Type::Float(32),
                 "double" => Type::Float(64),
                 "ptr" if self.eat("addrspace(") => {
-                    (Type::Pointer(self.number()?, I8), self.expect(")")?).0
+                    let space = self.number()?;
+                    self.expect(")")?;
+                    Type::Pointer(space, I8)
                 }
                 "ptr" => Type::Pointer(0, I8),
                 "target" => self.target_type()?,
                 "" => return Err(self.unexpected()),
                 word => word
                     .strip_prefix('i')
-                    .and_then(|it| it.parse().ok())
+                    .and_then(|width| width.parse().ok())
                     .map_or_else(|| Type::Other(word.into()), Type::Int),
             }
         };
         Ok(self.types.intern(ty))
     }
 
+    /// The `4 x float` of an array or a vector, and then `close`.
+    fn sequence(&mut self, close: &str) -> Result<(u64, Ty)> {
+        // Reading it as a list of one item bounds the nesting.
+        let items = self.list(close, |reader| {
+            let count = reader.number()?;
+            reader.expect("x")?;
+            Ok((count, reader.ty()?))
+        })?;
+        items.first().copied().ok_or_else(|| self.unexpected())
+    }
+
+    /// What follows the keyword of a target extension type, such as `target("spirv.Sampler")`.
     fn target_type(&mut self) -> Result<Type> {
         let start = self.at;
         let mut name = "";
         let mut texel = VOID;
         let mut literals = Vec::new();
         self.expect("(")?;
-        self.list(")", |this| {
-            match this.peek() {
-                b'"' => name = this.word().trim_matches('"'),
-                b'0'..=b'9' => literals.push(this.number()?),
-                _ => texel = this.ty()?,
+        self.list(")", |reader| {
+            match reader.peek() {
+                b'"' => name = reader.word().trim_matches('"'),
+                b'0'..=b'9' => literals.push(reader.number()?),
+                _ => texel = reader.ty()?,
             }
             Ok(())
         })?;
@@ -425,7 +452,8 @@ impl<'t> Reader<'t> {
                 }
                 word if is_expression(word) => Value::Expression(self.expression(word)?.into()),
                 word @ ("blockaddress" | "none") => {
-                    (Value::Other(word), self.bracketed(b'(', b')')).0
+                    self.bracketed(b'(', b')');
+                    Value::Other(word)
                 }
                 word => self
                     .literal(word, ty)
@@ -455,7 +483,10 @@ impl<'t> Reader<'t> {
                 ""
             }
             "align" | "cc" => self.word(),
-            _ if self.text[self.at..].starts_with("=\"") => (self.eat("="), self.word()).1,
+            _ if self.text[self.at..].starts_with("=\"") => {
+                self.eat("=");
+                self.word()
+            }
             _ => self.bracketed(b'(', b')'),
         };
         into.words.reserve_exact(1);
@@ -484,7 +515,7 @@ impl<'t> Reader<'t> {
         if self.eat("!{") {
             return Ok(Meta::Node(Node {
                 kind: "",
-                fields: self.list("}", |this| Ok(("", this.meta()?)))?,
+                fields: self.list("}", |reader| Ok(("", reader.meta()?)))?,
             }));
         } else if self.eat("{") {
             // Only a `GenericDINode` has a bare list, and only a struct's value starts with a brace otherwise.

@@ -8,18 +8,18 @@ use spirula_spec::{
 
 use super::names::identifier;
 use super::prelude::*;
-use crate::builtin::{self as table, C, Class, Item, ROUNDINGS, WORK_ITEMS, mangle};
+use crate::builtin::{self as table, CType, Class, Item, ROUNDINGS, WORK_ITEMS, mangle};
 
 /// An argument of a built-in function.
 #[derive(Clone)]
 pub struct Argument {
     pub value: Val,
     /// Its type in C, which goes into the function's mangled name.
-    pub c_type: C,
+    pub c_type: CType,
 }
 
 /// The arguments' values, and their types in C.
-fn split(arguments: &[Argument]) -> (Vec<Val>, Vec<C>) {
+fn split(arguments: &[Argument]) -> (Vec<Val>, Vec<CType>) {
     arguments
         .iter()
         .map(|argument| (argument.value.clone(), argument.c_type.clone()))
@@ -117,7 +117,7 @@ impl Translator<'_> {
     }
 
     pub fn argument(&self, value: Val, class: Class) -> Argument {
-        let c_type = C::of(&self.types, value.ty, class);
+        let c_type = CType::of(&self.types, value.ty, class);
         Argument { value, c_type }
     }
 
@@ -126,7 +126,7 @@ impl Translator<'_> {
         &self,
         pointer: Val,
         qualifiers: &'static str,
-        wrap: impl FnOnce(Ty) -> C,
+        wrap: impl FnOnce(Ty) -> CType,
     ) -> Argument {
         let (space, pointee) = self.types.target(pointer.ty).unwrap_or((PRIVATE, I8));
         Argument {
@@ -247,7 +247,7 @@ impl Translator<'_> {
         }
         let name = format!(
             "convert_{}{saturation}{rounding}",
-            C::of(&self.types, ty, to).name()
+            CType::of(&self.types, ty, to).name()
         );
         self.call(&name, ty, &[self.argument(value.clone(), from)], "")
             .map(Some)
@@ -290,7 +290,7 @@ impl Translator<'_> {
                 || at + 1 == values.len() && (name.starts_with("shuffle") || name == "upsample");
             match self.types.target(value.ty) {
                 Some(_) if is_read => {
-                    self.qualified(value.clone(), "K", |ty| C::of(&self.types, ty, class))
+                    self.qualified(value.clone(), "K", |ty| CType::of(&self.types, ty, class))
                 }
                 _ if is_offset => self.argument(self.resize(value, self.size), Class::Unsigned),
                 _ => self.argument(value.clone(), if is_mask { Class::Unsigned } else { class }),
@@ -347,7 +347,7 @@ impl Translator<'_> {
             return self.range(ty, self.types.get(first.value.ty), &mut arguments);
         }
         if op.class() == Some(OpClass::Image) && self.types.bits(ty) != 0 {
-            name += &format!("_R{}", C::of(&self.types, ty, Class::Signed).name());
+            name += &format!("_R{}", CType::of(&self.types, ty, Class::Signed).name());
         }
         self.call(&name, ty, &arguments, "")
     }
@@ -366,7 +366,7 @@ impl Translator<'_> {
                 let held = self.temporary(argument.value.ty);
                 self.emit(VOID, format_args!("store {}, {held}", argument.value));
                 *argument =
-                    self.qualified(held, "K", |_| C::of(&self.types, part, Class::Unsigned));
+                    self.qualified(held, "K", |_| CType::of(&self.types, part, Class::Unsigned));
             }
         }
         let held = self.temporary(ty);

@@ -10,7 +10,7 @@ use spirula_spec::Class as OpClass;
 use super::builtin::Argument;
 use super::prelude::*;
 use crate::builtin::{
-    C, Class, FENCES, FUNCTIONS, GROUPS, Gives, ORDERS, Row, SCANS, SCOPES, Source,
+    CType, Class, FENCES, FUNCTIONS, GROUPS, ORDERS, Returns, Row, SCANS, SCOPES, Source,
 };
 
 /// The bits of memory semantics that give the order.
@@ -140,8 +140,8 @@ impl Translator<'_> {
                 Planned::Number(number, enumeration) => arguments.push(Argument {
                     value: self.number(I32, number),
                     c_type: match enumeration {
-                        Some(name) => C::Named(name.into()),
-                        None => C::of(&self.types, I32, Class::Unsigned),
+                        Some(name) => CType::Named(name.into()),
+                        None => CType::of(&self.types, I32, Class::Unsigned),
                     },
                 }),
                 Planned::Operand(Source::Expected, word) => {
@@ -180,24 +180,24 @@ impl Translator<'_> {
             call(BOOL)?;
             return Ok(self.emit(ty, format_args!("load {}, {held}", self.types.text(ty))));
         }
-        Ok(match row.gives {
-            Gives::Itself => call(ty)?,
+        Ok(match row.returns {
+            Returns::Itself => call(ty)?,
             // A relation of vectors gives integers as wide as their components.
-            Gives::Relation if ty != BOOL => {
+            Returns::Relation if ty != BOOL => {
                 let mask = arguments
                     .first()
                     .map_or(I32, |first| self.types.as_int(first.value.ty));
                 self.with("icmp ne", &call(mask)?, 0)
             }
-            Gives::Int | Gives::Relation => self.with("icmp ne", &call(I32)?, 0),
-            Gives::FenceFlags => self.with("shl", &call(ty)?, 8),
-            Gives::Offset(offset) => self.with("sub", &call(ty)?, offset.into()),
+            Returns::Int | Returns::Relation => self.with("icmp ne", &call(I32)?, 0),
+            Returns::FenceFlags => self.with("shl", &call(ty)?, 8),
+            Returns::Offset(offset) => self.with("sub", &call(ty)?, offset.into()),
         })
     }
 
     /// An operand as the one argument that `source` makes of it.
     fn converted(&self, source: Source, value: Val, class: Class) -> Argument {
-        let c_type = |ty| C::of(&self.types, ty, class);
+        let c_type = |ty| CType::of(&self.types, ty, class);
         match source {
             Source::Unsigned(_) => self.argument(value, Class::Unsigned),
             Source::Truth(_) => self.argument(self.resize(&value, I32), Class::Signed),
@@ -209,7 +209,7 @@ impl Translator<'_> {
             Source::Bytes(_) => self.qualified(value, "", |_| c_type(VOID)),
             Source::Volatile => self.qualified(value, "V", c_type),
             Source::Atomic | Source::Flag => {
-                self.qualified(value, "V", |ty| C::Atomic(c_type(ty).into()))
+                self.qualified(value, "V", |ty| CType::Atomic(c_type(ty).into()))
             }
             Source::Invoke(_) => {
                 let generic = self.types.pointer(GENERIC, I8);

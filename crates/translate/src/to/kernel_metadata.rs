@@ -4,7 +4,7 @@ use spirula_spec::{ExecutionMode, FunctionParameterAttribute as Parameter};
 
 use super::metadata::string;
 use super::prelude::*;
-use crate::builtin::{ACCESS, C, Class};
+use crate::builtin::{ACCESS, CType, Class};
 
 /// A kind of metadata, and its node.
 type Attachment = (&'static str, String);
@@ -146,7 +146,7 @@ impl Translator<'_> {
             is_pipe = op == Op::TypePipe;
         }
         let passed = if has(Parameter::ByVal) { pointee } else { ty };
-        let c_type = C::of(&self.types, passed, Class::signed_if(!has(Parameter::Zext)));
+        let c_type = CType::of(&self.types, passed, Class::signed_if(!has(Parameter::Zext)));
         let qualifiers = [
             (has(Parameter::NoAlias) || is_decorated(Decoration::Restrict)).then_some("restrict"),
             (space == CONSTANT).then_some("const"),

@@ -6,7 +6,7 @@ use spirula_ir::Module;
 use spirula_spec::{ExecutionModel, LinkageType, TargetEnv};
 
 use super::prelude::*;
-use crate::{mend_words, validated};
+use crate::{repair_words, validated};
 
 #[derive(Default)]
 pub struct Survey<'m> {
@@ -111,7 +111,7 @@ fn wrapped(module: &Module, entry: Id, name: &str) -> Option<Id> {
 
 /// The module, if it is valid once llvm-spirv's faults are repaired.
 pub fn read(binary: &Binary<'_>) -> Result<Module> {
-    let module = mend_words(binary)
+    let module = repair_words(binary)
         .map_or_else(|| Module::read(binary), |words| Module::from_words(&words))?;
     let options = spirula_val::Options::new(TargetEnv::universal(module.version()));
     validated(module, &options).map_err(|mut errors| errors.swap_remove(0))

@@ -1,4 +1,4 @@
-//! `run`, `debug` and `to-llvm` mend the faults of llvm-spirv's modules, and no others.
+//! `run`, `debug` and `to-llvm` repair the faults of llvm-spirv's modules, and no others.
 
 use std::fs::File;
 
@@ -38,7 +38,7 @@ fn only_the_validator_objects() {
 }
 
 #[test]
-fn an_offset_in_bytes_is_mended_where_nothing_else_is_wrong() {
+fn an_offset_in_bytes_is_repaired_where_nothing_else_is_wrong() {
     let folder = folder_with(include_str!("cases/byte-offset.spvasm"));
     assert_eq!(
         folder.run("run in.spv --arg u8:0 --print 0").trim(),
@@ -123,6 +123,24 @@ fn a_kernel_does_not_run_without_its_initializer_or_finalizer() {
         assert!(
             status == Some(3) && errors.contains(&format!("the {mode} entry point `hook`")),
             "{errors}"
+        );
+    }
+}
+
+#[test]
+fn a_module_that_cannot_be_edited_gets_the_validators_error() {
+    // This module is repaired without a first validation, and its repair needs a new id. The
+    // largest bound leaves none.
+    let folder = folder_with(include_str!("cases/byte-offset.spvasm"));
+    let mut bytes = std::fs::read(folder.path("in.spv")).unwrap();
+    bytes[12..16].fill(0xff);
+    folder.write("in.spv", bytes);
+    for command in ["run in.spv --dry-run", "to-llvm in.spv"] {
+        let (status, errors) = folder.attempt(command);
+        assert_eq!(status, Some(1), "{command}\n{errors}");
+        assert!(
+            errors.contains("the id bound 4294967295 is over the limit"),
+            "{command}\n{errors}"
         );
     }
 }
