@@ -39,7 +39,8 @@ pub fn to_bitcode(binary: &Binary<'_>) -> Result<Vec<u8>> {
     })
 }
 
-/// LLVM's text or bitcode as a module that is valid in `env`, at the least version of SPIR-V that can hold it.
+/// LLVM's text or bitcode as a module that is valid in `env`, at the least version of SPIR-V that
+/// can hold it.
 pub fn from_llvm(input: &[u8], env: TargetEnv) -> Result<Vec<u32>> {
     let printed = convert::rewrite(input.to_vec(), Form::Text)?;
     let text = String::from_utf8(printed)

@@ -107,7 +107,8 @@ pub(super) const PARAMETER_ATTRIBUTES: Table<Parameter> = table! {
     "readonly" => Parameter::NoWrite,
 };
 
-/// The properties in `!llvm.loop`, in the order of their bits, each with the minor version of SPIR-V that has it.
+/// The properties in `!llvm.loop`, in the order of their bits, each with the minor version of
+/// SPIR-V that has it.
 pub(super) const LOOP_HINTS: Table<(LoopControl, u8)> = table! {
     "llvm.loop.unroll.enable" => (LoopControl::Unroll, 0),
     "llvm.loop.unroll.full" => (LoopControl::Unroll, 0),

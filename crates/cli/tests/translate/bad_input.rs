@@ -1,4 +1,5 @@
-//! What is wrong or cannot be translated gets an error with its name and its place, and leaves no file.
+//! What is wrong or cannot be translated gets an error with its name and its place, and leaves no
+//! output file.
 
 use std::fs;
 
@@ -167,11 +168,9 @@ fn damaged_files_end_in_a_result_or_an_error() {
                 let mut damaged = whole.clone();
                 let at = random.usize(20..whole.len());
                 damaged[at & !3] ^= 1 << random.u32(..4);
-                damaged.truncate(if random.u32(..8) == 0 {
-                    at
-                } else {
-                    whole.len()
-                });
+                if random.u32(..8) == 0 {
+                    damaged.truncate(at);
+                }
                 folder.write("damaged", damaged);
                 let (status, errors) = folder.attempt(&format!("{command} damaged -o out"));
                 assert!(

@@ -1,7 +1,9 @@
-//! Each file in `cases` goes round twice, and its comments say what LLVM's text must show each time:
+//! Each file in `cases` is translated to LLVM IR and back twice, and its comments say what LLVM's
+//! text must show each time:
 //!
 //! - `kept: TEXT`: the text has that.
-//! - `at: TEXT => PLACE`: the instruction with that text has this line, these scopes and these calls.
+//! - `at: TEXT => PLACE`: the instruction with that text has this line, these scopes and these
+//!   calls.
 //! - `spirv: TEXT`: the disassembly of the first module has that.
 //! - `since: VERSION`: an older libLLVM must say that it is too old.
 
@@ -16,58 +18,54 @@ fn field<'t>(ir: &'t str, node: &'t str, field: &str) -> Option<&'t str> {
         .lines()
         .find_map(|line| line.strip_prefix(node)?.strip_prefix(" = "))
         .unwrap_or(node);
-    let fields = node.trim_end_matches(')').split_once('(')?.1;
+    let (_, fields) = node.trim_end_matches(')').split_once('(')?;
     fields
         .split(", ")
         .find_map(|pair| pair.strip_prefix(field)?.strip_prefix(": "))
-        .map(|it| it.trim_matches('"'))
+        .map(|value| value.trim_matches('"'))
 }
 
-/// A `DILocation` in words.
+/// A `DILocation` in words: its file, line and column, its scopes, and where it was inlined.
 fn place(ir: &str, location: &str) -> String {
     let scope = field(ir, location, "scope").unwrap();
-    let [folder, name] = ["directory", "filename"]
-        .map(|it| field(ir, field(ir, scope, "file").unwrap(), it).unwrap());
-    let [line, column] = ["line", "column"].map(|name| field(ir, location, name).unwrap_or("0"));
-    let mut words =
-        format!("{}:{line}:{column}", Path::new(folder).join(name).display()).replace("\\22", "\"");
+    let file = field(ir, scope, "file").unwrap();
+    let folder = field(ir, file, "directory").unwrap();
+    let path = Path::new(folder).join(field(ir, file, "filename").unwrap());
+    let line = field(ir, location, "line").unwrap_or("0");
+    let column = field(ir, location, "column").unwrap_or("0");
+    let mut words = format!("{}:{line}:{column}", path.display()).replace("\\22", "\"");
     for scope in std::iter::successors(Some(scope), |scope| field(ir, scope, "scope")) {
-        match (field(ir, scope, "name"), field(ir, scope, "line")) {
-            (Some(name), _) => words += &format!(" in {name}"),
-            (_, Some(line)) => words += &format!(" in block {line}"),
-            _ => {}
+        if let Some(name) = field(ir, scope, "name") {
+            words += &format!(" in {name}");
+        } else if let Some(line) = field(ir, scope, "line") {
+            words += &format!(" in block {line}");
         }
     }
-    words.replace('\\', "/")
-        + &field(ir, location, "inlinedAt").map_or(String::new(), |call| {
-            format!(", inlined at {}", place(ir, call))
-        })
+    words = words.replace('\\', "/");
+    if let Some(call) = field(ir, location, "inlinedAt") {
+        words += &format!(", inlined at {}", place(ir, call));
+    }
+    words
 }
 
 fn check(name: &str) {
     let Some(folder) = Folder::with_llvm() else {
         return;
     };
-    let source = fs::read_to_string(
-        Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("tests/translate/cases")
-            .join(name),
-    )
-    .unwrap();
+    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/translate/cases");
+    let source = fs::read_to_string(cases.join(name)).unwrap();
     let wanted = |kind: &'static str| {
         source
             .lines()
             .filter_map(move |line| line.strip_prefix("; ")?.strip_prefix(kind))
     };
     folder.write(name, &source);
-    let first = format!(
-        "{} {name} -o module.spv",
-        if name.ends_with(".ll") {
-            "from-llvm"
-        } else {
-            "as"
-        }
-    );
+    let command = if name.ends_with(".ll") {
+        "from-llvm"
+    } else {
+        "as"
+    };
+    let first = format!("{command} {name} -o module.spv");
     let version = spirula_llvm::version().unwrap();
     if let Some(needed) = wanted("since: ").find(|needed| version < needed.parse().unwrap()) {
         let (status, errors) = folder.attempt(&first);
@@ -76,18 +74,19 @@ fn check(name: &str) {
     }
     folder.run(&first);
     let assembly = folder.run("dis module.spv");
-    wanted("spirv: ")
-        .for_each(|text| assert!(assembly.contains(text), "no `{text}` in\n{assembly}"));
+    for text in wanted("spirv: ") {
+        assert!(assembly.contains(text), "no `{text}` in\n{assembly}");
+    }
     let declared = source.lines().filter_map(|line| {
         line.strip_prefix("declare spir_func")?
             .split(['@', '('])
-            .find(|it| it.starts_with('_'))
+            .find(|word| word.starts_with('_'))
     });
     for form in ["ll", "bc"] {
         let ir = folder.run("to-llvm module.spv");
-        wanted("kept: ")
-            .chain(declared.clone())
-            .for_each(|text| assert!(ir.contains(text), "no `{text}` in\n{ir}"));
+        for text in wanted("kept: ").chain(declared.clone()) {
+            assert!(ir.contains(text), "no `{text}` in\n{ir}");
+        }
         for (text, expected) in wanted("at: ").map(|line| line.split_once(" => ").unwrap()) {
             let line = ir
                 .lines()

@@ -1,8 +1,7 @@
-//! Seeded integer programs in LLVM IR, at common and odd widths, give what a plain model gives: as they are translated,
-//! and after a round trip.
+//! Seeded integer programs in LLVM IR, at common and odd widths, give what a plain model gives,
+//! both as they are translated and after a round trip.
 
 use std::collections::BTreeSet;
-use std::fmt::Write;
 
 use fastrand::Rng;
 
@@ -10,7 +9,7 @@ use crate::Folder;
 
 const STEPS: usize = 60;
 
-/// An integer of some width, in both readings.
+/// An integer of some width, read as unsigned (`u`) and as signed (`s`).
 #[derive(Clone, Copy)]
 struct Int {
     width: u32,
@@ -35,7 +34,8 @@ impl Int {
 
 type Model = fn(Int, Int, Int) -> u128;
 
-/// What follows `%r =`, in which `T` is the type and `%c` is less than its width. A divisor is `%d`, which is 1 to 7.
+/// Operations for any width, each with its model. `T` is the type, `%c` is less than its width, and
+/// the divisor `%d` is from 1 to 7.
 const PLAIN: &[(&str, Model)] = &[
     ("add T %a, %b", |a, b, _| a.u + b.u),
     ("sub T %a, %b", |a, b, _| (a.s - b.s) as u128),
@@ -59,7 +59,7 @@ const PLAIN: &[(&str, Model)] = &[
     }),
 ];
 
-/// Those for the widths that SPIR-V has. Of a result with a flag, the flag is added to the value.
+/// Operations for the widths that SPIR-V has. An overflow flag is added to its value.
 const INTRINSICS: &[(&str, Model)] = &[
     ("call T @llvm.abs.T(T %a, i1 false)", |a, _, _| {
         a.s.unsigned_abs()
@@ -121,79 +121,106 @@ fn flagged(like: Int, exact: i128) -> u128 {
     (exact + i128::from(like.saturated(exact) != exact as u128)) as u128
 }
 
-/// A kernel in which each step replaces one of its first two numbers in a buffer, and those numbers before and after.
-fn program(random: &mut Rng) -> (String, Vec<u64>, Vec<u64>) {
-    let mut code = String::new();
+/// A kernel whose every step reads two numbers from a buffer and replaces the first, with the
+/// buffer's contents before and after it runs.
+struct Program {
+    ir: String,
+    before: Vec<u64>,
+    after: Vec<u64>,
+}
+
+/// The code of one step. `T` is its type, and `@@` the buffer.
+const STEP: &str = "\
+%p = getelementptr [2 x i64], ptr addrspace(1) @@, i64 $step
+%q = getelementptr i8, ptr addrspace(1) %p, i64 8
+%x = load i64, ptr addrspace(1) %p
+%y = load i64, ptr addrspace(1) %q
+%a = $narrow i64 %x to T
+%b = $narrow i64 %y to T
+%c = urem T %b, $width
+%low = and T %b, 7
+%d = or T %low, 1
+%less = icmp slt T %a, %b
+%r = $operation
+$finish
+%w = $widen T %s to i64
+store i64 %w, ptr addrspace(1) %p
+";
+
+/// Turns `%r` into `%s` where it is a value with an overflow flag.
+const ADD_FLAG: &str = "\
+%v = extractvalue {T, i1} %r, 0
+%f = extractvalue {T, i1} %r, 1
+%e = zext i1 %f to T
+%s = add T %v, %e";
+
+/// A number that is often next to 0 or to the sign bit of this width.
+fn input(random: &mut Rng, width: u32) -> u64 {
+    match random.u32(..4) {
+        0 => (1u64 << random.choice([0, width - 1]).unwrap()).wrapping_sub(random.u64(..3)),
+        _ => (random.i64(..) >> random.choice([0, 0, 60]).unwrap()) as u64,
+    }
+}
+
+fn step_code(step: usize, width: u32, operation: &str, extension: &str) -> String {
+    let finish = if operation.contains("overflow") {
+        ADD_FLAG
+    } else {
+        "%s = freeze T %r"
+    };
+    STEP.replace("$step", &step.to_string())
+        .replace("$width", &width.to_string())
+        .replace("$narrow", if width == 64 { "bitcast" } else { "trunc" })
+        .replace("$widen", if width == 64 { "bitcast" } else { extension })
+        .replace("$operation", operation)
+        .replace("$finish", finish)
+        .replace('T', &format!("i{width}"))
+        .replace('%', &format!("%s{step}."))
+        .replace("@@", "%data")
+}
+
+/// The declaration that an operation needs, if it is a call.
+fn declaration(operation: &str, width: u32) -> Option<String> {
+    let mut signature = operation
+        .strip_prefix("call")?
+        .replace('T', &format!("i{width}"));
+    for argument in [" %a", " %b", " %c", " false"] {
+        signature = signature.replace(argument, "");
+    }
+    Some(format!("declare{signature}\n"))
+}
+
+fn program(random: &mut Rng) -> Program {
+    let mut ir = String::from("target triple = \"spir64\"\n");
+    ir += "define spir_kernel void @k(ptr addrspace(1) %data) {\n";
     let mut declarations = BTreeSet::new();
     let mut before = Vec::new();
     let mut after = Vec::new();
     for step in 0..STEPS {
-        let width = random.choice([8, 16, 32, 64, 32, 64, 5, 24, 33]).unwrap();
-        let mut number = || match random.u32(..4) {
-            0 => (1u64 << random.choice([0, width - 1]).unwrap()).wrapping_sub(random.u64(..3)),
-            _ => (random.i64(..) >> random.choice([0, 0, 60]).unwrap()) as u64,
-        };
-        let inputs = [number(), number()];
+        let width: u32 = random.choice([8, 16, 32, 64, 32, 64, 5, 24, 33]).unwrap();
+        let inputs = [input(random, width), input(random, width)];
         let [a, b] = inputs.map(|bits| Int::new(width, bits.into()));
         let choices = if width.is_power_of_two() && random.u32(..3) != 0 {
             INTRINSICS
         } else {
             PLAIN
         };
-        let (text, model) = choices[random.usize(..choices.len())];
-        let result = Int::new(width, model(a, b, Int::new(width, b.u % u128::from(width))));
-        let is_signed = random.bool();
+        let (operation, model) = choices[random.usize(..choices.len())];
+        let shift = Int::new(width, b.u % u128::from(width));
+        let result = Int::new(width, model(a, b, shift));
+        let (extension, extended) = if random.bool() {
+            ("sext", result.s as u64)
+        } else {
+            ("zext", result.u as u64)
+        };
         before.extend(inputs);
-        after.extend([
-            if is_signed {
-                result.s as u64
-            } else {
-                result.u as u64
-            },
-            inputs[1],
-        ]);
-        let cast = |kind| if width == 64 { "bitcast" } else { kind };
-        let narrow = cast("trunc");
-        let widen = cast(if is_signed { "sext" } else { "zext" });
-        let finish = match text.contains("overflow") {
-            true => {
-                "%v = extractvalue {T, i1} %r, 0\n%f = extractvalue {T, i1} %r, 1\n%e = zext i1 %f to T\n%s = add T %v, %e"
-            }
-            false => "%s = freeze T %r",
-        };
-        let lines = format!(
-            "%p = getelementptr [2 x i64], ptr addrspace(1) @@, i64 {step}\n%q = getelementptr i8, ptr addrspace(1) %p, i64 8\n\
-             %x = load i64, ptr addrspace(1) %p\n%y = load i64, ptr addrspace(1) %q\n%a = {narrow} i64 %x to T\n\
-             %b = {narrow} i64 %y to T\n%c = urem T %b, {width}\n%low = and T %b, 7\n%d = or T %low, 1\n\
-             %less = icmp slt T %a, %b\n%r = {text}\n{finish}\n%w = {widen} T %s to i64\nstore i64 %w, ptr addrspace(1) %p"
-        );
-        let typed = |text: &str| text.replace('T', &format!("i{width}"));
-        _ = writeln!(
-            code,
-            "{}",
-            typed(&lines)
-                .replace('%', &format!("%s{step}."))
-                .replace("@@", "%data")
-        );
-        let bare = |call: &str| {
-            [" %a", " %b", " %c", " false"]
-                .iter()
-                .fold(typed(call), |it, name| it.replace(name, ""))
-        };
-        declarations.extend(
-            text.strip_prefix("call")
-                .map(|call| format!("declare{}\n", bare(call))),
-        );
+        after.extend([extended, inputs[1]]);
+        ir += &step_code(step, width, operation, extension);
+        declarations.extend(declaration(operation, width));
     }
-    let start = "target triple = \"spir64\"\n";
-    let declarations = String::from_iter(declarations);
-    (
-        format!(
-            "{start}define spir_kernel void @k(ptr addrspace(1) %data) {{\n{code}ret void\n}}\n{declarations}"
-        ),
-        before,
-        after,
-    )
+    ir += "ret void\n}\n";
+    ir.extend(declarations);
+    Program { ir, before, after }
 }
 
 #[test]
@@ -202,12 +229,13 @@ fn integers_compute_as_the_model_does() {
         return;
     };
     for seed in 0..12 {
-        let (ir, before, after) = program(&mut Rng::with_seed(seed));
+        let Program { ir, before, after } = program(&mut Rng::with_seed(seed));
         folder.write("first.ll", &ir);
-        folder.write(
-            "data",
-            Vec::from_iter(before.iter().flat_map(|number| number.to_le_bytes())),
-        );
+        let data: Vec<_> = before
+            .iter()
+            .flat_map(|number| number.to_le_bytes())
+            .collect();
+        folder.write("data", data);
         folder.run("from-llvm first.ll -o first.spv");
         folder.run("to-llvm first.spv -o second.bc");
         for file in ["first.spv", "second.bc"] {
@@ -215,13 +243,8 @@ fn integers_compute_as_the_model_does() {
                 "run {file} --global 1 --arg @data --save 0=result"
             ));
             let result = std::fs::read(folder.path("result")).unwrap();
-            let result = Vec::from_iter(
-                result
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(|&bytes| u64::from_le_bytes(bytes)),
-            );
+            let (words, _) = result.as_chunks();
+            let result: Vec<_> = words.iter().copied().map(u64::from_le_bytes).collect();
             for (step, (got, wanted)) in result.chunks(2).zip(after.chunks(2)).enumerate() {
                 let line = ir
                     .lines()

@@ -1,4 +1,5 @@
-//! What `from-llvm` writes has LLVM's layout in memory, and lists every variable that a kernel reaches.
+//! What `from-llvm` writes has LLVM's layout in memory, and lists every variable that a kernel
+//! reaches.
 
 use crate::Folder;
 

@@ -258,7 +258,8 @@ pub(crate) fn mangle(name: &str, parameters: &[CType]) -> String {
     out
 }
 
-/// A function's name, and as many of its parameters as can be read. What is not mangled is its own name.
+/// A function's name, and as many of its parameters as can be read. A symbol that is not mangled
+/// is its own name.
 pub(crate) fn demangle(symbol: &str) -> (&str, Vec<CType>) {
     let mut reader = Demangler {
         rest: symbol.strip_prefix("_Z").unwrap_or(""),
@@ -376,10 +377,10 @@ impl<'s> Demangler<'s> {
         } else if self.eat("P") || self.eat("R") {
             CType::Pointer(self.pointee(depth + 1)?.into())
         } else if self.eat("N") {
-            let names = Vec::from_iter(
-                std::iter::from_fn(|| self.name()).map(|name| CType::Named(name.into())),
-            );
-            self.seen.extend(names);
+            // A nested name, each of whose parts can be substituted later.
+            while let Some(name) = self.name() {
+                self.seen.push(CType::Named(name.into()));
+            }
             self.eat("E").then(|| self.seen.pop())??
         } else if let Some(name) = self.name() {
             CType::Named(name.into())

@@ -48,7 +48,8 @@ pub(super) const WORK_ITEMS: Table<(BuiltIn, Item)> = table! {
     "get_sub_group_lt_mask" => (BuiltIn::SubgroupLtMask, Item::Mask),
 };
 
-/// Where one operand of an instruction comes from. The first number is that of the function's argument.
+/// Where one operand of an instruction comes from. Unless a variant says otherwise, its first
+/// number is the index of the function's argument.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Source {
     /// The argument itself, whose integers are signed unless the instruction is for unsigned ones.
@@ -207,8 +208,8 @@ const RANGE: &[Source] = &[
     BlockWord(2, 1),
 ];
 
-/// The functions that are one instruction each. Where several fit an instruction, the first is its name. One that
-/// starts with two underscores is clang's own, and is not mangled.
+/// The functions that are one instruction each. Where several fit an instruction, the first is
+/// its name. One that starts with two underscores is clang's own, and is not mangled.
 pub(super) const FUNCTIONS: Table<Row> = table! {
     "dot" => row(Op::Dot, TWO),
     "any" => test(Op::Any, &[Signs(0)]),

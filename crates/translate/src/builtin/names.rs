@@ -24,8 +24,8 @@ pub(crate) const TEXELS: Table<(Class, u32)> = table! {
 pub(crate) const EXTENTS: [&str; 3] = ["get_image_width", "get_image_height", "get_image_depth"];
 pub(crate) const LAYERS: &str = "get_image_array_size";
 
-/// Makes a sampler from OpenCL C's bits: 1 for normalised coordinates, the addressing mode times 2, and 16 or 32 for
-/// the filter.
+/// Makes a sampler from OpenCL C's bits: 1 for normalised coordinates, the addressing mode times 2,
+/// and 16 or 32 for the filter.
 pub(crate) const SAMPLER: &str = "__translate_sampler_initializer";
 
 /// The functions on floats whose instructions have other names.
@@ -84,7 +84,8 @@ pub(crate) fn modifiers(name: &str) -> Modifiers<'_> {
     }
 }
 
-/// The instruction of `OpenCL.std` for a function whose first argument is of `class`, and its literal if it has one.
+/// The instruction of `OpenCL.std` for a function whose first argument is of `class`, and its
+/// literal if it has one.
 pub(crate) fn extended(name: &str, class: Class) -> Option<(OpenClOp, Option<u32>)> {
     let named = |name: &str| {
         ExtSet::OpenCl
@@ -121,8 +122,8 @@ pub(crate) fn extended(name: &str, class: Class) -> Option<(OpenClOp, Option<u32
     Some((op.or_else(|| named(name))?, None))
 }
 
-/// The function for an instruction of `OpenCL.std`, and the class of its integers. `count` is that of the components
-/// which it loads or stores.
+/// The function for an instruction of `OpenCL.std`, and the class of its integers. `count` is the
+/// number of components that it loads or stores.
 pub(crate) fn spelling(
     op: OpenClOp,
     count: u32,

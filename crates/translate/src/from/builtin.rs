@@ -458,7 +458,8 @@ impl<'m> Translator<'m> {
         })
     }
 
-    /// `ndrange_1D`, `_2D` or `_3D`, of an optional offset, a global size and an optional local size.
+    /// `ndrange_1D`, `_2D` or `_3D`, which take an optional offset, the global size, and an
+    /// optional local size.
     fn nd_range(&self, call: &Call<'_>) -> Option<Val> {
         let dimensions = call
             .name

@@ -6,8 +6,6 @@
 use super::prelude::*;
 use super::writer::container;
 
-/// The integer as wide as a pointer, which is the target's `size` unless the layout says otherwise. Any other
-/// difference is refused.
 const TARGET_HELP: &str = "compile it with `-target spir64` or `-target spir`";
 
 /// The integer that is as wide as a pointer. The layout's width counts before the triple's, and

@@ -151,7 +151,8 @@ fn variables_first(module: &mut Module) {
     }
 }
 
-/// Makes a `DebugDeclare` of a cast name the variable itself, and removes one that names no variable.
+/// Makes a `DebugDeclare` of a cast name the variable itself, and removes one that names no
+/// variable.
 fn repair_declaration(module: &mut Module, inst: InstId) -> Result<()> {
     match module.debug_declare_target(inst) {
         None | Some(DeclareTarget::Storage) => {}

@@ -56,7 +56,8 @@ pub fn validated(module: Module, options: &Options) -> Result<Module, Vec<Diagno
     }
 }
 
-/// llvm-spirv's debug information is hardly ever valid, so validating it before the repairs would waste time.
+/// Whether the module has llvm-spirv's debug information. That is hardly ever valid, so validating
+/// it before the repairs would waste time.
 fn has_faulty_debug_info(module: &Module) -> bool {
     const LLVM_SPIRV: u32 = 6;
     let mut sets = module

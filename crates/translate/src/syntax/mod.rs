@@ -72,7 +72,8 @@ pub(super) struct Block<'t> {
 pub(super) struct Inst<'t> {
     pub result: Option<usize>,
     pub opcode: &'t str,
-    /// The type that stands alone: what is loaded, allocated, indexed, cast to or returned by a call.
+    /// The type that stands alone: what is loaded, allocated, indexed, cast to or returned by a
+    /// call.
     pub ty: Ty,
     /// The function that is called, if it is one by name.
     pub callee: &'t str,

@@ -187,12 +187,11 @@ impl<'t> Reader<'t> {
 
     fn unexpected(&mut self) -> Diagnostic {
         self.peek();
-        let rest = String::from_iter(
-            self.text[self.at..]
-                .chars()
-                .take_while(|letter| !letter.is_whitespace())
-                .take(40),
-        );
+        let rest: String = self.text[self.at..]
+            .chars()
+            .take_while(|letter| !letter.is_whitespace())
+            .take(40)
+            .collect();
         self.refusal(&format!("`{rest}`"))
     }
 
@@ -494,7 +493,8 @@ impl<'t> Reader<'t> {
         Ok(())
     }
 
-    /// Keywords, references to groups of them, and attached metadata, up to a type or any other sign.
+    /// Keywords, references to groups of them, and attached metadata, up to a type or any
+    /// punctuation.
     pub fn attributes(&mut self, into: &mut Attributes<'t>) -> Result<()> {
         loop {
             if self.eat("#") {
@@ -518,7 +518,8 @@ impl<'t> Reader<'t> {
                 fields: self.list("}", |reader| Ok(("", reader.meta()?)))?,
             }));
         } else if self.eat("{") {
-            // Only a `GenericDINode` has a bare list, and only a struct's value starts with a brace otherwise.
+            // Only a `GenericDINode` has a bare list, and otherwise only a struct's value starts
+            // with a brace.
             self.at -= 1;
             if self.text[self.at..].starts_with("{ ") {
                 return self.operand().map(Meta::Value);
