@@ -45,7 +45,7 @@ pub fn free(handle: vk::DeviceMemory) -> Result {
         descriptor::revoke(&memory.bytes);
         let users = std::mem::take(&mut *lock(&memory.users));
         for user in users.into_iter().filter_map(|user| user.get().ok()) {
-            user.forget_freed_memory();
+            user.forget_freed_memory(memory.bytes.id());
         }
     }
     handle.destroy()
@@ -75,6 +75,10 @@ impl MemoryUses {
         if let Some(binding) = storage.binding.get() {
             self.add_allocation(binding.id, &binding.memory);
         }
+    }
+
+    pub fn contains(&self, allocation: AllocationId) -> bool {
+        self.allocations.contains_key(&allocation)
     }
 
     /// Adds the uses of a secondary command buffer.

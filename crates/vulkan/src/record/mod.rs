@@ -16,8 +16,7 @@ mod transfer;
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
-use spirula_device::HostMemory;
-use spirula_device::command;
+use spirula_device::{AllocationId, HostMemory, command};
 
 use self::state::BoundState;
 use crate::device::{Device, DeviceState};
@@ -63,9 +62,19 @@ impl CommandBuffer {
         *lock(&self.lifecycle) = Lifecycle::Initial;
     }
 
-    /// Drops the commands, so that they do not keep memory alive that the program has freed.
-    pub fn forget_freed_memory(&self) {
-        *lock(&self.lifecycle) = Lifecycle::Invalid(Invalidity::FreedMemory);
+    /// Drops the commands if they use an allocation that the program has freed, so that they do not
+    /// keep it alive. They may no longer use it: while one thread frees memory, another is allowed
+    /// to record the command buffer again.
+    pub fn forget_freed_memory(&self, allocation: AllocationId) {
+        let mut lifecycle = lock(&self.lifecycle);
+        let is_used = match &*lifecycle {
+            Lifecycle::Recording(recorder) => recorder.memory.contains(allocation),
+            Lifecycle::Executable { memory, .. } => memory.contains(allocation),
+            Lifecycle::Initial | Lifecycle::Invalid(_) => false,
+        };
+        if is_used {
+            *lifecycle = Lifecycle::Invalid(Invalidity::FreedMemory);
+        }
     }
 }
 
@@ -219,5 +228,40 @@ impl Recorder {
         let memory = image.bytes()?;
         self.memory.add(&image.storage);
         Ok(memory)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::DeviceMemory;
+
+    #[test]
+    fn freed_memory_invalidates_only_a_recording_that_uses_it() {
+        let memory_info = vk::MemoryAllocateInfo::default().allocation_size(4);
+        let memory: vk::DeviceMemory = Handle::new(DeviceMemory::new(&memory_info).unwrap());
+        let buffer_info = vk::BufferCreateInfo::default().size(4);
+        let buffer: vk::Buffer = Handle::new(Buffer::new(&buffer_info).unwrap());
+        buffer.get().unwrap().storage.bind(memory, 0).unwrap();
+        let allocation = buffer.get().unwrap().bytes().unwrap().id();
+        let handle: vk::CommandBuffer = Handle::new(CommandBuffer {
+            device: Arc::default(),
+            lifecycle: Mutex::new(Lifecycle::Initial),
+        });
+        let commands = handle.get().unwrap();
+        let begin_with_fill = || {
+            begin(handle).unwrap();
+            record(handle, |recorder| recorder.fill_buffer(buffer, 0, 4, 0)).unwrap();
+        };
+
+        begin_with_fill();
+        commands.forget_freed_memory(allocation);
+        assert!(commands.end().is_err());
+
+        // The command buffer is begun again after `vkFreeMemory` has listed it among the users.
+        begin_with_fill();
+        begin(handle).unwrap();
+        commands.forget_freed_memory(allocation);
+        assert!(commands.end().is_ok());
     }
 }
