@@ -331,7 +331,19 @@ impl Set {
         if !is_same_layout {
             set.write_initial_descriptors()?;
         }
+        set.note_references();
         Ok(set)
+    }
+
+    /// Notes the memory of every descriptor. Only pushed sets need this, and those are small.
+    fn note_references(&self) {
+        for binding in &self.layout.bindings {
+            for element in 0..binding.count as u32 {
+                if let Some(descriptor) = self.descriptors.get(binding.number, element) {
+                    note_reference(&descriptor.buffer, &self.descriptors);
+                }
+            }
+        }
     }
 
     /// `count` descriptors from an element of a binding. Those beyond its end are in the bindings
@@ -481,5 +493,40 @@ impl Template {
             })
         };
         self.entries.iter().map(write).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn freeing_memory_nulls_a_descriptor_that_a_later_push_has_kept() {
+        let binding = BindingLayout {
+            number: 0,
+            ty: DescriptorType::STORAGE_BUFFER,
+            count: 1,
+            first: 0,
+            immutable_samplers: Vec::new(),
+        };
+        let layout: vk::DescriptorSetLayout = Handle::new(SetLayout {
+            bindings: vec![binding],
+            is_variable: false,
+        });
+        let layout = layout.get().unwrap();
+        let memory = HostMemory::new(4).unwrap();
+        let write = Write {
+            binding: 0,
+            element: 0,
+            descriptors: vec![Descriptor::buffer(memory.clone())],
+        };
+        let earlier = Set::new(layout.clone(), 0).unwrap();
+        earlier.apply(&[write]).unwrap();
+        let later = earlier.duplicate(layout).unwrap();
+        let size = |set: &Set| set.descriptors.get(0, 0).unwrap().buffer.len();
+        assert_eq!([size(&earlier), size(&later)], [4, 4]);
+
+        revoke(&memory);
+        assert_eq!([size(&earlier), size(&later)], [0, 0]);
     }
 }
