@@ -75,7 +75,7 @@ pub fn rewrite(input: Vec<u8>, form: Form) -> Result<Vec<u8>> {
 impl Library {
     pub(crate) fn convert(&self, input: &[u8], form: Form) -> Result<Vec<u8>, String> {
         let api = &self.api;
-        let module = self.parse(input)?;
+        let module = self.parse_as_written(input)?;
         // SAFETY: the module and its clone belong to a context that outlives them, and what LLVM
         // returns is the caller's to free.
         unsafe {

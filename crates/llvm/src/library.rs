@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::ptr::null_mut;
+use std::sync::{Mutex, PoisonError};
 
 use crate::find::OLDEST;
 
@@ -144,10 +145,21 @@ impl Library {
         }
     }
 
-    /// Stops the parser from dropping debug information that it finds fault with, and from aborting
-    /// on a broken module that has some. The option is global, so only a helper may set it.
-    pub fn keep_debug_info(&self) {
-        let words = [c"spirula", c"-disable-auto-upgrade-debug-info"].map(CStr::as_ptr);
+    /// As [`parse`](Self::parse), but the parser neither drops debug information that it finds
+    /// fault with, nor aborts on a broken module that has some. LLVM 15 lacks the option for that.
+    ///
+    /// The option is global, and the host may use the same library, so it is set back afterwards.
+    pub fn parse_as_written(&self, input: &[u8]) -> Result<Module, String> {
+        static OPTIONS: Mutex<()> = Mutex::new(());
+        let _guard = OPTIONS.lock().unwrap_or_else(PoisonError::into_inner);
+        self.set_option(c"-disable-auto-upgrade-debug-info=true");
+        let module = self.parse(input);
+        self.set_option(c"-disable-auto-upgrade-debug-info=false");
+        module
+    }
+
+    fn set_option(&self, option: &'static CStr) {
+        let words = [c"spirula", option].map(CStr::as_ptr);
         let count = words.len() as c_int;
         // SAFETY: there are that many strings, and they are static.
         unsafe { (self.api.LLVMParseCommandLineOptions)(count, words.as_ptr(), c"".as_ptr()) }

@@ -44,11 +44,7 @@ fn work(path: &Path, jobs: Receiver<Job>) -> io::Result<()> {
     say(Message::Loaded {
         version: library.version,
     })?;
-    let keep_debug_info = std::sync::Once::new();
     for job in jobs {
-        if matches!(job, Job::Convert { .. }) {
-            keep_debug_info.call_once(|| library.keep_debug_info());
-        }
         say(Message::Reply(job.perform(&library)))?;
     }
     Ok(())
