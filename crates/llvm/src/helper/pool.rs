@@ -8,7 +8,7 @@ use std::process::Child;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use spirula_binary::Diagnostic;
 
@@ -151,10 +151,11 @@ impl Pool {
 
     /// Waits for a helper's answer. There is none if the helper had ended before it got the job.
     fn ask(&self, helper: Helper, request: &Request<'_>) -> Option<Result<Answer, Error>> {
-        let deadline = Instant::now() + request.time_limit;
         let (answer_to, answers) = mpsc::channel();
         let job = request.job.clone();
         helper.orders.send(Order { job, answer_to }).ok()?;
+        // Polls are counted, since a clock would also run while a debugger has the host stopped.
+        let mut waited = Duration::ZERO;
         let error = loop {
             match answers.recv_timeout(POLL_INTERVAL) {
                 Ok(answer) => {
@@ -164,12 +165,12 @@ impl Pool {
                     return Some(answer);
                 }
                 Err(RecvTimeoutError::Disconnected) => return None,
-                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Timeout) => waited += POLL_INTERVAL,
             }
             if request.cancel.load(Relaxed) {
                 break Error::Cancelled;
             }
-            if Instant::now() >= deadline {
+            if waited >= request.time_limit {
                 let seconds = request.time_limit.as_secs();
                 let message = format!("LLVM's time is over the limit of {seconds} seconds");
                 break Error::Failed(Diagnostic::error("limit", message));
