@@ -4,8 +4,8 @@
 //! takes only the helper with it. A helper serves one job at a time, and waits a moment for the
 //! next, since loading libLLVM takes about as long as compiling a shader.
 //!
-//! Invariant: a helper ends as soon as its connection closes, so it cannot outlive this process by
-//! more than an instant, however that ends.
+//! Invariant: a helper does not outlive this process, however that ends. It ends as soon as its
+//! connection closes, or within a second if a copy made by `fork` holds that open.
 
 mod connection;
 mod pool;

@@ -20,6 +20,8 @@ unsafe extern "C" {
 pub(super) fn serve(library: PathBuf) -> ! {
     #[cfg(unix)]
     detach_from_host();
+    #[cfg(unix)]
+    exit_with_parent();
     let (sender, jobs) = mpsc::channel();
     let worker = llvm_thread().spawn(move || {
         let outcome = std::panic::catch_unwind(|| work(&library, jobs));
@@ -50,6 +52,21 @@ fn work(path: &Path, jobs: Receiver<Job>) -> io::Result<()> {
     Ok(())
 }
 
+/// Ends this process soon after its parent has gone. The connection does not close then if the
+/// parent has forked, since the copy holds it open.
+#[cfg(unix)]
+fn exit_with_parent() {
+    use std::os::unix::process::parent_id;
+
+    let parent = parent_id();
+    _ = std::thread::Builder::new().spawn(move || {
+        while parent_id() == parent {
+            std::thread::sleep(std::time::Duration::from_secs(1));
+        }
+        _exit(0);
+    });
+}
+
 /// Closes the files that the host program let this process inherit, and turns core dumps off.
 ///
 /// If the host later closes its end of a pipe, for example, the reader must not be kept waiting by
@@ -71,5 +88,45 @@ fn detach_from_host() {
             libc::close(descriptor);
         }
         libc::setrlimit(libc::RLIMIT_CORE, &raw const no_core);
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::io::{BufRead, BufReader, Read};
+    use std::process::{Command, Stdio};
+    use std::time::Duration;
+
+    /// Set in the copy of the test program that stands for the helper.
+    const IS_CHILD: &str = "SPIRULA_TEST_IS_CHILD";
+
+    #[test]
+    fn a_helper_ends_with_its_parent() {
+        if std::env::var_os(IS_CHILD).is_some() {
+            super::exit_with_parent();
+            println!("watching");
+            std::thread::sleep(Duration::from_secs(60));
+            println!("outlived");
+            return;
+        }
+        // The parent is a shell, which ends when its input does.
+        let script = "\"$0\" --nocapture a_helper_ends_with_its_parent & read line";
+        let mut parent = Command::new("sh")
+            .args(["-c", script])
+            .arg(std::env::current_exe().unwrap())
+            .env(IS_CHILD, "1")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut output = BufReader::new(parent.stdout.take().unwrap());
+        let mut said = String::new();
+        while !said.contains("watching") {
+            assert_ne!(output.read_line(&mut said).unwrap(), 0, "{said}");
+        }
+        drop(parent.stdin.take());
+        parent.wait().unwrap();
+        output.read_to_string(&mut said).unwrap();
+        assert!(!said.contains("outlived"), "{said}");
     }
 }
