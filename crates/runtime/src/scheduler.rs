@@ -92,8 +92,9 @@ pub struct Focus {
 /// A group, and how far its batches have come.
 struct Task<G> {
     group: G,
-    /// The first of its workgroups.
-    workgroup: Workgroup,
+    /// The index of the first of its workgroups. The id takes divisions, so it is worked out at
+    /// each hook, where that costs nothing if no one is observing.
+    workgroup: u64,
     states: Vec<BatchState>,
     /// The place in the order of batches at which it goes on.
     cursor: usize,
@@ -197,7 +198,7 @@ impl<E: Engine> Scheduler<E> {
     /// The first workgroup of each group that is under way, from the oldest.
     pub fn running(&self) -> impl Iterator<Item = u64> {
         let tasks = &self.tasks[..self.running];
-        tasks.iter().map(|task| task.workgroup.index)
+        tasks.iter().map(|task| task.workgroup)
     }
 
     /// The state of each batch of a workgroup that is under way.
@@ -288,7 +289,7 @@ impl<E: Engine> Scheduler<E> {
 
     #[inline]
     fn start_group(&mut self, workgroups: Range<u64>, observer: &mut impl Observer) {
-        let workgroup = Workgroup::new(self.engine.launch(), workgroups.start);
+        let workgroup = workgroups.start;
         if self.running == self.tasks.len() {
             self.tasks.push(Task {
                 group: self.engine.new_group(),
@@ -301,7 +302,7 @@ impl<E: Engine> Scheduler<E> {
         self.running += 1;
         task.workgroup = workgroup;
         task.states.fill(BatchState::Ready);
-        observer.workgroup_start(workgroup);
+        observer.workgroup_start(Workgroup::new(self.engine.launch(), workgroup));
         self.engine.start(&mut task.group, workgroups, observer);
     }
 
@@ -335,7 +336,8 @@ impl<E: Engine> Scheduler<E> {
     #[inline]
     fn take_turn(&mut self, position: usize, observer: &mut impl Observer) -> ControlFlow<Stop> {
         if self.advance(position, observer)? == TurnEnd::Ended {
-            observer.workgroup_end(self.tasks[position].workgroup);
+            let workgroup = self.tasks[position].workgroup;
+            observer.workgroup_end(Workgroup::new(self.engine.launch(), workgroup));
             if position + 1 < self.running {
                 self.tasks[position..self.running].rotate_left(1);
             }
@@ -376,9 +378,7 @@ impl<E: Engine> Scheduler<E> {
     #[inline]
     fn run_batches(&mut self, position: usize, observer: &mut impl Observer) -> ControlFlow<Stop> {
         let task = &mut self.tasks[position];
-        let focus = self
-            .focus
-            .filter(|focus| focus.workgroup == task.workgroup.index);
+        let focus = self.focus.filter(|focus| focus.workgroup == task.workgroup);
         while task.cursor < self.batch_order.len() {
             let batch = match focus {
                 Some(focus) => nth_with_first(task.cursor, focus.batch),
@@ -394,8 +394,9 @@ impl<E: Engine> Scheduler<E> {
                 .map_break(|()| Stop::Paused)?;
             task.states[batch] = state;
             task.cursor += 1;
+            let workgroup = Workgroup::new(self.engine.launch(), task.workgroup);
             observer
-                .turn_end(task.workgroup, batch, state)
+                .turn_end(workgroup, batch, state)
                 .map_break(|()| Stop::Paused)?;
         }
         task.cursor = 0;
