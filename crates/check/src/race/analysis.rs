@@ -15,7 +15,7 @@ const MAX_GRANULE_BITS: u32 = 3;
 
 /// A statement of the shader's own that accesses shared memory.
 #[derive(Clone, Copy)]
-pub(super) struct Site {
+pub(super) struct AccessSite {
     /// Its position in the program.
     pub position: usize,
     pub access: Access,
@@ -25,7 +25,7 @@ pub(super) struct Site {
     pub kind: AccessKind,
 }
 
-impl Site {
+impl AccessSite {
     fn of(program: &Program, position: usize) -> Option<Self> {
         let stmt = &program.code()[position];
         let access = stmt.kind.access()?;
@@ -59,7 +59,7 @@ impl Site {
 
 pub(super) struct AccessAnalysis<'a> {
     /// The statements that may race, and all atomics, since those may synchronise.
-    pub sites: Vec<Site>,
+    pub sites: Vec<AccessSite>,
     /// For each position in the program, its index in `sites`.
     site_indices: Vec<Option<u32>>,
     pub memories: Memories<'a>,
@@ -129,7 +129,7 @@ enum Reach {
 }
 
 struct Candidate {
-    site: Site,
+    site: AccessSite,
     reach: Reach,
 }
 
@@ -195,7 +195,7 @@ fn candidates(program: &Program) -> Vec<Candidate> {
             _ => None,
         })
         .collect();
-    let candidate = |site: Site| {
+    let candidate = |site: AccessSite| {
         let stmt = &program.code()[site.position];
         let reach = if site.access.space == Space::Device {
             Reach::Addresses
@@ -209,7 +209,7 @@ fn candidates(program: &Program) -> Vec<Candidate> {
         Candidate { site, reach }
     };
     (0..program.code().len())
-        .filter_map(|position| Site::of(program, position))
+        .filter_map(|position| AccessSite::of(program, position))
         .map(candidate)
         .collect()
 }
@@ -230,7 +230,7 @@ pub(super) struct Usage {
 
 impl Usage {
     /// That of one site, through a view that starts where its memory does.
-    fn of(stmt: &Stmt, site: Site) -> Self {
+    fn of(stmt: &Stmt, site: AccessSite) -> Self {
         let access = site.access;
         let mut usage = Self::default();
         usage.kinds[site.kind as usize] = true;

@@ -20,9 +20,8 @@ const BASE_JOINS: u64 = 1 << 24;
 /// They may join this many more for each atomic, which keeps the work linear.
 const JOINS_PER_ATOMIC: u64 = 256;
 
-/// The operands of a compare-and-exchange's step, after the value that it would store.
-const COMPARATOR: usize = Access::DATA + 1;
-const VALUE_FOUND: usize = Access::DATA + 2;
+/// The operand of a compare-and-exchange's step that has its result.
+const VALUE_FOUND: usize = Access::COMPARATOR + 1;
 
 /// The count of joins that a dispatch which starts now may reach before any atomic has run.
 pub(super) fn first_join_limit() -> u64 {
@@ -36,7 +35,8 @@ pub(super) fn failed_comparisons(step: &Step<'_>, lanes: Chunk) -> u32 {
     };
     lanes.lanes().fold(0, |mask, lane| {
         let local = lanes.first + lane as u32;
-        let has_failed = step.operand(COMPARATOR, local) != step.operand(VALUE_FOUND, local);
+        let has_failed =
+            step.operand(Access::COMPARATOR, local) != step.operand(VALUE_FOUND, local);
         mask | u32::from(has_failed) << lane
     })
 }

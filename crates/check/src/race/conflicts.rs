@@ -14,7 +14,6 @@ use std::ops::Range;
 
 use spirula_lanes::Access;
 
-use super::analysis::Site;
 use super::epoch::{Epoch, EpochFormat, NO_ACCESS};
 use super::happens_before::HappensBefore;
 use super::rules::Needs;
@@ -41,7 +40,7 @@ pub(super) struct Conflict {
 impl RaceDetector<'_> {
     /// Records an access of the current workgroup, and adds to [`Self::conflicts`].
     pub(super) fn record(&mut self, access: LaneAccess<'_>, kind: AccessKind) {
-        let site: Site = self.analysis.sites[access.site];
+        let site = self.analysis.sites[access.site];
         let memory = &self.analysis.memories.list[access.view.memory];
         let Some(layout) = memory.cell_layout else {
             return;

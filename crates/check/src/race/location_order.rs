@@ -7,7 +7,7 @@ use spirula_ir::scalar::Width;
 use spirula_lanes::{Access, AtomicOp, Scope, StmtKind};
 use spirula_runtime::Step;
 
-use super::analysis::Site;
+use super::analysis::AccessSite;
 use super::conflicts::{Conflict, Recorded};
 use super::happens_before::AtomicLocation;
 use super::memories::View;
@@ -24,7 +24,7 @@ struct Unpacked {
     agent: Agent,
     invocation: InvocationIndex,
     time: Time,
-    site: Site,
+    site: AccessSite,
     kind: AccessKind,
 }
 
