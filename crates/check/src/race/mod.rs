@@ -9,7 +9,7 @@
 //!
 //! Each invocation has a *vector clock*, which says for every other invocation up to what time its
 //! accesses happen before this one's next ([`vector_clock`]). Barriers and atomics pass vector
-//! clocks on ([`happens_before`]).
+//! clocks on ([`happens_before`]), until the clocks outgrow their budget ([`atomics`]).
 //!
 //! *Shadow memory* keeps the epochs of a few recent accesses to each few bytes ([`shadow`]). For
 //! each new access:
@@ -24,6 +24,16 @@
 //! Before the dispatch, [`analysis`] finds the memory on which no two accesses could race, such as
 //! a buffer that is only read. That gets no shadow memory. [`memories`] finds the descriptors and
 //! addresses that reach the same bytes, and so must share theirs.
+//!
+//! # Terms
+//!
+//! - A *class of storage* is workgroup memory, buffers or images.
+//! - A *level* is one of the scopes that hold several invocations: a subgroup, a workgroup or the
+//!   device. [`rules`] says at which levels, and for which classes, an instruction takes effect.
+//! - A *private* access is one that lacks the memory model's `NonPrivatePointer`, so that barriers
+//!   and atomics do not order it. It has nothing to do with the `Private` storage class.
+//! - The *legacy* models are GLSL450 and Simple, which came before Vulkan's.
+//! - A *site* here is a statement that accesses shared memory, by its number in [`analysis`].
 //!
 //! # An example
 //!
