@@ -4,7 +4,7 @@
 //! that another invocation could notice. So the checker runs optimised programs too.
 //!
 //! A new pass is a file here, a variant of [`Pass`], a line in [`optimise`], and a case in
-//! `tests/cases`.
+//! `tests/cases/passes` with its name in `tests/cases.rs`.
 
 mod constants;
 mod copier;

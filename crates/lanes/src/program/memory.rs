@@ -45,8 +45,8 @@ pub enum Backing {
     Table(Vec<u8>),
     /// What the host supplies to the lowering's own code.
     HostData(HostData),
-    /// A sampler that the module spells out. It has no bytes, but it has a
-    /// [`Descriptor`](crate::Descriptor).
+    /// A sampler that the module spells out. It has no bytes, but it has an
+    /// [`ImageRecord`](crate::ImageRecord).
     Sampler(SamplerModes),
 }
 
