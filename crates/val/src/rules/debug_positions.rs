@@ -61,7 +61,8 @@ impl Sources {
 
     /// A `DebugLine`. It is by far the commonest, so its operands are not looked up by name.
     fn check_range(&self, cx: &Cx<'_>, ext: ExtInst<'_>) -> Result<()> {
-        let &[source, first_line, last_line, first_column, last_column] = ext.operands else {
+        // A later version of the set may add operands.
+        let &[source, first_line, last_line, first_column, last_column, ..] = ext.operands else {
             return Ok(());
         };
         let number = |word| {
