@@ -37,20 +37,18 @@ pub(super) fn check(cx: &Cx<'_>) -> Result<()> {
         };
         return access(cx, pointer, first, direction);
     }
-    let Some(source) = pointers.next() else {
-        return Ok(());
-    };
-    if second.is_none() {
-        access(cx, pointer, first, Direction::Both)?;
-        return access(cx, source, first, Direction::Both);
-    }
+    let has_one_mask = second.is_none();
     ensure!(
-        cx.since(V1_4),
+        has_one_mask || cx.since(V1_4),
         "version",
         "two memory operands need SPIR-V 1.4"
     );
-    access(cx, pointer, first, Direction::Write)?;
-    access(cx, source, second, Direction::Read)
+    let direction = |own: Direction| if has_one_mask { Direction::Both } else { own };
+    access(cx, pointer, first, direction(Direction::Write))?;
+    match pointers.next() {
+        Some(source) => access(cx, source, second.or(first), direction(Direction::Read)),
+        None => Ok(()),
+    }
 }
 
 /// An access through the pointer `id`. `operand` starts at its mask, if it has one.
