@@ -1,7 +1,8 @@
 //! The call graph, and which entry points reach a function.
 //!
-//! Listing them all for each function would be quadratic. So a question names a group of entry points, one search from
-//! the whole group finds a witness for every function, and the answer is kept.
+//! Listing them all for each function would be quadratic. So a question names a group of entry
+//! points, one search from the whole group finds a witness for every function, and the answer is
+//! kept.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;

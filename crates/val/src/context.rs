@@ -160,7 +160,8 @@ impl<'m> Context<'m> {
             .map(|bits| bits as u32)
     }
 
-    /// The value of an integer constant that specialisation cannot change, negative if its type and its bits say so.
+    /// The value of an integer constant that specialisation cannot change, negative if its type and
+    /// its bits say so.
     pub fn constant_value(&self, id: Id) -> Option<i128> {
         let inst = self
             .def_inst(id)

@@ -31,7 +31,8 @@ pub(crate) struct Cx<'c> {
     pub id: InstId,
     pub inst: Inst<'c>,
     pub op: Op,
-    /// The function that it is in, as an index in [`Calls::functions`](crate::calls::Calls::functions).
+    /// The function that it is in, as an index in
+    /// [`Calls::functions`](crate::calls::Calls::functions).
     pub function: Option<u32>,
 }
 
@@ -45,7 +46,8 @@ impl<'c> Deref for Cx<'c> {
 }
 
 impl<'c> Cx<'c> {
-    /// Runs a rule, keeps its error with this instruction as its main place, and says whether it passed.
+    /// Runs a rule, keeps its error with this instruction as its main place, and says whether it
+    /// passed.
     #[inline]
     pub fn run(&self, rule: impl FnOnce(&Self) -> Result<()>) -> bool {
         rule(self).map_err(|error| self.fail(error)).is_ok()
@@ -174,7 +176,8 @@ impl<'c> Cx<'c> {
         Err(self.reached_from(entry, fault))
     }
 
-    /// Fails if an entry point that `is_barred` reaches this instruction, which then has the `fault`.
+    /// Fails if an entry point that `is_barred` reaches this instruction, which then has the
+    /// `fault`.
     ///
     /// The search is remembered under `fault`, so one fault must always come with the same test.
     pub fn never_from(

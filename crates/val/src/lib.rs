@@ -45,10 +45,11 @@ use spirula_binary::Diagnostic;
 use spirula_ir::Module;
 use spirula_spec::{Availability, Capability};
 
-/// Every error in a module, in the order of the instructions that they are about; none if it is valid.
+/// Every error in a module, in the order of the instructions that they are about; none if it is
+/// valid.
 ///
-/// Messages name ids by number. Locations are words of the module as it was read or, after an edit, as it would be
-/// written.
+/// Messages name ids by number. Locations are words of the module as it was read or, after an edit,
+/// as it would be written.
 pub fn validate(module: &Module, options: &Options) -> Vec<Diagnostic> {
     // The rules rely on instructions being numbered in the file's order, which an edit upsets.
     if module.revision() != 0 {
@@ -75,7 +76,8 @@ pub struct Lacks {
     pub features: Vec<&'static Availability>,
 }
 
-/// As [`validate`], with what would fix some of the errors. Fixing them may bring further lacks to light.
+/// As [`validate`], and also gives the capabilities and features whose absence caused errors.
+/// Declaring those may reveal further needs.
 #[doc(hidden)]
 pub fn validate_with_lacks(module: &Module, options: &Options) -> (Vec<Diagnostic>, Lacks) {
     let context = context::Context::new(module, options);

@@ -2,7 +2,8 @@
 
 use spirula_spec::TargetEnv;
 
-/// The target environment, and the rules that are relaxed. Each flag is `spirv-val`'s of the same name.
+/// The target environment, and the rules that are relaxed. Each flag is `spirv-val`'s of the same
+/// name.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
@@ -30,7 +31,8 @@ pub struct Options {
     pub allow_offset_texture_operand: bool,
     /// Bit-field instructions may have a `Base` that is not 32 bits wide in Vulkan.
     pub allow_vulkan_32_bit_bitwise: bool,
-    /// What HLSL front ends leave for legalisation to mend is allowed. It implies `relax_logical_pointer`.
+    /// What HLSL front ends leave for legalisation to repair is allowed. It implies
+    /// `relax_logical_pointer`.
     pub before_hlsl_legalization: bool,
     /// The size and alignment of a buffer or acceleration structure in a descriptor heap.
     pub buffer_descriptor_layout: Option<DescriptorLayout>,

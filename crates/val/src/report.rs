@@ -11,7 +11,8 @@ pub const MAX_ERRORS: usize = 100;
 /// What a rule returns.
 pub(crate) type Result<T> = std::result::Result<T, Violation>;
 
-/// A violation: `error!("rule-name", "message {x}")`, or with a VUID `error!("rule-name" / "None-04636", "...")`.
+/// A violation: `error!("rule-name", "message {x}")`, or with a VUID
+/// `error!("rule-name" / "None-04636", "...")`.
 macro_rules! error {
     ($rule:literal $(/ $vuid:expr)?, $($message:tt)+) => {{
         let error = $crate::report::Violation::new($rule, format_args!($($message)+));

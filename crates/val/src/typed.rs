@@ -1,7 +1,7 @@
 //! A type together with where it came from, so that a failed test can word its own message.
 //!
 //! For example, `cx.type_of(pointer).pointee().must_be(INT32)` fails with "the pointee of `Pointer`
-//! (%7) must be a 32-bit integer, but is a 32-bit float".
+//! (%7) must be a 32-bit integer scalar, but is f32".
 //!
 //! No step fails by itself: the pointee of what is no pointer is *no type*, which fits no pattern
 //! and equals nothing. So a rule follows a whole path, and only its test can fail.
@@ -308,7 +308,8 @@ impl<'a> Typed<'a> {
         }
     }
 
-    /// 1 for a scalar, or the parts of a vector, a matrix or an array, unless specialisation decides.
+    /// 1 for a scalar, or the parts of a vector, a matrix or an array, unless specialisation
+    /// decides.
     pub fn count(self) -> Option<u64> {
         Aspect::Count.number_in(self.cx.module, self.ty?)
     }

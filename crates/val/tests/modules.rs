@@ -1,5 +1,6 @@
-//! Validates each file in `tests/modules`. Its first line is a comment that names the environment. A line that must
-//! get errors ends in a comment with their rules, and perhaps a part of a VUID; no other line may get any.
+//! Validates each file in `tests/modules`. Its first line is a comment that names the environment.
+//! A line that must get errors ends in a comment with their rules, and perhaps a part of a VUID; no
+//! other line may get any.
 
 use std::fs;
 use std::path::Path;

@@ -1,5 +1,5 @@
-//! The capabilities, extensions and versions that instructions and enumerants need, as the grammar states them, and the
-//! capabilities that each client API takes.
+//! The capabilities, extensions and versions that instructions and enumerants need, as the grammar
+//! states them, and the capabilities that each client API takes.
 
 use super::prelude::*;
 

@@ -1,7 +1,8 @@
-//! Explicit layouts: the types in buffers must have one that keeps Vulkan's alignments, and other types must have none.
+//! Explicit layouts: the types in buffers must have one that keeps Vulkan's alignments, and other
+//! types must have none.
 //!
-//! Sizes and alignments are worked out in declaration order, and a type is visited once for each set of rules and each
-//! offset modulo 16, so nothing recurses and no array is walked to its end.
+//! Sizes and alignments are worked out in declaration order, and a type is visited once for each
+//! set of rules and each offset modulo 16, so nothing recurses and no array is walked to its end.
 
 use super::prelude::*;
 use crate::DescriptorLayout;

@@ -36,7 +36,8 @@ const TESSELLATION: &[ExecutionModel] = &[
     ExecutionModel::TessellationControl,
     ExecutionModel::TessellationEvaluation,
 ];
-/// The stages that start a pipeline's vertices, those that pass them on, and those that can end them.
+/// The stages that start a pipeline's vertices, those that pass them on, and those that can end
+/// them.
 const FIRST: &[ExecutionModel] = &[
     ExecutionModel::Vertex,
     ExecutionModel::MeshEXT,

@@ -1,4 +1,5 @@
-//! Constants and undefined values. The operation inside an `OpSpecConstantOp` goes through its own family's rules.
+//! Constants and undefined values. The operation inside an `OpSpecConstantOp` goes through its own
+//! family's rules.
 
 use super::composites;
 use super::prelude::*;
@@ -14,7 +15,8 @@ pub(super) fn instruction(cx: &Cx<'_>) -> Result<()> {
     }
 }
 
-/// The bits of a literal's last word that its type does not use must be zeros, or for a signed type copies of the sign.
+/// The bits of a literal's last word that its type does not use must be zeros, or for a signed type
+/// copies of the sign.
 pub(super) fn literal(cx: &Cx<'_>, ty: Typed<'_>, words: &[u32]) -> Result<()> {
     let spare = ty.bits().wrapping_neg() % 32;
     let last = words.last().copied().unwrap_or(0);

@@ -1,7 +1,7 @@
 //! `NonSemantic.Shader.DebugInfo` and `OpenCL.DebugInfo.100`.
 //!
-//! The two sets number their instructions alike, and where one has a literal the other has a constant, so one table
-//! gives the operands of both.
+//! The two sets number their instructions alike, and where one has a literal the other has a
+//! constant, so one table gives the operands of both.
 
 use spirula_ir::ExtInst;
 

@@ -48,7 +48,8 @@ fn import(cx: &Cx<'_>, inst: view::ExtInstImport<'_>) -> Result<()> {
         "extended-set",
         "{name:?} needs SPIR-V 1.6 or the extension SPV_KHR_non_semantic_info"
     );
-    // Later versions of the debug information only add to it, so they can be read without being known.
+    // Later versions of the debug information only add to it, so they can be read without being
+    // known.
     let known = match set {
         ExtSet::ShaderDebugInfo => 100..=u32::MAX,
         ExtSet::ClspvReflection => 1..=7,

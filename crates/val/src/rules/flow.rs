@@ -127,7 +127,8 @@ fn loop_merge(cx: &Cx<'_>, merge: view::LoopMerge<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The rules about one whole function, whose ids are all sound. `crossing` is [the module's](super::ids::Ids::crossing).
+/// The rules about one whole function, whose ids are all sound. `crossing` is
+/// [the module's](super::ids::Ids::crossing).
 pub(super) fn function(context: &Context<'_>, index: u32, crossing: &[InstId]) {
     let function = context.calls.functions[index as usize];
     let cfg = Cfg::new(context, function);
@@ -164,7 +165,8 @@ struct Dominance<'a> {
     cfg: &'a Cfg,
     function: u32,
     dominators: Dominators,
-    /// The block of each instruction before the last block, counted from the function's first label.
+    /// The block of each instruction before the last block, counted from the function's first
+    /// label.
     block_by_offset: Vec<u32>,
 }
 
@@ -185,8 +187,8 @@ impl<'a> Dominance<'a> {
         }
     }
 
-    /// A block comes after its dominator, and a definition dominates its uses. `crossing` starts with
-    /// this function's instructions.
+    /// A block comes after its dominator, and a definition dominates its uses. `crossing` starts
+    /// with this function's instructions.
     fn check(&self, mut crossing: &[InstId]) {
         for (&label, block) in self.cfg.blocks().iter().zip(0..) {
             if let Some(dominator) = self.dominators.parent(block)

@@ -1,4 +1,5 @@
-//! Data graphs: their types, their entry points, the order inside a definition, and their debug information.
+//! Data graphs: their types, their entry points, the order inside a definition, and their debug
+//! information.
 
 use spirula_ir::ExtInst;
 

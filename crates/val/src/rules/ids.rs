@@ -1,6 +1,8 @@
-//! Every id is defined, before its use where it must be, and is the kind of thing that its use needs.
+//! Every id is defined, before its use where it must be, and is the kind of thing that its use
+//! needs.
 //!
-//! Later rules rely on it: an operand that should be a value is never a type, a label or a function.
+//! Later rules rely on it: an operand that should be a value is never a type, a label or a
+//! function.
 
 use super::extended::FIRST_EXT_OPERAND;
 use super::prelude::*;
@@ -8,7 +10,8 @@ use super::prelude::*;
 /// This is the one pass over every operand, so it also notes those that later rules are about.
 #[derive(Default)]
 pub(super) struct Ids {
-    /// The phis, and the instructions that use a value from another block than their own and the first. They ascend.
+    /// The phis, and the instructions that use a value from another block than their own and the
+    /// first. They ascend.
     pub crossing: Vec<InstId>,
     /// For [`Context::global_uses`].
     pub global_uses: Vec<(u32, Id)>,
@@ -174,7 +177,8 @@ fn describes(cx: &Cx<'_>) -> bool {
         || set_of(cx).is_some_and(|set| set.is_non_semantic() || set.is_debug_info())
 }
 
-/// Whether the operand in `word` may be defined later, by an instruction with the opcode `defining`.
+/// Whether the operand in `word` may be defined later, by an instruction with the opcode
+/// `defining`.
 fn may_look_ahead(cx: &Cx<'_>, word: usize, defining: Op) -> bool {
     match cx.op {
         Op::Phi

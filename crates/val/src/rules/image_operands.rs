@@ -259,7 +259,8 @@ fn value(
     }
 }
 
-/// An integer format has the signedness of the sampled type, unless an extension operand overrides that.
+/// An integer format has the signedness of the sampled type, unless an extension operand overrides
+/// that.
 fn format(cx: &Cx<'_>, mask: ImageOperands, image: &view::TypeImage) -> Result<()> {
     let format = image.image_format;
     let signed = mask.contains(ImageOperands::SignExtend)

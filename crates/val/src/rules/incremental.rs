@@ -1,6 +1,8 @@
-//! One instruction of a module that is still being built, in time that does not grow with the module.
+//! One instruction of a module that is still being built, in time that does not grow with the
+//! module.
 //!
-//! What needs the rest of the module is passed over: capabilities, the client API, entry points, forward references.
+//! What needs the rest of the module is passed over: capabilities, the client API, entry points,
+//! forward references.
 
 use super::prelude::*;
 use super::*;
@@ -28,7 +30,8 @@ pub fn check_instruction(module: &spirula_ir::Module, inst: InstId) -> spirula_b
     context.into_errors().into_iter().next().map_or(Ok(()), Err)
 }
 
-/// Checks what the signature of `inst` asks of its operands whatever its result type is, which may be any id.
+/// Checks what the signature of `inst` asks of its operands whatever its result type is, which may
+/// be any id.
 pub fn check_operands(module: &spirula_ir::Module, inst: InstId) -> spirula_binary::Result<()> {
     let Some((signature, operands)) = module.signature(inst) else {
         return Ok(());

@@ -1,4 +1,5 @@
-//! The variables through which a module meets the pipeline and the host, and each entry point's list of them.
+//! The variables through which a module meets the pipeline and the host, and each entry point's
+//! list of them.
 
 use super::decorations::INTERPOLATIONS;
 use super::prelude::*;
@@ -302,7 +303,8 @@ fn at_most_one(cx: &Cx<'_>, variables: &[VariableInfo], class: StorageClass) -> 
     Ok(())
 }
 
-/// Workgroup blocks all start at the same address, so they exclude other variables and alias each other.
+/// Workgroup blocks all start at the same address, so they exclude other variables and alias each
+/// other.
 fn workgroup_blocks(cx: &Cx<'_>, listed: &[VariableInfo]) -> Result<()> {
     let shared = listed
         .iter()

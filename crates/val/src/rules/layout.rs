@@ -1,7 +1,8 @@
 //! The order of a module's sections, and where in a function each instruction may stand.
 //!
-//! The reader has already checked how functions and blocks nest. An instruction out of order moves the current section
-//! back to its own, so that it gives one error however many instructions it has overtaken.
+//! The reader has already checked how functions and blocks nest. An instruction out of order moves
+//! the current section back to its own, so that it gives one error however many instructions it has
+//! overtaken.
 
 use super::prelude::*;
 

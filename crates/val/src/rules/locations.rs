@@ -147,7 +147,8 @@ fn components(context: &Context<'_>, ty: TypeId) -> u64 {
     context.part_count(ty).unwrap_or(1).saturating_mul(each)
 }
 
-/// Locations are counted apart for inputs and outputs, for patches, and for each blend index or vertex stream.
+/// Locations are counted apart for inputs and outputs, for patches, and for each blend index or
+/// vertex stream.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Space {
     class: StorageClass,
@@ -276,7 +277,8 @@ impl Assignment<'_> {
             "location" / "Location-04918",
             "{inner} has a location as a whole, so no member in it can have one"
         );
-        // Each element of an array takes the same components of its locations; a struct or a matrix takes them all.
+        // Each element of an array takes the same components of its locations; a struct or a matrix
+        // takes them all.
         let (first, count) = if cx.the_type(inner).is(NUMBERS) {
             (
                 u64::from(component.unwrap_or(0).min(3)),

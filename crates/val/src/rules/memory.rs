@@ -61,7 +61,8 @@ pub(super) fn is_block_array(context: &Context<'_>, ty: TypeId) -> bool {
     matches!(context.ty(ty), Type::Array { element, .. } if context.decorations.is_block(element))
 }
 
-/// Whether a pointer into Uniform storage comes from a variable that is a `Block`, and so cannot be written.
+/// Whether a pointer into Uniform storage comes from a variable that is a `Block`, and so cannot be
+/// written.
 fn in_uniform_block(cx: &Cx<'_>, pointer: Id) -> bool {
     let is_uniform = cx.is_vulkan() && cx.type_of(pointer).class() == Some(StorageClass::Uniform);
     let variable = is_uniform

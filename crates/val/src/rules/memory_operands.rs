@@ -11,7 +11,8 @@ enum Direction {
     Both,
 }
 
-/// The memory operands of any instruction. A copy's first mask is its target's, and the second its source's.
+/// The memory operands of any instruction. A copy's first mask is its target's, and the second its
+/// source's.
 pub(super) fn check(cx: &Cx<'_>) -> Result<()> {
     let words = cx.module.inst(cx.id).words();
     let kinds = cx.kinds(cx.id);

@@ -270,7 +270,8 @@ fn check_foundations(context: &Context<'_>) -> Option<(Broken, ids::Ids)> {
 fn check_rules(cx: &Cx<'_>, idle: &mut PerOp<IdleFamilies>) -> bool {
     let fits = run_families(cx, idle.of(cx.op));
     match cx.inst.words() {
-        // The operation is checked as the instruction that it names, so that it needs no rules of its own.
+        // The operation is checked as the instruction that it names, so that it needs no rules of
+        // its own.
         [_, ty, result, opcode, operands @ ..] if fits && cx.op == Op::SpecConstantOp => {
             let words = [&[*opcode, *ty, *result], operands].concat();
             let inner = Cx {

@@ -1,5 +1,5 @@
-//! Types that a module may store and convert but not compute with: 8- and 16-bit numbers that only a storage capability
-//! brings, and floats in other encodings than IEEE 754's.
+//! Types that a module may store and convert but not compute with: 8- and 16-bit numbers that only
+//! a storage capability brings, and floats in other encodings than IEEE 754's.
 
 use super::conversions::encoding;
 use super::prelude::*;

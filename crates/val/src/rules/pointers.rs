@@ -1,7 +1,9 @@
-//! Logical pointers: which instructions may make and take them, and what a variable pointer may point to.
+//! Logical pointers: which instructions may make and take them, and what a variable pointer may
+//! point to.
 //!
-//! The second part follows pointers through phis, calls and variables. Each fact is one search of the graph of those
-//! flows, so the work is linear; a module with no variable pointers builds no graph.
+//! The second part follows pointers through phis, calls and variables. Each fact is one search of
+//! the graph of those flows, so the work is linear; a module with no variable pointers builds no
+//! graph.
 
 use super::memory::is_block_array;
 use super::prelude::*;
@@ -294,7 +296,8 @@ fn enters_matrix(cx: &Cx<'_>) -> bool {
     false
 }
 
-/// The buffer that each pointer is known to come from inside its function; `None` if there are several.
+/// The buffer that each pointer is known to come from inside its function; `None` if there are
+/// several.
 fn origins(context: &Context<'_>, flows: &Flows, buffers: Vec<Id>) -> FxHashMap<Id, Option<Id>> {
     let mut origins: FxHashMap<_, _> = buffers.iter().map(|&id| (id, Some(id))).collect();
     let mut pending = buffers;

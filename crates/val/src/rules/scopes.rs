@@ -176,7 +176,8 @@ pub(super) fn has_vulkan_rules(cx: &Cx<'_>) -> bool {
 }
 
 fn semantics(cx: &Cx<'_>, own: Semantics, scope: Option<Scope>) -> Result<()> {
-    // glslang names atomic counters in every `memoryBarrier()`, whether or not the module can have any.
+    // glslang names atomic counters in every `memoryBarrier()`, whether or not the module can have
+    // any.
     for bit in OperandKind::MemorySemantics
         .enumerants_in(own.0 & !Semantics::AtomicCounterMemory.0)
         .flatten()

@@ -1,9 +1,10 @@
 //! Structured control flow.
 //!
-//! Dominance here is structural: a header has edges to its merge block and its continue target too. One pass down the
-//! dominator tree gives each block its innermost construct, and each construct knows the loop and the switch that a
-//! branch may leave, so every branch is judged in constant time. Post-dominators are not needed: the back-edge block
-//! post-dominates its continue target just when no other block leaves the continue construct or ends the function.
+//! Dominance here is structural: a header has edges to its merge block and its continue target too.
+//! One pass down the dominator tree gives each block its innermost construct, and each construct
+//! knows the loop and the switch that a branch may leave, so every branch is judged in constant
+//! time. Post-dominators are not needed: the back-edge block post-dominates its continue target
+//! just when no other block leaves the continue construct or ends the function.
 //!
 //! A function gets one error at most, since its constructs mean little after the first.
 
@@ -21,11 +22,13 @@ enum ConstructKind {
     Continue,
 }
 
-/// A construct. Blocks go by their index in the function, and constructs by theirs in [`Structure::constructs`].
+/// A construct. Blocks go by their index in the function, and constructs by theirs in
+/// [`Structure::constructs`].
 #[derive(Clone, Copy)]
 struct Construct {
     kind: ConstructKind,
-    /// The block with its merge instruction: for a case the switch's, and for a continue construct the loop's.
+    /// The block with its merge instruction: for a case the switch's, and for a continue construct
+    /// the loop's.
     header: u32,
     /// Its first block.
     first: u32,
@@ -390,8 +393,8 @@ impl Structure<'_> {
             .try_for_each(|switch| self.case_order(switch.header, &fall_throughs.targets))
     }
 
-    /// A block that chooses among new paths is the header of a selection. One that may only break or
-    /// continue need not be.
+    /// A block that chooses among new paths is the header of a selection. One that may only break
+    /// or continue need not be.
     ///
     /// `is_announced` marks the blocks where control flow has been declared to meet, and those that
     /// an earlier choice leads to.
@@ -521,7 +524,8 @@ impl Structure<'_> {
             .related(self.end(crossed.header), "the header"))
     }
 
-    /// A case that falls through comes just before the one that it falls to, unless that is only the default.
+    /// A case that falls through comes just before the one that it falls to, unless that is only
+    /// the default.
     fn case_order(&self, header: u32, falls: &FxHashMap<u32, u32>) -> Result<()> {
         let targets = self.context.targets(self.cfg.blocks()[header as usize]);
         let mut targets: Vec<u32> = targets.filter_map(|label| self.cfg.index(label)).collect();
