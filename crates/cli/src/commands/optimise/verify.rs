@@ -6,7 +6,7 @@ use std::sync::Arc;
 use spirula_binary::{Binary, Diagnostic, Result, Severity};
 use spirula_ir::{Module, reflect};
 use spirula_opt::{Pass, Step};
-use spirula_session::{Bound, Inputs, Mode, Options, Outcome, Session, Snapshot};
+use spirula_session::{Bound, Mode, Options, Outcome, Session, Snapshot};
 use spirula_spec::ExecutionModel;
 
 use crate::engine::EngineArgs;
@@ -184,24 +184,26 @@ impl<'a> Verifier<'a> {
         Ok(entries.into_iter().map(|entry| entry.name).collect())
     }
 
-    /// Binds the flags' data. If a pass has taken away a slot that they name, all data is made up.
+    /// Binds the flags' data. It suited the input, but a pass may have taken away a slot that it
+    /// names, or changed a slot's type. Then all buffers and images are made up.
     fn bind(&self, session: &Session, reporter: &mut Reporter) -> Result<Bound<'a>> {
-        let bind = |inputs: Inputs<'a>, reporter: &mut Reporter| {
-            session
-                .bind(inputs, &mut |warning| reporter.emit(&warning))
-                .map_err(|errors| reporter.all_but_last(errors))
+        let given = self.args.data.inputs(Mode::Invent);
+        let bound = session.bind(given, &mut |warning| reporter.emit(&warning));
+        let errors = match bound {
+            Ok(bound) => return Ok(bound),
+            Err(errors) if self.passes == 0 => return Err(reporter.all_but_last(errors)),
+            Err(errors) => errors,
         };
-        match bind(self.args.data.inputs(Mode::Invent), reporter) {
-            Err(error) if self.passes > 0 && error.code == "invalid-slot" => {
-                let message = format!("after pass {}, {}", self.passes, error.message);
-                let note = "later passes are verified with buffers and images that are made up";
-                reporter.emit(&Diagnostic::warning("invalid-slot", message).note(note));
-                let mut inputs = self.args.data.inputs(Mode::Invent);
-                inputs.clear_slots();
-                bind(inputs, reporter)
-            }
-            bound => bound,
+        for error in errors.into_vec() {
+            let message = format!("after pass {}, {}", self.passes, error.message);
+            let note = "later passes are verified with buffers and images that are made up";
+            reporter.emit(&Diagnostic::warning(error.code.clone(), message).note(note));
         }
+
+        let mut invented = self.args.data.inputs(Mode::Invent);
+        invented.clear_slots();
+        let bound = session.bind(invented, &mut |warning| reporter.emit(&warning));
+        bound.map_err(|errors| reporter.all_but_last(errors))
     }
 }
 
