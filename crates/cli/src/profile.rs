@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use spirula_check::{Counts, Traffic};
 use spirula_ir::Module;
+use spirula_session::Profile;
 
 use crate::locate::Locator;
-use spirula_session::Profile;
 
 const HEADINGS: [&str; 7] = [
     "line",

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use spirula_binary::Result;
-pub use spirula_session::{locate as located, locator};
+pub use spirula_session::{locate, locator};
 use spirula_source::{Options, Shader};
 use spirula_spec::TargetEnv;
 

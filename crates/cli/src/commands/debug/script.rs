@@ -42,7 +42,7 @@ impl Host for ScriptHost<'_> {
             return;
         }
         let diagnostic = match shader {
-            Some(shader) => shader::located(shader, diagnostic),
+            Some(shader) => shader::locate(shader, diagnostic),
             None => diagnostic,
         };
         self.reporter.emit(&diagnostic);

@@ -33,7 +33,7 @@ pub struct Args {
 
 pub fn run(args: Args, reporter: &mut Reporter) -> Result<()> {
     let shader = args.shader.load()?;
-    let module = Module::read(&shader.binary).map_err(|error| shader::located(&shader, error))?;
+    let module = Module::read(&shader.binary).map_err(|error| shader::locate(&shader, error))?;
     let mut reflection = Reflection::new(&module, &shader.spec_values(&module)?);
     if let Some(name) = &args.shader.entry {
         reflect::entry_point(&module, Some(name))?;

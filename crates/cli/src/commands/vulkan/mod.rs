@@ -110,8 +110,9 @@ impl Args {
                 format!("`--{flag}` needs `--engine check`"),
             ));
         }
-        let name =
-            |value: Option<clap::builder::PossibleValue>| value.map(|it| it.get_name().to_owned());
+        let name = |value: Option<clap::builder::PossibleValue>| {
+            value.map(|value| value.get_name().to_owned())
+        };
         let codes = |kinds: &[FindingKind]| {
             Some(Vec::from_iter(kinds.iter().map(|kind| kind.code())).join(","))
         };
@@ -122,8 +123,14 @@ impl Args {
                 "SPIRULA_SUBGROUP_SIZE",
                 Some(self.subgroup_size.to_string()),
             ),
-            ("SPIRULA_THREADS", self.threads.map(|it| it.to_string())),
-            ("SPIRULA_MAX_STEPS", self.max_steps.map(|it| it.to_string())),
+            (
+                "SPIRULA_THREADS",
+                self.threads.map(|count| count.to_string()),
+            ),
+            (
+                "SPIRULA_MAX_STEPS",
+                self.max_steps.map(|steps| steps.to_string()),
+            ),
             ("SPIRULA_ONLY", Some(self.only.join("\n"))),
             ("SPIRULA_ALLOW", codes(&self.allow)),
             ("SPIRULA_DENY", codes(&self.deny)),
