@@ -1,7 +1,8 @@
 //! Hex dumps of a module, as a debugger prints them or a C array holds them.
 //!
-//! A dump is numbers between commas or white space. The way it spells the magic number shows whether those are words
-//! or bytes. With no `0x` or `x` before them they have all their digits, and so need nothing between them.
+//! A dump is numbers between commas or white space. The way it spells the magic number shows
+//! whether those are words or bytes. With no `0x` or `x` before them they have all their digits,
+//! and so need nothing between them.
 
 use std::ops::Range;
 

@@ -46,7 +46,8 @@ impl Input {
         }
     }
 
-    /// The input as text. After a byte-order mark it is decoded to UTF-8; with none, its bytes stand as they are.
+    /// The input as text. After a byte-order mark it is decoded to UTF-8; with none, its bytes
+    /// stand as they are.
     pub fn text(&self) -> Result<Cow<'_, [u8]>> {
         if Binary::has_magic(&self.bytes) {
             return Err(Diagnostic::error(
@@ -61,7 +62,8 @@ impl Input {
         Ok(Cow::Owned(text.into_owned().into_bytes()))
     }
 
-    /// The input as a module's bytes: those of a hex dump that starts with the magic number, or else its own.
+    /// The input as a module's bytes: those of a hex dump that starts with the magic number, or
+    /// else its own.
     pub fn binary(&self) -> Result<Cow<'_, [u8]>> {
         match self.text().ok().and_then(|text| hex::decode(&text)) {
             Some(dump) => dump

@@ -1,4 +1,5 @@
-//! The `spirula` program. Each subcommand is a module of [`commands`]; the other modules are what they share.
+//! The `spirula` program. Each subcommand is a module of [`commands`]; the other modules are what
+//! they share.
 
 mod checks;
 mod commands;

@@ -1,4 +1,5 @@
-//! Acting as one of SPIRV-Tools, when the program is called by that tool's name through a link or a copy.
+//! Acting as one of SPIRV-Tools, when the program is called by that tool's name through a link or a
+//! copy.
 
 use std::ffi::OsString;
 use std::path::Path;

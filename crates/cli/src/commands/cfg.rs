@@ -1,7 +1,8 @@
 //! `spirula cfg`: the control-flow graph in Graphviz's dot language, with the flags of `spirv-cfg`.
 //!
-//! Each function is a cluster. A branch is a solid edge, labelled with its condition or cases; the edge from a header
-//! to its merge block is dashed, and that to its continue target is dotted. The module need not be valid.
+//! Each function is a cluster. A branch is a solid edge, labelled with its condition or cases; the
+//! edge from a header to its merge block is dashed, and that to its continue target is dotted. The
+//! module need not be valid.
 
 use std::collections::HashMap;
 use std::path::PathBuf;

@@ -58,7 +58,8 @@ pub struct Args {
     #[arg(long)]
     comment: bool,
 
-    /// Count an unknown opcode, extended instruction or enumerant as no error; it is shown as OpUnknown
+    /// Count an unknown opcode, extended instruction or enumerant as no error; it is shown as
+    /// OpUnknown
     #[arg(long)]
     handle_unknown_opcodes: bool,
 }

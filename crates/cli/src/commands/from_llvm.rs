@@ -21,8 +21,8 @@ pub struct Args {
     #[arg(short, default_value = "out.spv", value_name = "FILE")]
     output: PathBuf,
 
-    /// The environment that the module must be valid in, such as `spv1.2` or `opencl2.2`. Hints that need a later
-    /// version of SPIR-V are left out
+    /// The environment that the module must be valid in, such as `spv1.2` or `opencl2.2`. Hints
+    /// that need a later version of SPIR-V are left out
     #[arg(long, value_name = "ENV")]
     target_env: Option<TargetEnv>,
 }

@@ -29,7 +29,8 @@ pub struct Args {
     #[arg(long)]
     allow_partial_linkage: bool,
 
-    /// Cast pointers at calls where an imported function's point to other types than its definition's
+    /// Cast pointers at calls where an imported function's point to other types than its
+    /// definition's
     #[arg(long)]
     allow_pointer_mismatch: bool,
 

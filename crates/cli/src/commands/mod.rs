@@ -1,6 +1,7 @@
 //! The subcommands. Each is a module with clap's `Args` and a `run`, and a row in the table below.
 //!
-//! `run` returns the error that stops it. Warnings, and errors that it goes on after, it gives to the reporter.
+//! `run` returns the error that stops it. Warnings, and errors that it goes on after, it gives to
+//! the reporter.
 
 use spirula_binary::Result;
 

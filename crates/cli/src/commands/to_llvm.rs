@@ -15,7 +15,8 @@ pub struct Args {
     #[arg(default_value = "-")]
     file: PathBuf,
 
-    /// Where to write the IR: as bitcode if the name ends in `.bc`, or else as text; `-` is standard output
+    /// Where to write the IR: as bitcode if the name ends in `.bc`, or else as text; `-` is
+    /// standard output
     #[arg(short, default_value = "-", value_name = "FILE")]
     output: PathBuf,
 

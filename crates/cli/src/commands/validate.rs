@@ -29,14 +29,16 @@ pub struct Args {
     rules: Rules,
 }
 
-/// Defines [`Rules`] from rows of a help text and a field of `Options` or `Limits`, which also names the flag.
+/// Defines [`Rules`] from rows of a help text and a field of `Options` or `Limits`, which also
+/// names the flag.
 macro_rules! rules {
     (
         relax { $($relax_help:literal $relax:ident $(as $relax_flag:literal)?,)* }
         heap { $($heap_help:literal $heap:ident,)* }
         limit { $($limit_help:literal $limit:ident as $limit_flag:literal,)* }
     ) => {
-        // The flags that relax a rule or move a limit. A doc comment would become the help of each command with them.
+        // The flags that relax a rule or move a limit. A doc comment would become the help of each
+        // command with them.
         #[derive(Debug, clap::Args)]
         pub struct Rules {
             $(
@@ -164,7 +166,8 @@ fn list_files(paths: &[PathBuf], reporter: &mut Reporter) -> Vec<PathBuf> {
     files
 }
 
-/// Adds the `.spv` files under `folder`, by name. Links to folders are not followed, so that the search ends.
+/// Adds the `.spv` files under `folder`, by name. Links to folders are not followed, so that the
+/// search ends.
 fn search(folder: &Path, files: &mut Vec<PathBuf>, reporter: &mut Reporter) {
     let mut entries = match fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
         Ok(entries) => entries,

@@ -1,8 +1,8 @@
 //! Writing results to a file that the command line names, or to standard output.
 //!
-//! A file is staged beside its place and renamed into it, so it appears whole or not at all and may be the input. A
-//! symbolic link is followed, not replaced. Devices and pipes are written directly, and a reader that has gone away
-//! is no error.
+//! A file is staged beside its place and renamed into it, so it appears whole or not at all and may
+//! be the input. A symbolic link is followed, not replaced. Devices and pipes are written directly,
+//! and a reader that has gone away is no error.
 
 mod sink;
 
@@ -28,8 +28,8 @@ pub fn failure(path: &Path, error: io::Error) -> Diagnostic {
     Diagnostic::usage("io", format!("cannot write {name}: {error}"))
 }
 
-/// An output that is written piece by piece, with no buffer. A file that is dropped before [`Output::finish`] is
-/// discarded.
+/// An output that is written piece by piece, with no buffer. A file that is dropped before
+/// [`Output::finish`] is discarded.
 pub struct Output {
     path: PathBuf,
     sink: Sink,
@@ -99,8 +99,8 @@ impl Write for Output {
     }
 }
 
-/// An output that is known to be writable, for work that should not be done in vain. Until it is opened nothing is
-/// staged, so an interruption leaves no file behind.
+/// An output that is known to be writable, for work that should not be done in vain. Until it is
+/// opened nothing is staged, so an interruption leaves no file behind.
 pub struct Reserved {
     path: PathBuf,
     /// A pipe or a device stays open, since a pipe's reader would take its closing for the end.

@@ -14,7 +14,8 @@ const FIRST_ORDINARY_DESCRIPTOR: u32 = 3;
 
 /// Where the bytes of an output go.
 pub enum Sink {
-    /// Straight to their reader: a standard stream, a pipe, a device or a file that is already open.
+    /// Straight to their reader: a standard stream, a pipe, a device or a file that is already
+    /// open.
     Direct(Box<dyn Write>),
     /// To a temporary file, which is renamed to `place` once it is whole.
     Staged { file: NamedTempFile, place: PathBuf },

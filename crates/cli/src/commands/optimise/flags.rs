@@ -1,4 +1,5 @@
-//! The flags that name passes. They come from the optimiser's own list, and count in the order that they are given in.
+//! The flags that name passes. They come from the optimiser's own list, and count in the order that
+//! they are given in.
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -195,7 +196,8 @@ fn long_form(word: OsString) -> OsString {
     }
 }
 
-/// The flags in a file. A `#` before a word starts a comment, and double quotes keep blanks in a word.
+/// The flags in a file. A `#` before a word starts a comment, and double quotes keep blanks in a
+/// word.
 fn read_config(path: &Path) -> Result<Vec<OsString>> {
     let input = Input::read(path)?;
     let text = String::from_utf8_lossy(&input.text()?).into_owned();

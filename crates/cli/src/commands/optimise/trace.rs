@@ -94,7 +94,8 @@ fn time_row(name: &str, time: Duration, instructions: usize) -> String {
     format!("{name:<40} {milliseconds:>10.3} {instructions:>12}")
 }
 
-/// Writes a line to standard error. If that is closed there is nobody to tell, and the work goes on.
+/// Writes a line to standard error. If that is closed there is nobody to tell, and the work goes
+/// on.
 fn say(text: &str) {
     _ = writeln!(std::io::stderr(), "{text}");
 }

@@ -1,4 +1,5 @@
-//! A reflection as JSON. Every object of one kind has the same keys, with `null` for what does not apply.
+//! A reflection as JSON. Every object of one kind has the same keys, with `null` for what does not
+//! apply.
 
 use serde_json::{Value, json};
 use spirula_ir::reflect::{

@@ -1,4 +1,5 @@
-//! A reflection as tables for people. A table with no rows is left out, and so is a column with no entries.
+//! A reflection as tables for people. A table with no rows is left out, and so is a column with no
+//! entries.
 
 use std::fmt::Display;
 
@@ -226,7 +227,8 @@ fn arrays(mut layout: &Layout) -> (Vec<u32>, &Layout) {
     (strides, layout)
 }
 
-/// A type's name. A struct without one goes by its only member, or else by its id, so that its table can be found.
+/// A type's name. A struct without one goes by its only member, or else by its id, so that its
+/// table can be found.
 fn ty(layout: &Layout) -> String {
     let (_, inner) = arrays(layout);
     let Shape::Struct {

@@ -1,4 +1,5 @@
-//! Finds the driver's shared library: beside the program, or else in the user's cache, where cargo builds it once.
+//! Finds the driver's shared library: beside the program, or else in the user's cache, where cargo
+//! builds it once.
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -12,7 +13,8 @@ use spirula_binary::{Diagnostic, Result};
 const PACKAGE: &str = "spirula-vulkan";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// The manifest of a package that only depends on the driver, with the release profile of spirula's own workspace.
+/// The manifest of a package that only depends on the driver, with the release profile of spirula's
+/// own workspace.
 const WRAPPER: &str = r#"package = { name = "driver", edition = "2024" }
 lib.path = "lib.rs"
 workspace = {}
@@ -67,7 +69,8 @@ fn cache_folder() -> Option<PathBuf> {
     Some(variable("XDG_CACHE_HOME").or_else(usual)?.join("spirula"))
 }
 
-/// Each build of the program has a driver of its own, so that installing it again never leaves a stale one.
+/// Each build of the program has a driver of its own, so that installing it again never leaves a
+/// stale one.
 fn cached(program: &Path, name: &str, shows_progress: bool) -> io::Result<PathBuf> {
     let file = program.metadata()?;
     let mut hasher = DefaultHasher::new();
@@ -101,7 +104,8 @@ fn cached(program: &Path, name: &str, shows_progress: bool) -> io::Result<PathBu
     Ok(library)
 }
 
-/// Builds from the checkout that the program came from, or if it came from a registry, from the same release.
+/// Builds from the checkout that the program came from, or if it came from a registry, from the
+/// same release.
 fn build(scratch: &Path, shows_progress: bool) -> io::Result<()> {
     fs::create_dir_all(scratch)?;
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));

@@ -17,7 +17,8 @@ use crate::engine::{EngineName, subgroup_size};
 use crate::output;
 use crate::report::{MessageFormat, Reporter};
 
-/// What makes programs use a device that is a CPU, or that is not certified, unless the user has said otherwise.
+/// What makes programs use a device that is a CPU, or that is not certified, unless the user has
+/// said otherwise.
 const INVITATIONS: [(&str, &str); 2] = [
     ("GGML_VK_VISIBLE_DEVICES", "0"),
     ("WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER", "1"),
@@ -44,8 +45,8 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
 
-    /// Check only the pipelines with this number, or with this text in a debug name, entry point or source file's name;
-    /// the rest run on the fast engine
+    /// Check only the pipelines with this number, or with this text in a debug name, entry point or
+    /// source file's name; the rest run on the fast engine
     #[arg(long, value_name = "NUMBER|TEXT", value_parser = pattern, help_heading = "Checking")]
     only: Vec<String>,
 
@@ -67,7 +68,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE", help_heading = "Checking")]
     findings: Option<PathBuf>,
 
-    /// Save each dispatch that has a new finding in this folder, as an AmberScript for `spirula test` and `debug`
+    /// Save each dispatch or draw that has a new finding in this folder, as an AmberScript for
+    /// `spirula test` and `debug`
     #[arg(long, value_name = "FOLDER", help_heading = "Checking")]
     save: Option<PathBuf>,
 

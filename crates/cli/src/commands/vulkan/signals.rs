@@ -42,7 +42,8 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
     }
 
     for signal in PASSED_ON {
-        // SAFETY: zeros are an action, and the handler has the signature that `SA_SIGINFO` asks for.
+        // SAFETY: zeros are an action, and the handler has the signature that `SA_SIGINFO` asks
+        // for.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
             // One that is ignored, as under `nohup`, stays so for the program too.
@@ -85,7 +86,8 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
 pub fn exit_code(status: ExitStatus) -> i32 {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-        // SAFETY: the one pointer is to a limit. That keeps this process's core from replacing the program's.
+        // SAFETY: the one pointer is to a limit. That keeps this process's core from replacing the
+        // program's.
         unsafe {
             libc::setrlimit(
                 libc::RLIMIT_CORE,
