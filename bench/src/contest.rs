@@ -58,6 +58,12 @@ impl Subject {
                 ensure!(kernel.agrees(result, wanted), "it gives another result")
             }
             Self::Scene(_) => {
+                ensure!(
+                    result.len() == wanted.len(),
+                    "it gives a picture of {} bytes, not {}",
+                    result.len(),
+                    wanted.len()
+                );
                 let share = scene::disagreement(result, wanted);
                 ensure!(
                     share <= PIXEL_TOLERANCE,
@@ -129,5 +135,19 @@ impl Contest<'_> {
         };
         fs::create_dir_all(folder)?;
         Ok(fs::write(folder.join(name), picture.to_png())?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Subject;
+
+    #[test]
+    fn a_part_of_a_picture_does_not_agree_with_the_whole() {
+        let scene = Subject::Scene("any".into());
+        let picture = [7; 8];
+        assert!(scene.check_result(&picture, &picture).is_ok());
+        let error = scene.check_result(&picture[..4], &picture).unwrap_err();
+        assert_eq!(error.to_string(), "it gives a picture of 4 bytes, not 8");
     }
 }
