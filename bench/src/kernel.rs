@@ -147,7 +147,7 @@ impl Kernel {
         let is_close = |got: [u8; 4], wanted: [u8; 4]| {
             let got = f32::from_le_bytes(got);
             let wanted = f32::from_le_bytes(wanted);
-            (got - wanted).abs() <= 1e-3 * wanted.abs().max(1.0)
+            wanted.is_finite() && (got - wanted).abs() <= 1e-3 * wanted.abs().max(1.0)
         };
         let (got_words, _) = got.as_chunks();
         let (wanted_words, _) = wanted.as_chunks();
@@ -155,5 +155,32 @@ impl Kernel {
             .filter(|&(&got, &wanted)| got != wanted && !(is_float && is_close(got, wanted)))
             .count();
         got.len() == wanted.len() && wrong as f64 <= self.outliers * got_words.len() as f64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Contents, Input, Kernel};
+
+    #[test]
+    fn only_infinity_agrees_with_infinity() {
+        let kernel = Kernel {
+            name: "any".into(),
+            source: "any.comp".into(),
+            groups: [1; 3],
+            inputs: vec![Input {
+                bytes: 4,
+                is_float: true,
+                contents: Contents::Zero,
+            }],
+            result: 0,
+            outliers: 0.0,
+        };
+        let agrees =
+            |got: f32, wanted: f32| kernel.agrees(&got.to_le_bytes(), &wanted.to_le_bytes());
+        assert!(agrees(1.0001, 1.0));
+        assert!(agrees(f32::INFINITY, f32::INFINITY));
+        assert!(!agrees(1.0, f32::INFINITY));
+        assert!(!agrees(f32::NEG_INFINITY, f32::INFINITY));
     }
 }
