@@ -43,12 +43,12 @@ impl Job {
     /// Each attachment, and the aspect that it is for.
     pub fn attachments(&self) -> impl Iterator<Item = (Attachment, Aspect)> + use<> {
         let draw = &self.draws[0];
-        let colors = Vec::from_iter(
-            draw.colors
-                .iter()
-                .flatten()
-                .map(|color| (color.0, Aspect::Color)),
-        );
+        let colors: Vec<_> = draw
+            .colors
+            .iter()
+            .flatten()
+            .map(|&(attachment, _)| (attachment, Aspect::Color))
+            .collect();
         colors
             .into_iter()
             .chain(draw.depth.zip(Some(Aspect::Depth)))
@@ -60,9 +60,12 @@ impl Job {
         let bound = self.draws[0]
             .bindings
             .iter()
-            .filter_map(|it| Some((it.buffer, it.view?)));
-        let mut views = bound.chain(self.attachments().map(|(it, _)| (it.buffer, it.view)));
-        views.find(|it| it.0 == buffer).map(|it| it.1.image)
+            .filter_map(|binding| Some((binding.buffer, binding.view?)));
+        let attached = self
+            .attachments()
+            .map(|(attachment, _)| (attachment.buffer, attachment.view));
+        let (_, view) = bound.chain(attached).find(|&(index, _)| index == buffer)?;
+        Some(view.image)
     }
 
     /// The bytes that a buffer takes.

@@ -15,7 +15,7 @@ const BLOCK: usize = 16;
 fn particle(index: u32) -> [f32; 4] {
     let radius = 0.9 * (index as f32 / PARTICLES as f32).sqrt();
     let (sine, cosine) = (index as f32 * 2.4).sin_cos();
-    [cosine, sine, -sine, cosine].map(|it| it * radius)
+    [cosine, sine, -sine, cosine].map(|component| component * radius)
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -75,7 +75,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         TextureUsages::RENDER_ATTACHMENT,
     );
     let [sprite_view, picture_view, depth_view] =
-        [&sprite, &picture, &depth].map(|it| it.create_view(&Default::default()));
+        [&sprite, &picture, &depth].map(|texture| texture.create_view(&Default::default()));
     let linear = wgpu::FilterMode::Linear;
     let sampler = device.create_sampler(&wgpu::SamplerDescriptor {
         mag_filter: linear,
@@ -142,11 +142,11 @@ fn main() -> Result<(), Box<dyn Error>> {
             entries: &entries,
         })
     };
-    let steps = [[0, 1], [1, 0]].map(|it| {
+    let steps = [[0, 1], [1, 0]].map(|order| {
         group(
             attract.get_bind_group_layout(0),
             0,
-            it.map(|n| particles[n].as_entire_binding()).into(),
+            order.map(|n| particles[n].as_entire_binding()).into(),
         )
     });
     let painted = group(
