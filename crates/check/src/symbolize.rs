@@ -210,7 +210,10 @@ impl<'a> Symbolizer<'a> {
     /// What a path into a variable starts with: its name, or else its id. It is empty for a block
     /// whose members stand alone, as in GLSL's `buffer Data { uint total; };`.
     fn root_name(self, region: u32) -> String {
-        let (Some(variable), Some(layout)) = (self.variable(region), self.layout(region)) else {
+        let Some(variable) = self.variable(region) else {
+            return String::new();
+        };
+        let Some(layout) = self.layout(region) else {
             return String::new();
         };
         let name = if self.is_kernel() {

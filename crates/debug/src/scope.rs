@@ -151,7 +151,10 @@ fn globals(target: Target<'_>) -> Vec<Global> {
     let module = target.module;
     let mut globals = Vec::new();
     for region in target.program().regions() {
-        let (Some(variable), Some(layout)) = (region.variable, &region.layout) else {
+        let Some(variable) = region.variable else {
+            continue;
+        };
+        let Some(layout) = &region.layout else {
             continue;
         };
         let definition = module.def(variable);

@@ -98,7 +98,8 @@ impl Source {
     /// What it compiles to, for tuning.
     pub fn assembly(&self) -> Result<String> {
         let ir = self.ir.clone();
-        let text = spirula_llvm::compile(ir, self.target(), Output::Assembly, Caller::Waiting)?;
+        let text = spirula_llvm::compile(ir, self.target(), Output::Assembly, Caller::Waiting)
+            .map_err(spirula_llvm::Error::into_diagnostic)?;
         Ok(String::from_utf8_lossy(&text).into_owned())
     }
 

@@ -59,7 +59,9 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
 /// The module in `input`, verified and in `form`.
 pub fn rewrite(input: Vec<u8>, form: Form) -> Result<Vec<u8>> {
     let job = Arc::new(Job::Convert { input, form });
-    let answer = job.run(Caller::Waiting)?;
+    let answer = job
+        .run(Caller::Waiting)
+        .map_err(crate::Error::into_diagnostic)?;
     let said = match answer.reply {
         Reply::Done(output) => return Ok(output),
         Reply::Rejected(said) => said,

@@ -69,12 +69,13 @@ pub enum Error {
     Failed(Diagnostic),
 }
 
-impl From<Error> for Diagnostic {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::NoLibrary(diagnostic) | Error::Failed(diagnostic) => diagnostic,
-            Error::NoHelper => Self::unsupported("no process could be started for LLVM"),
-            Error::Cancelled => Self::usage("cancelled", "the compilation was cancelled"),
+impl Error {
+    /// The error as a user sees it.
+    pub fn into_diagnostic(self) -> Diagnostic {
+        match self {
+            Self::NoLibrary(diagnostic) | Self::Failed(diagnostic) => diagnostic,
+            Self::NoHelper => Diagnostic::unsupported("no process could be started for LLVM"),
+            Self::Cancelled => Diagnostic::usage("cancelled", "the compilation was cancelled"),
         }
     }
 }
@@ -109,5 +110,6 @@ pub(crate) fn llvm_thread() -> std::thread::Builder {
 
 /// Loads the libLLVM that [`find`](crate::find()) chooses, and returns its major version.
 pub fn version() -> Result<u32, Diagnostic> {
-    Ok(Arc::new(Job::Load).run(Caller::Waiting)?.version)
+    let answer = Arc::new(Job::Load).run(Caller::Waiting);
+    Ok(answer.map_err(Error::into_diagnostic)?.version)
 }

@@ -79,7 +79,7 @@ fn each_marked_line_gets_its_errors_and_no_other_line_gets_any() {
         for (line, number) in text.lines().zip(1..) {
             let marks = line
                 .split_once(" ; ")
-                .map_or("", |it| it.1)
+                .map_or("", |(_, rest)| rest)
                 .split_whitespace();
             let (vuids, rules): (Vec<&str>, Vec<&str>) =
                 marks.partition(|mark| mark.ends_with(char::is_numeric));

@@ -79,7 +79,9 @@ impl<'a> Memories<'a> {
         for (region, &usage) in region_usages.iter().enumerate() {
             let Some(usage) = usage else { continue };
             let declared = &launch.program().regions()[region];
-            if let (Backing::Workgroup(size), Some(_)) = (&declared.backing, declared.variable) {
+            if let Backing::Workgroup(size) = &declared.backing
+                && declared.variable.is_some()
+            {
                 let memory = memories.add(*size, usage);
                 memories.region_views[region] = Some(View { memory, start: 0 });
             } else if let Some(memory) = launch.host_memory(Space::Buffer, region as u32) {

@@ -60,8 +60,8 @@ impl Argument {
                 memory(count.parse().unwrap(), kind == "f32", None)
             }
             ("image", size) => {
-                let [width, height] =
-                    <[&str; 2]>::from(size.split_once('x').unwrap()).map(|it| it.parse().unwrap());
+                let [width, height] = <[&str; 2]>::from(size.split_once('x').unwrap())
+                    .map(|side| side.parse().unwrap());
                 memory(4 * width * height, true, Some([width, height]))
             }
             ("local", bytes) => Self::Local(bytes.parse().unwrap()),
@@ -83,7 +83,7 @@ impl Case {
                 .next()
                 .unwrap()
                 .split("; ")
-                .map(|it| it.split_once(": ").unwrap().1),
+                .map(|field| field.split_once(": ").unwrap().1),
         );
         let [global, local] = [0, 1].map(|at| {
             fields[at]
@@ -211,8 +211,8 @@ impl<'c> Bench<'c> {
 fn round_trips(case: &Case, clang: &str) {
     let bench = Bench::new(case);
     let from_source = bench.run("kernel.cl");
-    let inputs = case.arguments.iter().filter_map(|it| {
-        if let Argument::Memory { bytes, .. } = it {
+    let inputs = case.arguments.iter().filter_map(|argument| {
+        if let Argument::Memory { bytes, .. } = argument {
             Some(bytes)
         } else {
             None
@@ -346,14 +346,18 @@ fn main() {
         trials.push(trial(
             name("llvm-spirv"),
             with_llvm_spirv.clone(),
-            move |it| beside_llvm_spirv(&b, &it.0, &it.1),
+            move |(clang, llvm_spirv)| beside_llvm_spirv(&b, &clang, &llvm_spirv),
         ));
-        trials.push(trial(name("pocl"), with_pocl.clone(), move |it| {
-            beside_pocl(&c, &it.0, &it.1)
-        }));
-        trials.push(trial(name("spirv-val"), with_val.clone(), move |it| {
-            beside_spirv_val(&d, &it.0, &it.1)
-        }));
+        trials.push(trial(
+            name("pocl"),
+            with_pocl.clone(),
+            move |(clang, pocl)| beside_pocl(&c, &clang, &pocl),
+        ));
+        trials.push(trial(
+            name("spirv-val"),
+            with_val.clone(),
+            move |(clang, spirv_val)| beside_spirv_val(&d, &clang, &spirv_val),
+        ));
     }
     trials.sort_by(|a, b| a.name().cmp(b.name()));
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

@@ -73,7 +73,9 @@ impl Emitter<'_> {
                 };
             }
             (Some((region, backing)), Space::Buffer | Space::Constant) => {
-                if let (Backing::Table(bytes), Direction::Read) = (backing, direction) {
+                if let Backing::Table(bytes) = backing
+                    && matches!(direction, Direction::Read)
+                {
                     fixed_size = Some(bytes.len() as u32);
                 }
                 let word = environment::region_extent(program, region);

@@ -145,7 +145,10 @@ impl Lowering<'_> {
     /// the stencil value.
     fn test_stencil(&mut self, sample: Sample, depth_passes: Value) -> Value {
         let state = &self.options.state.fragment;
-        let (Some(format), Some(tests)) = (state.stencil, state.operations.stencil) else {
+        let Some(format) = state.stencil else {
+            return sample.covered;
+        };
+        let Some(tests) = state.operations.stencil else {
             return sample.covered;
         };
         let primitive = self.shaded().primitive;

@@ -113,7 +113,8 @@ pub(crate) fn drop_unread_varyings(program: &mut Program) {
     let vertices = Backing::HostData(HostData::Vertices);
     let mut words_read = FxHashSet::default();
     for stmt in program.code() {
-        if let (Some(region), Some(access)) = (program.fixed_region(stmt), stmt.kind.access())
+        if let Some(region) = program.fixed_region(stmt)
+            && let Some(access) = stmt.kind.access()
             && program.regions()[region].backing == vertices
         {
             words_read.insert(access.offset / 4);

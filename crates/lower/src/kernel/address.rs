@@ -106,7 +106,10 @@ impl Lowering<'_> {
     /// gives it pages if it has none.
     pub(super) fn assign_address(&mut self, pointer: &Pointer) {
         self.mark_escaped(pointer);
-        let (Some(allocation), Some(tables)) = (pointer.region, self.address_tables.pages) else {
+        let Some(allocation) = pointer.region else {
+            return;
+        };
+        let Some(tables) = self.address_tables.pages else {
             return;
         };
         if self.builder.kernel_mut().address(allocation) != 0 {

@@ -126,7 +126,8 @@ impl Lowering<'_> {
             count as u32
         };
         let size = base.layout.size;
-        let (1, Some(stride)) = (base.layout.leaves, size.checked_mul(padded_count)) else {
+        let is_scalar = base.layout.leaves == 1;
+        let Some(stride) = size.checked_mul(padded_count).filter(|_| is_scalar) else {
             return Err(self.ill_formed());
         };
         let first = self.offset_pointer(&base, offset, stride);

@@ -219,7 +219,11 @@ impl Assignment<'_> {
                 own(Decoration::Component),
             );
         }
-        let (Type::Struct(members), true) = (cx.ty(ty), is_block) else {
+        let block = cx
+            .the_type(ty)
+            .view::<view::TypeStruct<'_>>()
+            .filter(|_| is_block);
+        let Some(block) = block else {
             let vuid = if cx.type_op(ty) == Op::TypeStruct {
                 "Location-04917"
             } else {
@@ -230,7 +234,7 @@ impl Assignment<'_> {
                 "the {class} variable {id} needs a Location"
             );
         };
-        for (member, part) in (0..).zip(members) {
+        for (member, part) in (0..).zip(block.member_types) {
             let stated = |decoration| cx.decorations.value(ty.id(), Some(member), decoration);
             let Some(location) = stated(Decoration::Location) else {
                 bail!(
@@ -261,14 +265,16 @@ impl Assignment<'_> {
         component: Option<u32>,
     ) -> Result<()> {
         let inner = cx.innermost(ty);
-        let (Some(&all), Some(&each)) = (self.sizes.get(ty.id()), self.sizes.get(inner.id()))
-        else {
-            bail!(
+        let locations = |part: TypeId| match self.sizes.get(part.id()) {
+            Some(&count) => Ok(count),
+            None => bail!(
                 "location",
                 "{} cannot be given a location",
                 cx.describe_type(ty)
-            )
+            ),
         };
+        let all = locations(ty)?;
+        let each = locations(inner)?;
         let twice = cx.holds(ty, "located member", |ty| {
             cx.decorations.on_member(ty, Decoration::Location)
         });

@@ -103,9 +103,8 @@ impl Args {
             ("save", self.save.is_some()),
             ("max-steps", self.max_steps.is_some()),
         ];
-        if let Some((flag, _)) = flags
-            .iter()
-            .find(|flag| flag.1 && !matches!(self.engine, EngineName::Check))
+        if !matches!(self.engine, EngineName::Check)
+            && let Some((flag, _)) = flags.iter().find(|&&(_, is_given)| is_given)
         {
             return Err(Diagnostic::usage(
                 "usage",

@@ -85,7 +85,10 @@ pub(super) fn blit(source: &BlitRegion, destination: &BlitRegion, filter: Filter
     let [column_taps, row_taps, slice_taps] =
         [0, 1, 2].map(|axis| taps(&source.span(axis), &destination.span(axis), filter));
     let source_columns = column_taps.iter().flatten().map(|tap| tap.coordinate);
-    let (Some(left), Some(right)) = (source_columns.clone().min(), source_columns.max()) else {
+    let Some(left) = source_columns.clone().min() else {
+        return;
+    };
+    let Some(right) = source_columns.max() else {
         return;
     };
     let source_texel = source.image.view.texel();
