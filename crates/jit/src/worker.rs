@@ -100,7 +100,7 @@ impl Engine for Worker<'_> {
     }
 
     #[inline]
-    fn start(&self, group: &mut Group, workgroups: Range<u64>, _: &mut dyn Observer) {
+    fn start(&self, group: &mut Group, workgroups: Range<u64>) {
         let packed = self.layout.gangs.packed;
         group.ids[3 * packed] = (workgroups.end - workgroups.start) as u32;
         for (slot, index) in workgroups.enumerate() {

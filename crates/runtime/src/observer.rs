@@ -3,7 +3,7 @@
 //! Only a program that was lowered as checked calls the hooks that take a [`Step`], so other
 //! programs pay nothing for them.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 
 use spirula_lanes::{Access, Barrier, Event, SiteId};
 
@@ -63,12 +63,6 @@ pub trait Observer {
 
     /// All of its invocations have ended.
     fn workgroup_end(&mut self, workgroup: Workgroup) {}
-
-    /// The invocations with these values of `LocalInvocationIndex` are about to start.
-    fn invocations_start(&mut self, workgroup: Workgroup, invocations: Range<u32>) {}
-
-    /// They will run no more.
-    fn invocations_end(&mut self, workgroup: Workgroup, invocations: Range<u32>) {}
 
     /// A batch has ended, reached a barrier or yielded, and another may run next.
     fn turn_end(&mut self, workgroup: Workgroup, batch: usize, state: BatchState) -> Flow {
@@ -130,8 +124,6 @@ impl<A: Observer + ?Sized, B: Observer + ?Sized> Observer for (&mut A, &mut B) {
         dispatch_end();
         workgroup_start(workgroup: Workgroup);
         workgroup_end(workgroup: Workgroup);
-        invocations_start(workgroup: Workgroup, invocations: Range<u32>);
-        invocations_end(workgroup: Workgroup, invocations: Range<u32>);
         barrier_passed(workgroup: Workgroup, barrier: Barrier);
         barrier_diverged(workgroup: Workgroup, arrivals: &[Arrival]);
         ;

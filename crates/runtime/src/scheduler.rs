@@ -51,7 +51,7 @@ pub trait Engine {
     fn new_group(&self) -> Self::Group;
 
     /// Puts a group at the start of the workgroups with these indices.
-    fn start(&self, group: &mut Self::Group, workgroups: Range<u64>, observer: &mut dyn Observer);
+    fn start(&self, group: &mut Self::Group, workgroups: Range<u64>);
 
     /// Runs a batch that is ready until it ends, reaches a barrier or yields, and returns its new
     /// state. It breaks if the observer does, and the batch then goes on from there the next time.
@@ -303,7 +303,7 @@ impl<E: Engine> Scheduler<E> {
         task.workgroup = workgroup;
         task.states.fill(BatchState::Ready);
         observer.workgroup_start(Workgroup::new(self.engine.launch(), workgroup));
-        self.engine.start(&mut task.group, workgroups, observer);
+        self.engine.start(&mut task.group, workgroups);
     }
 
     #[inline]

@@ -108,7 +108,7 @@ impl Shader {
     /// The module, if it keeps the rules of its own SPIR-V version, and of any client API that the
     /// options named.
     ///
-    /// With the feature `llvm`, the known faults of llvm-spirv in a module of kernels are mended.
+    /// With the feature `llvm`, the known faults of llvm-spirv in a module of kernels are repaired.
     pub fn validate(&self) -> Result<Module, Vec<Diagnostic>> {
         let module = Module::read(&self.binary).map_err(|error| vec![error])?;
         let env = self

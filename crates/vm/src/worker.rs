@@ -78,12 +78,11 @@ impl<'a> Engine for Worker<'a> {
         }
     }
 
-    fn start(&self, group: &mut Group<'a>, workgroups: Range<u64>, observer: &mut dyn Observer) {
+    fn start(&self, group: &mut Group<'a>, workgroups: Range<u64>) {
         group.workgroup = Workgroup::new(self.launch, workgroups.start);
         group.shared.fill(0);
         for batch in &mut group.batches {
             batch.restart(workgroups.clone());
-            observer.invocations_start(group.workgroup, batch.invocations());
         }
     }
 
@@ -97,9 +96,6 @@ impl<'a> Engine for Worker<'a> {
         std::mem::swap(&mut batch.shared, &mut group.shared);
         let outcome = run_batch(batch, group.workgroup, &mut group.arrivals, observer);
         std::mem::swap(&mut batch.shared, &mut group.shared);
-        if outcome == Continue(BatchState::Ended) {
-            observer.invocations_end(group.workgroup, batch.invocations());
-        }
         outcome
     }
 
