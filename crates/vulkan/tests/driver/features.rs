@@ -27,7 +27,42 @@ pub const OBJECTION_STATUS: i32 = 42;
 
 /// The features whose absence neither the layer nor the checker can notice, each with the reason.
 /// For these, only the results that their cases assert show that they work.
-const UNNOTICED: &[(&str, &str)] = &[];
+const UNNOTICED: &[(&str, &str)] = &[
+    (
+        "depth_bounds",
+        "the layer accepts the case's pipelines without it",
+    ),
+    ("descriptor_indexing", "it only sums up other features"),
+    (
+        "draw_indirect_first_instance",
+        "the instance is in a buffer, which the layer does not read",
+    ),
+    (
+        "full_draw_index_uint32",
+        "the index is in a buffer, which the layer does not read",
+    ),
+    ("large_points", "the size is a value that a shader computes"),
+    (
+        "robust_buffer_access2",
+        "it only narrows what `robust_buffer_access` allows",
+    ),
+    (
+        "shader_storage_image_extended_formats",
+        "it only promises formats, which are reported one by one",
+    ),
+    (
+        "subgroup_broadcast_dynamic_id",
+        "the layer does not ask whether the id is a constant",
+    ),
+    (
+        "uniform_buffer_standard_layout",
+        "`scalar_block_layout` allows all that it does",
+    ),
+    (
+        "vulkan_memory_model_availability_visibility_chains",
+        "it has no capability or instruction of its own",
+    ),
+];
 
 pub fn withheld() -> Option<String> {
     env::var(WITHHELD_VARIABLE).ok()

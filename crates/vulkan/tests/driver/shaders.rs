@@ -62,11 +62,11 @@ const FULL_SUBGROUPS: vk::PipelineShaderStageCreateFlags =
 unsafe fn narrow_types(gpu: &Gpu) {
     let bytes: Vec<u8> = (0..=255).collect();
     let bytes = gpu.buffer(&bytes);
-    let glsl = "layout(binding = 1, scalar) buffer S { uint8_t a; u8vec3 b; int16_t c; } s;
+    let glsl = "layout(binding = 1, scalar) buffer S { uint8_t a; u8vec3 b[1]; int16_t c; } s;
         layout(binding = 2, std430) uniform U { uint8_t a[4]; uint16_t b[4]; } u;
         layout(push_constant) uniform P { uint8_t a[60]; float16_t h; uint16_t b[97]; } p;
         void main() {
-            o[0] = s.b.z; o[1] = s.c; o[2] = u.a[3]; o[3] = u.b[1];
+            o[0] = s.b[0].z; o[1] = s.c; o[2] = u.a[3]; o[3] = u.b[1];
             o[4] = uint8_t(p.a[59] * p.a[5]); o[5] = p.b[96];
             o[6] = float16BitsToUint16(p.h * 2.0hf); s.a = uint8_t(200); s.c = -s.c;
         }";
@@ -373,10 +373,10 @@ unsafe fn workgroup_memory(gpu: &Gpu) {
         void main() { o[0] = zeros[gl_NumWorkGroups.x] + 1; }";
     assert_eq!(gpu.compute::<u32>(zeroed, &[], 1), [1]);
     let aliased = "#extension GL_EXT_shared_memory_block : require
-        layout(scalar) shared A { uint8_t a; u8vec3 b; uint16_t c[2]; };
+        layout(scalar) shared A { uint8_t a; u8vec3 b[1]; uint16_t c[2]; };
         shared B { uint words[2]; };
         void main() {
-            a = uint8_t(1); b = u8vec3(2, 3, 4); c[0] = 5us; c[1] = 6us;
+            a = uint8_t(1); b[0] = u8vec3(2, 3, 4); c[0] = 5us; c[1] = 6us;
             barrier();
             o[0] = words[0]; o[1] = words[1];
         }";

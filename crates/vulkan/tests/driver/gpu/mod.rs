@@ -33,6 +33,11 @@ pub fn has_layer() -> bool {
         .any(|layer| layer.layer_name_as_c_str() == Ok(LAYER))
 }
 
+unsafe extern "C" {
+    /// Ends the process without running its exit handlers.
+    fn _exit(status: i32) -> !;
+}
+
 unsafe extern "system" fn on_layer_error(
     _: vk::DebugUtilsMessageSeverityFlagsEXT,
     _: vk::DebugUtilsMessageTypeFlagsEXT,
@@ -45,7 +50,8 @@ unsafe extern "system" fn on_layer_error(
         LAYER_HAS_OBJECTED.store(true, Ordering::Relaxed);
     } else if DEVICE_EXISTS.load(Ordering::Relaxed) {
         // An earlier error only says that another feature depends on the withheld one.
-        std::process::exit(features::OBJECTION_STATUS);
+        // The layer holds a lock here that its own exit handler would wait for.
+        _exit(features::OBJECTION_STATUS);
     }
     vk::FALSE
 }
@@ -139,10 +145,14 @@ unsafe fn create_device(
     let mut offered = instance
         .enumerate_device_extension_properties(physical)
         .unwrap();
-    // These extensions have no features of their own, so enabling one is enough to use it.
+    // The layer takes each of these extensions as leave to use the feature, so it goes too.
     let stand_in = match features::withheld().as_deref() {
         Some("draw_indirect_count") => ash::khr::draw_indirect_count::NAME,
         Some("sampler_mirror_clamp_to_edge") => ash::khr::sampler_mirror_clamp_to_edge::NAME,
+        Some("scalar_block_layout") => ash::ext::scalar_block_layout::NAME,
+        Some("shader_draw_parameters") => ash::khr::shader_draw_parameters::NAME,
+        Some("shader_maximal_reconvergence") => ash::khr::shader_maximal_reconvergence::NAME,
+        Some("shader_terminate_invocation") => ash::khr::shader_terminate_invocation::NAME,
         _ => c"",
     };
     offered.retain(|extension| extension.extension_name_as_c_str() != Ok(stand_in));
