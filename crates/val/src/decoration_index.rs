@@ -1,8 +1,10 @@
 //! Every decoration of the module, with groups applied, indexed so that a question takes constant
 //! time however many members its target has.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use spirula_binary::{Id, Result, TypeId};
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use spirula_binary::{Id, IdMap, Result, TypeId};
 use spirula_ir::{Decorated, Module, Section};
 use spirula_spec::{Decoration, Op};
 
@@ -11,6 +13,9 @@ const ANY_MEMBER: Option<u32> = Some(u32::MAX);
 
 /// The most decorations that groups may stand for.
 const MAX_FROM_GROUPS: usize = 1 << 20;
+
+/// Up to this many decorations of one target are quicker to search than to hash.
+const MAX_SEARCHED: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
@@ -23,7 +28,9 @@ struct Key {
 pub(crate) struct DecorationIndex<'m> {
     /// Each decoration with its target, which is never a group. Those of one target are together.
     pub all: Vec<(Id, Decorated<'m>)>,
-    /// Where in `all` each key first occurs.
+    /// The part of `all` that each target has.
+    spans: IdMap<Range<usize>>,
+    /// Where in `all` each key first occurs, for the targets that have too many to search.
     first: FxHashMap<Key, usize>,
     /// The module to search, if there is no index.
     unindexed: Option<&'m Module>,
@@ -54,25 +61,37 @@ impl<'m> DecorationIndex<'m> {
 
     pub fn new(module: &'m Module) -> Self {
         let mut index = Self::default();
-        let mut seen = FxHashSet::default();
         let annotations = module.section(Section::Annotations);
         for (_, target) in annotations.flat_map(|inst| module.used_ids(inst)) {
-            if !seen.insert(target) || module.type_op(target.as_type()) == Op::DecorationGroup {
-                continue;
-            }
-            for applied in module.decorations(target) {
-                for member in member_keys(applied) {
-                    let key = Key {
-                        target,
-                        member,
-                        decoration: applied.decoration,
-                    };
-                    index.first.entry(key).or_insert(index.all.len());
-                }
-                index.all.push((target, applied));
+            let is_group = module.type_op(target.as_type()) == Op::DecorationGroup;
+            if !is_group && !index.spans.contains(target) {
+                index.add(module, target);
             }
         }
         index
+    }
+
+    fn add(&mut self, module: &'m Module, target: Id) {
+        let start = self.all.len();
+        let decorations = module.decorations(target);
+        self.all
+            .extend(decorations.map(|applied| (target, applied)));
+        let span = start..self.all.len();
+        self.spans.insert(target, span.clone());
+        if span.len() <= MAX_SEARCHED {
+            return;
+        }
+        for position in span {
+            let (_, applied) = self.all[position];
+            for member in member_keys(applied) {
+                let key = Key {
+                    target,
+                    member,
+                    decoration: applied.decoration,
+                };
+                self.first.entry(key).or_insert(position);
+            }
+        }
     }
 
     /// For a few questions, each of which then reads its target's annotations.
@@ -90,10 +109,15 @@ impl<'m> DecorationIndex<'m> {
         member: Option<u32>,
         decoration: Decoration,
     ) -> Option<Decorated<'m>> {
+        let is_wanted = |&applied: &Decorated<'m>| {
+            applied.decoration == decoration && member_keys(applied).contains(&member)
+        };
         if let Some(module) = self.unindexed {
-            return module.decorations(target).find(|&applied| {
-                applied.decoration == decoration && member_keys(applied).contains(&member)
-            });
+            return module.decorations(target).find(is_wanted);
+        }
+        let own = &self.all[self.spans.get(target)?.clone()];
+        if own.len() <= MAX_SEARCHED {
+            return own.iter().map(|&(_, applied)| applied).find(is_wanted);
         }
         let position = *self.first.get(&Key {
             target,
