@@ -9,8 +9,10 @@
 //! let mut module = Module::new(Version::LATEST);
 //! let mut optimizer = Optimizer::performance();
 //! optimizer.passes.push(Pass::named("strip-debug")?);
-//! optimizer.passes.push(Pass::new("target-1.3", |module| Ok(module.set_version(Version::new(1,
-//! 3))))); assert!(optimizer.run(&mut module)?); # Ok::<(), spirula_binary::Diagnostic>(())
+//! let retarget = |module: &mut Module| Ok(module.set_version(Version::new(1, 3)));
+//! optimizer.passes.push(Pass::new("target-1.3", retarget));
+//! assert!(optimizer.run(&mut module)?);
+//! # Ok::<(), spirula_binary::Diagnostic>(())
 //! ```
 //!
 //! The passes expect a valid module. Every rewrite of arithmetic is exact, unless an instruction's
